@@ -1,0 +1,23 @@
+"""Benchmark telemetry: time your steps, and benchlog keeps, delivers and judges the samples."""
+
+from benchlog import tinygrad_probe as _tinygrad_probe
+from benchlog.record.events import KernelTimeEvent, WallTimeEvent
+from benchlog.record.label import BENCHMARK_LOG
+from benchlog.record.names import BenchEvent, InstantBenchEvent
+from benchlog.record.recorder import clear_events, write_events
+from benchlog.record.values import log_event_instant, log_graph
+from benchlog.record.version import __version__ as __version__
+
+__all__ = [
+    "BENCHMARK_LOG",
+    "BenchEvent",
+    "InstantBenchEvent",
+    "KernelTimeEvent",
+    "WallTimeEvent",
+    "clear_events",
+    "log_event_instant",
+    "log_graph",
+    "write_events",
+]
+
+_tinygrad_probe.attach_when_loaded()

@@ -1,0 +1,1 @@
+"""Stand-ins for the modules that benchlog replaces in tinygrad's `extra/` folder."""

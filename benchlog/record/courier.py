@@ -1,0 +1,76 @@
+"""Runs `benchlog.handoff` in a process of its own, and waits no longer than the deadline.
+
+That keeps SQLite, pyarrow and the network out of the measured program, and it is the one way to bound a stuck
+name look-up at exit, where Python may refuse to start a thread.
+"""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+
+from benchlog.record import family as families
+from benchlog.record.family import Family
+from benchlog.record.problems import tell, was_told
+from benchlog.record.writer import STORAGE, Writer
+
+DEFAULT_DEADLINE = 10.0
+_GRACE = 1.0  # For the other process to say why it gave up.
+_START = "import sys; sys.path.append(sys.argv[1]); from benchlog.handoff import main; main()"
+_KEPT = 'Samples are kept; run "benchlog push".'
+
+
+def deadline_seconds(env: Mapping[str, str]) -> float:
+    text = env.get("BENCHLOG_DEADLINE", "").strip()
+    try:
+        seconds = float(text.removesuffix("s") or DEFAULT_DEADLINE)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= 86400:
+        tell(f"BENCHLOG_DEADLINE={text} is not 0 to 86400 seconds; using {DEFAULT_DEADLINE:g}.", once="deadline")
+        return DEFAULT_DEADLINE
+    return seconds
+
+
+def unsaved(writer: Writer) -> dict[str, bytes]:
+    """The journals that no file holds, by name."""
+    found = {journal.name: journal.unsaved() for journal in writer.journals}
+    return {name: content for name, content in found.items() if content}
+
+
+def send(family: Family, unsaved: dict[str, bytes]) -> None:
+    deadline = deadline_seconds(os.environ)
+    seconds = deadline or DEFAULT_DEADLINE
+    if getattr(sys, "frozen", False) or not sys.executable:
+        tell(f"this program has no Python interpreter to deliver with. {_KEPT}", once="interpreter")
+        return
+    order = {
+        "family": family.id,
+        "root": family.root,
+        "folder": family.folder,
+        "until": time.time() + seconds,
+        "is_deferred": not deadline,
+        "told_of_storage": was_told(STORAGE),
+        "unsaved": {name: len(content) for name, content in unsaved.items()},
+    }
+    package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", families.VARIABLE)
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", _START, package_parent],
+            input=b"".join([json.dumps(order).encode(), b"\n", *unsaved.values()]),
+            capture_output=True,
+            timeout=seconds + _GRACE,
+            env={name: value for name, value in os.environ.items() if name not in switches},
+        )
+    except subprocess.TimeoutExpired:
+        tell(f"delivery took over {seconds:g} s (BENCHLOG_DEADLINE). {_KEPT}")
+    else:
+        for line in done.stdout.decode(errors="replace").splitlines():
+            tell(line)
+        if done.returncode != 0:
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            tell(f"delivery stopped ({cause or f'status {done.returncode}'}). {_KEPT}")

@@ -1,0 +1,162 @@
+"""The blocks that a program wraps its steps in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from time import perf_counter
+
+from benchlog.record import probe
+from benchlog.record.lane import OFF, Lane
+from benchlog.record.names import name_of
+from benchlog.record.problems import tell
+from benchlog.record.recorder import recorder, wall_lanes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from enum import Enum
+    from typing import Any, ParamSpec, Self, TypeVar
+
+    P = ParamSpec("P")
+    R = TypeVar("R")
+
+# One event object may time several blocks at once: in threads, in tasks, or nested in itself. Each block but the
+# first then gets a twin of the object, which its own thread or task finds again here.
+_twins: ContextVar[tuple[tuple[object, Any], ...]] = ContextVar("benchlog_twins", default=())
+
+
+# The bits of `_mode`, which is zero for a block that needs no more than the clock.
+_SYNC = 1
+_SHARED = 2
+
+
+class _Block:
+    __slots__ = ("_mode", "event", "time")
+    _mode: int
+    event: Enum | str
+    time: float
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        """Use the event as a decorator: each call is a block."""
+        from benchlog.record.decorate import decorate
+
+        return decorate(lambda: self._copy(type(self)), function)
+
+    def _copy(self, kind: type[Any] | None = None) -> Any:
+        """A fresh event like this one; of benchlog's own class by default, so that a subclass sees a block once."""
+        raise NotImplementedError
+
+    def _enter_twin(self) -> Self:
+        self._mode |= _SHARED
+        twin = self._copy()
+        _twins.set((*_twins.get(), (self, twin)))
+        entered: Self = twin.__enter__()
+        return entered
+
+    def _exit_twin(self, error_type: object) -> bool:
+        """End this thread's or task's twin. False if it has none, so that the block is the object's own."""
+        twins = _twins.get()
+        for index in reversed(range(len(twins))):
+            owner, twin = twins[index]
+            if owner is self:
+                twin.__exit__(error_type, None, None)
+                _twins.set(twins[:index] + twins[index + 1 :])
+                self.time = twin.time
+                return True
+        return False
+
+
+class WallTimeEvent(_Block):
+    """Records the time that a block or a function takes, as the metric `<event>_wall`.
+
+    A block that raises is not a sample. `time` holds the seconds afterwards, whether recording is on or not.
+    With `sync=True` it waits for tinygrad's devices at both ends; without, an asynchronous device may be timed
+    only to the enqueue.
+    """
+
+    __slots__ = ("_lane", "start")
+    _lane: Lane | None  # None while no block is open.
+
+    # Every attribute and call on the plain path shows in benchmarks/overhead.py. That path makes no call until the
+    # object is claimed, so no other thread can come between.
+    def __init__(self, event: Enum | str, sync: bool = False) -> None:
+        self.event = event
+        self._mode = _SYNC if sync else 0
+        self._lane = None
+
+    def __enter__(self) -> Self:
+        if self._mode or self._lane is not None:
+            if self._mode & _SHARED or self._lane is not None:
+                return self._enter_twin()
+            self._lane = OFF
+            probe.current.synchronize()
+        try:
+            self._lane = wall_lanes[self.event]
+        except KeyError:
+            self._lane = OFF
+            self._lane = recorder.wall_lane(self.event)
+        self.start = perf_counter()
+        return self
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        if self._mode:
+            if self._mode & _SHARED and self._exit_twin(error_type):
+                return
+            if self._mode & _SYNC and error_type is None:
+                probe.current.synchronize()
+        now = perf_counter()
+        self.time = seconds = now - self.start
+        lane: Lane = self._lane  # type: ignore[assignment]
+        self._lane = None
+        if error_type is None:
+            for row in lane.rows:
+                lane.values[row] = seconds
+                lane.times[row] = now
+                return
+            if lane is not OFF:
+                recorder.wall_sample(self.event, lane, now, seconds)
+
+    def _copy(self, kind: type[Any] | None = None) -> Any:
+        return (kind or WallTimeEvent)(self.event, sync=bool(self._mode & _SYNC))
+
+
+class KernelTimeEvent(_Block):
+    """Records the time that tinygrad's kernels take within a block or a function, as the metric `<event>_kernel`.
+
+    `time` holds the seconds afterwards, or NaN if they could not be measured, which is said once. It waits for each
+    kernel, so on an asynchronous device the wall time of what runs inside it is affected.
+    """
+
+    __slots__ = ("_channel", "_is_open", "_stop")
+
+    def __init__(self, event: Enum | str) -> None:
+        self.event = event
+        self._mode = 0
+        self._is_open = False
+
+    def __enter__(self) -> Self:
+        if self._mode or self._is_open:
+            return self._enter_twin()
+        self._is_open = True
+        self._channel = recorder.channel("metric", self._metric(), unit="s", better="lower")
+        self._stop = probe.current.time_kernels()
+        return self
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        if self._mode and self._exit_twin(error_type):
+            return
+        measured, channel = self._stop(), self._channel
+        self.time = float("nan") if isinstance(measured, str) else measured
+        self._is_open = False
+        if channel is None or error_type is not None:
+            return
+        if isinstance(measured, str):
+            tell(f"{self._metric()} is absent: {measured}. Other metrics are kept.", once=measured)
+        else:
+            recorder.sample(channel, perf_counter(), measured)
+
+    def _metric(self) -> str:
+        return f"{name_of(self.event)}_kernel"
+
+    def _copy(self, kind: type[Any] | None = None) -> Any:
+        return (kind or KernelTimeEvent)(self.event)

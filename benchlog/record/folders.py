@@ -1,0 +1,59 @@
+"""Finds the folders in which journals and the store live."""
+
+import os
+import stat
+from collections.abc import Mapping
+
+
+def repository_root() -> str:
+    """The nearest folder at or above the working directory that holds `.git`, else the working directory."""
+    try:
+        start = os.getcwd()
+    except OSError:
+        start = os.environ.get("PWD", os.sep)  # The working directory was deleted.
+    folder = start
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if (parent := os.path.dirname(folder)) == folder:
+            return start
+        folder = parent
+    return folder
+
+
+def store_folder(env: Mapping[str, str], root: str) -> str:
+    chosen = env.get("BENCHLOG_DIR")
+    return os.path.abspath(os.path.expanduser(chosen)) if chosen else os.path.join(root, ".benchlog")
+
+
+def spare_folder(folder: str) -> str:
+    """Where journals go while `folder` is full or read-only. The name lets later commands find them."""
+    import zlib
+
+    temporary = os.environ.get("TMPDIR") or "/tmp"
+    return os.path.join(temporary, f"benchlog-{os.getuid()}-{zlib.crc32(os.fsencode(folder)):08x}")
+
+
+def is_private(folder: str) -> bool:
+    """Whether a spare folder is ours: anyone can make one of that name in the temporary directory."""
+    try:
+        found = os.lstat(folder)
+    except OSError:
+        return False
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid()
+
+
+def journal_folders(folder: str) -> list[str]:
+    """Every folder that may hold journals for the store in `folder`."""
+    spare = spare_folder(folder)
+    return [os.path.join(each, "journals") for each in ([folder, spare] if is_private(spare) else [folder])]
+
+
+def prepare(folder: str) -> str:
+    """Create a store's folder, hidden from git, and return its folder of journals."""
+    # BENCHLOG_DIR may name a folder with the user's own files, which must not vanish from git.
+    is_new = not os.path.isdir(folder) or not os.listdir(folder)
+    journals = os.path.join(folder, "journals")
+    os.makedirs(journals, exist_ok=True)
+    if is_new:
+        with open(os.path.join(folder, ".gitignore"), "w") as ignore:
+            ignore.write("*\n")
+    return journals

@@ -1,0 +1,97 @@
+"""Finds the commit, ref, CI run and machine that a run belongs to."""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from benchlog.record.git import git
+from benchlog.record.machine import machine_name
+
+# GitHub's variable, then GitLab's, then Buildkite's.
+_VARIABLES = {
+    "commit": ("GITHUB_SHA", "CI_COMMIT_SHA", "BUILDKITE_COMMIT"),
+    "ref": ("GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "BUILDKITE_BRANCH"),
+    "run": ("GITHUB_RUN_NUMBER", "CI_PIPELINE_IID", "BUILDKITE_BUILD_NUMBER"),
+    "attempt": ("GITHUB_RUN_ATTEMPT",),
+    "head": ("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA",),
+    "base": ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+    "base_ref": ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BUILDKITE_PULL_REQUEST_BASE_BRANCH"),
+    "repository": ("CI_PROJECT_URL",),
+}
+_REMOTE = re.compile(r"(?:(https?)://(?:[^/]*@)?([^/@]+)/|(?:ssh://)?[\w.-]+@([\w.-]+)(?::\d+/|[:/]))([\w./~-]+)")
+
+
+@functools.cache
+def identify(root: str) -> dict[str, Any]:
+    """The fields of a run that hold for the whole process, under the names that `model.Run` gives them."""
+    env = os.environ
+    found: dict[str, Any] = {field: _first(env, names) for field, names in _VARIABLES.items()}
+    if found["commit"] in ("", "HEAD"):  # Buildkite says HEAD for a build that was started by hand.
+        found["commit"] = git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    found["ref"] = found["ref"] or git(root, "branch", "--show-current")
+    if not found["attempt"] and (retries := env.get("BUILDKITE_RETRY_COUNT", "")).isdecimal():
+        found["attempt"] = str(int(retries) + 1)
+
+    # The raw object names its parents even in a shallow clone, where `git log` hides them.
+    raw = git(root, "cat-file", "commit", "--end-of-options", found["commit"]).partition("\n\n")[0]
+    event = github_event(env)
+    found |= _pull_request(found, event, re.findall(r"^parent (\w+)$", raw, re.M))
+    return found | {
+        "commit_time": _commit_time(raw, event, env),
+        "dirty": bool(git(root, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")),
+        "repository": found["repository"] or _repository(root, env),
+        "machine": env.get("BENCHLOG_MACHINE", "").strip() or machine_name(),
+    }
+
+
+def github_event(env: Mapping[str, str]) -> object:
+    """The payload of the event that started this GitHub job, or None."""
+    try:
+        with open(env["GITHUB_EVENT_PATH"], "rb") as file:
+            return json.load(file)
+    except (KeyError, OSError, ValueError):
+        return None
+
+
+def text_at(tree: object, *keys: str) -> str:
+    for key in keys:
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return str(tree) if isinstance(tree, str | int) else ""
+
+
+def _first(env: Mapping[str, str], names: tuple[str, ...]) -> str:
+    return next((value for name in names if (value := env.get(name, "").strip())), "")
+
+
+def _pull_request(found: dict[str, Any], event: object, parents: list[str]) -> dict[str, str]:
+    base_ref = found["base_ref"] or text_at(event, "pull_request", "base", "ref")
+    head = text_at(event, "pull_request", "head", "sha") or found["head"]
+    base = text_at(event, "pull_request", "base", "sha") or found["base"]
+    if len(parents) == 2 and (head == parents[1] or (not head and found["ref"].endswith("/merge"))):
+        # The event's base can be older than the one that GitHub really merged in.
+        base, head = parents
+    return {"head": head or (found["commit"] if base_ref else ""), "base": base, "base_ref": base_ref}
+
+
+def _commit_time(raw: str, event: object, env: Mapping[str, str]) -> float | None:
+    if committed := re.search(r"^committer .* (\d+) [-+]\d+$", raw, re.M):
+        return float(committed[1])
+    try:
+        stamp = text_at(event, "head_commit", "timestamp") or env.get("CI_COMMIT_TIMESTAMP", "")
+        return datetime.fromisoformat(stamp).timestamp()
+    except ValueError:
+        return None
+
+
+def _repository(root: str, env: Mapping[str, str]) -> str:
+    """The repository's web address, without the credentials that a CI remote often holds."""
+    if name := env.get("GITHUB_REPOSITORY"):
+        return f"{env.get('GITHUB_SERVER_URL', 'https://github.com')}/{name}"
+    if not (remote := _REMOTE.fullmatch(git(root, "config", "--get", "remote.origin.url"))):
+        return ""
+    scheme, web_host, ssh_host, path = remote.groups()
+    return f"{scheme or 'https'}://{web_host or ssh_host}/{path.rstrip('/').removesuffix('.git')}"

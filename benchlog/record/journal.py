@@ -1,0 +1,117 @@
+"""Writes a process's journal: a memory-mapped file whose pages the kernel keeps when the process dies.
+
+The format is in docs/architecture.md, and `store/journal.py` reads it.
+"""
+
+import contextlib
+import json
+import mmap
+import os
+import struct
+import zlib
+
+_FILE_HEADER = b"benchlog journal" + struct.pack("<Q", 1)
+_FRAME = struct.Struct("<4sIII")  # Mark, number, channel and length; then their checksum and the payload's.
+_FRAME_SIZE = _FRAME.size + 8
+_MARK = b"\xb7BLF"
+_NOTES = 0
+_SMALLEST_SEGMENT = 1 << 16
+_LARGEST_SEGMENT = 1 << 20
+
+
+class Journal:
+    """An append-only file in `folder`, or the same bytes in memory where there is no folder.
+
+    The methods that add to it raise OSError when the disk is full.
+    """
+
+    def __init__(self, folder: str | None, name: str) -> None:
+        self.name = name
+        self._path = None if folder is None else os.path.join(folder, name)
+        self._size = self._frames = 0
+        self._free = memoryview(b"")
+        self._in_memory: list[mmap.mmap] = []
+        self._descriptors: list[int] = []
+        if self._path is None:
+            self._take(len(_FILE_HEADER))[:] = _FILE_HEADER
+        else:
+            self._create(self._path)
+
+    def _create(self, path: str) -> None:
+        import fcntl
+
+        # Readers take an unlocked journal for a dead process's, so it gets its name only once it is locked.
+        unnamed = f"{path}.new"
+        try:
+            self._descriptors.append(os.open(unnamed, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666))
+            # The lock has a descriptor of its own, since mmap duplicates the other and would keep the lock alive.
+            self._descriptors.append(os.open(unnamed, os.O_RDWR))
+            fcntl.flock(self._descriptors[1], fcntl.LOCK_EX)
+            self._take(len(_FILE_HEADER))[:] = _FILE_HEADER
+            os.rename(unnamed, path)
+        except OSError:
+            self.close()
+            with contextlib.suppress(OSError):
+                os.unlink(unnamed)
+            raise
+
+    def note(self, note: dict[str, object]) -> None:
+        text = json.dumps(note).encode()
+        text += b" " * (-len(text) % 8)
+        frame = self.frame(_NOTES, len(text))
+        payload(frame)[:] = text
+        seal(frame)
+
+    def frame(self, channel: int, length: int) -> memoryview:
+        """Add a frame whose payload is zeros, for the caller to fill in and seal."""
+        frame = self._take(_FRAME_SIZE + length)
+        self._frames += 1
+        header = _FRAME.pack(_MARK, self._frames, channel, length)
+        frame[: _FRAME.size + 4] = header + zlib.crc32(header).to_bytes(4, "little")
+        return frame
+
+    def _take(self, length: int) -> memoryview:
+        if length > len(self._free):
+            self._grow(length)
+        taken, self._free = self._free[:length], self._free[length:]
+        return taken
+
+    def _grow(self, needed: int) -> None:
+        length = max(min(self._size, _LARGEST_SEGMENT), (needed // _SMALLEST_SEGMENT + 1) * _SMALLEST_SEGMENT)
+        if self._path is None:
+            self._in_memory.append(segment := mmap.mmap(-1, length))
+        else:
+            self._reserve(length)
+            segment = mmap.mmap(self._descriptors[0], length, offset=self._size)
+        self._free = memoryview(segment)
+        self._size += length
+
+    def _reserve(self, length: int) -> None:
+        """Write the blocks for real: touching a mapped page that has no room on disk is a SIGBUS."""
+        file, done = self._descriptors[0], 0
+        try:
+            while done < length:
+                done += os.pwrite(file, bytes(length - done), self._size + done)
+        except OSError:
+            os.ftruncate(file, self._size)
+            raise
+
+    def unsaved(self) -> bytes:
+        """The whole journal if no file holds it, because it never had one or someone deleted it."""
+        if self._path is None:
+            return b"".join(segment[:] for segment in self._in_memory)
+        return b"" if os.path.exists(self._path) else os.pread(self._descriptors[0], self._size, 0)
+
+    def close(self) -> None:
+        while self._descriptors:
+            with contextlib.suppress(OSError):
+                os.close(self._descriptors.pop())
+
+
+def payload(frame: memoryview) -> memoryview:
+    return frame[_FRAME_SIZE:]
+
+
+def seal(frame: memoryview) -> None:
+    """Add the payload's checksum. A process that is killed leaves its last frames without one."""
+    frame[_FRAME.size + 4 : _FRAME_SIZE] = zlib.crc32(payload(frame)).to_bytes(4, "little")

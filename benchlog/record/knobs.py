@@ -1,0 +1,26 @@
+"""The settings that a run records: a fixed list, plus those named in BENCHLOG_KNOBS."""
+
+from collections.abc import Mapping
+
+from benchlog.record import probe
+from benchlog.record.problems import tell
+
+_TUNING = "DEBUG BEAM JITBEAM JIT NOOPT IMAGE FLOAT16 DEFAULT_FLOAT PTX BS STEPS WINO TC PROFILE"
+_BACKENDS = "DEV HCQ2 AMD AMD_LLVM CL CPU CPU_LLVM CUDA CUDA_PTX DSP GPU LLVM METAL NULL NV NV_PTX QCOM WEBGPU"
+_SECRET_WORDS = {"TOKEN", "SECRET", "PASSWORD", "KEY", "WEBHOOK", "CREDENTIALS"}
+
+
+def names(env: Mapping[str, str]) -> list[str]:
+    chosen = f"{_TUNING} {_BACKENDS}".split()
+    for name in env.get("BENCHLOG_KNOBS", "").replace(",", " ").split():
+        if _SECRET_WORDS.intersection(name.upper().split("_")):
+            tell(f"{name} looks like a secret and is not recorded; take it out of BENCHLOG_KNOBS.", once=name)
+        else:
+            chosen.append(name)
+    return chosen
+
+
+def in_force(names: list[str], env: Mapping[str, str]) -> dict[str, str]:
+    """The knobs that are set. The library's own value wins, since `Context` changes it and not the environment."""
+    values = {name: env.get(name) for name in names} | probe.current.knobs(names)
+    return {name: value for name, value in values.items() if value}

@@ -1,0 +1,29 @@
+"""Room in the journal that is set aside for the next samples of one metric or curve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from benchlog.record.channel import Channel
+
+
+class Lane:
+    """Rows of (time, value), with a third column for a curve's step.
+
+    Taking a row from `rows` is atomic, so a block fills one with no lock and no call. It writes the time last: a
+    row whose time is zero is empty.
+    """
+
+    __slots__ = ("channel", "rows", "steps", "times", "values")
+
+    def __init__(self, channel: Channel | None, room: memoryview, columns: int = 2) -> None:
+        cells = room.cast("d")
+        self.channel = channel
+        self.times, self.values, self.steps = cells[0::columns], cells[1::columns], cells[columns - 1 :: columns]
+        self.rows: Iterator[int] = iter(range(len(self.times)))
+
+
+OFF = Lane(None, memoryview(b""))
+"""The lane of a block that is not recorded."""

@@ -1,0 +1,52 @@
+"""Names the machine by its hardware. The recipe is frozen: a change would split every user's series."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+_GPU_VENDORS = {"0x10de": "nvidia", "0x1002": "amd", "0x8086": "intel"}
+_GPU_CLASSES = ("0x03", "0x12")  # Display controllers and processing accelerators.
+
+
+def machine_name(system: Path = Path("/")) -> str:
+    """Such as `amd-ryzen-9-7950x-32c-2xnvidia-2684`: the CPU model, its logical cores and each GPU model."""
+    model = _cpu_model(system).lower()
+    model = re.sub(r"\((r|tm)\)|@.*|\b\d+-cores?\b|\b(cpu|processor)\b", " ", model)
+    return "-".join([*re.findall(r"[a-z0-9]+", model), f"{os.cpu_count() or 1}c", *_gpus(system)])
+
+
+def _cpu_model(system: Path) -> str:
+    if sys.platform == "darwin":
+        command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+    facts: dict[str, str] = {}
+    for line in _read(system / "proc/cpuinfo").splitlines():
+        key, _, value = line.partition(":")
+        facts.setdefault(key.strip(), value.strip())
+    if "CPU part" in facts:
+        return f"arm {facts.get('CPU implementer', '')} {facts['CPU part']}"
+    name = facts.get("model name") or os.uname().machine
+    # A hypervisor may give every generation one name, such as "AMD EPYC" or "Intel Xeon CPU @ 2.20GHz".
+    if "cpu family" in facts and not re.search(r"\d", name.partition("@")[0]):
+        return f"{name.partition('@')[0]} f{facts['cpu family']}m{facts.get('model', '')}"
+    return name
+
+
+def _gpus(system: Path) -> list[str]:
+    """Models by PCI id, which needs no driver (tinygrad can run with none loaded) and wakes no device."""
+    models = Counter(
+        f"{_GPU_VENDORS[vendor]}-{_read(device / 'device').removeprefix('0x')}"
+        for device in (system / "sys/bus/pci/devices").glob("*")
+        if _read(device / "class").startswith(_GPU_CLASSES) and (vendor := _read(device / "vendor")) in _GPU_VENDORS
+    )
+    return [model if count == 1 else f"{count}x{model}" for model, count in sorted(models.items())]
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""

@@ -1,0 +1,30 @@
+"""What recording asks of a tensor library, and the answers when none is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+
+class Probe:
+    """`tinygrad_probe` puts a subclass into `current` once the program has loaded tinygrad."""
+
+    def device(self) -> str:
+        """The device in use, or "" if none was chosen yet. Never opens one."""
+        return ""
+
+    def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
+        """The value now in force of each knob that the library manages, or None where it is not set."""
+        return {}
+
+    def versions(self) -> dict[str, str]:
+        return {}
+
+    def synchronize(self) -> None:
+        """Wait for the work queued on every open device."""
+
+    def time_kernels(self) -> Callable[[], float | str]:
+        """Start adding up kernels' time. The result stops it, and gives seconds or the reason why there are none."""
+        return lambda: "tinygrad is not loaded; import it before the block, or use WallTimeEvent"
+
+
+current = Probe()

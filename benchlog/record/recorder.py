@@ -1,0 +1,219 @@
+"""Routes samples to the run that the current label names, from a process's first sample to its exit."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from _thread import RLock
+from collections.abc import Callable
+
+from benchlog.record.family import Family
+from benchlog.record.lane import OFF, Lane
+from benchlog.record.names import name_of
+from benchlog.record.problems import tell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from benchlog.record.channel import Channel
+    from benchlog.record.runs import OpenRun
+    from benchlog.record.writer import Writer
+
+_NAMES_REMEMBERED_WHILE_OFF = 64
+
+wall_lanes: dict[object, Lane] = {}
+"""The open lanes of the current label by event: the one look-up that a WallTimeEvent makes."""
+
+
+class Recorder:
+    """The state of recording in this process. None of its methods raises."""
+
+    def __init__(self) -> None:
+        self.label = ""
+        self.family: Family | None = None
+        self._reset()
+
+    def _reset(self) -> None:
+        self._lock = RLock()
+        self._writer: Writer | None = None
+        self._runs: dict[str, OpenRun] = {}
+        self._channels: dict[tuple[str, ...], Channel] = {}
+        wall_lanes.clear()
+
+    def start(self, label: str) -> None:
+        """Begin under `label`, unless a parent process has passed on its own."""
+        if inherited := Family.inherited():
+            self.family, label = inherited
+            self._watch_process()
+        self.relabel(label)
+
+    def relabel(self, label: str) -> None:
+        # Bytes from the environment that are not UTF-8 could be neither stored nor sent.
+        label = label.encode(errors="backslashreplace").decode()
+        if label and os.name != "posix":
+            tell("recording needs Linux or macOS, so nothing is kept; run under WSL.", once="platform")
+            return
+        with self._lock:
+            self.label = label
+            wall_lanes.clear()
+            if label and self.family is None:
+                self.family = Family.found()
+                self._watch_process()
+            if self.family is not None:
+                self.family.pass_on(label)
+
+    def channel(self, kind: str, name: str, **details: object) -> Channel | None:
+        """The channel of a metric or curve under the current label, or None while recording is off."""
+        label = self.label
+        if not label or self.family is None:
+            return None
+        key = (label, kind, name, str(details.get("series", "")))
+        if (known := self._channels.get(key)) is not None:
+            return known
+        try:
+            with self._lock:
+                if key not in self._channels:
+                    from benchlog.record.channel import Channel
+                    from benchlog.record.runs import OpenRun
+
+                    writer = self._open(self.family)
+                    if label not in self._runs:
+                        self._runs[label] = OpenRun(writer, self.family, label)
+                    self._channels[key] = Channel(writer, self._runs[label], {"kind": kind, "name": name, **details})
+                return self._channels[key]
+        except Exception as error:
+            _tell_broken(error)
+            return None
+
+    def wall_lane(self, event: object) -> Lane:
+        """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
+        with self._lock:
+            channel = self.channel("metric", f"{name_of(event)}_wall", unit="s", better="lower")
+            lane = channel.lane if channel else OFF
+            if channel or len(wall_lanes) < _NAMES_REMEMBERED_WHILE_OFF:
+                wall_lanes[event] = lane
+            return lane
+
+    def wall_sample(self, event: object, full: Lane, now: float, seconds: float) -> None:
+        """Record a block whose lane has no row left."""
+        if full.channel is not None:
+            self.sample(full.channel, now, seconds)
+            self.wall_lane(event)
+
+    def sample(self, channel: Channel, now: float, value: float, step: float = 0.0) -> None:
+        try:
+            with self._lock:
+                # Otherwise the block began before a fork and is the parent's sample, or it outlasted the exit.
+                if channel.writer is self._writer:
+                    channel.add(now, value, step)
+        except Exception as error:
+            _tell_broken(error)
+
+    def clear(self) -> None:
+        try:
+            with self._lock:
+                if self._writer is not None:
+                    self._mark(self._writer, {"kind": "clear"})
+        except Exception as error:
+            _tell_broken(error)
+
+    def _mark(self, writer: Writer, note: dict[str, object]) -> None:
+        """Write a note that every earlier sample stands before, and every later one after."""
+        for channel in self._channels.values():
+            channel.close_lane()
+        writer.note(note)
+
+    def hand_off(self, status: str | None) -> None:
+        """Have the family's journals stored and delivered. A `status` ends this process's recording first."""
+        family = self.family
+        try:
+            if family is None or (self._writer is None and not family.has_journals()):
+                return
+            from benchlog.record import courier
+
+            with self._lock:
+                writer = self._open(family)
+                ends_run = status is not None and family.is_head()
+                self._mark(writer, {"kind": "end", "status": status} if ends_run else {"kind": "checkpoint"})
+                unsaved = courier.unsaved(writer)
+                if status is not None:
+                    writer.close()
+                    self._reset()
+            # A child's delivery would compete with what its parent is still measuring.
+            if status is None or unsaved or family.is_head() or not family.head_is_alive():
+                courier.send(family, unsaved)
+        except KeyboardInterrupt:
+            if status is None:
+                raise  # The program is still running, and the interrupt is meant for it.
+            tell('delivery was interrupted. Samples are kept; run "benchlog push".')
+        except Exception as error:
+            _tell_broken(error)
+
+    def _open(self, family: Family) -> Writer:
+        if self._writer is None:
+            from benchlog.record.writer import Writer
+
+            self._writer = Writer(family)
+            self._finish_with_multiprocessing_child()
+        return self._writer
+
+    def _watch_process(self) -> None:
+        atexit.register(self._at_exit)
+        os.register_at_fork(after_in_child=self._after_fork)
+
+    def _after_fork(self) -> None:
+        for channel in self._channels.values():
+            channel.abandon_lane()
+        if self._writer is not None:
+            self._writer.close()
+        self._reset()
+
+    def _finish_with_multiprocessing_child(self) -> None:
+        """A child of `multiprocessing` may leave through os._exit, past every atexit handler."""
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing is not None and multiprocessing.parent_process() is not None:
+            _after_multiprocessing(lambda: self.hand_off(_status(sys.exc_info()[1])))
+
+    def _at_exit(self) -> None:
+        status = _status(_uncaught())
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing and multiprocessing.active_children() and not multiprocessing.util.is_exiting():
+            # Its own exit handler is still to come, and waits for children that may be recording.
+            _after_multiprocessing(lambda: self.hand_off(status))
+        else:
+            self.hand_off(status)
+
+
+def _after_multiprocessing(callback: Callable[[], None]) -> None:
+    sys.modules["multiprocessing.util"].Finalize(None, callback, exitpriority=-1000)
+
+
+def _uncaught() -> BaseException | None:
+    """The exception that ended the program. Test runners and prompts also set `last_value`, for ones they caught."""
+    traceback = getattr(sys, "last_traceback", None)
+    if traceback is None or traceback.tb_frame.f_back is not None or hasattr(sys, "ps1"):
+        return None
+    return getattr(sys, "last_value", None)
+
+
+def _status(error: BaseException | None) -> str:
+    if error is None or isinstance(error, SystemExit):
+        return "ok"
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+
+
+def _tell_broken(error: Exception) -> None:
+    tell(f'recording failed ({error!r}). Earlier samples are kept; run "benchlog doctor".', once="broken")
+
+
+recorder = Recorder()
+
+
+def clear_events() -> None:
+    """Discard what this process has recorded since it began, or since the last `write_events()`."""
+    recorder.clear()
+
+
+def write_events() -> None:
+    """Store and deliver what was recorded so far. The exit does the same, and nothing is sent twice."""
+    recorder.hand_off(None)

@@ -1,0 +1,52 @@
+"""Writes who a run is into the journal, and keeps that true as the program opens a device or sets knobs."""
+
+import os
+import platform
+import sys
+import time
+import uuid
+
+from benchlog.record import knobs, probe
+from benchlog.record.family import Family
+from benchlog.record.identity import identify
+from benchlog.record.version import __version__
+from benchlog.record.writer import Note, Writer
+
+_LIBRARIES = ("numpy", "torch", "jax")
+
+
+class OpenRun:
+    """This process's share of the run of one benchmark."""
+
+    def __init__(self, writer: Writer, family: Family, benchmark: str) -> None:
+        # Every process of the family derives the same id, with no need to talk to the others.
+        self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{family.id}/{benchmark}"))
+        self.benchmark = benchmark
+        self._writer = writer
+        self._knob_names = knobs.names(os.environ)
+        self._device = os.environ.get("BENCHLOG_DEVICE", "").strip()
+        self._seen: list[Note] = []
+        note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(time.time(), 6)}
+        writer.declare(note | {"identity": identify(family.root)})
+        self.observe()
+
+    def observe(self) -> None:
+        """Note the device, knobs and versions if they are new to this run."""
+        state: Note = {
+            "device": self._device or probe.current.device(),
+            "knobs": knobs.in_force(self._knob_names, os.environ),
+            "versions": _versions(),
+        }
+        if state not in self._seen:
+            self._seen.append(state)
+            self._writer.declare({"kind": "state", "id": self.id, **state})
+
+
+def _versions() -> dict[str, str]:
+    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+    return {
+        "python": platform.python_version(),
+        "benchlog": __version__,
+        **{name: str(version) for name, version in loaded.items() if version},
+        **probe.current.versions(),
+    }

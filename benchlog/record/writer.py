@@ -1,0 +1,92 @@
+"""Keeps this process's journal going, in the store's folder, else in a spare folder, else in memory."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from benchlog.record import folders
+from benchlog.record.family import Family
+from benchlog.record.journal import Journal
+from benchlog.record.problems import tell
+
+STORAGE = "storage"
+"""The topic of the one line about a folder that cannot be written."""
+
+Note = dict[str, object]
+T = TypeVar("T")
+
+
+class Writer:
+    """Owns the journals of one process. There is more than one only after a disk has filled up."""
+
+    def __init__(self, family: Family) -> None:
+        self.journals: list[Journal] = []
+        self._family = family
+        self._places: list[Callable[[], str | None]] = [self._store_place, self._spare_place, lambda: None]
+        self._clock_ns = time.time_ns() - time.perf_counter_ns()
+        self._channels = 0
+        self._declarations: list[Note] = [
+            {"kind": "process", "head": family.head, "is_head": family.is_head(), "host": os.uname().nodename}
+        ]
+        self._move_on(None)
+
+    def declare(self, note: Note) -> None:
+        """Write a note that later frames depend on, and that a later journal must therefore repeat."""
+        self.note(note)
+        self._declarations.append(note)
+
+    def channel(self, note: Note) -> int:
+        """Declare a metric or a curve, and return the number that its frames carry."""
+        self._channels += 1
+        self.declare({**note, "channel": self._channels, "clock_ns": self._clock_ns})
+        return self._channels
+
+    def note(self, note: Note) -> None:
+        self._write(lambda journal: journal.note(note))
+
+    def frame(self, channel: int, length: int) -> memoryview:
+        return self._write(lambda journal: journal.frame(channel, length))
+
+    def close(self) -> None:
+        for journal in self.journals:
+            journal.close()
+
+    def _write(self, write: Callable[[Journal], T]) -> T:
+        while True:
+            try:
+                return write(self.journals[-1])
+            except OSError as error:
+                self._move_on(error)
+
+    def _move_on(self, cause: OSError | None) -> None:
+        while True:
+            place = self._places.pop(0)
+            try:
+                folder = place()
+                name = f"{self._family.id}-{time.time_ns()}-{os.getpid()}.journal"
+                self.journals.append(journal := Journal(folder, name))
+                for note in self._declarations:
+                    journal.note(note)
+                break
+            except OSError as error:
+                cause = cause or error
+                if not self._places:
+                    raise
+        if cause is not None:
+            kept = f"kept in {os.path.dirname(folder)}" if folder else "held in memory until exit"
+            tell(
+                f"cannot write to {self._family.folder} ({cause.strerror}). Samples are {kept}; "
+                "free some space, make it writable or set BENCHLOG_DIR.",
+                once=STORAGE,
+            )
+
+    def _store_place(self) -> str:
+        return folders.prepare(self._family.folder)
+
+    def _spare_place(self) -> str:
+        spare = folders.spare_folder(self._family.folder)
+        os.makedirs(spare, mode=0o700, exist_ok=True)
+        if not folders.is_private(spare):
+            raise PermissionError(spare)
+        return folders.prepare(spare)
