@@ -1,0 +1,90 @@
+"""Finds where a run's samples settle, and sums up the rest as the metric's value."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+from benchlog.model import Better, Caveat, Metric, Spread
+
+AUTOMATIC = "median-after-warmup-1"
+"""The method's name. A change that moves values needs a new one, so that baselines do not mix the two."""
+
+_ENOUGH = 5  # Settled samples below which noise cannot be told.
+_STAYS = 3  # A JIT can be fast, slow to capture, and fast again, so one settled sample is not the end.
+_SIGMAS = 4
+_NARROWEST_BAND = 0.02
+_BAND_WITHOUT_NOISE = 0.25
+_DRIFT = 0.05
+_SUBSET = 4096
+
+
+def summarize(name: str, samples: Sequence[float], unit: str, better: Better, warmup: int | None = None) -> Metric:
+    """The metric that `samples` make, less the samples themselves. A fixed `warmup` leaves at least one."""
+    count = find_warmup(samples, better) if warmup is None else min(warmup, len(samples) - 1)
+    settled = samples[count:]
+    ordered = sorted(settled)
+    value = _quantile(ordered, 0.5)
+    cost = sum(samples[:count]) - count * value
+    return Metric(
+        name=name,
+        value=value,
+        unit=unit,
+        better=better,
+        n=len(samples),
+        warmup=count,
+        method=AUTOMATIC if warmup is None else f"median-after-{warmup}",
+        spread=Spread(ordered[0], _quantile(ordered, 0.25), _quantile(ordered, 0.75), ordered[-1]),
+        warmup_cost=cost if unit == "s" and count and math.isfinite(cost) else None,
+        caveat=_caveat(settled, better, is_warming=count > 0),
+    )
+
+
+def find_warmup(samples: Sequence[float], better: Better) -> int:
+    """How many leading samples are worse than the band in which the later half lies."""
+    sign = 1 if better == "lower" else -1
+    later = _thinned(samples[-max(len(samples) // 2, 1) :])
+    if len(later) >= _ENOUGH:
+        level, noise = _level_and_noise(later)
+        limit = sign * level + max(_SIGMAS * noise, _NARROWEST_BAND * abs(level))
+    else:
+        # So few that the later half may itself be warming up: its best sample is the only sure level.
+        best = min(sign * sample for sample in later)
+        limit = best + _BAND_WITHOUT_NOISE * abs(best)
+    start = 0
+    for index, sample in enumerate(samples):
+        if sign * sample <= limit:
+            if index - start + 1 >= _STAYS:
+                break
+        elif index == start or (start and 2 * index < len(samples)):
+            start = index + 1
+        else:
+            break  # A spike after a settled first sample, or late in the run, is noise and not warm-up.
+    return start
+
+
+def _caveat(settled: Sequence[float], better: Better, is_warming: bool) -> Caveat:
+    if len(settled) < _ENOUGH:
+        return "few samples"
+    third = max(len(settled) // 3, 2)
+    early, early_noise = _level_and_noise(_thinned(settled[:third]))
+    late, late_noise = _level_and_noise(_thinned(settled[-third:]))
+    error = math.hypot(early_noise, late_noise) * (1.25 / math.sqrt(third) if third >= _ENOUGH else 1)
+    if abs(late - early) <= max(_DRIFT * abs(late), _SIGMAS * error):
+        return ""
+    still_improves = (late < early) == (better == "lower")
+    return "never settled" if is_warming and still_improves else "drifts"
+
+
+def _level_and_noise(samples: Sequence[float]) -> tuple[float, float]:
+    level = median(samples)
+    return level, 1.4826 * median(abs(sample - level) for sample in samples)
+
+
+def _thinned(samples: Sequence[float]) -> Sequence[float]:
+    return samples[:: (len(samples) // _SUBSET) | 1]  # An odd stride sees both halves of an alternating pattern.
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    index, part = divmod((len(ordered) - 1) * share, 1)
+    low = ordered[int(index)]
+    return low if not part else low * (1 - part) + ordered[int(index) + 1] * part

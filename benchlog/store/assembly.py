@@ -1,0 +1,94 @@
+"""Puts together the runs that a family of processes recorded, from their journals' contents."""
+
+import heapq
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+
+from benchlog.model import Curve, Run, Status
+from benchlog.store.journal import Contents, Note, Track
+
+_DEFAULT_DEVICE = "CPU"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A run without its metrics and curves, and the tracks from which to make them."""
+
+    run: Run
+    metrics: list[Track]
+    curves: list[Track]
+
+
+def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recording]:
+    notes: dict[str, list[Note]] = defaultdict(list)
+    tracks: dict[str, list[Track]] = defaultdict(list)
+    for journal in journals:
+        for note in journal.of_kind("run") + journal.of_kind("state"):
+            notes[note["id"]].append(note)
+        for track in journal.tracks.values():
+            tracks[track.note["run"]].append(track)
+    for id, found in tracks.items():
+        filled = [track for track in found if track.times]
+        if starts := [note for note in notes[id] if note["kind"] == "run"]:
+            start = min(starts, key=lambda note: note["time"])
+        elif filled:  # The note was damaged, but each track names its run.
+            start = {"time": round(min(next(_clock_times(track)) for track in filled) / 1e9, 6), "identity": {}}
+        else:
+            continue
+        run = _run(
+            id, found[0].note["benchmark"], start, [note for note in notes[id] if note["kind"] == "state"], status
+        )
+        yield Recording(run, *([track for track in filled if track.note["kind"] == k] for k in ("metric", "curve")))
+
+
+def _run(id: str, benchmark: str, start: Note, states: list[Note], status: Status) -> Run:
+    identity = start["identity"]
+    return Run(
+        **identity | {"commit_time": identity.get("commit_time") or start["time"]},
+        id=id,
+        benchmark=benchmark,
+        time=start["time"],
+        status=status,
+        device=next((state["device"] for state in reversed(states) if state["device"]), _DEFAULT_DEVICE),
+        knobs={name: value for state in states for name, value in state["knobs"].items()},
+        versions={name: value for state in states for name, value in state["versions"].items()},
+    )
+
+
+def timed_samples(tracks: list[Track], used: Container[int]) -> dict[str, tuple["array[int]", "array[float]"]]:
+    """Each metric's times and values in order of time. No two times are equal, or equal to one in `used`."""
+    found = {track.note["name"]: (array("q"), array("d")) for track in tracks}
+    streams = [zip(_clock_times(track), track.values, repeat(track.note["name"])) for track in tracks]
+    last = 0
+    for time, value, name in heapq.merge(*streams):
+        last = time if time > last else last + 1
+        while last in used:
+            last += 1
+        times, values = found[name]
+        times.append(last)
+        values.append(value)
+    return found
+
+
+def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[Curve]:
+    """The curves that the tracks add to, with their earlier points. A point without a step follows the last."""
+    known = {(curve.title, curve.series): curve for curve in earlier}
+    grouped: dict[tuple[str, str], list[Track]] = defaultdict(list)
+    for track in tracks:
+        grouped[track.note["name"], track.note["series"]].append(track)
+    for key, group in grouped.items():
+        old = known.get(key, Curve(*key, (), ()))
+        steps, values = array("d", old.steps), array("d", old.values)
+        for _, step, value in heapq.merge(*(zip(_clock_times(t), t.steps, t.values, strict=True) for t in group)):
+            steps.append(step if math.isfinite(step) else steps[-1] + 1 if steps else 0)
+            values.append(value)
+        yield Curve(*key, steps, values)
+
+
+def _clock_times(track: Track) -> Iterator[int]:
+    offset = track.note["clock_ns"]
+    return (int(time * 1e9) + offset for time in track.times)

@@ -1,0 +1,86 @@
+"""Owns the connection to the store: opening, migrating, transactions, and errors that a user can act on."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from benchlog.errors import BenchlogError
+from benchlog.store.schema import MIGRATIONS
+
+Store = sqlite3.Connection
+FILE_NAME = "store.sqlite"
+WAIT_SECONDS = 60.0
+
+
+@contextmanager
+def open_store(folder: Path | None, wait: float = WAIT_SECONDS) -> Iterator[Store]:
+    """The store in `folder`, which must exist, or an empty one in memory.
+
+    It uses SQLite's rollback journal and not WAL, so that it is one file that a CI cache can carry, a network
+    share can lock and a read-only folder can serve.
+    """
+    path = ":memory:" if folder is None else str(folder / FILE_NAME)
+    try:
+        with closing(sqlite3.connect(path, timeout=wait, isolation_level=None)) as store:
+            store.row_factory = sqlite3.Row
+            store.execute("PRAGMA foreign_keys = ON")
+            _migrate(store, path)
+            yield store
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except sqlite3.DatabaseError as error:
+        raise BenchlogError(f"cannot use the store {path} ({error}); {_cure(error)}.") from None
+
+
+def copy_into(store: Store, folder: Path) -> bool:
+    """Fill a store in memory from the one in `folder`, if it has one. False if that cannot even be read."""
+    path = folder / FILE_NAME
+    try:
+        if path.exists() and path.stat().st_size:
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as original:
+                original.execute("BEGIN")
+                _version(original, str(path))  # Fails on a lock, where backup() would wait for ever.
+                original.backup(store)
+            _migrate(store, str(path))
+    except (sqlite3.DatabaseError, OSError):
+        return False
+    return True
+
+
+@contextmanager
+def transaction(store: Store) -> Iterator[None]:
+    """All or nothing, and the only writer meanwhile."""
+    store.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        store.execute("COMMIT")
+    finally:
+        if store.in_transaction:
+            store.execute("ROLLBACK")
+
+
+def _migrate(store: Store, path: str) -> None:
+    if _version(store, path) == len(MIGRATIONS):
+        return
+    with transaction(store):
+        for step in MIGRATIONS[_version(store, path) :]:
+            for statement in step:
+                store.execute(statement)
+        store.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _version(store: Store, path: str) -> int:
+    version: int = store.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise BenchlogError(f"the store {path} has format {version}, from a newer benchlog; upgrade benchlog.")
+    return version
+
+
+def _cure(error: sqlite3.DatabaseError) -> str:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith("SQLITE_BUSY"):
+        return "try again when the other benchlog command has ended"
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return 'move it away, and "benchlog pull" fills a new one'
+    return "free some space, make its folder writable or set BENCHLOG_DIR"

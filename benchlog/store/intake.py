@@ -1,0 +1,162 @@
+"""Takes journals into the store, each sample once, and removes those that no process can add to."""
+
+import fcntl
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchlog.analysis.warmup import summarize
+from benchlog.config import Config
+from benchlog.errors import BenchlogError
+from benchlog.model import Status, counted
+from benchlog.store import assembly, journal, reading, rows, samples, writing
+from benchlog.store.database import Store, transaction
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    path: Path | None
+    contents: journal.Contents
+    is_locked: bool
+
+
+def take_in(
+    store: Store,
+    folders: Iterable[Path],
+    config: Config,
+    *,
+    own: str = "",
+    unsaved: Mapping[str, bytes] | None = None,
+    borrow: bool = False,
+) -> list[str]:
+    """Store the runs of every family of processes that has ended, and return a line for each problem.
+
+    The family `own` is taken even while it runs, together with its `unsaved` journals, which no file holds. With
+    `borrow` the files stay, for a store that will not last, and `own`, if given, is the only family taken.
+    """
+    families: dict[str, list[Path]] = defaultdict(list, {own: []} if own else {})
+    for path in sorted(path for folder in folders for path in folder.glob("*.journal")):
+        families[path.name.partition("-")[0]].append(path)
+    problems: list[str] = []
+    for family, paths in families.items():
+        if family != own and ((borrow and own) or any(map(is_locked, paths))):
+            continue
+        with transaction(store):
+            sources = _read(store, paths, (unsaved or {}) if family == own else {}, problems)
+            status = _status(sources)
+            if status == "running" and family != own:
+                continue
+            _store(store, sources, status or "interrupted", config)
+        finished = [source for source in sources if status != "running" and not source.is_locked]
+        for source in finished if not borrow else ():
+            problems += _retire(source)
+    return problems
+
+
+def is_locked(path: Path) -> bool:
+    """Whether the process that writes this journal is alive."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _read(store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problems: list[str]) -> list[_Source]:
+    sources = []
+    for name, path in ({path.name: path for path in paths} | dict.fromkeys(unsaved)).items():
+        taken = store.execute("SELECT taken_to FROM journals WHERE name = ?", (name,)).fetchone()
+        locked = path is not None and is_locked(path)
+        try:
+            data = unsaved[name] if path is None else path.read_bytes()
+            sources.append(
+                _Source(name, path, journal.read(data, taken[0] if taken else 0, to_checkpoint=locked), locked)
+            )
+        except FileNotFoundError:
+            continue  # Another process has just taken it in.
+        except OSError as error:
+            problems.append(f"cannot read the journal {path} ({error.strerror}). It is kept; check its permissions.")
+        except BenchlogError as error:
+            problems.append(f"the journal {path} {error}. It is kept.")
+    return sources
+
+
+def _status(sources: list[_Source]) -> Status | None:
+    """How the family's head ended, "running" while it lives, and None if it died without a word."""
+    for source in sources:
+        for note in source.contents.of_kind("end"):
+            status: Status = note["status"]
+            return status
+    processes = [(source, note) for source in sources for note in source.contents.of_kind("process")]
+    if heads := [source for source, note in processes if note["is_head"]]:
+        # A journal that came without a file is from a write_events() of the live process that sent it.
+        return "running" if any(source.is_locked or source.path is None for source in heads) else None
+    # Only children have recorded, so the head holds no lock.
+    return "running" if any(_is_alive(note["head"], note["host"]) for _, note in processes) else None
+
+
+def _is_alive(pid: int, host: str) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return host == os.uname().nodename
+
+
+def _store(store: Store, sources: list[_Source], status: Status, config: Config) -> None:
+    has_ended = any(source.contents.of_kind("end") for source in sources)
+    for recording in assembly.recordings([source.contents for source in sources], status):
+        run = replace(recording.run, machine=config.machines.get(recording.run.machine, recording.run.machine))
+        if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
+            # What InfluxDB may have as tags stays, or the rest of the run would land in another series.
+            known = rows.run_from(row)
+            run = replace(
+                known,
+                status=status if has_ended or known.status == "running" else known.status,
+                knobs={**known.knobs, **run.knobs},
+                versions={**known.versions, **run.versions},
+            )
+            if run != known:
+                store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
+        elif not recording.metrics and not recording.curves and status in ("ok", "running"):
+            continue
+        key = writing.put_run(store, run)
+        _store_metrics(store, key, recording.metrics)
+        for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
+            writing.put_curve(store, key, curve, replace=True)
+    marks = [(source.name, source.contents.read_to) for source in sources]
+    store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
+
+
+def _store_metrics(store: Store, run: int, tracks: list[journal.Track]) -> None:
+    if not tracks:
+        return
+    known = store.execute("SELECT name, key FROM metrics WHERE run = ?", (run,)).fetchall()
+    earlier = {name: samples.load(store, key) for name, key in known}
+    since = min(int(track.times[0] * 1e9) + track.note["clock_ns"] for track in tracks)
+    used = {time for times, _ in earlier.values() for time in times if time >= since}
+    notes = {track.note["name"]: track.note for track in reversed(tracks)}
+    for name, (times, values) in assembly.timed_samples(tracks, used).items():
+        whole = earlier[name][1] + values if name in earlier else values
+        metric = summarize(name, whole, notes[name]["unit"], notes[name]["better"])
+        samples.append(store, writing.put_metric(store, run, metric), times, values)
+
+
+def _retire(source: _Source) -> list[str]:
+    """Remove a journal that the store now holds. Its mark stays, in case a crash or a CI cache brings it back."""
+    if source.path is None:
+        return []
+    aside = source.path.with_suffix(".damaged")
+    try:
+        if not source.contents.is_damaged:
+            source.path.unlink()
+            return []
+        source.path.rename(aside)
+    except OSError:
+        return []  # Another process was first.
+    kept = counted(sum(len(track.times) for track in source.contents.tracks.values()), "sound sample")
+    return [f"a journal is torn or corrupt; kept its {kept}. The file is now {aside}; check the disk and delete it."]

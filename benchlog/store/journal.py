@@ -1,0 +1,136 @@
+"""Reads a journal, however its process ended, and keeps what is sound of a damaged one.
+
+`record/journal.py` writes the newest format; this must go on reading every released one.
+"""
+
+import json
+import math
+import struct
+import zlib
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from benchlog.errors import BenchlogError
+
+Note = dict[str, Any]
+
+_SIGNATURE = b"benchlog journal"
+_FORMAT = 1
+_FIRST_FRAME = 24
+_FRAME = struct.Struct("<4sIIIII")
+_MARK = b"\xb7BLF"
+_SEGMENT = 1 << 16
+_LONGEST_UPTIME = 2e9
+
+
+@dataclass
+class Track:
+    """What one process recorded of one metric or curve. `times` are on that process's own clock."""
+
+    note: Note
+    times: "array[float]" = field(default_factory=lambda: array("d"))
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+    steps: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def keep(self, count: int) -> None:
+        del self.times[count:], self.values[count:], self.steps[count:]
+
+
+@dataclass
+class Contents:
+    notes: list[Note] = field(default_factory=list)
+    tracks: dict[int, Track] = field(default_factory=dict)
+    read_to: int = 0
+    is_damaged: bool = False
+
+    def of_kind(self, kind: str) -> list[Note]:
+        return [note for note in self.notes if note["kind"] == kind]
+
+
+def read(data: bytes, start: int = 0, *, to_checkpoint: bool = False) -> Contents:
+    """Every note, and the samples after the offset `start`.
+
+    A live process can still clear what follows its last checkpoint, so `to_checkpoint` leaves that out.
+    """
+    version = int.from_bytes(data[len(_SIGNATURE) : _FIRST_FRAME], "little")
+    if data.startswith(_SIGNATURE) and _FORMAT < version < 256:
+        raise BenchlogError(f"has format {version}, from a newer benchlog; upgrade benchlog")
+    is_whole = data.startswith(_SIGNATURE) and version == _FORMAT and not len(data) % _SEGMENT
+    contents = Contents(read_to=start, is_damaged=not is_whole)
+    safe: dict[int, int] = {}  # How many samples of each channel are past clearing.
+    for end, channel, payload in _frames(data, contents):
+        if channel:
+            if channel not in contents.tracks:
+                contents.is_damaged = True
+            elif end > start:
+                contents.is_damaged |= not _take_rows(contents.tracks[channel], payload)
+            continue
+        # The checksum has passed, so this is a note as the writer made it.
+        contents.notes.append(note := json.loads(payload, object_hook=_storable))
+        if "channel" in note:
+            contents.tracks[note["channel"]] = Track(note)
+        elif note["kind"] == "clear":
+            _back_to(contents, safe)
+        elif note["kind"] in ("checkpoint", "end"):
+            safe = {number: len(track.times) for number, track in contents.tracks.items()}
+            contents.read_to = max(end, start)
+    if to_checkpoint:
+        _back_to(contents, safe)
+    else:
+        contents.read_to = max(len(data), start)
+    return contents
+
+
+def _back_to(contents: Contents, counts: dict[int, int]) -> None:
+    for number, track in contents.tracks.items():
+        track.keep(counts.get(number, 0))
+
+
+def _frames(data: bytes, contents: Contents) -> Iterator[tuple[int, int, bytes]]:
+    """The end, channel and payload of each sound frame. Between frames a sound journal has only zeros."""
+    at, expected = _FIRST_FRAME, 1
+    while 0 <= (found := data.find(_MARK, at)) <= len(data) - _FRAME.size:
+        _, number, channel, length, header_sum, payload_sum = _FRAME.unpack_from(data, found)
+        if header_sum != zlib.crc32(data[found : found + 16]):
+            contents.is_damaged = True
+            at = found + 1
+            continue
+        contents.is_damaged |= number != expected or data.count(0, at, found) != found - at
+        at, expected = found + _FRAME.size + length, number + 1
+        payload = data[found + _FRAME.size : at]
+        is_cut = len(payload) < length
+        if payload_sum == zlib.crc32(payload) or (channel and (is_cut or not payload_sum)):
+            yield min(at, len(data)), channel, payload
+        elif payload_sum:
+            contents.is_damaged = True
+        contents.is_damaged |= is_cut
+    contents.is_damaged |= data.count(0, at) < len(data) - at
+
+
+def _take_rows(track: Track, payload: bytes) -> bool:
+    """Add a lane's filled rows to the track, and say whether all were sound."""
+    is_curve = track.note["kind"] == "curve"
+    columns = 3 if is_curve else 2
+    cells = array("d", payload[: len(payload) - len(payload) % (8 * columns)])
+    times, values = cells[0::columns], cells[1::columns]
+    steps = cells[2::3] if is_curve else array("d")
+    is_sound = True
+    if times and not (min(times) > 1e-3 and sum(times) < _LONGEST_UPTIME and math.isfinite(sum(values))):
+        filled = [row for row, time in enumerate(times) if time]
+        rows = [r for r in filled if 1e-3 < times[r] < _LONGEST_UPTIME and (is_curve or math.isfinite(values[r]))]
+        is_sound = len(rows) == len(filled)
+        times, values, steps = (array("d", (each[r] for r in rows if each)) for each in (times, values, steps))
+    track.times += times
+    track.values += values
+    track.steps += steps
+    return is_sound
+
+
+def _storable(note: Note) -> Note:
+    """Spell out lone surrogates, which stand for bytes that were not UTF-8 and which SQLite refuses."""
+    return {
+        key: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+        for key, value in note.items()
+    }

@@ -1,0 +1,101 @@
+"""Tracks what InfluxDB has yet to take."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchlog.model import Metric, Run
+from benchlog.store import rows
+from benchlog.store.database import Store
+
+_WAITING = "sent_revision < revision"
+UNDELIVERED = f"(SELECT run FROM metrics WHERE {_WAITING} UNION SELECT run FROM metrics WHERE rejection IS NOT NULL)"
+"""The keys of the runs that the server has not taken whole, as SQL."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A metric to deliver: its samples from position `sent` on, and then this `revision` of its summary."""
+
+    key: int
+    run: Run
+    metric: Metric
+    sent: int
+    revision: int
+
+
+def waiting(store: Store) -> Iterator[Parcel]:
+    """The newest runs come first, so that a backlog cannot use up the deadline of the run that has just ended."""
+    query = f"SELECT key FROM runs WHERE key IN (SELECT run FROM metrics WHERE {_WAITING}) ORDER BY time DESC"
+    for key in [key for (key,) in store.execute(query)]:
+        if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
+            run = rows.run_from(row)
+            for each in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
+                yield Parcel(each["key"], run, rows.metric_from(each), each["sent"], each["revision"])
+
+
+def count_waiting(store: Store) -> int:
+    return int(store.execute(f"SELECT count(DISTINCT run) FROM metrics WHERE {_WAITING}").fetchone()[0])
+
+
+def mark_samples(store: Store, parcel: Parcel, up_to: int) -> None:
+    store.execute("UPDATE metrics SET sent = max(sent, ?) WHERE key = ?", (up_to, parcel.key))
+
+
+def mark_summary(store: Store, parcel: Parcel) -> None:
+    store.execute("UPDATE metrics SET sent_revision = ? WHERE key = ?", (parcel.revision, parcel.key))
+
+
+def mark_rejected(store: Store, parcel: Parcel, reason: str) -> None:
+    store.execute("UPDATE metrics SET rejection = ?, rejection_told = FALSE WHERE key = ?", (reason, parcel.key))
+
+
+def rejections(store: Store, *, untold: bool = False) -> tuple[int, str]:
+    """How many runs have lines that the server refused, and its reason for the latest."""
+    where = "rejection IS NOT NULL" + " AND NOT rejection_told" * untold
+    count, reason, _ = store.execute(
+        f"SELECT count(DISTINCT run), rejection, max(key) FROM metrics WHERE {where}"
+    ).fetchone()
+    return count, reason or ""
+
+
+def mark_rejections_told(store: Store) -> None:
+    store.execute("UPDATE metrics SET rejection_told = TRUE WHERE rejection IS NOT NULL")
+
+
+def queue_again(store: Store, *, everything: bool = False) -> None:
+    """Send rejected metrics, or all, from their start. Lines that the server already has overwrite themselves."""
+    where = "TRUE" if everything else "rejection IS NOT NULL"
+    store.execute(f"UPDATE metrics SET sent = 0, revision = revision + 1, rejection = NULL WHERE {where}")
+
+
+def note_server(store: Store) -> None:
+    if not has_server(store):
+        store.execute("INSERT OR IGNORE INTO facts VALUES ('has_server', '1')")
+
+
+def has_server(store: Store) -> bool:
+    """Whether a push was ever tried from this store. If not, its runs wait for nobody."""
+    return store.execute("SELECT 1 FROM facts WHERE name = 'has_server'").fetchone() is not None
+
+
+@contextmanager
+def sole_sender(store: Store, until: float) -> Iterator[bool]:
+    """Wait for other processes' pushes, which would send the same runs. False if the time ran out first."""
+    if not (path := store.execute("PRAGMA database_list").fetchone()["file"]):
+        yield True
+        return
+    with Path(path).with_name("push.lock").open("a") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= until:
+                    yield False
+                    return
+                time.sleep(0.02)
+        yield True

@@ -1,0 +1,68 @@
+"""Finds runs in the store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from sqlite3 import Row
+
+from benchlog.model import Curve, Run
+from benchlog.store import rows, samples
+from benchlog.store.database import Store
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which runs. An empty field matches all; `benchmark` may hold * and ?; `commit` and `id` may be prefixes."""
+
+    benchmark: str = ""
+    device: str = ""
+    machine: str = ""
+    ref: str = ""
+    commit: str = ""
+    id: str = ""
+
+    def where(self) -> tuple[str, list[str]]:
+        patterns = {
+            # A bracket is a part of a variant's name, such as gpt2[BEAM=2], and no set of letters.
+            "benchmark": self.benchmark.replace("[", "[[]"),
+            '"commit"': self.commit and f"{_literal(self.commit)}*",
+            "id": self.id and f"{_literal(self.id)}*",
+            **{name: _literal(getattr(self, name)) for name in ("device", "machine", "ref")},
+        }
+        used = {column: pattern for column, pattern in patterns.items() if pattern}
+        return " AND ".join(f"runs.{column} GLOB ?" for column in used) or "TRUE", list(used.values())
+
+
+def find(store: Store, selection: Selection, *, last: int | None = None, with_samples: bool = False) -> Iterator[Run]:
+    """The selected runs, or the `last` of them, oldest first. No lock is held between runs."""
+    where, values = selection.where()
+    query = f"SELECT key FROM runs WHERE {where} ORDER BY time DESC, key DESC LIMIT ?"
+    for key in reversed([key for (key,) in store.execute(query, (*values, -1 if last is None else last))]):
+        if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
+            yield whole_run(store, row, with_samples=with_samples)
+
+
+def count(store: Store, selection: Selection) -> int:
+    where, values = selection.where()
+    return int(store.execute(f"SELECT count(*) FROM runs WHERE {where}", values).fetchone()[0])
+
+
+def whole_run(store: Store, row: Row, *, with_samples: bool = False) -> Run:
+    metrics = []
+    for each in store.execute("SELECT * FROM metrics WHERE run = ? ORDER BY key", (row["key"],)).fetchall():
+        if with_samples:
+            times, values = samples.load(store, each["key"])
+            metrics.append(rows.metric_from(each, samples=values, times_ns=times))
+        else:
+            metrics.append(rows.metric_from(each))
+    return rows.run_from(row, metrics=tuple(metrics), curves=curves(store, row["key"]) if with_samples else ())
+
+
+def curves(store: Store, run: int) -> tuple[Curve, ...]:
+    return tuple(
+        Curve(row["title"], row["series"], samples.unpack("d", row["steps"]), samples.unpack("d", row["values"]))
+        for row in store.execute("SELECT * FROM curves WHERE run = ? ORDER BY title, series", (run,))
+    )
+
+
+def _literal(text: str) -> str:
+    return "".join(f"[{letter}]" if letter in "[*?" else letter for letter in text)

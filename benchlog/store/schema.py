@@ -1,0 +1,38 @@
+"""The store's tables. Released steps never change: a new version is a step added at the end."""
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE runs (
+            key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, benchmark TEXT NOT NULL,
+            time REAL NOT NULL, commit_time REAL NOT NULL, status TEXT NOT NULL,
+            device TEXT NOT NULL, machine TEXT NOT NULL, "commit" TEXT NOT NULL, ref TEXT NOT NULL,
+            run TEXT NOT NULL, attempt TEXT NOT NULL, dirty INTEGER NOT NULL,
+            head TEXT NOT NULL, base TEXT NOT NULL, base_ref TEXT NOT NULL, repository TEXT NOT NULL,
+            knobs TEXT NOT NULL, versions TEXT NOT NULL)""",
+        "CREATE INDEX runs_by_series ON runs (benchmark, device, machine, ref, commit_time, time)",
+        "CREATE INDEX runs_by_ref ON runs (ref, commit_time)",
+        'CREATE INDEX runs_by_commit ON runs ("commit")',
+        "CREATE INDEX runs_by_time ON runs (time)",
+        # `stored` samples are here, and the server has answered for the first `sent` of them.
+        """CREATE TABLE metrics (
+            key INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            name TEXT NOT NULL, value REAL NOT NULL, unit TEXT NOT NULL, better TEXT NOT NULL,
+            n INTEGER NOT NULL, warmup INTEGER NOT NULL, method TEXT NOT NULL, warmup_cost REAL, caveat TEXT NOT NULL,
+            min REAL, p25 REAL, p75 REAL, max REAL,
+            stored INTEGER NOT NULL DEFAULT 0, sent INTEGER NOT NULL DEFAULT 0,
+            revision INTEGER NOT NULL DEFAULT 1, sent_revision INTEGER NOT NULL DEFAULT 0,
+            rejection TEXT, rejection_told INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (run, name))""",
+        "CREATE INDEX metrics_waiting ON metrics (run) WHERE sent_revision < revision",
+        "CREATE INDEX metrics_rejected ON metrics (run) WHERE rejection IS NOT NULL",
+        # Blobs are arrays of little-endian 64-bit integers (times) or floats.
+        """CREATE TABLE samples (
+            metric INTEGER NOT NULL REFERENCES metrics ON DELETE CASCADE, first INTEGER NOT NULL,
+            times_ns BLOB NOT NULL, "values" BLOB NOT NULL, PRIMARY KEY (metric, first))""",
+        """CREATE TABLE curves (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, title TEXT NOT NULL, series TEXT NOT NULL,
+            steps BLOB NOT NULL, "values" BLOB NOT NULL, UNIQUE (run, title, series))""",
+        "CREATE TABLE journals (name TEXT PRIMARY KEY, taken_to INTEGER NOT NULL)",
+        "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    ),
+)

@@ -1,0 +1,104 @@
+"""Puts runs into the store. Each function but `add_all` expects to be inside a transaction."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+
+from benchlog.analysis.warmup import summarize
+from benchlog.errors import BenchlogError
+from benchlog.model import Curve, Metric, Run
+from benchlog.store import rows, samples
+from benchlog.store.database import Store, transaction
+
+
+@dataclass(frozen=True)
+class Added:
+    new: int
+    """Runs that the store lacked, wholly or in part."""
+    known: int
+
+
+def add_all(store: Store, runs: Iterable[Run]) -> Added:
+    """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
+    new = known = 0
+    with transaction(store):
+        for _, parts in groupby(runs, lambda run: run.id):
+            if sum(add(store, part) for part in parts):
+                new += 1
+            else:
+                known += 1
+    return Added(new, known)
+
+
+def add(store: Store, run: Run, *, delivered: bool = False) -> bool:
+    """Add what the store lacks of a run that was imported or pulled, and say whether there was any.
+
+    What is here already stays, but samples join a bare summary, and the server's summary replaces an older copy.
+    """
+    known = store.execute("SELECT key, benchmark FROM runs WHERE id = ?", (run.id,)).fetchone()
+    if known and known["benchmark"] != run.benchmark:
+        raise BenchlogError(f'the id {run.id} belongs to "{known["benchmark"]}"; give "{run.benchmark}" another.')
+    key = known["key"] if known else put_run(store, run)
+    changed = not known
+    for metric in run.metrics:
+        old = known and store.execute("SELECT * FROM metrics WHERE run = ? AND name = ?", (key, metric.name)).fetchone()
+        if old and (old["stored"] or not (metric.samples or (delivered and metric.n > old["n"]))):
+            continue
+        metric_key = put_metric(store, key, _summarized(metric), delivered=delivered)
+        if metric.samples:
+            times = metric.times_ns or _invented_times(store, key, run, len(metric.samples))
+            samples.append(store, metric_key, times, metric.samples)
+        changed = True
+    for curve in run.curves:
+        changed |= put_curve(store, key, curve, replace=False)
+    if known and delivered and run.status != "interrupted":
+        # It was pulled between a write_events() and its end.
+        query = "UPDATE runs SET status = ? WHERE key = ? AND status = 'interrupted'"
+        changed |= bool(store.execute(query, (run.status, key)).rowcount)
+    return changed
+
+
+def _summarized(metric: Metric) -> Metric:
+    if metric.method:
+        return metric
+    warmup = None if metric.warmup < 0 else metric.warmup
+    return summarize(metric.name, metric.samples, metric.unit, metric.better, warmup)
+
+
+def put_run(store: Store, run: Run) -> int:
+    return _put(store, "runs", rows.run_row(run), "id")
+
+
+def put_metric(store: Store, run: int, metric: Metric, *, delivered: bool = False) -> int:
+    """Write a metric's summary, which then waits for delivery unless it came from the server."""
+    row = {"run": run, **rows.metric_row(metric), "sent_revision": int(delivered)}
+    waits = "revision = revision + 1, sent_revision = (revision + 1) * excluded.sent_revision"
+    return _put(store, "metrics", row, "run, name", waits)
+
+
+def put_curve(store: Store, run: int, curve: Curve, *, replace: bool) -> bool:
+    values = (run, curve.title, curve.series, samples.pack("d", curve.steps), samples.pack("d", curve.values))
+    query = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO curves VALUES (?, ?, ?, ?, ?)"
+    return bool(store.execute(query, values).rowcount)
+
+
+def _put(store: Store, table: str, row: dict[str, object], unique: str, also: str = "") -> int:
+    key: int = store.execute(_upsert(table, tuple(row), unique, also), tuple(row.values())).fetchall()[0][0]
+    return key
+
+
+@functools.cache
+def _upsert(table: str, columns: tuple[str, ...], unique: str, also: str) -> str:
+    names = [f'"{column}"' for column in columns]
+    updates = [f"{name} = excluded.{name}" for name in names] + ([also] if also else [])
+    return (
+        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
+        f"ON CONFLICT ({unique}) DO UPDATE SET {', '.join(updates)} RETURNING key"
+    )
+
+
+def _invented_times(store: Store, key: int, run: Run, count: int) -> range:
+    """Samples that came without times follow the run's start, a nanosecond apart across all its metrics."""
+    first = run.time_ns + store.execute("SELECT sum(stored) FROM metrics WHERE run = ?", (key,)).fetchone()[0]
+    return range(first, first + count)
