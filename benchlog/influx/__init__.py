@@ -1,0 +1,1 @@
+"""InfluxDB, the team's shared history: line protocol, push and pull."""

@@ -1,0 +1,103 @@
+"""How runs lie in InfluxDB: a line for each sample, and a summary row for each metric. See docs/influxdb.md."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import count
+from typing import Any
+
+from benchlog.errors import BenchlogError
+from benchlog.influx import names
+from benchlog.model import RUN_TEXTS, Metric, Run, Spread
+
+FORMAT = 1
+_SUMMARY_TAGS = ("device", "machine", "ref")
+_SAMPLE_TAGS = ("device", "commit", "ref", "run", "attempt", "id")
+_METRIC_FIELDS = ("unit", "better", "n", "warmup", "method", "caveat")
+_LONGEST_RUN_NUMBER = 15  # Digits that survive JavaScript's floats in Grafana.
+
+
+def sample_lines(
+    run: Run, metric: str, first: int, times_ns: Sequence[int], values: Sequence[float], *, index_tag: bool = False
+) -> list[str]:
+    series = names.measurement(run.benchmark) + names.tags({name: getattr(run, name) for name in _SAMPLE_TAGS})
+    key, rest = names.field(metric), f",x={names.string(run.run)},position="
+    rows = zip(count(first), times_ns, values)
+    if index_tag:
+        return [f"{series},index={at} {key}={value!r}{rest}{at}i {time}" for at, time, value in rows]
+    start = f"{series} {key}="
+    return [f"{start}{value!r}{rest}{at}i {time}" for at, time, value in rows]
+
+
+def summary_line(run: Run, metric: Metric) -> str:
+    tags = {"benchmark": run.benchmark, "metric": metric.name} | {name: getattr(run, name) for name in _SUMMARY_TAGS}
+    fields = {
+        "format": FORMAT,
+        "id": run.id,
+        "value": float(metric.value),
+        **{name: getattr(metric, name) for name in _METRIC_FIELDS},
+        **({name: float(value) for name, value in asdict(metric.spread).items()} if metric.spread else {}),
+        "warmup_cost": metric.warmup_cost,
+        **{name: getattr(run, name) for name in RUN_TEXTS if name not in _SUMMARY_TAGS},
+        "run_number": int(run.run) if run.run.isdecimal() and len(run.run) <= _LONGEST_RUN_NUMBER else None,
+        "start_time": float(run.time),
+        "commit_time": float(run.commit_time),
+        "status": run.status,
+        "dirty": run.dirty,
+        "knobs": json.dumps(dict(run.knobs), sort_keys=True),
+        "versions": json.dumps(dict(run.versions), sort_keys=True),
+    }
+    return line(names.SUMMARY, tags, fields, summary_time_ns(run))
+
+
+def line(measurement: str, tags: dict[str, str], fields: Mapping[str, object], time_ns: int) -> str:
+    """A line of one of benchlog's own measurements. Fields that are None are left out."""
+    values = ",".join(f"{key}={_field(value)}" for key, value in fields.items() if value is not None)
+    return f"{measurement}{names.tags(tags)} {values} {time_ns}"
+
+
+def summary_time_ns(run: Run) -> int:
+    """The run's start to the millisecond, and then six digits from its id, to keep apart runs that start together."""
+    digits = int.from_bytes(hashlib.sha256(run.id.encode()).digest()[:8]) % 1_000_000
+    return run.time_ns // 1_000_000 * 1_000_000 + digits
+
+
+def run_from_summary(row: Mapping[str, Any]) -> Run:
+    """The run, with one metric, that a summary row stands for. Raises KeyError or the like for a foreign row."""
+    found = originals(row)
+    if found["format"] > FORMAT:
+        raise BenchlogError(f"InfluxDB holds summaries of format {found['format']}, from a newer benchlog; upgrade.")
+    metric = Metric(
+        name=found["metric"],
+        value=float(found["value"]),
+        **{name: found[name] for name in _METRIC_FIELDS if name in found},
+        spread=Spread(*(float(found[name]) for name in ("min", "p25", "p75", "max"))) if "min" in found else None,
+        warmup_cost=found.get("warmup_cost"),
+    )
+    return Run(
+        id=found["id"],
+        benchmark=found["benchmark"],
+        time=float(found["start_time"]),
+        commit_time=float(found["commit_time"]),
+        # From here there is no telling whether a run that has not ended ever will.
+        status="interrupted" if found["status"] == "running" else found["status"],
+        dirty=found["dirty"],
+        knobs=json.loads(found["knobs"]),
+        versions=json.loads(found["versions"]),
+        metrics=(metric,),
+        **{name: found[name] for name in RUN_TEXTS if name in found},
+    )
+
+
+def originals(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A row that InfluxDB returned, with users' own text and without its empty columns."""
+    return {key: names.original(v) if isinstance(v, str) else v for key, v in row.items() if v is not None}
+
+
+def _field(value: object) -> str:
+    if isinstance(value, str):
+        return names.string(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value}i" if isinstance(value, int) else repr(value)

@@ -1,0 +1,151 @@
+"""Delivers what waits in the store, a chunk at a time, and notes each chunk as the server takes it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from benchlog.influx import layout
+from benchlog.influx.patience import Patience
+from benchlog.influx.server import RejectedError, Server, ServerError
+from benchlog.influx.settings import Settings
+from benchlog.model import counted
+from benchlog.store import outbox, samples
+from benchlog.store.database import Store, transaction
+from benchlog.store.outbox import Parcel
+
+CHUNK_BYTES = 2 << 20
+"""Of a request before gzip. InfluxDB 3 takes 10 MiB, and nginx by default 1 MiB after gzip."""
+_MOST_REJECTIONS = 40  # Requests spent on finding one metric's bad lines: enough for three in any chunk.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Counts of runs. Those that are `waiting` go with the next push; `rejected` ones were set aside by this one."""
+
+    delivered: int = 0
+    waiting: int = 0
+    rejected: int = 0
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """Lines of one metric: samples from the position `first` on, or with no position its summary."""
+
+    parcel: Parcel
+    lines: list[str]
+    first: int | None = None
+
+    def size(self) -> int:
+        return len(self.lines) * (len(self.lines[-1].encode()) + 1)
+
+    def split(self, count: int) -> list["_Piece"]:
+        assert self.first is not None
+        starts = range(0, len(self.lines), count)
+        return [_Piece(self.parcel, self.lines[at : at + count], self.first + at) for at in starts]
+
+
+def push(store: Store, settings: Settings, patience: Patience) -> Outcome:
+    outbox.note_server(store)
+    with outbox.sole_sender(store, patience.until) as is_alone:
+        if not outbox.count_waiting(store):
+            return Outcome()
+        if not is_alone:
+            return _outcome(store, _Tally(), ServerError("another process is still pushing", "wait for it"))
+        sender = _Sender(store, Server(settings, patience))
+        try:
+            sender.send_all()
+        except ServerError as error:
+            return _outcome(store, sender.tally, error)
+        return _outcome(store, sender.tally, None)
+
+
+@dataclass
+class _Tally:
+    delivered: set[str] = field(default_factory=set)
+    rejected: set[str] = field(default_factory=set)
+    reason: str = ""
+
+
+def _outcome(store: Store, tally: _Tally, error: ServerError | None) -> Outcome:
+    waiting, problem = outbox.count_waiting(store), ""
+    if error is not None:
+        kept = f"{counted(waiting, 'run')} {'is' if waiting == 1 else 'are'} kept"
+        problem = f'{error.cause}. {kept}; {error.cure} and run "benchlog push".'
+    elif tally.rejected:
+        problem = rejection_message(len(tally.rejected), tally.reason)
+    return Outcome(len(tally.delivered - tally.rejected), waiting, len(tally.rejected), problem)
+
+
+def rejection_message(runs: int, reason: str) -> str:
+    return (
+        f"InfluxDB rejected lines of {counted(runs, 'run')} ({reason}). They are kept and do not hold up the rest; "
+        'fix the cause and run "benchlog push --rejected".'
+    )
+
+
+class _Sender:
+    def __init__(self, store: Store, server: Server) -> None:
+        self._store, self._server = store, server
+        self._limit = CHUNK_BYTES
+        self._rejections: dict[int, int] = {}
+        self._has_taken_any = False
+        self.tally = _Tally()
+
+    def send_all(self) -> None:
+        chunk: list[_Piece] = []
+        size = 0
+        for piece in self._pieces():
+            if chunk and size + piece.size() > self._limit:
+                self._send(chunk)
+                chunk, size = [], 0
+            chunk.append(piece)
+            size += piece.size()
+        if chunk:
+            self._send(chunk)
+
+    def _pieces(self) -> Iterator[_Piece]:
+        """A metric's summary follows its samples, so a dashboard never links to samples that are not there."""
+        index_tag = self._server.settings.index_tag
+        for parcel in outbox.waiting(self._store):
+            for first, times, values in samples.chunks(self._store, parcel.key, parcel.sent):
+                lines = layout.sample_lines(parcel.run, parcel.metric.name, first, times, values, index_tag=index_tag)
+                piece = _Piece(parcel, lines, first)
+                yield from piece.split(max(len(lines) * self._limit // piece.size(), 1))
+            yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric)])
+
+    def _send(self, chunk: list[_Piece]) -> None:
+        """Deliver the chunk in order, halving it to get past a limit on size or to find the lines at fault."""
+        try:
+            self._server.write([line for piece in chunk for line in piece.lines])
+        except RejectedError as error:
+            if error.is_too_large:
+                self._limit = min(self._limit, sum(piece.size() for piece in chunk) // 2)
+            if len(chunk) == 1 and not self._is_worth_halving(chunk[0], error):
+                if error.is_too_large and not self._has_taken_any:
+                    raise  # The limit is at fault, not this line.
+                self._mark(chunk, error.reason or error.cause)
+                return
+            parts = chunk if len(chunk) > 1 else chunk[0].split((len(chunk[0].lines) + 1) // 2)
+            self._send(parts[: len(parts) // 2])
+            self._send(parts[len(parts) // 2 :])
+        else:
+            self._has_taken_any = True
+            self._mark(chunk, "")
+
+    def _is_worth_halving(self, piece: _Piece, error: RejectedError) -> bool:
+        if not error.is_too_large:
+            self._rejections[piece.parcel.key] = self._rejections.get(piece.parcel.key, 0) + 1
+        return len(piece.lines) > 1 and self._rejections.get(piece.parcel.key, 0) <= _MOST_REJECTIONS
+
+    def _mark(self, chunk: list[_Piece], rejection: str) -> None:
+        with transaction(self._store):
+            for piece in chunk:
+                if piece.first is None:
+                    outbox.mark_summary(self._store, piece.parcel)
+                    self.tally.delivered.add(piece.parcel.run.id)
+                else:
+                    outbox.mark_samples(self._store, piece.parcel, piece.first + len(piece.lines))
+                if rejection:
+                    outbox.mark_rejected(self._store, piece.parcel, rejection)
+                    self.tally.rejected.add(piece.parcel.run.id)
+                    self.tally.reason = rejection

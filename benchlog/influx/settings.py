@@ -1,0 +1,70 @@
+"""Where InfluxDB is and how to sign in, read once from the environment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from benchlog.errors import BenchlogError
+
+_PLAIN_PORTS = (80, 8086, 8181)
+_LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
+_HOST_EXAMPLE = "set it like https://influx.example.com or localhost:8086"
+
+
+@dataclass(frozen=True)
+class Settings:
+    url: str
+    token: str = field(default="", repr=False)
+    org: str = "tiny"
+    database: str = "benchmarks"
+    schemes: tuple[str, ...] = ("Token", "Basic")
+    """The ways to present the token, in the order to try them."""
+    index_tag: bool = False
+
+    @property
+    def address(self) -> str:
+        return self.url.partition("://")[2]
+
+
+def from_environment(env: Mapping[str, str]) -> Settings | None:
+    """None without INFLUXDB_HOST: no host, no network."""
+    if not (host := env.get("INFLUXDB_HOST", "").strip()):
+        return None
+    token = env.get("INFLUXDB_TOKEN", "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise BenchlogError("INFLUXDB_TOKEN holds a line break or a character that is not ASCII; paste it again.")
+    auth = env.get("BENCHLOG_AUTH", "").strip().capitalize()
+    if auth not in ("", *Settings.schemes):
+        raise BenchlogError('BENCHLOG_AUTH is neither "token" nor "basic"; set it to one of them, or unset it.')
+    return Settings(
+        url=_url(host),
+        token=token,
+        org=env.get("INFLUXDB_ORG", "").strip() or Settings.org,
+        database=env.get("INFLUXDB_DATABASE", "").strip() or Settings.database,
+        schemes=(auth,) if auth else Settings.schemes,
+        index_tag=env.get("BENCHLOG_INDEX_TAG", "0") not in ("", "0"),
+    )
+
+
+def required(env: Mapping[str, str]) -> Settings:
+    if (settings := from_environment(env)) is None:
+        raise BenchlogError(f"INFLUXDB_HOST is not set; {_HOST_EXAMPLE}.")
+    return settings
+
+
+def _url(host: str) -> str:
+    # No message repeats the value, since a malformed one may hold a password.
+    try:
+        parts = urlsplit(host if "://" in host else f"//{host}")
+        name, port = parts.hostname, parts.port
+    except ValueError:
+        name = None
+    if not name or parts.scheme not in ("", "http", "https") or any(letter.isspace() for letter in host):
+        raise BenchlogError(f"INFLUXDB_HOST is not an HTTP address; {_HOST_EXAMPLE}.")
+    if "@" in parts.netloc or parts.query:
+        raise BenchlogError("INFLUXDB_HOST holds a user or a query; put user:password in INFLUXDB_TOKEN instead.")
+    is_local = name in _LOCAL_HOSTS
+    # A token goes out unencrypted by guess only to this machine or to InfluxDB's own plain ports.
+    scheme = parts.scheme or ("http" if port in _PLAIN_PORTS or (is_local and port != 443) else "https")
+    default_port = ":8086" if is_local and not parts.scheme and port is None else ""
+    return f"{scheme}://{parts.netloc}{default_port}{parts.path.rstrip('/').removesuffix('/api/v2/write')}"
