@@ -1,0 +1,64 @@
+"""The `benchlog` command: arguments in, a library call, output."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from benchlog import __version__
+from benchlog.cli.output import say
+from benchlog.errors import BenchlogError
+
+COMMANDS = {
+    "show": "show the latest runs",
+    "export": "print runs as JSON Lines",
+    "import": "add runs from files",
+    "push": "deliver waiting runs to InfluxDB",
+    "pull": "fill the store from InfluxDB's summaries",
+    "prune": "remove old runs or their samples",
+    "doctor": "check the set-up and say what to fix",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 if all is fine; 1 for a regression, a failed benchmark or undelivered runs; 2 if it could not."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = build_parser(argv[:1])
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.print_help()
+        return 2
+    try:
+        status: int = arguments.handler(arguments)
+        sys.stdout.flush()
+    except BenchlogError as error:
+        say(str(error))
+        return 2
+    except BrokenPipeError:  # As in `benchlog export | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        say(f"cannot use {error.filename or 'the output'} ({error.strerror}); check its path, space and permissions.")
+        return 2
+    except KeyboardInterrupt:
+        say("interrupted. What was finished is kept.")
+        return 130
+    return status
+
+
+def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the `loaded` commands get their options, so that none pays for another's imports."""
+    parser = argparse.ArgumentParser(prog="benchlog", description="Benchmark telemetry for Python.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"benchlog {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in loaded:
+            module = import_module(f"benchlog.cli.{name}_command")
+            module.add_arguments(command)
+            command.set_defaults(handler=module.run)
+    return parser

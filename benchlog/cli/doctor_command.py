@@ -1,0 +1,24 @@
+"""`benchlog doctor`: checks the set-up from recording to InfluxDB."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from benchlog.cli import options
+from benchlog.cli.checkup import findings
+from benchlog.cli.output import print_json
+from benchlog.report.table import plain
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_json(parser)
+
+
+def run(arguments: Namespace) -> int:
+    found = []
+    for finding in findings():
+        found.append(finding)
+        if not arguments.json:
+            print(plain(f"{finding.level:<5} {finding.check:<10} {finding.message}"), flush=True)
+    if arguments.json:
+        print_json({"checks": [asdict(finding) for finding in found]})
+    return max((finding.exit_status for finding in found), default=0)

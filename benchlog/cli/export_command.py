@@ -1,0 +1,23 @@
+"""`benchlog export`: runs as JSON Lines."""
+
+from argparse import ArgumentParser, Namespace
+
+from benchlog.cli import options
+from benchlog.cli.output import print_json
+from benchlog.cli.workspace import Workspace
+from benchlog.report import jsonl
+from benchlog.store import reading
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_selection(parser)
+    parser.add_argument("--samples", action="store_true", help="with every sample and curve")
+    options.add_json(parser)
+
+
+def run(arguments: Namespace) -> int:
+    with Workspace.find().reading() as store:
+        for each in reading.find(store, options.selection(arguments), with_samples=arguments.samples):
+            for line in jsonl.lines(each):
+                print_json(line)
+    return 0

@@ -1,0 +1,36 @@
+"""`benchlog show`: the latest runs."""
+
+from argparse import ArgumentParser, Namespace
+
+from benchlog.cli import options
+from benchlog.cli.output import print_json
+from benchlog.cli.workspace import Workspace
+from benchlog.model import counted
+from benchlog.report import jsonl
+from benchlog.report.runs import describe
+from benchlog.store import reading
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_selection(parser)
+    parser.add_argument("--last", type=options.whole_number, default=20, metavar="N", help="how many runs (20)")
+    options.add_json(parser)
+
+
+def run(arguments: Namespace) -> int:
+    workspace, selection = Workspace.find(), options.selection(arguments)
+    in_full = bool(selection.id)
+    with workspace.reading() as store:
+        runs = list(reading.find(store, selection, last=arguments.last, with_samples=in_full))
+        matching, stored = reading.count(store, selection), reading.count(store, reading.Selection())
+    if arguments.json:
+        print_json([line for each in runs for line in jsonl.lines(each)])
+    elif not stored:
+        print(f"No runs in {workspace.folder} yet. Run your program with BENCHMARK_LOG=<a name> to record one.")
+    elif not matching:
+        print(f'None of the {counted(stored, "run")} matches. "benchlog show" alone lists the latest.')
+    else:
+        if matching > len(runs):
+            print(f"({counted(matching - len(runs), 'earlier run')} left out; --last shows more)\n")
+        print("\n\n".join(describe(each, in_full=in_full) for each in runs))
+    return 0

@@ -1,0 +1,61 @@
+"""Finds the repository's store and config, and takes in the journals that wait before a command looks."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchlog import config
+from benchlog.cli.output import say
+from benchlog.errors import BenchlogError
+from benchlog.record import folders
+from benchlog.store.database import Store, copy_into, open_store
+from benchlog.store.intake import take_in
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    folder: Path
+    config: config.Config
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        root = folders.repository_root()
+        return cls(Path(root), Path(folders.store_folder(os.environ, root)), config.load(Path(root), os.environ))
+
+    def journal_folders(self) -> list[Path]:
+        return [Path(folder) for folder in folders.journal_folders(str(self.folder))]
+
+    @contextmanager
+    def writing(self) -> Iterator[Store]:
+        try:
+            folders.prepare(str(self.folder))
+        except OSError as error:
+            cure = "free some space, make it writable or set BENCHLOG_DIR"
+            raise BenchlogError(f"cannot write to {self.folder} ({error.strerror}); {cure}.") from None
+        with open_store(self.folder) as store:
+            self._take_in(store, borrow=False)
+            yield store
+
+    @contextmanager
+    def reading(self) -> Iterator[Store]:
+        """The store; or, where its folder is missing, full or read-only, a copy in memory with the journals added."""
+        with ExitStack() as stack:
+            store = failure = None
+            if self.folder.exists():
+                try:
+                    store = stack.enter_context(self.writing())
+                except BenchlogError as error:
+                    failure = error
+            if store is None:
+                store = stack.enter_context(open_store(None))
+                if not copy_into(store, self.folder) and failure:
+                    raise failure
+                self._take_in(store, borrow=True)
+            yield store
+
+    def _take_in(self, store: Store, borrow: bool) -> None:
+        for problem in take_in(store, self.journal_folders(), self.config, borrow=borrow):
+            say(problem)

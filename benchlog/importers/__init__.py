@@ -1,0 +1,1 @@
+"""Readers of files with results, one module for each format."""

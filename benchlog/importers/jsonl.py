@@ -1,0 +1,148 @@
+"""Reads benchlog's own JSON Lines, as `benchlog export` writes them or as people do."""
+
+import json
+import time
+from array import array
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, TypeVar
+
+from benchlog.importers import fields
+from benchlog.importers.identity import with_derived_id
+from benchlog.importers.source import Source
+from benchlog.model import EXPORT_FORMAT, GIVEN, RUN_TEXTS, Better, Curve, Metric, Run, Spread, Status
+
+T = TypeVar("T")
+Line = dict[str, Any]
+
+
+def read(source: Source) -> Iterator[Run]:
+    for number, document in source.json_documents():
+        for line in document if isinstance(document, list) else [document]:
+            try:
+                yield run_from(line)
+            except ValueError as error:
+                raise source.error(str(error), number) from None
+
+
+def run_from(line: object) -> Run:
+    """The run, with at most one metric, that a line stands for. Raises ValueError with the cause and the cure."""
+    if not isinstance(line, dict):
+        raise ValueError('it is not an object; write one like {"benchmark": "gpt2", "metric": "step", "value": 0.2}')
+    named = ((key.strip().lower(), value) for key, value in line.items())
+    line = {key: value for key, value in named if value is not None and (value != "" or key == "unit")}
+    if (version := _get(line, "format", fields.count, EXPORT_FORMAT)) > EXPORT_FORMAT:
+        raise ValueError(f"it has format {version}, from a newer benchlog; upgrade benchlog")
+    for needed in ("benchmark",) if "curves" in line else ("benchmark", "metric"):
+        if needed not in line:
+            raise ValueError(f'it has no "{needed}"; add that key')
+    commit_time = _get(line, "commit_time", fields.moment, None)
+    started = _get(line, "time", fields.moment, round(time.time(), 6) if commit_time is None else commit_time)
+    status: Status = _get(line, "status", _one_of("ok", "failed", "interrupted", "running"), "ok")
+    run = Run(
+        id=_get(line, "id", fields.text, ""),
+        benchmark=_get(line, "benchmark", fields.text, ""),
+        time=started,
+        commit_time=started if commit_time is None else commit_time,
+        status="interrupted" if status == "running" else status,
+        dirty=_get(line, "dirty", _one_of("true", "false"), "false") == "true",
+        knobs=_get(line, "knobs", _texts, {}),
+        versions=_get(line, "versions", _texts, {}),
+        curves=_get(line, "curves", _curves, ()),
+        **{name: _get(line, name, fields.text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
+    )
+    run = replace(run, metrics=(_metric(line, run),) if "metric" in line else ())
+    return run if run.id else with_derived_id(run, is_dated="time" in line or "commit_time" in line)
+
+
+def _metric(line: Line, run: Run) -> Metric:
+    name = _get(line, "metric", fields.text, "")
+    unit = _get(line, "unit", fields.text, "s")
+    better: Better = _get(line, "better", _one_of("lower", "higher"), "lower")
+    samples = _get(line, "samples", _numbers, array("d"))
+    warmup = _get(line, "warmup", fields.count, None)
+    if "value" in line:
+        value = _get(line, "value", fields.number, 0.0)
+        n = _get(line, "n", fields.count, len(samples) or 1)
+        metric = Metric(
+            name,
+            value,
+            unit,
+            better,
+            n=n,
+            warmup=warmup or 0,
+            method=_get(line, "method", fields.text, GIVEN),
+            spread=_get(line, "spread", _spread, None),
+            warmup_cost=_get(line, "warmup_cost", fields.number, None),
+            caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled"), ""),
+        )
+    elif samples:
+        metric = Metric.of_samples(name, samples, unit, better, warmup)
+    else:
+        raise ValueError('it has neither "value" nor "samples"; add one of them')
+    times = _get(line, "offsets_ns", lambda offsets: _times(offsets, run, len(samples)), array("q"))
+    return replace(metric, samples=samples, times_ns=times)
+
+
+def _get(line: Line, key: str, read: Callable[[Any], T], default: T) -> T:
+    if key not in line:
+        return default
+    try:
+        return read(line[key])
+    except ValueError as error:
+        shown = line[key] if not isinstance(line[key], list | dict) else None
+        raise ValueError(f'"{key}" is {"wrong" if shown is None else json.dumps(shown)[:40]}; {error}') from None
+
+
+def _one_of(*choices: str) -> Callable[[object], Any]:
+    def read(value: object) -> str:
+        if (word := str(value).strip().lower()) not in choices:
+            raise ValueError(f"write {' or '.join(choices)}")
+        return word
+
+    return read
+
+
+def _numbers(value: object) -> "array[float]":
+    if not isinstance(value, list):
+        raise ValueError("write a list of numbers")
+    return array("d", map(fields.number, value))
+
+
+def _texts(value: object) -> Mapping[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError('write an object, such as {"BEAM": "2"}')
+    return {fields.text(key): fields.text(str(each)) for key, each in value.items()}
+
+
+def _spread(value: object) -> Spread:
+    if not isinstance(value, dict):
+        raise ValueError("write an object with min, p25, p75 and max")
+    return Spread(*(fields.number(value.get(name)) for name in ("min", "p25", "p75", "max")))
+
+
+def _times(offsets: object, run: Run, count: int) -> "array[int]":
+    if isinstance(offsets, list) and len(offsets) == count and all(abs(each) < 2**58 for each in _numbers(offsets)):
+        times = [run.time_ns + int(each if isinstance(each, int) else float(each)) for each in offsets]
+        if all(earlier < later for earlier, later in pairwise(times)) and max(times, default=0) < 2**63:
+            return array("q", times)
+    raise ValueError("give each sample a later offset than the one before, or leave the key out")
+
+
+def _curves(value: Any) -> tuple[Curve, ...]:
+    try:
+        curves = tuple(
+            Curve(
+                fields.text(each["title"]),
+                fields.text(each["series"]),
+                _numbers(each["steps"]),
+                array("d", map(float, each["values"])),
+            )
+            for each in value
+        )
+        if curves and all(len(curve.steps) == len(curve.values) for curve in curves):
+            return curves
+    except (TypeError, KeyError, OverflowError):
+        pass
+    raise ValueError("give each curve a title, a series, and as many steps as values")

@@ -1,0 +1,38 @@
+"""Shows runs in the terminal."""
+
+from benchlog.model import Metric, Run
+from benchlog.report.figures import amount, scatter, short, when
+from benchlog.report.table import plain, table
+
+_HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")
+
+
+def describe(run: Run, *, in_full: bool = False) -> str:
+    commit = (run.commit if in_full else short(run.commit)) + " (dirty)" * run.dirty
+    number = run.run and f"run {run.run}" + (f", attempt {run.attempt}" if run.attempt not in ("", "1") else "")
+    lines = [
+        f"{run.benchmark}  [{run.status}]  {when(run.time)}  id {run.id if in_full else run.id[:8]}",
+        "  " + ", ".join(filter(None, [f"{run.device} on {run.machine}", f"{run.ref} {commit}".strip(), number])),
+    ]
+    if in_full and run.head:
+        lines.append(f"  pull request: head {run.head}, base {run.base_ref} {run.base}".rstrip())
+    for title, values in (("knobs", run.knobs), ("versions", run.versions if in_full else {})):
+        if values:
+            lines.append(f"  {title}: {' '.join(f'{name}={value}' for name, value in sorted(values.items()))}")
+    lines = [plain(line) for line in lines]
+    lines.append(table(_HEADER, [_row(metric) for metric in run.metrics], "    ") if run.metrics else "    no samples")
+    if in_full:
+        lines += [plain(f"  curve {each.title}/{each.series}: {len(each.values):,} points") for each in run.curves]
+    return "\n".join(lines)
+
+
+def _row(metric: Metric) -> list[str]:
+    return [
+        metric.name,
+        amount(metric.value, metric.unit),
+        scatter(metric),
+        f"{metric.n:,}",
+        f"{metric.warmup:,}" if metric.warmup else "",
+        "" if metric.warmup_cost is None else amount(metric.warmup_cost, "s"),
+        metric.caveat if metric.n > 1 else "",
+    ]
