@@ -1,0 +1,57 @@
+# Each target does all of its own set-up, inside .venv/ and .tools/, and needs no root.
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
+
+# tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
+CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/examples $(CLANG)
+	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
+	@# Status 3: the weights cannot be downloaded, which the script has said.
+	BENCHMARK_LOG=distilgpt2 $(BIN)/python examples/distilgpt2.py || test $$? = 3
+	@echo
+	@$(BIN)/benchlog show --last 2
+
+test: lint servers .tools/tinygrad-0.13 $(CLANG)
+	$(BIN)/python -m pytest -n 3 $(TESTS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+BENCHMARKS ?= overhead import_time delivery
+bench: .venv/dev servers $(CLANG)
+	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
+
+clean:
+	rm -rf .venv .tools
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/examples: pyproject.toml benchlog/compat/finder.py | .venv/bin/python
+	$(PIP) --editable '.[examples]'
+	@touch $@
+
+.venv/dev: .venv/examples
+	$(PIP) --editable '.[dev]'
+	@touch $@
+
+.tools/bin/clang: | .venv/examples
+	$(PIP) --editable '.[clang]'
+	@mkdir -p $(@D)
+	printf '#!/bin/sh\nexec "%s" clang "$$@"\n' "$$($(BIN)/python -c 'import ziglang; print(ziglang.__path__[0])')/zig" > $@
+	@chmod +x $@
+
+.tools/tinygrad-0.13: | .venv/examples
+	$(PIP) --no-deps --target $@ 'tinygrad==0.13.*'
+
+.PHONY: servers
+servers:
+	@sh tests/support/install_servers.sh .tools

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from benchlog.store.database import open_store
+from tests.support import influxd
+from tests.support.faults import Faulty
+from tests.support.project import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"a test may not be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def store():
+    with open_store(None) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def influx_server(tmp_path_factory):
+    with influxd.running(tmp_path_factory.mktemp("influxd")) as server:
+        yield server
+
+
+@pytest.fixture
+def influx(influx_server):
+    database = influx_server.fresh()
+    yield database
+    database.query(f"DROP DATABASE {database.name}")
+
+
+@pytest.fixture
+def faulty(project, influx):
+    """The project's programs now deliver through a proxy that can misbehave."""
+    proxy = Faulty(influx.url)
+    project.env |= influx.env | {"INFLUXDB_HOST": proxy.url}
+    yield proxy
+    proxy.close()

@@ -1,0 +1,39 @@
+import sqlite3
+
+import pytest
+
+from benchlog.model import Metric, Run
+from benchlog.store import database, reading, writing
+from tests.support.project import one_line
+
+
+def test_a_newer_store_is_refused_and_left_as_it_is(project):
+    project.python("log_event_instant('n', 1)")
+    with sqlite3.connect(project.store / "store.sqlite") as connection:
+        connection.execute("PRAGMA user_version = 99")
+    before = (project.store / "store.sqlite").read_bytes()
+    assert "upgrade benchlog" in one_line(project.benchlog("show", status=2).stderr)
+    assert "kept in their journal" in one_line(project.python("log_event_instant('n', 2)").stderr)
+    assert (project.store / "store.sqlite").read_bytes() == before
+
+
+def test_a_migration_keeps_the_runs_and_happens_whole_or_not_at_all(tmp_path, monkeypatch):
+    run = Run("id", "bench", 1.0, 1.0, metrics=(Metric("m", 2.0),))
+    with database.open_store(tmp_path) as store:
+        writing.add_all(store, [run])
+    released = database.MIGRATIONS
+    monkeypatch.setattr(database, "MIGRATIONS", (*released, ("CREATE TABLE later (x)", "NOT SQL")))
+    with pytest.raises(database.BenchlogError), database.open_store(tmp_path):
+        pass
+    monkeypatch.setattr(database, "MIGRATIONS", (*released, ("CREATE TABLE later (x)",)))
+    with database.open_store(tmp_path) as store:
+        assert list(reading.find(store, reading.Selection())) == [run]
+        assert store.execute("PRAGMA user_version").fetchone()[0] == len(released) + 1
+
+
+def test_a_locked_store_does_not_hang_the_exit(project):
+    project.python("log_event_instant('n', 1)")
+    with database.open_store(project.store) as store, database.transaction(store):
+        done = project.python("log_event_instant('n', 2)", BENCHLOG_DEADLINE="3")
+    assert "kept" in one_line(done.stderr)
+    assert [line["value"] for line in project.export()] == [1, 2]

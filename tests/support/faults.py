@@ -1,0 +1,120 @@
+"""A proxy in front of the real influxd, for the faults that a real one will not produce on demand."""
+
+import contextlib
+import gzip
+import socket
+import struct
+import threading
+import time
+import urllib.error
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Faulty(ThreadingHTTPServer):
+    """`fault(handler)` answers a write itself and returns True, or lets it through."""
+
+    daemon_threads = True
+
+    def __init__(self, upstream):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.upstream = upstream
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.fault = None
+        self.requests = []  # (time, path, headers) of each write.
+        self.passed = []  # Each line that the real server took.
+        self.closing = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose here."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    _body = None
+
+    @property
+    def body(self):
+        if self._body is None:
+            self._body = self.rfile.read(int(self.headers["Content-Length"]))
+        return self._body
+
+    @property
+    def lines(self):
+        return gzip.decompress(self.body).decode().split("\n")
+
+    def do_POST(self):
+        self.server.requests.append((time.monotonic(), self.path, dict(self.headers)))
+        if not (self.server.fault and self.server.fault(self)):
+            self.answer(*self.forward())
+
+    def do_GET(self):
+        self.answer(*self._fetch(urllib.request.Request(self.server.upstream + self.path)))
+
+    def forward(self):
+        status, text = self._fetch(
+            urllib.request.Request(self.server.upstream + self.path, self.body, {"Content-Encoding": "gzip"})
+        )
+        if status == 204:
+            self.server.passed += self.lines
+        return status, text
+
+    def _fetch(self, request):
+        try:
+            with urllib.request.urlopen(request) as response:
+                return response.status, response.read()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read()
+
+    def answer(self, status, text=b"", headers=()):
+        if self.command == "POST":
+            assert self.body is not None
+        self.send_response(status)
+        for name, value in dict(headers, **{"Content-Length": len(text)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(text)
+        return True
+
+    def log_message(self, *arguments):
+        pass
+
+
+def answering(status, text=b"", headers=()):
+    return lambda handler: handler.answer(status, text, headers)
+
+
+def first(count, fault):
+    return lambda handler: len(handler.server.requests) <= count and fault(handler)
+
+
+def hang(handler):
+    return handler.server.closing.wait(60) or True
+
+
+def trickle(handler):
+    """Never silent for long enough to trip a socket's time-out."""
+    with contextlib.suppress(OSError):
+        handler.wfile.write(b"HTTP/1.1 204 No Content\r\nX-Slow: ")
+        while not handler.server.closing.wait(0.1):
+            handler.wfile.write(b"x")
+    return True
+
+
+def reset(handler):
+    if handler._body is None:
+        handler.rfile.read(10)
+    handler.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    handler.rfile.close()
+    handler.connection.close()
+    return True
+
+
+def reset_after_taking(handler):
+    handler.forward()
+    return reset(handler)

@@ -1,0 +1,138 @@
+"""A real influxd on loopback, behind the nginx rule that gives 1.6 the write endpoint of 1.8."""
+
+import base64
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.parse
+import urllib.request
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+USER, PASSWORD = "ci", "s3cret-pa55"
+
+_INFLUXD = """
+reporting-enabled = false
+bind-address = "127.0.0.1:{rpc}"
+[meta]
+dir = "{folder}/meta"
+[data]
+dir = "{folder}/data"
+wal-dir = "{folder}/wal"
+query-log-enabled = false
+[monitor]
+store-enabled = false
+[http]
+bind-address = "127.0.0.1:{http}"
+auth-enabled = {auth}
+log-enabled = false
+max-body-size = 0
+"""
+_NGINX = """
+daemon off; master_process off; pid {folder}/nginx.pid; error_log {folder}/nginx.log;
+events {{}}
+http {{
+  access_log off; client_max_body_size 0; client_body_buffer_size 4m; large_client_header_buffers 4 64k;
+  client_body_temp_path {folder}/t; proxy_temp_path {folder}/t; proxy_read_timeout 600s;
+  fastcgi_temp_path {folder}/t; uwsgi_temp_path {folder}/t; scgi_temp_path {folder}/t;
+  server {{
+    listen 127.0.0.1:{port};
+    location ~ ^(/under/a/path)?/api/v2/write$ {{
+      proxy_pass http://127.0.0.1:{http}/write?db=$arg_bucket&precision=$arg_precision;
+    }}
+    location ~ ^(/under/a/path)?/(query|ping)$ {{ proxy_pass http://127.0.0.1:{http}/$2$is_args$args; }}
+  }}
+}}
+"""
+
+
+@dataclass(frozen=True)
+class Database:
+    url: str
+    name: str
+    has_auth: bool = False
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {"INFLUXDB_HOST": self.url, "INFLUXDB_DATABASE": self.name}
+
+    def fresh(self) -> "Database":
+        database = Database(self.url, f"db{uuid.uuid4().hex}", self.has_auth)
+        database.query(f"CREATE DATABASE {database.name}")
+        return database
+
+    def series(self, influxql: str) -> list[dict[str, Any]]:
+        body = urllib.parse.urlencode({"db": self.name, "epoch": "ns", "q": influxql}).encode()
+        result = json.loads(self._post("/query", body))["results"][0]
+        assert "error" not in result, result
+        return list(result.get("series", []))
+
+    def query(self, influxql: str) -> list[dict[str, Any]]:
+        return [
+            dict(zip(series["columns"], values, strict=True)) | series.get("tags", {}) | {"_name": series.get("name")}
+            for series in self.series(influxql)
+            for values in series.get("values", [])
+        ]
+
+    def write(self, lines: str) -> None:
+        self._post(f"/api/v2/write?bucket={self.name}&precision=ns", lines.encode())
+
+    def values(self, measurement: str, field: str) -> list[float]:
+        return [row[field] for row in self.query(f'SELECT "{field}" FROM "{measurement}"')]
+
+    def summaries(self) -> list[dict[str, Any]]:
+        return self.query("SELECT * FROM benchlog_summary")
+
+    def _post(self, path: str, body: bytes) -> bytes:
+        login = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+        headers = {"Authorization": f"Basic {login}"} if self.has_auth else {}
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(urllib.request.Request(self.url + path, body, headers), timeout=300) as response:
+            return bytes(response.read())
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def running(folder: Path, *, auth: bool = False) -> Iterator[Database]:
+    """Call `fresh` on the result for an empty database."""
+    ports = {"http": free_port(), "rpc": free_port(), "port": free_port()}
+    (folder / "influxd.conf").write_text(_INFLUXD.format(folder=folder, auth=str(auth).lower(), **ports))
+    (folder / "nginx.conf").write_text(_NGINX.format(folder=folder, **ports))
+    server = Database(f"http://127.0.0.1:{ports['port']}", "", auth)
+    with ExitStack() as stack:
+        log = stack.enter_context((folder / "servers.log").open("w"))
+        for command in (
+            [_program("influxd"), "run", "-config", f"{folder}/influxd.conf"],
+            [_program("nginx"), "-p", str(folder), "-c", f"{folder}/nginx.conf", "-e", f"{folder}/nginx.log"],
+        ):
+            process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
+            stack.callback(process.kill)
+        first = f"CREATE USER {USER} WITH PASSWORD '{PASSWORD}' WITH ALL PRIVILEGES" if auth else "SHOW DATABASES"
+        for _ in range(600):
+            try:
+                server.query(first)
+                break
+            except OSError:
+                time.sleep(0.05)
+        else:
+            raise RuntimeError(f"influxd did not start: {(folder / 'servers.log').read_text()}")
+        yield server
+
+
+def _program(name: str) -> str:
+    path = os.pathsep.join([os.environ["PATH"], str(Path(__file__).parents[2] / ".tools/bin")])
+    if (found := shutil.which(name, path=path)) is None:
+        raise RuntimeError(f'{name} is missing; "make servers" unpacks it')
+    return found

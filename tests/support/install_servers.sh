@@ -1,0 +1,26 @@
+#!/bin/sh
+# Unpacks Debian's influxd and nginx into the given folder, unless they are on PATH. Needs no root.
+set -eu
+mkdir -p "$1/bin"
+tools=$(cd "$1" && pwd)
+
+unpack() {
+    program=$1
+    package=$2
+    command -v "$program" >/dev/null && return
+    if ! command -v apt-get >/dev/null; then
+        echo "The tests need $program on PATH; install InfluxDB 1.x and nginx." >&2
+        exit 1
+    fi
+    apt="apt-get -qq -o Dir::State::Lists=$tools/apt/lists -o Dir::Cache=$tools/apt/cache -o APT::Sandbox::User=$(id -un)"
+    if [ ! -e "$tools/apt/updated" ]; then
+        mkdir -p "$tools/apt/lists/partial" "$tools/apt/cache"
+        $apt update
+        touch "$tools/apt/updated"
+    fi
+    (cd "$tools/apt" && $apt download "$package" && dpkg -x "$package"_*.deb "$tools/debian" && rm "$package"_*.deb)
+    ln -sf "$(find "$tools/debian/usr" -path "*bin/$program")" "$tools/bin/$program"
+}
+
+unpack influxd influxdb
+unpack nginx nginx

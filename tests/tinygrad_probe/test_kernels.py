@@ -1,0 +1,138 @@
+import json
+
+import pytest
+
+from tests.support.project import one_line
+
+PRELUDE = """
+import json, time
+from benchlog import *
+from tinygrad import *
+x = Tensor.ones(64, 64).contiguous().realize()
+def three(x):
+    for _ in range(3):
+        x = (x @ x).realize()
+    return x
+"""
+
+
+def test_kernel_time_is_exact_on_a_device_whose_kernels_take_one_millisecond(project, tinygrad_env):
+    code = """
+        with KernelTimeEvent("outer"):
+            three(x)
+            with KernelTimeEvent("inner"):
+                GlobalCounters.reset()
+                three(x)
+                GlobalCounters.reset()
+        step = KernelTimeEvent("jit")(TinyJit(three))
+        for _ in range(5):
+            step(x)
+    """
+    done = project.python(code, prelude=PRELUDE, DEV="NULL", JIT="2", **tinygrad_env)
+    found = {name: line["samples"] for name, line in project.metrics().items() if name.endswith("_kernel")}
+    assert (done.stdout, done.stderr) == ("", "")
+    assert found == {
+        "outer_kernel": [pytest.approx(0.006)],
+        "inner_kernel": [pytest.approx(0.003)],
+        "jit_kernel": pytest.approx([0.003] * 5),
+    }
+
+
+@pytest.mark.parametrize("env", [{}, {"DEBUG": "2"}], ids=["quiet", "DEBUG=2"])
+def test_on_the_cpu_it_is_tinygrads_own_figure_and_leaves_out_python(project, env, tinygrad_env):
+    code = """
+        step = TinyJit(three)
+        for _ in range(4):
+            GlobalCounters.reset()
+            with WallTimeEvent("step") as wall, KernelTimeEvent("step") as kernels:
+                step(x)
+                time.sleep(0.05)
+            assert 0 < kernels.time <= wall.time - 0.05
+            assert abs(kernels.time - GlobalCounters.time_sum_s) < 1e-9
+    """
+    done = project.python(code, prelude=PRELUDE, DEV="CPU", **env, **tinygrad_env)
+    assert project.metrics()["step_kernel"]["n"] == 4 and bool(done.stdout) == bool(env)
+
+
+def test_tinygrad_is_left_as_it_was_found_even_after_an_exception(project, tinygrad_env):
+    code = """
+        from tinygrad.engine import realize
+        before = dict(vars(realize))
+        try:
+            with KernelTimeEvent("step"):
+                three(x)
+                raise ValueError
+        except ValueError:
+            print(before == dict(vars(realize)))
+    """
+    assert project.python(code, prelude=PRELUDE, DEV="NULL", **tinygrad_env).stdout == "True\n"
+    assert project.export() == []
+
+
+def test_tasks_do_not_count_each_others_kernels(project):
+    code = """
+        import asyncio
+        async def work(name, times):
+            with KernelTimeEvent(name):
+                for _ in range(times):
+                    three(x)
+                    await asyncio.sleep(0)
+        async def main():
+            await asyncio.gather(work("a", 1), work("b", 3))
+        asyncio.run(main())
+    """
+    project.python(code, prelude=PRELUDE, DEV="NULL")
+    metrics = project.metrics()
+    assert (metrics["a_kernel"]["value"], metrics["b_kernel"]["value"]) == pytest.approx((0.003, 0.009))
+
+
+def test_a_block_in_which_nothing_was_realized_is_absent_and_not_zero(project):
+    done = project.python("with KernelTimeEvent('step'): x @ x", prelude=PRELUDE, DEV="NULL")
+    assert ".realize()" in one_line(done.stderr) and project.export() == []
+
+
+def test_on_unknown_hooks_wall_timing_goes_on(project):
+    code = """
+        from tinygrad.engine import realize
+        realize.track_stats = lambda *moved: None
+        for _ in range(2):
+            with WallTimeEvent("step"), KernelTimeEvent("step"):
+                three(x)
+    """
+    assert "hooks that benchlog does not know" in one_line(project.python(code, prelude=PRELUDE, DEV="NULL").stderr)
+    assert list(project.metrics()) == ["step_wall"]
+
+
+ASYNCHRONOUS = {"DEV": "CPU", "HCQ2": "1"}
+
+
+def test_sync_waits_for_an_asynchronous_device(project):
+    code = """
+        x = Tensor.ones(1024, 1024).contiguous().realize()
+        step = TinyJit(three)
+        for _ in range(3):
+            with KernelTimeEvent("step") as kernels:
+                step(x)
+        with WallTimeEvent("enqueued") as enqueued:
+            step(x)
+        with WallTimeEvent("synced", sync=True) as synced:
+            step(x)
+        with WallTimeEvent("left") as left:
+            Device.default.synchronize()
+        print(json.dumps([kernels.time, enqueued.time, synced.time, left.time]))
+    """
+    done = project.python(code, prelude=PRELUDE, **ASYNCHRONOUS)
+    kernels, _, synced, left = json.loads(done.stdout)
+    assert done.stderr == "" and left < synced and synced > kernels / 10 > 0
+
+
+def test_a_jit_that_was_captured_without_timing_is_absent_and_not_zero(project):
+    code = """
+        step = TinyJit(three)
+        for _ in range(3):
+            step(x)
+        with WallTimeEvent("step"), KernelTimeEvent("step"):
+            step(x)
+    """
+    assert "step_kernel is absent" in one_line(project.python(code, prelude=PRELUDE, **ASYNCHRONOUS).stderr)
+    assert list(project.metrics()) == ["step_wall"]
