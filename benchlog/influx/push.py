@@ -1,9 +1,12 @@
 """Delivers what waits in the store, a chunk at a time, and notes each chunk as the server takes it."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from benchlog.influx import layout
+from benchlog.influx.background import in_background
 from benchlog.influx.patience import Patience
 from benchlog.influx.server import RejectedError, Server, ServerError
 from benchlog.influx.settings import Settings
@@ -92,16 +95,28 @@ class _Sender:
         self.tally = _Tally()
 
     def send_all(self) -> None:
+        """Chunks are formatted and sent while the server works on the last, and are noted in order."""
+        under_way: deque[tuple[list[_Piece], Future[None]]] = deque()
+        for chunk in self._chunks():
+            # Overlap only once the server has shown that it works, and never let a summary overtake its samples.
+            may_overlap = self._has_taken_any and all(piece.first is not None for piece in chunk)
+            while len(under_way) > may_overlap:
+                self._settle(*under_way.popleft())
+            under_way.append((chunk, self._start(chunk)))
+        while under_way:
+            self._settle(*under_way.popleft())
+
+    def _chunks(self) -> Iterator[list[_Piece]]:
         chunk: list[_Piece] = []
         size = 0
         for piece in self._pieces():
             if chunk and size + piece.size() > self._limit:
-                self._send(chunk)
+                yield chunk
                 chunk, size = [], 0
             chunk.append(piece)
             size += piece.size()
         if chunk:
-            self._send(chunk)
+            yield chunk
 
     def _pieces(self) -> Iterator[_Piece]:
         """A metric's summary follows its samples, so a dashboard never links to samples that are not there."""
@@ -113,10 +128,13 @@ class _Sender:
                 yield from piece.split(max(len(lines) * self._limit // piece.size(), 1))
             yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric)])
 
-    def _send(self, chunk: list[_Piece]) -> None:
-        """Deliver the chunk in order, halving it to get past a limit on size or to find the lines at fault."""
+    def _start(self, chunk: list[_Piece]) -> Future[None]:
+        return in_background(lambda: self._server.write([line for piece in chunk for line in piece.lines]))
+
+    def _settle(self, chunk: list[_Piece], request: Future[None]) -> None:
+        """See the chunk delivered, halving it to get past a limit on size or to find the lines at fault."""
         try:
-            self._server.write([line for piece in chunk for line in piece.lines])
+            request.result()
         except RejectedError as error:
             if error.is_too_large:
                 self._limit = min(self._limit, sum(piece.size() for piece in chunk) // 2)
@@ -126,8 +144,8 @@ class _Sender:
                 self._mark(chunk, error.reason or error.cause)
                 return
             parts = chunk if len(chunk) > 1 else chunk[0].split((len(chunk[0].lines) + 1) // 2)
-            self._send(parts[: len(parts) // 2])
-            self._send(parts[len(parts) // 2 :])
+            for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :]):
+                self._settle(half, self._start(half))
         else:
             self._has_taken_any = True
             self._mark(chunk, "")

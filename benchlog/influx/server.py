@@ -3,14 +3,13 @@
 import base64
 import gzip
 import json
-import threading
 import time
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote_plus
 
 from benchlog.errors import BenchlogError
+from benchlog.influx.background import in_background
 from benchlog.influx.patience import Patience, retry_after
 from benchlog.influx.settings import Settings
 
@@ -57,7 +56,7 @@ class Server:
         self.settings = settings
         self._patience = patience
         self._client = RestClient(base_url=settings.url, default_header={"User-Agent": "benchlog"})
-        self._schemes = list(settings.schemes)
+        self._scheme = settings.schemes[0]
         self._name = f"InfluxDB at {settings.address}"
 
     def write(self, lines: list[str]) -> None:
@@ -94,9 +93,10 @@ class Server:
     ) -> _Answer:
         backoff = iter(_BACKOFF)
         for _ in range(_MOST_TRIES):
-            answer = self._attempt(method, path, query, headers | self._authorization(), body)
-            if answer.status == 401 and self.settings.token and len(self._schemes) > 1:
-                del self._schemes[0]
+            scheme = self._scheme
+            answer = self._attempt(method, path, query, headers | self._authorization(scheme), body)
+            if answer.status == 401 and self.settings.token and scheme != self.settings.schemes[-1]:
+                self._scheme = self.settings.schemes[-1]
                 continue
             if answer.status not in (0, 408, 429) and answer.status < 500:
                 self._patience.progress()
@@ -117,27 +117,21 @@ class Server:
         limit = min(self._patience.left(), self._patience.seconds / 2)
         if limit <= 0:
             raise ServerError(f"the deadline passed before {self._name} had it all", "raise BENCHLOG_DEADLINE")
-        outcome: Future[_Answer] = Future()
-
-        def request() -> None:
-            try:
-                response = self._client.request(method, path, query, headers, body, timeout=limit + 1)
-                outcome.set_result(_answer(response.status, response.data, response.getheaders()))
-            except ApiException as error:
-                outcome.set_result(_answer(error.status, error.body or error.reason or "", error.headers or {}))
-            except UnicodeDecodeError:
-                outcome.set_result(_Answer(200, "", is_html=True))
-            except Exception as error:  # urllib3 and its stand-ins share no base class.
-                outcome.set_result(_Answer(0, _root_cause(error)))
-
-        threading.Thread(target=request, daemon=True).start()
         try:
-            return outcome.result(limit)
+            request = in_background(lambda: self._client.request(method, path, query, headers, body, timeout=limit + 1))
+            response = request.result(limit)
+            return _answer(response.status, response.data, response.getheaders())
+        except ApiException as error:
+            return _answer(error.status, error.body or error.reason or "", error.headers or {})
         except TimeoutError:
             return _Answer(0, "no answer in time")
+        except UnicodeDecodeError:
+            return _Answer(200, "", is_html=True)
+        except Exception as error:  # urllib3 and its stand-ins share no base class.
+            return _Answer(0, _root_cause(error))
 
-    def _authorization(self) -> dict[str, str]:
-        token, scheme = self.settings.token, self._schemes[0]
+    def _authorization(self, scheme: str) -> dict[str, str]:
+        token = self.settings.token
         if scheme == "Basic" and ":" in token:  # Else it is already encoded, as tinygrad's is.
             token = base64.b64encode(token.encode()).decode()
         return {"Authorization": f"{scheme} {token}"} if token else {}
