@@ -18,6 +18,7 @@ COMMANDS = {
     "push": "deliver waiting runs to InfluxDB",
     "pull": "fill the store from InfluxDB's summaries",
     "prune": "remove old runs or their samples",
+    "grafana": "write the Compose stack, or install the dashboards on a Grafana",
     "doctor": "check the set-up and say what to fix",
 }
 

@@ -38,6 +38,7 @@ def summary_line(run: Run, metric: Metric) -> str:
         "value": float(metric.value),
         **{name: getattr(metric, name) for name in _METRIC_FIELDS},
         **({name: float(value) for name, value in asdict(metric.spread).items()} if metric.spread else {}),
+        "worse_sign": 1.0 if metric.better == "lower" else -1.0,  # InfluxQL and Grafana can multiply, but not branch.
         "warmup_cost": metric.warmup_cost,
         **{name: getattr(run, name) for name in RUN_TEXTS if name not in _SUMMARY_TAGS},
         "run_number": int(run.run) if run.run.isdecimal() and len(run.run) <= _LONGEST_RUN_NUMBER else None,

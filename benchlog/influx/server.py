@@ -94,7 +94,8 @@ class Server:
         backoff = iter(_BACKOFF)
         for _ in range(_MOST_TRIES):
             scheme = self._scheme
-            answer = self._attempt(method, path, query, headers | self._authorization(scheme), body)
+            login = {"Authorization": self.settings.authorization(scheme)} if self.settings.token else {}
+            answer = self._attempt(method, path, query, headers | login, body)
             if answer.status == 401 and self.settings.token and scheme != self.settings.schemes[-1]:
                 self._scheme = self.settings.schemes[-1]
                 continue
@@ -129,12 +130,6 @@ class Server:
             return _Answer(200, "", is_html=True)
         except Exception as error:  # urllib3 and its stand-ins share no base class.
             return _Answer(0, _root_cause(error))
-
-    def _authorization(self, scheme: str) -> dict[str, str]:
-        token = self.settings.token
-        if scheme == "Basic" and ":" in token:  # Else it is already encoded, as tinygrad's is.
-            token = base64.b64encode(token.encode()).decode()
-        return {"Authorization": f"{scheme} {token}"} if token else {}
 
     def _explain(self, answer: _Answer) -> ServerError:
         name, status, reason = self._name, answer.status, self._reason(answer)

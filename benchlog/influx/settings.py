@@ -1,5 +1,6 @@
 """Where InfluxDB is and how to sign in, read once from the environment."""
 
+import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -24,6 +25,11 @@ class Settings:
     @property
     def address(self) -> str:
         return self.url.partition("://")[2]
+
+    def authorization(self, scheme: str) -> str:
+        """The header's value. A token for Basic with no colon is already encoded, as tinygrad's is."""
+        is_raw = scheme == "Basic" and ":" in self.token
+        return self.token and f"{scheme} {base64.b64encode(self.token.encode()).decode() if is_raw else self.token}"
 
 
 def from_environment(env: Mapping[str, str]) -> Settings | None:

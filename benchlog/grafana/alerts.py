@@ -1,0 +1,73 @@
+"""Alert rules for Grafana's file provisioning. They watch the main ref, and go to the default contact point."""
+
+from benchlog.grafana.panels import TAG
+from benchlog.grafana.queries import DATASOURCE, IS_OK, Json, as_lines, select
+from benchlog.grafana.variables import MAIN_REFS
+
+WINDOW_DAYS = 14
+SILENT_DAYS = 4
+_ON_MAIN = f'"ref" =~ /^({"|".join(MAIN_REFS)})$/'
+_EXPRESSIONS = {"type": "__expr__", "uid": "__expr__"}
+_WHERE = "{{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.machine }}"
+
+
+def provisioning() -> Json:
+    group = {"orgId": 1, "name": TAG, "folder": TAG, "interval": "10m", "rules": [_worse(), _silent()]}
+    return {"apiVersion": 1, "groups": [group]}
+
+
+def _worse() -> Json:
+    def each_series(what: str) -> str:
+        return select(what, _ON_MAIN, IS_OK, by=("benchmark", "metric", "device", "machine"))
+
+    return _rule(
+        "worse",
+        "A series is well above its recent level",
+        f"{{{{ $labels.metric }}}} of {_WHERE} is much worse than its median of {WINDOW_DAYS} days.",
+        {
+            "worse": each_series('(last("value") / median("value") - 1) * last("worse_sign")'),
+            "noise": each_series('(percentile("value", 75) - percentile("value", 25)) / median("value")'),
+            "runs": each_series('count("value")'),
+        },
+        "$worse > 0.2 && $worse > 4 * $noise && $runs >= 8",
+    )
+
+
+def _silent() -> Json:
+    hourly = select(f'moving_average(count("value"), {24 * SILENT_DAYS})', _ON_MAIN, IS_OK)
+    return _rule(
+        "silent",
+        "A benchmark has gone silent",
+        f"{_WHERE} has had no ok run for {SILENT_DAYS} days.",
+        {"recent": f'{hourly} GROUP BY time(1h), "benchmark", "device", "machine" fill(0)'},
+        "$recent == 0",
+    )
+
+
+def _rule(uid: str, title: str, summary: str, queries: dict[str, str], condition: str) -> Json:
+    """Each query's last point becomes the number of that name in `condition`, for each set of tags."""
+    data = []
+    for name, influxql in queries.items():
+        data.append(_node(f"{name}_query", DATASOURCE, as_lines(influxql, "")))
+        data.append(_node(name, _EXPRESSIONS, {"type": "reduce", "reducer": "last", "expression": f"{name}_query"}))
+    data.append(_node("fires", _EXPRESSIONS, {"type": "math", "expression": condition}))
+    return {
+        "uid": f"{TAG}-{uid}",
+        "title": title,
+        "condition": "fires",
+        "data": data,
+        "for": "0s",
+        "noDataState": "OK",
+        "execErrState": "Error",
+        "annotations": {"summary": summary},
+        "labels": {"source": TAG},
+    }
+
+
+def _node(name: str, source: Json, model: Json) -> Json:
+    return {
+        "refId": name,
+        "datasourceUid": source["uid"],
+        "relativeTimeRange": {"from": WINDOW_DAYS * 86400, "to": 0},
+        "model": model | {"refId": name, "datasource": source},
+    }

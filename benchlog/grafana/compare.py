@@ -1,0 +1,65 @@
+"""The Compare dashboard: two refs or commits, every benchmark, the worst change first."""
+
+from benchlog.grafana import panels, styles, transforms, variables
+from benchlog.grafana.panels import panel
+from benchlog.grafana.queries import IN_SECONDS, IS_OK, Json, as_table, chosen, select
+
+_SERIES = ("benchmark", "metric", "device", "machine")
+_SIDES = ("before", "after")
+
+
+def dashboard() -> Json:
+    return panels.dashboard(
+        "Compare",
+        "The latest run of each series at two refs or commits.",
+        [
+            variables.tag("ref", name="before", label="Before (ref, or type a commit)", default="main"),
+            variables.tag("ref", name="after", label="After"),
+            variables.tags("device"),
+        ],
+        [
+            _changes("Times", IN_SECONDS, [styles.named(side, unit="s") for side in _SIDES]),
+            _changes("Other metrics", "\"unit\" != 's'", [], "unit"),
+            _one_sided(),
+        ],
+    )
+
+
+def _side(side: str, *conditions: str) -> Json:
+    name = f"${{{side}:regex}}"
+    is_side = f'("ref" =~ /^{name}$/ OR "commit" =~ /^{name}/)'
+    what = f'last("value") AS "{side}", "unit", "worse_sign"'
+    return as_table(select(what, is_side, *chosen("device"), IS_OK, *conditions, by=_SERIES), side)
+
+
+def _joined() -> list[Json]:
+    return [*transforms.keep(*_SERIES, "unit", "worse_sign", *_SIDES), transforms.merge()]
+
+
+def _changes(title: str, condition: str, units: list[Json], *more: str) -> Json:
+    return panel(
+        "table",
+        title,
+        [_side(side, condition) for side in _SIDES],
+        size=(24, 11),
+        description=f"Orange is over {styles.NOTICEABLE:.0%} worse and blue as much better, by one run on each side.",
+        steps=[
+            *_joined(),
+            transforms.where_present(*_SIDES),
+            *transforms.relative_change("change", "after", "before"),
+            transforms.calculate("worse by", "change", "*", "worse_sign"),
+            transforms.sort_by("worse by", descending=True),
+            *transforms.keep(*_SERIES, *_SIDES, *more, "change", "worse by"),
+        ],
+        overrides=[*units, styles.change("change"), styles.worse_or_better("worse by")],
+    )
+
+
+def _one_sided() -> Json:
+    return panel(
+        "table",
+        "On one side only",
+        [_side(side) for side in _SIDES],
+        size=(24, 6),
+        steps=[*_joined(), transforms.where_present(*_SIDES, is_so=False), *transforms.keep(*_SERIES, *_SIDES, "unit")],
+    )

@@ -1,0 +1,45 @@
+"""Installs the folder, the data source and the dashboards on an existing Grafana. It can be run again."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from benchlog.errors import BenchlogError
+from benchlog.grafana.client import Grafana
+from benchlog.grafana.files import dashboards
+from benchlog.grafana.panels import TAG
+from benchlog.grafana.queries import DATASOURCE, datasource
+from benchlog.influx.settings import Settings
+
+
+def install(grafana: Grafana, influx: Settings, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
+    """Yields "create", "update" or "keep", and what to, as each step ends. A dry run only reads."""
+    api, uid = grafana.api, DATASOURCE["uid"]
+    # Listing, since asking for a folder that is not there can be answered with 403.
+    folders = grafana.call("list its folders", api.folder.get_all_folders)
+    folder = next((each["uid"] for each in folders if TAG in (each["uid"], each["title"])), None)
+    if folder is None and not dry_run:
+        grafana.call("create the folder", partial(api.folder.create_folder, TAG, uid=TAG))
+    yield "create" if folder is None else "keep", f"the folder {TAG}"
+
+    source = datasource(influx.url, influx.database, influx.authorization(influx.schemes[0]))
+    known = grafana.call("read the data source", partial(api.datasource.get_datasource_by_uid, uid), absent=(404,))
+    if not dry_run:
+        save = partial(api.datasource.update_datasource_by_uid, uid) if known else api.datasource.create_datasource
+        grafana.call("save the data source", partial(save, source))
+    yield "update" if known else "create", f"the data source {uid}, for {influx.url}"
+
+    for dashboard in dashboards():
+        what = f"the dashboard {dashboard['title']}"
+        known = grafana.call(f"read {what}", partial(api.dashboard.get_dashboard, dashboard["uid"]), absent=(404,))
+        if not dry_run:
+            body = {"dashboard": dashboard, "folderUid": folder or TAG, "overwrite": True, "message": "benchlog"}
+            grafana.call(f"save {what}", partial(api.dashboard.update_dashboard, body))
+        yield "update" if known else "create", what
+
+    if not dry_run:
+        health = grafana.call("test the data source", partial(api.datasource.health, uid), absent=(400,))
+        if health is None or health.get("status") != "OK":
+            raise BenchlogError(
+                f"all is installed, but Grafana cannot query InfluxDB at {influx.url}; give --influxdb-url the address "
+                "that Grafana's server can reach, and check INFLUXDB_TOKEN and BENCHLOG_AUTH."
+            )

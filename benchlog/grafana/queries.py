@@ -1,0 +1,49 @@
+"""The data source, and the InfluxQL that panels, variables and alerts send to it."""
+
+from typing import Any
+
+from benchlog.influx.names import SUMMARY
+
+Json = dict[str, Any]
+
+DATASOURCE = {"type": "influxdb", "uid": "benchlog"}
+IS_OK = "\"status\" = 'ok'"
+IN_SECONDS = "\"unit\" = 's'"
+
+
+def datasource(url: str, database: str, authorization: str) -> Json:
+    """InfluxQL with an Authorization header is the one form that serves InfluxDB 1, 2 and 3."""
+    header = {"httpHeaderName1": "Authorization"} if authorization else {}
+    return DATASOURCE | {
+        "name": "benchlog",
+        "access": "proxy",
+        "url": url,
+        "jsonData": {"version": "InfluxQL", "dbName": database, "httpMode": "GET", **header},
+        "secureJsonData": {"httpHeaderValue1": authorization} if authorization else {},
+    }
+
+
+def chosen(*keys: str) -> list[str]:
+    """Each key equals the variable of its name. A regex is the one format that escapes every name and a list."""
+    return [f'"{key}" =~ /^${{{key}:regex}}$/' for key in keys]
+
+
+def columns(*names: str) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def select(what: str, *conditions: str, by: tuple[str, ...] = (), newest: object = None, source: str = "") -> str:
+    """Summaries in the dashboard's time range; the `newest` of each group, if that is given."""
+    return (
+        f"SELECT {what} FROM {source or columns(SUMMARY)} WHERE {' AND '.join(['$timeFilter', *conditions])}"
+        + (f" GROUP BY {columns(*by)}" if by else "")
+        + ("" if newest is None else f" ORDER BY time DESC LIMIT {newest}")
+    )
+
+
+def as_table(influxql: str, name: str = "A") -> Json:
+    return {"refId": name, "datasource": DATASOURCE, "rawQuery": True, "query": influxql, "resultFormat": "table"}
+
+
+def as_lines(influxql: str, legend: str, name: str = "A") -> Json:
+    return as_table(influxql, name) | {"resultFormat": "time_series", "alias": legend}

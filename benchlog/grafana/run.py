@@ -1,0 +1,111 @@
+"""The Run dashboard: one run's samples, and what it ran with."""
+
+from benchlog.grafana import panels, styles, transforms, variables
+from benchlog.grafana.panels import panel
+from benchlog.grafana.queries import IN_SECONDS, Json, as_table, chosen, columns, select
+
+MOST_SAMPLES = 20_000
+_RUN = chosen("benchmark", "id")
+
+
+def dashboard() -> Json:
+    return panels.dashboard(
+        "Run",
+        "The samples of one run, step by step.",
+        [
+            variables.tag("benchmark"),
+            variables.field("id", given=("benchmark",), newest=2000, label="Run"),
+            variables.tag("metric", given=("benchmark",), default="step_wall"),
+            variables.unit("benchmark", "metric"),
+            variables.hidden("warmup", given=("benchmark", "id", "metric"), pattern=r"\d+"),
+        ],
+        [
+            _identity(),
+            _steps("Every step", size=(8, 9), after_warmup=False),
+            _steps("After warm-up", size=(8, 9), after_warmup=True),
+            _distribution(),
+            _times(),
+            _other_metrics(),
+            _settings(),
+        ],
+    )
+
+
+def _samples(after_warmup: bool) -> Json:
+    value = "${metric:doublequote}"
+    # Every metric's rows have a position, so the comparison picks this one's. The 0 stands in for an empty variable.
+    conditions = [*chosen("id"), f"({value} >= 0 OR {value} < 0)", *['"position" >= 0${warmup:raw}'] * after_warmup]
+    influxql = select(f'"position", {value} AS "value"', *conditions, source="/^${benchmark:regex}$/")
+    return as_table(f"{influxql} LIMIT {MOST_SAMPLES}")
+
+
+def _steps(title: str, size: tuple[int, int], after_warmup: bool) -> Json:
+    return panel(
+        "xychart",
+        title,
+        [_samples(after_warmup)],
+        size=size,
+        description=f"At most the first {MOST_SAMPLES:,} samples.",
+        steps=[*transforms.keep("position", "value"), styles.name_by_unit()],
+        overrides=[*styles.unit_by_name(), styles.named("position", unit="none", decimals=0)],
+        **panels.xy_style("position", "value"),
+    )
+
+
+def _distribution() -> Json:
+    return panel(
+        "histogram",
+        "Distribution after warm-up",
+        [_samples(after_warmup=True)],
+        size=(8, 9),
+        steps=[*transforms.keep("value"), styles.name_by_unit()],
+        overrides=styles.unit_by_name(),
+        options={"bucketCount": 40, "legend": {"showLegend": False}},
+    )
+
+
+def _identity() -> Json:
+    shown = ("commit", "ref", "run", "attempt", "status", "dirty", "device", "machine", "repository")
+    return panel(
+        "table",
+        "${benchmark}",
+        [as_table(select(columns(*shown), *_RUN, newest=1))],
+        size=(24, 4),
+        steps=[transforms.shorten("commit")],
+        overrides=[styles.named("commit", links=[styles.commit_link()]), styles.hidden_column("repository")],
+    )
+
+
+def _times() -> Json:
+    seconds = ("value", "min", "p25", "p75", "max", "warmup_cost")
+    shown = ("metric", *seconds, "warmup", "n", "caveat")
+    return panel(
+        "table",
+        "Times",
+        [as_table(select(columns(*shown), *_RUN, IN_SECONDS))],
+        size=(14, 7),
+        steps=transforms.keep(*shown),
+        overrides=[styles.named(name, unit="s") for name in seconds],
+    )
+
+
+def _other_metrics() -> Json:
+    shown = ("metric", "value", "unit", "better", "n")
+    return panel(
+        "table",
+        "Other metrics",
+        [as_table(select(columns(*shown), *_RUN, "\"unit\" != 's'"))],
+        size=(10, 7),
+        steps=transforms.keep(*shown),
+    )
+
+
+def _settings() -> Json:
+    return panel(
+        "table",
+        "Knobs and versions",
+        [as_table(select(columns("knobs", "versions"), *_RUN, newest=1))],
+        size=(24, 4),
+        steps=transforms.keep("knobs", "versions"),
+        defaults={"custom": {"wrapText": True}},
+    )

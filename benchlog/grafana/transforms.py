@@ -1,0 +1,88 @@
+"""Steps that Grafana applies to a query's result. They find a field by its display name."""
+
+from benchlog.grafana.queries import Json
+
+
+def _step(id: str, **options: object) -> Json:
+    return {"id": id, "options": options}
+
+
+def sort_by(field: str, *, descending: bool = False) -> Json:
+    """Stable, so the last of several sorts is the major one."""
+    return _step("sortBy", sort=[{"field": field, "desc": descending}])
+
+
+def frame_for_each(*fields: str) -> Json:
+    return _step("partitionByValues", fields=list(fields), keepFields=False, naming={"asLabels": True})
+
+
+def keep(*fields: str) -> list[Json]:
+    """These fields, in this order."""
+    order = {name: index for index, name in enumerate(fields)}
+    return [_step("filterFieldsByName", include={"names": list(fields)}), _step("organize", indexByName=order)]
+
+
+def rename(names: dict[str, str]) -> Json:
+    return _step("organize", renameByName=names)
+
+
+def merge() -> Json:
+    return _step("merge")
+
+
+def distinct(*fields: str) -> Json:
+    return _step("groupBy", fields={name: {"operation": "groupby", "aggregations": []} for name in fields})
+
+
+def where_present(*fields: str, is_so: bool = True) -> Json:
+    """The rows that have all of the fields, or else the rest."""
+    filters = [{"fieldName": name, "config": {"id": "isNotNull", "options": {}}} for name in fields]
+    return _step("filterByValue", type="include" if is_so else "exclude", match="all", filters=filters)
+
+
+def shorten(field: str) -> Json:
+    return _step("formatString", stringField=field, outputFormat="Substring", substringStart=0, substringEnd=10)
+
+
+def calculate(name: str, left: str | float, operator: str, right: str | float) -> Json:
+    def operand(value: str | float) -> Json:
+        return {"matcher": {"id": "byName", "options": value}} if isinstance(value, str) else {"fixed": str(value)}
+
+    return _field(name, "binary", binary={"left": operand(left), "operator": operator, "right": operand(right)})
+
+
+def relative_change(name: str, new: str, old: str) -> list[Json]:
+    return [calculate(f"{name}: ratio", new, "/", old), calculate(name, f"{name}: ratio", "-", 1)]
+
+
+def previous_and_first(field: str) -> list[Json]:
+    """Adds `previous` and `first`. Grafana cannot look up another row, but both follow from running sums."""
+    pair = {
+        "field": field,
+        "reducer": "mean",
+        "windowSize": 2,
+        "windowSizeMode": "fixed",
+        "windowAlignment": "trailing",
+    }
+    return [
+        _field("mean of two", "windowFunctions", window=pair),
+        calculate("half a step", field, "-", "mean of two"),
+        calculate("previous", "mean of two", "-", "half a step"),
+        calculate("step", field, "-", "previous"),
+        _field("all steps", "cumulativeFunctions", cumulative={"field": "step", "reducer": "sum"}),
+        calculate("first", field, "-", "all steps"),
+    ]
+
+
+def number_or_row(name: str, field: str) -> list[Json]:
+    """The field where it has a value, and else the row's number from 1."""
+    return [
+        _field("index", "index"),
+        calculate("row", "index", "+", 1),
+        _field(name, "reduceRow", reduce={"reducer": "firstNotNull", "include": [field, "row"]}),
+    ]
+
+
+def _field(name: str, mode: str, **options: object) -> Json:
+    # With `timeSeries`, Grafana would first join every frame into one.
+    return _step("calculateField", alias=name, mode=mode, timeSeries=False, replaceFields=False, **options)

@@ -1,0 +1,68 @@
+"""The pickers at the top of a dashboard. Their choices come from the data, so new benchmarks appear by themselves."""
+
+from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
+from benchlog.influx.names import SUMMARY
+
+MAIN_REFS = ["main", "master"]
+_ALL = ["$__all"]
+_ANY_TIME = "time > 0"  # Without a range, InfluxDB 3 looks at one day.
+_ON_LOAD = 1
+
+
+def tag(key: str, *, given: tuple[str, ...] = (), default: str = "", name: str = "", label: str = "") -> Json:
+    """One value of a tag, among the rows that match the variables `given`. Without `default`, the first."""
+    where = " AND ".join([_ANY_TIME, *chosen(*given)])
+    influxql = f'SHOW TAG VALUES FROM "{SUMMARY}" WITH KEY = "{key}" WHERE {where}'
+    return _query(name or key, influxql, label) | {"sort": 7, "current": _current(default)}
+
+
+def tags(key: str, *, given: tuple[str, ...] = (), default: list[str] = _ALL, repeats: bool = False) -> Json:
+    """Several values. Grafana keeps those of `default` that exist, and else takes All.
+
+    All also matches rows without the tag, unless panels repeat over the variable and need each name.
+    """
+    everything = {} if repeats else {"allValue": ".*"}
+    return tag(key, given=given) | {"multi": True, "includeAll": True, "current": _current(default), **everything}
+
+
+def field(key: str, *, given: tuple[str, ...], newest: int, label: str = "") -> Json:
+    """The newest values of a field, the newest first."""
+    influxql = select(f'"{key}"', *chosen(*given), newest=newest).replace("$timeFilter", _ANY_TIME)
+    return _query(key, influxql, label) | {"sort": 0, "current": _current("")}
+
+
+def hidden(key: str, *, given: tuple[str, ...], pattern: str) -> Json:
+    """The newest value of a field, if it fits a pattern that makes it safe to paste into a query or JSON."""
+    return field(key, given=given, newest=1) | {"hide": 2, "regex": f"/^{pattern}$/", "skipUrlSync": True}
+
+
+def unit(*given: str) -> Json:
+    return hidden("unit", given=given, pattern=r'[^"\\]+')
+
+
+def number(name: str, label: str, choices: list[int], default: int) -> Json:
+    return {
+        "type": "custom",
+        "name": name,
+        "label": label,
+        "query": ",".join(map(str, choices)),
+        "current": _current(str(default)),
+        "options": [_current(str(choice)) | {"selected": choice == default} for choice in choices],
+    }
+
+
+def _query(name: str, influxql: str, label: str) -> Json:
+    return {
+        "type": "query",
+        "name": name,
+        "label": label or name.capitalize(),
+        "datasource": DATASOURCE,
+        "query": {"refId": "variable", "query": influxql},
+        "definition": influxql,
+        "refresh": _ON_LOAD,
+        "allowCustomValue": True,
+    }
+
+
+def _current(value: str | list[str]) -> Json:
+    return {"text": ["All"] if value == _ALL else value, "value": value}
