@@ -7,7 +7,7 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test check-stack dashboards fill lint bench clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -19,13 +19,24 @@ demo: .venv/examples $(CLANG)
 test: lint servers .tools/tinygrad-0.13 $(CLANG)
 	$(BIN)/python -m pytest -n 3 $(TESTS)
 
+# Needs npm, Chromium, and micromamba unless docker-compose and actionlint are on PATH.
+check-stack: .venv/dev servers .tools/grafana/check.js
+	@sh tests/stack/install_tools.sh .tools
+	$(BIN)/python -m pytest tests/stack/test_*.py
+
+dashboards: .venv/examples
+	$(BIN)/benchlog grafana init . --force
+
+fill: .venv/examples $(CLANG)
+	sh examples/fill_stack.sh
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-BENCHMARKS ?= overhead import_time delivery
+BENCHMARKS ?= overhead import_time delivery overview_queries
 bench: .venv/dev servers $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
@@ -40,7 +51,7 @@ clean:
 	@touch $@
 
 .venv/dev: .venv/examples
-	$(PIP) --editable '.[dev]'
+	$(PIP) --editable '.[dev,grafana]'
 	@touch $@
 
 .tools/bin/clang: | .venv/examples
@@ -51,6 +62,10 @@ clean:
 
 .tools/tinygrad-0.13: | .venv/examples
 	$(PIP) --no-deps --target $@ 'tinygrad==0.13.*'
+
+.tools/grafana/check.js: tests/stack/package.json tests/stack/render.js
+	mkdir -p $(@D) && cp $^ $(@D)
+	cd $(@D) && npm install --silent --prefer-offline --no-audit --no-fund && npm run --silent bundle
 
 .PHONY: servers
 servers:

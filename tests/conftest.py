@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from benchlog.store.database import open_store
-from tests.support import influxd
+from tests.support import history, influxd
 from tests.support.faults import Faulty
 from tests.support.project import Project
 
@@ -53,3 +53,9 @@ def faulty(project, influx):
     project.env |= influx.env | {"INFLUXDB_HOST": proxy.url}
     yield proxy
     proxy.close()
+
+
+@pytest.fixture(scope="session")
+def team(influx_server):
+    """A database with the runs of `support/history.py`. Tests only read it."""
+    return history.write(influx_server.fresh(), history.runs())

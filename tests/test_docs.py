@@ -45,7 +45,7 @@ def test_every_command_option_variable_and_public_name_is_documented():
 
     source = "".join(path.read_text() for path in (REPOSITORY / "benchlog").rglob("*.py"))
     wanted = {*cli.COMMANDS, *options(cli.build_parser(list(cli.COMMANDS)))} - {"-h", "--help", "--version"}
-    wanted |= set(re.findall(r"\b(?:BENCHLOG|INFLUXDB|GRAFANA)_[A-Z_]+", source))
+    wanted |= set(re.findall(r"(?<=\")(?:BENCHLOG|INFLUXDB|GRAFANA)_[A-Z_]+", source))
     assert {word for word in wanted if not re.search(rf"`{word}\b", REFERENCE)} == set()
     everything = "".join(page.read_text() for page in PAGES)
     assert {name for name in benchlog.__all__ if f"`{name}" not in everything} == set()

@@ -12,12 +12,13 @@ import urllib.request
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 USER, PASSWORD = "ci", "s3cret-pa55"
 
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _INFLUXD = """
 reporting-enabled = false
 bind-address = "127.0.0.1:{rpc}"
@@ -58,13 +59,14 @@ class Database:
     url: str
     name: str
     has_auth: bool = False
+    port_without_nginx: int = 0
 
     @property
     def env(self) -> dict[str, str]:
         return {"INFLUXDB_HOST": self.url, "INFLUXDB_DATABASE": self.name}
 
     def fresh(self) -> "Database":
-        database = Database(self.url, f"db{uuid.uuid4().hex}", self.has_auth)
+        database = replace(self, name=f"db{uuid.uuid4().hex}")
         database.query(f"CREATE DATABASE {database.name}")
         return database
 
@@ -93,8 +95,7 @@ class Database:
     def _post(self, path: str, body: bytes) -> bytes:
         login = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
         headers = {"Authorization": f"Basic {login}"} if self.has_auth else {}
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(urllib.request.Request(self.url + path, body, headers), timeout=300) as response:
+        with _OPENER.open(urllib.request.Request(self.url + path, body, headers), timeout=300) as response:
             return bytes(response.read())
 
 
@@ -110,7 +111,7 @@ def running(folder: Path, *, auth: bool = False) -> Iterator[Database]:
     ports = {"http": free_port(), "rpc": free_port(), "port": free_port()}
     (folder / "influxd.conf").write_text(_INFLUXD.format(folder=folder, auth=str(auth).lower(), **ports))
     (folder / "nginx.conf").write_text(_NGINX.format(folder=folder, **ports))
-    server = Database(f"http://127.0.0.1:{ports['port']}", "", auth)
+    server = Database(f"http://127.0.0.1:{ports['port']}", "", auth, ports["http"])
     with ExitStack() as stack:
         log = stack.enter_context((folder / "servers.log").open("w"))
         for command in (

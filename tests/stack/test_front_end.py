@@ -1,0 +1,164 @@
+"""The committed dashboards under Grafana's own front-end libraries in Chromium, on rows from a real influxd.
+
+This is not a Grafana: no panel is drawn, and `frames` below stands in for the data source's back end.
+"""
+
+import json
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from tests.support import dashboards, history
+from tests.support.browser import chromium
+from tests.support.history import AWKWARD, DIGITS, REPOSITORY_URL, STEPS
+from tests.support.project import REPOSITORY
+
+TOOLS = REPOSITORY / ".tools/grafana"
+NAMES = ["overview", "benchmark", "run", "compare"]
+
+
+@pytest.fixture(scope="module")
+def page():
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto((TOOLS / "package.json").as_uri())
+        page.add_script_tag(path=TOOLS / "check.js")
+        yield page
+
+
+def field(name, values, title=None, **more):
+    kinds = {str: "string", bool: "boolean"}
+    kind = "time" if name == "Time" else kinds.get(type(next((v for v in values if v is not None), 0)), "number")
+    config = {} if name == "Time" else {"displayNameFromDS": title or name}
+    return {"name": name, "type": kind, "values": values, "config": config, **more}
+
+
+def frames(target, series):
+    if target["resultFormat"] == "table":
+        rows = [
+            {"Time": row[0] // 10**6} | each.get("tags", {}) | dict(zip(each["columns"][1:], row[1:], strict=True))
+            for each in series
+            for row in each["values"]
+        ]
+        fields = [field(name, [row[name] for row in rows]) for name in (rows[0] if rows else ())]
+        return [{"refId": target["refId"], "name": series[0]["name"], "fields": fields}] if rows else []
+    found = []
+    for each in series:
+        times, *columns = map(list, zip(*each["values"], strict=True))
+        for name, values in zip(each["columns"][1:], columns, strict=True):
+            words = {"$col": name} | {f"$tag_{key}": value for key, value in each["tags"].items()}
+            title = re.sub(r"\$\w+", lambda match, words=words: words[match[0]], target["alias"])
+            fields = [field("Time", [t // 10**6 for t in times]), field("Value", values, title, labels=each["tags"])]
+            found.append({"refId": target["refId"], "name": title, "fields": fields})
+    return found
+
+
+def opened(page, influx, name, **picked):
+    """Each panel's frames by its title. Every query is also held to Grafana's own expansion."""
+    dashboard = dashboards.load(name)
+    values = dashboards.resolve(dashboard, lambda influxql: dashboards.choices_in(influx.series(influxql)), picked)
+    shown = {}
+    for title, panel, scoped in dashboards.shown_panels(dashboard, values):
+        plain = {k: {"everything": v.text} if isinstance(v, dashboards.Everything) else v for k, v in scoped.items()}
+        for text in [each["query"] for each in panel["targets"]] + [
+            each.get("definition", "") for each in dashboard["templating"]["list"]
+        ]:
+            assert page.evaluate("expand", {"text": text, "values": plain}) == dashboards.expand(text, scoped)
+        given = []
+        for target in panel["targets"]:
+            query = dashboards.with_time(
+                dashboards.expand(target["query"], scoped), dashboards.seconds_shown(dashboard)
+            )
+            given += frames(target, influx.series(query))
+        shown[title] = page.evaluate("render", {"panel": panel, "frames": given, "values": plain})
+    return shown
+
+
+def by_name(frame):
+    return {each["name"]: each for each in frame}
+
+
+def rows(frame):
+    titles = [each["title"] for each in frame]
+    return [dict(zip(titles, row, strict=True)) for row in zip(*(each["texts"] for each in frame), strict=True)]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_transformation_unit_matcher_and_panel_exists(page, name):
+    known = page.evaluate("known()")
+    panels = dashboards.load(name)["panels"]
+    overrides = [each for panel in panels for each in panel["fieldConfig"]["overrides"]]
+    units = {one["value"] for each in overrides for one in each["properties"] if one["id"] == "unit"}
+    schemas = TOOLS / "node_modules/@grafana/schema/dist/esm/raw/composable"
+    assert {step["id"] for panel in panels for step in panel["transformations"]} <= set(known["transformations"])
+    assert {each["matcher"]["id"] for each in overrides} <= set(known["matchers"])
+    assert {"s", "string"} <= units <= set(known["units"])
+    assert {panel["type"] for panel in panels} <= {path.parent.name for path in schemas.glob("*/panelcfg")}
+    assert "unit" not in json.dumps([panel["fieldConfig"]["defaults"] for panel in panels])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_empty_database_breaks_no_transformation(page, influx, name):
+    assert not any(opened(page, influx, name).values())
+
+
+def test_the_overviews_changes_equal_those_computed_here(page, team):
+    shown = opened(page, team, "overview")
+    for (benchmark, device, machine), steps in STEPS.items():
+        (line,) = (f for f in map(by_name, shown[benchmark]) if f["value"]["title"] == f"{device} on {machine}")
+        previous = [0, *(steps[n] / steps[n - 1] - 1 for n in range(1, len(steps)))]
+        assert line["run"]["texts"] == [str(100 + n) for n in range(12)]
+        assert line["value"]["values"] == pytest.approx(steps)
+        assert line["from the previous run"]["values"] == pytest.approx(previous, abs=1e-9)
+        assert line["from the first run"]["values"] == pytest.approx([s / steps[0] - 1 for s in steps], abs=1e-9)
+    assert by_name(shown["local"][0])["run"]["values"] == [1, 2, 3]
+
+
+def test_the_overviews_hover_has_units_and_links(page, team):
+    shown = opened(page, team, "overview")
+    last = {by_name(frame)["value"]["title"]: rows(frame)[-1] for frame in shown["gpt2"]}
+    assert list(last["CPU on box-a"].values())[:5] == ["111", "300 ms", DIGITS[:10], "49.3%", "50.0%"]
+    assert last["AMD on box-a"]["AMD on box-a"] == "20.1 µs"
+    commit, run = by_name(shown[AWKWARD][0])["value"]["links"][-1]
+    assert commit == f"{REPOSITORY_URL}/commit/{DIGITS[:10]}"
+    assert parse_qs(urlsplit(run).query) == {"var-benchmark": [AWKWARD], "var-id": ["26-CPU-box-a-11"]}
+    assert by_name(shown["Current commit"][0])["commit"]["texts"] == [DIGITS[:10]]
+    assert by_name(shown["Data last came"][0])["started"]["texts"] == ["4 hours ago"]
+    gflops = opened(page, team, "overview", metric="gflops")[AWKWARD]
+    assert by_name(gflops[0])["value"]["texts"][-1] == "10 GFLOPS"
+
+
+def test_benchmark_and_run_have_the_right_units(page, team):
+    shown = opened(page, team, "benchmark", benchmark=AWKWARD)
+    firsts = {title: {frame[1]["title"]: frame[1]["texts"][0] for frame in found} for title, found in shown.items()}
+    assert firsts["Wall against kernel time"] == {
+        "step_wall, CPU on box-a": "1.50 s",
+        "step_kernel, CPU on box-a": "750 ms",
+    }
+    assert firsts["step_kernel"]["CPU on box-a: p75"] == "750 ms" and firsts["gflops"]["CPU on box-a: median"] == "6.67"
+    assert [row["run"] for row in rows(shown["Runs"][0])] == ["103", *(str(n) for n in range(111, 99, -1) if n != 103)]
+
+    shown = opened(page, team, "run", benchmark=AWKWARD, id=history.run(AWKWARD, "CPU", "box-a", 11, 1).id)
+    assert by_name(shown["After warm-up"][0])["value"]["texts"] == ["990 ms", "1 s", "1 s", "1 s", "1.01 s"]
+    assert rows(shown[AWKWARD][0])[0]["commit"] == DIGITS[:10]
+
+
+def test_compare_puts_the_worst_first_and_colours_by_direction(page, team):
+    shown = opened(page, team, "compare", before=history.commit(10), after=DIGITS)
+    (times,), (others,) = shown["Times"], shown["Other metrics"]
+    worst, best = rows(times)[0], rows(times)[-1]
+    assert (worst["benchmark"], worst["machine"], worst["change"], best["change"]) == (
+        "gpt2",
+        "box-a",
+        "49.3%",
+        "-33.3%",
+    )
+    assert (best["benchmark"], best["before"]) in [(AWKWARD, "1.50 s"), (AWKWARD, "750 ms")]
+    assert [(row["change"], row["worse by"]) for row in rows(others)[::3]] == [("-33.0%", "33.0%"), ("50.0%", "-50.0%")]
+    colours = [by_name(frame)["worse by"]["colours"] for frame in (times, others)]
+    assert colours[0][0] == colours[1][0] != colours[0][-1] == colours[1][-1]
+
+    shown = opened(page, team, "compare")
+    assert {row["benchmark"] for row in rows(shown["Times"][0])} == {"gpt2"}
+    assert {row["benchmark"] for row in rows(shown["On one side only"][0])} == {"gpt2", AWKWARD, "local", "new"}

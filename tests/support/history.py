@@ -1,0 +1,58 @@
+"""A small team's history with known values, which the library writes to InfluxDB for the dashboards' tests."""
+
+import time
+
+from benchlog.influx import settings
+from benchlog.influx.patience import Patience
+from benchlog.influx.push import push
+from benchlog.model import Metric, Run
+from benchlog.store import writing
+from benchlog.store.database import open_store
+
+AWKWARD = 'llama 7B "q4"/it\'s[BEAM=2]'
+DIGITS = "1234567890" * 4
+REPOSITORY_URL = "https://example.invalid/team/model"
+HOUR = 3600
+START = int(time.time()) - 24 * HOUR
+STEPS = {  # Each series' step time at the commits 0 to 11.
+    ("gpt2", "CPU", "box-a"): [0.2 + 0.001 * (n % 3) for n in range(11)] + [0.3],
+    ("gpt2", "CPU", "box-b"): [0.4 - 0.01 * n for n in range(12)],
+    ("gpt2", "AMD", "box-a"): [0.00002 + 0.0000001 * (n % 2) for n in range(12)],
+    (AWKWARD, "CPU", "box-a"): [1.5] * 11 + [1.0],
+}
+
+
+def commit(n):
+    return DIGITS if n == 11 else f"c{n:02}".ljust(40, "e")
+
+
+def run(benchmark, device, machine, n, step, **fields):
+    metrics = (
+        Metric.of_samples("step_wall", [step + 5, *(step * share for share in (0.99, 1, 1, 1, 1.01))]),
+        Metric.of_samples("step_kernel", [step / 2] * 3),
+        Metric.of_samples("load_weights_wall", [2.0 + n]),
+        Metric.of_samples("gflops", [10 / step], "GFLOPS", "higher"),
+    )
+    known = {"commit": commit(n), "ref": "main", "run": str(100 + n), "commit_time": START + n * HOUR}
+    known |= {"id": f"{len(benchmark)}-{device}-{machine}-{n}", "time": START + n * HOUR + 60}
+    known |= {"knobs": {"BEAM": "2"}, "versions": {"tinygrad": "0.14.0"}, "repository": REPOSITORY_URL}
+    return Run(benchmark=benchmark, device=device, machine=machine, metrics=metrics, **known | fields)
+
+
+def runs():
+    for series, steps in STEPS.items():
+        for n, step in enumerate(steps):
+            # Commit 3 was measured last, and belongs at its place all the same.
+            yield run(*series, n, step, **({"time": START + 20 * HOUR} if n == 3 else {}))
+    yield run("gpt2", "CPU", "box-a", 5, 99.0, id="failed", status="failed")
+    yield run("gpt2", "CPU", "box-a", 13, 0.1, id="branch", ref="fix/a b")
+    yield run("new", "CPU", "box-a", 13, 0.5, id="new", ref="fix/a b")
+    for n in range(3):
+        yield run("local", "CPU", "laptop", n, 1.0 + n, run="")
+
+
+def write(influx, runs):
+    with open_store(None) as store:
+        writing.add_all(store, runs)
+        assert push(store, settings.required(influx.env), Patience(600)).problem == ""
+    return influx
