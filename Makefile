@@ -7,7 +7,7 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
 
-.PHONY: demo test check-stack dashboards fill lint bench clean
+.PHONY: demo test check-stack dashboards fill lint bench bench-changes clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -36,9 +36,17 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-BENCHMARKS ?= overhead import_time delivery overview_queries
+BENCHMARKS ?= overhead import_time delivery overview_queries verdicts check_scale real_alarms
 bench: .venv/dev servers $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
+
+# The peers pin their own dependencies. HISTORIES names github-action-benchmark data.js files to plant steps in.
+bench-changes: .tools/peers
+	.tools/peers/bin/python -m benchmarks.change_points $(HISTORIES)
+
+.tools/peers:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --disable-pip-version-check apache-otava asv ruptures matplotlib
 
 clean:
 	rm -rf .venv .tools

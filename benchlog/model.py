@@ -11,6 +11,7 @@ Status = Literal["ok", "failed", "interrupted", "running"]
 Caveat = Literal["", "few samples", "drifts", "never settled"]
 
 EXPORT_FORMAT = 1
+MAIN_REFS = ("main", "master")
 GIVEN = "given"
 """The method of a value that came ready-made."""
 UNKNOWN = "unknown"
@@ -81,6 +82,8 @@ class Run:
     run: str = ""
     attempt: str = ""
     dirty: bool = False
+    edits: str = ""
+    """A digest of the uncommitted changes, which tells a re-run from a run of the next edit."""
     head: str = ""
     base: str = ""
     base_ref: str = ""
@@ -95,10 +98,14 @@ class Run:
         return round(self.time * 1e6) * 1000
 
 
-RUN_TEXTS = ("device", "machine", "commit", "ref", "run", "attempt", "head", "base", "base_ref", "repository")
+RUN_TEXTS = ("device", "machine", "commit", "ref", "run", "attempt", "edits", "head", "base", "base_ref", "repository")
 """The optional plain-text fields of a run, which every format carries under these names."""
 
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 run" or "1,200 runs"."""
     return f"{number:,} {noun}{'' if number == 1 or noun.endswith('series') else 's'}"
+
+
+def short(commit: str) -> str:
+    return commit[:8] if len(commit) in (40, 64) else commit

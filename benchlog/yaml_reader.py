@@ -29,13 +29,15 @@ def read(path: Path, kind: type[T]) -> T:
         raise BenchlogError(f"cannot read {path} ({error.strerror}); check the path and its permissions.") from None
     if len(content) > MAX_BYTES:
         raise BenchlogError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB; is it the right file?")
-    text = decode(content)
+    text = decode(content).replace("\u00a0", " ")  # As pasted from a web page.
     try:
         _check_depth(text)
         node = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cure = "indent with spaces" if "\\t" in str(error.problem) else "check its indentation and quotes"
+        if "alias" in f"{error.context} {error.problem}":
+            cure = "put quotes around a pattern that begins with *"
         raise BenchlogError(f"{path}, line {line}: {error.problem}; {cure}.") from None
     except yaml.YAMLError:
         raise BenchlogError(f"{path} holds control characters; save it as plain text.") from None
@@ -63,9 +65,12 @@ class _Reader:
         self._visit(node)
         origin, arguments = typing.get_origin(kind), typing.get_args(kind)
         if origin in (types.UnionType, typing.Union):
-            return None if _is_null(node) else self.value(node, arguments[0], name)
+            if dataclasses.is_dataclass(arguments[0]) and isinstance(node, yaml.ScalarNode):
+                defaults: Any = arguments[0]
+                return defaults() if self._scalar(node, bool, name) else None  # `true` is the defaults.
+            return self.value(node, arguments[0], name)
         if origin is typing.Annotated:
-            return self._checked(node, arguments[1], self.value(node, arguments[0], name), name)
+            return self._checked(node, arguments[1], self.value(node, str, name), name)
         if dataclasses.is_dataclass(kind):
             return self._dataclass(node, kind, name)
         if origin is Mapping:

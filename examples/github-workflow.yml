@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/benchmarks.yml, and put in your own command and benchlog's git URL.
+# Copy this to .github/workflows/benchmarks.yml. Put in your own command, and for OWNER whoever hosts benchlog.
 name: benchmarks
 on:
   push:
@@ -6,20 +6,37 @@ on:
   pull_request:
 permissions:
   contents: read
+env:
+  INFLUXDB_HOST: ${{ secrets.INFLUXDB_HOST }} # Empty for a pull request from a fork, which then sends nothing.
+  INFLUXDB_TOKEN: ${{ secrets.INFLUXDB_TOKEN }}
 jobs:
   benchmark:
     runs-on: ubuntu-latest
-    env:
-      INFLUXDB_HOST: ${{ secrets.INFLUXDB_HOST }} # Empty for a pull request from a fork, which then sends nothing.
-      INFLUXDB_TOKEN: ${{ secrets.INFLUXDB_TOKEN }}
+    strategy:
+      fail-fast: false
+      matrix:
+        model: [small, large]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install "git+${{ vars.BENCHLOG_GIT_URL }}"
-      - run: python bench.py
+      - run: pip install "git+https://github.com/OWNER/benchlog"
+      - name: Run twice, so that one spike raises no alarm
+        run: python bench.py && python bench.py
         env:
-          BENCHMARK_LOG: my-benchmark
-      - run: benchlog push
-        if: always() && env.INFLUXDB_HOST != ''
+          BENCHMARK_LOG: ${{ matrix.model }}
+      - uses: OWNER/benchlog@main
+        if: always()
+        with:
+          command: upload
+  check:
+    needs: benchmark
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: OWNER/benchlog@main

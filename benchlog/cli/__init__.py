@@ -18,6 +18,9 @@ COMMANDS = {
     "push": "deliver waiting runs to InfluxDB",
     "pull": "fill the store from InfluxDB's summaries",
     "prune": "remove old runs or their samples",
+    "check": "say whether a commit got slower",
+    "changes": "find the commits at which a series changed level",
+    "compare": "compare two commits, refs or runs",
     "grafana": "write the Compose stack, or install the dashboards on a Grafana",
     "doctor": "check the set-up and say what to fix",
 }

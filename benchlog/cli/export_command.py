@@ -12,12 +12,15 @@ from benchlog.store import reading
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_selection(parser)
     parser.add_argument("--samples", action="store_true", help="with every sample and curve")
+    parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
     options.add_json(parser)
 
 
 def run(arguments: Namespace) -> int:
     with Workspace.find().reading() as store:
-        for each in reading.find(store, options.selection(arguments), with_samples=arguments.samples):
+        for each in reading.find(
+            store, options.selection(arguments), since=arguments.since, with_samples=arguments.samples
+        ):
             for line in jsonl.lines(each):
                 print_json(line)
     return 0

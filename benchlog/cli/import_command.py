@@ -20,11 +20,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     files = []
-    with Workspace.find().writing() as store:
+    workspace = Workspace.find()
+    with workspace.writing() as store:
         for path in arguments.paths:
             try:
                 with open_source(path) as source:
-                    added = writing.add_all(store, jsonl.read(source))
+                    added = writing.add_all(store, jsonl.read(source), workspace.config)
             except BenchlogError as error:
                 say(str(error))
                 files.append({"path": path, "error": str(error)})

@@ -2,7 +2,7 @@
 
 import re
 import time
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 
 from benchlog.importers import fields
 from benchlog.store.reading import Selection
@@ -10,18 +10,24 @@ from benchlog.store.reading import Selection
 _SPANS = {"h": 3600, "d": 86400, "": 86400, "w": 7 * 86400}
 
 
-def add_json(parser: ArgumentParser) -> None:
+def add_json(parser: _ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, and nothing else, on standard output")
 
 
-def add_series(parser: ArgumentParser) -> None:
+def add_formats(parser: ArgumentParser) -> None:
+    formats = parser.add_mutually_exclusive_group()
+    add_json(formats)
+    formats.add_argument("--markdown", action="store_true", help="print Markdown")
+
+
+def add_series(parser: ArgumentParser, *fields: str) -> None:
     parser.add_argument("benchmark", nargs="?", type=name, default="", help="only this one; * and ? match others")
-    for field in ("device", "machine", "ref"):
+    for field in fields:
         parser.add_argument(f"--{field}", type=name, default="", help=f"only runs with this {field}")
 
 
 def add_selection(parser: ArgumentParser) -> None:
-    add_series(parser)
+    add_series(parser, "device", "machine", "ref")
     parser.add_argument("--commit", type=name, default="", help="only runs of the commit that begins so")
     parser.add_argument("--id", type=name, default="", help="only the run whose id begins so")
 

@@ -2,8 +2,10 @@
 
 import json
 import sys
+from collections.abc import Iterable, Sequence
 
-from benchlog.report.table import plain
+from benchlog.report import markdown
+from benchlog.report.table import plain, table
 
 
 def say(message: str) -> None:
@@ -12,3 +14,16 @@ def say(message: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: Sequence[int], as_markdown: bool) -> None:
+    """`names` are the columns that hold users' names."""
+    if as_markdown:
+        print(markdown.table(header, [markdown.row(markdown.safe(cells, names)) for cells in rows]))
+    else:
+        print(table(header, list(rows)))
+
+
+def print_lines(lines: Iterable[str], as_markdown: bool) -> None:
+    for line in lines:
+        print((line and f"{markdown.text(line)}  ") if as_markdown else plain(line))

@@ -10,6 +10,7 @@ from benchlog import config
 from benchlog.cli.output import say
 from benchlog.errors import BenchlogError
 from benchlog.record import folders
+from benchlog.record.git import git
 from benchlog.store.database import Store, copy_into, open_store
 from benchlog.store.intake import take_in
 
@@ -24,6 +25,9 @@ class Workspace:
     def find(cls) -> "Workspace":
         root = folders.repository_root()
         return cls(Path(root), Path(folders.store_folder(os.environ, root)), config.load(Path(root), os.environ))
+
+    def git(self, *arguments: str) -> str:
+        return git(str(self.root), *arguments)
 
     def journal_folders(self) -> list[Path]:
         return [Path(folder) for folder in folders.journal_folders(str(self.folder))]

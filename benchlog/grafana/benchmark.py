@@ -6,6 +6,13 @@ from benchlog.grafana.queries import IS_OK, Json, as_lines, as_table, chosen, co
 
 _RUNS = chosen("benchmark", "ref", "device")
 _LINE = "$tag_device on $tag_machine"
+_CHANGES = {
+    "name": "Changes of level",
+    "datasource": {"type": "grafana", "uid": "-- Grafana --"},
+    "enable": True,
+    "iconColor": "purple",
+    "target": {"type": "tags", "tags": [panels.TAG, "$benchmark"], "matchAny": False, "limit": 200},
+}
 
 
 def dashboard() -> Json:
@@ -20,7 +27,7 @@ def dashboard() -> Json:
         ],
         [_wall_and_kernel(), _load(), _gflops(), _runs(), panels.repeated(_metric(), "metric", 2)],
         since="90d",
-    )
+    ) | {"annotations": {"list": [_CHANGES]}}
 
 
 def _lines(what: str, *conditions: str, legend: str = _LINE, name: str = "A") -> Json:

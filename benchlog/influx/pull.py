@@ -1,6 +1,6 @@
 """Fills the store from InfluxDB's summaries, a page at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from benchlog.store import writing
 from benchlog.store.database import Store, transaction
 
 PAGE = 2000
+_CLOCK_SKEW = 7 * 86400
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,39 @@ class Pulled:
 
 def pull(store: Store, server: Server, tags: Mapping[str, str], since: float = 0, page: int = PAGE) -> Pulled:
     """Add the runs that began `since` a time and have these values of the summaries' tags."""
+    where = "".join(f" AND {_equals(key, text)}" for key, text in tags.items() if text)
+    return _add(store, pages(server, names.SUMMARY, where, since, page))
+
+
+def pull_commit(store: Store, server: Server, commit: str, since: float) -> Pulled:
+    """Add the runs of the commit that begins so. `since` is its time, which spares the server older rows."""
+    is_hash = commit.isascii() and commit.isalnum()
+    where = f' AND "commit" =~ /^{commit}/' if is_hash else f" AND {_equals('commit', commit)}"
+    return _add(store, pages(server, names.SUMMARY, where, since - _CLOCK_SKEW, PAGE) if commit else [])
+
+
+def pull_latest(store: Store, server: Server, refs: Collection[str], until: float | None, most: int) -> Pulled:
+    """Add the `most` recent runs of each series of the refs, of commits up to a time. A benchmark is a page."""
+    on_refs = f"({' OR '.join(_equals('ref', ref) for ref in sorted(refs))})"
+    listed = server.query(f'SHOW TAG VALUES FROM "{names.SUMMARY}" WITH KEY = "benchmark" WHERE time > 0 AND {on_refs}')
+    select = (
+        f'SELECT * FROM "{names.SUMMARY}" WHERE {on_refs}'
+        + f' AND "commit_time" <= {(until or 0) + 1:.0f}' * bool(until)
+    )
+    latest = f"GROUP BY * ORDER BY time DESC LIMIT {most}"
+    benchmarks = (names.query_string(row["value"]) for row in listed)
+    return _add(store, (server.query(f'{select} AND "benchmark" = {each} {latest}') for each in benchmarks))
+
+
+def _equals(key: str, text: str) -> str:
+    return f'"{key}" = {names.query_string(names.stored_tag(text))}'
+
+
+def _add(store: Store, found: Iterable[list[dict[str, Any]]]) -> Pulled:
     seen: set[str] = set()
     added: set[str] = set()
     skipped = 0
-    where = "".join(
-        f' AND "{key}" = {names.query_string(names.stored_tag(text))}' for key, text in tags.items() if text
-    )
-    for rows in pages(server, names.SUMMARY, where, since, page):
+    for rows in found:
         with transaction(store):
             for row in rows:
                 try:

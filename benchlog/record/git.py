@@ -14,7 +14,7 @@ def git(root: str, *arguments: str) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT,
-            # Otherwise `git status` takes the index's lock, and the user's own git command can fail on it.
+            # Otherwise `git diff` takes the index's lock, and the user's own git command can fail on it.
             env={**os.environ, "GIT_OPTIONAL_LOCKS": "0"},
         )
     except (OSError, ValueError, subprocess.SubprocessError):

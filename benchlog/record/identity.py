@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import zlib
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -40,9 +41,11 @@ def identify(root: str) -> dict[str, Any]:
     raw = git(root, "cat-file", "commit", "--end-of-options", found["commit"]).partition("\n\n")[0]
     event = github_event(env)
     found |= _pull_request(found, event, re.findall(r"^parent (\w+)$", raw, re.M))
+    edits = git(root, "diff", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "HEAD", "--")
     return found | {
         "commit_time": _commit_time(raw, event, env),
-        "dirty": bool(git(root, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")),
+        "dirty": bool(edits),
+        "edits": edits and f"{zlib.crc32(edits.encode()):08x}",
         "repository": found["repository"] or _repository(root, env),
         "machine": env.get("BENCHLOG_MACHINE", "").strip() or machine_name(),
     }

@@ -29,5 +29,5 @@ def when(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def short(commit: str) -> str:
-    return commit[:8] if len(commit) in (40, 64) else commit
+def percent(change: float | None) -> str:
+    return "" if change is None else f"{change:+.1%}" if abs(change) < 100 else f"×{change + 1:.3g}"

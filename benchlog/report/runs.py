@@ -1,7 +1,7 @@
 """Shows runs in the terminal."""
 
-from benchlog.model import Metric, Run
-from benchlog.report.figures import amount, scatter, short, when
+from benchlog.model import Metric, Run, short
+from benchlog.report.figures import amount, scatter, when
 from benchlog.report.table import plain, table
 
 _HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")

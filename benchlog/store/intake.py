@@ -10,7 +10,7 @@ from pathlib import Path
 from benchlog.analysis.warmup import summarize
 from benchlog.config import Config
 from benchlog.errors import BenchlogError
-from benchlog.model import Status, counted
+from benchlog.model import Run, Status, counted
 from benchlog.store import assembly, journal, reading, rows, samples, writing
 from benchlog.store.database import Store, transaction
 
@@ -125,25 +125,26 @@ def _store(store: Store, sources: list[_Source], status: Status, config: Config)
         elif not recording.metrics and not recording.curves and status in ("ok", "running"):
             continue
         key = writing.put_run(store, run)
-        _store_metrics(store, key, recording.metrics)
+        _store_metrics(store, key, recording.metrics, run, config)
         for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
             writing.put_curve(store, key, curve, replace=True)
     marks = [(source.name, source.contents.read_to) for source in sources]
     store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
 
 
-def _store_metrics(store: Store, run: int, tracks: list[journal.Track]) -> None:
+def _store_metrics(store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config) -> None:
     if not tracks:
         return
-    known = store.execute("SELECT name, key FROM metrics WHERE run = ?", (run,)).fetchall()
+    known = store.execute("SELECT name, key FROM metrics WHERE run = ?", (run_key,)).fetchall()
     earlier = {name: samples.load(store, key) for name, key in known}
     since = min(int(track.times[0] * 1e9) + track.note["clock_ns"] for track in tracks)
     used = {time for times, _ in earlier.values() for time in times if time >= since}
     notes = {track.note["name"]: track.note for track in reversed(tracks)}
     for name, (times, values) in assembly.timed_samples(tracks, used).items():
         whole = earlier[name][1] + values if name in earlier else values
-        metric = summarize(name, whole, notes[name]["unit"], notes[name]["better"])
-        samples.append(store, writing.put_metric(store, run, metric), times, values)
+        fixed = config.rule(run.benchmark, name, run.device, run.machine).warmup
+        metric = summarize(name, whole, notes[name]["unit"], notes[name]["better"], fixed)
+        samples.append(store, writing.put_metric(store, run_key, metric), times, values)
 
 
 def _retire(source: _Source) -> list[str]:

@@ -32,11 +32,13 @@ class Selection:
         return " AND ".join(f"runs.{column} GLOB ?" for column in used) or "TRUE", list(used.values())
 
 
-def find(store: Store, selection: Selection, *, last: int | None = None, with_samples: bool = False) -> Iterator[Run]:
+def find(
+    store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
+) -> Iterator[Run]:
     """The selected runs, or the `last` of them, oldest first. No lock is held between runs."""
     where, values = selection.where()
-    query = f"SELECT key FROM runs WHERE {where} ORDER BY time DESC, key DESC LIMIT ?"
-    for key in reversed([key for (key,) in store.execute(query, (*values, -1 if last is None else last))]):
+    query = f"SELECT key FROM runs WHERE {where} AND time >= ? ORDER BY time DESC, key DESC LIMIT ?"
+    for key in reversed([key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))]):
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
             yield whole_run(store, row, with_samples=with_samples)
 

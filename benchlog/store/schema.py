@@ -6,7 +6,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, benchmark TEXT NOT NULL,
             time REAL NOT NULL, commit_time REAL NOT NULL, status TEXT NOT NULL,
             device TEXT NOT NULL, machine TEXT NOT NULL, "commit" TEXT NOT NULL, ref TEXT NOT NULL,
-            run TEXT NOT NULL, attempt TEXT NOT NULL, dirty INTEGER NOT NULL,
+            run TEXT NOT NULL, attempt TEXT NOT NULL, dirty INTEGER NOT NULL, edits TEXT NOT NULL,
             head TEXT NOT NULL, base TEXT NOT NULL, base_ref TEXT NOT NULL, repository TEXT NOT NULL,
             knobs TEXT NOT NULL, versions TEXT NOT NULL)""",
         "CREATE INDEX runs_by_series ON runs (benchmark, device, machine, ref, commit_time, time)",

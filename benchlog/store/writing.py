@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from benchlog.analysis.warmup import summarize
+from benchlog.config import Config
 from benchlog.errors import BenchlogError
 from benchlog.model import Curve, Metric, Run
 from benchlog.store import rows, samples
@@ -19,19 +20,19 @@ class Added:
     known: int
 
 
-def add_all(store: Store, runs: Iterable[Run]) -> Added:
+def add_all(store: Store, runs: Iterable[Run], config: Config | None = None) -> Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
     new = known = 0
     with transaction(store):
         for _, parts in groupby(runs, lambda run: run.id):
-            if sum(add(store, part) for part in parts):
+            if sum(add(store, part, config=config) for part in parts):
                 new += 1
             else:
                 known += 1
     return Added(new, known)
 
 
-def add(store: Store, run: Run, *, delivered: bool = False) -> bool:
+def add(store: Store, run: Run, *, delivered: bool = False, config: Config | None = None) -> bool:
     """Add what the store lacks of a run that was imported or pulled, and say whether there was any.
 
     What is here already stays, but samples join a bare summary, and the server's summary replaces an older copy.
@@ -45,7 +46,7 @@ def add(store: Store, run: Run, *, delivered: bool = False) -> bool:
         old = known and store.execute("SELECT * FROM metrics WHERE run = ? AND name = ?", (key, metric.name)).fetchone()
         if old and (old["stored"] or not (metric.samples or (delivered and metric.n > old["n"]))):
             continue
-        metric_key = put_metric(store, key, _summarized(metric), delivered=delivered)
+        metric_key = put_metric(store, key, _summarized(run, metric, config), delivered=delivered)
         if metric.samples:
             times = metric.times_ns or _invented_times(store, key, run, len(metric.samples))
             samples.append(store, metric_key, times, metric.samples)
@@ -59,10 +60,11 @@ def add(store: Store, run: Run, *, delivered: bool = False) -> bool:
     return changed
 
 
-def _summarized(metric: Metric) -> Metric:
+def _summarized(run: Run, metric: Metric, config: Config | None) -> Metric:
     if metric.method:
         return metric
-    warmup = None if metric.warmup < 0 else metric.warmup
+    fixed = config.rule(run.benchmark, metric.name, run.device, run.machine).warmup if config else None
+    warmup = fixed if metric.warmup < 0 else metric.warmup
     return summarize(metric.name, metric.samples, metric.unit, metric.better, warmup)
 
 

@@ -9,12 +9,18 @@ class GrafanaApi(StandIn):
     def __init__(self):
         super().__init__()
         self.folders, self.sources, self.dashboards = {}, {}, {}
+        self.annotations = []
         self.env = {"GRAFANA_URL": f"{self.url}/grafana/", "GRAFANA_TOKEN": TOKEN + "\n"}
 
     def route(self, method, path, query, headers, body):
         if headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {"message": "Invalid API key"}
         match method, path.removeprefix("/grafana/api/").split("/"):
+            case "GET", ["annotations"]:
+                return 200, [each for each in self.annotations if set(query["tags"]) <= set(each["tags"])]
+            case "POST", ["annotations"]:
+                self.annotations.append(body)
+                return 200, {"id": len(self.annotations)}
             case "GET", ["folders"]:
                 return 200, list(self.folders.values())
             case "POST", [("folders" | "datasources") as kind]:

@@ -1,0 +1,28 @@
+"""Quantiles of Student's t, which the standard library lacks and which are not worth depending on SciPy for."""
+
+import functools
+import math
+
+
+def upper_quantile(tail: float, freedom: float) -> float:
+    """The value that t exceeds with probability `tail`. The degrees of freedom are rounded down, to be safe."""
+    return _quantile(tail, min(max(int(freedom), 1), 200))
+
+
+@functools.lru_cache(maxsize=4096)
+def _quantile(tail: float, freedom: int) -> float:
+    low, high = 0.0, math.pi / 2
+    for _ in range(45):
+        angle = (low + high) / 2
+        low, high = (angle, high) if (1 - _within(angle, freedom)) / 2 > tail else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _within(angle: float, freedom: int) -> float:
+    """P(|t| < sqrt(freedom) * tan(angle)), which for whole degrees of freedom is a finite series in the cosine."""
+    is_odd = freedom % 2
+    term, total = math.cos(angle) if is_odd else 1.0, 0.0
+    for power in range(is_odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return 2 / math.pi * (angle + math.sin(angle) * total) if is_odd else math.sin(angle) * total

@@ -1,0 +1,20 @@
+"""Marks moments on Grafana's time charts, each once however often it is sent."""
+
+import hashlib
+import html
+from functools import partial
+
+from benchlog.grafana.client import Grafana
+from benchlog.grafana.panels import TAG
+
+
+def annotate(grafana: Grafana, benchmark: str, time: float, text: str, identity: str) -> bool:
+    """Whether the annotation was new. A tag made from `identity` finds it again."""
+    own = f"{TAG}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    api = grafana.api.annotations
+    if grafana.call("list annotations", partial(api.find_annotations, tags=[own])):
+        return False
+    moment = int(time * 1000)
+    note = {"time_from": moment, "time_to": moment, "tags": [TAG, benchmark, own], "text": html.escape(text)}
+    grafana.call("add an annotation", partial(api.add_annotation, **note))
+    return True

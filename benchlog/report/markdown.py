@@ -1,0 +1,76 @@
+"""Writes a check as GitHub's Markdown: worst first, the unchanged folded away, and within a limit of size."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from benchlog.analysis.results import Check, Result
+from benchlog.report import verdicts
+from benchlog.report.table import plain
+
+COMMENT_LIMIT = 65_000
+"""Bytes. GitHub takes 65,536 characters, and the rest is for the comment's marker."""
+SUMMARY_LIMIT = 900_000
+_LONGEST_NAME = 120
+_MARKS = {"regressed": "🔺 **regressed**", "missing": "❓ **missing**", "improved": "🔹 improved"}
+_NAME_COLUMNS = (1, 2, 3)
+
+
+def code(name: str) -> str:
+    """A user's name as a code span, in which Markdown, HTML and mentions mean nothing. For a table's cell."""
+    name = plain(name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…").replace("|", "\\|")
+    fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
+    pad = " " * (len(fence) > 1 or name != name.strip())
+    return name and f"{fence}{pad}{name}{pad}{fence}"
+
+
+def text(words: str) -> str:
+    """Prose that may hold users' text. A zero-width space stops what GitHub links even when it is escaped."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$!#]", r"\\\g<0>", plain(words))
+    return re.sub(r"@|#|:(?=\S)|(?<=www)\.", "\u200b\\g<0>\u200b", escaped).replace("\\\u200b#", "\\#")
+
+
+def safe(cells: Sequence[str], names: Sequence[int]) -> list[str]:
+    return [code(cell) if column in names else text(cell[:500]) for column, cell in enumerate(cells)]
+
+
+def table(header: Sequence[str], rows: Sequence[str]) -> str:
+    rule = ["---:" if title.startswith(">") else "---" for title in header]
+    return "\n".join([row([title.lstrip(">") for title in header]), row(rule), *rows])
+
+
+def row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
+    parts = [f"### benchlog: {verdicts.tally(check)}", f"{text(verdicts.subject(check))}."]
+    parts += [f"> {text(line)}" for line in verdicts.advice(check)]
+    room = limit - len("".join(parts).encode()) - 1000  # For the tables' headings, the fold and the last line.
+    shown: dict[bool, list[str]] = {True: [], False: []}
+    left_out: Counter[str] = Counter()
+    for result in sorted(check.results, key=lambda result: not verdicts.is_notable(result)):
+        line = _row(result)
+        room -= len(line.encode()) + 1
+        if room < 0:
+            left_out[result.judgement.verdict] += 1
+        else:
+            shown[verdicts.is_notable(result)].append(line)
+    if shown[True]:
+        parts.append(table(verdicts.HEADER, shown[True]))
+    if shown[False]:
+        folded = table(verdicts.HEADER, shown[False])
+        parts.append(f"<details><summary>{len(shown[False]):,} unchanged</summary>\n\n{folded}\n\n</details>")
+    if left_out:
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in left_out.items())
+        parts.append(f"Left out for lack of room: {counts}. `benchlog check --json` lists all.")
+    return "\n\n".join(parts) + "\n"
+
+
+def of_error(message: str) -> str:
+    return f"### benchlog could not check this commit\n\n{text(message)}\n"
+
+
+def _row(result: Result) -> str:
+    verdict, *rest = safe(verdicts.cells(result), _NAME_COLUMNS)
+    return row([_MARKS.get(verdict, verdict), *rest])

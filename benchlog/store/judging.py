@@ -1,0 +1,129 @@
+"""Feeds the store's series to analysis: the check of a commit, the changes of a ref, the comparison of two sides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from benchlog.analysis import absence, comparison
+from benchlog.analysis.changes import Change, find_changes
+from benchlog.analysis.results import Check, Result, missing, result
+from benchlog.analysis.series import Key, Point, points_of
+from benchlog.config import Config
+from benchlog.errors import BenchlogError
+from benchlog.model import Run, short
+from benchlog.store import history, lineage, reading
+from benchlog.store.database import Store
+from benchlog.store.history import Past
+from benchlog.store.lineage import Git
+from benchlog.store.reading import Selection
+
+WARMUP_COST = ".warmup_cost"
+"""Ends the name of the series of a metric's warm-up costs."""
+
+
+def check(store: Store, git: Git, config: Config, commit: str, selection: Selection, base: str = "") -> Check:
+    """An empty `commit` stands for runs that have none; each benchmark's newest is then judged."""
+    runs, earlier = latest_work(list(history.runs_of(store, commit, selection)))
+    found = lineage.find_base(store, git, commit, runs, base, config.base)
+    past, judged = found.past, {run.id for run in runs}
+    present = points_of(runs)
+    committed = points_of(run for run in earlier if commit and not run.dirty and run.ref == past.ref)
+
+    def history_of(key: Key) -> list[Point]:
+        most = history.MOST_RUNS if config.rule(*key).high_sd is None else None
+        return [each for each in history.points(store, key, past, most) if each.run_id not in judged] + committed.get(
+            key, []
+        )
+
+    cases = [case for key, points in present.items() for case in _cases(key, history_of(key), points, config)]
+    head = runs[-1].head if runs else ""
+    results = [result(key, old, new, config.rule(*key), len(cases), head) for key, old, new in cases]
+    results = _with_caveats(results, runs)
+    recent = history.recent_series(store, selection, past, absence.RECENT_COMMITS) if commit else []
+    for key, why in _absences(recent, present, runs).items():
+        results.append(missing(key, history_of(key), config.rule(*key), why))
+    if not results:
+        what = f"the commit {short(commit)} has" if commit else "there are"
+        raise BenchlogError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
+    notes = [found.assumed] if found.assumed else []
+    return Check(commit, past.ref, past.last, any(run.dirty for run in runs), sorted(results, key=Result.rank), notes)
+
+
+def latest_work(runs: list[Run]) -> tuple[list[Run], list[Run]]:
+    """Of one commit's runs, those of the tree as each benchmark last saw it, and those of other edits."""
+
+    def series(run: Run) -> tuple[str, str, str]:
+        return run.benchmark, run.device, run.machine
+
+    def tree(run: Run) -> object:
+        return (run.dirty, run.edits) if run.commit else run.id
+
+    latest = {series(run): tree(run) for run in runs}
+    is_latest = [tree(run) == latest[series(run)] for run in runs]
+    return [r for r, it in zip(runs, is_latest, strict=True) if it], [
+        r for r, it in zip(runs, is_latest, strict=True) if not it
+    ]
+
+
+def _cases(
+    key: Key, old: list[Point], new: list[Point], config: Config
+) -> Iterator[tuple[Key, list[Point], list[Point]]]:
+    yield key, old, new
+    if config.rule(*key).check_warmup_cost and new[-1].unit == "s":
+        old, new = ([replace(point, value=point.warmup_cost or 0.0) for point in side] for side in (old, new))
+        yield key._replace(metric=key.metric + WARMUP_COST), old, new
+
+
+def _with_caveats(results: list[Result], runs: Sequence[Run]) -> list[Result]:
+    caveats = {
+        Key(run.benchmark, metric.name, run.device, run.machine): metric.caveat
+        for run in runs
+        for metric in run.metrics
+        if metric.caveat and metric.n > 1
+    }
+    return [each.noting(f"within the run: {caveats[each.key]}") if each.key in caveats else each for each in results]
+
+
+def _absences(recent: list[set[Key]], present: dict[Key, list[Point]], runs: Sequence[Run]) -> dict[Key, str]:
+    found = dict.fromkeys(absence.absent(recent, present), "it reported for earlier commits, and not for this one")
+    succeeded = {(run.benchmark, run.device) for run in runs if run.status == "ok"}
+    for run in runs:
+        if (run.benchmark, run.device) not in succeeded:
+            usual = [key for key in found if (key.benchmark, key.device) == (run.benchmark, run.device)]
+            own = [Key(run.benchmark, name, run.device, run.machine) for name in [m.name for m in run.metrics] or [""]]
+            found |= dict.fromkeys(usual or own, f"its run is marked {run.status}")
+    return found
+
+
+def changes(store: Store, config: Config, selection: Selection, ref: str) -> list[Change]:
+    """Oldest first. Muted series are left out."""
+    found = []
+    for key in history.keys(store, selection, ref):
+        if not (rule := config.rule(*key)).mute:
+            found += find_changes(key, history.points(store, key, Past(ref), None), rule.min_change)
+    return sorted(found, key=lambda change: (change.first.commit_time, change.key))
+
+
+def side(store: Store, git: Git, name: str, selection: Selection) -> list[Run]:
+    """The `ok` runs of a commit, a ref or a run id."""
+    ids = history.beginning_with(store, "id", name) if name else []
+    commit = lineage.find_commit(store, git, name) if name and ids != [name] else None
+    if commit is not None:
+        found = latest_work([run for run in history.runs_of(store, commit, selection) if commit or run.ref == name])[0]
+    elif len(ids) == 1:
+        found = [run for run in reading.find(store, Selection(id=ids[0])) if run.id == ids[0]]
+    else:
+        problem = "more than one run's id begins with" if ids else "no commit, ref or run id is"
+        raise BenchlogError(f'{problem} "{name}"; "benchlog show" lists the runs, and "benchlog pull" fetches more.')
+    if not (succeeded := [run for run in found if run.status == "ok"]):
+        raise BenchlogError(f'"{name}" has no ok run to compare; "benchlog show" lists the runs.')
+    return succeeded
+
+
+def compare(store: Store, before: list[Run], after: list[Run], ref: str) -> comparison.Comparison:
+    """The noise of each series comes from its history on `ref`, less the two sides."""
+    sides = {run.id for run in (*before, *after)}
+
+    def history_of(key: Key) -> list[Point]:
+        return [point for point in history.points(store, key, Past(ref)) if point.run_id not in sides]
+
+    return comparison.compare(before, after, history_of)

@@ -1,0 +1,39 @@
+"""Alarms on real runs: the digits example unchanged for 20 commits after 10 of history, and then made slower."""
+
+import json
+from pathlib import Path
+
+from benchmarks.harness import Targets, python, scratch
+
+EXAMPLE = Path("examples/digits.py")
+HISTORY, UNCHANGED = 10, 20
+ONE_LAYER = "        hidden = self.second(hidden).relu()\n"
+
+
+def main() -> None:
+    targets = Targets("Alarms on real runs")
+    with scratch() as folder:
+
+        def regressions(number: int, script: Path) -> list[str]:
+            env = {"BENCHMARK_LOG": "digits", "BENCHLOG_DIR": str(folder / "store"), "STEPS": "100"}
+            env |= {"GITHUB_SHA": f"c{number:04}", "GITHUB_REF_NAME": "main"}
+            python([str(script)], env)
+            results = json.loads(python(["-m", "benchlog", "check", "--json"], env).printed)["results"]
+            found = [each for each in results if each["verdict"] == "regressed"]
+            for each in found:
+                print(
+                    f"  commit {number}: {each['metric']} {each['change']:+.0%} (detectable: {each['detectable']:.0%})"
+                )
+            return [each["metric"] for each in found]
+
+        alarms = [bool(regressions(number, EXAMPLE)) for number in range(HISTORY + UNCHANGED)]
+        assert ONE_LAYER in EXAMPLE.read_text()
+        (slower := folder / "slower.py").write_text(EXAMPLE.read_text().replace(ONE_LAYER, ONE_LAYER * 4))
+        caught = regressions(HISTORY + UNCHANGED, slower)
+    targets.at_most(f"alarms in {UNCHANGED} unchanged commits", sum(alarms[HISTORY:]), 1)
+    targets.at_least("a layer that runs four times is caught in step_wall", "step_wall" in caught, 1)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()
