@@ -1,7 +1,7 @@
 """Finding changes of level, beside Apache Otava, asv and plain PELT, each with its usual settings.
 
 Arguments are github-action-benchmark `data.js` files to plant steps in. A plot of those goes to `.tools/`.
-Constants were tuned on other seeds, and not on these files.
+Constants were tuned on other seeds, and on other files than those that docs/figures.md reports.
 """
 
 import json

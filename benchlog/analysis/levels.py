@@ -4,6 +4,7 @@ Spikes are clipped to a band around a running median. Neighbouring stretches are
 and the boundaries that remain are kept as far as they pay for themselves under noise that may be autocorrelated.
 """
 
+import functools
 import heapq
 import math
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ _CLIP_SIGMAS = 2.7
 _CANDIDATE_GAIN = 7.0  # In variances: low enough to keep every real boundary.
 _PENALTY = 3.4  # For each boundary, times the logarithm of the length.
 _MOST_CORRELATION = 0.7
+_PRIOR_RUNS = 10
 _LOCAL_SIGMAS = 3.5
 
 
@@ -30,7 +32,7 @@ def find_steps(values: Sequence[float], min_change: float = 0.0) -> list[int]:
     scaled = [math.log(value) for value in values] if is_positive else [value / largest for value in values]
     sigma = _noise(scaled)
     sums = _Sums(_clipped(scaled, _CLIP_SIGMAS * sigma))
-    bounds = _best_subset(sums, _merged(sums, _CANDIDATE_GAIN * sigma**2))
+    bounds = _best_subset(sums, _merged(sums, _CANDIDATE_GAIN * sigma**2), sigma)
     return _distinct(sums, bounds, values, min_change)[1:-1]
 
 
@@ -83,7 +85,8 @@ class _Sums:
 def _merged(sums: _Sums, least_gain: float) -> list[int]:
     """Boundaries, both ends included, that each gain enough and leave no level too short."""
     count = len(sums.values)
-    before, after = list(range(-1, count)), list(range(1, count + 2))
+    bounds = [*range(0, count - 1, 2), count]  # Starting from pairs halves the work; the places are refined below.
+    before, after = dict(zip(bounds[1:], bounds, strict=False)), dict(pairwise(bounds))
 
     def entry(split: int) -> tuple[bool, float, int, int, int]:
         start, end = before[split], after[split]
@@ -91,9 +94,9 @@ def _merged(sums: _Sums, least_gain: float) -> list[int]:
         is_sound = gain >= least_gain and min(split - start, end - split) >= SHORTEST_LEVEL
         return is_sound, gain, split, start, end
 
-    heap = [entry(split) for split in range(1, count)]
+    heap = [entry(split) for split in bounds[1:-1]]
     heapq.heapify(heap)
-    left = set(range(count + 1))
+    left = set(bounds)
     while heap and not heap[0][0]:
         _, _, split, start, end = heapq.heappop(heap)
         if split in left and (before[split], after[split]) == (start, end):
@@ -108,46 +111,56 @@ def _merged(sums: _Sums, least_gain: float) -> list[int]:
     return bounds
 
 
-def _best_subset(sums: _Sums, bounds: list[int]) -> list[int]:
+def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
     """Drop the weakest boundary again and again, and return the set that scored best on the way."""
     count = len(sums.values)
-    gains = [sums.gain(*bounds[index - 1 : index + 2]) for index in range(1, len(bounds) - 1)]
-    errors = [sums.error(*stretch) for stretch in pairwise(bounds)]
-    lagged = [sums.lagged_error(*stretch) for stretch in pairwise(bounds)]
+
+    @functools.cache
+    def fit(start: int, end: int) -> tuple[float, float]:
+        """How badly one level fits a stretch, and the stretch's share of the lag-1 correlation.
+
+        Each stretch has a variance of its own, drawn toward the whole's, as real series have calm and rough periods.
+        """
+        error, length = sums.error(start, end), end - start
+        variance = (error + _PRIOR_RUNS * sigma**2) / (length + _PRIOR_RUNS)
+        misfit = (length + _PRIOR_RUNS) * math.log(variance / sigma**2)
+        return misfit, sums.lagged_error(start, end) / variance / count
+
+    def worth(index: int) -> float:
+        start, split, end = bounds[index : index + 3]
+        return fit(start, end)[0] - fit(start, split)[0] - fit(split, end)[0]
+
+    worths = [worth(index) for index in range(len(bounds) - 2)]
+    fits = [fit(*stretch) for stretch in pairwise(bounds)]
     best, best_score = bounds, math.inf
     while True:
-        error = sum(errors) + 1e-13
-        rho = min(max(sum(lagged) / error, 0), _MOST_CORRELATION)
+        misfit, rho = map(sum, zip(*fits, strict=True))
+        rho = min(max(rho, 0), _MOST_CORRELATION)
         # What a first-order autoregression leaves unexplained, against the price of the boundaries.
-        score = count * math.log(error * (1 - rho * rho)) + _PENALTY * math.log(max(count, 100)) * len(gains)
+        score = misfit + count * math.log(1 - rho * rho) + _PENALTY * math.log(max(count, 100)) * len(worths)
         if score <= best_score:
             best, best_score = list(bounds), score
-        if not gains:
-            break
-        weakest = gains.index(min(gains))
-        del bounds[weakest + 1], gains[weakest], errors[weakest], lagged[weakest]
-        for index in range(max(weakest - 1, 0), min(weakest + 1, len(gains))):
+        if not worths:
+            return best
+        weakest = worths.index(min(worths))
+        del bounds[weakest + 1], worths[weakest], fits[weakest]
+        for index in range(max(weakest - 1, 0), min(weakest + 1, len(worths))):
             _settle(sums, bounds, index + 1)
-        for index in range(max(weakest - 1, 0), min(weakest + 2, len(errors))):
-            errors[index] = sums.error(*bounds[index : index + 2])
-            lagged[index] = sums.lagged_error(*bounds[index : index + 2])
-        for index in range(max(weakest - 2, 0), min(weakest + 2, len(gains))):
-            gains[index] = sums.gain(*bounds[index : index + 3])
-    return best
+        for index in range(max(weakest - 1, 0), min(weakest + 2, len(fits))):
+            fits[index] = fit(*bounds[index : index + 2])
+        for index in range(max(weakest - 2, 0), min(weakest + 2, len(worths))):
+            worths[index] = worth(index)
 
 
 def _settle(sums: _Sums, bounds: list[int], index: int) -> None:
     """Move a boundary to the best place nearby, now that its neighbour has gone."""
     start, split, end = bounds[index - 1 : index + 2]
-    nearby = range(max(split - 25, start + SHORTEST_LEVEL), min(split + 25, end - SHORTEST_LEVEL) + 1)
+    nearby = range(max(split - 12, start + SHORTEST_LEVEL), min(split + 12, end - SHORTEST_LEVEL) + 1)
     bounds[index] = max(nearby, key=lambda place: sums.gain(start, place, end))
 
 
 def _distinct(sums: _Sums, bounds: list[int], values: Sequence[float], min_change: float) -> list[int]:
-    """Drop boundaries that are too small to matter, or lost in the noise of their own two sides.
-
-    Real series have calm and rough periods, so one figure for the noise of the whole does not do.
-    """
+    """Drop boundaries that are too small to matter, or at which only the noise changes."""
     kept = bounds[:1]
     for split, end in pairwise(bounds[1:]):
         sides = ((kept[-1], split), (split, end))
