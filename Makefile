@@ -17,7 +17,7 @@ demo: .venv/examples $(CLANG)
 	@$(BIN)/benchlog show --last 2
 
 test: lint servers .tools/tinygrad-0.13 $(CLANG)
-	$(BIN)/python -m pytest -n 3 $(TESTS)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)
 
 # Needs npm, Chromium, and micromamba unless docker-compose and actionlint are on PATH.
 check-stack: .venv/dev servers .tools/grafana/check.js
@@ -36,7 +36,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-BENCHMARKS ?= overhead import_time delivery overview_queries verdicts check_scale real_alarms
+BENCHMARKS ?= overhead import_time delivery overview_queries verdicts check_scale real_alarms kernel_table
 bench: .venv/dev servers $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from benchlog.kernels import Inspection, KernelTable
+
 Better = Literal["lower", "higher"]
 # "running" is seen only between a live program's write_events() and its end.
 Status = Literal["ok", "failed", "interrupted", "running"]
@@ -92,6 +94,8 @@ class Run:
     versions: Mapping[str, str] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()
     curves: tuple[Curve, ...] = ()
+    kernel_tables: tuple[KernelTable, ...] = ()
+    inspections: tuple[Inspection, ...] = ()
 
     @property
     def time_ns(self) -> int:

@@ -7,7 +7,6 @@ from benchmarks.harness import Targets, python, scratch
 
 EXAMPLE = Path("examples/digits.py")
 HISTORY, UNCHANGED = 10, 20
-ONE_LAYER = "        hidden = self.second(hidden).relu()\n"
 
 
 def main() -> None:
@@ -24,14 +23,15 @@ def main() -> None:
                 print(
                     f"  commit {number}: {each['metric']} {each['change']:+.0%} (detectable: {each['detectable']:.0%})"
                 )
+            for why in {each["why"]["summary"] for each in found if each["why"]}:
+                print(f"    {why}")
             return [each["metric"] for each in found]
 
         alarms = [bool(regressions(number, EXAMPLE)) for number in range(HISTORY + UNCHANGED)]
-        assert ONE_LAYER in EXAMPLE.read_text()
-        (slower := folder / "slower.py").write_text(EXAMPLE.read_text().replace(ONE_LAYER, ONE_LAYER * 4))
+        (slower := folder / "slower.py").write_text(EXAMPLE.read_text().replace("256", "512"))
         caught = regressions(HISTORY + UNCHANGED, slower)
     targets.at_most(f"alarms in {UNCHANGED} unchanged commits", sum(alarms[HISTORY:]), 1)
-    targets.at_least("a layer that runs four times is caught in step_wall", "step_wall" in caught, 1)
+    targets.at_least("layers twice as wide are caught in step_wall", "step_wall" in caught, 1)
     targets.finish()
 
 

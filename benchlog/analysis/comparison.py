@@ -7,10 +7,12 @@ from statistics import fmean, geometric_mean, median
 from typing import Literal
 
 from benchlog.analysis.baseline import estimate, median_variance
+from benchlog.analysis.differences import Difference, differences
 from benchlog.analysis.results import MOST_HISTORY
 from benchlog.analysis.series import Key, Point, by_commit, points_of, values
 from benchlog.analysis.student import upper_quantile
 from benchlog.analysis.verdict import LEAST_HISTORY, smallest_change
+from benchlog.analysis.why import Explanation, event_of, explain
 from benchlog.model import Better, Run
 
 CONFIDENCE = 0.95
@@ -40,14 +42,6 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Difference:
-    kind: Literal["knob", "version", "machine", "device"]
-    name: str
-    before: str
-    after: str
-
-
-@dataclass(frozen=True)
 class Comparison:
     pairs: list[Pair]
     """Worst first."""
@@ -56,39 +50,38 @@ class Comparison:
     differences: list[Difference]
     only_before: list[Key]
     only_after: list[Key]
+    explanations: list[Explanation]
+    """Of each timed phase, the largest difference first. Most have no causes."""
 
 
 def compare(before: Sequence[Run], after: Sequence[Run], history: Callable[[Key], Sequence[Point]]) -> Comparison:
     old, new = points_of(before), points_of(after)
     matched = list(_matches(old, new, any_name=len(before) == len(after) == 1))
-    pairs = [_pair(b, old[a], new[b], history(a)) for a, b in matched if old[a][-1].unit == new[b][-1].unit]
+    matched = [(a, b) for a, b in matched if old[a][-1].unit == new[b][-1].unit]
+    pairs = [_pair(b, old[a], new[b], history(a)) for a, b in matched]
     costs: dict[str, list[float]] = {}
     for pair in pairs:
         if pair.cost is not None:
             costs.setdefault(pair.key.benchmark, []).append(pair.cost)
     runs = {run.id: run for run in (*before, *after)}
     sides = {(old[a][-1].run_id, new[b][-1].run_id): None for a, b in matched}
+    explanations = []
+    for pair, (a, b) in zip(pairs, matched, strict=True):
+        olds, news = ([runs[point.run_id] for point in side] for side in (old[a], new[b]))
+        event = event_of(b.metric, news[-1])
+        has_wall = b._replace(metric=f"{event}_wall") in new
+        if event and b.metric == f"{event}_{'wall' if has_wall else 'kernel'}":
+            explanations.append(
+                explain(event, olds, news, None if pair.outcome == "unknown" else pair.outcome != "same")
+            )
     return Comparison(
+        explanations=sorted(filter(None, explanations), key=lambda why: (not why.causes, -abs(why.seconds))),
         pairs=sorted(pairs, key=lambda pair: (pair.outcome != "worse", -(pair.cost or 1), pair.key)),
         geometric_mean=geometric_mean(map(geometric_mean, costs.values())) if costs else None,
         differences=list(dict.fromkeys(each for a, b in sides for each in differences(runs[a], runs[b]))),
         only_before=sorted(set(old) - {a for a, _ in matched}),
         only_after=sorted(set(new) - {b for _, b in matched}),
     )
-
-
-def differences(before: Run, after: Run) -> Iterator[Difference]:
-    """What two runs ran with that is not the same. An empty side was not set."""
-    if before.machine != after.machine:
-        yield Difference("machine", "machine", before.machine, after.machine)
-    if before.device != after.device:
-        yield Difference("device", "device", before.device, after.device)
-    for name in sorted({*before.knobs, *after.knobs}):
-        if before.knobs.get(name) != after.knobs.get(name):
-            yield Difference("knob", name, before.knobs.get(name, ""), after.knobs.get(name, ""))
-    for name in sorted({*before.versions, *after.versions}):
-        if before.versions.get(name) != after.versions.get(name):
-            yield Difference("version", name, before.versions.get(name, ""), after.versions.get(name, ""))
 
 
 def _matches(old: Iterable[Key], new: Iterable[Key], any_name: bool) -> Iterator[tuple[Key, Key]]:

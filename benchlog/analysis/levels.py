@@ -134,8 +134,8 @@ def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
     fits = [fit(*stretch) for stretch in pairwise(bounds)]
     best, best_score = bounds, math.inf
     while True:
-        misfit, rho = map(sum, zip(*fits, strict=True))
-        rho = min(max(rho, 0), _MOST_CORRELATION)
+        misfits, correlations = zip(*fits, strict=True)
+        misfit, rho = sum(misfits), min(max(sum(correlations), 0), _MOST_CORRELATION)
         # What a first-order autoregression leaves unexplained, against the price of the boundaries.
         score = misfit + count * math.log(1 - rho * rho) + _PENALTY * math.log(max(count, 100)) * len(worths)
         if score <= best_score:

@@ -6,6 +6,7 @@ from statistics import fmean, median, pstdev
 
 from benchlog.analysis.series import Key, Point, by_commit, values
 from benchlog.analysis.verdict import LEAST_HISTORY, Judgement, Verdict, judge, relative
+from benchlog.analysis.why import Explanation
 from benchlog.config import HighSD, Rule
 from benchlog.model import Better, counted
 
@@ -23,6 +24,7 @@ class Result:
     runs: int = 0
     notes: tuple[str, ...] = ()
     high_sd: bool = False
+    why: Explanation | None = None
 
     @property
     def fails(self) -> bool:

@@ -98,7 +98,8 @@ def smallest_change(before: Sequence[float], after: Sequence[float], unit: str, 
     floor = abs(median(before)) * max(min_change, 1e-12)
     if unit == "s":
         tick = next((t for t in _TIMER_TICKS if all(abs(math.remainder(v, t)) < t * 1e-6 for v in everything)), 0)
-        floor = max(floor, 1.5 * tick)
+        if abs(median(before)) > 9.5 * tick:  # With one digit in all, the last is also the first.
+            floor = max(floor, 1.5 * tick)
     return floor
 
 

@@ -14,12 +14,14 @@ from benchlog.store import reading
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_selection(parser)
     parser.add_argument("--last", type=options.whole_number, default=20, metavar="N", help="how many runs (20)")
+    parser.add_argument("--full", action="store_true", help="with all kernels and annotated source, as --id shows")
+    parser.add_argument("--code", action="store_true", help="in full, and with inspected kernels' generated source")
     options.add_json(parser)
 
 
 def run(arguments: Namespace) -> int:
     workspace, selection = Workspace.find(), options.selection(arguments)
-    in_full = bool(selection.id)
+    in_full = bool(selection.id) or arguments.full or arguments.code
     with workspace.reading() as store:
         runs = list(reading.find(store, selection, last=arguments.last, with_samples=in_full))
         matching, stored = reading.count(store, selection), reading.count(store, reading.Selection())
@@ -32,5 +34,9 @@ def run(arguments: Namespace) -> int:
     else:
         if matching > len(runs):
             print(f"({counted(matching - len(runs), 'earlier run')} left out; --last shows more)\n")
-        print("\n\n".join(describe(each, in_full=in_full) for each in runs))
+        print(
+            "\n\n".join(
+                describe(each, in_full=in_full, with_kernels=len(runs) <= 3, with_code=arguments.code) for each in runs
+            )
+        )
     return 0

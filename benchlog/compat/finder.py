@@ -1,4 +1,4 @@
-"""Answers imports of `extra.bench_log` with benchlog's, and leaves the rest of anyone's `extra` package alone.
+"""Answers imports of `extra.bench_log` and `extra.tinyboard`, and leaves the rest of anyone's `extra` alone.
 
 With BENCHLOG_DROP_IN=1, `drop_in.pth` loads a copy of this file as Python starts. It must not import benchlog until
 the program asks: a process that has loaded benchlog takes its children into its own run.
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from types import ModuleType
 
-_STAND_INS = {"extra.bench_log": "benchlog.compat.bench_log"}
+_STAND_INS = {"extra.bench_log": "benchlog.compat.bench_log", "extra.tinyboard": "benchlog.compat.tinyboard"}
 
 
 class _Finder:

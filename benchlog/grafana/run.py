@@ -3,6 +3,7 @@
 from benchlog.grafana import panels, styles, transforms, variables
 from benchlog.grafana.panels import panel
 from benchlog.grafana.queries import IN_SECONDS, Json, as_table, chosen, columns, select
+from benchlog.influx.names import KERNELS
 
 MOST_SAMPLES = 20_000
 _RUN = chosen("benchmark", "id")
@@ -26,6 +27,7 @@ def dashboard() -> Json:
             _distribution(),
             _times(),
             _other_metrics(),
+            _kernels(),
             _settings(),
         ],
     )
@@ -97,6 +99,24 @@ def _other_metrics() -> Json:
         [as_table(select(columns(*shown), *_RUN, "\"unit\" != 's'"))],
         size=(10, 7),
         steps=transforms.keep(*shown),
+    )
+
+
+def _kernels() -> Json:
+    rates = '"flops" / "seconds" / 1000000000 AS "GFLOPS", "bytes" / "seconds" AS "bandwidth"'
+    shown = ("event", "rank", "kernel", "kind", "calls", "seconds")
+    return panel(
+        "table",
+        "Slowest kernels",
+        [as_table(select(f"{columns(*shown, 'line')}, {rates}", *_RUN, source=columns(KERNELS)))],
+        size=(24, 10),
+        description="In one step after warm-up. A graph is many kernels that the JIT runs as one call; JIT=2 opens it.",
+        steps=[
+            transforms.sort_by("rank"),
+            transforms.sort_by("event"),
+            *transforms.keep(*shown, "GFLOPS", "bandwidth", "line"),
+        ],
+        overrides=[styles.named("seconds", unit="s", displayName="time"), styles.named("bandwidth", unit="Bps")],
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from benchlog.importers import fields
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.source import Source
+from benchlog.kernels import Inspection, KernelTable, typed
 from benchlog.model import EXPORT_FORMAT, GIVEN, RUN_TEXTS, Better, Curve, Metric, Run, Spread, Status
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ def run_from(line: object) -> Run:
     line = {key: value for key, value in named if value is not None and (value != "" or key == "unit")}
     if (version := _get(line, "format", fields.count, EXPORT_FORMAT)) > EXPORT_FORMAT:
         raise ValueError(f"it has format {version}, from a newer benchlog; upgrade benchlog")
-    for needed in ("benchmark",) if "curves" in line else ("benchmark", "metric"):
+    for needed in ("benchmark",) if "curves" in line or "inspections" in line else ("benchmark", "metric"):
         if needed not in line:
             raise ValueError(f'it has no "{needed}"; add that key')
     commit_time = _get(line, "commit_time", fields.moment, None)
@@ -50,6 +51,8 @@ def run_from(line: object) -> Run:
         knobs=_get(line, "knobs", _texts, {}),
         versions=_get(line, "versions", _texts, {}),
         curves=_get(line, "curves", _curves, ()),
+        kernel_tables=_get(line, "kernel_tables", _each(KernelTable), ()),
+        inspections=_get(line, "inspections", _each(Inspection), ()),
         **{name: _get(line, name, fields.text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
     )
     run = replace(run, metrics=(_metric(line, run),) if "metric" in line else ())
@@ -102,6 +105,10 @@ def _one_of(*choices: str) -> Callable[[object], Any]:
         return word
 
     return read
+
+
+def _each(kind: type[T]) -> Callable[[object], tuple[T, ...]]:
+    return lambda value: tuple(typed(kind, each) for each in (value if isinstance(value, list) else [None]))
 
 
 def _numbers(value: object) -> "array[float]":

@@ -2,19 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import count
 from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
+from benchlog.kernels import KernelTable, plain, typed
 from benchlog.model import RUN_TEXTS, Metric, Run, Spread
 
 FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")
 _SAMPLE_TAGS = ("device", "commit", "ref", "run", "attempt", "id")
 _METRIC_FIELDS = ("unit", "better", "n", "warmup", "method", "caveat")
+_KEPT_KERNELS = 60  # Within the 64 KiB that a string field may have.
+_SHOWN_KERNELS = 20
 _LONGEST_RUN_NUMBER = 15  # Digits that survive JavaScript's floats in Grafana.
 
 
@@ -48,8 +51,24 @@ def summary_line(run: Run, metric: Metric) -> str:
         "dirty": run.dirty,
         "knobs": json.dumps(dict(run.knobs), sort_keys=True),
         "versions": json.dumps(dict(run.versions), sort_keys=True),
+        "kernels": next((json.dumps(plain(table.top(_KEPT_KERNELS))) for table in _tables(run, metric)), None),
     }
     return line(names.SUMMARY, tags, fields, summary_time_ns(run))
+
+
+def kernel_lines(run: Run, metric: Metric) -> Iterator[str]:
+    """The slowest kernels of a kernel time, for Grafana. The rank is the tag, so that new kernels add no series."""
+    for table in _tables(run, metric):
+        rows = sorted(table.top(_SHOWN_KERNELS).slowest_first(), key=lambda kernel: kernel.kind == "rest")
+        for rank, kernel in enumerate(rows, 1):
+            tags = {name: getattr(run, name) for name in ("benchmark", "device", "machine")}
+            fields = {"format": FORMAT, "id": run.id, "kernel": kernel.name, "kind": kernel.kind, "line": kernel.line}
+            fields |= {key: float(getattr(kernel, key)) / table.steps for key in ("calls", "seconds", "flops", "bytes")}
+            yield line(names.KERNELS, tags | {"event": table.event, "rank": f"{rank:02}"}, fields, summary_time_ns(run))
+
+
+def _tables(run: Run, metric: Metric) -> list[KernelTable]:
+    return [table for table in run.kernel_tables if f"{table.event}_kernel" == metric.name]
 
 
 def line(measurement: str, tags: dict[str, str], fields: Mapping[str, object], time_ns: int) -> str:
@@ -87,6 +106,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         knobs=json.loads(found["knobs"]),
         versions=json.loads(found["versions"]),
         metrics=(metric,),
+        kernel_tables=(typed(KernelTable, json.loads(found["kernels"])),) if "kernels" in found else (),
         **{name: found[name] for name in RUN_TEXTS if name in found},
     )
 

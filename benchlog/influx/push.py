@@ -32,11 +32,12 @@ class Outcome:
 
 @dataclass(frozen=True)
 class _Piece:
-    """Lines of one metric: samples from the position `first` on, or with no position its summary."""
+    """Lines of one metric: samples from the position `first` on, or else one line that sums them up."""
 
     parcel: Parcel
     lines: list[str]
     first: int | None = None
+    is_last: bool = False
 
     def size(self) -> int:
         return len(self.lines) * (len(self.lines[-1].encode()) + 1)
@@ -126,7 +127,8 @@ class _Sender:
                 lines = layout.sample_lines(parcel.run, parcel.metric.name, first, times, values, index_tag=index_tag)
                 piece = _Piece(parcel, lines, first)
                 yield from piece.split(max(len(lines) * self._limit // piece.size(), 1))
-            yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric)])
+            yield from (_Piece(parcel, [line]) for line in layout.kernel_lines(parcel.run, parcel.metric))
+            yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric)], is_last=True)
 
     def _start(self, chunk: list[_Piece]) -> Future[None]:
         return in_background(lambda: self._server.write([line for piece in chunk for line in piece.lines]))
@@ -158,10 +160,10 @@ class _Sender:
     def _mark(self, chunk: list[_Piece], rejection: str) -> None:
         with transaction(self._store):
             for piece in chunk:
-                if piece.first is None:
+                if piece.is_last:
                     outbox.mark_summary(self._store, piece.parcel)
                     self.tally.delivered.add(piece.parcel.run.id)
-                else:
+                elif piece.first is not None:
                     outbox.mark_samples(self._store, piece.parcel, piece.first + len(piece.lines))
                 if rejection:
                     outbox.mark_rejected(self._store, piece.parcel, rejection)

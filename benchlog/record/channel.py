@@ -8,26 +8,25 @@ from time import perf_counter
 from benchlog.record import journal
 from benchlog.record.lane import Lane
 from benchlog.record.runs import OpenRun
-from benchlog.record.writer import Note, Writer
+from benchlog.record.writer import Note
 
 # A new lane is the moment to look again at the device and the knobs. So the first lanes hold one sample each, and
 # later ones grow only while they fill within the interval.
 _WATCHED_SAMPLES = 8
-_WATCH_INTERVAL = 0.1
+_WATCH_INTERVAL = 1.0
 _LONGEST_LANE = 2048
 
 
 class Channel:
     """Its methods are called with the recorder's lock held."""
 
-    def __init__(self, writer: Writer, run: OpenRun, note: Note) -> None:
-        self.writer = writer
-        self._run = run
-        self._number = writer.channel({**note, "run": run.id, "benchmark": run.benchmark})
+    def __init__(self, run: OpenRun, note: Note) -> None:
+        self.run = run
+        self._number = run.writer.channel({**note, "run": run.id, "benchmark": run.benchmark})
         self._columns = 3 if note["kind"] == "curve" else 2
         self._frame: memoryview | None = None
         self._lanes = 0
-        self._opened = self._observed = 0.0
+        self._opened = 0.0
         self.lane = Lane(self, memoryview(b""))
 
     def add(self, now: float, value: float, step: float) -> None:
@@ -56,12 +55,11 @@ class Channel:
         now = perf_counter()
         self._lanes += 1
         is_early = self._lanes <= _WATCHED_SAMPLES
-        if is_early or now - self._observed > _WATCH_INTERVAL:
-            self._observed = now
-            self._run.observe()
+        if is_early or now - self.run.observed > _WATCH_INTERVAL:
+            self.run.observe()
         is_slow = now - self._opened > _WATCH_INTERVAL
         length = len(self.lane.times)
         length = 1 if is_early else max(length // 2, 1) if is_slow else min(2 * length, _LONGEST_LANE)
-        self._frame = self.writer.frame(self._number, 8 * self._columns * length)
+        self._frame = self.run.writer.frame(self._number, 8 * self._columns * length)
         self.lane = Lane(self, journal.payload(self._frame), self._columns)
         self._opened = now

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from time import perf_counter
 
-from benchlog.record import probe
+from benchlog.record import kernel_samples, probe
 from benchlog.record.lane import OFF, Lane
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
@@ -123,11 +123,13 @@ class WallTimeEvent(_Block):
 class KernelTimeEvent(_Block):
     """Records the time that tinygrad's kernels take within a block or a function, as the metric `<event>_kernel`.
 
+    The run also gets a table of the kernels, and `<event>_gflops`, `<event>_kernel_count` and `<event>_peak_memory`.
+
     `time` holds the seconds afterwards, or NaN if they could not be measured, which is said once. It waits for each
     kernel, so on an asynchronous device the wall time of what runs inside it is affected.
     """
 
-    __slots__ = ("_channel", "_is_open", "_stop")
+    __slots__ = ("_channel", "_is_open", "_started", "_stop")
 
     def __init__(self, event: Enum | str) -> None:
         self.event = event
@@ -139,6 +141,7 @@ class KernelTimeEvent(_Block):
             return self._enter_twin()
         self._is_open = True
         self._channel = recorder.channel("metric", self._metric(), unit="s", better="lower")
+        self._started = perf_counter()
         self._stop = probe.current.time_kernels()
         return self
 
@@ -146,14 +149,14 @@ class KernelTimeEvent(_Block):
         if self._mode and self._exit_twin(error_type):
             return
         measured, channel = self._stop(), self._channel
-        self.time = float("nan") if isinstance(measured, str) else measured
+        self.time = float("nan") if isinstance(measured, str) else measured.seconds
         self._is_open = False
         if channel is None or error_type is not None:
             return
         if isinstance(measured, str):
             tell(f"{self._metric()} is absent: {measured}. Other metrics are kept.", once=measured)
         else:
-            recorder.sample(channel, perf_counter(), measured)
+            kernel_samples.record(name_of(self.event), channel, self._started, measured)
 
     def _metric(self) -> str:
         return f"{name_of(self.event)}_kernel"

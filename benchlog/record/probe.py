@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from benchlog.record.steps import Step
+
 
 class Probe:
     """`tinygrad_probe` puts a subclass into `current` once the program has loaded tinygrad."""
@@ -22,8 +26,8 @@ class Probe:
     def synchronize(self) -> None:
         """Wait for the work queued on every open device."""
 
-    def time_kernels(self) -> Callable[[], float | str]:
-        """Start adding up kernels' time. The result stops it, and gives seconds or the reason why there are none."""
+    def time_kernels(self) -> Callable[[], Step | str]:
+        """Start adding up kernels' time. The result stops it, and gives them or the reason why there is none."""
         return lambda: "tinygrad is not loaded; import it before the block, or use WallTimeEvent"
 
 

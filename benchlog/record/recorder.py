@@ -7,6 +7,7 @@ import os
 import sys
 from _thread import RLock
 from collections.abc import Callable
+from time import perf_counter
 
 from benchlog.record.family import Family
 from benchlog.record.lane import OFF, Lane
@@ -15,9 +16,13 @@ from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
     from benchlog.record.channel import Channel
     from benchlog.record.runs import OpenRun
     from benchlog.record.writer import Writer
+
+    T = TypeVar("T")
 
 _NAMES_REMEMBERED_WHILE_OFF = 64
 
@@ -31,6 +36,8 @@ class Recorder:
     def __init__(self) -> None:
         self.label = ""
         self.family: Family | None = None
+        self._inspections = 0
+        self._disturbed_until = 0.0
         self._reset()
 
     def _reset(self) -> None:
@@ -38,6 +45,7 @@ class Recorder:
         self._writer: Writer | None = None
         self._runs: dict[str, OpenRun] = {}
         self._channels: dict[tuple[str, ...], Channel] = {}
+        self._attachments: dict[tuple[str, str, str], Any] = {}
         wall_lanes.clear()
 
     def start(self, label: str) -> None:
@@ -62,28 +70,31 @@ class Recorder:
             if self.family is not None:
                 self.family.pass_on(label)
 
-    def channel(self, kind: str, name: str, **details: object) -> Channel | None:
-        """The channel of a metric or curve under the current label, or None while recording is off."""
-        label = self.label
-        if not label or self.family is None:
+    def channel(self, kind: str, name: str, label: str = "", **details: str) -> Channel | None:
+        """The channel of a metric or curve under `label` or the current one, or None while recording is off."""
+        if not (label := label or self.label):
             return None
-        key = (label, kind, name, str(details.get("series", "")))
+        key = (label, kind, name, details.get("series", ""))
         if (known := self._channels.get(key)) is not None:
             return known
         try:
             with self._lock:
                 if key not in self._channels:
                     from benchlog.record.channel import Channel
-                    from benchlog.record.runs import OpenRun
 
-                    writer = self._open(self.family)
-                    if label not in self._runs:
-                        self._runs[label] = OpenRun(writer, self.family, label)
-                    self._channels[key] = Channel(writer, self._runs[label], {"kind": kind, "name": name, **details})
+                    self._channels[key] = Channel(self._run(label), {"kind": kind, "name": name, **details})
                 return self._channels[key]
         except Exception as error:
             _tell_broken(error)
             return None
+
+    def _run(self, label: str) -> OpenRun:
+        if label not in self._runs:
+            from benchlog.record.runs import OpenRun
+
+            assert self.family is not None
+            self._runs[label] = OpenRun(self._open(self.family), self.family, label)
+        return self._runs[label]
 
     def wall_lane(self, event: object) -> Lane:
         """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
@@ -96,23 +107,52 @@ class Recorder:
 
     def wall_sample(self, event: object, full: Lane, now: float, seconds: float) -> None:
         """Record a block whose lane has no row left."""
-        if full.channel is not None:
+        if full.channel is not None and self.takes(full.channel, now - seconds):
             self.sample(full.channel, now, seconds)
             self.wall_lane(event)
+
+    def takes(self, channel: Channel, started: float) -> bool:
+        """Not if an inspection slowed the block, or if it began before a fork and is the parent's sample."""
+        return channel.run.writer is self._writer and not self._inspections and started > self._disturbed_until
 
     def sample(self, channel: Channel, now: float, value: float, step: float = 0.0) -> None:
         try:
             with self._lock:
-                # Otherwise the block began before a fork and is the parent's sample, or it outlasted the exit.
-                if channel.writer is self._writer:
+                if channel.run.writer is self._writer:  # Else it has outlasted the exit.
                     channel.add(now, value, step)
         except Exception as error:
             _tell_broken(error)
+
+    def disturb(self, change: int) -> None:
+        """An inspection begins (+1) or ends (-1). With no lane left, each open block has to ask `takes`."""
+        with self._lock:
+            self._inspections += change
+            self._disturbed_until = perf_counter()
+            for channel in self._channels.values():
+                channel.close_lane()
+
+    def attach(self, label: str, what: str, name: str, make: Callable[[], T], update: Callable[[T], bool]) -> None:
+        """Keep something whose `snapshot()` goes into the run at each hand-off, and whenever `update` says so."""
+        try:
+            with self._lock:
+                if label:
+                    self._run(label)
+                    if (key := (label, what, name)) not in self._attachments:
+                        self._attachments[key] = make()
+                    if update(self._attachments[key]):
+                        self._save(key)
+        except Exception as error:
+            _tell_broken(error)
+
+    def _save(self, key: tuple[str, str, str]) -> None:
+        run, data = self._runs[key[0]], self._attachments[key].snapshot()
+        run.writer.note({"kind": "attachment", "id": run.id, "what": key[1], "name": key[2], "data": data})
 
     def clear(self) -> None:
         try:
             with self._lock:
                 if self._writer is not None:
+                    self._attachments.clear()
                     self._mark(self._writer, {"kind": "clear"})
         except Exception as error:
             _tell_broken(error)
@@ -133,6 +173,8 @@ class Recorder:
 
             with self._lock:
                 writer = self._open(family)
+                for key in self._attachments:
+                    self._save(key)
                 ends_run = status is not None and family.is_head()
                 self._mark(writer, {"kind": "end", "status": status} if ends_run else {"kind": "checkpoint"})
                 unsaved = courier.unsaved(writer)

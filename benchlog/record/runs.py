@@ -22,7 +22,7 @@ class OpenRun:
         # Every process of the family derives the same id, with no need to talk to the others.
         self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{family.id}/{benchmark}"))
         self.benchmark = benchmark
-        self._writer = writer
+        self.writer = writer
         self._knob_names = knobs.names(os.environ)
         self._device = os.environ.get("BENCHLOG_DEVICE", "").strip()
         self._seen: list[Note] = []
@@ -32,6 +32,7 @@ class OpenRun:
 
     def observe(self) -> None:
         """Note the device, knobs and versions if they are new to this run."""
+        self.observed = time.perf_counter()
         state: Note = {
             "device": self._device or probe.current.device(),
             "knobs": knobs.in_force(self._knob_names, os.environ),
@@ -39,7 +40,7 @@ class OpenRun:
         }
         if state not in self._seen:
             self._seen.append(state)
-            self._writer.declare({"kind": "state", "id": self.id, **state})
+            self.writer.declare({"kind": "state", "id": self.id, **state})
 
 
 def _versions() -> dict[str, str]:

@@ -41,8 +41,9 @@ def log_event_instant(
         direction = better
     elif better is not None:
         tell(f'{name}: better={better!r} is not "lower" or "higher"; kept as "{direction}".', once=f"better {name}")
-    if channel := recorder.channel("metric", name, unit=standard_unit if unit is None else str(unit), better=direction):
-        recorder.sample(channel, perf_counter(), number)
+    channel = recorder.channel("metric", name, unit=standard_unit if unit is None else str(unit), better=direction)
+    if channel and recorder.takes(channel, now := perf_counter()):
+        recorder.sample(channel, now, number)
 
 
 def log_graph(title: str, values: Mapping[str, object], step: float | None = None) -> None:

@@ -3,8 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from benchlog.analysis.comparison import CONFIDENCE, Comparison, Difference, Pair
+from benchlog.analysis.comparison import CONFIDENCE, Comparison, Pair
+from benchlog.analysis.differences import Difference
 from benchlog.analysis.series import Key
+from benchlog.report import why
 from benchlog.report.figures import amount
 
 HEADER = (
@@ -51,6 +53,9 @@ def remarks(comparison: Comparison) -> list[str]:
     for side, keys in (("before", comparison.only_before), ("after", comparison.only_after)):
         if keys:
             lines.append(f"Only {side}: {_named(keys)}.")
+    for explanation in comparison.explanations:
+        if explanation.causes:
+            lines += ["", *why.in_full(explanation)]
     return lines
 
 
@@ -65,6 +70,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         ],
         "geometric_mean": comparison.geometric_mean,
         "differences": [asdict(each) for each in comparison.differences],
+        "why": [why.as_json(each) for each in comparison.explanations],
         "only_before": [key._asdict() for key in comparison.only_before],
         "only_after": [key._asdict() for key in comparison.only_after],
     }

@@ -6,13 +6,14 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
+from benchlog.kernels import plain
 from benchlog.model import EXPORT_FORMAT, RUN_TEXTS, Curve, Metric, Run
 
 Line = dict[str, Any]
 
 
 def lines(run: Run) -> Iterator[Line]:
-    """Samples and curves are written if the run was loaded with them. Curves ride on the first line."""
+    """All that the run was loaded with. What belongs to no one metric rides on the first line."""
     about = {name: getattr(run, name) for name in RUN_TEXTS} | {
         "time": iso(run.time),
         "commit_time": iso(run.commit_time),
@@ -21,10 +22,12 @@ def lines(run: Run) -> Iterator[Line]:
         "knobs": dict(run.knobs),
         "versions": dict(run.versions),
     }
-    curves = {"curves": [_curve_line(curve) for curve in run.curves]} if run.curves else {}
-    for part in [_metric_line(run, metric) for metric in run.metrics] or [{}] * bool(curves):
-        yield {"format": EXPORT_FORMAT, "id": run.id, "benchmark": run.benchmark, **part, **about, **curves}
-        curves = {}
+    extras = {"curves": [_curve_line(curve) for curve in run.curves]}
+    extras |= {"kernel_tables": plain(run.kernel_tables), "inspections": plain(run.inspections)}
+    extras = {key: found for key, found in extras.items() if found}
+    for part in [_metric_line(run, metric) for metric in run.metrics] or [{}] * bool(extras):
+        yield {"format": EXPORT_FORMAT, "id": run.id, "benchmark": run.benchmark, **part, **about, **extras}
+        extras = {}
 
 
 def iso(seconds: float) -> str:

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from benchlog.analysis.results import Check, Result
-from benchlog.report import verdicts
+from benchlog.report import verdicts, why
 from benchlog.report.table import plain
 
 COMMENT_LIMIT = 65_000
 """Bytes. GitHub takes 65,536 characters, and the rest is for the comment's marker."""
 SUMMARY_LIMIT = 900_000
+_MOST_REASONS = 20
 _LONGEST_NAME = 120
 _MARKS = {"regressed": "🔺 **regressed**", "missing": "❓ **missing**", "improved": "🔹 improved"}
 _NAME_COLUMNS = (1, 2, 3)
@@ -46,6 +47,10 @@ def row(cells: Sequence[str]) -> str:
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
     parts = [f"### benchlog: {verdicts.tally(check)}", f"{text(verdicts.subject(check))}."]
     parts += [f"> {text(line)}" for line in verdicts.advice(check)]
+    reasons = verdicts.explanations(check)[:_MOST_REASONS]
+    parts += ["\n".join(f"- {code(each.benchmark)} {text(why.one_line(each)[:400])}" for each in reasons)] * bool(
+        reasons
+    )
     room = limit - len("".join(parts).encode()) - 1000  # For the tables' headings, the fold and the last line.
     shown: dict[bool, list[str]] = {True: [], False: []}
     left_out: Counter[str] = Counter()

@@ -2,12 +2,14 @@
 
 from benchlog.model import Metric, Run, short
 from benchlog.report.figures import amount, scatter, when
+from benchlog.report.kernels import annotated_source, kernel_table
 from benchlog.report.table import plain, table
 
+_TOP_KERNELS = 5
 _HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")
 
 
-def describe(run: Run, *, in_full: bool = False) -> str:
+def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, with_code: bool = False) -> str:
     commit = (run.commit if in_full else short(run.commit)) + " (dirty)" * run.dirty
     number = run.run and f"run {run.run}" + (f", attempt {run.attempt}" if run.attempt not in ("", "1") else "")
     lines = [
@@ -20,8 +22,12 @@ def describe(run: Run, *, in_full: bool = False) -> str:
         if values:
             lines.append(f"  {title}: {' '.join(f'{name}={value}' for name, value in sorted(values.items()))}")
     lines = [plain(line) for line in lines]
-    lines.append(table(_HEADER, [_row(metric) for metric in run.metrics], "    ") if run.metrics else "    no samples")
+    lines.append(table(_HEADER, [_row(metric) for metric in run.metrics], "    ") if run.metrics else "    no metrics")
+    lines += [
+        kernel_table(each, None if in_full else _TOP_KERNELS) for each in run.kernel_tables if in_full or with_kernels
+    ]
     if in_full:
+        lines += [f"\n{annotated_source(each, with_code=with_code)}" for each in run.inspections]
         lines += [plain(f"  curve {each.title}/{each.series}: {len(each.values):,} points") for each in run.curves]
     return "\n".join(lines)
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from benchlog.analysis.results import Check, Result
 from benchlog.analysis.verdict import LEAST_HISTORY
+from benchlog.analysis.why import Explanation
 from benchlog.model import counted, short
+from benchlog.report import why
 from benchlog.report.figures import amount, percent
 from benchlog.report.table import plain, table
 
@@ -34,6 +36,16 @@ def advice(check: Check) -> list[str]:
             "on the same device and machine. On a throwaway runner, set INFLUXDB_HOST so that they can be pulled."
         )
     return lines
+
+
+def explanations(check: Check) -> list[Explanation]:
+    """Once each, though several metrics of a phase regress together."""
+    found = {
+        (each.key.machine, each.why.benchmark, each.why.device, each.why.phase): each.why
+        for each in check.results
+        if each.why
+    }
+    return list(found.values())
 
 
 def is_notable(result: Result) -> bool:
@@ -78,6 +90,8 @@ def for_terminal(check: Check) -> str:
     lines += ["", table(HEADER, rows)]
     if len(quiet) > _QUIET_ROWS:
         lines.append(f"({len(quiet) - _QUIET_ROWS:,} more unchanged; --json lists all)")
+    for explanation in explanations(check):
+        lines += ["", *map(plain, why.in_full(explanation))]
     if notes := advice(check):
         lines += ["", *map(plain, notes)]
     return "\n".join(lines)
@@ -95,4 +109,4 @@ def as_json(check: Check) -> dict[str, Any]:
 
 def result_json(result: Result) -> dict[str, Any]:
     own = {name: getattr(result, name) for name in ("unit", "better", "runs", "high_sd", "notes")}
-    return result.key._asdict() | vars(result.judgement) | own
+    return result.key._asdict() | vars(result.judgement) | own | {"why": result.why and why.as_json(result.why)}

@@ -21,36 +21,36 @@ class Recording:
     run: Run
     metrics: list[Track]
     curves: list[Track]
+    attachments: list[Note]
 
 
 def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recording]:
     notes: dict[str, list[Note]] = defaultdict(list)
     tracks: dict[str, list[Track]] = defaultdict(list)
     for journal in journals:
-        for note in journal.of_kind("run") + journal.of_kind("state"):
-            notes[note["id"]].append(note)
+        for note in journal.notes:
+            if note["kind"] in ("run", "state", "attachment"):
+                notes[note["id"]].append(note)
         for track in journal.tracks.values():
             tracks[track.note["run"]].append(track)
-    for id, found in tracks.items():
-        filled = [track for track in found if track.times]
-        if starts := [note for note in notes[id] if note["kind"] == "run"]:
-            start = min(starts, key=lambda note: note["time"])
-        elif filled:  # The note was damaged, but each track names its run.
-            start = {"time": round(min(next(_clock_times(track)) for track in filled) / 1e9, 6), "identity": {}}
-        else:
-            continue
-        run = _run(
-            id, found[0].note["benchmark"], start, [note for note in notes[id] if note["kind"] == "state"], status
-        )
-        yield Recording(run, *([track for track in filled if track.note["kind"] == k] for k in ("metric", "curve")))
+    for id in {**notes, **tracks}:
+        filled = [track for track in tracks[id] if track.times]
+        starts, states, attachments = ([n for n in notes[id] if n["kind"] == k] for k in ("run", "state", "attachment"))
+        if not starts and filled:  # The note was damaged, but each track names its run.
+            began = round(min(next(_clock_times(track)) for track in filled) / 1e9, 6)
+            starts = [{"benchmark": filled[0].note["benchmark"], "time": began, "identity": {}}]
+        if starts:
+            run = _run(id, min(starts, key=lambda note: note["time"]), states, status)
+            metrics, curves = ([track for track in filled if track.note["kind"] == k] for k in ("metric", "curve"))
+            yield Recording(run, metrics, curves, attachments)
 
 
-def _run(id: str, benchmark: str, start: Note, states: list[Note], status: Status) -> Run:
+def _run(id: str, start: Note, states: list[Note], status: Status) -> Run:
     identity = start["identity"]
     return Run(
         **identity | {"commit_time": identity.get("commit_time") or start["time"]},
         id=id,
-        benchmark=benchmark,
+        benchmark=start["benchmark"],
         time=start["time"],
         status=status,
         device=next((state["device"] for state in reversed(states) if state["device"]), _DEFAULT_DEVICE),

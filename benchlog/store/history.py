@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchlog.analysis.series import Key, Point
+from benchlog.kernels import Inspection
 from benchlog.model import Run
 from benchlog.store import reading
 from benchlog.store.database import Store
@@ -105,3 +106,12 @@ def runs_of(store: Store, commit: str, selection: Selection | None = None) -> It
 def place_of(store: Store, commit: str) -> tuple[float, float] | None:
     found = store.execute('SELECT min(commit_time), min(time) FROM runs WHERE "commit" = ?', (commit,)).fetchone()
     return None if found[0] is None else (found[0], found[1])
+
+
+def run(store: Store, id: str) -> Run:
+    return reading.whole_run(store, store.execute("SELECT * FROM runs WHERE id = ?", (id,)).fetchone())
+
+
+def inspections_of(store: Store, commit: str) -> list[Inspection]:
+    found = store.execute('SELECT key FROM runs WHERE "commit" = ? ORDER BY time', (commit,)).fetchall()
+    return [inspection for (key,) in found for inspection in reading.attached(store, key, Inspection)]

@@ -11,7 +11,7 @@ from benchlog.analysis.warmup import summarize
 from benchlog.config import Config
 from benchlog.errors import BenchlogError
 from benchlog.model import Run, Status, counted
-from benchlog.store import assembly, journal, reading, rows, samples, writing
+from benchlog.store import assembly, journal, kernel_tables, reading, rows, samples, writing
 from benchlog.store.database import Store, transaction
 
 
@@ -122,12 +122,13 @@ def _store(store: Store, sources: list[_Source], status: Status, config: Config)
             )
             if run != known:
                 store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
-        elif not recording.metrics and not recording.curves and status in ("ok", "running"):
+        elif not (recording.metrics or recording.curves or recording.attachments) and status in ("ok", "running"):
             continue
         key = writing.put_run(store, run)
         _store_metrics(store, key, recording.metrics, run, config)
         for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
             writing.put_curve(store, key, curve, replace=True)
+        _store_attachments(store, key, recording.attachments)
     marks = [(source.name, source.contents.read_to) for source in sources]
     store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
 
@@ -145,6 +146,13 @@ def _store_metrics(store: Store, run_key: int, tracks: list[journal.Track], run:
         fixed = config.rule(run.benchmark, name, run.device, run.machine).warmup
         metric = summarize(name, whole, notes[name]["unit"], notes[name]["better"], fixed)
         samples.append(store, writing.put_metric(store, run_key, metric), times, values)
+
+
+def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> None:
+    warmups = dict(store.execute("SELECT name, warmup FROM metrics WHERE run = ?", (run,)).fetchall())
+    inspections = kernel_tables.inspections(notes)
+    for attachment in inspections + list(kernel_tables.tables(notes, warmups, inspections)):
+        writing.put_attachment(store, run, attachment, replace=True)
 
 
 def _retire(source: _Source) -> list[str]:

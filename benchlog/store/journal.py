@@ -73,6 +73,7 @@ def read(data: bytes, start: int = 0, *, to_checkpoint: bool = False) -> Content
             contents.tracks[note["channel"]] = Track(note)
         elif note["kind"] == "clear":
             _back_to(contents, safe)
+            contents.notes = [each for each in contents.notes if each["kind"] != "attachment"]
         elif note["kind"] in ("checkpoint", "end"):
             safe = {number: len(track.times) for number, track in contents.tracks.items()}
             contents.read_to = max(end, start)

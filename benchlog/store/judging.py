@@ -1,16 +1,17 @@
 """Feeds the store's series to analysis: the check of a commit, the changes of a ref, the comparison of two sides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from benchlog.analysis import absence, comparison
+from benchlog.analysis import absence, comparison, why
 from benchlog.analysis.changes import Change, find_changes
 from benchlog.analysis.results import Check, Result, missing, result
-from benchlog.analysis.series import Key, Point, points_of
+from benchlog.analysis.series import Key, Point, by_commit, points_of
 from benchlog.config import Config
 from benchlog.errors import BenchlogError
+from benchlog.kernels import KernelTable
 from benchlog.model import Run, short
-from benchlog.store import history, lineage, reading
+from benchlog.store import history, lineage
 from benchlog.store.database import Store
 from benchlog.store.history import Past
 from benchlog.store.lineage import Git
@@ -22,7 +23,7 @@ WARMUP_COST = ".warmup_cost"
 
 def check(store: Store, git: Git, config: Config, commit: str, selection: Selection, base: str = "") -> Check:
     """An empty `commit` stands for runs that have none; each benchmark's newest is then judged."""
-    runs, earlier = latest_work(list(history.runs_of(store, commit, selection)))
+    runs, earlier = latest_work(history.runs_of(store, commit, selection))
     found = lineage.find_base(store, git, commit, runs, base, config.base)
     past, judged = found.past, {run.id for run in runs}
     present = points_of(runs)
@@ -37,10 +38,11 @@ def check(store: Store, git: Git, config: Config, commit: str, selection: Select
     cases = [case for key, points in present.items() for case in _cases(key, history_of(key), points, config)]
     head = runs[-1].head if runs else ""
     results = [result(key, old, new, config.rule(*key), len(cases), head) for key, old, new in cases]
+    results = [_explained(store, each, old, new) for each, (_, old, new) in zip(results, cases, strict=True)]
     results = _with_caveats(results, runs)
     recent = history.recent_series(store, selection, past, absence.RECENT_COMMITS) if commit else []
-    for key, why in _absences(recent, present, runs).items():
-        results.append(missing(key, history_of(key), config.rule(*key), why))
+    for key, reason in _absences(recent, present, runs).items():
+        results.append(missing(key, history_of(key), config.rule(*key), reason))
     if not results:
         what = f"the commit {short(commit)} has" if commit else "there are"
         raise BenchlogError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
@@ -48,7 +50,7 @@ def check(store: Store, git: Git, config: Config, commit: str, selection: Select
     return Check(commit, past.ref, past.last, any(run.dirty for run in runs), sorted(results, key=Result.rank), notes)
 
 
-def latest_work(runs: list[Run]) -> tuple[list[Run], list[Run]]:
+def latest_work(all_runs: Iterable[Run]) -> tuple[list[Run], list[Run]]:
     """Of one commit's runs, those of the tree as each benchmark last saw it, and those of other edits."""
 
     def series(run: Run) -> tuple[str, str, str]:
@@ -57,6 +59,7 @@ def latest_work(runs: list[Run]) -> tuple[list[Run], list[Run]]:
     def tree(run: Run) -> object:
         return (run.dirty, run.edits) if run.commit else run.id
 
+    runs = [run for run in all_runs if run.metrics or run.status != "ok"]  # Not those that only drew or inspected.
     latest = {series(run): tree(run) for run in runs}
     is_latest = [tree(run) == latest[series(run)] for run in runs]
     return [r for r, it in zip(runs, is_latest, strict=True) if it], [
@@ -71,6 +74,36 @@ def _cases(
     if config.rule(*key).check_warmup_cost and new[-1].unit == "s":
         old, new = ([replace(point, value=point.warmup_cost or 0.0) for point in side] for side in (old, new))
         yield key._replace(metric=key.metric + WARMUP_COST), old, new
+
+
+def _explained(store: Store, found: Result, old: list[Point], new: list[Point]) -> Result:
+    if found.judgement.verdict != "regressed" or not old:
+        return found
+    at_level = [point for commit in by_commit(old)[-min(found.judgement.history, 3) or -1 :] for point in commit]
+    before, after = (
+        _with_lines(store, [history.run(store, each.run_id) for each in side[-5:]]) for side in (at_level, new)
+    )
+    if (event := why.event_of(found.key.metric, after[-1])) is None:
+        return found
+    if found.key.metric.endswith(WARMUP_COST):
+        return replace(found, why=why.explain_warmup(event, before, after))
+    # A count or a size that moved does not make a change of time clear.
+    return replace(found, why=why.explain(event, before, after, found.unit not in ("", "B") or None))
+
+
+def _with_lines(store: Store, runs: list[Run]) -> list[Run]:
+    """Give kernels their source lines from any inspection of the same commit, which may be a run of its own."""
+    lines = {
+        kernel.id: kernel.line
+        for commit in {run.commit for run in runs if run.commit and run.kernel_tables}
+        for inspection in history.inspections_of(store, commit)
+        for kernel in inspection.kernels
+    }
+
+    def placed(table: KernelTable) -> KernelTable:
+        return replace(table, kernels=tuple(replace(k, line=k.line or lines.get(k.id, "")) for k in table.kernels))
+
+    return [replace(run, kernel_tables=tuple(map(placed, run.kernel_tables))) for run in runs]
 
 
 def _with_caveats(results: list[Result], runs: Sequence[Run]) -> list[Result]:
@@ -110,7 +143,7 @@ def side(store: Store, git: Git, name: str, selection: Selection) -> list[Run]:
     if commit is not None:
         found = latest_work([run for run in history.runs_of(store, commit, selection) if commit or run.ref == name])[0]
     elif len(ids) == 1:
-        found = [run for run in reading.find(store, Selection(id=ids[0])) if run.id == ids[0]]
+        found = [history.run(store, ids[0])]
     else:
         problem = "more than one run's id begins with" if ids else "no commit, ref or run id is"
         raise BenchlogError(f'{problem} "{name}"; "benchlog show" lists the runs, and "benchlog pull" fetches more.')
@@ -126,4 +159,4 @@ def compare(store: Store, before: list[Run], after: list[Run], ref: str) -> comp
     def history_of(key: Key) -> list[Point]:
         return [point for point in history.points(store, key, Past(ref)) if point.run_id not in sides]
 
-    return comparison.compare(before, after, history_of)
+    return comparison.compare(_with_lines(store, before), _with_lines(store, after), history_of)

@@ -1,12 +1,17 @@
 """Finds runs in the store."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from sqlite3 import Row
+from typing import TypeVar
 
+from benchlog.kernels import Inspection, KernelTable, typed
 from benchlog.model import Curve, Run
 from benchlog.store import rows, samples
 from benchlog.store.database import Store
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,14 @@ def whole_run(store: Store, row: Row, *, with_samples: bool = False) -> Run:
             metrics.append(rows.metric_from(each, samples=values, times_ns=times))
         else:
             metrics.append(rows.metric_from(each))
-    return rows.run_from(row, metrics=tuple(metrics), curves=curves(store, row["key"]) if with_samples else ())
+    key = row["key"]
+    bulky = {"curves": curves(store, key), "inspections": attached(store, key, Inspection)} if with_samples else {}
+    return rows.run_from(row, metrics=tuple(metrics), kernel_tables=attached(store, key, KernelTable), **bulky)
+
+
+def attached(store: Store, run: int, kind: type[T]) -> tuple[T, ...]:
+    query = "SELECT data FROM attachments WHERE run = ? AND kind = ? ORDER BY name"
+    return tuple(typed(kind, json.loads(data)) for (data,) in store.execute(query, (run, kind.__name__)))
 
 
 def curves(store: Store, run: int) -> tuple[Curve, ...]:

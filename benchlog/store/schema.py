@@ -32,6 +32,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE curves (
             run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, title TEXT NOT NULL, series TEXT NOT NULL,
             steps BLOB NOT NULL, "values" BLOB NOT NULL, UNIQUE (run, title, series))""",
+        # A `kernels.KernelTable` or `kernels.Inspection` as JSON, under the name of its class.
+        """CREATE TABLE attachments (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, kind TEXT NOT NULL, name TEXT NOT NULL,
+            data TEXT NOT NULL, UNIQUE (run, kind, name))""",
         "CREATE TABLE journals (name TEXT PRIMARY KEY, taken_to INTEGER NOT NULL)",
         "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),

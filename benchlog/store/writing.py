@@ -1,6 +1,7 @@
 """Puts runs into the store. Each function but `add_all` expects to be inside a transaction."""
 
 import functools
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,6 +9,7 @@ from itertools import groupby
 from benchlog.analysis.warmup import summarize
 from benchlog.config import Config
 from benchlog.errors import BenchlogError
+from benchlog.kernels import Inspection, KernelTable, plain
 from benchlog.model import Curve, Metric, Run
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, transaction
@@ -53,6 +55,9 @@ def add(store: Store, run: Run, *, delivered: bool = False, config: Config | Non
         changed = True
     for curve in run.curves:
         changed |= put_curve(store, key, curve, replace=False)
+    attachment: KernelTable | Inspection
+    for attachment in run.kernel_tables + run.inspections:
+        changed |= put_attachment(store, key, attachment, replace=False)
     if known and delivered and run.status != "interrupted":
         # It was pulled between a write_events() and its end.
         query = "UPDATE runs SET status = ? WHERE key = ? AND status = 'interrupted'"
@@ -83,6 +88,16 @@ def put_curve(store: Store, run: int, curve: Curve, *, replace: bool) -> bool:
     values = (run, curve.title, curve.series, samples.pack("d", curve.steps), samples.pack("d", curve.values))
     query = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO curves VALUES (?, ?, ?, ?, ?)"
     return bool(store.execute(query, values).rowcount)
+
+
+def put_attachment(store: Store, run: int, attachment: KernelTable | Inspection, *, replace: bool) -> bool:
+    """Without `replace` it still takes the place of a shorter one, such as a table cut to its top kernels."""
+    name = attachment.event if isinstance(attachment, KernelTable) else attachment.name
+    query = """INSERT INTO attachments VALUES (?, ?, ?, ?)
+        ON CONFLICT DO UPDATE SET data = excluded.data WHERE ? OR length(excluded.data) > length(data)"""
+    return bool(
+        store.execute(query, (run, type(attachment).__name__, name, json.dumps(plain(attachment)), replace)).rowcount
+    )
 
 
 def _put(store: Store, table: str, row: dict[str, object], unique: str, also: str = "") -> int:

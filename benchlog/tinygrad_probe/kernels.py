@@ -1,4 +1,4 @@
-"""Adds up the time of the kernels that run within each open KernelTimeEvent."""
+"""Adds up the kernels that run within each open block."""
 
 import functools
 import threading
@@ -6,27 +6,11 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from benchlog.record.steps import Step
 from benchlog.tinygrad_probe import hooks
 
-
-class _Tally:
-    __slots__ = ("calls", "is_open", "is_whole", "seconds")
-
-    def __init__(self) -> None:
-        self.seconds, self.calls, self.is_whole, self.is_open = 0.0, 0, True, True
-
-
 # By context, so that blocks in two threads or tasks do not count each other's kernels.
-_tallies: ContextVar[tuple[_Tally, ...]] = ContextVar("benchlog_tallies", default=())
-
-
-def _count(call: Any, variables: dict[str, int], seconds: float | None) -> None:
-    for tally in _tallies.get():
-        tally.calls += 1
-        if seconds is None:
-            tally.is_whole = False
-        else:
-            tally.seconds += seconds
+_steps: ContextVar[tuple[Step, ...]] = ContextVar("benchlog_steps", default=())
 
 
 class _Patch:
@@ -46,25 +30,26 @@ class _Patch:
 
 @functools.cache
 def _patch() -> _Patch | None:
-    replacements = hooks.replacements(_count, _tallies.get)
+    replacements = hooks.replacements(_steps.get)
     return None if replacements is None else _Patch(replacements)
 
 
-def time_kernels(version: str) -> Callable[[], float | str]:
+def time_kernels(version: str, step: Step | None = None) -> Callable[[], Step | str]:
+    """Start adding kernels to a step. The result stops that, and gives the step or the reason why it has no time."""
     if (patch := _patch()) is None:
         return lambda: f"tinygrad {version} has hooks that benchlog does not know (it supports {hooks.SUPPORTED})"
-    tally = _Tally()
-    _tallies.set((*_tallies.get(), tally))
+    counted = step or Step()
+    _steps.set((*_steps.get(), counted))
     patch.hold(+1)
 
-    def stop() -> float | str:
+    def stop() -> Step | str:
         patch.hold(-1)
-        tally.is_open = False
-        _tallies.set(tuple(each for each in _tallies.get() if each.is_open))
-        if not tally.calls:
+        counted.close()
+        _steps.set(tuple(each for each in _steps.get() if each.is_open))
+        if counted.is_whole and not counted.rows:
             return "no kernel ran in the block; tinygrad is lazy, so call .realize() inside it"
-        if not tally.is_whole or tally.seconds <= 0:
+        if not counted.is_whole or counted.seconds <= 0:
             return "the device gave no time for its kernels; run a TinyJit's first two calls inside the block too"
-        return tally.seconds
+        return counted
 
     return stop

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.record.probe import Probe
+from benchlog.record.steps import Step
 
 # A ContextVar forgets its default. For the others, the value that it had when benchlog met tinygrad stands in.
 _DEFAULTS = {
@@ -63,10 +64,14 @@ class TinygradProbe(Probe):
         for name in _opened():
             _devices()[name].synchronize()
 
-    def time_kernels(self) -> Callable[[], float | str]:
+    def time_kernels(self) -> Callable[[], Step | str]:
+        return self._time_kernels(self.version)
+
+    @functools.cached_property
+    def _time_kernels(self) -> Callable[[str], Callable[[], Step | str]]:
         from benchlog.tinygrad_probe.kernels import time_kernels
 
-        return time_kernels(self.version)
+        return time_kernels
 
 
 def _text(variable: Any) -> str:

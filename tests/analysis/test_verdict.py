@@ -75,6 +75,7 @@ def test_commits_that_all_ran_often_do_not_make_one_run_look_odd():
         (0.212, 0.213, "s", "unchanged"),
         (0.010, 0.011, "s", "unchanged"),
         (0.1 + 0.2, 0.3, "s", "unchanged"),
+        (0.001, 0.002, "s", "regressed"),
         (1.0, 1.1, "s", "regressed"),
     ],
 )

@@ -83,6 +83,8 @@ def test_run(team):
     times = {row["metric"]: row["value"] for row in shown["Times"]}
     assert times == {"step_wall": 1, "step_kernel": 0.5, "load_weights_wall": 13}
     assert [(row["value"], row["unit"]) for row in shown["Other metrics"]] == [(10, "GFLOPS")]
+    kernels = sorted((row["rank"], row["kernel"], row["calls"], row["GFLOPS"]) for row in shown["Slowest kernels"])
+    assert kernels == [("01", "r_8", 2, pytest.approx(5)), ("02", "E_4", 1, 0)]
     assert column(shown["Knobs and versions"], "knobs") == ['{"BEAM": "2"}']
     assert opened(team, "run", benchmark="local")[0]["id"] == "5-CPU-laptop-2"
 

@@ -15,7 +15,6 @@ PICKED = {
     "run": {"benchmark": "digits"},
     "compare": {"before": "main", "after": "noopt"},
 }
-MAY_BE_EMPTY = {"GFLOPS"}
 
 
 def ask(path, body=None):
@@ -55,7 +54,7 @@ def main():
             targets = [each | {"query": dashboards.expand(each["query"], values)} for each in panel["targets"]]
             count = len(last_columns(targets, dashboard["time"]["from"]))
             print(f"{name} / {title}: {count} values")
-            empty += [title] * (not count and title not in MAY_BE_EMPTY)
+            empty += [title] * (not count)
     assert not empty, f"no data in {empty}"
 
     rules = ask("v1/provisioning/alert-rules")

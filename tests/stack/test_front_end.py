@@ -141,6 +141,10 @@ def test_benchmark_and_run_have_the_right_units(page, team):
 
     shown = opened(page, team, "run", benchmark=AWKWARD, id=history.run(AWKWARD, "CPU", "box-a", 11, 1).id)
     assert by_name(shown["After warm-up"][0])["value"]["texts"] == ["990 ms", "1 s", "1 s", "1 s", "1.01 s"]
+    assert [(row["kernel"], row["time"]) for row in rows(shown["Slowest kernels"][0])] == [
+        ("r_8", "400 ms"),
+        ("E_4", "100 ms"),
+    ]
     assert rows(shown[AWKWARD][0])[0]["commit"] == DIGITS[:10]
 
 

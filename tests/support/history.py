@@ -5,6 +5,7 @@ import time
 from benchlog.influx import settings
 from benchlog.influx.patience import Patience
 from benchlog.influx.push import push
+from benchlog.kernels import Kernel, KernelTable
 from benchlog.model import Metric, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
@@ -36,6 +37,11 @@ def run(benchmark, device, machine, n, step, **fields):
     known = {"commit": commit(n), "ref": "main", "run": str(100 + n), "commit_time": START + n * HOUR}
     known |= {"id": f"{len(benchmark)}-{device}-{machine}-{n}", "time": START + n * HOUR + 60}
     known |= {"knobs": {"BEAM": "2"}, "versions": {"tinygrad": "0.14.0"}, "repository": REPOSITORY_URL}
+    kernels = (
+        Kernel("a", "E_4", "compute", 3, step * 0.3, 0, 6e6),
+        Kernel("b", "r_8", "compute", 6, step * 1.2, 6e9, 0),
+    )
+    known["kernel_tables"] = (KernelTable("step", 3, kernels),)
     return Run(benchmark=benchmark, device=device, machine=machine, metrics=metrics, **known | fields)
 
 

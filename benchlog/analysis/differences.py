@@ -1,0 +1,29 @@
+"""What two runs ran with that is not the same."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from benchlog.model import Run
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Literal["knob", "version", "machine", "device"]
+    name: str
+    before: str
+    after: str
+
+
+def differences(before: Run, after: Run) -> Iterator[Difference]:
+    """An empty side was not set."""
+    if before.machine != after.machine:
+        yield Difference("machine", "machine", before.machine, after.machine)
+    if before.device != after.device:
+        yield Difference("device", "device", before.device, after.device)
+    for name in sorted({*before.knobs, *after.knobs}):
+        if before.knobs.get(name) != after.knobs.get(name):
+            yield Difference("knob", name, before.knobs.get(name, ""), after.knobs.get(name, ""))
+    for name in sorted({*before.versions, *after.versions}):
+        if before.versions.get(name) != after.versions.get(name):
+            yield Difference("version", name, before.versions.get(name, ""), after.versions.get(name, ""))

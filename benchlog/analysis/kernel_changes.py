@@ -1,0 +1,92 @@
+"""Pairs the kernels of two tables, though their names shift with shapes and optimisations."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from benchlog.kernels import Kernel, KernelTable
+
+How = Literal["new", "gone", "called more", "called less", "larger", "smaller", "recompiled", "same"]
+_RESIZED = 1.02
+
+# From the surest to the loosest. A kernel that moved its work to another has other buffers or other arithmetic.
+_LIKENESSES: tuple[Callable[[Kernel], object], ...] = (
+    lambda kernel: kernel.id,
+    lambda kernel: (kernel.kind, kernel.buffers, kernel.formula),
+    lambda kernel: (kernel.kind, kernel.buffers),
+    lambda kernel: (kernel.kind, kernel.formula),
+)
+
+
+@dataclass(frozen=True)
+class KernelChange:
+    """One kernel on both sides. Each pair of figures is before and after, for one step."""
+
+    name: str
+    name_before: str
+    how: How
+    calls: tuple[float, float]
+    seconds: tuple[float, float]
+    flops: tuple[float, float]
+    line: str
+
+    @property
+    def added(self) -> float:
+        return self.seconds[1] - self.seconds[0]
+
+
+def kernel_changes(before: KernelTable, after: KernelTable) -> list[KernelChange]:
+    """The one that added most time first."""
+    changes = []
+    for old, new in _pairs(before, after):
+        sides = ((old, before), (new, after))
+        (old_calls, old_flops), (new_calls, new_flops) = (
+            (kernel.calls / table.steps, kernel.flops / table.steps) if kernel else (0, 0) for kernel, table in sides
+        )
+        calls, flops = (old_calls, new_calls), (old_flops, new_flops)
+        seconds = (old.typical if old else 0.0, new.typical if new else 0.0)
+        named = new or old
+        assert named is not None
+        line = named.line or (old.line if old else "")
+        changes.append(
+            KernelChange(named.name, old.name if old else "", _how(old, new, calls, flops), calls, seconds, flops, line)
+        )
+    return sorted(changes, key=lambda change: -change.added)
+
+
+def _how(old: Kernel | None, new: Kernel | None, calls: tuple[float, float], flops: tuple[float, float]) -> How:
+    if old is None or new is None:
+        return "new" if old is None else "gone"
+    if abs(calls[1] - calls[0]) >= 0.5:
+        return "called more" if calls[1] > calls[0] else "called less"
+    if old.id == new.id:
+        return "same"
+    if old.buffers != new.buffers and max(flops) > _RESIZED * min(flops):
+        return "larger" if flops[1] > flops[0] else "smaller"
+    return "recompiled"
+
+
+def _pairs(before: KernelTable, after: KernelTable) -> Iterator[tuple[Kernel | None, Kernel | None]]:
+    olds, news = ([each for each in table.kernels if each.kind != "rest"] for table in (before, after))
+    for likeness in _LIKENESSES:
+        waiting: dict[object, list[Kernel]] = {}
+        for old in olds:
+            waiting.setdefault(likeness(old), []).append(old)
+        unmatched = []
+        for new in news:
+            if alike := waiting.get(likeness(new)):
+                yield alike.pop(0), new  # Both tables are in the order of running.
+            else:
+                unmatched.append(new)
+        left = {id(old) for alike in waiting.values() for old in alike}
+        olds, news = [old for old in olds if id(old) in left], unmatched
+    yield from ((old, None) for old in olds if _would_be_listed(old, before, after))
+    yield from ((None, new) for new in news if _would_be_listed(new, after, before))
+
+
+def _would_be_listed(kernel: Kernel, own: KernelTable, other: KernelTable) -> bool:
+    """A table from InfluxDB has only its slowest kernels, so a quick one that it lacks may be among the rest."""
+    if all(each.kind != "rest" for each in other.kernels):
+        return True
+    quickest = min((each.seconds for each in other.kernels if each.kind != "rest"), default=float("inf"))
+    return kernel.seconds / own.steps > 2 * quickest / other.steps

@@ -1,0 +1,212 @@
+"""Explains the difference between two sides' runs of one benchmark: which phase, and what in it.
+
+What a step is made of (its kernels, their calls and sizes, the JIT, the knobs) does not vary from run to run, so a
+change in that is always named. Time does vary, so a cause that shows only in time is named only beyond doubt.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Literal
+
+from benchlog.analysis.differences import Difference, differences
+from benchlog.analysis.kernel_changes import KernelChange, kernel_changes
+from benchlog.kernels import KernelTable
+from benchlog.model import Run
+
+Kind = Literal[
+    "machine", "device", "knob", "version", "jit", "python", "kernel time", "phase",
+    "more kernels", "fewer kernels", "larger", "smaller", "recompiled", "slower", "faster",
+]  # fmt: skip
+
+WARMUP = "warm-up"
+_INNER_PHASES = {"load_weights": "load", "step": "step"}
+_IDLE_KNOBS = ("STEPS",)
+_LEAST_SHARE = 0.2  # Of a clear change, for a cause that shows only in time.
+_LEAST_CHANGE = 0.1
+_BEYOND_DOUBT = 2.5  # A factor that a busy machine does not reach, for where the noise is unknown.
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: Kind
+    seconds: float | None = None
+    share: float | None = None
+    """Of the phase's difference."""
+    name: str = ""
+    """Of the knob, version or phase."""
+    before: str | float = ""
+    after: str | float = ""
+    kernels: tuple[KernelChange, ...] = ()
+
+
+@dataclass(frozen=True)
+class Explanation:
+    benchmark: str
+    device: str
+    phase: str
+    seconds: float
+    """By how much the phase got slower."""
+    kernel_seconds: float | None
+    python_seconds: float | None
+    causes: tuple[Cause, ...]
+    """The likeliest first; none if nothing can be told from noise."""
+    unexplained: float
+    phases: dict[str, tuple[float, float]]
+    """Load, warm-up and one step, before and after."""
+    has_graphs: bool = False
+
+
+def event_of(metric: str, run: Run) -> str | None:
+    """The timed event behind a metric. A rate that the program logs itself is taken to be of its steps."""
+    timed = [each.name.rpartition("_")[0] for each in run.metrics if each.name.endswith(("_wall", "_kernel"))]
+    own = max((event for event in timed if metric.startswith(f"{event}_")), key=len, default=None)
+    return own or ("step" if "step" in timed else None)
+
+
+def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: bool | None) -> Explanation | None:
+    """`is_clear` says whether the event's change stands out of the noise between runs; None if that is unknown."""
+    wall, kernel = (_values(f"{event}_{kind}", before, after) for kind in ("wall", "kernel"))
+    if (whole := wall or kernel) is None:
+        return None
+    total = whole[1] - whole[0]
+    python = (wall[0] - kernel[0], wall[1] - kernel[1]) if wall and kernel else None
+    old, new = _table(event, before), _table(event, after)
+    changes = kernel_changes(old, new) if old and new else []
+    phases = _phases(before, after)
+
+    measured = list(_structural(changes))
+    if old and new and abs(old.jit_share - new.jit_share) > 0.5:
+        # Without the JIT, graphs fall apart into kernels; that is no cause of its own.
+        states = ["on" if table.jit_share > 0.5 else "off" for table in (old, new)]
+        measured = [] if _has_graphs(old, new) else measured
+        measured.append(Cause("jit", python and python[1] - python[0], before=states[0], after=states[1]))
+    elif python and _stands_out(python, whole, is_clear):
+        measured.append(Cause("python", python[1] - python[0], before=python[0], after=python[1]))
+    measured += _same_code(changes, whole, is_clear)
+    if kernel and not changes and _stands_out(kernel, whole, is_clear):
+        measured.append(Cause("kernel time", kernel[1] - kernel[0], before=kernel[0], after=kernel[1]))
+    if is_clear and not kernel and event not in _INNER_PHASES:
+        measured += _phase_causes(phases, after[-1], total)
+    measured.sort(key=lambda cause: -(cause.seconds or 0) * (1 if total >= 0 else -1))
+
+    settings = differences(before[-1], after[-1]) if measured or is_clear else ()
+    return Explanation(
+        benchmark=after[-1].benchmark,
+        device=after[-1].device,
+        phase=_INNER_PHASES.get(event, event),
+        seconds=total,
+        kernel_seconds=kernel and kernel[1] - kernel[0],
+        python_seconds=python and python[1] - python[0],
+        causes=_ranked([replace(each, share=_share(each.seconds, total)) for each in measured], list(settings)),
+        unexplained=total - sum(cause.seconds or 0 for cause in measured),
+        phases=phases,
+        has_graphs=_has_graphs(old, new),
+    )
+
+
+def explain_warmup(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation:
+    old, new = _warmup_cost(event, before), _warmup_cost(event, after)
+    causes = _ranked([], list(differences(before[-1], after[-1])))
+    return Explanation(
+        after[-1].benchmark, after[-1].device, WARMUP, new - old, None, None, causes, new - old, _phases(before, after)
+    )
+
+
+def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
+    def cause(kind: Kind, group: list[KernelChange]) -> Cause:
+        calls = [sum(change.calls[side] for change in changes) for side in (0, 1)]
+        return Cause(kind, sum(change.added for change in group), before=calls[0], after=calls[1], kernels=tuple(group))
+
+    def having(*hows: str) -> list[KernelChange]:
+        return [change for change in changes if change.how in hows]
+
+    if not (moved := having("new", "gone", "called more", "called less", "larger", "smaller", "recompiled")):
+        return
+    calls, flops = (
+        [sum(getattr(change, key)[side] for change in moved) for side in (0, 1)] for key in ("calls", "flops")
+    )
+    is_resized = bool(having("larger", "smaller", "new", "gone")) and max(flops) > 1.1 * min(flops)
+    if abs(calls[1] - calls[0]) >= 0.5:
+        yield cause("more kernels" if calls[1] > calls[0] else "fewer kernels", moved)
+    elif is_resized:
+        yield replace(cause("larger" if flops[1] > flops[0] else "smaller", moved), before=flops[0], after=flops[1])
+    else:
+        yield cause("recompiled", moved)
+
+
+def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear: bool | None) -> list[Cause]:
+    same = [change for change in changes if change.how == "same"]
+    if not is_clear:
+        # One kernel against the others, which a busy machine would slow alike.
+        usual = median([change.seconds[1] / change.seconds[0] for change in same if change.seconds[0]] or [1])
+        same = [each for each in same if _stands_out((each.seconds[0] * usual, each.seconds[1]), whole, is_clear)]
+    seconds = (sum(change.seconds[0] for change in same), sum(change.seconds[1] for change in same))
+    if not same or not _stands_out(seconds, whole, is_clear):
+        return []
+    is_slower = seconds[1] > seconds[0]
+    ordered = tuple(same if is_slower else reversed(same))
+    return [
+        Cause(
+            "slower" if is_slower else "faster",
+            seconds[1] - seconds[0],
+            before=seconds[0],
+            after=seconds[1],
+            kernels=ordered,
+        )
+    ]
+
+
+def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear: bool | None) -> bool:
+    added, total = part[1] - part[0], whole[1] - whole[0]
+    if max(part) > _BEYOND_DOUBT * min(part) and abs(added) > _LEAST_CHANGE / 2 * whole[0]:
+        return True
+    return bool(is_clear) and total != 0 and added / total >= _LEAST_SHARE and abs(added) > _LEAST_CHANGE * abs(part[0])
+
+
+def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float) -> Iterator[Cause]:
+    steps = next((metric.n for metric in run.metrics if metric.name == "step_wall"), 1)
+    for name, (old, new) in phases.items():
+        added = (new - old) * (steps if name == "step" else 1)
+        if total and added / total >= _LEAST_SHARE:
+            yield Cause("phase", added, name=name, before=old, after=new)
+
+
+def _ranked(measured: list[Cause], settings: list[Difference]) -> tuple[Cause, ...]:
+    """Another machine or knob is behind whatever was measured. A version may be, and often changes for nothing."""
+    named = [Cause(each.kind, name=each.name, before=each.before, after=each.after) for each in settings]
+    first = [cause for cause in named if cause.kind != "version" and cause.name not in _IDLE_KNOBS]
+    return (*first, *measured, *(cause for cause in named if cause.kind == "version"))
+
+
+def _phases(before: Sequence[Run], after: Sequence[Run]) -> dict[str, tuple[float, float]]:
+    step = _values("step_wall", before, after)
+    warmup = step and (_warmup_cost("step", before), _warmup_cost("step", after))
+    found = {"load": _values("load_weights_wall", before, after), WARMUP: warmup, "step": step}
+    return {name: values for name, values in found.items() if values}
+
+
+def _values(metric: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
+    old, new = ([each.value for run in runs for each in run.metrics if each.name == metric] for runs in (before, after))
+    return (median(old), median(new)) if old and new else None
+
+
+def _warmup_cost(event: str, runs: Sequence[Run]) -> float:
+    return median(
+        [each.warmup_cost or 0 for run in runs for each in run.metrics if each.name == f"{event}_wall"] or [0]
+    )
+
+
+def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
+    """That of the middle run."""
+    tables = [table for run in runs for table in run.kernel_tables if table.event == event]
+    tables.sort(key=lambda table: sum(kernel.typical for kernel in table.kernels))
+    return tables[(len(tables) - 1) // 2] if tables else None
+
+
+def _has_graphs(*tables: KernelTable | None) -> bool:
+    return any(kernel.kind == "graph" for table in tables if table for kernel in table.kernels)
+
+
+def _share(seconds: float | None, total: float) -> float | None:
+    return seconds / total if seconds is not None and total else None

@@ -1,0 +1,124 @@
+"""`benchlog.inspect`: joins the probe's inspector to recording and to the terminal, and loads them on first use."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+from collections.abc import Callable
+
+from benchlog.record.problems import tell
+from benchlog.record.recorder import recorder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from contextlib import ExitStack
+    from types import CodeType
+    from typing import Any, ParamSpec, Self, TypeVar
+
+    from benchlog.tinygrad_probe.inspector import Inspector
+
+    P = ParamSpec("P")
+    R = TypeVar("R")
+
+_inspectors: dict[tuple[str, CodeType, int], Inspector] = {}
+_to_show: dict[Inspector, None] = {}
+
+
+class _Inspect:
+    """One use of `inspect`. As text, it is the annotated source so far."""
+
+    def __init__(self, show: bool, code: CodeType | None = None) -> None:
+        self._show, self._code = show, code
+        self._inspector: Inspector | None = None
+        self._open: list[ExitStack] = []
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        from benchlog.record.decorate import decorate
+
+        code = _code_of(function)
+        return decorate(lambda: _Inspect(self._show, code), function)
+
+    def __enter__(self) -> Self:
+        from contextlib import ExitStack
+
+        self._open.append(stack := ExitStack())
+        if "tinygrad.tensor" not in sys.modules:
+            tell("inspect has nothing to look at, since tinygrad is not loaded; import it first.", once="inspect")
+            return self
+        caller = sys._getframe(1)
+        inspector = (
+            _inspector(self._code, self._code.co_firstlineno)
+            if self._code
+            else _inspector(caller.f_code, caller.f_lineno)
+        )
+        self._inspector = inspector
+        if self._show:
+            if not _to_show:
+                atexit.register(_show_all)
+            _to_show[inspector] = None
+        label = recorder.label
+        # It is saved after 1, 2, 4... calls, in case the process is killed, and at exit.
+        stack.callback(
+            recorder.attach,
+            label,
+            "inspection",
+            inspector.name,
+            lambda: inspector,
+            lambda it: it.steps.bit_count() == 1,
+        )
+        recorder.disturb(+1)
+        stack.callback(recorder.disturb, -1)
+        stack.enter_context(inspector.watching())
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._open.pop().__exit__(*exception)
+
+    def __str__(self) -> str:
+        from benchlog.report.kernels import annotated_source
+
+        return annotated_source(self._inspector.result()) if self._inspector else ""
+
+
+def inspect(function: Callable[..., Any] | None = None, *, show: bool = True) -> Any:
+    """Map each line of a function or a `with` block to its tensor operations and the kernels that they end in.
+
+    Use it as `@inspect`, `@inspect()` or `with inspect():`. The annotated source goes to standard error at exit,
+    unless `show` is false, and into the run if recording is on. It slows the code, so no sample is taken from a
+    block that is inside it or around it.
+    """
+    return _Inspect(show) if function is None else _Inspect(show)(function)
+
+
+def _inspector(code: CodeType, line: int) -> Inspector:
+    from benchlog.tinygrad_probe.inspector import Inspector
+
+    key = (recorder.label, code, line)
+    if key not in _inspectors:
+        is_function = line == code.co_firstlineno and code.co_name != "<module>"
+        _inspectors[key] = Inspector(
+            code, line, code.co_qualname if is_function else f"{code.co_qualname}, line {line}"
+        )
+    return _inspectors[key]
+
+
+def _code_of(function: Any) -> CodeType | None:
+    """Through decorators, partials, methods, callable objects and TinyJit, to the code that the user wrote."""
+    for _ in range(100):
+        inner = (getattr(function, name, None) for name in ("__wrapped__", "fxn", "func", "__func__"))
+        if (found := next(filter(callable, inner), None)) is None and hasattr(function, "__code__"):
+            code: CodeType = function.__code__
+            return code
+        function = found or type(function).__call__
+    return None
+
+
+def _show_all() -> None:
+    from benchlog.report.kernels import annotated_source
+
+    try:
+        for inspector in _to_show:
+            if inspector.steps:
+                sys.stderr.write(f"{annotated_source(inspector.result())}\n")
+    except (AttributeError, OSError, ValueError):
+        return  # The program has closed its standard error.

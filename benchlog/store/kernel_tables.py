@@ -1,0 +1,49 @@
+"""Makes a run's kernel tables and inspections from what its processes attached to their journals."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from statistics import median
+
+from benchlog.kernels import Inspection, Kernel, KernelTable, typed
+from benchlog.store.journal import Note
+
+
+def latest(notes: Iterable[Note], what: str) -> dict[str, Note]:
+    """The fullest snapshot of each name. Of several processes with one event, that with most steps stands for all."""
+    ordered = sorted((note for note in notes if note["what"] == what), key=lambda note: note["data"]["steps"])
+    return {note["name"]: note["data"] for note in ordered if note["data"]["steps"]}
+
+
+def inspections(notes: Iterable[Note]) -> list[Inspection]:
+    return [typed(Inspection, data["inspection"]) for data in latest(notes, "inspection").values()]
+
+
+def tables(notes: Iterable[Note], warmups: Mapping[str, int], inspected: Sequence[Inspection]) -> Iterator[KernelTable]:
+    """`warmups` has each metric's count. A step whose wall time was warming up is warm-up for its kernels too."""
+    lines = {kernel.id: kernel.line for inspection in inspected for kernel in inspection.kernels}
+    for event, data in latest(notes, "kernels").items():
+        warmup = max(warmups.get(f"{event}_{kind}", 0) for kind in ("wall", "kernel"))
+        early: list[Note] = []
+        steady = list(data["spans"])
+        while len(steady) > 1 and _steps(early) < warmup:
+            early.append(steady.pop(0))
+        kernels = _kernels(data["programs"], steady, lines)
+        replayed = sum(span["replayed"] for span in steady) / sum(kernel.calls for kernel in kernels)
+        yield KernelTable(
+            event, _steps(steady), kernels, replayed, _steps(early), _kernels(data["programs"], early, lines)
+        )
+
+
+def _steps(spans: list[Note]) -> int:
+    return sum(span["steps"] for span in spans)
+
+
+def _kernels(programs: list[Note], spans: list[Note], lines: Mapping[str, str]) -> tuple[Kernel, ...]:
+    kernels = []
+    for program in programs:
+        rows = [span["rows"].get(program["id"], [0, 0, 0, 0]) for span in spans]
+        if any(row[0] for row in rows):
+            calls, seconds, flops, moved = (float(sum(column)) for column in zip(*rows, strict=True))
+            typical = median(row[1] / span["steps"] for row, span in zip(rows, spans, strict=True))
+            figures = {"calls": calls, "seconds": seconds, "flops": flops, "bytes": moved, "typical": typical}
+            kernels.append(Kernel(**program, **figures, line=lines.get(program["id"], "")))
+    return tuple(kernels)
