@@ -7,7 +7,7 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
 
-.PHONY: demo test check-stack dashboards fill lint bench bench-changes clean
+.PHONY: demo test check-stack dashboards screenshots fill lint bench bench-changes clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -15,29 +15,34 @@ demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=distilgpt2 $(BIN)/python examples/distilgpt2.py || test $$? = 3
 	@echo
 	@$(BIN)/benchlog show --last 2
+	@printf '\nTo open the board, run ".venv/bin/benchlog serve" and go to http://127.0.0.1:6226/\n'
 
-test: lint servers .tools/tinygrad-0.13 $(CLANG)
+test: lint servers browser .tools/tinygrad-0.13 $(CLANG)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)
 
 # Needs npm, Chromium, and micromamba unless docker-compose and actionlint are on PATH.
-check-stack: .venv/dev servers .tools/grafana/check.js
+check-stack: .venv/dev servers browser .tools/grafana/check.js
 	@sh tests/stack/install_tools.sh .tools
 	$(BIN)/python -m pytest tests/stack/test_*.py
 
 dashboards: .venv/examples
 	$(BIN)/benchlog grafana init . --force
 
+screenshots: .venv/dev browser $(CLANG)
+	$(BIN)/python -m docs.screenshots
+
 fill: .venv/examples $(CLANG)
 	sh examples/fill_stack.sh
 
-lint: .venv/dev
+lint: .venv/dev .tools/bin/biome
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	.tools/bin/biome ci --error-on-warnings --colors=off
 
-BENCHMARKS ?= overhead import_time delivery overview_queries verdicts check_scale real_alarms kernel_table
-bench: .venv/dev servers $(CLANG)
+BENCHMARKS ?= overhead import_time delivery overview_queries verdicts check_scale real_alarms kernel_table board
+bench: .venv/dev servers browser $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 # The peers pin their own dependencies. HISTORIES names github-action-benchmark data.js files to plant steps in.
@@ -54,7 +59,7 @@ clean:
 .venv/bin/python:
 	$(PYTHON) -m venv .venv
 
-.venv/examples: pyproject.toml benchlog/compat/finder.py | .venv/bin/python
+.venv/examples: pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth | .venv/bin/python
 	$(PIP) --editable '.[examples]'
 	@touch $@
 
@@ -75,6 +80,13 @@ clean:
 	mkdir -p $(@D) && cp $^ $(@D)
 	cd $(@D) && npm install --silent --prefer-offline --no-audit --no-fund && npm run --silent bundle
 
-.PHONY: servers
+.tools/bin/biome:
+	npm install --silent --prefix .tools/biome --no-audit --no-fund @biomejs/biome@2.6
+	@mkdir -p $(@D) && ln -sf ../biome/node_modules/.bin/biome $@
+
+.PHONY: servers browser
+browser:
+	@sh tests/support/install_browser.sh
+
 servers:
 	@sh tests/support/install_servers.sh .tools

@@ -63,6 +63,15 @@ _PATTERNS = ("benchmark", "metric", "device", "machine")
 
 
 @dataclass(frozen=True)
+class Benchmark:
+    title: str = ""
+    group: str = ""
+    description: str = ""
+    metric: str = ""
+    """The one on its card."""
+
+
+@dataclass(frozen=True)
 class Config:
     """What a team shares. Every key is optional, and so is the file."""
 
@@ -70,6 +79,27 @@ class Config:
     """The name to store for each detected machine name."""
     base: str = ""
     rules: tuple[Rule, ...] = ()
+    title: str = ""
+    benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
+
+    def machine(self, detected: str) -> str:
+        return self.machines.get(detected, detected)
+
+    def about(self, name: str) -> Benchmark:
+        """A benchmark's entry. A variant takes that of its benchmark, and a pattern's gives no title."""
+        if (key := self._entry(name)) is None:
+            return Benchmark()
+        found = self.benchmarks[key]
+        title = found.title and f"{found.title} {name.removeprefix(key)}".strip() if name.startswith(key) else ""
+        return replace(found, title=title)
+
+    def place(self, name: str) -> int:
+        """Of its entry in the file; after all of them if it has none."""
+        return [*self.benchmarks, None].index(self._entry(name))
+
+    def _entry(self, name: str) -> str | None:
+        own = (each for each in (name, name.partition("[")[0]) if each in self.benchmarks)
+        return next(own, None) or next((pattern for pattern in self.benchmarks if matches(name, pattern)), None)
 
     def rule(self, benchmark: str, metric: str, device: str, machine: str) -> Rule:
         """Every matching rule in one. A later one wins, and accepted commits add up."""

@@ -1,17 +1,18 @@
 """Trains a small network on the handwritten digits that scikit-learn ships, and times each step.
 
-BENCHMARK_LOG=digits python examples/digits.py
+BENCHMARK_LOG=digits python examples/digits.py [--inspect]
 
 The data are the UCI "Optical Recognition of Handwritten Digits" set by E. Alpaydin and C. Kaynak.
 """
 
 import os
+import sys
 
 import numpy as np
 from sklearn.datasets import load_digits
 from tinygrad import Context, Tensor, TinyJit, nn
 
-from benchlog import BenchEvent, KernelTimeEvent, WallTimeEvent, log_event_instant, log_graph
+from benchlog import BenchEvent, KernelTimeEvent, WallTimeEvent, inspect, log_event_instant, log_graph
 
 BATCH = int(os.environ.get("BS", "128"))
 STEPS = int(os.environ.get("STEPS", "150"))
@@ -26,6 +27,12 @@ class Network:
         hidden = self.first(pixels).relu()
         hidden = self.second(hidden).relu()
         return self.last(hidden)
+
+
+def guess(network: Network, pixels: Tensor) -> Tensor:
+    scores = network(pixels)
+    odds = scores.softmax(axis=1)
+    return odds.argmax(axis=1).realize()
 
 
 def main() -> None:
@@ -54,7 +61,7 @@ def main() -> None:
                 loss = step(batch, wanted)
             log_graph("Training", {"loss": loss})
 
-    guesses = network(Tensor(pixels[:HELD_OUT])).numpy().argmax(axis=1)
+    guesses = (inspect(guess) if "--inspect" in sys.argv else guess)(network, Tensor(pixels[:HELD_OUT])).numpy()
     accuracy = (guesses == labels[:HELD_OUT]).mean()
     log_event_instant("accuracy", 100 * accuracy, unit="%", better="higher")
     print(f"digits: {accuracy:.1%} of {HELD_OUT} unseen digits are right after {STEPS} steps")

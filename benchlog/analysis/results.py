@@ -25,6 +25,8 @@ class Result:
     notes: tuple[str, ...] = ()
     high_sd: bool = False
     why: Explanation | None = None
+    against: tuple[str, str] | None = None
+    """The ids of the baseline's last run and of this commit's."""
 
     @property
     def fails(self) -> bool:

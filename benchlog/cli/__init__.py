@@ -21,6 +21,8 @@ COMMANDS = {
     "check": "say whether a commit got slower",
     "changes": "find the commits at which a series changed level",
     "compare": "compare two commits, refs or runs",
+    "serve": "open the board on this machine",
+    "site": "write the board as static files",
     "grafana": "write the Compose stack, or install the dashboards on a Grafana",
     "doctor": "check the set-up and say what to fix",
 }

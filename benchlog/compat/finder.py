@@ -1,7 +1,7 @@
 """Answers imports of `extra.bench_log` and `extra.tinyboard`, and leaves the rest of anyone's `extra` alone.
 
-With BENCHLOG_DROP_IN=1, `drop_in.pth` loads a copy of this file as Python starts. It must not import benchlog until
-the program asks: a process that has loaded benchlog takes its children into its own run.
+With BENCHLOG_DROP_IN=1 or TINYBOARD=1, `drop_in.pth` loads a copy of this file as Python starts. It must not import
+benchlog until the program asks: a process that has loaded benchlog takes its children into its own run.
 """
 
 from __future__ import annotations

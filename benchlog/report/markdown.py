@@ -47,7 +47,7 @@ def row(cells: Sequence[str]) -> str:
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
     parts = [f"### benchlog: {verdicts.tally(check)}", f"{text(verdicts.subject(check))}."]
     parts += [f"> {text(line)}" for line in verdicts.advice(check)]
-    reasons = verdicts.explanations(check)[:_MOST_REASONS]
+    reasons = [each for each in verdicts.explanations(check) if each.causes][:_MOST_REASONS]
     parts += ["\n".join(f"- {code(each.benchmark)} {text(why.one_line(each)[:400])}" for each in reasons)] * bool(
         reasons
     )

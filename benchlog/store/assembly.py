@@ -75,7 +75,7 @@ def timed_samples(tracks: list[Track], used: Container[int]) -> dict[str, tuple[
 
 
 def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[Curve]:
-    """The curves that the tracks add to, with their earlier points. A point without a step follows the last."""
+    """The curves that the tracks add to, with their earlier points."""
     known = {(curve.title, curve.series): curve for curve in earlier}
     grouped: dict[tuple[str, str], list[Track]] = defaultdict(list)
     for track in tracks:
@@ -83,10 +83,18 @@ def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[C
     for key, group in grouped.items():
         old = known.get(key, Curve(*key, (), ()))
         steps, values = array("d", old.steps), array("d", old.values)
+        logged = array("d")
         for _, step, value in heapq.merge(*(zip(_clock_times(t), t.steps, t.values, strict=True) for t in group)):
-            steps.append(step if math.isfinite(step) else steps[-1] + 1 if steps else 0)
+            logged.append(step)
             values.append(value)
+        extend_steps(steps, logged)
         yield Curve(*key, steps, values)
+
+
+def extend_steps(steps: "array[float]", logged: Sequence[float]) -> None:
+    """A point that was logged without a step follows the last."""
+    for step in logged:
+        steps.append(step if math.isfinite(step) else steps[-1] + 1 if steps else 0)
 
 
 def _clock_times(track: Track) -> Iterator[int]:

@@ -21,8 +21,31 @@ def open_store(folder: Path | None, wait: float = WAIT_SECONDS) -> Iterator[Stor
     share can lock and a read-only folder can serve.
     """
     path = ":memory:" if folder is None else str(folder / FILE_NAME)
+    with _connected(path, path, wait) as store:
+        yield store
+
+
+@contextmanager
+def read_only(folder: Path) -> Iterator[Store]:
+    """The store as it is, or an empty one if there is none yet."""
+    path = folder / FILE_NAME
+    with _connected(f"{path.as_uri()}?mode=ro" if stamp(folder) else ":memory:", str(path), WAIT_SECONDS) as store:
+        yield store
+
+
+def stamp(folder: Path) -> str:
+    """Changes with each write to the store, and is empty before the first."""
     try:
-        with closing(sqlite3.connect(path, timeout=wait, isolation_level=None)) as store:
+        found = (folder / FILE_NAME).stat()
+    except OSError:
+        return ""
+    return f"{found.st_mtime_ns} {found.st_size}" if found.st_size else ""
+
+
+@contextmanager
+def _connected(address: str, path: str, wait: float) -> Iterator[Store]:
+    try:
+        with closing(sqlite3.connect(address, timeout=wait, isolation_level=None, uri=True)) as store:
             store.row_factory = sqlite3.Row
             store.execute("PRAGMA foreign_keys = ON")
             _migrate(store, path)

@@ -108,10 +108,6 @@ def place_of(store: Store, commit: str) -> tuple[float, float] | None:
     return None if found[0] is None else (found[0], found[1])
 
 
-def run(store: Store, id: str) -> Run:
-    return reading.whole_run(store, store.execute("SELECT * FROM runs WHERE id = ?", (id,)).fetchone())
-
-
 def inspections_of(store: Store, commit: str) -> list[Inspection]:
     found = store.execute('SELECT key FROM runs WHERE "commit" = ? ORDER BY time', (commit,)).fetchall()
     return [inspection for (key,) in found for inspection in reading.attached(store, key, Inspection)]

@@ -39,14 +39,15 @@ def take_in(
     """
     families: dict[str, list[Path]] = defaultdict(list, {own: []} if own else {})
     for path in sorted(path for folder in folders for path in folder.glob("*.journal")):
-        families[path.name.partition("-")[0]].append(path)
+        families[family_of(path)].append(path)
     problems: list[str] = []
     for family, paths in families.items():
         if family != own and ((borrow and own) or any(map(is_locked, paths))):
             continue
         with transaction(store):
             sources = _read(store, paths, (unsaved or {}) if family == own else {}, problems)
-            status = _status(sources)
+            # A journal that came without a file is from a write_events() of the live process that sent it.
+            status = family_status([(each.contents, each.is_locked or each.path is None) for each in sources])
             if status == "running" and family != own:
                 continue
             _store(store, sources, status or "interrupted", config)
@@ -54,6 +55,10 @@ def take_in(
         for source in finished if not borrow else ():
             problems += _retire(source)
     return problems
+
+
+def family_of(path: Path) -> str:
+    return path.name.partition("-")[0]
 
 
 def is_locked(path: Path) -> bool:
@@ -85,16 +90,18 @@ def _read(store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problem
     return sources
 
 
-def _status(sources: list[_Source]) -> Status | None:
-    """How the family's head ended, "running" while it lives, and None if it died without a word."""
-    for source in sources:
-        for note in source.contents.of_kind("end"):
+def family_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
+    """How the family's head ended, "running" while it lives, and None if it died without a word.
+
+    Each journal comes with whether its process is alive.
+    """
+    for contents, _ in journals:
+        for note in contents.of_kind("end"):
             status: Status = note["status"]
             return status
-    processes = [(source, note) for source in sources for note in source.contents.of_kind("process")]
-    if heads := [source for source, note in processes if note["is_head"]]:
-        # A journal that came without a file is from a write_events() of the live process that sent it.
-        return "running" if any(source.is_locked or source.path is None for source in heads) else None
+    processes = [(is_alive, note) for contents, is_alive in journals for note in contents.of_kind("process")]
+    if heads := [is_alive for is_alive, note in processes if note["is_head"]]:
+        return "running" if any(heads) else None
     # Only children have recorded, so the head holds no lock.
     return "running" if any(_is_alive(note["head"], note["host"]) for _, note in processes) else None
 
@@ -110,7 +117,7 @@ def _is_alive(pid: int, host: str) -> bool:
 def _store(store: Store, sources: list[_Source], status: Status, config: Config) -> None:
     has_ended = any(source.contents.of_kind("end") for source in sources)
     for recording in assembly.recordings([source.contents for source in sources], status):
-        run = replace(recording.run, machine=config.machines.get(recording.run.machine, recording.run.machine))
+        run = replace(recording.run, machine=config.machine(recording.run.machine))
         if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
             # What InfluxDB may have as tags stays, or the rest of the run would land in another series.
             known = rows.run_from(row)

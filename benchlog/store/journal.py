@@ -18,9 +18,10 @@ Note = dict[str, Any]
 
 _SIGNATURE = b"benchlog journal"
 _FORMAT = 1
-_FIRST_FRAME = 24
-_FRAME = struct.Struct("<4sIIIII")
-_MARK = b"\xb7BLF"
+HEADER = _SIGNATURE + struct.pack("<Q", _FORMAT)
+FIRST_FRAME = len(HEADER)
+FRAME = struct.Struct("<4sIIIII")
+MARK = b"\xb7BLF"
 _SEGMENT = 1 << 16
 _LONGEST_UPTIME = 2e9
 
@@ -33,6 +34,10 @@ class Track:
     times: "array[float]" = field(default_factory=lambda: array("d"))
     values: "array[float]" = field(default_factory=lambda: array("d"))
     steps: "array[float]" = field(default_factory=lambda: array("d"))
+
+    @property
+    def columns(self) -> int:
+        return 3 if self.note["kind"] == "curve" else 2
 
     def keep(self, count: int) -> None:
         del self.times[count:], self.values[count:], self.steps[count:]
@@ -54,34 +59,40 @@ def read(data: bytes, start: int = 0, *, to_checkpoint: bool = False) -> Content
 
     A live process can still clear what follows its last checkpoint, so `to_checkpoint` leaves that out.
     """
-    version = int.from_bytes(data[len(_SIGNATURE) : _FIRST_FRAME], "little")
+    version = int.from_bytes(data[len(_SIGNATURE) : FIRST_FRAME], "little")
     if data.startswith(_SIGNATURE) and _FORMAT < version < 256:
         raise BenchlogError(f"has format {version}, from a newer benchlog; upgrade benchlog")
     is_whole = data.startswith(_SIGNATURE) and version == _FORMAT and not len(data) % _SEGMENT
     contents = Contents(read_to=start, is_damaged=not is_whole)
-    safe: dict[int, int] = {}  # How many samples of each channel are past clearing.
+    safe: dict[int, int] = {}
     for end, channel, payload in _frames(data, contents):
         if channel:
             if channel not in contents.tracks:
                 contents.is_damaged = True
             elif end > start:
-                contents.is_damaged |= not _take_rows(contents.tracks[channel], payload)
+                contents.is_damaged |= not take_rows(contents.tracks[channel], payload)
             continue
         # The checksum has passed, so this is a note as the writer made it.
-        contents.notes.append(note := json.loads(payload, object_hook=_storable))
-        if "channel" in note:
-            contents.tracks[note["channel"]] = Track(note)
-        elif note["kind"] == "clear":
-            _back_to(contents, safe)
-            contents.notes = [each for each in contents.notes if each["kind"] != "attachment"]
-        elif note["kind"] in ("checkpoint", "end"):
-            safe = {number: len(track.times) for number, track in contents.tracks.items()}
+        take_note(contents, note := json.loads(payload, object_hook=storable), safe)
+        if note["kind"] in ("checkpoint", "end"):
             contents.read_to = max(end, start)
     if to_checkpoint:
         _back_to(contents, safe)
     else:
         contents.read_to = max(len(data), start)
     return contents
+
+
+def take_note(contents: Contents, note: Note, safe: dict[int, int]) -> None:
+    """`safe` has how many samples of each channel are past clearing, and is kept up to date."""
+    contents.notes.append(note)
+    if "channel" in note:
+        contents.tracks[note["channel"]] = Track(note)
+    elif note["kind"] == "clear":
+        _back_to(contents, safe)
+        contents.notes = [each for each in contents.notes if each["kind"] != "attachment"]
+    elif note["kind"] in ("checkpoint", "end"):
+        safe.update({number: len(track.times) for number, track in contents.tracks.items()})
 
 
 def _back_to(contents: Contents, counts: dict[int, int]) -> None:
@@ -91,16 +102,16 @@ def _back_to(contents: Contents, counts: dict[int, int]) -> None:
 
 def _frames(data: bytes, contents: Contents) -> Iterator[tuple[int, int, bytes]]:
     """The end, channel and payload of each sound frame. Between frames a sound journal has only zeros."""
-    at, expected = _FIRST_FRAME, 1
-    while 0 <= (found := data.find(_MARK, at)) <= len(data) - _FRAME.size:
-        _, number, channel, length, header_sum, payload_sum = _FRAME.unpack_from(data, found)
+    at, expected = FIRST_FRAME, 1
+    while 0 <= (found := data.find(MARK, at)) <= len(data) - FRAME.size:
+        _, number, channel, length, header_sum, payload_sum = FRAME.unpack_from(data, found)
         if header_sum != zlib.crc32(data[found : found + 16]):
             contents.is_damaged = True
             at = found + 1
             continue
         contents.is_damaged |= number != expected or data.count(0, at, found) != found - at
-        at, expected = found + _FRAME.size + length, number + 1
-        payload = data[found + _FRAME.size : at]
+        at, expected = found + FRAME.size + length, number + 1
+        payload = data[found + FRAME.size : at]
         is_cut = len(payload) < length
         if payload_sum == zlib.crc32(payload) or (channel and (is_cut or not payload_sum)):
             yield min(at, len(data)), channel, payload
@@ -110,10 +121,9 @@ def _frames(data: bytes, contents: Contents) -> Iterator[tuple[int, int, bytes]]
     contents.is_damaged |= data.count(0, at) < len(data) - at
 
 
-def _take_rows(track: Track, payload: bytes) -> bool:
+def take_rows(track: Track, payload: bytes) -> bool:
     """Add a lane's filled rows to the track, and say whether all were sound."""
-    is_curve = track.note["kind"] == "curve"
-    columns = 3 if is_curve else 2
+    is_curve, columns = track.note["kind"] == "curve", track.columns
     cells = array("d", payload[: len(payload) - len(payload) % (8 * columns)])
     times, values = cells[0::columns], cells[1::columns]
     steps = cells[2::3] if is_curve else array("d")
@@ -129,7 +139,7 @@ def _take_rows(track: Track, payload: bytes) -> bool:
     return is_sound
 
 
-def _storable(note: Note) -> Note:
+def storable(note: Note) -> Note:
     """Spell out lone surrogates, which stand for bytes that were not UTF-8 and which SQLite refuses."""
     return {
         key: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

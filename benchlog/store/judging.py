@@ -11,7 +11,7 @@ from benchlog.config import Config
 from benchlog.errors import BenchlogError
 from benchlog.kernels import KernelTable
 from benchlog.model import Run, short
-from benchlog.store import history, lineage
+from benchlog.store import history, lineage, reading
 from benchlog.store.database import Store
 from benchlog.store.history import Past
 from benchlog.store.lineage import Git
@@ -77,11 +77,14 @@ def _cases(
 
 
 def _explained(store: Store, found: Result, old: list[Point], new: list[Point]) -> Result:
-    if found.judgement.verdict != "regressed" or not old:
+    if not old:
+        return found
+    found = replace(found, against=(old[-1].run_id, new[-1].run_id))
+    if found.judgement.verdict != "regressed":
         return found
     at_level = [point for commit in by_commit(old)[-min(found.judgement.history, 3) or -1 :] for point in commit]
     before, after = (
-        _with_lines(store, [history.run(store, each.run_id) for each in side[-5:]]) for side in (at_level, new)
+        _with_lines(store, [reading.by_id(store, each.run_id) for each in side[-5:]]) for side in (at_level, new)
     )
     if (event := why.event_of(found.key.metric, after[-1])) is None:
         return found
@@ -129,11 +132,14 @@ def _absences(recent: list[set[Key]], present: dict[Key, list[Point]], runs: Seq
 
 def changes(store: Store, config: Config, selection: Selection, ref: str) -> list[Change]:
     """Oldest first. Muted series are left out."""
-    found = []
-    for key in history.keys(store, selection, ref):
-        if not (rule := config.rule(*key)).mute:
-            found += find_changes(key, history.points(store, key, Past(ref), None), rule.min_change)
+    found = [change for key in history.keys(store, selection, ref) for change in changes_of(store, config, key, ref)]
     return sorted(found, key=lambda change: (change.first.commit_time, change.key))
+
+
+def changes_of(store: Store, config: Config, key: Key, ref: str) -> list[Change]:
+    rule = config.rule(*key)
+    points = [] if rule.mute else history.points(store, key, Past(ref), None)
+    return find_changes(key, points, rule.min_change) if points else []
 
 
 def side(store: Store, git: Git, name: str, selection: Selection) -> list[Run]:
@@ -143,7 +149,7 @@ def side(store: Store, git: Git, name: str, selection: Selection) -> list[Run]:
     if commit is not None:
         found = latest_work([run for run in history.runs_of(store, commit, selection) if commit or run.ref == name])[0]
     elif len(ids) == 1:
-        found = [history.run(store, ids[0])]
+        found = [reading.by_id(store, ids[0])]
     else:
         problem = "more than one run's id begins with" if ids else "no commit, ref or run id is"
         raise BenchlogError(f'{problem} "{name}"; "benchlog show" lists the runs, and "benchlog pull" fetches more.')

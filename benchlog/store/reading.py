@@ -48,6 +48,11 @@ def find(
             yield whole_run(store, row, with_samples=with_samples)
 
 
+def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:
+    row = store.execute("SELECT * FROM runs WHERE id = ?", (id,)).fetchone()
+    return whole_run(store, row, with_samples=with_samples)
+
+
 def count(store: Store, selection: Selection) -> int:
     where, values = selection.where()
     return int(store.execute(f"SELECT count(*) FROM runs WHERE {where}", values).fetchone()[0])

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Provides docker-compose and actionlint from conda-forge, and Chromium from Debian, unless they are on PATH.
+# Provides docker-compose and actionlint from conda-forge, unless they are on PATH.
 set -eu
 mkdir -p "$1/bin"
 tools=$(cd "$1" && pwd)
@@ -12,4 +12,3 @@ if ! command -v docker-compose >/dev/null || ! command -v actionlint >/dev/null;
     micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge docker-compose actionlint
     ln -sf "$tools/conda/bin/docker-compose" "$tools/conda/bin/actionlint" "$tools/bin/"
 fi
-sh "$(dirname "$0")/../support/install_browser.sh"

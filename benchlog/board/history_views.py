@@ -1,0 +1,137 @@
+"""The data of the pages about many commits: the overview, its cards, and a benchmark's charts."""
+
+from collections import Counter
+from sqlite3 import Row
+
+from benchlog.analysis.series import Key
+from benchlog.board.scene import Json, Scene, brief
+from benchlog.errors import BenchlogError
+from benchlog.report import verdicts, why
+from benchlog.store import browsing, history, judging
+from benchlog.store.reading import Selection
+
+CARD_RUNS = 300
+PAGE_RUNS = 2000
+_MOST_REFS = 50
+_USUAL_METRICS = ("step_wall", "step_kernel", "full_wall")
+_POINT = ("id", "run", "time", "status", "dirty", "value", "p25", "p75")
+
+
+def board(scene: Scene) -> Json:
+    """What every page needs."""
+    refs, newest = browsing.refs(scene.store, _MOST_REFS), history.newest(scene.store)
+    main = scene.main_ref()
+    if history.has_ref(scene.store, main):
+        refs = [main, *(ref for ref in refs if ref != main)]
+    return {"title": scene.config.title, "refs": refs, "last": newest and newest.time}
+
+
+def overview(scene: Scene, ref: str) -> Json:
+    newest = history.newest(scene.store, ref)
+    cards = [{"name": name} | _labels(scene, name) for name in browsing.benchmarks(scene.store, ref)]
+    cards.sort(key=lambda card: scene.config.place(card["name"]))
+    return {"newest": newest and brief(newest), "cards": cards, "check": newest and _check(scene, newest.commit)}
+
+
+def _labels(scene: Scene, name: str) -> Json:
+    about = scene.config.about(name)
+    return {"title": about.title or name, "group": about.group, "description": about.description}
+
+
+def _check(scene: Scene, commit: str) -> Json | None:
+    """As `benchlog check --commit` judges it, less the rows that call for no attention."""
+    try:
+        check = judging.check(scene.store, scene.git, scene.config, commit, Selection())
+    except BenchlogError:
+        return None  # Its runs have curves and no metrics.
+    results = [
+        each.key._asdict()
+        | {"verdict": each.judgement.verdict, "change": each.judgement.change, "fails": each.fails}
+        | {"cells": verdicts.cells(each), "against": each.against}
+        | {"why": why.one_line(each.why) if each.why and each.why.causes else None}
+        for each in check.results
+        if verdicts.is_notable(each) and each.judgement.verdict != "new"
+    ]
+    return {
+        "tally": verdicts.tally(check),
+        "subject": verdicts.subject(check),
+        "has_baseline": check.has_baseline,
+        "notes": check.notes,
+        "results": results,
+    }
+
+
+def card(scene: Scene, ref: str, name: str) -> Json:
+    """A benchmark's chart of its main metric."""
+    metrics = _metrics(scene, ref, name, CARD_RUNS)
+    return {"chart": _chart(scene, ref, name, metrics[0], CARD_RUNS) if metrics else None}
+
+
+def benchmark(scene: Scene, ref: str, name: str) -> Json:
+    if not browsing.places(scene.store, name, ref):
+        raise BenchlogError(f'"{name}" has no run on the ref "{ref}"; pick another ref, or go to the overview.')
+    charts = [_chart(scene, ref, name, metric, PAGE_RUNS) for metric in _metrics(scene, ref, name, PAGE_RUNS)]
+    return _labels(scene, name) | {"charts": charts}
+
+
+def _metrics(scene: Scene, ref: str, name: str, most: int) -> list[str]:
+    """The main one first."""
+    places = browsing.places(scene.store, name, ref)
+    found = [each for place in places for each in browsing.metric_names(scene.store, name, place, ref, most)]
+    preferred = [each for each in (scene.config.about(name).metric, *_USUAL_METRICS) if each in found]
+    return list(dict.fromkeys(preferred + found))
+
+
+def _chart(scene: Scene, ref: str, name: str, metric: str, most: int) -> Json:
+    """The lines share slots along the x axis: one for each commit, and one more for each time that it was re-run."""
+    found = {
+        Key(name, metric, *place): rows
+        for place in browsing.places(scene.store, name, ref)
+        if (rows := browsing.series(scene.store, name, place, ref, metric, most))
+    }
+    measured = [row for rows in found.values() for row in rows if row["unit"] is not None]
+    latest = max(measured, key=lambda row: (row["commit_time"], row["time"]), default={"unit": "", "better": "lower"})
+    commits: dict[str, Row] = {}
+    for row in sorted((row for rows in found.values() for row in rows), key=lambda r: (r["commit_time"], r["time"])):
+        commits.setdefault(row["commit"] or row["id"], row)
+    order = {commit: place for place, commit in enumerate(commits)}
+    slotted = {key: _slotted(rows, order, latest["unit"]) for key, rows in found.items()}
+    slots = sorted({slot for rows in slotted.values() for slot in rows})[-most:]
+    numbers = {slot: number for number, slot in enumerate(slots)}
+    firsts = list(commits.values())
+    lines = []
+    for key, by_slot in slotted.items():
+        points = [
+            {"slot": numbers[slot]} | {field: row[field] for field in _POINT}
+            for slot, row in sorted(by_slot.items())
+            if slot in numbers
+        ]
+        if points:
+            lines.append({"device": key.device, "machine": key.machine, "points": points})
+            lines[-1]["changes"] = _changes(scene, ref, key)
+    return {
+        "metric": metric,
+        "unit": latest["unit"],
+        "better": latest["better"],
+        "slots": [{key: firsts[place][key] for key in ("commit", "commit_time", "repository")} for place, _ in slots],
+        "lines": lines,
+    }
+
+
+def _slotted(rows: list[Row], order: dict[str, int], unit: str) -> dict[tuple[int, int], Row]:
+    seen: Counter[int] = Counter()
+    slotted = {}
+    for row in rows:
+        if row["unit"] in (None, unit):
+            seen[place := order[row["commit"] or row["id"]]] += 1
+            slotted[place, seen[place]] = row
+    return slotted
+
+
+def _changes(scene: Scene, ref: str, key: Key) -> list[Json]:
+    """From the whole series, so that they are those of `benchlog changes`."""
+    return [
+        {"id": each.first.run_id, "commit": each.first.commit, "previous": each.previous.run_id}
+        | {"before": each.before, "after": each.after, "change": each.change, "is_worse": each.is_worse}
+        for each in judging.changes_of(scene.store, scene.config, key, ref)
+    ]

@@ -1,0 +1,120 @@
+"""The data of the pages about runs: their list, one run, what is new in a live one, and a comparison."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import pairwise
+
+from benchlog.analysis.thinning import thin
+from benchlog.board.scene import Json, Scene, brief
+from benchlog.errors import BenchlogError
+from benchlog.kernels import plain
+from benchlog.model import Run
+from benchlog.report import comparison, why
+from benchlog.store import browsing, history, judging, reading
+from benchlog.store.reading import Selection
+
+MOST_POINTS = 2000
+"""Of one curve, as sent."""
+_LISTED = 100
+_Track = tuple[Json, Sequence[float], Sequence[float]]
+
+
+def runs(scene: Scene) -> Json:
+    """Those under way first, and then the newest."""
+    found = {run.id: brief(run) | {"has_curves": drew} for run, drew in browsing.recent(scene.store, _LISTED)}
+    found |= {id: brief(run) | {"has_curves": bool(run.curves)} for id, (run, _) in scene.live.items()}
+    return {"runs": sorted(found.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
+
+
+def run(scene: Scene, id: str) -> Json:
+    found, edition = _find(scene, id)
+    about = {name: getattr(found, name) for name in ("attempt", "head", "base", "base_ref", "commit_time")}
+    return (
+        brief(found)
+        | about
+        | _progress(found, edition, [])
+        | {
+            "title": scene.config.about(found.benchmark).title or found.benchmark,
+            "knobs": dict(found.knobs),
+            "versions": dict(found.versions),
+            "kernel_tables": plain(found.kernel_tables),
+            "inspections": plain(found.inspections),
+            "previous": browsing.previous(scene.store, found) if found.status == "ok" and found.metrics else None,
+        }
+    )
+
+
+def news(scene: Scene, id: str, edition: str, counts: str) -> Json:
+    """What has been added to a live run, for a page that has so many points of each track, by the track's number."""
+    if id not in scene.live or scene.live[id][1] != edition:
+        return {"is_outdated": True}
+    known = [int(count) if count.isdecimal() and len(count) < 15 else 0 for count in counts.split(",")]
+    return _progress(*scene.live[id], known)
+
+
+def _find(scene: Scene, id: str) -> tuple[Run, str]:
+    if id in scene.live:
+        return scene.live[id]
+    if len(ids := history.beginning_with(scene.store, "id", id)) != 1:
+        raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
+    return reading.by_id(scene.store, ids[0], with_samples=True), ""
+
+
+def _progress(run: Run, edition: str, known: list[int]) -> Json:
+    """`known` has the counts of the metrics, then a 0, then those of the curves; a new one joins its own kind's end."""
+    split = known.index(0) if 0 in known else len(known)
+    metrics: list[_Track] = [({"name": each.name}, range(len(each.samples)), each.samples) for each in run.metrics]
+    curves: list[_Track] = [({"title": c.title, "series": c.series}, c.steps, c.values) for c in run.curves]
+    return {
+        "status": run.status,
+        "edition": edition,
+        "metrics": [asdict(replace(metric, samples=(), times_ns=())) for metric in run.metrics],
+        "samples": list(_tracks(metrics, known[:split])),
+        "curves": list(_tracks(curves, known[split + 1 :])),
+    }
+
+
+def _tracks(tracks: list[_Track], known: list[int]) -> Iterator[Json]:
+    for number, (names, steps, values) in enumerate(tracks):
+        start = min(known[number] if number < len(known) else 0, len(values))
+        # New points are thinned as much as the whole would be.
+        kept = thin(values, max(MOST_POINTS * (len(values) - start) // max(len(values), 1), 16), start)
+        yield names | {
+            "count": len(values),
+            "x": [steps[at] for at in kept.positions],
+            "y": [_number(values[at]) for at in kept.positions],
+            "levels": None if kept.levels is None else [_number(level) for level in kept.levels],
+        }
+
+
+def _number(value: float) -> float | str:
+    """JSON has no NaN or infinity; JavaScript's `Number` reads these."""
+    return value if math.isfinite(value) else "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
+
+
+def compare(scene: Scene, before: str, after: str) -> Json:
+    sides = [judging.side(scene.store, scene.git, name, Selection()) for name in (before, after)]
+    found = judging.compare(scene.store, sides[0], sides[1], scene.main_ref())
+    if not found.pairs:
+        raise BenchlogError(f'"{before}" and "{after}" have no series in common; pick two of one benchmark.')
+    return {
+        "sides": [brief(side[-1]) | {"runs": len(side)} for side in sides],
+        "rows": [
+            {"cells": comparison.cells(pair), "outcome": pair.outcome, "ratio": pair.ratio, "interval": pair.interval}
+            for pair in found.pairs
+        ],
+        "remarks": comparison.remarks(replace(found, explanations=[])),
+        "why": [why.as_json(each) for each in found.explanations if each.causes],
+    }
+
+
+def comparisons(scene: Scene) -> Json:
+    """Pairs worth a look: the main ref's last commits, each against the one before, and each other ref against it."""
+    main = scene.main_ref()
+    commits = browsing.commits(scene.store, main, 11)
+    pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]
+    for ref in browsing.refs(scene.store, 10) if commits else ():
+        tips = [tip for tip in browsing.commits(scene.store, ref, 1) if tip not in commits]
+        pairs += [{"before": commits[0], "after": tip, "ref": ref} for tip in tips]
+    return {"pairs": pairs}

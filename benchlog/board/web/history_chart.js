@@ -1,0 +1,131 @@
+// One metric over commits: a line for each device and machine, with changes of level and failed runs marked.
+
+import { link } from "./address.js";
+import { el, joined } from "./dom.js";
+import { amount, changeFrom, percent, short, when } from "./format.js";
+import { badge, commitLink, facts, runLink } from "./parts.js";
+import { legend, valueAxis } from "./plot.js";
+import { colour, lineStyle } from "./theme.js";
+
+const LOG_ABOVE = 20; // Lines this far apart would be flat on one linear axis.
+
+export function historyFigure(chart, last, { withSpread = false } = {}) {
+  const first = Math.max(chart.slots.length - last, 0);
+  const lines = chart.lines
+    .map((line, index) => ({ ...line, style: lineStyle(index), shown: line.points.filter((p) => p.slot >= first) }))
+    .filter((line) => line.shown.length);
+  const values = lines.flatMap((line) => line.shown.filter(isOk).map((point) => point.value));
+  const ends = lines.flatMap((line) => line.shown.findLast(isOk)?.value ?? []);
+  const isLog = values.every((value) => value > 0) && Math.max(...ends) > LOG_ABOVE * Math.min(...ends);
+  const { size, axis } = valueAxis(isLog ? Math.min(...ends) : Math.max(...ends.map(Math.abs)), chart.unit, isLog);
+  const marks = lines.flatMap((line) =>
+    line.changes.flatMap((change) => line.shown.filter((p) => p.id === change.id).map((p) => ({ ...change, ...p }))),
+  );
+  const margin = Math.max((chart.slots.length - first) * 0.02, 0.3);
+  return {
+    traces: [
+      ...(withSpread ? lines.flatMap((line) => spreadBands(line, size)) : []),
+      ...lines.map((line) => valueTrace(chart, line, size)),
+      ...lines.map((line) => failureTrace(chart, line)),
+    ],
+    layout: {
+      dragmode: false,
+      xaxis: { ...commitTicks(chart.slots, first), range: [first - margin, chart.slots.length - 1 + margin] },
+      yaxis: axis,
+      yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
+      shapes: marks.map(changeLine),
+      annotations: marks.length <= 6 ? marks.map((mark) => changeLabel(mark, first, chart.slots.length)) : [],
+    },
+    legend: legend(lines.map((line) => ({ style: line.style, name: `${line.device} · ${line.machine}` }))),
+  };
+}
+
+export function isOk(point) {
+  return point.status === "ok";
+}
+
+function valueTrace(chart, line, size) {
+  return {
+    x: line.shown.map((point) => point.slot),
+    y: line.shown.map((point) => (isOk(point) ? point.value / size : null)),
+    mode: "lines+markers",
+    line: { color: line.style.colour, width: 1.6 },
+    marker: { symbol: line.style.symbol, size: line.shown.length > 120 ? 2.5 : line.shown.length > 40 ? 4 : 6 },
+    tell: (index) => hover(chart, line, line.shown[index]),
+  };
+}
+
+function failureTrace(chart, line) {
+  const failed = line.shown.filter((point) => !isOk(point));
+  return {
+    x: failed.map((point) => point.slot),
+    y: failed.map(() => 0.04),
+    yaxis: "y2",
+    mode: "markers",
+    marker: { symbol: "x", size: 8, color: colour("worse") },
+    tell: (index) => hover(chart, line, failed[index]),
+  };
+}
+
+function spreadBands(line, size) {
+  const points = line.shown.filter(isOk);
+  const edge = (name) => ({
+    x: points.map((point) => point.slot),
+    y: points.map((point) => (point[name] ?? point.value) / size),
+    mode: "lines",
+    line: { width: 0 },
+  });
+  return [edge("p25"), { ...edge("p75"), fill: "tonexty", fillcolor: `${line.style.colour}26` }];
+}
+
+function changeLine(mark) {
+  const line = { color: colour(mark.is_worse ? "worse" : "better"), width: 1, dash: "dot" };
+  return { type: "line", x0: mark.slot - 0.5, x1: mark.slot - 0.5, yref: "paper", y0: 0, y1: 1, line, layer: "below" };
+}
+
+function changeLabel(mark, first, end) {
+  return {
+    x: mark.slot - 0.5,
+    yref: "paper",
+    y: 1,
+    yanchor: "bottom",
+    yshift: -6,
+    xanchor: mark.slot - first > 0.85 * (end - first) ? "right" : "center",
+    text: percent(mark.change),
+    showarrow: false,
+    bgcolor: colour("panel"),
+    font: { color: colour(mark.is_worse ? "worse" : "better") },
+  };
+}
+
+function commitTicks(slots, first) {
+  const places = [0.08, 0.5, 0.92].map((share) => Math.round(first + share * (slots.length - 1 - first)));
+  const tickvals = [...new Set(places)];
+  const day = (slot) => when(slots[slot].commit_time).slice(0, 10);
+  const label = day(first) === day(slots.length - 1) ? (slot) => when(slots[slot].commit_time).slice(11, 16) : day;
+  return { tickvals, ticktext: tickvals.map(label), tickangle: 0 };
+}
+
+function hover(chart, line, point) {
+  const slot = chart.slots[point.slot];
+  const previous = line.points.findLast((each) => isOk(each) && each.slot < point.slot);
+  const first = line.shown.find(isOk);
+  const from = (other) => isOk(point) && other && other !== point && percent(changeFrom(other.value, point.value));
+  const change = line.changes.find((each) => each.id === point.id);
+  const hasSpread = isOk(point) && point.p25 !== point.p75;
+  return [
+    el("strong", isOk(point) ? amount(point.value, chart.unit) : badge(point.status)),
+    el("p", joined([commitLink(slot), point.dirty && "with edits", runLink(point)])),
+    facts([
+      ["from the previous", from(previous)],
+      ["from the first shown", from(first)],
+      ["middle half", hasSpread && `${amount(point.p25, chart.unit)} to ${amount(point.p75, chart.unit)}`],
+      ["new level", change && el("a", { href: changeLink(change) }, `${percent(change.change)}: why?`)],
+    ]),
+    el("p.quiet", `${line.device} · ${short(line.machine)}`, el("br"), when(point.time)),
+  ];
+}
+
+export function changeLink(change) {
+  return link("compare", { before: change.previous, after: change.id });
+}

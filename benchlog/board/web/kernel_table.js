@@ -1,0 +1,55 @@
+// A sortable table of kernels.
+
+import { el } from "./dom.js";
+import { amount } from "./format.js";
+import { bar } from "./parts.js";
+import { table } from "./table.js";
+
+/** Figures are for one of `steps`. */
+export function kernelTable(
+  kernels,
+  steps,
+  { name = (kernel) => el("code", kernel.name), onRow, isBrief = false } = {},
+) {
+  const total = secondsOf(kernels);
+  const rate = (kernel, key) => (kernel.seconds ? kernel[key] / kernel.seconds / 1e9 : 0);
+  const number = (title, order, cell) => ({ title, isNumber: true, order, cell: (row) => cell(order(row)) });
+  const columns = [
+    { title: "Kernel", cell: name, order: (kernel) => kernel.name },
+    { title: "Kind", cell: (kernel) => !isBrief && kernel.kind, order: (kernel) => kernel.kind },
+    number("Calls", (kernel) => kernel.calls / steps, amount),
+    number(
+      "Time",
+      (kernel) => kernel.seconds / steps,
+      (time) => amount(time, "s"),
+    ),
+    number(
+      "Share",
+      (kernel) => kernel.seconds / (total || 1),
+      (share) => [`${(100 * share).toFixed(1)}%`, bar(share)],
+    ),
+    number(
+      "GFLOPS",
+      (kernel) => rate(kernel, "flops"),
+      (each) => each > 0 && amount(each),
+    ),
+    number(
+      "GB/s",
+      (kernel) => rate(kernel, "bytes"),
+      (each) => each > 0 && amount(each),
+    ),
+    { title: "From", cell: (kernel) => !isBrief && kernel.line, order: (kernel) => kernel.line },
+  ];
+  return [
+    table(columns, kernels, { sortedBy: "Time", onRow }),
+    graphAdvice(kernels.some((each) => each.kind === "graph")),
+  ];
+}
+
+export function secondsOf(kernels) {
+  return kernels.reduce((sum, kernel) => sum + kernel.seconds, 0);
+}
+
+export function graphAdvice(hasGraphs) {
+  return hasGraphs && el("p.quiet", "The JIT runs a graph of kernels as one call; ", el("code", "JIT=2"), " opens it.");
+}

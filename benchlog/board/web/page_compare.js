@@ -1,0 +1,138 @@
+// Two commits, refs or runs side by side, and why they differ.
+
+import { link, setting } from "./address.js";
+import { load, Refusal, site } from "./data.js";
+import { el, joined } from "./dom.js";
+import { amount, counted, percent, short } from "./format.js";
+import { graphAdvice } from "./kernel_table.js";
+import { badge, bar, commitLink, control, emptyState, heading, panel, runLink } from "./parts.js";
+import { table } from "./table.js";
+
+const LISTED_KERNELS = 8;
+
+export async function comparePage(visit) {
+  const [before, after] = [setting("before"), setting("after")];
+  const form = !site && sideForm(before, after, visit.board.refs);
+  if (!before || !after) return [heading("Compare"), form, await suggestions()];
+  try {
+    const { sides, rows, remarks, why } = await load("compare", before, after);
+    return [
+      heading("Compare", ["Before: ", side(sides[0])], ["After: ", side(sides[1])]),
+      form,
+      why.map(explanation),
+      panel(
+        "Series",
+        seriesTable(rows),
+        remarks.map((line) => el("p.quiet", line)),
+      ),
+    ];
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return [heading("Compare"), form, emptyState("These cannot be compared", error.message), await suggestions()];
+  }
+}
+
+function sideForm(before, after, refs) {
+  const input = (id, value) =>
+    el("input", { id, value, required: true, list: "refs", placeholder: "commit, ref or run id" });
+  const inputs = [input("before", before), input("after", after)];
+  const onsubmit = (event) => {
+    event.preventDefault();
+    location.assign(link("compare", { before: inputs[0].value.trim(), after: inputs[1].value.trim() }));
+  };
+  const known = el(
+    "datalist",
+    { id: "refs" },
+    refs.map((value) => el("option", { value })),
+  );
+  return el(
+    "form.controls",
+    { onsubmit },
+    control("Before", inputs[0]),
+    control("After", inputs[1]),
+    known,
+    el("button.primary", "Compare"),
+  );
+}
+
+async function suggestions() {
+  const { pairs } = await load("comparisons");
+  if (!pairs.length)
+    return emptyState(
+      "No two commits yet",
+      "Record a benchmark at another commit, or compare two runs from a run's page.",
+    );
+  const columns = [
+    {
+      title: "Commits",
+      cell: ({ before, after }) =>
+        el("a", { href: link("compare", { before, after }) }, el("code", `${short(before)} → ${short(after)}`)),
+    },
+    { title: "Ref", cell: (pair) => pair.ref },
+  ];
+  return panel("Recent commits", table(columns, pairs));
+}
+
+function side(run) {
+  return joined([
+    run.ref,
+    commitLink(run),
+    run.dirty && "with uncommitted changes",
+    run.runs > 1 ? counted(run.runs, "run") : runLink(run),
+  ]);
+}
+
+function seriesTable(rows) {
+  const cell = (index) => (row) => row.cells[index];
+  const hasPlaces = new Set(rows.map(cell(2))).size > 1;
+  const columns = [
+    { title: "Outcome", cell: (row) => row.outcome !== "unknown" && badge(row.outcome) },
+    { title: "Benchmark", cell: cell(0), order: cell(0) },
+    { title: "Metric", cell: cell(1), order: cell(1) },
+    { title: "On", cell: (row) => hasPlaces && row.cells[2] },
+    { title: "Ratio", isNumber: true, cell: cell(5), order: (row) => row.ratio ?? 0 },
+    { title: "95% interval", isNumber: true, cell: cell(6) },
+    { title: "Before", isNumber: true, cell: cell(3) },
+    { title: "After", isNumber: true, cell: cell(4) },
+    { title: "Note", cell: cell(9) },
+  ];
+  return table(columns, rows);
+}
+
+function explanation(why) {
+  const split =
+    why.python_seconds !== null && ` Kernels ${signed(why.kernel_seconds)}, Python ${signed(why.python_seconds)}.`;
+  return el(
+    "section.panel.why",
+    el("h2", `Why ${why.benchmark} differs on ${why.device}`),
+    el("p.quiet", `${why.phase} ${signed(why.seconds)}.`, split, ` Unexplained: ${signed(why.unexplained)}.`),
+    el(
+      "ol",
+      why.causes.map((cause) =>
+        el("li", el("p", cause.text), cause.kernels.length > 0 && changedKernels(cause.kernels)),
+      ),
+    ),
+    graphAdvice(why.has_graphs),
+  );
+}
+
+function changedKernels(kernels) {
+  const added = ({ seconds }) => seconds[1] - seconds[0];
+  const rows = [...kernels].sort((a, b) => Math.abs(added(b)) - Math.abs(added(a))).slice(0, LISTED_KERNELS);
+  const columns = [
+    { title: "Kernel", cell: (row) => el("code", row.name) },
+    { title: "Is", cell: (row) => (row.how !== "same" ? row.how : added(row) > 0 ? "slower" : "faster") },
+    { title: "Was", cell: (row) => ![row.name, ""].includes(row.name_before) && el("code", row.name_before) },
+    { title: "Time", isNumber: true, cell: (row) => signed(added(row)) },
+    { title: "Share", isNumber: true, cell: (row) => row.share !== null && [percent(row.share), bar(row.share)] },
+    { title: "From", cell: (row) => row.line },
+  ];
+  return [
+    table(columns, rows),
+    kernels.length > rows.length && el("p.quiet", `and ${kernels.length - rows.length} more`),
+  ];
+}
+
+function signed(seconds) {
+  return `${seconds < 0 ? "-" : "+"}${amount(Math.abs(seconds), "s")}`;
+}

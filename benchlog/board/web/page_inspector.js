@@ -1,0 +1,103 @@
+// The inspector: source lines beside the kernels that they ended in. Choosing one side lights up the other.
+
+import { link, remember, setting } from "./address.js";
+import { load } from "./data.js";
+import { el, fill, joined } from "./dom.js";
+import { amount, counted } from "./format.js";
+import { kernelTable, secondsOf } from "./kernel_table.js";
+import { emptyState, heading, panel, runLink } from "./parts.js";
+
+export async function inspectorPage(visit) {
+  visit.redrawsOnNewData = false;
+  const run = await load("run", setting("id") ?? "");
+  const found = run.inspections.find((each) => each.name === setting("name")) ?? run.inspections[0];
+  if (!found) {
+    const advice = ["Put ", el("code", "@benchlog.inspect"), " on a function that uses tinygrad, and record it again."];
+    return [heading("Inspector"), emptyState("This run inspected nothing", advice)];
+  }
+  const calls = Math.max(found.calls, 1);
+  const rows = new Map();
+  const generated = el("section.panel.generated");
+  const lines = new Map(
+    found.lines.map((line) => [line, sourceLine(line, found, calls, () => choose({ line: String(line.number) }))]),
+  );
+  const name = (kernel) => el("button.plain", { type: "button" }, el("code", kernel.name));
+  const onRow = (row, kernel) => {
+    rows.set(kernel, row);
+    row.addEventListener("click", () => choose({ kernel: kernel.id }));
+  };
+  const kernels = kernelTable(found.kernels, calls, { name, onRow, isBrief: true });
+
+  function choose(choice) {
+    remember({ line: null, kernel: null, ...choice });
+    light();
+    if (choice.line)
+      rows.get(found.kernels.find((each) => rows.get(each).matches(".lit")))?.scrollIntoView({ block: "nearest" });
+  }
+
+  function light() {
+    const chosenLine = found.lines.find((line) => String(line.number) === setting("line"));
+    const ids = chosenLine?.kernels ?? [setting("kernel")];
+    for (const [line, button] of lines) {
+      const isLit = chosenLine ? line === chosenLine : line.kernels.includes(ids[0]);
+      button.classList.toggle("lit", isLit);
+      if (button.matches("button")) button.setAttribute("aria-pressed", isLit);
+    }
+    for (const [kernel, row] of rows) {
+      row.classList.toggle("lit", ids.includes(kernel.id));
+      row.querySelector("button").setAttribute("aria-pressed", ids.includes(kernel.id));
+    }
+    fill(generated, el("h2", "Generated code"), generatedCode(found, ids, calls, chosenLine));
+  }
+
+  light();
+  const others = run.inspections
+    .filter((each) => each !== found)
+    .map((each) => el("a", { href: link("inspector", { id: run.id, name: each.name }) }, each.name));
+  const mean = `the mean of ${counted(found.calls, "call")}: ${amount(secondsOf(found.kernels) / calls, "s")} in kernels`;
+  return [
+    heading(found.name, joined([found.file, [`${run.benchmark}, `, runLink(run)], mean, ...others])),
+    el(
+      "div.inspector",
+      panel(
+        "Source",
+        el("div.source.scrolls", el("div", [...lines.values()])),
+        el("p.quiet", "Lines that are fused into one kernel share its time evenly."),
+      ),
+      el("div", el("section.panel.kernels", el("h2", "Kernels"), kernels), generated),
+    ),
+  ];
+}
+
+function sourceLine(line, { lines, kernels }, calls, onclick) {
+  const indent = Math.min(...lines.filter((each) => each.text.trim()).map((each) => each.text.search(/\S/)));
+  const style = `--share: ${line.seconds / (secondsOf(kernels) || 1)}`;
+  const made = joined(
+    [line.operations.join(", "), line.kernels.length > 0 && counted(line.kernels.length, "kernel")],
+    " → ",
+  );
+  const parts = [
+    el("span.quiet", String(line.number)),
+    el("span.time", { style }, line.kernels.length > 0 && amount(line.seconds / calls, "s")),
+    el(
+      "span",
+      el("code", line.text.slice(indent)),
+      made.length > 0 && el("small", { style: `--indent: ${line.text.search(/\S/) - indent}` }, made),
+    ),
+  ];
+  return made.length ? el("button.line", { type: "button", onclick }, parts) : el("div.line", parts);
+}
+
+function generatedCode({ kernels, code }, ids, calls, line) {
+  const chosen = kernels.filter((kernel) => ids.includes(kernel.id));
+  if (!chosen.length)
+    return el("p.quiet", line ? "This line's operations ended in no kernel here." : "Choose a line or a kernel.");
+  return chosen.map((kernel, index) =>
+    el(
+      "details",
+      { open: index === 0 },
+      el("summary", el("code", kernel.name), ` ${amount(kernel.seconds / calls, "s")}`),
+      el("pre.scrolls", { tabindex: 0 }, code[kernel.id]?.trim() || "A copy or a graph has no code of its own."),
+    ),
+  );
+}

@@ -1,0 +1,133 @@
+// One run: its metrics, samples, curves, kernels, knobs and versions. It follows a run that is under way.
+
+import { link, remember, setting } from "./address.js";
+import { curveFigure } from "./curve_chart.js";
+import { curveBoard } from "./curves.js";
+import { load } from "./data.js";
+import { el, fill, joined } from "./dom.js";
+import { catchUp } from "./follow.js";
+import { amount, counted, when, whole } from "./format.js";
+import { kernelTable, secondsOf } from "./kernel_table.js";
+import { badge, commitLink, control, facts, heading, panel } from "./parts.js";
+import { Plot } from "./plot.js";
+import { table } from "./table.js";
+
+export async function runPage(visit) {
+  const run = await load("run", setting("id") ?? "");
+  const metrics = el("div", metricTable(run));
+  const [samples, curves] = [sampleCharts(run), curveBoard(() => [run])];
+  visit.redrawsOnNewData = run.status === "running" && !run.edition;
+  visit.every(500, async () => {
+    const news = await catchUp(run);
+    if (news === "whole") visit.redraw();
+    if (news !== "grown") return;
+    fill(metrics, metricTable(run));
+    samples.update();
+    curves.update();
+  });
+  return [
+    heading(run.title, identity(run), joined(neighbours(run))),
+    metrics,
+    curves.element,
+    samples.element,
+    run.kernel_tables.map(kernels),
+    el("div.grid", settings("Knobs", run.knobs), settings("Versions", run.versions)),
+  ];
+}
+
+function identity(run) {
+  const number = run.run && `run ${run.run}${["", "1"].includes(run.attempt) ? "" : `, attempt ${run.attempt}`}`;
+  const where = `${run.device} on ${run.machine}`;
+  return [
+    badge(run.status),
+    " ",
+    joined([run.ref, commitLink(run), run.dirty && "with uncommitted changes", number, where, when(run.time)]),
+  ];
+}
+
+function neighbours(run) {
+  const to = (page, query, words) => el("a", { href: link(page, query) }, words);
+  return [
+    !run.edition && to("benchmark", { name: run.benchmark, ref: run.ref }, "History"),
+    run.previous && to("compare", { before: run.previous, after: run.id }, "Compare with the run before"),
+    run.curves.length > 0 && to("runs", { show: run.id }, "Overlay its curves"),
+    ...run.inspections.map(({ name }) => to("inspector", { id: run.id, name }, `Inspect ${name}`)),
+  ];
+}
+
+function metricTable({ metrics }) {
+  const range = (metric, low, high) =>
+    metric.spread &&
+    metric.n - metric.warmup > 1 &&
+    `${amount(metric.spread[low], metric.unit)} to ${amount(metric.spread[high], metric.unit)}`;
+  const columns = [
+    { title: "Metric", cell: (metric) => metric.name },
+    { title: "Value", isNumber: true, cell: (metric) => el("strong", amount(metric.value, metric.unit)) },
+    { title: "Middle half", isNumber: true, cell: (metric) => range(metric, "p25", "p75") },
+    { title: "Range", isNumber: true, cell: (metric) => range(metric, "min", "max") },
+    { title: "Samples", isNumber: true, cell: (metric) => whole(metric.n) },
+    { title: "Warm-up", isNumber: true, cell: (metric) => metric.warmup > 0 && whole(metric.warmup) },
+    {
+      title: "Its cost",
+      isNumber: true,
+      cell: (metric) => metric.warmup_cost !== null && amount(metric.warmup_cost, "s"),
+    },
+    { title: "Note", cell: (metric) => metric.n > 1 && metric.caveat },
+  ];
+  return metrics.length > 0 && panel("Metrics", table(columns, metrics));
+}
+
+function sampleCharts(run) {
+  const picker = el("select", { id: "metric" });
+  const figure = (isSettled) => () => {
+    const metric = run.metrics.find((each) => each.name === picker.value);
+    if (!metric) return null;
+    const all = run.samples.find((each) => each.name === metric.name);
+    const from = isSettled ? all.x.findIndex((step) => step >= metric.warmup) : 0;
+    const track = { x: all.x.slice(from), y: all.y.slice(from), count: all.count - from };
+    const isLog = !isSettled && metric.value > 0 && track.y.some((value) => value > 20 * metric.value);
+    const options = { unit: metric.unit, level: metric.value, isLog, warmup: isSettled ? 0 : metric.warmup };
+    return curveFigure([{ name: metric.name, track }], options);
+  };
+  const plots = [new Plot("Every step", figure(false)), new Plot("After warm-up", figure(true))];
+  const panels = ["Every step", "After warm-up"].map((title, index) =>
+    panel(null, el("h3", title), plots[index].element),
+  );
+  const element = el(
+    "section",
+    el("div.controls", el("h2", "Samples"), control("Metric", picker)),
+    el("div.grid.wide", panels),
+  );
+
+  function update() {
+    const names = run.samples.filter((track) => track.count > 1).map((track) => track.name);
+    if (names.length !== picker.length) {
+      const chosen = [setting("metric"), "step_wall"].find((name) => names.includes(name));
+      fill(
+        picker,
+        names.map((name) => el("option", { value: name, selected: name === chosen }, name)),
+      );
+    }
+    element.hidden = !names.length;
+    panels[1].hidden = !run.metrics.find((each) => each.name === picker.value)?.warmup;
+    for (const plot of plots) plot.update();
+  }
+
+  picker.addEventListener("change", () => {
+    remember({ metric: picker.value });
+    update();
+  });
+  update();
+  return { element, update };
+}
+
+function kernels({ event, steps, kernels: rows }) {
+  const time = (isCopy) => amount(secondsOf(rows.filter((row) => (row.kind === "copy") === isCopy)) / steps, "s");
+  const summary = `The mean of ${counted(steps, "step")} after warm-up: ${time(false)} compute, ${time(true)} copies.`;
+  return el("section.panel.kernels", el("h2", `Kernels of ${event}`), el("p.quiet", summary), kernelTable(rows, steps));
+}
+
+function settings(title, values) {
+  const entries = Object.entries(values).sort();
+  return panel(title, entries.length ? facts(entries) : el("p.quiet", "None recorded."));
+}

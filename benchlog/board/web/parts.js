@@ -1,0 +1,106 @@
+// Small pieces that several pages show.
+
+import { link, linkHere, remember, setting } from "./address.js";
+import { el, fill } from "./dom.js";
+import { ago, short, when } from "./format.js";
+
+const BADGES = {
+  regressed: ["worse", "▲"],
+  worse: ["worse", "▲"],
+  improved: ["better", "▼"],
+  better: ["better", "▼"],
+  missing: ["worse", "?"],
+  failed: ["worse", "✕"],
+  interrupted: ["warning", "■"],
+  running: ["better", "●"],
+  ok: ["", "✓"],
+};
+
+export function badge(word, detail = "") {
+  const [tone, glyph] = BADGES[word] ?? ["", ""];
+  return el(
+    `span.badge.${tone}`,
+    glyph && el("span", { "aria-hidden": "true" }, `${glyph} `),
+    `${word} ${detail}`.trim(),
+  );
+}
+
+export function commitLink({ commit, repository }) {
+  if (!commit) return null;
+  const name = el("code", short(commit));
+  // The address comes from whoever wrote the run, so it is a link only if it is the web's.
+  if (!/^https?:\/\//.test(repository)) return name;
+  return el("a", { href: `${repository}/commit/${encodeURIComponent(commit)}`, rel: "noreferrer" }, name);
+}
+
+export function runLink(run) {
+  return el("a", { href: link("run", { id: run.id }) }, `run ${run.run || run.id.slice(0, 8)}`);
+}
+
+export function timeAgo(seconds) {
+  return el("time", { title: when(seconds) }, ago(seconds));
+}
+
+export function heading(title, ...under) {
+  document.title = `${title} · benchlog`;
+  return el(
+    "div.heading",
+    el("h1", title),
+    under.filter(Boolean).map((line) => el("p.quiet", line)),
+  );
+}
+
+export function panel(title, ...content) {
+  return el("section.panel", title && el("h2", title), content);
+}
+
+export function emptyState(title, ...advice) {
+  return el(
+    "section.panel.empty",
+    el("h2", title),
+    advice.map((line) => el("p", line)),
+  );
+}
+
+export function control(label, ...inputs) {
+  return el("label.control", el("span", label), inputs);
+}
+
+export function slider(label, name, { min, max, step = 1, usual }, onChange) {
+  const input = el("input", { type: "range", id: name, min, max, step, value: setting(name) ?? usual });
+  const shown = el("output", input.value);
+  input.addEventListener("input", () => {
+    fill(shown, input.value);
+    remember({ [name]: input.value });
+    onChange();
+  });
+  return { element: control(label, input, shown), value: () => Number(input.value) };
+}
+
+export function toggle(label, name, onChange) {
+  const input = el("input", { type: "checkbox", id: name, checked: setting(name) === "1" });
+  input.addEventListener("change", () => {
+    remember({ [name]: input.checked ? "1" : null });
+    onChange();
+  });
+  return { element: el("label.control", input, label), value: () => input.checked };
+}
+
+export function refPicker(refs, chosen) {
+  const options = [...new Set([...refs, chosen])].map((ref) =>
+    el("option", { value: ref, selected: ref === chosen }, ref || "(no ref)"),
+  );
+  const onchange = (event) => location.assign(linkHere({ ref: event.target.value }));
+  return control("Ref", el("select", { id: "ref", onchange }, options));
+}
+
+export function facts(entries) {
+  return el(
+    "dl.facts",
+    entries.filter(([, value]) => value).map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+  );
+}
+
+export function bar(share) {
+  return el("span.bar", { style: `--share: ${Math.min(Math.abs(share), 1)}`, "aria-hidden": "true" });
+}

@@ -1,0 +1,120 @@
+// Draws with Plotly. Users' text never reaches it, since it reads tags: legends and hovers are the page's own.
+
+import { loadScript } from "./data.js";
+import { el, fill } from "./dom.js";
+import { scaleOf } from "./format.js";
+import { colour } from "./theme.js";
+import { Tooltip } from "./tooltip.js";
+
+const plots = new Set();
+
+export function plotly() {
+  return loadScript("board/plotly.js").then(() => window.Plotly);
+}
+
+/** Frees the charts that are no longer on the page. */
+export function dropDetachedPlots() {
+  for (const plot of plots) if (!plot.element.isConnected) plot.drop();
+}
+
+/** How to divide values for an axis that reaches `largest`, and that axis's settings. */
+export function valueAxis(largest, unit, isLog) {
+  const [size, name] = scaleOf(largest, unit) ?? [1, ""];
+  const axis = { type: isLog ? "log" : "linear", ticksuffix: name && ` ${name}`, tickformat: isLog ? ",~g" : "" };
+  return { size, axis };
+}
+
+export function legend(entries) {
+  return entries.map(({ style, name }) =>
+    el("li", el("span", { style: `color: ${style.colour}`, "aria-hidden": "true" }, `${style.glyph} `), name),
+  );
+}
+
+/** A chart that is drawn only while it is on or near the screen. */
+export class Plot {
+  #canvas = el("div.canvas");
+  #legend = el("ul.legend");
+  #figure = null;
+  #isNear = false;
+  #isStale = false;
+
+  /** `describe` gives, or promises, `{ traces, layout, legend }`. A trace's `tell(index)` gives its hover. */
+  constructor(label, describe) {
+    this.describe = describe;
+    const about = `${label}. Arrow keys read its points.`;
+    const frame = el("div.plot", { tabindex: 0, role: "group", "aria-label": about }, this.#canvas);
+    this.tooltip = new Tooltip(frame, this.#canvas, () => this.#figure?.traces ?? []);
+    this.element = el("figure", frame, this.#legend);
+    this.nearness = new IntersectionObserver(
+      (entries) => {
+        this.#isNear = entries.at(-1).isIntersecting;
+        if (this.#isStale || !this.#figure) this.update();
+      },
+      { rootMargin: "50px" },
+    );
+    this.nearness.observe(this.element);
+    this.size = new ResizeObserver(() => {
+      if (this.#figure && this.#canvas.clientWidth !== this.#canvas.layout.width) this.update();
+    });
+    this.size.observe(this.#canvas);
+    plots.add(this);
+  }
+
+  update() {
+    this.#isStale = true;
+    if (!this.#isNear || this.drawing) return;
+    this.drawing = this.#draw()
+      .catch((error) => fill(this.#legend, el("li", `This chart could not be drawn: ${error.message}`)))
+      .finally(() => {
+        this.drawing = null;
+        if (this.#isStale) this.update();
+      });
+  }
+
+  drop() {
+    this.nearness.disconnect();
+    this.size.disconnect();
+    window.Plotly?.purge(this.#canvas);
+    plots.delete(this);
+  }
+
+  async #draw() {
+    this.#isStale = false;
+    const [library, figure] = await Promise.all([plotly(), this.describe()]);
+    if (!figure || !this.#canvas.clientWidth) return;
+    const traces = figure.traces.map(({ tell, ...trace }) => ({ hoverinfo: tell ? "none" : "skip", ...trace }));
+    const options = { displayModeBar: false, showTips: false };
+    await library.react(this.#canvas, traces, this.#layout(figure.layout), options);
+    if (!this.#figure) this.tooltip.listen();
+    this.#figure = figure;
+    fill(this.#legend, figure.legend);
+    this.element.dataset.drawn = figure.traces.reduce((sum, trace) => sum + (trace.tell ? trace.x.length : 0), 0);
+  }
+
+  #layout({ xaxis, yaxis, ...rest }) {
+    const isFixed = rest.dragmode === false || matchMedia("(pointer: coarse)").matches;
+    const axis = {
+      gridcolor: colour("grid"),
+      zeroline: false,
+      automargin: true,
+      exponentformat: "SI",
+      fixedrange: isFixed,
+    };
+    return {
+      width: this.#canvas.clientWidth,
+      height: this.#canvas.clientHeight,
+      margin: { l: 56, r: 12, t: 10, b: 26 },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: colour("quiet") },
+      showlegend: false,
+      hovermode: "closest",
+      hoverdistance: 40,
+      dragmode: isFixed ? false : "zoom",
+      uirevision: yaxis.type,
+      xaxis: { ...axis, showgrid: false, linecolor: colour("border"), ...xaxis },
+      yaxis: { ...axis, nticks: 6, ticklabelstandoff: 6, ...yaxis },
+      ...rest,
+    };
+  }
+}

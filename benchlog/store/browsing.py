@@ -1,0 +1,78 @@
+"""Lists what the store holds, for someone who looks through it. Unlike `history`, it includes runs that failed."""
+
+from sqlite3 import Row
+
+from benchlog.model import Run
+from benchlog.store import rows
+from benchlog.store.database import Store
+
+_BY_SERIES = "runs INDEXED BY runs_by_series"
+
+
+def refs(store: Store, most: int) -> list[str]:
+    """The most recently committed to first."""
+    query = "SELECT ref FROM runs GROUP BY ref ORDER BY max(commit_time) DESC LIMIT ?"
+    return [ref for (ref,) in store.execute(query, (most,))]
+
+
+def benchmarks(store: Store, ref: str) -> list[str]:
+    query = f"SELECT DISTINCT benchmark FROM {_BY_SERIES} WHERE ref = ? ORDER BY 1"
+    return [name for (name,) in store.execute(query, (ref,))]
+
+
+def places(store: Store, benchmark: str, ref: str) -> list[tuple[str, str]]:
+    """Each device and machine that a benchmark has run on."""
+    query = f"SELECT DISTINCT device, machine FROM {_BY_SERIES} WHERE benchmark = ? AND ref = ? ORDER BY 1, 2"
+    return [(device, machine) for device, machine in store.execute(query, (benchmark, ref))]
+
+
+def metric_names(store: Store, benchmark: str, place: tuple[str, str], ref: str, most: int) -> list[str]:
+    """Of the last `most` runs, in the order in which the newest recorded them."""
+    query = f"""
+        SELECT name FROM ({_latest("key, time")}) AS latest CROSS JOIN metrics ON metrics.run = latest.key
+        ORDER BY time DESC, metrics.key"""
+    return list(dict.fromkeys(name for (name,) in store.execute(query, (benchmark, *place, ref, most))))
+
+
+def series(store: Store, benchmark: str, place: tuple[str, str], ref: str, metric: str, most: int) -> list[Row]:
+    """Of the last `most` runs, those that have the metric or did not end well; oldest first."""
+    own = 'key, id, "commit", commit_time, time, run, status, dirty, repository'
+    query = f"""
+        SELECT latest.*, value, unit, better, p25, p75 FROM ({_latest(own)}) AS latest
+        LEFT JOIN metrics ON metrics.run = latest.key AND name = ?
+        WHERE status IN ('failed', 'interrupted') OR (status = 'ok' AND value IS NOT NULL) ORDER BY commit_time, time"""
+    return store.execute(query, (benchmark, *place, ref, most, metric)).fetchall()
+
+
+def previous(store: Store, run: Run) -> str | None:
+    """The id of the `ok` run before this one in its series."""
+    query = f"""
+        SELECT id FROM {_BY_SERIES} WHERE benchmark = ? AND device = ? AND machine = ? AND ref = ?
+            AND (commit_time, time) < (?, ?) AND status = 'ok'
+        ORDER BY commit_time DESC, time DESC LIMIT 1"""
+    found = store.execute(query, (run.benchmark, run.device, run.machine, run.ref, run.commit_time, run.time))
+    return next((id for (id,) in found), None)
+
+
+def commits(store: Store, ref: str, most: int) -> list[str]:
+    """Those with an `ok` run, newest first."""
+    query = """SELECT "commit" FROM runs INDEXED BY runs_by_ref WHERE ref = ? AND status = 'ok' AND "commit" != ''
+        ORDER BY commit_time DESC, time DESC"""
+    found: dict[str, None] = {}
+    for (commit,) in store.execute(query, (ref,)):
+        found[commit] = None
+        if len(found) == most:
+            break
+    return list(found)
+
+
+def recent(store: Store, most: int) -> list[tuple[Run, bool]]:
+    """The runs that began last, bare, each with whether it has curves."""
+    query = """SELECT *, EXISTS (SELECT 1 FROM curves WHERE curves.run = runs.key) AS has_curves
+        FROM runs ORDER BY time DESC LIMIT ?"""
+    return [(rows.run_from(row), bool(row["has_curves"])) for row in store.execute(query, (most,))]
+
+
+def _latest(columns: str) -> str:
+    return f"""SELECT {columns} FROM {_BY_SERIES} WHERE benchmark = ? AND device = ? AND machine = ? AND ref = ?
+        ORDER BY commit_time DESC, time DESC LIMIT ?"""

@@ -1,0 +1,93 @@
+"""Remakes the pictures in `docs/images/` from real runs, in a scratch repository whose commits change real code.
+
+With a folder as its argument it keeps that repository there, and uses it again next time.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from benchmarks.harness import python, scratch
+from tests.support.browser import chromium
+
+IMAGES = Path(__file__).with_name("images")
+DIGITS = Path(__file__).parents[1] / "examples/digits.py"
+COMMITS = 24
+CONFIG = """
+benchmarks:
+  digits: {title: Digits training, group: Models}
+  "digits*": {group: Models}
+  compress: {title: Compress the logs, group: Pipeline}
+  parse: {title: Parse JSON, group: Pipeline}
+  sort: {title: Sort the rows, group: Pipeline}
+"""
+PIPELINE = """
+import json, random, zlib
+from benchlog import BENCHMARK_LOG, WallTimeEvent
+rows = [[random.random() for _ in range(5)] for _ in range(20000)]
+text = json.dumps(rows).encode()
+steps = {"compress": lambda: zlib.compress(text, 6), "parse": lambda: json.loads(text), "sort": lambda: sorted(rows)}
+for BENCHMARK_LOG.value, step in steps.items():
+    for _ in range(7):
+        with WallTimeEvent("step"):
+            step()
+"""
+
+
+def record() -> None:
+    """Commit 12 compresses less, and the last makes the network twice as wide."""
+    subprocess.run(["git", "init", "--quiet", "--initial-branch", "main"], check=True)
+    Path("benchlog.yaml").write_text(CONFIG)
+    for number in range(1, COMMITS + 1):
+        Path("pipeline.py").write_text(PIPELINE.replace("text, 6", "text, 1") if number >= 12 else PIPELINE)
+        Path("digits.py").write_text(DIGITS.read_text().replace("256", "512" if number == COMMITS else "256"))
+        date = datetime.now(UTC) - timedelta(days=COMMITS - number)
+        who = ["-c", "user.name=screenshots", "-c", "user.email=screenshots@example.invalid"]
+        subprocess.run(["git", "add", "."], check=True)
+        commit = ["git", *who, "commit", "--quiet", "--allow-empty", "--message", f"Step {number}"]
+        subprocess.run(commit, check=True, env=os.environ | {"GIT_COMMITTER_DATE": date.isoformat(timespec="seconds")})
+        env = {"GITHUB_RUN_NUMBER": str(number), "STEPS": "100"}
+        python(["pipeline.py"], env | {"BENCHMARK_LOG": "compress"})
+        python(["digits.py", *["--inspect"] * (number == COMMITS)], env | {"BENCHMARK_LOG": "digits"})
+        for size in ("64", "256"):
+            python(["digits.py"], env | {"BENCHMARK_LOG": f"digits[BS={size}]", "BS": size})
+
+
+def shoot() -> None:
+    shutil.rmtree("site", ignore_errors=True)
+    python(["-m", "benchlog", "site", "site"], {})
+    IMAGES.mkdir(exist_ok=True)
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 1080})
+
+        def save(name: str, height: int) -> None:
+            page.set_viewport_size({"width": 1280, "height": height})
+            page.mouse.move(0, 0)
+            page.wait_for_timeout(1500)
+            page.screenshot(path=IMAGES / f"{name}.png")
+
+        page.goto(Path("site/index.html").resolve().as_uri())
+        save("overview", 1260)
+        page.locator(".verdicts li", has_text="digits step_").get_by_text("compare").first.click()
+        page.emulate_media(color_scheme="dark")
+        save("compare", 720)
+        page.get_by_text(f"run {COMMITS}", exact=True).click()
+        page.get_by_text("Inspect guess").click()
+        page.locator("button.line", has_text="softmax").click()
+        save("inspector", 720)
+
+
+def main() -> None:
+    with scratch() as temporary:
+        (folder := Path(sys.argv[1]) if len(sys.argv) > 1 else temporary).mkdir(exist_ok=True)
+        os.chdir(folder)
+        if not Path(".git").exists():
+            record()
+        shoot()
+
+
+if __name__ == "__main__":
+    main()

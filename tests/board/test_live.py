@@ -1,0 +1,124 @@
+"""The board follows real processes."""
+
+import json
+import math
+import sys
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.board import Tab, drawn, plotted, serving
+from tests.support.project import REPOSITORY
+
+pytestmark = pytest.mark.xdist_group("board live")
+OBEDIENT = """
+import sys, threading
+for order in sys.stdin:
+    exec(order)
+    print(threading.active_count(), flush=True)
+"""
+
+
+def order(process, code):
+    process.stdin.write(f"{code}\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "1\n"
+
+
+def ask(server, view, *arguments):
+    with urlopen(f"{server.url}api/{view}?{urlencode([('a', each) for each in arguments])}") as answer:
+        return json.load(answer)
+
+
+def test_a_real_training_run_appears_on_an_empty_board_and_shows_as_interrupted_when_killed(project, browser):
+    with serving(project) as server, Tab(browser, server.url) as tab:
+        page = tab.go()
+        expect(page.locator(".empty")).to_contain_text("BENCHMARK_LOG=")
+        with project.start([sys.executable, REPOSITORY / "examples/digits.py"], STEPS="10000000") as training:
+            try:
+                page.locator(".live a").click(timeout=120_000)
+                figure = drawn(page.locator(".panel", has_text="Training"))
+                page.wait_for_function(
+                    "chart => chart.data[0].x.at(-1) > 200",
+                    arg=figure.locator(".canvas").element_handle(),
+                    timeout=120_000,
+                )
+                losses = plotted(figure)[1]
+                assert losses[-1] < losses[0] / 2
+                expect(page.locator(".heading .badge")).to_contain_text("running")
+            finally:
+                training.kill()
+        expect(page.locator(".heading .badge")).to_contain_text("interrupted", timeout=20_000)
+        expect(page.locator("tr", has_text="step_wall")).to_be_visible()
+
+
+def test_points_and_gaps_arrive_and_the_page_carries_on_after_the_run_is_stored(project, browser):
+    with (
+        serving(project) as server,
+        Tab(browser, server.url) as tab,
+        project.start(project.script(OBEDIENT)) as program,
+    ):
+        page = tab.go("runs")
+        panel = page.locator(".panel", has=page.get_by_role("heading", name="Training"))
+        order(program, "log_graph('Training', {'loss': 3})")
+        drawn(panel, 1)
+        order(program, "for loss in ('nan', 'inf', 2): log_graph('Training', {'loss': float(loss)})")
+        assert plotted(drawn(panel, 6)) == [[0, 1, 2, 3], [3, None, None, 2]]
+        order(program, "clear_events(); log_graph('Training', {'loss': 7})")
+        assert plotted(drawn(panel, 1)) == [[0], [7]]
+        order(program, "log_graph('Training', {'loss': 6})")
+        program.stdin.close()
+        expect(page.locator("tbody .badge")).to_have_text("✓ ok", timeout=20_000)
+        assert plotted(drawn(panel, 2)) == [[0, 1], [7, 6]]
+
+
+def test_an_update_holds_only_what_is_new_and_a_long_curve_keeps_its_spike(project):
+    with serving(project) as server, project.start(project.script(OBEDIENT)) as program:
+        order(program, "for n in range(50_000): log_graph('t', {'loss': {31_337: 9, 40_001: float('nan')}.get(n, 1)})")
+        (listed,) = ask(server, "runs")["runs"]
+        run = ask(server, "run", listed["id"])
+        (curve,) = run["curves"]
+        assert len(curve["x"]) < 2100 and (curve["x"][0], curve["x"][-1]) == (0, 49_999)
+        assert {x: y for x, y in zip(curve["x"], curve["y"], strict=True) if y != 1} == {31_337: 9, 40_001: "NaN"}
+        order(program, "log_graph('t', {'loss': 5, 'other': 6}); log_event_instant('rate', 2)")
+        news = ask(server, "news", run["id"], run["edition"], "0,50000")
+        assert [(each["x"], each["y"]) for each in news["curves"]] == [([50_000], [5]), ([0], [6])]
+        assert [each["y"] for each in news["samples"]] == [[2]]
+        program.kill()
+    assert not (project.store / "store.sqlite").exists()
+
+
+def test_children_and_write_events_add_to_the_one_live_run(project):
+    child = (
+        "import subprocess; subprocess.run([sys.executable, '-c', 'import benchlog; benchlog.log_event_instant(1, 2)'])"
+    )
+    with serving(project) as server, project.start(project.script(OBEDIENT)) as program:
+        for code in ("log_event_instant(1, 1); write_events()", child, "log_event_instant(1, 3)"):
+            order(program, code)
+            (listed,) = ask(server, "runs")["runs"]
+        run = ask(server, "run", listed["id"])
+        assert (run["status"], run["samples"][0]["y"]) == ("running", [1, 2, 3])
+
+
+def test_tinyboards_calls_record_curves_and_never_raise(project):
+    code = """
+        import numpy as np
+        from extra.tinyboard import tinyboard_log_graph
+        for loss in (3, 2):
+            values = [[loss], np.array([0.5, float("inf")])]
+            tinyboard_log_graph("Train stat", "line", values, graphinfo={"series_names": ["loss"]})
+        tinyboard_log_graph("Bars", "bar", [[1, 2]], xaxis=[10, 20], graphinfo={"colour": object()})
+        tinyboard_log_graph("Bars", "pie", [[3]], xaxis=["cats"], graphinfo=7)
+        for odd in (None, [], [[]], "text", [[object()]], {"a": None}):
+            tinyboard_log_graph("Odd", None, odd)
+    """
+    project.python(code, prelude="", BENCHMARK_LOG=None, TINYBOARD="1", TINYBOARD_NAME="mnist")
+    (line,) = project.export()
+    assert line["benchmark"] == "mnist"
+    assert [(each["series"], each["steps"], list(map(float, each["values"]))) for each in line["curves"]] == [
+        ("series 1", [10, 20, 21], [1, 2, 3]),
+        ("loss", [0, 1], [3, 2]),
+        ("series 2", [0, 1, 2, 3], [0.5, math.inf] * 2),
+    ]

@@ -1,0 +1,63 @@
+"""A real `benchlog serve`, and a browser tab that notes whatever a page should not do."""
+
+import re
+import sys
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+
+@contextmanager
+def serving(project, *options):
+    with project.start([sys.executable, "-m", "benchlog", "serve", "--port", "0", *options]) as server:
+        try:
+            line = server.stdout.readline()
+            assert "http://" in line, server.stderr.read()
+            server.url = re.search(r"http://\S+", line)[0]
+            yield server
+        finally:
+            server.kill()
+
+
+class Tab:
+    def __init__(self, browser, root, **options):
+        self.root, self.faults = root, []
+        self.context = browser.new_context(**{"viewport": {"width": 1280, "height": 1000}} | options)
+        self.page = page = self.context.new_page()
+        page.set_default_timeout(30_000)
+        page.on("console", lambda line: line.type in ("error", "warning") and self.faults.append(line.text))
+        page.on("pageerror", lambda error: self.faults.append(error.stack))
+        page.on("dialog", lambda dialog: self.faults.append(f"a dialog: {dialog.message}") or dialog.dismiss())
+        inside = root.removesuffix("index.html")
+        page.on("request", lambda asked: asked.url.startswith(inside) or self.faults.append(f"asked for {asked.url}"))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.context.close()
+        assert self.faults == []
+
+    def go(self, view="", **settings):
+        self.page.goto("about:blank")
+        self.page.goto(f"{self.root}#/{view}?{urlencode(settings)}")
+        self.page.wait_for_selector("main:not([aria-busy]) h1")
+        return self.page
+
+
+def drawn(panel, points=None):
+    """The panel's chart, once it is drawn, with so many points if that is given."""
+    panel.scroll_into_view_if_needed()
+    figure = panel.locator("figure[data-drawn]" if points is None else f'figure[data-drawn="{points}"]')
+    figure.wait_for()
+    return figure
+
+
+def point_at(figure, line, index):
+    """Move the mouse to a point, and give the hover."""
+    box = figure.locator(".scatterlayer .trace:has(.point)").nth(line).locator(".point").nth(index).bounding_box()
+    figure.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    return figure.locator(".tooltip")
+
+
+def plotted(figure, trace=0):
+    return figure.locator(".canvas").evaluate(f"chart => [chart.data[{trace}].x, chart.data[{trace}].y]")
