@@ -7,7 +7,7 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
 
-.PHONY: demo test check-stack dashboards screenshots fill lint bench bench-changes clean
+.PHONY: demo suite schema test check-stack dashboards screenshots fill lint bench bench-changes clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -16,6 +16,12 @@ demo: .venv/examples $(CLANG)
 	@echo
 	@$(BIN)/benchlog show --last 2
 	@printf '\nTo open the board, run ".venv/bin/benchlog serve" and go to http://127.0.0.1:6226/\n'
+
+suite: .venv/examples $(CLANG)
+	$(BIN)/benchlog run --config examples/benchlog.yaml
+
+schema: .venv/examples
+	$(BIN)/python -m benchlog.config_schema > docs/benchlog.schema.json
 
 test: lint servers browser .tools/tinygrad-0.13 $(CLANG)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)
@@ -41,7 +47,7 @@ lint: .venv/dev .tools/bin/biome
 	$(BIN)/lint-imports --no-cache
 	.tools/bin/biome ci --error-on-warnings --colors=off
 
-BENCHMARKS ?= overhead import_time delivery overview_queries verdicts check_scale real_alarms kernel_table board
+BENCHMARKS ?= overhead import_time delivery overview_queries verdicts check_scale real_alarms kernel_table board time_command against
 bench: .venv/dev servers browser $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 

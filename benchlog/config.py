@@ -1,36 +1,15 @@
 """`benchlog.yaml` as typed values."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
+from benchlog import config_values as values
+from benchlog.config_suite import Benchmark, Suite
+
 FILE_NAME = "benchlog.yaml"
-_AMOUNT = re.compile(r"(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?) *(\D*)", re.I)
-_SCALES = {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9, "min": 60, "h": 3600}
-_SCALES |= {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-
-
-def _amount(text: object) -> float:
-    found = _AMOUNT.fullmatch(" ".join(str(text).split()))
-    if not found or found[2].lower() not in _SCALES:
-        raise ValueError("write a number in the metric's own unit, or a time or size such as 250ms or 1.5GB")
-    return float(found[1]) * _SCALES[found[2].lower()]
-
-
-def _share(text: object) -> float:
-    found = _AMOUNT.fullmatch(" ".join(str(text).split()))
-    if not found or found[2] not in ("", "%") or float(found[1]) < 0 or (not found[2] and float(found[1]) >= 1):
-        raise ValueError("write a share such as 5% or 0.05")
-    return float(found[1]) / (100 if found[2] else 1)
-
-
-def _commit(text: object) -> str:
-    if len(commit := str(text).strip()) < 4:
-        raise ValueError("write at least the first four characters of a commit")
-    return commit
 
 
 @dataclass(frozen=True)
@@ -38,7 +17,9 @@ class HighSD:
     """relay-bench's rule: over `k` standard deviations from the mean of the runs of the last `days`, or of all."""
 
     k: float = 1
+    """How many standard deviations."""
     days: float | None = None
+    """How far to look back."""
 
 
 @dataclass(frozen=True)
@@ -46,29 +27,32 @@ class Rule:
     """Settings for the series whose names match. None leaves a setting as earlier rules have it."""
 
     benchmark: str = "*"
+    """A name, or a pattern with * and ?."""
     metric: str = "*"
+    """A name or a pattern."""
     device: str = "*"
+    """A name or a pattern."""
     machine: str = "*"
+    """A name or a pattern."""
     warmup: int | None = None
-    min_change: Annotated[float, _share] | None = None
-    limit: Annotated[float, _amount] | None = None
+    """A fixed count of warm-up samples."""
+    min_change: Annotated[float, values.share] | None = None
+    """The smallest change that matters, such as 5%."""
+    limit: Annotated[float, values.amount] | None = None
+    """A worse value is a regression whatever the history, such as 250ms."""
     mute: bool | None = None
-    accept: tuple[Annotated[str, _commit], ...] = ()
-    accept_up_to: Annotated[float, _amount] | None = None
+    """Never fail a check."""
+    accept: tuple[Annotated[str, values.commit], ...] = ()
+    """Commits whose regression is known."""
+    accept_up_to: Annotated[float, values.amount] | None = None
+    """Accept a regression as far as this value."""
     high_sd: HighSD | None = None
+    """Also alert on a value that is far from the mean, either way."""
     check_warmup_cost: bool | None = None
+    """Also judge what the warm-up costs."""
 
 
 _PATTERNS = ("benchmark", "metric", "device", "machine")
-
-
-@dataclass(frozen=True)
-class Benchmark:
-    title: str = ""
-    group: str = ""
-    description: str = ""
-    metric: str = ""
-    """The one on its card."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +62,25 @@ class Config:
     machines: Mapping[str, str] = field(default_factory=dict)
     """The name to store for each detected machine name."""
     base: str = ""
+    """The ref that history is on."""
     rules: tuple[Rule, ...] = ()
+    """How series are judged."""
     title: str = ""
+    """For the board and reports."""
     benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
+    """By name: labels, and how to run each."""
+    suite: Suite = field(default_factory=Suite)
+    """Settings for benchlog run."""
+    deadlines: Mapping[str, Annotated[float, values.deadline]] = field(default_factory=dict)
+    """Dates that the board counts down to, by title."""
+
+    def __post_init__(self) -> None:
+        if odd := [
+            name
+            for name, each in self.benchmarks.items()
+            if each.run and not (name.strip() == name != "" and name.isprintable())
+        ]:
+            raise ValueError(f"{odd[0]!r} cannot name a benchmark; use printable text with no space at its ends")
 
     def machine(self, detected: str) -> str:
         return self.machines.get(detected, detected)
@@ -98,7 +98,7 @@ class Config:
         return [*self.benchmarks, None].index(self._entry(name))
 
     def _entry(self, name: str) -> str | None:
-        own = (each for each in (name, name.partition("[")[0]) if each in self.benchmarks)
+        own = (each for each in (name, name.rpartition("[")[0]) if each in self.benchmarks)
         return next(own, None) or next((pattern for pattern in self.benchmarks if matches(name, pattern)), None)
 
     def rule(self, benchmark: str, metric: str, device: str, machine: str) -> Rule:

@@ -16,6 +16,10 @@ EXPORT_FORMAT = 1
 MAIN_REFS = ("main", "master")
 GIVEN = "given"
 """The method of a value that came ready-made."""
+COMMAND = "command"
+"""The event of a whole command that benchlog ran."""
+MACHINE = "Machine: "
+"""Begins the title of each curve of telemetry, whose steps are seconds since the run began."""
 UNKNOWN = "unknown"
 """The device or machine of a run that came without one."""
 
@@ -90,6 +94,8 @@ class Run:
     base: str = ""
     base_ref: str = ""
     repository: str = ""
+    conditions: str = ""
+    """Such as "busy" or "throttled", if the runner found the machine so."""
     knobs: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()
@@ -102,7 +108,20 @@ class Run:
         return round(self.time * 1e6) * 1000
 
 
-RUN_TEXTS = ("device", "machine", "commit", "ref", "run", "attempt", "edits", "head", "base", "base_ref", "repository")
+RUN_TEXTS = (
+    "device",
+    "machine",
+    "commit",
+    "ref",
+    "run",
+    "attempt",
+    "edits",
+    "head",
+    "base",
+    "base_ref",
+    "repository",
+    "conditions",
+)
 """The optional plain-text fields of a run, which every format carries under these names."""
 
 

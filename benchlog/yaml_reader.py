@@ -108,7 +108,8 @@ class _Reader:
     def _dataclass(self, node: yaml.Node, kind: Any, name: str) -> Any:
         kinds = typing.get_type_hints(kind, include_extras=True)
         values = {}
-        for key, (key_node, each) in self._entries(node, name).items():
+        is_short = hasattr(kind, "SHORT") and isinstance(node, yaml.ScalarNode)  # One value stands for its main key.
+        for key, (key_node, each) in ({kind.SHORT: (node, node)} if is_short else self._entries(node, name)).items():
             if key in kinds:
                 if not _is_null(each):
                     values[key] = self.value(each, kinds[key], key)

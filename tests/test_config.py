@@ -1,12 +1,16 @@
 import contextlib
+import json
+import re
 
+import jsonschema
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog import config
+from benchlog import config, config_schema
 from benchlog.errors import BenchlogError
-from tests.support.project import one_line
+from tests.support.project import REPOSITORY, one_line
 
 
 def load(folder, content):
@@ -33,6 +37,22 @@ def test_an_empty_file_is_the_defaults(tmp_path, content):
         ("machines:\n  a: b\n  a: c", 'line 3: "a" is also on line 2'),
         ("machines: [a]", "line 1: machines takes lines"),
         ("machines: &a {<<: *a}", "line 1"),
+        ("benchmarks:\n  a:\n    setup: make", 'line 3: .*no "run"'),
+        ("benchmarks:\n  a:\n    run: x\n    timeout: soon", "line 4: .*write a time"),
+        ("benchmarks:\n  a:\n    patterns:\n      step: took", "line 4: .*one {}"),
+        ("benchmarks:\n  a:\n    patterns:\n      step: {regex: '(('}", "line 4: the regex is wrong"),
+        ("benchmarks:\n  a: {matrix: {N: [1, 2]}, baseline: {N: 3}}", "line 2: the baseline is not a variant"),
+        ("benchmarks:\n  a: {matrix: {N: []}}", "line 2: give N"),
+        ("benchmarks:\n  a: {env: {A B: 1}}", "line 2: .*cannot be a variable"),
+        ("benchmarks:\n  a: {cpus: 3-1}", "line 2: .*numbers of CPUs"),
+        ("suite:\n  after:\n    a: {run: x, needs: b}", 'needs "b", which is no step'),
+        ("suite:\n  after:\n    a: {run: x, needs: b}\n    b: {run: x, needs: a}", "need each other"),
+        ("deadlines:\n  a: 01/02/2027", "line 2: .*write a date"),
+        pytest.param(
+            "x-n: &n [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]\nbenchmarks:\n  a: {matrix: {A: *n, B: *n, C: *n, D: *n, E: *n}}",
+            "over 1,000 variants",
+            id="matrix",
+        ),
         pytest.param("[" * 5000, "nests deeper", id="deep"),
         pytest.param("#" * (2 << 20), "over the limit", id="large"),
         pytest.param(
@@ -59,3 +79,16 @@ def test_a_wrong_file_does_not_cost_a_run(project, influx):
 def test_fuzzed_files_give_a_config_or_a_clear_error(tmp_path, parts):
     with contextlib.suppress(BenchlogError):
         assert isinstance(load(tmp_path, "".join(parts)), config.Config)
+
+
+def test_the_published_schema_is_current_and_agrees_with_the_reader(tmp_path):
+    schema = json.loads((REPOSITORY / "docs/benchlog.schema.json").read_text())
+    assert schema == config_schema.schema(), 'run "make schema"'
+    pages = [(REPOSITORY / f"docs/{name}.md").read_text() for name in ("reference", "board", "suite")]
+    examples = [code for page in pages for code in re.findall(r"^```yaml\n(.*?)^```", page, re.S | re.M)]
+    for text in [*examples, (REPOSITORY / "examples/benchlog.yaml").read_text()]:
+        assert load(tmp_path, text) != config.Config()
+        jsonschema.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)), schema)
+    for wrong in ({"benchmarks": {"a": {"runn": "x"}}}, {"suite": {"order": "any"}}, {"suite": {"after": {"a": {}}}}):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(wrong, schema)

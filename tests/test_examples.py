@@ -1,5 +1,6 @@
-"""The model that `make demo` trains. The pretrained ones run in `tinygrad_probe/test_tables.py`."""
+"""The model that `make demo` trains, and the example suite. The pretrained ones run in `tinygrad_probe/test_tables.py`."""
 
+import shutil
 import sys
 
 from tests.support.project import REPOSITORY
@@ -10,3 +11,10 @@ def test_digits_learns_and_is_timed(project):
     metrics = project.metrics()
     assert metrics["accuracy"]["value"] > 90 and metrics["step_wall"]["warmup"] >= 2
     assert metrics["step_kernel"]["n"] == 100 and 0 < metrics["step_kernel"]["value"] < metrics["step_wall"]["value"]
+
+
+def test_the_example_suite_runs_to_a_site_and_a_report(project):
+    shutil.copytree(REPOSITORY / "examples", project.folder / "examples")
+    done = project.benchlog("run", "--config", "examples/benchlog.yaml", "--only", "gzip", "digits[JIT=1]")
+    assert "4 succeeded" in done.stdout and "as fast as gzip[LEVEL=6]" in done.stdout and "Size: " in done.stdout
+    assert (project.store / "site/index.html").exists()

@@ -51,6 +51,8 @@ class Check:
     results: list[Result]
     """Worst first."""
     notes: list[str]
+    is_paired: bool = False
+    """Whether the base was run beside the commit, and not read from history."""
 
     @property
     def has_baseline(self) -> bool:
@@ -75,7 +77,7 @@ def result(
     found = Result(key, judgement, latest.unit, latest.better, len(runs), notes)
     if rule.high_sd is not None:
         found = _high_sd(found, history, latest, rule.high_sd)
-    return _with_rules(found, rule, (latest.commit, head))
+    return with_rules(found, rule, (latest.commit, head))
 
 
 def missing(key: Key, history: Sequence[Point], rule: Rule, why: str) -> Result:
@@ -119,7 +121,7 @@ def _high_sd(found: Result, history: Sequence[Point], latest: Point, rule: HighS
     return replace(found, judgement=against_mean, high_sd=True).noting(note, verdict)
 
 
-def _with_rules(found: Result, rule: Rule, commits: tuple[str, ...]) -> Result:
+def with_rules(found: Result, rule: Rule, commits: tuple[str, ...]) -> Result:
     def is_worse_than(bound: float) -> bool:
         return ((found.judgement.value or 0) - bound) * (1 if found.better == "lower" else -1) > 0
 

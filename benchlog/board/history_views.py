@@ -1,20 +1,20 @@
 """The data of the pages about many commits: the overview, its cards, and a benchmark's charts."""
 
 from collections import Counter
+from dataclasses import asdict
 from sqlite3 import Row
 
 from benchlog.analysis.series import Key
 from benchlog.board.scene import Json, Scene, brief
 from benchlog.errors import BenchlogError
 from benchlog.report import verdicts, why
-from benchlog.store import browsing, history, judging
+from benchlog.store import browsing, history, judging, scoring
 from benchlog.store.reading import Selection
 
 CARD_RUNS = 300
 PAGE_RUNS = 2000
 _MOST_REFS = 50
-_USUAL_METRICS = ("step_wall", "step_kernel", "full_wall")
-_POINT = ("id", "run", "time", "status", "dirty", "value", "p25", "p75")
+_POINT = ("id", "run", "time", "status", "dirty", "conditions", "value", "p25", "p75")
 
 
 def board(scene: Scene) -> Json:
@@ -23,7 +23,8 @@ def board(scene: Scene) -> Json:
     main = scene.main_ref()
     if history.has_ref(scene.store, main):
         refs = [main, *(ref for ref in refs if ref != main)]
-    return {"title": scene.config.title, "refs": refs, "last": newest and newest.time}
+    deadlines = sorted(scene.config.deadlines.items(), key=lambda each: each[1])
+    return {"title": scene.config.title, "refs": refs, "last": newest and newest.time, "deadlines": deadlines}
 
 
 def overview(scene: Scene, ref: str) -> Json:
@@ -61,25 +62,26 @@ def _check(scene: Scene, commit: str) -> Json | None:
     }
 
 
+def scores(scene: Scene, ref: str) -> Json:
+    series = scoring.main_series(scene.store, scene.config, ref)
+    return {
+        "machines": [[machine, list(map(asdict, found))] for machine, found in scoring.scores(series).items()],
+        "speed_ups": list(map(asdict, scoring.speed_ups(series, scene.config))),
+    }
+
+
 def card(scene: Scene, ref: str, name: str) -> Json:
     """A benchmark's chart of its main metric."""
-    metrics = _metrics(scene, ref, name, CARD_RUNS)
+    metrics = browsing.metrics(scene.store, name, ref, scene.config.about(name).metric, CARD_RUNS)
     return {"chart": _chart(scene, ref, name, metrics[0], CARD_RUNS) if metrics else None}
 
 
 def benchmark(scene: Scene, ref: str, name: str) -> Json:
     if not browsing.places(scene.store, name, ref):
         raise BenchlogError(f'"{name}" has no run on the ref "{ref}"; pick another ref, or go to the overview.')
-    charts = [_chart(scene, ref, name, metric, PAGE_RUNS) for metric in _metrics(scene, ref, name, PAGE_RUNS)]
+    metrics = browsing.metrics(scene.store, name, ref, scene.config.about(name).metric, PAGE_RUNS)
+    charts = [_chart(scene, ref, name, metric, PAGE_RUNS) for metric in metrics]
     return _labels(scene, name) | {"charts": charts}
-
-
-def _metrics(scene: Scene, ref: str, name: str, most: int) -> list[str]:
-    """The main one first."""
-    places = browsing.places(scene.store, name, ref)
-    found = [each for place in places for each in browsing.metric_names(scene.store, name, place, ref, most)]
-    preferred = [each for each in (scene.config.about(name).metric, *_USUAL_METRICS) if each in found]
-    return list(dict.fromkeys(preferred + found))
 
 
 def _chart(scene: Scene, ref: str, name: str, metric: str, most: int) -> Json:

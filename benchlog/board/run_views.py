@@ -9,7 +9,7 @@ from benchlog.analysis.thinning import thin
 from benchlog.board.scene import Json, Scene, brief
 from benchlog.errors import BenchlogError
 from benchlog.kernels import plain
-from benchlog.model import Run
+from benchlog.model import MACHINE, Run
 from benchlog.report import comparison, why
 from benchlog.store import browsing, history, judging, reading
 from benchlog.store.reading import Selection
@@ -23,13 +23,19 @@ _Track = tuple[Json, Sequence[float], Sequence[float]]
 def runs(scene: Scene) -> Json:
     """Those under way first, and then the newest."""
     found = {run.id: brief(run) | {"has_curves": drew} for run, drew in browsing.recent(scene.store, _LISTED)}
-    found |= {id: brief(run) | {"has_curves": bool(run.curves)} for id, (run, _) in scene.live.items()}
+    found |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in scene.live.items()}
     return {"runs": sorted(found.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
+
+
+def _drew(run: Run) -> bool:
+    return any(not curve.title.startswith(MACHINE) for curve in run.curves)
 
 
 def run(scene: Scene, id: str) -> Json:
     found, edition = _find(scene, id)
-    about = {name: getattr(found, name) for name in ("attempt", "head", "base", "base_ref", "commit_time")}
+    about = {
+        name: getattr(found, name) for name in ("attempt", "head", "base", "base_ref", "commit_time", "conditions")
+    }
     return (
         brief(found)
         | about

@@ -26,6 +26,7 @@ from benchlog.store.live import LiveRuns
 _STORED: tuple[Callable[..., Json], ...] = (
     history_views.board,
     history_views.overview,
+    history_views.scores,
     history_views.card,
     history_views.benchmark,
     run_views.compare,

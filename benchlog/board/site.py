@@ -39,6 +39,7 @@ def write(scene: Scene, folder: Path, runs: int = RUNS) -> int:
     ):
         cards += [(ref, card["name"]) for card in overview["cards"]]
         pairs |= {tuple(each["against"]) for each in (overview["check"] or {}).get("results", ()) if each["against"]}
+    shelf.fill(history_views.scores, [(ref,) for ref in board["refs"]], each_file=1)
     shelf.fill(history_views.card, cards, each_file=4)
     for page in shelf.add(history_views.benchmark, cards):
         for line in (line for chart in page["charts"] for line in chart["lines"]):

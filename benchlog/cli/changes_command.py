@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_table, say
-from benchlog.cli.workspace import Workspace
 from benchlog.errors import BenchlogError
 from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
@@ -13,6 +12,7 @@ from benchlog.model import counted
 from benchlog.report import changes as report
 from benchlog.report.table import plain
 from benchlog.store import history, judging, lineage
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

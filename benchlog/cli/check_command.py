@@ -6,14 +6,11 @@ from argparse import ArgumentParser, Namespace
 from benchlog.analysis.results import Check
 from benchlog.cli import github_job, options, remote
 from benchlog.cli.output import print_json
-from benchlog.cli.workspace import Workspace
 from benchlog.errors import BenchlogError
-from benchlog.influx import pull
-from benchlog.model import MAIN_REFS
 from benchlog.record.identity import identify
 from benchlog.report import markdown, verdicts
 from benchlog.store import history, judging, lineage
-from benchlog.store.database import Store
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,9 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--base", type=options.name, default="", metavar="REF", help="whose history to judge it by")
     parser.add_argument("--no-pull", action="store_true", help="use the local store even if INFLUXDB_HOST is set")
     parser.add_argument("--require-baseline", action="store_true", help="exit with 2 if no series has enough history")
+    add_comment(parser)
+    options.add_formats(parser)
+
+
+def add_comment(parser: ArgumentParser) -> None:
     parser.add_argument("--comment", action="store_true", help="keep a comment on the pull request up to date")
     parser.add_argument("--comment-key", default="", metavar="KEY", help="tells apart the comments of several jobs")
-    options.add_formats(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -33,16 +34,20 @@ def run(arguments: Namespace) -> int:
     except BenchlogError as error:
         _publish(arguments, *[markdown.of_error(str(error))] * 2)
         raise
-    if arguments.json:
-        print_json(verdicts.as_json(check))
-    else:
-        print(markdown.of_check(check).rstrip() if arguments.markdown else verdicts.for_terminal(check))
-    _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
+    show(check, arguments)
     if any(result.fails for result in check.results):
         return 1
     if arguments.require_baseline and not check.has_baseline:
         raise BenchlogError(verdicts.advice(check)[-1])
     return 0
+
+
+def show(check: Check, arguments: Namespace) -> None:
+    if arguments.json:
+        print_json(verdicts.as_json(check))
+    else:
+        print(markdown.of_check(check).rstrip() if arguments.markdown else verdicts.for_terminal(check))
+    _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
 
 
 def _publish(arguments: Namespace, summary: str, comment: str) -> None:
@@ -57,7 +62,10 @@ def _check(arguments: Namespace) -> Check:
     checkout = identify(str(workspace.root))
     with workspace.writing() if pulls else workspace.reading() as store:
         if pulls:
-            _pull_baseline(store, workspace, arguments, arguments.commit or checkout["commit"], checkout["base_ref"])
+            try:
+                remote.pull_baseline(store, workspace, arguments.base, arguments.commit or checkout["commit"])
+            except BenchlogError as error:
+                raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None
         if arguments.commit:
             commit = lineage.find_commit(store, workspace.git, arguments.commit)
             if commit is None:
@@ -67,21 +75,3 @@ def _check(arguments: Namespace) -> Check:
             commit = checkout["commit"] or (newest.commit if newest else "")
         selection = options.selection(Namespace(**vars(arguments) | {"commit": ""}))
         return judging.check(store, workspace.git, workspace.config, commit, selection, arguments.base)
-
-
-def _pull_baseline(store: Store, workspace: Workspace, arguments: Namespace, commit: str, base_ref: str) -> None:
-    """The commit's runs from other jobs, and the end of each series of every ref that may be the base."""
-    try:
-        server = remote.connect()
-        commit = lineage.git_commit(workspace.git, commit) or commit
-        committed = lineage.git_time(workspace.git, commit)
-        pull.pull_commit(store, server, commit, since=committed or 0)
-        runs = list(history.runs_of(store, lineage.find_commit(store, workspace.git, commit) or "")) if commit else []
-        named = (arguments.base.removeprefix("origin/"), base_ref, workspace.config.base)
-        refs = {*named, *MAIN_REFS, *(ref for run in runs for ref in (run.base_ref, run.ref))} - {""}
-        base = lineage.git_commit(workspace.git, arguments.base or f"origin/{base_ref or MAIN_REFS[0]}")
-        fork = workspace.git("merge-base", "--end-of-options", commit, base) if base else ""
-        until = lineage.git_time(workspace.git, fork) or (runs[0].commit_time if runs else None)
-        pull.pull_latest(store, server, refs, until, history.MOST_RUNS)
-    except BenchlogError as error:
-        raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None

@@ -15,7 +15,6 @@ from typing import Literal
 
 from benchlog import config
 from benchlog.cli import remote
-from benchlog.cli.workspace import Workspace
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, settings
 from benchlog.influx.push import rejection_message
@@ -24,6 +23,7 @@ from benchlog.record import family, folders
 from benchlog.record.identity import identify
 from benchlog.store import outbox, reading
 from benchlog.store.database import open_store, transaction
+from benchlog.workspace import Workspace
 
 _TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"
 _TINYGRAD_TRIAL = """import benchlog
@@ -118,7 +118,7 @@ def _trial(program: str) -> str:
 
 def _store() -> Iterator[Finding]:
     root = folders.repository_root()
-    workspace = Workspace(Path(root), Path(folders.store_folder(os.environ, root)), config.Config())
+    workspace = Workspace(Path(root), Path(folders.store_folder(os.environ, root)), config.Config(), Path())
     with contextlib.suppress(BenchlogError):  # The check of the config has reported it.
         workspace = Workspace.find()
     with workspace.writing() as store:

@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, print_table
-from benchlog.cli.workspace import Workspace
 from benchlog.errors import BenchlogError
 from benchlog.model import Run, short
 from benchlog.report import comparison as report
 from benchlog.store import judging, lineage
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

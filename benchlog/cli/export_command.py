@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.cli.workspace import Workspace
 from benchlog.report import jsonl
 from benchlog.store import reading
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

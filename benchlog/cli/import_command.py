@@ -4,13 +4,13 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
-from benchlog.cli.workspace import Workspace
 from benchlog.errors import BenchlogError
 from benchlog.importers import jsonl
 from benchlog.importers.source import open_source
 from benchlog.model import counted
 from benchlog.report.table import plain
 from benchlog.store import writing
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

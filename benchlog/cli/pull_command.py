@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from benchlog.cli import options, remote
 from benchlog.cli.output import print_json, say
-from benchlog.cli.workspace import Workspace
 from benchlog.influx.pull import pull
 from benchlog.model import counted
+from benchlog.workspace import Workspace
 
 _TAGS = ("benchmark", "device", "machine", "ref")
 

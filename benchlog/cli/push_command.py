@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options, remote
 from benchlog.cli.output import print_json, say
-from benchlog.cli.workspace import Workspace
 from benchlog.influx import settings
 from benchlog.influx.push import push, rejection_message
 from benchlog.model import counted
 from benchlog.store import outbox
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from benchlog import config
 from benchlog.board import server
 from benchlog.cli import options
 from benchlog.cli.output import say
-from benchlog.cli.workspace import Workspace
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from benchlog.board import site
 from benchlog.board.scene import Scene
 from benchlog.cli import options
-from benchlog.cli.workspace import Workspace
 from benchlog.model import counted
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,9 +3,10 @@
 from benchlog.grafana import panels, styles, transforms, variables
 from benchlog.grafana.panels import panel
 from benchlog.grafana.queries import IN_SECONDS, Json, as_table, chosen, columns, select
-from benchlog.influx.names import KERNELS
+from benchlog.influx.names import KERNELS, TELEMETRY
 
 MOST_SAMPLES = 20_000
+_READINGS = ("use (%)", "load", "memory (GiB)", "clock (MHz)", "temperature (°C)", "power (W)")
 _RUN = chosen("benchmark", "id")
 
 
@@ -29,6 +30,7 @@ def dashboard() -> Json:
             _other_metrics(),
             _kernels(),
             _settings(),
+            *map(_machine, _READINGS),
         ],
     )
 
@@ -67,7 +69,7 @@ def _distribution() -> Json:
 
 
 def _identity() -> Json:
-    shown = ("commit", "ref", "run", "attempt", "status", "dirty", "device", "machine", "repository")
+    shown = ("commit", "ref", "run", "attempt", "status", "dirty", "device", "machine", "conditions", "repository")
     return panel(
         "table",
         "${benchmark}",
@@ -128,4 +130,20 @@ def _settings() -> Json:
         size=(24, 4),
         steps=transforms.keep("knobs", "versions"),
         defaults={"custom": {"wrapText": True}},
+    )
+
+
+def _machine(reading: str) -> Json:
+    influxql = select('"seconds", "value", "part"', *_RUN, f"\"reading\" = '{reading}'", source=columns(TELEMETRY))
+    style = panels.xy_style("seconds", "value")
+    style["defaults"]["noValue"] = "Not read for this run"
+    return panel(
+        "xychart",
+        f"Machine: {reading}",
+        [as_table(influxql)],
+        size=(8, 7),
+        description="Read by benchlog run and benchlog time, where the machine has such a sensor.",
+        steps=[*transforms.keep("seconds", "value", "part"), transforms.frame_for_each("part")],
+        overrides=[styles.named("seconds", unit="s")],
+        **style,
     )

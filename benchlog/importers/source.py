@@ -5,6 +5,7 @@ import io
 import json
 import re
 import sys
+import tarfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,8 @@ from benchlog.text_files import encoding_of
 MAX_DOCUMENT = 64 << 20
 """Characters in one line, or in one JSON value: what has to be in memory at once."""
 MAX_TOTAL = 4 << 30
+ARCHIVED_RUNS = "runs.jsonl"
+"""The first file in the archive of a suite run."""
 
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")
 _DECODER = json.JSONDecoder()
@@ -91,9 +94,32 @@ def open_source(path: str) -> Iterator[Source]:
             raw: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             if raw.peek(2).startswith(b"\x1f\x8b"):
                 raw = stack.enter_context(gzip.open(raw))
+            if raw.peek(262)[257:262] == b"ustar":
+                raw = _archived_runs(name, stack.enter_context(tarfile.open(fileobj=raw, mode="r|")))
             encoding, errors = encoding_of(raw.peek(4))
             yield Source(name, io.TextIOWrapper(raw, encoding, errors))
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError):
         raise BenchlogError(f"{name} is a gzip file that is cut short or damaged; fetch it again.") from None
     except OSError as error:
         raise BenchlogError(f"cannot read {name} ({error.strerror}); check the path.") from None
+
+
+def _archived_runs(name: str, archive: tarfile.TarFile) -> IO[bytes]:
+    """Read in place: nothing of an archive is ever unpacked."""
+    first = archive.next()
+    if first is None or not first.isfile() or first.name.rpartition("/")[2] != ARCHIVED_RUNS:
+        raise BenchlogError(f"{name} is not the archive of a suite run; unpack it, and import the folder.")
+    return io.BufferedReader(_Forward(archive.extractfile(first)))
+
+
+class _Forward(io.RawIOBase):
+    """A stream that does not claim that it can seek, which a member of a streamed archive fails to say."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._stream.readinto(buffer))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import count
@@ -10,7 +11,7 @@ from typing import Any
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
 from benchlog.kernels import KernelTable, plain, typed
-from benchlog.model import RUN_TEXTS, Metric, Run, Spread
+from benchlog.model import COMMAND, MACHINE, RUN_TEXTS, Metric, Run, Spread
 
 FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")
@@ -65,6 +66,17 @@ def kernel_lines(run: Run, metric: Metric) -> Iterator[str]:
             fields = {"format": FORMAT, "id": run.id, "kernel": kernel.name, "kind": kernel.kind, "line": kernel.line}
             fields |= {key: float(getattr(kernel, key)) / table.steps for key in ("calls", "seconds", "flops", "bytes")}
             yield line(names.KERNELS, tags | {"event": table.event, "rank": f"{rank:02}"}, fields, summary_time_ns(run))
+
+
+def telemetry_lines(run: Run, metric: Metric) -> Iterator[str]:
+    """The machine's readings, which go with the wall time of the command that they were taken around."""
+    for curve in run.curves if metric.name == f"{COMMAND}_wall" else ():
+        tags = {"benchmark": run.benchmark, "machine": run.machine}
+        tags |= {"reading": curve.title.removeprefix(MACHINE), "part": curve.series}
+        for seconds, value in zip(curve.steps, curve.values, strict=True):
+            if math.isfinite(value) and 0 <= seconds < 1e8:
+                fields = {"format": FORMAT, "id": run.id, "seconds": seconds, "value": value}
+                yield line(names.TELEMETRY, tags, fields, summary_time_ns(run) + round(seconds * 1000) * 1_000_000)
 
 
 def _tables(run: Run, metric: Metric) -> list[KernelTable]:

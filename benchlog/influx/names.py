@@ -8,6 +8,7 @@ import re
 SUMMARY = "benchlog_summary"
 """The measurement of summaries. Every measurement whose name begins so is benchlog's own."""
 KERNELS = f"{SUMMARY}_kernels"
+TELEMETRY = f"{SUMMARY}_machine"
 
 _RESERVED_FIELDS = {"time", "device", "commit", "ref", "run", "attempt", "id", "index", "x", "position"}
 _CODE = "(?:[01][0-9A-F]|2[35]|5[CF]|6[1-9A-F]|7[0-9AF])"

@@ -127,7 +127,8 @@ class _Sender:
                 lines = layout.sample_lines(parcel.run, parcel.metric.name, first, times, values, index_tag=index_tag)
                 piece = _Piece(parcel, lines, first)
                 yield from piece.split(max(len(lines) * self._limit // piece.size(), 1))
-            yield from (_Piece(parcel, [line]) for line in layout.kernel_lines(parcel.run, parcel.metric))
+            for extras in (layout.kernel_lines, layout.telemetry_lines):
+                yield from (_Piece(parcel, [line]) for line in extras(parcel.run, parcel.metric))
             yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric)], is_last=True)
 
     def _start(self, chunk: list[_Piece]) -> Future[None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from benchlog.record import folders
 
@@ -31,15 +32,19 @@ class Family:
             family = cls(id, int(head), root, folder)
         except (KeyError, ValueError):
             return None
-        return (family, label) if shared == _shared_settings() else None
+        return (family, label) if shared == _shared_settings(os.environ) else None
 
     def pass_on(self, label: str) -> None:
         """Make children that start from now on record under `label`; none join while it is empty."""
         if not label and not os.environ.get("BENCHMARK_LOG"):
             os.environ.pop(VARIABLE, None)
             return
-        parts = [self.id, str(self.head), self.root, self.folder, label, *_shared_settings()]
-        os.environ[VARIABLE] = ":".join(os.fsencode(part).hex() for part in parts)
+        os.environ[VARIABLE] = self.variable(label, os.environ)
+
+    def variable(self, label: str, env: Mapping[str, str]) -> str:
+        """The value that makes a process with this environment join the family."""
+        parts = [self.id, str(self.head), self.root, self.folder, label, *_shared_settings(env)]
+        return ":".join(os.fsencode(part).hex() for part in parts)
 
     def is_head(self) -> bool:
         return self.head == os.getpid()
@@ -56,5 +61,5 @@ class Family:
         return any(name.startswith(self.id) for folder in found for name in os.listdir(folder))
 
 
-def _shared_settings() -> list[str]:
-    return [os.environ.get(name, "") for name in _SHARED]
+def _shared_settings(env: Mapping[str, str]) -> list[str]:
+    return [env.get(name, "") for name in _SHARED]

@@ -28,8 +28,12 @@ _REMOTE = re.compile(r"(?:(https?)://(?:[^/]*@)?([^/@]+)/|(?:ssh://)?[\w.-]+@([\
 
 @functools.cache
 def identify(root: str) -> dict[str, Any]:
-    """The fields of a run that hold for the whole process, under the names that `model.Run` gives them."""
-    env = os.environ
+    """For this process, once."""
+    return identity_in(root, os.environ)
+
+
+def identity_in(root: str, env: Mapping[str, str]) -> dict[str, Any]:
+    """The fields of a run that hold for a whole process, under the names that `model.Run` gives them."""
     found: dict[str, Any] = {field: _first(env, names) for field, names in _VARIABLES.items()}
     if found["commit"] in ("", "HEAD"):  # Buildkite says HEAD for a build that was started by hand.
         found["commit"] = git(root, "rev-parse", "--verify", "--quiet", "HEAD")

@@ -58,6 +58,10 @@ class Recorder:
     def relabel(self, label: str) -> None:
         # Bytes from the environment that are not UTF-8 could be neither stored nor sent.
         label = label.encode(errors="backslashreplace").decode()
+        if label and not label.endswith(variant := os.environ.get("BENCHLOG_VARIANT", "")):
+            label += (
+                variant  # A label of the program's own would otherwise put all of a suite's variants in one series.
+            )
         if label and os.name != "posix":
             tell("recording needs Linux or macOS, so nothing is kept; run under WSL.", once="platform")
             return

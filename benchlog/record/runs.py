@@ -5,10 +5,11 @@ import platform
 import sys
 import time
 import uuid
+from collections.abc import Mapping
 
 from benchlog.record import knobs, probe
 from benchlog.record.family import Family
-from benchlog.record.identity import identify
+from benchlog.record.identity import identify, identity_in
 from benchlog.record.version import __version__
 from benchlog.record.writer import Note, Writer
 
@@ -18,16 +19,18 @@ _LIBRARIES = ("numpy", "torch", "jax")
 class OpenRun:
     """This process's share of the run of one benchmark."""
 
-    def __init__(self, writer: Writer, family: Family, benchmark: str) -> None:
+    def __init__(self, writer: Writer, family: Family, benchmark: str, env: Mapping[str, str] | None = None) -> None:
+        """`env` is that of the command that the run is of, if it is not of this process."""
         # Every process of the family derives the same id, with no need to talk to the others.
         self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{family.id}/{benchmark}"))
         self.benchmark = benchmark
         self.writer = writer
-        self._knob_names = knobs.names(os.environ)
-        self._device = os.environ.get("BENCHLOG_DEVICE", "").strip()
+        self._env = os.environ if env is None else env
+        self._knob_names = knobs.names(self._env)
+        self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
         self._seen: list[Note] = []
         note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(time.time(), 6)}
-        writer.declare(note | {"identity": identify(family.root)})
+        writer.declare(note | {"identity": identify(family.root) if env is None else identity_in(family.root, env)})
         self.observe()
 
     def observe(self) -> None:
@@ -35,7 +38,7 @@ class OpenRun:
         self.observed = time.perf_counter()
         state: Note = {
             "device": self._device or probe.current.device(),
-            "knobs": knobs.in_force(self._knob_names, os.environ),
+            "knobs": knobs.in_force(self._knob_names, self._env),
             "versions": _versions(),
         }
         if state not in self._seen:

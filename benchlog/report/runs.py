@@ -16,6 +16,8 @@ def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, wit
         f"{run.benchmark}  [{run.status}]  {when(run.time)}  id {run.id if in_full else run.id[:8]}",
         "  " + ", ".join(filter(None, [f"{run.device} on {run.machine}", f"{run.ref} {commit}".strip(), number])),
     ]
+    if run.conditions:
+        lines.append(f"  the machine was {run.conditions}")
     if in_full and run.head:
         lines.append(f"  pull request: head {run.head}, base {run.base_ref} {run.base}".rstrip())
     for title, values in (("knobs", run.knobs), ("versions", run.versions if in_full else {})):

@@ -30,7 +30,7 @@ def subject(check: Check) -> str:
 
 def advice(check: Check) -> list[str]:
     lines = [f"{note[0].upper()}{note[1:]}." for note in check.notes]
-    if not check.has_baseline:
+    if not check.has_baseline and not check.is_paired:
         lines.append(
             f"Nothing was judged: a verdict needs {LEAST_HISTORY} earlier runs of {check.base_ref or 'the base'} "
             "on the same device and machine. On a throwaway runner, set INFLUXDB_HOST so that they can be pulled."
@@ -56,7 +56,7 @@ def cells(result: Result) -> list[str]:
     judged, key = result.judgement, result.key
     value, baseline = ("" if each is None else amount(each, result.unit) for each in (judged.value, judged.baseline))
     detectable = "" if judged.detectable is None else "any" if judged.detectable < 5e-4 else f"{judged.detectable:.1%}"
-    place = f"{key.device}, {key.machine}"
+    place = key.device and f"{key.device}, {key.machine}"
     return [
         judged.verdict,
         key.benchmark,
@@ -84,7 +84,7 @@ def for_terminal(check: Check) -> str:
     shown = [each for each in check.results if is_notable(each)] + quiet[:_QUIET_ROWS]
     rows = [cells(each) for each in shown]
     lines = [plain(f"{tally(check)}: {subject(check)}")]
-    if len({row[3] for row in rows}) == 1:
+    if len({row[3] for row in rows}) == 1 and rows[0][3]:
         lines[0] += plain(f", on {rows[0][3]}")
         rows = [[*row[:3], "", *row[4:]] for row in rows]
     lines += ["", table(HEADER, rows)]

@@ -5,7 +5,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 
 from benchlog.model import Curve, Run, Status
@@ -33,6 +33,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recordi
                 notes[note["id"]].append(note)
         for track in journal.tracks.values():
             tracks[track.note["run"]].append(track)
+    conditions = next((note.get("conditions", "") for each in journals for note in each.of_kind("end")), "")
     for id in {**notes, **tracks}:
         filled = [track for track in tracks[id] if track.times]
         starts, states, attachments = ([n for n in notes[id] if n["kind"] == k] for k in ("run", "state", "attachment"))
@@ -42,7 +43,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recordi
         if starts:
             run = _run(id, min(starts, key=lambda note: note["time"]), states, status)
             metrics, curves = ([track for track in filled if track.note["kind"] == k] for k in ("metric", "curve"))
-            yield Recording(run, metrics, curves, attachments)
+            yield Recording(replace(run, conditions=conditions), metrics, curves, attachments)
 
 
 def _run(id: str, start: Note, states: list[Note], status: Status) -> Run:

@@ -2,10 +2,11 @@
 
 from sqlite3 import Row
 
-from benchlog.model import Run
+from benchlog.model import COMMAND, MACHINE, Run
 from benchlog.store import rows
 from benchlog.store.database import Store
 
+_USUAL_METRICS = ("step_wall", "step_kernel", "full_wall")
 _BY_SERIES = "runs INDEXED BY runs_by_series"
 
 
@@ -26,17 +27,22 @@ def places(store: Store, benchmark: str, ref: str) -> list[tuple[str, str]]:
     return [(device, machine) for device, machine in store.execute(query, (benchmark, ref))]
 
 
-def metric_names(store: Store, benchmark: str, place: tuple[str, str], ref: str, most: int) -> list[str]:
-    """Of the last `most` runs, in the order in which the newest recorded them."""
+def metrics(store: Store, benchmark: str, ref: str, preferred: str = "", runs: int = 300) -> list[str]:
+    """Those of its last `runs`: the main one first, then as the newest run recorded them, the whole command's last."""
     query = f"""
         SELECT name FROM ({_latest("key, time")}) AS latest CROSS JOIN metrics ON metrics.run = latest.key
         ORDER BY time DESC, metrics.key"""
-    return list(dict.fromkeys(name for (name,) in store.execute(query, (benchmark, *place, ref, most))))
+    asked = (store.execute(query, (benchmark, *place, ref, runs)) for place in places(store, benchmark, ref))
+    found = dict.fromkeys(name for rows in asked for (name,) in rows)
+    usual = [preferred, *_USUAL_METRICS]
+    return sorted(
+        found, key=lambda name: usual.index(name) if name in usual else len(usual) + name.startswith(f"{COMMAND}_")
+    )
 
 
 def series(store: Store, benchmark: str, place: tuple[str, str], ref: str, metric: str, most: int) -> list[Row]:
     """Of the last `most` runs, those that have the metric or did not end well; oldest first."""
-    own = 'key, id, "commit", commit_time, time, run, status, dirty, repository'
+    own = 'key, id, "commit", commit_time, time, run, status, dirty, conditions, repository'
     query = f"""
         SELECT latest.*, value, unit, better, p25, p75 FROM ({_latest(own)}) AS latest
         LEFT JOIN metrics ON metrics.run = latest.key AND name = ?
@@ -67,10 +73,10 @@ def commits(store: Store, ref: str, most: int) -> list[str]:
 
 
 def recent(store: Store, most: int) -> list[tuple[Run, bool]]:
-    """The runs that began last, bare, each with whether it has curves."""
-    query = """SELECT *, EXISTS (SELECT 1 FROM curves WHERE curves.run = runs.key) AS has_curves
+    """The runs that began last, bare, each with whether it has curves besides the machine's."""
+    query = """SELECT *, EXISTS (SELECT 1 FROM curves WHERE curves.run = runs.key AND title NOT GLOB ?) AS has_curves
         FROM runs ORDER BY time DESC LIMIT ?"""
-    return [(rows.run_from(row), bool(row["has_curves"])) for row in store.execute(query, (most,))]
+    return [(rows.run_from(row), bool(row["has_curves"])) for row in store.execute(query, (f"{MACHINE}*", most))]
 
 
 def _latest(columns: str) -> str:

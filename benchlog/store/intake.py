@@ -37,24 +37,45 @@ def take_in(
     The family `own` is taken even while it runs, together with its `unsaved` journals, which no file holds. With
     `borrow` the files stay, for a store that will not last, and `own`, if given, is the only family taken.
     """
+    problems: list[str] = []
+    for family, paths in _families(folders, own).items():
+        if family == own:
+            _take(store, paths, config, unsaved or {}, problems, borrow)
+        elif not (borrow and own) and not any(map(is_locked, paths)):
+            _take(store, paths, config, None, problems, borrow)
+    return problems
+
+
+def take_family(
+    store: Store, folders: Iterable[Path], config: Config, family: str, unsaved: Mapping[str, bytes]
+) -> tuple[list[str], list[str]]:
+    """Take in the caller's own family alone. Returns the ids of its runs, and the problems."""
+    problems: list[str] = []
+    return _take(store, _families(folders, family)[family], config, unsaved, problems, borrow=False), problems
+
+
+def _families(folders: Iterable[Path], own: str) -> dict[str, list[Path]]:
     families: dict[str, list[Path]] = defaultdict(list, {own: []} if own else {})
     for path in sorted(path for folder in folders for path in folder.glob("*.journal")):
         families[family_of(path)].append(path)
-    problems: list[str] = []
-    for family, paths in families.items():
-        if family != own and ((borrow and own) or any(map(is_locked, paths))):
-            continue
-        with transaction(store):
-            sources = _read(store, paths, (unsaved or {}) if family == own else {}, problems)
-            # A journal that came without a file is from a write_events() of the live process that sent it.
-            status = family_status([(each.contents, each.is_locked or each.path is None) for each in sources])
-            if status == "running" and family != own:
-                continue
-            _store(store, sources, status or "interrupted", config)
-        finished = [source for source in sources if status != "running" and not source.is_locked]
-        for source in finished if not borrow else ():
+    return families
+
+
+def _take(
+    store: Store, paths: list[Path], config: Config, own: Mapping[str, bytes] | None, problems: list[str], borrow: bool
+) -> list[str]:
+    """`own` has the unsaved journals of the caller's own family, and is None for any other."""
+    with transaction(store):
+        sources = _read(store, paths, own or {}, problems)
+        # A journal that came without a file is from a write_events() of the live process that sent it.
+        status = family_status([(each.contents, each.is_locked or each.path is None) for each in sources])
+        if status == "running" and own is None:
+            return []
+        ids = _store(store, sources, status or "interrupted", config)
+    for source in sources:
+        if not borrow and status != "running" and not source.is_locked:
             problems += _retire(source)
-    return problems
+    return ids
 
 
 def family_of(path: Path) -> str:
@@ -114,7 +135,8 @@ def _is_alive(pid: int, host: str) -> bool:
     return host == os.uname().nodename
 
 
-def _store(store: Store, sources: list[_Source], status: Status, config: Config) -> None:
+def _store(store: Store, sources: list[_Source], status: Status, config: Config) -> list[str]:
+    ids = []
     has_ended = any(source.contents.of_kind("end") for source in sources)
     for recording in assembly.recordings([source.contents for source in sources], status):
         run = replace(recording.run, machine=config.machine(recording.run.machine))
@@ -124,6 +146,7 @@ def _store(store: Store, sources: list[_Source], status: Status, config: Config)
             run = replace(
                 known,
                 status=status if has_ended or known.status == "running" else known.status,
+                conditions=run.conditions or known.conditions,
                 knobs={**known.knobs, **run.knobs},
                 versions={**known.versions, **run.versions},
             )
@@ -132,12 +155,14 @@ def _store(store: Store, sources: list[_Source], status: Status, config: Config)
         elif not (recording.metrics or recording.curves or recording.attachments) and status in ("ok", "running"):
             continue
         key = writing.put_run(store, run)
+        ids.append(run.id)
         _store_metrics(store, key, recording.metrics, run, config)
         for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
             writing.put_curve(store, key, curve, replace=True)
         _store_attachments(store, key, recording.attachments)
     marks = [(source.name, source.contents.read_to) for source in sources]
     store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
+    return ids
 
 
 def _store_metrics(store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config) -> None:

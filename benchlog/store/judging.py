@@ -23,7 +23,26 @@ WARMUP_COST = ".warmup_cost"
 
 def check(store: Store, git: Git, config: Config, commit: str, selection: Selection, base: str = "") -> Check:
     """An empty `commit` stands for runs that have none; each benchmark's newest is then judged."""
-    runs, earlier = latest_work(history.runs_of(store, commit, selection))
+    return _check(store, git, config, commit, *latest_work(history.runs_of(store, commit, selection)), selection, base)
+
+
+def check_runs(store: Store, git: Git, config: Config, runs: list[Run]) -> Check:
+    """Only these runs of their commit. Its earlier ones join the baseline: a nightly suite may find no new one."""
+    commit, began = runs[-1].commit, min(run.time for run in runs)
+    earlier = [run for run in history.runs_of(store, commit) if run.time < began] if commit else []
+    return _check(store, git, config, commit, runs, earlier, Selection(), "")
+
+
+def _check(
+    store: Store,
+    git: Git,
+    config: Config,
+    commit: str,
+    runs: list[Run],
+    earlier: list[Run],
+    selection: Selection,
+    base: str,
+) -> Check:
     found = lineage.find_base(store, git, commit, runs, base, config.base)
     past, judged = found.past, {run.id for run in runs}
     present = points_of(runs)
@@ -110,13 +129,15 @@ def _with_lines(store: Store, runs: list[Run]) -> list[Run]:
 
 
 def _with_caveats(results: list[Result], runs: Sequence[Run]) -> list[Result]:
-    caveats = {
-        Key(run.benchmark, metric.name, run.device, run.machine): metric.caveat
-        for run in runs
-        for metric in run.metrics
-        if metric.caveat and metric.n > 1
-    }
-    return [each.noting(f"within the run: {caveats[each.key]}") if each.key in caveats else each for each in results]
+    notes: dict[Key, dict[str, str]] = {}
+    for run in runs:
+        for metric in run.metrics:
+            own = notes.setdefault(Key(run.benchmark, metric.name, run.device, run.machine), {})
+            if run.conditions:
+                own["machine"] = f"the machine was {run.conditions}"
+            if metric.caveat and metric.n > 1:
+                own["samples"] = f"within the run: {metric.caveat}"
+    return [replace(each, notes=(*each.notes, *notes.get(each.key, {}).values())) for each in results]
 
 
 def _absences(recent: list[set[Key]], present: dict[Key, list[Point]], runs: Sequence[Run]) -> dict[Key, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog.kernels import KernelTable
-from benchlog.model import Metric, Run
+from benchlog.model import MACHINE, Metric, Run
 from benchlog.store import reading, rows
 from benchlog.store.database import Store
 
@@ -33,7 +33,8 @@ def waiting(store: Store) -> Iterator[Parcel]:
     query = f"SELECT key FROM runs WHERE key IN (SELECT run FROM metrics WHERE {_WAITING}) ORDER BY time DESC"
     for key in [key for (key,) in store.execute(query)]:
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
-            run = rows.run_from(row, kernel_tables=reading.attached(store, key, KernelTable))
+            tables, telemetry = reading.attached(store, key, KernelTable), reading.curves(store, key, MACHINE)
+            run = rows.run_from(row, kernel_tables=tables, curves=telemetry)
             for each in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
                 yield Parcel(each["key"], run, rows.metric_from(each), each["sent"], each["revision"])
 

@@ -1,7 +1,7 @@
 """Finds runs in the store."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from sqlite3 import Row
 from typing import TypeVar
@@ -49,8 +49,15 @@ def find(
 
 
 def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:
-    row = store.execute("SELECT * FROM runs WHERE id = ?", (id,)).fetchone()
-    return whole_run(store, row, with_samples=with_samples)
+    (found,) = with_ids(store, [id], with_samples=with_samples)
+    return found
+
+
+def with_ids(store: Store, ids: Iterable[str], *, with_samples: bool = False) -> Iterator[Run]:
+    """Less those that have been pruned."""
+    for id in ids:
+        if row := store.execute("SELECT * FROM runs WHERE id = ?", (id,)).fetchone():
+            yield whole_run(store, row, with_samples=with_samples)
 
 
 def count(store: Store, selection: Selection) -> int:
@@ -76,10 +83,12 @@ def attached(store: Store, run: int, kind: type[T]) -> tuple[T, ...]:
     return tuple(typed(kind, json.loads(data)) for (data,) in store.execute(query, (run, kind.__name__)))
 
 
-def curves(store: Store, run: int) -> tuple[Curve, ...]:
+def curves(store: Store, run: int, start: str = "") -> tuple[Curve, ...]:
+    """Those whose title begins so."""
+    query = "SELECT * FROM curves WHERE run = ? AND title GLOB ? ORDER BY title, series"
     return tuple(
         Curve(row["title"], row["series"], samples.unpack("d", row["steps"]), samples.unpack("d", row["values"]))
-        for row in store.execute("SELECT * FROM curves WHERE run = ? ORDER BY title, series", (run,))
+        for row in store.execute(query, (run, f"{_literal(start)}*"))
     )
 
 

@@ -39,4 +39,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE journals (name TEXT PRIMARY KEY, taken_to INTEGER NOT NULL)",
         "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),
+    ("ALTER TABLE runs ADD COLUMN conditions TEXT NOT NULL DEFAULT ''",),
 )

@@ -21,6 +21,8 @@ title: Speed
 benchmarks:
   sort: {title: Sorting, group: Tools}
   gpt2: {title: GPT-2, group: Models}
+  zip: {matrix: {N: [1, 2]}, baseline: {N: 1}}
+deadlines: {Launch: 2999-01-01}
 """
 
 
@@ -42,6 +44,10 @@ def lines():
         yield line(n, 1.0, benchmark="sort", device="CPU", machine="box")
         yield line(n, 2.0, benchmark="sort", device="GPU", machine="box")
     yield line(120, 0.3, ref="fix/a b", id="branch", device="CPU", machine="box")
+    machine = [{"title": "Machine: use (%)", "series": "CPU", "steps": [0, 15], "values": [20, 90]}]
+    for n, step in ((1, 0.8), (2, 0.2)):
+        yield line(1, step, benchmark=f"zip[N={n}]", ref="zip", id=f"zip-{n}", conditions="busy", curves=machine)
+    yield line(2, 0.05, benchmark="zip[N=2]", ref="zip")
     source = (
         SourceLine(1, "def layer(x):"),
         SourceLine(2, f"    y = x @ w  # {HOSTILE}", ("matmul",), ("a",), 0.001),
@@ -195,6 +201,16 @@ def test_a_line_lights_up_its_kernels_and_a_kernel_its_lines(tab):
     page.locator("tr.lit button").press("Enter")
     page.reload()
     expect(page.locator(".line.lit .time")).to_have_text(["1 ms", "4 ms"])
+
+
+def test_scores_speed_ups_deadlines_and_the_machine(tab):
+    page = tab.go("scores", ref="zip")
+    assert plotted(drawn(page.locator(".panel:has(figure)")))[1] == pytest.approx([100, 200])
+    expect(page.locator(".speeds")).to_have_text("zip[N=2]4.00× 200 mszip[N=1]1.00× 800 ms")
+    expect(page.locator(".deadlines")).to_contain_text("days leftLaunch · 2999-01-01")
+    page = tab.go("run", id="zip-1")
+    expect(page.locator(".heading")).to_contain_text("the machine was busy")
+    assert plotted(drawn(page.locator(".panel", has_text="use (%)"))) == [[0, 15], [20, 90]]
 
 
 def test_names_stay_text_and_no_page_is_wider_than_a_phone(browser, root):

@@ -81,10 +81,12 @@ def test_run(team):
         assert column(shown[title], "value") == [0.99, 1, 1, 1, 1.01]
     assert [(row["commit"], row["run"], row["machine"]) for row in shown[AWKWARD]] == [(DIGITS, "111", "box-a")]
     times = {row["metric"]: row["value"] for row in shown["Times"]}
-    assert times == {"step_wall": 1, "step_kernel": 0.5, "load_weights_wall": 13}
+    assert times == {"step_wall": 1, "step_kernel": 0.5, "load_weights_wall": 13, "command_wall": 30}
     assert [(row["value"], row["unit"]) for row in shown["Other metrics"]] == [(10, "GFLOPS")]
     kernels = sorted((row["rank"], row["kernel"], row["calls"], row["GFLOPS"]) for row in shown["Slowest kernels"])
     assert kernels == [("01", "r_8", 2, pytest.approx(5)), ("02", "E_4", 1, 0)]
+    use = sorted((row["part"], row["seconds"], row["value"]) for row in shown["Machine: use (%)"])
+    assert use == [("CPU", 0, 20), ("CPU", 15, 90), ("NVIDIA 0", 0, 0), ("NVIDIA 0", 15, 99)]
     assert column(shown["Knobs and versions"], "knobs") == ['{"BEAM": "2"}']
     assert opened(team, "run", benchmark="local")[0]["id"] == "5-CPU-laptop-2"
 

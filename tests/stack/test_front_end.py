@@ -145,6 +145,7 @@ def test_benchmark_and_run_have_the_right_units(page, team):
         ("r_8", "400 ms"),
         ("E_4", "100 ms"),
     ]
+    assert [[row["seconds"] for row in rows(frame)] for frame in shown["Machine: use (%)"]] == [["0 s", "15 s"]] * 2
     assert rows(shown[AWKWARD][0])[0]["commit"] == DIGITS[:10]
 
 

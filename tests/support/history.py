@@ -6,7 +6,7 @@ from benchlog.influx import settings
 from benchlog.influx.patience import Patience
 from benchlog.influx.push import push
 from benchlog.kernels import Kernel, KernelTable
-from benchlog.model import Metric, Run
+from benchlog.model import MACHINE, Curve, Metric, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 
@@ -42,6 +42,10 @@ def run(benchmark, device, machine, n, step, **fields):
         Kernel("b", "r_8", "compute", 6, step * 1.2, 6e9, 0),
     )
     known["kernel_tables"] = (KernelTable("step", 3, kernels),)
+    if benchmark == AWKWARD:
+        metrics += (Metric("command_wall", 30.0),) * (n == 11)
+        use = {"CPU": [20, 90], "NVIDIA 0": [0, 99]}
+        known["curves"] = tuple(Curve(f"{MACHINE}use (%)", part, [0, 15], values) for part, values in use.items())
     return Run(benchmark=benchmark, device=device, machine=machine, metrics=metrics, **known | fields)
 
 

@@ -17,6 +17,9 @@ class StandIn(ThreadingHTTPServer):
         self.calls = []
         self.fault = lambda method, path: None
 
+    def parse(self, headers, content):
+        return json.loads(content or "null")
+
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
@@ -29,7 +32,7 @@ class StandIn(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def handle_any(self):
         url = urlsplit(self.path)
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        body = self.server.parse(self.headers, self.rfile.read(int(self.headers.get("Content-Length", 0))))
         self.server.calls.append((self.command, url.path))
         status, answer, *headers = self.server.fault(self.command, url.path) or self.server.route(
             self.command, url.path, parse_qs(url.query), self.headers, body

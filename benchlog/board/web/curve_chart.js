@@ -11,7 +11,7 @@ const DASHES = ["solid", "dash", "dot", "dashdot"];
 /** A line is `{ name, track }`, and a track is the server's `{ x, y, levels }`. */
 export function curveFigure(
   lines,
-  { unit = "", isLog = false, smoothing = 0, warmup = 0, level = null, along = "step" },
+  { unit = "", isLog = false, smoothing = 0, warmup = 0, level = null, along = "step", fromZero = false },
 ) {
   const drawn = lines.map((line, index) => ({ ...line, index, style: lineStyle(index), y: line.track.y.map(Number) }));
   const largest = drawn.reduce(
@@ -50,7 +50,7 @@ export function curveFigure(
     traces,
     layout: {
       xaxis: { nticks: 7 },
-      yaxis: axis,
+      yaxis: { ...axis, rangemode: fromZero ? "tozero" : "normal" },
       yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
       shapes: warmup ? [{ ...shade, fillcolor: colour("shade"), line: { width: 0 } }] : [],
     },

@@ -5,37 +5,64 @@ import { el } from "./dom.js";
 import { panel, slider, toggle } from "./parts.js";
 import { Plot } from "./plot.js";
 
+const MACHINE = "Machine: ";
+
+export function isTelemetry(curve) {
+  return curve.title.startsWith(MACHINE);
+}
+
 /** `runs()` gives the runs as they are now. Call `update` when they have grown. */
 export function curveBoard(runs) {
-  const plots = new Map();
-  const redraw = () => {
-    for (const { plot } of plots.values()) plot.update();
-  };
-  const smoothing = slider("Smoothing", "smooth", { min: 0, max: 0.99, step: 0.01, usual: 0 }, redraw);
-  const log = toggle("Log axis", "log", redraw);
-  const grid = el("div.grid.wide");
-  const element = el("section", el("div.controls", el("h2", "Curves"), smoothing.element, log.element), grid);
-
-  function linesOf(title) {
+  const smoothing = slider("Smoothing", "smooth", { min: 0, max: 0.99, step: 0.01, usual: 0 }, () => board.update());
+  const log = toggle("Log axis", "log", () => board.update());
+  const lines = () => {
     const all = runs();
     const prefix = (run) => (all.length > 1 ? `${run.benchmark} ${run.run || run.id.slice(0, 8)}: ` : "");
+    const own = (run) => run.curves.filter((curve) => !isTelemetry(curve));
     return all.flatMap((run) =>
-      run.curves.filter((curve) => curve.title === title).map((track) => ({ name: prefix(run) + track.series, track })),
+      own(run).map((track) => ({ title: track.title, name: prefix(run) + track.series, track })),
     );
-  }
+  };
+  const top = el("div.controls", el("h2", "Curves"), smoothing.element, log.element);
+  const board = chartsByTitle(top, el("div.grid.wide"), lines, () => ({
+    isLog: log.value(),
+    smoothing: smoothing.value(),
+  }));
+  return board;
+}
+
+export function machineBoard(run) {
+  const line = (track) => ({ title: track.title.slice(MACHINE.length), name: track.series, track });
+  const top = el("div.controls", el("h2", "Machine"), el("span.quiet", "By seconds since the run began."));
+  return chartsByTitle(
+    top,
+    el("div.grid"),
+    () => run.curves.filter(isTelemetry).map(line),
+    () => ({ along: "second", fromZero: true }),
+  );
+}
+
+function chartsByTitle(top, grid, lines, options) {
+  const plots = new Map();
+  const element = el("section", top, grid);
 
   function update() {
-    const titles = new Set(runs().flatMap((run) => run.curves.map((curve) => curve.title)));
+    const titles = new Set(lines().map((line) => line.title));
     for (const title of titles) {
       if (plots.has(title)) continue;
       const plot = new Plot(title, () =>
-        curveFigure(linesOf(title), { isLog: log.value(), smoothing: smoothing.value() }),
+        curveFigure(
+          lines().filter((line) => line.title === title),
+          options(),
+        ),
       );
       plots.set(title, { plot, card: grid.appendChild(panel(null, el("h3", title), plot.element)) });
     }
-    for (const [title, { card }] of plots) card.hidden = !titles.has(title);
+    for (const [title, { plot, card }] of plots) {
+      card.hidden = !titles.has(title);
+      plot.update();
+    }
     element.hidden = !titles.size;
-    redraw();
   }
 
   update();

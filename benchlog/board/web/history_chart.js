@@ -98,7 +98,7 @@ function changeLabel(mark, first, end) {
   };
 }
 
-function commitTicks(slots, first) {
+export function commitTicks(slots, first) {
   const places = [0.08, 0.5, 0.92].map((share) => Math.round(first + share * (slots.length - 1 - first)));
   const tickvals = [...new Set(places)];
   const day = (slot) => when(slots[slot].commit_time).slice(0, 10);
@@ -122,6 +122,7 @@ function hover(chart, line, point) {
       ["middle half", hasSpread && `${amount(point.p25, chart.unit)} to ${amount(point.p75, chart.unit)}`],
       ["new level", change && el("a", { href: changeLink(change) }, `${percent(change.change)}: why?`)],
     ]),
+    point.conditions && el("p", badge("disturbed", `(${point.conditions})`)),
     el("p.quiet", `${line.device} · ${short(line.machine)}`, el("br"), when(point.time)),
   ];
 }

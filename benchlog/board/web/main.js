@@ -9,6 +9,7 @@ import { inspectorPage } from "./page_inspector.js";
 import { overviewPage } from "./page_overview.js";
 import { runPage } from "./page_run.js";
 import { runsPage } from "./page_runs.js";
+import { scoresPage } from "./page_scores.js";
 import { emptyState, heading } from "./parts.js";
 import { dropDetachedPlots, plotly } from "./plot.js";
 import { startTheme } from "./theme.js";
@@ -18,6 +19,7 @@ const PAGES = new Map([
   ["benchmark", benchmarkPage],
   ["run", runPage],
   ["runs", runsPage],
+  ["scores", scoresPage],
   ["compare", comparePage],
   ["inspector", inspectorPage],
 ]);

@@ -2,6 +2,7 @@
 
 import { link, remember, setting } from "./address.js";
 import { load, site } from "./data.js";
+import { deadlines } from "./deadlines.js";
 import { el, fill, joined } from "./dom.js";
 import { amount, counted } from "./format.js";
 import { historyFigure, isOk } from "./history_chart.js";
@@ -55,6 +56,7 @@ export async function overviewPage(visit) {
   return [
     heading("Overview", joined([ref, ...about])),
     check && verdicts(check, ref),
+    deadlines(visit.board),
     live,
     el("div.controls", control("Filter", filter), refPicker(visit.board.refs, ref), last.element),
     sections,

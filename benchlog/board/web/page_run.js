@@ -2,7 +2,7 @@
 
 import { link, remember, setting } from "./address.js";
 import { curveFigure } from "./curve_chart.js";
-import { curveBoard } from "./curves.js";
+import { curveBoard, isTelemetry, machineBoard } from "./curves.js";
 import { load } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { catchUp } from "./follow.js";
@@ -16,6 +16,7 @@ export async function runPage(visit) {
   const run = await load("run", setting("id") ?? "");
   const metrics = el("div", metricTable(run));
   const [samples, curves] = [sampleCharts(run), curveBoard(() => [run])];
+  const machine = machineBoard(run);
   visit.redrawsOnNewData = run.status === "running" && !run.edition;
   visit.every(500, async () => {
     const news = await catchUp(run);
@@ -24,12 +25,14 @@ export async function runPage(visit) {
     fill(metrics, metricTable(run));
     samples.update();
     curves.update();
+    machine.update();
   });
   return [
     heading(run.title, identity(run), joined(neighbours(run))),
     metrics,
     curves.element,
     samples.element,
+    machine.element,
     run.kernel_tables.map(kernels),
     el("div.grid", settings("Knobs", run.knobs), settings("Versions", run.versions)),
   ];
@@ -41,6 +44,7 @@ function identity(run) {
   return [
     badge(run.status),
     " ",
+    run.conditions && [badge("disturbed", `(the machine was ${run.conditions})`), " "],
     joined([run.ref, commitLink(run), run.dirty && "with uncommitted changes", number, where, when(run.time)]),
   ];
 }
@@ -50,7 +54,7 @@ function neighbours(run) {
   return [
     !run.edition && to("benchmark", { name: run.benchmark, ref: run.ref }, "History"),
     run.previous && to("compare", { before: run.previous, after: run.id }, "Compare with the run before"),
-    run.curves.length > 0 && to("runs", { show: run.id }, "Overlay its curves"),
+    !run.curves.every(isTelemetry) && to("runs", { show: run.id }, "Overlay its curves"),
     ...run.inspections.map(({ name }) => to("inspector", { id: run.id, name }, `Inspect ${name}`)),
   ];
 }

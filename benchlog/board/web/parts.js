@@ -12,6 +12,7 @@ const BADGES = {
   missing: ["worse", "?"],
   failed: ["worse", "✕"],
   interrupted: ["warning", "■"],
+  disturbed: ["warning", "!"],
   running: ["better", "●"],
   ok: ["", "✓"],
 };

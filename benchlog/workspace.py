@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog import config
-from benchlog.cli.output import say
 from benchlog.errors import BenchlogError
 from benchlog.record import folders
 from benchlog.record.git import git
+from benchlog.record.problems import tell
 from benchlog.store.database import Store, copy_into, open_store
 from benchlog.store.intake import take_in
 
@@ -20,11 +20,15 @@ class Workspace:
     root: Path
     folder: Path
     config: config.Config
+    config_path: Path
 
     @classmethod
-    def find(cls) -> "Workspace":
+    def find(cls, config_file: str = "") -> "Workspace":
         root = folders.repository_root()
-        return cls(Path(root), Path(folders.store_folder(os.environ, root)), config.load(Path(root), os.environ))
+        chosen = config_file or os.environ.get("BENCHLOG_CONFIG", "")
+        settings = config.load(Path(root), {"BENCHLOG_CONFIG": chosen})
+        path = Path(os.path.abspath(chosen or os.path.join(root, config.FILE_NAME)))
+        return cls(Path(root), Path(folders.store_folder(os.environ, root)), settings, path)
 
     def git(self, *arguments: str) -> str:
         return git(str(self.root), *arguments)
@@ -62,4 +66,4 @@ class Workspace:
 
     def _take_in(self, store: Store, borrow: bool) -> None:
         for problem in take_in(store, self.journal_folders(), self.config, borrow=borrow):
-            say(problem)
+            tell(problem)

@@ -1,0 +1,67 @@
+"""One figure for a suite's speed over time, and each variant's speed against its baseline."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from benchlog.analysis.series import Point, by_commit
+
+START = 100.0
+_PATIENCE = 5  # Commits for which a silent series still weighs in, at its last value.
+
+
+@dataclass(frozen=True)
+class Score:
+    commit: str
+    commit_time: float
+    score: float
+    series: int
+
+
+def scores(all_series: Iterable[Sequence[Point]]) -> list[Score]:
+    """A chained geometric mean, in which higher is faster.
+
+    At each commit it moves by the mean of how each series has moved since its own last value. So one that joins, fails
+    or leaves moves nothing, and one that comes back brings only its own change.
+    """
+    speeds: dict[str, dict[int, float]] = {}
+    firsts: dict[str, Point] = {}
+    for number, points in enumerate(all_series):
+        for group in by_commit(point for point in points if point.value > 0 and point.unit == points[-1].unit):
+            name, sign = group[0].commit or group[0].run_id, -1 if group[0].better == "lower" else 1
+            speeds.setdefault(name, {})[number] = sign * math.log(median(point.value for point in group))
+            firsts[name] = min(firsts.get(name, group[0]), group[0], key=lambda point: point.time)
+    found, level = [], 0.0
+    last: dict[int, tuple[int, float]] = {}
+    for place, name in enumerate(sorted(firsts, key=lambda name: (firsts[name].commit_time, firsts[name].time))):
+        now = speeds[name]
+        weighing = sum(number in now or place - seen <= _PATIENCE for number, (seen, _) in last.items())
+        level += sum(speed - last[number][1] for number, speed in now.items() if number in last) / max(weighing, 1)
+        last |= {number: (place, speed) for number, speed in now.items()}
+        first = firsts[name]
+        found.append(Score(first.commit, first.commit_time, START * math.exp(min(level, 100)), len(now)))
+    return found
+
+
+@dataclass(frozen=True)
+class SpeedUp:
+    variant: str
+    baseline: str
+    metric: str
+    machine: str
+    commit: str
+    value: float
+    unit: str
+    factor: float
+    """Above 1 is better than the baseline."""
+
+
+def speed_up(variant: Sequence[Point], baseline: Sequence[Point]) -> tuple[Point, float, float] | None:
+    """At the last commit that both ran at: a point of the variant, its value, and by what factor it is better."""
+    bases = {group[0].commit: median(point.value for point in group) for group in by_commit(baseline)}
+    for group in reversed(by_commit(variant)):
+        value, base = median(point.value for point in group), bases.get(group[0].commit, 0)
+        if min(value, base) > 0:
+            return group[-1], value, base / value if group[0].better == "lower" else value / base
+    return None

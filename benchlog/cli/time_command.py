@@ -1,0 +1,51 @@
+"""`benchlog time`: the wall time, CPU time and peak memory of any command."""
+
+import os
+import sys
+from argparse import REMAINDER, ArgumentParser, Namespace
+
+from benchlog.cli import options, remote
+from benchlog.cli.output import print_json, say
+from benchlog.errors import BenchlogError
+from benchlog.report import jsonl
+from benchlog.report.runs import describe
+from benchlog.store import reading
+from benchlog.suite.timing import time_command
+from benchlog.workspace import Workspace
+
+_LONGEST_NAME = 100
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--name", type=options.name, default="", help="the benchmark (BENCHMARK_LOG, else the command)")
+    parser.add_argument(
+        "--warmup", type=options.whole_number, default=0, metavar="N", help="executions that do not count"
+    )
+    parser.add_argument("--repeats", type=options.whole_number, default=1, metavar="N", help="executions that do (1)")
+    options.add_json(parser)
+    parser.add_argument("words", nargs=REMAINDER, metavar="-- COMMAND")
+
+
+def run(arguments: Namespace) -> int:
+    command = arguments.words[arguments.words[:1] == ["--"] :]
+    if not command or not arguments.repeats:
+        raise BenchlogError('there is nothing to time; write it like "benchlog time --repeats 3 -- pytest -q".')
+    usual = os.environ.get("BENCHMARK_LOG", "").strip() or " ".join([os.path.basename(command[0]), *command[1:]])
+    name, workspace = arguments.name or options.name(usual[:_LONGEST_NAME]), Workspace.find()
+    output = sys.stderr.fileno() if arguments.json else None
+    ending, id = time_command(workspace, name, command, arguments.warmup, arguments.repeats, output)
+    if ending.cpu is None:
+        say(f"{command[0]}: {ending.note}.")
+    if id is None:
+        return ending.status
+    try:
+        with workspace.writing() as store:
+            found = reading.by_id(store, id)
+            if arguments.json:
+                print_json(list(jsonl.lines(found)))
+            elif found.metrics:
+                print(describe(found), file=sys.stderr)
+            remote.deliver(store)
+    except BenchlogError as error:
+        say(str(error))
+    return ending.status

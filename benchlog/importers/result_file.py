@@ -1,0 +1,41 @@
+"""Reads the file of results that a suite's command writes."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchlog import units
+from benchlog.importers import fields, patterns
+from benchlog.importers.patterns import Sample
+from benchlog.importers.source import open_source
+
+_WITH_UNIT = re.compile(rf"\s*{patterns.NUMBER}\s*(\S.*?)?\s*")
+_SHAPE = 'write JSON such as {"step_wall": "12.5 ms", "tokens": [39.8, 40.1]}'
+
+
+def samples(path: Path) -> Iterator[Sample]:
+    with open_source(str(path)) as source:
+        for line, document in source.json_documents():
+            try:
+                yield from _samples(document)
+            except ValueError as error:
+                raise source.error(str(error), line) from None
+
+
+def _samples(document: object) -> Iterator[Sample]:
+    if not isinstance(document, dict):
+        raise ValueError(_SHAPE)
+    for name, given in document.items():
+        about = given if isinstance(given, dict) else {"value": given}
+        values = about.get("samples", about.get("value"))
+        usual = fields.text(about.get("unit", "s" if name.endswith(("_wall", "_kernel")) else ""))
+        for value in values if isinstance(values, list) else [values]:
+            found = _WITH_UNIT.fullmatch(fields.text(value) if isinstance(value, str) else "")
+            unit = units.unit((found and found[2]) or usual)
+            try:
+                number = fields.number(unit.of(patterns.number(found[1]) if found else fields.number(value)))
+            except ValueError:
+                raise ValueError(f'"{name}" is not a finite number; {_SHAPE}') from None
+            if (better := about.get("better", unit.better)) not in ("lower", "higher"):
+                raise ValueError(f'"better" of "{name}" is wrong; write lower or higher')
+            yield Sample(fields.text(name), number, unit.name, better)

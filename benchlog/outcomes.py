@@ -1,0 +1,80 @@
+"""What happened in one run of the suite, apart from its results, which are ordinary runs."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+State = Literal["ok", "failed", "timed out", "interrupted", "kept", "skipped", "inactive", "not run"]
+FAILURES = ("failed", "timed out", "interrupted")
+
+
+@dataclass
+class Stage:
+    """One stage of a benchmark, or one step after the suite."""
+
+    name: str
+    state: State
+    seconds: float = 0.0
+    note: str = ""
+    log: str = ""
+    """Its path within the suite run's folder."""
+    values: dict[str, str] = field(default_factory=dict)
+    """What a step adds to the report, by title."""
+
+
+@dataclass
+class Outcome:
+    """Of one benchmark or variant."""
+
+    benchmark: str
+    state: State = "not run"
+    stages: list[Stage] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)
+    """Their ids."""
+    repeats: int = 0
+    """How many ended well."""
+    summary: str = ""
+    images: list[str] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return sum(stage.seconds for stage in self.stages)
+
+    @property
+    def fault(self) -> Stage | None:
+        """The last stage that went wrong."""
+        return next((stage for stage in reversed(self.stages) if stage.state in FAILURES), None)
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A series that is off its level, until it is back."""
+
+    benchmark: str
+    metric: str
+    device: str
+    machine: str
+    kind: Literal["regressed", "High SD"]
+    commit: str
+    baseline: float
+    value: float
+    unit: str
+    why: str = ""
+
+
+@dataclass
+class SuiteRun:
+    id: str
+    time: float
+    commit: str
+    edits: str
+    seed: int | None
+    """Of the order, if that was shuffled."""
+    outcomes: list[Outcome]
+    steps: list[Stage] = field(default_factory=list)
+    earlier_alerts: list[Alert] = field(default_factory=list)
+    """Those that were open when it began."""
+    is_finished: bool = False
+
+    @property
+    def has_failures(self) -> bool:
+        return any(each.state in FAILURES for each in self.outcomes) or any(s.state in FAILURES for s in self.steps)

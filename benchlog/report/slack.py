@@ -1,0 +1,94 @@
+"""Sends a suite's report to Slack: by a webhook, or by a bot token, which can add the charts."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.client import HTTPException
+from typing import Any
+
+from slack_sdk import WebClient, WebhookClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.http_retry import RetryHandler
+from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
+
+from benchlog.errors import BenchlogError
+from benchlog.report import slack_blocks
+from benchlog.report.suite import Report
+
+MOST_IMAGES = 30
+_IMAGES_AT_ONCE = 10
+_LARGEST_IMAGE = 10 << 20
+_LONGEST_WAIT = 60
+_TOKEN_CURE = "check BENCHLOG_SLACK_TOKEN"
+_CURES = {
+    "channel_not_found": "check slack_channel in benchlog.yaml",
+    "not_in_channel": "invite the bot to the channel",
+    "missing_scope": "give the bot chat:write and files:write",
+    **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "account_inactive"), _TOKEN_CURE),
+}
+
+
+class _PatientWithinReason(RateLimitErrorRetryHandler):
+    def _can_retry(self, *, response: Any = None, **rest: Any) -> bool:
+        if not super()._can_retry(response=response, **rest):
+            return False
+        waits = [value[0] for name, value in response.headers.items() if name.lower() == "retry-after"]
+        return all(wait.isdecimal() and int(wait) <= _LONGEST_WAIT for wait in waits)
+
+
+class Slack:
+    def __init__(self, env: Mapping[str, str], channel: str) -> None:
+        token, webhook = (env.get(name, "").strip() for name in ("BENCHLOG_SLACK_TOKEN", "BENCHLOG_SLACK_WEBHOOK"))
+        if not (token and channel) and not webhook:
+            cure = "set BENCHLOG_SLACK_WEBHOOK, or BENCHLOG_SLACK_TOKEN with slack_channel under suite in benchlog.yaml"
+            raise BenchlogError(f"there is no way to reach Slack; {cure}.")
+        # The library's own log lines can hold the webhook's address, which is a secret.
+        (quiet := logging.Logger("benchlog.slack")).addHandler(logging.NullHandler())
+        retries: list[RetryHandler] = [_PatientWithinReason(max_retry_count=3)]
+        api = env.get("BENCHLOG_SLACK_API") or WebClient.BASE_URL
+        self._bot = WebClient(token, api, retry_handlers=retries, logger=quiet) if token and channel else None
+        self._webhook = WebhookClient(webhook, retry_handlers=retries, logger=quiet)
+        self._channel, self._thread = channel, None
+
+    def post(self, report: Report) -> None:
+        """With a bot, what does not fit the first message goes into its thread."""
+        for message in slack_blocks.messages(report):
+            with _explained("the report", _TOKEN_CURE if self._bot else "check BENCHLOG_SLACK_WEBHOOK") as refuse:
+                if self._bot:
+                    posted = self._bot.chat_postMessage(channel=self._channel, thread_ts=self._thread, **message)
+                    self._channel, self._thread = posted["channel"], self._thread or posted["ts"]
+                elif (answer := self._webhook.send(**message)).status_code != 200 or answer.body.strip() != "ok":
+                    refuse(answer.status_code, answer.body)
+
+    def add_images(self, report: Report) -> None:
+        """After `post`. Those of benchmarks that regressed come first."""
+        entries = sorted(report.entries, key=lambda entry: not any(result.fails for result in entry.results))
+        paths = [(entry.title, report.folder / name) for entry in entries for name in entry.outcome.images]
+        files = [
+            {"file": str(path), "filename": "chart.png", "title": slack_blocks.text(title, 200)}
+            for title, path in paths
+            if path.is_file() and 0 < path.stat().st_size <= _LARGEST_IMAGE
+        ][:MOST_IMAGES]
+        for at in range(0, len(files), _IMAGES_AT_ONCE):
+            with _explained("the charts", _TOKEN_CURE):
+                if self._bot:
+                    some = files[at : at + _IMAGES_AT_ONCE]
+                    self._bot.files_upload_v2(file_uploads=some, channel=self._channel, thread_ts=self._thread)
+
+
+@contextmanager
+def _explained(what: str, usual_cure: str) -> Iterator[Any]:
+    """No exception's own text is shown, since it can quote the token or the webhook's address."""
+
+    def refuse(status: int, reason: object) -> None:
+        word = reason if isinstance(reason, str) and reason.isidentifier() and len(reason) < 60 else f"status {status}"
+        cure = "wait a while" if status == 429 or status >= 500 else _CURES.get(word, usual_cure)
+        raise BenchlogError(f'Slack refused {what} ({word}); {cure}, and run "benchlog report --slack".') from None
+
+    try:
+        yield refuse
+    except SlackApiError as error:
+        refuse(getattr(error.response, "status_code", 0), error.response.get("error"))
+    except (SlackClientError, OSError, HTTPException, ValueError) as error:
+        cause = getattr(getattr(error, "reason", error), "strerror", None) or type(error).__name__
+        raise BenchlogError(f"could not send {what} to Slack ({cause}); check the network, and {usual_cure}.") from None

@@ -1,0 +1,202 @@
+"""Puts a suite run's report into words, once, for the terminal, Markdown and Slack."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from benchlog.analysis.alerts import Alerts
+from benchlog.analysis.results import Result
+from benchlog.analysis.score import Score, SpeedUp
+from benchlog.analysis.verdict import relative
+from benchlog.model import short
+from benchlog.outcomes import FAILURES, Alert, Outcome, Stage, SuiteRun
+from benchlog.report import markdown, verdicts
+from benchlog.report.figures import amount, percent, when
+from benchlog.report.table import plain
+
+_MOST_RESULTS = 8  # Of one benchmark.
+_STATES = {"ok": "succeeded", "timed out": "failed", "interrupted": "interrupted"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    outcome: Outcome
+    title: str
+    owners: Sequence[str]
+    results: Sequence[Result]
+    """The main metric's first."""
+
+
+@dataclass(frozen=True)
+class Report:
+    suite: SuiteRun
+    title: str
+    folder: Path
+    entries: Sequence[Entry]
+    alerts: Alerts
+    scores: Sequence[Score]
+    """Up to this commit's."""
+    speed_ups: Sequence[SpeedUp]
+
+    @property
+    def is_fine(self) -> bool:
+        return not self.suite.has_failures and not any(each.fails for entry in self.entries for each in entry.results)
+
+
+@dataclass(frozen=True)
+class Item:
+    """All of it may be users' text."""
+
+    name: str
+    words: str = ""
+    details: Sequence[str] = ()
+    pings: Sequence[str] = ()
+
+
+def headline(report: Report) -> str:
+    states = Counter(_STATES.get(each.outcome.state, each.outcome.state) for each in report.entries)
+    counts = [f"{count:,} {state}" for state, count in sorted(states.items(), key=lambda each: each[0] != "succeeded")]
+    new = len(report.alerts.new)
+    return f"{report.title}: {', '.join(counts + [f'{new:,} new alert' + 's' * (new > 1)] * bool(new))}"
+
+
+def subject(report: Report) -> str:
+    suite, parts = report.suite, []
+    if suite.commit:
+        parts.append(short(suite.commit) + " with uncommitted changes" * bool(suite.edits))
+    parts += [when(suite.time), _time(sum(each.seconds for each in suite.outcomes))]
+    parts += [f"shuffled with --seed {suite.seed}"] * (suite.seed is not None)
+    parts += ['unfinished: "benchlog run --resume" goes on'] * (not suite.is_finished)
+    return ", ".join(parts)
+
+
+def sections(report: Report) -> list[tuple[str, list[Item]]]:
+    """What needs a person comes first. Empty ones are left out."""
+
+    def having(*states: str) -> list[Entry]:
+        return [entry for entry in report.entries if entry.outcome.state in states]
+
+    def alerted(found: Sequence[Alert], pings: bool) -> list[Item]:
+        owners = {result.key.benchmark: entry.owners for entry in report.entries for result in entry.results}
+        return [_alert(each, owners.get(each.benchmark, ()) if pings else ()) for each in found]
+
+    def faults(name: str) -> list[Item]:
+        stages = ((entry, stage) for entry in having("ok") for stage in entry.outcome.stages if stage.name == name)
+        return [Item(entry.title, _fault(report, stage)) for entry, stage in stages if stage.state in FAILURES]
+
+    found = {
+        "Failed": [_failed(report, entry) for entry in having(*FAILURES)],
+        "New alerts": alerted(report.alerts.new, pings=True),
+        "Resolved": alerted(report.alerts.resolved, pings=False),
+        "Succeeded": list(map(_succeeded, having("ok"))),
+        "Score": _score(report.scores),
+        "Speed-ups": [_speed_up(each) for each in report.speed_ups if each.variant != each.baseline],
+        "Still open": [Item(f"{each.benchmark} {each.metric}", _since(each)) for each in report.alerts.still],
+        "Could not be summed up": faults("summary"),
+        "Could not be charted": faults("visualization"),
+        "Inactive": [Item(entry.title) for entry in having("inactive")],
+        "Not run": [Item(entry.title) for entry in having("not run")],
+        "After the run": [_step(report, step) for step in report.suite.steps],
+    }
+    return [(title, items) for title, items in found.items() if items]
+
+
+def _failed(report: Report, entry: Entry) -> Item:
+    fault = entry.outcome.fault
+    words = _fault(report, fault) if fault else "the runner was killed"
+    return Item(entry.title, f"{_time(entry.outcome.seconds)}; {words}", pings=entry.owners)
+
+
+def _fault(report: Report, stage: Stage) -> str:
+    words = f"{stage.name} {stage.state}{stage.note and f' ({stage.note})'}"
+    return f"{words}; see {report.folder / stage.log}" if stage.log else words
+
+
+def _succeeded(entry: Entry) -> Item:
+    notes = dict.fromkeys(stage.note for stage in entry.outcome.stages if stage.state == "ok" and stage.note)
+    details = entry.outcome.summary.splitlines() or list(_results(entry.results))
+    return Item(entry.title, "; ".join([_time(entry.outcome.seconds), *notes]), details)
+
+
+def _results(results: Sequence[Result]) -> Iterator[str]:
+    shown = [each for place, each in enumerate(results) if place < _MOST_RESULTS or each.fails]
+    for result in shown:
+        verdict, _, metric, _, value, _, change, _, note = verdicts.cells(result)
+        judged = " ".join(filter(None, [change, verdict])) if verdict != "new" else ""
+        remarks = "; ".join(filter(None, [judged, note]))
+        yield f"{metric} {value}{remarks and f' ({remarks})'}"
+    if len(results) > len(shown):
+        yield f"and {len(results) - len(shown):,} more"
+
+
+def _alert(alert: Alert, owners: Sequence[str]) -> Item:
+    move = f"{amount(alert.baseline, alert.unit)} to {amount(alert.value, alert.unit)}"
+    words = f"{_since(alert)}, {move}"
+    return Item(f"{alert.benchmark} {alert.metric}", words, [alert.why] * bool(alert.why), owners)
+
+
+def _since(alert: Alert) -> str:
+    return (
+        f"{alert.kind} {percent(relative(alert.value, alert.baseline))}{alert.commit and f' at {short(alert.commit)}'}"
+    )
+
+
+def _score(scores: Sequence[Score]) -> list[Item]:
+    move = f"{percent(scores[-1].score / scores[-2].score - 1)} since the commit before; " if len(scores) > 1 else ""
+    return [Item(f"{last.score:.1f}", f"{move}it began at 100, and higher is faster") for last in scores[-1:]]
+
+
+def _speed_up(found: SpeedUp) -> Item:
+    return Item(found.variant, f"{found.factor:.2f}× as fast as {found.baseline}, by {found.metric}")
+
+
+def _step(report: Report, step: Stage) -> Item:
+    words = "; ".join(filter(None, [f"{step.state}, {_time(step.seconds)}", step.note]))
+    words += f"; see {report.folder / step.log}" * (step.state in FAILURES and bool(step.log))
+    return Item(step.name, words, [f"{title}: {value}" if value else title for title, value in step.values.items()])
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
+
+
+def for_terminal(report: Report) -> str:
+    lines = [headline(report), subject(report)]
+    for title, items in sections(report):
+        lines += ["", title]
+        for item in items:
+            owners = f" (owners: {', '.join(item.pings)})" if item.pings else ""
+            lines += [
+                f"  {item.name}{item.words and ': '}{item.words}{owners}",
+                *(f"      {each}" for each in item.details),
+            ]
+    return "\n".join(map(plain, lines))
+
+
+def as_markdown(report: Report) -> str:
+    lines = [f"### {markdown.text(headline(report))}", "", markdown.text(subject(report))]
+    for title, items in sections(report):
+        lines += ["", f"#### {title}", ""]
+        for item in items:
+            lines.append(f"- {markdown.code(item.name)} {markdown.text(item.words)}".rstrip())
+            lines += [f"  - \u200b{markdown.text(each.strip())}" for each in item.details if each.strip()]
+    return "\n".join(lines)
+
+
+def as_json(report: Report) -> dict[str, Any]:
+    benchmarks = [
+        asdict(entry.outcome)
+        | {"seconds": entry.outcome.seconds, "results": list(map(verdicts.result_json, entry.results))}
+        for entry in report.entries
+    ]
+    return {
+        **{name: getattr(report.suite, name) for name in ("id", "commit", "seed", "is_finished")},
+        "folder": str(report.folder),
+        "benchmarks": benchmarks,
+        "alerts": asdict(report.alerts),
+        "score": report.scores[-1].score if report.scores else None,
+        "speed_ups": list(map(asdict, report.speed_ups)),
+        "steps": list(map(asdict, report.suite.steps)),
+    }

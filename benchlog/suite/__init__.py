@@ -1,0 +1,1 @@
+"""Runs commands and suites of them, watches the machine meanwhile, and sums up what happened."""

@@ -1,0 +1,153 @@
+"""Runs the stages of benchmarks in one checkout."""
+
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from benchlog.errors import BenchlogError
+from benchlog.importers.patterns import Matcher
+from benchlog.outcomes import Outcome, Stage
+from benchlog.record import family
+from benchlog.suite import results, setups
+from benchlog.suite.logs import Log
+from benchlog.suite.plan import Variant
+from benchlog.suite.process import Ending, Interruption, execute
+from benchlog.suite.recording import MOST_SAMPLES, Recording
+from benchlog.workspace import Workspace
+
+_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", family.VARIABLE)
+_LONGEST_REMARK = 200
+
+
+def shell(command: str) -> list[str]:
+    """Any command that fails, inside a pipeline too, fails the whole."""
+    return ["bash", "-e", "-o", "pipefail", "-c", command]
+
+
+class Bench:
+    """`root` is the checkout, `kept` the folder for logs and output, and `env` what the checkout changes in ours."""
+
+    def __init__(
+        self, workspace: Workspace, root: Path, kept: Path, interruption: Interruption, env: Mapping[str, str]
+    ) -> None:
+        self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
+        folder = workspace.config_path.parent
+        self.folder = root / folder.relative_to(workspace.root) if folder.is_relative_to(workspace.root) else folder
+        suite = workspace.config.suite
+        self.env = {name: value for name, value in os.environ.items() if name not in _SWITCHES} | {
+            "BENCHLOG_DIR": str(workspace.folder),
+            "BENCHLOG_CONFIG": str(workspace.config_path),
+            "PYTHONUNBUFFERED": "1",  # Or what a program printed before its timeout would die with it.
+            **suite.env,
+            **env,
+        }
+        stamps = workspace.folder / "setups" if root == workspace.root else kept / "setups"
+        self._setups = setups.Setups(stamps, self.folder, dict(suite.env))
+
+    def command(
+        self,
+        name: str,
+        command: Sequence[str],
+        log: str,
+        env: Mapping[str, str],
+        timeout: float | None,
+        *,
+        cpus: Sequence[int] = (),
+        on_lines: Callable[[str], None] | None = None,
+    ) -> tuple[Stage, Ending, str]:
+        """Also gives the end of its output."""
+        output = Log(self.kept / log, env, on_lines)
+        timeout = timeout or self.workspace.config.suite.timeout
+        ending = execute(command, env, self.interruption, folder=self.folder, timeout=timeout, cpus=cpus, output=output)
+        printed = output.close()
+        last = printed.splitlines()[-1].strip()[:_LONGEST_REMARK] if printed and ending.state == "failed" else ""
+        return (
+            Stage(name, ending.state, ending.seconds, ": ".join(filter(None, [ending.note, last])), log),
+            ending,
+            printed,
+        )
+
+    def stage(self, variant: Variant, name: str, outcome: Outcome, env: Mapping[str, str] | None = None) -> str | None:
+        """Run a stage that is not measured, and give its output, or None if it did not end well."""
+        chosen = setups.variables(variant) if name == "setup" else variant.chosen
+        command, log = shell(getattr(variant.about, name)), f"{variant.slug}/{name}.log"
+        stage, _, printed = self.command(
+            name, command, log, self._env(variant, chosen) | dict(env or {}), variant.about.timeout
+        )
+        outcome.stages.append(stage)
+        return printed if stage.state == "ok" else None
+
+    def prepare(self, variant: Variant, outcome: Outcome) -> bool:
+        """Precheck and set-up."""
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+        if absent := [cpu for cpu in variant.cpus if cpu not in allowed]:
+            note = f"it cannot be pinned to CPU {absent[0]} here; change its cpus"
+            outcome.stages.append(Stage("precheck", "failed", note=note))
+            return False
+        if variant.about.precheck and self.stage(variant, "precheck", outcome) is None:
+            return False
+        if not variant.about.setup:
+            return True
+        if self._setups.is_kept(variant):
+            outcome.stages.append(Stage("setup", "kept"))
+            return True
+        self._setups.note(variant, is_good=False)
+        is_good = self.stage(variant, "setup", outcome) is not None
+        self._setups.note(variant, is_good=is_good)
+        return is_good
+
+    def measure(self, variant: Variant, outcome: Outcome) -> bool:
+        """One run, with its analysis. Whatever was measured is stored, however it ended."""
+        about, number = variant.about, sum(stage.name == "run" for stage in outcome.stages) + 1
+        result = self.folder / about.result if about.result else self.kept / variant.slug / f"result-{number}"
+        env = self._env(variant, variant.chosen) | {
+            "BENCHMARK_LOG": variant.name,
+            "BENCHLOG_RESULT": str(result),
+            "BENCHLOG_VARIANT": variant.name.removeprefix(variant.entry),
+            "BENCHLOG_KNOBS": " ".join([self.env.get("BENCHLOG_KNOBS", ""), *variant.chosen]),
+        }
+        matcher, old_result = Matcher(about.patterns), results.signature(result)
+        recording = Recording(self.workspace, variant.name, self.root, env, variant.cpus)
+        env[family.VARIABLE] = recording.family.variable(variant.name, env)
+
+        def on_lines(lines: str) -> None:
+            for sample in matcher.samples(lines) if recording.samples <= MOST_SAMPLES else ():
+                recording.add(sample)
+
+        def run(name: str, cpus: Sequence[int] = ()) -> Ending:
+            command, log = shell(getattr(about, name)), f"{variant.slug}/{name}-{number}.log"
+            stage, ending, _ = self.command(name, command, log, env, about.timeout, cpus=cpus, on_lines=on_lines)
+            outcome.stages.append(stage)
+            return ending
+
+        recording.add_ending(run("run", variant.cpus))
+        recording.stop_watching()
+        if outcome.stages[-1].state == "ok" and about.analysis:
+            run("analysis")
+        problem = results.take(recording, variant, result, old_result)
+        if outcome.stages[-1].state == "ok" and problem:
+            outcome.stages.append(replace(outcome.stages[-1], name="analysis", state="failed", seconds=0, note=problem))
+        if recording.samples > MOST_SAMPLES:
+            outcome.stages[
+                -1
+            ].note = f"only its first {MOST_SAMPLES:,} samples are kept. {outcome.stages[-1].note}".strip()
+        try:
+            outcome.runs += recording.finish(outcome.stages[-1].state)
+        except BenchlogError as error:
+            outcome.stages.append(Stage("analysis", "failed", note=f"{error} The run is kept in its journal"))
+        outcome.repeats += (is_good := outcome.stages[-1].state == "ok")
+        return is_good
+
+    def output_of(self, variant: Variant) -> Path:
+        (folder := self.kept / variant.slug / "output").mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def _env(self, variant: Variant, chosen: Mapping[str, str]) -> dict[str, str]:
+        return {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
+
+
+def require_shell() -> None:
+    if not shutil.which("bash"):
+        raise BenchlogError("the suite's commands need bash, which is not on PATH; install it.")

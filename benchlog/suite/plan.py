@@ -1,0 +1,61 @@
+"""Lists what a suite runs: each variant of each benchmark, in order."""
+
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from random import Random
+
+from benchlog.config import Config, matches
+from benchlog.config_suite import Benchmark
+from benchlog.errors import BenchlogError
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    entry: str
+    """Its benchmark's name in the file."""
+    about: Benchmark
+    chosen: Mapping[str, str]
+    """Its value of each variable of the matrix."""
+    is_active: bool
+
+    @property
+    def slug(self) -> str:
+        """For a file's name."""
+        return slug(self.name)
+
+    @property
+    def cpus(self) -> list[int]:
+        return sorted({cpu for each in self.about.cpus for cpu in each})
+
+
+def slug(name: str) -> str:
+    """Safe as a file's name, and different for different names even where letter case is not told apart."""
+    safe = re.sub(r"[^a-z0-9_=,-]+", "-", name.lower()).strip("-")[:60]
+    return safe if safe == name else f"{safe}-{zlib.crc32(name.encode(errors='replace')):08x}".lstrip("-")
+
+
+def variants(config: Config, only: Sequence[str] = (), seed: int | None = None) -> list[Variant]:
+    """`only` has names or patterns, of benchmarks or variants. One that is named exactly runs even if inactive."""
+    found = []
+    for entry, about in config.benchmarks.items():
+        for values in product(*about.matrix.values()) if about.run else ():
+            name = about.variant_name(entry, chosen := dict(zip(about.matrix, values, strict=True)))
+            found.append(Variant(name, entry, about, chosen, about.active or entry in only or name in only))
+    if not found:
+        raise BenchlogError('there is no suite; give a benchmark in benchlog.yaml a "run" command (docs/suite.md).')
+
+    def is_meant(variant: Variant, pattern: str) -> bool:
+        return matches(variant.name, pattern) or matches(variant.entry, pattern)
+
+    for pattern in only:
+        if not any(is_meant(each, pattern) for each in found):
+            raise BenchlogError(f'no benchmark of the suite is "{pattern}"; "benchlog run --dry-run" lists them.')
+    found = [each for each in found if not only or any(is_meant(each, pattern) for pattern in only)]
+    if seed is None:
+        return sorted(found, key=lambda each: -each.about.priority)
+    Random(seed).shuffle(found)
+    return found

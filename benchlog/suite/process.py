@@ -1,0 +1,165 @@
+"""Runs a command under the warden, and says how it ended."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchlog.outcomes import State
+
+_WARDEN = str(Path(__file__).with_name("warden.py"))
+_CHUNK = 1 << 16
+
+
+class Interruption:
+    """Notes Ctrl-C, a cancelled job or a closed terminal, so that work stops at a point where nothing is lost."""
+
+    signal = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.signal)
+
+
+@contextmanager
+def interruptible() -> Iterator[Interruption]:
+    interruption = Interruption()
+    numbers = [
+        each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
+    ]
+    old = {each: signal.signal(each, lambda number, _: setattr(interruption, "signal", number)) for each in numbers}
+    try:
+        yield interruption
+    finally:
+        for number, handler in old.items():
+            signal.signal(number, handler)
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: State
+    status: int
+    """As a shell gives it: 128 and more for a signal."""
+    note: str
+    seconds: float
+    cpu: float | None = None
+    """Absent, as is the peak, if the command never ran."""
+    peak_memory: float | None = None
+    all_cpu: float = 0.0
+    """With its orphans' and the warden's."""
+
+
+def execute(
+    command: Sequence[str],
+    env: Mapping[str, str],
+    interruption: Interruption,
+    *,
+    folder: Path | None = None,
+    timeout: float = float("inf"),
+    cpus: Sequence[int] = (),
+    output: Callable[[bytes], None] | int | None = None,
+) -> Ending:
+    """With a function for `output`, the command is contained: it has no terminal, and its whole tree ends with it.
+
+    Otherwise it runs as if from the shell, with its standard output on that descriptor, if one is given.
+    """
+    contains = callable(output)
+    (orders, give_order), (hear, report) = os.pipe(), os.pipe()
+    options = [str(orders), str(report), "1" * contains, ",".join(map(str, cpus))]
+    began = time.monotonic()
+    stopped_as: State | None = None
+    with open(give_order, "wb") as order, open(hear, "rb", buffering=0) as reports:
+        try:
+            warden = subprocess.Popen(
+                [sys.executable, "-I", "-S", _WARDEN, *options, *command],
+                env=env,
+                cwd=folder,
+                pass_fds=(orders, report),
+                start_new_session=contains,
+                stdin=subprocess.DEVNULL if contains else None,
+                stdout=subprocess.PIPE if callable(output) else output,
+                stderr=subprocess.STDOUT if contains else None,
+            )
+        except (OSError, ValueError) as error:
+            return Ending("failed", 126, f"it could not be started ({getattr(error, 'strerror', error)})", 0)
+        finally:
+            os.close(orders)
+            os.close(report)
+        with warden:
+            printed = [warden.stdout.fileno()] if warden.stdout else []
+            # It sleeps on the output and on the warden's exit, and wakes for nothing else but a look at the clock.
+            with _exit_of(warden) as exits:
+                while warden.poll() is None:
+                    if stopped_as is None and (interruption or time.monotonic() - began > timeout):
+                        stopped_as = "interrupted" if interruption else "timed out"
+                        if contains or not _got_ctrl_c_too(interruption):
+                            order.close()
+                    if set(select.select([*printed, *exits], [], [], 0.25 if exits else 0.02)[0]) & set(printed):
+                        printed *= _pass_on(printed[0], output)
+            while printed and select.select(printed, [], [], 0)[0] and _pass_on(printed[0], output):
+                pass
+        facts = {name: float(value) for name, value in (each.split(b"=") for each in reports.read(4096).split())}
+    return _ending(facts, "interrupted" if interruption else stopped_as, timeout, time.monotonic() - began)
+
+
+def _got_ctrl_c_too(interruption: Interruption) -> bool:
+    """A terminal sends it to the command as well, which may then take its time to end."""
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return interruption.signal == signal.SIGINT and os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+@contextmanager
+def _exit_of(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
+    """A descriptor that is ready when the process has ended, where the system has such a thing."""
+    try:
+        descriptors = [os.pidfd_open(process.pid)]
+    except (AttributeError, OSError):
+        descriptors = []
+    try:
+        yield descriptors
+    finally:
+        for each in descriptors:
+            os.close(each)
+
+
+def _pass_on(descriptor: int, output: object) -> bool:
+    """False at the end."""
+    assert callable(output)
+    if chunk := os.read(descriptor, _CHUNK):
+        output(chunk)
+    return bool(chunk)
+
+
+def _ending(facts: dict[bytes, float], stopped_as: State | None, timeout: float, waited: float) -> Ending:
+    if b"errno" in facts:
+        number = int(facts[b"errno"])
+        return Ending("failed", 127 if number == 2 else 126, f"it could not be started ({os.strerror(number)})", 0)
+    if b"end" not in facts or b"start" not in facts:
+        return Ending(stopped_as or "failed", 128 + signal.SIGKILL, "it was killed", waited)
+    status, orphans = int(facts[b"status"]), int(facts[b"orphans"])
+    notes = []
+    if stopped_as == "timed out":
+        notes.append(f"after {timeout:g} s")
+    elif status and not stopped_as:
+        number = -status if status < 0 else status - 128
+        name = signal.strsignal(number) if 0 < number < 32 else None
+        notes.append(f"killed: {name}" if status < 0 else f"exit status {status}" + (f", {name}" if name else ""))
+    if orphans and not stopped_as:
+        notes.append(f"ended {orphans} process{'es' * (orphans > 1)} that it left behind")
+    return Ending(
+        state=stopped_as or ("failed" if status else "ok"),
+        status=status if status >= 0 else 128 - status,
+        note="; ".join(notes),
+        seconds=facts[b"end"] - facts[b"start"],
+        cpu=facts[b"cpu"],
+        peak_memory=facts[b"peak"],
+        all_cpu=facts[b"all_cpu"],
+    )

@@ -1,0 +1,96 @@
+"""Records a command from outside. The runner heads the family, so whatever the command records joins the same run.
+
+It writes an ordinary journal, so the board shows the run live, and it survives the runner's own death.
+"""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+
+from benchlog.config import Rule
+from benchlog.importers.patterns import Sample
+from benchlog.model import COMMAND, Status
+from benchlog.outcomes import State
+from benchlog.record import courier
+from benchlog.record.channel import Channel
+from benchlog.record.family import Family
+from benchlog.record.problems import tell
+from benchlog.record.runs import OpenRun
+from benchlog.record.writer import Writer
+from benchlog.store import intake
+from benchlog.suite.process import Ending
+from benchlog.suite.telemetry import Watch
+from benchlog.workspace import Workspace
+
+MOST_SAMPLES = 500_000
+"""Of one run, from patterns and result files."""
+
+
+class Recording:
+    def __init__(
+        self, workspace: Workspace, benchmark: str, root: Path, env: Mapping[str, str], cpus: Sequence[int] = ()
+    ) -> None:
+        self._workspace, self._lock = workspace, threading.Lock()
+        self.family = Family(os.urandom(12).hex(), os.getpid(), str(root), str(workspace.folder))
+        self._writer = Writer(self.family)
+        self._run = OpenRun(self._writer, self.family, benchmark, env)
+        self._channels: dict[tuple[str, str], Channel] = {}
+        self._cpu = 0.0
+        self._conditions = ""
+        self.samples = 0
+        self._watch = Watch(self._add_reading, workspace.config.suite.telemetry, cpus)
+
+    @property
+    def metrics(self) -> set[str]:
+        return {name for name, series in self._channels if not series}
+
+    def add(self, sample: Sample) -> None:
+        self.samples += 1
+        if self.samples <= MOST_SAMPLES:
+            self._add_sample(sample)
+
+    def add_ending(self, ending: Ending) -> None:
+        self._cpu += ending.all_cpu
+        if ending.cpu is not None and ending.peak_memory is not None:
+            self._add_sample(Sample(f"{COMMAND}_wall", ending.seconds, "s", "lower"))
+            self._add_sample(Sample(f"{COMMAND}_cpu", ending.cpu, "s", "lower"))
+            self._add_sample(Sample(f"{COMMAND}_peak_memory", ending.peak_memory, "B", "lower"))
+
+    def stop_watching(self) -> None:
+        self._conditions = self._watch.stop(self._cpu)
+
+    def finish(self, state: State, warmup: int | None = None) -> list[str]:
+        """Store the family's runs, and give their ids. Raises BenchlogError if they have to stay in their journals."""
+        status: Status = "ok" if state == "ok" else "failed" if state == "failed" else "interrupted"
+        for channel in self._channels.values():
+            channel.close_lane()
+        self._writer.note({"kind": "end", "status": status, "conditions": self._conditions})
+        workspace, config = self._workspace, self._workspace.config
+        if warmup is not None:
+            config = replace(config, rules=(*config.rules, Rule(metric=f"{COMMAND}_*", warmup=warmup)))
+        try:
+            # The journal stays locked meanwhile, so that no other command takes the runs in first.
+            with workspace.writing() as store:
+                unsaved = courier.unsaved(self._writer)
+                ids, problems = intake.take_family(store, workspace.journal_folders(), config, self.family.id, unsaved)
+        finally:
+            self._writer.close()
+        for problem in problems:
+            tell(problem)
+        return sorted(ids, key=lambda id: id != self._run.id)
+
+    def _add_sample(self, sample: Sample) -> None:
+        note = {"kind": "metric", "name": sample.metric, "unit": sample.unit, "better": sample.better}
+        self._add((sample.metric, ""), note, sample.value, 0)
+
+    def _add_reading(self, title: str, name: str, seconds: float, value: float) -> None:
+        self._add((title, name), {"kind": "curve", "name": title, "series": name}, value, seconds)
+
+    def _add(self, key: tuple[str, str], note: Mapping[str, object], value: float, step: float) -> None:
+        with self._lock:
+            if key not in self._channels:
+                self._channels[key] = Channel(self._run, dict(note))
+            self._channels[key].add(perf_counter(), value, step)

@@ -1,0 +1,103 @@
+"""Watches the machine from the runner, and says whether it was fit to measure on."""
+
+import contextlib
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import psutil
+
+from benchlog.model import MACHINE
+from benchlog.suite import gpus
+
+_BUSY_SHARE = 0.25  # Of the CPUs that the command may use.
+_BUSY_SECONDS = 0.2  # The kernel counts in ticks, so less than this may be rounding.
+_THROTTLED_SHARE = 0.05
+_CGROUP = Path("/sys/fs/cgroup/cpu.stat")
+
+
+class Watch:
+    """Takes a reading now, one every `interval` from a thread, and one at `stop`.
+
+    `record` gets a chart's title, a line's name, the seconds since the start, and the value.
+    """
+
+    def __init__(
+        self, record: Callable[[str, str, float, float], None], interval: float, cpus: Sequence[int] = ()
+    ) -> None:
+        self._record = record
+        self._cpus = set(cpus or (os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()))
+        self._is_slowed = False
+        self._start = time.monotonic()
+        self._last = (self._start, 0.0)
+        self._read(is_first=True)
+        self._began = (time.monotonic(), self._busy_seconds(), time.process_time(), *_throttling())
+        self._last = self._began[:2]
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._keep_reading, args=(interval,), daemon=True)
+        self._thread.start()
+
+    def stop(self, own_cpu: float) -> str:
+        """The conditions: "busy", "throttled", both, or "". `own_cpu` is what the measured commands took."""
+        now = (time.monotonic(), self._busy_seconds(), time.process_time(), *_throttling())
+        self._stopped.set()
+        self._thread.join()
+        self._read()
+        wall, busy, runner, heat_events, held_back = (new - old for new, old in zip(now, self._began, strict=True))
+        is_busy = busy - own_cpu - runner > max(_BUSY_SHARE * self._count() * wall, _BUSY_SECONDS)
+        is_throttled = self._is_slowed or heat_events > 0 or held_back > _THROTTLED_SHARE * wall
+        return " and ".join(["busy"] * is_busy + ["throttled"] * is_throttled)
+
+    def _keep_reading(self, interval: float) -> None:
+        while not self._stopped.wait(interval):
+            self._read()
+
+    def _read(self, is_first: bool = False) -> None:
+        now, busy = time.monotonic(), self._busy_seconds()
+
+        def note(title: str, name: str, value: float) -> None:
+            self._record(f"{MACHINE}{title}", name, 0 if is_first else round(now - self._start, 3), value)
+
+        if not is_first and now - self._last[0] > 0.05:
+            note("use (%)", "CPU", min(100 * (busy - self._last[1]) / (now - self._last[0]) / self._count(), 100))
+        self._last = (now, busy)
+        note("load", "1 minute", os.getloadavg()[0])
+        memory = psutil.virtual_memory()
+        note("memory (GiB)", "RAM", (memory.total - memory.available) / 2**30)
+        # A virtual machine has no sensors, and not every system has these functions.
+        with contextlib.suppress(Exception):
+            if (clock := psutil.cpu_freq()) and clock.current:
+                note("clock (MHz)", "CPU", clock.current)
+        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+            chips = psutil.sensors_temperatures()
+            sensors = [
+                each for chip in ("coretemp", "k10temp", "zenpower", "cpu_thermal") for each in chips.get(chip, ())
+            ]
+            note("temperature (°C)", "CPU", max(each.current for each in sensors))
+            self._is_slowed |= any(each.critical and each.current >= each.critical - 2 for each in sensors)
+        for gpu in gpus.read():
+            self._is_slowed |= gpu.is_throttled
+            for title, value in gpu.readings.items():
+                note(title, gpu.name, value)
+
+    def _count(self) -> int:
+        return len(self._cpus) or os.cpu_count() or 1
+
+    def _busy_seconds(self) -> float:
+        """With the time that a hypervisor gave to other guests."""
+        cores = [each for cpu, each in enumerate(psutil.cpu_times(percpu=True)) if not self._cpus or cpu in self._cpus]
+        return float(sum(getattr(each, kind, 0) for each in cores for kind in ("user", "nice", "system", "steal")))
+
+
+def _throttling() -> tuple[float, float]:
+    """How often a CPU has been slowed for its heat, and for how many seconds a container's quota has held it back."""
+    events = held_back = 0.0
+    with contextlib.suppress(OSError, ValueError):
+        counts = Path("/sys/devices/system/cpu").glob("cpu*/thermal_throttle/*_throttle_count")
+        events = sum(int(path.read_text()) for path in counts)
+    with contextlib.suppress(OSError, ValueError):
+        held_back = int(dict(map(str.split, _CGROUP.read_text().splitlines())).get("throttled_usec", 0)) / 1e6
+    return events, held_back

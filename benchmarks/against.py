@@ -1,0 +1,57 @@
+"""`benchlog run --against`, with its usual settings, while other processes take every CPU on and off."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from benchmarks.harness import Targets, python, scratch
+
+TRIALS, WORK = 20, 4_000_000
+CONFIG = {"benchmarks": {"sum": {"run": f"{sys.executable} -S work.py"}}}
+# All of them draw the same spells of 0.5 to 4 s, so the load comes and goes as one.
+LOAD = """
+import random, time
+spells = random.Random(0)
+end = time.monotonic()
+while True:
+    end += spells.uniform(0.5, 4)
+    while time.monotonic() < end: pass
+    end += spells.uniform(0.5, 4)
+    time.sleep(max(end - time.monotonic(), 0))
+"""
+
+
+def alarms(work: int) -> int:
+    Path("work.py").write_text(f"sum(range({work}))\n")
+    checks = [python(["-m", "benchlog", "run", "--against", "HEAD", "--json"], {}) for _ in range(TRIALS)]
+    results = [json.loads(check.printed)["results"] for check in checks]
+    walls = [each for found in results for each in found if each["metric"] == "command_wall"]
+    print(
+        f"  {work / WORK - 1:.0%} more work: the median trial saw {median(each['change'] for each in walls):+.1%} "
+        f"in {median(each['runs'] for each in walls):g} pairs and {median(each.seconds for each in checks):.0f} s"
+    )
+    return sum(any(each["verdict"] == "regressed" for each in found) for found in results)
+
+
+def main() -> None:
+    targets = Targets("A/B under a load that comes and goes")
+    with scratch() as folder, ExitStack() as stack:
+        os.chdir(folder)
+        Path("benchlog.yaml").write_text(json.dumps(CONFIG))
+        Path("work.py").write_text(f"sum(range({WORK}))\n")
+        who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+        for arguments in (["init"], ["add", "."], [*who, "commit", "-m", "base"]):
+            subprocess.run(["git", *arguments], check=True, capture_output=True)
+        for _ in os.sched_getaffinity(0):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", LOAD])).kill)
+        targets.at_most(f"alarms in {TRIALS} on identical code", alarms(WORK), 1)
+        targets.at_least(f"alarms in {TRIALS} on 10% more work", alarms(WORK * 11 // 10), 16)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()

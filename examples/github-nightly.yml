@@ -1,0 +1,33 @@
+# Copy this to .github/workflows/nightly.yml, and put in for OWNER whoever hosts benchlog.
+name: nightly
+on:
+  schedule:
+    - cron: "0 3 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+jobs:
+  suite:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install "benchlog[charts] @ git+https://github.com/OWNER/benchlog"
+      - name: Restore the history and the open alerts
+        uses: actions/cache/restore@v4
+        with:
+          path: .benchlog
+          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: nightly-
+      - run: benchlog run --slack # The report also goes to the job summary.
+        env:
+          BENCHLOG_SLACK_TOKEN: ${{ secrets.SLACK_TOKEN }}
+          INFLUXDB_HOST: ${{ secrets.INFLUXDB_HOST }}
+          INFLUXDB_TOKEN: ${{ secrets.INFLUXDB_TOKEN }}
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: .benchlog
+          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
