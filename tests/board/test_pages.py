@@ -166,7 +166,7 @@ def test_a_run_shows_its_samples_with_the_warmup_and_sorts_its_kernels(tab):
         drawn(page.locator(".panel", has=page.get_by_role("heading", name=name)))
         for name in ("Every step", "After warm-up")
     )
-    assert plotted(every) == [[0, 1, 2, 3, 4], pytest.approx([5000, 1000, 148.5, 150, 151.5])]
+    assert plotted(every) == [[0, 1, 2, 3, 4], pytest.approx([5, 1, 0.1485, 0.15, 0.1515])]
     assert every.locator(".canvas").evaluate("chart => chart.layout.shapes.map(each => each.x1)") == [1.5]
     assert plotted(settled)[0] == [2, 3, 4]
     names = page.locator(".kernels tbody code")

@@ -11,14 +11,14 @@ const DASHES = ["solid", "dash", "dot", "dashdot"];
 /** A line is `{ name, track }`, and a track is the server's `{ x, y, levels }`. */
 export function curveFigure(
   lines,
-  { unit = "", isLog = false, smoothing = 0, warmup = 0, level = null, along = "step", fromZero = false },
+  { unit = "", isLog = false, smoothing = 0, warmup = 0, along = "step", fromZero = false },
 ) {
   const drawn = lines.map((line, index) => ({ ...line, index, style: lineStyle(index), y: line.track.y.map(Number) }));
-  const largest = drawn.reduce(
-    (most, { y }) => y.reduce((a, b) => (Number.isFinite(b) ? Math.max(a, Math.abs(b)) : a), most),
-    0,
+  const { size, axis } = valueAxis(
+    drawn.flatMap((line) => line.y),
+    unit,
+    isLog,
   );
-  const { size, axis } = valueAxis(level ?? largest, unit, isLog);
   const scaled = (values) => values.map((y) => (Number.isFinite(y) && (!isLog || y > 0) ? y / size : null));
   const traces = drawn.flatMap((line) => {
     const { x, levels } = line.track;

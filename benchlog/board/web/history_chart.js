@@ -17,7 +17,7 @@ export function historyFigure(chart, last, { withSpread = false } = {}) {
   const values = lines.flatMap((line) => line.shown.filter(isOk).map((point) => point.value));
   const ends = lines.flatMap((line) => line.shown.findLast(isOk)?.value ?? []);
   const isLog = values.every((value) => value > 0) && Math.max(...ends) > LOG_ABOVE * Math.min(...ends);
-  const { size, axis } = valueAxis(isLog ? Math.min(...ends) : Math.max(...ends.map(Math.abs)), chart.unit, isLog);
+  const { size, axis } = valueAxis(values, chart.unit, isLog);
   const marks = lines.flatMap((line) =>
     line.changes.flatMap((change) => line.shown.filter((p) => p.id === change.id).map((p) => ({ ...change, ...p }))),
   );

@@ -90,7 +90,7 @@ function sampleCharts(run) {
     const from = isSettled ? all.x.findIndex((step) => step >= metric.warmup) : 0;
     const track = { x: all.x.slice(from), y: all.y.slice(from), count: all.count - from };
     const isLog = !isSettled && metric.value > 0 && track.y.some((value) => value > 20 * metric.value);
-    const options = { unit: metric.unit, level: metric.value, isLog, warmup: isSettled ? 0 : metric.warmup };
+    const options = { unit: metric.unit, isLog, warmup: isSettled ? 0 : metric.warmup };
     return curveFigure([{ name: metric.name, track }], options);
   };
   const plots = [new Plot("Every step", figure(false)), new Plot("After warm-up", figure(true))];

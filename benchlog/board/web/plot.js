@@ -2,7 +2,7 @@
 
 import { loadScript } from "./data.js";
 import { el, fill } from "./dom.js";
-import { scaleOf } from "./format.js";
+import { amount, scaleOf } from "./format.js";
 import { colour } from "./theme.js";
 import { Tooltip } from "./tooltip.js";
 
@@ -17,11 +17,31 @@ export function dropDetachedPlots() {
   for (const plot of plots) if (!plot.element.isConnected) plot.drop();
 }
 
-/** How to divide values for an axis that reaches `largest`, and that axis's settings. */
-export function valueAxis(largest, unit, isLog) {
-  const [size, name] = scaleOf(largest, unit) ?? [1, ""];
-  const axis = { type: isLog ? "log" : "linear", ticksuffix: name && ` ${name}`, tickformat: isLog ? ",~g" : "" };
-  return { size, axis };
+/** What to divide values by for an axis that shows them, and that axis's settings. */
+export function valueAxis(values, unit, isLog) {
+  const shown = values.filter((value) => Number.isFinite(value) && (!isLog || value > 0)).map(Math.abs);
+  const [low, high] = [Math.min, Math.max].map((pick) => shown.reduce((a, b) => pick(a, b), shown[0] ?? 1));
+  const [size, name] = scaleOf(high, unit) ?? [1, ""];
+  const axis = { type: isLog ? "log" : "linear", ticksuffix: name && ` ${name}` };
+  const decades = Math.log10(high) - Math.log10(low);
+  if (!isLog || decades < 0.6)
+    return {
+      size,
+      axis: { ...axis, dtick: isLog ? `L${Number(((high - low) / size / 4).toPrecision(1)) || 1}` : undefined },
+    };
+  // Plotly's own ticks on a log axis crowd each other and lose their unit.
+  const ticks = [];
+  for (
+    let power = Math.floor(Math.log10(low / size));
+    power <= Math.log10(high / size);
+    power += Math.ceil(decades / 7)
+  ) {
+    ticks.push(...(decades < 2.5 ? [1, 2, 5] : [1]).map((digit) => digit * 10 ** power));
+  }
+  return {
+    size,
+    axis: { type: "log", tickvals: ticks, ticktext: ticks.map((tick) => amount(tick * size, name && unit)) },
+  };
 }
 
 export function legend(entries) {
