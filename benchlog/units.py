@@ -19,6 +19,8 @@ _BYTES = {"b": 1.0, "byte": 1.0, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2.0**10
 _EACH = re.compile(r"\s*(?:/|\bper\b)\s*(?:op|ops|iter|iteration|it|call|loop|run|step)$", re.I)
 _RATE = re.compile(r"(?:/|\bper[ _]|_per_)\s*(?:[mnuµμ]?s|sec|second|min|minute|h|hour)$", re.I)
 _HIGHER = re.compile(r"[kmgtp]?(?:fl)?ops|[kmg]?hz|[frqt]ps|[kmg]?bps|iops|score|points", re.I)
+_RATES = {"throughput", "bandwidth", "speed", "speedup", "accuracy"}
+_COSTS = {"time", "latency", "duration", "error", "errors", "count"}
 
 
 class Unit(NamedTuple):
@@ -41,7 +43,21 @@ def unit(text: str) -> Unit:
         if scale := scales.get(word) or (len(word) > 3 and scales.get(word.removesuffix("s"))):
             return Unit(name, scale, "lower")
     is_rate = _RATE.search(text) or _HIGHER.fullmatch(text)
-    return Unit(re.sub(r"/sec(ond)?$", "/s", text), 1.0, "higher" if is_rate else "lower")
+    return Unit(text, 1.0, "higher" if is_rate else "lower")
+
+
+def as_given(text: str) -> Unit:
+    """Times become seconds, and any other unit stays as the tool wrote it."""
+    found = unit(text)
+    return Unit(" ".join(text.split()), 1.0, "lower") if found.name == "B" else found
+
+
+@functools.lru_cache(maxsize=1024)
+def direction_of_name(name: str) -> Better | None:
+    """For a metric that comes with no unit, if its name says that it is a rate."""
+    words = re.split(r"[\s_.()\[\]-]+", name.lower())
+    is_rate = _RATE.search(name) or any(_HIGHER.fullmatch(word) or word in _RATES for word in words)
+    return "higher" if is_rate and not _COSTS.intersection(words) else None
 
 
 def is_known(text: str) -> bool:

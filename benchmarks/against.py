@@ -11,7 +11,8 @@ from statistics import median
 from benchmarks.harness import Targets, python, scratch
 
 TRIALS, WORK = 20, 4_000_000
-CONFIG = {"benchmarks": {"sum": {"run": f"{sys.executable} -S work.py"}}}
+COMMAND = f"{sys.executable} -S work.py"
+CONFIG = {"benchmarks": {"sum": {"run": COMMAND}}}
 # All of them draw the same spells of 0.5 to 4 s, so the load comes and goes as one.
 LOAD = """
 import random, time
@@ -25,13 +26,25 @@ while True:
 """
 
 
+def slower_work() -> int:
+    """As much as makes the whole command 10% slower on a quiet machine. Starting bash and Python is a part of it."""
+
+    def seconds(work: int) -> float:
+        Path("work.py").write_text(f"sum(range({work}))\n")
+        timed = ["-m", "benchlog", "time", "--json", "--repeats", "5", "--", "bash", "-c", COMMAND]
+        return float(json.loads(python(timed, {}).printed)[0]["value"])
+
+    start_up = median(seconds(0) / seconds(WORK) for _ in range(15))
+    return round(WORK * (1 + 0.1 / (1 - start_up)))
+
+
 def alarms(work: int) -> int:
     Path("work.py").write_text(f"sum(range({work}))\n")
     checks = [python(["-m", "benchlog", "run", "--against", "HEAD", "--json"], {}) for _ in range(TRIALS)]
     results = [json.loads(check.printed)["results"] for check in checks]
     walls = [each for found in results for each in found if each["metric"] == "command_wall"]
     print(
-        f"  {work / WORK - 1:.0%} more work: the median trial saw {median(each['change'] for each in walls):+.1%} "
+        f"  {work / WORK - 1:.1%} more work: the median trial saw {median(each['change'] for each in walls):+.1%} "
         f"in {median(each['runs'] for each in walls):g} pairs and {median(each.seconds for each in checks):.0f} s"
     )
     return sum(any(each["verdict"] == "regressed" for each in found) for found in results)
@@ -46,10 +59,11 @@ def main() -> None:
         who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
         for arguments in (["init"], ["add", "."], [*who, "commit", "-m", "base"]):
             subprocess.run(["git", *arguments], check=True, capture_output=True)
+        more = slower_work()
         for _ in os.sched_getaffinity(0):
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", LOAD])).kill)
         targets.at_most(f"alarms in {TRIALS} on identical code", alarms(WORK), 1)
-        targets.at_least(f"alarms in {TRIALS} on 10% more work", alarms(WORK * 11 // 10), 16)
+        targets.at_least(f"alarms in {TRIALS} on a command that is 10% slower", alarms(more), 16)
     targets.finish()
 
 

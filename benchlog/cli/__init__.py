@@ -13,8 +13,8 @@ from benchlog.errors import BenchlogError
 
 COMMANDS = {
     "show": "show the latest runs",
-    "export": "print runs as JSON Lines",
-    "import": "add runs from files",
+    "export": "print runs as JSON Lines or CSV",
+    "import": "add runs from other tools' results, logs and exports",
     "push": "deliver waiting runs to InfluxDB",
     "pull": "fill the store from InfluxDB's summaries",
     "prune": "remove old runs or their samples",

@@ -1,10 +1,12 @@
-"""`benchlog export`: runs as JSON Lines."""
+"""`benchlog export`: runs as JSON Lines or CSV."""
 
+import io
+import sys
 from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.report import jsonl
+from benchlog.report import jsonl, spreadsheet
 from benchlog.store import reading
 from benchlog.workspace import Workspace
 
@@ -13,14 +15,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_selection(parser)
     parser.add_argument("--samples", action="store_true", help="with every sample and curve")
     parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
-    options.add_json(parser)
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--format", choices=("jsonl", "csv"), default="jsonl", help="csv is for a spreadsheet")
+    options.add_json(formats)
 
 
 def run(arguments: Namespace) -> int:
     with Workspace.find().reading() as store:
-        for each in reading.find(
-            store, options.selection(arguments), since=arguments.since, with_samples=arguments.samples
-        ):
-            for line in jsonl.lines(each):
+        runs = reading.find(store, options.selection(arguments), since=arguments.since, with_samples=arguments.samples)
+        if arguments.format == "csv":
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8", newline="")
+            spreadsheet.write(runs, sys.stdout, with_samples=arguments.samples)
+        else:
+            for line in (line for each in runs for line in jsonl.lines(each)):
                 print_json(line)
     return 0

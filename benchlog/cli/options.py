@@ -47,6 +47,13 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+def date(text: str) -> float:
+    try:
+        return time.time() if text.strip().lower() == "now" else fields.moment(text)
+    except ValueError as error:
+        raise ArgumentTypeError(f'"{text}": {error}') from None
+
+
 def moment(text: str) -> float:
     """A date, or so long ago: 12h, 30d (or 30), 8w."""
     if span := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([hdw]?)", text.strip().lower()):

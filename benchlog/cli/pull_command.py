@@ -2,11 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from functools import partial
 
 from benchlog.cli import options, remote
 from benchlog.cli.output import print_json, say
+from benchlog.influx.backfill import backfill
 from benchlog.influx.pull import pull
+from benchlog.influx.push import push
 from benchlog.model import counted
+from benchlog.store import lineage
 from benchlog.workspace import Workspace
 
 _TAGS = ("benchmark", "device", "machine", "ref")
@@ -16,17 +20,28 @@ def add_arguments(parser: ArgumentParser) -> None:
     for tag in _TAGS:
         parser.add_argument(f"--{tag}", type=options.name, default="", help=f"only runs with exactly this {tag}")
     parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
+    parser.add_argument(
+        "--backfill", action="store_true", help="make runs and summaries of the rows of tinygrad's bench_log.py"
+    )
     options.add_json(parser)
 
 
 def run(arguments: Namespace) -> int:
-    server = remote.connect()
-    with Workspace.find().writing() as store:
-        pulled = pull(store, server, {tag: getattr(arguments, tag) for tag in _TAGS}, arguments.since)
+    server, workspace, problem = remote.connect(), Workspace.find(), ""
+    tags = {tag: getattr(arguments, tag) for tag in _TAGS}
+    with workspace.writing() as store:
+        if arguments.backfill:
+            commit_time = partial(lineage.git_time, workspace.git)
+            pulled = backfill(store, server, workspace.config, tags, arguments.since, commit_time, say)
+            problem = push(store, server.settings, remote.patience()).problem
+        else:
+            pulled = pull(store, server, tags, arguments.since)
+    if problem:
+        say(problem)
     if pulled.skipped:
         say(f"skipped {counted(pulled.skipped, 'row')} of benchlog_summary that benchlog did not write.")
     if arguments.json:
         print_json(asdict(pulled))
     else:
         print(f"Found {counted(pulled.seen, 'run')} at {server.settings.address}; {pulled.added:,} new here.")
-    return 0
+    return int(bool(problem))

@@ -5,16 +5,33 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchlog import units
-from benchlog.importers import fields, patterns
+from benchlog.errors import BenchlogError
+from benchlog.importers import fields, formats, patterns
+from benchlog.importers.opening import open_source
 from benchlog.importers.patterns import Sample
-from benchlog.importers.source import open_source
 
 _WITH_UNIT = re.compile(rf"\s*{patterns.NUMBER}\s*(\S.*?)?\s*")
 _SHAPE = 'write JSON such as {"step_wall": "12.5 ms", "tokens": [39.8, 40.1]}'
 
 
 def samples(path: Path) -> Iterator[Sample]:
+    """Another tool's benchmarks become metrics, each named after its benchmark."""
     with open_source(str(path)) as source:
+        try:
+            runs = list(formats.read(source))
+        except BenchlogError:
+            if source.format or not source.start().startswith("{"):
+                raise
+        else:
+            for run in runs:
+                for metric in run.metrics:
+                    name = f"{run.benchmark} {metric.name}"
+                    yield from (
+                        Sample(name, each, metric.unit, metric.better) for each in metric.samples or [metric.value]
+                    )
+            if failed := [run.benchmark for run in runs if run.status != "ok"]:
+                raise BenchlogError(f"its results say that {', '.join(failed[:3])} failed.")
+            return
         for line, document in source.json_documents():
             try:
                 yield from _samples(document)

@@ -1,48 +1,144 @@
-"""Opens what is to be imported (a file or standard input, gzipped or not) as text, within the limits of size."""
+"""The text of a file that is being imported, as lines or as JSON. Each way of reading it starts from the top."""
 
-import gzip
 import io
 import json
 import re
-import sys
-import tarfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from benchlog.errors import BenchlogError
-from benchlog.text_files import encoding_of
+from benchlog.importers import fields
+from benchlog.importers.patterns import without_colours
+from benchlog.importers.reader import Given
 
 MAX_DOCUMENT = 64 << 20
 """Characters in one line, or in one JSON value: what has to be in memory at once."""
-MAX_TOTAL = 4 << 30
-ARCHIVED_RUNS = "runs.jsonl"
-"""The first file in the archive of a suite run."""
+MAX_CONTAINERS = 2_000_000
+"""Lists and objects in one JSON value. An empty one takes 3 characters, and 64 bytes once it is read."""
+MAX_SAMPLES = 2_000_000
+"""In the text that a tool printed."""
+_LONGEST_PRINTED_LINE = 2000
 
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")
 _DECODER = json.JSONDecoder()
+_STAMP = re.compile(
+    r"^(?:[^\t\n]{0,200}\t[^\t\n]{0,200}\t)?\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z) ?", re.M
+)
+_EMBEDDED = re.compile(r'(?:\A\s*+|^|BENCHMARK_DATA ?= ?)(\{\s{0,200}+"|\[\s{0,200}+\{)', re.M)
+
+
+class _Keys(dict[str, Any]):
+    """An object whose keys are found in any letter case."""
+
+    def __missing__(self, key: str) -> Any:
+        if (other := self._spelling(key)) is None:
+            raise KeyError(key)
+        return self[other]
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(key) or self._spelling(key) is not None
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def _spelling(self, key: object) -> str | None:
+        return next((each for each in self if each.strip().lower() == str(key).lower()), None)
 
 
 class Source:
-    def __init__(self, name: str, text: IO[str]) -> None:
-        self.name = name
-        self._text = text
+    """Its reader also leaves here what it wants the user to know."""
+
+    def __init__(
+        self, name: str, text: "io.TextIOWrapper[IO[bytes]]", size: int, path: Path | None, modified: float
+    ) -> None:
+        self.name, self.path, self.modified = name, path, min(max(modified, 0), fields.LATEST - 1)
+        self.given, self.format = Given(), ""
+        self.notes: list[str] = []
+        self._text, self._size = text, size
+        self._stamp, self._samples = "", 0
+
+    @property
+    def stem(self) -> str:
+        if self.path is None:
+            raise ValueError("it does not name its benchmark; give --name")
+        return fields.text(Path(self.path.name.removesuffix(".gz")).stem)
+
+    @property
+    def stamp(self) -> float | None:
+        """The time that CI put before the last printed line."""
+        return fields.moment(self._stamp) if self._stamp else None
+
+    def note(self, words: str) -> None:
+        self.notes.append(words)
+
+    def share_read(self) -> float:
+        return self._text.buffer.tell() / max(self._size, 1)
+
+    def count_samples(self, count: int) -> None:
+        self._samples += count
+        if self._samples > MAX_SAMPLES:
+            raise self.error(f"it is over the limit of {MAX_SAMPLES:,} samples; split it")
+
+    def start(self) -> str:
+        """The first of it that is not blank."""
+        self._text.seek(0)
+        while (text := self._text.read(1 << 16)) and _BLANK.fullmatch(text):
+            pass
+        return text.lstrip().lstrip("\ufeff")
 
     def error(self, problem: str, line: int | None = None) -> BenchlogError:
         where = self.name if line is None else f"{self.name}, line {line}"
         return BenchlogError(f"{where}: {problem}. Nothing of it was imported.")
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        number = total = 0
+        self._text.seek(0)
+        number = 0
         while line := self._text.readline(MAX_DOCUMENT + 1):
             number += 1
-            total += len(line)
             if len(line) > MAX_DOCUMENT:
                 raise self.error(f"the line is over the limit of {MAX_DOCUMENT >> 20} MiB; split it", number)
-            if total > MAX_TOTAL:
-                raise self.error(f"it is over the limit of {MAX_TOTAL >> 30} GiB; split it")
             yield number, line
+
+    def printed_lines(self) -> Iterator[str]:
+        """As a tool printed them: without colours, and without the time that GitHub puts before each."""
+        self._stamp, self._samples = "", 0
+        for _, line in self.lines():
+            stamped = _STAMP.match(line)
+            self._stamp = stamped[1] if stamped else self._stamp
+            start = stamped.end() if stamped else 0
+            yield without_colours(line[start : start + _LONGEST_PRINTED_LINE]).rstrip().replace("\u00a0", " ")
+
+    def embedded_json(self) -> Iterator[Any]:
+        """Each JSON object or list of them that begins a line, whatever was printed around it."""
+        self._text.seek(0)
+        text = self._text.read(MAX_DOCUMENT + 1)
+        if len(text) > MAX_DOCUMENT:
+            raise self.error(
+                f"it is over the limit of {MAX_DOCUMENT >> 20} MiB for all but CSV, JSON Lines and logs; split it"
+            )
+        text = _STAMP.sub("", text) if "Z " in text else text
+        self._check_containers(text)
+        decoder, at = json.JSONDecoder(object_hook=_Keys), 0
+        while found := _EMBEDDED.search(text, at):
+            try:
+                document, at = decoder.raw_decode(text, found.start(1))
+            except (RecursionError, ValueError) as error:
+                raise self._not_json(error, getattr(error, "lineno", None)) from None
+            yield document
+
+    def _check_containers(self, text: str) -> None:
+        if text.count("[") + text.count("{") > MAX_CONTAINERS:
+            raise self.error(
+                f"it is over the limit of {MAX_CONTAINERS:,} lists and objects in one JSON value; split it"
+            )
+
+    def _not_json(self, error: Exception, line: int | None) -> BenchlogError:
+        if isinstance(error, json.JSONDecodeError):
+            cause = f"{error.msg.removesuffix(' at')}, column {error.colno}"
+            is_cut = not error.doc[error.pos :].strip()
+            return self.error(f"it is not JSON ({cause}); {'it is cut short, so ' * is_cut}mend or remove it", line)
+        return self.error("it nests too deeply or has a number that is too long; mend it", line)
 
     def json_documents(self) -> Iterator[tuple[int, Any]]:
         """Each JSON value with the line on which it starts. One may span lines, as `jq` and editors write it."""
@@ -68,6 +164,7 @@ class Source:
         """The whole values in `text`, which starts on `line`, then the unfinished rest and its line."""
         documents: list[tuple[int, Any]] = []
         at = 0
+        self._check_containers(text)
         while (start := _BLANK.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             line += text.count("\n", at, start)
             try:
@@ -75,51 +172,11 @@ class Source:
             except json.JSONDecodeError as error:
                 if not is_last and not text[error.pos :].strip():
                     return documents, text[start:], line
-                at_fault = line + text.count("\n", start, min(error.pos, len(text.rstrip())))
-                problem = f"it is not JSON ({error.msg.removesuffix(' at')}, column {error.colno}); mend or remove it"
-                raise self.error(problem, at_fault) from None
-            except (RecursionError, ValueError):
-                raise self.error("it nests too deeply or has a number that is too long; mend it", line) from None
+                raise self._not_json(
+                    error, line + text.count("\n", start, min(error.pos, len(text.rstrip())))
+                ) from None
+            except (RecursionError, ValueError) as error:
+                raise self._not_json(error, line) from None
             documents.append((line, document))
             line += text.count("\n", start, at)
         return documents, "", line
-
-
-@contextmanager
-def open_source(path: str) -> Iterator[Source]:
-    """`-` is standard input."""
-    name = "standard input" if path == "-" else path
-    try:
-        with ExitStack() as stack:
-            raw: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-            if raw.peek(2).startswith(b"\x1f\x8b"):
-                raw = stack.enter_context(gzip.open(raw))
-            if raw.peek(262)[257:262] == b"ustar":
-                raw = _archived_runs(name, stack.enter_context(tarfile.open(fileobj=raw, mode="r|")))
-            encoding, errors = encoding_of(raw.peek(4))
-            yield Source(name, io.TextIOWrapper(raw, encoding, errors))
-    except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError):
-        raise BenchlogError(f"{name} is a gzip file that is cut short or damaged; fetch it again.") from None
-    except OSError as error:
-        raise BenchlogError(f"cannot read {name} ({error.strerror}); check the path.") from None
-
-
-def _archived_runs(name: str, archive: tarfile.TarFile) -> IO[bytes]:
-    """Read in place: nothing of an archive is ever unpacked."""
-    first = archive.next()
-    if first is None or not first.isfile() or first.name.rpartition("/")[2] != ARCHIVED_RUNS:
-        raise BenchlogError(f"{name} is not the archive of a suite run; unpack it, and import the folder.")
-    return io.BufferedReader(_Forward(archive.extractfile(first)))
-
-
-class _Forward(io.RawIOBase):
-    """A stream that does not claim that it can seek, which a member of a streamed archive fails to say."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return int(self._stream.readinto(buffer))

@@ -59,6 +59,11 @@ def query_string(stored: str) -> str:
     return "'" + _escaped(stored, "\\'") + "'"
 
 
+def query_name(stored: str) -> str:
+    """An identifier in InfluxQL."""
+    return '"' + _escaped(stored, '\\"') + '"'
+
+
 def _stored_key(text: str, is_reserved: bool) -> str:
     if is_reserved or text.startswith("_"):  # InfluxDB 2 keeps the leading underscore for itself.
         return _encoded(text[0]) + stored_tag(text[1:])

@@ -77,7 +77,7 @@ def _add(store: Store, found: Iterable[list[dict[str, Any]]]) -> Pulled:
 
 def pages(server: Server, measurement: str, where: str, since: float, size: int) -> Iterator[list[dict[str, Any]]]:
     """Pages by time, since OFFSET rereads every earlier row and rows of one time come in no fixed order."""
-    select = f'SELECT * FROM "{measurement}" WHERE'
+    select = f"SELECT * FROM {names.query_name(measurement)} WHERE"
     after = max(int(since * 1e9), 0) - 1
     while rows := server.query(f"{select} time > {after}{where} ORDER BY time LIMIT {size}"):
         # The page may end among the rows of one run, by our limit or by the server's own.

@@ -1,11 +1,12 @@
 """Names the machine by its hardware. The recipe is frozen: a change would split every user's series."""
 
 import os
-import re
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+
+from benchlog.hardware import cpu_name
 
 _GPU_VENDORS = {"0x10de": "nvidia", "0x1002": "amd", "0x8086": "intel"}
 _GPU_CLASSES = ("0x03", "0x12")  # Display controllers and processing accelerators.
@@ -13,26 +14,22 @@ _GPU_CLASSES = ("0x03", "0x12")  # Display controllers and processing accelerato
 
 def machine_name(system: Path = Path("/")) -> str:
     """Such as `amd-ryzen-9-7950x-32c-2xnvidia-2684`: the CPU model, its logical cores and each GPU model."""
-    model = _cpu_model(system).lower()
-    model = re.sub(r"\((r|tm)\)|@.*|\b\d+-cores?\b|\b(cpu|processor)\b", " ", model)
-    return "-".join([*re.findall(r"[a-z0-9]+", model), f"{os.cpu_count() or 1}c", *_gpus(system)])
+    model, *generation = _cpu_model(system)
+    return "-".join([cpu_name(model, os.cpu_count() or 1, *generation), *_gpus(system)])
 
 
-def _cpu_model(system: Path) -> str:
+def _cpu_model(system: Path) -> tuple[str, str | None, str | None]:
+    """With the numbers of its family and model."""
     if sys.platform == "darwin":
         command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
-        return subprocess.run(command, capture_output=True, text=True).stdout
+        return subprocess.run(command, capture_output=True, text=True).stdout, None, None
     facts: dict[str, str] = {}
     for line in _read(system / "proc/cpuinfo").splitlines():
         key, _, value = line.partition(":")
         facts.setdefault(key.strip(), value.strip())
     if "CPU part" in facts:
-        return f"arm {facts.get('CPU implementer', '')} {facts['CPU part']}"
-    name = facts.get("model name") or os.uname().machine
-    # A hypervisor may give every generation one name, such as "AMD EPYC" or "Intel Xeon CPU @ 2.20GHz".
-    if "cpu family" in facts and not re.search(r"\d", name.partition("@")[0]):
-        return f"{name.partition('@')[0]} f{facts['cpu family']}m{facts.get('model', '')}"
-    return name
+        return f"arm {facts.get('CPU implementer', '')} {facts['CPU part']}", None, None
+    return facts.get("model name") or os.uname().machine, facts.get("cpu family"), facts.get("model")
 
 
 def _gpus(system: Path) -> list[str]:

@@ -54,12 +54,18 @@ def find_commit(store: Store, git: Git, name: str) -> str | None:
     return str(merged[0]) if merged else known or None
 
 
+def default_ref(git: Git) -> str:
+    """The remote's default branch, else whichever of the usual ones this clone has."""
+    remote = git("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
+    branches = [f"refs/heads/{ref}" for ref in MAIN_REFS]
+    return remote or git("for-each-ref", "--count=1", "--format=%(refname:short)", *branches)
+
+
 def main_ref(store: Store, git: Git, preferred: str = "") -> str:
     """The ref that a team's history is on."""
     if preferred:
         return preferred
-    default = git("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
-    for ref in filter(None, (default, *MAIN_REFS)):
+    for ref in filter(None, (default_ref(git), *MAIN_REFS)):
         if history.has_ref(store, ref):
             return ref
     busiest = store.execute("SELECT ref FROM runs GROUP BY ref ORDER BY count(*) DESC LIMIT 1").fetchone()

@@ -47,6 +47,10 @@ def mark_samples(store: Store, parcel: Parcel, up_to: int) -> None:
     store.execute("UPDATE metrics SET sent = max(sent, ?) WHERE key = ?", (up_to, parcel.key))
 
 
+def mark_all_samples(store: Store, run_id: str) -> None:
+    store.execute("UPDATE metrics SET sent = stored WHERE run = (SELECT key FROM runs WHERE id = ?)", (run_id,))
+
+
 def mark_summary(store: Store, parcel: Parcel) -> None:
     store.execute("UPDATE metrics SET sent_revision = ? WHERE key = ?", (parcel.revision, parcel.key))
 

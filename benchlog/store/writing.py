@@ -25,6 +25,7 @@ class Added:
 def add_all(store: Store, runs: Iterable[Run], config: Config | None = None) -> Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
     new = known = 0
+    store.execute("PRAGMA cache_size = -100000")  # KiB. Ids are random, so their index is written all over.
     with transaction(store):
         for _, parts in groupby(runs, lambda run: run.id):
             if sum(add(store, part, config=config) for part in parts):

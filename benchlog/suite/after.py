@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchlog.config_suite import Step
 from benchlog.errors import BenchlogError
-from benchlog.importers.source import ARCHIVED_RUNS
+from benchlog.importers.opening import ARCHIVED_RUNS
 from benchlog.outcomes import Stage, SuiteRun
 from benchlog.suite import presenting
 from benchlog.suite.bench import Bench, shell

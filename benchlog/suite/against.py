@@ -51,8 +51,9 @@ def compare(
 ) -> Check:
     if not (commit := lineage.git_commit(workspace.git, ref)):
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
-    # It looks after 10, 20, 40... rounds, and stops once a variant is settled. Each look takes a share of the risk.
+    # It looks after 10, 20, 40... rounds, and stops once a variant is settled. The last look has half of the risk.
     looks = [each for each in (FEWEST_ROUNDS << n for n in range(6)) if each < rounds] + [rounds]
+    shares = {each: 0.5 / (len(looks) - 1) for each in looks[:-1]} | {rounds: 0.5 if looks[:-1] else 1}
     kept, random, found = Ledger(workspace.folder).folder_of(new_id()), Random(seed), []
     with _worktree(workspace, commit) as root:
         sides = [
@@ -71,7 +72,7 @@ def compare(
                 progress(f"[{number}/{len(variants)}] {variant.name}: rounds {len(trial.rounds) + 1} to {look} ...")
                 while is_good and len(trial.rounds) < look:
                     is_good = _round(sides, trial, random.sample([0, 1], 2))
-                judged = _judge(trial, workspace.config, paired.RISK / len(variants) / len(looks))
+                judged = _judge(trial, workspace.config, paired.RISK / len(variants) * shares[look])
                 if (
                     not is_good
                     or any(each.fails for each in judged)

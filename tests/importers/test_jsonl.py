@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
 from benchlog.importers import jsonl, source
+from benchlog.importers.opening import open_source
 from benchlog.report.jsonl import lines
 from benchlog.store import reading, writing
 from benchlog.store.database import open_store
@@ -65,7 +66,7 @@ def test_only_three_keys_are_needed(project):
 )
 def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
     (tmp_path / "runs").write_bytes(content)
-    with source.open_source(str(tmp_path / "runs")) as opened:
+    with open_source(str(tmp_path / "runs")) as opened:
         assert list(jsonl.read(opened)) == [jsonl.run_from(LINE)]
 
 
@@ -111,6 +112,8 @@ KEYS = st.sampled_from([*next(lines(jsonl.run_from(LINE))), "samples", "offsets_
 def test_fuzzed_lines_give_runs_that_export_or_a_clear_error(changes, at, junk):
     text = json.dumps(LINE | {"samples": [1]} | changes)
     with open_store(None) as store, contextlib.suppress(BenchlogError):
-        writing.add_all(store, jsonl.read(source.Source("fuzz", io.StringIO(text[:at] + junk * (at < 99) + text[at:]))))
+        writing.add_all(
+            store, jsonl.read(source.Source("fuzz", io.StringIO(text[:at] + junk * (at < 99) + text[at:]), 0, None, 0))
+        )
         for run in reading.find(store, reading.Selection(), with_samples=True):
             assert json.dumps(list(lines(run)), allow_nan=False)

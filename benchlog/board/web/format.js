@@ -67,3 +67,8 @@ export function ago(seconds) {
   const [size, name] = AGES.find(([size]) => Math.abs(age) >= size) ?? [];
   return size ? new Intl.RelativeTimeFormat("en").format(-Math.trunc(age / size), name) : "just now";
 }
+
+/** Imported runs often say neither. */
+export function placeOf({ device, machine }) {
+  return [device, machine].filter((name) => name !== "unknown").join(" · ");
+}

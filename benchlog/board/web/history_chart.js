@@ -2,7 +2,7 @@
 
 import { link } from "./address.js";
 import { el, joined } from "./dom.js";
-import { amount, changeFrom, percent, short, when } from "./format.js";
+import { amount, changeFrom, percent, placeOf, when } from "./format.js";
 import { badge, commitLink, facts, runLink } from "./parts.js";
 import { legend, valueAxis } from "./plot.js";
 import { colour, lineStyle } from "./theme.js";
@@ -36,7 +36,7 @@ export function historyFigure(chart, last, { withSpread = false } = {}) {
       shapes: marks.map(changeLine),
       annotations: marks.length <= 6 ? marks.map((mark) => changeLabel(mark, first, chart.slots.length)) : [],
     },
-    legend: legend(lines.map((line) => ({ style: line.style, name: `${line.device} · ${line.machine}` }))),
+    legend: legend(lines.map((line) => ({ style: line.style, name: placeOf(line) }))),
   };
 }
 
@@ -123,7 +123,8 @@ function hover(chart, line, point) {
       ["new level", change && el("a", { href: changeLink(change) }, `${percent(change.change)}: why?`)],
     ]),
     point.conditions && el("p", badge("disturbed", `(${point.conditions})`)),
-    el("p.quiet", `${line.device} · ${short(line.machine)}`, el("br"), when(point.time)),
+    el("p.quiet", placeOf(line)),
+    el("p.quiet", when(point.time)),
   ];
 }
 

@@ -3,7 +3,7 @@
 import { setting } from "./address.js";
 import { load } from "./data.js";
 import { el } from "./dom.js";
-import { amount, percent, when } from "./format.js";
+import { amount, percent, placeOf, when } from "./format.js";
 import { changeLink, historyFigure, isOk } from "./history_chart.js";
 import { metricCaption } from "./page_overview.js";
 import { badge, commitLink, emptyState, heading, panel, refPicker, runLink, slider } from "./parts.js";
@@ -63,7 +63,7 @@ function changeTable(charts) {
     { title: "Before", isNumber: true, cell: (row) => amount(row.before, row.chart.unit) },
     { title: "After", isNumber: true, cell: (row) => amount(row.after, row.chart.unit) },
     { title: "Commit", cell: (row) => commitLink(row.slot) },
-    { title: "On", cell: (row) => `${row.line.device} · ${row.line.machine}` },
+    { title: "On", cell: (row) => placeOf(row.line) },
     { title: "Why", cell: (row) => el("a", { href: changeLink(row) }, "explain") },
   ];
   rows.sort((a, b) => b.slot.commit_time - a.slot.commit_time);
@@ -77,7 +77,7 @@ function runTable(chart) {
     { title: "Status", cell: (row) => badge(row.status) },
     { title: chart.metric, isNumber: true, cell: (row) => isOk(row) && amount(row.value, chart.unit) },
     { title: "Commit", cell: (row) => commitLink(chart.slots[row.slot]) },
-    { title: "On", cell: (row) => `${row.line.device} · ${row.line.machine}` },
+    { title: "On", cell: (row) => placeOf(row.line) },
     { title: "Began", cell: (row) => when(row.time) },
   ];
   return panel("Last runs", table(columns, rows.sort((a, b) => b.slot - a.slot).slice(0, LISTED_RUNS)));

@@ -93,7 +93,7 @@ function verdictRow(results, ref) {
         joined([...moves, compare]),
       ),
       distinct((result) => result.why).map((why) => el("p", why)),
-      el("p.quiet", joined([cells[3], ...distinct((result) => result.cells[8])])),
+      el("p.quiet", joined([cells[3] !== "unknown, unknown" && cells[3], ...distinct((result) => result.cells[8])])),
     ),
   );
 }

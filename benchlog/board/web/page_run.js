@@ -6,7 +6,7 @@ import { curveBoard, isTelemetry, machineBoard } from "./curves.js";
 import { load } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { catchUp } from "./follow.js";
-import { amount, counted, when, whole } from "./format.js";
+import { amount, counted, placeOf, when, whole } from "./format.js";
 import { kernelTable, secondsOf } from "./kernel_table.js";
 import { badge, commitLink, control, facts, heading, panel } from "./parts.js";
 import { Plot } from "./plot.js";
@@ -40,7 +40,7 @@ export async function runPage(visit) {
 
 function identity(run) {
   const number = run.run && `run ${run.run}${["", "1"].includes(run.attempt) ? "" : `, attempt ${run.attempt}`}`;
-  const where = `${run.device} on ${run.machine}`;
+  const where = placeOf(run);
   return [
     badge(run.status),
     " ",

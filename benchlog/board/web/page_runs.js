@@ -5,6 +5,7 @@ import { curveBoard } from "./curves.js";
 import { load } from "./data.js";
 import { el, fill } from "./dom.js";
 import { catchUp } from "./follow.js";
+import { placeOf } from "./format.js";
 import { badge, commitLink, emptyState, heading, panel, timeAgo } from "./parts.js";
 import { table } from "./table.js";
 
@@ -78,7 +79,7 @@ function runList(runs, chosen, choose) {
     { title: "Run", cell: (run) => el("code", run.run || run.id.slice(0, 8)) },
     { title: "Ref", cell: (run) => run.ref },
     { title: "Commit", cell: commitLink },
-    { title: "On", cell: (run) => `${run.device} · ${run.machine}` },
+    { title: "On", cell: (run) => placeOf(run) },
   ];
   return table(columns, runs);
 }

@@ -45,9 +45,11 @@ export function valueAxis(values, unit, isLog) {
 }
 
 export function legend(entries) {
-  return entries.map(({ style, name }) =>
-    el("li", el("span", { style: `color: ${style.colour}`, "aria-hidden": "true" }, `${style.glyph} `), name),
-  );
+  return entries
+    .filter(({ name }) => name)
+    .map(({ style, name }) =>
+      el("li", el("span", { style: `color: ${style.colour}`, "aria-hidden": "true" }, `${style.glyph} `), name),
+    );
 }
 
 /** A chart that is drawn only while it is on or near the screen. */

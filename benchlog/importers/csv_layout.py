@@ -1,0 +1,172 @@
+"""Works out how a CSV is laid out: its delimiter, its header, and what each column holds."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from benchlog import units
+from benchlog.importers import csv_cells, fields
+from benchlog.importers.source import Source
+from benchlog.model import RUN_TEXTS
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_TITLE_LINES = 30
+_LOOK_AHEAD = 10_000
+_DELIMITERS = ",;\t|"
+_ALIASES = {
+    "benchmark": "benchmark_name name test test_name bench",
+    "metric": "metric_name measure",
+    "value": "result",
+    "unit": "units",
+    "better": "direction",
+    "time": "timestamp datetime date_time start_time started_at",
+    "commit": "commit_id commit_hash commit_sha sha git_sha git_commit hash revision rev",
+    "commit_time": "commit_date",
+    "ref": "branch",
+    "machine": "host hostname",
+    "run": "run_number build build_number",
+    "id": "run_id",
+}
+_ROLES = {name: name for name in (*_ALIASES, *RUN_TEXTS, "date", "status", "dirty")} | {
+    alias: role for role, aliases in _ALIASES.items() for alias in aliases.split()
+}
+_KEY_ROLES = {"benchmark", "value", "time", "date", "commit", "commit_time", "run"}
+_WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]{1,30})[)\]]")
+
+
+@dataclass(frozen=True)
+class Column:
+    place: int
+    name: str
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    header_line: int
+    width: int
+    roles: dict[str, Column]
+    metrics: list[Column]
+    """Of a wide file; a long one has the role `value`."""
+    spelling: csv_cells.Spelling
+
+
+def find_header(source: Source) -> tuple[str, int] | None:
+    """The delimiter, and the line of the first row that names a column of runs and has as many cells as the next."""
+    lines = [
+        (number, line) for number, line in islice(source.lines(), 10 * _TITLE_LINES) if line.strip(f'{_DELIMITERS} \n"')
+    ]
+    for (number, line), (_, following) in zip(lines[:_TITLE_LINES], [*lines[1:], (0, "")], strict=False):
+        fits = []
+        for delimiter in _DELIMITERS if len(line) < csv.field_size_limit() > len(following) else "":
+            cells, next_cells = (next(_reader([each.replace("\0", "")], delimiter), []) for each in (line, following))
+            known = [role for cell in cells if (role := _role(cell))]
+            if _KEY_ROLES.intersection(known) and sum(map(bool, cells)) > 1 and (not following or len(next_cells) > 1):
+                is_title = len(known) == 1 and (
+                    any(map(_is_figure, cells)) or any(_role(cell) in _KEY_ROLES for cell in next_cells)
+                )
+                fits += [] if is_title else [(len(known), len(cells), delimiter)]
+        if fits:
+            return max(fits)[2], number
+    return None
+
+
+def rows(source: Source, delimiter: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+    """Those that are not empty or comments, each with its line."""
+    found = _reader((line for number, line in source.lines() if number >= first_line), delimiter, strict=True)
+    try:
+        for row in found:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+                yield first_line + found.line_num - 1, cells
+    except csv.Error as error:
+        raise source.error(f"it is not CSV ({error}); check its quotes", first_line + found.line_num - 1) from None
+
+
+def layout(source: Source) -> Layout:
+    if (found := find_header(source)) is None:
+        raise source.error("no row is a header; name the columns, such as time, commit and one for each metric")
+    (line, header), *sample = islice(rows(source, *found), _LOOK_AHEAD)
+    cells = [row for _, row in sample if row != header]
+    roles: dict[str, Column] = {}
+    others: dict[str, Column] = {}
+    for place, title in enumerate(header):
+        column, role = _column(place, title), _role(title)
+        if role == "time" and _holds_durations(column, _filled(cells, place)):
+            role = None
+        if (role is None and column.name in others) or (
+            role in roles and roles[role].name.lower() == column.name.lower()
+        ):
+            raise source.error(f'two columns are named "{column.name}"; rename one', line)
+        if role and (role not in roles or column.name.lower() == role):
+            roles[role] = column
+        elif title and not role:
+            others[column.name] = column
+    numeric = [each for each in others.values() if _is_numeric(_filled(cells, each.place))]
+    if "value" in roles and numeric and not roles.keys() & {"benchmark", "metric"}:
+        numeric.append(roles.pop("value"))  # Just one of a wide file's metrics.
+    metrics = [] if "value" in roles else numeric
+    if cells and not metrics and "value" not in roles:
+        raise source.error('no column holds numbers; name one "value", or give each metric a column', line)
+    if unused := [name for name, each in others.items() if each not in metrics] if metrics else []:
+        source.note(f"it leaves out the columns {', '.join(unused[:10])}, which do not hold numbers")
+    numbers = (
+        cell for each in ([roles["value"]] if "value" in roles else metrics) for cell in _filled(cells, each.place)
+    )
+    dates = (
+        cell for role in ("time", "date", "commit_time") if role in roles for cell in _filled(cells, roles[role].place)
+    )
+    return Layout(*found, len(header), roles, metrics, csv_cells.spelling(source, found[0], numbers, dates))
+
+
+def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=strict)
+
+
+def _column(place: int, title: str) -> Column:
+    """Its unit is in brackets, or ends its name, as in `latency_ms`."""
+    title = " ".join(csv_cells.unguarded(title).split())
+    if found := _WITH_UNIT.fullmatch(title[:200]):
+        return Column(place, found[1], found[2]) if units.is_known(found[2]) else Column(place, title, None)
+    ending = re.split(r"[_ ]", title)[-1].lower()
+    return Column(
+        place,
+        title,
+        ending if ending != title.lower() and ending in ("ns", "us", "ms", "s", "sec", "seconds") else None,
+    )
+
+
+def _role(title: str) -> str | None:
+    name = re.sub(r"\s*[(\[].*", "", title[:200].strip("\ufeff#* ")).lower()
+    return _ROLES.get("_".join(re.split(r"[\s_-]+", name.strip())))
+
+
+def _filled(cells: list[list[str]], place: int) -> list[str]:
+    return [row[place] for row in cells if place < len(row) and not csv_cells.is_missing(row[place])]
+
+
+def _is_figure(cell: str) -> bool:
+    return (cell.strip()[:1].isdecimal() and ":" in cell) or cell.strip().replace("-", "").isdecimal()
+
+
+def _is_numeric(cells: Sequence[str]) -> bool:
+    """A column with no cell yet may be a metric that was added later."""
+    return 2 * sum(map(csv_cells.is_numeric, cells)) >= len(cells)
+
+
+def _holds_durations(column: Column, cells: Sequence[str]) -> bool:
+    """A column named time is a metric if it has a unit, or numbers that are no dates."""
+
+    def is_date(cell: str) -> bool:
+        try:
+            return csv_cells.moment(cell, "dmy") > fields.EARLIEST
+        except ValueError:
+            return not csv_cells.is_numeric(cell)
+
+    return column.unit is not None or (bool(cells) and not any(map(is_date, cells[:20])))

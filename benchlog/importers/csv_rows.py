@@ -1,0 +1,119 @@
+"""Reads a CSV with a row for each run: wide, with a column for each metric, or long, with one for the value."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from benchlog import units
+from benchlog.importers import csv_cells, csv_layout, fields, reader
+from benchlog.importers.csv_layout import Column, Layout
+from benchlog.importers.source import Source
+from benchlog.model import RUN_TEXTS, Metric, Run
+
+T = TypeVar("T")
+_SYNONYMS: dict[str, dict[str, object]] = {
+    "better": {"lower": "lower", "higher": "higher", "-1": "lower", "1": "higher"},
+    "dirty": {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False},
+    "status": {
+        **dict.fromkeys(("ok", "pass", "passed", "success", "succeeded"), "ok"),
+        **dict.fromkeys(("failed", "fail", "failure", "error"), "failed"),
+        **dict.fromkeys(("interrupted", "running", "timeout", "cancelled"), "interrupted"),
+        **dict.fromkeys(("skipped", "skip"), "skipped"),
+    },
+}
+
+
+def read(source: Source) -> Iterator[Run]:
+    layout = csv_layout.layout(source)
+    rows = csv_layout.rows(source, layout.delimiter, layout.header_line)
+    header, last = next(rows)[1], None
+    for number, cells in rows:
+        try:
+            run = None if cells == header else _run(_Row(cells, layout), source)
+        except ValueError as error:
+            raise source.error(str(error), number) from None
+        if run is None:
+            continue
+        if last is not None and not layout.metrics and _continues(last, run):
+            run = replace(last, metrics=last.metrics + run.metrics)
+        elif last is not None:
+            yield last
+        last = run
+    yield from [last] if last else ()
+
+
+def _continues(last: Run, run: Run) -> bool:
+    """Rows in a row that differ only in their metric are one run."""
+    is_new = bool(run.metrics) and all(each.name != run.metrics[0].name for each in last.metrics)
+    return is_new and len(last.metrics) < 1000 and last.time == run.time and replace(last, metrics=run.metrics) == run
+
+
+class _Row:
+    def __init__(self, cells: list[str], layout: Layout) -> None:
+        if any(cells[layout.width :]):
+            raise ValueError("it has more cells than the header; put quotes around one that holds the delimiter")
+        self.cells, self.layout = cells + [""] * (layout.width - len(cells)), layout
+
+    def get(self, role: str, read: Callable[[str], T]) -> T | None:
+        return self.cell(column, read) if (column := self.layout.roles.get(role)) else None
+
+    def cell(self, column: Column, read: Callable[[str], T]) -> T | None:
+        try:
+            return read(cell) if (cell := self.cells[column.place]) else None
+        except ValueError as error:
+            raise ValueError(f'{column.name} is "{self.cells[column.place][:40]}"; {error}') from None
+
+    def word(self, role: str) -> Any:
+        def read(cell: str) -> object:
+            if cell.lower() not in (known := _SYNONYMS[role]):
+                raise ValueError(f"write one of {', '.join(known)}")
+            return known[cell.lower()]
+
+        return self.get(role, read)
+
+
+def _run(row: _Row, source: Source) -> Run | None:
+    roles, spelling = row.layout.roles, row.layout.spelling
+    if (status := row.word("status")) == "skipped":
+        return None
+    metrics = list(filter(None, (_metric(row, column) for column in row.layout.metrics or [roles["value"]])))
+    if not metrics and status in (None, "ok"):
+        return None
+    about: dict[str, Any] = {role: row.get(role, _text) for role in roles if role in RUN_TEXTS or role == "id"}
+    day, clock = row.get("date", str), row.get("time", str) or ""
+    if day and (":" in clock[:3] or not clock):
+        about["time"] = row.get("date", lambda cell: csv_cells.moment(f"{cell} {clock}".strip(), spelling.dates))
+    else:
+        about["time"] = row.get("time", lambda cell: csv_cells.moment(cell, spelling.dates))
+    about["commit_time"] = row.get("commit_time", lambda cell: csv_cells.moment(cell, spelling.dates))
+    if (
+        not about["time"]
+        and not about["commit_time"]
+        and roles.keys() & {"time", "date"}
+        and "time" not in source.given.fields
+    ):
+        raise ValueError("it has no time; fill it in, or remove the row if it is a total")
+    name = row.get("benchmark", _text) or "" if "benchmark" in roles else None
+    name = (
+        (source.given.name or source.stem)
+        if name is None
+        else name and "/".join(filter(None, [source.given.name, name]))
+    )
+    return reader.run(name, metrics, status=status, dirty=row.word("dirty"), **about)
+
+
+def _metric(row: _Row, column: Column) -> Metric | None:
+    if csv_cells.is_missing(row.cells[column.place]):
+        return None
+    number, own_unit = row.cell(column, lambda cell: csv_cells.figure(cell, row.layout.spelling.decimal)) or (0, None)
+    is_long = not row.layout.metrics
+    name = (row.get("metric", _text) if is_long else column.name) or "value"
+    usual = "s" if is_long and "unit" not in row.layout.roles and not units.direction_of_name(name) else ""
+    unit = own_unit or column.unit or row.get("unit", _text) or usual
+    return reader.value(
+        name, number, unit, row.word("better") or (None if units.is_known(unit) else units.direction_of_name(name))
+    )
+
+
+def _text(cell: str) -> str:
+    return fields.text(csv_cells.unguarded(cell))

@@ -1,0 +1,35 @@
+"""Reads hyperfine's JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from benchlog.importers import fields, reader
+from benchlog.importers.source import Source
+from benchlog.model import Run
+
+
+def recognizes(document: Any) -> bool:
+    return isinstance(document.get("results"), list) and all("command" in each for each in document["results"])
+
+
+def read(document: Any, source: Source) -> Iterator[Run]:
+    commands = [entry["command"] for entry in document["results"]]
+    for entry in document["results"]:
+        codes = entry.get("exit_codes") or []
+
+        def of_successes(numbers: Any, codes: Any = codes) -> list[Any]:
+            return (
+                [each for each, code in zip(numbers, codes, strict=True) if code == 0] if codes and numbers else numbers
+            )
+
+        metrics = [reader.samples(reader.WALL, of_successes(entry.get("times") or []), "s")]
+        if not entry.get("times"):
+            metrics = [reader.value(reader.WALL, entry["median" if "median" in entry else "mean"], "s")]
+        if all(code == 0 for code in codes) and "user" in entry:
+            metrics.append(reader.value("cpu_time", fields.number(entry["user"]) + fields.number(entry["system"]), "s"))
+        metrics.append(reader.samples("peak_memory", of_successes(entry.get("memory_usage_byte") or []), "B"))
+        knobs = {fields.text(name): fields.text(each) for name, each in (entry.get("parameters") or {}).items()}
+        name = fields.text(entry["command"])
+        if knobs and commands.count(name) > 1:  # The parameters are in --prepare or --setup alone.
+            name += f"[{','.join(f'{key}={each}' for key, each in knobs.items())}]"
+        yield reader.run(name, metrics, knobs=knobs, device="CPU")

@@ -1,0 +1,48 @@
+"""Reads pytest-benchmark's JSON."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from benchlog.hardware import cpu_name
+from benchlog.importers import fields, reader
+from benchlog.importers.source import Source
+from benchlog.model import Run, Spread
+
+
+def recognizes(document: Any) -> bool:
+    return "benchmarks" in document and ("machine_info" in document or "stats" in (document["benchmarks"] or [{}])[0])
+
+
+def read(document: Any, source: Source) -> Iterator[Run]:
+    commit, host = document.get("commit_info") or {}, document.get("machine_info") or {}
+    cpu = host.get("cpu") or {}
+    model = cpu.get("brand_raw") or cpu.get("brand")
+    about = {
+        "time": reader.moment(document.get("datetime")),
+        "commit_time": reader.moment(commit.get("time")),
+        "commit": _known(commit.get("id")),
+        "ref": _known(commit.get("branch")),
+        "dirty": commit.get("dirty") is True,
+        "device": "CPU",
+        "machine": cpu_name(model, cpu.get("count"), cpu.get("family"), cpu.get("model"))
+        if model
+        else reader.host(host.get("node")),
+        "versions": {"python": fields.text(host["python_version"])} if host.get("python_version") else {},
+    }
+    for entry in document["benchmarks"]:
+        stats = entry["stats"]
+        data = stats.get("data") or ()
+        metric = reader.samples(reader.WALL, data, "s") if all(map(reader.is_number, data)) else None
+        if metric is None and not entry.get("has_error"):  # Its samples were not saved, or were cut out.
+            metric = reader.value(reader.WALL, stats["median" if "median" in stats else "mean"], "s")
+            edges = [stats.get(key) for key in ("min", "q1", "q3", "max")]
+            spread = Spread(*map(fields.number, edges)) if all(map(reader.is_number, edges)) else None
+            metric = replace(metric, n=fields.count(stats.get("rounds", 1)), spread=spread)
+        yield reader.run(entry.get("fullname") or entry["name"], [None if entry.get("has_error") else metric], **about)
+
+
+def _known(text: object) -> str:
+    """It writes "unversioned", "(unknown)" or "(detached head)" where git gave nothing."""
+    found = fields.text(text or "")
+    return "" if found in ("unknown", "unversioned", "HEAD") or found.startswith("(") else found

@@ -1,0 +1,86 @@
+"""Rebuilds runs from the rows that tinygrad's own `bench_log.py` wrote. It only reads those rows."""
+
+import functools
+import math
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from benchlog.config import Config
+from benchlog.influx import names
+from benchlog.influx.pull import Pulled, pages
+from benchlog.influx.server import Server
+from benchlog.model import UNKNOWN, Metric, Run
+from benchlog.store import outbox, writing
+from benchlog.store.database import Store, transaction
+
+_PAGE = 50_000
+_RUN = ("time", "commit", "device", "x", "attempt", "ref")
+_NO_METRICS = {*_RUN, "id", "index"}
+
+
+def backfill(
+    store: Store,
+    server: Server,
+    config: Config,
+    wanted: Mapping[str, str],
+    since: float,
+    commit_time: Callable[[str], float | None],
+    progress: Callable[[str], None],
+) -> Pulled:
+    """Their summaries then wait for a push. Their samples do not, since the server has them.
+
+    `wanted` may choose a benchmark, device and ref, and names the machine, which the rows do not.
+    """
+    where = """ AND "index" != ''""" + "".join(
+        f' AND "{tag}" = {names.query_string(wanted[tag])}' for tag in ("device", "ref") if wanted.get(tag)
+    )
+    listed = [row["name"] for row in server.query("SHOW MEASUREMENTS") if not row["name"].startswith(names.SUMMARY)]
+    seen = added = 0
+    commit_time = functools.cache(commit_time)
+    for benchmark in (name for name in listed if wanted.get("benchmark") in (None, "", name)):
+        for rows in pages(server, benchmark, where, since, _PAGE):
+            runs = list(_runs(benchmark, rows, wanted.get("machine") or UNKNOWN, commit_time))
+            with transaction(store):
+                for run in runs:
+                    if writing.add(store, run, config=config):
+                        outbox.mark_all_samples(store, run.id)
+                        added += 1
+            seen += len(runs)
+            progress(f"{seen:,} runs so far, up to {benchmark}")
+    return Pulled(seen, added, 0)
+
+
+def _runs(
+    benchmark: str, rows: list[dict[str, Any]], machine: str, commit_time: Callable[[str], float | None]
+) -> Iterator[Run]:
+    """Its `id` is new for each kind of event, so a run is what was written at one time. A page never parts those."""
+    found: dict[tuple[Any, ...], dict[str, list[tuple[int, float]]]] = {}
+    for row in rows:
+        if row.get("position") is None and str(row.get("index")).isdecimal():  # Only benchlog's rows have a position.
+            metrics = found.setdefault(tuple(row.get(key) or "" for key in _RUN), {})
+            for name, value in row.items():
+                if name not in _NO_METRICS and type(value) in (int, float) and math.isfinite(value):
+                    metrics.setdefault(name, []).append((int(row["index"]), float(value)))
+    for key, metrics in found.items():
+        written, commit, device, number, attempt, ref = key
+        time = round(int(written or 0) / 1e9, 6)
+        yield Run(
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, repr((benchmark, *key)))),
+            benchmark=benchmark,
+            time=time,
+            commit_time=commit_time(commit) or time,
+            device=device or UNKNOWN,
+            machine=machine,
+            commit=commit,
+            ref=ref,
+            run=str(number),
+            attempt=attempt,
+            metrics=tuple(_metric(name, [value for _, value in sorted(each)]) for name, each in metrics.items()),
+        )
+
+
+def _metric(name: str, samples: list[float]) -> Metric:
+    if name == "gflops":
+        return Metric.of_samples(name, samples, "GFLOPS", "higher")
+    return Metric.of_samples(name, samples, "s" if name.endswith(("_wall", "_kernel")) else "")

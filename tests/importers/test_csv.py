@@ -1,0 +1,110 @@
+"""CSV as people and spreadsheets save it, in and out."""
+
+import csv
+import io
+
+import pytest
+
+from benchlog.errors import BenchlogError
+from tests.importers.samples import LONG, WIDE
+from tests.support.imports import figures, imported
+
+
+def test_wide(tmp_path):
+    first, second = imported(tmp_path / "local.csv", WIDE)
+    assert figures([first]) == {
+        ("local", "throughput"): (154023, "", "higher"),
+        ("local", "latency"): (0.01043, "s", "lower"),
+    }
+    assert (first.time, first.commit_time, second.commit, len(second.metrics)) == (1767232800, 1767232800, "1234e56", 1)
+
+
+def test_long(tmp_path):
+    cafe, gpt2 = imported(tmp_path / "a", LONG)
+    assert figures([gpt2]) == {
+        ("gpt2", "step_wall"): (0.2125, "s", "lower"),
+        ("gpt2", "tokens"): (1039.8, "tok/s", "higher"),
+    }
+    assert (cafe.benchmark, cafe.ref, cafe.commit) == ("café", "fix", "aaa1")
+
+
+def dated(first, second):
+    return LONG.replace("2026-01-13T02:00:00Z", f'"{first}"').replace("2026-01-02T02:00:00Z", f'"{second}"')
+
+
+SAVED = {
+    "bom": LONG.encode("utf-8-sig"),
+    "utf-16 with tabs": LONG.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "windows": LONG.encode("cp1252"),
+    "old mac": LONG.replace("\n", "\r"),
+    "german": "sep=;\n" + LONG.replace(",", ";").replace(".", ",").replace("1039", "1.039"),
+    "thousands": LONG.replace("1039.8", '"1,039.8"'),
+    "spaces": LONG.replace(",", ", ").replace("1039", "1\u202f039"),
+    "title": "Benchmark results,,,\nDate:,2026-01-20\n\n" + LONG,
+    "empty rows": LONG.replace("\n", "\n,,,,,,\n\n"),
+    "letter case": LONG.replace("benchmark,metric,value,unit", "Benchmark,METRIC, Value ,Units"),
+    "header again": LONG + LONG.splitlines()[0],
+    "day first": dated("13/01/2026 02:00", "02/01/2026 02:00"),
+    "month first": dated("1/13/26 2:00 AM", "1/2/26 2:00 AM"),
+    "dots": dated("13.01.2026 03:00 CET", "02.01.2026 03:00 CET"),
+    "words": dated("Jan 13, 2026 02:00", "Fri Jan 2 03:00:00 2026 +0100"),
+    "epoch": dated("1768269600000", "1767319200"),
+    "serial": dated("46035.0833333", "46024.0833333"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, way):
+    assert imported(tmp_path / "a", SAVED[way]) == imported(tmp_path / "a", LONG)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "cure", "expected"),
+    [
+        ("date,a\n01/02/2026,1", "line 2: .*--dates", {"dates": "dmy"}, (1769904000, 1)),
+        ('date,a\n2026-02-01,"1,234"', "line 2: .*--decimal", {"decimal": ","}, (1769904000, 1.234)),
+    ],
+)
+def test_what_is_ambiguous_is_asked_about(tmp_path, text, message, cure, expected):
+    with pytest.raises(BenchlogError, match=message):
+        imported(tmp_path / "a", text)
+    (run,) = imported(tmp_path / "a", **cure)
+    assert (run.time, run.metrics[0].value) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("commit,a\nx,1\ny,2\nz,oops", 'line 4: a is "oops"'),
+        ("commit,a\nx,1,5", "line 2: it has more cells"),
+        ("commit,a,a\nx,1,2", 'two columns are named "a"'),
+        ('commit,a\n"x,1\ny,2', "quotes|no results"),
+        ("date,a\n2026-01-01,1\n,1", "line 3: it has no time"),
+        ("date,a\n2026-01-01 10:00 XYZ,1", "write a time"),
+    ],
+)
+def test_a_wrong_row_is_named(tmp_path, text, message):
+    with pytest.raises(BenchlogError, match=message):
+        imported(tmp_path / "a", text)
+
+
+def test_rows_with_no_date_keep_their_order_and_a_time_may_be_a_duration(tmp_path):
+    runs = imported(tmp_path / "a", "name,time (ms)\nsort,3\nsort,3\nsort,1\n")
+    assert [run.metrics[0].value for run in runs] == [0.003, 0.003, 0.001]
+
+
+def test_an_export_keeps_formulas_as_text_and_imports_again(project):
+    names = ["=1+1", "+a", "-b", "@c", "'d", 'é, "e"\nf']
+    project.load(
+        [{"benchmark": name, "metric": name, "samples": [-1, -1], "time": 1.7e9 + n} for n, name in enumerate(names)]
+    )
+    printed = project.benchlog("export", "--format", "csv").stdout
+    rows = list(csv.DictReader(io.StringIO(printed.removeprefix("\ufeff"))))
+    assert (
+        printed[0] == "\ufeff" and [row["benchmark"] for row in rows] == [f"'{name}" for name in names[:5]] + names[5:]
+    )
+    assert (rows[0]["value"], rows[0]["time"]) == ("-1.0", "2023-11-14 22:13:20")
+    assert "0 runs imported; 6 already" in project.benchlog("import", "-", input=printed).stdout
+    project.benchlog("import", "-", input=printed, BENCHLOG_DIR="other")
+    assert [line["benchmark"] for line in project.export(BENCHLOG_DIR="other")] == names
+    assert project.benchlog("export", "--format", "csv", "--samples", "=*").stdout.count(",-1.0\n") == 2

@@ -1,0 +1,161 @@
+"""What holds for every format: encodings, noise, identity, limits, and fuzzing."""
+
+import contextlib
+import gzip
+import json
+import os
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchlog.errors import BenchlogError
+from benchlog.importers.formats import NAMES
+from benchlog.report import jsonl
+from tests.importers import samples
+from tests.support.imports import RECORDED, figures, imported
+from tests.support.project import one_line
+
+STATS = {"median": 2, "min": 1, "max": 3, "q1": 1.5, "q3": 2.5, "rounds": 3, "data": [1, 2, 3]}
+FILES = {
+    **{name: (RECORDED / name).read_text() for name in ("go.txt", "cargo.txt", "criterion.txt", "google.json")},
+    **{f"asv{n}": (RECORDED / f"asv{n}/box/commit-existing.json").read_text() for n in (1, 2)},
+    **{name: getattr(samples, name) for name in ("BENCHER", "CUSTOM", "DATA_JS", "WIDE", "LONG", "JOB")},
+    "pytest": json.dumps(
+        {
+            "machine_info": {"cpu": {"brand_raw": "X", "count": 2}},
+            "commit_info": {"id": "a"},
+            "benchmarks": [{"name": "a", "stats": STATS}],
+        }
+    ),
+    "pyperf": json.dumps(
+        {
+            "metadata": {"name": "a", "date": "2026-01-01", "cpu_model_name": "X"},
+            "benchmarks": [{"runs": [{"values": [1, 2]}]}],
+        }
+    ),
+    "hyperfine": json.dumps(
+        {
+            "results": [
+                {
+                    "command": "a",
+                    "times": [1, 2],
+                    "exit_codes": [0, 0],
+                    "user": 1,
+                    "system": 1,
+                    "parameters": {"n": "1"},
+                }
+            ]
+        }
+    ),
+}
+NOISE = '+ make bench\n[ 50%] Building {x}\n{"reason": "compiled"}\nBenchmarks took 3 s\n'
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_encodings_gzip_and_build_noise_change_nothing(tmp_path, name):
+    text, path = FILES[name], tmp_path / "a"
+    clean = imported(path, text)
+    saved = [text.replace("\n", "\r\n").encode("utf-16"), gzip.compress(text.encode("utf-8-sig"))]
+    if name not in ("WIDE", "LONG"):
+        saved.append(f"{NOISE}{text}\n{NOISE}")
+    for content in saved:
+        assert [run.id for run in imported(path, content)] == [run.id for run in clean] != []
+    if name not in ("WIDE", "LONG", "JOB"):
+        assert figures(imported(path, re.sub(r"(?m)^", "2026-03-04T05:06:07.1234567Z ", text))) == figures(clean)
+
+
+def test_a_folder_goes_in_but_for_its_bad_file_and_only_once(project):
+    project.write("old/a/go.txt", FILES["go.txt"])
+    project.write("old/b.json", FILES["google.json"][:-200])
+    project.write("old/c.json", json.dumps([*json.loads(samples.CUSTOM), {"name": "late", "value": "soon"}]))
+    dry = project.benchlog("import", "old/a", "--dry-run")
+    assert "BenchmarkChatty" in dry.stdout and not project.store.exists()
+    done = project.benchlog("import", "old", status=2)
+    assert "b.json, line" in done.stderr and "c.json" in done.stderr and "4 runs imported" in done.stdout
+    os.utime(project.folder / "old/a/go.txt", (1e9, 1e9))
+    assert "0 runs imported; 4 already here" in project.benchlog("import", "old", status=2).stdout
+    assert "no results in the format cargo" in project.benchlog("import", "old/a", "--format", "cargo", status=2).stderr
+
+
+def test_the_checkout_is_used_only_when_it_is_named(project):
+    head = project.commit()
+    project.git("checkout", "-b", "work")
+    os.utime(path := project.write("old.json", samples.CUSTOM), (1e9, 1e9))
+
+    def identity(*options):
+        said = project.benchlog("import", path, *options, BENCHLOG_DIR=f"store{len(options)}").stderr
+        line = project.export(BENCHLOG_DIR=f"store{len(options)}")[0]
+        return said, [line[key] for key in ("commit", "ref", "time", "commit_time", "machine")]
+
+    said, found = identity()
+    assert "no commit or time or ref" in said and found == ["", "main", *["2001-09-09T01:46:40Z"] * 2, "unknown"]
+    assert identity("--commit", "HEAD") == ("", [head, "work", *["2026-01-02T03:04:05Z"] * 2, "unknown"])
+    path = project.write("old.json", FILES["asv2"])
+    options = ("--commit", "abc", "--time", "2020-01-02", "--ref", "v1", "--machine", "m")
+    assert identity(*options) == ("", ["abc", "v1", *["2020-01-02T00:00:00Z"] * 2, "m"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: gzip.compress(b"time,a\n" + b"2026-01-01,1\n" * 80_000) * 2000, "expands over 200 times"),
+        (lambda: b'{"a": [' + b"{}," * 15_000_000 + b"{}]}", "2,000,000 lists"),
+        (lambda: b'{"a":' * 100_000, "nests too deeply"),
+        (lambda: b'window.BENCHMARK_DATA = {"a": "' + b"x" * (65 << 20), "64 MiB"),
+        (lambda: b"PK\x03\x04\x14\x00\x06\x00" * 9, "not text"),
+    ],
+)
+def test_what_is_past_a_limit_is_refused_under_a_memory_cap(project, content, message):
+    (project.folder / "big").write_bytes(content())
+    done = project.execute(["sh", "-c", "ulimit -v 500000; exec benchlog import big"], status=2)
+    assert message in one_line(done.stderr)
+
+
+def survives(path, content, **given):
+    with contextlib.suppress(BenchlogError):
+        for run in imported(path, content, **given):
+            json.dumps(list(jsonl.lines(run)), allow_nan=False)
+
+
+PIECES = [*'\n\t ,;"{}[]:-.e0\0\\\ud800é', "1e999", "9" * 400, "NaN", "null", "-1", "1e308 h/op", "32/13/2026", " ms"]
+
+
+@pytest.mark.parametrize("name", FILES)
+@settings(max_examples=80)
+@given(st.data())
+def test_fuzzed_text_gives_runs_or_a_clear_error(tmp_path, name, data):
+    text = FILES[name]
+    for _ in range(data.draw(st.integers(1, 4))):
+        at = data.draw(st.integers(0, len(text)))
+        text = (
+            text[:at] + data.draw(st.sampled_from(PIECES)) + text[at + data.draw(st.sampled_from([0, 1, 5, 99_999])) :]
+        )
+    survives(
+        tmp_path / "a", text.encode(errors="surrogatepass"), format=data.draw(st.just("") | st.sampled_from(NAMES))
+    )
+
+
+ODD = [None, True, 0, -1, 1e308, 10**30, float("nan"), "", "x", "\ud800", "1" * 2000, [], [None], [[1]], {}, {"a": 1}]
+
+
+@pytest.mark.parametrize("name", [name for name, text in FILES.items() if text[0] in "{[w"])
+def test_any_value_in_any_place_gives_runs_or_a_clear_error(tmp_path, name):
+    document = json.loads(FILES[name].removeprefix("window.BENCHMARK_DATA = "))
+
+    def places(node):
+        for key in (
+            list(node)[:20]
+            if isinstance(node, dict)
+            else range(len(node))[: 1 if isinstance(node[:1] and node[0], dict) else 5]
+        ):
+            yield node, key
+            if isinstance(node[key], dict | list):
+                yield from places(node[key])
+
+    for node, key in list(places(document)):
+        original = node[key]
+        for node[key] in ODD:
+            survives(tmp_path / "a", json.dumps(document))
+        node[key] = original
