@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from typing import NamedTuple
 
 from benchlog.model import Better
@@ -9,7 +10,7 @@ from benchlog.model import Better
 _SECONDS = {
     **dict.fromkeys(("ps", "picosecond"), 1e-12),
     **dict.fromkeys(("ns", "nsec", "nanosecond"), 1e-9),
-    **dict.fromkeys(("us", "µs", "μs", "usec", "microsecond"), 1e-6),
+    **dict.fromkeys(("us", "μs", "usec", "microsecond"), 1e-6),
     **dict.fromkeys(("ms", "msec", "millisecond"), 1e-3),
     **dict.fromkeys(("s", "sec", "second"), 1.0),
     **dict.fromkeys(("min", "minute"), 60.0),
@@ -38,7 +39,7 @@ class Unit(NamedTuple):
 def unit(text: str) -> Unit:
     """Such as `ms`, `ns/op`, `KiB` or `ops/sec`. One that is not known stays as it is."""
     text = " ".join(text.split())
-    word = _EACH.sub("", text).lower()
+    word = _EACH.sub("", unicodedata.normalize("NFKC", text).rstrip(".")).lower()
     for name, scales in (("s", _SECONDS), ("B", _BYTES)):
         if scale := scales.get(word) or (len(word) > 3 and scales.get(word.removesuffix("s"))):
             return Unit(name, scale, "lower")

@@ -44,11 +44,11 @@ def _runs(benches: Any, prefix: str, tool: str, **about: Any) -> Iterator[Run]:
     found: dict[str, dict[tuple[str, str], list[float]]] = {}
     whole = {bench["name"] for bench in benches} if tool == "go" else set()
     for bench in benches:
-        name, unit = fields.text(bench["name"]), fields.text(bench.get("unit") or "")
+        name, unit = fields.text(bench["name"] or ""), fields.text(bench.get("unit") or "")
         metrics = found.setdefault(name.removesuffix(f" - {unit}") if tool == "go" else name, {})
         if bench["value"] is None:
             continue
-        figures = [("value", fields.number(bench["value"]), unit)]
+        figures = [("value", reader.value(name, bench["value"], "").value, unit)]
         if tool == "go":
             # It puts a line's other figures into the unit, and in later versions also repeats each under its own name.
             is_repeat = name.endswith(f" - {unit}") and name.removesuffix(f" - {unit}") in whole

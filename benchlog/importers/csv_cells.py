@@ -1,6 +1,7 @@
 """Reads a CSV's cells as spreadsheets in any locale write them. Each raises ValueError with the cure."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from benchlog.importers.source import Source
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
 _FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")
-_GROUPING = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3})")
+_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3})")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")  # Days since 1899-12-30, as a spreadsheet counts.
@@ -31,9 +32,10 @@ def spelling(source: Source, delimiter: str, numbers: Iterable[str], dates: Iter
     marks = {mark for each in digits if (mark := _decimal_mark(each))}
     decimal: str | None = source.given.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     used = {mark for each in digits for mark in ".," if mark in each}
-    if decimal is None and not marks and len(used) == 1 and (delimiter == ";" or used == {"."}):
-        decimal = used.pop()
-        if delimiter == ";":
+    # With no such cell, the delimiter hints at the locale. Only a lone comma between commas or tabs stays in doubt.
+    if decimal is None and not marks and used and (delimiter == ";" or "." in used):
+        decimal = "," if delimiter == ";" and "," in used else "."
+        if delimiter == ";" or len(used) > 1:
             source.note(
                 f'it takes 1{decimal}234 for a number with decimals; --decimal "{_OTHER[decimal]}" makes it 1234'
             )
@@ -42,7 +44,7 @@ def spelling(source: Source, delimiter: str, numbers: Iterable[str], dates: Iter
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+    return cell.lower() in _MISSING or (cell[0] == "#" and cell[-1] in "!?")  # Such as #DIV/0!
 
 
 def is_numeric(cell: str) -> bool:
@@ -75,7 +77,9 @@ def unguarded(cell: str) -> str:
 
 
 def _figure(cell: str) -> re.Match[str] | None:
-    found = _FIGURE.fullmatch(_GROUPING.sub("", cell[:100].replace("−", "-")).replace("\u00a0", " "))
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell[:100]).replace("−", "-")
+    found = _FIGURE.fullmatch(_GROUPING.sub("", cell[:100]))
     return found if found and (not found[2] or units.is_known(found[2])) else None
 
 

@@ -11,6 +11,7 @@ from benchlog.importers.source import Source
 from benchlog.model import RUN_TEXTS, Metric, Run
 
 T = TypeVar("T")
+_TOTALS = {"total", "grand total", "sum", "mean", "average", "median", "min", "max", "stddev"}
 _SYNONYMS: dict[str, dict[str, object]] = {
     "better": {"lower": "lower", "higher": "higher", "-1": "lower", "1": "higher"},
     "dirty": {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False},
@@ -63,6 +64,13 @@ class _Row:
         except ValueError as error:
             raise ValueError(f'{column.name} is "{self.cells[column.place][:40]}"; {error}') from None
 
+    def is_total(self) -> bool:
+        """A benchmark may have such a name too, but then it has the time or the commit that the others have."""
+        if self.cells[0].lower().rstrip(":") not in _TOTALS:
+            return False
+        places = [column.place for role, column in self.layout.roles.items() if role in ("time", "date", "commit")]
+        return bool(places) and not any(self.cells[place] for place in places if place)
+
     def word(self, role: str) -> Any:
         def read(cell: str) -> object:
             if cell.lower() not in (known := _SYNONYMS[role]):
@@ -74,7 +82,7 @@ class _Row:
 
 def _run(row: _Row, source: Source) -> Run | None:
     roles, spelling = row.layout.roles, row.layout.spelling
-    if (status := row.word("status")) == "skipped":
+    if row.is_total() or (status := row.word("status")) == "skipped":
         return None
     metrics = list(filter(None, (_metric(row, column) for column in row.layout.metrics or [roles["value"]])))
     if not metrics and status in (None, "ok"):
@@ -92,7 +100,7 @@ def _run(row: _Row, source: Source) -> Run | None:
         and roles.keys() & {"time", "date"}
         and "time" not in source.given.fields
     ):
-        raise ValueError("it has no time; fill it in, or remove the row if it is a total")
+        raise ValueError("it has no time; fill it in, or remove the row")
     name = row.get("benchmark", _text) or "" if "benchmark" in roles else None
     name = (
         (source.given.name or source.stem)

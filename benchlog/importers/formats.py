@@ -62,8 +62,10 @@ def read(source: Source) -> Iterator[Run]:
 def _found(source: Source) -> Iterator[Run]:
     chosen = source.given.format or "log" * bool(source.given.patterns)
     start = source.start()
-    if "\0" in start[:1000]:
+    if start[:1000].count("\0") > 2:
         raise source.error("it is not text; import what the tool wrote, or save a spreadsheet as CSV")
+    if not start:
+        source.note("it is empty")
     if not chosen and (not start or _is_own(source, start)):
         chosen = OWN
     elif not chosen and not re.match(r'[{\[]\s*["{]', start) and csv_layout.find_header(source):
@@ -86,7 +88,9 @@ def _found(source: Source) -> Iterator[Run]:
             f"no line matches the pattern of {', '.join(source.given.patterns)}; check it against the log"
         )
     what = f"results in the format {chosen}" if chosen else "results in a format that benchlog knows"
-    raise fault or source.error(f'it holds no {what}; for a log, give a --pattern such as "step_wall=step in {{}} ms"')
+    raise fault or source.error(
+        f'it holds no {what}; name its --format or, for a log, give a --pattern such as "step_wall=step in {{}} ms"'
+    )
 
 
 def _is_own(source: Source, start: str) -> bool:

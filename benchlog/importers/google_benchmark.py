@@ -55,6 +55,8 @@ def _name_and_kind(entry: Any) -> tuple[str, str]:
 
 
 def _metrics(entries: list[Any]) -> Iterator[Metric | None]:
+    if odd := [each["time_unit"] for each in entries if units.unit(each.get("time_unit", "ns")).name != "s"]:
+        raise ValueError(f'time_unit is "{odd[0][:40]}"; write ns, us, ms or s')
     for key, name in _TIMES.items():
         times = (
             (units.unit(each.get("time_unit", "ns")), each[key])

@@ -15,7 +15,7 @@ def recognizes(document: Any) -> bool:
 def read(document: Any, source: Source) -> Iterator[Run]:
     commands = [entry["command"] for entry in document["results"]]
     for entry in document["results"]:
-        codes = entry.get("exit_codes") or []
+        codes = [None if code is None else fields.number(code) for code in entry.get("exit_codes") or ()]
 
         def of_successes(numbers: Any, codes: Any = codes) -> list[Any]:
             return (
@@ -29,7 +29,7 @@ def read(document: Any, source: Source) -> Iterator[Run]:
             metrics.append(reader.value("cpu_time", fields.number(entry["user"]) + fields.number(entry["system"]), "s"))
         metrics.append(reader.samples("peak_memory", of_successes(entry.get("memory_usage_byte") or []), "B"))
         knobs = {fields.text(name): fields.text(each) for name, each in (entry.get("parameters") or {}).items()}
-        name = fields.text(entry["command"])
+        name = fields.text(entry["command"] or "")
         if knobs and commands.count(name) > 1:  # The parameters are in --prepare or --setup alone.
             name += f"[{','.join(f'{key}={each}' for key, each in knobs.items())}]"
         yield reader.run(name, metrics, knobs=knobs, device="CPU")

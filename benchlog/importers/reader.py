@@ -3,15 +3,16 @@
 import math
 import re
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from benchlog import units
 from benchlog.config_suite import Pattern
 from benchlog.importers import fields
 from benchlog.model import RUN_TEXTS, UNKNOWN, Better, Metric, Run
 
+T = TypeVar("T")
 UNDATED = -1.0
 """The time of a run whose file gives none."""
 WALL = "wall_time"
@@ -37,7 +38,7 @@ class Given:
 
 def run(benchmark: object, metrics: Iterable[Metric | None], **about: Any) -> Run:
     """One with no metric failed. Whatever of `about` is empty is left out."""
-    if not (name := fields.text(benchmark).strip()):
+    if benchmark is None or not (name := _checked("a name", fields.text, benchmark).strip()):
         raise ValueError("a benchmark has no name; give it one")
     found = tuple(filter(None, metrics))
     about = {key: fields.text(each) if key in RUN_TEXTS else each for key, each in about.items() if each}
@@ -48,7 +49,7 @@ def run(benchmark: object, metrics: Iterable[Metric | None], **about: Any) -> Ru
 def value(name: str, number: object, unit: object, better: Better | None = None) -> Metric:
     """A figure that came ready-made."""
     known = units.as_given(fields.text(unit))
-    return Metric(fields.text(name), fields.number(known.of(fields.number(number))), known.name, better or known.better)
+    return Metric(fields.text(name), _in_unit(name, number, known), known.name, better or known.better)
 
 
 def samples(name: str, numbers: Iterable[object], unit: object, better: Better | None = None) -> Metric | None:
@@ -56,8 +57,19 @@ def samples(name: str, numbers: Iterable[object], unit: object, better: Better |
     if isinstance(numbers, str | dict):
         raise ValueError(f"the samples of {name} are not a list; import the file as the tool wrote it")
     known = units.as_given(fields.text(unit))
-    found = array("d", (fields.number(known.of(fields.number(each))) for each in numbers))
+    found = array("d", (_in_unit(name, each, known) for each in numbers))
     return Metric.of_samples(fields.text(name), found, known.name, better or known.better, 0) if found else None
+
+
+def _in_unit(name: str, number: object, unit: units.Unit) -> float:
+    return _checked(name, lambda each: fields.number(unit.of(fields.number(each))), number)
+
+
+def _checked(name: str, read: Callable[[object], T], found: object) -> T:
+    try:
+        return read(found)
+    except ValueError as error:
+        raise ValueError(f"{name} is {str(found)[:40]!r}; {error}") from None
 
 
 def is_number(found: object) -> bool:

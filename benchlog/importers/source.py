@@ -103,11 +103,11 @@ class Source:
     def printed_lines(self) -> Iterator[str]:
         """As a tool printed them: without colours, and without the time that GitHub puts before each."""
         self._stamp, self._samples = "", 0
-        for _, line in self.lines():
-            stamped = _STAMP.match(line)
-            self._stamp = stamped[1] if stamped else self._stamp
-            start = stamped.end() if stamped else 0
-            yield without_colours(line[start : start + _LONGEST_PRINTED_LINE]).rstrip().replace("\u00a0", " ")
+        for _, raw in self.lines():
+            line = without_colours(raw[:_LONGEST_PRINTED_LINE]).replace("\0", "").replace("\u00a0", " ")
+            if stamped := _STAMP.match(line):
+                self._stamp, line = stamped[1], line[stamped.end() :]
+            yield line.rstrip()
 
     def embedded_json(self) -> Iterator[Any]:
         """Each JSON object or list of them that begins a line, whatever was printed around it."""
