@@ -1,4 +1,4 @@
-# Each target does all of its own set-up, inside .venv/ and .tools/, and needs no root.
+# Each target does all of its own set-up, inside .venv/ and .tools/. Only installing Chromium needs root.
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -26,7 +26,7 @@ schema: .venv/examples
 test: lint servers browser .tools/tinygrad-0.13 $(CLANG)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)
 
-# Needs npm, Chromium, and micromamba unless docker-compose and actionlint are on PATH.
+# Needs micromamba unless docker-compose and actionlint are on PATH.
 check-stack: .venv/dev servers browser .tools/grafana/check.js
 	@sh tests/stack/install_tools.sh .tools
 	$(BIN)/python -m pytest tests/stack/test_*.py

@@ -1,6 +1,7 @@
 """Finds a file's format by its content, and makes whole runs of what that format's reader finds."""
 
 import re
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -142,7 +143,11 @@ def _completed(runs: Iterator[Run], source: Source) -> Iterator[Run]:
         changes |= {"time": time, "commit_time": commit_time or (time if is_timed_anew else found.commit_time)}
         run = replace(found, **changes)
         lacks.update(["commit"] * (not run.commit) + ["time"] * (time == UNDATED) + ["ref"] * (not run.ref))
-        if not run.id:
+        if run.id and (given.fields or given.name) and run != found:
+            # It is another run now, and its other lines get the same new id.
+            said = [run.id, given.name, sorted(given.fields.items())]
+            run = replace(run, id=str(uuid.uuid5(uuid.NAMESPACE_OID, repr(said))))
+        elif not run.id:
             # Rows with no time may be alike, and are runs of their own all the same.
             is_ordered = source.format == "csv" and found.time == UNDATED
             id = with_derived_id(

@@ -37,11 +37,19 @@ class Setups:
     def note(self, variant: Variant, *, is_good: bool) -> None:
         self._done_now.add(variant.entry)
         with contextlib.suppress(OSError):
-            self._stamps.mkdir(parents=True, exist_ok=True)
-            (self._stamps / slug(variant.entry)).write_text(self._digest(variant) if is_good else "")
+            (self._stamps / slug(variant.entry)).write_text(self._digest(variant) * is_good)
 
     def _digest(self, variant: Variant) -> str:
-        settings = [str(self._folder), variant.about.setup, self._env | dict(variant.about.env) | variables(variant)]
+        # A store that a CI cache has restored is on another machine, where nothing is set up.
+        self._stamps.mkdir(parents=True, exist_ok=True)
+        if not (marker := self._stamps / ".here").exists():
+            marker.touch()
+        settings = [
+            marker.stat().st_ctime_ns,
+            str(self._folder),
+            variant.about.setup,
+            self._env | dict(variant.about.env) | variables(variant),
+        ]
         inputs = [(str(path), _content(path)) for path in sorted(set(self._inputs(variant)))]
         return hashlib.sha256(json.dumps([settings, inputs], sort_keys=True).encode()).hexdigest()
 

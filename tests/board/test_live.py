@@ -50,7 +50,7 @@ def test_a_real_training_run_appears_on_an_empty_board_and_shows_as_interrupted_
                 expect(page.locator(".heading .badge")).to_contain_text("running")
             finally:
                 training.kill()
-        expect(page.locator(".heading .badge")).to_contain_text("interrupted", timeout=20_000)
+        expect(page.locator(".heading .badge")).to_contain_text("interrupted")
         expect(page.locator("tr", has_text="step_wall")).to_be_visible()
 
 
@@ -70,7 +70,7 @@ def test_points_and_gaps_arrive_and_the_page_carries_on_after_the_run_is_stored(
         assert plotted(drawn(panel, 1)) == [[0], [7]]
         order(program, "log_graph('Training', {'loss': 6})")
         program.stdin.close()
-        expect(page.locator("tbody .badge")).to_have_text("✓ ok", timeout=20_000)
+        expect(page.locator("tbody .badge")).to_have_text("✓ ok")
         assert plotted(drawn(panel, 2)) == [[0, 1], [7, 6]]
 
 

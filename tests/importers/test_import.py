@@ -159,3 +159,10 @@ def test_any_value_in_any_place_gives_runs_or_a_clear_error(tmp_path, name):
         for node[key] in ODD:
             survives(tmp_path / "a", json.dumps(document))
         node[key] = original
+
+
+def test_one_export_given_two_commits_is_two_runs(project):
+    lines = "".join(json.dumps({"id": "x", "benchmark": "a", "metric": name, "value": 1}) + "\n" for name in "mn")
+    for commit in ("aaaa", "bbbb", "bbbb"):
+        project.benchlog("import", "-", "--commit", commit, input=lines)
+    assert [line["commit"] for line in project.export()] == ["aaaa"] * 2 + ["bbbb"] * 2

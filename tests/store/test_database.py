@@ -37,3 +37,13 @@ def test_a_locked_store_does_not_hang_the_exit(project):
         done = project.python("log_event_instant('n', 2)", BENCHLOG_DEADLINE="3")
     assert "kept" in one_line(done.stderr)
     assert [line["value"] for line in project.export()] == [1, 2]
+
+
+def test_a_store_of_the_first_version_opens_whole(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
+        with database.open_store(tmp_path) as store:
+            row = (1, "id", "a", 1, 2, "ok", "d", "m", "c", "r", "", "", 0, *[""] * 5, "{}", "{}")
+            store.execute(f"INSERT INTO runs VALUES ({', '.join('?' * len(row))})", row)
+    with database.open_store(tmp_path) as store:
+        assert list(reading.find(store, reading.Selection())) == [Run("id", "a", 1, 2, "ok", "d", "m", "c", "r")]

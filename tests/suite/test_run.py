@@ -34,7 +34,7 @@ def test_a_crash_a_hang_an_orphan_and_a_gigabyte_are_each_reported_and_leave_not
         {
             "crash": "python crash.py | tee log",
             "segfault": "kill -SEGV $$",
-            "hang": {"run": "trap '' TERM; setsid sleep 601 & python hang.py", "timeout": "3s", "patterns": STEP},
+            "hang": {"run": "trap '' TERM; setsid sleep 601 & python hang.py", "timeout": "6s", "patterns": STEP},
             "orphan": "(setsid sh -c 'trap \"\" TERM; sleep 602 & wait' &)",
             "flood": {"run": f"{flood}; head -c 50000000 /dev/zero; echo 'step in 2 s'", "patterns": STEP},
             "off": {"run": "false", "active": False},
@@ -152,6 +152,9 @@ def test_setup_is_kept_until_an_input_changes(project, suite):
         4,
         6,
     ]
+    assert setups_after_a_run() == 7 == setups_after_a_run()
+    project.execute(["sh", "-c", "mv .benchlog again && cp -a again .benchlog"])
+    assert setups_after_a_run() == 8
 
 
 def test_order_only_and_dry_run(project, suite):

@@ -5,6 +5,10 @@ import sys
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
+
 
 @contextmanager
 def serving(project, *options):
