@@ -87,7 +87,7 @@ class Config:
 
     def about(self, name: str) -> Benchmark:
         """A benchmark's entry. A variant takes that of its benchmark, and a pattern's gives no title."""
-        if (key := self._entry(name)) is None:
+        if (key := self.entry(name)) is None:
             return Benchmark()
         found = self.benchmarks[key]
         title = found.title and f"{found.title} {name.removeprefix(key)}".strip() if name.startswith(key) else ""
@@ -95,10 +95,12 @@ class Config:
 
     def place(self, name: str) -> int:
         """Of its entry in the file; after all of them if it has none."""
-        return [*self.benchmarks, None].index(self._entry(name))
+        return [*self.benchmarks, None].index(self.entry(name))
 
-    def _entry(self, name: str) -> str | None:
-        own = (each for each in (name, name.rpartition("[")[0]) if each in self.benchmarks)
+    def entry(self, name: str) -> str | None:
+        """The key in `benchmarks` that a name comes under."""
+        starts = [name[:at] for at in reversed(range(len(name))) if name[at] == "["]
+        own = (each for each in (name, *starts) if each in self.benchmarks)
         return next(own, None) or next((pattern for pattern in self.benchmarks if matches(name, pattern)), None)
 
     def rule(self, benchmark: str, metric: str, device: str, machine: str) -> Rule:

@@ -20,6 +20,7 @@ MAX_SAMPLES = 2_000_000
 """In the text that a tool printed."""
 _LONGEST_PRINTED_LINE = 2000
 
+_UNNAMED = 'it names no benchmark, so that is "imported"; see --name'
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")
 _DECODER = json.JSONDecoder()
 _STAMP = re.compile(
@@ -61,7 +62,9 @@ class Source:
     @property
     def stem(self) -> str:
         if self.path is None:
-            raise ValueError("it does not name its benchmark; give --name")
+            if _UNNAMED not in self.notes:
+                self.note(_UNNAMED)
+            return "imported"
         return fields.text(Path(self.path.name.removesuffix(".gz")).stem)
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 from benchlog.analysis.changes import Change
 from benchlog.model import short
-from benchlog.report.figures import amount, percent, when
+from benchlog.report.figures import amount, percent, place, when
 
 HEADER = ("committed", "commit", "after", "benchmark", "metric", "on", ">before", ">now", ">change", "", "note")
 NAME_COLUMNS = (1, 2, 3, 4, 5)
@@ -15,7 +15,7 @@ def cells(change: Change) -> list[str]:
     key, first = change.key, change.first
     commits = [short(point.commit) or f"run {point.run_id[:8]}" for point in (first, change.previous)]
     sizes = [amount(change.before, first.unit), amount(change.after, first.unit), percent(change.change)]
-    names = [key.benchmark, key.metric, f"{key.device}, {key.machine}"]
+    names = [key.benchmark, key.metric, place(key.device, key.machine)]
     return [
         when(first.commit_time)[:10],
         *commits,

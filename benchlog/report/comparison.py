@@ -7,7 +7,7 @@ from benchlog.analysis.comparison import CONFIDENCE, Comparison, Pair
 from benchlog.analysis.differences import Difference
 from benchlog.analysis.series import Key
 from benchlog.report import why
-from benchlog.report.figures import amount
+from benchlog.report.figures import amount, place
 
 HEADER = (
     "benchmark",
@@ -31,7 +31,7 @@ def cells(pair: Pair) -> list[str]:
         notes.append("warm-up " + " to ".join(amount(cost or 0, "s") for cost in pair.warmup_costs))
     return [
         *pair.key[:2],
-        f"{pair.key.device}, {pair.key.machine}",
+        place(pair.key.device, pair.key.machine),
         amount(pair.before, pair.unit),
         amount(pair.after, pair.unit),
         "" if pair.ratio is None else f"{pair.ratio:.3f}",

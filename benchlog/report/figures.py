@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from benchlog.model import Metric
+from benchlog.model import UNKNOWN, Metric
 
 _SCALES = {
     "s": ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
@@ -31,3 +31,8 @@ def when(seconds: float) -> str:
 
 def percent(change: float | None) -> str:
     return "" if change is None else f"{change:+.1%}" if abs(change) < 100 else f"×{change + 1:.3g}"
+
+
+def place(device: str, machine: str) -> str:
+    """Imported runs often say neither."""
+    return ", ".join(name for name in (device, machine) if name not in ("", UNKNOWN))

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any
 
-from benchlog.model import UNKNOWN, Run, counted, short
-from benchlog.report.figures import amount, when
+from benchlog.model import Run, counted, short
+from benchlog.report.figures import amount, place, when
 from benchlog.report.table import table
 
 _MOST_SERIES, _SHOWN = 10_000, 30
@@ -58,5 +58,4 @@ class Understood:
 def _cells(series: _Series) -> list[str]:
     counts = [f"{series.runs:,}", f"{series.samples:,}" * bool(series.samples)]
     last = [amount(series.value, series.unit), series.better, short(series.commit), when(series.commit_time)]
-    place = ", ".join(name for name in (series.device, series.machine) if name != UNKNOWN)
-    return [series.benchmark, series.metric, *counts, *last, place]
+    return [series.benchmark, series.metric, *counts, *last, place(series.device, series.machine)]

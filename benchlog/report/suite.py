@@ -144,7 +144,7 @@ def _since(alert: Alert) -> str:
 
 
 def _score(scores: Sequence[Score]) -> list[Item]:
-    move = f"{percent(scores[-1].score / scores[-2].score - 1)} since the commit before; " if len(scores) > 1 else ""
+    move = f"{percent(scores[-1].score / scores[-2].score - 1)} since the last score; " if len(scores) > 1 else ""
     return [Item(f"{last.score:.1f}", f"{move}it began at 100, and higher is faster") for last in scores[-1:]]
 
 

@@ -8,7 +8,7 @@ from benchlog.analysis.verdict import LEAST_HISTORY
 from benchlog.analysis.why import Explanation
 from benchlog.model import counted, short
 from benchlog.report import why
-from benchlog.report.figures import amount, percent
+from benchlog.report.figures import amount, percent, place
 from benchlog.report.table import plain, table
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
@@ -56,12 +56,11 @@ def cells(result: Result) -> list[str]:
     judged, key = result.judgement, result.key
     value, baseline = ("" if each is None else amount(each, result.unit) for each in (judged.value, judged.baseline))
     detectable = "" if judged.detectable is None else "any" if judged.detectable < 5e-4 else f"{judged.detectable:.1%}"
-    place = key.device and f"{key.device}, {key.machine}"
     return [
         judged.verdict,
         key.benchmark,
         key.metric,
-        place,
+        place(key.device, key.machine),
         value,
         baseline,
         percent(judged.change),

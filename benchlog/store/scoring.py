@@ -32,7 +32,7 @@ def scores(series: dict[Key, list[Point]]) -> dict[str, list[score.Score]]:
 def speed_ups(series: dict[Key, list[Point]], config: Config) -> list[score.SpeedUp]:
     found = []
     for key, points in series.items():
-        about, family = config.about(key.benchmark), key.benchmark.rpartition("[")[0]
+        about, family = config.about(key.benchmark), config.entry(key.benchmark) or ""
         name = about.baseline and about.variant_name(family, about.baseline)
         # A matrix may vary the device, so the baseline need not have the variant's.
         bases = [

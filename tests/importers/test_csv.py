@@ -96,6 +96,11 @@ def test_rows_with_no_date_keep_their_order_and_a_time_may_be_a_duration(tmp_pat
     assert [run.metrics[0].value for run in runs] == [0.003, 0.003, 0.001]
 
 
+def test_a_wide_file_from_a_pipe_says_what_it_is_called(project):
+    assert '"imported"; see --name' in project.benchlog("import", "-", input=WIDE).stderr
+    assert {line["benchmark"] for line in project.export()} == {"imported"}
+
+
 def test_an_export_keeps_formulas_as_text_and_imports_again(project):
     names = ["=1+1", "+a", "-b", "@c", "'d", 'é, "e"\nf']
     project.load(

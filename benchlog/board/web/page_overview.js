@@ -93,7 +93,7 @@ function verdictRow(results, ref) {
         joined([...moves, compare]),
       ),
       distinct((result) => result.why).map((why) => el("p", why)),
-      el("p.quiet", joined([cells[3] !== "unknown, unknown" && cells[3], ...distinct((result) => result.cells[8])])),
+      el("p.quiet", joined([cells[3], ...distinct((result) => result.cells[8])])),
     ),
   );
 }
@@ -138,10 +138,16 @@ function benchmarkCard(card, ref, worst, last) {
   });
   const title = el(
     "h3",
-    el("a", { href: link("benchmark", { name: card.name, ref }), title: card.description }, card.title),
+    el("a", { href: link("benchmark", { name: card.name, ref }), title: card.description }, titleOf(card.title)),
   );
   const element = el("article.panel.card", el("header", title, worst && badge(worst.verdict)), figure, plot.element);
   return { element, plot, group: card.group, words: `${card.name} ${card.title} ${card.group}`.toLowerCase() };
+}
+
+/** A long name is mostly a path, and its end is what tells it from its neighbours. */
+function titleOf(title) {
+  const [, path, end] = (title.length > 36 && title.match(/^([^[(]*(?:\/|::|\.(?=\D)))(.{6,})$/s)) || [];
+  return path ? [el("small.quiet.path", path), end] : title;
 }
 
 export function metricCaption(chart) {
