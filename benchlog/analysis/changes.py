@@ -7,7 +7,7 @@ from statistics import median
 
 from benchlog.analysis.levels import find_steps
 from benchlog.analysis.series import Key, Point, by_commit
-from benchlog.analysis.verdict import MIN_CHANGE, is_count, relative, smallest_change
+from benchlog.analysis.verdict import MIN_CHANGE, is_count, least_share, relative, smallest_change
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ def find_changes(key: Key, points: Sequence[Point], min_change: float | None = N
     unit = points[-1].unit
     groups = by_commit(point for point in points if point.unit == unit)
     levels = [median(point.value for point in group) for group in groups]
+    min_change = least_share(key.metric, unit, median(levels), min_change)
     least = min_change if min_change is not None else 0 if is_count(levels, unit) else MIN_CHANGE
     bounds = [0, *find_steps(levels, least), len(levels)]
     changes = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median, pstdev
 
 from benchlog.analysis.series import Key, Point, by_commit, values
-from benchlog.analysis.verdict import LEAST_HISTORY, Judgement, Verdict, judge, relative
+from benchlog.analysis.verdict import LEAST_HISTORY, Judgement, Verdict, judge, least_share, relative
 from benchlog.analysis.why import Explanation
 from benchlog.config import HighSD, Rule
 from benchlog.model import Better, counted
@@ -72,7 +72,7 @@ def result(
         better=latest.better,
         unit=latest.unit,
         series=series,
-        min_change=rule.min_change,
+        min_change=least_share(key.metric, latest.unit, (history or runs)[-1].value, rule.min_change),
     )
     found = Result(key, judgement, latest.unit, latest.better, len(runs), notes)
     if rule.high_sd is not None:

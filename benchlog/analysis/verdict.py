@@ -8,7 +8,7 @@ from typing import Literal
 
 from benchlog.analysis.baseline import Baseline, estimate
 from benchlog.analysis.levels import SHORTEST_LEVEL
-from benchlog.model import Better
+from benchlog.model import COMMAND, Better
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
 
@@ -21,6 +21,7 @@ _POWER_SIGMAS = 1.15  # 0.84 would catch four in five if the noise were known ex
 _DOUBT = 0.01
 _MOST_RUNS = 10
 _TIMER_TICKS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
+_DOUBT_OF_A_PROCESS = {"s": 0.002, "B": 1 << 20}
 _LARGEST = 1e150  # Its square is still a float.
 
 
@@ -101,6 +102,13 @@ def smallest_change(before: Sequence[float], after: Sequence[float], unit: str, 
         if abs(median(before)) > 9.5 * tick:  # With one digit in all, the last is also the first.
             floor = max(floor, 1.5 * tick)
     return floor
+
+
+def least_share(metric: str, unit: str, value: float, chosen: float | None, usual: float = MIN_CHANGE) -> float | None:
+    """The `min_change` for a series: the team's, or for a small command what starting a process leaves in doubt."""
+    if chosen is not None or not metric.startswith(f"{COMMAND}_") or not value:
+        return chosen
+    return max(_DOUBT_OF_A_PROCESS.get(unit, 0) / abs(value), usual)
 
 
 def is_count(values: Sequence[float], unit: str) -> bool:

@@ -12,7 +12,7 @@ from random import Random
 from benchlog.analysis import paired, results, why
 from benchlog.analysis.results import Check, Result
 from benchlog.analysis.series import Key, points_of
-from benchlog.analysis.verdict import Judgement
+from benchlog.analysis.verdict import Judgement, least_share
 from benchlog.config import Config
 from benchlog.errors import BenchlogError
 from benchlog.model import Run, counted
@@ -117,8 +117,9 @@ def _judge(trial: _Trial, config: Config, risk: float) -> list[Result]:
         about = news[-1]
         judgement = Judgement("new", about.value)
         if pairs:
+            least = least_share(key.metric, about.unit, pairs[0][0], rule.min_change, paired.MIN_CHANGE)
             judgement = paired.judge_pairs(
-                pairs, better=about.better, unit=about.unit, risk=risk / len(keys), min_change=rule.min_change
+                pairs, better=about.better, unit=about.unit, risk=risk / len(keys), min_change=least
             )
         found.append(
             results.with_rules(Result(key, judgement, about.unit, about.better, len(pairs)), rule, (about.commit,))

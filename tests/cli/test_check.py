@@ -200,3 +200,9 @@ def test_nothing_to_check_is_not_a_pass(project):
         json.loads(project.benchlog("check", "--json", status=1, GITHUB_SHA="new").stdout)["results"][0]["verdict"]
         == "missing"
     )
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(7.2e6, "unchanged"), (9e6, "regressed")])
+def test_a_few_pages_more_in_a_small_command_raise_no_alarm(project, last, verdict):
+    project.load(lines([7e6] * 10 + [last], metric="command_peak_memory", unit="B"))
+    assert project.json("check", status=None)["results"][0]["verdict"] == verdict

@@ -139,7 +139,7 @@ def test_setup_is_kept_until_an_input_changes(project, suite):
     }
 
     def setups_after_a_run(**changes):
-        suite({"a": entry | changes})
+        suite({"a": entry | changes}, rules=[{"mute": True}])
         project.benchlog("run")
         return len((project.folder / "setups").read_text().split())
 
