@@ -43,5 +43,8 @@ def test_a_script_records_and_show_shows_it(project, tmp_path, influx, origin):
     assert project.execute([python, script], BENCHLOG_DROP_IN="1", **influx.env).stderr == ""
     assert "step_wall" in project.execute([environment / "bin/benchlog", "show"]).stdout
     assert len(influx.values("bench", "step_wall")) == 1
+    project.execute([environment / "bin/benchlog", "time", "true"])
+    project.execute([environment / "bin/benchlog", "site", "public"])
+    assert "overviewPage" in (project.folder / "public/board/board.js").read_text()
     project.execute([environment / "bin/benchlog", "grafana", "init", "stack"])
     assert (project.folder / "stack/docker-compose.yml").read_text() == (REPOSITORY / "docker-compose.yml").read_text()
