@@ -25,6 +25,7 @@ _IDLE_KNOBS = ("STEPS",)
 _LEAST_SHARE = 0.2  # Of a clear change, for a cause that shows only in time.
 _LEAST_CHANGE = 0.1
 _BEYOND_DOUBT = 2.5  # A factor that a busy machine does not reach, for where the noise is unknown.
+_STALL = 0.02  # Seconds for which a busy machine can keep one thread of a kernel waiting, step after step.
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
         states = ["on" if table.jit_share > 0.5 else "off" for table in (old, new)]
         measured = [] if _has_graphs(old, new) else measured
         measured.append(Cause("jit", python and python[1] - python[0], before=states[0], after=states[1]))
-    elif python and _stands_out(python, whole, is_clear):
+    elif python and _stands_out(python, whole, is_clear) and (is_clear or _is_own_doing(event, before, after, python)):
         measured.append(Cause("python", python[1] - python[0], before=python[0], after=python[1]))
     measured += _same_code(changes, whole, is_clear)
     if kernel and not changes and _stands_out(kernel, whole, is_clear):
@@ -140,6 +141,7 @@ def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear
     if not is_clear:
         # One kernel against the others, which a busy machine would slow alike.
         usual = median([change.seconds[1] / change.seconds[0] for change in same if change.seconds[0]] or [1])
+        same = [each for each in same if abs(each.added) > _STALL * max(each.calls)]
         same = [each for each in same if _stands_out((each.seconds[0] * usual, each.seconds[1]), whole, is_clear)]
     seconds = (sum(change.seconds[0] for change in same), sum(change.seconds[1] for change in same))
     if not same or not _stands_out(seconds, whole, is_clear):
@@ -162,6 +164,20 @@ def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear:
     if max(part) > _BEYOND_DOUBT * min(part) and abs(added) > _LEAST_CHANGE / 2 * whole[0]:
         return True
     return bool(is_clear) and total != 0 and added / total >= _LEAST_SHARE and abs(added) > _LEAST_CHANGE * abs(part[0])
+
+
+def _is_own_doing(event: str, before: Sequence[Run], after: Sequence[Run], python: tuple[float, float]) -> bool:
+    """A busy machine either lets some steps through untouched, or stalls the kernels along with Python."""
+    kernels = _values(f"{event}_kernel", before, after) or (0, 0)
+    if max(kernels) > 2 * min(kernels) and abs(python[1] - python[0]) < _STALL:
+        return False
+
+    def quickest(runs: Sequence[Run], kind: str) -> float:
+        metrics = (each for run in runs for each in run.metrics if each.name == f"{event}_{kind}")
+        return min(each.spread.min if each.spread else each.value for each in metrics)
+
+    old, new = (quickest(runs, "wall") - quickest(runs, "kernel") for runs in (before, after))
+    return (new - old) / (python[1] - python[0]) > 0.5
 
 
 def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float) -> Iterator[Cause]:

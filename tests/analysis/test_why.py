@@ -5,7 +5,7 @@ import pytest
 from benchlog.analysis.kernel_changes import kernel_changes
 from benchlog.analysis.why import explain
 from benchlog.kernels import Kernel, KernelTable
-from benchlog.model import Metric, Run
+from benchlog.model import Metric, Run, Spread
 
 
 def kernel(id, seconds=1.0, **fields):
@@ -52,6 +52,16 @@ def test_a_busy_machine_is_no_cause_unless_the_change_is_clear():
     before, after = run(kernel("a"), kernel("b")), run(kernel("a", 1.9), kernel("b", 1.8), python=2)
     assert kinds(before, after, None) == kinds(before, after, False) == []
     assert kinds(before, after, True) == ["slower", "python"]
+
+
+def test_a_stalled_kernel_or_slow_steps_among_quick_ones_are_no_cause():
+    quick = [kernel(name, 0.001) for name in "abc"]
+    assert kinds(run(*quick, python=0), run(kernel("a", 0.005), *quick[1:], python=0), None) == []
+    assert kinds(run(quick[0], python=0.001), run(kernel("a", 0.003), python=0.006), None) == []
+    assert kinds(run(quick[0], python=0.001), run(quick[0], python=0.006), None) == ["python"]
+    (slow,) = run(kernel("a"), python=9)
+    wall = replace(slow.metrics[0], spread=Spread(2.1, 3, 11, 12))
+    assert kinds(run(kernel("a")), [replace(slow, metrics=(wall, slow.metrics[1]))], None) == []
 
 
 def test_one_kernel_that_is_far_slower_than_the_others_is_named_with_its_share():

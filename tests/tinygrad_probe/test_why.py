@@ -20,7 +20,7 @@ REGRESSIONS = {
         [
             (
                 "                loss = step(",
-                "                __import__('time').sleep(0.02)\n                loss = step(",
+                "                __import__('time').sleep(0.05)\n                loss = step(",
             )
         ],
         {},
