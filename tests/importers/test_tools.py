@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from benchlog import units
-from benchlog.record.machine import machine_name
 from tests.importers import samples
 from tests.support.imports import RECORDED, figures, imported, metrics
 
@@ -37,7 +36,16 @@ def test_pytest_benchmark(project):
             "main",
             1767323045,
         )
-        assert machine_name().startswith(run.machine)
+
+
+def test_a_machine_is_named_by_its_cpu_and_never_by_a_throwaway_host(tmp_path):
+    def machine(**about):
+        document = {"machine_info": about, "benchmarks": [{"name": "a", "stats": {"data": [1]}}]}
+        return imported(tmp_path / "a", json.dumps(document))[0].machine
+
+    cpu = {"brand_raw": "AMD Ryzen 9 7950X 16-Core Processor", "count": 32, "family": 25, "model": 97}
+    assert machine(node="a", cpu=cpu) == machine(node="b", cpu=cpu) == "amd-ryzen-9-7950x-32c"
+    assert [machine(node="tinybox"), machine(node="fv-az123-456")] == ["tinybox", "unknown"]
 
 
 def test_pyperf(project):

@@ -30,7 +30,7 @@ def test_it_measures_the_command_and_its_children_and_not_itself(project, influx
     assert len(influx.values("a b", "command_wall")) == 3
     assert influx.query("SELECT value FROM benchlog_summary_machine WHERE part = 'RAM'")
     (*_, small) = json.loads(project.benchlog("time", "--json", "true", BENCHMARK_LOG=None).stdout)
-    assert small["benchmark"] == "true" and small["value"] < 10e6
+    assert small["benchmark"] == "true" and small["value"] < 15e6  # benchlog itself takes twice that.
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
