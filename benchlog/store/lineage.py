@@ -15,10 +15,6 @@ Git = Callable[..., str]
 _MOST_LATER = "--max-count=20000"
 
 
-def no_git(*arguments: str) -> str:
-    return ""
-
-
 @dataclass(frozen=True)
 class Base:
     past: Past

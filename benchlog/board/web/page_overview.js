@@ -90,7 +90,7 @@ function verdictRow(results, ref) {
         "p",
         el("a.name", { href: link("benchmark", { name: benchmark, ref }) }, benchmark),
         " ",
-        joined([...moves, compare]),
+        joined([...moves, compare], " "),
       ),
       distinct((result) => result.why).map((why) => el("p", why)),
       el("p.quiet", joined([cells[3], ...distinct((result) => result.cells[8])])),
