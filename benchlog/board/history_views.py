@@ -47,7 +47,7 @@ def _check(scene: Scene, commit: str) -> Json | None:
         return None  # Its runs have curves and no metrics.
     results = [
         each.key._asdict()
-        | {"verdict": each.judgement.verdict, "change": each.judgement.change, "fails": each.fails}
+        | {"verdict": each.judgement.verdict, "fails": each.fails}
         | {"cells": verdicts.cells(each), "against": each.against}
         | {"why": why.one_line(each.why) if each.why and each.why.causes else None}
         for each in check.results

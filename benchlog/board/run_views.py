@@ -33,9 +33,7 @@ def _drew(run: Run) -> bool:
 
 def run(scene: Scene, id: str) -> Json:
     found, edition = _find(scene, id)
-    about = {
-        name: getattr(found, name) for name in ("attempt", "head", "base", "base_ref", "commit_time", "conditions")
-    }
+    about = {name: getattr(found, name) for name in ("attempt", "conditions")}
     return (
         brief(found)
         | about
@@ -107,8 +105,7 @@ def compare(scene: Scene, before: str, after: str) -> Json:
     return {
         "sides": [brief(side[-1]) | {"runs": len(side)} for side in sides],
         "rows": [
-            {"cells": comparison.cells(pair), "outcome": pair.outcome, "ratio": pair.ratio, "interval": pair.interval}
-            for pair in found.pairs
+            {"cells": comparison.cells(pair), "outcome": pair.outcome, "ratio": pair.ratio} for pair in found.pairs
         ],
         "remarks": comparison.remarks(replace(found, explanations=[])),
         "why": [why.as_json(each) for each in found.explanations if each.causes],

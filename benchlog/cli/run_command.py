@@ -2,7 +2,6 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from random import SystemRandom
 
 from benchlog.cli import check_command, github_job, options, remote, report_command
 from benchlog.cli.output import print_json, print_table, say
@@ -99,7 +98,7 @@ def _against(workspace: Workspace, arguments: Namespace) -> int:
         raise BenchlogError(f"--rounds is {arguments.rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
     if not (variants := [each for each in plan.variants(workspace.config, arguments.only) if each.is_active]):
         raise BenchlogError("every benchmark is inactive; name one with --only.")
-    seed = SystemRandom().randrange(10**6) if arguments.seed is None else arguments.seed
+    seed = plan.new_seed() if arguments.seed is None else arguments.seed
     with interruptible() as interruption:
         check = against.compare(workspace, variants, arguments.against, arguments.rounds, seed, interruption, say)
     check_command.show(check, arguments)

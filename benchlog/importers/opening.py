@@ -54,8 +54,8 @@ def open_source(path: str) -> Iterator[Source]:
             if (size := raw.seek(0, os.SEEK_END)) > MAX_TOTAL:
                 raise _too_large(name)
             if _start(raw).startswith(b"\x1f\x8b"):
-                raw, packed = stack.enter_context(gzip.open(raw)), size
-                size = sum(map(len, _chunks(name, raw, packed)))
+                raw = stack.enter_context(gzip.open(raw))
+                size = sum(map(len, _chunks(name, raw, is_gzip=True)))
             if _start(raw)[257:262] == b"ustar":
                 raw, size = _archived_runs(name, stack.enter_context(tarfile.open(fileobj=raw, mode="r:")))
             text = io.TextIOWrapper(raw, *encoding_of(_start(raw)))
@@ -73,12 +73,12 @@ def _start(raw: Any) -> bytes:
     return start
 
 
-def _chunks(name: str, raw: Any, packed: int = MAX_TOTAL) -> Iterator[bytes]:
+def _chunks(name: str, raw: Any, *, is_gzip: bool = False) -> Iterator[bytes]:
     size = 0
     while chunk := raw.read(_CHUNK):
         if (size := size + len(chunk)) > MAX_TOTAL:
             raise _too_large(name)
-        if size > MAX_DOCUMENT and packed < MAX_TOTAL and size > MAX_EXPANSION * raw.fileobj.tell():
+        if is_gzip and size > MAX_DOCUMENT and size > MAX_EXPANSION * raw.fileobj.tell():
             limit = f"the limit of {MAX_DOCUMENT >> 20} MiB for a gzip file that expands over {MAX_EXPANSION} times"
             raise BenchlogError(f"{name} is past {limit}; if it is right, unpack it first.")
         yield chunk

@@ -1,6 +1,7 @@
 """Reads the text that `cargo bench` prints, from libtest and from criterion."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from benchlog import units
@@ -39,9 +40,7 @@ def read(source: Source) -> Iterator[Run]:
         elif line.strip():
             last = re.sub(r"^Benchmarking (.*): Analyzing$", r"\1", line.strip())
         source.count_samples(bool(named))
-    binaries: dict[str, int] = {}
-    for name, _ in found:
-        binaries[name] = binaries.get(name, 0) + 1
+    binaries = Counter(name for name, _ in found)
     for (name, own), metrics in found.items():
         yield reader.run(
             f"{own}::{name}" if binaries[name] > 1 else name, metrics.values(), time=source.stamp, device="CPU"

@@ -21,7 +21,11 @@ class Family:
     @classmethod
     def found(cls) -> Family:
         root = folders.repository_root()
-        return cls(os.urandom(12).hex(), os.getpid(), root, folders.store_folder(os.environ, root))
+        return cls.headed_here(root, folders.store_folder(os.environ, root))
+
+    @classmethod
+    def headed_here(cls, root: str, folder: str) -> Family:
+        return cls(os.urandom(12).hex(), os.getpid(), root, folder)
 
     @classmethod
     def inherited(cls) -> tuple[Family, str] | None:

@@ -15,7 +15,9 @@ def main_series(store: Store, config: Config, ref: str) -> dict[Key, list[Point]
     found = {}
     for name in browsing.benchmarks(store, ref):
         about = config.about(name)
-        for metric in browsing.metrics(store, name, ref, about.metric)[: int(bool(about.run) or not has_suite)]:
+        if has_suite and not about.run:
+            continue
+        for metric in browsing.metrics(store, name, ref, about.metric)[:1]:
             for place in browsing.places(store, name, ref):
                 key = Key(name, metric, *place)
                 found[key] = history.points(store, key, history.Past(ref), _RUNS)

@@ -13,7 +13,7 @@ from benchlog.record import family
 from benchlog.suite import results, setups
 from benchlog.suite.logs import Log
 from benchlog.suite.plan import Variant
-from benchlog.suite.process import Ending, Interruption, execute
+from benchlog.suite.process import Ending, Interruption, allowed_cpus, execute
 from benchlog.suite.recording import MOST_SAMPLES, Recording
 from benchlog.workspace import Workspace
 
@@ -81,7 +81,7 @@ class Bench:
 
     def prepare(self, variant: Variant, outcome: Outcome) -> bool:
         """Precheck and set-up."""
-        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+        allowed = allowed_cpus()
         if absent := [cpu for cpu in variant.cpus if cpu not in allowed]:
             note = f"it cannot be pinned to CPU {absent[0]} here; change its cpus"
             outcome.stages.append(Stage("precheck", "failed", note=note))
@@ -129,12 +129,11 @@ class Bench:
         problem = results.take(recording, variant, result, old_result)
         if outcome.stages[-1].state == "ok" and problem:
             outcome.stages.append(replace(outcome.stages[-1], name="analysis", state="failed", seconds=0, note=problem))
+        last = outcome.stages[-1]
         if recording.samples > MOST_SAMPLES:
-            outcome.stages[
-                -1
-            ].note = f"only its first {MOST_SAMPLES:,} samples are kept. {outcome.stages[-1].note}".strip()
+            last.note = f"only its first {MOST_SAMPLES:,} samples are kept. {last.note}".strip()
         try:
-            outcome.runs += recording.finish(outcome.stages[-1].state)
+            outcome.runs += recording.finish(last.state)
         except BenchlogError as error:
             outcome.stages.append(Stage("analysis", "failed", note=f"{error} The run is kept in its journal"))
         outcome.repeats += (is_good := outcome.stages[-1].state == "ok")

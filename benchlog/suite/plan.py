@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from random import Random
+from random import Random, SystemRandom
 
 from benchlog.config import Config, matches
 from benchlog.config_suite import Benchmark
@@ -36,6 +36,10 @@ def slug(name: str) -> str:
     """Safe as a file's name, and different for different names even where letter case is not told apart."""
     safe = re.sub(r"[^a-z0-9_=,-]+", "-", name.lower()).strip("-")[:60]
     return safe if safe == name else f"{safe}-{zlib.crc32(name.encode(errors='replace')):08x}".lstrip("-")
+
+
+def new_seed() -> int:
+    return SystemRandom().randrange(10**6)
 
 
 def variants(config: Config, only: Sequence[str] = (), seed: int | None = None) -> list[Variant]:

@@ -54,6 +54,11 @@ class Ending:
     """With its orphans' and the warden's."""
 
 
+def allowed_cpus() -> set[int]:
+    """Empty where a process cannot be pinned."""
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+
+
 def execute(
     command: Sequence[str],
     env: Mapping[str, str],

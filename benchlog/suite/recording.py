@@ -3,7 +3,6 @@
 It writes an ordinary journal, so the board shows the run live, and it survives the runner's own death.
 """
 
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -34,7 +33,7 @@ class Recording:
         self, workspace: Workspace, benchmark: str, root: Path, env: Mapping[str, str], cpus: Sequence[int] = ()
     ) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
-        self.family = Family(os.urandom(12).hex(), os.getpid(), str(root), str(workspace.folder))
+        self.family = Family.headed_here(str(root), str(workspace.folder))
         self._writer = Writer(self.family)
         self._run = OpenRun(self._writer, self.family, benchmark, env)
         self._channels: dict[tuple[str, str], Channel] = {}

@@ -3,7 +3,6 @@
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from random import SystemRandom
 
 from benchlog.config import FILE_NAME
 from benchlog.errors import BenchlogError
@@ -22,7 +21,7 @@ TERMINAL = "terminal"
 
 def seed_of(workspace: Workspace, given: int | None) -> int | None:
     is_drawn = given is None and workspace.config.suite.order == "shuffled"
-    return SystemRandom().randrange(10**6) if is_drawn else given
+    return plan.new_seed() if is_drawn else given
 
 
 def begin(workspace: Workspace, only: Sequence[str], seed: int | None) -> SuiteRun:

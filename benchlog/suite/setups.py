@@ -37,11 +37,11 @@ class Setups:
     def note(self, variant: Variant, *, is_good: bool) -> None:
         self._done_now.add(variant.entry)
         with contextlib.suppress(OSError):
-            (self._stamps / slug(variant.entry)).write_text(self._digest(variant) * is_good)
+            self._stamps.mkdir(parents=True, exist_ok=True)
+            (self._stamps / slug(variant.entry)).write_text(self._digest(variant) if is_good else "")
 
     def _digest(self, variant: Variant) -> str:
         # A store that a CI cache has restored is on another machine, where nothing is set up.
-        self._stamps.mkdir(parents=True, exist_ok=True)
         if not (marker := self._stamps / ".here").exists():
             marker.touch()
         settings = [

@@ -12,6 +12,7 @@ import psutil
 
 from benchlog.model import MACHINE
 from benchlog.suite import gpus
+from benchlog.suite.process import allowed_cpus
 
 _BUSY_SHARE = 0.25  # Of the CPUs that the command may use.
 _BUSY_SECONDS = 0.2  # The kernel counts in ticks, so less than this may be rounding.
@@ -29,7 +30,7 @@ class Watch:
         self, record: Callable[[str, str, float, float], None], interval: float, cpus: Sequence[int] = ()
     ) -> None:
         self._record = record
-        self._cpus = set(cpus or (os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()))
+        self._cpus = set(cpus) or allowed_cpus()
         self._is_slowed = False
         self._start = time.monotonic()
         self._last = (self._start, 0.0)
