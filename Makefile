@@ -21,7 +21,7 @@ suite: .venv/examples $(CLANG)
 	$(BIN)/benchlog run --config examples/benchlog.yaml
 
 schema: .venv/examples
-	$(BIN)/python -m benchlog.config_schema > docs/benchlog.schema.json
+	$(BIN)/python -m benchlog.config.schema > docs/benchlog.schema.json
 
 test: lint servers browser .tools/tinygrad-0.13 $(CLANG)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)

@@ -1,7 +1,7 @@
 """Benchmark telemetry: time your steps, and benchlog keeps, delivers and judges the samples."""
 
-from benchlog import tinygrad_probe as _tinygrad_probe
 from benchlog.inspecting import inspect
+from benchlog.probes import tinygrad as _tinygrad_probe
 from benchlog.record.events import KernelTimeEvent, WallTimeEvent
 from benchlog.record.label import BENCHMARK_LOG
 from benchlog.record.names import BenchEvent, InstantBenchEvent

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any, ParamSpec, Self, TypeVar
 
-    from benchlog.tinygrad_probe.inspector import Inspector
+    from benchlog.probes.tinygrad.inspector import Inspector
 
     P = ParamSpec("P")
     R = TypeVar("R")
@@ -91,7 +91,7 @@ def inspect(function: Callable[..., Any] | None = None, *, show: bool = True) ->
 
 
 def _inspector(code: CodeType, line: int) -> Inspector:
-    from benchlog.tinygrad_probe.inspector import Inspector
+    from benchlog.probes.tinygrad.inspector import Inspector
 
     key = (recorder.label, code, line)
     if key not in _inspectors:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog import config
+from benchlog.config import settings as config
 from benchlog.errors import BenchlogError
 from benchlog.record import folders
 from benchlog.record.git import git

@@ -9,9 +9,9 @@ from statistics import median
 from urllib.parse import urlencode
 
 from benchlog.influx import settings
-from benchlog.influx.patience import Patience
+from benchlog.influx.deadline import Patience
 from benchlog.influx.push import push
-from benchlog.model import Metric, Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from benchmarks.harness import Targets, scratch

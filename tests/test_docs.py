@@ -5,7 +5,8 @@ import re
 import pytest
 
 import benchlog
-from benchlog import cli, config
+from benchlog import cli
+from benchlog.config import settings as config
 from tests.support.project import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]

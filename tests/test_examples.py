@@ -1,4 +1,4 @@
-"""The digits example and the example suite. The pretrained models run in `tinygrad_probe/test_tables.py`."""
+"""The digits example and the example suite. The pretrained models run in `probes/tinygrad/test_tables.py`."""
 
 import shutil
 import sys

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from benchlog.analysis.series import Key
+from benchlog.model.series import Key
 
 RECENT_COMMITS = 5
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 from statistics import median
 
 from benchlog.analysis.levels import find_steps
-from benchlog.analysis.series import Key, Point, by_commit
 from benchlog.analysis.verdict import MIN_CHANGE, is_count, least_share, relative, smallest_change
+from benchlog.model.series import Key, Point, by_commit
 
 
 @dataclass(frozen=True)

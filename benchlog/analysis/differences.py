@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from benchlog.model import Run
+from benchlog.model.runs import Run
 
 
 @dataclass(frozen=True)

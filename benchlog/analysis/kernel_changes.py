@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from benchlog.kernels import Kernel, KernelTable
+from benchlog.model.kernels import Kernel, KernelTable
 
 How = Literal["new", "gone", "called more", "called less", "larger", "smaller", "recompiled", "same"]
 _RESIZED = 1.02

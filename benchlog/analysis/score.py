@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from benchlog.analysis.series import Point, by_commit
+from benchlog.model.series import Point, by_commit
 
 START = 100.0
 _PATIENCE = 5  # Commits for which a silent series still weighs in, at its last value.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from benchlog.model import Better, Caveat, Metric, Spread
+from benchlog.model.runs import Better, Caveat, Metric, Spread
 
 AUTOMATIC = "median-after-warmup-1"
 """The method's name. A change that moves values needs a new one, so that baselines do not mix the two."""

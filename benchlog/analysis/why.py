@@ -11,8 +11,8 @@ from typing import Literal
 
 from benchlog.analysis.differences import Difference, differences
 from benchlog.analysis.kernel_changes import KernelChange, kernel_changes
-from benchlog.kernels import KernelTable
-from benchlog.model import Run
+from benchlog.model.kernels import KernelTable
+from benchlog.model.runs import Run
 
 Kind = Literal[
     "machine", "device", "knob", "version", "jit", "python", "kernel time", "phase",

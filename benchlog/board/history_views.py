@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import asdict
 from sqlite3 import Row
 
-from benchlog.analysis.series import Key
-from benchlog.board.scene import Json, Scene, brief
+from benchlog.board.context import Json, Scene, brief
 from benchlog.errors import BenchlogError
+from benchlog.judging import checking as judging
+from benchlog.judging import scoring
+from benchlog.model.series import Key
 from benchlog.report import verdicts, why
-from benchlog.store import browsing, history, judging, scoring
+from benchlog.store import browsing, history
 from benchlog.store.reading import Selection
 
 CARD_RUNS = 300

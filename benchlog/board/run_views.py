@@ -6,12 +6,13 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 
 from benchlog.analysis.thinning import thin
-from benchlog.board.scene import Json, Scene, brief
+from benchlog.board.context import Json, Scene, brief
 from benchlog.errors import BenchlogError
-from benchlog.kernels import plain
-from benchlog.model import MACHINE, Run
+from benchlog.judging import checking as judging
+from benchlog.model.kernels import plain
+from benchlog.model.runs import MACHINE, Run
 from benchlog.report import comparison, why
-from benchlog.store import browsing, history, judging, reading
+from benchlog.store import browsing, history, reading
 from benchlog.store.reading import Selection
 
 MOST_POINTS = 2000

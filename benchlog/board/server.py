@@ -16,11 +16,11 @@ from flask import Flask, Response, abort, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from benchlog.board import assets, history_views, run_views
-from benchlog.board.scene import Json, Scene
-from benchlog.config import Config
+from benchlog.board.context import Json, Scene
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
+from benchlog.judging.lineage import Git
 from benchlog.store import database
-from benchlog.store.lineage import Git
 from benchlog.store.live import LiveRuns
 
 _STORED: tuple[Callable[..., Json], ...] = (

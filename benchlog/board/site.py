@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchlog.board import assets, history_views, run_views
-from benchlog.board.scene import Json, Scene
+from benchlog.board.context import Json, Scene
 from benchlog.errors import BenchlogError
 
 RUNS = 300

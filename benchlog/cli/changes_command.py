@@ -8,10 +8,12 @@ from benchlog.cli.output import print_json, print_table, say
 from benchlog.errors import BenchlogError
 from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
-from benchlog.model import counted
+from benchlog.judging import checking as judging
+from benchlog.judging import lineage
+from benchlog.model.runs import counted
 from benchlog.report import changes as report
 from benchlog.report.table import plain
-from benchlog.store import history, judging, lineage
+from benchlog.store import history
 from benchlog.workspace import Workspace
 
 

@@ -3,13 +3,16 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from benchlog.analysis.results import Check
-from benchlog.cli import github_job, options, remote
+from benchlog.api import remote
+from benchlog.cli import github_job, options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
+from benchlog.judging import checking as judging
+from benchlog.judging import lineage
+from benchlog.judging.rules import Check
 from benchlog.record.identity import identify
 from benchlog.report import markdown, verdicts
-from benchlog.store import history, judging, lineage
+from benchlog.store import history
 from benchlog.workspace import Workspace
 
 

@@ -5,9 +5,10 @@ from argparse import ArgumentParser, Namespace
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, print_table
 from benchlog.errors import BenchlogError
-from benchlog.model import Run, short
+from benchlog.judging import checking as judging
+from benchlog.judging import lineage
+from benchlog.model.runs import Run, short
 from benchlog.report import comparison as report
-from benchlog.store import judging, lineage
 from benchlog.workspace import Workspace
 
 

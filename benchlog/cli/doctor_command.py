@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
+from benchlog.api.doctor import findings
 from benchlog.cli import options
-from benchlog.cli.checkup import findings
 from benchlog.cli.output import print_json
 from benchlog.report.table import plain
 

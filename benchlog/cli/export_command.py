@@ -6,7 +6,8 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.report import jsonl, spreadsheet
+from benchlog.model import export
+from benchlog.report import spreadsheet
 from benchlog.store import reading
 from benchlog.workspace import Workspace
 
@@ -28,6 +29,6 @@ def run(arguments: Namespace) -> int:
                 sys.stdout.reconfigure(encoding="utf-8", newline="")
             spreadsheet.write(runs, sys.stdout, with_samples=arguments.samples)
         else:
-            for line in (line for each in runs for line in jsonl.lines(each)):
+            for line in (line for each in runs for line in export.lines(each)):
                 print_json(line)
     return 0

@@ -10,17 +10,18 @@ from typing import Any
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
-from benchlog.config_suite import Pattern
+from benchlog.config.suite import Pattern
 from benchlog.errors import BenchlogError
 from benchlog.importers import formats
 from benchlog.importers.opening import files_in, open_source
 from benchlog.importers.reader import Given
 from benchlog.importers.source import Source
-from benchlog.model import MAIN_REFS, Run, counted
+from benchlog.judging import lineage
+from benchlog.model.runs import MAIN_REFS, Run, counted
 from benchlog.record.identity import identify
 from benchlog.report.imports import Understood
 from benchlog.report.table import plain
-from benchlog.store import lineage, writing
+from benchlog.store import writing
 from benchlog.store.database import Store
 from benchlog.workspace import Workspace
 

@@ -4,13 +4,14 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from functools import partial
 
-from benchlog.cli import options, remote
+from benchlog.api import remote
+from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.influx.backfill import backfill
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
-from benchlog.model import counted
-from benchlog.store import lineage
+from benchlog.judging import lineage
+from benchlog.model.runs import counted
 from benchlog.workspace import Workspace
 
 _TAGS = ("benchmark", "device", "machine", "ref")

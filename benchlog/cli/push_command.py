@@ -3,11 +3,12 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from benchlog.cli import options, remote
+from benchlog.api import remote
+from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.influx import settings
 from benchlog.influx.push import push, rejection_message
-from benchlog.model import counted
+from benchlog.model.runs import counted
 from benchlog.store import outbox
 from benchlog.workspace import Workspace
 

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from benchlog.analysis import alerts
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
+from benchlog.judging import alerts
 from benchlog.report import suite as words
 from benchlog.suite import reporting
 from benchlog.suite.ledger import Ledger

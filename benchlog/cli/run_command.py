@@ -3,11 +3,12 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from benchlog.cli import check_command, github_job, options, remote, report_command
+from benchlog.api import remote
+from benchlog.cli import check_command, github_job, options, report_command
 from benchlog.cli.output import print_json, print_table, say
-from benchlog.config_suite import STAGES, Benchmark
+from benchlog.config.suite import STAGES, Benchmark
 from benchlog.errors import BenchlogError
-from benchlog.outcomes import SuiteRun
+from benchlog.model.suites import SuiteRun
 from benchlog.report import suite as report
 from benchlog.suite import against, bench, plan, reporting, runner
 from benchlog.suite.ledger import Ledger

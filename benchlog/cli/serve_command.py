@@ -3,10 +3,10 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from benchlog import config
 from benchlog.board import server
 from benchlog.cli import options
 from benchlog.cli.output import say
+from benchlog.config import settings as config
 from benchlog.workspace import Workspace
 
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.model import counted
-from benchlog.report import jsonl
+from benchlog.model import export
+from benchlog.model.runs import counted
 from benchlog.report.runs import describe
 from benchlog.store import reading
 from benchlog.workspace import Workspace
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
         runs = list(reading.find(store, selection, last=arguments.last, with_samples=in_full))
         matching, stored = reading.count(store, selection), reading.count(store, reading.Selection())
     if arguments.json:
-        print_json([line for each in runs for line in jsonl.lines(each)])
+        print_json([line for each in runs for line in export.lines(each)])
     elif not stored:
         print(f"No runs in {workspace.folder} yet. Run your program with BENCHMARK_LOG=<a name> to record one.")
     elif not matching:

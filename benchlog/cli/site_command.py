@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from benchlog.board import site
-from benchlog.board.scene import Scene
+from benchlog.board.context import Scene
 from benchlog.cli import options
-from benchlog.model import counted
+from benchlog.model.runs import counted
 from benchlog.workspace import Workspace
 
 

@@ -4,10 +4,11 @@ import os
 import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 
-from benchlog.cli import options, remote
+from benchlog.api import remote
+from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
-from benchlog.report import jsonl
+from benchlog.model import export
 from benchlog.report.runs import describe
 from benchlog.store import reading
 from benchlog.suite.timing import time_command
@@ -42,7 +43,7 @@ def run(arguments: Namespace) -> int:
         with workspace.writing() as store:
             found = reading.by_id(store, id)
             if arguments.json:
-                print_json(list(jsonl.lines(found)))
+                print_json(list(export.lines(found)))
             elif found.metrics:
                 print(describe(found), file=sys.stderr)
             remote.deliver(store)

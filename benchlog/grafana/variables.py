@@ -1,10 +1,10 @@
 """The pickers at the top of a dashboard. Their choices come from the data, so new benchmarks appear by themselves."""
 
-from benchlog import model
 from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
 from benchlog.influx.names import SUMMARY
+from benchlog.model.runs import MAIN_REFS
 
-MAIN_REFS = list(model.MAIN_REFS)
+MAIN_REFS = list(MAIN_REFS)
 _ALL = ["$__all"]
 _ANY_TIME = "time > 0"  # Without a range, InfluxDB 3 looks at one day.
 _ON_LOAD = 1

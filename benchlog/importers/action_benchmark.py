@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchlog import units
 from benchlog.importers import fields, go, reader
 from benchlog.importers.source import Source
-from benchlog.model import Better, Run
+from benchlog.model import units
+from benchlog.model.runs import Better, Run
 
 _DIRECTIONS: dict[str, Better] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 _UNNAMED_SUITE = "Benchmark"

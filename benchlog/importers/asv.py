@@ -9,10 +9,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from benchlog.config.text import decode
 from benchlog.importers import fields, reader
 from benchlog.importers.source import MAX_DOCUMENT, Source
-from benchlog.model import Run
-from benchlog.text_files import decode
+from benchlog.model.runs import Run
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
 _UNITS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}

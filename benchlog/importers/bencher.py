@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchlog import units
 from benchlog.importers import reader
 from benchlog.importers.source import Source
-from benchlog.model import Run
+from benchlog.model import units
+from benchlog.model.runs import Run
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
 

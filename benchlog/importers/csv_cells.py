@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from benchlog import units
 from benchlog.importers import fields
 from benchlog.importers.source import Source
+from benchlog.model import units
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
 _FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")

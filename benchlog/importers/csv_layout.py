@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from benchlog import units
 from benchlog.importers import csv_cells, fields
 from benchlog.importers.source import Source
-from benchlog.model import RUN_TEXTS
+from benchlog.model import units
+from benchlog.model.runs import RUN_TEXTS
 
 if TYPE_CHECKING:
     from _csv import Reader

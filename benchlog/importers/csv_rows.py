@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from benchlog import units
 from benchlog.importers import csv_cells, csv_layout, fields, reader
 from benchlog.importers.csv_layout import Column, Layout
 from benchlog.importers.source import Source
-from benchlog.model import RUN_TEXTS, Metric, Run
+from benchlog.model import units
+from benchlog.model.runs import RUN_TEXTS, Metric, Run
 
 T = TypeVar("T")
 _TOTALS = {"total", "grand total", "sum", "mean", "average", "median", "min", "max", "stddev"}

@@ -27,7 +27,7 @@ from benchlog.importers import (
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.reader import UNDATED
 from benchlog.importers.source import Source
-from benchlog.model import Run
+from benchlog.model.runs import Run
 
 OWN = "jsonl"
 _JSON: dict[str, tuple[Callable[[Any], bool], Callable[[Any, Source], Iterator[Run]]]] = {

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from benchlog import units
-from benchlog.hardware import cpu_name
 from benchlog.importers import patterns, reader
 from benchlog.importers.source import Source
-from benchlog.model import Run
+from benchlog.model import units
+from benchlog.model.hardware import cpu_name
+from benchlog.model.runs import Run
 
 _NAME = re.compile(r"\s*(Benchmark(?![a-z])\S*)(.*)")
 _RESULT = re.compile(r"\s*\d+\s+(\S.*)")

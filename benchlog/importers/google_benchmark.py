@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from benchlog import units
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
-from benchlog.model import Metric, Run
+from benchlog.model import units
+from benchlog.model.runs import Metric, Run
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.S)
 _TIMES = {"real_time": reader.WALL, "cpu_time": "cpu_time"}

@@ -5,7 +5,7 @@ from typing import Any
 
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
-from benchlog.model import Run
+from benchlog.model.runs import Run
 
 
 def recognizes(document: Any) -> bool:

@@ -5,7 +5,7 @@ import json
 import uuid
 from dataclasses import replace
 
-from benchlog.model import Run
+from benchlog.model.runs import Run
 
 
 def with_derived_id(run: Run, *, is_dated: bool = True) -> Run:

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from benchlog.importers import fields
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.source import Source
-from benchlog.kernels import Inspection, KernelTable, typed
-from benchlog.model import EXPORT_FORMAT, GIVEN, RUN_TEXTS, Better, Curve, Metric, Run, Spread, Status
+from benchlog.model.kernels import Inspection, KernelTable, typed
+from benchlog.model.runs import EXPORT_FORMAT, GIVEN, RUN_TEXTS, Better, Curve, Metric, Run, Spread, Status
 
 T = TypeVar("T")
 Line = dict[str, Any]

@@ -5,11 +5,11 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from benchlog.config_suite import Pattern
+from benchlog.config.suite import Pattern
 from benchlog.importers import reader
 from benchlog.importers.patterns import Matcher, Sample
 from benchlog.importers.source import Source
-from benchlog.model import Metric, Run
+from benchlog.model.runs import Metric, Run
 
 _N = r" +(\d{1,12}(?:\.\d{1,12})?)"
 # Several of these may be printed for one step. The first that a log has is its step_wall.

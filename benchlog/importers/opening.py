@@ -14,9 +14,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from benchlog.config.text import encoding_of
 from benchlog.errors import BenchlogError
 from benchlog.importers.source import MAX_DOCUMENT, Source
-from benchlog.text_files import encoding_of
 
 MAX_TOTAL = 4 << 30
 MAX_EXPANSION = 200

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from benchlog import units
-from benchlog.config_suite import Pattern
-from benchlog.model import Better
+from benchlog.config.suite import Pattern
+from benchlog.model import units
+from benchlog.model.runs import Better
 
 NUMBER = (
     r"(?<![\d.])([-+]?(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,30})?|\d{1,30}(?:[.,]\d{1,30})?|\.\d{1,30})"

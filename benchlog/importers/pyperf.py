@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchlog.hardware import cpu_name
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
-from benchlog.model import Run
+from benchlog.model.hardware import cpu_name
+from benchlog.model.runs import Run
 
 _METRICS = {"second": (reader.WALL, "s"), "byte": ("memory", "B"), "integer": ("count", "")}
 

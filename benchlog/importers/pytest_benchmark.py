@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from benchlog.hardware import cpu_name
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
-from benchlog.model import Run, Spread
+from benchlog.model.hardware import cpu_name
+from benchlog.model.runs import Run, Spread
 
 
 def recognizes(document: Any) -> bool:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from benchlog import units
-from benchlog.config_suite import Pattern
+from benchlog.config.suite import Pattern
 from benchlog.importers import fields
-from benchlog.model import RUN_TEXTS, UNKNOWN, Better, Metric, Run
+from benchlog.model import units
+from benchlog.model.runs import RUN_TEXTS, UNKNOWN, Better, Metric, Run
 
 T = TypeVar("T")
 UNDATED = -1.0

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchlog import units
 from benchlog.errors import BenchlogError
 from benchlog.importers import fields, formats, patterns
 from benchlog.importers.opening import open_source
 from benchlog.importers.patterns import Sample
+from benchlog.model import units
 
 _WITH_UNIT = re.compile(rf"\s*{patterns.NUMBER}\s*(\S.*?)?\s*")
 _SHAPE = 'write JSON such as {"step_wall": "12.5 ms", "tokens": [39.8, 40.1]}'

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from benchlog import units
 from benchlog.importers import patterns, reader
 from benchlog.importers.source import Source
-from benchlog.model import Metric, Run
+from benchlog.model import units
+from benchlog.model.runs import Metric, Run
 
 _N = patterns.NUMBER
 _TEST = re.compile(r"\s*test (\S.*?) +\.\.\. ?(.*)")

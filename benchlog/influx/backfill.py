@@ -6,11 +6,11 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from benchlog.config import Config
+from benchlog.config.settings import Config
 from benchlog.influx import names
 from benchlog.influx.pull import Pulled, pages
 from benchlog.influx.server import Server
-from benchlog.model import UNKNOWN, Metric, Run
+from benchlog.model.runs import UNKNOWN, Metric, Run
 from benchlog.store import outbox, writing
 from benchlog.store.database import Store, transaction
 

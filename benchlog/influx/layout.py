@@ -10,8 +10,8 @@ from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
-from benchlog.kernels import KernelTable, plain, typed
-from benchlog.model import COMMAND, MACHINE, RUN_TEXTS, Metric, Run, Spread
+from benchlog.model.kernels import KernelTable, plain, typed
+from benchlog.model.runs import COMMAND, MACHINE, RUN_TEXTS, Metric, Run, Spread
 
 FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")

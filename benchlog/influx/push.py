@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from benchlog.influx import layout
 from benchlog.influx.background import in_background
-from benchlog.influx.patience import Patience
+from benchlog.influx.deadline import Patience
 from benchlog.influx.server import RejectedError, Server, ServerError
 from benchlog.influx.settings import Settings
-from benchlog.model import counted
+from benchlog.model.runs import counted
 from benchlog.store import outbox, samples
 from benchlog.store.database import Store, transaction
 from benchlog.store.outbox import Parcel

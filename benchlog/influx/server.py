@@ -10,7 +10,7 @@ from urllib.parse import quote_plus
 
 from benchlog.errors import BenchlogError
 from benchlog.influx.background import in_background
-from benchlog.influx.patience import Patience, retry_after
+from benchlog.influx.deadline import Patience, retry_after
 from benchlog.influx.settings import Settings
 
 _BACKOFF = (0.1, 0.2, 0.4, 0.8, 1.6)

@@ -1,4 +1,4 @@
-"""Runs `benchlog.handoff` in a process of its own, and waits no longer than the deadline.
+"""Runs `benchlog.api.handoff` in a process of its own, and waits no longer than the deadline.
 
 That keeps SQLite, pyarrow and the network out of the measured program, and it is the one way to bound a stuck
 name look-up at exit, where Python may refuse to start a thread.
@@ -12,14 +12,14 @@ import sys
 import time
 from collections.abc import Mapping
 
-from benchlog.record import family as families
-from benchlog.record.family import Family
+from benchlog.record import process_tree
 from benchlog.record.problems import tell, was_told
+from benchlog.record.process_tree import Family
 from benchlog.record.writer import STORAGE, Writer
 
 DEFAULT_DEADLINE = 10.0
 _GRACE = 1.0  # For the other process to say why it gave up.
-_START = "import sys; sys.path.append(sys.argv[1]); from benchlog.handoff import main; main()"
+_START = "import sys; sys.path.append(sys.argv[1]); from benchlog.api.handoff import main; main()"
 _KEPT = 'Samples are kept; run "benchlog push".'
 
 
@@ -57,7 +57,7 @@ def send(family: Family, unsaved: dict[str, bytes]) -> None:
         "unsaved": {name: len(content) for name, content in unsaved.items()},
     }
     package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", families.VARIABLE)
+    switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", process_tree.VARIABLE)
     try:
         done = subprocess.run(
             [sys.executable, "-P", "-c", _START, package_parent],

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Probe:
-    """`tinygrad_probe` puts a subclass into `current` once the program has loaded tinygrad."""
+    """`probes.tinygrad` puts a subclass into `current` once the program has loaded tinygrad."""
 
     def device(self) -> str:
         """The device in use, or "" if none was chosen yet. Never opens one."""

@@ -9,10 +9,10 @@ from _thread import RLock
 from collections.abc import Callable
 from time import perf_counter
 
-from benchlog.record.family import Family
 from benchlog.record.lane import OFF, Lane
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
+from benchlog.record.process_tree import Family
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

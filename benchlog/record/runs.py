@@ -8,8 +8,8 @@ import uuid
 from collections.abc import Mapping
 
 from benchlog.record import knobs, probe
-from benchlog.record.family import Family
 from benchlog.record.identity import identify, identity_in
+from benchlog.record.process_tree import Family
 from benchlog.record.version import __version__
 from benchlog.record.writer import Note, Writer
 

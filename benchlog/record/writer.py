@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from benchlog.record import folders
-from benchlog.record.family import Family
 from benchlog.record.journal import Journal
 from benchlog.record.problems import tell
+from benchlog.record.process_tree import Family
 
 STORAGE = "storage"
 """The topic of the one line about a folder that cannot be written."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from benchlog.analysis.changes import Change
-from benchlog.model import short
-from benchlog.report.figures import amount, percent, place, when
+from benchlog.model.figures import amount, percent, place, when
+from benchlog.model.runs import short
 
 HEADER = ("committed", "commit", "after", "benchmark", "metric", "on", ">before", ">now", ">change", "", "note")
 NAME_COLUMNS = (1, 2, 3, 4, 5)

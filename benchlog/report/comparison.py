@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from benchlog.analysis.comparison import CONFIDENCE, Comparison, Pair
 from benchlog.analysis.differences import Difference
-from benchlog.analysis.series import Key
+from benchlog.judging.comparing import CONFIDENCE, Comparison, Pair
+from benchlog.model.figures import amount, place
+from benchlog.model.series import Key
 from benchlog.report import why
-from benchlog.report.figures import amount, place
 
 HEADER = (
     "benchmark",

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any
 
-from benchlog.model import Run, counted, short
-from benchlog.report.figures import amount, place, when
+from benchlog.model.figures import amount, place, when
+from benchlog.model.runs import Run, counted, short
 from benchlog.report.table import table
 
 _MOST_SERIES, _SHOWN = 10_000, 30

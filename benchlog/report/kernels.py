@@ -1,8 +1,8 @@
 """Shows kernel tables and annotated source in the terminal."""
 
-from benchlog.kernels import Inspection, Kernel, KernelTable
-from benchlog.model import counted
-from benchlog.report.figures import amount
+from benchlog.model.figures import amount
+from benchlog.model.kernels import Inspection, Kernel, KernelTable
+from benchlog.model.runs import counted
 from benchlog.report.table import plain, table
 
 GRAPH_ADVICE = "The JIT runs a graph of kernels as one call; JIT=2 opens it."

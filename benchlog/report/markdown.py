@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from benchlog.analysis.results import Check, Result
+from benchlog.judging.rules import Check, Result
 from benchlog.report import verdicts, why
 from benchlog.report.table import plain
 

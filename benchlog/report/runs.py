@@ -1,7 +1,7 @@
 """Shows runs in the terminal."""
 
-from benchlog.model import Metric, Run, short
-from benchlog.report.figures import amount, scatter, when
+from benchlog.model.figures import amount, scatter, when
+from benchlog.model.runs import Metric, Run, short
 from benchlog.report.kernels import annotated_source, kernel_table
 from benchlog.report.table import plain, table
 

@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from benchlog.analysis.alerts import Alerts
-from benchlog.analysis.results import Result
 from benchlog.analysis.score import Score, SpeedUp
 from benchlog.analysis.verdict import relative
-from benchlog.model import short
-from benchlog.outcomes import FAILURES, Alert, Outcome, Stage, SuiteRun
+from benchlog.judging.alerts import Alerts
+from benchlog.judging.rules import Result
+from benchlog.model.figures import amount, percent, when
+from benchlog.model.runs import short
+from benchlog.model.suites import FAILURES, Alert, Outcome, Stage, SuiteRun
 from benchlog.report import markdown, verdicts
-from benchlog.report.figures import amount, percent, when
 from benchlog.report.table import plain
 
 _MOST_RESULTS = 8  # Of one benchmark.

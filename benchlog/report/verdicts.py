@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Any
 
-from benchlog.analysis.results import Check, Result
 from benchlog.analysis.verdict import LEAST_HISTORY
 from benchlog.analysis.why import Explanation
-from benchlog.model import counted, short
+from benchlog.judging.rules import Check, Result
+from benchlog.model.figures import amount, percent, place
+from benchlog.model.runs import counted, short
 from benchlog.report import why
-from benchlog.report.figures import amount, percent, place
 from benchlog.report.table import plain, table
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")

@@ -5,7 +5,7 @@ from typing import Any
 
 from benchlog.analysis.kernel_changes import KernelChange
 from benchlog.analysis.why import Cause, Explanation
-from benchlog.report.figures import amount
+from benchlog.model.figures import amount
 from benchlog.report.kernels import GRAPH_ADVICE
 
 _MOST_KERNELS = 5

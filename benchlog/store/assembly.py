@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
-from benchlog.model import Curve, Run, Status
+from benchlog.model.runs import Curve, Run, Status
 from benchlog.store.journal import Contents, Note, Track
 
 _DEFAULT_DEVICE = "CPU"

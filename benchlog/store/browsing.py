@@ -2,7 +2,7 @@
 
 from sqlite3 import Row
 
-from benchlog.model import COMMAND, MACHINE, Run
+from benchlog.model.runs import COMMAND, MACHINE, Run
 from benchlog.store import rows
 from benchlog.store.database import Store
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchlog.analysis.series import Key, Point
-from benchlog.kernels import Inspection
-from benchlog.model import Run
+from benchlog.model.kernels import Inspection
+from benchlog.model.runs import Run
+from benchlog.model.series import Key, Point
 from benchlog.store import reading
 from benchlog.store.database import Store
 from benchlog.store.reading import Selection

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchlog.analysis.warmup import summarize
-from benchlog.config import Config
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model import Run, Status, counted
+from benchlog.model.runs import Run, Status, counted
 from benchlog.store import assembly, journal, kernel_tables, reading, rows, samples, writing
 from benchlog.store.database import Store, transaction
 

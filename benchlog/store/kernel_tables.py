@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
-from benchlog.kernels import Inspection, Kernel, KernelTable, typed
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, typed
 from benchlog.store.journal import Note
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchlog.analysis.warmup import summarize
-from benchlog.config import Config
-from benchlog.model import Curve, Metric, Run
+from benchlog.config.settings import Config
+from benchlog.model.runs import Curve, Metric, Run
 from benchlog.store import assembly, intake, kernel_tables
 from benchlog.store.following import Follower
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.kernels import KernelTable
-from benchlog.model import MACHINE, Metric, Run
+from benchlog.model.kernels import KernelTable
+from benchlog.model.runs import MACHINE, Metric, Run
 from benchlog.store import reading, rows
 from benchlog.store.database import Store
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlite3 import Row
 from typing import TypeVar
 
-from benchlog.kernels import Inspection, KernelTable, typed
-from benchlog.model import Curve, Run
+from benchlog.model.kernels import Inspection, KernelTable, typed
+from benchlog.model.runs import Curve, Run
 from benchlog.store import rows, samples
 from benchlog.store.database import Store
 

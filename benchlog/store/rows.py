@@ -4,7 +4,7 @@ import json
 from sqlite3 import Row
 from typing import Any
 
-from benchlog.model import RUN_TEXTS, Metric, Run, Spread
+from benchlog.model.runs import RUN_TEXTS, Metric, Run, Spread
 
 _RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
 _METRIC_COLUMNS = ("name", "value", "unit", "better", "n", "warmup", "method", "warmup_cost", "caveat")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from benchlog.analysis.warmup import summarize
-from benchlog.config import Config
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.kernels import Inspection, KernelTable, plain
-from benchlog.model import Curve, Metric, Run
+from benchlog.model.kernels import Inspection, KernelTable, plain
+from benchlog.model.runs import Curve, Metric, Run
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, transaction
 

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from benchlog.config_suite import Step
+from benchlog.config.suite import Step
+from benchlog.config.text import decode
 from benchlog.errors import BenchlogError
 from benchlog.importers.opening import ARCHIVED_RUNS
-from benchlog.outcomes import Stage, SuiteRun
+from benchlog.model.suites import Stage, SuiteRun
 from benchlog.suite import presenting
 from benchlog.suite.bench import Bench, shell
 from benchlog.suite.ledger import ID, Ledger
 from benchlog.suite.plan import slug
-from benchlog.text_files import decode
 
 _MOST_VALUES, _LONGEST_VALUE = 20, 300
 
@@ -42,7 +42,7 @@ def run_steps(bench: Bench, suite: SuiteRun, progress: Callable[[str], None]) ->
     try:
         if settings.archive or settings.after:
             with bench.workspace.reading() as store:
-                presenting.export(store, (id for outcome in suite.outcomes for id in outcome.runs), runs)
+                presenting.write_export(store, (id for outcome in suite.outcomes for id in outcome.runs), runs)
         if settings.archive:
             done(_archive(bench.kept, (bench.folder / settings.archive).resolve(), settings.keep))
     except (BenchlogError, OSError) as error:

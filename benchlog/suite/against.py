@@ -9,16 +9,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 
-from benchlog.analysis import paired, results, why
-from benchlog.analysis.results import Check, Result
-from benchlog.analysis.series import Key, points_of
+from benchlog.analysis import paired, why
 from benchlog.analysis.verdict import Judgement, least_share
-from benchlog.config import Config
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model import Run, counted
-from benchlog.outcomes import Outcome
+from benchlog.judging import lineage
+from benchlog.judging import rules as results
+from benchlog.judging.rules import Check, Result
+from benchlog.model.runs import Run, counted
+from benchlog.model.series import Key, points_of
+from benchlog.model.suites import Outcome
 from benchlog.record.identity import identify
-from benchlog.store import lineage, reading
+from benchlog.store import reading
 from benchlog.suite.bench import Bench
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant

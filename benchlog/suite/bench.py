@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
-from benchlog.outcomes import Outcome, Stage
-from benchlog.record import family
+from benchlog.model.suites import Outcome, Stage
+from benchlog.record import process_tree
 from benchlog.suite import results, setups
 from benchlog.suite.logs import Log
 from benchlog.suite.plan import Variant
@@ -17,7 +17,7 @@ from benchlog.suite.process import Ending, Interruption, allowed_cpus, execute
 from benchlog.suite.recording import MOST_SAMPLES, Recording
 from benchlog.workspace import Workspace
 
-_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", family.VARIABLE)
+_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE)
 _LONGEST_REMARK = 200
 
 
@@ -110,7 +110,7 @@ class Bench:
         }
         matcher, old_result = Matcher(about.patterns), results.signature(result)
         recording = Recording(self.workspace, variant.name, self.root, env, variant.cpus)
-        env[family.VARIABLE] = recording.family.variable(variant.name, env)
+        env[process_tree.VARIABLE] = recording.family.variable(variant.name, env)
 
         def on_lines(lines: str) -> None:
             for sample in matcher.samples(lines) if recording.samples <= MOST_SAMPLES else ():

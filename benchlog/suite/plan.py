@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 from random import Random, SystemRandom
 
-from benchlog.config import Config, matches
-from benchlog.config_suite import Benchmark
+from benchlog.config.settings import Config, matches
+from benchlog.config.suite import Benchmark
 from benchlog.errors import BenchlogError
 
 

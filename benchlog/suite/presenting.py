@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchlog.analysis.series import Key
 from benchlog.errors import BenchlogError
-from benchlog.outcomes import Outcome, Stage
-from benchlog.report import jsonl
+from benchlog.model import export
+from benchlog.model.series import Key
+from benchlog.model.suites import Outcome, Stage
 from benchlog.store import browsing, history, reading
 from benchlog.store.database import Store
 from benchlog.suite.bench import Bench
@@ -26,7 +26,7 @@ def present(bench: Bench, variant: Variant, outcome: Outcome) -> None:
     try:
         if about.summary or about.visualization:
             with bench.workspace.reading() as store:
-                export(store, outcome.runs, Path(env["BENCHLOG_RUNS"]))
+                write_export(store, outcome.runs, Path(env["BENCHLOG_RUNS"]))
         if about.summary:
             outcome.summary = (bench.stage(variant, "summary", outcome, env) or "")[-_LONGEST_SUMMARY:]
         if about.visualization:
@@ -38,16 +38,16 @@ def present(bench: Bench, variant: Variant, outcome: Outcome) -> None:
     outcome.images = [str(path.relative_to(bench.kept)) for path in sorted(output.glob("*.png"))]
 
 
-def export(store: Store, ids: Iterable[str], path: Path) -> None:
+def write_export(store: Store, ids: Iterable[str], path: Path) -> None:
     with path.open("w") as file:
         for run in reading.with_ids(store, ids, with_samples=True):
-            file.writelines(f"{json.dumps(line)}\n" for line in jsonl.lines(run))
+            file.writelines(f"{json.dumps(line)}\n" for line in export.lines(run))
 
 
 def _chart(bench: Bench, variant: Variant, outcome: Outcome, path: Path) -> Stage:
     if not find_spec("matplotlib"):
         return Stage("visualization", "skipped", note="images need matplotlib")
-    from benchlog.report import images
+    from benchlog.suite import chart
 
     start = time.monotonic()
     with bench.workspace.reading() as store:
@@ -58,6 +58,6 @@ def _chart(bench: Bench, variant: Variant, outcome: Outcome, path: Path) -> Stag
                 series[key] = history.points(store, key, history.Past(run.ref), _CHARTED_RUNS)
     for key, points in series.items():
         if points:
-            images.history(f"{key.benchmark}: {key.metric}", points, path)
+            chart.history(f"{key.benchmark}: {key.metric}", points, path)
             return Stage("visualization", "ok", time.monotonic() - start)
     return Stage("visualization", "failed", note="it has no value of its main metric")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.outcomes import State
+from benchlog.model.suites import State
 
 _WARDEN = str(Path(__file__).with_name("warden.py"))
 _CHUNK = 1 << 16

@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
-from benchlog.config import Rule
+from benchlog.config.settings import Rule
 from benchlog.importers.patterns import Sample
-from benchlog.model import COMMAND, Status
-from benchlog.outcomes import State
+from benchlog.model.runs import COMMAND, Status
+from benchlog.model.suites import State
 from benchlog.record import courier
 from benchlog.record.channel import Channel
-from benchlog.record.family import Family
 from benchlog.record.problems import tell
+from benchlog.record.process_tree import Family
 from benchlog.record.runs import OpenRun
 from benchlog.record.writer import Writer
 from benchlog.store import intake

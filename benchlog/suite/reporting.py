@@ -1,13 +1,14 @@
 """Gathers what a suite run's report says, from its ledger and the store."""
 
-from benchlog.analysis import alerts
-from benchlog.analysis.results import Result
 from benchlog.errors import BenchlogError
-from benchlog.model import COMMAND
-from benchlog.outcomes import SuiteRun
+from benchlog.judging import alerts, scoring
+from benchlog.judging import checking as judging
+from benchlog.judging.rules import Result
+from benchlog.model.runs import COMMAND
+from benchlog.model.suites import SuiteRun
 from benchlog.report import why
 from benchlog.report.suite import Entry, Report
-from benchlog.store import judging, reading, scoring
+from benchlog.store import reading
 from benchlog.suite.ledger import Ledger
 from benchlog.workspace import Workspace
 

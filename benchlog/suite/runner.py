@@ -4,10 +4,10 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 
-from benchlog.config import FILE_NAME
+from benchlog.config.settings import FILE_NAME
 from benchlog.errors import BenchlogError
-from benchlog.model import short
-from benchlog.outcomes import Outcome, SuiteRun
+from benchlog.model.runs import short
+from benchlog.model.suites import Outcome, SuiteRun
 from benchlog.record.identity import identify
 from benchlog.suite import after, plan, presenting
 from benchlog.suite.bench import Bench

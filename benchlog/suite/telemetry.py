@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchlog.model import MACHINE
+from benchlog.model.runs import MACHINE
 from benchlog.suite import gpus
 from benchlog.suite.process import allowed_cpus
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from benchlog.errors import BenchlogError
-from benchlog.record import family
+from benchlog.record import process_tree
 from benchlog.record.problems import tell
 from benchlog.suite.process import Ending, execute, interruptible
 from benchlog.suite.recording import Recording
@@ -15,7 +15,7 @@ def time_command(
     workspace: Workspace, name: str, command: Sequence[str], warmup: int, repeats: int, output: int | None = None
 ) -> tuple[Ending, str | None]:
     """How the last execution ended, which is the first that failed, and the id of the run if it is in the store."""
-    env = {variable: value for variable, value in os.environ.items() if variable != family.VARIABLE}
+    env = {variable: value for variable, value in os.environ.items() if variable != process_tree.VARIABLE}
     with interruptible() as interruption:
         recording = Recording(workspace, name, workspace.root, env)
         for _ in range(warmup + repeats):

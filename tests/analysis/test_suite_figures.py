@@ -4,13 +4,13 @@ from random import Random
 
 import pytest
 
-from benchlog.analysis import alerts
 from benchlog.analysis.paired import judge_pairs
-from benchlog.analysis.results import Result
 from benchlog.analysis.score import scores
-from benchlog.analysis.series import Key, Point
 from benchlog.analysis.verdict import Judgement
-from benchlog.config import Config, Rule
+from benchlog.config.settings import Config, Rule
+from benchlog.judging import alerts
+from benchlog.judging.rules import Result
+from benchlog.model.series import Key, Point
 
 
 def verdicts(factor, better="lower"):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from benchlog.analysis.absence import absent
 from benchlog.analysis.levels import find_steps
-from benchlog.analysis.series import Key
 from benchlog.analysis.student import upper_quantile
 from benchlog.analysis.verdict import judge
+from benchlog.model.series import Key
 from tests.support.commits import noisy
 
 

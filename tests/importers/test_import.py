@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
 from benchlog.importers.formats import NAMES
-from benchlog.report import jsonl
+from benchlog.model import export
 from tests.importers import samples
 from tests.support.imports import RECORDED, figures, imported
 from tests.support.project import one_line
@@ -116,7 +116,7 @@ def test_what_is_past_a_limit_is_refused_under_a_memory_cap(project, content, me
 def survives(path, content, **given):
     with contextlib.suppress(BenchlogError):
         for run in imported(path, content, **given):
-            json.dumps(list(jsonl.lines(run)), allow_nan=False)
+            json.dumps(list(export.lines(run)), allow_nan=False)
 
 
 PIECES = [*'\n\t ,;"{}[]:-.e0\0\\\ud800é', "1e999", "9" * 400, "NaN", "null", "-1", "1e308 h/op", "32/13/2026", " ms"]

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import names, settings
-from benchlog.influx.patience import Patience
+from benchlog.influx.deadline import Patience
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
 from benchlog.influx.server import Server
-from benchlog.model import Metric, Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store import reading, writing
 from benchlog.store.database import open_store
 

@@ -2,7 +2,7 @@ import sqlite3
 
 import pytest
 
-from benchlog.model import Metric, Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store import database, reading, writing
 from tests.support.project import one_line
 

@@ -65,7 +65,7 @@ def test_a_newer_journal_is_left_for_a_newer_benchlog(project):
 
 
 def test_a_crash_between_storing_a_journal_and_removing_it_doubles_nothing(project, monkeypatch):
-    from benchlog.config import Config
+    from benchlog.config.settings import Config
     from benchlog.store import intake
     from benchlog.store.database import open_store
 

@@ -6,9 +6,9 @@ import re
 import cmarkgfm
 import pytest
 
-from benchlog.analysis.alerts import Alerts
 from benchlog.errors import BenchlogError
-from benchlog.outcomes import Outcome, Stage, SuiteRun
+from benchlog.judging.alerts import Alerts
+from benchlog.model.suites import Outcome, Stage, SuiteRun
 from benchlog.report.slack import Slack
 from benchlog.report.suite import Entry, Report
 from tests.support.commits import lines, noisy

@@ -3,10 +3,10 @@
 import time
 
 from benchlog.influx import settings
-from benchlog.influx.patience import Patience
+from benchlog.influx.deadline import Patience
 from benchlog.influx.push import push
-from benchlog.kernels import Kernel, KernelTable
-from benchlog.model import MACHINE, Curve, Metric, Run
+from benchlog.model.kernels import Kernel, KernelTable
+from benchlog.model.runs import MACHINE, Curve, Metric, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 

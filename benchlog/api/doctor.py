@@ -1,0 +1,151 @@
+"""The checks of `benchlog doctor`. Each uses the real part, and none leaves a run behind."""
+
+import contextlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from benchlog.api import remote
+from benchlog.config import settings as config
+from benchlog.errors import BenchlogError
+from benchlog.influx import layout, names, settings
+from benchlog.influx.push import rejection_message
+from benchlog.model.runs import counted
+from benchlog.record import folders, process_tree
+from benchlog.record.identity import identify
+from benchlog.store import outbox, reading
+from benchlog.store.database import open_store, transaction
+from benchlog.workspace import Workspace
+
+_TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"
+_TINYGRAD_TRIAL = """import benchlog
+from tinygrad import Device, Tensor
+with benchlog.KernelTimeEvent('trial'): (Tensor.ones(64).contiguous() + 1).realize()"""
+_PROBE = f"{names.SUMMARY}_doctor"
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "note", "FIX"]
+    check: str
+    message: str
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.level != "FIX" else 1 if self.check == "delivery" else 2
+
+
+def findings() -> Iterator[Finding]:
+    checks = {
+        "config": _config,
+        "name": _name,
+        "identity": _identity,
+        "recording": _recording,
+        "tinygrad": _tinygrad,
+        "store": _store,
+        "influxdb": _influxdb,
+    }
+    for name, check in checks.items():
+        try:
+            yield from check()
+        except BenchlogError as error:
+            yield Finding("FIX", name, str(error))
+
+
+def _config() -> Iterator[Finding]:
+    found = Workspace.find().config != config.Config()
+    yield Finding("ok", "config", f"{config.FILE_NAME} is valid." if found else "the defaults apply.")
+
+
+def _name() -> Iterator[Finding]:
+    if name := os.environ.get("BENCHMARK_LOG", "").strip():
+        yield Finding("ok", "name", f'BENCHMARK_LOG is "{name}".')
+    else:
+        yield Finding("note", "name", "BENCHMARK_LOG is not set here; a program records only where it is.")
+
+
+def _identity() -> Iterator[Finding]:
+    found = identify(folders.repository_root())
+    if found["commit"]:
+        where = f"{found['ref'] or 'no ref'} at {found['commit'][:8]}{' (dirty)' * found['dirty']}"
+        yield Finding("ok", "identity", f"{where}, on the machine {found['machine']}.")
+    else:
+        cure = "work in a repository that git trusts (see safe.directory), or set GITHUB_SHA"
+        yield Finding("note", "identity", f"runs get no commit; {cure}. The machine is {found['machine']}.")
+
+
+def _recording() -> Iterator[Finding]:
+    _trial(_TRIAL)
+    yield Finding("ok", "recording", "a trial program's sample reached a store.")
+
+
+def _tinygrad() -> Iterator[Finding]:
+    if importlib.util.find_spec("tinygrad") is None:
+        yield Finding("note", "tinygrad", "not installed; only KernelTimeEvent and sync=True need it.")
+        return
+    try:
+        yield Finding("ok", "tinygrad", f"kernels can be timed on {_trial(_TINYGRAD_TRIAL)}.")
+    except BenchlogError as error:
+        has_compiler = shutil.which(os.environ.get("CC", "clang"))
+        hint = "" if has_compiler else " Its CPU backend needs clang; install it, or set CC."
+        yield Finding("note", "tinygrad", f"{error}{hint}")
+
+
+def _trial(program: str) -> str:
+    """Record into a scratch store, and return the device."""
+    env = {name: value for name, value in os.environ.items() if name not in ("INFLUXDB_HOST", process_tree.VARIABLE)}
+    with tempfile.TemporaryDirectory() as folder:
+        env |= {"BENCHMARK_LOG": "doctor", "BENCHLOG_DIR": folder}
+        try:
+            done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, timeout=60)
+        except subprocess.TimeoutExpired:
+            raise BenchlogError("a trial program hung for 60 s; check the device.") from None
+        with open_store(Path(folder)) as store:
+            for run in reading.find(store, reading.Selection()):
+                if run.metrics:
+                    return run.device
+    last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    raise BenchlogError(f"a trial program recorded nothing ({last_line}).")
+
+
+def _store() -> Iterator[Finding]:
+    root = folders.repository_root()
+    workspace = Workspace(Path(root), Path(folders.store_folder(os.environ, root)), config.Config(), Path())
+    with contextlib.suppress(BenchlogError):  # The check of the config has reported it.
+        workspace = Workspace.find()
+    with workspace.writing() as store:
+        with transaction(store):
+            store.execute("INSERT OR REPLACE INTO facts VALUES ('checked', ?)", (time.time(),))
+        if (verdict := store.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise BenchlogError(f'{workspace.folder} is damaged ({verdict}); move it away and run "benchlog pull".')
+        runs, waiting = reading.count(store, reading.Selection()), outbox.count_waiting(store)
+        rejected, reason = outbox.rejections(store)
+    free = shutil.disk_usage(workspace.folder).free / 1e9
+    yield Finding("ok", "store", f"{workspace.folder} holds {counted(runs, 'run')}, with {free:.1f} GB free.")
+    for damaged in (path for folder in workspace.journal_folders() for path in folder.glob("*.damaged")):
+        yield Finding("note", "store", f"{damaged} was damaged, and its sound samples are stored; delete it.")
+    if waiting and os.environ.get("INFLUXDB_HOST"):
+        yield Finding("FIX", "delivery", f'InfluxDB lacks {counted(waiting, "run")}; run "benchlog push".')
+    if rejected:
+        yield Finding("FIX", "delivery", rejection_message(rejected, reason))
+
+
+def _influxdb() -> Iterator[Finding]:
+    if settings.from_environment(os.environ) is None:
+        yield Finding("note", "influxdb", "INFLUXDB_HOST is not set, so runs stay in the local store.")
+        return
+    server, now = remote.connect(), time.time_ns()
+    # One point a day, overwritten by each check, in a measurement that no dashboard reads.
+    server.write([layout.line(_PROBE, {}, {"checked": now}, now - now % (86400 * 10**9))])
+    yield Finding("ok", "influxdb", f'{server.settings.address} took a point into "{server.settings.database}".')
+    if not server.query(f'SELECT "checked" FROM "{_PROBE}" WHERE time > now() - 2d'):
+        raise BenchlogError("the point cannot be read back; check that /query reaches the same database.")
+    yield Finding("ok", "influxdb", "it can be read back, as pull and Grafana need.")

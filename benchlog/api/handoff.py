@@ -1,0 +1,87 @@
+"""Joins recording, the store and InfluxDB: takes in a program's journals and delivers them.
+
+`record/courier.py` runs this in a process of its own at exit. Each line that it prints is shown to the user.
+"""
+
+import io
+import json
+import os
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchlog.config import settings as config
+from benchlog.errors import BenchlogError
+from benchlog.influx import settings
+from benchlog.influx.deadline import Patience
+from benchlog.influx.push import push
+from benchlog.record import folders
+from benchlog.store import outbox
+from benchlog.store.database import Store, open_store
+from benchlog.store.intake import take_in
+
+
+@dataclass(frozen=True)
+class _Order:
+    family: str
+    root: str
+    folder: str
+    until: float
+    is_deferred: bool
+    told_of_storage: bool
+    unsaved: dict[str, bytes]
+
+    def seconds_left(self) -> float:
+        return max(self.until - time.time(), 0)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    fields = json.loads(sys.stdin.buffer.readline())
+    unsaved = {name: sys.stdin.buffer.read(size) for name, size in fields["unsaved"].items()}
+    _hand_off(_Order(**fields | {"unsaved": unsaved}))
+    os._exit(0)  # A request that hangs must not hold the exit.
+
+
+def _hand_off(order: _Order) -> None:
+    try:
+        shared = config.load(Path(order.root), os.environ)
+    except BenchlogError as error:
+        print(f"{error} The run is kept without the file's settings.")
+        shared = config.Config()
+    journals = [Path(folder) for folder in folders.journal_folders(order.folder)]
+    try:
+        folders.prepare(order.folder)
+        with open_store(Path(order.folder), wait=order.seconds_left() / 2) as store:
+            for problem in take_in(store, journals, shared, own=order.family, unsaved=order.unsaved):
+                print(problem)
+            _deliver(store, order)
+    except (BenchlogError, OSError) as error:
+        # The journals stay for a later command, and InfluxDB need not wait for that.
+        with open_store(None) as store:
+            take_in(store, journals, shared, own=order.family, unsaved=order.unsaved, borrow=True)
+            is_delivered = _deliver(store, order, is_kept=not order.unsaved)
+        if order.unsaved and not is_delivered:
+            print("the samples held in memory could be neither stored nor delivered, and are lost; set BENCHLOG_DIR.")
+        elif not order.told_of_storage:
+            cause = f"cannot write to {order.folder} ({error.strerror})." if isinstance(error, OSError) else error
+            print(f"{cause} Samples are kept in their journal{' and were delivered' * is_delivered}.")
+
+
+def _deliver(store: Store, order: _Order, is_kept: bool = True) -> bool:
+    """Push what waits, and say whether InfluxDB has it all."""
+    try:
+        if (server := settings.from_environment(os.environ)) is None:
+            return False
+        if order.is_deferred and is_kept:
+            outbox.note_server(store)
+            return False
+        problem = push(store, server, Patience(order.seconds_left())).problem
+    except BenchlogError as error:
+        outbox.note_server(store)
+        problem = f'{error} The run is kept for "benchlog push".'
+    if problem and is_kept:
+        print(problem)
+    return not problem

@@ -1,0 +1,1 @@
+"""`benchlog.yaml` as typed values, and its schema."""

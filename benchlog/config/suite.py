@@ -1,0 +1,173 @@
+"""The parts of `benchlog.yaml` that describe benchmarks and how to run them."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, ClassVar, Literal
+
+from benchlog.config import values
+from benchlog.model.runs import Better
+
+Duration = Annotated[float, values.duration]
+STAGES = ("precheck", "setup", "run", "analysis", "summary", "visualization")
+OWN_STEPS = ("push", "site", "archive")
+MOST_VARIANTS = 1000
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Finds a metric's samples in a command's output or in a log."""
+
+    SHORT: ClassVar[str] = "text"
+    text: str = ""
+    """A piece of a line, with {} where the number stands."""
+    regex: str = ""
+    """In place of text: a Python regular expression whose first group is the number."""
+    unit: str = ""
+    """By default, the unit that follows the number."""
+    better: Better | None = None
+    """By default, higher for a rate and lower for anything else."""
+
+    def __post_init__(self) -> None:
+        if bool(self.text) == bool(self.regex) or (self.text and self.text.count("{}") != 1):
+            raise ValueError(
+                'write a pattern such as "step in {} ms", with one {} for the number, or else give a regex'
+            )
+        try:
+            if self.regex and not re.compile(self.regex).groups:
+                raise ValueError("put brackets around the number in the regex, as in took ([0-9.]+)")
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ValueError(f"the regex is wrong ({error}); mend it") from None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """With no run, the entry only labels a benchmark, or all that match a pattern."""
+
+    title: str = ""
+    """Shown in place of the name."""
+    group: str = ""
+    """Its heading on the board."""
+    description: str = ""
+    """Shown on its page."""
+    metric: str = ""
+    """Its main metric, for its card and the score."""
+    run: str = ""
+    """The shell command that is measured."""
+    active: bool = True
+    """If false, it is not run, and the report says so."""
+    priority: Annotated[int, values.integer] = 0
+    """Higher runs first."""
+    notify: tuple[str, ...] = ()
+    """Slack ids of the members or groups to ping when it fails or regresses."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Variables for every stage."""
+    timeout: Duration | None = None
+    """For each stage and repeat, such as 10min."""
+    repeats: int = 1
+    """How many runs to make."""
+    cpus: tuple[Annotated[tuple[int, ...], values.cpus], ...] = ()
+    """Pins the run to these CPUs, such as 0-3."""
+    matrix: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Variables with the values to try. Each combination is a variant."""
+    baseline: Mapping[str, str] = field(default_factory=dict)
+    """The variant that the others are compared with."""
+    precheck: str = ""
+    """A command that must succeed first."""
+    setup: str = ""
+    """A command that is kept until it, or one of its inputs, changes."""
+    setup_inputs: tuple[str, ...] = ()
+    """Files, folders or globs that setup depends on, besides the files that its command names."""
+    rerun_setup: bool = False
+    """Run setup every time."""
+    analysis: str = ""
+    """A command after each run, which can print or write its results."""
+    summary: str = ""
+    """A command whose output stands for the results in the report."""
+    visualization: str = ""
+    """A command that writes PNG files into $BENCHLOG_OUTPUT."""
+    patterns: Mapping[str, Pattern] = field(default_factory=dict)
+    """For each metric, how to find it in the output."""
+    result: str = ""
+    """A file of results that the run writes, in place of $BENCHLOG_RESULT."""
+
+    def __post_init__(self) -> None:
+        if not self.run and (given := [stage for stage in STAGES if getattr(self, stage)]):
+            raise ValueError(f'this benchmark has {given[0]} and no "run"; add the command to measure')
+        if self.repeats < 1:
+            raise ValueError("repeats is 0; write 1 or more, or active: false")
+        _check_variables({**self.env, **{name: "".join(each) for name, each in self.matrix.items()}})
+        if empty := [name for name, each in self.matrix.items() if not each or len(set(each)) < len(each)]:
+            raise ValueError(f"give {empty[0]} in the matrix a list of different values, such as [0, 2]")
+        if math.prod(map(len, self.matrix.values())) > MOST_VARIANTS:
+            raise ValueError(f"the matrix has over {MOST_VARIANTS:,} variants; give it fewer values")
+        is_variant = all(
+            self.baseline.get(name, each[0] * (len(each) == 1)) in each for name, each in self.matrix.items()
+        )
+        if self.baseline and not (is_variant and self.baseline.keys() <= self.matrix.keys()):
+            raise ValueError("the baseline is not a variant; give it one of the matrix's values for each variable")
+
+    def variant_name(self, name: str, chosen: Mapping[str, str]) -> str:
+        parts = ",".join(f"{variable}={chosen.get(variable, each[0])}" for variable, each in self.matrix.items())
+        return f"{name}[{parts}]" if parts else name
+
+
+@dataclass(frozen=True)
+class Step:
+    """A command after the suite. Its lines of "title: value" in $BENCHLOG_REPORT join the report."""
+
+    SHORT: ClassVar[str] = "run"
+    run: str
+    """The shell command."""
+    needs: tuple[str, ...] = ()
+    """Steps that must succeed first: your own, or push, site and archive."""
+    timeout: Duration | None = None
+    """Such as 10min."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    """How benchlog run goes through the benchmarks, and what follows."""
+
+    order: Literal["priority", "shuffled"] = "priority"
+    """Shuffled takes a seed, which the report gives."""
+    timeout: Duration = 3600
+    """For whatever has no timeout of its own."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Variables for every command."""
+    telemetry: Duration = 15
+    """The time between readings of the machine."""
+    site: str = ""
+    """A folder to write the board to."""
+    archive: str = ""
+    """A folder for an archive of each suite run."""
+    keep: int = 30
+    """How many suite runs keep their logs and archives. 0 keeps all."""
+    after: Mapping[str, Step] = field(default_factory=dict)
+    """Your own steps after the benchmarks."""
+    slack_channel: str = ""
+    """Where a bot token posts."""
+
+    def __post_init__(self) -> None:
+        _check_variables(self.env)
+        known = {*self.after, "push", *(name for name in OWN_STEPS[1:] if getattr(self, name))}
+        for name, step in self.after.items():
+            if name in OWN_STEPS:
+                raise ValueError(f'"{name}" is a step of benchlog\'s own; give yours another name')
+            if unknown := [each for each in step.needs if each not in known]:
+                raise ValueError(
+                    f'{name} needs "{unknown[0]}", which is no step; the steps are {", ".join(sorted(known))}'
+                )
+        try:
+            TopologicalSorter({name: step.needs for name, step in self.after.items()}).prepare()
+        except CycleError as error:
+            raise ValueError(f"the steps {', '.join(error.args[1][1:])} need each other; take out one need") from None
+
+
+def _check_variables(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        if not _VARIABLE.fullmatch(name) or "\0" in value:
+            raise ValueError(f'"{name}" cannot be a variable; use letters, digits and _ for its name')

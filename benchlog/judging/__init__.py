@@ -1,0 +1,1 @@
+"""The one path from runs to verdicts: select, test, apply rules, explain."""

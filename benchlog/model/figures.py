@@ -1,0 +1,38 @@
+"""Writes numbers the way that people read them."""
+
+from datetime import UTC, datetime
+
+from benchlog.model.runs import UNKNOWN, Metric
+
+_SCALES = {
+    "s": ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
+    "B": ((1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB"), (1, "B")),
+}
+
+
+def amount(value: float, unit: str) -> str:
+    """Four significant digits, with seconds and bytes in the unit that suits their size."""
+    if scales := _SCALES.get(unit) if value else None:
+        size, unit = next((scale for scale in scales if abs(value) >= scale[0] * 0.99995), scales[-1])
+        value /= size
+    return f"{f'{value:,.0f}' if 1000 <= abs(value) < 1e15 else f'{value:.4g}'} {unit}".strip()
+
+
+def scatter(metric: Metric) -> str:
+    """Half the range of the middle half of the samples, as a share of the value."""
+    if metric.spread is None or metric.n - metric.warmup < 2 or not metric.value:
+        return ""
+    return f"±{(metric.spread.p75 - metric.spread.p25) / 2 / abs(metric.value):.1%}"
+
+
+def when(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def percent(change: float | None) -> str:
+    return "" if change is None else f"{change:+.1%}" if abs(change) < 100 else f"×{change + 1:.3g}"
+
+
+def place(device: str, machine: str) -> str:
+    """Imported runs often say neither."""
+    return ", ".join(name for name in (device, machine) if name not in ("", UNKNOWN))

@@ -1,0 +1,145 @@
+"""Gathers, over all calls of one inspected function or block, its lines' operations and their kernels."""
+
+import ast
+import linecache
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+from benchlog.model.kernels import Inspection, Kernel, SourceLine, plain
+from benchlog.probes.tinygrad import hooks
+from benchlog.probes.tinygrad.kernels import time_kernels
+from benchlog.probes.tinygrad.origins import Origins
+from benchlog.record import probe
+from benchlog.record.problems import tell
+from benchlog.record.steps import Rows, Step, add_rows, describe
+
+_MOST_PLACES = 3
+_LIBRARIES = ("tinygrad", "benchlog", "contextlib", "functools")
+
+
+class _Operation(NamedTuple):
+    line: int
+    """In the inspected code; 0 if that is not on the stack."""
+    name: str
+    place: str
+    """The innermost line of the user's, which may be in a function that the inspected code called."""
+
+
+class Inspector:
+    def __init__(self, code: CodeType, first_line: int, name: str) -> None:
+        self.name, self.steps = name, 0
+        self._code, self._first_line = code, first_line
+        self._operations: dict[_Operation, None] = {}
+        self._origins = Origins(self._note_operation)
+        self._run_from: dict[str, set[Any]] = {}
+        self._rows: Rows = {}
+        self._is_active = False
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        if self._is_active:  # It has called itself.
+            yield
+            return
+        step = _WatchedStep(self)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self._origins.following())
+            except (AttributeError, KeyError):
+                tell(f"inspect cannot follow this tinygrad's lines; it supports {hooks.SUPPORTED}.", once="origins")
+            stop = time_kernels(probe.current.versions()["tinygrad"], step)
+            self._is_active = True
+            try:
+                yield
+            finally:
+                self._is_active = False
+                outcome = stop()
+        self.steps += 1
+        if not isinstance(outcome, str):
+            add_rows(self._rows, step.rows)
+        elif not self._rows and (self._operations or not step.is_whole):
+            tell(f"the kernels of {self.name} are absent: {outcome}.", once=outcome)
+
+    def note_run(self, program: hooks.Program) -> None:
+        self._run_from.setdefault(program.id, set()).add(self._here())
+
+    def _note_operation(self) -> _Operation:
+        operation = self._here()
+        self._operations[operation] = None
+        return operation
+
+    def _here(self) -> _Operation:
+        frame: FrameType | None = sys._getframe(1)
+        name = ""
+        while frame and (package := frame.f_globals.get("__name__", "").partition(".")[0]) in _LIBRARIES:
+            if package == "tinygrad" and frame.f_code.co_name != "_wrapper":
+                name = frame.f_code.co_qualname
+            frame = frame.f_back
+        place = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""
+        while frame and frame.f_code is not self._code:
+            frame = frame.f_back
+        owner, _, method = name.rpartition(".")
+        return _Operation(
+            frame.f_lineno if frame else 0, (owner if method in ("__call__", "__init__") else method).strip("_"), place
+        )
+
+    def result(self) -> Inspection:
+        # A copy, or a kernel that a JIT captured earlier, is known only by the line that ran it.
+        sources: dict[str, set[Any]] = {
+            each.id: self._origins.of_kernel.get(each.id) or self._run_from[each.id] for each in self._rows
+        }
+        kernels = tuple(
+            Kernel(**about, calls=calls, seconds=seconds, flops=flops, bytes=moved, line=_places(sources[about["id"]]))
+            for about, (calls, seconds, flops, moved) in zip(describe(self._rows), self._rows.values(), strict=True)
+        )
+        numbers = {
+            id: {each.line for each in operations} - {0} or {self._first_line} for id, operations in sources.items()
+        }
+        lines = []
+        for number in sorted({*self._extent(), *(n for each in numbers.values() for n in each)}):
+            own = [kernel for kernel in kernels if number in numbers[kernel.id]]
+            lines.append(
+                SourceLine(
+                    number,
+                    linecache.getline(self._code.co_filename, number).rstrip(),
+                    tuple(dict.fromkeys(each.name for each in self._operations if each.line == number)),
+                    tuple(kernel.id for kernel in own),
+                    sum(kernel.seconds / len(numbers[kernel.id]) for kernel in own),
+                )
+            )
+        code = {program.id: program.code for program in self._rows if program.code}
+        return Inspection(self.name, os.path.basename(self._code.co_filename), self.steps, tuple(lines), kernels, code)
+
+    def snapshot(self) -> dict[str, object]:
+        return {"steps": self.steps, "inspection": plain(self.result())}
+
+    def _extent(self) -> set[int]:
+        """The lines of the function or the `with` statement; without its source, those that did something."""
+        active = {each.line for each in self._operations} - {0}
+        try:
+            tree = ast.parse("".join(linecache.getlines(self._code.co_filename)))
+        except (SyntaxError, ValueError):
+            return active
+        for node in ast.walk(tree):
+            if isinstance(node, ast.With | ast.FunctionDef | ast.AsyncFunctionDef):
+                first = min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
+                if first <= self._first_line < max(node.body[0].lineno, first + 1):
+                    return active | set(range(first, (node.end_lineno or first) + 1))
+        return active
+
+
+class _WatchedStep(Step):
+    def __init__(self, inspector: Inspector) -> None:
+        super().__init__()
+        self._inspector = inspector
+
+    def on_first_call(self, program: hooks.Program) -> None:
+        self._inspector.note_run(program)
+
+
+def _places(operations: set[_Operation]) -> str:
+    places = sorted({each.place for each in operations}, key=lambda place: (len(place), place))
+    return ", ".join(places[-_MOST_PLACES:]) + ", …" * (len(places) > _MOST_PLACES)
