@@ -9,7 +9,7 @@ from statistics import median
 from urllib.parse import urlencode
 
 from benchlog.influx import settings
-from benchlog.influx.deadline import Patience
+from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.model.runs import Metric, Run
 from benchlog.store import writing
@@ -80,7 +80,7 @@ def main() -> None:
     with scratch() as folder, influxd.running(folder) as server, open_store(None) as store:
         database = server.fresh()
         writing.add_all(store, history())
-        assert not push(store, settings.required(database.env), Patience(600)).problem
+        assert not push(store, settings.required(database.env), Deadline(600)).problem
         connection = Connection(database)
         for _ in range(15):
             answers = []

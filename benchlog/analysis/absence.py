@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from benchlog.model.series import Key
+from benchlog.model.series import SeriesKey
 
 RECENT_COMMITS = 5
 
 
-def absent(recent: Sequence[Collection[Key]], present: Collection[Key]) -> list[Key]:
+def absent(recent: Sequence[Collection[SeriesKey]], present: Collection[SeriesKey]) -> list[SeriesKey]:
     """`recent` has the series of each of the base's last commits, oldest first.
 
     A series is expected if it reported for most of them, so a nightly one is not. Hosted runners change their CPU
@@ -17,7 +17,7 @@ def absent(recent: Sequence[Collection[Key]], present: Collection[Key]) -> list[
     seen = Counter(key for keys in recent for key in keys)
     anywhere = Counter(name for keys in recent for name in {key[:3] for key in keys})
     last_of = {key[:3]: key for keys in recent for key in sorted(keys)}
-    reporting: dict[tuple[str, ...], list[Key]] = {}
+    reporting: dict[tuple[str, ...], list[SeriesKey]] = {}
     for key in present:
         reporting.setdefault(key[:3], []).append(key)
 

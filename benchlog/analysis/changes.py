@@ -6,13 +6,13 @@ from itertools import pairwise
 from statistics import median
 
 from benchlog.analysis.levels import find_steps
-from benchlog.analysis.verdict import MIN_CHANGE, is_count, least_share, relative, smallest_change
-from benchlog.model.series import Key, Point, by_commit
+from benchlog.analysis.verdict import MIN_CHANGE, effective_min_change, is_count, relative, smallest_change
+from benchlog.model.series import Point, SeriesKey, by_commit
 
 
 @dataclass(frozen=True)
 class Change:
-    key: Key
+    key: SeriesKey
     first: Point
     """The first run at the new level."""
     previous: Point
@@ -28,11 +28,11 @@ class Change:
         return (self.after > self.before) == (self.first.better == "lower")
 
 
-def find_changes(key: Key, points: Sequence[Point], min_change: float | None = None) -> list[Change]:
+def find_changes(key: SeriesKey, points: Sequence[Point], min_change: float | None = None) -> list[Change]:
     unit = points[-1].unit
     groups = by_commit(point for point in points if point.unit == unit)
     levels = [median(point.value for point in group) for group in groups]
-    min_change = least_share(key.metric, unit, median(levels), min_change)
+    min_change = effective_min_change(key.metric, unit, median(levels), min_change)
     least = min_change if min_change is not None else 0 if is_count(levels, unit) else MIN_CHANGE
     bounds = [0, *find_steps(levels, least), len(levels)]
     changes = []

@@ -104,7 +104,9 @@ def smallest_change(before: Sequence[float], after: Sequence[float], unit: str, 
     return floor
 
 
-def least_share(metric: str, unit: str, value: float, chosen: float | None, usual: float = MIN_CHANGE) -> float | None:
+def effective_min_change(
+    metric: str, unit: str, value: float, chosen: float | None, usual: float = MIN_CHANGE
+) -> float | None:
     """The `min_change` for a series: the team's, or for a small command what starting a process leaves in doubt."""
     if chosen is not None or not metric.startswith(f"{COMMAND}_") or not value:
         return chosen

@@ -14,7 +14,7 @@ from benchlog.analysis.kernel_changes import KernelChange, kernel_changes
 from benchlog.model.kernels import KernelTable
 from benchlog.model.runs import Run
 
-Kind = Literal[
+CauseKind = Literal[
     "machine", "device", "knob", "version", "jit", "python", "kernel time", "phase",
     "more kernels", "fewer kernels", "larger", "smaller", "recompiled", "slower", "faster",
 ]  # fmt: skip
@@ -30,7 +30,7 @@ _STALL = 0.02  # Seconds for which a busy machine can keep one thread of a kerne
 
 @dataclass(frozen=True)
 class Cause:
-    kind: Kind
+    kind: CauseKind
     seconds: float | None = None
     share: float | None = None
     """Of the phase's difference."""
@@ -115,7 +115,7 @@ def explain_warmup(event: str, before: Sequence[Run], after: Sequence[Run]) -> E
 
 
 def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
-    def cause(kind: Kind, group: list[KernelChange]) -> Cause:
+    def cause(kind: CauseKind, group: list[KernelChange]) -> Cause:
         calls = [sum(change.calls[side] for change in changes) for side in (0, 1)]
         return Cause(kind, sum(change.added for change in group), before=calls[0], after=calls[1], kernels=tuple(group))
 

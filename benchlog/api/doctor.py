@@ -18,7 +18,7 @@ from benchlog.config import settings as config
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, settings
 from benchlog.influx.push import rejection_message
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 from benchlog.record import folders, process_tree
 from benchlog.record.identity import identify
 from benchlog.store import outbox, reading

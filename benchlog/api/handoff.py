@@ -14,7 +14,7 @@ from pathlib import Path
 from benchlog.config import settings as config
 from benchlog.errors import BenchlogError
 from benchlog.influx import settings
-from benchlog.influx.deadline import Patience
+from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.record import folders
 from benchlog.store import outbox
@@ -78,7 +78,7 @@ def _deliver(store: Store, order: _Order, is_kept: bool = True) -> bool:
         if order.is_deferred and is_kept:
             outbox.note_server(store)
             return False
-        problem = push(store, server, Patience(order.seconds_left())).problem
+        problem = push(store, server, Deadline(order.seconds_left())).problem
     except BenchlogError as error:
         outbox.note_server(store)
         problem = f'{error} The run is kept for "benchlog push".'

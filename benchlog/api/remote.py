@@ -4,7 +4,7 @@ import os
 
 from benchlog.cli.output import say
 from benchlog.influx import pull, settings
-from benchlog.influx.deadline import Patience
+from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.influx.server import Server
 from benchlog.judging import lineage
@@ -16,13 +16,13 @@ from benchlog.store.database import Store
 from benchlog.workspace import Workspace
 
 
-def patience() -> Patience:
+def command_deadline() -> Deadline:
     """A command goes on for as long as the server answers. A deadline of 0 puts off only the push at exit."""
-    return Patience(deadline_seconds(os.environ) or DEFAULT_DEADLINE, renews=True)
+    return Deadline(deadline_seconds(os.environ) or DEFAULT_DEADLINE, renews=True)
 
 
 def connect() -> Server:
-    return Server(settings.required(os.environ), patience())
+    return Server(settings.required(os.environ), command_deadline())
 
 
 def deliver(store: Store) -> None:
@@ -30,7 +30,7 @@ def deliver(store: Store) -> None:
     if (server := settings.from_environment(os.environ)) is None:
         return
     outbox.note_server(store)
-    if (seconds := deadline_seconds(os.environ)) and (problem := push(store, server, Patience(seconds)).problem):
+    if (seconds := deadline_seconds(os.environ)) and (problem := push(store, server, Deadline(seconds)).problem):
         say(problem)
 
 

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Scene:
+class ViewContext:
     store: Store
     git: lineage.Git
     config: Config

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import asdict
 from sqlite3 import Row
 
-from benchlog.board.context import Json, Scene, brief
+from benchlog.board.context import Json, ViewContext, brief
 from benchlog.errors import BenchlogError
 from benchlog.judging import checking as judging
 from benchlog.judging import scoring
-from benchlog.model.series import Key
+from benchlog.model.series import SeriesKey
 from benchlog.report import verdicts, why
 from benchlog.store import browsing, history
 from benchlog.store.reading import Selection
@@ -19,32 +19,32 @@ _MOST_REFS = 50
 _POINT = ("id", "run", "time", "status", "dirty", "conditions", "value", "p25", "p75")
 
 
-def board(scene: Scene) -> Json:
+def board(context: ViewContext) -> Json:
     """What every page needs."""
-    refs, newest = browsing.refs(scene.store, _MOST_REFS), history.newest(scene.store)
-    main = scene.main_ref()
-    if history.has_ref(scene.store, main):
+    refs, newest = browsing.refs(context.store, _MOST_REFS), history.newest(context.store)
+    main = context.main_ref()
+    if history.has_ref(context.store, main):
         refs = [main, *(ref for ref in refs if ref != main)]
-    deadlines = sorted(scene.config.deadlines.items(), key=lambda each: each[1])
-    return {"title": scene.config.title, "refs": refs, "last": newest and newest.time, "deadlines": deadlines}
+    deadlines = sorted(context.config.deadlines.items(), key=lambda each: each[1])
+    return {"title": context.config.title, "refs": refs, "last": newest and newest.time, "deadlines": deadlines}
 
 
-def overview(scene: Scene, ref: str) -> Json:
-    newest = history.newest(scene.store, ref)
-    cards = [{"name": name} | _labels(scene, name) for name in browsing.benchmarks(scene.store, ref)]
-    cards.sort(key=lambda card: scene.config.place(card["name"]))
-    return {"newest": newest and brief(newest), "cards": cards, "check": newest and _check(scene, newest.commit)}
+def overview(context: ViewContext, ref: str) -> Json:
+    newest = history.newest(context.store, ref)
+    cards = [{"name": name} | _labels(context, name) for name in browsing.benchmarks(context.store, ref)]
+    cards.sort(key=lambda card: context.config.place(card["name"]))
+    return {"newest": newest and brief(newest), "cards": cards, "check": newest and _check(context, newest.commit)}
 
 
-def _labels(scene: Scene, name: str) -> Json:
-    about = scene.config.about(name)
+def _labels(context: ViewContext, name: str) -> Json:
+    about = context.config.about(name)
     return {"title": about.title or name, "group": about.group, "description": about.description}
 
 
-def _check(scene: Scene, commit: str) -> Json | None:
+def _check(context: ViewContext, commit: str) -> Json | None:
     """As `benchlog check --commit` judges it, less the rows that call for no attention."""
     try:
-        check = judging.check(scene.store, scene.git, scene.config, commit, Selection())
+        check = judging.check(context.store, context.git, context.config, commit, Selection())
     except BenchlogError:
         return None  # Its runs have curves and no metrics.
     results = [
@@ -64,34 +64,34 @@ def _check(scene: Scene, commit: str) -> Json | None:
     }
 
 
-def scores(scene: Scene, ref: str) -> Json:
-    series = scoring.main_series(scene.store, scene.config, ref)
+def scores(context: ViewContext, ref: str) -> Json:
+    series = scoring.main_series(context.store, context.config, ref)
     return {
         "machines": [[machine, list(map(asdict, found))] for machine, found in scoring.scores(series).items()],
-        "speed_ups": list(map(asdict, scoring.speed_ups(series, scene.config))),
+        "speed_ups": list(map(asdict, scoring.speed_ups(series, context.config))),
     }
 
 
-def card(scene: Scene, ref: str, name: str) -> Json:
+def card(context: ViewContext, ref: str, name: str) -> Json:
     """A benchmark's chart of its main metric."""
-    metrics = browsing.metrics(scene.store, name, ref, scene.config.about(name).metric, CARD_RUNS)
-    return {"chart": _chart(scene, ref, name, metrics[0], CARD_RUNS) if metrics else None}
+    metrics = browsing.metrics(context.store, name, ref, context.config.about(name).metric, CARD_RUNS)
+    return {"chart": _chart(context, ref, name, metrics[0], CARD_RUNS) if metrics else None}
 
 
-def benchmark(scene: Scene, ref: str, name: str) -> Json:
-    if not browsing.places(scene.store, name, ref):
+def benchmark(context: ViewContext, ref: str, name: str) -> Json:
+    if not browsing.places(context.store, name, ref):
         raise BenchlogError(f'"{name}" has no run on the ref "{ref}"; pick another ref, or go to the overview.')
-    metrics = browsing.metrics(scene.store, name, ref, scene.config.about(name).metric, PAGE_RUNS)
-    charts = [_chart(scene, ref, name, metric, PAGE_RUNS) for metric in metrics]
-    return _labels(scene, name) | {"charts": charts}
+    metrics = browsing.metrics(context.store, name, ref, context.config.about(name).metric, PAGE_RUNS)
+    charts = [_chart(context, ref, name, metric, PAGE_RUNS) for metric in metrics]
+    return _labels(context, name) | {"charts": charts}
 
 
-def _chart(scene: Scene, ref: str, name: str, metric: str, most: int) -> Json:
+def _chart(context: ViewContext, ref: str, name: str, metric: str, most: int) -> Json:
     """The lines share slots along the x axis: one for each commit, and one more for each time that it was re-run."""
     found = {
-        Key(name, metric, *place): rows
-        for place in browsing.places(scene.store, name, ref)
-        if (rows := browsing.series(scene.store, name, place, ref, metric, most))
+        SeriesKey(name, metric, *place): rows
+        for place in browsing.places(context.store, name, ref)
+        if (rows := browsing.series(context.store, name, place, ref, metric, most))
     }
     measured = [row for rows in found.values() for row in rows if row["unit"] is not None]
     latest = max(measured, key=lambda row: (row["commit_time"], row["time"]), default={"unit": "", "better": "lower"})
@@ -112,7 +112,7 @@ def _chart(scene: Scene, ref: str, name: str, metric: str, most: int) -> Json:
         ]
         if points:
             lines.append({"device": key.device, "machine": key.machine, "points": points})
-            lines[-1]["changes"] = _changes(scene, ref, key)
+            lines[-1]["changes"] = _changes(context, ref, key)
     return {
         "metric": metric,
         "unit": latest["unit"],
@@ -132,10 +132,10 @@ def _slotted(rows: list[Row], order: dict[str, int], unit: str) -> dict[tuple[in
     return slotted
 
 
-def _changes(scene: Scene, ref: str, key: Key) -> list[Json]:
+def _changes(context: ViewContext, ref: str, key: SeriesKey) -> list[Json]:
     """From the whole series, so that they are those of `benchlog changes`."""
     return [
         {"id": each.first.run_id, "commit": each.first.commit, "previous": each.previous.run_id}
         | {"before": each.before, "after": each.after, "change": each.change, "is_worse": each.is_worse}
-        for each in judging.changes_of(scene.store, scene.config, key, ref)
+        for each in judging.changes_of(context.store, context.config, key, ref)
     ]

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 
 from benchlog.analysis.thinning import thin
-from benchlog.board.context import Json, Scene, brief
+from benchlog.board.context import Json, ViewContext, brief
 from benchlog.errors import BenchlogError
 from benchlog.judging import checking as judging
 from benchlog.model.kernels import plain
@@ -21,10 +21,10 @@ _LISTED = 100
 _Track = tuple[Json, Sequence[float], Sequence[float]]
 
 
-def runs(scene: Scene) -> Json:
+def runs(context: ViewContext) -> Json:
     """Those under way first, and then the newest."""
-    found = {run.id: brief(run) | {"has_curves": drew} for run, drew in browsing.recent(scene.store, _LISTED)}
-    found |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in scene.live.items()}
+    found = {run.id: brief(run) | {"has_curves": drew} for run, drew in browsing.recent(context.store, _LISTED)}
+    found |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in context.live.items()}
     return {"runs": sorted(found.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
 
 
@@ -32,38 +32,38 @@ def _drew(run: Run) -> bool:
     return any(not curve.title.startswith(MACHINE) for curve in run.curves)
 
 
-def run(scene: Scene, id: str) -> Json:
-    found, edition = _find(scene, id)
+def run(context: ViewContext, id: str) -> Json:
+    found, edition = _find(context, id)
     about = {name: getattr(found, name) for name in ("attempt", "conditions")}
     return (
         brief(found)
         | about
         | _progress(found, edition, [])
         | {
-            "title": scene.config.about(found.benchmark).title or found.benchmark,
+            "title": context.config.about(found.benchmark).title or found.benchmark,
             "knobs": dict(found.knobs),
             "versions": dict(found.versions),
             "kernel_tables": plain(found.kernel_tables),
             "inspections": plain(found.inspections),
-            "previous": browsing.previous(scene.store, found) if found.status == "ok" and found.metrics else None,
+            "previous": browsing.previous(context.store, found) if found.status == "ok" and found.metrics else None,
         }
     )
 
 
-def news(scene: Scene, id: str, edition: str, counts: str) -> Json:
+def news(context: ViewContext, id: str, edition: str, counts: str) -> Json:
     """What has been added to a live run, for a page that has so many points of each track, by the track's number."""
-    if id not in scene.live or scene.live[id][1] != edition:
+    if id not in context.live or context.live[id][1] != edition:
         return {"is_outdated": True}
     known = [int(count) if count.isdecimal() and len(count) < 15 else 0 for count in counts.split(",")]
-    return _progress(*scene.live[id], known)
+    return _progress(*context.live[id], known)
 
 
-def _find(scene: Scene, id: str) -> tuple[Run, str]:
-    if id in scene.live:
-        return scene.live[id]
-    if len(ids := history.beginning_with(scene.store, "id", id)) != 1:
+def _find(context: ViewContext, id: str) -> tuple[Run, str]:
+    if id in context.live:
+        return context.live[id]
+    if len(ids := history.beginning_with(context.store, "id", id)) != 1:
         raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
-    return reading.by_id(scene.store, ids[0], with_samples=True), ""
+    return reading.by_id(context.store, ids[0], with_samples=True), ""
 
 
 def _progress(run: Run, edition: str, known: list[int]) -> Json:
@@ -98,9 +98,9 @@ def _number(value: float) -> float | str:
     return value if math.isfinite(value) else "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
 
 
-def compare(scene: Scene, before: str, after: str) -> Json:
-    sides = [judging.side(scene.store, scene.git, name, Selection()) for name in (before, after)]
-    found = judging.compare(scene.store, sides[0], sides[1], scene.main_ref())
+def compare(context: ViewContext, before: str, after: str) -> Json:
+    sides = [judging.side(context.store, context.git, name, Selection()) for name in (before, after)]
+    found = judging.compare(context.store, sides[0], sides[1], context.main_ref())
     if not found.pairs:
         raise BenchlogError(f'"{before}" and "{after}" have no series in common; pick two of one benchmark.')
     return {
@@ -113,12 +113,12 @@ def compare(scene: Scene, before: str, after: str) -> Json:
     }
 
 
-def comparisons(scene: Scene) -> Json:
+def comparisons(context: ViewContext) -> Json:
     """Pairs worth a look: the main ref's last commits, each against the one before, and each other ref against it."""
-    main = scene.main_ref()
-    commits = browsing.commits(scene.store, main, 11)
+    main = context.main_ref()
+    commits = browsing.commits(context.store, main, 11)
     pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]
-    for ref in browsing.refs(scene.store, 10) if commits else ():
-        tips = [tip for tip in browsing.commits(scene.store, ref, 1) if tip not in commits]
+    for ref in browsing.refs(context.store, 10) if commits else ():
+        tips = [tip for tip in browsing.commits(context.store, ref, 1) if tip not in commits]
         pairs += [{"before": commits[0], "after": tip, "ref": ref} for tip in tips]
     return {"pairs": pairs}

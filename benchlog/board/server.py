@@ -16,7 +16,7 @@ from flask import Flask, Response, abort, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from benchlog.board import assets, history_views, run_views
-from benchlog.board.context import Json, Scene
+from benchlog.board.context import Json, ViewContext
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.judging.lineage import Git
@@ -85,7 +85,7 @@ def application(
             with following if view in _LIVE else nullcontext():
                 runs = live.read(settings) if view in _LIVE else {}
                 with database.read_only(folder) as store:
-                    found = view(Scene(store, git, settings, runs), *arguments)
+                    found = view(ViewContext(store, git, settings, runs), *arguments)
         except BenchlogError as error:
             found = {"error": str(error)}
         return Response(json.dumps(found, separators=(",", ":")), mimetype="application/json")

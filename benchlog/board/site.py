@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchlog.board import assets, history_views, run_views
-from benchlog.board.context import Json, Scene
+from benchlog.board.context import Json, ViewContext
 from benchlog.errors import BenchlogError
 
 RUNS = 300
@@ -24,12 +24,12 @@ _OURS = b'<meta name="generator" content="benchlog"'
 _DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
 
 
-def write(scene: Scene, folder: Path, runs: int = RUNS) -> int:
+def write(context: ViewContext, folder: Path, runs: int = RUNS) -> int:
     """Returns how many runs have a page. Other files in the folder stay as they are."""
     if (index := folder / "index.html").exists() and _OURS not in index.read_bytes():
         raise BenchlogError(f"{index} is not a page of benchlog's, and would be lost; name another folder.")
     (data := folder / assets.FOLDER / "data").mkdir(parents=True, exist_ok=True)
-    shelf = _Shelf(scene, data)
+    shelf = _Shelf(context, data)
     (board,) = shelf.add(history_views.board, [()])
     ids = {run["id"] for listed in shelf.add(run_views.runs, [()]) for run in listed["runs"]}
     pairs = {(p["before"], p["after"]) for found in shelf.add(run_views.comparisons, [()]) for p in found["pairs"]}
@@ -48,8 +48,8 @@ def write(scene: Scene, folder: Path, runs: int = RUNS) -> int:
             latest = [point["id"] for point in line["points"] if point["status"] == "ok"][-_COMPARED_RUNS - 1 :]
             pairs |= {*pairwise(latest), *((c["previous"], c["id"]) for c in line["changes"])}
 
-    def run(scene: Scene, id: str) -> Json:
-        found = run_views.run(scene, id)
+    def run(context: ViewContext, id: str) -> Json:
+        found = run_views.run(context, id)
         return found if (found["previous"], id) in pairs else found | {"previous": None}
 
     shelf.fill(run, [(id,) for id in sorted(ids)], each_file=20)
@@ -66,8 +66,8 @@ def write(scene: Scene, folder: Path, runs: int = RUNS) -> int:
 class _Shelf:
     """Owns the folder of data. The old files stay in place until all the new ones are whole."""
 
-    def __init__(self, scene: Scene, folder: Path) -> None:
-        self._scene, self._folder = scene, folder
+    def __init__(self, context: ViewContext, folder: Path) -> None:
+        self._scene, self._folder = context, folder
         self.counts: dict[str, int] = {}
 
     def add(self, view: Callable[..., Json], calls: Collection[tuple[str, ...]], each_file: int = 1) -> Iterator[Json]:

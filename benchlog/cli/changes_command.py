@@ -10,9 +10,8 @@ from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
 from benchlog.judging import checking as judging
 from benchlog.judging import lineage
-from benchlog.model.runs import counted
+from benchlog.model.text import counted, printable
 from benchlog.report import changes as report
-from benchlog.report.table import plain
 from benchlog.store import history
 from benchlog.workspace import Workspace
 
@@ -39,7 +38,7 @@ def run(arguments: Namespace) -> int:
     elif found:
         print_table(report.HEADER, map(report.cells, found), report.NAME_COLUMNS, as_markdown=arguments.markdown)
     else:
-        print(plain(f"No series of {ref or 'these runs'} has changed level."))
+        print(printable(f"No series of {ref or 'these runs'} has changed level."))
     if grafana:
         added = sum(
             annotate(

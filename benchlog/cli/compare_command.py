@@ -7,7 +7,8 @@ from benchlog.cli.output import print_json, print_lines, print_table
 from benchlog.errors import BenchlogError
 from benchlog.judging import checking as judging
 from benchlog.judging import lineage
-from benchlog.model.runs import Run, short
+from benchlog.model.runs import Run
+from benchlog.model.text import short
 from benchlog.report import comparison as report
 from benchlog.workspace import Workspace
 

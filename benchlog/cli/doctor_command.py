@@ -6,7 +6,7 @@ from dataclasses import asdict
 from benchlog.api.doctor import findings
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.report.table import plain
+from benchlog.model.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> int:
     for finding in findings():
         found.append(finding)
         if not arguments.json:
-            print(plain(f"{finding.level:<5} {finding.check:<10} {finding.message}"), flush=True)
+            print(printable(f"{finding.level:<5} {finding.check:<10} {finding.message}"), flush=True)
     if arguments.json:
         print_json({"checks": [asdict(finding) for finding in found]})
     return max((finding.exit_status for finding in found), default=0)

@@ -10,7 +10,7 @@ from benchlog.grafana import files
 from benchlog.grafana.client import Grafana
 from benchlog.grafana.install import install
 from benchlog.influx import settings
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
 

@@ -17,10 +17,10 @@ from benchlog.importers.opening import files_in, open_source
 from benchlog.importers.reader import Given
 from benchlog.importers.source import Source
 from benchlog.judging import lineage
-from benchlog.model.runs import MAIN_REFS, Run, counted
+from benchlog.model.runs import MAIN_REFS, Run
+from benchlog.model.text import counted, printable
 from benchlog.record.identity import identify
 from benchlog.report.imports import Understood
-from benchlog.report.table import plain
 from benchlog.store import writing
 from benchlog.store.database import Store
 from benchlog.workspace import Workspace
@@ -149,4 +149,4 @@ def _tell(name: str, files: list[dict[str, Any]], arguments: Namespace) -> None:
         kinds = ", ".join(dict.fromkeys(each["format"] for each in files if each["format"] not in ("", formats.OWN)))
         done = "understood, and none stored" if arguments.dry_run else "imported"
         done += f"; {known:,} already here" * bool(known)
-        print(plain(f"{name}{kinds and f' ({kinds})'}: {counted(new, 'run')} {done}."))
+        print(printable(f"{name}{kinds and f' ({kinds})'}: {counted(new, 'run')} {done}."))

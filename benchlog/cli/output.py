@@ -4,12 +4,13 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
+from benchlog.model.text import printable
 from benchlog.report import markdown
-from benchlog.report.table import plain, table
+from benchlog.report.table import table
 
 
 def say(message: str) -> None:
-    print(f"benchlog: {plain(message)}", file=sys.stderr)
+    print(f"benchlog: {printable(message)}", file=sys.stderr)
 
 
 def print_json(value: object) -> None:
@@ -26,4 +27,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: Seq
 
 def print_lines(lines: Iterable[str], as_markdown: bool) -> None:
     for line in lines:
-        print((line and f"{markdown.text(line)}  ") if as_markdown else plain(line))
+        print((line and f"{markdown.text(line)}  ") if as_markdown else printable(line))

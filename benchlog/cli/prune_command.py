@@ -7,7 +7,7 @@ from dataclasses import asdict
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 from benchlog.store import outbox
 from benchlog.store.pruning import prune
 from benchlog.workspace import Workspace

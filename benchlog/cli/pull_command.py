@@ -11,7 +11,7 @@ from benchlog.influx.backfill import backfill
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
 from benchlog.judging import lineage
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
 _TAGS = ("benchmark", "device", "machine", "ref")
@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
         if arguments.backfill:
             commit_time = partial(lineage.git_time, workspace.git)
             pulled = backfill(store, server, workspace.config, tags, arguments.since, commit_time, say)
-            problem = push(store, server.settings, remote.patience()).problem
+            problem = push(store, server.settings, remote.command_deadline()).problem
         else:
             pulled = pull(store, server, tags, arguments.since)
     if problem:

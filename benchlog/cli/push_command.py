@@ -8,7 +8,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.influx import settings
 from benchlog.influx.push import push, rejection_message
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 from benchlog.store import outbox
 from benchlog.workspace import Workspace
 
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
     with Workspace.find().writing() as store:
         if arguments.rejected or arguments.all:
             outbox.queue_again(store, everything=arguments.all)
-        outcome = push(store, server, remote.patience())
+        outcome = push(store, server, remote.command_deadline())
         # A rejection fails one push and not every later one, which would teach people to ignore it.
         is_news = outbox.rejections(store, untold=True)[0] > 0
         rejected, reason = outbox.rejections(store)

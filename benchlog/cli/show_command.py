@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.model import export
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 from benchlog.report.runs import describe
 from benchlog.store import reading
 from benchlog.workspace import Workspace

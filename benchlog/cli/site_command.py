@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from benchlog.board import site
-from benchlog.board.context import Scene
+from benchlog.board.context import ViewContext
 from benchlog.cli import options
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
 
@@ -24,6 +24,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     workspace = Workspace.find()
     with workspace.reading() as store:
-        pages = site.write(Scene(store, workspace.git, workspace.config), arguments.folder, arguments.runs)
+        pages = site.write(ViewContext(store, workspace.git, workspace.config), arguments.folder, arguments.runs)
     print(f"Wrote the board with {counted(pages, 'run')}; open {(arguments.folder.resolve() / 'index.html').as_uri()}")
     return 0

@@ -2,9 +2,9 @@
 
 from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
 from benchlog.influx.names import SUMMARY
-from benchlog.model.runs import MAIN_REFS
+from benchlog.model import runs
 
-MAIN_REFS = list(MAIN_REFS)
+MAIN_REFS = list(runs.MAIN_REFS)
 _ALL = ["$__all"]
 _ANY_TIME = "time > 0"  # Without a range, InfluxDB 3 looks at one day.
 _ON_LOAD = 1

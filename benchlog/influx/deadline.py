@@ -4,7 +4,7 @@ import time
 from email.utils import parsedate_to_datetime
 
 
-class Patience:
+class Deadline:
     """A deadline `seconds` from now. If it `renews`, each answer from the server sets it anew."""
 
     def __init__(self, seconds: float, *, renews: bool = False) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from benchlog.influx import layout
 from benchlog.influx.background import in_background
-from benchlog.influx.deadline import Patience
+from benchlog.influx.deadline import Deadline
 from benchlog.influx.server import RejectedError, Server, ServerError
 from benchlog.influx.settings import Settings
-from benchlog.model.runs import counted
+from benchlog.model.text import counted
 from benchlog.store import outbox, samples
 from benchlog.store.database import Store, transaction
 from benchlog.store.outbox import Parcel
@@ -21,7 +21,7 @@ _MOST_REJECTIONS = 40  # Requests spent on finding one metric's bad lines: enoug
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Delivery:
     """Counts of runs. Those that are `waiting` go with the next push; `rejected` ones were set aside by this one."""
 
     delivered: int = 0
@@ -48,14 +48,14 @@ class _Piece:
         return [_Piece(self.parcel, self.lines[at : at + count], self.first + at) for at in starts]
 
 
-def push(store: Store, settings: Settings, patience: Patience) -> Outcome:
+def push(store: Store, settings: Settings, deadline: Deadline) -> Delivery:
     outbox.note_server(store)
-    with outbox.sole_sender(store, patience.until) as is_alone:
+    with outbox.sole_sender(store, deadline.until) as is_alone:
         if not outbox.count_waiting(store):
-            return Outcome()
+            return Delivery()
         if not is_alone:
             return _outcome(store, _Tally(), ServerError("another process is still pushing", "wait for it"))
-        sender = _Sender(store, Server(settings, patience))
+        sender = _Sender(store, Server(settings, deadline))
         try:
             sender.send_all()
         except ServerError as error:
@@ -70,14 +70,14 @@ class _Tally:
     reason: str = ""
 
 
-def _outcome(store: Store, tally: _Tally, error: ServerError | None) -> Outcome:
+def _outcome(store: Store, tally: _Tally, error: ServerError | None) -> Delivery:
     waiting, problem = outbox.count_waiting(store), ""
     if error is not None:
         kept = f"{counted(waiting, 'run')} {'is' if waiting == 1 else 'are'} kept"
         problem = f'{error.cause}. {kept}; {error.cure} and run "benchlog push".'
     elif tally.rejected:
         problem = rejection_message(len(tally.rejected), tally.reason)
-    return Outcome(len(tally.delivered - tally.rejected), waiting, len(tally.rejected), problem)
+    return Delivery(len(tally.delivered - tally.rejected), waiting, len(tally.rejected), problem)
 
 
 def rejection_message(runs: int, reason: str) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import quote_plus
 
 from benchlog.errors import BenchlogError
 from benchlog.influx.background import in_background
-from benchlog.influx.deadline import Patience, retry_after
+from benchlog.influx.deadline import Deadline, retry_after
 from benchlog.influx.settings import Settings
 
 _BACKOFF = (0.1, 0.2, 0.4, 0.8, 1.6)
@@ -50,11 +50,11 @@ class Server:
     Flight, which only InfluxDB 3 has.
     """
 
-    def __init__(self, settings: Settings, patience: Patience) -> None:
+    def __init__(self, settings: Settings, deadline: Deadline) -> None:
         from influxdb_client_3.write_client._sync.rest_client import RestClient  # A third of a second, with pyarrow.
 
         self.settings = settings
-        self._patience = patience
+        self._deadline = deadline
         self._client = RestClient(base_url=settings.url, default_header={"User-Agent": "benchlog"})
         self._scheme = settings.schemes[0]
         self._name = f"InfluxDB at {settings.address}"
@@ -100,10 +100,10 @@ class Server:
                 self._scheme = self.settings.schemes[-1]
                 continue
             if answer.status not in (0, 408, 429) and answer.status < 500:
-                self._patience.progress()
+                self._deadline.progress()
                 break
             pause = next(backoff, None) if answer.wait is None else max(answer.wait, _BACKOFF[0])
-            if pause is None or pause + _BACKOFF[0] >= self._patience.left():
+            if pause is None or pause + _BACKOFF[0] >= self._deadline.left():
                 break
             time.sleep(pause)
         return answer
@@ -115,7 +115,7 @@ class Server:
         from influxdb_client_3.write_client.write_exceptions import ApiException
 
         # Half the time at most, so that one dead connection leaves room for another try.
-        limit = min(self._patience.left(), self._patience.seconds / 2)
+        limit = min(self._deadline.left(), self._deadline.seconds / 2)
         if limit <= 0:
             raise ServerError(f"the deadline passed before {self._name} had it all", "raise BENCHLOG_DEADLINE")
         try:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from benchlog.config.settings import Config, Rule
 from benchlog.judging.rules import Result
-from benchlog.model.series import Key
+from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Alert
 
 
@@ -52,8 +52,8 @@ def news(open_now: Sequence[Alert], told: Sequence[Alert]) -> Alerts:
     return Alerts(new, still, [each for each in told if _key(each) not in keys])
 
 
-def _key(alert: Alert) -> Key:
-    return Key(alert.benchmark, alert.metric, alert.device, alert.machine)
+def _key(alert: Alert) -> SeriesKey:
+    return SeriesKey(alert.benchmark, alert.metric, alert.device, alert.machine)
 
 
 def _is_further(result: Result, old: Alert) -> bool:

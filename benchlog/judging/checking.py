@@ -12,11 +12,12 @@ from benchlog.judging import lineage
 from benchlog.judging.lineage import Git
 from benchlog.judging.rules import Check, Result, missing, result
 from benchlog.model.kernels import KernelTable
-from benchlog.model.runs import Run, short
-from benchlog.model.series import Key, Point, by_commit, points_of
+from benchlog.model.runs import Run
+from benchlog.model.series import Point, SeriesKey, by_commit, points_of
+from benchlog.model.text import short
 from benchlog.store import history, reading
 from benchlog.store.database import Store
-from benchlog.store.history import Past
+from benchlog.store.history import HistoryRange
 from benchlog.store.reading import Selection
 
 WARMUP_COST = ".warmup_cost"
@@ -50,7 +51,7 @@ def _check(
     present = points_of(runs)
     committed = points_of(run for run in earlier if commit and not run.dirty and run.ref == past.ref)
 
-    def history_of(key: Key) -> list[Point]:
+    def history_of(key: SeriesKey) -> list[Point]:
         most = history.MOST_RUNS if config.rule(*key).high_sd is None else None
         return [each for each in history.points(store, key, past, most) if each.run_id not in judged] + committed.get(
             key, []
@@ -89,8 +90,8 @@ def latest_work(all_runs: Iterable[Run]) -> tuple[list[Run], list[Run]]:
 
 
 def _cases(
-    key: Key, old: list[Point], new: list[Point], config: Config
-) -> Iterator[tuple[Key, list[Point], list[Point]]]:
+    key: SeriesKey, old: list[Point], new: list[Point], config: Config
+) -> Iterator[tuple[SeriesKey, list[Point], list[Point]]]:
     yield key, old, new
     if config.rule(*key).check_warmup_cost and new[-1].unit == "s":
         old, new = ([replace(point, value=point.warmup_cost or 0.0) for point in side] for side in (old, new))
@@ -131,10 +132,10 @@ def _with_lines(store: Store, runs: list[Run]) -> list[Run]:
 
 
 def _with_caveats(results: list[Result], runs: Sequence[Run]) -> list[Result]:
-    notes: dict[Key, dict[str, str]] = {}
+    notes: dict[SeriesKey, dict[str, str]] = {}
     for run in runs:
         for metric in run.metrics:
-            own = notes.setdefault(Key(run.benchmark, metric.name, run.device, run.machine), {})
+            own = notes.setdefault(SeriesKey(run.benchmark, metric.name, run.device, run.machine), {})
             if run.conditions:
                 own["machine"] = f"the machine was {run.conditions}"
             if metric.caveat and metric.n > 1:
@@ -142,13 +143,18 @@ def _with_caveats(results: list[Result], runs: Sequence[Run]) -> list[Result]:
     return [replace(each, notes=(*each.notes, *notes.get(each.key, {}).values())) for each in results]
 
 
-def _absences(recent: list[set[Key]], present: dict[Key, list[Point]], runs: Sequence[Run]) -> dict[Key, str]:
+def _absences(
+    recent: list[set[SeriesKey]], present: dict[SeriesKey, list[Point]], runs: Sequence[Run]
+) -> dict[SeriesKey, str]:
     found = dict.fromkeys(absence.absent(recent, present), "it reported for earlier commits, and not for this one")
     succeeded = {(run.benchmark, run.device) for run in runs if run.status == "ok"}
     for run in runs:
         if (run.benchmark, run.device) not in succeeded:
             usual = [key for key in found if (key.benchmark, key.device) == (run.benchmark, run.device)]
-            own = [Key(run.benchmark, name, run.device, run.machine) for name in [m.name for m in run.metrics] or [""]]
+            own = [
+                SeriesKey(run.benchmark, name, run.device, run.machine)
+                for name in [m.name for m in run.metrics] or [""]
+            ]
             found |= dict.fromkeys(usual or own, f"its run is marked {run.status}")
     return found
 
@@ -159,9 +165,9 @@ def changes(store: Store, config: Config, selection: Selection, ref: str) -> lis
     return sorted(found, key=lambda change: (change.first.commit_time, change.key))
 
 
-def changes_of(store: Store, config: Config, key: Key, ref: str) -> list[Change]:
+def changes_of(store: Store, config: Config, key: SeriesKey, ref: str) -> list[Change]:
     rule = config.rule(*key)
-    points = [] if rule.mute else history.points(store, key, Past(ref), None)
+    points = [] if rule.mute else history.points(store, key, HistoryRange(ref), None)
     return find_changes(key, points, rule.min_change) if points else []
 
 
@@ -185,7 +191,7 @@ def compare(store: Store, before: list[Run], after: list[Run], ref: str) -> comp
     """The noise of each series comes from its history on `ref`, less the two sides."""
     sides = {run.id for run in (*before, *after)}
 
-    def history_of(key: Key) -> list[Point]:
-        return [point for point in history.points(store, key, Past(ref)) if point.run_id not in sides]
+    def history_of(key: SeriesKey) -> list[Point]:
+        return [point for point in history.points(store, key, HistoryRange(ref)) if point.run_id not in sides]
 
     return comparison.compare(_with_lines(store, before), _with_lines(store, after), history_of)

@@ -13,7 +13,7 @@ from benchlog.analysis.verdict import LEAST_HISTORY, smallest_change
 from benchlog.analysis.why import Explanation, event_of, explain
 from benchlog.judging.rules import MOST_HISTORY
 from benchlog.model.runs import Better, Run
-from benchlog.model.series import Key, Point, by_commit, points_of, values
+from benchlog.model.series import Point, SeriesKey, by_commit, points_of, values
 
 CONFIDENCE = 0.95
 Outcome = Literal["worse", "better", "same", "unknown"]
@@ -23,7 +23,7 @@ Outcome = Literal["worse", "better", "same", "unknown"]
 class Pair:
     """One series on both sides. `ratio` is after / before; its `interval` is absent if the noise is unknown."""
 
-    key: Key
+    key: SeriesKey
     unit: str
     better: Better
     before: float
@@ -48,13 +48,13 @@ class Comparison:
     geometric_mean: float | None
     """Of the costs, with each benchmark counting once."""
     differences: list[Difference]
-    only_before: list[Key]
-    only_after: list[Key]
+    only_before: list[SeriesKey]
+    only_after: list[SeriesKey]
     explanations: list[Explanation]
     """Of each timed phase, the largest difference first. Most have no causes."""
 
 
-def compare(before: Sequence[Run], after: Sequence[Run], history: Callable[[Key], Sequence[Point]]) -> Comparison:
+def compare(before: Sequence[Run], after: Sequence[Run], history: Callable[[SeriesKey], Sequence[Point]]) -> Comparison:
     old, new = points_of(before), points_of(after)
     matched = list(_matches(old, new, any_name=len(before) == len(after) == 1))
     matched = [(a, b) for a, b in matched if old[a][-1].unit == new[b][-1].unit]
@@ -84,11 +84,13 @@ def compare(before: Sequence[Run], after: Sequence[Run], history: Callable[[Key]
     )
 
 
-def _matches(old: Iterable[Key], new: Iterable[Key], any_name: bool) -> Iterator[tuple[Key, Key]]:
+def _matches(
+    old: Iterable[SeriesKey], new: Iterable[SeriesKey], any_name: bool
+) -> Iterator[tuple[SeriesKey, SeriesKey]]:
     """The same series; else, where there is just one on each side, the same but for the machine, and so on."""
     left = [set(old), set(new)]
     for part in (slice(4), slice(3), slice(2), *[slice(1, 2)] * any_name):
-        groups: dict[tuple[str, ...], tuple[list[Key], list[Key]]] = {}
+        groups: dict[tuple[str, ...], tuple[list[SeriesKey], list[SeriesKey]]] = {}
         for side, keys in enumerate(left):
             for key in sorted(keys):
                 groups.setdefault(tuple(key)[part], ([], []))[side].append(key)
@@ -99,7 +101,7 @@ def _matches(old: Iterable[Key], new: Iterable[Key], any_name: bool) -> Iterator
                 yield olds[0], news[0]
 
 
-def _pair(key: Key, old: list[Point], new: list[Point], history: Sequence[Point]) -> Pair:
+def _pair(key: SeriesKey, old: list[Point], new: list[Point], history: Sequence[Point]) -> Pair:
     sides = values([old, new])
     before, after = map(median, sides)
     unit, better = new[-1].unit, new[-1].better

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from benchlog.errors import BenchlogError
-from benchlog.model.runs import MAIN_REFS, Run, short
+from benchlog.model.runs import MAIN_REFS, Run
+from benchlog.model.text import short
 from benchlog.store import history
 from benchlog.store.database import Store
-from benchlog.store.history import Past
+from benchlog.store.history import HistoryRange
 
 Git = Callable[..., str]
 """Runs git with these arguments, and gives what it prints, or "" if it fails."""
@@ -17,7 +18,7 @@ _MOST_LATER = "--max-count=20000"
 
 @dataclass(frozen=True)
 class Base:
-    past: Past
+    past: HistoryRange
     assumed: str = ""
     """What had to be guessed, if anything."""
 
@@ -93,7 +94,9 @@ def find_base(store: Store, git: Git, commit: str, runs: Sequence[Run], base: st
     if latest and latest.base and not fork and (past := _up_to(store, git, ref, latest.base, tips, commit)):
         return Base(past, f"git has no merge base here, so the pull request's base {short(latest.base)} stands for it")
     place = history.place_of(store, commit) if commit else None
-    past = Past(ref, place or (git_time(git, commit) or math.inf, math.inf), later=frozenset(filter(None, [commit])))
+    past = HistoryRange(
+        ref, place or (git_time(git, commit) or math.inf, math.inf), later=frozenset(filter(None, [commit]))
+    )
     if latest is None or latest.ref == ref:
         return Base(past)
     return Base(
@@ -112,12 +115,12 @@ def _ref_of_commit(store: Store, git: Git, name: str, preferred: str) -> tuple[s
     return run.ref if run else main_ref(store, git, preferred), [commit]
 
 
-def _up_to(store: Store, git: Git, ref: str, fork: str, tips: list[str], commit: str) -> Past | None:
+def _up_to(store: Store, git: Git, ref: str, fork: str, tips: list[str], commit: str) -> HistoryRange | None:
     if (committed := git_time(git, fork)) is None:
         place = history.place_of(store, fork)
-        return place and Past(ref, place, fork, frozenset([commit]))
+        return place and HistoryRange(ref, place, fork, frozenset([commit]))
     # git knows the order of commits that share a second.
     ends = [*tips, *filter(None, [git_commit(git, ref)])]
     later = git("rev-list", _MOST_LATER, "--end-of-options", *ends, f"^{fork}").split() if ends else []
     stored = history.place_of(store, fork)
-    return Past(ref, (stored[0] if stored else committed, math.inf), fork, frozenset([commit, *later]))
+    return HistoryRange(ref, (stored[0] if stored else committed, math.inf), fork, frozenset([commit, *later]))

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median, pstdev
 
-from benchlog.analysis.verdict import LEAST_HISTORY, Judgement, Verdict, judge, least_share, relative
+from benchlog.analysis.verdict import LEAST_HISTORY, Judgement, Verdict, effective_min_change, judge, relative
 from benchlog.analysis.why import Explanation
 from benchlog.config.settings import HighSD, Rule
-from benchlog.model.runs import Better, counted
-from benchlog.model.series import Key, Point, by_commit, values
+from benchlog.model.runs import Better
+from benchlog.model.series import Point, SeriesKey, by_commit, values
+from benchlog.model.text import counted
 
 MOST_HISTORY = 100
 """Commits of a series that a check looks back on."""
@@ -17,7 +18,7 @@ _ORDER: tuple[Verdict, ...] = ("regressed", "missing", "improved", "new", "uncha
 
 @dataclass(frozen=True)
 class Result:
-    key: Key
+    key: SeriesKey
     judgement: Judgement
     unit: str = ""
     better: Better = "lower"
@@ -32,7 +33,7 @@ class Result:
     def fails(self) -> bool:
         return self.judgement.verdict in ("regressed", "missing")
 
-    def rank(self) -> tuple[int, float, Key]:
+    def rank(self) -> tuple[int, float, SeriesKey]:
         """Worst first, and within a verdict the largest change first."""
         change = self.judgement.change
         return _ORDER.index(self.judgement.verdict), -(float("inf") if change is None else abs(change)), self.key
@@ -60,7 +61,7 @@ class Check:
 
 
 def result(
-    key: Key, history: Sequence[Point], runs: Sequence[Point], rule: Rule, series: int, head: str = ""
+    key: SeriesKey, history: Sequence[Point], runs: Sequence[Point], rule: Rule, series: int, head: str = ""
 ) -> Result:
     """`head` is the pull request's own commit, which a rule may accept instead of the merge commit."""
     latest = runs[-1]
@@ -72,7 +73,7 @@ def result(
         better=latest.better,
         unit=latest.unit,
         series=series,
-        min_change=least_share(key.metric, latest.unit, (history or runs)[-1].value, rule.min_change),
+        min_change=effective_min_change(key.metric, latest.unit, (history or runs)[-1].value, rule.min_change),
     )
     found = Result(key, judgement, latest.unit, latest.better, len(runs), notes)
     if rule.high_sd is not None:
@@ -80,7 +81,7 @@ def result(
     return with_rules(found, rule, (latest.commit, head))
 
 
-def missing(key: Key, history: Sequence[Point], rule: Rule, why: str) -> Result:
+def missing(key: SeriesKey, history: Sequence[Point], rule: Rule, why: str) -> Result:
     recent = history[-LEAST_HISTORY:]
     level = median(point.value for point in recent) if recent else None
     found = Result(key, Judgement("missing", None, level), notes=(why,))

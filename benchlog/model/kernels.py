@@ -5,7 +5,7 @@ from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
-Kind = Literal["compute", "copy", "graph", "rest"]
+KernelKind = Literal["compute", "copy", "graph", "rest"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +15,7 @@ class Kernel:
     id: str
     """A digest of its code."""
     name: str
-    kind: Kind
+    kind: KernelKind
     calls: float
     seconds: float
     flops: float

@@ -123,12 +123,3 @@ RUN_TEXTS = (
     "conditions",
 )
 """The optional plain-text fields of a run, which every format carries under these names."""
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 run" or "1,200 runs"."""
-    return f"{number:,} {noun}{'' if number == 1 or noun.endswith('series') else 's'}"
-
-
-def short(commit: str) -> str:
-    return commit[:8] if len(commit) in (40, 64) else commit

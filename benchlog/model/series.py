@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchlog.model.runs import Better, Metric, Run
 
 
-class Key(NamedTuple):
+class SeriesKey(NamedTuple):
     benchmark: str
     metric: str
     device: str
@@ -33,11 +33,11 @@ class Point:
         return cls(run.id, run.commit, run.commit_time, run.time, run.dirty, *about)
 
 
-def points_of(runs: Iterable[Run]) -> dict[Key, list[Point]]:
-    found: dict[Key, list[Point]] = {}
+def points_of(runs: Iterable[Run]) -> dict[SeriesKey, list[Point]]:
+    found: dict[SeriesKey, list[Point]] = {}
     for run in runs:
         for metric in run.metrics if run.status == "ok" else ():
-            key = Key(run.benchmark, metric.name, run.device, run.machine)
+            key = SeriesKey(run.benchmark, metric.name, run.device, run.machine)
             found.setdefault(key, []).append(Point.of(run, metric))
     return found
 

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 
 from benchlog.record import process_tree
 from benchlog.record.problems import tell, was_told
-from benchlog.record.process_tree import Family
+from benchlog.record.process_tree import ProcessTree
 from benchlog.record.writer import STORAGE, Writer
 
 DEFAULT_DEADLINE = 10.0
@@ -41,7 +41,7 @@ def unsaved(writer: Writer) -> dict[str, bytes]:
     return {name: content for name, content in found.items() if content}
 
 
-def send(family: Family, unsaved: dict[str, bytes]) -> None:
+def send(family: ProcessTree, unsaved: dict[str, bytes]) -> None:
     deadline = deadline_seconds(os.environ)
     seconds = deadline or DEFAULT_DEADLINE
     if getattr(sys, "frozen", False) or not sys.executable:

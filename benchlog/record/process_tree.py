@@ -12,23 +12,23 @@ VARIABLE = "BENCHLOG_PARENT"
 _SHARED = ("BENCHMARK_LOG", "BENCHLOG_DIR", "GITHUB_SHA", "GITHUB_RUN_NUMBER")
 
 
-class Family:
+class ProcessTree:
     """The process that turned recording on (the head), and all that it started since."""
 
     def __init__(self, id: str, head: int, root: str, folder: str) -> None:
         self.id, self.head, self.root, self.folder = id, head, root, folder
 
     @classmethod
-    def found(cls) -> Family:
+    def found(cls) -> ProcessTree:
         root = folders.repository_root()
         return cls.headed_here(root, folders.store_folder(os.environ, root))
 
     @classmethod
-    def headed_here(cls, root: str, folder: str) -> Family:
+    def headed_here(cls, root: str, folder: str) -> ProcessTree:
         return cls(os.urandom(12).hex(), os.getpid(), root, folder)
 
     @classmethod
-    def inherited(cls) -> tuple[Family, str] | None:
+    def inherited(cls) -> tuple[ProcessTree, str] | None:
         """The family that this process was started into, with the label in force at that moment."""
         try:
             parts = [os.fsdecode(bytes.fromhex(part)) for part in os.environ[VARIABLE].split(":")]

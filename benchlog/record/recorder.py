@@ -12,7 +12,7 @@ from time import perf_counter
 from benchlog.record.lane import OFF, Lane
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
-from benchlog.record.process_tree import Family
+from benchlog.record.process_tree import ProcessTree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Recorder:
 
     def __init__(self) -> None:
         self.label = ""
-        self.family: Family | None = None
+        self.family: ProcessTree | None = None
         self._inspections = 0
         self._disturbed_until = 0.0
         self._reset()
@@ -50,7 +50,7 @@ class Recorder:
 
     def start(self, label: str) -> None:
         """Begin under `label`, unless a parent process has passed on its own."""
-        if inherited := Family.inherited():
+        if inherited := ProcessTree.inherited():
             self.family, label = inherited
             self._watch_process()
         self.relabel(label)
@@ -69,7 +69,7 @@ class Recorder:
             self.label = label
             wall_lanes.clear()
             if label and self.family is None:
-                self.family = Family.found()
+                self.family = ProcessTree.found()
                 self._watch_process()
             if self.family is not None:
                 self.family.pass_on(label)
@@ -195,7 +195,7 @@ class Recorder:
         except Exception as error:
             _tell_broken(error)
 
-    def _open(self, family: Family) -> Writer:
+    def _open(self, family: ProcessTree) -> Writer:
         if self._writer is None:
             from benchlog.record.writer import Writer
 

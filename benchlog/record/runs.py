@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from benchlog.record import knobs, probe
 from benchlog.record.identity import identify, identity_in
-from benchlog.record.process_tree import Family
+from benchlog.record.process_tree import ProcessTree
 from benchlog.record.version import __version__
 from benchlog.record.writer import Note, Writer
 
@@ -19,7 +19,9 @@ _LIBRARIES = ("numpy", "torch", "jax")
 class OpenRun:
     """This process's share of the run of one benchmark."""
 
-    def __init__(self, writer: Writer, family: Family, benchmark: str, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, writer: Writer, family: ProcessTree, benchmark: str, env: Mapping[str, str] | None = None
+    ) -> None:
         """`env` is that of the command that the run is of, if it is not of this process."""
         # Every process of the family derives the same id, with no need to talk to the others.
         self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{family.id}/{benchmark}"))

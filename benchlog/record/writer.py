@@ -8,7 +8,7 @@ from typing import TypeVar
 from benchlog.record import folders
 from benchlog.record.journal import Journal
 from benchlog.record.problems import tell
-from benchlog.record.process_tree import Family
+from benchlog.record.process_tree import ProcessTree
 
 STORAGE = "storage"
 """The topic of the one line about a folder that cannot be written."""
@@ -20,7 +20,7 @@ T = TypeVar("T")
 class Writer:
     """Owns the journals of one process. There is more than one only after a disk has filled up."""
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: ProcessTree) -> None:
         self.journals: list[Journal] = []
         self._family = family
         self._places: list[Callable[[], str | None]] = [self._store_place, self._spare_place, lambda: None]

@@ -5,7 +5,7 @@ from typing import Any
 
 from benchlog.analysis.changes import Change
 from benchlog.model.figures import amount, percent, place, when
-from benchlog.model.runs import short
+from benchlog.model.text import short
 
 HEADER = ("committed", "commit", "after", "benchmark", "metric", "on", ">before", ">now", ">change", "", "note")
 NAME_COLUMNS = (1, 2, 3, 4, 5)

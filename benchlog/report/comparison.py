@@ -6,7 +6,7 @@ from typing import Any
 from benchlog.analysis.differences import Difference
 from benchlog.judging.comparing import CONFIDENCE, Comparison, Pair
 from benchlog.model.figures import amount, place
-from benchlog.model.series import Key
+from benchlog.model.series import SeriesKey
 from benchlog.report import why
 
 HEADER = (
@@ -76,6 +76,6 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _named(keys: list[Key]) -> str:
+def _named(keys: list[SeriesKey]) -> str:
     more = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
     return ", ".join(f"{key.benchmark} {key.metric}" for key in keys[:_MOST_NAMED]) + more

@@ -5,7 +5,8 @@ from statistics import median
 from typing import Any
 
 from benchlog.model.figures import amount, place, when
-from benchlog.model.runs import Run, counted, short
+from benchlog.model.runs import Run
+from benchlog.model.text import counted, short
 from benchlog.report.table import table
 
 _MOST_SERIES, _SHOWN = 10_000, 30

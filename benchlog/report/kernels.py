@@ -2,8 +2,8 @@
 
 from benchlog.model.figures import amount
 from benchlog.model.kernels import Inspection, Kernel, KernelTable
-from benchlog.model.runs import counted
-from benchlog.report.table import plain, table
+from benchlog.model.text import counted, printable
+from benchlog.report.table import table
 
 GRAPH_ADVICE = "The JIT runs a graph of kernels as one call; JIT=2 opens it."
 _HEADER = ("", "kernel", ">calls", ">time", ">share", ">GFLOPS", ">GB/s", "from")
@@ -15,7 +15,7 @@ def kernel_table(found: KernelTable, most: int | None = None) -> str:
     rows = sorted(shown.slowest_first(), key=lambda kernel: (kernel.kind == "rest", kernel.kind == "copy"))
     whole = sum(kernel.seconds for kernel in rows)
     copies = sum(kernel.seconds for kernel in found.kernels if kernel.kind == "copy")
-    title = f"  kernels of {plain(found.event)}, the mean of {counted(found.steps, 'step')}: "
+    title = f"  kernels of {printable(found.event)}, the mean of {counted(found.steps, 'step')}: "
     title += f"{amount((whole - copies) / found.steps, 's')} compute, {amount(copies / found.steps, 's')} copies"
     lines = [title, table(_HEADER, [_row("", kernel, found.steps, whole) for kernel in rows], "    ")]
     if found.warmup_kernels:
@@ -30,23 +30,25 @@ def annotated_source(found: Inspection, *, with_code: bool = False) -> str:
     shared = {id for id in labels if sum(id in line.kernels for line in found.lines) > 1}
     whole, calls = sum(kernel.seconds for kernel in found.kernels), max(found.calls, 1)
     mean = f"the mean of {counted(found.calls, 'call')}: {amount(whole / calls, 's')} in kernels"
-    lines = [plain(f"{found.name} in {found.file}, {mean}")]
+    lines = [printable(f"{found.name} in {found.file}, {mean}")]
     indent = min((len(line.text) - len(line.text.lstrip()) for line in found.lines if line.text), default=0)
     for line in found.lines:
         time = amount(line.seconds / calls, "s") if line.kernels else ""
-        lines.append(f"{line.number:>5} {time:>9} | {plain(line.text[indent:].expandtabs(4))}".rstrip())
+        lines.append(f"{line.number:>5} {time:>9} | {printable(line.text[indent:].expandtabs(4))}".rstrip())
         names = [labels[id] + "*" * (id in shared) for id in line.kernels if id in labels]
         if line.operations or names:
             kernels = " ".join(names[:_MOST_LABELS]) + f" and {len(names) - _MOST_LABELS} more" * (
                 len(names) > _MOST_LABELS
             )
-            lines.append(f"{'':15} |     ^ {plain(', '.join(line.operations)) or 'runs'}{kernels and ' -> '}{kernels}")
+            lines.append(
+                f"{'':15} |     ^ {printable(', '.join(line.operations)) or 'runs'}{kernels and ' -> '}{kernels}"
+            )
     if found.kernels:
         lines += ["", table(_HEADER, [_row(labels[each.id], each, calls, whole) for each in found.kernels], "  ")]
     lines += ["  * fused from several lines, which share its time evenly"] * bool(shared) + _graph_advice(found.kernels)
     for kernel in found.kernels if with_code else ():
         if code := found.code.get(kernel.id):
-            lines += ["", f"// {labels[kernel.id]}", *map(plain, code.strip().expandtabs(4).splitlines())]
+            lines += ["", f"// {labels[kernel.id]}", *map(printable, code.strip().expandtabs(4).splitlines())]
     return "\n".join(lines)
 
 

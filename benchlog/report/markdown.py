@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from benchlog.judging.rules import Check, Result
+from benchlog.model.text import printable
 from benchlog.report import verdicts, why
-from benchlog.report.table import plain
 
 COMMENT_LIMIT = 65_000
 """Bytes. GitHub takes 65,536 characters, and the rest is for the comment's marker."""
@@ -19,7 +19,7 @@ _NAME_COLUMNS = (1, 2, 3)
 
 def code(name: str) -> str:
     """A user's name as a code span, in which Markdown, HTML and mentions mean nothing. For a table's cell."""
-    name = plain(name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…").replace("|", "\\|")
+    name = printable(name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…").replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
     pad = " " * (len(fence) > 1 or name != name.strip())
     return name and f"{fence}{pad}{name}{pad}{fence}"
@@ -27,7 +27,7 @@ def code(name: str) -> str:
 
 def text(words: str) -> str:
     """Prose that may hold users' text. A zero-width space stops what GitHub links even when it is escaped."""
-    escaped = re.sub(r"[\\`*_\[\]<>|~&$!#]", r"\\\g<0>", plain(words))
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$!#]", r"\\\g<0>", printable(words))
     return re.sub(r"@|#|:(?=\S)|(?<=www)\.", "\u200b\\g<0>\u200b", escaped).replace("\\\u200b#", "\\#")
 
 

@@ -1,9 +1,10 @@
 """Shows runs in the terminal."""
 
 from benchlog.model.figures import amount, scatter, when
-from benchlog.model.runs import Metric, Run, short
+from benchlog.model.runs import Metric, Run
+from benchlog.model.text import printable, short
 from benchlog.report.kernels import annotated_source, kernel_table
-from benchlog.report.table import plain, table
+from benchlog.report.table import table
 
 _TOP_KERNELS = 5
 _HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")
@@ -23,14 +24,14 @@ def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, wit
     for title, values in (("knobs", run.knobs), ("versions", run.versions if in_full else {})):
         if values:
             lines.append(f"  {title}: {' '.join(f'{name}={value}' for name, value in sorted(values.items()))}")
-    lines = [plain(line) for line in lines]
+    lines = [printable(line) for line in lines]
     lines.append(table(_HEADER, [_row(metric) for metric in run.metrics], "    ") if run.metrics else "    no metrics")
     lines += [
         kernel_table(each, None if in_full else _TOP_KERNELS) for each in run.kernel_tables if in_full or with_kernels
     ]
     if in_full:
         lines += [f"\n{annotated_source(each, with_code=with_code)}" for each in run.inspections]
-        lines += [plain(f"  curve {each.title}/{each.series}: {len(each.values):,} points") for each in run.curves]
+        lines += [printable(f"  curve {each.title}/{each.series}: {len(each.values):,} points") for each in run.curves]
     return "\n".join(lines)
 
 

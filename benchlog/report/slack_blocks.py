@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from benchlog.model.text import printable
 from benchlog.report import suite
 from benchlog.report.suite import Item, Report
-from benchlog.report.table import plain
 
 Message = dict[str, Any]
 _SECTION = 3000
@@ -20,7 +20,7 @@ _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b", "`": "ˋ"}
 
 def text(words: str, most: int = _LONGEST_TEXT) -> str:
     """At most so many characters, cut between escapes and not within one."""
-    escaped = "".join(_ESCAPES.get(letter, letter) for letter in plain(words[: most + 1]))
+    escaped = "".join(_ESCAPES.get(letter, letter) for letter in printable(words[: most + 1]))
     return escaped if len(escaped) <= most else re.sub(r"&\w*$", "", escaped[: most - 1]) + "…"
 
 

@@ -11,10 +11,9 @@ from benchlog.analysis.verdict import relative
 from benchlog.judging.alerts import Alerts
 from benchlog.judging.rules import Result
 from benchlog.model.figures import amount, percent, when
-from benchlog.model.runs import short
 from benchlog.model.suites import FAILURES, Alert, Outcome, Stage, SuiteRun
+from benchlog.model.text import printable, short
 from benchlog.report import markdown, verdicts
-from benchlog.report.table import plain
 
 _MOST_RESULTS = 8  # Of one benchmark.
 _STATES = {"ok": "succeeded", "timed out": "failed", "interrupted": "interrupted"}
@@ -172,7 +171,7 @@ def for_terminal(report: Report) -> str:
                 f"  {item.name}{item.words and ': '}{item.words}{owners}",
                 *(f"      {each}" for each in item.details),
             ]
-    return "\n".join(map(plain, lines))
+    return "\n".join(map(printable, lines))
 
 
 def as_markdown(report: Report) -> str:

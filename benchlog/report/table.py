@@ -3,16 +3,16 @@
 import unicodedata
 from collections.abc import Sequence
 
-
-def plain(text: str) -> str:
-    """Users' text with control characters spelt out, so that a name cannot move the cursor or start a line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+from benchlog.model.text import printable
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], indent: str = "") -> str:
     """A heading that begins with `>` puts its column to the right. Columns with nothing in them are left out."""
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
-    cells = [[header[index].lstrip(">") for index in used], *([plain(row[index]) for index in used] for row in rows)]
+    cells = [
+        [header[index].lstrip(">") for index in used],
+        *([printable(row[index]) for index in used] for row in rows),
+    ]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:

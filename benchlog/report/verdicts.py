@@ -7,9 +7,9 @@ from benchlog.analysis.verdict import LEAST_HISTORY
 from benchlog.analysis.why import Explanation
 from benchlog.judging.rules import Check, Result
 from benchlog.model.figures import amount, percent, place
-from benchlog.model.runs import counted, short
+from benchlog.model.text import counted, printable, short
 from benchlog.report import why
-from benchlog.report.table import plain, table
+from benchlog.report.table import table
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
 _QUIET_ROWS = 20
@@ -82,17 +82,17 @@ def for_terminal(check: Check) -> str:
     quiet = [each for each in check.results if not is_notable(each)]
     shown = [each for each in check.results if is_notable(each)] + quiet[:_QUIET_ROWS]
     rows = [cells(each) for each in shown]
-    lines = [plain(f"{tally(check)}: {subject(check)}")]
+    lines = [printable(f"{tally(check)}: {subject(check)}")]
     if len({row[3] for row in rows}) == 1 and rows[0][3]:
-        lines[0] += plain(f", on {rows[0][3]}")
+        lines[0] += printable(f", on {rows[0][3]}")
         rows = [[*row[:3], "", *row[4:]] for row in rows]
     lines += ["", table(HEADER, rows)]
     if len(quiet) > _QUIET_ROWS:
         lines.append(f"({len(quiet) - _QUIET_ROWS:,} more unchanged; --json lists all)")
     for explanation in explanations(check):
-        lines += ["", *map(plain, why.in_full(explanation))]
+        lines += ["", *map(printable, why.in_full(explanation))]
     if notes := advice(check):
-        lines += ["", *map(plain, notes)]
+        lines += ["", *map(printable, notes)]
     return "\n".join(lines)
 
 

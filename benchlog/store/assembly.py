@@ -15,7 +15,7 @@ _DEFAULT_DEVICE = "CPU"
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedRun:
     """A run without its metrics and curves, and the tracks from which to make them."""
 
     run: Run
@@ -24,7 +24,7 @@ class Recording:
     attachments: list[Note]
 
 
-def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recording]:
+def recordings(journals: Sequence[Contents], status: Status) -> Iterator[RecordedRun]:
     notes: dict[str, list[Note]] = defaultdict(list)
     tracks: dict[str, list[Track]] = defaultdict(list)
     for journal in journals:
@@ -43,7 +43,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recordi
         if starts:
             run = _run(id, min(starts, key=lambda note: note["time"]), states, status)
             metrics, curves = ([track for track in filled if track.note["kind"] == k] for k in ("metric", "curve"))
-            yield Recording(replace(run, conditions=conditions), metrics, curves, attachments)
+            yield RecordedRun(replace(run, conditions=conditions), metrics, curves, attachments)
 
 
 def _run(id: str, start: Note, states: list[Note], status: Status) -> Run:

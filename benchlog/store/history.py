@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from benchlog.model.kernels import Inspection
 from benchlog.model.runs import Run
-from benchlog.model.series import Key, Point
+from benchlog.model.series import Point, SeriesKey
 from benchlog.store import reading
 from benchlog.store.database import Store
 from benchlog.store.reading import Selection
@@ -17,7 +17,7 @@ _POINT = 'runs.id, runs."commit", runs.commit_time, runs.time, runs.dirty, value
 
 
 @dataclass(frozen=True)
-class Past:
+class HistoryRange:
     """A ref's history up to a place in it, less the commits that are known to come later."""
 
     ref: str
@@ -31,7 +31,7 @@ class Past:
         return commit not in self.later and (is_last or (commit_time, time) <= self.until)
 
 
-def points(store: Store, key: Key, past: Past, most: int | None = MOST_RUNS) -> list[Point]:
+def points(store: Store, key: SeriesKey, past: HistoryRange, most: int | None = MOST_RUNS) -> list[Point]:
     """The `ok` runs of a series, oldest first."""
     query = f"""
         SELECT {_POINT} FROM runs INDEXED BY runs_by_series CROSS JOIN metrics ON metrics.run = runs.key
@@ -47,7 +47,7 @@ def points(store: Store, key: Key, past: Past, most: int | None = MOST_RUNS) -> 
     return found[::-1]
 
 
-def recent_series(store: Store, selection: Selection, past: Past, commits: int) -> list[set[Key]]:
+def recent_series(store: Store, selection: Selection, past: HistoryRange, commits: int) -> list[set[SeriesKey]]:
     """The series that each of the last commits reported, oldest commit first."""
     where, values = selection.where()
     query = f"""
@@ -55,21 +55,21 @@ def recent_series(store: Store, selection: Selection, past: Past, commits: int) 
         FROM runs INDEXED BY runs_by_ref CROSS JOIN metrics ON metrics.run = runs.key
         WHERE ref = ? AND commit_time <= ? AND status = 'ok' AND runs."commit" != '' AND {where}
         ORDER BY commit_time DESC"""
-    found: dict[str, set[Key]] = {}
+    found: dict[str, set[SeriesKey]] = {}
     for commit, commit_time, time, *key in store.execute(query, (past.ref, past.until[0], *values)):
         if past.holds(commit, commit_time, time):
             if commit not in found and len(found) == commits:
                 break
-            found.setdefault(commit, set()).add(Key(*key))
+            found.setdefault(commit, set()).add(SeriesKey(*key))
     return list(found.values())[::-1]
 
 
-def keys(store: Store, selection: Selection, ref: str) -> list[Key]:
+def keys(store: Store, selection: Selection, ref: str) -> list[SeriesKey]:
     where, values = selection.where()
     query = f"""
         SELECT DISTINCT benchmark, name, device, machine FROM runs JOIN metrics ON metrics.run = runs.key
         WHERE ref = ? AND status = 'ok' AND {where} ORDER BY 1, 2, 3, 4"""
-    return [Key(*row) for row in store.execute(query, (ref, *values))]
+    return [SeriesKey(*row) for row in store.execute(query, (ref, *values))]
 
 
 def has_ref(store: Store, ref: str) -> bool:

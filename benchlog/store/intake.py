@@ -10,7 +10,8 @@ from pathlib import Path
 from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model.runs import Run, Status, counted
+from benchlog.model.runs import Run, Status
+from benchlog.model.text import counted
 from benchlog.store import assembly, journal, kernel_tables, reading, rows, samples, writing
 from benchlog.store.database import Store, transaction
 

@@ -24,7 +24,7 @@ class _Growing:
         self._curves: dict[tuple[str, str], tuple[array[float], array[float]]] = {}
         self._summaries: dict[str, Metric] = {}
 
-    def run(self, recording: assembly.Recording, config: Config) -> Run:
+    def run(self, recording: assembly.RecordedRun, config: Config) -> Run:
         for track in recording.metrics + recording.curves:
             start, name = self._taken.get(id(track), 0), track.note["name"]
             self._taken[id(track)] = len(track.values)

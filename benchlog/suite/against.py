@@ -10,15 +10,16 @@ from pathlib import Path
 from random import Random
 
 from benchlog.analysis import paired, why
-from benchlog.analysis.verdict import Judgement, least_share
+from benchlog.analysis.verdict import Judgement, effective_min_change
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage
 from benchlog.judging import rules as results
 from benchlog.judging.rules import Check, Result
-from benchlog.model.runs import Run, counted
-from benchlog.model.series import Key, points_of
+from benchlog.model.runs import Run
+from benchlog.model.series import SeriesKey, points_of
 from benchlog.model.suites import Outcome
+from benchlog.model.text import counted
 from benchlog.record.identity import identify
 from benchlog.store import reading
 from benchlog.suite.bench import Bench
@@ -119,7 +120,7 @@ def _judge(trial: _Trial, config: Config, risk: float) -> list[Result]:
         about = news[-1]
         judgement = Judgement("new", about.value)
         if pairs:
-            least = least_share(key.metric, about.unit, pairs[0][0], rule.min_change, paired.MIN_CHANGE)
+            least = effective_min_change(key.metric, about.unit, pairs[0][0], rule.min_change, paired.MIN_CHANGE)
             judgement = paired.judge_pairs(
                 pairs, better=about.better, unit=about.unit, risk=risk / len(keys), min_change=least
             )
@@ -148,7 +149,9 @@ def _failure(trial: _Trial, kept: Path) -> Result:
     fault, side = head or base, "head" if head else "base"
     assert fault is not None
     note = f"{fault.name} {fault.state}{' on the base' * (not head)}: {fault.note}; see {kept / side / fault.log}"
-    return Result(Key(trial.variant.name, "", "", ""), Judgement("missing" if head else "new", None), notes=(note,))
+    return Result(
+        SeriesKey(trial.variant.name, "", "", ""), Judgement("missing" if head else "new", None), notes=(note,)
+    )
 
 
 def _import_path(root: Path) -> dict[str, str]:

@@ -8,14 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from benchlog.model.figures import amount
-from benchlog.model.runs import short
 from benchlog.model.series import Point
-from benchlog.report.table import plain
+from benchlog.model.text import printable, short
 
 
 def history(title: str, points: Sequence[Point], path: Path) -> None:
     def text(words: str) -> str:
-        return plain(words)[:100].replace("$", r"\$")  # Matplotlib reads what is between two as mathematics.
+        return printable(words)[:100].replace("$", r"\$")  # Matplotlib reads what is between two as mathematics.
 
     def commit(place: float, _: object) -> str:
         return text(short(points[int(place)].commit)) if place in range(len(points)) else ""

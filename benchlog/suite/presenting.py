@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model import export
-from benchlog.model.series import Key
+from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Outcome, Stage
 from benchlog.store import browsing, history, reading
 from benchlog.store.database import Store
@@ -54,8 +54,8 @@ def _chart(bench: Bench, variant: Variant, outcome: Outcome, path: Path) -> Stag
         series = {}
         for run in reading.with_ids(store, outcome.runs[-1:]):
             for metric in browsing.metrics(store, run.benchmark, run.ref, variant.about.metric)[:1]:
-                key = Key(run.benchmark, metric, run.device, run.machine)
-                series[key] = history.points(store, key, history.Past(run.ref), _CHARTED_RUNS)
+                key = SeriesKey(run.benchmark, metric, run.device, run.machine)
+                series[key] = history.points(store, key, history.HistoryRange(run.ref), _CHARTED_RUNS)
     for key, points in series.items():
         if points:
             chart.history(f"{key.benchmark}: {key.metric}", points, path)

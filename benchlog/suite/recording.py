@@ -16,7 +16,7 @@ from benchlog.model.suites import State
 from benchlog.record import courier
 from benchlog.record.channel import Channel
 from benchlog.record.problems import tell
-from benchlog.record.process_tree import Family
+from benchlog.record.process_tree import ProcessTree
 from benchlog.record.runs import OpenRun
 from benchlog.record.writer import Writer
 from benchlog.store import intake
@@ -33,7 +33,7 @@ class Recording:
         self, workspace: Workspace, benchmark: str, root: Path, env: Mapping[str, str], cpus: Sequence[int] = ()
     ) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
-        self.family = Family.headed_here(str(root), str(workspace.folder))
+        self.family = ProcessTree.headed_here(str(root), str(workspace.folder))
         self._writer = Writer(self.family)
         self._run = OpenRun(self._writer, self.family, benchmark, env)
         self._channels: dict[tuple[str, str], Channel] = {}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from benchlog.config.settings import FILE_NAME
 from benchlog.errors import BenchlogError
-from benchlog.model.runs import short
 from benchlog.model.suites import Outcome, SuiteRun
+from benchlog.model.text import short
 from benchlog.record.identity import identify
 from benchlog.suite import after, plan, presenting
 from benchlog.suite.bench import Bench

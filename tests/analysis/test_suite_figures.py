@@ -10,7 +10,7 @@ from benchlog.analysis.verdict import Judgement
 from benchlog.config.settings import Config, Rule
 from benchlog.judging import alerts
 from benchlog.judging.rules import Result
-from benchlog.model.series import Key, Point
+from benchlog.model.series import Point, SeriesKey
 
 
 def verdicts(factor, better="lower"):
@@ -52,7 +52,7 @@ def test_the_score_is_a_geometric_mean_that_does_not_jump_when_a_benchmark_joins
 
 def test_alerts_open_again_only_if_it_gets_worse_and_close_when_accepted():
     def follow(earlier, value, verdict="regressed", high_sd=False, **rule):
-        result = Result(Key("a", "m", "d", "x"), Judgement(verdict, value, 1, detectable=0.05), high_sd=high_sd)
+        result = Result(SeriesKey("a", "m", "d", "x"), Judgement(verdict, value, 1, detectable=0.05), high_sd=high_sd)
         return alerts.follow(earlier, [result], "abcdef", Config(rules=(Rule(**rule),)), lambda _: "")
 
     first = follow([], 1.5).new

@@ -8,7 +8,7 @@ from benchlog.analysis.absence import absent
 from benchlog.analysis.levels import find_steps
 from benchlog.analysis.student import upper_quantile
 from benchlog.analysis.verdict import judge
-from benchlog.model.series import Key
+from benchlog.model.series import SeriesKey
 from tests.support.commits import noisy
 
 
@@ -118,7 +118,9 @@ def test_any_finite_numbers_give_finite_figures(history, runs):
 
 
 def test_which_series_are_missing():
-    a, b, nightly = (Key(name, "m", "CPU", machine) for name, machine in [("x", "a"), ("x", "b"), ("nightly", "a")])
+    a, b, nightly = (
+        SeriesKey(name, "m", "CPU", machine) for name, machine in [("x", "a"), ("x", "b"), ("nightly", "a")]
+    )
     assert absent([{a}, {a}, {a, nightly}], set()) == [a]
     assert absent([{a, b}] * 5, {a}) == [b]
     assert absent([{a}, {a}, {b}, {a}, {a}], {b}) == []

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import names, settings
-from benchlog.influx.deadline import Patience
+from benchlog.influx.deadline import Deadline
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
 from benchlog.influx.server import Server
@@ -22,13 +22,13 @@ _IDS = itertools.count()
 
 
 def deliver(store, influx):
-    outcome = push(store, settings.required(influx.env), Patience(60))
+    outcome = push(store, settings.required(influx.env), Deadline(60))
     assert outcome.problem == ""
 
 
 def pulled(influx, tags=(), **options):
     with open_store(None) as store:
-        pull(store, Server(settings.required(influx.env), Patience(60)), dict(tags), **options)
+        pull(store, Server(settings.required(influx.env), Deadline(60)), dict(tags), **options)
         return list(reading.find(store, reading.Selection()))
 
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchlog.model.text import printable
 from benchlog.report import markdown
-from benchlog.report.table import plain
 from tests.support.commits import line, lines, noisy
 from tests.support.github_api import TOKEN, GitHubApi
 from tests.support.project import REPOSITORY, Project, one_line
@@ -87,7 +87,7 @@ def test_names_stay_text_and_ping_nobody(project, github):
         "code",
         "strong",
     }
-    assert {html.unescape(name) for name in re.findall("<code>(.*?)</code>", page)} >= set(map(plain, HOSTILE))
+    assert {html.unescape(name) for name in re.findall("<code>(.*?)</code>", page)} >= set(map(printable, HOSTILE))
     assert not re.search(r"@\w|#\d", re.sub("<code>.*?</code>", "", page))
 
 
@@ -95,8 +95,8 @@ def test_names_stay_text_and_ping_nobody(project, github):
 def test_any_text_renders_as_itself(name):
     page = rendered(markdown.table(["a", "b"], [markdown.row(markdown.safe([f"a{name}", f"a{name}a"], [0]))]))
     as_name, as_prose = re.findall("<td>(.*?)</td>", page)
-    assert html.unescape(as_name) == f"<code>a{plain(name)}</code>"
-    assert "<" not in as_prose and html.unescape(as_prose).replace("\u200b", "") == f"a{plain(name)}a"
+    assert html.unescape(as_name) == f"<code>a{printable(name)}</code>"
+    assert "<" not in as_prose and html.unescape(as_prose).replace("\u200b", "") == f"a{printable(name)}a"
 
 
 def test_two_thousand_series_fit_worst_first_and_say_what_was_left_out(project, github):

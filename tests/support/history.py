@@ -3,7 +3,7 @@
 import time
 
 from benchlog.influx import settings
-from benchlog.influx.deadline import Patience
+from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.model.kernels import Kernel, KernelTable
 from benchlog.model.runs import MACHINE, Curve, Metric, Run
@@ -64,5 +64,5 @@ def runs():
 def write(influx, runs):
     with open_store(None) as store:
         writing.add_all(store, runs)
-        assert push(store, settings.required(influx.env), Patience(600)).problem == ""
+        assert push(store, settings.required(influx.env), Deadline(600)).problem == ""
     return influx

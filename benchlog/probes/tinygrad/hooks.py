@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from benchlog.model.kernels import Kind
+from benchlog.model.kernels import KernelKind
 from benchlog.record.steps import Step
 
 SUPPORTED = "0.13 and 0.14"
@@ -23,7 +23,7 @@ class Program:
 
     id: str
     name: str
-    kind: Kind
+    kind: KernelKind
     buffers: str
     formula: str
     code: str = field(repr=False)

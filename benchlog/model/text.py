@@ -1,0 +1,16 @@
+"""Small pieces of the sentences that every part writes."""
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 run" or "1,200 runs"."""
+    return f"{number:,} {noun}{'' if number == 1 or noun.endswith('series') else 's'}"
+
+
+def short(commit: str) -> str:
+    """The first eight digits of a full hash. Any other name stays whole."""
+    return commit[:8] if len(commit) in (40, 64) else commit
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelt out, so that a name cannot move the cursor or start a line."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
