@@ -9,7 +9,8 @@ from typing import Any
 
 from playwright.sync_api import Browser
 
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from benchmarks.harness import Targets, scratch

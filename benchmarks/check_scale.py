@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from random import Random
 from statistics import median
 
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from benchmarks.harness import Targets, python, scratch

@@ -11,7 +11,8 @@ from urllib.parse import urlencode
 from benchlog.influx import settings
 from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import RawMetric
+from benchlog.model.runs import NewRun, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from benchmarks.harness import Targets, scratch
@@ -20,7 +21,7 @@ from tests.support import dashboards, influxd
 RUNS, BENCHMARKS, STEPS, SHOWN = 200, 30, 100, 90
 
 
-def history() -> Iterator[Run]:
+def history() -> Iterator[NewRun]:
     generator = random.Random(0)
     for number in range(RUNS):
         began = round(time.time()) - (RUNS - number) * 3600
@@ -35,7 +36,7 @@ def history() -> Iterator[Run]:
                 commit=f"{number:040x}",
                 ref="main",
                 run=str(number),
-                metrics=(Metric.of_samples("step_wall", samples, warmup=0),),
+                metrics=(RawMetric("step_wall", samples, warmup=0),),
             )
 
 

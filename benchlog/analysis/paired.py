@@ -10,7 +10,7 @@ from itertools import accumulate, combinations_with_replacement
 from statistics import median
 
 from benchlog.analysis.verdict import Judgement, is_count
-from benchlog.model.runs import Better
+from benchlog.model.metrics import Better
 
 RISK = 0.02
 """Of any false alarm in one comparison, over all its series and all its looks."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from benchlog.analysis.baseline import Baseline, estimate
 from benchlog.analysis.levels import SHORTEST_LEVEL
-from benchlog.model.runs import COMMAND, Better
+from benchlog.model.metrics import COMMAND, Better
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
 

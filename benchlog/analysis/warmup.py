@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from benchlog.model.runs import Better, Caveat, Metric, Spread
+from benchlog.model.metrics import Better, Caveat, Metric, RawMetric, Spread
 
 AUTOMATIC = "median-after-warmup-1"
 """The method's name. A change that moves values needs a new one, so that baselines do not mix the two."""
@@ -18,15 +18,18 @@ _DRIFT = 0.05
 _SUBSET = 4096
 
 
-def summarize(name: str, samples: Sequence[float], unit: str, better: Better, warmup: int | None = None) -> Metric:
-    """The metric that `samples` make, less the samples themselves. A fixed `warmup` leaves at least one."""
+def summarize(raw: RawMetric) -> Metric:
+    """The metric that the samples make, less the samples themselves. A fixed warm-up leaves at least one."""
+    samples, unit, better, warmup = raw.samples, raw.unit, raw.better, raw.warmup
     count = find_warmup(samples, better) if warmup is None else min(warmup, len(samples) - 1)
     settled = samples[count:]
     ordered = sorted(settled)
     value = _quantile(ordered, 0.5)
     cost = sum(samples[:count]) - count * value
     return Metric(
-        name=name,
+        name=raw.name,
+        event=raw.event,
+        kind=raw.kind,
         value=value,
         unit=unit,
         better=better,

@@ -17,7 +17,7 @@ from benchlog.importers.opening import files_in, open_source
 from benchlog.importers.reader import Given
 from benchlog.importers.source import Source
 from benchlog.judging import lineage
-from benchlog.model.runs import MAIN_REFS, Run
+from benchlog.model.runs import MAIN_REFS, NewRun
 from benchlog.model.text import counted, printable
 from benchlog.record.identity import identify
 from benchlog.report.imports import Understood
@@ -114,7 +114,7 @@ class _Progress:
 def _import(
     path: str, given: Given, workspace: Workspace, store: Store | None, progress: _Progress, understood: Understood
 ) -> dict[str, Any]:
-    def runs() -> Iterator[Run]:
+    def runs() -> Iterator[NewRun]:
         for each in formats.read(source):
             progress.count(source)
             machine = each.machine if source.format == formats.OWN else workspace.config.machine(each.machine)

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, ClassVar, Literal
 
 from benchlog.config import values
-from benchlog.model.runs import Better
+from benchlog.model.metrics import Better
 
 Duration = Annotated[float, values.duration]
 STAGES = ("precheck", "setup", "run", "analysis", "summary", "visualization")

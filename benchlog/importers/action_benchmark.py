@@ -6,7 +6,8 @@ from typing import Any
 from benchlog.importers import fields, go, reader
 from benchlog.importers.source import Source
 from benchlog.model import units
-from benchlog.model.runs import Better, Run
+from benchlog.model.metrics import Better
+from benchlog.model.runs import NewRun
 
 _DIRECTIONS: dict[str, Better] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 _UNNAMED_SUITE = "Benchmark"
@@ -16,7 +17,7 @@ def recognizes_custom(document: Any) -> bool:
     return isinstance(document, list) and "name" in document[0] and "value" in document[0]
 
 
-def read_custom(document: Any, source: Source) -> Iterator[Run]:
+def read_custom(document: Any, source: Source) -> Iterator[NewRun]:
     return _runs(document, "", "")
 
 
@@ -24,7 +25,7 @@ def recognizes_history(document: Any) -> bool:
     return isinstance(document.get("entries"), dict)
 
 
-def read_history(document: Any, source: Source) -> Iterator[Run]:
+def read_history(document: Any, source: Source) -> Iterator[NewRun]:
     for suite, entries in document["entries"].items():
         for entry in entries:
             commit = entry["commit"]
@@ -39,7 +40,7 @@ def read_history(document: Any, source: Source) -> Iterator[Run]:
             )
 
 
-def _runs(benches: Any, prefix: str, tool: str, **about: Any) -> Iterator[Run]:
+def _runs(benches: Any, prefix: str, tool: str, **about: Any) -> Iterator[NewRun]:
     """A name that comes several times has several samples."""
     found: dict[str, dict[tuple[str, str], list[float]]] = {}
     whole = {bench["name"] for bench in benches} if tool == "go" else set()

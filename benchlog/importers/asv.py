@@ -12,7 +12,7 @@ from typing import Any
 from benchlog.config.text import decode
 from benchlog.importers import fields, reader
 from benchlog.importers.source import MAX_DOCUMENT, Source
-from benchlog.model.runs import Run
+from benchlog.model.runs import NewRun
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
 _UNITS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
@@ -33,7 +33,7 @@ def is_side_file(document: Any, source: Source) -> bool:
     )
 
 
-def read(document: Any, source: Source) -> Iterator[Run]:
+def read(document: Any, source: Source) -> Iterator[NewRun]:
     if fields.count(document.get("version", 1)) > 2:
         raise ValueError(
             f"it has version {document['version']} of asv's format, and benchlog reads 1 and 2; upgrade benchlog"
@@ -74,7 +74,7 @@ def read(document: Any, source: Source) -> Iterator[Run]:
             if result is not None:
                 metric = reader.value(metric_name, result, unit)
                 if raw := reader.samples(metric_name, (entry.get("samples") or [None] * count)[place] or (), unit):
-                    metric = replace(metric, samples=raw.samples, n=raw.n)
+                    metric = replace(metric, samples=raw.samples, n=len(raw.samples))
             yield reader.run(f"{name}({', '.join(map(str, chosen))})" if chosen else name, [metric], **about, **own)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from benchlog.importers import reader
 from benchlog.importers.source import Source
 from benchlog.model import units
-from benchlog.model.runs import Run
+from benchlog.model.runs import NewRun
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
 
@@ -16,7 +16,7 @@ def recognizes(document: Any) -> bool:
     return any(isinstance(each, dict) and "value" in each for each in measures)
 
 
-def read(document: Any, source: Source) -> Iterator[Run]:
+def read(document: Any, source: Source) -> Iterator[NewRun]:
     """Only Bencher's built-in measures have a known unit. The bounds are not samples."""
     for name, measures in document.items():
         metrics = []

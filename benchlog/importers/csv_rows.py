@@ -8,7 +8,8 @@ from benchlog.importers import csv_cells, csv_layout, fields, reader
 from benchlog.importers.csv_layout import Column, Layout
 from benchlog.importers.source import Source
 from benchlog.model import units
-from benchlog.model.runs import RUN_TEXTS, Metric, Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import RUN_TEXTS, NewRun
 
 T = TypeVar("T")
 _TOTALS = {"total", "grand total", "sum", "mean", "average", "median", "min", "max", "stddev"}
@@ -24,7 +25,7 @@ _SYNONYMS: dict[str, dict[str, object]] = {
 }
 
 
-def read(source: Source) -> Iterator[Run]:
+def read(source: Source) -> Iterator[NewRun]:
     layout = csv_layout.layout(source)
     rows = csv_layout.rows(source, layout.delimiter, layout.header_line)
     header, last = next(rows)[1], None
@@ -43,7 +44,7 @@ def read(source: Source) -> Iterator[Run]:
     yield from [last] if last else ()
 
 
-def _continues(last: Run, run: Run) -> bool:
+def _continues(last: NewRun, run: NewRun) -> bool:
     """Rows in a row that differ only in their metric are one run."""
     is_new = bool(run.metrics) and all(each.name != run.metrics[0].name for each in last.metrics)
     return is_new and len(last.metrics) < 1000 and last.time == run.time and replace(last, metrics=run.metrics) == run
@@ -80,7 +81,7 @@ class _Row:
         return self.get(role, read)
 
 
-def _run(row: _Row, source: Source) -> Run | None:
+def _run(row: _Row, source: Source) -> NewRun | None:
     roles, spelling = row.layout.roles, row.layout.spelling
     if row.is_total() or (status := row.word("status")) == "skipped":
         return None

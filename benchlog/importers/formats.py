@@ -27,10 +27,10 @@ from benchlog.importers import (
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.reader import UNDATED
 from benchlog.importers.source import Source
-from benchlog.model.runs import Run
+from benchlog.model.runs import NewRun
 
 OWN = "jsonl"
-_JSON: dict[str, tuple[Callable[[Any], bool], Callable[[Any, Source], Iterator[Run]]]] = {
+_JSON: dict[str, tuple[Callable[[Any], bool], Callable[[Any, Source], Iterator[NewRun]]]] = {
     "pytest-benchmark": (pytest_benchmark.recognizes, pytest_benchmark.read),
     "google-benchmark": (google_benchmark.recognizes, google_benchmark.read),
     "pyperf": (pyperf.recognizes, pyperf.read),
@@ -40,14 +40,14 @@ _JSON: dict[str, tuple[Callable[[Any], bool], Callable[[Any, Source], Iterator[R
     "custom-json": (action_benchmark.recognizes_custom, action_benchmark.read_custom),
     "bencher": (bencher.recognizes, bencher.read),
 }
-_TEXT: dict[str, Callable[[Source], Iterator[Run]]] = {"go": go.read, "cargo": rust.read, "log": logs.read}
+_TEXT: dict[str, Callable[[Source], Iterator[NewRun]]] = {"go": go.read, "cargo": rust.read, "log": logs.read}
 _STREAMS = {OWN: jsonl.read, "csv": csv_rows.read, **_TEXT}
 NAMES = (*_JSON, *_STREAMS)
 _NAME_THEMSELVES = ("csv", "log")
 _MISSHAPEN = (LookupError, TypeError, AttributeError, OverflowError)
 
 
-def read(source: Source) -> Iterator[Run]:
+def read(source: Source) -> Iterator[NewRun]:
     """Sets `source.format`, and adds a note to `source` of whatever it had to assume."""
     try:
         yield from _completed(_found(source), source)
@@ -60,7 +60,7 @@ def read(source: Source) -> Iterator[Run]:
         ) from None
 
 
-def _found(source: Source) -> Iterator[Run]:
+def _found(source: Source) -> Iterator[NewRun]:
     chosen = source.given.format or "log" * bool(source.given.patterns)
     start = source.start()
     if start[:1000].count("\0") > 2:
@@ -107,7 +107,7 @@ def _is_own(source: Source, start: str) -> bool:
     return first == [] or _holds(has_own_keys, first[0] if isinstance(first, list) else first)
 
 
-def _documents(source: Source, chosen: str) -> Iterator[Run] | None:
+def _documents(source: Source, chosen: str) -> Iterator[NewRun] | None:
     found, is_beside = [], False
     for document in source.embedded_json():
         name = chosen or next((name for name, (recognizes, _) in _JSON.items() if _holds(recognizes, document)), None)
@@ -125,7 +125,7 @@ def _holds(test: Callable[[Any], bool], document: Any) -> bool:
         return False
 
 
-def _completed(runs: Iterator[Run], source: Source) -> Iterator[Run]:
+def _completed(runs: Iterator[NewRun], source: Source) -> Iterator[NewRun]:
     given, is_own, lacks = source.given, source.format == OWN, Counter[str]()
     overrides = dict(given.fields)
     commit_time = overrides.pop("commit_time", None)

@@ -8,7 +8,7 @@ from benchlog.importers import patterns, reader
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.hardware import cpu_name
-from benchlog.model.runs import Run
+from benchlog.model.runs import NewRun
 
 _NAME = re.compile(r"\s*(Benchmark(?![a-z])\S*)(.*)")
 _RESULT = re.compile(r"\s*\d+\s+(\S.*)")
@@ -37,7 +37,7 @@ def figures(text: str) -> list[tuple[str, float, str]]:
     ]
 
 
-def read(source: Source) -> Iterator[Run]:
+def read(source: Source) -> Iterator[NewRun]:
     package, name = _Package({}), ""
     for line in source.printed_lines():
         if setting := _SETTING.match(line):
@@ -66,7 +66,7 @@ def read(source: Source) -> Iterator[Run]:
     yield from _runs(package, source)
 
 
-def _runs(package: _Package, source: Source) -> Iterator[Run]:
+def _runs(package: _Package, source: Source) -> Iterator[NewRun]:
     settings = package.settings
     about = {"commit": settings.get("commit"), "ref": settings.get("branch"), "time": source.stamp, "device": "CPU"}
     about["machine"] = settings.get("cpu") and cpu_name(settings["cpu"])

@@ -8,7 +8,8 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
 from benchlog.model import units
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import RawMetric
+from benchlog.model.runs import NewRun
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.S)
 _TIMES = {"real_time": reader.WALL, "cpu_time": "cpu_time"}
@@ -20,7 +21,7 @@ def recognizes(document: Any) -> bool:
     return "benchmarks" in document and ("context" in document or "real_time" in (document["benchmarks"] or [{}])[0])
 
 
-def read(document: Any, source: Source) -> Iterator[Run]:
+def read(document: Any, source: Source) -> Iterator[NewRun]:
     context = document.get("context") or {}
     about = {"time": _date(context.get("date")), "machine": reader.host(context.get("host_name")), "device": "CPU"}
     rows: dict[str, dict[str, list[Any]]] = {}
@@ -54,7 +55,7 @@ def _name_and_kind(entry: Any) -> tuple[str, str]:
     return name, "aggregate" if entry.get("run_type") == "aggregate" else "repetition"
 
 
-def _metrics(entries: list[Any]) -> Iterator[Metric | None]:
+def _metrics(entries: list[Any]) -> Iterator[RawMetric | None]:
     if odd := [each["time_unit"] for each in entries if units.unit(each.get("time_unit", "ns")).name != "s"]:
         raise ValueError(f'time_unit is "{odd[0][:40]}"; write ns, us, ms or s')
     for key, name in _TIMES.items():

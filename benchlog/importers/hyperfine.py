@@ -5,14 +5,15 @@ from typing import Any
 
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
-from benchlog.model.runs import Run
+from benchlog.model.metrics import Metric, RawMetric
+from benchlog.model.runs import NewRun
 
 
 def recognizes(document: Any) -> bool:
     return isinstance(document.get("results"), list) and all("command" in each for each in document["results"])
 
 
-def read(document: Any, source: Source) -> Iterator[Run]:
+def read(document: Any, source: Source) -> Iterator[NewRun]:
     commands = [entry["command"] for entry in document["results"]]
     for entry in document["results"]:
         codes = [None if code is None else fields.number(code) for code in entry.get("exit_codes") or ()]
@@ -22,6 +23,7 @@ def read(document: Any, source: Source) -> Iterator[Run]:
                 [each for each, code in zip(numbers, codes, strict=True) if code == 0] if codes and numbers else numbers
             )
 
+        metrics: list[Metric | RawMetric | None]
         metrics = [reader.samples(reader.WALL, of_successes(entry.get("times") or []), "s")]
         if not entry.get("times"):
             metrics = [reader.value(reader.WALL, entry["median" if "median" in entry else "mean"], "s")]

@@ -6,19 +6,20 @@ from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from benchlog.importers import fields
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.source import Source
 from benchlog.model.kernels import Inspection, KernelTable, typed
-from benchlog.model.runs import EXPORT_FORMAT, GIVEN, RUN_TEXTS, Better, Curve, Metric, Run, Spread, Status
+from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, RawMetric, Spread
+from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 
 T = TypeVar("T")
 Line = dict[str, Any]
 
 
-def read(source: Source) -> Iterator[Run]:
+def read(source: Source) -> Iterator[NewRun]:
     for number, document in source.json_documents():
         for line in document if isinstance(document, list) else [document]:
             try:
@@ -27,7 +28,7 @@ def read(source: Source) -> Iterator[Run]:
                 raise source.error(str(error), number) from None
 
 
-def run_from(line: object) -> Run:
+def run_from(line: object) -> NewRun:
     """The run, with at most one metric, that a line stands for. Raises ValueError with the cause and the cure."""
     if not isinstance(line, dict):
         raise ValueError('it is not an object; write one like {"benchmark": "gpt2", "metric": "step", "value": 0.2}')
@@ -41,7 +42,7 @@ def run_from(line: object) -> Run:
     commit_time = _get(line, "commit_time", fields.moment, None)
     started = _get(line, "time", fields.moment, round(time.time(), 6) if commit_time is None else commit_time)
     status: Status = _get(line, "status", _one_of("ok", "failed", "interrupted", "running"), "ok")
-    run = Run(
+    run: NewRun = Run(
         id=_get(line, "id", fields.text, ""),
         benchmark=_get(line, "benchmark", fields.text, ""),
         time=started,
@@ -59,12 +60,13 @@ def run_from(line: object) -> Run:
     return run if run.id else with_derived_id(run, is_dated="time" in line or "commit_time" in line)
 
 
-def _metric(line: Line, run: Run) -> Metric:
+def _metric(line: Line, run: NewRun) -> Metric | RawMetric:
     name = _get(line, "metric", fields.text, "")
     unit = _get(line, "unit", fields.text, "s")
     better: Better = _get(line, "better", _one_of("lower", "higher"), "lower")
     samples = _get(line, "samples", _numbers, array("d"))
     warmup = _get(line, "warmup", fields.count, None)
+    metric: Metric | RawMetric
     if "value" in line:
         value = _get(line, "value", fields.number, 0.0)
         n = _get(line, "n", fields.count, len(samples) or 1)
@@ -81,10 +83,14 @@ def _metric(line: Line, run: Run) -> Metric:
             caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled"), ""),
         )
     elif samples:
-        metric = Metric.of_samples(name, samples, unit, better, warmup)
+        metric = RawMetric(name, samples, unit, better, warmup)
     else:
         raise ValueError('it has neither "value" nor "samples"; add one of them')
     times = _get(line, "offsets_ns", lambda offsets: _times(offsets, run, len(samples)), array("q"))
+    # An earlier release's export has neither key, and a user's file may have them with meanings of its own.
+    event, kind = line.get("event", ""), line.get("kind", "")
+    if kind in get_args(MetricKind) and name == f"{event}_{kind}":
+        metric = replace(metric, event=str(event), kind=kind)
     return replace(metric, samples=samples, times_ns=times)
 
 
@@ -129,7 +135,7 @@ def _spread(value: object) -> Spread:
     return Spread(*(fields.number(value.get(name)) for name in ("min", "p25", "p75", "max")))
 
 
-def _times(offsets: object, run: Run, count: int) -> "array[int]":
+def _times(offsets: object, run: NewRun, count: int) -> "array[int]":
     if isinstance(offsets, list) and len(offsets) == count and all(abs(each) < 2**58 for each in _numbers(offsets)):
         times = [run.time_ns + int(each if isinstance(each, int) else float(each)) for each in offsets]
         if all(earlier < later for earlier, later in pairwise(times)) and max(times, default=0) < 2**63:

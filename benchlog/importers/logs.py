@@ -9,7 +9,8 @@ from benchlog.config.suite import Pattern
 from benchlog.importers import reader
 from benchlog.importers.patterns import Matcher, Sample
 from benchlog.importers.source import Source
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import RawMetric
+from benchlog.model.runs import NewRun
 
 _N = r" +(\d{1,12}(?:\.\d{1,12})?)"
 # Several of these may be printed for one step. The first that a log has is its step_wall.
@@ -42,7 +43,7 @@ class _Part:
     found: dict[str, tuple[Sample, "array[float]"]] = field(default_factory=dict)
 
 
-def read(source: Source) -> Iterator[Run]:
+def read(source: Source) -> Iterator[NewRun]:
     given = source.given
     matcher, parts, commit, before = Matcher(given.patterns or _TINYGRAD), [_Part()], "", ""
     for line in source.printed_lines():
@@ -66,7 +67,7 @@ def read(source: Source) -> Iterator[Run]:
     for part in parts:
         step = None if given.patterns else next((name for name in _STEPS if name in part.found), None)
         metrics = [
-            Metric.of_samples("step_wall" if name == step else name, numbers, first.unit, first.better)
+            RawMetric("step_wall" if name == step else name, numbers, first.unit, first.better)
             for name, (first, numbers) in part.found.items()
         ]
         name = given.name or part.label or source.stem

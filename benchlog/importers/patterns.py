@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchlog.config.suite import Pattern
 from benchlog.model import units
-from benchlog.model.runs import Better
+from benchlog.model.metrics import Better
 
 NUMBER = (
     r"(?<![\d.])([-+]?(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,30})?|\d{1,30}(?:[.,]\d{1,30})?|\.\d{1,30})"

@@ -6,7 +6,7 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
-from benchlog.model.runs import Run
+from benchlog.model.runs import NewRun
 
 _METRICS = {"second": (reader.WALL, "s"), "byte": ("memory", "B"), "integer": ("count", "")}
 
@@ -15,7 +15,7 @@ def recognizes(document: Any) -> bool:
     return "benchmarks" in document and "runs" in document["benchmarks"][0]
 
 
-def read(document: Any, source: Source) -> Iterator[Run]:
+def read(document: Any, source: Source) -> Iterator[NewRun]:
     for entry in document["benchmarks"]:
         # Metadata that all share is moved up: from runs to their benchmark, and from there to the file.
         levels = (document, entry, *entry["runs"][:1])

@@ -7,14 +7,15 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
-from benchlog.model.runs import Run, Spread
+from benchlog.model.metrics import Metric, RawMetric, Spread
+from benchlog.model.runs import NewRun
 
 
 def recognizes(document: Any) -> bool:
     return "benchmarks" in document and ("machine_info" in document or "stats" in (document["benchmarks"] or [{}])[0])
 
 
-def read(document: Any, source: Source) -> Iterator[Run]:
+def read(document: Any, source: Source) -> Iterator[NewRun]:
     commit, host = document.get("commit_info") or {}, document.get("machine_info") or {}
     cpu = host.get("cpu") or {}
     model = cpu.get("brand_raw") or cpu.get("brand")
@@ -33,6 +34,7 @@ def read(document: Any, source: Source) -> Iterator[Run]:
     for entry in document["benchmarks"]:
         stats = entry["stats"]
         data = stats.get("data") or ()
+        metric: Metric | RawMetric | None
         metric = reader.samples(reader.WALL, data, "s") if all(map(reader.is_number, data)) else None
         if metric is None and not entry.get("has_error"):  # Its samples were not saved, or were cut out.
             metric = reader.value(reader.WALL, stats["median" if "median" in stats else "mean"], "s")

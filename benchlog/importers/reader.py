@@ -10,7 +10,8 @@ from typing import Any, Literal, TypeVar
 from benchlog.config.suite import Pattern
 from benchlog.importers import fields
 from benchlog.model import units
-from benchlog.model.runs import RUN_TEXTS, UNKNOWN, Better, Metric, Run
+from benchlog.model.metrics import Better, Metric, RawMetric
+from benchlog.model.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
 
 T = TypeVar("T")
 UNDATED = -1.0
@@ -36,7 +37,7 @@ class Given:
     """For runs that have none."""
 
 
-def run(benchmark: object, metrics: Iterable[Metric | None], **about: Any) -> Run:
+def run(benchmark: object, metrics: Iterable[Metric | RawMetric | None], **about: Any) -> NewRun:
     """One with no metric failed. Whatever of `about` is empty is left out."""
     if benchmark is None or not (name := _checked("a name", fields.text, benchmark).strip()):
         raise ValueError("a benchmark has no name; give it one")
@@ -52,13 +53,13 @@ def value(name: str, number: object, unit: object, better: Better | None = None)
     return Metric(fields.text(name), _in_unit(name, number, known), known.name, better or known.better)
 
 
-def samples(name: str, numbers: Iterable[object], unit: object, better: Better | None = None) -> Metric | None:
+def samples(name: str, numbers: Iterable[object], unit: object, better: Better | None = None) -> RawMetric | None:
     """None of them is warm-up, since each tool warms up by itself. So the value is the tool's own median."""
     if isinstance(numbers, str | dict):
         raise ValueError(f"the samples of {name} are not a list; import the file as the tool wrote it")
     known = units.as_given(fields.text(unit))
     found = array("d", (_in_unit(name, each, known) for each in numbers))
-    return Metric.of_samples(fields.text(name), found, known.name, better or known.better, 0) if found else None
+    return RawMetric(fields.text(name), found, known.name, better or known.better, 0) if found else None
 
 
 def _in_unit(name: str, number: object, unit: units.Unit) -> float:

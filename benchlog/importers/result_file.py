@@ -9,6 +9,7 @@ from benchlog.importers import fields, formats, patterns
 from benchlog.importers.opening import open_source
 from benchlog.importers.patterns import Sample
 from benchlog.model import units
+from benchlog.model.metrics import usual_unit, values_of
 
 _WITH_UNIT = re.compile(rf"\s*{patterns.NUMBER}\s*(\S.*?)?\s*")
 _SHAPE = 'write JSON such as {"step_wall": "12.5 ms", "tokens": [39.8, 40.1]}'
@@ -26,9 +27,7 @@ def samples(path: Path) -> Iterator[Sample]:
             for run in runs:
                 for metric in run.metrics:
                     name = f"{run.benchmark} {metric.name}"
-                    yield from (
-                        Sample(name, each, metric.unit, metric.better) for each in metric.samples or [metric.value]
-                    )
+                    yield from (Sample(name, each, metric.unit, metric.better) for each in values_of(metric))
             if failed := [run.benchmark for run in runs if run.status != "ok"]:
                 raise BenchlogError(f"its results say that {', '.join(failed[:3])} failed.")
             return
@@ -45,7 +44,7 @@ def _samples(document: object) -> Iterator[Sample]:
     for name, given in document.items():
         about = given if isinstance(given, dict) else {"value": given}
         values = about.get("samples", about.get("value"))
-        usual = fields.text(about.get("unit", "s" if name.endswith(("_wall", "_kernel")) else ""))
+        usual = fields.text(about.get("unit", usual_unit(name)))
         for value in values if isinstance(values, list) else [values]:
             found = _WITH_UNIT.fullmatch(fields.text(value) if isinstance(value, str) else "")
             unit = units.unit((found and found[2]) or usual)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from benchlog.importers import patterns, reader
 from benchlog.importers.source import Source
 from benchlog.model import units
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import Metric, RawMetric, values_of
+from benchlog.model.runs import NewRun
 
 _N = patterns.NUMBER
 _TEST = re.compile(r"\s*test (\S.*?) +\.\.\. ?(.*)")
@@ -17,10 +18,10 @@ _BINARY = re.compile(r"\s*Running .*?([\w-]+)-[0-9a-f]{16}")
 _RATE = re.compile(r"([KMGT]?)(i?)(B|elem)/s")
 
 
-def read(source: Source) -> Iterator[Run]:
-    found: dict[tuple[str, str], dict[str, Metric]] = {}
+def read(source: Source) -> Iterator[NewRun]:
+    found: dict[tuple[str, str], dict[str, Metric | RawMetric]] = {}
     binary = test = last = ""
-    current: dict[str, Metric] = {}
+    current: dict[str, Metric | RawMetric] = {}
     for line in source.printed_lines():
         test, rest = named.groups() if (named := _TEST.match(line)) else (test, line)
         if running := _BINARY.match(line):
@@ -48,13 +49,13 @@ def read(source: Source) -> Iterator[Run]:
 
 
 def _add(
-    found: dict[tuple[str, str], dict[str, Metric]], key: tuple[str, str], number: float, unit: str
-) -> dict[str, Metric]:
+    found: dict[tuple[str, str], dict[str, Metric | RawMetric]], key: tuple[str, str], number: float, unit: str
+) -> dict[str, Metric | RawMetric]:
     """A benchmark that comes again has another sample."""
     metrics = found.setdefault(key, {})
     new = reader.value(reader.WALL if units.unit(unit).name == "s" else unit, number, unit)
     old = metrics.get(new.name)
-    metrics[new.name] = (old and reader.samples(new.name, [*(old.samples or [old.value]), new.value], new.unit)) or new
+    metrics[new.name] = (old and reader.samples(new.name, [*values_of(old), new.value], new.unit)) or new
     return metrics
 
 

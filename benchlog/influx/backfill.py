@@ -10,7 +10,8 @@ from benchlog.config.settings import Config
 from benchlog.influx import names
 from benchlog.influx.pull import Pulled, pages
 from benchlog.influx.server import Server
-from benchlog.model.runs import UNKNOWN, Metric, Run
+from benchlog.model.metrics import RawMetric, usual_unit
+from benchlog.model.runs import UNKNOWN, NewRun, Run
 from benchlog.store import outbox, writing
 from benchlog.store.database import Store, transaction
 
@@ -53,7 +54,7 @@ def backfill(
 
 def _runs(
     benchmark: str, rows: list[dict[str, Any]], machine: str, commit_time: Callable[[str], float | None]
-) -> Iterator[Run]:
+) -> Iterator[NewRun]:
     """Its `id` is new for each kind of event, so a run is what was written at one time. A page never parts those."""
     found: dict[tuple[Any, ...], dict[str, list[tuple[int, float]]]] = {}
     for row in rows:
@@ -80,7 +81,7 @@ def _runs(
         )
 
 
-def _metric(name: str, samples: list[float]) -> Metric:
+def _metric(name: str, samples: list[float]) -> RawMetric:
     if name == "gflops":
-        return Metric.of_samples(name, samples, "GFLOPS", "higher")
-    return Metric.of_samples(name, samples, "s" if name.endswith(("_wall", "_kernel")) else "")
+        return RawMetric(name, samples, "GFLOPS", "higher")
+    return RawMetric(name, samples, usual_unit(name))

@@ -11,7 +11,8 @@ from typing import Any
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
 from benchlog.model.kernels import KernelTable, plain, typed
-from benchlog.model.runs import COMMAND, MACHINE, RUN_TEXTS, Metric, Run, Spread
+from benchlog.model.metrics import COMMAND, Metric, Spread
+from benchlog.model.runs import MACHINE, RUN_TEXTS, Run
 
 FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")
@@ -70,7 +71,7 @@ def kernel_lines(run: Run, metric: Metric) -> Iterator[str]:
 
 def telemetry_lines(run: Run, metric: Metric) -> Iterator[str]:
     """The machine's readings, which go with the wall time of the command that they were taken around."""
-    for curve in run.curves if metric.name == f"{COMMAND}_wall" else ():
+    for curve in run.curves if (metric.event, metric.kind) == (COMMAND, "wall") else ():
         tags = {"benchmark": run.benchmark, "machine": run.machine}
         tags |= {"reading": curve.title.removeprefix(MACHINE), "part": curve.series}
         for seconds, value in zip(curve.steps, curve.values, strict=True):
@@ -80,7 +81,7 @@ def telemetry_lines(run: Run, metric: Metric) -> Iterator[str]:
 
 
 def _tables(run: Run, metric: Metric) -> list[KernelTable]:
-    return [table for table in run.kernel_tables if f"{table.event}_kernel" == metric.name]
+    return [table for table in run.kernel_tables if (metric.event, metric.kind) == (table.event, "kernel")]
 
 
 def line(measurement: str, tags: dict[str, str], fields: Mapping[str, object], time_ns: int) -> str:

@@ -12,7 +12,8 @@ from benchlog.analysis.student import upper_quantile
 from benchlog.analysis.verdict import LEAST_HISTORY, smallest_change
 from benchlog.analysis.why import Explanation, event_of, explain
 from benchlog.judging.rules import MOST_HISTORY
-from benchlog.model.runs import Better, Run
+from benchlog.model.metrics import Better
+from benchlog.model.runs import Run
 from benchlog.model.series import Point, SeriesKey, by_commit, points_of, values
 
 CONFIDENCE = 0.95

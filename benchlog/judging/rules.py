@@ -7,7 +7,7 @@ from statistics import fmean, median, pstdev
 from benchlog.analysis.verdict import LEAST_HISTORY, Judgement, Verdict, effective_min_change, judge, relative
 from benchlog.analysis.why import Explanation
 from benchlog.config.settings import HighSD, Rule
-from benchlog.model.runs import Better
+from benchlog.model.metrics import Better
 from benchlog.model.series import Point, SeriesKey, by_commit, values
 from benchlog.model.text import counted
 

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from benchlog.model.kernels import plain
-from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Metric, Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Run
 
 Line = dict[str, Any]
 
@@ -35,7 +36,7 @@ def iso(seconds: float) -> str:
 
 
 def _metric_line(run: Run, metric: Metric) -> Line:
-    names = ("unit", "better", "value", "n", "warmup", "method", "warmup_cost", "caveat")
+    names = ("unit", "better", "value", "n", "warmup", "method", "warmup_cost", "caveat", "event", "kind")
     line = {"metric": metric.name} | {name: getattr(metric, name) for name in names}
     line["spread"] = metric.spread and asdict(metric.spread)
     if metric.samples:

@@ -1,65 +1,28 @@
-"""The words of benchlog (run, metric, curve) as frozen values."""
+"""A run: one execution of one benchmark, with all that it recorded."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.metrics import Metric, RawMetric
 
-Better = Literal["lower", "higher"]
+if TYPE_CHECKING:  # A type variable's default needs Python 3.13, and matters only to the type checker.
+    import typing_extensions
+
+    MetricT = typing_extensions.TypeVar("MetricT", bound=Metric | RawMetric, default=Metric, covariant=True)
+else:
+    MetricT = TypeVar("MetricT")
+
 # "running" is seen only between a live program's write_events() and its end.
 Status = Literal["ok", "failed", "interrupted", "running"]
-Caveat = Literal["", "few samples", "drifts", "never settled"]
 
 EXPORT_FORMAT = 1
 MAIN_REFS = ("main", "master")
-GIVEN = "given"
-"""The method of a value that came ready-made."""
-COMMAND = "command"
-"""The event of a whole command that benchlog ran."""
 MACHINE = "Machine: "
 """Begins the title of each curve of telemetry, whose steps are seconds since the run began."""
 UNKNOWN = "unknown"
 """The device or machine of a run that came without one."""
-
-
-@dataclass(frozen=True, slots=True)
-class Spread:
-    """The range and quartiles of a metric's samples after warm-up."""
-
-    min: float
-    p25: float
-    p75: float
-    max: float
-
-
-@dataclass(frozen=True, slots=True)
-class Metric:
-    """One measured thing in a run. `samples` is empty where only the summary is at hand."""
-
-    name: str
-    value: float
-    unit: str = "s"
-    better: Better = "lower"
-    n: int = 1
-    warmup: int = 0
-    method: str = GIVEN
-    spread: Spread | None = None
-    warmup_cost: float | None = None
-    """Seconds by which the warm-up exceeded as many settled samples."""
-    caveat: Caveat = ""
-    samples: Sequence[float] = ()
-    times_ns: Sequence[int] = ()
-    """When each sample was taken. Nanoseconds since 1970 do not fit a float of seconds."""
-
-    @classmethod
-    def of_samples(
-        cls, name: str, samples: Sequence[float], unit: str = "s", better: Better = "lower", warmup: int | None = None
-    ) -> "Metric":
-        """A metric with no value and no method yet. The store works them out, and the warm-up unless it is given."""
-        count = -1 if warmup is None else warmup
-        return cls(name, math.nan, unit, better, n=len(samples), warmup=count, method="", samples=samples)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +36,7 @@ class Curve:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Run(Generic[MetricT]):
     """One execution of one benchmark. Times are seconds since 1970, to the microsecond."""
 
     id: str
@@ -96,9 +59,11 @@ class Run:
     repository: str = ""
     conditions: str = ""
     """Such as "busy" or "throttled", if the runner found the machine so."""
+    suite_run: str = ""
+    """The id of the `benchlog run` that made it, if one did."""
     knobs: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
-    metrics: tuple[Metric, ...] = ()
+    metrics: tuple[MetricT, ...] = ()
     curves: tuple[Curve, ...] = ()
     kernel_tables: tuple[KernelTable, ...] = ()
     inspections: tuple[Inspection, ...] = ()
@@ -107,6 +72,9 @@ class Run:
     def time_ns(self) -> int:
         return round(self.time * 1e6) * 1000
 
+
+NewRun = Run[Metric | RawMetric]
+"""A run on its way into the store, whose metrics may have samples and no value yet."""
 
 RUN_TEXTS = (
     "device",
@@ -121,5 +89,6 @@ RUN_TEXTS = (
     "base_ref",
     "repository",
     "conditions",
+    "suite_run",
 )
 """The optional plain-text fields of a run, which every format carries under these names."""

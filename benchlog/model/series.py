@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchlog.model.runs import Better, Metric, Run
+from benchlog.model.metrics import Better, Metric
+from benchlog.model.runs import Run
 
 
 class SeriesKey(NamedTuple):

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from benchlog.model.runs import Better
+from benchlog.model.metrics import Better
 
 _SECONDS = {
     **dict.fromkeys(("ps", "picosecond"), 1e-12),

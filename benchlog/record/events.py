@@ -140,7 +140,7 @@ class KernelTimeEvent(_Block):
         if self._mode or self._is_open:
             return self._enter_twin()
         self._is_open = True
-        self._channel = recorder.channel("metric", self._metric(), unit="s", better="lower")
+        self._channel = recorder.event_channel(name_of(self.event), "kernel")
         self._started = perf_counter()
         self._stop = probe.current.time_kernels()
         return self
@@ -154,12 +154,9 @@ class KernelTimeEvent(_Block):
         if channel is None or error_type is not None:
             return
         if isinstance(measured, str):
-            tell(f"{self._metric()} is absent: {measured}. Other metrics are kept.", once=measured)
+            tell(f"{name_of(self.event)}_kernel is absent: {measured}. Other metrics are kept.", once=measured)
         else:
             kernel_samples.record(name_of(self.event), channel, self._started, measured)
-
-    def _metric(self) -> str:
-        return f"{name_of(self.event)}_kernel"
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
         return (kind or KernelTimeEvent)(self.event)

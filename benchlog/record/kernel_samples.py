@@ -23,10 +23,8 @@ def record(event: str, channel: Channel, started: float, step: Step) -> None:
         ("peak_memory", step.peak_memory, "B", "lower"),
     ]
     figures.append(("gflops", step.flops / step.seconds / 1e9, "GFLOPS", "higher"))
-    for name, value, unit, better in figures:
+    for kind, value, unit, better in figures:
         # A block that only copies has no rate, and some devices' memory is not counted.
-        if value and (
-            other := recorder.channel("metric", f"{event}_{name}", channel.run.benchmark, unit=unit, better=better)
-        ):
+        if value and (other := recorder.event_channel(event, kind, channel.run.benchmark, unit, better)):
             recorder.sample(other, now, value)
     recorder.attach(channel.run.benchmark, "kernels", event, Spans, lambda spans: spans.add(step))

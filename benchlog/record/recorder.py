@@ -92,6 +92,12 @@ class Recorder:
             _tell_broken(error)
             return None
 
+    def event_channel(
+        self, event: str, kind: str, label: str = "", unit: str = "s", better: str = "lower"
+    ) -> Channel | None:
+        """The channel of one thing that an event measures, such as the wall time of "step"."""
+        return self.channel("metric", f"{event}_{kind}", label, event=event, measures=kind, unit=unit, better=better)
+
     def _run(self, label: str) -> OpenRun:
         if label not in self._runs:
             from benchlog.record.runs import OpenRun
@@ -103,7 +109,7 @@ class Recorder:
     def wall_lane(self, event: object) -> Lane:
         """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
         with self._lock:
-            channel = self.channel("metric", f"{name_of(event)}_wall", unit="s", better="lower")
+            channel = self.event_channel(name_of(event), "wall")
             lane = channel.lane if channel else OFF
             if channel or len(wall_lanes) < _NAMES_REMEMBERED_WHILE_OFF:
                 wall_lanes[event] = lane

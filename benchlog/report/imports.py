@@ -5,7 +5,8 @@ from statistics import median
 from typing import Any
 
 from benchlog.model.figures import amount, place, when
-from benchlog.model.runs import Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import NewRun
 from benchlog.model.text import counted, short
 from benchlog.report.table import table
 
@@ -33,7 +34,7 @@ class Understood:
         self.failed = 0
         self._series: dict[tuple[str, ...], _Series] = {}
 
-    def add(self, run: Run) -> None:
+    def add(self, run: NewRun) -> None:
         """The last value is the plain median, before any warm-up is found."""
         self.failed += run.status != "ok"
         for metric in run.metrics:
@@ -43,7 +44,7 @@ class Understood:
                 series.runs += 1
                 series.samples += len(metric.samples)
                 if run.commit_time >= series.commit_time:
-                    series.value = metric.value if metric.method else median(metric.samples)
+                    series.value = metric.value if isinstance(metric, Metric) else median(metric.samples)
                     series.unit, series.better = metric.unit, metric.better
                     series.commit, series.commit_time = run.commit, run.commit_time
 

@@ -1,7 +1,8 @@
 """Shows runs in the terminal."""
 
 from benchlog.model.figures import amount, scatter, when
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import Run
 from benchlog.model.text import printable, short
 from benchlog.report.kernels import annotated_source, kernel_table
 from benchlog.report.table import table

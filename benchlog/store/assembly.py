@@ -33,7 +33,8 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
                 notes[note["id"]].append(note)
         for track in journal.tracks.values():
             tracks[track.note["run"]].append(track)
-    conditions = next((note.get("conditions", "") for each in journals for note in each.of_kind("end")), "")
+    end: Note = next((note for journal in journals for note in journal.of_kind("end")), {})
+    from_runner = {name: end.get(name, "") for name in ("conditions", "suite_run")}
     for id in {**notes, **tracks}:
         filled = [track for track in tracks[id] if track.times]
         starts, states, attachments = ([n for n in notes[id] if n["kind"] == k] for k in ("run", "state", "attachment"))
@@ -43,7 +44,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
         if starts:
             run = _run(id, min(starts, key=lambda note: note["time"]), states, status)
             metrics, curves = ([track for track in filled if track.note["kind"] == k] for k in ("metric", "curve"))
-            yield RecordedRun(replace(run, conditions=conditions), metrics, curves, attachments)
+            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments)
 
 
 def _run(id: str, start: Note, states: list[Note], status: Status) -> Run:

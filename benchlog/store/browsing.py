@@ -2,7 +2,8 @@
 
 from sqlite3 import Row
 
-from benchlog.model.runs import COMMAND, MACHINE, Run
+from benchlog.model.metrics import COMMAND
+from benchlog.model.runs import MACHINE, Run
 from benchlog.store import rows
 from benchlog.store.database import Store
 
@@ -30,13 +31,13 @@ def places(store: Store, benchmark: str, ref: str) -> list[tuple[str, str]]:
 def metrics(store: Store, benchmark: str, ref: str, preferred: str = "", runs: int = 300) -> list[str]:
     """Those of its last `runs`: the main one first, then as the newest run recorded them, the whole command's last."""
     query = f"""
-        SELECT name FROM ({_latest("key, time")}) AS latest CROSS JOIN metrics ON metrics.run = latest.key
+        SELECT name, event FROM ({_latest("key, time")}) AS latest CROSS JOIN metrics ON metrics.run = latest.key
         ORDER BY time DESC, metrics.key"""
     asked = (store.execute(query, (benchmark, *place, ref, runs)) for place in places(store, benchmark, ref))
-    found = dict.fromkeys(name for rows in asked for (name,) in rows)
+    events = {name: event for rows in asked for name, event in rows}
     usual = [preferred, *_USUAL_METRICS]
     return sorted(
-        found, key=lambda name: usual.index(name) if name in usual else len(usual) + name.startswith(f"{COMMAND}_")
+        events, key=lambda name: usual.index(name) if name in usual else len(usual) + (events[name] == COMMAND)
     )
 
 

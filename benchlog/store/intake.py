@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.runs import Run, Status
@@ -148,6 +147,7 @@ def _store(store: Store, sources: list[_Source], status: Status, config: Config)
                 known,
                 status=status if has_ended or known.status == "running" else known.status,
                 conditions=run.conditions or known.conditions,
+                suite_run=run.suite_run or known.suite_run,
                 knobs={**known.knobs, **run.knobs},
                 versions={**known.versions, **run.versions},
             )
@@ -159,7 +159,7 @@ def _store(store: Store, sources: list[_Source], status: Status, config: Config)
         ids.append(run.id)
         _store_metrics(store, key, recording.metrics, run, config)
         for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
-            writing.put_curve(store, key, curve, replace=True)
+            writing.put_curve(store, key, curve, overwrite=True)
         _store_attachments(store, key, recording.attachments)
     marks = [(source.name, source.contents.read_to) for source in sources]
     store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
@@ -176,16 +176,15 @@ def _store_metrics(store: Store, run_key: int, tracks: list[journal.Track], run:
     notes = {track.note["name"]: track.note for track in reversed(tracks)}
     for name, (times, values) in assembly.timed_samples(tracks, used).items():
         whole = earlier[name][1] + values if name in earlier else values
-        fixed = config.rule(run.benchmark, name, run.device, run.machine).warmup
-        metric = summarize(name, whole, notes[name]["unit"], notes[name]["better"], fixed)
+        metric = writing.summarized(run, journal.raw_metric(notes[name], whole), config)
         samples.append(store, writing.put_metric(store, run_key, metric), times, values)
 
 
 def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> None:
-    warmups = dict(store.execute("SELECT name, warmup FROM metrics WHERE run = ?", (run,)).fetchall())
+    metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
     inspections = kernel_tables.inspections(notes)
-    for attachment in inspections + list(kernel_tables.tables(notes, warmups, inspections)):
-        writing.put_attachment(store, run, attachment, replace=True)
+    for attachment in inspections + list(kernel_tables.tables(notes, metrics, inspections)):
+        writing.put_attachment(store, run, attachment, overwrite=True)
 
 
 def _retire(source: _Source) -> list[str]:

@@ -8,11 +8,12 @@ import math
 import struct
 import zlib
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from benchlog.errors import BenchlogError
+from benchlog.model.metrics import RawMetric
 
 Note = dict[str, Any]
 
@@ -137,6 +138,12 @@ def take_rows(track: Track, payload: bytes) -> bool:
     track.values += values
     track.steps += steps
     return is_sound
+
+
+def raw_metric(note: Note, samples: Sequence[float]) -> RawMetric:
+    """The metric that a channel's note declares. Only an event's note says what it measures."""
+    event, kind = note.get("event", ""), note.get("measures", "")
+    return RawMetric(note["name"], samples, note["unit"], note["better"], event=event, kind=kind)
 
 
 def storable(note: Note) -> Note:

@@ -1,9 +1,10 @@
 """Makes a run's kernel tables and inspections from what its processes attached to their journals."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
 from benchlog.model.kernels import Inspection, Kernel, KernelTable, typed
+from benchlog.model.metrics import TIMED_KINDS, Metric
 from benchlog.store.journal import Note
 
 
@@ -17,11 +18,15 @@ def inspections(notes: Iterable[Note]) -> list[Inspection]:
     return [typed(Inspection, data["inspection"]) for data in latest(notes, "inspection").values()]
 
 
-def tables(notes: Iterable[Note], warmups: Mapping[str, int], inspected: Sequence[Inspection]) -> Iterator[KernelTable]:
-    """`warmups` has each metric's count. A step whose wall time was warming up is warm-up for its kernels too."""
+def tables(
+    notes: Iterable[Note], metrics: Collection[Metric], inspected: Sequence[Inspection]
+) -> Iterator[KernelTable]:
+    """A step whose wall time was warming up is warm-up for its kernels too."""
     lines = {kernel.id: kernel.line for inspection in inspected for kernel in inspection.kernels}
     for event, data in latest(notes, "kernels").items():
-        warmup = max(warmups.get(f"{event}_{kind}", 0) for kind in ("wall", "kernel"))
+        warmup = max(
+            (metric.warmup for metric in metrics if metric.event == event and metric.kind in TIMED_KINDS), default=0
+        )
         early: list[Note] = []
         steady = list(data["spans"])
         while len(steady) > 1 and _steps(early) < warmup:

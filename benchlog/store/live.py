@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
-from benchlog.model.runs import Curve, Metric, Run
-from benchlog.store import assembly, intake, kernel_tables
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import Curve, Run
+from benchlog.store import assembly, intake, journal, kernel_tables, writing
 from benchlog.store.following import Follower
 
 _ALWAYS_SUMMED = 5000  # Samples. A longer metric is summed up again only when it has grown by a twentieth.
@@ -38,10 +38,8 @@ class _Growing:
         for name, note in {track.note["name"]: track.note for track in recording.metrics}.items():
             samples, old = self._samples[name], self._summaries.get(name)
             if old is None or len(samples) > old.n * (1.05 if old.n > _ALWAYS_SUMMED else 1):
-                fixed = config.rule(run.benchmark, name, run.device, run.machine).warmup
-                self._summaries[name] = summarize(name, samples, note["unit"], note["better"], fixed)
+                self._summaries[name] = writing.summarized(run, journal.raw_metric(note, samples), config)
         inspections = kernel_tables.inspections(recording.attachments)
-        warmups = {name: each.warmup for name, each in self._summaries.items()}
         return replace(
             run,
             metrics=tuple(
@@ -49,7 +47,7 @@ class _Growing:
                 for name, each in self._summaries.items()
             ),
             curves=tuple(Curve(*key, *points) for key, points in self._curves.items()),
-            kernel_tables=tuple(kernel_tables.tables(recording.attachments, warmups, inspections)),
+            kernel_tables=tuple(kernel_tables.tables(recording.attachments, self._summaries.values(), inspections)),
             inspections=tuple(inspections),
         )
 

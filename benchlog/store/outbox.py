@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog.model.kernels import KernelTable
-from benchlog.model.runs import MACHINE, Metric, Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import MACHINE, Run
 from benchlog.store import reading, rows
 from benchlog.store.database import Store
 

@@ -4,14 +4,15 @@ import json
 from sqlite3 import Row
 from typing import Any
 
-from benchlog.model.runs import RUN_TEXTS, Metric, Run, Spread
+from benchlog.model.metrics import Metric, Spread
+from benchlog.model.runs import RUN_TEXTS, NewRun, Run
 
 _RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
-_METRIC_COLUMNS = ("name", "value", "unit", "better", "n", "warmup", "method", "warmup_cost", "caveat")
+_METRIC_COLUMNS = ("name", "value", "unit", "better", "n", "warmup", "method", "warmup_cost", "caveat", "event", "kind")
 _SPREAD_COLUMNS = ("min", "p25", "p75", "max")
 
 
-def run_row(run: Run) -> dict[str, object]:
+def run_row(run: NewRun) -> dict[str, object]:
     row = {name: getattr(run, name) for name in _RUN_COLUMNS}
     texts = {name: json.dumps(dict(getattr(run, name)), sort_keys=True) for name in ("knobs", "versions")}
     return row | texts | {"dirty": run.dirty}

@@ -40,4 +40,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),
     ("ALTER TABLE runs ADD COLUMN conditions TEXT NOT NULL DEFAULT ''",),
+    (
+        "ALTER TABLE runs ADD COLUMN suite_run TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE metrics ADD COLUMN event TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE metrics ADD COLUMN kind TEXT NOT NULL DEFAULT ''",
+        *(
+            f"""UPDATE metrics SET kind = '{kind}', event = substr(name, 1, length(name) - {len(kind) + 1})
+                WHERE name GLOB '?*_{kind}'"""
+            for kind in ("wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops")
+        ),
+    ),
 )

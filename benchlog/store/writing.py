@@ -3,14 +3,16 @@
 import functools
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from sqlite3 import Row
 
 from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.kernels import Inspection, KernelTable, plain
-from benchlog.model.runs import Curve, Metric, Run
+from benchlog.model.metrics import Metric, RawMetric
+from benchlog.model.runs import Curve, NewRun
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, transaction
 
@@ -22,7 +24,7 @@ class Added:
     known: int
 
 
-def add_all(store: Store, runs: Iterable[Run], config: Config | None = None) -> Added:
+def add_all(store: Store, runs: Iterable[NewRun], config: Config | None = None) -> Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
     new = known = 0
     store.execute("PRAGMA cache_size = -100000")  # KiB. Ids are random, so their index is written all over.
@@ -35,7 +37,7 @@ def add_all(store: Store, runs: Iterable[Run], config: Config | None = None) -> 
     return Added(new, known)
 
 
-def add(store: Store, run: Run, *, delivered: bool = False, config: Config | None = None) -> bool:
+def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | None = None) -> bool:
     """Add what the store lacks of a run that was imported or pulled, and say whether there was any.
 
     What is here already stays, but samples join a bare summary, and the server's summary replaces an older copy.
@@ -47,18 +49,19 @@ def add(store: Store, run: Run, *, delivered: bool = False, config: Config | Non
     changed = not known
     for metric in run.metrics:
         old = known and store.execute("SELECT * FROM metrics WHERE run = ? AND name = ?", (key, metric.name)).fetchone()
-        if old and (old["stored"] or not (metric.samples or (delivered and metric.n > old["n"]))):
+        if old and not _adds_to(old, metric, delivered):
             continue
-        metric_key = put_metric(store, key, _summarized(run, metric, config), delivered=delivered)
+        summary = summarized(run, metric, config) if isinstance(metric, RawMetric) else metric
+        metric_key = put_metric(store, key, summary, delivered=delivered)
         if metric.samples:
             times = metric.times_ns or _invented_times(store, key, run, len(metric.samples))
             samples.append(store, metric_key, times, metric.samples)
         changed = True
     for curve in run.curves:
-        changed |= put_curve(store, key, curve, replace=False)
+        changed |= put_curve(store, key, curve, overwrite=False)
     attachment: KernelTable | Inspection
     for attachment in run.kernel_tables + run.inspections:
-        changed |= put_attachment(store, key, attachment, replace=False)
+        changed |= put_attachment(store, key, attachment, overwrite=False)
     if known and delivered and run.status != "interrupted":
         # It was pulled between a write_events() and its end.
         query = "UPDATE runs SET status = ? WHERE key = ? AND status = 'interrupted'"
@@ -66,15 +69,21 @@ def add(store: Store, run: Run, *, delivered: bool = False, config: Config | Non
     return changed
 
 
-def _summarized(run: Run, metric: Metric, config: Config | None) -> Metric:
-    if metric.method:
-        return metric
-    fixed = config.rule(run.benchmark, metric.name, run.device, run.machine).warmup if config else None
-    warmup = fixed if metric.warmup < 0 else metric.warmup
-    return summarize(metric.name, metric.samples, metric.unit, metric.better, warmup)
+def _adds_to(stored: Row, metric: Metric | RawMetric, delivered: bool) -> bool:
+    """Whether the metric brings samples to a bare summary, or is the server's summary of more samples."""
+    if stored["stored"]:
+        return False
+    return bool(metric.samples) or (delivered and isinstance(metric, Metric) and metric.n > stored["n"])
 
 
-def put_run(store: Store, run: Run) -> int:
+def summarized(run: NewRun, raw: RawMetric, config: Config | None) -> Metric:
+    """Its warm-up is what its source says, else what a rule fixes, else what its samples show."""
+    if raw.warmup is None and config:
+        raw = replace(raw, warmup=config.rule(run.benchmark, raw.name, run.device, run.machine).warmup)
+    return summarize(raw)
+
+
+def put_run(store: Store, run: NewRun) -> int:
     return _put(store, "runs", rows.run_row(run), "id")
 
 
@@ -85,19 +94,19 @@ def put_metric(store: Store, run: int, metric: Metric, *, delivered: bool = Fals
     return _put(store, "metrics", row, "run, name", waits)
 
 
-def put_curve(store: Store, run: int, curve: Curve, *, replace: bool) -> bool:
+def put_curve(store: Store, run: int, curve: Curve, *, overwrite: bool) -> bool:
     values = (run, curve.title, curve.series, samples.pack("d", curve.steps), samples.pack("d", curve.values))
-    query = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO curves VALUES (?, ?, ?, ?, ?)"
+    query = f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO curves VALUES (?, ?, ?, ?, ?)"
     return bool(store.execute(query, values).rowcount)
 
 
-def put_attachment(store: Store, run: int, attachment: KernelTable | Inspection, *, replace: bool) -> bool:
-    """Without `replace` it still takes the place of a shorter one, such as a table cut to its top kernels."""
+def put_attachment(store: Store, run: int, attachment: KernelTable | Inspection, *, overwrite: bool) -> bool:
+    """Without `overwrite` it still takes the place of a shorter one, such as a table cut to its top kernels."""
     name = attachment.event if isinstance(attachment, KernelTable) else attachment.name
     query = """INSERT INTO attachments VALUES (?, ?, ?, ?)
         ON CONFLICT DO UPDATE SET data = excluded.data WHERE ? OR length(excluded.data) > length(data)"""
     return bool(
-        store.execute(query, (run, type(attachment).__name__, name, json.dumps(plain(attachment)), replace)).rowcount
+        store.execute(query, (run, type(attachment).__name__, name, json.dumps(plain(attachment)), overwrite)).rowcount
     )
 
 
@@ -116,7 +125,7 @@ def _upsert(table: str, columns: tuple[str, ...], unique: str, also: str) -> str
     )
 
 
-def _invented_times(store: Store, key: int, run: Run, count: int) -> range:
+def _invented_times(store: Store, key: int, run: NewRun, count: int) -> range:
     """Samples that came without times follow the run's start, a nanosecond apart across all its metrics."""
     first = run.time_ns + store.execute("SELECT sum(stored) FROM metrics WHERE run = ?", (key,)).fetchone()[0]
     return range(first, first + count)

@@ -60,8 +60,15 @@ def compare(
     kept, random, found = Ledger(workspace.folder).folder_of(new_id()), Random(seed), []
     with _worktree(workspace, commit) as root:
         sides = [
-            Bench(workspace, root, kept / "base", interruption, _import_path(root) | _identity(workspace, ref, commit)),
-            Bench(workspace, workspace.root, kept / "head", interruption, _import_path(workspace.root)),
+            Bench(
+                workspace,
+                root,
+                kept / "base",
+                interruption,
+                _import_path(root) | _identity(workspace, ref, commit),
+                kept.name,
+            ),
+            Bench(workspace, workspace.root, kept / "head", interruption, _import_path(workspace.root), kept.name),
         ]
         for number, variant in enumerate(variants, 1):
             trial = _Trial(variant, [Outcome(variant.name), Outcome(variant.name)])

@@ -30,8 +30,15 @@ class Bench:
     """`root` is the checkout, `kept` the folder for logs and output, and `env` what the checkout changes in ours."""
 
     def __init__(
-        self, workspace: Workspace, root: Path, kept: Path, interruption: Interruption, env: Mapping[str, str]
+        self,
+        workspace: Workspace,
+        root: Path,
+        kept: Path,
+        interruption: Interruption,
+        env: Mapping[str, str],
+        suite_run: str,
     ) -> None:
+        self._suite_run = suite_run
         self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
         folder = workspace.config_path.parent
         self.folder = root / folder.relative_to(workspace.root) if folder.is_relative_to(workspace.root) else folder
@@ -133,7 +140,7 @@ class Bench:
         if recording.samples > MOST_SAMPLES:
             last.note = f"only its first {MOST_SAMPLES:,} samples are kept. {last.note}".strip()
         try:
-            outcome.runs += recording.finish(last.state)
+            outcome.runs += recording.finish(last.state, suite_run=self._suite_run)
         except BenchlogError as error:
             outcome.stages.append(Stage("analysis", "failed", note=f"{error} The run is kept in its journal"))
         outcome.repeats += (is_good := outcome.stages[-1].state == "ok")

@@ -11,7 +11,8 @@ from time import perf_counter
 
 from benchlog.config.settings import Rule
 from benchlog.importers.patterns import Sample
-from benchlog.model.runs import COMMAND, Status
+from benchlog.model.metrics import COMMAND
+from benchlog.model.runs import Status
 from benchlog.model.suites import State
 from benchlog.record import courier
 from benchlog.record.channel import Channel
@@ -54,19 +55,23 @@ class Recording:
     def add_ending(self, ending: Ending) -> None:
         self._cpu += ending.all_cpu
         if ending.cpu is not None and ending.peak_memory is not None:
-            self._add_sample(Sample(f"{COMMAND}_wall", ending.seconds, "s", "lower"))
-            self._add_sample(Sample(f"{COMMAND}_cpu", ending.cpu, "s", "lower"))
-            self._add_sample(Sample(f"{COMMAND}_peak_memory", ending.peak_memory, "B", "lower"))
+            figures = [
+                ("wall", ending.seconds, "s"),
+                ("cpu", ending.cpu, "s"),
+                ("peak_memory", ending.peak_memory, "B"),
+            ]
+            for kind, value, unit in figures:
+                self._add_sample(Sample(f"{COMMAND}_{kind}", value, unit, "lower"), event=COMMAND, measures=kind)
 
     def stop_watching(self) -> None:
         self._conditions = self._watch.stop(self._cpu)
 
-    def finish(self, state: State, warmup: int | None = None) -> list[str]:
+    def finish(self, state: State, warmup: int | None = None, suite_run: str = "") -> list[str]:
         """Store the family's runs, and give their ids. Raises BenchlogError if they have to stay in their journals."""
         status: Status = "ok" if state == "ok" else "failed" if state == "failed" else "interrupted"
         for channel in self._channels.values():
             channel.close_lane()
-        self._writer.note({"kind": "end", "status": status, "conditions": self._conditions})
+        self._writer.note({"kind": "end", "status": status, "conditions": self._conditions, "suite_run": suite_run})
         workspace, config = self._workspace, self._workspace.config
         if warmup is not None:
             config = replace(config, rules=(*config.rules, Rule(metric=f"{COMMAND}_*", warmup=warmup)))
@@ -81,9 +86,9 @@ class Recording:
             tell(problem)
         return sorted(ids, key=lambda id: id != self._run.id)
 
-    def _add_sample(self, sample: Sample) -> None:
+    def _add_sample(self, sample: Sample, **details: str) -> None:
         note = {"kind": "metric", "name": sample.metric, "unit": sample.unit, "better": sample.better}
-        self._add((sample.metric, ""), note, sample.value, 0)
+        self._add((sample.metric, ""), note | details, sample.value, 0)
 
     def _add_reading(self, title: str, name: str, seconds: float, value: float) -> None:
         self._add((title, name), {"kind": "curve", "name": title, "series": name}, value, seconds)

@@ -4,7 +4,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import alerts, scoring
 from benchlog.judging import checking as judging
 from benchlog.judging.rules import Result
-from benchlog.model.runs import COMMAND
+from benchlog.model.metrics import COMMAND
 from benchlog.model.suites import SuiteRun
 from benchlog.report import why
 from benchlog.report.suite import Entry, Report

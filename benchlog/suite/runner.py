@@ -50,7 +50,7 @@ def resume(workspace: Workspace) -> SuiteRun:
 
 def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progress: Progress) -> None:
     ledger = Ledger(workspace.folder)
-    bench = Bench(workspace, workspace.root, ledger.folder_of(suite.id), interruption, {})
+    bench = Bench(workspace, workspace.root, ledger.folder_of(suite.id), interruption, {}, suite.id)
     variants = {each.name: each for each in plan.variants(workspace.config)}
     ledger.save(suite)
     shutil.copyfile(workspace.config_path, bench.kept / FILE_NAME)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.analysis.warmup import find_warmup, summarize
+from benchlog.model.metrics import RawMetric
 
 
 def noisy(count, seed=0, level=1.0):
@@ -37,20 +38,20 @@ def test_a_rate_warms_up_from_below():
 
 
 def test_the_value_is_the_median_of_the_rest_and_the_warmup_has_a_cost():
-    metric = summarize("step", [23.151, 1.019, 0.0193, 0.0187], "s", "lower")
+    metric = summarize(RawMetric("step", [23.151, 1.019, 0.0193, 0.0187], "s", "lower"))
     assert (metric.value, metric.n, metric.warmup) == (pytest.approx(0.019), 4, 2)
     assert metric.warmup_cost == pytest.approx(23.151 + 1.019 - 2 * 0.019) and metric.caveat == "few samples"
 
 
 def test_a_fixed_count_is_another_method_and_leaves_a_sample():
-    assert summarize("step", [9, 5, 1], "s", "lower", warmup=0).value == 5
-    fixed = summarize("step", [9, 5, 1], "s", "lower", warmup=7)
+    assert summarize(RawMetric("step", [9, 5, 1], "s", "lower", warmup=0)).value == 5
+    fixed = summarize(RawMetric("step", [9, 5, 1], "s", "lower", warmup=7))
     assert (fixed.value, fixed.warmup, fixed.method) == (1, 2, "median-after-7")
 
 
 def test_a_run_that_drifts_or_never_settles_says_so():
     def caveat(trend):
-        return summarize("step", [trend(n) * each for n, each in enumerate(noisy(90))], "s", "lower").caveat
+        return summarize(RawMetric("step", [trend(n) * each for n, each in enumerate(noisy(90))], "s", "lower")).caveat
 
     assert [caveat(lambda n: 1 + n / 300), caveat(lambda n: 0.97**n), caveat(lambda n: 1)] == [
         "drifts",
@@ -60,11 +61,13 @@ def test_a_run_that_drifts_or_never_settles_says_so():
 
 
 def test_steady_noise_is_rarely_taken_for_warmup_or_drift():
-    metrics = [summarize("step", noisy(count, seed), "s", "lower") for seed in range(200) for count in (6, 20, 100)]
+    metrics = [
+        summarize(RawMetric("step", noisy(count, seed), "s", "lower")) for seed in range(200) for count in (6, 20, 100)
+    ]
     assert sum(bool(metric.warmup or metric.caveat) for metric in metrics) <= 12
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1), st.sampled_from(["lower", "higher"]))
 def test_any_finite_samples_have_a_value_among_them(samples, better):
-    metric = summarize("m", samples, "s", better)
+    metric = summarize(RawMetric("m", samples, "s", better))
     assert 0 <= metric.warmup < len(samples) and min(samples) <= metric.value <= max(samples)

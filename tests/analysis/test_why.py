@@ -5,7 +5,8 @@ import pytest
 from benchlog.analysis.kernel_changes import kernel_changes
 from benchlog.analysis.why import explain
 from benchlog.model.kernels import Kernel, KernelTable
-from benchlog.model.runs import Metric, Run, Spread
+from benchlog.model.metrics import Metric, Spread
+from benchlog.model.runs import Run
 
 
 def kernel(id, seconds=1.0, **fields):

@@ -13,7 +13,8 @@ from benchlog.influx.deadline import Deadline
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
 from benchlog.influx.server import Server
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import Metric, RawMetric
+from benchlog.model.runs import Run
 from benchlog.store import reading, writing
 from benchlog.store.database import open_store
 
@@ -86,7 +87,7 @@ RESERVED = st.sampled_from(["time", "x", "position", "id", "device", "run", "ind
 @given(benchmark=AWKWARD | RESERVED, metric=AWKWARD | RESERVED, ref=AWKWARD, text=AWKWARD)
 def test_any_name_comes_back_from_a_real_server(influx, benchmark, metric, ref, text):
     number = next(_IDS)
-    metrics = (Metric.of_samples(metric, [1.5, 1.25, 1e-300], unit=text),)
+    metrics = (RawMetric(metric, [1.5, 1.25, 1e-300], unit=text),)
     run = Run(f"id{number}", benchmark, 1e9 + number, 5.0, ref=ref, run=text, commit=text, knobs={text: text})
     with open_store(None) as store:
         writing.add_all(store, [replace(run, metrics=metrics)])

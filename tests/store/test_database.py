@@ -2,7 +2,8 @@ import sqlite3
 
 import pytest
 
-from benchlog.model.runs import Metric, Run
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import Run
 from benchlog.store import database, reading, writing
 from tests.support.project import one_line
 

@@ -6,7 +6,8 @@ from benchlog.influx import settings
 from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.model.kernels import Kernel, KernelTable
-from benchlog.model.runs import MACHINE, Curve, Metric, Run
+from benchlog.model.metrics import Metric, RawMetric
+from benchlog.model.runs import MACHINE, Curve, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 
@@ -29,10 +30,10 @@ def commit(n):
 
 def run(benchmark, device, machine, n, step, **fields):
     metrics = (
-        Metric.of_samples("step_wall", [step + 5, *(step * share for share in (0.99, 1, 1, 1, 1.01))]),
-        Metric.of_samples("step_kernel", [step / 2] * 3),
-        Metric.of_samples("load_weights_wall", [2.0 + n]),
-        Metric.of_samples("gflops", [10 / step], "GFLOPS", "higher"),
+        RawMetric("step_wall", [step + 5, *(step * share for share in (0.99, 1, 1, 1, 1.01))]),
+        RawMetric("step_kernel", [step / 2] * 3),
+        RawMetric("load_weights_wall", [2.0 + n]),
+        RawMetric("gflops", [10 / step], "GFLOPS", "higher"),
     )
     known = {"commit": commit(n), "ref": "main", "run": str(100 + n), "commit_time": START + n * HOUR}
     known |= {"id": f"{len(benchmark)}-{device}-{machine}-{n}", "time": START + n * HOUR + 60}

@@ -1,0 +1,93 @@
+"""A metric: one measured thing in a run, before and after its samples are summed up as a value."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Better = Literal["lower", "higher"]
+Caveat = Literal["", "few samples", "drifts", "never settled"]
+MetricKind = Literal["", "wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops"]
+"""What a metric measures of its event. It is empty for a figure that belongs to no event."""
+
+TIMED_KINDS: tuple[MetricKind, ...] = ("wall", "kernel")
+GIVEN = "given"
+"""The method of a value that came ready-made."""
+COMMAND = "command"
+"""The event of a whole command that benchlog ran."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """The range and quartiles of a metric's samples after warm-up."""
+
+    min: float
+    p25: float
+    p75: float
+    max: float
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """One measured thing in a run. `samples` is empty where only the summary is at hand."""
+
+    name: str
+    value: float
+    unit: str = "s"
+    better: Better = "lower"
+    n: int = 1
+    warmup: int = 0
+    method: str = GIVEN
+    spread: Spread | None = None
+    warmup_cost: float | None = None
+    """Seconds by which the warm-up exceeded as many settled samples."""
+    caveat: Caveat = ""
+    samples: Sequence[float] = ()
+    times_ns: Sequence[int] = ()
+    """When each sample was taken. Nanoseconds since 1970 do not fit a float of seconds."""
+    event: str = ""
+    """The block that was measured: "step" for the metric step_wall."""
+    kind: MetricKind = ""
+
+    def __post_init__(self) -> None:
+        if not self.kind:
+            event, kind = infer_event_and_kind(self.name)
+            object.__setattr__(self, "event", event)
+            object.__setattr__(self, "kind", kind)
+
+
+@dataclass(frozen=True, slots=True)
+class RawMetric:
+    """Samples that have no value yet. The store finds their warm-up and makes a `Metric` of them."""
+
+    name: str
+    samples: Sequence[float]
+    unit: str = "s"
+    better: Better = "lower"
+    warmup: int | None = None
+    """How many of the first samples are warm-up, if the source knows."""
+    times_ns: Sequence[int] = ()
+    event: str = ""
+    kind: MetricKind = ""
+
+
+def values_of(metric: Metric | RawMetric) -> Sequence[float]:
+    """Its samples, or its value where it has no samples."""
+    return metric.samples if isinstance(metric, RawMetric) else metric.samples or [metric.value]
+
+
+@functools.lru_cache(maxsize=4096)
+def infer_event_and_kind(name: str) -> tuple[str, MetricKind]:
+    """For a metric that comes with a name alone: from a log, another tool, InfluxDB or an earlier release.
+
+    benchlog's own events state both. This is the only place that reads them out of a name such as step_wall.
+    """
+    for kind in get_args(MetricKind):
+        if kind and name.endswith(f"_{kind}") and (event := name.removesuffix(f"_{kind}")):
+            return event, kind
+    return "", ""
+
+
+def usual_unit(name: str) -> str:
+    """The unit of a figure that came without one: seconds if it is named as the time of an event."""
+    return "s" if infer_event_and_kind(name)[1] in TIMED_KINDS else ""
