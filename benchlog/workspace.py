@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.config import settings as config
+from benchlog.config import loading
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.record import folders
 from benchlog.record.git import git
@@ -19,15 +20,15 @@ from benchlog.store.intake import take_in
 class Workspace:
     root: Path
     folder: Path
-    config: config.Config
+    config: Config
     config_path: Path
 
     @classmethod
     def find(cls, config_file: str = "") -> "Workspace":
         root = folders.repository_root()
         chosen = config_file or os.environ.get("BENCHLOG_CONFIG", "")
-        settings = config.load(Path(root), {"BENCHLOG_CONFIG": chosen})
-        path = Path(os.path.abspath(chosen or os.path.join(root, config.FILE_NAME)))
+        settings = loading.load(Path(root), {"BENCHLOG_CONFIG": chosen})
+        path = Path(os.path.abspath(chosen or os.path.join(root, loading.FILE_NAME)))
         return cls(Path(root), Path(folders.store_folder(os.environ, root)), settings, path)
 
     def git(self, *arguments: str) -> str:

@@ -6,7 +6,8 @@ import pytest
 
 import benchlog
 from benchlog import cli
-from benchlog.config import settings as config
+from benchlog.config import loading
+from benchlog.config.settings import Config
 from tests.support.project import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -26,9 +27,9 @@ def test_python_examples_record(project, code):
 
 @pytest.mark.parametrize("code", examples("yaml", [REPOSITORY / "docs/reference.md"]))
 def test_the_config_example_loads(tmp_path, code):
-    (tmp_path / config.FILE_NAME).write_text(code)
-    assert config.load(tmp_path, {}) != config.Config()
-    assert all(re.search(rf"^{key}:", code, re.M) for key in config.Config.__dataclass_fields__)
+    (tmp_path / loading.FILE_NAME).write_text(code)
+    assert loading.load(tmp_path, {}) != Config()
+    assert all(re.search(rf"^{key}:", code, re.M) for key in Config.__dataclass_fields__)
 
 
 @pytest.mark.parametrize("code", examples("json", [REPOSITORY / "docs/reference.md"]))

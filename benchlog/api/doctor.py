@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Literal
 
 from benchlog.api import remote
-from benchlog.config import settings as config
+from benchlog.config import loading
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, settings
 from benchlog.influx.push import rejection_message
@@ -61,8 +62,8 @@ def findings() -> Iterator[Finding]:
 
 
 def _config() -> Iterator[Finding]:
-    found = Workspace.find().config != config.Config()
-    yield Finding("ok", "config", f"{config.FILE_NAME} is valid." if found else "the defaults apply.")
+    found = Workspace.find().config != Config()
+    yield Finding("ok", "config", f"{loading.FILE_NAME} is valid." if found else "the defaults apply.")
 
 
 def _name() -> Iterator[Finding]:
@@ -118,7 +119,7 @@ def _trial(program: str) -> str:
 
 def _store() -> Iterator[Finding]:
     root = folders.repository_root()
-    workspace = Workspace(Path(root), Path(folders.store_folder(os.environ, root)), config.Config(), Path())
+    workspace = Workspace(Path(root), Path(folders.store_folder(os.environ, root)), Config(), Path())
     with contextlib.suppress(BenchlogError):  # The check of the config has reported it.
         workspace = Workspace.find()
     with workspace.writing() as store:

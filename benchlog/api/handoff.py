@@ -11,15 +11,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.config import settings as config
+from benchlog.config import loading
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.influx import settings
-from benchlog.influx.deadline import Deadline
-from benchlog.influx.push import push
 from benchlog.record import folders
 from benchlog.store import outbox
 from benchlog.store.database import Store, open_store
 from benchlog.store.intake import take_in
+
+_CONFIG_CACHE = "config-cache.json"
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ def main() -> None:
 
 def _hand_off(order: _Order) -> None:
     try:
-        shared = config.load(Path(order.root), os.environ)
+        shared = loading.load_for_storing(Path(order.root), os.environ, Path(order.folder, _CONFIG_CACHE))
     except BenchlogError as error:
         print(f"{error} The run is kept without the file's settings.")
-        shared = config.Config()
+        shared = Config()
     journals = [Path(folder) for folder in folders.journal_folders(order.folder)]
     try:
         folders.prepare(order.folder)
@@ -72,9 +72,15 @@ def _hand_off(order: _Order) -> None:
 
 def _deliver(store: Store, order: _Order, is_kept: bool = True) -> bool:
     """Push what waits, and say whether InfluxDB has it all."""
+    if not os.environ.get("INFLUXDB_HOST", "").strip():
+        return False
+    # These take a third of the exit's time to import, so a program with no server does without them.
+    from benchlog.influx import settings
+    from benchlog.influx.deadline import Deadline
+    from benchlog.influx.push import push
+
     try:
-        if (server := settings.from_environment(os.environ)) is None:
-            return False
+        server = settings.required(os.environ)
         if order.is_deferred and is_kept:
             outbox.note_server(store)
             return False

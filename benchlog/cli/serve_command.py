@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from benchlog.board import server
 from benchlog.cli import options
 from benchlog.cli.output import say
-from benchlog.config import settings as config
+from benchlog.config import loading
 from benchlog.workspace import Workspace
 
 
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
         workspace.folder,
         workspace.journal_folders,
         workspace.git,
-        lambda: config.load(workspace.root, os.environ),
+        lambda: loading.load(workspace.root, os.environ),
         server.own_hosts(host, arguments.allow_host),
     )
     listening = server.listen(app, host, arguments.port)

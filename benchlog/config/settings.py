@@ -3,50 +3,60 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Annotated, Any
 
 from benchlog.config import values
+from benchlog.config.fields import Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite import Benchmark, Suite
-
-FILE_NAME = "benchlog.yaml"
 
 
 @dataclass(frozen=True)
-class HighSD:
+class HighSD(Section):
     """relay-bench's rule: over `k` standard deviations from the mean of the runs of the last `days`, or of all."""
 
-    k: float = 1
+    k: Number = 1
     """How many standard deviations."""
-    days: float | None = None
+    days: Number | None = None
     """How far to look back."""
 
 
+def _on_or_settings(written: Any) -> Any:
+    """`high_sd: true` is the rule with its defaults."""
+    if not isinstance(written, str):
+        return written
+    if (word := written.strip().lower()) not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError("write true, false, or keys such as {k: 2}")
+    return {} if word in ("true", "yes", "on") else None
+
+
+_ON_OR_SETTINGS = Convert(_on_or_settings, lambda schema: {"anyOf": [schema, {"type": "boolean"}]})
+
+
 @dataclass(frozen=True)
-class Rule:
+class Rule(Section):
     """Settings for the series whose names match. None leaves a setting as earlier rules have it."""
 
-    benchmark: str = "*"
+    benchmark: Text = "*"
     """A name, or a pattern with * and ?."""
-    metric: str = "*"
+    metric: Text = "*"
     """A name or a pattern."""
-    device: str = "*"
+    device: Text = "*"
     """A name or a pattern."""
-    machine: str = "*"
+    machine: Text = "*"
     """A name or a pattern."""
-    warmup: int | None = None
+    warmup: Count | None = None
     """A fixed count of warm-up samples."""
-    min_change: Annotated[float, values.share] | None = None
+    min_change: Annotated[float, parsed_by(values.share)] | None = None
     """The smallest change that matters, such as 5%."""
-    limit: Annotated[float, values.amount] | None = None
+    limit: Annotated[float, parsed_by(values.amount)] | None = None
     """A worse value is a regression whatever the history, such as 250ms."""
     mute: bool | None = None
     """Never fail a check."""
-    accept: tuple[Annotated[str, values.commit], ...] = ()
+    accept: OneOrMore[Annotated[str, parsed_by(values.commit)]] = ()
     """Commits whose regression is known."""
-    accept_up_to: Annotated[float, values.amount] | None = None
+    accept_up_to: Annotated[float, parsed_by(values.amount)] | None = None
     """Accept a regression as far as this value."""
-    high_sd: HighSD | None = None
+    high_sd: Annotated[HighSD | None, _ON_OR_SETTINGS] = None
     """Also alert on a value that is far from the mean, either way."""
     check_warmup_cost: bool | None = None
     """Also judge what the warm-up costs."""
@@ -56,22 +66,22 @@ _PATTERNS = ("benchmark", "metric", "device", "machine")
 
 
 @dataclass(frozen=True)
-class Config:
+class Config(Section):
     """What a team shares. Every key is optional, and so is the file."""
 
-    machines: Mapping[str, str] = field(default_factory=dict)
+    machines: Mapping[str, Text] = field(default_factory=dict)
     """The name to store for each detected machine name."""
-    base: str = ""
+    base: Text = ""
     """The ref that history is on."""
-    rules: tuple[Rule, ...] = ()
+    rules: OneOrMore[Rule] = ()
     """How series are judged."""
-    title: str = ""
+    title: Text = ""
     """For the board and reports."""
     benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
     """By name: labels, and how to run each."""
     suite: Suite = field(default_factory=Suite)
     """Settings for benchlog run."""
-    deadlines: Mapping[str, Annotated[float, values.deadline]] = field(default_factory=dict)
+    deadlines: Mapping[str, Annotated[float, parsed_by(values.deadline)]] = field(default_factory=dict)
     """Dates that the board counts down to, by title."""
 
     def __post_init__(self) -> None:
@@ -117,13 +127,3 @@ class Config:
 def matches(name: str, pattern: str) -> bool:
     """* and ? match others. A bracket is a part of a variant's name, such as gpt2[BEAM=2]."""
     return fnmatchcase(name, pattern.replace("[", "[[]"))
-
-
-def load(root: Path, env: Mapping[str, str]) -> Config:
-    chosen = env.get("BENCHLOG_CONFIG")
-    path = Path(chosen) if chosen else root / FILE_NAME
-    if not chosen and not path.exists():
-        return Config()
-    from benchlog.config import reader
-
-    return reader.read(path, Config)

@@ -8,9 +8,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, ClassVar, Literal
 
 from benchlog.config import values
+from benchlog.config.fields import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
 from benchlog.model.metrics import Better
 
-Duration = Annotated[float, values.duration]
+Duration = Annotated[float, parsed_by(values.duration)]
 STAGES = ("precheck", "setup", "run", "analysis", "summary", "visualization")
 OWN_STEPS = ("push", "site", "archive")
 MOST_VARIANTS = 1000
@@ -18,17 +19,17 @@ _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 @dataclass(frozen=True)
-class Pattern:
+class Pattern(Section):
     """Finds a metric's samples in a command's output or in a log."""
 
     SHORT: ClassVar[str] = "text"
-    text: str = ""
+    text: Text = ""
     """A piece of a line, with {} where the number stands."""
-    regex: str = ""
+    regex: Text = ""
     """In place of text: a Python regular expression whose first group is the number."""
-    unit: str = ""
+    unit: Text = ""
     """By default, the unit that follows the number."""
-    better: Better | None = None
+    better: Annotated[Better, ANY_CASE] | None = None
     """By default, higher for a rate and lower for anything else."""
 
     def __post_init__(self) -> None:
@@ -44,54 +45,54 @@ class Pattern:
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class Benchmark(Section):
     """With no run, the entry only labels a benchmark, or all that match a pattern."""
 
-    title: str = ""
+    title: Text = ""
     """Shown in place of the name."""
-    group: str = ""
+    group: Text = ""
     """Its heading on the board."""
-    description: str = ""
+    description: Text = ""
     """Shown on its page."""
-    metric: str = ""
+    metric: Text = ""
     """Its main metric, for its card and the score."""
-    run: str = ""
+    run: Text = ""
     """The shell command that is measured."""
     active: bool = True
     """If false, it is not run, and the report says so."""
-    priority: Annotated[int, values.integer] = 0
+    priority: Annotated[int, parsed_by(values.integer)] = 0
     """Higher runs first."""
-    notify: tuple[str, ...] = ()
+    notify: OneOrMore[Text] = ()
     """Slack ids of the members or groups to ping when it fails or regresses."""
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, Text] = field(default_factory=dict)
     """Variables for every stage."""
     timeout: Duration | None = None
     """For each stage and repeat, such as 10min."""
-    repeats: int = 1
+    repeats: Count = 1
     """How many runs to make."""
-    cpus: tuple[Annotated[tuple[int, ...], values.cpus], ...] = ()
+    cpus: OneOrMore[Annotated[tuple[int, ...], parsed_by(values.cpus)]] = ()
     """Pins the run to these CPUs, such as 0-3."""
-    matrix: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    matrix: Mapping[str, OneOrMore[Text]] = field(default_factory=dict)
     """Variables with the values to try. Each combination is a variant."""
-    baseline: Mapping[str, str] = field(default_factory=dict)
+    baseline: Mapping[str, Text] = field(default_factory=dict)
     """The variant that the others are compared with."""
-    precheck: str = ""
+    precheck: Text = ""
     """A command that must succeed first."""
-    setup: str = ""
+    setup: Text = ""
     """A command that is kept until it, or one of its inputs, changes."""
-    setup_inputs: tuple[str, ...] = ()
+    setup_inputs: OneOrMore[Text] = ()
     """Files, folders or globs that setup depends on, besides the files that its command names."""
     rerun_setup: bool = False
     """Run setup every time."""
-    analysis: str = ""
+    analysis: Text = ""
     """A command after each run, which can print or write its results."""
-    summary: str = ""
+    summary: Text = ""
     """A command whose output stands for the results in the report."""
-    visualization: str = ""
+    visualization: Text = ""
     """A command that writes PNG files into $BENCHLOG_OUTPUT."""
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
     """For each metric, how to find it in the output."""
-    result: str = ""
+    result: Text = ""
     """A file of results that the run writes, in place of $BENCHLOG_RESULT."""
 
     def __post_init__(self) -> None:
@@ -105,7 +106,8 @@ class Benchmark:
         if math.prod(map(len, self.matrix.values())) > MOST_VARIANTS:
             raise ValueError(f"the matrix has over {MOST_VARIANTS:,} variants; give it fewer values")
         is_variant = all(
-            self.baseline.get(name, each[0] * (len(each) == 1)) in each for name, each in self.matrix.items()
+            self.baseline[name] in choices if name in self.baseline else len(choices) == 1
+            for name, choices in self.matrix.items()
         )
         if self.baseline and not (is_variant and self.baseline.keys() <= self.matrix.keys()):
             raise ValueError("the baseline is not a variant; give it one of the matrix's values for each variable")
@@ -116,39 +118,39 @@ class Benchmark:
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Section):
     """A command after the suite. Its lines of "title: value" in $BENCHLOG_REPORT join the report."""
 
     SHORT: ClassVar[str] = "run"
-    run: str
+    run: Text
     """The shell command."""
-    needs: tuple[str, ...] = ()
+    needs: OneOrMore[Text] = ()
     """Steps that must succeed first: your own, or push, site and archive."""
     timeout: Duration | None = None
     """Such as 10min."""
 
 
 @dataclass(frozen=True)
-class Suite:
+class Suite(Section):
     """How benchlog run goes through the benchmarks, and what follows."""
 
-    order: Literal["priority", "shuffled"] = "priority"
+    order: Annotated[Literal["priority", "shuffled"], ANY_CASE] = "priority"
     """Shuffled takes a seed, which the report gives."""
     timeout: Duration = 3600
     """For whatever has no timeout of its own."""
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, Text] = field(default_factory=dict)
     """Variables for every command."""
     telemetry: Duration = 15
     """The time between readings of the machine."""
-    site: str = ""
+    site: Text = ""
     """A folder to write the board to."""
-    archive: str = ""
+    archive: Text = ""
     """A folder for an archive of each suite run."""
-    keep: int = 30
+    keep: Count = 30
     """How many suite runs keep their logs and archives. 0 keeps all."""
     after: Mapping[str, Step] = field(default_factory=dict)
     """Your own steps after the benchmarks."""
-    slack_channel: str = ""
+    slack_channel: Text = ""
     """Where a bot token posts."""
 
     def __post_init__(self) -> None:

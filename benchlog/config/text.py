@@ -1,31 +1,21 @@
-"""Turns bytes into text the way that editors, PowerShell and spreadsheets save it."""
+"""Opens a file as text, however an editor, PowerShell or a spreadsheet saved it."""
 
 import codecs
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_WINDOWS_FALLBACK = "benchlog-cp1252"
+import io
+from json import detect_encoding
+from typing import IO, Any
 
 
-def encoding_of(start: bytes) -> tuple[str, str]:
-    """The encoding and the error handler with which to read a file that begins with these bytes."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding, "replace"
-    if len(start) >= 4 and start[0:4].count(0) == 2:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le", "replace"
-    codecs.register_error(_WINDOWS_FALLBACK, _as_windows_text)
-    return "utf-8-sig", _WINDOWS_FALLBACK
-
-
-def decode(content: bytes) -> str:
-    return content.decode(*encoding_of(content))
-
-
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
+def _as_windows_1252(error: Any) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+# A file is streamed, so its first Windows-1252 byte may lie gigabytes in, or among lines of UTF-8.
+codecs.register_error("benchlog-cp1252", _as_windows_1252)
+
+
+def open_text(file: IO[bytes]) -> "io.TextIOWrapper[IO[bytes]]":
+    """The first four bytes decide, since a statistical detector can take UTF-8 with a stray NUL for UTF-16."""
+    encoding = detect_encoding(file.read(4))
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, "benchlog-cp1252")

@@ -1,6 +1,7 @@
 """Reads the result files of asv, in both versions of their format."""
 
 import functools
+import io
 import json
 import math
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchlog.config.text import decode
+from benchlog.config.text import open_text
 from benchlog.importers import fields, reader
 from benchlog.importers.source import MAX_DOCUMENT, Source
 from benchlog.model.runs import NewRun
@@ -102,7 +103,9 @@ def _units(path: Path) -> dict[str, str]:
     """Without this file the units follow from the names, but for those of track_ benchmarks."""
     try:
         described = (
-            json.loads(decode(path.read_bytes())) if path.is_file() and path.stat().st_size < MAX_DOCUMENT else {}
+            json.load(open_text(io.BytesIO(path.read_bytes())))
+            if path.is_file() and path.stat().st_size < MAX_DOCUMENT
+            else {}
         )
         found = {name: each["unit"] for name, each in described.items() if isinstance(each, dict) and "unit" in each}
     except (OSError, ValueError, RecursionError, AttributeError):

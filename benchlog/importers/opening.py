@@ -1,7 +1,6 @@
 """Opens what is to be imported (a file or standard input, gzipped or not) within the limits of size."""
 
 import gzip
-import io
 import os
 import stat
 import sys
@@ -14,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchlog.config.text import encoding_of
+from benchlog.config.text import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.source import MAX_DOCUMENT, Source
 
@@ -58,7 +57,7 @@ def open_source(path: str) -> Iterator[Source]:
                 size = sum(map(len, _chunks(name, raw, is_gzip=True)))
             if _start(raw)[257:262] == b"ustar":
                 raw, size = _archived_runs(name, stack.enter_context(tarfile.open(fileobj=raw, mode="r:")))
-            text = io.TextIOWrapper(raw, *encoding_of(_start(raw)))
+            text = open_text(raw)
             yield Source(name, text, size, Path(path) if is_file else None, facts.st_mtime if is_file else time.time())
     except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError):
         raise BenchlogError(f"{name} is a gzip file that is cut short or damaged; fetch it again.") from None

@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from benchlog.config.suite import Step
-from benchlog.config.text import decode
+from benchlog.config.text import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.opening import ARCHIVED_RUNS
 from benchlog.model.suites import Stage, SuiteRun
@@ -74,7 +74,7 @@ def _users_step(bench: Bench, name: str, step: Step, runs: Path) -> Stage:
     stage = bench.command(name, shell(step.run), f"after/{slug(name)}.log", env, step.timeout)[0]
     if values.is_file():
         with values.open("rb") as file:
-            lines = [line.partition(":") for line in decode(file.read(1 << 16)).splitlines() if line.strip()]
+            lines = [line.partition(":") for line in open_text(file).read(1 << 16).splitlines() if line.strip()]
         stage.values = {
             title.strip()[:_LONGEST_VALUE]: text.strip()[:_LONGEST_VALUE] for title, _, text in lines[:_MOST_VALUES]
         }

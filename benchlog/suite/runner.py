@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 
-from benchlog.config.settings import FILE_NAME
+from benchlog.config.loading import FILE_NAME
 from benchlog.errors import BenchlogError
 from benchlog.model.suites import Outcome, SuiteRun
 from benchlog.model.text import short

@@ -8,15 +8,16 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.config import schema as config_schema
-from benchlog.config import settings as config
+from benchlog.config import loading
+from benchlog.config.schema import schema as current_schema
+from benchlog.config.settings import Config, HighSD, Rule
 from benchlog.errors import BenchlogError
 from tests.support.project import REPOSITORY, one_line
 
 
 def load(folder, content):
     (folder / "benchlog.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return config.load(folder, {})
+    return loading.load(folder, {})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -27,7 +28,7 @@ def test_text_stays_text_in_any_encoding(tmp_path, encoding):
 
 @pytest.mark.parametrize("content", ["", "# nothing\n", "machines:\n", "---\n"])
 def test_an_empty_file_is_the_defaults(tmp_path, content):
-    assert load(tmp_path, content) == config.Config()
+    assert load(tmp_path, content) == Config()
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,11 @@ def test_an_empty_file_is_the_defaults(tmp_path, content):
         ("\nmachnes: {}", 'line 2: unknown key "machnes"; did you mean "machines"'),
         ("machines:\n\ta: b", "line 2: .*indent with spaces"),
         ("machines:\n  a: b\n  a: c", 'line 3: "a" is also on line 2'),
+        ("rules:\n- mute: maybe", 'line 2: mute is "maybe"; write true or false'),
+        ("rules:\n- warmup: -1", 'line 2: warmup is "-1"; write a number, 0 or more'),
+        ("suite:\n  order: any", "line 2: order is \"any\"; write 'priority' or 'shuffled'"),
+        ("suite:\n  after:\n    a: {needs: push}", 'line 3: a needs the key "run"'),
+        ("title: [a]", "line 1: title takes one value"),
         ("machines: [a]", "line 1: machines takes lines"),
         ("machines: &a {<<: *a}", "line 1"),
         ("benchmarks:\n  a:\n    setup: make", 'line 3: .*no "run"'),
@@ -70,25 +76,50 @@ def test_a_wrong_file_gives_its_line_and_the_cause(tmp_path, content, message):
         load(tmp_path, content)
 
 
+def test_short_forms_nulls_and_anchors(tmp_path):
+    text = """
+        x-usual: &usual {run: make, notify: U01, timeout: 2m, env: , matrix: {N: [0, null]}}
+        benchmarks: {x-ray: {<<: *usual, patterns: {a: "a {}", b: {regex: (b), better: HIGHER}}}, bare: }
+        rules: {high_sd: yes, accept: 1234e56, mute: Off}
+    """
+    loaded = load(tmp_path, text)
+    xray = loaded.benchmarks["x-ray"]
+    assert (xray.notify, xray.timeout, xray.env, xray.matrix) == (("U01",), 120, {}, {"N": ("0", "null")})
+    assert (xray.patterns["a"].text, xray.patterns["b"].better, loaded.benchmarks["bare"].run) == ("a {}", "higher", "")
+    assert loaded.rules == (Rule(high_sd=HighSD(), accept=("1234e56",), mute=False),)
+
+
+def test_an_exit_takes_the_settings_from_its_cache_only_while_the_file_is_the_same(project):
+    project.env["BENCHLOG_MACHINE"] = "detected"
+    for name, warmup in (("one", 1), ("one", 1), ("two", 2)):
+        project.write("benchlog.yaml", f"machines: {{detected: {name}}}\nrules: [{{warmup: {warmup}}}]")
+        project.python("for value in (1, 2, 3): log_event_instant('m', value)")
+    assert [(line["machine"], line["warmup"]) for line in project.export()] == [("one", 1), ("one", 1), ("two", 2)]
+    loads = "import sys, pathlib; from benchlog.api import handoff as h; P = pathlib.Path\n"
+    loads += "config = h.loading.load_for_storing(P(), {}, P('.benchlog', h._CONFIG_CACHE))\n"
+    loads += "print(config.machines, 'pydantic' in sys.modules)"
+    assert project.python(loads, prelude="").stdout == "{'detected': 'two'} False\n"
+
+
 def test_a_wrong_file_does_not_cost_a_run(project, influx):
     project.write("benchlog.yaml", "machnes: {}")
     assert "line 1" in one_line(project.python("log_event_instant('n', 1)", **influx.env).stderr)
     assert influx.values("bench", "n") == [1]
 
 
-@given(st.lists(st.sampled_from([*config.Config.__dataclass_fields__, *":\n -[]{}&*!a1%\"'\\?,|", ": ", "  ", "<<"])))
+@given(st.lists(st.sampled_from([*Config.__dataclass_fields__, *":\n -[]{}&*!a1%\"'\\?,|", ": ", "  ", "<<"])))
 def test_fuzzed_files_give_a_config_or_a_clear_error(tmp_path, parts):
     with contextlib.suppress(BenchlogError):
-        assert isinstance(load(tmp_path, "".join(parts)), config.Config)
+        assert isinstance(load(tmp_path, "".join(parts)), Config)
 
 
 def test_the_published_schema_is_current_and_agrees_with_the_reader(tmp_path):
     schema = json.loads((REPOSITORY / "docs/benchlog.schema.json").read_text())
-    assert schema == config_schema.schema(), 'run "make schema"'
+    assert schema == current_schema(), 'run "make schema"'
     pages = [(REPOSITORY / f"docs/{name}.md").read_text() for name in ("reference", "board", "suite")]
     examples = [code for page in pages for code in re.findall(r"^```yaml\n(.*?)^```", page, re.S | re.M)]
     for text in [*examples, (REPOSITORY / "examples/benchlog.yaml").read_text()]:
-        assert load(tmp_path, text) != config.Config()
+        assert load(tmp_path, text) != Config()
         jsonschema.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)), schema)
     for wrong in ({"benchmarks": {"a": {"runn": "x"}}}, {"suite": {"order": "any"}}, {"suite": {"after": {"a": {}}}}):
         with pytest.raises(jsonschema.ValidationError):

@@ -1,0 +1,97 @@
+"""Turns YAML into lists, dicts and text, within limits of size, and remembers the line of each value."""
+
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+
+from benchlog.config.fields import Null
+from benchlog.errors import BenchlogError
+
+MAX_VALUES = 100_000
+MAX_DEPTH = 50
+Location = tuple[str | int, ...]
+"""The keys and list positions that lead to a value."""
+_Entries = dict[str, tuple[yaml.Node, yaml.Node]]
+
+
+class Document:
+    def __init__(self, path: Path, text: str) -> None:
+        self._path, self._visits = path, 0
+        self._lines: dict[Location, int] = {}
+        self._key_lines: dict[Location, int] = {}
+        root = self._compose(text)
+        self.data = {} if root is None else self._data(root, ())
+
+    def error_at(self, location: Location, problem: str, is_key: bool = False) -> BenchlogError:
+        """An error with the line of the value, or of the nearest value around it that the file has."""
+        while location and location not in self._lines:
+            location = location[:-1]
+        return self._error((self._key_lines if is_key else self._lines).get(location, 1), problem)
+
+    def _compose(self, text: str) -> yaml.Node | None:
+        try:
+            depth = 0
+            for event in yaml.parse(text, Loader=yaml.SafeLoader):  # Composing recurses, so the depth comes first.
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                self._check_depth(depth, event)
+            root: yaml.Node | None = yaml.compose(text, Loader=yaml.SafeLoader)
+        except yaml.MarkedYAMLError as error:
+            cure = "indent with spaces" if "\\t" in str(error.problem) else "check its indentation and quotes"
+            if "alias" in f"{error.context} {error.problem}":
+                cure = "put quotes around a pattern that begins with *"
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise self._error(line, f"{error.problem}; {cure}") from None
+        except yaml.YAMLError:
+            raise BenchlogError(f"{self._path} holds control characters; save it as plain text.") from None
+        return root
+
+    def _data(self, node: yaml.Node, location: Location) -> Any:
+        self._visit(node, len(location))
+        self._lines[location] = _line(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._data(item, (*location, position)) for position, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            entries = self._entries(node, depth=0)
+            self._key_lines |= {(*location, name): _line(key) for name, (key, _) in entries.items()}
+            return {name: self._data(value, (*location, name)) for name, (_, value) in entries.items()}
+        return Null(node.value) if node.tag == "tag:yaml.org,2002:null" else node.value
+
+    def _entries(self, node: yaml.Node, depth: int) -> _Entries:
+        """A mapping's own keys, and those that `<<` merges into it."""
+        if not isinstance(node, yaml.MappingNode):
+            self._refuse(node, '<< takes lines of "key: value"')
+        merged: _Entries = {}
+        own: _Entries = {}
+        for key, value in node.value:
+            self._visit(key, depth)
+            if key.tag == "tag:yaml.org,2002:merge":
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self._entries(source, depth + 1) | merged
+            elif not isinstance(key, yaml.ScalarNode):
+                self._refuse(key, "a key must be plain text; quote it")
+            elif key.value in own:
+                self._refuse(key, f'"{key.value}" is also on line {_line(own[key.value][0])}; keep one')
+            else:
+                own[key.value] = (key, value)
+        return merged | own
+
+    def _visit(self, node: yaml.Node, depth: int) -> None:
+        self._check_depth(depth, node)
+        self._visits += 1
+        if self._visits > MAX_VALUES:
+            self._refuse(node, f"with its aliases expanded it has over {MAX_VALUES:,} values; use fewer aliases")
+
+    def _check_depth(self, depth: int, where: yaml.Node | yaml.Event) -> None:
+        if depth > MAX_DEPTH:
+            self._refuse(where, f"it nests deeper than {MAX_DEPTH} levels; check its indentation and aliases")
+
+    def _refuse(self, where: yaml.Node | yaml.Event, problem: str) -> NoReturn:
+        raise self._error(_line(where), problem)
+
+    def _error(self, line: int, problem: str) -> BenchlogError:
+        return BenchlogError(f"{self._path}, line {line}: {' '.join(problem.split())}.")
+
+
+def _line(where: yaml.Node | yaml.Event) -> int:
+    return where.start_mark.line + 1 if where.start_mark else 1
