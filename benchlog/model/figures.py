@@ -19,6 +19,10 @@ def amount(value: float, unit: str) -> str:
     return f"{f'{value:,.0f}' if 1000 <= abs(value) < 1e15 else f'{value:.4g}'} {unit}".strip()
 
 
+def signed_time(seconds: float) -> str:
+    return f"{'+' if seconds >= 0 else '-'}{amount(abs(seconds), 's')}"
+
+
 def scatter(metric: Metric) -> str:
     """Half the range of the middle half of the samples, as a share of the value."""
     if metric.spread is None or metric.n - metric.warmup < 2 or not metric.value:

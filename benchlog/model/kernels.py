@@ -79,9 +79,12 @@ class Inspection:
 
 
 def plain(value: Any) -> Any:
-    """As JSON can hold it."""
+    """As JSON can hold it. A dataclass gives its fields, and the properties that it lists in `DERIVED`."""
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        names = [*(field.name for field in fields(value)), *getattr(value, "DERIVED", ())]
+        return {name: plain(getattr(value, name)) for name in names}
+    if hasattr(value, "_asdict"):
+        return value._asdict()
     return [plain(each) for each in value] if isinstance(value, tuple | list) else value
 
 

@@ -14,3 +14,8 @@ def short(commit: str) -> str:
 def printable(text: str) -> str:
     """Users' text with control characters spelt out, so that a name cannot move the cursor or start a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def sentence(words: str) -> str:
+    """With a capital letter and a full stop."""
+    return f"{words[0].upper()}{words[1:]}."

@@ -1,0 +1,67 @@
+"""The report of a suite run, as the terminal, Markdown and Slack get it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchlog.model.suites import Alert, Outcome, SuiteRun
+from benchlog.model.verdicts import Result
+
+
+@dataclass(frozen=True)
+class Score:
+    commit: str
+    commit_time: float
+    score: float
+    series: int
+
+
+@dataclass(frozen=True)
+class SpeedUp:
+    variant: str
+    baseline: str
+    metric: str
+    machine: str
+    commit: str
+    value: float
+    unit: str
+    factor: float
+    """Above 1 is better than the baseline."""
+
+
+@dataclass(frozen=True)
+class Alerts:
+    new: list[Alert]
+    still: list[Alert]
+    resolved: list[Alert]
+
+    @property
+    def open(self) -> list[Alert]:
+        return self.new + self.still
+
+
+@dataclass(frozen=True)
+class Entry:
+    outcome: Outcome
+    title: str
+    owners: Sequence[str]
+    results: Sequence[Result]
+    """The main metric's first."""
+
+
+@dataclass(frozen=True)
+class Report:
+    suite: SuiteRun
+    title: str
+    folder: Path
+    entries: Sequence[Entry]
+    alerts: Alerts
+    scores: Sequence[Score]
+    """Up to this commit's."""
+    speed_ups: Sequence[SpeedUp]
+    problem: str = ""
+    """Why the runs could not be judged, if so."""
+
+    @property
+    def fails(self) -> bool:
+        return self.suite.has_failures or any(result.fails for entry in self.entries for result in entry.results)

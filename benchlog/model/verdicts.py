@@ -1,0 +1,185 @@
+"""Verdicts as every reader gets them. The fields are the keys of `--json`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from benchlog.model.explanations import Difference, Explanation
+from benchlog.model.metrics import Better
+from benchlog.model.series import SeriesKey
+
+Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
+Evidence = Literal["history", "paired", "count", "limit"]
+Direction = Literal["worse", "better", "same", "unknown"]
+
+MIN_HISTORY = 5
+"""The earlier commits that a verdict needs. With fewer, Student's t would let almost any change pass."""
+CONFIDENCE = 0.95
+"""Of the interval around a comparison's ratio."""
+LARGE_CHANGE = 0.1
+"""A change of this size is never shown to a person as "unchanged"."""
+_WORST_FIRST = ("regressed", "missing", "improved", "new", "unchanged")
+
+
+@dataclass(frozen=True)
+class OfSeries:
+    """The base of whatever is said of one series."""
+
+    benchmark: str
+    metric: str
+    device: str
+    machine: str
+
+    @property
+    def key(self) -> SeriesKey:
+        return SeriesKey(self.benchmark, self.metric, self.device, self.machine)
+
+
+@dataclass(frozen=True)
+class Result(OfSeries):
+    """The verdict on one series."""
+
+    verdict: Verdict
+    value: float | None = None
+    baseline: float | None = None
+    change: float | None = None
+    """value / baseline - 1; absent where the baseline is 0."""
+    detectable: float | None = None
+    """The relative change for the worse that would be caught at least four times in five."""
+    more_runs: int = 0
+    """How many more runs of the commit would settle a doubtful case."""
+    history: int = 0
+    """The commits at the baseline's level, or the pairs of runs."""
+    unit: str = ""
+    better: Better = "lower"
+    runs: int = 0
+    high_sd: bool = False
+    notes: tuple[str, ...] = ()
+    why: Explanation | None = None
+    suspect: bool = False
+    """Whether it is worth measuring again."""
+    inconclusive: bool = False
+    """The verdict is `unchanged`, but the value moved too far to leave it at that. A note says what would settle it."""
+    accepted: bool = False
+    """The verdict is `unchanged` because a rule allows the change."""
+    muted: bool = False
+    """The verdict is `unchanged` because a rule mutes the series."""
+    evidence: Evidence = "history"
+    against: tuple[str, str] | None = None
+    """The ids of the baseline's last run and of this commit's."""
+
+    @property
+    def fails(self) -> bool:
+        return self.verdict in ("regressed", "missing")
+
+    @property
+    def label(self) -> str:
+        """The word that a person is shown."""
+        if self.muted:
+            return "muted"
+        if self.accepted:
+            return "accepted"
+        return "inconclusive" if self.inconclusive else self.verdict
+
+    def rank(self) -> tuple[int, bool, float, SeriesKey]:
+        """Worst first. Within a verdict, suspects come first, and then the largest change."""
+        size = float("inf") if self.change is None else abs(self.change)
+        return _WORST_FIRST.index(self.verdict), not self.suspect, -size, self.key
+
+
+@dataclass(frozen=True)
+class Base:
+    ref: str
+    commit: str | None
+    """The last commit of the baseline, if git or the CI event names it."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """The verdicts on one commit."""
+
+    results: list[Result]
+    """Worst first."""
+    commit: str
+    base: Base
+    notes: list[str]
+    dirty: bool = False
+    """Whether the runs are of uncommitted changes."""
+
+    @property
+    def has_baseline(self) -> bool:
+        return any(result.verdict != "new" for result in self.results)
+
+    @property
+    def fails(self) -> bool:
+        return any(result.fails for result in self.results)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparedSeries(Result):
+    """One series on both sides of a comparison. Its verdict is that on the side `after`."""
+
+    before: float
+    after: float
+    runs: tuple[int, int]  # type: ignore[assignment]  # Of both sides, as this key has always been in a comparison.
+    ratio: float | None
+    """after / before."""
+    interval: tuple[float, float] | None
+    """Around the ratio; absent if the noise between runs is unknown."""
+    outcome: Direction
+    """The verdict, in a comparison's words."""
+    warmup_costs: tuple[float | None, float | None]
+
+    @property
+    def label(self) -> str:
+        label = super().label
+        return self.outcome if label == self.verdict else label
+
+    @property
+    def cost(self) -> float | None:
+        """The ratio, turned so that above 1 is worse."""
+        if self.ratio is None or self.better == "lower":
+            return self.ratio
+        return 1 / self.ratio
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: str
+    """The commit of that side."""
+    after: str
+    results: list[ComparedSeries]
+    """Worst first."""
+    geometric_mean: float | None
+    """Of the costs, with each benchmark counting once."""
+    differences: list[Difference]
+    why: list[Explanation]
+    """Of each timed phase, the largest difference first. Most have no causes."""
+    only_before: list[SeriesKey]
+    only_after: list[SeriesKey]
+    dirty: tuple[bool, bool]
+    """Whether each side's runs are of uncommitted changes."""
+
+
+@dataclass(frozen=True)
+class Change(OfSeries):
+    """A lasting change of a series' level."""
+
+    commit: str
+    """The first at the new level."""
+    previous_commit: str
+    before: float
+    after: float
+    change: float | None
+    unit: str
+    better: Better
+    id: str
+    """Of the first run at the new level."""
+    note: str
+    previous_id: str
+    time: float
+    """When that first run began."""
+    commit_time: float
+
+    @property
+    def is_worse(self) -> bool:
+        return (self.after > self.before) == (self.better == "lower")
