@@ -21,11 +21,12 @@ from matplotlib import pyplot
 from otava.analysis import compute_change_points
 
 from benchlog.analysis.levels import find_steps
-from benchlog.analysis.verdict import MIN_CHANGE
+from benchlog.analysis.resolution import DEFAULT_MIN_CHANGE
+from benchlog.analysis.scale import Scale
 from benchmarks import noise
 from benchmarks.harness import Targets
 
-LENGTH, WITHIN, EACH = 200, 5, 20
+LENGTH, WITHIN, EACH, SEED = 200, 5, 20, 2000
 Case = tuple[list[float], list[int]]
 
 
@@ -39,8 +40,13 @@ def pelt(values: list[float]) -> list[int]:
     return list(found.predict(pen=2 * math.log(len(values)) * sigma_of(values) ** 2 + 1e-30))[:-1]
 
 
+def ours(values: list[float]) -> list[int]:
+    scale = Scale.of(values)
+    return find_steps(scale.costs(values), scale.distance(DEFAULT_MIN_CHANGE, 0))
+
+
 FINDERS: dict[str, Callable[[list[float]], list[int]]] = {
-    "benchlog": lambda values: find_steps(values, MIN_CHANGE),
+    "benchlog": ours,
     "Otava": lambda values: [point.index for point in compute_change_points(values)[0]],
     "asv": lambda values: [step[0] for step in detect_steps(values)[1:]],
     "PELT": pelt,
@@ -59,7 +65,7 @@ def score(finder: Callable[[list[float]], list[int]], cases: list[Case]) -> tupl
 
 def generated(length: int, each: int) -> Iterator[Case]:
     for family, size in product(noise.FAMILIES, noise.SIZES):
-        random = Random(f"1000 {family} {size} {length}")
+        random = Random(f"{SEED} {family} {size} {length}")
         for _ in range(each):
             yield noise.planted(random, noise.series(random, family, size, length), size)
 
@@ -100,7 +106,7 @@ def main() -> None:
     targets.at_least("F1", f1["benchlog"], 0.95)
     targets.at_least("× faster than Otava", scores["Otava"][3] / scores["benchlog"][3], 3)
     short, long = (list(generated(length, 2)) for length in (LENGTH, 10 * LENGTH))
-    growth = median(score(find_steps, long)[3] / score(find_steps, short)[3] for _ in range(7))
+    growth = median(score(ours, long)[3] / score(ours, short)[3] for _ in range(7))
     targets.at_most("× the time for 10× the history", growth, 15)
 
     if cases := [case for name in sys.argv[1:] for case in real(Path(name))]:

@@ -1,54 +1,58 @@
-"""How often `check` cries wolf and what it catches, on seeded noise. Constants were tuned on seeds below 1000."""
+"""How often `check` cries wolf and what it catches, on seeded noise. Constants were tuned on seeds below 1000.
+
+Arguments: another seed, and the number of trials.
+"""
 
 import sys
 from collections import Counter
+from functools import partial
 from itertools import product
 from multiprocessing import Pool
 from random import Random
 
-from benchlog.analysis.verdict import judge
+from benchlog.analysis.verdict import Criteria, judge
 from benchmarks import noise
 from benchmarks.harness import Targets
 
-SEED = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-TRIALS = int(sys.argv[2]) if len(sys.argv) > 2 else 6000
+SEED, TRIALS = 2000, 6000
+ALONE, AMONG_30 = Criteria(), Criteria(series=30)
 HISTORIES = (10, 30, 100)
 SYMMETRIC = ("normal", "bimodal", "autocorrelated")
 Case = tuple[str, float, int]
 
 
-def rates(case: Case) -> dict[str, float]:
+def rates(case: Case, seed: int, trials: int) -> dict[str, float]:
     family, size, length = case
-    random = Random(f"{SEED} {case}")
+    random = Random(f"{seed} {case}")
     counts: Counter[str] = Counter()
     failed_checks = set()
-    for trial in range(TRIALS):
+    for trial in range(trials):
         *values, first, second = noise.series(random, family, size, length + 2)
         history = [[value] for value in values]
-        alone = judge(history, [first])
+        alone = judge(history, [first], ALONE)
         counts["one run"] += alone.verdict == "regressed"
-        both = judge(history, [first, second])
+        both = judge(history, [first, second], ALONE)
         counts["two runs"] += both.verdict == "regressed"
         if length != 30:
             continue
-        if judge(history, [first], series=30).verdict == "regressed":
+        if judge(history, [first], AMONG_30).verdict == "regressed":
             failed_checks.add(trial // 30)
         if family == "normal":
             slow = first * (1 + 6 * size)
-            counts["6 sigma"] += judge(history, [slow]).verdict == "regressed"
-            counts["6 sigma of 30"] += judge(history, [slow], series=30).verdict == "regressed"
-        counts["detectable"] += judge(history, [first * (1 + (alone.detectable or 0))]).verdict == "regressed"
+            counts["6 sigma"] += judge(history, [slow], ALONE).verdict == "regressed"
+            counts["6 sigma of 30"] += judge(history, [slow], AMONG_30).verdict == "regressed"
+        counts["detectable"] += judge(history, [first * (1 + (alone.detectable or 0))], ALONE).verdict == "regressed"
         slower = [run * (1 + (both.detectable or 0)) for run in (first, second)]
-        counts["detectable twice"] += judge(history, slower).verdict == "regressed"
+        counts["detectable twice"] += judge(history, slower, ALONE).verdict == "regressed"
     counts["whole check"] = 30 * len(failed_checks)
-    return {name: 100 * count / TRIALS for name, count in counts.items()}
+    return {name: 100 * count / trials for name, count in counts.items()}
 
 
-def main() -> None:
-    targets = Targets(f"Verdicts on {TRIALS:,} series for each noise, size and history, in %")
+def main(seed: int = SEED, trials: int = TRIALS) -> None:
+    targets = Targets(f"Verdicts on {trials:,} series for each noise, size and history, in %")
     cases: list[Case] = list(product(noise.FAMILIES, noise.SIZES, HISTORIES))
     with Pool() as pool:
-        found = dict(zip(cases, pool.map(rates, cases, chunksize=1), strict=True))
+        found = dict(zip(cases, pool.map(partial(rates, seed=seed, trials=trials), cases, chunksize=1), strict=True))
 
     def over(rate: str, family: str, lengths: tuple[int, ...] = HISTORIES) -> list[float]:
         return [found[family, size, length][rate] for size in noise.SIZES for length in lengths]
@@ -69,4 +73,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

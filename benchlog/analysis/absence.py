@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from benchlog.model.series import SeriesKey
 
 RECENT_COMMITS = 5
+"""A choice: enough for a majority that one failed job does not change."""
 
 
 def absent(recent: Sequence[Collection[SeriesKey]], present: Collection[SeriesKey]) -> list[SeriesKey]:
@@ -24,12 +25,12 @@ def absent(recent: Sequence[Collection[SeriesKey]], present: Collection[SeriesKe
     def is_usual(count: int) -> bool:
         return 2 * count > len(recent)
 
-    found = []
+    missing = []
     for key, count in seen.items():
         stand_ins = reporting.get(key[:3])
         if stand_ins is None:
             if is_usual(anywhere[key[:3]]) and (is_usual(count) or key == last_of[key[:3]]):
-                found.append(key)
+                missing.append(key)
         elif key not in stand_ins and is_usual(count) and all(seen[other] == len(recent) for other in stand_ins):
-            found.append(key)
-    return found
+            missing.append(key)
+    return missing

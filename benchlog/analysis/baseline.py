@@ -1,4 +1,10 @@
-"""What a series' history says of its present level, and of its noise between runs."""
+"""What a series' history says of its present level, and of its noise between runs. All figures are costs.
+
+The test that this serves is the normal prediction interval: a new value is compared with the mean of n earlier ones,
+and its distance over s * sqrt(1 + 1/n) follows Student's t. Three things adjust it to benchmarks: spikes barely count
+in s, neighbouring commits count for less where they are correlated, and re-runs of a commit are not independent.
+A constant that is marked "tuned" was chosen with `benchmarks/verdicts.py` and `benchmarks/real_histories.py`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,14 +12,22 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean, median
 
-from benchlog.analysis.levels import find_steps
+from benchlog.analysis.levels import MAX_AUTOCORRELATION, find_steps
+from benchlog.analysis.scale import MOST_SPIKES
 from benchlog.analysis.student import upper_quantile
 
-_SHARED_BY_RERUNS = 0.4
-"""The share of the variance that re-runs of a commit are taken to have in common, and so cannot average away."""
-_SPIKE_SIGMAS = 6
-_GROSS = 1.8  # A factor beyond which a rare value is a spike, and not a second mode.
-_POOLED_BELOW = 30
+RERUN_SHARED_VARIANCE = 0.4
+"""The share of the variance that re-runs of a commit have in common, and so cannot average away. Tuned."""
+SPIKE_SIGMAS = 8
+"""A spike lies this far from the rest. Any nearer, and a short history's slower mode passes for one. Tuned."""
+SPIKE_COUNTS_AS = 3.0
+"""In the noise, a spike counts as a value this many standard deviations away: it is winsorised, not dropped. Tuned."""
+RARE_SHARE = 0.1
+"""Up to this share of the commits can be spikes of any size, and so can one commit of a short history. Tuned."""
+GROSS_SPIKE = math.log(2)
+"""A spike of over twice the level is an accident, such as a cold cache, and says nothing of the usual noise."""
+ENOUGH_FOR_NOISE = 30
+"""A level of fewer commits borrows the noise of earlier levels. With 30, Student's t is within 10% of the normal."""
 
 
 @dataclass(frozen=True)
@@ -26,80 +40,105 @@ class Baseline:
     weight: float
     """How many independent commits those are worth."""
     freedom: float
-
-    def variance(self, runs: int) -> float:
-        """Of the median of so many runs of one commit."""
-        return self.sigma**2 * (_SHARED_BY_RERUNS + (1 - _SHARED_BY_RERUNS) * median_variance(runs))
+    """The degrees of freedom of `sigma`."""
+    recurring_spike: float = 0.0
+    """How far above the level two or more commits have been. One slow run up to there may be another such spike."""
 
     def error(self, runs: int) -> float:
-        """The standard deviation of that median's distance from the level, which is itself an estimate."""
-        return math.sqrt(self.variance(runs) + self.sigma**2 / self.weight)
+        """The standard deviation of the distance from the level, itself an estimate, to the median of so many runs."""
+        return self.sigma * math.sqrt(rerun_variance(runs) + 1 / self.weight)
 
-    def margin(self, runs: int, risk: float) -> float:
-        """The distance that noise alone exceeds, in one direction, with probability `risk`."""
-        return upper_quantile(risk, self.freedom) * self.error(runs)
+    def margin(self, runs: int, p_value: float) -> float:
+        """The distance that noise alone exceeds, in one direction, with that probability."""
+        return upper_quantile(p_value, self.freedom) * self.error(runs)
 
-    def moved_to(self, values: Sequence[float]) -> "Baseline":
-        level = median(values)
-        scale = level / self.level if level * self.level > 0 else 1
-        return replace(self, level=level, sigma=self.sigma * scale, commits=len(values), weight=len(values))
+    def moved_to(self, commits: Sequence[float]) -> "Baseline":
+        """The same noise around the level of these commits."""
+        return replace(self, level=median(commits), commits=len(commits), weight=len(commits))
+
+    def moved_to_runs(self, runs: Sequence[float]) -> "Baseline":
+        """The same noise around the runs of one commit."""
+        return replace(self, level=median(runs), commits=1, weight=1 / rerun_variance(len(runs)))
 
 
-def median_variance(count: int) -> float:
-    """Of the median of so many independent values, in units of their own variance."""
-    return (1.0 if count <= 2 else 1.4) / count
+def rerun_variance(runs: int) -> float:
+    """The variance of the median of a commit's runs, in units of one run's variance."""
+    # The median of one or two values is their mean. Of more, it varies about pi / 2 times as much as the mean.
+    independent = (1 if runs <= 2 else math.pi / 2) / runs
+    return RERUN_SHARED_VARIANCE + (1 - RERUN_SHARED_VARIANCE) * min(independent, 1 / min(runs, 2))
 
 
 def estimate(commits: Sequence[Sequence[float]]) -> Baseline:
-    """From the values of each commit's runs, oldest commit first. A commit counts once however often it ran."""
-    values = [median(runs) for runs in commits]
-    stretches = [values[start:end] for start, end in pairwise([0, *find_steps(values), len(values)])]
-    level = median(stretches[-1])
-    # A young level borrows the noise of earlier ones, scaled to its own size.
-    residuals: list[list[float]] = []
-    for stretch in reversed(stretches):
-        if sum(map(len, residuals)) < _POOLED_BELOW:
-            centre = median(stretch)
-            scale = level / centre if level * centre > 0 else 1
-            residuals.append([(value - centre) * scale for value in stretch])
-    reach = _spike_reach([each for stretch in residuals for each in stretch], level)
-    residuals = [kept for stretch in residuals if (kept := [each for each in stretch if abs(each) <= reach])]
-    level += fmean(residuals[0])
-    centred = [[each - mean for each in stretch] for stretch in residuals for mean in [fmean(stretch)]]
+    """From the costs of each commit's runs, oldest commit first. A commit counts once however often it ran."""
+    costs = [median(runs) for runs in commits]
+    levels = [costs[start:end] for start, end in pairwise([0, *find_steps(costs), len(costs)])]
+    residuals: list[list[float]] = []  # Of each level that is used, the present one first.
+    for level in reversed(levels):
+        if sum(map(len, residuals)) < ENOUGH_FOR_NOISE:
+            residuals.append(_less(level, median(level)))
+    pooled = sorted(residual for level in residuals for residual in level)
+    largest = _largest_noise(pooled)
+    moderate = [residual for residual in pooled if residual < GROSS_SPIKE]
+    residuals = [kept for level in residuals if (kept := [residual for residual in level if abs(residual) <= largest])]
+    centred = [_less(level, fmean(level)) for level in residuals]
 
     freedom = max(sum(map(len, centred)) - len(centred), 1)
-    error = sum(each * each for stretch in centred for each in stretch)
-    lagged = sum(before * after for stretch in centred for before, after in pairwise(stretch))
-    rho = min(max(lagged / error, 0), 0.7) if error else 0
+    squares = sum(residual * residual for level in centred for residual in level)
+    products = sum(before * after for level in centred for before, after in pairwise(level))
+    rho = min(max(products / squares, 0), MAX_AUTOCORRELATION) if squares else 0
+    spikes = len(pooled) - sum(map(len, centred))
+    variance = squares / freedom * (freedom + spikes * SPIKE_COUNTS_AS**2) / (freedom + spikes)
+    # The effective sample sizes of a mean and of a variance under first-order autocorrelation.
     return Baseline(
-        level=level,
-        sigma=math.sqrt(error / freedom + _averaged_away(commits[-len(stretches[-1]) :])),
-        commits=len(stretches[-1]),
+        level=median(levels[-1]) + fmean(residuals[0]),
+        sigma=math.sqrt(variance + _variance_between_reruns(commits[-len(levels[-1]) :])),
+        commits=len(levels[-1]),
         weight=max(len(centred[0]) * (1 - rho) / (1 + rho), 1),
         freedom=freedom * (1 - rho * rho) / (1 + rho * rho),
+        recurring_spike=moderate[-2] if moderate[1:] else 0.0,
     )
 
 
-def _spike_reach(residuals: list[float], level: float) -> float:
-    """How far a value can be from the level and still be noise. Few may lie beyond, or they are a second mode."""
+def estimate_from_reruns(*sides: Sequence[float]) -> Baseline | None:
+    """The noise that the runs of each side show, for where there is no history. None if they are too few."""
+    freedom = sum(map(len, sides)) - len(sides)
+    if freedom < 2:
+        return None
+    squares = sum(residual * residual for runs in sides for residual in _less(runs, fmean(runs)))
+    return Baseline(0, math.sqrt(squares / freedom), 1, 1, freedom)
+
+
+def _less(costs: Sequence[float], centre: float) -> list[float]:
+    return [cost - centre for cost in costs]
+
+
+def _largest_noise(residuals: list[float]) -> float:
+    """The largest distance from the level that is not a spike.
+
+    As in Rosner's generalised ESD test, it tries the largest number of spikes first, so that they cannot mask each
+    other. Values that are far but neither rare nor gross are a second mode of the noise, and stay.
+    """
     sizes = sorted(map(abs, residuals))
-    gross = (_GROSS - 1) * abs(level)
-    for dropped in range(len(sizes) // 5, 0, -1):
-        rest = sizes[:-dropped]
-        spread = math.sqrt(fmean(size * size for size in rest))
-        is_rare = dropped <= len(sizes) // 25 or sizes[-dropped] > gross > 0
-        if is_rare and sizes[-dropped] > _SPIKE_SIGMAS * spread:
+    for spikes in range(int(len(sizes) * MOST_SPIKES), 0, -1):
+        rest, smallest_spike = sizes[:-spikes], sizes[-spikes]
+        is_rare = spikes <= max(len(sizes) * RARE_SHARE, 1)
+        if (is_rare or smallest_spike > GROSS_SPIKE) and smallest_spike > SPIKE_SIGMAS * _root_mean_square(rest):
             return rest[-1]
     return math.inf
 
 
-def _averaged_away(commits: Sequence[Sequence[float]]) -> float:
+def _root_mean_square(sizes: Sequence[float]) -> float:
+    return math.hypot(*sizes) / math.sqrt(len(sizes))
+
+
+def _variance_between_reruns(commits: Sequence[Sequence[float]]) -> float:
     """The variance of one run that the medians of re-run commits no longer show."""
-    repeated = [runs for runs in commits if len(runs) > 1]
-    if not repeated:
+    variances = [
+        sum(residual * residual for residual in _less(runs, fmean(runs))) / (len(runs) - 1)
+        for runs in commits
+        if len(runs) > 1
+    ]
+    if not variances:
         return 0.0
-    within = median(
-        sum((run - mean) ** 2 for run in runs) / (len(runs) - 1) for runs in repeated for mean in [fmean(runs)]
-    )
-    # The median of small samples' variances is about two thirds of their mean, and one spike cannot move it.
-    return 1.5 * within * (1 - fmean(1 / len(runs) for runs in commits))
+    # One spike cannot move the median of the variances. For three runs that median is ln 2 times their mean.
+    return median(variances) / math.log(2) * (1 - fmean(1 / len(runs) for runs in commits))

@@ -1,43 +1,45 @@
 """The commits at which a series changed level."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median
 
 from benchlog.analysis.levels import find_steps
-from benchlog.analysis.verdict import MIN_CHANGE, effective_min_change, is_count, relative, smallest_change
-from benchlog.model.series import Point, SeriesKey, by_commit
+from benchlog.analysis.scale import Scale, middle
+from benchlog.analysis.verdict import Criteria
+from benchlog.model.series import Point, SeriesKey, by_commit, relative, values
+from benchlog.model.verdicts import Change
 
 
-@dataclass(frozen=True)
-class Change:
-    key: SeriesKey
-    first: Point
-    """The first run at the new level."""
-    previous: Point
-    before: float
-    after: float
-
-    @property
-    def change(self) -> float | None:
-        return relative(self.after, self.before)
-
-    @property
-    def is_worse(self) -> bool:
-        return (self.after > self.before) == (self.first.better == "lower")
-
-
-def find_changes(key: SeriesKey, points: Sequence[Point], min_change: float | None = None) -> list[Change]:
-    unit = points[-1].unit
-    groups = by_commit(point for point in points if point.unit == unit)
-    levels = [median(point.value for point in group) for group in groups]
-    min_change = effective_min_change(key.metric, unit, median(levels), min_change)
-    least = min_change if min_change is not None else 0 if is_count(levels, unit) else MIN_CHANGE
-    bounds = [0, *find_steps(levels, least), len(levels)]
+def find_changes(key: SeriesKey, points: Sequence[Point], criteria: Criteria) -> list[Change]:
+    """`points` are oldest first."""
+    commits = by_commit(point for point in points if point.unit == criteria.unit)
+    levels = [middle(runs) for runs in values(commits)]
+    scale = Scale.of(levels)
+    usual = criteria.smallest_change(levels, scale.reference)
+    bounds = [0, *find_steps(scale.costs(levels), scale.distance(usual, 0)), len(levels)]
     changes = []
     for (start, split), (_, end) in pairwise(pairwise(bounds)):
-        before, after = median(levels[start:split]), median(levels[split:end])
-        if abs(after - before) > smallest_change(levels[start:split], levels[split:end], unit, min_change):
-            changes.append(Change(key, groups[split][0], groups[split - 1][-1], before, after))
+        before, after = middle(levels[start:split]), middle(levels[split:end])
+        floor = scale.distance(criteria.smallest_change(levels[start:end], before), scale.cost(before))
+        if abs(scale.cost(after) - scale.cost(before)) > floor:
+            changes.append(_change(key, commits[split - 1][-1], commits[split][0], before, after))
     return changes
+
+
+def _change(key: SeriesKey, previous: Point, first: Point, before: float, after: float) -> Change:
+    is_same_method = previous.method == first.method
+    return Change(
+        *key,
+        commit=first.commit,
+        previous_commit=previous.commit,
+        before=before,
+        after=after,
+        change=relative(after, before),
+        unit=first.unit,
+        better=first.better,
+        id=first.run_id,
+        note="" if is_same_method else f"the method also changed, from {previous.method} to {first.method}",
+        previous_id=previous.run_id,
+        time=first.time,
+        commit_time=first.commit_time,
+    )

@@ -1,18 +1,9 @@
 """What two runs ran with that is not the same."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
+from benchlog.model.explanations import Difference
 from benchlog.model.runs import Run
-
-
-@dataclass(frozen=True)
-class Difference:
-    kind: Literal["knob", "version", "machine", "device"]
-    name: str
-    before: str
-    after: str
 
 
 def differences(before: Run, after: Run) -> Iterator[Difference]:

@@ -1,13 +1,11 @@
 """Pairs the kernels of two tables, though their names shift with shapes and optimisations."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal
 
+from benchlog.model.explanations import How, KernelChange
 from benchlog.model.kernels import Kernel, KernelTable
 
-How = Literal["new", "gone", "called more", "called less", "larger", "smaller", "recompiled", "same"]
-_RESIZED = 1.02
+_RESIZED = 1.02  # A kernel whose FLOPs differ by less has only been padded or unrolled.
 
 # From the surest to the loosest. A kernel that moved its work to another has other buffers or other arithmetic.
 _LIKENESSES: tuple[Callable[[Kernel], object], ...] = (
@@ -16,23 +14,6 @@ _LIKENESSES: tuple[Callable[[Kernel], object], ...] = (
     lambda kernel: (kernel.kind, kernel.buffers),
     lambda kernel: (kernel.kind, kernel.formula),
 )
-
-
-@dataclass(frozen=True)
-class KernelChange:
-    """One kernel on both sides. Each pair of figures is before and after, for one step."""
-
-    name: str
-    name_before: str
-    how: How
-    calls: tuple[float, float]
-    seconds: tuple[float, float]
-    flops: tuple[float, float]
-    line: str
-
-    @property
-    def added(self) -> float:
-        return self.seconds[1] - self.seconds[0]
 
 
 def kernel_changes(before: KernelTable, after: KernelTable) -> list[KernelChange]:

@@ -1,7 +1,13 @@
-"""Finds where a series changes level.
+"""Finds where a series changes level. It takes costs, one for each commit.
 
-Spikes are clipped to a band around a running median. Neighbouring stretches are then merged, the most alike first,
-and the boundaries that remain are kept as far as they pay for themselves under noise that may be autocorrelated.
+1. Spikes are clipped to a band around a running median, as in Hampel's filter.
+2. Neighbouring stretches are merged, the most alike first. This is bottom-up segmentation (Keogh et al., "An online
+   algorithm for segmenting time series", 2001).
+3. Of the boundaries that remain, the set with the best penalised likelihood is kept. The penalty is Schwarz's, and
+   the likelihood allows for first-order autocorrelation, as asv's step detection does.
+4. Each boundary is put in its exact place by the unclipped values.
+
+A constant that is marked "tuned" was chosen with `benchmarks/change_points.py`.
 """
 
 import functools
@@ -12,40 +18,51 @@ from itertools import accumulate, pairwise
 from statistics import median
 
 SHORTEST_LEVEL = 4
-"""Fewer runs than this at another level are a spike."""
+"""Fewer commits than this at another level are a spike. A choice: a revert usually lands within three commits."""
+CLIP_SIGMAS = 2.7
+"""Half the width of the band. It is Tukey's fence for normal noise."""
+CANDIDATE_GAIN = 7.0
+"""In variances, what a boundary must explain to be considered at all. It only saves time in step 3. Tuned."""
+STEP_PENALTY = 3.4
+"""The price of a boundary, times the logarithm of the length. Schwarz's is 3 for a place, mean and variance. Tuned."""
+SHORTEST_FOR_PENALTY = 100
+"""A shorter series pays as much as one of this length, since Schwarz's penalty is too mild for few values. Tuned."""
+MAX_AUTOCORRELATION = 0.7
+"""Above this, real steps would pass for slowly wandering noise. Tuned."""
+VARIANCE_PRIOR_COMMITS = 10
+"""A level's variance is drawn toward that of the whole series, as if by this many commits. Tuned."""
+STEP_SIGMAS = 3.5
+"""The standard errors by which two levels must differ. Otherwise only the noise has changed there. Tuned."""
+_MEDIAN_WINDOW = 2 * SHORTEST_LEVEL - 1  # The shortest level is a majority of it, and so survives.
+_SETTLE_REACH = 3 * SHORTEST_LEVEL
+_TRIMMED_SHARE = 0.15
+_TRIMMED_RMS = 0.73 * math.sqrt(2)  # Of the smallest 85% of the differences of two standard normal values.
 
-_WINDOW = 2 * SHORTEST_LEVEL - 1
-_CLIP_SIGMAS = 2.7
-_CANDIDATE_GAIN = 7.0  # In variances: low enough to keep every real boundary.
-_PENALTY = 3.4  # For each boundary, times the logarithm of the length.
-_MOST_CORRELATION = 0.7
-_PRIOR_RUNS = 10
-_LOCAL_SIGMAS = 3.5
 
-
-def find_steps(values: Sequence[float], min_change: float = 0.0) -> list[int]:
-    """The index of the first value at each new level. Levels closer than the share `min_change` are one."""
-    if len(values) < 2 * SHORTEST_LEVEL or min(values) == max(values):
+def find_steps(costs: Sequence[float], min_step: float = 0.0) -> list[int]:
+    """The index of the first commit at each new level. Levels that are closer than `min_step` are one."""
+    if len(costs) < 2 * SHORTEST_LEVEL or min(costs) == max(costs):
         return []
-    is_positive = min(values) > 0
-    largest = max(map(abs, values))
-    scaled = [math.log(value) for value in values] if is_positive else [value / largest for value in values]
-    sigma = _noise(scaled)
-    sums = _Sums(_clipped(scaled, _CLIP_SIGMAS * sigma))
-    bounds = _best_subset(sums, _merged(sums, _CANDIDATE_GAIN * sigma**2), sigma)
-    return _distinct(sums, bounds, values, min_change)[1:-1]
+    sigma = _noise(costs)
+    sums = _Sums(_clipped(costs, CLIP_SIGMAS * sigma))
+    bounds = _best_subset(sums, _merged(sums, CANDIDATE_GAIN * sigma**2), sigma)
+    return _placed(costs, _distinct(sums, bounds, costs, min_step), sigma)[1:-1]
 
 
-def _noise(values: Sequence[float]) -> float:
+def _noise(costs: Sequence[float]) -> float:
     """The standard deviation, from the differences of neighbours, less the largest, which are steps and spikes."""
-    gaps = sorted(abs(after - before) for before, after in pairwise(values))
-    kept = gaps[: len(gaps) - max(len(gaps) * 15 // 100, 1)]
-    return 0.97 * math.sqrt(sum(gap * gap for gap in kept) / len(kept)) + 1e-7
+    gaps = sorted(abs(after - before) for before, after in pairwise(costs))
+    kept = gaps[: len(gaps) - max(int(len(gaps) * _TRIMMED_SHARE), 1)]
+    # A count has no noise at all, and the likelihood needs some.
+    return math.sqrt(sum(gap * gap for gap in kept) / len(kept)) / _TRIMMED_RMS + 1e-7
 
 
 def _clipped(values: Sequence[float], reach: float) -> list[float]:
-    middles = [sorted(values[at : at + _WINDOW])[_WINDOW // 2] for at in range(len(values) - _WINDOW + 1)]
-    middles = middles[:1] * (_WINDOW // 2) + middles + middles[-1:] * (_WINDOW // 2)
+    """Each value, brought to within `reach` of the median of its neighbours."""
+    middles = [
+        sorted(values[at : at + _MEDIAN_WINDOW])[_MEDIAN_WINDOW // 2] for at in range(len(values) - _MEDIAN_WINDOW + 1)
+    ]
+    middles = middles[:1] * (_MEDIAN_WINDOW // 2) + middles + middles[-1:] * (_MEDIAN_WINDOW // 2)
     centre = middles[len(middles) // 2]
     return [min(max(value, mid - reach), mid + reach) - centre for value, mid in zip(values, middles, strict=True)]
 
@@ -122,8 +139,8 @@ def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
         Each stretch has a variance of its own, drawn toward the whole's, as real series have calm and rough periods.
         """
         error, length = sums.error(start, end), end - start
-        variance = (error + _PRIOR_RUNS * sigma**2) / (length + _PRIOR_RUNS)
-        misfit = (length + _PRIOR_RUNS) * math.log(variance / sigma**2)
+        variance = (error + VARIANCE_PRIOR_COMMITS * sigma**2) / (length + VARIANCE_PRIOR_COMMITS)
+        misfit = (length + VARIANCE_PRIOR_COMMITS) * math.log(variance / sigma**2)
         return misfit, sums.lagged_error(start, end) / variance / count
 
     def worth(index: int) -> float:
@@ -135,9 +152,13 @@ def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
     best, best_score = bounds, math.inf
     while True:
         misfits, correlations = zip(*fits, strict=True)
-        misfit, rho = sum(misfits), min(max(sum(correlations), 0), _MOST_CORRELATION)
+        misfit, rho = sum(misfits), min(max(sum(correlations), 0), MAX_AUTOCORRELATION)
         # What a first-order autoregression leaves unexplained, against the price of the boundaries.
-        score = misfit + count * math.log(1 - rho * rho) + _PENALTY * math.log(max(count, 100)) * len(worths)
+        score = (
+            misfit
+            + count * math.log(1 - rho * rho)
+            + STEP_PENALTY * math.log(max(count, SHORTEST_FOR_PENALTY)) * len(worths)
+        )
         if score <= best_score:
             best, best_score = list(bounds), score
         if not worths:
@@ -155,18 +176,37 @@ def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
 def _settle(sums: _Sums, bounds: list[int], index: int) -> None:
     """Move a boundary to the best place nearby, now that its neighbour has gone."""
     start, split, end = bounds[index - 1 : index + 2]
-    nearby = range(max(split - 12, start + SHORTEST_LEVEL), min(split + 12, end - SHORTEST_LEVEL) + 1)
-    bounds[index] = max(nearby, key=lambda place: sums.gain(start, place, end))
+    first, last = max(split - _SETTLE_REACH, start + SHORTEST_LEVEL), min(split + _SETTLE_REACH, end - SHORTEST_LEVEL)
+    bounds[index] = max(range(first, last + 1), key=lambda place: sums.gain(start, place, end))
 
 
-def _distinct(sums: _Sums, bounds: list[int], values: Sequence[float], min_change: float) -> list[int]:
+def _distinct(sums: _Sums, bounds: list[int], costs: Sequence[float], min_step: float) -> list[int]:
     """Drop boundaries that are too small to matter, or at which only the noise changes."""
     kept = bounds[:1]
     for split, end in pairwise(bounds[1:]):
         sides = ((kept[-1], split), (split, end))
-        old, new = (median(values[a:b]) for a, b in sides)
+        old, new = (median(costs[a:b]) for a, b in sides)
         error = math.sqrt(sum(sums.error(a, b) / (b - a - 1) / (b - a) for a, b in sides))
         gap = abs(sums.mean(*sides[1]) - sums.mean(*sides[0]))
-        if abs(new - old) > min_change * abs(old) and gap > _LOCAL_SIGMAS * error:
+        if abs(new - old) > min_step and gap > STEP_SIGMAS * error:
             kept.append(split)
     return [*kept, bounds[-1]]
+
+
+def _placed(costs: Sequence[float], bounds: list[int], sigma: float) -> list[int]:
+    """Move each boundary to where the fewest commits are on the wrong side of it.
+
+    A spike beside a step shifts the running median, and with it the boundary. Here each value's squared error is
+    capped, so a spike of any size counts as one misfit (Fearnhead and Rigaill's biweight loss, JASA 114, 2019).
+    """
+    placed = list(bounds)
+    for index in range(1, len(placed) - 1):
+        start, split, end = placed[index - 1 : index + 2]
+        old, new = median(costs[start:split]), median(costs[split:end])
+        cap = max(CLIP_SIGMAS * sigma, abs(new - old) / 2)
+        first, last = max(split - SHORTEST_LEVEL, start + 1), min(split + SHORTEST_LEVEL, end - 1)
+        extra_as_old = (min(abs(cost - old), cap) ** 2 - min(abs(cost - new), cap) ** 2 for cost in costs[first:last])
+        misfits = [0.0, *accumulate(extra_as_old)]
+        # Of equal places the last wins: a value that fits neither level is not the first of the new one.
+        placed[index] = first + min(reversed(range(len(misfits))), key=misfits.__getitem__)
+    return placed

@@ -2,24 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from statistics import median
 
+from benchlog.model.order import CommitOrder
+from benchlog.model.reports import Score
 from benchlog.model.series import Point, by_commit
 
 START = 100.0
-_PATIENCE = 5  # Commits for which a silent series still weighs in, at its last value.
+_SILENT_COMMITS = 5  # Commits for which a silent series still weighs in, at its last value.
 
 
-@dataclass(frozen=True)
-class Score:
-    commit: str
-    commit_time: float
-    score: float
-    series: int
-
-
-def scores(all_series: Iterable[Sequence[Point]]) -> list[Score]:
+def scores(all_series: Iterable[Sequence[Point]], order: CommitOrder) -> list[Score]:
     """A chained geometric mean, in which higher is faster.
 
     At each commit it moves by the mean of how each series has moved since its own last value. So one that joins, fails
@@ -32,29 +25,15 @@ def scores(all_series: Iterable[Sequence[Point]]) -> list[Score]:
             name, sign = group[0].commit or group[0].run_id, -1 if group[0].better == "lower" else 1
             speeds.setdefault(name, {})[number] = sign * math.log(median(point.value for point in group))
             firsts[name] = min(firsts.get(name, group[0]), group[0], key=lambda point: point.time)
-    found, level = [], 0.0
+    history, level = [], 0.0
     last: dict[int, tuple[int, float]] = {}
-    for place, name in enumerate(sorted(firsts, key=lambda name: (firsts[name].commit_time, firsts[name].time))):
-        now = speeds[name]
-        weighing = sum(number in now or place - seen <= _PATIENCE for number, (seen, _) in last.items())
+    for place, first in enumerate(order.sorted(firsts.values())):
+        now = speeds[first.commit or first.run_id]
+        weighing = sum(number in now or place - seen <= _SILENT_COMMITS for number, (seen, _) in last.items())
         level += sum(speed - last[number][1] for number, speed in now.items() if number in last) / max(weighing, 1)
         last |= {number: (place, speed) for number, speed in now.items()}
-        first = firsts[name]
-        found.append(Score(first.commit, first.commit_time, START * math.exp(min(level, 100)), len(now)))
-    return found
-
-
-@dataclass(frozen=True)
-class SpeedUp:
-    variant: str
-    baseline: str
-    metric: str
-    machine: str
-    commit: str
-    value: float
-    unit: str
-    factor: float
-    """Above 1 is better than the baseline."""
+        history.append(Score(first.commit, first.commit_time, START * math.exp(min(level, 100)), len(now)))
+    return history
 
 
 def speed_up(variant: Sequence[Point], baseline: Sequence[Point]) -> tuple[Point, float, float] | None:

@@ -1,12 +1,17 @@
-"""Quantiles of Student's t, which the standard library lacks and which are not worth depending on SciPy for."""
+"""Quantiles of Student's t, which the standard library lacks and which are not worth depending on SciPy for.
+
+The distribution function is the finite series of Abramowitz and Stegun 26.7.3 and 26.7.4, inverted by bisection.
+"""
 
 import functools
 import math
 
+_MOST_FREEDOM = 200  # The series has a term for every two, and past this the quantile changes by under 2%.
+
 
 def upper_quantile(tail: float, freedom: float) -> float:
     """The value that t exceeds with probability `tail`. The degrees of freedom are rounded down, to be safe."""
-    return _quantile(tail, min(max(int(freedom), 1), 200))
+    return _quantile(tail, min(max(int(freedom), 1), _MOST_FREEDOM))
 
 
 @functools.lru_cache(maxsize=4096)

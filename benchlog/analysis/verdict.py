@@ -1,34 +1,65 @@
-"""Judges one commit's runs of one series against that series' history. docs/checking.md gives the method."""
+"""Tests one commit's runs of one series against that series' history. docs/method.md walks through it.
 
-import math
+A constant that is marked "tuned" was chosen with `benchmarks/verdicts.py` and `benchmarks/real_histories.py`.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median, median_low
-from typing import Literal
+from statistics import median
 
-from benchlog.analysis.baseline import Baseline, estimate
+from benchlog.analysis.baseline import Baseline, estimate, estimate_from_reruns
 from benchlog.analysis.levels import SHORTEST_LEVEL
-from benchlog.model.metrics import COMMAND, Better
+from benchlog.analysis.resolution import DEFAULT_MIN_CHANGE, effective_min_change
+from benchlog.analysis.scale import Scale, middle
+from benchlog.model.metrics import Better
+from benchlog.model.series import relative
+from benchlog.model.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, Verdict
 
-Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
+SERIES_P_VALUE = 0.0012
+"""How often noise alone may make one series regress. Tuned."""
+CHECK_P_VALUE = 0.014
+"""The same for a whole check. Each series gets an equal part of it, which is Bonferroni's correction. Tuned."""
+RETEST_P_VALUE = 0.01
+"""A slowdown that noise alone would give less often than this is worth measuring again. Tuned."""
+LARGE_RETEST_P_VALUE = 0.05
+"""The same for a slowdown over LARGE_CHANGE, which costs more to miss. Tuned."""
+PAST_SPIKES_FACTOR = 1.7
+"""One run alone must be this many times as far out as the spikes that the series has had twice or more. Tuned."""
+POWER_SIGMAS = 1.15
+"""From the threshold to `detectable`. 0.84 would catch four in five if the noise were known exactly. Tuned."""
+MOST_RUNS = 10
+"""Past this, more runs of a commit gain almost nothing, since re-runs share a part of their noise."""
 
-LEAST_HISTORY = 5
-MIN_CHANGE = 0.01
-_RISK_OF_A_SERIES = 0.0008
-_RISK_OF_A_CHECK = 0.008
-_SUPPORT = 0.9  # The share of the margin that most of several runs must each pass, so that a spike decides nothing.
-_POWER_SIGMAS = 1.15  # 0.84 would catch four in five if the noise were known exactly.
-_DOUBT = 0.01
-_MOST_RUNS = 10
-_TIMER_TICKS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
-_DOUBT_OF_A_PROCESS = {"s": 0.002, "B": 1 << 20}
-_LARGEST = 1e150  # Its square is still a float.
+
+@dataclass(frozen=True)
+class Criteria:
+    """What a test needs to know besides the values."""
+
+    better: Better = "lower"
+    unit: str = "s"
+    series: int = 1
+    """How many are tested at once."""
+    min_change: float | None = None
+    """The team's own, if it has one."""
+    is_command: bool = False
+    """Whether the metric is of a whole process."""
+
+    @property
+    def p_value(self) -> float:
+        return min(SERIES_P_VALUE, CHECK_P_VALUE / self.series)
+
+    def smallest_change(self, values: Sequence[float], level: float, default: float = DEFAULT_MIN_CHANGE) -> float:
+        return effective_min_change(
+            values, level, self.unit, chosen=self.min_change, default=default, is_command=self.is_command
+        )
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """What the numbers say, before any rule."""
+
     verdict: Verdict
-    value: float | None
+    value: float
     baseline: float | None = None
     change: float | None = None
     """value / baseline - 1; absent where the baseline is 0."""
@@ -38,113 +69,122 @@ class Judgement:
     """How many more runs of the commit would settle a doubtful case."""
     history: int = 0
     """The commits at the baseline's level."""
+    suspect: bool = False
+    """Whether it is worth measuring again."""
+    threshold: float = 0.0
+    """The relative distance from the baseline that it takes to be `regressed` or `improved`."""
+    min_change: float = 0.0
+    """The part of that which is no matter of noise."""
 
 
-def relative(value: float, baseline: float) -> float | None:
-    change = (value - baseline) / abs(baseline) if baseline else math.inf if value else 0.0
-    return change if math.isfinite(change) else None
+def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: Criteria) -> Judgement:
+    """`history` has the values of each earlier commit, oldest first."""
+    if len(history) < MIN_HISTORY:
+        return _without_verdict([middle(commit) for commit in history], runs, len(history))
+    scale = Scale.of([middle(commit) for commit in history], criteria.better)
+    costs = [scale.costs(commit) for commit in history]
+    baseline = _present_level(costs, median(scale.costs(runs)), criteria.p_value)
+    at_level = [value for commit in history[-baseline.commits :] for value in commit]
+    return _test(scale, baseline, at_level, runs, criteria)
 
 
-def judge(
-    history: Sequence[Sequence[float]],
-    runs: Sequence[float],
-    *,
-    better: Better = "lower",
-    unit: str = "s",
-    series: int = 1,
-    min_change: float | None = None,
+def judge_sides(
+    before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]], criteria: Criteria
 ) -> Judgement:
-    """`history` has the values of each earlier commit, oldest first. `series` is how many are checked at once."""
-    if max(abs(each) for commit in (*history, runs) for each in commit) > _LARGEST:
-        return Judgement("new", median_low(runs))
-    value = median(runs)
-    if len(history) < LEAST_HISTORY:
-        level = median(median(commit) for commit in history) if history else None
-        return Judgement("new", value, level, None if level is None else relative(value, level), history=len(history))
-    risk = min(_RISK_OF_A_SERIES, _RISK_OF_A_CHECK / series)
-    baseline = _present(history, value, risk)
-    floor = smallest_change(
-        [each for commit in history[-baseline.commits :] for each in commit], runs, unit, min_change
-    )
+    """The same test, for runs `before` that are at no known level. The history gives only the noise."""
+    scale = Scale.of(before, criteria.better)
+    if (noise := _noise(scale, before, after, history)) is None:
+        return _without_verdict(before, after, 1)
+    return _test(scale, noise.moved_to_runs(scale.costs(before)), before, after, criteria)
 
-    distance = abs(value - baseline.level)
-    toward = 1 if value > baseline.level else -1
-    weakest_of_most = sorted(toward * (run - baseline.level) for run in runs)[(len(runs) - 1) // 2]
-    margin = baseline.margin(len(runs), risk)
-    has_moved = distance > max(margin, floor) and weakest_of_most > _SUPPORT * max(margin, floor)
-    is_worse = (toward > 0) == (better == "lower")
 
+def ratio_interval(
+    before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]]
+) -> tuple[float, float] | None:
+    """The confidence interval of after / before, or None if the noise between runs is unknown."""
+    scale = Scale(middle(before), is_logarithmic=True, worse_sign=1)
+    if min(*before, *after) <= 0 or (noise := _noise(scale, before, after, history)) is None:
+        return None
+    margin = noise.moved_to_runs(scale.costs(before)).margin(len(after), (1 - CONFIDENCE) / 2)
+    ratios, cost = Scale(1.0, is_logarithmic=True, worse_sign=1), scale.cost(middle(after))
+    return ratios.value(cost - margin), ratios.value(cost + margin)
+
+
+def _noise(
+    scale: Scale, before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]]
+) -> Baseline | None:
+    if len(history) >= MIN_HISTORY:
+        return estimate([scale.costs(commit) for commit in history])
+    return estimate_from_reruns(scale.costs(before), scale.costs(after))
+
+
+def _without_verdict(earlier: Sequence[float], runs: Sequence[float], commits: int) -> Judgement:
+    if not earlier:
+        return Judgement("new", middle(runs))
+    return Judgement("new", middle(runs), middle(earlier), relative(middle(runs), middle(earlier)), history=commits)
+
+
+def _test(
+    scale: Scale, baseline: Baseline, at_level: Sequence[float], runs: Sequence[float], criteria: Criteria
+) -> Judgement:
+    level, count = scale.value(baseline.level), len(runs)
+    min_change = criteria.smallest_change([*at_level, *runs], level)
+    floor = scale.distance(min_change, baseline.level)
+    threshold = max(baseline.margin(count, criteria.p_value), floor)
+    worse_threshold = max(threshold, PAST_SPIKES_FACTOR * baseline.recurring_spike) if count == 1 else threshold
+    distances = sorted(cost - baseline.level for cost in scale.costs(runs))
+    distance = median(distances)
+
+    # Most of the runs must each be past the threshold, so that one spike among two runs decides nothing.
+    verdict: Verdict = "unchanged"
+    if distances[(count - 1) // 2] > worse_threshold:
+        verdict = "regressed"
+    elif distances[count // 2] < -threshold:
+        verdict = "improved"
+
+    large = max(baseline.margin(count, LARGE_RETEST_P_VALUE), scale.distance(LARGE_CHANGE, baseline.level))
+    suspect = distance > max(min(baseline.margin(count, RETEST_P_VALUE), large), floor)
     more_runs = 0
-    if is_worse and has_moved:
-        more_runs = int(len(runs) == 1 and baseline.sigma > 0)  # One slow run can be a spike.
-    elif is_worse and distance > max(baseline.margin(len(runs), _DOUBT), floor):
-        enough = (n for n in range(len(runs) + 1, _MOST_RUNS + 1) if baseline.margin(n, risk) < distance)
-        more_runs = max(next(enough, 0) - len(runs), 0)
+    if verdict == "regressed":
+        more_runs = int(count == 1 and baseline.sigma > 0)  # One slow run can be a spike.
+    elif suspect:
+        enough = (n for n in range(count + 1, MOST_RUNS + 1) if baseline.margin(n, criteria.p_value) < distance)
+        more_runs = next(enough, count) - count
+    # The faster of two runs is on average 0.56 standard deviations below their mean.
+    power = POWER_SIGMAS * baseline.error(count) + (0.56 * baseline.sigma if count == 2 else 0)
     return Judgement(
-        verdict="unchanged" if not has_moved else "regressed" if is_worse else "improved",
-        value=value,
-        baseline=baseline.level,
-        change=relative(value, baseline.level),
-        detectable=_detectable(baseline, max(margin, floor), len(runs), better),
+        verdict=verdict,
+        value=middle(runs),
+        baseline=level,
+        change=relative(middle(runs), level),
+        detectable=scale.share(
+            (worse_threshold + power) * 1.001, baseline.level
+        ),  # Just past the threshold, not on it.
         more_runs=more_runs,
         history=baseline.commits,
+        suspect=suspect or verdict == "regressed",
+        threshold=scale.share(threshold, baseline.level) or 0.0,
+        min_change=min_change,
     )
 
 
-def smallest_change(before: Sequence[float], after: Sequence[float], unit: str, min_change: float | None) -> float:
-    """The distance up to which nothing has happened, however quiet the series."""
-    everything = [*before, *after]
-    if min_change is None:
-        min_change = 0 if is_count(everything, unit) else MIN_CHANGE
-    floor = abs(median(before)) * max(min_change, 1e-12)
-    if unit == "s":
-        tick = next((t for t in _TIMER_TICKS if all(abs(math.remainder(v, t)) < t * 1e-6 for v in everything)), 0)
-        if abs(median(before)) > 9.5 * tick:  # With one digit in all, the last is also the first.
-            floor = max(floor, 1.5 * tick)
-    return floor
+def _present_level(history: Sequence[Sequence[float]], cost: float, p_value: float) -> Baseline:
+    """The baseline, allowing for a change of level that is too recent for `find_steps` to see.
 
-
-def effective_min_change(
-    metric: str, unit: str, value: float, chosen: float | None, usual: float = MIN_CHANGE
-) -> float | None:
-    """The `min_change` for a series: the team's, or for a small command what starting a process leaves in doubt."""
-    if chosen is not None or not metric.startswith(f"{COMMAND}_") or not value:
-        return chosen
-    return max(_DOUBT_OF_A_PROCESS.get(unit, 0) / abs(value), usual)
-
-
-def is_count(values: Sequence[float], unit: str) -> bool:
-    """Whole numbers of things, such as kernels, for which any move is a change."""
-    return unit not in ("s", "ms", "us", "µs", "ns", "B") and "/" not in unit and not any(v % 1 for v in values)
-
-
-def _present(history: Sequence[Sequence[float]], value: float, risk: float) -> Baseline:
-    """The baseline, allowing for a change of level in the last commits that is too young to be told from a spike."""
-    for young in range(SHORTEST_LEVEL - 1, 0, -1):
-        if len(history) - young < LEAST_HISTORY:
+    Say that the last three commits were slow. If this commit is slow too, they are the new baseline. If it is fast
+    again, they were a spike.
+    """
+    for recent in range(SHORTEST_LEVEL - 1, 0, -1):
+        if len(history) - recent < MIN_HISTORY:
             continue
-        tail = [median(commit) for commit in history[-young:]]
-        if not _stands_apart(tail, [median(commit) for commit in history[-young - SHORTEST_LEVEL : -young]]):
-            continue
-        old = estimate(history[:-young])
-        if min(abs(each - old.level) for each in tail) > old.margin(1, risk):
-            new = old.moved_to(tail)
-            # A commit that is at that level too, or beyond it, did not bring it. Any other says it was a spike.
-            beyond = (value - new.level) * (1 if new.level > old.level else -1)
-            is_nearer = abs(value - new.level) < abs(value - old.level)
-            return new if is_nearer and beyond >= -new.margin(1, risk) else old
+        last = [median(commit) for commit in history[-recent:]]
+        before = [median(commit) for commit in history[-recent - SHORTEST_LEVEL : -recent]]
+        if min(last) <= max(before) and max(last) >= min(before):
+            continue  # They overlap, which is much quicker to see than the test below.
+        old = estimate(history[:-recent])
+        if min(abs(commit - old.level) for commit in last) > old.margin(1, p_value):
+            new = old.moved_to(last)
+            past_new = cost - new.level if new.level > old.level else new.level - cost
+            is_nearer = abs(cost - new.level) < abs(cost - old.level)
+            return new if is_nearer and past_new >= -new.margin(1, p_value) else old
     return estimate(history)
-
-
-def _stands_apart(tail: Sequence[float], before: Sequence[float]) -> bool:
-    return min(tail) > max(before) or max(tail) < min(before)
-
-
-def _detectable(baseline: Baseline, margin: float, runs: int, better: Better) -> float | None:
-    if not baseline.level:
-        return None
-    edge, noise = margin / abs(baseline.level), _POWER_SIGMAS * baseline.error(runs) / abs(baseline.level)
-    noise *= 1.25 if runs == 2 else 1  # The faster of two runs must pass too.
-    # A time's noise grows with the time.
-    found = (edge + noise * (1 + edge + noise if better == "lower" else 1)) * 1.001
-    return found if math.isfinite(found) else None

@@ -9,13 +9,16 @@ from benchlog.model.metrics import Better, Caveat, Metric, RawMetric, Spread
 AUTOMATIC = "median-after-warmup-1"
 """The method's name. A change that moves values needs a new one, so that baselines do not mix the two."""
 
-_ENOUGH = 5  # Settled samples below which noise cannot be told.
-_STAYS = 3  # A JIT can be fast, slow to capture, and fast again, so one settled sample is not the end.
-_SIGMAS = 4
+# These are choices that were tried on tinygrad's benchmarks. They belong to the method, and change only with its name.
+_MIN_FOR_NOISE = 5  # With fewer samples, their noise cannot be told.
+_SETTLED_IN_A_ROW = 3  # A JIT can be fast, slow to capture, and fast again, so one settled sample is not the end.
+_BAND_SIGMAS = 4  # Normal noise exceeds this once in 30,000 samples.
 _NARROWEST_BAND = 0.02
 _BAND_WITHOUT_NOISE = 0.25
-_DRIFT = 0.05
-_SUBSET = 4096
+_SMALLEST_DRIFT = 0.05
+_MOST_SORTED = 4096  # A longer metric's level and noise come from every n-th sample, to save time.
+_MAD_TO_SIGMA = 1.4826  # The median absolute deviation of normal noise is 1 / 1.4826 standard deviations.
+_MEDIAN_ERROR = 1.25  # The standard error of a median is sqrt(pi / 2) times that of a mean.
 
 
 def summarize(raw: RawMetric) -> Metric:
@@ -46,9 +49,9 @@ def find_warmup(samples: Sequence[float], better: Better) -> int:
     """How many leading samples are worse than the band in which the later half lies."""
     sign = 1 if better == "lower" else -1
     later = _thinned(samples[-max(len(samples) // 2, 1) :])
-    if len(later) >= _ENOUGH:
+    if len(later) >= _MIN_FOR_NOISE:
         level, noise = _level_and_noise(later)
-        limit = sign * level + max(_SIGMAS * noise, _NARROWEST_BAND * abs(level))
+        limit = sign * level + max(_BAND_SIGMAS * noise, _NARROWEST_BAND * abs(level))
     else:
         # So few that the later half may itself be warming up: its best sample is the only sure level.
         best = min(sign * sample for sample in later)
@@ -56,7 +59,7 @@ def find_warmup(samples: Sequence[float], better: Better) -> int:
     start = 0
     for index, sample in enumerate(samples):
         if sign * sample <= limit:
-            if index - start + 1 >= _STAYS:
+            if index - start + 1 >= _SETTLED_IN_A_ROW:
                 break
         elif index == start or (start and 2 * index < len(samples)):
             start = index + 1
@@ -66,13 +69,13 @@ def find_warmup(samples: Sequence[float], better: Better) -> int:
 
 
 def _caveat(settled: Sequence[float], better: Better, is_warming: bool) -> Caveat:
-    if len(settled) < _ENOUGH:
+    if len(settled) < _MIN_FOR_NOISE:
         return "few samples"
     third = max(len(settled) // 3, 2)
     early, early_noise = _level_and_noise(_thinned(settled[:third]))
     late, late_noise = _level_and_noise(_thinned(settled[-third:]))
-    error = math.hypot(early_noise, late_noise) * (1.25 / math.sqrt(third) if third >= _ENOUGH else 1)
-    if abs(late - early) <= max(_DRIFT * abs(late), _SIGMAS * error):
+    error = math.hypot(early_noise, late_noise) * (_MEDIAN_ERROR / math.sqrt(third) if third >= _MIN_FOR_NOISE else 1)
+    if abs(late - early) <= max(_SMALLEST_DRIFT * abs(late), _BAND_SIGMAS * error):
         return ""
     still_improves = (late < early) == (better == "lower")
     return "never settled" if is_warming and still_improves else "drifts"
@@ -80,11 +83,11 @@ def _caveat(settled: Sequence[float], better: Better, is_warming: bool) -> Cavea
 
 def _level_and_noise(samples: Sequence[float]) -> tuple[float, float]:
     level = median(samples)
-    return level, 1.4826 * median(abs(sample - level) for sample in samples)
+    return level, _MAD_TO_SIGMA * median(abs(sample - level) for sample in samples)
 
 
 def _thinned(samples: Sequence[float]) -> Sequence[float]:
-    return samples[:: (len(samples) // _SUBSET) | 1]  # An odd stride sees both halves of an alternating pattern.
+    return samples[:: (len(samples) // _MOST_SORTED) | 1]  # An odd stride sees both halves of an alternating pattern.
 
 
 def _quantile(ordered: Sequence[float], share: float) -> float:

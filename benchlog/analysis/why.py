@@ -5,69 +5,46 @@ change in that is always named. Time does vary, so a cause that shows only in ti
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import median
-from typing import Literal
 
-from benchlog.analysis.differences import Difference, differences
-from benchlog.analysis.kernel_changes import KernelChange, kernel_changes
+from benchlog.analysis.differences import differences
+from benchlog.analysis.kernel_changes import kernel_changes
+from benchlog.model.explanations import Cause, CauseKind, Difference, Explanation, KernelChange
 from benchlog.model.kernels import KernelTable
+from benchlog.model.metrics import TIMED_KINDS, Metric, MetricKind
 from benchlog.model.runs import Run
-
-CauseKind = Literal[
-    "machine", "device", "knob", "version", "jit", "python", "kernel time", "phase",
-    "more kernels", "fewer kernels", "larger", "smaller", "recompiled", "slower", "faster",
-]  # fmt: skip
 
 WARMUP = "warm-up"
 _INNER_PHASES = {"load_weights": "load", "step": "step"}
-_IDLE_KNOBS = ("STEPS",)
-_LEAST_SHARE = 0.2  # Of a clear change, for a cause that shows only in time.
-_LEAST_CHANGE = 0.1
-_BEYOND_DOUBT = 2.5  # A factor that a busy machine does not reach, for where the noise is unknown.
-_STALL = 0.02  # Seconds for which a busy machine can keep one thread of a kernel waiting, step after step.
+_IDLE_KNOBS = ("STEPS",)  # They change how long a run goes on, and not how long a step takes.
+MIN_SHARE_OF_CHANGE = 0.2
+"""A cause that shows only in time must make up this much of a clear change. So five at most are named."""
+MIN_OWN_CHANGE = 0.1
+"""It must itself have moved by this share too, since the parts of a step vary more than their sum."""
+BUSY_MACHINE_FACTOR = 2.5
+"""Where the noise is unknown, a part must move by this factor. Rival processes on every core gave about 2."""
+BUSY_MACHINE_STALL = 0.02
+"""Seconds for which a busy machine can keep one thread of a kernel waiting: a few of Linux's time slices."""
+_RESIZED_FACTOR = 1.1  # Optimisations alone shift the count of FLOPs a little.
 
 
-@dataclass(frozen=True)
-class Cause:
-    kind: CauseKind
-    seconds: float | None = None
-    share: float | None = None
-    """Of the phase's difference."""
-    name: str = ""
-    """Of the knob, version or phase."""
-    before: str | float = ""
-    after: str | float = ""
-    kernels: tuple[KernelChange, ...] = ()
+def event_of(metric: Metric, run: Run) -> str | None:
+    """The timed event behind a metric.
 
-
-@dataclass(frozen=True)
-class Explanation:
-    benchmark: str
-    device: str
-    phase: str
-    seconds: float
-    """By how much the phase got slower."""
-    kernel_seconds: float | None
-    python_seconds: float | None
-    causes: tuple[Cause, ...]
-    """The likeliest first; none if nothing can be told from noise."""
-    unexplained: float
-    phases: dict[str, tuple[float, float]]
-    """Load, warm-up and one step, before and after."""
-    has_graphs: bool = False
-
-
-def event_of(metric: str, run: Run) -> str | None:
-    """The timed event behind a metric. A rate that the program logs itself is taken to be of its steps."""
-    timed = [each.name.rpartition("_")[0] for each in run.metrics if each.name.endswith(("_wall", "_kernel"))]
-    own = max((event for event in timed if metric.startswith(f"{event}_")), key=len, default=None)
-    return own or ("step" if "step" in timed else None)
+    A figure that the program logs itself, such as tokenize_rate, is taken to be of the event that it is named after,
+    and else of the steps.
+    """
+    timed = {other.event for other in run.metrics if other.kind in TIMED_KINDS}
+    if metric.event in timed:
+        return metric.event
+    namesakes = [event for event in timed if metric.name.startswith(f"{event}_")]
+    return max(namesakes, key=len, default="step" if "step" in timed else None)
 
 
 def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: bool | None) -> Explanation | None:
     """`is_clear` says whether the event's change stands out of the noise between runs; None if that is unknown."""
-    wall, kernel = (_values(f"{event}_{kind}", before, after) for kind in ("wall", "kernel"))
+    wall, kernel = (_values(event, kind, before, after) for kind in TIMED_KINDS)
     if (whole := wall or kernel) is None:
         return None
     total = whole[1] - whole[0]
@@ -99,7 +76,7 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
         seconds=total,
         kernel_seconds=kernel and kernel[1] - kernel[0],
         python_seconds=python and python[1] - python[0],
-        causes=_ranked([replace(each, share=_share(each.seconds, total)) for each in measured], list(settings)),
+        causes=_ranked([_with_shares(cause, total) for cause in measured], list(settings)),
         unexplained=total - sum(cause.seconds or 0 for cause in measured),
         phases=phases,
         has_graphs=_has_graphs(old, new),
@@ -127,7 +104,7 @@ def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
     calls, flops = (
         [sum(getattr(change, key)[side] for change in moved) for side in (0, 1)] for key in ("calls", "flops")
     )
-    is_resized = bool(having("larger", "smaller", "new", "gone")) and max(flops) > 1.1 * min(flops)
+    is_resized = bool(having("larger", "smaller", "new", "gone")) and max(flops) > _RESIZED_FACTOR * min(flops)
     if abs(calls[1] - calls[0]) >= 0.5:
         yield cause("more kernels" if calls[1] > calls[0] else "fewer kernels", moved)
     elif is_resized:
@@ -141,8 +118,10 @@ def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear
     if not is_clear:
         # One kernel against the others, which a busy machine would slow alike.
         usual = median([change.seconds[1] / change.seconds[0] for change in same if change.seconds[0]] or [1])
-        same = [each for each in same if abs(each.added) > _STALL * max(each.calls)]
-        same = [each for each in same if _stands_out((each.seconds[0] * usual, each.seconds[1]), whole, is_clear)]
+        same = [change for change in same if abs(change.added) > BUSY_MACHINE_STALL * max(change.calls)]
+        same = [
+            change for change in same if _stands_out((change.seconds[0] * usual, change.seconds[1]), whole, is_clear)
+        ]
     seconds = (sum(change.seconds[0] for change in same), sum(change.seconds[1] for change in same))
     if not same or not _stands_out(seconds, whole, is_clear):
         return []
@@ -160,57 +139,64 @@ def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear
 
 
 def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear: bool | None) -> bool:
+    """Whether a part of a phase moved by enough to be named. Each pair is before and after."""
     added, total = part[1] - part[0], whole[1] - whole[0]
-    if max(part) > _BEYOND_DOUBT * min(part) and abs(added) > _LEAST_CHANGE / 2 * whole[0]:
+    if max(part) > BUSY_MACHINE_FACTOR * min(part) and abs(added) > MIN_OWN_CHANGE / 2 * whole[0]:
         return True
-    return bool(is_clear) and total != 0 and added / total >= _LEAST_SHARE and abs(added) > _LEAST_CHANGE * abs(part[0])
+    if not is_clear or not total:
+        return False
+    return added / total >= MIN_SHARE_OF_CHANGE and abs(added) > MIN_OWN_CHANGE * abs(part[0])
 
 
 def _is_own_doing(event: str, before: Sequence[Run], after: Sequence[Run], python: tuple[float, float]) -> bool:
-    """A busy machine either lets some steps through untouched, or stalls the kernels along with Python."""
-    kernels = _values(f"{event}_kernel", before, after) or (0, 0)
-    if max(kernels) > 2 * min(kernels) and abs(python[1] - python[0]) < _STALL:
+    """Whether the program, and not a busy machine, added Python time.
+
+    A busy machine either stalls the kernels along with Python, or lets some steps through untouched.
+    """
+    kernels = _values(event, "kernel", before, after) or (0, 0)
+    if max(kernels) > 2 * min(kernels) and abs(python[1] - python[0]) < BUSY_MACHINE_STALL:
         return False
 
-    def quickest(runs: Sequence[Run], kind: str) -> float:
-        metrics = (each for run in runs for each in run.metrics if each.name == f"{event}_{kind}")
-        return min(each.spread.min if each.spread else each.value for each in metrics)
+    def quickest(runs: Sequence[Run], kind: MetricKind) -> float:
+        return min(metric.spread.min if metric.spread else metric.value for metric in _metrics(event, kind, runs))
 
     old, new = (quickest(runs, "wall") - quickest(runs, "kernel") for runs in (before, after))
     return (new - old) / (python[1] - python[0]) > 0.5
 
 
 def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float) -> Iterator[Cause]:
-    steps = next((metric.n for metric in run.metrics if metric.name == "step_wall"), 1)
+    steps = next((metric.n for metric in _metrics("step", "wall", [run])), 1)
     for name, (old, new) in phases.items():
         added = (new - old) * (steps if name == "step" else 1)
-        if total and added / total >= _LEAST_SHARE:
+        if total and added / total >= MIN_SHARE_OF_CHANGE:
             yield Cause("phase", added, name=name, before=old, after=new)
 
 
 def _ranked(measured: list[Cause], settings: list[Difference]) -> tuple[Cause, ...]:
     """Another machine or knob is behind whatever was measured. A version may be, and often changes for nothing."""
-    named = [Cause(each.kind, name=each.name, before=each.before, after=each.after) for each in settings]
+    named = [Cause(setting.kind, name=setting.name, before=setting.before, after=setting.after) for setting in settings]
     first = [cause for cause in named if cause.kind != "version" and cause.name not in _IDLE_KNOBS]
     return (*first, *measured, *(cause for cause in named if cause.kind == "version"))
 
 
 def _phases(before: Sequence[Run], after: Sequence[Run]) -> dict[str, tuple[float, float]]:
-    step = _values("step_wall", before, after)
+    step = _values("step", "wall", before, after)
     warmup = step and (_warmup_cost("step", before), _warmup_cost("step", after))
-    found = {"load": _values("load_weights_wall", before, after), WARMUP: warmup, "step": step}
+    found = {"load": _values("load_weights", "wall", before, after), WARMUP: warmup, "step": step}
     return {name: values for name, values in found.items() if values}
 
 
-def _values(metric: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
-    old, new = ([each.value for run in runs for each in run.metrics if each.name == metric] for runs in (before, after))
+def _metrics(event: str, kind: MetricKind, runs: Sequence[Run]) -> list[Metric]:
+    return [metric for run in runs for metric in run.metrics if (metric.event, metric.kind) == (event, kind)]
+
+
+def _values(event: str, kind: MetricKind, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
+    old, new = ([metric.value for metric in _metrics(event, kind, runs)] for runs in (before, after))
     return (median(old), median(new)) if old and new else None
 
 
 def _warmup_cost(event: str, runs: Sequence[Run]) -> float:
-    return median(
-        [each.warmup_cost or 0 for run in runs for each in run.metrics if each.name == f"{event}_wall"] or [0]
-    )
+    return median([metric.warmup_cost or 0 for metric in _metrics(event, "wall", runs)] or [0])
 
 
 def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
@@ -222,6 +208,11 @@ def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
 
 def _has_graphs(*tables: KernelTable | None) -> bool:
     return any(kernel.kind == "graph" for table in tables if table for kernel in table.kernels)
+
+
+def _with_shares(cause: Cause, total: float) -> Cause:
+    kernels = tuple(replace(kernel, share=_share(kernel.added, total)) for kernel in cause.kernels)
+    return replace(cause, share=_share(cause.seconds, total), kernels=kernels)
 
 
 def _share(seconds: float | None, total: float) -> float | None:

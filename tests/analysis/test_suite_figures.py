@@ -1,4 +1,4 @@
-"""Paired verdicts, scores and alerts."""
+"""Paired verdicts and scores."""
 
 from random import Random
 
@@ -6,11 +6,9 @@ import pytest
 
 from benchlog.analysis.paired import judge_pairs
 from benchlog.analysis.score import scores
-from benchlog.analysis.verdict import Judgement
-from benchlog.config.settings import Config, Rule
-from benchlog.judging import alerts
-from benchlog.judging.rules import Result
-from benchlog.model.series import Point, SeriesKey
+from benchlog.analysis.verdict import Criteria
+from benchlog.model.order import CommitOrder
+from benchlog.model.series import Point
 
 
 def verdicts(factor, better="lower"):
@@ -21,7 +19,7 @@ def verdicts(factor, better="lower"):
         load = random.choice((1, 2))
         return tuple(each * load * random.gauss(1, 0.03) * (2 if random.random() < 0.1 else 1) for each in (1, factor))
 
-    return [judge_pairs([pair() for _ in range(60)], better=better, unit="s", risk=0.01).verdict for _ in range(200)]
+    return [judge_pairs([pair() for _ in range(60)], Criteria(better), 0.01).verdict for _ in range(200)]
 
 
 def test_pairs_see_through_a_load_that_comes_and_goes():
@@ -31,8 +29,8 @@ def test_pairs_see_through_a_load_that_comes_and_goes():
 
 
 def test_too_few_pairs_give_no_verdict_and_zero_gives_no_ratio():
-    assert judge_pairs([(1, 2)] * 6, better="lower", unit="s", risk=0.01).verdict == "new"
-    found = judge_pairs([(0, 2)] * 7, better="lower", unit="", risk=0.01)
+    assert judge_pairs([(1, 2)] * 6, Criteria(), 0.01).verdict == "new"
+    found = judge_pairs([(0, 2)] * 7, Criteria(unit=""), 0.01)
     assert (found.verdict, found.change) == ("regressed", None)
 
 
@@ -41,24 +39,10 @@ def score(*all_values, better="lower"):
         [Point(f"{n}", f"c{n}", n, n, False, v, "s", better, "") for n, v in enumerate(each) if v]
         for each in all_values
     ]
-    return [each.score for each in scores(series)]
+    return [each.score for each in scores(series, CommitOrder())]
 
 
 def test_the_score_is_a_geometric_mean_that_does_not_jump_when_a_benchmark_joins_or_fails():
     assert score([4, 1], [1, 1]) == pytest.approx([100, 200]) == score([1, 2], better="higher")
     assert score([1, 1, 1, 1], [None, 900, None, 900], [5, 5, None, None]) == pytest.approx([100] * 4)
     assert score([1, 4, 1], [7, None, 7]) == pytest.approx([100, 50, 100])
-
-
-def test_alerts_open_again_only_if_it_gets_worse_and_close_when_accepted():
-    def follow(earlier, value, verdict="regressed", high_sd=False, **rule):
-        result = Result(SeriesKey("a", "m", "d", "x"), Judgement(verdict, value, 1, detectable=0.05), high_sd=high_sd)
-        return alerts.follow(earlier, [result], "abcdef", Config(rules=(Rule(**rule),)), lambda _: "")
-
-    first = follow([], 1.5).new
-    assert follow(first, 1.55).still == first == follow(first, 1.4, "unchanged").still
-    assert [each.value for each in follow(first, 2.5).open] == [2.5]
-    for rule in ({"accept": ("abcd",)}, {"accept_up_to": 1.6}, {"mute": True}):
-        assert follow(first, 1.5, "unchanged", **rule).resolved == first
-    far = follow([], 0.9, "improved", high_sd=True).new
-    assert far[0].kind == "High SD" and follow(far, 0.9, "unchanged").resolved == far

@@ -6,21 +6,15 @@ from hypothesis import strategies as st
 
 from benchlog.analysis.absence import absent
 from benchlog.analysis.levels import find_steps
-from benchlog.analysis.student import upper_quantile
-from benchlog.analysis.verdict import judge
+from benchlog.analysis.scale import Scale
+from benchlog.analysis.verdict import Criteria, judge
 from benchlog.model.series import SeriesKey
+from benchmarks.verdicts import rates
 from tests.support.commits import noisy
 
 
 def judged(history, *runs, **options):
-    return judge([[value] for value in history], runs, **options)
-
-
-@pytest.mark.parametrize(
-    ("tail", "freedom", "t"), [(0.025, 1, 12.706), (0.025, 4, 2.776), (0.001, 9, 4.297), (0.005, 30, 2.75)]
-)
-def test_students_t_matches_the_tables(tail, freedom, t):
-    assert upper_quantile(tail, freedom) == pytest.approx(t, abs=1e-3)
+    return judge([[value] for value in history], runs, Criteria(**options))
 
 
 @pytest.mark.parametrize(
@@ -55,13 +49,13 @@ def test_reruns_are_evidence_and_a_spike_among_them_decides_nothing():
 
 def test_a_commit_that_ran_often_counts_once():
     history = [[value] for value in noisy(10)]
-    once, often = (judge([[1.02] * count, *history], [1.0]) for count in (1, 50))
+    once, often = (judge([[1.02] * count, *history], [1.0], Criteria()) for count in (1, 50))
     assert once.baseline == often.baseline
 
 
 def test_commits_that_all_ran_often_do_not_make_one_run_look_odd():
     history = [noisy(9, size=0.05, seed=seed) for seed in range(30)]
-    assert judge(history, [1.12]).verdict == "unchanged"
+    assert judge(history, [1.12], Criteria()).verdict == "unchanged"
 
 
 @pytest.mark.parametrize(
@@ -97,23 +91,14 @@ def test_a_spike_in_the_history_hides_nothing(place):
     assert [judged(history, value).verdict for value in (1, 1.1)] == ["unchanged", "regressed"]
 
 
-def test_steps_are_found_and_spikes_and_modes_are_not():
-    assert find_steps(noisy(50) + noisy(12, 1.08, seed=1) + noisy(60, 0.9, seed=2)) == [50, 62]
-    assert find_steps([93] * 10 + [94] * 4) == [10]
-    assert find_steps([0, 0, 0, 0, 0, -2, -2, -2, -2]) == [5]
-    spiky = [value * (9 if n in (0, 40, 41, 70, 99) else 1) for n, value in enumerate(noisy(100))]
-    modes = [value * (1.3 if pick > 1.005 else 1) for value, pick in zip(noisy(200), noisy(200, seed=5), strict=True)]
-    assert find_steps(spiky) == find_steps(modes) == find_steps([5] * 50) == []
-
-
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([0.0, 1.0, 1.0, 2.0])
 
 
 @given(st.lists(st.lists(NUMBERS, min_size=1, max_size=3), max_size=40), st.lists(NUMBERS, min_size=1, max_size=3))
 def test_any_finite_numbers_give_finite_figures(history, runs):
-    found = judge(history, runs)
+    found = judge(history, runs, Criteria())
     assert all(each is None or math.isfinite(each) for each in vars(found).values() if not isinstance(each, str))
-    steps = find_steps([commit[0] for commit in history])
+    steps = find_steps(Scale.of(runs).costs([commit[0] for commit in history]))
     assert steps == sorted(set(steps)) and all(0 < step < len(history) for step in steps)
 
 
@@ -125,3 +110,53 @@ def test_which_series_are_missing():
     assert absent([{a, b}] * 5, {a}) == [b]
     assert absent([{a}, {a}, {b}, {a}, {a}], {b}) == []
     assert absent([{a}, {a}, {nightly}, {nightly}, {nightly}], {nightly}) == []
+
+
+SPEEDS = st.floats(1e-6, 1e6)
+NOISY = st.builds(noisy, st.integers(5, 60), size=st.sampled_from([0.003, 0.03, 0.2]), seed=st.integers(0, 999))
+
+
+@given(NOISY, st.lists(st.floats(0.5, 2) | SPEEDS, min_size=1, max_size=4), st.none() | st.floats(0.01, 0.5))
+def test_a_rate_and_its_reciprocal_get_the_same_verdict(times, runs, min_change):
+    times = [abs(time) for time in times]
+    as_time = judged(times, *runs, unit="ms", min_change=min_change)
+    rates = [[1 / value for value in side] for side in (times, runs)]
+    as_rate = judged(rates[0], *rates[1], unit="1/ms", better="higher", min_change=min_change)
+    assert (as_rate.verdict, as_rate.suspect, as_rate.more_runs) == (
+        as_time.verdict,
+        as_time.suspect,
+        as_time.more_runs,
+    )
+    assert as_rate.baseline == pytest.approx(1 / as_time.baseline)
+
+
+@pytest.mark.parametrize("collapse", [0.001, 0])
+def test_a_noisy_rate_that_collapses_has_regressed(collapse):
+    gflops = [23.0, 23.9, 23.2, 20.2, 22.7, 20.1, 9.8, 19.5]
+    assert judged(gflops, collapse, collapse, unit="GFLOPS", better="higher").verdict == "regressed"
+
+
+@given(st.integers(12, 60), st.floats(0, 1), st.floats(0, 2) | st.floats(0, 1e300), st.integers(0, 999))
+def test_an_old_spike_of_any_size_hides_nothing(length, place, spike, seed):
+    history = noisy(length, seed=seed)
+    history[int(place * (length - 2))] = spike
+    assert judged(history, 1.2, 1.201).verdict == judged(history, 1.2).verdict == "regressed"
+    assert judged(history, 1.0, 1.001).verdict == "unchanged"
+
+
+def test_spikes_that_recur_make_one_slow_run_a_suspect_and_two_a_regression():
+    history = noisy(30)
+    history[5] = history[17] = 1.3
+    once = judged(history, 1.3)
+    assert (once.verdict, once.suspect, once.more_runs) == ("unchanged", True, 1)
+    assert judged(history, 1.3, 1.3).verdict == "regressed"
+
+
+@pytest.mark.parametrize("noise", ["normal", "bimodal", "autocorrelated", "log-normal", "spikes"])
+def test_false_alarms_and_catches_on_a_small_seeded_sample(noise):
+    """The limits are those of `benchmarks/verdicts.py`, plus what 300 trials leave to chance."""
+    percent = rates((noise, 0.03, 30), seed=5, trials=300)
+    assert percent["one run"] <= (6 if noise in ("log-normal", "spikes") else 1.5)
+    assert percent["two runs"] <= 1
+    assert min(percent["detectable"], percent["detectable twice"]) >= 75
+    assert noise != "normal" or percent["6 sigma"] >= 92

@@ -1,0 +1,73 @@
+"""Puts a series' values on the scale on which they are tested.
+
+Speeds multiply: a machine that is 10% slower makes every time 10% longer. So values are tested as logarithms, as
+Fleming and Wallace argue for benchmarks (CACM 29(3), 1986). A rate is then the mirror image of its reciprocal, and a
+fall to a thousandth is as far away as a rise to a thousand times.
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from benchlog.model.metrics import Better
+from benchlog.model.series import relative
+
+MOST_SPIKES = 0.2
+"""The share of a series that can be spikes. More than that is a second mode of its noise."""
+_LARGEST_COST = 1e100  # Its square is still a float.
+_LARGEST_LOG = 700.0  # Its exponential is still a float. A zero among positive values lies this far away.
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Turns a value into a cost, which is 0 at the `reference` and larger where the value is worse."""
+
+    reference: float
+    is_logarithmic: bool
+    worse_sign: int
+
+    @classmethod
+    def of(cls, values: Sequence[float], better: Better = "lower") -> "Scale":
+        """Logarithmic, unless more values are zero or negative than could be spikes."""
+        is_logarithmic = sum(value <= 0 for value in values) <= MOST_SPIKES * len(values)
+        return cls(median_low(values), is_logarithmic, 1 if better == "lower" else -1)
+
+    def cost(self, value: float) -> float:
+        if not self.is_logarithmic:
+            distance = (value - self.reference) / (abs(self.reference) or 1)
+            return self.worse_sign * max(min(distance, _LARGEST_COST), -_LARGEST_COST)
+        return self.worse_sign * (math.log(value) - math.log(self.reference) if value > 0 else -_LARGEST_LOG)
+
+    def costs(self, values: Sequence[float]) -> list[float]:
+        return [self.cost(value) for value in values]
+
+    def value(self, cost: float) -> float:
+        if self.is_logarithmic:
+            return finite(self.reference * math.exp(min(self.worse_sign * cost, _LARGEST_LOG)))
+        return finite(self.reference + self.worse_sign * cost * (abs(self.reference) or 1))
+
+    def distance(self, share: float, level: float) -> float:
+        """The cost of being worse than the cost `level` by a share of its value."""
+        if self.is_logarithmic:
+            return math.log1p(share)
+        return share * abs(self.value(level)) / (abs(self.reference) or 1)
+
+    def share(self, distance: float, level: float) -> float | None:
+        """By what share a value moves when it gets worse than the cost `level` by `distance`."""
+        change = relative(self.value(level + distance), self.value(level))
+        return None if change is None else abs(change)
+
+
+def middle(values: Sequence[float]) -> float:
+    """The median. Of an even count of positive values it is the geometric mean of the middle two."""
+    ordered = sorted(values)
+    low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+    if low == high:
+        return low
+    return math.sqrt(low) * math.sqrt(high) if low > 0 else low / 2 + high / 2
+
+
+def finite(number: float) -> float:
+    return number if math.isfinite(number) else math.copysign(sys.float_info.max, number)

@@ -1,0 +1,33 @@
+"""benchlog's own t and Wilcoxon routines, which spare it a dependency on SciPy, give SciPy's answers."""
+
+import math
+from random import Random
+
+import pytest
+from scipy import stats
+
+from benchlog.analysis.paired import critical_rank_sum, judge_pairs
+from benchlog.analysis.student import upper_quantile
+from benchlog.analysis.verdict import Criteria
+
+
+@pytest.mark.parametrize("tail", [0.4, 0.05, 0.001, 1e-5, 1e-7])
+def test_students_quantiles(tail):
+    for freedom in (*range(1, 40), 99, 200):
+        assert upper_quantile(tail, freedom) == pytest.approx(stats.t.isf(tail, freedom), rel=1e-5)
+    assert 1 <= upper_quantile(tail, 5000) / stats.t.isf(tail, 5000) < 1.04
+
+
+@pytest.mark.parametrize("p_value", [0.05, 0.01, 0.0005])
+def test_wilcoxons_verdicts(p_value):
+    random, regressed = Random(0), []
+    for _ in range(150):
+        pairs = [(random.gauss(1, 0.05), random.gauss(1.06, 0.05)) for _ in range(random.randint(4, 45))]
+        exact = stats.wilcoxon([math.log(new / old) for old, new in pairs], alternative="greater", method="exact")
+        regressed.append(judge_pairs(pairs, Criteria(min_change=0), p_value).verdict == "regressed")
+        assert regressed[-1] == (exact.pvalue <= p_value)
+    assert 20 < sum(regressed) < 140
+
+
+def test_too_few_pairs_have_no_critical_value():
+    assert [critical_rank_sum(pairs, 0.01) for pairs in (6, 7, 10)] == [None, 0, 5]
