@@ -1,24 +1,22 @@
 """Works out which commit is meant, and which history it should be judged against."""
 
 import math
-from collections.abc import Callable, Sequence
+import re
 from dataclasses import dataclass
 
 from benchlog.errors import BenchlogError
+from benchlog.judging.sources import Git, Sources
 from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.text import short
 from benchlog.store import history
-from benchlog.store.database import Store
 from benchlog.store.history import HistoryRange
 
-Git = Callable[..., str]
-"""Runs git with these arguments, and gives what it prints, or "" if it fails."""
-_MOST_LATER = "--max-count=20000"
+_MOST_COMMITS = "--max-count=20000"
 
 
 @dataclass(frozen=True)
-class Base:
-    past: HistoryRange
+class BaseRange:
+    span: HistoryRange
     assumed: str = ""
     """What had to be guessed, if anything."""
 
@@ -28,27 +26,22 @@ def git_commit(git: Git, name: str) -> str:
 
 
 def git_time(git: Git, commit: str) -> float | None:
-    text = (
-        git("show", "--no-patch", "--no-show-signature", "--format=%ct", "--end-of-options", commit) if commit else ""
-    )
-    return float(text) if text.isdecimal() else None
+    if not commit:
+        return None
+    seconds = git("show", "--no-patch", "--no-show-signature", "--format=%ct", "--end-of-options", commit)
+    return float(seconds) if seconds.isdecimal() else None
 
 
-def find_commit(store: Store, git: Git, name: str) -> str | None:
-    """The commit that a name stands for. A ref's tip may have no runs yet; then its last commit that has some."""
-    known = git_commit(git, name)
-    if known and history.place_of(store, known):
-        return known
-    if (latest := history.newest(store, name.removeprefix("origin/"))) is not None:
-        return latest.commit
-    found = history.beginning_with(store, "commit", known or name)
-    if len(found) > 1:
-        raise BenchlogError(f'more than one commit begins with "{name}"; give more of it.')
-    if found:
-        return found[0]
-    # A pull request's runs are of its merge commit.
-    merged = store.execute('SELECT "commit" FROM runs WHERE head = ? ORDER BY time DESC', (known or name,)).fetchone()
-    return str(merged[0]) if merged else known or None
+def latest_time_up_to(git: Git, commit: str) -> float | None:
+    """The latest commit time of a commit and its recent ancestors. It is the commit's own, unless that is backdated."""
+    lines = git("rev-list", "--timestamp", "--max-count=300", "--end-of-options", commit, "--") if commit else ""
+    return max((float(line.split()[0]) for line in lines.splitlines()), default=None)
+
+
+def git_parents(git: Git, commit: str) -> list[str]:
+    """The raw object names them even in a shallow clone, where `git log` hides them."""
+    header = git("cat-file", "commit", "--end-of-options", commit).partition("\n\n")[0]
+    return re.findall(r"^parent (\w+)$", header, re.M)
 
 
 def default_ref(git: Git) -> str:
@@ -58,69 +51,105 @@ def default_ref(git: Git) -> str:
     return remote or git("for-each-ref", "--count=1", "--format=%(refname:short)", *branches)
 
 
-def main_ref(store: Store, git: Git, preferred: str = "") -> str:
+def main_ref(sources: Sources) -> str:
     """The ref that a team's history is on."""
-    if preferred:
-        return preferred
-    for ref in filter(None, (default_ref(git), *MAIN_REFS)):
-        if history.has_ref(store, ref):
+    if sources.config.base:
+        return sources.config.base
+    for ref in filter(None, (default_ref(sources.git), *MAIN_REFS)):
+        if history.has_ref(sources.store, ref):
             return ref
-    busiest = store.execute("SELECT ref FROM runs GROUP BY ref ORDER BY count(*) DESC LIMIT 1").fetchone()
-    return str(busiest[0]) if busiest else MAIN_REFS[0]
+    busiest = history.busiest_ref(sources.store)
+    return MAIN_REFS[0] if busiest is None else busiest
 
 
-def find_base(store: Store, git: Git, commit: str, runs: Sequence[Run], base: str = "", preferred: str = "") -> Base:
-    """`base` is a ref or a commit that the user named, and `preferred` the ref that the config names."""
-    latest = runs[-1] if runs else None
-    name = base or (latest.base_ref if latest else "") or main_ref(store, git, preferred)
-    ref, tips = name, [git_commit(git, name)]
-    if not history.has_ref(store, ref):
-        ref = name.removeprefix("refs/").removeprefix("heads/").removeprefix("remotes/").removeprefix("origin/")
-    if base and not history.has_ref(store, ref):
-        ref, tips = _ref_of_commit(store, git, base, preferred)
-    else:
-        tips.append(git_commit(git, f"origin/{ref}"))
-    tips = list(filter(None, tips))
+def whole_ref(sources: Sources, ref: str) -> HistoryRange:
+    """All the history of a ref, in git's order."""
+    if ref not in sources.whole_ranges:
+        ancestors = _ancestors(sources.git, _tips(sources.git, ref))
+        sources.whole_ranges[ref] = history.with_ancestors(sources.store, HistoryRange(ref), ancestors)
+    return sources.whole_ranges[ref]
 
-    if latest and latest.base and latest.head not in ("", commit) and (not base or ref == latest.base_ref):
-        fork = latest.base  # A merge commit, which already holds that base.
+
+def find_commit(sources: Sources, name: str) -> str | None:
+    """The commit that a name stands for. A ref's tip may have no runs yet; then its last commit that has some."""
+    store, in_git = sources.store, git_commit(sources.git, name)
+    if in_git and history.place_of(store, in_git):
+        return in_git
+    ref = name.removeprefix("origin/")
+    if history.has_ref(store, ref) and (latest := history.newest(store, whole_ref(sources, ref))):
+        return latest.commit
+    stored = history.beginning_with(store, "commit", in_git or name)
+    if len(stored) > 1:
+        raise BenchlogError(f'more than one commit begins with "{name}"; give more of it.')
+    return stored[0] if stored else history.merge_commit_of(store, in_git or name) or in_git or None
+
+
+def find_base(sources: Sources, commit: str, run: Run | None, base: str = "") -> BaseRange:
+    """`run` is the commit's latest, which knows its pull request. `base` is a ref or a commit that the user named."""
+    git = sources.git
+    ref, tips = _base_ref(sources, base or (run.base_ref if run else "") or main_ref(sources), is_named=bool(base))
+    is_merge_commit = run is not None and bool(run.base) and run.head not in ("", commit)
+    if run and is_merge_commit and (not base or ref == run.base_ref):
+        fork = run.base  # GitHub has already merged this base in.
     else:
         fork = git("merge-base", "--end-of-options", commit, *tips) if commit and tips else ""
-    if fork and (past := _up_to(store, git, ref, fork, tips, commit)):
-        return Base(past)
+    if fork and (span := up_to(sources, ref, fork, tips, excluded=commit)):
+        return BaseRange(span)
+    is_named_commit = bool(base) and bool(tips) and ref not in base
+    if is_named_commit and (span := up_to(sources, ref, tips[0], tips, excluded=commit)):
+        return BaseRange(span)
+    if run and run.base and not fork and (span := up_to(sources, ref, run.base, tips, excluded=commit)):
+        return BaseRange(
+            span, f"git has no merge base here, so the pull request's base {short(run.base)} stands for it"
+        )
 
-    if base and tips and ref not in base and (past := _up_to(store, git, ref, tips[0], tips, commit)):
-        return Base(past)
-    if latest and latest.base and not fork and (past := _up_to(store, git, ref, latest.base, tips, commit)):
-        return Base(past, f"git has no merge base here, so the pull request's base {short(latest.base)} stands for it")
-    place = history.place_of(store, commit) if commit else None
-    past = HistoryRange(
-        ref, place or (git_time(git, commit) or math.inf, math.inf), later=frozenset(filter(None, [commit]))
+    place = history.place_of(sources.store, commit) if commit else None
+    until = place or (git_time(git, commit) or math.inf, math.inf)
+    span = HistoryRange(ref, until, later=frozenset([commit] if commit else []))
+    if run is None or run.ref == ref:
+        # A detached checkout of the ref has no tip, and git still knows the commit's own ancestors.
+        return BaseRange(history.with_ancestors(sources.store, span, _ancestors(git, [commit])[1:] if commit else []))
+    return BaseRange(
+        span, f"git has no merge base here, so the baseline is what {ref or 'no ref'} had before this commit's time"
     )
-    if latest is None or latest.ref == ref:
-        return Base(past)
-    return Base(
-        past, f"git has no merge base here, so the baseline is what {ref or 'no ref'} had before this commit's time"
-    )
 
 
-def _ref_of_commit(store: Store, git: Git, name: str, preferred: str) -> tuple[str, list[str]]:
-    if not (commit := find_commit(store, git, name)):
+def up_to(
+    sources: Sources, ref: str, last: str, tips: list[str] | None = None, excluded: str = ""
+) -> HistoryRange | None:
+    """A ref's history as far as the commit `last`, or None if neither git nor the store knows that commit."""
+    git, stored = sources.git, history.place_of(sources.store, last)
+    left_out = [excluded] if excluded else []
+    if (committed := git_time(git, last)) is None:
+        return HistoryRange(ref, stored, last, frozenset(left_out)) if stored else None
+    ends = [*(tips or ()), *_tips(git, ref)]
+    later = git("rev-list", _MOST_COMMITS, "--end-of-options", *ends, f"^{last}").split() if ends else []
+    span = HistoryRange(ref, (stored[0] if stored else committed, math.inf), last, frozenset([*left_out, *later]))
+    return history.with_ancestors(sources.store, span, _ancestors(git, [last]))
+
+
+def _base_ref(sources: Sources, name: str, is_named: bool) -> tuple[str, list[str]]:
+    """The ref as the store spells it, and the commits that git has for its tip."""
+    ref = name
+    if not history.has_ref(sources.store, ref):
+        ref = name.removeprefix("refs/").removeprefix("heads/").removeprefix("remotes/").removeprefix("origin/")
+    if not is_named or history.has_ref(sources.store, ref):
+        return ref, [tip for spelling in (name, f"origin/{ref}") if (tip := git_commit(sources.git, spelling))]
+    if not (commit := find_commit(sources, name)):
         raise BenchlogError(f'no run is of the ref or commit "{name}"; check --base, or run "benchlog pull".')
-    if git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", name).startswith(
-        "refs/heads/"
-    ):
+    full_name = sources.git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", name)
+    if full_name.startswith("refs/heads/"):
         return name, [commit]  # A branch with no runs yet.
-    run = next(history.runs_of(store, commit), None)
-    return run.ref if run else main_ref(store, git, preferred), [commit]
+    run = next(history.runs_of(sources.store, commit), None)
+    return run.ref if run else main_ref(sources), [commit]
 
 
-def _up_to(store: Store, git: Git, ref: str, fork: str, tips: list[str], commit: str) -> HistoryRange | None:
-    if (committed := git_time(git, fork)) is None:
-        place = history.place_of(store, fork)
-        return place and HistoryRange(ref, place, fork, frozenset([commit]))
-    # git knows the order of commits that share a second.
-    ends = [*tips, *filter(None, [git_commit(git, ref)])]
-    later = git("rev-list", _MOST_LATER, "--end-of-options", *ends, f"^{fork}").split() if ends else []
-    stored = history.place_of(store, fork)
-    return HistoryRange(ref, (stored[0] if stored else committed, math.inf), fork, frozenset([commit, *later]))
+def _tips(git: Git, ref: str) -> list[str]:
+    """The local branch and the remote's, either of which may be ahead."""
+    return [tip for name in (ref, f"origin/{ref}") if ref and (tip := git_commit(git, name))]
+
+
+def _ancestors(git: Git, tips: list[str]) -> list[str]:
+    """The tips and their ancestors, no parent before its child. In a shallow clone, one commit past its end too."""
+    commits = git("rev-list", "--date-order", _MOST_COMMITS, "--end-of-options", *tips, "--").split() if tips else []
+    return [*commits, *git_parents(git, commits[-1])[:1]] if commits else []

@@ -1,11 +1,13 @@
 """Lists what the store holds, for someone who looks through it. Unlike `history`, it includes runs that failed."""
 
-from sqlite3 import Row
+from typing import NamedTuple
 
 from benchlog.model.metrics import COMMAND
 from benchlog.model.runs import MACHINE, Run
+from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.store import rows
 from benchlog.store.database import Store
+from benchlog.store.history import HistoryRange, newest_rows
 
 _USUAL_METRICS = ("step_wall", "step_kernel", "full_wall")
 _BY_SERIES = "runs INDEXED BY runs_by_series"
@@ -41,36 +43,30 @@ def metrics(store: Store, benchmark: str, ref: str, preferred: str = "", runs: i
     )
 
 
-def series(store: Store, benchmark: str, place: tuple[str, str], ref: str, metric: str, most: int) -> list[Row]:
-    """Of the last `most` runs, those that have the metric or did not end well; oldest first."""
-    own = 'key, id, "commit", commit_time, time, run, status, dirty, conditions, repository'
+def series(store: Store, key: SeriesKey, span: HistoryRange, most: int) -> list[ChartPoint]:
+    """The last `most` runs that have the metric or did not end well, oldest first."""
     query = f"""
-        SELECT latest.*, value, unit, better, p25, p75 FROM ({_latest(own)}) AS latest
-        LEFT JOIN metrics ON metrics.run = latest.key AND name = ?
-        WHERE status IN ('failed', 'interrupted') OR (status = 'ok' AND value IS NOT NULL) ORDER BY commit_time, time"""
-    return store.execute(query, (benchmark, *place, ref, most, metric)).fetchall()
+        SELECT id, "commit", commit_time, time, runs.run, status, dirty, conditions, repository,
+            value, unit, better, p25, p75
+        FROM {_BY_SERIES} LEFT JOIN metrics ON metrics.run = runs.key AND name = ?
+        WHERE benchmark = ? AND device = ? AND machine = ?
+            AND (status IN ('failed', 'interrupted') OR (status = 'ok' AND value IS NOT NULL))"""
+    return newest_rows(store, span, query, (key.metric, key.benchmark, key.device, key.machine), ChartPoint, most)
 
 
-def previous(store: Store, run: Run) -> str | None:
-    """The id of the `ok` run before this one in its series."""
+class _RunStamp(NamedTuple):
+    id: str
+    commit: str
+    commit_time: float
+    time: float
+
+
+def ok_ids(store: Store, benchmark: str, place: tuple[str, str], span: HistoryRange) -> list[str]:
+    """Of all a benchmark's `ok` runs on a device and machine, oldest first."""
     query = f"""
-        SELECT id FROM {_BY_SERIES} WHERE benchmark = ? AND device = ? AND machine = ? AND ref = ?
-            AND (commit_time, time) < (?, ?) AND status = 'ok'
-        ORDER BY commit_time DESC, time DESC LIMIT 1"""
-    found = store.execute(query, (run.benchmark, run.device, run.machine, run.ref, run.commit_time, run.time))
-    return next((id for (id,) in found), None)
-
-
-def commits(store: Store, ref: str, most: int) -> list[str]:
-    """Those with an `ok` run, newest first."""
-    query = """SELECT "commit" FROM runs INDEXED BY runs_by_ref WHERE ref = ? AND status = 'ok' AND "commit" != ''
-        ORDER BY commit_time DESC, time DESC"""
-    found: dict[str, None] = {}
-    for (commit,) in store.execute(query, (ref,)):
-        found[commit] = None
-        if len(found) == most:
-            break
-    return list(found)
+        SELECT id, "commit", commit_time, time FROM {_BY_SERIES}
+        WHERE benchmark = ? AND device = ? AND machine = ? AND status = 'ok'"""
+    return [run.id for run in newest_rows(store, span, query, (benchmark, *place), _RunStamp, None)]
 
 
 def recent(store: Store, most: int) -> list[tuple[Run, bool]]:
