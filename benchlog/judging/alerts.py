@@ -1,70 +1,64 @@
 """Turns verdicts into alerts, each raised once and closed once."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
 
 from benchlog.config.settings import Config, Rule
-from benchlog.judging.rules import Result
+from benchlog.model.reports import Alerts
 from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Alert
+from benchlog.model.verdicts import Result
 
 
-@dataclass(frozen=True)
-class Alerts:
-    new: list[Alert]
-    still: list[Alert]
-    resolved: list[Alert]
-
-    @property
-    def open(self) -> list[Alert]:
-        return self.new + self.still
-
-
-def follow(
-    earlier: Sequence[Alert], results: Sequence[Result], commit: str, config: Config, why: Callable[[Result], str]
-) -> Alerts:
+def follow(earlier: Sequence[Alert], results: Sequence[Result], commit: str, config: Config) -> Alerts:
     """The commits after a slowdown are `unchanged`, so that verdict closes nothing: the value has to come back."""
-    waiting = {_key(each): each for each in earlier}
-    found = Alerts([], [], [])
+    unseen = {_key(alert): alert for alert in earlier}
+    alerts = Alerts([], [], [])
     for result in results:
-        judged = result.judgement
-        if judged.value is None:
+        if result.value is None:
             continue
-        old = waiting.pop(result.key, None)
-        is_alarming = judged.verdict == "regressed" or result.high_sd
-        if is_alarming and (old is None or _is_further(result, old)):
-            kind: Literal["regressed", "High SD"] = "High SD" if result.high_sd else "regressed"
-            level = judged.value if judged.baseline is None else judged.baseline
-            found.new.append(Alert(*result.key, kind, commit, level, judged.value, result.unit, why(result)))
+        old = unseen.pop(result.key, None)
+        is_alarming = result.verdict == "regressed" or result.high_sd
+        if is_alarming and (old is None or _is_further(result, result.value, old)):
+            alerts.new.append(_alert(result, result.value, commit))
         elif old is not None:
-            is_over = not is_alarming and _is_over(old, judged.value, config.rule(*result.key))
-            (found.resolved if is_over else found.still).append(old)
-    for key, old in waiting.items():
-        (found.resolved if config.rule(*key).mute else found.still).append(old)
-    return found
+            is_over = not is_alarming and _is_over(old, result.value, config.rule(*result.key))
+            (alerts.resolved if is_over else alerts.still).append(old)
+    for key, old in unseen.items():
+        (alerts.resolved if config.rule(*key).mute else alerts.still).append(old)
+    return alerts
 
 
 def news(open_now: Sequence[Alert], told: Sequence[Alert]) -> Alerts:
     """For a reader who may have missed some reports."""
-    keys = set(map(_key, open_now))
-    new, still = ([each for each in open_now if (each in told) == is_known] for is_known in (False, True))
-    return Alerts(new, still, [each for each in told if _key(each) not in keys])
+    open_keys = set(map(_key, open_now))
+    return Alerts(
+        new=[alert for alert in open_now if alert not in told],
+        still=[alert for alert in open_now if alert in told],
+        resolved=[alert for alert in told if _key(alert) not in open_keys],
+    )
+
+
+def _alert(result: Result, value: float, commit: str) -> Alert:
+    causes = [result.why.summary] if result.why and result.why.causes else []
+    baseline = value if result.baseline is None else result.baseline
+    why = "; ".join([*causes, *result.notes])
+    return Alert(*result.key, "High SD" if result.high_sd else "regressed", commit, baseline, value, result.unit, why)
 
 
 def _key(alert: Alert) -> SeriesKey:
     return SeriesKey(alert.benchmark, alert.metric, alert.device, alert.machine)
 
 
-def _is_further(result: Result, old: Alert) -> bool:
+def _is_further(result: Result, value: float, old: Alert) -> bool:
     """Whether it is worse again, by more than its noise and by half as much as the first time."""
-    worse_by = ((result.judgement.value or 0) - old.value) * (1 if result.better == "lower" else -1)
-    noise = (result.judgement.detectable or 0) * abs(old.value)
-    return result.judgement.verdict == "regressed" and worse_by > max(noise, abs(old.value - old.baseline) / 2)
+    worse_by = value - old.value if result.better == "lower" else old.value - value
+    noise = (result.detectable or 0) * abs(old.value)
+    return result.verdict == "regressed" and worse_by > max(noise, abs(old.value - old.baseline) / 2)
 
 
 def _is_over(old: Alert, value: float, rule: Rule) -> bool:
-    toward = 1 if old.value > old.baseline else -1
-    is_accepted = rule.accept_up_to is not None and (rule.accept_up_to - value) * toward >= 0
-    is_back = (value - (old.baseline + old.value) / 2) * toward <= 0
+    """Whether the value is at least halfway back, or a rule now allows it."""
+    direction = 1 if old.value > old.baseline else -1
+    is_accepted = rule.accept_up_to is not None and (rule.accept_up_to - value) * direction >= 0
+    is_back = (value - (old.baseline + old.value) / 2) * direction <= 0
     return old.kind == "High SD" or is_back or is_accepted or bool(rule.mute) or old.commit.startswith(rule.accept)

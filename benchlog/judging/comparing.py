@@ -1,140 +1,171 @@
-"""Compares two sets of runs, series by series."""
+"""Judges one set of runs against another, series by series."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from statistics import fmean, geometric_mean, median
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from statistics import geometric_mean, median
+from typing import Any
 
-from benchlog.analysis.baseline import estimate, median_variance
-from benchlog.analysis.differences import Difference, differences
-from benchlog.analysis.student import upper_quantile
-from benchlog.analysis.verdict import LEAST_HISTORY, smallest_change
-from benchlog.analysis.why import Explanation, event_of, explain
-from benchlog.judging.rules import MOST_HISTORY
-from benchlog.model.metrics import Better
+from benchlog.analysis.differences import differences
+from benchlog.analysis.scale import middle
+from benchlog.analysis.verdict import ratio_interval
+from benchlog.errors import BenchlogError
+from benchlog.judging import lineage, pipeline, selecting, testing
+from benchlog.judging.selecting import Case, Measurement, values_of
+from benchlog.judging.sources import Sources
+from benchlog.model.figures import amount
 from benchlog.model.runs import Run
-from benchlog.model.series import Point, SeriesKey, by_commit, points_of, values
+from benchlog.model.series import Point, SeriesKey, by_commit, values
+from benchlog.model.text import counted
+from benchlog.model.verdicts import ComparedSeries, Comparison, Direction, Result
+from benchlog.store import history, reading
+from benchlog.store.history import HistoryRange
+from benchlog.store.reading import Selection
 
-CONFIDENCE = 0.95
-Outcome = Literal["worse", "better", "same", "unknown"]
-
-
-@dataclass(frozen=True)
-class Pair:
-    """One series on both sides. `ratio` is after / before; its `interval` is absent if the noise is unknown."""
-
-    key: SeriesKey
-    unit: str
-    better: Better
-    before: float
-    after: float
-    runs: tuple[int, int]
-    ratio: float | None
-    interval: tuple[float, float] | None
-    outcome: Outcome
-    warmup_costs: tuple[float | None, float | None]
-    notes: tuple[str, ...] = ()
-
-    @property
-    def cost(self) -> float | None:
-        """The ratio, turned so that above 1 is worse."""
-        return None if self.ratio is None else self.ratio if self.better == "lower" else 1 / self.ratio
+_DIRECTIONS: dict[str, Direction] = {"regressed": "worse", "improved": "better", "unchanged": "same"}
 
 
-@dataclass(frozen=True)
-class Comparison:
-    pairs: list[Pair]
-    """Worst first."""
-    geometric_mean: float | None
-    """Of the costs, with each benchmark counting once."""
-    differences: list[Difference]
-    only_before: list[SeriesKey]
-    only_after: list[SeriesKey]
-    explanations: list[Explanation]
-    """Of each timed phase, the largest difference first. Most have no causes."""
+def compare(sources: Sources, before_name: str, after_name: str, selection: Selection) -> Comparison:
+    """Each name is a commit, a ref or a run's id."""
+    before, after = (side(sources, name, selection) for name in (before_name, after_name))
+    old, new = selecting.by_series(before), selecting.by_series(after)
+    matched = [
+        (old_key, new_key)
+        for old_key, new_key in _matches(old, new, any_name=len(before) == len(after) == 1)
+        if old[old_key][-1][1].unit == new[new_key][-1][1].unit
+    ]
+    if not matched:
+        raise BenchlogError(
+            f'"{before_name}" and "{after_name}" have no series in common; "benchlog show" lists the runs.'
+        )
 
+    before_ids, after_ids = {run.id for run in before}, {run.id for run in after}
+    leading_up, main = _leading_up_to(sources, before[-1]), lineage.whole_ref(sources, lineage.main_ref(sources))
+    cases: list[tuple[Case, list[Point]]] = []
+    for old_key, new_key in matched:
+        earlier = selecting.history_of(sources, old_key, leading_up, after_ids) if leading_up else []
+        noise = selecting.history_of(sources, old_key, main, before_ids | after_ids)
+        own, for_noise = (
+            selecting.cases_of(sources, new_key, new[new_key], points, old[old_key]) for points in (earlier, noise)
+        )
+        cases += [(case, other.history) for case, other in zip(own, for_noise, strict=True)]
+    results = [_compared(sources, case, len(cases), noise) for case, noise in cases]
 
-def compare(before: Sequence[Run], after: Sequence[Run], history: Callable[[SeriesKey], Sequence[Point]]) -> Comparison:
-    old, new = points_of(before), points_of(after)
-    matched = list(_matches(old, new, any_name=len(before) == len(after) == 1))
-    matched = [(a, b) for a, b in matched if old[a][-1].unit == new[b][-1].unit]
-    pairs = [_pair(b, old[a], new[b], history(a)) for a, b in matched]
-    costs: dict[str, list[float]] = {}
-    for pair in pairs:
-        if pair.cost is not None:
-            costs.setdefault(pair.key.benchmark, []).append(pair.cost)
-    runs = {run.id: run for run in (*before, *after)}
-    sides = {(old[a][-1].run_id, new[b][-1].run_id): None for a, b in matched}
-    explanations = []
-    for pair, (a, b) in zip(pairs, matched, strict=True):
-        olds, news = ([runs[point.run_id] for point in side] for side in (old[a], new[b]))
-        event = event_of(b.metric, news[-1])
-        has_wall = b._replace(metric=f"{event}_wall") in new
-        if event and b.metric == f"{event}_{'wall' if has_wall else 'kernel'}":
-            explanations.append(
-                explain(event, olds, news, None if pair.outcome == "unknown" else pair.outcome != "same")
-            )
+    last_runs = {(old[a][-1][0].id, new[b][-1][0].id): (old[a][-1][0], new[b][-1][0]) for a, b in matched}
+    phases = [result.why for result, (case, _) in zip(results, cases, strict=True) if _is_phase(case) and result.why]
     return Comparison(
-        explanations=sorted(filter(None, explanations), key=lambda why: (not why.causes, -abs(why.seconds))),
-        pairs=sorted(pairs, key=lambda pair: (pair.outcome != "worse", -(pair.cost or 1), pair.key)),
-        geometric_mean=geometric_mean(map(geometric_mean, costs.values())) if costs else None,
-        differences=list(dict.fromkeys(each for a, b in sides for each in differences(runs[a], runs[b]))),
-        only_before=sorted(set(old) - {a for a, _ in matched}),
-        only_after=sorted(set(new) - {b for _, b in matched}),
+        before=before[0].commit,
+        after=after[0].commit,
+        results=sorted(results, key=lambda result: (result.outcome != "worse", -(result.cost or 1), result.key)),
+        geometric_mean=_mean_cost(
+            result for result, (case, _) in zip(results, cases, strict=True) if not case.is_warmup_cost
+        ),
+        differences=list(dict.fromkeys(item for runs in last_runs.values() for item in differences(*runs))),
+        why=sorted(phases, key=lambda why: (not why.causes, -abs(why.seconds))),
+        only_before=sorted(set(old) - {key for key, _ in matched}),
+        only_after=sorted(set(new) - {key for _, key in matched}),
+        dirty=(any(run.dirty for run in before), any(run.dirty for run in after)),
     )
+
+
+def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
+    """The `ok` runs of a commit, a ref or a run id."""
+    ids = history.beginning_with(sources.store, "id", name) if name else []
+    commit = lineage.find_commit(sources, name) if name and ids != [name] else None
+    if commit is not None:
+        stored = (run for run in history.runs_of(sources.store, commit, selection) if commit or run.ref == name)
+        runs, _ = selecting.latest_work(stored, sources.working_tree)
+    elif len(ids) == 1:
+        runs = [reading.by_id(sources.store, ids[0])]
+    else:
+        problem = "more than one run's id begins with" if ids else "no commit, ref or run id is"
+        raise BenchlogError(f'{problem} "{name}"; "benchlog show" lists the runs, and "benchlog pull" fetches more.')
+    if not (succeeded := [run for run in runs if run.status == "ok"]):
+        raise BenchlogError(f'"{name}" has no ok run to compare; "benchlog show" lists the runs.')
+    return succeeded
+
+
+def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
+    """The history that `check --base` would take for the run's commit."""
+    if run.dirty:
+        return None
+    return (
+        lineage.up_to(sources, run.ref, run.commit)
+        if run.commit
+        else HistoryRange(run.ref, (run.commit_time, run.time))
+    )
+
+
+def _compared(sources: Sources, case: Case, series: int, noise: Sequence[Point]) -> ComparedSeries:
+    tested = testing.between_sides(case, series, noise)
+    result = pipeline.judge(sources.store, case, tested, always_explain=_is_phase(case))
+    old, new = values_of(case.before), values_of(case.measurements)
+    before, after = middle(old), middle(new)
+    ratio = after / before if min(before, after) > 0 and 1e-100 < after / before < 1e100 else None
+    commits = values(by_commit(noise)[-testing.MOST_HISTORY :])
+    fields: dict[str, Any] = vars(_with_notes(result, case, before)) | {"runs": (len(old), len(new))}
+    return ComparedSeries(
+        **fields,
+        before=before,
+        after=after,
+        ratio=ratio,
+        interval=None if ratio is None else ratio_interval(old, new, commits),
+        outcome=_DIRECTIONS.get(result.verdict, "same" if before == after else "unknown"),
+        warmup_costs=(_warmup_cost(case.before), _warmup_cost(case.measurements)),
+    )
+
+
+def _with_notes(result: Result, case: Case, before: float) -> Result:
+    """Only the notes on how the two sides differ from what the ratio suggests."""
+    notes = []
+    if (method := case.before[-1][1].method) != case.metric.method:
+        notes.append(f"computed as {method} before and as {case.metric.method} after")
+    if result.baseline and not math.isclose(
+        result.baseline, before, rel_tol=result.detectable / 4 if result.detectable else 1e-9
+    ):
+        level = amount(result.baseline, result.unit)
+        notes.append(f"judged against {level}, the level of {counted(result.history, 'commit')} up to before")
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def _is_phase(case: Case) -> bool:
+    """Whether the series is the time of an event: its wall time, or its kernel time where it has no other."""
+    kinds = {metric.kind for metric in case.run.metrics if metric.event == case.metric.event}
+    return not case.is_warmup_cost and case.metric.kind == ("wall" if "wall" in kinds else "kernel")
 
 
 def _matches(
     old: Iterable[SeriesKey], new: Iterable[SeriesKey], any_name: bool
 ) -> Iterator[tuple[SeriesKey, SeriesKey]]:
-    """The same series; else, where there is just one on each side, the same but for the machine, and so on."""
-    left = [set(old), set(new)]
-    for part in (slice(4), slice(3), slice(2), *[slice(1, 2)] * any_name):
+    """Pairs each series with itself. Of those that are left, it pairs two that differ only in the machine, then in
+    the device too, and with `any_name` in the benchmark too, wherever there is just one such on each side.
+    """
+    shared_parts = [
+        ("benchmark", "metric", "device", "machine"),
+        ("benchmark", "metric", "device"),
+        ("benchmark", "metric"),
+    ]
+    unmatched = [set(old), set(new)]
+    for parts in [*shared_parts, ("metric",)] if any_name else shared_parts:
         groups: dict[tuple[str, ...], tuple[list[SeriesKey], list[SeriesKey]]] = {}
-        for side, keys in enumerate(left):
+        for index, keys in enumerate(unmatched):
             for key in sorted(keys):
-                groups.setdefault(tuple(key)[part], ([], []))[side].append(key)
+                groups.setdefault(tuple(getattr(key, part) for part in parts), ([], []))[index].append(key)
         for olds, news in groups.values():
             if len(olds) == len(news) == 1:
-                left[0].remove(olds[0])
-                left[1].remove(news[0])
+                unmatched[0].remove(olds[0])
+                unmatched[1].remove(news[0])
                 yield olds[0], news[0]
 
 
-def _pair(key: SeriesKey, old: list[Point], new: list[Point], history: Sequence[Point]) -> Pair:
-    sides = values([old, new])
-    before, after = map(median, sides)
-    unit, better = new[-1].unit, new[-1].better
-    ratio = after / before if min(before, after) > 0 and 1e-100 < after / before < 1e100 else None
-    reach = None if ratio is None else _reach(sides, [point for point in history if point.unit == unit])
-    interval = None if ratio is None or reach is None else (ratio / reach, ratio * reach)
-    outcome: Outcome = "unknown" if interval is None and before != after else "same"
-    is_clear = interval is not None and not interval[0] <= 1 <= interval[1]
-    if is_clear and abs(after - before) > smallest_change(sides[0], sides[1], unit, None):
-        outcome = "worse" if (after > before) == (better == "lower") else "better"
-    methods = old[-1].method, new[-1].method
-    notes = () if methods[0] == methods[1] else (f"computed as {methods[0]} before and as {methods[1]} after",)
-    costs = _warmup_cost(old), _warmup_cost(new)
-    return Pair(key, unit, better, before, after, (len(old), len(new)), ratio, interval, outcome, costs, notes)
+def _mean_cost(results: Iterable[ComparedSeries]) -> float | None:
+    costs: dict[str, list[float]] = {}
+    for result in results:
+        if result.cost is not None:
+            costs.setdefault(result.benchmark, []).append(result.cost)
+    return geometric_mean(map(geometric_mean, costs.values())) if costs else None
 
 
-def _reach(sides: list[list[float]], history: Sequence[Point]) -> float | None:
-    """The factor by which noise between runs can move the ratio. Steps within a run say nothing of that."""
-    tail = (1 - CONFIDENCE) / 2
-    groups = values(by_commit(history)[-MOST_HISTORY:])
-    if len(groups) >= LEAST_HISTORY and max(map(max, groups)) < 1e150 and (baseline := estimate(groups)).level > 0:
-        error = math.sqrt(sum(baseline.variance(len(side)) for side in sides)) / baseline.level
-        return math.exp(min(upper_quantile(tail, baseline.freedom) * error, 100))
-    freedom = sum(map(len, sides)) - 2
-    if freedom < 2 or min(map(min, sides)) <= 0:
-        return None
-    logs = [[math.log(value) for value in side] for side in sides]
-    variance = sum((each - mean) ** 2 for side in logs for mean in [fmean(side)] for each in side) / freedom
-    error = math.sqrt(variance * sum(median_variance(len(side)) for side in sides))
-    return math.exp(min(upper_quantile(tail, freedom) * error, 100))
-
-
-def _warmup_cost(points: list[Point]) -> float | None:
-    costs = [point.warmup_cost for point in points if point.warmup_cost is not None]
+def _warmup_cost(measurements: Sequence[Measurement]) -> float | None:
+    costs = [metric.warmup_cost for _, metric in measurements if metric.warmup_cost is not None]
     return median(costs) if costs else None

@@ -1,137 +1,107 @@
-"""A series' result in a check: the judgement of its noise, and then the team's rules."""
+"""Step 3: applies the team's rules to what the numbers say, and marks what is inconclusive."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean, median, pstdev
+from dataclasses import replace
+from statistics import fmean, pstdev
 
-from benchlog.analysis.verdict import LEAST_HISTORY, Judgement, Verdict, effective_min_change, judge, relative
-from benchlog.analysis.why import Explanation
-from benchlog.config.settings import HighSD, Rule
-from benchlog.model.metrics import Better
-from benchlog.model.series import Point, SeriesKey, by_commit, values
+from benchlog.analysis.verdict import Judgement
+from benchlog.config.settings import HighSD
+from benchlog.judging.selecting import Case
+from benchlog.model.series import relative
 from benchlog.model.text import counted
-
-MOST_HISTORY = 100
-"""Commits of a series that a check looks back on."""
-_ORDER: tuple[Verdict, ...] = ("regressed", "missing", "improved", "new", "unchanged")
+from benchlog.model.verdicts import LARGE_CHANGE, Result, Verdict
 
 
-@dataclass(frozen=True)
-class Result:
-    key: SeriesKey
-    judgement: Judgement
-    unit: str = ""
-    better: Better = "lower"
-    runs: int = 0
-    notes: tuple[str, ...] = ()
-    high_sd: bool = False
-    why: Explanation | None = None
-    against: tuple[str, str] | None = None
-    """The ids of the baseline's last run and of this commit's."""
-
-    @property
-    def fails(self) -> bool:
-        return self.judgement.verdict in ("regressed", "missing")
-
-    def rank(self) -> tuple[int, float, SeriesKey]:
-        """Worst first, and within a verdict the largest change first."""
-        change = self.judgement.change
-        return _ORDER.index(self.judgement.verdict), -(float("inf") if change is None else abs(change)), self.key
-
-    def noting(self, note: str, verdict: Verdict | None = None) -> "Result":
-        judgement = replace(self.judgement, verdict=verdict, more_runs=0) if verdict else self.judgement
-        return replace(self, judgement=judgement, notes=(*self.notes, note))
-
-
-@dataclass(frozen=True)
-class Check:
-    commit: str
-    base_ref: str
-    base_commit: str
-    dirty: bool
-    results: list[Result]
-    """Worst first."""
-    notes: list[str]
-    is_paired: bool = False
-    """Whether the base was run beside the commit, and not read from history."""
-
-    @property
-    def has_baseline(self) -> bool:
-        return any(each.judgement.verdict != "new" for each in self.results)
-
-
-def result(
-    key: SeriesKey, history: Sequence[Point], runs: Sequence[Point], rule: Rule, series: int, head: str = ""
-) -> Result:
-    """`head` is the pull request's own commit, which a rule may accept instead of the merge commit."""
-    latest = runs[-1]
-    history = [point for point in history if point.unit == latest.unit]
-    groups, notes = _comparable(history, latest.method)
-    judgement = judge(
-        values(groups[-MOST_HISTORY:]),
-        [point.value for point in runs if point.unit == latest.unit],
-        better=latest.better,
-        unit=latest.unit,
-        series=series,
-        min_change=effective_min_change(key.metric, latest.unit, (history or runs)[-1].value, rule.min_change),
-    )
-    found = Result(key, judgement, latest.unit, latest.better, len(runs), notes)
+def apply(result: Result, case: Case, judgement: Judgement) -> Result:
+    """In this order, so that a limit outranks an acceptance, and muting outranks all."""
+    rule = case.rule
     if rule.high_sd is not None:
-        found = _high_sd(found, history, latest, rule.high_sd)
-    return with_rules(found, rule, (latest.commit, head))
+        result = _high_sd(result, case, rule.high_sd)
+    if result.verdict == "regressed" or result.suspect:
+        # On a pull request a rule may name its own commit, and not the merge commit that ran.
+        is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
+        if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
+            result = replace(_settled(result, "unchanged", "a regression that benchlog.yaml accepts"), accepted=True)
+    if rule.limit is not None and _is_worse_than(result, rule.limit):
+        result = _settled(result, "regressed", f"past its limit of {rule.limit:g} {result.unit}".strip())
+        result = replace(result, accepted=False, evidence="limit")
+    if rule.mute:
+        result = muted(result)
+    if result.verdict == "unchanged" and not (result.accepted or result.muted):
+        return _with_doubt(result, case, judgement)
+    if result.verdict == "regressed" and result.more_runs:
+        return _noting(result, "one run can be a spike: a second run would confirm it")
+    return result
 
 
-def missing(key: SeriesKey, history: Sequence[Point], rule: Rule, why: str) -> Result:
-    recent = history[-LEAST_HISTORY:]
-    level = median(point.value for point in recent) if recent else None
-    found = Result(key, Judgement("missing", None, level), notes=(why,))
-    if recent:
-        found = replace(found, unit=recent[-1].unit, better=recent[-1].better)
-    return found.noting("muted", "unchanged") if rule.mute else found
+def muted(result: Result) -> Result:
+    if result.verdict in ("unchanged", "new") and not _is_large(result):
+        return replace(result, suspect=False, more_runs=0)
+    if result.verdict == "new":
+        return result
+    note = "muted" if result.verdict == "unchanged" else f"muted, or it would be {result.verdict}"
+    return replace(_settled(result, "unchanged", note), muted=True, high_sd=False)
 
 
-def _comparable(history: Sequence[Point], method: str) -> tuple[list[list[Point]], tuple[str, ...]]:
-    groups, notes = by_commit(history), []
-    if others := sorted({point.method for point in history} - {method}):
-        alike = by_commit(point for point in history if point.method == method)
-        if len(alike) >= LEAST_HISTORY:
-            groups = alike
-            notes.append(f"history computed as {', '.join(others)} is left out")
-        else:
-            notes.append(f"the baseline was computed as {', '.join(others)}, and this value as {method}")
-    if len(groups) < LEAST_HISTORY <= sum(map(len, groups)):
-        notes.append(f"the history is of {counted(len(groups), 'commit')}, so each run stands for one")
-        groups = [[point] for group in groups for point in group]
-    return groups, tuple(notes)
-
-
-def _high_sd(found: Result, history: Sequence[Point], latest: Point, rule: HighSD) -> Result:
-    since = float("-inf") if rule.days is None else latest.time - rule.days * 86400
-    earlier = [point.value for point in history if point.time >= since]
-    value = found.judgement.value
-    if len(earlier) < 2 or value is None:
-        return found
+def _high_sd(result: Result, case: Case, rule: HighSD) -> Result:
+    since = float("-inf") if rule.days is None else case.run.time - rule.days * 86400
+    earlier = [point.value for point in case.history if point.time >= since]
+    if len(earlier) < 2 or result.value is None:
+        return result
     mean, sigma = fmean(earlier), pstdev(earlier)
-    if abs(value - mean) <= rule.k * sigma + abs(mean) * 1e-12:
-        return found
-    verdict: Verdict = "regressed" if (value > mean) == (found.better == "lower") else "improved"
+    if abs(result.value - mean) <= rule.k * sigma + abs(mean) * 1e-12:
+        return result
     note = f"High SD: over {rule.k:g} standard deviations from the mean of {counted(len(earlier), 'run')}"
-    if found.judgement.verdict in ("regressed", "improved"):
-        return replace(found.noting(note), high_sd=True)
-    against_mean = replace(found.judgement, baseline=mean, change=relative(value, mean))
-    return replace(found, judgement=against_mean, high_sd=True).noting(note, verdict)
+    if result.verdict in ("regressed", "improved"):
+        return replace(_noting(result, note), high_sd=True)
+    settled = _settled(result, "regressed" if _is_worse_than(result, mean) else "improved", note)
+    return replace(settled, baseline=mean, change=relative(result.value, mean), high_sd=True, evidence="history")
 
 
-def with_rules(found: Result, rule: Rule, commits: tuple[str, ...]) -> Result:
-    def is_worse_than(bound: float) -> bool:
-        return ((found.judgement.value or 0) - bound) * (1 if found.better == "lower" else -1) > 0
+def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
+    """Says why a value that moved is `unchanged` all the same, and what would settle it."""
+    if not (result.suspect or _is_large(result)):
+        return result
+    size = _size(result)
+    if size <= (case.rule.min_change or 0):
+        return replace(_noting(result, f"within its min_change of {case.rule.min_change:.0%}"), accepted=True)
+    if size <= judgement.min_change:
+        cure = "it is too short to be timed more finely; more work in each run would settle it"
+    elif result.evidence == "paired":
+        cure = "more pairs would settle it"
+    elif result.more_runs:
+        cure = f"{counted(result.more_runs, 'more run')} would settle it"
+    elif result.runs > 1 and size > judgement.threshold:
+        cure = "its runs disagree; another run would settle it"
+    else:
+        cure = 'its history is too noisy to tell; "benchlog run --against" would settle it'
+    return replace(
+        _noting(result, cure), inconclusive=True, more_runs=0 if result.evidence == "paired" else result.more_runs
+    )
 
-    if found.judgement.verdict == "regressed":
-        is_listed = any(commit.startswith(rule.accept) for commit in commits)
-        if is_listed or (rule.accept_up_to is not None and not is_worse_than(rule.accept_up_to)):
-            found = found.noting("a regression that benchlog.yaml accepts", "unchanged")
-    if rule.limit is not None and is_worse_than(rule.limit):
-        found = found.noting(f"past its limit of {rule.limit:g} {found.unit}".strip(), "regressed")
-    if rule.mute and found.judgement.verdict in ("regressed", "improved"):
-        found = replace(found.noting(f"muted, or it would be {found.judgement.verdict}", "unchanged"), high_sd=False)
-    return found
+
+def _size(result: Result) -> float:
+    """The change as a share of the smaller side, so that a rate and its reciprocal have the same size."""
+    if result.change is None:
+        return 0.0 if result.baseline is None else float("inf")
+    if result.change >= 0:
+        return result.change
+    return 1 / (1 + result.change) - 1 if result.change > -1 else float("inf")
+
+
+def _is_large(result: Result) -> bool:
+    return round(_size(result), 3) >= LARGE_CHANGE  # As it is printed.
+
+
+def _is_worse_than(result: Result, bound: float) -> bool:
+    if result.value is None:
+        return False
+    return result.value > bound if result.better == "lower" else result.value < bound
+
+
+def _noting(result: Result, note: str) -> Result:
+    return replace(result, notes=(*result.notes, note))
+
+
+def _settled(result: Result, verdict: Verdict, note: str) -> Result:
+    """A rule's verdict, which more runs of history would not change."""
+    return replace(_noting(result, note), verdict=verdict, more_runs=0, suspect=verdict == "regressed")

@@ -1,18 +1,22 @@
-"""Feeds the store's series to the suite's score and its variants' speed-ups."""
+"""Works out a suite's score, and its variants' speed-ups, from the store's series."""
 
 from benchlog.analysis import score
 from benchlog.config.settings import Config
+from benchlog.judging import lineage
+from benchlog.judging.sources import Sources
+from benchlog.model.order import CommitOrder
+from benchlog.model.reports import Score, SpeedUp
 from benchlog.model.series import Point, SeriesKey
 from benchlog.store import browsing, history
-from benchlog.store.database import Store
 
-_RUNS = 2000
+_MOST_RUNS = 2000
 
 
-def main_series(store: Store, config: Config, ref: str) -> dict[SeriesKey, list[Point]]:
+def main_series(sources: Sources, ref: str) -> dict[SeriesKey, list[Point]]:
     """That of the main metric, for each benchmark of the suite, or for all if there is no suite."""
-    has_suite = any(each.run for each in config.benchmarks.values())
-    found = {}
+    store, config = sources.store, sources.config
+    has_suite = any(benchmark.run for benchmark in config.benchmarks.values())
+    series = {}
     for name in browsing.benchmarks(store, ref):
         about = config.about(name)
         if has_suite and not about.run:
@@ -20,32 +24,32 @@ def main_series(store: Store, config: Config, ref: str) -> dict[SeriesKey, list[
         for metric in browsing.metrics(store, name, ref, about.metric)[:1]:
             for place in browsing.places(store, name, ref):
                 key = SeriesKey(name, metric, *place)
-                found[key] = history.points(store, key, history.HistoryRange(ref), _RUNS)
-    return {key: points for key, points in found.items() if points}
+                series[key] = history.points(store, key, lineage.whole_ref(sources, ref), _MOST_RUNS)
+    return {key: points for key, points in series.items() if points}
 
 
-def scores(series: dict[SeriesKey, list[Point]]) -> dict[str, list[score.Score]]:
-    """For each machine."""
-    machines = sorted({key.machine for key in series})
-    found = {each: score.scores(points for key, points in series.items() if key.machine == each) for each in machines}
-    return {machine: each for machine, each in found.items() if each}
+def scores(series: dict[SeriesKey, list[Point]], order: CommitOrder) -> dict[str, list[Score]]:
+    """For each machine that has any."""
+    by_machine = {
+        machine: score.scores((points for key, points in series.items() if key.machine == machine), order)
+        for machine in sorted({key.machine for key in series})
+    }
+    return {machine: own for machine, own in by_machine.items() if own}
 
 
-def speed_ups(series: dict[SeriesKey, list[Point]], config: Config) -> list[score.SpeedUp]:
-    found = []
+def speed_ups(series: dict[SeriesKey, list[Point]], config: Config) -> list[SpeedUp]:
+    compared = []
     for key, points in series.items():
-        about, family = config.about(key.benchmark), config.entry(key.benchmark) or ""
-        name = about.baseline and about.variant_name(family, about.baseline)
+        about = config.about(key.benchmark)
+        if not about.baseline:
+            continue
+        wanted = (about.variant_name(config.entry(key.benchmark) or "", about.baseline), key.metric, key.machine)
         # A matrix may vary the device, so the baseline need not have the variant's.
-        bases = [
-            each for each in series if (each.benchmark, each.metric, each.machine) == (name, key.metric, key.machine)
-        ]
-        base = max(bases, key=lambda each: each.device == key.device, default=None)
+        bases = [other for other in series if (other.benchmark, other.metric, other.machine) == wanted]
+        base = max(bases, key=lambda other: other.device == key.device, default=None)
         if base and (shared := score.speed_up(points, series[base])):
             point, value, factor = shared
-            found.append(
-                score.SpeedUp(
-                    key.benchmark, base.benchmark, key.metric, key.machine, point.commit, value, point.unit, factor
-                )
+            compared.append(
+                SpeedUp(key.benchmark, base.benchmark, key.metric, key.machine, point.commit, value, point.unit, factor)
             )
-    return found
+    return compared

@@ -1,0 +1,122 @@
+"""Step 1: chooses the runs that are judged, and makes a case of each series."""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from benchlog.config.settings import Rule
+from benchlog.judging.sources import Sources
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import Run
+from benchlog.model.series import Point, SeriesKey
+from benchlog.store import history
+from benchlog.store.history import HistoryRange
+
+WARMUP_COST = ".warmup_cost"
+"""Ends the name of the series of a metric's warm-up costs."""
+SITTING_GAP = 1800
+"""Seconds between two runs of a commit, outside CI and suites, from which they count as separate sittings."""
+
+Measurement = tuple[Run, Metric]
+
+
+@dataclass(frozen=True)
+class Case:
+    """All that is needed to judge one series."""
+
+    key: SeriesKey
+    rule: Rule
+    measurements: list[Measurement]
+    """Of the side that is judged, oldest first."""
+    history: list[Point]
+    """Of the base, oldest first."""
+    before: Sequence[Measurement] = ()
+    """Of the other side, in a comparison or in pairs."""
+    is_warmup_cost: bool = False
+
+    @property
+    def run(self) -> Run:
+        return self.measurements[-1][0]
+
+    @property
+    def metric(self) -> Metric:
+        return self.measurements[-1][1]
+
+
+def by_series(runs: Iterable[Run]) -> dict[SeriesKey, list[Measurement]]:
+    """The `ok` runs' metrics. Of a series whose unit changed, only those in its latest unit."""
+    series: dict[SeriesKey, list[Measurement]] = {}
+    for run in runs:
+        for metric in run.metrics if run.status == "ok" else ():
+            series.setdefault(SeriesKey(run.benchmark, metric.name, run.device, run.machine), []).append((run, metric))
+    return {key: [pair for pair in pairs if pair[1].unit == pairs[-1][1].unit] for key, pairs in series.items()}
+
+
+def values_of(measurements: Iterable[Measurement]) -> list[float]:
+    return [metric.value for _, metric in measurements]
+
+
+def points_of(measurements: Iterable[Measurement]) -> list[Point]:
+    return [Point.of(run, metric) for run, metric in measurements]
+
+
+def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Container[str] = ()) -> list[Point]:
+    """A series' points in the range, less the runs whose ids are in `without`."""
+    most = history.MOST_RUNS if sources.config.rule(*key).high_sd is None else None
+    return [point for point in history.points(sources.store, key, span, most) if point.run_id not in without]
+
+
+def cases_of(
+    sources: Sources,
+    key: SeriesKey,
+    measurements: list[Measurement],
+    earlier: Iterable[Point],
+    before: Sequence[Measurement] = (),
+) -> Iterator[Case]:
+    """The series' own case, and that of its warm-up's cost if a rule asks for it."""
+    unit = measurements[-1][1].unit
+    case = Case(key, sources.config.rule(*key), measurements, [p for p in earlier if p.unit == unit], before)
+    yield case
+    if case.rule.check_warmup_cost and unit == "s":
+        key = key._replace(metric=key.metric + WARMUP_COST)
+        points = [replace(point, value=point.warmup_cost or 0.0) for point in case.history]
+        yield Case(key, sources.config.rule(*key), _as_costs(measurements), points, _as_costs(before), True)
+
+
+def _as_costs(measurements: Sequence[Measurement]) -> list[Measurement]:
+    return [(run, replace(metric, value=metric.warmup_cost or 0.0)) for run, metric in measurements]
+
+
+def latest_work(runs: Iterable[Run], working_tree: Callable[[], tuple[str, str]]) -> tuple[list[Run], list[Run]]:
+    """Splits one commit's runs into those of its latest edit, and those of other edits.
+
+    The latest edit is the one that git finds in the working tree, whatever the clock said when it ran. For a
+    benchmark that has not run on that, it is the edit of its last run.
+    """
+
+    def benchmark(run: Run) -> tuple[str, str, str]:
+        return run.benchmark, run.device, run.machine
+
+    def edit(run: Run) -> object:
+        return (run.dirty, run.edits) if run.commit else run.suite_run or run.id
+
+    runs = [run for run in runs if run.metrics or run.status != "ok"]  # Not those that only drew or inspected.
+    latest = {benchmark(run): edit(run) for run in runs}
+    if any(run.dirty for run in runs):
+        commit, edits = working_tree()
+        current = (run for run in runs if (run.commit, edit(run)) == (commit, (bool(edits), edits)))
+        latest |= {benchmark(run): edit(run) for run in current}
+    chosen = [run for run in runs if edit(run) == latest[benchmark(run)]]
+    return chosen, [run for run in runs if edit(run) != latest[benchmark(run)]]
+
+
+def sittings(measurements: Sequence[Measurement]) -> list[list[Measurement]]:
+    """Splits a commit's runs by when they were made: in one CI attempt, one suite run, or one after the other."""
+    groups = [[measurements[0]]]
+    for (previous, _), (run, metric) in pairwise(measurements):
+        starter = (run.run, run.attempt, run.suite_run)
+        is_same = starter == (previous.run, previous.attempt, previous.suite_run)
+        if not is_same or (not any(starter) and run.time - previous.time > SITTING_GAP):
+            groups.append([])
+        groups[-1].append((run, metric))
+    return groups
