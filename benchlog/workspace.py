@@ -1,16 +1,20 @@
 """Finds the repository's store and config, and takes in the journals that wait before a command looks."""
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchlog.config import loading
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
+from benchlog.judging.sources import Sources
 from benchlog.record import folders
 from benchlog.record.git import git
+from benchlog.record.identity import identity_in
 from benchlog.record.problems import tell
 from benchlog.store.database import Store, copy_into, open_store
 from benchlog.store.intake import take_in
@@ -31,6 +35,30 @@ class Workspace:
         path = Path(os.path.abspath(chosen or os.path.join(root, loading.FILE_NAME)))
         return cls(Path(root), Path(folders.store_folder(os.environ, root)), settings, path)
 
+    @classmethod
+    def at(cls, place: Path) -> "Workspace":
+        """`place` is a store's folder, or a repository's. Any other store goes with the working directory's git."""
+        place = place.expanduser().absolute()
+        if not place.is_dir():
+            raise BenchlogError(f"{place} is not a folder; name a repository or a store's folder.")
+        if (place / ".benchlog").is_dir() or (place / ".git").exists():
+            root, folder = place, place / ".benchlog"
+        else:
+            root, folder = place.parent if place.name == ".benchlog" else Path(folders.repository_root()), place
+        return cls(root, folder, loading.load(root, os.environ), root / loading.FILE_NAME)
+
+    def checkout(self) -> dict[str, Any]:
+        """The commit, ref, edits and so on that a run would get now."""
+        return identity_in(str(self.root), os.environ)
+
+    def sources(self, store: Store) -> Sources:
+        @functools.cache
+        def working_tree() -> tuple[str, str]:
+            checkout = self.checkout()
+            return checkout["commit"], checkout["edits"]
+
+        return Sources(store, self.git, self.config, working_tree)
+
     def git(self, *arguments: str) -> str:
         return git(str(self.root), *arguments)
 
@@ -49,11 +77,11 @@ class Workspace:
             yield store
 
     @contextmanager
-    def reading(self) -> Iterator[Store]:
+    def reading(self, create: bool = False) -> Iterator[Store]:
         """The store; or, where its folder is missing, full or read-only, a copy in memory with the journals added."""
         with ExitStack() as stack:
             store = failure = None
-            if self.folder.exists():
+            if create or self.folder.exists():
                 try:
                     store = stack.enter_context(self.writing())
                 except BenchlogError as error:

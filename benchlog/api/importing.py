@@ -1,0 +1,112 @@
+"""Imports files of results into the store."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+from benchlog.errors import BenchlogError
+from benchlog.importers import formats
+from benchlog.importers.opening import files_in, open_source
+from benchlog.importers.reader import Given as Given
+from benchlog.importers.source import Source
+from benchlog.judging import lineage
+from benchlog.model.runs import MAIN_REFS, NewRun
+from benchlog.model.text import counted
+from benchlog.store import writing
+from benchlog.store.database import Store
+from benchlog.workspace import Workspace
+
+FORMATS, OWN_FORMAT = formats.NAMES, formats.OWN
+_PROGRESS_SECONDS = 2
+_OF_THE_CHECKOUT = ("ref", "run", "attempt", "head", "base", "base_ref", "repository")
+
+
+@dataclass(frozen=True)
+class Imported:
+    path: str
+    added: int
+    known: int
+    """Runs that the store had already."""
+    format: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Refused:
+    path: str
+    error: str
+
+
+def import_paths(
+    workspace: Workspace,
+    paths: Sequence[str],
+    given: Given,
+    progress: Callable[[str], None],
+    instead_of_storing: Callable[[NewRun], None] | None = None,
+) -> Iterator[tuple[str, list[Imported | Refused]]]:
+    """Each path, which may be a folder, with what became of its files. Each file goes in whole or not at all."""
+    given = _completed(workspace, given)
+    with nullcontext() if instead_of_storing else workspace.writing() as store:
+        for path in paths:
+            counter = _Progress(progress)
+            files = [_import(workspace, store, name, given, counter, instead_of_storing) for name in files_in(path)]
+            yield path, files or [Refused(path, f"{path} holds no file of results; check the path.")]
+
+
+def _completed(workspace: Workspace, given: Given) -> Given:
+    """With what git and the config know of the commit and the benchmark that the user named."""
+    fields: Mapping[str, Any] = given.fields
+    if commit := lineage.git_commit(workspace.git, fields.get("commit", "")):
+        checkout = workspace.checkout()
+        known = {name: checkout[name] for name in _OF_THE_CHECKOUT if checkout[name] and commit == checkout["commit"]}
+        fields = {**known, **fields, "commit": commit, "commit_time": lineage.git_time(workspace.git, commit)}
+    elif fields.get("commit") == "HEAD":
+        raise BenchlogError("git has no HEAD here; give --commit the commit's hash.")
+    patterns = given.patterns
+    if not patterns and given.name and given.format in ("", "log"):
+        patterns = workspace.config.about(given.name).patterns
+    usual_ref = workspace.config.base or lineage.default_ref(workspace.git) or MAIN_REFS[0]
+    return replace(given, fields=fields, patterns=patterns, usual_ref=usual_ref)
+
+
+class _Progress:
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._runs, self._next = say, 0, time.monotonic() + _PROGRESS_SECONDS
+
+    def count(self, source: Source) -> None:
+        self._runs += 1
+        if time.monotonic() > self._next:
+            self._next = time.monotonic() + _PROGRESS_SECONDS
+            self._say(f"{counted(self._runs, 'run')} so far, at {source.share_read():.0%} of {source.name}")
+
+
+def _import(
+    workspace: Workspace,
+    store: Store | None,
+    path: str,
+    given: Given,
+    progress: _Progress,
+    on_run: Callable[[NewRun], None] | None,
+) -> Imported | Refused:
+    def runs() -> Iterator[NewRun]:
+        for read in formats.read(source):
+            progress.count(source)
+            machine = read.machine if source.format == OWN_FORMAT else workspace.config.machine(read.machine)
+            run = read if machine == read.machine else replace(read, machine=machine)
+            if on_run:
+                on_run(run)
+            yield run
+
+    try:
+        with open_source(path) as source:
+            source.given = given
+            if store is None:
+                added = writing.Added(sum(1 for _ in groupby(runs(), lambda run: run.id)), 0)
+            else:
+                added = writing.add_all(store, runs(), workspace.config)
+    except BenchlogError as error:
+        return Refused(path, str(error))
+    return Imported(path, added.new, added.known, source.format, source.notes)

@@ -1,0 +1,116 @@
+"""Runs the suite, or any one command, and reports on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from benchlog.api import remote
+from benchlog.config.suite import STAGES, Benchmark
+from benchlog.errors import BenchlogError
+from benchlog.judging import alerts
+from benchlog.model.reports import Report
+from benchlog.model.runs import Run
+from benchlog.model.suites import State, SuiteRun
+from benchlog.model.verdicts import Check
+from benchlog.store import reading
+from benchlog.suite import against, bench, plan, reporting, runner, timing
+from benchlog.suite.ledger import Ledger
+from benchlog.suite.process import interruptible
+from benchlog.workspace import Workspace
+
+Progress = Callable[[str], None]
+USUAL_ROUNDS = against.ROUNDS
+_SLACK = "slack"
+
+
+@dataclass(frozen=True)
+class Planned:
+    """What a suite run would do for one benchmark."""
+
+    benchmark: str
+    state: State
+    repeats: int
+    stages: dict[str, str]
+
+
+def prepare(workspace: Workspace, only: Sequence[str], seed: int | None, resume: bool) -> SuiteRun:
+    if resume:
+        return runner.resume(workspace)
+    return runner.begin(workspace, only, runner.seed_of(workspace, seed))
+
+
+def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
+    variants = {variant.name: variant.about for variant in plan.variants(workspace.config)}
+    listed = []
+    for outcome in suite.outcomes:
+        about = variants[outcome.benchmark] if outcome.state == "not run" else Benchmark()
+        stages = {name: command.strip() for name in STAGES if (command := getattr(about, name))}
+        listed.append(Planned(outcome.benchmark, outcome.state, about.repeats, stages))
+    return listed
+
+
+def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Report, int]:
+    """Gives the report, and the number of the signal that interrupted the suite, or 0."""
+    with bench.exclusive(workspace):
+        if remote.is_configured():
+            try:  # A throwaway runner has no baseline of its own, but the suite is worth running without one.
+                with workspace.writing() as store:
+                    remote.pull_baseline(store, workspace, "", suite.commit)
+            except BenchlogError as error:
+                progress(f"verdicts will use the local history alone: {error}")
+        with interruptible() as interruption:
+            runner.run(workspace, suite, interruption, progress)
+        report = reporting.gather(workspace, suite)
+        Ledger(workspace.folder).save_alerts(runner.TERMINAL, report.alerts.open)
+    return report, interruption.signal
+
+
+def run_against(
+    workspace: Workspace, ref: str, only: Sequence[str], rounds: int, seed: int | None, progress: Progress
+) -> Check:
+    if not against.FEWEST_ROUNDS <= rounds <= against.MOST_ROUNDS:
+        raise BenchlogError(f"--rounds is {rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
+    if not (variants := [variant for variant in plan.variants(workspace.config, only) if variant.is_active]):
+        raise BenchlogError("every benchmark is inactive; name one with --only.")
+    with bench.exclusive(workspace), interruptible() as interruption:
+        seed = plan.new_seed() if seed is None else seed
+        return against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
+
+
+def report(workspace: Workspace, id: str = "") -> Report:
+    """Of the last suite run whose id begins so."""
+    return reporting.gather(workspace, Ledger(workspace.folder).load(id))
+
+
+def tell_slack(workspace: Workspace, report: Report, post: Callable[[Report], None]) -> None:
+    """An alert is new to Slack until Slack has taken it. An earlier suite run's report goes as it was."""
+    ledger = Ledger(workspace.folder)
+    if ledger.load().id != report.suite.id:
+        post(report)
+    else:
+        post(replace(report, alerts=alerts.news(report.alerts.open, ledger.alerts(_SLACK))))
+        ledger.save_alerts(_SLACK, report.alerts.open)
+
+
+def time_command(
+    workspace: Workspace,
+    name: str,
+    command: Sequence[str],
+    warmup: int,
+    repeats: int,
+    output: int | None,
+    say: Progress,
+) -> tuple[int, Run | None]:
+    """Gives the command's exit status and its run. Whatever goes wrong here is said, and leaves that status alone."""
+    ending, id = timing.time_command(workspace, name, command, warmup, repeats, output)
+    if ending.cpu is None:
+        say(f"{command[0]}: {ending.note}.")
+    timed = None
+    try:
+        if id is not None:
+            with workspace.writing() as store:
+                timed = reading.by_id(store, id)
+                if problem := remote.deliver(store):
+                    say(problem)
+    except BenchlogError as error:
+        say(str(error))
+    return ending.status, timed
