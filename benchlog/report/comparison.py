@@ -1,12 +1,11 @@
-"""Puts a comparison into words and JSON."""
+"""Puts a comparison into words."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import NamedTuple
 
-from benchlog.analysis.differences import Difference
-from benchlog.judging.comparing import CONFIDENCE, Comparison, Pair
+from benchlog.model.explanations import Difference
 from benchlog.model.figures import amount, place
 from benchlog.model.series import SeriesKey
+from benchlog.model.verdicts import CONFIDENCE, ComparedSeries, Comparison
 from benchlog.report import why
 
 HEADER = (
@@ -25,55 +24,58 @@ NAME_COLUMNS = (0, 1, 2)
 _MOST_NAMED = 5
 
 
-def cells(pair: Pair) -> list[str]:
-    notes = list(pair.notes)
-    if any(pair.warmup_costs):
-        notes.append("warm-up " + " to ".join(amount(cost or 0, "s") for cost in pair.warmup_costs))
-    return [
-        *pair.key[:2],
-        place(pair.key.device, pair.key.machine),
-        amount(pair.before, pair.unit),
-        amount(pair.after, pair.unit),
-        "" if pair.ratio is None else f"{pair.ratio:.3f}",
-        "" if pair.interval is None else "{:.3f} to {:.3f}".format(*pair.interval),
-        "" if pair.outcome == "unknown" else pair.outcome,
-        "{}, {}".format(*pair.runs),
-        "; ".join(notes),
-    ]
+class Row(NamedTuple):
+    """A compared series as text, in the order of HEADER."""
+
+    benchmark: str
+    metric: str
+    place: str
+    before: str
+    after: str
+    ratio: str
+    interval: str
+    label: str
+    runs: str
+    note: str
+
+
+def row(result: ComparedSeries) -> Row:
+    notes = list(result.notes)
+    if any(result.warmup_costs):
+        notes.append("warm-up " + " to ".join(amount(cost or 0, "s") for cost in result.warmup_costs))
+    return Row(
+        benchmark=result.benchmark,
+        metric=result.metric,
+        place=place(result.device, result.machine),
+        before=amount(result.before, result.unit),
+        after=amount(result.after, result.unit),
+        ratio="" if result.ratio is None else f"{result.ratio:.3f}",
+        interval="" if result.interval is None else "{:.3f} to {:.3f}".format(*result.interval),
+        label="" if result.label == "unknown" else result.label,
+        runs="{}, {}".format(*result.runs),
+        note="; ".join(notes),
+    )
 
 
 def remarks(comparison: Comparison) -> list[str]:
     lines = []
     if (mean := comparison.geometric_mean) is not None:
         lines.append(f"Geometric mean over benchmarks: {mean:.3f} (above 1 is worse).")
-    if any(pair.outcome == "unknown" for pair in comparison.pairs):
+    if any(result.outcome == "unknown" for result in comparison.results):
         lines.append("Where there is no interval, the noise between runs is unknown: run each side twice or more.")
     if comparison.differences:
         lines.append(f"Differs: {'; '.join(map(difference, comparison.differences))}.")
     for side, keys in (("before", comparison.only_before), ("after", comparison.only_after)):
         if keys:
             lines.append(f"Only {side}: {_named(keys)}.")
-    for explanation in comparison.explanations:
+    for explanation in comparison.why:
         if explanation.causes:
             lines += ["", *why.in_full(explanation)]
     return lines
 
 
-def difference(found: Difference) -> str:
-    return f"{found.name} {found.before or 'unset'} to {found.after or 'unset'}"
-
-
-def as_json(comparison: Comparison) -> dict[str, Any]:
-    return {
-        "results": [
-            pair.key._asdict() | {k: v for k, v in vars(pair).items() if k != "key"} for pair in comparison.pairs
-        ],
-        "geometric_mean": comparison.geometric_mean,
-        "differences": [asdict(each) for each in comparison.differences],
-        "why": [why.as_json(each) for each in comparison.explanations],
-        "only_before": [key._asdict() for key in comparison.only_before],
-        "only_after": [key._asdict() for key in comparison.only_after],
-    }
+def difference(setting: Difference) -> str:
+    return f"{setting.name} {setting.before or 'unset'} to {setting.after or 'unset'}"
 
 
 def _named(keys: list[SeriesKey]) -> str:

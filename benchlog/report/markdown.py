@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from benchlog.judging.rules import Check, Result
 from benchlog.model.text import printable
-from benchlog.report import verdicts, why
+from benchlog.model.verdicts import Check, Result
+from benchlog.report import verdicts
 
 COMMENT_LIMIT = 65_000
 """Bytes. GitHub takes 65,536 characters, and the rest is for the comment's marker."""
@@ -46,11 +46,9 @@ def row(cells: Sequence[str]) -> str:
 
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
     parts = [f"### benchlog: {verdicts.tally(check)}", f"{text(verdicts.subject(check))}."]
-    parts += [f"> {text(line)}" for line in verdicts.advice(check)]
-    reasons = [each for each in verdicts.explanations(check) if each.causes][:_MOST_REASONS]
-    parts += ["\n".join(f"- {code(each.benchmark)} {text(why.one_line(each)[:400])}" for each in reasons)] * bool(
-        reasons
-    )
+    parts += [f"> {text(line)}" for line in check.notes]
+    if reasons := [why for why in verdicts.explanations(check) if why.causes][:_MOST_REASONS]:
+        parts.append("\n".join(f"- {code(why.benchmark)} {text(why.summary[:400])}" for why in reasons))
     room = limit - len("".join(parts).encode()) - 1000  # For the tables' headings, the fold and the last line.
     shown: dict[bool, list[str]] = {True: [], False: []}
     left_out: Counter[str] = Counter()
@@ -58,14 +56,16 @@ def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
         line = _row(result)
         room -= len(line.encode()) + 1
         if room < 0:
-            left_out[result.judgement.verdict] += 1
+            left_out[result.label] += 1
         else:
             shown[verdicts.is_notable(result)].append(line)
     if shown[True]:
         parts.append(table(verdicts.HEADER, shown[True]))
     if shown[False]:
         folded = table(verdicts.HEADER, shown[False])
-        parts.append(f"<details><summary>{len(shown[False]):,} unchanged</summary>\n\n{folded}\n\n</details>")
+        are_all_unchanged = all(result.label == "unchanged" or verdicts.is_notable(result) for result in check.results)
+        title = "unchanged" if are_all_unchanged else "more that did not regress"
+        parts.append(f"<details><summary>{len(shown[False]):,} {title}</summary>\n\n{folded}\n\n</details>")
     if left_out:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in left_out.items())
         parts.append(f"Left out for lack of room: {counts}. `benchlog check --json` lists all.")
@@ -77,5 +77,5 @@ def of_error(message: str) -> str:
 
 
 def _row(result: Result) -> str:
-    verdict, *rest = safe(verdicts.cells(result), _NAME_COLUMNS)
+    verdict, *rest = safe(verdicts.row(result), _NAME_COLUMNS)
     return row([_MARKS.get(verdict, verdict), *rest])

@@ -12,8 +12,8 @@ from slack_sdk.http_retry import RetryHandler
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from benchlog.errors import BenchlogError
+from benchlog.model.reports import Report
 from benchlog.report import slack_blocks
-from benchlog.report.suite import Report
 
 MOST_IMAGES = 30
 _IMAGES_AT_ONCE = 10

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from benchlog.model.reports import Report
 from benchlog.model.text import printable
 from benchlog.report import suite
-from benchlog.report.suite import Item, Report
+from benchlog.report.suite import Item
 
 Message = dict[str, Any]
 _SECTION = 3000

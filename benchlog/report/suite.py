@@ -3,45 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
-from benchlog.analysis.score import Score, SpeedUp
-from benchlog.analysis.verdict import relative
-from benchlog.judging.alerts import Alerts
-from benchlog.judging.rules import Result
 from benchlog.model.figures import amount, percent, when
-from benchlog.model.suites import FAILURES, Alert, Outcome, Stage, SuiteRun
+from benchlog.model.kernels import plain
+from benchlog.model.reports import Entry, Report, Score, SpeedUp
+from benchlog.model.series import relative
+from benchlog.model.suites import FAILURES, Alert, Stage
 from benchlog.model.text import printable, short
+from benchlog.model.verdicts import Result
 from benchlog.report import markdown, verdicts
 
 _MOST_RESULTS = 8  # Of one benchmark.
 _STATES = {"ok": "succeeded", "timed out": "failed", "interrupted": "interrupted"}
-
-
-@dataclass(frozen=True)
-class Entry:
-    outcome: Outcome
-    title: str
-    owners: Sequence[str]
-    results: Sequence[Result]
-    """The main metric's first."""
-
-
-@dataclass(frozen=True)
-class Report:
-    suite: SuiteRun
-    title: str
-    folder: Path
-    entries: Sequence[Entry]
-    alerts: Alerts
-    scores: Sequence[Score]
-    """Up to this commit's."""
-    speed_ups: Sequence[SpeedUp]
-
-    @property
-    def is_fine(self) -> bool:
-        return not self.suite.has_failures and not any(each.fails for entry in self.entries for each in entry.results)
 
 
 @dataclass(frozen=True)
@@ -78,7 +52,7 @@ def sections(report: Report) -> list[tuple[str, list[Item]]]:
         return [entry for entry in report.entries if entry.outcome.state in states]
 
     def alerted(found: Sequence[Alert], pings: bool) -> list[Item]:
-        owners = {result.key.benchmark: entry.owners for entry in report.entries for result in entry.results}
+        owners = {result.benchmark: entry.owners for entry in report.entries for result in entry.results}
         return [_alert(each, owners.get(each.benchmark, ()) if pings else ()) for each in found]
 
     def faults(name: str) -> list[Item]:
@@ -87,6 +61,7 @@ def sections(report: Report) -> list[tuple[str, list[Item]]]:
 
     found = {
         "Failed": [_failed(report, entry) for entry in having(*FAILURES)],
+        "Could not be judged": [Item("benchlog", report.problem)] if report.problem else [],
         "New alerts": alerted(report.alerts.new, pings=True),
         "Resolved": alerted(report.alerts.resolved, pings=False),
         "Succeeded": list(map(_succeeded, having("ok"))),
@@ -122,10 +97,10 @@ def _succeeded(entry: Entry) -> Item:
 def _results(results: Sequence[Result]) -> Iterator[str]:
     shown = [each for place, each in enumerate(results) if place < _MOST_RESULTS or each.fails]
     for result in shown:
-        verdict, _, metric, _, value, _, change, _, note = verdicts.cells(result)
-        judged = " ".join(filter(None, [change, verdict])) if verdict != "new" else ""
-        remarks = "; ".join(filter(None, [judged, note]))
-        yield f"{metric} {value}{remarks and f' ({remarks})'}"
+        row = verdicts.row(result)
+        judged = "" if result.verdict == "new" else f"{row.change} {row.label}".strip()
+        remarks = "; ".join(filter(None, [judged, row.note]))
+        yield f"{row.metric} {row.value} ({remarks})" if remarks else f"{row.metric} {row.value}"
     if len(results) > len(shown):
         yield f"and {len(results) - len(shown):,} more"
 
@@ -186,13 +161,13 @@ def as_markdown(report: Report) -> str:
 
 def as_json(report: Report) -> dict[str, Any]:
     benchmarks = [
-        asdict(entry.outcome)
-        | {"seconds": entry.outcome.seconds, "results": list(map(verdicts.result_json, entry.results))}
+        asdict(entry.outcome) | {"seconds": entry.outcome.seconds, "results": plain(list(entry.results))}
         for entry in report.entries
     ]
     return {
         **{name: getattr(report.suite, name) for name in ("id", "commit", "seed", "is_finished")},
         "folder": str(report.folder),
+        "problem": report.problem,
         "benchmarks": benchmarks,
         "alerts": asdict(report.alerts),
         "score": report.scores[-1].score if report.scores else None,

@@ -1,13 +1,12 @@
-"""Puts a check into words and JSON. The terminal and Markdown both use these cells."""
+"""Puts a check into words. The terminal, Markdown and the board all use these."""
 
 from collections import Counter
-from typing import Any
+from typing import NamedTuple
 
-from benchlog.analysis.verdict import LEAST_HISTORY
-from benchlog.analysis.why import Explanation
-from benchlog.judging.rules import Check, Result
+from benchlog.model.explanations import Explanation
 from benchlog.model.figures import amount, percent, place
-from benchlog.model.text import counted, printable, short
+from benchlog.model.text import printable, short
+from benchlog.model.verdicts import Check, Result
 from benchlog.report import why
 from benchlog.report.table import table
 
@@ -15,97 +14,83 @@ HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">chang
 _QUIET_ROWS = 20
 
 
+class Row(NamedTuple):
+    """A result as text, in the order of HEADER."""
+
+    label: str
+    benchmark: str
+    metric: str
+    place: str
+    value: str
+    baseline: str
+    change: str
+    detectable: str
+    note: str
+
+
 def tally(check: Check) -> str:
     """Such as "1 regressed, 28 unchanged"."""
-    return ", ".join(
-        f"{n:,} {verdict}" for verdict, n in Counter(each.judgement.verdict for each in check.results).items()
-    )
+    return ", ".join(f"{count:,} {label}" for label, count in Counter(result.label for result in check.results).items())
 
 
 def subject(check: Check) -> str:
-    commit = (short(check.commit) or "the newest runs") + " with uncommitted changes" * check.dirty
-    fork = check.base_commit not in ("", check.commit) and f" up to {short(check.base_commit)}"
-    return f"{commit} against {check.base_ref or 'earlier runs'}{fork or ''}"
-
-
-def advice(check: Check) -> list[str]:
-    lines = [f"{note[0].upper()}{note[1:]}." for note in check.notes]
-    if not check.has_baseline and not check.is_paired:
-        lines.append(
-            f"Nothing was judged: a verdict needs {LEAST_HISTORY} earlier runs of {check.base_ref or 'the base'} "
-            "on the same device and machine. On a throwaway runner, set INFLUXDB_HOST so that they can be pulled."
-        )
-    return lines
+    """Such as "a9069c1 against main up to 3f2a77b"."""
+    commit = short(check.commit) or "the newest runs"
+    edits = " with uncommitted changes" if check.dirty else ""
+    fork = f" up to {short(check.base.commit)}" if check.base.commit and check.base.commit != check.commit else ""
+    return f"{commit}{edits} against {check.base.ref or 'earlier runs'}{fork}"
 
 
 def explanations(check: Check) -> list[Explanation]:
     """Once each, though several metrics of a phase regress together."""
-    found = {
-        (each.key.machine, each.why.benchmark, each.why.device, each.why.phase): each.why
-        for each in check.results
-        if each.why
+    by_phase = {
+        (result.benchmark, result.device, result.machine, result.why.phase): result.why
+        for result in check.results
+        if result.why
     }
-    return list(found.values())
+    return list(by_phase.values())
 
 
 def is_notable(result: Result) -> bool:
-    return result.judgement.verdict != "unchanged" or result.judgement.more_runs > 0
+    """Whether it is shown in any case, and not folded away with the unchanged."""
+    return result.verdict != "unchanged" or result.suspect or result.accepted
 
 
-def cells(result: Result) -> list[str]:
-    judged, key = result.judgement, result.key
-    value, baseline = ("" if each is None else amount(each, result.unit) for each in (judged.value, judged.baseline))
-    detectable = "" if judged.detectable is None else "any" if judged.detectable < 5e-4 else f"{judged.detectable:.1%}"
-    return [
-        judged.verdict,
-        key.benchmark,
-        key.metric,
-        place(key.device, key.machine),
-        value,
-        baseline,
-        percent(judged.change),
-        detectable,
-        _note(result),
-    ]
+def row(result: Result) -> Row:
+    value, baseline = (
+        "" if number is None else amount(number, result.unit) for number in (result.value, result.baseline)
+    )
+    return Row(
+        label=result.label,
+        benchmark=result.benchmark,
+        metric=result.metric,
+        place=place(result.device, result.machine),
+        value=value,
+        baseline=baseline,
+        change=percent(result.change),
+        detectable=_detectable(result.detectable),
+        note="; ".join(result.notes),
+    )
 
 
-def _note(result: Result) -> str:
-    judged, notes = result.judgement, list(result.notes)
-    if judged.more_runs and judged.verdict == "regressed":
-        notes.insert(0, "one run can be a spike: a second run would confirm it")
-    elif judged.more_runs:
-        notes.insert(0, f"doubtful: {counted(judged.more_runs, 'more run')} would settle it")
-    return "; ".join(notes)
+def _detectable(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "any" if share < 5e-4 else percent(share).removeprefix("+")
 
 
 def for_terminal(check: Check) -> str:
-    quiet = [each for each in check.results if not is_notable(each)]
-    shown = [each for each in check.results if is_notable(each)] + quiet[:_QUIET_ROWS]
-    rows = [cells(each) for each in shown]
-    lines = [printable(f"{tally(check)}: {subject(check)}")]
-    if len({row[3] for row in rows}) == 1 and rows[0][3]:
-        lines[0] += printable(f", on {rows[0][3]}")
-        rows = [[*row[:3], "", *row[4:]] for row in rows]
-    lines += ["", table(HEADER, rows)]
+    quiet = [result for result in check.results if not is_notable(result)]
+    rows = [row(result) for result in [*filter(is_notable, check.results), *quiet[:_QUIET_ROWS]]]
+    heading = f"{tally(check)}: {subject(check)}"
+    if len({shown.place for shown in rows}) == 1 and rows[0].place:
+        heading += f", on {rows[0].place}"
+        rows = [shown._replace(place="") for shown in rows]
+    lines = [printable(heading), "", table(HEADER, rows)]
     if len(quiet) > _QUIET_ROWS:
-        lines.append(f"({len(quiet) - _QUIET_ROWS:,} more unchanged; --json lists all)")
+        lines.append(f"({len(quiet) - _QUIET_ROWS:,} more that did not regress; --json lists all)")
     for explanation in explanations(check):
         lines += ["", *map(printable, why.in_full(explanation))]
-    if notes := advice(check):
-        lines += ["", *map(printable, notes)]
+    if check.notes:
+        lines += ["", *map(printable, check.notes)]
     return "\n".join(lines)
-
-
-def as_json(check: Check) -> dict[str, Any]:
-    base = {"ref": check.base_ref, "commit": check.base_commit or None}
-    return {
-        "results": [result_json(each) for each in check.results],
-        "commit": check.commit,
-        "base": base,
-        "notes": advice(check),
-    }
-
-
-def result_json(result: Result) -> dict[str, Any]:
-    own = {name: getattr(result, name) for name in ("unit", "better", "runs", "high_sd", "notes")}
-    return result.key._asdict() | vars(result.judgement) | own | {"why": result.why and why.as_json(result.why)}

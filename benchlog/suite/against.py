@@ -5,21 +5,15 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from benchlog.analysis import paired, why
-from benchlog.analysis.verdict import Judgement, effective_min_change
-from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage
-from benchlog.judging import rules as results
-from benchlog.judging.rules import Check, Result
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey, points_of
+from benchlog.judging import lineage, pairing
+from benchlog.judging.pairing import COMPARISON_P_VALUE, Round
 from benchlog.model.suites import Outcome
-from benchlog.model.text import counted
+from benchlog.model.verdicts import Base, Check, Result
 from benchlog.record.identity import identify
 from benchlog.store import reading
 from benchlog.suite.bench import Bench
@@ -39,8 +33,7 @@ class _Trial:
 
     variant: Variant
     outcomes: list[Outcome]
-    rounds: list[list[list[Run]]] = field(default_factory=list)
-    """For each round and side, its runs."""
+    rounds: list[Round] = field(default_factory=list)
 
 
 def compare(
@@ -82,22 +75,16 @@ def compare(
                 progress(f"[{number}/{len(variants)}] {variant.name}: rounds {len(trial.rounds) + 1} to {look} ...")
                 while is_good and len(trial.rounds) < look:
                     is_good = _round(sides, trial, random.sample([0, 1], 2))
-                judged = _judge(trial, workspace.config, paired.RISK / len(variants) * shares[look])
-                if (
-                    not is_good
-                    or any(each.fails for each in judged)
-                    or not any(each.judgement.more_runs for each in judged)
-                ):
+                judged = _judge(workspace, trial, ref, commit, COMPARISON_P_VALUE / len(variants) * shares[look])
+                if not is_good or any(each.fails for each in judged) or not any(each.suspect for each in judged):
                     break
             if interruption:
                 raise KeyboardInterrupt
-            found += [_concluded(each, trial) for each in judged] if is_good else [_failure(trial, kept)]
+            found += judged if is_good else [_failure(trial, kept)]
     Ledger(workspace.folder).keep_last(workspace.config.suite.keep)
     checkout = identify(str(workspace.root))
-    note = f"both ran on this machine in turns, in an order drawn from --seed {seed}"
-    return Check(
-        checkout["commit"], ref, commit, checkout["dirty"], sorted(found, key=Result.rank), [note], is_paired=True
-    )
+    note = f"Both ran on this machine in turns, in an order drawn from --seed {seed}."
+    return Check(sorted(found, key=Result.rank), checkout["commit"], Base(ref, commit), [note], checkout["dirty"])
 
 
 def _round(sides: list[Bench], trial: _Trial, order: list[int]) -> bool:
@@ -108,46 +95,15 @@ def _round(sides: list[Bench], trial: _Trial, order: list[int]) -> bool:
         made = [
             list(reading.with_ids(store, each.runs[count:])) for each, count in zip(trial.outcomes, known, strict=True)
         ]
-    trial.rounds.append(made)
+    trial.rounds.append(Round(*made))
     return True
 
 
-def _judge(trial: _Trial, config: Config, risk: float) -> list[Result]:
-    rounds = [[points_of(runs) for runs in sides] for sides in trial.rounds]
-    keys = list(dict.fromkeys(key for sides in rounds for side in sides for key in side))
-    found = []
-    for key in keys:
-        rule, news = config.rule(*key), [new[key][0] for _, new in rounds if key in new]
-        pairs = [(old[key][0].value, new[key][0].value) for old, new in rounds if key in old and key in new]
-        if not news:
-            found.append(
-                results.missing(key, [old[key][0] for old, _ in rounds if key in old], rule, "only the base reports it")
-            )
-            continue
-        about = news[-1]
-        judgement = Judgement("new", about.value)
-        if pairs:
-            least = effective_min_change(key.metric, about.unit, pairs[0][0], rule.min_change, paired.MIN_CHANGE)
-            judgement = paired.judge_pairs(
-                pairs, better=about.better, unit=about.unit, risk=risk / len(keys), min_change=least
-            )
-        found.append(
-            results.with_rules(Result(key, judgement, about.unit, about.better, len(pairs)), rule, (about.commit,))
-        )
-    return found
-
-
-def _concluded(result: Result, trial: _Trial) -> Result:
-    notes = [counted(result.runs, "pair")] + ["doubtful: more --rounds would settle it"] * result.judgement.more_runs
-    result = replace(result, judgement=replace(result.judgement, more_runs=0), notes=(*result.notes, *notes))
-    before, after = (
-        [run for sides in trial.rounds for run in sides[side] if run.benchmark == result.key.benchmark]
-        for side in (0, 1)
-    )
-    event = why.event_of(result.key.metric, after[-1]) if before and after else None
-    if result.judgement.verdict != "regressed" or event is None:
-        return result
-    return replace(result, why=why.explain(event, before, after, result.unit == "s" or None))
+def _judge(workspace: Workspace, trial: _Trial, ref: str, commit: str, p_value: float) -> list[Result]:
+    with workspace.reading() as store:
+        sources = workspace.sources(store)
+        span = lineage.up_to(sources, _identity(workspace, ref, commit)["GITHUB_REF_NAME"], commit)
+        return pairing.judge_rounds(sources, trial.rounds, span, p_value)
 
 
 def _failure(trial: _Trial, kept: Path) -> Result:
@@ -156,9 +112,7 @@ def _failure(trial: _Trial, kept: Path) -> Result:
     fault, side = head or base, "head" if head else "base"
     assert fault is not None
     note = f"{fault.name} {fault.state}{' on the base' * (not head)}: {fault.note}; see {kept / side / fault.log}"
-    return Result(
-        SeriesKey(trial.variant.name, "", "", ""), Judgement("missing" if head else "new", None), notes=(note,)
-    )
+    return Result(trial.variant.name, "", "", "", "missing" if head else "new", notes=(note,))
 
 
 def _import_path(root: Path) -> dict[str, str]:

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from benchlog.importers.patterns import Matcher
 from benchlog.model.suites import Outcome, Stage
 from benchlog.record import process_tree
 from benchlog.suite import results, setups
+from benchlog.suite.ledger import Ledger
 from benchlog.suite.logs import Log
 from benchlog.suite.plan import Variant
 from benchlog.suite.process import Ending, Interruption, allowed_cpus, execute
@@ -154,6 +156,12 @@ class Bench:
         return {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
 
 
-def require_shell() -> None:
+@contextmanager
+def exclusive(workspace: Workspace) -> Iterator[None]:
+    """Holds the store's lock for running benchmarks. It fails now, and not after the first, if they cannot be kept."""
     if not shutil.which("bash"):
         raise BenchlogError("the suite's commands need bash, which is not on PATH; install it.")
+    with workspace.writing():
+        pass
+    with Ledger(workspace.folder).alone():
+        yield

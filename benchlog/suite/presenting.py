@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
+from benchlog.judging import lineage
 from benchlog.model import export
 from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Outcome, Stage
@@ -55,7 +56,9 @@ def _chart(bench: Bench, variant: Variant, outcome: Outcome, path: Path) -> Stag
         for run in reading.with_ids(store, outcome.runs[-1:]):
             for metric in browsing.metrics(store, run.benchmark, run.ref, variant.about.metric)[:1]:
                 key = SeriesKey(run.benchmark, metric, run.device, run.machine)
-                series[key] = history.points(store, key, history.HistoryRange(run.ref), _CHARTED_RUNS)
+                series[key] = history.points(
+                    store, key, lineage.whole_ref(bench.workspace.sources(store), run.ref), _CHARTED_RUNS
+                )
     for key, points in series.items():
         if points:
             chart.history(f"{key.benchmark}: {key.metric}", points, path)

@@ -1,51 +1,64 @@
 """Gathers what a suite run's report says, from its ledger and the store."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from benchlog.errors import BenchlogError
-from benchlog.judging import alerts, scoring
-from benchlog.judging import checking as judging
-from benchlog.judging.rules import Result
+from benchlog.judging import alerts, checking, lineage, scoring
+from benchlog.judging.sources import Sources
 from benchlog.model.metrics import COMMAND
+from benchlog.model.reports import Entry, Report
+from benchlog.model.runs import Run
 from benchlog.model.suites import SuiteRun
-from benchlog.report import why
-from benchlog.report.suite import Entry, Report
+from benchlog.model.verdicts import Result
 from benchlog.store import reading
+from benchlog.store.reading import Selection
 from benchlog.suite.ledger import Ledger
 from benchlog.workspace import Workspace
 
 
 def gather(workspace: Workspace, suite: SuiteRun) -> Report:
-    config = workspace.config
+    config, problem = workspace.config, ""
     with workspace.reading() as store:
-        runs = {each.benchmark: list(reading.with_ids(store, each.runs)) for each in suite.outcomes}
-        made = [run for each in runs.values() for run in each if run.status == "ok"]
+        sources = workspace.sources(store)
+        runs = {outcome.benchmark: list(reading.with_ids(store, outcome.runs)) for outcome in suite.outcomes}
+        succeeded = [run for own in runs.values() for run in own if run.status == "ok" and run.metrics]
         try:
-            results = judging.check_runs(store, workspace.git, config, made).results if made else []
-        except BenchlogError:
-            results = []
-        series = scoring.main_series(store, config, made[-1].ref) if made else {}
-    machines = {run.machine for run in made}
-    own = {key: points for key, points in series.items() if key.machine in machines}
+            results = _results(sources, succeeded)
+        except BenchlogError as error:
+            results, problem = [], str(error)
+        ref, machines = succeeded[-1].ref if succeeded else "", {run.machine for run in succeeded}
+        main_series = scoring.main_series(sources, ref) if succeeded else {}
+        main_series = {key: points for key, points in main_series.items() if key.machine in machines}
+        scores = next(iter(scoring.scores(main_series, lineage.whole_ref(sources, ref).order).values()), [])
+    of_commands = {metric.name for run in succeeded for metric in run.metrics if metric.event == COMMAND}
     entries = []
     for outcome in suite.outcomes:
         names, about = {run.benchmark for run in runs[outcome.benchmark]}, config.about(outcome.benchmark)
-        judged = sorted(
-            (each for each in results if each.key.benchmark in names),
-            key=lambda each: (each.key not in own, each.key.metric.startswith(f"{COMMAND}_")),
-        )
-        entries.append(Entry(outcome, about.title or outcome.benchmark, about.notify, judged))
-    scores = next(iter(scoring.scores(own).values()), [])
-    commits = [each.commit for each in scores]
+        own = [result for result in results if result.benchmark in names]
+        own.sort(key=lambda result: (result.key not in main_series, result.metric in of_commands))
+        entries.append(Entry(outcome, about.title or outcome.benchmark, about.notify, own))
+    commits = [score.commit for score in scores]
     return Report(
         suite=suite,
         title=config.title or "benchlog",
         folder=Ledger(workspace.folder).folder_of(suite.id),
         entries=entries,
-        alerts=alerts.follow(suite.earlier_alerts, results, suite.commit, config, _why),
+        alerts=alerts.follow(suite.earlier_alerts, results, suite.commit, config),
         scores=scores[: commits.index(suite.commit) + 1] if suite.commit and suite.commit in commits else scores,
-        speed_ups=[each for each in scoring.speed_ups(own, config) if each.variant in runs],
+        speed_ups=[speed_up for speed_up in scoring.speed_ups(main_series, config) if speed_up.variant in runs],
+        problem=problem,
     )
 
 
-def _why(result: Result) -> str:
-    notes = [why.one_line(result.why)] if result.why and result.why.causes else []
-    return "; ".join([*notes, *result.notes])
+def _results(sources: Sources, runs: Sequence[Run]) -> list[Result]:
+    """What `benchlog check` said of these runs' series when the last of them had ended."""
+    results = []
+    for commit in dict.fromkeys(run.commit for run in runs):
+        own = [run for run in runs if run.commit == commit]
+        places = {(run.benchmark, run.device, run.machine) for run in own}
+        # The working tree may have changed since, so the runs say which edit is meant.
+        then = replace(sources, working_tree=lambda run=own[-1]: (run.commit, run.edits))  # type: ignore[misc]
+        check = checking.check(then, commit, Selection(), as_of=max(run.time for run in own))
+        results += [result for result in check.results if (result.benchmark, result.device, result.machine) in places]
+    return results

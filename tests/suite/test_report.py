@@ -6,11 +6,12 @@ import re
 import cmarkgfm
 import pytest
 
+from benchlog import cli
 from benchlog.errors import BenchlogError
-from benchlog.judging.alerts import Alerts
+from benchlog.model.reports import Alerts, Entry, Report
 from benchlog.model.suites import Outcome, Stage, SuiteRun
 from benchlog.report.slack import Slack
-from benchlog.report.suite import Entry, Report
+from benchlog.suite import reporting
 from tests.support.commits import lines, noisy
 from tests.support.slack_api import CHANNEL, HOOK, SlackApi
 
@@ -91,3 +92,17 @@ def test_a_refusal_names_its_cure_and_no_secret(slack, tmp_path, capsys, way, ch
     with pytest.raises(BenchlogError) as raised:
         Slack(getattr(slack, way) | changes, CHANNEL).post(report_of(1, tmp_path))
     assert cause in str(raised.value) and "made-up" not in f"{raised.value}{capsys.readouterr()}"
+
+
+def test_runs_that_could_not_be_judged_have_not_passed(project, suite, monkeypatch, capsys):
+    suite({"a": {"run": "true", "visualization": "true"}})
+    project.benchlog("run")
+
+    def refuse(*_, **__):
+        raise BenchlogError("the history is unreadable.")
+
+    monkeypatch.setattr(reporting.checking, "check", refuse)
+    monkeypatch.chdir(project.folder)
+    assert cli.main(["report"]) == 2
+    printed = capsys.readouterr()
+    assert "Could not be judged" in printed.out and "unreadable" in printed.err
