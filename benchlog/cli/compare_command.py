@@ -2,15 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
+from benchlog.api.history import History
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, print_table
-from benchlog.errors import BenchlogError
-from benchlog.judging import checking as judging
-from benchlog.judging import lineage
-from benchlog.model.runs import Run
+from benchlog.model.kernels import plain
 from benchlog.model.text import short
 from benchlog.report import comparison as report
-from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,21 +18,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    workspace, names = Workspace.find(), (arguments.before, arguments.after)
-    with workspace.reading() as store:
-        before, after = (judging.side(store, workspace.git, name, options.selection(arguments)) for name in names)
-        found = judging.compare(store, before, after, lineage.main_ref(store, workspace.git, workspace.config.base))
-    if not found.pairs:
-        raise BenchlogError('"{}" and "{}" have no series in common; "benchlog show" lists the runs.'.format(*names))
+    comparison = History().compare(arguments.before, arguments.after, **options.series(arguments))
     if arguments.json:
-        print_json({"before": before[0].commit, "after": after[0].commit} | report.as_json(found))
+        print_json(plain(comparison))
         return 0
-    print_lines([f"Before: {_side(names[0], before)}. After: {_side(names[1], after)}.", ""], arguments.markdown)
-    print_table(report.HEADER, map(report.cells, found.pairs), report.NAME_COLUMNS, as_markdown=arguments.markdown)
-    print_lines(["", *report.remarks(found)], arguments.markdown)
+    before = _side(arguments.before, comparison.before, comparison.dirty[0])
+    after = _side(arguments.after, comparison.after, comparison.dirty[1])
+    print_lines([f"Before: {before}. After: {after}.", ""], arguments.markdown)
+    print_table(report.HEADER, map(report.row, comparison.results), report.NAME_COLUMNS, as_markdown=arguments.markdown)
+    print_lines(["", *report.remarks(comparison)], arguments.markdown)
     return 0
 
 
-def _side(name: str, runs: list[Run]) -> str:
-    commit = "" if runs[0].commit.startswith(name) else short(runs[0].commit)
-    return short(name) + (commit and f" at {commit}") + " with uncommitted changes" * any(run.dirty for run in runs)
+def _side(name: str, commit: str, is_dirty: bool) -> str:
+    at = "" if not commit or commit.startswith(name) else f" at {short(commit)}"
+    return f"{short(name)}{at}{' with uncommitted changes' if is_dirty else ''}"

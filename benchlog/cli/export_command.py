@@ -4,11 +4,11 @@ import io
 import sys
 from argparse import ArgumentParser, Namespace
 
+from benchlog.api.runs import stream
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.model import export
 from benchlog.report import spreadsheet
-from benchlog.store import reading
 from benchlog.workspace import Workspace
 
 
@@ -22,13 +22,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    with Workspace.find().reading() as store:
-        runs = reading.find(store, options.selection(arguments), since=arguments.since, with_samples=arguments.samples)
-        if arguments.format == "csv":
-            if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(encoding="utf-8", newline="")
-            spreadsheet.write(runs, sys.stdout, with_samples=arguments.samples)
-        else:
-            for line in (line for each in runs for line in export.lines(each)):
-                print_json(line)
+    runs = stream(Workspace.find(), options.selection(arguments), arguments.since, samples=arguments.samples)
+    if arguments.format == "csv":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        spreadsheet.write(runs, sys.stdout, with_samples=arguments.samples)
+    else:
+        for line in (line for exported in runs for line in export.lines(exported)):
+            print_json(line)
     return 0

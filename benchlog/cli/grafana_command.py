@@ -4,12 +4,12 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from benchlog.api.grafana import influx_settings
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.grafana import files
 from benchlog.grafana.client import Grafana
 from benchlog.grafana.install import install
-from benchlog.influx import settings
 from benchlog.model.text import counted
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
@@ -46,7 +46,7 @@ def _push(arguments: Namespace) -> int:
     grafana = Grafana(os.environ, arguments.url)
     host = {"INFLUXDB_HOST": arguments.influxdb_url} if arguments.influxdb_url else {}
     steps = []
-    for action, what in install(grafana, settings.required({**os.environ, **host}), dry_run=arguments.dry_run):
+    for action, what in install(grafana, influx_settings({**os.environ, **host}), dry_run=arguments.dry_run):
         steps.append({"action": action, "what": what})
         if not arguments.json:
             print(f"Would {action} {what}." if arguments.dry_run else f"{_DONE[action]} {what}.", flush=True)

@@ -1,13 +1,12 @@
 """Options that several commands share."""
 
-import re
-import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+from collections.abc import Callable
+from typing import Any
 
-from benchlog.importers import fields
-from benchlog.store.reading import Selection
-
-_SPANS = {"h": 3600, "d": 86400, "": 86400, "w": 7 * 86400}
+from benchlog.api import arguments as times
+from benchlog.api.runs import Selection
+from benchlog.errors import BenchlogError
 
 
 def add_json(parser: _ActionsContainer) -> None:
@@ -36,6 +35,11 @@ def selection(arguments: Namespace) -> Selection:
     return Selection(**{field: getattr(arguments, field, "") for field in Selection.__dataclass_fields__})
 
 
+def series(arguments: Namespace) -> dict[str, Any]:
+    """The keywords that `add_series` with a device and a machine gives to `History`."""
+    return {field: getattr(arguments, field) for field in ("benchmark", "device", "machine")}
+
+
 def name(text: str) -> str:
     """Spelt as the store spells bytes that are not UTF-8."""
     return text.encode(errors="backslashreplace").decode()
@@ -48,17 +52,15 @@ def whole_number(text: str) -> int:
 
 
 def date(text: str) -> float:
-    try:
-        return time.time() if text.strip().lower() == "now" else fields.moment(text)
-    except ValueError as error:
-        raise ArgumentTypeError(f'"{text}": {error}') from None
+    return _argument(times.date, text)
 
 
 def moment(text: str) -> float:
-    """A date, or so long ago: 12h, 30d (or 30), 8w."""
-    if span := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([hdw]?)", text.strip().lower()):
-        return time.time() - float(span[1]) * _SPANS[span[2]]
+    return _argument(times.moment, text)
+
+
+def _argument(read: Callable[[str], float], text: str) -> float:
     try:
-        return fields.moment(text)
-    except ValueError:
-        raise ArgumentTypeError(f'"{text}" is neither an age, such as 30d, nor a date, such as 2026-12-25') from None
+        return read(text)
+    except BenchlogError as error:
+        raise ArgumentTypeError(str(error)) from None

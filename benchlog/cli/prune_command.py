@@ -1,15 +1,13 @@
 """`benchlog prune`: makes the store smaller."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
+from benchlog.api.runs import prune
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model.text import counted
-from benchlog.store import outbox
-from benchlog.store.pruning import prune
 from benchlog.workspace import Workspace
 
 
@@ -26,22 +24,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if arguments.older_than is None and arguments.keep is None and not arguments.id:
         raise BenchlogError("prune needs to know what to remove; give --older-than 90d, --keep 100 or --id.")
-    with Workspace.find().writing() as store:
-        has_server = outbox.has_server(store) or bool(os.environ.get("INFLUXDB_HOST"))
-        pruned = prune(
-            store,
-            options.selection(arguments),
-            before=arguments.older_than,
-            keep=arguments.keep or 0,
-            samples_only=arguments.samples_only,
-            spare_undelivered=has_server and not arguments.force,
-            dry_run=arguments.dry_run,
-        )
+    chosen = {name: getattr(arguments, name) for name in ("older_than", "samples_only", "force", "dry_run")}
+    pruned = prune(Workspace.find(), options.selection(arguments), keep=arguments.keep or 0, **chosen)
     if arguments.json:
         print_json(asdict(pruned))
         return 0
     verb = "Would remove" if arguments.dry_run else "Removed"
-    print(f"{verb} {'the samples of ' * arguments.samples_only}{counted(pruned.runs, 'run')}.")
+    print(f"{verb} {'the samples of ' if arguments.samples_only else ''}{counted(pruned.runs, 'run')}.")
     if pruned.spared:
         print(f'Kept {counted(pruned.spared, "run")} that InfluxDB has not taken; run "benchlog push", or add --force.')
     return 0

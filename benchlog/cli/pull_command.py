@@ -2,15 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from functools import partial
 
 from benchlog.api import remote
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
-from benchlog.influx.backfill import backfill
-from benchlog.influx.pull import pull
-from benchlog.influx.push import push
-from benchlog.judging import lineage
 from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
@@ -30,13 +25,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     server, workspace, problem = remote.connect(), Workspace.find(), ""
     tags = {tag: getattr(arguments, tag) for tag in _TAGS}
-    with workspace.writing() as store:
-        if arguments.backfill:
-            commit_time = partial(lineage.git_time, workspace.git)
-            pulled = backfill(store, server, workspace.config, tags, arguments.since, commit_time, say)
-            problem = push(store, server.settings, remote.command_deadline()).problem
-        else:
-            pulled = pull(store, server, tags, arguments.since)
+    if arguments.backfill:
+        pulled, problem = remote.pull_old_rows(workspace, server, tags, arguments.since, say)
+    else:
+        pulled = remote.pull(workspace, server, tags, arguments.since)
     if problem:
         say(problem)
     if pulled.skipped:

@@ -2,21 +2,18 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from benchlog.api import suites
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
-from benchlog.judging import alerts
+from benchlog.errors import BenchlogError
+from benchlog.model.reports import Report
 from benchlog.report import suite as words
-from benchlog.suite import reporting
-from benchlog.suite.ledger import Ledger
 from benchlog.workspace import Workspace
 
 if TYPE_CHECKING:
     from benchlog.report.slack import Slack
-
-_SLACK = "slack"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,15 +29,6 @@ def add_destinations(parser: ArgumentParser) -> None:
     options.add_formats(parser)
 
 
-def run(arguments: Namespace) -> int:
-    workspace = Workspace.find(arguments.config)
-    slack, suite = connect(workspace, arguments), Ledger(workspace.folder).load(arguments.id)
-    show(report := reporting.gather(workspace, suite), arguments)
-    if slack:
-        send(workspace, report, slack)
-    return int(not report.is_fine)
-
-
 def connect(workspace: Workspace, arguments: Namespace) -> "Slack | None":
     if not arguments.slack:
         return None
@@ -49,20 +37,26 @@ def connect(workspace: Workspace, arguments: Namespace) -> "Slack | None":
     return Slack(os.environ, workspace.config.suite.slack_channel)
 
 
-def show(report: words.Report, arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
+    workspace = Workspace.find(arguments.config)
+    slack, report = connect(workspace, arguments), suites.report(workspace, arguments.id)
+    show(report, arguments)
+    return conclude(workspace, report, slack)
+
+
+def show(report: Report, arguments: Namespace) -> None:
     if arguments.json:
         print_json(words.as_json(report))
     else:
         print(words.as_markdown(report) if arguments.markdown else words.for_terminal(report), flush=True)
 
 
-def send(workspace: Workspace, report: words.Report, slack: "Slack") -> None:
-    """An alert is new to Slack until Slack has taken it. An earlier suite run's report goes as it was."""
-    ledger = Ledger(workspace.folder)
-    if ledger.load().id != report.suite.id:
-        slack.post(report)
-    else:
-        slack.post(replace(report, alerts=alerts.news(report.alerts.open, ledger.alerts(_SLACK))))
-        ledger.save_alerts(_SLACK, report.alerts.open)
-    slack.add_images(report)
-    say("sent the report to Slack.")
+def conclude(workspace: Workspace, report: Report, slack: "Slack | None") -> int:
+    """Send the report, and give the exit status. Runs that could not be judged have not passed."""
+    if slack:
+        suites.tell_slack(workspace, report, slack.post)
+        slack.add_images(report)
+        say("sent the report to Slack.")
+    if report.problem:
+        raise BenchlogError(f"the runs are stored, but could not be judged: {report.problem}")
+    return int(report.fails)

@@ -1,18 +1,14 @@
 """`benchlog run`: the suite in `benchlog.yaml`."""
 
-import os
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 
-from benchlog.api import remote
+from benchlog.api import suites
 from benchlog.cli import check_command, github_job, options, report_command
 from benchlog.cli.output import print_json, print_table, say
-from benchlog.config.suite import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.suites import SuiteRun
-from benchlog.report import suite as report
-from benchlog.suite import against, bench, plan, reporting, runner
-from benchlog.suite.ledger import Ledger
-from benchlog.suite.process import interruptible
+from benchlog.report.suite import as_markdown
 from benchlog.workspace import Workspace
 
 
@@ -26,7 +22,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     ways.add_argument("--resume", action="store_true", help="do what the last suite run left undone or failed at")
     ways.add_argument("--against", metavar="REF", help="run this checkout and REF in turns, and judge the pairs")
     parser.add_argument(
-        "--rounds", type=options.whole_number, default=against.ROUNDS, metavar="N", help="the most pairs for --against"
+        "--rounds",
+        type=options.whole_number,
+        default=suites.USUAL_ROUNDS,
+        metavar="N",
+        help="the most pairs for --against",
     )
     check_command.add_comment(parser)
     report_command.add_destinations(parser)
@@ -40,54 +40,28 @@ def run(arguments: Namespace) -> int:
         raise BenchlogError(
             "--comment is for a verdict of --against, and --slack for a report without it; leave it out."
         )
-    seed = runner.seed_of(workspace, arguments.seed)
-    suite = runner.resume(workspace) if arguments.resume else runner.begin(workspace, arguments.only, seed)
+    suite = suites.prepare(workspace, arguments.only, arguments.seed, arguments.resume)
     if arguments.dry_run:
         return _list(workspace, suite, arguments)
-    bench.require_shell()
+    if arguments.against:
+        return _against(workspace, arguments)
     slack = report_command.connect(workspace, arguments)
-    with workspace.writing():
-        pass  # Fails now, and not after the first benchmark, if the store cannot be written.
-    with Ledger(workspace.folder).alone():
-        if arguments.against:
-            return _against(workspace, arguments)
-        _pull_history(workspace, suite)
-        with interruptible() as interruption:
-            runner.run(workspace, suite, interruption, say)
-        found = reporting.gather(workspace, suite)
-        Ledger(workspace.folder).save_alerts(runner.TERMINAL, found.alerts.open)
-    report_command.show(found, arguments)
-    github_job.add_to_summary(report.as_markdown(found))
-    if interruption:
-        return 128 + interruption.signal
-    if slack:
-        report_command.send(workspace, found, slack)
-    return int(not found.is_fine)
-
-
-def _pull_history(workspace: Workspace, suite: SuiteRun) -> None:
-    """A throwaway runner has no baseline of its own. The suite is worth running without one."""
-    if os.environ.get("INFLUXDB_HOST", "").strip():
-        try:
-            with workspace.writing() as store:
-                remote.pull_baseline(store, workspace, "", suite.commit)
-        except BenchlogError as error:
-            say(f"verdicts will use the local history alone: {error}")
+    report, signal = suites.run(workspace, suite, say)
+    report_command.show(report, arguments)
+    github_job.add_to_summary(as_markdown(report))
+    return 128 + signal if signal else report_command.conclude(workspace, report, slack)
 
 
 def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
-    variants = {each.name: each.about for each in plan.variants(workspace.config)}
-    listed, rows = [], []
-    for each in suite.outcomes:
-        about = variants[each.benchmark] if each.state == "not run" else Benchmark()
-        stages = {name: command.strip() for name in STAGES if (command := getattr(about, name))}
-        listed.append({"benchmark": each.benchmark, "state": each.state, "repeats": about.repeats, "stages": stages})
-        for place, (name, command) in enumerate((stages or {each.state: ""}).items()):
-            times = f" × {about.repeats}" if name == "run" and about.repeats > 1 else ""
-            rows.append(["" if place else each.benchmark, name + times, command])
+    planned = suites.planned(workspace, suite)
     if arguments.json:
-        print_json({"seed": suite.seed, "benchmarks": listed})
+        print_json({"seed": suite.seed, "benchmarks": list(map(asdict, planned))})
         return 0
+    rows = []
+    for entry in planned:
+        for place, (name, command) in enumerate((entry.stages or {entry.state: ""}).items()):
+            times = f" × {entry.repeats}" if name == "run" and entry.repeats > 1 else ""
+            rows.append(["" if place else entry.benchmark, name + times, command])
     print_table(("benchmark", "stage", "command"), rows, (0, 2), arguments.markdown)
     if suite.seed is not None:
         say(f"the order is that of --seed {suite.seed}.")
@@ -95,16 +69,8 @@ def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
 
 
 def _against(workspace: Workspace, arguments: Namespace) -> int:
-    if not against.FEWEST_ROUNDS <= arguments.rounds <= against.MOST_ROUNDS:
-        raise BenchlogError(f"--rounds is {arguments.rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
-    if not (variants := [each for each in plan.variants(workspace.config, arguments.only) if each.is_active]):
-        raise BenchlogError("every benchmark is inactive; name one with --only.")
-    seed = plan.new_seed() if arguments.seed is None else arguments.seed
-    with interruptible() as interruption:
-        check = against.compare(workspace, variants, arguments.against, arguments.rounds, seed, interruption, say)
+    check = suites.run_against(workspace, arguments.against, arguments.only, arguments.rounds, arguments.seed, say)
     check_command.show(check, arguments)
-    if any(result.fails for result in check.results):
-        return 1
     if not check.has_baseline:
         raise BenchlogError("nothing could be judged; see the notes above, or give more --rounds.")
-    return 0
+    return int(check.fails)

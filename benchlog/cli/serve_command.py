@@ -1,12 +1,11 @@
 """`benchlog serve`: the board, on this machine."""
 
-import os
 from argparse import ArgumentParser, Namespace
 
+from benchlog.api.browsing import Watcher
 from benchlog.board import server
 from benchlog.cli import options
 from benchlog.cli.output import say
-from benchlog.config import loading
 from benchlog.workspace import Workspace
 
 
@@ -20,15 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     workspace, host = Workspace.find(), arguments.host or "0.0.0.0"
-    with workspace.reading():
-        pass  # Takes in what waits, and fails now if the store cannot be read.
-    app = server.application(
-        workspace.folder,
-        workspace.journal_folders,
-        workspace.git,
-        lambda: loading.load(workspace.root, os.environ),
-        server.own_hosts(host, arguments.allow_host),
-    )
+    app = server.application(Watcher(workspace), server.own_hosts(host, arguments.allow_host))
     listening = server.listen(app, host, arguments.port)
     if not server.is_loopback(host):
         say(f"warning: {host} is beyond loopback. The board has no login, so anyone who can reach it can read it.")

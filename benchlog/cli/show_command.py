@@ -2,12 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
+from benchlog.api.runs import latest
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.model import export
 from benchlog.model.text import counted
 from benchlog.report.runs import describe
-from benchlog.store import reading
 from benchlog.workspace import Workspace
 
 
@@ -20,23 +20,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    workspace, selection = Workspace.find(), options.selection(arguments)
-    in_full = bool(selection.id) or arguments.full or arguments.code
-    with workspace.reading() as store:
-        runs = list(reading.find(store, selection, last=arguments.last, with_samples=in_full))
-        matching, stored = reading.count(store, selection), reading.count(store, reading.Selection())
+    in_full = bool(arguments.id) or arguments.full or arguments.code
+    listing = latest(Workspace.find(), options.selection(arguments), arguments.last, samples=in_full)
     if arguments.json:
-        print_json([line for each in runs for line in export.lines(each)])
-    elif not stored:
-        print(f"No runs in {workspace.folder} yet. Run your program with BENCHMARK_LOG=<a name> to record one.")
-    elif not matching:
-        print(f'None of the {counted(stored, "run")} matches. "benchlog show" alone lists the latest.')
+        print_json([line for shown in listing.runs for line in export.lines(shown)])
+    elif not listing.stored:
+        print(f"No runs in {listing.folder} yet. Run your program with BENCHMARK_LOG=<a name> to record one.")
+    elif not listing.matching:
+        print(f'None of the {counted(listing.stored, "run")} matches. "benchlog show" alone lists the latest.')
     else:
-        if matching > len(runs):
-            print(f"({counted(matching - len(runs), 'earlier run')} left out; --last shows more)\n")
-        print(
-            "\n\n".join(
-                describe(each, in_full=in_full, with_kernels=len(runs) <= 3, with_code=arguments.code) for each in runs
-            )
-        )
+        if left_out := listing.matching - len(listing.runs):
+            print(f"({counted(left_out, 'earlier run')} left out; --last shows more)\n")
+        details = {"in_full": in_full, "with_kernels": len(listing.runs) <= 3, "with_code": arguments.code}
+        print("\n\n".join(describe(shown, **details) for shown in listing.runs))
     return 0

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from benchlog.api.browsing import browse
 from benchlog.board import site
-from benchlog.board.context import ViewContext
 from benchlog.cli import options
 from benchlog.model.text import counted
 from benchlog.workspace import Workspace
@@ -22,8 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    workspace = Workspace.find()
-    with workspace.reading() as store:
-        pages = site.write(ViewContext(store, workspace.git, workspace.config), arguments.folder, arguments.runs)
+    with browse(Workspace.find()) as browser:
+        pages = site.write(browser, arguments.folder, arguments.runs)
     print(f"Wrote the board with {counted(pages, 'run')}; open {(arguments.folder.resolve() / 'index.html').as_uri()}")
     return 0

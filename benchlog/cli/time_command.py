@@ -4,14 +4,12 @@ import os
 import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 
-from benchlog.api import remote
+from benchlog.api import suites
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model import export
 from benchlog.report.runs import describe
-from benchlog.store import reading
-from benchlog.suite.timing import time_command
 from benchlog.workspace import Workspace
 
 _LONGEST_NAME = 100
@@ -28,25 +26,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    command = arguments.words[arguments.words[:1] == ["--"] :]
+    command = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     if not command or not arguments.repeats:
         raise BenchlogError('there is nothing to time; write it like "benchlog time --repeats 3 -- pytest -q".')
     usual = os.environ.get("BENCHMARK_LOG", "").strip() or " ".join([os.path.basename(command[0]), *command[1:]])
     name, workspace = arguments.name or options.name(usual[:_LONGEST_NAME]), Workspace.find()
     output = sys.stderr.fileno() if arguments.json else None
-    ending, id = time_command(workspace, name, command, arguments.warmup, arguments.repeats, output)
-    if ending.cpu is None:
-        say(f"{command[0]}: {ending.note}.")
-    if id is None:
-        return ending.status
-    try:
-        with workspace.writing() as store:
-            found = reading.by_id(store, id)
-            if arguments.json:
-                print_json(list(export.lines(found)))
-            elif found.metrics:
-                print(describe(found), file=sys.stderr)
-            remote.deliver(store)
-    except BenchlogError as error:
-        say(str(error))
-    return ending.status
+    status, timed = suites.time_command(workspace, name, command, arguments.warmup, arguments.repeats, output, say)
+    if timed and arguments.json:
+        print_json(list(export.lines(timed)))
+    elif timed and timed.metrics:
+        print(describe(timed), file=sys.stderr)
+    return status
