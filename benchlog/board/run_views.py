@@ -5,26 +5,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import pairwise
 
-from benchlog.analysis.thinning import thin
-from benchlog.board.context import Json, ViewContext, brief
-from benchlog.errors import BenchlogError
-from benchlog.judging import checking as judging
+from benchlog.api.browsing import Browser
+from benchlog.board.briefs import Json, brief
+from benchlog.board.thinning import thin
 from benchlog.model.kernels import plain
 from benchlog.model.runs import MACHINE, Run
-from benchlog.report import comparison, why
-from benchlog.store import browsing, history, reading
-from benchlog.store.reading import Selection
+from benchlog.report import comparison
 
 MOST_POINTS = 2000
 """Of one curve, as sent."""
 _LISTED = 100
+_COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "ratio", "interval")
 _Track = tuple[Json, Sequence[float], Sequence[float]]
 
 
-def runs(context: ViewContext) -> Json:
+def runs(browser: Browser) -> Json:
     """Those under way first, and then the newest."""
-    found = {run.id: brief(run) | {"has_curves": drew} for run, drew in browsing.recent(context.store, _LISTED)}
-    found |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in context.live.items()}
+    found = {run.id: brief(run) | {"has_curves": drew} for run, drew in browser.recent_runs(_LISTED)}
+    found |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in browser.live.items()}
     return {"runs": sorted(found.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
 
 
@@ -32,38 +30,30 @@ def _drew(run: Run) -> bool:
     return any(not curve.title.startswith(MACHINE) for curve in run.curves)
 
 
-def run(context: ViewContext, id: str) -> Json:
-    found, edition = _find(context, id)
+def run(browser: Browser, id: str) -> Json:
+    found, edition = browser.live.get(id) or (browser.run(id), "")
     about = {name: getattr(found, name) for name in ("attempt", "conditions")}
     return (
         brief(found)
         | about
         | _progress(found, edition, [])
         | {
-            "title": context.config.about(found.benchmark).title or found.benchmark,
+            "title": browser.config.about(found.benchmark).title or found.benchmark,
             "knobs": dict(found.knobs),
             "versions": dict(found.versions),
             "kernel_tables": plain(found.kernel_tables),
             "inspections": plain(found.inspections),
-            "previous": browsing.previous(context.store, found) if found.status == "ok" and found.metrics else None,
+            "previous": browser.previous(found) if found.status == "ok" and found.metrics else None,
         }
     )
 
 
-def news(context: ViewContext, id: str, edition: str, counts: str) -> Json:
+def news(browser: Browser, id: str, edition: str, counts: str) -> Json:
     """What has been added to a live run, for a page that has so many points of each track, by the track's number."""
-    if id not in context.live or context.live[id][1] != edition:
+    if id not in browser.live or browser.live[id][1] != edition:
         return {"is_outdated": True}
     known = [int(count) if count.isdecimal() and len(count) < 15 else 0 for count in counts.split(",")]
-    return _progress(*context.live[id], known)
-
-
-def _find(context: ViewContext, id: str) -> tuple[Run, str]:
-    if id in context.live:
-        return context.live[id]
-    if len(ids := history.beginning_with(context.store, "id", id)) != 1:
-        raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
-    return reading.by_id(context.store, ids[0], with_samples=True), ""
+    return _progress(*browser.live[id], known)
 
 
 def _progress(run: Run, edition: str, known: list[int]) -> Json:
@@ -98,27 +88,27 @@ def _number(value: float) -> float | str:
     return value if math.isfinite(value) else "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
 
 
-def compare(context: ViewContext, before: str, after: str) -> Json:
-    sides = [judging.side(context.store, context.git, name, Selection()) for name in (before, after)]
-    found = judging.compare(context.store, sides[0], sides[1], context.main_ref())
-    if not found.pairs:
-        raise BenchlogError(f'"{before}" and "{after}" have no series in common; pick two of one benchmark.')
+def compare(browser: Browser, before: str, after: str) -> Json:
+    compared = browser.compare(before, after)
     return {
-        "sides": [brief(side[-1]) | {"runs": len(side)} for side in sides],
+        "sides": [brief(side[-1]) | {"runs": len(side)} for side in map(browser.side, (before, after))],
         "rows": [
-            {"cells": comparison.cells(pair), "outcome": pair.outcome, "ratio": pair.ratio} for pair in found.pairs
+            result.key._asdict()
+            | {name: getattr(result, name) for name in _COMPARED}
+            | {"note": comparison.row(result).note}
+            for result in compared.results
         ],
-        "remarks": comparison.remarks(replace(found, explanations=[])),
-        "why": [why.as_json(each) for each in found.explanations if each.causes],
+        "remarks": comparison.remarks(replace(compared, why=[])),
+        "why": plain([why for why in compared.why if why.causes]),
     }
 
 
-def comparisons(context: ViewContext) -> Json:
+def comparisons(browser: Browser) -> Json:
     """Pairs worth a look: the main ref's last commits, each against the one before, and each other ref against it."""
-    main = context.main_ref()
-    commits = browsing.commits(context.store, main, 11)
+    main = browser.main_ref()
+    commits = browser.commits(main, 11)[::-1]
     pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]
-    for ref in browsing.refs(context.store, 10) if commits else ():
-        tips = [tip for tip in browsing.commits(context.store, ref, 1) if tip not in commits]
+    for ref in browser.refs(10) if commits else ():
+        tips = [tip for tip in browser.commits(ref, 1) if tip not in commits]
         pairs += [{"before": commits[0], "after": tip, "ref": ref} for tip in tips]
     return {"pairs": pairs}

@@ -6,22 +6,16 @@ import json
 import logging
 import mimetypes
 import socket
-import threading
-from collections.abc import Callable, Collection, Iterable
-from contextlib import nullcontext
-from pathlib import Path
+from collections.abc import Callable, Collection
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
+from benchlog.api.browsing import Watcher
 from benchlog.board import assets, history_views, run_views
-from benchlog.board.context import Json, ViewContext
-from benchlog.config.settings import Config
+from benchlog.board.briefs import Json
 from benchlog.errors import BenchlogError
-from benchlog.judging.lineage import Git
-from benchlog.store import database
-from benchlog.store.live import LiveRuns
 
 _STORED: tuple[Callable[..., Json], ...] = (
     history_views.board,
@@ -36,17 +30,10 @@ _LIVE: tuple[Callable[..., Json], ...] = (run_views.runs, run_views.run, run_vie
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Cache-Control": "no-cache"}
 
 
-def application(
-    folder: Path,
-    journals: Callable[[], Iterable[Path]],
-    git: Git,
-    config: Callable[[], Config],
-    is_own_host: Callable[[str], bool],
-) -> Flask:
+def application(watcher: Watcher, is_own_host: Callable[[str], bool]) -> Flask:
     app = Flask(__name__, static_folder=None)
     files = assets.files() | {f"{assets.FOLDER}/site.js": b"// Served: the data is under api/.\n"}
     views = {view.__name__: view for view in _STORED + _LIVE}
-    live, following = LiveRuns(journals), threading.Lock()
 
     @app.before_request
     def refuse_foreign_hosts() -> Response | None:
@@ -72,7 +59,7 @@ def application(
 
     @app.get("/api/stamp")
     def stamp() -> Json:
-        return {"stamp": database.stamp(folder)}
+        return {"stamp": watcher.stamp()}
 
     @app.get("/api/<name>")
     def data(name: str) -> Response:
@@ -80,15 +67,11 @@ def application(
         if len(arguments) != len(inspect.signature(view).parameters) - 1:
             abort(400)
         try:
-            settings = config()
-            # The journals come first: one that has gone by then is in the store.
-            with following if view in _LIVE else nullcontext():
-                runs = live.read(settings) if view in _LIVE else {}
-                with database.read_only(folder) as store:
-                    found = view(ViewContext(store, git, settings, runs), *arguments)
+            with watcher.browse(with_live=view in _LIVE) as browser:
+                answer = view(browser, *arguments)
         except BenchlogError as error:
-            found = {"error": str(error)}
-        return Response(json.dumps(found, separators=(",", ":")), mimetype="application/json")
+            answer = {"error": str(error)}
+        return Response(json.dumps(answer, separators=(",", ":")), mimetype="application/json")
 
     return app
 

@@ -13,8 +13,9 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from benchlog.api.browsing import Browser
 from benchlog.board import assets, history_views, run_views
-from benchlog.board.context import Json, ViewContext
+from benchlog.board.briefs import Json
 from benchlog.errors import BenchlogError
 
 RUNS = 300
@@ -24,15 +25,15 @@ _OURS = b'<meta name="generator" content="benchlog"'
 _DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
 
 
-def write(context: ViewContext, folder: Path, runs: int = RUNS) -> int:
+def write(browser: Browser, folder: Path, runs: int = RUNS) -> int:
     """Returns how many runs have a page. Other files in the folder stay as they are."""
     if (index := folder / "index.html").exists() and _OURS not in index.read_bytes():
         raise BenchlogError(f"{index} is not a page of benchlog's, and would be lost; name another folder.")
     (data := folder / assets.FOLDER / "data").mkdir(parents=True, exist_ok=True)
-    shelf = _Shelf(context, data)
+    shelf = _Shelf(browser, data)
     (board,) = shelf.add(history_views.board, [()])
     ids = {run["id"] for listed in shelf.add(run_views.runs, [()]) for run in listed["runs"]}
-    pairs = {(p["before"], p["after"]) for found in shelf.add(run_views.comparisons, [()]) for p in found["pairs"]}
+    pairs = {(p["before"], p["after"]) for answer in shelf.add(run_views.comparisons, [()]) for p in answer["pairs"]}
     cards = []
     for ref, overview in zip(
         board["refs"], shelf.add(history_views.overview, [(ref,) for ref in board["refs"]]), strict=True
@@ -48,9 +49,9 @@ def write(context: ViewContext, folder: Path, runs: int = RUNS) -> int:
             latest = [point["id"] for point in line["points"] if point["status"] == "ok"][-_COMPARED_RUNS - 1 :]
             pairs |= {*pairwise(latest), *((c["previous"], c["id"]) for c in line["changes"])}
 
-    def run(context: ViewContext, id: str) -> Json:
-        found = run_views.run(context, id)
-        return found if (found["previous"], id) in pairs else found | {"previous": None}
+    def run(browser: Browser, id: str) -> Json:
+        answer = run_views.run(browser, id)
+        return answer if (answer["previous"], id) in pairs else answer | {"previous": None}
 
     shelf.fill(run, [(id,) for id in sorted(ids)], each_file=20)
     shelf.fill(run_views.compare, sorted(pairs), each_file=20)
@@ -66,8 +67,8 @@ def write(context: ViewContext, folder: Path, runs: int = RUNS) -> int:
 class _Shelf:
     """Owns the folder of data. The old files stay in place until all the new ones are whole."""
 
-    def __init__(self, context: ViewContext, folder: Path) -> None:
-        self._scene, self._folder = context, folder
+    def __init__(self, browser: Browser, folder: Path) -> None:
+        self._scene, self._folder = browser, folder
         self.counts: dict[str, int] = {}
 
     def add(self, view: Callable[..., Json], calls: Collection[tuple[str, ...]], each_file: int = 1) -> Iterator[Json]:
@@ -78,15 +79,15 @@ class _Shelf:
             path.write_text("")
         for arguments in calls:
             try:
-                found = view(self._scene, *arguments)
+                answer = view(self._scene, *arguments)
             except BenchlogError as error:
-                found = {"error": str(error)}
+                answer = {"error": str(error)}
             key = "\n".join([view.__name__, *arguments])
             with paths[zlib.adler32(key.encode()) % count].open("a") as file:
                 file.write(
-                    f"benchlogData({json.dumps(key)}, {json.dumps(json.dumps(found, separators=(',', ':')))});\n"
+                    f"benchlogData({json.dumps(key)}, {json.dumps(json.dumps(answer, separators=(',', ':')))});\n"
                 )
-            yield found
+            yield answer
 
     def fill(self, view: Callable[..., Json], calls: Collection[tuple[str, ...]], each_file: int) -> None:
         for _ in self.add(view, calls, each_file):

@@ -70,5 +70,5 @@ export function ago(seconds) {
 
 /** Imported runs often say neither. */
 export function placeOf({ device, machine }) {
-  return [device, machine].filter((name) => name !== "unknown").join(" · ");
+  return [device, machine].filter((name) => name && name !== "unknown").join(" · ");
 }

@@ -3,7 +3,7 @@
 import { link, setting } from "./address.js";
 import { load, Refusal, site } from "./data.js";
 import { el, joined } from "./dom.js";
-import { amount, counted, percent, short } from "./format.js";
+import { amount, counted, percent, placeOf, short } from "./format.js";
 import { graphAdvice } from "./kernel_table.js";
 import { badge, bar, commitLink, control, emptyState, heading, panel, runLink } from "./parts.js";
 import { table } from "./table.js";
@@ -83,18 +83,18 @@ function side(run) {
 }
 
 function seriesTable(rows) {
-  const cell = (index) => (row) => row.cells[index];
-  const hasPlaces = new Set(rows.map(cell(2))).size > 1;
+  const hasPlaces = new Set(rows.map(placeOf)).size > 1;
+  const ratio = (number) => number.toFixed(3);
   const columns = [
-    { title: "Outcome", cell: (row) => row.outcome !== "unknown" && badge(row.outcome) },
-    { title: "Benchmark", cell: cell(0), order: cell(0) },
-    { title: "Metric", cell: cell(1), order: cell(1) },
-    { title: "On", cell: (row) => hasPlaces && row.cells[2] },
-    { title: "Ratio", isNumber: true, cell: cell(5), order: (row) => row.ratio ?? 0 },
-    { title: "95% interval", isNumber: true, cell: cell(6) },
-    { title: "Before", isNumber: true, cell: cell(3) },
-    { title: "After", isNumber: true, cell: cell(4) },
-    { title: "Note", cell: cell(9) },
+    { title: "Outcome", cell: (row) => row.label !== "unknown" && badge(row.label) },
+    { title: "Benchmark", cell: (row) => row.benchmark, order: (row) => row.benchmark },
+    { title: "Metric", cell: (row) => row.metric, order: (row) => row.metric },
+    { title: "On", cell: (row) => hasPlaces && placeOf(row) },
+    { title: "Ratio", isNumber: true, cell: (row) => row.ratio && ratio(row.ratio), order: (row) => row.ratio ?? 0 },
+    { title: "95% interval", isNumber: true, cell: (row) => row.interval?.map(ratio).join(" to ") },
+    { title: "Before", isNumber: true, cell: (row) => amount(row.before, row.unit) },
+    { title: "After", isNumber: true, cell: (row) => amount(row.after, row.unit) },
+    { title: "Note", cell: (row) => row.note },
   ];
   return table(columns, rows);
 }

@@ -4,7 +4,7 @@ import { link, remember, setting } from "./address.js";
 import { load, site } from "./data.js";
 import { deadlines } from "./deadlines.js";
 import { el, fill, joined } from "./dom.js";
-import { amount, counted } from "./format.js";
+import { amount, counted, percent, placeOf } from "./format.js";
 import { historyFigure, isOk } from "./history_chart.js";
 import { badge, commitLink, control, emptyState, heading, refPicker, slider, timeAgo } from "./parts.js";
 import { Plot } from "./plot.js";
@@ -75,15 +75,20 @@ function firstSteps() {
 
 /** One benchmark's results that share a verdict and a place, which mostly share a cause too. */
 function verdictRow(results, ref) {
-  const [{ benchmark, verdict, cells, against }] = results;
+  const [{ benchmark, label, against }] = results;
   const distinct = (pick) => [...new Set(results.map(pick))].filter(Boolean);
-  const moves = results.map(({ metric, cells: [, , , , value, baseline, change] }) =>
-    el("span.move", metric, change && [" ", el("strong", change)], value && baseline && ` (${baseline} → ${value})`),
+  const moves = results.map(({ metric, value, baseline, change, unit }) =>
+    el(
+      "span.move",
+      metric,
+      change !== null && [" ", el("strong", percent(change))],
+      value !== null && baseline !== null && ` (${amount(baseline, unit)} → ${amount(value, unit)})`,
+    ),
   );
   const compare = against && el("a", { href: link("compare", { before: against[0], after: against[1] }) }, "compare");
   return el(
     "li",
-    badge(verdict),
+    badge(label),
     el(
       "div",
       el(
@@ -93,13 +98,13 @@ function verdictRow(results, ref) {
         joined([...moves, compare], " "),
       ),
       distinct((result) => result.why).map((why) => el("p", why)),
-      el("p.quiet", joined([cells[3], ...distinct((result) => result.cells[8])])),
+      el("p.quiet", joined([placeOf(results[0]), ...distinct((result) => result.notes.join("; "))])),
     ),
   );
 }
 
 function verdicts(check, ref) {
-  const groups = Map.groupBy(check.results, (each) => JSON.stringify([each.benchmark, each.verdict, each.cells[3]]));
+  const groups = Map.groupBy(check.results, (each) => JSON.stringify([each.benchmark, each.label, placeOf(each)]));
   const rows = [...groups.values()].map((results) => verdictRow(results, ref));
   const fails = check.results.some((result) => result.fails);
   const title = fails ? "Needs a look" : check.has_baseline ? "Nothing regressed" : "Too little history for a verdict";

@@ -12,6 +12,7 @@ const BADGES = {
   missing: ["worse", "?"],
   failed: ["worse", "✕"],
   interrupted: ["warning", "■"],
+  inconclusive: ["warning", "?"],
   disturbed: ["warning", "!"],
   running: ["better", "●"],
   ok: ["", "✓"],
