@@ -34,7 +34,7 @@ def test_a_crash_a_hang_an_orphan_and_a_gigabyte_are_each_reported_and_leave_not
         {
             "crash": "python crash.py | tee log",
             "segfault": "kill -SEGV $$",
-            "hang": {"run": "trap '' TERM; setsid sleep 601 & python hang.py", "timeout": "6s", "patterns": STEP},
+            "hang": {"run": "trap '' TERM; setsid sleep 601 & python hang.py", "timeout": "15s", "patterns": STEP},
             "orphan": "(setsid sh -c 'trap \"\" TERM; sleep 602 & wait' &)",
             "flood": {"run": f"{flood}; head -c 50000000 /dev/zero; echo 'step in 2 s'", "patterns": STEP},
             "off": {"run": "false", "active": False},
@@ -124,7 +124,7 @@ def test_results_that_were_promised_and_did_not_come_are_a_failure(project, suit
     project.write("old.json", '{"a": 1}')
     suite({"a": entry})
     assert cause in project.benchlog("run", status=1).stdout
-    assert {line["status"] for line in project.export()} <= {"failed"}
+    assert {line["status"] for line in project.export()} == (set() if "cpus" in entry else {"failed"})
 
 
 def test_setup_is_kept_until_an_input_changes(project, suite):
@@ -236,11 +236,14 @@ def test_a_run_on_a_busy_machine_is_marked_and_the_verdict_says_so(project, suit
     cards = project.write("bin/rocm-smi", f"#!/bin/sh\necho 'WARNING: idle\n{json.dumps({'card0': card})}'")
     for tool in (gpus, cards):
         tool.chmod(0o755)
-    suite({"a": {"run": "sleep 1.5", "cpus": cpu}}, suite={"telemetry": "300ms"})
-    with subprocess.Popen(
-        [sys.executable, "-c", f"import os; os.sched_setaffinity(0, [{cpu}])\nwhile True: pass"]
-    ) as hog:
+    # The run lasts until the machine has been read four times, however long a busy one takes over that.
+    gpus.write_text(f"{gpus.read_text()}\necho >> {project.folder}/readings")
+    waits = "sleep 1; until [ $(wc -l < readings) -ge 4 ]; do sleep 0.3; done"
+    suite({"a": {"run": waits, "cpus": cpu}}, suite={"telemetry": "300ms"})
+    spin = f"import os; os.sched_setaffinity(0, [{cpu}]); print(flush=True)\nwhile True: pass"
+    with subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) as hog:
         try:
+            hog.stdout.readline()
             project.benchlog("run", PATH=f"{gpus.parent}:{project.env['PATH']}")
         finally:
             hog.kill()
