@@ -1,8 +1,5 @@
 """`BENCHMARK_LOG`: the name of the benchmark that is being recorded."""
 
-import os
-import sys
-
 from benchlog.record.recorder import recorder
 
 
@@ -31,14 +28,5 @@ class Label:
         return f"BENCHMARK_LOG({recorder.label!r})"
 
 
-def _from_environment() -> str:
-    if name := os.environ.get("BENCHMARK_LOG", "").strip():
-        return name
-    if os.environ.get("TINYBOARD", "0") in ("", "0"):
-        return ""
-    script = os.path.splitext(os.path.basename(sys.argv[0]))[0] if sys.argv else ""
-    return os.environ.get("TINYBOARD_NAME") or script.lstrip("-") or "python"
-
-
 BENCHMARK_LOG = Label()
-recorder.start(_from_environment())
+recorder.start()

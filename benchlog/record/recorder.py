@@ -9,6 +9,7 @@ from _thread import RLock
 from collections.abc import Callable
 from time import perf_counter
 
+from benchlog.record import environment
 from benchlog.record.lane import OFF, Lane
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
@@ -34,7 +35,9 @@ class Recorder:
     """The state of recording in this process. None of its methods raises."""
 
     def __init__(self) -> None:
-        self.label = ""
+        self._label = ""
+        self._name_in_environment = ""
+        self._is_environment_stale = False
         self.family: ProcessTree | None = None
         self._inspections = 0
         self._disturbed_until = 0.0
@@ -48,12 +51,38 @@ class Recorder:
         self._attachments: dict[tuple[str, str, str], Any] = {}
         wall_lanes.clear()
 
-    def start(self, label: str) -> None:
-        """Begin under `label`, unless a parent process has passed on its own."""
+    def start(self) -> None:
+        """Begin under the environment's name, unless a parent process has passed on its own label."""
+        label = self._name_in_environment = environment.benchmark_name()
+        environment.watch(self._on_environment_write)
         if inherited := ProcessTree.inherited():
             self.family, label = inherited
             self._watch_process()
         self.relabel(label)
+
+    @property
+    def label(self) -> str:
+        """The name of the benchmark that is being recorded, or "" while recording is off."""
+        if self._is_environment_stale:
+            with self._lock:
+                if self._reread_environment():
+                    self.relabel(self._name_in_environment)
+        return self._label
+
+    def _on_environment_write(self) -> None:
+        # The variable is compared at the next use and not now: `mock.patch.dict` deletes it and puts it back,
+        # and that must not replace a label that the program has set.
+        with self._lock:
+            self._is_environment_stale = True
+            wall_lanes.clear()
+
+    def _reread_environment(self) -> bool:
+        """Return whether the environment names another benchmark than when it was last read."""
+        if not self._is_environment_stale:
+            return False
+        self._is_environment_stale = False
+        previous_name, self._name_in_environment = self._name_in_environment, environment.benchmark_name()
+        return self._name_in_environment != previous_name
 
     def relabel(self, label: str) -> None:
         # Bytes from the environment that are not UTF-8 could be neither stored nor sent.
@@ -66,7 +95,8 @@ class Recorder:
             tell("recording needs Linux or macOS, so nothing is kept; run under WSL.", once="platform")
             return
         with self._lock:
-            self.label = label
+            self._reread_environment()  # This label outranks any earlier change to the environment.
+            self._label = label
             wall_lanes.clear()
             if label and self.family is None:
                 self.family = ProcessTree.found()
