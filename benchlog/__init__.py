@@ -5,7 +5,7 @@ from benchlog.probes import tinygrad as _tinygrad_probe
 from benchlog.record.events import KernelTimeEvent, WallTimeEvent
 from benchlog.record.label import BENCHMARK_LOG
 from benchlog.record.names import BenchEvent, InstantBenchEvent
-from benchlog.record.recorder import clear_events, write_events
+from benchlog.record.recorder import clear_events, new_run, write_events
 from benchlog.record.values import log_event_instant, log_graph
 from benchlog.record.version import __version__ as __version__
 
@@ -19,6 +19,7 @@ __all__ = [
     "inspect",
     "log_event_instant",
     "log_graph",
+    "new_run",
     "write_events",
 ]
 

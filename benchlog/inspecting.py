@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     P = ParamSpec("P")
     R = TypeVar("R")
 
-_inspectors: dict[tuple[str, CodeType, int], Inspector] = {}
+_inspectors: dict[tuple[str, object, CodeType, int], Inspector] = {}
 _to_show: dict[Inspector, None] = {}
 
 
@@ -93,7 +93,8 @@ def inspect(function: Callable[..., Any] | None = None, *, show: bool = True) ->
 def _inspector(code: CodeType, line: int) -> Inspector:
     from benchlog.probes.tinygrad.inspector import Inspector
 
-    key = (recorder.label, code, line)
+    # `new_run()` replaces the process tree, so each run counts only its own calls.
+    key = (recorder.label, recorder.family, code, line)
     if key not in _inspectors:
         is_function = line == code.co_firstlineno and code.co_name != "<module>"
         _inspectors[key] = Inspector(

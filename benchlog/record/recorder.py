@@ -41,10 +41,11 @@ class Recorder:
         self.family: ProcessTree | None = None
         self._inspections = 0
         self._disturbed_until = 0.0
+        self._last_new_run = 0.0
+        self._lock = RLock()
         self._reset()
 
     def _reset(self) -> None:
-        self._lock = RLock()
         self._writer: Writer | None = None
         self._runs: dict[str, OpenRun] = {}
         self._channels: dict[tuple[str, ...], Channel] = {}
@@ -153,7 +154,11 @@ class Recorder:
 
     def takes(self, channel: Channel, started: float) -> bool:
         """Not if an inspection slowed the block, or if it began before a fork and is the parent's sample."""
-        return channel.run.writer is self._writer and not self._inspections and started > self._disturbed_until
+        if channel.run.writer is not self._writer:
+            if started < self._last_new_run:
+                tell("a block that was open during new_run() gives no sample; call it between blocks.", once="new_run")
+            return False
+        return not self._inspections and started > self._disturbed_until
 
     def sample(self, channel: Channel, now: float, value: float, step: float = 0.0) -> None:
         try:
@@ -203,7 +208,26 @@ class Recorder:
             channel.close_lane()
         writer.note(note)
 
-    def hand_off(self, status: str | None) -> None:
+    def new_run(self, name: str | None) -> None:
+        """End this process's runs. Run ids derive from the process tree's id, so a new tree gives new runs."""
+        try:
+            # Other threads wait meanwhile, so that none records into a run that has ended.
+            with self._lock:
+                label = self.label if name is None else str(name)
+                try:
+                    self.hand_off("ok", is_exit=False)
+                finally:
+                    if self.family is not None:
+                        from benchlog.record.identity import identify
+
+                        identify.cache_clear()
+                        self.family = ProcessTree.headed_here(self.family.root, self.family.folder)
+                    self._last_new_run = perf_counter()
+                    self.relabel(label)
+        except Exception as error:
+            _tell_broken(error)
+
+    def hand_off(self, status: str | None, *, is_exit: bool = True) -> None:
         """Have the family's journals stored and delivered. A `status` ends this process's recording first."""
         family = self.family
         try:
@@ -225,7 +249,7 @@ class Recorder:
             if status is None or unsaved or family.is_head() or not family.head_is_alive():
                 courier.send(family, unsaved)
         except KeyboardInterrupt:
-            if status is None:
+            if not is_exit:
                 raise  # The program is still running, and the interrupt is meant for it.
             tell('delivery was interrupted. Samples are kept; run "benchlog push".')
         except Exception as error:
@@ -244,6 +268,8 @@ class Recorder:
         os.register_at_fork(after_in_child=self._after_fork)
 
     def _after_fork(self) -> None:
+        self._lock = RLock()  # Another thread of the parent may have held the old one.
+        self._last_new_run = 0.0
         for channel in self._channels.values():
             channel.abandon_lane()
         if self._writer is not None:
@@ -298,4 +324,13 @@ def clear_events() -> None:
 
 def write_events() -> None:
     """Store and deliver what was recorded so far. The exit does the same, and nothing is sent twice."""
-    recorder.hand_off(None)
+    recorder.hand_off(None, is_exit=False)
+
+
+def new_run(name: str | None = None) -> None:
+    """End the current runs as `ok`, and store and deliver them. The next sample begins a new run.
+
+    The new run is of the benchmark `name`, or of the current one. Its commit and edits are read from git again.
+    A child process cannot end its parent's run, so it leaves that run and begins one of its own.
+    """
+    recorder.new_run(name)
