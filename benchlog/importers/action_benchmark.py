@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchlog.importers import fields, go, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.metrics import Better
@@ -68,3 +69,7 @@ def _runs(benches: Any, prefix: str, tool: str, **about: Any) -> Iterator[NewRun
             for (metric, unit), numbers in metrics.items()
         )
         yield reader.run(prefix + name, made, **about)
+
+
+HISTORY_FORMAT = Format("data.js", recognizes_json=recognizes_history, read_json=read_history)
+CUSTOM_FORMAT = Format("custom-json", recognizes_json=recognizes_custom, read_json=read_custom)

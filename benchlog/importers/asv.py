@@ -12,6 +12,7 @@ from typing import Any
 
 from benchlog.config.text import open_text
 from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import MAX_DOCUMENT, Source
 from benchlog.model.runs import NewRun
 
@@ -111,3 +112,6 @@ def _units(path: Path) -> dict[str, str]:
     except (OSError, ValueError, RecursionError, AttributeError):
         return {}
     return {name: {"bytes": "B", "unit": ""}.get(str(unit), unit) for name, unit in found.items()}
+
+
+FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, is_side_file=is_side_file)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchlog.importers import reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.runs import NewRun
@@ -26,3 +27,6 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             metrics.append(reader.value(known, figures["value"], _UNITS.get(slug, ""), units.direction_of_name(slug)))
         if metrics:
             yield reader.run(name.removesuffix("-bencher-ignore"), metrics)
+
+
+FORMAT = Format("bencher", recognizes_json=recognizes, read_json=read)

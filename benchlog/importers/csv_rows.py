@@ -1,11 +1,13 @@
 """Reads a CSV with a row for each run: wide, with a column for each metric, or long, with one for the value."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from benchlog.importers import csv_cells, csv_layout, fields, reader
 from benchlog.importers.csv_layout import Column, Layout
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.metrics import Metric
@@ -23,6 +25,11 @@ _SYNONYMS: dict[str, dict[str, object]] = {
         **dict.fromkeys(("skipped", "skip"), "skipped"),
     },
 }
+
+
+def recognizes(source: Source) -> bool:
+    looks_like_json = re.match(r'[{\[]\s*["{]', source.start())
+    return not looks_like_json and csv_layout.find_header(source) is not None
 
 
 def read(source: Source) -> Iterator[NewRun]:
@@ -126,3 +133,6 @@ def _metric(row: _Row, column: Column) -> Metric | None:
 
 def _text(cell: str) -> str:
     return fields.text(csv_cells.unguarded(cell))
+
+
+FORMAT = Format("csv", recognizes_file=recognizes, read_file=read, applies_given_name=True, keeps_row_order=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from benchlog.importers import patterns, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.hardware import cpu_name
@@ -92,3 +93,6 @@ def _without_procs(names: list[str]) -> dict[str, tuple[str, str]]:
     sure = {procs for name, (_, procs) in parts.items() if "/" not in name}
     known = sure or {each for each in endings if len(endings) == 1 and int(each or 0) <= _MOST_PROCS}
     return {name: part if part[1] in known else (name, "") for name, part in parts.items()}
+
+
+FORMAT = Format("go", read_file=read)

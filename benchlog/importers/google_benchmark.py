@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.metrics import RawMetric
@@ -77,3 +78,6 @@ def _date(text: object) -> float | None:
         return reader.moment(text)
     except ValueError:
         return None
+
+
+FORMAT = Format("google-benchmark", recognizes_json=recognizes, read_json=read)

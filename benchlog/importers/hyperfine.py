@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model.metrics import Metric, RawMetric
 from benchlog.model.runs import NewRun
@@ -35,3 +36,6 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         if knobs and commands.count(name) > 1:  # The parameters are in --prepare or --setup alone.
             name += f"[{','.join(f'{key}={each}' for key, each in knobs.items())}]"
         yield reader.run(name, metrics, knobs=knobs, device="CPU")
+
+
+FORMAT = Format("hyperfine", recognizes_json=recognizes, read_json=read)

@@ -1,6 +1,7 @@
 """Reads benchlog's own JSON Lines, as `benchlog export` writes them or as people do."""
 
 import json
+import re
 import time
 from array import array
 from collections.abc import Callable, Iterator, Mapping
@@ -8,7 +9,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar, get_args
 
+from benchlog.errors import BenchlogError
 from benchlog.importers import fields
+from benchlog.importers.definition import Format, passes
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.source import Source
 from benchlog.model.kernels import Inspection, KernelTable, typed
@@ -17,6 +20,29 @@ from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, St
 
 T = TypeVar("T")
 Line = dict[str, Any]
+
+
+def recognizes(source: Source) -> bool:
+    """An empty file or list also counts, since that is the export of an empty store."""
+    start = source.start()
+    if not start:
+        return True
+    if start[0] not in "{[":
+        return False
+    try:
+        _, first = next(source.json_documents())
+    except BenchlogError:
+        # The first line is broken. If it begins like one of ours, `read` gives the best error.
+        return bool(re.match(r'\{[^{\[]*"(benchmark|metric)"', start))
+    if isinstance(first, list):
+        return not first or passes(_has_own_keys, first[0])
+    return passes(_has_own_keys, first)
+
+
+def _has_own_keys(line: Line) -> bool:
+    return any(
+        key.strip().lower() in ("benchmark", "metric") and not isinstance(value, dict) for key, value in line.items()
+    )
 
 
 def read(source: Source) -> Iterator[NewRun]:
@@ -159,3 +185,6 @@ def _curves(value: Any) -> tuple[Curve, ...]:
     except (TypeError, KeyError, OverflowError):
         pass
     raise ValueError("give each curve a title, a series, and as many steps as values")
+
+
+FORMAT = Format("jsonl", recognizes_file=recognizes, read_file=read, notes_missing_fields=False)

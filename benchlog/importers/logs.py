@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from benchlog.config.suite import Pattern
 from benchlog.importers import reader
+from benchlog.importers.definition import Format
 from benchlog.importers.patterns import Matcher, Sample
 from benchlog.importers.source import Source
 from benchlog.model.metrics import RawMetric
@@ -74,3 +75,6 @@ def read(source: Source) -> Iterator[NewRun]:
         if len(parts) > 1:
             name = "/".join(filter(None, [given.name, part.label or part.command or source.stem]))
         yield reader.run(name, metrics, time=part.time, commit=commit)
+
+
+FORMAT = Format("log", read_file=read, reads_patterns=True, applies_given_name=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.runs import NewRun
@@ -35,3 +36,6 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
                 machine=cpu_name(model, facts.get("cpu_count")) if model else reader.host(facts.get("hostname")),
                 versions={"python": fields.text(facts["python_version"])} if "python_version" in facts else {},
             )
+
+
+FORMAT = Format("pyperf", recognizes_json=recognizes, read_json=read)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.metrics import Metric, RawMetric, Spread
@@ -48,3 +49,6 @@ def _known(text: object) -> str:
     """It writes "unversioned", "(unknown)" or "(detached head)" where git gave nothing."""
     found = fields.text(text or "")
     return "" if found in ("unknown", "unversioned", "HEAD") or found.startswith("(") else found
+
+
+FORMAT = Format("pytest-benchmark", recognizes_json=recognizes, read_json=read)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchlog.importers import patterns, reader
+from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.metrics import Metric, RawMetric, values_of
@@ -65,3 +66,6 @@ def _rate(number: float, unit: str) -> Metric:
         number *= (1024 if found[2] else 1000) ** " KMGT".index(found[1] or " ")
         number, unit = (number / 1e6, "MB/s") if found[3] == "B" else (number, "elem/s")
     return reader.value("throughput", number, unit)
+
+
+FORMAT = Format("cargo", read_file=read)

@@ -1,0 +1,90 @@
+"""Completes the runs that a reader found: applies the user's options, and supplies ids, refs and times."""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+
+from benchlog.importers.definition import Format
+from benchlog.importers.identity import with_derived_id
+from benchlog.importers.reader import UNDATED, Given
+from benchlog.importers.source import Source
+from benchlog.model.runs import NewRun
+
+
+def completed(runs: Iterator[NewRun], source: Source, file_format: Format) -> Iterator[NewRun]:
+    """The order of the steps is fixed: an id derives from the options, but not from a default ref or time."""
+    given = source.given
+    missing: set[str] = set()
+    for row, as_read in enumerate(runs):
+        run = _with_options(as_read, given, file_format)
+        missing |= _missing_fields(run)
+        if not run.id:
+            is_ordered = file_format.keeps_row_order and as_read.time == UNDATED
+            run = replace(run, id=_derived_id(run, row if is_ordered else None), ref=run.ref or given.usual_ref)
+        elif (given.fields or given.name) and run != as_read:
+            run = replace(run, id=_id_of_altered_run(run.id, given))
+        if run.time == UNDATED:
+            run = _dated_by_file(run, source, row if file_format.keeps_row_order else 0)
+        yield run
+    if file_format.notes_missing_fields:
+        _note_assumptions(source, missing)
+
+
+def _with_options(run: NewRun, given: Given, file_format: Format) -> NewRun:
+    changes = dict(given.fields)
+    changes["time"], changes["commit_time"] = _times(run, given)
+    if given.name and not file_format.applies_given_name:
+        changes["benchmark"] = f"{given.name}/{run.benchmark}"
+    if given.better:
+        changes["metrics"] = tuple(replace(metric, better=given.better) for metric in run.metrics)
+    return replace(run, **changes)
+
+
+def _times(run: NewRun, given: Given) -> tuple[float, float]:
+    """The run's start and its commit's time, after the user's options. Each stands in for the other if needed."""
+    given_commit_time = given.fields.get("commit_time")
+    if "time" in given.fields:
+        start = given.fields["time"]
+    elif run.time == UNDATED and given_commit_time:
+        start = given_commit_time
+    else:
+        start = run.time
+    if given_commit_time:
+        return start, given_commit_time
+    is_other_commit = given.fields.get("commit", run.commit) != run.commit
+    copied_the_replaced_start = "time" in given.fields and run.commit_time == run.time
+    if run.commit_time == UNDATED or is_other_commit or copied_the_replaced_start:
+        return start, start
+    return start, run.commit_time
+
+
+def _derived_id(run: NewRun, row: int | None) -> str:
+    """With `row`, two runs that have the same content still get different ids."""
+    content = run if row is None else replace(run, attempt=f"row {row}")
+    return with_derived_id(content, is_dated=run.time != UNDATED).id
+
+
+def _id_of_altered_run(old_id: str, given: Given) -> str:
+    """The options have made it a different run. All lines of that run get this same new id."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, repr([old_id, given.name, sorted(given.fields.items())])))
+
+
+def _dated_by_file(run: NewRun, source: Source, row: int) -> NewRun:
+    """Use the time at which the file was written, plus a microsecond for each row to keep their order."""
+    written = round(source.modified + row / 1e6, 6)
+    return replace(run, time=written, commit_time=written)
+
+
+def _missing_fields(run: NewRun) -> set[str]:
+    is_missing = {"commit": not run.commit, "time": run.time == UNDATED, "ref": not run.ref}
+    return {field for field in is_missing if is_missing[field]}
+
+
+def _note_assumptions(source: Source, missing: set[str]) -> None:
+    assumptions = {"commit": "have no commit", "time": "are dated when the file was written"}
+    if source.given.usual_ref:
+        assumptions["ref"] = f"are on {source.given.usual_ref}"
+    if fields := [field for field in assumptions if field in missing]:
+        consequences = " and ".join(assumptions[field] for field in fields)
+        options = ", ".join(f"--{field}" for field in fields)
+        source.note(f"it gives no {' or '.join(fields)}, so the runs {consequences}; see {options}")
