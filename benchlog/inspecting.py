@@ -46,26 +46,17 @@ class _Inspect:
             tell("inspect has nothing to look at, since tinygrad is not loaded; import it first.", once="inspect")
             return self
         caller = sys._getframe(1)
-        inspector = (
-            _inspector(self._code, self._code.co_firstlineno)
-            if self._code
-            else _inspector(caller.f_code, caller.f_lineno)
-        )
+        if self._code:
+            inspector = _inspector(self._code, self._code.co_firstlineno)
+        else:
+            inspector = _inspector(caller.f_code, caller.f_lineno)
         self._inspector = inspector
         if self._show:
             if not _to_show:
                 atexit.register(_show_all)
             _to_show[inspector] = None
         label = recorder.label
-        # It is saved after 1, 2, 4... calls, in case the process is killed, and at exit.
-        stack.callback(
-            recorder.attach,
-            label,
-            "inspection",
-            inspector.name,
-            lambda: inspector,
-            lambda it: it.steps.bit_count() == 1,
-        )
+        stack.callback(recorder.attach, label, "inspection", inspector.name, lambda: inspector, _is_time_to_save)
         recorder.disturb(+1)
         stack.callback(recorder.disturb, -1)
         stack.enter_context(inspector.watching())
@@ -90,27 +81,32 @@ def inspect(function: Callable[..., Any] | None = None, *, show: bool = True) ->
     return _Inspect(show) if function is None else _Inspect(show)(function)
 
 
+def _is_time_to_save(inspector: Inspector) -> bool:
+    """An inspection is saved after 1, 2, 4... calls, in case the process is killed before its exit."""
+    return inspector.steps.bit_count() == 1
+
+
 def _inspector(code: CodeType, line: int) -> Inspector:
     from benchlog.probes.tinygrad.inspector import Inspector
 
     # `new_run()` replaces the process tree, so each run counts only its own calls.
-    key = (recorder.label, recorder.family, code, line)
+    key = (recorder.label, recorder.tree, code, line)
     if key not in _inspectors:
         is_function = line == code.co_firstlineno and code.co_name != "<module>"
-        _inspectors[key] = Inspector(
-            code, line, code.co_qualname if is_function else f"{code.co_qualname}, line {line}"
-        )
+        name = code.co_qualname if is_function else f"{code.co_qualname}, line {line}"
+        _inspectors[key] = Inspector(code, line, name)
     return _inspectors[key]
 
 
 def _code_of(function: Any) -> CodeType | None:
-    """Through decorators, partials, methods, callable objects and TinyJit, to the code that the user wrote."""
+    """Find the code that the user wrote, behind any decorators, partials, methods, callable objects or TinyJit."""
     for _ in range(100):
-        inner = (getattr(function, name, None) for name in ("__wrapped__", "fxn", "func", "__func__"))
-        if (found := next(filter(callable, inner), None)) is None and hasattr(function, "__code__"):
+        candidates = (getattr(function, name, None) for name in ("__wrapped__", "fxn", "func", "__func__"))
+        wrapped = next(filter(callable, candidates), None)
+        if wrapped is None and hasattr(function, "__code__"):
             code: CodeType = function.__code__
             return code
-        function = found or type(function).__call__
+        function = wrapped or type(function).__call__
     return None
 
 

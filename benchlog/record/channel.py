@@ -1,4 +1,4 @@
-"""One metric or curve of one run, and the lanes that its samples fill."""
+"""A channel is one metric or curve of one run. It writes its samples into a series of lanes in the journal."""
 
 import _thread
 from collections import deque
@@ -10,15 +10,15 @@ from benchlog.record.lane import Lane
 from benchlog.record.runs import OpenRun
 from benchlog.record.writer import Note
 
-# A new lane is the moment to look again at the device and the knobs. So the first lanes hold one sample each, and
-# later ones grow only while they fill within the interval.
-_WATCHED_SAMPLES = 8
-_WATCH_INTERVAL = 1.0
-_LONGEST_LANE = 2048
+# The device and the knobs are read again only when a lane is full. To read them often enough, the first lanes hold
+# one sample each, and later lanes double in length only if the last one filled within the interval.
+_SINGLE_SAMPLE_LANES = 8
+_OBSERVE_INTERVAL_SECONDS = 1.0
+_MAX_LANE_SAMPLES = 2048
 
 
 class Channel:
-    """Its methods are called with the recorder's lock held."""
+    """The caller must hold the recorder's lock."""
 
     def __init__(self, run: OpenRun, note: Note) -> None:
         self.run = run
@@ -39,7 +39,7 @@ class Channel:
         lane.times[row] = now
 
     def abandon_lane(self) -> None:
-        """Leave no row for a block that is under way to fill."""
+        """Use up the lane's free rows, so that a block that is still open cannot write into it."""
         deque(self.lane.rows, maxlen=0)
 
     def close_lane(self) -> None:
@@ -54,12 +54,17 @@ class Channel:
         self.close_lane()
         now = perf_counter()
         self._lanes += 1
-        is_early = self._lanes <= _WATCHED_SAMPLES
-        if is_early or now - self.run.observed > _WATCH_INTERVAL:
+        is_early = self._lanes <= _SINGLE_SAMPLE_LANES
+        if is_early or now - self.run.observed > _OBSERVE_INTERVAL_SECONDS:
             self.run.observe()
-        is_slow = now - self._opened > _WATCH_INTERVAL
+        is_slow = now - self._opened > _OBSERVE_INTERVAL_SECONDS
         length = len(self.lane.times)
-        length = 1 if is_early else max(length // 2, 1) if is_slow else min(2 * length, _LONGEST_LANE)
+        if is_early:
+            length = 1
+        elif is_slow:
+            length = max(length // 2, 1)
+        else:
+            length = min(2 * length, _MAX_LANE_SAMPLES)
         self._frame = self.run.writer.frame(self._number, 8 * self._columns * length)
         self.lane = Lane(self, journal.payload(self._frame), self._columns)
         self._opened = now

@@ -18,9 +18,9 @@ from benchlog.record.process_tree import ProcessTree
 from benchlog.record.writer import STORAGE, Writer
 
 DEFAULT_DEADLINE = 10.0
-_GRACE = 1.0  # For the other process to say why it gave up.
-_START = "import sys; sys.path.append(sys.argv[1]); from benchlog.api.handoff import main; main()"
-_KEPT = 'Samples are kept; run "benchlog push".'
+_GRACE_SECONDS = 1.0  # Time after the deadline in which the other process can say why it gave up.
+_HANDOFF_PROGRAM = "import sys; sys.path.append(sys.argv[1]); from benchlog.api.handoff import main; main()"
+_SAMPLES_ARE_KEPT = 'Samples are kept; run "benchlog push".'
 
 
 def deadline_seconds(env: Mapping[str, str]) -> float:
@@ -36,21 +36,22 @@ def deadline_seconds(env: Mapping[str, str]) -> float:
 
 
 def unsaved(writer: Writer) -> dict[str, bytes]:
-    """The journals that no file holds, by name."""
-    found = {journal.name: journal.unsaved() for journal in writer.journals}
-    return {name: content for name, content in found.items() if content}
+    """The content of each journal that has no file on disk, by the journal's name."""
+    contents = {journal.name: journal.unsaved() for journal in writer.journals}
+    return {name: content for name, content in contents.items() if content}
 
 
-def send(family: ProcessTree, unsaved: dict[str, bytes]) -> None:
+def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
+    """Store and deliver the process tree's journals, and pass on any problem to the user."""
     deadline = deadline_seconds(os.environ)
     seconds = deadline or DEFAULT_DEADLINE
     if getattr(sys, "frozen", False) or not sys.executable:
-        tell(f"this program has no Python interpreter to deliver with. {_KEPT}", once="interpreter")
+        tell(f"this program has no Python interpreter to deliver with. {_SAMPLES_ARE_KEPT}", once="interpreter")
         return
     order = {
-        "family": family.id,
-        "root": family.root,
-        "folder": family.folder,
+        "family": tree.id,
+        "root": tree.root,
+        "folder": tree.folder,
         "until": time.time() + seconds,
         "is_deferred": not deadline,
         "told_of_storage": was_told(STORAGE),
@@ -59,18 +60,18 @@ def send(family: ProcessTree, unsaved: dict[str, bytes]) -> None:
     package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", process_tree.VARIABLE)
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", _START, package_parent],
+        finished = subprocess.run(
+            [sys.executable, "-P", "-c", _HANDOFF_PROGRAM, package_parent],
             input=b"".join([json.dumps(order).encode(), b"\n", *unsaved.values()]),
             capture_output=True,
-            timeout=seconds + _GRACE,
+            timeout=seconds + _GRACE_SECONDS,
             env={name: value for name, value in os.environ.items() if name not in switches},
         )
     except subprocess.TimeoutExpired:
-        tell(f"delivery took over {seconds:g} s (BENCHLOG_DEADLINE). {_KEPT}")
+        tell(f"delivery took over {seconds:g} s (BENCHLOG_DEADLINE). {_SAMPLES_ARE_KEPT}")
     else:
-        for line in done.stdout.decode(errors="replace").splitlines():
+        for line in finished.stdout.decode(errors="replace").splitlines():
             tell(line)
-        if done.returncode != 0:
-            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            tell(f"delivery stopped ({cause or f'status {done.returncode}'}). {_KEPT}")
+        if finished.returncode != 0:
+            cause = finished.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            tell(f"delivery stopped ({cause or f'status {finished.returncode}'}). {_SAMPLES_ARE_KEPT}")

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     P = ParamSpec("P")
     R = TypeVar("R")
 
-# One event object may time several blocks at once: in threads, in tasks, or nested in itself. Each block but the
-# first then gets a twin of the object, which its own thread or task finds again here.
+# One event object may time several blocks at once: in threads, in tasks, or nested in itself. The first block uses
+# the object itself. Each other block uses a copy, its "twin", which this variable holds for each thread and task.
 _twins: ContextVar[tuple[tuple[object, Any], ...]] = ContextVar("benchlog_twins", default=())
 
 
 # The bits of `_mode`, which is zero for a block that needs no more than the clock.
-_SYNC = 1
-_SHARED = 2
+_SYNC = 1  # The block waits for the devices at both ends.
+_SHARED = 2  # The object has had two blocks open at once, so a block may belong to a twin.
 
 
 class _Block:
@@ -43,7 +43,7 @@ class _Block:
         return decorate(lambda: self._copy(type(self)), function)
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
-        """A fresh event like this one; of benchlog's own class by default, so that a subclass sees a block once."""
+        """Return a new event like this one. A twin is of the base class, or a subclass would see its block twice."""
         raise NotImplementedError
 
     def _enter_twin(self) -> Self:
@@ -54,7 +54,7 @@ class _Block:
         return entered
 
     def _exit_twin(self, error_type: object) -> bool:
-        """End this thread's or task's twin. False if it has none, so that the block is the object's own."""
+        """End the twin of this thread or task. Return False if there is none, and the block is the object's own."""
         twins = _twins.get()
         for index in reversed(range(len(twins))):
             owner, twin = twins[index]
@@ -77,8 +77,8 @@ class WallTimeEvent(_Block):
     __slots__ = ("_lane", "start")
     _lane: Lane | None  # None while no block is open.
 
-    # Every attribute and call on the plain path shows in benchmarks/overhead.py. That path makes no call until the
-    # object is claimed, so no other thread can come between.
+    # Each attribute and call on the usual path adds to the cost that benchmarks/overhead.py measures. `__enter__`
+    # makes no call between testing `_lane` and setting it, so Python cannot switch threads between the two.
     def __init__(self, event: Enum | str, sync: bool = False) -> None:
         self.event = event
         self._mode = _SYNC if sync else 0

@@ -33,18 +33,19 @@ def spare_folder(folder: str) -> str:
 
 
 def is_private(folder: str) -> bool:
-    """Whether a spare folder is ours: anyone can make one of that name in the temporary directory."""
+    """Whether this user owns the spare folder. Anyone could create one of that name in the temporary directory."""
     try:
-        found = os.lstat(folder)
+        status = os.lstat(folder)
     except OSError:
         return False
-    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid()
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid()
 
 
 def journal_folders(folder: str) -> list[str]:
     """Every folder that may hold journals for the store in `folder`."""
     spare = spare_folder(folder)
-    return [os.path.join(each, "journals") for each in ([folder, spare] if is_private(spare) else [folder])]
+    parents = [folder, spare] if is_private(spare) else [folder]
+    return [os.path.join(parent, "journals") for parent in parents]
 
 
 def prepare(folder: str) -> str:

@@ -1,22 +1,22 @@
-"""Asks git, and takes any failure for no answer."""
+"""Runs git commands. A command that fails gives empty output and never raises."""
 
 import os
 import subprocess
 
-_TIMEOUT = 5
+_TIMEOUT_SECONDS = 5
 
 
 def git(root: str, *arguments: str) -> str:
     """What the command prints in `root`, or "" if git is missing, fails or is slow."""
     try:
-        done = subprocess.run(
+        finished = subprocess.run(
             ["git", "-C", root, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_TIMEOUT,
+            timeout=_TIMEOUT_SECONDS,
             # Otherwise `git diff` takes the index's lock, and the user's own git command can fail on it.
             env={**os.environ, "GIT_OPTIONAL_LOCKS": "0"},
         )
     except (OSError, ValueError, subprocess.SubprocessError):
         return ""
-    return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else ""
+    return finished.stdout.decode(errors="replace").strip() if finished.returncode == 0 else ""

@@ -13,7 +13,7 @@ from benchlog.record.git import git
 from benchlog.record.machine import machine_name
 
 # GitHub's variable, then GitLab's, then Buildkite's.
-_VARIABLES = {
+_CI_VARIABLES = {
     "commit": ("GITHUB_SHA", "CI_COMMIT_SHA", "BUILDKITE_COMMIT"),
     "ref": ("GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "BUILDKITE_BRANCH"),
     "run": ("GITHUB_RUN_NUMBER", "CI_PIPELINE_IID", "BUILDKITE_BUILD_NUMBER"),
@@ -23,34 +23,34 @@ _VARIABLES = {
     "base_ref": ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BUILDKITE_PULL_REQUEST_BASE_BRANCH"),
     "repository": ("CI_PROJECT_URL",),
 }
-_REMOTE = re.compile(r"(?:(https?)://(?:[^/]*@)?([^/@]+)/|(?:ssh://)?[\w.-]+@([\w.-]+)(?::\d+/|[:/]))([\w./~-]+)")
+_REMOTE_URL = re.compile(r"(?:(https?)://(?:[^/]*@)?([^/@]+)/|(?:ssh://)?[\w.-]+@([\w.-]+)(?::\d+/|[:/]))([\w./~-]+)")
 
 
 @functools.cache
 def identify(root: str) -> dict[str, Any]:
-    """For this process, once."""
+    """This process's identity. It is cached, because it takes several git commands; `new_run()` clears the cache."""
     return identity_in(root, os.environ)
 
 
 def identity_in(root: str, env: Mapping[str, str]) -> dict[str, Any]:
     """The fields of a run that hold for a whole process, under the names that `model.Run` gives them."""
-    found: dict[str, Any] = {field: _first(env, names) for field, names in _VARIABLES.items()}
-    if found["commit"] in ("", "HEAD"):  # Buildkite says HEAD for a build that was started by hand.
-        found["commit"] = git(root, "rev-parse", "--verify", "--quiet", "HEAD")
-    found["ref"] = found["ref"] or git(root, "branch", "--show-current")
-    if not found["attempt"] and (retries := env.get("BUILDKITE_RETRY_COUNT", "")).isdecimal():
-        found["attempt"] = str(int(retries) + 1)
+    identity: dict[str, Any] = {field: _first_set(env, names) for field, names in _CI_VARIABLES.items()}
+    if identity["commit"] in ("", "HEAD"):  # Buildkite says HEAD for a build that was started by hand.
+        identity["commit"] = git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    identity["ref"] = identity["ref"] or git(root, "branch", "--show-current")
+    if not identity["attempt"] and (retries := env.get("BUILDKITE_RETRY_COUNT", "")).isdecimal():
+        identity["attempt"] = str(int(retries) + 1)
 
     # The raw object names its parents even in a shallow clone, where `git log` hides them.
-    raw = git(root, "cat-file", "commit", "--end-of-options", found["commit"]).partition("\n\n")[0]
+    raw_commit = git(root, "cat-file", "commit", "--end-of-options", identity["commit"]).partition("\n\n")[0]
     event = github_event(env)
-    found |= _pull_request(found, event, re.findall(r"^parent (\w+)$", raw, re.M))
+    identity |= _pull_request(identity, event, re.findall(r"^parent (\w+)$", raw_commit, re.M))
     edits = git(root, "diff", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "HEAD", "--")
-    return found | {
-        "commit_time": _commit_time(raw, event, env),
+    return identity | {
+        "commit_time": _commit_time(raw_commit, event, env),
         "dirty": bool(edits),
-        "edits": edits and f"{zlib.crc32(edits.encode()):08x}",
-        "repository": found["repository"] or _repository(root, env),
+        "edits": f"{zlib.crc32(edits.encode()):08x}" if edits else "",
+        "repository": identity["repository"] or _repository(root, env),
         "machine": env.get("BENCHLOG_MACHINE", "").strip() or machine_name(),
     }
 
@@ -65,27 +65,30 @@ def github_event(env: Mapping[str, str]) -> object:
 
 
 def text_at(tree: object, *keys: str) -> str:
+    """The text at a path of keys in a JSON document, or "" if there is none."""
     for key in keys:
         tree = tree.get(key) if isinstance(tree, dict) else None
     return str(tree) if isinstance(tree, str | int) else ""
 
 
-def _first(env: Mapping[str, str], names: tuple[str, ...]) -> str:
+def _first_set(env: Mapping[str, str], names: tuple[str, ...]) -> str:
     return next((value for name in names if (value := env.get(name, "").strip())), "")
 
 
-def _pull_request(found: dict[str, Any], event: object, parents: list[str]) -> dict[str, str]:
-    base_ref = found["base_ref"] or text_at(event, "pull_request", "base", "ref")
-    head = text_at(event, "pull_request", "head", "sha") or found["head"]
-    base = text_at(event, "pull_request", "base", "sha") or found["base"]
-    if len(parents) == 2 and (head == parents[1] or (not head and found["ref"].endswith("/merge"))):
+def _pull_request(identity: dict[str, Any], event: object, parents: list[str]) -> dict[str, str]:
+    base_ref = identity["base_ref"] or text_at(event, "pull_request", "base", "ref")
+    head = text_at(event, "pull_request", "head", "sha") or identity["head"]
+    base = text_at(event, "pull_request", "base", "sha") or identity["base"]
+    if len(parents) == 2 and (head == parents[1] or (not head and identity["ref"].endswith("/merge"))):
         # The event's base can be older than the one that GitHub really merged in.
         base, head = parents
-    return {"head": head or (found["commit"] if base_ref else ""), "base": base, "base_ref": base_ref}
+    if base_ref and not head:
+        head = identity["commit"]
+    return {"head": head, "base": base, "base_ref": base_ref}
 
 
-def _commit_time(raw: str, event: object, env: Mapping[str, str]) -> float | None:
-    if committed := re.search(r"^committer .* (\d+) [-+]\d+$", raw, re.M):
+def _commit_time(raw_commit: str, event: object, env: Mapping[str, str]) -> float | None:
+    if committed := re.search(r"^committer .* (\d+) [-+]\d+$", raw_commit, re.M):
         return float(committed[1])
     try:
         stamp = text_at(event, "head_commit", "timestamp") or env.get("CI_COMMIT_TIMESTAMP", "")
@@ -98,7 +101,7 @@ def _repository(root: str, env: Mapping[str, str]) -> str:
     """The repository's web address, without the credentials that a CI remote often holds."""
     if name := env.get("GITHUB_REPOSITORY"):
         return f"{env.get('GITHUB_SERVER_URL', 'https://github.com')}/{name}"
-    if not (remote := _REMOTE.fullmatch(git(root, "config", "--get", "remote.origin.url"))):
+    if not (remote := _REMOTE_URL.fullmatch(git(root, "config", "--get", "remote.origin.url"))):
         return ""
     scheme, web_host, ssh_host, path = remote.groups()
     return f"{scheme or 'https'}://{web_host or ssh_host}/{path.rstrip('/').removesuffix('.git')}"

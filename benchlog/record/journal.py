@@ -12,9 +12,9 @@ import zlib
 
 _FILE_HEADER = b"benchlog journal" + struct.pack("<Q", 1)
 _FRAME = struct.Struct("<4sIII")  # Mark, number, channel and length; then their checksum and the payload's.
-_FRAME_SIZE = _FRAME.size + 8
+_FRAME_HEADER_SIZE = _FRAME.size + 8
 _MARK = b"\xb7BLF"
-_NOTES = 0
+_NOTES_CHANNEL = 0
 _SMALLEST_SEGMENT = 1 << 16
 _LARGEST_SEGMENT = 1 << 20
 
@@ -40,7 +40,7 @@ class Journal:
     def _create(self, path: str) -> None:
         import fcntl
 
-        # Readers take an unlocked journal for a dead process's, so it gets its name only once it is locked.
+        # To a reader, an unlocked journal means that its process has died. So lock the file before naming it.
         unnamed = f"{path}.new"
         try:
             self._descriptors.append(os.open(unnamed, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666))
@@ -58,13 +58,13 @@ class Journal:
     def note(self, note: dict[str, object]) -> None:
         text = json.dumps(note).encode()
         text += b" " * (-len(text) % 8)
-        frame = self.frame(_NOTES, len(text))
+        frame = self.frame(_NOTES_CHANNEL, len(text))
         payload(frame)[:] = text
         seal(frame)
 
     def frame(self, channel: int, length: int) -> memoryview:
         """Add a frame whose payload is zeros, for the caller to fill in and seal."""
-        frame = self._take(_FRAME_SIZE + length)
+        frame = self._take(_FRAME_HEADER_SIZE + length)
         self._frames += 1
         header = _FRAME.pack(_MARK, self._frames, channel, length)
         frame[: _FRAME.size + 4] = header + zlib.crc32(header).to_bytes(4, "little")
@@ -88,16 +88,16 @@ class Journal:
 
     def _reserve(self, length: int) -> None:
         """Write the blocks for real: touching a mapped page that has no room on disk is a SIGBUS."""
-        file, done = self._descriptors[0], 0
+        file, written = self._descriptors[0], 0
         try:
-            while done < length:
-                done += os.pwrite(file, bytes(length - done), self._size + done)
+            while written < length:
+                written += os.pwrite(file, bytes(length - written), self._size + written)
         except OSError:
             os.ftruncate(file, self._size)
             raise
 
     def unsaved(self) -> bytes:
-        """The whole journal if no file holds it, because it never had one or someone deleted it."""
+        """The journal's content if it never had a file or the file was deleted. Otherwise nothing."""
         if self._path is None:
             return b"".join(segment[:] for segment in self._in_memory)
         return b"" if os.path.exists(self._path) else os.pread(self._descriptors[0], self._size, 0)
@@ -109,9 +109,9 @@ class Journal:
 
 
 def payload(frame: memoryview) -> memoryview:
-    return frame[_FRAME_SIZE:]
+    return frame[_FRAME_HEADER_SIZE:]
 
 
 def seal(frame: memoryview) -> None:
     """Add the payload's checksum. A process that is killed leaves its last frames without one."""
-    frame[_FRAME.size + 4 : _FRAME_SIZE] = zlib.crc32(payload(frame)).to_bytes(4, "little")
+    frame[_FRAME.size + 4 : _FRAME_HEADER_SIZE] = zlib.crc32(payload(frame)).to_bytes(4, "little")

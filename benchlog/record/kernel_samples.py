@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def record(event: str, channel: Channel, started: float, step: Step) -> None:
-    """`channel` is that of the block's time, and tells which run the block began in."""
+    """`channel` belongs to the metric `<event>_kernel`, in the run in which the block began."""
     if not recorder.takes(channel, started):
         return
     now = perf_counter()
@@ -21,10 +21,10 @@ def record(event: str, channel: Channel, started: float, step: Step) -> None:
     figures: list[tuple[str, float, str, str]] = [
         ("kernel_count", step.calls, "", "lower"),
         ("peak_memory", step.peak_memory, "B", "lower"),
+        ("gflops", step.flops / step.seconds / 1e9, "GFLOPS", "higher"),
     ]
-    figures.append(("gflops", step.flops / step.seconds / 1e9, "GFLOPS", "higher"))
     for kind, value, unit, better in figures:
         # A block that only copies has no rate, and some devices' memory is not counted.
-        if value and (other := recorder.event_channel(event, kind, channel.run.benchmark, unit, better)):
-            recorder.sample(other, now, value)
+        if value and (figure_channel := recorder.event_channel(event, kind, channel.run.benchmark, unit, better)):
+            recorder.sample(figure_channel, now, value)
     recorder.attach(channel.run.benchmark, "kernels", event, Spans, lambda spans: spans.add(step))

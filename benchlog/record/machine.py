@@ -19,7 +19,7 @@ def machine_name(system: Path = Path("/")) -> str:
 
 
 def _cpu_model(system: Path) -> tuple[str, str | None, str | None]:
-    """With the numbers of its family and model."""
+    """The CPU's name, and its family and model numbers where the system gives them."""
     if sys.platform == "darwin":
         command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
         return subprocess.run(command, capture_output=True, text=True).stdout, None, None

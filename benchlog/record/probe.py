@@ -27,7 +27,7 @@ class Probe:
         """Wait for the work queued on every open device."""
 
     def time_kernels(self) -> Callable[[], Step | str]:
-        """Start adding up kernels' time. The result stops it, and gives them or the reason why there is none."""
+        """Start timing kernels. Return a function that stops, and gives the step or the reason why it has no time."""
         return lambda: "tinygrad is not loaded; import it before the block, or use WallTimeEvent"
 
 

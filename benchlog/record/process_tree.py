@@ -9,34 +9,41 @@ from benchlog.record import folders
 
 VARIABLE = "BENCHLOG_PARENT"
 # A child that was given other values for these is a benchmark of its own, not a part of its parent.
-_SHARED = ("BENCHMARK_LOG", "BENCHLOG_DIR", "GITHUB_SHA", "GITHUB_RUN_NUMBER")
+_SHARED_VARIABLES = ("BENCHMARK_LOG", "BENCHLOG_DIR", "GITHUB_SHA", "GITHUB_RUN_NUMBER")
 
 
 class ProcessTree:
-    """The process that turned recording on (the head), and all that it started since."""
+    """The root process, which turned recording on, and every process that it has started since.
 
-    def __init__(self, id: str, head: int, root: str, folder: str) -> None:
-        self.id, self.head, self.root, self.folder = id, head, root, folder
+    `root` is the repository's root folder, and `folder` is the store's.
+    """
+
+    def __init__(self, id: str, root_pid: int, root: str, folder: str) -> None:
+        self.id = id
+        self.root_pid = root_pid
+        self.root = root
+        self.folder = folder
 
     @classmethod
-    def found(cls) -> ProcessTree:
+    def for_working_directory(cls) -> ProcessTree:
         root = folders.repository_root()
         return cls.headed_here(root, folders.store_folder(os.environ, root))
 
     @classmethod
     def headed_here(cls, root: str, folder: str) -> ProcessTree:
+        """A new tree, with this process as its root process."""
         return cls(os.urandom(12).hex(), os.getpid(), root, folder)
 
     @classmethod
     def inherited(cls) -> tuple[ProcessTree, str] | None:
-        """The family that this process was started into, with the label in force at that moment."""
+        """The tree of this process's parent, with the parent's label at the time when it started this process."""
         try:
             parts = [os.fsdecode(bytes.fromhex(part)) for part in os.environ[VARIABLE].split(":")]
-            id, head, root, folder, label, *shared = parts
-            family = cls(id, int(head), root, folder)
+            id, root_pid, root, folder, label, *shared = parts
+            tree = cls(id, int(root_pid), root, folder)
         except (KeyError, ValueError):
             return None
-        return (family, label) if shared == _shared_settings(os.environ) else None
+        return (tree, label) if shared == _shared_settings(os.environ) else None
 
     def pass_on(self, label: str) -> None:
         """Make children that start from now on record under `label`; none join while it is empty."""
@@ -46,24 +53,24 @@ class ProcessTree:
         os.environ[VARIABLE] = self.variable(label, os.environ)
 
     def variable(self, label: str, env: Mapping[str, str]) -> str:
-        """The value that makes a process with this environment join the family."""
-        parts = [self.id, str(self.head), self.root, self.folder, label, *_shared_settings(env)]
+        """The value that makes a process with this environment join the tree."""
+        parts = [self.id, str(self.root_pid), self.root, self.folder, label, *_shared_settings(env)]
         return ":".join(os.fsencode(part).hex() for part in parts)
 
-    def is_head(self) -> bool:
-        return self.head == os.getpid()
+    def is_root_process(self) -> bool:
+        return self.root_pid == os.getpid()
 
-    def head_is_alive(self) -> bool:
+    def root_process_is_alive(self) -> bool:
         try:
-            os.kill(self.head, 0)
+            os.kill(self.root_pid, 0)
         except OSError:
             return False
         return True
 
     def has_journals(self) -> bool:
-        found = (folder for folder in folders.journal_folders(self.folder) if os.access(folder, os.R_OK | os.X_OK))
-        return any(name.startswith(self.id) for folder in found for name in os.listdir(folder))
+        readable = (folder for folder in folders.journal_folders(self.folder) if os.access(folder, os.R_OK | os.X_OK))
+        return any(name.startswith(self.id) for folder in readable for name in os.listdir(folder))
 
 
 def _shared_settings(env: Mapping[str, str]) -> list[str]:
-    return [env.get(name, "") for name in _SHARED]
+    return [env.get(name, "") for name in _SHARED_VARIABLES]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-_NAMES_REMEMBERED_WHILE_OFF = 64
+_MAX_CACHED_EVENTS_WHILE_OFF = 64
 
 wall_lanes: dict[object, Lane] = {}
 """The open lanes of the current label by event: the one look-up that a WallTimeEvent makes."""
@@ -38,7 +38,7 @@ class Recorder:
         self._label = ""
         self._name_in_environment = ""
         self._is_environment_stale = False
-        self.family: ProcessTree | None = None
+        self.tree: ProcessTree | None = None
         self._inspections = 0
         self._disturbed_until = 0.0
         self._last_new_run = 0.0
@@ -57,7 +57,7 @@ class Recorder:
         label = self._name_in_environment = environment.benchmark_name()
         environment.watch(self._on_environment_write)
         if inherited := ProcessTree.inherited():
-            self.family, label = inherited
+            self.tree, label = inherited
             self._watch_process()
         self.relabel(label)
 
@@ -89,9 +89,8 @@ class Recorder:
         # Bytes from the environment that are not UTF-8 could be neither stored nor sent.
         label = label.encode(errors="backslashreplace").decode()
         if label and not label.endswith(variant := os.environ.get("BENCHLOG_VARIANT", "")):
-            label += (
-                variant  # A label of the program's own would otherwise put all of a suite's variants in one series.
-            )
+            # Without the suffix, a label that the program sets would put all of a suite's variants in one series.
+            label += variant
         if label and os.name != "posix":
             tell("recording needs Linux or macOS, so nothing is kept; run under WSL.", once="platform")
             return
@@ -99,11 +98,11 @@ class Recorder:
             self._reread_environment()  # This label outranks any earlier change to the environment.
             self._label = label
             wall_lanes.clear()
-            if label and self.family is None:
-                self.family = ProcessTree.found()
+            if label and self.tree is None:
+                self.tree = ProcessTree.for_working_directory()
                 self._watch_process()
-            if self.family is not None:
-                self.family.pass_on(label)
+            if self.tree is not None:
+                self.tree.pass_on(label)
 
     def channel(self, kind: str, name: str, label: str = "", **details: str) -> Channel | None:
         """The channel of a metric or curve under `label` or the current one, or None while recording is off."""
@@ -133,8 +132,8 @@ class Recorder:
         if label not in self._runs:
             from benchlog.record.runs import OpenRun
 
-            assert self.family is not None
-            self._runs[label] = OpenRun(self._open(self.family), self.family, label)
+            assert self.tree is not None
+            self._runs[label] = OpenRun(self._open(self.tree), self.tree, label)
         return self._runs[label]
 
     def wall_lane(self, event: object) -> Lane:
@@ -142,18 +141,21 @@ class Recorder:
         with self._lock:
             channel = self.event_channel(name_of(event), "wall")
             lane = channel.lane if channel else OFF
-            if channel or len(wall_lanes) < _NAMES_REMEMBERED_WHILE_OFF:
+            if channel or len(wall_lanes) < _MAX_CACHED_EVENTS_WHILE_OFF:
                 wall_lanes[event] = lane
             return lane
 
-    def wall_sample(self, event: object, full: Lane, now: float, seconds: float) -> None:
+    def wall_sample(self, event: object, full_lane: Lane, now: float, seconds: float) -> None:
         """Record a block whose lane has no row left."""
-        if full.channel is not None and self.takes(full.channel, now - seconds):
-            self.sample(full.channel, now, seconds)
+        if full_lane.channel is not None and self.takes(full_lane.channel, now - seconds):
+            self.sample(full_lane.channel, now, seconds)
             self.wall_lane(event)
 
     def takes(self, channel: Channel, started: float) -> bool:
-        """Not if an inspection slowed the block, or if it began before a fork and is the parent's sample."""
+        """Whether a block that began at `started` gives a sample.
+
+        It does not if an inspection slowed it, if its run has ended, or if it began in the parent before a fork.
+        """
         if channel.run.writer is not self._writer:
             if started < self._last_new_run:
                 tell("a block that was open during new_run() gives no sample; call it between blocks.", once="new_run")
@@ -163,13 +165,13 @@ class Recorder:
     def sample(self, channel: Channel, now: float, value: float, step: float = 0.0) -> None:
         try:
             with self._lock:
-                if channel.run.writer is self._writer:  # Else it has outlasted the exit.
+                if channel.run.writer is self._writer:  # Otherwise the channel's run has ended.
                     channel.add(now, value, step)
         except Exception as error:
             _tell_broken(error)
 
     def disturb(self, change: int) -> None:
-        """An inspection begins (+1) or ends (-1). With no lane left, each open block has to ask `takes`."""
+        """Note that an inspection begins (+1) or ends (-1). Closing the lanes makes each open block call `takes`."""
         with self._lock:
             self._inspections += change
             self._disturbed_until = perf_counter()
@@ -177,7 +179,10 @@ class Recorder:
                 channel.close_lane()
 
     def attach(self, label: str, what: str, name: str, make: Callable[[], T], update: Callable[[T], bool]) -> None:
-        """Keep something whose `snapshot()` goes into the run at each hand-off, and whenever `update` says so."""
+        """Update a kernel table or an inspection of the run, which `make` creates on first use.
+
+        Its `snapshot()` goes into the journal at each hand-off, and whenever `update` returns true.
+        """
         try:
             with self._lock:
                 if label:
@@ -190,8 +195,9 @@ class Recorder:
             _tell_broken(error)
 
     def _save(self, key: tuple[str, str, str]) -> None:
-        run, data = self._runs[key[0]], self._attachments[key].snapshot()
-        run.writer.note({"kind": "attachment", "id": run.id, "what": key[1], "name": key[2], "data": data})
+        label, what, name = key
+        run, data = self._runs[label], self._attachments[key].snapshot()
+        run.writer.note({"kind": "attachment", "id": run.id, "what": what, "name": name, "data": data})
 
     def clear(self) -> None:
         try:
@@ -203,7 +209,7 @@ class Recorder:
             _tell_broken(error)
 
     def _mark(self, writer: Writer, note: dict[str, object]) -> None:
-        """Write a note that every earlier sample stands before, and every later one after."""
+        """Write a note after all samples so far. Closing the lanes makes later samples follow it in the file."""
         for channel in self._channels.values():
             channel.close_lane()
         writer.note(note)
@@ -217,37 +223,39 @@ class Recorder:
                 try:
                     self.hand_off("ok", is_exit=False)
                 finally:
-                    if self.family is not None:
+                    if self.tree is not None:
                         from benchlog.record.identity import identify
 
                         identify.cache_clear()
-                        self.family = ProcessTree.headed_here(self.family.root, self.family.folder)
+                        self.tree = ProcessTree.headed_here(self.tree.root, self.tree.folder)
                     self._last_new_run = perf_counter()
                     self.relabel(label)
         except Exception as error:
             _tell_broken(error)
 
     def hand_off(self, status: str | None, *, is_exit: bool = True) -> None:
-        """Have the family's journals stored and delivered. A `status` ends this process's recording first."""
-        family = self.family
+        """Have the process tree's journals stored and delivered. A `status` ends this process's recording first."""
+        tree = self.tree
         try:
-            if family is None or (self._writer is None and not family.has_journals()):
+            if tree is None or (self._writer is None and not tree.has_journals()):
                 return
             from benchlog.record import courier
 
             with self._lock:
-                writer = self._open(family)
+                writer = self._open(tree)
                 for key in self._attachments:
                     self._save(key)
-                ends_run = status is not None and family.is_head()
-                self._mark(writer, {"kind": "end", "status": status} if ends_run else {"kind": "checkpoint"})
+                if status is not None and tree.is_root_process():
+                    self._mark(writer, {"kind": "end", "status": status})
+                else:
+                    self._mark(writer, {"kind": "checkpoint"})
                 unsaved = courier.unsaved(writer)
                 if status is not None:
                     writer.close()
                     self._reset()
             # A child's delivery would compete with what its parent is still measuring.
-            if status is None or unsaved or family.is_head() or not family.head_is_alive():
-                courier.send(family, unsaved)
+            if status is None or unsaved or tree.is_root_process() or not tree.root_process_is_alive():
+                courier.send(tree, unsaved)
         except KeyboardInterrupt:
             if not is_exit:
                 raise  # The program is still running, and the interrupt is meant for it.
@@ -255,11 +263,11 @@ class Recorder:
         except Exception as error:
             _tell_broken(error)
 
-    def _open(self, family: ProcessTree) -> Writer:
+    def _open(self, tree: ProcessTree) -> Writer:
         if self._writer is None:
             from benchlog.record.writer import Writer
 
-            self._writer = Writer(family)
+            self._writer = Writer(tree)
             self._finish_with_multiprocessing_child()
         return self._writer
 
@@ -283,7 +291,7 @@ class Recorder:
             _after_multiprocessing(lambda: self.hand_off(_status(sys.exc_info()[1])))
 
     def _at_exit(self) -> None:
-        status = _status(_uncaught())
+        status = _status(_uncaught_exception())
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing and multiprocessing.active_children() and not multiprocessing.util.is_exiting():
             # Its own exit handler is still to come, and waits for children that may be recording.
@@ -296,7 +304,7 @@ def _after_multiprocessing(callback: Callable[[], None]) -> None:
     sys.modules["multiprocessing.util"].Finalize(None, callback, exitpriority=-1000)
 
 
-def _uncaught() -> BaseException | None:
+def _uncaught_exception() -> BaseException | None:
     """The exception that ended the program. Test runners and prompts also set `last_value`, for ones they caught."""
     traceback = getattr(sys, "last_traceback", None)
     if traceback is None or traceback.tb_frame.f_back is not None or hasattr(sys, "ps1"):

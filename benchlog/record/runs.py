@@ -1,4 +1,4 @@
-"""Writes who a run is into the journal, and keeps that true as the program opens a device or sets knobs."""
+"""Writes a run's identity into the journal, and updates it when the program opens a device or sets knobs."""
 
 import os
 import platform
@@ -19,12 +19,10 @@ _LIBRARIES = ("numpy", "torch", "jax")
 class OpenRun:
     """This process's share of the run of one benchmark."""
 
-    def __init__(
-        self, writer: Writer, family: ProcessTree, benchmark: str, env: Mapping[str, str] | None = None
-    ) -> None:
-        """`env` is that of the command that the run is of, if it is not of this process."""
-        # Every process of the family derives the same id, with no need to talk to the others.
-        self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{family.id}/{benchmark}"))
+    def __init__(self, writer: Writer, tree: ProcessTree, benchmark: str, env: Mapping[str, str] | None = None) -> None:
+        """When the run measures another command and not this process, `env` is that command's environment."""
+        # Every process of the tree derives the same id, with no need to talk to the others.
+        self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{tree.id}/{benchmark}"))
         self.benchmark = benchmark
         self.writer = writer
         self._env = os.environ if env is None else env
@@ -32,7 +30,8 @@ class OpenRun:
         self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
         self._seen: list[Note] = []
         note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(time.time(), 6)}
-        writer.declare(note | {"identity": identify(family.root) if env is None else identity_in(family.root, env)})
+        identity = identify(tree.root) if env is None else identity_in(tree.root, env)
+        writer.declare(note | {"identity": identity})
         self.observe()
 
     def observe(self) -> None:

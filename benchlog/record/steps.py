@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SINGLE_STEPS = 8
-_MOST_SPANS = 32
+_MAX_SPANS = 32
 Rows = dict["Any", list[float]]
 """Calls, seconds, FLOPs and bytes for each of the probe's programs."""
 
@@ -28,11 +28,12 @@ class Step:
 
     def close(self) -> None:
         self.is_open = False
+        # Sum each column. The row of zeros gives the columns when no kernel ran.
         self.calls, self.seconds, self.flops, _ = map(sum, zip((0, 0, 0, 0), *self.rows.values(), strict=True))
 
 
 class Spans:
-    """An event's kernels, summed over spans of steps, since where the warm-up ends is known only afterwards.
+    """An event's kernels, summed over spans of steps. One total would not do: the warm-up is found only later.
 
     The first steps have a span each, and later spans double up to a fixed number, so memory grows with the number of
     distinct kernels and not with steps.
@@ -43,8 +44,9 @@ class Spans:
         self._spans: list[dict[str, Any]] = []
 
     def add(self, step: Step) -> bool:
-        """Whether the step began a span, and is thus a moment to save what there is."""
-        is_new = self.steps < _SINGLE_STEPS or (not self.steps & (self.steps - 1) and len(self._spans) < _MOST_SPANS)
+        """Add a step. Return whether it began one of the longer spans, which is when the caller saves a snapshot."""
+        is_power_of_two = self.steps.bit_count() == 1
+        is_new = self.steps < _SINGLE_STEPS or (is_power_of_two and len(self._spans) < _MAX_SPANS)
         if is_new:
             self._spans.append({"steps": 0, "replayed": 0, "rows": {}})
         span = self._spans[-1]
@@ -56,7 +58,7 @@ class Spans:
 
     def snapshot(self) -> dict[str, object]:
         programs = {program: None for span in self._spans for program in span["rows"]}
-        spans = [span | {"rows": {each.id: row for each, row in span["rows"].items()}} for span in self._spans]
+        spans = [span | {"rows": {program.id: row for program, row in span["rows"].items()}} for span in self._spans]
         return {"steps": self.steps, "programs": describe(programs), "spans": spans}
 
 
@@ -66,4 +68,6 @@ def add_rows(totals: Rows, rows: Rows) -> None:
 
 
 def describe(programs: Iterable[Any]) -> list[dict[str, Any]]:
-    return [{key: getattr(each, key) for key in ("id", "name", "kind", "buffers", "formula")} for each in programs]
+    return [
+        {key: getattr(program, key) for key in ("id", "name", "kind", "buffers", "formula")} for program in programs
+    ]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _INFINITY = float("inf")
 _NO_STEP = float("nan")
-_STANDARD = {InstantBenchEvent.GFLOPS.value: ("GFLOPS", "higher")}
+_STANDARD_UNITS = {InstantBenchEvent.GFLOPS.value: ("GFLOPS", "higher")}
 
 
 def log_event_instant(
@@ -36,7 +36,7 @@ def log_event_instant(
     if not -_INFINITY < number < _INFINITY:
         tell(f"{name} was {number}, which a metric leaves out. Its other samples are kept.", once=f"finite {name}")
         return
-    standard_unit, direction = _STANDARD.get(name, ("", "lower"))
+    standard_unit, direction = _STANDARD_UNITS.get(name, ("", "lower"))
     if better in ("lower", "higher"):
         direction = better
     elif better is not None:

@@ -1,4 +1,4 @@
-"""Keeps this process's journal going, in the store's folder, else in a spare folder, else in memory."""
+"""Writes this process's journal to the store's folder. If that fails it uses a spare folder, and then memory."""
 
 import os
 import time
@@ -20,16 +20,17 @@ T = TypeVar("T")
 class Writer:
     """Owns the journals of one process. There is more than one only after a disk has filled up."""
 
-    def __init__(self, family: ProcessTree) -> None:
+    def __init__(self, tree: ProcessTree) -> None:
         self.journals: list[Journal] = []
-        self._family = family
+        self._tree = tree
         self._places: list[Callable[[], str | None]] = [self._store_place, self._spare_place, lambda: None]
         self._clock_ns = time.time_ns() - time.perf_counter_ns()
         self._channels = 0
+        # The journal's format calls the root process "head".
         self._declarations: list[Note] = [
-            {"kind": "process", "head": family.head, "is_head": family.is_head(), "host": os.uname().nodename}
+            {"kind": "process", "head": tree.root_pid, "is_head": tree.is_root_process(), "host": os.uname().nodename}
         ]
-        self._move_on(None)
+        self._open_next_journal(None)
 
     def declare(self, note: Note) -> None:
         """Write a note that later frames depend on, and that a later journal must therefore repeat."""
@@ -57,14 +58,14 @@ class Writer:
             try:
                 return write(self.journals[-1])
             except OSError as error:
-                self._move_on(error)
+                self._open_next_journal(error)
 
-    def _move_on(self, cause: OSError | None) -> None:
+    def _open_next_journal(self, cause: OSError | None) -> None:
         while True:
             place = self._places.pop(0)
             try:
                 folder = place()
-                name = f"{self._family.id}-{time.time_ns()}-{os.getpid()}.journal"
+                name = f"{self._tree.id}-{time.time_ns()}-{os.getpid()}.journal"
                 self.journals.append(journal := Journal(folder, name))
                 for note in self._declarations:
                     journal.note(note)
@@ -76,16 +77,16 @@ class Writer:
         if cause is not None:
             kept = f"kept in {os.path.dirname(folder)}" if folder else "held in memory until exit"
             tell(
-                f"cannot write to {self._family.folder} ({cause.strerror}). Samples are {kept}; "
+                f"cannot write to {self._tree.folder} ({cause.strerror}). Samples are {kept}; "
                 "free some space, make it writable or set BENCHLOG_DIR.",
                 once=STORAGE,
             )
 
     def _store_place(self) -> str:
-        return folders.prepare(self._family.folder)
+        return folders.prepare(self._tree.folder)
 
     def _spare_place(self) -> str:
-        spare = folders.spare_folder(self._family.folder)
+        spare = folders.spare_folder(self._tree.folder)
         os.makedirs(spare, mode=0o700, exist_ok=True)
         if not folders.is_private(spare):
             raise PermissionError(spare)
