@@ -11,11 +11,19 @@ _DAY_AND_MONTH = re.compile(r"\s*(\d{1,2})([./-]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)\b
 _ZONES = {"CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "JST": 9}
 
 
+class BadValueError(ValueError):
+    """Its message is only the cure, since most callers name the key or the column and show the value themselves."""
+
+    def __init__(self, value: object, cure: str) -> None:
+        super().__init__(cure)
+        self.value = value
+
+
 def text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise ValueError("write it as text in quotes")
+        raise BadValueError(value, "write it as text in quotes")
     if len(found := str(value)) > MAX_TEXT:
-        raise ValueError(f"keep it to {MAX_TEXT} characters")
+        raise BadValueError(value, f"keep it to {MAX_TEXT} characters")
     return found if found.isascii() else found.encode(errors="backslashreplace").decode()
 
 
@@ -25,13 +33,13 @@ def number(value: object) -> float:
     except (ValueError, OverflowError):
         found = math.nan
     if not math.isfinite(found):
-        raise ValueError("write a finite number, such as 0.25")
+        raise BadValueError(value, "write a finite number, such as 0.25")
     return found
 
 
 def count(value: object) -> int:
     if (found := number(value)) < 0 or found > 2**53 or found % 1:
-        raise ValueError("write a whole number, 0 or more")
+        raise BadValueError(value, "write a whole number, 0 or more")
     return int(found)
 
 
@@ -42,8 +50,9 @@ def moment(value: object, order: str | None = None) -> float:
     """
     numeric = _DAY_AND_MONTH.match(value) if isinstance(value, str) else None
     if numeric and not (order := date_order(numeric[0]) or order) and int(numeric[1]) != int(numeric[3]):
-        raise ValueError(
-            "the day and the month cannot be told apart; write a time like 2026-12-25 or, for a CSV, give --dates"
+        raise BadValueError(
+            value,
+            "the day and the month cannot be told apart; write a time like 2026-12-25 or, for a CSV, give --dates",
         )
     try:
         if isinstance(value, str) and not re.fullmatch(r"\s*\d{9,}(\.\d+)?\s*", value):
@@ -54,9 +63,9 @@ def moment(value: object, order: str | None = None) -> float:
             while 1e11 < seconds < 1e19:
                 seconds /= 1000
     except (ValueError, ArithmeticError):
-        raise ValueError("write a time like 2026-12-25T06:00:00Z") from None
+        raise BadValueError(value, "write a time like 2026-12-25T06:00:00Z") from None
     if not 0 <= seconds < LATEST:
-        raise ValueError("write a time between 1970 and 2261")
+        raise BadValueError(value, "write a time between 1970 and 2261")
     return round(seconds, 6)
 
 

@@ -7,6 +7,7 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import jsonl, registry
 from benchlog.importers.completion import completed
 from benchlog.importers.definition import SHAPE_ERRORS, Format, passes
+from benchlog.importers.fields import BadValueError
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
 
@@ -20,6 +21,8 @@ def read(source: Source) -> Iterator[NewRun]:
         runs = _detect_and_read(source)
         if source.format:  # A side file has no format and no runs.
             yield from completed(runs, source, _named(source.format))
+    except BadValueError as error:
+        raise source.error(f"it holds the value {str(error.value)[:40]!r}; {error}") from None
     except ValueError as error:
         raise source.error(str(error)) from None
     except SHAPE_ERRORS as error:

@@ -1,6 +1,5 @@
 """What holds for every format: encodings, noise, identity, limits, and fuzzing."""
 
-import contextlib
 import gzip
 import json
 import os
@@ -113,52 +112,74 @@ def test_what_is_past_a_limit_is_refused_under_a_memory_cap(project, content, me
     assert message in one_line(done.stderr)
 
 
-def survives(path, content, **given):
-    with contextlib.suppress(BenchlogError):
-        for run in imported(path, content, **given):
-            json.dumps(list(export.lines(run)), allow_nan=False)
+def runs_or_clear_error(path, content, **given):
+    """Return runs that can be exported, or None after one line that names the file, the cause and the cure."""
+    try:
+        runs = imported(path, content, **given)
+    except BenchlogError as error:
+        assert str(error).startswith(str(path)) and "; " in str(error), error
+        return None
+    for run in runs:
+        assert run.benchmark and run.id and (run.metrics or run.status != "ok")
+        json.dumps(list(export.lines(run)), allow_nan=False)
+    return runs
 
 
 PIECES = [*'\n\t ,;"{}[]:-.e0\0\\\ud800é', "1e999", "9" * 400, "NaN", "null", "-1", "1e308 h/op", "32/13/2026", " ms"]
 
 
 @pytest.mark.parametrize("name", FILES)
-@settings(max_examples=80)
-@given(st.data())
-def test_fuzzed_text_gives_runs_or_a_clear_error(tmp_path, name, data):
-    text = FILES[name]
-    for _ in range(data.draw(st.integers(1, 4))):
-        at = data.draw(st.integers(0, len(text)))
-        text = (
-            text[:at] + data.draw(st.sampled_from(PIECES)) + text[at + data.draw(st.sampled_from([0, 1, 5, 99_999])) :]
-        )
-    survives(
-        tmp_path / "a", text.encode(errors="surrogatepass"), format=data.draw(st.just("") | st.sampled_from(NAMES))
-    )
+def test_fuzzed_text_gives_runs_or_a_clear_error(tmp_path, name):
+    outcomes = []
+
+    @settings(max_examples=80)
+    @given(st.data())
+    def fuzz(data):
+        text = FILES[name]
+        for _ in range(data.draw(st.integers(1, 4))):
+            at = data.draw(st.integers(0, len(text)))
+            piece, removed = data.draw(st.sampled_from(PIECES)), data.draw(st.sampled_from([0, 1, 5, 99_999]))
+            text = text[:at] + piece + text[at + removed :]
+        chosen_format = data.draw(st.just("") | st.sampled_from(NAMES))
+        outcomes.append(runs_or_clear_error(tmp_path / "a", text.encode(errors="surrogatepass"), format=chosen_format))
+
+    # Random damage seldom leaves JSON valid, so each file also gets damage that must do no harm.
+    clean = figures(imported(tmp_path / "a", FILES[name]))
+    assert figures(runs_or_clear_error(tmp_path / "a", f"\n\n{FILES[name]}\n \n")) == clean != {}
+    fuzz()
+    assert None in outcomes
 
 
 ODD = [None, True, 0, -1, 1e308, 10**30, float("nan"), "", "x", "\ud800", "1" * 2000, [], [None], [[1]], {}, {"a": 1}]
+
+
+def places(node):
+    """Each container and key in a JSON document. Of a long list, only the first entries."""
+    if isinstance(node, dict):
+        keys = list(node)[:20]
+    else:
+        keys = range(len(node))[: 1 if node and isinstance(node[0], dict) else 5]
+    for key in keys:
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
 
 
 @pytest.mark.parametrize("name", [name for name, text in FILES.items() if text[0] in "{[w"])
 def test_any_value_in_any_place_gives_runs_or_a_clear_error(tmp_path, name):
     document = json.loads(FILES[name].removeprefix("window.BENCHMARK_DATA = "))
 
-    def places(node):
-        for key in (
-            list(node)[:20]
-            if isinstance(node, dict)
-            else range(len(node))[: 1 if isinstance(node[:1] and node[0], dict) else 5]
-        ):
-            yield node, key
-            if isinstance(node[key], dict | list):
-                yield from places(node[key])
-
+    path, outcomes = tmp_path / "a", []
+    clean = figures(imported(path, json.dumps(document)))
     for node, key in list(places(document)):
         original = node[key]
-        for node[key] in ODD:
-            survives(tmp_path / "a", json.dumps(document))
+        for odd_value in ODD:
+            node[key] = odd_value
+            runs = runs_or_clear_error(path, json.dumps(document))
+            outcomes.append("refused" if runs is None else "same" if figures(runs) == clean else "different")
         node[key] = original
+    # Some values are nonsense, some are other valid figures or names, and some are in places that no figure needs.
+    assert clean and set(outcomes) == {"refused", "different", "same"}
 
 
 def test_one_export_given_two_commits_is_two_runs(project):

@@ -1,4 +1,3 @@
-import contextlib
 import gzip
 import io
 import json
@@ -108,12 +107,24 @@ JSON = st.recursive(
 KEYS = st.sampled_from([*next(lines(jsonl.run_from(LINE))), "samples", "offsets_ns", "curves"])
 
 
-@given(st.dictionaries(KEYS, JSON, max_size=3), st.integers(0, 400), st.text(max_size=2))
-def test_fuzzed_lines_give_runs_that_export_or_a_clear_error(changes, at, junk):
-    text = json.dumps(LINE | {"samples": [1]} | changes)
-    with open_store(None) as store, contextlib.suppress(BenchlogError):
-        writing.add_all(
-            store, jsonl.read(source.Source("fuzz", io.StringIO(text[:at] + junk * (at < 99) + text[at:]), 0, None, 0))
-        )
-        for run in reading.find(store, reading.Selection(), with_samples=True):
-            assert json.dumps(list(lines(run)), allow_nan=False)
+def test_fuzzed_lines_give_runs_that_export_or_a_clear_error():
+    outcomes = set()
+
+    @given(st.dictionaries(KEYS, JSON, max_size=3), st.integers(0, 400), st.text(max_size=2))
+    def fuzz(changes, at, junk):
+        text = json.dumps(LINE | {"samples": [1]} | changes)
+        if at < 99:
+            text = text[:at] + junk + text[at:]
+        with open_store(None) as store:
+            try:
+                writing.add_all(store, jsonl.read(source.Source("fuzz", io.StringIO(text), 0, None, 0)))
+            except BenchlogError as error:
+                assert str(error).startswith("fuzz, line ") and "; " in str(error)
+                outcomes.add("refused")
+                return
+            (run,) = reading.find(store, reading.Selection(), with_samples=True)
+        assert json.loads(json.dumps(list(lines(run)), allow_nan=False))
+        outcomes.add("imported")
+
+    fuzz()
+    assert outcomes == {"imported", "refused"}
