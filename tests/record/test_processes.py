@@ -174,9 +174,10 @@ def test_sixteen_processes_at_once(project, influx, faulty):
 
 
 def test_ctrl_c_during_delivery_keeps_the_run(project, influx, faulty):
-    with project.start(project.script("record(range(5))", RECORD)) as process:
+    # The program waits for a line, so that it cannot reach the server before the fault is in place.
+    with project.start(project.script("record(range(5)); input()", RECORD)) as process:
         faulty.fault = lambda handler: process.send_signal(signal.SIGINT) or faulty.closing.wait(2) or True
-        assert "Samples are kept" in one_line(process.communicate()[1])
+        assert "Samples are kept" in one_line(process.communicate("\n")[1])
     faulty.fault = None
     project.benchlog("push")
     assert process.returncode == 0

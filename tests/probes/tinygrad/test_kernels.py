@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from tests.support.project import one_line
@@ -107,23 +105,37 @@ ASYNCHRONOUS = {"DEV": "CPU", "HCQ2": "1"}
 
 
 def test_sync_waits_for_an_asynchronous_device(project):
+    """This checks the order of events and the device's own counters, so no load on the machine can change it."""
     code = """
         x = Tensor.ones(1024, 1024).contiguous().realize()
         step = TinyJit(three)
         for _ in range(3):
             with KernelTimeEvent("step") as kernels:
                 step(x)
-        with WallTimeEvent("enqueued") as enqueued:
+        assert kernels.time > 0
+
+        device, waits_ended = Device.default, []
+        def synchronize(real=device.synchronize):
+            real()
+            waits_ended.append(time.perf_counter())
+        device.synchronize = synchronize
+        def counter(signal):
+            return signal._buf.cpu_view().view(fmt="Q")[0]
+        submitted = lambda: counter(device.signal("value", 1, device="CPU")) - 1
+        finished = lambda: counter(device.signal("timeline"))
+
+        with WallTimeEvent("enqueued"):
             step(x)
+        assert waits_ended == []
+        submitted_before = submitted()
         with WallTimeEvent("synced", sync=True) as synced:
+            finished_at_start = finished()
             step(x)
-        with WallTimeEvent("left") as left:
-            Device.default.synchronize()
-        print(json.dumps([kernels.time, enqueued.time, synced.time, left.time]))
+            enqueued = time.perf_counter()
+        assert finished_at_start == submitted_before < submitted() == finished()
+        assert waits_ended[0] <= synced.start < enqueued <= waits_ended[-1] <= synced.start + synced.time
     """
-    done = project.python(code, prelude=PRELUDE, **ASYNCHRONOUS)
-    kernels, _, synced, left = json.loads(done.stdout)
-    assert done.stderr == "" and left < synced and synced > kernels / 10 > 0
+    assert project.python(code, prelude=PRELUDE, **ASYNCHRONOUS).stderr == ""
 
 
 def test_a_jit_that_was_captured_without_timing_is_absent_and_not_zero(project):

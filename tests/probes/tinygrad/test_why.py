@@ -1,4 +1,8 @@
-"""Regressions put into the real digits example, one at a time, with one run on each side."""
+"""Regressions put into the real digits example, one at a time, with one run on each side.
+
+Which cause comes first depends on times. So those tests use the NULL device, whose kernels take 1 ms each, and a
+simulated clock. On the real CPU, the tests assert only what does not depend on time.
+"""
 
 import sys
 
@@ -7,6 +11,22 @@ import pytest
 from tests.support.project import REPOSITORY, Project
 
 EXAMPLE = (REPOSITORY / "examples/digits.py").read_text()
+SIMULATED_CLOCK = """
+import os, random
+import benchlog.record.events
+from tinygrad import GlobalCounters
+
+class Clock:
+    "Advances by the kernels' time, and by a seeded 1 to 2 ms of Python for each reading."
+    python_seconds = 1.0
+    noise = random.Random(os.environ["GITHUB_SHA"])
+
+    def read():
+        Clock.python_seconds += Clock.noise.uniform(0.001, 0.002) * float(os.environ.get("PYTHON_SLOWDOWN", 1))
+        return Clock.python_seconds + GlobalCounters.time_sum_s
+
+benchlog.record.events.perf_counter = Clock.read
+"""
 FIRST_LAYER = "self.first(pixels).relu()"
 REGRESSIONS = {
     "broken fusion": ([(FIRST_LAYER, "self.first(pixels).contiguous().relu().contiguous()")], {}, "more kernels"),
@@ -20,7 +40,7 @@ REGRESSIONS = {
         [
             (
                 "                loss = step(",
-                "                __import__('time').sleep(0.05)\n                loss = step(",
+                "                Clock.python_seconds += 0.05\n                loss = step(",
             )
         ],
         {},
@@ -30,11 +50,14 @@ REGRESSIONS = {
 }
 
 
-def record(project, commit, edits=(), **env):
+def record(project, commit, edits=(), *, is_simulated=True, **env):
     source = EXAMPLE
     for old, new in edits:
         assert old in source
         source = source.replace(old, new)
+    if is_simulated:
+        source = SIMULATED_CLOCK + source
+        env |= {"DEV": "NULL", "NULL_ALLOW_COPYOUT": "1", "JIT": "2"}
     project.execute([sys.executable, project.write("digits.py", source)], STEPS="12", GITHUB_SHA=commit, **env)
 
 
@@ -58,8 +81,20 @@ def test_the_true_cause_is_named_first(digits, name):
 
 @pytest.mark.xdist_group("why")
 def test_for_two_unchanged_runs_no_cause_is_named(digits):
-    record(digits, "same")
-    assert [why["causes"] for why in digits.json("compare", "before", "same")["why"]] == [[], []]
+    """The second run's Python is half as slow again, as on a busy machine."""
+    record(digits, "same", PYTHON_SLOWDOWN="1.5")
+    explanations = digits.json("compare", "before", "same")["why"]
+    assert [why["causes"] for why in explanations] == [[], []]
+    assert all(why["seconds"] > 0 for why in explanations)
+
+
+def test_on_the_real_cpu_a_change_to_the_kernels_is_among_the_causes(project):
+    record(project, "before", is_simulated=False)
+    for name in ("broken fusion", "larger layer"):
+        edits, _, kind = REGRESSIONS[name]
+        record(project, name, edits, is_simulated=False)
+        (why,) = (why for why in project.json("compare", "before", name)["why"] if why["phase"] == "step")
+        assert kind in [cause["kind"] for cause in why["causes"]], why["summary"]
 
 
 def test_a_throwaway_runner_explains_against_its_pulled_baseline_down_to_the_line(project, influx):
