@@ -7,11 +7,13 @@ from benchlog.importers import fields, go, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
 from benchlog.model import units
-from benchlog.model.metrics import Better
+from benchlog.model.metrics import Better, Metric, RawMetric
 from benchlog.model.runs import NewRun
 
 _DIRECTIONS: dict[str, Better] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 _UNNAMED_SUITE = "Benchmark"
+_Figures = dict[tuple[str, str], list[float]]
+"""One benchmark's numbers, by metric and unit."""
 
 
 def recognizes_custom(document: Any) -> bool:
@@ -42,33 +44,43 @@ def read_history(document: Any, source: Source) -> Iterator[NewRun]:
 
 
 def _runs(benches: Any, prefix: str, tool: str, **about: Any) -> Iterator[NewRun]:
+    for name, figures in _figures_by_benchmark(benches, tool).items():
+        yield reader.run(prefix + name, _metrics(figures, _DIRECTIONS.get(tool)), **about)
+
+
+def _figures_by_benchmark(benches: Any, tool: str) -> dict[str, _Figures]:
     """A name that comes several times has several samples."""
-    found: dict[str, dict[tuple[str, str], list[float]]] = {}
-    whole = {bench["name"] for bench in benches} if tool == "go" else set()
+    benchmarks: dict[str, _Figures] = {}
+    go_names = {bench["name"] for bench in benches} if tool == "go" else set()
     for bench in benches:
         name, unit = fields.text(bench["name"] or ""), fields.text(bench.get("unit") or "")
-        metrics = found.setdefault(name.removesuffix(f" - {unit}") if tool == "go" else name, {})
+        benchmark = name.removesuffix(f" - {unit}") if tool == "go" else name
+        numbers = benchmarks.setdefault(benchmark, {})
         if bench["value"] is None:
             continue
-        figures = [("value", reader.value(name, bench["value"], "").value, unit)]
+        value = reader.value(name, bench["value"], "").value
+        figures = [("value", value, unit)]
         if tool == "go":
-            # It puts a line's other figures into the unit, and in later versions also repeats each under its own name.
-            is_repeat = name.endswith(f" - {unit}") and name.removesuffix(f" - {unit}") in whole
-            figures = [] if is_repeat else go.figures(f"{figures[0][1]!r} {unit}") or figures
-        for metric, number, each in figures:
-            known = units.as_given(each)
-            metrics.setdefault((metric, known.name), []).append(known.of(number))
-    for name, metrics in found.items():
-        if len({metric for metric, _ in metrics}) < len(metrics):  # One name with several units.
-            metrics = {(unit or metric, unit): numbers for (metric, unit), numbers in metrics.items()}  # noqa: PLW2901
-        better = _DIRECTIONS.get(tool)
-        made = (
-            reader.samples(metric, numbers, unit, better)
-            if numbers[1:]
-            else reader.value(metric, numbers[0], unit, better)
-            for (metric, unit), numbers in metrics.items()
-        )
-        yield reader.run(prefix + name, made, **about)
+            # The action puts a Go line's other figures into the unit, as in "ns/op 64 B/op". Its later versions
+            # also repeat each figure under the name "<benchmark> - <unit>".
+            if benchmark != name and benchmark in go_names:
+                continue
+            figures = go.figures(f"{value!r} {unit}") or figures
+        for metric, number, unit_text in figures:
+            known = units.as_given(unit_text)
+            numbers.setdefault((metric, known.name), []).append(known.of(number))
+    return benchmarks
+
+
+def _metrics(figures: _Figures, better: Better | None) -> Iterator[Metric | RawMetric | None]:
+    if len({metric for metric, _ in figures}) < len(figures):
+        # One name has figures in several units, so the units name the metrics.
+        figures = {(unit or metric, unit): numbers for (metric, unit), numbers in figures.items()}
+    for (metric, unit), numbers in figures.items():
+        if len(numbers) > 1:
+            yield reader.samples(metric, numbers, unit, better)
+        else:
+            yield reader.value(metric, numbers[0], unit, better)
 
 
 HISTORY_FORMAT = Format("data.js", recognizes_json=recognizes_history, read_json=read_history)

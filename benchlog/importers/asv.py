@@ -17,6 +17,7 @@ from benchlog.importers.source import MAX_DOCUMENT, Source
 from benchlog.model.runs import NewRun
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
+_MAX_PARAMETER_SETS = 100_000
 _UNITS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 
 
@@ -25,7 +26,7 @@ def recognizes(document: Any) -> bool:
 
 
 def is_side_file(document: Any, source: Source) -> bool:
-    """One that describes the benchmarks or a machine, and holds no results."""
+    """A side file describes the benchmarks or a machine, and holds no results."""
     is_named = source.path is not None and source.path.name in SIDE_FILES
     return (
         is_named
@@ -46,44 +47,41 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         "machine": fields.text((document.get("params") or {}).get("machine", "")),
         "device": _environment(document),
     }
-    known_units = (
-        _units(source.path.resolve().parents[1] / SIDE_FILES[0])
-        if source.path and source.path.resolve().parents[1:]
-        else {}
-    )
-    for name, found in document["results"].items():
-        entry = (
-            dict(zip(document["result_columns"], found or (), strict=False))
-            if "result_columns" in document
-            else _of_version_1(document, name)
-        )
-        last = name.rpartition(".")[2]
-        kind = next((kind for kind in _UNITS if last.lower().startswith(kind)), "track")
+    known_units = _declared_units(source)
+    for name, row in document["results"].items():
+        if "result_columns" in document:
+            entry = dict(zip(document["result_columns"], row or (), strict=False))
+        else:
+            entry = _of_version_1(document, name)
+        function_name = name.rpartition(".")[2].lower()
+        kind = next((kind for kind in _UNITS if function_name.startswith(kind)), "track")
         unit = known_units.get(name, _UNITS.get(kind, ""))
         metric_name = {"time": reader.WALL, "mem": "memory", "peakmem": "peak_memory"}.get(kind, "value")
         choices, results = entry.get("params") or [], entry.get("result")
         count = math.prod(map(len, choices))
-        if count > 100_000 or (results is not None and len(results) != count):
+        if count > _MAX_PARAMETER_SETS or (results is not None and len(results) != count):
             raise ValueError(f"{name} has {count:,} sets of parameters and another number of results; run asv update")
-        own = {
+        about_benchmark = {
             "time": reader.moment(entry.get("started_at")),
             "versions": {"benchmark": fields.text(entry["version"])[:12]} if entry.get("version") else {},
         }
-        for place, chosen in enumerate(product(*choices)):
-            result, metric = results and results[place], None
+        for place, parameters in enumerate(product(*choices)):
+            result = results[place] if results else None
+            metric = None
             if isinstance(result, float) and math.isnan(result):
                 continue  # It was skipped.
             if result is not None:
                 metric = reader.value(metric_name, result, unit)
                 if raw := reader.samples(metric_name, (entry.get("samples") or [None] * count)[place] or (), unit):
                     metric = replace(metric, samples=raw.samples, n=len(raw.samples))
-            yield reader.run(f"{name}({', '.join(map(str, chosen))})" if chosen else name, [metric], **about, **own)
+            benchmark = f"{name}({', '.join(map(str, parameters))})" if parameters else name
+            yield reader.run(benchmark, [metric], **about, **about_benchmark)
 
 
 def _of_version_1(document: Any, name: str) -> dict[str, Any]:
     """A benchmark with no parameters may have a bare number for its entry, or for its result."""
-    found = document["results"][name]
-    entry = dict(found) if isinstance(found, dict) else {"result": found}
+    stored = document["results"][name]
+    entry = dict(stored) if isinstance(stored, dict) else {"result": stored}
     if entry.get("result") is not None and not isinstance(entry["result"], list):
         entry["result"] = [entry["result"]]
     if entry.get("samples") and reader.is_number(entry["samples"][0]):
@@ -93,25 +91,31 @@ def _of_version_1(document: Any, name: str) -> dict[str, Any]:
 
 
 def _environment(document: Any) -> str:
-    """It stands for the device, so that each environment is a series of its own."""
-    needs = sorted((document.get("requirements") or {}).items())
-    parts = [f"py{document.get('python', '')}", *(f"{name}{version}" for name, version in needs if version is not None)]
-    return "-".join(parts + [f"{name}={each}" for name, each in sorted((document.get("env_vars") or {}).items())])
+    """Name asv's environment. It is stored as the device, so that each environment has its own series."""
+    requirements = sorted((document.get("requirements") or {}).items())
+    parts = [
+        f"py{document.get('python', '')}",
+        *(f"{name}{version}" for name, version in requirements if version is not None),
+    ]
+    return "-".join(parts + [f"{name}={value}" for name, value in sorted((document.get("env_vars") or {}).items())])
+
+
+def _declared_units(source: Source) -> dict[str, str]:
+    """Units from benchmarks.json, one folder above the results. Only `track_` benchmarks depend on that file."""
+    folders = source.path.resolve().parents if source.path else ()
+    return _units_in(folders[1] / "benchmarks.json") if len(folders) > 1 else {}
 
 
 @functools.lru_cache(maxsize=4)
-def _units(path: Path) -> dict[str, str]:
-    """Without this file the units follow from the names, but for those of track_ benchmarks."""
+def _units_in(path: Path) -> dict[str, str]:
     try:
-        described = (
-            json.load(open_text(io.BytesIO(path.read_bytes())))
-            if path.is_file() and path.stat().st_size < MAX_DOCUMENT
-            else {}
-        )
-        found = {name: each["unit"] for name, each in described.items() if isinstance(each, dict) and "unit" in each}
+        if not path.is_file() or path.stat().st_size >= MAX_DOCUMENT:
+            return {}
+        entries = json.load(open_text(io.BytesIO(path.read_bytes())))
+        units = {name: entry["unit"] for name, entry in entries.items() if isinstance(entry, dict) and "unit" in entry}
     except (OSError, ValueError, RecursionError, AttributeError):
         return {}
-    return {name: {"bytes": "B", "unit": ""}.get(str(unit), unit) for name, unit in found.items()}
+    return {name: {"bytes": "B", "unit": ""}.get(str(unit), unit) for name, unit in units.items()}
 
 
 FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, is_side_file=is_side_file)

@@ -13,8 +13,8 @@ _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size"
 
 
 def recognizes(document: Any) -> bool:
-    measures = [each for benchmark in document.values() for each in benchmark.values()]
-    return any(isinstance(each, dict) and "value" in each for each in measures)
+    measures = [measure for benchmark in document.values() for measure in benchmark.values()]
+    return any(isinstance(measure, dict) and "value" in measure for measure in measures)
 
 
 def read(document: Any, source: Source) -> Iterator[NewRun]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _TITLE_LINES = 30
-_LOOK_AHEAD = 10_000
+_LOOK_AHEAD_ROWS = 10_000
 _DELIMITERS = ",;\t|"
 _ALIASES = {
     "benchmark": "benchmark_name name test test_name bench",
@@ -53,76 +53,92 @@ class Layout:
     width: int
     roles: dict[str, Column]
     metrics: list[Column]
-    """Of a wide file; a long one has the role `value`."""
+    """The metric columns of a wide file. A long file has none, and has a column with the role `value` instead."""
     spelling: csv_cells.Spelling
 
 
 def find_header(source: Source) -> tuple[str, int] | None:
-    """The delimiter, and the line of the first row that names a column of runs and has as many cells as the next."""
+    """Return the delimiter and the line number of the first row that names a key column, such as time or commit."""
     lines = [
         (number, line) for number, line in islice(source.lines(), 10 * _TITLE_LINES) if line.strip(f'{_DELIMITERS} \n"')
     ]
     for (number, line), (_, following) in zip(lines[:_TITLE_LINES], [*lines[1:], (0, "")], strict=False):
-        fits = []
-        for delimiter in _DELIMITERS if len(line) < csv.field_size_limit() > len(following) else "":
-            cells, next_cells = (next(_reader([each.replace("\0", "")], delimiter), []) for each in (line, following))
-            known = [role for cell in cells if (role := _role(cell))]
-            if _KEY_ROLES.intersection(known) and sum(map(bool, cells)) > 1 and (not following or len(next_cells) > 1):
-                is_title = len(known) == 1 and (
-                    any(map(_is_figure, cells)) or any(_role(cell) in _KEY_ROLES for cell in next_cells)
-                )
-                fits += [] if is_title else [(len(known), len(cells), delimiter)]
+        if max(len(line), len(following)) >= csv.field_size_limit():
+            continue
+        fits = [(*fit, delimiter) for delimiter in _DELIMITERS if (fit := _fit_as_header(line, following, delimiter))]
         if fits:
             return max(fits)[2], number
     return None
 
 
+def _fit_as_header(line: str, following: str, delimiter: str) -> tuple[int, int] | None:
+    """Count the line's known column names and its cells. Return None if it is no header with this delimiter."""
+    cells, next_cells = (next(_reader([text.replace("\0", "")], delimiter), []) for text in (line, following))
+    roles = [role for cell in cells if (role := _role(cell))]
+    filled_cells = [cell for cell in cells if cell]
+    if not _KEY_ROLES.intersection(roles) or len(filled_cells) < 2 or (following and len(next_cells) < 2):
+        return None
+    # A title above the table, such as "Date, 2026-01-05", can also have one known name.
+    if len(roles) == 1 and (any(map(_is_figure, cells)) or any(_role(cell) in _KEY_ROLES for cell in next_cells)):
+        return None
+    return len(roles), len(cells)
+
+
 def rows(source: Source, delimiter: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not empty or comments, each with its line."""
-    found = _reader((line for number, line in source.lines() if number >= first_line), delimiter, strict=True)
+    """Yield the line number and the cells of each row that is neither empty nor a comment."""
+    csv_reader = _reader((line for number, line in source.lines() if number >= first_line), delimiter, strict=True)
     try:
-        for row in found:
+        for row in csv_reader:
             cells = [cell.strip() for cell in row]
             if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
-                yield first_line + found.line_num - 1, cells
+                yield first_line + csv_reader.line_num - 1, cells
     except csv.Error as error:
-        raise source.error(f"it is not CSV ({error}); check its quotes", first_line + found.line_num - 1) from None
+        raise source.error(f"it is not CSV ({error}); check its quotes", first_line + csv_reader.line_num - 1) from None
 
 
 def layout(source: Source) -> Layout:
-    if (found := find_header(source)) is None:
+    if (header_place := find_header(source)) is None:
         raise source.error("no row is a header; name the columns, such as time, commit and one for each metric")
-    (line, header), *sample = islice(rows(source, *found), _LOOK_AHEAD)
+    delimiter, header_line = header_place
+    (line, header), *sample = islice(rows(source, delimiter, header_line), _LOOK_AHEAD_ROWS)
     cells = [row for _, row in sample if row != header]
+    roles, others = _columns(source, header, line, cells)
+    numeric = [column for column in others.values() if _is_numeric(_filled(cells, column.place))]
+    if "value" in roles and numeric and not roles.keys() & {"benchmark", "metric"}:
+        numeric.append(roles.pop("value"))  # This is a wide file, and one of its metrics is named "value".
+    metrics = [] if "value" in roles else numeric
+    if cells and not metrics and "value" not in roles:
+        raise source.error('no column holds numbers; name one "value", or give each metric a column', line)
+    unused = [name for name, column in others.items() if column not in metrics]
+    if metrics and unused:
+        source.note(f"it leaves out the columns {', '.join(unused[:10])}, which do not hold numbers")
+    number_columns = [roles["value"]] if "value" in roles else metrics
+    date_columns = [roles[role] for role in ("time", "date", "commit_time") if role in roles]
+    numbers = (cell for column in number_columns for cell in _filled(cells, column.place))
+    dates = (cell for column in date_columns for cell in _filled(cells, column.place))
+    spelling = csv_cells.spelling(source, delimiter, numbers, dates)
+    return Layout(delimiter, header_line, len(header), roles, metrics, spelling)
+
+
+def _columns(
+    source: Source, header: list[str], line: int, cells: list[list[str]]
+) -> tuple[dict[str, Column], dict[str, Column]]:
+    """Return the columns that have a role, by role, and the other columns, by name."""
     roles: dict[str, Column] = {}
     others: dict[str, Column] = {}
     for place, title in enumerate(header):
         column, role = _column(place, title), _role(title)
         if role == "time" and _holds_durations(column, _filled(cells, place)):
             role = None
-        if (role is None and column.name in others) or (
-            role in roles and roles[role].name.lower() == column.name.lower()
-        ):
+        repeats_a_name = role is None and column.name in others
+        repeats_a_role = role in roles and roles[role].name.lower() == column.name.lower()
+        if repeats_a_name or repeats_a_role:
             raise source.error(f'two columns are named "{column.name}"; rename one', line)
         if role and (role not in roles or column.name.lower() == role):
             roles[role] = column
         elif title and not role:
             others[column.name] = column
-    numeric = [each for each in others.values() if _is_numeric(_filled(cells, each.place))]
-    if "value" in roles and numeric and not roles.keys() & {"benchmark", "metric"}:
-        numeric.append(roles.pop("value"))  # Just one of a wide file's metrics.
-    metrics = [] if "value" in roles else numeric
-    if cells and not metrics and "value" not in roles:
-        raise source.error('no column holds numbers; name one "value", or give each metric a column', line)
-    if unused := [name for name, each in others.items() if each not in metrics] if metrics else []:
-        source.note(f"it leaves out the columns {', '.join(unused[:10])}, which do not hold numbers")
-    numbers = (
-        cell for each in ([roles["value"]] if "value" in roles else metrics) for cell in _filled(cells, each.place)
-    )
-    dates = (
-        cell for role in ("time", "date", "commit_time") if role in roles for cell in _filled(cells, roles[role].place)
-    )
-    return Layout(*found, len(header), roles, metrics, csv_cells.spelling(source, found[0], numbers, dates))
+    return roles, others
 
 
 def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Reader":
@@ -130,16 +146,13 @@ def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Read
 
 
 def _column(place: int, title: str) -> Column:
-    """Its unit is in brackets, or ends its name, as in `latency_ms`."""
+    """A column's unit is in brackets, as in `latency (ms)`, or ends its name, as in `latency_ms`."""
     title = " ".join(csv_cells.unguarded(title).split())
-    if found := _WITH_UNIT.fullmatch(title[:200]):
-        return Column(place, found[1], found[2]) if units.is_known(found[2]) else Column(place, title, None)
+    if match := _WITH_UNIT.fullmatch(title[:200]):
+        return Column(place, match[1], match[2]) if units.is_known(match[2]) else Column(place, title, None)
     ending = re.split(r"[_ ]", title)[-1].lower()
-    return Column(
-        place,
-        title,
-        ending if ending != title.lower() and ending in ("ns", "us", "ms", "s", "sec", "seconds") else None,
-    )
+    ends_in_unit = ending != title.lower() and ending in ("ns", "us", "ms", "s", "sec", "seconds")
+    return Column(place, title, ending if ends_in_unit else None)
 
 
 def _role(title: str) -> str | None:
@@ -156,7 +169,7 @@ def _is_figure(cell: str) -> bool:
 
 
 def _is_numeric(cells: Sequence[str]) -> bool:
-    """A column with no cell yet may be a metric that was added later."""
+    """Whether at least half are numbers. An empty column counts, since it may be a metric that was added later."""
     return 2 * sum(map(csv_cells.is_numeric, cells)) >= len(cells)
 
 

@@ -48,12 +48,13 @@ def read(source: Source) -> Iterator[NewRun]:
         elif last is not None:
             yield last
         last = run
-    yield from [last] if last else ()
+    if last is not None:
+        yield last
 
 
 def _continues(last: NewRun, run: NewRun) -> bool:
-    """Rows in a row that differ only in their metric are one run."""
-    is_new = bool(run.metrics) and all(each.name != run.metrics[0].name for each in last.metrics)
+    """Consecutive rows that differ only in their metric are one run."""
+    is_new = bool(run.metrics) and all(metric.name != run.metrics[0].name for metric in last.metrics)
     return is_new and len(last.metrics) < 1000 and last.time == run.time and replace(last, metrics=run.metrics) == run
 
 
@@ -73,7 +74,7 @@ class _Row:
             raise ValueError(f'{column.name} is "{self.cells[column.place][:40]}"; {error}') from None
 
     def is_total(self) -> bool:
-        """A benchmark may have such a name too, but then it has the time or the commit that the others have."""
+        """Whether this is a summary row. A benchmark that is named "mean" differs in having a time or a commit."""
         if self.cells[0].lower().rstrip(":") not in _TOTALS:
             return False
         places = [column.place for role, column in self.layout.roles.items() if role in ("time", "date", "commit")]
@@ -109,13 +110,14 @@ def _run(row: _Row, source: Source) -> NewRun | None:
         and "time" not in source.given.fields
     ):
         raise ValueError("it has no time; fill it in, or remove the row")
-    name = row.get("benchmark", _text) or "" if "benchmark" in roles else None
-    name = (
-        (source.given.name or source.stem)
-        if name is None
-        else name and "/".join(filter(None, [source.given.name, name]))
-    )
-    return reader.run(name, metrics, status=status, dirty=row.word("dirty"), **about)
+    return reader.run(_benchmark_name(row, source), metrics, status=status, dirty=row.word("dirty"), **about)
+
+
+def _benchmark_name(row: _Row, source: Source) -> str:
+    if "benchmark" not in row.layout.roles:
+        return source.given.name or source.stem
+    name = row.get("benchmark", _text) or ""
+    return f"{source.given.name}/{name}" if name and source.given.name else name
 
 
 def _metric(row: _Row, column: Column) -> Metric | None:
@@ -124,11 +126,12 @@ def _metric(row: _Row, column: Column) -> Metric | None:
     number, own_unit = row.cell(column, lambda cell: csv_cells.figure(cell, row.layout.spelling.decimal)) or (0, None)
     is_long = not row.layout.metrics
     name = (row.get("metric", _text) if is_long else column.name) or "value"
-    usual = "s" if is_long and "unit" not in row.layout.roles and not units.direction_of_name(name) else ""
-    unit = own_unit or column.unit or row.get("unit", _text) or usual
-    return reader.value(
-        name, number, unit, row.word("better") or (None if units.is_known(unit) else units.direction_of_name(name))
-    )
+    default_unit = "s" if is_long and "unit" not in row.layout.roles and not units.direction_of_name(name) else ""
+    unit = own_unit or column.unit or row.get("unit", _text) or default_unit
+    better = row.word("better")
+    if not better and not units.is_known(unit):
+        better = units.direction_of_name(name)
+    return reader.value(name, number, unit, better)
 
 
 def _text(cell: str) -> str:

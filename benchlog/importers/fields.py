@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 
 MAX_TEXT = 1000
-EARLIEST = 1e8  # A smaller number is no time, but a duration.
+EARLIEST = 1e8  # Seconds since 1970. A smaller number is a duration and not a date.
 LATEST = 9.2e9  # InfluxDB's nanoseconds end in 2262.
 _DAY_AND_MONTH = re.compile(r"\s*(\d{1,2})([./-]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)\b")
 _ZONES = {"CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "JST": 9}
@@ -22,29 +22,29 @@ class BadValueError(ValueError):
 def text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise BadValueError(value, "write it as text in quotes")
-    if len(found := str(value)) > MAX_TEXT:
+    if len(string := str(value)) > MAX_TEXT:
         raise BadValueError(value, f"keep it to {MAX_TEXT} characters")
-    return found if found.isascii() else found.encode(errors="backslashreplace").decode()
+    return string if string.isascii() else string.encode(errors="backslashreplace").decode()
 
 
 def number(value: object) -> float:
     try:
-        found = float(value) if isinstance(value, int | float | str) and not isinstance(value, bool) else math.nan
+        parsed = float(value) if isinstance(value, int | float | str) and not isinstance(value, bool) else math.nan
     except (ValueError, OverflowError):
-        found = math.nan
-    if not math.isfinite(found):
+        parsed = math.nan
+    if not math.isfinite(parsed):
         raise BadValueError(value, "write a finite number, such as 0.25")
-    return found
+    return parsed
 
 
 def count(value: object) -> int:
-    if (found := number(value)) < 0 or found > 2**53 or found % 1:
+    if (parsed := number(value)) < 0 or parsed > 2**53 or parsed % 1:
         raise BadValueError(value, "write a whole number, 0 or more")
-    return int(found)
+    return int(parsed)
 
 
 def moment(value: object, order: str | None = None) -> float:
-    """Seconds since 1970, from a date (UTC unless it says otherwise) or from seconds or thousandths of them.
+    """Seconds since 1970, from a date (UTC unless it says otherwise) or a count of s, ms, µs or ns.
 
     `order` is "dmy" or "mdy", for a date that could be either.
     """
@@ -70,10 +70,15 @@ def moment(value: object, order: str | None = None) -> float:
 
 
 def date_order(text: str) -> str | None:
-    """Where a date such as 25/12/2026 shows which of its numbers is the day. With dots, the day is first."""
-    if (found := _DAY_AND_MONTH.match(text)) is None:
+    """Return "dmy" or "mdy" if the date shows its order, as 25/12/2026 does. A date with dots has the day first."""
+    if (match := _DAY_AND_MONTH.match(text)) is None:
         return None
-    return "mdy" if int(found[3]) > 12 else "dmy" if int(found[1]) > 12 or found[2] == "." else None
+    first, separator, second = match.groups()
+    if int(second) > 12:
+        return "mdy"
+    if int(first) > 12 or separator == ".":
+        return "dmy"
+    return None
 
 
 def _date(text: str, is_day_first: bool) -> datetime:
@@ -84,7 +89,7 @@ def _date(text: str, is_day_first: bool) -> datetime:
             raise
     from dateutil import parser
 
-    # It would take a missing year from today, and an unknown zone for none.
+    # By default dateutil takes a missing year from today's date, and ignores a zone that it does not know.
     text = re.sub(r"(GMT|UTC)(?=[-+]\d)| \(.*\)$", " ", text)
     return parser.parse(text, default=datetime(1900, 1, 1), dayfirst=is_day_first, tzinfos=_zone)
 

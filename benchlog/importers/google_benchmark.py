@@ -15,7 +15,14 @@ from benchlog.model.runs import NewRun
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.S)
 _TIMES = {"real_time": reader.WALL, "cpu_time": "cpu_time"}
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
-_NO_COUNTERS = {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations"}
+_NOT_COUNTERS = {
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+}
 
 
 def recognizes(document: Any) -> bool:
@@ -34,14 +41,15 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             yield reader.run(name, _metrics(kinds["repetition"]), **about)
         elif "error" in kinds:
             yield reader.run(name, [], **about)
-        elif summary := kinds.get("median") or kinds.get(
-            "mean"
-        ):  # Only aggregates were asked for: a value, and no samples.
+        elif summary := kinds.get("median") or kinds.get("mean"):
+            # The file has only aggregates, so each metric gets a value and no samples.
             n = fields.count(summary[0].get("repetitions", 1))
             given = (
-                reader.value(each.name, each.samples[0], each.unit, each.better) for each in _metrics(summary) if each
+                reader.value(metric.name, metric.samples[0], metric.unit, metric.better)
+                for metric in _metrics(summary)
+                if metric
             )
-            yield reader.run(name, (replace(each, n=n) for each in given), **about)
+            yield reader.run(name, (replace(metric, n=n) for metric in given), **about)
 
 
 def _name_and_kind(entry: Any) -> tuple[str, str]:
@@ -51,24 +59,26 @@ def _name_and_kind(entry: Any) -> tuple[str, str]:
         return name, "error" if entry.get("error_occurred") else "skipped"
     if entry.get("run_type") == "iteration":
         return name, "repetition"
-    if found := _AGGREGATE.fullmatch(entry["name"]):
-        return entry.get("run_name") or found[1], found[2]
+    if match := _AGGREGATE.fullmatch(entry["name"]):
+        return entry.get("run_name") or match[1], match[2]
     return name, "aggregate" if entry.get("run_type") == "aggregate" else "repetition"
 
 
 def _metrics(entries: list[Any]) -> Iterator[RawMetric | None]:
-    if odd := [each["time_unit"] for each in entries if units.unit(each.get("time_unit", "ns")).name != "s"]:
-        raise ValueError(f'time_unit is "{odd[0][:40]}"; write ns, us, ms or s')
+    if unknown_units := [
+        entry["time_unit"] for entry in entries if units.unit(entry.get("time_unit", "ns")).name != "s"
+    ]:
+        raise ValueError(f'time_unit is "{unknown_units[0][:40]}"; write ns, us, ms or s')
     for key, name in _TIMES.items():
         times = (
-            (units.unit(each.get("time_unit", "ns")), each[key])
-            for each in entries
-            if key in each or name == reader.WALL
+            (units.unit(entry.get("time_unit", "ns")), entry[key])
+            for entry in entries
+            if key in entry or name == reader.WALL
         )
         yield reader.samples(name, [unit.of(fields.number(time)) for unit, time in times], "s")
     for key in entries[0]:
-        if key.lower() not in _NO_COUNTERS and key.lower() not in _TIMES:
-            numbers = [each[key] for each in entries if reader.is_number(each.get(key))]
+        if key.lower() not in _NOT_COUNTERS and key.lower() not in _TIMES:
+            numbers = [entry[key] for entry in entries if reader.is_number(entry.get(key))]
             yield reader.samples(key, numbers, _RATES.get(key, ""), units.direction_of_name(key))
 
 

@@ -11,7 +11,7 @@ from benchlog.model.runs import NewRun
 
 
 def recognizes(document: Any) -> bool:
-    return isinstance(document.get("results"), list) and all("command" in each for each in document["results"])
+    return isinstance(document.get("results"), list) and all("command" in entry for entry in document["results"])
 
 
 def read(document: Any, source: Source) -> Iterator[NewRun]:
@@ -25,10 +25,10 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         if all(code == 0 for code in codes) and "user" in entry:
             metrics.append(reader.value("cpu_time", fields.number(entry["user"]) + fields.number(entry["system"]), "s"))
         metrics.append(reader.samples("peak_memory", _of_successes(entry.get("memory_usage_byte") or [], codes), "B"))
-        knobs = {fields.text(name): fields.text(each) for name, each in (entry.get("parameters") or {}).items()}
+        knobs = {fields.text(name): fields.text(value) for name, value in (entry.get("parameters") or {}).items()}
         name = fields.text(entry["command"] or "")
         if knobs and commands.count(name) > 1:  # The parameters are in --prepare or --setup alone.
-            name += f"[{','.join(f'{key}={each}' for key, each in knobs.items())}]"
+            name += f"[{','.join(f'{key}={value}' for key, value in knobs.items())}]"
         yield reader.run(name, metrics, knobs=knobs, device="CPU")
 
 

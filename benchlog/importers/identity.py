@@ -10,12 +10,15 @@ from benchlog.model.runs import NewRun
 
 
 def with_derived_id(run: NewRun, *, is_dated: bool = True) -> NewRun:
-    """From what was understood and not from its spelling. The recipe is frozen, or old imports would double."""
+    """Hash the parsed run, so that the file's encoding and spacing do not matter.
+
+    Never change this recipe: a file that was imported by an earlier release would then be added a second time.
+    """
     content = [
         [run.benchmark, run.status, run.device, run.machine, run.commit, run.ref, run.run, run.attempt],
         [run.time, run.commit_time] if is_dated else [],
         sorted(run.knobs.items()),
-        [[each.name, each.unit, list(each.samples) or values_of(each)[0]] for each in run.metrics],
-        [[each.title, each.series, list(each.values)] for each in run.curves],
+        [[metric.name, metric.unit, list(metric.samples) or values_of(metric)[0]] for metric in run.metrics],
+        [[curve.title, curve.series, list(curve.values)] for curve in run.curves],
     ]
     return replace(run, id=str(uuid.UUID(bytes=hashlib.sha256(json.dumps(content).encode()).digest()[:16])))

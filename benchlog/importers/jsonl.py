@@ -78,8 +78,8 @@ def run_from(line: object) -> NewRun:
         knobs=_get(line, "knobs", _texts, {}),
         versions=_get(line, "versions", _texts, {}),
         curves=_get(line, "curves", _curves, ()),
-        kernel_tables=_get(line, "kernel_tables", _each(KernelTable), ()),
-        inspections=_get(line, "inspections", _each(Inspection), ()),
+        kernel_tables=_get(line, "kernel_tables", _list_of(KernelTable), ()),
+        inspections=_get(line, "inspections", _list_of(Inspection), ()),
         **{name: _get(line, name, fields.text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
     )
     run = replace(run, metrics=(_metric(line, run),) if "metric" in line else ())
@@ -139,8 +139,8 @@ def _one_of(*choices: str) -> Callable[[object], Any]:
     return read
 
 
-def _each(kind: type[T]) -> Callable[[object], tuple[T, ...]]:
-    return lambda value: tuple(typed(kind, each) for each in (value if isinstance(value, list) else [None]))
+def _list_of(kind: type[T]) -> Callable[[object], tuple[T, ...]]:
+    return lambda value: tuple(typed(kind, entry) for entry in (value if isinstance(value, list) else [None]))
 
 
 def _numbers(value: object) -> "array[float]":
@@ -152,7 +152,7 @@ def _numbers(value: object) -> "array[float]":
 def _texts(value: object) -> Mapping[str, str]:
     if not isinstance(value, dict):
         raise ValueError('write an object, such as {"BEAM": "2"}')
-    return {fields.text(key): fields.text(str(each)) for key, each in value.items()}
+    return {fields.text(key): fields.text(str(item)) for key, item in value.items()}
 
 
 def _spread(value: object) -> Spread:
@@ -162,8 +162,8 @@ def _spread(value: object) -> Spread:
 
 
 def _times(offsets: object, run: NewRun, count: int) -> "array[int]":
-    if isinstance(offsets, list) and len(offsets) == count and all(abs(each) < 2**58 for each in _numbers(offsets)):
-        times = [run.time_ns + int(each if isinstance(each, int) else float(each)) for each in offsets]
+    if isinstance(offsets, list) and len(offsets) == count and all(abs(offset) < 2**58 for offset in _numbers(offsets)):
+        times = [run.time_ns + int(offset if isinstance(offset, int) else float(offset)) for offset in offsets]
         if all(earlier < later for earlier, later in pairwise(times)) and max(times, default=0) < 2**63:
             return array("q", times)
     raise ValueError("give each sample a later offset than the one before, or leave the key out")
@@ -173,12 +173,12 @@ def _curves(value: Any) -> tuple[Curve, ...]:
     try:
         curves = tuple(
             Curve(
-                fields.text(each["title"]),
-                fields.text(each["series"]),
-                _numbers(each["steps"]),
-                array("d", map(float, each["values"])),
+                fields.text(entry["title"]),
+                fields.text(entry["series"]),
+                _numbers(entry["steps"]),
+                array("d", map(float, entry["values"])),
             )
-            for each in value
+            for entry in value
         )
         if curves and all(len(curve.steps) == len(curve.values) for curve in curves):
             return curves

@@ -13,23 +13,23 @@ from benchlog.importers.source import Source
 from benchlog.model.metrics import RawMetric
 from benchlog.model.runs import NewRun
 
-_N = r" +(\d{1,12}(?:\.\d{1,12})?)"
+_NUMBER = r" +(\d{1,12}(?:\.\d{1,12})?)"
 # Several of these may be printed for one step. The first that a log has is its step_wall.
-_STEPS = {
-    "total_wall": rf"\btotal{_N} ms",
-    "run_wall": rf"\btotal run{_N} ms",
-    "train_wall": rf"^ *\d{{1,12}}{_N} ms run,",
-    "iteration_wall": rf"\bstep in{_N} ms",
-    "model_wall": rf"\bran model in{_N} ms",
-    "jitted_wall": rf"(?<![\w-])jitted:{_N} ms",
+_STEP_PATTERNS = {
+    "total_wall": rf"\btotal{_NUMBER} ms",
+    "run_wall": rf"\btotal run{_NUMBER} ms",
+    "train_wall": rf"^ *\d{{1,12}}{_NUMBER} ms run,",
+    "iteration_wall": rf"\bstep in{_NUMBER} ms",
+    "model_wall": rf"\bran model in{_NUMBER} ms",
+    "jitted_wall": rf"(?<![\w-])jitted:{_NUMBER} ms",
 }
-_OTHERS = {
-    "tokens": rf" ms,{_N} tok/s",
-    "python_wall": rf" ms run,{_N} ms python",
-    "enqueue_wall": rf"\benqueue(?: in)?{_N} ms",
+_OTHER_PATTERNS = {
+    "tokens": rf" ms,{_NUMBER} tok/s",
+    "python_wall": rf" ms run,{_NUMBER} ms python",
+    "enqueue_wall": rf"\benqueue(?: in)?{_NUMBER} ms",
 }
-_TINYGRAD = {metric: Pattern(regex=regex) for metric, regex in (_STEPS | _OTHERS).items()}
-_STEP_OF_A_JOB = "##[group]Run "
+_TINYGRAD_PATTERNS = {metric: Pattern(regex=regex) for metric, regex in (_STEP_PATTERNS | _OTHER_PATTERNS).items()}
+_JOB_STEP_MARKER = "##[group]Run "
 _LABEL = re.compile(r"BENCHMARK_LOG[=:] ?[\"']?([^\s\"'$]+)")
 _COMMIT = re.compile(r"'?([0-9a-f]{40})'?\s*")
 
@@ -41,22 +41,27 @@ class _Part:
     command: str = ""
     label: str = ""
     time: float | None = None
-    found: dict[str, tuple[Sample, "array[float]"]] = field(default_factory=dict)
+    metrics: dict[str, tuple[Sample, "array[float]"]] = field(default_factory=dict)
+    """The first sample of each metric, which has its unit, and all its values."""
 
 
 def read(source: Source) -> Iterator[NewRun]:
     given = source.given
-    matcher, parts, commit, before = Matcher(given.patterns or _TINYGRAD), [_Part()], "", ""
+    matcher, parts, commit, previous_line = Matcher(given.patterns or _TINYGRAD_PATTERNS), [_Part()], "", ""
     for line in source.printed_lines():
-        if line.startswith(_STEP_OF_A_JOB):
-            parts[-1:] = [*parts[-1:] * bool(parts[-1].found), _Part(line.removeprefix(_STEP_OF_A_JOB).strip()[:200])]
-        if "git log -1" in before and (checked_out := _COMMIT.fullmatch(line)):  # As actions/checkout prints it.
+        if line.startswith(_JOB_STEP_MARKER):
+            if not parts[-1].metrics:
+                parts.pop()
+            parts.append(_Part(line.removeprefix(_JOB_STEP_MARKER).strip()[:200]))
+        if "git log -1" in previous_line and (checked_out := _COMMIT.fullmatch(line)):  # As actions/checkout prints it.
             commit = commit or checked_out[1]
-        part, before = parts[-1], line
-        if not part.found and (label := _LABEL.search(line)):
+        part, previous_line = parts[-1], line
+        if not part.metrics and (label := _LABEL.search(line)):
             part.label = label[1]
-        for sample in matcher.samples(line) if given.patterns or " ms" in line else ():
-            first, numbers = part.found.setdefault(sample.metric, (sample, array("d")))
+        if not given.patterns and " ms" not in line:  # Every line of tinygrad's has this, and the test is quick.
+            continue
+        for sample in matcher.samples(line):
+            first, numbers = part.metrics.setdefault(sample.metric, (sample, array("d")))
             if sample.unit != first.unit:
                 raise ValueError(
                     f'{sample.metric} is in "{first.unit}" and in "{sample.unit}"; give a narrower pattern'
@@ -64,12 +69,12 @@ def read(source: Source) -> Iterator[NewRun]:
             numbers.append(sample.value)
             part.time = part.time or source.stamp
             source.count_samples(1)
-    parts = [part for part in parts if part.found]
+    parts = [part for part in parts if part.metrics]
     for part in parts:
-        step = None if given.patterns else next((name for name in _STEPS if name in part.found), None)
+        step = None if given.patterns else next((name for name in _STEP_PATTERNS if name in part.metrics), None)
         metrics = [
             RawMetric("step_wall" if name == step else name, numbers, first.unit, first.better)
-            for name, (first, numbers) in part.found.items()
+            for name, (first, numbers) in part.metrics.items()
         ]
         name = given.name or part.label or source.stem
         if len(parts) > 1:

@@ -19,10 +19,10 @@ from benchlog.importers.source import MAX_DOCUMENT, Source
 
 MAX_TOTAL = 4 << 30
 MAX_EXPANSION = 200
-"""Of a gzip file that holds more than one document may. Results shrink to a tenth or so, and a bomb to a thousandth."""
+"""How far a gzip file may expand once it is past MAX_DOCUMENT. Results expand about 10 times, and a bomb 1,000."""
 ARCHIVED_RUNS = "runs.jsonl"
 """The first file in the archive of a suite run."""
-_CHUNK = 1 << 20
+_CHUNK_BYTES = 1 << 20
 _NEVER_RESULTS = {".html", ".css", ".md", ".png", ".svg", ".jpg", ".ico", ".pdf", ".py", ".yaml", ".yml", ".toml"}
 
 
@@ -30,13 +30,13 @@ def files_in(path: str) -> list[str]:
     """The path itself or, for a folder, the files below it that are not hidden and may hold results."""
     if path == "-" or not os.path.isdir(path):
         return [path]
-    found: list[str] = []
+    files: list[str] = []
     unreadable: list[OSError] = []
     for folder, folders, names in os.walk(path, onerror=unreadable.append):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
         paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-        found += [str(each) for each in paths if each.suffix.lower() not in _NEVER_RESULTS and each.is_file()]
-    return found + [str(error.filename) for error in unreadable]
+        files += [str(file) for file in paths if file.suffix.lower() not in _NEVER_RESULTS and file.is_file()]
+    return files + [str(error.filename) for error in unreadable]
 
 
 @contextmanager
@@ -46,8 +46,8 @@ def open_source(path: str) -> Iterator[Source]:
     try:
         with ExitStack() as stack:
             raw: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-            facts = os.fstat(raw.fileno())
-            if not (is_file := stat.S_ISREG(facts.st_mode) and path != "-"):
+            status = os.fstat(raw.fileno())
+            if not (is_file := stat.S_ISREG(status.st_mode) and path != "-"):
                 raw, pipe = stack.enter_context(tempfile.TemporaryFile()), raw
                 raw.writelines(_chunks(name, pipe))
             if (size := raw.seek(0, os.SEEK_END)) > MAX_TOTAL:
@@ -58,7 +58,7 @@ def open_source(path: str) -> Iterator[Source]:
             if _start(raw)[257:262] == b"ustar":
                 raw, size = _archived_runs(name, stack.enter_context(tarfile.open(fileobj=raw, mode="r:")))
             text = open_text(raw)
-            yield Source(name, text, size, Path(path) if is_file else None, facts.st_mtime if is_file else time.time())
+            yield Source(name, text, size, Path(path) if is_file else None, status.st_mtime if is_file else time.time())
     except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError):
         raise BenchlogError(f"{name} is a gzip file that is cut short or damaged; fetch it again.") from None
     except OSError as error:
@@ -74,7 +74,7 @@ def _start(raw: Any) -> bytes:
 
 def _chunks(name: str, raw: Any, *, is_gzip: bool = False) -> Iterator[bytes]:
     size = 0
-    while chunk := raw.read(_CHUNK):
+    while chunk := raw.read(_CHUNK_BYTES):
         if (size := size + len(chunk)) > MAX_TOTAL:
             raise _too_large(name)
         if is_gzip and size > MAX_DOCUMENT and size > MAX_EXPANSION * raw.fileobj.tell():

@@ -30,7 +30,7 @@ def without_colours(text: str) -> str:
 
 
 def number(text: str) -> float:
-    """A comma before three digits parts thousands, and any other is a decimal point. NaN if it is no number."""
+    """A comma before three digits separates thousands, and any other is a decimal point. Other text gives NaN."""
     try:
         return float(text.replace(",", "" if _GROUPED.fullmatch(text) else "."))
     except ValueError:
@@ -39,16 +39,23 @@ def number(text: str) -> float:
 
 class Matcher:
     def __init__(self, patterns: Mapping[str, Pattern]) -> None:
-        self._patterns = [(metric, each, _compiled(each), _clue(each)) for metric, each in patterns.items()]
+        self._patterns = [
+            (metric, pattern, _compiled(pattern), _required_word(pattern)) for metric, pattern in patterns.items()
+        ]
 
     def samples(self, lines: str) -> Iterator[Sample]:
-        """In any number of whole lines; each metric's are in order."""
-        lines = without_colours(lines).replace("\r", "\n") if self._patterns else ""
-        for metric, pattern, regex, clue in self._patterns:
-            for found in regex.finditer(lines) if clue in lines else ():
-                word = _NEXT_WORD.match(lines, max(found.end(1), 0))
-                unit = units.unit(pattern.unit or (word[1] if word and units.is_known(word[1]) else ""))
-                if math.isfinite(value := unit.of(number(found[1] or ""))):
+        """Find the samples in one or more whole lines. The samples of each metric keep their order."""
+        if not self._patterns:
+            return
+        lines = without_colours(lines).replace("\r", "\n")
+        for metric, pattern, regex, required_word in self._patterns:
+            if required_word not in lines:
+                continue
+            for match in regex.finditer(lines):
+                word = _NEXT_WORD.match(lines, max(match.end(1), 0))
+                printed_unit = word[1] if word and units.is_known(word[1]) else ""
+                unit = units.unit(pattern.unit or printed_unit)
+                if math.isfinite(value := unit.of(number(match[1] or ""))):
                     yield Sample(metric, value, unit.name, pattern.better or unit.better)
 
 
@@ -58,9 +65,11 @@ def _compiled(pattern: Pattern) -> re.Pattern[str]:
         return re.compile(pattern.regex, re.M)
     before, after = (r"[^\S\n]++".join(map(re.escape, part.split())) for part in pattern.text.split("{}"))
     gap = r"[^\S\n]*+"
-    return re.compile(f"{before and before + gap}{NUMBER}{after and gap + after}")
+    prefix = before + gap if before else ""
+    suffix = gap + after if after else ""
+    return re.compile(prefix + NUMBER + suffix)
 
 
-def _clue(pattern: Pattern) -> str:
+def _required_word(pattern: Pattern) -> str:
     """A word that every match holds, which is much quicker to look for."""
     return max(pattern.text.replace("{}", " ").split(), key=len, default="")

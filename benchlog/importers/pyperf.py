@@ -20,21 +20,21 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
     for entry in document["benchmarks"]:
         # Metadata that all share is moved up: from runs to their benchmark, and from there to the file.
         levels = (document, entry, *entry["runs"][:1])
-        facts = {key: each for level in levels for key, each in (level.get("metadata") or {}).items()}
-        name, unit = _METRICS[facts.get("unit", "second")]
-        model = facts.get("cpu_model_name")
+        metadata = {key: value for level in levels for key, value in (level.get("metadata") or {}).items()}
+        name, unit = _METRICS[metadata.get("unit", "second")]
+        model = metadata.get("cpu_model_name")
         # A run that only calibrates has warm-ups and no values.
-        if metric := reader.samples(name, [each for run in entry["runs"] for each in run.get("values", ())], unit):
+        if metric := reader.samples(name, [value for run in entry["runs"] for value in run.get("values", ())], unit):
             yield reader.run(
-                facts["name"],
+                metadata["name"],
                 [metric],
-                time=reader.moment(facts.get("date") or facts.get("start_date")),
-                commit=fields.text(facts.get("commit_id", "")),
-                commit_time=reader.moment(facts.get("commit_date")),
-                ref=fields.text(facts.get("commit_branch", "")),
+                time=reader.moment(metadata.get("date") or metadata.get("start_date")),
+                commit=fields.text(metadata.get("commit_id", "")),
+                commit_time=reader.moment(metadata.get("commit_date")),
+                ref=fields.text(metadata.get("commit_branch", "")),
                 device="CPU",
-                machine=cpu_name(model, facts.get("cpu_count")) if model else reader.host(facts.get("hostname")),
-                versions={"python": fields.text(facts["python_version"])} if "python_version" in facts else {},
+                machine=cpu_name(model, metadata.get("cpu_count")) if model else reader.host(metadata.get("hostname")),
+                versions={"python": fields.text(metadata["python_version"])} if "python_version" in metadata else {},
             )
 
 

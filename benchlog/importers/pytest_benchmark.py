@@ -20,6 +20,10 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
     commit, host = document.get("commit_info") or {}, document.get("machine_info") or {}
     cpu = host.get("cpu") or {}
     model = cpu.get("brand_raw") or cpu.get("brand")
+    if model:
+        machine = cpu_name(model, cpu.get("count"), cpu.get("family"), cpu.get("model"))
+    else:
+        machine = reader.host(host.get("node"))
     about = {
         "time": reader.moment(document.get("datetime")),
         "commit_time": reader.moment(commit.get("time")),
@@ -27,9 +31,7 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         "ref": _known(commit.get("branch")),
         "dirty": commit.get("dirty") is True,
         "device": "CPU",
-        "machine": cpu_name(model, cpu.get("count"), cpu.get("family"), cpu.get("model"))
-        if model
-        else reader.host(host.get("node")),
+        "machine": machine,
         "versions": {"python": fields.text(host["python_version"])} if host.get("python_version") else {},
     }
     for entry in document["benchmarks"]:
@@ -46,9 +48,9 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
 
 
 def _known(text: object) -> str:
-    """It writes "unversioned", "(unknown)" or "(detached head)" where git gave nothing."""
-    found = fields.text(text or "")
-    return "" if found in ("unknown", "unversioned", "HEAD") or found.startswith("(") else found
+    """pytest-benchmark writes "unversioned", "(unknown)" or "(detached head)" where git gave nothing."""
+    name = fields.text(text or "")
+    return "" if name in ("unknown", "unversioned", "HEAD") or name.startswith("(") else name
 
 
 FORMAT = Format("pytest-benchmark", recognizes_json=recognizes, read_json=read)

@@ -22,63 +22,74 @@ _THROWAWAY_HOST = re.compile(r"fv-az|runner|pkrvm|ip-\d|[0-9a-f]{12}$|localhost|
 
 @dataclass(frozen=True)
 class Given:
-    """What the user says about a file. It supplies what the file lacks, and overrides what it has."""
+    """What the user says about a file. These options supply what the file lacks, and override what it has."""
 
     format: str = ""
     name: str = ""
     """The benchmark of a log or a CSV that names none, and a prefix for any other file's."""
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
     fields: Mapping[str, Any] = field(default_factory=dict)
-    """Of a run, such as its commit."""
+    """Fields to set on every run, such as its commit."""
     better: Better | None = None
     dates: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     usual_ref: str = ""
-    """For runs that have none."""
+    """The ref for runs that have none."""
 
 
 def run(benchmark: object, metrics: Iterable[Metric | RawMetric | None], **about: Any) -> NewRun:
-    """One with no metric failed. Whatever of `about` is empty is left out."""
+    """Make a run; one with no metric has failed. `about` has other fields of `Run`, and empty ones are ignored."""
     if benchmark is None or not (name := _checked("a name", fields.text, benchmark).strip()):
         raise ValueError("a benchmark has no name; give it one")
-    found = tuple(filter(None, metrics))
-    about = {key: fields.text(each) if key in RUN_TEXTS else each for key, each in about.items() if each}
-    times = {"time": about.get("commit_time", UNDATED), "commit_time": UNDATED}
-    return Run(**{"id": "", "benchmark": name, "status": "ok" if found else "failed", "metrics": found} | times | about)  # type: ignore[arg-type]
+    present = tuple(filter(None, metrics))
+    about = {
+        key: fields.text(field_value) if key in RUN_TEXTS else field_value
+        for key, field_value in about.items()
+        if field_value
+    }
+    defaults: dict[str, Any] = {
+        "id": "",
+        "benchmark": name,
+        "status": "ok" if present else "failed",
+        "metrics": present,
+        "time": about.get("commit_time", UNDATED),
+        "commit_time": UNDATED,
+    }
+    return Run(**defaults | about)
 
 
 def value(name: str, number: object, unit: object, better: Better | None = None) -> Metric:
-    """A figure that came ready-made."""
+    """Make a metric from a value that the tool has already summarised."""
     known = units.as_given(fields.text(unit))
     return Metric(fields.text(name), _in_unit(name, number, known), known.name, better or known.better)
 
 
 def samples(name: str, numbers: Iterable[object], unit: object, better: Better | None = None) -> RawMetric | None:
-    """None of them is warm-up, since each tool warms up by itself. So the value is the tool's own median."""
+    """Make a metric from samples. Each tool warms up by itself, so none is dropped and the medians agree."""
     if isinstance(numbers, str | dict):
         raise ValueError(f"the samples of {name} are not a list; import the file as the tool wrote it")
     known = units.as_given(fields.text(unit))
-    found = array("d", (_in_unit(name, each, known) for each in numbers))
-    return RawMetric(fields.text(name), found, known.name, better or known.better, 0) if found else None
+    values = array("d", (_in_unit(name, number, known) for number in numbers))
+    return RawMetric(fields.text(name), values, known.name, better or known.better, 0) if values else None
 
 
 def _in_unit(name: str, number: object, unit: units.Unit) -> float:
-    return _checked(name, lambda each: fields.number(unit.of(fields.number(each))), number)
+    return _checked(name, lambda raw: fields.number(unit.of(fields.number(raw))), number)
 
 
-def _checked(name: str, read: Callable[[object], T], found: object) -> T:
+def _checked(name: str, read: Callable[[object], T], raw: object) -> T:
     try:
-        return read(found)
+        return read(raw)
     except ValueError as error:
-        raise ValueError(f"{name} is {str(found)[:40]!r}; {error}") from None
+        raise ValueError(f"{name} is {str(raw)[:40]!r}; {error}") from None
 
 
-def is_number(found: object) -> bool:
-    return isinstance(found, int | float) and not isinstance(found, bool) and math.isfinite(found)
+def is_number(raw: object) -> bool:
+    return isinstance(raw, int | float) and not isinstance(raw, bool) and math.isfinite(raw)
 
 
-def moment(found: object) -> float | None:
-    return fields.moment(found) if found else None
+def moment(raw: object) -> float | None:
+    return fields.moment(raw) if raw else None
 
 
 def host(name: object) -> str:

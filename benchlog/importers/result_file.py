@@ -27,7 +27,7 @@ def samples(path: Path) -> Iterator[Sample]:
             for run in runs:
                 for metric in run.metrics:
                     name = f"{run.benchmark} {metric.name}"
-                    yield from (Sample(name, each, metric.unit, metric.better) for each in values_of(metric))
+                    yield from (Sample(name, value, metric.unit, metric.better) for value in values_of(metric))
             if failed := [run.benchmark for run in runs if run.status != "ok"]:
                 raise BenchlogError(f"its results say that {', '.join(failed[:3])} failed.")
             return
@@ -44,12 +44,12 @@ def _samples(document: object) -> Iterator[Sample]:
     for name, given in document.items():
         about = given if isinstance(given, dict) else {"value": given}
         values = about.get("samples", about.get("value"))
-        usual = fields.text(about.get("unit", usual_unit(name)))
+        default_unit = fields.text(about.get("unit", usual_unit(name)))
         for value in values if isinstance(values, list) else [values]:
-            found = _WITH_UNIT.fullmatch(fields.text(value) if isinstance(value, str) else "")
-            unit = units.unit((found and found[2]) or usual)
+            match = _WITH_UNIT.fullmatch(fields.text(value) if isinstance(value, str) else "")
+            unit = units.unit(match[2] if match and match[2] else default_unit)
             try:
-                number = fields.number(unit.of(patterns.number(found[1]) if found else fields.number(value)))
+                number = fields.number(unit.of(patterns.number(match[1]) if match else fields.number(value)))
             except ValueError:
                 raise ValueError(f'"{name}" is not a finite number; {_SHAPE}') from None
             if (better := about.get("better", unit.better)) not in ("lower", "higher"):

@@ -17,7 +17,7 @@ MAX_DOCUMENT = 64 << 20
 MAX_CONTAINERS = 2_000_000
 """Lists and objects in one JSON value. An empty one takes 3 characters, and 64 bytes once it is read."""
 MAX_SAMPLES = 2_000_000
-"""In the text that a tool printed."""
+"""Samples in the text that a tool printed."""
 _LONGEST_PRINTED_LINE = 2000
 
 _UNNAMED = 'it names no benchmark, so that is "imported"; see --name'
@@ -44,11 +44,11 @@ class _Keys(dict[str, Any]):
         return self[key] if key in self else default  # noqa: SIM401
 
     def _spelling(self, key: object) -> str | None:
-        return next((each for each in self if each.strip().lower() == str(key).lower()), None)
+        return next((spelling for spelling in self if spelling.strip().lower() == str(key).lower()), None)
 
 
 class Source:
-    """Its reader also leaves here what it wants the user to know."""
+    """One input file. Its reader adds to `notes` whatever the user should know about how the file was read."""
 
     def __init__(
         self, name: str, text: "io.TextIOWrapper[IO[bytes]]", size: int, path: Path | None, modified: float
@@ -84,7 +84,7 @@ class Source:
             raise self.error(f"it is over the limit of {MAX_SAMPLES:,} samples; split it")
 
     def start(self) -> str:
-        """The first of it that is not blank."""
+        """The beginning of the text, after any blank space."""
         self._text.seek(0)
         while (text := self._text.read(1 << 16)) and _BLANK.fullmatch(text):
             pass
@@ -104,7 +104,7 @@ class Source:
             yield number, line
 
     def printed_lines(self) -> Iterator[str]:
-        """As a tool printed them: without colours, and without the time that GitHub puts before each."""
+        """The lines as a tool printed them: without colours, and without the time that GitHub puts before each."""
         self._stamp, self._samples = "", 0
         for _, raw in self.lines():
             line = without_colours(raw[:_LONGEST_PRINTED_LINE]).replace("\0", "").replace("\u00a0", " ")
@@ -123,9 +123,9 @@ class Source:
         text = _STAMP.sub("", text) if "Z " in text else text
         self._check_containers(text)
         decoder, at = json.JSONDecoder(object_hook=_Keys), 0
-        while found := _EMBEDDED.search(text, at):
+        while match := _EMBEDDED.search(text, at):
             try:
-                document, at = decoder.raw_decode(text, found.start(1))
+                document, at = decoder.raw_decode(text, match.start(1))
             except (RecursionError, ValueError) as error:
                 raise self._not_json(error, getattr(error, "lineno", None)) from None
             yield document
@@ -140,7 +140,8 @@ class Source:
         if isinstance(error, json.JSONDecodeError):
             cause = f"{error.msg.removesuffix(' at')}, column {error.colno}"
             is_cut = not error.doc[error.pos :].strip()
-            return self.error(f"it is not JSON ({cause}); {'it is cut short, so ' * is_cut}mend or remove it", line)
+            cure = "it is cut short, so mend or remove it" if is_cut else "mend or remove it"
+            return self.error(f"it is not JSON ({cause}); {cure}", line)
         return self.error("it nests too deeply or has a number that is too long; mend it", line)
 
     def json_documents(self) -> Iterator[tuple[int, Any]]:
