@@ -1,4 +1,4 @@
-"""Puts together the runs that a family of processes recorded, from their journals' contents."""
+"""Puts together the runs that a process tree recorded, from their journals' contents."""
 
 import heapq
 import math
@@ -37,14 +37,19 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
     from_runner = {name: end.get(name, "") for name in ("conditions", "suite_run")}
     for id in {**notes, **tracks}:
         filled = [track for track in tracks[id] if track.times]
-        starts, states, attachments = ([n for n in notes[id] if n["kind"] == k] for k in ("run", "state", "attachment"))
+        starts, states, attachments = (_of_kind(notes[id], kind) for kind in ("run", "state", "attachment"))
         if not starts and filled:  # The note was damaged, but each track names its run.
             began = round(min(next(_clock_times(track)) for track in filled) / 1e9, 6)
             starts = [{"benchmark": filled[0].note["benchmark"], "time": began, "identity": {}}]
         if starts:
             run = _run(id, min(starts, key=lambda note: note["time"]), states, status)
-            metrics, curves = ([track for track in filled if track.note["kind"] == k] for k in ("metric", "curve"))
+            metrics = [track for track in filled if track.note["kind"] == "metric"]
+            curves = [track for track in filled if track.note["kind"] == "curve"]
             yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments)
+
+
+def _of_kind(notes: list[Note], kind: str) -> list[Note]:
+    return [note for note in notes if note["kind"] == kind]
 
 
 def _run(id: str, start: Note, states: list[Note], status: Status) -> Run:
@@ -63,17 +68,17 @@ def _run(id: str, start: Note, states: list[Note], status: Status) -> Run:
 
 def timed_samples(tracks: list[Track], used: Container[int]) -> dict[str, tuple["array[int]", "array[float]"]]:
     """Each metric's times and values in order of time. No two times are equal, or equal to one in `used`."""
-    found = {track.note["name"]: (array("q"), array("d")) for track in tracks}
+    by_metric = {track.note["name"]: (array("q"), array("d")) for track in tracks}
     streams = [zip(_clock_times(track), track.values, repeat(track.note["name"])) for track in tracks]
     last = 0
     for time, value, name in heapq.merge(*streams):
         last = time if time > last else last + 1
         while last in used:
             last += 1
-        times, values = found[name]
+        times, values = by_metric[name]
         times.append(last)
         values.append(value)
-    return found
+    return by_metric
 
 
 def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[Curve]:
@@ -86,7 +91,8 @@ def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[C
         old = known.get(key, Curve(*key, (), ()))
         steps, values = array("d", old.steps), array("d", old.values)
         logged = array("d")
-        for _, step, value in heapq.merge(*(zip(_clock_times(t), t.steps, t.values, strict=True) for t in group)):
+        streams = [zip(_clock_times(track), track.steps, track.values, strict=True) for track in group]
+        for _, step, value in heapq.merge(*streams):
             logged.append(step)
             values.append(value)
         extend_steps(steps, logged)
@@ -94,9 +100,12 @@ def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[C
 
 
 def extend_steps(steps: "array[float]", logged: Sequence[float]) -> None:
-    """A point that was logged without a step follows the last."""
+    """Append the logged steps. A point that was logged without a step (NaN) comes one after the previous point."""
     for step in logged:
-        steps.append(step if math.isfinite(step) else steps[-1] + 1 if steps else 0)
+        if math.isfinite(step):
+            steps.append(step)
+        else:
+            steps.append(steps[-1] + 1 if steps else 0)
 
 
 def _clock_times(track: Track) -> Iterator[int]:

@@ -34,12 +34,12 @@ def read_only(folder: Path) -> Iterator[Store]:
 
 
 def stamp(folder: Path) -> str:
-    """Changes with each write to the store, and is empty before the first."""
+    """Text that changes with each write to the store. It is empty before the first write."""
     try:
-        found = (folder / FILE_NAME).stat()
+        status = (folder / FILE_NAME).stat()
     except OSError:
         return ""
-    return f"{found.st_mtime_ns} {found.st_size}" if found.st_size else ""
+    return f"{status.st_mtime_ns} {status.st_size}" if status.st_size else ""
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def copy_into(store: Store, folder: Path) -> bool:
 
 @contextmanager
 def transaction(store: Store) -> Iterator[None]:
-    """All or nothing, and the only writer meanwhile."""
+    """Commit all of the block's writes or none. No other connection can write meanwhile."""
     store.execute("BEGIN IMMEDIATE")
     try:
         yield

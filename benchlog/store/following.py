@@ -18,15 +18,15 @@ class _Lane:
 
 
 class Follower:
-    """Stops at a frame that is not whole, which is nearly always one that is being written, and tries it again."""
+    """Reads up to the first incomplete frame, which is nearly always still being written, and resumes there."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.contents = journal.Contents()
         self.clearings = 0
-        self._at, self._frames = journal.FIRST_FRAME, 0
+        self._offset, self._frames = journal.FIRST_FRAME, 0
         self._lanes: dict[int, _Lane] = {}
-        self._safe: dict[int, int] = {}
+        self._kept_counts: dict[int, int] = {}
 
     def catch_up(self) -> None:
         """Raises OSError if the file has gone."""
@@ -34,34 +34,39 @@ class Follower:
             if file.read(journal.FIRST_FRAME) != journal.HEADER:
                 return
             self._new_frames(file.fileno())
-            self._drain(file.fileno(), *self._lanes)
+            self._read_new_rows(file.fileno(), *self._lanes)
 
     def _new_frames(self, file: int) -> None:
-        origin = self._at
-        data = os.pread(file, max(os.fstat(file).st_size - origin, 0), origin)
-        while 0 <= (found := data.find(journal.MARK, self._at - origin)) <= len(data) - journal.FRAME.size:
-            _, number, channel, length, header_sum, payload_sum = journal.FRAME.unpack_from(data, found)
-            if number != self._frames + 1 or header_sum != zlib.crc32(data[found : found + 16]):
+        data_offset = self._offset
+        data = os.pread(file, max(os.fstat(file).st_size - data_offset, 0), data_offset)
+        while (
+            0 <= (frame_start := data.find(journal.MARK, self._offset - data_offset)) <= len(data) - journal.FRAME.size
+        ):
+            _, number, channel, length, header_sum, payload_sum = journal.FRAME.unpack_from(data, frame_start)
+            if number != self._frames + 1 or header_sum != zlib.crc32(data[frame_start : frame_start + 16]):
                 return
-            start = found + journal.FRAME.size
+            start = frame_start + journal.FRAME.size
             if channel in self.contents.tracks:
-                self._drain(file, channel)
-                self._lanes[channel] = _Lane(origin + start, origin + start + length)
+                self._read_new_rows(file, channel)
+                self._lanes[channel] = _Lane(data_offset + start, data_offset + start + length)
             elif not channel and payload_sum == zlib.crc32(payload := data[start : start + length]):
                 self._note(file, json.loads(payload, object_hook=journal.storable))
             else:
                 return
-            self._at, self._frames = origin + start + length, number
+            self._offset, self._frames = data_offset + start + length, number
 
     def _note(self, file: int, note: journal.Note) -> None:
         if note["kind"] in ("clear", "checkpoint", "end"):
-            self._drain(file, *self._lanes)
+            self._read_new_rows(file, *self._lanes)
             self._lanes.clear()
-        self.clearings += note["kind"] == "clear"
-        journal.take_note(self.contents, note, self._safe)
+        if note["kind"] == "clear":
+            self.clearings += 1
+        journal.take_note(self.contents, note, self._kept_counts)
 
-    def _drain(self, file: int, *channels: int) -> None:
-        for channel in filter(self._lanes.__contains__, channels):
+    def _read_new_rows(self, file: int, *channels: int) -> None:
+        for channel in channels:
+            if channel not in self._lanes:
+                continue
             lane, track = self._lanes[channel], self.contents.tracks[channel]
             rows, width = os.pread(file, lane.end - lane.start, lane.start), 8 * track.columns
             times = memoryview(rows)[: len(rows) - len(rows) % width].cast("d")[:: track.columns].tolist()

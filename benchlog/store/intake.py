@@ -16,7 +16,7 @@ from benchlog.store.database import Store, transaction
 
 
 @dataclass(frozen=True)
-class _Source:
+class _JournalFile:
     name: str
     path: Path | None
     contents: journal.Contents
@@ -32,14 +32,15 @@ def take_in(
     unsaved: Mapping[str, bytes] | None = None,
     borrow: bool = False,
 ) -> list[str]:
-    """Store the runs of every family of processes that has ended, and return a line for each problem.
+    """Store the runs of every process tree that has ended, and return a line for each problem.
 
-    The family `own` is taken even while it runs, together with its `unsaved` journals, which no file holds. With
-    `borrow` the files stay, for a store that will not last, and `own`, if given, is the only family taken.
+    `own` is the id of the caller's own tree. That tree is taken even while it runs, together with its `unsaved`
+    journals, which have no file. `borrow` is for a temporary store: the journal files are then left in place, and
+    if `own` is given, no other tree is taken.
     """
     problems: list[str] = []
-    for family, paths in _families(folders, own).items():
-        if family == own:
+    for tree_id, paths in _journals_by_tree(folders, own).items():
+        if tree_id == own:
             _take(store, paths, config, unsaved or {}, problems, borrow)
         elif not (borrow and own) and not any(map(is_locked, paths)):
             _take(store, paths, config, None, problems, borrow)
@@ -47,29 +48,34 @@ def take_in(
 
 
 def take_family(
-    store: Store, folders: Iterable[Path], config: Config, family: str, unsaved: Mapping[str, bytes]
+    store: Store, folders: Iterable[Path], config: Config, tree_id: str, unsaved: Mapping[str, bytes]
 ) -> tuple[list[str], list[str]]:
-    """Take in the caller's own family alone. Returns the ids of its runs, and the problems."""
+    """Take in the caller's own process tree alone. Return the ids of its runs, and the problems."""
     problems: list[str] = []
-    return _take(store, _families(folders, family)[family], config, unsaved, problems, borrow=False), problems
+    return _take(store, _journals_by_tree(folders, tree_id)[tree_id], config, unsaved, problems, borrow=False), problems
 
 
-def _families(folders: Iterable[Path], own: str) -> dict[str, list[Path]]:
-    families: dict[str, list[Path]] = defaultdict(list, {own: []} if own else {})
+def _journals_by_tree(folders: Iterable[Path], own: str) -> dict[str, list[Path]]:
+    trees: dict[str, list[Path]] = defaultdict(list, {own: []} if own else {})
     for path in sorted(path for folder in folders for path in folder.glob("*.journal")):
-        families[family_of(path)].append(path)
-    return families
+        trees[tree_id_of(path)].append(path)
+    return trees
 
 
 def _take(
-    store: Store, paths: list[Path], config: Config, own: Mapping[str, bytes] | None, problems: list[str], borrow: bool
+    store: Store,
+    paths: list[Path],
+    config: Config,
+    own_unsaved: Mapping[str, bytes] | None,
+    problems: list[str],
+    borrow: bool,
 ) -> list[str]:
-    """`own` has the unsaved journals of the caller's own family, and is None for any other."""
+    """`own_unsaved` has the unsaved journals of the caller's own process tree, and is None for any other tree."""
     with transaction(store):
-        sources = _read(store, paths, own or {}, problems)
+        sources = _read(store, paths, own_unsaved or {}, problems)
         # A journal that came without a file is from a write_events() of the live process that sent it.
-        status = family_status([(each.contents, each.is_locked or each.path is None) for each in sources])
-        if status == "running" and own is None:
+        status = tree_status([(source.contents, source.is_locked or source.path is None) for source in sources])
+        if status == "running" and own_unsaved is None:
             return []
         ids = _store(store, sources, status or "interrupted", config)
     for source in sources:
@@ -78,7 +84,7 @@ def _take(
     return ids
 
 
-def family_of(path: Path) -> str:
+def tree_id_of(path: Path) -> str:
     return path.name.partition("-")[0]
 
 
@@ -92,16 +98,15 @@ def is_locked(path: Path) -> bool:
     return False
 
 
-def _read(store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problems: list[str]) -> list[_Source]:
+def _read(store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problems: list[str]) -> list[_JournalFile]:
     sources = []
     for name, path in ({path.name: path for path in paths} | dict.fromkeys(unsaved)).items():
         taken = store.execute("SELECT taken_to FROM journals WHERE name = ?", (name,)).fetchone()
         locked = path is not None and is_locked(path)
         try:
             data = unsaved[name] if path is None else path.read_bytes()
-            sources.append(
-                _Source(name, path, journal.read(data, taken[0] if taken else 0, to_checkpoint=locked), locked)
-            )
+            contents = journal.read(data, taken[0] if taken else 0, to_checkpoint=locked)
+            sources.append(_JournalFile(name, path, contents, locked))
         except FileNotFoundError:
             continue  # Another process has just taken it in.
         except OSError as error:
@@ -111,8 +116,8 @@ def _read(store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problem
     return sources
 
 
-def family_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
-    """How the family's head ended, "running" while it lives, and None if it died without a word.
+def tree_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
+    """How the tree's root process ended: "running" while it lives, and None if it died before it could say.
 
     Each journal comes with whether its process is alive.
     """
@@ -121,9 +126,9 @@ def family_status(journals: list[tuple[journal.Contents, bool]]) -> Status | Non
             status: Status = note["status"]
             return status
     processes = [(is_alive, note) for contents, is_alive in journals for note in contents.of_kind("process")]
-    if heads := [is_alive for is_alive, note in processes if note["is_head"]]:
-        return "running" if any(heads) else None
-    # Only children have recorded, so the head holds no lock.
+    if roots_alive := [is_alive for is_alive, note in processes if note["is_head"]]:
+        return "running" if any(roots_alive) else None
+    # Only children have recorded, so the root process holds no lock.
     return "running" if any(_is_alive(note["head"], note["host"]) for _, note in processes) else None
 
 
@@ -135,13 +140,13 @@ def _is_alive(pid: int, host: str) -> bool:
     return host == os.uname().nodename
 
 
-def _store(store: Store, sources: list[_Source], status: Status, config: Config) -> list[str]:
+def _store(store: Store, sources: list[_JournalFile], status: Status, config: Config) -> list[str]:
     ids = []
     has_ended = any(source.contents.of_kind("end") for source in sources)
     for recording in assembly.recordings([source.contents for source in sources], status):
         run = replace(recording.run, machine=config.machine(recording.run.machine))
         if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
-            # What InfluxDB may have as tags stays, or the rest of the run would land in another series.
+            # Keep the fields that InfluxDB may already have as tags, or later samples would go to another series.
             known = rows.run_from(row)
             run = replace(
                 known,
@@ -187,8 +192,8 @@ def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> Non
         writing.put_attachment(store, run, attachment, overwrite=True)
 
 
-def _retire(source: _Source) -> list[str]:
-    """Remove a journal that the store now holds. Its mark stays, in case a crash or a CI cache brings it back."""
+def _retire(source: _JournalFile) -> list[str]:
+    """Remove a journal that the store now holds. Its row stays, so a restored copy is not read twice."""
     if source.path is None:
         return []
     aside = source.path.with_suffix(".damaged")

@@ -23,7 +23,9 @@ HEADER = _SIGNATURE + struct.pack("<Q", _FORMAT)
 FIRST_FRAME = len(HEADER)
 FRAME = struct.Struct("<4sIIIII")
 MARK = b"\xb7BLF"
-_SEGMENT = 1 << 16
+_SEGMENT_BYTES = 1 << 16
+# A sample's time is in seconds since the machine started. A time outside this range is damage.
+_SHORTEST_UPTIME = 1e-3
 _LONGEST_UPTIME = 2e9
 
 
@@ -63,9 +65,9 @@ def read(data: bytes, start: int = 0, *, to_checkpoint: bool = False) -> Content
     version = int.from_bytes(data[len(_SIGNATURE) : FIRST_FRAME], "little")
     if data.startswith(_SIGNATURE) and _FORMAT < version < 256:
         raise BenchlogError(f"has format {version}, from a newer benchlog; upgrade benchlog")
-    is_whole = data.startswith(_SIGNATURE) and version == _FORMAT and not len(data) % _SEGMENT
+    is_whole = data.startswith(_SIGNATURE) and version == _FORMAT and not len(data) % _SEGMENT_BYTES
     contents = Contents(read_to=start, is_damaged=not is_whole)
-    safe: dict[int, int] = {}
+    kept_counts: dict[int, int] = {}
     for end, channel, payload in _frames(data, contents):
         if channel:
             if channel not in contents.tracks:
@@ -74,29 +76,29 @@ def read(data: bytes, start: int = 0, *, to_checkpoint: bool = False) -> Content
                 contents.is_damaged |= not take_rows(contents.tracks[channel], payload)
             continue
         # The checksum has passed, so this is a note as the writer made it.
-        take_note(contents, note := json.loads(payload, object_hook=storable), safe)
+        take_note(contents, note := json.loads(payload, object_hook=storable), kept_counts)
         if note["kind"] in ("checkpoint", "end"):
             contents.read_to = max(end, start)
     if to_checkpoint:
-        _back_to(contents, safe)
+        _truncate_tracks(contents, kept_counts)
     else:
         contents.read_to = max(len(data), start)
     return contents
 
 
-def take_note(contents: Contents, note: Note, safe: dict[int, int]) -> None:
-    """`safe` has how many samples of each channel are past clearing, and is kept up to date."""
+def take_note(contents: Contents, note: Note, kept_counts: dict[int, int]) -> None:
+    """Apply a note, and update `kept_counts`: how many of each channel's samples a "clear" can no longer remove."""
     contents.notes.append(note)
     if "channel" in note:
         contents.tracks[note["channel"]] = Track(note)
     elif note["kind"] == "clear":
-        _back_to(contents, safe)
-        contents.notes = [each for each in contents.notes if each["kind"] != "attachment"]
+        _truncate_tracks(contents, kept_counts)
+        contents.notes = [earlier for earlier in contents.notes if earlier["kind"] != "attachment"]
     elif note["kind"] in ("checkpoint", "end"):
-        safe.update({number: len(track.times) for number, track in contents.tracks.items()})
+        kept_counts.update({number: len(track.times) for number, track in contents.tracks.items()})
 
 
-def _back_to(contents: Contents, counts: dict[int, int]) -> None:
+def _truncate_tracks(contents: Contents, counts: dict[int, int]) -> None:
     for number, track in contents.tracks.items():
         track.keep(counts.get(number, 0))
 
@@ -104,15 +106,15 @@ def _back_to(contents: Contents, counts: dict[int, int]) -> None:
 def _frames(data: bytes, contents: Contents) -> Iterator[tuple[int, int, bytes]]:
     """The end, channel and payload of each sound frame. Between frames a sound journal has only zeros."""
     at, expected = FIRST_FRAME, 1
-    while 0 <= (found := data.find(MARK, at)) <= len(data) - FRAME.size:
-        _, number, channel, length, header_sum, payload_sum = FRAME.unpack_from(data, found)
-        if header_sum != zlib.crc32(data[found : found + 16]):
+    while 0 <= (frame_start := data.find(MARK, at)) <= len(data) - FRAME.size:
+        _, number, channel, length, header_sum, payload_sum = FRAME.unpack_from(data, frame_start)
+        if header_sum != zlib.crc32(data[frame_start : frame_start + 16]):
             contents.is_damaged = True
-            at = found + 1
+            at = frame_start + 1
             continue
-        contents.is_damaged |= number != expected or data.count(0, at, found) != found - at
-        at, expected = found + FRAME.size + length, number + 1
-        payload = data[found + FRAME.size : at]
+        contents.is_damaged |= number != expected or data.count(0, at, frame_start) != frame_start - at
+        at, expected = frame_start + FRAME.size + length, number + 1
+        payload = data[frame_start + FRAME.size : at]
         is_cut = len(payload) < length
         if payload_sum == zlib.crc32(payload) or (channel and (is_cut or not payload_sum)):
             yield min(at, len(data)), channel, payload
@@ -129,11 +131,19 @@ def take_rows(track: Track, payload: bytes) -> bool:
     times, values = cells[0::columns], cells[1::columns]
     steps = cells[2::3] if is_curve else array("d")
     is_sound = True
-    if times and not (min(times) > 1e-3 and sum(times) < _LONGEST_UPTIME and math.isfinite(sum(values))):
+    # The first test is quick, and holds for a full lane. Only other lanes are checked row by row.
+    if times and not (min(times) > _SHORTEST_UPTIME and sum(times) < _LONGEST_UPTIME and math.isfinite(sum(values))):
         filled = [row for row, time in enumerate(times) if time]
-        rows = [r for r in filled if 1e-3 < times[r] < _LONGEST_UPTIME and (is_curve or math.isfinite(values[r]))]
-        is_sound = len(rows) == len(filled)
-        times, values, steps = (array("d", (each[r] for r in rows if each)) for each in (times, values, steps))
+        sound = [
+            row
+            for row in filled
+            if _SHORTEST_UPTIME < times[row] < _LONGEST_UPTIME and (is_curve or math.isfinite(values[row]))
+        ]
+        is_sound = len(sound) == len(filled)
+        times = array("d", (times[row] for row in sound))
+        values = array("d", (values[row] for row in sound))
+        if is_curve:
+            steps = array("d", (steps[row] for row in sound))
     track.times += times
     track.values += values
     track.steps += steps

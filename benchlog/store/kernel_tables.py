@@ -9,7 +9,7 @@ from benchlog.store.journal import Note
 
 
 def latest(notes: Iterable[Note], what: str) -> dict[str, Note]:
-    """The fullest snapshot of each name. Of several processes with one event, that with most steps stands for all."""
+    """For each name, the snapshot with the most steps. If several processes timed one event, only that one is kept."""
     ordered = sorted((note for note in notes if note["what"] == what), key=lambda note: note["data"]["steps"])
     return {note["name"]: note["data"] for note in ordered if note["data"]["steps"]}
 
@@ -21,20 +21,25 @@ def inspections(notes: Iterable[Note]) -> list[Inspection]:
 def tables(
     notes: Iterable[Note], metrics: Collection[Metric], inspected: Sequence[Inspection]
 ) -> Iterator[KernelTable]:
-    """A step whose wall time was warming up is warm-up for its kernels too."""
+    """Make each event's table. Its warm-up is the longer of the wall time's and the kernel time's."""
     lines = {kernel.id: kernel.line for inspection in inspected for kernel in inspection.kernels}
     for event, data in latest(notes, "kernels").items():
         warmup = max(
             (metric.warmup for metric in metrics if metric.event == event and metric.kind in TIMED_KINDS), default=0
         )
-        early: list[Note] = []
-        steady = list(data["spans"])
-        while len(steady) > 1 and _steps(early) < warmup:
-            early.append(steady.pop(0))
-        kernels = _kernels(data["programs"], steady, lines)
-        replayed = sum(span["replayed"] for span in steady) / sum(kernel.calls for kernel in kernels)
+        warmup_spans: list[Note] = []
+        settled_spans = list(data["spans"])
+        while len(settled_spans) > 1 and _steps(warmup_spans) < warmup:
+            warmup_spans.append(settled_spans.pop(0))
+        kernels = _kernels(data["programs"], settled_spans, lines)
+        replayed = sum(span["replayed"] for span in settled_spans) / sum(kernel.calls for kernel in kernels)
         yield KernelTable(
-            event, _steps(steady), kernels, replayed, _steps(early), _kernels(data["programs"], early, lines)
+            event,
+            _steps(settled_spans),
+            kernels,
+            replayed,
+            _steps(warmup_spans),
+            _kernels(data["programs"], warmup_spans, lines),
         )
 
 

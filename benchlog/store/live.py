@@ -12,10 +12,11 @@ from benchlog.model.runs import Curve, Run
 from benchlog.store import assembly, intake, journal, kernel_tables, writing
 from benchlog.store.following import Follower
 
-_ALWAYS_SUMMED = 5000  # Samples. A longer metric is summed up again only when it has grown by a twentieth.
+# A metric with more samples than this is summarised again only when it has grown by 5%, to keep the board quick.
+_ALWAYS_SUMMARIZED_SAMPLES = 5000
 
 
-class _Growing:
+class _GrowingRun:
     """One run's samples and curves. They only ever grow at the end, whichever process adds to them."""
 
     def __init__(self) -> None:
@@ -37,14 +38,14 @@ class _Growing:
         run = replace(recording.run, machine=config.machine(recording.run.machine))
         for name, note in {track.note["name"]: track.note for track in recording.metrics}.items():
             samples, old = self._samples[name], self._summaries.get(name)
-            if old is None or len(samples) > old.n * (1.05 if old.n > _ALWAYS_SUMMED else 1):
+            if old is None or _is_outdated(old, len(samples)):
                 self._summaries[name] = writing.summarized(run, journal.raw_metric(note, samples), config)
         inspections = kernel_tables.inspections(recording.attachments)
         return replace(
             run,
             metrics=tuple(
-                replace(each, samples=self._samples[name], n=len(self._samples[name]))
-                for name, each in self._summaries.items()
+                replace(summary, samples=self._samples[name], n=len(self._samples[name]))
+                for name, summary in self._summaries.items()
             ),
             curves=tuple(Curve(*key, *points) for key, points in self._curves.items()),
             kernel_tables=tuple(kernel_tables.tables(recording.attachments, self._summaries.values(), inspections)),
@@ -52,17 +53,23 @@ class _Growing:
         )
 
 
+def _is_outdated(summary: Metric, sample_count: int) -> bool:
+    if summary.n > _ALWAYS_SUMMARIZED_SAMPLES:
+        return sample_count > 1.05 * summary.n
+    return sample_count > summary.n
+
+
 class LiveRuns:
-    """For one thread at a time, which must be done with the runs that it got before the next call."""
+    """Not safe for several threads. Each `read` extends the sample arrays that the previous one returned."""
 
     def __init__(self, folders: Callable[[], Iterable[Path]]) -> None:
         self._folders = folders
         self._followers: dict[Path, Follower] = {}
-        self._growing: dict[tuple[str, str], _Growing] = {}
+        self._growing: dict[tuple[str, str], _GrowingRun] = {}
 
     def read(self, config: Config) -> dict[str, tuple[Run, str]]:
         """Each run by its id, with an edition that changes when samples that it had are withdrawn."""
-        families: dict[str, list[Follower]] = defaultdict(list)
+        trees: dict[str, list[Follower]] = defaultdict(list)
         known, self._followers = self._followers, {}
         for path in sorted(path for folder in self._folders() for path in folder.glob("*.journal")):
             follower = known.get(path) or Follower(path)
@@ -71,14 +78,15 @@ class LiveRuns:
             except OSError:
                 continue  # It has just been taken into the store.
             self._followers[path] = follower
-            families[intake.family_of(path)].append(follower)
-        found, earlier, self._growing = {}, self._growing, {}
-        for followers in families.values():
-            states = [(each.contents, intake.is_locked(each.path)) for each in followers]
-            edition = f"journal {sum(each.clearings for each in followers)}"
-            status = intake.family_status(states) or "interrupted"
-            for recording in assembly.recordings([each.contents for each in followers], status):
+            trees[intake.tree_id_of(path)].append(follower)
+        runs = {}
+        earlier, self._growing = self._growing, {}
+        for followers in trees.values():
+            states = [(follower.contents, intake.is_locked(follower.path)) for follower in followers]
+            edition = f"journal {sum(follower.clearings for follower in followers)}"
+            status = intake.tree_status(states) or "interrupted"
+            for recording in assembly.recordings([follower.contents for follower in followers], status):
                 key = (recording.run.id, edition)
-                self._growing[key] = growing = earlier.get(key) or _Growing()
-                found[recording.run.id] = growing.run(recording, config), edition
-        return found
+                self._growing[key] = growing = earlier.get(key) or _GrowingRun()
+                runs[recording.run.id] = growing.run(recording, config), edition
+        return runs

@@ -36,8 +36,10 @@ def waiting(store: Store) -> Iterator[Parcel]:
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
             tables, telemetry = reading.attached(store, key, KernelTable), reading.curves(store, key, MACHINE)
             run = rows.run_from(row, kernel_tables=tables, curves=telemetry)
-            for each in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
-                yield Parcel(each["key"], run, rows.metric_from(each), each["sent"], each["revision"])
+            for metric_row in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
+                yield Parcel(
+                    metric_row["key"], run, rows.metric_from(metric_row), metric_row["sent"], metric_row["revision"]
+                )
 
 
 def count_waiting(store: Store) -> int:
@@ -62,7 +64,7 @@ def mark_rejected(store: Store, parcel: Parcel, reason: str) -> None:
 
 def rejections(store: Store, *, untold: bool = False) -> tuple[int, str]:
     """How many runs have lines that the server refused, and its reason for the latest."""
-    where = "rejection IS NOT NULL" + " AND NOT rejection_told" * untold
+    where = "rejection IS NOT NULL AND NOT rejection_told" if untold else "rejection IS NOT NULL"
     count, reason, _ = store.execute(
         f"SELECT count(DISTINCT run), rejection, max(key) FROM metrics WHERE {where}"
     ).fetchone()
@@ -85,7 +87,7 @@ def note_server(store: Store) -> None:
 
 
 def has_server(store: Store) -> bool:
-    """Whether a push was ever tried from this store. If not, its runs wait for nobody."""
+    """Whether a push was ever tried from this store. If not, its runs do not count as waiting for delivery."""
     return store.execute("SELECT 1 FROM facts WHERE name = 'has_server'").fetchone() is not None
 
 

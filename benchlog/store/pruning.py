@@ -26,7 +26,10 @@ def prune(
     spare_undelivered: bool = True,
     dry_run: bool = False,
 ) -> Pruned:
-    """Remove the selected runs that began `before` a time and are not among the newest `keep` of their kind."""
+    """Remove the selected runs that began `before` a time, or only their samples.
+
+    The newest `keep` runs of each benchmark, device, machine and ref stay.
+    """
     where, values = selection.where()
     has_samples = "key IN (SELECT run FROM metrics WHERE stored > 0 UNION SELECT run FROM curves)"
     query = f"""
@@ -35,18 +38,20 @@ def prune(
             FROM runs WHERE {where})
         WHERE age > ? AND time < ? AND status != 'running' AND {has_samples if samples_only else "TRUE"}"""
     with transaction(store):
-        found = store.execute(query, (*values, keep, float("inf") if before is None else before)).fetchall()
-        keys = [(key,) for key, is_undelivered in found if not (is_undelivered and spare_undelivered)]
-        for statement in () if dry_run else _SAMPLES if samples_only else _RUNS:
-            store.executemany(statement, keys)
+        matching = store.execute(query, (*values, keep, float("inf") if before is None else before)).fetchall()
+        keys = [(key,) for key, is_undelivered in matching if not (is_undelivered and spare_undelivered)]
+        if not dry_run:
+            statements = _DELETE_SAMPLES if samples_only else _DELETE_RUN
+            for statement in statements:
+                store.executemany(statement, keys)
     if keys and not dry_run:
         with contextlib.suppress(sqlite3.OperationalError):  # With no room for a copy, the space is still reused.
             store.execute("VACUUM")
-    return Pruned(len(keys), len(found) - len(keys))
+    return Pruned(len(keys), len(matching) - len(keys))
 
 
-_RUNS = ("DELETE FROM runs WHERE key = ?",)
-_SAMPLES = (
+_DELETE_RUN = ("DELETE FROM runs WHERE key = ?",)
+_DELETE_SAMPLES = (
     "DELETE FROM samples WHERE metric IN (SELECT key FROM metrics WHERE run = ?)",
     "UPDATE metrics SET stored = 0, sent = 0 WHERE run = ?",
     "DELETE FROM curves WHERE run = ?",
