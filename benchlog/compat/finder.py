@@ -39,11 +39,13 @@ class _Finder:
 
 
 class _LaterFolders:
-    """The path of an `extra` that nobody else has yet: any such folder that joins `sys.path` afterwards."""
+    """The search path of our empty `extra` package. It finds a real `extra` folder that joins `sys.path` later."""
 
     def __iter__(self) -> Iterator[str]:
-        found = PathFinder.find_spec("extra")
-        return iter((found and found.submodule_search_locations) or ())
+        spec = PathFinder.find_spec("extra")
+        if spec is None:
+            return iter(())
+        return iter(spec.submodule_search_locations or ())
 
 
 def install() -> None:

@@ -29,9 +29,11 @@ def tinyboard_log_graph(
 
 
 def _listed(value: Any) -> list[Any]:
-    """An array or a tensor is its elements, and a single value a list of one."""
+    """Turn an array or a tensor into a list of its elements, and a single value into a list of one."""
     try:
         value = value.tolist() if hasattr(value, "tolist") else value
-        return [] if value is None else [value] if isinstance(value, str) else list(value)
+        if value is None:
+            return []
+        return [value] if isinstance(value, str) else list(value)
     except Exception:  # A tensor library may raise anything; `log_graph` then says what is wrong.
         return [value]

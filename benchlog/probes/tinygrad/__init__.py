@@ -1,4 +1,4 @@
-"""The only code that knows tinygrad. It never imports tinygrad before the program has."""
+"""Looks into a running tinygrad for its device, knobs and kernels. It never imports tinygrad before the program has."""
 
 import sys
 

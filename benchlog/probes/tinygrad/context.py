@@ -8,11 +8,11 @@ from benchlog.record.label import BENCHMARK_LOG, Label
 def adopt_label(context_var: Any) -> None:
     """Every variable of the name, declared before or after this call, becomes a view of the one label."""
     BENCHMARK_LOG.__class__ = type("ContextVar", (Label, context_var), {})
-    view = type("ContextVar", (context_var,), {"key": Label.key, "value": vars(Label)["value"]})
+    shared_class = type("ContextVar", (context_var,), {"key": Label.key, "value": vars(Label)["value"]})
     if (earlier := context_var._cache.get(Label.key)) is not None:
         if value := earlier.value:
             BENCHMARK_LOG.value = value
-        earlier.__class__ = view
+        earlier.__class__ = shared_class
     context_var._cache[Label.key] = BENCHMARK_LOG
 
     # tinygrad raises when a name is declared twice, and its own extra/bench_log.py declares this one.
@@ -20,7 +20,7 @@ def adopt_label(context_var: Any) -> None:
 
     def declare_or_share(self: Any, key: str, *args: Any, **kwargs: Any) -> None:
         if key == Label.key:
-            self.__class__ = view
+            self.__class__ = shared_class
         else:
             declare(self, key, *args, **kwargs)
 

@@ -1,4 +1,4 @@
-"""Hears of each kernel that tinygrad executes. With `origins.py`, the only code that knows its private hooks."""
+"""Wraps private functions of tinygrad's engine, to learn of each kernel that it executes and the time that it took."""
 
 import hashlib
 import inspect
@@ -43,22 +43,22 @@ def replacements(listeners: Listeners) -> dict[str, Any] | None:
     try:
         tracker = _TRACKERS[tuple(inspect.signature(realize.track_stats).parameters)]
         context = realize.ExecContext
-        context.__dataclass_fields__["wait"]
-        found = tracker(realize, _reporter(realize, listeners))
+        context.__dataclass_fields__["wait"]  # Raises KeyError if this tinygrad cannot be made to wait for kernels.
+        hooks = tracker(realize, _reporter(realize, listeners))
     except (AttributeError, KeyError):
         return None
 
     def waiting_context(*args: Any, **kwargs: Any) -> Any:
-        made = context(*args, **kwargs)
-        made.wait = made.wait or bool(listeners())
-        return made
+        exec_context = context(*args, **kwargs)
+        exec_context.wait = exec_context.wait or bool(listeners())
+        return exec_context
 
     if (compile_queue := getattr(realize, "hcq_compile", None)) is not None:
         # With HCQ2=1 a queue takes its kernels' times only if it was compiled to.
-        found["hcq_compile"] = lambda linear, inputs, profile: compile_queue(
+        hooks["hcq_compile"] = lambda linear, inputs, profile: compile_queue(
             linear, inputs, profile or bool(listeners())
         )
-    return found | {"ExecContext": waiting_context}
+    return hooks | {"ExecContext": waiting_context}
 
 
 def program_id(program: Any) -> str:
@@ -70,10 +70,10 @@ _Report = Callable[[Any, Any, float | None], None]
 
 
 def _reporter(realize: Any, listeners: Listeners) -> _Report:
-    """The function that adds a call and its seconds to the open steps. It runs for every kernel, so it is flat."""
+    """Make the function that adds a kernel call to the open steps. That runs for every kernel, so it avoids calls."""
     counters = realize.GlobalCounters
     # tinygrad keeps compiled programs for good anyway, but a graph holds buffers, which must be free to go.
-    fixed: dict[Any, tuple[Program, int, int]] = {}
+    constant_facts: dict[Any, tuple[Program, int, int]] = {}
     described: WeakKeyDictionary[Any, Program] = WeakKeyDictionary()
 
     def look_at(call: Any, ctx: Any) -> tuple[Program, int, int]:
@@ -83,26 +83,26 @@ def _reporter(realize: Any, listeners: Listeners) -> _Report:
         if program.kind != "copy":  # One copy's body serves every pair of buffers.
             described[body] = program
         if program.kind == "compute" and type(estimates.ops) is type(estimates.mem) is int:
-            fixed[body] = facts
+            constant_facts[body] = facts
         return facts
 
     def report(call: Any, ctx: Any, seconds: float | None) -> None:
         try:
-            program, flops, moved = fixed.get(call.src[0]) or look_at(call, ctx)
-        except Exception:  # A tinygrad whose insides have moved must not break the program.
+            program, flops, bytes_moved = constant_facts.get(call.src[0]) or look_at(call, ctx)
+        except Exception:  # A change to tinygrad's internals must not break the program.
             seconds = None
         for step in listeners():
             if seconds is None:
                 step.is_whole = False
                 continue
             if (row := step.rows.get(program)) is None:
-                step.rows[program] = [1, seconds, flops, moved]
+                step.rows[program] = [1, seconds, flops, bytes_moved]
                 step.on_first_call(program)
             else:
                 row[0] += 1
                 row[1] += seconds
                 row[2] += flops
-                row[3] += moved
+                row[3] += bytes_moved
             if ctx.jit:
                 step.replayed += 1
             if counters.mem_used > step.peak_memory:
@@ -118,20 +118,21 @@ def _describe(call: Any) -> Program:
     if body.op.name == "PROGRAM":
         nodes, name = body.src[0].toposort(), strip(body.arg.name)
         arguments = [] if is_queued else engine().get_call_arg_uops(call)
-        buffers = " ".join(f"{each.dtype.name}[{math.prod(each.max_shape)}]" for each in arguments) or name
+        buffers = " ".join(f"{buffer.dtype.name}[{math.prod(buffer.max_shape)}]" for buffer in arguments) or name
         arithmetic = {node.op.name for node in nodes if node.op in _alu() and "int" not in node.dtype.name}
         formula = " ".join([name[0], str(len(body.arg.globals)), *sorted(arithmetic)])
-        made = Program(program_id(body), name, "compute", buffers, formula, _code(body))
+        program = Program(program_id(body), name, "compute", buffers, formula, _code(body))
     elif body.arg == "graph":
-        inner = [_describe(each).id for each in body.src[0].src]
-        made = Program(_digest(" ".join(inner)), f"graph of {len(inner)}", "graph", "", "graph", "")
+        inner = [_describe(inner_call).id for inner_call in body.src[0].src]
+        program = Program(_digest(" ".join(inner)), f"graph of {len(inner)}", "graph", "", "graph", "")
     else:
-        devices = [str(each.device).partition(":/")[0] for each in call.src[2:0:-1]]
-        name = (
-            f"copy {' to '.join(devices)}".strip() if body.op.name == "COPY" else str(body.arg or body.op.name.lower())
-        )
-        made = Program(_digest(name), name, "copy", name, name, "")
-    return _programs.setdefault(made.id, made)
+        devices = [str(buffer.device).partition(":/")[0] for buffer in call.src[2:0:-1]]
+        if body.op.name == "COPY":
+            name = f"copy {' to '.join(devices)}".strip()
+        else:
+            name = str(body.arg or body.op.name.lower())
+        program = Program(_digest(name), name, "copy", name, name, "")
+    return _programs.setdefault(program.id, program)
 
 
 def _alu() -> Any:
@@ -140,7 +141,7 @@ def _alu() -> Any:
 
 def _code(program: Any) -> str:
     """The generated source. The NULL device has none, so its name and its own key stand in."""
-    code = next((str(each.arg) for each in program.src if each.op.name == "SOURCE"), "")
+    code = next((str(node.arg) for node in program.src if node.op.name == "SOURCE"), "")
     return code or f"// no source: {program.src[0].key.hex()[:16]}"
 
 
@@ -183,7 +184,7 @@ def _tracker_0_13(realize: Any, report: _Report) -> dict[str, Any]:
                     realize.Device[device].synchronize()
                 seconds = perf_counter() - start
             for _ in range(calls):
-                report(call, ctx, seconds and seconds / calls)
+                report(call, ctx, None if seconds is None else seconds / calls)
         return result
 
     return {"pm_exec": SimpleNamespace(rewrite=rewrite)}

@@ -17,13 +17,13 @@ from benchlog.record import probe
 from benchlog.record.problems import tell
 from benchlog.record.steps import Rows, Step, add_rows, describe
 
-_MOST_PLACES = 3
+_MAX_PLACES = 3
 _LIBRARIES = ("tinygrad", "benchlog", "contextlib", "functools")
 
 
 class _Operation(NamedTuple):
     line: int
-    """In the inspected code; 0 if that is not on the stack."""
+    """The line in the inspected code, or 0 if that code is not on the stack."""
     name: str
     place: str
     """The innermost line of the user's, which may be in a function that the inspected code called."""
@@ -82,32 +82,32 @@ class Inspector:
         while frame and frame.f_code is not self._code:
             frame = frame.f_back
         owner, _, method = name.rpartition(".")
-        return _Operation(
-            frame.f_lineno if frame else 0, (owner if method in ("__call__", "__init__") else method).strip("_"), place
-        )
+        operation = owner if method in ("__call__", "__init__") else method
+        return _Operation(frame.f_lineno if frame else 0, operation.strip("_"), place)
 
     def result(self) -> Inspection:
         # A copy, or a kernel that a JIT captured earlier, is known only by the line that ran it.
         sources: dict[str, set[Any]] = {
-            each.id: self._origins.of_kernel.get(each.id) or self._run_from[each.id] for each in self._rows
+            program.id: self._origins.of_kernel.get(program.id) or self._run_from[program.id] for program in self._rows
         }
         kernels = tuple(
             Kernel(**about, calls=calls, seconds=seconds, flops=flops, bytes=moved, line=_places(sources[about["id"]]))
             for about, (calls, seconds, flops, moved) in zip(describe(self._rows), self._rows.values(), strict=True)
         )
-        numbers = {
-            id: {each.line for each in operations} - {0} or {self._first_line} for id, operations in sources.items()
+        lines_of_kernel = {
+            id: {operation.line for operation in operations} - {0} or {self._first_line}
+            for id, operations in sources.items()
         }
         lines = []
-        for number in sorted({*self._extent(), *(n for each in numbers.values() for n in each)}):
-            own = [kernel for kernel in kernels if number in numbers[kernel.id]]
+        for number in sorted(self._extent().union(*lines_of_kernel.values())):
+            line_kernels = [kernel for kernel in kernels if number in lines_of_kernel[kernel.id]]
             lines.append(
                 SourceLine(
                     number,
                     linecache.getline(self._code.co_filename, number).rstrip(),
-                    tuple(dict.fromkeys(each.name for each in self._operations if each.line == number)),
-                    tuple(kernel.id for kernel in own),
-                    sum(kernel.seconds / len(numbers[kernel.id]) for kernel in own),
+                    tuple(dict.fromkeys(operation.name for operation in self._operations if operation.line == number)),
+                    tuple(kernel.id for kernel in line_kernels),
+                    sum(kernel.seconds / len(lines_of_kernel[kernel.id]) for kernel in line_kernels),
                 )
             )
         code = {program.id: program.code for program in self._rows if program.code}
@@ -118,14 +118,14 @@ class Inspector:
 
     def _extent(self) -> set[int]:
         """The lines of the function or the `with` statement; without its source, those that did something."""
-        active = {each.line for each in self._operations} - {0}
+        active = {operation.line for operation in self._operations} - {0}
         try:
             tree = ast.parse("".join(linecache.getlines(self._code.co_filename)))
         except (SyntaxError, ValueError):
             return active
         for node in ast.walk(tree):
             if isinstance(node, ast.With | ast.FunctionDef | ast.AsyncFunctionDef):
-                first = min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
+                first = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
                 if first <= self._first_line < max(node.body[0].lineno, first + 1):
                     return active | set(range(first, (node.end_lineno or first) + 1))
         return active
@@ -141,5 +141,6 @@ class _WatchedStep(Step):
 
 
 def _places(operations: set[_Operation]) -> str:
-    places = sorted({each.place for each in operations}, key=lambda place: (len(place), place))
-    return ", ".join(places[-_MOST_PLACES:]) + ", …" * (len(places) > _MOST_PLACES)
+    places = sorted({operation.place for operation in operations}, key=lambda place: (len(place), place))
+    shown = ", ".join(places[-_MAX_PLACES:])
+    return f"{shown}, …" if len(places) > _MAX_PLACES else shown

@@ -14,7 +14,7 @@ _steps: ContextVar[tuple[Step, ...]] = ContextVar("benchlog_steps", default=())
 
 
 class _Patch:
-    """Holds tinygrad's hooks while any block is open, and puts the originals back after the last."""
+    """Keeps our hooks in tinygrad's engine while any block is open, and puts the originals back after the last."""
 
     def __init__(self, replacements: dict[str, Any]) -> None:
         self._replacements = replacements
@@ -35,7 +35,7 @@ def _patch() -> _Patch | None:
 
 
 def time_kernels(version: str, step: Step | None = None) -> Callable[[], Step | str]:
-    """Start adding kernels to a step. The result stops that, and gives the step or the reason why it has no time."""
+    """Start adding kernels to a step. Return a function that stops, and gives the step or why it has no time."""
     if (patch := _patch()) is None:
         return lambda: f"tinygrad {version} has hooks that benchlog does not know (it supports {hooks.SUPPORTED})"
     counted = step or Step()
@@ -45,7 +45,7 @@ def time_kernels(version: str, step: Step | None = None) -> Callable[[], Step | 
     def stop() -> Step | str:
         patch.hold(-1)
         counted.close()
-        _steps.set(tuple(each for each in _steps.get() if each.is_open))
+        _steps.set(tuple(other for other in _steps.get() if other.is_open))
         if counted.is_whole and not counted.rows:
             return "no kernel ran in the block; tinygrad is lazy, so call .realize() inside it"
         if not counted.is_whole or counted.seconds <= 0:

@@ -15,9 +15,9 @@ from benchlog.probes.tinygrad.hooks import SUPPORTED, program_id
 from benchlog.record.problems import tell
 
 Marks = frozenset[Hashable]
-_NONE: Marks = frozenset()
-_WORK = {"REDUCE", "REDUCE_AXIS", "CAST", "BITCAST", "CONTIGUOUS", "COPY", "STORE", "END", "STAGE", "BUFFERIZE"}
-_VIEWS = {"RESHAPE", "PERMUTE", "EXPAND", "PAD", "SHRINK", "FLIP", "INDEX"}
+_NO_MARKS: Marks = frozenset()
+_WORK_OPS = {"REDUCE", "REDUCE_AXIS", "CAST", "BITCAST", "CONTIGUOUS", "COPY", "STORE", "END", "STAGE", "BUFFERIZE"}
+_VIEW_OPS = {"RESHAPE", "PERMUTE", "EXPAND", "PAD", "SHRINK", "FLIP", "INDEX"}
 
 
 class Origins:
@@ -35,65 +35,66 @@ class Origins:
         tensors, helpers = sys.modules["tinygrad.tensor"], sys.modules["tinygrad.helpers"]
         for reference in list(tensors.all_tensors):
             if (tensor := reference()) is not None:
-                self._mark_new(tensor.uop, _NONE)  # Made earlier, so not by any line of ours.
+                self._mark_new(tensor.uop, _NO_MARKS)  # No inspected line made this tensor.
         with ExitStack() as stack:
             stack.enter_context(helpers.Context(SCACHE=0))  # A cached schedule skips the rewrites.
-            stack.enter_context(_after(tensors.Tensor, "_apply_uop", lambda made, *_: self._made(made)))
-            stack.enter_context(_after(tensors.Tensor, "__init__", lambda _, made, *__: self._made(made)))
-            stack.enter_context(_after(self._ops.RewriteContext, "__init__", self._began))
-            stack.enter_context(_after(self._ops.RewriteContext, "unified_rewrite", self._rewritten))
+            stack.enter_context(_after(tensors.Tensor, "_apply_uop", lambda made, *_: self._on_tensor_made(made)))
+            stack.enter_context(_after(tensors.Tensor, "__init__", lambda _, made, *__: self._on_tensor_made(made)))
+            stack.enter_context(_after(self._ops.RewriteContext, "__init__", self._on_rewrite_start))
+            stack.enter_context(_after(self._ops.RewriteContext, "unified_rewrite", self._on_rewrite_end))
             yield
 
-    def _made(self, tensor: Any) -> None:
+    def _on_tensor_made(self, tensor: Any) -> None:
         if (operation := self._operation()) is not None:
             self._mark_new(tensor.uop, frozenset([operation]))
 
     def _mark_new(self, root: Any, marks: Marks) -> None:
         for node in root.toposort(lambda node: node not in self._marks):
-            self._marks[node] = marks if self._does_work(node) else _NONE
+            self._marks[node] = marks if self._does_work(node) else _NO_MARKS
 
-    def _began(self, _: None, context: Any, *__: Any) -> None:
-        # At once and not at the rewrite's end, since a rule may start another rewrite of what was just replaced.
-        context.replace = _Replacements(partial(self._replaced, context.bpm_cache))
+    def _on_rewrite_start(self, _: None, context: Any, *__: Any) -> None:
+        # Marks move at each replacement, not at the end: a rule may start another rewrite of the new node.
+        context.replace = _Replacements(partial(self._on_node_replaced, context.bpm_cache))
 
-    def _replaced(self, stages: dict[Any, Any], old: Any, new: Any) -> None:
+    def _on_node_replaced(self, stages: dict[Any, Any], old: Any, new: Any) -> None:
         """A bottom-up rewrite takes a node through `stages`, such as from a view to the work under it."""
         if old.op.name == new.op.name == "CALL":
-            self._compiled(old.src[0], new.src[0])
+            self._on_compiled(old.src[0], new.src[0])
             return
         while old is not None:
             if (marks := self._marks.get(old)) is not None:
-                self._marks.setdefault(new, _NONE)
+                self._marks.setdefault(new, _NO_MARKS)
                 self._hand_on(marks, new)
             old = stages.get(old)
 
-    def _rewritten(self, result: Any, context: Any, root: Any) -> None:
+    def _on_rewrite_end(self, result: Any, context: Any, root: Any) -> None:
         if root.op.name in ("STORE", "END") and context.bpm is not None:  # A kernel is being split off.
-            own = root.toposort(lambda node: node.op.name != "AFTER")  # What is after another kernel is that one's.
-            self._bodies[result] = self._bodies.get(result, _NONE).union(
-                *(self._marks.get(node, _NONE) for node in own)
+            own = root.toposort(lambda node: node.op.name != "AFTER")  # Nodes behind an AFTER are another kernel's.
+            self._bodies[result] = self._bodies.get(result, _NO_MARKS).union(
+                *(self._marks.get(node, _NO_MARKS) for node in own)
             )
 
     def _hand_on(self, marks: Marks, node: Any) -> None:
         if not marks:
             return
         if self._does_work(node):
-            self._marks[node] = self._marks.get(node, _NONE) | marks
+            self._marks[node] = self._marks.get(node, _NO_MARKS) | marks
             return
         # The work may lie under a view, or in the store that fills a new buffer. If it has marks, it is other work.
-        while node.op.name in _VIEWS:
+        while node.op.name in _VIEW_OPS:
             node = node.src[0]
-        for each in node.src[1:] if node.op.name == "AFTER" else [node]:
-            if self._does_work(each) and not self._marks.get(each):
-                self._marks[each] = marks
+        candidates = node.src[1:] if node.op.name == "AFTER" else [node]
+        for candidate in candidates:
+            if self._does_work(candidate) and not self._marks.get(candidate):
+                self._marks[candidate] = marks
 
-    def _compiled(self, body: Any, program: Any) -> None:
+    def _on_compiled(self, body: Any, program: Any) -> None:
         if body.op.name == "SINK" and program.op.name == "PROGRAM":
-            marks = _NONE.union(*(self._bodies.get(each, _NONE) for each in body.src))
+            marks = _NO_MARKS.union(*(self._bodies.get(node, _NO_MARKS) for node in body.src))
             self.of_kernel.setdefault(program_id(program), set()).update(marks)
 
     def _does_work(self, node: Any) -> bool:
-        return node.op.name in _WORK or node.op in self._ops.GroupOp.ALU
+        return node.op.name in _WORK_OPS or node.op in self._ops.GroupOp.ALU
 
 
 class _Replacements(dict[Any, Any]):

@@ -11,7 +11,7 @@ from typing import Any
 from benchlog.record.probe import Probe
 from benchlog.record.steps import Step
 
-# A ContextVar forgets its default. For the others, the value that it had when benchlog met tinygrad stands in.
+# A ContextVar does not keep its default. For a knob that is not listed here, its first value stands for the default.
 _DEFAULTS = {
     **dict.fromkeys(("DEBUG", "BEAM", "NOOPT", "IMAGE", "FLOAT16", "WINO", "PROFILE"), "0"),
     "JIT": "1",
@@ -37,7 +37,10 @@ class TinygradProbe(Probe):
         default = vars(devices).get("_select_device") or vars(devices).get("DEFAULT") or ""
         opened = sorted({name.partition(":")[0] for name in _opened()}.difference(_NOT_FOR_COMPUTE))
         # The CPU is opened on the side by programs that compute elsewhere.
-        return next((name for name in (default, *opened) if name not in ("", "CPU")), "CPU" if opened else default)
+        for name in (default, *opened):
+            if name not in ("", "CPU"):
+                return name
+        return "CPU" if opened else default
 
     def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
         values = {name: _text(self._variables[name]) for name in names if name in self._variables}
@@ -58,7 +61,7 @@ class TinygradProbe(Probe):
                 return declared[1]
         except (OSError, ValueError):
             pass
-        return next((found.stem.partition("-")[2] for found in home.glob("tinygrad-*.dist-info")), "unknown")
+        return next((metadata.stem.partition("-")[2] for metadata in home.glob("tinygrad-*.dist-info")), "unknown")
 
     def synchronize(self) -> None:
         for name in _opened():
