@@ -8,7 +8,7 @@ WINDOW_DAYS = 14
 SILENT_DAYS = 4
 _ON_MAIN = f'"ref" =~ /^({"|".join(MAIN_REFS)})$/'
 _EXPRESSIONS = {"type": "__expr__", "uid": "__expr__"}
-_WHERE = "{{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.machine }}"
+_SERIES_LABELS = "{{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.machine }}"
 
 
 def provisioning() -> Json:
@@ -23,7 +23,7 @@ def _worse() -> Json:
     return _rule(
         "worse",
         "A series is well above its recent level",
-        f"{{{{ $labels.metric }}}} of {_WHERE} is much worse than its median of {WINDOW_DAYS} days.",
+        f"{{{{ $labels.metric }}}} of {_SERIES_LABELS} is much worse than its median of {WINDOW_DAYS} days.",
         {
             "worse": each_series('(last("value") / median("value") - 1) * last("worse_sign")'),
             "noise": each_series('(percentile("value", 75) - percentile("value", 25)) / median("value")'),
@@ -38,7 +38,7 @@ def _silent() -> Json:
     return _rule(
         "silent",
         "A benchmark has gone silent",
-        f"{_WHERE} has had no ok run for {SILENT_DAYS} days.",
+        f"{_SERIES_LABELS} has had no ok run for {SILENT_DAYS} days.",
         {"recent": f'{hourly} GROUP BY time(1h), "benchmark", "device", "machine" fill(0)'},
         "$recent == 0",
     )

@@ -10,11 +10,11 @@ from benchlog.grafana.panels import TAG
 
 def annotate(grafana: Grafana, benchmark: str, time: float, text: str, identity: str) -> bool:
     """Whether the annotation was new. A tag made from `identity` finds it again."""
-    own = f"{TAG}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    identity_tag = f"{TAG}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     api = grafana.api.annotations
-    if grafana.call("list annotations", partial(api.find_annotations, tags=[own])):
+    if grafana.call("list annotations", partial(api.find_annotations, tags=[identity_tag])):
         return False
     moment = int(time * 1000)
-    note = {"time_from": moment, "time_to": moment, "tags": [TAG, benchmark, own], "text": html.escape(text)}
+    note = {"time_from": moment, "time_to": moment, "tags": [TAG, benchmark, identity_tag], "text": html.escape(text)}
     grafana.call("add an annotation", partial(api.add_annotation, **note))
     return True

@@ -92,8 +92,8 @@ def _metric() -> Json:
         "timeseries",
         "${metric}",
         [
-            _lines(what, *chosen("metric"), each, legend=f"{_LINE}: $col", name=name)
-            for name, each in conditions.items()
+            _lines(what, *chosen("metric"), condition, legend=f"{_LINE}: $col", name=name)
+            for name, condition in conditions.items()
         ],
         size=(12, 8),
         description="Each run's median after warm-up. Half of its samples lie between the dotted lines.",

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from benchlog.errors import BenchlogError
 
-_TIMEOUT = 30
+_TIMEOUT_SECONDS = 30
 _CURES = {
     401: "it refused the token; set GRAFANA_TOKEN to a service account's token that has not expired",
     403: "the token may not do that; give its service account the Admin role, which data sources need",
@@ -29,11 +29,11 @@ class Grafana:
             from grafana_client import GrafanaApi
         except ImportError:
             raise BenchlogError('this needs grafana-client; in a clone of benchlog: pip install ".[grafana]"') from None
-        self.api: Any = GrafanaApi.from_url(f"{self.url}/", credential=self._token, timeout=_TIMEOUT)
+        self.api: Any = GrafanaApi.from_url(f"{self.url}/", credential=self._token, timeout=_TIMEOUT_SECONDS)
         self._secrets = [self._token, env.get("INFLUXDB_TOKEN", "").strip()]
 
     def call(self, doing: str, request: Callable[[], Any], *, absent: tuple[int, ...] = ()) -> Any:
-        """The answer, or None for a status that means `absent`."""
+        """Return Grafana's answer, or None if its status is one of `absent`. `doing` names the action in errors."""
         try:
             answer = request()
         except Exception as error:  # grafana-client lets its HTTP library's errors through.

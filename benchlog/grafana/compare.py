@@ -61,5 +61,5 @@ def _one_sided() -> Json:
         "On one side only",
         [_side(side) for side in _SIDES],
         size=(24, 6),
-        steps=[*_joined(), transforms.where_present(*_SIDES, is_so=False), *transforms.keep(*_SERIES, *_SIDES, "unit")],
+        steps=[*_joined(), transforms.where_present(*_SIDES, invert=True), *transforms.keep(*_SERIES, *_SIDES, "unit")],
     )

@@ -29,8 +29,8 @@ def contents() -> dict[str, str]:
     return {
         "docker-compose.yml": (stack / "docker-compose.yml").read_text("utf-8"),
         ".env.example": (stack / "env.example").read_text("utf-8"),
-        **{f"dashboards/{each['title'].lower()}.json": json.dumps(each, indent=2) + "\n" for each in dashboards()},
-        **{f"dashboards/provisioning/{kind}/{TAG}.yaml": _yaml(each) for kind, each in provisioning.items()},
+        **{f"dashboards/{board['title'].lower()}.json": json.dumps(board, indent=2) + "\n" for board in dashboards()},
+        **{f"dashboards/provisioning/{kind}/{TAG}.yaml": _yaml(document) for kind, document in provisioning.items()},
     }
 
 
@@ -38,7 +38,7 @@ def write(folder: Path, *, force: bool = False) -> list[str]:
     """Write the files that are missing, and return their paths. Files that differ are replaced only by `force`."""
     wanted = {name: text.encode() for name, text in contents().items()}
     present = {name: (folder / name).read_bytes() for name in wanted if (folder / name).exists()}
-    if not force and (differing := [name for name, found in present.items() if found != wanted[name]]):
+    if not force and (differing := [name for name, content in present.items() if content != wanted[name]]):
         raise BenchlogError(
             f"{folder} has its own {', '.join(differing)}. Nothing was written; choose another folder, or add --force."
         )

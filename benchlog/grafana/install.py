@@ -12,11 +12,11 @@ from benchlog.influx.settings import Settings
 
 
 def install(grafana: Grafana, influx: Settings, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
-    """Yields "create", "update" or "keep", and what to, as each step ends. A dry run only reads."""
+    """As each step ends, yield "create", "update" or "keep", and the thing's name. A dry run only reads."""
     api, uid = grafana.api, DATASOURCE["uid"]
     # Listing, since asking for a folder that is not there can be answered with 403.
     folders = grafana.call("list its folders", api.folder.get_all_folders)
-    folder = next((each["uid"] for each in folders if TAG in (each["uid"], each["title"])), None)
+    folder = next((entry["uid"] for entry in folders if TAG in (entry["uid"], entry["title"])), None)
     if folder is None and not dry_run:
         grafana.call("create the folder", partial(api.folder.create_folder, TAG, uid=TAG))
     yield "create" if folder is None else "keep", f"the folder {TAG}"

@@ -67,20 +67,20 @@ def stat_style(field: str, empty: str) -> Json:
     }
 
 
-def repeated(one: Json, variable: str, per_row: int) -> Json:
-    return one | {"repeat": variable, "repeatDirection": "h", "maxPerRow": per_row}
+def repeated(panel_json: Json, variable: str, per_row: int) -> Json:
+    return panel_json | {"repeat": variable, "repeatDirection": "h", "maxPerRow": per_row}
 
 
 def dashboard(name: str, description: str, variables: list[Json], panels: list[Json], since: str = "5y") -> Json:
     """The panels flow from left to right. A repeated one has its rows to itself."""
     x = y = height = 0
     placed = []
-    for number, each in enumerate(panels, 1):
-        width = _COLUMNS if "repeat" in each else each["gridPos"]["w"]
+    for number, panel_json in enumerate(panels, 1):
+        width = _COLUMNS if "repeat" in panel_json else panel_json["gridPos"]["w"]
         if x + width > _COLUMNS:
             x, y, height = 0, y + height, 0
-        placed.append({"id": number} | each | {"gridPos": each["gridPos"] | {"x": x, "y": y}})
-        x, height = x + width, max(height, each["gridPos"]["h"])
+        placed.append({"id": number} | panel_json | {"gridPos": panel_json["gridPos"] | {"x": x, "y": y}})
+        x, height = x + width, max(height, panel_json["gridPos"]["h"])
     return {
         "uid": f"{TAG}-{name.lower()}",
         "title": name,

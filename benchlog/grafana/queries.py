@@ -24,7 +24,7 @@ def datasource(url: str, database: str, authorization: str) -> Json:
 
 
 def chosen(*keys: str) -> list[str]:
-    """Each key equals the variable of its name. A regex is the one format that escapes every name and a list."""
+    """Conditions that each key match the variable of that name. Only Grafana's regex format escapes every name."""
     return [f'"{key}" =~ /^${{{key}:regex}}$/' for key in keys]
 
 
@@ -34,11 +34,12 @@ def columns(*names: str) -> str:
 
 def select(what: str, *conditions: str, by: tuple[str, ...] = (), newest: object = None, source: str = "") -> str:
     """Summaries in the dashboard's time range; the `newest` of each group, if that is given."""
-    return (
-        f"SELECT {what} FROM {source or columns(SUMMARY)} WHERE {' AND '.join(['$timeFilter', *conditions])}"
-        + (f" GROUP BY {columns(*by)}" if by else "")
-        + ("" if newest is None else f" ORDER BY time DESC LIMIT {newest}")
-    )
+    influxql = f"SELECT {what} FROM {source or columns(SUMMARY)} WHERE {' AND '.join(['$timeFilter', *conditions])}"
+    if by:
+        influxql += f" GROUP BY {columns(*by)}"
+    if newest is not None:
+        influxql += f" ORDER BY time DESC LIMIT {newest}"
+    return influxql
 
 
 def as_table(influxql: str, name: str = "A") -> Json:

@@ -37,8 +37,10 @@ def dashboard() -> Json:
 
 def _samples(after_warmup: bool) -> Json:
     value = "${metric:doublequote}"
-    # Every metric's rows have a position, so the comparison picks this one's. The 0 stands in for an empty variable.
-    conditions = [*chosen("id"), f"({value} >= 0 OR {value} < 0)", *['"position" >= 0${warmup:raw}'] * after_warmup]
+    # Every metric's rows have a position, so this always-true comparison selects the rows that have this metric.
+    conditions = [*chosen("id"), f"({value} >= 0 OR {value} < 0)"]
+    if after_warmup:
+        conditions.append('"position" >= 0${warmup:raw}')  # The 0 keeps the query valid if the variable is empty.
     influxql = select(f'"position", {value} AS "value"', *conditions, source="/^${benchmark:regex}$/")
     return as_table(f"{influxql} LIMIT {MOST_SAMPLES}")
 

@@ -24,7 +24,7 @@ def text() -> Json:
 
 
 def name_by_unit() -> Json:
-    """A unit cannot come from a variable, but a name can, and `unit_by_name` then goes by the name."""
+    """Put the unit into the field's name, for `unit_by_name`. Grafana expands variables in names but not in units."""
     return transforms.rename({"value": "value ${unit:raw}"})
 
 

@@ -8,7 +8,7 @@ def _step(id: str, **options: object) -> Json:
 
 
 def sort_by(field: str, *, descending: bool = False) -> Json:
-    """Stable, so the last of several sorts is the major one."""
+    """The sort is stable, so of several sorts the last gives the primary order."""
     return _step("sortBy", sort=[{"field": field, "desc": descending}])
 
 
@@ -34,10 +34,10 @@ def distinct(*fields: str) -> Json:
     return _step("groupBy", fields={name: {"operation": "groupby", "aggregations": []} for name in fields})
 
 
-def where_present(*fields: str, is_so: bool = True) -> Json:
-    """The rows that have all of the fields, or else the rest."""
+def where_present(*fields: str, invert: bool = False) -> Json:
+    """Keep the rows that have all of the fields. With `invert`, keep the other rows."""
     filters = [{"fieldName": name, "config": {"id": "isNotNull", "options": {}}} for name in fields]
-    return _step("filterByValue", type="include" if is_so else "exclude", match="all", filters=filters)
+    return _step("filterByValue", type="exclude" if invert else "include", match="all", filters=filters)
 
 
 def shorten(field: str) -> Json:

@@ -15,9 +15,9 @@ from benchlog.model.runs import UNKNOWN, NewRun, Run
 from benchlog.store import outbox, writing
 from benchlog.store.database import Store, transaction
 
-_PAGE = 50_000
-_RUN = ("time", "commit", "device", "x", "attempt", "ref")
-_NO_METRICS = {*_RUN, "id", "index"}
+_PAGE_ROWS = 50_000
+_RUN_COLUMNS = ("time", "commit", "device", "x", "attempt", "ref")
+_NOT_METRICS = {*_RUN_COLUMNS, "id", "index"}
 
 
 def backfill(
@@ -29,7 +29,7 @@ def backfill(
     commit_time: Callable[[str], float | None],
     progress: Callable[[str], None],
 ) -> Pulled:
-    """Their summaries then wait for a push. Their samples do not, since the server has them.
+    """Store the rebuilt runs. Their summaries then wait for a push; their samples are on the server already.
 
     `wanted` may choose a benchmark, device and ref, and names the machine, which the rows do not.
     """
@@ -40,7 +40,7 @@ def backfill(
     seen = added = 0
     commit_time = functools.cache(commit_time)
     for benchmark in (name for name in listed if wanted.get("benchmark") in (None, "", name)):
-        for rows in pages(server, benchmark, where, since, _PAGE):
+        for rows in pages(server, benchmark, where, since, _PAGE_ROWS):
             runs = list(_runs(benchmark, rows, wanted.get("machine") or UNKNOWN, commit_time))
             with transaction(store):
                 for run in runs:
@@ -55,15 +55,15 @@ def backfill(
 def _runs(
     benchmark: str, rows: list[dict[str, Any]], machine: str, commit_time: Callable[[str], float | None]
 ) -> Iterator[NewRun]:
-    """Its `id` is new for each kind of event, so a run is what was written at one time. A page never parts those."""
-    found: dict[tuple[Any, ...], dict[str, list[tuple[int, float]]]] = {}
+    """Group rows into runs by their timestamp, since tinygrad gives each kind of event a different `id`."""
+    runs_by_key: dict[tuple[Any, ...], dict[str, list[tuple[int, float]]]] = {}
     for row in rows:
         if row.get("position") is None and str(row.get("index")).isdecimal():  # Only benchlog's rows have a position.
-            metrics = found.setdefault(tuple(row.get(key) or "" for key in _RUN), {})
+            metrics = runs_by_key.setdefault(tuple(row.get(key) or "" for key in _RUN_COLUMNS), {})
             for name, value in row.items():
-                if name not in _NO_METRICS and type(value) in (int, float) and math.isfinite(value):
+                if name not in _NOT_METRICS and type(value) in (int, float) and math.isfinite(value):
                     metrics.setdefault(name, []).append((int(row["index"]), float(value)))
-    for key, metrics in found.items():
+    for key, metrics in runs_by_key.items():
         written, commit, device, number, attempt, ref = key
         time = round(int(written or 0) / 1e9, 6)
         yield Run(
@@ -77,7 +77,7 @@ def _runs(
             ref=ref,
             run=str(number),
             attempt=attempt,
-            metrics=tuple(_metric(name, [value for _, value in sorted(each)]) for name, each in metrics.items()),
+            metrics=tuple(_metric(name, [value for _, value in sorted(samples)]) for name, samples in metrics.items()),
         )
 
 

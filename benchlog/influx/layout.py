@@ -18,8 +18,8 @@ FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")
 _SAMPLE_TAGS = ("device", "commit", "ref", "run", "attempt", "id")
 _METRIC_FIELDS = ("unit", "better", "n", "warmup", "method", "caveat")
-_KEPT_KERNELS = 60  # Within the 64 KiB that a string field may have.
-_SHOWN_KERNELS = 20
+_KERNELS_IN_SUMMARY = 60  # Within the 64 KiB that a string field may have.
+_KERNELS_FOR_GRAFANA = 20
 _LONGEST_RUN_NUMBER = 15  # Digits that survive JavaScript's floats in Grafana.
 
 
@@ -53,7 +53,7 @@ def summary_line(run: Run, metric: Metric) -> str:
         "dirty": run.dirty,
         "knobs": json.dumps(dict(run.knobs), sort_keys=True),
         "versions": json.dumps(dict(run.versions), sort_keys=True),
-        "kernels": next((json.dumps(plain(table.top(_KEPT_KERNELS))) for table in _tables(run, metric)), None),
+        "kernels": next((json.dumps(plain(table.top(_KERNELS_IN_SUMMARY))) for table in _tables(run, metric)), None),
     }
     return line(names.SUMMARY, tags, fields, summary_time_ns(run))
 
@@ -61,7 +61,7 @@ def summary_line(run: Run, metric: Metric) -> str:
 def kernel_lines(run: Run, metric: Metric) -> Iterator[str]:
     """The slowest kernels of a kernel time, for Grafana. The rank is the tag, so that new kernels add no series."""
     for table in _tables(run, metric):
-        rows = sorted(table.top(_SHOWN_KERNELS).slowest_first(), key=lambda kernel: kernel.kind == "rest")
+        rows = sorted(table.top(_KERNELS_FOR_GRAFANA).slowest_first(), key=lambda kernel: kernel.kind == "rest")
         for rank, kernel in enumerate(rows, 1):
             tags = {name: getattr(run, name) for name in ("benchmark", "device", "machine")}
             fields = {"format": FORMAT, "id": run.id, "kernel": kernel.name, "kind": kernel.kind, "line": kernel.line}
@@ -71,7 +71,9 @@ def kernel_lines(run: Run, metric: Metric) -> Iterator[str]:
 
 def telemetry_lines(run: Run, metric: Metric) -> Iterator[str]:
     """The machine's readings, which go with the wall time of the command that they were taken around."""
-    for curve in run.curves if (metric.event, metric.kind) == (COMMAND, "wall") else ():
+    if (metric.event, metric.kind) != (COMMAND, "wall"):
+        return
+    for curve in run.curves:
         tags = {"benchmark": run.benchmark, "machine": run.machine}
         tags |= {"reading": curve.title.removeprefix(MACHINE), "part": curve.series}
         for seconds, value in zip(curve.steps, curve.values, strict=True):
@@ -98,35 +100,39 @@ def summary_time_ns(run: Run) -> int:
 
 def run_from_summary(row: Mapping[str, Any]) -> Run:
     """The run, with one metric, that a summary row stands for. Raises KeyError or the like for a foreign row."""
-    found = originals(row)
-    if found["format"] > FORMAT:
-        raise BenchlogError(f"InfluxDB holds summaries of format {found['format']}, from a newer benchlog; upgrade.")
+    columns = originals(row)
+    if columns["format"] > FORMAT:
+        raise BenchlogError(f"InfluxDB holds summaries of format {columns['format']}, from a newer benchlog; upgrade.")
     metric = Metric(
-        name=found["metric"],
-        value=float(found["value"]),
-        **{name: found[name] for name in _METRIC_FIELDS if name in found},
-        spread=Spread(*(float(found[name]) for name in ("min", "p25", "p75", "max"))) if "min" in found else None,
-        warmup_cost=found.get("warmup_cost"),
+        name=columns["metric"],
+        value=float(columns["value"]),
+        **{name: columns[name] for name in _METRIC_FIELDS if name in columns},
+        spread=Spread(*(float(columns[name]) for name in ("min", "p25", "p75", "max"))) if "min" in columns else None,
+        warmup_cost=columns.get("warmup_cost"),
     )
     return Run(
-        id=found["id"],
-        benchmark=found["benchmark"],
-        time=float(found["start_time"]),
-        commit_time=float(found["commit_time"]),
+        id=columns["id"],
+        benchmark=columns["benchmark"],
+        time=float(columns["start_time"]),
+        commit_time=float(columns["commit_time"]),
         # From here there is no telling whether a run that has not ended ever will.
-        status="interrupted" if found["status"] == "running" else found["status"],
-        dirty=found["dirty"],
-        knobs=json.loads(found["knobs"]),
-        versions=json.loads(found["versions"]),
+        status="interrupted" if columns["status"] == "running" else columns["status"],
+        dirty=columns["dirty"],
+        knobs=json.loads(columns["knobs"]),
+        versions=json.loads(columns["versions"]),
         metrics=(metric,),
-        kernel_tables=(typed(KernelTable, json.loads(found["kernels"])),) if "kernels" in found else (),
-        **{name: found[name] for name in RUN_TEXTS if name in found},
+        kernel_tables=(typed(KernelTable, json.loads(columns["kernels"])),) if "kernels" in columns else (),
+        **{name: columns[name] for name in RUN_TEXTS if name in columns},
     )
 
 
 def originals(row: Mapping[str, Any]) -> dict[str, Any]:
     """A row that InfluxDB returned, with users' own text and without its empty columns."""
-    return {key: names.original(v) if isinstance(v, str) else v for key, v in row.items() if v is not None}
+    return {
+        key: names.original(value) if isinstance(value, str) else value
+        for key, value in row.items()
+        if value is not None
+    }
 
 
 def _field(value: object) -> str:

@@ -19,7 +19,7 @@ _UNSAFE_IN_NAME = re.compile(rf"""{_UNSAFE_IN_STRING.pattern}|\\(?![^\\, ="])"""
 
 def stored_tag(text: str) -> str:
     """A tag's value as InfluxDB holds it."""
-    return _UNSAFE_IN_NAME.sub(lambda found: _encoded(found[0]), text)
+    return _UNSAFE_IN_NAME.sub(lambda match: _encoded(match[0]), text)
 
 
 def stored_measurement(benchmark: str) -> str:
@@ -32,7 +32,7 @@ def stored_field(metric: str) -> str:
 
 def original(stored: str) -> str:
     """The user's text, from any name, tag or string that InfluxDB holds."""
-    return _ENCODED.sub(lambda found: chr(int(found[1], 16)), stored)
+    return _ENCODED.sub(lambda match: chr(int(match[1], 16)), stored)
 
 
 def measurement(benchmark: str) -> str:
@@ -50,7 +50,7 @@ def tags(values: dict[str, str]) -> str:
 
 def string(text: str) -> str:
     """A string field's value in line protocol."""
-    stored = _UNSAFE_IN_STRING.sub(lambda found: _encoded(found[0]), text)
+    stored = _UNSAFE_IN_STRING.sub(lambda match: _encoded(match[0]), text)
     return '"' + _escaped(stored, '\\"') + '"'
 
 

@@ -11,7 +11,7 @@ from benchlog.store import writing
 from benchlog.store.database import Store, transaction
 
 PAGE = 2000
-_CLOCK_SKEW = 7 * 86400
+_CLOCK_SKEW_SECONDS = 7 * 86400
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Pulled:
     seen: int
     """Runs on the server."""
     added: int
-    """Runs that were new to the store, or had more to them."""
+    """Runs that were new to the store, or that gained something."""
     skipped: int
     """Rows that benchlog did not write."""
 
@@ -31,34 +31,33 @@ def pull(store: Store, server: Server, tags: Mapping[str, str], since: float = 0
 
 
 def pull_commit(store: Store, server: Server, commit: str, since: float) -> Pulled:
-    """Add the runs of the commit that begins so. `since` is its time, which spares the server older rows."""
+    """Add the runs of a commit, given by its hash or a prefix. `since` is its time, so older rows are not searched."""
     is_hash = commit.isascii() and commit.isalnum()
     where = f' AND "commit" =~ /^{commit}/' if is_hash else f" AND {_equals('commit', commit)}"
-    return _add(store, pages(server, names.SUMMARY, where, since - _CLOCK_SKEW, PAGE) if commit else [])
+    return _add(store, pages(server, names.SUMMARY, where, since - _CLOCK_SKEW_SECONDS, PAGE) if commit else [])
 
 
 def pull_latest(store: Store, server: Server, refs: Collection[str], until: float | None, most: int) -> Pulled:
-    """Add the `most` recent runs of each series of the refs, of commits up to a time. A benchmark is a page."""
+    """Add the latest `most` runs of each series on the refs, of commits up to `until`, one benchmark at a time."""
     on_refs = f"({' OR '.join(_equals('ref', ref) for ref in sorted(refs))})"
     listed = server.query(f'SHOW TAG VALUES FROM "{names.SUMMARY}" WITH KEY = "benchmark" WHERE time > 0 AND {on_refs}')
-    select = (
-        f'SELECT * FROM "{names.SUMMARY}" WHERE {on_refs}'
-        + f' AND "commit_time" <= {(until or 0) + 1:.0f}' * bool(until)
-    )
+    select = f'SELECT * FROM "{names.SUMMARY}" WHERE {on_refs}'
+    if until:
+        select += f' AND "commit_time" <= {until + 1:.0f}'
     latest = f"GROUP BY * ORDER BY time DESC LIMIT {most}"
     benchmarks = (names.query_string(row["value"]) for row in listed)
-    return _add(store, (server.query(f'{select} AND "benchmark" = {each} {latest}') for each in benchmarks))
+    return _add(store, (server.query(f'{select} AND "benchmark" = {name} {latest}') for name in benchmarks))
 
 
 def _equals(key: str, text: str) -> str:
     return f'"{key}" = {names.query_string(names.stored_tag(text))}'
 
 
-def _add(store: Store, found: Iterable[list[dict[str, Any]]]) -> Pulled:
+def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]]) -> Pulled:
     seen: set[str] = set()
     added: set[str] = set()
     skipped = 0
-    for rows in found:
+    for rows in row_pages:
         with transaction(store):
             for row in rows:
                 try:
@@ -71,7 +70,7 @@ def _add(store: Store, found: Iterable[list[dict[str, Any]]]) -> Pulled:
                     if writing.add(store, run, delivered=True):
                         added.add(run.id)
                 except BenchlogError:
-                    skipped += 1  # Its id is another benchmark's here.
+                    skipped += 1  # In this store, a run of another benchmark has the same id.
     return Pulled(len(seen), len(added), skipped)
 
 

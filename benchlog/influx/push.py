@@ -16,8 +16,8 @@ from benchlog.store.database import Store, transaction
 from benchlog.store.outbox import Parcel
 
 CHUNK_BYTES = 2 << 20
-"""Of a request before gzip. InfluxDB 3 takes 10 MiB, and nginx by default 1 MiB after gzip."""
-_MOST_REJECTIONS = 40  # Requests spent on finding one metric's bad lines: enough for three in any chunk.
+"""The size of a request before gzip. InfluxDB 3 takes 10 MiB, and nginx by default 1 MiB after gzip."""
+_MAX_REJECTIONS = 40  # Requests spent on finding one metric's bad lines: enough for three in any chunk.
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class _Tally:
 def _outcome(store: Store, tally: _Tally, error: ServerError | None) -> Delivery:
     waiting, problem = outbox.count_waiting(store), ""
     if error is not None:
-        kept = f"{counted(waiting, 'run')} {'is' if waiting == 1 else 'are'} kept"
+        verb = "is" if waiting == 1 else "are"
+        kept = f"{counted(waiting, 'run')} {verb} kept"
         problem = f'{error.cause}. {kept}; {error.cure} and run "benchlog push".'
     elif tally.rejected:
         problem = rejection_message(len(tally.rejected), tally.reason)
@@ -101,11 +102,12 @@ class _Sender:
         for chunk in self._chunks():
             # Overlap only once the server has shown that it works, and never let a summary overtake its samples.
             may_overlap = self._has_taken_any and all(piece.first is not None for piece in chunk)
-            while len(under_way) > may_overlap:
-                self._settle(*under_way.popleft())
+            allowed_under_way = 1 if may_overlap else 0
+            while len(under_way) > allowed_under_way:
+                self._finish(*under_way.popleft())
             under_way.append((chunk, self._start(chunk)))
         while under_way:
-            self._settle(*under_way.popleft())
+            self._finish(*under_way.popleft())
 
     def _chunks(self) -> Iterator[list[_Piece]]:
         chunk: list[_Piece] = []
@@ -134,8 +136,8 @@ class _Sender:
     def _start(self, chunk: list[_Piece]) -> Future[None]:
         return in_background(lambda: self._server.write([line for piece in chunk for line in piece.lines]))
 
-    def _settle(self, chunk: list[_Piece], request: Future[None]) -> None:
-        """See the chunk delivered, halving it to get past a limit on size or to find the lines at fault."""
+    def _finish(self, chunk: list[_Piece], request: Future[None]) -> None:
+        """Wait for the chunk's request. If it is refused, send its halves, to get under a limit or find bad lines."""
         try:
             request.result()
         except RejectedError as error:
@@ -148,7 +150,7 @@ class _Sender:
                 return
             parts = chunk if len(chunk) > 1 else chunk[0].split((len(chunk[0].lines) + 1) // 2)
             for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :]):
-                self._settle(half, self._start(half))
+                self._finish(half, self._start(half))
         else:
             self._has_taken_any = True
             self._mark(chunk, "")
@@ -156,7 +158,7 @@ class _Sender:
     def _is_worth_halving(self, piece: _Piece, error: RejectedError) -> bool:
         if not error.is_too_large:
             self._rejections[piece.parcel.key] = self._rejections.get(piece.parcel.key, 0) + 1
-        return len(piece.lines) > 1 and self._rejections.get(piece.parcel.key, 0) <= _MOST_REJECTIONS
+        return len(piece.lines) > 1 and self._rejections.get(piece.parcel.key, 0) <= _MAX_REJECTIONS
 
     def _mark(self, chunk: list[_Piece], rejection: str) -> None:
         with transaction(self._store):

@@ -13,8 +13,10 @@ from benchlog.influx.background import in_background
 from benchlog.influx.deadline import Deadline, retry_after
 from benchlog.influx.settings import Settings
 
-_BACKOFF = (0.1, 0.2, 0.4, 0.8, 1.6)
-_MOST_TRIES = 30
+# A failed request is tried again after each of these pauses. A pause that the server asks for with Retry-After
+# does not use one up, so only _MAX_TRIES and the deadline limit those tries.
+_BACKOFF_SECONDS = (0.1, 0.2, 0.4, 0.8, 1.6)
+_MAX_TRIES = 30
 
 
 class ServerError(BenchlogError):
@@ -91,8 +93,8 @@ class Server:
     def _request(
         self, method: str, path: str, query: dict[str, str], headers: dict[str, str], body: bytes | None = None
     ) -> _Answer:
-        backoff = iter(_BACKOFF)
-        for _ in range(_MOST_TRIES):
+        backoff = iter(_BACKOFF_SECONDS)
+        for _ in range(_MAX_TRIES):
             scheme = self._scheme
             login = {"Authorization": self.settings.authorization(scheme)} if self.settings.token else {}
             answer = self._attempt(method, path, query, headers | login, body)
@@ -102,8 +104,8 @@ class Server:
             if answer.status not in (0, 408, 429) and answer.status < 500:
                 self._deadline.progress()
                 break
-            pause = next(backoff, None) if answer.wait is None else max(answer.wait, _BACKOFF[0])
-            if pause is None or pause + _BACKOFF[0] >= self._deadline.left():
+            pause = next(backoff, None) if answer.wait is None else max(answer.wait, _BACKOFF_SECONDS[0])
+            if pause is None or pause + _BACKOFF_SECONDS[0] >= self._deadline.left():
                 break
             time.sleep(pause)
         return answer
@@ -111,7 +113,7 @@ class Server:
     def _attempt(
         self, method: str, path: str, query: dict[str, str], headers: dict[str, str], body: bytes | None
     ) -> _Answer:
-        """One request. A thread bounds it, since socket time-outs bound neither a look-up nor a trickle."""
+        """Make one request, in a thread: a socket's time-out limits neither a DNS look-up nor a very slow answer."""
         from influxdb_client_3.write_client.write_exceptions import ApiException
 
         # Half the time at most, so that one dead connection leaves room for another try.
@@ -144,13 +146,19 @@ class Server:
         if status == 413:
             return ServerError(f"{name} refuses even one line as too large (413)", "raise its limit on requests")
         if status >= 500:
-            return ServerError(f"{name} failed ({status}{reason and ': '}{reason})", "check the server")
+            detail = f"{status}: {reason}" if reason else str(status)
+            return ServerError(f"{name} failed ({detail})", "check the server")
         if status == 404 and any(word in reason for word in ("database", "bucket", "organization")):
             cure = f'create the database "{self.settings.database}" or fix INFLUXDB_DATABASE and INFLUXDB_ORG'
             return ServerError(f"{name} says {reason} (404)", cure)
         if status in (400, 422) and not answer.is_html:
             return ServerError(f"{name} refused the request ({status}: {reason})", "fix what it names")
-        what = "a web page" if answer.is_html else "a redirect" if 300 <= status < 400 else "something else"
+        if answer.is_html:
+            what = "a web page"
+        elif 300 <= status < 400:
+            what = "a redirect"
+        else:
+            what = "something else"
         return ServerError(
             f"{self.settings.address} answered with {what} ({status}), not as InfluxDB 1.8 or later does",
             "check INFLUXDB_HOST and any proxy or login in front of it",

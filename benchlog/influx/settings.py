@@ -28,12 +28,15 @@ class Settings:
 
     def authorization(self, scheme: str) -> str:
         """The header's value. A token for Basic with no colon is already encoded, as tinygrad's is."""
-        is_raw = scheme == "Basic" and ":" in self.token
-        return self.token and f"{scheme} {base64.b64encode(self.token.encode()).decode() if is_raw else self.token}"
+        if not self.token:
+            return ""
+        if scheme == "Basic" and ":" in self.token:
+            return f"Basic {base64.b64encode(self.token.encode()).decode()}"
+        return f"{scheme} {self.token}"
 
 
 def from_environment(env: Mapping[str, str]) -> Settings | None:
-    """None without INFLUXDB_HOST: no host, no network."""
+    """Return None if INFLUXDB_HOST is not set. benchlog then makes no network call."""
     if not (host := env.get("INFLUXDB_HOST", "").strip()):
         return None
     token = env.get("INFLUXDB_TOKEN", "").strip()
@@ -70,7 +73,7 @@ def _url(host: str) -> str:
     if "@" in parts.netloc or parts.query:
         raise BenchlogError("INFLUXDB_HOST holds a user or a query; put user:password in INFLUXDB_TOKEN instead.")
     is_local = name in _LOCAL_HOSTS
-    # A token goes out unencrypted by guess only to this machine or to InfluxDB's own plain ports.
+    # Guess plain HTTP, which exposes the token, only for this machine and for the usual unencrypted ports.
     scheme = parts.scheme or ("http" if port in _PLAIN_PORTS or (is_local and port != 443) else "https")
     default_port = ":8086" if is_local and not parts.scheme and port is None else ""
     return f"{scheme}://{parts.netloc}{default_port}{parts.path.rstrip('/').removesuffix('/api/v2/write')}"
