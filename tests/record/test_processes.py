@@ -27,7 +27,12 @@ def assert_delivered_once(influx, faulty, count, status="ok"):
     ("ending", "exit_status", "status"),
     [
         ("os.kill(os.getpid(), signal.SIGTERM)", -signal.SIGTERM, "interrupted"),
-        ("os.kill(os.getpid(), signal.SIGHUP)", -signal.SIGHUP, "interrupted"),
+        # Under nohup, the program would inherit a setting that ignores the signal.
+        (
+            "signal.signal(signal.SIGHUP, signal.SIG_DFL); os.kill(os.getpid(), signal.SIGHUP)",
+            -signal.SIGHUP,
+            "interrupted",
+        ),
         ("os.kill(os.getpid(), signal.SIGKILL)", -signal.SIGKILL, "interrupted"),
         ("os._exit(3)", 3, "interrupted"),
         ("raise KeyboardInterrupt", -signal.SIGINT, "interrupted"),
