@@ -107,7 +107,7 @@ ASYNCHRONOUS = {"DEV": "CPU", "HCQ2": "1"}
 def test_sync_waits_for_an_asynchronous_device(project):
     """This checks the order of events and the device's own counters, so no load on the machine can change it."""
     code = """
-        x = Tensor.ones(1024, 1024).contiguous().realize()
+        x = Tensor.ones(512, 512).contiguous().realize()
         step = TinyJit(three)
         for _ in range(3):
             with KernelTimeEvent("step") as kernels:
@@ -119,20 +119,21 @@ def test_sync_waits_for_an_asynchronous_device(project):
             real()
             waits_ended.append(time.perf_counter())
         device.synchronize = synchronize
-        def counter(signal):
-            return signal._buf.cpu_view().view(fmt="Q")[0]
-        submitted = lambda: counter(device.signal("value", 1, device="CPU")) - 1
-        finished = lambda: counter(device.signal("timeline"))
+        def finished():
+            "How many batches of kernels the device has completed. A call of `step` is one batch."
+            return device.signal("timeline")._buf.cpu_view().view(fmt="Q")[0]
 
+        with WallTimeEvent("idle", sync=True):
+            before = finished()
+        waits_ended.clear()
         with WallTimeEvent("enqueued"):
             step(x)
         assert waits_ended == []
-        submitted_before = submitted()
         with WallTimeEvent("synced", sync=True) as synced:
             finished_at_start = finished()
             step(x)
             enqueued = time.perf_counter()
-        assert finished_at_start == submitted_before < submitted() == finished()
+        assert (finished_at_start, finished()) == (before + 1, before + 2)
         assert waits_ended[0] <= synced.start < enqueued <= waits_ended[-1] <= synced.start + synced.time
     """
     assert project.python(code, prelude=PRELUDE, **ASYNCHRONOUS).stderr == ""
