@@ -1,5 +1,6 @@
 """Benchmark telemetry: time your steps, and benchlog keeps, delivers and judges the samples."""
 
+from benchlog.api.history import History
 from benchlog.inspecting import inspect
 from benchlog.probes import tinygrad as _tinygrad_probe
 from benchlog.record.events import KernelTimeEvent, WallTimeEvent
@@ -12,6 +13,7 @@ from benchlog.record.version import __version__ as __version__
 __all__ = [
     "BENCHMARK_LOG",
     "BenchEvent",
+    "History",
     "InstantBenchEvent",
     "KernelTimeEvent",
     "WallTimeEvent",

@@ -36,9 +36,9 @@ class Workspace:
         return cls(Path(root), Path(folders.store_folder(os.environ, root)), settings, path)
 
     @classmethod
-    def at(cls, place: Path) -> "Workspace":
-        """`place` is a store's folder, or a repository's. Any other store goes with the working directory's git."""
-        place = place.expanduser().absolute()
+    def at(cls, given: str | os.PathLike[str]) -> "Workspace":
+        """`given` is a store's folder, or a repository's. Any other store goes with the working directory's git."""
+        place = Path(given).expanduser().absolute()
         if not place.is_dir():
             raise BenchlogError(f"{place} is not a folder; name a repository or a store's folder.")
         if (place / ".benchlog").is_dir() or (place / ".git").exists():

@@ -1,16 +1,21 @@
 """Lists, counts and removes stored runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchlog.api import remote
 from benchlog.api.arguments import When, moment
+from benchlog.errors import BenchlogError
+from benchlog.model import export
 from benchlog.model.runs import Run
 from benchlog.store import outbox, pruning, reading
 from benchlog.store.pruning import Pruned
 from benchlog.store.reading import Selection as Selection
 from benchlog.workspace import Workspace
+
+_EMPTY_FRAME_COLUMNS = ("id", "benchmark", "metric", "unit", "better", "value", "commit", "ref", "time", "commit_time")
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,19 @@ def latest(workspace: Workspace, selection: Selection, last: int, samples: bool)
     with workspace.reading() as store:
         runs = list(reading.find(store, selection, last=last, with_samples=samples))
         return Listing(runs, reading.count(store, selection), reading.count(store, Selection()), workspace.folder)
+
+
+def frame(runs: Iterable[Run]) -> Any:
+    """A pandas DataFrame with a row for each line of the export, and its times as datetimes."""
+    try:
+        import pandas
+    except ImportError:
+        raise BenchlogError("frame() needs pandas; install it, or benchlog's extra of that name.") from None
+    lines = [line for run in runs for line in export.lines(run)]
+    table = pandas.DataFrame(lines, columns=None if lines else _EMPTY_FRAME_COLUMNS)
+    for column in ("time", "commit_time"):
+        table[column] = pandas.to_datetime(table[column], format="ISO8601", utc=True)
+    return table
 
 
 def prune(

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from benchlog.api.grafana import Settings
 from benchlog.errors import BenchlogError
 from benchlog.grafana.client import Grafana
 from benchlog.grafana.files import dashboards
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.queries import DATASOURCE, datasource
-from benchlog.influx.settings import Settings
 
 
 def install(grafana: Grafana, influx: Settings, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchlog.influx.names import SUMMARY
+from benchlog.api.grafana import SUMMARY
 
 Json = dict[str, Any]
 

@@ -1,9 +1,9 @@
 """The Run dashboard: one run's samples, and what it ran with."""
 
+from benchlog.api.grafana import KERNELS, TELEMETRY
 from benchlog.grafana import panels, styles, transforms, variables
 from benchlog.grafana.panels import panel
 from benchlog.grafana.queries import IN_SECONDS, Json, as_table, chosen, columns, select
-from benchlog.influx.names import KERNELS, TELEMETRY
 
 MOST_SAMPLES = 20_000
 _READINGS = ("use (%)", "load", "memory (GiB)", "clock (MHz)", "temperature (°C)", "power (W)")

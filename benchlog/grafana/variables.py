@@ -1,7 +1,7 @@
 """The pickers at the top of a dashboard. Their choices come from the data, so new benchmarks appear by themselves."""
 
+from benchlog.api.grafana import SUMMARY
 from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
-from benchlog.influx.names import SUMMARY
 from benchlog.model import runs
 
 MAIN_REFS = list(runs.MAIN_REFS)

@@ -67,5 +67,5 @@ def test_a_folder_is_a_store_or_a_repository_and_a_mistake_is_one_kind_of_error(
 
 
 def test_it_is_loaded_only_when_asked_for(project):
-    code = "import sys, benchlog; print('sqlite3' in sys.modules); benchlog.History; print('sqlite3' in sys.modules)"
-    assert project.python(code, prelude="").stdout.split() == ["False", "True"]
+    code = "import sys; print('sqlite3' in sys.modules); History(); print('sqlite3' in sys.modules)"
+    assert project.python(code).stdout.split() == ["False", "True"]

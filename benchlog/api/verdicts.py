@@ -1,0 +1,55 @@
+"""Answers `check`, `changes` and `compare`."""
+
+from benchlog.api import remote
+from benchlog.api.arguments import When, moment
+from benchlog.errors import BenchlogError
+from benchlog.judging import changes as changing
+from benchlog.judging import checking, comparing, lineage
+from benchlog.judging.sources import Sources
+from benchlog.model.verdicts import Change, Check, Comparison
+from benchlog.store import history
+from benchlog.store.reading import Selection
+from benchlog.workspace import Workspace
+
+
+def check(workspace: Workspace, selection: Selection, commit: str, base: str, pulls: bool) -> Check:
+    """With no `commit`, the one that is checked out. If it `pulls` and there is a server, that comes first."""
+    pulls = pulls and remote.is_configured()
+    checked_out = "" if commit else workspace.checkout()["commit"]
+    with workspace.reading(create=pulls) as store:
+        if pulls:
+            try:
+                remote.pull_baseline(store, workspace, base, commit or checked_out)
+            except BenchlogError as error:
+                raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None
+        sources = workspace.sources(store)
+        chosen = _named_commit(sources, commit) if commit else checked_out or _last_commit(sources)
+        return checking.check(sources, chosen, selection, base)
+
+
+def changes(workspace: Workspace, selection: Selection, since: When) -> list[Change]:
+    """Of the selection's ref, or else of the main one."""
+    with workspace.reading() as store:
+        sources = workspace.sources(store)
+        if selection.ref and not history.has_ref(store, selection.ref):
+            raise BenchlogError(f'no run is of the ref "{selection.ref}"; check --ref, or run "benchlog pull".')
+        of_ref = changing.of_ref(sources, selection.ref or lineage.main_ref(sources), selection)
+    earliest = moment(since)
+    return [change for change in of_ref if change.commit_time >= earliest]
+
+
+def compare(workspace: Workspace, selection: Selection, before: str, after: str) -> Comparison:
+    with workspace.reading() as store:
+        return comparing.compare(workspace.sources(store), before, after, selection)
+
+
+def _named_commit(sources: Sources, name: str) -> str:
+    if (commit := lineage.find_commit(sources, name)) is None:
+        raise BenchlogError(f'no run is of the commit "{name}"; "benchlog show" lists the runs.')
+    return commit
+
+
+def _last_commit(sources: Sources) -> str:
+    """Outside a repository, the commit of the run that began last."""
+    run = history.last_started(sources.store)
+    return run.commit if run else ""
