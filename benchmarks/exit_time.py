@@ -1,6 +1,6 @@
 """How long a small recording program takes from start to exit, beside an earlier release in the same run.
 
-The argument is that release's commit. Each case has a new store for each execution, as on a throwaway runner.
+The argument is that release's commit. Each execution has a new store, as on a throwaway runner.
 """
 
 import subprocess
@@ -12,11 +12,7 @@ from benchmarks.harness import Targets, python, scratch
 
 PROGRAM = "import os; os.chdir(os.environ['FOLDER'])\nimport benchlog\nwith benchlog.WallTimeEvent('step'): pass"
 TURNS = 21
-CASES = {
-    "no benchlog.yaml": ("", True),
-    "a benchlog.yaml, in a store that has seen it": ("rules: [{min_change: 2%}]", False),
-    "a benchlog.yaml, in a new store": ("rules: [{min_change: 2%}]", True),
-}
+CASES = {"no benchlog.yaml": "", "a benchlog.yaml": "machines: {a: b}\nrules: [{min_change: 2%}, {warmup: 1}]"}
 
 
 def main(release: str = "2a54e8f") -> None:
@@ -25,14 +21,14 @@ def main(release: str = "2a54e8f") -> None:
         (earlier := folder / "release").mkdir()
         archive = subprocess.run(["git", "archive", release, "benchlog"], capture_output=True, check=True).stdout
         subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
-        for number, (case, (config, is_store_new)) in enumerate(CASES.items()):
+        for number, (case, config) in enumerate(CASES.items()):
             (project := folder / str(number)).mkdir()
             if config:
                 (project / "benchlog.yaml").write_text(config)
             turns = []
             for turn in range(TURNS):
                 env = {"BENCHMARK_LOG": "small", "FOLDER": str(project), "PYTHONDONTWRITEBYTECODE": ""}
-                stores = [str(project / f"{side}-{turn if is_store_new else 0}") for side in ("ours", "theirs")]
+                stores = [str(project / f"{side}-{turn}") for side in ("ours", "theirs")]
                 sides = zip((Path.cwd(), earlier), stores, strict=True)
                 turns.append(
                     [

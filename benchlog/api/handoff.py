@@ -19,8 +19,6 @@ from benchlog.store import outbox
 from benchlog.store.database import Store, open_store
 from benchlog.store.intake import take_in
 
-_CONFIG_CACHE = "config-cache.json"
-
 
 @dataclass(frozen=True)
 class _Order:
@@ -47,7 +45,7 @@ def main() -> None:
 
 def _hand_off(order: _Order) -> None:
     try:
-        shared = loading.load_for_storing(Path(order.root), os.environ, Path(order.folder, _CONFIG_CACHE))
+        shared = loading.load_for_storing(Path(order.root), os.environ)
     except BenchlogError as error:
         print(f"{error} The run is kept without the file's settings.")
         shared = Config()

@@ -1,11 +1,13 @@
 """Turns YAML into lists, dicts and text, within limits of size, and remembers the line of each value."""
 
+import io
 from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
 
 from benchlog.config.fields import Null
+from benchlog.config.text import open_text
 from benchlog.errors import BenchlogError
 
 MAX_VALUES = 100_000
@@ -16,10 +18,11 @@ _Entries = dict[str, tuple[yaml.Node, yaml.Node]]
 
 
 class Document:
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, content: bytes) -> None:
         self._path, self._visits = path, 0
         self._lines: dict[Location, int] = {}
         self._key_lines: dict[Location, int] = {}
+        text = open_text(io.BytesIO(content)).read().replace("\u00a0", " ")  # As pasted from a web page.
         root = self._compose(text)
         self.data = {} if root is None else self._data(root, ())
 

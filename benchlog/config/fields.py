@@ -1,7 +1,7 @@
 """The kinds of field in `benchlog.yaml`, and how pydantic is to read each.
 
 The settings are plain dataclasses, and these hooks import pydantic only when it calls them. Importing it takes a
-tenth of a second, which a program's exit should not pay for a file that has not changed.
+tenth of a second, which a program's exit should not pay.
 """
 
 import dataclasses

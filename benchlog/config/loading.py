@@ -1,9 +1,9 @@
 """Finds and loads `benchlog.yaml`."""
 
 import contextlib
-import hashlib
-import json
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from benchlog.config.settings import Config, Rule
@@ -12,6 +12,7 @@ from benchlog.errors import BenchlogError
 FILE_NAME = "benchlog.yaml"
 MAX_BYTES = 1 << 20
 _WARMUP_KEYS = ("benchmark", "metric", "device", "machine", "warmup")
+_COUNT = re.compile(r"[0-9]{1,9}")
 
 
 def load(root: Path, env: Mapping[str, str]) -> Config:
@@ -20,22 +21,37 @@ def load(root: Path, env: Mapping[str, str]) -> Config:
     return _checked(*file) if file else Config()
 
 
-def load_for_storing(root: Path, env: Mapping[str, str], cache: Path) -> Config:
+def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
     """Only what storing a run needs: the machines' aliases and the rules that fix a warm-up.
 
-    Every recording program asks for this as it exits, so the answer is kept in `cache` until the file changes.
+    Every recording program asks for this as it exits, and importing pydantic would add half to that wait. So settings
+    that are plainly right are taken as they stand. Anything else goes through pydantic, which names the fault.
     """
     if (file := _find(root, env)) is None:
         return Config()
-    digest = hashlib.sha256(file[1]).hexdigest()
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        cached = json.loads(cache.read_bytes())[digest]
-        return Config(machines=cached["machines"], rules=tuple(Rule(**rule) for rule in cached["rules"]))
-    config = _checked(*file)
-    rules = [{key: getattr(rule, key) for key in _WARMUP_KEYS} for rule in config.rules if rule.warmup is not None]
-    with contextlib.suppress(OSError):
-        cache.write_text(json.dumps({digest: {"machines": dict(config.machines), "rules": rules}}))
-    return config
+    from benchlog.config.document import Document
+
+    written = Document(*file).data
+    with contextlib.suppress(AttributeError, TypeError):
+        machines, rules = written.get("machines", {}), written.get("rules", [])
+        warmups = [{key: rule[key] for key in _WARMUP_KEYS if key in rule} for rule in rules if "warmup" in rule]
+        texts = [*machines.values(), *(value for rule in warmups for value in rule.values())]
+        are_keys_known = written.keys() <= vars(Config()).keys() and all(
+            rule.keys() <= vars(Rule()).keys() for rule in rules
+        )
+        if (
+            are_keys_known
+            and all(type(text) is str for text in texts)
+            and all(_COUNT.fullmatch(rule["warmup"]) for rule in warmups)
+        ):
+            return Config(machines, rules=tuple(replace(Rule(**rule), warmup=int(rule["warmup"])) for rule in warmups))
+    return _checked(*file)
+
+
+def _checked(path: Path, content: bytes) -> Config:
+    from benchlog.config import reader  # With pydantic, which takes longer to import than all the rest.
+
+    return reader.read(path, content)
 
 
 def _find(root: Path, env: Mapping[str, str]) -> tuple[Path, bytes] | None:
@@ -51,9 +67,3 @@ def _find(root: Path, env: Mapping[str, str]) -> tuple[Path, bytes] | None:
     if len(content) > MAX_BYTES:
         raise BenchlogError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB; is it the right file?")
     return path, content
-
-
-def _checked(path: Path, content: bytes) -> Config:
-    from benchlog.config import reader  # With pydantic and PyYAML, which take longer to import than all the rest.
-
-    return reader.read(path, content)

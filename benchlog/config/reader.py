@@ -1,7 +1,6 @@
 """Checks `benchlog.yaml` with pydantic, and names the line and the cure of the first thing that does not fit."""
 
 import functools
-import io
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -10,7 +9,6 @@ from pydantic_core import ErrorDetails
 from benchlog.config.document import Document
 from benchlog.config.fields import UnknownKeyError
 from benchlog.config.settings import Config
-from benchlog.config.text import open_text
 from benchlog.errors import BenchlogError
 
 _CURES = {
@@ -27,8 +25,7 @@ def adapter() -> TypeAdapter[Config]:
 
 
 def read(path: Path, content: bytes) -> Config:
-    text = open_text(io.BytesIO(content)).read().replace("\u00a0", " ")  # As pasted from a web page.
-    document = Document(path, text)
+    document = Document(path, content)
     try:
         return adapter().validate_python(document.data)
     except ValidationError as errors:

@@ -89,16 +89,19 @@ def test_short_forms_nulls_and_anchors(tmp_path):
     assert loaded.rules == (Rule(high_sd=HighSD(), accept=("1234e56",), mute=False),)
 
 
-def test_an_exit_takes_the_settings_from_its_cache_only_while_the_file_is_the_same(project):
-    project.env["BENCHLOG_MACHINE"] = "detected"
-    for name, warmup in (("one", 1), ("one", 1), ("two", 2)):
-        project.write("benchlog.yaml", f"machines: {{detected: {name}}}\nrules: [{{warmup: {warmup}}}]")
-        project.python("for value in (1, 2, 3): log_event_instant('m', value)")
-    assert [(line["machine"], line["warmup"]) for line in project.export()] == [("one", 1), ("one", 1), ("two", 2)]
-    loads = "import sys, pathlib; from benchlog.api import handoff as h; P = pathlib.Path\n"
-    loads += "config = h.loading.load_for_storing(P(), {}, P('.benchlog', h._CONFIG_CACHE))\n"
-    loads += "print(config.machines, 'pydantic' in sys.modules)"
-    assert project.python(loads, prelude="").stdout == "{'detected': 'two'} False\n"
+@pytest.mark.parametrize(
+    ("text", "needs_pydantic"),
+    [
+        ("machines: {found: box}\nrules: [{metric: m, warmup: 2}, {metric: other, warmup: 1}, {mute: true}]", False),
+        ("x-a: &a {warmup: ' 2'}\nmachines: {found: box}\nrules: *a", True),
+    ],
+)
+def test_an_exit_takes_plain_settings_without_pydantic_and_others_with_it(project, text, needs_pydantic):
+    project.write("benchlog.yaml", text)
+    project.python("for value in (1, 2, 3): log_event_instant('m', value)", BENCHLOG_MACHINE="found")
+    assert [(line["machine"], line["warmup"]) for line in project.export()] == [("box", 2)]
+    loads = "import pathlib, sys; from benchlog.config import loading; loading.load_for_storing(pathlib.Path(), {})"
+    assert project.python(f"{loads}; print('pydantic' in sys.modules)").stdout == f"{needs_pydantic}\n"
 
 
 def test_a_wrong_file_does_not_cost_a_run(project, influx):
@@ -110,7 +113,9 @@ def test_a_wrong_file_does_not_cost_a_run(project, influx):
 @given(st.lists(st.sampled_from([*Config.__dataclass_fields__, *":\n -[]{}&*!a1%\"'\\?,|", ": ", "  ", "<<"])))
 def test_fuzzed_files_give_a_config_or_a_clear_error(tmp_path, parts):
     with contextlib.suppress(BenchlogError):
-        assert isinstance(load(tmp_path, "".join(parts)), Config)
+        assert load(tmp_path, "".join(parts)).machines == loading.load_for_storing(tmp_path, {}).machines
+    with contextlib.suppress(BenchlogError):
+        assert isinstance(loading.load_for_storing(tmp_path, {}), Config)
 
 
 def test_the_published_schema_is_current_and_agrees_with_the_reader(tmp_path):
