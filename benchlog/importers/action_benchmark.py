@@ -56,7 +56,7 @@ def _figures_by_benchmark(benches: Any, tool: str) -> dict[str, _Figures]:
         name, unit = fields.text(bench["name"] or ""), fields.text(bench.get("unit") or "")
         benchmark = name.removesuffix(f" - {unit}") if tool == "go" else name
         numbers = benchmarks.setdefault(benchmark, {})
-        if bench["value"] is None:
+        if bench["value"] in (None, "null"):  # The benchmark gave no result. A script that uses jq writes the word.
             continue
         value = reader.value(name, bench["value"], "").value
         figures = [("value", value, unit)]
