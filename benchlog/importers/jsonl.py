@@ -15,7 +15,7 @@ from benchlog.importers.definition import Format, passes
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.source import Source
 from benchlog.model.kernels import Inspection, KernelTable, typed
-from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, RawMetric, Spread
+from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
 from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 
 T = TypeVar("T")
@@ -107,6 +107,7 @@ def _metric(line: Line, run: NewRun) -> Metric | RawMetric:
             spread=_get(line, "spread", _spread, None),
             warmup_cost=_get(line, "warmup_cost", fields.number, None),
             caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled"), ""),
+            proof=_get(line, "proof", Proof.from_plain, None) if isinstance(line.get("proof"), dict) else None,
         )
     elif samples:
         metric = RawMetric(name, samples, unit, better, warmup)

@@ -11,7 +11,7 @@ from typing import Any
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
 from benchlog.model.kernels import KernelTable, plain, typed
-from benchlog.model.metrics import COMMAND, Metric, Spread
+from benchlog.model.metrics import COMMAND, Metric, Proof, Spread
 from benchlog.model.runs import MACHINE, RUN_TEXTS, Run
 
 FORMAT = 1
@@ -53,6 +53,7 @@ def summary_line(run: Run, metric: Metric) -> str:
         "dirty": run.dirty,
         "knobs": json.dumps(dict(run.knobs), sort_keys=True),
         "versions": json.dumps(dict(run.versions), sort_keys=True),
+        "proof": json.dumps(asdict(metric.proof)) if metric.proof else None,
         "kernels": next((json.dumps(plain(table.top(_KERNELS_IN_SUMMARY))) for table in _tables(run, metric)), None),
     }
     return line(names.SUMMARY, tags, fields, summary_time_ns(run))
@@ -109,6 +110,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         **{name: columns[name] for name in _METRIC_FIELDS if name in columns},
         spread=Spread(*(float(columns[name]) for name in ("min", "p25", "p75", "max"))) if "min" in columns else None,
         warmup_cost=columns.get("warmup_cost"),
+        proof=Proof.from_plain(json.loads(columns["proof"])) if "proof" in columns else None,
     )
     return Run(
         id=columns["id"],

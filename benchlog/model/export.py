@@ -39,6 +39,8 @@ def _metric_line(run: Run, metric: Metric) -> Line:
     names = ("unit", "better", "value", "n", "warmup", "method", "warmup_cost", "caveat", "event", "kind")
     line = {"metric": metric.name} | {name: getattr(metric, name) for name in names}
     line["spread"] = metric.spread and asdict(metric.spread)
+    if metric.proof:
+        line["proof"] = plain(metric.proof)
     if metric.samples:
         # Offsets, since tools that read JSON numbers as floats would round whole nanoseconds since 1970.
         start = run.time_ns

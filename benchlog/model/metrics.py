@@ -1,9 +1,10 @@
 """A metric: one measured thing in a run, before and after its samples are summed up as a value."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 Better = Literal["lower", "higher"]
 Caveat = Literal["", "few samples", "drifts", "never settled"]
@@ -11,6 +12,7 @@ MetricKind = Literal["", "wall", "kernel", "cpu", "kernel_count", "peak_memory",
 """What a metric measures of its event. It is empty for a figure that belongs to no event."""
 
 TIMED_KINDS: tuple[MetricKind, ...] = ("wall", "kernel")
+MOST_PAIRS = 320
 GIVEN = "given"
 """The method of a value that came ready-made."""
 COMMAND = "command"
@@ -25,6 +27,39 @@ class Spread:
     p25: float
     p75: float
     max: float
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What `check --confirm` measured of a series: the base and the commit, in turns. It travels with the run."""
+
+    base: str
+    """The commit that it was measured against."""
+    pairs: tuple[tuple[float, float], ...]
+    """Each round's value at the base, and at the commit."""
+    p_value: float
+    """This series' share of the chance of a false alarm."""
+    is_cleared: bool = False
+    """Whether the run looked slow, and the pairs showed that its commit is not."""
+    note: str = ""
+    warmup_cost_pairs: tuple[tuple[float, float], ...] = ()
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "Proof":
+        """Raises ValueError for what does not fit."""
+        try:
+            pairs, costs = (
+                tuple((float(before), float(after)) for before, after in plain.get(key, ()))
+                for key in ("pairs", "warmup_cost_pairs")
+            )
+            texts = [text.encode(errors="backslashreplace").decode() for text in (plain["base"], plain.get("note", ""))]
+            proof = cls(texts[0], pairs, float(plain["p_value"]), plain.get("is_cleared") is True, texts[1], costs)
+            is_finite = all(math.isfinite(value) for pair in pairs + costs for value in pair)
+            if is_finite and 0 < proof.p_value < 0.5 and max(len(pairs), len(costs)) <= MOST_PAIRS:
+                return proof
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+            pass
+        raise ValueError("write it as benchlog export does, or leave the key out")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +83,7 @@ class Metric:
     event: str = ""
     """The block that was measured: "step" for the metric step_wall."""
     kind: MetricKind = ""
+    proof: Proof | None = None
 
     def __post_init__(self) -> None:
         if not self.kind:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from benchlog.model.suites import Alert, Outcome, SuiteRun
 from benchlog.model.verdicts import Result
@@ -65,3 +66,23 @@ class Report:
     @property
     def fails(self) -> bool:
         return self.suite.has_failures or any(result.fails for entry in self.entries for result in entry.results)
+
+
+@dataclass
+class Filled:
+    """One benchmark at one commit of `run --commits`."""
+
+    commit: str
+    benchmark: str
+    state: Literal["stored", "not run", "ok", "failed"]
+    runs: int
+    """How many the store lacked."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Backfill:
+    ref: str
+    seed: int
+    entries: list[Filled]
+    """In the order of running."""

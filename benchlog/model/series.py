@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from benchlog.model.metrics import Better, Metric
@@ -16,8 +15,9 @@ class SeriesKey(NamedTuple):
     machine: str
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(NamedTuple):
+    """One `ok` run's value in a series."""
+
     run_id: str
     commit: str
     commit_time: float
@@ -29,11 +29,19 @@ class Point:
     method: str
     warmup_cost: float | None = None
     event: str = ""
+    job: str = ""
+    """Its CI run, attempt and suite run, joined by spaces. It is empty if it has none of them."""
+    is_cleared: bool = False
+    """Whether it looked slow, and measuring again showed that its commit was not."""
 
     @classmethod
     def of(cls, run: Run, metric: Metric) -> "Point":
         about = (metric.value, metric.unit, metric.better, metric.method, metric.warmup_cost, metric.event)
-        return cls(run.id, run.commit, run.commit_time, run.time, run.dirty, *about)
+        job, is_cleared = (
+            f"{run.run} {run.attempt} {run.suite_run}".strip(" "),
+            bool(metric.proof and metric.proof.is_cleared),
+        )
+        return cls(run.id, run.commit, run.commit_time, run.time, run.dirty, *about, job, is_cleared)
 
 
 class ChartPoint(NamedTuple):
@@ -73,3 +81,10 @@ def relative(value: float, baseline: float) -> float | None:
         return None if value else 0.0
     change = (value - baseline) / abs(baseline)
     return change if math.isfinite(change) else None
+
+
+def slowdown(change: float | None, better: Better) -> float | None:
+    """A change as the share by which the cost grew: 0.25 for a time that is 25% longer, or a rate that is 20% lower."""
+    if change is None or better == "lower":
+        return change
+    return 1 / (1 + change) - 1 if change > -1 else math.inf

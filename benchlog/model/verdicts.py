@@ -1,6 +1,6 @@
 """Verdicts as every reader gets them. The fields are the keys of `--json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from benchlog.model.explanations import Difference, Explanation
@@ -57,6 +57,8 @@ class Result(OfSeries):
     why: Explanation | None = None
     suspect: bool = False
     """Whether it is worth measuring again."""
+    unclear: bool = False
+    """Whether its history is too noisy to rule out a large slowdown, suspect or not."""
     inconclusive: bool = False
     """The verdict is `unchanged`, but the value moved too far to leave it at that. A note says what would settle it."""
     accepted: bool = False
@@ -179,7 +181,29 @@ class Change(OfSeries):
     time: float
     """When that first run began."""
     commit_time: float
+    bisect: str | None = None
+    """The command that finds the commit, where commits that were not measured lie before `commit`."""
 
     @property
     def is_worse(self) -> bool:
         return (self.after > self.before) == (self.better == "lower")
+
+
+@dataclass(frozen=True)
+class Bisection:
+    commit: str | None
+    """The first slow one. It is None if the ends do not differ, or if several candidates are left."""
+    change: float | None
+    """Of that commit against its parent. With no commit, across the candidates or else the ends."""
+    candidates: list[str]
+    """The commits that may be the first slow one, oldest first."""
+    benchmark: str = ""
+    metric: str = ""
+    pairs: int = 0
+    """Those that the change rests on."""
+    executions: int = 0
+    """Of the command, in the whole bisection."""
+    skipped: list[str] = field(default_factory=list)
+    """The commits that could not be measured."""
+    notes: list[str] = field(default_factory=list)
+    why: Explanation | None = None

@@ -17,7 +17,8 @@ from benchlog.store.reading import Selection
 MOST_RUNS = 200
 """Of one series, for a baseline."""
 _RECENT_ANCESTORS = 300  # Further back than this, a backdated commit is found only by reading a series whole.
-_POINT = 'id, "commit", commit_time, time, dirty, value, unit, better, method, warmup_cost, event'
+_POINT = """id, "commit", commit_time, time, dirty, value, unit, better, method, warmup_cost, event,
+    trim(runs.run || ' ' || attempt || ' ' || suite_run), is_cleared"""
 D = TypeVar("D", bound=Dated)
 
 

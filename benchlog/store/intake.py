@@ -11,7 +11,7 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.runs import Run, Status
 from benchlog.model.text import counted
-from benchlog.store import assembly, journal, kernel_tables, reading, rows, samples, writing
+from benchlog.store import assembly, journal, kernel_tables, launches, reading, rows, samples, writing
 from benchlog.store.database import Store, transaction
 
 
@@ -47,7 +47,7 @@ def take_in(
     return problems
 
 
-def take_family(
+def take_own_tree(
     store: Store, folders: Iterable[Path], config: Config, tree_id: str, unsaved: Mapping[str, bytes]
 ) -> tuple[list[str], list[str]]:
     """Take in the caller's own process tree alone. Return the ids of its runs, and the problems."""
@@ -143,6 +143,7 @@ def _is_alive(pid: int, host: str) -> bool:
 def _store(store: Store, sources: list[_JournalFile], status: Status, config: Config) -> list[str]:
     ids = []
     has_ended = any(source.contents.of_kind("end") for source in sources)
+    started = next((note["launch"] for source in sources for note in source.contents.of_kind("launch")), None)
     for recording in assembly.recordings([source.contents for source in sources], status):
         run = replace(recording.run, machine=config.machine(recording.run.machine))
         if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
@@ -162,6 +163,8 @@ def _store(store: Store, sources: list[_JournalFile], status: Status, config: Co
             continue
         key = writing.put_run(store, run)
         ids.append(run.id)
+        if started:
+            launches.put(store, key, started)
         _store_metrics(store, key, recording.metrics, run, config)
         for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
             writing.put_curve(store, key, curve, overwrite=True)

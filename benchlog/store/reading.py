@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlite3 import Row
 from typing import TypeVar
 
+from benchlog.config.settings import matches
 from benchlog.model.kernels import Inspection, KernelTable, typed
 from benchlog.model.runs import Curve, Run
 from benchlog.store import rows, samples
@@ -24,6 +25,11 @@ class Selection:
     ref: str = ""
     commit: str = ""
     id: str = ""
+
+    def has_series(self, run: Run) -> bool:
+        """Whether the run's benchmark, device and machine are among those selected."""
+        is_named = matches(run.benchmark, self.benchmark or "*")
+        return is_named and self.device in ("", run.device) and self.machine in ("", run.machine)
 
     def where(self) -> tuple[str, list[str]]:
         patterns = {

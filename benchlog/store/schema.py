@@ -49,5 +49,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
                 WHERE name GLOB '?*_{kind}'"""
             for kind in ("wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops")
         ),
+        # A `metrics.Proof` as JSON. Baselines need only its `is_cleared`, which has a column of its own.
+        "ALTER TABLE metrics ADD COLUMN proof TEXT",
+        "ALTER TABLE metrics ADD COLUMN is_cleared INTEGER NOT NULL DEFAULT 0",
+        # How a run that was recorded here was started, as JSON. Nothing exports, pushes, imports or pulls these.
+        "CREATE TABLE launches (run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, data TEXT NOT NULL)",
     ),
 )

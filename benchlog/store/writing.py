@@ -11,7 +11,7 @@ from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.kernels import Inspection, KernelTable, plain
-from benchlog.model.metrics import Metric, RawMetric
+from benchlog.model.metrics import Metric, Proof, RawMetric
 from benchlog.model.runs import Curve, NewRun
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, transaction
@@ -50,8 +50,13 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     for metric in run.metrics:
         old = known and store.execute("SELECT * FROM metrics WHERE run = ? AND name = ?", (key, metric.name)).fetchone()
         if old and not _adds_to(old, metric, delivered):
+            if isinstance(metric, Metric) and metric.proof and not old["proof"]:
+                put_proof(store, run.id, metric.name, metric.proof, delivered=delivered)
+                changed = True
             continue
         summary = summarized(run, metric, config) if isinstance(metric, RawMetric) else metric
+        if old and old["proof"] and not summary.proof:
+            summary = replace(summary, proof=rows.metric_from(old).proof)
         metric_key = put_metric(store, key, summary, delivered=delivered)
         if metric.samples:
             times = metric.times_ns or _invented_times(store, key, run, len(metric.samples))
@@ -92,6 +97,13 @@ def put_metric(store: Store, run: int, metric: Metric, *, delivered: bool = Fals
     row = {"run": run, **rows.metric_row(metric), "sent_revision": int(delivered)}
     waits = "revision = revision + 1, sent_revision = (revision + 1) * excluded.sent_revision"
     return _put(store, "metrics", row, "run, name", waits)
+
+
+def put_proof(store: Store, run_id: str, metric: str, proof: Proof, *, delivered: bool = False) -> None:
+    """The metric's summary then waits for delivery again, unless the proof came from the server."""
+    query = """UPDATE metrics SET proof = :proof, is_cleared = :is_cleared, revision = revision + :is_news
+        WHERE run = (SELECT key FROM runs WHERE id = :id) AND name = :name"""
+    store.execute(query, rows.proof_row(proof) | {"id": run_id, "name": metric, "is_news": not delivered})
 
 
 def put_curve(store: Store, run: int, curve: Curve, *, overwrite: bool) -> bool:

@@ -1,0 +1,45 @@
+"""Keeps how each run that was recorded here was started. Only a journal can add one, and none leaves the store."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+
+from benchlog.store.database import Store
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What `record/launch.py` noted: a command, or a variant of the suite, or why there is neither."""
+
+    host: str
+    command: Sequence[str] = ()
+    name: str = ""
+    """The benchmark that `benchlog time` recorded the command as."""
+    folder: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    unset: Sequence[str] = ()
+    """The knobs that were not set."""
+    other_variables: Sequence[str] = ()
+    """The names of those that were set, and whose values were not kept."""
+    variant: str = ""
+    problem: str = ""
+
+
+def put(store: Store, run: int, launch: Mapping[str, object]) -> None:
+    store.execute("INSERT OR REPLACE INTO launches VALUES (?, ?)", (run, json.dumps(launch)))
+
+
+def of_run(store: Store, id: str) -> Launch | None:
+    row = store.execute("SELECT data FROM launches JOIN runs ON launches.run = runs.key WHERE id = ?", (id,)).fetchone()
+    return _launch(row[0]) if row else None
+
+
+def latest(store: Store, benchmark: str) -> Launch | None:
+    query = "SELECT data FROM launches JOIN runs ON launches.run = runs.key WHERE benchmark = ? ORDER BY time DESC"
+    row = store.execute(f"{query} LIMIT 1", (benchmark,)).fetchone()
+    return _launch(row[0]) if row else None
+
+
+def _launch(data: str) -> Launch:
+    noted = json.loads(data)
+    return Launch(**{known.name: noted[known.name] for known in fields(Launch) if known.name in noted})
