@@ -5,12 +5,16 @@ import stat
 from collections.abc import Mapping
 
 
+def working_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return os.environ.get("PWD", os.sep)  # The working directory was deleted.
+
+
 def repository_root() -> str:
     """The nearest folder at or above the working directory that holds `.git`, else the working directory."""
-    try:
-        start = os.getcwd()
-    except OSError:
-        start = os.environ.get("PWD", os.sep)  # The working directory was deleted.
+    start = working_directory()
     folder = start
     while not os.path.exists(os.path.join(folder, ".git")):
         if (parent := os.path.dirname(folder)) == folder:

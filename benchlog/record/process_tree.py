@@ -23,14 +23,18 @@ class ProcessTree:
         self.root_pid = root_pid
         self.root = root
         self.folder = folder
+        self.started_in: tuple[str, dict[str, str]] | None = None
+        """The working directory and the environment of a program that turned recording on itself."""
 
     @classmethod
     def for_working_directory(cls) -> ProcessTree:
         root = folders.repository_root()
-        return cls.headed_here(root, folders.store_folder(os.environ, root))
+        tree = cls.rooted_here(root, folders.store_folder(os.environ, root))
+        tree.started_in = folders.working_directory(), dict(os.environ)
+        return tree
 
     @classmethod
-    def headed_here(cls, root: str, folder: str) -> ProcessTree:
+    def rooted_here(cls, root: str, folder: str) -> ProcessTree:
         """A new tree, with this process as its root process."""
         return cls(os.urandom(12).hex(), os.getpid(), root, folder)
 

@@ -227,7 +227,7 @@ class Recorder:
                         from benchlog.record.identity import identify
 
                         identify.cache_clear()
-                        self.tree = ProcessTree.headed_here(self.tree.root, self.tree.folder)
+                        self.tree = ProcessTree.rooted_here(self.tree.root, self.tree.folder)
                     self._last_new_run = perf_counter()
                     self.relabel(label)
         except Exception as error:

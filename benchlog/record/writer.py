@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from benchlog.record import folders
+from benchlog.record import folders, launch
 from benchlog.record.journal import Journal
 from benchlog.record.problems import tell
 from benchlog.record.process_tree import ProcessTree
@@ -30,6 +30,8 @@ class Writer:
         self._declarations: list[Note] = [
             {"kind": "process", "head": tree.root_pid, "is_head": tree.is_root_process(), "host": os.uname().nodename}
         ]
+        if tree.started_in and tree.is_root_process():
+            self._declarations.append({"kind": "launch", "launch": launch.of_this_process(*tree.started_in)})
         self._open_next_journal(None)
 
     def declare(self, note: Note) -> None:
