@@ -1,11 +1,13 @@
 """Tests two versions by pairs of runs that were made back to back.
 
-The test is Wilcoxon's signed-rank test, with its exact distribution. The estimate of the change is Hodges and
-Lehmann's, the median of all the means of two differences, and the interval comes from the same means. The order
-within each pair is random, so the rate of false alarms holds whatever the machine is doing meanwhile.
+Two exact tests share the risk. Wilcoxon's signed-rank test is the stronger in even noise, and the sign test where
+the machine changes its speed in the middle of many pairs. The estimate of the change is Hodges and Lehmann's, the
+median of all the means of two differences. The order within each pair is random, so the rate of false alarms holds
+whatever the machine is doing meanwhile.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from itertools import accumulate, combinations_with_replacement
 from statistics import median
@@ -19,41 +21,62 @@ PAIRED_MIN_CHANGE = 0.02
 """Two checkouts of one commit differ a little for good, in their paths and in where their files lie."""
 RULED_OUT_CHANGE = 0.05
 """More pairs are asked for until a slowdown of this size is either shown or ruled out. A choice."""
+RULE_OUT_P_VALUE = 0.025
+"""How often one look may miss a slowdown of just the size that is ruled out: one end of the usual 95% interval."""
 _POWER_FACTOR = 1.3  # The margin is 2.8 standard errors or so, and 0.84 more catch a change four times in five.
 
 
-def judge_pairs(pairs: Sequence[tuple[float, float]], criteria: Criteria, p_value: float) -> Judgement:
-    """Each pair is (before, after). `more_runs` is 1 while a slowdown that matters is neither shown nor ruled out."""
+def judge_pairs(
+    pairs: Sequence[tuple[float, float]], criteria: Criteria, p_value: float, rule_out: float = RULED_OUT_CHANGE
+) -> Judgement:
+    """Each pair is (before, after). `more_runs` is 1 while a slowdown of `rule_out` is neither shown nor ruled out."""
     befores, afters = zip(*pairs, strict=True)
-    before, after, scale = middle(befores), middle(afters), Scale.of(befores, criteria.better)
-    differences = [scale.cost(new) - scale.cost(old) for old, new in pairs]
+    before, scale = middle(befores), Scale.of(befores, criteria.better)
+    differences = sorted(scale.cost(new) - scale.cost(old) for old, new in pairs)
     means = sorted((a + b) / 2 for a, b in combinations_with_replacement(differences, 2))
-    level, distance = scale.cost(before), median(means)
-    change = relative(scale.value(level + distance), scale.value(level))
-    critical = critical_rank_sum(len(pairs), p_value)
-    if critical is None:
-        return Judgement("new", after, before, change, more_runs=1, history=len(pairs))
-    least, most = means[critical], means[-1 - critical]
+    least, most = _interval(differences, means, p_value)
+    low, high = _interval(differences, means, max(p_value, RULE_OUT_P_VALUE))
+    level, distance = scale.cost(before), median([low, median(means), high])
     min_change = criteria.smallest_change([*befores, *afters], before, PAIRED_MIN_CHANGE)
     floor = scale.distance(min_change, level)
+
     verdict: Verdict = "unchanged"
     if least > 0 and distance > floor:
         verdict = "regressed"
     elif most < 0 and distance < -floor:
         verdict = "improved"
-    is_open = verdict == "unchanged" and most > max(scale.distance(RULED_OUT_CHANGE, level), floor)
+    is_open = verdict == "unchanged" and high > max(scale.distance(rule_out, level), floor)
+    margin = (most - least if math.isfinite(most) else high - low) / 2
+    # The sides' own medians can come from different spells of a busy machine, so the value follows from the pairs.
+    value = float(f"{scale.value(level + distance):.12g}")  # Without what the logarithms have rounded.
     return Judgement(
-        verdict=verdict,
-        value=after,
+        verdict="new" if is_open and not math.isfinite(most) else verdict,
+        value=value,
         baseline=before,
-        change=change,
-        detectable=scale.share(max(_POWER_FACTOR * (most - least) / 2, floor), level),
+        change=relative(value, before) if distance else 0.0,
+        detectable=scale.share(max(_POWER_FACTOR * margin, floor), level) if math.isfinite(margin) else None,
         more_runs=int(is_open),
         history=len(pairs),
-        suspect=is_open,
-        threshold=scale.share(max((most - least) / 2, floor), level) or 0.0,
+        suspect=is_open or verdict == "regressed",
         min_change=min_change,
     )
+
+
+def _interval(differences: Sequence[float], means: Sequence[float], p_value: float) -> tuple[float, float]:
+    """The true distance lies beyond each end with that probability. With too few pairs it has no ends."""
+    signs = critical_sign_count(len(differences), p_value / 2)
+    # Where the sign test needs every pair to agree, it adds nothing to the other, which then takes all the risk.
+    ranks = critical_rank_sum(len(differences), p_value / 2 if signs else p_value)
+    low, high = (-math.inf, math.inf) if ranks is None else (means[ranks], means[-1 - ranks])
+    return (max(low, differences[signs]), min(high, differences[-1 - signs])) if signs else (low, high)
+
+
+@functools.cache
+def critical_sign_count(pairs: int, p_value: float) -> int | None:
+    """The most pairs that may go the other way, with chance at or below that probability. None if they are too few."""
+    ways = (math.comb(pairs, count) for count in range(pairs + 1))
+    unlikely_counts = sum(total / 2**pairs <= p_value for total in accumulate(ways))
+    return unlikely_counts - 1 if unlikely_counts else None
 
 
 @functools.cache

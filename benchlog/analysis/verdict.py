@@ -19,10 +19,12 @@ SERIES_P_VALUE = 0.0012
 """How often noise alone may make one series regress. Tuned."""
 CHECK_P_VALUE = 0.014
 """The same for a whole check. Each series gets an equal part of it, which is Bonferroni's correction. Tuned."""
-RETEST_P_VALUE = 0.01
-"""A slowdown that noise alone would give less often than this is worth measuring again. Tuned."""
-LARGE_RETEST_P_VALUE = 0.05
-"""The same for a slowdown over LARGE_CHANGE, which costs more to miss. Tuned."""
+UNUSUAL_P_VALUE = 0.01
+"""A slowdown that noise alone would give less often than this is doubtful, and says how many runs would settle it."""
+SUSPECT_P_VALUE = 0.003
+"""A slowdown of any size is a suspect if noise alone would give it less often than this. Tuned."""
+SUSPECT_SIZE, SUSPECT_SIZE_P_VALUE = 0.125, 0.1
+"""A slowdown of this size costs more to miss, so it is a suspect on much weaker evidence. Tuned."""
 PAST_SPIKES_FACTOR = 1.7
 """One run alone must be this many times as far out as the spikes that the series has had twice or more. Tuned."""
 POWER_SIGMAS = 1.15
@@ -71,6 +73,10 @@ class Judgement:
     """The commits at the baseline's level."""
     suspect: bool = False
     """Whether it is worth measuring again."""
+    is_unusual: bool = False
+    """Whether noise alone would seldom give so slow a value."""
+    unclear: bool = False
+    """Whether a large slowdown could be hiding in the noise: the value is that far above the history's better runs."""
     threshold: float = 0.0
     """The relative distance from the baseline that it takes to be `regressed` or `improved`."""
     min_change: float = 0.0
@@ -142,12 +148,15 @@ def _test(
     elif distances[count // 2] < -threshold:
         verdict = "improved"
 
-    large = max(baseline.margin(count, LARGE_RETEST_P_VALUE), scale.distance(LARGE_CHANGE, baseline.level))
-    suspect = distance > max(min(baseline.margin(count, RETEST_P_VALUE), large), floor)
+    large = max(baseline.margin(count, SUSPECT_SIZE_P_VALUE), scale.distance(SUSPECT_SIZE, baseline.level))
+    suspect = distance > max(min(baseline.margin(count, SUSPECT_P_VALUE), large), floor)
+    is_unusual = distance > max(baseline.margin(count, UNUSUAL_P_VALUE), floor)
+    best = sorted(scale.costs(at_level))[len(at_level) // 10]  # The first decile, which one lucky run cannot set.
+    could_hide = baseline.level + distance - best > max(scale.distance(LARGE_CHANGE, baseline.level), floor)
     more_runs = 0
     if verdict == "regressed":
         more_runs = int(count == 1 and baseline.sigma > 0)  # One slow run can be a spike.
-    elif suspect:
+    elif is_unusual:
         enough = (n for n in range(count + 1, MOST_RUNS + 1) if baseline.margin(n, criteria.p_value) < distance)
         more_runs = next(enough, count) - count
     # The faster of two runs is on average 0.56 standard deviations below their mean.
@@ -163,6 +172,8 @@ def _test(
         more_runs=more_runs,
         history=baseline.commits,
         suspect=suspect or verdict == "regressed",
+        unclear=verdict == "unchanged" and could_hide,
+        is_unusual=is_unusual,
         threshold=scale.share(threshold, baseline.level) or 0.0,
         min_change=min_change,
     )

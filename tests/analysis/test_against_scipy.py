@@ -19,13 +19,16 @@ def test_students_quantiles(tail):
 
 
 @pytest.mark.parametrize("p_value", [0.05, 0.01, 0.0005])
-def test_wilcoxons_verdicts(p_value):
+def test_the_verdicts_of_the_signed_rank_and_sign_tests(p_value):
     random, regressed = Random(0), []
     for _ in range(150):
         pairs = [(random.gauss(1, 0.05), random.gauss(1.06, 0.05)) for _ in range(random.randint(4, 45))]
-        exact = stats.wilcoxon([math.log(new / old) for old, new in pairs], alternative="greater", method="exact")
+        differences = [math.log(new / old) for old, new in pairs]
+        by_ranks = stats.wilcoxon(differences, alternative="greater", method="exact").pvalue
+        by_signs = stats.binomtest(sum(d > 0 for d in differences), len(pairs), alternative="greater").pvalue
+        has_both = stats.binom.cdf(1, len(pairs), 0.5) <= p_value / 2
         regressed.append(judge_pairs(pairs, Criteria(min_change=0), p_value).verdict == "regressed")
-        assert regressed[-1] == (exact.pvalue <= p_value)
+        assert regressed[-1] == (min(by_ranks, by_signs) <= p_value / 2 if has_both else by_ranks <= p_value)
     assert 20 < sum(regressed) < 140
 
 
