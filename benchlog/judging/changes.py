@@ -1,11 +1,16 @@
 """Finds the lasting changes of a ref's series."""
 
+import functools
+import shlex
+from dataclasses import replace
+
 from benchlog.analysis.changes import find_changes
 from benchlog.analysis.verdict import Criteria
 from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import COMMAND
 from benchlog.model.series import SeriesKey
+from benchlog.model.text import short
 from benchlog.model.verdicts import Change
 from benchlog.store import history
 from benchlog.store.reading import Selection
@@ -14,7 +19,18 @@ from benchlog.store.reading import Selection
 def of_ref(sources: Sources, ref: str, selection: Selection) -> list[Change]:
     """Oldest first."""
     changes = [change for key in history.keys(sources.store, selection, ref) for change in of_series(sources, ref, key)]
-    return lineage.whole_ref(sources, ref).order.sorted(changes)
+    between = functools.cache(functools.partial(lineage.commits_between, sources.git))
+    return [
+        replace(change, bisect=_bisect_command(change))
+        if between(change.previous_commit, change.commit) > 1 and change.is_worse
+        else change
+        for change in lineage.whole_ref(sources, ref).order.sorted(changes)
+    ]
+
+
+def _bisect_command(change: Change) -> str:
+    commits = short(change.previous_commit), short(change.commit)
+    return shlex.join(["benchlog", "bisect", *commits, "--only", change.benchmark, "--metric", change.metric])
 
 
 def of_series(sources: Sources, ref: str, key: SeriesKey) -> list[Change]:

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from benchlog.analysis import absence
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, pipeline, selecting, testing
+from benchlog.judging import jobs, lineage, pipeline, proving, selecting, testing
+from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
-from benchlog.model.runs import Run
-from benchlog.model.series import Point, SeriesKey
+from benchlog.judging.testing import Tested
+from benchlog.model.figures import percent
+from benchlog.model.runs import UNKNOWN, Run
+from benchlog.model.series import Point, SeriesKey, slowdown
 from benchlog.model.text import sentence, short
 from benchlog.model.verdicts import MIN_HISTORY, Base, Check, Result
 from benchlog.store import history
@@ -16,40 +20,93 @@ from benchlog.store.history import HistoryRange
 from benchlog.store.reading import Selection
 
 
+@dataclass(frozen=True)
+class Examination:
+    """A check, with what `check --confirm` needs to take it further."""
+
+    check: Check
+    cases: dict[SeriesKey, Case]
+    nominated: dict[SeriesKey, Tested]
+    """What the history alone says of each case."""
+    span: HistoryRange
+
+
 def check(sources: Sources, commit: str, selection: Selection, base: str = "", as_of: float = math.inf) -> Check:
     """An empty `commit` stands for runs that have none; each benchmark's newest is then judged.
 
     With `as_of`, the commit's runs that began after that time are left out, as for the report of an earlier night.
     """
-    stored = list(history.runs_of(sources.store, commit, selection))
-    runs, other_edits = selecting.latest_work((run for run in stored if run.time <= as_of), sources.working_tree)
+    return examine(sources, commit, selection, base, as_of).check
+
+
+def examine(
+    sources: Sources, commit: str, selection: Selection, base: str = "", as_of: float = math.inf
+) -> Examination:
+    # The benchmarks that were not asked for still serve as controls.
+    stored = list(history.runs_of(sources.store, commit, Selection(machine=selection.machine)))
+    job, other_edits = selecting.latest_work((run for run in stored if run.time <= as_of), sources.working_tree)
+    runs = [run for run in job if selection.has_series(run)]
     base_range = lineage.find_base(sources, commit, runs[-1] if runs else None, base)
     span = base_range.span
-    left_out = {run.id for run in runs} | {run.id for run in stored if run.time > as_of}
+    left_out = {run.id for run in job} | {run.id for run in stored if run.time > as_of}
     # Uncommitted work is judged against its own commit too.
     committed = selecting.by_series(run for run in other_edits if commit and not run.dirty and run.ref == span.ref)
 
     def history_of(key: SeriesKey) -> list[Point]:
         return selecting.history_of(sources, key, span, left_out) + selecting.points_of(committed.get(key, ()))
 
-    present = selecting.by_series(runs)
-    cases = [case for key, own in present.items() for case in selecting.cases_of(sources, key, own, history_of(key))]
-    results = [pipeline.judge(sources.store, case, testing.against_history(case, len(cases))) for case in cases]
+    of_job = [
+        case
+        for key, own in selecting.by_series(job).items()
+        for case in selecting.cases_of(sources, key, own, history_of(key))
+    ]
+    cases = {case.key: case for case in of_job if selection.has_series(case.run)}
+    nominated, notes = _by_history(cases, of_job)
+    # A base that the user named sets aside what was proven against another.
+    named_base = span.last if base and span.last != commit else ""
+    results = [
+        pipeline.judge(sources.store, case, proving.weigh_stored(case, nominated[key], named_base))
+        for key, case in cases.items()
+    ]
     recent = _recent_series(sources, span, selection) if commit else []
-    for key, reason in _absences(recent, present, runs).items():
+    for key, reason in _absences(recent, cases, runs).items():
         results.append(pipeline.missing(key, history_of(key), sources.config.rule(*key), reason))
     if not results:
         what = f"the commit {short(commit)} has" if commit else "there are"
         raise NoRunsError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
 
-    notes = [sentence(base_range.assumed)] if base_range.assumed else []
+    results.sort(key=Result.rank)
+    notes = [*([sentence(base_range.assumed)] if base_range.assumed else []), *notes, *proving.summary(results)]
     if all(result.verdict == "new" for result in results):
         notes.append(
-            f"Nothing was judged: a verdict needs {MIN_HISTORY} earlier runs of {span.ref or 'the base'} "
-            "on the same device and machine. On a throwaway runner, set INFLUXDB_HOST so that they can be pulled."
+            f"Nothing was judged: a verdict needs {MIN_HISTORY} earlier runs of {span.ref or 'the base'} on the same "
+            "device and machine, which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base."
         )
-    is_dirty = any(run.dirty for run in runs)
-    return Check(sorted(results, key=Result.rank), commit, Base(span.ref, span.last or None), notes, is_dirty)
+    verdicts = Check(results, commit, Base(span.ref, span.last or None), notes, any(run.dirty for run in runs))
+    return Examination(verdicts, cases, nominated, span)
+
+
+def _by_history(cases: dict[SeriesKey, Case], of_job: Sequence[Case]) -> tuple[dict[SeriesKey, Tested], list[str]]:
+    """Each case against its history, and a note for each machine on which everything got slower."""
+    controls = jobs.controls(of_job, cases)
+    tested = {key: testing.against_history(case, len(cases), controls.get(key)) for key, case in cases.items()}
+    plain = {key: test.uncontrolled for key, test in tested.items() if test.uncontrolled and not cases[key].rule.mute}
+    slowdowns = {key: slowdown(judgement.change, cases[key].metric.better) or 0 for key, judgement in plain.items()}
+    notes = []
+    for shared in jobs.moved_together(slowdowns, {key for key, judgement in plain.items() if judgement.is_unusual}):
+        for key in shared.suspects:
+            tested[key] = replace(tested[key], judgement=replace(tested[key].judgement, suspect=True))
+        where = f" on {shared.machine}" if shared.machine != UNKNOWN else ""
+        meaning = (
+            "Either the machine was slow or the commit slowed them all"
+            if shared.suspects
+            else "Earlier jobs have been as slow, but a commit that slowed them all would look the same"
+        )
+        notes.append(
+            f"All {shared.benchmarks:,} benchmarks{where}, or nearly all, moved together by {percent(shared.size)}. "
+            f"{meaning}; running the base beside it, as --confirm does, tells which."
+        )
+    return tested, notes
 
 
 class NoRunsError(BenchlogError):

@@ -1,7 +1,7 @@
 """Judges one set of runs against another, series by series."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean, median
 from typing import Any
@@ -10,7 +10,8 @@ from benchlog.analysis.differences import differences
 from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import ratio_interval
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, pipeline, selecting, testing
+from benchlog.judging import jobs, lineage, pipeline, proving, selecting, testing
+from benchlog.judging.jobs import Control
 from benchlog.judging.selecting import Case, Measurement, values_of
 from benchlog.judging.sources import Sources
 from benchlog.model.figures import amount
@@ -49,7 +50,9 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
             selecting.cases_of(sources, new_key, new[new_key], points, old[old_key]) for points in (earlier, noise)
         )
         cases += [(case, other.history) for case, other in zip(own, for_noise, strict=True)]
-    results = [_compared(sources, case, len(cases), noise) for case, noise in cases]
+    others = _other_benchmarks(sources, after_name, new, leading_up) if selection != Selection() else []
+    controls = jobs.controls([*(case for case, _ in cases), *others], new)
+    results = [_compared(sources, case, len(cases), noise, controls.get(case.key)) for case, noise in cases]
 
     last_runs = {(old[a][-1][0].id, new[b][-1][0].id): (old[a][-1][0], new[b][-1][0]) for a, b in matched}
     phases = [result.why for result, (case, _) in zip(results, cases, strict=True) if _is_phase(case) and result.why]
@@ -96,8 +99,26 @@ def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
     )
 
 
-def _compared(sources: Sources, case: Case, series: int, noise: Sequence[Point]) -> ComparedSeries:
-    tested = testing.between_sides(case, series, noise)
+def _other_benchmarks(
+    sources: Sources, name: str, compared: Container[SeriesKey], span: HistoryRange | None
+) -> list[Case]:
+    """The cases of a side that were not asked for, which still serve as controls."""
+    runs = side(sources, name, Selection())
+    ids = {run.id for run in runs}
+    return [
+        case
+        for key, own in selecting.by_series(runs).items()
+        if span and key not in compared
+        for case in selecting.cases_of(sources, key, own, selecting.history_of(sources, key, span, ids))
+    ]
+
+
+def _compared(
+    sources: Sources, case: Case, series: int, noise: Sequence[Point], control: Control | None
+) -> ComparedSeries:
+    tested = testing.between_sides(case, series, noise, control)
+    if base := case.before[-1][0].commit:
+        tested = proving.weigh_stored(case, tested, base)
     result = pipeline.judge(sources.store, case, tested, always_explain=_is_phase(case))
     old, new = values_of(case.before), values_of(case.measurements)
     before, after = middle(old), middle(new)

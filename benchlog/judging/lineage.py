@@ -51,6 +51,26 @@ def default_ref(git: Git) -> str:
     return remote or git("for-each-ref", "--count=1", "--format=%(refname:short)", *branches)
 
 
+def stored_name(git: Git, name: str) -> str:
+    """The ref that runs of a branch or a tag are stored under: main for origin/main. A commit's name stays."""
+    full = git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", name)
+    return full.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/").removeprefix("refs/tags/") or name
+
+
+def fork_from_default(git: Git, commit: str) -> str:
+    """Where the commit's branch left the default branch. Empty if it is on that branch, or git cannot tell."""
+    tips = _tips(git, default_ref(git))
+    fork = git("merge-base", "--end-of-options", commit, *tips) if tips else ""
+    return "" if fork == commit else fork
+
+
+def commits_between(git: Git, earlier: str, later: str) -> int:
+    """How many commits the later one has that the earlier lacks, itself included. 0 if git does not know both."""
+    if not earlier or not later:
+        return 0
+    return int(git("rev-list", "--count", "--end-of-options", f"{earlier}..{later}", "--") or 0)
+
+
 def main_ref(sources: Sources) -> str:
     """The ref that a team's history is on."""
     if sources.config.base:

@@ -1,6 +1,6 @@
 """Judges two versions that ran in turns on one machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from benchlog.judging import pipeline, selecting, testing
@@ -22,13 +22,19 @@ class Round(NamedTuple):
     after: list[Run]
 
 
-def judge_rounds(sources: Sources, rounds: Sequence[Round], span: HistoryRange | None, p_value: float) -> list[Result]:
-    """`p_value` is for all their series together. `span` is the base's history, for the rules that look at it."""
+def judge_rounds(
+    sources: Sources,
+    rounds: Sequence[Round],
+    span: HistoryRange | None,
+    p_value: float,
+    is_wanted: Callable[[SeriesKey], bool] = bool,
+) -> list[Result]:
+    """`p_value` is for all the wanted series together. `span` is the base's history, for the rules that look at it."""
     sides = [(selecting.by_series(before), selecting.by_series(after)) for before, after in rounds]
     own_ids = {run.id for round_ in rounds for runs in round_ for run in runs}
     cases: list[Case] = []
     results = []
-    for key in dict.fromkeys(key for pair in sides for side in pair for key in side):
+    for key in filter(is_wanted, dict.fromkeys(key for pair in sides for side in pair for key in side)):
         olds, news = _paired(key, sides)
         if not news:
             rule = sources.config.rule(*key)

@@ -12,7 +12,7 @@ from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import MIN_HISTORY, Result
 from benchlog.store.database import Store
 
-_FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect")
+_FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")
 
 
 def judge(store: Store, case: Case, tested: Tested, *, always_explain: bool = False) -> Result:

@@ -30,12 +30,14 @@ def apply(result: Result, case: Case, judgement: Judgement) -> Result:
         return _with_doubt(result, case, judgement)
     if result.verdict == "regressed" and result.more_runs:
         return _noting(result, "one run can be a spike: a second run would confirm it")
+    if result.verdict == "new" and result.more_runs:
+        return replace(_noting(result, "more pairs would settle it"), more_runs=0)
     return result
 
 
 def muted(result: Result) -> Result:
     if result.verdict in ("unchanged", "new") and not _is_large(result):
-        return replace(result, suspect=False, more_runs=0)
+        return replace(result, suspect=False, unclear=False, more_runs=0)
     if result.verdict == "new":
         return result
     note = "muted" if result.verdict == "unchanged" else f"muted, or it would be {result.verdict}"
@@ -59,12 +61,12 @@ def _high_sd(result: Result, case: Case, rule: HighSD) -> Result:
 
 def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
     """Says why a value that moved is `unchanged` all the same, and what would settle it."""
-    if not (result.suspect or _is_large(result)):
+    if not (result.suspect or result.more_runs or _is_large(result)):
         return result
     size = _size(result)
-    if size <= (case.rule.min_change or 0):
+    if _is_large(result) and size <= (case.rule.min_change or 0):
         return replace(_noting(result, f"within its min_change of {case.rule.min_change:.0%}"), accepted=True)
-    if size <= judgement.min_change:
+    if _is_large(result) and size <= judgement.min_change:
         cure = "it is too short to be timed more finely; more work in each run would settle it"
     elif result.evidence == "paired":
         cure = "more pairs would settle it"
@@ -73,7 +75,7 @@ def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
     elif result.runs > 1 and size > judgement.threshold:
         cure = "its runs disagree; another run would settle it"
     else:
-        cure = 'its history is too noisy to tell; "benchlog run --against" would settle it'
+        cure = 'its history cannot tell; "benchlog check --confirm" would settle it'
     return replace(
         _noting(result, cure), inconclusive=True, more_runs=0 if result.evidence == "paired" else result.more_runs
     )
@@ -104,4 +106,4 @@ def _noting(result: Result, note: str) -> Result:
 
 def _settled(result: Result, verdict: Verdict, note: str) -> Result:
     """A rule's verdict, which more runs of history would not change."""
-    return replace(_noting(result, note), verdict=verdict, more_runs=0, suspect=verdict == "regressed")
+    return replace(_noting(result, note), verdict=verdict, more_runs=0, suspect=verdict == "regressed", unclear=False)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
+from benchlog.analysis.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import Metric
@@ -63,7 +64,22 @@ def points_of(measurements: Iterable[Measurement]) -> list[Point]:
 def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Container[str] = ()) -> list[Point]:
     """A series' points in the range, less the runs whose ids are in `without`."""
     most = history.MOST_RUNS if sources.config.rule(*key).high_sd is None else None
-    return [point for point in history.points(sources.store, key, span, most) if point.run_id not in without]
+    return _without_cleared(
+        [point for point in history.points(sources.store, key, span, most) if point.run_id not in without]
+    )
+
+
+def _without_cleared(points: list[Point]) -> list[Point]:
+    """A spike that `check --confirm` has cleared says nothing of its commit.
+
+    If commit after commit is cleared, the machine itself has become slower, and those runs are its new level.
+    """
+    kept: list[Point] = []
+    for is_cleared, group in groupby(points, lambda point: point.is_cleared):
+        stretch = list(group)
+        if not is_cleared or len({point.commit for point in stretch}) >= SHORTEST_LEVEL:
+            kept += stretch
+    return kept
 
 
 def cases_of(
@@ -79,7 +95,7 @@ def cases_of(
     yield case
     if case.rule.check_warmup_cost and unit == "s":
         key = key._replace(metric=key.metric + WARMUP_COST)
-        points = [replace(point, value=point.warmup_cost or 0.0) for point in case.history]
+        points = [point._replace(value=point.warmup_cost or 0.0) for point in case.history]
         yield Case(key, sources.config.rule(*key), _as_costs(measurements), points, _as_costs(before), True)
 
 

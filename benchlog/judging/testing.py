@@ -1,17 +1,18 @@
 """Step 2: asks `analysis` what the numbers of a case say."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchlog.analysis import paired, verdict
 from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import Criteria, Judgement
+from benchlog.judging.jobs import Control
 from benchlog.judging.selecting import Case, points_of, sittings, values_of
-from benchlog.model.figures import amount
+from benchlog.model.figures import amount, percent
 from benchlog.model.metrics import COMMAND
-from benchlog.model.series import Point, by_commit, relative, values
+from benchlog.model.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.text import counted
-from benchlog.model.verdicts import MIN_HISTORY, Evidence
+from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
 
 MOST_HISTORY = 100
 """Commits of a series that a test looks back on."""
@@ -24,6 +25,8 @@ class Tested:
     """How many runs, or pairs, the judgement is of."""
     notes: tuple[str, ...] = ()
     evidence: Evidence = "history"
+    uncontrolled: Judgement | None = None
+    """Against the history as it is, with no control. It is absent where there is no baseline."""
 
 
 def criteria_of(case: Case, series: int) -> Criteria:
@@ -31,13 +34,55 @@ def criteria_of(case: Case, series: int) -> Criteria:
     return Criteria(case.metric.better, case.metric.unit, series, case.rule.min_change, is_command)
 
 
-def against_history(case: Case, series: int) -> Tested:
+def against_history(case: Case, series: int, control: Control | None) -> Tested:
+    """Tests the series as it is, and again with the effect of its jobs taken out."""
+    criteria = criteria_of(case, series)
+    plain = _of_sittings(case, criteria)
+    if plain.judgement.verdict == "new":
+        return plain
+    plain = replace(plain, uncontrolled=plain.judgement)
+    if control is None:
+        return plain
+    # The timer's last digit no longer shows in values that have been scaled, so the floor is passed on.
+    controlled = _of_sittings(control.case, replace(criteria, min_change=plain.judgement.min_change)).judgement
+    return plain if controlled.verdict == "new" else _reconciled(plain, controlled, control)
+
+
+def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Tested:
+    """Where the two tests disagree:
+
+    - The control can excuse one slow run, if the runners have been that slow before. The series stays a suspect,
+      since the commit may have slowed its partners too. It never excuses several runs.
+    - The control can convict, if the value is also slower as it is. With one run it must be a suspect as it is.
+    """
+    own, is_single = plain.judgement, plain.runs == 1
+    is_excused = is_single and controlled.verdict != "regressed" and not control.is_slower_than_ever
+    if own.verdict == "regressed" and not is_excused:
+        return plain
+    moved = f"the benchmarks that it usually follows moved by {percent(control.effect)} in this job"
+    if controlled.suspect and (slowdown(own.change, control.case.metric.better) or 0) > own.min_change:
+        can_convict = (own.suspect or not is_single) and not control.is_faster_than_ever
+        judgement = replace(
+            controlled,
+            verdict=controlled.verdict if can_convict else "unchanged",
+            value=own.value,
+            baseline=own.value * (controlled.baseline or 0) / controlled.value,
+            unclear=own.unclear,
+        )
+        return replace(plain, judgement=judgement, notes=(*plain.notes, f"{moved}, and its baseline with them"))
+    is_improved = own.verdict == "improved" and (controlled.verdict == "improved" or control.is_faster_than_ever)
+    judgement = replace(own, verdict="improved" if is_improved else "unchanged", suspect=own.suspect and own.is_unusual)
+    change = own.change or 0
+    is_shared = control.effect * change > change**2 / 2 and (own.is_unusual or abs(change) >= LARGE_CHANGE)
+    return replace(plain, judgement=judgement, notes=(*plain.notes, f"{moved} too") if is_shared else plain.notes)
+
+
+def _of_sittings(case: Case, criteria: Criteria) -> Tested:
     """Re-runs of a commit are evidence on that commit, so they are tested together.
 
     A nightly job can run one commit for weeks, and a slowdown on the last night must not drown in the earlier ones.
     So the latest sitting is tested alone if it is clearly apart from several earlier ones.
     """
-    criteria = criteria_of(case, series)
     commits, notes = comparable_history(case.history, case.metric.method)
     *earlier_sittings, latest = sittings(case.measurements)
     earlier = [measurement for sitting in earlier_sittings for measurement in sitting]
@@ -54,17 +99,16 @@ def against_history(case: Case, series: int) -> Tested:
     return Tested(together, len(case.measurements), notes)
 
 
-def between_sides(case: Case, series: int, noise: Sequence[Point]) -> Tested:
+def between_sides(case: Case, series: int, noise: Sequence[Point], control: Control | None) -> Tested:
     """The test of `check`, where the side `before` is at the level of its history. Else that side is the baseline.
 
     `noise` is the series' history apart from both sides.
     """
     before, after = values_of(case.before), values_of(case.measurements)
     if case.history:
-        tested = against_history(case, series)
-        judgement = tested.judgement
-        if judgement.verdict != "new" and not _are_apart(middle(before), judgement.baseline or 0, judgement.threshold):
-            return tested
+        level = _of_sittings(case, criteria_of(case, series)).judgement
+        if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):
+            return against_history(case, series, control)
     commits = values(by_commit(noise)[-MOST_HISTORY:])
     return Tested(verdict.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
 

@@ -1,0 +1,153 @@
+"""Uses the rest of each job as a control: takes out of a series what it shares with the other benchmarks."""
+
+import math
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from benchlog.analysis import control
+from benchlog.analysis.control import Job
+from benchlog.judging.selecting import Case, points_of
+from benchlog.model.series import Point, SeriesKey
+from benchlog.model.verdicts import LARGE_CHANGE
+
+NEARLY_ALL = 0.75
+"""The share of a job's benchmarks that must be slower, by a third of the median or more, for all to have moved."""
+ALWAYS_SUSPECT = 0.2
+"""A slowdown of everything by this much makes everything suspect, however often the runners have done the same."""
+
+
+@dataclass(frozen=True)
+class SharedSlowdown:
+    machine: str
+    size: float
+    benchmarks: int
+    suspects: list[SeriesKey]
+
+
+@dataclass(frozen=True)
+class Control:
+    case: Case
+    """The series' own, as it would have been had every job been a usual one."""
+    effect: float
+    """By what share the jobs that are being judged raised its values."""
+    is_slower_than_ever: bool
+    """Than any recent job. Then the commit itself may have slowed the partners, and they excuse nothing."""
+    is_faster_than_ever: bool
+    """Then the commit may have sped up the partners, and a series that stayed behind has not regressed."""
+
+
+@dataclass(frozen=True)
+class _Tracks:
+    case: Case
+    past: dict[Job, float]
+    whole: dict[Job, float]
+    """With the jobs that are being judged."""
+    moves: dict[tuple[Job, Job], float]
+
+
+def controls(cases: Sequence[Case], wanted: Iterable[SeriesKey]) -> dict[SeriesKey, Control]:
+    """For each of the wanted series that is quieter with a control. `cases` are all those of the commit."""
+    by_machine: dict[str, list[_Tracks]] = {}
+    for case in sorted(cases, key=lambda case: case.key):
+        if tracks := _tracks(case):
+            by_machine.setdefault(case.key.machine, []).append(tracks)
+    wanted, chosen = set(wanted), {}
+    for series in by_machine.values():
+        for place, tracks in enumerate(series):
+            # Neighbours by name are the likeliest to be alike.
+            start = max(min(place - control.MOST_CANDIDATES // 2, len(series) - control.MOST_CANDIDATES), 0)
+            if tracks.case.key in wanted and (
+                series_control := _control(tracks, series[start : start + control.MOST_CANDIDATES])
+            ):
+                chosen[tracks.case.key] = series_control
+    return chosen
+
+
+def _jobs(points: Iterable[Point]) -> list[Job]:
+    """The job of each of a series' points.
+
+    A job is one attempt of one CI run, or one suite run, at one commit. Imported runs may have only the commit, or
+    only a time. Where a job ran its benchmarks twice, the second runs count as a job of their own.
+    """
+    repeats: Counter[Job] = Counter()
+    jobs: list[Job] = []
+    for point in points:
+        job = (point.commit, point.job) if point.commit or point.job else point.time
+        repeats[job] += 1
+        jobs.append((job, repeats[job]))
+    return jobs
+
+
+def _tracks(case: Case) -> _Tracks | None:
+    points = [*case.history, *points_of(case.measurements)]
+    if case.is_warmup_cost or len(case.history) < control.MIN_JOBS or min(point.value for point in points) <= 0:
+        return None
+    sign = 1 if case.metric.better == "lower" else -1
+    costs = [(job, sign * math.log(point.value)) for job, point in zip(_jobs(points), points, strict=True)]
+    past = dict(costs[: len(case.history)])
+    moves = control.moves(past)
+    # A count that never moves has no noise to take out, and says nothing of the machine.
+    return _Tracks(case, past, dict(costs), moves) if any(moves.values()) else None
+
+
+def _control(own: _Tracks, candidates: Sequence[_Tracks]) -> Control | None:
+    effects = control.job_effects(own.past, [partner.whole for partner in _partners(own, candidates)])
+    case, jobs = own.case, list(own.whole)
+    past, present = jobs[: len(case.history)], jobs[len(case.history) :]
+    if not all(job in effects for job in present) or not control.is_quieter(own.past, effects):
+        return None
+
+    def factor(job: Job) -> float:
+        return math.exp(min(effects[job] if case.metric.better == "lower" else -effects[job], 700))
+
+    history = [
+        point._replace(value=point.value / factor(job))
+        for job, point in zip(past, case.history, strict=True)
+        if job in effects
+    ]
+    measurements = [
+        (run, replace(metric, value=metric.value / factor(job)))
+        for job, (run, metric) in zip(present, case.measurements, strict=True)
+    ]
+    now, before = median(effects[job] for job in present), [effects[job] for job in past if job in effects]
+    return Control(
+        replace(case, history=history, measurements=measurements),
+        effect=median(map(factor, present)) - 1,
+        is_slower_than_ever=now > max(before),
+        is_faster_than_ever=now < min(before),
+    )
+
+
+def _partners(own: _Tracks, candidates: Sequence[_Tracks]) -> list[_Tracks]:
+    """Each from another benchmark, since a real slowdown moves all the metrics of its benchmark together."""
+    scored = [
+        (gap, place)
+        for place, other in enumerate(candidates)
+        if other.case.key.benchmark != own.case.key.benchmark
+        and (gap := control.mismatch(own.moves, other.moves)) is not None
+    ]
+    best: dict[str, _Tracks] = {}
+    for _, place in sorted(scored):
+        best.setdefault(candidates[place].case.key.benchmark, candidates[place])
+    return list(best.values())[: control.PARTNERS]
+
+
+def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[SeriesKey]) -> list[SharedSlowdown]:
+    """The machines on which nearly every benchmark got slower. A slow runner looks just like a slow commit there."""
+    shared = []
+    for machine in sorted({key.machine for key in slowdowns}):
+        own = {key: size for key, size in slowdowns.items() if key.machine == machine}
+        worst: dict[str, SeriesKey] = {}  # Of each benchmark's metrics.
+        for key in sorted(own, key=own.__getitem__):
+            worst[key.benchmark] = key
+        sizes = [own[key] for key in worst.values()]
+        size, is_unusual = median(sizes), 2 * sum(key in unusual for key in worst.values()) > len(worst)
+        is_everything = len(worst) >= control.MIN_PARTNERS and sum(
+            other > size / 3 for other in sizes
+        ) >= NEARLY_ALL * len(worst)
+        if is_everything and (is_unusual or size >= LARGE_CHANGE):
+            slower = [key for key in own if own[key] > size / 3] if is_unusual or size >= ALWAYS_SUSPECT else []
+            shared.append(SharedSlowdown(machine, size, len(worst), slower))
+    return shared
