@@ -1,0 +1,88 @@
+"""Tells whether a command really ran a checkout's own code, from the files that it loaded."""
+
+import filecmp
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from importlib.util import source_from_cache
+from pathlib import Path
+
+from benchlog.suite.checkout import LIBRARY_SUFFIXES, Checkout
+
+WITNESS_FOLDER = Path(__file__).with_name("witness")
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A file from elsewhere that stood in for the checkout's own."""
+
+    problem: str
+    import_root: str | None = None
+    """The folder, from the checkout's root, that would mend it if it led PYTHONPATH."""
+
+
+def loaded_files(log: Path) -> set[Path]:
+    """Those that the witness noted, with a module's source in place of its byte code."""
+    files = set()
+    for name in map(os.fsdecode, filter(None, log.read_bytes().split(b"\0") if log.exists() else ())):
+        with suppress(ValueError):
+            files.add(Path(source_from_cache(name) if "__pycache__" in name else name).resolve())
+    return files
+
+
+def find(checkout: Checkout, user_root: Path, loaded: set[Path]) -> Iterator[Leak]:
+    """Only a file that differs between the checkout and the user's working tree can mislead."""
+    user_root = user_root.resolve()
+    outside = {path for path in loaded if not path.is_relative_to(checkout.root)}
+    by_name: dict[str, list[Path]] = {}
+    for path in outside:
+        by_name.setdefault(path.name, []).append(path)
+    installed = _installed_from(user_root, outside) if checkout.differing else set()
+    for name in sorted(checkout.differing):
+        own = user_root / name
+        import_root = _import_root(own, user_root) if own.suffix == ".py" else None
+        for path in by_name.get(own.name, ()):
+            is_same_module = import_root is not None and path.match(str(Path(name).relative_to(import_root)))
+            if path == own:
+                yield Leak(f"it loaded {name} from the working tree", import_root)
+            elif is_same_module and (path in installed or _is_copy(path, own)):
+                yield Leak(f"it loaded the installed copy of {name}", import_root)
+    for source in checkout.compiled_sources[:1]:
+        libraries = [path for path in outside if path.name.endswith(LIBRARY_SUFFIXES)]
+        stale = [path.name for path in libraries if path in installed or _is_unbuilt(path, user_root, checkout)]
+        stale += [
+            name for name in checkout.unbuilt if name.endswith(LIBRARY_SUFFIXES) and not (checkout.root / name).exists()
+        ]
+        for library in stale[:1]:
+            cure = "give the benchmark a setup in benchlog.yaml that builds it in place"
+            yield Leak(f"{source} differs, and {library} was not built from it; {cure}")
+
+
+def _import_root(module: Path, root: Path) -> str:
+    """The folder that holds the module's top-level package."""
+    folder = module.parent
+    while folder != root and (folder / "__init__.py").exists():
+        folder = folder.parent
+    return str(folder.relative_to(root))
+
+
+def _is_copy(path: Path, own: Path) -> bool:
+    return path.is_file() and own.is_file() and own.stat().st_size > 0 and filecmp.cmp(path, own, shallow=False)
+
+
+def _is_unbuilt(library: Path, user_root: Path, checkout: Checkout) -> bool:
+    return any(library.is_relative_to(user_root / name) for name in checkout.unbuilt)
+
+
+def _installed_from(root: Path, loaded: set[Path]) -> set[Path]:
+    """The files that pip installed from the repository, or from a wheel that lies in it."""
+    folders = {str(folder) for path in loaded for folder in path.parents if folder.name.endswith("-packages")}
+    files = set()
+    for package in distributions(path=sorted(folders)):
+        with suppress(ValueError, LookupError, TypeError):
+            if f"{json.loads(package.read_text('direct_url.json') or '')['url']}/".startswith(f"{root.as_uri()}/"):
+                files |= {Path(str(file.locate())).resolve() for file in package.files or ()}
+    return files

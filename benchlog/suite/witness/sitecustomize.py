@@ -1,0 +1,49 @@
+"""Notes each file that a Python program loads, so that `leaks.py` can tell whose code it ran.
+
+Python imports this file by its name as it starts, from PYTHONPATH. That is only in an execution that is not timed.
+"""
+
+from __future__ import annotations  # The measured program may run on an older Python.
+
+import atexit
+import os
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+
+_log = os.open(os.environ["BENCHLOG_WITNESS"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+_noted: set[object] = set()
+
+
+def _note(path: object) -> None:
+    if isinstance(path, (str, bytes, os.PathLike)) and path not in _noted:
+        _noted.add(path)
+        try:
+            os.write(_log, os.fsencode(os.path.abspath(path)) + b"\0")
+        except (OSError, ValueError):
+            return  # The program has closed the log, or the name is no path.
+
+
+def _audit(event: str, arguments: tuple[object, ...]) -> None:
+    if event in ("open", "ctypes.dlopen", "subprocess.Popen"):
+        _note(arguments[0])
+    elif event == "import":
+        _note(arguments[1])  # The file of an extension module.
+
+
+def _note_modules() -> None:
+    """Those that a .pth file imported came before the audit."""
+    for module in list(sys.modules.values()):
+        _note(vars(module).get("__file__") if type(module) is type(sys) else None)
+
+
+def _run_the_one_that_this_hides() -> None:
+    others = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+    if (spec := PathFinder.find_spec("sitecustomize", others)) and spec.loader:
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+_note(__file__)
+sys.addaudithook(_audit)
+atexit.register(_note_modules)
+_run_the_one_that_this_hides()
