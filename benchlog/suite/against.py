@@ -1,39 +1,25 @@
-"""Runs two versions in turns on this machine, and judges them pair by pair."""
+"""`run --against`: runs the working tree and another commit in turns, and judges them pair by pair."""
 
-import os
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage, pairing
 from benchlog.judging.pairing import COMPARISON_P_VALUE, Round
-from benchlog.model.suites import Outcome
-from benchlog.model.verdicts import Base, Check, Result
-from benchlog.record.identity import identify
-from benchlog.store import reading
-from benchlog.suite.bench import Bench
+from benchlog.model.metrics import MOST_PAIRS
+from benchlog.model.verdicts import Base, Check, Result, Verdict
+from benchlog.suite import turns
+from benchlog.suite.checkout import Checkout, checked_out
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant
 from benchlog.suite.process import Interruption
+from benchlog.suite.tasks import Task
+from benchlog.suite.version import CannotRunError, LeakError, Rig, Version
 from benchlog.workspace import Workspace
 
 ROUNDS = 80
-FEWEST_ROUNDS, MOST_ROUNDS = 10, 320
-_PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
-
-
-@dataclass
-class _Trial:
-    """One variant on both sides: the base, then this checkout."""
-
-    variant: Variant
-    outcomes: list[Outcome]
-    rounds: list[Round] = field(default_factory=list)
+FEWEST_ROUNDS, MOST_ROUNDS = 10, MOST_PAIRS
 
 
 def compare(
@@ -47,96 +33,64 @@ def compare(
 ) -> Check:
     if not (commit := lineage.git_commit(workspace.git, ref)):
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
+    ledger, checkout, random = Ledger(workspace.folder), workspace.checkout(), Random(seed)
+    rig, base_ref = (
+        Rig(workspace, workspace, ledger.folder_of(new_id()), interruption),
+        lineage.stored_name(workspace.git, ref),
+    )
     # It looks after 10, 20, 40... rounds, and stops once a variant is settled. The last look has half of the risk.
-    looks = [each for each in (FEWEST_ROUNDS << n for n in range(6)) if each < rounds] + [rounds]
-    shares = {each: 0.5 / (len(looks) - 1) for each in looks[:-1]} | {rounds: 0.5 if looks[:-1] else 1}
-    kept, random, found = Ledger(workspace.folder).folder_of(new_id()), Random(seed), []
-    with _worktree(workspace, commit) as root:
-        sides = [
-            Bench(
-                workspace,
-                root,
-                kept / "base",
-                interruption,
-                _import_path(root) | _identity(workspace, ref, commit),
-                kept.name,
-            ),
-            Bench(workspace, workspace.root, kept / "head", interruption, _import_path(workspace.root), kept.name),
-        ]
+    early = [count for count in (FEWEST_ROUNDS << doublings for doublings in range(6)) if count < rounds]
+    looks = {count: 0.5 / len(early) for count in early} | {rounds: 0.5 if early else 1}
+    results: list[Result] = []
+    with checked_out(workspace, commit, builds=any(variant.about.setup for variant in variants)) as other:
         for number, variant in enumerate(variants, 1):
-            trial = _Trial(variant, [Outcome(variant.name), Outcome(variant.name)])
-            is_good = all(
-                side.prepare(variant, own) for side, own in reversed(list(zip(sides, trial.outcomes, strict=True)))
-            )
-            is_good = is_good and _round(sides, trial, [1, 0])
-            trial.rounds.clear()  # The first fills each side's caches.
-            judged: list[Result] = []
-            for look in looks if is_good else ():
-                progress(f"[{number}/{len(variants)}] {variant.name}: rounds {len(trial.rounds) + 1} to {look} ...")
-                while is_good and len(trial.rounds) < look:
-                    is_good = _round(sides, trial, random.sample([0, 1], 2))
-                judged = _judge(workspace, trial, ref, commit, COMPARISON_P_VALUE / len(variants) * shares[look])
-                if not is_good or any(each.fails for each in judged) or not any(each.suspect for each in judged):
-                    break
-            if interruption:
-                raise KeyboardInterrupt
-            found += judged if is_good else [_failure(trial, kept)]
-    Ledger(workspace.folder).keep_last(workspace.config.suite.keep)
-    checkout = identify(str(workspace.root))
+            base = Version(rig, other, Task(variant), "base", base_ref)
+            head = Version(rig, Checkout(workspace.root, checkout["commit"]), Task(variant), "head")
+            if problem := _prepare(variant, base, head):
+                results.append(problem)
+                base.return_scripts()
+                continue
+            made: list[Round] = []
+            try:
+                for count, share in looks.items():
+                    progress(f"[{number}/{len(variants)}] {variant.name}: rounds {len(made) + 1} to {count} ...")
+                    made += [turns.one_round(base, head, random) for _ in range(count - len(made))]
+                    with workspace.reading() as store:
+                        sources, p_value = workspace.sources(store), COMPARISON_P_VALUE / len(variants) * share
+                        judged = pairing.judge_rounds(sources, made, lineage.up_to(sources, base_ref, commit), p_value)
+                    if any(result.fails for result in judged) or not any(map(_needs_more, judged)):
+                        break
+            except CannotRunError as error:
+                judged = [_unmeasured(variant, "missing", str(error))]
+            results += _noting(judged, turns.borrowed_note(base))
+            base.return_scripts()
+    ledger.keep_last(workspace.config.suite.keep)
     note = f"Both ran on this machine in turns, in an order drawn from --seed {seed}."
-    return Check(sorted(found, key=Result.rank), checkout["commit"], Base(ref, commit), [note], checkout["dirty"])
+    return Check(sorted(results, key=Result.rank), checkout["commit"], Base(ref, commit), [note], checkout["dirty"])
 
 
-def _round(sides: list[Bench], trial: _Trial, order: list[int]) -> bool:
-    known = [len(outcome.runs) for outcome in trial.outcomes]
-    if not all(sides[side].measure(trial.variant, trial.outcomes[side]) for side in order):
-        return False
-    with sides[0].workspace.reading() as store:
-        made = [
-            list(reading.with_ids(store, each.runs[count:])) for each, count in zip(trial.outcomes, known, strict=True)
-        ]
-    trial.rounds.append(Round(*made))
-    return True
+def _prepare(variant: Variant, base: Version, head: Version) -> Result | None:
+    """A benchmark that only the base cannot run is new. One that the working tree cannot run is missing."""
+    try:
+        head.prepare()
+    except CannotRunError as error:
+        return _unmeasured(variant, "missing", str(error))
+    try:
+        turns.prepare_base(base)
+    except LeakError as error:
+        raise BenchlogError(f"nothing is proven of {variant.name}, since {error}.") from None
+    except CannotRunError as error:
+        return _unmeasured(variant, "new", f"the base cannot run it: {error}")
+    return None
 
 
-def _judge(workspace: Workspace, trial: _Trial, ref: str, commit: str, p_value: float) -> list[Result]:
-    with workspace.reading() as store:
-        sources = workspace.sources(store)
-        span = lineage.up_to(sources, _identity(workspace, ref, commit)["GITHUB_REF_NAME"], commit)
-        return pairing.judge_rounds(sources, trial.rounds, span, p_value)
+def _needs_more(result: Result) -> bool:
+    return result.suspect or result.more_runs > 0
 
 
-def _failure(trial: _Trial, kept: Path) -> Result:
-    """A benchmark that only the base cannot run is new. One that this checkout cannot run is missing."""
-    base, head = (outcome.fault for outcome in trial.outcomes)
-    fault, side = head or base, "head" if head else "base"
-    assert fault is not None
-    note = f"{fault.name} {fault.state}{' on the base' * (not head)}: {fault.note}; see {kept / side / fault.log}"
-    return Result(trial.variant.name, "", "", "", "missing" if head else "new", notes=(note,))
+def _unmeasured(variant: Variant, verdict: Verdict, note: str) -> Result:
+    return Result(variant.name, "", "", "", verdict, notes=(note,))
 
 
-def _import_path(root: Path) -> dict[str, str]:
-    """Otherwise a package that is installed as editable would be this checkout's on both sides."""
-    folders = [str(root / "src")] * (root / "src").is_dir() + [str(root), os.environ.get("PYTHONPATH", "")]
-    return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
-
-
-def _identity(workspace: Workspace, ref: str, commit: str) -> dict[str, str]:
-    full = workspace.git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", ref)
-    name = full.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/").removeprefix("refs/tags/")
-    return {"GITHUB_SHA": commit, "GITHUB_REF_NAME": name or ref} | dict.fromkeys(_PULL_REQUEST, "")
-
-
-@contextmanager
-def _worktree(workspace: Workspace, commit: str) -> Iterator[Path]:
-    def git(*arguments: str) -> "subprocess.CompletedProcess[str]":
-        return subprocess.run(["git", "-C", workspace.root, "worktree", *arguments], capture_output=True, text=True)
-
-    with tempfile.TemporaryDirectory(prefix="benchlog-", ignore_cleanup_errors=True) as folder:
-        root = Path(folder, workspace.root.name)
-        try:
-            if (added := git("add", "--detach", str(root), commit)).returncode:
-                raise BenchlogError(f"git could not check out the base ({added.stderr.strip()}); check TMPDIR.")
-            yield root
-        finally:
-            git("remove", "--force", str(root))
+def _noting(results: Iterable[Result], note: str) -> list[Result]:
+    return [replace(result, notes=(*result.notes, note)) if note else result for result in results]

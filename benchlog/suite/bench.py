@@ -1,7 +1,9 @@
 """Runs the stages of benchmarks in one checkout."""
 
+import math
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,13 +12,14 @@ from pathlib import Path
 from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
 from benchlog.model.suites import Outcome, Stage
-from benchlog.record import process_tree
+from benchlog.record import launch, process_tree
 from benchlog.suite import results, setups
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.logs import Log
 from benchlog.suite.plan import Variant
 from benchlog.suite.process import Ending, Interruption, allowed_cpus, execute
 from benchlog.suite.recording import MOST_SAMPLES, Recording
+from benchlog.suite.tasks import relocated
 from benchlog.workspace import Workspace
 
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE)
@@ -39,21 +42,30 @@ class Bench:
         interruption: Interruption,
         env: Mapping[str, str],
         suite_run: str,
+        *,
+        records_into: Workspace | None = None,
+        folder: Path | None = None,
+        unset: Sequence[str] = (),
+        python_path: Sequence[Path] = (),
+        deadline: float = math.inf,
     ) -> None:
-        self._suite_run = suite_run
+        """Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`."""
         self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
-        folder = workspace.config_path.parent
-        self.folder = root / folder.relative_to(workspace.root) if folder.is_relative_to(workspace.root) else folder
-        suite = workspace.config.suite
-        self.env = {name: value for name, value in os.environ.items() if name not in _SWITCHES} | {
-            "BENCHLOG_DIR": str(workspace.folder),
-            "BENCHLOG_CONFIG": str(workspace.config_path),
+        self.records_into = records_into or workspace
+        self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
+        self._suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
+        left_out = {*_SWITCHES, *unset}
+        if self.records_into.folder != workspace.folder:
+            left_out.add("INFLUXDB_HOST")  # A program that calls write_events() would deliver a run that is not kept.
+        self.env = {name: value for name, value in os.environ.items() if name not in left_out} | {
+            "BENCHLOG_DIR": str(self.records_into.folder),
+            "BENCHLOG_CONFIG": str(workspace.config_path) if workspace.config_path.exists() else "",
             "PYTHONUNBUFFERED": "1",  # Or what a program printed before its timeout would die with it.
-            **suite.env,
+            **workspace.config.suite.env,
             **env,
         }
         stamps = workspace.folder / "setups" if root == workspace.root else kept / "setups"
-        self._setups = setups.Setups(stamps, self.folder, dict(suite.env))
+        self._setups = setups.Setups(stamps, self.folder, dict(workspace.config.suite.env))
 
     def command(
         self,
@@ -68,7 +80,9 @@ class Bench:
     ) -> tuple[Stage, Ending, str]:
         """Also gives the end of its output."""
         output = Log(self.kept / log, env, on_lines)
-        timeout = timeout or self.workspace.config.suite.timeout
+        timeout = min(
+            timeout or self.workspace.config.suite.timeout, round(max(self._deadline - time.monotonic(), 0), 1)
+        )
         ending = execute(command, env, self.interruption, folder=self.folder, timeout=timeout, cpus=cpus, output=output)
         printed = output.close()
         last = printed.splitlines()[-1].strip()[:_LONGEST_REMARK] if printed and ending.state == "failed" else ""
@@ -118,8 +132,10 @@ class Bench:
             "BENCHLOG_KNOBS": " ".join([self.env.get("BENCHLOG_KNOBS", ""), *variant.chosen]),
         }
         matcher, old_result = Matcher(about.patterns), results.signature(result)
-        recording = Recording(self.workspace, variant.name, self.root, env, variant.cpus)
-        env[process_tree.VARIABLE] = recording.family.variable(variant.name, env)
+        recording = Recording(
+            self.records_into, variant.name, self.root, env, launch.of_variant(variant.name), variant.cpus
+        )
+        env[process_tree.VARIABLE] = recording.tree.variable(variant.name, env)
 
         def on_lines(lines: str) -> None:
             for sample in matcher.samples(lines) if recording.samples <= MOST_SAMPLES else ():
@@ -153,7 +169,11 @@ class Bench:
         return folder
 
     def _env(self, variant: Variant, chosen: Mapping[str, str]) -> dict[str, str]:
-        return {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
+        env = {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
+        if self._python_path:
+            own = relocated(env.get("PYTHONPATH", ""), self.workspace.root, self.root)
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._python_path), own]))
+        return env
 
 
 @contextmanager

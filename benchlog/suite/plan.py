@@ -27,6 +27,9 @@ class Variant:
         """For a file's name."""
         return slug(self.name)
 
+    def is_named_by(self, pattern: str) -> bool:
+        return matches(self.name, pattern) or matches(self.entry, pattern)
+
     @property
     def cpus(self) -> list[int]:
         return sorted({cpu for each in self.about.cpus for cpu in each})
@@ -52,13 +55,10 @@ def variants(config: Config, only: Sequence[str] = (), seed: int | None = None) 
     if not found:
         raise BenchlogError('there is no suite; give a benchmark in benchlog.yaml a "run" command (docs/suite.md).')
 
-    def is_meant(variant: Variant, pattern: str) -> bool:
-        return matches(variant.name, pattern) or matches(variant.entry, pattern)
-
     for pattern in only:
-        if not any(is_meant(each, pattern) for each in found):
+        if not any(each.is_named_by(pattern) for each in found):
             raise BenchlogError(f'no benchmark of the suite is "{pattern}"; "benchlog run --dry-run" lists them.')
-    found = [each for each in found if not only or any(is_meant(each, pattern) for pattern in only)]
+    found = [each for each in found if not only or any(each.is_named_by(pattern) for pattern in only)]
     if seed is None:
         return sorted(found, key=lambda each: -each.about.priority)
     Random(seed).shuffle(found)

@@ -5,6 +5,7 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,9 @@ class Interruption:
 @contextmanager
 def interruptible() -> Iterator[Interruption]:
     interruption = Interruption()
+    if threading.current_thread() is not threading.main_thread():  # Signals are not this thread's to catch.
+        yield interruption
+        return
     numbers = [
         each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
     ]

@@ -1,4 +1,4 @@
-"""Records a command from outside. The runner heads the family, so whatever the command records joins the same run.
+"""Records a command from outside. The runner is the root process, so whatever the command records joins its run.
 
 It writes an ordinary journal, so the board shows the run live, and it survives the runner's own death.
 """
@@ -31,12 +31,19 @@ MOST_SAMPLES = 500_000
 
 class Recording:
     def __init__(
-        self, workspace: Workspace, benchmark: str, root: Path, env: Mapping[str, str], cpus: Sequence[int] = ()
+        self,
+        workspace: Workspace,
+        benchmark: str,
+        root: Path,
+        env: Mapping[str, str],
+        launch: Mapping[str, object],
+        cpus: Sequence[int] = (),
     ) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
-        self.family = ProcessTree.headed_here(str(root), str(workspace.folder))
-        self._writer = Writer(self.family)
-        self._run = OpenRun(self._writer, self.family, benchmark, env)
+        self.tree = ProcessTree.rooted_here(str(root), str(workspace.folder))
+        self._writer = Writer(self.tree)
+        self._writer.declare({"kind": "launch", "launch": launch})
+        self._run = OpenRun(self._writer, self.tree, benchmark, env)
         self._channels: dict[tuple[str, str], Channel] = {}
         self._cpu = 0.0
         self._conditions = ""
@@ -67,7 +74,7 @@ class Recording:
         self._conditions = self._watch.stop(self._cpu)
 
     def finish(self, state: State, warmup: int | None = None, suite_run: str = "") -> list[str]:
-        """Store the family's runs, and give their ids. Raises BenchlogError if they have to stay in their journals."""
+        """Store the runs, and give their ids. Raises BenchlogError if they have to stay in their journals."""
         status: Status = "ok" if state == "ok" else "failed" if state == "failed" else "interrupted"
         for channel in self._channels.values():
             channel.close_lane()
@@ -79,7 +86,7 @@ class Recording:
             # The journal stays locked meanwhile, so that no other command takes the runs in first.
             with workspace.writing() as store:
                 unsaved = courier.unsaved(self._writer)
-                ids, problems = intake.take_family(store, workspace.journal_folders(), config, self.family.id, unsaved)
+                ids, problems = intake.take_own_tree(store, workspace.journal_folders(), config, self.tree.id, unsaved)
         finally:
             self._writer.close()
         for problem in problems:

@@ -270,8 +270,8 @@ def test_against_runs_each_sides_own_code_and_cleans_up(project, suite):
         {
             "a": own,
             "same": {"run": "echo step in 1 s", "patterns": STEP},
-            "added": "test -e added",
-            "broken": "test ! -e added",
+            "added": "grep -q 110 src/*",
+            "broken": "grep -q 100 src/*",
         },
         rules=timers,
     )
@@ -280,7 +280,6 @@ def test_against_runs_each_sides_own_code_and_cleans_up(project, suite):
     base = project.commit()
     project.git("checkout", "-b", "work")
     project.write("src/cost.py", "print('step in 110 ms')")
-    project.write("added", "")
     found = project.json("run", "--against", "main", "--rounds", 12, status=1, PYTHONDONTWRITEBYTECODE="1")
     verdicts = {
         each["benchmark"]: (each["verdict"], each["change"])
