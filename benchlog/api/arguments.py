@@ -4,6 +4,7 @@ import re
 import time
 from datetime import UTC, datetime
 
+from benchlog.config import values
 from benchlog.errors import BenchlogError
 from benchlog.importers import fields
 
@@ -31,3 +32,11 @@ def moment(when: When) -> float:
         return fields.moment(when)
     except ValueError:
         raise BenchlogError(f'"{when}" is neither an age, such as 30d, nor a date, such as 2026-12-25') from None
+
+
+def duration(given: str | float) -> float:
+    """Seconds, from a number of them or from a time such as 90s or 10min."""
+    try:
+        return values.duration(str(given))
+    except ValueError as error:
+        raise BenchlogError(f'"{given}" is no length of time; {error}') from None

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 
 from benchlog.errors import BenchlogError
+from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,11 +77,19 @@ class History:
         base: str = "",
         no_pull: bool = False,
         require_baseline: bool = False,
+        confirm: bool = False,
+        budget: str | float | None = None,
     ) -> Check:
-        """Did this commit get slower? With INFLUXDB_HOST set it first pulls the baseline, unless `no_pull`."""
-        from benchlog.api import runs, verdicts
+        """Did this commit get slower? With INFLUXDB_HOST set it first pulls the baseline, unless `no_pull`.
 
-        check = verdicts.check(self._workspace, runs.Selection(benchmark, device, machine), commit, base, not no_pull)
+        With `confirm` it measures the suspects again, for at most `budget` seconds or a time such as "5min", and
+        stores what that proves.
+        """
+        from benchlog.api import arguments, runs, verdicts
+
+        selection = runs.Selection(benchmark, device, machine)
+        confirming = verdicts.Confirm(arguments.duration(budget) if budget else None, tell) if confirm else None
+        check = verdicts.check(self._workspace, selection, commit, base, not no_pull, confirming)
         if require_baseline and not check.has_baseline:
             raise BenchlogError(check.notes[-1])
         return check

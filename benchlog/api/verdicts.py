@@ -1,5 +1,8 @@
 """Answers `check`, `changes` and `compare`."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from benchlog.api import remote
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
@@ -12,7 +15,16 @@ from benchlog.store.reading import Selection
 from benchlog.workspace import Workspace
 
 
-def check(workspace: Workspace, selection: Selection, commit: str, base: str, pulls: bool) -> Check:
+@dataclass(frozen=True)
+class Confirm:
+    budget: float | None
+    """Seconds, or None for the usual."""
+    progress: Callable[[str], None]
+
+
+def check(
+    workspace: Workspace, selection: Selection, commit: str, base: str, pulls: bool, confirm: Confirm | None = None
+) -> Check:
     """With no `commit`, the one that is checked out. If it `pulls` and there is a server, that comes first."""
     pulls = pulls and remote.is_configured()
     checked_out = "" if commit else workspace.checkout()["commit"]
@@ -24,7 +36,16 @@ def check(workspace: Workspace, selection: Selection, commit: str, base: str, pu
                 raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None
         sources = workspace.sources(store)
         chosen = _named_commit(sources, commit) if commit else checked_out or _last_commit(sources)
-        return checking.check(sources, chosen, selection, base)
+        examined = checking.examine(sources, chosen, selection, base)
+        if confirm is None:
+            return examined.check
+        from benchlog.api import confirming  # It brings the whole runner, which a plain check does without.
+
+        planned = confirming.plan(workspace, sources, examined)
+    if not confirming.carry_out(workspace, examined, planned, confirm.budget, confirm.progress):
+        return examined.check
+    with workspace.reading() as store:
+        return checking.check(workspace.sources(store), chosen, selection, base)
 
 
 def changes(workspace: Workspace, selection: Selection, since: When) -> list[Change]:

@@ -17,6 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--base", type=options.name, default="", metavar="REF", help="whose history to judge it by")
     parser.add_argument("--no-pull", action="store_true", help="use the local store even if INFLUXDB_HOST is set")
     parser.add_argument("--require-baseline", action="store_true", help="exit with 2 if no series has enough history")
+    parser.add_argument(
+        "--confirm", action="store_true", help="run the suspects and their base in turns, and judge that"
+    )
+    parser.add_argument(
+        "--budget", type=options.duration, metavar="TIME", help="the longest that --confirm takes (10min)"
+    )
     add_comment(parser)
     options.add_formats(parser)
 
@@ -27,9 +33,16 @@ def add_comment(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.budget and not arguments.confirm:
+        raise BenchlogError("--budget is the time for --confirm; add that, or leave it out.")
     try:
         check = History().check(
-            **options.series(arguments), commit=arguments.commit, base=arguments.base, no_pull=arguments.no_pull
+            **options.series(arguments),
+            commit=arguments.commit,
+            base=arguments.base,
+            no_pull=arguments.no_pull,
+            confirm=arguments.confirm,
+            budget=arguments.budget,
         )
     except BenchlogError as error:
         _publish(arguments, *[markdown.of_error(str(error))] * 2)

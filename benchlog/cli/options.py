@@ -59,6 +59,10 @@ def moment(text: str) -> float:
     return _argument(times.moment, text)
 
 
+def duration(text: str) -> float:
+    return _argument(times.duration, text)
+
+
 def _argument(read: Callable[[str], float], text: str) -> float:
     try:
         return read(text)

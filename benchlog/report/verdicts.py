@@ -53,7 +53,7 @@ def explanations(check: Check) -> list[Explanation]:
 
 def is_notable(result: Result) -> bool:
     """Whether it is shown in any case, and not folded away with the unchanged."""
-    return result.verdict != "unchanged" or result.suspect or result.accepted
+    return result.verdict != "unchanged" or result.suspect or result.accepted or result.more_runs > 0
 
 
 def row(result: Result) -> Row:

@@ -14,7 +14,7 @@ _INHERITED = ("HOME", "LANG", "CC", "XDG_CACHE_HOME", "SSL_CERT_FILE", "REQUESTS
 class Project:
     def __init__(self, folder):
         self.folder = folder / "project"
-        self.folder.mkdir()
+        self.folder.mkdir(parents=True)
         (folder / "tmp").mkdir()
         self.store = self.folder / ".benchlog"
         self.env = {name: value for name, value in os.environ.items() if name in _INHERITED or name.startswith("HF_")}

@@ -1,0 +1,29 @@
+"""Measures a check's suspects again."""
+
+import time
+from collections.abc import Callable
+
+from benchlog.api import remote
+from benchlog.judging.checking import Examination
+from benchlog.suite import bench, confirming
+from benchlog.suite.confirming import Plan
+from benchlog.suite.confirming import plan as plan
+from benchlog.suite.process import interruptible
+from benchlog.workspace import Workspace
+
+
+def carry_out(
+    workspace: Workspace, examined: Examination, planned: Plan, budget: float | None, progress: Callable[[str], None]
+) -> bool:
+    """Stores the proofs, and delivers them if there is a server. False if there was nothing to do."""
+    if not (planned.trials or planned.impossible):
+        return False
+    start = time.monotonic()
+    with bench.exclusive(workspace), interruptible() as interruption:
+        confirming.confirm(workspace, examined, planned, budget or confirming.BUDGET, interruption, progress)
+    if planned.trials:
+        progress(f"confirming took {time.monotonic() - start:.0f} s.")
+    with workspace.writing() as store:
+        if problem := remote.deliver(store):
+            progress(problem)
+    return True

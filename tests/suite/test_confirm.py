@@ -1,0 +1,152 @@
+"""`check --confirm`: history nominates, and the base and the commit run in turns to decide."""
+
+import json
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+
+from tests.support import library
+from tests.support.library import BENCH, COMMAND
+from tests.support.project import one_line
+
+
+def confirmed(project, *options, status=0, **env):
+    (result,) = project.json("check", "--confirm", *options, status=status, **env)["results"]
+    return result | {"note": "; ".join(result["notes"])}
+
+
+def test_a_slowdown_is_proven_and_the_proof_goes_with_the_run(project, influx, tmp_path):
+    base = library.with_history(project)
+    library.commit(project, 1.2)
+    project.execute(COMMAND)
+    before = project.git("status", "--porcelain"), project.git("worktree", "list"), len(project.export())
+    result = confirmed(project, status=1, **influx.env)
+    assert (result["verdict"], result["evidence"], result["change"]) == ("regressed", "paired", pytest.approx(0.2))
+    assert f"pairs against {base[:8]}" in result["note"]
+    assert (project.git("status", "--porcelain"), project.git("worktree", "list"), len(project.export())) == before
+    assert "Proven by running the base" in project.benchlog("check", "--markdown", status=1).stdout
+    project.load(project.export(), BENCHLOG_DIR=str(tmp_path / "imported"))
+    for elsewhere in (
+        {"BENCHLOG_DIR": str(tmp_path / "imported")},
+        {"BENCHLOG_DIR": str(tmp_path / "pulled")} | influx.env,
+    ):
+        assert project.json("check", status=1, **elsewhere)["results"][0]["evidence"] == "paired"
+
+
+def test_a_spike_is_cleared_and_stays_out_of_later_baselines(project):
+    library.with_history(project)
+    library.commit(project, 1.0)
+    project.execute(COMMAND, TERM_SPIKE="1.5")
+    assert project.json("check", status=None)["results"][0]["suspect"]
+    result = confirmed(project)
+    assert (result["verdict"], result["evidence"], result["change"]) == ("unchanged", "paired", 0)
+    library.commit(project, 1.0)
+    project.execute(COMMAND)
+    done = project.benchlog("check", "--confirm", "--json")
+    assert json.loads(done.stdout)["results"][0]["history"] == 6 and not done.stderr
+
+
+def test_a_first_pull_request_gets_a_verdict_with_its_knobs_its_data_and_no_secret_stored(project):
+    text = "import os, sys; assert sys.argv[1] == os.environ['API_TOKEN']\n"
+    text += "SECONDS = {} * int(os.environ['BEAM']) * int(open('data/n').read())"
+    library.commit(project, 1, text=text)
+    project.git("checkout", "-b", "work")
+    library.commit(project, 2, text=text)
+    project.write("data/n", "5")
+    project.execute([*COMMAND, "hunter2-hunter2"], BEAM="3", API_TOKEN="hunter2-hunter2")
+    assert project.json("check")["results"][0]["verdict"] == "new"
+    assert "needs the variable API_TOKEN" in confirmed(project)["note"]
+    result = confirmed(project, status=1, API_TOKEN="hunter2-hunter2")
+    assert (result["baseline"], result["value"]) == (15, 30)
+    assert not any(b"hunter2" in path.read_bytes() for path in project.store.rglob("*") if path.is_file())
+    assert "bench.py" not in project.benchlog("export", "--samples").stdout
+
+
+def test_a_command_with_a_secret_in_it_is_not_kept(project):
+    library.commit(project, 1)
+    library.commit(project, 2)
+    project.execute([*COMMAND, "--password=hunter2-hunter2"])
+    assert "seems to hold a secret" in confirmed(project)["note"]
+    assert not any(b"hunter2" in path.read_bytes() for path in project.store.rglob("*") if path.is_file())
+
+
+def test_only_a_command_that_was_recorded_on_this_machine_is_run(project):
+    library.commit(project, 1)
+    library.commit(project, 2)
+    project.execute(COMMAND)
+    with closing(sqlite3.connect(project.store / "store.sqlite")) as store, store:
+        store.execute("UPDATE launches SET data = json_set(data, '$.host', 'another')")
+    assert "not recorded on this machine" in confirmed(project)["note"]
+    lines = project.export()
+    shutil.rmtree(project.store)
+    project.load(line | {"proof": None} for line in lines)
+    assert "not recorded on this machine" in confirmed(project)["note"]
+
+
+@pytest.mark.parametrize("folder", ["src", "python/packages"])
+def test_the_base_runs_its_own_code_though_the_working_tree_is_installed_as_editable(project, tmp_path, folder):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/editable.pth").write_text(str(project.folder / folder))
+    (tmp_path / "site/sitecustomize.py").write_text(f"import site; site.addsitedir({str(tmp_path / 'site')!r})")
+    library.commit(project, 1, f"{folder}/library/__init__.py")
+    library.commit(project, 2, f"{folder}/library/__init__.py")
+    project.execute(COMMAND, PYTHONPATH=str(tmp_path / "site"))
+    assert confirmed(project, status=1)["change"] == pytest.approx(1)
+
+
+def test_a_program_that_insists_on_the_working_tree_proves_nothing(project):
+    library.commit(project, 1)
+    project.write("bench.py", f"import sys; sys.path.insert(0, {str(project.folder)!r})\n{BENCH}")
+    project.git("add", "bench.py")
+    library.with_history(project)
+    library.commit(project, 2)
+    project.execute(COMMAND)
+    result = confirmed(project, status=None)
+    assert result["evidence"] == "history" and "it loaded library.py from the working tree" in result["note"]
+
+
+def test_an_extension_proves_nothing_until_a_setup_builds_it(project):
+    build = "cc -shared -fPIC -o cost.so cost.c"
+    library.commit(project, 0, text="import ctypes; SECONDS = ctypes.CDLL('./cost.so').cost()")
+    for seconds in (1, 2):
+        project.write("cost.c", f"int cost(void) {{ return {seconds}; }}\n")
+        project.git("add", "cost.c")
+        project.commit()
+    project.execute(build.split())
+    project.execute(COMMAND)
+    result = confirmed(project)
+    assert result["verdict"] == "new" and "not confirmed" in result["note"]
+    shutil.rmtree(project.store)
+    config = {"benchmarks": {"bench": {"setup": build, "run": f"{sys.executable} bench.py"}}}
+    project.write("benchlog.yaml", json.dumps(config | {"rules": [{"metric": "command_*", "mute": True}]}))
+    project.benchlog("run")
+    worst = project.json("check", "--confirm", status=1)["results"][0]
+    assert (worst["metric"], worst["evidence"], worst["change"]) == ("step_wall", "paired", pytest.approx(1))
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("SECONDS", "regressed"), ("ADDED", "new")])
+def test_an_added_benchmark_runs_against_the_bases_library_if_it_can(project, name, verdict):
+    library.commit(project, 1)
+    project.write("added.py", BENCH.replace("SECONDS", name))
+    project.git("add", "added.py")
+    library.commit(project, 2, text="SECONDS = ADDED = {}")
+    project.execute([sys.executable, "added.py"])
+    result = confirmed(project, status=int(verdict == "regressed"))
+    assert result["verdict"] == verdict
+    assert ("against its own library" if verdict == "regressed" else "not confirmed") in result["note"]
+
+
+def test_what_the_budget_does_not_reach_is_left_unproven_and_keeps_its_verdict(project):
+    library.with_history(project)
+    library.commit(
+        project, 2, text="import os, time; time.sleep(0 if 'TERM_FIRST' in os.environ else 600); SECONDS = {}"
+    )
+    project.execute(COMMAND, TERM_FIRST="1")
+    expected = project.json("check", status=None)["results"][0]["verdict"]
+    check = project.json("check", "--confirm", "--budget", "2s", status=int(expected == "regressed"))
+    assert check["results"][0]["verdict"] == expected and "the time ran out" in " ".join(check["results"][0]["notes"])
+    assert "Left unproven: bench step_wall" in " ".join(check["notes"])
+    assert "--confirm" in one_line(project.benchlog("check", "--budget", "1s", status=2).stderr)
