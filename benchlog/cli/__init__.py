@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "say whether a commit got slower",
     "changes": "find the commits at which a series changed level",
     "compare": "compare two commits, refs or runs",
+    "bisect": "find the commit that made a benchmark slower",
     "time": "time any command",
     "run": "run the suite in benchlog.yaml",
     "report": "say how the last suite run went",
@@ -37,7 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = build_parser(argv[:1])
-    arguments = parser.parse_args(argv)
+    if argv[:1] == ["bisect"] and "--" in argv:  # argparse cannot take options between its commits and its command.
+        arguments = parser.parse_args(argv[: argv.index("--")])
+        arguments.words = argv[argv.index("--") + 1 :]
+    else:
+        arguments = parser.parse_args(argv)
     if arguments.command is None:
         parser.print_help()
         return 2

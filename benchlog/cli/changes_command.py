@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.api.history import History
 from benchlog.cli import options
-from benchlog.cli.output import print_json, print_table, say
+from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
 from benchlog.model.kernels import plain
@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> int:
         print_json(plain(changes))
     elif changes:
         print_table(report.HEADER, map(report.cells, changes), report.NAME_COLUMNS, as_markdown=arguments.markdown)
+        print_lines(report.bisect_advice(changes), arguments.markdown)
     else:
         print(printable(f"No series of {arguments.ref or 'the main ref'} has changed level."))
     if grafana:

@@ -1,5 +1,7 @@
 """Puts changes of level into words."""
 
+from collections.abc import Sequence
+
 from benchlog.model.figures import amount, percent, place, when
 from benchlog.model.text import short
 from benchlog.model.verdicts import Change
@@ -28,6 +30,13 @@ def sentence(change: Change) -> str:
     series = f"{change.benchmark} {change.metric} on {place(change.device, change.machine)}"
     move = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)} {percent(change.change)}"
     return f"{series} got {_direction(change)} at {_commit_or_run(change.commit, change.id)}: {move}".strip()
+
+
+def bisect_advice(changes: Sequence[Change]) -> list[str]:
+    """One command for each benchmark and range of commits, though several of its metrics changed there."""
+    commands = {(change.benchmark, change.commit): change.bisect for change in changes if change.bisect}
+    heading = ["", "Commits that were not measured lie before some of these. To find the one:"] if commands else []
+    return [*heading, *(f"  {command}" for command in commands.values())]
 
 
 def _commit_or_run(commit: str, id: str) -> str:

@@ -1,0 +1,52 @@
+"""Finds the commit that made a benchmark or a command slower."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from benchlog.errors import BenchlogError
+from benchlog.model.verdicts import Bisection
+from benchlog.record import folders
+from benchlog.store import launches
+from benchlog.suite import bench, bisecting, plan, tasks
+from benchlog.suite.bisecting import Question
+from benchlog.suite.process import interruptible
+from benchlog.workspace import Workspace
+
+
+def bisect(
+    workspace: Workspace,
+    good: str,
+    bad: str,
+    only: str,
+    metric: str,
+    command: Sequence[str],
+    progress: Callable[[str], None],
+) -> Bisection:
+    """It measures the `command`, else the benchmark `only`, else the suite's one benchmark."""
+    task, benchmark = _task(workspace, only, command)
+    with bench.exclusive(workspace), interruptible() as interruption:
+        return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), interruption, progress)
+
+
+def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[tasks.Task, str]:
+    """With the benchmark to follow, or "" for any that the task records."""
+    if command:
+        name = only or os.environ.get("BENCHMARK_LOG", "").strip() or os.path.basename(command[0])
+        return tasks.of_command(name, command, Path(folders.working_directory())), only
+    has_suite = any(entry.run for entry in workspace.config.benchmarks.values())
+    variants = plan.variants(workspace.config) if has_suite else []
+    chosen = (
+        [variant for variant in variants if variant.is_named_by(only)] if only else [v for v in variants if v.is_active]
+    )
+    if len(chosen) == 1:
+        return tasks.Task(chosen[0]), ""
+    if chosen or not only:
+        choices = f" ({', '.join(variant.name for variant in chosen[:10])})" if chosen else ""
+        raise BenchlogError(f"bisect measures one benchmark; name it with --only{choices}, or give a command after --.")
+    with workspace.reading() as store:
+        launch = launches.latest(store, only)
+    try:
+        return tasks.of_launch(launch, only, workspace.config), only
+    except BenchlogError as error:
+        raise BenchlogError(f'cannot run "{only}": {error}. Give its command after --.') from None

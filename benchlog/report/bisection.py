@@ -1,0 +1,27 @@
+"""Puts the answer of a bisection into words."""
+
+from collections.abc import Mapping
+
+from benchlog.model.figures import percent
+from benchlog.model.text import counted, short
+from benchlog.model.verdicts import Bisection
+from benchlog.report import why
+
+
+def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
+    """`subjects` has the first line of the message of each candidate that is to be listed."""
+    change = f"{answer.benchmark} {answer.metric} {percent(answer.change)}"
+    pairs = counted(answer.pairs, "pair")
+    if answer.commit:
+        lines = [f"{short(answer.commit)} is the first slow commit: {subjects[answer.commit]}"]
+        lines.append(f"  {change} against its parent, proven by {pairs}.")
+    elif answer.candidates:
+        lines = [f"The first slow commit is among these {len(answer.candidates):,} ({change} across them, by {pairs}):"]
+        lines += [f"  {short(commit)} {subject}" for commit, subject in subjects.items()]
+        if len(answer.candidates) > len(subjects):
+            lines.append(f"  and {len(answer.candidates) - len(subjects):,} more")
+    else:
+        lines = [f"No commit is to blame for {answer.benchmark} {answer.metric}."]
+    if answer.why:
+        lines += ["", *why.in_full(answer.why)]
+    return [*lines, "", *answer.notes, f"It ran the benchmark {counted(answer.executions, 'time')}."]
