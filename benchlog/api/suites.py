@@ -7,12 +7,12 @@ from benchlog.api import remote
 from benchlog.config.suite import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.judging import alerts
-from benchlog.model.reports import Report
+from benchlog.model.reports import Backfill, Report
 from benchlog.model.runs import Run
 from benchlog.model.suites import State, SuiteRun
 from benchlog.model.verdicts import Check
 from benchlog.store import reading
-from benchlog.suite import against, bench, plan, reporting, runner, timing
+from benchlog.suite import against, backfill, bench, plan, reporting, runner, timing
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.process import interruptible
 from benchlog.workspace import Workspace
@@ -69,11 +69,37 @@ def run_against(
 ) -> Check:
     if not against.FEWEST_ROUNDS <= rounds <= against.MOST_ROUNDS:
         raise BenchlogError(f"--rounds is {rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
-    if not (variants := [variant for variant in plan.variants(workspace.config, only) if variant.is_active]):
-        raise BenchlogError("every benchmark is inactive; name one with --only.")
+    variants = _active(workspace, only)
     with bench.exclusive(workspace), interruptible() as interruption:
         seed = plan.new_seed() if seed is None else seed
         return against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
+
+
+def run_commits(
+    workspace: Workspace,
+    commits: str,
+    every: int,
+    only: Sequence[str],
+    seed: int | None,
+    dry_run: bool,
+    progress: Progress,
+) -> Backfill:
+    """Run the suite at every n-th commit of a range, counted from its newest, unless the store has those runs."""
+    variants = _active(workspace, only)
+    planned = backfill.plan(workspace, variants, commits, every, plan.new_seed() if seed is None else seed)
+    if not dry_run:
+        with bench.exclusive(workspace), interruptible() as interruption:
+            backfill.fill(workspace, variants, planned, interruption, progress)
+        if remote.is_configured():
+            for problem in remote.push(workspace).problems:
+                progress(problem)
+    return planned
+
+
+def _active(workspace: Workspace, only: Sequence[str]) -> list[plan.Variant]:
+    if not (variants := [variant for variant in plan.variants(workspace.config, only) if variant.is_active]):
+        raise BenchlogError("every benchmark is inactive; name one with --only.")
+    return variants
 
 
 def report(workspace: Workspace, id: str = "") -> Report:

@@ -1,13 +1,15 @@
 """`benchlog run`: the suite in `benchlog.yaml`."""
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from dataclasses import asdict
 
 from benchlog.api import suites
 from benchlog.cli import check_command, github_job, options, report_command
-from benchlog.cli.output import print_json, print_table, say
+from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.errors import BenchlogError
 from benchlog.model.suites import SuiteRun
+from benchlog.model.text import counted, short
 from benchlog.report.suite import as_markdown
 from benchlog.workspace import Workspace
 
@@ -21,6 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     ways = parser.add_mutually_exclusive_group()
     ways.add_argument("--resume", action="store_true", help="do what the last suite run left undone or failed at")
     ways.add_argument("--against", metavar="REF", help="run this checkout and REF in turns, and judge the pairs")
+    ways.add_argument(
+        "--commits", metavar="RANGE", help="fill in history: run at each commit of a range such as v1..main"
+    )
+    parser.add_argument("--every", type=options.whole_number, metavar="N", help="with --commits, take only every N-th")
     parser.add_argument(
         "--rounds",
         type=options.whole_number,
@@ -36,10 +42,12 @@ def run(arguments: Namespace) -> int:
     workspace = Workspace.find(arguments.config)
     if arguments.resume and (arguments.only or arguments.seed is not None):
         raise BenchlogError("--resume keeps the last run's benchmarks and order; leave out --only and --seed.")
-    if (arguments.slack and arguments.against) or (arguments.comment and not arguments.against):
+    if (arguments.slack and (arguments.against or arguments.commits)) or (arguments.comment and not arguments.against):
         raise BenchlogError(
-            "--comment is for a verdict of --against, and --slack for a report without it; leave it out."
+            "--comment is for a verdict of --against, and --slack for the report of a plain run; leave it out."
         )
+    if arguments.commits is not None or arguments.every is not None:
+        return _commits(workspace, arguments)
     suite = suites.prepare(workspace, arguments.only, arguments.seed, arguments.resume)
     if arguments.dry_run:
         return _list(workspace, suite, arguments)
@@ -71,6 +79,28 @@ def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
 def _against(workspace: Workspace, arguments: Namespace) -> int:
     check = suites.run_against(workspace, arguments.against, arguments.only, arguments.rounds, arguments.seed, say)
     check_command.show(check, arguments)
-    if not check.has_baseline:
+    # A benchmark that the base cannot run is new, which is no fault. One with too few pairs was not judged.
+    if not check.has_baseline and any(result.runs for result in check.results):
         raise BenchlogError("nothing could be judged; see the notes above, or give more --rounds.")
     return int(check.fails)
+
+
+def _commits(workspace: Workspace, arguments: Namespace) -> int:
+    if not arguments.commits or arguments.every == 0:
+        raise BenchlogError('write it like "benchlog run --commits v1.0..main --every 5".')
+    filled = suites.run_commits(
+        workspace, arguments.commits, arguments.every or 1, arguments.only, arguments.seed, arguments.dry_run, say
+    )
+    if arguments.json:
+        print_json(asdict(filled))
+    else:
+        listed = [entry for entry in filled.entries if entry.state in ("not run", "failed")]
+        rows = [[short(entry.commit), entry.benchmark, entry.state, entry.note] for entry in listed]
+        if rows:
+            print_table(("commit", "benchmark", "state", "note"), rows, (0, 1), arguments.markdown)
+        states = ", ".join(
+            f"{count:,} {state}" for state, count in Counter(entry.state for entry in filled.entries).items()
+        )
+        commits = counted(len({entry.commit for entry in filled.entries}), "commit")
+        print_lines([f"{commits} of {filled.ref}, in the order of --seed {filled.seed}: {states}."], arguments.markdown)
+    return int(any(entry.state == "failed" for entry in filled.entries))

@@ -1,0 +1,88 @@
+"""`run --commits`: runs the suite at earlier commits, so that a team has history on its first day."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from random import Random
+
+from benchlog.errors import BenchlogError
+from benchlog.judging import lineage
+from benchlog.model.reports import Backfill, Filled
+from benchlog.model.runs import MAIN_REFS
+from benchlog.model.text import short
+from benchlog.store import history
+from benchlog.suite.checkout import checked_out
+from benchlog.suite.ledger import Ledger, new_id
+from benchlog.suite.plan import Variant
+from benchlog.suite.process import Interruption
+from benchlog.suite.tasks import Task
+from benchlog.suite.version import CannotRunError, Rig, Version
+from benchlog.workspace import Workspace
+
+MOST_COMMITS = 10_000
+
+
+def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every: int, seed: int) -> Backfill:
+    """Each commit and variant, as "stored" or "not run".
+
+    The commits are shuffled. In their own order, a machine that slows down over the hours would look like a change
+    in the code. This way it only adds noise, and a run that is cut short has still covered the whole range.
+    """
+    options = ("--first-parent", f"--max-count={MOST_COMMITS * every + 1}", "--end-of-options")
+    chosen = workspace.git("rev-list", *options, commits, "--").split()[::every]
+    if not chosen:
+        raise BenchlogError(f'git finds no commits in "{commits}"; write a range such as v1.0..main or HEAD~20..HEAD.')
+    if len(chosen) > MOST_COMMITS:
+        raise BenchlogError(f'"{commits}" is over the limit of {MOST_COMMITS:,} commits; narrow it, or give --every.')
+    Random(seed).shuffle(chosen)
+    ref, machine = _ref(workspace, commits), workspace.config.machine(workspace.checkout()["machine"])
+    entries = []
+    with workspace.reading() as store:
+        for commit in chosen:
+            runs = (run for run in history.runs_of(store, commit) if run.status == "ok" and not run.dirty)
+            stored = Counter(run.benchmark for run in runs if (run.machine, run.ref) == (machine, ref))
+            for variant in variants:
+                missing = max(variant.about.repeats - stored[variant.name], 0)
+                entries.append(Filled(commit, variant.name, "not run" if missing else "stored", missing))
+    return Backfill(ref, seed, entries)
+
+
+def _ref(workspace: Workspace, commits: str) -> str:
+    """The branch that the range ends on: the one that it names, else the first of ours that holds its end."""
+    git, end = workspace.git, commits.rpartition("..")[2] or "HEAD"
+    full_name = git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", end)
+    if full_name.startswith(("refs/heads/", "refs/remotes/origin/")):
+        return lineage.stored_name(git, end)
+    main, current = workspace.config.base or lineage.default_ref(git) or MAIN_REFS[0], workspace.checkout()["ref"]
+    is_on_main = not lineage.fork_from_default(git, lineage.git_commit(git, end))
+    return main if is_on_main or not current else current
+
+
+def fill(
+    workspace: Workspace,
+    variants: Sequence[Variant],
+    planned: Backfill,
+    interruption: Interruption,
+    progress: Callable[[str], None],
+) -> None:
+    """Each entry's state says how it went. A commit that does not run stops nothing."""
+    by_name, ledger = {variant.name: variant for variant in variants}, Ledger(workspace.folder)
+    rig = Rig(workspace, workspace, ledger.folder_of(new_id()), interruption)
+    waiting: dict[str, list[Filled]] = {}
+    for entry in planned.entries:
+        if entry.state == "not run":
+            waiting.setdefault(entry.commit, []).append(entry)
+    for number, (commit, entries) in enumerate(waiting.items(), 1):
+        progress(f"[{number}/{len(waiting)}] {short(commit)} ...")
+        with checked_out(workspace, commit, builds=any(variant.about.setup for variant in variants)) as checkout:
+            for entry in entries:
+                version = Version(rig, checkout, Task(by_name[entry.benchmark]), ref=planned.ref)
+                version.borrow_scripts(only_absent=True)
+                try:
+                    version.prepare()
+                    for _ in range(entry.runs):
+                        version.measure()
+                    entry.state = "ok"
+                except CannotRunError as error:
+                    entry.state, entry.note = "failed", str(error)
+                    progress(f"{entry.benchmark}: {error}")
+    ledger.keep_last(workspace.config.suite.keep)
