@@ -22,11 +22,10 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install "git+https://github.com/OWNER/benchlog"
-      - name: Run twice, so that one spike raises no alarm
-        run: python bench.py && python bench.py
+      - run: python bench.py
         env:
           BENCHMARK_LOG: ${{ matrix.model }}
-      - uses: OWNER/benchlog@main
+      - uses: OWNER/benchlog@main # Measures any suspect against the base, on this runner.
         if: always()
         with:
           command: upload

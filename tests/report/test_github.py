@@ -1,4 +1,5 @@
 import html
+import json
 import os
 import re
 import sys
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from benchlog.model.text import printable
 from benchlog.report import markdown
+from tests.support import library
 from tests.support.commits import line, lines, noisy
 from tests.support.github_api import TOKEN, GitHubApi
 from tests.support.project import REPOSITORY, Project, one_line
@@ -154,3 +156,31 @@ def test_the_actions_scripts_judge_a_fork_from_artifacts_and_the_cache(tmp_path)
         "1 regressed, 1 unchanged" in (job("check", "check.sh", artifacts + cache, 1, **fork) / "summary").read_text()
     )
     assert "Nothing was judged" in (job("no cache", "check.sh", artifacts, 2, **fork) / "summary").read_text()
+
+
+def test_the_action_confirms_in_a_shallow_clone_and_the_check_job_says_what_was_proven(tmp_path):
+    origin, runner, checker = projects = [Project(tmp_path / name) for name in ("origin", "run", "check")]
+    base = library.commit(origin, 1)
+    origin.git("checkout", "-b", "work")
+    head = library.commit(origin, 2)
+    origin.git("checkout", "--detach", base)
+    origin.git("merge", "--no-ff", "work")
+    event = {"pull_request": {"number": 7, "base": {"sha": base, "ref": "main"}, "head": {"sha": head, "ref": "work"}}}
+    (tmp_path / "event.json").write_text(json.dumps(event))
+    for project in projects[1:]:
+        project.git("clone", "--depth=1", origin.folder.as_uri(), ".")
+        temp = project.folder.parent
+        project.write("../benchlog/bin/benchlog", f'#!/bin/sh\nexec {sys.executable} -m benchlog "$@"').chmod(0o755)
+        project.env |= {"GITHUB_SHA": origin.git("rev-parse", "HEAD"), "GITHUB_EVENT_PATH": f"{tmp_path}/event.json"}
+        project.env |= {"GITHUB_REF_NAME": "7/merge", "GITHUB_BASE_REF": "main", "RUNNER_TEMP": str(temp)}
+        project.env |= {"GITHUB_OUTPUT": f"{temp}/output", "GITHUB_STEP_SUMMARY": f"{temp}/summary"}
+        project.env |= {"BASE": "", "KEY": "", "BUDGET": "10min"}
+    runner.execute(library.COMMAND)
+    for script in ("confirm.sh", "upload.sh"):
+        assert "::warning" not in runner.execute(["bash", REPOSITORY / ".github/action" / script]).stdout
+    (tmp_path / "run/benchlog-export").rename(tmp_path / "check/benchlog-runs")
+    for script, status in (("confirm.sh", 0), ("check.sh", 1)):
+        checker.execute(["bash", REPOSITORY / ".github/action" / script], status)
+    summary = (tmp_path / "check/summary").read_text()
+    assert "Proven by running the base and this commit in turns" in summary and "14 pairs" in summary
+    assert not (tmp_path / "run/summary").exists()
