@@ -1,29 +1,17 @@
 """`benchlog run --against`, with its usual settings, while other processes take every CPU on and off."""
 
 import json
-import os
-import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Targets, python, scratch
+from benchmarks.harness import Targets, python
+from benchmarks.repository import commit, in_new_repository, load_in_spells
 
 TRIALS, WORK = 20, 4_000_000
 COMMAND = f"{sys.executable} -S work.py"
 CONFIG = {"benchmarks": {"sum": {"run": COMMAND}}}
-# All of them draw the same spells of 0.5 to 4 s, so the load comes and goes as one.
-LOAD = """
-import random, time
-spells = random.Random(0)
-end = time.monotonic()
-while True:
-    end += spells.uniform(0.5, 4)
-    while time.monotonic() < end: pass
-    end += spells.uniform(0.5, 4)
-    time.sleep(max(end - time.monotonic(), 0))
-"""
 
 
 def slower_work() -> int:
@@ -52,16 +40,10 @@ def alarms(work: int) -> int:
 
 def main() -> None:
     targets = Targets("A/B under a load that comes and goes")
-    with scratch() as folder, ExitStack() as stack:
-        os.chdir(folder)
-        Path("benchlog.yaml").write_text(json.dumps(CONFIG))
-        Path("work.py").write_text(f"sum(range({WORK}))\n")
-        who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
-        for arguments in (["init"], ["add", "."], [*who, "commit", "-m", "base"]):
-            subprocess.run(["git", *arguments], check=True, capture_output=True)
+    with in_new_repository(), ExitStack() as stack:
+        commit({"benchlog.yaml": json.dumps(CONFIG), "work.py": f"sum(range({WORK}))\n"})
         more = slower_work()
-        for _ in os.sched_getaffinity(0):
-            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", LOAD])).kill)
+        stack.enter_context(load_in_spells())
         targets.at_most(f"alarms in {TRIALS} on identical code", alarms(WORK), 1)
         targets.at_least(f"alarms in {TRIALS} on a command that is 10% slower", alarms(more), 16)
     targets.finish()
