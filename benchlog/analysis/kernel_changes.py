@@ -48,7 +48,7 @@ def _how(old: Kernel | None, new: Kernel | None, calls: tuple[float, float], flo
 
 
 def _pairs(before: KernelTable, after: KernelTable) -> Iterator[tuple[Kernel | None, Kernel | None]]:
-    olds, news = ([each for each in table.kernels if each.kind != "rest"] for table in (before, after))
+    olds, news = ([kernel for kernel in table.kernels if kernel.kind != "rest"] for table in (before, after))
     for likeness in _LIKENESSES:
         waiting: dict[object, list[Kernel]] = {}
         for old in olds:
@@ -67,7 +67,7 @@ def _pairs(before: KernelTable, after: KernelTable) -> Iterator[tuple[Kernel | N
 
 def _would_be_listed(kernel: Kernel, own: KernelTable, other: KernelTable) -> bool:
     """A table from InfluxDB has only its slowest kernels, so a quick one that it lacks may be among the rest."""
-    if all(each.kind != "rest" for each in other.kernels):
+    if all(kernel.kind != "rest" for kernel in other.kernels):
         return True
-    quickest = min((each.seconds for each in other.kernels if each.kind != "rest"), default=float("inf"))
+    quickest = min((kernel.seconds for kernel in other.kernels if kernel.kind != "rest"), default=float("inf"))
     return kernel.seconds / own.steps > 2 * quickest / other.steps

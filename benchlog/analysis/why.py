@@ -182,8 +182,8 @@ def _ranked(measured: list[Cause], settings: list[Difference]) -> tuple[Cause, .
 def _phases(before: Sequence[Run], after: Sequence[Run]) -> dict[str, tuple[float, float]]:
     step = _values("step", "wall", before, after)
     warmup = step and (_warmup_cost("step", before), _warmup_cost("step", after))
-    found = {"load": _values("load_weights", "wall", before, after), WARMUP: warmup, "step": step}
-    return {name: values for name, values in found.items() if values}
+    phases = {"load": _values("load_weights", "wall", before, after), WARMUP: warmup, "step": step}
+    return {name: values for name, values in phases.items() if values}
 
 
 def _metrics(event: str, kind: MetricKind, runs: Sequence[Run]) -> list[Metric]:

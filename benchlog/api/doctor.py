@@ -62,8 +62,8 @@ def findings() -> Iterator[Finding]:
 
 
 def _config() -> Iterator[Finding]:
-    found = Workspace.find().config != Config()
-    yield Finding("ok", "config", f"{loading.FILE_NAME} is valid." if found else "the defaults apply.")
+    has_settings = Workspace.find().config != Config()
+    yield Finding("ok", "config", f"{loading.FILE_NAME} is valid." if has_settings else "the defaults apply.")
 
 
 def _name() -> Iterator[Finding]:
@@ -74,13 +74,13 @@ def _name() -> Iterator[Finding]:
 
 
 def _identity() -> Iterator[Finding]:
-    found = identify(folders.repository_root())
-    if found["commit"]:
-        where = f"{found['ref'] or 'no ref'} at {found['commit'][:8]}{' (dirty)' * found['dirty']}"
-        yield Finding("ok", "identity", f"{where}, on the machine {found['machine']}.")
+    identity = identify(folders.repository_root())
+    if identity["commit"]:
+        where = f"{identity['ref'] or 'no ref'} at {identity['commit'][:8]}{' (dirty)' * identity['dirty']}"
+        yield Finding("ok", "identity", f"{where}, on the machine {identity['machine']}.")
     else:
         cure = "work in a repository that git trusts (see safe.directory), or set GITHUB_SHA"
-        yield Finding("note", "identity", f"runs get no commit; {cure}. The machine is {found['machine']}.")
+        yield Finding("note", "identity", f"runs get no commit; {cure}. The machine is {identity['machine']}.")
 
 
 def _recording() -> Iterator[Finding]:

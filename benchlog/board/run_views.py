@@ -1,5 +1,6 @@
 """The data of the pages about runs: their list, one run, what is new in a live one, and a comparison."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -21,9 +22,9 @@ _Track = tuple[Json, Sequence[float], Sequence[float]]
 
 def runs(browser: Browser) -> Json:
     """Those under way first, and then the newest."""
-    found = {run.id: brief(run) | {"has_curves": drew} for run, drew in browser.recent_runs(_LISTED)}
-    found |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in browser.live.items()}
-    return {"runs": sorted(found.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
+    listed = {run.id: brief(run) | {"has_curves": drew} for run, drew in browser.recent_runs(_LISTED)}
+    listed |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in browser.live.items()}
+    return {"runs": sorted(listed.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
 
 
 def _drew(run: Run) -> bool:
@@ -31,19 +32,19 @@ def _drew(run: Run) -> bool:
 
 
 def run(browser: Browser, id: str) -> Json:
-    found, edition = browser.live.get(id) or (browser.run(id), "")
-    about = {name: getattr(found, name) for name in ("attempt", "conditions")}
+    stored_run, edition = browser.live.get(id) or (browser.run(id), "")
+    about = {name: getattr(stored_run, name) for name in ("attempt", "conditions")}
     return (
-        brief(found)
+        brief(stored_run)
         | about
-        | _progress(found, edition, [])
+        | _progress(stored_run, edition, [])
         | {
-            "title": browser.config.about(found.benchmark).title or found.benchmark,
-            "knobs": dict(found.knobs),
-            "versions": dict(found.versions),
-            "kernel_tables": plain(found.kernel_tables),
-            "inspections": plain(found.inspections),
-            "previous": browser.previous(found) if found.status == "ok" and found.metrics else None,
+            "title": browser.config.about(stored_run.benchmark).title or stored_run.benchmark,
+            "knobs": dict(stored_run.knobs),
+            "versions": dict(stored_run.versions),
+            "kernel_tables": plain(stored_run.kernel_tables),
+            "inspections": plain(stored_run.inspections),
+            "previous": browser.previous(stored_run) if stored_run.status == "ok" and stored_run.metrics else None,
         }
     )
 
@@ -59,7 +60,9 @@ def news(browser: Browser, id: str, edition: str, counts: str) -> Json:
 def _progress(run: Run, edition: str, known: list[int]) -> Json:
     """`known` has the counts of the metrics, then a 0, then those of the curves; a new one joins its own kind's end."""
     split = known.index(0) if 0 in known else len(known)
-    metrics: list[_Track] = [({"name": each.name}, range(len(each.samples)), each.samples) for each in run.metrics]
+    metrics: list[_Track] = [
+        ({"name": metric.name}, range(len(metric.samples)), metric.samples) for metric in run.metrics
+    ]
     curves: list[_Track] = [({"title": c.title, "series": c.series}, c.steps, c.values) for c in run.curves]
     return {
         "status": run.status,
@@ -85,7 +88,7 @@ def _tracks(tracks: list[_Track], known: list[int]) -> Iterator[Json]:
 
 def _number(value: float) -> float | str:
     """JSON has no NaN or infinity; JavaScript's `Number` reads these."""
-    return value if math.isfinite(value) else "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
+    return value if math.isfinite(value) else json.dumps(value)  # "NaN", "Infinity" or "-Infinity"
 
 
 def compare(browser: Browser, before: str, after: str) -> Json:

@@ -95,7 +95,7 @@ def is_loopback(host: str) -> bool:
 def own_hosts(bound: str, allowed: Collection[str]) -> Callable[[str], bool]:
     """Beyond loopback any bare address is the board's own, since only a name can be pointed elsewhere."""
     is_open = not is_loopback(bound)
-    names = {name.lower() for name in (bound, *allowed, *[socket.gethostname()] * is_open)} - {""}
+    names = {name.lower() for name in (bound, *allowed, socket.gethostname() if is_open else "")} - {""}
     return lambda host: host in names or is_loopback(host) or (is_open and _address(host) is not None)
 
 

@@ -39,7 +39,9 @@ def write(browser: Browser, folder: Path, runs: int = RUNS) -> int:
         board["refs"], shelf.add(history_views.overview, [(ref,) for ref in board["refs"]]), strict=True
     ):
         cards += [(ref, card["name"]) for card in overview["cards"]]
-        pairs |= {tuple(each["against"]) for each in (overview["check"] or {}).get("results", ()) if each["against"]}
+        pairs |= {
+            tuple(result["against"]) for result in (overview["check"] or {}).get("results", ()) if result["against"]
+        }
     shelf.fill(history_views.scores, [(ref,) for ref in board["refs"]], each_file=1)
     shelf.fill(history_views.card, cards, each_file=4)
     for page in shelf.add(history_views.benchmark, cards):

@@ -14,11 +14,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    found = []
+    reported = []
     for finding in findings():
-        found.append(finding)
+        reported.append(finding)
         if not arguments.json:
             print(printable(f"{finding.level:<5} {finding.check:<10} {finding.message}"), flush=True)
     if arguments.json:
-        print_json({"checks": [asdict(finding) for finding in found]})
-    return max((finding.exit_status for finding in found), default=0)
+        print_json({"checks": [asdict(finding) for finding in reported]})
+    return max((finding.exit_status for finding in reported), default=0)

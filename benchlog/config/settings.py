@@ -87,8 +87,8 @@ class Config(Section):
     def __post_init__(self) -> None:
         if odd := [
             name
-            for name, each in self.benchmarks.items()
-            if each.run and not (name.strip() == name != "" and name.isprintable())
+            for name, benchmark in self.benchmarks.items()
+            if benchmark.run and not (name.strip() == name != "" and name.isprintable())
         ]:
             raise ValueError(f"{odd[0]!r} cannot name a benchmark; use printable text with no space at its ends")
 
@@ -99,9 +99,9 @@ class Config(Section):
         """A benchmark's entry. A variant takes that of its benchmark, and a pattern's gives no title."""
         if (key := self.entry(name)) is None:
             return Benchmark()
-        found = self.benchmarks[key]
-        title = found.title and f"{found.title} {name.removeprefix(key)}".strip() if name.startswith(key) else ""
-        return replace(found, title=title)
+        entry = self.benchmarks[key]
+        title = entry.title and f"{entry.title} {name.removeprefix(key)}".strip() if name.startswith(key) else ""
+        return replace(entry, title=title)
 
     def place(self, name: str) -> int:
         """Of its entry in the file; after all of them if it has none."""
@@ -110,7 +110,7 @@ class Config(Section):
     def entry(self, name: str) -> str | None:
         """The key in `benchmarks` that a name comes under."""
         starts = [name[:at] for at in reversed(range(len(name))) if name[at] == "["]
-        own = (each for each in (name, *starts) if each in self.benchmarks)
+        own = (candidate for candidate in (name, *starts) if candidate in self.benchmarks)
         return next(own, None) or next((pattern for pattern in self.benchmarks if matches(name, pattern)), None)
 
     def rule(self, benchmark: str, metric: str, device: str, machine: str) -> Rule:

@@ -100,8 +100,8 @@ class Benchmark(Section):
             raise ValueError(f'this benchmark has {given[0]} and no "run"; add the command to measure')
         if self.repeats < 1:
             raise ValueError("repeats is 0; write 1 or more, or active: false")
-        _check_variables({**self.env, **{name: "".join(each) for name, each in self.matrix.items()}})
-        if empty := [name for name, each in self.matrix.items() if not each or len(set(each)) < len(each)]:
+        _check_variables({**self.env, **{name: "".join(choices) for name, choices in self.matrix.items()}})
+        if empty := [name for name, choices in self.matrix.items() if not choices or len(set(choices)) < len(choices)]:
             raise ValueError(f"give {empty[0]} in the matrix a list of different values, such as [0, 2]")
         if math.prod(map(len, self.matrix.values())) > MOST_VARIANTS:
             raise ValueError(f"the matrix has over {MOST_VARIANTS:,} variants; give it fewer values")
@@ -113,7 +113,7 @@ class Benchmark(Section):
             raise ValueError("the baseline is not a variant; give it one of the matrix's values for each variable")
 
     def variant_name(self, name: str, chosen: Mapping[str, str]) -> str:
-        parts = ",".join(f"{variable}={chosen.get(variable, each[0])}" for variable, each in self.matrix.items())
+        parts = ",".join(f"{variable}={chosen.get(variable, choices[0])}" for variable, choices in self.matrix.items())
         return f"{name}[{parts}]" if parts else name
 
 
@@ -159,7 +159,7 @@ class Suite(Section):
         for name, step in self.after.items():
             if name in OWN_STEPS:
                 raise ValueError(f'"{name}" is a step of benchlog\'s own; give yours another name')
-            if unknown := [each for each in step.needs if each not in known]:
+            if unknown := [needed for needed in step.needs if needed not in known]:
                 raise ValueError(
                     f'{name} needs "{unknown[0]}", which is no step; the steps are {", ".join(sorted(known))}'
                 )

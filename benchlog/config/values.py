@@ -10,29 +10,29 @@ _MOST_CPUS = 8192
 
 
 def _split(text: str) -> tuple[float, str] | None:
-    found = _AMOUNT.fullmatch(" ".join(text.split()))
-    return (float(found[1]), found[2]) if found else None
+    match = _AMOUNT.fullmatch(" ".join(text.split()))
+    return (float(match[1]), match[2]) if match else None
 
 
 def amount(text: str) -> float:
-    if (found := _split(text)) is None or (unit := units.unit(found[1])).name not in ("", "s", "B"):
+    if (parts := _split(text)) is None or (unit := units.unit(parts[1])).name not in ("", "s", "B"):
         raise ValueError("write a number in the metric's own unit, or a time or size such as 250ms or 1.5GB")
-    return unit.of(found[0])
+    return unit.of(parts[0])
 
 
 def duration(text: str) -> float:
-    found = _split(text)
-    unit = units.unit("min" if found[1] == "m" else found[1] or "s") if found else None
-    if found is None or unit is None or unit.name != "s" or not 0 < unit.of(found[0]) < 1e8:
+    parts = _split(text)
+    unit = units.unit("min" if parts[1] == "m" else parts[1] or "s") if parts else None
+    if parts is None or unit is None or unit.name != "s" or not 0 < unit.of(parts[0]) < 1e8:
         raise ValueError("write a time such as 90s, 10min or 2h")
-    return unit.of(found[0])
+    return unit.of(parts[0])
 
 
 def share(text: str) -> float:
-    found = _split(text)
-    if not found or found[1] not in ("", "%") or found[0] < 0 or (not found[1] and found[0] >= 1):
+    parts = _split(text)
+    if not parts or parts[1] not in ("", "%") or parts[0] < 0 or (not parts[1] and parts[0] >= 1):
         raise ValueError("write a share such as 5% or 0.05")
-    return found[0] / (100 if found[1] else 1)
+    return parts[0] / (100 if parts[1] else 1)
 
 
 def integer(text: str) -> int:
@@ -49,16 +49,16 @@ def commit(text: str) -> str:
 
 def cpus(text: str) -> tuple[int, ...]:
     spans = [re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part) for part in text.replace(" ", "").split(",")]
-    found = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
-    if not all(found) or sum(map(len, found)) > _MOST_CPUS:
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
+    if not all(ranges) or sum(map(len, ranges)) > _MOST_CPUS:
         raise ValueError("write numbers of CPUs, such as 2 or 0-3,6")
-    return tuple(cpu for span in found for cpu in span)
+    return tuple(cpu for span in ranges for cpu in span)
 
 
 def deadline(text: str) -> float:
     """A day means its end, in UTC."""
     try:
-        found = datetime.fromisoformat(text.strip())
+        parsed = datetime.fromisoformat(text.strip())
     except ValueError:
         raise ValueError("write a date such as 2027-02-28") from None
-    return found.replace(tzinfo=found.tzinfo or UTC).timestamp() + 86399 * (":" not in text)
+    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() + 86399 * (":" not in text)

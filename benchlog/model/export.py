@@ -25,8 +25,8 @@ def lines(run: Run) -> Iterator[Line]:
     }
     extras = {"curves": [_curve_line(curve) for curve in run.curves]}
     extras |= {"kernel_tables": plain(run.kernel_tables), "inspections": plain(run.inspections)}
-    extras = {key: found for key, found in extras.items() if found}
-    for part in [_metric_line(run, metric) for metric in run.metrics] or [{}] * bool(extras):
+    extras = {key: content for key, content in extras.items() if content}
+    for part in [_metric_line(run, metric) for metric in run.metrics] or ([{}] if extras else []):
         yield {"format": EXPORT_FORMAT, "id": run.id, "benchmark": run.benchmark, **part, **about, **extras}
         extras = {}
 
@@ -44,7 +44,7 @@ def _metric_line(run: Run, metric: Metric) -> Line:
     if metric.samples:
         # Offsets, since tools that read JSON numbers as floats would round whole nanoseconds since 1970.
         start = run.time_ns
-        line |= {"samples": list(metric.samples), "offsets_ns": [each - start for each in metric.times_ns]}
+        line |= {"samples": list(metric.samples), "offsets_ns": [time_ns - start for time_ns in metric.times_ns]}
     return line
 
 

@@ -9,4 +9,5 @@ def cpu_name(model: str, cores: object = None, family: object = None, number: ob
     if family is not None and not re.search(r"\d", plain := model.partition("@")[0]):
         model = f"{plain} f{family}m{'' if number is None else number}"
     model = re.sub(r"\((r|tm)\)|@.*|\b\d+-cores?\b|\b(cpu|processor)\b", " ", model.lower())
-    return "-".join([*re.findall(r"[a-z0-9]+", model), *[f"{cores}c"] * bool(cores)])
+    words = re.findall(r"[a-z0-9]+", model)
+    return "-".join([*words, f"{cores}c"] if cores else words)

@@ -49,7 +49,8 @@ class KernelTable:
         """The slowest kernels, then one row for the rest, and no warm-up."""
         rest = self.slowest_first()[count:]
         sums: dict[str, Any] = {
-            key: sum(getattr(each, key) for each in rest) for key in ("calls", "seconds", "flops", "bytes", "typical")
+            key: sum(getattr(kernel, key) for kernel in rest)
+            for key in ("calls", "seconds", "flops", "bytes", "typical")
         }
         kept = tuple(kernel for kernel in self.kernels if kernel not in rest)
         others = (Kernel("", f"{len(rest)} others", "rest", **sums),) if rest else ()
@@ -85,7 +86,7 @@ def plain(value: Any) -> Any:
         return {name: plain(getattr(value, name)) for name in names}
     if hasattr(value, "_asdict"):
         return value._asdict()
-    return [plain(each) for each in value] if isinstance(value, tuple | list) else value
+    return [plain(item) for item in value] if isinstance(value, tuple | list) else value
 
 
 def typed(kind: type[T], value: Any) -> T:
@@ -99,9 +100,9 @@ def typed(kind: type[T], value: Any) -> T:
 def _typed(kind: Any, value: Any) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is tuple and isinstance(value, list):
-        return tuple(_typed(arguments[0], each) for each in value)
+        return tuple(_typed(arguments[0], item) for item in value)
     if origin is Mapping and isinstance(value, dict):
-        return {_typed(str, key): _typed(arguments[1], each) for key, each in value.items()}
+        return {_typed(str, key): _typed(arguments[1], item) for key, item in value.items()}
     if (origin is Literal and value in arguments) or (kind is int and type(value) is int and 0 <= value < 2**53):
         return value
     if kind is str and isinstance(value, str):

@@ -77,4 +77,6 @@ class SuiteRun:
 
     @property
     def has_failures(self) -> bool:
-        return any(each.state in FAILURES for each in self.outcomes) or any(s.state in FAILURES for s in self.steps)
+        return any(outcome.state in FAILURES for outcome in self.outcomes) or any(
+            s.state in FAILURES for s in self.steps
+        )

@@ -49,8 +49,8 @@ def unit(text: str) -> Unit:
 
 def as_given(text: str) -> Unit:
     """Times become seconds, and any other unit stays as the tool wrote it."""
-    found = unit(text)
-    return Unit(" ".join(text.split()), 1.0, "lower") if found.name == "B" else found
+    known = unit(text)
+    return Unit(" ".join(text.split()), 1.0, "lower") if known.name == "B" else known
 
 
 @functools.lru_cache(maxsize=1024)
@@ -63,5 +63,5 @@ def direction_of_name(name: str) -> Better | None:
 
 def is_known(text: str) -> bool:
     """Whether a word after a number is its unit, and not just the next word."""
-    found = unit(text)
-    return found.name in ("s", "B", "%") or found.better == "higher"
+    known = unit(text)
+    return known.name in ("s", "B", "%") or known.better == "higher"

@@ -45,9 +45,9 @@ def put_comment(pull: PullRequest, body: str, key: str = "") -> None:
         comments = _request(pull, "GET", f"{issues}/{pull.number}/comments?per_page={_PAGE}&page={page}")
         if not isinstance(comments, list):
             raise BenchlogError(f"{pull.api} does not answer as GitHub's API does; check GITHUB_API_URL.")
-        for found in comments:
-            if (found.get("body") or "").startswith(marker) and _is_ours(pull, found.get("user") or {}):
-                _request(pull, "PATCH", f"{issues}/comments/{found['id']}", comment)
+        for existing in comments:
+            if (existing.get("body") or "").startswith(marker) and _is_ours(pull, existing.get("user") or {}):
+                _request(pull, "PATCH", f"{issues}/comments/{existing['id']}", comment)
                 return
         if len(comments) < _PAGE:
             _request(pull, "POST", f"{issues}/{pull.number}/comments", comment)

@@ -52,12 +52,12 @@ class Understood:
         return list(map(asdict, self._series.values()))
 
     def for_terminal(self) -> str:
-        rows = [_cells(each) for each in list(self._series.values())[:_SHOWN]]
-        more = [f"  and {counted(len(self._series) - _SHOWN, 'more series')}"] * (len(self._series) > _SHOWN)
+        rows = [_cells(series) for series in list(self._series.values())[:_SHOWN]]
+        more = [f"  and {counted(len(self._series) - _SHOWN, 'more series')}"] if len(self._series) > _SHOWN else []
         return "\n".join([table(_HEADER, rows, "  "), *more]) if rows else ""
 
 
 def _cells(series: _Series) -> list[str]:
-    counts = [f"{series.runs:,}", f"{series.samples:,}" * bool(series.samples)]
+    counts = [f"{series.runs:,}", f"{series.samples:,}" if series.samples else ""]
     last = [amount(series.value, series.unit), series.better, short(series.commit), when(series.commit_time)]
     return [series.benchmark, series.metric, *counts, *last, place(series.device, series.machine)]

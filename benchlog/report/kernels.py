@@ -10,44 +10,51 @@ _HEADER = ("", "kernel", ">calls", ">time", ">share", ">GFLOPS", ">GB/s", "from"
 _MOST_LABELS = 8
 
 
-def kernel_table(found: KernelTable, most: int | None = None) -> str:
-    shown = found if most is None else found.top(most)
+def kernel_table(measured: KernelTable, most: int | None = None) -> str:
+    shown = measured if most is None else measured.top(most)
     rows = sorted(shown.slowest_first(), key=lambda kernel: (kernel.kind == "rest", kernel.kind == "copy"))
     whole = sum(kernel.seconds for kernel in rows)
-    copies = sum(kernel.seconds for kernel in found.kernels if kernel.kind == "copy")
-    title = f"  kernels of {printable(found.event)}, the mean of {counted(found.steps, 'step')}: "
-    title += f"{amount((whole - copies) / found.steps, 's')} compute, {amount(copies / found.steps, 's')} copies"
-    lines = [title, table(_HEADER, [_row("", kernel, found.steps, whole) for kernel in rows], "    ")]
-    if found.warmup_kernels:
-        calls, seconds = (sum(getattr(each, key) for each in found.warmup_kernels) for key in ("calls", "seconds"))
-        steps = counted(found.warmup_steps, "step")
+    copies = sum(kernel.seconds for kernel in measured.kernels if kernel.kind == "copy")
+    title = f"  kernels of {printable(measured.event)}, the mean of {counted(measured.steps, 'step')}: "
+    title += f"{amount((whole - copies) / measured.steps, 's')} compute, {amount(copies / measured.steps, 's')} copies"
+    lines = [title, table(_HEADER, [_row("", kernel, measured.steps, whole) for kernel in rows], "    ")]
+    if measured.warmup_kernels:
+        calls, seconds = (
+            sum(getattr(kernel, key) for kernel in measured.warmup_kernels) for key in ("calls", "seconds")
+        )
+        steps = counted(measured.warmup_steps, "step")
         lines.append(f"    apart: {steps} of warm-up, {calls:,.0f} calls, {amount(seconds, 's')}")
-    return "\n".join(lines + _graph_advice(found.kernels))
+    return "\n".join(lines + _graph_advice(measured.kernels))
 
 
-def annotated_source(found: Inspection, *, with_code: bool = False) -> str:
-    labels = {kernel.id: f"k{number}" for number, kernel in enumerate(found.kernels, 1)}
-    shared = {id for id in labels if sum(id in line.kernels for line in found.lines) > 1}
-    whole, calls = sum(kernel.seconds for kernel in found.kernels), max(found.calls, 1)
-    mean = f"the mean of {counted(found.calls, 'call')}: {amount(whole / calls, 's')} in kernels"
-    lines = [printable(f"{found.name} in {found.file}, {mean}")]
-    indent = min((len(line.text) - len(line.text.lstrip()) for line in found.lines if line.text), default=0)
-    for line in found.lines:
+def annotated_source(inspection: Inspection, *, with_code: bool = False) -> str:
+    labels = {kernel.id: f"k{number}" for number, kernel in enumerate(inspection.kernels, 1)}
+    shared = {id for id in labels if sum(id in line.kernels for line in inspection.lines) > 1}
+    whole, calls = sum(kernel.seconds for kernel in inspection.kernels), max(inspection.calls, 1)
+    mean = f"the mean of {counted(inspection.calls, 'call')}: {amount(whole / calls, 's')} in kernels"
+    lines = [printable(f"{inspection.name} in {inspection.file}, {mean}")]
+    indent = min((len(line.text) - len(line.text.lstrip()) for line in inspection.lines if line.text), default=0)
+    for line in inspection.lines:
         time = amount(line.seconds / calls, "s") if line.kernels else ""
         lines.append(f"{line.number:>5} {time:>9} | {printable(line.text[indent:].expandtabs(4))}".rstrip())
-        names = [labels[id] + "*" * (id in shared) for id in line.kernels if id in labels]
+        names = [labels[id] + ("*" if id in shared else "") for id in line.kernels if id in labels]
         if line.operations or names:
-            kernels = " ".join(names[:_MOST_LABELS]) + f" and {len(names) - _MOST_LABELS} more" * (
-                len(names) > _MOST_LABELS
-            )
+            kernels = " ".join(names[:_MOST_LABELS])
+            if len(names) > _MOST_LABELS:
+                kernels += f" and {len(names) - _MOST_LABELS} more"
             lines.append(
                 f"{'':15} |     ^ {printable(', '.join(line.operations)) or 'runs'}{kernels and ' -> '}{kernels}"
             )
-    if found.kernels:
-        lines += ["", table(_HEADER, [_row(labels[each.id], each, calls, whole) for each in found.kernels], "  ")]
-    lines += ["  * fused from several lines, which share its time evenly"] * bool(shared) + _graph_advice(found.kernels)
-    for kernel in found.kernels if with_code else ():
-        if code := found.code.get(kernel.id):
+    if inspection.kernels:
+        lines += [
+            "",
+            table(_HEADER, [_row(labels[kernel.id], kernel, calls, whole) for kernel in inspection.kernels], "  "),
+        ]
+    if shared:
+        lines.append("  * fused from several lines, which share its time evenly")
+    lines += _graph_advice(inspection.kernels)
+    for kernel in inspection.kernels if with_code else ():
+        if code := inspection.code.get(kernel.id):
             lines += ["", f"// {labels[kernel.id]}", *map(printable, code.strip().expandtabs(4).splitlines())]
     return "\n".join(lines)
 

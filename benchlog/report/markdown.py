@@ -21,7 +21,7 @@ def code(name: str) -> str:
     """A user's name as a code span, in which Markdown, HTML and mentions mean nothing. For a table's cell."""
     name = printable(name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…").replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
-    pad = " " * (len(fence) > 1 or name != name.strip())
+    pad = " " if len(fence) > 1 or name != name.strip() else ""
     return name and f"{fence}{pad}{name}{pad}{fence}"
 
 

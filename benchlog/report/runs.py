@@ -28,11 +28,15 @@ def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, wit
     lines = [printable(line) for line in lines]
     lines.append(table(_HEADER, [_row(metric) for metric in run.metrics], "    ") if run.metrics else "    no metrics")
     lines += [
-        kernel_table(each, None if in_full else _TOP_KERNELS) for each in run.kernel_tables if in_full or with_kernels
+        kernel_table(kernels, None if in_full else _TOP_KERNELS)
+        for kernels in run.kernel_tables
+        if in_full or with_kernels
     ]
     if in_full:
-        lines += [f"\n{annotated_source(each, with_code=with_code)}" for each in run.inspections]
-        lines += [printable(f"  curve {each.title}/{each.series}: {len(each.values):,} points") for each in run.curves]
+        lines += [f"\n{annotated_source(inspection, with_code=with_code)}" for inspection in run.inspections]
+        lines += [
+            printable(f"  curve {curve.title}/{curve.series}: {len(curve.values):,} points") for curve in run.curves
+        ]
     return "\n".join(lines)
 
 

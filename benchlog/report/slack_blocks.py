@@ -31,7 +31,7 @@ def messages(report: Report) -> list[Message]:
     for words in _packed([text(suite.subject(report))], *(_lines(*section) for section in suite.sections(report))):
         if (
             len(pages[-1]) >= _BLOCKS - 1
-            or sum(len(each["text"]["text"]) for each in pages[-1]) + len(words) > _MESSAGE
+            or sum(len(block["text"]["text"]) for block in pages[-1]) + len(words) > _MESSAGE
         ):
             pages.append([])
         pages[-1].append(_section(words))
@@ -48,7 +48,7 @@ def _lines(title: str, items: list[Item]) -> list[str]:
     lines = [f"*{title}*"]
     for item in items:
         lines.append(" ".join([f"• `{text(item.name)}`", text(item.words), *map(_ping, item.pings[:20])]).rstrip())
-        lines += [f"      {text(each)}" for each in item.details if each.strip()]
+        lines += [f"      {text(detail)}" for detail in item.details if detail.strip()]
     return lines
 
 

@@ -10,7 +10,7 @@ from benchlog.model.kernels import plain
 from benchlog.model.reports import Entry, Report, Score, SpeedUp
 from benchlog.model.series import relative
 from benchlog.model.suites import FAILURES, Alert, Stage
-from benchlog.model.text import printable, short
+from benchlog.model.text import counted, printable, short
 from benchlog.model.verdicts import Result
 from benchlog.report import markdown, verdicts
 
@@ -29,19 +29,23 @@ class Item:
 
 
 def headline(report: Report) -> str:
-    states = Counter(_STATES.get(each.outcome.state, each.outcome.state) for each in report.entries)
-    counts = [f"{count:,} {state}" for state, count in sorted(states.items(), key=lambda each: each[0] != "succeeded")]
+    states = Counter(_STATES.get(entry.outcome.state, entry.outcome.state) for entry in report.entries)
+    counts = [f"{count:,} {state}" for state, count in sorted(states.items(), key=lambda pair: pair[0] != "succeeded")]
     new = len(report.alerts.new)
-    return f"{report.title}: {', '.join(counts + [f'{new:,} new alert' + 's' * (new > 1)] * bool(new))}"
+    if new:
+        counts.append(counted(new, "new alert"))
+    return f"{report.title}: {', '.join(counts)}"
 
 
 def subject(report: Report) -> str:
     suite, parts = report.suite, []
     if suite.commit:
-        parts.append(short(suite.commit) + " with uncommitted changes" * bool(suite.edits))
-    parts += [when(suite.time), _time(sum(each.seconds for each in suite.outcomes))]
-    parts += [f"shuffled with --seed {suite.seed}"] * (suite.seed is not None)
-    parts += ['unfinished: "benchlog run --resume" goes on'] * (not suite.is_finished)
+        parts.append(short(suite.commit) + (" with uncommitted changes" if suite.edits else ""))
+    parts += [when(suite.time), _time(sum(outcome.seconds for outcome in suite.outcomes))]
+    if suite.seed is not None:
+        parts.append(f"shuffled with --seed {suite.seed}")
+    if not suite.is_finished:
+        parts.append('unfinished: "benchlog run --resume" goes on')
     return ", ".join(parts)
 
 
@@ -51,30 +55,30 @@ def sections(report: Report) -> list[tuple[str, list[Item]]]:
     def having(*states: str) -> list[Entry]:
         return [entry for entry in report.entries if entry.outcome.state in states]
 
-    def alerted(found: Sequence[Alert], pings: bool) -> list[Item]:
+    def alerted(alerts: Sequence[Alert], pings: bool) -> list[Item]:
         owners = {result.benchmark: entry.owners for entry in report.entries for result in entry.results}
-        return [_alert(each, owners.get(each.benchmark, ()) if pings else ()) for each in found]
+        return [_alert(alert, owners.get(alert.benchmark, ()) if pings else ()) for alert in alerts]
 
     def faults(name: str) -> list[Item]:
         stages = ((entry, stage) for entry in having("ok") for stage in entry.outcome.stages if stage.name == name)
         return [Item(entry.title, _fault(report, stage)) for entry, stage in stages if stage.state in FAILURES]
 
-    found = {
+    by_title = {
         "Failed": [_failed(report, entry) for entry in having(*FAILURES)],
         "Could not be judged": [Item("benchlog", report.problem)] if report.problem else [],
         "New alerts": alerted(report.alerts.new, pings=True),
         "Resolved": alerted(report.alerts.resolved, pings=False),
         "Succeeded": list(map(_succeeded, having("ok"))),
         "Score": _score(report.scores),
-        "Speed-ups": [_speed_up(each) for each in report.speed_ups if each.variant != each.baseline],
-        "Still open": [Item(f"{each.benchmark} {each.metric}", _since(each)) for each in report.alerts.still],
+        "Speed-ups": [_speed_up(speed_up) for speed_up in report.speed_ups if speed_up.variant != speed_up.baseline],
+        "Still open": [Item(f"{alert.benchmark} {alert.metric}", _since(alert)) for alert in report.alerts.still],
         "Could not be summed up": faults("summary"),
         "Could not be charted": faults("visualization"),
         "Inactive": [Item(entry.title) for entry in having("inactive")],
         "Not run": [Item(entry.title) for entry in having("not run")],
         "After the run": [_step(report, step) for step in report.suite.steps],
     }
-    return [(title, items) for title, items in found.items() if items]
+    return [(title, items) for title, items in by_title.items() if items]
 
 
 def _failed(report: Report, entry: Entry) -> Item:
@@ -95,7 +99,7 @@ def _succeeded(entry: Entry) -> Item:
 
 
 def _results(results: Sequence[Result]) -> Iterator[str]:
-    shown = [each for place, each in enumerate(results) if place < _MOST_RESULTS or each.fails]
+    shown = [result for place, result in enumerate(results) if place < _MOST_RESULTS or result.fails]
     for result in shown:
         row = verdicts.row(result)
         judged = "" if result.verdict == "new" else f"{row.change} {row.label}".strip()
@@ -108,7 +112,7 @@ def _results(results: Sequence[Result]) -> Iterator[str]:
 def _alert(alert: Alert, owners: Sequence[str]) -> Item:
     move = f"{amount(alert.baseline, alert.unit)} to {amount(alert.value, alert.unit)}"
     words = f"{_since(alert)}, {move}"
-    return Item(f"{alert.benchmark} {alert.metric}", words, [alert.why] * bool(alert.why), owners)
+    return Item(f"{alert.benchmark} {alert.metric}", words, [alert.why] if alert.why else [], owners)
 
 
 def _since(alert: Alert) -> str:
@@ -122,13 +126,14 @@ def _score(scores: Sequence[Score]) -> list[Item]:
     return [Item(f"{last.score:.1f}", f"{move}it began at 100, and higher is faster") for last in scores[-1:]]
 
 
-def _speed_up(found: SpeedUp) -> Item:
-    return Item(found.variant, f"{found.factor:.2f}× as fast as {found.baseline}, by {found.metric}")
+def _speed_up(speed_up: SpeedUp) -> Item:
+    return Item(speed_up.variant, f"{speed_up.factor:.2f}× as fast as {speed_up.baseline}, by {speed_up.metric}")
 
 
 def _step(report: Report, step: Stage) -> Item:
     words = "; ".join(filter(None, [f"{step.state}, {_time(step.seconds)}", step.note]))
-    words += f"; see {report.folder / step.log}" * (step.state in FAILURES and bool(step.log))
+    if step.state in FAILURES and step.log:
+        words += f"; see {report.folder / step.log}"
     return Item(step.name, words, [f"{title}: {value}" if value else title for title, value in step.values.items()])
 
 
@@ -144,7 +149,7 @@ def for_terminal(report: Report) -> str:
             owners = f" (owners: {', '.join(item.pings)})" if item.pings else ""
             lines += [
                 f"  {item.name}{item.words and ': '}{item.words}{owners}",
-                *(f"      {each}" for each in item.details),
+                *(f"      {detail}" for detail in item.details),
             ]
     return "\n".join(map(printable, lines))
 
@@ -155,7 +160,7 @@ def as_markdown(report: Report) -> str:
         lines += ["", f"#### {title}", ""]
         for item in items:
             lines.append(f"- {markdown.code(item.name)} {markdown.text(item.words)}".rstrip())
-            lines += [f"  - \u200b{markdown.text(each.strip())}" for each in item.details if each.strip()]
+            lines += [f"  - \u200b{markdown.text(detail.strip())}" for detail in item.details if detail.strip()]
     return "\n".join(lines)
 
 

@@ -55,8 +55,8 @@ def find(
 
 
 def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:
-    (found,) = with_ids(store, [id], with_samples=with_samples)
-    return found
+    (loaded,) = with_ids(store, [id], with_samples=with_samples)
+    return loaded
 
 
 def with_ids(store: Store, ids: Iterable[str], *, with_samples: bool = False) -> Iterator[Run]:
@@ -73,12 +73,12 @@ def count(store: Store, selection: Selection) -> int:
 
 def whole_run(store: Store, row: Row, *, with_samples: bool = False) -> Run:
     metrics = []
-    for each in store.execute("SELECT * FROM metrics WHERE run = ? ORDER BY key", (row["key"],)).fetchall():
+    for metric_row in store.execute("SELECT * FROM metrics WHERE run = ? ORDER BY key", (row["key"],)).fetchall():
         if with_samples:
-            times, values = samples.load(store, each["key"])
-            metrics.append(rows.metric_from(each, samples=values, times_ns=times))
+            times, values = samples.load(store, metric_row["key"])
+            metrics.append(rows.metric_from(metric_row, samples=values, times_ns=times))
         else:
-            metrics.append(rows.metric_from(each))
+            metrics.append(rows.metric_from(metric_row))
     key = row["key"]
     bulky = {"curves": curves(store, key), "inspections": attached(store, key, Inspection)} if with_samples else {}
     return rows.run_from(row, metrics=tuple(metrics), kernel_tables=attached(store, key, KernelTable), **bulky)

@@ -47,10 +47,12 @@ def run_steps(bench: Bench, suite: SuiteRun, progress: Callable[[str], None]) ->
             done(_archive(bench.kept, (bench.folder / settings.archive).resolve(), settings.keep))
     except (BenchlogError, OSError) as error:
         done(Stage("archive" if settings.archive else "export", "failed", note=str(error)))
-    needs = {name: [each for each in step.needs if each in settings.after] for name, step in settings.after.items()}
+    needs = {
+        name: [needed for needed in step.needs if needed in settings.after] for name, step in settings.after.items()
+    }
     for name in _in_order(needs):
         states = {stage.name: stage.state for stage in suite.steps}
-        if unmet := [each for each in settings.after[name].needs if states.get(each) != "ok"]:
+        if unmet := [needed for needed in settings.after[name].needs if states.get(needed) != "ok"]:
             done(Stage(name, "skipped", note=f"it needs {', '.join(unmet)}"))
         elif not bench.interruption:
             done(_users_step(bench, name, settings.after[name], runs))
@@ -61,7 +63,7 @@ def _in_order(needs: dict[str, list[str]]) -> list[str]:
     sorter, order, ready = TopologicalSorter(needs), [], set[str]()
     sorter.prepare()
     while ready := ready | set(sorter.get_ready()):
-        order.append(name := next(each for each in needs if each in ready))
+        order.append(name := next(step_name for step_name in needs if step_name in ready))
         ready.remove(name)
         sorter.done(name)
     return order
@@ -87,10 +89,12 @@ def _archive(kept: Path, folder: Path, keep: int) -> Stage:
     path = folder / f"benchlog-{kept.name}.tar.gz"
     with tarfile.open(new := path.with_suffix(".new"), "w:gz", compresslevel=6) as archive:
         # The runs come first, so that an import need not read through the logs.
-        for each in sorted(kept.iterdir(), key=lambda each: (each.name != ARCHIVED_RUNS, each.name)):
-            archive.add(each, f"{kept.name}/{each.name}")
+        for kept_path in sorted(
+            kept.iterdir(), key=lambda kept_path: (kept_path.name != ARCHIVED_RUNS, kept_path.name)
+        ):
+            archive.add(kept_path, f"{kept.name}/{kept_path.name}")
     new.replace(path)
-    ours = sorted(each for each in folder.glob("benchlog-*.tar.gz") if ID.fullmatch(each.name[9:-7]))
+    ours = sorted(archive for archive in folder.glob("benchlog-*.tar.gz") if ID.fullmatch(archive.name[9:-7]))
     for old in ours[:-keep] if keep else ():
         old.unlink()
     return Stage("archive", "ok", time.monotonic() - start, str(path))

@@ -91,21 +91,21 @@ class _Search:
             how = "could not be told apart" if ends.inconclusive else "do not differ"
             words = f"{short(bad)} is faster than {short(good)}" if ends.verdict == "improved" else f"The ends {how}"
             return replace(about, notes=[f"{words} ({percent(ends.change)} in {counted(ends.history, 'pair')})."])
-        if (found := self._first_slow(good, bad, ends)) is None:
+        if (culprit := self._first_slow(good, bad, ends)) is None:
             note = f"The ends differ by {percent(ends.change)}, but no one commit is provably slower than its parent."
             return replace(about, candidates=self._chain(good, bad), notes=[note])
-        is_part = _size(found.result) < _MOST_OF_THE_CHANGE * _size(ends)
+        is_part = _size(culprit.result) < _MOST_OF_THE_CHANGE * _size(ends)
         notes = (
             [f"The ends differ by {percent(ends.change)}, so a later commit may be slower again."] if is_part else []
         )
         return replace(
             about,
-            commit=found.candidates[0] if len(found.candidates) == 1 else None,
-            change=found.result.change,
-            candidates=found.candidates,
-            pairs=found.result.history,
+            commit=culprit.candidates[0] if len(culprit.candidates) == 1 else None,
+            change=culprit.result.change,
+            candidates=culprit.candidates,
+            pairs=culprit.result.history,
             notes=notes,
-            why=found.result.why if found.result.why and found.result.why.causes else None,
+            why=culprit.result.why if culprit.result.why and culprit.result.why.causes else None,
         )
 
     def _first_slow(self, good: str, bad: str, ends: Result) -> _Found | None:
@@ -120,8 +120,8 @@ class _Search:
         # A step counts as slow from half of the ends' difference on, so a smaller slowdown may lie before it.
         if before != good and _size(result) < _MOST_OF_THE_CHANGE * _size(ends):
             earlier = self._regression(good, before)
-            if earlier and (found := self._first_slow(good, before, earlier)):
-                return found
+            if earlier and (culprit := self._first_slow(good, before, earlier)):
+                return culprit
         return (len(candidates) == 1 and self._inside_merge(good, candidates[0])) or _Found(before, candidates, result)
 
     def _inside_merge(self, good: str, merge: str) -> _Found | None:
@@ -132,8 +132,8 @@ class _Search:
             if self._git("merge-base", good, tip) == good != self._git("merge-base", good, first):
                 start = good  # The good end is on that branch.
             ends = self._regression(start, tip) if start not in ("", tip) else None
-            if ends and (found := self._first_slow(start, tip, ends)):
-                return found
+            if ends and (culprit := self._first_slow(start, tip, ends)):
+                return culprit
         return None
 
     def _narrow(self, good: str, bad: str, ends: Result, attempt: int) -> tuple[str, list[str]]:

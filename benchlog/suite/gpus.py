@@ -41,11 +41,11 @@ def _nvidia() -> Iterator[Gpu]:
     query = f"--query-gpu=index,{','.join(_NVIDIA)},clocks_throttle_reasons.active"
     for line in _ask("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines():
         if len(cells := line.split(",")) == len(_NVIDIA) + 2:
-            found = {
+            readings = {
                 name: _number(cell) / size for (name, size), cell in zip(_NVIDIA.values(), cells[1:], strict=False)
             }
             reasons = re.fullmatch(r"0x[0-9a-fA-F]+", cells[-1].strip())
-            yield Gpu(f"NVIDIA {cells[0].strip()}", _known(found), bool(reasons and int(reasons[0], 16) & _SLOWED))
+            yield Gpu(f"NVIDIA {cells[0].strip()}", _known(readings), bool(reasons and int(reasons[0], 16) & _SLOWED))
 
 
 def _amd() -> Iterator[Gpu]:
@@ -58,11 +58,11 @@ def _amd() -> Iterator[Gpu]:
         return
     for card, facts in cards.items() if isinstance(cards, dict) else ():
         if card.startswith("card") and isinstance(facts, dict):
-            found: dict[str, float] = {}
+            readings: dict[str, float] = {}
             for pattern, (name, size) in _AMD.items():
                 numbers = (_number(str(value)) / size for key, value in facts.items() if re.match(pattern, key))
-                found[name] = next(filter(math.isfinite, numbers), math.nan)
-            yield Gpu(f"AMD {card.removeprefix('card')}", _known(found))
+                readings[name] = next(filter(math.isfinite, numbers), math.nan)
+            yield Gpu(f"AMD {card.removeprefix('card')}", _known(readings))
 
 
 def _ask(*command: str) -> str:
@@ -75,8 +75,8 @@ def _ask(*command: str) -> str:
 
 def _number(text: str) -> float:
     """From such as `45.0`, `(1500Mhz)` or `[N/A]`."""
-    found = re.search(r"\d+(\.\d+)?", text)
-    return float(found[0]) if found else math.nan
+    match = re.search(r"\d+(\.\d+)?", text)
+    return float(match[0]) if match else math.nan
 
 
 def _known(readings: dict[str, float]) -> dict[str, float]:

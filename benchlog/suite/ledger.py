@@ -51,20 +51,21 @@ class Ledger:
         ids = [id for id in self._ids() if id.startswith(start) and (self.folder_of(id) / _FILE).exists()]
         if not ids:
             raise BenchlogError(f'no suite run{start and f" {start}"} is in {self._folder}; "benchlog run" makes one.')
-        with _read(self.folder_of(ids[-1]) / _FILE) as found:
-            found["outcomes"] = [
-                Outcome(**each | {"stages": [Stage(**s) for s in each["stages"]]}) for each in found["outcomes"]
+        with _read(self.folder_of(ids[-1]) / _FILE) as document:
+            document["outcomes"] = [
+                Outcome(**outcome | {"stages": [Stage(**s) for s in outcome["stages"]]})
+                for outcome in document["outcomes"]
             ]
-            found["steps"] = [Stage(**each) for each in found["steps"]]
-            found["earlier_alerts"] = [Alert(**each) for each in found["earlier_alerts"]]
-            return SuiteRun(**found)
+            document["steps"] = [Stage(**step) for step in document["steps"]]
+            document["earlier_alerts"] = [Alert(**alert) for alert in document["earlier_alerts"]]
+            return SuiteRun(**document)
 
     def alerts(self, reader: str) -> list[Alert]:
         """Those that are open as far as this reader has been told."""
         if not (path := self._folder / f"alerts-{reader}.json").exists():
             return []
-        with _read(path) as found:
-            return [Alert(**each) for each in found["alerts"]]
+        with _read(path) as document:
+            return [Alert(**alert) for alert in document["alerts"]]
 
     def save_alerts(self, reader: str, alerts: list[Alert]) -> None:
         _write(self._folder / f"alerts-{reader}.json", {"alerts": list(map(asdict, alerts))})
@@ -86,9 +87,9 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 @contextmanager
 def _read(path: Path) -> Iterator[dict[str, Any]]:
     try:
-        found = json.loads(path.read_bytes())
-        if (version := found.pop("format")) > FORMAT:
+        document = json.loads(path.read_bytes())
+        if (version := document.pop("format")) > FORMAT:
             raise BenchlogError(f"{path} has format {version}, from a newer benchlog; upgrade benchlog.")
-        yield found
+        yield document
     except (ValueError, LookupError, TypeError, AttributeError):
         raise BenchlogError(f"{path} is damaged; delete it. The runs are in the store.") from None

@@ -19,7 +19,9 @@ class Log:
     def __init__(self, path: Path, env: Mapping[str, str], on_lines: Callable[[str], None] | None = None) -> None:
         self._path, self._on_lines = path, on_lines
         secrets = (value.strip() for name, value in env.items() if _SECRET.search(name))
-        self._secrets = [each.encode(errors="surrogateescape") for each in secrets if len(each) >= _SHORTEST_SECRET]
+        self._secrets = [
+            secret.encode(errors="surrogateescape") for secret in secrets if len(secret) >= _SHORTEST_SECRET
+        ]
         self._unfinished, self._tail, self._size = b"", bytearray(), 0
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)

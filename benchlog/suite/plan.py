@@ -32,7 +32,7 @@ class Variant:
 
     @property
     def cpus(self) -> list[int]:
-        return sorted({cpu for each in self.about.cpus for cpu in each})
+        return sorted({cpu for span in self.about.cpus for cpu in span})
 
 
 def slug(name: str) -> str:
@@ -47,19 +47,19 @@ def new_seed() -> int:
 
 def variants(config: Config, only: Sequence[str] = (), seed: int | None = None) -> list[Variant]:
     """`only` has names or patterns, of benchmarks or variants. One that is named exactly runs even if inactive."""
-    found = []
+    listed = []
     for entry, about in config.benchmarks.items():
         for values in product(*about.matrix.values()) if about.run else ():
             name = about.variant_name(entry, chosen := dict(zip(about.matrix, values, strict=True)))
-            found.append(Variant(name, entry, about, chosen, about.active or entry in only or name in only))
-    if not found:
+            listed.append(Variant(name, entry, about, chosen, about.active or entry in only or name in only))
+    if not listed:
         raise BenchlogError('there is no suite; give a benchmark in benchlog.yaml a "run" command (docs/suite.md).')
 
     for pattern in only:
-        if not any(each.is_named_by(pattern) for each in found):
+        if not any(variant.is_named_by(pattern) for variant in listed):
             raise BenchlogError(f'no benchmark of the suite is "{pattern}"; "benchlog run --dry-run" lists them.')
-    found = [each for each in found if not only or any(each.is_named_by(pattern) for pattern in only)]
+    listed = [variant for variant in listed if not only or any(variant.is_named_by(pattern) for pattern in only)]
     if seed is None:
-        return sorted(found, key=lambda each: -each.about.priority)
-    Random(seed).shuffle(found)
-    return found
+        return sorted(listed, key=lambda variant: -variant.about.priority)
+    Random(seed).shuffle(listed)
+    return listed

@@ -34,9 +34,14 @@ def interruptible() -> Iterator[Interruption]:
         yield interruption
         return
     numbers = [
-        each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
+        number
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) != signal.SIG_IGN
     ]
-    old = {each: signal.signal(each, lambda number, _: setattr(interruption, "signal", number)) for each in numbers}
+    old = {
+        watched: signal.signal(watched, lambda number, _: setattr(interruption, "signal", number))
+        for watched in numbers
+    }
     try:
         yield interruption
     finally:
@@ -112,7 +117,7 @@ def execute(
                         printed *= _pass_on(printed[0], output)
             while printed and select.select(printed, [], [], 0)[0] and _pass_on(printed[0], output):
                 pass
-        facts = {name: float(value) for name, value in (each.split(b"=") for each in reports.read(4096).split())}
+        facts = {name: float(value) for name, value in (fact.split(b"=") for fact in reports.read(4096).split())}
     return _ending(facts, "interrupted" if interruption else stopped_as, timeout, time.monotonic() - began)
 
 
@@ -135,8 +140,8 @@ def _exit_of(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
     try:
         yield descriptors
     finally:
-        for each in descriptors:
-            os.close(each)
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def _pass_on(descriptor: int, output: object) -> bool:

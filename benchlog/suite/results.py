@@ -13,10 +13,10 @@ Signature = tuple[int, int, int] | None
 def signature(path: Path) -> Signature:
     """Tells a file that this run wrote from one that an earlier run left."""
     try:
-        found = path.stat()
+        status = path.stat()
     except OSError:
         return None
-    return found.st_ino, found.st_ctime_ns, found.st_size
+    return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 def take(recording: Recording, variant: Variant, path: Path, earlier: Signature) -> str:

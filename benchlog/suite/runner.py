@@ -27,8 +27,8 @@ def seed_of(workspace: Workspace, given: int | None) -> int | None:
 def begin(workspace: Workspace, only: Sequence[str], seed: int | None) -> SuiteRun:
     checkout = identify(str(workspace.root))
     outcomes = [
-        Outcome(each.name, "not run" if each.is_active else "inactive")
-        for each in plan.variants(workspace.config, only, seed)
+        Outcome(variant.name, "not run" if variant.is_active else "inactive")
+        for variant in plan.variants(workspace.config, only, seed)
     ]
     alerts = Ledger(workspace.folder).alerts(TERMINAL)
     return SuiteRun(new_id(), time.time(), checkout["commit"], checkout["edits"], seed, outcomes, earlier_alerts=alerts)
@@ -39,8 +39,8 @@ def resume(workspace: Workspace) -> SuiteRun:
     suite, checkout = Ledger(workspace.folder).load(), identify(str(workspace.root))
     if suite.commit != checkout["commit"]:
         raise BenchlogError(f"the last suite run was of {short(suite.commit)}; check that out, or leave out --resume.")
-    known = {each.name for each in plan.variants(workspace.config)}
-    suite.outcomes = [each for each in suite.outcomes if each.state == "ok" or each.benchmark in known]
+    known = {variant.name for variant in plan.variants(workspace.config)}
+    suite.outcomes = [outcome for outcome in suite.outcomes if outcome.state == "ok" or outcome.benchmark in known]
     for outcome in suite.outcomes:
         if outcome.state not in ("ok", "inactive"):
             outcome.state = "not run"
@@ -51,10 +51,10 @@ def resume(workspace: Workspace) -> SuiteRun:
 def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progress: Progress) -> None:
     ledger = Ledger(workspace.folder)
     bench = Bench(workspace, workspace.root, ledger.folder_of(suite.id), interruption, {}, suite.id)
-    variants = {each.name: each for each in plan.variants(workspace.config)}
+    variants = {variant.name: variant for variant in plan.variants(workspace.config)}
     ledger.save(suite)
     shutil.copyfile(workspace.config_path, bench.kept / FILE_NAME)
-    waiting = [each for each in suite.outcomes if each.state == "not run"]
+    waiting = [outcome for outcome in suite.outcomes if outcome.state == "not run"]
     for number, outcome in enumerate(waiting, 1):
         if interruption:
             break

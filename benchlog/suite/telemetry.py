@@ -50,7 +50,7 @@ class Watch:
         wall, busy, runner, heat_events, held_back = (new - old for new, old in zip(now, self._began, strict=True))
         is_busy = busy - own_cpu - runner > max(_BUSY_SHARE * self._count() * wall, _BUSY_SECONDS)
         is_throttled = self._is_slowed or heat_events > 0 or held_back > _THROTTLED_SHARE * wall
-        return " and ".join(["busy"] * is_busy + ["throttled"] * is_throttled)
+        return " and ".join(mark for mark, applies in (("busy", is_busy), ("throttled", is_throttled)) if applies)
 
     def _keep_reading(self, interval: float) -> None:
         while not self._stopped.wait(interval):
@@ -75,10 +75,10 @@ class Watch:
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
             chips = psutil.sensors_temperatures()
             sensors = [
-                each for chip in ("coretemp", "k10temp", "zenpower", "cpu_thermal") for each in chips.get(chip, ())
+                sensor for chip in ("coretemp", "k10temp", "zenpower", "cpu_thermal") for sensor in chips.get(chip, ())
             ]
-            note("temperature (°C)", "CPU", max(each.current for each in sensors))
-            self._is_slowed |= any(each.critical and each.current >= each.critical - 2 for each in sensors)
+            note("temperature (°C)", "CPU", max(sensor.current for sensor in sensors))
+            self._is_slowed |= any(sensor.critical and sensor.current >= sensor.critical - 2 for sensor in sensors)
         for gpu in gpus.read():
             self._is_slowed |= gpu.is_throttled
             for title, value in gpu.readings.items():
@@ -89,8 +89,10 @@ class Watch:
 
     def _busy_seconds(self) -> float:
         """With the time that a hypervisor gave to other guests."""
-        cores = [each for cpu, each in enumerate(psutil.cpu_times(percpu=True)) if not self._cpus or cpu in self._cpus]
-        return float(sum(getattr(each, kind, 0) for each in cores for kind in ("user", "nice", "system", "steal")))
+        cores = [
+            times for cpu, times in enumerate(psutil.cpu_times(percpu=True)) if not self._cpus or cpu in self._cpus
+        ]
+        return float(sum(getattr(times, kind, 0) for times in cores for kind in ("user", "nice", "system", "steal")))
 
 
 def _throttling() -> tuple[float, float]:

@@ -54,8 +54,8 @@ def _become(command: list[str], report: int, contains: bool, cpus: str) -> None:
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         places = [os.path.join(folder, command[0]) for folder in os.environ.get("PATH", os.defpath).split(os.pathsep)]
-        found = (path for path in places if os.path.isfile(path) and os.access(path, os.X_OK))
-        program = command[0] if "/" in command[0] else next(found, "")
+        programs = (path for path in places if os.path.isfile(path) and os.access(path, os.X_OK))
+        program = command[0] if "/" in command[0] else next(programs, "")
         _tell(report, f"start={time.monotonic()}")
         os.execv(program, command)
     except OSError as error:
@@ -101,15 +101,15 @@ def _reap() -> bool:
 
 
 def _children() -> list[int]:
-    found = []
+    pids = []
     for name in filter(str.isdecimal, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as file:
                 if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    found.append(int(name))
+                    pids.append(int(name))
         except (OSError, IndexError):
             continue
-    return found
+    return pids
 
 
 def _send(target: int, number: int) -> None:
