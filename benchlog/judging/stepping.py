@@ -3,16 +3,24 @@
 from collections.abc import Sequence
 
 from benchlog.analysis import sequential
+from benchlog.analysis.paired import RULED_OUT_CHANGE
 from benchlog.judging import selecting
 from benchlog.judging.pairing import Round
 from benchlog.model.metrics import COMMAND
-from benchlog.model.series import SeriesKey
+from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.verdicts import Result
 
 ENDS_P_VALUE = 0.01
 """How often noise alone may show a difference between two commits. A commit is blamed only after two such tests."""
-LOOKS = (10, 14, 20, 28, 40, 56, 80, 120)
+LOOKS = (10, 14, 20, 28, 40, 56, 80, 120, 170, 240)
 """After how many pairs two commits are judged."""
+_USUAL_PAIRS = 80  # More are spent only on a slowdown that already shows.
+
+
+def is_worth_more_pairs(result: Result) -> bool:
+    if result.history < _USUAL_PAIRS:
+        return result.verdict == "new" or result.suspect
+    return result.suspect and (slowdown(result.change, result.better) or 0) > RULED_OUT_CHANGE
 
 
 def pairs_of(rounds: Sequence[Round], key: SeriesKey) -> list[tuple[float, float]]:

@@ -21,7 +21,7 @@ def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
         if len(answer.candidates) > len(subjects):
             lines.append(f"  and {len(answer.candidates) - len(subjects):,} more")
     else:
-        lines = [f"No commit is to blame for {answer.benchmark} {answer.metric}."]
+        lines = [f"No commit is proven to have slowed {answer.benchmark} {answer.metric}."]
     if answer.why:
         lines += ["", *why.in_full(answer.why)]
     return [*lines, "", *answer.notes, f"It ran the benchmark {counted(answer.executions, 'time')}."]

@@ -179,7 +179,7 @@ class _Search:
             results = self._judge(rounds, after)
             if regressed := [result for result in results if result.verdict == "regressed"]:
                 return stepping.clearest(regressed, rounds)
-            if all(result.verdict != "new" and not result.suspect for result in results):
+            if not any(map(stepping.is_worth_more_pairs, results)):
                 break
         return min(results, key=Result.rank)
 

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from benchlog.judging import stepping
+from benchlog.model.verdicts import Result
 from tests.support import library
 from tests.support.processes import wait_for
 from tests.support.project import one_line
@@ -111,3 +113,9 @@ def test_a_commit_that_does_not_run_stops_no_other(project, commits):
         made[3]: "ok",
     }
     assert "write a range" in one_line(project.benchlog("run", "--commits", "nowhere..", status=2).stderr)
+
+
+@pytest.mark.parametrize(("pairs", "change", "goes_on"), [(56, 0.01, True), (80, 0.01, False), (80, 0.09, True)])
+def test_many_pairs_are_spent_only_on_a_slowdown_that_shows(pairs, change, goes_on):
+    undecided = Result("sum", "step_wall", "", "", "unchanged", change=change, history=pairs, suspect=True)
+    assert stepping.is_worth_more_pairs(undecided) == goes_on
