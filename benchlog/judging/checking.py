@@ -88,8 +88,8 @@ def examine(
 
 def _by_history(cases: dict[SeriesKey, Case], of_job: Sequence[Case]) -> tuple[dict[SeriesKey, Tested], list[str]]:
     """Each case against its history, and a note for each machine on which everything got slower."""
-    controls = jobs.controls(of_job, cases)
-    tested = {key: testing.against_history(case, len(cases), controls.get(key)) for key, case in cases.items()}
+    controls = jobs.Controls(of_job)
+    tested = {key: testing.against_history(case, len(cases), controls) for key, case in cases.items()}
     plain = {key: test.uncontrolled for key, test in tested.items() if test.uncontrolled and not cases[key].rule.mute}
     slowdowns = {key: slowdown(judgement.change, cases[key].metric.better) or 0 for key, judgement in plain.items()}
     notes = []

@@ -11,7 +11,6 @@ from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import ratio_interval
 from benchlog.errors import BenchlogError
 from benchlog.judging import jobs, lineage, pipeline, proving, selecting, testing
-from benchlog.judging.jobs import Control
 from benchlog.judging.selecting import Case, Measurement, values_of
 from benchlog.judging.sources import Sources
 from benchlog.model.figures import amount
@@ -51,8 +50,8 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
         )
         cases += [(case, other.history) for case, other in zip(own, for_noise, strict=True)]
     others = _other_benchmarks(sources, after_name, new, leading_up) if selection != Selection() else []
-    controls = jobs.controls([*(case for case, _ in cases), *others], new)
-    results = [_compared(sources, case, len(cases), noise, controls.get(case.key)) for case, noise in cases]
+    controls = jobs.Controls([*(case for case, _ in cases), *others])
+    results = [_compared(sources, case, len(cases), noise, controls) for case, noise in cases]
 
     last_runs = {(old[a][-1][0].id, new[b][-1][0].id): (old[a][-1][0], new[b][-1][0]) for a, b in matched}
     phases = [result.why for result, (case, _) in zip(results, cases, strict=True) if _is_phase(case) and result.why]
@@ -114,9 +113,9 @@ def _other_benchmarks(
 
 
 def _compared(
-    sources: Sources, case: Case, series: int, noise: Sequence[Point], control: Control | None
+    sources: Sources, case: Case, series: int, noise: Sequence[Point], controls: jobs.Controls
 ) -> ComparedSeries:
-    tested = testing.between_sides(case, series, noise, control)
+    tested = testing.between_sides(case, series, noise, controls)
     if base := case.before[-1][0].commit:
         tested = proving.weigh_stored(case, tested, base)
     result = pipeline.judge(sources.store, case, tested, always_explain=_is_phase(case))

@@ -47,22 +47,26 @@ class _Tracks:
     moves: dict[tuple[Job, Job], float]
 
 
-def controls(cases: Sequence[Case], wanted: Iterable[SeriesKey]) -> dict[SeriesKey, Control]:
-    """For each of the wanted series that is quieter with a control. `cases` are all those of the commit."""
-    by_machine: dict[str, list[_Tracks]] = {}
-    for case in sorted(cases, key=lambda case: case.key):
-        if tracks := _tracks(case):
-            by_machine.setdefault(case.key.machine, []).append(tracks)
-    wanted, chosen = set(wanted), {}
-    for series in by_machine.values():
-        for place, tracks in enumerate(series):
-            # Neighbours by name are the likeliest to be alike.
-            start = max(min(place - control.MOST_CANDIDATES // 2, len(series) - control.MOST_CANDIDATES), 0)
-            if tracks.case.key in wanted and (
-                series_control := _control(tracks, series[start : start + control.MOST_CANDIDATES])
-            ):
-                chosen[tracks.case.key] = series_control
-    return chosen
+class Controls:
+    """Finds a series' control among all the cases of its commit. That is slow, so it is done only when asked."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._by_machine: dict[str, list[_Tracks]] = {}
+        self._places: dict[SeriesKey, int] = {}
+        for case in sorted(cases, key=lambda case: case.key):
+            if tracks := _tracks(case):
+                series = self._by_machine.setdefault(case.key.machine, [])
+                self._places[case.key] = len(series)
+                series.append(tracks)
+
+    def of(self, key: SeriesKey) -> Control | None:
+        """None if the series is no quieter with one."""
+        if key not in self._places:
+            return None
+        series, place = self._by_machine[key.machine], self._places[key]
+        # Neighbours by name are the likeliest to be alike.
+        start = max(min(place - control.MOST_CANDIDATES // 2, len(series) - control.MOST_CANDIDATES), 0)
+        return _control(series[place], series[start : start + control.MOST_CANDIDATES])
 
 
 def _jobs(points: Iterable[Point]) -> list[Job]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from benchlog.analysis import paired, verdict
 from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import Criteria, Judgement
-from benchlog.judging.jobs import Control
+from benchlog.judging.jobs import Control, Controls
 from benchlog.judging.selecting import Case, points_of, sittings, values_of
 from benchlog.model.figures import amount, percent
 from benchlog.model.metrics import COMMAND
@@ -34,18 +34,25 @@ def criteria_of(case: Case, series: int) -> Criteria:
     return Criteria(case.metric.better, case.metric.unit, series, case.rule.min_change, is_command)
 
 
-def against_history(case: Case, series: int, control: Control | None) -> Tested:
+def against_history(case: Case, series: int, controls: Controls) -> Tested:
     """Tests the series as it is, and again with the effect of its jobs taken out."""
     criteria = criteria_of(case, series)
     plain = _of_sittings(case, criteria)
     if plain.judgement.verdict == "new":
         return plain
     plain = replace(plain, uncontrolled=plain.judgement)
-    if control is None:
+    if _is_plainly_unchanged(plain.judgement, case) or (control := controls.of(case.key)) is None:
         return plain
     # The timer's last digit no longer shows in values that have been scaled, so the floor is passed on.
     controlled = _of_sittings(control.case, replace(criteria, min_change=plain.judgement.min_change)).judgement
     return plain if controlled.verdict == "new" else _reconciled(plain, controlled, control)
+
+
+def _is_plainly_unchanged(own: Judgement, case: Case) -> bool:
+    """Then no control can alter the result, since it convicts only a value that is slower as it is."""
+    size = slowdown(own.change, case.metric.better)
+    is_small = size is not None and -LARGE_CHANGE < size <= own.min_change
+    return is_small and own.verdict == "unchanged" and not own.suspect
 
 
 def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Tested:
@@ -99,7 +106,7 @@ def _of_sittings(case: Case, criteria: Criteria) -> Tested:
     return Tested(together, len(case.measurements), notes)
 
 
-def between_sides(case: Case, series: int, noise: Sequence[Point], control: Control | None) -> Tested:
+def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Controls) -> Tested:
     """The test of `check`, where the side `before` is at the level of its history. Else that side is the baseline.
 
     `noise` is the series' history apart from both sides.
@@ -108,7 +115,7 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], control: Cont
     if case.history:
         level = _of_sittings(case, criteria_of(case, series)).judgement
         if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):
-            return against_history(case, series, control)
+            return against_history(case, series, controls)
     commits = values(by_commit(noise)[-MOST_HISTORY:])
     return Tested(verdict.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
 
