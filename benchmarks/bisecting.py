@@ -1,7 +1,7 @@
 """`benchlog bisect` beside `asv find`, on the same repositories, while other processes take every CPU on and off.
 
 Each repository has 64 commits after its good one, and from a random one of them on a function is 10% slower. A run
-is one process that times the function. An argument gives the number of trials, and asv takes every other one.
+is one process that times the function. An argument gives the number of trials, and asv takes every fourth one.
 """
 
 import json
@@ -97,7 +97,7 @@ def right_answers(what: str, culprits: list[int | None]) -> int:
             commits = build(culprit)
             truth = None if culprit is None else commits[culprit]
             answers["benchlog bisect"].append((answer := ours(commits[0]), truth))
-            if number % 2 == 0:
+            if number % 4 == 0:
                 answers["asv find"].append((of_asv(commits[0]), truth))
         print(f"trial {number + 1}: {'right' if answer.blamed == truth else 'wrong'}, {answer}", file=sys.stderr)
     for name, outcomes in answers.items():

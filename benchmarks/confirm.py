@@ -42,7 +42,9 @@ def trial(number: int, work: int) -> Trial:
     (before,), (after,) = (json.loads(check.printed)["results"] for check in (plain, confirmed))
     pairs = after["history"] if after["evidence"] == "paired" else 0
     failed = (result["verdict"] == "regressed" for result in (before, after))
-    return Trial(next(failed), next(failed), pairs, seconds, confirmed.seconds - plain.seconds)
+    done = Trial(next(failed), next(failed), pairs, seconds, confirmed.seconds - plain.seconds)
+    print(f"commit {number}, work {work}: {done}", file=sys.stderr)
+    return done
 
 
 def describe(what: str, trials: list[Trial]) -> None:
