@@ -57,6 +57,12 @@ def stored_name(git: Git, name: str) -> str:
     return full.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/").removeprefix("refs/tags/") or name
 
 
+def branch_name(git: Git, name: str) -> str:
+    """The stored name of the branch that `name` is, here or on the remote. Empty if it is a tag or a commit."""
+    full = git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", name)
+    return stored_name(git, name) if full.startswith(("refs/heads/", "refs/remotes/origin/")) else ""
+
+
 def fork_from_default(git: Git, commit: str) -> str:
     """Where the commit's branch left the default branch. Empty if it is on that branch, or git cannot tell."""
     tips = _tips(git, default_ref(git))

@@ -7,8 +7,10 @@ from random import Random
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage, pairing
 from benchlog.judging.pairing import COMPARISON_P_VALUE, Round
+from benchlog.judging.sources import Sources
 from benchlog.model.metrics import MOST_PAIRS
 from benchlog.model.verdicts import Base, Check, Result, Verdict
+from benchlog.store.history import HistoryRange
 from benchlog.suite import turns
 from benchlog.suite.checkout import Checkout, checked_out
 from benchlog.suite.ledger import Ledger, new_id
@@ -57,7 +59,7 @@ def compare(
                     made += [turns.one_round(base, head, random) for _ in range(count - len(made))]
                     with workspace.reading() as store:
                         sources, p_value = workspace.sources(store), COMPARISON_P_VALUE / len(variants) * share
-                        judged = pairing.judge_rounds(sources, made, lineage.up_to(sources, base_ref, commit), p_value)
+                        judged = pairing.judge_rounds(sources, made, _history(sources, ref, commit), p_value)
                     if any(result.fails for result in judged) or not any(map(_needs_more, judged)):
                         break
             except CannotRunError as error:
@@ -67,6 +69,12 @@ def compare(
     ledger.keep_last(workspace.config.suite.keep)
     note = f"Both ran on this machine in turns, in an order drawn from --seed {seed}."
     return Check(sorted(results, key=Result.rank), checkout["commit"], Base(ref, commit), [note], checkout["dirty"])
+
+
+def _history(sources: Sources, name: str, commit: str) -> HistoryRange | None:
+    """The base's, for the rules that look at it. A tag or a name such as HEAD~1 stands for a place on the main ref."""
+    ref = lineage.branch_name(sources.git, name) or lineage.main_ref(sources)
+    return lineage.up_to(sources, ref, commit)
 
 
 def _prepare(variant: Variant, base: Version, head: Version) -> Result | None:

@@ -49,9 +49,8 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
 def _ref(workspace: Workspace, commits: str) -> str:
     """The branch that the range ends on: the one that it names, else the first of ours that holds its end."""
     git, end = workspace.git, commits.rpartition("..")[2] or "HEAD"
-    full_name = git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", end)
-    if full_name.startswith(("refs/heads/", "refs/remotes/origin/")):
-        return lineage.stored_name(git, end)
+    if branch := lineage.branch_name(git, end):
+        return branch
     main, current = workspace.config.base or lineage.default_ref(git) or MAIN_REFS[0], workspace.checkout()["ref"]
     is_on_main = not lineage.fork_from_default(git, lineage.git_commit(git, end))
     return main if is_on_main or not current else current

@@ -39,7 +39,9 @@ def test_a_real_training_run_appears_on_an_empty_board_and_shows_as_interrupted_
         with project.start([sys.executable, REPOSITORY / "examples/digits.py"], STEPS="10000000") as training:
             try:
                 page.locator(".live a").click(timeout=120_000)
-                figure = drawn(page.locator(".panel", has_text="Training"))
+                panel = page.locator(".panel", has_text="Training")
+                panel.wait_for(timeout=240_000)  # The first step compiles every kernel.
+                figure = drawn(panel)
                 page.wait_for_function(
                     "chart => chart.data[0].x.at(-1) > 200",
                     arg=figure.locator(".canvas").element_handle(),

@@ -80,6 +80,7 @@ def test_names_stay_text_and_ping_nobody(project, github):
     assert set(re.findall(r"<(\w+)", page)) == {
         "h3",
         "p",
+        "blockquote",  # The note that all the benchmarks moved together.
         "table",
         "thead",
         "tbody",
