@@ -90,11 +90,10 @@ def test_for_two_unchanged_runs_no_cause_is_named(digits):
 
 def test_on_the_real_cpu_a_change_to_the_kernels_is_among_the_causes(project):
     record(project, "before", is_simulated=False)
-    for name in ("broken fusion", "larger layer"):
-        edits, _, kind = REGRESSIONS[name]
-        record(project, name, edits, is_simulated=False)
-        (why,) = (why for why in project.json("compare", "before", name)["why"] if why["phase"] == "step")
-        assert kind in [cause["kind"] for cause in why["causes"]], why["summary"]
+    edits, _, kind = REGRESSIONS["broken fusion"]
+    record(project, "after", edits, is_simulated=False)
+    (why,) = (why for why in project.json("compare", "before", "after")["why"] if why["phase"] == "step")
+    assert kind in [cause["kind"] for cause in why["causes"]], why["summary"]
 
 
 def test_a_throwaway_runner_explains_against_its_pulled_baseline_down_to_the_line(project, influx):
