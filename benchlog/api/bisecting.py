@@ -34,8 +34,7 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
     if command:
         name = only or os.environ.get("BENCHMARK_LOG", "").strip() or os.path.basename(command[0])
         return tasks.of_command(name, command, Path(folders.working_directory())), only
-    has_suite = any(entry.run for entry in workspace.config.benchmarks.values())
-    variants = plan.variants(workspace.config) if has_suite else []
+    variants = plan.variants(workspace.config) if workspace.config.has_suite else []
     chosen = (
         [variant for variant in variants if variant.is_named_by(only)] if only else [v for v in variants if v.is_active]
     )

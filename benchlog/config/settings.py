@@ -113,6 +113,11 @@ class Config(Section):
         own = (candidate for candidate in (name, *starts) if candidate in self.benchmarks)
         return next(own, None) or next((pattern for pattern in self.benchmarks if matches(name, pattern)), None)
 
+    @property
+    def has_suite(self) -> bool:
+        """Whether any benchmark has a command, and not only labels."""
+        return any(benchmark.run for benchmark in self.benchmarks.values())
+
     def rule(self, benchmark: str, metric: str, device: str, machine: str) -> Rule:
         """Every matching rule in one. A later one wins, and accepted commits add up."""
         merged = Rule()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from benchlog.judging import pipeline, selecting, testing
 from benchlog.judging.selecting import Case, Measurement
 from benchlog.judging.sources import Sources
+from benchlog.model.metrics import Metric
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Result
@@ -20,6 +21,12 @@ class Round(NamedTuple):
 
     before: list[Run]
     after: list[Run]
+
+
+def metrics_in_pairs(rounds: Sequence[Round], key: SeriesKey) -> list[tuple[Metric, Metric]]:
+    """The series' metric before and after, from each round in which both sides reported it."""
+    sides = ((selecting.by_series(before), selecting.by_series(after)) for before, after in rounds)
+    return [(old[key][0][1], new[key][0][1]) for old, new in sides if key in old and key in new]
 
 
 def judge_rounds(

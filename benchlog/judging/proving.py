@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.analysis import paired
-from benchlog.judging import selecting, testing
-from benchlog.judging.pairing import Round
+from benchlog.judging import testing
+from benchlog.judging.pairing import Round, metrics_in_pairs
 from benchlog.judging.selecting import Case
 from benchlog.judging.testing import Tested
 from benchlog.model.metrics import Proof
@@ -29,9 +29,7 @@ def proof_of(
 ) -> Proof:
     """Of the case's metric. With no `rounds`, the `note` says why nothing is proven."""
     key = case.key._replace(metric=case.metric.name)
-    sides = ((selecting.by_series(before), selecting.by_series(after)) for before, after in rounds)
-    metrics = [(old[key][0][1], new[key][0][1]) for old, new in sides if key in old and key in new]
-    metrics = [(old, new) for old, new in metrics if old.unit == new.unit == case.metric.unit]
+    metrics = [(old, new) for old, new in metrics_in_pairs(rounds, key) if old.unit == new.unit == case.metric.unit]
     costs = ((old.warmup_cost or 0.0, new.warmup_cost or 0.0) for old, new in metrics)
     has_costs = case.is_warmup_cost or bool(case.rule.check_warmup_cost)
     pairs = tuple((old.value, new.value) for old, new in metrics)

@@ -15,11 +15,10 @@ _MOST_RUNS = 2000
 def main_series(sources: Sources, ref: str) -> dict[SeriesKey, list[Point]]:
     """That of the main metric, for each benchmark of the suite, or for all if there is no suite."""
     store, config = sources.store, sources.config
-    has_suite = any(benchmark.run for benchmark in config.benchmarks.values())
     series = {}
     for name in browsing.benchmarks(store, ref):
         about = config.about(name)
-        if has_suite and not about.run:
+        if config.has_suite and not about.run:
             continue
         for metric in browsing.metrics(store, name, ref, about.metric)[:1]:
             for place in browsing.places(store, name, ref):

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from benchlog.analysis import sequential
 from benchlog.analysis.paired import RULED_OUT_CHANGE
-from benchlog.judging import selecting
-from benchlog.judging.pairing import Round
+from benchlog.judging.pairing import Round, metrics_in_pairs
 from benchlog.model.metrics import COMMAND
 from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.verdicts import Result
@@ -24,8 +23,7 @@ def is_worth_more_pairs(result: Result) -> bool:
 
 
 def pairs_of(rounds: Sequence[Round], key: SeriesKey) -> list[tuple[float, float]]:
-    sides = ((selecting.by_series(before), selecting.by_series(after)) for before, after in rounds)
-    return [(old[key][0][1].value, new[key][0][1].value) for old, new in sides if key in old and key in new]
+    return [(old.value, new.value) for old, new in metrics_in_pairs(rounds, key)]
 
 
 def is_slow(rounds: Sequence[Round], ends: Sequence[Round], result: Result, attempt: int) -> bool | None:

@@ -84,8 +84,7 @@ def of_launch(launch: Launch | None, benchmark: str, config: Config) -> Task:
     is_ours = launch is not None and launch.host == launching.this_host()
     if launch and is_ours and launch.command:
         return _remembered(launch, benchmark)
-    has_suite = any(entry.run for entry in config.benchmarks.values())
-    for variant in plan.variants(config) if has_suite else ():
+    for variant in plan.variants(config) if config.has_suite else ():
         if variant.name == (launch.variant if launch and launch.variant else benchmark):
             return Task(variant)
     if launch and is_ours:
