@@ -9,7 +9,7 @@ from itertools import pairwise
 from benchlog.api.browsing import Browser
 from benchlog.board.briefs import Json, brief
 from benchlog.board.thinning import thin
-from benchlog.model.kernels import plain
+from benchlog.model.plain import plain
 from benchlog.model.runs import MACHINE, Run
 from benchlog.report import comparison
 

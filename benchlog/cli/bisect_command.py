@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from benchlog.api.bisecting import bisect
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, say
-from benchlog.model.kernels import plain
+from benchlog.model.plain import plain
 from benchlog.report.bisection import in_words
 from benchlog.workspace import Workspace
 

@@ -8,7 +8,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
-from benchlog.model.kernels import plain
+from benchlog.model.plain import plain
 from benchlog.model.text import counted, printable
 from benchlog.report import changes as report
 

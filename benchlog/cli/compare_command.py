@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from benchlog.api.history import History
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, print_table
-from benchlog.model.kernels import plain
+from benchlog.model.plain import plain
 from benchlog.model.text import short
 from benchlog.report import comparison as report
 

@@ -14,8 +14,9 @@ from benchlog.importers import fields
 from benchlog.importers.definition import Format, passes
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.source import Source
-from benchlog.model.kernels import Inspection, KernelTable, typed
+from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
+from benchlog.model.plain import typed
 from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 
 T = TypeVar("T")

@@ -10,8 +10,9 @@ from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
-from benchlog.model.kernels import KernelTable, plain, typed
+from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import COMMAND, Metric, Proof, Spread
+from benchlog.model.plain import plain, typed
 from benchlog.model.runs import MACHINE, RUN_TEXTS, Run
 
 FORMAT = 1

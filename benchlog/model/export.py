@@ -6,8 +6,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from benchlog.model.kernels import plain
 from benchlog.model.metrics import Metric
+from benchlog.model.plain import plain
 from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Run
 
 Line = dict[str, Any]

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from benchlog.model.figures import amount, percent, when
-from benchlog.model.kernels import plain
+from benchlog.model.plain import plain
 from benchlog.model.reports import Entry, Report, Score, SpeedUp
 from benchlog.model.series import relative
 from benchlog.model.suites import FAILURES, Alert, Stage

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
-from benchlog.model.kernels import Inspection, Kernel, KernelTable, typed
+from benchlog.model.kernels import Inspection, Kernel, KernelTable
 from benchlog.model.metrics import TIMED_KINDS, Metric
+from benchlog.model.plain import typed
 from benchlog.store.journal import Note
 
 

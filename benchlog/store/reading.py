@@ -7,7 +7,8 @@ from sqlite3 import Row
 from typing import TypeVar
 
 from benchlog.config.settings import matches
-from benchlog.model.kernels import Inspection, KernelTable, typed
+from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.plain import typed
 from benchlog.model.runs import Curve, Run
 from benchlog.store import rows, samples
 from benchlog.store.database import Store

@@ -10,8 +10,9 @@ from sqlite3 import Row
 from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model.kernels import Inspection, KernelTable, plain
+from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import Metric, Proof, RawMetric
+from benchlog.model.plain import plain
 from benchlog.model.runs import Curve, NewRun
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, transaction

@@ -7,7 +7,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from benchlog.model.kernels import Inspection, Kernel, KernelTable, SourceLine, plain
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, SourceLine
+from benchlog.model.plain import plain
 from tests.support.board import Tab, drawn, plotted, point_at, serving
 from tests.support.commits import line, noisy
 from tests.support.project import Project

@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from benchlog.model.kernels import Inspection, Kernel, SourceLine, plain
+from benchlog.model.kernels import Inspection, Kernel, SourceLine
+from benchlog.model.plain import plain
 from benchlog.probes.tinygrad import hooks
 from benchlog.probes.tinygrad.kernels import time_kernels
 from benchlog.probes.tinygrad.origins import Origins
