@@ -17,6 +17,7 @@ from benchlog.importers.source import Source
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
 from benchlog.model.plain import typed
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 
 T = TypeVar("T")
@@ -63,7 +64,12 @@ def run_from(line: object) -> NewRun:
     line = {key: value for key, value in named if value is not None and (value != "" or key == "unit")}
     if (version := _get(line, "format", fields.count, EXPORT_FORMAT)) > EXPORT_FORMAT:
         raise ValueError(f"it has format {version}, from a newer benchlog; upgrade benchlog")
-    for needed in ("benchmark",) if "curves" in line or "inspections" in line else ("benchmark", "metric"):
+    has_profiles = passes(
+        lambda profiles: "calls" in profiles[0], line.get("profiles")
+    )  # Or the key is the user's own.
+    for needed in (
+        ("benchmark",) if has_profiles or line.keys() & {"curves", "inspections"} else ("benchmark", "metric")
+    ):
         if needed not in line:
             raise ValueError(f'it has no "{needed}"; add that key')
     commit_time = _get(line, "commit_time", fields.moment, None)
@@ -81,6 +87,7 @@ def run_from(line: object) -> NewRun:
         curves=_get(line, "curves", _curves, ()),
         kernel_tables=_get(line, "kernel_tables", _list_of(KernelTable), ()),
         inspections=_get(line, "inspections", _list_of(Inspection), ()),
+        profiles=_get(line, "profiles", _list_of(Profile), ()) if has_profiles else (),
         **{name: _get(line, name, fields.text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
     )
     run = replace(run, metrics=(_metric(line, run),) if "metric" in line else ())

@@ -13,6 +13,7 @@ from benchlog.influx import names
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import COMMAND, Metric, Proof, Spread
 from benchlog.model.plain import plain, typed
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import MACHINE, RUN_TEXTS, Run
 
 FORMAT = 1
@@ -21,6 +22,9 @@ _SAMPLE_TAGS = ("device", "commit", "ref", "run", "attempt", "id")
 _METRIC_FIELDS = ("unit", "better", "n", "warmup", "method", "caveat")
 _KERNELS_IN_SUMMARY = 60  # Within the 64 KiB that a string field may have.
 _KERNELS_FOR_GRAFANA = 20
+_CALLS_IN_SUMMARY = 150
+_LONGEST_PROFILE = 50_000  # Characters, which leaves room in a string field for escaping them.
+_PROFILE_FIELDS = ("profile", "native_profile", "base_profile", "base_native_profile")
 _LONGEST_RUN_NUMBER = 15  # Digits that survive JavaScript's floats in Grafana.
 
 
@@ -56,6 +60,7 @@ def summary_line(run: Run, metric: Metric) -> str:
         "versions": json.dumps(dict(run.versions), sort_keys=True),
         "proof": json.dumps(asdict(metric.proof)) if metric.proof else None,
         "kernels": next((json.dumps(plain(table.top(_KERNELS_IN_SUMMARY))) for table in _tables(run, metric)), None),
+        **dict(_profile_fields(run, metric)),
     }
     return line(names.SUMMARY, tags, fields, summary_time_ns(run))
 
@@ -82,6 +87,16 @@ def telemetry_lines(run: Run, metric: Metric) -> Iterator[str]:
             if math.isfinite(value) and 0 <= seconds < 1e8:
                 fields = {"format": FORMAT, "id": run.id, "seconds": seconds, "value": value}
                 yield line(names.TELEMETRY, tags, fields, summary_time_ns(run) + round(seconds * 1000) * 1_000_000)
+
+
+def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
+    """An event's profiles go with its wall time or its count, each cut to its costliest calls."""
+    for profile in run.profiles:
+        if profile.event == metric.event and metric.kind in ("wall", "instructions"):
+            counts = range(_CALLS_IN_SUMMARY, 0, -10)
+            texts = (json.dumps(plain(profile.top(count)), separators=(",", ":")) for count in counts)
+            if text := next((text for text in texts if len(text) <= _LONGEST_PROFILE), ""):
+                yield _PROFILE_FIELDS[2 * bool(profile.base) + (profile.language == "native")], text
 
 
 def _tables(run: Run, metric: Metric) -> list[KernelTable]:
@@ -125,6 +140,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         versions=json.loads(columns["versions"]),
         metrics=(metric,),
         kernel_tables=(typed(KernelTable, json.loads(columns["kernels"])),) if "kernels" in columns else (),
+        profiles=tuple(typed(Profile, json.loads(columns[name])) for name in _PROFILE_FIELDS if name in columns),
         **{name: columns[name] for name in RUN_TEXTS if name in columns},
     )
 

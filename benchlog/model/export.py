@@ -24,7 +24,7 @@ def lines(run: Run) -> Iterator[Line]:
         "versions": dict(run.versions),
     }
     extras = {"curves": [_curve_line(curve) for curve in run.curves]}
-    extras |= {"kernel_tables": plain(run.kernel_tables), "inspections": plain(run.inspections)}
+    extras |= {name: plain(getattr(run, name)) for name in ("kernel_tables", "inspections", "profiles")}
     extras = {key: content for key, content in extras.items() if content}
     for part in [_metric_line(run, metric) for metric in run.metrics] or ([{}] if extras else []):
         yield {"format": EXPORT_FORMAT, "id": run.id, "benchmark": run.benchmark, **part, **about, **extras}

@@ -8,7 +8,10 @@ from typing import Any, Literal, get_args
 
 Better = Literal["lower", "higher"]
 Caveat = Literal["", "few samples", "drifts", "never settled"]
-MetricKind = Literal["", "wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops"]
+MetricKind = Literal[
+    "", "wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops",
+    "instructions", "python_memory", "total_memory",
+]  # fmt: skip
 """What a metric measures of its event. It is empty for a figure that belongs to no event."""
 
 TIMED_KINDS: tuple[MetricKind, ...] = ("wall", "kernel")
@@ -127,3 +130,8 @@ def infer_event_and_kind(name: str) -> tuple[str, MetricKind]:
 def usual_unit(name: str) -> str:
     """The unit of a figure that came without one: seconds if it is named as the time of an event."""
     return "s" if infer_event_and_kind(name)[1] in TIMED_KINDS else ""
+
+
+def is_instruction_count(name: str, unit: str, better: Better) -> bool:
+    """Whether a series is judged as `--count` makes it. A rate, such as one of instructions a cycle, is not."""
+    return infer_event_and_kind(name)[1] == "instructions" and unit in ("instructions", "") and better == "lower"

@@ -32,6 +32,8 @@ def _typed(kind: Any, value: Any) -> Any:
         return {_typed(str, key): _typed(arguments[1], item) for key, item in value.items()}
     if (origin is Literal and value in arguments) or (kind is int and type(value) is int and 0 <= value < 2**53):
         return value
+    if kind is bool and isinstance(value, bool):
+        return value
     if kind is str and isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
     if kind is float and type(value) in (int, float) and 0 <= value < 1e100:

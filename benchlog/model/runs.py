@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import Metric, RawMetric
+from benchlog.model.profiles import Profile
 
 if TYPE_CHECKING:  # A type variable's default needs Python 3.13, and matters only to the type checker.
     import typing_extensions
@@ -67,6 +68,7 @@ class Run(Generic[MetricT]):
     curves: tuple[Curve, ...] = ()
     kernel_tables: tuple[KernelTable, ...] = ()
     inspections: tuple[Inspection, ...] = ()
+    profiles: tuple[Profile, ...] = ()
 
     @property
     def time_ns(self) -> int:

@@ -4,7 +4,7 @@ import heapq
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
@@ -22,6 +22,12 @@ class RecordedRun:
     metrics: list[Track]
     curves: list[Track]
     attachments: list[Note]
+    counter: str = ""
+    """What counted its instructions, if anything did."""
+
+    def on_machine(self, alias: Callable[[str], str]) -> Run:
+        """With the machine's name as it is stored. Counts are a series apart for each counter, so it is a part."""
+        return replace(self.run, machine="+".join(filter(None, [alias(self.run.machine), self.counter])))
 
 
 def recordings(journals: Sequence[Contents], status: Status) -> Iterator[RecordedRun]:
@@ -29,7 +35,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
     tracks: dict[str, list[Track]] = defaultdict(list)
     for journal in journals:
         for note in journal.notes:
-            if note["kind"] in ("run", "state", "attachment"):
+            if note["kind"] in ("run", "state", "attachment", "counter"):
                 notes[note["id"]].append(note)
         for track in journal.tracks.values():
             tracks[track.note["run"]].append(track)
@@ -45,7 +51,16 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
             run = _run(id, min(starts, key=lambda note: note["time"]), states, status)
             metrics = [track for track in filled if track.note["kind"] == "metric"]
             curves = [track for track in filled if track.note["kind"] == "curve"]
-            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments)
+            # A run begins with the tool's name alone. The full name, with the Python build, is the longer.
+            if counter := max((note["name"] for note in _of_kind(notes[id], "counter")), key=len, default=""):
+                metrics, attachments = _without_times(metrics, attachments)
+            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter)
+
+
+def _without_times(metrics: list[Track], attachments: list[Note]) -> tuple[list[Track], list[Note]]:
+    """Counting slows a program. Any figure that it logs or prints may come from a clock, so only counts are kept."""
+    counts = [track for track in metrics if track.note.get("measures") == "instructions"]
+    return counts, [note for note in attachments if note["what"] in ("profile", "native")]
 
 
 def _of_kind(notes: list[Note], kind: str) -> list[Note]:

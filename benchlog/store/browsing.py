@@ -9,7 +9,7 @@ from benchlog.store import rows
 from benchlog.store.database import Store
 from benchlog.store.history import HistoryRange, newest_rows
 
-_USUAL_METRICS = ("step_wall", "step_kernel", "full_wall")
+_USUAL_METRICS = ("step_wall", "step_kernel", "full_wall", "step_instructions")
 _BY_SERIES = "runs INDEXED BY runs_by_series"
 
 

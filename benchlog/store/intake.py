@@ -11,7 +11,7 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.runs import Run, Status
 from benchlog.model.text import counted
-from benchlog.store import assembly, journal, kernel_tables, launches, reading, rows, samples, writing
+from benchlog.store import assembly, journal, kernel_tables, launches, profiles, reading, rows, samples, writing
 from benchlog.store.database import Store, transaction
 
 
@@ -145,12 +145,14 @@ def _store(store: Store, sources: list[_JournalFile], status: Status, config: Co
     has_ended = any(source.contents.of_kind("end") for source in sources)
     started = next((note["launch"] for source in sources for note in source.contents.of_kind("launch")), None)
     for recording in assembly.recordings([source.contents for source in sources], status):
-        run = replace(recording.run, machine=config.machine(recording.run.machine))
+        run = recording.on_machine(config.machine)
         if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
             # Keep the fields that InfluxDB may already have as tags, or later samples would go to another series.
             known = rows.run_from(row)
             run = replace(
                 known,
+                # A counter's full name comes only with its first count.
+                machine=max(known.machine, run.machine, key=len) if recording.counter else known.machine,
                 status=status if has_ended or known.status == "running" else known.status,
                 conditions=run.conditions or known.conditions,
                 suite_run=run.suite_run or known.suite_run,
@@ -191,7 +193,9 @@ def _store_metrics(store: Store, run_key: int, tracks: list[journal.Track], run:
 def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> None:
     metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
     inspections = kernel_tables.inspections(notes)
-    for attachment in inspections + list(kernel_tables.tables(notes, metrics, inspections)):
+    tables = kernel_tables.tables(notes, metrics, inspections)
+    attachments: list[writing.Attachment] = [*inspections, *tables, *profiles.profiles(notes, metrics)]
+    for attachment in attachments:
         writing.put_attachment(store, run, attachment, overwrite=True)
 
 

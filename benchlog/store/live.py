@@ -35,7 +35,7 @@ class _GrowingRun:
                 steps, values = self._curves.setdefault((name, track.note["series"]), (array("d"), array("d")))
                 assembly.extend_steps(steps, track.steps[start:])
                 values.extend(track.values[start:])
-        run = replace(recording.run, machine=config.machine(recording.run.machine))
+        run = recording.on_machine(config.machine)
         for name, note in {track.note["name"]: track.note for track in recording.metrics}.items():
             samples, old = self._samples[name], self._summaries.get(name)
             if old is None or _is_outdated(old, len(samples)):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import Metric
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import MACHINE, Run
 from benchlog.store import reading, rows
 from benchlog.store.database import Store
@@ -35,7 +36,9 @@ def waiting(store: Store) -> Iterator[Parcel]:
     for key in [key for (key,) in store.execute(query)]:
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
             tables, telemetry = reading.attached(store, key, KernelTable), reading.curves(store, key, MACHINE)
-            run = rows.run_from(row, kernel_tables=tables, curves=telemetry)
+            run = rows.run_from(
+                row, kernel_tables=tables, curves=telemetry, profiles=reading.attached(store, key, Profile)
+            )
             for metric_row in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
                 yield Parcel(
                     metric_row["key"], run, rows.metric_from(metric_row), metric_row["sent"], metric_row["revision"]

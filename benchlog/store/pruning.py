@@ -55,5 +55,5 @@ _DELETE_SAMPLES = (
     "DELETE FROM samples WHERE metric IN (SELECT key FROM metrics WHERE run = ?)",
     "UPDATE metrics SET stored = 0, sent = 0 WHERE run = ?",
     "DELETE FROM curves WHERE run = ?",
-    "DELETE FROM attachments WHERE run = ? AND kind = 'Inspection'",
+    "DELETE FROM attachments WHERE run = ? AND kind IN ('Inspection', 'Profile')",
 )

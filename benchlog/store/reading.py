@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Row
 from typing import TypeVar
 
 from benchlog.config.settings import matches
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.plain import typed
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import Curve, Run
 from benchlog.store import rows, samples
 from benchlog.store.database import Store
@@ -52,7 +53,7 @@ def find(
     query = f"SELECT key FROM runs WHERE {where} AND time >= ? ORDER BY time DESC, key DESC LIMIT ?"
     for key in reversed([key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))]):
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
-            yield whole_run(store, row, with_samples=with_samples)
+            yield replace(whole_run(store, row, with_samples=with_samples), profiles=attached(store, key, Profile))
 
 
 def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:
@@ -88,6 +89,12 @@ def whole_run(store: Store, row: Row, *, with_samples: bool = False) -> Run:
 def attached(store: Store, run: int, kind: type[T]) -> tuple[T, ...]:
     query = "SELECT data FROM attachments WHERE run = ? AND kind = ? ORDER BY name"
     return tuple(typed(kind, json.loads(data)) for (data,) in store.execute(query, (run, kind.__name__)))
+
+
+def profiles_of(store: Store, id: str) -> tuple[Profile, ...]:
+    """They are large, so only `find` loads them with a run."""
+    row = store.execute("SELECT key FROM runs WHERE id = ?", (id,)).fetchone()
+    return attached(store, row["key"], Profile) if row else ()
 
 
 def curves(store: Store, run: int, start: str = "") -> tuple[Curve, ...]:

@@ -13,9 +13,12 @@ from benchlog.errors import BenchlogError
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import Metric, Proof, RawMetric
 from benchlog.model.plain import plain
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import Curve, NewRun
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, transaction
+
+Attachment = KernelTable | Inspection | Profile
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
         changed = True
     for curve in run.curves:
         changed |= put_curve(store, key, curve, overwrite=False)
-    attachment: KernelTable | Inspection
-    for attachment in run.kernel_tables + run.inspections:
+    attachments: list[Attachment] = [*run.kernel_tables, *run.inspections, *run.profiles]
+    for attachment in attachments:
         changed |= put_attachment(store, key, attachment, overwrite=False)
     if known and delivered and run.status != "interrupted":
         # It was pulled between a write_events() and its end.
@@ -107,15 +110,26 @@ def put_proof(store: Store, run_id: str, metric: str, proof: Proof, *, delivered
     store.execute(query, rows.proof_row(proof) | {"id": run_id, "name": metric, "is_news": not delivered})
 
 
+def put_profile(store: Store, run_id: str, profile: Profile) -> None:
+    """For a run that is already here. The summaries of the profile's event then wait for delivery again."""
+    if row := store.execute("SELECT key FROM runs WHERE id = ?", (run_id,)).fetchone():
+        put_attachment(store, row["key"], profile, overwrite=True)
+        query = "UPDATE metrics SET revision = revision + 1 WHERE run = ? AND event = ?"
+        store.execute(query, (row["key"], profile.event))
+
+
 def put_curve(store: Store, run: int, curve: Curve, *, overwrite: bool) -> bool:
     values = (run, curve.title, curve.series, samples.pack("d", curve.steps), samples.pack("d", curve.values))
     query = f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO curves VALUES (?, ?, ?, ?, ?)"
     return bool(store.execute(query, values).rowcount)
 
 
-def put_attachment(store: Store, run: int, attachment: KernelTable | Inspection, *, overwrite: bool) -> bool:
+def put_attachment(store: Store, run: int, attachment: Attachment, *, overwrite: bool) -> bool:
     """Without `overwrite` it still takes the place of a shorter one, such as a table cut to its top kernels."""
-    name = attachment.event if isinstance(attachment, KernelTable) else attachment.name
+    if isinstance(attachment, Profile):
+        name = json.dumps([attachment.event, attachment.language, bool(attachment.base)])
+    else:
+        name = attachment.event if isinstance(attachment, KernelTable) else attachment.name
     query = """INSERT INTO attachments VALUES (?, ?, ?, ?)
         ON CONFLICT DO UPDATE SET data = excluded.data WHERE ? OR length(excluded.data) > length(data)"""
     return bool(

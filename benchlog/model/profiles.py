@@ -1,0 +1,122 @@
+"""A profile: which functions one step of an event called, how often, and at what cost."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from statistics import median_low
+from typing import Literal
+
+ROOT = 0
+"""The index of the function that stands for the block itself."""
+MOST_CALLS = 5000
+"""Rows of one profile. The cheapest are left out."""
+ProfileUnit = Literal["s", "instructions", "share"]
+"""Python's profiler gives "share" under valgrind, whose clock says nothing of real time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: str
+    file: str = ""
+    """From the repository's root, or else from the folder that it is imported from. A built-in has none."""
+    line: int = 0
+    last_line: int = 0
+    digest: str = ""
+    """Of its code, wherever that stands."""
+    is_project: bool = False
+    """Whether its file is the repository's own, and not a dependency's."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """All of one function's calls of another, in one step. Both are indexes into the profile's functions."""
+
+    caller: int
+    callee: int
+    count: int
+    own: float
+    """What the callee's own code cost in those calls."""
+    total: float
+    """The same, with all that it called."""
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """Of one typical step. What the block's own lines cost is a call from ROOT to ROOT."""
+
+    event: str
+    unit: ProfileUnit
+    steps: int
+    functions: tuple[Function, ...]
+    calls: tuple[Call, ...]
+    language: Literal["python", "native"] = "python"
+    """A native profile is valgrind's. It has the compiled functions, and not who called them."""
+    base: str = ""
+    """The commit that it is of, if that is not its run's own but the base that `check --confirm` ran beside it."""
+    cutoff: float = 0.0
+    """Calls whose total is at most this may have been left out."""
+
+    def __post_init__(self) -> None:
+        indexes = [index for call in self.calls for index in (call.caller, call.callee)]
+        if not 0 < len(self.calls) <= MOST_CALLS or max(indexes) >= len(self.functions):
+            raise ValueError(f"a profile needs 1 to {MOST_CALLS:,} calls, each between two of its functions")
+
+    @property
+    def total(self) -> float:
+        return max((call.total for call in self.calls if call.callee == ROOT), default=0.0)
+
+    def top(self, count: int) -> "Profile":
+        """With only the costliest calls."""
+        functions, calls, cutoff = costliest(self.functions, self.calls, count)
+        return replace(self, functions=functions, calls=calls, cutoff=max(cutoff, self.cutoff))
+
+
+def costliest(
+    functions: Sequence[Function], calls: Iterable[Call], count: int
+) -> tuple[tuple[Function, ...], tuple[Call, ...], float]:
+    """That many calls, the functions that they need, and the largest total among those that were left out."""
+    ordered = sorted(calls, key=lambda call: (call.callee != ROOT, -call.total))
+    kept = ordered[:count]
+    needed = dict.fromkeys([ROOT, *(index for call in kept for index in (call.caller, call.callee))])
+    new_index = {old: new for new, old in enumerate(needed)}
+    return (
+        tuple(functions[index] for index in needed),
+        tuple(replace(call, caller=new_index[call.caller], callee=new_index[call.callee]) for call in kept),
+        ordered[count].total if len(ordered) > count else 0.0,
+    )
+
+
+def typical(profiles: Sequence[Profile]) -> Profile:
+    """One profile from several of the same code: the median count of each call, at the lower quartile of its cost.
+
+    A busy machine only ever adds time, so the quicker steps are the truer ones.
+    """
+    last = profiles[-1]
+    indexes: dict[Function, int] = {}
+    rows: dict[tuple[int, int], list[Call]] = defaultdict(list)
+    for profile in profiles:
+        shared = [ROOT, *(indexes.setdefault(function, len(indexes) + 1) for function in profile.functions[1:])]
+        for call in profile.calls:
+            rows[shared[call.caller], shared[call.callee]].append(call)
+    calls = []
+    for (caller, callee), seen in rows.items():
+        if count := median_low([call.count for call in seen] + [0] * (len(profiles) - len(seen))):
+            own = _lower_quartile(call.own / call.count for call in seen if call.count)
+            total = _lower_quartile(call.total / call.count for call in seen if call.count)
+            calls.append(Call(caller, callee, count, _rounded(own * count), _rounded(total * count)))
+    functions, kept, cutoff = costliest([last.functions[ROOT], *indexes], calls or last.calls[:1], MOST_CALLS)
+    steps = sum(profile.steps for profile in profiles)
+    return replace(last, steps=steps, functions=functions, calls=kept, cutoff=max(cutoff, last.cutoff))
+
+
+def _lower_quartile(costs: Iterable[float]) -> float:
+    ordered = sorted(costs)
+    return ordered[(len(ordered) - 1) // 4]
+
+
+def _rounded(cost: float) -> float:
+    return float(f"{cost:.7g}")

@@ -1,0 +1,27 @@
+"""Makes a run's profiles from what its processes attached to their journals."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from benchlog.model.metrics import Metric
+from benchlog.model.plain import typed
+from benchlog.model.profiles import Profile, typical
+from benchlog.store.journal import Note
+from benchlog.store.kernel_tables import latest
+
+
+def profiles(notes: Sequence[Note], metrics: Collection[Metric]) -> Iterator[Profile]:
+    """Of several processes that profiled an event, the one with the most steps counts, and then the busiest."""
+    warmups = {metric.event: metric.warmup for metric in metrics if metric.kind in ("wall", "instructions")}
+    by_cost = sorted((note for note in notes if note["what"] == "profile"), key=_cost)
+    for event, data in latest(by_cost, "profile").items():
+        if event in warmups:
+            settled = [step for step in data["last"] if step["position"] >= warmups[event]]
+        else:  # Every step was profiled, so none shows where the warm-up ends.
+            settled = data["last"][-max(data["steps"] // 2, 1) :]
+        yield typical([typed(Profile, step["profile"]) for step in settled or data["last"][-1:]])
+    for data in latest(notes, "native").values():
+        yield typed(Profile, data["profile"])
+
+
+def _cost(note: Note) -> float:
+    return float(note["data"]["last"][-1]["profile"]["calls"][0]["total"])
