@@ -58,7 +58,7 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
         "unsaved": {name: len(content) for name, content in unsaved.items()},
     }
     package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", process_tree.VARIABLE)
+    switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", "BENCHLOG_PROFILE", process_tree.VARIABLE)
     try:
         finished = subprocess.run(
             [sys.executable, "-P", "-c", _HANDOFF_PROGRAM, package_parent],

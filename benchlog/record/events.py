@@ -42,6 +42,18 @@ class _Block:
 
         return decorate(lambda: self._copy(type(self)), function)
 
+    def __enter__(self) -> Self:
+        raise NotImplementedError
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        raise NotImplementedError
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, error_type: object, error: object, traceback: object) -> None:
+        self.__exit__(error_type, error, traceback)
+
     def _copy(self, kind: type[Any] | None = None) -> Any:
         """Return a new event like this one. A twin is of the base class, or a subclass would see its block twice."""
         raise NotImplementedError
@@ -113,8 +125,8 @@ class WallTimeEvent(_Block):
                 lane.values[row] = seconds
                 lane.times[row] = now
                 return
-            if lane is not OFF:
-                recorder.wall_sample(self.event, lane, now, seconds)
+        if lane is not OFF:
+            recorder.end_block(self.event, lane, now, seconds, error_type is not None)
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
         return (kind or WallTimeEvent)(self.event, sync=bool(self._mode & _SYNC))

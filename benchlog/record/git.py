@@ -4,13 +4,15 @@ import os
 import subprocess
 
 _TIMEOUT_SECONDS = 5
+OWN_MARK = "benchlog.own=1"
+"""A setting that git ignores. By it, valgrind tells these commands from those that it is to count."""
 
 
 def git(root: str, *arguments: str) -> str:
     """What the command prints in `root`, or "" if git is missing, fails or is slow."""
     try:
         finished = subprocess.run(
-            ["git", "-C", root, *arguments],
+            ["git", "-c", OWN_MARK, "-C", root, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from benchlog.record.channel import Channel
+    from benchlog.record.observing import Observer
     from benchlog.record.runs import OpenRun
     from benchlog.record.writer import Writer
 
@@ -43,9 +44,15 @@ class Recorder:
         self._disturbed_until = 0.0
         self._last_new_run = 0.0
         self._lock = RLock()
+        self.make_observer: Callable[[], Observer | None] = lambda: None
+        """Asked at the first block of each run. `probes` replaces it."""
+        self.observer: Observer | None = None
         self._reset()
 
     def _reset(self) -> None:
+        if self.observer:
+            self.observer.abandon()
+        self.observer, self._has_asked_for_observer = None, False
         self._writer: Writer | None = None
         self._runs: dict[str, OpenRun] = {}
         self._channels: dict[tuple[str, ...], Channel] = {}
@@ -111,6 +118,8 @@ class Recorder:
         key = (label, kind, name, details.get("series", ""))
         if (known := self._channels.get(key)) is not None:
             return known
+        if self.observer and self.observer.is_counting and details.get("measures") != "instructions":
+            return None  # Writing another figure would add instructions to the blocks around it.
         try:
             with self._lock:
                 if key not in self._channels:
@@ -139,17 +148,33 @@ class Recorder:
     def wall_lane(self, event: object) -> Lane:
         """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
         with self._lock:
+            try:
+                if self.label and not self._has_asked_for_observer:
+                    self._has_asked_for_observer = True
+                    self.observer = self.make_observer()
+                if self.observer and self.label:
+                    return self.observer.begin(name_of(event)) or OFF
+            except Exception as error:
+                _tell_broken(error)
+                return OFF
             channel = self.event_channel(name_of(event), "wall")
             lane = channel.lane if channel else OFF
             if channel or len(wall_lanes) < _MAX_CACHED_EVENTS_WHILE_OFF:
                 wall_lanes[event] = lane
             return lane
 
-    def wall_sample(self, event: object, full_lane: Lane, now: float, seconds: float) -> None:
-        """Record a block whose lane has no row left."""
-        if full_lane.channel is not None and self.takes(full_lane.channel, now - seconds):
-            self.sample(full_lane.channel, now, seconds)
-            self.wall_lane(event)
+    def end_block(self, event: object, lane: Lane, now: float, seconds: float, has_raised: bool) -> None:
+        """For a block that could not write its own sample: its lane has no row left, or is the observer's."""
+        if self.observer and type(lane) is not Lane:
+            try:
+                with self._lock:
+                    self.observer.end(lane, now, seconds, has_raised)
+            except Exception as error:
+                _tell_broken(error)
+        elif not has_raised and lane.channel is not None and self.takes(lane.channel, now - seconds):
+            self.sample(lane.channel, now, seconds)
+            if not self.observer:
+                self.wall_lane(event)
 
     def takes(self, channel: Channel, started: float) -> bool:
         """Whether a block that began at `started` gives a sample.
@@ -179,7 +204,7 @@ class Recorder:
                 channel.close_lane()
 
     def attach(self, label: str, what: str, name: str, make: Callable[[], T], update: Callable[[T], bool]) -> None:
-        """Update a kernel table or an inspection of the run, which `make` creates on first use.
+        """Update a kernel table, a profile or an inspection of the run, which `make` creates on first use.
 
         Its `snapshot()` goes into the journal at each hand-off, and whenever `update` returns true.
         """

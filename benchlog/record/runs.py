@@ -32,6 +32,8 @@ class OpenRun:
         note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(time.time(), 6)}
         identity = identify(tree.root) if env is None else identity_in(tree.root, env)
         writer.declare(note | {"identity": identity})
+        if counting := self._env.get("BENCHLOG_COUNTING"):
+            self.note_counter(counting.partition(":")[0])
         self.observe()
 
     def observe(self) -> None:
@@ -42,9 +44,16 @@ class OpenRun:
             "knobs": knobs.in_force(self._knob_names, self._env),
             "versions": _versions(),
         }
-        if state not in self._seen:
-            self._seen.append(state)
-            self.writer.declare({"kind": "state", "id": self.id, **state})
+        self._declare({"kind": "state", "id": self.id, **state})
+
+    def note_counter(self, name: str) -> None:
+        """Mark the run as one that counts instructions. The store then keeps none of its times."""
+        self._declare({"kind": "counter", "id": self.id, "name": name})
+
+    def _declare(self, note: Note) -> None:
+        if note not in self._seen:
+            self._seen.append(note)
+            self.writer.declare(note)
 
 
 def _versions() -> dict[str, str]:

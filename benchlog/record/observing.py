@@ -1,0 +1,187 @@
+"""Takes over a process's blocks while the user has asked for profiles, memory or instruction counts.
+
+An instrument, such as the profiler, slows the block that it watches. So it watches only a few, and no sample may
+carry its cost: neither that block's, nor that of a block inside it, beside it or around it.
+"""
+
+import atexit
+import gc
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Protocol
+
+from benchlog.record.channel import Channel
+from benchlog.record.lane import Lane
+from benchlog.record.problems import tell
+from benchlog.record.recorder import recorder
+
+EVERY_EVENT = "1"
+# After how many samples a step is watched. Where warm-up ends is known only later, so they reach far into a long run.
+# They are fixed, so that two commits watch the same steps.
+_SAMPLES_BEFORE = (4, 5, 6, 9, 12, 27, 58, 121)
+_MOST_STEPS_OF_NAMED_EVENT = 20
+
+Keep = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Which block is being watched."""
+
+    event: str
+    benchmark: str
+    position: int
+    """How many samples of its event came before it."""
+
+
+@dataclass(frozen=True)
+class Instrument:
+    variable: str
+    """The environment variable that asks for it."""
+    wanted: str
+    """That variable's value: EVERY_EVENT for a few settled steps of each, or the name of one event for all of its."""
+    start: Callable[[Step], Callable[[], Keep] | None]
+    """Gives a function that stops watching, which gives one that records what was seen. None if it cannot start."""
+
+
+class InstructionCounter(Protocol):
+    name: str
+    """Tells apart counts that cannot be compared."""
+
+    def pause(self) -> int | None:
+        """Stop counting if it is, and give the total so far. None if it cannot be read, which it has said."""
+
+    def resume(self) -> None: ...
+
+    def note_block(self, step: Step, start: int) -> None:
+        """A block that began when the total was `start` has just given a sample."""
+
+
+@dataclass
+class _Event:
+    samples: int = 0
+    latest: deque[float] = field(default_factory=lambda: deque(maxlen=3))
+    watched: Counter[str] = field(default_factory=Counter)
+    """How many steps each instrument has had."""
+    last_watched: dict[str, int] = field(default_factory=dict)
+
+
+class ObservedBlock(Lane):
+    """One open block. As a lane it has no rows, so the block's end always comes to the observer."""
+
+    def __init__(self, channel: Channel, step: Step) -> None:
+        super().__init__(channel, memoryview(b""))
+        self.step = step
+        self.began = perf_counter()
+        self.count_at_start: int | None = None
+        self.stop: Callable[[], Keep] | None = None
+        self.is_disturbed = False
+        self.excess = 0.0
+        """What instruments added to steps inside it."""
+
+
+# By context, which tells the blocks around a step from those that other threads and tasks have open beside it.
+_enclosing: ContextVar[tuple[ObservedBlock, ...]] = ContextVar("benchlog_enclosing", default=())
+
+
+class Observer:
+    """The caller must hold the recorder's lock."""
+
+    def __init__(self, instruments: Sequence[Instrument], counter: InstructionCounter | None) -> None:
+        self._instruments, self._counter = instruments, counter
+        self.is_counting = counter is not None
+        self._events: dict[tuple[str, str], _Event] = defaultdict(_Event)
+        self._open: set[ObservedBlock] = set()
+        self._watched: ObservedBlock | None = None
+        atexit.register(self._tell_of_idle_instruments)
+
+    def begin(self, event: str) -> Lane | None:
+        count = self._counter.pause() if self._counter else None
+        kind, unit = ("instructions", "instructions") if self._counter else ("wall", "s")
+        if (channel := recorder.event_channel(event, kind, unit=unit)) is None:
+            return None
+        if self._counter:
+            channel.run.note_counter(self._counter.name)
+            if (channel.run.id, event) not in self._events:
+                gc.collect()  # Or what the program did before would decide in which block the next collection falls.
+        state = self._events[channel.run.id, event]
+        block = ObservedBlock(channel, Step(event, channel.run.benchmark, state.samples))
+        block.count_at_start, block.is_disturbed = count, self._watched is not None
+        enclosing = tuple(other for other in _enclosing.get() if other in self._open)
+        instrument = None if self._watched or len(enclosing) < len(self._open) else self._due(event, state)
+        _enclosing.set((*enclosing, block))
+        self._open.add(block)
+        if self._counter:
+            self._counter.resume()
+        if instrument:
+            state.watched[instrument.variable] += 1
+            state.last_watched[instrument.variable] = state.samples
+            block.stop = instrument.start(block.step)
+            self._watched = block if block.stop else None
+        return block
+
+    def end(self, block: Lane, now: float, seconds: float, has_raised: bool) -> None:
+        assert isinstance(block, ObservedBlock) and block.channel
+        if block not in self._open:  # It began before a fork or a new run.
+            recorder.takes(block.channel, block.began)
+            return
+        keep = block.stop() if block.stop else None
+        value = self._instructions_in(block) if self._counter else seconds
+        self._open.remove(block)
+        state = self._events[block.channel.run.id, block.step.event]
+        is_sound = not has_raised and recorder.takes(block.channel, block.began)
+        if keep:
+            self._watched = None
+            if is_sound:
+                keep()
+            self._spare_others(block, value if self._counter else perf_counter() - block.began, state)
+        elif is_sound and value is not None and not block.is_disturbed and value > block.excess:
+            recorder.sample(block.channel, now, value - block.excess)
+            state.samples += 1
+            state.latest.append(value - block.excess)
+            if self._counter and block.count_at_start is not None and not block.excess:
+                self._counter.note_block(block.step, block.count_at_start)
+        if self._counter and self._open:
+            self._counter.resume()
+
+    def abandon(self) -> None:
+        """Stop whatever is being watched, and keep nothing of the open blocks."""
+        if self._watched and self._watched.stop:
+            self._watched.stop()
+        self._watched = None
+        self._open.clear()
+
+    def _due(self, event: str, state: _Event) -> Instrument | None:
+        for instrument in self._instruments:
+            watched = state.watched[instrument.variable]
+            if instrument.wanted == EVERY_EVENT:
+                is_due = watched < len(_SAMPLES_BEFORE) and state.samples >= _SAMPLES_BEFORE[watched]
+                if is_due and state.samples > state.last_watched.get(instrument.variable, 0):
+                    return instrument
+            elif instrument.wanted == event and watched < _MOST_STEPS_OF_NAMED_EVENT:
+                return instrument
+        return None
+
+    def _instructions_in(self, block: ObservedBlock) -> int | None:
+        count = self._counter.pause() if self._counter else None
+        return None if count is None or block.count_at_start is None else count - block.count_at_start
+
+    def _spare_others(self, watched: ObservedBlock, cost: float | None, state: _Event) -> None:
+        """A block around the watched step counts that step at its usual cost, if that is known."""
+        for other in self._open:
+            if cost is None or not state.latest:
+                other.is_disturbed = True
+            else:
+                other.excess += cost - sorted(state.latest)[len(state.latest) // 2]
+
+    def _tell_of_idle_instruments(self) -> None:
+        for instrument in self._instruments if recorder.observer is self else ():
+            if self._events and not any(state.watched[instrument.variable] for state in self._events.values()):
+                names = ", ".join(sorted({event for _, event in self._events})[:5])
+                tell(
+                    f"{instrument.variable}={instrument.wanted} found no step to watch. With 1, an event needs "
+                    f"{_SAMPLES_BEFORE[0] + 1} blocks, one after the other; or set it to an event's name ({names})."
+                )
