@@ -1,1 +1,47 @@
-"""A package for each library that benchlog looks into. Each implements `record.probe.Probe`."""
+"""A module or package for each thing that benchlog looks into.
+
+A tensor library's implements `record.probe.Probe`. The others are the instruments and counters of `record.observing`.
+"""
+
+from __future__ import annotations
+
+import os
+
+from benchlog.probes import tinygrad
+from benchlog.record.recorder import recorder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from benchlog.record.observing import Observer
+
+
+def attach() -> None:
+    """Nothing is loaded until the program loads the library, or its first block finds a variable set."""
+    tinygrad.attach_when_loaded()
+    recorder.make_observer = _observer
+
+
+def _observer() -> Observer | None:
+    profile, memory, counter = (
+        "" if (value := os.environ.get(name, "").strip()) == "0" else value
+        for name in ("BENCHLOG_PROFILE", "BENCHLOG_MEMORY", "BENCHLOG_COUNTING")
+    )
+    if not (profile or memory or counter):
+        return None
+    from benchlog.record.observing import Instrument, Observer
+
+    # Each is imported only if it is wanted, since under valgrind an import takes seconds.
+    opened, instruments = None, []
+    if counter:
+        from benchlog.probes.instructions import open_counter
+
+        opened = open_counter(counter)
+    if profile and profile != "command":  # A whole command is profiled from its start, by `suite/witness`.
+        from benchlog.probes.functions import Profiler
+
+        instruments.append(Instrument("BENCHLOG_PROFILE", profile, Profiler(opened).start))
+    if memory and not counter:
+        from benchlog.probes import python_memory
+
+        instruments.append(Instrument("BENCHLOG_MEMORY", memory, python_memory.start))
+    return Observer(instruments, opened)

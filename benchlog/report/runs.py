@@ -5,6 +5,7 @@ from benchlog.model.metrics import Metric
 from benchlog.model.runs import Run
 from benchlog.model.text import printable, short
 from benchlog.report.kernels import annotated_source, kernel_table
+from benchlog.report.profiles import function_table
 from benchlog.report.table import table
 
 _TOP_KERNELS = 5
@@ -33,6 +34,7 @@ def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, wit
         if in_full or with_kernels
     ]
     if in_full:
+        lines += map(function_table, run.profiles)
         lines += [f"\n{annotated_source(inspection, with_code=with_code)}" for inspection in run.inspections]
         lines += [
             printable(f"  curve {curve.title}/{curve.series}: {len(curve.values):,} points") for curve in run.curves
