@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from benchlog.analysis import matching
 from benchlog.model.explanations import How, KernelChange
 from benchlog.model.kernels import Kernel, KernelTable
 
@@ -49,20 +50,13 @@ def _how(old: Kernel | None, new: Kernel | None, calls: tuple[float, float], flo
 
 def _pairs(before: KernelTable, after: KernelTable) -> Iterator[tuple[Kernel | None, Kernel | None]]:
     olds, news = ([kernel for kernel in table.kernels if kernel.kind != "rest"] for table in (before, after))
-    for likeness in _LIKENESSES:
-        waiting: dict[object, list[Kernel]] = {}
-        for old in olds:
-            waiting.setdefault(likeness(old), []).append(old)
-        unmatched = []
-        for new in news:
-            if alike := waiting.get(likeness(new)):
-                yield alike.pop(0), new  # Both tables are in the order of running.
-            else:
-                unmatched.append(new)
-        left = {id(old) for alike in waiting.values() for old in alike}
-        olds, news = [old for old in olds if id(old) in left], unmatched
-    yield from ((old, None) for old in olds if _would_be_listed(old, before, after))
-    yield from ((None, new) for new in news if _would_be_listed(new, after, before))
+    for old, new in matching.pairs(olds, news, _LIKENESSES):  # Both tables are in the order of running.
+        if (
+            (old and new)
+            or (old and _would_be_listed(old, before, after))
+            or (new and _would_be_listed(new, after, before))
+        ):
+            yield old, new
 
 
 def _would_be_listed(kernel: Kernel, own: KernelTable, other: KernelTable) -> bool:

@@ -36,7 +36,7 @@ def event_of(metric: Metric, run: Run) -> str | None:
     and else of the steps.
     """
     timed = {other.event for other in run.metrics if other.kind in TIMED_KINDS}
-    if metric.event in timed:
+    if metric.event in timed or metric.kind == "instructions":
         return metric.event
     namesakes = [event for event in timed if metric.name.startswith(f"{event}_")]
     return max(namesakes, key=len, default="step" if "step" in timed else None)
@@ -81,6 +81,21 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
         phases=phases,
         has_graphs=_has_graphs(old, new),
     )
+
+
+def explain_count(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
+    """Only profiles can say more of a count than what the two sides ran with."""
+    if (counts := whole_of(event, before, after)) is None:
+        return None
+    run, added = after[-1], counts[1] - counts[0]
+    causes = _ranked([], list(differences(before[-1], run)))
+    phase = _INNER_PHASES.get(event, event)
+    return Explanation(run.benchmark, run.device, phase, None, None, None, causes, added, {}, instructions=added)
+
+
+def whole_of(event: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
+    """The figure that a profile of the event breaks down, before and after."""
+    return _values(event, "instructions", before, after) or _values(event, "wall", before, after)
 
 
 def explain_warmup(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation:

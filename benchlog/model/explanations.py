@@ -1,9 +1,10 @@
 """Why two sets of runs differ: the phase, and its causes."""
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import ClassVar, Literal
 
-from benchlog.model.figures import amount, signed_time
+from benchlog.model.figures import amount, signed, signed_time
 
 How = Literal["new", "gone", "called more", "called less", "larger", "smaller", "recompiled", "same"]
 
@@ -33,6 +34,54 @@ class KernelChange:
 
 
 @dataclass(frozen=True)
+class FunctionChange:
+    """One function behind a difference. Each figure is the change in one step."""
+
+    name: str
+    file: str
+    line: int
+    seconds: float | None
+    """With what it causes in the functions that it calls. It is absent where instructions were counted."""
+    calls: int
+    share: float
+    """Of the phase's difference."""
+    touched: bool = False
+    """Whether the diff between the two sides changes a line of it."""
+    mostly_in: str = ""
+    """The function or built-in that it calls and that most of the change is in, if there is one."""
+    instructions: float | None = None
+    is_estimate: bool = False
+    """Whether `instructions` is worked out from its share of a profile's time."""
+
+    @property
+    def text(self) -> str:
+        place = f"{PurePosixPath(self.file).name}:{self.line}" if self.line else self.file
+        calls = f"{abs(self.calls):,} {'more' if self.calls > 0 else 'fewer'} call{'s' if abs(self.calls) > 1 else ''}"
+        size = signed(self.instructions or 0, "instructions") if self.seconds is None else signed(self.seconds, "s")
+        facts = [
+            calls if self.calls else "",
+            f"about {size}" if self.is_estimate else size,
+            f"{self.share:.0%} of the change",
+            f"mostly in `{self.mostly_in}`" if self.mostly_in else "",
+        ]
+        words = f"`{self.name}`{f' ({place})' if place else ''}: {', '.join(filter(None, facts))}"
+        return f"{words}; the diff touches it" if self.touched else words
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One box of a flame graph. It lies under the last one before it that has a smaller depth."""
+
+    depth: int
+    name: str
+    place: str
+    before: float
+    after: float
+    """Both are shares of the whole profile before, with the machine's speed taken out."""
+    touched: bool = False
+
+
+@dataclass(frozen=True)
 class Difference:
     kind: Literal["knob", "version", "machine", "device"]
     name: str
@@ -41,7 +90,7 @@ class Difference:
 
 
 CauseKind = Literal[
-    "machine", "device", "knob", "version", "jit", "python", "kernel time", "phase",
+    "machine", "device", "knob", "version", "jit", "python", "kernel time", "phase", "function",
     "more kernels", "fewer kernels", "larger", "smaller", "recompiled", "slower", "faster",
 ]  # fmt: skip
 _SUBJECTS = {"python": "Python overhead", "slower": "the same kernels", "faster": "the same kernels"}
@@ -54,15 +103,18 @@ class Cause:
     share: float | None = None
     """Of the phase's difference."""
     name: str = ""
-    """Of the knob, version or phase."""
+    """Of the knob, version, phase or function."""
     before: str | float = ""
     after: str | float = ""
     kernels: tuple[KernelChange, ...] = ()
+    function: FunctionChange | None = None
 
     DERIVED: ClassVar[tuple[str, ...]] = ("text",)
 
     @property
     def text(self) -> str:
+        if self.function:
+            return self.function.text
         if self.seconds is None:
             return self._what()
         share = "" if self.share is None else f", {self.share:.0%}"
@@ -94,8 +146,8 @@ class Explanation:
     benchmark: str
     device: str
     phase: str
-    seconds: float
-    """By how much the phase got slower."""
+    seconds: float | None
+    """By how much the phase got slower. It is absent where instructions were counted."""
     kernel_seconds: float | None
     python_seconds: float | None
     causes: tuple[Cause, ...]
@@ -104,8 +156,22 @@ class Explanation:
     phases: dict[str, tuple[float, float]]
     """Load, warm-up and one step, before and after."""
     has_graphs: bool = False
+    functions: tuple[FunctionChange, ...] = ()
+    """The likeliest cause first. A caller and its callee may both be listed for the same part of the change."""
+    frames: tuple[Frame, ...] = ()
+    """The flame graph of the difference, if both sides have a profile."""
+    instructions: float | None = None
+    """How many more the phase ran, where they were counted. `unexplained` is then in instructions too."""
 
     DERIVED: ClassVar[tuple[str, ...]] = ("summary",)
+
+    @property
+    def unit(self) -> str:
+        return "instructions" if self.seconds is None else "s"
+
+    @property
+    def size(self) -> float:
+        return (self.instructions if self.seconds is None else self.seconds) or 0.0
 
     @property
     def summary(self) -> str:
@@ -113,8 +179,10 @@ class Explanation:
         if not self.causes:
             return f"{self.phase}: unexplained"
         first = self.causes[0]
-        measured = next((cause for cause in self.causes if cause.seconds is not None), first)
+        measured = next((cause for cause in self.causes if cause.seconds is not None or cause.function), first)
         words = first.text if measured is first else f"{first.text}, and so {measured.text}"
-        for kernel in measured.leading_kernels()[:1]:
-            words += f"; most of all {kernel.name}{kernel.place}"
+        if kernels := measured.leading_kernels():
+            words += f"; most of all {kernels[0].name}{kernels[0].place}"
+        elif self.functions and not measured.function:
+            words += f"; most of all {self.functions[0].text}"
         return f"{self.phase}: {words}"

@@ -19,8 +19,12 @@ def amount(value: float, unit: str) -> str:
     return f"{f'{value:,.0f}' if 1000 <= abs(value) < 1e15 else f'{value:.4g}'} {unit}".strip()
 
 
+def signed(value: float, unit: str) -> str:
+    return f"{'+' if value >= 0 else '-'}{amount(abs(value), unit)}"
+
+
 def signed_time(seconds: float) -> str:
-    return f"{'+' if seconds >= 0 else '-'}{amount(abs(seconds), 's')}"
+    return signed(seconds, "s")
 
 
 def scatter(metric: Metric) -> str:

@@ -1,0 +1,110 @@
+"""Adds to an explanation the functions behind it, from a profile of each side."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from benchlog.analysis import call_graphs
+from benchlog.analysis.blame import Blame, Item, Noise, Suspect
+from benchlog.analysis.call_graphs import Graph
+from benchlog.analysis.why import MIN_OWN_CHANGE, MIN_SHARE_OF_CHANGE
+from benchlog.model.diffs import Diff
+from benchlog.model.explanations import Cause, Explanation, FunctionChange
+from benchlog.model.profiles import Profile
+
+_MOST_LISTED = 10
+_MIN_LISTED_SHARE = 0.05
+_MIN_OWN_CHANGE_IF_TOUCHED = 0.03
+_UNCLEAR_OWN_CHANGE = 0.5
+"""Where the whole change may be noise, one call's cost must move by this share against the rest of its profile."""
+_UNCLEAR_SHARE_OF_STEP = 0.05
+"""And the function must then have moved the whole step by this share."""
+_PYTHON_CAUSES = ("python", "phase")
+
+
+def with_functions(
+    why: Explanation, whole: tuple[float, float], before: Profile, after: Profile, diff: Diff, is_clear: bool | None
+) -> Explanation:
+    """`whole` is the metric before and after. `is_clear` says whether that change stands out of the noise."""
+    total = whole[1] - whole[0]
+    of_kernels = sum(cause.seconds or 0 for cause in why.causes if cause.kind not in _PYTHON_CAUSES)
+    if before.unit != after.unit or not (total and min(*whole, before.total, after.total) > 0):
+        return why
+    if of_kernels / total > 1 - MIN_SHARE_OF_CHANGE:  # To a profiler, a slower kernel is a slower call that runs it.
+        return why
+    sign = 1 if total > 0 else -1
+    graph = call_graphs.overlay(before, after, diff, whole[1] / whole[0])
+    blame = Blame(graph, _noise(after, is_clear), sign)
+    is_same_unit = after.unit == why.unit
+    # The profiler makes each call dearer, so a profile may show more of a difference than there is.
+    scale = 1.0 if is_same_unit else whole[0] / before.total
+    suspects = blame.suspects()
+    shown = scale * max([sum(blame.items.values()), *(suspect.cost for suspect in suspects)])
+    scale *= abs(total) / max(shown, abs(total))
+    smallest = max(MIN_SHARE_OF_CHANGE * abs(total), 0 if is_clear else _UNCLEAR_SHARE_OF_STEP * whole[0])
+    if not any(suspect.cost * scale >= smallest for suspect in suspects):
+        return replace(why, frames=graph.frames)
+
+    def described(suspect: Suspect) -> FunctionChange:
+        return _described(graph, blame, suspect, sign * scale * suspect.cost, why, is_estimate=not is_same_unit)
+
+    # Whatever is large enough to be a cause comes before a smaller suspect, touched or not.
+    suspects.sort(key=lambda suspect: suspect.cost * scale < smallest)
+    listed = [suspect for suspect in suspects if suspect.cost * scale >= _MIN_LISTED_SHARE * abs(total)]
+    separate = list(map(described, _separate(suspects, smallest / scale)))
+    causes = [Cause("function", change.seconds, change.share, change.name, function=change) for change in separate]
+    # A cause in Python's overhead or in a phase may count the same time, in which the functions then say where.
+    is_overlapping = any(cause.kind in _PYTHON_CAUSES for cause in why.causes)
+    left = (total - of_kernels if is_overlapping else why.unexplained) - sum(
+        change.share * total for change in separate
+    )
+    versions = [cause for cause in why.causes if cause.kind == "version"]
+    return replace(
+        why,
+        causes=(*(cause for cause in why.causes if cause.kind != "version"), *causes, *versions),
+        unexplained=min(left, why.unexplained, key=abs),
+        functions=tuple(map(described, listed[:_MOST_LISTED])),
+        frames=graph.frames,
+    )
+
+
+def _noise(profile: Profile, is_clear: bool | None) -> Noise:
+    if profile.unit == "instructions":
+        return Noise(0, 0, has_real_times=False)
+    shares = (MIN_OWN_CHANGE, _MIN_OWN_CHANGE_IF_TOUCHED) if is_clear else (_UNCLEAR_OWN_CHANGE, _UNCLEAR_OWN_CHANGE)
+    return Noise(*shares, has_real_times=profile.unit == "s")
+
+
+def _separate(suspects: Sequence[Suspect], smallest: float) -> Iterator[Suspect]:
+    """Each with only what no likelier suspect has been blamed for, if that is still enough."""
+    taken: dict[Item, float] = defaultdict(float)
+    for suspect in suspects:
+        left = {item: cost for item, cost in suspect.items.items() if abs(taken[item]) < abs(cost) / 2}
+        if sum(left.values()) >= smallest:
+            yield replace(suspect, items=left)
+            for item, cost in left.items():
+                taken[item] += cost
+
+
+def _described(
+    graph: Graph, blame: Blame, suspect: Suspect, added: float, why: Explanation, is_estimate: bool
+) -> FunctionChange:
+    node, (before, after) = graph.nodes[suspect.node], blame.calls[suspect.node]
+    by_callee: dict[int, float] = defaultdict(float)
+    for item, cost in suspect.items.items():
+        by_callee[item.edge[1]] += cost
+    callee = max(by_callee, key=by_callee.__getitem__)
+    callee_name = graph.nodes[callee].function.name
+    is_elsewhere = callee != suspect.node and by_callee[callee] > suspect.cost / 2 and "<" not in callee_name
+    return FunctionChange(
+        name=node.function.name,
+        file=node.function.file,
+        line=node.function.line,
+        seconds=added if why.unit == "s" else None,
+        calls=after - before,
+        share=added / why.size,
+        touched=node.is_touched,
+        mostly_in=callee_name if is_elsewhere else "",
+        instructions=None if why.unit == "s" else float(f"{added:.2g}") if is_estimate else added,
+        is_estimate=is_estimate,
+    )
