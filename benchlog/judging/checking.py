@@ -13,8 +13,8 @@ from benchlog.judging.testing import Tested
 from benchlog.model.figures import percent
 from benchlog.model.runs import UNKNOWN, Run
 from benchlog.model.series import Point, SeriesKey, slowdown
-from benchlog.model.text import sentence, short
-from benchlog.model.verdicts import MIN_HISTORY, Base, Check, Result
+from benchlog.model.text import counted, sentence, short
+from benchlog.model.verdicts import COUNT_CAVEAT, MIN_HISTORY, Base, Check, Result
 from benchlog.store import history
 from benchlog.store.history import HistoryRange
 from benchlog.store.reading import Selection
@@ -65,7 +65,7 @@ def examine(
     # A base that the user named sets aside what was proven against another.
     named_base = span.last if base and span.last != commit else ""
     results = [
-        pipeline.judge(sources.store, case, proving.weigh_stored(case, nominated[key], named_base))
+        pipeline.judge(sources, case, proving.weigh_stored(case, nominated[key], named_base))
         for key, case in cases.items()
     ]
     recent = _recent_series(sources, span, selection) if commit else []
@@ -77,9 +77,12 @@ def examine(
 
     results.sort(key=Result.rank)
     notes = [*([sentence(base_range.assumed)] if base_range.assumed else []), *notes, *proving.summary(results)]
+    if any(result.evidence == "count" and result.verdict != "new" for result in results):
+        notes.append(COUNT_CAVEAT)
     if all(result.verdict == "new" for result in results):
+        needed = counted(1 if all(case.is_count for case in cases.values()) else MIN_HISTORY, "earlier run")
         notes.append(
-            f"Nothing was judged: a verdict needs {MIN_HISTORY} earlier runs of {span.ref or 'the base'} on the same "
+            f"Nothing was judged: a verdict needs {needed} of {span.ref or 'the base'} on the same "
             "device and machine, which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base."
         )
     verdicts = Check(results, commit, Base(span.ref, span.last or None), notes, any(run.dirty for run in runs))

@@ -63,7 +63,7 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
             result for result, (case, _) in zip(results, cases, strict=True) if not case.is_warmup_cost
         ),
         differences=list(dict.fromkeys(item for runs in last_runs.values() for item in differences(*runs))),
-        why=sorted(phases, key=lambda why: (not why.causes, -abs(why.seconds))),
+        why=sorted(phases, key=lambda why: (not why.causes, -abs(why.size))),
         only_before=sorted(set(old) - {key for key, _ in matched}),
         only_after=sorted(set(new) - {key for _, key in matched}),
         dirty=(any(run.dirty for run in before), any(run.dirty for run in after)),
@@ -118,7 +118,7 @@ def _compared(
     tested = testing.between_sides(case, series, noise, controls)
     if base := case.before[-1][0].commit:
         tested = proving.weigh_stored(case, tested, base)
-    result = pipeline.judge(sources.store, case, tested, always_explain=_is_phase(case))
+    result = pipeline.judge(sources, case, tested, always_explain=_is_phase(case))
     old, new = values_of(case.before), values_of(case.measurements)
     before, after = middle(old), middle(new)
     ratio = after / before if min(before, after) > 0 and 1e-100 < after / before < 1e100 else None
@@ -149,7 +149,9 @@ def _with_notes(result: Result, case: Case, before: float) -> Result:
 
 
 def _is_phase(case: Case) -> bool:
-    """Whether the series is the time of an event: its wall time, or its kernel time where it has no other."""
+    """Whether the series is the cost of an event: its count, its wall time, or its kernel time if it has no other."""
+    if case.is_count:
+        return True
     kinds = {metric.kind for metric in case.run.metrics if metric.event == case.metric.event}
     return not case.is_warmup_cost and case.metric.kind == ("wall" if "wall" in kinds else "kernel")
 

@@ -1,13 +1,21 @@
 """Step 4: gathers the runs of both sides, and asks `analysis` why they differ."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
-from benchlog.analysis import why
-from benchlog.judging.selecting import Case
+from benchlog.analysis import functions, why
+from benchlog.analysis.scale import middle
+from benchlog.judging import diffs
+from benchlog.judging.selecting import Case, by_series
+from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Explanation
 from benchlog.model.kernels import KernelTable
+from benchlog.model.metrics import COMMAND
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import Run
-from benchlog.model.series import by_commit
+from benchlog.model.series import SeriesKey, by_commit
+from benchlog.model.verdicts import Result
 from benchlog.store import history, reading
 from benchlog.store.database import Store
 
@@ -15,20 +23,79 @@ _BASELINE_COMMITS = 3
 _MOST_RUNS = 5  # Of each side, against history. Their median is steady enough, and each has kernel tables to load.
 
 
-def explain(store: Store, case: Case, commits_at_level: int, has_moved: bool | None) -> Explanation | None:
+def explain(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
     """`has_moved` says whether the series' change stands out of its noise. It is None if the noise is unknown."""
-    if (event := why.event_of(case.metric, case.run)) is None or not (case.before or case.history):
+    if (event := why.event_of(case.metric, case.run)) is None:
         return None
-    before, after = [run for run, _ in case.before], [run for run, _ in case.measurements]
+    before, after = _sides(sources.store, case, result)
     if not before:
-        commits = by_commit(case.history)[-min(max(commits_at_level, 1), _BASELINE_COMMITS) :]
-        ids = [point.run_id for runs in commits for point in runs]
-        before, after = list(reading.with_ids(store, ids[-_MOST_RUNS:])), after[-_MOST_RUNS:]
-    before, after = _with_lines(store, before), _with_lines(store, after)
+        return None
     if case.is_warmup_cost:
         return why.explain_warmup(event, before, after)
-    is_count_or_size = case.metric.unit in ("", "B")  # That one of those moved does not make a change of time clear.
-    return why.explain(event, before, after, None if is_count_or_size else has_moved)
+    if case.is_count:
+        explanation = why.explain_count(event, before, after)
+    else:
+        # That a number of kernels or a size has moved does not make a change of time clear.
+        has_moved = None if case.metric.unit in ("", "B") else has_moved
+        explanation = why.explain(event, before, after, has_moved)
+    if explanation is None or (whole := why.whole_of(event, before, after)) is None:
+        return explanation
+    # Python's functions say more than the interpreter's own, so a native profile is the second choice.
+    for base, old, new in _profiles(sources.store, event, before, after):
+        if not explanation.functions:
+            diff = diffs.between(sources, base, case.run)
+            explanation = functions.with_functions(explanation, whole, old, new, diff, has_moved)
+    return explanation
+
+
+def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Run]]:
+    before, after = [run for run, _ in case.before], [run for run, _ in case.measurements]
+    if not before:
+        at_level = 1 if result.evidence == "count" else min(max(result.history, 1), _BASELINE_COMMITS)
+        ids = [point.run_id for runs in by_commit(case.history)[-at_level:] for point in runs]
+        before, after = list(reading.with_ids(store, ids[-_MOST_RUNS:])), after[-_MOST_RUNS:]
+    if result.evidence not in ("paired", "count") or case.run.kernel_tables or case.is_warmup_cost:
+        return _with_lines(store, before), _with_lines(store, after)
+    proof = case.metric.proof
+    if proof and proof.pairs and result.baseline == middle([old for old, _ in proof.pairs]):
+        before = [replace(run, commit=proof.base) for run in before or [case.run]]  # The base may have no run.
+    # The sides' own medians can come from different spells of a busy machine, so the verdict's figures count.
+    return _with_value(before, case, result.baseline), _with_value(after, case, result.value)
+
+
+def _with_value(runs: list[Run], case: Case, value: float | None) -> list[Run]:
+    judged = replace(case.metric, value=value or 0.0)
+    return [replace(run, metrics=(*(m for m in run.metrics if m.name != judged.name), judged)) for run in runs]
+
+
+def events_to_profile(regressed: Iterable[SeriesKey], runs: Sequence[Run]) -> list[tuple[str, str]]:
+    """The benchmark and event behind each of these series of the runs. A profile says nothing of memory."""
+    latest = {key: measurements[-1] for key, measurements in by_series(runs).items()}
+    events = []
+    for run, metric in (latest[key] for key in regressed if key in latest):
+        if metric.unit != "B" and (event := why.event_of(metric, run)):
+            events.append((run.benchmark, event))
+    # A command is slower whenever one of its blocks is, and that block's profile has less noise.
+    return list(dict.fromkeys([pair for pair in events if pair[1] != COMMAND] or events))
+
+
+def _profiles(store: Store, event: str, before: list[Run], after: list[Run]) -> Iterator[tuple[str, Profile, Profile]]:
+    """For each language: the earlier commit, its profile, and the later side's. Those made in turns come first."""
+
+    def newest_first(runs: list[Run]) -> list[tuple[Run, Profile]]:
+        profiles = ((run, profile) for run in reversed(runs) for profile in reading.profiles_of(store, run.id))
+        return [(run, profile) for run, profile in profiles if profile.event == event]
+
+    if not (later := newest_first(after)):
+        return
+    after_ids = {run.id for run in after}
+    earlier = [(profile.base, profile) for _, profile in later if profile.base and profile.base == before[-1].commit]
+    earlier += [(run.commit, old) for run, old in newest_first(before) if not old.base and run.id not in after_ids]
+    for language in ("python", "native"):
+        news = (profile for _, profile in later if profile.language == language and not profile.base)
+        if new := next(news, None):
+            alike = ((base, old, new) for base, old in earlier if (old.language, old.unit) == (language, new.unit))
+            yield from islice(alike, 1)
 
 
 def _with_lines(store: Store, runs: list[Run]) -> list[Run]:

@@ -49,9 +49,7 @@ def judge_rounds(
         else:
             earlier = selecting.history_of(sources, key, span, own_ids) if span else []
             cases += selecting.cases_of(sources, key, news, earlier, olds)
-    return results + [
-        pipeline.judge(sources.store, case, testing.in_pairs(case, len(cases), p_value)) for case in cases
-    ]
+    return results + [pipeline.judge(sources, case, testing.in_pairs(case, len(cases), p_value)) for case in cases]
 
 
 def _paired(

@@ -7,15 +7,15 @@ from benchlog.analysis.scale import middle
 from benchlog.config.settings import Rule
 from benchlog.judging import explaining, rules
 from benchlog.judging.selecting import Case
+from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
 from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import MIN_HISTORY, Result
-from benchlog.store.database import Store
 
 _FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")
 
 
-def judge(store: Store, case: Case, tested: Tested, *, always_explain: bool = False) -> Result:
+def judge(sources: Sources, case: Case, tested: Tested, *, always_explain: bool = False) -> Result:
     """A regression is explained, and with `always_explain` any verdict is."""
     judgement = tested.judgement
     earlier_id = case.before[-1][0].id if case.before else case.history[-1].run_id if case.history else None
@@ -35,7 +35,7 @@ def judge(store: Store, case: Case, tested: Tested, *, always_explain: bool = Fa
         return result
     has_moved = result.verdict == "regressed" or judgement.verdict in ("regressed", "improved")
     is_known = has_moved or judgement.verdict != "new"
-    return replace(result, why=explaining.explain(store, case, result.history, has_moved if is_known else None))
+    return replace(result, why=explaining.explain(sources, case, result, has_moved if is_known else None))
 
 
 def _caveats(case: Case) -> list[str]:

@@ -43,6 +43,10 @@ def weigh(case: Case, nominated: Tested, proof: Proof) -> Tested:
     """The pairs' verdict, unless they are too few or too noisy to contradict a regression that the history shows."""
     pairs = proof.warmup_cost_pairs if case.is_warmup_cost else proof.pairs
     history, criteria = nominated.judgement, testing.criteria_of(case, 1)
+    if pairs and case.is_count:
+        counted_again = testing.by_count(case, *zip(*pairs, strict=True))
+        notes = (*counted_again.notes, f"counted beside {short(proof.base)}", proof.note)
+        return replace(counted_again, notes=tuple(filter(None, notes)))
     if pairs:
         claimed = slowdown(history.change, case.metric.better) if history.suspect else None
         rule_out = LARGE_CHANGE if claimed is None else min(claimed / 2, LARGE_CHANGE)
@@ -53,8 +57,8 @@ def weigh(case: Case, nominated: Tested, proof: Proof) -> Tested:
         else:
             is_decided = judgement.verdict != "new"
         if is_decided:
-            notes = (f"{counted(len(pairs), 'pair')} against {short(proof.base)}", proof.note)
-            return Tested(judgement, len(pairs), tuple(filter(None, notes)), "paired")
+            against = f"{counted(len(pairs), 'pair')} against {short(proof.base)}"
+            return Tested(judgement, len(pairs), tuple(filter(None, (against, proof.note))), "paired")
     reason = proof.note or f"{counted(len(pairs), 'pair')} did not settle it"
     return replace(nominated, notes=(*nominated.notes, f"not confirmed: {reason}"))
 
@@ -65,8 +69,12 @@ def weigh_stored(case: Case, nominated: Tested, base: str) -> Tested:
     return weigh(case, nominated, proof) if proof and base in ("", proof.base) else nominated
 
 
+def is_measured(weighed: Tested) -> bool:
+    return weighed.evidence in ("paired", "count")
+
+
 def is_settled(weighed: Tested) -> bool:
-    return weighed.evidence == "paired" and not weighed.judgement.more_runs
+    return is_measured(weighed) and not weighed.judgement.more_runs
 
 
 def summary(results: Sequence[Result]) -> list[str]:

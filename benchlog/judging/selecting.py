@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from benchlog.analysis.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
-from benchlog.model.metrics import Metric
+from benchlog.model.metrics import Metric, is_instruction_count
 from benchlog.model.runs import Run
 from benchlog.model.series import Point, SeriesKey
 from benchlog.store import history
@@ -42,6 +42,10 @@ class Case:
     @property
     def metric(self) -> Metric:
         return self.measurements[-1][1]
+
+    @property
+    def is_count(self) -> bool:
+        return is_instruction_count(self.metric.name, self.metric.unit, self.metric.better)
 
 
 def by_series(runs: Iterable[Run]) -> dict[SeriesKey, list[Measurement]]:

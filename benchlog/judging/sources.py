@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from benchlog.config.settings import Config
+from benchlog.model.diffs import Diff
 from benchlog.store.database import Store
 from benchlog.store.history import HistoryRange
 
@@ -20,3 +21,5 @@ class Sources:
     """Gives the checked-out commit, and the digest of the uncommitted edits."""
     whole_ranges: dict[str, HistoryRange] = field(default_factory=dict)
     """By ref, what `lineage.whole_ref` has already worked out."""
+    diffs: dict[tuple[str, ...], Diff] = field(default_factory=dict)
+    """By commits, what `diffs.between` has."""

@@ -28,6 +28,9 @@ def pairs_of(rounds: Sequence[Round], key: SeriesKey) -> list[tuple[float, float
 
 def is_slow(rounds: Sequence[Round], ends: Sequence[Round], result: Result, attempt: int) -> bool | None:
     """Whether a commit is like the bad end, or None while that takes more rounds. `result` is that of the ends."""
+    if result.evidence == "count":
+        counts = pairs_of(rounds, result.key)
+        return counts[0][1] / counts[0][0] - 1 > (result.change or 0) / 2 if counts else None
     return sequential.is_slow(pairs_of(rounds, result.key), pairs_of(ends, result.key), result.better, attempt)
 
 

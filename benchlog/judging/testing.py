@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.analysis import paired, verdict
+from benchlog.analysis import counts, paired, verdict
 from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import Criteria, Judgement
 from benchlog.judging.jobs import Control, Controls
@@ -36,6 +36,8 @@ def criteria_of(case: Case, series: int) -> Criteria:
 
 def against_history(case: Case, series: int, controls: Controls) -> Tested:
     """Tests the series as it is, and again with the effect of its jobs taken out."""
+    if case.is_count:
+        return by_count(case, next(reversed(values(by_commit(case.history))), []), values_of(case.measurements))
     criteria = criteria_of(case, series)
     plain = _of_sittings(case, criteria)
     if plain.judgement.verdict == "new":
@@ -46,6 +48,13 @@ def against_history(case: Case, series: int, controls: Controls) -> Tested:
     # The timer's last digit no longer shows in values that have been scaled, so the floor is passed on.
     controlled = _of_sittings(control.case, replace(criteria, min_change=plain.judgement.min_change)).judgement
     return plain if controlled.verdict == "new" else _reconciled(plain, controlled, control)
+
+
+def by_count(case: Case, before: Sequence[float], after: Sequence[float]) -> Tested:
+    judgement = counts.judge_count(before, after, case.rule.min_change)
+    is_unsteady = judgement.threshold > judgement.min_change
+    notes = (f"runs of one commit differ by {judgement.threshold:.1%}, so its count does not repeat",)
+    return Tested(judgement, len(after), notes if is_unsteady else (), "count")
 
 
 def _is_plainly_unchanged(own: Judgement, case: Case) -> bool:
@@ -112,6 +121,8 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
     `noise` is the series' history apart from both sides.
     """
     before, after = values_of(case.before), values_of(case.measurements)
+    if case.is_count:
+        return by_count(case, before, after)
     if case.history:
         level = _of_sittings(case, criteria_of(case, series)).judgement
         if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):
@@ -125,6 +136,8 @@ def in_pairs(case: Case, series: int, p_value: float) -> Tested:
     pairs = list(zip(values_of(case.before), values_of(case.measurements), strict=False))
     if not pairs:
         return Tested(Judgement("new", middle(values_of(case.measurements))), 0, ("the base does not report it",))
+    if case.is_count:
+        return by_count(case, values_of(case.before), values_of(case.measurements))
     judgement = paired.judge_pairs(pairs, criteria_of(case, series), p_value / series)
     return Tested(judgement, len(pairs), (counted(len(pairs), "pair"),), "paired")
 

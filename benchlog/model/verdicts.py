@@ -17,6 +17,7 @@ CONFIDENCE = 0.95
 """Of the interval around a comparison's ratio."""
 LARGE_CHANGE = 0.1
 """A change of this size is never shown to a person as "unchanged"."""
+COUNT_CAVEAT = "Instruction counts do not see waiting, cache misses or work on a GPU."
 _WORST_FIRST = ("regressed", "missing", "improved", "new", "unchanged")
 
 

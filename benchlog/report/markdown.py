@@ -31,6 +31,12 @@ def text(words: str) -> str:
     return re.sub(r"@|#|:(?=\S)|(?<=www)\.", "\u200b\\g<0>\u200b", escaped).replace("\\\u200b#", "\\#")
 
 
+def _with_names(words: str) -> str:
+    """Prose in which functions' names stand between backticks."""
+    parts = re.split(r"(?<!\S)`([^`]+)`(?![^\s,:;])", words)
+    return "".join(code(part) if place % 2 else text(part) for place, part in enumerate(parts))
+
+
 def safe(cells: Sequence[str], names: Sequence[int]) -> list[str]:
     return [code(cell) if column in names else text(cell[:500]) for column, cell in enumerate(cells)]
 
@@ -48,7 +54,7 @@ def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
     parts = [f"### benchlog: {verdicts.tally(check)}", f"{text(verdicts.subject(check))}."]
     parts += [f"> {text(line)}" for line in check.notes]
     if reasons := [why for why in verdicts.explanations(check) if why.causes][:_MOST_REASONS]:
-        parts.append("\n".join(f"- {code(why.benchmark)} {text(why.summary[:400])}" for why in reasons))
+        parts.append("\n".join(f"- {code(why.benchmark)} {_with_names(why.summary[:400])}" for why in reasons))
     room = limit - len("".join(parts).encode()) - 1000  # For the tables' headings, the fold and the last line.
     shown: dict[bool, list[str]] = {True: [], False: []}
     left_out: Counter[str] = Counter()

@@ -17,6 +17,7 @@ _MESSAGE = 12_000  # Characters. Slack refuses much more as msg_blocks_too_long.
 _MOST_MESSAGES = 10
 _LONGEST_TEXT = 500
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b", "`": "ˋ"}
+_FUNCTION_NAME, _AS_CODE = re.compile(r"(?<= )ˋ([\w.&;]+)ˋ"), r"`\1`"  # As an explanation has it, after `text`.
 
 
 def text(words: str, most: int = _LONGEST_TEXT) -> str:
@@ -48,7 +49,7 @@ def _lines(title: str, items: list[Item]) -> list[str]:
     lines = [f"*{title}*"]
     for item in items:
         lines.append(" ".join([f"• `{text(item.name)}`", text(item.words), *map(_ping, item.pings[:20])]).rstrip())
-        lines += [f"      {text(detail)}" for detail in item.details if detail.strip()]
+        lines += [f"      {_FUNCTION_NAME.sub(_AS_CODE, text(detail))}" for detail in item.details if detail.strip()]
     return lines
 
 

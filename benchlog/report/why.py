@@ -1,24 +1,35 @@
 """Puts an explanation into lines for the terminal."""
 
 from benchlog.model.explanations import Explanation, KernelChange
-from benchlog.model.figures import signed_time
+from benchlog.model.figures import signed, signed_time
 from benchlog.report.kernels import GRAPH_ADVICE
 
 _MOST_KERNELS = 5
+_MOST_OTHER_FUNCTIONS = 3
+_PROFILE_ADVICE = (
+    'To name a Python function, run "benchlog check --confirm", or record both sides with BENCHLOG_PROFILE=1.'
+)
 
 
 def in_full(why: Explanation) -> list[str]:
     split = ""
     if why.kernel_seconds is not None and why.python_seconds is not None:
         split = f" (kernels {signed_time(why.kernel_seconds)}, Python {signed_time(why.python_seconds)})"
-    lines = [f"Why {why.benchmark} on {why.device} differs: {why.phase} {signed_time(why.seconds)}{split}"]
+    lines = [f"Why {why.benchmark} on {why.device} differs: {why.phase} {signed(why.size, why.unit)}{split}"]
     for number, cause in enumerate(why.causes, 1):
         lines.append(f"  {number}. {cause.text}")
         kernels = cause.leading_kernels()
-        lines += [f"       {_kernel(change, why.seconds)}" for change in kernels[:_MOST_KERNELS]]
+        lines += [f"       {_kernel(change, why.size)}" for change in kernels[:_MOST_KERNELS]]
         if len(kernels) > _MOST_KERNELS:
             lines.append(f"       and {len(kernels) - _MOST_KERNELS} more")
-    lines.append(f"  unexplained: {_size(why.unexplained, why.seconds)}")
+    lines.append(f"  unexplained: {_size(why.unexplained, why.size, why.unit)}")
+    named = {(cause.function.file, cause.function.name) for cause in why.causes if cause.function}
+    if others := [function for function in why.functions if (function.file, function.name) not in named]:
+        lines.append("  Also on the way, or smaller:")
+        lines += [f"       {function.text}" for function in others[:_MOST_OTHER_FUNCTIONS]]
+    is_in_python = any(function.line for function in why.functions)
+    if why.phase != "warm-up" and why.kernel_seconds is None and not is_in_python and not (why.frames and why.seconds):
+        lines.append(f"  {_PROFILE_ADVICE}")
     return lines + [f"  {GRAPH_ADVICE}"] * why.has_graphs
 
 
@@ -29,5 +40,5 @@ def _kernel(change: KernelChange, total: float) -> str:
     return f"{change.name}{was}: {how}{calls}, {_size(change.added, total)}{change.place}"
 
 
-def _size(seconds: float, total: float) -> str:
-    return signed_time(seconds) + (f" ({seconds / total:.0%})" if total else "")
+def _size(part: float, total: float, unit: str = "s") -> str:
+    return signed(part if abs(part) > abs(total) * 1e-9 else 0, unit) + (f" ({part / total:z.0%})" if total else "")

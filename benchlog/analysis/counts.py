@@ -1,0 +1,39 @@
+"""Tests an instruction count. It repeats almost exactly, so one earlier commit is baseline enough."""
+
+from collections.abc import Sequence
+
+from benchlog.analysis.scale import middle
+from benchlog.analysis.verdict import Judgement
+from benchlog.model.series import relative
+from benchlog.model.verdicts import Verdict
+
+COUNT_MIN_CHANGE = 0.005
+"""A choice: well above what addresses and paths move a count by. The rule `min_change` replaces it."""
+
+
+def judge_count(before: Sequence[float], after: Sequence[float], min_change: float | None) -> Judgement:
+    """Each side has the values of one commit's runs."""
+    if not before:
+        return Judgement("new", middle(after))
+    baseline, value = middle(before), middle(after)
+    change, threshold = relative(value, baseline), _threshold(before, after, min_change)
+    verdict: Verdict = "unchanged"
+    if change is None or abs(change) > threshold:
+        verdict = "regressed" if value > baseline else "improved"
+    return Judgement(
+        verdict,
+        value,
+        baseline,
+        change,
+        detectable=threshold,
+        history=1,
+        suspect=verdict == "regressed",
+        threshold=threshold,
+        min_change=COUNT_MIN_CHANGE if min_change is None else min_change,
+    )
+
+
+def _threshold(before: Sequence[float], after: Sequence[float], min_change: float | None) -> float:
+    """A program that does other work each time shows that in its re-runs, and a change must then be beyond them."""
+    spreads = (relative(max(runs), min(runs)) or 0.0 for runs in (before, after))
+    return max(COUNT_MIN_CHANGE if min_change is None else min_change, *spreads)
