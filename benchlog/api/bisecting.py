@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
+from benchlog.model.metrics import infer_event_and_kind
 from benchlog.model.verdicts import Bisection
 from benchlog.record import folders
 from benchlog.store import launches
@@ -25,6 +26,7 @@ def bisect(
 ) -> Bisection:
     """It measures the `command`, else the benchmark `only`, else the suite's one benchmark."""
     task, benchmark = _task(workspace, only, command)
+    task = task.counted(infer_event_and_kind(metric)[1] == "instructions")
     with bench.exclusive(workspace), interruptible() as interruption:
         return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), interruption, progress)
 

@@ -24,6 +24,7 @@ from benchlog.record import folders, process_tree
 from benchlog.record.identity import identify
 from benchlog.store import outbox, reading
 from benchlog.store.database import open_store, transaction
+from benchlog.suite import counting
 from benchlog.workspace import Workspace
 
 _TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"
@@ -51,6 +52,7 @@ def findings() -> Iterator[Finding]:
         "identity": _identity,
         "recording": _recording,
         "tinygrad": _tinygrad,
+        "counting": _counting,
         "store": _store,
         "influxdb": _influxdb,
     }
@@ -98,6 +100,13 @@ def _tinygrad() -> Iterator[Finding]:
         has_compiler = shutil.which(os.environ.get("CC", "clang"))
         hint = "" if has_compiler else " Its CPU backend needs clang; install it, or set CC."
         yield Finding("note", "tinygrad", f"{error}{hint}")
+
+
+def _counting() -> Iterator[Finding]:
+    try:
+        yield Finding("ok", "counting", f"--count uses {counting.tool()}.")
+    except BenchlogError as error:
+        yield Finding("note", "counting", str(error))
 
 
 def _trial(program: str) -> str:

@@ -12,7 +12,7 @@ from benchlog.model.runs import Run
 from benchlog.model.suites import State, SuiteRun
 from benchlog.model.verdicts import Check
 from benchlog.store import reading
-from benchlog.suite import against, backfill, bench, plan, reporting, runner, timing
+from benchlog.suite import against, backfill, bench, counting, plan, reporting, runner, timing
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.process import interruptible
 from benchlog.workspace import Workspace
@@ -32,10 +32,10 @@ class Planned:
     stages: dict[str, str]
 
 
-def prepare(workspace: Workspace, only: Sequence[str], seed: int | None, resume: bool) -> SuiteRun:
+def prepare(workspace: Workspace, only: Sequence[str], seed: int | None, resume: bool, count: bool) -> SuiteRun:
     if resume:
         return runner.resume(workspace)
-    return runner.begin(workspace, only, runner.seed_of(workspace, seed))
+    return replace(runner.begin(workspace, only, runner.seed_of(workspace, seed)), is_counted=count)
 
 
 def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
@@ -50,6 +50,8 @@ def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
 
 def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Report, int]:
     """Gives the report, and the number of the signal that interrupted the suite, or 0."""
+    if suite.is_counted:
+        counting.tool()  # A machine that cannot count says so before any set-up.
     with bench.exclusive(workspace):
         if remote.is_configured():
             try:  # A throwaway runner has no baseline of its own, but the suite is worth running without one.
@@ -65,11 +67,11 @@ def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Repo
 
 
 def run_against(
-    workspace: Workspace, ref: str, only: Sequence[str], rounds: int, seed: int | None, progress: Progress
+    workspace: Workspace, ref: str, only: Sequence[str], rounds: int, seed: int | None, count: bool, progress: Progress
 ) -> Check:
     if not against.FEWEST_ROUNDS <= rounds <= against.MOST_ROUNDS:
         raise BenchlogError(f"--rounds is {rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
-    variants = _active(workspace, only)
+    variants = _active(workspace, only, count)
     with bench.exclusive(workspace), interruptible() as interruption:
         seed = plan.new_seed() if seed is None else seed
         return against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
@@ -82,10 +84,11 @@ def run_commits(
     only: Sequence[str],
     seed: int | None,
     dry_run: bool,
+    count: bool,
     progress: Progress,
 ) -> Backfill:
     """Run the suite at every n-th commit of a range, counted from its newest, unless the store has those runs."""
-    variants = _active(workspace, only)
+    variants = _active(workspace, only, count)
     planned = backfill.plan(workspace, variants, commits, every, plan.new_seed() if seed is None else seed)
     if not dry_run:
         with bench.exclusive(workspace), interruptible() as interruption:
@@ -96,10 +99,12 @@ def run_commits(
     return planned
 
 
-def _active(workspace: Workspace, only: Sequence[str]) -> list[plan.Variant]:
+def _active(workspace: Workspace, only: Sequence[str], count: bool) -> list[plan.Variant]:
+    if count:
+        counting.tool()  # A machine that cannot count says so before any set-up.
     if not (variants := [variant for variant in plan.variants(workspace.config, only) if variant.is_active]):
         raise BenchlogError("every benchmark is inactive; name one with --only.")
-    return variants
+    return [variant.counted(count) for variant in variants]
 
 
 def report(workspace: Workspace, id: str = "") -> Report:
@@ -124,10 +129,11 @@ def time_command(
     warmup: int,
     repeats: int,
     output: int | None,
+    count: bool,
     say: Progress,
 ) -> tuple[int, Run | None]:
     """Gives the command's exit status and its run. Whatever goes wrong here is said, and leaves that status alone."""
-    ending, id = timing.time_command(workspace, name, command, warmup, repeats, output)
+    ending, id = timing.time_command(workspace, name, command, warmup, repeats, output, count)
     if ending.cpu is None:
         say(f"{command[0]}: {ending.note}.")
     timed = None

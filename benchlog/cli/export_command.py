@@ -1,4 +1,4 @@
-"""`benchlog export`: runs as JSON Lines or CSV."""
+"""`benchlog export`: runs as JSON Lines or CSV, or their profiles for speedscope."""
 
 import io
 import sys
@@ -8,7 +8,7 @@ from benchlog.api.runs import stream
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.model import export
-from benchlog.report import spreadsheet
+from benchlog.report import speedscope, spreadsheet
 from benchlog.workspace import Workspace
 
 
@@ -17,7 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--samples", action="store_true", help="with every sample and curve")
     parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
     formats = parser.add_mutually_exclusive_group()
-    formats.add_argument("--format", choices=("jsonl", "csv"), default="jsonl", help="csv is for a spreadsheet")
+    formats.add_argument(
+        "--format",
+        choices=("jsonl", "csv", "speedscope"),
+        default="jsonl",
+        help="csv is for a spreadsheet, and speedscope has the profiles",
+    )
     options.add_json(formats)
 
 
@@ -27,6 +32,8 @@ def run(arguments: Namespace) -> int:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
         spreadsheet.write(runs, sys.stdout, with_samples=arguments.samples)
+    elif arguments.format == "speedscope":
+        print_json(speedscope.document(runs))
     else:
         for line in (line for exported in runs for line in export.lines(exported)):
             print_json(line)

@@ -68,3 +68,7 @@ def _argument(read: Callable[[str], float], text: str) -> float:
         return read(text)
     except BenchlogError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def add_count(parser: ArgumentParser) -> None:
+    parser.add_argument("--count", action="store_true", help="count instructions, in place of times")

@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=options.whole_number, metavar="N", help="shuffle the order with this seed")
     parser.add_argument("--dry-run", action="store_true", help="list what would run")
+    options.add_count(parser)
     ways = parser.add_mutually_exclusive_group()
     ways.add_argument("--resume", action="store_true", help="do what the last suite run left undone or failed at")
     ways.add_argument("--against", metavar="REF", help="run this checkout and REF in turns, and judge the pairs")
@@ -40,15 +41,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     workspace = Workspace.find(arguments.config)
-    if arguments.resume and (arguments.only or arguments.seed is not None):
-        raise BenchlogError("--resume keeps the last run's benchmarks and order; leave out --only and --seed.")
+    if arguments.resume and (arguments.only or arguments.seed is not None or arguments.count):
+        raise BenchlogError("--resume keeps the last run's benchmarks and order; leave out --only, --seed and --count.")
     if (arguments.slack and (arguments.against or arguments.commits)) or (arguments.comment and not arguments.against):
         raise BenchlogError(
             "--comment is for a verdict of --against, and --slack for the report of a plain run; leave it out."
         )
     if arguments.commits is not None or arguments.every is not None:
         return _commits(workspace, arguments)
-    suite = suites.prepare(workspace, arguments.only, arguments.seed, arguments.resume)
+    suite = suites.prepare(workspace, arguments.only, arguments.seed, arguments.resume, arguments.count)
     if arguments.dry_run:
         return _list(workspace, suite, arguments)
     if arguments.against:
@@ -77,7 +78,9 @@ def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
 
 
 def _against(workspace: Workspace, arguments: Namespace) -> int:
-    check = suites.run_against(workspace, arguments.against, arguments.only, arguments.rounds, arguments.seed, say)
+    check = suites.run_against(
+        workspace, arguments.against, arguments.only, arguments.rounds, arguments.seed, arguments.count, say
+    )
     check_command.show(check, arguments)
     # A benchmark that the base cannot run is new, which is no fault. One with too few pairs was not judged.
     if not check.has_baseline and any(result.runs for result in check.results):
@@ -89,7 +92,14 @@ def _commits(workspace: Workspace, arguments: Namespace) -> int:
     if not arguments.commits or arguments.every == 0:
         raise BenchlogError('write it like "benchlog run --commits v1.0..main --every 5".')
     filled = suites.run_commits(
-        workspace, arguments.commits, arguments.every or 1, arguments.only, arguments.seed, arguments.dry_run, say
+        workspace,
+        arguments.commits,
+        arguments.every or 1,
+        arguments.only,
+        arguments.seed,
+        arguments.dry_run,
+        arguments.count,
+        say,
     )
     if arguments.json:
         print_json(asdict(filled))

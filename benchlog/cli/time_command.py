@@ -1,4 +1,4 @@
-"""`benchlog time`: the wall time, CPU time and peak memory of any command."""
+"""`benchlog time`: the wall time, CPU time and peak memory of any command, or its instructions."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model import export
+from benchlog.model.verdicts import COUNT_CAVEAT
 from benchlog.report.runs import describe
 from benchlog.workspace import Workspace
 
@@ -21,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--warmup", type=options.whole_number, default=0, metavar="N", help="executions that do not count"
     )
     parser.add_argument("--repeats", type=options.whole_number, default=1, metavar="N", help="executions that do (1)")
+    options.add_count(parser)
     options.add_json(parser)
     parser.add_argument("words", nargs=REMAINDER, metavar="-- COMMAND")
 
@@ -32,9 +34,13 @@ def run(arguments: Namespace) -> int:
     usual = os.environ.get("BENCHMARK_LOG", "").strip() or " ".join([os.path.basename(command[0]), *command[1:]])
     name, workspace = arguments.name or options.name(usual[:_LONGEST_NAME]), Workspace.find()
     output = sys.stderr.fileno() if arguments.json else None
-    status, timed = suites.time_command(workspace, name, command, arguments.warmup, arguments.repeats, output, say)
+    status, timed = suites.time_command(
+        workspace, name, command, arguments.warmup, arguments.repeats, output, arguments.count, say
+    )
     if timed and arguments.json:
         print_json(list(export.lines(timed)))
     elif timed and timed.metrics:
         print(describe(timed), file=sys.stderr)
+        if arguments.count:
+            print(COUNT_CAVEAT, file=sys.stderr)
     return status

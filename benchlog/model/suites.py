@@ -74,6 +74,8 @@ class SuiteRun:
     earlier_alerts: list[Alert] = field(default_factory=list)
     """Those that were open when it began."""
     is_finished: bool = False
+    is_counted: bool = False
+    """Whether instructions are counted, in place of times."""
 
     @property
     def has_failures(self) -> bool:

@@ -9,9 +9,9 @@ from benchlog.judging import lineage, pairing
 from benchlog.judging.pairing import COMPARISON_P_VALUE, Round
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import MOST_PAIRS
-from benchlog.model.verdicts import Base, Check, Result, Verdict
+from benchlog.model.verdicts import COUNT_CAVEAT, Base, Check, Result, Verdict
 from benchlog.store.history import HistoryRange
-from benchlog.suite import turns
+from benchlog.suite import profiling, turns
 from benchlog.suite.checkout import Checkout, checked_out
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant
@@ -43,7 +43,15 @@ def compare(
     # It looks after 10, 20, 40... rounds, and stops once a variant is settled. The last look has half of the risk.
     early = [count for count in (FEWEST_ROUNDS << doublings for doublings in range(6)) if count < rounds]
     looks = {count: 0.5 / len(early) for count in early} | {rounds: 0.5 if early else 1}
+    if any(variant.is_counted for variant in variants):
+        looks = {1: 1}
     results: list[Result] = []
+
+    def judge(made: list[Round], share: float) -> list[Result]:
+        with workspace.reading() as store:
+            sources, p_value = workspace.sources(store), COMPARISON_P_VALUE / len(variants) * share
+            return pairing.judge_rounds(sources, made, _history(sources, ref, commit), p_value)
+
     with checked_out(workspace, commit, builds=any(variant.about.setup for variant in variants)) as other:
         for number, variant in enumerate(variants, 1):
             base = Version(rig, other, Task(variant), "base", base_ref)
@@ -57,17 +65,22 @@ def compare(
                 for count, share in looks.items():
                     progress(f"[{number}/{len(variants)}] {variant.name}: rounds {len(made) + 1} to {count} ...")
                     made += [turns.one_round(base, head, random) for _ in range(count - len(made))]
-                    with workspace.reading() as store:
-                        sources, p_value = workspace.sources(store), COMPARISON_P_VALUE / len(variants) * share
-                        judged = pairing.judge_rounds(sources, made, _history(sources, ref, commit), p_value)
+                    judged = judge(made, share)
                     if any(result.fails for result in judged) or not any(map(_needs_more, judged)):
                         break
+                if regressed := [
+                    result.key for result in sorted(judged, key=Result.rank) if result.verdict == "regressed"
+                ]:
+                    progress(f"[{number}/{len(variants)}] {variant.name}: profiling both sides ...")
+                    profiling.profile_round(workspace, base, head, regressed, made[-1])
+                    judged = judge(made, share)
             except CannotRunError as error:
                 judged = [_unmeasured(variant, "missing", str(error))]
             results += _noting(judged, turns.borrowed_note(base))
             base.return_scripts()
     ledger.keep_last(workspace.config.suite.keep)
-    note = f"Both ran on this machine in turns, in an order drawn from --seed {seed}."
+    is_counted = any(result.evidence == "count" for result in results)
+    note = COUNT_CAVEAT if is_counted else f"Both ran on this machine in turns, in an order drawn from --seed {seed}."
     return Check(sorted(results, key=Result.rank), checkout["commit"], Base(ref, commit), [note], checkout["dirty"])
 
 

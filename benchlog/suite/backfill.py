@@ -7,9 +7,10 @@ from random import Random
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage
 from benchlog.model.reports import Backfill, Filled
-from benchlog.model.runs import MAIN_REFS
+from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.text import short
 from benchlog.store import history
+from benchlog.suite import counting
 from benchlog.suite.checkout import checked_out
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant
@@ -39,11 +40,16 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
     with workspace.reading() as store:
         for commit in chosen:
             runs = (run for run in history.runs_of(store, commit) if run.status == "ok" and not run.dirty)
-            stored = Counter(run.benchmark for run in runs if (run.machine, run.ref) == (machine, ref))
+            stored = Counter(run.benchmark for run in runs if run.ref == ref and _is_here(run, machine, variants[0]))
             for variant in variants:
                 missing = max(variant.about.repeats - stored[variant.name], 0)
                 entries.append(Filled(commit, variant.name, "not run" if missing else "stored", missing))
     return Backfill(ref, seed, entries)
+
+
+def _is_here(run: Run, machine: str, variant: Variant) -> bool:
+    """A counted run's machine goes on with its counter, of which only the tool is known before anything has run."""
+    return run.machine.startswith(f"{machine}+{counting.tool()}-") if variant.is_counted else run.machine == machine
 
 
 def _ref(workspace: Workspace, commits: str) -> str:

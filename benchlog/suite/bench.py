@@ -13,7 +13,7 @@ from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
 from benchlog.model.suites import Outcome, Stage
 from benchlog.record import launch, process_tree
-from benchlog.suite import results, setups
+from benchlog.suite import counting, results, setups
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.logs import Log
 from benchlog.suite.plan import Variant
@@ -22,7 +22,7 @@ from benchlog.suite.recording import MOST_SAMPLES, Recording
 from benchlog.suite.tasks import relocated
 from benchlog.workspace import Workspace
 
-_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE)
+_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, counting.VARIABLE)
 _LONGEST_REMARK = 200
 
 
@@ -77,13 +77,23 @@ class Bench:
         *,
         cpus: Sequence[int] = (),
         on_lines: Callable[[str], None] | None = None,
+        watches_memory: bool = False,
     ) -> tuple[Stage, Ending, str]:
         """Also gives the end of its output."""
         output = Log(self.kept / log, env, on_lines)
         timeout = min(
             timeout or self.workspace.config.suite.timeout, round(max(self._deadline - time.monotonic(), 0), 1)
         )
-        ending = execute(command, env, self.interruption, folder=self.folder, timeout=timeout, cpus=cpus, output=output)
+        ending = execute(
+            command,
+            env,
+            self.interruption,
+            folder=self.folder,
+            timeout=timeout,
+            cpus=cpus,
+            output=output,
+            watches_memory=watches_memory,
+        )
         printed = output.close()
         last = printed.splitlines()[-1].strip()[:_LONGEST_REMARK] if printed and ending.state == "failed" else ""
         return (
@@ -123,6 +133,10 @@ class Bench:
 
     def measure(self, variant: Variant, outcome: Outcome) -> bool:
         """One run, with its analysis. Whatever was measured is stored, however it ended."""
+        with counting.counting(variant.is_counted) as counter:
+            return self._measure(variant, outcome, counter)
+
+    def _measure(self, variant: Variant, outcome: Outcome, counter: counting.Counting | None) -> bool:
         about, number = variant.about, sum(stage.name == "run" for stage in outcome.stages) + 1
         result = self.folder / about.result if about.result else self.kept / variant.slug / f"result-{number}"
         env = self._env(variant, variant.chosen) | {
@@ -130,6 +144,7 @@ class Bench:
             "BENCHLOG_RESULT": str(result),
             "BENCHLOG_VARIANT": variant.name.removeprefix(variant.entry),
             "BENCHLOG_KNOBS": " ".join([self.env.get("BENCHLOG_KNOBS", ""), *variant.chosen]),
+            **(counter.env if counter else {}),
         }
         matcher, old_result = Matcher(about.patterns), results.signature(result)
         recording = Recording(
@@ -141,16 +156,23 @@ class Bench:
             for sample in matcher.samples(lines) if recording.samples <= MOST_SAMPLES else ():
                 recording.add(sample)
 
-        def run(name: str, cpus: Sequence[int] = ()) -> Ending:
-            command, log = shell(getattr(about, name)), f"{variant.slug}/{name}-{number}.log"
-            stage, ending, _ = self.command(name, command, log, env, about.timeout, cpus=cpus, on_lines=on_lines)
+        def run(name: str, command: Sequence[str], cpus: Sequence[int] = ()) -> Ending:
+            log, watches = f"{variant.slug}/{name}-{number}.log", name == "run" and not counter
+            stage, ending, _ = self.command(
+                name, command, log, env, about.timeout, cpus=cpus, on_lines=on_lines, watches_memory=watches
+            )
             outcome.stages.append(stage)
             return ending
 
-        recording.add_ending(run("run", variant.cpus))
+        recording.add_ending(run("run", counter.start(shell(about.run)) if counter else shell(about.run), variant.cpus))
+        if counter and outcome.stages[-1].state == "ok":
+            try:
+                recording.add_count(counter.finish([about.run], env, self.folder))
+            except BenchlogError as error:
+                outcome.stages[-1].state, outcome.stages[-1].note = "failed", str(error).removesuffix(".")
         recording.stop_watching()
         if outcome.stages[-1].state == "ok" and about.analysis:
-            run("analysis")
+            run("analysis", shell(about.analysis))
         problem = results.take(recording, variant, result, old_result)
         if outcome.stages[-1].state == "ok" and problem:
             outcome.stages.append(replace(outcome.stages[-1], name="analysis", state="failed", seconds=0, note=problem))

@@ -98,6 +98,9 @@ class _Search:
         notes = (
             [f"The ends differ by {percent(ends.change)}, so a later commit may be slower again."] if is_part else []
         )
+        self._progress("profiling both sides")
+        self._experiment.profile(culprit.before, culprit.candidates[-1], culprit.result.key)
+        why = self._compare(culprit.before, culprit.candidates[-1]).why
         return replace(
             about,
             commit=culprit.candidates[0] if len(culprit.candidates) == 1 else None,
@@ -105,7 +108,7 @@ class _Search:
             candidates=culprit.candidates,
             pairs=culprit.result.history,
             notes=notes,
-            why=culprit.result.why if culprit.result.why and culprit.result.why.causes else None,
+            why=why if why and (why.causes or why.frames) else None,
         )
 
     def _first_slow(self, good: str, bad: str, ends: Result) -> _Found | None:
@@ -173,8 +176,9 @@ class _Search:
 
     def _compare(self, before: str, after: str) -> Result:
         """The result of the series that is followed, from as many pairs as it takes."""
-        for look in stepping.LOOKS:
-            self._progress(f"measuring {short(after)} against {short(before)}, up to {look} pairs")
+        for look in (1,) if self._question.task.variant.is_counted else stepping.LOOKS:
+            if len(self._experiment.rounds(before, after, 0)) < look:
+                self._progress(f"measuring {short(after)} against {short(before)}, up to {counted(look, 'pair')}")
             rounds = self._experiment.rounds(before, after, look)[:look]
             results = self._judge(rounds, after)
             if regressed := [result for result in results if result.verdict == "regressed"]:
@@ -193,7 +197,7 @@ class _Search:
         with workspace.reading() as store:
             p_value = stepping.ENDS_P_VALUE / len(stepping.LOOKS)
             results = pairing.judge_rounds(workspace.sources(store), rounds, None, p_value, self._is_wanted)
-        if measured := [result for result in results if result.evidence == "paired"]:
+        if measured := [result for result in results if result.evidence in ("paired", "count") and result.runs]:
             return measured
         names = sorted({metric.name for run in rounds[0].after for metric in run.metrics})
         raise CannotRunError(

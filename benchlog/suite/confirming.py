@@ -20,7 +20,7 @@ from benchlog.model.text import counted, short
 from benchlog.model.verdicts import Result
 from benchlog.store import launches, writing
 from benchlog.store.database import transaction
-from benchlog.suite import tasks, turns
+from benchlog.suite import profiling, tasks, turns
 from benchlog.suite.checkout import Checkout, checked_out
 from benchlog.suite.process import Interruption
 from benchlog.suite.tasks import Task
@@ -57,6 +57,8 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
         case = examined.cases.get(result.key)
         if case is None or case.rule.mute or (result.evidence == "paired" and not result.inconclusive):
             return None
+        if case.is_count and case.metric.proof and case.metric.proof.pairs:
+            return None
         return 0 if result.suspect else 1 if result.verdict == "new" else 2 if result.unclear else None
 
     wanted = [(rank, result) for result in examined.check.results if (rank := urgency(result)) is not None]
@@ -75,6 +77,7 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
         except BenchlogError as error:
             made.impossible.append((case, str(error)))
             continue
+        task = task.counted(case.is_count)
         trial = next((trial for trial in made.trials if (trial.task, trial.base) == (task, base)), None)
         if trial is None:
             made.trials.append(trial := Trial(task, base))
@@ -183,7 +186,8 @@ class _Confirmer:
     ) -> None:
         rounds: list[Round] = []
         stopped = ""
-        for look in proving.LOOKS if cases else ():
+        looks = (1,) if trial.task.variant.is_counted else proving.LOOKS
+        for look in looks if cases else ():
             progress(f"pairs {len(rounds) + 1} to {look}, {self._seconds_left():.0f} s left")
             try:
                 while len(rounds) < look:
@@ -195,7 +199,7 @@ class _Confirmer:
             weighed = [self._weigh(case, rounds) for case in cases]
             unsettled = [case for case, test in zip(cases, weighed, strict=True) if not proving.is_settled(test)]
             # Once the check is sure to fail, only suspects are worth more time.
-            if any(test.judgement.verdict == "regressed" and proving.is_settled(test) for test in weighed):
+            if any(map(_is_proven, weighed)):
                 unsettled = [case for case in unsettled if self._examined.nominated[case.key].judgement.suspect]
             if stopped or not unsettled:
                 break
@@ -207,6 +211,10 @@ class _Confirmer:
             else:
                 notes = ["" if proving.is_settled(test) else stopped, turns.borrowed_note(base), _lost(trial.task)]
                 self.store([case], trial.base, rounds, "; ".join(filter(None, notes)))
+        if proven := [case for case in cases if _is_proven(self._weigh(case, rounds))]:
+            progress("profiling both sides")
+            keys, runs = [case.key for case in proven], [case.run for case in proven]
+            profiling.profile_with_base(self._rig.workspace, base, head, keys, runs)
 
     def _weigh(self, case: Case, rounds: Sequence[Round]) -> Tested:
         nominated = self._examined.nominated[case.key]
@@ -214,7 +222,7 @@ class _Confirmer:
 
     def _doubt(self, trial: Trial, case: Case, base: Version, test: Tested) -> str:
         """Why pairs that show no regression may not have measured the right thing."""
-        if test.evidence != "paired" or test.judgement.verdict == "regressed":
+        if not proving.is_measured(test) or test.judgement.verdict == "regressed":
             return ""
         if base.may_be_prebuilt():
             return f"{base.checkout.compiled_sources[0]} differs and was not built; give the benchmark a setup"
@@ -238,6 +246,10 @@ class _Confirmer:
 
     def _seconds_left(self) -> float:
         return self._rig.deadline - time.monotonic() - 0.1  # A command's timeout is rounded to tenths.
+
+
+def _is_proven(test: Tested) -> bool:
+    return test.judgement.verdict == "regressed" and proving.is_settled(test)
 
 
 def _key(case: Case) -> SeriesKey:

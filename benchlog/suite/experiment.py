@@ -6,8 +6,9 @@ from contextlib import ExitStack, suppress
 from random import Random
 
 from benchlog.judging.pairing import Round
+from benchlog.model.series import SeriesKey
 from benchlog.store import reading
-from benchlog.suite import turns
+from benchlog.suite import profiling, turns
 from benchlog.suite.checkout import checked_out
 from benchlog.suite.tasks import Task
 from benchlog.suite.version import CannotRunError, Rig, Version
@@ -42,6 +43,14 @@ class Experiment(ExitStack):
             self.executions += 2
             self._save()
         return rounds
+
+    def profile(self, before: str, after: str, regressed: SeriesKey) -> None:
+        """Adds both commits' profiles to the runs of their first round."""
+        with suppress(CannotRunError):
+            sides = self._version(before), self._version(after)
+            known = sum(side.executions for side in sides)
+            profiling.profile_round(self._rig.records_into, *sides, [regressed], self.rounds(before, after, 1)[0])
+            self.executions += sum(side.executions for side in sides) - known
 
     def give_up(self, commit: str, reason: str) -> CannotRunError:
         self.unmeasurable[commit] = reason

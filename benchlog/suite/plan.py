@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from random import Random, SystemRandom
 
@@ -21,11 +21,16 @@ class Variant:
     chosen: Mapping[str, str]
     """Its value of each variable of the matrix."""
     is_active: bool
+    is_counted: bool = False
+    """Whether its instructions are counted, and its times left out."""
 
     @property
     def slug(self) -> str:
         """For a file's name."""
         return slug(self.name)
+
+    def counted(self, is_counted: bool) -> "Variant":
+        return replace(self, is_counted=is_counted)
 
     def is_named_by(self, pattern: str) -> bool:
         return matches(self.name, pattern) or matches(self.entry, pattern)

@@ -9,10 +9,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchlog.model.suites import State
+from benchlog.suite.memory import MemoryWatch
 
 _WARDEN = str(Path(__file__).with_name("warden.py"))
 _CHUNK = 1 << 16
@@ -61,6 +62,8 @@ class Ending:
     peak_memory: float | None = None
     all_cpu: float = 0.0
     """With its orphans' and the warden's."""
+    total_memory: float = 0.0
+    """The most that several of its processes were seen to hold at once, if that was watched."""
 
 
 def allowed_cpus() -> set[int]:
@@ -77,6 +80,7 @@ def execute(
     timeout: float = float("inf"),
     cpus: Sequence[int] = (),
     output: Callable[[bytes], None] | int | None = None,
+    watches_memory: bool = False,
 ) -> Ending:
     """With a function for `output`, the command is contained: it has no terminal, and its whole tree ends with it.
 
@@ -106,19 +110,25 @@ def execute(
             os.close(report)
         with warden:
             printed = [warden.stdout.fileno()] if warden.stdout else []
-            # It sleeps on the output and on the warden's exit, and wakes for nothing else but a look at the clock.
+            memory = MemoryWatch(warden.pid) if watches_memory else None
+            # It sleeps on the output and on the warden's exit, and wakes only to look at the clock or the memory.
             with _exit_of(warden) as exits:
                 while warden.poll() is None:
                     if stopped_as is None and (interruption or time.monotonic() - began > timeout):
                         stopped_as = "interrupted" if interruption else "timed out"
                         if contains or not _got_ctrl_c_too(interruption):
                             order.close()
-                    if set(select.select([*printed, *exits], [], [], 0.25 if exits else 0.02)[0]) & set(printed):
+                    pause = 0.25 if exits else 0.02
+                    if memory:
+                        memory.look()
+                        pause = min(pause, memory.seconds_to_next_look())
+                    if set(select.select([*printed, *exits], [], [], pause)[0]) & set(printed):
                         printed *= _pass_on(printed[0], output)
             while printed and select.select(printed, [], [], 0)[0] and _pass_on(printed[0], output):
                 pass
         facts = {name: float(value) for name, value in (fact.split(b"=") for fact in reports.read(4096).split())}
-    return _ending(facts, "interrupted" if interruption else stopped_as, timeout, time.monotonic() - began)
+    ending = _ending(facts, "interrupted" if interruption else stopped_as, timeout, time.monotonic() - began)
+    return replace(ending, total_memory=memory.peak) if memory else ending
 
 
 def _got_ctrl_c_too(interruption: Interruption) -> bool:

@@ -21,6 +21,7 @@ from benchlog.record.process_tree import ProcessTree
 from benchlog.record.runs import OpenRun
 from benchlog.record.writer import Writer
 from benchlog.store import intake
+from benchlog.suite.counting import CommandCount
 from benchlog.suite.process import Ending
 from benchlog.suite.telemetry import Watch
 from benchlog.workspace import Workspace
@@ -66,9 +67,21 @@ class Recording:
                 ("wall", ending.seconds, "s"),
                 ("cpu", ending.cpu, "s"),
                 ("peak_memory", ending.peak_memory, "B"),
+                ("total_memory", max(ending.total_memory, ending.peak_memory), "B"),
             ]
             for kind, value, unit in figures:
                 self._add_sample(Sample(f"{COMMAND}_{kind}", value, unit, "lower"), event=COMMAND, measures=kind)
+
+    def add_count(self, count: CommandCount | None) -> None:
+        if count is None:
+            return
+        sample = Sample(f"{COMMAND}_instructions", count.instructions, "instructions", "lower")
+        self._add_sample(sample, event=COMMAND, measures="instructions")
+        with self._lock:
+            self._run.note_counter(count.counter)
+            if count.by_function:
+                about = {"kind": "attachment", "id": self._run.id, "what": "native", "name": COMMAND}
+                self._writer.note(about | {"data": count.by_function})
 
     def stop_watching(self) -> None:
         self._conditions = self._watch.stop(self._cpu)

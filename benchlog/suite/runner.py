@@ -51,7 +51,7 @@ def resume(workspace: Workspace) -> SuiteRun:
 def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progress: Progress) -> None:
     ledger = Ledger(workspace.folder)
     bench = Bench(workspace, workspace.root, ledger.folder_of(suite.id), interruption, {}, suite.id)
-    variants = {variant.name: variant for variant in plan.variants(workspace.config)}
+    variants = {variant.name: variant.counted(suite.is_counted) for variant in plan.variants(workspace.config)}
     ledger.save(suite)
     shutil.copyfile(workspace.config_path, bench.kept / FILE_NAME)
     waiting = [outcome for outcome in suite.outcomes if outcome.state == "not run"]

@@ -35,6 +35,9 @@ class Task:
     lost_variables: Sequence[str] = ()
     """Those that were set when it was recorded, and are not now."""
 
+    def counted(self, is_counted: bool) -> "Task":
+        return replace(self, variant=self.variant.counted(is_counted))
+
     def at(self, user_root: Path, root: Path) -> "Task":
         """With each path into the user's working tree leading into another checkout."""
         if not self.command:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
+from benchlog.model.metrics import COMMAND
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import Run
 from benchlog.model.suites import Outcome
 from benchlog.model.text import short
@@ -16,6 +18,7 @@ from benchlog.store import reading
 from benchlog.suite import leaks
 from benchlog.suite.bench import Bench
 from benchlog.suite.checkout import Checkout, copy_from_working_tree, has_built_files, restore
+from benchlog.suite.plan import Variant
 from benchlog.suite.process import Interruption
 from benchlog.suite.tasks import Task
 from benchlog.workspace import Workspace
@@ -53,6 +56,7 @@ class Version:
     def __init__(self, rig: Rig, checkout: Checkout, task: Task, side: str = "", ref: str | None = None) -> None:
         """`side` names the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref."""
         self.checkout = checkout
+        self.executions = 0
         self.borrowed: list[str] = []
         """The files that it took from the working tree."""
         self._rig, self._logs = rig, rig.logs / (side or short(checkout.commit))
@@ -123,9 +127,19 @@ class Version:
     def measure(self) -> list[Run]:
         return self._run(self._bench(self._rig.records_into))
 
-    def _run(self, bench: Bench) -> list[Run]:
+    def profile(self, event: str) -> dict[str, Profile]:
+        """Run once with every block of the event profiled, and nothing counted. Gives each benchmark's profile."""
+        with scratch(self._rig.workspace) as unused:
+            first = [leaks.WITNESS_FOLDER] if event == COMMAND else []
+            bench = self._bench(unused, {"BENCHLOG_PROFILE": event, "BENCHLOG_MEMORY": ""}, *first)
+            runs = self._run(bench, self._task.variant.counted(False))
+            with unused.reading() as store:
+                return {run.benchmark: profile for run in runs for profile in reading.profiles_of(store, run.id)}
+
+    def _run(self, bench: Bench, variant: Variant | None = None) -> list[Run]:
         known = len(self._outcome.runs)
-        self._require(bench, bench.measure(self._task.variant, self._outcome))
+        self.executions += 1
+        self._require(bench, bench.measure(variant or self._task.variant, self._outcome))
         with bench.records_into.reading() as store:
             return list(reading.with_ids(store, self._outcome.runs[known:]))
 

@@ -25,13 +25,34 @@ def test_it_measures_the_command_and_its_children_and_not_itself(project, influx
     done = project.benchlog(
         "time", "--name", "a b", "--warmup", 1, "--repeats", 2, "--json", "--", *command, **influx.env
     )
-    wall, cpu, peak = json.loads(done.stdout)
+    wall, cpu, peak, total = json.loads(done.stdout)
     assert (wall["benchmark"], wall["n"], wall["warmup"], done.stderr) == ("a b", 3, 1, "1\n" * 3)
     assert 0.35 <= cpu["value"] < wall["value"] and wall["value"] >= 0.65 and 200e6 < peak["value"] < 260e6
+    assert peak["value"] <= total["value"] < 260e6
     assert len(influx.values("a b", "command_wall")) == 3
     assert influx.query("SELECT value FROM benchlog_summary_machine WHERE part = 'RAM'")
     (*_, small) = json.loads(project.benchlog("time", "--json", "true", BENCHMARK_LOG=None).stdout)
     assert small["benchmark"] == "true" and small["value"] < 15e6  # benchlog itself takes twice that.
+
+
+@pytest.mark.parametrize(("own", "shared", "total"), [(100, 0, 400), (0, 200, 200)])
+def test_the_total_memory_sums_the_workers_and_counts_shared_pages_once(project, own, shared, total):
+    program = f"""
+        import multiprocessing, time
+        shared = b"x" * ({shared} * 10**6)
+        def work(ready):
+            block = b"x" * ({own} * 10**6)
+            ready.wait()
+            time.sleep(1.5)
+        context = multiprocessing.get_context("fork")
+        ready = context.Barrier(4)
+        for worker in [context.Process(target=work, args=(ready,)) for _ in range(4)]:
+            worker.start()
+        """
+    project.benchlog("time", "--", *project.script(program, prelude=""))
+    megabytes = {name: line["value"] / 1e6 for name, line in project.metrics().items()}
+    assert 0.95 * total < megabytes["command_total_memory"] < total + 60
+    assert own + shared < megabytes["command_peak_memory"] < own + shared + 40
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -59,7 +59,8 @@ class Project:
         return done
 
     def json(self, *arguments, **options):
-        return json.loads(self.benchlog(*arguments, "--json", **options).stdout)
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        return json.loads(self.benchlog(*arguments[:end], "--json", *arguments[end:], **options).stdout)
 
     def export(self, *arguments, **env):
         printed = self.benchlog("export", "--samples", *arguments, **env).stdout

@@ -1,4 +1,4 @@
-"""Notes each file that a Python program loads, so that `leaks.py` can tell whose code it ran.
+"""Notes each file that a Python program loads, so that `leaks.py` can tell whose code it ran. Or profiles all of it.
 
 Python imports this file by its name as it starts, from PYTHONPATH. That is only in an execution that is not timed.
 """
@@ -11,7 +11,6 @@ import sys
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
-_log = os.open(os.environ["BENCHLOG_WITNESS"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 _noted: set[object] = set()
 
 
@@ -43,7 +42,21 @@ def _run_the_one_that_this_hides() -> None:
         spec.loader.exec_module(module_from_spec(spec))
 
 
-_note(__file__)
-sys.addaudithook(_audit)
-atexit.register(_note_modules)
+def _profile_the_process() -> None:
+    """The program's own Python need not have benchlog installed, since recording uses only the standard library."""
+    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 4)))
+    try:
+        from benchlog.probes.functions import profile_this_process
+    finally:
+        sys.path.pop()
+    profile_this_process()
+
+
+if "BENCHLOG_WITNESS" in os.environ:
+    _log = os.open(os.environ["BENCHLOG_WITNESS"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    _note(__file__)
+    sys.addaudithook(_audit)
+    atexit.register(_note_modules)
 _run_the_one_that_this_hides()
+if os.environ.get("BENCHLOG_PROFILE") == "command" and sys.version_info >= (3, 11):
+    _profile_the_process()
