@@ -13,6 +13,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import changes, checking, comparing, lineage, scoring
 from benchlog.judging.sources import Sources
 from benchlog.model.order import CommitOrder
+from benchlog.model.profiles import Profile
 from benchlog.model.reports import Score, SpeedUp
 from benchlog.model.runs import Run
 from benchlog.model.series import ChartPoint, SeriesKey
@@ -83,6 +84,9 @@ class Browser:
         if len(ids := history.beginning_with(self._store, "id", id)) != 1:
             raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
         return reading.by_id(self._store, ids[0], with_samples=True)
+
+    def profiles(self, run: Run) -> tuple[Profile, ...]:
+        return reading.profiles_of(self._store, run.id)
 
     def previous(self, run: Run) -> str | None:
         """The id of the `ok` run before this one in its series."""

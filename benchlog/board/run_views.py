@@ -10,8 +10,10 @@ from benchlog.api.browsing import Browser
 from benchlog.board.briefs import Json, brief
 from benchlog.board.thinning import thin
 from benchlog.model.plain import plain
+from benchlog.model.profiles import Profile
 from benchlog.model.runs import MACHINE, Run
-from benchlog.report import comparison
+from benchlog.model.stacks import SMALLEST_BOX, stacks
+from benchlog.report import comparison, profiles
 
 MOST_POINTS = 2000
 """Of one curve, as sent."""
@@ -44,9 +46,20 @@ def run(browser: Browser, id: str) -> Json:
             "versions": dict(stored_run.versions),
             "kernel_tables": plain(stored_run.kernel_tables),
             "inspections": plain(stored_run.inspections),
+            "profiles": [_flame_graph(profile) for profile in browser.profiles(stored_run) if profile.total],
             "previous": browser.previous(stored_run) if stored_run.status == "ok" and stored_run.metrics else None,
         }
     )
+
+
+def _flame_graph(profile: Profile) -> Json:
+    boxes = ((stack, profile.functions[stack[-1]], cost) for stack, cost in stacks(profile, SMALLEST_BOX).items())
+    frames = [
+        {"depth": len(stack) - 1, "name": function.name, "place": function.place, "after": cost}
+        for stack, function, cost in boxes
+    ]
+    title = profiles.title(profile)
+    return {"title": title[0].upper() + title[1:], "frames": frames}
 
 
 def news(browser: Browser, id: str, edition: str, counts: str) -> Json:
@@ -93,6 +106,7 @@ def _number(value: float) -> float | str:
 
 def compare(browser: Browser, before: str, after: str) -> Json:
     compared = browser.compare(before, after)
+    is_changed = any(result.outcome != "same" for result in compared.results)
     return {
         "sides": [brief(side[-1]) | {"runs": len(side)} for side in map(browser.side, (before, after))],
         "rows": [
@@ -102,7 +116,7 @@ def compare(browser: Browser, before: str, after: str) -> Json:
             for result in compared.results
         ],
         "remarks": comparison.remarks(replace(compared, why=[])),
-        "why": plain([why for why in compared.why if why.causes]),
+        "why": plain([why for why in compared.why if why.causes or (why.frames and is_changed)]),
     }
 
 

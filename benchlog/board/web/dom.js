@@ -23,6 +23,11 @@ export function joined(parts, separator = " · ") {
   return parts.filter(Boolean).flatMap((part, index) => (index ? [separator, part] : [part]));
 }
 
+/** A sentence in which functions' names stand between backticks. */
+export function withNames(words) {
+  return words.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code", part) : part));
+}
+
 function isShown(value) {
   return value !== null && value !== undefined && value !== false;
 }

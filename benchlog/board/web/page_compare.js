@@ -2,7 +2,8 @@
 
 import { link, setting } from "./address.js";
 import { load, Refusal, site } from "./data.js";
-import { el, joined } from "./dom.js";
+import { el, joined, withNames } from "./dom.js";
+import { flameGraph } from "./flame.js";
 import { amount, counted, percent, placeOf, short } from "./format.js";
 import { graphAdvice } from "./kernel_table.js";
 import { badge, bar, commitLink, control, emptyState, heading, panel, runLink } from "./parts.js";
@@ -100,19 +101,23 @@ function seriesTable(rows) {
 }
 
 function explanation(why) {
+  const unit = why.seconds === null ? "instructions" : "s";
+  const size = signed(why.seconds ?? why.instructions, unit);
   const split =
     why.python_seconds !== null && ` Kernels ${signed(why.kernel_seconds)}, Python ${signed(why.python_seconds)}.`;
   return el(
     "section.panel.why",
     el("h2", `Why ${why.benchmark} differs on ${why.device}`),
-    el("p.quiet", `${why.phase} ${signed(why.seconds)}.`, split, ` Unexplained: ${signed(why.unexplained)}.`),
+    el("p.quiet", `${why.phase} ${size}.`, split, ` Unexplained: ${signed(why.unexplained, unit)}.`),
     el(
       "ol",
       why.causes.map((cause) =>
-        el("li", el("p", cause.text), cause.kernels.length > 0 && changedKernels(cause.kernels)),
+        el("li", el("p", withNames(cause.text)), cause.kernels.length > 0 && changedKernels(cause.kernels)),
       ),
     ),
     graphAdvice(why.has_graphs),
+    why.functions.length > 1 && changedFunctions(why.functions, unit),
+    why.frames.length > 0 && flameGraph(why.frames, true),
   );
 }
 
@@ -133,6 +138,18 @@ function changedKernels(kernels) {
   ];
 }
 
-function signed(seconds) {
-  return `${seconds < 0 ? "-" : "+"}${amount(Math.abs(seconds), "s")}`;
+function changedFunctions(functions, unit) {
+  const columns = [
+    { title: "Function", cell: (row) => el("code", row.name) },
+    { title: "Share", isNumber: true, cell: (row) => [percent(row.share), bar(row.share)] },
+    { title: "Change", isNumber: true, cell: (row) => signed(row.seconds ?? row.instructions, unit) },
+    { title: "Calls", isNumber: true, cell: (row) => row.calls !== 0 && signed(row.calls, "") },
+    { title: "Where", cell: (row) => (row.line ? `${row.file}:${row.line}` : row.file) },
+    { title: "Diff", cell: (row) => row.touched && "touched" },
+  ];
+  return [table(columns, functions), el("p.quiet", "A caller and its callee may be listed for the same cost.")];
+}
+
+function signed(value, unit = "s") {
+  return `${value < 0 ? "-" : "+"}${amount(Math.abs(value), unit)}`;
 }

@@ -3,7 +3,7 @@
 import { link, remember, setting } from "./address.js";
 import { load, site } from "./data.js";
 import { deadlines } from "./deadlines.js";
-import { el, fill, joined } from "./dom.js";
+import { el, fill, joined, withNames } from "./dom.js";
 import { amount, counted, percent, placeOf } from "./format.js";
 import { historyFigure, isOk } from "./history_chart.js";
 import { badge, commitLink, control, emptyState, heading, refPicker, slider, timeAgo } from "./parts.js";
@@ -97,7 +97,7 @@ function verdictRow(results, ref) {
         " ",
         joined([...moves, compare], " "),
       ),
-      distinct((result) => result.why).map((why) => el("p", why)),
+      distinct((result) => result.why).map((why) => el("p", withNames(why))),
       el("p.quiet", joined([placeOf(results[0]), ...distinct((result) => result.notes.join("; "))])),
     ),
   );

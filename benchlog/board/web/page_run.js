@@ -5,6 +5,7 @@ import { curveFigure } from "./curve_chart.js";
 import { curveBoard, isTelemetry, machineBoard } from "./curves.js";
 import { load } from "./data.js";
 import { el, fill, joined } from "./dom.js";
+import { flameGraph } from "./flame.js";
 import { catchUp } from "./follow.js";
 import { amount, counted, placeOf, when, whole } from "./format.js";
 import { kernelTable, secondsOf } from "./kernel_table.js";
@@ -34,6 +35,7 @@ export async function runPage(visit) {
     samples.element,
     machine.element,
     run.kernel_tables.map(kernels),
+    run.profiles.map(({ title, frames }) => panel(title, flameGraph(frames, false))),
     el("div.grid", settings("Knobs", run.knobs), settings("Versions", run.versions)),
   ];
 }
