@@ -7,7 +7,7 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
 
-.PHONY: demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-changes bench-bisect clean
+.PHONY: demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-changes bench-bisect clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -47,13 +47,17 @@ lint: .venv/dev .tools/bin/biome
 	$(BIN)/lint-imports --no-cache
 	.tools/bin/biome ci --error-on-warnings --colors=off
 
-BENCHMARKS ?= overhead import_time exit_time delivery overview_queries verdicts check_scale real_alarms kernel_table board time_command against confirm csv_import
+BENCHMARKS ?= overhead import_time exit_time delivery overview_queries verdicts check_scale real_alarms kernel_table board time_command against confirm csv_import profiling counting
 bench: .venv/dev servers browser $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 # HISTORIES names github-action-benchmark data.js files to plant slowdowns in.
 bench-histories: .venv/dev
 	$(BIN)/python -m benchmarks.real_histories $(HISTORIES)
+
+# PACKAGING names a clone of pypa/packaging.
+bench-naming: .venv/dev
+	$(BIN)/python -m benchmarks.naming "$(PACKAGING)" .tools/libraries
 
 bench-bisect: .venv/dev .tools/peers
 	$(BIN)/python -m benchmarks.bisecting

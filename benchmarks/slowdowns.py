@@ -10,6 +10,7 @@ LIBRARIES = {
     "h11": "h11==0.16.0",
     "sqlparse": "sqlparse==0.5.3",
     "dateutil": "python-dateutil==2.9.0.post0",
+    "six": "six==1.17.0",
     "tabulate": "tabulate==0.9.0",
     "markdown": "markdown==3.7",
 }
@@ -48,7 +49,7 @@ class Planted:
 _VERSIONS = """
 from packaging.version import Version
 from packaging.specifiers import Specifier, SpecifierSet
-from packaging.utils import canonicalize_name, canonicalize_version
+from packaging.utils import canonicalize_version
 texts = [f"{n * 7 % 13}.{n * 31 % 17}.{n % 11}" for n in range(1500)]
 versions = [Version(text) for text in texts]
 """
@@ -96,15 +97,7 @@ REAL = (
         ("Tokenizer.__init__",),
     ),
     RealCommit("a fast path is gone", "ee13ba2c", _PARSE, ("Version.__init__",)),
-    RealCommit(
-        "a regex in place of a string method",
-        "3803ce34",
-        Workload(
-            _VERSIONS + "names = [f'Some_Package.name-{n}' for n in range(3000)]",
-            "[canonicalize_name(name) for name in names]",
-        ),
-        ("canonicalize_name",),
-    ),
+    RealCommit("a hash is no longer kept", "1676a10c", Workload(_VERSIONS, "set(versions)"), ("Version.__hash__",)),
     RealCommit(
         "a constant is built on each call",
         "cf100d20",
