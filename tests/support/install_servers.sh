@@ -1,5 +1,5 @@
 #!/bin/sh
-# Unpacks Debian's influxd, nginx and hyperfine into the given folder, unless they are on PATH. Needs no root.
+# Unpacks Debian's influxd, nginx, hyperfine and valgrind into the given folder, unless they are on PATH. Needs no root.
 set -eu
 mkdir -p "$1/bin"
 tools=$(cd "$1" && pwd)
@@ -9,7 +9,7 @@ unpack() {
     package=$2
     command -v "$program" >/dev/null && return
     if ! command -v apt-get >/dev/null; then
-        echo "The tests need $program on PATH; install InfluxDB 1.x, nginx and hyperfine." >&2
+        echo "The tests need $program on PATH; install InfluxDB 1.x, nginx, hyperfine and valgrind." >&2
         exit 1
     fi
     apt="apt-get -qq -o Dir::State::Lists=$tools/apt/lists -o Dir::Cache=$tools/apt/cache -o APT::Sandbox::User=$(id -un)"
@@ -25,3 +25,11 @@ unpack() {
 unpack influxd influxdb
 unpack nginx nginx
 unpack hyperfine hyperfine
+if ! command -v valgrind >/dev/null; then
+    unpack valgrind valgrind
+    # It looks for its tools under /usr unless it is told where they are.
+    rm "$tools/bin/valgrind"
+    printf '#!/bin/sh\nVALGRIND_LIB="%s/libexec/valgrind" exec "%s/bin/valgrind.bin" "$@"\n' \
+        "$tools/debian/usr" "$tools/debian/usr" > "$tools/bin/valgrind"
+    chmod +x "$tools/bin/valgrind"
+fi
