@@ -1,7 +1,7 @@
 """Kernel tables and inspections as frozen values."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 KernelKind = Literal["compute", "copy", "graph", "rest"]
@@ -27,11 +27,15 @@ class Kernel:
     """Its seconds in a typical step: a median, which a spike does not move."""
     line: str = ""
     """The lines of Python that it came from, if the run was inspected."""
+    device: str = ""
+    """A kernel that ran on several has a row for each."""
+    options: str = ""
+    """The optimisations that the compiler applied, or "none". It is empty where they are unknown."""
 
 
 @dataclass(frozen=True, slots=True)
 class KernelTable:
-    """The kernels of one KernelTimeEvent, in the order in which they first ran."""
+    """The kernels of one event, in the order in which they first ran."""
 
     event: str
     steps: int
@@ -40,24 +44,50 @@ class KernelTable:
     """The share of the calls that a TinyJit replayed."""
     warmup_steps: int = 0
     warmup_kernels: tuple[Kernel, ...] = ()
+    graphed: tuple[Kernel, ...] = ()
+    """The kernels inside the rows that are graphs. They have no times of their own."""
+    overlap: float = 0.0
+    """The seconds of a typical step's kernel time in which another device was running a kernel too."""
+    code: Mapping[str, str] = field(default_factory=dict)
+    """The generated source of the costliest kernels, by id."""
+    is_sampled: bool = False
+    """Whether its steps are a few blocks of a WallTimeEvent, and not all of a KernelTimeEvent."""
 
     def __post_init__(self) -> None:
         if self.steps < 1:
             raise ValueError("a kernel table needs at least one step")
 
+    @property
+    def typical(self) -> float:
+        """The kernel time of a typical step."""
+        return sum(kernel.typical for kernel in self.kernels)
+
     def slowest_first(self) -> list[Kernel]:
-        return sorted(self.kernels, key=lambda kernel: -kernel.seconds)
+        return _costliest_first(self.kernels)
 
     def top(self, count: int) -> "KernelTable":
-        """The slowest kernels, then one row for the rest, and no warm-up."""
-        rest = self.slowest_first()[count:]
-        sums: dict[str, Any] = {
-            key: sum(getattr(kernel, key) for kernel in rest)
-            for key in ("calls", "seconds", "flops", "bytes", "typical")
-        }
-        kept = tuple(kernel for kernel in self.kernels if kernel not in rest)
-        others = (Kernel("", f"{len(rest)} others", "rest", **sums),) if rest else ()
-        return replace(self, kernels=kept + others, warmup_kernels=())
+        """The slowest kernels, then one row for the rest, and no warm-up or source."""
+        kernels, graphed = _top(self.kernels, count), _top(self.graphed, count)
+        return replace(self, kernels=kernels, graphed=graphed, warmup_kernels=(), code={})
+
+
+def _costliest_first(kernels: Sequence[Kernel]) -> list[Kernel]:
+    return sorted(kernels, key=lambda kernel: (-kernel.seconds, -kernel.flops))
+
+
+def _top(kernels: Sequence[Kernel], count: int) -> tuple[Kernel, ...]:
+    rest = set(_costliest_first(kernels)[count:])
+    sums: dict[str, Any] = {
+        key: sum(getattr(kernel, key) for kernel in kernels if kernel in rest)
+        for key in ("calls", "seconds", "flops", "bytes", "typical")
+    }
+    others = (Kernel("", f"{len(rest)} others", "rest", **sums),) if rest else ()
+    return (*(kernel for kernel in kernels if kernel not in rest), *others)
+
+
+def devices_of(kernels: Sequence[Kernel]) -> set[str]:
+    """Those that computed, and not those that were only copied to."""
+    return {kernel.device for kernel in kernels if kernel.kind in ("compute", "graph")}
 
 
 @dataclass(frozen=True, slots=True)

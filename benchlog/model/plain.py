@@ -42,7 +42,7 @@ def _typed(kind: Any, value: Any) -> Any:
         isinstance(kind, type)
         and is_dataclass(kind)
         and isinstance(value, dict)
-        and all(f.name in value or f.default is not MISSING for f in fields(kind))
+        and all(f.name in value or (f.default, f.default_factory) != (MISSING, MISSING) for f in fields(kind))
     ):
         return kind(**{key: _typed(hint, value[key]) for key, hint in _hints(kind).items() if key in value})
     raise ValueError("write it as benchlog export does, or leave the key out")

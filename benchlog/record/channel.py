@@ -28,6 +28,8 @@ class Channel:
         self._lanes = 0
         self._opened = 0.0
         self.lane = Lane(self, memoryview(b""))
+        self.companions: dict[str, Channel | None] = {}
+        """The channels of the figures that come with each of its samples, by their kind."""
 
     def add(self, now: float, value: float, step: float) -> None:
         while (row := next(self.lane.rows, None)) is None:

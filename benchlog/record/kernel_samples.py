@@ -11,20 +11,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from benchlog.record.channel import Channel
 
+_FIGURES = (("kernel_count", "", "lower"), ("peak_memory", "B", "lower"), ("gflops", "GFLOPS", "higher"))
+
 
 def record(event: str, channel: Channel, started: float, step: Step) -> None:
     """`channel` belongs to the metric `<event>_kernel`, in the run in which the block began."""
     if not recorder.takes(channel, started):
         return
-    now = perf_counter()
+    now, label = perf_counter(), channel.run.benchmark
     recorder.sample(channel, now, step.seconds)
-    figures: list[tuple[str, float, str, str]] = [
-        ("kernel_count", step.calls, "", "lower"),
-        ("peak_memory", step.peak_memory, "B", "lower"),
-        ("gflops", step.flops / step.seconds / 1e9, "GFLOPS", "higher"),
-    ]
-    for kind, value, unit, better in figures:
-        # A block that only copies has no rate, and some devices' memory is not counted.
-        if value and (figure_channel := recorder.event_channel(event, kind, channel.run.benchmark, unit, better)):
-            recorder.sample(figure_channel, now, value)
-    recorder.attach(channel.run.benchmark, "kernels", event, Spans, lambda spans: spans.add(step))
+    figures = (step.calls, step.peak_memory, step.flops / step.seconds / 1e9)
+    for (kind, unit, better), value in zip(_FIGURES, figures, strict=True):
+        # A block that only copies has no rate, some devices' memory is not counted, and a count may be NaN.
+        if value > 0:
+            if (beside := channel.companions.get(kind)) is None:
+                beside = channel.companions[kind] = recorder.event_channel(event, kind, label, unit, better)
+            if beside:
+                recorder.sample(beside, now, value)
+    if step.reported:
+        recorder.attach(label, "kernels", event, Spans, lambda spans: spans.add(step))

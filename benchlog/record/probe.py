@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from benchlog.record.steps import Step
 
+NO_KERNEL = "no kernel ran in the block"
+
 
 class Probe:
     """`probes.tinygrad` puts a subclass into `current` once the program has loaded tinygrad."""
@@ -26,7 +28,7 @@ class Probe:
     def synchronize(self) -> None:
         """Wait for the work queued on every open device."""
 
-    def time_kernels(self) -> Callable[[], Step | str]:
+    def time_kernels(self, step: Step | None = None) -> Callable[[], Step | str]:
         """Start timing kernels. Return a function that stops, and gives the step or the reason why it has no time."""
         return lambda: "tinygrad is not loaded; import it before the block, or use WallTimeEvent"
 

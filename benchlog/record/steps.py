@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+from collections import namedtuple
+from collections.abc import Iterable, Sequence
 from operator import add
 
 TYPE_CHECKING = False
@@ -11,25 +13,133 @@ if TYPE_CHECKING:
 
 _SINGLE_STEPS = 8
 _MAX_SPANS = 32
-Rows = dict["Any", list[float]]
-"""Calls, seconds, FLOPs and bytes for each of the probe's programs."""
+_MAX_LISTED_LAUNCHES = 4096
+_MOST_SOURCES = 40
+_LONGEST_SOURCE = 20_000
+
+Program = namedtuple(
+    "Program", "id name kind buffers formula device options line code", defaults=("", "", "", "", "", "")
+)
+"""What is the same in every call of a kernel on one device. `model.kernels.Kernel` explains the fields."""
+Rows = dict[Program, list[float]]
+"""Calls, seconds, FLOPs and bytes for each program."""
 
 
-class Step:
-    """What the probe saw in one block."""
+class Launch:
+    """One call of a program, less its time. A probe reuses the object when a JIT replays the call."""
+
+    __slots__ = ("bytes", "flops", "inner", "is_replayed", "program")
+
+    def __init__(
+        self, program: Program, flops: float, bytes: float, is_replayed: bool = False, inner: Sequence[Launch] = ()
+    ) -> None:
+        self.program, self.flops, self.bytes, self.is_replayed = program, flops, bytes, is_replayed
+        self.inner = inner
+        """The kernels of a graph, which have no times of their own."""
+
+
+class Totals:
+    """Launches, summed by program."""
 
     def __init__(self) -> None:
         self.rows: Rows = {}
-        self.replayed = self.peak_memory = 0
-        self.is_whole = self.is_open = True
+        self.graphed: Rows = {}
+        self.replayed = 0
 
-    def on_first_call(self, program: Any) -> None:
-        """For a subclass that wants to see where a kernel was run from."""
+    def add(self, launches: Iterable[Launch], times: Iterable[float], repeats: int = 1) -> None:
+        """Each launch ran `repeats` times, and its time is that of them all."""
+        for launch, seconds in zip(launches, times, strict=True):
+            _add_row(self.rows, launch.program, (repeats, seconds, repeats * launch.flops, repeats * launch.bytes))
+            self.replayed += repeats * launch.is_replayed
+            for inner in launch.inner:
+                _add_row(self.graphed, inner.program, (repeats, 0, repeats * inner.flops, repeats * inner.bytes))
+
+    def merge(self, other: Totals) -> None:
+        self.replayed += other.replayed
+        for own, added in ((self.rows, other.rows), (self.graphed, other.graphed)):
+            for program, row in added.items():
+                _add_row(own, program, row)
+
+
+class Step:
+    """What the probe saw in one block. While the block runs it only lists, since summing by program takes longer."""
+
+    calls: float = 0
+    """With the kernels inside graphs. NaN if a graph could not be opened."""
+    flops: float = 0
+    seconds = 0.0
+    overlap = 0.0
+    """The part of `seconds` in which another device was running a kernel too."""
+    peak_memory = 0
+    reported = 0
+    """The calls as the library counts them, with a graph as one."""
+    is_whole = is_open = True
+    earlier: Totals | None = None
+    """What a long block has moved out of its lists."""
+
+    def __init__(self) -> None:
+        self.launches: list[Launch] = []
+        self.times: list[float] = []
+
+    def add(self, launches: Sequence[Launch], times: Sequence[float], memory: int) -> None:
+        if len(self.times) > _MAX_LISTED_LAUNCHES:
+            self._count()
+            self.earlier = self.totals()
+            self.launches, self.times = [], []
+        self.launches += launches
+        self.times += times
+        if memory > self.peak_memory:
+            self.peak_memory = memory
 
     def close(self) -> None:
         self.is_open = False
-        # Sum each column. The row of zeros gives the columns when no kernel ran.
-        self.calls, self.seconds, self.flops, _ = map(sum, zip((0, 0, 0, 0), *self.rows.values(), strict=True))
+        self._count()
+
+    def totals(self) -> Totals:
+        totals = Totals()
+        totals.merge(self.earlier or Totals())
+        totals.add(self.launches, self.times)
+        return totals
+
+    def _count(self) -> None:
+        calls, flops = _calls_and_flops(tuple(self.launches))
+        self.calls += calls
+        self.flops += flops
+        self.seconds += sum(self.times)
+        self.reported += len(self.times)
+
+
+@functools.lru_cache(maxsize=8)
+def _calls_and_flops(launches: tuple[Launch, ...]) -> tuple[float, float]:
+    calls = (len(launch.inner) or float("nan") if launch.program.kind == "graph" else 1 for launch in launches)
+    return sum(calls), sum(launch.flops for launch in launches)
+
+
+class _Span:
+    """Consecutive steps. While they repeat the same launches, as under a JIT, only their times are added up."""
+
+    def __init__(self) -> None:
+        self.steps, self.overlap, self._totals = 0, 0.0, Totals()
+        self._launches: list[Launch] = []
+        self._times: list[float] = []
+        self._repeats = 0
+
+    def add(self, step: Step) -> None:
+        self.steps += 1
+        self.overlap += step.overlap
+        if step.earlier:
+            self._totals.merge(step.earlier)
+        if step.launches == self._launches:
+            self._times = list(map(add, self._times, step.times))
+            self._repeats += 1
+        else:
+            self.totals()
+            self._launches, self._times, self._repeats = step.launches.copy(), step.times.copy(), 1
+
+    def totals(self) -> Totals:
+        self._totals.add(self._launches, self._times, self._repeats)
+        self._launches, self._times, self._repeats = [], [], 0
+        return self._totals
 
 
 class Spans:
@@ -41,33 +151,48 @@ class Spans:
 
     def __init__(self) -> None:
         self.steps = 0
-        self._spans: list[dict[str, Any]] = []
+        self._spans: list[_Span] = []
+        self._positions: list[int] = []
 
-    def add(self, step: Step) -> bool:
-        """Add a step. Return whether it began one of the longer spans, which is when the caller saves a snapshot."""
+    def add(self, step: Step, position: int | None = None) -> bool:
+        """Add a step. Return whether it began one of the longer spans, which is when the caller saves a snapshot.
+
+        `position` is how many samples of the event came before it, if not every step is added.
+        """
         is_power_of_two = self.steps.bit_count() == 1
         is_new = self.steps < _SINGLE_STEPS or (is_power_of_two and len(self._spans) < _MAX_SPANS)
         if is_new:
-            self._spans.append({"steps": 0, "replayed": 0, "rows": {}})
-        span = self._spans[-1]
-        add_rows(span["rows"], step.rows)
-        span["steps"] += 1
-        span["replayed"] += step.replayed
+            self._spans.append(_Span())
+            self._positions.append(self.steps if position is None else position)
+        self._spans[-1].add(step)
         self.steps += 1
         return is_new and self.steps > _SINGLE_STEPS
 
     def snapshot(self) -> dict[str, object]:
-        programs = {program: None for span in self._spans for program in span["rows"]}
-        spans = [span | {"rows": {program.id: row for program, row in span["rows"].items()}} for span in self._spans]
-        return {"steps": self.steps, "programs": describe(programs), "spans": spans}
+        numbers: dict[Program, int] = {}
+
+        def numbered(rows: Rows) -> dict[str, list[float]]:
+            return {str(numbers.setdefault(program, len(numbers))): row for program, row in rows.items()}
+
+        spans = []
+        for span, position in zip(self._spans, self._positions, strict=True):
+            totals = span.totals()
+            about = {"steps": span.steps, "position": position, "overlap": span.overlap, "replayed": totals.replayed}
+            spans.append(about | {"rows": numbered(totals.rows), "graphed": numbered(totals.graphed)})
+        programs = [about | {"key": str(number)} for number, about in enumerate(describe(numbers))]
+        return {"steps": self.steps, "programs": programs, "spans": spans, "code": _sources(self._spans[-1].totals())}
 
 
-def add_rows(totals: Rows, rows: Rows) -> None:
-    for program, row in rows.items():
-        totals[program] = list(map(add, totals.get(program, (0, 0, 0, 0)), row))
+def _add_row(rows: Rows, program: Program, figures: Sequence[float]) -> None:
+    rows[program] = list(map(add, rows.get(program, (0, 0, 0, 0)), figures))
 
 
-def describe(programs: Iterable[Any]) -> list[dict[str, Any]]:
-    return [
-        {key: getattr(program, key) for key in ("id", "name", "kind", "buffers", "formula")} for program in programs
-    ]
+def _sources(totals: Totals) -> dict[str, str]:
+    """Those of the slowest kernels, and inside graphs of those with the most FLOPs."""
+    rows = sorted([*totals.rows.items(), *totals.graphed.items()], key=lambda item: (-item[1][1], -item[1][2]))
+    sources = {program.id: program.code[:_LONGEST_SOURCE] for program, _ in rows if program.code}
+    return dict(list(sources.items())[:_MOST_SOURCES])
+
+
+def describe(programs: Iterable[Program]) -> list[dict[str, Any]]:
+    return [{key: value for key, value in program._asdict().items() if key != "code"} for program in programs]

@@ -1,12 +1,14 @@
 """Shows kernel tables and annotated source in the terminal."""
 
+from collections.abc import Mapping, Sequence
+
 from benchlog.model.figures import amount
-from benchlog.model.kernels import Inspection, Kernel, KernelTable
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, devices_of
 from benchlog.model.text import counted, printable
 from benchlog.report.table import table
 
 GRAPH_ADVICE = "The JIT runs a graph of kernels as one call; JIT=2 opens it."
-_HEADER = ("", "kernel", ">calls", ">time", ">share", ">GFLOPS", ">GB/s", "from")
+_HEADER = ("", "kernel", "on", ">calls", ">time", ">share", ">GFLOPS", ">GB/s", "from")
 _MOST_LABELS = 8
 
 
@@ -17,7 +19,9 @@ def kernel_table(measured: KernelTable, most: int | None = None) -> str:
     copies = sum(kernel.seconds for kernel in measured.kernels if kernel.kind == "copy")
     title = f"  kernels of {printable(measured.event)}, the mean of {counted(measured.steps, 'step')}: "
     title += f"{amount((whole - copies) / measured.steps, 's')} compute, {amount(copies / measured.steps, 's')} copies"
-    lines = [title, table(_HEADER, [_row("", kernel, measured.steps, whole) for kernel in rows], "    ")]
+    if measured.overlap:
+        title += f", of which {amount(measured.overlap, 's')} overlap on {len(devices_of(measured.kernels))} devices"
+    lines = [title, _table(rows, {}, measured.steps, whole, "    ")]
     if measured.warmup_kernels:
         calls, seconds = (
             sum(getattr(kernel, key) for kernel in measured.warmup_kernels) for key in ("calls", "seconds")
@@ -28,11 +32,14 @@ def kernel_table(measured: KernelTable, most: int | None = None) -> str:
 
 
 def annotated_source(inspection: Inspection, *, with_code: bool = False) -> str:
-    labels = {kernel.id: f"k{number}" for number, kernel in enumerate(inspection.kernels, 1)}
+    labels = {
+        id: f"k{number}" for number, id in enumerate(dict.fromkeys(kernel.id for kernel in inspection.kernels), 1)
+    }
     shared = {id for id in labels if sum(id in line.kernels for line in inspection.lines) > 1}
     whole, calls = sum(kernel.seconds for kernel in inspection.kernels), max(inspection.calls, 1)
     mean = f"the mean of {counted(inspection.calls, 'call')}: {amount(whole / calls, 's')} in kernels"
-    lines = [printable(f"{inspection.name} in {inspection.file}, {mean}")]
+    unseen = f"{counted(inspection.calls, 'call')}: no kernel was seen"
+    lines = [printable(f"{inspection.name} in {inspection.file}, {mean if inspection.kernels else unseen}")]
     indent = min((len(line.text) - len(line.text.lstrip()) for line in inspection.lines if line.text), default=0)
     for line in inspection.lines:
         time = amount(line.seconds / calls, "s") if line.kernels else ""
@@ -46,20 +53,23 @@ def annotated_source(inspection: Inspection, *, with_code: bool = False) -> str:
                 f"{'':15} |     ^ {printable(', '.join(line.operations)) or 'runs'}{kernels and ' -> '}{kernels}"
             )
     if inspection.kernels:
-        lines += [
-            "",
-            table(_HEADER, [_row(labels[kernel.id], kernel, calls, whole) for kernel in inspection.kernels], "  "),
-        ]
+        lines += ["", _table(inspection.kernels, labels, calls, whole, "  ")]
     if shared:
         lines.append("  * fused from several lines, which share its time evenly")
     lines += _graph_advice(inspection.kernels)
-    for kernel in inspection.kernels if with_code else ():
-        if code := inspection.code.get(kernel.id):
-            lines += ["", f"// {labels[kernel.id]}", *map(printable, code.strip().expandtabs(4).splitlines())]
+    for id, label in labels.items() if with_code else ():
+        if code := inspection.code.get(id):
+            lines += ["", f"// {label}", *map(printable, code.strip().expandtabs(4).splitlines())]
     return "\n".join(lines)
 
 
-def _row(label: str, kernel: Kernel, steps: int, whole: float) -> list[str]:
+def _table(kernels: Sequence[Kernel], labels: Mapping[str, str], steps: int, whole: float, indent: str) -> str:
+    has_devices = len(devices_of(kernels)) > 1
+    rows = [_row(labels.get(kernel.id, ""), kernel, steps, whole, has_devices) for kernel in kernels]
+    return table(_HEADER, rows, indent)
+
+
+def _row(label: str, kernel: Kernel, steps: int, whole: float, has_devices: bool) -> list[str]:
     def rate(count: float) -> str:
         return amount(count / kernel.seconds / 1e9, "") if count and kernel.seconds else ""
 
@@ -67,6 +77,7 @@ def _row(label: str, kernel: Kernel, steps: int, whole: float) -> list[str]:
     return [
         label,
         kernel.name,
+        kernel.device if has_devices else "",
         amount(kernel.calls / steps, ""),
         time,
         share,

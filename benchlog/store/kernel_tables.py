@@ -20,27 +20,31 @@ def inspections(notes: Iterable[Note]) -> list[Inspection]:
 
 
 def tables(
-    notes: Iterable[Note], metrics: Collection[Metric], inspected: Sequence[Inspection]
+    notes: Sequence[Note], metrics: Collection[Metric], inspected: Sequence[Inspection]
 ) -> Iterator[KernelTable]:
     """Make each event's table. Its warm-up is the longer of the wall time's and the kernel time's."""
     lines = {kernel.id: kernel.line for inspection in inspected for kernel in inspection.kernels}
-    for event, data in latest(notes, "kernels").items():
+    timed = latest(notes, "kernels")
+    for event, data in (latest(notes, "watched kernels") | timed).items():
         warmup = max(
             (metric.warmup for metric in metrics if metric.event == event and metric.kind in TIMED_KINDS), default=0
         )
-        warmup_spans: list[Note] = []
-        settled_spans = list(data["spans"])
-        while len(settled_spans) > 1 and _steps(warmup_spans) < warmup:
-            warmup_spans.append(settled_spans.pop(0))
-        kernels = _kernels(data["programs"], settled_spans, lines)
-        replayed = sum(span["replayed"] for span in settled_spans) / sum(kernel.calls for kernel in kernels)
+        early: list[Note] = []
+        settled = list(data["spans"])
+        while len(settled) > 1 and settled[0].get("position", _steps(early)) < warmup:
+            early.append(settled.pop(0))
+        kernels = _kernels(data["programs"], settled, "rows", lines)
         yield KernelTable(
-            event,
-            _steps(settled_spans),
-            kernels,
-            replayed,
-            _steps(warmup_spans),
-            _kernels(data["programs"], warmup_spans, lines),
+            event=event,
+            steps=_steps(settled),
+            kernels=kernels,
+            jit_share=sum(span["replayed"] for span in settled) / sum(kernel.calls for kernel in kernels),
+            warmup_steps=_steps(early),
+            warmup_kernels=_kernels(data["programs"], early, "rows", lines),
+            graphed=_kernels(data["programs"], settled, "graphed", lines),
+            overlap=median(span.get("overlap", 0.0) / span["steps"] for span in settled),
+            code=data.get("code", {}),
+            is_sampled=event not in timed,
         )
 
 
@@ -48,13 +52,16 @@ def _steps(spans: list[Note]) -> int:
     return sum(span["steps"] for span in spans)
 
 
-def _kernels(programs: list[Note], spans: list[Note], lines: Mapping[str, str]) -> tuple[Kernel, ...]:
+def _kernels(programs: list[Note], spans: list[Note], part: str, lines: Mapping[str, str]) -> tuple[Kernel, ...]:
     kernels = []
     for program in programs:
-        rows = [span["rows"].get(program["id"], [0, 0, 0, 0]) for span in spans]
+        about = dict(program)
+        key = about.pop("key", about["id"])  # Journals of earlier releases have a row for each id.
+        rows = [span.get(part, {}).get(key, [0, 0, 0, 0]) for span in spans]
         if any(row[0] for row in rows):
             calls, seconds, flops, moved = (float(sum(column)) for column in zip(*rows, strict=True))
             typical = median(row[1] / span["steps"] for row, span in zip(rows, spans, strict=True))
             figures = {"calls": calls, "seconds": seconds, "flops": flops, "bytes": moved, "typical": typical}
-            kernels.append(Kernel(**program, **figures, line=lines.get(program["id"], "")))
+            about["line"] = about.get("line") or lines.get(about["id"], "")
+            kernels.append(Kernel(**about | figures))
     return tuple(kernels)

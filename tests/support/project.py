@@ -23,6 +23,7 @@ class Project:
             "TMPDIR": str(folder / "tmp"),
             "GIT_CONFIG_GLOBAL": os.devnull,
             "BENCHMARK_LOG": "bench",
+            "PARALLEL": "0",  # Starting tinygrad's workers takes longer than a test's few kernels do.
         }
         self._scripts = 0
 
@@ -71,6 +72,10 @@ class Project:
         lines = self.export(**env)
         assert len({line["id"] for line in lines}) == 1, lines
         return {line["metric"]: line for line in lines}
+
+    def event_metrics(self, **env):
+        """The names of all runs' metrics, less the totals that every tinygrad program has."""
+        return [line["metric"] for line in self.export(**env) if not line["metric"].startswith("tinygrad_")]
 
     def load(self, lines, **env):
         return self.benchlog("import", "-", input="".join(json.dumps(line) + "\n" for line in lines), **env)

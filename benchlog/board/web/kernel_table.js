@@ -14,8 +14,12 @@ export function kernelTable(
   const total = secondsOf(kernels);
   const rate = (kernel, key) => (kernel.seconds ? kernel[key] / kernel.seconds / 1e9 : 0);
   const number = (title, order, cell) => ({ title, isNumber: true, order, cell: (row) => cell(order(row)) });
+  const devices = new Set(
+    kernels.filter((each) => ["compute", "graph"].includes(each.kind)).map((each) => each.device),
+  );
   const columns = [
     { title: "Kernel", cell: name, order: (kernel) => kernel.name },
+    { title: "On", cell: (kernel) => devices.size > 1 && kernel.device, order: (kernel) => kernel.device },
     { title: "Kind", cell: (kernel) => !isBrief && kernel.kind, order: (kernel) => kernel.kind },
     number("Calls", (kernel) => kernel.calls / steps, amount),
     number(

@@ -54,7 +54,9 @@ export async function inspectorPage(visit) {
   const others = run.inspections
     .filter((each) => each !== found)
     .map((each) => el("a", { href: link("inspector", { id: run.id, name: each.name }) }, each.name));
-  const mean = `the mean of ${counted(found.calls, "call")}: ${amount(secondsOf(found.kernels) / calls, "s")} in kernels`;
+  const mean = found.kernels.length
+    ? `the mean of ${counted(found.calls, "call")}: ${amount(secondsOf(found.kernels) / calls, "s")} in kernels`
+    : `${counted(found.calls, "call")}: no kernel was seen`;
   return [
     heading(found.name, joined([found.file, [`${run.benchmark}, `, runLink(run)], mean, ...others])),
     el(

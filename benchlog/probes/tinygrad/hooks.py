@@ -1,196 +1,238 @@
-"""Wraps private functions of tinygrad's engine, to learn of each kernel that it executes and the time that it took."""
+"""Wraps private functions of tinygrad's engine, to learn of each kernel that it executes and the time that it took.
 
-import hashlib
+A hook is used only if the function that it wraps has the arguments that it was written for. It passes them on as they
+are, and guards its own work, so a hook that no longer fits cannot break the program.
+"""
+
 import inspect
-import math
-import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from time import perf_counter
-from types import SimpleNamespace
+from types import FunctionType
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from benchlog.model.kernels import KernelKind
-from benchlog.record.steps import Step
+from benchlog.probes.tinygrad import programs
+from benchlog.probes.tinygrad.queues import QuickExecutors
+from benchlog.record.steps import Launch, Step
 
-SUPPORTED = "0.13 and 0.14"
+Replacement = tuple[Any, str, Any]
+"""A module or class, a name in it, and what to put there while a block is open."""
 
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Program:
-    """What is the same in every call of a kernel. There is one object for each id."""
-
-    id: str
-    name: str
-    kind: KernelKind
-    buffers: str
-    formula: str
-    code: str = field(repr=False)
+open_steps: ContextVar[tuple[Step, ...]] = ContextVar("benchlog_steps", default=())
+"""By context, so that blocks in two threads or tasks do not count each other's kernels."""
 
 
-Listeners = Callable[[], Sequence[Step]]
-"""Gives the steps that are open in this thread or task."""
+@dataclass
+class Watch:
+    """What the hooks and the blocks tell each other."""
+
+    blocks: int = 0
+    """How many are open, in all threads and tasks."""
+    shared_calls: int = 0
+    """Calls that some open block did not count, since they were another thread's or task's."""
+    fault: str = ""
+    """Why the hooks can no longer be trusted."""
 
 
-def engine() -> Any:
-    return sys.modules.get("tinygrad.engine.realize")
+def replacements(watch: Watch) -> list[Replacement]:
+    """Raises AttributeError or LookupError if this tinygrad's hooks are of no known shape."""
+    realize = programs.engine()
+    if not hasattr(realize, "track_stats"):
+        return _SHAPES[_parameters(realize.ExecItem.run)](realize, watch)
+    return [*_SHAPES[_parameters(realize.track_stats)](realize, watch), *_waiting(realize)]
 
 
-def replacements(listeners: Listeners) -> dict[str, Any] | None:
-    """What to put in place of names in `engine()`, or None if this tinygrad's hooks are of no known shape."""
-    realize = engine()
-    try:
-        tracker = _TRACKERS[tuple(inspect.signature(realize.track_stats).parameters)]
-        context = realize.ExecContext
-        context.__dataclass_fields__["wait"]  # Raises KeyError if this tinygrad cannot be made to wait for kernels.
-        hooks = tracker(realize, _reporter(realize, listeners))
-    except (AttributeError, KeyError):
-        return None
+def with_executors(realize: Any, names: dict[str, Any]) -> list[Replacement]:
+    """Replace names in the engine, and in its table of executors, which keeps its own copy of each name they use."""
+    if hasattr(getattr(realize, "pm_exec", None), "patterns"):
+        scope = vars(realize) | names
+        copies = [
+            (
+                pattern,
+                FunctionType(executor.__code__, scope, None, executor.__defaults__)
+                if executor.__globals__ is vars(realize)
+                else executor,
+            )
+            for pattern, executor in realize.pm_exec.patterns
+        ]
+        names = names | {"pm_exec": type(realize.pm_exec)(copies)}
+    return [(realize, name, value) for name, value in names.items()]
+
+
+def _parameters(function: Any) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)
+
+
+def _waiting(realize: Any) -> Iterator[Replacement]:
+    """tinygrad takes a kernel's time only if it waits for it."""
+    context = realize.ExecContext
+    for field in ("wait", "update_stats"):
+        context.__dataclass_fields__[field]
 
     def waiting_context(*args: Any, **kwargs: Any) -> Any:
-        exec_context = context(*args, **kwargs)
-        exec_context.wait = exec_context.wait or bool(listeners())
-        return exec_context
+        made = context(*args, **kwargs)
+        if open_steps.get():
+            object.__setattr__(made, "wait", True)
+        return made
 
-    if (compile_queue := getattr(realize, "hcq_compile", None)) is not None:
-        # With HCQ2=1 a queue takes its kernels' times only if it was compiled to.
-        hooks["hcq_compile"] = lambda linear, inputs, profile: compile_queue(
-            linear, inputs, profile or bool(listeners())
-        )
-    return hooks | {"ExecContext": waiting_context}
+    yield realize, "ExecContext", waiting_context
+    compile_queue: Any = getattr(realize, "hcq_compile", None)
+
+    def timed_queue(*args: Any, **kwargs: Any) -> Any:
+        """With HCQ2=1 a queue takes its kernels' times only if it was compiled to, which its third argument says."""
+        if open_steps.get() and len(args) == 3 and args[2] is False:
+            args = (*args[:2], True)
+        return compile_queue(*args, **kwargs)
+
+    # A decorator hides that function's own signature, so its caller's has to show that the argument is there.
+    if compile_queue and "profile" in _parameters(realize.compile_linear):
+        yield realize, "hcq_compile", timed_queue
 
 
-def program_id(program: Any) -> str:
-    return _digest(_code(program))
+class _Replayed:
+    """The launches of each call that a JIT replays, by its `id`. It keeps no call alive: a call holds buffers."""
+
+    def __init__(self) -> None:
+        self.constant: dict[object, list[Launch]] = {}
+        self._varying: dict[object, list[Launch]] = {}
+
+    def get(self, key: object, variables: Mapping[Any, int]) -> list[Launch]:
+        known = self.constant.get(key)
+        return known or [programs.with_variables(launch, variables) for launch in self._varying.get(key, ())]
+
+    def keep(self, key: object, call: Any, launches: list[Launch]) -> list[Launch]:
+        if launches and launches[0].is_replayed:
+            kept = self._varying if any(map(programs.varies, launches)) else self.constant
+            kept[key] = launches
+            weakref.finalize(call, kept.pop, key, None).atexit = False
+        return launches
 
 
-_programs: dict[str, Program] = {}
-_Report = Callable[[Any, Any, float | None], None]
+def _stats_with_times(realize: Any, watch: Watch) -> list[Replacement]:
+    """0.14: `track_stats` is called after each call, with a time for each device."""
+    track_stats, kernels_of, counters = realize.track_stats, realize.get_call_kernels, realize.GlobalCounters
+    replayed, listeners = _Replayed(), open_steps.get
 
+    def described(call: Any, ctx: Any) -> list[Launch]:
+        made = (programs.launch_of_call(kernel, device, ctx.var_vals, ctx.jit) for device, kernel in kernels_of(call))
+        return replayed.get(id(call), ctx.var_vals) or replayed.keep(id(call), call, list(made))
 
-def _reporter(realize: Any, listeners: Listeners) -> _Report:
-    """Make the function that adds a kernel call to the open steps. That runs for every kernel, so it avoids calls."""
-    counters = realize.GlobalCounters
-    # tinygrad keeps compiled programs for good anyway, but a graph holds buffers, which must be free to go.
-    constant_facts: dict[Any, tuple[Program, int, int]] = {}
-    described: WeakKeyDictionary[Any, Program] = WeakKeyDictionary()
-
-    def look_at(call: Any, ctx: Any) -> tuple[Program, int, int]:
-        body, estimates = call.src[0], realize.estimate_uop(call)
-        program = described.get(body) or _describe(call)
-        facts = program, realize.sym_infer(estimates.ops, ctx.var_vals), realize.sym_infer(estimates.mem, ctx.var_vals)
-        if program.kind != "copy":  # One copy's body serves every pair of buffers.
-            described[body] = program
-        if program.kind == "compute" and type(estimates.ops) is type(estimates.mem) is int:
-            constant_facts[body] = facts
-        return facts
-
-    def report(call: Any, ctx: Any, seconds: float | None) -> None:
-        try:
-            program, flops, bytes_moved = constant_facts.get(call.src[0]) or look_at(call, ctx)
-        except Exception:  # A change to tinygrad's internals must not break the program.
-            seconds = None
+    def completed(call: Any, launches: list[Launch], started: Any, times: list[Any]) -> list[Any]:
+        if not times and all(launch.program.kind == "copy" for launch in launches):
+            for device, _ in kernels_of(call):
+                realize.Device[device].synchronize()
+            times = [float(realize.perf_counter_us() - started) * 1e-6 / len(launches) for _ in launches]
+        if len(times) != len(launches) or None in times:
+            _note_untimed()
+            return times
+        overlap = 0.0
+        if len({launch.program.device for launch in launches}) > 1:
+            overlap = _overlap(launches, times, float(realize.perf_counter_us() - started) * 1e-6)
         for step in listeners():
-            if seconds is None:
-                step.is_whole = False
-                continue
-            if (row := step.rows.get(program)) is None:
-                step.rows[program] = [1, seconds, flops, bytes_moved]
-                step.on_first_call(program)
-            else:
-                row[0] += 1
-                row[1] += seconds
-                row[2] += flops
-                row[3] += bytes_moved
-            if ctx.jit:
-                step.replayed += 1
-            if counters.mem_used > step.peak_memory:
-                step.peak_memory = counters.mem_used
+            step.add(launches, times, counters.mem_used)
+            step.overlap += overlap
+        return times
 
-    return report
+    def tracker(ctx: Any, call: Any, st: Any, ets: Any) -> Any:
+        steps = listeners()
+        if len(steps) != watch.blocks:
+            watch.shared_calls += 1
+        try:
+            if steps and ctx.update_stats:
+                launches = replayed.constant.get(id(call)) or described(call, ctx)
+                if len(launches) == len(ets) == 1 and ets[0] is not None:
+                    for step in steps:
+                        step.add(launches, ets, counters.mem_used)
+                else:
+                    ets = completed(call, launches, st, ets)
+        except Exception as error:
+            watch.fault = repr(error)
+        return track_stats(ctx, call, st, ets)
 
-
-def _describe(call: Any) -> Program:
-    body, strip = call.src[0], sys.modules["tinygrad.helpers"].ansistrip
-    if is_queued := body.op.name == "CUSTOM_FUNCTION" and body.arg == "hcq":  # With HCQ2=1, a kernel's stand-in.
-        body = body.src[0]
-    if body.op.name == "PROGRAM":
-        nodes, name = body.src[0].toposort(), strip(body.arg.name)
-        arguments = [] if is_queued else engine().get_call_arg_uops(call)
-        buffers = " ".join(f"{buffer.dtype.name}[{math.prod(buffer.max_shape)}]" for buffer in arguments) or name
-        arithmetic = {node.op.name for node in nodes if node.op in _alu() and "int" not in node.dtype.name}
-        formula = " ".join([name[0], str(len(body.arg.globals)), *sorted(arithmetic)])
-        program = Program(program_id(body), name, "compute", buffers, formula, _code(body))
-    elif body.arg == "graph":
-        inner = [_describe(inner_call).id for inner_call in body.src[0].src]
-        program = Program(_digest(" ".join(inner)), f"graph of {len(inner)}", "graph", "", "graph", "")
-    else:
-        devices = [str(buffer.device).partition(":/")[0] for buffer in call.src[2:0:-1]]
-        if body.op.name == "COPY":
-            name = f"copy {' to '.join(devices)}".strip()
-        else:
-            name = str(body.arg or body.op.name.lower())
-        program = Program(_digest(name), name, "copy", name, name, "")
-    return _programs.setdefault(program.id, program)
+    queues = [(realize, "pm_exec", QuickExecutors(realize, listeners))] if hasattr(realize, "hcq_compile") else []
+    return [(realize, "track_stats", tracker), *queues]
 
 
-def _alu() -> Any:
-    return sys.modules["tinygrad.uop"].GroupOp.ALU
+def _stats_around_calls(realize: Any, watch: Watch) -> list[Replacement]:
+    """0.13: `track_stats` is a context manager around the call on each device. It yields a list for the time."""
+    track_stats, counters, replayed = realize.track_stats, realize.GlobalCounters, _Replayed()
 
-
-def _code(program: Any) -> str:
-    """The generated source. The NULL device has none, so its name and its own key stand in."""
-    code = next((str(node.arg) for node in program.src if node.op.name == "SOURCE"), "")
-    return code or f"// no source: {program.src[0].key.hex()[:16]}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
-
-
-def _tracker_0_14(realize: Any, report: _Report) -> dict[str, Any]:
-    track_stats, kernels_of, is_program = realize.track_stats, realize.get_call_kernels, realize.Ops.PROGRAM
-
-    def tracker(ctx: Any, call: Any, st: Any, ets: list[float | None]) -> None:
-        if ctx.wait and ctx.update_stats:
-            if len(ets) == 1 and call.src[0].op is is_program:
-                report(call, ctx, ets[0])
-            elif kernels := kernels_of(call):
-                times = ets
-                if call.src[0].op.name == "COPY" or call.src[0].arg == "encdec":
-                    for device, _ in kernels:
+    @contextmanager
+    def tracker(ctx: Any, call: Any, device: Any, bufs: Any, var_vals: Any) -> Iterator[Any]:
+        with track_stats(ctx, call, device, bufs, var_vals) as time:
+            started = perf_counter()
+            yield time
+            if len(steps := open_steps.get()) != watch.blocks:
+                watch.shared_calls += 1
+            try:
+                if steps and ctx.update_stats:
+                    ended, key = perf_counter(), (id(call), device)
+                    launches = replayed.get(key, var_vals) or replayed.keep(
+                        key, call, [programs.launch_of_call(call, device, var_vals, ctx.jit)]
+                    )
+                    if time[0] is None and launches[0].program.kind != "compute":
+                        started += perf_counter() - ended
                         realize.Device[device].synchronize()
-                    times = [float(realize.perf_counter_us() - st) * 1e-6 / len(kernels)] * len(kernels)
-                for index, (_, kernel) in enumerate(kernels):
-                    report(kernel, ctx, times[index] if len(times) == len(kernels) else None)
-        track_stats(ctx, call, st, ets)
+                        time[0] = perf_counter() - started
+                    _report(steps, launches, time[0], counters.mem_used)
+            except Exception as error:
+                watch.fault = repr(error)
 
-    return {"track_stats": tracker}
-
-
-def _tracker_0_13(realize: Any, report: _Report) -> dict[str, Any]:
-    """Here each executor has its own copy of `track_stats`, so this wraps the table that dispatches to them."""
-    executors, counters = realize.pm_exec, realize.GlobalCounters
-
-    def rewrite(call: Any, ctx: Any) -> Any:
-        time_before, calls_before, start = counters.time_sum_s, counters.kernel_count, perf_counter()
-        result = executors.rewrite(call, ctx)
-        if ctx.wait and (calls := counters.kernel_count - calls_before):
-            seconds = None if result is None else counters.time_sum_s - time_before
-            if call.src[0].op.name != "PROGRAM" and call.src[0].arg != "graph":
-                devices = call.src[1].device
-                for device in (devices,) if isinstance(devices, str) else devices:
-                    realize.Device[device].synchronize()
-                seconds = perf_counter() - start
-            for _ in range(calls):
-                report(call, ctx, None if seconds is None else seconds / calls)
-        return result
-
-    return {"pm_exec": SimpleNamespace(rewrite=rewrite)}
+    return with_executors(realize, {"track_stats": tracker})
 
 
-_TRACKERS: dict[tuple[str, ...], Callable[[Any, _Report], dict[str, Any]]] = {
-    ("ctx", "call", "st", "ets"): _tracker_0_14,
-    ("ctx", "call", "device", "bufs", "var_vals"): _tracker_0_13,
+def _items(realize: Any, watch: Watch) -> list[Replacement]:
+    """0.12 and earlier: `ExecItem.run` returns its time if it is told to wait."""
+    run, counters, replayed = realize.ExecItem.run, realize.GlobalCounters, _Replayed()
+
+    def tracker(
+        self: Any, _var_vals: Any = None, wait: Any = False, jit: Any = False, do_update_stats: Any = True
+    ) -> Any:
+        if len(steps := open_steps.get()) != watch.blocks:
+            watch.shared_calls += 1
+        seconds = run(self, _var_vals, wait or bool(steps), jit, do_update_stats)
+        try:
+            if steps and do_update_stats:
+                in_force = {**(_var_vals or {}), **self.fixedvars}
+                launches = replayed.get(id(self), in_force) or replayed.keep(
+                    id(self), self, [programs.launch_of_item(self, in_force, jit)]
+                )
+                is_view = seconds is None and launches[0].program.kind == "copy"
+                _report(steps, launches, 0.0 if is_view else seconds, counters.mem_used)
+        except Exception as error:
+            watch.fault = repr(error)
+        return seconds
+
+    return [(realize.ExecItem, "run", tracker)]
+
+
+def _report(steps: Sequence[Step], launches: list[Launch], seconds: float | None, memory: int) -> None:
+    if seconds is None:
+        _note_untimed()
+        return
+    for step in steps:
+        step.add(launches, (seconds,), memory)
+
+
+def _note_untimed() -> None:
+    for step in open_steps.get():
+        step.is_whole = False
+
+
+def _overlap(launches: Sequence[Launch], times: Sequence[float], elapsed: float) -> float:
+    """Kernels on several devices took no longer than the call did, and no less than the busiest device's did."""
+    by_device: Counter[str] = Counter()
+    for launch, seconds in zip(launches, times, strict=True):
+        by_device[launch.program.device] += seconds  # type: ignore[assignment]
+    return max(sum(times) - max(elapsed, *by_device.values()), 0.0)
+
+
+_SHAPES: dict[tuple[str, ...], Callable[[Any, Watch], list[Replacement]]] = {
+    ("ctx", "call", "st", "ets"): _stats_with_times,
+    ("ctx", "call", "device", "bufs", "var_vals"): _stats_around_calls,
+    ("self", "_var_vals", "wait", "jit", "do_update_stats"): _items,
 }

@@ -4,19 +4,17 @@ import ast
 import linecache
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from benchlog.model.kernels import Inspection, Kernel, SourceLine
 from benchlog.model.plain import plain
-from benchlog.probes.tinygrad import hooks
-from benchlog.probes.tinygrad.kernels import time_kernels
-from benchlog.probes.tinygrad.origins import Origins
+from benchlog.probes.tinygrad.origins import SUPPORTED, Origins
 from benchlog.record import probe
 from benchlog.record.problems import tell
-from benchlog.record.steps import Rows, Step, add_rows, describe
+from benchlog.record.steps import Launch, Program, Step, Totals, describe
 
 _MAX_PLACES = 3
 _LIBRARIES = ("tinygrad", "benchlog", "contextlib", "functools")
@@ -37,7 +35,7 @@ class Inspector:
         self._operations: dict[_Operation, None] = {}
         self._origins = Origins(self._note_operation)
         self._run_from: dict[str, set[Any]] = {}
-        self._rows: Rows = {}
+        self._totals = Totals()
         self._is_active = False
 
     @contextmanager
@@ -49,9 +47,9 @@ class Inspector:
         with ExitStack() as stack:
             try:
                 stack.enter_context(self._origins.following())
-            except (AttributeError, KeyError):
-                tell(f"inspect cannot follow this tinygrad's lines; it supports {hooks.SUPPORTED}.", once="origins")
-            stop = time_kernels(probe.current.versions()["tinygrad"], step)
+            except Exception:
+                tell(f"inspect cannot follow this tinygrad's lines; it supports {SUPPORTED}.", once="origins")
+            stop = probe.current.time_kernels(step)
             self._is_active = True
             try:
                 yield
@@ -60,11 +58,11 @@ class Inspector:
                 outcome = stop()
         self.steps += 1
         if not isinstance(outcome, str):
-            add_rows(self._rows, step.rows)
-        elif not self._rows and (self._operations or not step.is_whole):
+            self._totals.merge(outcome.totals())
+        elif not self._totals.rows and (self._operations or not step.is_whole):
             tell(f"the kernels of {self.name} are absent: {outcome}.", once=outcome)
 
-    def note_run(self, program: hooks.Program) -> None:
+    def note_run(self, program: Program) -> None:
         self._run_from.setdefault(program.id, set()).add(self._here())
 
     def _note_operation(self) -> _Operation:
@@ -87,13 +85,15 @@ class Inspector:
         return _Operation(frame.f_lineno if frame else 0, operation.strip("_"), place)
 
     def result(self) -> Inspection:
+        rows = self._totals.rows
         # A copy, or a kernel that a JIT captured earlier, is known only by the line that ran it.
         sources: dict[str, set[Any]] = {
-            program.id: self._origins.of_kernel.get(program.id) or self._run_from[program.id] for program in self._rows
+            program.id: self._origins.of_kernel.get(program.id) or self._run_from[program.id] for program in rows
         }
+        placed = describe(program._replace(line=_places(sources[program.id])) for program in rows)
         kernels = tuple(
-            Kernel(**about, calls=calls, seconds=seconds, flops=flops, bytes=moved, line=_places(sources[about["id"]]))
-            for about, (calls, seconds, flops, moved) in zip(describe(self._rows), self._rows.values(), strict=True)
+            Kernel(**about, calls=calls, seconds=seconds, flops=flops, bytes=moved)
+            for about, (calls, seconds, flops, moved) in zip(placed, rows.values(), strict=True)
         )
         lines_of_kernel = {
             id: {operation.line for operation in operations} - {0} or {self._first_line}
@@ -107,11 +107,11 @@ class Inspector:
                     number,
                     linecache.getline(self._code.co_filename, number).rstrip(),
                     tuple(dict.fromkeys(operation.name for operation in self._operations if operation.line == number)),
-                    tuple(kernel.id for kernel in line_kernels),
+                    tuple(dict.fromkeys(kernel.id for kernel in line_kernels)),
                     sum(kernel.seconds / len(lines_of_kernel[kernel.id]) for kernel in line_kernels),
                 )
             )
-        code = {program.id: program.code for program in self._rows if program.code}
+        code = {program.id: program.code for program in rows if program.code}
         return Inspection(self.name, os.path.basename(self._code.co_filename), self.steps, tuple(lines), kernels, code)
 
     def snapshot(self) -> dict[str, object]:
@@ -136,9 +136,14 @@ class _WatchedStep(Step):
     def __init__(self, inspector: Inspector) -> None:
         super().__init__()
         self._inspector = inspector
+        self._seen: set[str] = set()
 
-    def on_first_call(self, program: hooks.Program) -> None:
-        self._inspector.note_run(program)
+    def add(self, launches: Sequence[Launch], times: Sequence[float], memory: int) -> None:
+        super().add(launches, times, memory)
+        for launch in launches:
+            if launch.program.id not in self._seen:
+                self._seen.add(launch.program.id)
+                self._inspector.note_run(launch.program)
 
 
 def _places(operations: set[_Operation]) -> str:

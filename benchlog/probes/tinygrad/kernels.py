@@ -1,55 +1,115 @@
-"""Adds up the kernels that run within each open block."""
+"""Times the kernels of each open block, in the better of two tiers that this tinygrad allows.
 
-import functools
+The tier "hooks" sees each kernel. The tier "counters" has only tinygrad's own totals. After each block the totals check
+the hooks, and hooks that fail or disagree are dropped for the rest of the process.
+"""
+
+import math
 import threading
 from collections.abc import Callable
-from contextvars import ContextVar
-from typing import Any
+from contextlib import suppress
 
-from benchlog.probes.tinygrad import hooks
+from benchlog.probes.tinygrad import counters, hooks
+from benchlog.probes.tinygrad.hooks import Replacement, open_steps
+from benchlog.record.probe import NO_KERNEL
+from benchlog.record.problems import tell
 from benchlog.record.steps import Step
 
-# By context, so that blocks in two threads or tasks do not count each other's kernels.
-_steps: ContextVar[tuple[Step, ...]] = ContextVar("benchlog_steps", default=())
+_UNTIMED = "the device gave no time for its kernels; run a TinyJit's first two calls inside a KernelTimeEvent too"
 
 
-class _Patch:
-    """Keeps our hooks in tinygrad's engine while any block is open, and puts the originals back after the last."""
+class KernelTimer:
+    """Keeps its replacements in tinygrad's engine while any block is open, and the originals at all other times."""
 
-    def __init__(self, replacements: dict[str, Any]) -> None:
-        self._replacements = replacements
-        self._originals = {name: getattr(hooks.engine(), name) for name in replacements}
-        self._lock = threading.Lock()
-        self._holders = 0
+    def __init__(self, version: str) -> None:
+        self._version, self._counters = version, counters.Counters()
+        self._lock, self._watch = threading.Lock(), hooks.Watch()
+        self._originals: list[Replacement] = []
+        self.has_hooks = True
+        try:
+            self._use(hooks.replacements(self._watch))
+        except Exception:
+            self._drop_hooks("are not of a shape that benchlog knows")
 
-    def hold(self, change: int) -> None:
+    def start(self, step: Step | None = None) -> Callable[[], Step | str]:
+        """Start adding kernels to a step. Return a function that stops, and gives the step or why it has no time."""
+        counted = step or Step()
+        open_steps.set((*open_steps.get(), counted))
+        self._hold(+1)
+        had_hooks, shared_calls, before = self.has_hooks, self._watch.shared_calls, self._counters.read()
+
+        def stop() -> Step | str:
+            self._hold(-1)
+            steps = open_steps.get()
+            open_steps.set(
+                tuple(other for other in steps if other.is_open and other is not counted) if steps[1:] else ()
+            )
+            seconds, calls, flops = self._counters.read()
+            totals = (seconds - before[0], calls - before[1], flops - before[2])
+            if self.has_hooks:
+                self._check(counted, totals if shared_calls == self._watch.shared_calls else None)
+            counted.is_open = False
+            if had_hooks and not counted.is_whole:
+                return _UNTIMED
+            return _outcome(counted, counted.reported) if self.has_hooks else _from_totals(*totals)
+
+        return stop
+
+    def _check(self, step: Step, totals: counters.Reading | None) -> None:
+        """`totals` is None if other threads or tasks have added to them."""
+        try:
+            step.close()
+        except Exception as error:
+            self._watch.fault = repr(error)
+        if self._watch.fault:
+            self._drop_hooks(f"failed ({self._watch.fault})")
+        elif totals and step.is_whole:
+            seconds, calls, _ = totals
+            # In a queue, tinygrad counts a kernel on several devices once.
+            if calls > step.reported or not math.isclose(seconds, step.seconds, rel_tol=0.01, abs_tol=1e-8):
+                seen = f"{step.reported} calls in {step.seconds:.3g} s"
+                self._drop_hooks(f"saw {seen} where its counters have {calls} in {seconds:.3g} s")
+
+    def _drop_hooks(self, fault: str) -> None:
+        self.has_hooks = False
+        self._use([])
+        with suppress(Exception):  # Then there are times only if the program runs under DEBUG=2.
+            self._use(counters.timing_replacements())
+        tell(
+            f"the hooks of tinygrad {self._version} {fault}. Kernel time now comes from GlobalCounters, with no kernel "
+            "table or count; upgrade benchlog.",
+            once="tinygrad hooks",
+        )
+
+    def _use(self, replacements: list[Replacement]) -> None:
         with self._lock:
-            self._holders += change
-            vars(hooks.engine()).update(self._replacements if self._holders else self._originals)
+            _put(self._originals)
+            self._originals = [(owner, name, vars(owner)[name]) for owner, name, _ in replacements]
+            self._replacements = replacements
+        self._hold(0)
+
+    def _hold(self, change: int) -> None:
+        with self._lock:
+            self._watch.blocks += change
+            _put(self._replacements if self._watch.blocks else self._originals)
 
 
-@functools.cache
-def _patch() -> _Patch | None:
-    replacements = hooks.replacements(_steps.get)
-    return None if replacements is None else _Patch(replacements)
+def _put(replacements: list[Replacement]) -> None:
+    for owner, name, value in replacements:
+        setattr(owner, name, value)
 
 
-def time_kernels(version: str, step: Step | None = None) -> Callable[[], Step | str]:
-    """Start adding kernels to a step. Return a function that stops, and gives the step or why it has no time."""
-    if (patch := _patch()) is None:
-        return lambda: f"tinygrad {version} has hooks that benchlog does not know (it supports {hooks.SUPPORTED})"
-    counted = step or Step()
-    _steps.set((*_steps.get(), counted))
-    patch.hold(+1)
+def _from_totals(seconds: float, calls: int, flops: int) -> Step | str:
+    if min(seconds, calls) < 0:
+        return "the program set GlobalCounters inside the block; call GlobalCounters.reset() instead"
+    if calls and not seconds:
+        return "tinygrad took no times; set DEBUG=2"
+    step = Step()
+    step.seconds, step.flops = seconds, flops
+    return _outcome(step, calls)
 
-    def stop() -> Step | str:
-        patch.hold(-1)
-        counted.close()
-        _steps.set(tuple(other for other in _steps.get() if other.is_open))
-        if counted.is_whole and not counted.rows:
-            return "no kernel ran in the block; tinygrad is lazy, so call .realize() inside it"
-        if not counted.is_whole or counted.seconds <= 0:
-            return "the device gave no time for its kernels; run a TinyJit's first two calls inside the block too"
-        return counted
 
-    return stop
+def _outcome(step: Step, calls: int) -> Step | str:
+    if not calls:
+        return f"{NO_KERNEL}; tinygrad is lazy, so call .realize() inside it"
+    return step if step.seconds > 0 else _UNTIMED

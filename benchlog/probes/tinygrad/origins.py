@@ -11,9 +11,10 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from benchlog.probes.tinygrad.hooks import SUPPORTED, program_id
+from benchlog.probes.tinygrad.programs import program_id
 from benchlog.record.problems import tell
 
+SUPPORTED = "0.13 and 0.14"
 Marks = frozenset[Hashable]
 _NO_MARKS: Marks = frozenset()
 _WORK_OPS = {"REDUCE", "REDUCE_AXIS", "CAST", "BITCAST", "CONTIGUOUS", "COPY", "STORE", "END", "STAGE", "BUFFERIZE"}
@@ -31,7 +32,7 @@ class Origins:
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        """Raises AttributeError or KeyError, with nothing changed, on a tinygrad that lacks the hooks."""
+        """Raises, with nothing changed, on a tinygrad that lacks the hooks."""
         tensors, helpers = sys.modules["tinygrad.tensor"], sys.modules["tinygrad.helpers"]
         for reference in list(tensors.all_tensors):
             if (tensor := reference()) is not None:

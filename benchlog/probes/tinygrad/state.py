@@ -6,16 +6,18 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchlog.record.probe import Probe
 from benchlog.record.steps import Step
 
+if TYPE_CHECKING:
+    from benchlog.probes.tinygrad.kernels import KernelTimer
+
 # A ContextVar does not keep its default. For a knob that is not listed here, its first value stands for the default.
 _DEFAULTS = {
     **dict.fromkeys(("DEBUG", "BEAM", "NOOPT", "IMAGE", "FLOAT16", "WINO", "PROFILE"), "0"),
-    "JIT": "1",
-    "TC": "1",
+    **dict.fromkeys(("JIT", "TC", "SCACHE", "CCACHE"), "1"),
     "DEFAULT_FLOAT": "float32",
     "DEV": "",
 }
@@ -44,10 +46,13 @@ class TinygradProbe(Probe):
 
     def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
         values = {name: _text(self._variables[name]) for name in names if name in self._variables}
-        return {
+        knobs = {
             name: value if name in os.environ or value != self._defaults.setdefault(name, value) else None
             for name, value in values.items()
         }
+        backend = self.device()
+        devices = sum(name.partition(":")[0] == backend for name in _opened())
+        return knobs | {"DEVICES": str(devices)} if devices > 1 else knobs
 
     def versions(self) -> dict[str, str]:
         return {"tinygrad": self.version}
@@ -67,14 +72,18 @@ class TinygradProbe(Probe):
         for name in _opened():
             _devices()[name].synchronize()
 
-    def time_kernels(self) -> Callable[[], Step | str]:
-        return self._time_kernels(self.version)
+    def time_kernels(self, step: Step | None = None) -> Callable[[], Step | str]:
+        timer = self._timer
+        return (lambda: timer) if isinstance(timer, str) else timer.start(step)
 
     @functools.cached_property
-    def _time_kernels(self) -> Callable[[str], Callable[[], Step | str]]:
-        from benchlog.probes.tinygrad.kernels import time_kernels
+    def _timer(self) -> "KernelTimer | str":
+        try:
+            from benchlog.probes.tinygrad.kernels import KernelTimer
 
-        return time_kernels
+            return KernelTimer(self.version)
+        except Exception as error:
+            return f"tinygrad {self.version} has no GlobalCounters that benchlog can read ({error!r}); upgrade benchlog"
 
 
 def _text(variable: Any) -> str:

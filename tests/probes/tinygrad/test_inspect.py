@@ -24,9 +24,9 @@ def inspection(project):
 
 
 @pytest.mark.parametrize("decorator", ["@benchlog.inspect", "@benchlog.inspect()"])
-def test_lines_map_to_operations_and_kernels_and_no_time_counts_twice(project, tinygrad_env, decorator):
+def test_lines_map_to_operations_and_kernels_and_no_time_counts_twice(project, recent_tinygrad_env, decorator):
     code = f"{decorator}\ndef model(x):{BODY}\nassert model(x) == model(x) == model.__wrapped__(x)"
-    done = project.python(code, prelude=PRELUDE, DEV="CPU", **tinygrad_env)
+    done = project.python(code, prelude=PRELUDE, DEV="CPU", **recent_tinygrad_env)
     found, lines = inspection(project)
     first, second, third = ([kernel["id"]] for kernel in found["kernels"])
     assert [lines[name]["operations"] for name in ("scaled", "hidden", "product", "unused")] == [
@@ -72,7 +72,7 @@ def test_under_the_jit_replayed_kernels_keep_their_lines(project):
     assert [kernel["calls"] for kernel in found["kernels"]] == [5] and len(lines["product"]["kernels"]) == 1
 
 
-def test_tinygrad_is_left_as_it_was_even_after_an_exception(project, tinygrad_env):
+def test_tinygrad_is_left_as_it_was_even_after_an_exception(project, recent_tinygrad_env):
     code = """
         from tinygrad import helpers
         from tinygrad.engine import realize
@@ -86,7 +86,7 @@ def test_tinygrad_is_left_as_it_was_even_after_an_exception(project, tinygrad_en
         except KeyError:
             print(before == state())
     """
-    assert project.python(code, prelude=PRELUDE, DEV="NULL", **tinygrad_env).stdout == "True\n"
+    assert project.python(code, prelude=PRELUDE, DEV="NULL", **recent_tinygrad_env).stdout == "True\n"
 
 
 def test_no_block_inside_or_around_an_inspection_is_a_sample(project):
@@ -102,7 +102,7 @@ def test_no_block_inside_or_around_an_inspection_is_a_sample(project):
     """
     project.python(code, prelude=PRELUDE, DEV="NULL")
     metrics = project.metrics()
-    assert {line["n"] for line in metrics.values()} == {37} and "full_wall" not in metrics
+    assert {line["n"] for line in metrics.values() if line["event"]} == {37} and "full_wall" not in metrics
 
 
 def test_a_run_that_was_only_inspected_exports_and_is_not_checked(project):

@@ -14,7 +14,7 @@ def three(x):
 """
 
 
-def test_kernel_time_is_exact_on_a_device_whose_kernels_take_one_millisecond(project, tinygrad_env):
+def test_kernel_time_is_exact_on_a_device_whose_kernels_take_a_fixed_time(project, tinygrad_env):
     code = """
         with KernelTimeEvent("outer"):
             three(x)
@@ -29,10 +29,11 @@ def test_kernel_time_is_exact_on_a_device_whose_kernels_take_one_millisecond(pro
     done = project.python(code, prelude=PRELUDE, DEV="NULL", JIT="2", **tinygrad_env)
     found = {name: line["samples"] for name, line in project.metrics().items() if name.endswith("_kernel")}
     assert (done.stdout, done.stderr) == ("", "")
+    kernel = 0.0001 if "0.11" in tinygrad_env.get("PYTHONPATH", "") else 0.001
     assert found == {
-        "outer_kernel": [pytest.approx(0.006)],
-        "inner_kernel": [pytest.approx(0.003)],
-        "jit_kernel": pytest.approx([0.003] * 5),
+        "outer_kernel": [pytest.approx(6 * kernel)],
+        "inner_kernel": [pytest.approx(3 * kernel)],
+        "jit_kernel": pytest.approx([3 * kernel] * 5),
     }
 
 
@@ -64,7 +65,7 @@ def test_tinygrad_is_left_as_it_was_found_even_after_an_exception(project, tinyg
             print(before == dict(vars(realize)))
     """
     assert project.python(code, prelude=PRELUDE, DEV="NULL", **tinygrad_env).stdout == "True\n"
-    assert project.export() == []
+    assert project.event_metrics() == []
 
 
 def test_tasks_do_not_count_each_others_kernels(project):
@@ -86,19 +87,7 @@ def test_tasks_do_not_count_each_others_kernels(project):
 
 def test_a_block_in_which_nothing_was_realized_is_absent_and_not_zero(project):
     done = project.python("with KernelTimeEvent('step'): x @ x", prelude=PRELUDE, DEV="NULL")
-    assert ".realize()" in one_line(done.stderr) and project.export() == []
-
-
-def test_on_unknown_hooks_wall_timing_goes_on(project):
-    code = """
-        from tinygrad.engine import realize
-        realize.track_stats = lambda *moved: None
-        for _ in range(2):
-            with WallTimeEvent("step"), KernelTimeEvent("step"):
-                three(x)
-    """
-    assert "hooks that benchlog does not know" in one_line(project.python(code, prelude=PRELUDE, DEV="NULL").stderr)
-    assert list(project.metrics()) == ["step_wall"]
+    assert ".realize()" in one_line(done.stderr) and project.event_metrics() == []
 
 
 ASYNCHRONOUS = {"DEV": "CPU", "HCQ2": "1"}
@@ -148,4 +137,20 @@ def test_a_jit_that_was_captured_without_timing_is_absent_and_not_zero(project):
             step(x)
     """
     assert "step_kernel is absent" in one_line(project.python(code, prelude=PRELUDE, **ASYNCHRONOUS).stderr)
-    assert list(project.metrics()) == ["step_wall"]
+    assert project.event_metrics() == ["step_wall"]
+
+
+def test_a_replayed_queue_gives_the_times_that_tinygrad_itself_reads(project):
+    """After the first replay they are read the quick way. The clocks stay as the queue left them until its next run."""
+    code = """
+        step = TinyJit(three)
+        for _ in range(6):
+            with KernelTimeEvent("step") as kernels:
+                step(x)
+        (queue,) = step.captured.linear.src
+        def clock(id):
+            return Device.default.signal(id)._buf.cpu_view().view(fmt="Q")[0] / Device.default.timestamp_divider / 1e6
+        assert abs(kernels.time - sum(clock(end) - clock(start) for _, _, (start, end) in queue.arg.aux.kernels)) < 1e-7
+    """
+    assert project.python(code, prelude=PRELUDE, **ASYNCHRONOUS).stderr == ""
+    assert project.metrics()["step_kernel_count"]["samples"] == [3] * 6

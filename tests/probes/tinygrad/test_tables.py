@@ -62,7 +62,7 @@ def test_copies_are_apart_from_compute(project, env):
 
 
 @pytest.mark.parametrize(("jit", "kinds"), [("1", ["graph"]), ("2", ["compute"])])
-def test_a_graph_is_one_call_and_the_setting_that_opens_it_is_named(project, tinygrad_env, jit, kinds):
+def test_a_graph_is_one_row_whose_kernels_are_counted(project, tinygrad_env, jit, kinds):
     code = """
         step = TinyJit(lambda x: ((x @ x).contiguous() @ x).realize())
         for _ in range(6):
@@ -71,6 +71,7 @@ def test_a_graph_is_one_call_and_the_setting_that_opens_it_is_named(project, tin
     """
     project.python(code, prelude=PRELUDE, DEV="NULL", JIT=jit, **tinygrad_env)
     assert sorted({each["kind"] for each in table_of(project)["kernels"]}) == kinds
+    assert project.metrics()["step_kernel_count"]["samples"] == [2] * 6
     assert ("JIT=2 opens it" in project.benchlog("show").stdout) == (jit == "1")
 
 
@@ -125,12 +126,25 @@ def test_tables_survive_export_and_reach_influxdb_in_bounded_series(project, inf
     assert [len(table["kernels"]) for table in tables()] == [70, 70]
 
 
-def test_kernels_that_cannot_be_described_break_nothing(project):
+def test_a_replayed_kernel_whose_size_varies_is_counted_at_each_size(project):
     code = """
-        import tinygrad.uop
-        del tinygrad.uop.GroupOp
-        with WallTimeEvent("step"), KernelTimeEvent("step"):
-            print((x + 1).sum().item())
+        step = TinyJit(lambda x, rows: x[:rows].sum(0).realize())
+        for rows in range(2, 8):
+            GlobalCounters.reset()
+            with KernelTimeEvent("step"):
+                step(x, Variable("rows", 1, 64).bind(rows))
+            print(GlobalCounters.global_ops / 1e6)
     """
-    done = project.python(code, prelude=PRELUDE, DEV="CPU")
-    assert done.stdout == "8192.0\n" and "absent" in done.stderr and list(project.metrics()) == ["step_wall"]
+    expected = list(map(float, project.python(code, prelude=PRELUDE, DEV="NULL").stdout.split()))
+    assert project.metrics()["step_gflops"]["samples"] == pytest.approx(expected) and len(set(expected)) == 6
+
+
+def test_a_long_block_keeps_every_call(project):
+    code = """
+        step = TinyJit(lambda x: (x + 1).realize())
+        with KernelTimeEvent("full"):
+            for _ in range(9000):
+                step(x)
+    """
+    assert project.python(code, prelude=PRELUDE, DEV="NULL").stderr == ""
+    assert totals(table_of(project)["kernels"])[0] == project.metrics()["full_kernel_count"]["value"] == 9000
