@@ -19,6 +19,8 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, settings
 from benchlog.influx.push import rejection_message
+from benchlog.model.phases import COMPILE, LOWER, SCHEDULE
+from benchlog.model.runs import Run
 from benchlog.model.text import counted
 from benchlog.record import folders, process_tree
 from benchlog.record.identity import identify
@@ -95,11 +97,19 @@ def _tinygrad() -> Iterator[Finding]:
         yield Finding("note", "tinygrad", "not installed; only KernelTimeEvent and sync=True need it.")
         return
     try:
-        yield Finding("ok", "tinygrad", f"kernels can be timed on {_trial(_TINYGRAD_TRIAL)}.")
+        yield Finding("ok", "tinygrad", _tier(_trial(_TINYGRAD_TRIAL)))
     except BenchlogError as error:
         has_compiler = shutil.which(os.environ.get("CC", "clang"))
         hint = "" if has_compiler else " Its CPU backend needs clang; install it, or set CC."
         yield Finding("note", "tinygrad", f"{error}{hint}")
+
+
+def _tier(run: Run) -> str:
+    names = {metric.name for metric in run.metrics}
+    unseen = "".join(f" {name} cannot be timed." for name in (SCHEDULE, LOWER, COMPILE) if name not in names)
+    if run.kernel_tables:
+        return f'kernels can be timed on {run.device} in the tier "hooks", which sees each kernel.{unseen}'
+    return f'kernels can be timed on {run.device} only in the tier "counters", with no table; upgrade benchlog.{unseen}'
 
 
 def _counting() -> Iterator[Finding]:
@@ -109,8 +119,8 @@ def _counting() -> Iterator[Finding]:
         yield Finding("note", "counting", str(error))
 
 
-def _trial(program: str) -> str:
-    """Record into a scratch store, and return the device."""
+def _trial(program: str) -> Run:
+    """Record into a scratch store."""
     env = {name: value for name, value in os.environ.items() if name not in ("INFLUXDB_HOST", process_tree.VARIABLE)}
     with tempfile.TemporaryDirectory() as folder:
         env |= {"BENCHMARK_LOG": "doctor", "BENCHLOG_DIR": folder}
@@ -120,8 +130,8 @@ def _trial(program: str) -> str:
             raise BenchlogError("a trial program hung for 60 s; check the device.") from None
         with open_store(Path(folder)) as store:
             for run in reading.find(store, reading.Selection()):
-                if run.metrics:
-                    return run.device
+                if any(metric.event == "trial" for metric in run.metrics):
+                    return run
     last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     raise BenchlogError(f"a trial program recorded nothing ({last_line}).")
 

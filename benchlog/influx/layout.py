@@ -100,7 +100,9 @@ def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
 
 
 def _tables(run: Run, metric: Metric) -> list[KernelTable]:
-    return [table for table in run.kernel_tables if (metric.event, metric.kind) == (table.event, "kernel")]
+    """A table goes with its event's kernel time, or with its wall time if BENCHLOG_PROFILE made it."""
+    tables = (table for table in run.kernel_tables if table.event == metric.event)
+    return [table for table in tables if metric.kind == ("wall" if table.is_sampled else "kernel")]
 
 
 def line(measurement: str, tags: dict[str, str], fields: Mapping[str, object], time_ns: int) -> str:

@@ -28,7 +28,7 @@ def _observer() -> Observer | None:
     )
     if not (profile or memory or counter):
         return None
-    from benchlog.record.observing import Instrument, Observer
+    from benchlog.record.observing import EVERY_EVENT, Instrument, Observer
 
     # Each is imported only if it is wanted, since under valgrind an import takes seconds.
     opened, instruments = None, []
@@ -40,6 +40,10 @@ def _observer() -> Observer | None:
         from benchlog.probes.functions import Profiler
 
         instruments.append(Instrument("BENCHLOG_PROFILE", profile, Profiler(opened).start))
+    if profile == EVERY_EVENT and not counter:
+        from benchlog.probes import watched_kernels
+
+        instruments.append(Instrument("BENCHLOG_PROFILE", profile, watched_kernels.start, watched_kernels.wants))
     if memory and not counter:
         from benchlog.probes import python_memory
 

@@ -44,3 +44,11 @@ class _Loader:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         self._callback()
+
+
+def when_loaded(name: str, last_name: str, callback: Callable[[], None]) -> None:
+    """Call back now if the module has got as far as defining `last_name`, and else once it has been imported."""
+    if hasattr(sys.modules.get(name), last_name):
+        callback()
+    else:
+        sys.meta_path.insert(0, Arrival(name, callback))

@@ -18,13 +18,17 @@ from benchlog.model.metrics import COMMAND
 from benchlog.model.plain import plain
 from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileUnit, costliest
 from benchlog.probes.instructions.cpu import CpuCounter
-from benchlog.record import decorate
 from benchlog.record.observing import InstructionCounter, Keep, Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
 _KEPT_STEPS = 5
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# These call the program's own functions, which would be lost from the profile if they were left out.
+_WRAPPERS = {
+    _PACKAGE + name
+    for name in ("record/decorate.py", *(f"probes/tinygrad/{name}.py" for name in ("hooks", "phases", "queues")))
+}
 # What benchlog itself calls between starting the profiler and the block's first line.
 _AT_THE_EDGES = ("<method '__exit__' of '_thread.RLock' objects>", "<built-in method time.perf_counter>")
 _METHOD = re.compile(r"<method '(.+)' of '(.+)' objects>")
@@ -172,10 +176,7 @@ def _reachable(calls: Sequence[Call]) -> list[Call]:
 
 
 def _is_ours(code: CodeType | str | None) -> bool:
-    """The wrapper of an event that is used as a decorator does not count, since it calls the user's function."""
-    return (
-        isinstance(code, CodeType) and code.co_filename.startswith(_PACKAGE) and code.co_filename != decorate.__file__
-    )
+    return isinstance(code, CodeType) and code.co_filename.startswith(_PACKAGE) and code.co_filename not in _WRAPPERS
 
 
 def _function(code: CodeType | str) -> Function:

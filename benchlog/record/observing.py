@@ -37,7 +37,7 @@ class Step:
     """How many samples of its event came before it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Instrument:
     variable: str
     """The environment variable that asks for it."""
@@ -45,6 +45,8 @@ class Instrument:
     """That variable's value: EVERY_EVENT for a few settled steps of each, or the name of one event for all of its."""
     start: Callable[[Step], Callable[[], Keep] | None]
     """Gives a function that stops watching, which gives one that records what was seen. None if it cannot start."""
+    wants: Callable[[Step], bool] = lambda _: True
+    """Whether it has anything to see in a block."""
 
 
 class InstructionCounter(Protocol):
@@ -64,9 +66,9 @@ class InstructionCounter(Protocol):
 class _Event:
     samples: int = 0
     latest: deque[float] = field(default_factory=lambda: deque(maxlen=3))
-    watched: Counter[str] = field(default_factory=Counter)
+    watched: Counter[Instrument] = field(default_factory=Counter)
     """How many steps each instrument has had."""
-    last_watched: dict[str, int] = field(default_factory=dict)
+    last_watched: dict[Instrument, int] = field(default_factory=dict)
 
 
 class ObservedBlock(Lane):
@@ -98,6 +100,10 @@ class Observer:
         self._watched: ObservedBlock | None = None
         atexit.register(self._tell_of_idle_instruments)
 
+    @property
+    def is_watching(self) -> bool:
+        return self._watched is not None
+
     def begin(self, event: str) -> Lane | None:
         count = self._counter.pause() if self._counter else None
         kind, unit = ("instructions", "instructions") if self._counter else ("wall", "s")
@@ -111,14 +117,14 @@ class Observer:
         block = ObservedBlock(channel, Step(event, channel.run.benchmark, state.samples))
         block.count_at_start, block.is_disturbed = count, self._watched is not None
         enclosing = tuple(other for other in _enclosing.get() if other in self._open)
-        instrument = None if self._watched or len(enclosing) < len(self._open) else self._due(event, state)
+        instrument = None if self._watched or len(enclosing) < len(self._open) else self._due(block.step, state)
         _enclosing.set((*enclosing, block))
         self._open.add(block)
         if self._counter:
             self._counter.resume()
         if instrument:
-            state.watched[instrument.variable] += 1
-            state.last_watched[instrument.variable] = state.samples
+            state.watched[instrument] += 1
+            state.last_watched[instrument] = state.samples
             block.stop = instrument.start(block.step)
             self._watched = block if block.stop else None
         return block
@@ -154,14 +160,14 @@ class Observer:
         self._watched = None
         self._open.clear()
 
-    def _due(self, event: str, state: _Event) -> Instrument | None:
-        for instrument in self._instruments:
-            watched = state.watched[instrument.variable]
+    def _due(self, step: Step, state: _Event) -> Instrument | None:
+        for instrument in (instrument for instrument in self._instruments if instrument.wants(step)):
+            watched = state.watched[instrument]
             if instrument.wanted == EVERY_EVENT:
                 is_due = watched < len(_SAMPLES_BEFORE) and state.samples >= _SAMPLES_BEFORE[watched]
-                if is_due and state.samples > state.last_watched.get(instrument.variable, 0):
+                if is_due and state.samples > state.last_watched.get(instrument, 0):
                     return instrument
-            elif instrument.wanted == event and watched < _MOST_STEPS_OF_NAMED_EVENT:
+            elif instrument.wanted == step.event and watched < _MOST_STEPS_OF_NAMED_EVENT:
                 return instrument
         return None
 
@@ -178,8 +184,9 @@ class Observer:
                 other.excess += cost - sorted(state.latest)[len(state.latest) // 2]
 
     def _tell_of_idle_instruments(self) -> None:
-        for instrument in self._instruments if recorder.observer is self else ():
-            if self._events and not any(state.watched[instrument.variable] for state in self._events.values()):
+        used = {instrument.variable for state in self._events.values() for instrument in +state.watched}
+        for instrument in {instrument.variable: instrument for instrument in self._instruments}.values():
+            if recorder.observer is self and self._events and instrument.variable not in used:
                 names = ", ".join(sorted({event for _, event in self._events})[:5])
                 tell(
                     f"{instrument.variable}={instrument.wanted} found no step to watch. With 1, an event needs "

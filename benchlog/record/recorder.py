@@ -6,7 +6,7 @@ import atexit
 import os
 import sys
 from _thread import RLock
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from time import perf_counter
 
 from benchlog.record import environment
@@ -14,6 +14,7 @@ from benchlog.record.lane import OFF, Lane
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
 from benchlog.record.process_tree import ProcessTree
+from benchlog.record.totals import Totals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class Recorder:
         self._runs: dict[str, OpenRun] = {}
         self._channels: dict[tuple[str, ...], Channel] = {}
         self._attachments: dict[tuple[str, str, str], Any] = {}
+        self._totals = Totals()
         wall_lanes.clear()
 
     def start(self) -> None:
@@ -195,6 +197,32 @@ class Recorder:
         except Exception as error:
             _tell_broken(error)
 
+    def add_to_total(self, metric: str, seconds: float, is_own_sample: bool = False) -> None:
+        """Add to a metric of `model.phases`. What an instrument has slowed is kept apart from the rest."""
+        with self._lock:
+            if label := self.label:
+                if not self._totals and self._writer is None:
+                    self._finish_with_multiprocessing_child()
+                is_slowed = bool(self._inspections or (self.observer and self.observer.is_watching))
+                self._totals.add(label, metric, seconds, object() if is_own_sample else is_slowed or None)
+
+    def drop_totals(self, metrics: Container[str]) -> None:
+        with self._lock:
+            self._totals.drop(metrics)
+
+    def _write_totals(self) -> None:
+        with self._lock:
+            totals, self._totals = self._totals, Totals()
+            for run in self._runs.values():
+                run.is_over = True
+            measured = {label for label, kind, *_ in self._channels if kind == "metric"}
+            only_inspected = {label for label, what, _ in self._attachments if what == "inspection"} - measured
+            for label, metric, seconds in totals.samples():
+                if label not in only_inspected and (
+                    channel := self.channel("metric", metric, label, unit="s", better="lower")
+                ):
+                    self.sample(channel, perf_counter(), seconds)
+
     def disturb(self, change: int) -> None:
         """Note that an inspection begins (+1) or ends (-1). Closing the lanes makes each open block call `takes`."""
         with self._lock:
@@ -219,6 +247,9 @@ class Recorder:
         except Exception as error:
             _tell_broken(error)
 
+    def has_attachment(self, label: str, what: str, name: str) -> bool:
+        return (label, what, name) in self._attachments
+
     def _save(self, key: tuple[str, str, str]) -> None:
         label, what, name = key
         run, data = self._runs[label], self._attachments[key].snapshot()
@@ -227,6 +258,7 @@ class Recorder:
     def clear(self) -> None:
         try:
             with self._lock:
+                self._totals = Totals()
                 if self._writer is not None:
                     self._attachments.clear()
                     self._mark(self._writer, {"kind": "clear"})
@@ -262,6 +294,8 @@ class Recorder:
         """Have the process tree's journals stored and delivered. A `status` ends this process's recording first."""
         tree = self.tree
         try:
+            if status is not None and self._totals:
+                self._write_totals()
             if tree is None or (self._writer is None and not tree.has_journals()):
                 return
             from benchlog.record import courier

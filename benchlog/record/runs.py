@@ -29,6 +29,8 @@ class OpenRun:
         self._knob_names = knobs.names(self._env)
         self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
         self._seen: list[Note] = []
+        self.is_over = False
+        """Whether only totals are still to come. The device and knobs in force by then may be another run's."""
         note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(time.time(), 6)}
         identity = identify(tree.root) if env is None else identity_in(tree.root, env)
         writer.declare(note | {"identity": identity})
@@ -39,6 +41,8 @@ class OpenRun:
     def observe(self) -> None:
         """Note the device, knobs and versions if they are new to this run."""
         self.observed = time.perf_counter()
+        if self.is_over:
+            return
         state: Note = {
             "device": self._device or probe.current.device(),
             "knobs": knobs.in_force(self._knob_names, self._env),

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from benchlog.model.metrics import COMMAND
+from benchlog.model.phases import PHASES
 from benchlog.model.runs import MACHINE, Run
 from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.store import rows
@@ -39,7 +40,10 @@ def metrics(store: Store, benchmark: str, ref: str, preferred: str = "", runs: i
     events = {name: event for rows in asked for name, event in rows}
     usual = [preferred, *_USUAL_METRICS]
     return sorted(
-        events, key=lambda name: usual.index(name) if name in usual else len(usual) + (events[name] == COMMAND)
+        events,
+        key=lambda name: (
+            usual.index(name) if name in usual else len(usual) + (events[name] == COMMAND) + 2 * (name in PHASES)
+        ),
     )
 
 

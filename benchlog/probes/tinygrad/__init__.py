@@ -2,17 +2,21 @@
 
 import sys
 
-from benchlog.probes.arrival import Arrival
+from benchlog.probes.arrival import when_loaded
 
 _HELPERS = "tinygrad.helpers"
 
 
 def attach_when_loaded() -> None:
     """Give recording its probe now if tinygrad is loaded, and else as soon as it is."""
-    if hasattr(sys.modules.get(_HELPERS), "ContextVar"):
-        _attach()
-    else:
-        sys.meta_path.insert(0, Arrival(_HELPERS, _attach))
+    when_loaded(_HELPERS, "ContextVar", _attach)
+    when_loaded("tinygrad", "Tensor", _time_phases)
+
+
+def _time_phases() -> None:
+    from benchlog.probes.tinygrad import phases
+
+    phases.install()
 
 
 def _attach() -> None:
@@ -25,4 +29,4 @@ def _attach() -> None:
         adopt_label(helpers.ContextVar)
         probe.current = TinygradProbe(helpers)
     except Exception as error:
-        problems.tell(f"this tinygrad is not supported ({error!r}). Wall times are kept; install tinygrad 0.14.")
+        problems.tell(f"this tinygrad is not supported ({error!r}). Wall times are kept; upgrade benchlog.")
