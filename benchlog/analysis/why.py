@@ -9,10 +9,11 @@ from dataclasses import replace
 from statistics import median
 
 from benchlog.analysis.differences import differences
-from benchlog.analysis.kernel_changes import kernel_changes
+from benchlog.analysis.kernel_changes import GRAPHS, kernel_changes
 from benchlog.model.explanations import Cause, CauseKind, Difference, Explanation, KernelChange
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import TIMED_KINDS, Metric, MetricKind
+from benchlog.model.phases import PHASES, SCHEDULE
 from benchlog.model.runs import Run
 
 WARMUP = "warm-up"
@@ -26,6 +27,7 @@ BUSY_MACHINE_FACTOR = 2.5
 """Where the noise is unknown, a part must move by this factor. Rival processes on every core gave about 2."""
 BUSY_MACHINE_STALL = 0.02
 """Seconds for which a busy machine can keep one thread of a kernel waiting: a few of Linux's time slices."""
+_COMPILER_FACTOR = 1.5  # A slower machine moves the compiler along with everything else, but seldom by this much.
 _RESIZED_FACTOR = 1.1  # Optimisations alone shift the count of FLOPs a little.
 
 
@@ -35,6 +37,8 @@ def event_of(metric: Metric, run: Run) -> str | None:
     A figure that the program logs itself, such as tokenize_rate, is taken to be of the event that it is named after,
     and else of the steps.
     """
+    if metric.name in PHASES:
+        return None
     timed = {other.event for other in run.metrics if other.kind in TIMED_KINDS}
     if metric.event in timed or metric.kind == "instructions":
         return metric.event
@@ -44,12 +48,14 @@ def event_of(metric: Metric, run: Run) -> str | None:
 
 def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: bool | None) -> Explanation | None:
     """`is_clear` says whether the event's change stands out of the noise between runs; None if that is unknown."""
-    wall, kernel = (_values(event, kind, before, after) for kind in TIMED_KINDS)
+    old, new = _table(event, before), _table(event, after)
+    wall, kernel = _values(event, "wall", before, after), _kernel_time(event, before, after, old, new)
     if (whole := wall or kernel) is None:
         return None
     total = whole[1] - whole[0]
     python = (wall[0] - kernel[0], wall[1] - kernel[1]) if wall and kernel else None
-    old, new = _table(event, before), _table(event, after)
+    if python and min(python) < 0:  # The block did not wait for its kernels, so the rest of its time is not known.
+        python = None
     changes = kernel_changes(old, new) if old and new else []
     phases = _phases(before, after)
 
@@ -64,8 +70,16 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
     measured += _same_code(changes, whole, is_clear)
     if kernel and not changes and _stands_out(kernel, whole, is_clear):
         measured.append(Cause("kernel time", kernel[1] - kernel[0], before=kernel[0], after=kernel[1]))
+    in_compiler = list(_compiler_causes(before, after, total * _blocks(event, after[-1]))) if is_clear else []
     if is_clear and not kernel and event not in _INNER_PHASES:
-        measured += _phase_causes(phases, after[-1], total)
+        # The compiler's time is a part of the load and the warm-up, so only one of the two views is given.
+        measured += in_compiler or _phase_causes(phases, after[-1], total)
+    elif all(cause.kind == "python" for cause in measured):
+        # These are totals of the run, with no telling how much fell in the blocks. A settled step compiles nothing.
+        is_once = _blocks(event, after[-1]) == 1
+        measured += [
+            replace(cause, seconds=None) for cause in in_compiler if is_once or cause.name.startswith(PHASES[SCHEDULE])
+        ]
     measured.sort(key=lambda cause: -(cause.seconds or 0) * (1 if total >= 0 else -1))
 
     settings = differences(before[-1], after[-1]) if measured or is_clear else ()
@@ -81,6 +95,16 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
         phases=phases,
         has_graphs=_has_graphs(old, new),
     )
+
+
+def explain_total(metric: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
+    """Of a metric of `model.phases`."""
+    if (totals := _totals(metric, before, after)) is None:
+        return None
+    run, added = after[-1], totals[1] - totals[0]
+    cause = Cause("phase", added, 1.0, PHASES[metric], *totals)
+    causes = _ranked([cause], list(differences(before[-1], run)))
+    return Explanation(run.benchmark, run.device, PHASES[metric], added, None, None, causes, 0.0, {})
 
 
 def explain_count(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
@@ -109,17 +133,21 @@ def explain_warmup(event: str, before: Sequence[Run], after: Sequence[Run]) -> E
 def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
     def cause(kind: CauseKind, group: list[KernelChange]) -> Cause:
         calls = [sum(change.calls[side] for change in changes) for side in (0, 1)]
-        return Cause(kind, sum(change.added for change in group), before=calls[0], after=calls[1], kernels=tuple(group))
+        kernels = tuple(change for change in group if change.name != GRAPHS)
+        return Cause(kind, sum(change.added for change in group), before=calls[0], after=calls[1], kernels=kernels)
 
     def having(*hows: str) -> list[KernelChange]:
         return [change for change in changes if change.how in hows]
 
-    if not (moved := having("new", "gone", "called more", "called less", "larger", "smaller", "recompiled")):
+    moved = having("new", "gone", "called more", "called less", "larger", "smaller", "recompiled")
+    if all(change.name == GRAPHS for change in moved):
         return
     calls, flops = (
         [sum(getattr(change, key)[side] for change in moved) for side in (0, 1)] for key in ("calls", "flops")
     )
-    is_resized = bool(having("larger", "smaller", "new", "gone")) and max(flops) > _RESIZED_FACTOR * min(flops)
+    is_resized = any(change.how != "recompiled" and change.name != GRAPHS for change in moved) and max(
+        flops
+    ) > _RESIZED_FACTOR * min(flops)
     if abs(calls[1] - calls[0]) >= 0.5:
         yield cause("more kernels" if calls[1] > calls[0] else "fewer kernels", moved)
     elif is_resized:
@@ -129,11 +157,11 @@ def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
 
 
 def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear: bool | None) -> list[Cause]:
-    same = [change for change in changes if change.how == "same"]
+    same = [change for change in changes if change.how == "same" and not change.is_graphed]
     if not is_clear:
         # One kernel against the others, which a busy machine would slow alike.
         usual = median([change.seconds[1] / change.seconds[0] for change in same if change.seconds[0]] or [1])
-        same = [change for change in same if abs(change.added) > BUSY_MACHINE_STALL * max(change.calls)]
+        same = [change for change in same if abs(change.added) > BUSY_MACHINE_STALL * max(1, *change.calls)]
         same = [
             change for change in same if _stands_out((change.seconds[0] * usual, change.seconds[1]), whole, is_clear)
         ]
@@ -173,14 +201,46 @@ def _is_own_doing(event: str, before: Sequence[Run], after: Sequence[Run], pytho
         return False
 
     def quickest(runs: Sequence[Run], kind: MetricKind) -> float:
-        return min(metric.spread.min if metric.spread else metric.value for metric in _metrics(event, kind, runs))
+        metrics = _metrics(event, kind, runs)
+        if not metrics:
+            return min(table.typical for run in runs for table in run.kernel_tables if table.event == event)
+        return min(metric.spread.min if metric.spread else metric.value for metric in metrics)
 
     old, new = (quickest(runs, "wall") - quickest(runs, "kernel") for runs in (before, after))
     return (new - old) / (python[1] - python[0]) > 0.5
 
 
+def _kernel_time(
+    event: str, before: Sequence[Run], after: Sequence[Run], old: KernelTable | None, new: KernelTable | None
+) -> tuple[float, float] | None:
+    """For how long any device was running a kernel. Without a KernelTimeEvent, it is from the tables' few steps."""
+    summed = _values(event, "kernel", before, after) or (old and new and (old.typical, new.typical))
+    if not summed:
+        return None
+    return max(summed[0] - (old.overlap if old else 0), 0), max(summed[1] - (new.overlap if new else 0), 0)
+
+
+def _compiler_causes(before: Sequence[Run], after: Sequence[Run], total: float) -> Iterator[Cause]:
+    for metric, name in PHASES.items():
+        if (totals := _totals(metric, before, after)) and total:
+            added = totals[1] - totals[0]
+            if added / total >= MIN_SHARE_OF_CHANGE and max(totals) > _COMPILER_FACTOR * min(totals):
+                yield Cause("phase", added, name=f"{name} in the whole run", before=totals[0], after=totals[1])
+
+
+def _totals(name: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
+    old, new = (
+        [metric.value for run in runs for metric in run.metrics if metric.name == name] for runs in (before, after)
+    )
+    return (median(old), median(new)) if old and new else None
+
+
+def _blocks(event: str, run: Run) -> int:
+    return next((metric.n for metric in _metrics(event, "wall", [run])), 1)
+
+
 def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float) -> Iterator[Cause]:
-    steps = next((metric.n for metric in _metrics("step", "wall", [run])), 1)
+    steps = _blocks("step", run)
     for name, (old, new) in phases.items():
         added = (new - old) * (steps if name == "step" else 1)
         if total and added / total >= MIN_SHARE_OF_CHANGE:
@@ -217,7 +277,7 @@ def _warmup_cost(event: str, runs: Sequence[Run]) -> float:
 def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
     """That of the middle run."""
     tables = [table for run in runs for table in run.kernel_tables if table.event == event]
-    tables.sort(key=lambda table: sum(kernel.typical for kernel in table.kernels))
+    tables.sort(key=lambda table: table.typical)
     return tables[(len(tables) - 1) // 2] if tables else None
 
 
@@ -226,7 +286,9 @@ def _has_graphs(*tables: KernelTable | None) -> bool:
 
 
 def _with_shares(cause: Cause, total: float) -> Cause:
-    kernels = tuple(replace(kernel, share=_share(kernel.added, total)) for kernel in cause.kernels)
+    kernels = tuple(
+        replace(kernel, share=None if kernel.is_graphed else _share(kernel.added, total)) for kernel in cause.kernels
+    )
     return replace(cause, share=_share(cause.seconds, total), kernels=kernels)
 
 

@@ -25,11 +25,13 @@ _MOST_RUNS = 5  # Of each side, against history. Their median is steady enough, 
 
 def explain(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
     """`has_moved` says whether the series' change stands out of its noise. It is None if the noise is unknown."""
-    if (event := why.event_of(case.metric, case.run)) is None:
+    if (event := why.event_of(case.metric, case.run)) is None and not case.is_total:
         return None
     before, after = _sides(sources.store, case, result)
     if not before:
         return None
+    if event is None:
+        return why.explain_total(case.metric.name, before, after)
     if case.is_warmup_cost:
         return why.explain_warmup(event, before, after)
     if case.is_count:
@@ -108,7 +110,10 @@ def _with_lines(store: Store, runs: list[Run]) -> list[Run]:
     }
 
     def placed(table: KernelTable) -> KernelTable:
-        kernels = (replace(kernel, line=kernel.line or lines.get(kernel.id, "")) for kernel in table.kernels)
-        return replace(table, kernels=tuple(kernels))
+        kernels, graphed = (
+            tuple(replace(kernel, line=kernel.line or lines.get(kernel.id, "")) for kernel in rows)
+            for rows in (table.kernels, table.graphed)
+        )
+        return replace(table, kernels=kernels, graphed=graphed)
 
     return [replace(run, kernel_tables=tuple(map(placed, run.kernel_tables))) for run in runs]

@@ -22,6 +22,14 @@ class KernelChange:
     line: str
     share: float | None = None
     """Of the phase's difference."""
+    device: str = ""
+    """Empty unless the step ran on several."""
+    is_graphed: bool = False
+    """Whether it runs inside a graph on either side, so that it has no time of its own."""
+    options: tuple[str, str] = ("", "")
+    """The optimisations of a recompiled kernel, where they differ."""
+    source_diff: tuple[str, ...] = ()
+    """The first lines of a unified diff of a recompiled kernel's source, if both sides kept theirs."""
 
     @property
     def added(self) -> float:
@@ -122,7 +130,8 @@ class Cause:
 
     def leading_kernels(self) -> list[KernelChange]:
         """Those that add most to the cause first."""
-        return sorted(self.kernels, key=lambda kernel: -kernel.added if (self.seconds or 0) >= 0 else kernel.added)
+        sign = -1 if (self.seconds or 0) >= 0 else 1
+        return sorted(self.kernels, key=lambda kernel: (sign * kernel.added, -max(kernel.flops)))
 
     def _what(self) -> str:
         before, after = self.before, self.after

@@ -1,10 +1,14 @@
 """Puts an explanation into lines for the terminal."""
 
+from collections.abc import Sequence
+
 from benchlog.model.explanations import Explanation, KernelChange
 from benchlog.model.figures import signed, signed_time
+from benchlog.model.phases import PHASES
 from benchlog.report.kernels import GRAPH_ADVICE
 
 _MOST_KERNELS = 5
+_MOST_DIFF_LINES = 16
 _MOST_OTHER_FUNCTIONS = 3
 _PROFILE_ADVICE = (
     'To name a Python function, run "benchlog check --confirm", or record both sides with BENCHLOG_PROFILE=1.'
@@ -19,7 +23,11 @@ def in_full(why: Explanation) -> list[str]:
     for number, cause in enumerate(why.causes, 1):
         lines.append(f"  {number}. {cause.text}")
         kernels = cause.leading_kernels()
-        lines += [f"       {_kernel(change, why.size)}" for change in kernels[:_MOST_KERNELS]]
+        for place, change in enumerate(kernels[:_MOST_KERNELS]):
+            lines.append(f"       {_kernel(change, why.size)}")
+            if any(change.options):
+                lines.append("         optimisations: {} -> {}".format(*change.options))
+            lines += [f"         | {line}" for line in _diff(change.source_diff if place == 0 else ())]
         if len(kernels) > _MOST_KERNELS:
             lines.append(f"       and {len(kernels) - _MOST_KERNELS} more")
     lines.append(f"  unexplained: {_size(why.unexplained, why.size, why.unit)}")
@@ -28,7 +36,8 @@ def in_full(why: Explanation) -> list[str]:
         lines.append("  Also on the way, or smaller:")
         lines += [f"       {function.text}" for function in others[:_MOST_OTHER_FUNCTIONS]]
     is_in_python = any(function.line for function in why.functions)
-    if why.phase != "warm-up" and why.kernel_seconds is None and not is_in_python and not (why.frames and why.seconds):
+    is_profilable = why.phase not in ("warm-up", *PHASES.values())
+    if is_profilable and why.kernel_seconds is None and not is_in_python and not (why.frames and why.seconds):
         lines.append(f"  {_PROFILE_ADVICE}")
     return lines + [f"  {GRAPH_ADVICE}"] * why.has_graphs
 
@@ -37,7 +46,14 @@ def _kernel(change: KernelChange, total: float) -> str:
     how = {"same": "slower" if change.added > 0 else "faster"}.get(change.how, change.how)
     was = f" (was {change.name_before})" if change.name_before not in ("", change.name) else ""
     calls = " from {:.3g} to {:.3g} times".format(*change.calls) if change.how.startswith("called") else ""
-    return f"{change.name}{was}: {how}{calls}, {_size(change.added, total)}{change.place}"
+    size = "in a graph" if change.is_graphed else _size(change.added, total)
+    return f"{change.name}{change.device and ' on '}{change.device}{was}: {how}{calls}, {size}{change.place}"
+
+
+def _diff(lines: Sequence[str]) -> Sequence[str]:
+    if len(lines) <= _MOST_DIFF_LINES:
+        return lines
+    return [*lines[:_MOST_DIFF_LINES], "... --json and the board have more"]
 
 
 def _size(part: float, total: float, unit: str = "s") -> str:

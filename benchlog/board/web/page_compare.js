@@ -123,19 +123,35 @@ function explanation(why) {
 
 function changedKernels(kernels) {
   const added = ({ seconds }) => seconds[1] - seconds[0];
-  const rows = [...kernels].sort((a, b) => Math.abs(added(b)) - Math.abs(added(a))).slice(0, LISTED_KERNELS);
+  const costlier = (a, b) => Math.abs(added(b)) - Math.abs(added(a)) || Math.max(...b.flops) - Math.max(...a.flops);
+  const rows = [...kernels].sort(costlier).slice(0, LISTED_KERNELS);
   const columns = [
     { title: "Kernel", cell: (row) => el("code", row.name) },
+    { title: "On", cell: (row) => row.device },
     { title: "Is", cell: (row) => (row.how !== "same" ? row.how : added(row) > 0 ? "slower" : "faster") },
     { title: "Was", cell: (row) => ![row.name, ""].includes(row.name_before) && el("code", row.name_before) },
-    { title: "Time", isNumber: true, cell: (row) => signed(added(row)) },
+    { title: "Time", isNumber: true, cell: (row) => (row.is_graphed ? "in a graph" : signed(added(row))) },
     { title: "Share", isNumber: true, cell: (row) => row.share !== null && [percent(row.share), bar(row.share)] },
     { title: "From", cell: (row) => row.line },
   ];
   return [
     table(columns, rows),
     kernels.length > rows.length && el("p.quiet", `and ${kernels.length - rows.length} more`),
+    rows.filter((row) => row.options[0] || row.source_diff.length).map(recompiled),
   ];
+}
+
+function recompiled({ name, options: [before, after], source_diff: lines }) {
+  const kinds = { "+": "span.added", "-": "span.removed" };
+  return el(
+    "details.recompiled",
+    el("summary", el("code", name), before ? ` optimisations: ${before} → ${after}` : " has other source"),
+    lines.length > 0 &&
+      el(
+        "pre",
+        lines.map((line) => el(kinds[line[0]] ?? "span", `${line}\n`)),
+      ),
+  );
 }
 
 function changedFunctions(functions, unit) {
