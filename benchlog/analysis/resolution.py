@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 DEFAULT_MIN_CHANGE = 0.01
 """A choice and not a measurement: few teams act on less than 1%. The rule `min_change` replaces it."""
+MIN_CHANGE_OF_TOTAL, MIN_SECONDS_OF_TOTAL = 0.1, 0.05
+"""Choices too. A compiler's phase is measured once in a run, with its imports and first calls, so it varies more."""
 PROCESS_START_NOISE = {"s": 0.002, "B": 1 << 20}
 """By unit, how much the mere start of a process varies. Measured with `benchlog time -- true`."""
 _TIMER_TICKS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)

@@ -9,7 +9,12 @@ from statistics import median
 
 from benchlog.analysis.baseline import Baseline, estimate, estimate_from_reruns
 from benchlog.analysis.levels import SHORTEST_LEVEL
-from benchlog.analysis.resolution import DEFAULT_MIN_CHANGE, effective_min_change
+from benchlog.analysis.resolution import (
+    DEFAULT_MIN_CHANGE,
+    MIN_CHANGE_OF_TOTAL,
+    MIN_SECONDS_OF_TOTAL,
+    effective_min_change,
+)
 from benchlog.analysis.scale import Scale, middle
 from benchlog.model.metrics import Better
 from benchlog.model.series import relative
@@ -45,12 +50,16 @@ class Criteria:
     """The team's own, if it has one."""
     is_command: bool = False
     """Whether the metric is of a whole process."""
+    is_total: bool = False
+    """Whether it is a run's time in a phase of a compiler."""
 
     @property
     def p_value(self) -> float:
         return min(SERIES_P_VALUE, CHECK_P_VALUE / self.series)
 
     def smallest_change(self, values: Sequence[float], level: float, default: float = DEFAULT_MIN_CHANGE) -> float:
+        if self.is_total and level:
+            default = max(MIN_CHANGE_OF_TOTAL, MIN_SECONDS_OF_TOTAL / abs(level))
         return effective_min_change(
             values, level, self.unit, chosen=self.min_change, default=default, is_command=self.is_command
         )

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from benchlog.config import values
-from benchlog.config.fields import Convert, Count, Number, OneOrMore, Section, Text, parsed_by
+from benchlog.config.fields import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite import Benchmark, Suite
 
 
@@ -50,6 +50,8 @@ class Rule(Section):
     """The smallest change that matters, such as 5%."""
     limit: Annotated[float, parsed_by(values.amount)] | None = None
     """A worse value is a regression whatever the history, such as 250ms."""
+    limit_on: Annotated[Literal["value", "fastest"], ANY_CASE] | None = None
+    """What the limit applies to: the run's value, or its fastest sample."""
     mute: bool | None = None
     """Never fail a check."""
     accept: OneOrMore[Annotated[str, parsed_by(values.commit)]] = ()

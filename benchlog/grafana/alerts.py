@@ -3,10 +3,13 @@
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.queries import DATASOURCE, IS_OK, Json, as_lines, select
 from benchlog.grafana.variables import MAIN_REFS
+from benchlog.model.phases import PHASES
 
 WINDOW_DAYS = 14
 SILENT_DAYS = 4
 _ON_MAIN = f'"ref" =~ /^({"|".join(MAIN_REFS)})$/'
+# The alert's query cannot tell a cold cache from a warm one, or a few milliseconds from a few seconds.
+_NO_TOTAL = " AND ".join(f"\"metric\" != '{name}'" for name in PHASES)
 _EXPRESSIONS = {"type": "__expr__", "uid": "__expr__"}
 _SERIES_LABELS = "{{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.machine }}"
 
@@ -18,7 +21,7 @@ def provisioning() -> Json:
 
 def _worse() -> Json:
     def each_series(what: str) -> str:
-        return select(what, _ON_MAIN, IS_OK, by=("benchmark", "metric", "device", "machine"))
+        return select(what, _ON_MAIN, IS_OK, _NO_TOTAL, by=("benchmark", "metric", "device", "machine"))
 
     return _rule(
         "worse",

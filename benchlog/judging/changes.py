@@ -2,6 +2,7 @@
 
 import functools
 import shlex
+from collections import Counter
 from dataclasses import replace
 
 from benchlog.analysis.changes import find_changes
@@ -9,6 +10,7 @@ from benchlog.analysis.verdict import Criteria
 from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import COMMAND
+from benchlog.model.phases import PHASES
 from benchlog.model.series import SeriesKey
 from benchlog.model.text import short
 from benchlog.model.verdicts import Change
@@ -39,5 +41,8 @@ def of_series(sources: Sources, ref: str, key: SeriesKey) -> list[Change]:
     if rule.mute or not (points := history.points(sources.store, key, lineage.whole_ref(sources, ref), None)):
         return []
     latest = points[-1]
-    criteria = Criteria(latest.better, latest.unit, min_change=rule.min_change, is_command=latest.event == COMMAND)
+    if is_total := key.metric in PHASES:  # Runs with a cold cache are no change of level.
+        ((usual, _),) = Counter(point.method for point in points).most_common(1)
+        points = [point for point in points if point.method == usual]
+    criteria = Criteria(latest.better, latest.unit, 1, rule.min_change, latest.event == COMMAND, is_total)
     return find_changes(key, points, criteria)

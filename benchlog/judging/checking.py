@@ -69,7 +69,15 @@ def examine(
         for key, case in cases.items()
     ]
     recent = _recent_series(sources, span, selection) if commit else []
-    for key, reason in _absences(recent, cases, runs).items():
+    recorded = selecting.by_series(selecting.ended_badly(runs), any_status=True)
+    for key, own in recorded.items():
+        case = next(selecting.cases_of(sources, key, own, history_of(key)))
+        results.append(
+            pipeline.of_bad_run(
+                sources, case, testing.against_history(case, len(cases) + len(recorded), jobs.Controls([]))
+            )
+        )
+    for key, reason in _absences(recent, {*cases, *recorded}, runs).items():
         results.append(pipeline.missing(key, history_of(key), sources.config.rule(*key), reason))
     if not results:
         what = f"the commit {short(commit)} has" if commit else "there are"
@@ -126,11 +134,9 @@ def _absences(
 ) -> dict[SeriesKey, str]:
     """The series that should have a value and have none, each with the reason."""
     reasons = dict.fromkeys(absence.absent(recent, present), "it reported for earlier commits, and not for this one")
-    succeeded = {(run.benchmark, run.device) for run in runs if run.status == "ok"}
-    for run in runs:
-        if (run.benchmark, run.device) not in succeeded:
-            usual = [key for key in reasons if (key.benchmark, key.device) == (run.benchmark, run.device)]
-            names = [metric.name for metric in run.metrics] or [""]
-            own = [SeriesKey(run.benchmark, name, run.device, run.machine) for name in names]
-            reasons |= dict.fromkeys(usual or own, f"its run is marked {run.status}")
+    for run in selecting.ended_badly(runs):
+        usual = [key for key in reasons if (key.benchmark, key.device) == (run.benchmark, run.device)]
+        is_shown = any((key.benchmark, key.device) == (run.benchmark, run.device) for key in present)
+        own = [] if is_shown else [SeriesKey(run.benchmark, "", run.device, run.machine)]
+        reasons |= dict.fromkeys(usual or own, f"its run is marked {run.status}")
     return reasons

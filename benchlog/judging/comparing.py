@@ -28,7 +28,7 @@ _DIRECTIONS: dict[str, Direction] = {"regressed": "worse", "improved": "better",
 def compare(sources: Sources, before_name: str, after_name: str, selection: Selection) -> Comparison:
     """Each name is a commit, a ref or a run's id."""
     before, after = (side(sources, name, selection) for name in (before_name, after_name))
-    old, new = selecting.by_series(before), selecting.by_series(after)
+    old, new = (selecting.by_series(runs, any_status=True) for runs in (before, after))
     matched = [
         (old_key, new_key)
         for old_key, new_key in _matches(old, new, any_name=len(before) == len(after) == 1)
@@ -60,7 +60,9 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
         after=after[0].commit,
         results=sorted(results, key=lambda result: (result.outcome != "worse", -(result.cost or 1), result.key)),
         geometric_mean=_mean_cost(
-            result for result, (case, _) in zip(results, cases, strict=True) if not case.is_warmup_cost
+            result
+            for result, (case, _) in zip(results, cases, strict=True)
+            if not (case.is_warmup_cost or case.is_total)
         ),
         differences=list(dict.fromkeys(item for runs in last_runs.values() for item in differences(*runs))),
         why=sorted(phases, key=lambda why: (not why.causes, -abs(why.size))),
@@ -71,7 +73,7 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
 
 
 def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
-    """The `ok` runs of a commit, a ref or a run id."""
+    """The `ok` runs of a commit, a ref or a run id. For a benchmark that has none, what its other runs recorded."""
     ids = history.beginning_with(sources.store, "id", name) if name else []
     commit = lineage.find_commit(sources, name) if name and ids != [name] else None
     if commit is not None:
@@ -82,9 +84,10 @@ def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
     else:
         problem = "more than one run's id begins with" if ids else "no commit, ref or run id is"
         raise BenchlogError(f'{problem} "{name}"; "benchlog show" lists the runs, and "benchlog pull" fetches more.')
-    if not (succeeded := [run for run in runs if run.status == "ok"]):
-        raise BenchlogError(f'"{name}" has no ok run to compare; "benchlog show" lists the runs.')
-    return succeeded
+    bad = {run.id for run in selecting.ended_badly(runs) if run.metrics}
+    if not (usable := [run for run in runs if run.status == "ok" or run.id in bad]):
+        raise BenchlogError(f'"{name}" has no run with figures to compare; "benchlog show" lists the runs.')
+    return usable
 
 
 def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
@@ -137,7 +140,7 @@ def _compared(
 
 def _with_notes(result: Result, case: Case, before: float) -> Result:
     """Only the notes on how the two sides differ from what the ratio suggests."""
-    notes = []
+    notes = [f"the run before is marked {status}"] if (status := case.before[-1][0].status) != "ok" else []
     if (method := case.before[-1][1].method) != case.metric.method:
         notes.append(f"computed as {method} before and as {case.metric.method} after")
     if result.baseline and not math.isclose(

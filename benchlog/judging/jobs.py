@@ -86,7 +86,12 @@ def _jobs(points: Iterable[Point]) -> list[Job]:
 
 def _tracks(case: Case) -> _Tracks | None:
     points = [*case.history, *points_of(case.measurements)]
-    if case.is_warmup_cost or len(case.history) < control.MIN_JOBS or min(point.value for point in points) <= 0:
+    if (
+        case.is_warmup_cost
+        or case.is_total
+        or len(case.history) < control.MIN_JOBS
+        or min(point.value for point in points) <= 0
+    ):
         return None
     sign = 1 if case.metric.better == "lower" else -1
     costs = [(job, sign * math.log(point.value)) for job, point in zip(_jobs(points), points, strict=True)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from benchlog.analysis.scale import middle
 from benchlog.config.settings import Rule
-from benchlog.judging import explaining, rules
+from benchlog.judging import cold_cache, explaining, rules
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
@@ -17,6 +17,7 @@ _FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more
 
 def judge(sources: Sources, case: Case, tested: Tested, *, always_explain: bool = False) -> Result:
     """A regression is explained, and with `always_explain` any verdict is."""
+    tested = cold_cache.allow_for(sources, case, tested)
     judgement = tested.judgement
     earlier_id = case.before[-1][0].id if case.before else case.history[-1].run_id if case.history else None
     result = Result(
@@ -30,7 +31,7 @@ def judge(sources: Sources, case: Case, tested: Tested, *, always_explain: bool 
         against=(earlier_id, case.run.id) if earlier_id else None,
     )
     result = rules.apply(result, case, judgement)
-    result = replace(result, notes=(*result.notes, *_caveats(case)))
+    result = replace(result, notes=(*result.notes, *_caveats(case)), status=case.run.status)
     if result.verdict != "regressed" and not always_explain:
         return result
     has_moved = result.verdict == "regressed" or judgement.verdict in ("regressed", "improved")
@@ -42,11 +43,22 @@ def _caveats(case: Case) -> list[str]:
     """What the runner or the samples showed that a reader should know, each as of the last run that showed it."""
     caveats = {}
     for run, metric in case.measurements:
+        if run.status != "ok":
+            caveats["status"] = f"its run is marked {run.status}"
         if run.conditions:
             caveats["machine"] = f"the machine was {run.conditions}"
         if metric.caveat and metric.n > 1:
             caveats["samples"] = f"within the run: {metric.caveat}"
     return list(caveats.values())
+
+
+def of_bad_run(sources: Sources, case: Case, tested: Tested) -> Result:
+    """What a run that did not end well had recorded. It can be `regressed`, and is else `missing` with its figures."""
+    result = judge(sources, case, tested)
+    if result.verdict == "regressed" or case.rule.mute:
+        return result
+    unsettled = {"suspect": False, "unclear": False, "inconclusive": False, "accepted": False}
+    return replace(result, verdict="missing", notes=tuple(_caveats(case)), more_runs=0, **unsettled)  # type: ignore[arg-type]
 
 
 def missing(key: SeriesKey, earlier: Sequence[Point], rule: Rule, reason: str) -> Result:

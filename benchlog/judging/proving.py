@@ -30,6 +30,8 @@ def proof_of(
     """Of the case's metric. With no `rounds`, the `note` says why nothing is proven."""
     key = case.key._replace(metric=case.metric.name)
     metrics = [(old, new) for old, new in metrics_in_pairs(rounds, key) if old.unit == new.unit == case.metric.unit]
+    if case.is_total and not all(new.method == case.metric.method for _, new in metrics):
+        metrics, note = [], note or "run again, it compiled another number of kernels"
     costs = ((old.warmup_cost or 0.0, new.warmup_cost or 0.0) for old, new in metrics)
     has_costs = case.is_warmup_cost or bool(case.rule.check_warmup_cost)
     pairs = tuple((old.value, new.value) for old, new in metrics)

@@ -1,11 +1,12 @@
 """Step 3: applies the team's rules to what the numbers say, and marks what is inconclusive."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from statistics import fmean, pstdev
 
 from benchlog.analysis.verdict import Judgement
 from benchlog.config.settings import HighSD
-from benchlog.judging.selecting import Case
+from benchlog.judging.selecting import Case, sittings
+from benchlog.model.figures import amount
 from benchlog.model.series import relative
 from benchlog.model.text import counted
 from benchlog.model.verdicts import LARGE_CHANGE, Result, Verdict
@@ -21,8 +22,10 @@ def apply(result: Result, case: Case, judgement: Judgement) -> Result:
         is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
         if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
             result = replace(_settled(result, "unchanged", "a regression that benchlog.yaml accepts"), accepted=True)
-    if rule.limit is not None and _is_worse_than(result, rule.limit):
-        result = _settled(result, "regressed", f"past its limit of {rule.limit:g} {result.unit}".strip())
+    limited = replace(result, value=_best_sample(case)) if rule.limit_on == "fastest" else result
+    if rule.limit is not None and _is_worse_than(limited, rule.limit):
+        subject = "" if limited is result else f"its fastest sample, {amount(limited.value or 0, result.unit)}, is "
+        result = _settled(result, "regressed", f"{subject}past its limit of {rule.limit:g} {result.unit}".strip())
         result = replace(result, accepted=False, evidence="limit")
     if rule.mute:
         result = muted(result)
@@ -33,6 +36,14 @@ def apply(result: Result, case: Case, judgement: Judgement) -> Result:
     if result.verdict == "new" and result.more_runs:
         return replace(_noting(result, "more pairs would settle it"), more_runs=0)
     return result
+
+
+def _best_sample(case: Case) -> float:
+    """Of the latest sitting, so that an earlier night's best step does not pass a commit for good."""
+    metrics = [metric for _, metric in sittings(case.measurements)[-1]]
+    spreads = [() if case.is_warmup_cost or not metric.spread else astuple(metric.spread) for metric in metrics]
+    figures = [figure for metric, spread in zip(metrics, spreads, strict=True) for figure in (metric.value, *spread)]
+    return min(figures) if case.metric.better == "lower" else max(figures)
 
 
 def muted(result: Result) -> Result:
@@ -66,6 +77,8 @@ def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
     size = _size(result)
     if _is_large(result) and size <= (case.rule.min_change or 0):
         return replace(_noting(result, f"within its min_change of {case.rule.min_change:.0%}"), accepted=True)
+    if case.is_total and size <= judgement.min_change:
+        return _noting(result, "too short to matter")
     if _is_large(result) and size <= judgement.min_change:
         cure = "it is too short to be timed more finely; more work in each run would settle it"
     elif result.evidence == "paired":

@@ -8,6 +8,7 @@ from benchlog.analysis.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import Metric, is_instruction_count
+from benchlog.model.phases import PHASES
 from benchlog.model.runs import Run
 from benchlog.model.series import Point, SeriesKey
 from benchlog.store import history
@@ -34,6 +35,8 @@ class Case:
     before: Sequence[Measurement] = ()
     """Of the other side, in a comparison or in pairs."""
     is_warmup_cost: bool = False
+    unlike: int = 0
+    """How many points of a total are not in `history`, since their runs compiled another number of kernels."""
 
     @property
     def run(self) -> Run:
@@ -47,12 +50,16 @@ class Case:
     def is_count(self) -> bool:
         return is_instruction_count(self.metric.name, self.metric.unit, self.metric.better)
 
+    @property
+    def is_total(self) -> bool:
+        return self.metric.name in PHASES
 
-def by_series(runs: Iterable[Run]) -> dict[SeriesKey, list[Measurement]]:
+
+def by_series(runs: Iterable[Run], *, any_status: bool = False) -> dict[SeriesKey, list[Measurement]]:
     """The `ok` runs' metrics. Of a series whose unit changed, only those in its latest unit."""
     series: dict[SeriesKey, list[Measurement]] = {}
     for run in runs:
-        for metric in run.metrics if run.status == "ok" else ():
+        for metric in run.metrics if any_status or run.status == "ok" else ():
             series.setdefault(SeriesKey(run.benchmark, metric.name, run.device, run.machine), []).append((run, metric))
     return {key: [pair for pair in pairs if pair[1].unit == pairs[-1][1].unit] for key, pairs in series.items()}
 
@@ -96,11 +103,25 @@ def cases_of(
     """The series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
     case = Case(key, sources.config.rule(*key), measurements, [p for p in earlier if p.unit == unit], before)
-    yield case
-    if case.rule.check_warmup_cost and unit == "s":
+    yield _with_like_totals(case) if case.is_total else case
+    if case.rule.check_warmup_cost and unit == "s" and not case.is_total:
         key = key._replace(metric=key.metric + WARMUP_COST)
         points = [point._replace(value=point.warmup_cost or 0.0) for point in case.history]
         yield Case(key, sources.config.rule(*key), _as_costs(measurements), points, _as_costs(before), True)
+
+
+def _with_like_totals(case: Case) -> Case:
+    """A cold cache's total is never set against a warm one's. Pairs are left whole: both sides had the same chance."""
+    method = case.metric.method
+    alike = [point for point in case.history if point.method == method]
+    own = case.measurements if case.before else [pair for pair in case.measurements if pair[1].method == method]
+    return replace(case, measurements=own, history=alike, unlike=len(case.history) - len(alike))
+
+
+def ended_badly(runs: Sequence[Run]) -> list[Run]:
+    """The runs of each benchmark that has no `ok` one on its device."""
+    succeeded = {(run.benchmark, run.device) for run in runs if run.status == "ok"}
+    return [run for run in runs if (run.benchmark, run.device) not in succeeded]
 
 
 def _as_costs(measurements: Sequence[Measurement]) -> list[Measurement]:

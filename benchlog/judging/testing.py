@@ -31,7 +31,7 @@ class Tested:
 
 def criteria_of(case: Case, series: int) -> Criteria:
     is_command = case.metric.event == COMMAND
-    return Criteria(case.metric.better, case.metric.unit, series, case.rule.min_change, is_command)
+    return Criteria(case.metric.better, case.metric.unit, series, case.rule.min_change, is_command, case.is_total)
 
 
 def against_history(case: Case, series: int, controls: Controls) -> Tested:
@@ -123,6 +123,8 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
     before, after = values_of(case.before), values_of(case.measurements)
     if case.is_count:
         return by_count(case, before, after)
+    if case.is_total and case.before[-1][1].method != case.metric.method:
+        return Tested(Judgement("new", middle(after)), len(after))
     if case.history:
         level = _of_sittings(case, criteria_of(case, series)).judgement
         if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from benchlog.model.explanations import Difference, Explanation
 from benchlog.model.metrics import Better
+from benchlog.model.runs import Status
 from benchlog.model.series import SeriesKey
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
@@ -69,6 +70,8 @@ class Result(OfSeries):
     evidence: Evidence = "history"
     against: tuple[str, str] | None = None
     """The ids of the baseline's last run and of this commit's."""
+    status: Status = "ok"
+    """Of the run that the value is from. Only an `ok` run enters a baseline, or passes a check."""
 
     @property
     def fails(self) -> bool:
@@ -81,6 +84,8 @@ class Result(OfSeries):
             return "muted"
         if self.accepted:
             return "accepted"
+        if self.verdict == "missing" and self.status != "ok":
+            return self.status
         return "inconclusive" if self.inconclusive else self.verdict
 
     def rank(self) -> tuple[int, bool, float, SeriesKey]:

@@ -57,6 +57,8 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
         case = examined.cases.get(result.key)
         if case is None or case.rule.mute or (result.evidence == "paired" and not result.inconclusive):
             return None
+        if case.is_total and not result.suspect and (case.history or case.unlike):
+            return None  # Its verdict is `new` after each cold cache, and running it again would find a warm one.
         if case.is_count and case.metric.proof and case.metric.proof.pairs:
             return None
         return 0 if result.suspect else 1 if result.verdict == "new" else 2 if result.unclear else None

@@ -22,7 +22,8 @@ groups:
           uid: benchlog
         rawQuery: true
         query: SELECT (last("value") / median("value") - 1) * last("worse_sign") FROM "benchlog_summary" WHERE $timeFilter
-          AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' GROUP BY "benchmark", "metric", "device", "machine"
+          AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower'
+          AND "metric" != 'tinygrad_compile' GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: worse
@@ -50,7 +51,8 @@ groups:
           uid: benchlog
         rawQuery: true
         query: SELECT (percentile("value", 75) - percentile("value", 25)) / median("value") FROM "benchlog_summary" WHERE
-          $timeFilter AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' GROUP BY "benchmark", "metric", "device", "machine"
+          $timeFilter AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric"
+          != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: noise
@@ -78,7 +80,8 @@ groups:
           uid: benchlog
         rawQuery: true
         query: SELECT count("value") FROM "benchlog_summary" WHERE $timeFilter AND "ref" =~ /^(main|master)$/ AND "status"
-          = 'ok' GROUP BY "benchmark", "metric", "device", "machine"
+          = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' GROUP
+          BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: runs
