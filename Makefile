@@ -6,8 +6,9 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
+TINYGRADS := .tools/tinygrad-0.11 .tools/tinygrad-0.12 .tools/tinygrad-0.13
 
-.PHONY: demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-changes bench-bisect clean
+.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-changes bench-bisect clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -23,8 +24,13 @@ suite: .venv/examples $(CLANG)
 schema: .venv/examples
 	$(BIN)/python -m benchlog.config.schema > docs/benchlog.schema.json
 
-test: lint servers browser .tools/tinygrad-0.13 $(CLANG)
+test: lint servers browser $(TINYGRADS) $(CLANG)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)
+
+# TINYGRAD names a clone of tinygrad, whose working tree takes the place of the releases.
+test-tinygrad: .venv/dev $(CLANG)
+	TINYGRAD_CHECKOUT="$(abspath $(TINYGRAD))" $(BIN)/python -m pytest -n 3 -k checkout tests/probes/tinygrad
+	$(BIN)/python -m benchmarks.tinygrad_commits "$(TINYGRAD)" HEAD
 
 # Needs micromamba unless docker-compose and actionlint are on PATH.
 check-stack: .venv/dev servers browser .tools/grafana/check.js
@@ -59,6 +65,11 @@ bench-histories: .venv/dev
 bench-naming: .venv/dev
 	$(BIN)/python -m benchmarks.naming "$(PACKAGING)" .tools/libraries
 
+# TINYGRAD names a clone of tinygrad, checked out at a9069c177a.
+bench-tinygrad: .venv/dev $(CLANG)
+	$(BIN)/python -m benchmarks.tinygrad_commits "$(TINYGRAD)"
+	$(BIN)/python -m benchmarks.tinygrad_slowdowns "$(TINYGRAD)"
+
 bench-bisect: .venv/dev .tools/peers
 	$(BIN)/python -m benchmarks.bisecting
 
@@ -90,8 +101,8 @@ clean:
 	printf '#!/bin/sh\nexec "%s" clang "$$@"\n' "$$($(BIN)/python -c 'import ziglang; print(ziglang.__path__[0])')/zig" > $@
 	@chmod +x $@
 
-.tools/tinygrad-0.13: | .venv/examples
-	$(PIP) --no-deps --target $@ 'tinygrad==0.13.*'
+.tools/tinygrad-%: | .venv/examples
+	$(PIP) --no-deps --target $@ 'tinygrad==$*.*'
 
 .tools/grafana/check.js: tests/stack/package.json tests/stack/render.js
 	mkdir -p $(@D) && cp $^ $(@D)
