@@ -90,7 +90,7 @@ class Result(OfSeries):
 
     def rank(self) -> tuple[int, bool, float, SeriesKey]:
         """Worst first. Within a verdict, suspects come first, and then the largest change."""
-        size = float("inf") if self.change is None else abs(self.change)
+        size = float("inf") if self.change is None or self.verdict == "missing" else abs(self.change)
         return _WORST_FIRST.index(self.verdict), not self.suspect, -size, self.key
 
 

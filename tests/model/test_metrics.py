@@ -14,6 +14,7 @@ def test_events_say_what_they_measure_and_it_survives_an_export(project):
         "command_wall": ("command", "wall"),
         "command_cpu": ("command", "cpu"),
         "command_peak_memory": ("command", "peak_memory"),
+        "command_total_memory": ("command", "total_memory"),
     }
 
 

@@ -141,7 +141,8 @@ def test_values_of_every_numeric_kind_are_kept(project):
     metrics = project.metrics()
     assert done.stderr == ""
     assert metrics["gflops"]["samples"] == [3, 3.5, 0.5, 7, 2, 4, 6, 8]
-    assert [(line["unit"], line["better"]) for line in metrics.values()] == [("GFLOPS", "higher"), ("tok/s", "higher")]
+    logged = [metrics[name] for name in project.event_metrics()]
+    assert [(line["unit"], line["better"]) for line in logged] == [("GFLOPS", "higher"), ("tok/s", "higher")]
 
 
 @pytest.mark.parametrize("bad", ["float('nan')", "float('-inf')", "None", "'fast'", "[1, 2]", "10**400"])

@@ -62,7 +62,7 @@ def test_a_first_pull_request_gets_a_verdict_with_its_knobs_its_data_and_no_secr
     result = confirmed(project, status=1, API_TOKEN="hunter2-hunter2")
     assert (result["baseline"], result["value"]) == (15, 30)
     assert not any(b"hunter2" in path.read_bytes() for path in project.store.rglob("*") if path.is_file())
-    assert "bench.py" not in project.benchlog("export", "--samples").stdout
+    assert sys.executable not in project.benchlog("export", "--samples").stdout  # Its command stays in the store.
 
 
 def test_a_command_with_a_secret_in_it_is_not_kept(project):

@@ -217,7 +217,7 @@ def test_the_steps_after_depend_on_each_other_and_an_archive_imports_again(proje
         ("broken", "failed"),
         ("never", "skipped"),
     ]
-    assert report["benchmarks"][0]["summary"] == "3" and len(influx.values("a", "command_wall")) == 2
+    assert report["benchmarks"][0]["summary"] == "4" and len(influx.values("a", "command_wall")) == 2
     printed = project.benchlog("run", status=1).stdout
     assert "Link: https://a.example" in printed and "Could not be charted\n  a: visualization failed" in printed
     assert len(list(project.store.glob("suites/2*"))) == 2

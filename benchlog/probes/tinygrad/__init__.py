@@ -15,8 +15,16 @@ def attach_when_loaded() -> None:
 
 def _time_phases() -> None:
     from benchlog.probes.tinygrad import phases
+    from benchlog.record import problems
 
-    phases.install()
+    try:
+        phases.install()
+    except Exception as error:
+        phases.give_up()
+        problems.tell(
+            f"this tinygrad's phases cannot be timed ({error!r}). Other metrics are kept; upgrade benchlog.",
+            once="phases",
+        )
 
 
 def _attach() -> None:

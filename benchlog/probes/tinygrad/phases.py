@@ -53,6 +53,10 @@ def install() -> None:
         realize.get_worker_pool = lambda *args, **kwargs: (pool := get_pool(*args, **kwargs)) and _TimedPool(pool)
 
 
+def give_up() -> None:
+    _unseen.update(_PLACES)
+
+
 def _wrap_search() -> None:
     _wrap(COMPILE, _SEARCH, "", "beam_search")
 
@@ -64,9 +68,9 @@ def _wrap(metric: str, module: str, class_name: str, name: str) -> bool:
     if not hasattr(function, "__code__") or hasattr(function, "benchlog_metric"):
         return function is not None and hasattr(function, "benchlog_metric")
     timed = _timed(metric, name, function)
-    modules = [other for key, other in sys.modules.copy().items() if key.startswith("tinygrad")]
+    modules = [other for key, other in sys.modules.copy().items() if other and key.startswith("tinygrad")]
     for holder in [owner] if class_name else modules:
-        if getattr(holder, name, None) is function:
+        if class_name or vars(holder).get(name) is function:  # Asking some modules for a name loads a library.
             setattr(holder, name, timed)
     return True
 
