@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from benchlog.config import values
 from benchlog.config.fields import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite import Benchmark, Suite
+from benchlog.model.pythons import hardware_of
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ class Config(Section):
             raise ValueError(f"{odd[0]!r} cannot name a benchmark; use printable text with no space at its ends")
 
     def machine(self, detected: str) -> str:
-        return self.machines.get(detected, detected)
+        hardware, plus, rest = detected.partition("+")
+        return self.machines.get(detected) or self.machines.get(hardware, hardware) + plus + rest
 
     def about(self, name: str) -> Benchmark:
         """A benchmark's entry. A variant takes that of its benchmark, and a pattern's gives no title."""
@@ -124,7 +126,8 @@ class Config(Section):
         """Every matching rule in one. A later one wins, and accepted commits add up."""
         merged = Rule()
         for rule in self.rules:
-            if all(map(matches, (benchmark, metric, device, machine), (getattr(rule, key) for key in _PATTERNS))):
+            names = (benchmark, metric, device, machine if "+" in rule.machine else hardware_of(machine))
+            if all(map(matches, names, (getattr(rule, key) for key in _PATTERNS))):
                 given: dict[str, Any] = {key: value for key, value in vars(rule).items() if value is not None}
                 given["accept"] = merged.accept + rule.accept
                 merged = replace(merged, **given)

@@ -18,6 +18,7 @@ from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
 from benchlog.model.plain import typed
 from benchlog.model.profiles import Profile
+from benchlog.model.pythons import CALL, CALL_TIME
 from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 
 T = TypeVar("T")
@@ -124,7 +125,7 @@ def _metric(line: Line, run: NewRun) -> Metric | RawMetric:
     times = _get(line, "offsets_ns", lambda offsets: _times(offsets, run, len(samples)), array("q"))
     # An earlier release's export has neither key, and a user's file may have them with meanings of its own.
     event, kind = line.get("event", ""), line.get("kind", "")
-    if kind in get_args(MetricKind) and name == f"{event}_{kind}":
+    if kind in get_args(MetricKind) and (name == f"{event}_{kind}" or (name, event) == (CALL_TIME, CALL)):
         metric = replace(metric, event=str(event), kind=kind)
     return replace(metric, samples=samples, times_ns=times)
 

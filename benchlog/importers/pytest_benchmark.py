@@ -24,7 +24,7 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         machine = cpu_name(model, cpu.get("count"), cpu.get("family"), cpu.get("model"))
     else:
         machine = reader.host(host.get("node"))
-    about = {
+    about: dict[str, Any] = {
         "time": reader.moment(document.get("datetime")),
         "commit_time": reader.moment(commit.get("time")),
         "commit": _known(commit.get("id")),
@@ -34,6 +34,8 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         "machine": machine,
         "versions": {"python": fields.text(host["python_version"])} if host.get("python_version") else {},
     }
+    if host.get("python_implementation") == "PyPy":
+        about["versions"] = {**about["versions"], "pypy": fields.text(host.get("python_implementation_version", ""))}
     for entry in document["benchmarks"]:
         stats = entry["stats"]
         data = stats.get("data") or ()

@@ -10,6 +10,7 @@ from benchlog.config.settings import matches
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.plain import typed
 from benchlog.model.profiles import Profile
+from benchlog.model.pythons import hardware_of
 from benchlog.model.runs import Curve, Run
 from benchlog.store import rows, samples
 from benchlog.store.database import Store
@@ -31,7 +32,9 @@ class Selection:
     def has_series(self, run: Run) -> bool:
         """Whether the run's benchmark, device and machine are among those selected."""
         is_named = matches(run.benchmark, self.benchmark or "*")
-        return is_named and self.device in ("", run.device) and self.machine in ("", run.machine)
+        return (
+            is_named and self.device in ("", run.device) and self.machine in ("", run.machine, hardware_of(run.machine))
+        )
 
     def where(self) -> tuple[str, list[str]]:
         patterns = {
@@ -39,10 +42,14 @@ class Selection:
             "benchmark": self.benchmark.replace("[", "[[]"),
             '"commit"': self.commit and f"{_literal(self.commit)}*",
             "id": self.id and f"{_literal(self.id)}*",
-            **{name: _literal(getattr(self, name)) for name in ("device", "machine", "ref")},
+            **{name: _literal(getattr(self, name)) for name in ("device", "ref")},
         }
         used = {column: pattern for column, pattern in patterns.items() if pattern}
-        return " AND ".join(f"runs.{column} GLOB ?" for column in used) or "TRUE", list(used.values())
+        conditions, values = [f"runs.{column} GLOB ?" for column in used], list(used.values())
+        if self.machine:  # With any Python or counter, unless it names one.
+            conditions.append("(runs.machine = ? OR runs.machine GLOB ?)")
+            values += [self.machine, f"{_literal(self.machine)}+*"]
+        return " AND ".join(conditions) or "TRUE", values
 
 
 def find(
@@ -95,6 +102,11 @@ def profiles_of(store: Store, id: str) -> tuple[Profile, ...]:
     """They are large, so only `find` loads them with a run."""
     row = store.execute("SELECT key FROM runs WHERE id = ?", (id,)).fetchone()
     return attached(store, row["key"], Profile) if row else ()
+
+
+def curves_of(store: Store, id: str, start: str) -> tuple[Curve, ...]:
+    row = store.execute("SELECT key FROM runs WHERE id = ?", (id,)).fetchone()
+    return curves(store, row["key"], start) if row else ()
 
 
 def curves(store: Store, run: int, start: str = "") -> tuple[Curve, ...]:

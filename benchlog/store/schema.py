@@ -55,4 +55,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         # How a run that was recorded here was started, as JSON. Nothing exports, pushes, imports or pulls these.
         "CREATE TABLE launches (run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, data TEXT NOT NULL)",
     ),
+    (
+        # pytest-benchmark's runs get the Python's minor version into their machine's name, as `model.pythons` has it.
+        """UPDATE runs SET machine = machine || '+py' || CAST(python AS INTEGER)
+                || '.' || CAST(substr(python, instr(python, '.') + 1) AS INTEGER)
+            FROM (SELECT key AS run, json_extract(versions, '$.python') AS python FROM runs) AS known
+            WHERE known.run = runs.key AND python GLOB '[0-9]*.[0-9]*'
+                AND benchmark GLOB '*::*' AND machine NOT GLOB '*+*'
+                AND (EXISTS (SELECT * FROM metrics WHERE metrics.run = runs.key AND name = 'wall_time')
+                    OR NOT EXISTS (SELECT * FROM metrics WHERE metrics.run = runs.key))""",
+    ),
 )

@@ -14,6 +14,7 @@ from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import Metric, Proof, RawMetric
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
+from benchlog.model.pythons import CALL_TIME, is_test, python_name
 from benchlog.model.runs import Curve, NewRun
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, transaction
@@ -49,7 +50,7 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     known = store.execute("SELECT key, benchmark FROM runs WHERE id = ?", (run.id,)).fetchone()
     if known and known["benchmark"] != run.benchmark:
         raise BenchlogError(f'the id {run.id} belongs to "{known["benchmark"]}"; give "{run.benchmark}" another.')
-    key = known["key"] if known else put_run(store, run)
+    key = known["key"] if known else put_run(store, _on_its_python(run))
     changed = not known
     for metric in run.metrics:
         old = known and store.execute("SELECT * FROM metrics WHERE run = ? AND name = ?", (key, metric.name)).fetchone()
@@ -76,6 +77,14 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
         query = "UPDATE runs SET status = ? WHERE key = ? AND status = 'interrupted'"
         changed |= bool(store.execute(query, (run.status, key)).rowcount)
     return changed
+
+
+def _on_its_python(run: NewRun) -> NewRun:
+    """Done here, it holds for pytest-benchmark's files and for what earlier releases exported or pushed of them."""
+    is_timed = not run.metrics or any(metric.name == CALL_TIME for metric in run.metrics)
+    if is_test(run.benchmark) and is_timed and "+" not in run.machine and (python := python_name(run.versions)):
+        return replace(run, machine=f"{run.machine}+{python}")
+    return run
 
 
 def _adds_to(stored: Row, metric: Metric | RawMetric, delivered: bool) -> bool:

@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -48,3 +49,13 @@ def test_a_store_of_the_first_version_opens_whole(tmp_path, monkeypatch):
             store.execute(f"INSERT INTO runs VALUES ({', '.join('?' * len(row))})", row)
     with database.open_store(tmp_path) as store:
         assert list(reading.find(store, reading.Selection())) == [Run("id", "a", 1, 2, "ok", "d", "m", "c", "r")]
+
+
+def test_pytest_benchmarks_runs_of_an_earlier_store_go_on_under_their_python(project):
+    about = {"metric": "wall_time", "value": 1, "machine": "box", "versions": {"python": "3.10.4"}}
+    project.load([about | {"benchmark": "t.py::t"}, about | {"benchmark": "another tool's"}])
+    expected = {"t.py::t": "box+py3.10", "another tool's": "box"}
+    assert {line["benchmark"]: line["machine"] for line in project.export()} == expected
+    with closing(sqlite3.connect(project.store / "store.sqlite")) as store:
+        store.executescript("UPDATE runs SET machine = 'box'; PRAGMA user_version = 3")
+    assert {line["benchmark"]: line["machine"] for line in project.export()} == expected

@@ -1,0 +1,22 @@
+"""Makes each version of Python a series of its own, for the results of pytest. The recipe is frozen."""
+
+from collections.abc import Mapping
+
+CALL, CALL_TIME = "call", "wall_time"
+"""The event and the metric of one call of a benchmarked function."""
+
+
+def is_test(benchmark: str) -> bool:
+    """Whether it is named as pytest names a test, such as tests/test_sort.py::test_short[10]."""
+    return "::" in benchmark
+
+
+def python_name(versions: Mapping[str, str]) -> str:
+    """Such as "py3.11", "py3.13t" or "pypy3.10". It is empty if the version is not known."""
+    minor = ".".join(versions.get("python", "").split(".")[:2])
+    return minor and f"{'pypy' if 'pypy' in versions else 'py'}{minor}{'t' if 'free-threading' in versions else ''}"
+
+
+def hardware_of(machine: str) -> str:
+    """A machine's name without the Python or the instruction counter that follows it."""
+    return machine.partition("+")[0]
