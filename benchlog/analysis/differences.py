@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from benchlog.model.explanations import Difference
 from benchlog.model.runs import Run
 
+_REMARKS = "pytest."  # A test's group and extra_info, which often holds a figure that is new in each run.
+
 
 def differences(before: Run, after: Run) -> Iterator[Difference]:
     """An empty side was not set."""
@@ -13,7 +15,7 @@ def differences(before: Run, after: Run) -> Iterator[Difference]:
     if before.device != after.device:
         yield Difference("device", "device", before.device, after.device)
     for name in sorted({*before.knobs, *after.knobs}):
-        if before.knobs.get(name) != after.knobs.get(name):
+        if not name.startswith(_REMARKS) and before.knobs.get(name) != after.knobs.get(name):
             yield Difference("knob", name, before.knobs.get(name, ""), after.knobs.get(name, ""))
     for name in sorted({*before.versions, *after.versions}):
         if before.versions.get(name) != after.versions.get(name):

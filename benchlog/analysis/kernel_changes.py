@@ -95,8 +95,9 @@ def _how(old: Kernel | None, new: Kernel | None, calls: tuple[float, float], flo
         return "called more" if calls[1] > calls[0] else "called less"
     if old.id == new.id:
         return "same"
-    if old.buffers != new.buffers and max(flops) > _RESIZED * min(flops):
-        return "larger" if flops[1] > flops[0] else "smaller"
+    sizes = flops if any(flops) else (old.bytes / (old.calls or 1), new.bytes / (new.calls or 1))
+    if old.buffers != new.buffers and max(sizes) > _RESIZED * min(sizes):
+        return "larger" if sizes[1] > sizes[0] else "smaller"
     return "recompiled"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from benchlog.model.metrics import Better, Caveat, Metric, RawMetric, Spread
-from benchlog.model.phases import PHASES, method_of_total
+from benchlog.model.phases import SUMMED, method_of_total
 
 AUTOMATIC = "median-after-warmup-1"
 """The method's name. A change that moves values needs a new one, so that baselines do not mix the two."""
@@ -25,7 +25,7 @@ _MEDIAN_ERROR = 1.25  # The standard error of a median is sqrt(pi / 2) times tha
 def summarize(raw: RawMetric) -> Metric:
     """The metric that the samples make, less the samples themselves. A fixed warm-up leaves at least one."""
     samples, unit, better, warmup = raw.samples, raw.unit, raw.better, raw.warmup
-    if raw.name in PHASES:
+    if raw.name in SUMMED:
         return Metric(raw.name, math.fsum(samples), unit, better, len(samples), method=method_of_total(len(samples)))
     count = find_warmup(samples, better) if warmup is None else min(warmup, len(samples) - 1)
     settled = samples[count:]

@@ -4,7 +4,7 @@ What a step is made of (its kernels, their calls and sizes, the JIT, the knobs) 
 change in that is always named. Time does vary, so a cause that shows only in time is named only beyond doubt.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -13,7 +13,8 @@ from benchlog.analysis.kernel_changes import GRAPHS, kernel_changes
 from benchlog.model.explanations import Cause, CauseKind, Difference, Explanation, KernelChange
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import TIMED_KINDS, Metric, MetricKind
-from benchlog.model.phases import PHASES, SCHEDULE
+from benchlog.model.phases import IN_EVERY_STEP, PHASES, RECOMPILATIONS
+from benchlog.model.pythons import CALL, CALL_TIME
 from benchlog.model.runs import Run
 
 WARMUP = "warm-up"
@@ -27,7 +28,7 @@ BUSY_MACHINE_FACTOR = 2.5
 """Where the noise is unknown, a part must move by this factor. Rival processes on every core gave about 2."""
 BUSY_MACHINE_STALL = 0.02
 """Seconds for which a busy machine can keep one thread of a kernel waiting: a few of Linux's time slices."""
-_COMPILER_FACTOR = 1.5  # A slower machine moves the compiler along with everything else, but seldom by this much.
+_TOTAL_FACTOR = 1.5  # A slower machine moves a total along with everything else, but seldom by this much.
 _RESIZED_FACTOR = 1.1  # Optimisations alone shift the count of FLOPs a little.
 
 
@@ -70,16 +71,16 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
     measured += _same_code(changes, whole, is_clear)
     if kernel and not changes and _stands_out(kernel, whole, is_clear):
         measured.append(Cause("kernel time", kernel[1] - kernel[0], before=kernel[0], after=kernel[1]))
-    in_compiler = list(_compiler_causes(before, after, total * _blocks(event, after[-1]))) if is_clear else []
-    if is_clear and not kernel and event not in _INNER_PHASES:
-        # The compiler's time is a part of the load and the warm-up, so only one of the two views is given.
-        measured += in_compiler or _phase_causes(phases, after[-1], total)
-    elif all(cause.kind == "python" for cause in measured):
-        # These are totals of the run, with no telling how much fell in the blocks. A settled step compiles nothing.
-        is_once = _blocks(event, after[-1]) == 1
-        measured += [
-            replace(cause, seconds=None) for cause in in_compiler if is_once or cause.name.startswith(PHASES[SCHEDULE])
-        ]
+    blocks, of_run = _blocks(event, after[-1]), list(_recompilations(before, after))
+    if is_clear and not kernel and event not in (*_INNER_PHASES, CALL) and (blocks == 1 or not _has_totals(after[-1])):
+        # These totals are a part of the load and the warm-up, so only one of the two views is given.
+        measured += list(_total_causes(PHASES, before, after, total * blocks)) or _phase_causes(
+            phases, after[-1], total
+        )
+    elif is_clear and sum(cause.seconds or 0 for cause in measured if cause.kind != "python") / (total or 1) < 0.5:
+        # They are totals of the run, with no telling how much fell in these blocks.
+        names = PHASES if blocks == 1 else IN_EVERY_STEP
+        of_run += [replace(cause, seconds=None) for cause in _total_causes(names, before, after, total * blocks)]
     measured.sort(key=lambda cause: -(cause.seconds or 0) * (1 if total >= 0 else -1))
 
     settings = differences(before[-1], after[-1]) if measured or is_clear else ()
@@ -90,7 +91,7 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
         seconds=total,
         kernel_seconds=kernel and kernel[1] - kernel[0],
         python_seconds=python and python[1] - python[0],
-        causes=_ranked([_with_shares(cause, total) for cause in measured], list(settings)),
+        causes=_ranked([*of_run, *(_with_shares(cause, total) for cause in measured)], list(settings)),
         unexplained=total - sum(cause.seconds or 0 for cause in measured),
         phases=phases,
         has_graphs=_has_graphs(old, new),
@@ -220,12 +221,19 @@ def _kernel_time(
     return max(summed[0] - (old.overlap if old else 0), 0), max(summed[1] - (new.overlap if new else 0), 0)
 
 
-def _compiler_causes(before: Sequence[Run], after: Sequence[Run], total: float) -> Iterator[Cause]:
-    for metric, name in PHASES.items():
+def _recompilations(before: Sequence[Run], after: Sequence[Run]) -> Iterator[Cause]:
+    if (counts := _totals(RECOMPILATIONS, before, after)) and counts[0] != counts[1]:
+        yield Cause("recompilations", before=counts[0], after=counts[1])
+
+
+def _total_causes(metrics: Iterable[str], before: Sequence[Run], after: Sequence[Run], total: float) -> Iterator[Cause]:
+    for metric in metrics:
         if (totals := _totals(metric, before, after)) and total:
             added = totals[1] - totals[0]
-            if added / total >= MIN_SHARE_OF_CHANGE and max(totals) > _COMPILER_FACTOR * min(totals):
-                yield Cause("phase", added, name=f"{name} in the whole run", before=totals[0], after=totals[1])
+            if added / total >= MIN_SHARE_OF_CHANGE and max(totals) > _TOTAL_FACTOR * min(totals):
+                yield Cause(
+                    "phase", added, name=f"{PHASES[metric]} in the whole run", before=totals[0], after=totals[1]
+                )
 
 
 def _totals(name: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
@@ -233,6 +241,10 @@ def _totals(name: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[flo
         [metric.value for run in runs for metric in run.metrics if metric.name == name] for runs in (before, after)
     )
     return (median(old), median(new)) if old and new else None
+
+
+def _has_totals(run: Run) -> bool:
+    return any(metric.name in PHASES for metric in run.metrics)
 
 
 def _blocks(event: str, run: Run) -> int:
@@ -262,7 +274,8 @@ def _phases(before: Sequence[Run], after: Sequence[Run]) -> dict[str, tuple[floa
 
 
 def _metrics(event: str, kind: MetricKind, runs: Sequence[Run]) -> list[Metric]:
-    return [metric for run in runs for metric in run.metrics if (metric.event, metric.kind) == (event, kind)]
+    alias = CALL_TIME if (event, kind) == (CALL, "wall") else None  # Imported or pulled, it does not name its event.
+    return [m for run in runs for m in run.metrics if (m.event, m.kind) == (event, kind) or m.name == alias]
 
 
 def _values(event: str, kind: MetricKind, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:

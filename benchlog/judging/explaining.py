@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from benchlog.analysis import functions, why
+from benchlog.analysis import functions, stragglers, why
 from benchlog.analysis.scale import middle
 from benchlog.judging import diffs
 from benchlog.judging.selecting import Case, by_series
@@ -13,6 +13,7 @@ from benchlog.model.explanations import Explanation
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import COMMAND
 from benchlog.model.profiles import Profile
+from benchlog.model.ranks import BY_RANK
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey, by_commit
 from benchlog.model.verdicts import Result
@@ -47,6 +48,9 @@ def explain(sources: Sources, case: Case, result: Result, has_moved: bool | None
         if not explanation.functions:
             diff = diffs.between(sources, base, case.run)
             explanation = functions.with_functions(explanation, whole, old, new, diff, has_moved)
+    if "WORLD_SIZE" in case.run.knobs and has_moved is not False:
+        curves = (reading.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in (before, after))
+        explanation = stragglers.with_straggler(explanation, event, *curves)
     return explanation
 
 

@@ -100,6 +100,7 @@ class Difference:
 CauseKind = Literal[
     "machine", "device", "knob", "version", "jit", "python", "kernel time", "phase", "function",
     "more kernels", "fewer kernels", "larger", "smaller", "recompiled", "slower", "faster",
+    "recompilations", "straggler",
 ]  # fmt: skip
 _SUBJECTS = {"python": "Python overhead", "slower": "the same kernels", "faster": "the same kernels"}
 
@@ -137,6 +138,8 @@ class Cause:
         before, after = self.before, self.after
         if self.kind == "jit":
             return f"the JIT is {after}"
+        if self.kind == "straggler":
+            return f"{self.name} is a straggler, {amount(float(after), 's')} behind the other ranks"
         if isinstance(before, str) or isinstance(after, str):
             return f"{self.name} changed from {before or 'unset'} to {after or 'unset'}"
         if self.kind in ("more kernels", "fewer kernels"):
@@ -144,6 +147,8 @@ class Cause:
             return f"{self.kind} in a step, {before:.0f} to {after:.0f}: {hint}"
         if self.kind in ("larger", "smaller"):
             return f"{self.kind} kernels, {amount(before / 1e6, '')} to {amount(after / 1e6, 'MFLOP')}"
+        if self.kind == "recompilations":
+            return f"torch.compile's recompilations went from {before:.0f} to {after:.0f}"
         if self.kind == "recompiled":
             return "other code for the same work"
         subject = self.name if self.kind == "phase" else _SUBJECTS.get(self.kind, self.kind)

@@ -1,10 +1,21 @@
-"""The metrics whose value is a total: a run's seconds in one phase of a compiler, wherever in the program they fell."""
+"""The metrics whose value is a total: a run's seconds in one phase, wherever in the program they fell."""
 
 SCHEDULE, LOWER, COMPILE = "tinygrad_schedule", "tinygrad_lower", "tinygrad_compile"
-PHASES = {SCHEDULE: "scheduling", LOWER: "lowering", COMPILE: "compiling"}
+TORCH_COMPILE, DATA_LOADING = "torch_compile", "torch_data_loading"
+PHASES = {
+    SCHEDULE: "scheduling",
+    LOWER: "lowering",
+    COMPILE: "compiling",
+    TORCH_COMPILE: "torch.compile",
+    DATA_LOADING: "waiting for the DataLoader",
+}
 """Each metric, and what an explanation calls it."""
-CACHED_ON_DISK = (COMPILE,)
+CACHED_ON_DISK = (COMPILE, TORCH_COMPILE)
 """These depend on what earlier runs have left in a cache."""
+IN_EVERY_STEP = (SCHEDULE, DATA_LOADING)
+"""These can be a part of a settled step, which compiles nothing."""
+RECOMPILATIONS = "torch_recompilations"
+SUMMED = (*PHASES, RECOMPILATIONS)
 
 
 def method_of_total(samples: int) -> str:

@@ -22,7 +22,8 @@ class Channel:
 
     def __init__(self, run: OpenRun, note: Note) -> None:
         self.run = run
-        self._number = run.writer.channel({**note, "run": run.id, "benchmark": run.benchmark})
+        rank = {"rank": run.rank.number} if run.rank else {}
+        self._number = run.writer.channel({**note, "run": run.id, "benchmark": run.benchmark, **rank})
         self._columns = 3 if note["kind"] == "curve" else 2
         self._frame: memoryview | None = None
         self._lanes = 0

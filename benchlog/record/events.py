@@ -82,8 +82,8 @@ class WallTimeEvent(_Block):
     """Records the time that a block or a function takes, as the metric `<event>_wall`.
 
     A block that raises is not a sample. `time` holds the seconds afterwards, whether recording is on or not.
-    With `sync=True` it waits for tinygrad's devices at both ends; without, an asynchronous device may be timed
-    only to the enqueue.
+    With `sync=True` it waits for tinygrad's and PyTorch's devices at both ends; without, an asynchronous device may
+    be timed only to the enqueue.
     """
 
     __slots__ = ("_lane", "start")
@@ -126,14 +126,14 @@ class WallTimeEvent(_Block):
                 lane.times[row] = now
                 return
         if lane is not OFF:
-            recorder.end_block(self.event, lane, now, seconds, error_type is not None)
+            self.time = recorder.end_block(self.event, lane, now, seconds, error_type is not None)
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
         return (kind or WallTimeEvent)(self.event, sync=bool(self._mode & _SYNC))
 
 
 class KernelTimeEvent(_Block):
-    """Records the time that tinygrad's kernels take within a block or a function, as the metric `<event>_kernel`.
+    """Records the time of tinygrad's or PyTorch's kernels within a block or a function, as `<event>_kernel`.
 
     The run also gets a table of the kernels, and `<event>_gflops`, `<event>_kernel_count` and `<event>_peak_memory`.
 
@@ -154,12 +154,23 @@ class KernelTimeEvent(_Block):
         self._is_open = True
         self._channel = recorder.event_channel(name_of(self.event), "kernel")
         self._started = perf_counter()
-        self._stop = probe.current.time_kernels()
+        self._stop = probe.current.time_kernels(name_of(self.event))
+        if probe.current.is_slow:
+            recorder.note_pause(perf_counter() - self._started)
         return self
 
     def __exit__(self, error_type: object, error: object, traceback: object) -> None:
         if self._mode and self._exit_twin(error_type):
             return
+        if not probe.current.is_slow:
+            self._finish(error_type)
+            return
+        probe.current.synchronize()  # The device's own work belongs to the blocks around this one.
+        stopping = perf_counter()
+        self._finish(error_type)
+        recorder.note_pause(perf_counter() - stopping)
+
+    def _finish(self, error_type: object) -> None:
         measured, channel = self._stop(), self._channel
         self.time = float("nan") if isinstance(measured, str) else measured.seconds
         self._is_open = False

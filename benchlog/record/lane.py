@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _thread import _local
 from collections.abc import Iterator
 
 TYPE_CHECKING = False
@@ -16,13 +17,20 @@ class Lane:
     row whose time is zero is empty.
     """
 
-    __slots__ = ("channel", "rows", "steps", "times", "values")
+    __slots__ = ("channel", "paused_before", "rows", "steps", "times", "values")
 
     def __init__(self, channel: Channel | None, room: memoryview, columns: int = 2) -> None:
         cells = room.cast("d")
         self.channel = channel
+        self.paused_before = 0.0
         self.times, self.values, self.steps = cells[0::columns], cells[1::columns], cells[columns - 1 :: columns]
         self.rows: Iterator[int] = iter(range(len(self.times)))
+
+
+class Pauses(_local):
+    """How long each thread has spent in a probe that is slow to start and to stop."""
+
+    seconds = 0.0
 
 
 OFF = Lane(None, memoryview(b""))

@@ -81,6 +81,9 @@ class ObservedBlock(Lane):
         self.count_at_start: int | None = None
         self.stop: Callable[[], Keep] | None = None
         self.is_disturbed = False
+        self.calls = 1
+        """Its sample is for one of this many calls. With 0, it gives none."""
+        self.instructions: float | None = None
         self.excess = 0.0
         """What instruments added to steps inside it."""
 
@@ -104,10 +107,11 @@ class Observer:
     def is_watching(self) -> bool:
         return self._watched is not None
 
-    def begin(self, event: str) -> Lane | None:
+    def begin(self, event: str, timed: Channel | None = None) -> ObservedBlock | None:
+        """`timed` is the channel for its time, if that is not the event's usual one."""
         count = self._counter.pause() if self._counter else None
         kind, unit = ("instructions", "instructions") if self._counter else ("wall", "s")
-        if (channel := recorder.event_channel(event, kind, unit=unit)) is None:
+        if (channel := timed or recorder.event_channel(event, kind, unit=unit)) is None:
             return None
         if self._counter:
             channel.run.note_counter(self._counter.name)
@@ -136,6 +140,7 @@ class Observer:
             return
         keep = block.stop() if block.stop else None
         value = self._instructions_in(block) if self._counter else seconds
+        block.instructions = value if self._counter else None
         self._open.remove(block)
         state = self._events[block.channel.run.id, block.step.event]
         is_sound = not has_raised and recorder.takes(block.channel, block.began)
@@ -144,11 +149,11 @@ class Observer:
             if is_sound:
                 keep()
             self._spare_others(block, value if self._counter else perf_counter() - block.began, state)
-        elif is_sound and value is not None and not block.is_disturbed and value > block.excess:
-            recorder.sample(block.channel, now, value - block.excess)
+        elif is_sound and block.calls and value is not None and not block.is_disturbed and value > block.excess:
+            recorder.sample(block.channel, now, (value - block.excess) / block.calls)
             state.samples += 1
             state.latest.append(value - block.excess)
-            if self._counter and block.count_at_start is not None and not block.excess:
+            if self._counter and block.count_at_start is not None and not block.excess and block.calls == 1:
                 self._counter.note_block(block.step, block.count_at_start)
         if self._counter and self._open:
             self._counter.resume()

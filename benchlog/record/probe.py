@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
+
+from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from benchlog.record.steps import Step
 
 NO_KERNEL = "no kernel ran in the block"
+_CANNOT_WAIT_FOR = {
+    "jax": ("JAX", "jax.block_until_ready(result)"),
+    "tensorflow": ("TensorFlow", "tf.test.experimental.sync_devices()"),
+    "cupy": ("CuPy", "cupy.cuda.Device().synchronize()"),
+    "mlx.core": ("MLX", "mx.eval(result)"),
+}
 
 
 class Probe:
-    """`probes.tinygrad` puts a subclass into `current` once the program has loaded tinygrad."""
+    """A subclass is added for each tensor library, once the program has loaded it."""
+
+    is_slow = False
+    """Whether starting and stopping `time_kernels` takes long enough to be taken out of the blocks around it."""
 
     def device(self) -> str:
         """The device in use, or "" if none was chosen yet. Never opens one."""
@@ -28,9 +40,50 @@ class Probe:
     def synchronize(self) -> None:
         """Wait for the work queued on every open device."""
 
-    def time_kernels(self, step: Step | None = None) -> Callable[[], Step | str]:
+    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
         """Start timing kernels. Return a function that stops, and gives the step or the reason why it has no time."""
-        return lambda: "tinygrad is not loaded; import it before the block, or use WallTimeEvent"
+        return lambda: "neither tinygrad nor PyTorch is loaded; import it before the block, or use WallTimeEvent"
 
 
-current = Probe()
+class Probes(Probe):
+    """Those of all the libraries that are loaded. With two, the kernels are the first's that has a device."""
+
+    def __init__(self) -> None:
+        self._loaded: list[Probe] = []
+
+    def add(self, probe: Probe, *, is_first: bool) -> None:
+        self._loaded.insert(0 if is_first else len(self._loaded), probe)
+
+    @property
+    def is_slow(self) -> bool:  # type: ignore[override]
+        return self._in_use().is_slow
+
+    def _in_use(self) -> Probe:
+        if len(self._loaded) == 1:
+            return self._loaded[0]
+        return next((probe for probe in self._loaded if probe.device()), Probe())
+
+    def device(self) -> str:
+        return self._in_use().device()
+
+    def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
+        return {name: value for probe in self._loaded for name, value in probe.knobs(names).items()}
+
+    def versions(self) -> dict[str, str]:
+        return {name: value for probe in self._loaded for name, value in probe.versions().items()}
+
+    def synchronize(self) -> None:
+        for probe in self._loaded:
+            probe.synchronize()
+        for module, (name, cure) in _CANNOT_WAIT_FOR.items():
+            if module in sys.modules:
+                tell(
+                    f"sync=True cannot wait for {name}, so a block may time only the enqueue; call {cure} inside it.",
+                    once=module,
+                )
+
+    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+        return self._in_use().time_kernels(event, step)
+
+
+current = Probes()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from benchlog.record import folders
+from benchlog.record import folders, ranks
 
 VARIABLE = "BENCHLOG_PARENT"
 # A child that was given other values for these is a benchmark of its own, not a part of its parent.
@@ -25,12 +25,23 @@ class ProcessTree:
         self.folder = folder
         self.started_in: tuple[str, dict[str, str]] | None = None
         """The working directory and the environment of a program that turned recording on itself."""
+        self.rank: ranks.Rank | None = None
+        """Set if the root process is one of a launch's several, which then share the tree's id."""
 
     @classmethod
     def for_working_directory(cls) -> ProcessTree:
         root = folders.repository_root()
         tree = cls.rooted_here(root, folders.store_folder(os.environ, root))
         tree.started_in = folders.working_directory(), dict(os.environ)
+        if rank := ranks.of(os.environ):
+            tree.rank, tree.id = rank, rank.join(tree.folder, _shared_settings(os.environ))
+        return tree
+
+    def following(self) -> ProcessTree:
+        """The tree for this process's next runs. The ranks of a launch all come to the same one."""
+        tree = self.rooted_here(self.root, self.folder)
+        if self.rank and self.is_root_process():
+            tree.rank, tree.id = self.rank, f"{int(self.id, 16) + 1:024x}"
         return tree
 
     @classmethod
@@ -65,15 +76,19 @@ class ProcessTree:
         return self.root_pid == os.getpid()
 
     def root_process_is_alive(self) -> bool:
-        try:
-            os.kill(self.root_pid, 0)
-        except OSError:
-            return False
-        return True
+        return ranks.is_alive(self.root_pid)
 
-    def has_journals(self) -> bool:
+    def journals(self) -> list[str]:
         readable = (folder for folder in folders.journal_folders(self.folder) if os.access(folder, os.R_OK | os.X_OK))
-        return any(name.startswith(self.id) for folder in readable for name in os.listdir(folder))
+        return [
+            os.path.join(folder, name) for folder in readable for name in os.listdir(folder) if name.startswith(self.id)
+        ]
+
+    def delivers(self) -> bool:
+        """Whether this process does at its end. Another's delivery would compete with what is still being measured."""
+        if not self.is_root_process():
+            return not self.root_process_is_alive()
+        return self.rank is None or self.rank.is_last(self.journals())
 
 
 def _shared_settings(env: Mapping[str, str]) -> list[str]:

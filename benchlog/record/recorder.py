@@ -9,8 +9,9 @@ from _thread import RLock
 from collections.abc import Callable, Container
 from time import perf_counter
 
+from benchlog.model.phases import PHASES
 from benchlog.record import environment
-from benchlog.record.lane import OFF, Lane
+from benchlog.record.lane import OFF, Lane, Pauses
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
 from benchlog.record.process_tree import ProcessTree
@@ -48,6 +49,8 @@ class Recorder:
         self.make_observer: Callable[[], Observer | None] = lambda: None
         """Asked at the first block of each run. `probes` replaces it."""
         self.observer: Observer | None = None
+        self.on_new_run: Callable[[OpenRun], None] = lambda _: None
+        self._pauses: Pauses | None = None
         self._reset()
 
     def _reset(self) -> None:
@@ -110,8 +113,17 @@ class Recorder:
             if label and self.tree is None:
                 self.tree = ProcessTree.for_working_directory()
                 self._watch_process()
+            if label and self.tree and self.tree.rank and self.tree.is_root_process():
+                self._announce_rank(self.tree)
             if self.tree is not None:
                 self.tree.pass_on(label)
+
+    def _announce_rank(self, tree: ProcessTree) -> None:
+        """Its journal tells the other ranks that it is running, before it has a sample."""
+        try:
+            self._open(tree)
+        except Exception as error:
+            _tell_broken(error)
 
     def channel(self, kind: str, name: str, label: str = "", **details: str) -> Channel | None:
         """The channel of a metric or curve under `label` or the current one, or None while recording is off."""
@@ -145,38 +157,76 @@ class Recorder:
 
             assert self.tree is not None
             self._runs[label] = OpenRun(self._open(self.tree), self.tree, label)
+            self.on_new_run(self._runs[label])
         return self._runs[label]
+
+    def run(self, label: str, *, create: bool = False) -> OpenRun | None:
+        """The label's run, if it has begun or is to begin now."""
+        try:
+            with self._lock:
+                return self._run(label) if create else self._runs.get(label)
+        except Exception as error:
+            _tell_broken(error)
+            return None
+
+    def observing(self) -> Observer | None:
+        """The observer, if the user has asked for profiles, memory or counts."""
+        if self.label and not self._has_asked_for_observer:
+            self._has_asked_for_observer = True
+            self.observer = self.make_observer()
+        return self.observer if self.label else None
 
     def wall_lane(self, event: object) -> Lane:
         """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
         with self._lock:
             try:
-                if self.label and not self._has_asked_for_observer:
-                    self._has_asked_for_observer = True
-                    self.observer = self.make_observer()
-                if self.observer and self.label:
-                    return self.observer.begin(name_of(event)) or OFF
+                if observer := self.observing():
+                    return self._with_pauses(observer.begin(name_of(event)) or OFF)
             except Exception as error:
                 _tell_broken(error)
                 return OFF
             channel = self.event_channel(name_of(event), "wall")
+            if channel and self._pauses:
+                return self._with_pauses(Lane(channel, memoryview(b"")))
             lane = channel.lane if channel else OFF
             if channel or len(wall_lanes) < _MAX_CACHED_EVENTS_WHILE_OFF:
                 wall_lanes[event] = lane
             return lane
 
-    def end_block(self, event: object, lane: Lane, now: float, seconds: float, has_raised: bool) -> None:
-        """For a block that could not write its own sample: its lane has no row left, or is the observer's."""
+    def _with_pauses(self, lane: Lane) -> Lane:
+        if self._pauses and lane is not OFF:
+            lane.paused_before = self._pauses.seconds
+        return lane
+
+    def note_pause(self, seconds: float) -> None:
+        """Take time that benchlog itself has just spent out of this thread's open blocks."""
+        with self._lock:
+            if self._pauses is None:
+                self._pauses = Pauses()
+                wall_lanes.clear()
+                for channel in self._channels.values():
+                    channel.close_lane()
+            self._pauses.seconds += seconds
+
+    def end_block(self, event: object, lane: Lane, now: float, seconds: float, has_raised: bool) -> float:
+        """For a block that could not write its own sample: its lane has no row left, or is the observer's.
+
+        Returns its seconds, less benchlog's own.
+        """
+        started = now - seconds
+        if self._pauses and 0 < (paused := self._pauses.seconds - lane.paused_before) < seconds:
+            seconds -= paused
         if self.observer and type(lane) is not Lane:
             try:
                 with self._lock:
                     self.observer.end(lane, now, seconds, has_raised)
             except Exception as error:
                 _tell_broken(error)
-        elif not has_raised and lane.channel is not None and self.takes(lane.channel, now - seconds):
+        elif not has_raised and lane.channel is not None and self.takes(lane.channel, started):
             self.sample(lane.channel, now, seconds)
             if not self.observer:
                 self.wall_lane(event)
+        return seconds
 
     def takes(self, channel: Channel, started: float) -> bool:
         """Whether a block that began at `started` gives a sample.
@@ -204,7 +254,9 @@ class Recorder:
                 if not self._totals and self._writer is None:
                     self._finish_with_multiprocessing_child()
                 is_slowed = bool(self._inspections or (self.observer and self.observer.is_watching))
-                self._totals.add(label, metric, seconds, object() if is_own_sample else is_slowed or None)
+                self._totals.add(
+                    label, metric, seconds, object() if is_own_sample else (is_slowed and metric in PHASES) or None
+                )
 
     def drop_totals(self, metrics: Container[str]) -> None:
         with self._lock:
@@ -219,7 +271,9 @@ class Recorder:
             only_inspected = {label for label, what, _ in self._attachments if what == "inspection"} - measured
             for label, metric, seconds in totals.samples():
                 if label not in only_inspected and (
-                    channel := self.channel("metric", metric, label, unit="s", better="lower")
+                    channel := self.channel(
+                        "metric", metric, label, unit="s" if metric in PHASES else "", better="lower"
+                    )
                 ):
                     self.sample(channel, perf_counter(), seconds)
 
@@ -284,7 +338,7 @@ class Recorder:
                         from benchlog.record.identity import identify
 
                         identify.cache_clear()
-                        self.tree = ProcessTree.rooted_here(self.tree.root, self.tree.folder)
+                        self.tree = self.tree.following()
                     self._last_new_run = perf_counter()
                     self.relabel(label)
         except Exception as error:
@@ -296,7 +350,7 @@ class Recorder:
         try:
             if status is not None and self._totals:
                 self._write_totals()
-            if tree is None or (self._writer is None and not tree.has_journals()):
+            if tree is None or (self._writer is None and not tree.journals()):
                 return
             from benchlog.record import courier
 
@@ -312,8 +366,7 @@ class Recorder:
                 if status is not None:
                     writer.close()
                     self._reset()
-            # A child's delivery would compete with what its parent is still measuring.
-            if status is None or unsaved or tree.is_root_process() or not tree.root_process_is_alive():
+            if status is None or unsaved or tree.delivers():
                 courier.send(tree, unsaved)
         except KeyboardInterrupt:
             if not is_exit:

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Mapping
 
-from benchlog.record import knobs, probe
+from benchlog.record import knobs, probe, ranks
 from benchlog.record.identity import identify, identity_in
 from benchlog.record.process_tree import ProcessTree
 from benchlog.record.version import __version__
@@ -16,16 +16,21 @@ from benchlog.record.writer import Note, Writer
 _LIBRARIES = ("numpy", "torch", "jax")
 
 
+def run_id(tree: ProcessTree, benchmark: str) -> str:
+    """Every process of the tree derives the same id, with no need to talk to the others."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{tree.id}/{benchmark}"))
+
+
 class OpenRun:
     """This process's share of the run of one benchmark."""
 
     def __init__(self, writer: Writer, tree: ProcessTree, benchmark: str, env: Mapping[str, str] | None = None) -> None:
         """When the run measures another command and not this process, `env` is that command's environment."""
-        # Every process of the tree derives the same id, with no need to talk to the others.
-        self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{tree.id}/{benchmark}"))
+        self.id = run_id(tree, benchmark)
         self.benchmark = benchmark
         self.writer = writer
         self._env = os.environ if env is None else env
+        self.rank = ranks.of(os.environ) if env is None else None
         self._knob_names = knobs.names(self._env)
         self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
         self._seen: list[Note] = []
@@ -45,7 +50,8 @@ class OpenRun:
             return
         state: Note = {
             "device": self._device or probe.current.device(),
-            "knobs": knobs.in_force(self._knob_names, self._env),
+            "knobs": knobs.in_force(self._knob_names, self._env)
+            | ({"WORLD_SIZE": str(self.rank.world_size)} if self.rank else {}),
             "versions": _versions(),
         }
         self._declare({"kind": "state", "id": self.id, **state})
@@ -53,6 +59,10 @@ class OpenRun:
     def note_counter(self, name: str) -> None:
         """Mark the run as one that counts instructions. The store then keeps none of its times."""
         self._declare({"kind": "counter", "id": self.id, "name": name})
+
+    def note_test(self, status: str, knobs: Mapping[str, str]) -> None:
+        """Mark the run as a test's, which has a status of its own. The last such note counts."""
+        self.writer.declare({"kind": "test", "id": self.id, "status": status, "knobs": dict(knobs)})
 
     def _declare(self, note: Note) -> None:
         if note not in self._seen:
@@ -65,6 +75,8 @@ def _versions() -> dict[str, str]:
     return {
         "python": platform.python_version(),
         "benchlog": __version__,
+        **({"pypy": ".".join(map(str, sys.implementation.version[:3]))} if sys.implementation.name == "pypy" else {}),
+        **({"free-threading": "1"} if "t" in getattr(sys, "abiflags", "") else {}),
         **{name: str(version) for name, version in loaded.items() if version},
         **probe.current.versions(),
     }

@@ -195,4 +195,5 @@ def _sources(totals: Totals) -> dict[str, str]:
 
 
 def describe(programs: Iterable[Program]) -> list[dict[str, Any]]:
-    return [{key: value for key, value in program._asdict().items() if key != "code"} for program in programs]
+    """A `line` may be an object that has learnt its text since the program first ran."""
+    return [{key: str(value) for key, value in program._asdict().items() if key != "code"} for program in programs]

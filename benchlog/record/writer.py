@@ -30,7 +30,11 @@ class Writer:
         self._declarations: list[Note] = [
             {"kind": "process", "head": tree.root_pid, "is_head": tree.is_root_process(), "host": os.uname().nodename}
         ]
-        if tree.started_in and tree.is_root_process():
+        if tree.rank and tree.is_root_process():
+            problem = "it ran as the ranks of a launcher; put the launcher's command into benchlog.yaml"
+            started = {"host": launch.this_host(), "problem": problem}
+            self._declarations.append({"kind": "launch", "launch": started, "rank": tree.rank.number})
+        elif tree.started_in and tree.is_root_process():
             self._declarations.append({"kind": "launch", "launch": launch.of_this_process(*tree.started_in)})
         self._open_next_journal(None)
 

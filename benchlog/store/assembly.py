@@ -8,7 +8,9 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
+from benchlog.model.pythons import python_name
 from benchlog.model.runs import Curve, Run, Status
+from benchlog.store import ranks
 from benchlog.store.journal import Contents, Note, Track
 
 _DEFAULT_DEVICE = "CPU"
@@ -24,10 +26,12 @@ class RecordedRun:
     attachments: list[Note]
     counter: str = ""
     """What counted its instructions, if anything did."""
+    python: str = ""
+    """Its name, if the run is of a test."""
 
     def on_machine(self, alias: Callable[[str], str]) -> Run:
-        """With the machine's name as it is stored. Counts are a series apart for each counter, so it is a part."""
-        return replace(self.run, machine="+".join(filter(None, [alias(self.run.machine), self.counter])))
+        """With the machine's name as it is stored. Each counter, and each Python of a test, is a series apart."""
+        return replace(self.run, machine="+".join(filter(None, [alias(self.run.machine), self.counter or self.python])))
 
 
 def recordings(journals: Sequence[Contents], status: Status) -> Iterator[RecordedRun]:
@@ -35,7 +39,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
     tracks: dict[str, list[Track]] = defaultdict(list)
     for journal in journals:
         for note in journal.notes:
-            if note["kind"] in ("run", "state", "attachment", "counter"):
+            if note["kind"] in ("run", "state", "attachment", "counter", "test"):
                 notes[note["id"]].append(note)
         for track in journal.tracks.values():
             tracks[track.note["run"]].append(track)
@@ -47,14 +51,21 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
         if not starts and filled:  # The note was damaged, but each track names its run.
             began = round(min(next(_clock_times(track)) for track in filled) / 1e9, 6)
             starts = [{"benchmark": filled[0].note["benchmark"], "time": began, "identity": {}}]
-        if starts:
-            run = _run(id, min(starts, key=lambda note: note["time"]), states, status)
+        # A test ends by itself, whatever becomes of the others. Its first note says "interrupted".
+        of_test = {key: value for note in _of_kind(notes[id], "test") for key, value in note.items()}
+        if starts and of_test.get("status") != "discarded":
+            own_status = status if status == "running" else of_test.get("status", status)
+            run = _run(id, min(starts, key=lambda note: note["time"]), states, own_status)
+            run = replace(run, knobs={**run.knobs, **of_test.get("knobs", {})})
             metrics = [track for track in filled if track.note["kind"] == "metric"]
             curves = [track for track in filled if track.note["kind"] == "curve"]
             # A run begins with the tool's name alone. The full name, with the Python build, is the longer.
             if counter := max((note["name"] for note in _of_kind(notes[id], "counter")), key=len, default=""):
                 metrics, attachments = _without_times(metrics, attachments)
-            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter)
+            if ranks.are_several(filled):
+                metrics, curves = ranks.merged(metrics, curves, filled)
+            python = python_name(run.versions) if of_test else ""
+            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter, python)
 
 
 def _without_times(metrics: list[Track], attachments: list[Note]) -> tuple[list[Track], list[Note]]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from benchlog.model.metrics import COMMAND
-from benchlog.model.phases import PHASES
+from benchlog.model.phases import SUMMED
 from benchlog.model.runs import MACHINE, Run
 from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.store import rows
@@ -42,7 +42,7 @@ def metrics(store: Store, benchmark: str, ref: str, preferred: str = "", runs: i
     return sorted(
         events,
         key=lambda name: (
-            usual.index(name) if name in usual else len(usual) + (events[name] == COMMAND) + 2 * (name in PHASES)
+            usual.index(name) if name in usual else len(usual) + (events[name] == COMMAND) + 2 * (name in SUMMED)
         ),
     )
 

@@ -14,6 +14,8 @@ from benchlog.model.text import counted
 from benchlog.store import assembly, journal, kernel_tables, launches, profiles, reading, rows, samples, writing
 from benchlog.store.database import Store, transaction
 
+_WORST_FIRST: tuple[Status | None, ...] = ("running", "failed", None, "interrupted", "ok")
+
 
 @dataclass(frozen=True)
 class _JournalFile:
@@ -75,13 +77,18 @@ def _take(
         sources = _read(store, paths, own_unsaved or {}, problems)
         # A journal that came without a file is from a write_events() of the live process that sent it.
         status = tree_status([(source.contents, source.is_locked or source.path is None) for source in sources])
-        if status == "running" and own_unsaved is None:
+        # A step's sample is known only once every rank has given its own.
+        if status == "running" and (own_unsaved is None or _has_ranks(sources)):
             return []
         ids = _store(store, sources, status or "interrupted", config)
     for source in sources:
         if not borrow and status != "running" and not source.is_locked:
             problems += _retire(source)
     return ids
+
+
+def _has_ranks(sources: list[_JournalFile]) -> bool:
+    return any("rank" in note for source in sources for note in source.contents.notes)
 
 
 def tree_id_of(path: Path) -> str:
@@ -121,6 +128,9 @@ def tree_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
 
     Each journal comes with whether its process is alive.
     """
+    if len(by_rank := _journals_by_rank(journals)) > 1:
+        statuses = [tree_status(own) for own in by_rank.values()]
+        return next(worst for worst in _WORST_FIRST if worst in statuses)
     for contents, _ in journals:
         for note in contents.of_kind("end"):
             status: Status = note["status"]
@@ -130,6 +140,15 @@ def tree_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
         return "running" if any(roots_alive) else None
     # Only children have recorded, so the root process holds no lock.
     return "running" if any(_is_alive(note["head"], note["host"]) for _, note in processes) else None
+
+
+def _journals_by_rank(journals: list[tuple[journal.Contents, bool]]) -> dict[int, list[tuple[journal.Contents, bool]]]:
+    """Each rank of a launch is a root process. Any other tree has only one."""
+    by_root = defaultdict(list)
+    for contents, is_alive in journals:
+        for note in contents.of_kind("process")[:1]:
+            by_root[note["head"]].append((contents, is_alive))
+    return by_root
 
 
 def _is_alive(pid: int, host: str) -> bool:
@@ -153,7 +172,7 @@ def _store(store: Store, sources: list[_JournalFile], status: Status, config: Co
                 known,
                 # A counter's full name comes only with its first count.
                 machine=max(known.machine, run.machine, key=len) if recording.counter else known.machine,
-                status=status if has_ended or known.status == "running" else known.status,
+                status=run.status if has_ended or known.status == "running" else known.status,
                 conditions=run.conditions or known.conditions,
                 suite_run=run.suite_run or known.suite_run,
                 knobs={**known.knobs, **run.knobs},
@@ -161,7 +180,7 @@ def _store(store: Store, sources: list[_JournalFile], status: Status, config: Co
             )
             if run != known:
                 store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
-        elif not (recording.metrics or recording.curves or recording.attachments) and status in ("ok", "running"):
+        elif not (recording.metrics or recording.curves or recording.attachments) and run.status in ("ok", "running"):
             continue
         key = writing.put_run(store, run)
         ids.append(run.id)

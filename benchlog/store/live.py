@@ -20,15 +20,20 @@ class _GrowingRun:
     """One run's samples and curves. They only ever grow at the end, whichever process adds to them."""
 
     def __init__(self) -> None:
-        self._taken: dict[int, int] = {}
+        self._taken: dict[object, int] = {}
         self._samples: dict[str, array[float]] = {}
         self._curves: dict[tuple[str, str], tuple[array[float], array[float]]] = {}
         self._summaries: dict[str, Metric] = {}
 
     def run(self, recording: assembly.RecordedRun, config: Config) -> Run:
         for track in recording.metrics + recording.curves:
-            start, name = self._taken.get(id(track), 0), track.note["name"]
-            self._taken[id(track)] = len(track.values)
+            identity = (
+                (track.note["name"], track.note.get("series"), track.note["rank"])
+                if "rank" in track.note
+                else id(track)
+            )
+            start, name = self._taken.get(identity, 0), track.note["name"]
+            self._taken[identity] = len(track.values)
             if track.note["kind"] == "metric":
                 self._samples.setdefault(name, array("d")).extend(track.values[start:])
             else:
@@ -87,6 +92,12 @@ class LiveRuns:
             status = intake.tree_status(states) or "interrupted"
             for recording in assembly.recordings([follower.contents for follower in followers], status):
                 key = (recording.run.id, edition)
+                if any("rank" in track.note for track in recording.metrics + recording.curves):
+                    # A later rank can change a sample that has been shown, so it is made anew each time.
+                    size = sum(
+                        len(track.times) for follower in followers for track in follower.contents.tracks.values()
+                    )
+                    key = (recording.run.id, f"{edition}, {size} samples")
                 self._growing[key] = growing = earlier.get(key) or _GrowingRun()
-                runs[recording.run.id] = growing.run(recording, config), edition
+                runs[recording.run.id] = growing.run(recording, config), key[1]
         return runs

@@ -1,0 +1,137 @@
+"""Finds the processes that torchrun, Slurm or MPI started together on this host, so that they make one run."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Each launcher's variables for the rank, the number of ranks and the number on this host. The innermost comes first.
+_LAUNCHERS = (
+    ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    ("PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"),
+    ("SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_TASKS_PER_NODE"),
+)
+_LAUNCH_IDS = ("TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE")
+_LATEST_ARRIVAL = 60
+"""For how many seconds a rank is still expected after the others have ended."""
+_KEPT_SECONDS = 7 * 86400
+
+
+class Rank:
+    """This process's place in a launch."""
+
+    def __init__(self, variable: str, number: int, world_size: int, local_size: int) -> None:
+        self.variable, self.number, self.world_size, self.local_size = variable, number, world_size, local_size
+        self._roster = ""
+
+    def join(self, folder: str, settings: list[str]) -> str:
+        """Enter the launch's roster in the store's folder, and return the id that all its ranks get.
+
+        One launcher can start launch after launch with no id. A rank that the roster already has begins the next.
+        """
+        import fcntl
+        import hashlib
+        import json
+
+        facts = [os.uname().nodename, _launcher(self.variable), *settings, *map(os.environ.get, _LAUNCH_IDS)]
+        key = hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
+        try:
+            self._roster = os.path.join(_rosters(folder), key)
+            with open(os.open(self._roster, os.O_RDWR | os.O_CREAT, 0o666), "r+") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                roster = json.loads(file.read() or "null")
+                if not roster or str(self.number) in roster["ranks"] or _is_over(roster):
+                    roster = {"id": os.urandom(12).hex(), "time": time.time(), "ranks": {}}
+                roster["ranks"][str(self.number)] = os.getpid()
+                file.seek(0)
+                file.truncate()
+                json.dump(roster, file)
+                return str(roster["id"])
+        except (OSError, ValueError):
+            return key  # The journal says what is wrong with the folder.
+
+    def is_last(self, journals: list[str]) -> bool:
+        """Whether no other rank is recording or still to come. This process must have closed its own journal."""
+        import fcntl
+        import json
+
+        try:
+            with open(self._roster) as file:
+                fcntl.flock(file, fcntl.LOCK_SH)
+                roster = json.load(file)
+        except (OSError, ValueError):
+            return True
+        if len(roster["ranks"]) < self.local_size and time.time() < roster["time"] + _LATEST_ARRIVAL:
+            return False
+        ends = tuple(f"-{pid}.journal" for pid in roster["ranks"].values())
+        return not any(_is_locked(path) for path in journals if path.endswith(ends))
+
+
+def of(env: Mapping[str, str]) -> Rank | None:
+    """None unless there are several. A Slurm batch script has Slurm's variables too, but no step."""
+    for variable, world, local in _LAUNCHERS:
+        number, size = env.get(variable, ""), env.get(world, "")
+        if number.isdecimal() and size.isdecimal() and (variable != "SLURM_PROCID" or "SLURM_STEP_ID" in env):
+            here = env.get(local, "")
+            return (
+                Rank(variable, int(number), int(size), int(here if here.isdecimal() else size))
+                if int(size) > 1
+                else None
+            )
+    return None
+
+
+def _launcher(variable: str) -> int:
+    """The nearest ancestor that does not have this rank, since a script may stand between it and this process."""
+    pid, own = os.getppid(), os.fsencode(f"{variable}={os.environ[variable]}")
+    try:
+        while True:
+            with open(f"/proc/{pid}/environ", "rb") as environment, open(f"/proc/{pid}/stat", "rb") as status:
+                if own not in environment.read().split(b"\0"):
+                    return pid
+                pid = int(status.read().rpartition(b")")[2].split()[1])
+    except OSError:  # It is another user's, or there is no /proc.
+        return pid
+
+
+def _rosters(folder: str) -> str:
+    from benchlog.record.folders import prepare
+
+    prepare(folder)
+    os.makedirs(rosters := os.path.join(folder, "launches"), exist_ok=True)
+    for entry in os.scandir(rosters):
+        try:
+            if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                os.unlink(entry.path)
+        except FileNotFoundError:
+            continue  # Another rank was first.
+    return rosters
+
+
+def _is_over(roster: dict[str, Any]) -> bool:
+    return time.time() > roster["time"] + _LATEST_ARRIVAL and not any(map(is_alive, roster["ranks"].values()))
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
+
+
+def _is_locked(journal: str) -> bool:
+    import fcntl
+
+    try:
+        with open(journal, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
