@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from benchlog.probes import tinygrad
+from benchlog.probes import pytorch, tinygrad
 from benchlog.record.recorder import recorder
 
 TYPE_CHECKING = False
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def attach() -> None:
     """Nothing is loaded until the program loads the library, or its first block finds a variable set."""
     tinygrad.attach_when_loaded()
+    pytorch.attach_when_loaded()
     recorder.make_observer = _observer
 
 

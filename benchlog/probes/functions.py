@@ -26,8 +26,11 @@ _KEPT_STEPS = 5
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These call the program's own functions, which would be lost from the profile if they were left out.
 _WRAPPERS = {
-    _PACKAGE + name
-    for name in ("record/decorate.py", *(f"probes/tinygrad/{name}.py" for name in ("hooks", "phases", "queues")))
+    f"{_PACKAGE}{name}.py"
+    for name in (
+        *("record/decorate", "pytest_plugin/measuring", "probes/pytorch/waiting"),
+        *("probes/tinygrad/hooks", "probes/tinygrad/phases", "probes/tinygrad/queues"),
+    )
 }
 # What benchlog itself calls between starting the profiler and the block's first line.
 _AT_THE_EDGES = ("<method '__exit__' of '_thread.RLock' objects>", "<built-in method time.perf_counter>")

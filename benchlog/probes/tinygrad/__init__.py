@@ -35,6 +35,6 @@ def _attach() -> None:
     try:
         helpers = sys.modules[_HELPERS]
         adopt_label(helpers.ContextVar)
-        probe.current = TinygradProbe(helpers)
+        probe.current.add(TinygradProbe(helpers), is_first=True)
     except Exception as error:
         problems.tell(f"this tinygrad is not supported ({error!r}). Wall times are kept; upgrade benchlog.")

@@ -49,7 +49,7 @@ class Inspector:
                 stack.enter_context(self._origins.following())
             except Exception:
                 tell(f"inspect cannot follow this tinygrad's lines; it supports {SUPPORTED}.", once="origins")
-            stop = probe.current.time_kernels(step)
+            stop = probe.current.time_kernels(step=step)
             self._is_active = True
             try:
                 yield

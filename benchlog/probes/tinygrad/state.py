@@ -72,7 +72,7 @@ class TinygradProbe(Probe):
         for name in _opened():
             _devices()[name].synchronize()
 
-    def time_kernels(self, step: Step | None = None) -> Callable[[], Step | str]:
+    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
         timer = self._timer
         return (lambda: timer) if isinstance(timer, str) else timer.start(step)
 

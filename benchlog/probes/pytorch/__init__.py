@@ -1,0 +1,34 @@
+"""Looks into a running PyTorch for its device, operators and compiler. It never imports torch itself."""
+
+import sys
+from collections.abc import Callable
+
+from benchlog.probes.arrival import when_loaded
+from benchlog.record.problems import tell
+
+
+def attach_when_loaded() -> None:
+    when_loaded("torch", "compile", _guarded("its device", _attach))
+
+
+def _attach() -> None:
+    from benchlog.probes.pytorch import waiting
+    from benchlog.probes.pytorch.compiling import watch_compiler
+    from benchlog.probes.pytorch.state import TorchProbe
+    from benchlog.record import probe
+
+    torch = sys.modules["torch"]
+    probe.current.add(TorchProbe(torch), is_first=False)
+    _guarded("its DataLoader", lambda: waiting.time_data_loaders(torch))()
+    _guarded("its collectives", lambda: waiting.note_arrivals(torch))()
+    when_loaded("torch._dynamo.callback", "callback_handler", _guarded("torch.compile", watch_compiler))
+
+
+def _guarded(what: str, attach: Callable[[], None]) -> Callable[[], None]:
+    def guarded() -> None:
+        try:
+            attach()
+        except Exception as error:
+            tell(f"in this PyTorch, benchlog cannot look at {what} ({error!r}). The rest is kept; upgrade benchlog.")
+
+    return guarded
