@@ -53,7 +53,7 @@ lint: .venv/dev .tools/bin/biome
 	$(BIN)/lint-imports --no-cache
 	.tools/bin/biome ci --error-on-warnings --colors=off
 
-BENCHMARKS ?= overhead import_time exit_time delivery overview_queries verdicts check_scale real_alarms kernel_table board time_command against confirm csv_import profiling counting
+BENCHMARKS ?= overhead import_time exit_time delivery overview_queries verdicts check_scale real_alarms kernel_table board time_command against confirm csv_import profiling counting pytest_plugin pytorch
 bench: .venv/dev servers browser $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
@@ -87,12 +87,12 @@ clean:
 .venv/bin/python:
 	$(PYTHON) -m venv .venv
 
-.venv/examples: pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth | .venv/bin/python
+.venv/examples: pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth benchlog/pytest_plugin/entry.py | .venv/bin/python
 	$(PIP) --editable '.[examples]'
 	@touch $@
 
 .venv/dev: .venv/examples
-	$(PIP) --editable '.[dev,grafana]'
+	$(PIP) --editable '.[dev,grafana,torch]'
 	@touch $@
 
 .tools/bin/clang: | .venv/examples

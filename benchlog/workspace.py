@@ -36,6 +36,11 @@ class Workspace:
         return cls(Path(root), Path(folders.store_folder(os.environ, root)), settings, path)
 
     @classmethod
+    def at_root(cls, root: str, folder: str) -> "Workspace":
+        """For a process that may have changed its working directory since it began to record."""
+        return cls(Path(root), Path(folder), loading.load(Path(root), os.environ), Path(root, loading.FILE_NAME))
+
+    @classmethod
     def at(cls, given: str | os.PathLike[str]) -> "Workspace":
         """`given` is a store's folder, or a repository's. Any other store goes with the working directory's git."""
         place = Path(given).expanduser().absolute()

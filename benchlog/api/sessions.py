@@ -1,0 +1,31 @@
+"""What the pytest plugin asks for."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from benchlog.api import verdicts
+from benchlog.model.runs import Run
+from benchlog.model.verdicts import Check
+from benchlog.store import reading
+from benchlog.store.reading import Selection
+from benchlog.suite.counting import counting
+from benchlog.workspace import Workspace
+
+
+def run_counted(command: Sequence[str], env: Mapping[str, str]) -> int:
+    with counting(True) as counter:
+        assert counter is not None
+        return subprocess.run(counter.start(command), env={**env, **counter.env}).returncode
+
+
+def runs_since(workspace: Workspace, started: float) -> list[Run]:
+    with workspace.reading() as store:
+        return list(reading.find(store, Selection(), since=started - 1))
+
+
+def check(workspace: Workspace, runs: Sequence[Run]) -> Check:
+    """Of these runs' series alone: a test that was not selected is not `missing`."""
+    whole = verdicts.check(workspace, Selection(), "", "", pulls=True)
+    own = {(run.benchmark, run.device, run.machine) for run in runs}
+    return replace(whole, results=[r for r in whole.results if (r.benchmark, r.device, r.machine) in own])

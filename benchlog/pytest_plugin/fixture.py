@@ -1,0 +1,120 @@
+"""The `benchmark` fixture, with the interface that pytest-benchmark and pytest-codspeed give it."""
+
+import asyncio
+import inspect
+import statistics
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from time import perf_counter
+from typing import Any
+
+import pytest
+
+from benchlog.pytest_plugin import settings
+from benchlog.pytest_plugin.measuring import Call, Measurement, Pedantic
+
+
+class Stats(dict[str, Any]):
+    """Tests read these as `benchmark.stats["mean"]` and as `benchmark.stats.stats.mean`."""
+
+    def __init__(self, samples: Sequence[float], iterations: int) -> None:
+        low, middle, high = statistics.quantiles(samples) if len(samples) > 1 else (samples[0],) * 3
+        mean = statistics.fmean(samples)
+        super().__init__(
+            data=list(samples), rounds=len(samples), iterations=iterations, total=sum(samples),
+            min=min(samples), max=max(samples), mean=mean, ops=1 / mean if mean else 0.0,
+            median=middle, q1=low, q3=high, iqr=high - low,
+            stddev=statistics.stdev(samples) if len(samples) > 1 else 0.0,
+        )  # fmt: skip
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (*self, "stats"):
+            raise AttributeError(name)
+        return self.get(name, self)
+
+
+class BenchmarkFixture:
+    """An async function is awaited. Inside a running event loop, the result is a coroutine for the test to await."""
+
+    enabled, disabled = True, False
+
+    def __init__(self, item: pytest.Item) -> None:
+        self._settings = settings.of_test(item)
+        self._measurement: Measurement | None = None
+        self._is_used = False
+        parameters = getattr(item, "callspec", None)
+        self.name, self.fullname, self.group = item.name, item.nodeid, self._settings.group
+        self.param = parameters.id if parameters else None
+        self.params = parameters.params if parameters else None
+        self.extra_info: dict[str, Any] = {}
+
+    @property
+    def stats(self) -> Stats | None:
+        measurement = self._measurement
+        return Stats(measurement.samples, measurement.iterations) if measurement and measurement.samples else None
+
+    @property
+    def was_not_awaited(self) -> bool:
+        return self._is_used and self._measurement is None
+
+    def __call__(self, function_to_benchmark: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Returns the result of the first call, which is not timed."""
+        self._use()
+        started = perf_counter()
+        first = function_to_benchmark(*args, **kwargs)
+        call = Call(function_to_benchmark, args, kwargs, inspect.iscoroutine(first))
+
+        async def measure() -> Any:
+            result = await first if call.is_async else first
+            seconds, self._measurement = perf_counter() - started, Measurement(self._settings)
+            await self._measurement.calibrated(call, seconds)
+            return result
+
+        return _run(measure(), call.is_async)
+
+    def pedantic(
+        self,
+        target: Callable[..., Any],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        setup: Callable[..., Any] | None = None,
+        teardown: Callable[..., Any] | None = None,
+        rounds: int = 1,
+        warmup_rounds: int = 0,
+        iterations: int = 1,
+    ) -> Any:
+        """Returns the result of the last call."""
+        if min(rounds, iterations, warmup_rounds + 1) < 1 or (setup and iterations > 1):
+            raise ValueError("pedantic needs at least one round and one iteration, and only one iteration with a setup")
+        self._use()
+        call = Call(target, args, kwargs or {}, inspect.iscoroutinefunction(target))
+
+        async def measure() -> Any:
+            self._measurement = Measurement(self._settings)
+            await self._measurement.pedantic(call, Pedantic(setup, teardown, rounds, warmup_rounds, iterations))
+            if inspect.iscoroutine(result := self._measurement.result) and not call.is_async:
+                result.close()
+                raise TypeError("the target returns a coroutine that nothing awaits; give pedantic an async function")
+            return result
+
+        return _run(measure(), call.is_async)
+
+    def _use(self) -> None:
+        if self._is_used:
+            raise RuntimeError("the benchmark fixture can be used only once in a test")
+        self._is_used = True
+
+
+def _run(measuring: Coroutine[Any, Any, Any], is_async: bool) -> Any:
+    if is_async:
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            # `asyncio.run` would leave the thread with no event loop for later tests.
+            with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+                return runner.run(measuring)
+        return measuring
+    try:
+        measuring.send(None)
+    except StopIteration as end:
+        return end.value
+    raise TypeError("setup and teardown can wait for something only if the target is an async function")

@@ -1,0 +1,169 @@
+"""Times a function in rounds of calls, and records one call's share of each round.
+
+The rounds are coroutines, so that one code serves async functions too. With a plain function they never suspend.
+"""
+
+import gc
+import inspect
+import keyword
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from time import perf_counter
+from typing import Any
+
+from benchlog.model.pythons import CALL, CALL_TIME
+from benchlog.pytest_plugin.settings import Settings
+from benchlog.record.recorder import recorder
+
+_COUNTED_ROUNDS = 2
+_COUNTED_INSTRUCTIONS = 10_000_000  # In a round of this many, those of benchlog's own are under 0.2%.
+_MOST_SPELLED_ARGUMENTS = 16
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    is_async: bool
+
+
+@dataclass(frozen=True)
+class Pedantic:
+    """The arguments of `benchmark.pedantic` that say how to run."""
+
+    setup: Callable[..., Any] | None
+    teardown: Callable[..., Any] | None
+    rounds: int
+    warmup_rounds: int
+    iterations: int
+
+
+class Measurement:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._observer = settings, recorder.observing()
+        self._is_counting = bool(self._observer and self._observer.is_counting)
+        self._channel = recorder.channel(
+            "metric", CALL_TIME, unit="s", better="lower", event=CALL, measures="wall", warmup="0"
+        )
+        self._loops: dict[str, Any] = {}
+        self.samples: list[float] = []
+        self.iterations = 1
+        self.result: Any = None
+        """Of the last round's last call."""
+
+    async def calibrated(self, call: Call, first_seconds: float) -> None:
+        """`first_seconds` is the time of one call that has been made already."""
+        if self._is_counting:
+            while (count := await self._round(call, self.iterations, is_kept=False)) and count < _COUNTED_INSTRUCTIONS:
+                self.iterations *= 2 ** math.ceil(math.log2(_COUNTED_INSTRUCTIONS / count))
+            for _ in range(_COUNTED_ROUNDS):
+                await self._round(call, self.iterations)
+            return
+        settings = self._settings
+        # A first call can be a thousand times as slow as the next, so only a very long one settles the matter.
+        while first_seconds < settings.max_time / 10:
+            started = perf_counter()
+            await self._timed(call, self.iterations)
+            if (seconds := perf_counter() - started) >= settings.min_time:
+                break
+            self.iterations = math.ceil(self.iterations * min(1.2 * settings.min_time / seconds, 10))
+        until = perf_counter() + settings.warmup_time
+        while perf_counter() < until:
+            await self._timed(call, self.iterations)
+        until = perf_counter() + settings.max_time
+        for done in range(settings.max_rounds):
+            if done >= settings.min_rounds and perf_counter() > until:
+                break
+            await self._round(call, self.iterations)
+
+    async def pedantic(self, call: Call, plan: Pedantic) -> None:
+        self.iterations = plan.iterations
+        rounds = min(plan.rounds, _COUNTED_ROUNDS + 1) if self._is_counting else plan.rounds
+        for done in range(-plan.warmup_rounds, rounds):
+            own = await _set_up(call, plan)
+            await (self._round(own, plan.iterations) if done >= 0 else self._timed(own, plan.iterations))
+            if plan.teardown:
+                await _awaited(plan.teardown(*own.args, **own.kwargs))
+
+    async def _round(self, call: Call, calls: int, is_kept: bool = True) -> float | None:
+        """Returns its instructions, if they were counted."""
+        if self._observer is None:
+            started, seconds = perf_counter(), await self._timed(call, calls)
+            self.samples.append(seconds / calls)
+            if self._channel and recorder.takes(self._channel, started):
+                recorder.sample(self._channel, perf_counter(), seconds / calls)
+            return None
+        loop, arguments = self._loop(call)
+        block = self._observer.begin(CALL, self._channel)
+        if block and block.stop:
+            calls = 1  # So that a profile is of one call, at every commit.
+        seconds, has_raised = 0.0, True
+        try:
+            outcome = loop(repeat(None, calls), self._settings.timer, *arguments)
+            seconds, self.result = await outcome if call.is_async else outcome
+            has_raised = False
+        finally:
+            if block:
+                block.calls = calls if is_kept else 0
+                recorder.end_block(CALL, block, perf_counter(), seconds, has_raised)
+        self.samples.append(seconds / calls)
+        return block.instructions if block else None
+
+    async def _timed(self, call: Call, calls: int) -> float:
+        loop, arguments = self._loop(call)
+        tracer, collects = sys.gettrace(), gc.isenabled()
+        sys.settrace(None)  # Such as coverage's.
+        if self._settings.disable_gc:
+            gc.disable()
+        try:
+            outcome = loop(repeat(None, calls), self._settings.timer, *arguments)
+            seconds, self.result = await outcome if call.is_async else outcome
+        finally:
+            if collects:
+                gc.enable()
+            sys.settrace(tracer)
+        return float(seconds)
+
+    def _loop(self, call: Call) -> tuple[Any, Sequence[Any]]:
+        """A loop with the call spelled out, as timeit has it: `function(*args, **kwargs)` would add about 40 ns."""
+        is_plain = all(name.isidentifier() and not keyword.iskeyword(name) for name in call.kwargs)
+        if is_plain and len(call.args) + len(call.kwargs) <= _MOST_SPELLED_ARGUMENTS:
+            values = [*call.args, *call.kwargs.values()]
+            prefixes = [*repeat("", len(call.args)), *(f"{name}=" for name in call.kwargs)]
+        else:
+            values, prefixes = [call.args, call.kwargs], ["*", "**"]
+        names = [f"argument{number}" for number in range(len(values))]
+        spelled = ", ".join(prefix + name for prefix, name in zip(prefixes, names, strict=True))
+        define, wait = ("async def", "await ") if call.is_async else ("def", "")
+        source = (
+            f"{define} benchmarked_call(repeats, timer, {', '.join(['function', *names])}):\n"
+            "    next(repeats)\n"
+            "    started = timer()\n"
+            f"    for _ in repeats: {wait}function({spelled})\n"
+            f"    result = {wait}function({spelled})\n"
+            "    return timer() - started, result\n"
+        )
+        if source not in self._loops:
+            scope: dict[str, Any] = {}
+            exec(compile(source, "<benchlog>", "exec"), scope)
+            self._loops[source] = scope["benchmarked_call"]
+        return self._loops[source], [call.function, *values]
+
+
+async def _set_up(call: Call, plan: Pedantic) -> Call:
+    if not plan.setup:
+        return call
+    # pytest-codspeed passes the arguments to `setup`, and pytest-benchmark passes none.
+    takes_arguments = bool(call.args or call.kwargs) and bool(inspect.signature(plan.setup).parameters)
+    made = await _awaited(plan.setup(*call.args, **call.kwargs) if takes_arguments else plan.setup())
+    if made and (call.args or call.kwargs):
+        raise TypeError("give the arguments either to pedantic or as the result of setup, and not both")
+    return Call(call.function, made[0], made[1], call.is_async) if made else call
+
+
+async def _awaited(result: Any) -> Any:
+    return await result if inspect.iscoroutine(result) else result

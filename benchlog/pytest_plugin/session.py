@@ -1,0 +1,158 @@
+"""The hooks of a session with `--benchlog`: each test records under its own name, and ends with its own status."""
+
+import functools
+import inspect
+import json
+import os
+import sys
+import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from benchlog.model.phases import SUMMED
+from benchlog.pytest_plugin.fixture import BenchmarkFixture
+from benchlog.pytest_plugin.settings import MARKERS
+from benchlog.record.recorder import recorder
+from benchlog.record.runs import OpenRun
+
+_FIXTURE = pytest.StashKey[BenchmarkFixture]()
+_OUTCOMES = pytest.StashKey[set[str]]()
+_LONGEST_REMARK = 200
+
+
+class Session:
+    def __init__(self) -> None:
+        self._started, self._test = time.time(), ""
+        # `check --confirm` and `bisect` name the tests in question.
+        self._only: set[str] = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> int | None:
+        """What is recorded outside any test goes under BENCHMARK_LOG or "pytest". Workers join by that name."""
+        recorder.relabel(recorder.label or "pytest")
+        recorder.on_new_run = self._on_new_run
+        is_profiling = os.environ.get("BENCHLOG_PROFILE", "") not in ("", "0", "1")
+        if not config.option.benchlog_count or "BENCHLOG_COUNTING" in os.environ or is_profiling:
+            return None
+        from benchlog.pytest_plugin import ending
+
+        return ending.count([sys.executable, "-m", "pytest", *config.invocation_params.args], self._started)
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for name in MARKERS:
+            config.addinivalue_line("markers", f"{name}: a benchmark; the whole test, unless it uses the fixture")
+
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        if not self._only or not collection_path.is_file() or collection_path.name == "__init__.py":
+            return None
+        return None if any(Path(name.partition("::")[0]).name == collection_path.name for name in self._only) else True
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        variant = os.environ.get("BENCHLOG_VARIANT", "")
+
+        def is_wanted(item: pytest.Item) -> bool:
+            if self._only:
+                return not self._only.isdisjoint((item.nodeid, item.nodeid + variant))
+            return _is_benchmark(item) or not (config.option.benchmark_only or config.option.codspeed)
+
+        if others := [item for item in items if not is_wanted(item)]:
+            config.hook.pytest_deselected(items=others)
+            items[:] = filter(is_wanted, items)
+
+    @pytest.fixture
+    def benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
+        return _fixture_of(request.node)
+
+    @pytest.fixture
+    def codspeed_benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
+        return _fixture_of(request.node)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        outside, item.stash[_OUTCOMES] = recorder.label, set()
+        recorder.relabel(item.nodeid)
+        self._test = recorder.label
+        try:
+            result = yield
+            self._end_test(item)
+            return result
+        finally:
+            self._test = ""
+            recorder.relabel(outside)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        """pytest-codspeed times the whole of a test that has the marker and not the fixture."""
+        test = pyfuncitem.obj
+        if _is_benchmark(pyfuncitem) and not _has_fixture(pyfuncitem):
+            pyfuncitem.obj = _timed_whole(test, _fixture_of(pyfuncitem))
+        try:
+            result = yield
+        finally:
+            pyfuncitem.obj = test
+        if _FIXTURE in pyfuncitem.stash and pyfuncitem.stash[_FIXTURE].was_not_awaited:
+            pytest.fail("nothing was measured; inside an event loop, write: await benchmark(function)", pytrace=False)
+        return result
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        item.stash.setdefault(_OUTCOMES, set()).add(report.outcome)
+        return report
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self._only and exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK  # An earlier commit does not have the test, which is no failure.
+
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        lines = []
+        if config.pluginmanager.has_plugin("dsession") and "BENCHLOG_COUNTING" not in os.environ:
+            lines.append("Warning: xdist ran tests in parallel, which makes their times noisy. Use -n 0, or --count.")
+        if recorder.tree and recorder.tree.is_root_process():
+            from benchlog.pytest_plugin import ending
+
+            lines.append(ending.summary(self._started))
+        if lines:
+            terminalreporter.section("benchlog")
+            terminalreporter.line("\n".join(lines))
+
+    def _on_new_run(self, run: OpenRun) -> None:
+        if run.benchmark == self._test:
+            run.note_test("interrupted", {})
+
+    def _end_test(self, item: pytest.Item) -> None:
+        outcomes, fixture = item.stash[_OUTCOMES], item.stash.get(_FIXTURE, None)
+        status = "failed" if "failed" in outcomes else "discarded" if "skipped" in outcomes else "ok"
+        # A compiler's total depends on how often the calibration has called the function, and on the tests before.
+        recorder.drop_totals(SUMMED)
+        if run := recorder.run(self._test, create=status == "failed" and _is_benchmark(item)):
+            remarks = {f"extra_info.{key}": value for key, value in fixture.extra_info.items()} if fixture else {}
+            remarks |= {"group": fixture.group} if fixture and fixture.group else {}
+            run.note_test(status, {f"pytest.{key}": str(value)[:_LONGEST_REMARK] for key, value in remarks.items()})
+
+
+def _has_fixture(item: pytest.Item) -> bool:
+    return any(name in MARKERS for name in getattr(item, "fixturenames", ()))
+
+
+def _is_benchmark(item: pytest.Item) -> bool:
+    return _has_fixture(item) or any(item.get_closest_marker(name) for name in MARKERS)
+
+
+def _fixture_of(item: pytest.Item) -> BenchmarkFixture:
+    item.stash[_FIXTURE] = fixture = BenchmarkFixture(item)
+    return fixture
+
+
+def _timed_whole(test: Any, fixture: BenchmarkFixture) -> Any:
+    def timed(*args: Any, **kwargs: Any) -> Any:
+        return fixture(test, *args, **kwargs)
+
+    async def timed_async(*args: Any, **kwargs: Any) -> Any:
+        return await fixture(test, *args, **kwargs)
+
+    return functools.wraps(test)(timed_async if inspect.iscoroutinefunction(test) else timed)

@@ -1,0 +1,55 @@
+"""How long and how often a test's function is called, from the other plugins' options and markers."""
+
+import pkgutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+MARKERS = ("benchmark", "codspeed_benchmark")
+_THEIR_MAX_TIME = 1.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    min_time: float = 250e-6
+    """Of a round. Reading the clock then adds under 0.1% to it."""
+    max_time: float = 0.5
+    min_rounds: int = 5
+    max_rounds: int = 1000
+    warmup_time: float = 0.0
+    disable_gc: bool = False
+    timer: Callable[[], float] = time.perf_counter
+    group: str | None = None
+
+
+def of_test(item: pytest.Item) -> Settings:
+    """The nearest marker outranks the others, and all outrank the command line."""
+    options = vars(item.config.option)
+    given: dict[str, Any] = {
+        name.partition("_")[2]: value
+        for name, value in options.items()
+        if name.startswith(("benchmark_", "codspeed_")) and value is not None
+    }
+    if float(given.get("max_time", 0)) == _THEIR_MAX_TIME:  # pytest-benchmark's default cannot be told from a choice.
+        del given["max_time"]
+    for marker in reversed([marker for marker in item.iter_markers() if marker.name in MARKERS]):
+        given |= {name: value for name, value in marker.kwargs.items() if value is not None}
+    usual = Settings()
+    max_time, timer = float(given.get("max_time", usual.max_time)), given.get("timer", usual.timer)
+    min_rounds = int(given.get("min_rounds", usual.min_rounds))
+    max_rounds = int(given.get("max_rounds", max(usual.max_rounds, min_rounds)))
+    warms_up = str(given.get("warmup")).lower() in ("true", "on", "yes", "1")
+    return Settings(
+        # With a longer time, the rounds get longer and not more.
+        min_time=max(float(given.get("min_time", 0)), usual.min_time * max(max_time / usual.max_time, 1)),
+        max_time=max_time,
+        min_rounds=min(min_rounds, max_rounds),
+        max_rounds=max_rounds,
+        warmup_time=float(given.get("warmup_time", max_time / 2 if warms_up else 0)),
+        disable_gc=bool(given.get("disable_gc")),
+        timer=pkgutil.resolve_name(timer) if isinstance(timer, str) else getattr(timer, "target", timer),
+        group=given.get("group"),
+    )
