@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.metrics import infer_event_and_kind
+from benchlog.model.pythons import is_test
 from benchlog.model.verdicts import Bisection
 from benchlog.record import folders
 from benchlog.store import launches
@@ -26,7 +27,7 @@ def bisect(
 ) -> Bisection:
     """It measures the `command`, else the benchmark `only`, else the suite's one benchmark."""
     task, benchmark = _task(workspace, only, command)
-    task = task.counted(infer_event_and_kind(metric)[1] == "instructions")
+    task = task.only([benchmark]).counted(infer_event_and_kind(metric)[1] == "instructions")
     with bench.exclusive(workspace), interruptible() as interruption:
         return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), interruption, progress)
 
@@ -34,7 +35,11 @@ def bisect(
 def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[tasks.Task, str]:
     """With the benchmark to follow, or "" for any that the task records."""
     if command:
-        name = only or os.environ.get("BENCHMARK_LOG", "").strip() or os.path.basename(command[0])
+        name = (
+            ("" if is_test(only) else only)
+            or os.environ.get("BENCHMARK_LOG", "").strip()
+            or os.path.basename(command[0])
+        )
         return tasks.of_command(name, command, Path(folders.working_directory())), only
     variants = plan.variants(workspace.config) if workspace.config.has_suite else []
     chosen = (

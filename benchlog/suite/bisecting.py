@@ -86,6 +86,7 @@ class _Search:
         except CannotRunError as error:
             raise BenchlogError(f"both ends must run, and {error}.") from None
         self._followed = ends.key
+        self._experiment.narrow_to(ends.benchmark)
         about = Bisection(None, ends.change, [], ends.benchmark, ends.metric, ends.history)
         if ends.verdict != "regressed":
             how = "could not be told apart" if ends.inconclusive else "do not differ"

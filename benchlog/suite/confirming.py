@@ -14,6 +14,7 @@ from benchlog.judging.pairing import Round
 from benchlog.judging.selecting import Case, by_series
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
+from benchlog.model.pythons import hardware_of
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.model.text import counted, short
@@ -68,7 +69,9 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
     for _, result in sorted(wanted, key=lambda ranked: ranked[0]):
         case = examined.cases[result.key]
         launch = launches.of_run(sources.store, case.run.id)
-        if launch is None and case.run.machine != workspace.config.machine(checkout["machine"]):
+        if launch is None and hardware_of(case.run.machine) != hardware_of(
+            workspace.config.machine(checkout["machine"])
+        ):
             if not case.metric.proof:  # Else its own runner has tried, and said what it could.
                 made.impossible.append((case, "it was recorded on another machine; confirm it there"))
             continue
@@ -145,10 +148,10 @@ class _Confirmer:
             return
         progress("a first run of each side, to see whose code it loads")
         run, waiting = trial.cases[0].run, list(trial.cases)
-        base = None
+        base, task = None, trial.task.only({case.run.benchmark for case in trial.cases})
         try:
-            head = Version(self._rig, self._checkout(run.commit, run.dirty, trial.task), trial.task, "head")
-            base = Version(self._rig, self._checkout(trial.base, False, trial.task), trial.task)
+            head = Version(self._rig, self._checkout(run.commit, run.dirty, task), task, "head")
+            base = Version(self._rig, self._checkout(trial.base, False, task), task)
             waiting = self._set_aside(waiting, head.prepare(), trial, "running its command again does not give it")
             # Only a benchmark with no history may borrow this commit's script, which could else be the cause.
             is_new = not any(case.history for case in waiting)

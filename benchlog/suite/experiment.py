@@ -52,6 +52,12 @@ class Experiment(ExitStack):
             profiling.profile_round(self._rig.records_into, *sides, [regressed], self.rounds(before, after, 1)[0])
             self.executions += sum(side.executions for side in sides) - known
 
+    def narrow_to(self, benchmark: str) -> None:
+        """From now on, run no other tests."""
+        self._task = self._task.only([benchmark])
+        for version, _ in self._versions.values():
+            version.narrow_to(benchmark)
+
     def give_up(self, commit: str, reason: str) -> CannotRunError:
         self.unmeasurable[commit] = reason
         return CannotRunError(commit, reason)

@@ -1,9 +1,10 @@
 """What can be measured at any commit: a benchmark of the suite, or a command. These are all that benchlog runs."""
 
+import json
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -11,12 +12,14 @@ from pathlib import Path
 from benchlog.config.settings import Config
 from benchlog.config.suite import Benchmark
 from benchlog.errors import BenchlogError
+from benchlog.model.pythons import is_test
 from benchlog.record import launch as launching
 from benchlog.store.launches import Launch
 from benchlog.suite import plan
 from benchlog.suite.checkout import is_environment
 from benchlog.suite.plan import Variant
 
+_LONGEST_VARIABLE = 100_000
 # A shell, a CI step or benchlog itself sets these anew each time, and no benchmark means anything by them.
 _INCIDENTAL = re.compile(
     r"(GITHUB|RUNNER|ACTIONS|INPUT|INFLUXDB|BENCHLOG|SSH|TERM|LC|XDG|PYTEST|MAKE|MFLAGS|UV|VIRTUAL_ENV).*|_.*|(OLD)?PWD|SHLVL"
@@ -37,6 +40,13 @@ class Task:
 
     def counted(self, is_counted: bool) -> "Task":
         return replace(self, variant=self.variant.counted(is_counted))
+
+    def only(self, benchmarks: Collection[str]) -> "Task":
+        """If they are all tests, pytest runs no others. An environment variable can hold about a thousand names."""
+        names = json.dumps(sorted(benchmarks))
+        if not benchmarks or not all(map(is_test, benchmarks)) or len(names) > _LONGEST_VARIABLE:
+            return self
+        return replace(self, env={**self.env, "BENCHLOG_ONLY": names})
 
     def at(self, user_root: Path, root: Path) -> "Task":
         """With each path into the user's working tree leading into another checkout."""
@@ -101,6 +111,6 @@ def _remembered(launch: Launch, benchmark: str) -> Task:
         env = {name: launching.with_secrets(value, os.environ) for name, value in launch.env.items()}
     except KeyError as error:
         raise BenchlogError(f"its command needs the variable {error.args[0]}, which is not set now") from None
-    name = launch.name or env.get("BENCHMARK_LOG", "").strip() or benchmark
+    name = launch.name or env.get("BENCHMARK_LOG", "").strip() or ("pytest" if is_test(benchmark) else benchmark)
     lost = [name for name in launch.other_variables if name not in os.environ and not _INCIDENTAL.fullmatch(name)]
     return replace(of_command(name, command, Path(launch.folder)), env=env, unset=launch.unset, lost_variables=lost)

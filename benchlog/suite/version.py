@@ -68,6 +68,9 @@ class Version:
             self._identity = {"GITHUB_SHA": checkout.commit, "GITHUB_REF_NAME": ref} | dict.fromkeys(_PULL_REQUEST, "")
         self._is_witnessed = False  # Only Python tells which files it loaded.
 
+    def narrow_to(self, benchmark: str) -> None:
+        self._task = self._task.only([benchmark])
+
     def borrow_scripts(self, only_absent: bool) -> bool:
         """Take the files that the command names from the working tree, and the new ones beside them.
 
