@@ -38,12 +38,12 @@ print(step.time)
 """
 _CODSPEED_TEST = """
 import time, work
-def test_step(benchmark):
+def test_step(codspeed_benchmark):
     def timed():
         started = time.perf_counter()
         work.step()
         open("seconds", "w").write(str(time.perf_counter() - started))
-    benchmark(timed)
+    codspeed_benchmark(timed)
 """
 
 
@@ -83,18 +83,16 @@ def _verdicts(targets: Targets) -> None:
 
 def _cost() -> None:
     """Of a step of about 50 ms, and of the whole process that runs it twice, as pytest-codspeed does."""
-    with in_new_repository() as folder:
+    with in_new_repository():
         _start(items=10_000, steps=2)
         python(["bench.py"], {})
         plain = python(["bench.py"], {"BENCHMARK_LOG": "plain"})
         step, whole = _count()
         _print_cost("benchlog", (float(plain.printed), plain.seconds), (step, whole))
 
-        install = ["pip", "install", "--quiet", "--target", "peer", "pytest-codspeed"]
-        subprocess.run([sys.executable, "-m", *install], check=True)
         Path("test_step.py").write_text(_CODSPEED_TEST)
         pytest = [sys.executable, "-m", "pytest", "-q", "-p", "pytest_codspeed.plugin"]
-        env = os.environ | {"PYTHONPATH": str(folder / "peer"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         # CodSpeed's runner is not on PyPI. It simulates caches too, and its plugin turns callgrind on for each test.
         valgrind = ["valgrind", "-q", "--tool=callgrind", "--cache-sim=yes", "--instr-atstart=no"]
         timings = []

@@ -1,9 +1,10 @@
 """`pytest --benchlog` beside timeit, and beside pytest-benchmark on real projects' own suites.
 
-Usage: python -m benchmarks.pytest_plugin [CLONE:TESTS ...], such as ../cattrs:bench/test_enums.py
+Usage: python -m benchmarks.pytest_plugin [CLONE:ARGUMENTS ...], such as ../cattrs:bench/test_enums.py
 """
 
 import json
+import shlex
 import sys
 from contextlib import chdir
 from pathlib import Path
@@ -38,7 +39,7 @@ def main() -> None:
     for suite in sys.argv[1:]:
         clone, _, tests = suite.partition(":")
         with chdir(clone):
-            _beside_pytest_benchmark(targets, Path(clone).name, tests.split(","))
+            _beside_pytest_benchmark(targets, Path(clone).name, shlex.split(tests))
     targets.finish()
 
 

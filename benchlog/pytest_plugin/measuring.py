@@ -74,11 +74,12 @@ class Measurement:
         until = perf_counter() + settings.warmup_time
         while perf_counter() < until:
             await self._timed(call, self.iterations)
-        until = perf_counter() + settings.max_time
-        for done in range(settings.max_rounds):
-            if done >= settings.min_rounds and perf_counter() > until:
-                break
+        started = perf_counter()
+        for done in range(1, settings.max_rounds + 1):
             await self._round(call, self.iterations)
+            limit = settings.max_time if done >= settings.min_rounds else settings.longest_time
+            if perf_counter() - started > limit:
+                break
 
     async def pedantic(self, call: Call, plan: Pedantic) -> None:
         self.iterations = plan.iterations

@@ -1,5 +1,6 @@
 """How long and how often a test's function is called, from the other plugins' options and markers."""
 
+import math
 import pkgutil
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 import pytest
 
 MARKERS = ("benchmark", "codspeed_benchmark")
-_THEIR_MAX_TIME = 1.0
+_THEIR_MAX_TIME, _CODSPEEDS_MAX_TIME = 1.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Settings:
     max_time: float = 0.5
     min_rounds: int = 5
     max_rounds: int = 1000
+    longest_time: float = math.inf
+    """After this, no round begins, even if there have been fewer than `min_rounds`."""
     warmup_time: float = 0.0
     disable_gc: bool = False
     timer: Callable[[], float] = time.perf_counter
@@ -39,6 +42,7 @@ def of_test(item: pytest.Item) -> Settings:
         given |= {name: value for name, value in marker.kwargs.items() if value is not None}
     usual = Settings()
     max_time, timer = float(given.get("max_time", usual.max_time)), given.get("timer", usual.timer)
+    is_codspeeds = "benchmark" not in getattr(item, "fixturenames", ())
     min_rounds = int(given.get("min_rounds", usual.min_rounds))
     max_rounds = int(given.get("max_rounds", max(usual.max_rounds, min_rounds)))
     warms_up = str(given.get("warmup")).lower() in ("true", "on", "yes", "1")
@@ -48,6 +52,7 @@ def of_test(item: pytest.Item) -> Settings:
         max_time=max_time,
         min_rounds=min(min_rounds, max_rounds),
         max_rounds=max_rounds,
+        longest_time=max(max_time, _CODSPEEDS_MAX_TIME) if is_codspeeds else math.inf,
         warmup_time=float(given.get("warmup_time", max_time / 2 if warms_up else 0)),
         disable_gc=bool(given.get("disable_gc")),
         timer=pkgutil.resolve_name(timer) if isinstance(timer, str) else getattr(timer, "target", timer),
