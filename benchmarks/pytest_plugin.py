@@ -54,7 +54,7 @@ def _beside_pytest_benchmark(targets: Targets, name: str, tests: list[str]) -> N
         with scratch() as folder:
             options = ["--benchmark-enable", f"--benchmark-json={folder}/out.json"]
             done = python(["-m", "pytest", "-q", *options, *tests], env)
-            report = json.loads((folder / "out.json").read_text() or '{"benchmarks": []}')
+            report = json.loads("".join(path.read_text() for path in folder.iterdir()) or '{"benchmarks": []}')
         theirs.append({entry["fullname"]: entry["stats"]["median"] for entry in report["benchmarks"]})
         time_ratios.append(seconds / done.seconds)
         peer_words = f"pytest-benchmark {len(theirs[-1])} in {done.seconds:.0f} s"

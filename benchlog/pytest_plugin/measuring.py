@@ -66,9 +66,12 @@ class Measurement:
         settings = self._settings
         # A first call can be a thousand times as slow as the next, so only a very long one settles the matter.
         while first_seconds < settings.max_time / 10:
-            started = perf_counter()
-            await self._timed(call, self.iterations)
-            if (seconds := perf_counter() - started) >= settings.min_time:
+            tries = []
+            for _ in range(2):  # One stall must not end the search.
+                started = perf_counter()
+                await self._timed(call, self.iterations)
+                tries.append(perf_counter() - started)
+            if (seconds := min(tries)) >= settings.min_time:
                 break
             self.iterations = math.ceil(self.iterations * min(1.2 * settings.min_time / seconds, 10))
         until = perf_counter() + settings.warmup_time
