@@ -40,7 +40,7 @@ def sample_lines(
     return [f"{start}{value!r}{rest}{at}i {time}" for at, time, value in rows]
 
 
-def summary_line(run: Run, metric: Metric) -> str:
+def summary_line(run: Run, metric: Metric, time_ns: int | None = None) -> str:
     tags = {"benchmark": run.benchmark, "metric": metric.name} | {name: getattr(run, name) for name in _SUMMARY_TAGS}
     fields = {
         "format": FORMAT,
@@ -62,10 +62,10 @@ def summary_line(run: Run, metric: Metric) -> str:
         "kernels": next((json.dumps(plain(table.top(_KERNELS_IN_SUMMARY))) for table in _tables(run, metric)), None),
         **dict(_profile_fields(run, metric)),
     }
-    return line(names.SUMMARY, tags, fields, summary_time_ns(run))
+    return line(names.SUMMARY, tags, fields, time_ns or summary_time_ns(run))
 
 
-def kernel_lines(run: Run, metric: Metric) -> Iterator[str]:
+def kernel_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterator[str]:
     """The slowest kernels of a kernel time, for Grafana. The rank is the tag, so that new kernels add no series."""
     for table in _tables(run, metric):
         rows = sorted(table.top(_KERNELS_FOR_GRAFANA).slowest_first(), key=lambda kernel: kernel.kind == "rest")
@@ -73,10 +73,15 @@ def kernel_lines(run: Run, metric: Metric) -> Iterator[str]:
             tags = {name: getattr(run, name) for name in ("benchmark", "device", "machine")}
             fields = {"format": FORMAT, "id": run.id, "kernel": kernel.name, "kind": kernel.kind, "line": kernel.line}
             fields |= {key: float(getattr(kernel, key)) / table.steps for key in ("calls", "seconds", "flops", "bytes")}
-            yield line(names.KERNELS, tags | {"event": table.event, "rank": f"{rank:02}"}, fields, summary_time_ns(run))
+            yield line(
+                names.KERNELS,
+                tags | {"event": table.event, "rank": f"{rank:02}"},
+                fields,
+                time_ns or summary_time_ns(run),
+            )
 
 
-def telemetry_lines(run: Run, metric: Metric) -> Iterator[str]:
+def telemetry_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterator[str]:
     """The machine's readings, which go with the wall time of the command that they were taken around."""
     if (metric.event, metric.kind) != (COMMAND, "wall"):
         return
@@ -86,7 +91,9 @@ def telemetry_lines(run: Run, metric: Metric) -> Iterator[str]:
         for seconds, value in zip(curve.steps, curve.values, strict=True):
             if math.isfinite(value) and 0 <= seconds < 1e8:
                 fields = {"format": FORMAT, "id": run.id, "seconds": seconds, "value": value}
-                yield line(names.TELEMETRY, tags, fields, summary_time_ns(run) + round(seconds * 1000) * 1_000_000)
+                yield line(
+                    names.TELEMETRY, tags, fields, (time_ns or summary_time_ns(run)) + round(seconds * 1000) * 1_000_000
+                )
 
 
 def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
@@ -112,9 +119,13 @@ def line(measurement: str, tags: dict[str, str], fields: Mapping[str, object], t
 
 
 def summary_time_ns(run: Run) -> int:
-    """The run's start to the millisecond, and then six digits from its id, to keep apart runs that start together."""
-    digits = int.from_bytes(hashlib.sha256(run.id.encode()).digest()[:8]) % 1_000_000
-    return run.time_ns // 1_000_000 * 1_000_000 + digits
+    """The usual timestamp. `timestamps.py` moves a run whose usual one another run has."""
+    return hashed_time_ns(run.id, run.time_ns)
+
+
+def hashed_time_ns(text: str, start_ns: int) -> int:
+    """A run's start to the millisecond, and then six digits from a text, to keep apart runs that start together."""
+    return start_ns // 1_000_000 * 1_000_000 + int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) % 1_000_000
 
 
 def run_from_summary(row: Mapping[str, Any]) -> Run:

@@ -1,17 +1,22 @@
 """Fills the store from InfluxDB's summaries, a page at a time."""
 
+import time
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import layout, names
+from benchlog.influx import layout, names, windows
 from benchlog.influx.server import Server
-from benchlog.store import writing
+from benchlog.store import outbox, writing
 from benchlog.store.database import Store, transaction
 
 PAGE = 2000
 _CLOCK_SKEW_SECONDS = 7 * 86400
+_FURTHEST_BACK = 400 * windows.DAY
+_BENCHMARKS_IN_QUERY = 10
+_SERIES_TAGS = ("metric", "device", "machine", "ref")
 
 
 @dataclass(frozen=True)
@@ -38,15 +43,42 @@ def pull_commit(store: Store, server: Server, commit: str, since: float) -> Pull
 
 
 def pull_latest(store: Store, server: Server, refs: Collection[str], until: float | None, most: int) -> Pulled:
-    """Add the latest `most` runs of each series on the refs, of commits up to `until`, one benchmark at a time."""
+    """Add the latest `most` runs of each series on the refs, of commits up to `until`.
+
+    It goes back at most 400 days from the newest such run.
+    """
     on_refs = f"({' OR '.join(_equals('ref', ref) for ref in sorted(refs))})"
-    listed = server.query(f'SHOW TAG VALUES FROM "{names.SUMMARY}" WITH KEY = "benchmark" WHERE time > 0 AND {on_refs}')
-    select = f'SELECT * FROM "{names.SUMMARY}" WHERE {on_refs}'
-    if until:
-        select += f' AND "commit_time" <= {until + 1:.0f}'
-    latest = f"GROUP BY * ORDER BY time DESC LIMIT {most}"
-    benchmarks = (names.query_string(row["value"]) for row in listed)
-    return _add(store, (server.query(f'{select} AND "benchmark" = {name} {latest}') for name in benchmarks))
+    wanted = f'{on_refs} AND "commit_time" <= {until + 1:.0f}' if until else on_refs
+    now, newest = time.time_ns(), 0
+    counts: dict[str, Counter[tuple[object, ...]]] = defaultdict(Counter)
+
+    def benchmarks_in(start: int, end: int) -> tuple[str, list[str]]:
+        where = f'FROM "{names.SUMMARY}" WHERE {windows.between(start, end)} AND {wanted}'
+        return where, [row["benchmark"] for row in server.query(f'SELECT "value" {where} GROUP BY "benchmark" LIMIT 1')]
+
+    def earliest(was_refused: bool) -> int:
+        return max((newest or now * was_refused) - _FURTHEST_BACK, 0)
+
+    def row_pages() -> Iterator[list[dict[str, Any]]]:
+        nonlocal newest
+        for where, present in windows.backwards(benchmarks_in, now, earliest):
+            lacking = [name for name in present if min(counts[name].values(), default=0) < most]
+            for at in range(0, len(lacking), _BENCHMARKS_IN_QUERY):
+                chosen = (
+                    f'"benchmark" = {names.query_string(name)}' for name in lacking[at : at + _BENCHMARKS_IN_QUERY]
+                )
+                rows = []
+                for row in server.query(
+                    f"SELECT * {where} AND ({' OR '.join(chosen)}) GROUP BY * ORDER BY time DESC LIMIT {most}"
+                ):
+                    of_benchmark, series = counts[row["benchmark"]], tuple(map(row.get, _SERIES_TAGS))
+                    if of_benchmark[series] < most:
+                        of_benchmark[series] += 1
+                        newest = max(newest, min(row["time"], now))
+                        rows.append(row)
+                yield rows
+
+    return _add(store, row_pages())
 
 
 def _equals(key: str, text: str) -> str:
@@ -69,6 +101,8 @@ def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]]) -> Pulled:
                 try:
                     if writing.add(store, run, delivered=True):
                         added.add(run.id)
+                    if row["time"] != layout.summary_time_ns(run):
+                        outbox.note_summary_time(store, run.id, row["time"])
                 except BenchlogError:
                     skipped += 1  # In this store, a run of another benchmark has the same id.
     return Pulled(len(seen), len(added), skipped)
@@ -77,8 +111,19 @@ def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]]) -> Pulled:
 def pages(server: Server, measurement: str, where: str, since: float, size: int) -> Iterator[list[dict[str, Any]]]:
     """Pages by time, since OFFSET rereads every earlier row and rows of one time come in no fixed order."""
     select = f"SELECT * FROM {names.query_name(measurement)} WHERE"
-    after = max(int(since * 1e9), 0) - 1
-    while rows := server.query(f"{select} time > {after}{where} ORDER BY time LIMIT {size}"):
+    start, present = max(int(since * 1e9), 0), time.time_ns() + windows.DAY
+
+    def page(start: int, end: int) -> list[dict[str, Any]]:
+        return server.query(f"{select} {windows.between(start, end)}{where} ORDER BY time LIMIT {size}")
+
+    while start < windows.LAST_TIME:
+        rows, end = windows.forwards(page, start, present if start < present else windows.LAST_TIME)
+        if not rows:
+            start = end
+            continue
         # The page may end among the rows of one run, by our limit or by the server's own.
-        after = rows[-1]["time"]
-        yield [row for row in rows if row["time"] < after] + server.query(f"{select} time = {after}{where}")
+        last = rows[-1]["time"]
+        yield [row for row in rows if row["time"] < last] + server.query(
+            f"{select} {windows.between(last, last + 1)}{where}"
+        )
+        start = last + 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from benchlog.influx import layout
+from benchlog.influx import layout, timestamps
 from benchlog.influx.background import in_background
 from benchlog.influx.deadline import Deadline
 from benchlog.influx.server import RejectedError, Server, ServerError
@@ -55,6 +55,7 @@ def push(store: Store, settings: Settings, deadline: Deadline) -> Delivery:
             return Delivery()
         if not is_alone:
             return _outcome(store, _Tally(), ServerError("another process is still pushing", "wait for it"))
+        timestamps.separate(store)
         sender = _Sender(store, Server(settings, deadline))
         try:
             sender.send_all()
@@ -125,13 +126,14 @@ class _Sender:
         """A metric's summary follows its samples, so a dashboard never links to samples that are not there."""
         index_tag = self._server.settings.index_tag
         for parcel in outbox.waiting(self._store):
-            for first, times, values in samples.chunks(self._store, parcel.key, parcel.sent):
+            unsent = samples.chunks(self._store, parcel.key, parcel.sent)
+            for first, times, values in unsent if self._server.settings.pushes_samples else ():
                 lines = layout.sample_lines(parcel.run, parcel.metric.name, first, times, values, index_tag=index_tag)
                 piece = _Piece(parcel, lines, first)
                 yield from piece.split(max(len(lines) * self._limit // piece.size(), 1))
             for extras in (layout.kernel_lines, layout.telemetry_lines):
-                yield from (_Piece(parcel, [line]) for line in extras(parcel.run, parcel.metric))
-            yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric)], is_last=True)
+                yield from (_Piece(parcel, [line]) for line in extras(parcel.run, parcel.metric, parcel.time_ns))
+            yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric, parcel.time_ns)], is_last=True)
 
     def _start(self, chunk: list[_Piece]) -> Future[None]:
         return in_background(lambda: self._server.write([line for piece in chunk for line in piece.lines]))
@@ -156,6 +158,8 @@ class _Sender:
             self._mark(chunk, "")
 
     def _is_worth_halving(self, piece: _Piece, error: RejectedError) -> bool:
+        if error.is_out_of_tables:
+            return False
         if not error.is_too_large:
             self._rejections[piece.parcel.key] = self._rejections.get(piece.parcel.key, 0) + 1
         return len(piece.lines) > 1 and self._rejections.get(piece.parcel.key, 0) <= _MAX_REJECTIONS

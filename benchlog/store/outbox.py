@@ -2,6 +2,7 @@
 
 import fcntl
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ class Parcel:
     metric: Metric
     sent: int
     revision: int
+    time_ns: int | None = None
+    """Of its summary, if that is not the usual one."""
 
 
 def waiting(store: Store) -> Iterator[Parcel]:
@@ -39,10 +42,53 @@ def waiting(store: Store) -> Iterator[Parcel]:
             run = rows.run_from(
                 row, kernel_tables=tables, curves=telemetry, profiles=reading.attached(store, key, Profile)
             )
+            (moved,) = store.execute("SELECT max(time_ns) FROM summary_times WHERE run = ?", (key,)).fetchone()
             for metric_row in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
                 yield Parcel(
-                    metric_row["key"], run, rows.metric_from(metric_row), metric_row["sent"], metric_row["revision"]
+                    metric_row["key"],
+                    run,
+                    rows.metric_from(metric_row),
+                    metric_row["sent"],
+                    metric_row["revision"],
+                    moved,
                 )
+
+
+def started_together(store: Store) -> Iterator[list[tuple[str, int, int | None]]]:
+    """Each set of a benchmark's runs that began in one millisecond, if one of them waits.
+
+    Each run is its id, its start in nanoseconds, and the timestamp that it was moved to. Those that were sent are
+    first, and then they go by id, which every store agrees on.
+    """
+    waiting = f"SELECT benchmark, time FROM runs WHERE key IN (SELECT run FROM metrics WHERE {_WAITING})"
+    near = """SELECT benchmark, id, time, time_ns
+        FROM runs INDEXED BY runs_by_time LEFT JOIN summary_times ON summary_times.run = key
+        WHERE time BETWEEN ? AND ?
+        ORDER BY EXISTS (SELECT 1 FROM metrics WHERE metrics.run = runs.key AND sent_revision > 0) DESC, id"""
+    benchmarks: dict[int, set[str]] = defaultdict(set)
+    for benchmark, start in store.execute(waiting):
+        benchmarks[round(start * 1e6) // 1000].add(benchmark)
+    for millisecond, names in benchmarks.items():
+        groups = defaultdict(list)
+        for benchmark, id, start, moved in store.execute(
+            near, ((millisecond - 0.01) / 1e3, (millisecond + 1.01) / 1e3)
+        ):
+            if benchmark in names and round(start * 1e6) // 1000 == millisecond:
+                groups[benchmark].append((id, round(start * 1e6) * 1000, moved))
+        yield from (group for group in groups.values() if len(group) > 1)
+
+
+def note_summary_time(store: Store, run_id: str, time_ns: int) -> None:
+    store.execute("INSERT OR IGNORE INTO summary_times SELECT key, ? FROM runs WHERE id = ?", (time_ns, run_id))
+
+
+def queue_summaries(store: Store, run_ids: list[str]) -> None:
+    query = "UPDATE metrics SET revision = revision + 1 WHERE run = (SELECT key FROM runs WHERE id = ?)"
+    store.executemany(query, [(id,) for id in run_ids])
+
+
+def has_delivered_all(store: Store) -> bool:
+    return has_server(store) and store.execute(f"SELECT 1 FROM {UNDELIVERED} LIMIT 1").fetchone() is None
 
 
 def count_waiting(store: Store) -> int:

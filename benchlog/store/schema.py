@@ -64,5 +64,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
                 AND benchmark GLOB '*::*' AND machine NOT GLOB '*+*'
                 AND (EXISTS (SELECT * FROM metrics WHERE metrics.run = runs.key AND name = 'wall_time')
                     OR NOT EXISTS (SELECT * FROM metrics WHERE metrics.run = runs.key))""",
+        # The timestamp in InfluxDB of each run whose usual one belongs to another.
+        """CREATE TABLE summary_times (
+            run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, time_ns INTEGER NOT NULL)""",
     ),
 )
