@@ -19,6 +19,7 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, settings
 from benchlog.influx.push import rejection_message
+from benchlog.influx.server import TABLE_ADVICE
 from benchlog.model.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.model.runs import Run
 from benchlog.model.text import counted
@@ -33,6 +34,7 @@ _TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"
 _TINYGRAD_TRIAL = """import benchlog
 from tinygrad import Device, Tensor
 with benchlog.KernelTimeEvent('trial'): (Tensor.ones(64).contiguous() + 1).realize()"""
+_MANY_TABLES = 400
 _PROBE = f"{names.SUMMARY}_doctor"
 
 
@@ -148,10 +150,14 @@ def _store() -> Iterator[Finding]:
             raise BenchlogError(f'{workspace.folder} is damaged ({verdict}); move it away and run "benchlog pull".')
         runs, waiting = reading.count(store, reading.Selection()), outbox.count_waiting(store)
         rejected, reason = outbox.rejections(store)
+        (benchmarks,) = store.execute("SELECT count(DISTINCT benchmark) FROM runs").fetchone()
     free = shutil.disk_usage(workspace.folder).free / 1e9
     yield Finding("ok", "store", f"{workspace.folder} holds {counted(runs, 'run')}, with {free:.1f} GB free.")
     for damaged in (path for folder in workspace.journal_folders() for path in folder.glob("*.damaged")):
         yield Finding("note", "store", f"{damaged} was damaged, and its sound samples are stored; delete it.")
+    if benchmarks > _MANY_TABLES and (server := settings.from_environment(os.environ)) and server.pushes_samples:
+        limits = "InfluxDB Cloud Serverless allows 500 tables, and InfluxDB 3 Core 2,000"
+        yield Finding("note", "store", f"it has {benchmarks:,} benchmarks. {limits}; {TABLE_ADVICE}.")
     if waiting and os.environ.get("INFLUXDB_HOST"):
         yield Finding("FIX", "delivery", f'InfluxDB lacks {counted(waiting, "run")}; run "benchlog push".')
     if rejected:

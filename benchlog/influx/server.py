@@ -1,22 +1,31 @@
-"""Speaks HTTP to InfluxDB: signs in, retries until the deadline, and explains each refusal."""
+"""Speaks to InfluxDB: signs in, retries until the deadline, and explains each refusal."""
 
 import base64
-import gzip
 import json
+import re
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote_plus
 
 from benchlog.errors import BenchlogError
 from benchlog.influx.background import in_background
-from benchlog.influx.deadline import Deadline, retry_after
+from benchlog.influx.deadline import Deadline
 from benchlog.influx.settings import Settings
+from benchlog.influx.transport import Answer, Transport
 
 # A failed request is tried again after each of these pauses. A pause that the server asks for with Retry-After
 # does not use one up, so only _MAX_TRIES and the deadline limit those tries.
 _BACKOFF_SECONDS = (0.1, 0.2, 0.4, 0.8, 1.6)
 _MAX_TRIES = 30
+_TIMED_OUT = -1
+_LONGEST_REASON = 2000
+# InfluxDB 3 Core, and then Cloud Serverless.
+_TOO_WIDE = re.compile(r"file limit|parquet files|too many (?:files|partitions)|partitions? limit", re.I)
+_TOO_MANY_TABLES = re.compile(
+    r"number of tables|tables? limit|too many tables|couldn't create new table|max(?:imum)? tables", re.I
+)
+TABLE_ADVICE = "each benchmark's samples take a table, so raise that limit, or set BENCHLOG_PUSH_SAMPLES=0"
 
 
 class ServerError(BenchlogError):
@@ -32,42 +41,30 @@ class RejectedError(ServerError):
 
     def __init__(self, cause: str, cure: str, reason: str, is_too_large: bool) -> None:
         super().__init__(cause, cure)
-        self.reason, self.is_too_large = reason, is_too_large
+        self.is_too_large, self.is_out_of_tables = is_too_large, bool(_TOO_MANY_TABLES.search(reason))
+        self.reason = f"{reason}; {TABLE_ADVICE}" if self.is_out_of_tables else reason
 
 
-@dataclass(frozen=True)
-class _Answer:
-    """A response, or with status 0 the reason why there was none."""
-
-    status: int
-    text: str
-    is_html: bool = False
-    wait: float | None = None
+class TooWideError(ServerError):
+    """The server would answer for a shorter range of time."""
 
 
 class Server:
-    """A connection through influxdb3-python's REST layer.
-
-    The client's own `write` hides the response, so that a login page passes for success, and its `query` uses
-    Flight, which only InfluxDB 3 has.
-    """
-
     def __init__(self, settings: Settings, deadline: Deadline) -> None:
-        from influxdb_client_3.write_client._sync.rest_client import RestClient  # A third of a second, with pyarrow.
-
         self.settings = settings
-        self._deadline = deadline
-        self._client = RestClient(base_url=settings.url, default_header={"User-Agent": "benchlog"})
+        self._deadline, self._transport = deadline, Transport(settings)
         self._scheme = settings.schemes[0]
         self._name = f"InfluxDB at {settings.address}"
 
     def write(self, lines: list[str]) -> None:
-        query = {"org": self.settings.org, "bucket": self.settings.database, "precision": "ns"}
-        headers = {"Content-Type": "text/plain; charset=utf-8", "Content-Encoding": "gzip"}
-        body = gzip.compress("\n".join(lines).encode(), compresslevel=1)
-        answer = self._request("POST", "/api/v2/write", query, headers, body)
+        body = "\n".join(lines).encode()
+        answer = self._request(
+            lambda scheme, seconds: self._transport.write(body, scheme, seconds), self._deadline.left
+        )
         if answer.status == 204 or (answer.status == 200 and not answer.text and not answer.is_html):
             return
+        if answer.status == _TIMED_OUT:
+            raise ServerError(f"{self._name} gave no answer in time", "check the server, or raise BENCHLOG_DEADLINE")
         failure = self._explain(answer)
         if answer.status == 413 or (answer.status in (400, 422) and not answer.is_html):
             raise RejectedError(failure.cause, failure.cure, self._reason(answer), answer.status == 413)
@@ -75,8 +72,12 @@ class Server:
 
     def query(self, influxql: str) -> list[dict[str, Any]]:
         """The rows of one InfluxQL statement, with their tags, and times in nanoseconds."""
-        query = {"db": self.settings.database, "epoch": "ns", "q": influxql}
-        answer = self._request("GET", "/query", query, {"Accept": "application/json"})
+        limit, to_connect = self.settings.query_seconds, self._deadline.seconds / 2
+        self._deadline.progress()
+        answer = self._request(lambda scheme, _: self._transport.query(influxql, scheme, to_connect), lambda: limit)
+        if answer.status == _TIMED_OUT:
+            cure = "check the server's load, or raise BENCHLOG_QUERY_TIMEOUT"
+            raise ServerError(f"{self._name} took a query, and had not answered it after {limit:g} s", cure)
         try:
             result = json.loads(answer.text)["results"][0]
             rows = [
@@ -84,24 +85,29 @@ class Server:
                 for series in result.get("series", ())
                 for values in series.get("values", ())
             ]
+            if "error" not in result:
+                return rows
+            answer = Answer(404 if "not found" in str(result["error"]) else 400, json.dumps(result))
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise self._explain(answer) from None
-        if "error" in result:
-            raise self._explain(_Answer(404 if "not found" in str(result["error"]) else 400, json.dumps(result)))
-        return rows
+            pass
+        failure, reason = self._explain(answer), self._reason(answer)
+        if _TOO_WIDE.search(reason):
+            raise TooWideError(failure.cause, "do as it says")
+        if answer.status in (400, 404) and re.search(r"database not found|dbrp|mapping", reason, re.I):
+            mapping = 'on InfluxDB Cloud and 2, a bucket can be read only through a mapping ("influx v1 dbrp create")'
+            raise ServerError(failure.cause, f"{failure.cure}; {mapping}")
+        raise failure
 
-    def _request(
-        self, method: str, path: str, query: dict[str, str], headers: dict[str, str], body: bytes | None = None
-    ) -> _Answer:
+    def _request(self, send: Callable[[str, float], Answer], time_limit: Callable[[], float]) -> Answer:
         backoff = iter(_BACKOFF_SECONDS)
         for _ in range(_MAX_TRIES):
-            scheme = self._scheme
-            login = {"Authorization": self.settings.authorization(scheme)} if self.settings.token else {}
-            answer = self._attempt(method, path, query, headers | login, body)
+            answer = self._attempt(send, scheme := self._scheme, time_limit())
             if answer.status == 401 and self.settings.token and scheme != self.settings.schemes[-1]:
                 self._scheme = self.settings.schemes[-1]
                 continue
-            if answer.status not in (0, 408, 429) and answer.status < 500:
+            if (answer.status not in (0, 408, 429) and answer.status < 500) or _TOO_WIDE.search(
+                answer.text[:_LONGEST_REASON]
+            ):
                 self._deadline.progress()
                 break
             pause = next(backoff, None) if answer.wait is None else max(answer.wait, _BACKOFF_SECONDS[0])
@@ -110,30 +116,16 @@ class Server:
             time.sleep(pause)
         return answer
 
-    def _attempt(
-        self, method: str, path: str, query: dict[str, str], headers: dict[str, str], body: bytes | None
-    ) -> _Answer:
+    def _attempt(self, send: Callable[[str, float], Answer], scheme: str, seconds: float) -> Answer:
         """Make one request, in a thread: a socket's time-out limits neither a DNS look-up nor a very slow answer."""
-        from influxdb_client_3.write_client.write_exceptions import ApiException
-
-        # Half the time at most, so that one dead connection leaves room for another try.
-        limit = min(self._deadline.left(), self._deadline.seconds / 2)
-        if limit <= 0:
+        if seconds <= 0:
             raise ServerError(f"the deadline passed before {self._name} had it all", "raise BENCHLOG_DEADLINE")
         try:
-            request = in_background(lambda: self._client.request(method, path, query, headers, body, timeout=limit + 1))
-            response = request.result(limit)
-            return _answer(response.status, response.data, response.getheaders())
-        except ApiException as error:
-            return _answer(error.status, error.body or error.reason or "", error.headers or {})
+            return in_background(lambda: send(scheme, seconds + 1)).result(seconds)
         except TimeoutError:
-            return _Answer(0, "no answer in time")
-        except UnicodeDecodeError:
-            return _Answer(200, "", is_html=True)
-        except Exception as error:  # urllib3 and its stand-ins share no base class.
-            return _Answer(0, _root_cause(error))
+            return Answer(_TIMED_OUT, "")
 
-    def _explain(self, answer: _Answer) -> ServerError:
+    def _explain(self, answer: Answer) -> ServerError:
         name, status, reason = self._name, answer.status, self._reason(answer)
         if status == 0:
             return ServerError(f"cannot reach {name} ({reason})", "check INFLUXDB_HOST and the server")
@@ -164,26 +156,19 @@ class Server:
             "check INFLUXDB_HOST and any proxy or login in front of it",
         )
 
-    def _reason(self, answer: _Answer) -> str:
-        """The server's own words, short, printable and with no trace of the token."""
+    def _reason(self, answer: Answer) -> str:
+        """The server's own words, printable and with no trace of the token."""
         text = "" if answer.is_html else answer.text
         try:
             parsed = json.loads(text)
-            text = str(parsed.get("error") or parsed["message"])
-        except (ValueError, LookupError, AttributeError, RecursionError):
+            # InfluxDB 3 gives the reason for a partial write beside each line.
+            details = (
+                [line["error_message"] for line in parsed["data"][:1]] if isinstance(parsed.get("data"), list) else []
+            )
+            text = ": ".join(map(str, [parsed.get("error") or parsed["message"], *details]))
+        except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
             pass
         if token := self.settings.token:
             for secret in (base64.b64encode(token.encode()).decode(), token, quote_plus(token), token.split(":")[-1]):
                 text = text.replace(secret or token, "***")
-        return "".join(filter(str.isprintable, " ".join(text.split())))[:200]
-
-
-def _answer(status: int, text: str, headers: Any) -> _Answer:
-    is_html = "html" in headers.get("Content-Type", "") or text.lstrip().startswith("<")
-    return _Answer(status, text, is_html, retry_after(headers.get("Retry-After")))
-
-
-def _root_cause(error: BaseException) -> str:
-    while (earlier := error.__cause__ or error.__context__) is not None:
-        error = earlier
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+        return "".join(filter(str.isprintable, " ".join(text.split())))[:_LONGEST_REASON]

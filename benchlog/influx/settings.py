@@ -21,6 +21,8 @@ class Settings:
     schemes: tuple[str, ...] = ("Token", "Basic")
     """The ways to present the token, in the order to try them."""
     index_tag: bool = False
+    pushes_samples: bool = True
+    query_seconds: float = 120.0
 
     @property
     def address(self) -> str:
@@ -45,6 +47,9 @@ def from_environment(env: Mapping[str, str]) -> Settings | None:
     auth = env.get("BENCHLOG_AUTH", "").strip().capitalize()
     if auth not in ("", *Settings.schemes):
         raise BenchlogError('BENCHLOG_AUTH is neither "token" nor "basic"; set it to one of them, or unset it.')
+    timeout = env.get("BENCHLOG_QUERY_TIMEOUT", "").strip().removesuffix("s") or str(Settings.query_seconds)
+    if not timeout.replace(".", "", 1).isdecimal() or not 0 < float(timeout) <= 86400:
+        raise BenchlogError("BENCHLOG_QUERY_TIMEOUT is not a number of seconds; set it like 300, or unset it.")
     return Settings(
         url=_url(host),
         token=token,
@@ -52,6 +57,8 @@ def from_environment(env: Mapping[str, str]) -> Settings | None:
         database=env.get("INFLUXDB_DATABASE", "").strip() or Settings.database,
         schemes=(auth,) if auth else Settings.schemes,
         index_tag=env.get("BENCHLOG_INDEX_TAG", "0") not in ("", "0"),
+        pushes_samples=env.get("BENCHLOG_PUSH_SAMPLES", "").strip() != "0",
+        query_seconds=float(timeout),
     )
 
 

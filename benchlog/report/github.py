@@ -1,11 +1,8 @@
 """Keeps one comment on a pull request up to date, through GitHub's REST API."""
 
 import hashlib
-import http.client
-import json
 import time
-import urllib.error
-import urllib.request
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -28,13 +25,6 @@ class PullRequest:
     repository: str
     number: int
     token: str = field(repr=False)
-
-
-class _NoRedirect(urllib.request.HTTPRedirectHandler):
-    """urllib would take the token along to wherever a redirect leads."""
-
-    def redirect_request(self, *arguments: Any) -> None:
-        return None
 
 
 def put_comment(pull: PullRequest, body: str, key: str = "") -> None:
@@ -65,37 +55,39 @@ def _is_ours(pull: PullRequest, author: dict[str, Any]) -> bool:
 
 
 def _request(pull: PullRequest, method: str, url: str, body: dict[str, str] | None = None) -> Any:
+    import requests
+
+    from benchlog.model.http import session_options
+
     headers = {
         "Authorization": f"Bearer {pull.token}",
         "Accept": "application/vnd.github+json",
-        "Content-Type": "application/json",
         "X-GitHub-Api-Version": "2022-11-28",
         "User-Agent": "benchlog",
     }
-    request = urllib.request.Request(url, json.dumps(body).encode() if body else None, headers, method=method)
     for attempt in count(1):
         try:
-            with urllib.request.build_opener(_NoRedirect).open(request, timeout=30) as response:
-                return json.load(response)
-        except urllib.error.HTTPError as error:
-            wait = _wait(error, method)
-            if wait is None or wait > _LONGEST_WAIT or attempt == _TRIES:
-                is_limited = wait is not None and error.code < 500
-                cure = "its rate limit is used up, so try later" if is_limited else _CURES.get(error.code, "try later")
-                raise BenchlogError(f"GitHub refused the comment ({error.code}); {cure}.") from None
-            time.sleep(wait)
-        except (OSError, ValueError, http.client.HTTPException) as error:
+            response = requests.request(method, url, json=body, headers=headers, timeout=30, **session_options())
+            if (status := response.status_code) < 300:
+                return response.json()
+        except (OSError, ValueError) as error:
             raise BenchlogError(f"cannot reach GitHub at {pull.api} ({type(error).__name__}); try later.") from None
+        wait = _wait(status, response.headers, method)
+        if wait is None or wait > _LONGEST_WAIT or attempt == _TRIES:
+            is_limited = wait is not None and status < 500
+            cure = "its rate limit is used up, so try later" if is_limited else _CURES.get(status, "try later")
+            raise BenchlogError(f"GitHub refused the comment ({status}); {cure}.")
+        time.sleep(wait)
     raise AssertionError
 
 
-def _wait(error: urllib.error.HTTPError, method: str) -> float | None:
+def _wait(status: int, headers: Mapping[str, str], method: str) -> float | None:
     """Seconds until it is worth trying again, if it is."""
-    after, reset = (error.headers.get(name, "") for name in ("Retry-After", "X-RateLimit-Reset"))
-    if error.code in (403, 429) and after.isdecimal():
+    after, reset = (headers.get(name, "") for name in ("Retry-After", "X-RateLimit-Reset"))
+    if status in (403, 429) and after.isdecimal():
         return float(after)
-    if error.code in (403, 429) and error.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
+    if status in (403, 429) and headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
         return max(int(reset) - time.time(), 0) + 1
-    if error.code == 429:
+    if status == 429:
         return _LONGEST_WAIT
-    return 1 if error.code >= 500 and method != "POST" else None  # A POST that failed may yet have made a comment.
+    return 1 if status >= 500 and method != "POST" else None  # A POST that failed may yet have made a comment.

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Faulty(ThreadingHTTPServer):
-    """`fault(handler)` answers a write itself and returns True, or lets it through."""
+    """`fault(handler)` answers a write itself and returns True, or lets it through. `query_fault` is for queries."""
 
     daemon_threads = True
 
@@ -20,7 +20,7 @@ class Faulty(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream = upstream
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.fault = None
+        self.fault = self.query_fault = None
         self.requests = []  # (time, path, headers) of each write.
         self.passed = []  # Each line that the real server took.
         self.closing = threading.Event()
@@ -54,7 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.answer(*self.forward())
 
     def do_GET(self):
-        self.answer(*self._fetch(urllib.request.Request(self.server.upstream + self.path)))
+        if not (self.server.query_fault and self.server.query_fault(self)):
+            self.answer(*self._fetch(urllib.request.Request(self.server.upstream + self.path)))
 
     def forward(self):
         status, text = self._fetch(
