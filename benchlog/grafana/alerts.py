@@ -41,8 +41,9 @@ def _silent() -> Json:
     return _rule(
         "silent",
         "A benchmark has gone silent",
-        f"{_SERIES_LABELS} has had no ok run for {SILENT_DAYS} days.",
-        {"recent": f'{hourly} GROUP BY time(1h), "benchmark", "device", "machine" fill(0)'},
+        f"{{{{ $labels.benchmark }}}} on {{{{ $labels.device }}}} has had no ok run for {SILENT_DAYS} days.",
+        # On any machine, since hosted runners draw their CPU by lot.
+        {"recent": f'{hourly} GROUP BY time(1h), "benchmark", "device" fill(0)'},
         "$recent == 0",
     )
 

@@ -141,6 +141,8 @@ def test_the_alert_of_a_silent_benchmark_fires_and_closes(influx):
     assert firing(influx, "benchlog-silent") == set()
     days_ago = {"reporting": 0, "after a weekend": 3, AWKWARD: 5, "retired": 15}
     history.write(influx, [run for name, days in days_ago.items() for run in nightly(name, [1] * 5, days)])
-    assert firing(influx, "benchlog-silent") == {(AWKWARD, "CPU", "box")}
-    history.write(influx, [history.run(AWKWARD, "CPU", "box", 0, 1, id="back", time=round(time.time()) - 5)])
+    assert firing(influx, "benchlog-silent") == {(AWKWARD, "CPU")}
+    history.write(
+        influx, [history.run(AWKWARD, "CPU", "another CPU model", 0, 1, id="back", time=round(time.time()) - 5)]
+    )
     assert firing(influx, "benchlog-silent") == set()

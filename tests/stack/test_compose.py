@@ -35,3 +35,11 @@ def test_the_workflows_pass_actionlint():
     workflows = [*REPOSITORY.glob(".github/workflows/*.yml"), *REPOSITORY.glob("examples/github-*.yml")]
     done = subprocess.run(["actionlint", *workflows], cwd=REPOSITORY, capture_output=True, text=True)
     assert len(workflows) >= 3 and (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_dash_in_the_databases_name_stops_the_first_start_with_the_cure():
+    (script,) = json.loads(compose().stdout)["services"]["influxdb"]["command"]
+    guard = script.replace("$$", "$").replace("exec /entrypoint.sh", "echo").replace("/var/lib/influxdb", "/absent")
+    for name, said in (("my-team", "replace each dash"), ("my_team", "influxd")):
+        done = subprocess.run(["bash", "-ec", guard], env={"INFLUXDB_DB": name}, capture_output=True, text=True)
+        assert said in done.stdout + done.stderr and bool(done.returncode) == ("-" in name)

@@ -45,6 +45,13 @@ services:
     image: influxdb:1.12.4
     ports: ["127.0.0.1:${INFLUXDB_PORT:-8086}:8086"]
     volumes: [influxdb:/var/lib/influxdb]
+    # The image's first start does not quote the database's name, and a failure there leaves the volume without users.
+    entrypoint: [bash, -ec]
+    command:
+      - |
+        [[ $$INFLUXDB_DB =~ ^[A-Za-z_][A-Za-z0-9_]*$$ || -d /var/lib/influxdb/meta ]] ||
+          { echo "INFLUXDB_DATABASE in .env may have only letters, digits and _; replace each dash" >&2; exit 1; }
+        exec /entrypoint.sh influxd
     environment:
       INFLUXDB_DB: ${INFLUXDB_DATABASE:-benchmarks}
       INFLUXDB_HTTP_AUTH_ENABLED: "true"

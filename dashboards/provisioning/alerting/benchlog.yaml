@@ -23,7 +23,8 @@ groups:
         rawQuery: true
         query: SELECT (last("value") / median("value") - 1) * last("worse_sign") FROM "benchlog_summary" WHERE $timeFilter
           AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower'
-          AND "metric" != 'tinygrad_compile' GROUP BY "benchmark", "metric", "device", "machine"
+          AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'torch_data_loading' GROUP BY
+          "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: worse
@@ -52,7 +53,8 @@ groups:
         rawQuery: true
         query: SELECT (percentile("value", 75) - percentile("value", 25)) / median("value") FROM "benchlog_summary" WHERE
           $timeFilter AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric"
-          != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' GROUP BY "benchmark", "metric", "device", "machine"
+          != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'torch_data_loading'
+          GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: noise
@@ -80,8 +82,8 @@ groups:
           uid: benchlog
         rawQuery: true
         query: SELECT count("value") FROM "benchlog_summary" WHERE $timeFilter AND "ref" =~ /^(main|master)$/ AND "status"
-          = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' GROUP
-          BY "benchmark", "metric", "device", "machine"
+          = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' AND
+          "metric" != 'torch_compile' AND "metric" != 'torch_data_loading' GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: runs
@@ -133,7 +135,7 @@ groups:
           uid: benchlog
         rawQuery: true
         query: SELECT moving_average(count("value"), 96) FROM "benchlog_summary" WHERE $timeFilter AND "ref" =~ /^(main|master)$/
-          AND "status" = 'ok' GROUP BY time(1h), "benchmark", "device", "machine" fill(0)
+          AND "status" = 'ok' GROUP BY time(1h), "benchmark", "device" fill(0)
         resultFormat: time_series
         alias: ''
     - refId: recent
@@ -165,6 +167,6 @@ groups:
     noDataState: OK
     execErrState: Error
     annotations:
-      summary: '{{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.machine }} has had no ok run for 4 days.'
+      summary: '{{ $labels.benchmark }} on {{ $labels.device }} has had no ok run for 4 days.'
     labels:
       source: benchlog
