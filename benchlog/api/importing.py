@@ -15,7 +15,7 @@ from benchlog.importers.source import Source
 from benchlog.judging import lineage
 from benchlog.model.runs import MAIN_REFS, NewRun
 from benchlog.model.text import counted
-from benchlog.store import writing
+from benchlog.store import bulk, writing
 from benchlog.store.database import Store
 from benchlog.workspace import Workspace
 
@@ -47,7 +47,7 @@ def import_paths(
     progress: Callable[[str], None],
     instead_of_storing: Callable[[NewRun], None] | None = None,
 ) -> Iterator[tuple[str, list[Imported | Refused]]]:
-    """Each path, which may be a folder, with what became of its files. Each file goes in whole or not at all."""
+    """Each path, which may be a folder, with what became of its files. A file with a fault adds nothing."""
     given = _completed(workspace, given)
     with nullcontext() if instead_of_storing else workspace.writing() as store:
         for path in paths:
@@ -104,7 +104,7 @@ def _import(
         with open_source(path) as source:
             source.given = given
             if store is None:
-                added = writing.Added(sum(1 for _ in groupby(runs(), lambda run: run.id)), 0)
+                added = bulk.Added(sum(1 for _ in groupby(runs(), lambda run: run.id)), 0)
             else:
                 added = writing.add_all(store, runs(), workspace.config)
     except BenchlogError as error:

@@ -1,6 +1,8 @@
 """Owns the connection to the store: opening, migrating, transactions, and errors that a user can act on."""
 
+import fcntl
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,6 +13,9 @@ from benchlog.store.schema import MIGRATIONS
 Store = sqlite3.Connection
 FILE_NAME = "store.sqlite"
 WAIT_SECONDS = 60.0
+_WAIT_FOR_BULK_WRITE = 1.5  # Longer than one of its transactions. If it has stalled, there are other ways.
+_BULK_LOCK = "bulk.lock"
+_POLL_SECONDS = 0.002
 
 
 @contextmanager
@@ -29,7 +34,9 @@ def open_store(folder: Path | None, wait: float = WAIT_SECONDS) -> Iterator[Stor
 def read_only(folder: Path) -> Iterator[Store]:
     """The store as it is, or an empty one if there is none yet."""
     path = folder / FILE_NAME
-    with _connected(f"{path.as_uri()}?mode=ro" if stamp(folder) else ":memory:", str(path), WAIT_SECONDS) as store:
+    # Not "mode=ro", which could not undo the transaction of a command that was killed.
+    address = f"{path.as_uri()}?mode=rw" if stamp(folder) else ":memory:"
+    with _connected(address, str(path), WAIT_SECONDS, is_read_only=bool(stamp(folder))) as store:
         yield store
 
 
@@ -43,11 +50,12 @@ def stamp(folder: Path) -> str:
 
 
 @contextmanager
-def _connected(address: str, path: str, wait: float) -> Iterator[Store]:
+def _connected(address: str, path: str, wait: float, is_read_only: bool = False) -> Iterator[Store]:
     try:
         with closing(sqlite3.connect(address, timeout=wait, isolation_level=None, uri=True)) as store:
             store.row_factory = sqlite3.Row
             store.execute("PRAGMA foreign_keys = ON")
+            store.execute(f"PRAGMA query_only = {is_read_only}")
             _migrate(store, path)
             yield store
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
@@ -74,13 +82,66 @@ def copy_into(store: Store, folder: Path) -> bool:
 @contextmanager
 def transaction(store: Store) -> Iterator[None]:
     """Commit all of the block's writes or none. No other connection can write meanwhile."""
-    store.execute("BEGIN IMMEDIATE")
+    _begin(store)
     try:
         yield
         store.execute("COMMIT")
     finally:
         if store.in_transaction:
             store.execute("ROLLBACK")
+
+
+def _begin(store: Store) -> None:
+    """SQLite's own waiting sleeps for a tenth of a second at a time, and would miss the pauses of a bulk write."""
+    wait = store.execute("PRAGMA busy_timeout").fetchone()[0] / 1000
+    until = time.monotonic() + wait
+    set_wait(store, 0)
+    try:
+        while True:
+            try:
+                store.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > until:
+                    raise
+                time.sleep(_POLL_SECONDS)
+    finally:
+        set_wait(store, wait)
+
+
+def set_wait(store: Store, seconds: float) -> None:
+    store.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+
+
+def let_others_in() -> None:
+    """For a bulk write to call between its transactions."""
+    time.sleep(5 * _POLL_SECONDS)
+
+
+@contextmanager
+def bulk_write(store: Store) -> Iterator[None]:
+    """Marks a long write, which keeps its transactions short and shuts out readers only while each is committed."""
+    if not (path := store.execute("PRAGMA database_list").fetchone()["file"]):
+        yield
+        return
+    store.execute("PRAGMA cache_spill = OFF")
+    with Path(path).with_name(_BULK_LOCK).open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+
+
+def is_in_bulk_write(folder: Path) -> bool:
+    try:
+        with (folder / _BULK_LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def patience(folder: Path, seconds: float) -> float:
+    """How long to wait for the store's lock, for a caller that can do without it."""
+    return min(seconds, _WAIT_FOR_BULK_WRITE) if is_in_bulk_write(folder) else seconds
 
 
 def _migrate(store: Store, path: str) -> None:

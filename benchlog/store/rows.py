@@ -1,44 +1,97 @@
 """Turns runs and metrics into rows of the store, and back."""
 
+import functools
 import json
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from itertools import takewhile
+from operator import attrgetter, itemgetter
 from sqlite3 import Row
 from typing import Any
 
 from benchlog.model.metrics import Metric, Proof, Spread
 from benchlog.model.runs import RUN_TEXTS, NewRun, Run
 
-_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
-_METRIC_COLUMNS = ("name", "value", "unit", "better", "n", "warmup", "method", "warmup_cost", "caveat", "event", "kind")
+_PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
+_PLAIN_METRIC_COLUMNS = (
+    "name",
+    "value",
+    "unit",
+    "better",
+    "n",
+    "warmup",
+    "method",
+    "warmup_cost",
+    "caveat",
+    "event",
+    "kind",
+)
 _SPREAD_COLUMNS = ("min", "p25", "p75", "max")
+RUN_COLUMNS = (*_PLAIN_RUN_COLUMNS, "dirty", "knobs", "versions")
+METRIC_COLUMNS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS, "proof", "is_cleared")
+
+# These run for each of a million rows.
+_of_run, _of_metric, _of_spread = (
+    attrgetter(*names) for names in (_PLAIN_RUN_COLUMNS, _PLAIN_METRIC_COLUMNS, _SPREAD_COLUMNS)
+)
+_RUN_FIELDS = [*takewhile("metrics".__ne__, (field.name for field in fields(Run)))]
+_DIRTY = _RUN_FIELDS.index("dirty")
+_METRIC_FIELDS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS, "proof")
+RUN_SELECT, METRIC_SELECT = (", ".join(f'"{name}"' for name in names) for names in (_RUN_FIELDS, _METRIC_FIELDS))
+_run_in, _metric_in = itemgetter(*_RUN_FIELDS), itemgetter(*_METRIC_FIELDS)
+_parsed = functools.lru_cache(maxsize=256)(json.loads)
+
+
+def run_values(run: NewRun) -> tuple[Any, ...]:
+    """In the order of RUN_COLUMNS."""
+    return (*_of_run(run), int(run.dirty), _as_text(run.knobs), _as_text(run.versions))
+
+
+def metric_values(metric: Metric) -> tuple[Any, ...]:
+    """In the order of METRIC_COLUMNS."""
+    spread = _of_spread(metric.spread) if metric.spread else (None,) * len(_SPREAD_COLUMNS)
+    return (*_of_metric(metric), *spread, *(proof_row(metric.proof).values() if metric.proof else (None, 0)))
 
 
 def run_row(run: NewRun) -> dict[str, object]:
-    row = {name: getattr(run, name) for name in _RUN_COLUMNS}
-    texts = {name: json.dumps(dict(getattr(run, name)), sort_keys=True) for name in ("knobs", "versions")}
-    return row | texts | {"dirty": run.dirty}
+    return dict(zip(RUN_COLUMNS, run_values(run), strict=True))
 
 
 def metric_row(metric: Metric) -> dict[str, object]:
-    row = {name: getattr(metric, name) for name in _METRIC_COLUMNS}
-    return row | {name: getattr(metric.spread, name, None) for name in _SPREAD_COLUMNS} | proof_row(metric.proof)
+    return dict(zip(METRIC_COLUMNS, metric_values(metric), strict=True))
 
 
 def proof_row(proof: Proof | None) -> dict[str, object]:
     return {"proof": json.dumps(asdict(proof)) if proof else None, "is_cleared": bool(proof and proof.is_cleared)}
 
 
-def run_from(row: Row, **parts: Any) -> Run:
-    return Run(
-        **{name: row[name] for name in _RUN_COLUMNS},
-        dirty=bool(row["dirty"]),
-        knobs=json.loads(row["knobs"]),
-        versions=json.loads(row["versions"]),
-        **parts,
-    )
+def run_from(row: Row | Mapping[str, Any], metrics: tuple[Metric, ...] = (), **parts: Any) -> Run:
+    return run_of(_run_in(row), metrics, **parts)
 
 
-def metric_from(row: Row, **parts: Any) -> Metric:
-    spread = None if row["min"] is None else Spread(*(row[name] for name in _SPREAD_COLUMNS))
-    proof = Proof.from_plain(json.loads(row["proof"])) if row["proof"] else None
-    return Metric(**{name: row[name] for name in _METRIC_COLUMNS}, spread=spread, proof=proof, **parts)
+def run_of(values: Sequence[Any], metrics: tuple[Metric, ...], **parts: Any) -> Run:
+    """From the columns of RUN_SELECT."""
+    *own, knobs, versions = values
+    own[_DIRTY] = bool(own[_DIRTY])
+    whole: list[Any] = [*own, dict(_parsed(knobs)), dict(_parsed(versions)), metrics]
+    return Run(*whole, **parts)
+
+
+def metric_from(row: Row | Mapping[str, Any], **parts: Any) -> Metric:
+    return metric_of(_metric_in(row), **parts)
+
+
+def metric_of(values: Sequence[Any], **parts: Any) -> Metric:
+    """From the columns of METRIC_SELECT."""
+    name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread, proof = values
+    if proof:
+        parts["proof"] = Proof.from_plain(json.loads(proof))
+    known_spread = None if spread[0] is None else Spread(*spread)
+    return Metric(
+        name, value, unit, better, n, warmup, method, known_spread, warmup_cost,
+        caveat=caveat, event=event, kind=kind, **parts,
+    )  # fmt: skip
+
+
+def _as_text(settings: Mapping[str, str]) -> str:
+    return json.dumps(dict(settings), sort_keys=True) if settings else "{}"

@@ -3,43 +3,26 @@
 import functools
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import replace
 from sqlite3 import Row
 
 from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
-from benchlog.errors import BenchlogError
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import Metric, Proof, RawMetric
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import CALL_TIME, is_test, python_name
 from benchlog.model.runs import Curve, NewRun
-from benchlog.store import rows, samples
-from benchlog.store.database import Store, transaction
+from benchlog.store import bulk, rows, samples
+from benchlog.store.database import Store
 
 Attachment = KernelTable | Inspection | Profile
 
 
-@dataclass(frozen=True)
-class Added:
-    new: int
-    """Runs that the store lacked, wholly or in part."""
-    known: int
-
-
-def add_all(store: Store, runs: Iterable[NewRun], config: Config | None = None) -> Added:
+def add_all(store: Store, runs: Iterable[NewRun], config: Config | None = None) -> bulk.Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
-    new = known = 0
-    store.execute("PRAGMA cache_size = -100000")  # KiB. Ids are random, so their index is written all over.
-    with transaction(store):
-        for _, parts in groupby(runs, lambda run: run.id):
-            if sum(add(store, part, config=config) for part in parts):
-                new += 1
-            else:
-                known += 1
-    return Added(new, known)
+    return bulk.add_all(store, map(_on_its_python, runs), functools.partial(add, store, config=config))
 
 
 def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | None = None) -> bool:
@@ -49,7 +32,7 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     """
     known = store.execute("SELECT key, benchmark FROM runs WHERE id = ?", (run.id,)).fetchone()
     if known and known["benchmark"] != run.benchmark:
-        raise BenchlogError(f'the id {run.id} belongs to "{known["benchmark"]}"; give "{run.benchmark}" another.')
+        raise bulk.taken_id_error(run.id, known["benchmark"], run.benchmark)
     key = known["key"] if known else put_run(store, _on_its_python(run))
     changed = not known
     for metric in run.metrics:
@@ -81,8 +64,9 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
 
 def _on_its_python(run: NewRun) -> NewRun:
     """Done here, it holds for pytest-benchmark's files and for what earlier releases exported or pushed of them."""
-    is_timed = not run.metrics or any(metric.name == CALL_TIME for metric in run.metrics)
-    if is_test(run.benchmark) and is_timed and "+" not in run.machine and (python := python_name(run.versions)):
+    if not is_test(run.benchmark) or "+" in run.machine or not (python := python_name(run.versions)):
+        return run
+    if not run.metrics or any(metric.name == CALL_TIME for metric in run.metrics):
         return replace(run, machine=f"{run.machine}+{python}")
     return run
 

@@ -1,0 +1,167 @@
+"""Adds a file's runs without making anyone wait.
+
+They are all read into a temporary file first, so a fault in the file leaves the store as it was. Then they go in by
+short transactions. If that is killed, importing the file again adds the rest.
+"""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
+from typing import IO, Any
+
+from benchlog.errors import BenchlogError
+from benchlog.model.metrics import Metric
+from benchlog.model.runs import NewRun
+from benchlog.store import rows
+from benchlog.store.database import Store, bulk_write, let_others_in, transaction
+
+_BATCH_COST = 20_000
+"""In runs that have only summaries, which take about a third of a second to write."""
+_COST_OF_WHOLE_RUN, _SAMPLES_FOR_A_RUN = 12, 100
+_IDS_IN_QUERY = 500
+
+_Summary = tuple[tuple[Any, ...], list[tuple[Any, ...]]]
+"""The rows of a run that has nothing but its metrics' summaries."""
+_Entry = _Summary | list[NewRun]
+AddOne = Callable[[NewRun], bool]
+"""Adds what the store lacks of any run, and says whether there was any. It is ten times as slow."""
+
+
+@dataclass(frozen=True)
+class Added:
+    new: int
+    """Runs that the store lacked, wholly or in part."""
+    known: int
+
+
+def add_all(store: Store, runs: Iterable[NewRun], add_one: AddOne) -> Added:
+    new = total = 0
+    with tempfile.TemporaryFile() as staged:
+        batches = 0
+        for batch in _batches(runs):
+            _refuse_others_ids(store, batch)
+            pickle.dump(batch, staged)
+            batches += 1
+        store.execute("PRAGMA cache_size = -60000")  # KiB. Ids are random, so their index is written all over.
+        with bulk_write(store):
+            for batch in _read_back(staged, batches):
+                if total:
+                    let_others_in()
+                with transaction(store):
+                    new += _add_batch(store, batch, add_one)
+                total += len(batch)
+    return Added(new, total - new)
+
+
+def _read_back(staged: IO[bytes], batches: int) -> Iterator[list[_Entry]]:
+    staged.seek(0)
+    return (pickle.load(staged) for _ in range(batches))
+
+
+def _batches(runs: Iterable[NewRun]) -> Iterator[list[_Entry]]:
+    batch: list[_Entry] = []
+    cost = 0
+    for _, group in groupby(runs, attrgetter("id")):
+        parts = list(group)
+        if summary := _as_summary(parts):
+            batch.append(summary)
+            cost += len(summary[1]) or 1
+        else:
+            batch.append(parts)
+            sizes = (len(metric.samples) // _SAMPLES_FOR_A_RUN for part in parts for metric in part.metrics)
+            cost += _COST_OF_WHOLE_RUN * len(parts) + sum(sizes)
+        if cost >= _BATCH_COST:
+            yield batch
+            batch, cost = [], 0
+    if batch:
+        yield batch
+
+
+def _as_summary(parts: list[NewRun]) -> _Summary | None:
+    metrics = {}
+    for part in parts:
+        if (
+            part.curves
+            or part.kernel_tables
+            or part.inspections
+            or part.profiles
+            or part.benchmark != parts[0].benchmark
+        ):
+            return None
+        for metric in part.metrics:
+            if type(metric) is not Metric or metric.samples or metric.name in metrics:
+                return None
+            metrics[metric.name] = rows.metric_values(metric)
+    return rows.run_values(parts[0]), list(metrics.values())
+
+
+def _names(entry: _Entry) -> tuple[str, str]:
+    """Its id and its benchmark."""
+    return (entry[0].id, entry[0].benchmark) if isinstance(entry, list) else (entry[0][0], entry[0][1])
+
+
+def _known(store: Store, batch: list[_Entry]) -> dict[str, str]:
+    """The benchmark of each run that the store has, by its id."""
+    ids = sorted(_names(entry)[0] for entry in batch)
+    known: dict[str, str] = {}
+    for at in range(0, len(ids), _IDS_IN_QUERY):
+        some = ids[at : at + _IDS_IN_QUERY]
+        query = f"SELECT id, benchmark FROM runs WHERE id IN ({', '.join('?' * len(some))})"
+        known.update(store.execute(query, some).fetchall())
+    return known
+
+
+def _refuse_others_ids(store: Store, batch: list[_Entry]) -> None:
+    owners = _known(store, batch)
+    for entry in batch:
+        for id, benchmark in (
+            [(part.id, part.benchmark) for part in entry] if isinstance(entry, list) else [_names(entry)]
+        ):
+            if owners.setdefault(id, benchmark) != benchmark:
+                raise taken_id_error(id, owners[id], benchmark)
+
+
+def _add_batch(store: Store, batch: list[_Entry], add_one: AddOne) -> int:
+    """Returns how many of its runs brought something new. The runs' keys follow the file's order."""
+    known, new = _known(store, batch), 0
+    fresh: list[_Summary] = []
+    for entry in batch:
+        id, benchmark = _names(entry)
+        if isinstance(entry, list) or id in known:
+            _insert(store, fresh)
+            fresh.clear()
+            parts = entry if isinstance(entry, list) else [_as_run(entry)]
+            new += bool(sum(map(add_one, parts)))
+        else:
+            fresh.append(entry)
+            new += 1
+        known[id] = benchmark
+    _insert(store, fresh)
+    return new
+
+
+def _as_run(summary: _Summary) -> NewRun:
+    metrics = (rows.metric_from(dict(zip(rows.METRIC_COLUMNS, values, strict=True))) for values in summary[1])
+    return replace(rows.run_from(dict(zip(rows.RUN_COLUMNS, summary[0], strict=True))), metrics=tuple(metrics))
+
+
+def _insert(store: Store, summaries: list[_Summary]) -> None:
+    if not summaries:
+        return
+    first = store.execute("SELECT coalesce(max(key), 0) + 1 FROM runs").fetchone()[0]
+    keyed = list(enumerate(summaries, first))
+    store.executemany(_statement("runs", "key", *rows.RUN_COLUMNS), [(key, *run) for key, (run, _) in keyed])
+    metrics = [(key, *metric) for key, (_, own) in keyed for metric in own]
+    store.executemany(_statement("metrics", "run", *rows.METRIC_COLUMNS), metrics)
+
+
+def _statement(table: str, *columns: str) -> str:
+    names = ", ".join(f'"{column}"' for column in columns)
+    return f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
+
+
+def taken_id_error(id: str, owner: str, benchmark: str) -> BenchlogError:
+    return BenchlogError(f'the id {id} belongs to "{owner}"; give "{benchmark}" another.')
