@@ -16,7 +16,8 @@ from benchlog.record import folders
 from benchlog.record.git import git
 from benchlog.record.identity import identity_in
 from benchlog.record.problems import tell
-from benchlog.store.database import Store, copy_into, open_store
+from benchlog.store import backups
+from benchlog.store.database import WAIT_SECONDS, Store, copy_into, open_store, patience, set_wait
 from benchlog.store.intake import take_in
 
 
@@ -71,24 +72,27 @@ class Workspace:
         return [Path(folder) for folder in folders.journal_folders(str(self.folder))]
 
     @contextmanager
-    def writing(self) -> Iterator[Store]:
+    def writing(self, wait: float = WAIT_SECONDS) -> Iterator[Store]:
         try:
-            folders.prepare(str(self.folder))
+            journals = Path(folders.prepare(str(self.folder)))
         except OSError as error:
             cure = "free some space, make it writable or set BENCHLOG_DIR"
             raise BenchlogError(f"cannot write to {self.folder} ({error.strerror}); {cure}.") from None
-        with open_store(self.folder) as store:
+        with open_store(self.folder, wait) as store:
+            backups.restore(store, kept := folders.backup_folder(str(self.folder)), journals)
             self._take_in(store, borrow=False)
+            set_wait(store, WAIT_SECONDS)
             yield store
+            backups.release(store, kept, journals)
 
     @contextmanager
     def reading(self, create: bool = False) -> Iterator[Store]:
-        """The store; or, where its folder is missing, full or read-only, a copy in memory with the journals added."""
+        """The store; or, where its folder is missing, full, read-only or busy, a copy in memory with the journals."""
         with ExitStack() as stack:
             store = failure = None
-            if create or self.folder.exists():
+            if create or self.folder.exists() or backups.waiting(folders.backup_folder(str(self.folder))):
                 try:
-                    store = stack.enter_context(self.writing())
+                    store = stack.enter_context(self.writing(patience(self.folder, WAIT_SECONDS)))
                 except BenchlogError as error:
                     failure = error
             if store is None:

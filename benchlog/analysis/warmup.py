@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
+from benchlog.analysis.quantiles import quantiles
 from benchlog.model.metrics import Better, Caveat, Metric, RawMetric, Spread
 from benchlog.model.phases import SUMMED, method_of_total
 
@@ -29,8 +30,7 @@ def summarize(raw: RawMetric) -> Metric:
         return Metric(raw.name, math.fsum(samples), unit, better, len(samples), method=method_of_total(len(samples)))
     count = find_warmup(samples, better) if warmup is None else min(warmup, len(samples) - 1)
     settled = samples[count:]
-    ordered = sorted(settled)
-    value = _quantile(ordered, 0.5)
+    least, lower, value, upper, most = quantiles(settled, (0, 0.25, 0.5, 0.75, 1))
     cost = sum(samples[:count]) - count * value
     return Metric(
         name=raw.name,
@@ -42,7 +42,7 @@ def summarize(raw: RawMetric) -> Metric:
         n=len(samples),
         warmup=count,
         method=AUTOMATIC if warmup is None else f"median-after-{warmup}",
-        spread=Spread(ordered[0], _quantile(ordered, 0.25), _quantile(ordered, 0.75), ordered[-1]),
+        spread=Spread(least, lower, upper, most),
         warmup_cost=cost if unit == "s" and count and math.isfinite(cost) else None,
         caveat=_caveat(settled, better, is_warming=count > 0),
     )
@@ -91,9 +91,3 @@ def _level_and_noise(samples: Sequence[float]) -> tuple[float, float]:
 
 def _thinned(samples: Sequence[float]) -> Sequence[float]:
     return samples[:: (len(samples) // _MOST_SORTED) | 1]  # An odd stride sees both halves of an alternating pattern.
-
-
-def _quantile(ordered: Sequence[float], share: float) -> float:
-    index, part = divmod((len(ordered) - 1) * share, 1)
-    low = ordered[int(index)]
-    return low if not part else low * (1 - part) + ordered[int(index) + 1] * part

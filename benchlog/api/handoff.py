@@ -15,9 +15,11 @@ from benchlog.config import loading
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.record import folders
-from benchlog.store import outbox
-from benchlog.store.database import Store, open_store
+from benchlog.store import backups, outbox
+from benchlog.store.database import Store, is_in_bulk_write, open_store, patience
 from benchlog.store.intake import take_in
+
+_SHARE_FOR_STORING = 0.7
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,16 @@ def _hand_off(order: _Order) -> None:
         print(f"{error} The run is kept without the file's settings.")
         shared = Config()
     journals = [Path(folder) for folder in folders.journal_folders(order.folder)]
+    wait = patience(Path(order.folder), order.seconds_left() / 2)
     try:
-        folders.prepare(order.folder)
-        with open_store(Path(order.folder), wait=order.seconds_left() / 2) as store:
-            for problem in take_in(store, journals, shared, own=order.family, unsaved=order.unsaved):
+        own_folder, kept = Path(folders.prepare(order.folder)), folders.backup_folder(order.folder)
+        with open_store(Path(order.folder), wait) as store:
+            backups.restore(store, kept, own_folder)
+            until = time.monotonic() + order.seconds_left() * _SHARE_FOR_STORING
+            for problem in take_in(store, journals, shared, own=order.family, unsaved=order.unsaved, until=until):
                 print(problem)
             _deliver(store, order)
+            backups.release(store, kept, own_folder)
     except (BenchlogError, OSError) as error:
         # The journals stay for a later command, and InfluxDB need not wait for that.
         with open_store(None) as store:
@@ -63,7 +69,7 @@ def _hand_off(order: _Order) -> None:
             is_delivered = _deliver(store, order, is_kept=not order.unsaved)
         if order.unsaved and not is_delivered:
             print("the samples held in memory could be neither stored nor delivered, and are lost; set BENCHLOG_DIR.")
-        elif not order.told_of_storage:
+        elif not order.told_of_storage and not is_in_bulk_write(Path(order.folder)):
             cause = f"cannot write to {order.folder} ({error.strerror})." if isinstance(error, OSError) else error
             print(f"{cause} Samples are kept in their journal{' and were delivered' * is_delivered}.")
 

@@ -52,6 +52,27 @@ def journal_folders(folder: str) -> list[str]:
     return [os.path.join(parent, "journals") for parent in parents]
 
 
+def backup_folder(folder: str) -> str | None:
+    """Where a repository's own store keeps a second name for each journal. `git clean` never enters `.git`."""
+    root, name = os.path.split(folder)
+    return (
+        os.path.join(root, ".git", "benchlog")
+        if name == ".benchlog" and os.path.isdir(os.path.join(root, ".git"))
+        else None
+    )
+
+
+def back_up(journal: str, folder: str, env: Mapping[str, str]) -> None:
+    """Only where a run may have to wait for InfluxDB. A hard link takes no room, and has all that is written later."""
+    is_self_hosted = bool(env.get("GITHUB_ACTIONS")) and env.get("RUNNER_ENVIRONMENT") != "github-hosted"
+    if (env.get("INFLUXDB_HOST") or is_self_hosted) and (backups := backup_folder(folder)):
+        try:
+            os.makedirs(backups, exist_ok=True)
+            os.link(journal, os.path.join(backups, os.path.basename(journal)))
+        except OSError:
+            return  # The journal itself is written all the same.
+
+
 def prepare(folder: str) -> str:
     """Create a store's folder, hidden from git, and return its folder of journals."""
     # BENCHLOG_DIR may name a folder with the user's own files, which must not vanish from git.

@@ -73,6 +73,8 @@ class Writer:
                 folder = place()
                 name = f"{self._tree.id}-{time.time_ns()}-{os.getpid()}.journal"
                 self.journals.append(journal := Journal(folder, name))
+                if folder:
+                    folders.back_up(os.path.join(folder, name), self._tree.folder, os.environ)
                 for note in self._declarations:
                     journal.note(note)
                 break

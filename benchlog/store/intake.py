@@ -1,9 +1,12 @@
 """Takes journals into the store, each sample once, and removes those that no process can add to."""
 
 import fcntl
+import math
+import mmap
 import os
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,8 +15,9 @@ from benchlog.errors import BenchlogError
 from benchlog.model.runs import Run, Status
 from benchlog.model.text import counted
 from benchlog.store import assembly, journal, kernel_tables, launches, profiles, reading, rows, samples, writing
-from benchlog.store.database import Store, transaction
+from benchlog.store.database import Store, let_others_in, transaction
 
+_PIECE_BYTES = 4 << 20  # A quarter of a million samples.
 _WORST_FIRST: tuple[Status | None, ...] = ("running", "failed", None, "interrupted", "ok")
 
 
@@ -33,20 +37,34 @@ def take_in(
     own: str = "",
     unsaved: Mapping[str, bytes] | None = None,
     borrow: bool = False,
+    until: float = math.inf,
 ) -> list[str]:
     """Store the runs of every process tree that has ended, and return a line for each problem.
 
     `own` is the id of the caller's own tree. That tree is taken even while it runs, together with its `unsaved`
     journals, which have no file. `borrow` is for a temporary store: the journal files are then left in place, and
-    if `own` is given, no other tree is taken.
+    if `own` is given, no other tree is taken. `until` is the deadline of a program's exit, on the monotonic clock.
+    An exit takes only one piece of other programs' large journals.
     """
     problems: list[str] = []
+    may_take_large = True
     for tree_id, paths in _journals_by_tree(folders, own).items():
         if tree_id == own:
-            _take(store, paths, config, unsaved or {}, problems, borrow)
-        elif not (borrow and own) and not any(map(is_locked, paths)):
-            _take(store, paths, config, None, problems, borrow)
+            _take(store, paths, config, unsaved or {}, problems, borrow, until)
+        elif not (borrow and own) and not any(map(is_locked, paths)) and time.monotonic() < until:
+            if until == math.inf or _size(paths) <= _PIECE_BYTES:
+                _take(store, paths, config, None, problems, borrow, until)
+            elif may_take_large:
+                may_take_large = False
+                _take(store, paths, config, None, problems, borrow, 0)
     return problems
+
+
+def _size(paths: list[Path]) -> int:
+    try:
+        return sum(path.stat().st_size for path in paths)
+    except OSError:
+        return 0  # Another process has just taken them in.
 
 
 def take_own_tree(
@@ -71,16 +89,35 @@ def _take(
     own_unsaved: Mapping[str, bytes] | None,
     problems: list[str],
     borrow: bool,
+    until: float = math.inf,
 ) -> list[str]:
-    """`own_unsaved` has the unsaved journals of the caller's own process tree, and is None for any other tree."""
-    with transaction(store):
-        sources = _read(store, paths, own_unsaved or {}, problems)
-        # A journal that came without a file is from a write_events() of the live process that sent it.
-        status = tree_status([(source.contents, source.is_locked or source.path is None) for source in sources])
-        # A step's sample is known only once every rank has given its own.
-        if status == "running" and (own_unsaved is None or _has_ranks(sources)):
-            return []
-        ids = _store(store, sources, status or "interrupted", config)
+    """Takes the tree by pieces, each in a transaction of its own, and at least one.
+
+    `own_unsaved` has the unsaved journals of the caller's own process tree, and is None for any other tree.
+    """
+    while True:
+        with transaction(store):
+            read_problems: list[str] = []
+            sources = _read(store, paths, own_unsaved or {}, read_problems, _PIECE_BYTES)
+            has_more = any(source.contents.has_more for source in sources)
+            # Ranks are merged sample by sample, and damage is told of once, so neither goes by pieces.
+            if has_more and (_has_ranks(sources) or any(source.contents.is_damaged for source in sources)):
+                sources, has_more = _read(store, paths, own_unsaved or {}, [], math.inf), False
+            # A journal that came without a file is from a write_events() of the live process that sent it.
+            status = tree_status([(source.contents, source.is_locked or source.path is None) for source in sources])
+            # A step's sample is known only once every rank has given its own.
+            if status == "running" and (own_unsaved is None or _has_ranks(sources)):
+                problems += read_problems
+                return []
+            ids = _store(store, sources, "running" if has_more else status or "interrupted", config, has_more)
+        if not has_more:
+            break
+        if time.monotonic() > until:
+            if own_unsaved is not None:
+                problems.append('the run is too large to store before the deadline. It is kept; run "benchlog push".')
+            return ids
+        let_others_in()
+    problems += read_problems
     for source in sources:
         if not borrow and status != "running" and not source.is_locked:
             problems += _retire(source)
@@ -105,14 +142,17 @@ def is_locked(path: Path) -> bool:
     return False
 
 
-def _read(store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problems: list[str]) -> list[_JournalFile]:
+def _read(
+    store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problems: list[str], most_bytes: float
+) -> list[_JournalFile]:
     sources = []
     for name, path in ({path.name: path for path in paths} | dict.fromkeys(unsaved)).items():
         taken = store.execute("SELECT taken_to FROM journals WHERE name = ?", (name,)).fetchone()
         locked = path is not None and is_locked(path)
         try:
-            data = unsaved[name] if path is None else path.read_bytes()
-            contents = journal.read(data, taken[0] if taken else 0, to_checkpoint=locked)
+            data = unsaved[name] if path is None else _mapped(path)
+            share = math.inf if path is None else most_bytes / len(paths)
+            contents = journal.read(data, taken[0] if taken else 0, to_checkpoint=locked, most_bytes=share)
             sources.append(_JournalFile(name, path, contents, locked))
         except FileNotFoundError:
             continue  # Another process has just taken it in.
@@ -121,6 +161,12 @@ def _read(store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problem
         except BenchlogError as error:
             problems.append(f"the journal {path} {error}. It is kept.")
     return sources
+
+
+def _mapped(path: Path) -> journal.Data:
+    with path.open("rb") as file:
+        is_large = os.fstat(file.fileno()).st_size > _PIECE_BYTES
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
 
 
 def tree_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
@@ -159,7 +205,7 @@ def _is_alive(pid: int, host: str) -> bool:
     return host == os.uname().nodename
 
 
-def _store(store: Store, sources: list[_JournalFile], status: Status, config: Config) -> list[str]:
+def _store(store: Store, sources: list[_JournalFile], status: Status, config: Config, has_more: bool) -> list[str]:
     ids = []
     has_ended = any(source.contents.of_kind("end") for source in sources)
     started = next((note["launch"] for source in sources for note in source.contents.of_kind("launch")), None)
@@ -186,7 +232,9 @@ def _store(store: Store, sources: list[_JournalFile], status: Status, config: Co
         ids.append(run.id)
         if started:
             launches.put(store, key, started)
-        _store_metrics(store, key, recording.metrics, run, config)
+        _store_metrics(store, key, recording.metrics, run, config, is_in_order=len(sources) == 1)
+        if row and not has_more:
+            _summarize(store, key, [track.note for track in _tracks_of(sources, run.id)], run, config)
         for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
             writing.put_curve(store, key, curve, overwrite=True)
         _store_attachments(store, key, recording.attachments)
@@ -195,18 +243,39 @@ def _store(store: Store, sources: list[_JournalFile], status: Status, config: Co
     return ids
 
 
-def _store_metrics(store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config) -> None:
+def _tracks_of(sources: list[_JournalFile], run_id: str) -> Iterator[journal.Track]:
+    return (track for source in sources for track in source.contents.tracks.values() if track.note["run"] == run_id)
+
+
+def _store_metrics(
+    store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config, is_in_order: bool
+) -> None:
+    """A new metric gets the summary of these samples. One that has earlier samples waits for `_summarize`."""
     if not tracks:
         return
-    known = store.execute("SELECT name, key FROM metrics WHERE run = ?", (run_key,)).fetchall()
-    earlier = {name: samples.load(store, key) for name, key in known}
-    since = min(int(track.times[0] * 1e9) + track.note["clock_ns"] for track in tracks)
-    used = {time for times, _ in earlier.values() for time in times if time >= since}
+    known = dict(store.execute("SELECT name, key FROM metrics WHERE run = ?", (run_key,)).fetchall())
+    edges = [
+        int(edge * 1e9) + track.note["clock_ns"] for track in tracks for edge in (min(track.times), max(track.times))
+    ]
+    used = samples.times_between(store, run_key, min(edges), max(edges) + 10**6, is_in_order=is_in_order)
     notes = {track.note["name"]: track.note for track in reversed(tracks)}
     for name, (times, values) in assembly.timed_samples(tracks, used).items():
-        whole = earlier[name][1] + values if name in earlier else values
-        metric = writing.summarized(run, journal.raw_metric(notes[name], whole), config)
-        samples.append(store, writing.put_metric(store, run_key, metric), times, values)
+        if name not in known:
+            metric = writing.summarized(run, journal.raw_metric(notes[name], values), config)
+            known[name] = writing.put_metric(store, run_key, metric)
+        samples.append(store, known[name], times, values)
+
+
+def _summarize(store: Store, run_key: int, notes: list[journal.Note], run: Run, config: Config) -> None:
+    """Each metric that has more samples than its summary is of."""
+    by_name = {note["name"]: note for note in reversed(notes) if note["kind"] == "metric"}
+    query = "SELECT name, key, stored FROM metrics WHERE run = ? AND stored > 0 AND stored != n"
+    for name, key, stored in store.execute(query, (run_key,)).fetchall():
+        if name in by_name:
+            values = samples.StoredValues(store, key, range(stored))[:]
+            writing.put_metric(
+                store, run_key, writing.summarized(run, journal.raw_metric(by_name[name], values), config)
+            )
 
 
 def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> None:

@@ -5,10 +5,11 @@
 
 import json
 import math
+import mmap
 import struct
 import zlib
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.metrics import RawMetric
 
 Note = dict[str, Any]
+Data = bytes | mmap.mmap
 
 _SIGNATURE = b"benchlog journal"
 _FORMAT = 1
@@ -24,6 +26,7 @@ FIRST_FRAME = len(HEADER)
 FRAME = struct.Struct("<4sIIIII")
 MARK = b"\xb7BLF"
 _SEGMENT_BYTES = 1 << 16
+_FRAMES_IN_MEMORY = 256
 # A sample's time is in seconds since the machine started. A time outside this range is damage.
 _SHORTEST_UPTIME = 1e-3
 _LONGEST_UPTIME = 2e9
@@ -52,37 +55,50 @@ class Contents:
     tracks: dict[int, Track] = field(default_factory=dict)
     read_to: int = 0
     is_damaged: bool = False
+    has_more: bool = False
+    """Whether reading stopped at `read_to` only because the piece was full."""
 
     def of_kind(self, kind: str) -> list[Note]:
         return [note for note in self.notes if note["kind"] == kind]
 
 
-def read(data: bytes, start: int = 0, *, to_checkpoint: bool = False) -> Contents:
-    """Every note, and the samples after the offset `start`.
+def read(data: Data, start: int = 0, *, to_checkpoint: bool = False, most_bytes: float = math.inf) -> Contents:
+    """Every note, and the samples after the offset `start`, as far as about `most_bytes` of them.
 
     A live process can still clear what follows its last checkpoint, so `to_checkpoint` leaves that out.
     """
+    has_signature = data[: len(_SIGNATURE)] == _SIGNATURE
     version = int.from_bytes(data[len(_SIGNATURE) : FIRST_FRAME], "little")
-    if data.startswith(_SIGNATURE) and _FORMAT < version < 256:
+    if has_signature and _FORMAT < version < 256:
         raise BenchlogError(f"has format {version}, from a newer benchlog; upgrade benchlog")
-    is_whole = data.startswith(_SIGNATURE) and version == _FORMAT and not len(data) % _SEGMENT_BYTES
+    is_whole = has_signature and version == _FORMAT and not len(data) % _SEGMENT_BYTES
     contents = Contents(read_to=start, is_damaged=not is_whole)
     kept_counts: dict[int, int] = {}
-    for end, channel, payload in _frames(data, contents):
+    piece_end, left_out_at = start, math.inf
+
+    def wants_lane(end: int) -> bool:
+        return start < end and piece_end < start + most_bytes
+
+    for end, channel, payload in _frames(data, contents, wants_lane):
         if channel:
             if channel not in contents.tracks:
                 contents.is_damaged = True
-            elif end > start:
+            elif payload is not None:
                 contents.is_damaged |= not take_rows(contents.tracks[channel], payload)
+                piece_end = end
+            elif end > start:
+                left_out_at = min(left_out_at, end)
             continue
         # The checksum has passed, so this is a note as the writer made it.
-        take_note(contents, note := json.loads(payload, object_hook=storable), kept_counts)
+        take_note(contents, note := json.loads(payload or b"", object_hook=storable), kept_counts)
         if note["kind"] in ("checkpoint", "end"):
             contents.read_to = max(end, start)
     if to_checkpoint:
         _truncate_tracks(contents, kept_counts)
     else:
         contents.read_to = max(len(data), start)
+    if left_out_at <= contents.read_to:
+        contents.read_to, contents.has_more = piece_end, True
     return contents
 
 
@@ -103,8 +119,13 @@ def _truncate_tracks(contents: Contents, counts: dict[int, int]) -> None:
         track.keep(counts.get(number, 0))
 
 
-def _frames(data: bytes, contents: Contents) -> Iterator[tuple[int, int, bytes]]:
-    """The end, channel and payload of each sound frame. Between frames a sound journal has only zeros."""
+def _frames(
+    data: Data, contents: Contents, wants_lane: Callable[[int], bool]
+) -> Iterator[tuple[int, int, bytes | None]]:
+    """The end, channel and payload of each sound frame. Between frames a sound journal has only zeros.
+
+    `wants_lane` is asked with each lane's end. One that is not wanted is not read, and has no payload.
+    """
     at, expected = FIRST_FRAME, 1
     while 0 <= (frame_start := data.find(MARK, at)) <= len(data) - FRAME.size:
         _, number, channel, length, header_sum, payload_sum = FRAME.unpack_from(data, frame_start)
@@ -112,16 +133,25 @@ def _frames(data: bytes, contents: Contents) -> Iterator[tuple[int, int, bytes]]
             contents.is_damaged = True
             at = frame_start + 1
             continue
-        contents.is_damaged |= number != expected or data.count(0, at, frame_start) != frame_start - at
+        contents.is_damaged |= number != expected or not _is_zeros(data[at:frame_start])
         at, expected = frame_start + FRAME.size + length, number + 1
+        if isinstance(data, mmap.mmap) and not number % _FRAMES_IN_MEMORY:
+            data.madvise(mmap.MADV_DONTNEED)
+        is_cut = at > len(data)
+        contents.is_damaged |= is_cut
+        if channel and not wants_lane(min(at, len(data))):
+            yield min(at, len(data)), channel, None
+            continue
         payload = data[frame_start + FRAME.size : at]
-        is_cut = len(payload) < length
         if payload_sum == zlib.crc32(payload) or (channel and (is_cut or not payload_sum)):
             yield min(at, len(data)), channel, payload
         elif payload_sum:
             contents.is_damaged = True
-        contents.is_damaged |= is_cut
-    contents.is_damaged |= data.count(0, at) < len(data) - at
+    contents.is_damaged |= not _is_zeros(data[at:])
+
+
+def _is_zeros(part: bytes) -> bool:
+    return part.count(0) == len(part)
 
 
 def take_rows(track: Track, payload: bytes) -> bool:

@@ -3,11 +3,13 @@
 import sys
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from benchlog.store.database import Store
 
 CHUNK = 4096
+_MOST_LOADED = 100_000
 
 
 def pack(code: str, numbers: Iterable[float]) -> bytes:
@@ -53,3 +55,42 @@ def load(store: Store, metric: int) -> tuple["array[int]", "array[float]"]:
         all_times += times
         all_values += values
     return all_times, all_values
+
+
+def times_between(store: Store, run: int, first: int, last: int, *, is_in_order: bool) -> set[int]:
+    """Those of all the run's metrics. If each metric's times are in order, only its last chunks are read."""
+    found: set[int] = set()
+    for (metric,) in store.execute("SELECT key FROM metrics WHERE run = ?", (run,)).fetchall():
+        for (blob,) in store.execute("SELECT times_ns FROM samples WHERE metric = ? ORDER BY first DESC", (metric,)):
+            times = unpack("q", blob)  # Within a chunk they rise.
+            if times[-1] >= first and times[0] <= last:
+                found.update(times)
+            elif is_in_order and times[-1] < first:
+                break
+    return found
+
+
+class StoredValues(Sequence[float]):
+    """A metric's values, or a stretch of them, read from the store as they are needed."""
+
+    def __init__(self, store: Store, metric: int, positions: range) -> None:
+        self._store, self._metric, self._positions = store, metric, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __iter__(self) -> Iterator[float]:
+        return chain.from_iterable(self._pieces())
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return next(chunks(self._store, self._metric, self._positions[index]))[2][0]
+        chosen = StoredValues(self._store, self._metric, self._positions[index])
+        return chosen if len(chosen) > _MOST_LOADED else array("d", chosen)
+
+    def _pieces(self) -> Iterator["array[float]"]:
+        start, stop, step = self._positions.start, self._positions.stop, self._positions.step
+        for first, _, values in chunks(self._store, self._metric, start):
+            if first >= stop:
+                return
+            yield values[(start - first) % step : stop - first : step]
