@@ -1,5 +1,6 @@
 """What the board looks at: one open view of the store, and the runs that are still in journals."""
 
+import functools
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -30,7 +31,8 @@ class Browser:
     def __init__(self, sources: Sources, live: Mapping[str, tuple[Run, str]] | None = None) -> None:
         self.live = live or {}
         """Each run that is still in journals by its id, with an edition that changes if samples are withdrawn."""
-        self._sources, self._store = sources, sources.store
+        # A site asks git the same few questions for each of its thousands of comparisons.
+        self._sources, self._store = replace(sources, git=functools.lru_cache(maxsize=256)(sources.git)), sources.store
         self._previous: dict[tuple[str, ...], dict[str, str]] = {}
 
     @property

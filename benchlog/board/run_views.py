@@ -3,12 +3,13 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from itertools import pairwise
 
 from benchlog.api.browsing import Browser
 from benchlog.board.briefs import Json, brief
 from benchlog.board.thinning import thin
+from benchlog.model.metrics import Metric
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
 from benchlog.model.runs import MACHINE, Run
@@ -80,10 +81,15 @@ def _progress(run: Run, edition: str, known: list[int]) -> Json:
     return {
         "status": run.status,
         "edition": edition,
-        "metrics": [asdict(replace(metric, samples=(), times_ns=())) for metric in run.metrics],
+        "metrics": [_summary(metric) for metric in run.metrics],
         "samples": list(_tracks(metrics, known[:split])),
         "curves": list(_tracks(curves, known[split + 1 :])),
     }
+
+
+def _summary(metric: Metric) -> Json:
+    own = {field.name: getattr(metric, field.name) for field in fields(metric)}
+    return own | {"spread": plain(metric.spread), "proof": plain(metric.proof), "samples": (), "times_ns": ()}
 
 
 def _tracks(tracks: list[_Track], known: list[int]) -> Iterator[Json]:

@@ -4,8 +4,10 @@ A page may not fetch from `file://`, so the data is in scripts. Each view's answ
 hash of their arguments, which keeps the files few and lets a page find an answer with no index.
 """
 
+import fcntl
 import json
 import math
+import os
 import re
 import time
 import zlib
@@ -30,7 +32,15 @@ def write(browser: Browser, folder: Path, runs: int = RUNS) -> int:
     if (index := folder / "index.html").exists() and _OURS not in index.read_bytes():
         raise BenchlogError(f"{index} is not a page of benchlog's, and would be lost; name another folder.")
     (data := folder / assets.FOLDER / "data").mkdir(parents=True, exist_ok=True)
-    shelf = _Shelf(browser, data)
+    lock = os.open(data, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Another command that is writing this site ends first.
+        return _write(browser, folder, _Shelf(browser, data), runs)
+    finally:
+        os.close(lock)
+
+
+def _write(browser: Browser, folder: Path, shelf: "_Shelf", runs: int) -> int:
     (board,) = shelf.add(history_views.board, [()])
     ids = {run["id"] for listed in shelf.add(run_views.runs, [()]) for run in listed["runs"]}
     pairs = {(p["before"], p["after"]) for answer in shelf.add(run_views.comparisons, [()]) for p in answer["pairs"]}

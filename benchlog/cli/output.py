@@ -13,8 +13,11 @@ def say(message: str) -> None:
     print(f"benchlog: {printable(message)}", file=sys.stderr)
 
 
+_as_json = json.JSONEncoder(allow_nan=False).encode
+
+
 def print_json(value: object) -> None:
-    print(json.dumps(value, allow_nan=False))
+    print(_as_json(value))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: Sequence[int], as_markdown: bool) -> None:

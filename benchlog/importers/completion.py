@@ -3,9 +3,11 @@
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 from benchlog.importers.definition import Format
-from benchlog.importers.identity import with_derived_id
+from benchlog.importers.identity import derived_id
 from benchlog.importers.reader import UNDATED, Given
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
@@ -16,16 +18,21 @@ def completed(runs: Iterator[NewRun], source: Source, file_format: Format) -> It
     given = source.given
     missing: set[str] = set()
     for row, as_read in enumerate(runs):
-        run = _with_options(as_read, given, file_format)
-        missing |= _missing_fields(run)
+        # Copying a run is slow, so all changes are made at once.
+        run = _with_options(as_read, given, file_format) if given.fields or given.name or given.better else as_read
+        start, commit_time = _times(as_read, given)
+        changes: dict[str, Any] = {"time": start, "commit_time": commit_time}
+        missing.update(compress(("commit", "time", "ref"), (not run.commit, start == UNDATED, not run.ref)))
         if not run.id:
-            is_ordered = file_format.keeps_row_order and as_read.time == UNDATED
-            run = replace(run, id=_derived_id(run, row if is_ordered else None), ref=run.ref or given.usual_ref)
+            # With its row, two undated runs that have the same content still get different ids.
+            place = {"attempt": f"row {row}"} if file_format.keeps_row_order and as_read.time == UNDATED else {}
+            changes["id"] = derived_id(run, is_dated=start != UNDATED, **changes, **place)
+            changes["ref"] = run.ref or given.usual_ref
         elif (given.fields or given.name) and run != as_read:
-            run = replace(run, id=_id_of_altered_run(run.id, given))
-        if run.time == UNDATED:
-            run = _dated_by_file(run, source, row if file_format.keeps_row_order else 0)
-        yield run
+            changes["id"] = _id_of_altered_run(run.id, given)
+        if start == UNDATED:
+            changes["time"] = changes["commit_time"] = _file_time(source, row if file_format.keeps_row_order else 0)
+        yield run.changed(changes)
     if file_format.notes_missing_fields:
         _note_assumptions(source, missing)
 
@@ -58,26 +65,14 @@ def _times(run: NewRun, given: Given) -> tuple[float, float]:
     return start, run.commit_time
 
 
-def _derived_id(run: NewRun, row: int | None) -> str:
-    """With `row`, two runs that have the same content still get different ids."""
-    content = run if row is None else replace(run, attempt=f"row {row}")
-    return with_derived_id(content, is_dated=run.time != UNDATED).id
-
-
 def _id_of_altered_run(old_id: str, given: Given) -> str:
     """The options have made it a different run. All lines of that run get this same new id."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, repr([old_id, given.name, sorted(given.fields.items())])))
 
 
-def _dated_by_file(run: NewRun, source: Source, row: int) -> NewRun:
-    """Use the time at which the file was written, plus a microsecond for each row to keep their order."""
-    written = round(source.modified + row / 1e6, 6)
-    return replace(run, time=written, commit_time=written)
-
-
-def _missing_fields(run: NewRun) -> set[str]:
-    is_missing = {"commit": not run.commit, "time": run.time == UNDATED, "ref": not run.ref}
-    return {field for field in is_missing if is_missing[field]}
+def _file_time(source: Source, row: int) -> float:
+    """The time at which the file was written, plus a microsecond for each row to keep their order."""
+    return round(source.modified + row / 1e6, 6)
 
 
 def _note_assumptions(source: Source, missing: set[str]) -> None:

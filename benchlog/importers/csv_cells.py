@@ -1,5 +1,6 @@
 """Reads a CSV's cells as spreadsheets in any locale write them. Each raises ValueError with the cure."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from benchlog.model import units
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
 _FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")
+_PLAIN = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,20})?")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3})")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -53,6 +55,8 @@ def is_numeric(cell: str) -> bool:
 
 def figure(cell: str, decimal: str | None) -> tuple[float, str | None]:
     """The number, and its unit if one follows."""
+    if decimal == "." and _PLAIN.fullmatch(cell):
+        return float(cell), None
     if (match := _figure(cell)) is None:
         raise ValueError("write a number, or leave the cell empty")
     digits, own_mark = match[1], _decimal_mark(match[1])
@@ -65,6 +69,7 @@ def figure(cell: str, decimal: str | None) -> tuple[float, str | None]:
     return fields.number(digits.replace(_OTHER_MARK[mark], "").replace(mark, ".")), match[2]
 
 
+@functools.lru_cache(maxsize=256)
 def moment(cell: str, order: str | None) -> float:
     if _SPREADSHEET_DATE.fullmatch(cell):
         return float(round((float(cell.replace(",", ".")) - _SPREADSHEET_DATE_OF_1970) * 86400))

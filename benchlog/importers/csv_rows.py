@@ -1,5 +1,6 @@
 """Reads a CSV with a row for each run: wide, with a column for each metric, or long, with one for the value."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,6 +15,7 @@ from benchlog.model.metrics import Metric
 from benchlog.model.runs import RUN_TEXTS, NewRun
 
 T = TypeVar("T")
+_TEXT_ROLES = {*RUN_TEXTS, "id"}
 _TOTALS = {"total", "grand total", "sum", "mean", "average", "median", "min", "max", "stddev"}
 _SYNONYMS: dict[str, dict[str, object]] = {
     "better": {"lower": "lower", "higher": "higher", "-1": "lower", "1": "higher"},
@@ -81,6 +83,9 @@ class _Row:
         return bool(places) and not any(self.cells[place] for place in places if place)
 
     def word(self, role: str) -> Any:
+        if role not in self.layout.roles:
+            return None
+
         def read(cell: str) -> object:
             if cell.lower() not in (known := _SYNONYMS[role]):
                 raise ValueError(f"write one of {', '.join(known)}")
@@ -96,7 +101,7 @@ def _run(row: _Row, source: Source) -> NewRun | None:
     metrics = list(filter(None, (_metric(row, column) for column in row.layout.metrics or [roles["value"]])))
     if not metrics and status in (None, "ok"):
         return None
-    about: dict[str, Any] = {role: row.get(role, _text) for role in roles if role in RUN_TEXTS or role == "id"}
+    about: dict[str, Any] = {role: row.get(role, _text) for role in roles if role in _TEXT_ROLES}
     day, clock = row.get("date", str), row.get("time", str) or ""
     if day and (":" in clock[:3] or not clock):
         about["time"] = row.get("date", lambda cell: csv_cells.moment(f"{cell} {clock}".strip(), spelling.dates))
@@ -134,6 +139,7 @@ def _metric(row: _Row, column: Column) -> Metric | None:
     return reader.value(name, number, unit, better)
 
 
+@functools.lru_cache(maxsize=4096)
 def _text(cell: str) -> str:
     return fields.text(csv_cells.unguarded(cell))
 

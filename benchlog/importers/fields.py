@@ -20,6 +20,8 @@ class BadValueError(ValueError):
 
 
 def text(value: object) -> str:
+    if type(value) is str and value.isascii() and len(value) <= MAX_TEXT:
+        return value
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise BadValueError(value, "write it as text in quotes")
     if len(string := str(value)) > MAX_TEXT:
@@ -28,6 +30,8 @@ def text(value: object) -> str:
 
 
 def number(value: object) -> float:
+    if type(value) is float and math.isfinite(value):
+        return value
     try:
         parsed = float(value) if isinstance(value, int | float | str) and not isinstance(value, bool) else math.nan
     except (ValueError, OverflowError):

@@ -1,5 +1,6 @@
 """Finds a file's format by its content, and reads its runs."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -11,6 +12,7 @@ from benchlog.importers.fields import BadValueError
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
 
+_ONE_DOCUMENT = re.compile(r"(window\.)?BENCHMARK_DATA ?=")
 OWN = jsonl.FORMAT.name
 NAMES = tuple(file_format.name for file_format in registry.FORMATS)
 
@@ -52,12 +54,16 @@ def _detect_and_read(source: Source) -> Iterator[NewRun]:
     if not start:
         source.note("it is empty")
     chosen = _chosen_by_user(source)
+    if source.is_large and not source.given.patterns and _ONE_DOCUMENT.match(start):
+        next(source.embedded_json(), None)  # It refuses the file, which the other formats would take long to do.
     runs = _read_recognized_file(source, chosen)
     json_error = None
     if runs is None:
         try:
             runs = _read_json(source, chosen)
         except BenchlogError as error:
+            if source.is_large and re.match(r'[{\[]\s*["{]', start) and not chosen:
+                raise
             json_error = error  # The file may still be a log with a line that only looks like JSON.
     if runs is None:
         runs = _read_printed_text(source, chosen)

@@ -1,11 +1,14 @@
 """Reads benchlog's own JSON Lines, as `benchlog export` writes them or as people do."""
 
 import json
+import math
 import re
 import time
 from array import array
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar, get_args
 
@@ -13,7 +16,7 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import fields
 from benchlog.importers.definition import Format, passes
 from benchlog.importers.identity import with_derived_id
-from benchlog.importers.source import Source
+from benchlog.importers.source import OWN_LINE, Source
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
 from benchlog.model.plain import typed
@@ -23,12 +26,13 @@ from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, St
 
 T = TypeVar("T")
 Line = dict[str, Any]
+Text = Callable[[object], str]
 
 
 def recognizes(source: Source) -> bool:
     """An empty file or list also counts, since that is the export of an empty store."""
     start = source.start()
-    if not start:
+    if not start or start.startswith(OWN_LINE):
         return True
     if start[0] not in "{[":
         return False
@@ -65,39 +69,40 @@ def run_from(line: object) -> NewRun:
     line = {key: value for key, value in named if value is not None and (value != "" or key == "unit")}
     if (version := _get(line, "format", fields.count, EXPORT_FORMAT)) > EXPORT_FORMAT:
         raise ValueError(f"it has format {version}, from a newer benchlog; upgrade benchlog")
-    has_profiles = passes(
-        lambda profiles: "calls" in profiles[0], line.get("profiles")
-    )  # Or the key is the user's own.
-    for needed in (
-        ("benchmark",) if has_profiles or line.keys() & {"curves", "inspections"} else ("benchmark", "metric")
-    ):
+    # Or the key is the user's own.
+    has_profiles = passes(lambda profiles: "calls" in profiles[0], line.get("profiles"))
+    is_exported = "format" in line and "id" in line
+    has_no_figure = is_exported and not line.keys() & {"value", "samples"}
+    text = _stored_text if is_exported else fields.text
+    needs_no_metric = has_profiles or has_no_figure or line.keys() & {"curves", "inspections"}
+    for needed in ("benchmark",) if needs_no_metric else ("benchmark", "metric"):
         if needed not in line:
             raise ValueError(f'it has no "{needed}"; add that key')
     commit_time = _get(line, "commit_time", fields.moment, None)
     started = _get(line, "time", fields.moment, round(time.time(), 6) if commit_time is None else commit_time)
     status: Status = _get(line, "status", _one_of("ok", "failed", "interrupted", "running"), "ok")
     run: NewRun = Run(
-        id=_get(line, "id", fields.text, ""),
-        benchmark=_get(line, "benchmark", fields.text, ""),
+        id=_get(line, "id", text, ""),
+        benchmark=_get(line, "benchmark", text, ""),
         time=started,
         commit_time=started if commit_time is None else commit_time,
         status="interrupted" if status == "running" else status,
         dirty=_get(line, "dirty", _one_of("true", "false"), "false") == "true",
-        knobs=_get(line, "knobs", _texts, {}),
-        versions=_get(line, "versions", _texts, {}),
-        curves=_get(line, "curves", _curves, ()),
+        knobs=_get(line, "knobs", partial(_texts, text), {}),
+        versions=_get(line, "versions", partial(_texts, text), {}),
+        curves=_get(line, "curves", partial(_curves, text), ()),
         kernel_tables=_get(line, "kernel_tables", _list_of(KernelTable), ()),
         inspections=_get(line, "inspections", _list_of(Inspection), ()),
         profiles=_get(line, "profiles", _list_of(Profile), ()) if has_profiles else (),
-        **{name: _get(line, name, fields.text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
+        **{name: _get(line, name, text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
     )
-    run = replace(run, metrics=(_metric(line, run),) if "metric" in line else ())
+    run = replace(run, metrics=(_metric(line, run, text),) if "metric" in line else ())
     return run if run.id else with_derived_id(run, is_dated="time" in line or "commit_time" in line)
 
 
-def _metric(line: Line, run: NewRun) -> Metric | RawMetric:
-    name = _get(line, "metric", fields.text, "")
-    unit = _get(line, "unit", fields.text, "s")
+def _metric(line: Line, run: NewRun, text: Text) -> Metric | RawMetric:
+    name = _get(line, "metric", text, "")
+    unit = _get(line, "unit", text, "s")
     better: Better = _get(line, "better", _one_of("lower", "higher"), "lower")
     samples = _get(line, "samples", _numbers, array("d"))
     warmup = _get(line, "warmup", fields.count, None)
@@ -156,13 +161,22 @@ def _list_of(kind: type[T]) -> Callable[[object], tuple[T, ...]]:
 def _numbers(value: object) -> "array[float]":
     if not isinstance(value, list):
         raise ValueError("write a list of numbers")
+    if {float, int} >= set(map(type, value)):  # The same as below, and ten times as fast.
+        with suppress(OverflowError):
+            if all(map(math.isfinite, numbers := array("d", value))):
+                return numbers
     return array("d", map(fields.number, value))
 
 
-def _texts(value: object) -> Mapping[str, str]:
+def _stored_text(value: object) -> str:
+    """Recording sets no limit on a name's length, so an export has none."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else fields.text(value)
+
+
+def _texts(text: Text, value: object) -> Mapping[str, str]:
     if not isinstance(value, dict):
         raise ValueError('write an object, such as {"BEAM": "2"}')
-    return {fields.text(key): fields.text(str(item)) for key, item in value.items()}
+    return {text(key): text(str(item)) for key, item in value.items()}
 
 
 def _spread(value: object) -> Spread:
@@ -172,19 +186,21 @@ def _spread(value: object) -> Spread:
 
 
 def _times(offsets: object, run: NewRun, count: int) -> "array[int]":
-    if isinstance(offsets, list) and len(offsets) == count and all(abs(offset) < 2**58 for offset in _numbers(offsets)):
+    if isinstance(offsets, list) and len(offsets) == count and all(abs(offset) < 2**62 for offset in _numbers(offsets)):
         times = [run.time_ns + int(offset if isinstance(offset, int) else float(offset)) for offset in offsets]
-        if all(earlier < later for earlier, later in pairwise(times)) and max(times, default=0) < 2**63:
+        # Those of several processes, which were stored one after the other, do not rise.
+        is_distinct = all(earlier < later for earlier, later in pairwise(times)) or len(set(times)) == count
+        if is_distinct and max(times, default=0) < 2**63:
             return array("q", times)
-    raise ValueError("give each sample a later offset than the one before, or leave the key out")
+    raise ValueError("give each sample an offset of its own, or leave the key out")
 
 
-def _curves(value: Any) -> tuple[Curve, ...]:
+def _curves(text: Text, value: Any) -> tuple[Curve, ...]:
     try:
         curves = tuple(
             Curve(
-                fields.text(entry["title"]),
-                fields.text(entry["series"]),
+                text(entry["title"]),
+                text(entry["series"]),
                 _numbers(entry["steps"]),
                 array("d", map(float, entry["values"])),
             )

@@ -14,6 +14,8 @@ from benchlog.importers.reader import Given
 
 MAX_DOCUMENT = 64 << 20
 """Characters in one line, or in one JSON value: what has to be in memory at once."""
+OWN_LINE = '{"format": 1, "id": "'
+"""How `benchlog export` begins a line. Those have only the file's limit: a run may have any number of samples."""
 MAX_CONTAINERS = 2_000_000
 """Lists and objects in one JSON value. An empty one takes 3 characters, and 64 bytes once it is read."""
 MAX_SAMPLES = 2_000_000
@@ -75,6 +77,10 @@ class Source:
     def note(self, words: str) -> None:
         self.notes.append(words)
 
+    @property
+    def is_large(self) -> bool:
+        return self._size > MAX_DOCUMENT
+
     def share_read(self) -> float:
         return self._text.buffer.tell() / max(self._size, 1)
 
@@ -99,7 +105,9 @@ class Source:
         number = 0
         while line := self._text.readline(MAX_DOCUMENT + 1):
             number += 1
-            if len(line) > MAX_DOCUMENT:
+            if len(line) > MAX_DOCUMENT and line.startswith(OWN_LINE):
+                line += "" if line.endswith("\n") else self._text.readline()
+            elif len(line) > MAX_DOCUMENT:
                 raise self.error(f"the line is over the limit of {MAX_DOCUMENT >> 20} MiB; split it", number)
             yield number, line
 
@@ -155,7 +163,7 @@ class Source:
                 first, size, try_at = number, 0, 0
             pending.append(line)
             size += len(line)
-            if size > MAX_DOCUMENT:
+            if size > MAX_DOCUMENT and not (len(pending) == 1 and line.startswith(OWN_LINE)):
                 raise self.error(f"a JSON value is over the limit of {MAX_DOCUMENT >> 20} MiB; split it", first)
             if size >= try_at:
                 documents, rest, first = self._decode("".join(pending), first, is_last=False)

@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 def plain(value: Any) -> Any:
     """As JSON can hold it. A dataclass gives its fields, and the properties that it lists in `DERIVED`."""
+    if value is None or type(value) in (str, int, float):
+        return value
     if is_dataclass(value):
         names = [*(field.name for field in fields(value)), *getattr(value, "DERIVED", ())]
         return {name: plain(getattr(value, name)) for name in names}

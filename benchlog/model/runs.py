@@ -1,8 +1,9 @@
 """A run: one execution of one benchmark, with all that it recorded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import Metric, RawMetric
@@ -74,6 +75,16 @@ class Run(Generic[MetricT]):
     def time_ns(self) -> int:
         return round(self.time * 1e6) * 1000
 
+    def changed(self, changes: Mapping[str, Any]) -> "Run[MetricT]":
+        """As `dataclasses.replace`, in half the time, for an import of a million runs."""
+        values = list(_values_of(self))
+        for name, value in changes.items():
+            values[_PLACES[name]] = value
+        return Run(*values)
+
+
+_PLACES = {each.name: place for place, each in enumerate(fields(Run))}
+_values_of = attrgetter(*_PLACES)
 
 NewRun = Run[Metric | RawMetric]
 """A run on its way into the store, whose metrics may have samples and no value yet."""

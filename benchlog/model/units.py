@@ -47,6 +47,7 @@ def unit(text: str) -> Unit:
     return Unit(text, 1.0, "higher" if is_rate else "lower")
 
 
+@functools.lru_cache(maxsize=1024)
 def as_given(text: str) -> Unit:
     """Times become seconds, and any other unit stays as the tool wrote it."""
     known = unit(text)

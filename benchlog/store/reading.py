@@ -1,13 +1,15 @@
 """Finds runs in the store."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from sqlite3 import Row
 from typing import TypeVar
 
 from benchlog.config.settings import matches
 from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.metrics import Metric
 from benchlog.model.plain import typed
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import hardware_of
@@ -16,6 +18,7 @@ from benchlog.store import rows, samples
 from benchlog.store.database import Store
 
 T = TypeVar("T")
+_PAGE = 200
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,31 @@ def find(
     """The selected runs, or the `last` of them, oldest first. No lock is held between runs."""
     where, values = selection.where()
     query = f"SELECT key FROM runs WHERE {where} AND time >= ? ORDER BY time DESC, key DESC LIMIT ?"
-    for key in reversed([key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))]):
-        if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
-            yield replace(whole_run(store, row, with_samples=with_samples), profiles=attached(store, key, Profile))
+    keys = array("q", (key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))))[::-1]
+    for at in range(0, len(keys), _PAGE):
+        yield from _page(store, keys[at : at + _PAGE], with_samples)
+
+
+def _page(store: Store, keys: Sequence[int], with_samples: bool) -> Iterator[Run]:
+    """Three queries for many runs. Only a run that has more than its metrics' summaries needs its own."""
+    among, values = f"IN ({', '.join('?' * len(keys))})", list(keys)
+    metrics: dict[int, list[Metric]] = {key: [] for key in keys}
+    for key, *row in store.execute(
+        f"SELECT run, {rows.METRIC_SELECT} FROM metrics WHERE run {among} ORDER BY key", values
+    ):
+        metrics[key].append(rows.metric_of(row))
+    with_attachments = {key for (key,) in store.execute(f"SELECT run FROM attachments WHERE run {among}", values)}
+    found = {
+        row[0]: row[1:] for row in store.execute(f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)
+    }
+    for key in keys:
+        if not with_samples and key not in with_attachments:
+            if key in found:
+                yield rows.run_of(found[key], tuple(metrics[key]))
+        elif whole := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
+            yield whole_run(store, whole, with_samples=with_samples).changed(
+                {"profiles": attached(store, key, Profile)}
+            )
 
 
 def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:

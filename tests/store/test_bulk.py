@@ -1,0 +1,78 @@
+"""Large imports, journals and exports, and commands that are killed or stalled in the middle of a write."""
+
+import json
+import sqlite3
+import sys
+from array import array
+from contextlib import closing
+from random import Random
+
+import numpy
+
+from benchlog.analysis.quantiles import quantiles
+from benchlog.importers import source
+from benchlog.store import database, intake, reading
+from benchlog.store.reading import Selection
+from tests.support.commits import line, lines
+from tests.support.project import one_line
+
+
+def test_show_and_a_programs_exit_do_not_wait_for_a_stalled_import(project):
+    project.load(lines([1.0]))
+    with database.open_store(project.store) as store, database.bulk_write(store), database.transaction(store):
+        project.python("log_event_instant('m', 1)", BENCHLOG_DEADLINE="600")  # Longer than the test would wait.
+        assert len(project.json("show")) == 2
+    assert len(project.export()) == 2
+
+
+def test_the_board_undoes_the_transaction_of_a_killed_command(project):
+    project.load(lines([1.0] * 2000))
+    killed = """
+        store = sqlite3.connect(".benchlog/store.sqlite")
+        store.execute("PRAGMA cache_size = 1")
+        store.execute("DELETE FROM runs")
+        os.kill(os.getpid(), 9)
+    """
+    project.python(killed, -9, prelude="import os, sqlite3\n")
+    assert (project.store / "store.sqlite-journal").exists()
+    with database.read_only(project.store) as store:
+        assert reading.count(store, Selection()) == 2000
+
+
+def test_a_large_journal_goes_in_by_pieces_after_the_programs_own(project):
+    count = 3 * intake._PIECE_BYTES // 16
+    large = f"import os\nfor _ in range({count}):\n    with WallTimeEvent('s'): pass\nos._exit(0)"
+    project.python(large, BENCHMARK_LOG="large")
+    project.python("log_event_instant('m', 1)")
+    with closing(sqlite3.connect(project.store / "store.sqlite")) as store:
+        assert store.execute("SELECT benchmark FROM runs ORDER BY key").fetchone() == ("bench",)
+    assert [shown["n"] for shown in project.json("show")] == [count, 1]
+
+
+def test_quantiles_of_many_samples_are_exact():
+    random = Random(0)
+    samples = array("d", (round(random.expovariate(1), 4) for _ in range(600_001)))
+    shares = (0, 0.25, 0.5, 0.75, 1)
+    assert quantiles(samples, shares) == list(numpy.quantile(samples, shares))
+
+
+def test_import_reads_an_export_with_a_failed_run_and_a_line_past_the_limit(project):
+    project.python("log_event_instant('m' * 2000, 1)")
+    project.load([{"results": [{"command": "false", "mean": 0.1, "times": [0.1], "exit_codes": [1]}]}])
+    exported = project.export()
+    assert sorted(each["status"] for each in exported) == ["failed", "ok"]
+    padded = [json.dumps(each)[:-1] + " " * source.MAX_DOCUMENT * (each["status"] == "ok") + "}\n" for each in exported]
+    project.benchlog("import", project.write("export.jsonl", "".join(padded)), BENCHLOG_DIR="other")
+    assert project.export(BENCHLOG_DIR="other") == exported
+
+
+def test_a_data_js_past_the_limit_is_refused_as_one(project):
+    with (project.folder / "data.js").open("w") as file:
+        file.write('window.BENCHMARK_DATA = {"entries": {"a": [' + '{"x": "a"},\n' * (source.MAX_DOCUMENT // 11))
+    assert "64 MiB" in one_line(project.benchlog("import", "data.js", status=2).stderr)
+
+
+def test_two_commands_can_write_one_site(project):
+    project.load([line(n // 3, 1.0, benchmark=f"b{n % 3}") for n in range(300)])
+    commands = [project.start([sys.executable, "-m", "benchlog", "site", "out"]) for _ in range(2)]
+    assert [(command.communicate()[1], command.returncode) for command in commands] == [("", 0)] * 2
