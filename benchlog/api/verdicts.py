@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchlog.api import remote
+from benchlog.api import deepening, remote
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.judging import changes as changing
@@ -26,6 +26,7 @@ def check(
     workspace: Workspace, selection: Selection, commit: str, base: str, pulls: bool, confirm: Confirm | None = None
 ) -> Check:
     """With no `commit`, the one that is checked out. If it `pulls` and there is a server, that comes first."""
+    deepening.deepen(workspace, base)
     pulls = pulls and remote.is_configured()
     checked_out = "" if commit else workspace.checkout()["commit"]
     with workspace.reading(create=pulls) as store:

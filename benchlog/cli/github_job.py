@@ -5,7 +5,7 @@ import re
 
 from benchlog.cli.output import say
 from benchlog.errors import BenchlogError
-from benchlog.record.identity import github_event, text_at
+from benchlog.record.identity import github_event, pull_request_number
 from benchlog.report.github import PullRequest, put_comment
 
 
@@ -21,7 +21,7 @@ def add_to_summary(markdown: str) -> None:
 def comment(markdown: str, key: str) -> None:
     env = os.environ
     by_ref = re.fullmatch(r"(\d+)/merge", env.get("GITHUB_REF_NAME", ""))
-    number = text_at(github_event(env), "pull_request", "number") or (by_ref[1] if by_ref else "")
+    number = pull_request_number(github_event(env)) or (by_ref[1] if by_ref else "")
     token, repository = env.get("GITHUB_TOKEN", "").strip(), env.get("GITHUB_REPOSITORY", "")
     try:
         if not number.isdecimal() or not repository:

@@ -12,7 +12,7 @@ from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
 from benchlog.model.figures import percent
 from benchlog.model.runs import UNKNOWN, Run
-from benchlog.model.series import Point, SeriesKey, slowdown
+from benchlog.model.series import Point, SeriesKey, relative, slowdown
 from benchlog.model.text import counted, sentence, short
 from benchlog.model.verdicts import COUNT_CAVEAT, MIN_HISTORY, Base, Check, Result
 from benchlog.store import history
@@ -62,13 +62,17 @@ def examine(
     ]
     cases = {case.key: case for case in of_job if selection.has_series(case.run)}
     nominated, notes = _by_history(cases, of_job)
+    is_shallow = bool(base_range.assumed) and sources.git("rev-parse", "--is-shallow-repository") == "true"
+    if base_range.assumed:
+        nominated = {key: _on_guessed_base(cases[key], tested, is_shallow) for key, tested in nominated.items()}
     # A base that the user named sets aside what was proven against another.
     named_base = span.last if base and span.last != commit else ""
     results = [
         pipeline.judge(sources, case, proving.weigh_stored(case, nominated[key], named_base))
         for key, case in cases.items()
     ]
-    recent = _recent_series(sources, span, selection) if commit else []
+    # What a guessed base reported may have been added after the commit's branch had left it.
+    recent = _recent_series(sources, span, selection) if commit and not is_shallow else []
     recorded = selecting.by_series(selecting.ended_badly(runs), any_status=True)
     for key, own in recorded.items():
         case = next(selecting.cases_of(sources, key, own, history_of(key)))
@@ -89,9 +93,15 @@ def examine(
         notes.append(COUNT_CAVEAT)
     if all(result.verdict == "new" for result in results):
         needed = counted(1 if all(case.is_count for case in cases.values()) else MIN_HISTORY, "earlier run")
+        is_new_machine = any(key.machine not in {run.machine for run in runs} for keys in recent for key in keys)
+        cure = "which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base"
+        if is_new_machine:
+            cure = (
+                "and its runs are of other machines; --confirm, in the job that ran the benchmarks, runs the base here"
+            )
         notes.append(
-            f"Nothing was judged: a verdict needs {needed} of {span.ref or 'the base'} on the same "
-            "device and machine, which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base."
+            f"Nothing was judged: a verdict needs {needed} of {span.ref or 'the base'} "
+            f"on the same device and machine, {cure}."
         )
     verdicts = Check(results, commit, Base(span.ref, span.last or None), notes, any(run.dirty for run in runs))
     return Examination(verdicts, cases, nominated, span)
@@ -118,6 +128,18 @@ def _by_history(cases: dict[SeriesKey, Case], of_job: Sequence[Case]) -> tuple[d
             f"{meaning}; running the base beside it, as --confirm does, tells which."
         )
     return tested, notes
+
+
+def _on_guessed_base(case: Case, tested: Tested, is_shallow: bool) -> Tested:
+    """The branch may have left the base before a speed-up. Without git, a value past all history is still slower."""
+    judgement = tested.judgement
+    if judgement.verdict != "regressed":
+        return tested
+    gaps = (slowdown(relative(judgement.value, point.value), case.metric.better) for point in case.history)
+    if not is_shallow and all(gap is None or gap > judgement.min_change for gap in gaps):
+        return tested
+    notes = (*tested.notes, "its base is a guess; fetch more history")
+    return replace(tested, judgement=replace(judgement, verdict="unchanged", suspect=True), notes=notes)
 
 
 class NoRunsError(BenchlogError):

@@ -23,6 +23,7 @@ _CI_VARIABLES = {
     "base_ref": ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BUILDKITE_PULL_REQUEST_BASE_BRANCH"),
     "repository": ("CI_PROJECT_URL",),
 }
+_CI_MARKS = ("GITHUB_ACTIONS", "GITHUB_WORKSPACE", "GITHUB_EVENT_NAME", "GITLAB_CI", "BUILDKITE")
 _REMOTE_URL = re.compile(r"(?:(https?)://(?:[^/]*@)?([^/@]+)/|(?:ssh://)?[\w.-]+@([\w.-]+)(?::\d+/|[:/]))([\w./~-]+)")
 
 
@@ -37,6 +38,11 @@ def identity_in(root: str, env: Mapping[str, str]) -> dict[str, Any]:
     identity: dict[str, Any] = {field: _first_set(env, names) for field, names in _CI_VARIABLES.items()}
     if identity["commit"] in ("", "HEAD"):  # Buildkite says HEAD for a build that was started by hand.
         identity["commit"] = git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    elif is_in_ci_job(env):
+        workspace = env.get("GITHUB_WORKSPACE", "")
+        root = workspace if workspace and os.path.exists(os.path.join(workspace, ".git")) else root
+        if (checked_out := git(root, "rev-parse", "--verify", "--quiet", "HEAD")) not in ("", identity["commit"]):
+            identity |= _other_checkout(root, checked_out, identity, github_event(env))
     identity["ref"] = identity["ref"] or git(root, "branch", "--show-current")
     if not identity["attempt"] and (retries := env.get("BUILDKITE_RETRY_COUNT", "")).isdecimal():
         identity["attempt"] = str(int(retries) + 1)
@@ -53,6 +59,29 @@ def identity_in(root: str, env: Mapping[str, str]) -> dict[str, Any]:
         "repository": identity["repository"] or _repository(root, env),
         "machine": env.get("BENCHLOG_MACHINE", "").strip() or machine_name(),
     }
+
+
+def is_in_ci_job(env: Mapping[str, str]) -> bool:
+    return any(env.get(name) for name in _CI_MARKS)
+
+
+def pull_request_number(event: object) -> str:
+    """A comment on a pull request comes as one on an issue."""
+    is_commented = isinstance(event, dict) and isinstance(event.get("issue"), dict) and "pull_request" in event["issue"]
+    return text_at(event, "issue" if is_commented else "pull_request", "number")
+
+
+def _other_checkout(root: str, commit: str, named: Mapping[str, str], event: object) -> dict[str, str]:
+    """The job has checked out another commit than its event names. On a comment, the event names main's tip."""
+    if named["base_ref"] and named["ref"].endswith("/merge"):
+        return {"commit": commit}  # A pull request's head, in place of its merge commit.
+    if number := pull_request_number(event):
+        is_merge = re.match(r"Merge [0-9a-f]{40} into [0-9a-f]{40}", git(root, "log", "-1", "--format=%s"))
+        ref = f"{number}/{'merge' if is_merge else 'head'}"
+        return {"commit": commit, "ref": ref, "base_ref": named["base_ref"] or named["ref"]}
+    if git(root, "merge-base", "--end-of-options", commit, named["commit"]) == commit:
+        return {"commit": commit}  # An earlier commit of the same ref.
+    return {"commit": commit, "ref": git(root, "branch", "--show-current") or "detached"}
 
 
 def github_event(env: Mapping[str, str]) -> object:

@@ -61,6 +61,7 @@ class Bench:
             "BENCHLOG_DIR": str(self.records_into.folder),
             "BENCHLOG_CONFIG": str(workspace.config_path) if workspace.config_path.exists() else "",
             "PYTHONUNBUFFERED": "1",  # Or what a program printed before its timeout would die with it.
+            **({"GITHUB_WORKSPACE": str(root)} if root != workspace.root and "GITHUB_WORKSPACE" in os.environ else {}),
             **workspace.config.suite.env,
             **env,
         }
