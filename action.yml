@@ -14,35 +14,69 @@ inputs:
     description: The longest that confirming takes in one job.
     default: 10min
   key:
-    description: Tells apart the comments and caches of workflows that each check.
+    description: Tells apart the comments and histories of workflows that each check.
     default: ${{ github.workflow }}
+  history-branch:
+    description: A git branch that keeps the history, in place of the Actions cache; needs "contents:write" on pushes.
+    default: ""
   token:
     description: Writes the comment; needs "pull-requests:write".
     default: ${{ github.token }}
 runs:
   using: composite
   steps:
+    - name: Look at the runner, and name the caches
+      id: prepare
+      shell: bash
+      env:
+        KEY: ${{ inputs.key }}
+        BASE: ${{ inputs.base }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+      run: bash "$GITHUB_ACTION_PATH/.github/action/prepare.sh"
+    - uses: actions/setup-python@v5
+      id: python
+      if: steps.prepare.outputs.python == ''
+      with:
+        python-version: "3.12"
+        update-environment: false
     - name: Install benchlog apart from the job's own Python
       shell: bash
+      env:
+        PYTHON: ${{ steps.prepare.outputs.python || steps.python.outputs.python-path }}
       run: |
         if [ ! -x "$RUNNER_TEMP/benchlog/bin/benchlog" ]; then
-          python3 -m venv "$RUNNER_TEMP/benchlog"
+          "$PYTHON" -m venv "$RUNNER_TEMP/benchlog"
           "$RUNNER_TEMP/benchlog/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
         fi
 
+    # Enterprise Server lacks version 4 of the artifact actions, and github.com fails any job that names version 3.
     - uses: actions/download-artifact@v4
-      if: inputs.command == 'check'
+      if: inputs.command == 'check' && steps.prepare.outputs.artifacts == 'true'
       with:
         pattern: benchlog-runs-*
         path: ${{ runner.temp }}/benchlog-runs
         merge-multiple: true
     # A fork's job has no secrets and so no InfluxDB, but it may read the base branch's caches.
     - uses: actions/cache/restore@v4
-      if: inputs.command == 'check' || inputs.confirm == 'true'
+      if: inputs.history-branch == '' && steps.prepare.outputs.own != steps.prepare.outputs.base
       with:
         path: ${{ runner.temp }}/benchlog-history
-        key: benchlog-${{ inputs.key }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: benchlog-${{ inputs.key }}-
+        key: ${{ steps.prepare.outputs.own }}${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.prepare.outputs.own }}
+    # The base's comes last, since a branch's cache holds an older copy of it.
+    - uses: actions/cache/restore@v4
+      if: inputs.history-branch == ''
+      with:
+        path: ${{ runner.temp }}/benchlog-history
+        key: ${{ steps.prepare.outputs.base }}${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.prepare.outputs.base }}
+    - name: Read the history branch
+      if: inputs.history-branch != ''
+      shell: bash
+      env:
+        KEY: ${{ inputs.key }}
+        HISTORY_BRANCH: ${{ inputs.history-branch }}
+      run: bash "$GITHUB_ACTION_PATH/.github/action/history.sh" read
     - name: Confirm the suspects
       if: inputs.confirm == 'true'
       shell: bash
@@ -55,9 +89,11 @@ runs:
       id: export
       if: inputs.command == 'upload'
       shell: bash
+      env:
+        ARTIFACTS: ${{ steps.prepare.outputs.artifacts }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/upload.sh"
     - uses: actions/upload-artifact@v4
-      if: inputs.command == 'upload'
+      if: inputs.command == 'upload' && steps.prepare.outputs.artifacts == 'true'
       with:
         name: ${{ steps.export.outputs.name }}
         path: ${{ runner.temp }}/benchlog-export
@@ -72,7 +108,14 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/check.sh"
     - uses: actions/cache/save@v4
-      if: always() && steps.check.outputs.save == 'true'
+      if: always() && steps.check.outputs.save == 'true' && inputs.history-branch == ''
       with:
         path: ${{ runner.temp }}/benchlog-history
-        key: benchlog-${{ inputs.key }}-${{ github.run_id }}-${{ github.run_attempt }}
+        key: ${{ steps.prepare.outputs.own }}${{ github.run_id }}-${{ github.run_attempt }}
+    - name: Add to the history branch
+      if: always() && steps.check.outputs.save == 'true' && inputs.history-branch != ''
+      shell: bash
+      env:
+        KEY: ${{ inputs.key }}
+        HISTORY_BRANCH: ${{ inputs.history-branch }}
+      run: bash "$GITHUB_ACTION_PATH/.github/action/history.sh" write

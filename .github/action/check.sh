@@ -1,23 +1,34 @@
 #!/usr/bin/env bash
-# The action's "check": judges the runs of every job, and leaves the history for the cache.
-set -euo pipefail
-shopt -s nullglob
-PATH="$RUNNER_TEMP/benchlog/bin:$PATH"
+# The action's "check": judges the runs of every job, and leaves the history for the cache or the branch.
+source "$(dirname "$0")/common.sh"
 
-files=("$RUNNER_TEMP"/benchlog-runs/*.gz "$RUNNER_TEMP"/benchlog-history/*.gz)
-[ ${#files[@]} = 0 ] || benchlog import "${files[@]}"
+files=("$RUNNER_TEMP"/benchlog-runs/*.gz "$history"/*.gz)
+[ ${#files[@]} = 0 ] || "$benchlog" import "${files[@]}" > /dev/null
 
-options=(--base "$BASE")
-[ -n "${INFLUXDB_TOKEN:-}" ] || options+=(--no-pull)
-if [ -n "${GITHUB_BASE_REF:-}" ]; then
+# The jobs that ran the benchmarks know their commit. This one may have checked out another.
+commits=("$RUNNER_TEMP"/benchlog-runs/*.commit)
+commit="$(if [ ${#commits[@]} = 0 ]; then checked_out; else cat "${commits[0]}"; fi)"
+options=(--base "$BASE" --commit "$commit")
+is_own_commit=true
+if [ -n "${GITHUB_BASE_REF:-}" ] || [ "$commit" != "$GITHUB_SHA" ]; then
+    is_own_commit=false
     options+=(--comment --comment-key "$KEY" --require-baseline)
 fi
-status=0
-benchlog check "${options[@]}" || status=$?
 
-if [ -z "${GITHUB_BASE_REF:-}" ]; then
-    mkdir -p "$RUNNER_TEMP/benchlog-history"
-    benchlog export --ref "$GITHUB_REF_NAME" --since 180d | gzip > "$RUNNER_TEMP/benchlog-history/history.jsonl.gz"
+# This also delivers the runs of earlier jobs that met an outage, which the history has kept.
+if [ -z "${INFLUXDB_HOST:-}" ] || [ -z "${INFLUXDB_TOKEN:-}" ]; then
+    options+=(--no-pull)
+elif ! "$benchlog" push > /dev/null && ! "$benchlog" pull --since 1h > /dev/null; then
+    echo "::warning::InfluxDB cannot be read, so the baseline is the history that this action has kept."
+    options+=(--no-pull)
+fi
+status=0
+"$benchlog" check "${options[@]}" || status=$?
+
+if [ "$is_own_commit" = true ]; then
+    mkdir -p "$history"
+    "$benchlog" export --ref "$GITHUB_REF_NAME" --since 180d | gzip > "$history/$(digest "$GITHUB_REF_NAME").jsonl.gz"
+    "$benchlog" export --commit "$commit" | gzip > "$RUNNER_TEMP/benchlog-commit.jsonl.gz"
     echo "save=true" >> "$GITHUB_OUTPUT"
 fi
 exit "$status"

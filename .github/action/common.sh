@@ -1,0 +1,17 @@
+# What the action's scripts share.
+set -euo pipefail
+shopt -s nullglob
+# It stays off PATH, so that the benchmarks still find the job's own Python.
+benchlog="$RUNNER_TEMP/benchlog/bin/benchlog"
+history="$RUNNER_TEMP/benchlog-history"
+export BENCHLOG_FETCH="${BENCHLOG_FETCH:-1}"
+
+# A name of fixed length, for any text. A cache's key may hold no comma, and is matched by its beginning.
+digest() {
+    printf %s "$1" | cksum | { read -r sum _ && printf %010d "$sum"; }
+}
+
+# On a comment, GITHUB_SHA is the default branch's tip, whatever the job has checked out.
+checked_out() {
+    git rev-parse --verify --quiet HEAD 2> /dev/null || echo "$GITHUB_SHA"
+}

@@ -1,0 +1,59 @@
+"""A team's CI, through the action's own scripts. Each job's exit status is asserted as it is played."""
+
+from tests.support import influxd
+from tests.support.actions import Team
+from tests.support.project import REPOSITORY, Project
+
+
+def test_in_a_month_of_ci_only_regressions_fail_and_no_run_is_lost(tmp_path, influx):
+    team = Team(tmp_path, influx.env | {"INFLUXDB_TOKEN": "user:password"})
+    outage = {"INFLUXDB_HOST": f"127.0.0.1:{influxd.free_port()}", "BENCHLOG_DEADLINE": "0.2"}
+    for day in range(5):
+        before_speed_up = team.commit("main", 1.0)
+        team.push("main", **(outage if day == 2 else {}))
+
+    team.commit("tidy", 1.0, start="main")
+    assert "1 unchanged" in team.pull_request(1, "tidy", cpu="xeon", confirm=True)
+
+    team.commit("work", 1.0, start="main")
+    team.push("work", secrets=False)
+    team.commit("work", 2.0)
+    assert "1 regressed" in team.push("work", secrets=False, status=1)
+    assert "1 regressed" in team.comment(2, "work", status=1)
+
+    team.commit("from-fork", 2.0, start="main")
+    assert "1 regressed" in team.pull_request(3, "from-fork", secrets=False, status=1)
+
+    team.caches.clear()
+    team.commit("main", 0.5)
+    assert "1 improved" in team.push("main")
+    team.commit("old", 1.0, start=before_speed_up)
+    assert "1 unchanged" in team.push("old")
+
+    rows = influx.summaries()
+    assert sorted(row["commit"] for row in rows) == sorted(team.commits_with_secrets)
+    assert {row["value"] for row in rows if row["ref"] == "main"} == {1.0, 0.5}
+
+
+def test_a_git_branch_keeps_the_history_with_no_server_and_no_cache(tmp_path):
+    team = Team(tmp_path, history_branch="benchlog-history")
+    for _ in range(5):
+        team.commit("main", 1.0)
+        team.push("main")
+    team.commit("work", 2.0, start="main")
+    assert "1 regressed" in team.pull_request(1, "work", status=1)
+    assert len(team.origin.git("ls-tree", "-r", "benchlog-history").splitlines()) == 5
+
+
+def test_no_workflow_can_restore_anothers_cache_and_enterprise_server_skips_artifacts(tmp_path):
+    def prepared(key, **env):
+        job = Project(tmp_path / key)
+        env |= {"KEY": key, "RUNNER_TEMP": ".", "GITHUB_REF_NAME": "main", "GITHUB_OUTPUT": "output"}
+        job.write("old/python3", "#!/bin/sh\nexit 1").chmod(0o755)
+        job.execute(["bash", REPOSITORY / ".github/action/prepare.sh"], PATH=f"old:{job.env['PATH']}", **env)
+        return dict(line.split("=") for line in (job.folder / "output").read_text().splitlines())
+
+    plain, gpu = prepared("bench"), prepared("bench-gpu", GITHUB_SERVER_URL="https://git.example.invalid")
+    assert not gpu["own"].startswith(plain["own"])
+    assert (plain["artifacts"], gpu["artifacts"]) == ("true", "false")
+    assert "python3.1" in plain["python"]
