@@ -92,7 +92,7 @@ def _cost() -> None:
 
         Path("test_step.py").write_text(_CODSPEED_TEST)
         pytest = [sys.executable, "-m", "pytest", "-q", "-p", "pytest_codspeed.plugin"]
-        env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "CODSPEED_ENV": "local"}
         # CodSpeed's runner is not on PyPI. It simulates caches too, and its plugin turns callgrind on for each test.
         valgrind = ["valgrind", "-q", "--tool=callgrind", "--cache-sim=yes", "--instr-atstart=no"]
         timings = []

@@ -54,19 +54,21 @@ def _write(browser: Browser, folder: Path, shelf: "_Shelf", runs: int) -> int:
         }
     shelf.fill(history_views.scores, [(ref,) for ref in board["refs"]], each_file=1)
     shelf.fill(history_views.card, cards, each_file=4)
+    by_series: list[tuple[str, str]] = []  # In this order, each comparison reads much the same rows as the last.
     for page in shelf.add(history_views.benchmark, cards):
         for line in (line for chart in page["charts"] for line in chart["lines"]):
             ids |= {point["id"] for point in line["points"][max(len(line["points"]) - runs, 0) :]}
             ids |= {change[key] for change in line["changes"] for key in ("id", "previous")}
             latest = [point["id"] for point in line["points"] if point["status"] == "ok"][-_COMPARED_RUNS - 1 :]
-            pairs |= {*pairwise(latest), *((c["previous"], c["id"]) for c in line["changes"])}
+            by_series += [*pairwise(latest), *((c["previous"], c["id"]) for c in line["changes"])]
+    compared = dict.fromkeys([*by_series, *sorted(pairs)])
 
     def run(browser: Browser, id: str) -> Json:
         answer = run_views.run(browser, id)
-        return answer if (answer["previous"], id) in pairs else answer | {"previous": None}
+        return answer if (answer["previous"], id) in compared else answer | {"previous": None}
 
     shelf.fill(run, [(id,) for id in sorted(ids)], each_file=20)
-    shelf.fill(run_views.compare, sorted(pairs), each_file=20)
+    shelf.fill(run_views.compare, compared, each_file=20)
     shelf.finish()
     site = json.dumps({"written": time.time(), "files": shelf.counts})
     for name, content in (

@@ -39,7 +39,10 @@ def against_history(case: Case, series: int, controls: Controls) -> Tested:
     if case.is_count:
         return by_count(case, next(reversed(values(by_commit(case.history))), []), values_of(case.measurements))
     criteria = criteria_of(case, series)
-    plain = _of_sittings(case, criteria)
+    return _with_control(case, criteria, _of_sittings(case, criteria), controls)
+
+
+def _with_control(case: Case, criteria: Criteria, plain: Tested, controls: Controls) -> Tested:
     if plain.judgement.verdict == "new":
         return plain
     plain = replace(plain, uncontrolled=plain.judgement)
@@ -126,9 +129,10 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
     if case.is_total and case.before[-1][1].method != case.metric.method:
         return Tested(Judgement("new", middle(after)), len(after))
     if case.history:
-        level = _of_sittings(case, criteria_of(case, series)).judgement
+        plain = _of_sittings(case, criteria := criteria_of(case, series))
+        level = plain.judgement
         if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):
-            return against_history(case, series, controls)
+            return _with_control(case, criteria, plain, controls)
     commits = values(by_commit(noise)[-MOST_HISTORY:])
     return Tested(verdict.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
 

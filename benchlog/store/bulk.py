@@ -18,8 +18,8 @@ from benchlog.model.runs import NewRun
 from benchlog.store import rows
 from benchlog.store.database import Store, bulk_write, let_others_in, transaction
 
-_BATCH_COST = 20_000
-"""In runs that have only summaries, which take about a third of a second to write."""
+_BATCH_COST = 5_000
+"""In runs that have only summaries, which take about a tenth of a second to write."""
 _COST_OF_WHOLE_RUN, _SAMPLES_FOR_A_RUN = 12, 100
 _IDS_IN_QUERY = 500
 
@@ -45,7 +45,7 @@ def add_all(store: Store, runs: Iterable[NewRun], add_one: AddOne) -> Added:
             _refuse_others_ids(store, batch)
             pickle.dump(batch, staged)
             batches += 1
-        store.execute("PRAGMA cache_size = -60000")  # KiB. Ids are random, so their index is written all over.
+        store.execute("PRAGMA cache_size = -40000")  # KiB. Ids are random, so their index is written all over.
         with bulk_write(store):
             for batch in _read_back(staged, batches):
                 if total:
