@@ -34,6 +34,7 @@ class Browser:
         # A site asks git the same few questions for each of its thousands of comparisons.
         self._sources, self._store = replace(sources, git=functools.lru_cache(maxsize=256)(sources.git)), sources.store
         self._previous: dict[tuple[str, ...], dict[str, str]] = {}
+        self._changes: dict[tuple[str, SeriesKey], list[Change]] = {}
 
     @property
     def config(self) -> Config:
@@ -106,7 +107,9 @@ class Browser:
             return None
 
     def changes(self, ref: str, key: SeriesKey) -> list[Change]:
-        return changes.of_series(self._sources, ref, key)
+        if (ref, key) not in self._changes:
+            self._changes[ref, key] = changes.of_series(self._sources, ref, key)
+        return self._changes[ref, key]
 
     def side(self, name: str) -> list[Run]:
         """The runs that a comparison takes for a commit, a ref or a run's id."""
