@@ -6,15 +6,18 @@ import mmap
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model.runs import Run, Status
+from benchlog.model.runs import Status
 from benchlog.model.text import counted
-from benchlog.store import assembly, journal, kernel_tables, launches, profiles, reading, rows, samples, writing
+from benchlog.store import (
+    journal,
+    recorded_runs,
+)
 from benchlog.store.database import Store, let_others_in, transaction
 
 _PIECE_BYTES = 4 << 20  # A quarter of a million samples.
@@ -109,7 +112,10 @@ def _take(
             if status == "running" and (own_unsaved is None or _has_ranks(sources)):
                 problems += read_problems
                 return []
-            ids = _store(store, sources, "running" if has_more else status or "interrupted", config, has_more)
+            so_far: Status = "running" if has_more else status or "interrupted"
+            ids = recorded_runs.store_runs(store, [source.contents for source in sources], so_far, config, has_more)
+            marks = [(source.name, source.contents.read_to) for source in sources]
+            store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
         if not has_more:
             break
         if time.monotonic() > until:
@@ -203,88 +209,6 @@ def _is_alive(pid: int, host: str) -> bool:
     except OSError:
         return False
     return host == os.uname().nodename
-
-
-def _store(store: Store, sources: list[_JournalFile], status: Status, config: Config, has_more: bool) -> list[str]:
-    ids = []
-    has_ended = any(source.contents.of_kind("end") for source in sources)
-    started = next((note["launch"] for source in sources for note in source.contents.of_kind("launch")), None)
-    for recording in assembly.recordings([source.contents for source in sources], status):
-        run = recording.on_machine(config.machine)
-        if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
-            # Keep the fields that InfluxDB may already have as tags, or later samples would go to another series.
-            known = rows.run_from(row)
-            run = replace(
-                known,
-                # A counter's full name comes only with its first count.
-                machine=max(known.machine, run.machine, key=len) if recording.counter else known.machine,
-                status=run.status if has_ended or known.status == "running" else known.status,
-                conditions=run.conditions or known.conditions,
-                suite_run=run.suite_run or known.suite_run,
-                knobs={**known.knobs, **run.knobs},
-                versions={**known.versions, **run.versions},
-            )
-            if run != known:
-                store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
-        elif not (recording.metrics or recording.curves or recording.attachments) and run.status in ("ok", "running"):
-            continue
-        key = writing.put_run(store, run)
-        ids.append(run.id)
-        if started:
-            launches.put(store, key, started)
-        _store_metrics(store, key, recording.metrics, run, config, is_in_order=len(sources) == 1)
-        if row and not has_more:
-            _summarize(store, key, [track.note for track in _tracks_of(sources, run.id)], run, config)
-        for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
-            writing.put_curve(store, key, curve, overwrite=True)
-        _store_attachments(store, key, recording.attachments)
-    marks = [(source.name, source.contents.read_to) for source in sources]
-    store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
-    return ids
-
-
-def _tracks_of(sources: list[_JournalFile], run_id: str) -> Iterator[journal.Track]:
-    return (track for source in sources for track in source.contents.tracks.values() if track.note["run"] == run_id)
-
-
-def _store_metrics(
-    store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config, is_in_order: bool
-) -> None:
-    """A new metric gets the summary of these samples. One that has earlier samples waits for `_summarize`."""
-    if not tracks:
-        return
-    known = dict(store.execute("SELECT name, key FROM metrics WHERE run = ?", (run_key,)).fetchall())
-    edges = [
-        int(edge * 1e9) + track.note["clock_ns"] for track in tracks for edge in (min(track.times), max(track.times))
-    ]
-    used = samples.times_between(store, run_key, min(edges), max(edges) + 10**6, is_in_order=is_in_order)
-    notes = {track.note["name"]: track.note for track in reversed(tracks)}
-    for name, (times, values) in assembly.timed_samples(tracks, used).items():
-        if name not in known:
-            metric = writing.summarized(run, journal.raw_metric(notes[name], values), config)
-            known[name] = writing.put_metric(store, run_key, metric)
-        samples.append(store, known[name], times, values)
-
-
-def _summarize(store: Store, run_key: int, notes: list[journal.Note], run: Run, config: Config) -> None:
-    """Each metric that has more samples than its summary is of."""
-    by_name = {note["name"]: note for note in reversed(notes) if note["kind"] == "metric"}
-    query = "SELECT name, key, stored FROM metrics WHERE run = ? AND stored > 0 AND stored != n"
-    for name, key, stored in store.execute(query, (run_key,)).fetchall():
-        if name in by_name:
-            values = samples.StoredValues(store, key, range(stored))[:]
-            writing.put_metric(
-                store, run_key, writing.summarized(run, journal.raw_metric(by_name[name], values), config)
-            )
-
-
-def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> None:
-    metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
-    inspections = kernel_tables.inspections(notes)
-    tables = kernel_tables.tables(notes, metrics, inspections)
-    attachments: list[writing.Attachment] = [*inspections, *tables, *profiles.profiles(notes, metrics)]
-    for attachment in attachments:
-        writing.put_attachment(store, run, attachment, overwrite=True)
 
 
 def _retire(source: _JournalFile) -> list[str]:

@@ -1,0 +1,92 @@
+"""Writes the runs that a process tree's journals hold, adding to what an earlier piece of them stored."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from benchlog.config.settings import Config
+from benchlog.model.runs import Run, Status
+from benchlog.store import assembly, journal, kernel_tables, launches, profiles, reading, rows, samples, writing
+from benchlog.store.database import Store
+
+
+def store_runs(
+    store: Store, journals: list[journal.Contents], status: Status, config: Config, has_more: bool
+) -> list[str]:
+    """Returns their ids. With `has_more`, this is not the last piece, and the summaries wait for that."""
+    ids = []
+    has_ended = any(contents.of_kind("end") for contents in journals)
+    started = next((note["launch"] for contents in journals for note in contents.of_kind("launch")), None)
+    for recording in assembly.recordings(journals, status):
+        run = recording.on_machine(config.machine)
+        if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
+            # Keep the fields that InfluxDB may already have as tags, or later samples would go to another series.
+            known = rows.run_from(row)
+            run = replace(
+                known,
+                # A counter's full name comes only with its first count.
+                machine=max(known.machine, run.machine, key=len) if recording.counter else known.machine,
+                status=run.status if has_ended or known.status == "running" else known.status,
+                conditions=run.conditions or known.conditions,
+                suite_run=run.suite_run or known.suite_run,
+                knobs={**known.knobs, **run.knobs},
+                versions={**known.versions, **run.versions},
+            )
+            if run != known:
+                store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
+        elif not (recording.metrics or recording.curves or recording.attachments) and run.status in ("ok", "running"):
+            continue
+        key = writing.put_run(store, run)
+        ids.append(run.id)
+        if started:
+            launches.put(store, key, started)
+        _store_metrics(store, key, recording.metrics, run, config, is_in_order=len(journals) == 1)
+        if row and not has_more:
+            _summarize(store, key, [track.note for track in _tracks_of(journals, run.id)], run, config)
+        for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
+            writing.put_curve(store, key, curve, overwrite=True)
+        _store_attachments(store, key, recording.attachments)
+    return ids
+
+
+def _tracks_of(journals: list[journal.Contents], run_id: str) -> Iterator[journal.Track]:
+    return (track for contents in journals for track in contents.tracks.values() if track.note["run"] == run_id)
+
+
+def _store_metrics(
+    store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config, is_in_order: bool
+) -> None:
+    """A new metric gets the summary of these samples. One that has earlier samples waits for `_summarize`."""
+    if not tracks:
+        return
+    known = dict(store.execute("SELECT name, key FROM metrics WHERE run = ?", (run_key,)).fetchall())
+    edges = [
+        int(edge * 1e9) + track.note["clock_ns"] for track in tracks for edge in (min(track.times), max(track.times))
+    ]
+    used = samples.times_between(store, run_key, min(edges), max(edges) + 10**6, is_in_order=is_in_order)
+    notes = {track.note["name"]: track.note for track in reversed(tracks)}
+    for name, (times, values) in assembly.timed_samples(tracks, used).items():
+        if name not in known:
+            metric = writing.summarized(run, journal.raw_metric(notes[name], values), config)
+            known[name] = writing.put_metric(store, run_key, metric)
+        samples.append(store, known[name], times, values)
+
+
+def _summarize(store: Store, run_key: int, notes: list[journal.Note], run: Run, config: Config) -> None:
+    """Each metric that has more samples than its summary is of."""
+    by_name = {note["name"]: note for note in reversed(notes) if note["kind"] == "metric"}
+    query = "SELECT name, key, stored FROM metrics WHERE run = ? AND stored > 0 AND stored != n"
+    for name, key, stored in store.execute(query, (run_key,)).fetchall():
+        if name in by_name:
+            values = samples.StoredValues(store, key, range(stored))[:]
+            writing.put_metric(
+                store, run_key, writing.summarized(run, journal.raw_metric(by_name[name], values), config)
+            )
+
+
+def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> None:
+    metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
+    inspections = kernel_tables.inspections(notes)
+    tables = kernel_tables.tables(notes, metrics, inspections)
+    attachments: list[writing.Attachment] = [*inspections, *tables, *profiles.profiles(notes, metrics)]
+    for attachment in attachments:
+        writing.put_attachment(store, run, attachment, overwrite=True)
