@@ -10,7 +10,10 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import packaging
+
 from benchmarks.harness import python, scratch
+from benchmarks.repository import commit, git, in_new_repository
 from tests.support.browser import chromium
 
 IMAGES = Path(__file__).with_name("images")
@@ -35,6 +38,22 @@ for BENCHMARK_LOG.value, step in steps.items():
         with WallTimeEvent("step"):
             step()
 """
+REQUIREMENTS = """
+from packaging.requirements import Requirement
+from benchlog import WallTimeEvent
+for _ in range(20):
+    with WallTimeEvent("step"):
+        for number in range(200):
+            Requirement(f"name>=1.{number},<3").specifier.contains(f"2.{number}")
+"""
+SLOWER_VERSION = """
+_init = Version.__init__
+def _checked_init(self, version):
+    for _ in range(3):
+        _init(self, version)
+        str(self)
+Version.__init__ = _checked_init
+"""
 
 
 def record() -> None:
@@ -47,8 +66,10 @@ def record() -> None:
         date = datetime.now(UTC) - timedelta(days=COMMITS - number)
         who = ["-c", "user.name=screenshots", "-c", "user.email=screenshots@example.invalid"]
         subprocess.run(["git", "add", "."], check=True)
-        commit = ["git", *who, "commit", "--quiet", "--allow-empty", "--message", f"Step {number}"]
-        subprocess.run(commit, check=True, env=os.environ | {"GIT_COMMITTER_DATE": date.isoformat(timespec="seconds")})
+        committing = ["git", *who, "commit", "--quiet", "--allow-empty", "--message", f"Step {number}"]
+        subprocess.run(
+            committing, check=True, env=os.environ | {"GIT_COMMITTER_DATE": date.isoformat(timespec="seconds")}
+        )
         env = {"GITHUB_RUN_NUMBER": str(number), "STEPS": "100"}
         python(["pipeline.py"], env | {"BENCHMARK_LOG": "compress"})
         python(["digits.py", *["--inspect"] * (number == COMMITS)], env | {"BENCHMARK_LOG": "digits"})
@@ -80,7 +101,26 @@ def shoot() -> None:
         save("inspector", 720)
 
 
+def shoot_flame_graph() -> None:
+    """Of a real library, one of whose functions a commit makes slower."""
+    shutil.copytree(Path(packaging.__file__).parent, "packaging", ignore=shutil.ignore_patterns("__pycache__"))
+    git("add", "packaging")
+    before = commit({"bench.py": REQUIREMENTS})
+    python(["bench.py"], {"BENCHMARK_LOG": "requirements", "BENCHLOG_PROFILE": "1"})
+    version = Path("packaging/version.py").read_text()
+    after = commit({"packaging/version.py": version + SLOWER_VERSION})
+    python(["bench.py"], {"BENCHMARK_LOG": "requirements", "BENCHLOG_PROFILE": "1"})
+    python(["-m", "benchlog", "site", "site"], {})
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.goto(f"{Path('site/index.html').resolve().as_uri()}#/compare?before={before}&after={after}")
+        page.wait_for_timeout(1500)
+        page.screenshot(path=IMAGES / "flame.png")
+
+
 def main() -> None:
+    with in_new_repository():
+        shoot_flame_graph()
     with scratch() as temporary:
         (folder := Path(sys.argv[1]) if len(sys.argv) > 1 else temporary).mkdir(exist_ok=True)
         os.chdir(folder)
