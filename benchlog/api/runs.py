@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchlog.api import remote
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.model import export
@@ -33,6 +32,12 @@ def stream(
     """Oldest first, and one at a time, so that a large store need not fit in memory."""
     with workspace.reading() as store:
         yield from reading.find(store, selection, since=moment(since), last=last, with_samples=samples)
+
+
+def exported(workspace: Workspace, selection: Selection, since: When, samples: bool) -> Iterator[str]:
+    """The export's text, in pieces."""
+    with workspace.reading() as store:
+        yield from map(export.text, reading.find_in_bulk(store, selection, since=moment(since), with_samples=samples))
 
 
 def latest(workspace: Workspace, selection: Selection, last: int, samples: bool) -> Listing:
@@ -65,6 +70,8 @@ def prune(
     dry_run: bool,
 ) -> Pruned:
     """Runs that InfluxDB has yet to take stay, unless `force`."""
+    from benchlog.api import remote  # It brings the network's modules, which a listing does without.
+
     with workspace.writing() as store:
         has_server = outbox.has_server(store) or remote.is_configured()
         return pruning.prune(

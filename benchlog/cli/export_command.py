@@ -4,10 +4,9 @@ import io
 import sys
 from argparse import ArgumentParser, Namespace
 
-from benchlog.api.runs import stream
+from benchlog.api.runs import exported, stream
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.model import export
 from benchlog.report import speedscope, spreadsheet
 from benchlog.workspace import Workspace
 
@@ -27,14 +26,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    runs = stream(Workspace.find(), options.selection(arguments), arguments.since, samples=arguments.samples)
+    asked = (Workspace.find(), options.selection(arguments), arguments.since)
     if arguments.format == "csv":
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        spreadsheet.write(runs, sys.stdout, with_samples=arguments.samples)
+        spreadsheet.write(stream(*asked, samples=arguments.samples), sys.stdout, with_samples=arguments.samples)
     elif arguments.format == "speedscope":
-        print_json(speedscope.document(runs))
+        print_json(speedscope.document(stream(*asked, samples=arguments.samples)))
     else:
-        for line in (line for exported in runs for line in export.lines(exported)):
-            print_json(line)
+        for text in exported(*asked, samples=arguments.samples):
+            print(text, end="")
     return 0

@@ -3,7 +3,7 @@
 import fcntl
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -107,6 +107,13 @@ def _begin(store: Store) -> None:
                 time.sleep(_POLL_SECONDS)
     finally:
         set_wait(store, wait)
+
+
+def tuples(store: Store, query: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+    """For many rows: plain tuples are quicker to make and to take apart than rows with names."""
+    cursor = store.cursor()
+    cursor.row_factory = None
+    return cursor.execute(query, values)
 
 
 def set_wait(store: Store, seconds: float) -> None:

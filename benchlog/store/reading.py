@@ -4,18 +4,19 @@ import json
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from sqlite3 import Row
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from benchlog.config.settings import matches
 from benchlog.model.kernels import Inspection, KernelTable
-from benchlog.model.metrics import Metric
 from benchlog.model.plain import typed
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import hardware_of
 from benchlog.model.runs import Curve, Run
+from benchlog.model.tables import RunTable
 from benchlog.store import rows, samples
-from benchlog.store.database import Store
+from benchlog.store.database import Store, tuples
 
 T = TypeVar("T")
 _PAGE = 200
@@ -59,33 +60,46 @@ def find(
     store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
 ) -> Iterator[Run]:
     """The selected runs, or the `last` of them, oldest first. No lock is held between runs."""
+    for found in find_in_bulk(store, selection, last=last, since=since, with_samples=with_samples):
+        yield from [found] if isinstance(found, Run) else found
+
+
+def find_in_bulk(
+    store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
+) -> Iterator[Run | RunTable]:
+    """As `find`, with a table for each stretch of runs that have only their metrics' summaries."""
     where, values = selection.where()
     query = f"SELECT key FROM runs WHERE {where} AND time >= ? ORDER BY time DESC, key DESC LIMIT ?"
-    keys = array("q", (key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))))[::-1]
+    keys = array("q", (key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))))
+    keys.reverse()
     for at in range(0, len(keys), _PAGE):
-        yield from _page(store, keys[at : at + _PAGE], with_samples)
+        page = keys[at : at + _PAGE]
+        yield from _whole_runs(store, page, with_samples) if with_samples else _page(store, page)
 
 
-def _page(store: Store, keys: Sequence[int], with_samples: bool) -> Iterator[Run]:
-    """Three queries for many runs. Only a run that has more than its metrics' summaries needs its own."""
+def _page(store: Store, keys: Sequence[int]) -> Iterator[Run | RunTable]:
+    """Three queries for many runs. Only a run that does not fit a table needs its own."""
     among, values = f"IN ({', '.join('?' * len(keys))})", list(keys)
-    metrics: dict[int, list[Metric]] = {key: [] for key in keys}
-    for key, *row in store.execute(
-        f"SELECT run, {rows.METRIC_SELECT} FROM metrics WHERE run {among} ORDER BY key", values
-    ):
-        metrics[key].append(rows.metric_of(row))
-    with_attachments = {key for (key,) in store.execute(f"SELECT run FROM attachments WHERE run {among}", values)}
-    found = {
-        row[0]: row[1:] for row in store.execute(f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)
-    }
+    metrics: dict[int, list[Sequence[Any]]] = {}
+    for row in tuples(store, f"SELECT run, {rows.METRIC_SELECT} FROM metrics WHERE run {among} ORDER BY key", values):
+        metrics.setdefault(row[0], []).append(row)
+    runs = {row[0]: row for row in tuples(store, f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)}
+    query = f"""SELECT run FROM attachments WHERE run {among}
+        UNION SELECT run FROM metrics WHERE run {among} AND proof IS NOT NULL"""
+    fitting = (metrics.keys() & runs) - {key for (key,) in store.execute(query, values * 2)}
+    for fits, group in groupby(keys, fitting.__contains__):
+        stretch = list(group)
+        if fits:
+            yield rows.table_of([runs[key] for key in stretch], [metrics[key] for key in stretch])
+        else:
+            yield from _whole_runs(store, stretch, with_samples=False)
+
+
+def _whole_runs(store: Store, keys: Sequence[int], with_samples: bool) -> Iterator[Run]:
     for key in keys:
-        if not with_samples and key not in with_attachments:
-            if key in found:
-                yield rows.run_of(found[key], tuple(metrics[key]))
-        elif whole := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
-            yield whole_run(store, whole, with_samples=with_samples).changed(
-                {"profiles": attached(store, key, Profile)}
-            )
+        if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
+            run = whole_run(store, row, with_samples=with_samples)
+            yield run.changed({"profiles": attached(store, key, Profile)})
 
 
 def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:

@@ -4,13 +4,14 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import attrgetter, itemgetter
 from sqlite3 import Row
 from typing import Any
 
 from benchlog.model.metrics import Metric, Proof, Spread
 from benchlog.model.runs import RUN_TEXTS, NewRun, Run
+from benchlog.model.tables import RunTable, mapped
 
 _PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
 _PLAIN_METRIC_COLUMNS = (
@@ -36,7 +37,7 @@ _of_run, _of_metric, _of_spread = (
 )
 _RUN_FIELDS = [*takewhile("metrics".__ne__, (field.name for field in fields(Run)))]
 _DIRTY = _RUN_FIELDS.index("dirty")
-_METRIC_FIELDS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS, "proof")
+_METRIC_FIELDS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS)
 RUN_SELECT, METRIC_SELECT = (", ".join(f'"{name}"' for name in names) for names in (_RUN_FIELDS, _METRIC_FIELDS))
 _run_in, _metric_in = itemgetter(*_RUN_FIELDS), itemgetter(*_METRIC_FIELDS)
 _parsed = functools.lru_cache(maxsize=256)(json.loads)
@@ -66,31 +67,34 @@ def proof_row(proof: Proof | None) -> dict[str, object]:
 
 
 def run_from(row: Row | Mapping[str, Any], metrics: tuple[Metric, ...] = (), **parts: Any) -> Run:
-    return run_of(_run_in(row), metrics, **parts)
-
-
-def run_of(values: Sequence[Any], metrics: tuple[Metric, ...], **parts: Any) -> Run:
-    """From the columns of RUN_SELECT."""
-    *own, knobs, versions = values
+    *own, knobs, versions = _run_in(row)
     own[_DIRTY] = bool(own[_DIRTY])
     whole: list[Any] = [*own, dict(_parsed(knobs)), dict(_parsed(versions)), metrics]
     return Run(*whole, **parts)
 
 
 def metric_from(row: Row | Mapping[str, Any], **parts: Any) -> Metric:
-    return metric_of(_metric_in(row), **parts)
-
-
-def metric_of(values: Sequence[Any], **parts: Any) -> Metric:
-    """From the columns of METRIC_SELECT."""
-    name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread, proof = values
-    if proof:
-        parts["proof"] = Proof.from_plain(json.loads(proof))
-    known_spread = None if spread[0] is None else Spread(*spread)
+    name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread = _metric_in(row)
+    if row["proof"]:
+        parts["proof"] = Proof.from_plain(json.loads(row["proof"]))
     return Metric(
-        name, value, unit, better, n, warmup, method, known_spread, warmup_cost,
+        name, value, unit, better, n, warmup, method, _spread(*spread), warmup_cost,
         caveat=caveat, event=event, kind=kind, **parts,
     )  # fmt: skip
+
+
+def table_of(runs: Sequence[Sequence[Any]], metrics: Sequence[Sequence[Sequence[Any]]]) -> RunTable:
+    """From each run's key and RUN_SELECT, and the same key and METRIC_SELECT for each of its metrics."""
+    of_runs: dict[str, Any] = dict(zip(_RUN_FIELDS, list(zip(*runs, strict=True))[1:], strict=True))
+    of_runs["dirty"] = mapped(bool, of_runs["dirty"])
+    of_runs |= {name: list(map(dict, mapped(_parsed, of_runs[name]))) for name in ("knobs", "versions")}
+    of_metrics: dict[str, Any] = dict(zip(_METRIC_FIELDS, list(zip(*chain(*metrics), strict=True))[1:], strict=True))
+    of_metrics["spread"] = list(map(_spread, *map(of_metrics.pop, _SPREAD_COLUMNS)))
+    return RunTable(of_runs, of_metrics, [place for place, own in enumerate(metrics) for _ in own])
+
+
+def _spread(least: float | None, p25: float, p75: float, most: float) -> Spread | None:
+    return None if least is None else Spread(least, p25, p75, most)
 
 
 def _as_text(settings: Mapping[str, str]) -> str:

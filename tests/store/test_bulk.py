@@ -11,6 +11,7 @@ import numpy
 
 from benchlog.analysis.quantiles import quantiles
 from benchlog.importers import source
+from benchlog.model import export
 from benchlog.store import database, intake, reading
 from benchlog.store.reading import Selection
 from tests.support.commits import line, lines
@@ -76,3 +77,14 @@ def test_two_commands_can_write_one_site(project):
     project.load([line(n // 3, 1.0, benchmark=f"b{n % 3}") for n in range(300)])
     commands = [project.start([sys.executable, "-m", "benchlog", "site", "out"]) for _ in range(2)]
     assert [(command.communicate()[1], command.returncode) for command in commands] == [("", 0)] * 2
+
+
+def test_a_table_of_runs_is_exported_as_each_run_would_be(project):
+    odd = {"benchmark": 'é "%s"', "knobs": {"a": "%d"}, "dirty": True, "samples": [1, 2, 3], "status": "failed"}
+    project.load([line(0, 1e-7), line(1, None, id="a", **odd), line(1, 3, id="a", metric="m", **odd), line(2, 1e22)])
+    project.load([{"results": [{"command": "false", "mean": 0.1, "times": [0.1], "exit_codes": [1]}]}])
+    with database.open_store(project.store) as store:
+        table, failed = reading.find_in_bulk(store, Selection())
+        runs = list(reading.with_ids(store, [*table.runs["id"], failed.id]))
+    assert [*table, failed] == runs and len(runs) == 4
+    assert export.text(table) == "".join(map(export.text, runs[:3]))
