@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.importers import formats
 from benchlog.importers.opening import files_in, open_source
@@ -14,6 +15,7 @@ from benchlog.importers.reader import Given as Given
 from benchlog.importers.source import Source
 from benchlog.judging import lineage
 from benchlog.model.runs import MAIN_REFS, NewRun
+from benchlog.model.tables import RunTable, mapped, runs_in
 from benchlog.model.text import counted
 from benchlog.store import bulk, writing
 from benchlog.store.database import Store
@@ -76,8 +78,8 @@ class _Progress:
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say, self._runs, self._next = say, 0, time.monotonic() + _PROGRESS_SECONDS
 
-    def count(self, source: Source) -> None:
-        self._runs += 1
+    def count(self, source: Source, runs: int) -> None:
+        self._runs += runs
         if time.monotonic() > self._next:
             self._next = time.monotonic() + _PROGRESS_SECONDS
             self._say(f"{counted(self._runs, 'run')} so far, at {source.share_read():.0%} of {source.name}")
@@ -91,22 +93,37 @@ def _import(
     progress: _Progress,
     on_run: Callable[[NewRun], None] | None,
 ) -> Imported | Refused:
-    def runs() -> Iterator[NewRun]:
-        for read in formats.read(source):
-            progress.count(source)
-            machine = read.machine if source.format == OWN_FORMAT else workspace.config.machine(read.machine)
-            run = read if machine == read.machine else replace(read, machine=machine)
-            if on_run:
-                on_run(run)
-            yield run
+    def runs() -> Iterator[NewRun | RunTable]:
+        for found in formats.read_in_bulk(source):
+            progress.count(source, len(found) if isinstance(found, RunTable) else 1)
+            yield found if source.format == OWN_FORMAT else _with_aliases(found, workspace.config)
 
     try:
         with open_source(path) as source:
             source.given = given
             if store is None:
-                added = bulk.Added(sum(1 for _ in groupby(runs(), lambda run: run.id)), 0)
+                added = bulk.Added(_shown(runs_in(runs()), on_run), 0)
             else:
                 added = writing.add_all(store, runs(), workspace.config)
     except BenchlogError as error:
         return Refused(path, str(error))
     return Imported(path, added.new, added.known, source.format, source.notes)
+
+
+def _with_aliases(found: NewRun | RunTable, config: Config) -> NewRun | RunTable:
+    if not config.machines:
+        return found
+    if isinstance(found, RunTable):
+        return replace(found, runs={**found.runs, "machine": mapped(config.machine, found.column("machine"))})
+    return found.changed({"machine": config.machine(found.machine)})
+
+
+def _shown(runs: Iterator[NewRun], show: Callable[[NewRun], None] | None) -> int:
+    """Returns how many there are. Several in a row may be parts of one run."""
+    count = 0
+    for _, parts in groupby(runs, lambda run: run.id):
+        count += 1
+        if show:
+            for part in parts:
+                show(part)
+    return count

@@ -7,34 +7,59 @@ from itertools import compress
 from typing import Any
 
 from benchlog.importers.definition import Format
-from benchlog.importers.identity import derived_id
+from benchlog.importers.identity import derived_id, derived_ids
 from benchlog.importers.reader import UNDATED, Given
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
+from benchlog.model.tables import RunTable, runs_in
+
+_SET_IN_TABLES = {"ref", "machine", "device"}
 
 
-def completed(runs: Iterator[NewRun], source: Source, file_format: Format) -> Iterator[NewRun]:
-    """The order of the steps is fixed: an id derives from the options, but not from a default ref or time."""
-    given = source.given
+def completed(read: Iterator[NewRun | RunTable], source: Source, file_format: Format) -> Iterator[NewRun | RunTable]:
     missing: set[str] = set()
-    for row, as_read in enumerate(runs):
-        # Copying a run is slow, so all changes are made at once.
-        run = _with_options(as_read, given, file_format) if given.fields or given.name or given.better else as_read
-        start, commit_time = _times(as_read, given)
-        changes: dict[str, Any] = {"time": start, "commit_time": commit_time}
-        missing.update(compress(("commit", "time", "ref"), (not run.commit, start == UNDATED, not run.ref)))
-        if not run.id:
-            # With its row, two undated runs that have the same content still get different ids.
-            place = {"attempt": f"row {row}"} if file_format.keeps_row_order and as_read.time == UNDATED else {}
-            changes["id"] = derived_id(run, is_dated=start != UNDATED, **changes, **place)
-            changes["ref"] = run.ref or given.usual_ref
-        elif (given.fields or given.name) and run != as_read:
-            changes["id"] = _id_of_altered_run(run.id, given)
-        if start == UNDATED:
-            changes["time"] = changes["commit_time"] = _file_time(source, row if file_format.keeps_row_order else 0)
-        yield run.changed(changes)
+    rows = 0
+    for found in read:
+        if isinstance(found, RunTable) and source.given.fields.keys() <= _SET_IN_TABLES:
+            yield _completed_table(found, source.given, missing)
+            rows += len(found)
+            continue
+        for run in runs_in([found]):
+            yield _completed_run(run, rows, source, file_format, missing)
+            rows += 1
     if file_format.notes_missing_fields:
         _note_assumptions(source, missing)
+
+
+def _completed_run(as_read: NewRun, row: int, source: Source, file_format: Format, missing: set[str]) -> NewRun:
+    """The order of the steps is fixed: an id derives from the options, but not from a default ref or time."""
+    given = source.given
+    # Copying a run is slow, so all changes are made at once.
+    run = _with_options(as_read, given, file_format) if given.fields or given.name or given.better else as_read
+    start, commit_time = _times(as_read, given)
+    changes: dict[str, Any] = {"time": start, "commit_time": commit_time}
+    missing.update(compress(("commit", "time", "ref"), (not run.commit, start == UNDATED, not run.ref)))
+    if not run.id:
+        # With its row, two undated runs that have the same content still get different ids.
+        place = {"attempt": f"row {row}"} if file_format.keeps_row_order and as_read.time == UNDATED else {}
+        changes["id"] = derived_id(run, is_dated=start != UNDATED, **changes, **place)
+        changes["ref"] = run.ref or given.usual_ref
+    elif (given.fields or given.name) and run != as_read:
+        changes["id"] = _id_of_altered_run(run.id, given)
+    if start == UNDATED:
+        changes["time"] = changes["commit_time"] = _file_time(source, row if file_format.keeps_row_order else 0)
+    return run if changes == {"time": run.time, "commit_time": run.commit_time} else run.changed(changes)
+
+
+def _completed_table(table: RunTable, given: Given, missing: set[str]) -> RunTable:
+    """A reader's table has both its times, and no ids."""
+    table = replace(table, runs={**table.runs, **{name: [value] * len(table) for name, value in given.fields.items()}})
+    missing.update(name for name in ("commit", "ref") if not all(table.column(name)))
+    refs = [ref or given.usual_ref for ref in table.column("ref")]
+    directions = {"better": [given.better] * len(table.owners)} if given.better else {}
+    return RunTable(
+        {**table.runs, "id": derived_ids(table), "ref": refs}, {**table.metrics, **directions}, table.owners
+    )
 
 
 def _with_options(run: NewRun, given: Given, file_format: Format) -> NewRun:

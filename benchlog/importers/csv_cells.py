@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from benchlog.importers import fields
 from benchlog.importers.source import Source
@@ -18,6 +19,16 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mar
 _OTHER_MARK = {".": ",", ",": "."}
 _SPREADSHEET_DATE = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")  # Days since 1899-12-30, as a spreadsheet counts.
 _SPREADSHEET_DATE_OF_1970 = 25569
+_SYNONYMS: dict[str, dict[str, object]] = {
+    "better": {"lower": "lower", "higher": "higher", "-1": "lower", "1": "higher"},
+    "dirty": {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False},
+    "status": {
+        **dict.fromkeys(("ok", "pass", "passed", "success", "succeeded"), "ok"),
+        **dict.fromkeys(("failed", "fail", "failure", "error"), "failed"),
+        **dict.fromkeys(("interrupted", "running", "timeout", "cancelled"), "interrupted"),
+        **dict.fromkeys(("skipped", "skip"), "skipped"),
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,18 @@ def moment(cell: str, order: str | None) -> float:
     if _SPREADSHEET_DATE.fullmatch(cell):
         return float(round((float(cell.replace(",", ".")) - _SPREADSHEET_DATE_OF_1970) * 86400))
     return fields.moment(cell, order)
+
+
+def word(role: str, cell: str) -> Any:
+    """What a cell of the column `better`, `dirty` or `status` means."""
+    if cell.lower() not in (known := _SYNONYMS[role]):
+        raise ValueError(f"write one of {', '.join(known)}")
+    return known[cell.lower()]
+
+
+@functools.lru_cache(maxsize=4096)
+def text(cell: str) -> str:
+    return fields.text(unguarded(cell))
 
 
 def unguarded(cell: str) -> str:

@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING
 from benchlog.importers import csv_cells, fields
 from benchlog.importers.source import Source
 from benchlog.model import units
+from benchlog.model.metrics import Better
 from benchlog.model.runs import RUN_TEXTS
 
 if TYPE_CHECKING:
     from _csv import Reader
 
+MOST_METRICS = 1000
+"""Of one run in a long file."""
 _TITLE_LINES = 30
 _LOOK_AHEAD_ROWS = 10_000
 _DELIMITERS = ",;\t|"
@@ -56,6 +59,21 @@ class Layout:
     """The metric columns of a wide file. A long file has none, and has a column with the role `value` instead."""
     spelling: csv_cells.Spelling
 
+    def benchmark_name(self, written: str, source: Source) -> str:
+        if "benchmark" not in self.roles:
+            return source.given.name or source.stem
+        return f"{source.given.name}/{written}" if written and source.given.name else written
+
+    def metric_kind(
+        self, column: Column, name: str | None, own_unit: str | None, row_unit: str | None, better: Better | None
+    ) -> tuple[str, str, Better | None]:
+        """A figure's metric, unit and direction, from its column and from whatever its cell and its row say."""
+        is_long = not self.metrics
+        name = (name if is_long else column.name) or "value"
+        default_unit = "s" if is_long and "unit" not in self.roles and not units.direction_of_name(name) else ""
+        unit = own_unit or column.unit or row_unit or default_unit
+        return name, unit, better or (None if units.is_known(unit) else units.direction_of_name(name))
+
 
 def find_header(source: Source) -> tuple[str, int] | None:
     """Return the delimiter and the line number of the first row that names a key column, such as time or commit."""
@@ -89,7 +107,7 @@ def rows(source: Source, delimiter: str, first_line: int) -> Iterator[tuple[int,
     csv_reader = _reader((line for number, line in source.lines() if number >= first_line), delimiter, strict=True)
     try:
         for row in csv_reader:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
                 yield first_line + csv_reader.line_num - 1, cells
     except csv.Error as error:

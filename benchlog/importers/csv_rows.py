@@ -1,32 +1,24 @@
 """Reads a CSV with a row for each run: wide, with a column for each metric, or long, with one for the value."""
 
-import functools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
-from benchlog.importers import csv_cells, csv_layout, fields, reader
+from benchlog.importers import csv_cells, csv_layout, csv_tables, reader
 from benchlog.importers.csv_layout import Column, Layout
 from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
-from benchlog.model import units
 from benchlog.model.metrics import Metric
 from benchlog.model.runs import RUN_TEXTS, NewRun
+from benchlog.model.tables import RunTable
 
 T = TypeVar("T")
 _TEXT_ROLES = {*RUN_TEXTS, "id"}
 _TOTALS = {"total", "grand total", "sum", "mean", "average", "median", "min", "max", "stddev"}
-_SYNONYMS: dict[str, dict[str, object]] = {
-    "better": {"lower": "lower", "higher": "higher", "-1": "lower", "1": "higher"},
-    "dirty": {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False},
-    "status": {
-        **dict.fromkeys(("ok", "pass", "passed", "success", "succeeded"), "ok"),
-        **dict.fromkeys(("failed", "fail", "failure", "error"), "failed"),
-        **dict.fromkeys(("interrupted", "running", "timeout", "cancelled"), "interrupted"),
-        **dict.fromkeys(("skipped", "skip"), "skipped"),
-    },
-}
+CHUNK_ROWS = 2500
+NumberedRow = tuple[int, list[str]]
 
 
 def recognizes(source: Source) -> bool:
@@ -34,30 +26,46 @@ def recognizes(source: Source) -> bool:
     return not looks_like_json and csv_layout.find_header(source) is not None
 
 
-def read(source: Source) -> Iterator[NewRun]:
+def read(source: Source) -> Iterator[NewRun | RunTable]:
     layout = csv_layout.layout(source)
     rows = csv_layout.rows(source, layout.delimiter, layout.header_line)
-    header, last = next(rows)[1], None
-    for number, cells in rows:
+    header = next(rows)[1]
+    rows = (row for row in rows if row[1] != header)
+    unfinished: list[NumberedRow] = []  # From the last run's first row on, since the next rows may add to that run.
+    while chunk := list(islice(rows, max(CHUNK_ROWS, len(unfinished)))):
+        chunk = unfinished + chunk
+        if as_table := csv_tables.table_of([cells for _, cells in chunk], layout, source):
+            table, last_start = as_table
+            yield table
+        else:
+            runs = _runs(chunk, layout, source)
+            last_start = runs.pop()[0] if runs else len(chunk)
+            yield from (run for _, run in runs)
+        unfinished = chunk[last_start:]
+    yield from (run for _, run in _runs(unfinished, layout, source))
+
+
+def _runs(rows: list[NumberedRow], layout: Layout, source: Source) -> list[tuple[int, NewRun]]:
+    """Each run, with the position of its first row."""
+    runs: list[tuple[int, NewRun]] = []
+    for place, (number, cells) in enumerate(rows):
         try:
-            run = None if cells == header else _run(_Row(cells, layout), source)
+            run = _run(_Row(cells, layout), source)
         except ValueError as error:
             raise source.error(str(error), number) from None
-        if run is None:
-            continue
-        if last is not None and not layout.metrics and _continues(last, run):
-            run = replace(last, metrics=last.metrics + run.metrics)
-        elif last is not None:
-            yield last
-        last = run
-    if last is not None:
-        yield last
+        if run and runs and not layout.metrics and _continues(runs[-1][1], run):
+            start, last = runs.pop()
+            runs.append((start, replace(last, metrics=last.metrics + run.metrics)))
+        elif run:
+            runs.append((place, run))
+    return runs
 
 
 def _continues(last: NewRun, run: NewRun) -> bool:
     """Consecutive rows that differ only in their metric are one run."""
     is_new = bool(run.metrics) and all(metric.name != run.metrics[0].name for metric in last.metrics)
-    return is_new and len(last.metrics) < 1000 and last.time == run.time and replace(last, metrics=run.metrics) == run
+    has_room = len(last.metrics) < csv_layout.MOST_METRICS
+    return is_new and has_room and last.time == run.time and replace(last, metrics=run.metrics) == run
 
 
 class _Row:
@@ -83,15 +91,7 @@ class _Row:
         return bool(places) and not any(self.cells[place] for place in places if place)
 
     def word(self, role: str) -> Any:
-        if role not in self.layout.roles:
-            return None
-
-        def read(cell: str) -> object:
-            if cell.lower() not in (known := _SYNONYMS[role]):
-                raise ValueError(f"write one of {', '.join(known)}")
-            return known[cell.lower()]
-
-        return self.get(role, read)
+        return self.get(role, lambda cell: csv_cells.word(role, cell))
 
 
 def _run(row: _Row, source: Source) -> NewRun | None:
@@ -101,7 +101,7 @@ def _run(row: _Row, source: Source) -> NewRun | None:
     metrics = list(filter(None, (_metric(row, column) for column in row.layout.metrics or [roles["value"]])))
     if not metrics and status in (None, "ok"):
         return None
-    about: dict[str, Any] = {role: row.get(role, _text) for role in roles if role in _TEXT_ROLES}
+    about: dict[str, Any] = {role: row.get(role, csv_cells.text) for role in roles if role in _TEXT_ROLES}
     day, clock = row.get("date", str), row.get("time", str) or ""
     if day and (":" in clock[:3] or not clock):
         about["time"] = row.get("date", lambda cell: csv_cells.moment(f"{cell} {clock}".strip(), spelling.dates))
@@ -115,33 +115,17 @@ def _run(row: _Row, source: Source) -> NewRun | None:
         and "time" not in source.given.fields
     ):
         raise ValueError("it has no time; fill it in, or remove the row")
-    return reader.run(_benchmark_name(row, source), metrics, status=status, dirty=row.word("dirty"), **about)
-
-
-def _benchmark_name(row: _Row, source: Source) -> str:
-    if "benchmark" not in row.layout.roles:
-        return source.given.name or source.stem
-    name = row.get("benchmark", _text) or ""
-    return f"{source.given.name}/{name}" if name and source.given.name else name
+    name = row.layout.benchmark_name(row.get("benchmark", csv_cells.text) or "", source)
+    return reader.run(name, metrics, status=status, dirty=row.word("dirty"), **about)
 
 
 def _metric(row: _Row, column: Column) -> Metric | None:
     if csv_cells.is_missing(row.cells[column.place]):
         return None
     number, own_unit = row.cell(column, lambda cell: csv_cells.figure(cell, row.layout.spelling.decimal)) or (0, None)
-    is_long = not row.layout.metrics
-    name = (row.get("metric", _text) if is_long else column.name) or "value"
-    default_unit = "s" if is_long and "unit" not in row.layout.roles and not units.direction_of_name(name) else ""
-    unit = own_unit or column.unit or row.get("unit", _text) or default_unit
-    better = row.word("better")
-    if not better and not units.is_known(unit):
-        better = units.direction_of_name(name)
+    named = (row.get("metric", csv_cells.text), own_unit, row.get("unit", csv_cells.text), row.word("better"))
+    name, unit, better = row.layout.metric_kind(column, *named)
     return reader.value(name, number, unit, better)
-
-
-@functools.lru_cache(maxsize=4096)
-def _text(cell: str) -> str:
-    return fields.text(csv_cells.unguarded(cell))
 
 
 FORMAT = Format("csv", recognizes_file=recognizes, read_file=read, applies_given_name=True, keeps_row_order=True)

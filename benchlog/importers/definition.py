@@ -6,7 +6,10 @@ from typing import Any
 
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
+from benchlog.model.tables import RunTable
 
+Found = NewRun | RunTable
+"""What a reader yields."""
 SHAPE_ERRORS = (LookupError, TypeError, AttributeError, OverflowError)
 """What a reader raises by accident when the JSON does not have the shape that it expects."""
 
@@ -20,10 +23,10 @@ class Format:
 
     name: str
     """The value of `--format`."""
-    read_file: Callable[[Source], Iterator[NewRun]] | None = None
+    read_file: Callable[[Source], Iterator[Found]] | None = None
     recognizes_file: Callable[[Source], bool] | None = None
     """Without this test, `read_file` is tried after the JSON formats, and the format fits if it finds a run."""
-    read_json: Callable[[Any, Source], Iterator[NewRun]] | None = None
+    read_json: Callable[[Any, Source], Iterator[Found]] | None = None
     """Reads one JSON document. A file may hold several, with other output around them."""
     recognizes_json: Callable[[Any], bool] | None = None
     """It need not check types: raising one of `SHAPE_ERRORS` counts as false."""

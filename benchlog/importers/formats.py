@@ -7,10 +7,11 @@ from itertools import chain
 from benchlog.errors import BenchlogError
 from benchlog.importers import jsonl, registry
 from benchlog.importers.completion import completed
-from benchlog.importers.definition import SHAPE_ERRORS, Format, passes
+from benchlog.importers.definition import SHAPE_ERRORS, Format, Found, passes
 from benchlog.importers.fields import BadValueError
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
+from benchlog.model.tables import RunTable, runs_in
 
 _ONE_DOCUMENT = re.compile(r"(window\.)?BENCHMARK_DATA ?=")
 OWN = jsonl.FORMAT.name
@@ -19,6 +20,11 @@ NAMES = tuple(file_format.name for file_format in registry.FORMATS)
 
 def read(source: Source) -> Iterator[NewRun]:
     """Yield the file's runs. This also sets `source.format`, and adds a note to `source` for each assumption."""
+    return runs_in(read_in_bulk(source))
+
+
+def read_in_bulk(source: Source) -> Iterator[NewRun | RunTable]:
+    """As `read`, with tables where the format gives them."""
     try:
         runs = _detect_and_read(source)
         if source.format:  # A side file has no format and no runs.
@@ -46,7 +52,7 @@ def _chosen_by_user(source: Source) -> Format | None:
     return None
 
 
-def _detect_and_read(source: Source) -> Iterator[NewRun]:
+def _detect_and_read(source: Source) -> Iterator[Found]:
     """Try the formats that recognize a whole file, then the JSON formats, then those of printed text."""
     start = source.start()
     if start[:1000].count("\0") > 2:
@@ -77,7 +83,7 @@ def _candidates(chosen: Format | None) -> list[Format]:
     return [chosen] if chosen else registry.FORMATS
 
 
-def _read_recognized_file(source: Source, chosen: Format | None) -> Iterator[NewRun] | None:
+def _read_recognized_file(source: Source, chosen: Format | None) -> Iterator[Found] | None:
     for file_format in _candidates(chosen):
         if file_format.read_file and file_format.recognizes_file and (chosen or file_format.recognizes_file(source)):
             source.format = file_format.name
@@ -85,11 +91,11 @@ def _read_recognized_file(source: Source, chosen: Format | None) -> Iterator[New
     return None
 
 
-def _read_json(source: Source, chosen: Format | None) -> Iterator[NewRun] | None:
+def _read_json(source: Source, chosen: Format | None) -> Iterator[Found] | None:
     if chosen and not chosen.read_json:
         return None
     side_file_tests = [file_format.is_side_file for file_format in registry.FORMATS if file_format.is_side_file]
-    readers: list[Iterator[NewRun]] = []
+    readers: list[Iterator[Found]] = []
     for document in source.embedded_json():
         if any(is_side_file(document, source) for is_side_file in side_file_tests):
             return chain(*readers)
@@ -107,7 +113,7 @@ def _format_of_json(document: object) -> Format | None:
     return None
 
 
-def _read_printed_text(source: Source, chosen: Format | None) -> Iterator[NewRun] | None:
+def _read_printed_text(source: Source, chosen: Format | None) -> Iterator[Found] | None:
     for file_format in _candidates(chosen):
         if file_format.read_file and not file_format.recognizes_file:
             source.format = file_format.name

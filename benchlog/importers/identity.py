@@ -7,6 +7,7 @@ from typing import Any
 
 from benchlog.model.metrics import values_of
 from benchlog.model.runs import NewRun
+from benchlog.model.tables import RunTable, mapped
 
 
 def with_derived_id(run: NewRun, *, is_dated: bool = True) -> NewRun:
@@ -26,5 +27,22 @@ def derived_id(run: NewRun, *, is_dated: bool = True, **changes: Any) -> str:
         [[metric.name, metric.unit, list(metric.samples) or values_of(metric)[0]] for metric in run.metrics],
         [[curve.title, curve.series, list(curve.values)] for curve in run.curves],
     ]
-    digits = hashlib.sha256(json.dumps(content).encode()).hexdigest()
+    return _hashed(json.dumps(content))
+
+
+def derived_ids(table: RunTable) -> list[str]:
+    """By the same recipe, for runs that are dated and have no knobs."""
+    names = ("benchmark", "status", "device", "machine", "commit", "ref", "run", "attempt")
+    texts = [mapped(json.dumps, table.column(name)) for name in names]
+    times = [mapped(repr, table.column(name)) for name in ("time", "commit_time")]
+    kinds = mapped(
+        lambda kind: json.dumps(kind)[:-1], list(zip(table.metrics["name"], table.metrics["unit"], strict=True))
+    )
+    metrics = table.by_run([f"{kind}, {value!r}]" for kind, value in zip(kinds, table.metrics["value"], strict=True)])
+    template = f"[[{', '.join(['%s'] * len(names))}], [%s, %s], [], [%s], []]"
+    return [_hashed(template % row) for row in zip(*texts, *times, map(", ".join, metrics), strict=True)]
+
+
+def _hashed(content: str) -> str:
+    digits = hashlib.sha256(content.encode()).hexdigest()
     return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}"

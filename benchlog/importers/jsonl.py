@@ -7,8 +7,7 @@ import time
 from array import array
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar, get_args
 
@@ -27,6 +26,7 @@ from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, St
 T = TypeVar("T")
 Line = dict[str, Any]
 Text = Callable[[object], str]
+_KINDS = get_args(MetricKind)
 
 
 def recognizes(source: Source) -> bool:
@@ -65,12 +65,12 @@ def run_from(line: object) -> NewRun:
     """The run, with at most one metric, that a line stands for. Raises ValueError with the cause and the cure."""
     if not isinstance(line, dict):
         raise ValueError('it is not an object; write one like {"benchmark": "gpt2", "metric": "step", "value": 0.2}')
-    named = ((key.strip().lower(), value) for key, value in line.items())
+    named = zip(_usual_keys(tuple(line)), line.values(), strict=True)
     line = {key: value for key, value in named if value is not None and (value != "" or key == "unit")}
     if (version := _get(line, "format", fields.count, EXPORT_FORMAT)) > EXPORT_FORMAT:
         raise ValueError(f"it has format {version}, from a newer benchlog; upgrade benchlog")
     # Or the key is the user's own.
-    has_profiles = passes(lambda profiles: "calls" in profiles[0], line.get("profiles"))
+    has_profiles = "profiles" in line and passes(lambda profiles: "calls" in profiles[0], line["profiles"])
     is_exported = "format" in line and "id" in line
     has_no_figure = is_exported and not line.keys() & {"value", "samples"}
     text = _stored_text if is_exported else fields.text
@@ -78,11 +78,12 @@ def run_from(line: object) -> NewRun:
     for needed in ("benchmark",) if needs_no_metric else ("benchmark", "metric"):
         if needed not in line:
             raise ValueError(f'it has no "{needed}"; add that key')
-    commit_time = _get(line, "commit_time", fields.moment, None)
-    started = _get(line, "time", fields.moment, round(time.time(), 6) if commit_time is None else commit_time)
+    commit_time = _get(line, "commit_time", _moment, None)
+    started = _get(line, "time", _moment, round(time.time(), 6) if commit_time is None else commit_time)
     status: Status = _get(line, "status", _one_of("ok", "failed", "interrupted", "running"), "ok")
     run: NewRun = Run(
         id=_get(line, "id", text, ""),
+        metrics=(_metric(line, started, text),) if "metric" in line else (),
         benchmark=_get(line, "benchmark", text, ""),
         time=started,
         commit_time=started if commit_time is None else commit_time,
@@ -96,25 +97,33 @@ def run_from(line: object) -> NewRun:
         profiles=_get(line, "profiles", _list_of(Profile), ()) if has_profiles else (),
         **{name: _get(line, name, text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
     )
-    run = replace(run, metrics=(_metric(line, run, text),) if "metric" in line else ())
     return run if run.id else with_derived_id(run, is_dated="time" in line or "commit_time" in line)
 
 
-def _metric(line: Line, run: NewRun, text: Text) -> Metric | RawMetric:
+@lru_cache(maxsize=16)
+def _usual_keys(keys: tuple[str, ...]) -> list[str]:
+    return [key.strip().lower() for key in keys]
+
+
+def _metric(line: Line, started: float, text: Text) -> Metric | RawMetric:
     name = _get(line, "metric", text, "")
     unit = _get(line, "unit", text, "s")
     better: Better = _get(line, "better", _one_of("lower", "higher"), "lower")
     samples = _get(line, "samples", _numbers, array("d"))
     warmup = _get(line, "warmup", fields.count, None)
-    metric: Metric | RawMetric
+    times = _get(line, "offsets_ns", lambda offsets: _times(offsets, started, len(samples)), array("q"))
+    shared: dict[str, Any] = {"samples": samples, "unit": unit, "better": better, "times_ns": times}
+    # An earlier release's export has neither key, and a user's file may have them with meanings of its own.
+    event, kind = line.get("event", ""), line.get("kind", "")
+    if kind in _KINDS and (name == f"{event}_{kind}" or (name, event) == (CALL_TIME, CALL)):
+        shared |= {"event": str(event), "kind": kind}
     if "value" in line:
         value = _get(line, "value", fields.number, 0.0)
         n = _get(line, "n", fields.count, len(samples) or 1)
-        metric = Metric(
+        return Metric(
             name,
             value,
-            unit,
-            better,
+            **shared,
             n=n,
             warmup=warmup or 0,
             method=_get(line, "method", fields.text, GIVEN),
@@ -123,16 +132,9 @@ def _metric(line: Line, run: NewRun, text: Text) -> Metric | RawMetric:
             caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled"), ""),
             proof=_get(line, "proof", Proof.from_plain, None) if isinstance(line.get("proof"), dict) else None,
         )
-    elif samples:
-        metric = RawMetric(name, samples, unit, better, warmup)
-    else:
+    if not samples:
         raise ValueError('it has neither "value" nor "samples"; add one of them')
-    times = _get(line, "offsets_ns", lambda offsets: _times(offsets, run, len(samples)), array("q"))
-    # An earlier release's export has neither key, and a user's file may have them with meanings of its own.
-    event, kind = line.get("event", ""), line.get("kind", "")
-    if kind in get_args(MetricKind) and (name == f"{event}_{kind}" or (name, event) == (CALL_TIME, CALL)):
-        metric = replace(metric, event=str(event), kind=kind)
-    return replace(metric, samples=samples, times_ns=times)
+    return RawMetric(name, warmup=warmup, **shared)
 
 
 def _get(line: Line, key: str, read: Callable[[Any], T], default: T) -> T:
@@ -145,6 +147,7 @@ def _get(line: Line, key: str, read: Callable[[Any], T], default: T) -> T:
         raise ValueError(f'"{key}" is {"wrong" if shown is None else json.dumps(shown)[:40]}; {error}') from None
 
 
+@cache
 def _one_of(*choices: str) -> Callable[[object], Any]:
     def read(value: object) -> str:
         if (word := str(value).strip().lower()) not in choices:
@@ -156,6 +159,13 @@ def _one_of(*choices: str) -> Callable[[object], Any]:
 
 def _list_of(kind: type[T]) -> Callable[[object], tuple[T, ...]]:
     return lambda value: tuple(typed(kind, entry) for entry in (value if isinstance(value, list) else [None]))
+
+
+def _moment(value: object) -> float:
+    return _known_moment(value) if isinstance(value, str) else fields.moment(value)
+
+
+_known_moment = lru_cache(maxsize=64)(fields.moment)  # The runs of one job share their times.
 
 
 def _numbers(value: object) -> "array[float]":
@@ -170,7 +180,9 @@ def _numbers(value: object) -> "array[float]":
 
 def _stored_text(value: object) -> str:
     """Recording sets no limit on a name's length, so an export has none."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else fields.text(value)
+    if not isinstance(value, str):
+        return fields.text(value)
+    return value if value.isascii() else value.encode(errors="backslashreplace").decode()
 
 
 def _texts(text: Text, value: object) -> Mapping[str, str]:
@@ -185,9 +197,10 @@ def _spread(value: object) -> Spread:
     return Spread(*(fields.number(value.get(name)) for name in ("min", "p25", "p75", "max")))
 
 
-def _times(offsets: object, run: NewRun, count: int) -> "array[int]":
+def _times(offsets: object, started: float, count: int) -> "array[int]":
     if isinstance(offsets, list) and len(offsets) == count and all(abs(offset) < 2**62 for offset in _numbers(offsets)):
-        times = [run.time_ns + int(offset if isinstance(offset, int) else float(offset)) for offset in offsets]
+        start = round(started * 1e6) * 1000
+        times = [start + int(offset if isinstance(offset, int) else float(offset)) for offset in offsets]
         # Those of several processes, which were stored one after the other, do not rise.
         is_distinct = all(earlier < later for earlier, later in pairwise(times)) or len(set(times)) == count
         if is_distinct and max(times, default=0) < 2**63:

@@ -1,13 +1,14 @@
 """Many runs, column by column. For a million runs that is several times as fast as an object for each."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, TypeVar
 
-from benchlog.model.metrics import Metric
+from benchlog.model.metrics import Metric, RawMetric
 from benchlog.model.runs import Run
 
 K = TypeVar("K", bound=Hashable)
+M = TypeVar("M", bound=Metric | RawMetric)
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
 _DEFAULTS = {field.name: field.default for field in fields(Run) if field.default is not MISSING}
@@ -42,6 +43,11 @@ class RunTable:
         for owner, entry in zip(self.owners, of_metrics, strict=True):
             groups[owner].append(entry)
         return groups
+
+
+def runs_in(found: Iterable[Run[M] | RunTable]) -> Iterator[Run[M] | Run]:
+    for entry in found:
+        yield from entry if isinstance(entry, RunTable) else [entry]
 
 
 def mapped(convert: Callable[[K], T], column: Sequence[K]) -> list[T]:

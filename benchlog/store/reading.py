@@ -14,7 +14,7 @@ from benchlog.model.plain import typed
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import hardware_of
 from benchlog.model.runs import Curve, Run
-from benchlog.model.tables import RunTable
+from benchlog.model.tables import RunTable, runs_in
 from benchlog.store import rows, samples
 from benchlog.store.database import Store, tuples
 
@@ -60,8 +60,7 @@ def find(
     store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
 ) -> Iterator[Run]:
     """The selected runs, or the `last` of them, oldest first. No lock is held between runs."""
-    for found in find_in_bulk(store, selection, last=last, since=since, with_samples=with_samples):
-        yield from [found] if isinstance(found, Run) else found
+    return runs_in(find_in_bulk(store, selection, last=last, since=since, with_samples=with_samples))
 
 
 def find_in_bulk(

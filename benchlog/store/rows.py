@@ -9,9 +9,9 @@ from operator import attrgetter, itemgetter
 from sqlite3 import Row
 from typing import Any
 
-from benchlog.model.metrics import Metric, Proof, Spread
+from benchlog.model.metrics import Metric, Proof, Spread, infer_event_and_kind
 from benchlog.model.runs import RUN_TEXTS, NewRun, Run
-from benchlog.model.tables import RunTable, mapped
+from benchlog.model.tables import Columns, RunTable, mapped
 
 _PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
 _PLAIN_METRIC_COLUMNS = (
@@ -60,6 +60,18 @@ def run_row(run: NewRun) -> dict[str, object]:
 
 def metric_row(metric: Metric) -> dict[str, object]:
     return dict(zip(METRIC_COLUMNS, metric_values(metric), strict=True))
+
+
+def columns_of(table: RunTable) -> tuple[Columns, Columns]:
+    """Those of the store's runs and metrics, for a reader's table: it has no knobs, versions or spreads."""
+    names = table.metrics["name"]
+    events, kinds = zip(*mapped(infer_event_and_kind, names), strict=True)
+    defaults = (run_row(Run("", "", 0, 0)), metric_row(Metric("", 0)))
+    runs, metrics = (
+        {name: [value] * count for name, value in row.items()}
+        for row, count in zip(defaults, (len(table), len(names)), strict=True)
+    )
+    return {**runs, **table.runs}, {**metrics, "event": events, "kind": kinds, **table.metrics}
 
 
 def proof_row(proof: Proof | None) -> dict[str, object]:

@@ -14,15 +14,18 @@ from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import CALL_TIME, is_test, python_name
 from benchlog.model.runs import Curve, NewRun
+from benchlog.model.tables import RunTable
 from benchlog.store import bulk, rows, samples
 from benchlog.store.database import Store
 
 Attachment = KernelTable | Inspection | Profile
 
 
-def add_all(store: Store, runs: Iterable[NewRun], config: Config | None = None) -> bulk.Added:
+def add_all(store: Store, runs: Iterable[NewRun | RunTable], config: Config | None = None) -> bulk.Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
-    return bulk.add_all(store, map(_on_its_python, runs), functools.partial(add, store, config=config))
+    # A table's runs have no versions.
+    placed = (found if isinstance(found, RunTable) else _on_its_python(found) for found in runs)
+    return bulk.add_all(store, placed, functools.partial(add, store, config=config))
 
 
 def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | None = None) -> bool:

@@ -2,10 +2,15 @@
 
 import csv
 import io
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
+from benchlog.importers import csv_rows, csv_tables, formats
+from benchlog.importers.opening import open_source
 from tests.importers.samples import LONG, WIDE
 from tests.support.imports import figures, imported
 
@@ -116,3 +121,47 @@ def test_an_export_keeps_formulas_as_text_and_imports_again(project):
     project.benchlog("import", "-", input=printed, BENCHLOG_DIR="other")
     assert [line["benchmark"] for line in project.export(BENCHLOG_DIR="other")] == names
     assert project.benchlog("export", "--format", "csv", "--samples", "=*").stdout.count(",-1.0\n") == 2
+
+
+CELLS = {
+    "benchmark": ["a", "a", "é", "'=b"],
+    "metric": ["step_wall", "m", "throughput", ""],
+    "value": ["1", "0.25", "3 ms", "n/a", "1e3"],
+    "size (KiB)": ["7", "", "2 MB"],
+    "unit": ["", "ms", "tok/s"],
+    "commit": ["aaa", "aaa", ""],
+    "machine": ["", "box"],
+    "status": ["ok"] * 9 + ["failed", "skipped"],
+    "better": ["", "higher"],
+    "commit_time": ["2026-01-01", "2026-01-02"],
+}
+
+
+@given(st.data(), st.sets(st.sampled_from(list(CELLS))), st.sampled_from([{}, {"fields": {"ref": "r"}, "name": "n"}]))
+def test_reading_by_columns_gives_the_runs_that_reading_by_rows_does(tmp_path, data, names, options):
+    columns = {"time": ["2026-01-13", "2026-01-13T00:00:00Z", "2026-01-14 10:00:07"], "value": CELLS["value"]}
+    columns |= {name: CELLS[name] for name in sorted(names)}
+    rows = data.draw(st.lists(st.tuples(*map(st.sampled_from, columns.values())), max_size=14))
+    text = "\n".join(map(",".join, [columns, *rows]))
+
+    def outcome():
+        try:
+            return imported(tmp_path / "a", text, **options)
+        except BenchlogError as error:
+            return str(error)
+
+    with patch.object(csv_rows, "CHUNK_ROWS", 5):
+        by_columns = outcome()
+    with patch.object(csv_tables, "table_of", return_value=None):
+        assert by_columns == outcome()
+
+
+def test_a_plain_history_is_read_by_columns(tmp_path):
+    (path := tmp_path / "a").write_text(LONG)
+    with open_source(str(path)) as source:
+        table, last = formats.read_in_bulk(source)
+    assert (table.runs["benchmark"], table.metrics["name"], last.benchmark) == (
+        ["gpt2"],
+        ("step_wall", "tokens"),
+        "café",
+    )

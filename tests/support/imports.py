@@ -18,7 +18,7 @@ def imported(path, content=None, **given):
         for name in files_in(str(path)):
             with open_source(name) as source:
                 source.given = Given(**given)
-                writing.add_all(store, formats.read(source))
+                writing.add_all(store, formats.read_in_bulk(source))
         return list(reading.find(store, reading.Selection(), with_samples=True))
 
 
