@@ -95,7 +95,7 @@ def run_from(line: object) -> NewRun:
         kernel_tables=_get(line, "kernel_tables", _list_of(KernelTable), ()),
         inspections=_get(line, "inspections", _list_of(Inspection), ()),
         profiles=_get(line, "profiles", _list_of(Profile), ()) if has_profiles else (),
-        **{name: _get(line, name, text, "") for name in RUN_TEXTS if name in line},  # type: ignore[arg-type]
+        **{name: _get(line, name, text, "") for name in RUN_TEXTS if name in line},
     )
     return run if run.id else with_derived_id(run, is_dated="time" in line or "commit_time" in line)
 
