@@ -65,6 +65,11 @@ class Ending:
     total_memory: float = 0.0
     """The most that several of its processes were seen to hold at once, if that was watched."""
 
+    @property
+    def was_killed(self) -> bool:
+        """From outside, as by Ctrl-C or for lack of memory. A crash is a failure of the program's own."""
+        return self.status - 128 in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
 
 def allowed_cpus() -> set[int]:
     """Empty where a process cannot be pinned."""

@@ -46,7 +46,7 @@ class Recording:
         self._writer.declare({"kind": "launch", "launch": launch})
         self._run = OpenRun(self._writer, self.tree, benchmark, env)
         self._channels: dict[tuple[str, str], Channel] = {}
-        self._cpu = 0.0
+        self._cpu, self._was_killed = 0.0, False
         self._conditions = ""
         self.samples = 0
         self._watch = Watch(self._add_reading, workspace.config.suite.telemetry, cpus)
@@ -62,6 +62,7 @@ class Recording:
 
     def add_ending(self, ending: Ending) -> None:
         self._cpu += ending.all_cpu
+        self._was_killed = ending.was_killed
         if ending.cpu is not None and ending.peak_memory is not None:
             figures = [
                 ("wall", ending.seconds, "s"),
@@ -88,7 +89,9 @@ class Recording:
 
     def finish(self, state: State, warmup: int | None = None, suite_run: str = "") -> list[str]:
         """Store the runs, and give their ids. Raises BenchlogError if they have to stay in their journals."""
-        status: Status = "ok" if state == "ok" else "failed" if state == "failed" else "interrupted"
+        status: Status = (
+            "ok" if state == "ok" else "failed" if state == "failed" and not self._was_killed else "interrupted"
+        )
         for channel in self._channels.values():
             channel.close_lane()
         self._writer.note({"kind": "end", "status": status, "conditions": self._conditions, "suite_run": suite_run})

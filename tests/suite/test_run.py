@@ -300,3 +300,13 @@ def test_against_runs_each_sides_own_code_and_cleans_up(project, suite):
     assert sides == {("main", base, False, 0.1), ("work", base, True, 0.11)}
     assert len(project.git("worktree", "list").splitlines()) == 1
     assert "fetch it" in one_line(project.benchlog("run", "--against", "nowhere", status=2).stderr)
+
+
+def test_a_command_that_is_killed_fails_its_benchmark_and_its_run_is_interrupted(project, suite):
+    project.write("killed.py", "import benchlog, os\nbenchlog.log_event_instant('loss', 3)\nos.kill(os.getpid(), 9)")
+    suite({"killed": "python killed.py | cat", "crashed": "kill -SEGV $$"})
+    assert set(states(project.json("run", status=1)).values()) == {"failed"}
+    assert {(line["benchmark"], line["status"]) for line in project.export()} == {
+        ("killed", "interrupted"),
+        ("crashed", "failed"),
+    }
