@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     P = ParamSpec("P")
     R = TypeVar("R")
 
-_inspectors: dict[tuple[str, object, CodeType, int], Inspector] = {}
+_inspectors: dict[tuple[str, object, str, CodeType, int], Inspector] = {}
 _to_show: dict[Inspector, None] = {}
 
 
@@ -56,7 +56,7 @@ class _Inspect:
                 atexit.register(_show_all)
             _to_show[inspector] = None
         label = recorder.label
-        stack.callback(recorder.attach, label, "inspection", inspector.name, lambda: inspector, _is_time_to_save)
+        stack.callback(recorder.attach, label, "inspection", inspector.place, lambda: inspector, _is_time_to_save)
         recorder.disturb(+1)
         stack.callback(recorder.disturb, -1)
         stack.enter_context(inspector.watching())
@@ -90,7 +90,8 @@ def _inspector(code: CodeType, line: int) -> Inspector:
     from benchlog.probes.tinygrad.inspector import Inspector
 
     # `new_run()` replaces the process tree, so each run counts only its own calls.
-    key = (recorder.label, recorder.tree, code, line)
+    # Code objects that differ only in their file are equal.
+    key = (recorder.label, recorder.tree, code.co_filename, code, line)
     if key not in _inspectors:
         is_function = line == code.co_firstlineno and code.co_name != "<module>"
         name = code.co_qualname if is_function else f"{code.co_qualname}, line {line}"

@@ -125,12 +125,26 @@ def put_attachment(store: Store, run: int, attachment: Attachment, *, overwrite:
     if isinstance(attachment, Profile):
         name = json.dumps([attachment.event, attachment.language, bool(attachment.base)])
     else:
-        name = attachment.event if isinstance(attachment, KernelTable) else attachment.name
+        name = attachment.event if isinstance(attachment, KernelTable) else _inspection_name(store, run, attachment)
     query = """INSERT INTO attachments VALUES (?, ?, ?, ?)
         ON CONFLICT DO UPDATE SET data = excluded.data WHERE ? OR length(excluded.data) > length(data)"""
     return bool(
         store.execute(query, (run, type(attachment).__name__, name, json.dumps(plain(attachment)), overwrite)).rowcount
     )
+
+
+def _inspection_name(store: Store, run: int, inspection: Inspection) -> str:
+    """Its function's, with a number if other source code of the run has taken that."""
+    source = [inspection.file, *((line.number, line.text) for line in inspection.lines)]
+    query = "SELECT data FROM attachments WHERE run = ? AND kind = 'Inspection' AND name = ?"
+    name, number = inspection.name, 1
+    while row := store.execute(query, (run, name)).fetchone():
+        stored = json.loads(row["data"])
+        if source == [stored["file"], *((line["number"], line["text"]) for line in stored["lines"])]:
+            break
+        number += 1
+        name = f"{inspection.name} ({number})"
+    return name
 
 
 def _put(store: Store, table: str, row: dict[str, object], unique: str, also: str = "") -> int:

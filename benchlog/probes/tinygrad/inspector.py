@@ -31,6 +31,8 @@ class _Operation(NamedTuple):
 class Inspector:
     def __init__(self, code: CodeType, first_line: int, name: str) -> None:
         self.name, self.steps = name, 0
+        self.place = f"{name} at {code.co_filename}:{first_line}"
+        """Tells it from a function of the same name elsewhere."""
         self._code, self._first_line = code, first_line
         self._operations: dict[_Operation, None] = {}
         self._origins = Origins(self._note_operation)

@@ -123,3 +123,19 @@ def test_tinyboards_decorator_works_while_recording_is_on(project, board):
     code = f"from extra.tinyboard import tinyboard_inspector\n@tinyboard_inspector()\ndef model(x):{BODY}\nmodel(x)"
     done = project.python(code, prelude=PRELUDE, DEV="CPU", BENCHLOG_DROP_IN="1", BENCHMARK_LOG=None, TINYBOARD=board)
     assert ("matmul" in done.stderr) == bool(project.export()) == bool(board)
+
+
+def test_functions_of_one_name_in_different_files_are_each_kept(project):
+    source = "import benchlog\n@benchlog.inspect\ndef forward(x):\n    return (x {} 2).sum().realize()\n"
+    for name, operator in (("first.py", "+"), ("second.py", "+"), ("other/first.py", "*")):
+        project.write(name, source.format(operator))
+    code = "import first, second, other.first\nfor module in (first, second, other.first): module.forward(x)"
+    project.python(code, prelude=PRELUDE, DEV="NULL")
+    exported = project.export()
+    found = [each for line in exported for each in line.get("inspections", ())]
+    assert [(each["name"], each["file"], each["calls"]) for each in found] == [
+        ("forward", file, 1) for file in ("first.py", "second.py", "first.py")
+    ]
+    for _ in range(2):
+        project.load(exported, BENCHLOG_DIR="copy")
+    assert project.export(BENCHLOG_DIR="copy") == exported
