@@ -11,13 +11,15 @@ from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
 from benchlog.model.figures import percent
-from benchlog.model.runs import UNKNOWN, Run
+from benchlog.model.runs import UNKNOWN, Run, Status
 from benchlog.model.series import Point, SeriesKey, relative, slowdown
 from benchlog.model.text import counted, sentence, short
 from benchlog.model.verdicts import COUNT_CAVEAT, MIN_HISTORY, Base, Check, Result
 from benchlog.store import history
 from benchlog.store.history import HistoryRange
 from benchlog.store.reading import Selection
+
+_STOPPED_REPORTING = "it reported for earlier commits, and not for this one"
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def examine(
     ]
     # What a guessed base reported may have been added after the commit's branch had left it.
     recent = _recent_series(sources, span, selection) if commit and not is_shallow else []
-    recorded = selecting.by_series(selecting.ended_badly(runs), any_status=True)
+    bad_runs = selecting.ended_badly(runs, recent)
+    recorded = selecting.by_series(bad_runs, any_status=True)
     for key, own in recorded.items():
         case = next(selecting.cases_of(sources, key, own, history_of(key)))
         results.append(
@@ -81,8 +84,9 @@ def examine(
                 sources, case, testing.against_history(case, len(cases) + len(recorded), jobs.Controls([]))
             )
         )
-    for key, reason in _absences(recent, {*cases, *recorded}, runs).items():
-        results.append(pipeline.missing(key, history_of(key), sources.config.rule(*key), reason))
+    for key, status in _absences(recent, {*cases, *recorded}, bad_runs).items():
+        reason = _STOPPED_REPORTING if status == "ok" else f"its run is marked {status}"
+        results.append(pipeline.missing(key, history_of(key), sources.config.rule(*key), reason, status))
     if not results:
         what = f"the commit {short(commit)} has" if commit else "there are"
         raise NoRunsError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
@@ -152,13 +156,19 @@ def _recent_series(sources: Sources, span: HistoryRange, selection: Selection) -
 
 
 def _absences(
-    recent: list[set[SeriesKey]], present: Collection[SeriesKey], runs: Sequence[Run]
-) -> dict[SeriesKey, str]:
-    """The series that should have a value and have none, each with the reason."""
-    reasons = dict.fromkeys(absence.absent(recent, present), "it reported for earlier commits, and not for this one")
-    for run in selecting.ended_badly(runs):
-        usual = [key for key in reasons if (key.benchmark, key.device) == (run.benchmark, run.device)]
-        is_shown = any((key.benchmark, key.device) == (run.benchmark, run.device) for key in present)
-        own = [] if is_shown else [SeriesKey(run.benchmark, "", run.device, run.machine)]
-        reasons |= dict.fromkeys(usual or own, f"its run is marked {run.status}")
-    return reasons
+    recent: list[set[SeriesKey]], present: Collection[SeriesKey], bad_runs: Sequence[Run]
+) -> dict[SeriesKey, Status]:
+    """The series that should have a value and have none, each with the status of the run that is to blame, or `ok`."""
+    statuses: dict[SeriesKey, Status] = dict.fromkeys(absence.absent(recent, present), "ok")
+    for run in bad_runs:
+        alike = [key for key in [*statuses, *present] if (key.benchmark, key.device) == (run.benchmark, run.device)]
+        own = [key for key in alike if key.machine == run.machine]
+        if not own and not any(key in present for key in alike):  # It failed on another machine than the usual one.
+            own = [key for key in alike if key.metric]
+        blamed = (
+            [key for key in own if key not in present]
+            if own
+            else [SeriesKey(run.benchmark, "", run.device, run.machine)]
+        )
+        statuses |= dict.fromkeys(blamed, run.status)
+    return statuses

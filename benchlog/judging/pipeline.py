@@ -9,6 +9,7 @@ from benchlog.judging import cold_cache, explaining, rules
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
+from benchlog.model.runs import Status
 from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import MIN_HISTORY, Result
 
@@ -61,9 +62,9 @@ def of_bad_run(sources: Sources, case: Case, tested: Tested) -> Result:
     return replace(result, verdict="missing", notes=tuple(_caveats(case)), more_runs=0, **unsettled)  # type: ignore[arg-type]
 
 
-def missing(key: SeriesKey, earlier: Sequence[Point], rule: Rule, reason: str) -> Result:
-    """The result of a series that has no value."""
-    result = Result(*key, verdict="missing", notes=(reason,))
+def missing(key: SeriesKey, earlier: Sequence[Point], rule: Rule, reason: str, status: Status = "ok") -> Result:
+    """The result of a series that has no value. `status` is that of a run that did not end well, if one is to blame."""
+    result = Result(*key, verdict="missing", notes=(reason,), status=status)
     if recent := earlier[-MIN_HISTORY:]:
         level = middle([point.value for point in recent])
         result = replace(result, baseline=level, unit=recent[-1].unit, better=recent[-1].better)

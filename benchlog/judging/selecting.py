@@ -1,6 +1,6 @@
 """Step 1: chooses the runs that are judged, and makes a case of each series."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
@@ -9,7 +9,7 @@ from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import Metric, is_instruction_count
 from benchlog.model.phases import PHASES
-from benchlog.model.runs import Run
+from benchlog.model.runs import UNKNOWN, Run
 from benchlog.model.series import Point, SeriesKey
 from benchlog.store import history
 from benchlog.store.history import HistoryRange
@@ -118,10 +118,29 @@ def _with_like_totals(case: Case) -> Case:
     return replace(case, measurements=own, history=alike, unlike=len(case.history) - len(alike))
 
 
-def ended_badly(runs: Sequence[Run]) -> list[Run]:
-    """The runs of each benchmark that has no `ok` one on its device."""
-    succeeded = {(run.benchmark, run.device) for run in runs if run.status == "ok"}
-    return [run for run in runs if (run.benchmark, run.device) not in succeeded]
+def ended_badly(runs: Sequence[Run], recent: Iterable[Collection[SeriesKey]] = ()) -> list[Run]:
+    """The runs that did not end well, less those that an `ok` run has made good.
+
+    A retry can land on another machine. It is no retry if both machines ran in one job, or for one of the commits whose
+    series are in `recent`.
+    """
+    succeeded: dict[tuple[str, str], list[Run]] = {}
+    for run in runs:
+        if run.status == "ok":
+            succeeded.setdefault((run.benchmark, run.device), []).append(run)
+    machines = [{key.machine for key in keys} for keys in recent]
+
+    def makes_good(good: Run, bad: Run) -> bool:
+        is_same_job = bool(bad.run) and (good.run, good.attempt) == (bad.run, bad.attempt)
+        is_beside = is_same_job or any({good.machine, bad.machine} <= together for together in machines)
+        return good.machine == bad.machine or bad.machine == UNKNOWN or not is_beside
+
+    return [
+        run
+        for run in runs
+        if run.status != "ok"
+        and not any(makes_good(good, run) for good in succeeded.get((run.benchmark, run.device), ()))
+    ]
 
 
 def _as_costs(measurements: Sequence[Measurement]) -> list[Measurement]:
