@@ -22,7 +22,8 @@ def board(browser: Browser) -> Json:
     refs, main, last = browser.refs(_MOST_REFS), browser.main_ref(), browser.last_started()
     if browser.has_ref(main):
         refs = [main, *(ref for ref in refs if ref != main)]
-    deadlines = sorted(browser.config.deadlines.items(), key=lambda deadline: deadline[1])
+    by_time = sorted(browser.config.deadlines.items(), key=lambda deadline: deadline[1].time)
+    deadlines = [(title, due.time, due.day) for title, due in by_time]
     return {"title": browser.config.title, "refs": refs, "last": last and last.time, "deadlines": deadlines}
 
 

@@ -84,7 +84,7 @@ class Config(Section):
     """By name: labels, and how to run each."""
     suite: Suite = field(default_factory=Suite)
     """Settings for benchlog run."""
-    deadlines: Mapping[str, Annotated[float, parsed_by(values.deadline)]] = field(default_factory=dict)
+    deadlines: Mapping[str, Annotated[values.Deadline, parsed_by(values.deadline)]] = field(default_factory=dict)
     """Dates that the board counts down to, by title."""
 
     def __post_init__(self) -> None:

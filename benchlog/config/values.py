@@ -1,6 +1,7 @@
 """Single values as people write them in `benchlog.yaml`. Each reader raises ValueError with the cure."""
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from benchlog.model import units
@@ -55,10 +56,18 @@ def cpus(text: str) -> tuple[int, ...]:
     return tuple(cpu for span in ranges for cpu in span)
 
 
-def deadline(text: str) -> float:
+@dataclass(frozen=True)
+class Deadline:
+    time: float
+    day: str
+    """In the zone in which it was written."""
+
+
+def deadline(text: str) -> Deadline:
     """A day means its end, in UTC."""
     try:
         parsed = datetime.fromisoformat(text.strip())
     except ValueError:
         raise ValueError("write a date such as 2027-02-28") from None
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() + 86399 * (":" not in text)
+    time = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() + 86399 * (":" not in text)
+    return Deadline(time, parsed.date().isoformat())

@@ -29,10 +29,12 @@ def main_series(sources: Sources, ref: str) -> dict[SeriesKey, list[Point]]:
 
 def scores(series: dict[SeriesKey, list[Point]], order: CommitOrder) -> dict[str, list[Score]]:
     """For each machine that has any."""
-    by_machine = {
-        machine: score.scores((points for key, points in series.items() if key.machine == machine), order)
-        for machine in sorted({key.machine for key in series})
-    }
+    by_machine = {}
+    for machine in sorted({key.machine for key in series}):
+        keys = [key for key in series if key.machine == machine]
+        has_devices = len({key.device for key in keys}) > 1
+        names = [f"{key.benchmark} on {key.device}" if has_devices else key.benchmark for key in keys]
+        by_machine[machine] = score.scores(map(series.__getitem__, keys), order, names)
     return {machine: own for machine, own in by_machine.items() if own}
 
 
@@ -47,8 +49,8 @@ def speed_ups(series: dict[SeriesKey, list[Point]], config: Config) -> list[Spee
         bases = [other for other in series if (other.benchmark, other.metric, other.machine) == wanted]
         base = max(bases, key=lambda other: other.device == key.device, default=None)
         if base and (shared := score.speed_up(points, series[base])):
-            point, value, factor = shared
-            compared.append(
-                SpeedUp(key.benchmark, base.benchmark, key.metric, key.machine, point.commit, value, point.unit, factor)
-            )
+            point, value, base_value = shared
+            factor = base_value / value if point.better == "lower" else value / base_value
+            names = (key.benchmark, base.benchmark, key.metric, key.machine)
+            compared.append(SpeedUp(*names, point.commit, value, point.unit, factor, base_value))
     return compared

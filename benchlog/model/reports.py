@@ -15,6 +15,8 @@ class Score:
     commit_time: float
     score: float
     series: int
+    unchanged: tuple[str, ...] = ()
+    """The benchmarks that have no value at this commit, and so count as unchanged."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class SpeedUp:
     unit: str
     factor: float
     """Above 1 is better than the baseline."""
+    baseline_value: float = 0.0
+    """At the same commit."""
 
 
 @dataclass(frozen=True)

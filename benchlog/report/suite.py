@@ -70,7 +70,11 @@ def sections(report: Report) -> list[tuple[str, list[Item]]]:
         "Resolved": alerted(report.alerts.resolved, pings=False),
         "Succeeded": list(map(_succeeded, having("ok"))),
         "Score": _score(report.scores),
-        "Speed-ups": [_speed_up(speed_up) for speed_up in report.speed_ups if speed_up.variant != speed_up.baseline],
+        "Speed-ups": [
+            _speed_up(speed_up, report.suite.commit)
+            for speed_up in report.speed_ups
+            if speed_up.variant != speed_up.baseline
+        ],
         "Still open": [Item(f"{alert.benchmark} {alert.metric}", _since(alert)) for alert in report.alerts.still],
         "Could not be summed up": faults("summary"),
         "Could not be charted": faults("visualization"),
@@ -123,11 +127,21 @@ def _since(alert: Alert) -> str:
 
 def _score(scores: Sequence[Score]) -> list[Item]:
     move = f"{percent(scores[-1].score / scores[-2].score - 1)} since the last score; " if len(scores) > 1 else ""
-    return [Item(f"{last.score:.1f}", f"{move}it began at 100, and higher is faster") for last in scores[-1:]]
+    return [
+        Item(
+            f"{last.score:.1f}",
+            f"{move}it began at 100, and higher is faster",
+            [f"with no value, and so counted as unchanged: {', '.join(last.unchanged)}"] if last.unchanged else [],
+        )
+        for last in scores[-1:]
+    ]
 
 
-def _speed_up(speed_up: SpeedUp) -> Item:
-    return Item(speed_up.variant, f"{speed_up.factor:.2f}× as fast as {speed_up.baseline}, by {speed_up.metric}")
+def _speed_up(speed_up: SpeedUp, commit: str) -> Item:
+    words = f"{speed_up.factor:.2f}× as fast as {speed_up.baseline}, by {speed_up.metric}"
+    if speed_up.commit != commit:
+        words += f"; that is of {short(speed_up.commit)}, the last commit at which both ran"
+    return Item(speed_up.variant, words)
 
 
 def _step(report: Report, step: Stage) -> Item:

@@ -106,3 +106,17 @@ def test_runs_that_could_not_be_judged_have_not_passed(project, suite, monkeypat
     assert cli.main(["report"]) == 2
     printed = capsys.readouterr()
     assert "Could not be judged" in printed.out and "unreadable" in printed.err
+
+
+def test_a_speed_up_of_an_earlier_commit_says_so_and_the_score_names_what_it_carried(project, suite):
+    run = 'test ! -e broken-$N && echo "step in $((N * 10)) ms"'
+    suite(
+        {"zip": {"run": run, "patterns": {"step_wall": "step in {} ms"}, "matrix": {"N": [1, 2]}, "baseline": {"N": 2}}}
+    )
+    first = project.commit()
+    assert "2.00× as fast as zip[N=2], by step_wall\n" in project.benchlog("run").stdout
+    project.write("broken-2", "")
+    project.commit("later", date="2026-01-03T00:00:00Z")
+    printed = project.benchlog("run", status=1).stdout
+    assert f"that is of {first[:8]}, the last commit at which both ran" in printed
+    assert "counted as unchanged: zip[N=2]" in printed
