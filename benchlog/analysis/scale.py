@@ -62,6 +62,8 @@ class Scale:
 
 def middle(values: Sequence[float]) -> float:
     """The median. Of an even count of positive values it is the geometric mean of the middle two."""
+    if len(values) == 1:
+        return values[0]
     ordered = sorted(values)
     low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
     if low == high:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from benchlog.api.arguments import When
+    from benchlog.model.regressions import CommitChanges
     from benchlog.model.runs import Run
     from benchlog.model.verdicts import Change, Check, Comparison
 
@@ -102,10 +103,18 @@ class History:
 
         return verdicts.changes(self._workspace, runs.Selection(benchmark, device, machine, ref), since)
 
+    def changes_by_commit(
+        self, benchmark: str = "", *, device: str = "", machine: str = "", ref: str = "", since: When = 0
+    ) -> list[CommitChanges]:
+        """An entry for each commit that changed something, with its state, as on the board's Regressions page."""
+        from benchlog.api import runs, verdicts
+
+        return verdicts.changes_by_commit(self._workspace, runs.Selection(benchmark, device, machine, ref), since)
+
     def compare(
         self, before: str, after: str, benchmark: str = "", *, device: str = "", machine: str = ""
     ) -> Comparison:
-        """Each side is a commit, a ref or a run's id."""
+        """Each side is a commit, a ref, a CI run's number or a run's id."""
         from benchlog.api import runs, verdicts
 
         return verdicts.compare(self._workspace, runs.Selection(benchmark, device, machine), before, after)

@@ -7,8 +7,9 @@ from benchlog.api import deepening, remote
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.judging import changes as changing
-from benchlog.judging import checking, comparing, lineage
+from benchlog.judging import checking, comparing, lineage, regressions
 from benchlog.judging.sources import Sources
+from benchlog.model.regressions import CommitChanges
 from benchlog.model.verdicts import Change, Check, Comparison
 from benchlog.store import history
 from benchlog.store.reading import Selection
@@ -53,11 +54,27 @@ def changes(workspace: Workspace, selection: Selection, since: When) -> list[Cha
     """Of the selection's ref, or else of the main one."""
     with workspace.reading() as store:
         sources = workspace.sources(store)
-        if selection.ref and not history.has_ref(store, selection.ref):
-            raise BenchlogError(f'no run is of the ref "{selection.ref}"; check --ref, or run "benchlog pull".')
-        of_ref = changing.of_ref(sources, selection.ref or lineage.main_ref(sources), selection)
+        of_ref = changing.of_ref(sources, _ref_of(sources, selection), selection)
     earliest = moment(since)
     return [change for change in of_ref if change.commit_time >= earliest]
+
+
+def changes_by_commit(workspace: Workspace, selection: Selection, since: When) -> list[CommitChanges]:
+    with workspace.reading() as store:
+        sources = workspace.sources(store)
+        ref = _ref_of(sources, selection)
+        keys = history.keys(store, selection, ref)
+        entries = regressions.by_commit(
+            sources, ref, (c for key in keys for c in regressions.of_series(sources, ref, key))
+        )
+    earliest = moment(since)
+    return [entry for entry in entries if entry.commit_time >= earliest]
+
+
+def _ref_of(sources: Sources, selection: Selection) -> str:
+    if selection.ref and not history.has_ref(sources.store, selection.ref):
+        raise BenchlogError(f'no run is of the ref "{selection.ref}"; check --ref, or run "benchlog pull".')
+    return selection.ref or lineage.main_ref(sources)
 
 
 def compare(workspace: Workspace, selection: Selection, before: str, after: str) -> Comparison:

@@ -11,17 +11,22 @@ from benchlog.grafana.client import Grafana
 from benchlog.model.plain import plain
 from benchlog.model.text import counted, printable
 from benchlog.report import changes as report
+from benchlog.report import regressions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_series(parser, "device", "machine")
     parser.add_argument("--ref", type=options.name, default="", help="whose history (the main ref's)")
     parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
-    parser.add_argument("--annotate", action="store_true", help="also mark them on the Grafana at GRAFANA_URL")
+    purposes = parser.add_mutually_exclusive_group()
+    purposes.add_argument("--by-commit", action="store_true", help="an entry for each commit: open, accepted or fixed")
+    purposes.add_argument("--annotate", action="store_true", help="also mark them on the Grafana at GRAFANA_URL")
     options.add_formats(parser)
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.by_commit:
+        return _by_commit(arguments)
     grafana = Grafana(os.environ) if arguments.annotate else None
     changes = History().changes(**options.series(arguments), ref=arguments.ref, since=arguments.since)
     if arguments.json:
@@ -30,7 +35,7 @@ def run(arguments: Namespace) -> int:
         print_table(report.HEADER, map(report.cells, changes), report.NAME_COLUMNS, as_markdown=arguments.markdown)
         print_lines(report.bisect_advice(changes), arguments.markdown)
     else:
-        print(printable(f"No series of {arguments.ref or 'the main ref'} has changed level."))
+        _say_none(arguments.ref)
     if grafana:
         added = sum(
             annotate(
@@ -40,3 +45,19 @@ def run(arguments: Namespace) -> int:
         )
         say(f"added {counted(added, 'annotation')} to {grafana.url}.")
     return 0
+
+
+def _by_commit(arguments: Namespace) -> int:
+    entries = History().changes_by_commit(**options.series(arguments), ref=arguments.ref, since=arguments.since)
+    if arguments.json:
+        print_json(plain(entries))
+    elif entries:
+        print_table(regressions.HEADER, regressions.rows(entries), regressions.NAME_COLUMNS, arguments.markdown)
+        print_lines(regressions.advice(entries), arguments.markdown)
+    else:
+        _say_none(arguments.ref)
+    return 0
+
+
+def _say_none(ref: str) -> None:
+    print(printable(f"No series of {ref or 'the main ref'} has changed level."))

@@ -1,6 +1,7 @@
 """Judges one set of runs against another, series by series."""
 
 import math
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean, median
@@ -22,11 +23,13 @@ from benchlog.store import history, reading
 from benchlog.store.history import HistoryRange
 from benchlog.store.reading import Selection
 
+_RUN_NUMBER = re.compile(r"(#|run )?([0-9]+)", re.I)
+_SHORTEST_HASH = 4  # As for git.
 _DIRECTIONS: dict[str, Direction] = {"regressed": "worse", "improved": "better", "unchanged": "same"}
 
 
 def compare(sources: Sources, before_name: str, after_name: str, selection: Selection) -> Comparison:
-    """Each name is a commit, a ref or a run's id."""
+    """Each name is a commit, a ref, a CI run's number or a run's id."""
     before, after = (side(sources, name, selection) for name in (before_name, after_name))
     old, new = (selecting.by_series(runs, any_status=True) for runs in (before, after))
     matched = [
@@ -73,12 +76,15 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
 
 
 def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
-    """The `ok` runs of a commit, a ref or a run id. For a benchmark that has none, what its other runs recorded."""
+    """The `ok` runs of a commit, a ref, a CI run or a run id. For a benchmark with none, what its others recorded."""
     ids = history.beginning_with(sources.store, "id", name) if name else []
-    commit = lineage.find_commit(sources, name) if name and ids != [name] else None
+    commit, number = _numbered(sources, name) if ids != [name] else (None, "")
+    if commit is None and name and ids != [name]:
+        commit = lineage.find_commit(sources, name)
     if commit is not None:
-        stored = (run for run in history.runs_of(sources.store, commit, selection) if commit or run.ref == name)
-        runs, _ = selecting.latest_work(stored, sources.working_tree)
+        stored = history.runs_of(sources.store, commit, selection)
+        named = (run for run in stored if (run.run == number if number else commit or run.ref == name))
+        runs, _ = selecting.latest_work(named, sources.working_tree)
     elif len(ids) == 1:
         runs = [reading.by_id(sources.store, ids[0])]
     else:
@@ -88,6 +94,25 @@ def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
     if not (usable := [run for run in runs if run.status == "ok" or run.id in bad]):
         raise BenchlogError(f'"{name}" has no run with figures to compare; "benchlog show" lists the runs.')
     return usable
+
+
+def _numbered(sources: Sources, name: str) -> tuple[str | None, str]:
+    """The commit and the number of the CI run that a name such as 119 or #119 stands for, if it does."""
+    match = _RUN_NUMBER.fullmatch(name)
+    if (
+        not match
+        or history.has_ref(sources.store, name)
+        or not (commits := history.commits_of_run(sources.store, match[2]))
+    ):
+        return None, ""
+    if len(commits) > 1:
+        raise BenchlogError(f"the runs numbered {match[2]} are of several commits; name a commit or a run's id.")
+    is_also_hash = not match[1] and len(name) >= _SHORTEST_HASH
+    if is_also_hash and history.beginning_with(sources.store, "commit", name) not in ([], commits):
+        raise BenchlogError(
+            f'"{name}" is a run\'s number and the start of a commit; write #{name}, or more of the commit.'
+        )
+    return commits[0], match[2]
 
 
 def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
@@ -194,3 +219,15 @@ def _mean_cost(results: Iterable[ComparedSeries]) -> float | None:
 def _warmup_cost(measurements: Sequence[Measurement]) -> float | None:
     costs = [metric.warmup_cost for _, metric in measurements if metric.warmup_cost is not None]
     return median(costs) if costs else None
+
+
+def thresholds(sources: Sources, keys: Sequence[SeriesKey], series: int) -> Iterator[tuple[SeriesKey, float]]:
+    """For each series with enough history: the share by which two single runs must differ not to be the same.
+
+    `series` is how many a comparison has. A static site ships these for the pairs that it has not judged in full.
+    """
+    main = lineage.whole_ref(sources, lineage.main_ref(sources))
+    for key in keys:
+        points = selecting.history_of(sources, key, main)
+        if threshold := testing.threshold_between_runs(key, points, sources.config.rule(*key), series):
+            yield key, threshold

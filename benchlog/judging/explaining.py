@@ -16,7 +16,7 @@ from benchlog.model.profiles import Profile
 from benchlog.model.ranks import BY_RANK
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey, by_commit
-from benchlog.model.verdicts import Result
+from benchlog.model.verdicts import Change, Result
 from benchlog.store import history, reading
 from benchlog.store.database import Store
 
@@ -52,6 +52,27 @@ def explain(sources: Sources, case: Case, result: Result, has_moved: bool | None
         curves = (reading.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in (before, after))
         explanation = stragglers.with_straggler(explanation, event, *curves)
     return explanation
+
+
+def explain_change(sources: Sources, change: Change) -> Explanation | None:
+    """Of the two levels: the runs around the change say what differs, and the levels say by how much."""
+    before, after = (
+        [
+            (_at_level(run, change.metric, level), replace(metric, value=level))
+            for run in reading.with_ids(sources.store, ids)
+            for metric in run.metrics
+            if metric.name == change.metric
+        ]
+        for ids, level in zip(change.nearest_ids, (change.before, change.after), strict=True)
+    )
+    if not before or not after:
+        return None
+    case = Case(change.key, sources.config.rule(*change.key), after, [], before)
+    return explain(sources, case, Result(*change.key, "regressed" if change.is_worse else "improved"), True)
+
+
+def _at_level(run: Run, name: str, level: float) -> Run:
+    return replace(run, metrics=tuple(replace(m, value=level) if m.name == name else m for m in run.metrics))
 
 
 def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Run]]:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from benchlog.analysis import counts, paired, verdict
 from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import Criteria, Judgement
+from benchlog.config.settings import Rule
 from benchlog.judging.jobs import Control, Controls
 from benchlog.judging.selecting import Case, points_of, sittings, values_of
 from benchlog.model.figures import amount, percent
-from benchlog.model.metrics import COMMAND
-from benchlog.model.series import Point, by_commit, relative, slowdown, values
+from benchlog.model.metrics import COMMAND, is_instruction_count
+from benchlog.model.phases import PHASES
+from benchlog.model.series import Point, SeriesKey, by_commit, relative, slowdown, values
 from benchlog.model.text import counted
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
 
@@ -135,6 +137,19 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
             return _with_control(case, criteria, plain, controls)
     commits = values(by_commit(noise)[-MOST_HISTORY:])
     return Tested(verdict.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
+
+
+def threshold_between_runs(key: SeriesKey, history: Sequence[Point], rule: Rule, series: int) -> float | None:
+    """That of `between_sides` for one run on each side, at the series' latest level."""
+    if not history:
+        return None
+    last = history[-1]
+    if is_instruction_count(key.metric, last.unit, last.better):
+        return counts.judge_count([last.value], [last.value], rule.min_change).threshold
+    commits = values(by_commit(point for point in history if point.unit == last.unit)[-MOST_HISTORY:])
+    criteria = Criteria(last.better, last.unit, series, rule.min_change, last.event == COMMAND, key.metric in PHASES)
+    judgement = verdict.judge_sides([last.value], [last.value], commits, criteria)
+    return None if judgement.verdict == "new" else judgement.threshold
 
 
 def in_pairs(case: Case, series: int, p_value: float) -> Tested:

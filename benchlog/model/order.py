@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Protocol, TypeVar
 
 
@@ -29,7 +30,9 @@ class CommitOrder:
 
         That keeps git's order, and still lets the clock place the commits that git does not know.
         """
-        runs = sorted(runs, key=lambda run: (run.commit_time, run.time))
+        runs = sorted(runs, key=attrgetter("commit_time", "time"))
+        if not self.positions:
+            return runs
         clocks = {run.commit: (run.commit_time, run.time) for run in reversed(runs) if run.commit in self.positions}
         latest = (float("-inf"), float("-inf"))
         for commit in sorted(clocks, key=self.positions.__getitem__):

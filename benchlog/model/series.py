@@ -68,7 +68,10 @@ def by_commit(points: Iterable[Point]) -> list[list[Point]]:
     groups: dict[str, list[Point]] = {}
     for point in points:
         groups.setdefault(point.commit or point.run_id, []).append(point)
-    return [[point for point in group if not point.dirty] or group for group in groups.values()]
+    return [
+        group if len(group) == 1 else [point for point in group if not point.dirty] or group
+        for group in groups.values()
+    ]
 
 
 def values(groups: Sequence[Sequence[Point]]) -> list[list[float]]:

@@ -189,6 +189,10 @@ class Change(OfSeries):
     commit_time: float
     bisect: str | None = None
     """The command that finds the commit, where commits that were not measured lie before `commit`."""
+    commits: tuple[int, int] = (0, 0)
+    """How many commits were measured at the old level, and at the new one."""
+    nearest_ids: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+    """A few runs at each level, the nearest to the change last."""
 
     @property
     def is_worse(self) -> bool:

@@ -1,6 +1,7 @@
 """Reads series from the store, going back no further than asked, so that old history costs nothing."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
@@ -11,7 +12,7 @@ from benchlog.model.order import CommitOrder, Dated
 from benchlog.model.runs import Run
 from benchlog.model.series import Point, SeriesKey
 from benchlog.store import reading
-from benchlog.store.database import Store
+from benchlog.store.database import Store, tuples
 from benchlog.store.reading import Selection
 
 MOST_RUNS = 200
@@ -75,8 +76,9 @@ def newest_rows(
     The query ends in its WHERE clause. An index gives the newest by the clock, and backdated commits join them.
     """
     by_clock = f"{query} AND ref = ? AND commit_time <= ? ORDER BY commit_time DESC, time DESC"
-    newest = (make(*row) for row in store.execute(by_clock, (*parameters, span.ref, span.until[0])))
-    rows = list(islice(filter(span.holds, newest), most))[::-1]
+    newest = (make(*row) for row in tuples(store, by_clock, (*parameters, span.ref, span.until[0])))
+    is_whole_ref = not span.later and span.until[0] == math.inf
+    rows = list(islice(newest if is_whole_ref else filter(span.holds, newest), most))[::-1]
     if span.backdated_times and len(rows) == most:
         backdated = f"{query} AND ref = ? AND commit_time IN ({', '.join('?' * len(span.backdated_times))})"
         more = (make(*row) for row in store.execute(backdated, (*parameters, span.ref, *span.backdated_times)))
@@ -154,12 +156,20 @@ def newest(store: Store, span: HistoryRange) -> Run | None:
 
 
 def beginning_with(store: Store, column: str, start: str) -> list[str]:
-    """The value of `id` or `commit` that is `start`, or else up to two that begin so."""
+    """The value of `id` or `commit` that is `start`, or else up to two that begin so. A hash may be in capitals."""
     query = f"""
         SELECT DISTINCT "{column}" FROM runs WHERE "{column}" >= ?1 AND "{column}" < ?1 || char(1114111)
         ORDER BY 1 LIMIT 2"""
     matches = [value for (value,) in store.execute(query, (start,))]
+    if not matches and start != start.lower() and re.fullmatch(r"[0-9A-Fa-f-]+", start):
+        return beginning_with(store, column, start.lower())
     return [start] if start in matches else matches
+
+
+def commits_of_run(store: Store, number: str) -> list[str]:
+    """Those of the runs that have this CI run number. Two workflows can each have such a run."""
+    query = """SELECT DISTINCT "commit" FROM runs WHERE run = ? AND run != '' LIMIT 2"""
+    return [commit for (commit,) in store.execute(query, (number,))]
 
 
 def merge_commit_of(store: Store, head: str) -> str | None:

@@ -67,5 +67,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         # The timestamp in InfluxDB of each run whose usual one belongs to another.
         """CREATE TABLE summary_times (
             run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, time_ns INTEGER NOT NULL)""",
+        "CREATE INDEX runs_by_number ON runs (run) WHERE run != ''",
     ),
 )

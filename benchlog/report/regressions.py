@@ -1,0 +1,71 @@
+"""Puts the changes of each commit into words, for the terminal, Markdown and the board."""
+
+from collections.abc import Iterator, Sequence
+
+from benchlog.model.figures import amount, percent, place, when
+from benchlog.model.regressions import CommitChanges, TrackedChange
+from benchlog.model.text import counted, short
+
+HEADER = (
+    "state",
+    "committed",
+    "commit",
+    "benchmark",
+    "metric",
+    "on",
+    ">before",
+    ">after",
+    ">change",
+    "evidence",
+    "cause",
+)
+NAME_COLUMNS = (2, 3, 4, 5)
+
+
+def commits(entry: CommitChanges) -> str:
+    """Such as "a9069c17", or "3f2a77b0..a9069c17" where commits between the two were not measured."""
+    if not entry.commit:
+        return f"run {entry.changes[0].id[:8]}"
+    return (
+        f"{short(entry.previous_commit)}..{short(entry.commit)}" if entry.commits_in_range > 1 else short(entry.commit)
+    )
+
+
+def state(change: TrackedChange) -> str:
+    return f"fixed by {short(change.fixed_by)}" if change.fixed_by else change.state
+
+
+def evidence(change: TrackedChange) -> str:
+    if change.evidence != "history":
+        return "instruction counts" if change.evidence == "count" else "proven in pairs"
+    words = f"{counted(change.commits[0], 'commit')} before, {change.commits[1]:,} after"
+    return words if change.is_settled else f"{words}: it may be a spike"
+
+
+def rows(entries: Sequence[CommitChanges]) -> Iterator[list[str]]:
+    """In the order of HEADER. An entry's date and commit stand only in its first row."""
+    for entry in entries:
+        for change in entry.changes:
+            is_first = change is entry.changes[0]
+            yield [
+                state(change),
+                when(entry.commit_time)[:10] if is_first else "",
+                commits(entry) if is_first else "",
+                change.benchmark,
+                change.metric,
+                place(change.device, change.machine),
+                amount(change.before, change.unit),
+                amount(change.after, change.unit),
+                percent(change.change),
+                evidence(change),
+                "; ".join(filter(None, [change.cause, change.note])),
+            ]
+
+
+def advice(entries: Sequence[CommitChanges]) -> list[str]:
+    lines = []
+    for entry in entries:
+        if entry.state == "open" and entry.accept:
+            lines += ["", f"To prove {commits(entry)}, or else to accept it in benchlog.yaml:"]
+            lines += [f"  {line}" for line in (*entry.bisect, *entry.accept.splitlines())]
+    return lines
