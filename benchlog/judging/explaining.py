@@ -15,7 +15,7 @@ from benchlog.model.metrics import COMMAND
 from benchlog.model.profiles import Profile
 from benchlog.model.ranks import BY_RANK
 from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey, by_commit
+from benchlog.model.series import Point, SeriesKey, by_commit
 from benchlog.model.verdicts import Change, Result
 from benchlog.store import history, reading
 from benchlog.store.database import Store
@@ -79,7 +79,8 @@ def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Ru
     before, after = [run for run, _ in case.before], [run for run, _ in case.measurements]
     if not before:
         at_level = 1 if result.evidence == "count" else min(max(result.history, 1), _BASELINE_COMMITS)
-        ids = [point.run_id for runs in by_commit(case.history)[-at_level:] for point in runs]
+        recent = [point for runs in by_commit(case.history)[-at_level:] for point in runs]
+        ids = [point.run_id for point in _without_spikes(recent, result)]
         before, after = list(reading.with_ids(store, ids[-_MOST_RUNS:])), after[-_MOST_RUNS:]
     if result.evidence not in ("paired", "count") or case.run.kernel_tables or case.is_warmup_cost:
         return _with_lines(store, before), _with_lines(store, after)
@@ -88,6 +89,13 @@ def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Ru
         before = [replace(run, commit=proof.base) for run in before or [case.run]]  # The base may have no run.
     # The sides' own medians can come from different spells of a busy machine, so the verdict's figures count.
     return _with_value(before, case, result.baseline), _with_value(after, case, result.value)
+
+
+def _without_spikes(points: list[Point], result: Result) -> list[Point]:
+    """A run that is nearer to the judged value than to the baseline would hide what differs between those two."""
+    if result.baseline is None or result.value is None or result.verdict not in ("regressed", "improved"):
+        return points
+    return [p for p in points if abs(p.value - result.baseline) <= abs(p.value - result.value)] or points
 
 
 def _with_value(runs: list[Run], case: Case, value: float | None) -> list[Run]:

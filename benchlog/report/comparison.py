@@ -80,4 +80,4 @@ def difference(setting: Difference) -> str:
 
 def _named(keys: list[SeriesKey]) -> str:
     more = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
-    return ", ".join(f"{key.benchmark} {key.metric}" for key in keys[:_MOST_NAMED]) + more
+    return ", ".join(f"{key.benchmark} {key.metric} on {key.machine}" for key in keys[:_MOST_NAMED]) + more
