@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import alerts, checking, lineage, scoring
+from benchlog.judging import alerts, checking, scoring
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import COMMAND
 from benchlog.model.reports import Entry, Report
@@ -28,9 +28,9 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
         except BenchlogError as error:
             results, problem = [], str(error)
         ref, machines = succeeded[-1].ref if succeeded else "", {run.machine for run in succeeded}
-        main_series = scoring.main_series(sources, ref) if succeeded else {}
-        main_series = {key: points for key, points in main_series.items() if key.machine in machines}
-        scores = next(iter(scoring.scores(main_series, lineage.whole_ref(sources, ref).order).values()), [])
+        main_series = [key for key in scoring.main_series(sources, ref) if key.machine in machines] if succeeded else []
+        scores = next(iter(scoring.scores(sources, ref, main_series).values()), [])
+        speed_ups = scoring.speed_ups(sources, ref, main_series)
     of_commands = {metric.name for run in succeeded for metric in run.metrics if metric.event == COMMAND}
     entries = []
     for outcome in suite.outcomes:
@@ -46,7 +46,7 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
         entries=entries,
         alerts=alerts.follow(suite.earlier_alerts, results, suite.commit, config),
         scores=scores[: commits.index(suite.commit) + 1] if suite.commit and suite.commit in commits else scores,
-        speed_ups=[speed_up for speed_up in scoring.speed_ups(main_series, config) if speed_up.variant in runs],
+        speed_ups=[speed_up for speed_up in speed_ups if speed_up.variant in runs],
         problem=problem,
     )
 
