@@ -1,40 +1,59 @@
 """What the board looks at: one open view of the store, and the runs that are still in journals."""
 
 import functools
+import math
 import os
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
 
+from benchlog.api.finding import Finder
+from benchlog.api.memo import Memo
 from benchlog.config import loading
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.judging import changes, checking, comparing, lineage, scoring
+from benchlog.judging import checking, comparing, explaining, lineage, regressions, scoring
 from benchlog.judging.sources import Sources
+from benchlog.model.explanations import Explanation
 from benchlog.model.order import CommitOrder
 from benchlog.model.profiles import Profile
+from benchlog.model.regressions import CommitChanges, TrackedChange
 from benchlog.model.reports import Score, SpeedUp
 from benchlog.model.runs import Run
 from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.model.verdicts import Change, Check, Comparison
-from benchlog.store import browsing, database, history, reading
+from benchlog.store import browsing, catalogue, database, history, reading
 from benchlog.store.live import LiveRuns
 from benchlog.store.reading import Selection
 from benchlog.workspace import Workspace
+
+_GIT_SECONDS = 2  # A live page asks several times a second, and git need not be asked so often.
 
 
 class Browser:
     """Answers for as long as its store is open."""
 
-    def __init__(self, sources: Sources, live: Mapping[str, tuple[Run, str]] | None = None) -> None:
+    def __init__(
+        self, sources: Sources, live: Mapping[str, tuple[Run, str]] | None = None, memo: Memo | None = None
+    ) -> None:
         self.live = live or {}
         """Each run that is still in journals by its id, with an edition that changes if samples are withdrawn."""
-        # A site asks git the same few questions for each of its thousands of comparisons.
-        self._sources, self._store = replace(sources, git=functools.lru_cache(maxsize=256)(sources.git)), sources.store
-        self._previous: dict[tuple[str, ...], dict[str, str]] = {}
-        self._changes: dict[tuple[str, SeriesKey], list[Change]] = {}
+        self.memo = memo or Memo()
+        # A site asks git the same few questions for each of its comparisons, and a server for each request.
+        git = self.memo.get("git", lambda: functools.lru_cache(maxsize=256)(sources.git))
+        self._sources = replace(sources, git=git, whole_ranges=self.memo.get("ranges", dict))
+        self._store = sources.store
+        self.finder = Finder(self._store, self.config, self.names)
+
+    @contextmanager
+    def in_forked_process(self) -> Iterator["Browser"]:
+        """A connection to a file may not cross a fork. One to a copy in memory may."""
+        path = database.path_of(self._store)
+        with database.read_only(path.parent) if path else nullcontext(self._store) as store:
+            yield Browser(replace(self._sources, store=store), self.live, self.memo)
 
     @property
     def config(self) -> Config:
@@ -56,6 +75,13 @@ class Browser:
     def commits(self, ref: str, most: int) -> list[str]:
         """The last ones that have results, oldest first."""
         return history.recent_commits(self._store, lineage.whole_ref(self._sources, ref), most)
+
+    def names(self, column: str) -> list[str]:
+        """The values of `benchmark`, `device`, `machine`, `ref` or `status` in all the store's runs."""
+        return self.memo.get(("names", column), lambda: catalogue.names(self._store, column))
+
+    def count(self) -> int:
+        return self.memo.get("count", lambda: reading.count(self._store, Selection()))
 
     def benchmarks(self, ref: str) -> list[str]:
         return browsing.benchmarks(self._store, ref)
@@ -93,23 +119,54 @@ class Browser:
 
     def previous(self, run: Run) -> str | None:
         """The id of the `ok` run before this one in its series."""
-        if (series := (run.benchmark, run.device, run.machine, run.ref)) not in self._previous:
-            span = lineage.whole_ref(self._sources, run.ref)
-            ids = browsing.ok_ids(self._store, run.benchmark, (run.device, run.machine), span)
-            self._previous[series] = {later: earlier for earlier, later in pairwise(ids)}
-        return self._previous[series].get(run.id)
+        place, span = (run.device, run.machine), lineage.whole_ref(self._sources, run.ref)
+
+        def previous_ids() -> dict[str, str]:
+            ids = browsing.ok_ids(self._store, run.benchmark, place, span)
+            return {later: earlier for earlier, later in pairwise(ids)}
+
+        return self.memo.get(("previous", run.benchmark, place, run.ref), previous_ids).get(run.id)
 
     def check(self, commit: str) -> Check | None:
         """As `benchlog check --commit` judges it. None if its runs have curves and no metrics."""
-        try:
-            return checking.check(self._sources, commit, Selection())
-        except checking.NoRunsError:
-            return None
 
-    def changes(self, ref: str, key: SeriesKey) -> list[Change]:
-        if (ref, key) not in self._changes:
-            self._changes[ref, key] = changes.of_series(self._sources, ref, key)
-        return self._changes[ref, key]
+        def judged() -> Check | None:
+            try:
+                return checking.check(self._sources, commit, Selection())
+            except checking.NoRunsError:
+                return None
+
+        return self.memo.get(("check", commit), judged)
+
+    def last_check(self, ref: str) -> Check | None:
+        """Of the ref's last commit."""
+        newest = self.memo.get(("newest", ref), lambda: self.newest(ref))
+        return self.check(newest.commit) if newest else None
+
+    def changes(self, ref: str, benchmark: str) -> list[TrackedChange]:
+        """Of all its series."""
+
+        def tracked() -> list[TrackedChange]:
+            keys = (key for key in history.keys(self._store, Selection(benchmark), ref) if key.benchmark == benchmark)
+            return [change for key in keys for change in regressions.of_series(self._sources, ref, key)]
+
+        return self.memo.get(("changes", ref, benchmark), tracked)
+
+    def by_commit(self, ref: str, changes: Iterable[TrackedChange]) -> list[CommitChanges]:
+        """Oldest first."""
+        return regressions.by_commit(self._sources, ref, changes)
+
+    def explain(self, change: Change) -> Explanation | None:
+        return explaining.explain_change(self._sources, change)
+
+    def bare_run(self, id: str) -> Run:
+        """Without its samples."""
+        if (run := next(reading.with_ids(self._store, [id]), None)) is None:
+            raise BenchlogError(f'no run has the id "{id}"; it may have been pruned, or be in another store.')
+        return run
+
+    def thresholds(self, keys: Sequence[SeriesKey], series: int) -> dict[SeriesKey, float]:
+        return dict(comparing.thresholds(self._sources, keys, series))
 
     def side(self, name: str) -> list[Run]:
         """The runs that a comparison takes for a commit, a ref or a run's id."""
@@ -121,7 +178,7 @@ class Browser:
     def scores(self, ref: str) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
         """Each machine's scores, and each variant's speed against its baseline."""
         series = scoring.main_series(self._sources, ref)
-        return scoring.scores(series, self.order(ref)), scoring.speed_ups(series, self.config)
+        return scoring.scores(self._sources, ref, series), scoring.speed_ups(self._sources, ref, series)
 
 
 @contextmanager
@@ -138,6 +195,8 @@ class Watcher:
         with workspace.reading():
             pass  # Takes in what waits, and fails now if the store cannot be read.
         self._workspace, self._live, self._following = workspace, LiveRuns(workspace.journal_folders), threading.Lock()
+        self._remembered: tuple[object, Memo] = (None, Memo())
+        self._branches = (-math.inf, "")
 
     def stamp(self) -> str:
         """Changes with each write to the store."""
@@ -152,6 +211,7 @@ class Watcher:
                 # The journals come first: one that has gone by then is in the store.
                 stack.enter_context(self._following)
                 live = self._live.read(workspace.config)
+            memo = self._memo(workspace)
             try:
                 store = stack.enter_context(database.read_only(workspace.folder))
             except BenchlogError:
@@ -159,4 +219,14 @@ class Watcher:
                 store = stack.enter_context(database.open_store(None))
                 if not database.copy_into(store, workspace.folder):
                     raise
-            yield Browser(workspace.sources(store), live)
+            yield Browser(workspace.sources(store), live, memo)
+
+    def _memo(self, workspace: Workspace) -> Memo:
+        """A new one once the store, the config or one of git's branches has changed."""
+        now = time.monotonic()
+        if now > self._branches[0] + _GIT_SECONDS:
+            self._branches = (now, workspace.git("show-ref", "--head"))
+        state, remembered = (self.stamp(), workspace.config, self._branches[1]), self._remembered
+        if remembered[0] != state:
+            self._remembered = remembered = (state, Memo())
+        return remembered[1]

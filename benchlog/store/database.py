@@ -37,7 +37,14 @@ def read_only(folder: Path) -> Iterator[Store]:
     # Not "mode=ro", which could not undo the transaction of a command that was killed.
     address = f"{path.as_uri()}?mode=rw" if stamp(folder) else ":memory:"
     with _connected(address, str(path), WAIT_SECONDS, is_read_only=bool(stamp(folder))) as store:
+        store.execute("PRAGMA cache_size = -12000")  # KiB. A page reads a series several times, and its rows lie apart.
         yield store
+
+
+def path_of(store: Store) -> Path | None:
+    """None for one in memory."""
+    name = store.execute("PRAGMA database_list").fetchone()["file"]
+    return Path(name) if name else None
 
 
 def stamp(folder: Path) -> str:
@@ -128,11 +135,11 @@ def let_others_in() -> None:
 @contextmanager
 def bulk_write(store: Store) -> Iterator[None]:
     """Marks a long write, which keeps its transactions short and shuts out readers only while each is committed."""
-    if not (path := store.execute("PRAGMA database_list").fetchone()["file"]):
+    if (path := path_of(store)) is None:
         yield
         return
     store.execute("PRAGMA cache_spill = OFF")
-    with Path(path).with_name(_BULK_LOCK).open("a") as lock:
+    with path.with_name(_BULK_LOCK).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield
 

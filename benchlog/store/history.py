@@ -122,7 +122,8 @@ def series_of(store: Store, commit: str, ref: str, selection: Selection) -> set[
 def keys(store: Store, selection: Selection, ref: str) -> list[SeriesKey]:
     where, values = selection.where()
     query = f"""
-        SELECT DISTINCT benchmark, name, device, machine FROM runs JOIN metrics ON metrics.run = runs.key
+        SELECT DISTINCT benchmark, name, device, machine
+        FROM runs INDEXED BY runs_by_series CROSS JOIN metrics ON metrics.run = runs.key
         WHERE ref = ? AND status = 'ok' AND {where} ORDER BY 1, 2, 3, 4"""
     return [SeriesKey(*row) for row in store.execute(query, (ref, *values))]
 

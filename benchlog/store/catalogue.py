@@ -1,0 +1,76 @@
+"""Lists runs, newest first, and finds them by whatever a person may know of one."""
+
+import json
+from array import array
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from benchlog.model.runs import MACHINE
+from benchlog.store.database import Store, tuples
+
+NAME_COLUMNS = ("benchmark", "device", "machine", "ref", "status")
+SHORTEST_PREFIX = 4
+"""Of an id or a commit. A shorter word would match some of any thousand runs."""
+_OF_RUN = ("id", *NAME_COLUMNS, "time", "commit", "run", "attempt", "dirty", "repository", "conditions")
+FIELDS = (*_OF_RUN, "has_curves", "has_details", "figures")
+"""Of an entry. `figures` has each metric's name, value, unit and direction. All else of a run is its details."""
+Entry = list[Any]
+_NEWEST_FIRST = "ORDER BY time DESC, key DESC"
+_IDENTIFIED = """SELECT key FROM runs WHERE run = ?1 AND run != ''
+    UNION ALL SELECT key FROM runs WHERE ?3 AND id >= ?2 AND id < ?2 || char(1114111)
+    UNION ALL SELECT key FROM runs WHERE ?3 AND "commit" >= ?2 AND "commit" < ?2 || char(1114111)"""
+
+
+def all_keys(store: Store) -> Sequence[int]:
+    return array("q", (key for (key,) in tuples(store, f"SELECT key FROM runs {_NEWEST_FIRST}")))
+
+
+def names(store: Store, column: str) -> list[str]:
+    """The values that one of NAME_COLUMNS has."""
+    return [name for (name,) in tuples(store, f"SELECT DISTINCT {column} FROM runs")]
+
+
+def identified(store: Store, word: str) -> set[int]:
+    """The keys of the runs whose CI run has this number, or whose id or commit begins so."""
+    asked = ((word.removeprefix("#"), start, len(word) >= SHORTEST_PREFIX) for start in {word, word.lower()})
+    return {key for values in asked for (key,) in tuples(store, _IDENTIFIED, values)}
+
+
+def search(store: Store, wanted: Sequence[Mapping[str, Collection[object]]], start: int, most: int) -> list[int]:
+    """Keys, newest first. A run must fit each mapping, by having one of its values in any one of its columns."""
+    conditions = [
+        " OR ".join(f"{column} IN (SELECT value FROM json_each(?))" for column in choices) or "FALSE"
+        for choices in wanted
+    ]
+    values = [json.dumps(list(own)) for choices in wanted for own in choices.values()]
+    query = f"SELECT key FROM runs WHERE ({') AND ('.join(conditions) or 'TRUE'}) {_NEWEST_FIRST} LIMIT ? OFFSET ?"
+    return [key for (key,) in tuples(store, query, [*values, most, start])]
+
+
+def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
+    """In the order of the keys, each with the values of FIELDS. Runs that have been pruned are left out."""
+    among, values = "IN (SELECT value FROM json_each(?1))", [json.dumps(list(keys))]
+    columns = ", ".join(f'"{column}"' for column in _OF_RUN)
+    query = f"SELECT key, {columns}, FALSE, knobs != '{{}}' OR versions != '{{}}' FROM runs WHERE key {among}"
+    found: dict[int, Entry] = {row[0]: [*row[1:], []] for row in tuples(store, query, values)}
+    has_curves, has_details = FIELDS.index("has_curves"), FIELDS.index("has_details")
+    query = f"""SELECT run, name, value, unit, better, stored OR n != 1 OR warmup_cost IS NOT NULL
+        FROM metrics WHERE run {among} ORDER BY key"""
+    for row in tuples(store, query, values):
+        if entry := found.get(row[0]):
+            entry[-1].append(row[1:-1])
+            entry[has_details] |= row[-1]
+    query = f"""SELECT run, title NOT GLOB ?2 FROM curves WHERE run {among}
+        UNION ALL SELECT run, FALSE FROM attachments WHERE run {among}"""
+    for key, is_drawn in tuples(store, query, [*values, f"{MACHINE}*"]):
+        if entry := found.get(key):
+            entry[has_curves] |= is_drawn
+            entry[has_details] = 1
+    return [found[key] for key in keys if key in found]
+
+
+def identifiers(store: Store) -> Iterator[tuple[str, int]]:
+    """Each run's id, commit and number, in lower case and in order, with its key. A number has a # before it."""
+    query = """SELECT lower(id), key FROM runs UNION ALL SELECT lower("commit"), key FROM runs WHERE "commit" != ''
+        UNION ALL SELECT '#' || lower(run), key FROM runs WHERE run != '' ORDER BY 1"""
+    return tuples(store, query)
