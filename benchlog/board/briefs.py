@@ -1,10 +1,12 @@
 """What several views say of a run."""
 
+import json
 from typing import Any
 
 from benchlog.model.runs import Run
 
 Json = dict[str, Any]
+as_text = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def brief(run: Run) -> Json:

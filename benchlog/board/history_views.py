@@ -2,19 +2,20 @@
 
 from collections import Counter
 from dataclasses import asdict
+from operator import attrgetter
 
 from benchlog.api.browsing import Browser
+from benchlog.board import verdict_views
 from benchlog.board.briefs import Json, brief
 from benchlog.errors import BenchlogError
 from benchlog.model.series import ChartPoint, SeriesKey
-from benchlog.model.verdicts import Change, Check, Result
-from benchlog.report import verdicts
+from benchlog.model.verdicts import Change
 
 CARD_RUNS = 300
 PAGE_RUNS = 2000
 _MOST_REFS = 50
 _POINT = ("id", "run", "time", "status", "dirty", "conditions", "value", "p25", "p75")
-_RESULT = ("verdict", "label", "fails", "value", "baseline", "change", "unit", "notes", "against")
+_of_point = attrgetter(*_POINT)
 
 
 def board(browser: Browser) -> Json:
@@ -24,37 +25,22 @@ def board(browser: Browser) -> Json:
         refs = [main, *(ref for ref in refs if ref != main)]
     by_time = sorted(browser.config.deadlines.items(), key=lambda deadline: deadline[1].time)
     deadlines = [(title, due.time, due.day) for title, due in by_time]
-    return {"title": browser.config.title, "refs": refs, "last": last and last.time, "deadlines": deadlines}
+    named = browser.names("benchmark") if browser.config.benchmarks else []
+    titles = [(name, title) for name in named if (title := browser.config.about(name).title)]
+    about = {"title": browser.config.title, "titles": titles, "deadlines": deadlines}
+    return about | {"refs": refs, "last": last and last.time}
 
 
 def overview(browser: Browser, ref: str) -> Json:
-    newest = browser.newest(ref)
-    check = browser.check(newest.commit) if newest else None
+    newest, check = browser.newest(ref), browser.last_check(ref)
     cards = [{"name": name} | _labels(browser, name) for name in browser.benchmarks(ref)]
     cards.sort(key=lambda card: browser.config.place(card["name"]))
-    return {"newest": newest and brief(newest), "cards": cards, "check": check and _check(check)}
+    return {"newest": newest and brief(newest), "cards": cards, "check": check and verdict_views.of_check(check)}
 
 
 def _labels(browser: Browser, name: str) -> Json:
     about = browser.config.about(name)
     return {"title": about.title or name, "group": about.group, "description": about.description}
-
-
-def _check(check: Check) -> Json:
-    """Less the results that call for no attention."""
-    notable = (result for result in check.results if verdicts.is_notable(result) and result.verdict != "new")
-    return {
-        "tally": verdicts.tally(check),
-        "subject": verdicts.subject(check),
-        "has_baseline": check.has_baseline,
-        "notes": check.notes if check.has_baseline else check.notes[:-1],  # The page has its own words for the last.
-        "results": list(map(_result, notable)),
-    }
-
-
-def _result(result: Result) -> Json:
-    why = result.why.summary if result.why and result.why.causes else None
-    return result.key._asdict() | {name: getattr(result, name) for name in _RESULT} | {"why": why}
 
 
 def scores(browser: Browser, ref: str) -> Json:
@@ -66,16 +52,29 @@ def scores(browser: Browser, ref: str) -> Json:
 
 
 def card(browser: Browser, ref: str, name: str) -> Json:
-    """A benchmark's chart of its main metric."""
-    metrics = browser.metrics(ref, name, CARD_RUNS)
-    return {"chart": _chart(browser, ref, name, metrics[0], CARD_RUNS) if metrics else None}
+    """A benchmark's chart of its main metric, or of another if only that one regressed at the last commit."""
+    if not (metrics := browser.metrics(ref, name, CARD_RUNS)):
+        return {"chart": None}
+    return {"chart": _chart(browser, ref, name, _regressed_first(browser, ref, name, metrics)[0], CARD_RUNS)}
 
 
 def benchmark(browser: Browser, ref: str, name: str) -> Json:
     if not browser.places(ref, name):
         raise BenchlogError(f'"{name}" has no run on the ref "{ref}"; pick another ref, or go to the overview.')
-    charts = [_chart(browser, ref, name, metric, PAGE_RUNS) for metric in browser.metrics(ref, name, PAGE_RUNS)]
-    return _labels(browser, name) | {"charts": charts}
+    metrics = _regressed_first(browser, ref, name, browser.metrics(ref, name, PAGE_RUNS))
+    check = browser.last_check(ref)
+    return _labels(browser, name) | {
+        "charts": [_chart(browser, ref, name, metric, PAGE_RUNS) for metric in metrics],
+        "check": check and verdict_views.of_benchmark(check, name),
+        "changes": list(map(verdict_views.of_change, browser.order(ref).sorted(browser.changes(ref, name))[::-1])),
+    }
+
+
+def _regressed_first(browser: Browser, ref: str, name: str, metrics: list[str]) -> list[str]:
+    check = browser.last_check(ref)
+    results = check.results if check else ()
+    regressed = {result.metric for result in results if result.benchmark == name and result.verdict == "regressed"}
+    return sorted(metrics, key=lambda metric: metric not in regressed)
 
 
 def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Json:
@@ -94,11 +93,13 @@ def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Jso
     lines = []
     for key, by_slot in slotted.items():
         drawn = [
-            {"slot": numbers[slot]} | {field: getattr(by_slot[slot], field) for field in _POINT}
+            dict(zip(("slot", *_POINT), (numbers[slot], *_of_point(by_slot[slot])), strict=True))
             for slot in sorted(by_slot.keys() & numbers)
         ]
         if drawn:
-            changes = list(map(_change, browser.changes(ref, key)))
+            changes = [
+                _change(change) for change in browser.changes(ref, name) if change.key == key and change.is_settled
+            ]
             lines.append({"device": key.device, "machine": key.machine, "points": drawn, "changes": changes})
     firsts = list(commits.values())
     return {
@@ -106,8 +107,8 @@ def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Jso
         "unit": unit,
         "better": better,
         "slots": [
-            {field: getattr(firsts[place], field) for field in ("commit", "commit_time", "repository")}
-            for place, _ in slots
+            {"commit": first.commit, "commit_time": first.commit_time, "repository": first.repository}
+            for first in (firsts[place] for place, _ in slots)
         ],
         "lines": lines,
     }
@@ -126,5 +127,5 @@ def _slotted(points: list[ChartPoint], places: dict[str, int], unit: str | None)
 
 
 def _change(change: Change) -> Json:
-    fields = ("id", "commit", "before", "after", "change", "is_worse")
+    fields = ("id", "metric", "commit", "before", "after", "change", "is_worse")
     return {field: getattr(change, field) for field in fields} | {"previous": change.previous_id}

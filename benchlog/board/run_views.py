@@ -1,12 +1,12 @@
-"""The data of the pages about runs: their list, one run, what is new in a live one, and a comparison."""
+"""The data of the pages about runs: their list, a search, one run, and what is new in a live one."""
 
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
-from itertools import pairwise
+from dataclasses import fields
 
 from benchlog.api.browsing import Browser
+from benchlog.api.finding import FIELDS
 from benchlog.board.briefs import Json, brief
 from benchlog.board.thinning import thin
 from benchlog.model.metrics import Metric
@@ -14,12 +14,11 @@ from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
 from benchlog.model.runs import MACHINE, Run
 from benchlog.model.stacks import SMALLEST_BOX, stacks
-from benchlog.report import comparison, profiles
+from benchlog.report import profiles
 
 MOST_POINTS = 2000
 """Of one curve, as sent."""
 _LISTED = 100
-_COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "ratio", "interval")
 _Track = tuple[Json, Sequence[float], Sequence[float]]
 
 
@@ -30,12 +29,29 @@ def runs(browser: Browser) -> Json:
     return {"runs": sorted(listed.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
 
 
+def search(browser: Browser, words: str, page: str) -> Json:
+    """A page of the runs that fit the words. The first begins with those that are still in journals."""
+    start = (int(page) - 1) * _LISTED if page.isdecimal() and 0 < len(page) < 10 and int(page) else 0
+    found = browser.memo.get(("search", words, start), lambda: browser.finder.search(words, start, _LISTED + 1))
+    stored = [dict(zip(FIELDS, entry, strict=True)) for entry in found[:_LISTED]]
+    live = [run for run, _ in browser.live.values() if not start and browser.finder.fits(run, words)]
+    live.sort(key=lambda run: (run.status != "running", -run.time))
+    return {
+        "runs": [brief(run) | {"has_curves": _drew(run)} for run in live]
+        + [run for run in stored if run["id"] not in browser.live],
+        "has_more": len(found) > _LISTED,
+        "stored": browser.count(),
+    }
+
+
 def _drew(run: Run) -> bool:
     return any(not curve.title.startswith(MACHINE) for curve in run.curves)
 
 
 def run(browser: Browser, id: str) -> Json:
-    stored_run, edition = browser.live.get(id) or (browser.run(id), "")
+    """The id may be cut short."""
+    live = [own for whole_id, own in browser.live.items() if id and whole_id.startswith(id.lower())]
+    stored_run, edition = browser.live.get(id) or (live[0] if len(live) == 1 else (browser.run(id), ""))
     about = {name: getattr(stored_run, name) for name in ("attempt", "conditions")}
     return (
         brief(stored_run)
@@ -108,30 +124,3 @@ def _tracks(tracks: list[_Track], known: list[int]) -> Iterator[Json]:
 def _number(value: float) -> float | str:
     """JSON has no NaN or infinity; JavaScript's `Number` reads these."""
     return value if math.isfinite(value) else json.dumps(value)  # "NaN", "Infinity" or "-Infinity"
-
-
-def compare(browser: Browser, before: str, after: str) -> Json:
-    compared = browser.compare(before, after)
-    is_changed = any(result.outcome != "same" for result in compared.results)
-    return {
-        "sides": [brief(side[-1]) | {"runs": len(side)} for side in map(browser.side, (before, after))],
-        "rows": [
-            result.key._asdict()
-            | {name: getattr(result, name) for name in _COMPARED}
-            | {"note": comparison.row(result).note}
-            for result in compared.results
-        ],
-        "remarks": comparison.remarks(replace(compared, why=[])),
-        "why": plain([why for why in compared.why if why.causes or (why.frames and is_changed)]),
-    }
-
-
-def comparisons(browser: Browser) -> Json:
-    """Pairs worth a look: the main ref's last commits, each against the one before, and each other ref against it."""
-    main = browser.main_ref()
-    commits = browser.commits(main, 11)[::-1]
-    pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]
-    for ref in browser.refs(10) if commits else ():
-        tips = [tip for tip in browser.commits(ref, 1) if tip not in commits]
-        pairs += [{"before": commits[0], "after": tip, "ref": ref} for tip in tips]
-    return {"pairs": pairs}

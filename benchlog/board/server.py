@@ -6,6 +6,7 @@ import json
 import logging
 import mimetypes
 import socket
+import threading
 from collections.abc import Callable, Collection
 from urllib.parse import urlsplit
 
@@ -13,8 +14,8 @@ from flask import Flask, Response, abort, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from benchlog.api.browsing import Watcher
-from benchlog.board import assets, history_views, run_views
-from benchlog.board.briefs import Json
+from benchlog.board import assets, compare_views, history_views, run_views, verdict_views
+from benchlog.board.briefs import Json, as_text
 from benchlog.errors import BenchlogError
 
 _STORED: tuple[Callable[..., Json], ...] = (
@@ -23,10 +24,13 @@ _STORED: tuple[Callable[..., Json], ...] = (
     history_views.scores,
     history_views.card,
     history_views.benchmark,
-    run_views.compare,
-    run_views.comparisons,
+    verdict_views.regressions,
+    compare_views.compare,
+    compare_views.baseline,
+    compare_views.levels,
+    compare_views.comparisons,
 )
-_LIVE: tuple[Callable[..., Json], ...] = (run_views.runs, run_views.run, run_views.news)
+_LIVE: tuple[Callable[..., Json], ...] = (run_views.runs, run_views.search, run_views.run, run_views.news)
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Cache-Control": "no-cache"}
 
 
@@ -66,14 +70,29 @@ def application(watcher: Watcher, is_own_host: Callable[[str], bool]) -> Flask:
         view, arguments = views.get(name) or abort(404), request.args.getlist("a")
         if len(arguments) != len(inspect.signature(view).parameters) - 1:
             abort(400)
-        try:
-            with watcher.browse(with_live=view in _LIVE) as browser:
-                answer = view(browser, *arguments)
-        except BenchlogError as error:
-            answer = {"error": str(error)}
-        return Response(json.dumps(answer, separators=(",", ":")), mimetype="application/json")
+        return Response(_answer(watcher, view, *arguments), mimetype="application/json")
 
     return app
+
+
+def _answer(watcher: Watcher, view: Callable[..., Json], *arguments: str) -> str:
+    try:
+        with watcher.browse(with_live=view in _LIVE) as browser:
+            if view in _LIVE:
+                return as_text(view(browser, *arguments))
+            return browser.memo.get((view, arguments), lambda: as_text(view(browser, *arguments)))
+    except BenchlogError as error:
+        return as_text({"error": str(error)})
+
+
+def judge_ahead(watcher: Watcher) -> None:
+    """Starts on the overview's verdict, while the user is still opening the page."""
+
+    def work() -> None:
+        for ref in json.loads(_answer(watcher, history_views.board)).get("refs", [])[:1]:
+            _answer(watcher, history_views.overview, ref)
+
+    threading.Thread(target=work, daemon=True).start()
 
 
 def listen(app: Flask, host: str, port: int) -> BaseWSGIServer:

@@ -19,11 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     workspace, host = Workspace.find(), arguments.host or "0.0.0.0"
-    app = server.application(Watcher(workspace), server.own_hosts(host, arguments.allow_host))
+    watcher = Watcher(workspace)
+    app = server.application(watcher, server.own_hosts(host, arguments.allow_host))
     listening = server.listen(app, host, arguments.port)
     if not server.is_loopback(host):
         say(f"warning: {host} is beyond loopback. The board has no login, so anyone who can reach it can read it.")
     address = f"[{host}]" if ":" in host else host
     print(f"The board of {workspace.folder} is at http://{address}:{listening.port}/ (Ctrl-C stops it)", flush=True)
+    server.judge_ahead(watcher)
     listening.serve_forever()
     return 0

@@ -60,7 +60,7 @@ def test_beyond_loopback_an_address_is_its_own_and_a_name_is_not(host, is_own):
 
 
 def test_a_site_replaces_its_own_files_and_no_others(project):
-    project.load(lines([1.0] * 50))
+    project.load(lines([1.0] * 50, knobs={"BEAM": "2"}))
     project.write("public/CNAME", "bench.example")
     project.benchlog("site", "public")
     assert len(list(project.folder.glob("public/board/data/run-*"))) == 3
