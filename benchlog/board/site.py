@@ -1,116 +1,179 @@
-"""Writes the board as static files, which work under any path and from `file://`.
-
-A page may not fetch from `file://`, so the data is in scripts. Each view's answers are spread over a few files by a
-hash of their arguments, which keeps the files few and lets a page find an answer with no index.
-"""
+"""Writes the board as static files, which work under any path and from `file://`."""
 
 import fcntl
 import json
-import math
 import os
-import re
 import time
-import zlib
-from collections.abc import Callable, Collection, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import TypeVar
 
 from benchlog.api.browsing import Browser
-from benchlog.board import assets, history_views, run_views
+from benchlog.api.finding import FIELDS
+from benchlog.board import assets, compare_views, history_views, run_views, site_catalogue, site_pool, verdict_views
 from benchlog.board.briefs import Json
+from benchlog.board.shelf import Answer, Shelf, ask
 from benchlog.errors import BenchlogError
+from benchlog.model.regressions import TrackedChange
+from benchlog.model.series import SeriesKey
 
+T = TypeVar("T")
 RUNS = 300
-"""Of each line of a chart, that get a page."""
+"""Of each line of a chart, that keep their samples, curves and kernels."""
 _COMPARED_RUNS = 10
+_EACH_FILE = 20
 _OURS = b'<meta name="generator" content="benchlog"'
-_DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
 
 
 def write(browser: Browser, folder: Path, runs: int = RUNS) -> int:
-    """Returns how many runs have a page. Other files in the folder stay as they are."""
+    """Returns how many runs it lists. Other files in the folder stay as they are."""
     if (index := folder / "index.html").exists() and _OURS not in index.read_bytes():
         raise BenchlogError(f"{index} is not a page of benchlog's, and would be lost; name another folder.")
     (data := folder / assets.FOLDER / "data").mkdir(parents=True, exist_ok=True)
     lock = os.open(data, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Another command that is writing this site ends first.
-        return _write(browser, folder, _Shelf(browser, data), runs)
+        shelf = Shelf(data)
+        _write_data(browser, shelf, runs)
+        shelf.finish()
+        site = json.dumps({"written": time.time(), "files": shelf.counts})
+        for name, content in assets.files().items():
+            (folder / name).write_bytes(content)
+        (folder / assets.FOLDER / "site.js").write_text(f"var benchlogSite = {site};\n")
+        return browser.count()
     finally:
         os.close(lock)
 
 
-def _write(browser: Browser, folder: Path, shelf: "_Shelf", runs: int) -> int:
-    (board,) = shelf.add(history_views.board, [()])
-    ids = {run["id"] for listed in shelf.add(run_views.runs, [()]) for run in listed["runs"]}
-    pairs = {(p["before"], p["after"]) for answer in shelf.add(run_views.comparisons, [()]) for p in answer["pairs"]}
-    cards = []
-    for ref, overview in zip(
-        board["refs"], shelf.add(history_views.overview, [(ref,) for ref in board["refs"]]), strict=True
+def _write_data(browser: Browser, shelf: Shelf, runs: int) -> None:
+    (board,) = _put_all(browser, shelf, history_views.board, [()])
+    (suggested,) = _put_all(browser, shelf, compare_views.comparisons, [()])
+    refs, keys = board["refs"], browser.finder.all_keys()
+    overviews = dict(zip(refs, _put_all(browser, shelf, history_views.overview, [(ref,) for ref in refs]), strict=True))
+    checks = [overview["check"] for overview in overviews.values() if overview["check"]]
+    judged = {(check["commit"], result["benchmark"]) for check in checks for result in check["results"]}
+    _put_all(browser, shelf, compare_views.baseline, sorted(judged))
+    cards = [(ref, card["name"], runs) for ref, overview in overviews.items() for card in overview["cards"]]
+    pairs = [(pair["before"], pair["after"]) for pair in suggested["pairs"]]
+
+    with site_pool.forked(browser) as pool:
+        scores = pool.map(_answers, [(history_views.scores, [(ref,)]) for ref in refs])
+        index = pool.map(site_catalogue.index, [(keys,)])
+        sheets = pool.map(site_catalogue.sheet, enumerate(_cut(keys, site_catalogue.SHEET_RUNS)))
+        pages = pool.map(_benchmark, cards)
+        shelf.make_room("scores", len(refs))
+        shelf.put(*chain(*scores))
+        detailed, without_metrics = _put_catalogue(shelf, len(keys), next(index), sheets)
+        kept, run_pairs = _put_benchmarks(browser, shelf, cards, pages, detailed)
+        kept.update(without_metrics[:runs])
+        # Where there are only values to compare, a page does that itself.
+        pairs = [pair for pair in pairs if pair == pairs[0] or detailed.intersection(pair)]
+        of_commits = pool.map(_answers, [(compare_views.compare, [pair]) for pair in pairs])
+        shelf.make_room("run", len(kept), _EACH_FILE)
+        shelf.make_room("compare", len(pairs) + len(run_pairs), _EACH_FILE)
+        of_runs = pool.map(_answers, [(compare_views.compare, some) for some in _cut(run_pairs, _EACH_FILE)])
+        run_pages = pool.map(_answers, [(run_views.run, [(id,) for id in some]) for some in _cut(sorted(kept), 200)])
+        for answers in chain(of_commits, of_runs, run_pages):
+            shelf.put(*answers)
+
+
+def _put_all(browser: Browser, shelf: Shelf, view: Callable[..., Json], calls: Sequence[tuple[str, ...]]) -> list[Json]:
+    shelf.make_room(view.__name__, len(calls))
+    asked = [ask(browser, view, *arguments) for arguments in calls]
+    shelf.put(*(answer for _, answer in asked))
+    return [data for data, _ in asked]
+
+
+def _put_catalogue(
+    shelf: Shelf, runs: int, index: tuple[list[str], list[Answer]], sheets: Iterable[site_catalogue.Sheet]
+) -> tuple[set[str], list[str]]:
+    """Returns the ids and commits of the runs that have details, and the ids of those on no chart, newest first."""
+    firsts, parts = index
+    shelf.make_room("index", len(parts))
+    shelf.put(*parts)
+    shelf.make_room("sheet", runs, site_catalogue.SHEET_RUNS)
+    detailed: set[str] = set()
+    without_metrics: list[str] = []
+    names: dict[str, list[int]] = {}
+    for number, sheet in enumerate(sheets):
+        shelf.put(sheet.answer)
+        detailed.update(sheet.detailed)
+        without_metrics += sheet.detailed_without_metrics
+        for name in sheet.names:
+            names.setdefault(name, []).append(number)
+    for view, data in (
+        ("catalogue", {"runs": runs, "each_sheet": site_catalogue.SHEET_RUNS, "fields": FIELDS, "firsts": firsts}),
+        ("names", {"names": sorted(names.items())}),
     ):
-        cards += [(ref, card["name"]) for card in overview["cards"]]
-        pairs |= {
-            tuple(result["against"]) for result in (overview["check"] or {}).get("results", ()) if result["against"]
-        }
-    shelf.fill(history_views.scores, [(ref,) for ref in board["refs"]], each_file=1)
-    shelf.fill(history_views.card, cards, each_file=4)
-    by_series: list[tuple[str, str]] = []  # In this order, each comparison reads much the same rows as the last.
-    for page in shelf.add(history_views.benchmark, cards):
-        for line in (line for chart in page["charts"] for line in chart["lines"]):
-            ids |= {point["id"] for point in line["points"][max(len(line["points"]) - runs, 0) :]}
-            ids |= {change[key] for change in line["changes"] for key in ("id", "previous")}
-            latest = [point["id"] for point in line["points"] if point["status"] == "ok"][-_COMPARED_RUNS - 1 :]
-            by_series += [*pairwise(latest), *((c["previous"], c["id"]) for c in line["changes"])]
-    compared = dict.fromkeys([*by_series, *sorted(pairs)])
-
-    def run(browser: Browser, id: str) -> Json:
-        answer = run_views.run(browser, id)
-        return answer if (answer["previous"], id) in compared else answer | {"previous": None}
-
-    shelf.fill(run, [(id,) for id in sorted(ids)], each_file=20)
-    shelf.fill(run_views.compare, compared, each_file=20)
-    shelf.finish()
-    site = json.dumps({"written": time.time(), "files": shelf.counts})
-    for name, content in (
-        assets.files() | {f"{assets.FOLDER}/site.js": f"var benchlogSite = {site};\n".encode()}
-    ).items():
-        (folder / name).write_bytes(content)
-    return len(ids)
+        shelf.make_room(view)
+        shelf.put(Answer.of(view, [], data))
+    return detailed, without_metrics
 
 
-class _Shelf:
-    """Owns the folder of data. The old files stay in place until all the new ones are whole."""
+@dataclass(frozen=True)
+class _Benchmark:
+    """What is worked out for one benchmark on one ref."""
 
-    def __init__(self, browser: Browser, folder: Path) -> None:
-        self._scene, self._folder = browser, folder
-        self.counts: dict[str, int] = {}
+    answers: list[Answer]
+    changes: list[TrackedChange]
+    thresholds: dict[SeriesKey, float]
+    recent_ids: set[str]
+    pairs: list[tuple[str, str]]
+    """Each series' last few runs, each with the one before it."""
 
-    def add(self, view: Callable[..., Json], calls: Collection[tuple[str, ...]], each_file: int = 1) -> Iterator[Json]:
-        """Yields each answer as it is written."""
-        count = self.counts[view.__name__] = max(math.ceil(len(calls) / each_file), 1)
-        paths = [self._folder / f"{view.__name__}-{number}.new" for number in range(count)]
-        for path in paths:
-            path.write_text("")
-        for arguments in calls:
-            try:
-                answer = view(self._scene, *arguments)
-            except BenchlogError as error:
-                answer = {"error": str(error)}
-            key = "\n".join([view.__name__, *arguments])
-            with paths[zlib.adler32(key.encode()) % count].open("a") as file:
-                file.write(
-                    f"benchlogData({json.dumps(key)}, {json.dumps(json.dumps(answer, separators=(',', ':')))});\n"
-                )
-            yield answer
 
-    def fill(self, view: Callable[..., Json], calls: Collection[tuple[str, ...]], each_file: int) -> None:
-        for _ in self.add(view, calls, each_file):
-            pass
+def _benchmark(browser: Browser, ref: str, name: str, runs: int) -> _Benchmark:
+    page, answer = ask(browser, history_views.benchmark, ref, name)
+    changes = browser.changes(ref, name)
+    answers = [answer, ask(browser, history_views.card, ref, name)[1]]
+    answers += [ask(browser, compare_views.levels, ref, change.id, change.metric)[1] for change in changes]
+    ids = {id for change in changes for id in (change.id, change.previous_id)}
+    keys: list[SeriesKey] = []
+    pairs: list[tuple[str, str]] = []
+    for chart in page.get("charts", ()):
+        for line in chart["lines"]:
+            keys.append(SeriesKey(name, chart["metric"], line["device"], line["machine"]))
+            ids.update(point["id"] for point in line["points"][max(len(line["points"]) - runs, 0) :])
+            pairs += pairwise(
+                [point["id"] for point in line["points"] if point["status"] == "ok"][-_COMPARED_RUNS - 1 :]
+            )
+    check = browser.last_check(ref) if ref == browser.main_ref() else None
+    return _Benchmark(answers, changes, browser.thresholds(keys, len(check.results)) if check else {}, ids, pairs)
 
-    def finish(self) -> None:
-        names = {f"{view}-{number}.js" for view, count in self.counts.items() for number in range(count)}
-        for name in names:
-            (self._folder / name).with_suffix(".new").replace(self._folder / name)
-        for path in self._folder.iterdir():
-            if path.name not in names and _DATA_FILE.fullmatch(path.name):
-                path.unlink()
+
+def _put_benchmarks(
+    browser: Browser,
+    shelf: Shelf,
+    cards: Sequence[tuple[str, str, int]],
+    pages: Iterable[_Benchmark],
+    detailed: set[str],
+) -> tuple[set[str], list[tuple[str, str]]]:
+    """Returns the runs whose details are kept, and the pairs of runs whose details may explain a difference."""
+    for view, each_file in (("benchmark", 1), ("card", 4), ("levels", 4)):
+        shelf.make_room(view, len(cards), each_file)
+    kept: set[str] = set()
+    pairs: dict[tuple[str, str], None] = {}
+    changes: dict[str, list[TrackedChange]] = {}
+    thresholds: dict[SeriesKey, float] = {}
+    for (ref, _, _), page in zip(cards, pages, strict=True):
+        shelf.put(*page.answers)
+        kept |= page.recent_ids & detailed
+        pairs |= dict.fromkeys(pair for pair in page.pairs if detailed.issuperset(pair))
+        changes.setdefault(ref, []).extend(page.changes)
+        thresholds |= page.thresholds
+    shelf.make_room("regressions", len(changes))
+    for ref, own in changes.items():
+        shelf.put(Answer.of("regressions", [ref], verdict_views.listing(browser, ref, own)))
+    shelf.make_room("thresholds")
+    shelf.put(Answer.of("thresholds", [], {"series": [[*key, share] for key, share in thresholds.items()]}))
+    return kept, list(pairs)
+
+
+def _answers(browser: Browser, view: Callable[..., Json], calls: Iterable[tuple[str, ...]]) -> list[Answer]:
+    return [ask(browser, view, *arguments)[1] for arguments in calls]
+
+
+def _cut(whole: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (whole[at : at + size] for at in range(0, len(whole), size))

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.whole_number,
         default=site.RUNS,
         metavar="N",
-        help=f"how many runs of each series get a page ({site.RUNS})",
+        help=f"how many runs of each series keep their samples, curves and kernels ({site.RUNS})",
     )
 
 

@@ -1,0 +1,65 @@
+"""Writes the data of a static site.
+
+A page may not fetch from `file://`, so the data is in scripts. Each view's answers are spread over a few files by a
+hash of their arguments, which keeps the files few and lets a page find an answer with no index.
+"""
+
+import json
+import math
+import re
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchlog.api.browsing import Browser
+from benchlog.board.briefs import Json, as_text
+from benchlog.errors import BenchlogError
+
+_DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
+
+
+class Answer(NamedTuple):
+    view: str
+    hash: int
+    script: str
+
+    @classmethod
+    def of(cls, view: str, arguments: Iterable[str], data: Json) -> "Answer":
+        key = "\n".join([view, *arguments])
+        return cls(view, zlib.adler32(key.encode()), f"benchlogData({json.dumps(key)}, {json.dumps(as_text(data))});\n")
+
+
+def ask(browser: Browser, view: Callable[..., Json], *arguments: str) -> tuple[Json, Answer]:
+    try:
+        data = view(browser, *arguments)
+    except BenchlogError as error:
+        data = {"error": str(error)}
+    return data, Answer.of(view.__name__, arguments, data)
+
+
+class Shelf:
+    """Owns the folder of data. The old files stay in place until all the new ones are whole."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.counts: dict[str, int] = {}
+        """How many files each view has."""
+
+    def make_room(self, view: str, answers: int = 1, each_file: int = 1) -> None:
+        self.counts[view] = max(math.ceil(answers / each_file), 1)
+        for number in range(self.counts[view]):
+            (self._folder / f"{view}-{number}.new").write_text("")
+
+    def put(self, *answers: Answer) -> None:
+        for view, hash, script in answers:
+            with open(f"{self._folder}/{view}-{hash % self.counts[view]}.new", "a") as file:
+                file.write(script)
+
+    def finish(self) -> None:
+        names = {f"{view}-{number}.js" for view, count in self.counts.items() for number in range(count)}
+        for name in names:
+            (self._folder / name).with_suffix(".new").replace(self._folder / name)
+        for path in self._folder.iterdir():
+            if path.name not in names and _DATA_FILE.fullmatch(path.name):
+                path.unlink()

@@ -1,0 +1,60 @@
+"""A static site's list of all runs, and the index by which a page searches it without loading it all.
+
+The list is cut into sheets. The index is every id, commit and run number in order, each with the sheets that have
+it. That is cut into parts too, and a page finds the right part by their first words.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from operator import itemgetter
+
+from benchlog.api.browsing import Browser
+from benchlog.api.finding import FIELDS, NAME_COLUMNS
+from benchlog.board.shelf import Answer
+
+SHEET_RUNS = 500
+_PART_WORDS = 2000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    answer: Answer
+    names: set[str]
+    """Its runs' benchmarks, devices, machines, refs and statuses."""
+    detailed: set[str]
+    """The ids and the commits of the runs that have more to show than the sheet holds."""
+    detailed_without_metrics: list[str]
+
+
+def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
+    entries = browser.finder.entries(keys)
+    names = {name for column in NAME_COLUMNS for name in map(itemgetter(FIELDS.index(column)), entries)}
+    has_details, figures = FIELDS.index("has_details"), FIELDS.index("figures")
+    detailed = [entry for entry in entries if entry[has_details]]
+    return Sheet(
+        Answer.of("sheet", [str(number)], {"entries": entries}),
+        names,
+        {entry[FIELDS.index(name)] for entry in detailed for name in ("id", "commit")},
+        [entry[0] for entry in detailed if not entry[figures]],
+    )
+
+
+def index(browser: Browser, keys: Sequence[int]) -> tuple[list[str], list[Answer]]:
+    """The first word of each part, and the parts. Each word is followed by the numbers of its sheets."""
+    sheets = {key: place // SHEET_RUNS for place, key in enumerate(keys)}
+    # Python and JavaScript agree on the order of ASCII.
+    words = ((word, sheets[key]) for word, key in browser.finder.identifiers() if key in sheets and word.isascii())
+    firsts, parts = [], []
+    for number, part in enumerate(_parts(words)):
+        firsts.append(str(part[0][0]))
+        parts.append(Answer.of("index", [str(number)], {"words": part}))
+    return firsts, parts
+
+
+def _parts(words: Iterator[tuple[str, int]]) -> Iterator[list[list[object]]]:
+    rows: Iterator[list[object]] = (
+        [word, *sorted(set(map(itemgetter(1), own)))] for word, own in groupby(words, itemgetter(0))
+    )
+    while part := list(islice(rows, _PART_WORDS)):
+        yield part
