@@ -2,7 +2,8 @@
 
 import { curveFigure } from "./curve_chart.js";
 import { el } from "./dom.js";
-import { panel, slider, toggle } from "./parts.js";
+import { short } from "./format.js";
+import { panel, runName, slider, toggle } from "./parts.js";
 import { Plot } from "./plot.js";
 
 const MACHINE = "Machine: ";
@@ -12,12 +13,13 @@ export function isTelemetry(curve) {
 }
 
 /** `runs()` gives the runs as they are now. Call `update` when they have grown. */
-export function curveBoard(runs) {
+export function curveBoard(runs, { namesRuns = false } = {}) {
   const smoothing = slider("Smoothing", "smooth", { min: 0, max: 0.99, step: 0.01, usual: 0 }, () => board.update());
   const log = toggle("Log axis", "log", () => board.update());
   const lines = () => {
     const all = runs();
-    const prefix = (run) => (all.length > 1 ? `${run.benchmark} ${run.run || run.id.slice(0, 8)}: ` : "");
+    const isTaken = (run) => all.some((other) => other !== run && runName(other) === runName(run));
+    const prefix = (run) => (namesRuns ? `${runName(run)}${isTaken(run) ? ` (${short(run.id)})` : ""}: ` : "");
     const own = (run) => run.curves.filter((curve) => !isTelemetry(curve));
     return all.flatMap((run) =>
       own(run).map((track) => ({ title: track.title, name: prefix(run) + track.series, track })),

@@ -8,11 +8,17 @@ import { legend, valueAxis } from "./plot.js";
 import { colour, lineStyle } from "./theme.js";
 
 const LOG_ABOVE = 20; // Lines this far apart would be flat on one linear axis.
+const [LABEL_WIDTH, LABEL_HEIGHT, LABEL_ROWS, AXIS_WIDTH] = [48, 13, 4, 70]; // In pixels, but for the rows.
 
-export function historyFigure(chart, last, { withSpread = false } = {}) {
+export function historyFigure(chart, ref, last, width, { withSpread = false } = {}) {
   const first = Math.max(chart.slots.length - last, 0);
   const lines = chart.lines
-    .map((line, index) => ({ ...line, style: lineStyle(index), shown: line.points.filter((p) => p.slot >= first) }))
+    .map((line, index) => ({
+      ...line,
+      ref,
+      style: lineStyle(index),
+      shown: line.points.filter((p) => p.slot >= first),
+    }))
     .filter((line) => line.shown.length);
   const values = lines.flatMap((line) => line.shown.filter(isOk).map((point) => point.value));
   const ends = lines.flatMap((line) => line.shown.findLast(isOk)?.value ?? []);
@@ -34,7 +40,7 @@ export function historyFigure(chart, last, { withSpread = false } = {}) {
       yaxis: axis,
       yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
       shapes: marks.map(changeLine),
-      annotations: marks.length <= 6 ? marks.map((mark) => changeLabel(mark, first, chart.slots.length)) : [],
+      annotations: changeLabels(marks, first, chart.slots.length, width),
     },
     legend: legend(lines.map((line) => ({ style: line.style, name: placeOf(line) }))),
   };
@@ -83,16 +89,32 @@ function changeLine(mark) {
   return { type: "line", x0: mark.slot - 0.5, x1: mark.slot - 0.5, yref: "paper", y0: 0, y1: 1, line, layer: "below" };
 }
 
-function changeLabel(mark, first, end) {
+/** The largest change first, each in the first row that has room. The hover has any that finds none. */
+function changeLabels(marks, first, end, width) {
+  const reach = (LABEL_WIDTH * (end - first)) / Math.max(width - AXIS_WIDTH, 1);
+  const rows = Array.from({ length: LABEL_ROWS }, () => []);
+  const largestFirst = marks.toSorted((a, b) => Math.abs(b.change ?? Infinity) - Math.abs(a.change ?? Infinity));
+  const oneEach = Map.groupBy(largestFirst, (mark) => `${mark.slot} ${mark.is_worse}`);
+  return [...oneEach.values()].flatMap(([mark]) => {
+    const isAtEnd = end - mark.slot < reach / 2;
+    const centre = isAtEnd ? mark.slot - reach / 2 : mark.slot;
+    const row = rows.findIndex((taken) => taken.every((other) => Math.abs(other - centre) >= reach));
+    rows[row]?.push(centre);
+    return row < 0 ? [] : [changeLabel(mark, row, isAtEnd)];
+  });
+}
+
+function changeLabel(mark, row, isAtEnd) {
   return {
     x: mark.slot - 0.5,
     yref: "paper",
     y: 1,
     yanchor: "bottom",
-    yshift: -6,
-    xanchor: mark.slot - first > 0.85 * (end - first) ? "right" : "center",
+    yshift: -6 - row * LABEL_HEIGHT,
+    xanchor: isAtEnd ? "right" : "center",
     text: percent(mark.change),
     showarrow: false,
+    borderpad: 0,
     bgcolor: colour("panel"),
     font: { color: colour(mark.is_worse ? "worse" : "better") },
   };
@@ -120,7 +142,7 @@ function hover(chart, line, point) {
       ["from the previous", from(previous)],
       ["from the first shown", from(first)],
       ["middle half", hasSpread && `${amount(point.p25, chart.unit)} to ${amount(point.p75, chart.unit)}`],
-      ["new level", change && el("a", { href: changeLink(change) }, `${percent(change.change)}: why?`)],
+      ["new level", change && el("a", { href: changeLink(change, line.ref) }, `${percent(change.change)}: why?`)],
     ]),
     point.conditions && el("p", badge("disturbed", `(${point.conditions})`)),
     el("p.quiet", placeOf(line)),
@@ -128,6 +150,11 @@ function hover(chart, line, point) {
   ];
 }
 
-export function changeLink(change) {
-  return link("compare", { before: change.previous, after: change.id });
+/** It opens the two levels. The runs on either side are for a reader whose store no longer has that change. */
+export function changeLink({ previous, id, metric }, ref) {
+  return link("compare", { before: previous, after: id, level: metric, ref });
+}
+
+export function metricCaption(chart) {
+  return joined([chart.metric, !["s", "B"].includes(chart.unit) && chart.unit, `${chart.better} is better`]);
 }

@@ -1,15 +1,18 @@
-// Draws with Plotly. Users' text never reaches it, since it reads tags: legends and hovers are the page's own.
+// A chart on a page: when it is drawn, and its axes, legend and hover.
 
-import { loadScript } from "./data.js";
+import { Outage } from "./data.js";
 import { el, fill } from "./dom.js";
 import { amount, scaleOf } from "./format.js";
+import { PlotlyChart } from "./plotly_chart.js";
 import { colour } from "./theme.js";
 import { Tooltip } from "./tooltip.js";
 
 const plots = new Set();
+const REDRAW_MS = 2000;
 
-export function plotly() {
-  return loadScript("board/plotly.js").then(() => window.Plotly);
+/** For a change of theme. */
+export function redrawPlots() {
+  for (const plot of plots) plot.update();
 }
 
 /** Frees the charts that are no longer on the page. */
@@ -60,12 +63,13 @@ export class Plot {
   #isNear = false;
   #isStale = false;
 
-  /** `describe` gives, or promises, `{ traces, layout, legend }`. A trace's `tell(index)` gives its hover. */
-  constructor(label, describe) {
+  /** `describe(width)` gives, or promises, `{ traces, layout, legend }`. A trace's `tell(index)` gives its hover. */
+  constructor(label, describe, Chart = PlotlyChart) {
     this.describe = describe;
+    this.chart = new Chart(this.#canvas);
     const about = `${label}. Arrow keys read its points.`;
     const frame = el("div.plot", { tabindex: 0, role: "group", "aria-label": about }, this.#canvas);
-    this.tooltip = new Tooltip(frame, this.#canvas, () => this.#figure?.traces ?? []);
+    this.tooltip = new Tooltip(frame, this.chart, () => this.#figure?.traces ?? []);
     this.element = el("figure", frame, this.#legend);
     this.nearness = new IntersectionObserver(
       (entries) => {
@@ -86,7 +90,10 @@ export class Plot {
     this.#isStale = true;
     if (!this.#isNear || this.drawing) return;
     this.drawing = this.#draw()
-      .catch((error) => fill(this.#legend, el("li", `This chart could not be drawn: ${error.message}`)))
+      .catch((error) => {
+        fill(this.#legend, el("li", `This chart could not be drawn: ${error.message}`));
+        if (error instanceof Outage) setTimeout(() => plots.has(this) && this.update(), REDRAW_MS);
+      })
       .finally(() => {
         this.drawing = null;
         if (this.#isStale) this.update();
@@ -96,17 +103,16 @@ export class Plot {
   drop() {
     this.nearness.disconnect();
     this.size.disconnect();
-    window.Plotly?.purge(this.#canvas);
+    this.chart.drop();
     plots.delete(this);
   }
 
   async #draw() {
     this.#isStale = false;
-    const [library, figure] = await Promise.all([plotly(), this.describe()]);
+    const [figure] = await Promise.all([this.describe(this.#canvas.clientWidth), this.chart.load()]);
     if (!figure || !this.#canvas.clientWidth) return;
     const traces = figure.traces.map(({ tell, ...trace }) => ({ hoverinfo: tell ? "none" : "skip", ...trace }));
-    const options = { displayModeBar: false, showTips: false };
-    await library.react(this.#canvas, traces, this.#layout(figure.layout), options);
+    await this.chart.draw(traces, this.#layout(figure.layout));
     if (!this.#figure) this.tooltip.listen();
     this.#figure = figure;
     fill(this.#legend, figure.legend);

@@ -11,8 +11,8 @@ export class Tooltip {
   #isPinned = false;
   #timer = 0;
 
-  constructor(frame, canvas, traces) {
-    Object.assign(this, { frame, canvas, traces });
+  constructor(frame, chart, traces) {
+    Object.assign(this, { frame, chart, traces });
     frame.append(this.#ring, this.#box);
     frame.addEventListener("keydown", (event) => this.#onKey(event));
     frame.addEventListener("focusout", (event) => frame.contains(event.relatedTarget) || this.#hide());
@@ -20,14 +20,16 @@ export class Tooltip {
     this.#box.addEventListener("pointerleave", () => this.#hideSoon());
   }
 
-  /** Once Plotly has drawn. */
+  /** Once the chart has been drawn. */
   listen() {
-    this.canvas.on("plotly_hover", ({ points: [at] }) => this.#isPinned || this.#show(at.curveNumber, at.pointNumber));
-    this.canvas.on("plotly_unhover", () => this.#box.matches(":hover") || this.#hideSoon());
-    this.canvas.on("plotly_click", ({ points: [at] }) => {
-      this.frame.focus({ preventScroll: true });
-      this.#isPinned = !this.#isPinned || at.pointNumber !== this.#at?.index;
-      this.#show(at.curveNumber, at.pointNumber);
+    this.chart.listen({
+      onHover: (number, index) => this.#isPinned || this.#show(number, index),
+      onLeave: () => this.#box.matches(":hover") || this.#hideSoon(),
+      onClick: (number, index) => {
+        this.frame.focus({ preventScroll: true });
+        this.#isPinned = !this.#isPinned || index !== this.#at?.index;
+        this.#show(number, index);
+      },
     });
   }
 
@@ -48,10 +50,7 @@ export class Tooltip {
     clearTimeout(this.#timer);
     this.#at = { number, index };
     const trace = this.traces()[number];
-    const { xaxis, yaxis, yaxis2 } = this.canvas._fullLayout;
-    const vertical = trace.yaxis === "y2" ? yaxis2 : yaxis;
-    const x = xaxis._offset + xaxis.d2p(trace.x[index]);
-    const y = vertical._offset + (trace.y[index] === null ? vertical._length : vertical.d2p(trace.y[index]));
+    const [x, y] = this.chart.position(trace, index);
     fill(this.#box, trace.tell(index));
     this.#box.hidden = this.#ring.hidden = false;
     const left = Math.max(Math.min(x - this.#box.offsetWidth / 2, this.frame.clientWidth - this.#box.offsetWidth), 0);
