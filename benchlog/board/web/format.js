@@ -68,6 +68,11 @@ export function ago(seconds) {
   return size ? new Intl.RelativeTimeFormat("en").format(-Math.trunc(age / size), name) : "just now";
 }
 
+/** Such as "a, b and 3 more". */
+export function listed(names, most) {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${whole(names.length - most)} more` : "");
+}
+
 /** Imported runs often say neither. */
 export function placeOf({ device, machine }) {
   return [device, machine].filter((name) => name && name !== "unknown").join(" · ");

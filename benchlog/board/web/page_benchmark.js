@@ -1,21 +1,26 @@
-// One benchmark: each of its metrics with its spread, its changes of level, and its last runs.
+// One benchmark: its verdict, each of its metrics with its spread, its changes of level, and its last runs.
 
-import { setting } from "./address.js";
+import { link, setting } from "./address.js";
+import { changeTable } from "./change_table.js";
 import { load } from "./data.js";
 import { el } from "./dom.js";
-import { amount, percent, placeOf, when } from "./format.js";
-import { changeLink, historyFigure, isOk } from "./history_chart.js";
-import { metricCaption } from "./page_overview.js";
-import { badge, commitLink, emptyState, heading, panel, refPicker, runLink, slider } from "./parts.js";
+import { amount, placeOf, when } from "./format.js";
+import { historyFigure, isOk, metricCaption } from "./history_chart.js";
+import { badge, chosenRef, commitLink, emptyState, heading, panel, refPicker, runLink, slider } from "./parts.js";
 import { Plot } from "./plot.js";
 import { table } from "./table.js";
+import { verdictPanel } from "./verdicts.js";
 
 const LISTED_RUNS = 15;
 
 export async function benchmarkPage(visit) {
-  const [name, ref] = [setting("name") ?? "", setting("ref") ?? visit.board.refs[0] ?? ""];
-  const { title, description, charts } = await load("benchmark", ref, name);
-  const top = heading(title, description, title !== name && el("code", name));
+  const [name, ref] = [setting("name") ?? "", chosenRef(visit.board)];
+  const { title, description, charts, check, changes } = await load("benchmark", ref, name);
+  const allRuns = el("a", { href: link("runs", { q: name }) }, "All its runs");
+  const top = [
+    heading(title, description, [title !== name && [el("code", name), " · "], allRuns]),
+    check && verdictPanel(check, ref, { isOpen: true }),
+  ];
   if (!charts.length) {
     return [
       top,
@@ -27,7 +32,7 @@ export async function benchmarkPage(visit) {
     for (const plot of plots) plot.update();
   });
   const plots = charts.map(
-    (chart) => new Plot(chart.metric, () => historyFigure(chart, last.value(), { withSpread: true })),
+    (chart) => new Plot(chart.metric, (width) => historyFigure(chart, ref, last.value(), width, { withSpread: true })),
   );
   const panels = charts.map((chart, index) => {
     const [metric, ...rest] = metricCaption(chart);
@@ -37,37 +42,15 @@ export async function benchmarkPage(visit) {
     top,
     el(
       "div.controls",
-      refPicker(visit.board.refs, ref),
+      refPicker(visit.board),
       last.element,
       el("span.quiet", "A band is the middle half of a run's samples."),
     ),
     panels[0],
-    changeTable(charts),
+    changes.length > 0 && panel("Changes of level", changeTable(changes, ref)),
     el("div.grid", panels.slice(1)),
     runTable(charts[0]),
   ];
-}
-
-function changeTable(charts) {
-  const rows = charts.flatMap((chart) =>
-    chart.lines.flatMap((line) =>
-      line.changes.map((change) => {
-        const slot = chart.slots[line.points.find((point) => point.id === change.id)?.slot];
-        return { ...change, chart, line, slot: slot ?? { commit: change.commit, commit_time: 0 } };
-      }),
-    ),
-  );
-  const columns = [
-    { title: "Change", cell: (row) => badge(row.is_worse ? "worse" : "better", percent(row.change)) },
-    { title: "Metric", cell: (row) => row.chart.metric },
-    { title: "Before", isNumber: true, cell: (row) => amount(row.before, row.chart.unit) },
-    { title: "After", isNumber: true, cell: (row) => amount(row.after, row.chart.unit) },
-    { title: "Commit", cell: (row) => commitLink(row.slot) },
-    { title: "On", cell: (row) => placeOf(row.line) },
-    { title: "Why", cell: (row) => el("a", { href: changeLink(row) }, "explain") },
-  ];
-  rows.sort((a, b) => b.slot.commit_time - a.slot.commit_time);
-  return rows.length > 0 && panel("Changes of level", table(columns, rows));
 }
 
 function runTable(chart) {
@@ -80,5 +63,8 @@ function runTable(chart) {
     { title: "On", cell: (row) => placeOf(row.line) },
     { title: "Began", cell: (row) => when(row.time) },
   ];
-  return panel("Last runs", table(columns, rows.sort((a, b) => b.slot - a.slot).slice(0, LISTED_RUNS)));
+  return panel(
+    "Last runs",
+    table(columns, rows.sort((a, b) => b.slot - a.slot).slice(0, LISTED_RUNS), { wraps: true }),
+  );
 }

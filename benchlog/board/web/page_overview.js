@@ -1,20 +1,24 @@
 // The overview: what regressed, and then a card for each benchmark.
 
 import { link, remember, setting } from "./address.js";
-import { load, site } from "./data.js";
+import { load, nullIfRefused, site } from "./data.js";
 import { deadlines } from "./deadlines.js";
-import { el, fill, joined, withNames } from "./dom.js";
-import { amount, counted, percent, placeOf } from "./format.js";
-import { historyFigure, isOk } from "./history_chart.js";
-import { badge, commitLink, control, emptyState, heading, refPicker, slider, timeAgo } from "./parts.js";
+import { el, fill, joined } from "./dom.js";
+import { amount, counted, listed } from "./format.js";
+import { historyFigure, isOk, metricCaption } from "./history_chart.js";
+import { badge, chosenRef, commitLink, control, emptyState, heading, refPicker, slider, timeAgo } from "./parts.js";
 import { Plot } from "./plot.js";
+import { Sketch } from "./sketch.js";
+import { titleOf } from "./titles.js";
+import { verdictPanel } from "./verdicts.js";
 
-const UNFOLDED = 3;
+const AFTER_CARDS_MS = 400; // Finding every change of level is slow, and would hold up the cards.
+let lastOpenLine = { ref: null, content: [] };
 
 export async function overviewPage(visit) {
   const live = liveStrip(visit);
   if (!visit.board.refs.length) return [heading("Overview"), live, firstSteps()];
-  const ref = setting("ref") ?? visit.board.refs[0];
+  const ref = chosenRef(visit.board);
   const { newest, cards, check } = await load("overview", ref);
   const results = Map.groupBy(
     (check?.results ?? []).filter((each) => each.verdict !== "unchanged"),
@@ -55,10 +59,10 @@ export async function overviewPage(visit) {
   ];
   return [
     heading("Overview", joined([ref, ...about])),
-    check && verdicts(check, ref),
+    check && verdictPanel(check, ref, { footer: openRegressions(ref) }),
     deadlines(visit.board),
     live,
-    el("div.controls", control("Filter", filter), refPicker(visit.board.refs, ref), last.element),
+    el("div.controls", control("Filter", filter), refPicker(visit.board), last.element),
     sections,
     nothing,
   ];
@@ -73,63 +77,49 @@ function firstSteps() {
   );
 }
 
-/** One benchmark's results that share a verdict and a place, which mostly share a cause too. */
-function verdictRow(results, ref) {
-  const [{ benchmark, label, against }] = results;
-  const distinct = (pick) => [...new Set(results.map(pick))].filter(Boolean);
-  const moves = results.map(({ metric, value, baseline, change, unit }) =>
-    el(
-      "span.move",
-      metric,
-      change !== null && [" ", el("strong", percent(change))],
-      value !== null && baseline !== null && ` (${amount(baseline, unit)} → ${amount(value, unit)})`,
-    ),
+/** One line, of a fixed height, so that nothing moves when it is filled in. */
+function openRegressions(ref) {
+  const line = el(
+    "p.earlier",
+    lastOpenLine.ref === ref ? lastOpenLine.content : el("span.quiet", "Looking at earlier commits…"),
   );
-  const compare = against && el("a", { href: link("compare", { before: against[0], after: against[1] }) }, "compare");
-  return el(
-    "li",
-    badge(label),
-    el(
-      "div",
-      el(
-        "p",
-        el("a.name", { href: link("benchmark", { name: benchmark, ref }) }, benchmark),
-        " ",
-        joined([...moves, compare], " "),
-      ),
-      distinct((result) => result.why).map((why) => el("p", withNames(why))),
-      el("p.quiet", joined([placeOf(results[0]), ...distinct((result) => result.notes.join("; "))])),
-    ),
-  );
-}
-
-function verdicts(check, ref) {
-  const groups = Map.groupBy(check.results, (each) => JSON.stringify([each.benchmark, each.label, placeOf(each)]));
-  const rows = [...groups.values()].map((results) => verdictRow(results, ref));
-  const fails = check.results.some((result) => result.fails);
-  const title = fails ? "Needs a look" : check.has_baseline ? "Nothing regressed" : "Too little history for a verdict";
-  return el(
-    `section.panel.verdicts.${fails ? "alarmed" : ""}`,
-    el("h2", title),
-    el(
-      "p.quiet",
-      joined([`${check.tally}: ${check.subject}`, !check.has_baseline && "it takes five earlier runs", ...check.notes]),
-    ),
-    rows.length > 0 && el("ul", rows.slice(0, UNFOLDED)),
-    rows.length > UNFOLDED &&
-      el("details", el("summary", `${rows.length - UNFOLDED} more`), el("ul", rows.slice(UNFOLDED))),
-  );
+  const find = async () => {
+    const { entries } = (await load("regressions", ref).catch(nullIfRefused)) ?? { entries: [] };
+    const open = entries.filter((entry) => entry.state === "open");
+    const changes = open.flatMap((entry) => entry.changes).filter((change) => change.state === "open");
+    const names = [...new Set(changes.map((change) => titleOf(change.benchmark)))];
+    const words = open.length
+      ? `${counted(open.length, "open regression")} from earlier`
+      : "No open regression from earlier";
+    const content = [
+      el("a", { href: link("regressions", { ref }) }, words),
+      names.length > 0 && `: ${listed(names, 8)}`,
+    ];
+    lastOpenLine = { ref, content };
+    fill(line, content);
+  };
+  const tryToFind = () =>
+    find().catch((error) => {
+      fill(line, el("span.quiet", `Earlier regressions are not known: ${error.message}`));
+      if (line.isConnected) setTimeout(tryToFind, 5 * AFTER_CARDS_MS);
+    });
+  setTimeout(tryToFind, site ? 0 : AFTER_CARDS_MS);
+  return line;
 }
 
 function benchmarkCard(card, ref, worst, last) {
   const figure = el("p.figure");
-  let loading = null;
-  const plot = new Plot(card.title, async () => {
-    loading ??= load("card", ref, card.name);
-    const { chart } = await loading;
+  let loaded = null;
+  const describe = async (width) => {
+    loaded ??= await load("card", ref, card.name);
+    const { chart } = loaded;
     if (!chart) {
       plot.element.replaceWith(
-        el("p.quiet", "It has no metric yet. ", el("a", { href: link("runs") }, "See its runs and curves.")),
+        el(
+          "p.quiet",
+          "It has no metric yet. ",
+          el("a", { href: link("runs", { q: card.name }) }, "See its runs and curves."),
+        ),
       );
       return null;
     }
@@ -139,24 +129,26 @@ function benchmarkCard(card, ref, worst, last) {
       latest && el("strong", `${amount(latest.value, chart.unit)} `),
       el("span.quiet", metricCaption(chart)),
     );
-    return historyFigure(chart, last.value());
-  });
+    return historyFigure(chart, ref, last.value(), width);
+  };
+  const plot = new Plot(card.title, describe, Sketch);
   const title = el(
     "h3",
-    el("a", { href: link("benchmark", { name: card.name, ref }), title: card.description }, titleOf(card.title)),
+    el("a", { href: link("benchmark", { name: card.name, ref }), title: card.description }, cardTitle(card.title)),
   );
-  const element = el("article.panel.card", el("header", title, worst && badge(worst.verdict)), figure, plot.element);
+  const element = el(
+    "article.panel.card",
+    el("header", title, worst && badge(worst.label, "", worst.change)),
+    figure,
+    plot.element,
+  );
   return { element, plot, group: card.group, words: `${card.name} ${card.title} ${card.group}`.toLowerCase() };
 }
 
 /** A long name is mostly a path, and its end is what tells it from its neighbours. */
-function titleOf(title) {
+function cardTitle(title) {
   const [, path, end] = (title.length > 36 && title.match(/^([^[(]*(?:\/|::|\.(?=\D)))(.{6,})$/s)) || [];
   return path ? [el("small.quiet.path", path), end] : title;
-}
-
-export function metricCaption(chart) {
-  return joined([chart.metric, !["s", "B"].includes(chart.unit) && chart.unit, `${chart.better} is better`]);
 }
 
 function liveStrip(visit) {
@@ -165,7 +157,7 @@ function liveStrip(visit) {
     const running = (await load("runs")).runs.filter((run) => run.status === "running");
     const ids = running.map((run) => run.id).join();
     if (ids === strip.dataset.ids) return;
-    const links = running.map((run) => el("a", { href: link("run", { id: run.id }) }, run.benchmark));
+    const links = running.map((run) => el("a", { href: link("run", { id: run.id }) }, titleOf(run.benchmark)));
     fill(strip, badge("running"), " ", joined(links)).hidden = !running.length;
     strip.dataset.ids = ids;
   });

@@ -3,12 +3,16 @@
 import { link, linkHere, remember, setting } from "./address.js";
 import { el, fill } from "./dom.js";
 import { ago, short, when } from "./format.js";
+import { titleOf } from "./titles.js";
 
 const BADGES = {
-  regressed: ["worse", "▲"],
-  worse: ["worse", "▲"],
-  improved: ["better", "▼"],
-  better: ["better", "▼"],
+  regressed: ["worse"],
+  worse: ["worse"],
+  improved: ["better"],
+  better: ["better"],
+  open: ["worse", "●"],
+  accepted: ["", "✓"],
+  fixed: ["better", "✓"],
   missing: ["worse", "?"],
   failed: ["worse", "✕"],
   interrupted: ["warning", "■"],
@@ -18,8 +22,10 @@ const BADGES = {
   ok: ["", "✓"],
 };
 
-export function badge(word, detail = "") {
-  const [tone, glyph] = BADGES[word] ?? ["", ""];
+/** The colour and the word say whether it is good. An arrow only says which way the figure's `change` went. */
+export function badge(word, detail = "", change = null) {
+  const [tone, mark] = BADGES[word] ?? ["", ""];
+  const glyph = mark ?? (change ? (change > 0 ? "▲" : "▼") : "");
   return el(
     `span.badge.${tone}`,
     glyph && el("span", { "aria-hidden": "true" }, `${glyph} `),
@@ -36,7 +42,11 @@ export function commitLink({ commit, repository }) {
 }
 
 export function runLink(run) {
-  return el("a", { href: link("run", { id: run.id }) }, `run ${run.run || run.id.slice(0, 8)}`);
+  return el("a", { href: link("run", { id: run.id }) }, `run ${run.run || short(run.id)}`);
+}
+
+export function runName(run) {
+  return `${titleOf(run.benchmark)}, run ${run.run || short(run.id)}`;
 }
 
 export function timeAgo(seconds) {
@@ -53,7 +63,7 @@ export function heading(title, ...under) {
 }
 
 export function panel(title, ...content) {
-  return el("section.panel", title && el("h2", title), content);
+  return el("section.panel", { "data-key": typeof title === "string" && title }, title && el("h2", title), content);
 }
 
 export function emptyState(title, ...advice) {
@@ -88,8 +98,13 @@ export function toggle(label, name, onChange) {
   return { element: el("label.control", input, label), value: () => input.checked };
 }
 
-export function refPicker(refs, chosen) {
-  const options = [...new Set([...refs, chosen])].map((ref) =>
+export function chosenRef(board) {
+  return setting("ref") ?? board.refs[0] ?? "";
+}
+
+export function refPicker(board) {
+  const chosen = chosenRef(board);
+  const options = [...new Set([...board.refs, chosen])].map((ref) =>
     el("option", { value: ref, selected: ref === chosen }, ref || "(no ref)"),
   );
   const onchange = (event) => location.assign(linkHere({ ref: event.target.value }));
@@ -101,6 +116,22 @@ export function facts(entries) {
     "dl.facts",
     entries.filter(([, value]) => value).map(([name, value]) => el("div", el("dt", name), el("dd", value))),
   );
+}
+
+/** Text to paste elsewhere. */
+export function copyable(label, text) {
+  const code = el("pre.scrolls", { tabindex: 0 }, text);
+  const button = el("button.copy", { type: "button", "aria-label": `Copy: ${label}` }, "Copy");
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(text);
+      fill(button, "Copied");
+    } catch {
+      getSelection().selectAllChildren(code); // Only a secure page may write to the clipboard.
+      fill(button, "Selected: press Ctrl+C");
+    }
+  });
+  return el("div.copyable", el("p.quiet", label), button, code);
 }
 
 export function bar(share) {

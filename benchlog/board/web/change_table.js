@@ -1,0 +1,40 @@
+// A table of changes of level, each with its evidence and its cause.
+
+import { el, joined, withNames } from "./dom.js";
+import { amount, percent, placeOf } from "./format.js";
+import { changeLink } from "./history_chart.js";
+import { badge, commitLink } from "./parts.js";
+import { table } from "./table.js";
+import { benchmarkLink } from "./titles.js";
+
+/** With `entry`, the changes are those of one commit, and what the entry says for all of them is left out. */
+export function changeTable(changes, ref, entry = null) {
+  const isOwn = (row, name) => !entry || row[name] !== entry[name];
+  const state = (row) => row.is_worse && isOwn(row, "state") && stateOf(row.state, [row.fixed_by], row.repository);
+  const columns = [
+    {
+      title: "Change",
+      cell: (row) => badge(row.is_worse ? "worse" : "better", percent(row.change), row.after - row.before),
+    },
+    { title: "Benchmark", cell: (row) => entry && benchmarkLink(row.benchmark, ref) },
+    { title: "Commit", cell: (row) => isOwn(row, "commit") && commitLink(row) },
+    { title: "State", cell: state },
+    { title: "Metric", cell: (row) => row.metric },
+    { title: "On", cell: placeOf },
+    { title: "Before", isNumber: true, needsTitle: true, cell: (row) => amount(row.before, row.unit) },
+    { title: "After", isNumber: true, needsTitle: true, cell: (row) => amount(row.after, row.unit) },
+    { title: "Evidence", kind: "quiet", cell: (row) => row.evidence },
+    {
+      title: "Why",
+      kind: "prose",
+      cell: (row) =>
+        joined([row.cause && withNames(row.cause), row.note, el("a", { href: changeLink(row, ref) }, "explain")]),
+    },
+  ];
+  return table(columns, changes, { wraps: true });
+}
+
+export function stateOf(state, fixes, repository) {
+  const commits = fixes.filter(Boolean).map((commit) => commitLink({ commit, repository }));
+  return [badge(state), commits.length > 0 && [" by ", joined(commits, ", ")]];
+}
