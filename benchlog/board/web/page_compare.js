@@ -1,31 +1,39 @@
 // Two commits, refs or runs side by side, and why they differ.
 
 import { link, setting } from "./address.js";
-import { load, Refusal, site } from "./data.js";
-import { el, joined, withNames } from "./dom.js";
-import { flameGraph } from "./flame.js";
-import { amount, counted, percent, placeOf, short } from "./format.js";
-import { graphAdvice } from "./kernel_table.js";
-import { badge, bar, commitLink, control, emptyState, heading, panel, runLink } from "./parts.js";
+import { load, nullIfRefused, Refusal, site } from "./data.js";
+import { el, joined } from "./dom.js";
+import { explanation } from "./explanation.js";
+import { amount, changeFrom, counted, percent, placeOf, short, whole } from "./format.js";
+import { badge, chosenRef, commitLink, control, emptyState, heading, panel, runLink } from "./parts.js";
+import { compareOnSite } from "./site_comparison.js";
 import { table } from "./table.js";
+import { benchmarkLink, titleOf } from "./titles.js";
 
-const LISTED_KERNELS = 8;
+const SHOWN_SERIES = 12; // With more, those that did not change come after the explanations.
+const LABELS = ["worse", "failed", "interrupted", "inconclusive", "accepted", "muted", "better", "unknown", "same"];
 
 export async function comparePage(visit) {
   const [before, after] = [setting("before"), setting("after")];
-  const form = !site && sideForm(before, after, visit.board.refs);
+  const form = sideForm(before, after, visit.board.refs);
   if (!before || !after) return [heading("Compare"), form, await suggestions()];
   try {
-    const { sides, rows, remarks, why } = await load("compare", before, after);
+    const { sides, rows, remarks, why } = await comparison(before, after, visit.board);
+    const sorted = rows.toSorted((a, b) => LABELS.indexOf(a.label) - LABELS.indexOf(b.label));
+    const rest = rows.length > SHOWN_SERIES ? sorted.filter((row) => row.label === "same") : [];
+    const shown = sorted.slice(0, sorted.length - rest.length);
     return [
       heading("Compare", ["Before: ", side(sides[0])], ["After: ", side(sides[1])]),
-      form,
-      why.map(explanation),
-      panel(
-        "Series",
-        seriesTable(rows),
+      el(
+        `section.panel.summary.${sorted[0].label === "worse" ? "alarmed" : ""}`,
+        { "data-key": "summary" },
+        summary(sorted),
+        shown.length > 0 && seriesTable(shown, sides[1].ref),
         remarks.map((line) => el("p.quiet", line)),
       ),
+      why.map(explanation),
+      rest.length > 0 && panel("The same", seriesTable(rest, sides[1].ref)),
+      form,
     ];
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
@@ -33,9 +41,38 @@ export async function comparePage(visit) {
   }
 }
 
+/** A link from a verdict or from a change of level opens the very figures that it stood beside. */
+async function comparison(before, after, board) {
+  const [level, baseline] = [setting("level"), setting("baseline")];
+  const linked =
+    level === null ? ["baseline", setting("commit") ?? "", baseline] : ["levels", chosenRef(board), after, level];
+  const isLinked = level !== null || baseline !== null;
+  const found = isLinked && (await load(...linked).catch(nullIfRefused));
+  if (found) return found;
+  const plain = await (site ? compareOnSite(before, after, board.refs) : load("compare", before, after));
+  if (isLinked)
+    plain.remarks.unshift("What this link was of is no longer known, so these are only the two runs beside it.");
+  return plain;
+}
+
+function summary(rows) {
+  const counts = [...Map.groupBy(rows, (row) => row.label)];
+  const words = counts.map(
+    ([label, own]) => `${whole(own.length)} ${label === "unknown" ? "of unknown noise" : label}`,
+  );
+  const [worst] = rows;
+  const change = `${worst.metric} ${percent(changeFrom(worst.before, worst.after))}`;
+  return [
+    el("h2", words.join(", ")),
+    rows.length > 1 &&
+      worst.label === "worse" &&
+      el("p", "Worst: ", joined([titleOf(worst.benchmark), change, placeOf(worst)])),
+  ];
+}
+
 function sideForm(before, after, refs) {
   const input = (id, value) =>
-    el("input", { id, value, required: true, list: "refs", placeholder: "commit, ref or run id" });
+    el("input", { id, value, required: true, list: "refs", placeholder: "commit, ref, run number or id" });
   const inputs = [input("before", before), input("after", after)];
   const onsubmit = (event) => {
     event.preventDefault();
@@ -77,95 +114,31 @@ async function suggestions() {
 function side(run) {
   return joined([
     run.ref,
-    commitLink(run),
+    run.level ? [`${run.level} `, commitLink(run) ?? runLink(run)] : commitLink(run),
     run.dirty && "with uncommitted changes",
-    run.runs > 1 ? counted(run.runs, "run") : runLink(run),
+    !run.level && (run.runs > 1 ? counted(run.runs, "run") : runLink(run)),
   ]);
 }
 
-function seriesTable(rows) {
-  const hasPlaces = new Set(rows.map(placeOf)).size > 1;
+function seriesTable(rows, ref) {
   const ratio = (number) => number.toFixed(3);
+  const change = (row) => changeFrom(row.before, row.after);
+  const number = (title, cell, order) => ({ title, isNumber: true, needsTitle: true, cell, order });
   const columns = [
-    { title: "Outcome", cell: (row) => row.label !== "unknown" && badge(row.label) },
-    { title: "Benchmark", cell: (row) => row.benchmark, order: (row) => row.benchmark },
+    { title: "Outcome", cell: (row) => row.label !== "unknown" && badge(row.label, "", row.after - row.before) },
+    { title: "Change", isNumber: true, cell: (row) => el("strong", percent(change(row))), order: change },
+    { title: "Benchmark", cell: (row) => benchmarkLink(row.benchmark, ref), order: (row) => titleOf(row.benchmark) },
     { title: "Metric", cell: (row) => row.metric, order: (row) => row.metric },
-    { title: "On", cell: (row) => hasPlaces && placeOf(row) },
-    { title: "Ratio", isNumber: true, cell: (row) => row.ratio && ratio(row.ratio), order: (row) => row.ratio ?? 0 },
-    { title: "95% interval", isNumber: true, cell: (row) => row.interval?.map(ratio).join(" to ") },
-    { title: "Before", isNumber: true, cell: (row) => amount(row.before, row.unit) },
-    { title: "After", isNumber: true, cell: (row) => amount(row.after, row.unit) },
-    { title: "Note", cell: (row) => row.note },
-  ];
-  return table(columns, rows);
-}
-
-function explanation(why) {
-  const unit = why.seconds === null ? "instructions" : "s";
-  const size = signed(why.seconds ?? why.instructions, unit);
-  const split =
-    why.python_seconds !== null && ` Kernels ${signed(why.kernel_seconds)}, Python ${signed(why.python_seconds)}.`;
-  return el(
-    "section.panel.why",
-    el("h2", `Why ${why.benchmark} differs on ${why.device}`),
-    el("p.quiet", `${why.phase} ${size}.`, split, ` Unexplained: ${signed(why.unexplained, unit)}.`),
-    el(
-      "ol",
-      why.causes.map((cause) =>
-        el("li", el("p", withNames(cause.text)), cause.kernels.length > 0 && changedKernels(cause.kernels)),
-      ),
+    { title: "On", cell: placeOf, order: placeOf },
+    number(
+      "Ratio",
+      (row) => row.ratio && ratio(row.ratio),
+      (row) => row.ratio ?? 0,
     ),
-    graphAdvice(why.has_graphs),
-    why.functions.length > 1 && changedFunctions(why.functions, unit),
-    why.frames.length > 0 && flameGraph(why.frames, true),
-  );
-}
-
-function changedKernels(kernels) {
-  const added = ({ seconds }) => seconds[1] - seconds[0];
-  const costlier = (a, b) => Math.abs(added(b)) - Math.abs(added(a)) || Math.max(...b.flops) - Math.max(...a.flops);
-  const rows = [...kernels].sort(costlier).slice(0, LISTED_KERNELS);
-  const columns = [
-    { title: "Kernel", cell: (row) => el("code", row.name) },
-    { title: "On", cell: (row) => row.device },
-    { title: "Is", cell: (row) => (row.how !== "same" ? row.how : added(row) > 0 ? "slower" : "faster") },
-    { title: "Was", cell: (row) => ![row.name, ""].includes(row.name_before) && el("code", row.name_before) },
-    { title: "Time", isNumber: true, cell: (row) => (row.is_graphed ? "in a graph" : signed(added(row))) },
-    { title: "Share", isNumber: true, cell: (row) => row.share !== null && [percent(row.share), bar(row.share)] },
-    { title: "From", cell: (row) => row.line },
+    number("95% interval", (row) => row.interval?.map(ratio).join(" to ")),
+    number("Before", (row) => amount(row.before, row.unit)),
+    number("After", (row) => amount(row.after, row.unit)),
+    { title: "Note", kind: "prose", cell: (row) => row.note },
   ];
-  return [
-    table(columns, rows),
-    kernels.length > rows.length && el("p.quiet", `and ${kernels.length - rows.length} more`),
-    rows.filter((row) => row.options[0] || row.source_diff.length).map(recompiled),
-  ];
-}
-
-function recompiled({ name, options: [before, after], source_diff: lines }) {
-  const kinds = { "+": "span.added", "-": "span.removed" };
-  return el(
-    "details.recompiled",
-    el("summary", el("code", name), before ? ` optimisations: ${before} → ${after}` : " has other source"),
-    lines.length > 0 &&
-      el(
-        "pre",
-        lines.map((line) => el(kinds[line[0]] ?? "span", `${line}\n`)),
-      ),
-  );
-}
-
-function changedFunctions(functions, unit) {
-  const columns = [
-    { title: "Function", cell: (row) => el("code", row.name) },
-    { title: "Share", isNumber: true, cell: (row) => [percent(row.share), bar(row.share)] },
-    { title: "Change", isNumber: true, cell: (row) => signed(row.seconds ?? row.instructions, unit) },
-    { title: "Calls", isNumber: true, cell: (row) => row.calls !== 0 && signed(row.calls, "") },
-    { title: "Where", cell: (row) => (row.line ? `${row.file}:${row.line}` : row.file) },
-    { title: "Diff", cell: (row) => row.touched && "touched" },
-  ];
-  return [table(columns, functions), el("p.quiet", "A caller and its callee may be listed for the same cost.")];
-}
-
-function signed(value, unit = "s") {
-  return `${value < 0 ? "-" : "+"}${amount(Math.abs(value), unit)}`;
+  return table(columns, rows, { wraps: true });
 }

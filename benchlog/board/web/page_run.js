@@ -3,18 +3,21 @@
 import { link, remember, setting } from "./address.js";
 import { curveFigure } from "./curve_chart.js";
 import { curveBoard, isTelemetry, machineBoard } from "./curves.js";
-import { load } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { flameGraph } from "./flame.js";
 import { catchUp } from "./follow.js";
 import { amount, counted, placeOf, when, whole } from "./format.js";
 import { kernelTable, secondsOf } from "./kernel_table.js";
+import { inspectionLink } from "./page_inspector.js";
 import { badge, commitLink, control, facts, heading, panel } from "./parts.js";
 import { Plot } from "./plot.js";
+import { loadRun } from "./runs.js";
 import { table } from "./table.js";
+import { titleOf } from "./titles.js";
+import { refill } from "./view_state.js";
 
 export async function runPage(visit) {
-  const run = await load("run", setting("id") ?? "");
+  const run = await loadRun(setting("id") ?? "");
   const metrics = el("div", metricTable(run));
   const [samples, curves] = [sampleCharts(run), curveBoard(() => [run])];
   const machine = machineBoard(run);
@@ -23,20 +26,23 @@ export async function runPage(visit) {
     const news = await catchUp(run);
     if (news === "whole") visit.redraw();
     if (news !== "grown") return;
-    fill(metrics, metricTable(run));
+    refill(metrics, () => fill(metrics, metricTable(run)));
     samples.update();
     curves.update();
     machine.update();
   });
   return [
-    heading(run.title, identity(run), joined(neighbours(run))),
+    heading(titleOf(run.benchmark), identity(run), ["id ", el("code.id", run.id)], joined(neighbours(run))),
+    run.lacks_details
+      ? el("p.banner", 'This site has only the values of this run. "benchlog serve" shows the rest.')
+      : null,
     metrics,
     curves.element,
     samples.element,
     machine.element,
     run.kernel_tables.map(kernels),
     run.profiles.map(({ title, frames }) => panel(title, flameGraph(frames, false))),
-    el("div.grid", settings("Knobs", run.knobs), settings("Versions", run.versions)),
+    !run.lacks_details && el("div.grid", settings("Knobs", run.knobs), settings("Versions", run.versions)),
   ];
 }
 
@@ -57,7 +63,7 @@ function neighbours(run) {
     !run.edition && to("benchmark", { name: run.benchmark, ref: run.ref }, "History"),
     run.previous && to("compare", { before: run.previous, after: run.id }, "Compare with the run before"),
     !run.curves.every(isTelemetry) && to("runs", { show: run.id }, "Overlay its curves"),
-    ...run.inspections.map(({ name }) => to("inspector", { id: run.id, name }, `Inspect ${name}`)),
+    ...run.inspections.map((each) => inspectionLink(run, each, "Inspect ")),
   ];
 }
 
@@ -71,7 +77,7 @@ function metricTable({ metrics }) {
     { title: "Value", isNumber: true, cell: (metric) => el("strong", amount(metric.value, metric.unit)) },
     { title: "Middle half", isNumber: true, cell: (metric) => range(metric, "p25", "p75") },
     { title: "Range", isNumber: true, cell: (metric) => range(metric, "min", "max") },
-    { title: "Samples", isNumber: true, cell: (metric) => whole(metric.n) },
+    { title: "Samples", isNumber: true, cell: (metric) => metric.n && whole(metric.n) },
     { title: "Warm-up", isNumber: true, cell: (metric) => metric.warmup > 0 && whole(metric.warmup) },
     {
       title: "Its cost",

@@ -1,0 +1,81 @@
+// Finds runs on a static site, as the server does in the store. `site_catalogue.py` describes the files.
+
+import { load } from "./data.js";
+import { titleOf } from "./titles.js";
+
+const SHORTEST_PREFIX = 4;
+const NAME_FIELDS = ["benchmark", "device", "machine", "ref", "status"];
+
+async function sheetRuns(number) {
+  const [{ fields }, { entries }] = await Promise.all([load("catalogue"), load("sheet", String(number))]);
+  return entries.map((entry) => Object.fromEntries(fields.map((field, index) => [field, entry[index]])));
+}
+
+/** The numbers of the sheets that have a word that begins so, or with `isWhole` that very word. */
+async function sheetsWith(start, isWhole) {
+  const { firsts } = await load("catalogue");
+  const from = Math.max(
+    firsts.findLastIndex((first) => first <= start),
+    0,
+  );
+  const parts = [...firsts.keys()].filter((part) => part === from || (part > from && firsts[part].startsWith(start)));
+  const words = (await Promise.all(parts.map((part) => load("index", String(part))))).flatMap((part) => part.words);
+  return words.flatMap(([word, ...sheets]) => ((isWhole ? word === start : word.startsWith(start)) ? sheets : []));
+}
+
+/** The runs that pass a test, among those whose id or commit begins so, newest first. */
+export async function runsBeginning(start, test) {
+  return runsOf(await sheetsWith(start.toLowerCase(), false), test);
+}
+
+export async function runsNumbered(number) {
+  return runsOf(await sheetsWith(`#${number}`, true), (run) => run.run === number);
+}
+
+async function runsOf(sheets, test) {
+  const numbers = [...new Set(sheets)].sort((a, b) => a - b);
+  return (await Promise.all(numbers.map(sheetRuns))).flat().filter(test);
+}
+
+/** The one run whose id is this, or begins so. Else null. */
+export async function runWithId(id) {
+  const whole = await runsOf(await sheetsWith(id.toLowerCase(), true), (run) => run.id === id);
+  const runs =
+    whole.length || !id ? whole : await runsBeginning(id, (run) => run.id.toLowerCase().startsWith(id.toLowerCase()));
+  return runs.length === 1 ? runs[0] : null;
+}
+
+/** Which sheets can have runs that fit a word, and the test of a run. */
+async function wanted(typed) {
+  const word = typed.toLowerCase();
+  const number = word.replace(/^#/, "");
+  const isPrefix = word.length >= SHORTEST_PREFIX;
+  const identified = [...(await sheetsWith(`#${number}`, true)), ...(isPrefix ? await sheetsWith(word, false) : [])];
+  if (identified.length) {
+    const begins = (name) => isPrefix && name.toLowerCase().startsWith(word);
+    return {
+      sheets: new Set(identified),
+      fits: (run) => run.run.toLowerCase() === number || begins(run.id) || begins(run.commit),
+    };
+  }
+  const named = (await load("names")).names.filter(([name]) => `${name} ${titleOf(name)}`.toLowerCase().includes(word));
+  const names = new Set(named.map(([name]) => name));
+  return {
+    sheets: new Set(named.flatMap(([, sheets]) => sheets)),
+    fits: (run) => NAME_FIELDS.some((field) => names.has(run[field])),
+  };
+}
+
+/** As the server's view `search`. */
+export async function searchSite(words, page, eachPage) {
+  const { runs: stored, each_sheet: eachSheet } = await load("catalogue");
+  const tests = await Promise.all(words.split(/\s+/).filter(Boolean).map(wanted));
+  const skipped = tests.length ? 0 : Math.floor(((page - 1) * eachPage) / eachSheet);
+  const start = (page - 1) * eachPage - skipped * eachSheet;
+  const found = [];
+  for (let sheet = skipped; sheet * eachSheet < stored && found.length <= start + eachPage; sheet++) {
+    if (!tests.every((test) => test.sheets.has(sheet))) continue;
+    found.push(...(await sheetRuns(sheet)).filter((run) => tests.every((test) => test.fits(run))));
+  }
+  return { runs: found.slice(start, start + eachPage), has_more: found.length > start + eachPage, stored };
+}
