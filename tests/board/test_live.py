@@ -74,6 +74,12 @@ def test_points_and_gaps_arrive_and_the_page_carries_on_after_the_run_is_stored(
         program.stdin.close()
         expect(page.locator("tbody .badge")).to_have_text("✓ ok")
         assert plotted(drawn(panel, 2)) == [[0, 1], [7, 6]]
+        with project.start(project.script(OBEDIENT), BENCHMARK_LOG="later") as later:
+            order(later, "log_graph('Training', {'loss': 1})")
+            short_id = page.locator("tbody tr", has_text="later").locator("code").text_content()
+            expect(page.locator(".showing")).to_contain_text("Showing bench, run")
+            assert plotted(drawn(panel, 2)) == [[0, 1], [7, 6]]
+            expect(tab.go("run", id=short_id).locator(".heading")).to_contain_text("running")
 
 
 def test_an_update_holds_only_what_is_new_and_a_long_curve_keeps_its_spike(project):

@@ -3,6 +3,7 @@
 import functools
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from statistics import median
 
 import pytest
 from playwright.sync_api import expect
@@ -150,10 +151,10 @@ def test_the_slider_filter_and_ref_are_in_the_url_and_work_by_keyboard(tab):
 def test_a_change_of_level_leads_to_its_comparison_and_a_regression_to_its_cause(tab):
     page = tab.go("benchmark", name="gpt2")
     expect(page.locator("h3")).to_contain_text(["step_wall", "step_kernel"])
-    expect(drawn(page.locator("main > .panel").first, 121).locator(".js-fill")).to_have_count(1)
+    expect(drawn(page.locator("main > .panel:has(figure)"), 121).locator(".js-fill")).to_have_count(1)
     page.locator("tr", has_text="step_wall").get_by_text("explain").click()
-    expect(page.locator(".heading")).to_contain_text("After: main · c0060")
-    expect(page.locator("tr", has_text="step_wall")).to_contain_text(f"{STEPS[60] / STEPS[59]:.3f}")
+    expect(page.locator(".heading")).to_contain_text("After: main · the level of 59 commits, from c0060")
+    expect(page.locator("tr", has_text="step_wall")).to_contain_text(f"{median(STEPS[60:]) / median(STEPS[:60]):.2f}")
     tab.go().locator(".verdicts li", has_text="step_wall").get_by_text("compare").click()
     expect(page.locator(".why li").first).to_contain_text("larger kernels, 500 to 1,000 MFLOP")
     expect(page.locator(".why tbody tr")).to_have_text(["r_64larger+50 ms+100.0%m.py:3"])

@@ -15,7 +15,7 @@ export function setting(name) {
 
 /** Changes the URL without leaving the page. A null removes a setting. */
 export function remember(changes) {
-  history.replaceState(null, "", linkHere(changes));
+  history.replaceState(history.state, "", linkHere(changes));
 }
 
 export function linkHere(changes) {

@@ -5,6 +5,9 @@ export const site = window.benchlogSite;
 /** What the server or the site had to say, in words for the user. */
 export class Refusal extends Error {}
 
+/** The data did not come, which says nothing of what the store holds. Asking again may work. */
+export class Outage extends Error {}
+
 const answers = new Map();
 const scripts = new Map();
 window.benchlogData = (key, json) => answers.set(key, json);
@@ -15,12 +18,18 @@ export async function load(view, ...args) {
   return found;
 }
 
+/** For `catch`: null where the data is not there, and any other error stays one. */
+export function nullIfRefused(error) {
+  if (error instanceof Refusal) return null;
+  throw error;
+}
+
 export function loadScript(src) {
   if (!scripts.has(src)) {
     const loading = new Promise((resolve, reject) => {
       const onerror = () => {
         scripts.delete(src);
-        reject(new Refusal(`the file ${src} did not load; reload the page.`));
+        reject(new Outage(`the file ${src} did not load.`));
       };
       document.head.append(Object.assign(document.createElement("script"), { src, onload: resolve, onerror }));
     });
@@ -32,15 +41,16 @@ export function loadScript(src) {
 async function fromServer(view, args) {
   const response = await fetch(`api/${view}?${new URLSearchParams(args.map((each) => ["a", each]))}`).catch(() => null);
   document.getElementById("offline").hidden = response !== null;
-  if (!response?.ok) throw new Refusal(`the server ${response ? `said ${response.status}` : "does not answer"}.`);
-  return response.json();
+  if (!response?.ok)
+    throw new Outage(`the server ${response ? `failed with status ${response.status}` : "does not answer"}.`);
+  return response.json().catch(() => Promise.reject(new Outage("the server's answer was cut short.")));
 }
 
 async function fromSite(view, args) {
   const key = [view, ...args].join("\n");
   await loadScript(`board/data/${view}-${adler32(key) % site.files[view]}.js?${site.written}`);
   if (!answers.has(key)) {
-    throw new Refusal('this static site does not hold that page; "benchlog serve" can show any run or comparison.');
+    throw new Refusal('this static site does not hold that page; "benchlog serve" shows all that the store has.');
   }
   return JSON.parse(answers.get(key));
 }

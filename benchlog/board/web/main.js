@@ -1,21 +1,25 @@
 // Shows the page that the URL names, and shows it again when the store has changed.
 
 import { pageName } from "./address.js";
-import { load, Refusal, site } from "./data.js";
+import { load, Outage, Refusal, site } from "./data.js";
 import { el, fill } from "./dom.js";
 import { benchmarkPage } from "./page_benchmark.js";
 import { comparePage } from "./page_compare.js";
 import { inspectorPage } from "./page_inspector.js";
 import { overviewPage } from "./page_overview.js";
+import { regressionsPage } from "./page_regressions.js";
 import { runPage } from "./page_run.js";
 import { runsPage } from "./page_runs.js";
 import { scoresPage } from "./page_scores.js";
-import { emptyState, heading } from "./parts.js";
-import { dropDetachedPlots, plotly } from "./plot.js";
+import { emptyState, heading, refPicker } from "./parts.js";
+import { dropDetachedPlots, redrawPlots } from "./plot.js";
 import { startTheme } from "./theme.js";
+import { setTitles } from "./titles.js";
+import { capture, historyEntry, keep, keepInHistory, kept, restore } from "./view_state.js";
 
 const PAGES = new Map([
   ["", overviewPage],
+  ["regressions", regressionsPage],
   ["benchmark", benchmarkPage],
   ["run", runPage],
   ["runs", runsPage],
@@ -24,7 +28,9 @@ const PAGES = new Map([
   ["inspector", inspectorPage],
 ]);
 const main = document.querySelector("main");
+const RETRY_MS = 2000;
 let current = null;
+let shownEntry = null;
 
 /** One showing of a page. What it repeats ends when another begins. */
 class Visit {
@@ -33,9 +39,21 @@ class Visit {
   async every(milliseconds, work) {
     while (!site && current === this) {
       // A hidden tab asks for nothing, so that it costs a benchmark on this machine nothing.
-      if (!document.hidden) await work().catch(ignoreRefusal);
-      await new Promise((resolve) => setTimeout(resolve, milliseconds));
+      if (!document.hidden) await work().catch(ignoreUnavailable);
+      await pause(milliseconds);
     }
+  }
+
+  isCurrent() {
+    return current === this;
+  }
+
+  /** For work that a reader has asked for. If its data does not come, the whole page says so. */
+  attempt(work) {
+    work().catch((error) => {
+      ignoreUnavailable(error);
+      this.redraw();
+    });
   }
 
   redraw() {
@@ -43,48 +61,73 @@ class Visit {
   }
 }
 
-function ignoreRefusal(error) {
-  if (!(error instanceof Refusal)) throw error;
+function pause(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+function ignoreUnavailable(error) {
+  if (!(error instanceof Refusal || error instanceof Outage)) throw error;
 }
 
 async function contentOf(visit) {
-  try {
-    const stamp = site ? null : (await load("stamp")).stamp;
-    visit.every(2000, async () => {
-      const isTyping = document.activeElement.matches("form input");
-      if (visit.redrawsOnNewData && !isTyping && (await load("stamp")).stamp !== stamp) visit.redraw();
-    });
-    visit.board = await load("board");
-    fill(document.getElementById("brand"), visit.board.title || "benchlog");
-    const page = PAGES.get(pageName());
-    if (!page) throw new Refusal("there is no such page.");
-    const content = page(visit);
-    plotly().catch(ignoreRefusal); // It loads while the server works on the page's data.
-    return await content;
-  } catch (error) {
-    ignoreRefusal(error);
-    const reason = error.message[0].toUpperCase() + error.message.slice(1);
-    return [heading("Not here"), emptyState(reason, el("a", { href: "#/" }, "Go to the overview"))];
+  const stamp = site ? null : (await load("stamp")).stamp;
+  visit.every(2000, async () => {
+    if ((await load("stamp")).stamp !== stamp && visit.redrawsOnNewData) visit.redraw();
+  });
+  visit.board = await load("board");
+  setTitles(visit.board.titles);
+  fill(document.getElementById("brand"), visit.board.title || "benchlog");
+  const page = PAGES.get(pageName());
+  if (!page) throw new Refusal("there is no such page.");
+  return page(visit);
+}
+
+/** Null if the page that is shown should stay. */
+function contentAfter(error, visit, isNewPage) {
+  ignoreUnavailable(error);
+  const reason = error.message[0].toUpperCase() + error.message.slice(1);
+  if (error instanceof Refusal) {
+    visit.redrawsOnNewData = true;
+    const picker = visit.board?.refs.length > 0 && pageName() === "benchmark" && refPicker(visit.board);
+    return [
+      heading("Not here"),
+      picker && el("div.controls", picker),
+      emptyState(reason, el("a", { href: "#/" }, "Go to the overview")),
+    ];
   }
+  pause(RETRY_MS).then(() => visit.redraw());
+  const isOffline = !document.getElementById("offline").hidden;
+  if (!isNewPage && isOffline) return null;
+  const advice = isOffline || site ? "" : 'The terminal of "benchlog serve" says why. ';
+  return [heading("No data"), emptyState(reason, `${advice}This page keeps trying.`)];
 }
 
 async function show(isNewPage) {
   const visit = new Visit();
   const isFirst = current === null;
+  if (isNewPage && shownEntry) keep(shownEntry, capture(main));
+  if (isNewPage) shownEntry = null;
   current = visit;
   main.setAttribute("aria-busy", "true");
-  const content = await contentOf(visit);
+  const entry = historyEntry();
+  const content = await contentOf(visit).catch((error) => contentAfter(error, visit, isNewPage));
   if (current !== visit) return;
-  const focused = document.activeElement.id;
-  fill(main, content).removeAttribute("aria-busy");
+  main.removeAttribute("aria-busy");
+  if (!content) return;
+  const [state, focused] = [shownEntry ? capture(main) : kept(entry), document.activeElement.id];
+  fill(main, content);
+  shownEntry = entry;
   dropDetachedPlots();
   for (const anchor of document.querySelectorAll("nav a")) {
     anchor.setAttribute("aria-current", anchor.hash === `#/${pageName()}` ? "page" : "false");
   }
-  if (isNewPage) scrollTo(0, 0);
   (document.getElementById(focused) ?? (isNewPage && !isFirst ? main : null))?.focus({ preventScroll: true });
+  if (state) restore(main, state);
+  scrollTo(0, state?.top ?? 0);
 }
 
-startTheme(() => show(false));
+history.scrollRestoration = "manual"; // The browser would do it before the page is there.
+startTheme(redrawPlots);
 addEventListener("hashchange", () => show(true));
+addEventListener("beforeunload", () => shownEntry && keepInHistory(capture(main)));
 show(true);

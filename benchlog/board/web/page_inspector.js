@@ -1,16 +1,23 @@
 // The inspector: source lines beside the kernels that they ended in. Choosing one side lights up the other.
 
 import { link, remember, setting } from "./address.js";
-import { load } from "./data.js";
+import { Refusal } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { amount, counted } from "./format.js";
 import { kernelTable, secondsOf } from "./kernel_table.js";
 import { emptyState, heading, panel, runLink } from "./parts.js";
+import { loadRun } from "./runs.js";
+import { titleOf } from "./titles.js";
+
+const HEADER_HEIGHT = 34; // Of the table of kernels, which covers the row under it.
 
 export async function inspectorPage(visit) {
   visit.redrawsOnNewData = false;
-  const run = await load("run", setting("id") ?? "");
-  const found = run.inspections.find((each) => each.name === setting("name")) ?? run.inspections[0];
+  const run = await loadRun(setting("id") ?? "");
+  const named = run.inspections.filter((each) => each.name === setting("name"));
+  const found = named[Number(setting("nth") ?? 1) - 1] ?? run.inspections[0];
+  if (run.lacks_details)
+    throw new Refusal('this site has only the values of that run; "benchlog serve" shows the rest.');
   if (!found) {
     const advice = ["Put ", el("code", "@benchlog.inspect"), " on a function that uses tinygrad, and record it again."];
     return [heading("Inspector"), emptyState("This run inspected nothing", advice)];
@@ -31,8 +38,26 @@ export async function inspectorPage(visit) {
   function choose(choice) {
     remember({ line: null, kernel: null, ...choice });
     light();
-    if (choice.line)
-      rows.get(found.kernels.find((each) => rows.get(each).matches(".lit")))?.scrollIntoView({ block: "nearest" });
+    reveal();
+  }
+
+  /** Each side scrolls by itself, so the page stays where it is and both are in view. */
+  function reveal() {
+    for (const side of [[...lines.values()], [...rows.values()]]) {
+      const lit = side.filter((element) => element.matches(".lit"));
+      const target = lit.find((element) => element.contains(document.activeElement)) ?? lit[0];
+      const box = target?.closest(".scrolls");
+      if (!box) continue;
+      const [own, frame] = [target, box].map((element) => element.getBoundingClientRect());
+      if (own.top < frame.top + HEADER_HEIGHT || own.bottom > frame.bottom) {
+        box.scrollTop += own.top + own.height / 2 - frame.top - frame.height / 2;
+      }
+    }
+    const [source, table] = [lines, rows].map((side) =>
+      [...side.values()][0]?.closest(".scrolls").getBoundingClientRect(),
+    );
+    const hidden = Math.max(source?.bottom ?? 0, table?.bottom ?? 0) - innerHeight;
+    if (hidden > 0) scrollBy(0, hidden + 8);
   }
 
   function light() {
@@ -51,14 +76,13 @@ export async function inspectorPage(visit) {
   }
 
   light();
-  const others = run.inspections
-    .filter((each) => each !== found)
-    .map((each) => el("a", { href: link("inspector", { id: run.id, name: each.name }) }, each.name));
+  if (setting("line") ?? setting("kernel")) setTimeout(reveal);
+  const others = run.inspections.filter((each) => each !== found).map((each) => inspectionLink(run, each));
   const mean = found.kernels.length
     ? `the mean of ${counted(found.calls, "call")}: ${amount(secondsOf(found.kernels) / calls, "s")} in kernels`
     : `${counted(found.calls, "call")}: no kernel was seen`;
   return [
-    heading(found.name, joined([found.file, [`${run.benchmark}, `, runLink(run)], mean, ...others])),
+    heading(found.name, joined([found.file, [`${titleOf(run.benchmark)}, `, runLink(run)], mean, ...others])),
     el(
       "div.inspector",
       panel(
@@ -69,6 +93,15 @@ export async function inspectorPage(visit) {
       el("div", el("section.panel.kernels", el("h2", "Kernels"), kernels), generated),
     ),
   ];
+}
+
+/** Functions of one name are told apart by where they are. */
+export function inspectionLink(run, inspection, verb = "") {
+  const { name, file, lines } = inspection;
+  const namesakes = run.inspections.filter((each) => each.name === name);
+  const query = { id: run.id, name, nth: namesakes.indexOf(inspection) ? namesakes.indexOf(inspection) + 1 : null };
+  const place = namesakes.length > 1 ? ` (${file}:${lines[0]?.number ?? 1})` : "";
+  return el("a", { href: link("inspector", query) }, `${verb}${name}${place}`);
 }
 
 function sourceLine(line, { lines, kernels }, calls, onclick) {

@@ -1,23 +1,25 @@
 // The suite's score over time, and each variant against its baseline.
 
-import { link, setting } from "./address.js";
 import { load } from "./data.js";
 import { deadlines } from "./deadlines.js";
 import { el, joined } from "./dom.js";
-import { amount, counted, percent, short, when } from "./format.js";
+import { amount, counted, listed, percent, short, when } from "./format.js";
 import { commitTicks } from "./history_chart.js";
-import { emptyState, heading, panel, refPicker } from "./parts.js";
+import { chosenRef, emptyState, heading, panel, refPicker } from "./parts.js";
 import { Plot } from "./plot.js";
 import { colour } from "./theme.js";
+import { benchmarkLink, titleOf } from "./titles.js";
 
 export async function scoresPage(visit) {
-  const ref = setting("ref") ?? visit.board.refs[0] ?? "";
-  const { machines, speed_ups: speedUps } = await load("scores", ref).catch(() => ({ machines: [], speed_ups: [] }));
+  const ref = chosenRef(visit.board);
+  const { machines, speed_ups: speedUps } = visit.board.refs.length
+    ? await load("scores", ref)
+    : { machines: [], speed_ups: [] };
   const families = Map.groupBy(speedUps, (each) => JSON.stringify([each.baseline, each.machine]));
   return [
     heading("Scores", "A geometric mean of each benchmark's main metric. It begins at 100, and higher is faster."),
     deadlines(visit.board),
-    visit.board.refs.length > 0 && el("div.controls", refPicker(visit.board.refs, ref)),
+    visit.board.refs.length > 0 && el("div.controls", refPicker(visit.board)),
     machines.map(([machine, scores]) => scoreChart(machine, scores)),
     !machines.length && emptyState("No score yet", ["Run the suite with ", el("code", "benchlog run"), "."]),
     el(
@@ -47,6 +49,8 @@ function scoreChart(machine, scores) {
         counted(scores[index].series, "benchmark"),
       ]),
     ),
+    scores[index].unchanged.length > 0 &&
+      el("p.quiet", `With no value here, and counted as unchanged: ${listed(scores[index].unchanged.map(titleOf), 8)}`),
   ];
   const plot = new Plot(`The score on ${machine}`, () => ({
     traces: [
@@ -64,25 +68,35 @@ function scoreChart(machine, scores) {
   return panel(null, el("h2", scores.at(-1).score.toFixed(1), el("span.quiet", ` on ${machine}`)), plot.element);
 }
 
+/** The bars are of the baseline's last commit. A variant with no value there is listed under them. */
 function speedChart(variants, ref) {
   const [{ baseline, metric, machine }] = variants;
-  const most = Math.max(1, ...variants.map((each) => each.factor));
-  const rows = variants
-    .toSorted((a, b) => b.factor - a.factor)
-    .map(({ variant, factor, value, unit }) => {
-      const tone = variant === baseline ? "line-5" : factor >= 1 ? "line-0" : "line-1";
-      return [
-        el("a", { href: link("benchmark", { name: variant, ref }) }, variant),
-        el("div.speed", {
-          style: `--share: ${factor / most}; --one: ${1 / most}; --tone: var(--${tone})`,
-          "aria-hidden": "true",
-        }),
-        el("span.number", el("strong", `${factor.toFixed(2)}×`), el("span.quiet", ` ${amount(value, unit)}`)),
-      ];
-    });
+  const { commit } = variants.find((each) => each.variant === baseline) ?? variants[0];
+  const fastestFirst = variants.toSorted((a, b) => b.factor - a.factor);
+  const [current, earlier] = [true, false].map((is) => fastestFirst.filter((each) => (each.commit === commit) === is));
+  const most = Math.max(1, ...current.map((each) => each.factor));
+  const rows = current.map(({ variant, factor, value, unit }) => {
+    const tone = variant === baseline ? "line-5" : factor >= 1 ? "line-0" : "line-1";
+    return [
+      benchmarkLink(variant, ref),
+      el("div.speed", {
+        style: `--share: ${factor / most}; --one: ${1 / most}; --tone: var(--${tone})`,
+        "aria-hidden": "true",
+      }),
+      el("span.number", el("strong", `${factor.toFixed(2)}×`), el("span.quiet", ` ${amount(value, unit)}`)),
+    ];
+  });
+  const stale = ({ variant, factor, value, baseline_value: base, unit, commit: own }) =>
+    el(
+      "p.quiet.stale",
+      benchmarkLink(variant, ref),
+      ` has no value at this commit. At ${short(own)} it was ${factor.toFixed(2)}×:`,
+      ` ${amount(value, unit)} against ${amount(base, unit)}.`,
+    );
   return panel(
-    `Against ${baseline}`,
-    el("p.quiet", `${metric} on ${machine}; longer is faster`),
+    `Against ${titleOf(baseline)}`,
+    el("p.quiet", `${metric} on ${machine}${commit && ` at ${short(commit)}`}; longer is faster`),
     el("div.speeds", rows),
+    earlier.map(stale),
   );
 }

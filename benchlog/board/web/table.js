@@ -1,9 +1,12 @@
-// Tables, which scroll sideways on a phone, and sort where a column says by what.
+// Tables, which sort where a column says by what. On a phone they scroll sideways, or else wrap each row.
 
 import { el, fill } from "./dom.js";
 
-/** A column is `{ title, cell(row), isNumber, order(row) }`. One that is empty in every row is left out. */
-export function table(allColumns, rows, { sortedBy = null, onRow = () => {} } = {}) {
+/**
+ * A column is `{ title, cell(row), isNumber, order(row) }`. One that is empty in every row is left out.
+ * In a table that `wraps` there is no header on a phone, so a column that `needsTitle` shows it in each cell.
+ */
+export function table(allColumns, rows, { sortedBy = null, onRow = () => {}, wraps = false } = {}) {
   const columns = allColumns.filter((column) => rows.some((row) => column.cell(row)));
   const classOf = (column) => (column.isNumber ? "number" : (column.kind ?? ""));
   const lines = new Map(
@@ -11,7 +14,7 @@ export function table(allColumns, rows, { sortedBy = null, onRow = () => {} } = 
       row,
       el(
         "tr",
-        columns.map((c) => el(`td.${classOf(c)}`, c.cell(row))),
+        columns.map((c) => el(`td.${classOf(c)}`, { "data-title": c.needsTitle && c.title }, c.cell(row))),
       ),
     ]),
   );
@@ -19,15 +22,24 @@ export function table(allColumns, rows, { sortedBy = null, onRow = () => {} } = 
   const body = el("tbody", [...lines.values()]);
   const heads = columns.map((column, index) => {
     const title = column.order
-      ? el("button", { type: "button", onclick: () => sort(index) }, column.title)
+      ? el("button", { type: "button", onclick: () => toggle(index) }, column.title)
       : column.title;
     return el(`th.${classOf(column)}`, { scope: "col" }, title);
   });
 
-  function sort(index) {
-    const { order, isNumber } = columns[index];
+  const element = el(`table.${wraps ? "wraps" : ""}`, el("thead", el("tr", heads)), body);
+
+  function toggle(index) {
     const now = heads[index].getAttribute("aria-sort");
-    const descends = now ? now === "ascending" : isNumber;
+    const descends = now ? now === "ascending" : Boolean(columns[index].isNumber);
+    element.dataset.sorted = JSON.stringify([columns[index].title, descends]);
+    sort(columns[index].title, descends);
+  }
+
+  function sort(title, descends) {
+    const index = columns.findIndex((column) => column.title === title);
+    if (index < 0) return;
+    const { order, isNumber } = columns[index];
     for (const head of heads) head.removeAttribute("aria-sort");
     heads[index].setAttribute("aria-sort", descends ? "descending" : "ascending");
     const compare = (a, b) => (isNumber ? order(a) - order(b) : order(a).localeCompare(order(b)));
@@ -37,7 +49,10 @@ export function table(allColumns, rows, { sortedBy = null, onRow = () => {} } = 
     );
   }
 
-  const first = columns.findIndex((column) => column.title === sortedBy);
-  if (first >= 0) sort(first);
-  return el("div.scrolls", { tabindex: 0 }, el("table", el("thead", el("tr", heads)), body));
+  element.addEventListener("sort", ({ detail }) => {
+    element.dataset.sorted = detail;
+    sort(...JSON.parse(detail));
+  });
+  sort(sortedBy, true);
+  return el("div.scrolls", { tabindex: 0 }, element);
 }
