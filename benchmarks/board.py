@@ -1,19 +1,16 @@
-"""The board in Chromium: a large overview against a small one, and a live curve of a million points."""
+"""The board in Chromium: the overview, finding a run, and a live curve of a million points."""
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from random import Random
 from statistics import median
 from typing import Any
 
 from playwright.sync_api import Browser
 
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import Run
-from benchlog.store import writing
-from benchlog.store.database import open_store
-from benchmarks.harness import Targets, scratch
+from benchmarks.harness import RELEASE, Targets, scratch, unpack_release
 from tests.support.board import serving
 from tests.support.browser import chromium
 from tests.support.project import Project
@@ -34,15 +31,6 @@ for _ in sys.stdin:
 """
 
 
-def history(benchmarks: int, runs: int) -> Iterator[Run]:
-    random = Random(0)
-    for n in range(runs):
-        for name in range(benchmarks):
-            metrics = (Metric("step_wall", random.gauss(1.2 if n > runs - 40 else 1, 0.02)),)
-            at = 1.75e9 + 3600 * n
-            yield Run(f"{name}-{n}", f"model-{name:03}", at, at, commit=f"c{n:04}", ref="main", metrics=metrics)
-
-
 def seconds_to_draw(browser: Browser, url: str) -> float:
     """With an empty cache, from the request until the verdict and every chart on the screen are there."""
     with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
@@ -53,24 +41,60 @@ def seconds_to_draw(browser: Browser, url: str) -> float:
         return time.perf_counter() - start
 
 
-def overview(browser: Browser, targets: Targets) -> None:
+def seconds_to_find(browser: Browser, url: str, words: str) -> float:
+    """With an empty cache, from the request until the search has listed its one match."""
+    with browser.new_context() as context:
+        page = context.new_page()
+        start = time.perf_counter()
+        page.goto(f"{url}#/runs?q={words}", wait_until="commit")
+        page.wait_for_function("() => document.querySelector('.runs h2')?.textContent === 'Matches 1 to 1'", polling=10)
+        return time.perf_counter() - start
+
+
+@dataclass(frozen=True)
+class Board:
+    urls: dict[str, str]
+    """Served, and static."""
+    oldest_id: str
+
+
+@contextmanager
+def board_of(benchmarks: int, runs: int, is_release: bool = False) -> Iterator[Board]:
+    random = Random(0)
+    rows = (
+        f"{1_750_000_000 + 3600 * n},{n:040x},model-{name:03},{random.gauss(1.2 if n > runs - 40 else 1, 0.02)}\n"
+        for n in range(runs)
+        for name in range(benchmarks)
+    )
+    with scratch() as folder:
+        project: Any = Project(folder)
+        if is_release:
+            project.env["PYTHONPATH"] = str(unpack_release(folder))
+        project.benchlog("import", project.write("a.csv", "time,commit,benchmark,step_wall (s)\n" + "".join(rows)))
+        project.benchlog("site", "site")
+        oldest_id = project.export("model-000")[0]["id"]
+        with serving(project) as server:
+            yield Board({"served": server.url, "static": (project.folder / "site/index.html").as_uri()}, oldest_id)
+
+
+def overview_and_search(browser: Browser, targets: Targets) -> None:
+    sizes = [(10, 100), (100, 1000)]
     with ExitStack() as stack:
-        urls: dict[str, list[str]] = {"served": [], "static": []}
-        for size in ((10, 100), (100, 1000)):
-            project: Any = Project(stack.enter_context(scratch()))
-            project.store.mkdir()
-            with open_store(project.store) as store:
-                writing.add_all(store, history(*size))
-            start = time.perf_counter()
-            project.benchlog("site", "site")
-            print(f"  writing the site of {size[0]} × {size[1]:,}: {time.perf_counter() - start:.1f} s")
-            urls["served"].append(stack.enter_context(serving(project)).url)
-            urls["static"].append((project.folder / "site/index.html").as_uri())
-        for kind, pair in urls.items():
-            rounds = [[seconds_to_draw(browser, url) for url in pair] for _ in range(ROUNDS)]
-            small, large = map(median, zip(*rounds, strict=True))
+        boards = [stack.enter_context(board_of(*size, is_release)) for is_release in (False, True) for size in sizes]
+        for kind in ("served", "static"):
+            rounds = [[seconds_to_draw(browser, board.urls[kind]) for board in boards] for _ in range(ROUNDS)]
+            small, large, old_small, old_large = map(median, zip(*rounds, strict=True))
             print(f"  {kind}: {small:.2f} s for 10 × 100, {large:.2f} s for 100 × 1,000")
+            print(f"  {kind}, {RELEASE}: {old_small:.2f} s and {old_large:.2f} s")
             targets.at_most(f"{kind}, × the small overview", large / small, 2)
+            targets.at_most(f"{kind}, × {RELEASE} at the worse size", max(small / old_small, large / old_large), 0.6)
+            rounds = [
+                [seconds_to_find(browser, board.urls[kind], board.oldest_id[:8]) for board in boards[:2]]
+                for _ in range(ROUNDS)
+            ]
+            small, large = map(median, zip(*rounds, strict=True))
+            print(f"  {kind}: one run is found in {small:.2f} s among 1,000, and in {large:.2f} s among 100,000")
+            targets.at_most(f"{kind}, × the small search", large / small, 2)
 
 
 def long_curve(browser: Browser, targets: Targets) -> None:
@@ -104,7 +128,7 @@ def long_curve(browser: Browser, targets: Targets) -> None:
 def main() -> None:
     targets = Targets("The board")
     with chromium() as browser:
-        overview(browser, targets)
+        overview_and_search(browser, targets)
         long_curve(browser, targets)
     targets.finish()
 

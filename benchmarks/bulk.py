@@ -4,7 +4,6 @@ Usage: python -m benchmarks.bulk [ROWS]
 """
 
 import sqlite3
-import subprocess
 import sys
 import time
 from contextlib import closing
@@ -12,9 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
 
-from benchmarks.harness import Targets, Usage, python, scratch
+from benchmarks.harness import RELEASE, Targets, Usage, python, scratch, unpack_release
 
-RELEASE = "2a54e8f"
 SITE_ROWS = 100_000
 _EXPORT = "import runpy, sys; sys.stdout = open('/dev/null', 'w'); runpy.run_module('benchlog', run_name='__main__')"
 
@@ -23,9 +21,7 @@ def main() -> None:
     rows = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     targets = Targets(f"Bulk paths, beside {RELEASE}")
     with scratch() as folder:
-        (release := folder / "release").mkdir()
-        archive = subprocess.check_output(["git", "archive", RELEASE, "benchlog"], cwd=Path(__file__).parents[1])
-        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+        release = unpack_release(folder)
 
         def both(what: str, factor: float, store: str, *arguments: str) -> Usage:
             old, new = (

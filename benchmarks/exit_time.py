@@ -3,24 +3,21 @@
 The argument is that release's commit. Each execution has a new store, as on a throwaway runner.
 """
 
-import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Targets, python, scratch
+from benchmarks.harness import RELEASE, Targets, python, scratch, unpack_release
 
 PROGRAM = "import os; os.chdir(os.environ['FOLDER'])\nimport benchlog\nwith benchlog.WallTimeEvent('step'): pass"
 TURNS = 21
 CASES = {"no benchlog.yaml": "", "a benchlog.yaml": "machines: {a: b}\nrules: [{min_change: 2%}, {warmup: 1}]"}
 
 
-def main(release: str = "2a54e8f") -> None:
+def main(release: str = RELEASE) -> None:
     targets = Targets(f"A small recording program, against {release}")
     with scratch() as folder:
-        (earlier := folder / "release").mkdir()
-        archive = subprocess.run(["git", "archive", release, "benchlog"], capture_output=True, check=True).stdout
-        subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
+        earlier = unpack_release(folder, release)
         for number, (case, config) in enumerate(CASES.items()):
             (project := folder / str(number)).mkdir()
             if config:

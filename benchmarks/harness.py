@@ -12,6 +12,9 @@ from pathlib import Path
 
 from benchlog.record.machine import machine_name
 
+RELEASE = "2a54e8f"
+"""The release that speed targets are set against."""
+
 
 class Targets:
     """Prints each figure beside its target, and exits with 1 if any was missed."""
@@ -46,6 +49,14 @@ class Usage:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="benchlog-benchmark-") as folder:
         yield Path(folder)
+
+
+def unpack_release(folder: Path, release: str = RELEASE) -> Path:
+    """Returns a new folder inside `folder`, for PYTHONPATH."""
+    (code := folder / "release").mkdir()
+    archive = subprocess.check_output(["git", "archive", release, "benchlog"], cwd=Path(__file__).parents[1])
+    subprocess.run(["tar", "-x", "-C", code], input=archive, check=True)
+    return code
 
 
 def python(arguments: Sequence[str], env: Mapping[str, str]) -> Usage:
