@@ -57,11 +57,13 @@ Version.__init__ = _checked_init
 
 
 def record() -> None:
-    """Commit 12 compresses less, and the last makes the network twice as wide."""
+    """Commit 12 compresses less, 17 parses twice, and the last makes the network twice as wide."""
     subprocess.run(["git", "init", "--quiet", "--initial-branch", "main"], check=True)
     Path("benchlog.yaml").write_text(CONFIG)
     for number in range(1, COMMITS + 1):
-        Path("pipeline.py").write_text(PIPELINE.replace("text, 6", "text, 1") if number >= 12 else PIPELINE)
+        pipeline = PIPELINE.replace("text, 6", "text, 1") if number >= 12 else PIPELINE
+        twice = pipeline.replace("json.loads(text)", "json.loads(json.dumps(json.loads(text)))")
+        Path("pipeline.py").write_text(twice if number >= 17 else pipeline)
         Path("digits.py").write_text(DIGITS.read_text().replace("256", "512" if number == COMMITS else "256"))
         date = datetime.now(UTC) - timedelta(days=COMMITS - number)
         who = ["-c", "user.name=screenshots", "-c", "user.email=screenshots@example.invalid"]
@@ -92,7 +94,10 @@ def shoot() -> None:
 
         page.goto(Path("site/index.html").resolve().as_uri())
         save("overview", 1260)
-        page.locator(".verdicts li", has_text="digits step_").get_by_text("compare").first.click()
+        page.get_by_role("link", name="Regressions", exact=True).click()
+        save("regressions", 720)
+        page.go_back()
+        page.locator('.verdicts li[data-key="digits"]').get_by_text("compare").first.click()
         page.emulate_media(color_scheme="dark")
         save("compare", 720)
         page.get_by_text(f"run {COMMITS}", exact=True).click()
