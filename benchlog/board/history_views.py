@@ -8,6 +8,7 @@ from benchlog.api.browsing import Browser
 from benchlog.board import verdict_views
 from benchlog.board.briefs import Json, brief
 from benchlog.errors import BenchlogError
+from benchlog.model import units
 from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.model.verdicts import Change
 
@@ -114,16 +115,22 @@ def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Jso
     }
 
 
-def _slotted(points: list[ChartPoint], places: dict[str, int], unit: str | None) -> dict[tuple[int, int], ChartPoint]:
+def _slotted(points: list[ChartPoint], places: dict[str, int], unit: str) -> dict[tuple[int, int], ChartPoint]:
     """By the place of each point's commit, and which of that commit's runs it is."""
     runs: Counter[int] = Counter()
     slotted = {}
     for point in points:
-        if point.unit in (None, unit):
+        if point.unit in (None, unit) or units.factor(point.unit or "", unit):
             place = places[point.commit or point.id]
             runs[place] += 1
-            slotted[place, runs[place]] = point
+            slotted[place, runs[place]] = point if point.unit in (None, unit) else _converted(point, unit)
     return slotted
+
+
+def _converted(point: ChartPoint, unit: str) -> ChartPoint:
+    figures = (point.value, point.p25, point.p75)
+    value, p25, p75 = (figure and units.converted(figure, point.unit or "", unit) for figure in figures)
+    return point._replace(value=value, p25=p25, p75=p75, unit=unit)
 
 
 def _change(change: Change) -> Json:

@@ -14,6 +14,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import jobs, lineage, pipeline, proving, selecting, testing
 from benchlog.judging.selecting import Case, Measurement, values_of
 from benchlog.judging.sources import Sources
+from benchlog.model import units
 from benchlog.model.figures import amount
 from benchlog.model.runs import Run
 from benchlog.model.series import Point, SeriesKey, by_commit, values
@@ -35,7 +36,7 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
     matched = [
         (old_key, new_key)
         for old_key, new_key in _matches(old, new, any_name=len(before) == len(after) == 1)
-        if old[old_key][-1][1].unit == new[new_key][-1][1].unit
+        if units.factor(old[old_key][-1][1].unit, new[new_key][-1][1].unit)
     ]
     if not matched:
         raise BenchlogError(

@@ -7,10 +7,11 @@ from itertools import groupby, pairwise
 from benchlog.analysis.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
+from benchlog.model import units
 from benchlog.model.metrics import Metric, is_instruction_count
 from benchlog.model.phases import PHASES
 from benchlog.model.runs import UNKNOWN, Run
-from benchlog.model.series import Point, SeriesKey
+from benchlog.model.series import Point, SeriesKey, in_unit
 from benchlog.store import history
 from benchlog.store.history import HistoryRange
 
@@ -56,12 +57,17 @@ class Case:
 
 
 def by_series(runs: Iterable[Run], *, any_status: bool = False) -> dict[SeriesKey, list[Measurement]]:
-    """The `ok` runs' metrics. Of a series whose unit changed, only those in its latest unit."""
+    """The `ok` runs' metrics. Of a series whose unit changed, only those that can be put in its latest unit."""
     series: dict[SeriesKey, list[Measurement]] = {}
     for run in runs:
         for metric in run.metrics if any_status or run.status == "ok" else ():
             series.setdefault(SeriesKey(run.benchmark, metric.name, run.device, run.machine), []).append((run, metric))
-    return {key: [pair for pair in pairs if pair[1].unit == pairs[-1][1].unit] for key, pairs in series.items()}
+    return {key: _in_unit(pairs, pairs[-1][1].unit) for key, pairs in series.items()}
+
+
+def _in_unit(measurements: Iterable[Measurement], unit: str) -> list[Measurement]:
+    converted = ((run, units.metric_in(metric, unit)) for run, metric in measurements)
+    return [(run, metric) for run, metric in converted if metric.unit == unit]
 
 
 def values_of(measurements: Iterable[Measurement]) -> list[float]:
@@ -102,7 +108,9 @@ def cases_of(
 ) -> Iterator[Case]:
     """The series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
-    case = Case(key, sources.config.rule(*key), measurements, [p for p in earlier if p.unit == unit], before)
+    alike = [point for point in in_unit(earlier, unit) if point.unit == unit]
+    before = _in_unit(before, unit)
+    case = Case(key, sources.config.rule(*key), measurements, alike, before)
     yield _with_like_totals(case) if case.is_total else case
     if case.rule.check_warmup_cost and unit == "s" and not case.is_total:
         key = key._replace(metric=key.metric + WARMUP_COST)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from benchlog.model import units
 from benchlog.model.metrics import Better, Metric
 from benchlog.model.runs import Run, Status
 
@@ -91,3 +92,13 @@ def slowdown(change: float | None, better: Better) -> float | None:
     if change is None or better == "lower":
         return change
     return 1 / (1 + change) - 1 if change > -1 else math.inf
+
+
+def in_unit(points: Iterable[Point], unit: str) -> list[Point]:
+    """With KB as MB, and so on. A point whose unit measures something else stays as it is."""
+    return [
+        point
+        if point.unit == unit or (value := units.converted(point.value, point.unit, unit)) is None
+        else point._replace(value=value, unit=unit)
+        for point in points
+    ]

@@ -3,10 +3,13 @@
 import functools
 import re
 import unicodedata
-from typing import NamedTuple
+from array import array
+from dataclasses import astuple, replace
+from typing import Any, NamedTuple, TypeVar
 
-from benchlog.model.metrics import Better
+from benchlog.model.metrics import Better, Metric, RawMetric, Spread
 
+M = TypeVar("M", Metric, RawMetric)
 _SECONDS = {
     **dict.fromkeys(("ps", "picosecond"), 1e-12),
     **dict.fromkeys(("ns", "nsec", "nanosecond"), 1e-9),
@@ -18,10 +21,17 @@ _SECONDS = {
 }
 _BYTES = {"b": 1.0, "byte": 1.0, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2.0**10, "mib": 2.0**20, "gib": 2.0**30}
 _EACH = re.compile(r"\s*(?:/|\bper\b)\s*(?:op|ops|iter|iteration|it|call|loop|run|step)$", re.I)
-_RATE = re.compile(r"(?:/|\bper[ _]|_per_)\s*(?:[mnuµμ]?s|sec|second|min|minute|h|hour)$", re.I)
+_PER = re.compile(r"\s*(?:/|(?<![^\s_])per(?![^\s_]))[\s_]*", re.I)
+_SHORT_TIMES = {"m": 60.0, "hr": 3600.0}
+"""Only after "per"."""
+_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+_FRACTIONS = {"m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}
 _HIGHER = re.compile(r"[kmgtp]?(?:fl)?ops|[kmg]?hz|[frqt]ps|[kmg]?bps|iops|score|points", re.I)
-_RATES = {"throughput", "bandwidth", "speed", "speedup", "accuracy"}
-_COSTS = {"time", "latency", "duration", "error", "errors", "count"}
+_RATES = {"throughput", "bandwidth", "speed", "speedup", "accuracy", "rate"}
+_FAULTS = {"error", "errors", "failure", "failures", "faults", "miss", "misses", "stalls", "retries", "drops"}
+_COSTS = {"time", "latency", "duration", "count", "inv", "inverse", "loss", *_FAULTS}
+_WORK = {"cycle", "instruction", "alloc", "allocation", "block", "gas", "line", "kernel", "call"}
+"""Counts of which fewer is better."""
 
 
 class Unit(NamedTuple):
@@ -43,8 +53,27 @@ def unit(text: str) -> Unit:
     for name, scales in (("s", _SECONDS), ("B", _BYTES)):
         if scale := scales.get(word) or (len(word) > 3 and scales.get(word.removesuffix("s"))):
             return Unit(name, scale, "lower")
-    is_rate = _RATE.search(text) or _HIGHER.fullmatch(text)
-    return Unit(text, 1.0, "higher" if is_rate else "lower")
+    return Unit(text, 1.0, "higher" if _is_rate(text) and not _FAULTS.intersection(_words(text)) else "lower")
+
+
+def _seconds(word: str) -> float | None:
+    word = word.lower().rstrip(".")
+    return _SECONDS.get(word) or (_SECONDS.get(word.removesuffix("s")) if len(word) > 3 else None)
+
+
+def _parts(text: str) -> list[str]:
+    """What is counted, and then each thing that it is counted for: "tokens/s per GPU" has three parts."""
+    return _PER.split(" ".join(unicodedata.normalize("NFKC", text).split()))
+
+
+def _is_rate(text: str) -> bool:
+    counted, *divisors = _parts(text)
+    is_per_time = any(_seconds(divisor.partition(" ")[0]) for divisor in divisors)
+    return is_per_time or bool(_HIGHER.fullmatch(counted))
+
+
+def _words(name: str) -> list[str]:
+    return re.split(r"[\s_./()\[\]-]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower())
 
 
 @functools.lru_cache(maxsize=1024)
@@ -57,12 +86,74 @@ def as_given(text: str) -> Unit:
 @functools.lru_cache(maxsize=1024)
 def direction_of_name(name: str) -> Better | None:
     """For a metric that comes with no unit, if its name says that it is a rate."""
-    words = re.split(r"[\s_.()\[\]-]+", name.lower())
-    is_rate = _RATE.search(name) or any(_HIGHER.fullmatch(word) or word in _RATES for word in words)
+    words = _words(name)
+    is_per_time = any(_is_rate(text) for text in (name, " ".join(words)) if _PER.search(text))
+    is_rate = is_per_time or any(_HIGHER.fullmatch(word) or word in _RATES for word in words)
     return "higher" if is_rate and not _COSTS.intersection(words) else None
 
 
 def is_known(text: str) -> bool:
     """Whether a word after a number is its unit, and not just the next word."""
-    known = unit(text)
-    return known.name in ("s", "B", "%") or known.better == "higher"
+    return unit(text).name in ("s", "B", "%") or _is_rate(" ".join(text.split()))
+
+
+@functools.lru_cache(maxsize=1024)
+def shows_direction(text: str) -> bool:
+    """Whether the unit leaves no doubt about which way is better: a time, a size, a rate or a count of work."""
+    counted = _parts(text)[0]
+    if _is_rate(text):
+        return unit(text).better == "higher"
+    return unit(counted).name in ("s", "B") or counted.lower().removesuffix("s") in _WORK
+
+
+@functools.lru_cache(maxsize=1024)
+def factor(old: str, new: str) -> float | None:
+    """What a figure in one unit is multiplied by to be in another. It is None if they measure different things."""
+    if old == new:
+        return 1.0
+    scales = _meanings(new)
+    return next((scale / scales[base] for base, scale in _meanings(old).items() if base in scales), None)
+
+
+def converted(value: float, old: str, new: str) -> float | None:
+    scale = factor(old, new)
+    return None if scale is None else Unit(new, scale, "lower").of(value)
+
+
+def _meanings(text: str) -> dict[tuple[str, ...], float]:
+    """The base units that the text may stand for, each with its scale. The T of "Tokens" could be a prefix."""
+    counted, *divisors = _parts(_EACH.sub("", text.strip()))
+    per, scale = [], 1.0
+    for divisor in divisors:
+        seconds = _seconds(divisor) or _SHORT_TIMES.get(divisor.lower())
+        per.append("s" if seconds else divisor.lower())
+        scale /= seconds or 1
+    if counted.lower().endswith("bps"):
+        counted, per = counted[:-2], ["s", *per]
+    if not per and (seconds := _seconds(counted)):
+        return {("second",): seconds}
+    meanings = {}
+    for length in (0, 2, 1):
+        prefix, word = counted[:length], counted[length:].strip()
+        is_fraction = prefix in _FRACTIONS and word in ("J", "W")
+        size = _FRACTIONS[prefix] if is_fraction else _PREFIXES.get(prefix.lower()) if length else 1
+        # "Mb/s" is in bits, but "mb/s" and "Mb" are how people write bytes.
+        is_bits = word.lower() in ("bit", "bits") or (word == "b" and "s" in per and not prefix.islower())
+        if not length and len(word) <= 3 and word[-1:] in "bB" and word[:-1].lower() in _PREFIXES:
+            continue  # Its letter case matters.
+        base = "b" if is_bits or word.lower() in ("byte", "bytes") else word.lower().removesuffix("s") or word.lower()
+        if size and (word or not length):
+            meanings[base, *per] = scale * size / (8 if is_bits else 1)
+    return meanings
+
+
+def metric_in(metric: M, new: str) -> M:
+    """The metric in another unit. It stays as it is if that unit measures something else."""
+    if metric.unit == new or (scale := factor(metric.unit, new)) is None:
+        return metric
+    of = Unit(new, scale, metric.better).of
+    changes: dict[str, Any] = {"unit": new, "samples": array("d", map(of, metric.samples))}
+    if isinstance(metric, Metric):
+        spread = metric.spread and Spread(*map(of, astuple(metric.spread)))
+        changes |= {"value": of(metric.value), "spread": spread}
+    return replace(metric, **changes)

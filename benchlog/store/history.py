@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from benchlog.model.kernels import Inspection
 from benchlog.model.order import CommitOrder, Dated
 from benchlog.model.runs import Run
-from benchlog.model.series import Point, SeriesKey
+from benchlog.model.series import Point, SeriesKey, in_unit
 from benchlog.store import reading
 from benchlog.store.database import Store, tuples
 from benchlog.store.reading import Selection
@@ -87,11 +87,12 @@ def newest_rows(
 
 
 def points(store: Store, key: SeriesKey, span: HistoryRange, most: int | None = MOST_RUNS) -> list[Point]:
-    """The `ok` runs of a series, oldest first."""
+    """The `ok` runs of a series, oldest first, in the unit of the last."""
     query = f"""
         SELECT {_POINT} FROM runs INDEXED BY runs_by_series CROSS JOIN metrics ON metrics.run = runs.key
         WHERE benchmark = ? AND name = ? AND device = ? AND machine = ? AND status = 'ok'"""
-    return newest_rows(store, span, query, key, Point, most)
+    stored = newest_rows(store, span, query, key, Point, most)
+    return in_unit(stored, stored[-1].unit) if stored else []
 
 
 def recent_commits(store: Store, span: HistoryRange, most: int, selection: Selection | None = None) -> list[str]:
