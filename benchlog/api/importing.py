@@ -2,12 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.importers import formats
 from benchlog.importers.opening import files_in, open_source
@@ -15,10 +13,11 @@ from benchlog.importers.reader import Given as Given
 from benchlog.importers.source import Source
 from benchlog.judging import lineage
 from benchlog.model.runs import MAIN_REFS, NewRun
-from benchlog.model.tables import RunTable, mapped, runs_in
+from benchlog.model.tables import RunTable, runs_in
 from benchlog.model.text import counted
 from benchlog.store import bulk, writing
 from benchlog.store.database import Store
+from benchlog.store.lookup import Lookup
 from benchlog.workspace import Workspace
 
 FORMATS, OWN_FORMAT = formats.NAMES, formats.OWN
@@ -51,7 +50,7 @@ def import_paths(
 ) -> Iterator[tuple[str, list[Imported | Refused]]]:
     """Each path, which may be a folder, with what became of its files. A file with a fault adds nothing."""
     given = _completed(workspace, given)
-    with nullcontext() if instead_of_storing else workspace.writing() as store:
+    with workspace.reading() if instead_of_storing else workspace.writing() as store:
         for path in paths:
             counter = _Progress(progress)
             files = [_import(workspace, store, name, given, counter, instead_of_storing) for name in files_in(path)]
@@ -71,7 +70,7 @@ def _completed(workspace: Workspace, given: Given) -> Given:
     if not patterns and given.name and given.format in ("", "log"):
         patterns = workspace.config.about(given.name).patterns
     usual_ref = workspace.config.base or lineage.default_ref(workspace.git) or MAIN_REFS[0]
-    return replace(given, fields=fields, patterns=patterns, usual_ref=usual_ref)
+    return replace(given, fields=fields, patterns=patterns, usual_ref=usual_ref, machine_alias=workspace.config.machine)
 
 
 class _Progress:
@@ -87,21 +86,21 @@ class _Progress:
 
 def _import(
     workspace: Workspace,
-    store: Store | None,
+    store: Store,
     path: str,
     given: Given,
     progress: _Progress,
     on_run: Callable[[NewRun], None] | None,
 ) -> Imported | Refused:
     def runs() -> Iterator[NewRun | RunTable]:
-        for found in formats.read_in_bulk(source):
+        for found in formats.read_in_bulk(source, Lookup(store)):
             progress.count(source, len(found) if isinstance(found, RunTable) else 1)
-            yield found if source.format == OWN_FORMAT else _with_aliases(found, workspace.config)
+            yield found
 
     try:
         with open_source(path) as source:
             source.given = given
-            if store is None:
+            if on_run:
                 added = bulk.Added(_shown(runs_in(runs()), on_run), 0)
             else:
                 added = writing.add_all(store, runs(), workspace.config)
@@ -110,20 +109,11 @@ def _import(
     return Imported(path, added.new, added.known, source.format, source.notes)
 
 
-def _with_aliases(found: NewRun | RunTable, config: Config) -> NewRun | RunTable:
-    if not config.machines:
-        return found
-    if isinstance(found, RunTable):
-        return replace(found, runs={**found.runs, "machine": mapped(config.machine, found.column("machine"))})
-    return found.changed({"machine": config.machine(found.machine)})
-
-
-def _shown(runs: Iterator[NewRun], show: Callable[[NewRun], None] | None) -> int:
+def _shown(runs: Iterator[NewRun], show: Callable[[NewRun], None]) -> int:
     """Returns how many there are. Several in a row may be parts of one run."""
     count = 0
     for _, parts in groupby(runs, lambda run: run.id):
         count += 1
-        if show:
-            for part in parts:
-                show(part)
+        for part in parts:
+            show(part)
     return count

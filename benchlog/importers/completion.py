@@ -1,7 +1,6 @@
 """Completes the runs that a reader found: applies the user's options, and supplies ids, refs and times."""
 
 import uuid
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -11,24 +10,32 @@ from benchlog.importers.identity import derived_id, derived_ids
 from benchlog.importers.reader import UNDATED, Given
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
-from benchlog.model.tables import RunTable, runs_in
+from benchlog.model.tables import RunTable
 
 _SET_IN_TABLES = {"ref", "machine", "device"}
 
 
-def completed(read: Iterator[NewRun | RunTable], source: Source, file_format: Format) -> Iterator[NewRun | RunTable]:
-    missing: set[str] = set()
-    rows = 0
-    for found in read:
-        if isinstance(found, RunTable) and source.given.fields.keys() <= _SET_IN_TABLES:
-            yield _completed_table(found, source.given, missing)
-            rows += len(found)
-            continue
-        for run in runs_in([found]):
-            yield _completed_run(run, rows, source, file_format, missing)
-            rows += 1
-    if file_format.notes_missing_fields:
-        _note_assumptions(source, missing)
+class Completer:
+    """For one file."""
+
+    def __init__(self, source: Source, file_format: Format) -> None:
+        self._source, self._format = source, file_format
+        self._missing: set[str] = set()
+        self._rows = 0
+        self.takes_tables = source.given.fields.keys() <= _SET_IN_TABLES
+
+    def run(self, as_read: NewRun, *, is_next_row: bool = True) -> NewRun:
+        run = _completed_run(as_read, self._rows, self._source, self._format, self._missing if is_next_row else set())
+        self._rows += is_next_row
+        return run
+
+    def table(self, table: RunTable) -> RunTable:
+        self._rows += len(table)
+        return _completed_table(table, self._source.given, self._missing)
+
+    def note_assumptions(self) -> None:
+        if not self._format.is_stored_as_it_is:
+            _note_assumptions(self._source, self._missing)
 
 
 def _completed_run(as_read: NewRun, row: int, source: Source, file_format: Format, missing: set[str]) -> NewRun:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from benchlog.importers.readings import Reading
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
 from benchlog.model.tables import RunTable
 
-Found = NewRun | RunTable
+Found = NewRun | Reading | RunTable
 """What a reader yields."""
 SHAPE_ERRORS = (LookupError, TypeError, AttributeError, OverflowError)
 """What a reader raises by accident when the JSON does not have the shape that it expects."""
@@ -26,6 +27,8 @@ class Format:
     read_file: Callable[[Source], Iterator[Found]] | None = None
     recognizes_file: Callable[[Source], bool] | None = None
     """Without this test, `read_file` is tried after the JSON formats, and the format fits if it finds a run."""
+    marks: tuple[str, ...] = ()
+    """For printed text: the file is read only if it holds one of these. Then it may hold other such formats too."""
     read_json: Callable[[Any, Source], Iterator[Found]] | None = None
     """Reads one JSON document. A file may hold several, with other output around them."""
     recognizes_json: Callable[[Any], bool] | None = None
@@ -38,8 +41,10 @@ class Format:
     """Whether the reader applies `--name` itself. Otherwise that name becomes a prefix of each benchmark."""
     keeps_row_order: bool = False
     """Whether runs with no time are a history in the file's order, in which two equal rows are two runs."""
-    notes_missing_fields: bool = True
-    """Whether to tell the user when runs have no commit, time or ref."""
+    is_stored_as_it_is: bool = False
+    """Whether its runs keep their units and series whatever the store has, and nothing is noted of what they lack."""
+    guesses_direction: bool = False
+    """Whether it may hold metrics of the user's own, and not say which way is better."""
 
 
 def passes(test: Callable[[Any], bool], document: Any) -> bool:

@@ -6,9 +6,10 @@ from itertools import chain
 
 from benchlog.errors import BenchlogError
 from benchlog.importers import jsonl, registry
-from benchlog.importers.completion import completed
+from benchlog.importers.admission import admitted
 from benchlog.importers.definition import SHAPE_ERRORS, Format, Found, passes
 from benchlog.importers.fields import BadValueError
+from benchlog.importers.placing import Stored
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
 from benchlog.model.tables import RunTable, runs_in
@@ -23,20 +24,24 @@ def read(source: Source) -> Iterator[NewRun]:
     return runs_in(read_in_bulk(source))
 
 
-def read_in_bulk(source: Source) -> Iterator[NewRun | RunTable]:
-    """As `read`, with tables where the format gives them."""
+def read_in_bulk(source: Source, stored: Stored | None = None) -> Iterator[NewRun | RunTable]:
+    """As `read`, with tables where the format gives them. Given the store's runs, these join their series."""
     try:
         runs = _detect_and_read(source)
         if source.format:  # A side file has no format and no runs.
-            yield from completed(runs, source, _named(source.format))
+            source.guesses_direction = _named(source.format).guesses_direction
+            yield from admitted(runs, source, _named(source.format), stored)
     except BadValueError as error:
         raise source.error(f"it holds the value {str(error.value)[:40]!r}; {error}") from None
     except ValueError as error:
         raise source.error(str(error)) from None
     except SHAPE_ERRORS as error:
         fault = f'it lacks "{error.args[0]}"' if isinstance(error, KeyError) else "a value is of the wrong kind"
+        if source.given.format:
+            raise source.error(f"it is not in the format {source.format}, since {fault}; leave out --format") from None
         raise source.error(
-            f"it is not in the format {source.format}, since {fault}; import it as the tool wrote it"
+            f"it resembles the format {source.format}, but {fault}; either it was changed after that tool wrote it, "
+            "or it is in a format that benchlog does not know"
         ) from None
 
 
@@ -114,13 +119,22 @@ def _format_of_json(document: object) -> Format | None:
 
 
 def _read_printed_text(source: Source, chosen: Format | None) -> Iterator[Found] | None:
-    for file_format in _candidates(chosen):
-        if file_format.read_file and not file_format.recognizes_file:
+    """One log may hold the output of several tools. A format with no marks is tried only if none of those is there."""
+    printed = [file_format for file_format in _candidates(chosen) if not file_format.recognizes_file]
+    held = source.marks_in({mark for file_format in printed for mark in file_format.marks})
+    runs: list[Found] = []
+    first_name = ""
+    for file_format in printed:
+        is_wanted = held.intersection(file_format.marks) or (not runs and (chosen or not file_format.marks))
+        if file_format.read_file and is_wanted:
             source.format = file_format.name
-            runs = file_format.read_file(source)
-            if first_run := next(runs, None):
-                return chain([first_run], runs)
-    return None
+            if own := list(file_format.read_file(source)):
+                if runs:
+                    source.note(f"it also holds results in the format {file_format.name}")
+                runs += own
+                first_name = first_name or file_format.name
+    source.format = first_name
+    return iter(runs) if runs else None
 
 
 def _no_results_error(source: Source, chosen: Format | None, json_error: BenchlogError | None) -> BenchlogError:

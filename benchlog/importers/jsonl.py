@@ -27,6 +27,7 @@ T = TypeVar("T")
 Line = dict[str, Any]
 Text = Callable[[object], str]
 _KINDS = get_args(MetricKind)
+_NESTED_KEYS = {"samples", "spread", "knobs", "versions", "curves", "kernel_tables", "inspections", "profiles"}
 
 
 def recognizes(source: Source) -> bool:
@@ -47,9 +48,11 @@ def recognizes(source: Source) -> bool:
 
 
 def _has_own_keys(line: Line) -> bool:
-    return any(
-        key.strip().lower() in ("benchmark", "metric") and not isinstance(value, dict) for key, value in line.items()
-    )
+    """Other tools have the key "benchmark" too. One key alone counts only in a line that holds nothing unknown."""
+    own = {key.strip().lower(): value for key, value in line.items()}
+    names = [key for key in ("benchmark", "metric") if key in own and not isinstance(own[key], dict)]
+    is_flat = not any(isinstance(value, dict | list) for key, value in own.items() if key not in _NESTED_KEYS)
+    return len(names) == 2 or (bool(names) and (is_flat or own.keys() >= {"format", "id"}))
 
 
 def read(source: Source) -> Iterator[NewRun]:
@@ -226,4 +229,4 @@ def _curves(text: Text, value: Any) -> tuple[Curve, ...]:
     raise ValueError("give each curve a title, a series, and as many steps as values")
 
 
-FORMAT = Format("jsonl", recognizes_file=recognizes, read_file=read, notes_missing_fields=False)
+FORMAT = Format("jsonl", recognizes_file=recognizes, read_file=read, is_stored_as_it_is=True)

@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from benchlog.config.suite import Pattern
@@ -33,6 +33,10 @@ class Given:
     better: Better | None = None
     dates: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
+    parameters: tuple[str, ...] | None = None
+    """The columns of a CSV that tell variants apart. With None they are worked out."""
+    machine_alias: Callable[[str], str] = str
+    """Gives the name that `benchlog.yaml` has for a machine."""
     usual_ref: str = ""
     """The ref for runs that have none."""
 
@@ -95,3 +99,14 @@ def moment(raw: object) -> float | None:
 def host(name: object) -> str:
     """For a file that says nothing of its hardware. A CI host's name is new each time, and would split the series."""
     return UNKNOWN if not name or _THROWAWAY_HOST.match(fields.text(name)) else fields.text(name)
+
+
+def summary(name: str, number: object, unit: object, numbers: Iterable[object] = (), n: object = 1) -> Metric:
+    """Make a metric whose value is the tool's own figure, such as a mean, with its samples or else their count."""
+    metric, raw = value(name, number, unit), samples(name, numbers, unit)
+    return replace(metric, samples=raw.samples, n=len(raw.samples)) if raw else replace(metric, n=fields.count(n))
+
+
+def texts(parameters: Any) -> dict[str, str]:
+    """A tool's parameters, in the order of their names."""
+    return {fields.text(name): fields.text(str(given)) for name, given in sorted((parameters or {}).items())}

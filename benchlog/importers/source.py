@@ -21,6 +21,7 @@ MAX_CONTAINERS = 2_000_000
 MAX_SAMPLES = 2_000_000
 """Samples in the text that a tool printed."""
 _LONGEST_PRINTED_LINE = 2000
+_MOST_NOTES, _MOST_SKIPS = 40, 100
 
 _UNNAMED = 'it names no benchmark, so that is "imported"; see --name'
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")
@@ -28,7 +29,9 @@ _DECODER = json.JSONDecoder()
 _STAMP = re.compile(
     r"^(?:[^\t\n]{0,200}\t[^\t\n]{0,200}\t)?\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z) ?", re.M
 )
-_EMBEDDED = re.compile(r'(?:\A\s*+|^|BENCHMARK_DATA ?= ?)(\{\s{0,200}+"|\[\s{0,200}+\{)', re.M)
+_EMBEDDED = re.compile(
+    r'(?:\A\s*+|^(?P<indent> {1,40}+)?|BENCHMARK_DATA ?= ?)(?P<start>\{\s{0,200}+"|\[\s{0,200}+\{)', re.M
+)
 
 
 class _Keys(dict[str, Any]):
@@ -58,14 +61,16 @@ class Source:
         self.name, self.path, self.modified = name, path, min(max(modified, 0), fields.LATEST - 1)
         self.given, self.format = Given(), ""
         self.notes: list[str] = []
+        self.guesses_direction = False
+        self.stated_directions: set[str] = set()
+        """Where it guesses, the metrics for which the file does say which way is better."""
         self._text, self._size = text, size
         self._stamp, self._samples = "", 0
 
     @property
     def stem(self) -> str:
         if self.path is None:
-            if _UNNAMED not in self.notes:
-                self.note(_UNNAMED)
+            self.note(_UNNAMED)
             return "imported"
         return fields.text(Path(self.path.name.removesuffix(".gz")).stem)
 
@@ -75,7 +80,11 @@ class Source:
         return fields.moment(self._stamp) if self._stamp else None
 
     def note(self, words: str) -> None:
-        self.notes.append(words)
+        if words not in self.notes and len(self.notes) < _MOST_NOTES:
+            self.notes.append(words if len(self.notes) < _MOST_NOTES - 1 else "there is more of the same kind")
+
+    def states_direction(self, metric: str) -> bool:
+        return bool(self.given.better) or not self.guesses_direction or metric in self.stated_directions
 
     @property
     def is_large(self) -> bool:
@@ -95,6 +104,17 @@ class Source:
         while (text := self._text.read(1 << 16)) and _BLANK.fullmatch(text):
             pass
         return text.lstrip().lstrip("\ufeff")
+
+    def marks_in(self, marks: set[str]) -> set[str]:
+        """Those of these short texts that the file holds, found in one quick pass."""
+        self._text.seek(0)
+        held: set[str] = set()
+        tail = ""
+        while chunk := self._text.read(1 << 20):
+            text = without_colours(tail + chunk).replace("\u00a0", " ")
+            held.update(mark for mark in marks - held if mark in text)
+            tail = chunk[-100:]
+        return held
 
     def error(self, problem: str, line: int | None = None) -> BenchlogError:
         where = self.name if line is None else f"{self.name}, line {line}"
@@ -130,11 +150,18 @@ class Source:
             )
         text = _STAMP.sub("", text) if "Z " in text else text
         self._check_containers(text)
-        decoder, at = json.JSONDecoder(object_hook=_Keys), 0
+        decoder, at, skipped = json.JSONDecoder(object_hook=_Keys), 0, 0
         while match := _EMBEDDED.search(text, at):
             try:
-                document, at = decoder.raw_decode(text, match.start(1))
+                document, at = decoder.raw_decode(text, match.start("start"))
             except (RecursionError, ValueError) as error:
+                if (
+                    match["indent"]
+                    and isinstance(error, json.JSONDecodeError)
+                    and (skipped := skipped + 1) < _MOST_SKIPS
+                ):
+                    at = max(error.pos, match.end())  # Programs indent much that only looks like JSON.
+                    continue
                 raise self._not_json(error, getattr(error, "lineno", None)) from None
             yield document
 

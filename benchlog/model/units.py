@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from benchlog.model.metrics import Better, Metric, RawMetric, Spread
 
-M = TypeVar("M", Metric, RawMetric)
+M = TypeVar("M", bound=Metric | RawMetric)
 _SECONDS = {
     **dict.fromkeys(("ps", "picosecond"), 1e-12),
     **dict.fromkeys(("ns", "nsec", "nanosecond"), 1e-9),

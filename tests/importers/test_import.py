@@ -92,7 +92,7 @@ def test_the_checkout_is_used_only_when_it_is_named(project):
     assert "no commit or time or ref" in said and found == ["", "main", *["2001-09-09T01:46:40Z"] * 2, "unknown"]
     assert identity("--commit", "HEAD") == ("", [head, "work", *["2026-01-02T03:04:05Z"] * 2, "unknown"])
     path = project.write("old.json", FILES["asv2"])
-    options = ("--commit", "abc", "--time", "2020-01-02", "--ref", "v1", "--machine", "m")
+    options = ("--commit", "abc", "--time", "2020-01-02", "--ref", "v1", "--machine", "m", "--better", "lower")
     assert identity(*options) == ("", ["abc", "v1", *["2020-01-02T00:00:00Z"] * 2, "m"])
 
 

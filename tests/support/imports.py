@@ -5,6 +5,7 @@ from benchlog.importers.opening import files_in, open_source
 from benchlog.importers.reader import Given
 from benchlog.store import reading, writing
 from benchlog.store.database import open_store
+from benchlog.store.lookup import Lookup
 from tests.support.project import REPOSITORY
 
 RECORDED = REPOSITORY / "tests/importers/recorded"
@@ -18,7 +19,7 @@ def imported(path, content=None, **given):
         for name in files_in(str(path)):
             with open_source(name) as source:
                 source.given = Given(**given)
-                writing.add_all(store, formats.read_in_bulk(source))
+                writing.add_all(store, formats.read_in_bulk(source, Lookup(store)))
         return list(reading.find(store, reading.Selection(), with_samples=True))
 
 
