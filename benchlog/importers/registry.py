@@ -25,6 +25,7 @@ FORMATS = [
     action_benchmark.HISTORY_FORMAT,
     action_benchmark.CUSTOM_FORMAT,
     bencher.FORMAT,
+    go.JSON_FORMAT,
     jsonl.FORMAT,
     csv_rows.FORMAT,
     go.FORMAT,
