@@ -1,10 +1,16 @@
 """Reads github-action-benchmark's custom JSON, and the history in its `data.js`, which is parsed and never run."""
 
+import functools
+import math
+import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from benchlog.importers import fields, go, reader
 from benchlog.importers.definition import Format
+from benchlog.importers.readings import HISTORY_METRIC, InHistory, Reading
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.metrics import Better, Metric, RawMetric
@@ -12,6 +18,15 @@ from benchlog.model.runs import NewRun
 
 _DIRECTIONS: dict[str, Better] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 _UNNAMED_SUITE = "Benchmark"
+_PULL_REQUEST = re.compile(r"/pull/(\d+)/commits/")
+_SETTINGS = {
+    "python": re.compile(r"\b(?:c?python|py)(?:[ _]version)?[\s:=]*(\d\.\d+)", re.I),
+    "threads": re.compile(r"\bthreads?\s*[:=]\s*(\d+)|\b(\d{1,9}) threads?\b", re.I),
+    go.PROCS: re.compile(r"\b(\d{1,9}) procs\b"),
+    "cpus": re.compile(r"\b(?:cpus|cores)\s*[:=]\s*(\d+)|\b(\d{1,9}) (?:cpus|cores)\b", re.I),
+}
+"""What an entry's free text may say that makes it a series of its own."""
+_SUFFIXES = {"python": "py", "threads": "threads", go.PROCS: "cpu", "cpus": "cpu"}
 _Figures = dict[tuple[str, str], list[float]]
 """One benchmark's numbers, by metric and unit."""
 
@@ -20,32 +35,77 @@ def recognizes_custom(document: Any) -> bool:
     return isinstance(document, list) and "name" in document[0] and "value" in document[0]
 
 
-def read_custom(document: Any, source: Source) -> Iterator[NewRun]:
-    return _runs(document, "", "")
+def read_custom(document: Any, source: Source) -> Iterator[Reading]:
+    for reading in _readings(document, "", "", source):
+        kept = {metric.name: metric for metric in reading.run.metrics}
+        yield replace(reading, in_history=(InHistory(reading.run.benchmark, kept),))
 
 
 def recognizes_history(document: Any) -> bool:
-    return isinstance(document.get("entries"), dict)
+    suites = document["entries"].values()
+    return all("benches" in entries[0] for entries in suites if entries)
 
 
-def read_history(document: Any, source: Source) -> Iterator[NewRun]:
+def read_history(document: Any, source: Source) -> Iterator[Reading]:
     for suite, entries in document["entries"].items():
+        commits = Counter(fields.text(entry["commit"]["id"]) for entry in entries)
+        if len(commits) > 1 and 2 * sum(count > 1 for count in commits.values()) > len(commits):
+            source.note(f'most commits have several entries in "{suite}", which count as re-runs if they look alike')
         for entry in entries:
-            commit = entry["commit"]
-            yield from _runs(
-                entry["benches"],
-                "" if suite == _UNNAMED_SUITE else f"{suite}/",
-                entry.get("tool", ""),
-                time=reader.moment(entry.get("date")),
-                commit_time=reader.moment(commit.get("timestamp")),
-                commit=fields.text(commit["id"]),
-                repository=document.get("repoUrl") or (commit.get("url") or "").rpartition("/commit/")[0],
+            commit, tool = entry["commit"], entry.get("tool", "")
+            about = {
+                "time": reader.moment(entry.get("date")),
+                "commit_time": reader.moment(commit.get("timestamp")),
+                "commit": fields.text(commit["id"]),
+                "repository": document.get("repoUrl") or (commit.get("url") or "").rpartition("/commit/")[0],
+            }
+            if tool in _DIRECTIONS:
+                source.stated_directions.add(HISTORY_METRIC)
+            readings = _readings(
+                entry["benches"], "" if suite == _UNNAMED_SUITE else f"{suite}/", tool, source, **about
             )
+            if pull_request := _PULL_REQUEST.search(commit.get("url") or ""):
+                source.note("it puts the entries of pull requests on refs of their own, such as 7/merge")
+                readings = (_on_pull_request(reading, pull_request[1]) for reading in readings)
+            yield from readings
 
 
-def _runs(benches: Any, prefix: str, tool: str, **about: Any) -> Iterator[NewRun]:
-    for name, figures in _figures_by_benchmark(benches, tool).items():
-        yield reader.run(prefix + name, _metrics(figures, _DIRECTIONS.get(tool)), **about)
+def _on_pull_request(reading: Reading, number: str) -> Reading:
+    """The action dates such a commit by when its repository was last changed. The run's own time is nearer."""
+    run = replace(reading.run, ref=f"{number}/merge", commit_time=reading.run.time)
+    return replace(reading, run=run, first_form=reading.first_form or reading.run)
+
+
+def _readings(benches: Any, prefix: str, tool: str, source: Source, **about: Any) -> Iterator[Reading]:
+    def runs(some: Any) -> dict[str, NewRun]:
+        by_name = _figures_by_benchmark(some, tool).items()
+        return {name: reader.run(prefix + name, _metrics(own, _DIRECTIONS.get(tool)), **about) for name, own in by_name}
+
+    together = runs(benches)
+    groups: dict[tuple[tuple[str, str], ...], list[Any]] = {}
+    for bench in benches:
+        if tool == "benchmarkluau":  # The action leaves the first digit of a time under 10 ms in its unit.
+            bench["unit"] = fields.text(bench.get("unit") or "").lstrip("0123456789")
+        groups.setdefault(_settings(str(bench.get("extra") or "")[:1000], tool), []).append(bench)
+    for settings, group in groups.items():
+        knobs = {name: value for name, value in settings if name != "python"}
+        versions = {name: value for name, value in settings if name == "python"}
+        suffix = "+".join(_SUFFIXES[name] + value for name, value in settings)
+        for name, run in (runs(group) if len(groups) > 1 or tool == "benchmarkluau" else together).items():
+            if tool not in ("go", "googlecpp") and any(metric.samples for metric in run.metrics):
+                source.note(f"{run.benchmark} comes several times in one list, and those are taken as its samples")
+            changed = replace(run, knobs=knobs, versions=versions) if settings else run
+            yield Reading(changed, suffix, first_form=None if changed == together.get(name) else together.get(name))
+
+
+@functools.lru_cache(maxsize=1024)
+def _settings(extra: str, tool: str) -> tuple[tuple[str, str], ...]:
+    """Google Benchmark has its threads in the name already."""
+    matches = {name: pattern.search(extra) for name, pattern in _SETTINGS.items() if tool != "googlecpp"}
+    settings = {name: match[match.lastindex or 1] for name, match in matches.items() if match}
+    if tool == "go" and extra:
+        settings.setdefault(go.PROCS, "1")
+    return tuple(settings.items())
 
 
 def _figures_by_benchmark(benches: Any, tool: str) -> dict[str, _Figures]:
@@ -59,13 +119,13 @@ def _figures_by_benchmark(benches: Any, tool: str) -> dict[str, _Figures]:
         if bench["value"] in (None, "null"):  # The benchmark gave no result. A script that uses jq writes the word.
             continue
         value = reader.value(name, bench["value"], "").value
-        figures = [("value", value, unit)]
+        figures = [(HISTORY_METRIC, value, unit)]
         if tool == "go":
             # The action puts a Go line's other figures into the unit, as in "ns/op 64 B/op". Its later versions
             # also repeat each figure under the name "<benchmark> - <unit>".
             if benchmark != name and benchmark in go_names:
                 continue
-            figures = go.figures(f"{value!r} {unit}") or figures
+            figures = [figure for figure in go.figures(f"{value!r} {unit}") if math.isfinite(figure[1])] or figures
         for metric, number, unit_text in figures:
             known = units.as_given(unit_text)
             numbers.setdefault((metric, known.name), []).append(known.of(number))
@@ -83,5 +143,5 @@ def _metrics(figures: _Figures, better: Better | None) -> Iterator[Metric | RawM
             yield reader.value(metric, numbers[0], unit, better)
 
 
-HISTORY_FORMAT = Format("data.js", recognizes_json=recognizes_history, read_json=read_history)
-CUSTOM_FORMAT = Format("custom-json", recognizes_json=recognizes_custom, read_json=read_custom)
+HISTORY_FORMAT = Format("data.js", recognizes_json=recognizes_history, read_json=read_history, guesses_direction=True)
+CUSTOM_FORMAT = Format("custom-json", recognizes_json=recognizes_custom, read_json=read_custom, guesses_direction=True)

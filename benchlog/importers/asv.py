@@ -118,4 +118,4 @@ def _units_in(path: Path) -> dict[str, str]:
     return {name: {"bytes": "B", "unit": ""}.get(str(unit), unit) for name, unit in units.items()}
 
 
-FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, is_side_file=is_side_file)
+FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, is_side_file=is_side_file, guesses_direction=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
+from benchlog.importers.readings import Reading, as_value
 from benchlog.importers.source import Source
 from benchlog.model import units
-from benchlog.model.metrics import RawMetric
-from benchlog.model.runs import NewRun
+from benchlog.model.metrics import Metric, RawMetric
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.S)
 _TIMES = {"real_time": reader.WALL, "cpu_time": "cpu_time"}
@@ -26,30 +26,43 @@ _NOT_COUNTERS = {
 
 
 def recognizes(document: Any) -> bool:
-    return "benchmarks" in document and ("context" in document or "real_time" in (document["benchmarks"] or [{}])[0])
+    if not document["benchmarks"]:
+        return "context" in document
+    return any(key in document["benchmarks"][0] for key in ("real_time", "run_type", "error_occurred"))
 
 
-def read(document: Any, source: Source) -> Iterator[NewRun]:
+def read(document: Any, source: Source) -> Iterator[Reading]:
     context = document.get("context") or {}
     about = {"time": _date(context.get("date")), "machine": reader.host(context.get("host_name")), "device": "CPU"}
+    cpus = str(fields.count(context["num_cpus"])) if context.get("num_cpus") else ""
     rows: dict[str, dict[str, list[Any]]] = {}
     for entry in document["benchmarks"]:
         name, kind = _name_and_kind(entry)
         rows.setdefault(name, {}).setdefault(kind, []).append(entry)
     for name, kinds in rows.items():
-        if "repetition" in kinds:
-            yield reader.run(name, _metrics(kinds["repetition"]), **about)
-        elif "error" in kinds:
-            yield reader.run(name, [], **about)
-        elif summary := kinds.get("median") or kinds.get("mean"):
-            # The file has only aggregates, so each metric gets a value and no samples.
-            n = fields.count(summary[0].get("repetitions", 1))
-            given = (
-                reader.value(metric.name, metric.samples[0], metric.unit, metric.better)
-                for metric in _metrics(summary)
-                if metric
-            )
-            yield reader.run(name, (replace(metric, n=n) for metric in given), **about)
+        if len({entry.get("family_index") for entry in kinds.get("repetition", ())}) > 1:
+            source.note(f"several benchmarks are named {name}, and their results are taken as samples of one")
+        if (metrics := _figures(kinds)) is None:
+            if "skipped" in kinds:
+                source.note(f"it leaves out {name}, which was skipped")
+            continue
+        as_read = reader.run(name, metrics, **about)
+        run = replace(as_read, knobs={"cpus": cpus} if cpus else {}, status="failed" if "error" in kinds else "ok")
+        yield Reading(run, cpus and f"cpu{cpus}", in_history=as_value(run, name, f"{name}_median"), first_form=as_read)
+
+
+def _figures(kinds: dict[str, list[Any]]) -> list[Metric | RawMetric | None] | None:
+    """None is for rows that are no result, such as a fit of complexity."""
+    if "repetition" in kinds:
+        return list(_metrics(kinds["repetition"]))
+    if "error" in kinds:
+        return []
+    if not (summary := kinds.get("median") or kinds.get("mean")):
+        return None
+    # The file has only aggregates, so each metric gets a value and no samples.
+    n = fields.count(summary[0].get("repetitions", 1))
+    given = (reader.value(raw.name, raw.samples[0], raw.unit, raw.better) for raw in _metrics(summary) if raw)
+    return [replace(metric, n=n) for metric in given]
 
 
 def _name_and_kind(entry: Any) -> tuple[str, str]:
@@ -76,10 +89,22 @@ def _metrics(entries: list[Any]) -> Iterator[RawMetric | None]:
             if key in entry or name == reader.WALL
         )
         yield reader.samples(name, [unit.of(fields.number(time)) for unit, time in times], "s")
-    for key in entries[0]:
+    for key in dict.fromkeys(key for entry in entries for key in entry):
         if key.lower() not in _NOT_COUNTERS and key.lower() not in _TIMES:
             numbers = [entry[key] for entry in entries if reader.is_number(entry.get(key))]
-            yield reader.samples(key, numbers, _RATES.get(key, ""), units.direction_of_name(key))
+            is_rate = bool(numbers) and all(_is_count_over_time(entry, key) for entry in entries)
+            yield reader.samples(
+                key, numbers, _RATES.get(key, ""), "higher" if is_rate else units.direction_of_name(key)
+            )
+
+
+def _is_count_over_time(entry: Any, key: str) -> bool:
+    """The file does not mark a rate counter. But its figure, times the time that passed, is a whole number."""
+    if not reader.is_number(rate := entry.get(key)) or not rate % 1 or not reader.is_number(entry.get("iterations")):
+        return False
+    scale = units.unit(entry.get("time_unit", "ns")).scale
+    counts = (rate * fields.number(entry.get(time, 0)) * scale * n for time in _TIMES for n in (1, entry["iterations"]))
+    return any(1 <= count < 1e11 and abs(count - round(count)) <= count * 2e-15 for count in counts)
 
 
 def _date(text: object) -> float | None:
@@ -90,4 +115,4 @@ def _date(text: object) -> float | None:
         return None
 
 
-FORMAT = Format("google-benchmark", recognizes_json=recognizes, read_json=read)
+FORMAT = Format("google-benchmark", recognizes_json=recognizes, read_json=read, guesses_direction=True)

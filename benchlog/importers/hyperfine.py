@@ -1,35 +1,90 @@
-"""Reads hyperfine's JSON."""
+"""Reads hyperfine's JSON, in the layouts of its versions 1 and 2."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
+from benchlog.importers.readings import Reading, with_parameters
 from benchlog.importers.source import Source
+from benchlog.model import units
 from benchlog.model.metrics import Metric, RawMetric
-from benchlog.model.runs import NewRun
+
+_METRICS = {"time_wall_clock": reader.WALL, "memory_peak_resident": "peak_memory"}
+_CPU_TIMES = ("time_cpu", "time_user", "time_system")
+_Metrics = list[Metric | RawMetric | None]
 
 
 def recognizes(document: Any) -> bool:
-    return isinstance(document.get("results"), list) and all("command" in entry for entry in document["results"])
+    keys = ("mean", "median", "times", "measurements", "summary")
+    results = document["results"]
+    return isinstance(results, list) and all(
+        "command" in entry and any(key in entry for key in keys) for entry in results
+    )
 
 
-def read(document: Any, source: Source) -> Iterator[NewRun]:
-    commands = [entry["command"] for entry in document["results"]]
-    for entry in document["results"]:
-        codes = [None if code is None else fields.number(code) for code in entry.get("exit_codes") or ()]
-        metrics: list[Metric | RawMetric | None]
-        metrics = [reader.samples(reader.WALL, _of_successes(entry.get("times") or [], codes), "s")]
-        if not entry.get("times"):
-            metrics = [reader.value(reader.WALL, entry["median" if "median" in entry else "mean"], "s")]
-        if all(code == 0 for code in codes) and "user" in entry:
-            metrics.append(reader.value("cpu_time", fields.number(entry["user"]) + fields.number(entry["system"]), "s"))
-        metrics.append(reader.samples("peak_memory", _of_successes(entry.get("memory_usage_byte") or [], codes), "B"))
-        knobs = {fields.text(name): fields.text(value) for name, value in (entry.get("parameters") or {}).items()}
-        name = fields.text(entry["command"] or "")
-        if knobs and commands.count(name) > 1:  # The parameters are in --prepare or --setup alone.
-            name += f"[{','.join(f'{key}={value}' for key, value in knobs.items())}]"
-        yield reader.run(name, metrics, knobs=knobs, device="CPU")
+def read(document: Any, source: Source) -> Iterator[Reading]:
+    if (version := fields.count(document.get("schema_version", 1))) > 2:
+        raise ValueError(
+            f"it has version {version} of hyperfine's format, and benchlog reads 1 and 2; upgrade benchlog"
+        )
+    started = reader.moment((document.get("metadata") or {}).get("start_time"))
+    names = [fields.text(entry.get("name") or entry["command"] or "") for entry in document["results"]]
+    uses = Counter(names)
+    for name, entry in zip(names, document["results"], strict=True):
+        is_version_2 = "measurements" in entry or "summary" in entry
+        metrics, codes = _of_version_2(entry) if is_version_2 else _of_version_1(entry)
+        if 0 in codes and any(code != 0 for code in codes):
+            source.note(f"it leaves out the executions of {name} that failed")
+        knobs = {
+            fields.text(key): fields.text(given["value"] if isinstance(given, dict) else given)
+            for key, given in (entry.get("parameters") or {}).items()
+        }
+        run = reader.run(with_parameters(name, knobs), metrics, knobs=knobs, device="CPU", time=started)
+        if uses[name] > 1:
+            yield Reading(run)
+            continue
+        plain = replace(run, benchmark=name.strip() or run.benchmark)
+        if all(value in name for value in knobs.values()):
+            yield Reading(plain, other_names=(run.benchmark,))
+        else:  # A parameter is in --prepare or --setup alone.
+            yield Reading(run, other_names=(plain.benchmark,), first_form=plain)
+
+
+def _of_version_1(entry: Any) -> tuple[_Metrics, list[float | None]]:
+    codes = [None if code is None else fields.number(code) for code in entry.get("exit_codes") or ()]
+    metrics: _Metrics = [reader.samples(reader.WALL, _of_successes(entry.get("times") or [], codes), "s")]
+    if not entry.get("times"):
+        metrics = [reader.value(reader.WALL, entry["median" if "median" in entry else "mean"], "s")]
+    if all(code == 0 for code in codes) and "user" in entry:
+        metrics.append(reader.value("cpu_time", fields.number(entry["user"]) + fields.number(entry["system"]), "s"))
+    metrics.append(reader.samples("peak_memory", _of_successes(entry.get("memory_usage_byte") or [], codes), "B"))
+    return metrics, codes
+
+
+def _of_version_2(entry: Any) -> tuple[_Metrics, list[float | None]]:
+    """With the names and the statistics that version 1 gives, so that a series goes on."""
+    codes = [execution.get("exit_code", 0) for execution in entry.get("measurements") or ()]
+    figures: dict[str, list[tuple[Any, Any]]] = {}
+    for execution in _of_successes(entry.get("measurements") or [], codes):
+        for key, figure in execution.items():
+            if isinstance(figure, dict):
+                figures.setdefault(key, []).append((figure["value"], figure.get("unit")))
+    if not codes:
+        for key, stats in entry["summary"].items():
+            figures[key] = [
+                (stats["mean" if key in _CPU_TIMES or "median" not in stats else "median"], stats.get("unit"))
+            ]
+    metrics: dict[str, RawMetric | None] = {}
+    for key, own in figures.items():
+        unit = units.unit(fields.text(own[0][1] or ("s" if key.startswith("time_") else "")))
+        metrics[key] = reader.samples(_METRICS.get(key, key), (unit.of(fields.number(n)) for n, _ in own), unit.name)
+    means = {key: fmean(raw.samples) for key in _CPU_TIMES if (raw := metrics.pop(key, None))}
+    cpu = reader.value("cpu_time", means.get("time_cpu", sum(means.values())), "s") if means else None
+    return [metrics.pop("time_wall_clock", None), cpu, *metrics.values()], codes
 
 
 def _of_successes(numbers: Any, exit_codes: list[float | None]) -> Any:

@@ -1,22 +1,24 @@
 """Reads pyperf's and pyperformance's JSON."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
+from benchlog.importers.readings import Reading
 from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
-from benchlog.model.runs import NewRun
+from benchlog.model.pythons import python_name
 
 _METRICS = {"second": (reader.WALL, "s"), "byte": ("memory", "B"), "integer": ("count", "")}
 
 
 def recognizes(document: Any) -> bool:
-    return "benchmarks" in document and "runs" in document["benchmarks"][0]
+    return any(key in document["benchmarks"][0]["runs"][0] for key in ("values", "warmups", "metadata"))
 
 
-def read(document: Any, source: Source) -> Iterator[NewRun]:
+def read(document: Any, source: Source) -> Iterator[Reading]:
     for entry in document["benchmarks"]:
         # Metadata that all share is moved up: from runs to their benchmark, and from there to the file.
         levels = (document, entry, *entry["runs"][:1])
@@ -25,7 +27,7 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         model = metadata.get("cpu_model_name")
         # A run that only calibrates has warm-ups and no values.
         if metric := reader.samples(name, [value for run in entry["runs"] for value in run.get("values", ())], unit):
-            yield reader.run(
+            run = reader.run(
                 metadata["name"],
                 [metric],
                 time=reader.moment(metadata.get("date") or metadata.get("start_date")),
@@ -36,6 +38,13 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
                 machine=cpu_name(model, metadata.get("cpu_count")) if model else reader.host(metadata.get("hostname")),
                 versions={"python": fields.text(metadata["python_version"])} if "python_version" in metadata else {},
             )
+            if metadata.get("python_implementation") == "pypy":
+                run = replace(run, versions={**run.versions, "pypy": ""})
+            if "--disable-gil" in str(metadata.get("python_config_args")):
+                run = replace(run, versions={**run.versions, "free-threading": "1"})
+            yield Reading(run, python_name(run.versions))
+        else:
+            source.note(f"it leaves out {fields.text(metadata['name'])}, which has no values")
 
 
 FORMAT = Format("pyperf", recognizes_json=recognizes, read_json=read)

@@ -2,21 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
+from benchlog.importers.readings import HISTORY_METRIC, InHistory, Reading
 from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
-from benchlog.model.metrics import Metric, RawMetric, Spread
+from benchlog.model.metrics import Metric, RawMetric, Spread, values_of
 from benchlog.model.runs import NewRun
 
 
 def recognizes(document: Any) -> bool:
-    return "benchmarks" in document and ("machine_info" in document or "stats" in (document["benchmarks"] or [{}])[0])
+    if not document["benchmarks"]:
+        return "machine_info" in document
+    stats = document["benchmarks"][0]["stats"]
+    return "machine_info" in document or any(key in stats for key in ("median", "mean", "data"))
 
 
-def read(document: Any, source: Source) -> Iterator[NewRun]:
+def read(document: Any, source: Source) -> Iterator[Reading]:
     commit, host = document.get("commit_info") or {}, document.get("machine_info") or {}
     cpu = host.get("cpu") or {}
     model = cpu.get("brand_raw") or cpu.get("brand")
@@ -46,7 +51,18 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             edges = [stats.get(key) for key in ("min", "q1", "q3", "max")]
             spread = Spread(*map(fields.number, edges)) if all(map(reader.is_number, edges)) else None
             metric = replace(metric, n=fields.count(stats.get("rounds", 1)), spread=spread)
-        yield reader.run(entry.get("fullname") or entry["name"], [None if entry.get("has_error") else metric], **about)
+        run = reader.run(entry.get("fullname") or entry["name"], [None if entry.get("has_error") else metric], **about)
+        yield Reading(run, in_history=_in_history(run, stats.get("mean")))
+
+
+def _in_history(run: NewRun, mean: Any) -> tuple[InHistory, ...]:
+    """github-action-benchmark keeps calls a second, from the mean."""
+    if not run.metrics:
+        return (InHistory(run.benchmark, {}),)
+    seconds = mean if reader.is_number(mean) else fmean(values_of(run.metrics[0]))
+    if seconds < 1e-100:
+        return ()
+    return (InHistory(run.benchmark, {reader.WALL: reader.value(HISTORY_METRIC, 1 / seconds, "iter/sec")}),)
 
 
 def _known(text: object) -> str:
