@@ -51,11 +51,13 @@ function verdictRow(results, commit, ref, { isOpen, hasCause }) {
   const judged = results.find((each) => each.against && each.value !== null && each.baseline !== null);
   const query = judged && { before: judged.against[0], after: judged.against[1], baseline: worst.benchmark, commit };
   const cause = results.find((each) => each.why)?.why;
+  const isOnePlace = moves.length > 1 && new Set(results.map(placeOf)).size === 1; // It is then named once.
   const line = [
     benchmarkLink(worst.benchmark, ref),
     el("wbr"),
-    moves.slice(0, SHOWN_MOVES).map((alike) => move(alike, worst.label)),
+    moves.slice(0, SHOWN_MOVES).map((alike) => move(alike, worst.label, isOnePlace)),
     moves.length > SHOWN_MOVES && el("span.move.quiet", `and ${counted(moves.length - SHOWN_MOVES, "more metric")}`),
+    isOnePlace && el("span.move.quiet", placeOf({ machine: worst.machine }) || placeOf(worst)),
     query && el("a", { href: link("compare", query) }, "compare"),
   ];
   return el(
@@ -71,12 +73,14 @@ function verdictRow(results, commit, ref, { isOpen, hasCause }) {
 }
 
 /** The results of one metric on several machines, or all those that have no figure. */
-function move(alike, usualLabel) {
+function move(alike, usualLabel, hidesPlace) {
   const [{ metric, label, change }] = alike;
-  const places = [...new Set(alike.map(placeOf))].filter(Boolean);
+  const places = hidesPlace ? [] : [...new Set(alike.map(placeOf))].filter(Boolean);
   const hasDevices = new Set(alike.map((each) => each.device)).size > 1;
   const where = (each) => (hasDevices ? placeOf(each) : placeOf({ machine: each.machine }) || placeOf(each));
-  const figures = alike.slice(0, SHOWN_MOVES).map((each) => [el("strong", percent(each.change)), ` ${where(each)}`]);
+  const figures = alike
+    .slice(0, SHOWN_MOVES)
+    .map((each) => [el("strong", percent(each.change)), !hidesPlace && ` ${where(each)}`]);
   const metrics = listed([...new Set(alike.map((each) => each.metric))].filter(Boolean), 2);
   return el(
     "span.move",
