@@ -12,10 +12,12 @@ from benchlog.model.text import counted, printable
 from benchlog.report.imports import Understood
 from benchlog.workspace import Workspace
 
+_FORMAT_HELP = f"in place of what the content suggests: {', '.join(sorted(importing.FORMATS))}"
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="files or folders; - is standard input")
-    parser.add_argument("--format", choices=importing.FORMATS, default="", help="in place of what the content suggests")
+    parser.add_argument("--format", choices=importing.FORMATS, default="", metavar="NAME", help=_FORMAT_HELP)
     for name in ("commit", "ref", "machine", "device"):
         parser.add_argument(
             f"--{name}", type=options.name, default="", help=f"the runs' {name}, whatever the file says"
@@ -30,8 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--better", choices=("lower", "higher"), help="in place of what the units suggest")
     parser.add_argument("--dates", choices=("dmy", "mdy"), help="how a CSV writes 01/02/2026")
     parser.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="a CSV's decimal mark, . or ,")
+    parser.add_argument(
+        "--parameters", type=_names, metavar="COLUMNS", help='those of a CSV that tell variants apart, as "size,mode"'
+    )
     parser.add_argument("--dry-run", action="store_true", help="show what was understood, and store nothing")
     options.add_json(parser)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(","))))
 
 
 def _pattern(text: str) -> tuple[str, Pattern]:
@@ -47,7 +56,7 @@ def _pattern(text: str) -> tuple[str, Pattern]:
 def run(arguments: Namespace) -> int:
     fields = {name: getattr(arguments, name) for name in ("commit", "ref", "machine", "device", "time")}
     given = Given(
-        **{name: getattr(arguments, name) for name in ("format", "name", "better", "dates", "decimal")},
+        **{name: getattr(arguments, name) for name in ("format", "name", "better", "dates", "decimal", "parameters")},
         patterns=dict(arguments.pattern),
         fields={name: value for name, value in fields.items() if value},
     )

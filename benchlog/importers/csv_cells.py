@@ -32,6 +32,13 @@ _SYNONYMS: dict[str, dict[str, object]] = {
 
 
 @dataclass(frozen=True)
+class Column:
+    place: int
+    name: str
+    unit: str | None
+
+
+@dataclass(frozen=True)
 class Spelling:
     """A file's decimal mark, and its order of day and month. Each is None if the file does not show it."""
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from benchlog.importers import csv_cells, fields
+from benchlog.importers import csv_cells, csv_parameters, fields
+from benchlog.importers.csv_cells import Column
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.metrics import Better
 from benchlog.model.runs import RUN_TEXTS
+from benchlog.model.text import listed
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -39,14 +41,10 @@ _ROLES = {name: name for name in (*_ALIASES, *RUN_TEXTS, "date", "status", "dirt
     alias: role for role, aliases in _ALIASES.items() for alias in aliases.split()
 }
 _KEY_ROLES = {"benchmark", "value", "time", "date", "commit", "commit_time", "run"}
+_RULED = re.compile(r"[-+=:]{3,}\s*")
+_NUMBERING = {"#", "no", "no.", "number", "id"}
+_OF_EXPORT = {"n", "warmup", "sample", "position"}
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]{1,30})[)\]]")
-
-
-@dataclass(frozen=True)
-class Column:
-    place: int
-    name: str
-    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +56,14 @@ class Layout:
     metrics: list[Column]
     """The metric columns of a wide file. A long file has none, and has a column with the role `value` instead."""
     spelling: csv_cells.Spelling
+    parameters: list[Column]
+    """The columns that tell variants apart, such as threads."""
+    has_one_variant: bool
+    """Whether all rows have the same parameters, so that they may go on from a series that has none."""
+    first_metrics: list[Column]
+    """The columns that the first release took for metrics, parameters among them."""
+    has_row_numbers: bool
+    """Whether its ids only count its rows, so that another file has the same ones."""
 
     def benchmark_name(self, written: str, source: Source) -> str:
         if "benchmark" not in self.roles:
@@ -78,23 +84,30 @@ class Layout:
 def find_header(source: Source) -> tuple[str, int] | None:
     """Return the delimiter and the line number of the first row that names a key column, such as time or commit."""
     lines = [
-        (number, line) for number, line in islice(source.lines(), 10 * _TITLE_LINES) if line.strip(f'{_DELIMITERS} \n"')
+        (number, line.replace("\0", ""))
+        for number, line in islice(source.lines(), 10 * _TITLE_LINES)
+        if line.strip(f"{_DELIMITERS} \n")
     ]
-    for (number, line), (_, following) in zip(lines[:_TITLE_LINES], [*lines[1:], (0, "")], strict=False):
-        if max(len(line), len(following)) >= csv.field_size_limit():
-            continue
-        fits = [(*fit, delimiter) for delimiter in _DELIMITERS if (fit := _fit_as_header(line, following, delimiter))]
+    for at, (number, _) in enumerate(lines[:_TITLE_LINES]):
+        rest = [line for _, line in lines[at:]]
+        fits = [(*fit, delimiter) for delimiter in _DELIMITERS if (fit := _fit_as_header(rest, delimiter))]
         if fits:
             return max(fits)[2], number
     return None
 
 
-def _fit_as_header(line: str, following: str, delimiter: str) -> tuple[int, int] | None:
-    """Count the line's known column names and its cells. Return None if it is no header with this delimiter."""
-    cells, next_cells = (next(_reader([text.replace("\0", "")], delimiter), []) for text in (line, following))
+def _fit_as_header(lines: list[str], delimiter: str) -> tuple[int, int] | None:
+    """Count the first row's known column names and its cells. Return None if it is no header with this delimiter."""
+    try:
+        records = filter(any, _reader(lines, delimiter))  # A quoted cell may span lines.
+        cells, next_cells = next(records, []), next(records, [])
+    except csv.Error:
+        return None
     roles = [role for cell in cells if (role := _role(cell))]
     filled_cells = [cell for cell in cells if cell]
-    if not _KEY_ROLES.intersection(roles) or len(filled_cells) < 2 or (following and len(next_cells) < 2):
+    if not _KEY_ROLES.intersection(roles) or len(filled_cells) < 2 or len(next_cells) == 1:
+        return None
+    if next_cells and all(_RULED.fullmatch(cell) for cell in next_cells if cell):  # A table that a program printed.
         return None
     # A title above the table, such as "Date, 2026-01-05", can also have one known name.
     if len(roles) == 1 and (any(map(_is_figure, cells)) or any(_role(cell) in _KEY_ROLES for cell in next_cells)):
@@ -120,50 +133,83 @@ def layout(source: Source) -> Layout:
     delimiter, header_line = header_place
     (line, header), *sample = islice(rows(source, delimiter, header_line), _LOOK_AHEAD_ROWS)
     cells = [row for _, row in sample if row != header]
-    roles, others = _columns(source, header, line, cells)
+    roles, others, spare = _columns(source, header, line, cells)
     numeric = [column for column in others.values() if _is_numeric(_filled(cells, column.place))]
     if "value" in roles and numeric and not roles.keys() & {"benchmark", "metric"}:
         numeric.append(roles.pop("value"))  # This is a wide file, and one of its metrics is named "value".
-    metrics = [] if "value" in roles else numeric
+    first_metrics = [] if "value" in roles else numeric
+    is_export = "id" in roles and others.keys() >= {"n", "warmup"}
+    candidates = [column for column in (*others.values(), *spare) if not (is_export and column.name in _OF_EXPORT)]
+    keys = [column for role, column in roles.items() if role not in ("value", "unit", "better", "status", "id")]
+    parameters = csv_parameters.chosen(source, cells, candidates, keys, first_metrics)
+    metrics = [column for column in first_metrics if column not in parameters]
     if cells and not metrics and "value" not in roles:
         raise source.error('no column holds numbers; name one "value", or give each metric a column', line)
-    unused = [name for name, column in others.items() if column not in metrics]
-    if metrics and unused:
-        source.note(f"it leaves out the columns {', '.join(unused[:10])}, which do not hold numbers")
+    unused = [column for column in candidates if column not in (*metrics, *parameters) and _filled(cells, column.place)]
+    _note_unused(source, unused, cells)
+    ids = _filled(cells, roles["id"].place) if "id" in roles else []
+    has_row_numbers = bool(ids) and all(map(str.isdecimal, ids)) and not is_export
     number_columns = [roles["value"]] if "value" in roles else metrics
     date_columns = [roles[role] for role in ("time", "date", "commit_time") if role in roles]
     numbers = (cell for column in number_columns for cell in _filled(cells, column.place))
     dates = (cell for column in date_columns for cell in _filled(cells, column.place))
     spelling = csv_cells.spelling(source, delimiter, numbers, dates)
-    return Layout(delimiter, header_line, len(header), roles, metrics, spelling)
+    has_one_variant = all(len(set(_filled(cells, column.place))) <= 1 for column in parameters)
+    return Layout(
+        delimiter,
+        header_line,
+        len(header),
+        roles,
+        metrics,
+        spelling,
+        parameters,
+        has_one_variant,
+        first_metrics,
+        has_row_numbers,
+    )
+
+
+def _note_unused(source: Source, unused: list[Column], cells: list[list[str]]) -> None:
+    numeric = [column.name for column in unused if _is_numeric(_filled(cells, column.place))]
+    if numeric:
+        cure = "give each figure a row of its own, or name a parameter with --parameters"
+        source.note(f"it leaves out the columns {listed(numeric)}; {cure}")
+    if texts := [column.name for column in unused if column.name not in numeric]:
+        source.note(f"it leaves out the columns {listed(texts)}, which do not hold numbers; see --parameters")
 
 
 def _columns(
     source: Source, header: list[str], line: int, cells: list[list[str]]
-) -> tuple[dict[str, Column], dict[str, Column]]:
-    """Return the columns that have a role, by role, and the other columns, by name."""
+) -> tuple[dict[str, Column], dict[str, Column], list[Column]]:
+    """Return the columns that have a role, by role; those that have none, by name; and those whose role was taken."""
     roles: dict[str, Column] = {}
     others: dict[str, Column] = {}
+    spare: list[Column] = []
     for place, title in enumerate(header):
-        column, role = _column(place, title), _role(title)
-        if role == "time" and _holds_durations(column, _filled(cells, place)):
+        column, role = column_at(place, title), _role(title)
+        if role and _holds_figures(role, column, title, _filled(cells, place)):
             role = None
         repeats_a_name = role is None and column.name in others
         repeats_a_role = role in roles and roles[role].name.lower() == column.name.lower()
         if repeats_a_name or repeats_a_role:
             raise source.error(f'two columns are named "{column.name}"; rename one', line)
         if role and (role not in roles or column.name.lower() == role):
+            spare += [roles[role]] if role in roles else []
             roles[role] = column
-        elif title and not role:
+        elif role:
+            spare.append(column)
+        elif title:
             others[column.name] = column
-    return roles, others
+        elif place and _filled(cells, place):  # The first is the index that pandas and R write.
+            source.note(f"it leaves out column {place + 1}, which has no name")
+    return roles, others, spare
 
 
 def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Reader":
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=strict)
 
 
-def _column(place: int, title: str) -> Column:
+def column_at(place: int, title: str) -> Column:
     """A column's unit is in brackets, as in `latency (ms)`, or ends its name, as in `latency_ms`."""
     title = " ".join(csv_cells.unguarded(title).split())
     if match := _WITH_UNIT.fullmatch(title[:200]):
@@ -191,6 +237,21 @@ def _is_numeric(cells: Sequence[str]) -> bool:
     return 2 * sum(map(csv_cells.is_numeric, cells)) >= len(cells)
 
 
+def _holds_figures(role: str, column: Column, title: str, cells: Sequence[str]) -> bool:
+    """Whether a column is a metric, though it is named as a time, a run or a benchmark may be: `build (s)`."""
+    if role == "time":
+        return _holds_durations(column, cells)
+    if role in ("value", "date", "commit_time", "unit") or not _is_numeric(cells):
+        return False
+    if column.unit is not None:
+        return True
+    if not cells or role not in ("benchmark", "run"):
+        return False
+    if bracketed := _WITH_UNIT.fullmatch(title[:200]):
+        return bracketed[2].lower() not in _NUMBERING
+    return column.name.lower() in ("build", "test", "run", "bench") and not all(map(str.isdecimal, cells))
+
+
 def _holds_durations(column: Column, cells: Sequence[str]) -> bool:
     """A column named time is a metric if it has a unit, or numbers that are no dates."""
 
@@ -200,4 +261,9 @@ def _holds_durations(column: Column, cells: Sequence[str]) -> bool:
         except ValueError:
             return not csv_cells.is_numeric(cell)
 
-    return column.unit is not None or (bool(cells) and not any(map(is_date, cells[:20])))
+    has_dates = any(map(is_date, cells[:20]))
+    if column.name.lower() == "time":
+        return column.unit is not None or (bool(cells) and not has_dates)
+    # A long number under another name is a wrong date, or one whose digits a spreadsheet has cut: 2.02601E+11.
+    is_long = any("e+" in cell.lower() or (cell.isdecimal() and len(cell) >= 8) for cell in cells[:20])
+    return bool(cells) and not has_dates and not is_long

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from benchlog.importers import csv_cells, csv_layout, csv_tables, reader
-from benchlog.importers.csv_layout import Column, Layout
+from benchlog.importers import csv_cells, csv_layout, csv_tables, fields, reader
+from benchlog.importers.csv_cells import Column
+from benchlog.importers.csv_layout import Layout
 from benchlog.importers.definition import Format
+from benchlog.importers.readings import Reading, with_parameters
 from benchlog.importers.source import Source
 from benchlog.model.metrics import Metric
 from benchlog.model.runs import RUN_TEXTS, NewRun
@@ -26,8 +29,9 @@ def recognizes(source: Source) -> bool:
     return not looks_like_json and csv_layout.find_header(source) is not None
 
 
-def read(source: Source) -> Iterator[NewRun | RunTable]:
+def read(source: Source) -> Iterator[Reading | RunTable]:
     layout = csv_layout.layout(source)
+    source.guesses_direction = "better" not in layout.roles
     rows = csv_layout.rows(source, layout.delimiter, layout.header_line)
     header = next(rows)[1]
     rows = (row for row in rows if row[1] != header)
@@ -45,19 +49,23 @@ def read(source: Source) -> Iterator[NewRun | RunTable]:
     yield from (run for _, run in _runs(unfinished, layout, source))
 
 
-def _runs(rows: list[NumberedRow], layout: Layout, source: Source) -> list[tuple[int, NewRun]]:
+def _runs(rows: list[NumberedRow], layout: Layout, source: Source) -> list[tuple[int, Reading]]:
     """Each run, with the position of its first row."""
-    runs: list[tuple[int, NewRun]] = []
+    runs: list[tuple[int, Reading]] = []
     for place, (number, cells) in enumerate(rows):
         try:
-            run = _run(_Row(cells, layout), source)
+            reading = _reading(_Row(cells, layout), source)
         except ValueError as error:
             raise source.error(str(error), number) from None
-        if run and runs and not layout.metrics and _continues(runs[-1][1], run):
+        if reading and runs and not layout.metrics and _continues(runs[-1][1].run, reading.run):
             start, last = runs.pop()
-            runs.append((start, replace(last, metrics=last.metrics + run.metrics)))
-        elif run:
-            runs.append((place, run))
+            run = replace(last.run, metrics=last.run.metrics + reading.run.metrics)
+            first_form = last.first_form
+            if first_form and not first_form.id:
+                first_form = replace(first_form, metrics=run.metrics)
+            runs.append((start, replace(last, run=run, first_form=first_form)))
+        elif reading:
+            runs.append((place, reading))
     return runs
 
 
@@ -94,6 +102,21 @@ class _Row:
         return self.get(role, lambda cell: csv_cells.word(role, cell))
 
 
+def _reading(row: _Row, source: Source) -> Reading | None:
+    layout = row.layout
+    if (plain := _run(row, source)) is None or not (layout.parameters or layout.has_row_numbers):
+        return Reading(plain) if plain else None
+    cells = {column.name: row.cell(column, csv_cells.text) for column in layout.parameters}
+    knobs = {name: cell for name, cell in cells.items() if cell}
+    name = fields.text(with_parameters(plain.benchmark, knobs))
+    run = replace(plain, benchmark=name, knobs=knobs, id="" if layout.has_row_numbers else plain.id)
+    if layout.first_metrics != layout.metrics:
+        with suppress(ValueError):  # The first release refused such a row.
+            metrics = (_metric(row, column) for column in layout.first_metrics)
+            plain = replace(plain, metrics=tuple(filter(None, metrics)))
+    return Reading(run, other_names=(plain.benchmark,) if layout.has_one_variant else (), first_form=plain)
+
+
 def _run(row: _Row, source: Source) -> NewRun | None:
     roles, spelling = row.layout.roles, row.layout.spelling
     if row.is_total() or (status := row.word("status")) == "skipped":
@@ -128,4 +151,11 @@ def _metric(row: _Row, column: Column) -> Metric | None:
     return reader.value(name, number, unit, better)
 
 
-FORMAT = Format("csv", recognizes_file=recognizes, read_file=read, applies_given_name=True, keeps_row_order=True)
+FORMAT = Format(
+    "csv",
+    recognizes_file=recognizes,
+    read_file=read,
+    applies_given_name=True,
+    keeps_row_order=True,
+    guesses_direction=True,
+)

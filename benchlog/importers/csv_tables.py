@@ -9,7 +9,8 @@ from itertools import compress
 from typing import Any
 
 from benchlog.importers import csv_cells
-from benchlog.importers.csv_layout import MOST_METRICS, Column, Layout
+from benchlog.importers.csv_cells import Column
+from benchlog.importers.csv_layout import MOST_METRICS, Layout
 from benchlog.importers.source import Source
 from benchlog.model import units
 from benchlog.model.metrics import Better
@@ -25,7 +26,7 @@ _METRIC_FIELDS = ("name", "value", "unit", "better")
 def table_of(rows: list[list[str]], layout: Layout, source: Source) -> tuple[RunTable, int] | None:
     """All the rows' runs but the last, and the position of that one's first row."""
     has_one_time = len(layout.roles.keys() & {"time", "date"}) == 1
-    if not has_one_time or "id" in layout.roles or set(map(len, rows)) != {layout.width}:
+    if not has_one_time or "id" in layout.roles or layout.parameters or set(map(len, rows)) != {layout.width}:
         return None
     cells = list(zip(*rows, strict=True))
     try:

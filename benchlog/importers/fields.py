@@ -2,12 +2,15 @@
 
 import math
 import re
+import time
 from datetime import UTC, datetime
 
 MAX_TEXT = 1000
 EARLIEST = 1e8  # Seconds since 1970. A smaller number is a duration and not a date.
 LATEST = 9.2e9  # InfluxDB's nanoseconds end in 2262.
 _DAY_AND_MONTH = re.compile(r"\s*(\d{1,2})([./-]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)\b")
+_COMPACT_DATE = re.compile(r"(199\d|20\d\d)(\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?", re.A)
+_YEAR = 365 * 86400
 _ZONES = {"CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "JST": 9}
 
 
@@ -59,7 +62,9 @@ def moment(value: object, order: str | None = None) -> float:
             "the day and the month cannot be told apart; write a time like 2026-12-25 or, for a CSV, give --dates",
         )
     try:
-        if isinstance(value, str) and not re.fullmatch(r"\s*\d{9,}(\.\d+)?\s*", value):
+        if compact := _compact_date(value):
+            seconds = compact.timestamp()
+        elif isinstance(value, str) and not re.fullmatch(r"\s*\d{9,}(\.\d+)?\s*", value):
             parsed = _date(value.strip(), is_day_first=bool(numeric) and order == "dmy")
             seconds = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
         else:
@@ -71,6 +76,22 @@ def moment(value: object, order: str | None = None) -> float:
     if not 0 <= seconds < LATEST:
         raise BadValueError(value, "write a time between 1970 and 2261")
     return round(seconds, 6)
+
+
+def _compact_date(value: object) -> datetime | None:
+    """Such as 20260113 or 202601130300. As a count since 1970, these would be before 1980 or years from now."""
+    if isinstance(value, float) and (value % 1 or not 1e7 < value < 1e14):
+        return None
+    digits = str(int(value) if isinstance(value, float) else value).strip()
+    if not (match := _COMPACT_DATE.fullmatch(digits)) or (len(digits) == 10 and int(digits) < time.time() + _YEAR):
+        return None
+    try:
+        year, month, day, hour, minute, second = (int(part or 0) for part in match.groups())
+        return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+    except ValueError:
+        if len(digits) == 10:
+            return None
+        raise
 
 
 def date_order(text: str) -> str | None:

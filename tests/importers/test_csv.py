@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from benchlog.errors import BenchlogError
 from benchlog.importers import csv_rows, csv_tables, formats
 from benchlog.importers.opening import open_source
+from benchlog.store.database import open_store
 from tests.importers.samples import LONG, WIDE
-from tests.support.imports import figures, imported
+from tests.support.imports import add, figures, imported, notes, runs_in, values
 
 
 def test_wide(tmp_path):
@@ -89,6 +90,8 @@ def test_what_is_ambiguous_is_asked_about(tmp_path, text, message, cure, expecte
         ('commit,a\n"x,1\ny,2', "quotes|no results"),
         ("date,a\n2026-01-01,1\n,1", "line 3: it has no time"),
         ("date,a\n2026-01-01 10:00 XYZ,1", "write a time"),
+        ("timestamp,a\n2.02601E+11,1", "write a time"),
+        ("timestamp,a\n202613010300,1", "write a time"),
     ],
 )
 def test_a_wrong_row_is_named(tmp_path, text, message):
@@ -99,6 +102,65 @@ def test_a_wrong_row_is_named(tmp_path, text, message):
 def test_rows_with_no_date_keep_their_order_and_a_time_may_be_a_duration(tmp_path):
     runs = imported(tmp_path / "a", "name,time (ms)\nsort,3\nsort,3\nsort,1\n")
     assert [run.metrics[0].value for run in runs] == [0.003, 0.003, 0.001]
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("build (s),test (s),run (ms)", {"build": 312.5, "test": 95.2, "run": 0.004}),
+        ("build,test,hash (ms)", {"build": 312.5, "test": 95.2, "hash": 0.004}),
+        ('"build\n(s)",lint,run (cycles)', {"build": 312.5, "lint": 95.2, "run (cycles)": 4}),
+        ("compile,lint,build (#)", {"compile": 312.5, "lint": 95.2}),
+    ],
+)
+def test_a_column_of_figures_is_a_metric_whatever_its_name(tmp_path, header, expected):
+    assert values(imported(tmp_path / "ci.csv", f"date,{header}\n2026-01-13,312.5,95.2,4"), "ci") == expected
+
+
+@pytest.mark.parametrize("time", ["202601130300", "20260113030000", "2026011303", "1768273200"])
+def test_a_time_that_is_all_digits(tmp_path, time):
+    line = f'{{"benchmark": "a", "metric": "m", "value": 1, "time": {time}}}'
+    for text in (f"timestamp,a\n{time},1", f"timestamp (s),a\n{time},1", line):
+        assert imported(tmp_path / "a", text)[0].time == 1768273200
+    assert imported(tmp_path / "a", line.replace(time, "20260113"))[0].time == 1768262400
+
+
+def test_a_quoted_newline_in_the_first_row(tmp_path):
+    (run,) = imported(tmp_path / "a", 'benchmark,value,date\n"gpt\n\ntwo",0.2,2026-01-13\n')
+    assert run.benchmark == "gpt\n\ntwo"
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "names"),
+    [
+        ("threads", "1 8 1 8", ["a[threads=1]", "a[threads=8]"]),
+        ("size", "16 64 16 256", ["a[size=16]", "a[size=64]", "a[size=256]"]),
+        ("codec", "zip xz zip xz", ["a[codec=zip]", "a[codec=xz]"]),
+        ("repeat", "1 2 1 2", ["a"]),
+        ("size", "501 502 503 504", ["a"]),
+    ],
+)
+@pytest.mark.parametrize("figure", ["value", "took (s)"])
+def test_a_column_that_tells_variants_apart_is_a_parameter(tmp_path, figure, column, cells, names):
+    rows = [f"a,c{at // 2},{cell},{at}.5" for at, cell in enumerate(cells.split())]
+    text = "\n".join([f"benchmark,commit,{column},{figure}", *rows])
+    assert list(dict.fromkeys(run.benchmark for run in imported(tmp_path / "a", text))) == names
+    assert {run.benchmark for run in imported(tmp_path / "a", parameters=())} == {"a"}
+    assert len({run.benchmark for run in imported(tmp_path / "a", parameters=(column,))}) == len(set(cells.split()))
+
+
+def test_what_is_left_out_or_guessed_is_named(tmp_path):
+    said = notes(tmp_path / "a", "name,metric,value,unit,peak (MB),remark,\na,hits,1,%,512,fine,7")
+    for words in ("columns peak;", "columns remark,", "column 7, which has no name", "lower is better for hits (%)"):
+        assert words in said
+
+
+def test_equal_runs_of_one_date_and_numbered_rows_are_all_kept_once(tmp_path):
+    with open_store(None) as store:
+        equal = "date,name,took\n" + "2026-01-13,a,8\n" * 3
+        numbered = [f"id,commit,name,took\n1,{commit},b,1\n2,{commit},c,2" for commit in ("aaa", "bbb")]
+        assert [add(store, tmp_path / "a", text)[0] for text in (equal, *numbered) * 2] == [3, 2, 2, 0, 0, 0]
+        assert len(runs_in(store)) == 7
 
 
 def test_a_wide_file_from_a_pipe_says_what_it_is_called(project):

@@ -13,14 +13,39 @@ RECORDED = REPOSITORY / "tests/importers/recorded"
 
 def imported(path, content=None, **given):
     """The runs as the store has them."""
+    with open_store(None) as store:
+        add(store, path, content, **given)
+        return runs_in(store)
+
+
+def add(store, path, content=None, **given):
+    """Returns how many runs were new, and the notes."""
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    new, said = 0, []
+    for name in files_in(str(path)):
+        with open_source(name) as source:
+            source.given = Given(**given)
+            new += writing.add_all(store, formats.read_in_bulk(source, Lookup(store))).new
+            said += source.notes
+    return new, "\n".join(said)
+
+
+def runs_in(store):
+    return list(reading.find(store, reading.Selection(), with_samples=True))
+
+
+def notes(path, content=None, **given):
     with open_store(None) as store:
-        for name in files_in(str(path)):
-            with open_source(name) as source:
-                source.given = Given(**given)
-                writing.add_all(store, formats.read_in_bulk(source, Lookup(store)))
-        return list(reading.find(store, reading.Selection(), with_samples=True))
+        return add(store, path, content, **given)[1]
+
+
+def failed(runs):
+    return [run.benchmark for run in runs if run.status == "failed"]
+
+
+def values(runs, benchmark):
+    return {metric: each.value for (name, metric), each in metrics(runs).items() if name == benchmark}
 
 
 def metrics(runs):
