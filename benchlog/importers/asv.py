@@ -17,6 +17,7 @@ from benchlog.importers.source import MAX_DOCUMENT, Source
 from benchlog.model.runs import NewRun
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
+METRICS = {"time": reader.WALL, "mem": "memory", "peakmem": "peak_memory"}
 _MAX_PARAMETER_SETS = 100_000
 _UNITS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 
@@ -53,10 +54,9 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             entry = dict(zip(document["result_columns"], row or (), strict=False))
         else:
             entry = _of_version_1(document, name)
-        function_name = name.rpartition(".")[2].lower()
-        kind = next((kind for kind in _UNITS if function_name.startswith(kind)), "track")
+        kind = kind_of(name)
         unit = known_units.get(name, _UNITS.get(kind, ""))
-        metric_name = {"time": reader.WALL, "mem": "memory", "peakmem": "peak_memory"}.get(kind, "value")
+        metric_name = METRICS.get(kind, "value")
         choices, results = entry.get("params") or [], entry.get("result")
         count = math.prod(map(len, choices))
         if count > _MAX_PARAMETER_SETS or (results is not None and len(results) != count):
@@ -76,6 +76,11 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
                     metric = replace(metric, samples=raw.samples, n=len(raw.samples))
             benchmark = f"{name}({', '.join(map(str, parameters))})" if parameters else name
             yield reader.run(benchmark, [metric], **about, **about_benchmark)
+
+
+def kind_of(name: str) -> str:
+    function_name = name.rpartition(".")[2].lower()
+    return next((kind for kind in _UNITS if function_name.startswith(kind)), "track")
 
 
 def _of_version_1(document: Any, name: str) -> dict[str, Any]:
