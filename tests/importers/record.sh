@@ -94,7 +94,7 @@ describe("lists", () => {
   bench("throws", () => { throw new Error("no"); });
 });
 END
-NO_COLOR=1 npx vitest bench --run --outputJson "$out/vitest.json" > "$out/vitest.report" 2>&1 || true
+npx vitest bench --run --outputJson "$out/vitest.json" > /dev/null || true
 }
 
 record_ruby() {
