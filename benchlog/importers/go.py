@@ -83,6 +83,8 @@ class _Output:
         """Of the benchmark that has begun, and has no result yet."""
         self._candidate: list[_Figure] = []
         """Figures with no time, which may yet turn out to be the benchmark's own output."""
+        self._is_announced = False
+        """With -v a name stands alone first, and comes again with its result."""
         self._has_crashed = False
 
     def read(self, lines: Iterable[str]) -> None:
@@ -122,8 +124,11 @@ class _Output:
     def _read_result(self, line: str) -> None:
         rest = line
         if named := _NAME.match(line) or _NAME_AFTER_OUTPUT.search(line):
+            if self._is_announced and named[1].startswith(self._name):
+                self._candidate = []
             self._end_benchmark()
             self._name, rest = named.groups()
+            self._is_announced = not rest
         if _CRASH.search(rest):
             if self._name not in ("", "Benchmark") and not self._candidate:
                 self._fail(self._name)

@@ -80,3 +80,119 @@ JOB = "".join(
         ]
     )
 )
+
+
+def jmh(mode, score, unit, threads=1, **more):
+    result = {"score": score, "scoreUnit": unit, "rawData": [[score - 1], [score + 1]]}
+    about = {"benchmark": "a.Sort.run", "mode": mode, "threads": threads, "jdkVersion": "17.0.2"}
+    return about | {"params": {"size": "16"}, "primaryMetric": result} | more
+
+
+GARBAGE = {
+    "·gc.alloc.rate": {"score": 900.5, "scoreUnit": "MB/sec"},
+    "·gc.alloc.rate.norm": {"score": 24, "scoreUnit": "B/op"},
+}
+JMH = json.dumps(
+    [jmh("avgt", 4.5, "us/op", secondaryMetrics=GARBAGE), jmh("thrpt", 2.5, "ops/ms"), jmh("avgt", 9.5, "us/op", 4)]
+)
+JMH_CSV = """"Benchmark","Mode","Threads","Samples","Score","Score Error (99.9%)","Unit","Param: size"
+"a.Sort.run","avgt",1,2,4.5,0.01,"us/op",16
+"a.Sort.run:·gc.alloc.rate",avgt,1,2,900.5,NaN,MB/sec,16
+"a.Sort.run:gc.alloc.rate.norm",avgt,1,2,24.0,NaN,B/op,16
+"a.Sort.run","thrpt",1,2,2.5,0.01,"ops/ms",16
+"a.Sort.run","avgt",4,2,9.5,0.02,"us/op",16
+"""
+DOTNET = json.dumps(
+    {
+        "HostEnvironmentInfo": {"ProcessorName": "Example CPU", "LogicalCoreCount": 4},
+        "Benchmarks": [
+            {
+                "DisplayInfo": f"Sorts.Run: Job-ABCDEF(Runtime={runtime}, IterationCount=3) [N=10]",
+                "FullName": "App.Sorts.Run(N: 10)",
+                "Statistics": mean and {"Mean": mean, "OriginalValues": [mean - 2, mean + 1, mean + 1]},
+                "Memory": {"Gen0Collections": 5, "TotalOperations": 2000, "BytesAllocatedPerOperation": 1536},
+            }
+            for runtime, mean in ((".NET 8.0", 1753900), (".NET 9.0", 900), ("Mono", None))
+        ],
+    }
+)
+DOTNET_CSV = """Method,Job,Runtime,IterationCount,WarmupCount,N,Mean,Error,StdDev,Gen0,Allocated
+Run,Job-ABCDEF,.NET 8.0,3,Default,10,"1,753.9 μs",3.1 μs,2.0 μs,2.5000,1.5 KB
+Run,Job-GHIJKL,.NET 9.0,3,Default,10,0.9 μs,0.1 μs,0.1 μs,2.5000,1.5 KB
+Run,Job-MNOPQR,Mono,3,Default,10,NA,NA,NA,NA,NA
+"""
+_ESTIMATE = ["TrialEstimate", {"time": 250.5, "memory": 96, "allocs": 2}]
+_GROUP = {
+    "sort": ["BenchmarkGroup", {"data": {"10": _ESTIMATE}}],
+    "sum": ["Trial", {"times": [1, 2, 9], "memory": 0, "allocs": 0}],
+}
+JULIA = json.dumps([{"Julia": "1.10.2", "BenchmarkTools": "1.0.0"}, [["BenchmarkGroup", {"data": _GROUP}]]])
+HYPERFINE_2 = json.dumps(
+    {
+        "schema_version": 2,
+        "metadata": {"start_time": "2026-11-04T00:58:37Z"},
+        "results": [
+            {
+                "command": "sort big",
+                "parameters": {"cache": {"value": "cold"}},
+                "measurements": [
+                    {
+                        "time_wall_clock": {"value": wall, "unit": "second"},
+                        "time_cpu": {"value": wall / 2, "unit": "second"},
+                        "memory_peak_resident": {"value": 4096.0, "unit": "byte"},
+                        "exit_code": code,
+                    }
+                    for wall, code in ((0.25, 0), (0.75, 0), (9, 1))
+                ],
+            }
+        ],
+    }
+)
+BENCHER_LIST = json.dumps(
+    {
+        "walk": [
+            {"parameters": {"n": n}, "measures": {"latency": {"value": 250.0 * n, "p99": 900, "lower_value": 1}}}
+            for n in (1, 2)
+        ]
+    }
+)
+CODSPEED = json.dumps(
+    {
+        "creator": {"name": "pytest-codspeed"},
+        "python": {"sysconfig": {"py_version": "3.12.1"}},
+        "benchmarks": [{"name": "t", "uri": "t.py::t", "stats": {"median_ns": 5.0, "rounds": 9}}],
+    }
+)
+IAI = """sums::all::add small:vec![1,
+2]
+  Instructions:                1200|1000                 (+20.0000%) [+1.20000x]
+  L1 Hit Rate:              99.5000|N/A                  (*********)
+  ======= DHAT =======================================
+  Total bytes:                   64|N/A                  (*********)
+"""
+_COUNTS = {
+    "Callgrind": {"Ir": {"Both": [{"Int": 1200}, {"Int": 1000}]}, "L1HitRate": {"Left": {"Float": 99.5}}},
+    "DHAT": {"TotalBytes": {"Left": {"Int": 64}}, "ReadsBytes": {"Right": {"Int": 1}}},
+}
+IAI_JSON = json.dumps(
+    {
+        "version": "6",
+        "benchmark_exe": "sums",
+        "module_path": "sums::all::add",
+        "id": "small",
+        "details": "vec![1,\n2]",
+        "profiles": [
+            {"tool": tool, "summaries": {"total": {"summary": {tool: {key: {"metrics": own[key]} for key in own}}}}}
+            for tool, own in _COUNTS.items()
+        ],
+    }
+)
+LUAU = """SUCCESS: n queens        :    5.250ms +/-  0.400% on luau
+FAILED:  'maze' on './luau'
+
+Test      | Min       | Average   | StdDev%  | Driver
+----------+-----------+-----------+----------+-------
+n queens  |  5.100ms  |  5.250ms  |  0.400%  | luau
+"""
+DART = "Sort(RunTime): 12.5 us.\n"
+FIREFOX = "load: all: 1200ms - timer ended\n"

@@ -1,6 +1,8 @@
 """What holds for every format: encodings, noise, identity, limits, and fuzzing."""
 
+import csv
 import gzip
+import io
 import json
 import os
 import re
@@ -17,10 +19,17 @@ from tests.support.imports import RECORDED, figures, imported
 from tests.support.project import one_line
 
 STATS = {"median": 2, "min": 1, "max": 3, "q1": 1.5, "q3": 2.5, "rounds": 3, "data": [1, 2, 3]}
+_RECORDED = ("go-faults.txt", "go-faults.jsonl", "catch2-v3.txt", "benchmark-js.txt", "vitest.json", "ruby.txt")
+_RECORDED += ("asv2.report", "google-rates.csv")
+_WRITTEN = ("JMH", "JMH_CSV", "DOTNET", "DOTNET_CSV", "JULIA", "HYPERFINE_2", "BENCHER_LIST", "CODSPEED", "IAI")
+_WRITTEN += ("IAI_JSON", "LUAU", "DART", "FIREFOX")
+TABLES = ("WIDE", "LONG", "JMH_CSV", "DOTNET_CSV", "google-rates.csv")
 FILES = {
     **{name: (RECORDED / name).read_text() for name in ("go.txt", "cargo.txt", "criterion.txt", "google.json")},
     **{f"asv{n}": (RECORDED / f"asv{n}/box/commit-existing.json").read_text() for n in (1, 2)},
     **{name: getattr(samples, name) for name in ("BENCHER", "CUSTOM", "DATA_JS", "WIDE", "LONG", "JOB")},
+    **{name: (RECORDED / name).read_text() for name in _RECORDED},
+    **{name: getattr(samples, name) for name in _WRITTEN},
     "pytest": json.dumps(
         {
             "machine_info": {"cpu": {"brand_raw": "X", "count": 2}},
@@ -57,12 +66,20 @@ def test_encodings_gzip_and_build_noise_change_nothing(tmp_path, name):
     text, path = FILES[name], tmp_path / "a"
     clean = imported(path, text)
     saved = [text.replace("\n", "\r\n").encode("utf-16"), gzip.compress(text.encode("utf-8-sig"))]
-    if name not in ("WIDE", "LONG"):
+    if name not in TABLES:
         saved.append(f"{NOISE}{text}\n{NOISE}")
     for content in saved:
         assert [run.id for run in imported(path, content)] == [run.id for run in clean] != []
-    if name not in ("WIDE", "LONG", "JOB"):
+    if name not in (*TABLES, "JOB"):
         assert figures(imported(path, re.sub(r"(?m)^", "2026-03-04T05:06:07.1234567Z ", text))) == figures(clean)
+
+
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("dialect", [{"delimiter": ";"}, {"delimiter": "\t"}, {"quoting": csv.QUOTE_ALL}])
+def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_figures(tmp_path, name, dialect):
+    rows = list(csv.reader(io.StringIO(FILES[name])))
+    csv.writer(saved := io.StringIO(), **dialect).writerows([*row, *[""] * (14 - len(row))] for row in [*rows, []])
+    assert figures(imported(tmp_path / "a", saved.getvalue())) == figures(imported(tmp_path / "a", FILES[name]))
 
 
 def test_a_folder_goes_in_but_for_its_bad_file_and_only_once(project):
@@ -158,14 +175,14 @@ def places(node):
     if isinstance(node, dict):
         keys = list(node)[:20]
     else:
-        keys = range(len(node))[: 1 if node and isinstance(node[0], dict) else 5]
+        keys = range(len(node))[: 1 if all(isinstance(entry, dict) for entry in node) else 5]
     for key in keys:
         yield node, key
         if isinstance(node[key], dict | list):
             yield from places(node[key])
 
 
-@pytest.mark.parametrize("name", [name for name, text in FILES.items() if text[0] in "{[w"])
+@pytest.mark.parametrize("name", [name for name, text in FILES.items() if text[0] in "{[w" and "jsonl" not in name])
 def test_any_value_in_any_place_gives_runs_or_a_clear_error(tmp_path, name):
     document = json.loads(FILES[name].removeprefix("window.BENCHMARK_DATA = "))
 
