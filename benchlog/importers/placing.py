@@ -59,7 +59,7 @@ class Placer:
         names, machines = (run.benchmark, *reading.other_names), dict.fromkeys((own.machine, run.machine))
         homes = (_Home(name, run.device, machine) for name in names for machine in machines)
         home = next((home for home in homes if self._fits(home, run)), own)
-        if reading.in_history and len(self._recent(home)) < _ENOUGH_RUNS:
+        if reading.in_history and not self._has_baseline(home, run):
             home, run = self._in_history(reading, suite) or (home, run)
         self._settings.get(home, set()).update(_settings_of(run))
         return run.changed(home._asdict())
@@ -68,7 +68,7 @@ class Placer:
         """The start of the names, such as "Rust/", under which a `data.js` kept most of these benchmarks."""
         if self._source.given.name:
             return f"{self._source.given.name}/"
-        wanted = {kept.benchmark: reading for reading in readings for kept in reading.in_history}
+        wanted = {kept.benchmark: reading for reading in readings if reading.run.metrics for kept in reading.in_history}
         suites: Counter[str] = Counter()
         for name in self._stored.benchmarks() if wanted else ():
             starts = [0, *(at + 1 for at, letter in enumerate(name) if letter == "/")]
@@ -84,9 +84,11 @@ class Placer:
     def _in_history(self, reading: Reading, suite: str) -> tuple[_Home, NewRun] | None:
         for home, kept in self._histories(reading, suite):
             run = reading.run
-            knobs = {**run.knobs, _MEASURED_ON: run.machine} if suite or run.machine != UNKNOWN else run.knobs
             metrics = tuple(kept.metrics.get(metric.name, metric) for metric in run.metrics)
-            if self._fits(home, joined := replace(run, knobs=knobs, metrics=metrics)):
+            if (home, metrics) == ((run.benchmark, run.device, run.machine), run.metrics):
+                return None
+            joined = replace(run, knobs={**run.knobs, _MEASURED_ON: run.machine}, metrics=metrics)
+            if self._fits(home, joined):
                 self._source.note(f"it goes on from the series of a data.js, on the machine {home.machine}")
                 return home, joined
         return None
@@ -103,12 +105,16 @@ class Placer:
                     home = _Home(name, device, machine)
                     recent = self._recent(home)
                     has = {metric.name for stored in recent for metric in stored.metrics}
-                    is_named = not suite or bool(self._source.given.name)
-                    if (wanted & has or not wanted) and (is_named or any(map(_may_be_of_history, recent))):
+                    if (wanted & has or not wanted) and any(map(_may_be_of_history, recent)):
                         yield home, kept
 
     def _recent(self, home: _Home) -> Sequence[Run]:
         return self._stored.recent(*home)
+
+    def _has_baseline(self, home: _Home, run: NewRun) -> bool:
+        wanted = {metric.name for metric in run.metrics[:1]}
+        alike = (stored for stored in self._recent(home) if wanted <= {metric.name for metric in stored.metrics})
+        return sum(1 for _ in alike) >= _ENOUGH_RUNS
 
     def _fits(self, home: _Home, run: NewRun) -> bool:
         """Whether the series exists, and none of its recent runs has another value for one of this run's settings."""
@@ -170,5 +176,5 @@ def _settings_of(run: NewRun) -> list[tuple[str, str]]:
 
 
 def _may_be_of_history(run: Run) -> bool:
-    """A `data.js` dates both the run and its commit. A file that got its prefix from --name seldom does."""
+    """A `data.js` dates both the run and its commit. A tool's own file seldom does."""
     return run.time != run.commit_time or _MEASURED_ON in run.knobs

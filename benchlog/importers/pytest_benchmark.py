@@ -11,6 +11,7 @@ from benchlog.importers.readings import HISTORY_METRIC, InHistory, Reading
 from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.metrics import Metric, RawMetric, Spread, values_of
+from benchlog.model.pythons import is_test, python_name
 from benchlog.model.runs import NewRun
 
 
@@ -52,7 +53,8 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
             spread = Spread(*map(fields.number, edges)) if all(map(reader.is_number, edges)) else None
             metric = replace(metric, n=fields.count(stats.get("rounds", 1)), spread=spread)
         run = reader.run(entry.get("fullname") or entry["name"], [None if entry.get("has_error") else metric], **about)
-        yield Reading(run, in_history=_in_history(run, stats.get("mean")))
+        setting = python_name(run.versions) if is_test(run.benchmark) else ""
+        yield Reading(run, setting, in_history=_in_history(run, stats.get("mean")))
 
 
 def _in_history(run: NewRun, mean: Any) -> tuple[InHistory, ...]:

@@ -30,7 +30,7 @@ _HIGHER = re.compile(r"[kmgtp]?(?:fl)?ops|[kmg]?hz|[frqt]ps|[kmg]?bps|iops|score
 _RATES = {"throughput", "bandwidth", "speed", "speedup", "accuracy", "rate"}
 _FAULTS = {"error", "errors", "failure", "failures", "faults", "miss", "misses", "stalls", "retries", "drops"}
 _COSTS = {"time", "latency", "duration", "count", "inv", "inverse", "loss", *_FAULTS}
-_WORK = {"cycle", "instruction", "alloc", "allocation", "block", "gas", "line", "kernel", "call"}
+_WORK = {"cycle", "instruction", "alloc", "allocation", "block", "gas", "line", "kernel", "call", "collection"}
 """Counts of which fewer is better."""
 
 
@@ -123,6 +123,7 @@ def converted(value: float, old: str, new: str) -> float | None:
 def _meanings(text: str) -> dict[tuple[str, ...], float]:
     """The base units that the text may stand for, each with its scale. The T of "Tokens" could be a prefix."""
     counted, *divisors = _parts(_EACH.sub("", text.strip()))
+    counted = re.sub(r"(?i)^(kilo|mega|giga|tera)(?=\w)", lambda prefix: prefix[0][0].upper(), counted)
     per, scale = [], 1.0
     for divisor in divisors:
         seconds = _seconds(divisor) or _SHORT_TIMES.get(divisor.lower())

@@ -11,6 +11,7 @@ from tests.support.commits import line
     [
         ("MB", "KB", 1000),
         ("mb", " MB ", 1),
+        ("Megabytes", "kB", 1000),
         ("KiB", "bytes", 1024),
         ("Gb/s", "Mb/s", 1000),
         ("Mbps", "MB/s", 1 / 8),
