@@ -12,6 +12,7 @@ from benchlog.importers.source import Source
 from benchlog.model import units
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
+NO_FIGURE = "it leaves out rows that have no figure"
 _FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")
 _PLAIN = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,20})?")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3})")

@@ -44,7 +44,7 @@ _KEY_ROLES = {"benchmark", "value", "time", "date", "commit", "commit_time", "ru
 _RULED = re.compile(r"[-+=:]{3,}\s*")
 _NUMBERING = {"#", "no", "no.", "number", "id"}
 _OF_EXPORT = {"n", "warmup", "sample", "position"}
-_WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]{1,30})[)\]]")
+_WITH_UNIT = re.compile(r"(.+?)\s*[(\[（]([^()\[\]]{1,30})[)\]）]")
 
 
 @dataclass(frozen=True)
@@ -220,7 +220,7 @@ def column_at(place: int, title: str) -> Column:
 
 
 def _role(title: str) -> str | None:
-    name = re.sub(r"\s*[(\[].*", "", title[:200].strip("\ufeff#* ")).lower()
+    name = re.sub(r"\s*[(\[（].*", "", title[:200].strip("\ufeff#* ")).lower()
     return _ROLES.get("_".join(re.split(r"[\s_-]+", name.strip())))
 
 
@@ -249,7 +249,18 @@ def _holds_figures(role: str, column: Column, title: str, cells: Sequence[str]) 
         return False
     if bracketed := _WITH_UNIT.fullmatch(title[:200]):
         return bracketed[2].lower() not in _NUMBERING
-    return column.name.lower() in ("build", "test", "run", "bench") and not all(map(str.isdecimal, cells))
+    if column.name.lower() not in ("build", "test", "run", "bench"):
+        return False
+    if not all(map(str.isdecimal, cells)):
+        return True
+    numbers = [int(cell[:18]) for cell in cells]
+    is_counting = max(numbers) - min(numbers) < 2 * len(set(numbers)) and min(numbers) <= 1
+    if role == "benchmark" and not is_counting:
+        raise ValueError(
+            f'"{column.name}" holds numbers, which may be names or figures; add a unit, as in "{column.name} (s)", '
+            'or call the column "benchmark"'
+        )
+    return False
 
 
 def _holds_durations(column: Column, cells: Sequence[str]) -> bool:

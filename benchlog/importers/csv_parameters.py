@@ -12,7 +12,10 @@ _ALWAYS = re.compile(
     r"|python( version)?|batch( size)?|world size|param(eter)?s?([ :].*)?"
 )
 _IF_THEY_DIFFER = re.compile(r"(.* )?(size|n|length|len|input|mode|variant|backend|dtype|config|os|compiler|dim|scale)")
-_REPEATS = re.compile(r"(.* )?(iter|iteration|rep|repeat|repetition|round|trial|sample|seed|index|row|no|#)")
+_NEVER = re.compile(
+    r"(.* )?(iter|iteration|rep|repeat|repetition|round|trial|sample|seed|index|row|no|#"
+    r"|stddev|stdev|std|error|min|max|mean|median|alloc|allocation)s?"
+)
 
 
 def chosen(
@@ -50,14 +53,14 @@ def _words(column: Column) -> str:
 
 def _may_be_setting(column: Column, rows: list[list[str]]) -> bool:
     return _words(column).startswith(("python", "param")) or all(
-        (_cell(row, column) or "0").isdecimal() for row in rows
+        (_cell(row, column).removesuffix(".0") or "0").isdecimal() for row in rows
     )
 
 
 def _tells_apart(column: Column, clashes: list[list[list[str]]]) -> bool:
     """Whether rows that are otherwise of one run differ in it, and either its name or its repeating set says why."""
     values = [frozenset(_cell(row, column) for row in rows) for rows in clashes]
-    if not any(len(own) > 1 for own in values) or _REPEATS.fullmatch(_words(column)):
+    if not any(len(own) > 1 for own in values) or _NEVER.fullmatch(_words(column)):
         return False
     is_same_set = len(values) > 1 and len(set(values)) == 1
     is_few = len(frozenset().union(*values)) < sum(map(len, clashes)) or len(values) == 1

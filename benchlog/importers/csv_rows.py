@@ -107,7 +107,7 @@ def _reading(row: _Row, source: Source) -> Reading | None:
     if (plain := _run(row, source)) is None or not (layout.parameters or layout.has_row_numbers):
         return Reading(plain) if plain else None
     cells = {column.name: row.cell(column, csv_cells.text) for column in layout.parameters}
-    knobs = {name: cell for name, cell in cells.items() if cell}
+    knobs = {name: reader.parameter(cell) for name, cell in cells.items() if cell}
     name = fields.text(with_parameters(plain.benchmark, knobs))
     run = replace(plain, benchmark=name, knobs=knobs, id="" if layout.has_row_numbers else plain.id)
     if layout.first_metrics != layout.metrics:
@@ -123,6 +123,7 @@ def _run(row: _Row, source: Source) -> NewRun | None:
         return None
     metrics = list(filter(None, (_metric(row, column) for column in row.layout.metrics or [roles["value"]])))
     if not metrics and status in (None, "ok"):
+        source.note(csv_cells.NO_FIGURE)
         return None
     about: dict[str, Any] = {role: row.get(role, csv_cells.text) for role in roles if role in _TEXT_ROLES}
     day, clock = row.get("date", str), row.get("time", str) or ""

@@ -37,6 +37,8 @@ def table_of(rows: list[list[str]], layout: Layout, source: Source) -> tuple[Run
     starts, metrics, owners = _wide(figures) if layout.metrics else _long(figures[0], about)
     if len(starts) < 2:
         return None
+    if all(None in column for column in figures) and not all(map(any, zip(*figures, strict=True))):
+        source.note(csv_cells.NO_FIGURE)
     kept, is_start = owners.index(len(starts) - 1), [False] * len(rows)
     for start in starts[:-1]:
         is_start[start] = True

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from benchlog.importers import fields, patterns, reader
 from benchlog.importers.definition import Format
@@ -61,7 +62,8 @@ def read_events(source: Source) -> Iterator[Reading]:
     """Packages run side by side, and one line of output may come in several events."""
     texts: dict[str, list[str]] = {}
     started = None
-    for event in source.embedded_json():
+    listed = (document if isinstance(document, list) else [document] for document in source.embedded_json())
+    for event in chain.from_iterable(listed):
         if isinstance(event, dict) and event.get("Action") == "output":
             texts.setdefault(fields.text(event.get("Package", "")), []).append(event["Output"])
             started = started or reader.moment(event.get("Time"))
@@ -69,7 +71,9 @@ def read_events(source: Source) -> Iterator[Reading]:
     for name, pieces in texts.items():
         text = "".join(pieces).encode(errors="replace").decode()
         output.read([f"pkg: {name}", *(line[:2000] for line in text.splitlines())])
-    return output.readings(started)
+    if not (readings := list(output.readings(started))):
+        raise ValueError("it is the output of go test, and holds no benchmark; give go test the option -bench")
+    return iter(readings)
 
 
 class _Output:

@@ -1,7 +1,7 @@
 """Reads hyperfine's JSON, in the layouts of its versions 1 and 2."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -55,7 +55,7 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
 
 
 def _of_version_1(entry: Any) -> tuple[_Metrics, list[float | None]]:
-    codes = [None if code is None else fields.number(code) for code in entry.get("exit_codes") or ()]
+    codes = _exit_codes(entry.get("exit_codes") or ())
     metrics: _Metrics = [reader.samples(reader.WALL, _of_successes(entry.get("times") or [], codes), "s")]
     if not entry.get("times"):
         metrics = [reader.value(reader.WALL, entry["median" if "median" in entry else "mean"], "s")]
@@ -67,7 +67,7 @@ def _of_version_1(entry: Any) -> tuple[_Metrics, list[float | None]]:
 
 def _of_version_2(entry: Any) -> tuple[_Metrics, list[float | None]]:
     """With the names and the statistics that version 1 gives, so that a series goes on."""
-    codes = [execution.get("exit_code", 0) for execution in entry.get("measurements") or ()]
+    codes = _exit_codes(execution.get("exit_code", 0) for execution in entry.get("measurements") or ())
     figures: dict[str, list[tuple[Any, Any]]] = {}
     for execution in _of_successes(entry.get("measurements") or [], codes):
         for key, figure in execution.items():
@@ -85,6 +85,11 @@ def _of_version_2(entry: Any) -> tuple[_Metrics, list[float | None]]:
     means = {key: fmean(raw.samples) for key in _CPU_TIMES if (raw := metrics.pop(key, None))}
     cpu = reader.value("cpu_time", means.get("time_cpu", sum(means.values())), "s") if means else None
     return [metrics.pop("time_wall_clock", None), cpu, *metrics.values()], codes
+
+
+def _exit_codes(written: Iterable[object]) -> list[float | None]:
+    """A command that a signal ended has none."""
+    return [None if code is None else fields.number(code) for code in written]
 
 
 def _of_successes(numbers: Any, exit_codes: list[float | None]) -> Any:

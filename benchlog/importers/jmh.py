@@ -33,7 +33,7 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
             raise ValueError(f"it has several results for {name} in one mode; import each run of JMH by itself")
         shared = Counter(key for entry in entries for key in entry.get("secondaryMetrics") or ())
         others = {metric.name: metric for entry in entries for metric in _secondary(entry, shared, source)}
-        knobs = reader.texts(first.get("params")) | {"threads": fields.text(first.get("threads", 1))}
+        knobs = reader.texts(first.get("params")) | {"threads": reader.parameter(first.get("threads", 1))}
         run = reader.run(name, [*scores.values(), *others.values()], knobs=knobs | ({"java": java} if java else {}))
         # github-action-benchmark names a metric after its unit where a benchmark has several.
         kept = {key: replace(m, name=m.unit if len(scores) > 1 else HISTORY_METRIC) for key, m in scores.items()}

@@ -3,6 +3,7 @@
 A series that exists goes on, in its own name and unit, unless its knobs or its Python show that it is another one.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -126,15 +127,13 @@ class Placer:
         return all(own.get(name, value) == value for name, value in self._settings[home])
 
     def in_stored_units(self, run: NewRun) -> NewRun:
-        if all(metric.unit == "s" for metric in run.metrics):
-            return run
         metrics = []
         for metric in run.metrics:
             key = SeriesKey(run.benchmark, metric.name, run.device, run.machine)
             unit, better = self._kind(key, metric.unit, metric.better)
             converted = units.metric_in(metric, unit)
             metrics.append(converted if better == metric.better else replace(converted, better=better))
-        return run.changed({"metrics": tuple(metrics)})
+        return run if all(map(operator.is_, metrics, run.metrics)) else run.changed({"metrics": tuple(metrics)})
 
     def table_in_stored_units(self, table: RunTable) -> RunTable:
         columns = table.metrics
@@ -155,8 +154,6 @@ class Placer:
 
     def _kind(self, key: SeriesKey, unit: str, better: Better) -> tuple[str, Better]:
         """The series' own unit if this one converts to it, and its own direction if the file gave no sign of one."""
-        if unit == "s":
-            return unit, better
         if key not in self._kinds:
             recent = self._stored.recent(key.benchmark, key.device, key.machine)
             kinds = ((m.unit, m.better) for run in recent for m in run.metrics if m.name == key.metric)
@@ -166,7 +163,7 @@ class Placer:
             self._source.note(f'{key.metric} is in "{unit}" after "{known_unit}", so its history starts again')
             self._kinds[key] = unit, better
             return unit, better
-        is_default = better == "lower" and not self._source.states_direction(key.metric)
+        is_default = better == "lower" and unit != "s" and not self._source.states_direction(key.metric)
         return known_unit, known_better if is_default else better
 
 

@@ -107,6 +107,11 @@ def summary(name: str, number: object, unit: object, numbers: Iterable[object] =
     return replace(metric, samples=raw.samples, n=len(raw.samples)) if raw else replace(metric, n=fields.count(n))
 
 
+def parameter(given: object) -> str:
+    """A spreadsheet or pandas may have saved 8 as 8.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", fields.text(str(given)))
+
+
 def texts(parameters: Any) -> dict[str, str]:
     """A tool's parameters, in the order of their names."""
-    return {fields.text(name): fields.text(str(given)) for name, given in sorted((parameters or {}).items())}
+    return {fields.text(name): parameter(given) for name, given in sorted((parameters or {}).items())}

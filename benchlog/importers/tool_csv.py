@@ -30,7 +30,8 @@ _HEADER_WITHIN = 100  # Lines. Google Benchmark describes the machine first.
 _PYTEST_STATS = {"min", "max", "mean", "stddev", "median", "iqr", "outliers", "ops", "rounds", "iterations"}
 _ADDED_BY_USERS = ("commit", "time", "date", "ref", "machine", "device")
 _CPUS = re.compile(r"Run on \((\d{1,6}) X ")
-_DOTNET_LAST_SETTING = "WarmupCount"
+_NAMES = ("benchmark", "name", "command", "method")
+_DOTNET_LAST_SETTING = "warmupcount"
 
 
 class _Row(dict[str, str]):
@@ -110,9 +111,11 @@ def _dotnet(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Rea
     """The columns are the method, the job's settings, the parameters and the results. The file's name is the class."""
     lowered = [title.lower() for title in titles]
     before = titles[lowered.index("method") + 1 : lowered.index("mean")]
-    count = before.index(_DOTNET_LAST_SETTING) + 1 if _DOTNET_LAST_SETTING in before else before[:1].count("Job")
+    plain = [title.lower().replace(" ", "") for title in before]
+    count = plain.index(_DOTNET_LAST_SETTING) + 1 if _DOTNET_LAST_SETTING in plain else plain[:1].count("job")
     varied = [title for title in before[:count] if len({row[title.lower()] for row in rows}) > 1]
     settings = [title for title in varied if not benchmark_dotnet.OF_MEASURING.fullmatch(title)]
+    seen: set[tuple[str, str | None]] = set()
     class_name = source.stem.rpartition("-report")[0] if source.path else ""
     for row in rows:
         owner = [row.get("namespace"), row.get("type")] if "type" in row else [class_name]
@@ -121,6 +124,9 @@ def _dotnet(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Rea
         name += f"({', '.join(f'{title}: {row[title.lower()]}' for title in given)})" if given else ""
         knobs = {title: row[title.lower()] for title in settings}
         run = reader.run(with_parameters(name, knobs), _dotnet_metrics(row), knobs=knobs, device="CPU")
+        if (run.benchmark, job := row.get("job")) in seen:
+            raise ValueError(f"it has {run.benchmark} twice; keep the parameters' columns between Method and Mean")
+        seen.add((run.benchmark, job))
         yield Reading(run, in_history=as_value(run, name))
 
 
@@ -188,7 +194,8 @@ def read(source: Source) -> Iterator[Reading]:
             raise source.error(
                 "it has more cells than the header; put quotes around one that holds the delimiter", number
             )
-        if cells != written and any(cells[1:]):
+        is_total = cells[0].rstrip(":") in ("Total", "TOTAL", "Grand Total") and "" in cells[: len(written)]
+        if cells != written and any(cells[1:]) and (cells[0] or columns[0].name.lower() not in _NAMES) and not is_total:
             row = _Row(zip_longest((column.name.lower() for column in columns), cells[: len(written)], fillvalue=""))
             rows.append(row)
             row.update({f"{column.name.lower()} unit": column.unit for column in columns if column.unit})

@@ -90,6 +90,7 @@ def test_what_is_ambiguous_is_asked_about(tmp_path, text, message, cure, expecte
         ('commit,a\n"x,1\ny,2', "quotes|no results"),
         ("date,a\n2026-01-01,1\n,1", "line 3: it has no time"),
         ("date,a\n2026-01-01 10:00 XYZ,1", "write a time"),
+        ("commit,test,lint\nx,95,4\ny,96,4", "may be names or figures"),
         ("timestamp,a\n2.02601E+11,1", "write a time"),
         ("timestamp,a\n202613010300,1", "write a time"),
     ],
@@ -150,8 +151,14 @@ def test_a_column_that_tells_variants_apart_is_a_parameter(tmp_path, figure, col
 
 
 def test_what_is_left_out_or_guessed_is_named(tmp_path):
-    said = notes(tmp_path / "a", "name,metric,value,unit,peak (MB),remark,\na,hits,1,%,512,fine,7")
-    for words in ("columns peak;", "columns remark,", "column 7, which has no name", "lower is better for hits (%)"):
+    said = notes(tmp_path / "a", "name,metric,value,unit,peak (MB),remark,\na,hits,1,%,512,fine,7\na,hits,#REF!")
+    for words in (
+        "columns peak;",
+        "columns remark,",
+        "have no figure",
+        "column 7, which has no name",
+        "lower is better for hits (%)",
+    ):
         assert words in said
 
 

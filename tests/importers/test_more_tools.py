@@ -23,7 +23,8 @@ def test_jmh(tmp_path):
     }
     assert (runs[0].machine, list(runs[0].metrics[0].samples)) == ("unknown+java17", [3.5e-6, 5.5e-6])
     german = re.sub(r"(\d)\.(\d)", r"\1,\2", samples.JMH_CSV.replace(",", ";"))
-    assert figures(imported(tmp_path / "a", german)) == figures(runs)
+    edited = samples.JMH_CSV.replace(",16", ",16.0") + "Total,,8,10,941,,,80"
+    assert [figures(imported(tmp_path / "a", text)) for text in (german, edited)] == [figures(runs)] * 2
 
 
 def test_benchmark_dotnet(tmp_path):
