@@ -11,7 +11,9 @@ from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.metrics import Metric
 
-OF_MEASURING = re.compile(r".*(Count|Time|Error|Factor|Variance|Overhead|OutlierMode|Strategy|PowerPlanMode)|Job", re.I)
+OF_MEASURING = re.compile(
+    r"(?!Runtime).*(Count|Time|Error|Factor|Variance|Overhead|OutlierMode|Strategy|PowerPlanMode)|Job", re.I
+)
 """A job's settings that say how long to measure, and not what."""
 _JOB = re.compile(r": [^(\[]*\((.*?)\)(?: \[|$)")
 _SETTING = re.compile(r"(?:^|, )(\w+)=(.*?)(?=, \w+=|$)")

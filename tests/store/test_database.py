@@ -57,5 +57,6 @@ def test_pytest_benchmarks_runs_of_an_earlier_store_go_on_under_their_python(pro
     expected = {"t.py::t": "box+py3.10", "another tool's": "box"}
     assert {line["benchmark"]: line["machine"] for line in project.export()} == expected
     with closing(sqlite3.connect(project.store / "store.sqlite")) as store:
-        store.executescript("UPDATE runs SET machine = 'box'; DROP TABLE summary_times; PRAGMA user_version = 3")
+        store.executescript("DROP TABLE summary_times; DROP INDEX runs_by_number; PRAGMA user_version = 3")
+        store.executescript("UPDATE runs SET machine = 'box'")
     assert {line["benchmark"]: line["machine"] for line in project.export()} == expected

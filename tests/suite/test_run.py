@@ -226,7 +226,7 @@ def test_the_steps_after_depend_on_each_other_and_an_archive_imports_again(proje
         files = {each.name.partition("/")[2]: archive.extractfile(each).read() for each in archive if each.isfile()}
     assert {"benchlog.yaml", "suite.json", "a/run-1.log"} <= files.keys() and b"made-up" not in b"".join(files.values())
     project.benchlog("import", newest, BENCHLOG_DIR="elsewhere")
-    assert project.export(BENCHLOG_DIR="elsewhere") == project.export()[-3:]
+    assert project.export(BENCHLOG_DIR="elsewhere") == project.export()[-4:]
 
 
 def test_a_run_on_a_busy_machine_is_marked_and_the_verdict_says_so(project, suite):
