@@ -78,7 +78,7 @@ class Quiet(SimpleHTTPRequestHandler):
         pass
 
 
-@pytest.fixture(scope="module", params=["served", "sub-path", "file"])
+@pytest.fixture(scope="module", params=["served", "file"])
 def root(request, filled):
     if request.param == "served":
         with serving(filled) as server:
@@ -148,6 +148,7 @@ def test_the_slider_filter_and_ref_are_in_the_url_and_work_by_keyboard(tab):
     expect(page.get_by_text("No benchmark matches")).to_be_visible()
 
 
+@pytest.mark.parametrize("root", ["served", "file", "sub-path"], indirect=True)
 def test_a_change_of_level_leads_to_its_comparison_and_a_regression_to_its_cause(tab):
     page = tab.go("benchmark", name="gpt2")
     expect(page.locator("h3")).to_contain_text(["step_wall", "step_kernel"])

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from tests.support import forked
 from tests.support.project import one_line
 
 
@@ -92,3 +93,8 @@ def test_doctor_names_the_cure(project, influx, env, cure):
 def test_doctor_reports_undelivered_runs(project, influx):
     project.load(history(2))
     assert "InfluxDB lacks 2 runs" in project.benchlog("doctor", status=1, DEV="NULL", **influx.env).stdout
+
+
+@pytest.mark.parametrize("command", forked.COMMANDS)
+def test_each_command_that_other_tests_fork_also_loads_in_a_new_process(project, command):
+    assert project.execute(["benchlog", command, "--help"]).stdout.startswith(f"usage: benchlog {command}")

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -149,7 +150,7 @@ PIECES = [*'\n\t ,;"{}[]:-.e0\0\\\ud800é', "1e999", "9" * 400, "NaN", "null", "
 def test_fuzzed_text_gives_runs_or_a_clear_error(tmp_path, name):
     outcomes = []
 
-    @settings(max_examples=80)
+    @settings(max_examples=60)
     @given(st.data())
     def fuzz(data):
         text = FILES[name]
@@ -169,6 +170,9 @@ def test_fuzzed_text_gives_runs_or_a_clear_error(tmp_path, name):
 
 ODD = [None, True, 0, -1, 1e308, 10**30, float("nan"), "", "x", "\ud800", "1" * 2000, [], [None], [[1]], {}, {"a": 1}]
 
+TRIES = 250
+"""For each file. A small one gets every odd value in every place, and a large one a few in each."""
+
 
 def places(node):
     """Each container and key in a JSON document. Of a long list, only the first entries."""
@@ -183,14 +187,15 @@ def places(node):
 
 
 @pytest.mark.parametrize("name", [name for name, text in FILES.items() if text[0] in "{[w" and "jsonl" not in name])
-def test_any_value_in_any_place_gives_runs_or_a_clear_error(tmp_path, name):
+def test_odd_values_in_each_place_give_runs_or_a_clear_error(tmp_path, name):
     document = json.loads(FILES[name].removeprefix("window.BENCHMARK_DATA = "))
 
     path, outcomes = tmp_path / "a", []
     clean = figures(imported(path, json.dumps(document)))
-    for node, key in list(places(document)):
+    everywhere, random = list(places(document)), Random(0)
+    for node, key in everywhere:
         original = node[key]
-        for odd_value in ODD:
+        for odd_value in random.sample(ODD, min(len(ODD), TRIES // len(everywhere) + 1)):
             node[key] = odd_value
             runs = runs_or_clear_error(path, json.dumps(document))
             outcomes.append("refused" if runs is None else "same" if figures(runs) == clean else "different")

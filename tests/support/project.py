@@ -7,6 +7,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+from tests.support import forked
+
 REPOSITORY = Path(__file__).parents[2]
 _INHERITED = ("HOME", "LANG", "CC", "XDG_CACHE_HOME", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 
@@ -37,10 +39,12 @@ class Project:
         self._scripts += 1
         return [sys.executable, str(self.write(f"script{self._scripts}.py", prelude + textwrap.dedent(code)))]
 
+    def _variables(self, env):
+        return {name: value for name, value in (self.env | env).items() if value is not None}
+
     def start(self, command, **env):
-        env = {name: value for name, value in (self.env | env).items() if value is not None}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(command, cwd=self.folder, env=env, text=True, **pipes)
+        return subprocess.Popen(command, cwd=self.folder, env=self._variables(env), text=True, **pipes)
 
     def execute(self, command, status=0, input=None, **env):
         with self.start(command, **env) as process:
@@ -55,7 +59,12 @@ class Project:
         return self.execute(self.script(code, prelude), status, **env)
 
     def benchlog(self, *arguments, status=0, input=None, **env):
-        done = self.execute([sys.executable, "-m", "benchlog", *map(str, arguments)], status, input, **env)
+        words = list(map(str, arguments))
+        if forked.can_run(words, variables := self._variables(env)):
+            done = forked.run(words, self.folder, variables, input)
+            assert status in (None, done.returncode), f"status {done.returncode}\n{done.stdout}\n{done.stderr}"
+        else:
+            done = self.execute([sys.executable, "-m", "benchlog", *words], status, input, **env)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

@@ -28,6 +28,12 @@ class Clock:
 benchlog.record.events.perf_counter = Clock.read
 """
 FIRST_LAYER = "self.first(pixels).relu()"
+# These take half of the example's time, and are outside its steps.
+SHORTCUTS = [
+    ("from sklearn.datasets import load_digits", "from types import SimpleNamespace"),
+    ("load_digits()", "SimpleNamespace(data=np.ones((999, 64)), target=np.ones(999))"),
+    ("    guesses = (", "    return\n    guesses = ("),
+]
 REGRESSIONS = {
     "broken fusion": ([(FIRST_LAYER, "self.first(pixels).contiguous().relu().contiguous()")], {}, "more kernels"),
     "larger layer": (
@@ -52,7 +58,7 @@ REGRESSIONS = {
 
 def record(project, commit, edits=(), *, is_simulated=True, **env):
     source = EXAMPLE
-    for old, new in edits:
+    for old, new in (*SHORTCUTS, *edits):
         assert old in source
         source = source.replace(old, new)
     if is_simulated:
