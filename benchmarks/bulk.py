@@ -39,13 +39,14 @@ def main() -> None:
             return new
 
         imported = both(f"importing {rows:,} CSV rows", 4, "large", "-m", "benchlog", "import", _history(folder, rows))
-        bare = _bare_seconds(folder / "large-new", folder / "bare")
-        print(f"  that is {imported.seconds / bare:.1f}× a bare executemany, which takes {bare:.1f} s")
         both("exporting them", 3, "large", "-c", _EXPORT, "export")
         if rows != SITE_ROWS:
             both("", 0, "small", "-m", "benchlog", "import", _history(folder, SITE_ROWS))
         store = "large" if rows == SITE_ROWS else "small"
         both("a site of 100 benchmarks × 1,000 runs", 3, store, "-m", "benchlog", "site", str(folder / "site-SIDE"))
+        # Last, since a child's peak memory starts from that of this process.
+        bare = _bare_seconds(folder / "large-new", folder / "bare")
+        print(f"  the import is {imported.seconds / bare:.1f}× a bare executemany, which takes {bare:.1f} s")
     targets.finish()
 
 
