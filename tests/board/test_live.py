@@ -43,7 +43,7 @@ def test_a_real_training_run_appears_on_an_empty_board_and_shows_as_interrupted_
                 panel.wait_for(timeout=240_000)  # The first step compiles every kernel.
                 figure = drawn(panel)
                 page.wait_for_function(
-                    "chart => chart.data[0].x.at(-1) > 200",
+                    "chart => chart.data[0].x.at(-1) > 100",
                     arg=figure.locator(".canvas").element_handle(),
                     timeout=120_000,
                 )

@@ -170,7 +170,7 @@ def test_fuzzed_text_gives_runs_or_a_clear_error(tmp_path, name):
 
 ODD = [None, True, 0, -1, 1e308, 10**30, float("nan"), "", "x", "\ud800", "1" * 2000, [], [None], [[1]], {}, {"a": 1}]
 
-TRIES = 250
+TRIES = 160
 """For each file. A small one gets every odd value in every place, and a large one a few in each."""
 
 

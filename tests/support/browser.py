@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from playwright.sync_api import Browser, sync_playwright
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
+# Chromium draws its address bar's menus as web pages, which takes each new window longer than a test does.
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding"]
 
 
 @contextmanager
@@ -15,4 +17,4 @@ def chromium() -> Iterator[Browser]:
     if path is None:
         raise RuntimeError("Chromium is not on PATH; tests/support/install_browser.sh installs it")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(executable_path=path, args=_FLAGS)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.probes.tinygrad.conftest import CHECKOUT
 from tests.support.project import REPOSITORY
 
 PRELUDE = (
@@ -18,7 +19,8 @@ def table_of(project):
     return table
 
 
-@pytest.mark.parametrize("example", ["distilgpt2", "resnet18"])
+# ResNet takes a minute to compile, so only "make test-tinygrad" runs it.
+@pytest.mark.parametrize("example", [pytest.param("resnet18", id="checkout")] if CHECKOUT else ["distilgpt2"])
 def test_on_real_models_the_table_is_tinygrads_own_counters(project, example):
     code = f"""
         import benchlog, runpy

@@ -28,8 +28,9 @@ class Clock:
 benchlog.record.events.perf_counter = Clock.read
 """
 FIRST_LAYER = "self.first(pixels).relu()"
-# These take half of the example's time, and are outside its steps.
+# The tests need none of these, which take most of the example's time.
 SHORTCUTS = [
+    (", momentum=0.9", ""),
     ("from sklearn.datasets import load_digits", "from types import SimpleNamespace"),
     ("load_digits()", "SimpleNamespace(data=np.ones((999, 64)), target=np.ones(999))"),
     ("    guesses = (", "    return\n    guesses = ("),
