@@ -141,6 +141,8 @@ def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
         return [change for change in changes if change.how in hows]
 
     moved = having("new", "gone", "called more", "called less", "larger", "smaller", "recompiled")
+    # A kernel of the first step alone is in a table whose run showed no warm-up. It costs a usual step nothing.
+    moved = [change for change in moved if change.added or not 0 < max(change.calls) < 0.5]
     if all(change.name == GRAPHS for change in moved):
         return
     calls, flops = (
