@@ -5,7 +5,6 @@ import io
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -71,9 +70,8 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             if isinstance(result, float) and math.isnan(result):
                 continue  # It was skipped.
             if result is not None:
-                metric = reader.value(metric_name, result, unit)
-                if raw := reader.samples(metric_name, (entry.get("samples") or [None] * count)[place] or (), unit):
-                    metric = replace(metric, samples=raw.samples, n=len(raw.samples))
+                samples = (entry.get("samples") or [None] * count)[place] or ()
+                metric = reader.summary(metric_name, result, unit, samples)
             benchmark = f"{name}({', '.join(map(str, parameters))})" if parameters else name
             yield reader.run(benchmark, [metric], **about, **about_benchmark)
 

@@ -1,6 +1,5 @@
 """Reads a CSV with a row for each run: wide, with a column for each metric, or long, with one for the value."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -25,8 +24,7 @@ NumberedRow = tuple[int, list[str]]
 
 
 def recognizes(source: Source) -> bool:
-    looks_like_json = re.match(r'[{\[]\s*["{]', source.start())
-    return not looks_like_json and csv_layout.find_header(source) is not None
+    return not source.looks_like_json() and csv_layout.find_header(source) is not None
 
 
 def read(source: Source) -> Iterator[Reading | RunTable]:

@@ -73,7 +73,7 @@ def _detect_and_read(source: Source) -> Iterator[Found]:
         try:
             runs = _read_json(source, chosen)
         except BenchlogError as error:
-            if source.is_large and re.match(r'[{\[]\s*["{]', start) and not chosen:
+            if source.is_large and source.looks_like_json() and not chosen:
                 raise
             json_error = error  # The file may still be a log with a line that only looks like JSON.
     if runs is None:

@@ -28,8 +28,9 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
         variants.setdefault((_name(entry), _java(entry)), []).append(entry)
     for (name, java), entries in variants.items():
         first = entries[0]
-        scores = {metric.name: metric for entry in entries if (metric := _score(entry))}
-        if len(scores) < sum(bool(_score(entry)) for entry in entries):
+        scored = [metric for entry in entries if (metric := _score(entry))]
+        scores = {metric.name: metric for metric in scored}
+        if len(scores) < len(scored):
             raise ValueError(f"it has several results for {name} in one mode; import each run of JMH by itself")
         shared = Counter(key for entry in entries for key in entry.get("secondaryMetrics") or ())
         others = {metric.name: metric for entry in entries for metric in _secondary(entry, shared, source)}

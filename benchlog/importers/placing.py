@@ -76,7 +76,8 @@ class Placer:
             for at in starts:
                 if (reading := wanted.get(name[at:])) and any(self._histories(reading, name[:at])):
                     suites[name[:at]] += 1
-        best = [suite for suite, count in suites.items() if count == max(suites.values())]
+        most = max(suites.values(), default=0)
+        best = [suite for suite, count in suites.items() if count == most]
         if len(best) > 1 and "" not in best:
             names = " or ".join(f'"{suite[:-1]}"' for suite in best[:5])
             self._source.note(f"it could go on from the history of {names}; choose one with --name")

@@ -105,6 +105,9 @@ class Source:
             pass
         return text.lstrip().lstrip("\ufeff")
 
+    def looks_like_json(self) -> bool:
+        return bool(re.match(r'[{\[]\s*["{]', self.start()))
+
     def marks_in(self, marks: set[str]) -> set[str]:
         """Those of these short texts that the file holds, found in one quick pass."""
         self._text.seek(0)

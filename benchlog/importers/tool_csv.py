@@ -176,7 +176,7 @@ def _header(source: Source) -> tuple[_Read, str, int] | None:
 
 
 def recognizes(source: Source) -> bool:
-    return not re.match(r'[{\[]\s*["{]', source.start()) and _header(source) is not None
+    return not source.looks_like_json() and _header(source) is not None
 
 
 def read(source: Source) -> Iterator[Reading]:

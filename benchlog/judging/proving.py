@@ -10,7 +10,7 @@ from benchlog.judging.selecting import Case
 from benchlog.judging.testing import Tested
 from benchlog.model.metrics import Proof
 from benchlog.model.series import slowdown
-from benchlog.model.text import counted, short
+from benchlog.model.text import counted, listed, short
 from benchlog.model.verdicts import LARGE_CHANGE, Result
 
 CONFIRM_P_VALUE = 0.004
@@ -99,6 +99,6 @@ def _named(results: Sequence[Result], most: int = 5) -> str:
     names = [
         f"{result.benchmark} {result.metric}"
         + (f" ({counted(result.history, 'pair')})" if result.evidence == "paired" else "")
-        for result in results[:most]
+        for result in results
     ]
-    return ", ".join(names) + (f" and {len(results) - most:,} more" if len(results) > most else "")
+    return listed(names, most)

@@ -51,14 +51,18 @@ def unit(text: str) -> Unit:
     text = " ".join(text.split())
     word = _EACH.sub("", unicodedata.normalize("NFKC", text).rstrip(".")).lower()
     for name, scales in (("s", _SECONDS), ("B", _BYTES)):
-        if scale := scales.get(word) or (len(word) > 3 and scales.get(word.removesuffix("s"))):
+        if scale := _scale(word, scales):
             return Unit(name, scale, "lower")
     return Unit(text, 1.0, "higher" if _is_rate(text) and not _FAULTS.intersection(_words(text)) else "lower")
 
 
+def _scale(word: str, scales: dict[str, float]) -> float | None:
+    """A long word may be in the plural."""
+    return scales.get(word) or (scales.get(word.removesuffix("s")) if len(word) > 3 else None)
+
+
 def _seconds(word: str) -> float | None:
-    word = word.lower().rstrip(".")
-    return _SECONDS.get(word) or (_SECONDS.get(word.removesuffix("s")) if len(word) > 3 else None)
+    return _scale(word.lower().rstrip("."), _SECONDS)
 
 
 def _parts(text: str) -> list[str]:
@@ -94,7 +98,7 @@ def direction_of_name(name: str) -> Better | None:
 
 def is_known(text: str) -> bool:
     """Whether a word after a number is its unit, and not just the next word."""
-    return unit(text).name in ("s", "B", "%") or _is_rate(" ".join(text.split()))
+    return unit(text).name in ("s", "B", "%") or _is_rate(text)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -15,14 +15,21 @@ def cells(change: Change) -> list[str]:
         when(change.commit_time)[:10],
         _commit_or_run(change.commit, change.id),
         _commit_or_run(change.previous_commit, change.previous_id),
+        *series_and_figures(change),
+        _direction(change),
+        change.note,
+    ]
+
+
+def series_and_figures(change: Change) -> list[str]:
+    """The cells that every table of changes has."""
+    return [
         change.benchmark,
         change.metric,
         place(change.device, change.machine),
         amount(change.before, change.unit),
         amount(change.after, change.unit),
         percent(change.change),
-        _direction(change),
-        change.note,
     ]
 
 

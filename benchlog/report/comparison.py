@@ -5,6 +5,7 @@ from typing import NamedTuple
 from benchlog.model.explanations import Difference
 from benchlog.model.figures import amount, place
 from benchlog.model.series import SeriesKey
+from benchlog.model.text import listed
 from benchlog.model.verdicts import CONFIDENCE, ComparedSeries, Comparison
 from benchlog.report import why
 
@@ -79,5 +80,4 @@ def difference(setting: Difference) -> str:
 
 
 def _named(keys: list[SeriesKey]) -> str:
-    more = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
-    return ", ".join(f"{key.benchmark} {key.metric} on {key.machine}" for key in keys[:_MOST_NAMED]) + more
+    return listed([f"{key.benchmark} {key.metric} on {key.machine}" for key in keys], _MOST_NAMED)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchlog.model.figures import amount, percent, place, when
+from benchlog.model.figures import when
 from benchlog.model.regressions import CommitChanges, TrackedChange
 from benchlog.model.text import counted, short
+from benchlog.report.changes import series_and_figures
 
 HEADER = (
     "state",
@@ -51,12 +52,7 @@ def rows(entries: Sequence[CommitChanges]) -> Iterator[list[str]]:
                 state(change),
                 when(entry.commit_time)[:10] if is_first else "",
                 commits(entry) if is_first else "",
-                change.benchmark,
-                change.metric,
-                place(change.device, change.machine),
-                amount(change.before, change.unit),
-                amount(change.after, change.unit),
-                percent(change.change),
+                *series_and_figures(change),
                 evidence(change),
                 "; ".join(filter(None, [change.cause, change.note])),
             ]
