@@ -10,9 +10,11 @@ from benchlog.model.pythons import is_test
 from benchlog.model.verdicts import Bisection
 from benchlog.record import folders
 from benchlog.store import launches
-from benchlog.suite import bench, bisecting, plan, tasks
-from benchlog.suite.bisecting import Question
-from benchlog.suite.process import interruptible
+from benchlog.suite import bench, plan
+from benchlog.suite.paired import bisect as bisecting
+from benchlog.suite.paired.bisect import Question
+from benchlog.suite.process.execution import interruptible
+from benchlog.suite.sides import tasks
 from benchlog.workspace import Workspace
 
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 from benchlog.api import remote
 from benchlog.judging.checking import Examination
-from benchlog.suite import bench, confirming
-from benchlog.suite.confirming import Plan
-from benchlog.suite.confirming import plan as plan
-from benchlog.suite.process import interruptible
+from benchlog.suite import bench
+from benchlog.suite.paired import confirm
+from benchlog.suite.paired.confirm import Plan
+from benchlog.suite.paired.confirm import plan as plan
+from benchlog.suite.process.execution import interruptible
 from benchlog.workspace import Workspace
 
 
@@ -20,7 +21,7 @@ def carry_out(
         return False
     start = time.monotonic()
     with bench.exclusive(workspace), interruptible() as interruption:
-        confirming.confirm(workspace, examined, planned, budget or confirming.BUDGET, interruption, progress)
+        confirm.confirm(workspace, examined, planned, budget or confirm.BUDGET, interruption, progress)
     if planned.trials:
         progress(f"confirming took {time.monotonic() - start:.0f} s.")
     with workspace.writing() as store:

@@ -12,9 +12,10 @@ from benchlog.model.runs import Run
 from benchlog.model.suites import State, SuiteRun
 from benchlog.model.verdicts import Check
 from benchlog.store import reading
-from benchlog.suite import against, backfill, bench, counting, plan, reporting, runner, timing
+from benchlog.suite import backfill, bench, counting, plan, reporting, runner, timing
 from benchlog.suite.ledger import Ledger
-from benchlog.suite.process import interruptible
+from benchlog.suite.paired import against
+from benchlog.suite.process.execution import interruptible
 from benchlog.workspace import Workspace
 
 Progress = Callable[[str], None]

@@ -37,7 +37,7 @@ def _observer() -> Observer | None:
         from benchlog.probes.instructions import open_counter
 
         opened = open_counter(counter)
-    if profile and profile != "command":  # A whole command is profiled from its start, by `suite/witness`.
+    if profile and profile != "command":  # A whole command is profiled from its start, by `suite/sides/startup`.
         from benchlog.probes.functions import Profiler
 
         instruments.append(Instrument("BENCHLOG_PROFILE", profile, Profiler(opened).start))

@@ -11,12 +11,12 @@ from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.text import short
 from benchlog.store import history
 from benchlog.suite import counting
-from benchlog.suite.checkout import checked_out
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant
-from benchlog.suite.process import Interruption
-from benchlog.suite.tasks import Task
-from benchlog.suite.version import CannotRunError, Rig, Version
+from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides.checkout import checked_out
+from benchlog.suite.sides.side import CannotRunError, Rig, Side
+from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 MOST_COMMITS = 10_000
@@ -80,7 +80,7 @@ def fill(
         progress(f"[{number}/{len(waiting)}] {short(commit)} ...")
         with checked_out(workspace, commit, builds=any(variant.about.setup for variant in variants)) as checkout:
             for entry in entries:
-                version = Version(rig, checkout, Task(by_name[entry.benchmark]), ref=planned.ref)
+                version = Side(rig, checkout, Task(by_name[entry.benchmark]), ref=planned.ref)
                 version.borrow_scripts(only_absent=True)
                 try:
                     version.prepare()

@@ -15,11 +15,11 @@ from benchlog.model.suites import Outcome, Stage
 from benchlog.record import launch, process_tree
 from benchlog.suite import counting, results, setups
 from benchlog.suite.ledger import Ledger
-from benchlog.suite.logs import Log
 from benchlog.suite.plan import Variant
-from benchlog.suite.process import Ending, Interruption, allowed_cpus, execute
+from benchlog.suite.process.execution import Ending, Interruption, allowed_cpus, execute
+from benchlog.suite.process.logs import Log
 from benchlog.suite.recording import MOST_SAMPLES, Recording
-from benchlog.suite.tasks import relocated
+from benchlog.suite.sides.tasks import relocated
 from benchlog.workspace import Workspace
 
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, counting.VARIABLE)

@@ -22,8 +22,8 @@ from benchlog.record.runs import OpenRun
 from benchlog.record.writer import Writer
 from benchlog.store import intake
 from benchlog.suite.counting import CommandCount
-from benchlog.suite.process import Ending
-from benchlog.suite.telemetry import Watch
+from benchlog.suite.process.execution import Ending
+from benchlog.suite.process.telemetry import Watch
 from benchlog.workspace import Workspace
 
 MOST_SAMPLES = 500_000

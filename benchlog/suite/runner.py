@@ -12,7 +12,7 @@ from benchlog.record.identity import identify
 from benchlog.suite import after, plan, presenting
 from benchlog.suite.bench import Bench
 from benchlog.suite.ledger import Ledger, new_id
-from benchlog.suite.process import Interruption
+from benchlog.suite.process.execution import Interruption
 from benchlog.workspace import Workspace
 
 Progress = Callable[[str], None]

@@ -7,7 +7,7 @@ from benchlog.errors import BenchlogError
 from benchlog.record import folders, launch, process_tree
 from benchlog.record.problems import tell
 from benchlog.suite.counting import Counting, counting
-from benchlog.suite.process import Ending, Interruption, execute, interruptible
+from benchlog.suite.process.execution import Ending, Interruption, execute, interruptible
 from benchlog.suite.recording import Recording
 from benchlog.workspace import Workspace
 

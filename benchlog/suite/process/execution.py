@@ -1,4 +1,4 @@
-"""Runs a command under the warden, and says how it ended."""
+"""Runs a command under the supervisor, and says how it ended."""
 
 import os
 import select
@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchlog.model.suites import State
-from benchlog.suite.memory import MemoryWatch
+from benchlog.suite.process.memory import MemoryWatch
 
-_WARDEN = str(Path(__file__).with_name("warden.py"))
+_SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _CHUNK = 1 << 16
 
 
@@ -61,7 +61,7 @@ class Ending:
     """Absent, as is the peak, if the command never ran."""
     peak_memory: float | None = None
     all_cpu: float = 0.0
-    """With its orphans' and the warden's."""
+    """With its orphans' and the supervisor's."""
     total_memory: float = 0.0
     """The most that several of its processes were seen to hold at once, if that was watched."""
 
@@ -98,8 +98,8 @@ def execute(
     stopped_as: State | None = None
     with open(give_order, "wb") as order, open(hear, "rb", buffering=0) as reports:
         try:
-            warden = subprocess.Popen(
-                [sys.executable, "-I", "-S", _WARDEN, *options, *command],
+            supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", _SUPERVISOR, *options, *command],
                 env=env,
                 cwd=folder,
                 pass_fds=(orders, report),
@@ -113,12 +113,12 @@ def execute(
         finally:
             os.close(orders)
             os.close(report)
-        with warden:
-            printed = [warden.stdout.fileno()] if warden.stdout else []
-            memory = MemoryWatch(warden.pid) if watches_memory else None
-            # It sleeps on the output and on the warden's exit, and wakes only to look at the clock or the memory.
-            with _exit_of(warden) as exits:
-                while warden.poll() is None:
+        with supervisor:
+            printed = [supervisor.stdout.fileno()] if supervisor.stdout else []
+            memory = MemoryWatch(supervisor.pid) if watches_memory else None
+            # It sleeps on the output and on the supervisor's exit, and wakes only to look at the clock or the memory.
+            with _exit_of(supervisor) as exits:
+                while supervisor.poll() is None:
                     if stopped_as is None and (interruption or time.monotonic() - began > timeout):
                         stopped_as = "interrupted" if interruption else "timed out"
                         if contains or not _got_ctrl_c_too(interruption):

@@ -13,10 +13,10 @@ from benchlog.model.figures import percent
 from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.text import counted, short
 from benchlog.model.verdicts import Bisection, Result
-from benchlog.suite.experiment import Experiment
-from benchlog.suite.process import Interruption
-from benchlog.suite.tasks import Task
-from benchlog.suite.version import CannotRunError, Rig
+from benchlog.suite.paired.bisect_session import Experiment
+from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides.side import CannotRunError, Rig
+from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 _ATTEMPTS = 3

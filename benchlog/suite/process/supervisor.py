@@ -1,4 +1,4 @@
-"""Starts one command, times it, and sees that nothing of it outlives it. `process.py` runs this as a script.
+"""Starts one command, times it, and sees that nothing of it outlives it. `execution.py` runs this as a script.
 
 It is a small process of its own for three reasons. Linux counts the memory of whoever starts a command in that
 command's peak. Orphans come to it, wherever they hide. And it notices when the runner dies, even by `kill -9`.

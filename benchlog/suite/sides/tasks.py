@@ -16,8 +16,8 @@ from benchlog.model.pythons import is_test
 from benchlog.record import launch as launching
 from benchlog.store.launches import Launch
 from benchlog.suite import plan
-from benchlog.suite.checkout import is_environment
 from benchlog.suite.plan import Variant
+from benchlog.suite.sides.checkout import is_environment
 
 _LONGEST_VARIABLE = 100_000
 # A shell, a CI step or benchlog itself sets these anew each time, and no benchmark means anything by them.

@@ -10,9 +10,9 @@ from importlib.metadata import distributions
 from importlib.util import source_from_cache
 from pathlib import Path
 
-from benchlog.suite.checkout import LIBRARY_SUFFIXES, Checkout
+from benchlog.suite.sides.checkout import LIBRARY_SUFFIXES, Checkout
 
-WITNESS_FOLDER = Path(__file__).with_name("witness")
+WITNESS_FOLDER = Path(__file__).with_name("startup")
 
 
 @dataclass(frozen=True)

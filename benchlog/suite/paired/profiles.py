@@ -12,16 +12,14 @@ from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.store import writing
 from benchlog.store.database import transaction
-from benchlog.suite.version import CannotRunError, Version
+from benchlog.suite.sides.side import CannotRunError, Side
 from benchlog.workspace import Workspace
 
 _EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a quiet spell of the machine.
 _MOST_EVENTS = 3
 
 
-def profile_round(
-    workspace: Workspace, before: Version, after: Version, regressed: Iterable[SeriesKey], last: Round
-) -> None:
+def profile_round(workspace: Workspace, before: Side, after: Side, regressed: Iterable[SeriesKey], last: Round) -> None:
     """Each side's profiles go with its runs of that round, in the workspace's store."""
     for benchmark, old, new in _in_turns(before, after, events_to_profile(regressed, last.after)):
         _store(workspace, benchmark, last.before, old)
@@ -29,7 +27,7 @@ def profile_round(
 
 
 def profile_with_base(
-    workspace: Workspace, base: Version, head: Version, regressed: Iterable[SeriesKey], runs: Sequence[Run]
+    workspace: Workspace, base: Side, head: Side, regressed: Iterable[SeriesKey], runs: Sequence[Run]
 ) -> None:
     """Both sides' profiles go with the runs that are being checked, as the proof does."""
     for benchmark, old, new in _in_turns(base, head, events_to_profile(regressed, runs)):
@@ -37,9 +35,7 @@ def profile_with_base(
         _store(workspace, benchmark, runs, new)
 
 
-def _in_turns(
-    before: Version, after: Version, wanted: Sequence[tuple[str, str]]
-) -> Iterator[tuple[str, Profile, Profile]]:
+def _in_turns(before: Side, after: Side, wanted: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Profile, Profile]]:
     """A side that fails under the profiler, or time that runs out, costs only the profiles: the verdict stands."""
     for event in list(dict.fromkeys(event for _, event in wanted))[:_MOST_EVENTS]:
         pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)

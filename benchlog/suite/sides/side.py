@@ -15,12 +15,12 @@ from benchlog.model.runs import Run
 from benchlog.model.suites import Outcome
 from benchlog.model.text import short
 from benchlog.store import reading
-from benchlog.suite import leaks
 from benchlog.suite.bench import Bench
-from benchlog.suite.checkout import Checkout, copy_from_working_tree, has_built_files, restore
 from benchlog.suite.plan import Variant
-from benchlog.suite.process import Interruption
-from benchlog.suite.tasks import Task
+from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides import import_audit
+from benchlog.suite.sides.checkout import Checkout, copy_from_working_tree, has_built_files, restore
+from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 _ISOLATED_PYTHON = re.compile(r"python[\d.]*'? +(-\w+ +)*-[a-zA-Z]*[IE]")
@@ -52,7 +52,7 @@ class Rig:
     """On the monotonic clock."""
 
 
-class Version:
+class Side:
     def __init__(self, rig: Rig, checkout: Checkout, task: Task, side: str = "", ref: str | None = None) -> None:
         """`side` names the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref."""
         self.checkout = checkout
@@ -108,15 +108,15 @@ class Version:
             log = unused.folder / "loaded"
             while True:
                 log.unlink(missing_ok=True)
-                runs = self._run(self._bench(unused, {"BENCHLOG_WITNESS": str(log)}, leaks.WITNESS_FOLDER))
-                loaded = leaks.loaded_files(log)
+                runs = self._run(self._bench(unused, {"BENCHLOG_WITNESS": str(log)}, import_audit.WITNESS_FOLDER))
+                loaded = import_audit.loaded_files(log)
                 self._is_witnessed = bool(loaded)
                 if not loaded and self.checkout.differing and _ISOLATED_PYTHON.search(self._task.variant.about.run):
                     raise LeakError(
                         self.checkout.commit,
                         "Python ignores PYTHONPATH with -I or -E, so there is no telling whose code it runs",
                     )
-                leaked = list(leaks.find(self.checkout, self._rig.workspace.root, loaded))
+                leaked = list(import_audit.find(self.checkout, self._rig.workspace.root, loaded))
                 if not leaked:
                     return runs
                 roots = {leak.import_root for leak in leaked if leak.import_root} - set(self._import_roots)
@@ -133,7 +133,7 @@ class Version:
     def profile(self, event: str) -> dict[str, Profile]:
         """Run once with every block of the event profiled, and nothing counted. Gives each benchmark's profile."""
         with scratch(self._rig.workspace) as unused:
-            first = [leaks.WITNESS_FOLDER] if event == COMMAND else []
+            first = [import_audit.WITNESS_FOLDER] if event == COMMAND else []
             bench = self._bench(unused, {"BENCHLOG_PROFILE": event, "BENCHLOG_MEMORY": ""}, *first)
             runs = self._run(bench, self._task.variant.counted(False))
             with unused.reading() as store:

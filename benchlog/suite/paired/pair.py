@@ -4,10 +4,10 @@ from random import Random
 
 from benchlog.judging.pairing import Round
 from benchlog.model.runs import Run
-from benchlog.suite.version import CannotRunError, LeakError, Version
+from benchlog.suite.sides.side import CannotRunError, LeakError, Side
 
 
-def one_round(before: Version, after: Version, random: Random) -> Round:
+def one_round(before: Side, after: Side, random: Random) -> Round:
     """Which goes first is drawn by lot, which is what makes the test of the pairs exact."""
     if random.random() < 0.5:
         return Round(before.measure(), after.measure())
@@ -15,7 +15,7 @@ def one_round(before: Version, after: Version, random: Random) -> Round:
     return Round(before.measure(), later)
 
 
-def prepare_base(base: Version) -> list[Run]:
+def prepare_base(base: Side) -> list[Run]:
     """A benchmark that the base lacks, or cannot run, is tried again with the working tree's script."""
     is_borrowed = base.borrow_scripts(only_absent=True)
     try:
@@ -26,7 +26,7 @@ def prepare_base(base: Version) -> list[Run]:
     return base.prepare()
 
 
-def borrowed_note(base: Version) -> str:
+def borrowed_note(base: Side) -> str:
     if not base.borrowed:
         return ""
     more = f" and {len(base.borrowed) - 1} more" if base.borrowed[1:] else ""

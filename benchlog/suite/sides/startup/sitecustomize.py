@@ -1,4 +1,4 @@
-"""Notes each file that a Python program loads, so that `leaks.py` can tell whose code it ran. Or profiles all of it.
+"""Notes each file that a Python program loads, for `import_audit.py` to tell whose code it ran. Or profiles it all.
 
 Python imports this file by its name as it starts, from PYTHONPATH. That is only in an execution that is not timed.
 """
@@ -44,7 +44,7 @@ def _run_the_one_that_this_hides() -> None:
 
 def _profile_the_process() -> None:
     """The program's own Python need not have benchlog installed, since recording uses only the standard library."""
-    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 4)))
+    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
     try:
         from benchlog.probes.functions import profile_this_process
     finally:

@@ -8,10 +8,10 @@ from random import Random
 from benchlog.judging.pairing import Round
 from benchlog.model.series import SeriesKey
 from benchlog.store import reading
-from benchlog.suite import profiling, turns
-from benchlog.suite.checkout import checked_out
-from benchlog.suite.tasks import Task
-from benchlog.suite.version import CannotRunError, Rig, Version
+from benchlog.suite.paired import pair, profiles
+from benchlog.suite.sides.checkout import checked_out
+from benchlog.suite.sides.side import CannotRunError, Rig, Side
+from benchlog.suite.sides.tasks import Task
 
 FORMAT = 1
 _MOST_CHECKOUTS = 3  # The reference and the commit, and one more that is likely to be asked for again.
@@ -24,7 +24,7 @@ class Experiment(ExitStack):
         super().__init__()
         self._rig, self._task, self._progress, self._random = rig, task, progress, Random()
         self._path = rig.records_into.folder / "rounds.json"
-        self._versions: dict[str, tuple[Version, ExitStack]] = {}
+        self._versions: dict[str, tuple[Side, ExitStack]] = {}
         self._rounds: dict[str, list[Round]] = {}
         self.unmeasurable: dict[str, str] = {}
         """With the reason for each."""
@@ -37,7 +37,7 @@ class Experiment(ExitStack):
         while len(rounds) < at_least:
             sides = self._version(before), self._version(after)
             try:
-                rounds.append(turns.one_round(*sides, self._random))
+                rounds.append(pair.one_round(*sides, self._random))
             except CannotRunError as error:
                 raise self.give_up(error.commit, str(error)) from None
             self.executions += 2
@@ -49,7 +49,7 @@ class Experiment(ExitStack):
         with suppress(CannotRunError):
             sides = self._version(before), self._version(after)
             known = sum(side.executions for side in sides)
-            profiling.profile_round(self._rig.records_into, *sides, [regressed], self.rounds(before, after, 1)[0])
+            profiles.profile_round(self._rig.records_into, *sides, [regressed], self.rounds(before, after, 1)[0])
             self.executions += sum(side.executions for side in sides) - known
 
     def narrow_to(self, benchmark: str) -> None:
@@ -62,7 +62,7 @@ class Experiment(ExitStack):
         self.unmeasurable[commit] = reason
         return CannotRunError(commit, reason)
 
-    def _version(self, commit: str) -> Version:
+    def _version(self, commit: str) -> Side:
         if commit in self.unmeasurable:
             raise CannotRunError(commit, self.unmeasurable[commit])
         if commit not in self._versions:
@@ -72,7 +72,7 @@ class Experiment(ExitStack):
             checkout = own.enter_context(
                 checked_out(self._rig.workspace, commit, builds=bool(self._task.variant.about.setup))
             )
-            version = Version(self._rig, checkout, self._task)
+            version = Side(self._rig, checkout, self._task)
             version.borrow_scripts(only_absent=True)
             self.executions += 1
             try:

@@ -21,11 +21,12 @@ from benchlog.model.text import counted, short
 from benchlog.model.verdicts import Result
 from benchlog.store import launches, writing
 from benchlog.store.database import transaction
-from benchlog.suite import profiling, tasks, turns
-from benchlog.suite.checkout import Checkout, checked_out
-from benchlog.suite.process import Interruption
-from benchlog.suite.tasks import Task
-from benchlog.suite.version import CannotRunError, Rig, Version, scratch
+from benchlog.suite.paired import pair, profiles
+from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides import tasks
+from benchlog.suite.sides.checkout import Checkout, checked_out
+from benchlog.suite.sides.side import CannotRunError, Rig, Side, scratch
+from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0
@@ -150,12 +151,12 @@ class _Confirmer:
         run, waiting = trial.cases[0].run, list(trial.cases)
         base, task = None, trial.task.only({case.run.benchmark for case in trial.cases})
         try:
-            head = Version(self._rig, self._checkout(run.commit, run.dirty, task), task, "head")
-            base = Version(self._rig, self._checkout(trial.base, False, task), task)
+            head = Side(self._rig, self._checkout(run.commit, run.dirty, task), task, "head")
+            base = Side(self._rig, self._checkout(trial.base, False, task), task)
             waiting = self._set_aside(waiting, head.prepare(), trial, "running its command again does not give it")
             # Only a benchmark with no history may borrow this commit's script, which could else be the cause.
             is_new = not any(case.history for case in waiting)
-            at_base = by_series(turns.prepare_base(base) if is_new else base.prepare())
+            at_base = by_series(pair.prepare_base(base) if is_new else base.prepare())
             lacking = [case for case in waiting if _key(case) not in at_base]
             self._measure(trial, [case for case in waiting if _key(case) in at_base], base, head, progress)
             waiting = lacking
@@ -187,7 +188,7 @@ class _Confirmer:
                     writing.put_proof(store, run.id, metric.name, proof)
 
     def _measure(
-        self, trial: Trial, cases: list[Case], base: Version, head: Version, progress: Callable[[str], None]
+        self, trial: Trial, cases: list[Case], base: Side, head: Side, progress: Callable[[str], None]
     ) -> None:
         rounds: list[Round] = []
         stopped = ""
@@ -196,7 +197,7 @@ class _Confirmer:
             progress(f"pairs {len(rounds) + 1} to {look}, {self._seconds_left():.0f} s left")
             try:
                 while len(rounds) < look:
-                    rounds.append(turns.one_round(base, head, self._random))
+                    rounds.append(pair.one_round(base, head, self._random))
             except CannotRunError as error:
                 stopped = (
                     str(error) if self._seconds_left() > 0 else f"after {counted(len(rounds), 'pair')} {_OUT_OF_TIME}"
@@ -214,18 +215,18 @@ class _Confirmer:
             if doubt:
                 self.store([case], trial.base, note=doubt)
             else:
-                notes = ["" if proving.is_settled(test) else stopped, turns.borrowed_note(base), _lost(trial.task)]
+                notes = ["" if proving.is_settled(test) else stopped, pair.borrowed_note(base), _lost(trial.task)]
                 self.store([case], trial.base, rounds, "; ".join(filter(None, notes)))
         if proven := [case for case in cases if _is_proven(self._weigh(case, rounds))]:
             progress("profiling both sides")
             keys, runs = [case.key for case in proven], [case.run for case in proven]
-            profiling.profile_with_base(self._rig.workspace, base, head, keys, runs)
+            profiles.profile_with_base(self._rig.workspace, base, head, keys, runs)
 
     def _weigh(self, case: Case, rounds: Sequence[Round]) -> Tested:
         nominated = self._examined.nominated[case.key]
         return proving.weigh(case, nominated, proving.proof_of(case, nominated, rounds, "", self._p_value))
 
-    def _doubt(self, trial: Trial, case: Case, base: Version, test: Tested) -> str:
+    def _doubt(self, trial: Trial, case: Case, base: Side, test: Tested) -> str:
         """Why pairs that show no regression may not have measured the right thing."""
         if not proving.is_measured(test) or test.judgement.verdict == "regressed":
             return ""

@@ -11,13 +11,13 @@ from benchlog.judging.sources import Sources
 from benchlog.model.metrics import MOST_PAIRS
 from benchlog.model.verdicts import COUNT_CAVEAT, Base, Check, Result, Verdict
 from benchlog.store.history import HistoryRange
-from benchlog.suite import profiling, turns
-from benchlog.suite.checkout import Checkout, checked_out
 from benchlog.suite.ledger import Ledger, new_id
+from benchlog.suite.paired import pair, profiles
 from benchlog.suite.plan import Variant
-from benchlog.suite.process import Interruption
-from benchlog.suite.tasks import Task
-from benchlog.suite.version import CannotRunError, LeakError, Rig, Version
+from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides.checkout import Checkout, checked_out
+from benchlog.suite.sides.side import CannotRunError, LeakError, Rig, Side
+from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 ROUNDS = 80
@@ -54,8 +54,8 @@ def compare(
 
     with checked_out(workspace, commit, builds=any(variant.about.setup for variant in variants)) as other:
         for number, variant in enumerate(variants, 1):
-            base = Version(rig, other, Task(variant), "base", base_ref)
-            head = Version(rig, Checkout(workspace.root, checkout["commit"]), Task(variant), "head")
+            base = Side(rig, other, Task(variant), "base", base_ref)
+            head = Side(rig, Checkout(workspace.root, checkout["commit"]), Task(variant), "head")
             if problem := _prepare(variant, base, head):
                 results.append(problem)
                 base.return_scripts()
@@ -64,7 +64,7 @@ def compare(
             try:
                 for count, share in looks.items():
                     progress(f"[{number}/{len(variants)}] {variant.name}: rounds {len(made) + 1} to {count} ...")
-                    made += [turns.one_round(base, head, random) for _ in range(count - len(made))]
+                    made += [pair.one_round(base, head, random) for _ in range(count - len(made))]
                     judged = judge(made, share)
                     if any(result.fails for result in judged) or not any(map(_needs_more, judged)):
                         break
@@ -72,11 +72,11 @@ def compare(
                     result.key for result in sorted(judged, key=Result.rank) if result.verdict == "regressed"
                 ]:
                     progress(f"[{number}/{len(variants)}] {variant.name}: profiling both sides ...")
-                    profiling.profile_round(workspace, base, head, regressed, made[-1])
+                    profiles.profile_round(workspace, base, head, regressed, made[-1])
                     judged = judge(made, share)
             except CannotRunError as error:
                 judged = [_unmeasured(variant, "missing", str(error))]
-            results += _noting(judged, turns.borrowed_note(base))
+            results += _noting(judged, pair.borrowed_note(base))
             base.return_scripts()
     ledger.keep_last(workspace.config.suite.keep)
     is_counted = any(result.evidence == "count" for result in results)
@@ -90,14 +90,14 @@ def _history(sources: Sources, name: str, commit: str) -> HistoryRange | None:
     return lineage.up_to(sources, ref, commit)
 
 
-def _prepare(variant: Variant, base: Version, head: Version) -> Result | None:
+def _prepare(variant: Variant, base: Side, head: Side) -> Result | None:
     """A benchmark that only the base cannot run is new. One that the working tree cannot run is missing."""
     try:
         head.prepare()
     except CannotRunError as error:
         return _unmeasured(variant, "missing", str(error))
     try:
-        turns.prepare_base(base)
+        pair.prepare_base(base)
     except LeakError as error:
         raise BenchlogError(f"nothing is proven of {variant.name}, since {error}.") from None
     except CannotRunError as error:

@@ -1,0 +1,1 @@
+"""Starts, limits and watches one command."""
