@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from itertools import accumulate, combinations_with_replacement
 from statistics import median
 
-from benchlog.analysis.scale import Scale, middle
+from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import Criteria, Judgement
 from benchlog.model.series import relative
 from benchlog.model.verdicts import Verdict
@@ -31,7 +31,7 @@ def judge_pairs(
 ) -> Judgement:
     """Each pair is (before, after). `more_runs` is 1 while a slowdown of `rule_out` is neither shown nor ruled out."""
     befores, afters = zip(*pairs, strict=True)
-    before, scale = middle(befores), Scale.of(befores, criteria.better)
+    before, scale = middle(befores), criteria.scale(befores)
     differences = sorted(scale.cost(new) - scale.cost(old) for old, new in pairs)
     means = sorted((a + b) / 2 for a, b in combinations_with_replacement(differences, 2))
     least, most = _interval(differences, means, p_value)

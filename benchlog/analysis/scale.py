@@ -27,29 +27,37 @@ class Scale:
     reference: float
     is_logarithmic: bool
     worse_sign: int
+    offset: float = 0.0
+    """Is added before the logarithm is taken, so that values far below it count by their differences."""
 
     @classmethod
-    def of(cls, values: Sequence[float], better: Better = "lower") -> "Scale":
+    def of(cls, values: Sequence[float], better: Better = "lower", offset: float = 0.0) -> "Scale":
         """Logarithmic, unless more values are zero or negative than could be spikes."""
-        is_logarithmic = sum(value <= 0 for value in values) <= MOST_SPIKES * len(values)
-        return cls(median_low(values), is_logarithmic, 1 if better == "lower" else -1)
+        is_logarithmic = sum(value + offset <= 0 for value in values) <= MOST_SPIKES * len(values)
+        return cls(median_low(values), is_logarithmic, 1 if better == "lower" else -1, offset)
 
     def cost(self, value: float) -> float:
         if not self.is_logarithmic:
             distance = (value - self.reference) / (abs(self.reference) or 1)
             return self.worse_sign * max(min(distance, _LARGEST_COST), -_LARGEST_COST)
-        return self.worse_sign * (math.log(value) - math.log(self.reference) if value > 0 else -_LARGEST_LOG)
+        if value + self.offset <= 0:
+            return -self.worse_sign * _LARGEST_LOG
+        return self.worse_sign * (math.log(value + self.offset) - math.log(self.reference + self.offset))
 
     def costs(self, values: Sequence[float]) -> list[float]:
         return [self.cost(value) for value in values]
 
     def value(self, cost: float) -> float:
         if self.is_logarithmic:
-            return finite(self.reference * math.exp(min(self.worse_sign * cost, _LARGEST_LOG)))
+            factor = math.exp(min(self.worse_sign * cost, _LARGEST_LOG))
+            return finite(self.reference * factor + self.offset * (factor - 1))
         return finite(self.reference + self.worse_sign * cost * (abs(self.reference) or 1))
 
     def distance(self, share: float, level: float) -> float:
         """The cost of being worse than the cost `level` by a share of its value."""
+        if self.is_logarithmic and self.offset:
+            value = max(self.value(level), 0)
+            return math.log1p(share * value / (value + self.offset))
         if self.is_logarithmic:
             return math.log1p(share)
         return share * abs(self.value(level)) / (abs(self.reference) or 1)

@@ -57,6 +57,10 @@ class Criteria:
     def p_value(self) -> float:
         return min(SERIES_P_VALUE, CHECK_P_VALUE / self.series)
 
+    def scale(self, values: Sequence[float]) -> Scale:
+        """Return the scale for these values. A total of a few milliseconds can double for no reason at all."""
+        return Scale.of(values, self.better, MIN_SECONDS_OF_TOTAL if self.is_total else 0.0)
+
     def smallest_change(self, values: Sequence[float], level: float, default: float = DEFAULT_MIN_CHANGE) -> float:
         if self.is_total and level:
             default = max(MIN_CHANGE_OF_TOTAL, MIN_SECONDS_OF_TOTAL / abs(level))
@@ -96,7 +100,7 @@ def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: C
     """`history` has the values of each earlier commit, oldest first."""
     if len(history) < MIN_HISTORY:
         return _without_verdict([middle(commit) for commit in history], runs, len(history))
-    scale = Scale.of([middle(commit) for commit in history], criteria.better)
+    scale = criteria.scale([middle(commit) for commit in history])
     costs = [scale.costs(commit) for commit in history]
     baseline = _present_level(costs, median(scale.costs(runs)), criteria.p_value)
     at_level = [value for commit in history[-baseline.commits :] for value in commit]
@@ -107,7 +111,7 @@ def judge_sides(
     before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]], criteria: Criteria
 ) -> Judgement:
     """The same test, for runs `before` that are at no known level. The history gives only the noise."""
-    scale = Scale.of(before, criteria.better)
+    scale = criteria.scale(before)
     if (noise := _noise(scale, before, after, history)) is None:
         return _without_verdict(before, after, 1)
     return _test(scale, noise.moved_to_runs(scale.costs(before)), before, after, criteria)

@@ -160,3 +160,9 @@ def test_false_alarms_and_catches_on_a_small_seeded_sample(noise):
     assert percent["two runs"] <= 1
     assert min(percent["detectable"], percent["detectable twice"]) >= 75
     assert noise != "normal" or percent["6 sigma"] >= 92
+
+
+@pytest.mark.parametrize("milliseconds", [(9, 8, 7, 3.1, 3, 2.8), (6.2, 4.3, 4.1, 30, 20, 3.6)])
+def test_a_total_of_a_few_milliseconds_that_varies_severalfold_does_not_hide_seconds(milliseconds):
+    history, criteria = [[each / 1000] for each in milliseconds], Criteria(is_total=True, series=9)
+    assert [judge(history, [seconds], criteria).verdict for seconds in (2.4, 0.04)] == ["regressed", "unchanged"]
