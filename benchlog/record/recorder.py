@@ -352,8 +352,10 @@ class Recorder:
                 self._write_totals()
             if tree is None or (self._writer is None and not tree.journals()):
                 return
-            from benchlog.record import courier
+            from benchlog.record import courier, stale_bytecode
 
+            if status is not None and is_exit and tree.is_root_process():
+                stale_bytecode.warn(tree.root)
             with self._lock:
                 writer = self._open(tree)
                 for key in self._attachments:

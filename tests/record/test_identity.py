@@ -128,3 +128,15 @@ def test_another_host_name_is_the_same_machine(project):
     rename = ["unshare", "-ru", "sh", "-c", 'hostname runner-8f3a && exec "$@"', "-"]
     project.execute(rename + project.script(SAMPLE))
     assert project.export()[0]["machine"] == identity(project)["machine"]
+
+
+@pytest.mark.parametrize(("second", "is_stale"), [("SECONDS = 2 # a", True), ("SECONDS = 1 # b", False)])
+def test_a_run_of_stale_byte_code_is_said_to_be(project, second, is_stale):
+    code, source = "import library; log_event_instant('work', library.SECONDS)", project.write("library.py", "")
+    for text, nanoseconds in (("SECONDS = 1 # a", 10**18), (second, 10**18 + 5 * 10**8)):
+        source.write_text(text)
+        os.utime(source, ns=(nanoseconds, nanoseconds))
+        printed = project.python(code).stderr
+        os.utime(next(project.folder.glob("__pycache__/library.*")), ns=(nanoseconds, nanoseconds + 1000))
+    assert [line["value"] for line in project.export()] == [1, 1]
+    assert ("stale byte code of library.py" in printed) == is_stale

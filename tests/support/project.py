@@ -33,6 +33,8 @@ class Project:
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text))
+        for stale in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
+            stale.unlink()  # Python would run it, were the file rewritten at the same size within a second.
         return path
 
     def script(self, code, prelude="from benchlog import *\n"):
