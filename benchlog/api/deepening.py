@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from benchlog.judging import lineage
 from benchlog.model.runs import MAIN_REFS
+from benchlog.record.git import environment
 from benchlog.record.identity import github_event, is_in_ci_job, text_at
 from benchlog.workspace import Workspace
 
@@ -54,6 +55,6 @@ def _git_remote(workspace: Workspace, *arguments: str) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_LONGEST_FETCH,
-            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+            env=environment(str(workspace.root)) | {"GIT_TERMINAL_PROMPT": "0"},
         ).stdout.decode(errors="replace")
     return ""

@@ -15,6 +15,7 @@ import pytest
 from benchlog.model.phases import SUMMED
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.settings import MARKERS
+from benchlog.record import secrets
 from benchlog.record.recorder import recorder
 from benchlog.record.runs import OpenRun
 
@@ -132,7 +133,8 @@ class Session:
         if run := recorder.run(self._test, create=status == "failed" and _is_benchmark(item)):
             remarks = {f"extra_info.{key}": value for key, value in fixture.extra_info.items()} if fixture else {}
             remarks |= {"group": fixture.group} if fixture and fixture.group else {}
-            run.note_test(status, {f"pytest.{key}": str(value)[:_LONGEST_REMARK] for key, value in remarks.items()})
+            texts = {f"pytest.{key}": secrets.hide(str(value), os.environ) for key, value in remarks.items()}
+            run.note_test(status, {key: text[:_LONGEST_REMARK] for key, text in texts.items()})
 
 
 def _has_fixture(item: pytest.Item) -> bool:

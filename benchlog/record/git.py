@@ -6,6 +6,22 @@ import subprocess
 _TIMEOUT_SECONDS = 5
 OWN_MARK = "benchlog.own=1"
 """A setting that git ignores. By it, valgrind tells these commands from those that it is to count."""
+REPOSITORY_VARIABLES = (
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE",
+    "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE",
+    "GIT_INTERNAL_SUPER_PREFIX", "GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_REFLOG_ACTION",
+)  # fmt: skip
+"""Git sets these for a hook or an alias. In another checkout they would lead back into the caller's repository."""
+
+
+def environment(root: str) -> dict[str, str]:
+    """Return the environment for a git command in `root`, which nothing of a calling git's can lead elsewhere."""
+    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    if not os.path.exists(os.path.join(root, ".git")):  # Then only these can say where the repository is.
+        env |= {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
+    # Otherwise `git diff` takes the index's lock, and the user's own git command can fail on it.
+    return env | {"GIT_OPTIONAL_LOCKS": "0"}
 
 
 def git(root: str, *arguments: str) -> str:
@@ -16,8 +32,7 @@ def git(root: str, *arguments: str) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
-            # Otherwise `git diff` takes the index's lock, and the user's own git command can fail on it.
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0"},
+            env=environment(root),
         )
     except (OSError, ValueError, subprocess.SubprocessError):
         return ""

@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 
-from benchlog.record import probe
+from benchlog.record import probe, secrets
 from benchlog.record.problems import tell
 
 _TUNING_KNOBS = "DEBUG BEAM JITBEAM JIT NOOPT IMAGE FLOAT16 DEFAULT_FLOAT PTX BS STEPS WINO TC PROFILE SCACHE CCACHE"
 _BACKEND_KNOBS = "DEV HCQ2 AMD AMD_LLVM CL CPU CPU_LLVM CUDA CUDA_PTX DSP GPU LLVM METAL NULL NV NV_PTX QCOM WEBGPU"
-_SECRET_WORDS = {"TOKEN", "SECRET", "PASSWORD", "KEY", "WEBHOOK", "CREDENTIALS"}
 
 
 def names(env: Mapping[str, str]) -> list[str]:
     chosen = f"{_TUNING_KNOBS} {_BACKEND_KNOBS}".split()
     for name in env.get("BENCHLOG_KNOBS", "").replace(",", " ").split():
-        if _SECRET_WORDS.intersection(name.upper().split("_")):
+        if name in env and secrets.is_secret(name, env[name]):
             tell(f"{name} looks like a secret and is not recorded; take it out of BENCHLOG_KNOBS.", once=name)
         else:
             chosen.append(name)

@@ -12,6 +12,7 @@ from benchlog.config.text import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.opening import ARCHIVED_RUNS
 from benchlog.model.suites import Stage, SuiteRun
+from benchlog.record import secrets
 from benchlog.suite import presenting
 from benchlog.suite.bench import Bench, shell
 from benchlog.suite.ledger import ID, Ledger
@@ -76,7 +77,8 @@ def _users_step(bench: Bench, name: str, step: Step, runs: Path) -> Stage:
     stage = bench.command(name, shell(step.run), f"after/{slug(name)}.log", env, step.timeout)[0]
     if values.is_file():
         with values.open("rb") as file:
-            lines = [line.partition(":") for line in open_text(file).read(1 << 16).splitlines() if line.strip()]
+            written = secrets.hide(open_text(file).read(1 << 16), env)
+        lines = [line.partition(":") for line in written.splitlines() if line.strip()]
         stage.values = {
             title.strip()[:_LONGEST_VALUE]: text.strip()[:_LONGEST_VALUE] for title, _, text in lines[:_MOST_VALUES]
         }

@@ -12,12 +12,12 @@ from pathlib import Path
 from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
 from benchlog.model.suites import Outcome, Stage
-from benchlog.record import launch, process_tree
+from benchlog.record import git, launch, process_tree, secrets
 from benchlog.suite import counting, results, setups
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Ending, Interruption, allowed_cpus, execute
-from benchlog.suite.process.logs import Log
+from benchlog.suite.process.logs import Log, shorten_oldest
 from benchlog.suite.recording import MOST_SAMPLES, Recording
 from benchlog.suite.sides.tasks import relocated
 from benchlog.workspace import Workspace
@@ -48,13 +48,18 @@ class Bench:
         unset: Sequence[str] = (),
         python_path: Sequence[Path] = (),
         deadline: float = math.inf,
+        all_logs: Path | None = None,
     ) -> None:
-        """Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`."""
+        """Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`.
+
+        `all_logs` is the folder whose logs share one limit of size. By default it is `kept`.
+        """
+        self._all_logs = all_logs or kept
         self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
         self.records_into = records_into or workspace
         self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
         self._suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
-        left_out = {*_SWITCHES, *unset}
+        left_out = {*_SWITCHES, *unset, *(git.REPOSITORY_VARIABLES if root != workspace.root else ())}
         if self.records_into.folder != workspace.folder:
             left_out.add("INFLUXDB_HOST")  # A program that calls write_events() would deliver a run that is not kept.
         self.env = {name: value for name, value in os.environ.items() if name not in left_out} | {
@@ -96,6 +101,8 @@ class Bench:
             watches_memory=watches_memory,
         )
         printed = output.close()
+        if output.is_large:
+            shorten_oldest(self._all_logs)
         last = printed.splitlines()[-1].strip()[:_LONGEST_REMARK] if printed and ending.state == "failed" else ""
         return (
             Stage(name, ending.state, ending.seconds, ": ".join(filter(None, [ending.note, last])), log),
@@ -174,7 +181,7 @@ class Bench:
         recording.stop_watching()
         if outcome.stages[-1].state == "ok" and about.analysis:
             run("analysis", shell(about.analysis))
-        problem = results.take(recording, variant, result, old_result)
+        problem = secrets.hide(results.take(recording, variant, result, old_result), env)
         if outcome.stages[-1].state == "ok" and problem:
             outcome.stages.append(replace(outcome.stages[-1], name="analysis", state="failed", seconds=0, note=problem))
         last = outcome.stages[-1]

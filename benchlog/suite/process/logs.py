@@ -1,16 +1,17 @@
 """Keeps a stage's output: its start and its end, without tokens, in bounded memory and disk."""
 
 import contextlib
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from benchlog.importers.patterns import without_colours
+from benchlog.record import secrets
 
 HEAD, TAIL = 4 << 20, 1 << 20
 _LONGEST_LINE = 1 << 20
-_SECRET = re.compile("TOKEN|SECRET|PASSWORD|WEBHOOK|API_KEY")
-_SHORTEST_SECRET = 8
+MOST_BYTES = 32 << 20
+"""Of all the logs of one suite run, comparison or bisection."""
+_SHORTENED = 16 << 10
 
 
 class Log:
@@ -18,10 +19,7 @@ class Log:
 
     def __init__(self, path: Path, env: Mapping[str, str], on_lines: Callable[[str], None] | None = None) -> None:
         self._path, self._on_lines = path, on_lines
-        secrets = (value.strip() for name, value in env.items() if _SECRET.search(name))
-        self._secrets = [
-            secret.encode(errors="surrogateescape") for secret in secrets if len(secret) >= _SHORTEST_SECRET
-        ]
+        self._env = {name: value for value, name in secrets.in_environment(env).items()}
         self._unfinished, self._tail, self._size = b"", bytearray(), 0
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,11 +43,14 @@ class Log:
         self._append(bytes(rest))
         return without_colours(self._tail[-8192:].decode(errors="replace")).strip()
 
+    @property
+    def is_large(self) -> bool:
+        return self._size > _SHORTENED
+
     def _take(self, lines: bytes) -> None:
         if self._on_lines:
             self._on_lines(lines.decode(errors="replace"))
-        for secret in self._secrets:
-            lines = lines.replace(secret, b"***")
+        lines = secrets.hide(lines.decode(errors="surrogateescape"), self._env).encode(errors="surrogateescape")
         if self._size < HEAD:
             self._append(lines[: HEAD - self._size])
         self._size += len(lines)
@@ -60,3 +61,14 @@ class Log:
     def _append(self, content: bytes) -> None:
         with contextlib.suppress(OSError), self._path.open("ab") as file:
             file.write(content)
+
+
+def shorten_oldest(folder: Path) -> None:
+    """Cut the folder's oldest logs down to their ends, until all of them together fit in MOST_BYTES."""
+    with contextlib.suppress(OSError):
+        logs = [(path.stat(), path) for path in folder.rglob("*.log")]
+        excess = sum(facts.st_size for facts, _ in logs) - MOST_BYTES
+        for facts, path in sorted(logs, key=lambda log: log[0].st_mtime_ns):
+            if excess > 0 and facts.st_size > 2 * _SHORTENED:
+                path.write_bytes(b"[benchlog left out the start, to save room]\n" + path.read_bytes()[-_SHORTENED:])
+                excess -= facts.st_size - _SHORTENED

@@ -1,5 +1,6 @@
 """Checks a commit out into a temporary folder, with the untracked files that its benchmarks may need."""
 
+import glob
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
+from benchlog.record import git, secrets
 from benchlog.workspace import Workspace
 
 LIBRARY_SUFFIXES = (".so", ".pyd", ".dylib")
@@ -62,16 +64,15 @@ def checked_out(
             _add_untracked(workspace, checkout, without_built=builds or bool(checkout.compiled_sources))
             yield checkout
         finally:
-            remove = ["git", "-C", str(workspace.root), "worktree", "remove", "--force", str(root)]
-            subprocess.run(remove, capture_output=True, start_new_session=True)
+            with suppress(BenchlogError):
+                _git(workspace.root, "worktree", "remove", "--force", str(root))
 
 
 def copy_from_working_tree(workspace: Workspace, root: Path, names: Collection[str]) -> None:
     """Make these files as the user has them, which may be absent."""
     for name in names:
         source, target = workspace.root / name, root / name
-        if target.is_file() or target.is_symlink():
-            target.unlink()
+        _remove(target)
         if source.is_file() or source.is_symlink():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, target, follow_symlinks=False)
@@ -80,9 +81,17 @@ def copy_from_working_tree(workspace: Workspace, root: Path, names: Collection[s
 def restore(root: Path, names: Collection[str]) -> None:
     """Make these files as the checkout's own commit has them, which may be absent."""
     for name in names:
-        (root / name).unlink(missing_ok=True)
+        _remove(root / name)
         with suppress(BenchlogError):
             _git(root, "--literal-pathspecs", "checkout", "--", name)
+
+
+def _remove(path: Path) -> None:
+    """Remove a file with its byte code, which Python would take for that of any file of the same size and second."""
+    if path.is_file() or path.is_symlink():
+        path.unlink()
+    for compiled in path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc"):
+        compiled.unlink()
 
 
 def has_built_files(checkout: Checkout) -> bool:
@@ -155,9 +164,9 @@ def _names(root: Path, *arguments: str) -> list[str]:
 def _git(root: Path, *arguments: str) -> bytes:
     """With no hooks, which could touch the user's files, and out of reach of Ctrl-C, which could leave half a job."""
     command = ["git", "-C", str(root), "-c", f"core.hooksPath={os.devnull}", *arguments]
-    env = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}
+    env = git.environment(str(root))
     done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env, start_new_session=True)
     if done.returncode:
-        cause = " ".join(done.stderr.decode(errors="replace").split()[-40:])
+        cause = " ".join(secrets.hide(done.stderr.decode(errors="replace"), env).split()[-40:])
         raise BenchlogError(f"git {arguments[0]} failed ({cause}); check the repository, and the space in TMPDIR.")
     return done.stdout

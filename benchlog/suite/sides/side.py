@@ -170,6 +170,7 @@ class Side:
             # Otherwise a package that is installed as editable would be the working tree's at every commit.
             python_path=[*first, *(root / folder for folder in self._import_roots)],
             deadline=rig.deadline,
+            all_logs=rig.logs,
         )
 
 
