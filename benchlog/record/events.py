@@ -153,6 +153,8 @@ class KernelTimeEvent(_Block):
             return self._enter_twin()
         self._is_open = True
         self._channel = recorder.event_channel(name_of(self.event), "kernel")
+        if recorder.turns_address:
+            recorder.take_turn(f"{name_of(self.event)}_kernel")
         self._started = perf_counter()
         self._stop = probe.current.time_kernels(name_of(self.event))
         if probe.current.is_slow:

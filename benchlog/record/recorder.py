@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from benchlog.record.channel import Channel
     from benchlog.record.observing import Observer
     from benchlog.record.runs import OpenRun
+    from benchlog.record.turns import Turns
     from benchlog.record.writer import Writer
 
     T = TypeVar("T")
@@ -51,6 +52,9 @@ class Recorder:
         self.observer: Observer | None = None
         self.on_new_run: Callable[[OpenRun], None] = lambda _: None
         self._pauses: Pauses | None = None
+        self.turns_address = os.environ.get("BENCHLOG_TURNS", "")
+        """Where to ask for turns. It is set only in a side of a pair."""
+        self.turns: Turns | None = None
         self._reset()
 
     def _reset(self) -> None:
@@ -108,6 +112,8 @@ class Recorder:
             return
         with self._lock:
             self._reread_environment()  # This label outranks any earlier change to the environment.
+            if self.turns and label != self._label:
+                self.turns.release_core()
             self._label = label
             wall_lanes.clear()
             if label and self.tree is None:
@@ -178,6 +184,8 @@ class Recorder:
 
     def wall_lane(self, event: object) -> Lane:
         """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
+        if self.turns_address:
+            self.take_turn(f"{name_of(event)}_wall")
         with self._lock:
             try:
                 if observer := self.observing():
@@ -198,6 +206,21 @@ class Recorder:
             lane.paused_before = self._pauses.seconds
         return lane
 
+    def take_turn(self, block: str) -> None:
+        """Let the other side of the pair run, if it is its turn. The wait counts in no block that is open."""
+        if not (label := self.label) or (self.observer and self.observer.is_watching):
+            return
+        try:
+            with self._lock:
+                self._run(label)  # The first one asks git, which is no part of a turn.
+                if self.turns is None:
+                    from benchlog.record.turns import Turns
+
+                    self.turns = Turns(self.turns_address)
+            self.note_pause(self.turns.begin(label, block))
+        except Exception as error:
+            _tell_broken(error)
+
     def note_pause(self, seconds: float) -> None:
         """Take time that benchlog itself has just spent out of this thread's open blocks."""
         with self._lock:
@@ -214,6 +237,8 @@ class Recorder:
         Returns its seconds, less benchlog's own.
         """
         started = now - seconds
+        if self.turns:
+            self.note_pause(self.turns.delay())
         if self._pauses and 0 < (paused := self._pauses.seconds - lane.paused_before) < seconds:
             seconds -= paused
         if self.observer and type(lane) is not Lane:
@@ -224,8 +249,11 @@ class Recorder:
                 _tell_broken(error)
         elif not has_raised and lane.channel is not None and self.takes(lane.channel, started):
             self.sample(lane.channel, now, seconds)
-            if not self.observer:
+            if not self.observer and not self._pauses:
                 self.wall_lane(event)
+        if self.turns:  # All of this is far slower than an ordinary block's end.
+            self.turns.delay()
+            self.note_pause(perf_counter() - now)
         return seconds
 
     def takes(self, channel: Channel, started: float) -> bool:
@@ -392,6 +420,9 @@ class Recorder:
     def _after_fork(self) -> None:
         self._lock = RLock()  # Another thread of the parent may have held the old one.
         self._last_new_run = 0.0
+        if self.turns:
+            self.turns.leave()
+            self.turns = None
         for channel in self._channels.values():
             channel.abandon_lane()
         if self._writer is not None:

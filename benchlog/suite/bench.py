@@ -6,23 +6,20 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.importers.patterns import Matcher
 from benchlog.model.suites import Outcome, Stage
-from benchlog.record import git, launch, process_tree, secrets
-from benchlog.suite import counting, results, setups
+from benchlog.record import git, process_tree
+from benchlog.suite import counting, setups
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.suite.process.logs import Log, shorten_oldest
-from benchlog.suite.recording import MOST_SAMPLES, Recording
 from benchlog.suite.sides.tasks import relocated
 from benchlog.workspace import Workspace
 
-_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, counting.VARIABLE)
+_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, counting.VARIABLE, "BENCHLOG_TURNS")
 _LONGEST_REMARK = 200
 
 
@@ -58,7 +55,7 @@ class Bench:
         self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
         self.records_into = records_into or workspace
         self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
-        self._suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
+        self.suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
         left_out = {*_SWITCHES, *unset, *(git.REPOSITORY_VARIABLES if root != workspace.root else ())}
         if self.records_into.folder != workspace.folder:
             left_out.add("INFLUXDB_HOST")  # A program that calls write_events() would deliver a run that is not kept.
@@ -83,9 +80,10 @@ class Bench:
         *,
         cpus: Sequence[int] = (),
         on_lines: Callable[[str], None] | None = None,
+        on_start: Callable[[int], None] | None = None,
         watches_memory: bool = False,
     ) -> tuple[Stage, Ending, str]:
-        """Also gives the end of its output."""
+        """Run a command, and return its stage, how it ended, and the end of its output."""
         output = Log(self.kept / log, env, on_lines)
         timeout = min(
             timeout or self.workspace.config.suite.timeout, round(max(self._deadline - time.monotonic(), 0), 1)
@@ -98,6 +96,7 @@ class Bench:
             timeout=timeout,
             cpus=cpus,
             output=output,
+            on_start=on_start,
             watches_memory=watches_memory,
         )
         printed = output.close()
@@ -115,7 +114,7 @@ class Bench:
         chosen = setups.variables(variant) if name == "setup" else variant.chosen
         command, log = shell(getattr(variant.about, name)), f"{variant.slug}/{name}.log"
         stage, _, printed = self.command(
-            name, command, log, self._env(variant, chosen) | dict(env or {}), variant.about.timeout
+            name, command, log, self.env_of(variant, chosen) | dict(env or {}), variant.about.timeout
         )
         outcome.stages.append(stage)
         return printed if stage.state == "ok" else None
@@ -139,66 +138,11 @@ class Bench:
         self._setups.note(variant, is_good=is_good)
         return is_good
 
-    def measure(self, variant: Variant, outcome: Outcome) -> bool:
-        """One run, with its analysis. Whatever was measured is stored, however it ended."""
-        with counting.counting(variant.is_counted) as counter:
-            return self._measure(variant, outcome, counter)
-
-    def _measure(self, variant: Variant, outcome: Outcome, counter: counting.Counting | None) -> bool:
-        about, number = variant.about, sum(stage.name == "run" for stage in outcome.stages) + 1
-        result = self.folder / about.result if about.result else self.kept / variant.slug / f"result-{number}"
-        env = self._env(variant, variant.chosen) | {
-            "BENCHMARK_LOG": variant.name,
-            "BENCHLOG_RESULT": str(result),
-            "BENCHLOG_VARIANT": variant.name.removeprefix(variant.entry),
-            "BENCHLOG_KNOBS": " ".join([self.env.get("BENCHLOG_KNOBS", ""), *variant.chosen]),
-            **(counter.env if counter else {}),
-        }
-        matcher, old_result = Matcher(about.patterns), results.signature(result)
-        recording = Recording(
-            self.records_into, variant.name, self.root, env, launch.of_variant(variant.name), variant.cpus
-        )
-        env[process_tree.VARIABLE] = recording.tree.variable(variant.name, env)
-
-        def on_lines(lines: str) -> None:
-            for sample in matcher.samples(lines) if recording.samples <= MOST_SAMPLES else ():
-                recording.add(sample)
-
-        def run(name: str, command: Sequence[str], cpus: Sequence[int] = ()) -> Ending:
-            log, watches = f"{variant.slug}/{name}-{number}.log", name == "run" and not counter
-            stage, ending, _ = self.command(
-                name, command, log, env, about.timeout, cpus=cpus, on_lines=on_lines, watches_memory=watches
-            )
-            outcome.stages.append(stage)
-            return ending
-
-        recording.add_ending(run("run", counter.start(shell(about.run)) if counter else shell(about.run), variant.cpus))
-        if counter and outcome.stages[-1].state == "ok":
-            try:
-                recording.add_count(counter.finish([about.run], env, self.folder))
-            except BenchlogError as error:
-                outcome.stages[-1].state, outcome.stages[-1].note = "failed", str(error).removesuffix(".")
-        recording.stop_watching()
-        if outcome.stages[-1].state == "ok" and about.analysis:
-            run("analysis", shell(about.analysis))
-        problem = secrets.hide(results.take(recording, variant, result, old_result), env)
-        if outcome.stages[-1].state == "ok" and problem:
-            outcome.stages.append(replace(outcome.stages[-1], name="analysis", state="failed", seconds=0, note=problem))
-        last = outcome.stages[-1]
-        if recording.samples > MOST_SAMPLES:
-            last.note = f"only its first {MOST_SAMPLES:,} samples are kept. {last.note}".strip()
-        try:
-            outcome.runs += recording.finish(last.state, suite_run=self._suite_run)
-        except BenchlogError as error:
-            outcome.stages.append(Stage("analysis", "failed", note=f"{error} The run is kept in its journal"))
-        outcome.repeats += (is_good := outcome.stages[-1].state == "ok")
-        return is_good
-
     def output_of(self, variant: Variant) -> Path:
         (folder := self.kept / variant.slug / "output").mkdir(parents=True, exist_ok=True)
         return folder
 
-    def _env(self, variant: Variant, chosen: Mapping[str, str]) -> dict[str, str]:
+    def env_of(self, variant: Variant, chosen: Mapping[str, str]) -> dict[str, str]:
         env = {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
         if self._python_path:
             own = relocated(env.get("PYTHONPATH", ""), self.workspace.root, self.root)

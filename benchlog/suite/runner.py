@@ -12,6 +12,7 @@ from benchlog.record.identity import identify
 from benchlog.suite import after, plan, presenting
 from benchlog.suite.bench import Bench
 from benchlog.suite.ledger import Ledger, new_id
+from benchlog.suite.measurement import measure
 from benchlog.suite.process.execution import Interruption
 from benchlog.workspace import Workspace
 
@@ -64,7 +65,7 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progr
         progress(f"{place} ...")
         is_good = bench.prepare(variant, outcome)
         while is_good and outcome.repeats < variant.about.repeats:
-            is_good = bench.measure(variant, outcome)
+            is_good = measure(bench, variant, outcome)
             ledger.save(suite)
         outcome.state = "ok" if is_good else outcome.stages[-1].state
         ledger.save(suite)

@@ -22,10 +22,15 @@ _CHUNK = 1 << 16
 class Interruption:
     """Notes Ctrl-C, a cancelled job or a closed terminal, so that work stops at a point where nothing is lost."""
 
-    signal = 0
+    def __init__(self, outer: "Interruption | None" = None) -> None:
+        """One with an `outer` stops a part of the work: when that one does, or when it is set itself."""
+        self.signal, self._outer = 0, outer
 
     def __bool__(self) -> bool:
-        return bool(self.signal)
+        return bool(self.signal or self._outer)
+
+    def set(self) -> None:
+        self.signal = signal.SIGTERM
 
 
 @contextmanager
@@ -85,11 +90,13 @@ def execute(
     timeout: float = float("inf"),
     cpus: Sequence[int] = (),
     output: Callable[[bytes], None] | int | None = None,
+    on_start: Callable[[int], None] | None = None,
     watches_memory: bool = False,
 ) -> Ending:
     """With a function for `output`, the command is contained: it has no terminal, and its whole tree ends with it.
 
     Otherwise it runs as if from the shell, with its standard output on that descriptor, if one is given.
+    `on_start` gets the supervisor's pid.
     """
     contains = callable(output)
     (orders, give_order), (hear, report) = os.pipe(), os.pipe()
@@ -114,6 +121,8 @@ def execute(
             os.close(orders)
             os.close(report)
         with supervisor:
+            if on_start:
+                on_start(supervisor.pid)
             printed = [supervisor.stdout.fileno()] if supervisor.stdout else []
             memory = MemoryWatch(supervisor.pid) if watches_memory else None
             # It sleeps on the output and on the supervisor's exit, and wakes only to look at the clock or the memory.

@@ -1,0 +1,74 @@
+"""Reads from Linux's /proc what a command's threads are doing, and what its processes hold."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import psutil
+
+_GPU = re.compile(r"/dev/(nvidia|kfd|dri/|dxg|accel|kgsl|mali|vfio|bus/usb)|/sys/devices/pci.*/resource")
+GPU = "a GPU"
+
+
+class Thread(NamedTuple):
+    process: int
+    id: int
+    is_runnable: bool
+    """Whether it is running, or would be if a core were free. Unlike CPU time, that does not depend on the load."""
+    work: bytes
+    """Changes whenever it has run."""
+
+
+def is_available() -> bool:
+    return os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+
+
+def threads_under(supervisor: int) -> list[Thread]:
+    """Return the live threads of all the supervisor's descendants."""
+    threads, processes = [], _children(f"/proc/{supervisor}/task/{supervisor}")
+    while processes:
+        process = processes.pop()
+        for id in _listed(f"/proc/{process}/task"):
+            folder = f"/proc/{process}/task/{id}"
+            fields = _read(f"{folder}/stat").rpartition(b")")[2].split()
+            if fields and fields[0] not in (b"Z", b"X"):
+                work = b" ".join([*fields[11:13], _read(f"{folder}/schedstat")])
+                threads.append(Thread(process, int(id), fields[0] == b"R", work))
+            processes += _children(folder)
+    return threads
+
+
+def held_by(process: int) -> Iterator[str]:
+    """Name what the process holds that another could want: the GPU, and each address that it listens on."""
+    targets = []
+    for descriptor in _listed(f"/proc/{process}/fd"):
+        with contextlib.suppress(OSError):
+            targets.append(os.readlink(f"/proc/{process}/fd/{descriptor}"))
+    if any(map(_GPU.match, targets)):
+        yield GPU
+    if any(target.startswith("socket:") for target in targets):
+        with contextlib.suppress(psutil.Error):
+            for connection in psutil.Process(process).net_connections("inet"):
+                if connection.laddr and not connection.raddr:
+                    yield f"port {connection.laddr.port}"
+
+
+def _children(folder: str) -> list[int]:
+    return list(map(int, _read(f"{folder}/children").split()))
+
+
+def _listed(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:  # It has just ended, or belongs to another user.
+        return []
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
