@@ -10,11 +10,12 @@ import functools
 import math
 from collections.abc import Sequence
 from itertools import accumulate, combinations_with_replacement
-from statistics import median
+from statistics import fmean, median, stdev
 
 from benchlog.analysis.scale import middle
+from benchlog.analysis.student import upper_quantile
 from benchlog.analysis.verdict import Criteria, Judgement
-from benchlog.model.series import relative
+from benchlog.model.series import relative, slowdown
 from benchlog.model.verdicts import Verdict
 
 PAIRED_MIN_CHANGE = 0.02
@@ -23,13 +24,12 @@ RULED_OUT_CHANGE = 0.05
 """More pairs are asked for until a slowdown of this size is either shown or ruled out. A choice."""
 RULE_OUT_P_VALUE = 0.025
 """How often one look may miss a slowdown of just the size that is ruled out: one end of the usual 95% interval."""
+_FEWEST_TO_RULE_OUT = 3
 _POWER_FACTOR = 1.3  # The margin is 2.8 standard errors or so, and 0.84 more catch a change four times in five.
 
 
-def judge_pairs(
-    pairs: Sequence[tuple[float, float]], criteria: Criteria, p_value: float, rule_out: float = RULED_OUT_CHANGE
-) -> Judgement:
-    """Each pair is (before, after). `more_runs` is 1 while a slowdown of `rule_out` is neither shown nor ruled out."""
+def judge_pairs(pairs: Sequence[tuple[float, float]], criteria: Criteria, p_value: float) -> Judgement:
+    """Test pairs of (before, after). `unchanged` says only that none is proven; see `at_most` for the rest."""
     befores, afters = zip(*pairs, strict=True)
     before, scale = middle(befores), criteria.scale(befores)
     differences = sorted(scale.cost(new) - scale.cost(old) for old, new in pairs)
@@ -37,6 +37,7 @@ def judge_pairs(
     least, most = _interval(differences, means, p_value)
     low, high = _interval(differences, means, max(p_value, RULE_OUT_P_VALUE))
     level, distance = scale.cost(before), median([low, median(means), high])
+    high = min(high, max(_student_bound(differences), distance))
     min_change = criteria.smallest_change([*befores, *afters], before, PAIRED_MIN_CHANGE)
     floor = scale.distance(min_change, level)
 
@@ -45,25 +46,61 @@ def judge_pairs(
         verdict = "regressed"
     elif most < 0 and distance < -floor:
         verdict = "improved"
-    is_open = verdict == "unchanged" and high > max(scale.distance(rule_out, level), floor)
-    margin = (most - least if math.isfinite(most) else high - low) / 2
+    margin = high if verdict == "unchanged" else _POWER_FACTOR * (most - least) / 2
+
+    def as_slowdown(cost: float) -> float:
+        size = slowdown(relative(scale.value(level + cost), before), criteria.better) if math.isfinite(cost) else None
+        return math.copysign(math.inf, cost) if size is None else size
+
     # The sides' own medians can come from different spells of a busy machine, so the value follows from the pairs.
     value = float(f"{scale.value(level + distance):.12g}")  # Without what the logarithms have rounded.
     return Judgement(
-        verdict="new" if is_open and not math.isfinite(most) else verdict,
+        verdict=verdict,
         value=value,
         baseline=before,
         change=relative(value, before) if distance else 0.0,
-        detectable=scale.share(max(_POWER_FACTOR * margin, floor), level) if math.isfinite(margin) else None,
-        more_runs=int(is_open),
+        detectable=scale.share(max(margin, floor), level) if math.isfinite(margin) else None,
         history=len(pairs),
-        suspect=is_open or verdict == "regressed",
+        suspect=verdict == "regressed",
         min_change=min_change,
+        at_least=as_slowdown(low),
+        at_most=as_slowdown(high),
     )
+
+
+def turn_by_turn(before: Sequence[float], after: Sequence[float]) -> float | None:
+    """Return the median ratio of samples that were taken in neighbouring turns, or None if they have no ratios.
+
+    A shared machine has a fast and a slow state. If it spends half of a run in each, either side's median can fall
+    in either state, while two neighbouring turns are nearly always in the same one.
+    """
+    if len(before) != len(after) or not before or min(*before, *after) <= 0:
+        return None
+    return middle([new / old for old, new in zip(before, after, strict=True)])
+
+
+def steadiest(pairs: Sequence[tuple[float, float]], ratios: Sequence[float | None]) -> list[tuple[float, float]]:
+    """Return the pairs with each later value following from its turn-by-turn ratio, where it has one.
+
+    Unlike steps can move a run's median and not most of the ratios. That shows in every pair, and the values then stay.
+    """
+    gaps = [new / (old * ratio) - 1 for (old, new), ratio in zip(pairs, ratios, strict=True) if ratio and old]
+    if len(gaps) >= _FEWEST_TO_RULE_OUT and (min(gaps) > PAIRED_MIN_CHANGE or max(gaps) < -PAIRED_MIN_CHANGE):
+        return list(pairs)
+    return [(old, old * ratio if ratio else new) for (old, new), ratio in zip(pairs, ratios, strict=True)]
+
+
+def _student_bound(differences: Sequence[float]) -> float:
+    """Return the upper end of the interval by Student's t. Ranks need six pairs for one, however closely they agree."""
+    if (count := len(differences)) < _FEWEST_TO_RULE_OUT:
+        return math.inf
+    return fmean(differences) + upper_quantile(RULE_OUT_P_VALUE, count - 1) * stdev(differences) / math.sqrt(count)
 
 
 def _interval(differences: Sequence[float], means: Sequence[float], p_value: float) -> tuple[float, float]:
     """The true distance lies beyond each end with that probability. With too few pairs it has no ends."""
+    if 2.0 ** -len(differences) > p_value:
+        return -math.inf, math.inf
     signs = critical_sign_count(len(differences), p_value / 2)
     # Where the sign test needs every pair to agree, it adds nothing to the other, which then takes all the risk.
     ranks = critical_rank_sum(len(differences), p_value / 2 if signs else p_value)

@@ -3,6 +3,7 @@
 A constant that is marked "tuned" was chosen with `benchmarks/verdicts.py` and `benchmarks/real_histories.py`.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -94,6 +95,9 @@ class Judgement:
     """The relative distance from the baseline that it takes to be `regressed` or `improved`."""
     min_change: float = 0.0
     """The part of that which is no matter of noise."""
+    at_least: float = -math.inf
+    at_most: float = math.inf
+    """Of pairs, the ends of the 95% interval around the slowdown."""
 
 
 def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: Criteria) -> Judgement:

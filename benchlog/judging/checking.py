@@ -63,7 +63,9 @@ def examine(
         for case in selecting.cases_of(sources, key, own, history_of(key))
     ]
     cases = {case.key: case for case in of_job if selection.has_series(case.run)}
+    is_confirmed = any(case.metric.proof for case in cases.values())
     nominated, notes = _by_history(cases, of_job)
+    notes = [] if is_confirmed else notes  # The pairs have told which it was, or each series says why not.
     is_shallow = bool(base_range.assumed) and sources.git("rev-parse", "--is-shallow-repository") == "true"
     if base_range.assumed:
         nominated = {key: _on_guessed_base(cases[key], tested, is_shallow) for key, tested in nominated.items()}
@@ -99,7 +101,9 @@ def examine(
         needed = counted(1 if all(case.is_count for case in cases.values()) else MIN_HISTORY, "earlier run")
         is_new_machine = any(key.machine not in {run.machine for run in runs} for keys in recent for key in keys)
         cure = "which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base"
-        if is_new_machine:
+        if is_confirmed:
+            cure = "or else pairs with the base"
+        elif is_new_machine:
             cure = (
                 "and its runs are of other machines; --confirm, in the job that ran the benchmarks, runs the base here"
             )

@@ -8,6 +8,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging.sources import Git, Sources
 from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.text import short
+from benchlog.model.verdicts import MIN_HISTORY
 from benchlog.store import history
 from benchlog.store.history import HistoryRange
 
@@ -113,7 +114,8 @@ def find_commit(sources: Sources, name: str) -> str | None:
 def find_base(sources: Sources, commit: str, run: Run | None, base: str = "") -> BaseRange:
     """`run` is the commit's latest, which knows its pull request. `base` is a ref or a commit that the user named."""
     git = sources.git
-    ref, tips = _base_ref(sources, base or (run.base_ref if run else "") or main_ref(sources), is_named=bool(base))
+    named = base or (run.base_ref if run else "") or _likely_base(sources, commit)
+    ref, tips = _base_ref(sources, named, is_named=bool(base))
     is_merge_commit = run is not None and bool(run.base) and run.head not in ("", commit)
     if run and is_merge_commit and (not base or ref == run.base_ref):
         fork = run.base  # GitHub has already merged this base in.
@@ -152,6 +154,20 @@ def up_to(
     later = git("rev-list", _MOST_COMMITS, "--end-of-options", *ends, f"^{last}").split() if ends else []
     span = HistoryRange(ref, (stored[0] if stored else committed, math.inf), last, frozenset([*left_out, *later]))
     return history.with_ancestors(sources.store, span, _ancestors(git, [last]))
+
+
+def _likely_base(sources: Sources, commit: str) -> str:
+    """Return the main ref, or git's default branch if the main ref is only a guess that holds no baseline.
+
+    Where the default branch has no runs yet, the ref with the most is often a sibling branch, or this very one.
+    """
+    ref = main_ref(sources)
+    if sources.config.base or ref in MAIN_REFS or (default := default_ref(sources.git)) in ("", ref):
+        return ref
+    tips = _tips(sources.git, ref)
+    fork = sources.git("merge-base", "--end-of-options", commit, *tips) if commit and tips else ""
+    span = (fork and up_to(sources, ref, fork, tips, excluded=commit)) or HistoryRange(ref)
+    return ref if len(history.recent_commits(sources.store, span, MIN_HISTORY)) >= MIN_HISTORY else default
 
 
 def _base_ref(sources: Sources, name: str, is_named: bool) -> tuple[str, list[str]]:

@@ -1,63 +1,218 @@
-"""Judges two versions that ran in turns on one machine."""
+"""Follows one series while its pairs come in, and says whether they have settled it."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from benchlog.judging import pipeline, selecting, testing
-from benchlog.judging.selecting import Case, Measurement
+from benchlog.analysis import paired, sequential
+from benchlog.analysis.paired import RULED_OUT_CHANGE
+from benchlog.judging import pipeline, proving, selecting
+from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
-from benchlog.model.metrics import Metric
+from benchlog.judging.testing import Tested
+from benchlog.model.metrics import COMMAND, Metric, PairMethod, Proof
 from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey
+from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.verdicts import Result
-from benchlog.store.history import HistoryRange
 
-COMPARISON_P_VALUE = 0.02
-"""How often noise alone may fail one comparison, over all its series and all its looks. A choice."""
+ERROR_RATE = 0.01
+"""How often noise alone may fail one check, comparison or proof of a commit, over all its series and all its looks."""
+MOST_PAIRS = 240
+_MOST_MATCHED = 1000
+_ENOUGH_TO_CLEAR = 5  # A series that is unchanged and quiet is settled by then.
 
 
 class Round(NamedTuple):
-    """The runs that one execution of each version made."""
+    """The runs that one execution of each side made. Only a metric that was measured in turns has samples."""
 
     before: list[Run]
     after: list[Run]
 
+    def metrics(self, key: SeriesKey) -> tuple[Metric, Metric] | None:
+        """Return the series' metric on both sides, or None unless both reported it."""
+        old, new = (_metric(runs, key) for runs in self)
+        return (old, new) if old and new else None
 
-def metrics_in_pairs(rounds: Sequence[Round], key: SeriesKey) -> list[tuple[Metric, Metric]]:
-    """The series' metric before and after, from each round in which both sides reported it."""
-    sides = ((selecting.by_series(before), selecting.by_series(after)) for before, after in rounds)
-    return [(old[key][0][1], new[key][0][1]) for old, new in sides if key in old and key in new]
+    def with_matched_samples(self) -> "Round":
+        """Return it with only the samples that the two sides took in neighbouring turns, after both had warmed up."""
+        olds, news = (selecting.by_series(runs) for runs in self)
+        cuts = {}
+        for key in olds.keys() & news.keys():
+            old, new = olds[key][0][1], news[key][0][1]
+            start, end = max(old.warmup, new.warmup), min(len(old.samples), len(new.samples))
+            if old.kind and old.event != COMMAND and end > start:
+                cuts[key.benchmark, key.metric] = slice(start, end, (end - start) // _MOST_MATCHED | 1)
+
+        def matched(run: Run) -> Run:
+            metrics = (
+                replace(metric, samples=metric.samples[cuts.get((run.benchmark, metric.name), slice(0))], times_ns=())
+                for metric in run.metrics
+            )
+            return replace(run, metrics=tuple(metrics), curves=(), inspections=())
+
+        return Round(*([matched(run) for run in runs] for runs in self))
 
 
-def judge_rounds(
-    sources: Sources,
-    rounds: Sequence[Round],
-    span: HistoryRange | None,
-    p_value: float,
-    is_wanted: Callable[[SeriesKey], bool] = bool,
-) -> list[Result]:
-    """`p_value` is for all the wanted series together. `span` is the base's history, for the rules that look at it."""
-    sides = [(selecting.by_series(before), selecting.by_series(after)) for before, after in rounds]
-    own_ids = {run.id for round_ in rounds for runs in round_ for run in runs}
-    cases: list[Case] = []
-    results = []
-    for key in filter(is_wanted, dict.fromkeys(key for pair in sides for side in pair for key in side)):
-        olds, news = _paired(key, sides)
-        if not news:
-            rule = sources.config.rule(*key)
-            results.append(pipeline.missing(key, selecting.points_of(olds), rule, "only the base reports it"))
+def _metric(runs: Sequence[Run], key: SeriesKey) -> Metric | None:
+    own = selecting.by_series(run for run in runs if run.benchmark == key.benchmark)
+    return own[key][0][1] if key in own else None
+
+
+@dataclass(eq=False)
+class PairedTest:
+    """The question whether one series is slower on one side than on the other."""
+
+    case: Case
+    history: Tested
+    """What its history says, which stands if the pairs settle nothing."""
+    base: str
+    series: int
+    """How many share the rate of false alarms."""
+    most_pairs: int = MOST_PAIRS
+    rounds: list[Round] = field(default_factory=list)
+    method: PairMethod = "whole processes"
+    notes: list[str] = field(default_factory=list)
+    is_open: bool = True
+    """Whether it wants another pair."""
+
+    def __post_init__(self) -> None:
+        self.tested = self.history
+        self._metrics: list[tuple[Metric, Metric]] = []
+        self._ratios: list[float | None] = []
+        self._p_value, self._is_new = sequential.NO_LOOK, False
+        self._estimate = self.history.judgement
+
+    @property
+    def key(self) -> SeriesKey:
+        """That of the metric that is measured. The case may be of that metric's warm-up."""
+        return self.case.key._replace(metric=self.case.metric.name)
+
+    @property
+    def change(self) -> float | None:
+        """The best estimate so far, settled or not."""
+        return self._estimate.change
+
+    @property
+    def slowdown(self) -> float:
+        """The same, as the share by which the cost grew."""
+        if self._estimate.baseline is None:
+            return 0.0
+        if (size := slowdown(self.change, self.case.metric.better)) is not None:
+            return size
+        return math.inf if (self._estimate.value > 0) == (self.case.metric.better == "lower") else -1.0  # It left 0.
+
+    @property
+    def pairs_to_prove(self) -> int:
+        """How many more it takes at the least, if its pairs so far look slower. Else 0."""
+        if not self.rounds or self.slowdown <= RULED_OUT_CHANGE:
+            return 0
+        return max(sequential.first_look(self._error_rate) - len(self.rounds), 1)
+
+    @property
+    def is_judged(self) -> bool:
+        return proving.is_measured(self.tested)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.is_judged and self.tested.judgement.verdict == "regressed"
+
+    def add(self, round_: Round) -> None:
+        """Take in a pair in which both sides reported the series."""
+        metrics = round_.metrics(self.key)
+        assert metrics
+        if any(metric.unit != self.case.metric.unit for metric in metrics):
+            self.give_up("the sides report it in different units")
+        elif self.case.is_total and metrics[1].method != self.case.metric.method and not self.case.before:
+            self.give_up("run again, it compiled another number of kernels")
         else:
-            earlier = selecting.history_of(sources, key, span, own_ids) if span else []
-            cases += selecting.cases_of(sources, key, news, earlier, olds)
-    return results + [pipeline.judge(sources, case, testing.in_pairs(case, len(cases), p_value)) for case in cases]
+            self.rounds.append(round_)
+            self._metrics.append(metrics)
+            self._ratios.append(paired.turn_by_turn(metrics[0].samples, metrics[1].samples))
+            self._weigh(is_last=len(self.rounds) >= self.most_pairs)
+            self.is_open = len(self.rounds) < self.most_pairs and self._wants_more()
 
+    def start_again(self, method: PairMethod) -> None:
+        """Drop the pairs so far, which were run in a way that has turned out to be unsafe."""
+        self.method, self.rounds, self._metrics, self._ratios, self.tested = method, [], [], [], self.history
 
-def _paired(
-    key: SeriesKey, sides: Sequence[tuple[dict[SeriesKey, list[Measurement]], ...]]
-) -> tuple[list[Measurement], list[Measurement]]:
-    """Both sides of the rounds in which both reported the series. If there is none, the one side that did."""
-    complete = [(old, new) for old, new in sides if key in old and key in new]
-    if complete:
-        return [old[key][0] for old, _ in complete], [new[key][0] for _, new in complete]
-    news = [new[key][0] for _, new in sides if key in new]
-    return ([], news) if news else ([old[key][0] for old, _ in sides if key in old], [])
+    def stop(self, reason: str) -> None:
+        """Judge the pairs that there are. The reason is noted if they do not settle it."""
+        self.is_open = False
+        self._weigh(is_last=True)
+        if not self.is_judged:
+            self.notes.insert(0, reason)
+            self._weigh(is_last=True)
+
+    def give_up(self, reason: str) -> None:
+        """Leave the series unproven, whatever its pairs show."""
+        self.start_again(self.method)
+        self.stop(reason)
+
+    def mark_new(self, note: str) -> None:
+        """End the test of a benchmark that the base does not have."""
+        self._is_new = True
+        self.give_up(note)
+
+    def urgency(self) -> tuple[int, bool, float]:
+        """Return a key that sorts first what a person would measure next. Its first part is the stage.
+
+        At stage 0, a series that looks slower has too few pairs to be proven, or any other too few to be cleared.
+        Each later stage has twice the pairs, so that no noisy series takes the whole budget.
+        """
+        first = sequential.first_look(self._error_rate)
+        enough = math.ceil(1.4 * first) if self.slowdown > RULED_OUT_CHANGE else _ENOUGH_TO_CLEAR
+        return (len(self.rounds) // enough).bit_length(), self.is_judged, -self.slowdown
+
+    def proof(self) -> Proof:
+        costs = ((old.warmup_cost or 0.0, new.warmup_cost or 0.0) for old, new in self._metrics)
+        has_costs = self.case.is_warmup_cost or bool(self.case.rule.check_warmup_cost)
+        is_refuted = self.tested.evidence == "paired" and self.tested.judgement.verdict != "regressed"
+        return Proof(
+            self.base,
+            tuple(paired.steadiest([(old.value, new.value) for old, new in self._metrics], self._ratios)),
+            self._p_value,
+            is_cleared=is_refuted and self.history.judgement.suspect and not self.case.is_warmup_cost,
+            note="; ".join(filter(None, self.notes)),
+            warmup_cost_pairs=tuple(costs) if has_costs else (),
+            method=self.method,
+            is_new=self._is_new,
+        )
+
+    def result(self, sources: Sources) -> Result:
+        """Apply the rules and explain a regression, for a series that has no run but those of its pairs."""
+        case = self.case
+        if self.rounds:
+            befores, afters = (
+                selecting.by_series(run for runs in side for run in runs if run.benchmark == self.key.benchmark)
+                for side in zip(*self.rounds, strict=True)
+            )
+            cases = selecting.cases_of(sources, self.key, afters[self.key], [], befores[self.key])
+            case = replace(next(own for own in cases if own.key == case.key), history=case.history)
+        return pipeline.judge(sources, case, proving.weigh(self.case, self.history, self.proof()))
+
+    @property
+    def _error_rate(self) -> float:
+        return ERROR_RATE / self.series
+
+    def _weigh(self, is_last: bool) -> None:
+        self._p_value = sequential.p_value(len(self.rounds), self._error_rate, is_last)
+        proof = self.proof()
+        self.tested = proving.weigh(self.case, self.history, proof)
+        self._estimate = (proving.by_pairs(self.case, proof) or self.history).judgement
+
+    def _wants_more(self) -> bool:
+        if not self.is_judged:
+            return True
+        judgement, pairs = self.tested.judgement, len(self.rounds)
+        if self.case.is_count or judgement.verdict != "unchanged":
+            return False
+        is_small = -max(RULED_OUT_CHANGE, judgement.min_change) < self.slowdown <= judgement.min_change
+        if is_small and judgement.at_most <= max(proving.wanted_bound(self.case, self.history), judgement.min_change):
+            return False
+        if (self.slowdown > judgement.min_change and judgement.at_least > 0) or (
+            not is_small and judgement.at_most < 0 and pairs < 2 * sequential.first_look(self._error_rate)
+        ):
+            return True  # A change that shows already is worth the pairs that prove it.
+        # A large slowdown is ruled out. The more series there are, the less each one gets for a finer answer.
+        return pairs < max(40 / math.sqrt(self.series), 8)

@@ -29,6 +29,8 @@ def judge(sources: Sources, case: Case, tested: Tested, *, always_explain: bool 
         runs=tested.runs,
         notes=tested.notes,
         evidence=tested.evidence,
+        method=tested.method,
+        unproven=tested.is_unproven,
         against=(earlier_id, case.run.id) if earlier_id else None,
     )
     result = rules.apply(result, case, judgement)
@@ -58,7 +60,7 @@ def of_bad_run(sources: Sources, case: Case, tested: Tested) -> Result:
     result = judge(sources, case, tested)
     if result.verdict == "regressed" or case.rule.mute:
         return result
-    unsettled = {"suspect": False, "unclear": False, "inconclusive": False, "accepted": False}
+    unsettled = {"unproven": False, "suspect": False, "unclear": False, "inconclusive": False, "accepted": False}
     return replace(result, verdict="missing", notes=tuple(_caveats(case)), more_runs=0, **unsettled)  # type: ignore[arg-type]
 
 
@@ -68,4 +70,10 @@ def missing(key: SeriesKey, earlier: Sequence[Point], rule: Rule, reason: str, s
     if recent := earlier[-MIN_HISTORY:]:
         level = middle([point.value for point in recent])
         result = replace(result, baseline=level, unit=recent[-1].unit, better=recent[-1].better)
+    return rules.muted(result) if rule.mute else result
+
+
+def unmeasured(key: SeriesKey, rule: Rule, reason: str, is_unproven: bool) -> Result:
+    """Return the result of a benchmark that has nothing to be compared with."""
+    result = Result(*key, verdict="new", notes=(reason,), unproven=is_unproven)
     return rules.muted(result) if rule.mute else result

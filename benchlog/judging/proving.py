@@ -1,96 +1,87 @@
-"""Weighs what `check --confirm` measured against what the history said. History nominates, and the pairs decide."""
+"""Weighs a series' pairs against what its history said. The pairs decide, if they are enough."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.analysis import paired
-from benchlog.judging import testing
-from benchlog.judging.pairing import Round, metrics_in_pairs
+from benchlog.analysis.scale import middle
+from benchlog.analysis.verdict import Judgement
+from benchlog.judging import selecting, testing
 from benchlog.judging.selecting import Case
 from benchlog.judging.testing import Tested
-from benchlog.model.metrics import Proof
+from benchlog.model.figures import percent
+from benchlog.model.metrics import HOW_PAIRS_RAN, Proof
 from benchlog.model.series import slowdown
 from benchlog.model.text import counted, listed, short
 from benchlog.model.verdicts import LARGE_CHANGE, Result
 
-CONFIRM_P_VALUE = 0.004
-"""How often noise alone may fail a confirmed check, over all its series and looks. Under half of the 1% promised."""
-LOOKS = (7, 10, 14, 20, 28, 40, 56, 80)
-"""After how many pairs they are judged."""
+
+def without_history(case: Case) -> Tested:
+    """Return what stands for the history's verdict where two sides are compared by their pairs alone."""
+    return Tested(Judgement("new", middle(selecting.values_of(case.measurements))), 0)
 
 
-def p_value_of_a_look(series: int) -> float:
-    """Bonferroni's correction. A budget that runs out between two looks takes the later one's share."""
-    return CONFIRM_P_VALUE / series / len(LOOKS)
-
-
-def proof_of(
-    case: Case, nominated: Tested, rounds: Sequence[Round], base: str, p_value: float, note: str = ""
-) -> Proof:
-    """Of the case's metric. With no `rounds`, the `note` says why nothing is proven."""
-    key = case.key._replace(metric=case.metric.name)
-    metrics = [(old, new) for old, new in metrics_in_pairs(rounds, key) if old.unit == new.unit == case.metric.unit]
-    if case.is_total and not all(new.method == case.metric.method for _, new in metrics):
-        metrics, note = [], note or "run again, it compiled another number of kernels"
-    costs = ((old.warmup_cost or 0.0, new.warmup_cost or 0.0) for old, new in metrics)
-    has_costs = case.is_warmup_cost or bool(case.rule.check_warmup_cost)
-    pairs = tuple((old.value, new.value) for old, new in metrics)
-    proof = Proof(base, pairs, p_value, note=note, warmup_cost_pairs=tuple(costs) if has_costs else ())
-    weighed = weigh(case, nominated, proof)
-    is_refuted = weighed.evidence == "paired" and weighed.judgement.verdict != "regressed"
-    return replace(proof, is_cleared=is_refuted and nominated.judgement.suspect and not case.is_warmup_cost)
-
-
-def weigh(case: Case, nominated: Tested, proof: Proof) -> Tested:
-    """The pairs' verdict, unless they are too few or too noisy to contradict a regression that the history shows."""
+def by_pairs(case: Case, proof: Proof) -> Tested | None:
+    """Test the proof's pairs by themselves. Return None if it has none."""
     pairs = proof.warmup_cost_pairs if case.is_warmup_cost else proof.pairs
-    history, criteria = nominated.judgement, testing.criteria_of(case, 1)
-    if pairs and case.is_count:
-        counted_again = testing.by_count(case, *zip(*pairs, strict=True))
-        notes = (*counted_again.notes, f"counted beside {short(proof.base)}", proof.note)
-        return replace(counted_again, notes=tuple(filter(None, notes)))
-    if pairs:
-        claimed = slowdown(history.change, case.metric.better) if history.suspect else None
-        rule_out = LARGE_CHANGE if claimed is None else min(claimed / 2, LARGE_CHANGE)
-        judgement = paired.judge_pairs(pairs, criteria, proof.p_value, rule_out)
-        if judgement.more_runs and history.verdict == "regressed":
-            is_decided = not paired.judge_pairs(pairs, criteria, proof.p_value, claimed or LARGE_CHANGE).more_runs
-            judgement = replace(judgement, verdict="unchanged")
-        else:
-            is_decided = judgement.verdict != "new"
-        if is_decided:
-            against = f"{counted(len(pairs), 'pair')} against {short(proof.base)}"
-            return Tested(judgement, len(pairs), tuple(filter(None, (against, proof.note))), "paired")
-    reason = proof.note or f"{counted(len(pairs), 'pair')} did not settle it"
-    return replace(nominated, notes=(*nominated.notes, f"not confirmed: {reason}"))
+    if not pairs:
+        return None
+    if case.is_count:
+        tested = testing.by_count(case, *zip(*pairs, strict=True))
+        return replace(tested, notes=(*tested.notes, f"counted beside {short(proof.base)}"))
+    judgement = paired.judge_pairs(pairs, testing.criteria_of(case, 1), proof.p_value)
+    note = f"{counted(len(pairs), 'pair')} against {short(proof.base)}, {HOW_PAIRS_RAN[proof.method]}"
+    return Tested(judgement, len(pairs), (note,), "paired", method=proof.method)
 
 
-def weigh_stored(case: Case, nominated: Tested, base: str) -> Tested:
-    """With the proof that the case's last run carries, unless a `base` is wanted and the proof is against another."""
+def weigh(case: Case, history: Tested, proof: Proof) -> Tested:
+    """Return the pairs' verdict, or else the history's, marked as unproven.
+
+    Pairs call a series unchanged only if they rule out a large slowdown, and the one that its history shows.
+    """
+    if proof.is_new:
+        return replace(history, notes=(*history.notes, f"not confirmed: {proof.note}"))
+    measured, reasons = by_pairs(case, proof), [proof.note] if proof.note else []
+    if measured:
+        judgement, bound = measured.judgement, LARGE_CHANGE
+        if history.judgement.verdict == "regressed":
+            bound = min(_claimed(case, history), bound)
+        if case.is_count or judgement.verdict != "unchanged" or judgement.at_most <= max(bound, judgement.min_change):
+            return replace(measured, notes=(*measured.notes, *reasons))
+        shown = f"{measured.notes[0]}, gave {percent(judgement.change)}"
+        reasons.append(f"{shown} and did not rule out {bound:.0%}")
+    return replace(history, notes=(*history.notes, f"not confirmed: {'; '.join(reasons)}"), is_unproven=True)
+
+
+def wanted_bound(case: Case, history: Tested) -> float:
+    """Return the slowdown that the pairs should rule out before they stop, if there is time."""
+    return min(_claimed(case, history) / 2, paired.RULED_OUT_CHANGE)
+
+
+def _claimed(case: Case, history: Tested) -> float:
+    size = slowdown(history.judgement.change, case.metric.better) if history.judgement.suspect else None
+    return LARGE_CHANGE if size is None or size <= 0 else size
+
+
+def weigh_stored(case: Case, history: Tested, base: str) -> Tested:
+    """Weigh the proof that the case's last run carries, unless a `base` is wanted and the proof is against another."""
     proof = case.metric.proof
-    return weigh(case, nominated, proof) if proof and base in ("", proof.base) else nominated
+    return weigh(case, history, proof) if proof and (not base or proof.base in ("", base)) else history
 
 
 def is_measured(weighed: Tested) -> bool:
-    return weighed.evidence in ("paired", "count")
-
-
-def is_settled(weighed: Tested) -> bool:
-    return is_measured(weighed) and not weighed.judgement.more_runs
+    return weighed.evidence in ("paired", "count") and not weighed.is_unproven and weighed.judgement.verdict != "new"
 
 
 def summary(results: Sequence[Result]) -> list[str]:
-    """What was proven and what was not, as sentences. None if nothing was measured again."""
-    measured = [result for result in results if result.evidence == "paired" and not result.inconclusive]
-    proven = [result for result in measured if result.verdict == "regressed"]
-    unproven = [result for result in results if any(note.startswith("not confirmed") for note in result.notes)]
-    unproven += [result for result in results if result.evidence == "paired" and result.inconclusive]
+    """Say what was proven and what was not, as sentences. There are none if nothing was measured again."""
+    measured = [result for result in results if result.evidence == "paired"]
     sentences = []
-    if proven:
+    if proven := [result for result in measured if result.verdict == "regressed"]:
         sentences.append(f"Proven by running the base and this commit in turns: {_named(proven)}.")
     if cleared := [result for result in measured if result.verdict != "regressed"]:
         sentences.append(f"Measured against the base in turns, with no regression: {_named(cleared)}.")
-    if unproven:
+    if unproven := [result for result in results if result.unproven]:
         sentences.append(f"Left unproven: {_named(unproven)}. Each one's note says why.")
     return sentences
 

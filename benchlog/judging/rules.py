@@ -29,12 +29,12 @@ def apply(result: Result, case: Case, judgement: Judgement) -> Result:
         result = replace(result, accepted=False, evidence="limit")
     if rule.mute:
         result = muted(result)
+    if result.unproven:
+        return replace(result, more_runs=0)  # Its note says what stood in the way, which is all the advice there is.
     if result.verdict == "unchanged" and not (result.accepted or result.muted):
         return _with_doubt(result, case, judgement)
     if result.verdict == "regressed" and result.more_runs:
         return _noting(result, "one run can be a spike: a second run would confirm it")
-    if result.verdict == "new" and result.more_runs:
-        return replace(_noting(result, "more pairs would settle it"), more_runs=0)
     return result
 
 
@@ -47,6 +47,7 @@ def _best_sample(case: Case) -> float:
 
 
 def muted(result: Result) -> Result:
+    result = replace(result, unproven=False)
     if result.verdict in ("unchanged", "new") and not _is_large(result):
         return replace(result, suspect=False, unclear=False, more_runs=0)
     if result.verdict == "new":
@@ -89,9 +90,7 @@ def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
         cure = "its runs disagree; another run would settle it"
     else:
         cure = 'its history cannot tell; "benchlog check --confirm" would settle it'
-    return replace(
-        _noting(result, cure), inconclusive=True, more_runs=0 if result.evidence == "paired" else result.more_runs
-    )
+    return replace(_noting(result, cure), inconclusive=True)
 
 
 def _size(result: Result) -> float:
@@ -119,4 +118,5 @@ def _noting(result: Result, note: str) -> Result:
 
 def _settled(result: Result, verdict: Verdict, note: str) -> Result:
     """A rule's verdict, which more runs of history would not change."""
-    return replace(_noting(result, note), verdict=verdict, more_runs=0, suspect=verdict == "regressed", unclear=False)
+    noted = _noting(result, note)
+    return replace(noted, verdict=verdict, more_runs=0, suspect=verdict == "regressed", unclear=False, unproven=False)

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.analysis import counts, paired, verdict
+from benchlog.analysis import counts, verdict
 from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import Criteria, Judgement
 from benchlog.config.settings import Rule
 from benchlog.judging.jobs import Control, Controls
 from benchlog.judging.selecting import Case, points_of, sittings, values_of
 from benchlog.model.figures import amount, percent
-from benchlog.model.metrics import COMMAND, is_instruction_count
+from benchlog.model.metrics import COMMAND, PairMethod, is_instruction_count
 from benchlog.model.phases import PHASES
 from benchlog.model.series import Point, SeriesKey, by_commit, relative, slowdown, values
 from benchlog.model.text import counted
@@ -29,6 +29,8 @@ class Tested:
     evidence: Evidence = "history"
     uncontrolled: Judgement | None = None
     """Against the history as it is, with no control. It is absent where there is no baseline."""
+    method: PairMethod | None = None
+    is_unproven: bool = False
 
 
 def criteria_of(case: Case, series: int) -> Criteria:
@@ -150,17 +152,6 @@ def threshold_between_runs(key: SeriesKey, history: Sequence[Point], rule: Rule,
     criteria = Criteria(last.better, last.unit, series, rule.min_change, last.event == COMMAND, key.metric in PHASES)
     judgement = verdict.judge_sides([last.value], [last.value], commits, criteria)
     return None if judgement.verdict == "new" else judgement.threshold
-
-
-def in_pairs(case: Case, series: int, p_value: float) -> Tested:
-    """`p_value` is for all the series together."""
-    pairs = list(zip(values_of(case.before), values_of(case.measurements), strict=False))
-    if not pairs:
-        return Tested(Judgement("new", middle(values_of(case.measurements))), 0, ("the base does not report it",))
-    if case.is_count:
-        return by_count(case, values_of(case.before), values_of(case.measurements))
-    judgement = paired.judge_pairs(pairs, criteria_of(case, series), p_value / series)
-    return Tested(judgement, len(pairs), (counted(len(pairs), "pair"),), "paired")
 
 
 def comparable_history(history: Sequence[Point], method: str) -> tuple[list[list[float]], tuple[str, ...]]:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 Better = Literal["lower", "higher"]
@@ -13,6 +13,15 @@ MetricKind = Literal[
     "instructions", "python_memory", "total_memory",
 ]  # fmt: skip
 """What a metric measures of its event. It is empty for a figure that belongs to no event."""
+
+PairMethod = Literal["turns on one core", "turns", "CPU time on one core", "whole processes"]
+"""How the two sides of a pair ran."""
+HOW_PAIRS_RAN: dict[PairMethod, str] = {
+    "turns on one core": "in turns on one core",
+    "turns": "in turns",
+    "CPU time on one core": "at once on one core, by CPU time",
+    "whole processes": "as whole processes",
+}
 
 TIMED_KINDS: tuple[MetricKind, ...] = ("wall", "kernel")
 MOST_PAIRS = 320
@@ -46,6 +55,9 @@ class Proof:
     """Whether the run looked slow, and the pairs showed that its commit is not."""
     note: str = ""
     warmup_cost_pairs: tuple[tuple[float, float], ...] = ()
+    method: PairMethod = "whole processes"
+    is_new: bool = False
+    """Whether the base does not have the benchmark, so that there was nothing to prove."""
 
     @classmethod
     def from_plain(cls, plain: Any) -> "Proof":
@@ -57,6 +69,8 @@ class Proof:
             )
             texts = [text.encode(errors="backslashreplace").decode() for text in (plain["base"], plain.get("note", ""))]
             proof = cls(texts[0], pairs, float(plain["p_value"]), plain.get("is_cleared") is True, texts[1], costs)
+            method = next((known for known in HOW_PAIRS_RAN if known == plain.get("method")), proof.method)
+            proof = replace(proof, method=method, is_new=plain.get("is_new") is True)
             is_finite = all(math.isfinite(value) for pair in pairs + costs for value in pair)
             if is_finite and 0 < proof.p_value < 0.5 and max(len(pairs), len(costs)) <= MOST_PAIRS:
                 return proof

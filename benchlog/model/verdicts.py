@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from benchlog.model.explanations import Difference, Explanation
-from benchlog.model.metrics import Better
+from benchlog.model.metrics import Better, PairMethod
 from benchlog.model.runs import Status
 from benchlog.model.series import SeriesKey
 
@@ -19,7 +19,7 @@ CONFIDENCE = 0.95
 LARGE_CHANGE = 0.1
 """A change of this size is never shown to a person as "unchanged"."""
 COUNT_CAVEAT = "Instruction counts do not see waiting, cache misses or work on a GPU."
-_WORST_FIRST = ("regressed", "missing", "improved", "new", "unchanged")
+_WORST_FIRST = ("regressed", "missing", "unproven", "improved", "new", "unchanged")
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,10 @@ class Result(OfSeries):
     """The ids of the baseline's last run and of this commit's."""
     status: Status = "ok"
     """Of the run that the value is from. Only an `ok` run enters a baseline, or passes a check."""
+    unproven: bool = False
+    """Pairs were to settle it, and could not. The verdict is that of its history, and a note says why."""
+    method: PairMethod | None = None
+    """How the sides ran, if the verdict is from pairs."""
 
     @property
     def fails(self) -> bool:
@@ -86,12 +90,15 @@ class Result(OfSeries):
             return "accepted"
         if self.verdict == "missing" and self.status != "ok":
             return self.status
+        if self.unproven and not self.fails:
+            return "unproven"
         return "inconclusive" if self.inconclusive else self.verdict
 
     def rank(self) -> tuple[int, bool, float, SeriesKey]:
         """Worst first. Within a verdict, suspects come first, and then the largest change."""
         size = float("inf") if self.change is None or self.verdict == "missing" else abs(self.change)
-        return _WORST_FIRST.index(self.verdict), not self.suspect, -size, self.key
+        word = "unproven" if self.label == "unproven" else self.verdict
+        return _WORST_FIRST.index(word), not self.suspect, -size, self.key
 
 
 @dataclass(frozen=True)
@@ -120,6 +127,18 @@ class Check:
     @property
     def fails(self) -> bool:
         return any(result.fails for result in self.results)
+
+    @property
+    def unproven(self) -> int:
+        """How many series were not judged."""
+        return sum(result.unproven for result in self.results)
+
+    def status(self, strict: bool = False) -> int:
+        """Return the exit status: 1 if it fails, and else 2 if no series could be judged or, if `strict`, not each."""
+        if self.fails:
+            return 1
+        is_any_judged = any(not (r.unproven or r.muted or r.verdict == "new") for r in self.results)
+        return 2 if self.unproven and (strict or not is_any_judged) else 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,3 +236,5 @@ class Bisection:
     """The commits that could not be measured."""
     notes: list[str] = field(default_factory=list)
     why: Explanation | None = None
+    method: PairMethod | None = None
+    """How the pairs of the proof ran."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from benchlog.model.figures import percent
+from benchlog.model.metrics import HOW_PAIRS_RAN
 from benchlog.model.text import counted, short
 from benchlog.model.verdicts import Bisection
 from benchlog.report import why
@@ -14,7 +15,8 @@ def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
     pairs = counted(answer.pairs, "pair")
     if answer.commit:
         lines = [f"{short(answer.commit)} is the first slow commit: {subjects[answer.commit]}"]
-        lines.append(f"  {change} against its parent, proven by {pairs}.")
+        how = f" {HOW_PAIRS_RAN[answer.method]}" if answer.method else ""
+        lines.append(f"  {change} against its parent, proven by {pairs}{how}.")
     elif answer.candidates:
         lines = [f"The first slow commit is among these {len(answer.candidates):,} ({change} across them, by {pairs}):"]
         lines += [f"  {short(commit)} {subject}" for commit, subject in subjects.items()]

@@ -13,7 +13,12 @@ COMMENT_LIMIT = 65_000
 SUMMARY_LIMIT = 900_000
 _MOST_REASONS = 20
 _LONGEST_NAME = 120
-_MARKS = {"regressed": "🔺 **regressed**", "missing": "❓ **missing**", "improved": "🔹 improved"}
+_MARKS = {
+    "regressed": "🔺 **regressed**",
+    "missing": "❓ **missing**",
+    "unproven": "❔ **unproven**",
+    "improved": "🔹 improved",
+}
 _NAME_COLUMNS = (1, 2, 3)
 
 

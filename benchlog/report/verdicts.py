@@ -29,8 +29,15 @@ class Row(NamedTuple):
 
 
 def tally(check: Check) -> str:
-    """Such as "1 regressed, 28 unchanged"."""
-    return ", ".join(f"{count:,} {label}" for label, count in Counter(result.label for result in check.results).items())
+    """Count the results, as in "1 regressed, 2 unproven, 28 unchanged (2 of 31 series not judged)"."""
+    labels = Counter(result.label for result in check.results)
+    counts = ", ".join(f"{count:,} {label}" for label, count in labels.items())
+    return f"{counts} ({check.unproven:,} of {len(check.results):,} series not judged)" if check.unproven else counts
+
+
+def not_judged(check: Check) -> str:
+    """Say why a check that found no regression does not pass."""
+    return f"{check.unproven:,} of {len(check.results):,} series could not be judged; each one's note says what to do."
 
 
 def subject(check: Check) -> str:
@@ -53,7 +60,8 @@ def explanations(check: Check) -> list[Explanation]:
 
 def is_notable(result: Result) -> bool:
     """Whether it is shown in any case, and not folded away with the unchanged."""
-    return result.verdict != "unchanged" or result.suspect or result.accepted or result.more_runs > 0
+    is_in_doubt = result.suspect or result.unproven or result.more_runs > 0
+    return result.verdict != "unchanged" or result.accepted or is_in_doubt
 
 
 def row(result: Result) -> Row:

@@ -17,6 +17,7 @@ const BADGES = {
   failed: ["worse", "✕"],
   interrupted: ["warning", "■"],
   inconclusive: ["warning", "?"],
+  unproven: ["warning", "?"],
   disturbed: ["warning", "!"],
   running: ["better", "●"],
   ok: ["", "✓"],
