@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 
 from benchlog.api import remote
-from benchlog.judging.checking import Examination
 from benchlog.suite import bench
 from benchlog.suite.paired import confirm
 from benchlog.suite.paired.confirm import Plan
@@ -13,16 +12,14 @@ from benchlog.suite.process.execution import interruptible
 from benchlog.workspace import Workspace
 
 
-def carry_out(
-    workspace: Workspace, examined: Examination, planned: Plan, budget: float | None, progress: Callable[[str], None]
-) -> bool:
+def carry_out(workspace: Workspace, planned: Plan, budget: float | None, progress: Callable[[str], None]) -> bool:
     """Stores the proofs, and delivers them if there is a server. False if there was nothing to do."""
-    if not (planned.trials or planned.impossible):
+    if not (planned.commands or planned.impossible):
         return False
     start = time.monotonic()
     with bench.exclusive(workspace), interruptible() as interruption:
-        confirm.confirm(workspace, examined, planned, budget or confirm.BUDGET, interruption, progress)
-    if planned.trials:
+        confirm.confirm(workspace, planned, budget, interruption, progress)
+    if planned.commands:
         progress(f"confirming took {time.monotonic() - start:.0f} s.")
     with workspace.writing() as store:
         if problem := remote.deliver(store):

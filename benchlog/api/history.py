@@ -80,19 +80,26 @@ class History:
         require_baseline: bool = False,
         confirm: bool = False,
         budget: str | float | None = None,
+        strict: bool = False,
     ) -> Check:
         """Did this commit get slower? With INFLUXDB_HOST set it first pulls the baseline, unless `no_pull`.
 
         With `confirm` it measures the suspects again, for at most `budget` seconds or a time such as "5min", and
-        stores what that proves.
+        stores what that proves. With `strict`, a series that is left unproven is an error, unless the check fails.
         """
         from benchlog.api import arguments, runs, verdicts
 
         selection = runs.Selection(benchmark, device, machine)
-        confirming = verdicts.Confirm(arguments.duration(budget) if budget else None, tell) if confirm else None
+        seconds = None if budget is None else arguments.duration(budget)
+        if seconds and not confirm:
+            raise BenchlogError("--budget is the time for --confirm; add that, or leave it out.")
+        confirming = verdicts.Confirm(seconds, tell) if confirm else None
         check = verdicts.check(self._workspace, selection, commit, base, not no_pull, confirming)
         if require_baseline and not check.has_baseline:
             raise BenchlogError(check.notes[-1])
+        if strict and check.status(strict) == 2:
+            unproven = next(result for result in check.results if result.unproven)
+            raise BenchlogError(f"{check.unproven:,} series could not be judged; {unproven.notes[-1]}.")
         return check
 
     def changes(

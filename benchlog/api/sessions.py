@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from benchlog.api import verdicts
 from benchlog.model.runs import Run
+from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Check
 from benchlog.store import reading
 from benchlog.store.reading import Selection
@@ -24,8 +25,12 @@ def runs_since(workspace: Workspace, started: float) -> list[Run]:
         return list(reading.find(store, Selection(), since=started - 1))
 
 
-def check(workspace: Workspace, runs: Sequence[Run]) -> Check:
-    """Of these runs' series alone: a test that was not selected is not `missing`."""
-    whole = verdicts.check(workspace, Selection(), "", "", pulls=True)
+def check(workspace: Workspace, runs: Sequence[Run], confirm: verdicts.Confirm | None = None) -> Check:
+    """Judge these runs' series alone: a test that was not selected is not `missing`, and is not measured."""
     own = {(run.benchmark, run.device, run.machine) for run in runs}
-    return replace(whole, results=[r for r in whole.results if (r.benchmark, r.device, r.machine) in own])
+
+    def is_own(key: SeriesKey) -> bool:
+        return (key.benchmark, key.device, key.machine) in own
+
+    whole = verdicts.check(workspace, Selection(), "", "", True, confirm and replace(confirm, is_wanted=is_own))
+    return replace(whole, results=[result for result in whole.results if is_own(result.key)])

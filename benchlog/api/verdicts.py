@@ -1,7 +1,7 @@
 """Answers `check`, `changes` and `compare`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchlog.api import deepening, remote
 from benchlog.api.arguments import When, moment
@@ -10,6 +10,7 @@ from benchlog.judging import changes as changing
 from benchlog.judging import checking, comparing, lineage, regressions
 from benchlog.judging.sources import Sources
 from benchlog.model.regressions import CommitChanges
+from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Change, Check, Comparison
 from benchlog.store import history
 from benchlog.store.reading import Selection
@@ -21,6 +22,7 @@ class Confirm:
     budget: float | None
     """Seconds, or None for the usual."""
     progress: Callable[[str], None]
+    is_wanted: Callable[[SeriesKey], bool] = bool
 
 
 def check(
@@ -43,8 +45,9 @@ def check(
             return examined.check
         from benchlog.api import confirming  # It brings the whole runner, which a plain check does without.
 
-        planned = confirming.plan(workspace, sources, examined)
-    if not confirming.carry_out(workspace, examined, planned, confirm.budget, confirm.progress):
+        wanted = {key: case for key, case in examined.cases.items() if confirm.is_wanted(key)}
+        planned = confirming.plan(workspace, sources, replace(examined, cases=wanted))
+    if not confirming.carry_out(workspace, planned, confirm.budget, confirm.progress):
         return examined.check
     with workspace.reading() as store:
         return checking.check(workspace.sources(store), chosen, selection, base)

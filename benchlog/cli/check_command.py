@@ -23,8 +23,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--budget", type=options.duration, metavar="TIME", help="the longest that --confirm takes (10min)"
     )
+    add_strict(parser)
     add_comment(parser)
     options.add_formats(parser)
+
+
+def add_strict(parser: ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="exit with 2 if pairs have left any series unproven")
 
 
 def add_comment(parser: ArgumentParser) -> None:
@@ -33,8 +38,6 @@ def add_comment(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.budget and not arguments.confirm:
-        raise BenchlogError("--budget is the time for --confirm; add that, or leave it out.")
     try:
         check = History().check(
             **options.series(arguments),
@@ -48,11 +51,15 @@ def run(arguments: Namespace) -> int:
         _publish(arguments, *[markdown.of_error(str(error))] * 2)
         raise
     show(check, arguments)
-    if check.fails:
-        return 1
     if arguments.require_baseline and not check.has_baseline:
         raise BenchlogError(check.notes[-1])
-    return 0
+    return conclude(check, arguments)
+
+
+def conclude(check: Check, arguments: Namespace) -> int:
+    if (status := check.status(arguments.strict)) == 2:
+        raise BenchlogError(verdicts.not_judged(check))
+    return status
 
 
 def show(check: Check, arguments: Namespace) -> None:

@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="the most pairs for --against",
     )
+    check_command.add_strict(parser)
     check_command.add_comment(parser)
     report_command.add_destinations(parser)
 
@@ -47,6 +48,8 @@ def run(arguments: Namespace) -> int:
         raise BenchlogError(
             "--comment is for a verdict of --against, and --slack for the report of a plain run; leave it out."
         )
+    if arguments.strict and not arguments.against:
+        raise BenchlogError("--strict is for a verdict of --against; add that, or leave it out.")
     if arguments.commits is not None or arguments.every is not None:
         return _commits(workspace, arguments)
     suite = suites.prepare(workspace, arguments.only, arguments.seed, arguments.resume, arguments.count)
@@ -82,10 +85,7 @@ def _against(workspace: Workspace, arguments: Namespace) -> int:
         workspace, arguments.against, arguments.only, arguments.rounds, arguments.seed, arguments.count, say
     )
     check_command.show(check, arguments)
-    # A benchmark that the base cannot run is new, which is no fault. One with too few pairs was not judged.
-    if not check.has_baseline and any(result.runs for result in check.results):
-        raise BenchlogError("nothing could be judged; see the notes above, or give more --rounds.")
-    return int(check.fails)
+    return check_command.conclude(check, arguments)
 
 
 def _commits(workspace: Workspace, arguments: Namespace) -> int:

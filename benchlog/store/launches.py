@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 
 from benchlog.store.database import Store
 
@@ -27,6 +27,12 @@ class Launch:
 
 def put(store: Store, run: int, launch: Mapping[str, object]) -> None:
     store.execute("INSERT OR REPLACE INTO launches VALUES (?, ?)", (run, json.dumps(launch)))
+
+
+def copy(source: Store, target: Store, id: str) -> None:
+    """Give a run the launch that it has in a temporary store of this machine."""
+    if launch := of_run(source, id):
+        put(target, target.execute("SELECT key FROM runs WHERE id = ?", (id,)).fetchone()[0], asdict(launch))
 
 
 def of_run(store: Store, id: str) -> Launch | None:

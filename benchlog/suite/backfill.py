@@ -14,8 +14,8 @@ from benchlog.suite import counting
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.checkout import checked_out
-from benchlog.suite.sides.side import CannotRunError, Rig, Side
+from benchlog.suite.sides.pool import Sides
+from benchlog.suite.sides.side import CannotRunError, open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -71,23 +71,28 @@ def fill(
 ) -> None:
     """Each entry's state says how it went. A commit that does not run stops nothing."""
     by_name, ledger = {variant.name: variant for variant in variants}, Ledger(workspace.folder)
-    rig = Rig(workspace, workspace, ledger.folder_of(new_id()), interruption)
     waiting: dict[str, list[Filled]] = {}
     for entry in planned.entries:
         if entry.state == "not run":
             waiting.setdefault(entry.commit, []).append(entry)
-    for number, (commit, entries) in enumerate(waiting.items(), 1):
-        progress(f"[{number}/{len(waiting)}] {short(commit)} ...")
-        with checked_out(workspace, commit, builds=any(variant.about.setup for variant in variants)) as checkout:
-            for entry in entries:
-                version = Side(rig, checkout, Task(by_name[entry.benchmark]), ref=planned.ref)
-                version.borrow_scripts(only_absent=True)
-                try:
-                    version.prepare()
-                    for _ in range(entry.runs):
-                        version.measure()
-                    entry.state = "ok"
-                except CannotRunError as error:
-                    entry.state, entry.note = "failed", str(error)
-                    progress(f"{entry.benchmark}: {error}")
+    builds = any(variant.about.setup for variant in variants)
+    with open_rig(workspace, ledger.folder_of(new_id()), interruption) as rig:
+        for number, (commit, entries) in enumerate(waiting.items(), 1):
+            progress(f"[{number}/{len(waiting)}] {short(commit)} ...")
+            with Sides(rig, builds=builds) as sides:
+                for entry in entries:
+                    _fill_entry(sides, entry, Task(by_name[entry.benchmark]), planned.ref)
+                    if entry.state == "failed":
+                        progress(f"{entry.benchmark}: {entry.note}")
     ledger.keep_last(workspace.config.suite.keep)
+
+
+def _fill_entry(sides: Sides, entry: Filled, task: Task, ref: str) -> None:
+    try:
+        side = sides.open(entry.commit, task, ref=ref, borrowing="absent scripts")
+        side.prepare()
+        for _ in range(entry.runs):
+            side.measure({}, is_kept=True)
+        entry.state = "ok"
+    except CannotRunError as error:
+        entry.state, entry.note = "failed", str(error)

@@ -17,6 +17,8 @@ from benchlog.probes.instructions import CPU_COUNTERS, HAS_BLOCKS, callgrind, cp
 from benchlog.probes.instructions.platforms import counter_name
 
 VARIABLE = "BENCHLOG_COUNTING"
+SLOWDOWN = 40
+"""About how many times as long a command takes under valgrind."""
 _PYTHON = re.compile(r"(?<![^\s'\"])(?:[\w./~+-]*/)?python[\d.]*(?![^\s'\"])")
 
 

@@ -183,5 +183,5 @@ def test_the_action_confirms_in_a_shallow_clone_and_the_check_job_says_what_was_
     for script, status in (("confirm.sh", 0), ("check.sh", 1)):
         checker.execute(["bash", REPOSITORY / ".github/action" / script], status)
     summary = (tmp_path / "check/summary").read_text()
-    assert "Proven by running the base and this commit in turns" in summary and "14 pairs" in summary
+    assert "Proven by running the base and this commit in turns" in summary and "8 pairs" in summary
     assert not (tmp_path / "run/summary").exists()

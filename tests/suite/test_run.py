@@ -310,3 +310,23 @@ def test_a_command_that_is_killed_fails_its_benchmark_and_its_run_is_interrupted
         ("killed", "interrupted"),
         ("crashed", "failed"),
     }
+
+
+def test_against_obeys_mute_and_passes_no_benchmark_that_the_base_has_and_cannot_run(project, suite):
+    project.write("flaky.sh", "true")
+    project.write("mended.sh", "exit 3")
+    rules = [{"benchmark": "flaky", "mute": True}]
+    suite({"flaky": "sh flaky.sh", "mended": "sh $(echo mended).sh"}, rules=rules)
+    project.commit()
+    project.git("add", ".")
+    project.commit()
+    project.write("flaky.sh", "exit 3")
+    project.write("mended.sh", "true")
+    suite({"flaky": "sh flaky.sh", "mended": "sh $(echo mended).sh", "added": "sh $(echo mended).sh"}, rules=rules)
+    project.benchlog("run", "--against", "HEAD", "--only", "flaky", "added", "--strict")
+    results = project.json("run", "--against", "HEAD", status=2)["results"]
+    assert [(each["benchmark"], each["verdict"], each["unproven"]) for each in results] == [
+        ("mended", "new", True),
+        ("added", "new", False),
+        ("flaky", "unchanged", False),
+    ]

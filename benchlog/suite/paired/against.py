@@ -1,27 +1,33 @@
-"""`run --against`: runs the working tree and another commit in turns, and judges them pair by pair."""
+"""`run --against`: measures each benchmark of the suite at the working tree and at another commit."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, pairing
-from benchlog.judging.pairing import COMPARISON_P_VALUE, Round
+from benchlog.judging import lineage, pipeline, proving, selecting
+from benchlog.judging.pairing import PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import MOST_PAIRS
-from benchlog.model.verdicts import COUNT_CAVEAT, Base, Check, Result, Verdict
+from benchlog.model.series import SeriesKey
+from benchlog.model.verdicts import COUNT_CAVEAT, Base, Check, Result
 from benchlog.store.history import HistoryRange
 from benchlog.suite.ledger import Ledger, new_id
-from benchlog.suite.paired import pair, profiles
+from benchlog.suite.paired import bases, keeping, profiles
+from benchlog.suite.paired.bases import NotAtBaseError
+from benchlog.suite.paired.engine import Engine
+from benchlog.suite.paired.pair import look_at, one_after_the_other
+from benchlog.suite.paired.trial import Trial
 from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.checkout import Checkout, checked_out
-from benchlog.suite.sides.side import CannotRunError, LeakError, Rig, Side
+from benchlog.suite.sides.pool import Sides
+from benchlog.suite.sides.side import CannotRunError, LeakError, Rig, open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 ROUNDS = 80
 FEWEST_ROUNDS, MOST_ROUNDS = 10, MOST_PAIRS
+_IDENTITY = ("commit", "ref", "dirty", "edits", "head", "base", "base_ref")
 
 
 def compare(
@@ -35,83 +41,107 @@ def compare(
 ) -> Check:
     if not (commit := lineage.git_commit(workspace.git, ref)):
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
-    ledger, checkout, random = Ledger(workspace.folder), workspace.checkout(), Random(seed)
-    rig, base_ref = (
-        Rig(workspace, workspace, ledger.folder_of(new_id()), interruption),
-        lineage.stored_name(workspace.git, ref),
-    )
-    # It looks after 10, 20, 40... rounds, and stops once a variant is settled. The last look has half of the risk.
-    early = [count for count in (FEWEST_ROUNDS << doublings for doublings in range(6)) if count < rounds]
-    looks = {count: 0.5 / len(early) for count in early} | {rounds: 0.5 if early else 1}
-    if any(variant.is_counted for variant in variants):
-        looks = {1: 1}
-    results: list[Result] = []
-
-    def judge(made: list[Round], share: float) -> list[Result]:
-        with workspace.reading() as store:
-            sources, p_value = workspace.sources(store), COMPARISON_P_VALUE / len(variants) * share
-            return pairing.judge_rounds(sources, made, _history(sources, ref, commit), p_value)
-
-    with checked_out(workspace, commit, builds=any(variant.about.setup for variant in variants)) as other:
+    ledger, checkout, results = Ledger(workspace.folder), workspace.checkout(), []
+    builds = any(variant.about.setup for variant in variants)
+    with open_rig(workspace, ledger.folder_of(new_id()), interruption) as rig, Sides(rig, builds=builds) as sides:
+        comparison = _Comparison(rig, sides, Base(ref, commit), len(variants), rounds, Random(seed), progress)
         for number, variant in enumerate(variants, 1):
-            base = Side(rig, other, Task(variant), "base", base_ref)
-            head = Side(rig, Checkout(workspace.root, checkout["commit"]), Task(variant), "head")
-            if problem := _prepare(variant, base, head):
-                results.append(problem)
-                base.return_scripts()
-                continue
-            made: list[Round] = []
-            try:
-                for count, share in looks.items():
-                    progress(f"[{number}/{len(variants)}] {variant.name}: rounds {len(made) + 1} to {count} ...")
-                    made += [pair.one_round(base, head, random) for _ in range(count - len(made))]
-                    judged = judge(made, share)
-                    if any(result.fails for result in judged) or not any(map(_needs_more, judged)):
-                        break
-                if regressed := [
-                    result.key for result in sorted(judged, key=Result.rank) if result.verdict == "regressed"
-                ]:
-                    progress(f"[{number}/{len(variants)}] {variant.name}: profiling both sides ...")
-                    profiles.profile_round(workspace, base, head, regressed, made[-1])
-                    judged = judge(made, share)
-            except CannotRunError as error:
-                judged = [_unmeasured(variant, "missing", str(error))]
-            results += _noting(judged, pair.borrowed_note(base))
-            base.return_scripts()
+            progress(f"[{number}/{len(variants)}] {variant.name} ...")
+            results += comparison.results_of(variant)
     ledger.keep_last(workspace.config.suite.keep)
     is_counted = any(result.evidence == "count" for result in results)
     note = COUNT_CAVEAT if is_counted else f"Both ran on this machine in turns, in an order drawn from --seed {seed}."
     return Check(sorted(results, key=Result.rank), checkout["commit"], Base(ref, commit), [note], checkout["dirty"])
 
 
-def _history(sources: Sources, name: str, commit: str) -> HistoryRange | None:
-    """The base's, for the rules that look at it. A tag or a name such as HEAD~1 stands for a place on the main ref."""
-    ref = lineage.branch_name(sources.git, name) or lineage.main_ref(sources)
-    return lineage.up_to(sources, ref, commit)
+class _Comparison:
+    def __init__(
+        self,
+        rig: Rig,
+        sides: Sides,
+        base: Base,
+        variants: int,
+        most_pairs: int,
+        random: Random,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._rig, self._sides, self._variants, self._most_pairs = rig, sides, variants, most_pairs
+        self._random, self._progress, self._workspace = random, progress, rig.workspace
+        self._ref, self._commit = base.ref, base.commit or ""
+        checkout = rig.workspace.checkout()
+        self._identity = {name: checkout[name] for name in _IDENTITY}
 
+    def results_of(self, variant: Variant) -> list[Result]:
+        """A benchmark that the working tree cannot run is missing. One that the base does not have is new."""
+        task, config, git = Task(variant), self._workspace.config, self._workspace.git
+        whole = SeriesKey(variant.name, "", "", "")
+        try:
+            side = self._sides.open(lineage.git_commit(git, "HEAD"), task, "head", with_edits=True)
+            head = side, look_at(side)
+        except CannotRunError as error:
+            return [pipeline.missing(whole, [], config.rule(*whole), str(error))]
+        try:
+            base = bases.open_base(self._sides, self._commit, task, True, lineage.stored_name(git, self._ref))
+        except LeakError as error:
+            raise BenchlogError(f"nothing is proven of {variant.name}, since {error}.") from None
+        except CannotRunError as error:
+            is_new = isinstance(error, NotAtBaseError)
+            note = str(error) if is_new else f"the base cannot run it: {error}"
+            return [pipeline.unmeasured(whole, config.rule(*whole), note, is_unproven=not is_new)]
+        try:
+            return self._measure(Trial(base, head, self._random, self._keep), Round(base[1].runs, head[1].runs))
+        except CannotRunError as error:
+            return [pipeline.missing(whole, [], config.rule(*whole), str(error))]
 
-def _prepare(variant: Variant, base: Side, head: Side) -> Result | None:
-    """A benchmark that only the base cannot run is new. One that the working tree cannot run is missing."""
-    try:
-        head.prepare()
-    except CannotRunError as error:
-        return _unmeasured(variant, "missing", str(error))
-    try:
-        pair.prepare_base(base)
-    except LeakError as error:
-        raise BenchlogError(f"nothing is proven of {variant.name}, since {error}.") from None
-    except CannotRunError as error:
-        return _unmeasured(variant, "new", f"the base cannot run it: {error}")
-    return None
+    def _measure(self, trial: Trial, first: Round) -> list[Result]:
+        if is_counted := trial.head.task.variant.is_counted:  # Only a counted execution tells which counts there are.
+            first = self._keep(one_after_the_other(trial.base, trial.head, {}, self._random))
+        with self._workspace.reading() as store:
+            tests, results = self._tests(self._workspace.sources(store), first)
+        for test in tests:
+            test.notes.append(bases.borrowed_note(trial.base))
+            trial.add(test)
+            if is_counted and test.is_open:
+                test.add(first)
+        # A muted series gets no pair for its own sake.
+        muted = [test for test in trial.open_tests if test.case.rule.mute]
+        trial.tests = [test for test in trial.tests if test not in muted]
+        (engine := Engine(self._progress)).settle([trial])
+        for test in muted:
+            test.stop("it is muted")
+        if engine.failure and engine.failure.side is trial.head:
+            raise engine.failure
+        if regressed := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
+            self._progress("profiling both sides ...")
+            profiles.profile_rounds(self._workspace, trial.base, trial.head, regressed)
+        with self._workspace.reading() as store:
+            sources = self._workspace.sources(store)
+            return results + [test.result(sources) for test in tests]
 
+    def _tests(self, sources: Sources, first: Round) -> tuple[list[PairedTest], list[Result]]:
+        """Return a test of each series that the working tree reports, and a result for each that it lacks."""
+        olds = selecting.by_series(first.before)
+        news = selecting.by_series(replace(run, **self._identity) for run in first.after)
+        span, own_ids = self._history(sources), {run.id for runs in first for run in runs}
+        cases: list[selecting.Case] = []
+        for key, measurements in news.items():
+            earlier = selecting.history_of(sources, key, span, own_ids) if span else []
+            cases += selecting.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
+        series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
+        tests = [PairedTest(c, proving.without_history(c), self._commit, series, self._most_pairs) for c in cases]
+        for test in tests:
+            if test.key not in olds:
+                test.mark_new("the base does not report it")
+        return tests, [
+            pipeline.missing(key, selecting.points_of(own), sources.config.rule(*key), "only the base reports it")
+            for key, own in olds.items()
+            if key not in news
+        ]
 
-def _needs_more(result: Result) -> bool:
-    return result.suspect or result.more_runs > 0
+    def _history(self, sources: Sources) -> HistoryRange | None:
+        """Return the base's, for the rules that look at it. A name such as HEAD~1 is a place on the main ref."""
+        ref = lineage.branch_name(sources.git, self._ref) or lineage.main_ref(sources)
+        return lineage.up_to(sources, ref, self._commit)
 
-
-def _unmeasured(variant: Variant, verdict: Verdict, note: str) -> Result:
-    return Result(variant.name, "", "", "", verdict, notes=(note,))
-
-
-def _noting(results: Iterable[Result], note: str) -> list[Result]:
-    return [replace(result, notes=(*result.notes, note)) if note else result for result in results]
+    def _keep(self, round_: Round) -> Round:
+        return keeping.keep(self._rig, round_, self._workspace, self._identity)

@@ -5,17 +5,19 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from benchlog.config.settings import Config, Rule, matches
+from benchlog.config.settings import matches
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, pairing, stepping
-from benchlog.judging.pairing import Round
+from benchlog.judging import lineage, stepping
+from benchlog.judging.pairing import PairedTest
+from benchlog.judging.stepping import Slowdown
 from benchlog.model.figures import percent
-from benchlog.model.series import SeriesKey, slowdown
+from benchlog.model.series import SeriesKey
 from benchlog.model.text import counted, short
-from benchlog.model.verdicts import Bisection, Result
-from benchlog.suite.paired.bisect_session import Experiment
+from benchlog.model.verdicts import Bisection
+from benchlog.store.reading import Selection
+from benchlog.suite.paired.bisect_session import Session
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.side import CannotRunError, Rig
+from benchlog.suite.sides.side import CannotRunError, open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -35,11 +37,11 @@ class Question:
 
 @dataclass(frozen=True)
 class _Found:
-    """The commits after `before`, up to the last candidate, are slower by the result."""
+    """The commits after `before`, up to the last candidate, are slower by the test."""
 
     before: str
     candidates: list[str]
-    result: Result
+    test: PairedTest
 
 
 def bisect(
@@ -56,15 +58,17 @@ def bisect(
     # The same question gets the same folder, which is how it resumes. A digest hides any secret in the command.
     digest = hashlib.sha256(repr((fork, bad, question.task)).encode(errors="backslashreplace")).hexdigest()[:16]
     folder = workspace.folder / "bisect" / digest
-    rig = Rig(workspace, replace(workspace, folder=folder), folder / "logs", interruption)
-    with Experiment(rig, question.task, progress) as experiment:
-        answer = _Search(rig, experiment, question, progress).answer(fork, bad)
+    with (
+        open_rig(workspace, folder / "logs", interruption) as rig,
+        Session(rig, replace(workspace, folder=folder), question.task, progress) as session,
+    ):
+        answer = _Search(workspace, session, question, progress).answer(fork, bad)
     for path in folder.iterdir():  # The logs stay, for the commits that did not run.
-        if path != rig.logs or not experiment.unmeasurable:
+        if path != rig.logs or not session.unmeasurable:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-    notes += [f"{short(commit)} was skipped: {reason}." for commit, reason in experiment.unmeasurable.items()]
+    notes += [f"{short(commit)} was skipped: {reason}." for commit, reason in session.unmeasurable.items()]
     return replace(
-        answer, executions=experiment.executions, skipped=list(experiment.unmeasurable), notes=[*answer.notes, *notes]
+        answer, executions=session.executions, skipped=list(session.unmeasurable), notes=[*answer.notes, *notes]
     )
 
 
@@ -75,135 +79,142 @@ def _commit(workspace: Workspace, name: str) -> str:
 
 
 class _Search:
-    def __init__(self, rig: Rig, experiment: Experiment, question: Question, progress: Callable[[str], None]) -> None:
-        self._rig, self._experiment, self._question, self._progress = rig, experiment, question, progress
-        self._git = rig.workspace.git
+    def __init__(
+        self, workspace: Workspace, session: Session, question: Question, progress: Callable[[str], None]
+    ) -> None:
+        self._workspace, self._session, self._question, self._progress = workspace, session, question, progress
+        self._git = workspace.git
         self._followed: SeriesKey | None = None
 
     def answer(self, good: str, bad: str) -> Bisection:
         try:
-            ends = self._compare(good, bad)
+            return self._guided_by_history(good, bad) or self._from_the_ends(good, bad)
         except CannotRunError as error:
             raise BenchlogError(f"both ends must run, and {error}.") from None
+
+    def _guided_by_history(self, good: str, bad: str) -> Bisection | None:
+        """Search with no proof of the ends, where stored runs show a slowdown. None if they do not, or have misled."""
+        workspace = self._workspace
+        name = self._question.benchmark or self._question.task.variant.name
+        selection = Selection(name, machine=workspace.config.machine(workspace.checkout()["machine"]))
+        with workspace.reading() as store:
+            commits = [good, *self._chain(good, bad)]
+            stored = stepping.stored_slowdown(workspace.sources(store), commits, selection, self._is_wanted)
+        if stored is None:
+            return None
+        self._progress(f"stored runs show {percent(stored.change)} in {stored.key.metric} between the ends")
+        self._followed = stored.key
+        try:
+            culprit = self._first_slow(good, bad, stored, attempts=1)
+        except CannotRunError:
+            culprit = None
+            self._session.unmeasurable.clear()  # It may be only the stored series that the commits do not report.
+        if culprit is None:
+            self._progress("the stored runs led to no slow commit; measuring the ends")
+            self._followed = None
+            return None
+        answer = self._answer(culprit, stored)
+        return replace(answer, notes=[*answer.notes, "That the ends differ was taken from stored runs."])
+
+    def _from_the_ends(self, good: str, bad: str) -> Bisection:
+        self._progress(f"measuring {short(bad)} against {short(good)}")
+        tests = self._session.compare(good, bad, self._is_wanted)
+        regressed = [test for test in tests if test.is_regression]
+        ends = stepping.clearest(regressed) if regressed else max(tests, key=_worst_first)
+        change, pairs = ends.change, len(ends.rounds)
+        about = Bisection(None, change, [], ends.key.benchmark, ends.key.metric, pairs)
+        if not regressed:
+            words = "The ends do not differ" if ends.is_judged else "The ends could not be told apart"
+            if ends.tested.judgement.verdict == "improved":
+                words = f"{short(bad)} is faster than {short(good)}"
+            return replace(about, notes=[f"{words} ({percent(change)} in {counted(pairs, 'pair')})."])
         self._followed = ends.key
-        self._experiment.narrow_to(ends.benchmark)
-        about = Bisection(None, ends.change, [], ends.benchmark, ends.metric, ends.history)
-        if ends.verdict != "regressed":
-            how = "could not be told apart" if ends.inconclusive else "do not differ"
-            words = f"{short(bad)} is faster than {short(good)}" if ends.verdict == "improved" else f"The ends {how}"
-            return replace(about, notes=[f"{words} ({percent(ends.change)} in {counted(ends.history, 'pair')})."])
-        if (culprit := self._first_slow(good, bad, ends)) is None:
-            note = f"The ends differ by {percent(ends.change)}, but no one commit is provably slower than its parent."
+        self._session.narrow_to(ends.key.benchmark)
+        if (culprit := self._first_slow(good, bad, Slowdown.of(ends))) is None:
+            note = f"The ends differ by {percent(change)}, but no one commit is provably slower than its parent."
             return replace(about, candidates=self._chain(good, bad), notes=[note])
-        is_part = _size(culprit.result) < _MOST_OF_THE_CHANGE * _size(ends)
-        notes = (
-            [f"The ends differ by {percent(ends.change)}, so a later commit may be slower again."] if is_part else []
-        )
+        return self._answer(culprit, Slowdown.of(ends))
+
+    def _answer(self, culprit: _Found, ends: Slowdown) -> Bisection:
+        test, notes = culprit.test, []
+        if Slowdown.of(test).size < _MOST_OF_THE_CHANGE * ends.size:
+            notes.append(f"The ends differ by {percent(ends.change)}, so a later commit may be slower again.")
         self._progress("profiling both sides")
-        self._experiment.profile(culprit.before, culprit.candidates[-1], culprit.result.key)
-        why = self._compare(culprit.before, culprit.candidates[-1]).why
-        return replace(
-            about,
+        why = self._session.explain(culprit.before, culprit.candidates[-1], test)
+        return Bisection(
             commit=culprit.candidates[0] if len(culprit.candidates) == 1 else None,
-            change=culprit.result.change,
+            change=test.change,
             candidates=culprit.candidates,
-            pairs=culprit.result.history,
+            benchmark=test.key.benchmark,
+            metric=test.key.metric,
+            pairs=len(test.rounds),
             notes=notes,
             why=why if why and (why.causes or why.frames) else None,
+            method=test.method,
         )
 
-    def _first_slow(self, good: str, bad: str, ends: Result) -> _Found | None:
-        """It follows first parents, so that a branch's old commits are compared only with that branch's own start."""
-        for attempt in range(1, _ATTEMPTS + 1):
-            before, candidates = self._narrow(good, bad, ends, attempt)
-            if result := self._regression(before, candidates[-1]):
-                break
-            self._progress("that commit is not provably slower than its parent, so a step went wrong; measuring more")
-        else:
+    def _first_slow(self, good: str, bad: str, ends: Slowdown, attempts: int = _ATTEMPTS) -> _Found | None:
+        """Find and prove the first slow commit.
+
+        It follows first parents, so that a branch's old commits are compared only with that branch's own start.
+        """
+        if (found := self._locate(good, bad, ends, attempts)) is None:
             return None
-        # A step counts as slow from half of the ends' difference on, so a smaller slowdown may lie before it.
-        if before != good and _size(result) < _MOST_OF_THE_CHANGE * _size(ends):
-            earlier = self._regression(good, before)
-            if earlier and (culprit := self._first_slow(good, before, earlier)):
-                return culprit
-        return (len(candidates) == 1 and self._inside_merge(good, candidates[0])) or _Found(before, candidates, result)
+        # A commit counts as slow from half of the ends' difference on, so a smaller slowdown may lie before it.
+        if found.before != good and Slowdown.of(found.test).size < _MOST_OF_THE_CHANGE * ends.size:
+            found = self._within(good, found.before) or found
+        return (len(found.candidates) == 1 and self._inside_merge(good, found.candidates[0])) or found
+
+    def _within(self, good: str, bad: str) -> _Found | None:
+        ends = self._regression(good, bad)
+        return self._first_slow(good, bad, Slowdown.of(ends)) if ends else None
 
     def _inside_merge(self, good: str, merge: str) -> _Found | None:
-        """The slow commit of a branch that was merged here. None if no branch is slow by itself."""
+        """Return the slow commit of a branch that was merged here, or None if no branch is slow by itself."""
         first, *branches = lineage.git_parents(self._git, merge)
         for tip in branches:
             start = self._git("merge-base", first, tip)
             if self._git("merge-base", good, tip) == good != self._git("merge-base", good, first):
                 start = good  # The good end is on that branch.
-            ends = self._regression(start, tip) if start not in ("", tip) else None
-            if ends and (culprit := self._first_slow(start, tip, ends)):
+            if start not in ("", tip) and (culprit := self._within(start, tip)):
                 return culprit
         return None
 
-    def _narrow(self, good: str, bad: str, ends: Result, attempt: int) -> tuple[str, list[str]]:
-        """The last commit that is like the good end, and those after it up to the first that is like the bad one."""
-        chain = self._chain(good, bad)
-        last_fast, first_slow = -1, len(chain) - 1
-        while left := [at for at in range(last_fast + 1, first_slow) if chain[at] not in self._experiment.unmeasurable]:
-            middle = (last_fast + first_slow) / 2
-            place = min(left, key=lambda at: abs(at - middle))
-            self._progress(f"{counted(first_slow - last_fast, 'commit')} left; measuring {short(chain[place])}")
+    def _locate(self, good: str, bad: str, ends: Slowdown, attempts: int) -> _Found | None:
+        """Measure where it tells most, until one commit is likely and is proven slower than its parent."""
+        session = self._session
+        commits = stepping.Range(good, self._chain(good, bad), ends, self._question.task.variant.is_counted)
+        while attempts:
+            commits.update(session.rounds, session.unmeasurable)
             try:
-                if self._is_slow(good, chain[place], bad, ends, attempt):
-                    first_slow = place
+                if likely := commits.likely_answer():
+                    before, after = likely[0], likely[1][-1]
+                    self._progress(f"measuring {short(after)} against {short(before)}")
                 else:
-                    last_fast = place
+                    before, after = good, commits.next_commit()
+                    if len(session.rounds.get((good, after), ())) < commits.most_pairs_of_step:
+                        self._progress(f"{counted(commits.plausible(), 'commit')} left; measuring {short(after)}")
+                        session.add_pair(good, after, self._is_wanted)
+                        continue
+                (test,) = session.compare(before, after, self._is_wanted)
             except CannotRunError as error:
-                if error.commit == good:
-                    raise BenchlogError(f"the good end no longer runs: {error}.") from None
+                if error.commit in (good, bad):
+                    raise
                 self._progress(f"skipping it: {error}")
-        before = chain[last_fast] if last_fast >= 0 else good
-        return before, chain[last_fast + 1 : first_slow + 1]
+                continue
+            if test.is_regression:
+                return _Found(*likely, test) if likely else self._locate(good, after, Slowdown.of(test), attempts)
+            self._progress(f"{short(after)} is not provably slower than {short(before)}")
+            commits.rule_out(before, after)
+            attempts -= 1
+        return None
 
-    def _is_slow(self, good: str, commit: str, bad: str, ends: Result, attempt: int) -> bool:
-        of_ends, rounds = self._experiment.rounds(good, bad, 0), self._experiment.rounds(good, commit, 1)
-        while (is_slow := stepping.is_slow(rounds, of_ends, ends, attempt)) is None:
-            if not stepping.pairs_of(rounds[-1:], ends.key):
-                raise self._experiment.give_up(commit, f"it does not report {ends.metric}")
-            rounds = self._experiment.rounds(good, commit, len(rounds) + 1)
-        return is_slow
-
-    def _regression(self, before: str, after: str) -> Result | None:
+    def _regression(self, before: str, after: str) -> PairedTest | None:
         try:
-            result = self._compare(before, after)
+            (test,) = self._session.compare(before, after, self._is_wanted)
         except CannotRunError:
             return None
-        return result if result.verdict == "regressed" else None
-
-    def _compare(self, before: str, after: str) -> Result:
-        """The result of the series that is followed, from as many pairs as it takes."""
-        for look in (1,) if self._question.task.variant.is_counted else stepping.LOOKS:
-            if len(self._experiment.rounds(before, after, 0)) < look:
-                self._progress(f"measuring {short(after)} against {short(before)}, up to {counted(look, 'pair')}")
-            rounds = self._experiment.rounds(before, after, look)[:look]
-            results = self._judge(rounds, after)
-            if regressed := [result for result in results if result.verdict == "regressed"]:
-                return stepping.clearest(regressed, rounds)
-            if not any(map(stepping.is_worth_more_pairs, results)):
-                break
-        return min(results, key=Result.rank)
-
-    def _judge(self, rounds: list[Round], commit: str) -> list[Result]:
-        # Of the team's rules only min_change bears on whether two commits differ.
-        rules = (
-            Rule(r.benchmark, r.metric, r.device, r.machine, min_change=r.min_change)
-            for r in self._rig.workspace.config.rules
-        )
-        workspace = replace(self._rig.records_into, config=Config(rules=tuple(rules)))
-        with workspace.reading() as store:
-            p_value = stepping.ENDS_P_VALUE / len(stepping.LOOKS)
-            results = pairing.judge_rounds(workspace.sources(store), rounds, None, p_value, self._is_wanted)
-        if measured := [result for result in results if result.evidence in ("paired", "count") and result.runs]:
-            return measured
-        names = sorted({metric.name for run in rounds[0].after for metric in run.metrics})
-        raise CannotRunError(
-            commit, f"they do not both report that series; {short(commit)} reports {', '.join(names[:10])}"
-        )
+        return test if test.is_regression else None
 
     def _is_wanted(self, key: SeriesKey) -> bool:
         if self._followed:
@@ -214,6 +225,5 @@ class _Search:
         return self._git("rev-list", "--first-parent", "--reverse", f"{good}..{bad}", "--").split()
 
 
-def _size(result: Result) -> float:
-    size = slowdown(result.change, result.better)
-    return float("inf") if size is None else size
+def _worst_first(test: PairedTest) -> tuple[bool, bool, float]:
+    return not test.is_judged, test.tested.judgement.verdict == "improved", abs(test.slowdown)

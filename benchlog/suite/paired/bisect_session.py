@@ -1,93 +1,142 @@
-"""Measures any two commits in turns for a bisection, and keeps every round so that it can be resumed."""
+"""Measures any two commits for a bisection, and keeps every pair so that it can be resumed."""
 
 import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from random import Random
 
-from benchlog.judging.pairing import Round
+from benchlog.config.settings import Config, Rule
+from benchlog.judging import proving, selecting
+from benchlog.judging.pairing import PairedTest, Round
+from benchlog.model.explanations import Explanation
 from benchlog.model.series import SeriesKey
+from benchlog.model.text import short
 from benchlog.store import reading
-from benchlog.suite.paired import pair, profiles
-from benchlog.suite.sides.checkout import checked_out
+from benchlog.suite.paired import keeping, profiles
+from benchlog.suite.paired.engine import Engine
+from benchlog.suite.paired.methods import Look
+from benchlog.suite.paired.pair import look_at, one_after_the_other
+from benchlog.suite.paired.trial import Trial
+from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import CannotRunError, Rig, Side
 from benchlog.suite.sides.tasks import Task
+from benchlog.workspace import Workspace
 
 FORMAT = 1
-_MOST_CHECKOUTS = 3  # The reference and the commit, and one more that is likely to be asked for again.
+_MOST_CHECKOUTS = 5  # The good end, and the commits around the likeliest answer.
+
+IsWanted = Callable[[SeriesKey], bool]
 
 
-class Experiment(ExitStack):
-    """Owns the checkouts. The runs are in the rig's own store, and `rounds.json` beside it says which were pairs."""
+class Session(ExitStack):
+    """Owns the checkouts. The runs are in the store of `kept`, and `rounds.json` beside it says which were pairs."""
 
-    def __init__(self, rig: Rig, task: Task, progress: Callable[[str], None]) -> None:
+    def __init__(self, rig: Rig, kept: Workspace, task: Task, progress: Callable[[str], None]) -> None:
         super().__init__()
-        self._rig, self._task, self._progress, self._random = rig, task, progress, Random()
-        self._path = rig.records_into.folder / "rounds.json"
-        self._versions: dict[str, tuple[Side, ExitStack]] = {}
-        self._rounds: dict[str, list[Round]] = {}
+        # Of the team's rules only min_change bears on whether two commits differ.
+        rules = (Rule(r.benchmark, r.metric, r.device, r.machine, min_change=r.min_change) for r in kept.config.rules)
+        self._rig, self._kept = rig, replace(kept, config=Config(rules=tuple(rules)))
+        self._task, self._progress, self._random = task, progress, Random()
+        self._path = kept.folder / "rounds.json"
+        self._open: dict[str, tuple[Side, Look, Sides]] = {}
+        self._all_sides: list[Side] = []
+        self._earlier_executions = 0
+        self._unsafe: dict[str, str] = {}
+        self.rounds: dict[tuple[str, str], list[Round]] = {}
+        """By the earlier commit and the later one."""
         self.unmeasurable: dict[str, str] = {}
         """With the reason for each."""
-        self.executions = 0
         self._resume()
 
-    def rounds(self, before: str, after: str, at_least: int) -> list[Round]:
-        """All that there are of the two commits. Raises CannotRunError if one of them does not run."""
-        rounds = self._rounds.setdefault(f"{before} {after}", [])
-        while len(rounds) < at_least:
-            sides = self._version(before), self._version(after)
-            try:
-                rounds.append(pair.one_round(*sides, self._random))
-            except CannotRunError as error:
-                raise self.give_up(error.commit, str(error)) from None
-            self.executions += 2
-            self._save()
-        return rounds
+    @property
+    def executions(self) -> int:
+        return self._earlier_executions + sum(side.executions for side in self._all_sides)
 
-    def profile(self, before: str, after: str, regressed: SeriesKey) -> None:
-        """Adds both commits' profiles to the runs of their first round."""
+    def compare(self, before: str, after: str, is_wanted: IsWanted) -> list[PairedTest]:
+        """Measure until a series is proven slower or all are settled. Raises CannotRunError if a side fails."""
+        trial, engine = self._trial(before, after, is_wanted), Engine(self._progress)
+        for round_ in self.rounds.get((before, after), ()):
+            for test in trial.open_tests:
+                if round_.metrics(test.key):
+                    test.add(round_)
+        while trial.open_tests and not any(test.is_regression for test in trial.tests):
+            self._step(engine, trial)
+        return trial.tests
+
+    def add_pair(self, before: str, after: str, is_wanted: IsWanted) -> None:
+        """Measure one more pair of the two commits."""
+        known = len(self.rounds.get((before, after), ()))
+        trial, engine = self._trial(before, after, is_wanted), Engine(lambda _: None)
+        while len(self.rounds.get((before, after), ())) == known:
+            self._step(engine, trial)
+
+    def explain(self, before: str, after: str, regressed: PairedTest) -> Explanation | None:
         with suppress(CannotRunError):
-            sides = self._version(before), self._version(after)
-            known = sum(side.executions for side in sides)
-            profiles.profile_round(self._rig.records_into, *sides, [regressed], self.rounds(before, after, 1)[0])
-            self.executions += sum(side.executions for side in sides) - known
+            profiles.profile_rounds(self._kept, self._side(before)[0], self._side(after)[0], [regressed])
+        with self._kept.reading() as store:
+            return regressed.result(self._kept.sources(store)).why
 
     def narrow_to(self, benchmark: str) -> None:
         """From now on, run no other tests."""
         self._task = self._task.only([benchmark])
-        for version, _ in self._versions.values():
-            version.narrow_to(benchmark)
 
-    def give_up(self, commit: str, reason: str) -> CannotRunError:
+    def _step(self, engine: Engine, trial: Trial) -> None:
+        engine.step(trial)
+        if engine.failure:
+            raise self._give_up(engine.failure.commit, str(engine.failure))
+
+    def _trial(self, before: str, after: str, is_wanted: IsWanted) -> Trial:
+        def keep(round_: Round) -> Round:
+            self.rounds.setdefault((before, after), []).append(keeping.keep(self._rig, round_, self._kept))
+            self._save()
+            return round_
+
+        base, head = self._side(before), self._side(after)
+        first = Round(base[1].runs, head[1].runs)
+        if self._task.variant.is_counted:  # Only a counted execution tells which counts there are.
+            try:
+                known = self.rounds.get((before, after))
+                first = known[0] if known else keep(one_after_the_other(base[0], head[0], {}, self._random))
+            except CannotRunError as error:
+                raise self._give_up(error.commit, str(error)) from None
+        olds, news = (selecting.by_series(runs) for runs in first)
+        if not (keys := [key for key in news if key in olds and is_wanted(key)]):
+            lacking = before if any(map(is_wanted, news)) else after
+            names = sorted({key.metric for key in (olds if lacking == before else news)})
+            reason = f"{short(lacking)} does not report that series; it reports {', '.join(names[:10])}"
+            raise self._give_up(lacking, reason)
+        trial = Trial(base, head, self._random, keep, self._unsafe)
+        with self._kept.reading() as store:
+            for key in keys:
+                case = next(selecting.cases_of(self._kept.sources(store), key, news[key], [], olds[key]))
+                trial.add(PairedTest(case, proving.without_history(case), before, len(keys)))
+        return trial
+
+    def _give_up(self, commit: str, reason: str) -> CannotRunError:
         self.unmeasurable[commit] = reason
         return CannotRunError(commit, reason)
 
-    def _version(self, commit: str) -> Side:
+    def _side(self, commit: str) -> tuple[Side, Look]:
         if commit in self.unmeasurable:
             raise CannotRunError(commit, self.unmeasurable[commit])
-        if commit not in self._versions:
-            if len(self._versions) >= _MOST_CHECKOUTS:
-                self._versions.pop(next(iter(self._versions)))[1].close()
-            own = self.enter_context(ExitStack())
-            checkout = own.enter_context(
-                checked_out(self._rig.workspace, commit, builds=bool(self._task.variant.about.setup))
-            )
-            version = Side(self._rig, checkout, self._task)
-            version.borrow_scripts(only_absent=True)
-            self.executions += 1
+        if commit not in self._open:
+            if len(self._open) >= _MOST_CHECKOUTS:
+                self._open.pop(next(iter(self._open)))[2].close()
+            sides = self.enter_context(Sides(self._rig))
             try:
-                version.prepare()
+                self._all_sides.append(side := sides.open(commit, self._task, borrowing="absent scripts"))
+                self._open[commit] = side, look_at(side), sides
             except CannotRunError as error:
-                own.close()
-                raise self.give_up(commit, str(error)) from None
-            self._versions[commit] = version, own
-        self._versions[commit] = self._versions.pop(commit)  # The one that was used last goes to the end.
-        return self._versions[commit][0]
+                sides.close()
+                raise self._give_up(commit, str(error)) from None
+        self._open[commit] = self._open.pop(commit)  # The one that was used last goes to the end.
+        return self._open[commit][:2]
 
     def _save(self) -> None:
         ids = {
-            name: [[[run.id for run in side] for side in pair] for pair in rounds]
-            for name, rounds in self._rounds.items()
+            " ".join(commits): [[[run.id for run in side] for side in pair] for pair in rounds]
+            for commits, rounds in self.rounds.items()
         }
         unfinished = self._path.with_suffix(".new")
         unfinished.write_text(json.dumps({"format": FORMAT, "executions": self.executions, "rounds": ids}))
@@ -95,11 +144,12 @@ class Experiment(ExitStack):
 
     def _resume(self) -> None:
         """What cannot be read is only measured again."""
-        with suppress(OSError, ValueError, LookupError, TypeError), self._rig.records_into.reading() as store:
+        with suppress(OSError, ValueError, LookupError, TypeError), self._kept.reading() as store:
             if (saved := json.loads(self._path.read_bytes()))["format"] == FORMAT:
-                self._rounds = {
-                    name: [Round(*(list(reading.with_ids(store, side)) for side in pair)) for pair in rounds]
-                    for name, rounds in saved["rounds"].items()
-                }
-                self.executions = saved["executions"]
-                self._progress(f"resuming, with {sum(map(len, self._rounds.values())):,} pairs already measured")
+                for name, rounds in saved["rounds"].items():
+                    before, after = name.split()
+                    self.rounds[before, after] = [
+                        Round(*(list(reading.with_ids(store, side)) for side in pair)) for pair in rounds
+                    ]
+                self._earlier_executions = int(saved["executions"])
+                self._progress(f"resuming, with {sum(map(len, self.rounds.values())):,} pairs already measured")

@@ -1,266 +1,234 @@
-"""`check --confirm`: runs the suspects at the base and at the commit, in turns, and stores what that proves."""
+"""`check --confirm`: measures the series in doubt at the base and at the commit, and stores what that proves."""
 
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, proving
+from benchlog.judging import doubts
 from benchlog.judging.checking import Examination
-from benchlog.judging.pairing import Round
-from benchlog.judging.selecting import Case, by_series
+from benchlog.judging.doubts import Doubt
+from benchlog.judging.pairing import PairedTest
+from benchlog.judging.selecting import by_series
 from benchlog.judging.sources import Sources
-from benchlog.judging.testing import Tested
 from benchlog.model.pythons import hardware_of
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey
-from benchlog.model.text import counted, short
-from benchlog.model.verdicts import Result
+from benchlog.model.text import short
 from benchlog.store import launches, writing
 from benchlog.store.database import transaction
-from benchlog.suite.paired import pair, profiles
+from benchlog.suite import counting
+from benchlog.suite.paired import bases, profiles
+from benchlog.suite.paired.bases import NotAtBaseError
+from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
+from benchlog.suite.paired.methods import Look
+from benchlog.suite.paired.pair import look_at
+from benchlog.suite.paired.trial import Trial
 from benchlog.suite.process.execution import Interruption
 from benchlog.suite.sides import tasks
-from benchlog.suite.sides.checkout import Checkout, checked_out
-from benchlog.suite.sides.side import CannotRunError, Rig, Side, scratch
+from benchlog.suite.sides.pool import Sides
+from benchlog.suite.sides.side import CannotRunError, LeakError, Rig, Side, open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0
 """Seconds."""
-_OUT_OF_TIME = "the time ran out; give a larger --budget"
 _OTHER_WORKLOAD = 1.5  # A base that is this many times off its history is not doing the same work.
+_MOST_PROFILED = 20
 
 
 @dataclass
-class Trial:
-    """One command, and the series that it is run again for."""
+class Command:
+    """One task, and the series that it is run again for."""
 
     task: Task
     base: str
-    cases: list[Case] = field(default_factory=list)
+    tests: list[PairedTest] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Plan:
-    trials: list[Trial]
-    """The worst suspects first."""
-    impossible: list[tuple[Case, str]]
-    """Each with the reason."""
+    commands: list[Command]
+    """The most urgent first."""
+    impossible: list[PairedTest]
+    """Each has its reason as a note."""
+    optional: set[PairedTest]
+    """Those that are not unproven if they cannot be settled, unless their pairs look slower."""
 
 
 def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
-    """Suspects come first, then series with no history, and then those whose history is too noisy to clear them."""
-
-    def urgency(result: Result) -> int | None:
-        case = examined.cases.get(result.key)
-        if case is None or case.rule.mute or (result.evidence == "paired" and not result.inconclusive):
-            return None
-        if case.is_total and not result.suspect and (case.history or case.unlike):
-            return None  # Its verdict is `new` after each cold cache, and running it again would find a warm one.
-        if case.is_count and case.metric.proof and case.metric.proof.pairs:
-            return None
-        return 0 if result.suspect else 1 if result.verdict == "new" else 2 if result.unclear else None
-
-    wanted = [(rank, result) for result in examined.check.results if (rank := urgency(result)) is not None]
-    checkout, made = workspace.checkout(), Plan([], [])
-    for _, result in sorted(wanted, key=lambda ranked: ranked[0]):
-        case = examined.cases[result.key]
-        launch = launches.of_run(sources.store, case.run.id)
-        if launch is None and hardware_of(case.run.machine) != hardware_of(
-            workspace.config.machine(checkout["machine"])
-        ):
-            if not case.metric.proof:  # Else its own runner has tried, and said what it could.
-                made.impossible.append((case, "it was recorded on another machine; confirm it there"))
-            continue
+    in_doubt, checkout = doubts.in_doubt(examined), workspace.checkout()
+    here, made = hardware_of(workspace.config.machine(checkout["machine"])), Plan([], [], set())
+    known_bases: dict[tuple[object, ...], str] = {}
+    for case, doubt in in_doubt:
+        test, run = PairedTest(case, examined.nominated[case.key], "", len(in_doubt)), case.run
+        # A first total was often made with a cold cache, and cannot be had again.
+        if doubt is Doubt.SMALL_SLOWDOWN_COULD_HIDE or (case.is_total and doubt is Doubt.NO_HISTORY):
+            made.optional.add(test)
+        launch = launches.of_run(sources.store, run.id)
+        is_elsewhere = launch is None and hardware_of(run.machine) != here
+        if is_elsewhere and case.metric.proof:
+            continue  # Its own runner has tried, and said what it could.
         try:
-            if case.run.dirty and (case.run.commit, case.run.edits) != (checkout["commit"], checkout["edits"]):
+            if is_elsewhere:
+                raise BenchlogError("it was recorded on another machine; confirm it there")
+            if run.dirty and (run.commit, run.edits) != (checkout["commit"], checkout["edits"]):
                 raise BenchlogError("the working tree has changed since it ran; run it again")
-            task, base = tasks.of_launch(launch, case.run.benchmark, workspace.config), _base(sources, examined, case)
+            task = tasks.of_launch(launch, run.benchmark, workspace.config).counted(case.is_count)
+            place = (run.commit, run.ref, run.dirty, case.history[-1].commit if case.history else None)
+            if place not in known_bases:
+                known_bases[place] = doubts.base_of(sources, examined, case)
+            test.base = known_bases[place]
         except BenchlogError as error:
-            made.impossible.append((case, str(error)))
+            test.give_up(str(error))
+        if test.is_open and not test.base:
+            test.mark_new("it is the first commit, and has no base")
+        if not test.is_open:
+            made.impossible.append(test)
             continue
-        task = task.counted(case.is_count)
-        trial = next((trial for trial in made.trials if (trial.task, trial.base) == (task, base)), None)
-        if trial is None:
-            made.trials.append(trial := Trial(task, base))
-        trial.cases.append(case)
+        command = next((each for each in made.commands if (each.task, each.base) == (task, test.base)), None)
+        if command is None:
+            made.commands.append(command := Command(task, test.base))
+        command.tests.append(test)
     return made
-
-
-def _base(sources: Sources, examined: Examination, case: Case) -> str:
-    """Where the commit's branch left the base. On the base's own ref, the last commit that was measured before it."""
-    git, run, span = sources.git, case.run, examined.span
-    if not lineage.git_commit(git, run.commit):
-        raise BenchlogError("git does not have its commit here")
-    if span.last not in ("", run.commit):
-        base = span.last
-    elif run.ref != span.ref and not span.last:
-        raise BenchlogError(f"git has no merge base with {span.ref}; fetch more history")
-    elif case.history:
-        base = case.history[-1].commit
-    else:
-        # With nothing stored, the base ref is only a guess, so a branch's fork point is better than its parent.
-        base = lineage.fork_from_default(git, run.commit) or (run.commit if run.dirty else "")
-        base = base or next(iter(lineage.git_parents(git, run.commit)), "")
-    if not base:
-        raise BenchlogError("it is the first commit, and has no base")
-    if not lineage.git_commit(git, base):
-        raise BenchlogError(f"git does not have the base {short(base)}; fetch more history")
-    return base
 
 
 def confirm(
     workspace: Workspace,
-    examined: Examination,
     planned: Plan,
-    budget: float,
+    budget: float | None,
     interruption: Interruption,
     progress: Callable[[str], None],
 ) -> None:
-    """Each series' proof, or the reason why there is none, goes into the store as soon as it is known."""
-    logs = workspace.folder / "confirm"
+    """Measure as planned. Each series' proof, or the reason why there is none, is stored as soon as it is known."""
+    logs, started = workspace.folder / "confirm", time.monotonic()
     shutil.rmtree(logs, ignore_errors=True)
-    with ExitStack() as stack:
-        rig = Rig(workspace, stack.enter_context(scratch(workspace)), logs, interruption, time.monotonic() + budget)
-        series = sum(len(trial.cases) for trial in planned.trials)
-        confirmer = _Confirmer(rig, examined, proving.p_value_of_a_look(max(series, 1)), stack)
-        for case, reason in planned.impossible:
-            confirmer.store([case], "", note=reason)
-        for number, trial in enumerate(planned.trials, 1):
-            place = f"confirming [{number}/{len(planned.trials)}] {trial.task.variant.name} against {short(trial.base)}"
-            confirmer.run(trial, lambda words, place=place: progress(f"{place}: {words}"))  # type: ignore[misc]
+    timed = [command for command in planned.commands if not command.task.variant.is_counted]
+    counted = [command for command in planned.commands if command.task.variant.is_counted]
+    _store(workspace, planned, planned.impossible)
+    # Counts come last, so that their slowness costs no other series its verdict. They stretch the usual budget.
+    for commands, usual in ((timed, BUDGET), (counted, BUDGET * counting.SLOWDOWN)):
+        if commands:
+            with open_rig(workspace, logs, interruption, started + (budget or usual)) as rig, Sides(rig) as sides:
+                _Confirmer(rig, sides, planned, progress).run(commands)
+
+
+def _store(workspace: Workspace, planned: Plan, tests: Sequence[PairedTest]) -> None:
+    tests = [test for test in tests if test not in planned.optional or test.is_judged or test.pairs_to_prove]
+    if not tests:
+        return
+    with workspace.writing() as store, transaction(store):
+        # A warm-up's cost shares its metric's proof, and the metric's own case knows whether that is cleared.
+        for test in sorted(tests, key=lambda test: not test.case.is_warmup_cost):
+            for run, metric in test.case.measurements[-test.history.runs :]:
+                writing.put_proof(store, run.id, metric.name, test.proof())
 
 
 class _Confirmer:
-    """Owns the checkouts, which the trials share."""
-
-    def __init__(self, rig: Rig, examined: Examination, p_value: float, stack: ExitStack) -> None:
-        self._rig, self._examined, self._p_value, self._stack = rig, examined, p_value, stack
-        self._checkouts: dict[tuple[str, bool, bool], Checkout] = {}
+    def __init__(self, rig: Rig, sides: Sides, planned: Plan, progress: Callable[[str], None]) -> None:
+        self._rig, self._sides, self._planned, self._progress = rig, sides, planned, progress
+        self._engine = Engine(progress, self._on_settled, rig.deadline)
         self._random = Random()
 
-    def run(self, trial: Trial, progress: Callable[[str], None]) -> None:
-        if self._seconds_left() <= 0:
-            self.store(trial.cases, trial.base, note=_OUT_OF_TIME)
-            return
-        progress("a first run of each side, to see whose code it loads")
-        run, waiting = trial.cases[0].run, list(trial.cases)
-        base, task = None, trial.task.only({case.run.benchmark for case in trial.cases})
+    def run(self, commands: Sequence[Command]) -> None:
+        """Look once at each command, and then spend the rest on what is still in doubt."""
+        trials: list[Trial] = []
+        for number, command in enumerate(commands, 1):
+            if self._engine.seconds_left < self._engine.seconds_needed(trials):
+                self._engine.settle(trials)  # One more look would leave no time to prove what looks slower.
+            name = command.task.variant.name
+            self._progress(f"confirming [{number}/{len(commands)}] {name} against {short(command.base)}")
+            for trial in self._trials_of(command):
+                trials.append(trial)
+                self._engine.step(trial)
+        self._engine.settle(trials)
+
+    def _trials_of(self, command: Command) -> list[Trial]:
+        """Run each side once. A test that no trial can measure is stored with the reason."""
+        trials: list[Trial] = []
         try:
-            head = Side(self._rig, self._checkout(run.commit, run.dirty, task), task, "head")
-            base = Side(self._rig, self._checkout(trial.base, False, task), task)
-            waiting = self._set_aside(waiting, head.prepare(), trial, "running its command again does not give it")
-            # Only a benchmark with no history may borrow this commit's script, which could else be the cause.
-            is_new = not any(case.history for case in waiting)
-            at_base = by_series(pair.prepare_base(base) if is_new else base.prepare())
-            lacking = [case for case in waiting if _key(case) not in at_base]
-            self._measure(trial, [case for case in waiting if _key(case) in at_base], base, head, progress)
-            waiting = lacking
-            if (
-                lacking
-                and not any(case.history for case in lacking)
-                and not base.borrowed
-                and base.borrow_scripts(False)
-            ):
-                waiting = self._set_aside(lacking, base.prepare(), trial, "the base does not report it")
-                self._measure(trial, waiting, base, head, progress)
-            else:
-                self.store(lacking, trial.base, note="the base does not report it")
+            if self._engine.seconds_left <= 0:
+                raise BenchlogError(OUT_OF_TIME)
+            self._open_trials(command, trials)
         except BenchlogError as error:
-            self.store(
-                waiting, trial.base, note=str(error).removesuffix(".") if self._seconds_left() > 0 else _OUT_OF_TIME
-            )
-        finally:
-            if base:
-                base.return_scripts()
+            reason = str(error).removesuffix(".") if self._engine.seconds_left > 0 else OUT_OF_TIME
+            for test in self._left_over(command, trials):
+                if isinstance(error, NotAtBaseError):
+                    test.mark_new(reason)
+                else:
+                    test.give_up(reason)
+        _store(self._rig.workspace, self._planned, [test for test in command.tests if not test.is_open])
+        return trials
 
-    def store(self, cases: Sequence[Case], base: str, rounds: Sequence[Round] = (), note: str = "") -> None:
-        with self._rig.workspace.writing() as store, transaction(store):
-            # A warm-up's cost shares its metric's proof, and the metric's own case knows whether that is cleared.
-            for case in sorted(cases, key=lambda case: not case.is_warmup_cost):
-                nominated = self._examined.nominated[case.key]
-                proof = proving.proof_of(case, nominated, rounds, base, self._p_value, note)
-                for run, metric in case.measurements[-nominated.runs :]:
-                    writing.put_proof(store, run.id, metric.name, proof)
+    def _open_trials(self, command: Command, trials: list[Trial]) -> None:
+        run, task, benchmarks = command.tests[0].case.run, command.task, {test.key.benchmark for test in command.tests}
+        task = task.only(benchmarks)
+        side = self._sides.open(run.commit, task, "head", with_edits=run.dirty)
+        head = side, look_at(side)
+        for test in set(command.tests) - set(_reported(head[1], command.tests)):
+            test.give_up("running its command again does not give it")
 
-    def _measure(
-        self, trial: Trial, cases: list[Case], base: Side, head: Side, progress: Callable[[str], None]
-    ) -> None:
-        rounds: list[Round] = []
-        stopped = ""
-        looks = (1,) if trial.task.variant.is_counted else proving.LOOKS
-        for look in looks if cases else ():
-            progress(f"pairs {len(rounds) + 1} to {look}, {self._seconds_left():.0f} s left")
+        def add_trial(base: tuple[Side, Look]) -> None:
+            trials.append(trial := Trial(base, head, self._random))
+            for test in _reported(base[1], self._left_over(command, trials)):
+                test.notes += [bases.borrowed_note(base[0]), _lost(task)]
+                trial.add(test)
+
+        # Only a benchmark with no history may borrow this commit's script, which could else be the cause.
+        if not (waiting := self._left_over(command, trials)):
+            return
+        base = bases.open_base(self._sides, command.base, task, not any(test.case.history for test in waiting))
+        add_trial(base)
+        failed = {run.benchmark for run in base[1].runs if run.status != "ok"}
+        lacking = self._left_over(command, trials)
+        if lacking and not base[0].borrowed and not any(test.case.history for test in lacking):
             try:
-                while len(rounds) < look:
-                    rounds.append(pair.one_round(base, head, self._random))
+                if borrowing := bases.with_our_scripts(self._sides, command.base, task):
+                    add_trial(borrowing)
             except CannotRunError as error:
-                stopped = (
-                    str(error) if self._seconds_left() > 0 else f"after {counted(len(rounds), 'pair')} {_OUT_OF_TIME}"
-                )
-            weighed = [self._weigh(case, rounds) for case in cases]
-            unsettled = [case for case, test in zip(cases, weighed, strict=True) if not proving.is_settled(test)]
-            # Once the check is sure to fail, only suspects are worth more time.
-            if any(map(_is_proven, weighed)):
-                unsettled = [case for case in unsettled if self._examined.nominated[case.key].judgement.suspect]
-            if stopped or not unsettled:
-                break
-        for case in cases:
-            test = self._weigh(case, rounds)
-            doubt = self._doubt(trial, case, base, test)
-            if doubt:
-                self.store([case], trial.base, note=doubt)
+                if isinstance(error, LeakError) or error.state != "failed":
+                    raise
+        for test in self._left_over(command, trials):
+            if test.key.benchmark in failed and test.key.benchmark.partition("::")[0] not in base[0].borrowed:
+                test.give_up("it fails at the base")
+            elif test.case.history:
+                test.give_up("the base does not report it")
             else:
-                notes = ["" if proving.is_settled(test) else stopped, pair.borrowed_note(base), _lost(trial.task)]
-                self.store([case], trial.base, rounds, "; ".join(filter(None, notes)))
-        if proven := [case for case in cases if _is_proven(self._weigh(case, rounds))]:
-            progress("profiling both sides")
-            keys, runs = [case.key for case in proven], [case.run for case in proven]
-            profiles.profile_with_base(self._rig.workspace, base, head, keys, runs)
+                test.mark_new("the base does not have it")
 
-    def _weigh(self, case: Case, rounds: Sequence[Round]) -> Tested:
-        nominated = self._examined.nominated[case.key]
-        return proving.weigh(case, nominated, proving.proof_of(case, nominated, rounds, "", self._p_value))
+    def _left_over(self, command: Command, trials: Sequence[Trial]) -> list[PairedTest]:
+        taken = {test for trial in trials for test in trial.tests}
+        return [test for test in command.tests if test.is_open and test not in taken]
 
-    def _doubt(self, trial: Trial, case: Case, base: Side, test: Tested) -> str:
-        """Why pairs that show no regression may not have measured the right thing."""
-        if not proving.is_measured(test) or test.judgement.verdict == "regressed":
-            return ""
-        if base.may_be_prebuilt():
-            return f"{base.checkout.compiled_sources[0]} differs and was not built; give the benchmark a setup"
-        usual, now = self._examined.nominated[case.key].judgement.baseline or case.metric.value, test.judgement.baseline
-        if trial.task.lost_variables and usual and now and not 1 / _OTHER_WORKLOAD < now / usual < _OTHER_WORKLOAD:
-            return f"the base did not take its usual time, and {_lost(trial.task)}"
+    def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
+        for test in tests:
+            if doubt := _doubt(trial, test):
+                test.give_up(doubt)
+        _store(self._rig.workspace, self._planned, tests)
+        if proven := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
+            self._progress("profiling both sides")
+            cases = [test.case for test in proven[:_MOST_PROFILED]]
+            keys, runs = [case.key for case in cases], [case.run for case in cases]
+            profiles.profile_with_base(self._rig.workspace, trial.base, trial.head, keys, runs)
+
+
+def _reported(look: Look, tests: Sequence[PairedTest]) -> list[PairedTest]:
+    """List the tests whose series the execution gave. It counted nothing, so for a count its benchmark will do."""
+    series = by_series(look.runs)
+    benchmarks = {key.benchmark for key in series}
+    return [test for test in tests if test.key in series or (test.case.is_count and test.key.benchmark in benchmarks)]
+
+
+def _doubt(trial: Trial, test: PairedTest) -> str:
+    """Return why pairs that show no regression may not have measured the right thing, or ""."""
+    if not test.is_judged or test.is_regression:
         return ""
-
-    def _set_aside(self, cases: list[Case], runs: list[Run], trial: Trial, reason: str) -> list[Case]:
-        """Gives the cases that the runs have, and stores the reason for the others."""
-        reported = by_series(runs)
-        self.store([case for case in cases if _key(case) not in reported], trial.base, note=reason)
-        return [case for case in cases if _key(case) in reported]
-
-    def _checkout(self, commit: str, with_edits: bool, task: Task) -> Checkout:
-        key = (commit, with_edits, bool(task.variant.about.setup))
-        if key not in self._checkouts:
-            checkout = checked_out(self._rig.workspace, commit, with_edits=with_edits, builds=key[2])
-            self._checkouts[key] = self._stack.enter_context(checkout)
-        return self._checkouts[key]
-
-    def _seconds_left(self) -> float:
-        return self._rig.deadline - time.monotonic() - 0.1  # A command's timeout is rounded to tenths.
-
-
-def _is_proven(test: Tested) -> bool:
-    return test.judgement.verdict == "regressed" and proving.is_settled(test)
-
-
-def _key(case: Case) -> SeriesKey:
-    """Of the metric that the case is of, or whose warm-up it is of."""
-    return case.key._replace(metric=case.metric.name)
+    if trial.base.may_be_prebuilt():
+        return f"{trial.base.checkout.compiled_sources[0]} differs and was not built; give the benchmark a setup"
+    usual, now = test.history.judgement.baseline or test.case.metric.value, test.tested.judgement.baseline
+    if trial.head.task.lost_variables and usual and now and not 1 / _OTHER_WORKLOAD < now / usual < _OTHER_WORKLOAD:
+        return "the base did not take its usual time"
+    return ""
 
 
 def _lost(task: Task) -> str:

@@ -1,33 +1,93 @@
-"""Runs two versions in turns, so that whatever the machine is doing falls on both alike."""
+"""Runs one pair of processes, and a side's first execution."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
 from benchlog.judging.pairing import Round
 from benchlog.model.runs import Run
-from benchlog.suite.sides.side import CannotRunError, LeakError, Side
+from benchlog.suite.paired import turns
+from benchlog.suite.paired.behaviour import Behaviour
+from benchlog.suite.paired.methods import Look
+from benchlog.suite.paired.turns import Player, Rules
+from benchlog.suite.process import activity
+from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides.side import CannotRunError, Side
+
+_TEST_TIME = "BENCHLOG_TEST_TIME"
+# Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
+_LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
 
 
-def one_round(before: Side, after: Side, random: Random) -> Round:
-    """Which goes first is drawn by lot, which is what makes the test of the pairs exact."""
+@dataclass(frozen=True)
+class Together:
+    """What came of running both sides at the same time."""
+
+    round: Round | None
+    behaviours: list[Behaviour]
+    problem: str
+    """Why there is no round."""
+
+
+def test_time(tests: int) -> dict[str, str]:
+    """Return the variable that shortens a pytest session of so many tests. Other commands ignore it."""
+    return {_TEST_TIME: f"{min(max(_TIME_OF_ALL_TESTS / max(tests, 1), _LEAST_TEST_TIME), _MOST_TEST_TIME):.3f}"}
+
+
+def look_at(side: Side) -> Look:
+    """Set the side up and run it once, alone, to see what it reports, whose code it loads and how it behaves."""
+    behaviour = Behaviour()
+
+    def run(env: Mapping[str, str]) -> list[Run]:
+        nonlocal behaviour
+        env = {**env, _TEST_TIME: str(_LEAST_TEST_TIME / 2)}
+        if not activity.is_available():
+            return side.measure(env, is_counted=False)
+        player, stop = Player(), Interruption(side.rig.interruption)
+        measurement = side.begin({**env, turns.VARIABLE: player.address}, stop)
+        rules = Rules(watches=True, notes_holdings=True)
+        turns.play([player], [partial(measurement.execute, ())], rules, Random(), stop.set)
+        assert player.ending
+        behaviour = player.behaviour
+        return side.runs_of(measurement, player.ending)
+
+    runs = side.prepare(run)
+    behaviour.held |= side.claimed
+    return Look(runs, behaviour)
+
+
+def one_after_the_other(base: Side, head: Side, env: Mapping[str, str], random: Random) -> Round:
+    """Run whole processes. Which goes first is drawn by lot, which is what makes the test of the pairs exact."""
     if random.random() < 0.5:
-        return Round(before.measure(), after.measure())
-    later = after.measure()
-    return Round(before.measure(), later)
+        return Round(base.measure(env), head.measure(env))
+    later = head.measure(env)
+    return Round(base.measure(env), later)
 
 
-def prepare_base(base: Side) -> list[Run]:
-    """A benchmark that the base lacks, or cannot run, is tried again with the working tree's script."""
-    is_borrowed = base.borrow_scripts(only_absent=True)
-    try:
-        return base.prepare()
-    except CannotRunError as error:
-        if is_borrowed or isinstance(error, LeakError) or not base.borrow_scripts(only_absent=False):
-            raise
-    return base.prepare()
-
-
-def borrowed_note(base: Side) -> str:
-    if not base.borrowed:
-        return ""
-    more = f" and {len(base.borrowed) - 1} more" if base.borrowed[1:] else ""
-    return f"the base ran this commit's {base.borrowed[0]}{more} against its own library"
+def together(
+    sides: Sequence[Side], env: Mapping[str, str], rules: Rules, shares_a_core: bool, random: Random
+) -> Together:
+    """Run the base and the head at the same time. With `shares_a_core`, all of both commands is held to that core."""
+    players, stop = [Player() for _ in sides], Interruption(sides[0].rig.interruption)
+    measurements = [
+        side.begin({**env, turns.VARIABLE: player.address}, stop) for side, player in zip(sides, players, strict=True)
+    ]
+    cpus = [rules.core] if shares_a_core and rules.core is not None else []
+    commands = [partial(measurement.execute, cpus, sides=2) for measurement in measurements]
+    problem = turns.play(players, commands, rules, random, stop.set)
+    all_cpu = sum(player.ending.all_cpu for player in players if player.ending)
+    runs = []
+    for side, player, measurement in zip(sides, players, measurements, strict=True):
+        if (ending := player.ending) is None:
+            measurement.abandon()
+            continue
+        if shares_a_core:
+            seconds = (ending.cpu or 0) + player.behaviour.total.asleep
+        else:
+            seconds = ending.seconds - player.behaviour.waited
+        try:
+            runs.append(side.runs_of(measurement, replace(ending, seconds=seconds, all_cpu=all_cpu)))
+        except CannotRunError:
+            problem = problem or "it fails when both sides are running"
+    return Together(None if problem else Round(*runs), [player.behaviour for player in players], problem)

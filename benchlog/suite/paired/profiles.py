@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from benchlog.judging.explaining import events_to_profile
-from benchlog.judging.pairing import Round
+from benchlog.judging.pairing import PairedTest
 from benchlog.model.profiles import Profile, typical
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
@@ -19,11 +19,12 @@ _EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a 
 _MOST_EVENTS = 3
 
 
-def profile_round(workspace: Workspace, before: Side, after: Side, regressed: Iterable[SeriesKey], last: Round) -> None:
-    """Each side's profiles go with its runs of that round, in the workspace's store."""
-    for benchmark, old, new in _in_turns(before, after, events_to_profile(regressed, last.after)):
-        _store(workspace, benchmark, last.before, old)
-        _store(workspace, benchmark, last.after, new)
+def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: Sequence[PairedTest]) -> None:
+    """Each side's profiles go with its runs of the tests' last pairs, in the workspace's store."""
+    olds, news = ([run for test in regressed for run in test.rounds[-1][side]] for side in (0, 1))
+    for benchmark, old, new in _in_turns(before, after, events_to_profile([test.key for test in regressed], news)):
+        _store(workspace, benchmark, olds, old)
+        _store(workspace, benchmark, news, new)
 
 
 def profile_with_base(
@@ -37,6 +38,8 @@ def profile_with_base(
 
 def _in_turns(before: Side, after: Side, wanted: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Profile, Profile]]:
     """A side that fails under the profiler, or time that runs out, costs only the profiles: the verdict stands."""
+    for side in (before, after):
+        side.narrow_to({benchmark for benchmark, _ in wanted})
     for event in list(dict.fromkeys(event for _, event in wanted))[:_MOST_EVENTS]:
         pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
         with suppress(CannotRunError):

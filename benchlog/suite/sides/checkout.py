@@ -1,6 +1,5 @@
 """Checks a commit out into a temporary folder, with the untracked files that its benchmarks may need."""
 
-import glob
 import os
 import re
 import shutil
@@ -72,26 +71,11 @@ def copy_from_working_tree(workspace: Workspace, root: Path, names: Collection[s
     """Make these files as the user has them, which may be absent."""
     for name in names:
         source, target = workspace.root / name, root / name
-        _remove(target)
+        if target.is_file() or target.is_symlink():
+            target.unlink()
         if source.is_file() or source.is_symlink():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, target, follow_symlinks=False)
-
-
-def restore(root: Path, names: Collection[str]) -> None:
-    """Make these files as the checkout's own commit has them, which may be absent."""
-    for name in names:
-        _remove(root / name)
-        with suppress(BenchlogError):
-            _git(root, "--literal-pathspecs", "checkout", "--", name)
-
-
-def _remove(path: Path) -> None:
-    """Remove a file with its byte code, which Python would take for that of any file of the same size and second."""
-    if path.is_file() or path.is_symlink():
-        path.unlink()
-    for compiled in path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc"):
-        compiled.unlink()
 
 
 def has_built_files(checkout: Checkout) -> bool:

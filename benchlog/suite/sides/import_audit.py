@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from pathlib import Path
 
 from benchlog.suite.sides.checkout import LIBRARY_SUFFIXES, Checkout
 
-WITNESS_FOLDER = Path(__file__).with_name("startup")
+_HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
+STARTUP_FOLDER = Path(__file__).with_name("startup")
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,26 @@ class Leak:
     """The folder, from the checkout's root, that would mend it if it led PYTHONPATH."""
 
 
-def loaded_files(log: Path) -> set[Path]:
-    """Those that the witness noted, with a module's source in place of its byte code."""
-    files = set()
-    for name in map(os.fsdecode, filter(None, log.read_bytes().split(b"\0") if log.exists() else ())):
+@dataclass(frozen=True)
+class Audit:
+    """What `startup/sitecustomize.py` noted of one execution."""
+
+    loaded: set[Path]
+    """With a module's source in place of its byte code."""
+    claimed: set[str]
+    """The fixed addresses that it bound, and the files that it overwrote."""
+
+
+def read(log: Path) -> Audit:
+    audit = Audit(set(), set())
+    for entry in map(os.fsdecode, filter(None, log.read_bytes().split(b"\0") if log.exists() else ())):
+        kind, _, name = entry.partition(" ")
         with suppress(ValueError):
-            files.add(Path(source_from_cache(name) if "__pycache__" in name else name).resolve())
-    return files
+            if kind == "loaded":
+                audit.loaded.add(Path(source_from_cache(name) if "__pycache__" in name else name).resolve())
+            elif not (_HARMLESS.search(name) or os.path.isdir(name)):  # A folder is opened for a nameless file in it.
+                audit.claimed.add(name)
+    return audit
 
 
 def find(checkout: Checkout, user_root: Path, loaded: set[Path]) -> Iterator[Leak]:

@@ -4,8 +4,7 @@ import signal
 
 import pytest
 
-from benchlog.judging import stepping
-from benchlog.model.verdicts import Result
+from benchlog.record.machine import machine_name
 from tests.support import library
 from tests.support.processes import wait_for
 from tests.support.project import one_line
@@ -115,7 +114,17 @@ def test_a_commit_that_does_not_run_stops_no_other(project, commits):
     assert "write a range" in one_line(project.benchlog("run", "--commits", "nowhere..", status=2).stderr)
 
 
-@pytest.mark.parametrize(("pairs", "change", "goes_on"), [(56, 0.01, True), (80, 0.01, False), (80, 0.09, True)])
-def test_many_pairs_are_spent_only_on_a_slowdown_that_shows(pairs, change, goes_on):
-    undecided = Result("sum", "step_wall", "", "", "unchanged", change=change, history=pairs, suspect=True)
-    assert stepping.is_worth_more_pairs(undecided) == goes_on
+def test_two_equal_slowdowns_give_the_first(project, commits):
+    made = commits(1, 1, 2, 2, 2, 2, 4, 4)
+    answer = project.json("bisect", made[0], made[-1], *STEP)
+    assert answer["commit"] == made[2] and "may be slower again" in answer["notes"][0]
+
+
+@pytest.mark.parametrize("stored_step", [9, 4])
+def test_stored_runs_stand_in_for_the_ends_and_cannot_mislead(project, commits, stored_step):
+    made = commits(*[1] * 9, *[1.2] * 7)
+    about = {"benchmark": "sum", "metric": "step_wall", "machine": machine_name(), "device": "CPU"}
+    project.load(about | {"commit": c, "value": 1.2 if at >= stored_step else 1} for at, c in enumerate(made))
+    answer = project.json("bisect", made[0], made[-1], *STEP)
+    assert answer["commit"] == made[9] and answer["executions"] <= (24 if stored_step == 9 else 64)
+    assert ("taken from stored runs" in " ".join(answer["notes"])) == (stored_step == 9)

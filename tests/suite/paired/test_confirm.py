@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from benchlog import History
 from tests.support import library
 from tests.support.library import BENCH, COMMAND
 from tests.support.project import one_line
@@ -58,7 +59,7 @@ def test_a_first_pull_request_gets_a_verdict_with_its_knobs_its_data_and_no_secr
     project.write("data/n", "5")
     project.execute([*COMMAND, "hunter2-hunter2"], BEAM="3", API_TOKEN="hunter2-hunter2")
     assert project.json("check")["results"][0]["verdict"] == "new"
-    assert "needs the variable API_TOKEN" in confirmed(project)["note"]
+    assert "needs the variable API_TOKEN" in confirmed(project, status=2)["note"]
     result = confirmed(project, status=1, API_TOKEN="hunter2-hunter2")
     assert (result["baseline"], result["value"]) == (15, 30)
     assert not any(b"hunter2" in path.read_bytes() for path in project.store.rglob("*") if path.is_file())
@@ -69,7 +70,7 @@ def test_a_command_with_a_secret_in_it_is_not_kept(project):
     library.commit(project, 1)
     library.commit(project, 2)
     project.execute([*COMMAND, "--password=hunter2-hunter2"])
-    assert "seems to hold a secret" in confirmed(project)["note"]
+    assert "seems to hold a secret" in confirmed(project, status=2)["note"]
     assert not any(b"hunter2" in path.read_bytes() for path in project.store.rglob("*") if path.is_file())
 
 
@@ -79,11 +80,11 @@ def test_only_a_command_that_was_recorded_on_this_machine_is_run(project):
     project.execute(COMMAND)
     with closing(sqlite3.connect(project.store / "store.sqlite")) as store, store:
         store.execute("UPDATE launches SET data = json_set(data, '$.host', 'another')")
-    assert "not recorded on this machine" in confirmed(project)["note"]
+    assert "not recorded on this machine" in confirmed(project, status=2)["note"]
     lines = project.export()
     shutil.rmtree(project.store)
     project.load(line | {"proof": None} for line in lines)
-    assert "not recorded on this machine" in confirmed(project)["note"]
+    assert "not recorded on this machine" in confirmed(project, status=2)["note"]
 
 
 @pytest.mark.parametrize("folder", ["src", "python/packages"])
@@ -117,8 +118,8 @@ def test_an_extension_proves_nothing_until_a_setup_builds_it(project):
         project.commit()
     project.execute(build.split())
     project.execute(COMMAND)
-    result = confirmed(project)
-    assert result["verdict"] == "new" and "not confirmed" in result["note"]
+    result = confirmed(project, status=2)
+    assert (result["verdict"], result["unproven"]) == ("new", True) and "not confirmed" in result["note"]
     shutil.rmtree(project.store)
     config = {"benchmarks": {"bench": {"setup": build, "run": f"{sys.executable} bench.py"}}}
     project.write("benchlog.yaml", json.dumps(config | {"rules": [{"metric": "command_*", "mute": True}]}))
@@ -135,7 +136,7 @@ def test_an_added_benchmark_runs_against_the_bases_library_if_it_can(project, na
     library.commit(project, 2, text="SECONDS = ADDED = {}")
     project.execute([sys.executable, "added.py"])
     result = confirmed(project, status=int(verdict == "regressed"))
-    assert result["verdict"] == verdict
+    assert (result["verdict"], result["unproven"]) == (verdict, False)
     assert ("against its own library" if verdict == "regressed" else "not confirmed") in result["note"]
 
 
@@ -150,3 +151,54 @@ def test_what_the_budget_does_not_reach_is_left_unproven_and_keeps_its_verdict(p
     assert check["results"][0]["verdict"] == expected and "the time ran out" in " ".join(check["results"][0]["notes"])
     assert "Left unproven: bench step_wall" in " ".join(check["notes"])
     assert "--confirm" in one_line(project.benchlog("check", "--budget", "1s", status=2).stderr)
+    with pytest.raises(History.Error, match="no length of time"):
+        History(project.folder).check(budget="nonsense")
+
+
+def test_a_check_that_judged_nothing_does_not_pass_and_says_so_first(project):
+    text = "import os, time; time.sleep(0 if 'TERM_FIRST' in os.environ else 600); SECONDS = {}"
+    library.commit(project, 1, text=text)
+    library.commit(project, 2, text=text)
+    project.execute(COMMAND, TERM_FIRST="1")
+    done = project.benchlog("check", "--confirm", "--budget", "1s", status=2)
+    assert done.stdout.startswith("1 unproven (1 of 1 series not judged)") and "--confirm" not in done.stdout
+    assert "(1 of 1 series not judged)" in project.benchlog("check", "--markdown", status=2).stdout.splitlines()[0]
+
+
+def test_strict_fails_on_one_unproven_series_and_a_regression_comes_first(project):
+    library.commit(project, 1)
+    library.commit(project, 1)
+    project.execute(COMMAND)
+    project.execute([*COMMAND, "--password=hunter2-hunter2"], BENCHMARK_LOG="other")
+    results = project.json("check", "--confirm")["results"]
+    assert [(each["verdict"], each["unproven"]) for each in results] == [("new", True), ("unchanged", False)]
+    assert "1 of 2 series could not be judged" in one_line(project.benchlog("check", "--strict", status=2).stderr)
+    with pytest.raises(History.Error, match="could not be judged"):
+        History(project.folder).check(strict=True)
+    project.write("benchlog.yaml", "rules: [{benchmark: bench, limit: 0.5}]")
+    project.benchlog("check", "--strict", status=1)
+
+
+def test_a_series_whose_history_could_hide_five_percent_is_measured(project):
+    made = [library.commit(project, 1.0) for _ in range(8)]
+    library.commit(project, 1.05)
+    project.execute(COMMAND)
+    (run,) = project.export()
+    about = {key: run[key] for key in ("benchmark", "metric", "device", "machine", "ref", "commit_time")}
+    project.load(about | {"commit": commit, "value": 1.02 + 0.03 * (at % 2)} for at, commit in enumerate(made))
+    assert not project.json("check")["results"][0]["suspect"]
+    assert confirmed(project, status=1)["change"] == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("recorded_on", ["sibling", "work"])
+def test_the_base_is_the_default_branch_though_only_other_branches_have_runs(project, recorded_on):
+    base = library.commit(project, 1)
+    project.git("checkout", "-b", recorded_on)
+    for _ in range(2):
+        library.commit(project, 2)
+        project.execute(COMMAND)
+    project.git("checkout", "-B", "work", "main" if recorded_on == "sibling" else "work")
+    library.commit(project, 2)
+    project.execute(COMMAND)
+    check = project.json("check", "--confirm", status=1)
+    assert (check["base"], check["results"][0]["change"]) == ({"ref": "main", "commit": base}, 1)

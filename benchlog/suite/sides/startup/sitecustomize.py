@@ -14,20 +14,36 @@ from importlib.util import module_from_spec
 _noted: set[object] = set()
 
 
-def _note(path: object) -> None:
-    if isinstance(path, (str, bytes, os.PathLike)) and path not in _noted:
-        _noted.add(path)
+def _write(kind: str, name: str) -> None:
+    if (kind, name) not in _noted:
+        _noted.add((kind, name))
         try:
-            os.write(_log, os.fsencode(os.path.abspath(path)) + b"\0")
+            os.write(_log, os.fsencode(f"{kind} {name}\0"))
         except (OSError, ValueError):
             return  # The program has closed the log, or the name is no path.
+
+
+def _note(path: object, kind: str = "loaded") -> None:
+    if isinstance(path, (str, bytes, os.PathLike)):
+        try:
+            _write(kind, os.fsdecode(os.path.abspath(path)))
+        except (OSError, ValueError):
+            return
 
 
 def _audit(event: str, arguments: tuple[object, ...]) -> None:
     if event in ("open", "ctypes.dlopen", "subprocess.Popen"):
         _note(arguments[0])
+        if event == "open" and isinstance(arguments[2], int) and arguments[2] & (os.O_TRUNC | os.O_EXCL):
+            _note(arguments[0], "claimed")
     elif event == "import":
         _note(arguments[1])  # The file of an extension module.
+    elif event == "socket.bind":
+        address = arguments[1]
+        if not isinstance(address, tuple):
+            _note(address, "claimed")
+        elif address[1:] and address[1]:
+            _write("claimed", f"port {address[1]}")
 
 
 def _note_modules() -> None:

@@ -1,0 +1,90 @@
+"""Runs pairs until each series is settled or the time is up. Every proof that benchlog gives comes from here.
+
+`judging/pairing.py` says when a series is settled, and at what rate of false alarms. `trial.py` runs one pair.
+"""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+from benchlog.judging.pairing import PairedTest
+from benchlog.model.text import counted
+from benchlog.suite.paired.trial import Trial
+from benchlog.suite.sides.side import CannotRunError
+
+OUT_OF_TIME = "the time ran out; give a larger --budget"
+_TESTS_FOR_FREE = 30  # Starting pytest takes as long as measuring so many tests, so a pair is filled up to them.
+_PROGRESS_SECONDS = 2.0
+
+OnSettled = Callable[[Trial, list[PairedTest]], None]
+
+
+class Engine:
+    def __init__(
+        self, progress: Callable[[str], None], on_settled: OnSettled = lambda *_: None, deadline: float = math.inf
+    ) -> None:
+        """`on_settled` gets each test once, when it has had its last pair. The deadline is on the monotonic clock."""
+        self._progress, self._on_settled, self.deadline = progress, on_settled, deadline
+        self._seconds_of_pair: dict[Trial, float] = {}
+        self._last_said = 0.0
+        self._has_regression = False
+        self.failure: CannotRunError | None = None
+        """The last reason for which a side did not run."""
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic() - 0.1  # A command's timeout is rounded to tenths.
+
+    def seconds_needed(self, trials: Sequence[Trial]) -> float:
+        """Estimate what it takes to prove those of the series so far that look slower."""
+        return sum(
+            self._seconds_of_pair.get(trial, 0) * max((test.pairs_to_prove for test in trial.open_tests), default=0)
+            for trial in trials
+        )
+
+    def settle(self, trials: Sequence[Trial]) -> None:
+        """Give each next pair to the series that is most in need of one, until none is open."""
+        while waiting := [(test.urgency(), trial) for trial in trials for test in trial.open_tests]:
+            self.step(min(waiting, key=lambda ranked: ranked[0])[1])
+
+    def step(self, trial: Trial) -> None:
+        """Run one pair of the trial, for its most urgent series."""
+        before = sorted(trial.open_tests, key=PairedTest.urgency)
+        if not before:
+            return
+        stage = before[0].urgency()[0]
+        chosen = [test for place, test in enumerate(before) if place < _TESTS_FOR_FREE or test.urgency()[0] == stage]
+        if problem := self._measure(trial, chosen):
+            for test in trial.open_tests:
+                test.stop(problem)
+        self._has_regression |= any(test.is_regression and not test.case.rule.accept for test in before)
+        for test in trial.open_tests if self._has_regression else ():
+            if test.is_judged and test.slowdown <= test.tested.judgement.min_change:
+                test.stop("")  # The check fails anyway, so a finer answer is not worth the wait.
+        if settled := [test for test in before if not test.is_open]:
+            for test in settled:
+                test.notes.append(trial.reason_for_whole_processes(test))
+            self._on_settled(trial, settled)
+
+    def _measure(self, trial: Trial, tests: list[PairedTest]) -> str:
+        """Return why the trial can have no more pairs, or ""."""
+        started = time.monotonic()
+        if self.seconds_left <= self._seconds_of_pair.get(trial, 0) / 2:
+            return self._out_of_time(trial)
+        if started - self._last_said > _PROGRESS_SECONDS:
+            self._last_said = started
+            left = f", {self.seconds_left:.0f} s left" if math.isfinite(self.deadline) else ""
+            number, name = len(tests[0].rounds) + 1, trial.head.task.variant.name
+            self._progress(f"{name}: pair {number}, with {counted(len(trial.open_tests), 'series')} in doubt{left}")
+        try:
+            trial.measure(tests)
+        except CannotRunError as error:
+            self.failure = error
+            return str(error) if self.seconds_left > 0 else self._out_of_time(trial)
+        self._seconds_of_pair[trial] = time.monotonic() - started
+        return ""
+
+    def _out_of_time(self, trial: Trial) -> str:
+        if trial.head.task.variant.is_counted:
+            return f"{OUT_OF_TIME}, since counting can take 40 times as long as the benchmark"
+        return OUT_OF_TIME

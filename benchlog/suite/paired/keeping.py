@@ -1,0 +1,32 @@
+"""Copies the runs of a pair from the temporary store into one that lasts."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from benchlog.judging.pairing import Round
+from benchlog.model.pythons import is_test
+from benchlog.model.runs import Run
+from benchlog.store import launches, reading, writing
+from benchlog.store.database import transaction
+from benchlog.suite.sides.side import Rig
+from benchlog.workspace import Workspace
+
+
+def keep(rig: Rig, round_: Round, into: Workspace, head_identity: Mapping[str, Any] | None = None) -> Round:
+    """Store the runs with the metrics that they have here. `head_identity` replaces fields of the later side's."""
+    round_ = Round(round_.before, [replace(run, **head_identity or {}) for run in round_.after])
+    has_tests = any(is_test(run.benchmark) for run in round_.after)
+    with rig.scratch.reading() as scratch, into.writing() as store, transaction(store):
+        for run in (run for runs in round_ for run in runs if run.metrics):
+            if has_tests and not is_test(run.benchmark):
+                continue  # A pair's pytest session is shortened, so its own time is not that of its history.
+            writing.add(store, _with_samples(run, reading.by_id(scratch, run.id, with_samples=True)))
+            launches.copy(scratch, store, run.id)
+    return round_
+
+
+def _with_samples(run: Run, whole: Run) -> Run:
+    names = {metric.name for metric in run.metrics}
+    metrics = tuple(metric for metric in whole.metrics if metric.name in names)
+    return replace(run, metrics=metrics, curves=whole.curves, inspections=whole.inspections)

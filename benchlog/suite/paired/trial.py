@@ -1,0 +1,126 @@
+"""A trial is one command on two sides. It runs their pairs, each by the method that its series allow."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from random import Random
+
+from benchlog.judging.pairing import PairedTest, Round
+from benchlog.judging.selecting import by_series
+from benchlog.model.metrics import COMMAND, Metric, PairMethod
+from benchlog.model.phases import SUMMED
+from benchlog.model.runs import Run
+from benchlog.suite.paired import pair
+from benchlog.suite.paired.methods import OWN_FIGURE, Look, Methods
+from benchlog.suite.paired.turns import Rules
+from benchlog.suite.process.execution import allowed_cpus
+from benchlog.suite.sides.side import Side
+
+_MOST_ABSENCES = 3
+
+
+class Trial:
+    def __init__(
+        self,
+        base: tuple[Side, Look],
+        head: tuple[Side, Look],
+        random: Random,
+        on_round: Callable[[Round], Round] = lambda round_: round_,
+        unsafe: dict[str, str] | None = None,
+    ) -> None:
+        """`on_round` gets each pair's runs, with only the metrics that its method measures rightly.
+
+        Trials of one task can share `unsafe`, so that what one has learnt costs the others no pair.
+        """
+        (self.base, base_look), (self.head, head_look) = base, head
+        self.tests: list[PairedTest] = []
+        self._alone = Round(base_look.runs, head_look.runs)
+        self._methods = Methods(base_look, head_look, {} if unsafe is None else unsafe)
+        self._random, self._on_round = random, on_round
+        self._absences: dict[PairedTest, int] = {}
+
+    def add(self, test: PairedTest) -> None:
+        self.tests.append(test)
+        test.method = self._methods.of(test.key.benchmark, test.case.metric).method
+
+    @property
+    def open_tests(self) -> list[PairedTest]:
+        return [test for test in self.tests if test.is_open]
+
+    def measure(self, tests: Sequence[PairedTest]) -> None:
+        """Run one pair for as many of these tests as one method can serve. Raises CannotRunError if a side fails."""
+        # Sides that run together go first, since their pair may also serve a figure that has nothing to do with time.
+        together = [test for test in tests if test.method != "whole processes"]
+        apart = [test for test in tests if test.method == "whole processes"]
+        chosen = min(filter(None, (together, apart)), key=lambda group: min(len(test.rounds) for test in group))
+        benchmarks = {test.key.benchmark for test in chosen}
+        for side in (self.base, self.head):
+            side.narrow_to(benchmarks)
+        env = pair.test_time(len(benchmarks))
+        if chosen[0].method == "whole processes":
+            self._take(pair.one_after_the_other(self.base, self.head, env, self._random), chosen)
+        else:
+            self._measure_together(chosen, env)
+
+    def reason_for_whole_processes(self, test: PairedTest) -> str:
+        reason = self._methods.of(test.key.benchmark, test.case.metric).reason
+        return f"it cannot take turns: {reason}" if reason and test.rounds and test.method == "whole processes" else ""
+
+    def _measure_together(self, tests: Sequence[PairedTest], env: dict[str, str]) -> None:
+        shares_a_core = any(test.method == "CPU time on one core" for test in tests)
+        rules = Rules(
+            core=self._random.choice(self.head.task.variant.cpus or sorted(allowed_cpus())),
+            pinned=self._methods.pinned,
+            starts_in_turn=any(map(_is_timed_outside_blocks, tests)),
+            patience=self._methods.patience,
+            watches=shares_a_core,
+        )
+        done = pair.together([self.base, self.head], env, rules, shares_a_core, self._random)
+        self._methods.learn(done.behaviours, done.problem, shares_a_core)
+        unsafe = set()
+        for test in self.open_tests:
+            method = self._methods.of(test.key.benchmark, test.case.metric).method
+            if method != test.method:
+                test.start_again(method)
+                unsafe.add(test)
+        if done.round:
+            served = [test for test in tests if test not in unsafe]
+            untimed = [test for test in self.open_tests if self._is_untimed(test, done.round)]
+            self._take(self._with_sound_metrics(done.round, [*served, *untimed]), [*served, *untimed])
+
+    def _is_untimed(self, test: PairedTest, round_: Round) -> bool:
+        """Return whether it is a figure of the program's own, such as a loss, that came out as it did with no turns."""
+        if self._methods.of(test.key.benchmark, test.case.metric).reason != OWN_FIGURE:
+            return False
+        now, alone = round_.metrics(test.key), self._alone.metrics(test.key)
+        return bool(now and alone) and [m.value for m in now or ()] == [m.value for m in alone or ()]
+
+    def _with_sound_metrics(self, round_: Round, tests: Sequence[PairedTest]) -> Round:
+        keys = {(test.key.benchmark, test.key.metric) for test in tests}
+
+        def is_sound(run: Run, metric: Metric) -> bool:
+            if (run.benchmark, metric.name) in keys:
+                return True
+            is_of_block = metric.event != COMMAND and metric.name not in SUMMED
+            return is_of_block and self._methods.of(run.benchmark, metric).method != "whole processes"
+
+        before, after = (
+            [replace(run, metrics=tuple(metric for metric in run.metrics if is_sound(run, metric))) for run in runs]
+            for runs in round_
+        )
+        return Round(before, after).with_matched_samples()
+
+    def _take(self, round_: Round, tests: Sequence[PairedTest]) -> None:
+        round_ = self._on_round(round_)
+        reported = by_series(round_.before).keys() & by_series(round_.after).keys()
+        for test in tests:
+            if test.key in reported:
+                test.add(round_)
+            else:
+                self._absences[test] = self._absences.get(test, 0) + 1
+                if self._absences[test] >= _MOST_ABSENCES:
+                    test.stop("it is not reported by both sides each time")
+
+
+def _is_timed_outside_blocks(test: PairedTest) -> bool:
+    by_clock: tuple[PairMethod, ...] = ("turns", "turns on one core")
+    return test.method in by_clock and (test.case.metric.event == COMMAND or test.case.metric.name in SUMMED)

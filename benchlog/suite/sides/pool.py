@@ -1,0 +1,65 @@
+"""Makes sides, and owns the checkouts that they share."""
+
+from collections.abc import Hashable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+from benchlog.model.text import short
+from benchlog.suite import setups
+from benchlog.suite.sides.checkout import Checkout, checked_out, copy_from_working_tree
+from benchlog.suite.sides.side import Rig, Side
+from benchlog.suite.sides.tasks import Task
+
+Borrowing = Literal["nothing", "absent scripts", "changed scripts"]
+"""What a side takes from the working tree, so that a benchmark can run against a library that is older than itself."""
+
+
+class Sides(ExitStack):
+    def __init__(self, rig: Rig, *, builds: bool | None = None) -> None:
+        """Tasks with different set-ups get checkouts of their own, since they may write the same files.
+
+        A caller that finishes one task before it begins the next can have them share, by saying whether any `builds`.
+        """
+        super().__init__()
+        self._rig, self._builds = rig, builds
+        self._checkouts: dict[Hashable, Checkout] = {}
+
+    def open(
+        self,
+        commit: str,
+        task: Task,
+        name: str = "",
+        *,
+        ref: str | None = None,
+        with_edits: bool = False,
+        borrowing: Borrowing = "nothing",
+    ) -> Side:
+        """Return the task at the commit. `name` is the folder of its logs, and by default the commit's."""
+        name = name or short(commit)
+        checkout = self._checkout(commit, task, name, with_edits, ())
+        if borrowed := self._scripts(checkout, task, borrowing):
+            checkout = self._checkout(commit, task, name, with_edits, borrowed)
+        return Side(self._rig, checkout, task, name, ref, borrowed)
+
+    def _checkout(self, commit: str, task: Task, name: str, with_edits: bool, borrowed: tuple[str, ...]) -> Checkout:
+        about, workspace = task.variant.about, self._rig.workspace
+        setup = ""
+        if self._builds is None and about.setup:
+            setup = repr((about.setup, about.env, setups.variables(task.variant)))
+        if (key := (commit, name, with_edits, setup, borrowed)) not in self._checkouts:
+            opened = checked_out(workspace, commit, with_edits=with_edits, builds=bool(self._builds or setup))
+            self._checkouts[key] = self.enter_context(opened)
+            copy_from_working_tree(workspace, self._checkouts[key].root, borrowed)
+        return self._checkouts[key]
+
+    def _scripts(self, checkout: Checkout, task: Task, borrowing: Borrowing) -> tuple[str, ...]:
+        """List the files to borrow: those that the command names, and the new ones beside them."""
+        if borrowing == "nothing":
+            return ()
+        workspace = self._rig.workspace
+        absent = {name for name in checkout.differing if not (checkout.root / name).exists()}
+        wanted = absent if borrowing == "absent scripts" else checkout.differing
+        named = wanted & set(task.named_files(workspace.root, workspace.config_path.parent))
+        folders = {Path(name).parent for name in named} - {Path()}
+        return tuple(sorted(named | {name for name in absent if Path(name).parent in folders}))
