@@ -1,79 +1,103 @@
 """`check --confirm` from end to end, with real timings, while other processes take every CPU on and off.
 
-Each commit is run once, as CI would, and then checked. The unchanged ones land on main and become its history. The
-slower ones are pull requests in between. An argument gives the number of unchanged commits.
+Each trial is a pull request that is run once and then checked, with no history. Every fifth is also checked by the
+last release whose pairs were whole processes. With --history, each commit has that many earlier runs on main.
 """
 
+import argparse
 import json
+import shutil
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Targets, python
-from benchmarks.repository import commit, git, in_new_repository, library, load_in_spells
+from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scratch, unpack_release
+from benchmarks.repository import commit, git, in_new_repository, library, load_in_spells, stepping_program
 
-HISTORY, WORK, SLOWDOWN = 20, 150, 0.2
-PROGRAM = """
-import library
-from benchlog import BenchEvent, WallTimeEvent
-for _ in range(10):
-    with WallTimeEvent(BenchEvent.STEP):
-        library.step()
-"""
+WORK, BLOCKS, BUDGET = 4000, 20, "1min"
+PEER_EVERY = 5
 
 
 @dataclass(frozen=True)
 class Trial:
-    failed_by_history: bool
-    failed: bool
-    pairs: int
-    seconds_of_run: float
-    seconds_added: float
+    verdict: str
+    launches: int
+    seconds: float
+    change: float | None
 
 
-def record(number: int, work: int) -> float:
-    commit(library(number, work) | {"bench.py": PROGRAM})
-    return python(["bench.py"], {"BENCHMARK_LOG": "sum"}).seconds
+class Bench:
+    def __init__(self, folder: Path, history: int) -> None:
+        self._folder, self._commits, self._launches = folder, 0, folder / "launches"
+        self._env = {"LAUNCHES": str(self._launches), "BENCHMARK_LOG": "sum"}
+        self.peer = {"PYTHONPATH": str(unpack_release(folder, RELEASE_OF_WHOLE_PROCESSES))}
+        commit({"bench.py": stepping_program(BLOCKS)} | library(0, WORK))
+        (folder / "history").mkdir()
+        for _ in range(history):
+            self.commit(0)
+            python(["bench.py"], self._env | self.peer | {"BENCHLOG_DIR": str(folder / "history")})
+
+    def commit(self, slowdown: float) -> None:
+        self._commits += 1
+        commit(library(self._commits, round(WORK * (1 + slowdown))))
+
+    def trial(self, release: dict[str, str]) -> Trial:
+        shutil.rmtree(store := self._folder / "store", ignore_errors=True)
+        shutil.rmtree("__pycache__", ignore_errors=True)
+        shutil.copytree(self._folder / "history", store)
+        env = self._env | release | {"BENCHLOG_DIR": str(store)}
+        python(["bench.py"], env)
+        self._launches.write_text("")
+        done = python(["-m", "benchlog", "check", "--confirm", "--json", "--budget", BUDGET], env)
+        (result,) = json.loads(done.printed)["results"]
+        verdict = "unproven" if result.get("unproven") and result["verdict"] != "regressed" else result["verdict"]
+        return Trial(verdict, self._launches.stat().st_size, done.seconds, result["change"])
+
+    def trials(self, slowdown: float, count: int) -> tuple[list[Trial], list[Trial]]:
+        """Return this release's trials, and the peer's."""
+        ours, peers = [], []
+        for number in range(count):
+            git("checkout", "-B", "work", "main")
+            self.commit(slowdown)
+            ours.append(self.trial({}))
+            if number % PEER_EVERY == 0:
+                peers.append(self.trial(self.peer))
+            print(f"{slowdown:.0%} slower, trial {number + 1}: {ours[-1]}", file=sys.stderr)
+        for name, trials in (("now", ours), (RELEASE_OF_WHOLE_PROCESSES, peers)):
+            print(
+                f"  {slowdown:.1%} slower, {name}: {count_of('regressed', trials)} of {len(trials)} fail, "
+                f"{count_of('unproven', trials)} unproven; a median of {median(t.launches for t in trials):g} launches "
+                f"and {median(t.seconds for t in trials):.1f} s, and {max(t.seconds for t in trials):.0f} s at most",
+                flush=True,
+            )
+        return ours, peers
 
 
-def trial(number: int, work: int) -> Trial:
-    seconds = record(number, work)
-    plain, confirmed = (python(["-m", "benchlog", "check", "--json", *more], {}) for more in ([], ["--confirm"]))
-    (before,), (after,) = (json.loads(check.printed)["results"] for check in (plain, confirmed))
-    pairs = after["history"] if after["evidence"] == "paired" else 0
-    failed = (result["verdict"] == "regressed" for result in (before, after))
-    done = Trial(next(failed), next(failed), pairs, seconds, confirmed.seconds - plain.seconds)
-    print(f"commit {number}, work {work}: {done}", file=sys.stderr)
-    return done
-
-
-def describe(what: str, trials: list[Trial]) -> None:
-    added = [trial.seconds_added for trial in trials]
-    print(
-        f"  {len(trials)} {what}: history alone failed {sum(trial.failed_by_history for trial in trials)}; "
-        f"{sum(trial.pairs > 0 for trial in trials)} were measured again, by a median of "
-        f"{median([trial.pairs for trial in trials if trial.pairs] or [0]):g} pairs; confirming added "
-        f"{median(added):.1f} s at the median and {max(added):.0f} s at most, "
-        f"to a run of {median(trial.seconds_of_run for trial in trials):.2f} s"
-    )
+def count_of(verdict: str, trials: list[Trial]) -> int:
+    return sum(trial.verdict == verdict for trial in trials)
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if sys.argv[1:] else 100
-    targets, unchanged, slower = Targets("check --confirm under a load that comes and goes"), [], []
-    with in_new_repository(), load_in_spells():
-        for number in range(HISTORY):
-            record(number, WORK)
-        for number in range(HISTORY, HISTORY + count):
-            unchanged.append(trial(number, WORK))
-            if number % 5 == 4:
-                git("checkout", "-b", f"slower-{number}")
-                slower.append(trial(number, round(WORK * (1 + SLOWDOWN))))
-                git("checkout", "main")
-    describe("unchanged commits", unchanged)
-    describe(f"commits that are {SLOWDOWN:.0%} slower", slower)
-    targets.at_most("unchanged commits that fail", sum(trial.failed for trial in unchanged), count / 100)
-    targets.at_least("slower commits that fail", sum(trial.failed for trial in slower), 0.9 * len(slower))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--unchanged", type=int, default=100)
+    parser.add_argument("--slower", type=int, default=20, help="trials of each slowdown")
+    parser.add_argument("--percents", type=float, nargs="*", default=[5, 3, 2, 1])
+    parser.add_argument("--history", type=int, default=0)
+    options = parser.parse_args()
+    targets = Targets("check --confirm under a load that comes and goes")
+    with scratch() as folder, in_new_repository(), load_in_spells():
+        bench = Bench(folder, options.history)
+        if options.unchanged:
+            ours, peers = bench.trials(0, options.unchanged)
+            targets.at_most("unchanged commits that fail", count_of("regressed", ours), options.unchanged / 100)
+            targets.at_most("launches for an unchanged commit", median(trial.launches for trial in ours), 12)
+            times = [median(trial.seconds for trial in trials) for trials in (ours, peers)]
+            targets.at_most("its time, as a share of the peer's", times[0] / times[1], 0.25)
+        for percent in options.percents:
+            failed = count_of("regressed", bench.trials(percent / 100, options.slower)[0])
+            if percent == 5:
+                targets.at_least("commits that are 5% slower and fail", failed, 0.9 * options.slower)
     targets.finish()
 
 

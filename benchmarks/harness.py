@@ -14,6 +14,8 @@ from benchlog.record.machine import machine_name
 
 RELEASE = "2a54e8f"
 """The release that speed targets are set against."""
+RELEASE_OF_WHOLE_PROCESSES = "34426fa"
+"""The last one whose pairs were always two whole processes. The targets of pairs are set against it."""
 
 
 class Targets:
@@ -68,6 +70,6 @@ def python(arguments: Sequence[str], env: Mapping[str, str]) -> Usage:
         printed = child.stdout.read().decode() if child.stdout else ""
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in (0, 1) or (child.returncode and not printed):
+    if child.returncode not in (0, 1, 2) or (child.returncode and not printed):
         sys.exit(f"python {' '.join(arguments)[:80]} failed with status {child.returncode}")
     return Usage(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, printed)

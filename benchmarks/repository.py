@@ -54,4 +54,17 @@ def commit(files: dict[str, str]) -> str:
 
 def library(number: int, work: int) -> dict[str, str]:
     """A module whose `step` takes a time in proportion to `work`. The `number` makes each commit's text its own."""
-    return {"library.py": f"# Version {number}\ndef step():\n    for _ in range({work}):\n        sum(range(1000))\n"}
+    return {"library.py": f"# Version {number}\ndef step():\n    for _ in range({work}):\n        sum(range(150))\n"}
+
+
+def stepping_program(blocks: int) -> str:
+    """Return a benchmark of that many steps of the library, which adds a byte to the file $LAUNCHES each time."""
+    return f"""
+import library, os
+from benchlog import BenchEvent, WallTimeEvent
+with open(os.environ["LAUNCHES"], "a") as launches:
+    launches.write(".")
+for _ in range({blocks}):
+    with WallTimeEvent(BenchEvent.STEP):
+        library.step()
+"""

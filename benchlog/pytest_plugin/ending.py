@@ -7,14 +7,16 @@ from collections.abc import Sequence
 import pytest
 
 from benchlog.api import sessions
+from benchlog.api.verdicts import Confirm
 from benchlog.errors import BenchlogError
+from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 from benchlog.record.runs import run_id
-from benchlog.report import tests
+from benchlog.report import tests, verdicts
 from benchlog.workspace import Workspace
 
 
-def count(command: Sequence[str], started: float) -> int:
+def count(command: Sequence[str], started: float, config: pytest.Config) -> int:
     """Instructions can be counted only from a process's start, which also fixes its hash seed."""
     try:
         status = sessions.run_counted(command, os.environ)
@@ -22,24 +24,33 @@ def count(command: Sequence[str], started: float) -> int:
         print(f"benchlog: {error}", file=sys.stderr)
         return pytest.ExitCode.USAGE_ERROR
     if recorder.tree and recorder.tree.is_root_process():
-        print(summary(started, "ok" if status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) else "failed"))
+        has_ended_well = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        words, verdict = summary(started, config, "ok" if has_ended_well else "failed")
+        print(words)
+        return status or verdict
     return status
 
 
-def summary(started: float, status: str = "ok") -> str:
-    """Ends the session's runs, and gives their table and their verdicts."""
-    tree = recorder.tree
+def summary(started: float, config: pytest.Config, status: str = "ok", was_cut_short: bool = False) -> tuple[str, int]:
+    """End the session's runs. Return their table and verdicts, and the exit status that --benchlog-confirm gives."""
+    tree, confirms = recorder.tree, config.option.benchlog_confirm
     assert tree is not None
     recorder.hand_off(status, is_exit=False)
     recorder.relabel("")
+    could_not_judge = 2 if confirms else 0
     try:
         workspace = Workspace.at_root(tree.root, tree.folder)
         runs = [run for run in sessions.runs_since(workspace, started) if run.id == run_id(tree, run.benchmark)]
     except BenchlogError as error:
-        return f"benchlog: {error}"
+        return f"benchlog: {error}", could_not_judge
     if not runs:
-        return "No test recorded anything. Use the benchmark fixture, its marker, or a WallTimeEvent."
+        return "No test recorded anything. Use the benchmark fixture, its marker, or a WallTimeEvent.", could_not_judge
     try:
-        return tests.for_terminal(runs, sessions.check(workspace, runs))
+        if not confirms or status != "ok" or was_cut_short:
+            return tests.for_terminal(runs, sessions.check(workspace, runs)), could_not_judge
+        check = sessions.check(workspace, runs, Confirm(config.option.benchlog_budget, tell))
     except BenchlogError as error:
-        return f"{tests.for_terminal(runs, None)}\nbenchlog: {error}"
+        return f"{tests.for_terminal(runs, None)}\nbenchlog: {error}", could_not_judge
+    except KeyboardInterrupt:
+        return "benchlog: interrupted. What was finished is kept.", could_not_judge
+    return verdicts.for_terminal(check), check.status(strict=True)

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from benchlog.pytest_plugin import settings
-from benchlog.pytest_plugin.measuring import Call, Measurement, Pedantic
+from benchlog.pytest_plugin.measuring import Call, Measurement, Pedantic, take_turn
 
 
 class Stats(dict[str, Any]):
@@ -59,6 +59,7 @@ class BenchmarkFixture:
     def __call__(self, function_to_benchmark: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Returns the result of the first call, which is not timed."""
         self._use()
+        take_turn()
         started = perf_counter()
         first = function_to_benchmark(*args, **kwargs)
         call = Call(function_to_benchmark, args, kwargs, inspect.iscoroutine(first))

@@ -65,7 +65,7 @@ class Measurement:
             return
         settings = self._settings
         # A first call can be a thousand times as slow as the next, so only a very long one settles the matter.
-        while first_seconds < settings.max_time / 10:
+        while first_seconds < settings.slow_first_call:
             tries = []
             for _ in range(2):  # One stall must not end the search.
                 started = perf_counter()
@@ -77,11 +77,11 @@ class Measurement:
         until = perf_counter() + settings.warmup_time
         while perf_counter() < until:
             await self._timed(call, self.iterations)
-        started = perf_counter()
+        started = _own_time()
         for done in range(1, settings.max_rounds + 1):
             await self._round(call, self.iterations)
             limit = settings.max_time if done >= settings.min_rounds else settings.longest_time
-            if perf_counter() - started > limit:
+            if _own_time() - started > limit:
                 break
 
     async def pedantic(self, call: Call, plan: Pedantic) -> None:
@@ -95,8 +95,11 @@ class Measurement:
 
     async def _round(self, call: Call, calls: int, is_kept: bool = True) -> float | None:
         """Returns its instructions, if they were counted."""
+        take_turn()
         if self._observer is None:
             started, seconds = perf_counter(), await self._timed(call, calls)
+            if recorder.turns and self._settings.timer is perf_counter and (delay := recorder.turns.delay()) < seconds:
+                seconds -= delay
             self.samples.append(seconds / calls)
             if self._channel and recorder.takes(self._channel, started):
                 recorder.sample(self._channel, perf_counter(), seconds / calls)
@@ -156,6 +159,17 @@ class Measurement:
             exec(compile(source, "<benchlog>", "exec"), scope)
             self._loops[source] = scope["benchmarked_call"]
         return self._loops[source], [call.function, *values]
+
+
+def take_turn() -> None:
+    """In a side of a pair, let the other side run if it is its turn."""
+    if recorder.turns_address:
+        recorder.take_turn(f"{CALL}_wall")
+
+
+def _own_time() -> float:
+    """Return a clock that stands still while the other side of a pair runs."""
+    return perf_counter() - (recorder.turns.waited if recorder.turns else 0)
 
 
 async def _set_up(call: Call, plan: Pedantic) -> Call:

@@ -14,7 +14,7 @@ import pytest
 
 from benchlog.model.phases import SUMMED
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
-from benchlog.pytest_plugin.settings import MARKERS
+from benchlog.pytest_plugin.settings import MARKERS, TEST_TIME
 from benchlog.record import secrets
 from benchlog.record.recorder import recorder
 from benchlog.record.runs import OpenRun
@@ -35,12 +35,17 @@ class Session:
         """What is recorded outside any test goes under BENCHMARK_LOG or "pytest". Workers join by that name."""
         recorder.relabel(recorder.label or "pytest")
         recorder.on_new_run = self._on_new_run
+        if self._only or TEST_TIME in os.environ:
+            # One process goes through the tests of a side, and it leaves the user's report alone.
+            vars(config.option).update(numprocesses=0, dist="no", tx=[], xmlpath=None)
+        if self._only:  # One broken test must not cost the others their verdicts.
+            vars(config.option).update(continue_on_collection_errors=True, maxfail=0)
         is_profiling = os.environ.get("BENCHLOG_PROFILE", "") not in ("", "0", "1")
         if not config.option.benchlog_count or "BENCHLOG_COUNTING" in os.environ or is_profiling:
             return None
         from benchlog.pytest_plugin import ending
 
-        return ending.count([sys.executable, "-m", "pytest", *config.invocation_params.args], self._started)
+        return ending.count([sys.executable, "-m", "pytest", *config.invocation_params.args], self._started, config)
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in MARKERS:
@@ -63,6 +68,13 @@ class Session:
         if others := [item for item in items if not is_wanted(item)]:
             config.hook.pytest_deselected(items=others)
             items[:] = filter(is_wanted, items)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Record a failed run of each test in question that cannot be collected, or it would seem not to exist."""
+        start = "" if report.nodeid == "." else report.nodeid
+        for name in self._only if report.failed else ():
+            if name.startswith(start) and (run := recorder.run(name, create=True)):
+                run.note_test("failed", {})
 
     @pytest.fixture
     def benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
@@ -105,9 +117,13 @@ class Session:
         item.stash.setdefault(_OUTCOMES, set()).add(report.outcome)
         return report
 
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if self._only and exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-            session.exitstatus = pytest.ExitCode.OK  # An earlier commit does not have the test, which is no failure.
+        # An earlier commit may not have a test, or fail it. That test's own run says so.
+        if self._only and exitstatus in (pytest.ExitCode.NO_TESTS_COLLECTED, pytest.ExitCode.TESTS_FAILED):
+            session.exitstatus = pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         lines = []
@@ -116,7 +132,10 @@ class Session:
         if recorder.tree and recorder.tree.is_root_process():
             from benchlog.pytest_plugin import ending
 
-            lines.append(ending.summary(self._started))
+            was_interrupted = self._session.exitstatus == pytest.ExitCode.INTERRUPTED
+            words, status = ending.summary(self._started, config, was_cut_short=was_interrupted)
+            lines.append(words)
+            self._session.exitstatus = self._session.exitstatus or status
         if lines:
             terminalreporter.section("benchlog")
             terminalreporter.line("\n".join(lines))

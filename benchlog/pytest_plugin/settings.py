@@ -1,15 +1,18 @@
 """How long and how often a test's function is called, from the other plugins' options and markers."""
 
 import math
+import os
 import pkgutil
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pytest
 
 MARKERS = ("benchmark", "codspeed_benchmark")
+TEST_TIME = "BENCHLOG_TEST_TIME"
+"""In a side of a pair, the seconds of rounds that each test gets."""
 _THEIR_MAX_TIME, _CODSPEEDS_MAX_TIME = 1.0, 3.0
 
 
@@ -18,6 +21,8 @@ class Settings:
     min_time: float = 250e-6
     """Of a round. Reading the clock then adds under 0.1% to it."""
     max_time: float = 0.5
+    slow_first_call: float = 0.05
+    """After a first call of this long, a round is one call, with no calibration."""
     min_rounds: int = 5
     max_rounds: int = 1000
     longest_time: float = math.inf
@@ -46,10 +51,11 @@ def of_test(item: pytest.Item) -> Settings:
     min_rounds = int(given.get("min_rounds", usual.min_rounds))
     max_rounds = int(given.get("max_rounds", max(usual.max_rounds, min_rounds)))
     warms_up = str(given.get("warmup")).lower() in ("true", "on", "yes", "1")
-    return Settings(
+    settings = Settings(
         # With a longer time, the rounds get longer and not more.
         min_time=max(float(given.get("min_time", 0)), usual.min_time * max(max_time / usual.max_time, 1)),
         max_time=max_time,
+        slow_first_call=max_time / 10,
         min_rounds=min(min_rounds, max_rounds),
         max_rounds=max_rounds,
         longest_time=max(max_time, _CODSPEEDS_MAX_TIME) if is_codspeeds else math.inf,
@@ -57,4 +63,17 @@ def of_test(item: pytest.Item) -> Settings:
         disable_gc=bool(given.get("disable_gc")),
         timer=pkgutil.resolve_name(timer) if isinstance(timer, str) else getattr(timer, "target", timer),
         group=given.get("group"),
+    )
+    return _shortened(settings, float(os.environ[TEST_TIME])) if TEST_TIME in os.environ else settings
+
+
+def _shortened(settings: Settings, seconds: float) -> Settings:
+    """Return the settings for one side of a pair, where more processes tell more than more rounds do."""
+    seconds = min(seconds, settings.max_time)
+    return replace(
+        settings,
+        min_time=min(settings.min_time, Settings().min_time),
+        max_time=seconds,
+        min_rounds=1,
+        warmup_time=min(settings.warmup_time, seconds),
     )

@@ -1,5 +1,6 @@
 """Puts benchlog in the place of pytest-benchmark and pytest-codspeed, whether they are installed or not."""
 
+import argparse
 import importlib.util
 import sys
 from types import ModuleType
@@ -7,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from benchlog.errors import BenchlogError
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.session import Session
 
@@ -56,10 +58,20 @@ def take_over(plugins: pytest.PytestPluginManager, parser: pytest.Parser) -> Non
         _declare_options(parser, "--codspeed")
     names = ["--benchlog-count"] if plugins.has_plugin("repeat") else ["--benchlog-count", "--count"]
     parser.addoption(*names, dest="benchlog_count", action="store_true", help="count instructions in place of time")
+    parser.addoption("--benchlog-budget", type=_duration, metavar="TIME", help="the longest that confirming takes")
     _stand_in("pytest_benchmark", "fixture", "plugin")
     _stand_in("pytest_codspeed", "plugin")
     # Under pytest-benchmark's name, for each conftest.py that defines a dummy fixture unless it finds that.
     plugins.register(Session(), None if plugins.is_blocked("benchmark") else "benchmark")
+
+
+def _duration(text: str) -> float:
+    from benchlog.api import arguments
+
+    try:
+        return arguments.duration(text)
+    except BenchlogError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _declare_options(parser: pytest.Parser, prefix: str) -> None:

@@ -51,3 +51,33 @@ def test_count_gives_the_instructions_of_one_call(project):
     assert [line["metric"] for line in lines] == ["call_instructions"] * 3 and "call_instructions" in printed
     small, middle, large = (line["value"] for line in lines)
     assert 5000 < middle - small < 200_000 and abs((large - middle) / (middle - small) - 1) < 0.01
+
+
+SUITE = """
+import library, os, pytest
+with open(os.environ["TALLY"], "a") as tally: tally.write("x")
+now = [0.0]
+def work(seconds): now[0] += seconds
+pytestmark = pytest.mark.benchmark(timer=lambda: now[0])
+@pytest.mark.parametrize("n", range(20))
+def test_many(benchmark, n): benchmark(work, 1)
+def test_fixed(benchmark): benchmark(work, library.FIXED)
+"""
+
+
+def test_one_command_gates_and_one_pair_of_processes_goes_through_all_the_tests(project, tmp_path):
+    project.env |= QUIET | {"TALLY": str(tmp_path / "tally")}
+    project.git("init", "-b", "main")
+    project.write("test_a.py", SUITE)
+    for text in ("", "FIXED = 1"):
+        project.write("library.py", text)
+        project.write("test_b.py", "def test_added(benchmark): benchmark(int)" if text else "")
+        project.git("add", ".")
+        project.commit()
+    gate = [*PYTEST, "--benchlog-confirm", "--benchmark-max-time", "0.01"]
+    printed = project.execute(gate, status=2).stdout
+    assert "1 unproven, 1 new, 20 unchanged (1 of 22 series not judged)" in printed and "fails at the base" in printed
+    assert (tmp_path / "tally").read_text() == "x" * (1 + 2 + 2 * 3) and "in turns on one core" in printed
+    project.write("library.py", "FIXED = 2")
+    printed = project.execute([*gate, "-k", "fixed"], status=1).stdout
+    assert "1 regressed: " in printed and "+100.0%" in printed
