@@ -8,7 +8,7 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
 TINYGRADS := .tools/tinygrad-0.11 .tools/tinygrad-0.12 .tools/tinygrad-0.13
 
-.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-changes bench-bisect clean
+.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-changes bench-bisect bench-suite clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -69,6 +69,10 @@ bench-naming: .venv/dev
 bench-tinygrad: .venv/dev $(CLANG)
 	$(BIN)/python -m benchmarks.tinygrad_commits "$(TINYGRAD)"
 	$(BIN)/python -m benchmarks.tinygrad_slowdowns "$(TINYGRAD)"
+
+# PROJECT names a clone of a project with a pytest suite. benchmarks/whole_suite.py says what OPTIONS takes.
+bench-suite: .venv/dev
+	$(BIN)/python -m benchmarks.whole_suite "$(PROJECT)" $(OPTIONS)
 
 bench-bisect: .venv/dev .tools/peers
 	$(BIN)/python -m benchmarks.bisecting

@@ -1,7 +1,8 @@
-"""`benchlog bisect` beside `asv find`, on the same repositories, while other processes take every CPU on and off.
+"""`benchlog bisect` beside its peers, on the same repositories, while other processes take every CPU on and off.
 
 Each repository has 64 commits after its good one, and from a random one of them on a function is 10% slower. A run
-is one process that times the function. An argument gives the number of trials, and asv takes every fourth one.
+is one process that times the function. An argument gives the number of trials. The peers take every twentieth: they
+are `asv find`, and the last release whose pairs were whole processes.
 """
 
 import json
@@ -10,23 +11,17 @@ import re
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from statistics import median
 
-from benchmarks.harness import Targets, python
-from benchmarks.repository import commit, git, in_new_repository, library, load_in_spells
+from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scratch, unpack_release
+from benchmarks.repository import commit, git, in_new_repository, library, load_in_spells, stepping_program
 
-COMMITS, WORK, SLOWDOWN = 64, 150, 0.1
-PROGRAM = """
-import library, time
-for _ in range(10):
-    start = time.perf_counter()
-    library.step()
-    print(f"step in {time.perf_counter() - start:f} s")
-"""
-CONFIG = {"benchmarks": {"sum": {"run": f"{sys.executable} -S bench.py", "patterns": {"step_wall": "step in {}"}}}}
+COMMITS, WORK, SLOWDOWN, BLOCKS = 64, 2000, 0.1, 20
+PEER_EVERY = 20
 ASV_PYTHON = Path(".tools/peers/bin/python").absolute()
 ASV_BENCHMARK = """
 import os, library
@@ -59,17 +54,17 @@ class Answer:
 
 def build(culprit: int | None) -> list[str]:
     """The good commit, and those after it."""
-    commit({"bench.py": PROGRAM, "benchlog.yaml": json.dumps(CONFIG)})
+    commit({"bench.py": stepping_program(BLOCKS)})
     commit({"benchmarks/__init__.py": ASV_BENCHMARK, "asv.conf.json": json.dumps(ASV_CONFIG)})
     is_slow = [culprit is not None and number >= culprit for number in range(COMMITS + 1)]
     return [commit(library(number, round(WORK * (1 + SLOWDOWN * slow)))) for number, slow in enumerate(is_slow)]
 
 
-def ours(good: str) -> Answer:
-    command = ["-m", "benchlog", "bisect", good, "main", "--json", "--metric", "step_wall"]
-    done = python(command, {})
-    answer = json.loads(done.printed)
-    return Answer(answer["commit"], answer["executions"], done.seconds)
+def of_benchlog(good: str, release: dict[str, str]) -> Answer:
+    with scratch() as folder:
+        command = ["-m", "benchlog", "bisect", good, "main", "--json", "--", sys.executable, "bench.py"]
+        done = python(command, release | {"LAUNCHES": str(folder / "launches"), "BENCHLOG_DIR": str(folder / "store")})
+        return Answer(json.loads(done.printed)["commit"], (folder / "launches").stat().st_size, done.seconds)
 
 
 def of_asv(good: str) -> Answer:
@@ -89,15 +84,16 @@ def of_asv(good: str) -> Answer:
     )
 
 
-def right_answers(what: str, culprits: list[int | None]) -> int:
-    """Prints the figures of both tools, and gives the count of ours."""
-    answers: dict[str, list[tuple[Answer, str | None]]] = {"benchlog bisect": [], "asv find": []}
+def trials_of(what: str, culprits: list[int | None], peer: dict[str, str] | None) -> list[tuple[Answer, str | None]]:
+    """Print each tool's figures, and return our answers, each with the right one."""
+    answers: dict[str, list[tuple[Answer, str | None]]] = defaultdict(list)
     for number, culprit in enumerate(culprits):
         with in_new_repository():
             commits = build(culprit)
             truth = None if culprit is None else commits[culprit]
-            answers["benchlog bisect"].append((answer := ours(commits[0]), truth))
-            if number % 4 == 0:
+            answers["benchlog bisect"].append((answer := of_benchlog(commits[0], {}), truth))
+            if peer and number % PEER_EVERY == 0:
+                answers[RELEASE_OF_WHOLE_PROCESSES].append((of_benchlog(commits[0], peer), truth))
                 answers["asv find"].append((of_asv(commits[0]), truth))
         print(f"trial {number + 1}: {'right' if answer.blamed == truth else 'wrong'}, {answer}", file=sys.stderr)
     for name, outcomes in answers.items():
@@ -108,17 +104,21 @@ def right_answers(what: str, culprits: list[int | None]) -> int:
             f"and {median(answer.seconds for answer, _ in outcomes):.0f} s",
             flush=True,
         )
-    return sum(answer.blamed == truth for answer, truth in answers["benchlog bisect"])
+    return answers["benchlog bisect"]
 
 
 def main() -> None:
     trials, random = int(sys.argv[1]) if sys.argv[1:] else 20, Random(0)
     targets = Targets(f"Bisecting {COMMITS} commits under a load that comes and goes")
-    with load_in_spells():
-        right = right_answers(f"{SLOWDOWN:.0%} slower", [random.randint(1, COMMITS) for _ in range(trials)])
-        targets.at_least("trials that name the slow commit", right, 0.95 * trials)
-        controls = max(trials // 4, 1)
-        targets.at_least("trials that blame nobody", right_answers("no change", [None] * controls), controls)
+    with scratch() as folder, load_in_spells():
+        peer = {"PYTHONPATH": str(unpack_release(folder, RELEASE_OF_WHOLE_PROCESSES))}
+        found = trials_of(f"{SLOWDOWN:.0%} slower", [random.randint(1, COMMITS) for _ in range(trials)], peer)
+        targets.at_least(
+            "trials that name the slow commit", sum(a.blamed == truth for a, truth in found), 0.95 * trials
+        )
+        targets.at_most("launches", median(answer.runs for answer, _ in found), 80)
+        controls = trials_of("no change", [None] * max(trials // 4, 1), None)
+        targets.at_most("trials that blame an innocent commit", sum(bool(a.blamed) for a, _ in controls), 0)
     targets.finish()
 
 

@@ -1,6 +1,6 @@
 """`check --confirm` from end to end, with real timings, while other processes take every CPU on and off.
 
-Each trial is a pull request that is run once and then checked, with no history. Every fifth is also checked by the
+Each trial is a pull request that is run once and then checked, with no history. Every tenth is also checked by the
 last release whose pairs were whole processes. With --history, each commit has that many earlier runs on main.
 """
 
@@ -16,7 +16,7 @@ from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scra
 from benchmarks.repository import commit, git, in_new_repository, library, load_in_spells, stepping_program
 
 WORK, BLOCKS, BUDGET = 4000, 20, "1min"
-PEER_EVERY = 5
+PEER_EVERY = 10
 
 
 @dataclass(frozen=True)

@@ -262,13 +262,13 @@ class _Referee:
         for player in self._running:
             if player.ask or not (threads := activity.threads_under(player.supervisor)):
                 continue
-            runnable = sum(thread.is_runnable for thread in threads)
+            runnable = [thread for thread in threads if thread.is_runnable]
             if not runnable and player.connection and self._on_data(player, player.connection):
                 continue  # It has just begun to wait for its turn.
             usage = player.behaviour.usage[player.benchmark]
             usage.active += seconds
-            usage.asleep += seconds * (runnable == 0)
-            usage.parallel += seconds * (runnable > 1)
+            usage.asleep += seconds * (not runnable)
+            usage.parallel += seconds * (sum(not thread.is_new for thread in runnable) > 1)
             for process in {thread.process for thread in threads} if notes_holdings else ():
                 player.behaviour.held.update(activity.held_by(process))
         cost = thread_time() - started

@@ -10,6 +10,7 @@ import psutil
 
 _GPU = re.compile(r"/dev/(nvidia|kfd|dri/|dxg|accel|kgsl|mali|vfio|bus/usb)|/sys/devices/pci.*/resource")
 GPU = "a GPU"
+_START_OF_THREAD = 300_000  # Nanoseconds.
 
 
 class Thread(NamedTuple):
@@ -19,6 +20,8 @@ class Thread(NamedTuple):
     """Whether it is running, or would be if a core were free. Unlike CPU time, that does not depend on the load."""
     work: bytes
     """Changes whenever it has run."""
+    is_new: bool
+    """Whether it has hardly run yet, like the watchdog that pytest starts for each test."""
 
 
 def is_available() -> bool:
@@ -34,8 +37,10 @@ def threads_under(supervisor: int) -> list[Thread]:
             folder = f"/proc/{process}/task/{id}"
             fields = _read(f"{folder}/stat").rpartition(b")")[2].split()
             if fields and fields[0] not in (b"Z", b"X"):
-                work = b" ".join([*fields[11:13], _read(f"{folder}/schedstat")])
-                threads.append(Thread(process, int(id), fields[0] == b"R", work))
+                nanoseconds = _read(f"{folder}/schedstat").partition(b" ")[0]
+                work = b" ".join([*fields[11:13], nanoseconds])
+                is_new = nanoseconds.isdigit() and int(nanoseconds) < _START_OF_THREAD
+                threads.append(Thread(process, int(id), fields[0] == b"R", work, is_new))
             processes += _children(folder)
     return threads
 
