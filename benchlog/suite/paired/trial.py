@@ -1,5 +1,6 @@
 """A trial is one command on two sides. It runs their pairs, each by the method that its series allow."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
@@ -56,6 +57,9 @@ class Trial:
         for side in (self.base, self.head):
             side.narrow_to(benchmarks)
         env = pair.test_time(len(benchmarks))
+        if "PYTHONHASHSEED" not in os.environ:
+            # A hash seed can make a dict much slower for a whole process. A pair shares one, and the next has another.
+            env["PYTHONHASHSEED"] = str(self._random.randrange(1, 2**32))
         if chosen[0].method == "whole processes":
             self._take(pair.one_after_the_other(self.base, self.head, env, self._random), chosen)
         else:
