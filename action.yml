@@ -10,6 +10,9 @@ inputs:
   confirm:
     description: '"true" measures each suspect against the base, on the runner that ran it, before any verdict.'
     default: "true"
+  strict:
+    description: '"true" also fails the check if confirming has left any series unproven.'
+    default: "false"
   budget:
     description: The longest that confirming takes in one job.
     default: 10min
@@ -105,6 +108,7 @@ runs:
       env:
         BASE: ${{ inputs.base }}
         KEY: ${{ inputs.key }}
+        STRICT: ${{ inputs.strict }}
         GITHUB_TOKEN: ${{ inputs.token }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/check.sh"
     - uses: actions/cache/save@v4

@@ -39,3 +39,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: OWNER/benchlog@main
+        with:
+          strict: true # As check --strict: a series that could not be judged fails the job too.

@@ -9,6 +9,7 @@ files=("$RUNNER_TEMP"/benchlog-runs/*.gz "$history"/*.gz)
 commits=("$RUNNER_TEMP"/benchlog-runs/*.commit)
 commit="$(if [ ${#commits[@]} = 0 ]; then checked_out; else cat "${commits[0]}"; fi)"
 options=(--base "$BASE" --commit "$commit")
+[ "${STRICT:-}" != true ] || options+=(--strict)
 is_own_commit=true
 if [ -n "${GITHUB_BASE_REF:-}" ] || [ "$commit" != "$GITHUB_SHA" ]; then
     is_own_commit=false

@@ -8,9 +8,9 @@ others=("$RUNNER_TEMP"/benchlog-runs/*.gz)
 
 files=("$history"/*.gz)
 [ ${#files[@]} = 0 ] || "$benchlog" import "${files[@]}" > /dev/null
-# Status 1 is a verdict on this job alone, which knows nothing of the others' series.
+# A verdict is on this job alone, which knows nothing of the others' series. So any will do, whatever its status.
 confirm() {
-    GITHUB_STEP_SUMMARY='' "$benchlog" check --confirm --budget "$BUDGET" --base "$BASE" "$@" > /dev/null || [ $? = 1 ]
+    [ -n "$(GITHUB_STEP_SUMMARY='' "$benchlog" check --confirm --budget "$BUDGET" --base "$BASE" "$@" || true)" ]
 }
 { [ -n "${INFLUXDB_TOKEN:-}" ] && confirm; } || confirm --no-pull ||
     echo "::warning::Nothing was confirmed, so the verdict rests on the history alone."
