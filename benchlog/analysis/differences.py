@@ -6,6 +6,7 @@ from benchlog.model.explanations import Difference
 from benchlog.model.runs import Run
 
 _REMARKS = "pytest."  # A test's group and extra_info, which often holds a figure that is new in each run.
+_ALWAYS_RECORDED = ("python", "benchlog", "pypy", "free-threading", "numpy", "torch", "jax", "tinygrad")
 
 
 def differences(before: Run, after: Run) -> Iterator[Difference]:
@@ -18,5 +19,7 @@ def differences(before: Run, after: Run) -> Iterator[Difference]:
         if not name.startswith(_REMARKS) and before.knobs.get(name) != after.knobs.get(name):
             yield Difference("knob", name, before.knobs.get(name, ""), after.knobs.get(name, ""))
     for name in sorted({*before.versions, *after.versions}):
-        if before.versions.get(name) != after.versions.get(name):
+        # Any other package may be absent only because the run was killed, imported, or made by an earlier release.
+        is_known = name in _ALWAYS_RECORDED or (name in before.versions and name in after.versions)
+        if is_known and before.versions.get(name) != after.versions.get(name):
             yield Difference("version", name, before.versions.get(name, ""), after.versions.get(name, ""))

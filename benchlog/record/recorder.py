@@ -380,7 +380,7 @@ class Recorder:
                 self._write_totals()
             if tree is None or (self._writer is None and not tree.journals()):
                 return
-            from benchlog.record import courier, stale_bytecode
+            from benchlog.record import courier, dependencies, stale_bytecode
 
             if status is not None and is_exit and tree.is_root_process():
                 stale_bytecode.warn(tree.root)
@@ -388,6 +388,9 @@ class Recorder:
                 writer = self._open(tree)
                 for key in self._attachments:
                     self._save(key)
+                loaded = dependencies.loaded(tree.root) if self._runs else {}
+                for run in self._runs.values():
+                    run.note_dependencies(loaded)
                 if status is not None and tree.is_root_process():
                     self._mark(writer, {"kind": "end", "status": status})
                 else:

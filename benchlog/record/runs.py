@@ -56,6 +56,12 @@ class OpenRun:
         }
         self._declare({"kind": "state", "id": self.id, **state})
 
+    def note_dependencies(self, versions: Mapping[str, str]) -> None:
+        """Add the packages and libraries that the process has loaded. A library's own word on its version stays."""
+        known = _versions()
+        added = {name: version for name, version in versions.items() if name not in known}
+        self._declare({"kind": "state", "id": self.id, "device": "", "knobs": {}, "versions": known | added})
+
     def note_counter(self, name: str) -> None:
         """Mark the run as one that counts instructions. The store then keeps none of its times."""
         self._declare({"kind": "counter", "id": self.id, "name": name})
