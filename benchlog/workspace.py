@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from benchlog.record import folders
 from benchlog.record.git import git
 from benchlog.record.identity import identity_in
 from benchlog.record.problems import tell
-from benchlog.store import backups
+from benchlog.store import backups, temporary
 from benchlog.store.database import WAIT_SECONDS, Store, copy_into, open_store, patience, set_wait
 from benchlog.store.intake import take_in
 
@@ -68,6 +68,16 @@ class Workspace:
     def git(self, *arguments: str) -> str:
         return git(str(self.root), *arguments)
 
+    def temporary_folder(self) -> AbstractContextManager[Path]:
+        """Return a folder for checkouts. If this process is killed, the next one to open the store removes it."""
+        return temporary.folder(self.folder, self.forget_worktrees)
+
+    def forget_worktrees(self, removed: Path) -> None:
+        """Have git forget its worktrees under a folder that is gone, and none of the user's own."""
+        for line in self.git("worktree", "list", "--porcelain").splitlines():
+            if line.startswith(f"worktree {removed}/"):
+                self.git("worktree", "remove", "--force", "--force", line.removeprefix("worktree "))
+
     def journal_folders(self) -> list[Path]:
         return [Path(folder) for folder in folders.journal_folders(str(self.folder))]
 
@@ -78,6 +88,7 @@ class Workspace:
         except OSError as error:
             cure = "free some space, make it writable or set BENCHLOG_DIR"
             raise BenchlogError(f"cannot write to {self.folder} ({error.strerror}); {cure}.") from None
+        temporary.remove_abandoned(self.folder, self.forget_worktrees)
         with open_store(self.folder, wait) as store:
             backups.restore(store, kept := folders.backup_folder(str(self.folder)), journals)
             self._take_in(store, borrow=False)
