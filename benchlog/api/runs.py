@@ -10,7 +10,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model import export
 from benchlog.model.runs import Run
 from benchlog.store import outbox, pruning, reading
-from benchlog.store.pruning import Pruned
+from benchlog.store.pruning import Pruned as Pruned
 from benchlog.store.reading import Selection as Selection
 from benchlog.workspace import Workspace
 
@@ -83,3 +83,15 @@ def prune(
             spare_undelivered=has_server and not force,
             dry_run=dry_run,
         )
+
+
+def prune_cache(workspace: Workspace, older_than: float | None, dry_run: bool) -> int:
+    """Remove the cached packages and builds, or those last used before that time. Return their bytes."""
+    from benchlog.store.cache import Cache
+    from benchlog.suite.ledger import Ledger
+
+    cache, used_before = Cache(workspace.folder), float("inf") if older_than is None else older_than
+    if not (size := cache.remove(used_before, dry_run=True)) or dry_run:
+        return size
+    with Ledger(workspace.folder).alone():  # A side may be running from it.
+        return cache.remove(used_before)
