@@ -14,8 +14,9 @@ from benchlog.suite import counting
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides.errors import CannotRunError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side import CannotRunError, open_rig
+from benchlog.suite.sides.rig import open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -76,7 +77,7 @@ def fill(
         if entry.state == "not run":
             waiting.setdefault(entry.commit, []).append(entry)
     builds = any(variant.about.setup for variant in variants)
-    with open_rig(workspace, ledger.folder_of(new_id()), interruption) as rig:
+    with open_rig(workspace, ledger.folder_of(new_id()), interruption, list(waiting)) as rig:
         for number, (commit, entries) in enumerate(waiting.items(), 1):
             progress(f"[{number}/{len(waiting)}] {short(commit)} ...")
             with Sides(rig, builds=builds) as sides:

@@ -44,14 +44,16 @@ class Bench:
         folder: Path | None = None,
         unset: Sequence[str] = (),
         python_path: Sequence[Path] = (),
+        programs: Path | None = None,
         deadline: float = math.inf,
         all_logs: Path | None = None,
     ) -> None:
         """Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`.
 
         `all_logs` is the folder whose logs share one limit of size. By default it is `kept`.
+        `python_path` goes before PYTHONPATH, and `programs` before PATH.
         """
-        self._all_logs = all_logs or kept
+        self._all_logs, self._programs = all_logs or kept, programs
         self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
         self.records_into = records_into or workspace
         self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
@@ -67,7 +69,8 @@ class Bench:
             **workspace.config.suite.env,
             **env,
         }
-        stamps = workspace.folder / "setups" if root == workspace.root else kept / "setups"
+        # A set-up may install into the side's own environment, so its stamp lasts only as long as that does.
+        stamps = (workspace.folder if root == workspace.root else programs or root.parent) / "setups"
         self._setups = setups.Setups(stamps, self.folder, dict(workspace.config.suite.env))
 
     def command(
@@ -144,6 +147,8 @@ class Bench:
 
     def env_of(self, variant: Variant, chosen: Mapping[str, str]) -> dict[str, str]:
         env = {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
+        if self._programs:
+            env["PATH"] = f"{self._programs}{os.pathsep}{env.get('PATH', os.defpath)}"
         if self._python_path:
             own = relocated(env.get("PYTHONPATH", ""), self.workspace.root, self.root)
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._python_path), own]))

@@ -4,17 +4,20 @@ import filecmp
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from importlib.util import source_from_cache
 from pathlib import Path
 
-from benchlog.suite.sides.checkout import LIBRARY_SUFFIXES, Checkout
+from benchlog.model.runs import Run
+from benchlog.suite.sides.built_files import LIBRARY_SUFFIXES
+from benchlog.suite.sides.checkout import Checkout
 
 _HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
 STARTUP_FOLDER = Path(__file__).with_name("startup")
+WITHOUT_SITE = STARTUP_FOLDER / "without_site.py"
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,16 @@ def read(log: Path) -> Audit:
     return audit
 
 
-def find(checkout: Checkout, user_root: Path, loaded: set[Path]) -> Iterator[Leak]:
-    """Only a file that differs between the checkout and the user's working tree can mislead."""
+def recorded_in_python(runs: Iterable[Run]) -> bool:
+    """Return whether a Python process has recorded into these runs. Only such a one lists its native libraries."""
+    return any(name.endswith(".so") for run in runs for name in run.versions)
+
+
+def find(checkout: Checkout, user_root: Path, loaded: set[Path], is_built: bool) -> Iterator[Leak]:
+    """Yield the leaks. Only a file that differs between the checkout and the user's working tree can mislead.
+
+    `is_built` says that the side has made its own extensions, wherever it has put them.
+    """
     user_root = user_root.resolve()
     outside = {path for path in loaded if not path.is_relative_to(checkout.root)}
     by_name: dict[str, list[Path]] = {}
@@ -68,9 +79,9 @@ def find(checkout: Checkout, user_root: Path, loaded: set[Path]) -> Iterator[Lea
     for source in checkout.compiled_sources[:1]:
         libraries = [path for path in outside if path.name.endswith(LIBRARY_SUFFIXES)]
         stale = [path.name for path in libraries if path in installed or _is_unbuilt(path, user_root, checkout)]
-        stale += [
-            name for name in checkout.unbuilt if name.endswith(LIBRARY_SUFFIXES) and not (checkout.root / name).exists()
-        ]
+        if not is_built:
+            left_out = (name for name in checkout.unbuilt if name.endswith(LIBRARY_SUFFIXES))
+            stale += [name for name in left_out if not (checkout.root / name).exists()]
         for library in stale[:1]:
             cure = "give the benchmark a setup in benchlog.yaml that builds it in place"
             yield Leak(f"{source} differs, and {library} was not built from it; {cure}")

@@ -7,8 +7,11 @@ from typing import Literal
 
 from benchlog.model.text import short
 from benchlog.suite import setups
+from benchlog.suite.sides.changes import WORKING_TREE
 from benchlog.suite.sides.checkout import Checkout, checked_out, copy_from_working_tree
-from benchlog.suite.sides.side import Rig, Side
+from benchlog.suite.sides.environments import Environment
+from benchlog.suite.sides.rig import Rig
+from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.tasks import Task
 
 Borrowing = Literal["nothing", "absent scripts", "changed scripts"]
@@ -24,6 +27,7 @@ class Sides(ExitStack):
         super().__init__()
         self._rig, self._builds = rig, builds
         self._checkouts: dict[Hashable, Checkout] = {}
+        self._environments: dict[Hashable, Environment] = {}
 
     def open(
         self,
@@ -35,22 +39,28 @@ class Sides(ExitStack):
         with_edits: bool = False,
         borrowing: Borrowing = "nothing",
     ) -> Side:
-        """Return the task at the commit. `name` is the folder of its logs, and by default the commit's."""
+        """Return the task at the commit, with its packages and its build. `name` is the folder of its logs."""
         name = name or short(commit)
         checkout = self._checkout(commit, task, name, with_edits, ())
         if borrowed := self._scripts(checkout, task, borrowing):
             checkout = self._checkout(commit, task, name, with_edits, borrowed)
-        return Side(self._rig, checkout, task, name, ref, borrowed)
+        side = Side(self._rig, checkout, task, name, ref, borrowed)
+        # The variants of a benchmark share an environment, as they share its set-up.
+        if (key := (checkout.root, task.variant.entry, *task.command, task.folder)) not in self._environments:
+            self._environments[key] = side.make_environment(WORKING_TREE if with_edits else commit)
+        side.environment = self._environments[key]
+        return side
 
     def _checkout(self, commit: str, task: Task, name: str, with_edits: bool, borrowed: tuple[str, ...]) -> Checkout:
-        about, workspace = task.variant.about, self._rig.workspace
+        about, rig = task.variant.about, self._rig
         setup = ""
         if self._builds is None and about.setup:
             setup = repr((about.setup, about.env, setups.variables(task.variant)))
-        if (key := (commit, name, with_edits, setup, borrowed)) not in self._checkouts:
-            opened = checked_out(workspace, commit, with_edits=with_edits, builds=bool(self._builds or setup))
+        builds = bool(self._builds or setup or rig.environments.to_build(task))
+        if (key := (commit, name, with_edits, setup, builds, borrowed)) not in self._checkouts:
+            opened = checked_out(rig.workspace, commit, rig.folder, with_edits=with_edits, builds=builds)
             self._checkouts[key] = self.enter_context(opened)
-            copy_from_working_tree(workspace, self._checkouts[key].root, borrowed)
+            copy_from_working_tree(rig.workspace.root, self._checkouts[key].root, borrowed)
         return self._checkouts[key]
 
     def _scripts(self, checkout: Checkout, task: Task, borrowing: Borrowing) -> tuple[str, ...]:

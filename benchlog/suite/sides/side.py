@@ -1,130 +1,124 @@
 """Runs one task at one commit, once it has made sure that it is that commit's code that runs."""
 
-import math
-import re
-import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from benchlog.errors import BenchlogError
 from benchlog.model.profiles import Profile
+from benchlog.model.pythons import hardware_of, is_test, python_name
 from benchlog.model.runs import Run
-from benchlog.model.suites import Outcome, State
+from benchlog.model.suites import Outcome
 from benchlog.model.text import short
 from benchlog.store import reading
 from benchlog.suite.bench import Bench
 from benchlog.suite.measurement import Measurement, measure
+from benchlog.suite.plan import Variant, slug
 from benchlog.suite.process.execution import Ending, Interruption
-from benchlog.suite.sides import import_audit
+from benchlog.suite.sides import import_audit, venvs
 from benchlog.suite.sides.checkout import Checkout, has_built_files
+from benchlog.suite.sides.environments import Environment
+from benchlog.suite.sides.errors import CannotRunError, LeakError
+from benchlog.suite.sides.rig import Rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
-_ISOLATED_PYTHON = re.compile(r"python[\d.]*'? +(-\w+ +)*-[a-zA-Z]*[IE]")
 _PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 _AUDIT, _PROFILE = "BENCHLOG_WITNESS", "BENCHLOG_PROFILE"
-
-
-class CannotRunError(BenchlogError):
-    """A stage failed at this commit. The message names the stage and its log."""
-
-    def __init__(self, commit: str, message: str, state: State = "failed", side: "Side | None" = None) -> None:
-        super().__init__(message)
-        self.commit, self.state, self.side = commit, state, side
-
-
-class LeakError(CannotRunError):
-    """It ran, but not this commit's code."""
-
-
-@dataclass(frozen=True)
-class Rig:
-    """What all the sides of one command share."""
-
-    workspace: Workspace
-    """The user's."""
-    scratch: Workspace
-    """The same with a temporary store, for runs that are not to enter any history."""
-    logs: Path
-    interruption: Interruption
-    deadline: float = math.inf
-    """On the monotonic clock."""
-
-
-@contextmanager
-def open_rig(workspace: Workspace, logs: Path, interruption: Interruption, deadline: float = math.inf) -> Iterator[Rig]:
-    with tempfile.TemporaryDirectory(prefix="benchlog-runs-", ignore_cleanup_errors=True) as folder:
-        yield Rig(workspace, replace(workspace, folder=Path(folder)), logs, interruption, deadline)
+# uv would bring the environment that these name into step with the checkout.
+_OF_USERS_ENVIRONMENT = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "TOX_WORK_DIR")
+_FOR_TOX = "testenv.pass_env+=BENCHLOG_*,BENCHMARK_LOG,PYTHONPATH,PYTHONHASHSEED,GITHUB_*"
 
 
 class Side:
+    """One commit as it really runs: its checkout, its environment and its build."""
+
     def __init__(
         self, rig: Rig, checkout: Checkout, task: Task, name: str, ref: str | None, borrowed: Sequence[str]
     ) -> None:
         """`name` is the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref."""
         self.rig, self.checkout = rig, checkout
+        self.environment = Environment()
+        self.label = checkout.commit
+        """What its errors call it."""
         self.borrowed = borrowed
         """The files that it took from the working tree."""
         self.executions = 0
         self.claimed: set[str] = set()
         """The addresses that Python bound and the files that it overwrote, in the first execution."""
-        self._logs = rig.logs / name
+        self._logs, self._users_task = rig.logs / name, task
         self._whole_task = self.task = task.at(rig.workspace.root, checkout.root)
         self._outcome = Outcome(task.variant.name)
-        self._import_roots = ["src", "."] if (checkout.root / "src").is_dir() else ["."]
+        self._found_roots: list[str] = []
         self._identity: dict[str, str] = {}
         if ref is not None:
             self._identity = {"GITHUB_SHA": checkout.commit, "GITHUB_REF_NAME": ref} | dict.fromkeys(_PULL_REQUEST, "")
         self._is_audited = False  # Only Python tells which files it loaded.
 
+    def make_environment(self, declared_by: str) -> Environment:
+        """Install and build what that commit declares. Raises CannotBuildError if that cannot be done."""
+        bench = self._bench({}, folder=self.checkout.root)
+        return self.rig.environments.make(self.checkout, declared_by, self._users_task, bench)
+
+    def variation(self, label: str, environment: Environment) -> "Side":
+        """Return a side of the same checkout in another environment."""
+        side = Side(self.rig, self.checkout, self._users_task, slug(label), None, self.borrowed)
+        side.environment, side.label, side.task, side._found_roots = environment, label, self.task, self._found_roots
+        return side
+
+    @property
+    def blind_spot(self) -> str:
+        """Why it may not run all that its commit has changed, or ""."""
+        sources = self.checkout.compiled_sources
+        may_be_built = self._is_audited or self.task.variant.about.setup or self.environment.is_its_own
+        if sources and not may_be_built and not has_built_files(self.checkout):
+            return f"{sources[0]} differs and was not built; give the benchmark a setup"
+        return next(iter(self.environment.blind_spots), "")
+
     def narrow_to(self, benchmarks: Collection[str]) -> None:
         """From now on, run no other tests than these. If one of them is no test, run the whole command."""
         self.task = self._whole_task.only(benchmarks)
-
-    def may_be_prebuilt(self) -> bool:
-        """Whether it may be a compiled program from elsewhere, which no change to this checkout's sources reaches."""
-        if self._is_audited or self.task.variant.about.setup or not self.checkout.compiled_sources:
-            return False
-        return not has_built_files(self.checkout)
 
     def prepare(self, run: Callable[[Mapping[str, str]], list[Run]] | None = None) -> list[Run]:
         """Set up, and run once with no timing, which also fills its caches. Return the runs of that execution.
 
         `run` executes the side with the variables that it is given.
         """
-        bench = self._bench({})
-        self._require(bench.prepare(self.task.variant, self._outcome))
-        log, commit = self.rig.scratch.folder / "audit", self.checkout.commit
+        self._require(self._bench({}).prepare(self._variant(), self._outcome))
+        log, commit, environments = self.rig.scratch.folder / "audit", self.checkout.commit, self.rig.environments
         while True:
             log.unlink(missing_ok=True)
             env = {_AUDIT: str(log)}
             runs = run(env) if run else self.measure(env, is_counted=False)
             audit = import_audit.read(log)
             self._is_audited, self.claimed = bool(audit.loaded), audit.claimed
-            if not audit.loaded and self.checkout.differing and _ISOLATED_PYTHON.search(self.task.variant.about.run):
-                raise LeakError(
-                    commit, "Python ignores PYTHONPATH with -I or -E, so there is no telling whose code it runs"
-                )
-            if not (leaks := list(import_audit.find(self.checkout, self.rig.workspace.root, audit.loaded))):
+            if not audit.loaded and any(name.endswith(".py") for name in self.checkout.differing):
+                # A script may start Python with -I, which only an environment of the side's own gets round.
+                if not self.environment.folder and not self.environment.is_its_own:
+                    self.environment = environments.with_own_folder(self.environment, self._users_task)
+                    if self.environment.folder:
+                        continue
+                if import_audit.recorded_in_python(runs):
+                    problem = "it starts Python in a way that benchlog cannot follow; name Python in its command"
+                    raise LeakError(self.label, f"there is no telling whose code {short(commit)} runs: {problem}")
+            is_built = self.environment.is_built or self.environment.is_its_own
+            if not (leaks := list(import_audit.find(self.checkout, self.rig.workspace.root, audit.loaded, is_built))):
                 return runs
-            roots = {leak.import_root for leak in leaks if leak.import_root} - set(self._import_roots)
-            if not roots:
-                raise LeakError(commit, f"it cannot run the code of {short(commit)}: {leaks[0].problem}")
-            self._import_roots = [*sorted(roots), *self._import_roots]
+            if not (roots := {leak.import_root for leak in leaks if leak.import_root} - set(self._import_roots())):
+                raise LeakError(self.label, f"it cannot run the code of {short(commit)}: {leaks[0].problem}")
+            self._found_roots = [*sorted(roots), *self._found_roots]
 
     def measure(self, env: Mapping[str, str], *, is_counted: bool = True, is_kept: bool = False) -> list[Run]:
         """Run once, and return the runs. They go into the user's store if they are kept, and else a temporary one."""
         bench = self._bench(env, is_kept=is_kept)
-        variant = self.task.variant.counted(is_counted and self.task.variant.is_counted)
+        variant = self._variant(_needs_startup(env)).counted(is_counted and self.task.variant.is_counted)
         self.executions += 1
         return self._runs(measure(bench, variant, self._outcome), bench.records_into)
 
     def begin(self, env: Mapping[str, str], stop: Interruption) -> Measurement:
         """Make ready for an execution that the caller starts, and that `stop` can end. `runs_of` finishes it."""
         self.executions += 1
-        return Measurement(self._bench(env, stop), self.task.variant.counted(False), self._outcome)
+        return Measurement(self._bench(env, stop), self._variant(_needs_startup(env)).counted(False), self._outcome)
 
     def runs_of(self, measurement: Measurement, ending: Ending) -> list[Run]:
         return self._runs(measurement.finish(ending), self.rig.scratch, with_samples=True)
@@ -139,7 +133,16 @@ class Side:
         ids, self._outcome.runs = self._outcome.runs, []
         self._require(is_good)
         with stored_in.reading() as store:
-            return list(reading.with_ids(store, ids, with_samples=with_samples))
+            runs = list(reading.with_ids(store, ids, with_samples=with_samples))
+        users = self.environment.users
+        if users is None or self.environment.python is users:
+            return runs
+        # Each Python is a series of its own for a test, but here the change of Python is what is being measured.
+        name = python_name({"python": users.version})
+        return [
+            replace(run, machine=f"{hardware_of(run.machine)}+{name}") if is_test(run.benchmark) else run
+            for run in runs
+        ]
 
     def _require(self, is_good: bool) -> None:
         if self.rig.interruption:
@@ -147,23 +150,56 @@ class Side:
         if not is_good and (fault := self._outcome.fault):
             log = f"; see {self._logs / fault.log}" if fault.log else ""
             message = f"{fault.name} {fault.state} at {short(self.checkout.commit)}: {fault.note}{log}"
-            raise CannotRunError(self.checkout.commit, message, fault.state, self)
+            raise CannotRunError(self.label, message, fault.state, self)
 
-    def _bench(self, env: Mapping[str, str], stop: Interruption | None = None, is_kept: bool = False) -> Bench:
-        rig, root = self.rig, self.checkout.root
-        startup = [import_audit.STARTUP_FOLDER] if _AUDIT in env or env.get(_PROFILE) == "command" else []
+    def _import_roots(self) -> list[str]:
+        """List the checkout's folders for PYTHONPATH, without which an editable install would be the user's."""
+        usual = ["src", "."] if (self.checkout.root / "src").is_dir() else ["."]
+        return [*self._found_roots, *self.environment.import_roots, *(() if self.environment.is_its_own else usual)]
+
+    def _variant(self, with_startup: bool = False) -> Variant:
+        """Return what to run, with the programs of the side's own environment in place of the user's."""
+        users_folder = self._users_task.folder or self.rig.workspace.config_path.parent
+        task = self.task.with_programs(users_folder, self.environment.programs_in_place_of)
+        return (task.with_startup(import_audit.WITHOUT_SITE) if with_startup else task).variant
+
+    def _bench(
+        self,
+        env: Mapping[str, str],
+        stop: Interruption | None = None,
+        is_kept: bool = False,
+        folder: Path | None = None,
+    ) -> Bench:
+        rig, root, environment = self.rig, self.checkout.root, self.environment
+        python_path = [
+            *([import_audit.STARTUP_FOLDER] if _needs_startup(env) else []),
+            *(root / name for name in self._import_roots()),
+            *environment.python_path,
+            rig.recorder,
+        ]
+        own = {}
+        if environment.folder:
+            own = dict.fromkeys(_OF_USERS_ENVIRONMENT[:2], str(environment.folder))
+            own[venvs.PATH_VARIABLE] = os.pathsep.join(map(str, python_path))
+        elif environment.is_its_own:
+            own["TOX_OVERRIDE"] = ";".join(filter(None, [os.environ.get("TOX_OVERRIDE"), _FOR_TOX]))
         return Bench(
             rig.workspace,
             root,
             self._logs,
             rig.interruption if stop is None else stop,
-            {**self.task.env, **self._identity, **env},
+            {**self.task.env, **self._identity, **own, **env},
             suite_run=rig.logs.name,
             records_into=rig.workspace if is_kept else rig.scratch,
-            folder=self.task.folder,
-            unset=self.task.unset,
-            # Otherwise a package that is installed as editable would be the working tree's at every commit.
-            python_path=[*startup, *(root / folder for folder in self._import_roots)],
+            folder=folder or self.task.folder,
+            unset=[*self.task.unset, *(_OF_USERS_ENVIRONMENT if environment.is_its_own else ())],
+            python_path=python_path,
+            programs=environment.folder and environment.folder / "bin",
             deadline=rig.deadline,
             all_logs=rig.logs,
         )
+
+
+def _needs_startup(env: Mapping[str, str]) -> bool:
+    """Return whether `startup/sitecustomize.py` has work to do in an execution with these variables."""
+    return _AUDIT in env or env.get(_PROFILE) == "command"

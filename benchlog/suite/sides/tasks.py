@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -17,8 +17,11 @@ from benchlog.record import launch as launching
 from benchlog.store.launches import Launch
 from benchlog.suite import plan
 from benchlog.suite.plan import Variant
-from benchlog.suite.sides.checkout import is_environment
+from benchlog.suite.sides.built_files import is_environment
 
+PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
+"""Such as .venv/bin/pytest, in a shell command."""
+_WITHOUT_SITE = re.compile(r"\bpython[\d.]*'?(?=(?: +-[bBdEiIOPqsSuv]+)* +-[bBdEiIOPqsuv]*S)(?: +-[bBdEiIOPqsSuv]+\b)+")
 _LONGEST_VARIABLE = 100_000
 # A shell, a CI step or benchlog itself sets these anew each time, and no benchmark means anything by them.
 _INCIDENTAL = re.compile(
@@ -37,6 +40,40 @@ class Task:
     unset: Sequence[str] = ()
     lost_variables: Sequence[str] = ()
     """Those that were set when it was recorded, and are not now."""
+    loaded_packages: Collection[str] = field(default=(), compare=False)
+    """Those that it loaded when it was recorded, if that is known."""
+
+    @property
+    def is_python(self) -> bool:
+        """Whether its command is Python itself, as that of a program which recorded itself is."""
+        return bool(self.command) and os.path.basename(self.command[0]).startswith(("python", "pypy"))
+
+    def with_programs(self, users_folder: Path, replacement: Callable[[Path], Path]) -> "Task":
+        """Return it with a replacement for each program of an environment that it names by its path.
+
+        A checkout has no copy of the user's environments, so a relative path into one is made absolute.
+        """
+
+        def replaced(word: str) -> str:
+            path = Path(os.path.abspath(users_folder / os.path.expanduser(word)))
+            if path.parent.name == "bin" and (is_environment(path.parents[1]) or replacement(path) != path):
+                return str(replacement(path))
+            return word
+
+        def in_text(text: str) -> str:
+            return PROGRAM_PATH.sub(
+                lambda path: shlex.quote(new) if (new := replaced(path[0])) != path[0] else new, text
+            )
+
+        about = self.variant.about
+        run = shlex.join(map(replaced, self.command)) if self.command else in_text(about.run)
+        about = replace(about, run=run, setup=in_text(about.setup), analysis=in_text(about.analysis))
+        return replace(self, variant=replace(self.variant, about=about))
+
+    def with_startup(self, script: Path) -> "Task":
+        """Return it with that script run first by each `python -S`, which loads no sitecustomize."""
+        run = _WITHOUT_SITE.sub(lambda start: f"{start[0]} {shlex.quote(str(script))}", self.variant.about.run)
+        return replace(self, variant=replace(self.variant, about=replace(self.variant.about, run=run)))
 
     def counted(self, is_counted: bool) -> "Task":
         return replace(self, variant=self.variant.counted(is_counted))
@@ -56,6 +93,7 @@ class Task:
         about = replace(self.variant.about, run=shlex.join(words))
         return replace(
             self,
+            command=words,
             variant=replace(self.variant, about=about),
             folder=self.folder and Path(relocated(str(self.folder), user_root, root)),
             env={name: relocated(value, user_root, root) for name, value in self.env.items()},

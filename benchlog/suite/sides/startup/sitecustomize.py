@@ -73,6 +73,7 @@ if "BENCHLOG_WITNESS" in os.environ:
     _note(__file__)
     sys.addaudithook(_audit)
     atexit.register(_note_modules)
-_run_the_one_that_this_hides()
+if __name__ == "sitecustomize":
+    _run_the_one_that_this_hides()
 if os.environ.get("BENCHLOG_PROFILE") == "command" and sys.version_info >= (3, 11):
     _profile_the_process()
