@@ -5,13 +5,15 @@ from dataclasses import replace
 from itertools import islice
 
 from benchlog.analysis import functions, stragglers, why
+from benchlog.analysis.differences import differences
 from benchlog.analysis.scale import middle
 from benchlog.judging import diffs
-from benchlog.judging.selecting import Case, by_series
+from benchlog.judging.selecting import Case, by_series, sittings
 from benchlog.judging.sources import Sources
-from benchlog.model.explanations import Explanation
+from benchlog.model.explanations import Cause, Explanation
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import COMMAND
+from benchlog.model.packages import PackageChange
 from benchlog.model.profiles import Profile
 from benchlog.model.ranks import BY_RANK
 from benchlog.model.runs import Run
@@ -25,7 +27,44 @@ _MOST_RUNS = 5  # Of each side, against history. Their median is steady enough, 
 
 
 def explain(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
-    """`has_moved` says whether the series' change stands out of its noise. It is None if the noise is unknown."""
+    """Say why the series differs. `has_moved` says whether that stands out of its noise, or is None if unknown."""
+    explanation = _of_its_phase(sources, case, result, has_moved)
+    proof = case.metric.proof if result.evidence in ("paired", "count") else None
+    packages = proof.packages if proof else _moved_packages(sources.store, case)
+    if explanation is None and packages and has_moved:
+        added = (result.value or 0) - (result.baseline or 0) if case.metric.unit == "s" else 0.0
+        causes = () if proof else tuple(map(_as_cause, packages))
+        explanation = Explanation(
+            case.run.benchmark, case.run.device, case.metric.name, added, None, None, causes, added, {}
+        )
+    if explanation is None or not proof:
+        return explanation and replace(explanation, packages=packages)
+    # The pairs have shown what differs between the sides. What differs from an earlier run is then beside the point.
+    culprit = [package for package in packages if package.name == proof.culprit]
+    others = [package for package in packages if package not in culprit]
+    causes = tuple(cause for cause in explanation.causes if cause.kind != "version")
+    causes = (*map(_as_cause, culprit), *causes) or tuple(map(_as_cause, others))
+    return replace(explanation, causes=causes, packages=(*culprit, *others))
+
+
+def _as_cause(package: PackageChange) -> Cause:
+    return Cause("version", name=package.name, before=package.before, after=package.after)
+
+
+def _moved_packages(store: Store, case: Case) -> tuple[PackageChange, ...]:
+    """List what has another version than in the run before, which on a night with no new commit is of this one."""
+    earlier = [run for run, _ in case.before[-1:]] or list(
+        reading.with_ids(store, [p.run_id for p in case.history[-1:]])
+    )
+    if not case.before and len(own := sittings(case.measurements)) > 1:
+        earlier.insert(0, own[-2][-1][0])
+    for run in earlier:
+        if moved := [found for found in differences(run, case.run) if found.kind == "version"]:
+            return tuple(PackageChange(found.name, found.before, found.after) for found in moved)
+    return ()
+
+
+def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
     if (event := why.event_of(case.metric, case.run)) is None and not case.is_total:
         return None
     before, after = _sides(sources.store, case, result)

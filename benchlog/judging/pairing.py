@@ -12,6 +12,7 @@ from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
 from benchlog.model.metrics import COMMAND, Metric, PairMethod, Proof
+from benchlog.model.packages import PackageChange
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.verdicts import Result
@@ -73,6 +74,9 @@ class PairedTest:
     rounds: list[Round] = field(default_factory=list)
     method: PairMethod = "whole processes"
     notes: list[str] = field(default_factory=list)
+    packages: list[PackageChange] = field(default_factory=list)
+    culprit: str = ""
+    """As in `Proof`."""
     is_open: bool = True
     """Whether it wants another pair."""
 
@@ -177,6 +181,8 @@ class PairedTest:
             warmup_cost_pairs=tuple(costs) if has_costs else (),
             method=self.method,
             is_new=self._is_new,
+            packages=tuple(self.packages),
+            culprit=self.culprit,
         )
 
     def result(self, sources: Sources) -> Result:
@@ -189,6 +195,8 @@ class PairedTest:
             )
             cases = selecting.cases_of(sources, self.key, afters[self.key], [], befores[self.key])
             case = replace(next(own for own in cases if own.key == case.key), history=case.history)
+        *earlier, (run, metric) = case.measurements
+        case = replace(case, measurements=[*earlier, (run, replace(metric, proof=self.proof()))])
         return pipeline.judge(sources, case, proving.weigh(self.case, self.history, self.proof()))
 
     @property

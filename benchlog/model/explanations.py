@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import ClassVar, Literal
 
 from benchlog.model.figures import amount, signed, signed_time
+from benchlog.model.packages import PackageChange
 
 How = Literal["new", "gone", "called more", "called less", "larger", "smaller", "recompiled", "same"]
 
@@ -176,6 +177,8 @@ class Explanation:
     """The flame graph of the difference, if both sides have a profile."""
     instructions: float | None = None
     """How many more the phase ran, where they were counted. `unexplained` is then in instructions too."""
+    packages: tuple[PackageChange, ...] = ()
+    """One that pairs have proven to be the cause comes first, and is the first of the causes too."""
 
     DERIVED: ClassVar[tuple[str, ...]] = ("summary",)
 

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
+from benchlog.model.packages import PackageChange
+from benchlog.model.plain import typed
+
 Better = Literal["lower", "higher"]
 Caveat = Literal["", "few samples", "drifts", "never settled"]
 MetricKind = Literal[
@@ -58,6 +61,10 @@ class Proof:
     method: PairMethod = "whole processes"
     is_new: bool = False
     """Whether the base does not have the benchmark, so that there was nothing to prove."""
+    packages: tuple[PackageChange, ...] = ()
+    """Those in which the sides of a regression differed."""
+    culprit: str = ""
+    """The one of them that is proven to be the cause, if one is."""
 
     @classmethod
     def from_plain(cls, plain: Any) -> "Proof":
@@ -71,6 +78,8 @@ class Proof:
             proof = cls(texts[0], pairs, float(plain["p_value"]), plain.get("is_cleared") is True, texts[1], costs)
             method = next((known for known in HOW_PAIRS_RAN if known == plain.get("method")), proof.method)
             proof = replace(proof, method=method, is_new=plain.get("is_new") is True)
+            packages = tuple(typed(PackageChange, package) for package in plain.get("packages", ()))
+            proof = replace(proof, packages=packages, culprit=typed(str, plain.get("culprit", "")))
             is_finite = all(math.isfinite(value) for pair in pairs + costs for value in pair)
             if is_finite and 0 < proof.p_value < 0.5 and max(len(pairs), len(costs)) <= MOST_PAIRS:
                 return proof

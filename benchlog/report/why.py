@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from benchlog.model.explanations import Explanation, KernelChange
 from benchlog.model.figures import signed, signed_time
 from benchlog.model.phases import PHASES
+from benchlog.model.text import listed
 from benchlog.report.kernels import GRAPH_ADVICE
 
 _MOST_KERNELS = 5
@@ -19,7 +20,8 @@ def in_full(why: Explanation) -> list[str]:
     split = ""
     if why.kernel_seconds is not None and why.python_seconds is not None:
         split = f" (kernels {signed_time(why.kernel_seconds)}, Python {signed_time(why.python_seconds)})"
-    lines = [f"Why {why.benchmark} on {why.device} differs: {why.phase} {signed(why.size, why.unit)}{split}"]
+    size = f" {signed(why.size, why.unit)}" if why.size else ""
+    lines = [f"Why {why.benchmark} on {why.device} differs: {why.phase}{size}{split}"]
     for number, cause in enumerate(why.causes, 1):
         lines.append(f"  {number}. {cause.text}")
         kernels = cause.leading_kernels()
@@ -30,13 +32,19 @@ def in_full(why: Explanation) -> list[str]:
             lines += [f"         | {line}" for line in _diff(change.source_diff if place == 0 else ())]
         if len(kernels) > _MOST_KERNELS:
             lines.append(f"       and {len(kernels) - _MOST_KERNELS} more")
-    lines.append(f"  unexplained: {_size(why.unexplained, why.size, why.unit)}")
+    if why.size:
+        lines.append(f"  unexplained: {_size(why.unexplained, why.size, why.unit)}")
+    in_causes = {cause.name for cause in why.causes}
+    if moved := [
+        f"{p.name} {p.before or 'absent'} to {p.after or 'absent'}" for p in why.packages if p.name not in in_causes
+    ]:
+        lines.append(f"  Other versions that differ: {listed(moved)}")
     named = {(cause.function.file, cause.function.name) for cause in why.causes if cause.function}
     if others := [function for function in why.functions if (function.file, function.name) not in named]:
         lines.append("  Also on the way, or smaller:")
         lines += [f"       {function.text}" for function in others[:_MOST_OTHER_FUNCTIONS]]
     is_in_python = any(function.line for function in why.functions)
-    is_profilable = why.phase not in ("warm-up", *PHASES.values())
+    is_profilable = why.phase not in ("warm-up", *PHASES.values()) and not why.packages
     if is_profilable and why.kernel_seconds is None and not is_in_python and not (why.frames and why.seconds):
         lines.append(f"  {_PROFILE_ADVICE}")
     return lines + [f"  {GRAPH_ADVICE}"] * why.has_graphs

@@ -13,15 +13,16 @@ from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import COUNT_CAVEAT, Base, Check, Result
 from benchlog.store.history import HistoryRange
 from benchlog.suite.ledger import Ledger, new_id
-from benchlog.suite.paired import bases, keeping, profiles
+from benchlog.suite.paired import bases, keeping, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError
 from benchlog.suite.paired.engine import Engine
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
 from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Interruption
+from benchlog.suite.sides.errors import CannotBuildError, CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side import CannotRunError, LeakError, Rig, open_rig
+from benchlog.suite.sides.rig import Rig, open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -43,7 +44,10 @@ def compare(
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
     ledger, checkout, results = Ledger(workspace.folder), workspace.checkout(), []
     builds = any(variant.about.setup for variant in variants)
-    with open_rig(workspace, ledger.folder_of(new_id()), interruption) as rig, Sides(rig, builds=builds) as sides:
+    with (
+        open_rig(workspace, ledger.folder_of(new_id()), interruption, [commit]) as rig,
+        Sides(rig, builds=builds) as sides,
+    ):
         comparison = _Comparison(rig, sides, Base(ref, commit), len(variants), rounds, Random(seed), progress)
         for number, variant in enumerate(variants, 1):
             progress(f"[{number}/{len(variants)}] {variant.name} ...")
@@ -78,6 +82,8 @@ class _Comparison:
         try:
             side = self._sides.open(lineage.git_commit(git, "HEAD"), task, "head", with_edits=True)
             head = side, look_at(side)
+        except CannotBuildError as error:
+            return [pipeline.unmeasured(whole, config.rule(*whole), str(error), is_unproven=True)]
         except CannotRunError as error:
             return [pipeline.missing(whole, [], config.rule(*whole), str(error))]
         try:
@@ -112,6 +118,7 @@ class _Comparison:
         if engine.failure and engine.failure.side is trial.head:
             raise engine.failure
         if regressed := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
+            package_search.name_packages(trial.base, trial.head, regressed, self._progress)
             self._progress("profiling both sides ...")
             profiles.profile_rounds(self._workspace, trial.base, trial.head, regressed)
         with self._workspace.reading() as store:

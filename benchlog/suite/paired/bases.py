@@ -6,8 +6,9 @@ from benchlog.config import loading
 from benchlog.errors import BenchlogError
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
+from benchlog.suite.sides.errors import CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side import CannotRunError, LeakError, Side
+from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.tasks import Task
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from benchlog.config.settings import matches
@@ -12,16 +13,18 @@ from benchlog.judging.pairing import PairedTest
 from benchlog.judging.stepping import Slowdown
 from benchlog.model.figures import percent
 from benchlog.model.series import SeriesKey
-from benchlog.model.text import counted, short
+from benchlog.model.text import counted, sentence, short
 from benchlog.model.verdicts import Bisection
 from benchlog.store.reading import Selection
+from benchlog.suite.paired import package_search, search
 from benchlog.suite.paired.bisect_session import Session
+from benchlog.suite.paired.search import Found
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.side import CannotRunError, open_rig
+from benchlog.suite.sides.errors import CannotRunError
+from benchlog.suite.sides.rig import open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
-_ATTEMPTS = 3
 _MOST_OF_THE_CHANGE = 0.75  # A commit that accounts for less may not be the first slow one.
 
 
@@ -33,15 +36,6 @@ class Question:
     benchmark: str = ""
     """Of those that the task records, the one that is meant."""
     metric: str = ""
-
-
-@dataclass(frozen=True)
-class _Found:
-    """The commits after `before`, up to the last candidate, are slower by the test."""
-
-    before: str
-    candidates: list[str]
-    test: PairedTest
 
 
 def bisect(
@@ -59,7 +53,7 @@ def bisect(
     digest = hashlib.sha256(repr((fork, bad, question.task)).encode(errors="backslashreplace")).hexdigest()[:16]
     folder = workspace.folder / "bisect" / digest
     with (
-        open_rig(workspace, folder / "logs", interruption) as rig,
+        open_rig(workspace, folder / "logs", interruption, [fork, bad], [f"{fork}..{bad}"]) as rig,
         Session(rig, replace(workspace, folder=folder), question.task, progress) as session,
     ):
         answer = _Search(workspace, session, question, progress).answer(fork, bad)
@@ -127,7 +121,9 @@ class _Search:
             words = "The ends do not differ" if ends.is_judged else "The ends could not be told apart"
             if ends.tested.judgement.verdict == "improved":
                 words = f"{short(bad)} is faster than {short(good)}"
-            return replace(about, notes=[f"{words} ({percent(change)} in {counted(pairs, 'pair')})."])
+            reasons = [] if ends.is_judged else [sentence(note) for note in ends.notes[:1] if note]
+            figures = f" ({percent(change)} in {counted(pairs, 'pair')})" if pairs else ""
+            return replace(about, notes=[f"{words}{figures}.", *reasons])
         self._followed = ends.key
         self._session.narrow_to(ends.key.benchmark)
         if (culprit := self._first_slow(good, bad, Slowdown.of(ends))) is None:
@@ -135,10 +131,13 @@ class _Search:
             return replace(about, candidates=self._chain(good, bad), notes=[note])
         return self._answer(culprit, Slowdown.of(ends))
 
-    def _answer(self, culprit: _Found, ends: Slowdown) -> Bisection:
+    def _answer(self, culprit: Found, ends: Slowdown) -> Bisection:
         test, notes = culprit.test, []
         if Slowdown.of(test).size < _MOST_OF_THE_CHANGE * ends.size:
             notes.append(f"The ends differ by {percent(ends.change)}, so a later commit may be slower again.")
+        with suppress(CannotRunError):
+            sides = self._session.sides_of(culprit.before, culprit.candidates[-1])
+            package_search.name_packages(*sides, [test], self._progress)
         self._progress("profiling both sides")
         why = self._session.explain(culprit.before, culprit.candidates[-1], test)
         return Bisection(
@@ -153,23 +152,24 @@ class _Search:
             method=test.method,
         )
 
-    def _first_slow(self, good: str, bad: str, ends: Slowdown, attempts: int = _ATTEMPTS) -> _Found | None:
+    def _first_slow(self, good: str, bad: str, ends: Slowdown, attempts: int = search.ATTEMPTS) -> Found | None:
         """Find and prove the first slow commit.
 
         It follows first parents, so that a branch's old commits are compared only with that branch's own start.
         """
-        if (found := self._locate(good, bad, ends, attempts)) is None:
+        found = search.first_slow(self._session, good, self._chain(good, bad), ends, self._progress, attempts)
+        if found is None:
             return None
         # A commit counts as slow from half of the ends' difference on, so a smaller slowdown may lie before it.
         if found.before != good and Slowdown.of(found.test).size < _MOST_OF_THE_CHANGE * ends.size:
             found = self._within(good, found.before) or found
         return (len(found.candidates) == 1 and self._inside_merge(good, found.candidates[0])) or found
 
-    def _within(self, good: str, bad: str) -> _Found | None:
+    def _within(self, good: str, bad: str) -> Found | None:
         ends = self._regression(good, bad)
         return self._first_slow(good, bad, Slowdown.of(ends)) if ends else None
 
-    def _inside_merge(self, good: str, merge: str) -> _Found | None:
+    def _inside_merge(self, good: str, merge: str) -> Found | None:
         """Return the slow commit of a branch that was merged here, or None if no branch is slow by itself."""
         first, *branches = lineage.git_parents(self._git, merge)
         for tip in branches:
@@ -178,35 +178,6 @@ class _Search:
                 start = good  # The good end is on that branch.
             if start not in ("", tip) and (culprit := self._within(start, tip)):
                 return culprit
-        return None
-
-    def _locate(self, good: str, bad: str, ends: Slowdown, attempts: int) -> _Found | None:
-        """Measure where it tells most, until one commit is likely and is proven slower than its parent."""
-        session = self._session
-        commits = stepping.Range(good, self._chain(good, bad), ends, self._question.task.variant.is_counted)
-        while attempts:
-            commits.update(session.rounds, session.unmeasurable)
-            try:
-                if likely := commits.likely_answer():
-                    before, after = likely[0], likely[1][-1]
-                    self._progress(f"measuring {short(after)} against {short(before)}")
-                else:
-                    before, after = good, commits.next_commit()
-                    if len(session.rounds.get((good, after), ())) < commits.most_pairs_of_step:
-                        self._progress(f"{counted(commits.plausible(), 'commit')} left; measuring {short(after)}")
-                        session.add_pair(good, after, self._is_wanted)
-                        continue
-                (test,) = session.compare(before, after, self._is_wanted)
-            except CannotRunError as error:
-                if error.commit in (good, bad):
-                    raise
-                self._progress(f"skipping it: {error}")
-                continue
-            if test.is_regression:
-                return _Found(*likely, test) if likely else self._locate(good, after, Slowdown.of(test), attempts)
-            self._progress(f"{short(after)} is not provably slower than {short(before)}")
-            commits.rule_out(before, after)
-            attempts -= 1
         return None
 
     def _regression(self, before: str, after: str) -> PairedTest | None:

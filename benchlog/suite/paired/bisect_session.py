@@ -18,8 +18,10 @@ from benchlog.suite.paired.engine import Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
+from benchlog.suite.sides.errors import CannotRunError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side import CannotRunError, Rig, Side
+from benchlog.suite.sides.rig import Rig
+from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -32,12 +34,24 @@ IsWanted = Callable[[SeriesKey], bool]
 class Session(ExitStack):
     """Owns the checkouts. The runs are in the store of `kept`, and `rounds.json` beside it says which were pairs."""
 
-    def __init__(self, rig: Rig, kept: Workspace, task: Task, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        kept: Workspace,
+        task: Task,
+        progress: Callable[[str], None],
+        open_side: Callable[[Sides, str], Side] | None = None,
+    ) -> None:
+        """With `open_side`, the things that it compares are whatever that makes sides of, and not commits."""
         super().__init__()
         # Of the team's rules only min_change bears on whether two commits differ.
         rules = (Rule(r.benchmark, r.metric, r.device, r.machine, min_change=r.min_change) for r in kept.config.rules)
         self._rig, self._kept = rig, replace(kept, config=Config(rules=tuple(rules)))
         self._task, self._progress, self._random = task, progress, Random()
+        self._open_side = open_side or (
+            lambda sides, commit: sides.open(commit, self._task, borrowing="absent scripts")
+        )
+        self.is_counted = task.variant.is_counted
         self._path = kept.folder / "rounds.json"
         self._open: dict[str, tuple[Side, Look, Sides]] = {}
         self._all_sides: list[Side] = []
@@ -71,9 +85,12 @@ class Session(ExitStack):
         while len(self.rounds.get((before, after), ())) == known:
             self._step(engine, trial)
 
+    def sides_of(self, before: str, after: str) -> tuple[Side, Side]:
+        return self._side(before)[0], self._side(after)[0]
+
     def explain(self, before: str, after: str, regressed: PairedTest) -> Explanation | None:
         with suppress(CannotRunError):
-            profiles.profile_rounds(self._kept, self._side(before)[0], self._side(after)[0], [regressed])
+            profiles.profile_rounds(self._kept, *self.sides_of(before, after), [regressed])
         with self._kept.reading() as store:
             return regressed.result(self._kept.sources(store)).why
 
@@ -94,7 +111,7 @@ class Session(ExitStack):
 
         base, head = self._side(before), self._side(after)
         first = Round(base[1].runs, head[1].runs)
-        if self._task.variant.is_counted:  # Only a counted execution tells which counts there are.
+        if self.is_counted:  # Only a counted execution tells which counts there are.
             try:
                 known = self.rounds.get((before, after))
                 first = known[0] if known else keep(one_after_the_other(base[0], head[0], {}, self._random))
@@ -125,7 +142,7 @@ class Session(ExitStack):
                 self._open.pop(next(iter(self._open)))[2].close()
             sides = self.enter_context(Sides(self._rig))
             try:
-                self._all_sides.append(side := sides.open(commit, self._task, borrowing="absent scripts"))
+                self._all_sides.append(side := self._open_side(sides, commit))
                 self._open[commit] = side, look_at(side), sides
             except CannotRunError as error:
                 sides.close()

@@ -3,22 +3,23 @@
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import doubts
+from benchlog.judging import blind_spots, doubts
 from benchlog.judging.checking import Examination
 from benchlog.judging.doubts import Doubt
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.selecting import by_series
 from benchlog.judging.sources import Sources
 from benchlog.model.pythons import hardware_of
+from benchlog.model.runs import Run
 from benchlog.model.text import short
-from benchlog.store import launches, writing
+from benchlog.store import launches, reading, writing
 from benchlog.store.database import transaction
 from benchlog.suite import counting
-from benchlog.suite.paired import bases, profiles
+from benchlog.suite.paired import bases, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError
 from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
 from benchlog.suite.paired.methods import Look
@@ -26,14 +27,16 @@ from benchlog.suite.paired.pair import look_at
 from benchlog.suite.paired.trial import Trial
 from benchlog.suite.process.execution import Interruption
 from benchlog.suite.sides import tasks
+from benchlog.suite.sides.errors import CannotRunError, LeakError
+from benchlog.suite.sides.import_audit import recorded_in_python
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side import CannotRunError, LeakError, Rig, Side, open_rig
+from benchlog.suite.sides.rig import Rig, open_rig
+from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0
 """Seconds."""
-_OTHER_WORKLOAD = 1.5  # A base that is this many times off its history is not doing the same work.
 _MOST_PROFILED = 20
 
 
@@ -45,6 +48,12 @@ class Command:
     base: str
     tests: list[PairedTest] = field(default_factory=list)
 
+    @property
+    def commits(self) -> list[str]:
+        """Those of its sides. A run of uncommitted work has the working tree for its side."""
+        run = self.tests[0].case.run
+        return [self.base] if run.dirty else [self.base, run.commit]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -54,11 +63,13 @@ class Plan:
     """Each has its reason as a note."""
     optional: set[PairedTest]
     """Those that are not unproven if they cannot be settled, unless their pairs look slower."""
+    recorded_bases: dict[PairedTest, Run]
+    """The last run of each one's history."""
 
 
 def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
     in_doubt, checkout = doubts.in_doubt(examined), workspace.checkout()
-    here, made = hardware_of(workspace.config.machine(checkout["machine"])), Plan([], [], set())
+    here, made = hardware_of(workspace.config.machine(checkout["machine"])), Plan([], [], set(), {})
     known_bases: dict[tuple[object, ...], str] = {}
     for case, doubt in in_doubt:
         test, run = PairedTest(case, examined.nominated[case.key], "", len(in_doubt)), case.run
@@ -86,6 +97,8 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
         if not test.is_open:
             made.impossible.append(test)
             continue
+        for earlier in reading.with_ids(sources.store, [point.run_id for point in case.history[-1:]]):
+            made.recorded_bases[test] = earlier
         command = next((each for each in made.commands if (each.task, each.base) == (task, test.base)), None)
         if command is None:
             made.commands.append(command := Command(task, test.base))
@@ -109,7 +122,9 @@ def confirm(
     # Counts come last, so that their slowness costs no other series its verdict. They stretch the usual budget.
     for commands, usual in ((timed, BUDGET), (counted, BUDGET * counting.SLOWDOWN)):
         if commands:
-            with open_rig(workspace, logs, interruption, started + (budget or usual)) as rig, Sides(rig) as sides:
+            compared = sorted({commit for command in commands for commit in command.commits})
+            deadline = started + (budget or usual)
+            with open_rig(workspace, logs, interruption, compared, deadline=deadline) as rig, Sides(rig) as sides:
                 _Confirmer(rig, sides, planned, progress).run(commands)
 
 
@@ -162,7 +177,7 @@ class _Confirmer:
 
     def _open_trials(self, command: Command, trials: list[Trial]) -> None:
         run, task, benchmarks = command.tests[0].case.run, command.task, {test.key.benchmark for test in command.tests}
-        task = task.only(benchmarks)
+        task = replace(task.only(benchmarks), loaded_packages=run.versions if recorded_in_python([run]) else ())
         side = self._sides.open(run.commit, task, "head", with_edits=run.dirty)
         head = side, look_at(side)
         for test in set(command.tests) - set(_reported(head[1], command.tests)):
@@ -201,11 +216,16 @@ class _Confirmer:
         return [test for test in command.tests if test.is_open and test not in taken]
 
     def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
+        changed, has_lost = self._rig.environments.changes.files, bool(trial.head.task.lost_variables)
         for test in tests:
-            if doubt := _doubt(trial, test):
-                test.give_up(doubt)
+            if test.is_judged and not test.is_regression:
+                shared = blind_spots.shared_difference(test, self._planned.recorded_bases.get(test), changed)
+                if doubt := shared or blind_spots.unlike_its_run(test, has_lost):
+                    test.give_up(doubt)
         _store(self._rig.workspace, self._planned, tests)
         if proven := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
+            package_search.name_packages(trial.base, trial.head, proven, self._progress)
+            _store(self._rig.workspace, self._planned, [test for test in proven if test.packages])
             self._progress("profiling both sides")
             cases = [test.case for test in proven[:_MOST_PROFILED]]
             keys, runs = [case.key for case in cases], [case.run for case in cases]
@@ -217,18 +237,6 @@ def _reported(look: Look, tests: Sequence[PairedTest]) -> list[PairedTest]:
     series = by_series(look.runs)
     benchmarks = {key.benchmark for key in series}
     return [test for test in tests if test.key in series or (test.case.is_count and test.key.benchmark in benchmarks)]
-
-
-def _doubt(trial: Trial, test: PairedTest) -> str:
-    """Return why pairs that show no regression may not have measured the right thing, or ""."""
-    if not test.is_judged or test.is_regression:
-        return ""
-    if trial.base.may_be_prebuilt():
-        return f"{trial.base.checkout.compiled_sources[0]} differs and was not built; give the benchmark a setup"
-    usual, now = test.history.judgement.baseline or test.case.metric.value, test.tested.judgement.baseline
-    if trial.head.task.lost_variables and usual and now and not 1 / _OTHER_WORKLOAD < now / usual < _OTHER_WORKLOAD:
-        return "the base did not take its usual time"
-    return ""
 
 
 def _lost(task: Task) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from benchlog.judging.pairing import PairedTest
 from benchlog.model.text import counted
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.sides.side import CannotRunError
+from benchlog.suite.sides.errors import CannotRunError
 
 OUT_OF_TIME = "the time ran out; give a larger --budget"
 _TESTS_FOR_FREE = 30  # Starting pytest takes as long as measuring so many tests, so a pair is filled up to them.
@@ -64,6 +64,8 @@ class Engine:
         if settled := [test for test in before if not test.is_open]:
             for test in settled:
                 test.notes.append(trial.reason_for_whole_processes(test))
+                if test.is_judged and not test.is_regression and (blind_spot := trial.blind_spot):
+                    test.give_up(blind_spot)
             self._on_settled(trial, settled)
 
     def _measure(self, trial: Trial, tests: list[PairedTest]) -> str:

@@ -9,7 +9,7 @@ from benchlog.model.pythons import is_test
 from benchlog.model.runs import Run
 from benchlog.store import launches, reading, writing
 from benchlog.store.database import transaction
-from benchlog.suite.sides.side import Rig
+from benchlog.suite.sides.rig import Rig
 from benchlog.workspace import Workspace
 
 

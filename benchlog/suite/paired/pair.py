@@ -13,7 +13,8 @@ from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.turns import Player, Rules
 from benchlog.suite.process import activity
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.side import CannotRunError, Side
+from benchlog.suite.sides.errors import CannotRunError
+from benchlog.suite.sides.side import Side
 
 _TEST_TIME = "BENCHLOG_TEST_TIME"
 # Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.

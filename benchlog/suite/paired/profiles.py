@@ -12,7 +12,8 @@ from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.store import writing
 from benchlog.store.database import transaction
-from benchlog.suite.sides.side import CannotRunError, Side
+from benchlog.suite.sides.errors import CannotRunError
+from benchlog.suite.sides.side import Side
 from benchlog.workspace import Workspace
 
 _EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a quiet spell of the machine.

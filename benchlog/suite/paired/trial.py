@@ -47,6 +47,11 @@ class Trial:
     def open_tests(self) -> list[PairedTest]:
         return [test for test in self.tests if test.is_open]
 
+    @property
+    def blind_spot(self) -> str:
+        """Why its pairs may not show a slowdown that is there, or ""."""
+        return self.base.blind_spot or self.head.blind_spot
+
     def measure(self, tests: Sequence[PairedTest]) -> None:
         """Run one pair for as many of these tests as one method can serve. Raises CannotRunError if a side fails."""
         # Sides that run together go first, since their pair may also serve a figure that has nothing to do with time.

@@ -1,0 +1,79 @@
+"""Lists the packages in which two sides differ, and finds the one that made a series slower."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from benchlog.judging.pairing import PairedTest
+from benchlog.judging.stepping import Slowdown
+from benchlog.model.packages import PackageChange
+from benchlog.model.text import counted
+from benchlog.suite.paired import search
+from benchlog.suite.paired.bisect_session import Session
+from benchlog.suite.sides import declarations
+from benchlog.suite.sides.environments import PYTHON
+from benchlog.suite.sides.errors import CannotRunError
+from benchlog.suite.sides.pool import Sides
+from benchlog.suite.sides.side import Side
+
+_BASE, _CODE = "the base", "the commit's own code"
+_MOST_SEARCHES = 3
+
+
+def name_packages(base: Side, head: Side, regressed: list[PairedTest], progress: Callable[[str], None]) -> None:
+    """Give each test the packages that differ, and the worst tests the one that did it."""
+    for place, test in enumerate(regressed):
+        olds, news = (_versions(test, side) for side in (0, 1))
+        names = {PYTHON, *base.environment.packages, *head.environment.packages}
+        # The runs know best, and know of an environment that the command has made itself.
+        versions = {name: (base.environment.version_of(name), head.environment.version_of(name)) for name in names}
+        versions |= {name: (olds[name], news[name]) for name in olds.keys() & news.keys() if olds[name] != news[name]}
+        test.packages = [PackageChange(name, *both) for name, both in sorted(versions.items()) if both[0] != both[1]]
+        if test.packages and place < _MOST_SEARCHES:
+            loaded = [package.name for package in test.packages if package.name in {*olds, *news}]
+            test.culprit = _culprit(base, head, test, loaded or [package.name for package in test.packages], progress)
+
+
+def _versions(test: PairedTest, side: int) -> dict[str, str]:
+    return dict(next(run.versions for run in test.rounds[-1][side] if run.benchmark == test.key.benchmark))
+
+
+def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str], progress: Callable[[str], None]) -> str:
+    """Return the package that is proven to slow the series, or "" if it is the commit's code or cannot be told."""
+    row = [_CODE] * _has_other_code(base, head) + suspects
+    if len(row) == 1:
+        return row[0]
+    if PYTHON in suspects or head.environment.is_its_own or head.environment.users is None:
+        return ""  # Such environments cannot be mixed.
+    rig = head.rig
+
+    def open_side(_: Sides, step: str) -> Side:
+        """Return the head's code with the updates up to this one, and the base's versions of those after it."""
+        if step == _BASE:
+            return base.variation(step, base.environment)
+        later = row[row.index(step) + 1 :]
+        return head.variation(step, rig.environments.mixed(head.environment, base.environment, later))
+
+    progress(f"looking for the cause among {counted(len(suspects), 'package')}")
+    kept = replace(rig.workspace, folder=Path(tempfile.mkdtemp(dir=rig.folder)))
+    with suppress(CannotRunError), Session(rig, kept, head.task, lambda _: None, open_side) as session:
+        found = search.first_slow(session, _BASE, row, Slowdown.of(test), lambda _: None)
+        if found and len(found.candidates) == 1 and found.candidates != [_CODE]:
+            return found.candidates[0]
+    return ""
+
+
+def _has_other_code(base: Side, head: Side) -> bool:
+    files = base.checkout.differing | head.checkout.differing
+    return base.environment.is_built or any(
+        not declarations.declares(name) and _differs(base, head, name) for name in files
+    )
+
+
+def _differs(base: Side, head: Side, name: str) -> bool:
+    old, new = (
+        path.read_bytes() if path.is_file() else None for path in (s.checkout.root / name for s in (base, head))
+    )
+    return old != new

@@ -1,0 +1,63 @@
+"""Finds the first slow one in a row of sides: of commits in a bisection, or of a lock file's updates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from benchlog.judging import stepping
+from benchlog.judging.pairing import PairedTest
+from benchlog.judging.stepping import Slowdown
+from benchlog.model.text import short
+from benchlog.suite.paired.bisect_session import Session
+from benchlog.suite.sides.errors import CannotRunError
+
+ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Found:
+    """Those after `before`, up to the last candidate, are slower by the test."""
+
+    before: str
+    candidates: list[str]
+    test: PairedTest
+
+
+def first_slow(
+    session: Session,
+    good: str,
+    row: Sequence[str],
+    slowdown: Slowdown,
+    progress: Callable[[str], None],
+    attempts: int = ATTEMPTS,
+) -> Found | None:
+    """Measure where it tells most, until one is likely and is proven slower than the one before it.
+
+    Return None after so many failed proofs. Raises CannotRunError if an end does not run.
+    """
+    belief, is_followed = stepping.Range(good, row, slowdown, session.is_counted), slowdown.key.__eq__
+    while attempts:
+        belief.update(session.rounds, session.unmeasurable)
+        try:
+            if likely := belief.likely_answer():
+                before, after = likely[0], likely[1][-1]
+                progress(f"measuring {short(after)} against {short(before)}")
+            else:
+                before, after = good, belief.next_commit()
+                if len(session.rounds.get((good, after), ())) < belief.most_pairs_of_step:
+                    progress(f"{belief.plausible():,} left; measuring {short(after)}")
+                    session.add_pair(good, after, is_followed)
+                    continue
+            (test,) = session.compare(before, after, is_followed)
+        except CannotRunError as error:
+            if error.commit in (good, row[-1]):
+                raise
+            progress(f"skipping it: {error}")
+            continue
+        if test.is_regression and likely:
+            return Found(*likely, test)
+        if test.is_regression:  # It is neither as fast as the good end nor as slow as the bad one.
+            return first_slow(session, good, row[: row.index(after) + 1], Slowdown.of(test), progress, attempts)
+        progress(f"{short(after)} is not provably slower than {short(before)}")
+        belief.rule_out(before, after)
+        attempts -= 1
+    return None
