@@ -32,8 +32,9 @@ def name_packages(base: Side, head: Side, regressed: list[PairedTest], progress:
         versions |= {name: (olds[name], news[name]) for name in olds.keys() & news.keys() if olds[name] != news[name]}
         test.packages = [PackageChange(name, *both) for name, both in sorted(versions.items()) if both[0] != both[1]]
         if test.packages and place < _MOST_SEARCHES:
-            loaded = [package.name for package in test.packages if package.name in {*olds, *news}]
-            test.culprit = _culprit(base, head, test, loaded or [package.name for package in test.packages], progress)
+            updated = [package.name for package in test.packages if package.before and package.after]
+            loaded = [name for name in updated if name in olds or name in news]
+            test.culprit = _culprit(base, head, test, loaded or updated, progress)
 
 
 def _versions(test: PairedTest, side: int) -> dict[str, str]:
@@ -42,6 +43,8 @@ def _versions(test: PairedTest, side: int) -> dict[str, str]:
 
 def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str], progress: Callable[[str], None]) -> str:
     """Return the package that is proven to slow the series, or "" if it is the commit's code or cannot be told."""
+    if not suspects:
+        return ""
     row = [_CODE] * _has_other_code(base, head) + suspects
     if len(row) == 1:
         return row[0]

@@ -138,11 +138,12 @@ class Environments:
             return environment
         python, folder = environment.python or users, Path(tempfile.mkdtemp(dir=self._folder, prefix=""))
         layers = [package.folder for package in environment.packages.values() if package.folder]
-        site = venvs.make(folder, python, users, layers, environment.hidden)
-        return replace(environment, users=users, python=python, folder=folder, python_path=(site, *layers))
+        python_path = venvs.make(folder, python, users, layers, environment.hidden)
+        return replace(environment, users=users, python=python, folder=folder, python_path=python_path)
 
     def mixed(self, head: Environment, base: Environment, from_base: Collection[str]) -> Environment:
-        """Return the head's environment with the base's version of those packages."""
+        """Return the head's environment with the base's version of those packages, and what only the base has."""
+        from_base = [*from_base, *(name for name in base.packages if not head.version_of(name))]
         packages = head.packages | {name: base.packages.get(name, Package(base.version_of(name))) for name in from_base}
         return self.with_own_folder(replace(head, packages=packages))
 

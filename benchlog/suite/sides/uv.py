@@ -67,7 +67,11 @@ class Uv:
         if self._bench.interruption:
             raise KeyboardInterrupt
         if stage.state != "ok":
-            cause = " ".join(printed.split())[-240:] if stage.state == "failed" else stage.state
+            cause = (
+                " ".join(printed[max(printed.rfind("error:"), 0) :].split())[:240]
+                if stage.state == "failed"
+                else stage.state
+            )
             raise CannotBuildError(self._commit, f"{at}: {cause}; see {self._bench.kept / log}", stage.state)
 
 

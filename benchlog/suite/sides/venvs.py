@@ -17,25 +17,49 @@ _FIRST_LINE = (
 )
 
 
-def make(folder: Path, python: Interpreter, users: Interpreter, layers: Sequence[Path], hidden: Container[str]) -> Path:
-    """Make it in `folder`, and return its site-packages.
+def make(
+    folder: Path, python: Interpreter, users: Interpreter, packages: Sequence[Path], hidden: Container[str]
+) -> tuple[Path, ...]:
+    """Make it in `folder`, and return the folders that must come before the user's own PYTHONPATH.
 
-    `layers` are folders of packages that outrank the user's. `hidden` are the user's .pth files that must not run.
+    `packages` are folders whose contents outrank the user's. `hidden` are the user's .pth files that must not run.
     """
     done = subprocess.run([python.executable, "-I", "-m", "venv", "--without-pip", folder], capture_output=True)
     if done.returncode:
         raise BenchlogError(f"{python.executable} cannot make a virtual environment; install its venv module.")
+    # One folder for all, since each one on sys.path slows every import. It lies outside, so that pip leaves it alone.
+    (merged := folder.with_name(f"{folder.name}-packages")).mkdir()
+    for package in packages:
+        _link_contents(package, merged)
     site, lines = next(folder.glob("lib/*/site-packages")), [_FIRST_LINE]
-    for lower in (*layers, *map(Path, users.site_folders)):
+    for lower in (merged, *map(Path, users.site_folders)):
         lines.append(f"import sys; {str(lower)!a} in sys.path or sys.path.append({str(lower)!a})")
         for hook in sorted(lower.glob("[!.]*.pth")):
             if hook.name not in hidden:
                 lines.append(f"import site; site.addpackage({str(lower)!a}, {hook.name!a}, None)")
     (site / "~benchlog_side.pth").write_text("\n".join(lines) + "\n")  # It sorts after those that a set-up installs.
-    for scripts in (*(layer / "bin" for layer in layers), Path(users.scripts)):
-        for script in scripts.glob("*"):
-            _add_script(script, folder / "bin", is_outside_path=scripts != Path(users.scripts))
-    return site
+    for script in (merged / "bin").glob("*"):
+        _add_script(script, folder / "bin", is_outside_path=True)
+    for script in Path(users.scripts).glob("*"):
+        _add_script(script, folder / "bin", is_outside_path=False)
+    return site, merged
+
+
+def _link_contents(source: Path, target: Path) -> None:
+    """Link each entry of one folder into another. Folders of the same name, such as namespace packages, are joined."""
+    for entry in source.iterdir():
+        place = target / entry.name
+        if entry.name == "__pycache__":
+            continue
+        if not place.exists():
+            place.symlink_to(entry)
+        elif place.is_dir() and entry.is_dir():
+            if place.is_symlink():
+                first = place.readlink()
+                place.unlink()
+                place.mkdir()
+                _link_contents(first, place)
+            _link_contents(entry, place)
 
 
 def _add_script(script: Path, folder: Path, is_outside_path: bool) -> None:
