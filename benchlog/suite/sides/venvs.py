@@ -15,6 +15,13 @@ _FIRST_LINE = (
     f"import os, sys; sys.path[:0] = [folder for folder in os.environ.get({PATH_VARIABLE!r}, '').split(os.pathsep)"
     " if folder and folder not in sys.path]"
 )
+# Both sh and Python can run this. A first line that names Python could hold no space, and only 127 characters.
+_SCRIPT = """#!/bin/sh
+'''exec' {python} "$0" "$@"
+' '''
+import runpy
+runpy.run_path({script}, run_name="__main__")
+"""
 
 
 def make(
@@ -70,7 +77,7 @@ def _add_script(script: Path, folder: Path, is_outside_path: bool) -> None:
         if target.exists() or script.name.lower().startswith(("activate", "python")):
             return
         if start.startswith(b"#!") and (b"python" in start.partition(b"\n")[0] or b"'''exec'" in start):
-            target.write_text(f'#!/bin/sh\nexec {shlex.join([str(folder / "python"), str(script)])} "$@"\n')
+            target.write_text(_SCRIPT.format(python=shlex.quote(str(folder / "python")), script=ascii(str(script))))
             target.chmod(0o755)
         elif is_outside_path:
             target.symlink_to(script)
