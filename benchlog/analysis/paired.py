@@ -63,8 +63,7 @@ def judge_pairs(pairs: Sequence[tuple[float, float]], criteria: Criteria, p_valu
         history=len(pairs),
         suspect=verdict == "regressed",
         min_change=min_change,
-        at_least=as_slowdown(low),
-        at_most=as_slowdown(high),
+        interval=(as_slowdown(low), as_slowdown(high)),
     )
 
 

@@ -95,9 +95,16 @@ class Judgement:
     """The relative distance from the baseline that it takes to be `regressed` or `improved`."""
     min_change: float = 0.0
     """The part of that which is no matter of noise."""
-    at_least: float = -math.inf
-    at_most: float = math.inf
-    """Of pairs, the ends of the 95% interval around the slowdown."""
+    interval: tuple[float, float] | None = None
+    """Of pairs, the 95% interval around the slowdown."""
+
+    @property
+    def at_least(self) -> float:
+        return self.interval[0] if self.interval else -math.inf
+
+    @property
+    def at_most(self) -> float:
+        return self.interval[1] if self.interval else math.inf
 
 
 def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: Criteria) -> Judgement:

@@ -47,7 +47,8 @@ def _best_sample(case: Case) -> float:
 
 
 def muted(result: Result) -> Result:
-    result = replace(result, unproven=False)
+    if result.unproven and not result.fails:
+        return replace(_settled(result, "unchanged", "muted"), muted=True, high_sd=False)
     if result.verdict in ("unchanged", "new") and not _is_large(result):
         return replace(result, suspect=False, unclear=False, more_runs=0)
     if result.verdict == "new":

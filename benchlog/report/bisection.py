@@ -25,5 +25,5 @@ def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
     else:
         lines = [f"No commit is proven to have slowed {answer.benchmark} {answer.metric}."]
     if answer.why:
-        lines += ["", *why.in_full(answer.why)]
+        lines += ["", *why.in_full(answer.why, is_confirmed=True)]
     return [*lines, "", *answer.notes, f"It ran the benchmark {counted(answer.executions, 'time')}."]

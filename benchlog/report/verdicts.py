@@ -97,8 +97,9 @@ def for_terminal(check: Check) -> str:
     lines = [printable(heading), "", table(HEADER, rows)]
     if len(quiet) > _QUIET_ROWS:
         lines.append(f"({len(quiet) - _QUIET_ROWS:,} more that did not regress; --json lists all)")
+    is_confirmed = any(result.method or result.unproven for result in check.results)
     for explanation in explanations(check):
-        lines += ["", *map(printable, why.in_full(explanation))]
+        lines += ["", *map(printable, why.in_full(explanation, is_confirmed))]
     if check.notes:
         lines += ["", *map(printable, check.notes)]
     return "\n".join(lines)

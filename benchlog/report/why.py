@@ -16,7 +16,8 @@ _PROFILE_ADVICE = (
 )
 
 
-def in_full(why: Explanation) -> list[str]:
+def in_full(why: Explanation, is_confirmed: bool = False) -> list[str]:
+    """Return the lines. Once a check `is_confirmed`, they no longer advise that."""
     split = ""
     if why.kernel_seconds is not None and why.python_seconds is not None:
         split = f" (kernels {signed_time(why.kernel_seconds)}, Python {signed_time(why.python_seconds)})"
@@ -44,7 +45,7 @@ def in_full(why: Explanation) -> list[str]:
         lines.append("  Also on the way, or smaller:")
         lines += [f"       {function.text}" for function in others[:_MOST_OTHER_FUNCTIONS]]
     is_in_python = any(function.line for function in why.functions)
-    is_profilable = why.phase not in ("warm-up", *PHASES.values()) and not why.packages
+    is_profilable = why.phase not in ("warm-up", *PHASES.values()) and not why.packages and not is_confirmed
     if is_profilable and why.kernel_seconds is None and not is_in_python and not (why.frames and why.seconds):
         lines.append(f"  {_PROFILE_ADVICE}")
     return lines + [f"  {GRAPH_ADVICE}"] * why.has_graphs

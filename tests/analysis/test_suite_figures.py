@@ -29,7 +29,8 @@ def test_pairs_see_through_a_load_that_comes_and_goes():
 
 
 def test_too_few_pairs_give_no_verdict_and_zero_gives_no_ratio():
-    assert judge_pairs([(1, 2)] * 6, Criteria(), 0.01).verdict == "new"
+    too_few = judge_pairs([(1, 2)] * 6, Criteria(), 0.01)
+    assert too_few.verdict != "regressed" and too_few.at_most == pytest.approx(1)
     found = judge_pairs([(0, 2)] * 7, Criteria(unit=""), 0.01)
     assert (found.verdict, found.change) == ("regressed", None)
 

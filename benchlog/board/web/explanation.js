@@ -26,10 +26,15 @@ export function explanation(why) {
         el("li", el("p", withNames(cause.text)), cause.kernels.length > 0 && changedKernels(cause.kernels)),
       ),
     ),
+    why.packages?.length > 1 && el("p.quiet", `Versions that differ: ${why.packages.map(moved).join(", ")}.`),
     graphAdvice(why.has_graphs),
     why.functions.length > 1 && changedFunctions(why.functions, unit),
     why.frames.length > 0 && flameGraph(why.frames, true),
   );
+}
+
+function moved({ name, before, after }) {
+  return `${name} ${before || "absent"} to ${after || "absent"}`;
 }
 
 function changedKernels(kernels) {

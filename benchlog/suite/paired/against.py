@@ -28,6 +28,7 @@ from benchlog.workspace import Workspace
 
 ROUNDS = 80
 FEWEST_ROUNDS, MOST_ROUNDS = 10, MOST_PAIRS
+_PAIRS_OF_MUTED = 3
 _IDENTITY = ("commit", "ref", "dirty", "edits", "head", "base", "base_ref")
 
 
@@ -109,12 +110,14 @@ class _Comparison:
             trial.add(test)
             if is_counted and test.is_open:
                 test.add(first)
-        # A muted series gets no pair for its own sake.
-        muted = [test for test in trial.open_tests if test.case.rule.mute]
-        trial.tests = [test for test in trial.tests if test not in muted]
+        # A muted series gets a few pairs for its figures, unless they would have to be run for it alone.
+        methods = {test.method for test in trial.open_tests if not test.case.rule.mute}
+        for test in trial.open_tests:
+            if test.case.rule.mute:
+                test.most_pairs = _PAIRS_OF_MUTED
+                if methods and test.method not in methods:
+                    test.give_up("it was not measured")
         (engine := Engine(self._progress)).settle([trial])
-        for test in muted:
-            test.stop("it is muted")
         if engine.failure and engine.failure.side is trial.head:
             raise engine.failure
         if regressed := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):

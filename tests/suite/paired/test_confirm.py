@@ -28,6 +28,7 @@ def test_a_slowdown_is_proven_and_the_proof_goes_with_the_run(project, influx, t
     assert (result["verdict"], result["evidence"], result["change"]) == ("regressed", "paired", pytest.approx(0.2))
     assert f"pairs against {base[:8]}" in result["note"]
     assert (project.git("status", "--porcelain"), project.git("worktree", "list"), len(project.export())) == before
+    assert "--confirm" not in project.benchlog("check", "--confirm", status=1).stdout
     assert "Proven by running the base" in project.benchlog("check", "--markdown", status=1).stdout
     project.load(project.export(), BENCHLOG_DIR=str(tmp_path / "imported"))
     for elsewhere in (
