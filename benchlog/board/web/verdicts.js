@@ -13,6 +13,9 @@ const SHOWN_MOVES = 3;
 export function verdictPanel(check, ref, { isOpen = false, footer = null } = {}) {
   const groups = [...Map.groupBy(check.results, (each) => each.benchmark).values()];
   const [failing, others] = [true, false].map((fails) => groups.filter((results) => results[0].fails === fails));
+  const [unproven, passing] = [true, false].map((is) =>
+    others.filter(([first]) => (first.label === "unproven") === is),
+  );
   const row = (results) => verdictRow(results, check.commit, ref, { isOpen, hasCause: failing.length <= ROOMY_ROWS });
   const folded = (key, words, rest) =>
     rest.length > 0 &&
@@ -25,7 +28,7 @@ export function verdictPanel(check, ref, { isOpen = false, footer = null } = {})
       : "Too little history for a verdict";
   return el(
     `section.panel.verdicts.${failing.length ? "alarmed" : ""}`,
-    el("h2", failing.length ? "Needs a look" : quiet),
+    el("h2", failing.length ? "Needs a look" : unproven.length ? "Not every series was judged" : quiet),
     el(
       "p.quiet",
       joined([`${check.tally}: ${check.subject}`, !check.has_baseline && "it takes five earlier runs", ...check.notes]),
@@ -33,7 +36,8 @@ export function verdictPanel(check, ref, { isOpen = false, footer = null } = {})
     failing.length > 0 && el("ul", failing.slice(0, MOST_ROWS).map(row)),
     folded("failing", (rest) => `Also: ${listed(names(rest), 40)}`, failing.slice(MOST_ROWS)),
     check.silent.length > 0 && silentMachines(check.silent),
-    folded("passing", (rest) => `Moved, and passed: ${listed(names(rest), 6)}`, others),
+    folded("unproven", (rest) => `Not judged: ${listed(names(rest), 6)}`, unproven),
+    folded("passing", (rest) => `Moved, and passed: ${listed(names(rest), 6)}`, passing),
     footer,
   );
 }
