@@ -82,7 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unchanged", type=int, default=100)
     parser.add_argument("--slower", type=int, default=20, help="trials of each slowdown")
-    parser.add_argument("--percents", type=float, nargs="*", default=[5, 3, 2, 1])
+    parser.add_argument("--percents", type=float, nargs="*", default=[5, 4, 3, 2, 1])
     parser.add_argument("--history", type=int, default=0)
     options = parser.parse_args()
     targets = Targets("check --confirm under a load that comes and goes")
