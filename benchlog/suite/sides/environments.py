@@ -28,7 +28,8 @@ from benchlog.workspace import Workspace
 
 PYTHON = "python"
 _IGNORES_PYTHONPATH = re.compile(r"python[\d.]*'? +(-\w+ +)*-[a-zA-Z]*[IE]")
-_MAKES_ITS_OWN = re.compile(r"\b(tox|nox|(hatch|pixi) run)\b(?![./-])|\buv run\b(?!.*--(no-sync|no-project|active))")
+_RUNNER = re.compile(r"(^|[;&|(]|/bin/| -m |\buvx |=\S* )\s*(tox|nox|(hatch|pixi) run)(\s|$)", re.M)
+_UV_RUN = re.compile(r"\buv run\b(?!.*--(no-sync|no-project|active))")
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Environments:
     def make(self, checkout: Checkout, commit: str, task: Task, bench: Bench) -> Environment:
         """Return the environment of the task in this checkout, whose files are those of `commit`."""
         about = task.variant.about
-        if _MAKES_ITS_OWN.search(about.run) and not task.is_python:
+        if self._makes_its_own(task):
             return Environment(is_its_own=True)
         declaring = self.changes.declaring_files(self._place(task))
         needs_own = bool(about.setup or _IGNORES_PYTHONPATH.search(about.run) or "uv run" in about.run)
@@ -171,12 +172,18 @@ class Environments:
         root = self._workspace.root
         if self._projects is None:
             self._projects = builds.projects(root, self.changes.files)
-        if not self._projects or (_MAKES_ITS_OWN.search(task.variant.about.run) and not task.is_python):
+        if not self._projects or self._makes_its_own(task):
             return []
         if (users := self.users_python(task)) is None:
             return []
         found = [(project, project.installed(root, users)) for project in self._projects]
         return [(project, installed) for project, installed in found if _has_extensions(project, installed)]
+
+    def _makes_its_own(self, task: Task) -> bool:
+        """Return whether the command makes an environment in the checkout. Outside a project, `uv run` makes none."""
+        folder, run = self._task_folder(task), task.variant.about.run
+        has_project = any((place / "pyproject.toml").exists() for place in (folder, *folder.parents))
+        return not task.is_python and bool(_RUNNER.search(run) or (has_project and _UV_RUN.search(run)))
 
     def _hooks_of(self, installed: Distribution | None) -> set[str]:
         return {str(file) for file in installed.files or () if file.suffix == ".pth"} if installed else set()

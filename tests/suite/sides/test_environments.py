@@ -237,7 +237,7 @@ def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
     assert [bool(cache.Cache(tmp_path).find(key)) for key in "abc"] == [False, True, True]
 
 
-@pytest.mark.parametrize("start", ["runner", "../venv/bin/runner", "python ../venv/bin/runner"])
+@pytest.mark.parametrize("start", ["runner --not tox", "../venv/bin/runner", "python ../venv/bin/runner"])
 def test_a_program_of_the_users_environment_runs_on_the_sides_python(project, index, suite, start):
     (runner := index.venv / "bin/runner").write_text(f"#!{index.python}\nimport dep; print('took', 1 + dep.COST, 's')")
     runner.chmod(0o755)
