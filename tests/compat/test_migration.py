@@ -26,7 +26,7 @@ def play(project, influx, seconds, **env):
     project.git("clean", "-ffdx")
     for step in workflow["jobs"]["cifar"]["steps"][2:]:
         done = project.execute(
-            ["bash", "-e", "-c", step["run"].replace("--confirm", "--confirm --budget 1s")], None, **env
+            ["bash", "-e", "-c", step["run"].replace("--confirm", "--confirm --budget 1ms")], None, **env
         )
         env |= dict(line.split("=", 1) for line in (project.folder.parent / "variables").read_text().splitlines())
     return done
@@ -38,7 +38,8 @@ def test_the_job_loses_no_run_in_an_outage_and_fails_past_the_limit(project, inf
     project.write("extra/bench_log.py", "raise SystemExit('the original was imported')")
     project.write("benchlog.yaml", RULES)
     play(project, influx, 0.001, INFLUXDB_TOKEN="wrong")
-    assert play(project, influx, 0.002).returncode == 0
+    unjudged = play(project, influx, 0.002)  # It has too little history, and no time for pairs.
+    assert unjudged.returncode == 2 and "1 of 1 series could not be judged" in unjudged.stderr
     slow = play(project, influx, 0.14)
     assert slow.returncode == 1 and "is past its limit of 0.13 s" in slow.stdout
     rows = influx.query('SELECT count(step_wall) FROM cifar_10steps GROUP BY "commit"')

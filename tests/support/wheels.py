@@ -1,6 +1,7 @@
 """A user's own virtual environment, and a folder of small real wheels that stands for their index."""
 
 import hashlib
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -38,6 +39,8 @@ class Index:
     def install(self, *requirements):
         options = ["--python", self.python, "--no-index", "--find-links", self.folder]
         self._project.execute(["uv", "pip", "install", *options, *requirements])
+        # uv leaves a lone module's byte code, which Python trusts if the next version has the same size and second.
+        shutil.rmtree(self.site / "__pycache__", ignore_errors=True)
 
     def commit(self, files, uses="dep"):
         """A commit of these files, whose step takes a second and the COST of each package that it uses."""
