@@ -11,14 +11,20 @@ from typing import Any
 from benchlog.config import loading
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
+from benchlog.git import Git
 from benchlog.judging.sources import Sources
 from benchlog.record import folders
-from benchlog.record.git import git
-from benchlog.record.identity import identity_in
+from benchlog.record.git import environment
+from benchlog.record.identity import default_branch, identity_in
 from benchlog.record.problems import tell
 from benchlog.store import backups, temporary
-from benchlog.store.database import WAIT_SECONDS, Store, copy_into, open_store, patience, set_wait
+from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
 from benchlog.store.intake import take_in
+
+
+def git_in(root: Path, default_branch: str = "") -> Git:
+    """Return the repository in a folder, whatever git variables this process was started with."""
+    return Git(root, environment(str(root)), default_branch)
 
 
 @dataclass(frozen=True)
@@ -63,20 +69,18 @@ class Workspace:
             checkout = self.checkout()
             return checkout["commit"], checkout["edits"]
 
-        return Sources(store, self.git, self.config, working_tree)
+        cache_for_reading(store)
+        return Sources(store, self.git(), self.config, working_tree)
 
-    def git(self, *arguments: str) -> str:
-        return git(str(self.root), *arguments)
+    def git(self) -> Git:
+        return git_in(self.root, default_branch(os.environ))
 
     def temporary_folder(self) -> AbstractContextManager[Path]:
         """Return a folder for checkouts. If this process is killed, the next one to open the store removes it."""
         return temporary.folder(self.folder, self.forget_worktrees)
 
     def forget_worktrees(self, removed: Path) -> None:
-        """Have git forget its worktrees under a folder that is gone, and none of the user's own."""
-        for line in self.git("worktree", "list", "--porcelain").splitlines():
-            if line.startswith(f"worktree {removed}/"):
-                self.git("worktree", "remove", "--force", "--force", line.removeprefix("worktree "))
+        self.git().forget_worktrees(removed)
 
     def journal_folders(self) -> list[Path]:
         return [Path(folder) for folder in folders.journal_folders(str(self.folder))]

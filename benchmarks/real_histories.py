@@ -15,6 +15,7 @@ from random import Random
 from statistics import fmean, median
 
 from benchlog.config.settings import Config
+from benchlog.git import Git
 from benchlog.importers import formats
 from benchlog.importers.opening import open_source
 from benchlog.judging import checking
@@ -65,7 +66,7 @@ def checked(store: Store, jobs: list[Job], commit: int, planted: str, factor: fl
     store.execute("SAVEPOINT trial")
     for job in jobs:
         add(store, job, commit, planted, factor)
-    sources = Sources(store, lambda *_: "", Config(), lambda: ("", ""))
+    sources = Sources(store, Git(None), Config(), lambda: ("", ""))
     results = checking.check(sources, f"c{commit:05}", Selection()).results
     store.execute("ROLLBACK TO trial")
     store.execute("RELEASE trial")

@@ -11,7 +11,6 @@ from benchlog.importers import formats
 from benchlog.importers.opening import files_in, open_source
 from benchlog.importers.reader import Given as Given
 from benchlog.importers.source import Source
-from benchlog.judging import lineage
 from benchlog.model.runs import MAIN_REFS, NewRun
 from benchlog.model.tables import RunTable, runs_in
 from benchlog.model.text import counted
@@ -60,16 +59,17 @@ def import_paths(
 def _completed(workspace: Workspace, given: Given) -> Given:
     """With what git and the config know of the commit and the benchmark that the user named."""
     fields: Mapping[str, Any] = given.fields
-    if commit := lineage.git_commit(workspace.git, fields.get("commit", "")):
+    git = workspace.git()
+    if commit := git.commit(fields.get("commit", "")):
         checkout = workspace.checkout()
         known = {name: checkout[name] for name in _OF_THE_CHECKOUT if checkout[name] and commit == checkout["commit"]}
-        fields = {**known, **fields, "commit": commit, "commit_time": lineage.git_time(workspace.git, commit)}
+        fields = {**known, **fields, "commit": commit, "commit_time": git.time(commit)}
     elif fields.get("commit") == "HEAD":
         raise BenchlogError("git has no HEAD here; give --commit the commit's hash.")
     patterns = given.patterns
     if not patterns and given.name and given.format in ("", "log"):
         patterns = workspace.config.about(given.name).patterns
-    usual_ref = workspace.config.base or lineage.default_ref(workspace.git) or MAIN_REFS[0]
+    usual_ref = workspace.config.base or git.default_branch() or MAIN_REFS[0]
     return replace(given, fields=fields, patterns=patterns, usual_ref=usual_ref, machine_alias=workspace.config.machine)
 
 

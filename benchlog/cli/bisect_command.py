@@ -34,8 +34,6 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print_json(plain(answer))
     else:
-        subjects = {
-            commit: workspace.git("show", "--no-patch", "--format=%s", commit) for commit in answer.candidates[:20]
-        }
+        subjects = {commit: workspace.git().subject(commit) for commit in answer.candidates[:20]}
         print_lines(in_words(answer, subjects), as_markdown=False)
     return 0

@@ -7,7 +7,6 @@ from benchlog.judging.sources import Sources
 from benchlog.model.diffs import Diff
 from benchlog.model.runs import Run
 
-_OPTIONS = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--unified=0", "--no-prefix")
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
@@ -17,10 +16,7 @@ def between(sources: Sources, base: str, run: Run) -> Diff:
         return Diff()
     is_working_tree = run.dirty and sources.working_tree() == (run.commit, run.edits)
     commits = (base,) if is_working_tree else (base, run.commit)
-    if commits not in sources.diffs:
-        patch = sources.git("-c", "core.quotePath=false", "diff", *_OPTIONS, "--end-of-options", *commits, "--", "*.py")
-        sources.diffs[commits] = parse(patch)
-    return sources.diffs[commits]
+    return sources.once(("diff", commits), lambda: parse(sources.git.python_patch(*commits)))
 
 
 def parse(patch: str) -> Diff:

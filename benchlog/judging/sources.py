@@ -1,25 +1,30 @@
 """What judging reads: the store, git and the config."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from benchlog.config.settings import Config
-from benchlog.model.diffs import Diff
+from benchlog.git import Git
 from benchlog.store.database import Store
-from benchlog.store.history import HistoryRange
 
-Git = Callable[..., str]
-"""Runs git with these arguments, and gives what it prints, or "" if it fails."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Sources:
+    """It is good for as long as none of them changes."""
+
     store: Store
     git: Git
     config: Config
     working_tree: Callable[[], tuple[str, str]]
     """Gives the checked-out commit, and the digest of the uncommitted edits."""
-    whole_ranges: dict[str, HistoryRange] = field(default_factory=dict)
-    """By ref, what `lineage.whole_ref` has already worked out."""
-    diffs: dict[tuple[str, ...], Diff] = field(default_factory=dict)
-    """By commits, what `diffs.between` has."""
+    answers: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, question: Hashable, work: Callable[[], T]) -> T:
+        """Work an answer out the first time that it is asked for, and remember it."""
+        if question not in self.answers:
+            self.answers[question] = work()
+        answer: T = self.answers[question]
+        return answer

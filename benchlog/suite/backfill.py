@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage
 from benchlog.model.reports import Backfill, Filled
 from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.text import short
@@ -29,8 +28,7 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
     The commits are shuffled. In their own order, a machine that slows down over the hours would look like a change
     in the code. This way it only adds noise, and a run that is cut short has still covered the whole range.
     """
-    options = ("--first-parent", f"--max-count={MOST_COMMITS * every + 1}", "--end-of-options")
-    chosen = workspace.git("rev-list", *options, commits, "--").split()[::every]
+    chosen = workspace.git().commits_in(commits, first_parents=True, most=MOST_COMMITS * every + 1)[::every]
     if not chosen:
         raise BenchlogError(f'git finds no commits in "{commits}"; write a range such as v1.0..main or HEAD~20..HEAD.')
     if len(chosen) > MOST_COMMITS:
@@ -41,7 +39,7 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
     with workspace.reading() as store:
         for commit in chosen:
             runs = (run for run in history.runs_of(store, commit) if run.status == "ok" and not run.dirty)
-            stored = Counter(run.benchmark for run in runs if run.ref == ref and _is_here(run, machine, variants[0]))
+            stored = Counter(run.benchmark for run in runs if _is_here(run, machine, variants[0]))
             for variant in variants:
                 missing = max(variant.about.repeats - stored[variant.name], 0)
                 entries.append(Filled(commit, variant.name, "not run" if missing else "stored", missing))
@@ -55,11 +53,11 @@ def _is_here(run: Run, machine: str, variant: Variant) -> bool:
 
 def _ref(workspace: Workspace, commits: str) -> str:
     """The branch that the range ends on: the one that it names, else the first of ours that holds its end."""
-    git, end = workspace.git, commits.rpartition("..")[2] or "HEAD"
-    if branch := lineage.branch_name(git, end):
+    git, end = workspace.git(), commits.rpartition("..")[2] or "HEAD"
+    if branch := git.branch_name(end):
         return branch
-    main, current = workspace.config.base or lineage.default_ref(git) or MAIN_REFS[0], workspace.checkout()["ref"]
-    is_on_main = not lineage.fork_from_default(git, lineage.git_commit(git, end))
+    main, current = workspace.config.base or git.default_branch() or MAIN_REFS[0], workspace.checkout()["ref"]
+    is_on_main = not git.fork_from_default(git.commit(end))
     return main if is_on_main or not current else current
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from benchlog.config.settings import matches
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, stepping
+from benchlog.judging import stepping
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.stepping import Slowdown
 from benchlog.model.figures import percent
@@ -41,9 +41,9 @@ class Question:
 def bisect(
     workspace: Workspace, question: Question, interruption: Interruption, progress: Callable[[str], None]
 ) -> Bisection:
-    git, notes = workspace.git, []
+    git, notes = workspace.git(), []
     good, bad = (_commit(workspace, name) for name in (question.good, question.bad))
-    fork = git("merge-base", good, bad)
+    fork = git.merge_base(good, bad)
     if fork in ("", bad):
         cure = "give the older commit first" if fork else "fetch more history"
         raise BenchlogError(f'"{question.good}" is not an ancestor of "{question.bad}"; {cure}.')
@@ -67,7 +67,7 @@ def bisect(
 
 
 def _commit(workspace: Workspace, name: str) -> str:
-    if not (commit := lineage.git_commit(workspace.git, name)):
+    if not (commit := workspace.git().commit(name)):
         raise BenchlogError(f'git does not know "{name}" here; check it, and fetch it if the clone is shallow.')
     return commit
 
@@ -77,7 +77,7 @@ class _Search:
         self, workspace: Workspace, session: Session, question: Question, progress: Callable[[str], None]
     ) -> None:
         self._workspace, self._session, self._question, self._progress = workspace, session, question, progress
-        self._git = workspace.git
+        self._git = workspace.git()
         self._followed: SeriesKey | None = None
 
     def answer(self, good: str, bad: str) -> Bisection:
@@ -171,10 +171,10 @@ class _Search:
 
     def _inside_merge(self, good: str, merge: str) -> Found | None:
         """Return the slow commit of a branch that was merged here, or None if no branch is slow by itself."""
-        first, *branches = lineage.git_parents(self._git, merge)
+        first, *branches = self._git.parents(merge)
         for tip in branches:
-            start = self._git("merge-base", first, tip)
-            if self._git("merge-base", good, tip) == good != self._git("merge-base", good, first):
+            start = self._git.merge_base(first, tip)
+            if self._git.merge_base(good, tip) == good != self._git.merge_base(good, first):
                 start = good  # The good end is on that branch.
             if start not in ("", tip) and (culprit := self._within(start, tip)):
                 return culprit
@@ -193,7 +193,7 @@ class _Search:
         return self._question.benchmark in ("", key.benchmark) and matches(key.metric, self._question.metric or "*")
 
     def _chain(self, good: str, bad: str) -> list[str]:
-        return self._git("rev-list", "--first-parent", "--reverse", f"{good}..{bad}", "--").split()
+        return self._git.commits_in(f"{good}..{bad}", first_parents=True, most=-1)[::-1]
 
 
 def _worst_first(test: PairedTest) -> tuple[bool, bool, float]:

@@ -19,10 +19,10 @@ from packaging.utils import canonicalize_name
 from benchlog.store.cache import Cache
 from benchlog.suite.sides.built_files import LIBRARY_SUFFIXES, is_compiled_source
 from benchlog.suite.sides.changes import Changes
-from benchlog.suite.sides.checkout import names
 from benchlog.suite.sides.interpreter import Interpreter, origin_of
 from benchlog.suite.sides.packages import satisfies
 from benchlog.suite.sides.uv import Uv
+from benchlog.workspace import git_in
 
 _METADATA = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPILES = re.compile(
@@ -107,16 +107,14 @@ def projects(user_root: Path, changed: Iterable[str]) -> list[Project]:
 
 def libraries_in_place(user_root: Path, folder: PurePosixPath) -> list[str]:
     """List the extension modules that the user has built into the project's own folders."""
-    untracked = names(user_root, "ls-files", "--others", "--directory", "-z", "--", str(folder))
+    untracked = git_in(user_root).untracked(str(folder))
     return [name for name in untracked if name.endswith(LIBRARY_SUFFIXES)]
 
 
 def build(project: Project, root: Path, python: Interpreter, uv: Uv, cache: Cache, env: Mapping[str, str]) -> list[str]:
     """Build the project unless the cache has that, put it in place, and return the folders to import from."""
-    tracked = [name for name in names(root, "ls-files", "--recurse-submodules", "-z") if (root / name).is_file()]
-    tracked += [
-        name for name in names(root, "ls-files", "--others", "--exclude-standard", "-z") if project.is_input(name)
-    ]
+    tracked = [name for name in git_in(root).tracked_files(with_submodules=True) if (root / name).is_file()]
+    tracked += [name for name in git_in(root).unignored_files() if project.is_input(name)]
     system = _document(_text(root / project.folder / "pyproject.toml")).get("build-system")
     pins = list(_users_versions(system.get("requires", []) if system else ["setuptools", "cython"], python))
     settings = ("build", str(project.folder), python.kind, pins, [env.get(name) for name in _COMPILER_SETTINGS])
@@ -147,7 +145,7 @@ def copy_installed(package: Distribution, root: Path, project: Project) -> list[
     """Put the user's installed extensions into the checkout, and return the folders to import from."""
     files = {str(file): Path(str(file.locate())) for file in package.files or () if file.parts[0] != ".."}
     wanted = {name: path for name, path in files.items() if "__pycache__" not in name and path.is_file()}
-    return put_in_place(wanted, root, project, set(names(root, "ls-files", "-z")))
+    return put_in_place(wanted, root, project, set(git_in(root).tracked_files()))
 
 
 def put_in_place(files: Mapping[str, Path], root: Path, project: Project, tracked: set[str]) -> list[str]:

@@ -8,10 +8,9 @@ from pathlib import Path, PurePosixPath
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 
-from benchlog.errors import BenchlogError
 from benchlog.suite.sides import declarations
-from benchlog.suite.sides.checkout import differing_files, names, run_git
 from benchlog.suite.sides.declarations import PYTHON_VERSION, Declared
+from benchlog.workspace import git_in
 
 WORKING_TREE = ""
 """Stands for a commit."""
@@ -41,9 +40,9 @@ class Changes:
     @functools.cached_property
     def files(self) -> set[str]:
         """The tracked files that are not the same in the working tree and at all of those commits."""
-        changed = {name for commit in self._compared for name in differing_files(self._root, commit)}
+        changed = {name for commit in self._compared for name in git_in(self._root).differing_files(commit)}
         for commits in self._ranges:
-            changed.update(names(self._root, "log", "--name-only", "--no-renames", "--format=", "-z", commits, "--"))
+            changed.update(git_in(self._root).files_changed_in(commits))
         return changed
 
     def versions_of(self, name: str) -> list[bytes | None]:
@@ -91,8 +90,8 @@ class Changes:
         try:
             if commit == WORKING_TREE:
                 return (self._root / name).read_bytes()
-            return run_git(self._root, "cat-file", "blob", f"{commit}:{name}")
-        except (OSError, BenchlogError):
+            return git_in(self._root).file_at(commit, name)
+        except OSError:
             return None
 
 

@@ -14,7 +14,7 @@ from benchlog.record import git, secrets
 from benchlog.store.temporary import remove_tree
 from benchlog.suite.sides import built_files
 from benchlog.suite.sides.untracked import Copier
-from benchlog.workspace import Workspace
+from benchlog.workspace import Workspace, git_in
 
 _SUBMODULE, _LINK = "160000", "120000"
 
@@ -42,23 +42,18 @@ def checked_out(
     folder = Path(tempfile.mkdtemp(dir=inside, prefix=""))
     root = folder / workspace.root.name
     try:
-        run_git(workspace.root, "worktree", "add", "--detach", str(root), commit)
+        _run_git(workspace.root, "worktree", "add", "--detach", str(root), commit)
         checkout = Checkout(root, commit)
         repositories = list(_complete(workspace.root, root, commit, with_edits, checkout))
         copier = Copier(workspace, root, without_built=builds or bool(checkout.compiled_sources))
         for own in repositories:
-            for name in names(own, "ls-files", "--others", "--directory", "-z"):
+            for name in git_in(own).untracked():
                 copier.add(own / name)
         checkout.unbuilt.extend(copier.unbuilt)
         yield checkout
     finally:
         remove_tree(folder)
         workspace.forget_worktrees(folder)
-
-
-def differing_files(root: Path, commit: str) -> list[str]:
-    """List the tracked files that are not the same in the working tree as at the commit."""
-    return names(root, "diff", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-z", commit, "--")
 
 
 def copy_from_working_tree(own: Path, root: Path, files: Collection[str]) -> None:
@@ -77,20 +72,20 @@ def copy_from_working_tree(own: Path, root: Path, files: Collection[str]) -> Non
 
 
 def has_built_files(checkout: Checkout) -> bool:
-    untracked = names(checkout.root, "ls-files", "--others", "--directory", "-z")
+    untracked = git_in(checkout.root).untracked()
     return any(built_files.is_built(checkout.root / name) for name in untracked)
 
 
 def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Checkout) -> Iterator[Path]:
     """Give a repository's checkout its edits and submodules. Yield the user's folder of it, and of each submodule."""
     yield own
-    differing = differing_files(own, commit)
+    differing = git_in(own).differing_files(commit)
     if with_edits:
         copy_from_working_tree(own, root, differing)
     else:
         checkout.differing.update(str((root / name).relative_to(checkout.root)) for name in differing)
     user_root = Path(*own.parts[: len(own.parts) - len(root.relative_to(checkout.root).parts)])
-    for entry in names(root, "ls-files", "--stage", "-z"):
+    for entry in git_in(root).index_entries():
         if not entry.startswith((_SUBMODULE, _LINK)):
             continue
         facts, _, name = entry.partition("\t")
@@ -107,18 +102,18 @@ def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Ch
 
 def _add_submodule(own: Path, root: Path, name: str, commit: str) -> bool:
     """Clone the user's submodule, and return whether it has the commit. If not, that comes from its own remote."""
-    if not (known := git.git(str(own), "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}")):
+    if not (known := git_in(own).commit(commit)):
         _fetch_submodule(root, name)
         return False
-    run_git(root, "clone", "--quiet", "--shared", "--no-checkout", str(own), name)
-    run_git(root / name, "-c", "protocol.file.allow=always", "fetch", "--quiet", "--update-shallow", "origin", known)
-    run_git(root / name, "checkout", "--quiet", "--detach", known)
+    _run_git(root, "clone", "--quiet", "--shared", "--no-checkout", str(own), name)
+    _run_git(root / name, "-c", "protocol.file.allow=always", "fetch", "--quiet", "--update-shallow", "origin", known)
+    _run_git(root / name, "checkout", "--quiet", "--detach", known)
     return True
 
 
 def _fetch_submodule(root: Path, name: str) -> None:
     with suppress(BenchlogError):  # It stays empty, and whatever needs it fails with its own message.
-        run_git(root, "-c", "submodule.active=.", "submodule", "update", "--recursive", "--", name)
+        _run_git(root, "-c", "submodule.active=.", "submodule", "update", "--recursive", "--", name)
 
 
 def _turn_inwards(link: Path, user_root: Path, root: Path) -> None:
@@ -128,16 +123,11 @@ def _turn_inwards(link: Path, user_root: Path, root: Path) -> None:
         link.symlink_to(root / target.relative_to(user_root.resolve()))
 
 
-def names(root: Path, *arguments: str) -> list[str]:
-    return [os.fsdecode(name) for name in run_git(root, *arguments).split(b"\0") if name]
-
-
-def run_git(root: Path, *arguments: str) -> bytes:
-    """With no hooks, which could touch the user's files, and out of reach of Ctrl-C, which could leave half a job."""
+def _run_git(root: Path, *arguments: str) -> None:
+    """Make or change a checkout. Hooks are off, and Ctrl-C cannot reach the command and leave half a job."""
     command = ["git", "-C", str(root), "-c", f"core.hooksPath={os.devnull}", *arguments]
     env = git.environment(str(root)) | {"GIT_TERMINAL_PROMPT": "0"}
     done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env, start_new_session=True)
     if done.returncode:
         cause = " ".join(secrets.hide(done.stderr.decode(errors="replace"), env).split()[-40:])
         raise BenchlogError(f"git {arguments[0]} failed ({cause}); check the repository, and the space in TMPDIR.")
-    return done.stdout

@@ -1,5 +1,6 @@
 """Runs one task at one commit, once it has made sure that it is that commit's code that runs."""
 
+import json
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -177,9 +178,9 @@ class Side:
             *environment.python_path,
             rig.recorder,
         ]
-        own = {}
+        own = {"BENCHLOG_RENAMED": json.dumps(dict(renamed))} if (renamed := rig.workspace.config.renamed) else {}
         if environment.folder:
-            own = dict.fromkeys(_OF_USERS_ENVIRONMENT[:2], str(environment.folder))
+            own |= dict.fromkeys(_OF_USERS_ENVIRONMENT[:2], str(environment.folder))
             own[venvs.PATH_VARIABLE] = os.pathsep.join(map(str, python_path))
         elif environment.is_its_own:
             own["TOX_OVERRIDE"] = ";".join(filter(None, [os.environ.get("TOX_OVERRIDE"), _FOR_TOX]))
