@@ -1,11 +1,10 @@
 """What the board looks at: one open view of the store, and the runs that are still in journals."""
 
-import functools
 import math
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
@@ -15,7 +14,7 @@ from benchlog.api.memo import Memo
 from benchlog.config import loading
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.judging import checking, comparing, explaining, lineage, regressions, scoring
+from benchlog.judging import checking, comparing, explaining, level_tables, lineage, regressions, scoring
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Explanation
 from benchlog.model.order import CommitOrder
@@ -24,7 +23,7 @@ from benchlog.model.regressions import CommitChanges, TrackedChange
 from benchlog.model.reports import Score, SpeedUp
 from benchlog.model.runs import Run
 from benchlog.model.series import ChartPoint, SeriesKey
-from benchlog.model.verdicts import Change, Check, Comparison
+from benchlog.model.verdicts import Change, Check, Comparison, LevelTable
 from benchlog.store import browsing, catalogue, database, history, reading
 from benchlog.store.live import LiveRuns
 from benchlog.store.reading import Selection
@@ -43,8 +42,8 @@ class Browser:
         """Each run that is still in journals by its id, with an edition that changes if samples are withdrawn."""
         self.memo = memo or Memo()
         # A site asks git the same few questions for each of its comparisons, and a server for each request.
-        git = self.memo.get("git", lambda: functools.lru_cache(maxsize=256)(sources.git))
-        self._sources = replace(sources, git=git, whole_ranges=self.memo.get("ranges", dict))
+        git = self.memo.get("git", lambda: sources.git)
+        self._sources = replace(sources, git=git, answers=self.memo.get("answers", dict))
         self._store = sources.store
         self.finder = Finder(self._store, self.config, self.names)
 
@@ -63,7 +62,7 @@ class Browser:
         return lineage.main_ref(self._sources)
 
     def has_ref(self, ref: str) -> bool:
-        return history.has_ref(self._store, ref)
+        return lineage.has_runs(self._sources, ref)
 
     def refs(self, most: int) -> list[str]:
         """The most recently committed to first."""
@@ -84,15 +83,16 @@ class Browser:
         return self.memo.get("count", lambda: reading.count(self._store, Selection()))
 
     def benchmarks(self, ref: str) -> list[str]:
-        return browsing.benchmarks(self._store, ref)
+        return browsing.benchmarks(self._store, lineage.whole_ref(self._sources, ref))
 
     def places(self, ref: str, benchmark: str) -> list[tuple[str, str]]:
         """Each device and machine that a benchmark has run on."""
-        return browsing.places(self._store, benchmark, ref)
+        return browsing.places(self._store, benchmark, lineage.whole_ref(self._sources, ref))
 
     def metrics(self, ref: str, benchmark: str, runs: int) -> list[str]:
         """Those of its last `runs`, the main one first."""
-        return browsing.metrics(self._store, benchmark, ref, self.config.about(benchmark).metric, runs)
+        span = lineage.whole_ref(self._sources, ref)
+        return browsing.metrics(self._store, benchmark, span, self.config.about(benchmark).metric, runs)
 
     def series(self, ref: str, key: SeriesKey, most: int) -> list[ChartPoint]:
         return browsing.series(self._store, key, lineage.whole_ref(self._sources, ref), most)
@@ -147,7 +147,8 @@ class Browser:
         """Of all its series."""
 
         def tracked() -> list[TrackedChange]:
-            keys = (key for key in history.keys(self._store, Selection(benchmark), ref) if key.benchmark == benchmark)
+            alike = history.keys(self._store, Selection(benchmark), lineage.whole_ref(self._sources, ref))
+            keys = (key for key in alike if key.benchmark == benchmark)
             return [change for key in keys for change in regressions.of_series(self._sources, ref, key)]
 
         return self.memo.get(("changes", ref, benchmark), tracked)
@@ -165,8 +166,10 @@ class Browser:
             raise BenchlogError(f'no run has the id "{id}"; it may have been pruned, or be in another store.')
         return run
 
-    def thresholds(self, keys: Sequence[SeriesKey], series: int) -> dict[SeriesKey, float]:
-        return dict(comparing.thresholds(self._sources, keys, series))
+    def level_table(self, key: SeriesKey, commits: Container[str], series: int) -> LevelTable | None:
+        """Return what a comparison of `series` series says of any two of these commits of the main ref."""
+        changes = [change for change in self.changes(self.main_ref(), key.benchmark) if change.key == key]
+        return level_tables.of_series(self._sources, key, changes, commits, series)
 
     def side(self, name: str) -> list[Run]:
         """The runs that a comparison takes for a commit, a ref or a run's id."""
@@ -177,8 +180,7 @@ class Browser:
 
     def scores(self, ref: str) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
         """Each machine's scores, and each variant's speed against its baseline."""
-        series = scoring.main_series(self._sources, ref)
-        return scoring.scores(self._sources, ref, series), scoring.speed_ups(self._sources, ref, series)
+        return scoring.scores_and_speed_ups(self._sources, ref, scoring.main_series(self._sources, ref))
 
 
 @contextmanager
@@ -225,7 +227,7 @@ class Watcher:
         """A new one once the store, the config or one of git's branches has changed."""
         now = time.monotonic()
         if now > self._branches[0] + _GIT_SECONDS:
-            self._branches = (now, workspace.git("show-ref", "--head"))
+            self._branches = (now, workspace.git().state_of_refs())
         state, remembered = (self.stamp(), workspace.config, self._branches[1]), self._remembered
         if remembered[0] != state:
             self._remembered = remembered = (state, Memo())

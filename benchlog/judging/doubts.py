@@ -4,7 +4,6 @@ from enum import IntEnum
 
 from benchlog.analysis.paired import RULED_OUT_CHANGE
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage
 from benchlog.judging.checking import Examination
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
@@ -54,8 +53,8 @@ def base_of(sources: Sources, examined: Examination, case: Case) -> str:
 
     It is "" for a repository's first commit. Raises BenchlogError if git cannot tell.
     """
-    git, run, span = sources.git, case.run, examined.span
-    if not lineage.git_commit(git, run.commit):
+    git, run, span = sources.git, case.run, examined.base.span
+    if not git.commit(run.commit):
         raise BenchlogError("git does not have its commit here")
     if span.last not in ("", run.commit):
         base = span.last
@@ -65,8 +64,9 @@ def base_of(sources: Sources, examined: Examination, case: Case) -> str:
         base = case.history[-1].commit
     else:
         # With nothing stored, the base ref is only a guess, so a branch's fork point is better than its parent.
-        base = lineage.fork_from_default(git, run.commit) or (run.commit if run.dirty else "")
-        base = base or next(iter(lineage.git_parents(git, run.commit)), "")
-    if base and not lineage.git_commit(git, base):
+        base = "" if examined.base.is_own_branch else git.fork_from_default(run.commit)
+        base = base or (run.commit if run.dirty else "")
+        base = base or next(iter(git.parents(run.commit)), "")
+    if base and not git.commit(base):
         raise BenchlogError(f"git does not have the base {short(base)}; fetch more history")
     return base

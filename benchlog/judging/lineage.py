@@ -1,109 +1,91 @@
 """Works out which commit is meant, and which history it should be judged against."""
 
 import math
-import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.sources import Git, Sources
+from benchlog.judging import ancestors, renames
+from benchlog.judging.sources import Sources
+from benchlog.model.reasons import Reason
 from benchlog.model.runs import MAIN_REFS, Run
-from benchlog.model.text import short
 from benchlog.model.verdicts import MIN_HISTORY
 from benchlog.store import history
-from benchlog.store.history import HistoryRange
+from benchlog.store.ranges import HistoryRange
 
-_MOST_COMMITS = "--max-count=20000"
+_COMMITS_BEFORE_BRANCH = 100
 
 
 @dataclass(frozen=True)
 class BaseRange:
     span: HistoryRange
-    assumed: str = ""
+    assumed: Reason | None = None
     """What had to be guessed, if anything."""
-
-
-def git_commit(git: Git, name: str) -> str:
-    return git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") if name else ""
-
-
-def git_time(git: Git, commit: str) -> float | None:
-    if not commit:
-        return None
-    seconds = git("show", "--no-patch", "--no-show-signature", "--format=%ct", "--end-of-options", commit)
-    return float(seconds) if seconds.isdecimal() else None
-
-
-def latest_time_up_to(git: Git, commit: str) -> float | None:
-    """The latest commit time of a commit and its recent ancestors. It is the commit's own, unless that is backdated."""
-    lines = git("rev-list", "--timestamp", "--max-count=300", "--end-of-options", commit, "--") if commit else ""
-    return max((float(line.split()[0]) for line in lines.splitlines()), default=None)
-
-
-def git_parents(git: Git, commit: str) -> list[str]:
-    """The raw object names them even in a shallow clone, where `git log` hides them."""
-    header = git("cat-file", "commit", "--end-of-options", commit).partition("\n\n")[0]
-    return re.findall(r"^parent (\w+)$", header, re.M)
-
-
-def default_ref(git: Git) -> str:
-    """The remote's default branch, else whichever of the usual ones this clone has."""
-    remote = git("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
-    branches = [f"refs/heads/{ref}" for ref in MAIN_REFS]
-    return remote or git("for-each-ref", "--count=1", "--format=%(refname:short)", *branches)
-
-
-def stored_name(git: Git, name: str) -> str:
-    """The ref that runs of a branch or a tag are stored under: main for origin/main. A commit's name stays."""
-    full = git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", name)
-    return full.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/").removeprefix("refs/tags/") or name
-
-
-def branch_name(git: Git, name: str) -> str:
-    """The stored name of the branch that `name` is, here or on the remote. Empty if it is a tag or a commit."""
-    full = git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", name)
-    return stored_name(git, name) if full.startswith(("refs/heads/", "refs/remotes/origin/")) else ""
-
-
-def fork_from_default(git: Git, commit: str) -> str:
-    """Where the commit's branch left the default branch. Empty if it is on that branch, or git cannot tell."""
-    tips = _tips(git, default_ref(git))
-    fork = git("merge-base", "--end-of-options", commit, *tips) if tips else ""
-    return "" if fork == commit else fork
-
-
-def commits_between(git: Git, earlier: str, later: str) -> int:
-    """How many commits the later one has that the earlier lacks, itself included. 0 if git does not know both."""
-    if not earlier or not later:
-        return 0
-    return int(git("rev-list", "--count", "--end-of-options", f"{earlier}..{later}", "--") or 0)
+    is_own_branch: bool = False
+    """Whether the commit's branch is not the main one, and has enough history to be judged by that."""
 
 
 def main_ref(sources: Sources) -> str:
-    """The ref that a team's history is on."""
-    if sources.config.base:
-        return sources.config.base
-    for ref in filter(None, (default_ref(sources.git), *MAIN_REFS)):
-        if history.has_ref(sources.store, ref):
-            return ref
-    busiest = history.busiest_ref(sources.store)
-    return MAIN_REFS[0] if busiest is None else busiest
+    """Return the ref that a team's history is on."""
+    return sources.config.base or sources.once("main ref", lambda: _likely_main_ref(sources))
+
+
+def _likely_main_ref(sources: Sources) -> str:
+    store, git = sources.store, sources.git
+    default = git.default_branch()
+    if default and (history.has_ref(store, default) or _of_ref(sources, default).order.positions):
+        return default
+    stored = next((ref for ref in MAIN_REFS if history.has_ref(store, ref)), None) or history.busiest_ref(store)
+    if stored is None:
+        return MAIN_REFS[0]
+    return stored if git.tips(stored) else git.renamed_to(stored) or stored
 
 
 def whole_ref(sources: Sources, ref: str) -> HistoryRange:
-    """All the history of a ref, in git's order."""
-    if ref not in sources.whole_ranges:
-        ancestors = _ancestors(sources.git, _tips(sources.git, ref))
-        sources.whole_ranges[ref] = history.with_ancestors(sources.store, HistoryRange(ref), ancestors)
-    return sources.whole_ranges[ref]
+    """Return the history of a ref. That of a branch begins a hundred measured commits before it left the main ref."""
+
+    def work() -> HistoryRange:
+        span, main = _of_ref(sources, ref), main_ref(sources)
+        if ref == main or not span.order.positions:
+            return span
+        on_main = _of_ref(sources, main).order.positions
+        if len(shared := [commit for commit in span.order.positions if commit in on_main]) <= _COMMITS_BEFORE_BRANCH:
+            return span
+        stored, kept = ancestors.stored_commits(sources), span.order.positions.keys() - shared[:-_COMMITS_BEFORE_BRANCH]
+        return replace(span, since=min(stored[commit].place[0] for commit in kept))
+
+    return sources.once(("whole", ref), work)
+
+
+def has_runs(sources: Sources, ref: str) -> bool:
+    """Say whether a run was recorded under the ref, or at a commit of the branch that has this name."""
+    if history.has_ref(sources.store, ref):
+        return True
+    return bool(sources.git.branch_name(ref)) and bool(_of_ref(sources, ref).order.positions)
+
+
+def _of_ref(sources: Sources, ref: str) -> HistoryRange:
+    def work() -> HistoryRange:
+        tips, head = _tips(sources, ref), sources.git.detached_head()
+        if head and ref and any(run.ref == ref for run in history.runs_of(sources.store, head)):
+            tips = list(dict.fromkeys([head, *tips])) if tips or ref in (*MAIN_REFS, sources.config.base) else []
+        return ancestors.of_tips(sources, on_ref(sources, ref), tips)
+
+    return sources.once(("ref", ref), work)
+
+
+def on_ref(sources: Sources, ref: str) -> HistoryRange:
+    """Return all the runs that were recorded under a ref, without asking git."""
+    return HistoryRange(ref, former_names=renames.former_names(sources))
 
 
 def find_commit(sources: Sources, name: str) -> str | None:
-    """The commit that a name stands for. A ref's tip may have no runs yet; then its last commit that has some."""
-    store, in_git = sources.store, git_commit(sources.git, name)
+    """Return the commit that a name stands for. For a branch whose tip has no runs, it is the last that has some."""
+    store, in_git = sources.store, sources.git.commit(name)
     if in_git and history.place_of(store, in_git):
         return in_git
     ref = name.removeprefix("origin/")
-    if history.has_ref(store, ref) and (latest := history.newest(store, whole_ref(sources, ref))):
+    if name != "HEAD" and has_runs(sources, ref) and (latest := history.newest(store, whole_ref(sources, ref))):
         return latest.commit
     stored = history.beginning_with(store, "commit", in_git or name)
     if len(stored) > 1:
@@ -112,86 +94,113 @@ def find_commit(sources: Sources, name: str) -> str | None:
 
 
 def find_base(sources: Sources, commit: str, run: Run | None, base: str = "") -> BaseRange:
-    """`run` is the commit's latest, which knows its pull request. `base` is a ref or a commit that the user named."""
+    """Return the history that a commit is judged against.
+
+    `run` is the commit's latest, which knows its pull request. `base` is a ref or a commit that the user named.
+    """
     git = sources.git
-    named = base or (run.base_ref if run else "") or _likely_base(sources, commit)
-    ref, tips = _base_ref(sources, named, is_named=bool(base))
-    is_merge_commit = run is not None and bool(run.base) and run.head not in ("", commit)
-    if run and is_merge_commit and (not base or ref == run.base_ref):
-        fork = run.base  # GitHub has already merged this base in.
+    chosen = base or (run.base_ref if run else "")
+    ref, tips = _base_ref(sources, chosen or _likely_base(sources), is_named=bool(base))
+    event_base = run.base if run and (not base or ref == run.base_ref) else ""
+    if run and event_base and run.head not in ("", commit):
+        fork = event_base  # GitHub has already merged this base in.
     else:
-        fork = git("merge-base", "--end-of-options", commit, *tips) if commit and tips else ""
-    if fork and (span := up_to(sources, ref, fork, tips, excluded=commit)):
+        # In a merge queue, the event's base is the entry before, which is not on the base's ref yet.
+        before_in_queue = "" if base else git.commit(event_base)
+        fork = git.merge_base(commit, *filter(None, [*tips, before_in_queue]))
+    if not fork and not event_base and not git.is_shallow():
+        fork = _fork_by_runs(sources, commit, ref, None if chosen or not run else run.ref)
+    if run and not chosen and fork != commit and (on_branch := _on_long_lived_branch(sources, run, fork)):
+        return on_branch
+    if fork and (span := up_to(sources, ref, fork, excluded=commit)):
         return BaseRange(span)
     is_named_commit = bool(base) and bool(tips) and ref not in base
-    if is_named_commit and (span := up_to(sources, ref, tips[0], tips, excluded=commit)):
+    if is_named_commit and (span := up_to(sources, ref, tips[0], excluded=commit)):
         return BaseRange(span)
-    if run and run.base and not fork and (span := up_to(sources, ref, run.base, tips, excluded=commit)):
-        return BaseRange(
-            span, f"git has no merge base here, so the pull request's base {short(run.base)} stands for it"
-        )
-
-    place = history.place_of(sources.store, commit) if commit else None
-    until = place or (git_time(git, commit) or math.inf, math.inf)
-    span = HistoryRange(ref, until, later=frozenset([commit] if commit else []))
-    if run is None or run.ref == ref:
-        # A detached checkout of the ref has no tip, and git still knows the commit's own ancestors.
-        return BaseRange(history.with_ancestors(sources.store, span, _ancestors(git, [commit])[1:] if commit else []))
-    return BaseRange(
-        span, f"git has no merge base here, so the baseline is what {ref or 'no ref'} had before this commit's time"
-    )
+    if run and run.base and not fork and (span := up_to(sources, ref, run.base, excluded=commit)):
+        return BaseRange(span, Reason.of("base from event", commit=run.base))
+    return _without_fork(sources, commit, run, ref, is_chosen=bool(chosen))
 
 
-def up_to(
-    sources: Sources, ref: str, last: str, tips: list[str] | None = None, excluded: str = ""
-) -> HistoryRange | None:
-    """A ref's history as far as the commit `last`, or None if neither git nor the store knows that commit."""
-    git, stored = sources.git, history.place_of(sources.store, last)
-    left_out = [excluded] if excluded else []
-    if (committed := git_time(git, last)) is None:
-        return HistoryRange(ref, stored, last, frozenset(left_out)) if stored else None
-    ends = [*(tips or ()), *_tips(git, ref)]
-    later = git("rev-list", _MOST_COMMITS, "--end-of-options", *ends, f"^{last}").split() if ends else []
-    span = HistoryRange(ref, (stored[0] if stored else committed, math.inf), last, frozenset([*left_out, *later]))
-    return history.with_ancestors(sources.store, span, _ancestors(git, [last]))
+def up_to(sources: Sources, ref: str, last: str, excluded: str = "") -> HistoryRange | None:
+    """Return the commit `last` with its ancestors, or None if neither git nor the store knows that commit."""
+    stored, committed = history.place_of(sources.store, last), sources.git.time(last)
+    span = replace(on_ref(sources, ref), last=last, outside=frozenset([excluded] if excluded else []))
+    if committed is None:
+        return stored and replace(span, until=stored)
+    span = replace(span, until=(stored[0] if stored else committed, math.inf))
+    return sources.once((ref, last, excluded), lambda: ancestors.of_tips(sources, span, [sources.git.commit(last)]))
 
 
-def _likely_base(sources: Sources, commit: str) -> str:
-    """Return the main ref, or git's default branch if the main ref is only a guess that holds no baseline.
+def _on_long_lived_branch(sources: Sources, run: Run, fork: str) -> BaseRange | None:
+    """Return the history on a branch such as `develop`, if the commit is on one or its own branch has left one.
 
-    Where the default branch has no runs yet, the ref with the most is often a sibling branch, or this very one.
+    A branch is long-lived once MIN_HISTORY of its commits since the `fork` have runs. Until then it is judged as a
+    whole, as a pull request is, so that a slowdown does not pass at the second push.
     """
+    if not fork:
+        return None
+    stored = ancestors.stored_commits(sources)
+    earlier = [commit for commit in sources.git.commits_in(f"{fork}..{run.commit}")[1:] if commit in stored]
+    counts = Counter(ref for commit in earlier for ref in stored[commit].refs)
+    for commit in [run.commit, *earlier]:
+        for ref in [run.ref] if commit == run.commit else stored[commit].refs:
+            if counts[ref] >= MIN_HISTORY:
+                last = commit
+                if commit != run.commit:
+                    last = sources.git.merge_base(run.commit, commit, *_tips(sources, ref))
+                span = up_to(sources, ref, last, excluded=run.commit)
+                return BaseRange(span, is_own_branch=last == run.commit) if span else None
+    return None
+
+
+def _without_fork(sources: Sources, commit: str, run: Run | None, ref: str, is_chosen: bool) -> BaseRange:
+    """Return what the ref had before the commit's time, less what git can rule out."""
+    git = sources.git
+    place = history.place_of(sources.store, commit) if commit else None
+    until = place or (git.time(commit) or math.inf, math.inf)
+    span = replace(on_ref(sources, ref), until=until, outside=frozenset([commit] if commit else []))
+    span = ancestors.of_tips(sources, span, list(filter(None, [git.commit(commit)])))
+    if run is None or run.ref == ref:
+        return BaseRange(span)
+    if not is_chosen and span.order.positions and not git.is_shallow():
+        return BaseRange(replace(span, last=commit))
+    # The commits of the branch itself are ancestors too, and there is no telling where they end.
+    return BaseRange(replace(span, elsewhere=frozenset()), Reason.of("base by the clock", ref=ref or "no ref"))
+
+
+def _fork_by_runs(sources: Sources, commit: str, base_ref: str, own_ref: str | None) -> str:
+    """Return the last ancestor that ran under the base's ref, or not under `own_ref`. git lacks the base's tip."""
+    stored = ancestors.stored_commits(sources) if (known := sources.git.commit(commit)) else {}
+    for ancestor in sources.git.ancestry([known]).parents if known else ():
+        refs = stored[ancestor].refs if ancestor in stored else []
+        if base_ref in refs or (refs and own_ref is not None and own_ref not in refs):
+            return ancestor
+    return ""
+
+
+def _likely_base(sources: Sources) -> str:
+    """Return the main ref, or git's default branch if the main ref is only the branch that has the most runs."""
     ref = main_ref(sources)
-    if sources.config.base or ref in MAIN_REFS or (default := default_ref(sources.git)) in ("", ref):
-        return ref
-    tips = _tips(sources.git, ref)
-    fork = sources.git("merge-base", "--end-of-options", commit, *tips) if commit and tips else ""
-    span = (fork and up_to(sources, ref, fork, tips, excluded=commit)) or HistoryRange(ref)
-    return ref if len(history.recent_commits(sources.store, span, MIN_HISTORY)) >= MIN_HISTORY else default
+    is_guess = not sources.config.base and ref not in MAIN_REFS and bool(sources.git.tips(ref))
+    return (is_guess and sources.git.default_branch()) or ref
 
 
 def _base_ref(sources: Sources, name: str, is_named: bool) -> tuple[str, list[str]]:
-    """The ref as the store spells it, and the commits that git has for its tip."""
-    ref = name
+    """Return the ref as the store spells it, and the commits that git has for its tip."""
+    git, ref = sources.git, name
     if not history.has_ref(sources.store, ref):
         ref = name.removeprefix("refs/").removeprefix("heads/").removeprefix("remotes/").removeprefix("origin/")
-    if not is_named or history.has_ref(sources.store, ref):
-        return ref, [tip for spelling in (name, f"origin/{ref}") if (tip := git_commit(sources.git, spelling))]
+    is_branch = name != "HEAD" and bool(git.branch_name(name) or git.branch_name(f"origin/{ref}"))
+    if not is_named or is_branch or history.has_ref(sources.store, ref):
+        tips = [tip for spelling in (name, f"origin/{ref}") if (tip := git.commit(spelling))]
+        return ref, tips or _tips(sources, ref)
     if not (commit := find_commit(sources, name)):
         raise BenchlogError(f'no run is of the ref or commit "{name}"; check --base, or run "benchlog pull".')
-    full_name = sources.git("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", name)
-    if full_name.startswith("refs/heads/"):
-        return name, [commit]  # A branch with no runs yet.
     run = next(history.runs_of(sources.store, commit), None)
     return run.ref if run else main_ref(sources), [commit]
 
 
-def _tips(git: Git, ref: str) -> list[str]:
-    """The local branch and the remote's, either of which may be ahead."""
-    return [tip for name in (ref, f"origin/{ref}") if ref and (tip := git_commit(git, name))]
-
-
-def _ancestors(git: Git, tips: list[str]) -> list[str]:
-    """The tips and their ancestors, no parent before its child. In a shallow clone, one commit past its end too."""
-    commits = git("rev-list", "--date-order", _MOST_COMMITS, "--end-of-options", *tips, "--").split() if tips else []
-    return [*commits, *git_parents(git, commits[-1])[:1]] if commits else []
+def _tips(sources: Sources, ref: str) -> list[str]:
+    git = sources.git
+    return git.tips(ref) or (git.tips(git.renamed_to(ref)) if ref else [])

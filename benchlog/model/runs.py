@@ -16,13 +16,17 @@ if TYPE_CHECKING:  # A type variable's default needs Python 3.13, and matters on
 else:
     MetricT = TypeVar("MetricT")
 
-# "running" is seen only between a live program's write_events() and its end.
+# "running" is seen between a live program's write_events() and its end, here or on the machine that it was pulled from.
 Status = Literal["ok", "failed", "interrupted", "running"]
 
 EXPORT_FORMAT = 1
 MAIN_REFS = ("main", "master")
 MACHINE = "Machine: "
 """Begins the title of each curve of telemetry, whose steps are seconds since the run began."""
+PARTIAL = "BENCHLOG_PARTIAL"
+"""The knob by which a job says that it runs only some of the benchmarks."""
+PACKAGE = "pytest.package"
+"""The knob with the folder that was put before a test's name, since another package has a test of that name."""
 UNKNOWN = "unknown"
 """The device or machine of a run that came without one."""
 

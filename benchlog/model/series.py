@@ -8,6 +8,9 @@ from benchlog.model import units
 from benchlog.model.metrics import Better, Metric
 from benchlog.model.runs import Run, Status
 
+SITTING_GAP = 1800
+"""Seconds between two runs of a commit, outside CI and suites, from which they count as separate sittings."""
+
 
 class SeriesKey(NamedTuple):
     benchmark: str
@@ -34,6 +37,11 @@ class Point(NamedTuple):
     """Its CI run, attempt and suite run, joined by spaces. It is empty if it has none of them."""
     is_cleared: bool = False
     """Whether it looked slow, and measuring again showed that its commit was not."""
+    edits: str = ""
+
+    def with_value(self, value: float) -> "Point":
+        """Do as `_replace(value=value)`, in a third of its time."""
+        return Point._make((*self[:5], value, *self[6:]))
 
     @classmethod
     def of(cls, run: Run, metric: Metric) -> "Point":
@@ -42,7 +50,7 @@ class Point(NamedTuple):
             f"{run.run} {run.attempt} {run.suite_run}".strip(" "),
             bool(metric.proof and metric.proof.is_cleared),
         )
-        return cls(run.id, run.commit, run.commit_time, run.time, run.dirty, *about, job, is_cleared)
+        return cls(run.id, run.commit, run.commit_time, run.time, run.dirty, *about, job, is_cleared, run.edits)
 
 
 class ChartPoint(NamedTuple):
@@ -66,6 +74,9 @@ class ChartPoint(NamedTuple):
 
 def by_commit(points: Iterable[Point]) -> list[list[Point]]:
     """The points of each commit, in the order given. Runs of uncommitted work count only where there is no other."""
+    points = list(points)
+    if len({point.commit for point in points}) == len(points):
+        return [[point] for point in points]
     groups: dict[str, list[Point]] = {}
     for point in points:
         groups.setdefault(point.commit or point.run_id, []).append(point)
@@ -76,7 +87,7 @@ def by_commit(points: Iterable[Point]) -> list[list[Point]]:
 
 
 def values(groups: Sequence[Sequence[Point]]) -> list[list[float]]:
-    return [[point.value for point in group] for group in groups]
+    return [[group[0].value] if len(group) == 1 else [point.value for point in group] for group in groups]
 
 
 def relative(value: float, baseline: float) -> float | None:

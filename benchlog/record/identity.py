@@ -65,6 +65,12 @@ def is_in_ci_job(env: Mapping[str, str]) -> bool:
     return any(env.get(name) for name in _CI_MARKS)
 
 
+def default_branch(env: Mapping[str, str]) -> str:
+    """Return the repository's default branch, if the CI service names it."""
+    named = _first_set(env, ("CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH"))
+    return text_at(github_event(env), "repository", "default_branch") or named
+
+
 def pull_request_number(event: object) -> str:
     """A comment on a pull request comes as one on an issue."""
     is_commented = isinstance(event, dict) and isinstance(event.get("issue"), dict) and "pull_request" in event["issue"]
@@ -108,6 +114,8 @@ def _pull_request(identity: dict[str, Any], event: object, parents: list[str]) -
     base_ref = identity["base_ref"] or text_at(event, "pull_request", "base", "ref")
     head = text_at(event, "pull_request", "head", "sha") or identity["head"]
     base = text_at(event, "pull_request", "base", "sha") or identity["base"]
+    if queued_for := text_at(event, "merge_group", "base_ref").removeprefix("refs/heads/"):
+        return {"head": identity["commit"], "base": text_at(event, "merge_group", "base_sha"), "base_ref": queued_for}
     if len(parents) == 2 and (head == parents[1] or (not head and identity["ref"].endswith("/merge"))):
         # The event's base can be older than the one that GitHub really merged in.
         base, head = parents

@@ -10,7 +10,7 @@ _BACKEND_KNOBS = "DEV HCQ2 AMD AMD_LLVM CL CPU CPU_LLVM CUDA CUDA_PTX DSP GPU LL
 
 
 def names(env: Mapping[str, str]) -> list[str]:
-    chosen = f"{_TUNING_KNOBS} {_BACKEND_KNOBS}".split()
+    chosen = f"{_TUNING_KNOBS} {_BACKEND_KNOBS} BENCHLOG_PARTIAL".split()
     for name in env.get("BENCHLOG_KNOBS", "").replace(",", " ").split():
         if name in env and secrets.is_secret(name, env[name]):
             tell(f"{name} looks like a secret and is not recorded; take it out of BENCHLOG_KNOBS.", once=name)

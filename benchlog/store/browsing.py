@@ -7,37 +7,46 @@ from benchlog.model.phases import SUMMED
 from benchlog.model.runs import MACHINE, Run
 from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.store import rows
-from benchlog.store.database import Store
-from benchlog.store.history import HistoryRange, newest_rows
+from benchlog.store.database import Store, tuples
+from benchlog.store.history import newest_rows
+from benchlog.store.ranges import HistoryRange
 
 _USUAL_METRICS = ("step_wall", "step_kernel", "full_wall", "step_instructions")
 _BY_SERIES = "runs INDEXED BY runs_by_series"
 
 
 def refs(store: Store, most: int) -> list[str]:
-    """The most recently committed to first."""
-    query = "SELECT ref FROM runs GROUP BY ref ORDER BY max(commit_time) DESC LIMIT ?"
+    """List the refs, but for a merge queue's, the most recently committed to first."""
+    query = """SELECT ref FROM runs WHERE ref NOT GLOB 'gh-readonly-queue/*'
+        GROUP BY ref ORDER BY max(commit_time) DESC LIMIT ?"""
     return [ref for (ref,) in store.execute(query, (most,))]
 
 
-def benchmarks(store: Store, ref: str) -> list[str]:
-    query = f"SELECT DISTINCT benchmark FROM {_BY_SERIES} WHERE ref = ? ORDER BY 1"
-    return [name for (name,) in store.execute(query, (ref,))]
+def benchmarks(store: Store, span: HistoryRange) -> list[str]:
+    in_range, values = span.condition
+    query = f"""SELECT name FROM (SELECT DISTINCT benchmark AS name FROM {_BY_SERIES})
+        WHERE EXISTS (SELECT 1 FROM {_BY_SERIES} WHERE benchmark = name AND {in_range})"""
+    return sorted({span.present_name(name) for (name,) in store.execute(query, values)})
 
 
-def places(store: Store, benchmark: str, ref: str) -> list[tuple[str, str]]:
-    """Each device and machine that a benchmark has run on."""
-    query = f"SELECT DISTINCT device, machine FROM {_BY_SERIES} WHERE benchmark = ? AND ref = ? ORDER BY 1, 2"
-    return [(device, machine) for device, machine in store.execute(query, (benchmark, ref))]
+def places(store: Store, benchmark: str, span: HistoryRange) -> list[tuple[str, str]]:
+    """List each device and machine that a benchmark has run on."""
+    in_range, values = span.condition
+    query = f"SELECT DISTINCT device, machine FROM {_BY_SERIES} WHERE benchmark = ? AND {in_range}"
+    return sorted({place for name in span.names(benchmark) for place in tuples(store, query, (name, *values))})
 
 
-def metrics(store: Store, benchmark: str, ref: str, preferred: str = "", runs: int = 300) -> list[str]:
-    """Those of its last `runs`: the main one first, then as the newest run recorded them, the whole command's last."""
-    query = f"""
-        SELECT name, event FROM ({_latest("key, time")}) AS latest CROSS JOIN metrics ON metrics.run = latest.key
+def metrics(store: Store, benchmark: str, span: HistoryRange, preferred: str = "", runs: int = 300) -> list[str]:
+    """List those of its last `runs`: the main one, then as the newest run recorded them, the whole command's last."""
+    in_range, values = span.condition
+    latest = f"""SELECT key, time FROM {_BY_SERIES} WHERE benchmark = ? AND device = ? AND machine = ? AND {in_range}
+        ORDER BY commit_time DESC, time DESC LIMIT ?"""
+    query = f"""SELECT name, event FROM ({latest}) AS latest CROSS JOIN metrics ON metrics.run = latest.key
         ORDER BY time DESC, metrics.key"""
-    asked = (store.execute(query, (benchmark, *place, ref, runs)) for place in places(store, benchmark, ref))
-    events = {name: event for rows in asked for name, event in rows}
+    events: dict[str, str] = {}
+    for place in places(store, benchmark, span):
+        for stored_name in reversed(span.names(benchmark)):
+            events.update(tuples(store, query, (stored_name, *place, *values, runs)))
     usual = [preferred, *_USUAL_METRICS]
     return sorted(
         events,
@@ -55,7 +64,8 @@ def series(store: Store, key: SeriesKey, span: HistoryRange, most: int) -> list[
         FROM {_BY_SERIES} LEFT JOIN metrics ON metrics.run = runs.key AND name = ?
         WHERE benchmark = ? AND device = ? AND machine = ?
             AND (status IN ('failed', 'interrupted') OR (status = 'ok' AND value IS NOT NULL))"""
-    return newest_rows(store, span, query, (key.metric, key.benchmark, key.device, key.machine), ChartPoint, most)
+    choices = [(key.metric, name, key.device, key.machine) for name in span.names(key.benchmark)]
+    return newest_rows(store, span, query, choices, ChartPoint._make, most)
 
 
 class _RunStamp(NamedTuple):
@@ -70,7 +80,8 @@ def ok_ids(store: Store, benchmark: str, place: tuple[str, str], span: HistoryRa
     query = f"""
         SELECT id, "commit", commit_time, time FROM {_BY_SERIES}
         WHERE benchmark = ? AND device = ? AND machine = ? AND status = 'ok'"""
-    return [run.id for run in newest_rows(store, span, query, (benchmark, *place), _RunStamp, None)]
+    choices = [(name, *place) for name in span.names(benchmark)]
+    return [run.id for run in newest_rows(store, span, query, choices, _RunStamp._make, None)]
 
 
 def recent(store: Store, most: int) -> list[tuple[Run, bool]]:
@@ -78,8 +89,3 @@ def recent(store: Store, most: int) -> list[tuple[Run, bool]]:
     query = """SELECT *, EXISTS (SELECT 1 FROM curves WHERE curves.run = runs.key AND title NOT GLOB ?) AS has_curves
         FROM runs ORDER BY time DESC LIMIT ?"""
     return [(rows.run_from(row), bool(row["has_curves"])) for row in store.execute(query, (f"{MACHINE}*", most))]
-
-
-def _latest(columns: str) -> str:
-    return f"""SELECT {columns} FROM {_BY_SERIES} WHERE benchmark = ? AND device = ? AND machine = ? AND ref = ?
-        ORDER BY commit_time DESC, time DESC LIMIT ?"""

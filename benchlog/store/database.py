@@ -4,11 +4,11 @@ import fcntl
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.store.schema import MIGRATIONS
+from benchlog.store.schema import INDEXES, MIGRATIONS
 
 Store = sqlite3.Connection
 FILE_NAME = "store.sqlite"
@@ -37,8 +37,13 @@ def read_only(folder: Path) -> Iterator[Store]:
     # Not "mode=ro", which could not undo the transaction of a command that was killed.
     address = f"{path.as_uri()}?mode=rw" if stamp(folder) else ":memory:"
     with _connected(address, str(path), WAIT_SECONDS, is_read_only=bool(stamp(folder))) as store:
-        store.execute("PRAGMA cache_size = -12000")  # KiB. A page reads a series several times, and its rows lie apart.
+        cache_for_reading(store)
         yield store
+
+
+def cache_for_reading(store: Store) -> None:
+    """Keep more of the file in memory. The rows of a series lie apart, among those of the next one to be read."""
+    store.execute("PRAGMA cache_size = -24000")  # KiB.
 
 
 def path_of(store: Store) -> Path | None:
@@ -64,6 +69,8 @@ def _connected(address: str, path: str, wait: float, is_read_only: bool = False)
             store.execute("PRAGMA foreign_keys = ON")
             store.execute(f"PRAGMA query_only = {is_read_only}")
             _migrate(store, path)
+            if not is_read_only:
+                _update_indexes(store)
             yield store
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise
@@ -166,6 +173,15 @@ def _migrate(store: Store, path: str) -> None:
             for statement in step:
                 store.execute(statement)
         store.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _update_indexes(store: Store) -> None:
+    stored = dict(tuples(store, "SELECT name, sql FROM sqlite_master WHERE type = 'index'").fetchall())
+    if outdated := {name: statement for name, statement in INDEXES.items() if stored.get(name) != statement}:
+        with suppress(sqlite3.OperationalError), transaction(store):  # A full or read-only store does without them.
+            for name, statement in outdated.items():
+                store.execute(f"DROP INDEX IF EXISTS {name}")
+                store.execute(statement)
 
 
 def _version(store: Store, path: str) -> int:

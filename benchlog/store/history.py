@@ -1,49 +1,32 @@
 """Reads series from the store, going back no further than asked, so that old history costs nothing."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count, islice
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from benchlog.model.kernels import Inspection
-from benchlog.model.order import CommitOrder, Dated
+from benchlog.model.order import Dated
 from benchlog.model.runs import Run
 from benchlog.model.series import Point, SeriesKey, in_unit
 from benchlog.store import reading
 from benchlog.store.database import Store, tuples
+from benchlog.store.ranges import HistoryRange, Place
 from benchlog.store.reading import Selection
 
 MOST_RUNS = 200
 """Of one series, for a baseline."""
-_RECENT_ANCESTORS = 300  # Further back than this, a backdated commit is found only by reading a series whole.
 _POINT = """id, "commit", commit_time, time, dirty, value, unit, better, method, warmup_cost, event,
-    trim(runs.run || ' ' || attempt || ' ' || suite_run), is_cleared"""
+    trim(runs.run || ' ' || attempt || ' ' || suite_run), is_cleared, edits"""
+_POINT_OF_ROW: Callable[[Any], Point] = partial(tuple.__new__, Point)  # A check makes 100,000 of them.
+_NEWEST_FIRST = "ORDER BY commit_time DESC, time DESC"
 D = TypeVar("D", bound=Dated)
 
 
-@dataclass(frozen=True)
-class HistoryRange:
-    """A ref's history up to a place in it. git decides for the commits that it knows, and the clock for the rest."""
-
-    ref: str
-    until: tuple[float, float] = (math.inf, math.inf)
-    """The commit time of the last commit, and then the start time of its first run, to order commits of one second."""
-    last: str = ""
-    """The last commit, if it is known."""
-    later: frozenset[str] = frozenset()
-    """Commits that are outside the range whatever their time."""
-    order: CommitOrder = field(default_factory=CommitOrder)
-    """Of the commits that git says are inside the range."""
-    backdated_times: tuple[float, ...] = ()
-    """The commit times of recent commits that are dated before one of their ancestors."""
-
-    def holds(self, run: Dated) -> bool:
-        if run.commit in self.later:
-            return False
-        is_known = run.commit in self.order.positions or (run.commit == self.last != "")
-        return is_known or (run.commit_time, run.time) <= self.until
+class StoredCommit(NamedTuple):
+    place: Place
+    refs: list[str]
+    """Those that its runs were recorded under."""
 
 
 class _Stamp(NamedTuple):
@@ -52,81 +35,131 @@ class _Stamp(NamedTuple):
     time: float
 
 
-def with_ancestors(store: Store, span: HistoryRange, ancestors: Sequence[str]) -> HistoryRange:
-    """The range, knowing that these commits are inside it. They are newest first, as `git rev-list` prints them."""
-    latest, backdated = -math.inf, set()
-    for commit in reversed(ancestors[:_RECENT_ANCESTORS]):
-        if place := place_of(store, commit):
-            if place[0] < latest:
-                backdated.add(place[0])
-            latest = max(latest, place[0])
-    return replace(
-        span,
-        until=max(span.until, (latest, math.inf)),
-        order=CommitOrder({commit: position for position, commit in enumerate(reversed(ancestors))}),
-        backdated_times=tuple(backdated),
-    )
+def commits(store: Store) -> dict[str, StoredCommit]:
+    """Return every commit that has runs."""
+    query = """SELECT "commit", commit_time, time, ref FROM runs
+        WHERE key IN (SELECT min(key) FROM runs WHERE "commit" != '' GROUP BY "commit", ref)"""
+    found: dict[str, StoredCommit] = {}
+    for commit, commit_time, time, ref in tuples(store, query):
+        found.setdefault(commit, StoredCommit((commit_time, time), [])).refs.append(ref)
+    return found
 
 
 def newest_rows(
-    store: Store, span: HistoryRange, query: str, parameters: Sequence[object], make: Callable[..., D], most: int | None
+    store: Store,
+    span: HistoryRange,
+    query: str,
+    choices: Sequence[Sequence[object]],
+    make: Callable[[Any], D],
+    most: int | None,
 ) -> list[D]:
-    """The last `most` rows of a query over `runs` that lie in the range, oldest first.
+    """Return the last `most` rows of a query over `runs` that lie in the range, oldest first.
 
-    The query ends in its WHERE clause. An index gives the newest by the clock, and backdated commits join them.
+    The query ends in its WHERE clause, and is asked once with each of the `choices` of its parameters. An index gives
+    the newest rows by the clock, and backdated commits join them.
     """
-    by_clock = f"{query} AND ref = ? AND commit_time <= ? ORDER BY commit_time DESC, time DESC"
-    newest = (make(*row) for row in tuples(store, by_clock, (*parameters, span.ref, span.until[0])))
-    is_whole_ref = not span.later and span.until[0] == math.inf
-    rows = list(islice(newest if is_whole_ref else filter(span.holds, newest), most))[::-1]
-    if span.backdated_times and len(rows) == most:
-        backdated = f"{query} AND ref = ? AND commit_time IN ({', '.join('?' * len(span.backdated_times))})"
-        more = (make(*row) for row in store.execute(backdated, (*parameters, span.ref, *span.backdated_times)))
-        rows = list(dict.fromkeys([*rows, *filter(span.holds, more)]))
-    return span.order.sorted(rows)[-(most or 0) :]
+    in_range, values = span.condition
+    rows: list[D] = []
+    for parameters in choices:
+        by_clock = f"{query} AND {in_range} {_NEWEST_FIRST} LIMIT ?"
+        newest = list(map(make, tuples(store, by_clock, (*parameters, *values, -1 if most is None else most))))
+        newest.reverse()
+        if span.backdated_times and len(newest) == most:
+            backdated = f"{query} AND {in_range} AND commit_time IN ({', '.join('?' * len(span.backdated_times))})"
+            more = map(make, tuples(store, backdated, (*parameters, *values, *span.backdated_times)))
+            newest = list(dict.fromkeys([*newest, *more]))
+        rows += newest
+    if span.order.positions or len(choices) > 1:
+        rows = span.order.sorted(rows)
+    return rows[-(most or 0) :]
 
 
 def points(store: Store, key: SeriesKey, span: HistoryRange, most: int | None = MOST_RUNS) -> list[Point]:
-    """The `ok` runs of a series, oldest first, in the unit of the last."""
+    """Return the `ok` runs of a series, oldest first, in the unit of the last."""
     query = f"""
         SELECT {_POINT} FROM runs INDEXED BY runs_by_series CROSS JOIN metrics ON metrics.run = runs.key
         WHERE benchmark = ? AND name = ? AND device = ? AND machine = ? AND status = 'ok'"""
-    stored = newest_rows(store, span, query, key, Point, most)
-    return in_unit(stored, stored[-1].unit) if stored else []
+    stored = newest_rows(
+        store, span, query, [(name, *key[1:]) for name in span.names(key.benchmark)], _POINT_OF_ROW, most
+    )
+    return in_unit(stored, stored[-1].unit) if len({point.unit for point in stored}) > 1 else stored
+
+
+def failed_runs(store: Store, benchmark: str, span: HistoryRange) -> int:
+    """Count the runs of a benchmark, on any machine, that did not end well."""
+    in_range, values = span.condition
+    query = f"""SELECT count(*) FROM runs INDEXED BY runs_by_series
+        WHERE benchmark = ? AND status IN ('failed', 'interrupted') AND {in_range}"""
+    return int(store.execute(query, (benchmark, *values)).fetchone()[0])
 
 
 def recent_commits(store: Store, span: HistoryRange, most: int, selection: Selection | None = None) -> list[str]:
-    """The last commits that have an `ok` run with a metric, oldest first."""
+    """List the last commits that have an `ok` run with a metric, oldest first."""
     where, values = (selection or Selection()).where()
-    query = f"""
-        SELECT "commit", commit_time, time FROM runs INDEXED BY runs_by_ref
-        WHERE status = 'ok' AND "commit" != '' AND {where} AND EXISTS (SELECT 1 FROM metrics WHERE run = runs.key)"""
-    # A commit has many runs, so it takes more and more of them until they reach past enough commits.
-    for runs in (most * 16**step for step in count(1)):
-        stamps = newest_rows(store, span, query, values, _Stamp, runs)
-        commits = list(dict.fromkeys(stamp.commit for stamp in stamps))
-        if len(commits) > most or len(stamps) < runs:
+    is_wanted = f"""status = 'ok' AND "commit" != '' AND {where}
+        AND EXISTS (SELECT 1 FROM metrics WHERE run = runs.key)"""
+    return [stamp.commit for stamp in _last_commits(store, span, most, is_wanted, values)]
+
+
+def newest(store: Store, span: HistoryRange) -> Run | None:
+    """Return the last run of the range's last commit."""
+    in_range, values = span.condition
+    for stamp in _last_commits(store, span, 1, "TRUE", []):
+        query = (
+            f'SELECT * FROM runs INDEXED BY runs_by_commit WHERE "commit" = ? AND {in_range} {_NEWEST_FIRST} LIMIT 1'
+        )
+        return reading.whole_run(store, store.execute(query, (stamp.commit, *values)).fetchone())
+    return None
+
+
+def _last_commits(store: Store, span: HistoryRange, most: int, where: str, values: Sequence[object]) -> list[_Stamp]:
+    """Return the last of those that git has placed, together with the last on the ref by the clock."""
+    in_range, range_values = span.condition
+    select = 'SELECT "commit", commit_time, time FROM runs INDEXED BY'
+    found: dict[str, _Stamp] = {}
+    for commit in reversed(list(span.order.positions)):
+        if len(found) == most:
             break
-    return commits[-most:]
+        query = f'{select} runs_by_commit WHERE "commit" = ? AND {where} AND {in_range} LIMIT 1'
+        if row := store.execute(query, (commit, *values, *range_values)).fetchone():
+            found[commit] = _Stamp(*row)
+    on_ref = f"{select} runs_by_ref WHERE ref = ? AND {where} AND {in_range} {_NEWEST_FIRST}"
+    for ref in {span.ref, span.earlier_ref} - {None}:
+        by_clock: dict[str, _Stamp] = {}
+        for row in tuples(store, on_ref, (ref, *values, *range_values)):
+            by_clock.setdefault(row[0], _Stamp(*row))
+            if len(by_clock) == most:
+                break
+        found = by_clock | found
+    return span.order.sorted(found.values())[-most:]
 
 
-def series_of(store: Store, commit: str, ref: str, selection: Selection) -> set[SeriesKey]:
-    """Those that a commit reported on a ref."""
-    where, values = selection.where()
+def series_of(store: Store, commit: str, span: HistoryRange, selection: Selection) -> set[SeriesKey]:
+    """Return those that a commit of the range reported, under their present names."""
+    (where, values), (in_range, range_values) = selection.where(), span.condition
     query = f"""
         SELECT benchmark, name, device, machine
         FROM runs INDEXED BY runs_by_commit CROSS JOIN metrics ON metrics.run = runs.key
-        WHERE "commit" = ? AND ref = ? AND status = 'ok' AND {where}"""
-    return {SeriesKey(*row) for row in store.execute(query, (commit, ref, *values))}
+        WHERE "commit" = ? AND status = 'ok' AND {where} AND {in_range}"""
+    rows = tuples(store, query, (commit, *values, *range_values))
+    return {SeriesKey(span.present_name(benchmark), *rest) for benchmark, *rest in rows}
 
 
-def keys(store: Store, selection: Selection, ref: str) -> list[SeriesKey]:
-    where, values = selection.where()
-    query = f"""
-        SELECT DISTINCT benchmark, name, device, machine
-        FROM runs INDEXED BY runs_by_series CROSS JOIN metrics ON metrics.run = runs.key
-        WHERE ref = ? AND status = 'ok' AND {where} ORDER BY 1, 2, 3, 4"""
-    return [SeriesKey(*row) for row in store.execute(query, (ref, *values))]
+def keys(store: Store, selection: Selection, span: HistoryRange) -> list[SeriesKey]:
+    """List the selected series that have a point in the range, under their present names."""
+    in_range, range_values = span.condition
+    patterns, found = [selection.benchmark], set()
+    for name, formers in span.former_names.items():
+        patterns += formers if selection.benchmark and selection.has_benchmark(name) else ()
+    for pattern in patterns:
+        where, values = selection.of_benchmark(pattern).where()
+        query = f"""
+            SELECT DISTINCT benchmark, name, device, machine
+            FROM runs INDEXED BY runs_by_series CROSS JOIN metrics ON metrics.run = runs.key
+            WHERE status = 'ok' AND {where} AND {in_range}"""
+        rows = tuples(store, query, (*values, *range_values))
+        found |= {SeriesKey(span.present_name(benchmark), *rest) for benchmark, *rest in rows}
+    return sorted(found)
 
 
 def has_ref(store: Store, ref: str) -> bool:
@@ -141,20 +174,6 @@ def busiest_ref(store: Store) -> str | None:
 def last_started(store: Store) -> Run | None:
     row = store.execute("SELECT * FROM runs ORDER BY time DESC, key DESC LIMIT 1").fetchone()
     return reading.whole_run(store, row) if row else None
-
-
-def newest(store: Store, span: HistoryRange) -> Run | None:
-    """The last run of the range's last commit."""
-    query = "SELECT * FROM runs WHERE ref = ? {} ORDER BY commit_time DESC, time DESC LIMIT 1"
-    if (row := store.execute(query.format(""), (span.ref,)).fetchone()) is None:
-        return None
-    if row["commit"] in span.order.positions:
-        of_commit = query.format('AND "commit" = ?').replace("FROM runs", "FROM runs INDEXED BY runs_by_commit")
-        rows = (
-            store.execute(of_commit, (span.ref, commit)).fetchone() for commit in reversed(list(span.order.positions))
-        )
-        row = next(filter(None, rows))
-    return reading.whole_run(store, row)
 
 
 def beginning_with(store: Store, column: str, start: str) -> list[str]:
@@ -188,7 +207,7 @@ def runs_of(store: Store, commit: str, selection: Selection | None = None) -> It
         yield reading.whole_run(store, row)
 
 
-def place_of(store: Store, commit: str) -> tuple[float, float] | None:
+def place_of(store: Store, commit: str) -> Place | None:
     """A commit's time and the start of its first run, or None if it has no runs."""
     row = store.execute('SELECT min(commit_time), min(time) FROM runs WHERE "commit" = ?', (commit,)).fetchone()
     return None if row[0] is None else (row[0], row[1])

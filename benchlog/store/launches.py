@@ -40,6 +40,13 @@ def of_run(store: Store, id: str) -> Launch | None:
     return _launch(row[0]) if row else None
 
 
+def recorded_here(store: Store, ids: Sequence[str]) -> set[str]:
+    """Return the ids of those runs that this store recorded itself, and did not import or pull."""
+    query = """SELECT id FROM runs JOIN launches ON launches.run = runs.key
+        WHERE id IN (SELECT value FROM json_each(?))"""
+    return {id for (id,) in store.execute(query, (json.dumps(list(ids)),))}
+
+
 def latest(store: Store, benchmark: str) -> Launch | None:
     query = "SELECT data FROM launches JOIN runs ON launches.run = runs.key WHERE benchmark = ? ORDER BY time DESC"
     row = store.execute(f"{query} LIMIT 1", (benchmark,)).fetchone()

@@ -3,7 +3,7 @@
 import json
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from sqlite3 import Row
 from typing import Any, TypeVar
@@ -35,10 +35,14 @@ class Selection:
 
     def has_series(self, run: Run) -> bool:
         """Whether the run's benchmark, device and machine are among those selected."""
-        is_named = matches(run.benchmark, self.benchmark or "*")
-        return (
-            is_named and self.device in ("", run.device) and self.machine in ("", run.machine, hardware_of(run.machine))
-        )
+        is_on_machine = self.machine in ("", run.machine, hardware_of(run.machine))
+        return self.has_benchmark(run.benchmark) and self.device in ("", run.device) and is_on_machine
+
+    def has_benchmark(self, name: str) -> bool:
+        return not self.benchmark or matches(name, self.benchmark)
+
+    def of_benchmark(self, name: str) -> "Selection":
+        return replace(self, benchmark=name)
 
     def where(self) -> tuple[str, list[str]]:
         patterns = {

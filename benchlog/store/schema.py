@@ -70,3 +70,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX runs_by_number ON runs (run) WHERE run != ''",
     ),
 )
+
+INDEXES = {
+    "runs_by_series": "CREATE INDEX runs_by_series ON runs (benchmark, device, machine, commit_time, time, ref)",
+    "runs_by_commit": 'CREATE INDEX runs_by_commit ON runs ("commit", ref)',
+}
+"""These replace the indexes of the same names. Only speed depends on them, so the format's version does not change."""

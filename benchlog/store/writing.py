@@ -58,9 +58,9 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     attachments: list[Attachment] = [*run.kernel_tables, *run.inspections, *run.profiles]
     for attachment in attachments:
         changed |= put_attachment(store, key, attachment, overwrite=False)
-    if known and delivered and run.status != "interrupted":
-        # It was pulled between a write_events() and its end.
-        query = "UPDATE runs SET status = ? WHERE key = ? AND status = 'interrupted'"
+    if known and delivered and run.status != "running":
+        # It was pulled between a write_events() and its end. Earlier releases stored such a run as interrupted.
+        query = "UPDATE runs SET status = ?1 WHERE key = ?2 AND status IN ('running', 'interrupted') AND status != ?1"
         changed |= bool(store.execute(query, (run.status, key)).rowcount)
     return changed
 

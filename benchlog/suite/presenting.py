@@ -54,11 +54,10 @@ def _chart(bench: Bench, variant: Variant, outcome: Outcome, path: Path) -> Stag
     with bench.workspace.reading() as store:
         series = {}
         for run in reading.with_ids(store, outcome.runs[-1:]):
-            for metric in browsing.metrics(store, run.benchmark, run.ref, variant.about.metric)[:1]:
+            span = lineage.whole_ref(bench.workspace.sources(store), run.ref)
+            for metric in browsing.metrics(store, run.benchmark, span, variant.about.metric)[:1]:
                 key = SeriesKey(run.benchmark, metric, run.device, run.machine)
-                series[key] = history.points(
-                    store, key, lineage.whole_ref(bench.workspace.sources(store), run.ref), _CHARTED_RUNS
-                )
+                series[key] = history.points(store, key, span, _CHARTED_RUNS)
     for key, points in series.items():
         if points:
             chart.history(f"{key.benchmark}: {key.metric}", points, path)
