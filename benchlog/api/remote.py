@@ -1,9 +1,9 @@
 """Pushes to InfluxDB and pulls from it."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from benchlog.influx import pull as pulling
 from benchlog.influx import push as pushing
@@ -18,6 +18,9 @@ from benchlog.record.courier import DEFAULT_DEADLINE, deadline_seconds
 from benchlog.store import history, outbox
 from benchlog.store.database import Store
 from benchlog.workspace import Workspace
+
+_PULLED_ANCESTORS = 1000
+_MOST_OTHER_REFS = 3
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,11 @@ def push(workspace: Workspace, *, rejected: bool = False, everything: bool = Fal
 
 
 def pull(workspace: Workspace, server: Server, tags: Mapping[str, str], since: float) -> Pulled:
+    """Add the runs that have these tags. A branch's are also those of its ancestors, under whatever ref."""
+    git = workspace.git()
     with workspace.writing() as store:
-        return pulling.pull(store, server, tags, since)
+        ancestors = list(git.ancestry(git.tips(tags.get("ref", ""))).parents)[:_PULLED_ANCESTORS]
+        return pulling.pull(store, server, tags, since, ancestors=ancestors)
 
 
 def pull_old_rows(
@@ -73,8 +79,7 @@ def pull_old_rows(
 ) -> tuple[Pulled, str]:
     """Make runs of the rows of tinygrad's own logger, and push their summaries. Also gives that push's problem."""
     with workspace.writing() as store:
-        commit_time = partial(lineage.git_time, workspace.git)
-        pulled = backfill(store, server, workspace.config, tags, since, commit_time, progress)
+        pulled = backfill(store, server, workspace.config, tags, since, workspace.git().time, progress)
         return pulled, pushing.push(store, server.settings, command_deadline()).problem
 
 
@@ -88,14 +93,28 @@ def deliver(store: Store) -> str:
 
 
 def pull_baseline(store: Store, workspace: Workspace, base: str, commit: str) -> None:
-    """The commit's runs from other jobs, and the end of each series of every ref that may be the base."""
-    server, git, base_ref = connect(), workspace.git, workspace.checkout()["base_ref"]
-    commit = lineage.git_commit(git, commit) or commit
-    pulling.pull_commit(store, server, commit, since=lineage.git_time(git, commit) or 0)
+    """Add the commit's runs from other jobs, its ancestors' runs, and the end of each ref that may be its base."""
+    server, git, base_ref = connect(), workspace.git(), workspace.checkout()["base_ref"]
+    commit = git.commit(commit) or commit
+    pulling.pull_commit(store, server, commit, since=git.time(commit) or 0)
     runs = list(history.runs_of(store, lineage.find_commit(workspace.sources(store), commit) or "")) if commit else []
-    named = (base.removeprefix("origin/"), base_ref, workspace.config.base)
+    named = (base.removeprefix("origin/"), base_ref, workspace.config.base, git.default_branch())
     refs = {*named, *MAIN_REFS, *(ref for run in runs for ref in (run.base_ref, run.ref))} - {""}
-    tip = lineage.git_commit(git, base or f"origin/{base_ref or MAIN_REFS[0]}")
-    fork = git("merge-base", "--end-of-options", commit, tip) if tip else ""
-    until = lineage.latest_time_up_to(git, fork or commit) or (runs[0].commit_time if runs else None)
+    tip = git.commit(base or f"origin/{base_ref or git.default_branch() or MAIN_REFS[0]}")
+    fork = git.merge_base(commit, tip)
+    until = git.latest_time_up_to(fork or commit) or (runs[0].commit_time if runs else None)
     pulling.pull_latest(store, server, refs, until, history.MOST_RUNS)
+
+    ancestry = git.ancestry(list(filter(None, [git.commit(commit)])))
+    if not (recent := list(ancestry.parents)[: history.MOST_RUNS]):
+        return
+    if fork:
+        recent = list(dict.fromkeys([*recent, *git.commits_in(fork, most=history.MOST_RUNS)]))
+    # The refs above were pulled only as far as the fork, and the commit's own branch may go on from there.
+    whole_refs = refs - {run.ref for run in runs} if fork not in ("", commit) else refs
+    pulling.pull_commits(store, server, recent, min(git.time(end) or 0 for end in (commit, recent[-1])), whole_refs)
+    # A ref that several ancestors were recorded under, such as the branch's former name, has older ones too.
+    stored = history.commits(store)
+    counts = Counter(ref for each in recent if each in stored for ref in stored[each].refs if ref not in refs)
+    if others := [ref for ref, count in counts.most_common(_MOST_OTHER_REFS) if ref and count > 1]:
+        pulling.pull_latest(store, server, others, git.latest_time_up_to(commit), history.MOST_RUNS)

@@ -146,8 +146,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         benchmark=columns["benchmark"],
         time=float(columns["start_time"]),
         commit_time=float(columns["commit_time"]),
-        # From here there is no telling whether a run that has not ended ever will.
-        status="interrupted" if columns["status"] == "running" else columns["status"],
+        status=columns["status"],
         dirty=columns["dirty"],
         knobs=json.loads(columns["knobs"]),
         versions=json.loads(columns["versions"]),

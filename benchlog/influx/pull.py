@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from benchlog.errors import BenchlogError
@@ -15,7 +16,7 @@ from benchlog.store.database import Store, transaction
 PAGE = 2000
 _CLOCK_SKEW_SECONDS = 7 * 86400
 _FURTHEST_BACK = 400 * windows.DAY
-_BENCHMARKS_IN_QUERY = 10
+_BENCHMARKS_IN_QUERY, _COMMITS_IN_QUERY = 10, 200
 _SERIES_TAGS = ("metric", "device", "machine", "ref")
 
 
@@ -29,10 +30,37 @@ class Pulled:
     """Rows that benchlog did not write."""
 
 
-def pull(store: Store, server: Server, tags: Mapping[str, str], since: float = 0, page: int = PAGE) -> Pulled:
-    """Add the runs that began `since` a time and have these values of the summaries' tags."""
-    where = "".join(f" AND {_equals(key, text)}" for key, text in tags.items() if text)
-    return _add(store, pages(server, names.SUMMARY, where, since, page))
+def pull(
+    store: Store,
+    server: Server,
+    tags: Mapping[str, str],
+    since: float = 0,
+    page: int = PAGE,
+    ancestors: Sequence[str] = (),
+) -> Pulled:
+    """Add the runs that began `since` a time and have these values of the summaries' tags.
+
+    A run of one of the `ancestors` may have any ref.
+    """
+    where = "".join(f" AND {_equals(key, text)}" for key, text in tags.items() if text and key != "ref")
+    conditions = [f"{where} AND {_equals('ref', ref)}" if (ref := tags.get("ref")) else where]
+    conditions += [f"{where} AND {_differs('ref', ref or '')} AND {among}" for among in _among(ancestors)]
+    return _add(store, chain.from_iterable(pages(server, names.SUMMARY, each, since, page) for each in conditions))
+
+
+def pull_commits(
+    store: Store, server: Server, commits: Sequence[str], since: float, but_for: Collection[str]
+) -> Pulled:
+    """Add the commits' runs, but for those on some refs. They are hashes, and `since` is the oldest one's time."""
+    start, elsewhere = since - _CLOCK_SKEW_SECONDS, "".join(f" AND {_differs('ref', ref)}" for ref in sorted(but_for))
+    asked = (pages(server, names.SUMMARY, f"{elsewhere} AND {among}", start, PAGE) for among in _among(commits))
+    return _add(store, chain.from_iterable(asked))
+
+
+def _among(hashes: Sequence[str]) -> Iterator[str]:
+    """Yield conditions that together match the hashes, each short enough for an address."""
+    for at in range(0, len(hashes), _COMMITS_IN_QUERY):
+        yield f'"commit" =~ /^({"|".join(commit[:12] for commit in hashes[at : at + _COMMITS_IN_QUERY])})/'
 
 
 def pull_commit(store: Store, server: Server, commit: str, since: float) -> Pulled:
@@ -83,6 +111,10 @@ def pull_latest(store: Store, server: Server, refs: Collection[str], until: floa
 
 def _equals(key: str, text: str) -> str:
     return f'"{key}" = {names.query_string(names.stored_tag(text))}'
+
+
+def _differs(key: str, text: str) -> str:
+    return f'"{key}" != {names.query_string(names.stored_tag(text))}'
 
 
 def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]]) -> Pulled:
