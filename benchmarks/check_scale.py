@@ -1,7 +1,12 @@
-"""`benchlog check` over 1,000 series, with 200 and with 2,000 runs stored for each."""
+"""Judging 1,000 series: beside an earlier release, with ten times the runs, and in a repository of 100,000 commits."""
 
 import json
-from collections.abc import Iterator
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import chdir
+from pathlib import Path
 from random import Random
 from statistics import median
 
@@ -9,38 +14,85 @@ from benchlog.model.metrics import Metric
 from benchlog.model.runs import Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
-from benchmarks.harness import Targets, python, scratch
+from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scratch, unpack_release
 
-BENCHMARKS, METRICS = 250, 4
+BENCHMARKS, METRICS, COMMITS, ROUNDS = 250, 4, 100_000, 7
+_START = 1_400_000_000
+_WITH_ITS_OWN_INDEXES = """
+import os, sqlite3
+from benchlog.store.schema import MIGRATIONS
+store = sqlite3.connect(os.environ["BENCHLOG_DIR"] + "/store.sqlite")
+for statement in MIGRATIONS[0]:
+    if statement.startswith("CREATE INDEX"):
+        store.executescript(f"DROP INDEX {statement.split()[2]}; {statement}")
+"""
+_OVERVIEW = """
+import time
+from benchlog.api.browsing import browse
+from benchlog.board import history_views
+from benchlog.workspace import Workspace
+with browse(Workspace.find()) as browser:
+    start = time.perf_counter()
+    history_views.overview(browser, "main")
+    print(time.perf_counter() - start)
+"""
 
 
-def history(length: int) -> Iterator[Run]:
+def repository(folder: Path) -> list[str]:
+    """Make a repository of empty commits, an hour apart, and list them oldest first."""
+    commits = (f"commit refs/heads/main\ncommitter t <> {_START + 3600 * n} +0000\ndata 0\n" for n in range(COMMITS))
+    subprocess.run(["git", "init", "--quiet", "--initial-branch", "main", folder], check=True)
+    subprocess.run(["git", "fast-import", "--quiet"], input="".join(commits), text=True, cwd=folder, check=True)
+    return subprocess.check_output(["git", "rev-list", "--reverse", "main"], text=True, cwd=folder).split()
+
+
+def history(commits: Sequence[str], length: int) -> Iterator[Run]:
     random = Random(0)
-    for number in range(-length, 1):
+    for number in range(len(commits) - length - 1, len(commits)):
         for benchmark in range(BENCHMARKS):
             metrics = tuple(Metric(f"metric{n}", random.gauss(1, 0.02)) for n in range(METRICS))
-            began, id = 1.7e9 + 3600 * number, f"{benchmark}/{number}"
-            yield Run(id, f"bench{benchmark}", began, began, commit=f"c{-number:06}", ref="main", metrics=metrics)
+            began, id = _START + 3600 * number, f"{benchmark}/{number}"
+            yield Run(id, f"bench{benchmark}", began, began, commit=commits[number], ref="main", metrics=metrics)
+
+
+def seconds(what: str, commits: Sequence[str], env: Mapping[str, str]) -> float:
+    if what == "overview":
+        return float(python(["-c", _OVERVIEW], env).printed)
+    arguments = ["check", "--commit", commits[-1]] if what == "check" else ["compare", *commits[-2:]]
+    usage = python(["-m", "benchlog", *arguments, "--json"], env)
+    assert sum(each["verdict"] != "new" for each in json.loads(usage.printed)["results"]) == BENCHMARKS * METRICS
+    return usage.seconds
 
 
 def main() -> None:
-    targets = Targets(f"Checking {BENCHMARKS * METRICS:,} series")
-    seconds: dict[int, list[float]] = {200: [], 2000: []}
-    with scratch() as folder:
-        for length in seconds:
+    targets = Targets(f"Judging {BENCHMARKS * METRICS:,} series")
+    with scratch() as folder, chdir(folder):
+        commits, release = repository(folder / "repository"), unpack_release(folder, RELEASE_OF_WHOLE_PROCESSES)
+        for length in (200, 2000):
             (folder / str(length)).mkdir()
             with open_store(folder / str(length)) as store:
-                writing.add_all(store, history(length))
-        for _ in range(5):
-            for length, times in seconds.items():
-                command = ["-m", "benchlog", "check", "--commit", "c000000", "--json"]
-                usage = python(command, {"BENCHLOG_DIR": str(folder / str(length))})
-                judged = [each for each in json.loads(usage.printed)["results"] if each["verdict"] != "new"]
-                assert len(judged) == BENCHMARKS * METRICS
-                times.append(usage.seconds)
-    for length, times in seconds.items():
-        print(f"  {length:,} runs of each: {median(times):.2f} s")
-    targets.at_most("× the time for 10× the runs", median(seconds[2000]) / median(seconds[200]), 2)
+                writing.add_all(store, history(commits, length))
+        shutil.copytree("200", "peer")
+        ours, longer = ({"BENCHLOG_DIR": str(folder / name)} for name in ("200", "2000"))
+        peer = {"BENCHLOG_DIR": str(folder / "peer"), "PYTHONPATH": str(release)}
+        python(["-c", _WITH_ITS_OWN_INDEXES], peer)
+
+        for what in ("check", "compare", "overview"):
+            times = [(seconds(what, commits, ours), seconds(what, commits, peer)) for _ in range(ROUNDS)]
+            own, other = map(median, zip(*times, strict=True))
+            print(f"  {what}: {own:.2f} s, and {other:.2f} s with {RELEASE_OF_WHOLE_PROCESSES}")
+            targets.at_most(f"× its time for {what}", median(own / other for own, other in times), 0.333)
+        growth, added = [], []
+        for _ in range(ROUNDS):
+            plain = seconds("check", commits, ours)
+            growth.append(seconds("check", commits, longer) / plain)
+            with chdir("repository"):
+                added.append(seconds("check", commits, ours) - plain)
+        targets.at_most("× the time of a check for 10× the runs", median(growth), 2)
+        targets.at_most(f"seconds that {COMMITS:,} commits add to a check", median(added), 1)
+        start = time.monotonic()
+        python(["-m", "benchlog", "site", "public"], ours)
+        print(f"  site: {time.monotonic() - start:.0f} s")
     targets.finish()
 
 

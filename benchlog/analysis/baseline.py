@@ -9,11 +9,12 @@ A constant that is marked "tuned" was chosen with `benchmarks/verdicts.py` and `
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import mul
 from statistics import fmean, median
 
 from benchlog.analysis.levels import MAX_AUTOCORRELATION, find_steps
-from benchlog.analysis.scale import MOST_SPIKES
+from benchlog.analysis.scale import MOST_SPIKES, medians
 from benchlog.analysis.student import upper_quantile
 
 RERUN_SHARED_VARIANCE = 0.4
@@ -70,21 +71,21 @@ def rerun_variance(runs: int) -> float:
 
 def estimate(commits: Sequence[Sequence[float]]) -> Baseline:
     """From the costs of each commit's runs, oldest commit first. A commit counts once however often it ran."""
-    costs = [median(runs) for runs in commits]
+    costs = medians(commits)
     levels = [costs[start:end] for start, end in pairwise([0, *find_steps(costs), len(costs)])]
     residuals: list[list[float]] = []  # Of each level that is used, the present one first.
     for level in reversed(levels):
         if sum(map(len, residuals)) < ENOUGH_FOR_NOISE:
             residuals.append(_less(level, median(level)))
-    pooled = sorted(residual for level in residuals for residual in level)
+    pooled = sorted(chain.from_iterable(residuals))
     largest = _largest_noise(pooled)
     moderate = [residual for residual in pooled if residual < GROSS_SPIKE]
     residuals = [kept for level in residuals if (kept := [residual for residual in level if abs(residual) <= largest])]
     centred = [_less(level, fmean(level)) for level in residuals]
 
     freedom = max(sum(map(len, centred)) - len(centred), 1)
-    squares = sum(residual * residual for level in centred for residual in level)
-    products = sum(before * after for level in centred for before, after in pairwise(level))
+    squares = sum(sum(map(mul, level, level)) for level in centred)
+    products = sum(sum(map(mul, level, level[1:])) for level in centred)
     rho = min(max(products / squares, 0), MAX_AUTOCORRELATION) if squares else 0
     spikes = len(pooled) - sum(map(len, centred))
     variance = squares / freedom * (freedom + spikes * SPIKE_COUNTS_AS**2) / (freedom + spikes)
@@ -119,7 +120,10 @@ def _largest_noise(residuals: list[float]) -> float:
     other. Values that are far but neither rare nor gross are a second mode of the noise, and stay.
     """
     sizes = sorted(map(abs, residuals))
-    for spikes in range(int(len(sizes) * MOST_SPIKES), 0, -1):
+    most = int(len(sizes) * MOST_SPIKES)
+    if not most or sizes[-1] <= SPIKE_SIGMAS * _root_mean_square(sizes[:-most]):
+        return math.inf
+    for spikes in range(most, 0, -1):
         rest, smallest_spike = sizes[:-spikes], sizes[-spikes]
         is_rare = spikes <= max(len(sizes) * RARE_SHARE, 1)
         if (is_rare or smallest_spike > GROSS_SPIKE) and smallest_spike > SPIKE_SIGMAS * _root_mean_square(rest):
@@ -133,12 +137,12 @@ def _root_mean_square(sizes: Sequence[float]) -> float:
 
 def _variance_between_reruns(commits: Sequence[Sequence[float]]) -> float:
     """The variance of one run that the medians of re-run commits no longer show."""
+    if max(map(len, commits)) == 1:
+        return 0.0
     variances = [
         sum(residual * residual for residual in _less(runs, fmean(runs))) / (len(runs) - 1)
         for runs in commits
         if len(runs) > 1
     ]
-    if not variances:
-        return 0.0
     # One spike cannot move the median of the variances. For three runs that median is ln 2 times their mean.
     return median(variances) / math.log(2) * (1 - fmean(1 / len(runs) for runs in commits))

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from benchlog.analysis.bumps import find_bumps
 from benchlog.analysis.counts import judge_count
+from benchlog.analysis.jumps import find_jumps
 from benchlog.analysis.levels import SHORTEST_LEVEL, find_steps
 from benchlog.analysis.scale import Scale, middle
 from benchlog.analysis.verdict import Criteria, judge
@@ -17,14 +19,21 @@ _RECENT_HISTORY = 100
 
 
 def find_changes(key: SeriesKey, points: Sequence[Point], criteria: Criteria) -> list[Change]:
-    """`points` are oldest first."""
-    commits = by_commit(point for point in points if point.unit == criteria.unit)
-    levels = [middle(runs) for runs in values(commits)]
+    """Return the lasting changes, and those that were soon reverted. `points` are oldest first."""
+    commits: _Commits = by_commit(point for point in points if point.unit == criteria.unit)
     if is_instruction_count(key.metric, criteria.unit, criteria.better):
         return list(_of_counts(key, commits, criteria.min_change))
+    commits = _split_at_jumps(commits)
+    levels = [middle(runs) for runs in values(commits)]
     scale = Scale.of(levels)
-    usual = criteria.smallest_change(levels, scale.reference)
-    bounds = [0, *find_steps(scale.costs(levels), scale.distance(usual, 0)), len(levels)]
+    costs, least = scale.costs(levels), scale.distance(criteria.smallest_change(levels, scale.reference), 0)
+    # A few runs of one commit are no change and revert, however they differ.
+    bumps = [
+        bump for bump in find_bumps(costs, least) if _count(commits[bump.start - 1 : bump.stop + 1]) > len(bump) + 1
+    ]
+    rest = [at for at in range(len(costs)) if not any(at in bump for bump in bumps)]
+    steps = {rest[at] for at in find_steps([costs[at] for at in rest], least)}
+    bounds = sorted({0, *steps, *(edge for bump in bumps for edge in (bump.start, bump.stop)), len(levels)})
     changes = []
     for (start, split), (_, end) in pairwise(pairwise(bounds)):
         before, after = middle(levels[start:split]), middle(levels[split:end])
@@ -34,14 +43,29 @@ def find_changes(key: SeriesKey, points: Sequence[Point], criteria: Criteria) ->
     return changes
 
 
-def find_recent_change(key: SeriesKey, points: Sequence[Point], criteria: Criteria, at_level: int) -> Change | None:
+def _split_at_jumps(commits: _Commits) -> _Commits:
+    """Let each run of a commit whose runs jump stand by itself, so that a change can lie between two of them."""
+    jumps = find_jumps(commits)
+    split: list[Sequence[Point]] = []
+    for at, runs in enumerate(commits):
+        split += [[point] for point in runs] if at in jumps else [runs]
+    return split
+
+
+def _count(commits: _Commits) -> int:
+    return len({runs[0].commit or runs[0].run_id for runs in commits})
+
+
+def find_recent_change(key: SeriesKey, points: Sequence[Point], criteria: Criteria, since_run: str) -> Change | None:
     """One that is too recent for `find_changes`: each of the last two or three commits fails or improves alone.
 
-    `at_level` is how many commits there have been since the last change that is known.
+    `since_run` is the id of the first run after the last change that is known, if there is one.
     """
     if is_instruction_count(key.metric, criteria.unit, criteria.better):
         return None
-    commits = by_commit(point for point in points if point.unit == criteria.unit)[-min(at_level, _RECENT_HISTORY) :]
+    first = next((at for at, point in enumerate(points) if point.run_id == since_run), 0)
+    commits: _Commits = by_commit(point for point in points[first:] if point.unit == criteria.unit)
+    commits = _split_at_jumps(commits[-_RECENT_HISTORY:])
     runs = values(commits)
     for recent in range(min(SHORTEST_LEVEL - 1, len(commits) - MIN_HISTORY), 1, -1):
         last, before = (list(map(middle, part)) for part in (runs[-recent:], runs[-recent - MIN_HISTORY : -recent]))
@@ -66,7 +90,11 @@ def _change(key: SeriesKey, old: _Commits, new: _Commits, before: float, after: 
     previous, first = old[-1][-1], new[0][0]
     earlier = [point.run_id for runs in old[-_NEAREST_COMMITS:] for point in runs]
     later = [point.run_id for runs in new[:_NEAREST_COMMITS] for point in runs]
-    is_same_method = previous.method == first.method
+    notes = []
+    if first.commit == previous.commit != "":
+        notes.append("between two runs of this commit, so the machine or a dependency changed")
+    if previous.method != first.method:
+        notes.append(f"the method also changed, from {previous.method} to {first.method}")
     return Change(
         *key,
         commit=first.commit,
@@ -77,10 +105,10 @@ def _change(key: SeriesKey, old: _Commits, new: _Commits, before: float, after: 
         unit=first.unit,
         better=first.better,
         id=first.run_id,
-        note="" if is_same_method else f"the method also changed, from {previous.method} to {first.method}",
+        note="; ".join(notes),
         previous_id=previous.run_id,
         time=first.time,
         commit_time=first.commit_time,
-        commits=(len(old), len(new)),
+        commits=(_count(old), _count(new)),
         nearest_ids=(tuple(earlier[-_NEAREST_RUNS:]), tuple(reversed(later[:_NEAREST_RUNS]))),
     )

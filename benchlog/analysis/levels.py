@@ -15,6 +15,7 @@ import heapq
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from operator import mul, sub
 from statistics import median
 
 SHORTEST_LEVEL = 4
@@ -43,18 +44,38 @@ def find_steps(costs: Sequence[float], min_step: float = 0.0) -> list[int]:
     """The index of the first commit at each new level. Levels that are closer than `min_step` are one."""
     if len(costs) < 2 * SHORTEST_LEVEL or min(costs) == max(costs):
         return []
-    sigma = _noise(costs)
+    sigma = robust_noise(costs)
+    if _is_plainly_one_level(costs, sigma):
+        return []
     sums = _Sums(_clipped(costs, CLIP_SIGMAS * sigma))
     bounds = _best_subset(sums, _merged(sums, CANDIDATE_GAIN * sigma**2), sigma)
     return _placed(costs, _distinct(sums, bounds, costs, min_step), sigma)[1:-1]
 
 
-def _noise(costs: Sequence[float]) -> float:
-    """The standard deviation, from the differences of neighbours, less the largest, which are steps and spikes."""
-    gaps = sorted(abs(after - before) for before, after in pairwise(costs))
-    kept = gaps[: len(gaps) - max(int(len(gaps) * _TRIMMED_SHARE), 1)]
+def robust_noise(costs: Sequence[float], fewest_dropped: int = 1) -> float:
+    """Estimate the standard deviation from the differences of neighbours, less the largest: steps and spikes."""
+    gaps = sorted(map(abs, map(sub, costs[1:], costs)))
+    kept = gaps[: len(gaps) - max(int(len(gaps) * _TRIMMED_SHARE), fewest_dropped)]
     # A count has no noise at all, and the likelihood needs some.
-    return math.sqrt(sum(gap * gap for gap in kept) / len(kept)) / _TRIMMED_RMS + 1e-7
+    return math.sqrt(sum(map(mul, kept, kept)) / len(kept)) / _TRIMMED_RMS + 1e-7
+
+
+def _is_plainly_one_level(costs: Sequence[float], sigma: float) -> bool:
+    """Say whether no stretch stands out by nearly enough to pay for its boundaries. It saves the search its time."""
+    count, mean = len(costs), sum(costs) / len(costs)
+    if max(max(costs) - mean, mean - min(costs)) > 5 * sigma:
+        return False  # A spike could cancel a level in these sums.
+    sums = [0.0, *accumulate([cost - mean for cost in costs])]
+    price = STEP_PENALTY * math.log(max(count, SHORTEST_FOR_PENALTY)) * sigma**2
+    splits = range(SHORTEST_LEVEL, count - SHORTEST_LEVEL + 1)
+    if max([sums[at] ** 2 / (at * (count - at)) for at in splits]) * count > 0.6 * price:
+        return False
+    length = SHORTEST_LEVEL
+    while length < count - SHORTEST_LEVEL:  # A stretch in the middle has two boundaries to pay for.
+        if max(map(abs, map(sub, sums[length:], sums))) ** 2 * count / (length * (count - length)) > price:
+            return False
+        length *= 2
+    return True
 
 
 def _clipped(values: Sequence[float], reach: float) -> list[float]:

@@ -9,7 +9,8 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median_low
+from itertools import accumulate, chain, pairwise
+from statistics import median, median_low
 
 from benchlog.model.metrics import Better
 from benchlog.model.series import relative
@@ -33,7 +34,7 @@ class Scale:
     @classmethod
     def of(cls, values: Sequence[float], better: Better = "lower", offset: float = 0.0) -> "Scale":
         """Logarithmic, unless more values are zero or negative than could be spikes."""
-        is_logarithmic = sum(value + offset <= 0 for value in values) <= MOST_SPIKES * len(values)
+        is_logarithmic = min(values) + offset > 0 or sum(v + offset <= 0 for v in values) <= MOST_SPIKES * len(values)
         return cls(median_low(values), is_logarithmic, 1 if better == "lower" else -1, offset)
 
     def cost(self, value: float) -> float:
@@ -45,7 +46,16 @@ class Scale:
         return self.worse_sign * (math.log(value + self.offset) - math.log(self.reference + self.offset))
 
     def costs(self, values: Sequence[float]) -> list[float]:
-        return [self.cost(value) for value in values]
+        if not (self.is_logarithmic and values and min(values) + self.offset > 0):
+            return [self.cost(value) for value in values]
+        sign, offset, zero, log = self.worse_sign, self.offset, math.log(self.reference + self.offset), math.log
+        return [sign * (log(value + offset) - zero) for value in values]
+
+    def costs_by_commit(self, commits: Sequence[Sequence[float]]) -> list[list[float]]:
+        costs = self.costs(list(chain.from_iterable(commits)))
+        if len(costs) == len(commits):
+            return [[cost] for cost in costs]
+        return [costs[start:end] for start, end in pairwise([0, *accumulate(map(len, commits))])]
 
     def value(self, cost: float) -> float:
         if self.is_logarithmic:
@@ -77,6 +87,11 @@ def middle(values: Sequence[float]) -> float:
     if low == high:
         return low
     return math.sqrt(low) * math.sqrt(high) if low > 0 else low / 2 + high / 2
+
+
+def medians(commits: Sequence[Sequence[float]]) -> list[float]:
+    """Return the median of each commit's costs."""
+    return [runs[0] if len(runs) == 1 else median(runs) for runs in commits]
 
 
 def finite(number: float) -> float:

@@ -26,8 +26,8 @@ def _quantile(tail: float, freedom: int) -> float:
 def _within(angle: float, freedom: int) -> float:
     """P(|t| < sqrt(freedom) * tan(angle)), which for whole degrees of freedom is a finite series in the cosine."""
     is_odd = freedom % 2
-    term, total = math.cos(angle) if is_odd else 1.0, 0.0
+    term, total, square = math.cos(angle) if is_odd else 1.0, 0.0, math.cos(angle) ** 2
     for power in range(is_odd, freedom - 1, 2):
         total += term
-        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+        term *= square * (power + 1) / (power + 2)
     return 2 / math.pi * (angle + math.sin(angle) * total) if is_odd else math.sin(angle) * total

@@ -6,17 +6,19 @@ A constant that is marked "tuned" was chosen with `benchmarks/verdicts.py` and `
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import median
 
-from benchlog.analysis.baseline import Baseline, estimate, estimate_from_reruns
-from benchlog.analysis.levels import SHORTEST_LEVEL
+from benchlog.analysis.baseline import ENOUGH_FOR_NOISE, Baseline, estimate, estimate_from_reruns
+from benchlog.analysis.bumps import find_bumps
+from benchlog.analysis.levels import SHORTEST_LEVEL, robust_noise
 from benchlog.analysis.resolution import (
     DEFAULT_MIN_CHANGE,
     MIN_CHANGE_OF_TOTAL,
     MIN_SECONDS_OF_TOTAL,
     effective_min_change,
 )
-from benchlog.analysis.scale import Scale, middle
+from benchlog.analysis.scale import Scale, medians, middle
 from benchlog.model.metrics import Better
 from benchlog.model.series import relative
 from benchlog.model.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, Verdict
@@ -97,6 +99,8 @@ class Judgement:
     """The part of that which is no matter of noise."""
     interval: tuple[float, float] | None = None
     """Of pairs, the 95% interval around the slowdown."""
+    margin: float = 0.0
+    """Against a history, the share by which the 95% interval reaches past the ratio to the baseline."""
 
     @property
     def at_least(self) -> float:
@@ -111,10 +115,13 @@ def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: C
     """`history` has the values of each earlier commit, oldest first."""
     if len(history) < MIN_HISTORY:
         return _without_verdict([middle(commit) for commit in history], runs, len(history))
-    scale = criteria.scale([middle(commit) for commit in history])
-    costs = [scale.costs(commit) for commit in history]
+    scale = criteria.scale([runs[0] if len(runs) == 1 else middle(runs) for runs in history])
+    costs = scale.costs_by_commit(history)
+    if reverted := _reverted(costs):
+        history = [commit for at, commit in enumerate(history) if at not in reverted]
+        costs = [commit for at, commit in enumerate(costs) if at not in reverted]
     baseline = _present_level(costs, median(scale.costs(runs)), criteria.p_value)
-    at_level = [value for commit in history[-baseline.commits :] for value in commit]
+    at_level = list(chain.from_iterable(history[-baseline.commits :]))
     return _test(scale, baseline, at_level, runs, criteria)
 
 
@@ -144,8 +151,15 @@ def _noise(
     scale: Scale, before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]]
 ) -> Baseline | None:
     if len(history) >= MIN_HISTORY:
-        return estimate([scale.costs(commit) for commit in history])
+        costs = scale.costs_by_commit(history)
+        reverted = _reverted(costs)
+        return estimate([commit for at, commit in enumerate(costs) if at not in reverted])
     return estimate_from_reruns(scale.costs(before), scale.costs(after))
+
+
+def _reverted(history: Sequence[Sequence[float]]) -> set[int]:
+    """Return the indexes of the commits of a change that was soon reverted, which says nothing of the noise."""
+    return {at for bump in find_bumps(medians(history)) for at in bump}
 
 
 def _without_verdict(earlier: Sequence[float], runs: Sequence[float], commits: int) -> Judgement:
@@ -175,7 +189,8 @@ def _test(
     large = max(baseline.margin(count, SUSPECT_SIZE_P_VALUE), scale.distance(SUSPECT_SIZE, baseline.level))
     suspect = distance > max(min(baseline.margin(count, SUSPECT_P_VALUE), large), floor)
     is_unusual = distance > max(baseline.margin(count, UNUSUAL_P_VALUE), floor)
-    best = sorted(scale.costs(at_level))[len(at_level) // 10]  # The first decile, which one lucky run cannot set.
+    # The best decile, which one lucky run cannot set.
+    best = scale.cost(sorted(at_level, reverse=scale.worse_sign < 0)[len(at_level) // 10])
     could_hide = baseline.level + distance - best > max(scale.distance(LARGE_CHANGE, baseline.level), floor)
     more_runs = 0
     if verdict == "regressed":
@@ -200,6 +215,7 @@ def _test(
         is_unusual=is_unusual,
         threshold=scale.share(threshold, baseline.level) or 0.0,
         min_change=min_change,
+        margin=math.expm1(min(baseline.margin(count, (1 - CONFIDENCE) / 2), 700)),
     )
 
 
@@ -212,10 +228,15 @@ def _present_level(history: Sequence[Sequence[float]], cost: float, p_value: flo
     for recent in range(SHORTEST_LEVEL - 1, 0, -1):
         if len(history) - recent < MIN_HISTORY:
             continue
-        last = [median(commit) for commit in history[-recent:]]
-        before = [median(commit) for commit in history[-recent - SHORTEST_LEVEL : -recent]]
+        last, before = medians(history[-recent:]), medians(history[-recent - SHORTEST_LEVEL : -recent])
+        # These two are much quicker to see than the test below.
         if min(last) <= max(before) and max(last) >= min(before):
-            continue  # They overlap, which is much quicker to see than the test below.
+            continue
+        earlier, centre = medians(history[-recent - ENOUGH_FOR_NOISE : -recent]), median(before)
+        if len(earlier) == ENOUGH_FOR_NOISE and min(abs(commit - centre) for commit in last) < 2 * robust_noise(
+            earlier
+        ):
+            continue
         old = estimate(history[:-recent])
         if min(abs(commit - old.level) for commit in last) > old.margin(1, p_value):
             new = old.moved_to(last)

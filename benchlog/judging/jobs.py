@@ -44,29 +44,33 @@ class _Tracks:
     past: dict[Job, float]
     whole: dict[Job, float]
     """With the jobs that are being judged."""
-    moves: dict[tuple[Job, Job], float]
+    moves: control.Moves
 
 
 class Controls:
     """Finds a series' control among all the cases of its commit. That is slow, so it is done only when asked."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = sorted(cases, key=lambda case: case.key)
         self._by_machine: dict[str, list[_Tracks]] = {}
         self._places: dict[SeriesKey, int] = {}
-        for case in sorted(cases, key=lambda case: case.key):
-            if tracks := _tracks(case):
-                series = self._by_machine.setdefault(case.key.machine, [])
-                self._places[case.key] = len(series)
-                series.append(tracks)
 
-    def of(self, key: SeriesKey) -> Control | None:
-        """None if the series is no quieter with one."""
+    def _prepare(self) -> None:
+        cases, self._cases = self._cases, []
+        for tracks in filter(None, map(_tracks, cases)):
+            series = self._by_machine.setdefault(tracks.case.key.machine, [])
+            self._places[tracks.case.key] = len(series)
+            series.append(tracks)
+
+    def of(self, key: SeriesKey, *, only_to_convict: bool = False) -> Control | None:
+        """Return None if the series is no quieter with one, or if it is `only_to_convict` and plainly would not."""
+        self._prepare()
         if key not in self._places:
             return None
         series, place = self._by_machine[key.machine], self._places[key]
         # Neighbours by name are the likeliest to be alike.
         start = max(min(place - control.MOST_CANDIDATES // 2, len(series) - control.MOST_CANDIDATES), 0)
-        return _control(series[place], series[start : start + control.MOST_CANDIDATES])
+        return _control(series[place], series[start : start + control.MOST_CANDIDATES], only_to_convict)
 
 
 def _jobs(points: Iterable[Point]) -> list[Job]:
@@ -75,44 +79,48 @@ def _jobs(points: Iterable[Point]) -> list[Job]:
     A job is one attempt of one CI run, or one suite run, at one commit. Imported runs may have only the commit, or
     only a time. Where a job ran its benchmarks twice, the second runs count as a job of their own.
     """
-    repeats: Counter[Job] = Counter()
-    jobs: list[Job] = []
-    for point in points:
-        job = (point.commit, point.job) if point.commit or point.job else point.time
-        repeats[job] += 1
-        jobs.append((job, repeats[job]))
+    jobs: list[Job] = [f"{point.commit} {point.job}" if point.commit or point.job else point.time for point in points]
+    if len(set(jobs)) < len(jobs):
+        repeats: Counter[Job] = Counter()
+        for place, job in enumerate(jobs):
+            jobs[place] = (job, repeats[job]) if repeats[job] else job
+            repeats[job] += 1
     return jobs
 
 
 def _tracks(case: Case) -> _Tracks | None:
     points = [*case.history, *points_of(case.measurements)]
-    if (
-        case.is_warmup_cost
-        or case.is_total
-        or len(case.history) < control.MIN_JOBS
-        or min(point.value for point in points) <= 0
-    ):
+    values = [point.value for point in points]
+    if case.is_warmup_cost or case.is_total or len(case.history) < control.MIN_JOBS or min(values) <= 0:
         return None
     sign = 1 if case.metric.better == "lower" else -1
-    costs = [(job, sign * math.log(point.value)) for job, point in zip(_jobs(points), points, strict=True)]
+    costs = list(zip(_jobs(points), [sign * cost for cost in map(math.log, values)], strict=True))
     past = dict(costs[: len(case.history)])
     moves = control.moves(past)
     # A count that never moves has no noise to take out, and says nothing of the machine.
-    return _Tracks(case, past, dict(costs), moves) if any(moves.values()) else None
+    return _Tracks(case, past, dict(costs), moves) if any(moves.sizes) else None
 
 
-def _control(own: _Tracks, candidates: Sequence[_Tracks]) -> Control | None:
-    effects = control.job_effects(own.past, [partner.whole for partner in _partners(own, candidates)])
+def _control(own: _Tracks, candidates: Sequence[_Tracks], only_to_convict: bool) -> Control | None:
+    partners = [partner.whole for partner in _partners(own, candidates)]
     case, jobs = own.case, list(own.whole)
     past, present = jobs[: len(case.history)], jobs[len(case.history) :]
-    if not all(job in effects for job in present) or not control.is_quieter(own.past, effects):
+    effects = control.job_effects(own.past, partners, [*past[-control.RECENT_JOBS :], *present])
+    if not all(job in effects for job in present):
+        return None
+    if only_to_convict and control.is_plainly_usual(own.past, {job: own.whole[job] for job in present}, effects):
+        return None
+    effects |= control.job_effects(own.past, partners, past[: -control.RECENT_JOBS])
+    if not control.is_quieter(own.past, effects):
         return None
 
+    sign = 1 if case.metric.better == "lower" else -1
+
     def factor(job: Job) -> float:
-        return math.exp(min(effects[job] if case.metric.better == "lower" else -effects[job], 700))
+        return math.exp(min(sign * effects[job], 700))
 
     history = [
-        point._replace(value=point.value / factor(job))
+        point.with_value(point.value / factor(job))
         for job, point in zip(past, case.history, strict=True)
         if job in effects
     ]

@@ -11,14 +11,14 @@ from benchlog.model import units
 from benchlog.model.metrics import Metric, is_instruction_count
 from benchlog.model.phases import PHASES
 from benchlog.model.runs import UNKNOWN, Run
-from benchlog.model.series import Point, SeriesKey, in_unit
+from benchlog.model.series import SITTING_GAP, Point, SeriesKey, in_unit
 from benchlog.store import history
-from benchlog.store.history import HistoryRange
+from benchlog.store.ranges import HistoryRange
 
 WARMUP_COST = ".warmup_cost"
 """Ends the name of the series of a metric's warm-up costs."""
-SITTING_GAP = 1800
-"""Seconds between two runs of a commit, outside CI and suites, from which they count as separate sittings."""
+MOST_HISTORY = 100
+"""Commits of a series that a test looks back on."""
 
 Measurement = tuple[Run, Metric]
 
@@ -79,11 +79,18 @@ def points_of(measurements: Iterable[Measurement]) -> list[Point]:
 
 
 def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Container[str] = ()) -> list[Point]:
-    """A series' points in the range, less the runs whose ids are in `without`."""
-    most = history.MOST_RUNS if sources.config.rule(*key).high_sd is None else None
-    return _without_cleared(
-        [point for point in history.points(sources.store, key, span, most) if point.run_id not in without]
-    )
+    """Return a series' points in the range, as far back as a test looks, less the runs whose ids are in `without`."""
+
+    def read(most: int | None) -> list[Point]:
+        return [point for point in history.points(sources.store, key, span, most) if point.run_id not in without]
+
+    if sources.config.rule(*key).high_sd is not None:
+        return _without_cleared(read(None))
+    points = read(MOST_HISTORY)
+    commits = {point.commit for point in points if point.method == points[-1].method and not point.is_cleared}
+    if len(commits) == len(points):
+        return points  # Each commit has one run, and each run counts.
+    return _without_cleared(read(history.MOST_RUNS))
 
 
 def _without_cleared(points: list[Point]) -> list[Point]:
@@ -108,7 +115,9 @@ def cases_of(
 ) -> Iterator[Case]:
     """The series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
-    alike = [point for point in in_unit(earlier, unit) if point.unit == unit]
+    alike = list(earlier)
+    if {point.unit for point in alike} != {unit}:
+        alike = [point for point in in_unit(alike, unit) if point.unit == unit]
     before = _in_unit(before, unit)
     case = Case(key, sources.config.rule(*key), measurements, alike, before)
     yield _with_like_totals(case) if case.is_total else case

@@ -3,21 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.analysis import counts, verdict
+from benchlog.analysis import counts, jumps, verdict
 from benchlog.analysis.scale import middle
 from benchlog.analysis.verdict import Criteria, Judgement
-from benchlog.config.settings import Rule
 from benchlog.judging.jobs import Control, Controls
-from benchlog.judging.selecting import Case, points_of, sittings, values_of
-from benchlog.model.figures import amount, percent
-from benchlog.model.metrics import COMMAND, PairMethod, is_instruction_count
-from benchlog.model.phases import PHASES
-from benchlog.model.series import Point, SeriesKey, by_commit, relative, slowdown, values
-from benchlog.model.text import counted
+from benchlog.judging.selecting import MOST_HISTORY, Case, points_of, sittings, values_of
+from benchlog.model.metrics import COMMAND, PairMethod
+from benchlog.model.reasons import Reason
+from benchlog.model.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
-
-MOST_HISTORY = 100
-"""Commits of a series that a test looks back on."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +19,7 @@ class Tested:
     judgement: Judgement
     runs: int
     """How many runs, or pairs, the judgement is of."""
-    notes: tuple[str, ...] = ()
+    reasons: tuple[Reason, ...] = ()
     evidence: Evidence = "history"
     uncontrolled: Judgement | None = None
     """Against the history as it is, with no control. It is absent where there is no baseline."""
@@ -50,7 +44,10 @@ def _with_control(case: Case, criteria: Criteria, plain: Tested, controls: Contr
     if plain.judgement.verdict == "new":
         return plain
     plain = replace(plain, uncontrolled=plain.judgement)
-    if _is_plainly_unchanged(plain.judgement, case) or (control := controls.of(case.key)) is None:
+    if _is_plainly_unchanged(own := plain.judgement, case):
+        return plain
+    has_nothing_to_excuse = own.verdict == "unchanged" and not own.suspect and abs(own.change or 0) < LARGE_CHANGE
+    if (control := controls.of(case.key, only_to_convict=has_nothing_to_excuse and not own.is_unusual)) is None:
         return plain
     # The timer's last digit no longer shows in values that have been scaled, so the floor is passed on.
     controlled = _of_sittings(control.case, replace(criteria, min_change=plain.judgement.min_change)).judgement
@@ -60,8 +57,8 @@ def _with_control(case: Case, criteria: Criteria, plain: Tested, controls: Contr
 def by_count(case: Case, before: Sequence[float], after: Sequence[float]) -> Tested:
     judgement = counts.judge_count(before, after, case.rule.min_change)
     is_unsteady = judgement.threshold > judgement.min_change
-    notes = (f"runs of one commit differ by {judgement.threshold:.1%}, so its count does not repeat",)
-    return Tested(judgement, len(after), notes if is_unsteady else (), "count")
+    reasons = (Reason.of("unsteady count", spread=judgement.threshold),)
+    return Tested(judgement, len(after), reasons if is_unsteady else (), "count")
 
 
 def _is_plainly_unchanged(own: Judgement, case: Case) -> bool:
@@ -82,7 +79,6 @@ def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Teste
     is_excused = is_single and controlled.verdict != "regressed" and not control.is_slower_than_ever
     if own.verdict == "regressed" and not is_excused:
         return plain
-    moved = f"the benchmarks that it usually follows moved by {percent(control.effect)} in this job"
     if controlled.suspect and (slowdown(own.change, control.case.metric.better) or 0) > own.min_change:
         can_convict = (own.suspect or not is_single) and not control.is_faster_than_ever
         judgement = replace(
@@ -92,12 +88,15 @@ def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Teste
             baseline=own.value * (controlled.baseline or 0) / controlled.value,
             unclear=own.unclear,
         )
-        return replace(plain, judgement=judgement, notes=(*plain.notes, f"{moved}, and its baseline with them"))
+        return replace(
+            plain, judgement=judgement, reasons=(*plain.reasons, Reason.of("job moved", effect=control.effect))
+        )
     is_improved = own.verdict == "improved" and (controlled.verdict == "improved" or control.is_faster_than_ever)
     judgement = replace(own, verdict="improved" if is_improved else "unchanged", suspect=own.suspect and own.is_unusual)
     change = own.change or 0
     is_shared = control.effect * change > change**2 / 2 and (own.is_unusual or abs(change) >= LARGE_CHANGE)
-    return replace(plain, judgement=judgement, notes=(*plain.notes, f"{moved} too") if is_shared else plain.notes)
+    shared = [Reason.of("job moved too", effect=control.effect)] if is_shared else []
+    return replace(plain, judgement=judgement, reasons=(*plain.reasons, *shared))
 
 
 def _of_sittings(case: Case, criteria: Criteria) -> Tested:
@@ -106,20 +105,20 @@ def _of_sittings(case: Case, criteria: Criteria) -> Tested:
     A nightly job can run one commit for weeks, and a slowdown on the last night must not drown in the earlier ones.
     So the latest sitting is tested alone if it is clearly apart from several earlier ones.
     """
-    commits, notes = comparable_history(case.history, case.metric.method)
+    commits, reasons = comparable_history(case.history, case.metric.method)
     *earlier_sittings, latest = sittings(case.measurements)
     earlier = [measurement for sitting in earlier_sittings for measurement in sitting]
     if len(commits) < MIN_HISTORY <= len(case.history) + len(earlier):
-        commits, notes = comparable_history([*case.history, *points_of(earlier)], case.metric.method)
+        commits, reasons = comparable_history([*case.history, *points_of(earlier)], case.metric.method)
         if len(commits) >= MIN_HISTORY:
-            return Tested(verdict.judge(commits, values_of(latest), criteria), len(latest), notes)
+            return Tested(verdict.judge(commits, values_of(latest), criteria), len(latest), reasons)
     together = verdict.judge(commits, values_of(case.measurements), criteria)
     if len(earlier_sittings) >= 2 or (earlier and len(latest) >= 2):
         alone, usual = verdict.judge(commits, values_of(latest), criteria), middle(values_of(earlier))
         if alone.verdict != "new" and _are_apart(alone.value, usual, alone.threshold):
-            note = f"{counted(len(earlier), 'earlier run')} of this commit gave {amount(usual, criteria.unit)}"
-            return Tested(alone, len(latest), (*notes, note))
-    return Tested(together, len(case.measurements), notes)
+            differ = Reason.of("earlier runs differ", runs=len(earlier), value=usual, unit=criteria.unit)
+            return Tested(alone, len(latest), (*reasons, differ))
+    return Tested(together, len(case.measurements), reasons)
 
 
 def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Controls) -> Tested:
@@ -141,33 +140,20 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
     return Tested(verdict.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
 
 
-def threshold_between_runs(key: SeriesKey, history: Sequence[Point], rule: Rule, series: int) -> float | None:
-    """That of `between_sides` for one run on each side, at the series' latest level."""
-    if not history:
-        return None
-    last = history[-1]
-    if is_instruction_count(key.metric, last.unit, last.better):
-        return counts.judge_count([last.value], [last.value], rule.min_change).threshold
-    commits = values(by_commit(point for point in history if point.unit == last.unit)[-MOST_HISTORY:])
-    criteria = Criteria(last.better, last.unit, series, rule.min_change, last.event == COMMAND, key.metric in PHASES)
-    judgement = verdict.judge_sides([last.value], [last.value], commits, criteria)
-    return None if judgement.verdict == "new" else judgement.threshold
-
-
-def comparable_history(history: Sequence[Point], method: str) -> tuple[list[list[float]], tuple[str, ...]]:
-    """The values of each commit, and a note on whatever had to be left out or mixed."""
-    commits, notes = by_commit(history), []
+def comparable_history(history: Sequence[Point], method: str) -> tuple[list[list[float]], tuple[Reason, ...]]:
+    """Return the values of each commit, and the reasons why any were left out or mixed."""
+    commits, reasons = by_commit(history), []
     if others := sorted({point.method for point in history} - {method}):
         alike = by_commit(point for point in history if point.method == method)
         if len(alike) >= MIN_HISTORY:
             commits = alike
-            notes.append(f"history computed as {', '.join(others)} is left out")
+            reasons.append(Reason.of("other methods left out", methods=others))
         else:
-            notes.append(f"the baseline was computed as {', '.join(others)}, and this value as {method}")
+            reasons.append(Reason.of("methods mixed", methods=others, own=method))
     if len(commits) < MIN_HISTORY <= sum(map(len, commits)):
-        notes.append(f"the history is of {counted(len(commits), 'commit')}, so each run stands for one")
+        reasons.append(Reason.of("runs stand for commits", commits=len(commits)))
         commits = [[point] for runs in commits for point in runs]
-    return values(commits[-MOST_HISTORY:]), tuple(notes)
+    return values(jumps.after_last_jumps(commits[-MOST_HISTORY:])), tuple(reasons)
 
 
 def _are_apart(first: float, second: float, share: float) -> bool:
