@@ -7,32 +7,36 @@ from dataclasses import replace
 from statistics import geometric_mean, median
 from typing import Any
 
+from benchlog.analysis.baseline import ENOUGH_FOR_NOISE
 from benchlog.analysis.differences import differences
 from benchlog.analysis.scale import middle
-from benchlog.analysis.verdict import ratio_interval
+from benchlog.analysis.verdict import Judgement, ratio_interval
 from benchlog.errors import BenchlogError
-from benchlog.judging import jobs, lineage, pipeline, proving, selecting, testing
+from benchlog.judging import garbage, jobs, lineage, pipeline, proving, selecting, testing, verdict
 from benchlog.judging.selecting import Case, Measurement, values_of
 from benchlog.judging.sources import Sources
+from benchlog.judging.testing import Tested
+from benchlog.judging.verdict import Measured
 from benchlog.model import units
-from benchlog.model.figures import amount
+from benchlog.model.metrics import Better
+from benchlog.model.reasons import Reason
+from benchlog.model.renames import present_name
 from benchlog.model.runs import Run
 from benchlog.model.series import Point, SeriesKey, by_commit, values
-from benchlog.model.text import counted
-from benchlog.model.verdicts import ComparedSeries, Comparison, Direction, Result
+from benchlog.model.verdicts import OUTCOMES, ComparedSeries, Comparison
 from benchlog.store import history, reading
-from benchlog.store.history import HistoryRange
+from benchlog.store.ranges import HistoryRange
 from benchlog.store.reading import Selection
 
 _RUN_NUMBER = re.compile(r"(#|run )?([0-9]+)", re.I)
 _SHORTEST_HASH = 4  # As for git.
-_DIRECTIONS: dict[str, Direction] = {"regressed": "worse", "improved": "better", "unchanged": "same"}
 
 
+@garbage.collected_later()
 def compare(sources: Sources, before_name: str, after_name: str, selection: Selection) -> Comparison:
     """Each name is a commit, a ref, a CI run's number or a run's id."""
     before, after = (side(sources, name, selection) for name in (before_name, after_name))
-    old, new = (selecting.by_series(runs, any_status=True) for runs in (before, after))
+    old, new = (selecting.by_series(_renamed(sources, runs), any_status=True) for runs in (before, after))
     matched = [
         (old_key, new_key)
         for old_key, new_key in _matches(old, new, any_name=len(before) == len(after) == 1)
@@ -48,7 +52,9 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
     cases: list[tuple[Case, list[Point]]] = []
     for old_key, new_key in matched:
         earlier = selecting.history_of(sources, old_key, leading_up, after_ids) if leading_up else []
-        noise = selecting.history_of(sources, old_key, main, before_ids | after_ids)
+        noise = [point for point in earlier if point.run_id not in before_ids]
+        if len({point.commit for point in noise}) < ENOUGH_FOR_NOISE:
+            noise = selecting.history_of(sources, old_key, main, before_ids | after_ids)
         own, for_noise = (
             selecting.cases_of(sources, new_key, new[new_key], points, old[old_key]) for points in (earlier, noise)
         )
@@ -66,7 +72,7 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
         geometric_mean=_mean_cost(
             result
             for result, (case, _) in zip(results, cases, strict=True)
-            if not (case.is_warmup_cost or case.is_total)
+            if not (case.is_warmup_cost or case.is_total) and _ended_well([*case.before, *case.measurements])
         ),
         differences=list(dict.fromkeys(item for runs in last_runs.values() for item in differences(*runs))),
         why=sorted(phases, key=lambda why: (not why.causes, -abs(why.size))),
@@ -74,6 +80,12 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
         only_after=sorted(set(new) - {key for _, key in matched}),
         dirty=(any(run.dirty for run in before), any(run.dirty for run in after)),
     )
+
+
+def _renamed(sources: Sources, runs: Sequence[Run]) -> Iterator[Run]:
+    for run in runs:
+        name = present_name(run.benchmark, sources.config.renamed)
+        yield run if name == run.benchmark else replace(run, benchmark=name)
 
 
 def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
@@ -123,7 +135,7 @@ def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
     return (
         lineage.up_to(sources, run.ref, run.commit)
         if run.commit
-        else HistoryRange(run.ref, (run.commit_time, run.time))
+        else replace(lineage.on_ref(sources, run.ref), until=(run.commit_time, run.time))
     )
 
 
@@ -144,37 +156,71 @@ def _other_benchmarks(
 def _compared(
     sources: Sources, case: Case, series: int, noise: Sequence[Point], controls: jobs.Controls
 ) -> ComparedSeries:
-    tested = testing.between_sides(case, series, noise, controls)
-    if base := case.before[-1][0].commit:
-        tested = proving.weigh_stored(case, tested, base)
-    result = pipeline.judge(sources, case, tested, always_explain=_is_phase(case))
     old, new = values_of(case.before), values_of(case.measurements)
     before, after = middle(old), middle(new)
-    ratio = after / before if min(before, after) > 0 and 1e-100 < after / before < 1e100 else None
-    commits = values(by_commit(noise)[-testing.MOST_HISTORY :])
-    fields: dict[str, Any] = vars(_with_notes(result, case, before)) | {"runs": (len(old), len(new))}
+    evidence = _evidence(case, series, noise, controls)
+    result = pipeline.judge(sources, evidence, always_explain=_is_phase(case))
+    commits = values(by_commit(noise)[-selecting.MOST_HISTORY :])
+    interval = ratio_interval(old, new, commits) if _ratio(after, before) else None
+    outcome = OUTCOMES.get(result.verdict, "unknown")
+    if result.verdict == "new" and before == after and _ended_well(case.before):
+        outcome = "same"
+    if outcome in ("worse", "better") and interval and interval[0] <= 1 <= interval[1]:
+        # The verdict rests on more than these runs, so the figures beside it are those that it rests on.
+        judgement = verdict.by_numbers(evidence).judgement
+        if judgement.verdict == result.verdict and judgement.baseline:
+            before, after = judgement.baseline, judgement.value
+        interval = _interval_of(judgement, case.metric.better) if judgement.verdict == result.verdict else None
+    fields: dict[str, Any] = vars(result) | {"runs": (len(old), len(new))}
     return ComparedSeries(
         **fields,
         before=before,
         after=after,
-        ratio=ratio,
-        interval=None if ratio is None else ratio_interval(old, new, commits),
-        outcome=_DIRECTIONS.get(result.verdict, "same" if before == after else "unknown"),
+        ratio=_ratio(after, before),
+        interval=interval,
+        outcome=outcome,
         warmup_costs=(_warmup_cost(case.before), _warmup_cost(case.measurements)),
     )
 
 
-def _with_notes(result: Result, case: Case, before: float) -> Result:
-    """Only the notes on how the two sides differ from what the ratio suggests."""
-    notes = [f"the run before is marked {status}"] if (status := case.before[-1][0].status) != "ok" else []
-    if (method := case.before[-1][1].method) != case.metric.method:
-        notes.append(f"computed as {method} before and as {case.metric.method} after")
-    if result.baseline and not math.isclose(
-        result.baseline, before, rel_tol=result.detectable / 4 if result.detectable else 1e-9
-    ):
-        level = amount(result.baseline, result.unit)
-        notes.append(f"judged against {level}, the level of {counted(result.history, 'commit')} up to before")
-    return replace(result, notes=(*notes, *result.notes))
+def _evidence(case: Case, series: int, noise: Sequence[Point], controls: jobs.Controls) -> Measured:
+    """Test the side `after`, and note how the two sides differ from what their ratio suggests."""
+    before, after = (middle(values_of(side)) for side in (case.before, case.measurements))
+    earlier_run, earlier_metric = case.before[-1]
+    if [run.id for run, _ in case.before] == [run.id for run, _ in case.measurements]:
+        same = Judgement("unchanged", after, before, 0.0)
+        return Measured(case, Tested(same, len(case.before)), remarks=(Reason.of("same runs"),))
+    if not _ended_well(case.before):  # Only a run that ended well is a baseline.
+        status = Reason.of("earlier run status", status=earlier_run.status)
+        return Measured(case, Tested(Judgement("new", after), len(case.measurements)), remarks=(status,))
+    tested, remarks = testing.between_sides(case, series, noise, controls), []
+    proof = proving.stored_proof(case, earlier_run.commit) if earlier_run.commit else None
+    if earlier_metric.method != case.metric.method:
+        remarks.append(Reason.of("methods differ", before=earlier_metric.method, after=case.metric.method))
+    level, tolerance = tested.judgement.baseline, (tested.judgement.detectable or 4e-9) / 4
+    if level and not proof and not math.isclose(level, before, rel_tol=tolerance):
+        commits = tested.judgement.history
+        remarks.append(Reason.of("judged against level", level=level, unit=case.metric.unit, commits=commits))
+    return Measured(case, tested, proof, remarks=tuple(remarks))
+
+
+def _ended_well(measurements: Sequence[Measurement]) -> bool:
+    return all(run.status == "ok" for run, _ in measurements)
+
+
+def _ratio(after: float, before: float) -> float | None:
+    return after / before if min(before, after) > 0 and 1e-100 < after / before < 1e100 else None
+
+
+def _interval_of(judgement: Judgement, better: Better) -> tuple[float, float] | None:
+    """Return the interval around the ratio of a judgement's value to its baseline."""
+    if judgement.interval:
+        low, high = (1 + slowdown for slowdown in judgement.interval)
+        if not 0 < low <= high < math.inf:
+            return None
+        return (low, high) if better == "lower" else (1 / high, 1 / low)
+    ratio = _ratio(judgement.value, judgement.baseline or 0)
+    return (ratio / (1 + judgement.margin), ratio * (1 + judgement.margin)) if ratio and judgement.margin else None
 
 
 def _is_phase(case: Case) -> bool:
@@ -220,15 +266,3 @@ def _mean_cost(results: Iterable[ComparedSeries]) -> float | None:
 def _warmup_cost(measurements: Sequence[Measurement]) -> float | None:
     costs = [metric.warmup_cost for _, metric in measurements if metric.warmup_cost is not None]
     return median(costs) if costs else None
-
-
-def thresholds(sources: Sources, keys: Sequence[SeriesKey], series: int) -> Iterator[tuple[SeriesKey, float]]:
-    """For each series with enough history: the share by which two single runs must differ not to be the same.
-
-    `series` is how many a comparison has. A static site ships these for the pairs that it has not judged in full.
-    """
-    main = lineage.whole_ref(sources, lineage.main_ref(sources))
-    for key in keys:
-        points = selecting.history_of(sources, key, main)
-        if threshold := testing.threshold_between_runs(key, points, sources.config.rule(*key), series):
-            yield key, threshold

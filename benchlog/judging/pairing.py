@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchlog.analysis import paired, sequential
 from benchlog.analysis.paired import RULED_OUT_CHANGE
-from benchlog.judging import pipeline, proving, selecting
+from benchlog.judging import pipeline, proving, selecting, verdict
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
@@ -197,7 +197,7 @@ class PairedTest:
             case = replace(next(own for own in cases if own.key == case.key), history=case.history)
         *earlier, (run, metric) = case.measurements
         case = replace(case, measurements=[*earlier, (run, replace(metric, proof=self.proof()))])
-        return pipeline.judge(sources, case, proving.weigh(self.case, self.history, self.proof()))
+        return pipeline.judge(sources, verdict.Measured(case, self.history, self.proof()))
 
     @property
     def _error_rate(self) -> float:
@@ -206,7 +206,7 @@ class PairedTest:
     def _weigh(self, is_last: bool) -> None:
         self._p_value = sequential.p_value(len(self.rounds), self._error_rate, is_last)
         proof = self.proof()
-        self.tested = proving.weigh(self.case, self.history, proof)
+        self.tested = verdict.by_pairs(self.case, self.history, proof)
         self._estimate = (proving.by_pairs(self.case, proof) or self.history).judgement
 
     def _wants_more(self) -> bool:

@@ -10,14 +10,21 @@ T = TypeVar("T")
 
 def plain(value: Any) -> Any:
     """As JSON can hold it. A dataclass gives its fields, and the properties that it lists in `DERIVED`."""
-    if value is None or type(value) in (str, int, float):
+    kind: Any = type(value)
+    if value is None or kind in (str, int, float, bool):
         return value
     if is_dataclass(value):
-        names = [*(field.name for field in fields(value)), *getattr(value, "DERIVED", ())]
-        return {name: plain(getattr(value, name)) for name in names}
+        return {name: plain(getattr(value, name)) for name in _keys(kind)}
     if hasattr(value, "_asdict"):
         return value._asdict()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, tuple | list) else value
+
+
+@functools.cache
+def _keys(kind: Any) -> list[str]:
+    return [*(field.name for field in fields(kind)), *getattr(kind, "DERIVED", ())]
 
 
 def typed(kind: type[T], value: Any) -> T:

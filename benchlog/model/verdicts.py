@@ -5,12 +5,15 @@ from typing import Literal
 
 from benchlog.model.explanations import Difference, Explanation
 from benchlog.model.metrics import Better, PairMethod
+from benchlog.model.reasons import Reason
 from benchlog.model.runs import Status
 from benchlog.model.series import SeriesKey
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
 Evidence = Literal["history", "paired", "count", "limit"]
 Direction = Literal["worse", "better", "same", "unknown"]
+OUTCOMES: dict[str, Direction] = {"regressed": "worse", "improved": "better", "unchanged": "same"}
+"""The words of a comparison, for those verdicts that have one."""
 
 MIN_HISTORY = 5
 """The earlier commits that a verdict needs. With fewer, Student's t would let almost any change pass."""
@@ -18,8 +21,7 @@ CONFIDENCE = 0.95
 """Of the interval around a comparison's ratio."""
 LARGE_CHANGE = 0.1
 """A change of this size is never shown to a person as "unchanged"."""
-COUNT_CAVEAT = "Instruction counts do not see waiting, cache misses or work on a GPU."
-_WORST_FIRST = ("regressed", "missing", "unproven", "improved", "new", "unchanged")
+_WORST_FIRST = ("regressed", "missing", "unproven", "waiting", "improved", "new", "unchanged")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Result(OfSeries):
     runs: int = 0
     high_sd: bool = False
     notes: tuple[str, ...] = ()
+    """The `reasons`, in words."""
     why: Explanation | None = None
     suspect: bool = False
     """Whether it is worth measuring again."""
@@ -76,10 +79,13 @@ class Result(OfSeries):
     """Pairs were to settle it, and could not. The verdict is that of its history, and a note says why."""
     method: PairMethod | None = None
     """How the sides ran, if the verdict is from pairs."""
+    waiting: bool = False
+    """It is `missing` because another job has not reported it yet, which fails nothing."""
+    reasons: tuple[Reason, ...] = ()
 
     @property
     def fails(self) -> bool:
-        return self.verdict in ("regressed", "missing")
+        return self.verdict in ("regressed", "missing") and not self.waiting
 
     @property
     def label(self) -> str:
@@ -90,6 +96,8 @@ class Result(OfSeries):
             return "accepted"
         if self.verdict == "missing" and self.status != "ok":
             return self.status
+        if self.waiting:
+            return "waiting"
         if self.unproven and not self.fails:
             return "unproven"
         return "inconclusive" if self.inconclusive else self.verdict
@@ -97,7 +105,9 @@ class Result(OfSeries):
     def rank(self) -> tuple[int, bool, float, SeriesKey]:
         """Worst first. Within a verdict, suspects come first, and then the largest change."""
         size = float("inf") if self.change is None or self.verdict == "missing" else abs(self.change)
-        word = "unproven" if self.label == "unproven" else self.verdict
+        word: str = "unproven" if self.label == "unproven" else self.verdict
+        if self.waiting:
+            word = "waiting"
         return _WORST_FIRST.index(word), not self.suspect, -size, self.key
 
 
@@ -119,10 +129,14 @@ class Check:
     notes: list[str]
     dirty: bool = False
     """Whether the runs are of uncommitted changes."""
+    reasons: tuple[Reason, ...] = ()
+    """The `notes`, as data."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """For each benchmark that is missing and seems to have been renamed, its new name."""
 
     @property
     def has_baseline(self) -> bool:
-        return any(result.verdict != "new" for result in self.results)
+        return any(result.verdict != "new" and not result.waiting for result in self.results)
 
     @property
     def fails(self) -> bool:
@@ -137,7 +151,7 @@ class Check:
         """Return the exit status: 1 if it fails, and else 2 if no series could be judged or, if `strict`, not each."""
         if self.fails:
             return 1
-        is_any_judged = any(not (r.unproven or r.muted or r.verdict == "new") for r in self.results)
+        is_any_judged = any(not (r.unproven or r.muted or r.waiting or r.verdict == "new") for r in self.results)
         return 2 if self.unproven and (strict or not is_any_judged) else 0
 
 
@@ -216,6 +230,18 @@ class Change(OfSeries):
     @property
     def is_worse(self) -> bool:
         return (self.after > self.before) == (self.better == "lower")
+
+
+@dataclass(frozen=True)
+class LevelTable(OfSeries):
+    """What a comparison says of any two commits of the main ref, by the levels that they are at."""
+
+    starts: list[str]
+    """The first commit of each level."""
+    labels: list[list[str | None]]
+    """By the level before, and then the level after. None is where it depends on the runs."""
+    exceptions: list[str]
+    """The commits that the table does not hold for."""
 
 
 @dataclass(frozen=True)

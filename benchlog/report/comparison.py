@@ -62,7 +62,7 @@ def remarks(comparison: Comparison) -> list[str]:
     lines = []
     if (mean := comparison.geometric_mean) is not None:
         lines.append(f"Geometric mean over benchmarks: {mean:.3f} (above 1 is worse).")
-    if any(result.outcome == "unknown" for result in comparison.results):
+    if any(result.label == "unknown" and result.interval is None for result in comparison.results):
         lines.append("Where there is no interval, the noise between runs is unknown: run each side twice or more.")
     if comparison.differences:
         lines.append(f"Differs: {'; '.join(map(difference, comparison.differences))}.")

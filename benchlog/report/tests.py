@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from benchlog.model.figures import amount
 from benchlog.model.metrics import Metric
+from benchlog.model.notes import COUNT_CAVEAT
 from benchlog.model.runs import Run
 from benchlog.model.text import printable
-from benchlog.model.verdicts import COUNT_CAVEAT, Check, Result
+from benchlog.model.verdicts import Check, Result
 from benchlog.report import verdicts, why
 from benchlog.report.table import table
 

@@ -5,13 +5,16 @@ from dataclasses import replace
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, pipeline, proving, selecting
+from benchlog.judging import lineage, proving, selecting, verdict
 from benchlog.judging.pairing import PairedTest, Round
 from benchlog.judging.sources import Sources
+from benchlog.judging.verdict import Unmeasured
+from benchlog.model import notes
 from benchlog.model.metrics import MOST_PAIRS
+from benchlog.model.reasons import Reason
 from benchlog.model.series import SeriesKey
-from benchlog.model.verdicts import COUNT_CAVEAT, Base, Check, Result
-from benchlog.store.history import HistoryRange
+from benchlog.model.verdicts import Base, Check, Result
+from benchlog.store.ranges import HistoryRange
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.paired import bases, keeping, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError
@@ -41,7 +44,7 @@ def compare(
     interruption: Interruption,
     progress: Callable[[str], None],
 ) -> Check:
-    if not (commit := lineage.git_commit(workspace.git, ref)):
+    if not (commit := workspace.git().commit(ref)):
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
     ledger, checkout, results = Ledger(workspace.folder), workspace.checkout(), []
     builds = any(variant.about.setup for variant in variants)
@@ -55,8 +58,9 @@ def compare(
             results += comparison.results_of(variant)
     ledger.keep_last(workspace.config.suite.keep)
     is_counted = any(result.evidence == "count" for result in results)
-    note = COUNT_CAVEAT if is_counted else f"Both ran on this machine in turns, in an order drawn from --seed {seed}."
-    return Check(sorted(results, key=Result.rank), checkout["commit"], Base(ref, commit), [note], checkout["dirty"])
+    reasons = (Reason.of("counts") if is_counted else Reason.of("in turns", seed=seed),)
+    results.sort(key=Result.rank)
+    return Check(results, checkout["commit"], Base(ref, commit), list(notes.of(reasons)), checkout["dirty"], reasons)
 
 
 class _Comparison:
@@ -78,27 +82,32 @@ class _Comparison:
 
     def results_of(self, variant: Variant) -> list[Result]:
         """A benchmark that the working tree cannot run is missing. One that the base does not have is new."""
-        task, config, git = Task(variant), self._workspace.config, self._workspace.git
+        task, config, git = Task(variant), self._workspace.config, self._workspace.git()
         whole = SeriesKey(variant.name, "", "", "")
+
+        def unmeasured(problem: object, state: verdict.State) -> list[Result]:
+            evidence = Unmeasured(whole, Reason.of("cannot run", problem=str(problem)), state=state)
+            return [verdict.decide(evidence, config.rule(*whole))]
+
         try:
-            side = self._sides.open(lineage.git_commit(git, "HEAD"), task, "head", with_edits=True)
+            side = self._sides.open(git.commit("HEAD"), task, "head", with_edits=True)
             head = side, look_at(side)
         except CannotBuildError as error:
-            return [pipeline.unmeasured(whole, config.rule(*whole), str(error), is_unproven=True)]
+            return unmeasured(error, "cannot be measured")
         except CannotRunError as error:
-            return [pipeline.missing(whole, [], config.rule(*whole), str(error))]
+            return unmeasured(error, "absent")
         try:
-            base = bases.open_base(self._sides, self._commit, task, True, lineage.stored_name(git, self._ref))
+            base = bases.open_base(self._sides, self._commit, task, True, git.stored_name(self._ref))
         except LeakError as error:
             raise BenchlogError(f"nothing is proven of {variant.name}, since {error}.") from None
+        except NotAtBaseError as error:
+            return unmeasured(error, "not at the base")
         except CannotRunError as error:
-            is_new = isinstance(error, NotAtBaseError)
-            note = str(error) if is_new else f"the base cannot run it: {error}"
-            return [pipeline.unmeasured(whole, config.rule(*whole), note, is_unproven=not is_new)]
+            return unmeasured(f"the base cannot run it: {error}", "cannot be measured")
         try:
             return self._measure(Trial(base, head, self._random, self._keep), Round(base[1].runs, head[1].runs))
         except CannotRunError as error:
-            return [pipeline.missing(whole, [], config.rule(*whole), str(error))]
+            return unmeasured(error, "absent")
 
     def _measure(self, trial: Trial, first: Round) -> list[Result]:
         if is_counted := trial.head.task.variant.is_counted:  # Only a counted execution tells which counts there are.
@@ -142,15 +151,16 @@ class _Comparison:
         for test in tests:
             if test.key not in olds:
                 test.mark_new("the base does not report it")
-        return tests, [
-            pipeline.missing(key, selecting.points_of(own), sources.config.rule(*key), "only the base reports it")
+        lacking = (
+            Unmeasured(key, Reason.of("only at base"), selecting.points_of(own))
             for key, own in olds.items()
             if key not in news
-        ]
+        )
+        return tests, [verdict.decide(evidence, sources.config.rule(*evidence.key)) for evidence in lacking]
 
     def _history(self, sources: Sources) -> HistoryRange | None:
         """Return the base's, for the rules that look at it. A name such as HEAD~1 is a place on the main ref."""
-        ref = lineage.branch_name(sources.git, self._ref) or lineage.main_ref(sources)
+        ref = sources.git.branch_name(self._ref) or lineage.main_ref(sources)
         return lineage.up_to(sources, ref, self._commit)
 
     def _keep(self, round_: Round) -> Round:

@@ -1,0 +1,283 @@
+"""Step 3: decides a verdict. `decide` is the only function that does, for every command and page.
+
+It goes from the weakest evidence to the strongest: the history, then the pairs, then the team's rules.
+"""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from statistics import fmean, pstdev
+from typing import Literal
+
+from benchlog.analysis.scale import middle
+from benchlog.config.settings import HighSD, Rule
+from benchlog.judging import proving
+from benchlog.judging.selecting import Case, sittings
+from benchlog.judging.testing import Tested
+from benchlog.model import notes
+from benchlog.model.metrics import Proof
+from benchlog.model.reasons import Reason
+from benchlog.model.runs import Status
+from benchlog.model.series import Point, SeriesKey, relative, slowdown
+from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
+
+State = Literal["absent", "waiting", "not at the base", "cannot be measured"]
+_FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """All the evidence on a series that has a value."""
+
+    case: Case
+    history: Tested
+    """The test against its history, or against the other side of a comparison."""
+    proof: Proof | None = None
+    is_in_slow_job: bool = False
+    """Whether nearly all the benchmarks of its job got slower with it."""
+    guessed_base: Literal["", "without git", "shallow clone"] = ""
+    unmeasured_commits: int = 0
+    """How many commits with no run lie between its baseline and the base, if they are many."""
+    added_compiling: float | None = None
+    """The seconds that a colder compile cache has added to its value."""
+    is_waiting: bool = False
+    """Whether its run is still going on in another job."""
+    remarks: tuple[Reason, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unmeasured:
+    """All the evidence on a series that has no value to judge."""
+
+    key: SeriesKey
+    reason: Reason
+    earlier: Sequence[Point] = ()
+    status: Status = "ok"
+    """That of a run which did not end well, if one is to blame."""
+    state: State = "absent"
+
+
+def decide(evidence: Measured | Unmeasured, rule: Rule) -> Result:
+    """Return the verdict on one series."""
+    result = _of_unmeasured(evidence) if isinstance(evidence, Unmeasured) else _of_measured(evidence, rule)
+    if rule.mute:
+        result = _muted(result)
+    if isinstance(evidence, Measured):
+        result = _with_advice(result, evidence)
+    return replace(result, notes=notes.of(result.reasons))
+
+
+def by_history(evidence: Measured) -> Tested:
+    """Return what the history says, given how its base was found and how its job went."""
+    case, tested = evidence.case, evidence.history
+    judgement = tested.judgement
+    if evidence.is_in_slow_job:
+        judgement = replace(judgement, suspect=True)
+    if judgement.verdict != "regressed" or not evidence.guessed_base:
+        return replace(tested, judgement=judgement) if evidence.is_in_slow_job else tested
+    # The branch may have left the base before a speed-up. Without git, a value past all history is still slower.
+    gaps = (slowdown(relative(judgement.value, point.value), case.metric.better) for point in case.history)
+    if evidence.guessed_base == "without git" and all(gap is None or gap > judgement.min_change for gap in gaps):
+        return tested
+    return _only_suspect(tested, Reason.of("guessed base"))
+
+
+def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
+    """Return what the pairs say if they settle the series, and else what its history says, marked as unproven."""
+    unconfirmed = Reason.of("not confirmed", note=proof.note)
+    if proof.is_new:
+        return replace(history, reasons=(*history.reasons, unconfirmed))
+    if pairs := proving.by_pairs(case, proof):
+        judgement, bound = pairs.judgement, proving.bound_to_clear(case, history)
+        if case.is_count or judgement.verdict != "unchanged" or judgement.at_most <= max(bound, judgement.min_change):
+            about = [Reason.of("about the pairs", note=proof.note)] if proof.note else []
+            return replace(pairs, reasons=(*pairs.reasons, *about))
+        shown = {"pairs": pairs.reasons[0], "change": judgement.change, "bound": bound}
+        unconfirmed = Reason.of("not ruled out", note=proof.note, **shown)
+    return replace(history, reasons=(*history.reasons, unconfirmed), is_unproven=True)
+
+
+def by_numbers(evidence: Measured) -> Tested:
+    """Return what the history and the pairs say together, before any rule."""
+    case, tested = evidence.case, by_history(evidence)
+    if evidence.proof:
+        tested = by_pairs(case, tested, evidence.proof)
+    judgement, added = tested.judgement, evidence.added_compiling
+    if judgement.verdict == "new" and case.unlike:
+        return replace(tested, reasons=(*tested.reasons, Reason.of("few like totals")))
+    if judgement.verdict != "regressed" or tested.evidence != "history" or added is None:
+        return tested
+    if judgement.value - added > (judgement.baseline or 0) * (1 + judgement.threshold):
+        return tested
+    # It stays a suspect, since the compiling may have hidden a slowdown or come from a broken cache.
+    return _only_suspect(tested, Reason.of("colder cache", added=added))
+
+
+def _only_suspect(tested: Tested, reason: Reason) -> Tested:
+    judgement = replace(tested.judgement, verdict="unchanged", suspect=True)
+    return replace(tested, judgement=judgement, reasons=(*tested.reasons, reason))
+
+
+def _of_unmeasured(evidence: Unmeasured) -> Result:
+    result = Result(*evidence.key, verdict="missing", reasons=(evidence.reason,), status=evidence.status)
+    if evidence.state in ("not at the base", "cannot be measured"):
+        return replace(result, verdict="new", unproven=evidence.state == "cannot be measured")
+    if recent := evidence.earlier[-MIN_HISTORY:]:
+        level = middle([point.value for point in recent])
+        result = replace(result, baseline=level, unit=recent[-1].unit, better=recent[-1].better)
+    return replace(result, waiting=evidence.state == "waiting")
+
+
+def _of_measured(evidence: Measured, rule: Rule) -> Result:
+    case, tested = evidence.case, by_numbers(evidence)
+    earlier_id = case.history[-1].run_id if case.history else None
+    if case.before:
+        earlier_id = case.before[-1][0].id
+    result = Result(
+        *case.key,
+        **{name: getattr(tested.judgement, name) for name in _FROM_JUDGEMENT},
+        unit=case.metric.unit,
+        better=case.metric.better,
+        runs=tested.runs,
+        reasons=(*evidence.remarks, *tested.reasons),
+        evidence=tested.evidence,
+        method=tested.method,
+        unproven=tested.is_unproven,
+        against=(earlier_id, case.run.id) if earlier_id else None,
+        status=case.run.status,
+    )
+    result = _by_rules(result, case, rule)
+    # What a run that did not end well had recorded can be `regressed`. Otherwise it is `missing`, with its figures.
+    if result.status == "running" or (result.status != "ok" and result.verdict != "regressed"):
+        result = replace(result, verdict="missing", reasons=(), more_runs=0, waiting=evidence.is_waiting)
+        return replace(result, unproven=False, suspect=False, unclear=False, accepted=False)
+    return result
+
+
+def _by_rules(result: Result, case: Case, rule: Rule) -> Result:
+    """Apply the rules in this order, so that a limit outranks an acceptance."""
+    if rule.high_sd is not None:
+        result = _high_sd(result, case, rule.high_sd)
+    if result.verdict == "regressed" or result.suspect:
+        # On a pull request a rule may name its own commit, and not the merge commit that ran.
+        is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
+        if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
+            result = replace(_settled(result, "unchanged", Reason.of("accepted")), accepted=True)
+    if rule.limit is None:
+        return result
+    fastest = _best_sample(case) if rule.limit_on == "fastest" else None
+    if _is_worse_than(result if fastest is None else replace(result, value=fastest), rule.limit):
+        past = Reason.of("past limit", limit=rule.limit, unit=result.unit, fastest=fastest)
+        return replace(_settled(result, "regressed", past), accepted=False, evidence="limit")
+    return result
+
+
+def _with_advice(result: Result, evidence: Measured) -> Result:
+    """Add what would settle a doubtful verdict, and what a reader should know of its runs."""
+    case = evidence.case
+    if result.unproven:
+        result = replace(
+            result, more_runs=0
+        )  # Its reason says what stood in the way, which is all the advice there is.
+    elif result.verdict == "unchanged" and not (result.accepted or result.muted):
+        result = _with_doubt(result, case, evidence)
+    elif result.verdict == "regressed" and result.evidence == "history" and evidence.unmeasured_commits:
+        last = case.history[-1].commit
+        result = _noting(result, Reason.of("unmeasured commits", commits=evidence.unmeasured_commits, last=last))
+    elif result.verdict == "regressed" and result.more_runs:
+        result = _noting(result, Reason.of("second run"))
+    caveats = {}  # Each as of the last run that showed it.
+    for run, metric in case.measurements:
+        if run.status != "ok":
+            caveats["status"] = Reason.of("run status", status=run.status)
+        if run.conditions:
+            caveats["machine"] = Reason.of("machine conditions", conditions=run.conditions)
+        if metric.caveat and metric.n > 1:
+            caveats["samples"] = Reason.of("samples", caveat=metric.caveat)
+    return replace(result, reasons=(*result.reasons, *caveats.values())) if caveats else result
+
+
+def _best_sample(case: Case) -> float:
+    """Of the latest sitting, so that an earlier night's best step does not pass a commit for good."""
+    metrics = [metric for _, metric in sittings(case.measurements)[-1]]
+    spreads = [() if case.is_warmup_cost or not metric.spread else astuple(metric.spread) for metric in metrics]
+    figures = [figure for metric, spread in zip(metrics, spreads, strict=True) for figure in (metric.value, *spread)]
+    return min(figures) if case.metric.better == "lower" else max(figures)
+
+
+def _muted(result: Result) -> Result:
+    if result.unproven and not result.fails:
+        return replace(
+            _settled(result, "unchanged", Reason.of("muted", verdict="unchanged")), muted=True, high_sd=False
+        )
+    if result.verdict in ("unchanged", "new") and not _is_large(result):
+        return replace(result, suspect=False, unclear=False, more_runs=0)
+    if result.verdict == "new":
+        return result
+    muted = _settled(result, "unchanged", Reason.of("muted", verdict=result.verdict))
+    return replace(muted, muted=True, high_sd=False, waiting=False)
+
+
+def _high_sd(result: Result, case: Case, rule: HighSD) -> Result:
+    since = float("-inf") if rule.days is None else case.run.time - rule.days * 86400
+    earlier = [point.value for point in case.history if point.time >= since]
+    if len(earlier) < 2 or result.value is None:
+        return result
+    mean, sigma = fmean(earlier), pstdev(earlier)
+    if abs(result.value - mean) <= rule.k * sigma + abs(mean) * 1e-12:
+        return result
+    reason = Reason.of("high sd", k=rule.k, runs=len(earlier))
+    if result.verdict in ("regressed", "improved"):
+        return replace(_noting(result, reason), high_sd=True)
+    settled = _settled(result, "regressed" if _is_worse_than(result, mean) else "improved", reason)
+    return replace(settled, baseline=mean, change=relative(result.value, mean), high_sd=True, evidence="history")
+
+
+def _with_doubt(result: Result, case: Case, evidence: Measured) -> Result:
+    """Say why a value that moved is `unchanged` all the same, and what would settle it."""
+    if not (result.suspect or result.more_runs or _is_large(result)):
+        return result
+    size, judgement = _size(result), by_numbers(evidence).judgement
+    if _is_large(result) and size <= (case.rule.min_change or 0):
+        return replace(_noting(result, Reason.of("within min_change", share=case.rule.min_change)), accepted=True)
+    if case.is_total and size <= judgement.min_change:
+        return _noting(result, Reason.of("too short"))
+    if _is_large(result) and size <= judgement.min_change:
+        cure = Reason.of("coarse timer")
+    elif result.evidence == "paired":
+        cure = Reason.of("more pairs")
+    elif result.more_runs:
+        cure = Reason.of("more runs", runs=result.more_runs)
+    elif result.runs > 1 and size > judgement.threshold:
+        cure = Reason.of("runs disagree")
+    else:
+        cure = Reason.of("confirm")
+    return replace(_noting(result, cure), inconclusive=True)
+
+
+def _size(result: Result) -> float:
+    """The change as a share of the smaller side, so that a rate and its reciprocal have the same size."""
+    if result.change is None:
+        return 0.0 if result.baseline is None else float("inf")
+    if result.change >= 0:
+        return result.change
+    return 1 / (1 + result.change) - 1 if result.change > -1 else float("inf")
+
+
+def _is_large(result: Result) -> bool:
+    return round(_size(result), 3) >= LARGE_CHANGE  # As it is printed.
+
+
+def _is_worse_than(result: Result, bound: float) -> bool:
+    if result.value is None:
+        return False
+    return result.value > bound if result.better == "lower" else result.value < bound
+
+
+def _noting(result: Result, reason: Reason) -> Result:
+    return replace(result, reasons=(*result.reasons, reason))
+
+
+def _settled(result: Result, verdict: Verdict, reason: Reason) -> Result:
+    """Give the result a rule's verdict, which more runs of history would not change."""
+    noted = _noting(result, reason)
+    return replace(noted, verdict=verdict, more_runs=0, suspect=verdict == "regressed", unclear=False, unproven=False)

@@ -1,0 +1,138 @@
+"""Puts reasons into words.
+
+It is not in `report/` because the words are public, as the `notes` of what `History` returns, and alerts store them.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from benchlog.model.figures import amount, percent
+from benchlog.model.metrics import HOW_PAIRS_RAN
+from benchlog.model.reasons import Kind, Reason
+from benchlog.model.runs import UNKNOWN
+from benchlog.model.text import counted, listed, short
+
+COUNT_CAVEAT = "Instruction counts do not see waiting, cache misses or work on a GPU."
+_PARTNERS = "the benchmarks that it usually follows"
+
+
+def of(reasons: Iterable[Reason]) -> tuple[str, ...]:
+    return tuple(_WORDS[reason.kind](**reason.facts) for reason in reasons)
+
+
+def _past_limit(limit: float, unit: str, fastest: float | None) -> str:
+    subject = "" if fastest is None else f"its fastest sample, {amount(fastest, unit)}, is "
+    return f"{subject}past its limit of {limit:g} {unit}".strip()
+
+
+def _not_ruled_out(note: str, pairs: Reason, change: float | None, bound: float) -> str:
+    shown = f"{of([pairs])[0]}, gave {percent(change)} and did not rule out {bound:.0%}"
+    return f"not confirmed: {'; '.join(filter(None, [note, shown]))}"
+
+
+def _all_moved(benchmarks: int, machine: str, size: float, is_usual: bool) -> str:
+    where = f" on {machine}" if machine != UNKNOWN else ""
+    meaning = "Either the machine was slow or the commit slowed them all"
+    if is_usual:
+        meaning = "Earlier jobs have been as slow, but a commit that slowed them all would look the same"
+    return (
+        f"All {benchmarks:,} benchmarks{where}, or nearly all, moved together by {percent(size)}. "
+        f"{meaning}; running the base beside it, as --confirm does, tells which."
+    )
+
+
+def _nothing_judged(needed: int, ref: str, obstacle: str) -> str:
+    cure = {
+        "no history": "which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base",
+        "no pairs": "or else pairs with the base",
+        "other machines": "and its runs are of other machines; --confirm, in the job that ran the benchmarks, "
+        "runs the base here",
+    }[obstacle]
+    runs = f"{counted(needed, 'earlier run')} of {ref or 'the base'}"
+    return f"Nothing was judged: a verdict needs {runs} on the same device and machine, {cure}."
+
+
+def _measured(series: Sequence[tuple[str, str, int]]) -> str:
+    names = [f"{name} {metric}" + (f" ({counted(pairs, 'pair')})" if pairs else "") for name, metric, pairs in series]
+    return listed(names, 5)
+
+
+_WORDS: dict[Kind, Callable[..., str]] = {
+    "other methods left out": lambda methods: f"history computed as {', '.join(methods)} is left out",
+    "methods mixed": lambda methods, own: f"the baseline was computed as {', '.join(methods)}, and this value as {own}",
+    "runs stand for commits": lambda commits: (
+        f"the history is of {counted(commits, 'commit')}, so each run stands for one"
+    ),
+    "earlier runs differ": lambda runs, value, unit: (
+        f"{counted(runs, 'earlier run')} of this commit gave {amount(value, unit)}"
+    ),
+    "unsteady count": lambda spread: f"runs of one commit differ by {spread:.1%}, so its count does not repeat",
+    "job moved": lambda effect: f"{_PARTNERS} moved by {percent(effect)} in this job, and its baseline with them",
+    "job moved too": lambda effect: f"{_PARTNERS} moved by {percent(effect)} in this job too",
+    "guessed base": lambda: "its base is a guess; fetch more history",
+    "few like totals": lambda: "too few earlier runs had their cache in the same state",
+    "colder cache": lambda added: f"its compile cache was colder than the baseline's, which took {amount(added, 's')}",
+    "unmeasured commits": lambda commits, last: (
+        f"the cause may be among the {counted(commits, 'commit')} after {short(last)} that were not measured"
+    ),
+    "pairs": lambda pairs, base, method: f"{counted(pairs, 'pair')} against {short(base)}, {HOW_PAIRS_RAN[method]}",
+    "counted": lambda base: f"counted beside {short(base)}",
+    "about the pairs": lambda note: note,
+    "not confirmed": lambda note: f"not confirmed: {note}",
+    "not ruled out": _not_ruled_out,
+    "accepted": lambda: "a regression that benchlog.yaml accepts",
+    "past limit": _past_limit,
+    "muted": lambda verdict: "muted" if verdict == "unchanged" else f"muted, or it would be {verdict}",
+    "high sd": lambda k, runs: f"High SD: over {k:g} standard deviations from the mean of {counted(runs, 'run')}",
+    "within min_change": lambda share: f"within its min_change of {share:.0%}",
+    "second run": lambda: "one run can be a spike: a second run would confirm it",
+    "too short": lambda: "too short to matter",
+    "coarse timer": lambda: "it is too short to be timed more finely; more work in each run would settle it",
+    "more pairs": lambda: "more pairs would settle it",
+    "more runs": lambda runs: f"{counted(runs, 'more run')} would settle it",
+    "runs disagree": lambda: "its runs disagree; another run would settle it",
+    "confirm": lambda: 'its history cannot tell; "benchlog check --confirm" would settle it',
+    "run status": lambda status: "its run has not ended" if status == "running" else f"its run is marked {status}",
+    "machine conditions": lambda conditions: f"the machine was {conditions}",
+    "samples": lambda caveat: f"within the run: {caveat}",
+    "stopped reporting": lambda: "it reported for earlier commits, and not for this one",
+    "not reported yet": lambda: "its machine has not reported for this commit yet",
+    "only at base": lambda: "only the base reports it",
+    "cannot run": lambda problem: problem,
+    "earlier run status": lambda status: f"the run before is marked {status}",
+    "methods differ": lambda before, after: f"computed as {before} before and as {after} after",
+    "judged against level": lambda level, unit, commits: (
+        f"judged against {amount(level, unit)}, the level of {counted(commits, 'commit')} up to before"
+    ),
+    "same runs": lambda: "both sides are the same runs",
+    "base from event": lambda commit: (
+        f"Git has no merge base here, so the pull request's base {short(commit)} stands for it."
+    ),
+    "base by the clock": lambda ref: (
+        f"Git has no merge base here, so the baseline is what {ref} had before this commit's time."
+    ),
+    "own branch": lambda ref: (
+        f"The branch {ref} has enough history to be judged by its own. To judge it as a whole, give --base."
+    ),
+    "stale baseline": lambda series, last, commits: (
+        f"The baseline of {counted(series, 'series')} ends at {short(last)}: the {counted(commits, 'commit')} "
+        "after it have no runs, and a change may be theirs."
+    ),
+    "all moved": _all_moved,
+    "proven": lambda series: f"Proven by running the base and this commit in turns: {_measured(series)}.",
+    "cleared": lambda series: f"Measured against the base in turns, with no regression: {_measured(series)}.",
+    "left unproven": lambda series: f"Left unproven: {_measured(series)}. Each one's note says why.",
+    "counts": lambda: COUNT_CAVEAT,
+    "in turns": lambda seed: f"Both ran on this machine in turns, in an order drawn from --seed {seed}.",
+    "waiting": lambda machines: (
+        f"Not judged yet: the runs of {listed(machines, 5)}. A job that collects all runs gives their verdict, "
+        "and --wait waits for them."
+    ),
+    "partial": lambda series: (
+        f"This job chose to run only some benchmarks, so it left out {counted(series, 'series')}."
+    ),
+    "base failed": lambda runs, ref: (
+        f"Nothing was judged: the {counted(runs, 'earlier run')} of {ref or 'the base'} failed or did not end, "
+        "and only runs that end well make a baseline. Repair the benchmark there, and run it again."
+    ),
+    "nothing judged": _nothing_judged,
+}
