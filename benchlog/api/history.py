@@ -81,11 +81,14 @@ class History:
         confirm: bool = False,
         budget: str | float | None = None,
         strict: bool = False,
+        wait: str | float | None = None,
+        partial: bool = False,
     ) -> Check:
         """Did this commit get slower? With INFLUXDB_HOST set it first pulls the baseline, unless `no_pull`.
 
         With `confirm` it measures the suspects again, for at most `budget` seconds or a time such as "5min", and
         stores what that proves. With `strict`, a series that is left unproven is an error, unless the check fails.
+        With `wait` it gives other jobs that long to report. With `partial`, what did not run is not missing.
         """
         from benchlog.api import arguments, runs, verdicts
 
@@ -94,7 +97,8 @@ class History:
         if seconds and not confirm:
             raise BenchlogError("--budget is the time for --confirm; add that, or leave it out.")
         confirming = verdicts.Confirm(seconds, tell) if confirm else None
-        check = verdicts.check(self._workspace, selection, commit, base, not no_pull, confirming)
+        waiting = verdicts.Wait(arguments.duration(wait), tell) if wait else None
+        check = verdicts.check(self._workspace, selection, commit, base, not no_pull, confirming, waiting, partial)
         if require_baseline and not check.has_baseline:
             raise BenchlogError(check.notes[-1])
         if strict and check.status(strict) == 2:

@@ -1,5 +1,7 @@
 """Answers `check`, `changes` and `compare`."""
 
+import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,13 +10,25 @@ from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.judging import changes as changing
 from benchlog.judging import checking, comparing, lineage, regressions
+from benchlog.judging.checking import Examination
 from benchlog.judging.sources import Sources
 from benchlog.model.regressions import CommitChanges
+from benchlog.model.runs import PARTIAL
 from benchlog.model.series import SeriesKey
+from benchlog.model.text import listed
 from benchlog.model.verdicts import Change, Check, Comparison
 from benchlog.store import history
+from benchlog.store.database import Store
 from benchlog.store.reading import Selection
 from benchlog.workspace import Workspace
+
+_LONGEST_PAUSE = 20
+
+
+@dataclass(frozen=True)
+class Wait:
+    seconds: float
+    progress: Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -26,21 +40,35 @@ class Confirm:
 
 
 def check(
-    workspace: Workspace, selection: Selection, commit: str, base: str, pulls: bool, confirm: Confirm | None = None
+    workspace: Workspace,
+    selection: Selection,
+    commit: str,
+    base: str,
+    pulls: bool,
+    confirm: Confirm | None = None,
+    wait: Wait | None = None,
+    is_partial: bool = False,
 ) -> Check:
-    """With no `commit`, the one that is checked out. If it `pulls` and there is a server, that comes first."""
+    """Judge a commit, by default the checked-out one. If it `pulls` and there is a server, that comes first."""
     deepening.deepen(workspace, base)
     pulls = pulls and remote.is_configured()
+    is_partial = is_partial or os.environ.get(PARTIAL, "") not in ("", "0")
     checked_out = "" if commit else workspace.checkout()["commit"]
-    with workspace.reading(create=pulls) as store:
-        if pulls:
-            try:
+
+    def examine(store: Store, pull: bool) -> tuple[Sources, Examination]:
+        try:
+            if pull:
                 remote.pull_baseline(store, workspace, base, commit or checked_out)
-            except BenchlogError as error:
-                raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None
+        except BenchlogError as error:
+            raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None
         sources = workspace.sources(store)
         chosen = _named_commit(sources, commit) if commit else checked_out or _last_commit(sources)
-        examined = checking.examine(sources, chosen, selection, base)
+        return sources, checking.examine(sources, chosen, selection, base, is_partial=is_partial)
+
+    if wait:
+        _wait_for_other_jobs(workspace, wait, lambda store: examine(store, pulls)[1].check, pulls)
+    with workspace.reading(create=pulls) as store:
+        sources, examined = examine(store, pulls)
         if confirm is None:
             return examined.check
         from benchlog.api import confirming  # It brings the whole runner, which a plain check does without.
@@ -50,7 +78,25 @@ def check(
     if not confirming.carry_out(workspace, planned, confirm.budget, confirm.progress):
         return examined.check
     with workspace.reading() as store:
-        return checking.check(workspace.sources(store), chosen, selection, base)
+        return examine(store, False)[1].check
+
+
+def _wait_for_other_jobs(workspace: Workspace, wait: Wait, look: Callable[[Store], Check], pulls: bool) -> None:
+    """Return once no series is left that another job may still report, or the time is up."""
+    deadline, pause, told = time.monotonic() + wait.seconds, 1.0, ""
+    while (left := deadline - time.monotonic()) > 0:
+        with workspace.reading(create=pulls) as store:
+            try:
+                results = look(store).results
+                late = {r.machine for r in results if r.verdict == "missing" and r.status in ("ok", "running")}
+            except checking.NoRunsError:
+                late = {"any machine"}
+        if not late:
+            return
+        if (names := listed(sorted(late))) != told:
+            wait.progress(f"waiting up to {left:.0f} s for the runs of {(told := names)} ...")
+        time.sleep(max(min(pause, deadline - time.monotonic()), 0))
+        pause = min(1.5 * pause, _LONGEST_PAUSE)
 
 
 def changes(workspace: Workspace, selection: Selection, since: When) -> list[Change]:
@@ -66,7 +112,7 @@ def changes_by_commit(workspace: Workspace, selection: Selection, since: When) -
     with workspace.reading() as store:
         sources = workspace.sources(store)
         ref = _ref_of(sources, selection)
-        keys = history.keys(store, selection, ref)
+        keys = history.keys(store, selection, lineage.whole_ref(sources, ref))
         entries = regressions.by_commit(
             sources, ref, (c for key in keys for c in regressions.of_series(sources, ref, key))
         )
@@ -75,7 +121,7 @@ def changes_by_commit(workspace: Workspace, selection: Selection, since: When) -
 
 
 def _ref_of(sources: Sources, selection: Selection) -> str:
-    if selection.ref and not history.has_ref(sources.store, selection.ref):
+    if selection.ref and not lineage.has_runs(sources, selection.ref):
         raise BenchlogError(f'no run is of the ref "{selection.ref}"; check --ref, or run "benchlog pull".')
     return selection.ref or lineage.main_ref(sources)
 
@@ -87,7 +133,7 @@ def compare(workspace: Workspace, selection: Selection, before: str, after: str)
 
 def _named_commit(sources: Sources, name: str) -> str:
     if (commit := lineage.find_commit(sources, name)) is None:
-        raise BenchlogError(f'no run is of the commit "{name}"; "benchlog show" lists the runs.')
+        raise checking.NoRunsError(f'no run is of the commit "{name}"; "benchlog show" lists the runs.')
     return commit
 
 

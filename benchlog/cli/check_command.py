@@ -1,5 +1,6 @@
 """`benchlog check`: did this commit get slower?"""
 
+import os
 from argparse import ArgumentParser, Namespace
 
 from benchlog.api.history import History
@@ -22,6 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--budget", type=options.duration, metavar="TIME", help="the longest that --confirm takes (10min)"
+    )
+    parser.add_argument("--wait", type=options.duration, metavar="TIME", help="give other jobs that long to report")
+    parser.add_argument(
+        "--partial", action="store_true", help="only some benchmarks were run; the rest are not missing"
     )
     add_strict(parser)
     add_comment(parser)
@@ -46,6 +51,8 @@ def run(arguments: Namespace) -> int:
             no_pull=arguments.no_pull,
             confirm=arguments.confirm,
             budget=arguments.budget,
+            wait=arguments.wait,
+            partial=arguments.partial,
         )
     except BenchlogError as error:
         _publish(arguments, *[markdown.of_error(str(error))] * 2)
@@ -67,7 +74,8 @@ def show(check: Check, arguments: Namespace) -> None:
         print_json(plain(check))
     else:
         print(markdown.of_check(check).rstrip() if arguments.markdown else verdicts.for_terminal(check))
-    _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
+    if arguments.comment or os.environ.get("GITHUB_STEP_SUMMARY"):
+        _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
 
 
 def _publish(arguments: Namespace, summary: str, comment: str) -> None:

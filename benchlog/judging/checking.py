@@ -1,25 +1,32 @@
 """Judges a commit against the history of its base."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.analysis import absence
 from benchlog.errors import BenchlogError
-from benchlog.judging import jobs, lineage, pipeline, proving, selecting, testing
+from benchlog.judging import absences, garbage, jobs, lineage, pipeline, proving, renames, selecting, testing, verdict
+from benchlog.judging.lineage import BaseRange
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
-from benchlog.model.figures import percent
-from benchlog.model.runs import UNKNOWN, Run, Status
-from benchlog.model.series import Point, SeriesKey, relative, slowdown
-from benchlog.model.text import counted, sentence, short
-from benchlog.model.verdicts import COUNT_CAVEAT, MIN_HISTORY, Base, Check, Result
+from benchlog.judging.verdict import Measured
+from benchlog.model import notes
+from benchlog.model.reasons import Reason
+from benchlog.model.runs import PARTIAL, Run
+from benchlog.model.series import Point, SeriesKey, slowdown
+from benchlog.model.text import short
+from benchlog.model.verdicts import MIN_HISTORY, Base, Check, Result
 from benchlog.store import history
-from benchlog.store.history import HistoryRange
 from benchlog.store.reading import Selection
 
-_STOPPED_REPORTING = "it reported for earlier commits, and not for this one"
+STALE_COMMITS = 5
+"""A baseline is said to be stale if this many commits of the base after it have no runs. A choice."""
+
+
+class NoRunsError(BenchlogError):
+    """There is nothing to judge, as against a fault in judging it."""
 
 
 @dataclass(frozen=True)
@@ -30,32 +37,35 @@ class Examination:
     cases: dict[SeriesKey, Case]
     nominated: dict[SeriesKey, Tested]
     """What the history alone says of each case."""
-    span: HistoryRange
+    base: BaseRange
 
 
 def check(sources: Sources, commit: str, selection: Selection, base: str = "", as_of: float = math.inf) -> Check:
-    """An empty `commit` stands for runs that have none; each benchmark's newest is then judged.
+    """Judge a commit's runs. An empty `commit` stands for runs that have none; each benchmark's newest is then judged.
 
     With `as_of`, the commit's runs that began after that time are left out, as for the report of an earlier night.
     """
     return examine(sources, commit, selection, base, as_of).check
 
 
+@garbage.collected_later()
 def examine(
-    sources: Sources, commit: str, selection: Selection, base: str = "", as_of: float = math.inf
+    sources: Sources,
+    commit: str,
+    selection: Selection,
+    base: str = "",
+    as_of: float = math.inf,
+    *,
+    is_partial: bool = False,
 ) -> Examination:
+    """Judge as `check` does. With `is_partial`, a benchmark that did not run at all is not missing."""
     # The benchmarks that were not asked for still serve as controls.
     stored = list(history.runs_of(sources.store, commit, Selection(machine=selection.machine)))
     job, other_edits = selecting.latest_work((run for run in stored if run.time <= as_of), sources.working_tree)
     runs = [run for run in job if selection.has_series(run)]
     base_range = lineage.find_base(sources, commit, runs[-1] if runs else None, base)
-    span = base_range.span
     left_out = {run.id for run in job} | {run.id for run in stored if run.time > as_of}
-    # Uncommitted work is judged against its own commit too.
-    committed = selecting.by_series(run for run in other_edits if commit and not run.dirty and run.ref == span.ref)
-
-    def history_of(key: SeriesKey) -> list[Point]:
-        return selecting.history_of(sources, key, span, left_out) + selecting.points_of(committed.get(key, ()))
+    history_of = _history_reader(sources, base_range, job, other_edits if commit else [], left_out)
 
     of_job = [
         case
@@ -63,116 +73,121 @@ def examine(
         for case in selecting.cases_of(sources, key, own, history_of(key))
     ]
     cases = {case.key: case for case in of_job if selection.has_series(case.run)}
-    is_confirmed = any(case.metric.proof for case in cases.values())
-    nominated, notes = _by_history(cases, of_job)
-    notes = [] if is_confirmed else notes  # The pairs have told which it was, or each series says why not.
-    is_shallow = bool(base_range.assumed) and sources.git("rev-parse", "--is-shallow-repository") == "true"
-    if base_range.assumed:
-        nominated = {key: _on_guessed_base(cases[key], tested, is_shallow) for key, tested in nominated.items()}
-    # A base that the user named sets aside what was proven against another.
-    named_base = span.last if base and span.last != commit else ""
-    results = [
-        pipeline.judge(sources, case, proving.weigh_stored(case, nominated[key], named_base))
-        for key, case in cases.items()
-    ]
+    evidence, reasons = _evidence(sources, commit, cases, of_job, base_range, is_base_named=bool(base))
+    results = [pipeline.judge(sources, measured) for measured in evidence]
+    reasons += _stale_baselines(evidence, results)
+
     # What a guessed base reported may have been added after the commit's branch had left it.
-    recent = _recent_series(sources, span, selection) if commit and not is_shallow else []
-    bad_runs = selecting.ended_badly(runs, recent)
-    recorded = selecting.by_series(bad_runs, any_status=True)
-    for key, own in recorded.items():
-        case = next(selecting.cases_of(sources, key, own, history_of(key)))
-        results.append(
-            pipeline.of_bad_run(
-                sources, case, testing.against_history(case, len(cases) + len(recorded), jobs.Controls([]))
-            )
-        )
-    for key, status in _absences(recent, {*cases, *recorded}, bad_runs).items():
-        reason = _STOPPED_REPORTING if status == "ok" else f"its run is marked {status}"
-        results.append(pipeline.missing(key, history_of(key), sources.config.rule(*key), reason, status))
-    if not results:
+    knows_base = bool(commit) and not (base_range.assumed and sources.git.is_shallow())
+    expected = absences.recent_series(sources, base_range.span, selection) if knows_base else []
+    is_partial = is_partial or any(run.knobs.get(PARTIAL, "0") != "0" for run in job)
+    absent, skipped = absences.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
+    if not (results := sorted([*results, *absent], key=Result.rank)):
         what = f"the commit {short(commit)} has" if commit else "there are"
         raise NoRunsError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
 
-    results.sort(key=Result.rank)
-    notes = [*([sentence(base_range.assumed)] if base_range.assumed else []), *notes, *proving.summary(results)]
+    reasons += proving.summary(results)
     if any(result.evidence == "count" and result.verdict != "new" for result in results):
-        notes.append(COUNT_CAVEAT)
-    if all(result.verdict == "new" for result in results):
-        needed = counted(1 if all(case.is_count for case in cases.values()) else MIN_HISTORY, "earlier run")
-        is_new_machine = any(key.machine not in {run.machine for run in runs} for keys in recent for key in keys)
-        cure = "which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base"
-        if is_confirmed:
-            cure = "or else pairs with the base"
-        elif is_new_machine:
-            cure = (
-                "and its runs are of other machines; --confirm, in the job that ran the benchmarks, runs the base here"
-            )
-        notes.append(
-            f"Nothing was judged: a verdict needs {needed} of {span.ref or 'the base'} "
-            f"on the same device and machine, {cure}."
-        )
-    verdicts = Check(results, commit, Base(span.ref, span.last or None), notes, any(run.dirty for run in runs))
-    return Examination(verdicts, cases, nominated, span)
+        reasons.append(Reason.of("counts"))
+    if skipped:
+        reasons.append(Reason.of("partial", series=skipped))
+    if machines := sorted({result.machine for result in results if result.waiting}):
+        reasons.append(Reason.of("waiting", machines=machines))
+    if all(result.verdict == "new" or result.waiting for result in results):
+        reasons.append(_why_nothing_was_judged(sources, cases, base_range, expected))
+    span, is_dirty = base_range.span, any(run.dirty for run in runs)
+    about = (list(notes.of(reasons)), is_dirty, tuple(reasons), renames.likely(results))
+    nominated = {measured.case.key: verdict.by_history(measured) for measured in evidence}
+    return Examination(Check(results, commit, Base(span.ref, span.last or None), *about), cases, nominated, base_range)
 
 
-def _by_history(cases: dict[SeriesKey, Case], of_job: Sequence[Case]) -> tuple[dict[SeriesKey, Tested], list[str]]:
-    """Each case against its history, and a note for each machine on which everything got slower."""
+def _history_reader(
+    sources: Sources, base: BaseRange, job: Sequence[Run], other_edits: Sequence[Run], left_out: set[str]
+) -> Callable[[SeriesKey], list[Point]]:
+    """Return a function that gives a series' baseline. Uncommitted work is judged against its own commit too."""
+    is_on_base = base.span.last in {run.commit for run in job}
+    committed = selecting.by_series(
+        run for run in other_edits if not run.dirty and (is_on_base or run.ref == base.span.ref)
+    )
+    packages = renames.packages_of(job)
+
+    def history_of(key: SeriesKey) -> list[Point]:
+        points = selecting.history_of(sources, key, base.span, left_out)
+        if key.benchmark in packages:
+            points = renames.with_points_from_before_the_clash(sources, key, packages[key.benchmark], base.span, points)
+        return points + selecting.points_of(committed[key]) if key in committed else points
+
+    return history_of
+
+
+def _evidence(
+    sources: Sources,
+    commit: str,
+    cases: Mapping[SeriesKey, Case],
+    of_job: Sequence[Case],
+    base: BaseRange,
+    is_base_named: bool,
+) -> tuple[list[Measured], list[Reason]]:
+    """Gather the evidence on each case, and what is to be said of the check as a whole."""
     controls = jobs.Controls(of_job)
     tested = {key: testing.against_history(case, len(cases), controls) for key, case in cases.items()}
     plain = {key: test.uncontrolled for key, test in tested.items() if test.uncontrolled and not cases[key].rule.mute}
     slowdowns = {key: slowdown(judgement.change, cases[key].metric.better) or 0 for key, judgement in plain.items()}
-    notes = []
-    for shared in jobs.moved_together(slowdowns, {key for key, judgement in plain.items() if judgement.is_unusual}):
-        for key in shared.suspects:
-            tested[key] = replace(tested[key], judgement=replace(tested[key].judgement, suspect=True))
-        where = f" on {shared.machine}" if shared.machine != UNKNOWN else ""
-        meaning = (
-            "Either the machine was slow or the commit slowed them all"
-            if shared.suspects
-            else "Earlier jobs have been as slow, but a commit that slowed them all would look the same"
-        )
-        notes.append(
-            f"All {shared.benchmarks:,} benchmarks{where}, or nearly all, moved together by {percent(shared.size)}. "
-            f"{meaning}; running the base beside it, as --confirm does, tells which."
-        )
-    return tested, notes
+    slow_jobs = jobs.moved_together(slowdowns, {key for key, judgement in plain.items() if judgement.is_unusual})
+    in_slow_jobs = {key for shared in slow_jobs for key in shared.suspects}
+
+    reasons = [base.assumed] if base.assumed else []
+    if base.is_own_branch:
+        reasons.append(Reason.of("own branch", ref=base.span.ref))
+    # After pairs, they have told whether it was the machine, or each series says why not.
+    for shared in () if any(case.metric.proof for case in cases.values()) else slow_jobs:
+        facts = {"benchmarks": shared.benchmarks, "machine": shared.machine, "size": shared.size}
+        reasons.append(Reason.of("all moved", is_usual=not shared.suspects, **facts))
+
+    # A base that the user named sets aside what was proven against another.
+    named_base = base.span.last if is_base_named and base.span.last != commit else ""
+    evidence = []
+    for key, case in cases.items():
+        measured = Measured(case, tested[key], proving.stored_proof(case, named_base), key in in_slow_jobs)
+        if base.assumed:
+            measured = replace(measured, guessed_base="shallow clone" if sources.git.is_shallow() else "without git")
+        if unmeasured := _unmeasured_commits(sources, case, commit, base):
+            measured = replace(measured, unmeasured_commits=unmeasured)
+        evidence.append(measured)
+    return evidence, reasons
 
 
-def _on_guessed_base(case: Case, tested: Tested, is_shallow: bool) -> Tested:
-    """The branch may have left the base before a speed-up. Without git, a value past all history is still slower."""
-    judgement = tested.judgement
-    if judgement.verdict != "regressed":
-        return tested
-    gaps = (slowdown(relative(judgement.value, point.value), case.metric.better) for point in case.history)
-    if not is_shallow and all(gap is None or gap > judgement.min_change for gap in gaps):
-        return tested
-    notes = (*tested.notes, "its base is a guess; fetch more history")
-    return replace(tested, judgement=replace(judgement, verdict="unchanged", suspect=True), notes=notes)
+def _unmeasured_commits(sources: Sources, case: Case, commit: str, base: BaseRange) -> int:
+    """Count the base's commits after the series' last run. A merge counts as one commit, and a few count as none."""
+    last = case.history[-1].commit if case.history else ""
+    if not base.span.last or last not in base.span.order.positions:
+        return 0
+    later = sources.git.commits_in(f"{last}..{base.span.last}", first_parents=True)
+    count = len(later) - (commit in later[:1])
+    return count if count >= STALE_COMMITS else 0
 
 
-class NoRunsError(BenchlogError):
-    """There is nothing to judge, as against a fault in judging it."""
+def _stale_baselines(evidence: Sequence[Measured], results: Sequence[Result]) -> Iterator[Reason]:
+    ends = Counter(
+        (measured.case.history[-1].commit, measured.unmeasured_commits)
+        for measured, result in zip(evidence, results, strict=True)
+        if measured.unmeasured_commits and not result.method and not measured.case.rule.mute
+    )
+    for (last, commits), series in ends.most_common(3):
+        yield Reason.of("stale baseline", series=series, last=last, commits=commits)
 
 
-def _recent_series(sources: Sources, span: HistoryRange, selection: Selection) -> list[set[SeriesKey]]:
-    commits = history.recent_commits(sources.store, span, absence.RECENT_COMMITS, selection)
-    return [history.series_of(sources.store, commit, span.ref, selection) for commit in commits]
-
-
-def _absences(
-    recent: list[set[SeriesKey]], present: Collection[SeriesKey], bad_runs: Sequence[Run]
-) -> dict[SeriesKey, Status]:
-    """The series that should have a value and have none, each with the status of the run that is to blame, or `ok`."""
-    statuses: dict[SeriesKey, Status] = dict.fromkeys(absence.absent(recent, present), "ok")
-    for run in bad_runs:
-        alike = [key for key in [*statuses, *present] if (key.benchmark, key.device) == (run.benchmark, run.device)]
-        own = [key for key in alike if key.machine == run.machine]
-        if not own and not any(key in present for key in alike):  # It failed on another machine than the usual one.
-            own = [key for key in alike if key.metric]
-        blamed = (
-            [key for key in own if key not in present]
-            if own
-            else [SeriesKey(run.benchmark, "", run.device, run.machine)]
-        )
-        statuses |= dict.fromkeys(blamed, run.status)
-    return statuses
+def _why_nothing_was_judged(
+    sources: Sources, cases: Mapping[SeriesKey, Case], base: BaseRange, expected: Sequence[set[SeriesKey]]
+) -> Reason:
+    if not any(case.history for case in cases.values()):
+        benchmarks = {key.benchmark for key in cases} - {key.benchmark for keys in expected for key in keys}
+        if failed := sum(history.failed_runs(sources.store, name, base.span) for name in benchmarks):
+            return Reason.of("base failed", runs=failed, ref=base.span.ref)
+    machines, obstacle = {key.machine for key in cases}, "no history"
+    if any(case.metric.proof for case in cases.values()):
+        obstacle = "no pairs"
+    elif any(key.machine not in machines for keys in expected for key in keys):
+        obstacle = "other machines"
+    needed = 1 if all(case.is_count for case in cases.values()) else MIN_HISTORY
+    return Reason.of("nothing judged", needed=needed, ref=base.span.ref, obstacle=obstacle)

@@ -1,0 +1,83 @@
+"""Judges what a commit's job has not delivered: runs that did not end well, and series that did not report."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from benchlog.analysis import absence
+from benchlog.judging import jobs, pipeline, renames, selecting, testing, verdict
+from benchlog.judging.sources import Sources
+from benchlog.judging.verdict import Measured, Unmeasured
+from benchlog.model.pythons import hardware_of
+from benchlog.model.reasons import Reason
+from benchlog.model.runs import Run, Status
+from benchlog.model.series import Point, SeriesKey
+from benchlog.model.verdicts import Result
+from benchlog.store import history, launches
+from benchlog.store.ranges import HistoryRange
+from benchlog.store.reading import Selection
+
+
+def recent_series(sources: Sources, span: HistoryRange, selection: Selection) -> list[set[SeriesKey]]:
+    """Return the series of each of the base's last commits, oldest first."""
+    commits = history.recent_commits(sources.store, span, absence.RECENT_COMMITS, selection)
+    return [history.series_of(sources.store, commit, span, selection) for commit in commits]
+
+
+def judge(
+    sources: Sources,
+    job: Sequence[Run],
+    runs: Sequence[Run],
+    judged: Collection[SeriesKey],
+    recent: Sequence[set[SeriesKey]],
+    history_of: Callable[[SeriesKey], list[Point]],
+    *,
+    is_partial: bool,
+) -> tuple[list[Result], int]:
+    """Return a result for each series that has no `ok` run, and how many others a partial job has left out.
+
+    `runs` are those of the `job` that were asked for, and `judged` the series of those that ended well.
+    """
+    own_ids = launches.recorded_here(sources.store, [run.id for run in job])
+    bad_runs = selecting.ended_badly(runs, recent)
+    # Only a job that has run benchmarks itself can finish before the others. One that collects must have them all.
+    unfinished = {run.benchmark for run in bad_runs if own_ids and run.status == "running" and run.id not in own_ids}
+    reporting = {hardware_of(run.machine) for run in job}
+
+    results = []
+    recorded = selecting.by_series(bad_runs, any_status=True)
+    for key, own in recorded.items():
+        case = next(selecting.cases_of(sources, key, own, history_of(key)))
+        tested = testing.against_history(case, len(judged) + len(recorded), jobs.Controls([]))
+        is_waiting = case.run.status == "running" and key.benchmark in unfinished
+        results.append(pipeline.judge(sources, Measured(case, tested, is_waiting=is_waiting)))
+
+    present, skipped = renames.with_other_names(sources, {*judged, *recorded}, job), 0
+    ran = {run.benchmark for run in job}
+    for key, status in _statuses(recent, present, bad_runs).items():
+        if is_partial and key.benchmark not in ran:
+            skipped += 1
+            continue
+        reason, is_waiting = Reason.of("stopped reporting"), False
+        if status != "ok":
+            reason = Reason.of("run status", status=status)
+            is_waiting = status == "running" and key.benchmark in unfinished
+        elif own_ids and hardware_of(key.machine) not in reporting:
+            reason, is_waiting = Reason.of("not reported yet"), True
+        evidence = Unmeasured(key, reason, history_of(key), status, "waiting" if is_waiting else "absent")
+        results.append(verdict.decide(evidence, sources.config.rule(*key)))
+    return results, skipped
+
+
+def _statuses(
+    recent: Sequence[set[SeriesKey]], present: Collection[SeriesKey], bad_runs: Sequence[Run]
+) -> dict[SeriesKey, Status]:
+    """Return the series that should have a value and have none, each with the status of the run to blame, or `ok`."""
+    statuses: dict[SeriesKey, Status] = dict.fromkeys(absence.absent(recent, present), "ok")
+    for run in bad_runs:
+        alike = [key for key in [*statuses, *present] if (key.benchmark, key.device) == (run.benchmark, run.device)]
+        own = [key for key in alike if key.machine == run.machine]
+        if not own and not any(key in present for key in alike):  # It failed on another machine than the usual one.
+            own = [key for key in alike if key.metric]
+        if not own:
+            statuses[SeriesKey(run.benchmark, "", run.device, run.machine)] = run.status
+        statuses |= dict.fromkeys((key for key in own if key not in present), run.status)
+    return statuses
