@@ -78,6 +78,8 @@ class Config(Section):
     """The ref that history is on."""
     rules: OneOrMore[Rule] = ()
     """How series are judged."""
+    renamed: Mapping[str, Text] = field(default_factory=dict)
+    """The new name of each benchmark that goes on from an old one's history. A * in both stands for the same text."""
     title: Text = ""
     """For the board and reports."""
     benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
@@ -94,6 +96,11 @@ class Config(Section):
             if benchmark.run and not (name.strip() == name != "" and name.isprintable())
         ]:
             raise ValueError(f"{odd[0]!r} cannot name a benchmark; use printable text with no space at its ends")
+        for old, new in self.renamed.items():
+            if not new or ("*" in old and old.count("*") != new.count("*")):
+                raise ValueError(
+                    f"renamed gives {old!r} the name {new!r}; write a name, with a * for each of the old one's"
+                )
 
     def machine(self, detected: str) -> str:
         hardware, plus, rest = detected.partition("+")

@@ -1,8 +1,10 @@
 """Turns verdicts into alerts, each raised once and closed once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchlog.config.settings import Config, Rule
+from benchlog.model.renames import present_name
 from benchlog.model.reports import Alerts
 from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Alert
@@ -11,7 +13,8 @@ from benchlog.model.verdicts import Result
 
 def follow(earlier: Sequence[Alert], results: Sequence[Result], commit: str, config: Config) -> Alerts:
     """The commits after a slowdown are `unchanged`, so that verdict closes nothing: the value has to come back."""
-    unseen = {_key(alert): alert for alert in earlier}
+    renamed = (replace(alert, benchmark=present_name(alert.benchmark, config.renamed)) for alert in earlier)
+    unseen = {_key(alert): alert for alert in renamed}
     alerts = Alerts([], [], [])
     for result in results:
         if result.value is None:

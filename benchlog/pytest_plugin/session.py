@@ -13,7 +13,9 @@ from typing import Any
 import pytest
 
 from benchlog.model.phases import SUMMED
+from benchlog.model.runs import PACKAGE
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
+from benchlog.pytest_plugin.names import Names
 from benchlog.pytest_plugin.settings import MARKERS, TEST_TIME
 from benchlog.record import secrets
 from benchlog.record.recorder import recorder
@@ -29,6 +31,7 @@ class Session:
         self._started, self._test = time.time(), ""
         # `check --confirm` and `bisect` name the tests in question.
         self._only: set[str] = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
+        self._names = Names(self._only)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int | None:
@@ -52,17 +55,20 @@ class Session:
             config.addinivalue_line("markers", f"{name}: a benchmark; the whole test, unless it uses the fixture")
 
     def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
-        if not self._only or not collection_path.is_file() or collection_path.name == "__init__.py":
+        if (
+            not self._only
+            or self._names.renamed
+            or not collection_path.is_file()
+            or collection_path.name == "__init__.py"
+        ):
             return None
         return None if any(Path(name.partition("::")[0]).name == collection_path.name for name in self._only) else True
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        variant = os.environ.get("BENCHLOG_VARIANT", "")
-
         def is_wanted(item: pytest.Item) -> bool:
             if self._only:
-                return not self._only.isdisjoint((item.nodeid, item.nodeid + variant))
+                return self._names.is_asked_for(self._names.of(item))
             return _is_benchmark(item) or not (config.option.benchmark_only or config.option.codspeed)
 
         if others := [item for item in items if not is_wanted(item)]:
@@ -73,7 +79,7 @@ class Session:
         """Record a failed run of each test in question that cannot be collected, or it would seem not to exist."""
         start = "" if report.nodeid == "." else report.nodeid
         for name in self._only if report.failed else ():
-            if name.startswith(start) and (run := recorder.run(name, create=True)):
+            if (name.startswith(start) or f"/{start}" in name) and (run := recorder.run(name, create=True)):
                 run.note_test("failed", {})
 
     @pytest.fixture
@@ -87,7 +93,7 @@ class Session:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         outside, item.stash[_OUTCOMES] = recorder.label, set()
-        recorder.relabel(item.nodeid)
+        recorder.relabel(self._names.of(item))
         self._test = recorder.label
         try:
             result = yield
@@ -153,7 +159,10 @@ class Session:
             remarks = {f"extra_info.{key}": value for key, value in fixture.extra_info.items()} if fixture else {}
             remarks |= {"group": fixture.group} if fixture and fixture.group else {}
             texts = {f"pytest.{key}": secrets.hide(str(value), os.environ) for key, value in remarks.items()}
-            run.note_test(status, {key: text[:_LONGEST_REMARK] for key, text in texts.items()})
+            knobs = {key: text[:_LONGEST_REMARK] for key, text in texts.items()}
+            if package := self._names.package_with_history(item):
+                knobs[PACKAGE] = package
+            run.note_test(status, knobs)
 
 
 def _has_fixture(item: pytest.Item) -> bool:
