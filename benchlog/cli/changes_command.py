@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from benchlog.api.history import History
 from benchlog.cli import options
-from benchlog.cli.output import print_json, print_lines, print_table, say
+from benchlog.cli.output import print_advice, print_json, print_table, say
 from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
 from benchlog.model.plain import plain
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
         print_json(plain(changes))
     elif changes:
         print_table(report.HEADER, map(report.cells, changes), report.NAME_COLUMNS, as_markdown=arguments.markdown)
-        print_lines(report.bisect_advice(changes), arguments.markdown)
+        print_advice(report.bisect_advice(changes), arguments.markdown)
     else:
         _say_none(arguments.ref)
     if grafana:
@@ -53,7 +53,7 @@ def _by_commit(arguments: Namespace) -> int:
         print_json(plain(entries))
     elif entries:
         print_table(regressions.HEADER, regressions.rows(entries), regressions.NAME_COLUMNS, arguments.markdown)
-        print_lines(regressions.advice(entries), arguments.markdown)
+        print_advice(regressions.advice(entries), arguments.markdown)
     else:
         _say_none(arguments.ref)
     return 0

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from benchlog.model.text import printable
-from benchlog.report import markdown
+from benchlog.report import advice, markdown
 from benchlog.report.table import table
 
 
@@ -31,3 +31,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: Seq
 def print_lines(lines: Iterable[str], as_markdown: bool) -> None:
     for line in lines:
         print((line and f"{markdown.text(line)}  ") if as_markdown else printable(line))
+
+
+def print_advice(pieces: Iterable[advice.Advice], as_markdown: bool) -> None:
+    lines = (f"\n{markdown.of_advice(piece)}" for piece in pieces) if as_markdown else advice.for_terminal(pieces)
+    for line in lines:
+        print(line)

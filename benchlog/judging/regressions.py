@@ -1,6 +1,5 @@
 """Follows each change of level to its state, and gathers the changes by commit."""
 
-import json
 import math
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +11,7 @@ from benchlog.config.settings import Rule
 from benchlog.judging import changes, explaining, lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import is_instruction_count
+from benchlog.model.quoting import yaml_text
 from benchlog.model.regressions import STATES, CommitChanges, State, TrackedChange
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey, slowdown
@@ -38,12 +38,13 @@ def _tracked(sources: Sources, change: Change, later: Sequence[Change]) -> Track
     elif change.is_worse and _is_accepted(sources, change, first, sources.config.rule(*change.key)):
         state = "accepted"
     evidence, why = _evidence(change, first), explaining.explain_change(sources, change)
+    is_recent = not later and change.commits[1] < SHORTEST_LEVEL
     return TrackedChange(
         **vars(change),
         state=state,
         fixed_by=(fix.commit or fix.id) if fix else None,
         evidence=evidence,
-        is_settled=evidence != "history" or change.commits[1] >= SHORTEST_LEVEL,
+        is_settled=evidence != "history" or not is_recent,
         cause=why.summary if why and why.causes else None,
         repository=first.repository,
     )
@@ -64,9 +65,7 @@ def _is_accepted(sources: Sources, change: Change, first: Run, rule: Rule) -> bo
         return True
     commits = [change.commit, first.head]
     if rule.accept and change.commit and change.previous_commit:
-        commits += sources.git(
-            "rev-list", "--end-of-options", f"{change.previous_commit}..{change.commit}", "--"
-        ).split()
+        commits += sources.git.commits_in(f"{change.previous_commit}..{change.commit}")
     return any(commit.startswith(rule.accept) for commit in commits)
 
 
@@ -116,11 +115,13 @@ def _entry(sources: Sources, group: list[TrackedChange]) -> CommitChanges:
         commit=first.commit,
         previous_commit=previous,
         commit_time=first.commit_time,
-        commits_in_range=lineage.commits_between(sources.git, previous, first.commit),
+        commits_in_range=sources.git.count_between(previous, first.commit),
         state=state,
         fixed_by=list(dict.fromkeys(change.fixed_by for change in group if change.fixed_by and state == "fixed")),
         changes=worst_first,
-        bisect=[changes.bisect_command(change) for change in to_act_on if change.previous_commit],
+        bisect=[
+            changes.bisect_command(change) for change in to_act_on if change.previous_commit not in ("", change.commit)
+        ],
         accept=_accept_rules([change for change in worst_first if change.is_worse and change.commit]),
     )
 
@@ -136,7 +137,7 @@ def _accept_rules(worse: Sequence[Change]) -> str:
     for change in worse:
         commits.setdefault(change.benchmark, {})[short(change.commit)] = None
     rules = (
-        f"  - benchmark: {json.dumps(name, ensure_ascii=False)}\n    accept: {json.dumps(list(own))}\n"
+        f"  - benchmark: {yaml_text(name)}\n    accept: [{', '.join(map(yaml_text, own))}]\n"
         for name, own in commits.items()
     )
     return "".join(["rules:\n", *rules]) if commits else ""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from benchlog.model.figures import amount, percent, place, when
 from benchlog.model.text import short
 from benchlog.model.verdicts import Change
+from benchlog.report.advice import Advice
 
 HEADER = ("committed", "commit", "after", "benchmark", "metric", "on", ">before", ">now", ">change", "", "note")
 NAME_COLUMNS = (1, 2, 3, 4, 5)
@@ -39,11 +40,11 @@ def sentence(change: Change) -> str:
     return f"{series} got {_direction(change)} at {_commit_or_run(change.commit, change.id)}: {move}".strip()
 
 
-def bisect_advice(changes: Sequence[Change]) -> list[str]:
-    """One command for each benchmark and range of commits, though several of its metrics changed there."""
+def bisect_advice(changes: Sequence[Change]) -> list[Advice]:
+    """Return one command for each benchmark and range of commits, though several of its metrics changed there."""
     commands = {(change.benchmark, change.commit): change.bisect for change in changes if change.bisect}
-    heading = ["", "Commits that were not measured lie before some of these. To find the one:"] if commands else []
-    return [*heading, *(f"  {command}" for command in commands.values())]
+    words = "Commits that were not measured lie before some of these. To find the one:"
+    return [Advice(words, "sh", list(commands.values()))] if commands else []
 
 
 def _commit_or_run(commit: str, id: str) -> str:

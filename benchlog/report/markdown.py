@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from benchlog.model.text import printable
 from benchlog.model.verdicts import Check, Result
-from benchlog.report import verdicts
+from benchlog.report import advice, verdicts
 
 COMMENT_LIMIT = 65_000
 """Bytes. GitHub takes 65,536 characters, and the rest is for the comment's marker."""
@@ -55,9 +55,14 @@ def row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def of_advice(piece: advice.Advice) -> str:
+    return f"{text(piece.words)}\n\n{advice.fenced(piece)}"
+
+
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
     parts = [f"### benchlog: {verdicts.tally(check)}", f"{text(verdicts.subject(check))}."]
     parts += [f"> {text(line)}" for line in check.notes]
+    parts += map(of_advice, verdicts.advice_on(check))
     if reasons := [why for why in verdicts.explanations(check) if why.causes][:_MOST_REASONS]:
         parts.append("\n".join(f"- {code(why.benchmark)} {_with_names(why.summary[:400])}" for why in reasons))
     room = limit - len("".join(parts).encode()) - 1000  # For the tables' headings, the fold and the last line.

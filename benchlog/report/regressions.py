@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from benchlog.model.figures import when
 from benchlog.model.regressions import CommitChanges, TrackedChange
 from benchlog.model.text import counted, short
+from benchlog.report.advice import Advice
 from benchlog.report.changes import series_and_figures
 
 HEADER = (
@@ -58,10 +59,10 @@ def rows(entries: Sequence[CommitChanges]) -> Iterator[list[str]]:
             ]
 
 
-def advice(entries: Sequence[CommitChanges]) -> list[str]:
-    lines = []
+def advice(entries: Sequence[CommitChanges]) -> Iterator[Advice]:
     for entry in entries:
+        if entry.state == "open" and entry.bisect:
+            yield Advice(f"To prove {commits(entry)}:", "sh", entry.bisect)
         if entry.state == "open" and entry.accept:
-            lines += ["", f"To prove {commits(entry)}, or else to accept it in benchlog.yaml:"]
-            lines += [f"  {line}" for line in (*entry.bisect, *entry.accept.splitlines())]
-    return lines
+            words = f"To accept {commits(entry)}, add to the rules in benchlog.yaml:"
+            yield Advice(words, "yaml", entry.accept.rstrip("\n").split("\n"))

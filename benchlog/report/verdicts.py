@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from benchlog.model.explanations import Explanation
 from benchlog.model.figures import amount, percent, place
+from benchlog.model.quoting import yaml_text
 from benchlog.model.text import printable, short
 from benchlog.model.verdicts import Check, Result
-from benchlog.report import why
+from benchlog.report import advice, why
 from benchlog.report.table import table
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
 _QUIET_ROWS = 20
+_MOST_RENAMES, _LONGEST_RENAME = 30, 500
 
 
 class Row(NamedTuple):
@@ -58,6 +60,22 @@ def explanations(check: Check) -> list[Explanation]:
     return list(by_phase.values())
 
 
+def advice_on(check: Check) -> list[advice.Advice]:
+    lines = [f"  {yaml_text(old)}: {yaml_text(new)}" for old, new in _with_patterns(check.renamed).items()]
+    lines = [line for line in lines if len(line) <= _LONGEST_RENAME][:_MOST_RENAMES]
+    words = "A benchmark vanished as a like one appeared. If it was renamed, this in benchlog.yaml keeps its history:"
+    return [advice.Advice(words, "yaml", ["renamed:", *lines])] if lines else []
+
+
+def _with_patterns(renamed: dict[str, str]) -> dict[str, str]:
+    """Say it in one line if there are too many to list, and they only moved from one file to another."""
+    moves = {(old.partition("::")[0], new.partition("::")[0]) for old, new in renamed.items()}
+    are_moved = all(old.partition("::")[1:] == new.partition("::")[1:] != ("", "") for old, new in renamed.items())
+    if len(renamed) <= _MOST_RENAMES or not are_moved or len(dict(moves)) < len(moves):
+        return renamed
+    return {f"{old}::*": f"{new}::*" for old, new in sorted(moves)}
+
+
 def is_notable(result: Result) -> bool:
     """Whether it is shown in any case, and not folded away with the unchanged."""
     is_in_doubt = result.suspect or result.unproven or result.more_runs > 0
@@ -102,4 +120,4 @@ def for_terminal(check: Check) -> str:
         lines += ["", *map(printable, why.in_full(explanation, is_confirmed))]
     if check.notes:
         lines += ["", *map(printable, check.notes)]
-    return "\n".join(lines)
+    return "\n".join([*lines, *advice.for_terminal(advice_on(check))])
