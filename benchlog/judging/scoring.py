@@ -10,50 +10,68 @@ from benchlog.model.series import Point, SeriesKey
 from benchlog.store import browsing, history
 
 _MOST_RUNS = 2000
+Code = tuple[str, str]
+"""A commit, and the digest of the uncommitted edits to it."""
 
 
 def main_series(sources: Sources, ref: str) -> list[SeriesKey]:
-    """That of the main metric, for each benchmark of the suite, or for all if there is no suite."""
-    store, config = sources.store, sources.config
+    """List the series of the main metric, for each benchmark of the suite, or for all if there is no suite."""
+    store, config, span = sources.store, sources.config, lineage.whole_ref(sources, ref)
     series = []
-    for name in browsing.benchmarks(store, ref):
+    for name in browsing.benchmarks(store, span):
         about = config.about(name)
         if config.has_suite and not about.run:
             continue
-        for metric in browsing.metrics(store, name, ref, about.metric)[:1]:
-            series += [SeriesKey(name, metric, *place) for place in browsing.places(store, name, ref)]
-    return [key for key in series if history.points(store, key, lineage.whole_ref(sources, ref), 1)]
+        for metric in browsing.metrics(store, name, span, about.metric)[:1]:
+            series += [SeriesKey(name, metric, *place) for place in browsing.places(store, name, span)]
+    return [key for key in series if history.points(store, key, span, 1)]
 
 
-def _points(sources: Sources, ref: str, key: SeriesKey) -> list[Point]:
-    return history.points(sources.store, key, lineage.whole_ref(sources, ref), _MOST_RUNS)
-
-
-def scores(sources: Sources, ref: str, series: Sequence[SeriesKey]) -> dict[str, list[Score]]:
-    """For each machine that has any."""
-    order = lineage.whole_ref(sources, ref).order
+def scores_and_speed_ups(
+    sources: Sources, ref: str, series: Sequence[SeriesKey], latest: Code | None = None
+) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
+    """Return each machine's scores, and each variant's speed-up. `latest` is the code that just ran."""
+    span = lineage.whole_ref(sources, ref)
+    points = _without_other_edits({key: history.points(sources.store, key, span, _MOST_RUNS) for key in series}, latest)
     by_machine = {}
     for machine in sorted({key.machine for key in series}):
         keys = [key for key in series if key.machine == machine]
         has_devices = len({key.device for key in keys}) > 1
         names = [f"{key.benchmark} on {key.device}" if has_devices else key.benchmark for key in keys]
-        by_machine[machine] = score.scores((_points(sources, ref, key) for key in keys), order, names)
-    return {machine: own for machine, own in by_machine.items() if own}
+        if own := score.scores((points[key] for key in keys), span.order, names):
+            by_machine[machine] = own
+    return by_machine, _speed_ups(sources, points, latest)
 
 
-def speed_ups(sources: Sources, ref: str, series: Sequence[SeriesKey]) -> list[SpeedUp]:
+def _without_other_edits(series: dict[SeriesKey, list[Point]], latest: Code | None) -> dict[SeriesKey, list[Point]]:
+    """Keep uncommitted work only if it is the `latest`, or the last edit of a commit that never ran as it is."""
+    everything = [point for points in series.values() for point in points]
+    committed = {point.commit for point in everything if not point.dirty}
+    edited = sorted((point for point in everything if point.dirty), key=lambda point: point.time)
+    kept = {point.commit: point.edits for point in edited if point.commit not in committed}
+    if latest:
+        kept[latest[0]] = latest[1]
+    return {
+        key: [point for point in points if not point.dirty or kept.get(point.commit) == point.edits]
+        for key, points in series.items()
+    }
+
+
+def _speed_ups(sources: Sources, series: dict[SeriesKey, list[Point]], latest: Code | None) -> list[SpeedUp]:
     compared, config = [], sources.config
-    for key in series:
+    for key, points in series.items():
         about = config.about(key.benchmark)
         if not about.baseline:
             continue
         wanted = (about.variant_name(config.entry(key.benchmark) or "", about.baseline), key.metric, key.machine)
         # A matrix may vary the device, so the baseline need not have the variant's.
         bases = [other for other in series if (other.benchmark, other.metric, other.machine) == wanted]
-        base = max(bases, key=lambda other: other.device == key.device, default=None)
-        if base and (shared := score.speed_up(_points(sources, ref, key), _points(sources, ref, base))):
+        if not (base := max(bases, key=lambda other: other.device == key.device, default=None)):
+            continue
+        just_run = [point for point in points if (point.commit, point.edits) == latest]
+        if shared := score.speed_up(just_run, series[base]) or score.speed_up(points, series[base]):
             point, value, base_value = shared
             factor = base_value / value if point.better == "lower" else value / base_value
             names = (key.benchmark, base.benchmark, key.metric, key.machine)
-            compared.append(SpeedUp(*names, point.commit, value, point.unit, factor, base_value))
+            compared.append(SpeedUp(*names, point.commit, value, point.unit, factor, base_value, point.dirty))
     return compared

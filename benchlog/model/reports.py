@@ -17,6 +17,8 @@ class Score:
     series: int
     unchanged: tuple[str, ...] = ()
     """The benchmarks that have no value at this commit, and so count as unchanged."""
+    dirty: bool = False
+    """Whether it is of uncommitted changes."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class SpeedUp:
     """Above 1 is better than the baseline."""
     baseline_value: float = 0.0
     """At the same commit."""
+    dirty: bool = False
+    """Whether both values are of uncommitted changes."""
 
 
 @dataclass(frozen=True)

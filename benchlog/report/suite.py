@@ -9,7 +9,7 @@ from benchlog.model.figures import amount, percent, when
 from benchlog.model.plain import plain
 from benchlog.model.reports import Entry, Report, Score, SpeedUp
 from benchlog.model.series import relative
-from benchlog.model.suites import FAILURES, Alert, Stage
+from benchlog.model.suites import FAILURES, Alert, Stage, SuiteRun
 from benchlog.model.text import counted, printable, short
 from benchlog.model.verdicts import Result
 from benchlog.report import markdown, verdicts
@@ -71,9 +71,7 @@ def sections(report: Report) -> list[tuple[str, list[Item]]]:
         "Succeeded": list(map(_succeeded, having("ok"))),
         "Score": _score(report.scores),
         "Speed-ups": [
-            _speed_up(speed_up, report.suite.commit)
-            for speed_up in report.speed_ups
-            if speed_up.variant != speed_up.baseline
+            _speed_up(speed_up, report.suite) for speed_up in report.speed_ups if speed_up.variant != speed_up.baseline
         ],
         "Still open": [Item(f"{alert.benchmark} {alert.metric}", _since(alert)) for alert in report.alerts.still],
         "Could not be summed up": faults("summary"),
@@ -130,17 +128,21 @@ def _score(scores: Sequence[Score]) -> list[Item]:
     return [
         Item(
             f"{last.score:.1f}",
-            f"{move}it began at 100, and higher is faster",
+            f"{'of uncommitted changes; ' * last.dirty}{move}it began at 100, and higher is faster",
             [f"with no value, and so counted as unchanged: {', '.join(last.unchanged)}"] if last.unchanged else [],
         )
         for last in scores[-1:]
     ]
 
 
-def _speed_up(speed_up: SpeedUp, commit: str) -> Item:
+def _speed_up(speed_up: SpeedUp, suite: SuiteRun) -> Item:
     words = f"{speed_up.factor:.2f}× as fast as {speed_up.baseline}, by {speed_up.metric}"
-    if speed_up.commit != commit:
+    if speed_up.dirty:
+        words += ", with uncommitted changes"
+    if speed_up.commit != suite.commit:
         words += f"; that is of {short(speed_up.commit)}, the last commit at which both ran"
+    elif suite.edits and not speed_up.dirty:
+        words += "; that is without the uncommitted changes"
     return Item(speed_up.variant, words)
 
 

@@ -29,8 +29,8 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
             results, problem = [], str(error)
         ref, machines = succeeded[-1].ref if succeeded else "", {run.machine for run in succeeded}
         main_series = [key for key in scoring.main_series(sources, ref) if key.machine in machines] if succeeded else []
-        scores = next(iter(scoring.scores(sources, ref, main_series).values()), [])
-        speed_ups = scoring.speed_ups(sources, ref, main_series)
+        by_machine, speed_ups = scoring.scores_and_speed_ups(sources, ref, main_series, (suite.commit, suite.edits))
+        scores = next(iter(by_machine.values()), [])
     of_commands = {metric.name for run in succeeded for metric in run.metrics if metric.event == COMMAND}
     entries = []
     for outcome in suite.outcomes:
@@ -38,14 +38,16 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
         own = [result for result in results if result.benchmark in names]
         own.sort(key=lambda result: (result.key not in main_series, result.metric in of_commands))
         entries.append(Entry(outcome, about.title or outcome.benchmark, about.notify, own))
-    commits = [score.commit for score in scores]
+    codes, own_code = [(score.commit, score.dirty) for score in scores], (suite.commit, bool(suite.edits))
+    if suite.commit and own_code in codes:
+        scores = scores[: codes.index(own_code) + 1]
     return Report(
         suite=suite,
         title=config.title or "benchlog",
         folder=Ledger(workspace.folder).folder_of(suite.id),
         entries=entries,
         alerts=alerts.follow(suite.earlier_alerts, results, suite.commit, config),
-        scores=scores[: commits.index(suite.commit) + 1] if suite.commit and suite.commit in commits else scores,
+        scores=scores,
         speed_ups=[speed_up for speed_up in speed_ups if speed_up.variant in runs],
         problem=problem,
     )

@@ -37,6 +37,10 @@ export async function scoresPage(visit) {
   ];
 }
 
+function edited({ dirty }) {
+  return dirty ? " with uncommitted changes" : "";
+}
+
 function scoreChart(machine, scores) {
   const tell = (index) => [
     el("strong", scores[index].score.toFixed(1)),
@@ -45,6 +49,7 @@ function scoreChart(machine, scores) {
       "p.quiet",
       joined([
         short(scores[index].commit),
+        scores[index].dirty && "with uncommitted changes",
         when(scores[index].commit_time),
         counted(scores[index].series, "benchmark"),
       ]),
@@ -65,15 +70,21 @@ function scoreChart(machine, scores) {
     ],
     layout: { dragmode: false, xaxis: commitTicks(scores, 0), yaxis: { type: "linear" } },
   }));
-  return panel(null, el("h2", scores.at(-1).score.toFixed(1), el("span.quiet", ` on ${machine}`)), plot.element);
+  return panel(
+    null,
+    el("h2", scores.at(-1).score.toFixed(1), el("span.quiet", ` on ${machine}${edited(scores.at(-1))}`)),
+    plot.element,
+  );
 }
 
 /** The bars are of the baseline's last commit. A variant with no value there is listed under them. */
 function speedChart(variants, ref) {
   const [{ baseline, metric, machine }] = variants;
-  const { commit } = variants.find((each) => each.variant === baseline) ?? variants[0];
+  const last = variants.find((each) => each.variant === baseline) ?? variants[0];
+  const { commit } = last;
+  const isCurrent = (each) => each.commit === commit && each.dirty === last.dirty;
   const fastestFirst = variants.toSorted((a, b) => b.factor - a.factor);
-  const [current, earlier] = [true, false].map((is) => fastestFirst.filter((each) => (each.commit === commit) === is));
+  const [current, earlier] = [true, false].map((is) => fastestFirst.filter((each) => isCurrent(each) === is));
   const most = Math.max(1, ...current.map((each) => each.factor));
   const rows = current.map(({ variant, factor, value, unit }) => {
     const tone = variant === baseline ? "line-5" : factor >= 1 ? "line-0" : "line-1";
@@ -86,16 +97,16 @@ function speedChart(variants, ref) {
       el("span.number", el("strong", `${factor.toFixed(2)}×`), el("span.quiet", ` ${amount(value, unit)}`)),
     ];
   });
-  const stale = ({ variant, factor, value, baseline_value: base, unit, commit: own }) =>
+  const stale = ({ variant, factor, value, baseline_value: base, unit, commit: own, dirty }) =>
     el(
       "p.quiet.stale",
       benchmarkLink(variant, ref),
-      ` has no value at this commit. At ${short(own)} it was ${factor.toFixed(2)}×:`,
+      ` has no value at this commit. At ${short(own)}${edited({ dirty })} it was ${factor.toFixed(2)}×:`,
       ` ${amount(value, unit)} against ${amount(base, unit)}.`,
     );
   return panel(
     `Against ${titleOf(baseline)}`,
-    el("p.quiet", `${metric} on ${machine}${commit && ` at ${short(commit)}`}; longer is faster`),
+    el("p.quiet", `${metric} on ${machine}${commit && ` at ${short(commit)}`}${edited(last)}; longer is faster`),
     el("div.speeds", rows),
     earlier.map(stale),
   );
