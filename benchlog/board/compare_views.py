@@ -11,11 +11,10 @@ from benchlog.errors import BenchlogError
 from benchlog.model.explanations import Explanation
 from benchlog.model.plain import plain
 from benchlog.model.text import counted, sentence
-from benchlog.model.verdicts import OfSeries, Result
+from benchlog.model.verdicts import OUTCOMES, OfSeries, Result
 from benchlog.report import comparison, regressions
 
 _COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")
-_OUTCOMES = {"regressed": "worse", "improved": "better", "unchanged": "same"}
 
 
 def compare(browser: Browser, before: str, after: str) -> Json:
@@ -52,7 +51,7 @@ def baseline(browser: Browser, commit: str, benchmark: str) -> Json:
 
 
 def _judged(result: Result) -> Json:
-    label, note = _OUTCOMES.get(result.label, result.label), "; ".join(result.notes)
+    label, note = OUTCOMES.get(result.label, result.label), "; ".join(result.notes)
     return _row(result, label, result.baseline or 0, result.value or 0, result.unit, result.better, note)
 
 

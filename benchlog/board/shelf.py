@@ -4,6 +4,7 @@ A page may not fetch from `file://`, so the data is in scripts. Each view's answ
 hash of their arguments, which keeps the files few and lets a page find an answer with no index.
 """
 
+import filecmp
 import json
 import math
 import re
@@ -47,7 +48,9 @@ class Shelf:
         """How many files each view has."""
 
     def make_room(self, view: str, answers: int = 1, each_file: int = 1) -> None:
-        self.counts[view] = max(math.ceil(answers / each_file), 1)
+        count = max(math.ceil(answers / each_file), 1)
+        # A new count moves every answer to another file, so a large one changes seldom.
+        self.counts[view] = count if count <= 8 else 1 << (count - 1).bit_length()
         for number in range(self.counts[view]):
             (self._folder / f"{view}-{number}.new").write_text("")
 
@@ -59,7 +62,11 @@ class Shelf:
     def finish(self) -> None:
         names = {f"{view}-{number}.js" for view, count in self.counts.items() for number in range(count)}
         for name in names:
-            (self._folder / name).with_suffix(".new").replace(self._folder / name)
+            path = self._folder / name
+            if path.exists() and filecmp.cmp(path, path.with_suffix(".new"), shallow=False):
+                path.with_suffix(".new").unlink()
+            else:
+                path.with_suffix(".new").replace(path)
         for path in self._folder.iterdir():
             if path.name not in names and _DATA_FILE.fullmatch(path.name):
                 path.unlink()

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,19 +17,37 @@ from benchlog.board import assets, compare_views, history_views, run_views, site
 from benchlog.board.briefs import Json
 from benchlog.board.shelf import Answer, Shelf, ask
 from benchlog.errors import BenchlogError
+from benchlog.model.plain import plain
 from benchlog.model.regressions import TrackedChange
 from benchlog.model.series import SeriesKey
+from benchlog.model.verdicts import LevelTable
 
 T = TypeVar("T")
 RUNS = 300
 """Of each line of a chart, that keep their samples, curves and kernels."""
 _COMPARED_RUNS = 10
 _EACH_FILE = 20
+_MOST_COMPARED_SERIES = 2000  # Over all the pairs of commits that have nothing to explain. Each takes about 2 ms.
+_PROGRESS_SECONDS = 2
 _OURS = b'<meta name="generator" content="benchlog"'
 
 
-def write(browser: Browser, folder: Path, runs: int = RUNS) -> int:
-    """Returns how many runs it lists. Other files in the folder stay as they are."""
+class _Progress:
+    """Says how far the work has come, every few seconds."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._next = say, time.monotonic() + _PROGRESS_SECONDS
+
+    def of(self, items: Iterable[T], total: int, noun: str) -> Iterator[T]:
+        for done, item in enumerate(items, 1):
+            if time.monotonic() > self._next:
+                self._next = time.monotonic() + _PROGRESS_SECONDS
+                self._say(f"writing the site: {done:,} of {total:,} {noun}")
+            yield item
+
+
+def write(browser: Browser, folder: Path, runs: int, say: Callable[[str], None]) -> int:
+    """Write the site, and return how many runs it lists. It touches no other file, and none that is up to date."""
     if (index := folder / "index.html").exists() and _OURS not in index.read_bytes():
         raise BenchlogError(f"{index} is not a page of benchlog's, and would be lost; name another folder.")
     (data := folder / assets.FOLDER / "data").mkdir(parents=True, exist_ok=True)
@@ -36,18 +55,19 @@ def write(browser: Browser, folder: Path, runs: int = RUNS) -> int:
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Another command that is writing this site ends first.
         shelf = Shelf(data)
-        _write_data(browser, shelf, runs)
+        _write_data(browser, shelf, runs, _Progress(say))
         shelf.finish()
         site = json.dumps({"written": time.time(), "files": shelf.counts})
         for name, content in assets.files().items():
-            (folder / name).write_bytes(content)
+            if not (path := folder / name).exists() or path.read_bytes() != content:
+                path.write_bytes(content)
         (folder / assets.FOLDER / "site.js").write_text(f"var benchlogSite = {site};\n")
         return browser.count()
     finally:
         os.close(lock)
 
 
-def _write_data(browser: Browser, shelf: Shelf, runs: int) -> None:
+def _write_data(browser: Browser, shelf: Shelf, runs: int, progress: _Progress) -> None:
     (board,) = _put_all(browser, shelf, history_views.board, [()])
     (suggested,) = _put_all(browser, shelf, compare_views.comparisons, [()])
     refs, keys = board["refs"], browser.finder.all_keys()
@@ -61,21 +81,25 @@ def _write_data(browser: Browser, shelf: Shelf, runs: int) -> None:
     with site_pool.forked(browser) as pool:
         scores = pool.map(_answers, [(history_views.scores, [(ref,)]) for ref in refs])
         index = pool.map(site_catalogue.index, [(keys,)])
-        sheets = pool.map(site_catalogue.sheet, enumerate(_cut(keys, site_catalogue.SHEET_RUNS)))
-        pages = pool.map(_benchmark, cards)
-        shelf.make_room("scores", len(refs))
-        shelf.put(*chain(*scores))
+        sheet_keys = site_catalogue.sheet_keys(keys)
+        sheets = progress.of(pool.map(site_catalogue.sheet, enumerate(sheet_keys)), len(sheet_keys), "lists of runs")
+        pages = progress.of(pool.map(_benchmark, cards), len(cards), "benchmarks")
         detailed, without_metrics = _put_catalogue(shelf, len(keys), next(index), sheets)
         kept, run_pairs = _put_benchmarks(browser, shelf, cards, pages, detailed)
         kept.update(without_metrics[:runs])
-        # Where there are only values to compare, a page does that itself.
-        pairs = [pair for pair in pairs if pair == pairs[0] or detailed.intersection(pair)]
+        shelf.make_room("scores", len(refs))
+        shelf.put(*chain(*scores))
+        # For any other pair, a page looks the words up in the tables of levels.
+        check = browser.last_check(browser.main_ref())
+        affordable = max(_MOST_COMPARED_SERIES // len(check.results), 1) if check else 1
+        pairs = [pair for place, pair in enumerate(pairs) if place < affordable or detailed.intersection(pair)]
         of_commits = pool.map(_answers, [(compare_views.compare, [pair]) for pair in pairs])
         shelf.make_room("run", len(kept), _EACH_FILE)
         shelf.make_room("compare", len(pairs) + len(run_pairs), _EACH_FILE)
         of_runs = pool.map(_answers, [(compare_views.compare, some) for some in _cut(run_pairs, _EACH_FILE)])
         run_pages = pool.map(_answers, [(run_views.run, [(id,) for id in some]) for some in _cut(sorted(kept), 200)])
-        for answers in chain(of_commits, of_runs, run_pages):
+        batches = len(pairs) + math.ceil(len(run_pairs) / _EACH_FILE) + math.ceil(len(kept) / 200)
+        for answers in progress.of(chain(of_commits, of_runs, run_pages), batches, "groups of comparisons and runs"):
             shelf.put(*answers)
 
 
@@ -100,7 +124,7 @@ def _put_catalogue(
     for number, sheet in enumerate(sheets):
         shelf.put(sheet.answer)
         detailed.update(sheet.detailed)
-        without_metrics += sheet.detailed_without_metrics
+        without_metrics[:0] = sheet.detailed_without_metrics
         for name in sheet.names:
             names.setdefault(name, []).append(number)
     for view, data in (
@@ -118,7 +142,7 @@ class _Benchmark:
 
     answers: list[Answer]
     changes: list[TrackedChange]
-    thresholds: dict[SeriesKey, float]
+    tables: list[LevelTable]
     recent_ids: set[str]
     pairs: list[tuple[str, str]]
     """Each series' last few runs, each with the one before it."""
@@ -140,7 +164,14 @@ def _benchmark(browser: Browser, ref: str, name: str, runs: int) -> _Benchmark:
                 [point["id"] for point in line["points"] if point["status"] == "ok"][-_COMPARED_RUNS - 1 :]
             )
     check = browser.last_check(ref) if ref == browser.main_ref() else None
-    return _Benchmark(answers, changes, browser.thresholds(keys, len(check.results)) if check else {}, ids, pairs)
+    tables = [browser.level_table(key, _main_commits(browser), len(check.results)) for key in keys] if check else []
+    return _Benchmark(answers, changes, list(filter(None, tables)), ids, pairs)
+
+
+def _main_commits(browser: Browser) -> dict[str, None]:
+    """Return the main ref's last commits, oldest first."""
+    most = history_views.PAGE_RUNS
+    return browser.memo.get("main commits", lambda: dict.fromkeys(browser.commits(browser.main_ref(), most)))
 
 
 def _put_benchmarks(
@@ -156,18 +187,18 @@ def _put_benchmarks(
     kept: set[str] = set()
     pairs: dict[tuple[str, str], None] = {}
     changes: dict[str, list[TrackedChange]] = {}
-    thresholds: dict[SeriesKey, float] = {}
+    tables: list[LevelTable] = []
     for (ref, _, _), page in zip(cards, pages, strict=True):
         shelf.put(*page.answers)
         kept |= page.recent_ids & detailed
         pairs |= dict.fromkeys(pair for pair in page.pairs if detailed.issuperset(pair))
         changes.setdefault(ref, []).extend(page.changes)
-        thresholds |= page.thresholds
+        tables += page.tables
     shelf.make_room("regressions", len(changes))
     for ref, own in changes.items():
         shelf.put(Answer.of("regressions", [ref], verdict_views.listing(browser, ref, own)))
-    shelf.make_room("thresholds")
-    shelf.put(Answer.of("thresholds", [], {"series": [[*key, share] for key, share in thresholds.items()]}))
+    shelf.make_room("tables")
+    shelf.put(Answer.of("tables", [], {"commits": list(_main_commits(browser)), "series": plain(tables)}))
     return kept, list(pairs)
 
 

@@ -2,11 +2,14 @@
 
 The list is cut into sheets. The index is every id, commit and run number in order, each with the sheets that have
 it. That is cut into parts too, and a page finds the right part by their first words.
+
+The sheets are numbered from the oldest, and the parts are cut at words that a hash picks. So new runs change few files.
 """
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 
 from benchlog.api.browsing import Browser
@@ -27,6 +30,11 @@ class Sheet:
     detailed_without_metrics: list[str]
 
 
+def sheet_keys(keys: Sequence[int]) -> list[Sequence[int]]:
+    """Cut the keys, which are newest first, into sheets. The oldest sheet comes first."""
+    return [keys[max(end - SHEET_RUNS, 0) : end] for end in range(len(keys), 0, -SHEET_RUNS)]
+
+
 def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
     entries = browser.finder.entries(keys)
     names = {name for column in NAME_COLUMNS for name in map(itemgetter(FIELDS.index(column)), entries)}
@@ -42,13 +50,13 @@ def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
 
 def index(browser: Browser, keys: Sequence[int]) -> tuple[list[str], list[Answer]]:
     """The first word of each part, and the parts. Each word is followed by the numbers of its sheets."""
-    sheets = {key: place // SHEET_RUNS for place, key in enumerate(keys)}
+    sheets = {key: place // SHEET_RUNS for place, key in enumerate(reversed(keys))}
     # Python and JavaScript agree on the order of ASCII.
     words = ((word, sheets[key]) for word, key in browser.finder.identifiers() if key in sheets and word.isascii())
     firsts, parts = [], []
-    for number, part in enumerate(_parts(words)):
+    for part in _parts(words):
         firsts.append(str(part[0][0]))
-        parts.append(Answer.of("index", [str(number)], {"words": part}))
+        parts.append(Answer.of("index", [firsts[-1]], {"words": part}))
     return firsts, parts
 
 
@@ -56,5 +64,11 @@ def _parts(words: Iterator[tuple[str, int]]) -> Iterator[list[list[object]]]:
     rows: Iterator[list[object]] = (
         [word, *sorted(set(map(itemgetter(1), own)))] for word, own in groupby(words, itemgetter(0))
     )
-    while part := list(islice(rows, _PART_WORDS)):
+    part: list[list[object]] = []
+    for row in rows:
+        if part and zlib.crc32(str(row[0]).encode()) % _PART_WORDS == 0:
+            yield part
+            part = []
+        part.append(row)
+    if part:
         yield part

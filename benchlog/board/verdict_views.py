@@ -38,7 +38,7 @@ def _verdicts(check: Check, silent: set[str]) -> Json:
         "subject": verdicts.subject(check),
         "has_baseline": check.has_baseline,
         "results": [_result(result) for result in check.results if is_shown(result) and result.machine not in silent],
-        "silent": sorted(Counter(result.machine for result in check.results if result.machine in silent).items()),
+        "silent": sorted(Counter(r.machine for r in check.results if r.machine in silent and not r.muted).items()),
     }
 
 
@@ -47,7 +47,7 @@ def is_shown(result: Result) -> bool:
 
 
 def _silent_machines(check: Check) -> set[str]:
-    reported = {result.machine for result in check.results if result.verdict != "missing" or result.status != "ok"}
+    reported = {result.machine for result in check.results if result.value is not None or result.status != "ok"}
     return {result.machine for result in check.results} - reported if reported else set()
 
 

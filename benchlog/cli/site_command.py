@@ -6,6 +6,7 @@ from pathlib import Path
 from benchlog.api.browsing import browse
 from benchlog.board import site
 from benchlog.cli import options
+from benchlog.cli.output import say
 from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
@@ -23,6 +24,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     with browse(Workspace.find()) as browser:
-        pages = site.write(browser, arguments.folder, arguments.runs)
+        pages = site.write(browser, arguments.folder, arguments.runs, say)
     print(f"Wrote the board with {counted(pages, 'run')}; open {(arguments.folder.resolve() / 'index.html').as_uri()}")
     return 0

@@ -71,3 +71,17 @@ def test_a_site_replaces_its_own_files_and_no_others(project):
     theirs = project.write("docs/index.html", "<h1>Manual</h1>")
     assert "would be lost" in one_line(project.benchlog("site", "docs", status=2).stderr)
     assert theirs.read_text() == "<h1>Manual</h1>"
+
+
+def test_a_second_publish_rewrites_only_what_changed(project):
+    project.load(line for name in "abcd" for line in lines([1.0] * 300, benchmark=name))
+
+    def publish():
+        project.benchlog("site", "public")
+        return {path.name: path.stat().st_mtime_ns for path in project.folder.glob("public/**/*.*")}
+
+    first, second = publish(), publish()
+    assert {name for name in first if first[name] != second[name]} == {"site.js"}
+    project.load(lines([1.0], first=299, benchmark="a", id="again", time=2e9))
+    changed = {name for name, time in publish().items() if time != second.get(name)}
+    assert [sum(name.startswith(view) for name in changed) for view in ("sheet", "benchmark")] == [1, 1]

@@ -1,13 +1,18 @@
 """The same runs and rules give one verdict, whoever asks."""
 
 import json
+from typing import get_args
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
 import pytest
+from playwright.sync_api import expect
 
+from benchlog.model import notes
+from benchlog.model.reasons import Kind
 from tests.support.board import serving
-from tests.support.commits import line, noisy
+from tests.support.browser import chromium
+from tests.support.commits import line, lines, noisy
 from tests.support.slack_api import SlackApi
 
 PLACE = {"device": "CPU", "machine": "box"}
@@ -36,6 +41,12 @@ def team(project):
 
     project.env |= {"BENCHLOG_MACHINE": "box", "BENCHMARK_LOG": ""}
     return set_up
+
+
+@pytest.fixture
+def page():
+    with chromium() as browser:
+        yield browser.new_page()
 
 
 def step(results):
@@ -116,3 +127,78 @@ def test_pairs_judge_the_warmup_cost_and_say_how_the_runs_went(project):
     worst, *_ = project.json("run", "--against", "HEAD", "--rounds", 10, status=1)["results"]
     assert (worst["metric"], worst["verdict"], worst["evidence"]) == ("step_wall.warmup_cost", "regressed", "paired")
     assert "within the run: few samples" in worst["notes"]
+
+
+RULES = [
+    {"benchmark": "muted", "mute": True},
+    {"benchmark": "accepted", "accept": ["c0020", "c0029"]},
+    {"benchmark": "up to", "accept_up_to": 5},
+    {"benchmark": "lenient", "min_change": "200%"},
+    {"benchmark": "limited", "limit": 0.5},
+]
+LABELS = {"muted": "muted", "accepted": "accepted", "up to": "accepted", "lenient": "accepted"}
+LABELS |= {"limited": "worse", "plain": "worse", "steady": "same"}
+
+
+def test_the_static_site_obeys_the_rules_for_a_pair_that_it_has_judged_and_for_one_that_it_has_not(project, page):
+    project.write("benchlog.yaml", json.dumps({"rules": RULES}))
+    for name in LABELS:
+        steps = [1] * 30 if name in ("limited", "steady") else [1] * 20 + [2] * 9 + [4]
+        project.load(lines([step * noise for step, noise in zip(steps, noisy(30), strict=True)], benchmark=name))
+    project.benchlog("site", "public")
+    for before, after, not_judged in (("c0028", "c0029", []), ("c0012", "c0020", ["accepted", "lenient"])):
+        compared = {row["benchmark"]: row for row in project.json("compare", before, after)["results"]}
+        with serving(project) as server:
+            assert {row["benchmark"]: row["label"] for row in board(server, "compare", before, after)["rows"]} == LABELS
+        assert {name for name, row in compared.items() if row["outcome"] == "worse"} == {"limited", "plain"}
+        page.goto(f"{(project.folder / 'public/index.html').as_uri()}#/compare?before={before}&after={after}")
+        for name, label in (LABELS | dict.fromkeys(not_judged, "not judged")).items():
+            row = page.locator("tbody tr", has=page.get_by_role("link", name=name, exact=True))
+            expect(row.locator(".badge")).to_contain_text(label)
+
+
+def test_a_mute_rule_does_not_make_a_silent_machine_look_as_if_it_had_reported(project):
+    project.write("benchlog.yaml", "rules: [{benchmark: b0, mute: true}]")
+    for name in ("b0", "b1", "b2"):
+        project.load(
+            [*lines(noisy(9), benchmark=name, machine="red"), *lines(noisy(8), benchmark=name, machine="green")]
+        )
+    with serving(project) as server:
+        check = board(server, "overview", "main")["check"]
+    assert (check["results"], check["silent"]) == ([], [["green", 2]])
+
+
+def test_compare_calls_no_failed_run_the_same_and_a_commit_the_same_as_itself(project):
+    project.load([*lines([*noisy(20), 1.5]), line(21, 1.5, status="failed"), line(22, 1.5)])
+    (failed,) = project.json("compare", "c0020", "c0021")["results"]
+    assert (failed["verdict"], failed["status"], failed["outcome"]) == ("missing", "failed", "unknown")
+    assert project.json("compare", "c0021", "c0022")["results"][0]["outcome"] == "unknown"
+    (same,) = project.json("compare", "c0020", "c0020")["results"]
+    assert (same["outcome"], same["inconclusive"], same["ratio"]) == ("same", False, 1)
+
+
+def test_worse_never_stands_beside_an_interval_that_spans_one(project):
+    project.load(lines([*noisy(40), 1.025, 1.045]))
+    (result,) = project.json("compare", "c0040", "c0041")["results"]
+    low, high = result["interval"]
+    assert result["outcome"] == "worse" and 1 < low < result["ratio"] < high
+    assert result["ratio"] == pytest.approx(result["after"] / result["before"])
+
+
+def test_a_suite_run_of_edited_code_is_scored_by_itself_and_says_so(project):
+    entry = {"run": "sh m.sh", "patterns": {"step_wall": "took {} ms"}, "visualization": "true"}
+    entry |= {"matrix": {"BEAM": [0, 2]}, "baseline": {"BEAM": 0}}
+    project.write("benchlog.yaml", json.dumps({"benchmarks": {"m": entry}}))
+    for slow, fast in ((100, 50), (400, 400), (50, 10)):
+        project.write("m.sh", f"case $BEAM in 0) echo took {slow} ms;; 2) echo took {fast} ms;; esac")
+        if slow == 100:
+            project.git("init", "-b", "main")
+            project.git("add", ".")
+            project.commit()
+        printed = project.benchlog("run").stdout
+    assert "5.00× as fast as m[BEAM=0], by step_wall, with uncommitted changes" in printed
+    assert f"{100 * (2 * 5) ** 0.5:.1f}: of uncommitted changes" in printed
+
+
+def test_every_kind_of_reason_has_words():
+    assert set(notes._WORDS) == set(get_args(Kind))

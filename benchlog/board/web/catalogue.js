@@ -19,7 +19,7 @@ async function sheetsWith(start, isWhole) {
     0,
   );
   const parts = [...firsts.keys()].filter((part) => part === from || (part > from && firsts[part].startsWith(start)));
-  const words = (await Promise.all(parts.map((part) => load("index", String(part))))).flatMap((part) => part.words);
+  const words = (await Promise.all(parts.map((part) => load("index", firsts[part])))).flatMap((part) => part.words);
   return words.flatMap(([word, ...sheets]) => ((isWhole ? word === start : word.startsWith(start)) ? sheets : []));
 }
 
@@ -33,7 +33,7 @@ export async function runsNumbered(number) {
 }
 
 async function runsOf(sheets, test) {
-  const numbers = [...new Set(sheets)].sort((a, b) => a - b);
+  const numbers = [...new Set(sheets)].sort((a, b) => b - a);
   return (await Promise.all(numbers.map(sheetRuns))).flat().filter(test);
 }
 
@@ -70,10 +70,11 @@ async function wanted(typed) {
 export async function searchSite(words, page, eachPage) {
   const { runs: stored, each_sheet: eachSheet } = await load("catalogue");
   const tests = await Promise.all(words.split(/\s+/).filter(Boolean).map(wanted));
-  const skipped = tests.length ? 0 : Math.floor(((page - 1) * eachPage) / eachSheet);
-  const start = (page - 1) * eachPage - skipped * eachSheet;
+  const newest = stored - 1 - (tests.length ? 0 : (page - 1) * eachPage); // Counted from the oldest run.
+  const first = Math.floor(newest / eachSheet);
+  const start = tests.length ? (page - 1) * eachPage : Math.min((first + 1) * eachSheet, stored) - 1 - newest;
   const found = [];
-  for (let sheet = skipped; sheet * eachSheet < stored && found.length <= start + eachPage; sheet++) {
+  for (let sheet = first; sheet >= 0 && found.length <= start + eachPage; sheet--) {
     if (!tests.every((test) => test.sheets.has(sheet))) continue;
     found.push(...(await sheetRuns(sheet)).filter((run) => tests.every((test) => test.fits(run))));
   }

@@ -11,7 +11,20 @@ import { table } from "./table.js";
 import { benchmarkLink, titleOf } from "./titles.js";
 
 const SHOWN_SERIES = 12; // With more, those that did not change come after the explanations.
-const LABELS = ["worse", "failed", "interrupted", "inconclusive", "accepted", "muted", "better", "unknown", "same"];
+const LABELS = [
+  "worse",
+  "failed",
+  "interrupted",
+  "running",
+  "unproven",
+  "inconclusive",
+  "accepted",
+  "muted",
+  "better",
+  "unknown",
+  "not judged",
+  "same",
+];
 
 export async function comparePage(visit) {
   const [before, after] = [setting("before"), setting("after")];

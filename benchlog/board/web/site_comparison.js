@@ -1,5 +1,5 @@
 // Compares any two sides that a static site holds. Where the site has judged the pair in full, that is used.
-// Otherwise each ratio is set against the threshold that judging gave for its series when the site was written.
+// Otherwise each word is looked up in its series' table of levels, or is "not judged". No verdict is made here.
 
 import { runsBeginning, runsNumbered, runWithId } from "./catalogue.js";
 import { load, nullIfRefused, Refusal } from "./data.js";
@@ -12,9 +12,9 @@ export async function compareOnSite(before, after, refs) {
   const sides = await Promise.all([before, after].map((name) => namedSide(name, refs)));
   const judged = await load("compare", sides[0].name, sides[1].name).catch(nullIfRefused);
   if (judged) return judged;
-  const thresholds = new Map((await load("thresholds")).series.map((row) => [JSON.stringify(row.slice(0, 4)), row[4]]));
+  const labelOf = await labelsBetween(sides);
   const [old, now] = sides.map((side) => valuesBySeries(side.runs));
-  const rows = matched(old, now).map(([a, b]) => comparedRow(a, b, thresholds.get(JSON.stringify(a.key))));
+  const rows = matched(old, now).map(([a, b]) => comparedRow(a, b, labelOf(a.key, b.key)));
   if (!rows.length) throw new Refusal(`"${before}" and "${after}" have no series in common.`);
   const named = ({ key: [benchmark, metric, , machine] }) => `${benchmark} ${metric} on ${machine}`;
   const only = (word, left) => left.size > 0 && `Only ${word}: ${listed([...left].map(named), 5)}.`;
@@ -24,9 +24,29 @@ export async function compareOnSite(before, after, refs) {
     remarks: [
       only("before", old),
       only("after", now),
-      `Each ratio is judged by its series' recent noise. For intervals and causes, run: benchlog compare ${before} ${after}`,
+      "This site has not judged this very pair. A word is that of the two levels that the commits are at.",
+      `For verdicts, intervals and causes, run: benchlog compare ${sides.map(({ name }) => forShell(name)).join(" ")}`,
     ].filter(Boolean),
     why: [],
+  };
+}
+
+function forShell(word) {
+  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** Gives a function from the names of a series on both sides to its word. */
+async function labelsBetween(sides) {
+  const { commits, series } = await load("tables");
+  const places = new Map(commits.map((commit, place) => [commit, place]));
+  const tables = new Map(series.map((t) => [JSON.stringify([t.benchmark, t.metric, t.device, t.machine]), t]));
+  const levelOf = ({ starts, exceptions }, { runs: [{ commit, dirty, status }] }) =>
+    dirty || status !== "ok" || exceptions.includes(commit)
+      ? -1
+      : starts.findLastIndex((start) => places.get(start) <= places.get(commit));
+  return (before, after) => {
+    const table = JSON.stringify(before) === JSON.stringify(after) ? tables.get(JSON.stringify(after)) : null;
+    return table?.labels[levelOf(table, sides[0])]?.[levelOf(table, sides[1])] || "not judged";
   };
 }
 
@@ -92,15 +112,9 @@ function matched(old, now) {
 function comparedRow(
   { value: before },
   { key: [benchmark, metric, device, machine], value: after, unit, better },
-  threshold,
+  label,
 ) {
   const ratio = Math.min(before, after) > 0 ? after / before : null;
   const cost = ratio ? ratio ** (better === "lower" ? 1 : -1) : 1;
-  let label = before === after ? "same" : "unknown";
-  if (ratio && threshold !== undefined) {
-    const limit = better === "lower" ? 1 + threshold : 1 / (1 - threshold);
-    label =
-      cost > limit ? "worse" : cost < 1 / limit ? "better" : Math.max(cost, 1 / cost) >= 1.1 ? "inconclusive" : "same";
-  }
   return { benchmark, metric, device, machine, before, after, unit, better, ratio, cost, label };
 }
