@@ -13,6 +13,9 @@ inputs:
   strict:
     description: '"true" also fails the check if confirming has left any series unproven.'
     default: "false"
+  partial:
+    description: '"true" says that the jobs chose to run only some benchmarks, so the others are not missing.'
+    default: "false"
   budget:
     description: The longest that confirming takes in one job.
     default: 10min
@@ -109,6 +112,8 @@ runs:
         BASE: ${{ inputs.base }}
         KEY: ${{ inputs.key }}
         STRICT: ${{ inputs.strict }}
+        PARTIAL: ${{ inputs.partial }}
+        HISTORY_BRANCH: ${{ inputs.history-branch }}
         GITHUB_TOKEN: ${{ inputs.token }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/check.sh"
     - uses: actions/cache/save@v4

@@ -10,6 +10,7 @@ commits=("$RUNNER_TEMP"/benchlog-runs/*.commit)
 commit="$(if [ ${#commits[@]} = 0 ]; then checked_out; else cat "${commits[0]}"; fi)"
 options=(--base "$BASE" --commit "$commit")
 [ "${STRICT:-}" != true ] || options+=(--strict)
+[ "${PARTIAL:-}" != true ] || options+=(--partial)
 is_own_commit=true
 if [ -n "${GITHUB_BASE_REF:-}" ] || [ "$commit" != "$GITHUB_SHA" ]; then
     is_own_commit=false
@@ -28,6 +29,9 @@ status=0
 
 if [ "$is_own_commit" = true ]; then
     mkdir -p "$history"
+    if [ "${GITHUB_EVENT_NAME:-}" = merge_group ] && [ -z "${HISTORY_BRANCH:-}${INFLUXDB_HOST:-}" ]; then
+        echo "::notice::GitHub hides a merge queue's cache from later jobs. Run on push too, or set history-branch."
+    fi
     "$benchlog" export --ref "$GITHUB_REF_NAME" --since 180d | gzip > "$history/$(digest "$GITHUB_REF_NAME").jsonl.gz"
     "$benchlog" export --commit "$commit" | gzip > "$RUNNER_TEMP/benchlog-commit.jsonl.gz"
     echo "save=true" >> "$GITHUB_OUTPUT"

@@ -11,6 +11,12 @@ digest() {
     printf %s "$1" | cksum | { read -r sum _ && printf %010d "$sum"; }
 }
 
+# The branch whose history this job adds to. An entry of a merge queue is about to become its base's tip.
+history_ref() {
+    local queued="${GITHUB_REF_NAME#gh-readonly-queue/}"
+    if [ "${GITHUB_EVENT_NAME:-}" = merge_group ]; then echo "${queued%/*}"; else echo "$GITHUB_REF_NAME"; fi
+}
+
 # On a comment, GITHUB_SHA is the default branch's tip, whatever the job has checked out.
 checked_out() {
     git rev-parse --verify --quiet HEAD 2> /dev/null || echo "$GITHUB_SHA"

@@ -12,10 +12,11 @@ case "${GITHUB_SERVER_URL:-https://github.com}" in
     https://github.com | https://*.ghe.com) artifacts=true ;;
     *) artifacts=false ;;
 esac
+[ "${GITHUB_EVENT_NAME:-}" != merge_group ] || DEFAULT_BRANCH="$(history_ref)"
 base="${BASE:-${GITHUB_BASE_REF:-${DEFAULT_BRANCH:-main}}}"
 {
     echo "python=$python"
     echo "artifacts=$artifacts"
     echo "base=benchlog-$(digest "$KEY")-$(digest "${base#origin/}")-"
-    echo "own=benchlog-$(digest "$KEY")-$(digest "${GITHUB_BASE_REF:-$GITHUB_REF_NAME}")-"
+    echo "own=benchlog-$(digest "$KEY")-$(digest "${GITHUB_BASE_REF:-$(history_ref)}")-"
 } >> "$GITHUB_OUTPUT"

@@ -37,12 +37,15 @@ def test_in_a_month_of_ci_only_regressions_fail_and_no_run_is_lost(tmp_path, inf
 
 def test_a_git_branch_keeps_the_history_with_no_server_and_no_cache(tmp_path):
     team = Team(tmp_path, history_branch="benchlog-history")
-    for _ in range(5):
-        team.commit("main", 1.0)
-        team.push("main")
+    team.commit("main", 1.0)
+    team.push("main")
+    for number in range(4):
+        team.commit(f"queued{number}", 1.0, start="main")
+        team.merge_queue(number, f"queued{number}")
     team.commit("work", 2.0, start="main")
     assert "1 regressed" in team.pull_request(1, "work", status=1)
     assert len(team.origin.git("ls-tree", "-r", "benchlog-history").splitlines()) == 5
+    assert "1 regressed" in team.merge_queue(1, "work", status=1)
 
 
 def test_no_workflow_can_restore_anothers_cache_and_enterprise_server_skips_artifacts(tmp_path):

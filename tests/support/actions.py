@@ -34,6 +34,15 @@ class Team:
         github = {"EVENT_NAME": "pull_request", "SHA": sha, "REF_NAME": f"{number}/merge", "BASE_REF": "main"}
         return self._job(sha, github, {"pull_request": {"number": number, **sides}}, **options)
 
+    def merge_queue(self, number, branch, **options):
+        """Play an entry of the queue, and merge it if it passes."""
+        base, sha = (self.origin.git("rev-parse", name) for name in ("main", branch))
+        github = {"EVENT_NAME": "merge_group", "SHA": sha, "REF_NAME": f"gh-readonly-queue/main/pr-{number}-{base}"}
+        summary = self._job(sha, github, {"merge_group": {"base_sha": base, "base_ref": "refs/heads/main"}}, **options)
+        if not options.get("status"):
+            self.origin.git("branch", "-f", "main", sha)
+        return summary
+
     def comment(self, number, branch, **options):
         github = {"EVENT_NAME": "issue_comment", "SHA": self.origin.git("rev-parse", "main"), "REF_NAME": "main"}
         event = {"issue": {"number": number, "pull_request": {}}}
