@@ -46,7 +46,7 @@ def _remember(event: object, kind: str, seconds: float, error_type: object) -> N
 
 
 class WallTimeEvent(benchlog.WallTimeEvent):
-    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:  # type: ignore[override]
         super().__exit__(error_type, error, traceback)
         _remember(self.event, "wall", self.time, error_type)
 

@@ -2,8 +2,8 @@
 
 import tracemalloc
 from collections.abc import Callable
-from time import perf_counter
 
+from benchlog.record.clock import perf_counter
 from benchlog.record.observing import Keep, Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder

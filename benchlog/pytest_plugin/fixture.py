@@ -4,13 +4,13 @@ import asyncio
 import inspect
 import statistics
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from time import perf_counter
 from typing import Any
 
 import pytest
 
 from benchlog.pytest_plugin import settings
 from benchlog.pytest_plugin.measuring import Call, Measurement, Pedantic, take_turn
+from benchlog.record.clock import perf_counter
 
 
 class Stats(dict[str, Any]):

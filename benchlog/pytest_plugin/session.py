@@ -5,7 +5,6 @@ import inspect
 import json
 import os
 import sys
-import time
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from benchlog.model.runs import PACKAGE
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.names import Names
 from benchlog.pytest_plugin.settings import MARKERS, TEST_TIME
-from benchlog.record import secrets
+from benchlog.record import clock, secrets
 from benchlog.record.recorder import recorder
 from benchlog.record.runs import OpenRun
 
@@ -28,7 +27,7 @@ _LONGEST_REMARK = 200
 
 class Session:
     def __init__(self) -> None:
-        self._started, self._test = time.time(), ""
+        self._started, self._test = clock.now(), ""
         # `check --confirm` and `bisect` name the tests in question.
         self._only: set[str] = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
         self._names = Names(self._only)

@@ -3,9 +3,9 @@
 import _thread
 from collections import deque
 from operator import length_hint
-from time import perf_counter
 
 from benchlog.record import journal
+from benchlog.record.clock import perf_counter
 from benchlog.record.lane import Lane
 from benchlog.record.runs import OpenRun
 from benchlog.record.writer import Note

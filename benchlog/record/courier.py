@@ -9,10 +9,9 @@ import math
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Mapping
 
-from benchlog.record import process_tree
+from benchlog.record import clock, process_tree
 from benchlog.record.problems import tell, was_told
 from benchlog.record.process_tree import ProcessTree
 from benchlog.record.writer import STORAGE, Writer
@@ -52,7 +51,7 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
         "family": tree.id,
         "root": tree.root,
         "folder": tree.folder,
-        "until": time.time() + seconds,
+        "until": clock.now() + seconds,
         "is_deferred": not deadline,
         "told_of_storage": was_told(STORAGE),
         "unsaved": {name: len(content) for name, content in unsaved.items()},

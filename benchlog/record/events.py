@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from time import perf_counter
 
 from benchlog.record import kernel_samples, probe
+from benchlog.record.clock import perf_counter
 from benchlog.record.lane import OFF, Lane
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
@@ -28,6 +28,9 @@ _twins: ContextVar[tuple[tuple[object, Any], ...]] = ContextVar("benchlog_twins"
 # The bits of `_mode`, which is zero for a block that needs no more than the clock.
 _SYNC = 1  # The block waits for the devices at both ends.
 _SHARED = 2  # The object has had two blocks open at once, so a block may belong to a twin.
+
+# The usual path has the clock as a default argument, which is as quick as a global and out of freezegun's reach.
+_CLOCK = perf_counter if perf_counter.args else perf_counter.func
 
 
 class _Block:
@@ -96,7 +99,7 @@ class WallTimeEvent(_Block):
         self._mode = _SYNC if sync else 0
         self._lane = None
 
-    def __enter__(self) -> Self:
+    def __enter__(self, _clock: Callable[[], float] = _CLOCK) -> Self:
         if self._mode or self._lane is not None:
             if self._mode & _SHARED or self._lane is not None:
                 return self._enter_twin()
@@ -107,16 +110,18 @@ class WallTimeEvent(_Block):
         except KeyError:
             self._lane = OFF
             self._lane = recorder.wall_lane(self.event)
-        self.start = perf_counter()
+        self.start = _clock()
         return self
 
-    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+    def __exit__(
+        self, error_type: object, error: object, traceback: object, _clock: Callable[[], float] = _CLOCK
+    ) -> None:
         if self._mode:
             if self._mode & _SHARED and self._exit_twin(error_type):
                 return
             if self._mode & _SYNC and error_type is None:
                 probe.current.synchronize()
-        now = perf_counter()
+        now = _clock()
         self.time = seconds = now - self.start
         lane: Lane = self._lane  # type: ignore[assignment]
         self._lane = None

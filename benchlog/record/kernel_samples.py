@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from time import perf_counter
-
+from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 from benchlog.record.steps import Spans, Step
 

@@ -10,10 +10,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Protocol
 
 from benchlog.record.channel import Channel
+from benchlog.record.clock import perf_counter
 from benchlog.record.lane import Lane
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
@@ -22,7 +22,6 @@ EVERY_EVENT = "1"
 # After how many samples a step is watched. Where warm-up ends is known only later, so they reach far into a long run.
 # They are fixed, so that two commits watch the same steps.
 _SAMPLES_BEFORE = (4, 5, 6, 9, 12, 27, 58, 121)
-_MOST_STEPS_OF_NAMED_EVENT = 20
 
 Keep = Callable[[], None]
 
@@ -35,6 +34,8 @@ class Step:
     benchmark: str
     position: int
     """How many samples of its event came before it."""
+    calls: int = 1
+    """How many calls of a test's function it makes if it is watched."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,8 @@ class Instrument:
     """Gives a function that stops watching, which gives one that records what was seen. None if it cannot start."""
     wants: Callable[[Step], bool] = lambda _: True
     """Whether it has anything to see in a block."""
+    most_steps: int = 20
+    """Of an event that it is asked for by name."""
 
 
 class InstructionCounter(Protocol):
@@ -107,7 +110,7 @@ class Observer:
     def is_watching(self) -> bool:
         return self._watched is not None
 
-    def begin(self, event: str, timed: Channel | None = None) -> ObservedBlock | None:
+    def begin(self, event: str, timed: Channel | None = None, calls: int = 1) -> ObservedBlock | None:
         """`timed` is the channel for its time, if that is not the event's usual one."""
         count = self._counter.pause() if self._counter else None
         kind, unit = ("instructions", "instructions") if self._counter else ("wall", "s")
@@ -118,7 +121,7 @@ class Observer:
             if (channel.run.id, event) not in self._events:
                 gc.collect()  # Or what the program did before would decide in which block the next collection falls.
         state = self._events[channel.run.id, event]
-        block = ObservedBlock(channel, Step(event, channel.run.benchmark, state.samples))
+        block = ObservedBlock(channel, Step(event, channel.run.benchmark, state.samples, calls))
         block.count_at_start, block.is_disturbed = count, self._watched is not None
         enclosing = tuple(other for other in _enclosing.get() if other in self._open)
         instrument = None if self._watched or len(enclosing) < len(self._open) else self._due(block.step, state)
@@ -172,7 +175,7 @@ class Observer:
                 is_due = watched < len(_SAMPLES_BEFORE) and state.samples >= _SAMPLES_BEFORE[watched]
                 if is_due and state.samples > state.last_watched.get(instrument, 0):
                     return instrument
-            elif instrument.wanted == step.event and watched < _MOST_STEPS_OF_NAMED_EVENT:
+            elif instrument.wanted == step.event and watched < instrument.most_steps:
                 return instrument
         return None
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Mapping
+
+from benchlog.record import clock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Rank:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 roster = json.loads(file.read() or "null")
                 if not roster or str(self.number) in roster["ranks"] or _is_over(roster):
-                    roster = {"id": os.urandom(12).hex(), "time": time.time(), "ranks": {}}
+                    roster = {"id": os.urandom(12).hex(), "time": clock.now(), "ranks": {}}
                 roster["ranks"][str(self.number)] = os.getpid()
                 file.seek(0)
                 file.truncate()
@@ -67,7 +68,7 @@ class Rank:
                 roster = json.load(file)
         except (OSError, ValueError):
             return True
-        if len(roster["ranks"]) < self.local_size and time.time() < roster["time"] + _LATEST_ARRIVAL:
+        if len(roster["ranks"]) < self.local_size and clock.now() < roster["time"] + _LATEST_ARRIVAL:
             return False
         ends = tuple(f"-{pid}.journal" for pid in roster["ranks"].values())
         return not any(_is_locked(path) for path in journals if path.endswith(ends))
@@ -107,7 +108,7 @@ def _rosters(folder: str) -> str:
     os.makedirs(rosters := os.path.join(folder, "launches"), exist_ok=True)
     for entry in os.scandir(rosters):
         try:
-            if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            if entry.stat().st_mtime < clock.now() - _KEPT_SECONDS:
                 os.unlink(entry.path)
         except FileNotFoundError:
             continue  # Another rank was first.
@@ -115,7 +116,7 @@ def _rosters(folder: str) -> str:
 
 
 def _is_over(roster: dict[str, Any]) -> bool:
-    return time.time() > roster["time"] + _LATEST_ARRIVAL and not any(map(is_alive, roster["ranks"].values()))
+    return clock.now() > roster["time"] + _LATEST_ARRIVAL and not any(map(is_alive, roster["ranks"].values()))
 
 
 def is_alive(pid: int) -> bool:

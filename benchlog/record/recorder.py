@@ -7,10 +7,10 @@ import os
 import sys
 from _thread import RLock
 from collections.abc import Callable, Container
-from time import perf_counter
 
 from benchlog.model.phases import PHASES
 from benchlog.record import environment
+from benchlog.record.clock import perf_counter
 from benchlog.record.lane import OFF, Lane, Pauses
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell

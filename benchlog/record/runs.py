@@ -3,11 +3,10 @@
 import os
 import platform
 import sys
-import time
 import uuid
 from collections.abc import Mapping
 
-from benchlog.record import knobs, probe, ranks
+from benchlog.record import clock, knobs, probe, ranks
 from benchlog.record.identity import identify, identity_in
 from benchlog.record.process_tree import ProcessTree
 from benchlog.record.version import __version__
@@ -36,7 +35,7 @@ class OpenRun:
         self._seen: list[Note] = []
         self.is_over = False
         """Whether only totals are still to come. The device and knobs in force by then may be another run's."""
-        note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(time.time(), 6)}
+        note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(clock.now(), 6)}
         identity = identify(tree.root) if env is None else identity_in(tree.root, env)
         writer.declare(note | {"identity": identity})
         if counting := self._env.get("BENCHLOG_COUNTING"):
@@ -45,7 +44,7 @@ class OpenRun:
 
     def observe(self) -> None:
         """Note the device, knobs and versions if they are new to this run."""
-        self.observed = time.perf_counter()
+        self.observed = clock.perf_counter()
         if self.is_over:
             return
         state: Note = {

@@ -19,10 +19,11 @@ import threading
 import time
 from _thread import get_ident, get_native_id
 from collections import Counter
-from time import monotonic, perf_counter
 from types import BuiltinFunctionType
 
-_IS_REAL_CLOCK = isinstance(perf_counter, BuiltinFunctionType)
+from benchlog.record.clock import perf_counter
+
+_IS_REAL_CLOCK = isinstance(perf_counter.func, BuiltinFunctionType)
 
 
 class Turns:
@@ -95,18 +96,20 @@ class Turns:
         count = self._counts[block]
         if count == 1:
             self._send("block", benchmark, block)
-        if monotonic() < self._until and (block != self._last_block[0] or count < self._last_block[1]):
+        if time.clock_gettime(time.CLOCK_MONOTONIC) < self._until and (
+            block != self._last_block[0] or count < self._last_block[1]
+        ):
             return
         if _has_other_tasks():
             self._refuse(benchmark, "other async tasks would go on while it waits")
             return
-        asked = monotonic()
+        asked = time.clock_gettime(time.CLOCK_MONOTONIC)
         threads = [thread.native_id for thread in threading.enumerate()]
         self._send("ask", benchmark, block, count, get_native_id(), threads)
         core, last_block, last_count, seconds = json.loads(self._receive())
         self._hold_to(core)
-        self._until, self._last_block = monotonic() + seconds, (last_block, last_count)
-        self.waited += monotonic() - asked
+        self._until, self._last_block = time.clock_gettime(time.CLOCK_MONOTONIC) + seconds, (last_block, last_count)
+        self.waited += time.clock_gettime(time.CLOCK_MONOTONIC) - asked
 
     def _hold_to(self, core: int | None) -> None:
         if core != self._core:
@@ -114,7 +117,7 @@ class Turns:
                 self._own_cores = os.sched_getaffinity(0)
             os.sched_setaffinity(0, self._own_cores if core is None else [core])
             self._core = core
-        if core is not None and self._statistics is None and _IS_REAL_CLOCK and time.perf_counter is perf_counter:
+        if core is not None and self._statistics is None and _IS_REAL_CLOCK:
             try:
                 self._statistics = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
             except OSError:

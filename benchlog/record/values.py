@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from time import perf_counter
 
+from benchlog.record.clock import perf_counter
 from benchlog.record.names import InstantBenchEvent, name_of
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
@@ -35,6 +35,8 @@ def log_event_instant(
         return
     if not -_INFINITY < number < _INFINITY:
         tell(f"{name} was {number}, which a metric leaves out. Its other samples are kept.", once=f"finite {name}")
+        if channel := recorder.channel("not finite", name):
+            recorder.sample(channel, perf_counter(), sign(number))
         return
     standard_unit, direction = _STANDARD_UNITS.get(name, ("", "lower"))
     if better in ("lower", "higher"):
@@ -59,6 +61,11 @@ def log_graph(title: str, values: Mapping[str, object], step: float | None = Non
         number = _number(f"{title}/{series}", value)
         if number is not None and (channel := recorder.channel("curve", title, series=name_of(series))):
             recorder.sample(channel, perf_counter(), number, _NO_STEP if position is None else position)
+
+
+def sign(number: float) -> float:
+    """Return what stands in the journal for a figure that is not finite: 0 for NaN, and else its sign."""
+    return float((number > 0) - (number < 0))
 
 
 def _number(name: str, value: Any) -> float | None:

@@ -1,11 +1,10 @@
 """Writes this process's journal to the store's folder. If that fails it uses a spare folder, and then memory."""
 
 import os
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from benchlog.record import folders, launch
+from benchlog.record import clock, folders, launch
 from benchlog.record.journal import Journal
 from benchlog.record.problems import tell
 from benchlog.record.process_tree import ProcessTree
@@ -24,7 +23,7 @@ class Writer:
         self.journals: list[Journal] = []
         self._tree = tree
         self._places: list[Callable[[], str | None]] = [self._store_place, self._spare_place, lambda: None]
-        self._clock_ns = time.time_ns() - time.perf_counter_ns()
+        self._clock_ns = clock.now_ns() - int(clock.perf_counter() * 1e9)
         self._channels = 0
         # The journal's format calls the root process "head".
         self._declarations: list[Note] = [
@@ -71,7 +70,7 @@ class Writer:
             place = self._places.pop(0)
             try:
                 folder = place()
-                name = f"{self._tree.id}-{time.time_ns()}-{os.getpid()}.journal"
+                name = f"{self._tree.id}-{clock.now_ns()}-{os.getpid()}.journal"
                 self.journals.append(journal := Journal(folder, name))
                 if folder:
                     folders.back_up(os.path.join(folder, name), self._tree.folder, os.environ)

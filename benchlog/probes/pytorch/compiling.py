@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Callable
-from time import perf_counter
 from typing import Any
 
 from benchlog.model.phases import RECOMPILATIONS, TORCH_COMPILE
+from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
 listeners: list[Callable[[bool], None]] = []

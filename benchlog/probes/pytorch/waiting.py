@@ -2,11 +2,11 @@
 
 import functools
 import os
-from time import perf_counter
 from typing import Any
 
 from benchlog.model.phases import DATA_LOADING
 from benchlog.record import ranks
+from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
 # DistributedDataParallel broadcasts its buffers through the last one before each forward pass.

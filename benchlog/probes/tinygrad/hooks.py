@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from time import perf_counter
 from types import FunctionType
 from typing import Any
 
 from benchlog.probes.tinygrad import programs
 from benchlog.probes.tinygrad.queues import QuickExecutors
+from benchlog.record.clock import perf_counter
 from benchlog.record.steps import Launch, Step
 
 Replacement = tuple[Any, str, Any]

@@ -4,11 +4,11 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from time import perf_counter
 from typing import Any
 
 from benchlog.model.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.probes.arrival import when_loaded
+from benchlog.record.clock import perf_counter
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
