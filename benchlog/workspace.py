@@ -17,7 +17,7 @@ from benchlog.record import folders
 from benchlog.record.git import environment
 from benchlog.record.identity import default_branch, identity_in
 from benchlog.record.problems import tell
-from benchlog.store import backups, temporary
+from benchlog.store import backups, statistics, temporary
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
 from benchlog.store.intake import take_in
 
@@ -120,3 +120,4 @@ class Workspace:
     def _take_in(self, store: Store, borrow: bool) -> None:
         for problem in take_in(store, self.journal_folders(), self.config, borrow=borrow):
             tell(problem)
+        statistics.bring_up_to_date(store, self.config)

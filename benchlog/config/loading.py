@@ -22,7 +22,7 @@ def load(root: Path, env: Mapping[str, str]) -> Config:
 
 
 def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
-    """Only what storing a run needs: the machines' aliases and the rules that fix a warm-up.
+    """Only what storing a run needs: the machines' aliases, and the rules that fix a warm-up or ask for statistics.
 
     Every recording program asks for this as it exits, and importing pydantic would add half to that wait. So settings
     that are plainly right are taken as they stand. Anything else goes through pydantic, which names the fault.
@@ -41,6 +41,7 @@ def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
         )
         if (
             are_keys_known
+            and not any("statistics" in rule or "target" in rule for rule in rules)
             and all(type(text) is str for text in texts)
             and all(_COUNT.fullmatch(rule["warmup"]) for rule in warmups)
         ):

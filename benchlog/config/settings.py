@@ -9,6 +9,7 @@ from benchlog.config import values
 from benchlog.config.fields import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite import Benchmark, Suite
 from benchlog.model.pythons import hardware_of
+from benchlog.model.statistics import Statistic
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,18 @@ class Rule(Section):
     """Also alert on a value that is far from the mean, either way."""
     check_warmup_cost: bool | None = None
     """Also judge what the warm-up costs."""
+    statistics: OneOrMore[Annotated[Statistic, ANY_CASE]] | None = None
+    """Other figures of the samples to judge beside their median, each as a metric such as step_wall.p99."""
+    target: Annotated[float, parsed_by(values.amount)] | None = None
+    """Also judge the time to the first sample that is as good as this."""
 
+    @property
+    def asks_for_statistics(self) -> bool:
+        return bool(self.statistics) or self.target is not None
 
-_PATTERNS = ("benchmark", "metric", "device", "machine")
+    def applies_to(self, benchmark: str, metric: str, device: str, machine: str) -> bool:
+        names = (benchmark, metric, device, machine if "+" in self.machine else hardware_of(machine))
+        return all(map(matches, names, (self.benchmark, self.metric, self.device, self.machine)))
 
 
 @dataclass(frozen=True)
@@ -129,12 +139,15 @@ class Config(Section):
         """Whether any benchmark has a command, and not only labels."""
         return any(benchmark.run for benchmark in self.benchmarks.values())
 
+    @property
+    def asks_for_statistics(self) -> bool:
+        return any(rule.asks_for_statistics for rule in self.rules)
+
     def rule(self, benchmark: str, metric: str, device: str, machine: str) -> Rule:
         """Every matching rule in one. A later one wins, and accepted commits add up."""
         merged = Rule()
         for rule in self.rules:
-            names = (benchmark, metric, device, machine if "+" in rule.machine else hardware_of(machine))
-            if all(map(matches, names, (getattr(rule, key) for key in _PATTERNS))):
+            if rule.applies_to(benchmark, metric, device, machine):
                 given: dict[str, Any] = {key: value for key, value in vars(rule).items() if value is not None}
                 given["accept"] = merged.accept + rule.accept
                 merged = replace(merged, **given)

@@ -13,6 +13,7 @@ NUMBER = (
     r"(?<![\d.])([-+]?(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,30})?|\d{1,30}(?:[.,]\d{1,30})?|\.\d{1,30})"
     r"(?:[eE][-+]?\d{1,3})?)"
 )
+_NOT_FINITE = r"(?<![A-Za-z])[-+]?(?i:nan|inf(?:inity)?)(?![A-Za-z])"
 _COLOURS = re.compile(r"(?:\x1b|\^\[|␛)\[[0-9;?]{0,40}[A-Za-z]")
 _NEXT_WORD = re.compile(r"[^\S\n]{0,8}([^\W\d][\w/]{0,30}|%)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
@@ -38,7 +39,8 @@ def number(text: str) -> float:
 
 
 class Matcher:
-    def __init__(self, patterns: Mapping[str, Pattern]) -> None:
+    def __init__(self, patterns: Mapping[str, Pattern], *, keeps_not_finite: bool = False) -> None:
+        self._keeps_not_finite = keeps_not_finite
         self._patterns = [
             (metric, pattern, _compiled(pattern), _required_word(pattern)) for metric, pattern in patterns.items()
         ]
@@ -55,7 +57,8 @@ class Matcher:
                 word = _NEXT_WORD.match(lines, max(match.end(1), 0))
                 printed_unit = word[1] if word and units.is_known(word[1]) else ""
                 unit = units.unit(pattern.unit or printed_unit)
-                if math.isfinite(value := unit.of(number(match[1] or ""))):
+                value = unit.of(number(text := match[1] or ""))
+                if math.isfinite(value) or (self._keeps_not_finite and re.fullmatch(_NOT_FINITE, text)):
                     yield Sample(metric, value, unit.name, pattern.better or unit.better)
 
 
@@ -67,7 +70,7 @@ def _compiled(pattern: Pattern) -> re.Pattern[str]:
     gap = r"[^\S\n]*+"
     prefix = before + gap if before else ""
     suffix = gap + after if after else ""
-    return re.compile(prefix + NUMBER + suffix)
+    return re.compile(f"{prefix}({_NOT_FINITE}|{NUMBER}){suffix}")
 
 
 def _required_word(pattern: Pattern) -> str:

@@ -27,6 +27,10 @@ PARTIAL = "BENCHLOG_PARTIAL"
 """The knob by which a job says that it runs only some of the benchmarks."""
 PACKAGE = "pytest.package"
 """The knob with the folder that was put before a test's name, since another package has a test of that name."""
+NOT_FINITE = "not_finite."
+"""Begins the knob of each metric that was given NaN or infinity. Its value is as in "nan at the end" or "inf, and
+finite again"."""
+AT_THE_END, FINITE_AGAIN = " at the end", ", and finite again"
 UNKNOWN = "unknown"
 """The device or machine of a run that came without one."""
 

@@ -7,20 +7,24 @@ import gc
 import inspect
 import keyword
 import math
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from time import perf_counter
 from typing import Any
 
 from benchlog.model.pythons import CALL, CALL_TIME
 from benchlog.pytest_plugin.settings import Settings
+from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
 _COUNTED_ROUNDS = 2
 _COUNTED_INSTRUCTIONS = 10_000_000  # In a round of this many, those of benchlog's own are under 0.2%.
 _MOST_SPELLED_ARGUMENTS = 16
+_MOST_SINGLE_CALLS = 5000
+_PROFILED_ROUNDS = 20
+_ROUNDS_IN_PROFILE = 4  # A profile of one short call would be mostly the profiler's own first steps.
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Measurement:
         self._channel = recorder.channel(
             "metric", CALL_TIME, unit="s", better="lower", event=CALL, measures="wall", warmup="0"
         )
+        self._is_calibrated = False
         self._loops: dict[str, Any] = {}
         self.samples: list[float] = []
         self.iterations = 1
@@ -74,6 +79,7 @@ class Measurement:
             if (seconds := min(tries)) >= settings.min_time:
                 break
             self.iterations = math.ceil(self.iterations * min(1.2 * settings.min_time / seconds, 10))
+        self._is_calibrated = True
         until = perf_counter() + settings.warmup_time
         while perf_counter() < until:
             await self._timed(call, self.iterations)
@@ -81,8 +87,31 @@ class Measurement:
         for done in range(1, settings.max_rounds + 1):
             await self._round(call, self.iterations)
             limit = settings.max_time if done >= settings.min_rounds else settings.longest_time
+            if _own_time() - started > limit and not (self._is_short_of_profiles(done) and _own_time() - started < 1):
+                break
+        if settings.times_single_calls and not self._observer:
+            await self._single_calls(call)
+
+    def _is_short_of_profiles(self, rounds: int) -> bool:
+        return bool(self._observer) and rounds < (500 if _wants_single_calls() else _PROFILED_ROUNDS)
+
+    async def _single_calls(self, call: Call) -> None:
+        """Time calls one by one, for the statistics of the tail: enough for a 99th percentile, unless they are slow."""
+        channel, started = recorder.channel("calls", CALL_TIME), _own_time()
+        for done in range(1, _MOST_SINGLE_CALLS + 1) if channel else ():
+            if done % 10 == 1:
+                take_turn()
+            seconds = self._without_delay(await self._timed(call, 1))
+            recorder.sample(channel, perf_counter(), seconds)  # type: ignore[arg-type]
+            limit = 20.0 if done < 100 else 2.0 if done < 500 else self._settings.max_time
             if _own_time() - started > limit:
                 break
+
+    def _without_delay(self, seconds: float) -> float:
+        """In a side of a pair, take out the time for which another program had the core."""
+        if recorder.turns and self._settings.timer is perf_counter and (delay := recorder.turns.delay()) < seconds:
+            return seconds - delay
+        return seconds
 
     async def pedantic(self, call: Call, plan: Pedantic) -> None:
         self.iterations = plan.iterations
@@ -90,6 +119,9 @@ class Measurement:
         for done in range(-plan.warmup_rounds, rounds):
             own = await _set_up(call, plan)
             await (self._round(own, plan.iterations) if done >= 0 else self._timed(own, plan.iterations))
+            is_single_call = done >= 0 and plan.iterations == 1 and not self._observer
+            if is_single_call and self._settings.times_single_calls and (calls := recorder.channel("calls", CALL_TIME)):
+                recorder.sample(calls, perf_counter(), self.samples[-1])
             if plan.teardown:
                 await _awaited(plan.teardown(*own.args, **own.kwargs))
 
@@ -97,17 +129,18 @@ class Measurement:
         """Returns its instructions, if they were counted."""
         take_turn()
         if self._observer is None:
-            started, seconds = perf_counter(), await self._timed(call, calls)
-            if recorder.turns and self._settings.timer is perf_counter and (delay := recorder.turns.delay()) < seconds:
-                seconds -= delay
+            started, seconds = perf_counter(), self._without_delay(await self._timed(call, calls))
             self.samples.append(seconds / calls)
             if self._channel and recorder.takes(self._channel, started):
                 recorder.sample(self._channel, perf_counter(), seconds / calls)
             return None
         loop, arguments = self._loop(call)
-        block = self._observer.begin(CALL, self._channel)
+        watched_calls = (
+            _ROUNDS_IN_PROFILE * calls if calls > 1 and self._is_calibrated and not _wants_single_calls() else 1
+        )
+        block = self._observer.begin(CALL, self._channel, watched_calls)
         if block and block.stop:
-            calls = 1  # So that a profile is of one call, at every commit.
+            calls = block.step.calls
         seconds, has_raised = 0.0, True
         try:
             outcome = loop(repeat(None, calls), self._settings.timer, *arguments)
@@ -159,6 +192,11 @@ class Measurement:
             exec(compile(source, "<benchlog>", "exec"), scope)
             self._loops[source] = scope["benchmarked_call"]
         return self._loops[source], [call.function, *values]
+
+
+def _wants_single_calls() -> bool:
+    """Say whether the profile that is being taken is of the slowest calls, or of one call's memory."""
+    return os.environ.get("BENCHLOG_PROFILE_OF") in ("tail", "memory")
 
 
 def take_turn() -> None:

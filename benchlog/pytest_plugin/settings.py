@@ -1,14 +1,18 @@
 """How long and how often a test's function is called, from the other plugins' options and markers."""
 
+import functools
 import math
 import os
 import pkgutil
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pytest
+
+from benchlog.record import folders
+from benchlog.record.clock import perf_counter
 
 MARKERS = ("benchmark", "codspeed_benchmark")
 TEST_TIME = "BENCHLOG_TEST_TIME"
@@ -29,8 +33,9 @@ class Settings:
     """After this, no round begins, even if there have been fewer than `min_rounds`."""
     warmup_time: float = 0.0
     disable_gc: bool = False
-    timer: Callable[[], float] = time.perf_counter
+    timer: Callable[[], float] = perf_counter
     group: str | None = None
+    times_single_calls: bool = False
 
 
 def of_test(item: pytest.Item) -> Settings:
@@ -61,10 +66,25 @@ def of_test(item: pytest.Item) -> Settings:
         longest_time=max(max_time, _CODSPEEDS_MAX_TIME) if is_codspeeds else math.inf,
         warmup_time=float(given.get("warmup_time", max_time / 2 if warms_up else 0)),
         disable_gc=bool(given.get("disable_gc")),
-        timer=pkgutil.resolve_name(timer) if isinstance(timer, str) else getattr(timer, "target", timer),
+        timer=_timer(timer),
         group=given.get("group"),
+        times_single_calls=_may_ask_for_statistics(),
     )
     return _shortened(settings, float(os.environ[TEST_TIME])) if TEST_TIME in os.environ else settings
+
+
+@functools.cache
+def _may_ask_for_statistics() -> bool:
+    """Say whether benchlog.yaml has the word. Reading its rules would load pydantic into the measured program."""
+    path = Path(os.environ.get("BENCHLOG_CONFIG") or Path(folders.repository_root(), "benchlog.yaml"))
+    has_word = path.is_file() and b"statistics" in path.read_bytes().replace(b"\0", b"")  # UTF-16 too.
+    return has_word or "BENCHLOG_SINGLE_CALLS" in os.environ
+
+
+def _timer(given: Any) -> Callable[[], float]:
+    """Return the function that an option or a marker names. The usual one is read as benchlog reads it."""
+    timer = pkgutil.resolve_name(given) if isinstance(given, str) else getattr(given, "target", given)
+    return perf_counter if timer is perf_counter.func else timer
 
 
 def _shortened(settings: Settings, seconds: float) -> Settings:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 
 from benchlog.model.pythons import python_name
-from benchlog.model.runs import Curve, Run, Status
+from benchlog.model.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Curve, Run, Status
 from benchlog.store import ranks
 from benchlog.store.journal import Contents, Note, Track
 
@@ -28,6 +28,8 @@ class RecordedRun:
     """What counted its instructions, if anything did."""
     python: str = ""
     """Its name, if the run is of a test."""
+    single_calls: Sequence[float] = ()
+    """The times of single calls of a test's function, if a rule asks for its tail."""
 
     def on_machine(self, alias: Callable[[str], str]) -> Run:
         """With the machine's name as it is stored. Each counter, and each Python of a test, is a series apart."""
@@ -56,7 +58,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
         if starts and of_test.get("status") != "discarded":
             own_status = status if status == "running" else of_test.get("status", status)
             run = _run(id, min(starts, key=lambda note: note["time"]), states, own_status)
-            run = replace(run, knobs={**run.knobs, **of_test.get("knobs", {})})
+            run = replace(run, knobs={**run.knobs, **of_test.get("knobs", {}), **_not_finite(tracks[id])})
             metrics = [track for track in filled if track.note["kind"] == "metric"]
             curves = [track for track in filled if track.note["kind"] == "curve"]
             # A run begins with the tool's name alone. The full name, with the Python build, is the longer.
@@ -65,7 +67,22 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
             if ranks.are_several(filled):
                 metrics, curves = ranks.merged(metrics, curves, filled)
             python = python_name(run.versions) if of_test else ""
-            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter, python)
+            calls = [value for track in filled if track.note["kind"] == "calls" for value in track.values]
+            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter, python, calls)
+
+
+def _not_finite(tracks: Sequence[Track]) -> dict[str, str]:
+    """Return a knob for each metric that was given NaN or infinity, which says whether that was its last sample."""
+    knobs = {}
+    for name in {track.note["name"] for track in tracks if track.note["kind"] == "not finite"}:
+        own = [track for track in tracks if track.note["name"] == name and track.times]
+        own.sort(key=lambda track: track.times[-1] * 1e9 + track.note["clock_ns"])
+        own = [track for track in own if track.note["kind"] in ("metric", "not finite")]
+        signs = [track.values[-1] for track in own if track.note["kind"] == "not finite"]
+        word = {1.0: "inf", -1.0: "-inf"}.get(signs[-1], "nan") if signs else "not finite"
+        if own:
+            knobs[NOT_FINITE + name] = word + (AT_THE_END if own[-1].note["kind"] == "not finite" else FINITE_AGAIN)
+    return knobs
 
 
 def _without_times(metrics: list[Track], attachments: list[Note]) -> tuple[list[Track], list[Note]]:

@@ -4,8 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from benchlog.config.settings import Config
-from benchlog.model.runs import Run, Status
-from benchlog.store import assembly, journal, kernel_tables, launches, profiles, reading, rows, samples, writing
+from benchlog.model.runs import NOT_FINITE, Run, Status
+from benchlog.store import (
+    assembly,
+    journal,
+    kernel_tables,
+    launches,
+    profiles,
+    reading,
+    rows,
+    samples,
+    statistics,
+    writing,
+)
 from benchlog.store.database import Store
 
 
@@ -33,7 +44,7 @@ def store_runs(
             )
             if run != known:
                 store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
-        elif not (recording.metrics or recording.curves or recording.attachments) and run.status in ("ok", "running"):
+        elif _is_empty(recording) and run.status in ("ok", "running"):
             continue
         key = writing.put_run(store, run)
         ids.append(run.id)
@@ -42,10 +53,17 @@ def store_runs(
         _store_metrics(store, key, recording.metrics, run, config, is_in_order=len(journals) == 1)
         if row and not has_more:
             _summarize(store, key, [track.note for track in _tracks_of(journals, run.id)], run, config)
+        if not has_more:
+            statistics.add_to_run(store, key, config, recording.single_calls)
         for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
             writing.put_curve(store, key, curve, overwrite=True)
         _store_attachments(store, key, recording.attachments)
     return ids
+
+
+def _is_empty(recording: assembly.RecordedRun) -> bool:
+    has_figures = any(name.startswith(NOT_FINITE) for name in recording.run.knobs)
+    return not (recording.metrics or recording.curves or recording.attachments or has_figures)
 
 
 def _tracks_of(journals: list[journal.Contents], run_id: str) -> Iterator[journal.Track]:

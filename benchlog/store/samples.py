@@ -57,6 +57,14 @@ def load(store: Store, metric: int) -> tuple["array[int]", "array[float]"]:
     return all_times, all_values
 
 
+def of_metric(store: Store, run_id: str, name: str) -> Sequence[float]:
+    """Return the values of a run's metric. There are none if only its summary is here."""
+    query = "SELECT metrics.key, stored FROM runs JOIN metrics ON metrics.run = runs.key WHERE id = ? AND name = ?"
+    row = store.execute(query, (run_id, name)).fetchone()
+    values: Sequence[float] = StoredValues(store, row[0], range(row[1]))[:] if row and row[1] else ()
+    return values
+
+
 def times_between(store: Store, run: int, first: int, last: int, *, is_in_order: bool) -> set[int]:
     """Those of all the run's metrics. If each metric's times are in order, only its last chunks are read."""
     found: set[int] = set()

@@ -14,11 +14,14 @@ from benchlog.suite.process.execution import Ending
 from benchlog.suite.recording import MOST_SAMPLES, Recording
 
 
-def measure(bench: Bench, variant: Variant, outcome: Outcome) -> bool:
-    """Make one run, add its stages and ids to the outcome, and return whether it ended well."""
+def measure(bench: Bench, variant: Variant, outcome: Outcome, under: Sequence[str] = ()) -> bool:
+    """Make one run, add its stages and ids to the outcome, and return whether it ended well.
+
+    `under` is a program that is to start the command, such as a profiler.
+    """
     with counting.counting(variant.is_counted) as counter:
         measurement = Measurement(bench, variant, outcome, counter)
-        return measurement.finish(measurement.execute())
+        return measurement.finish(measurement.execute(under=under))
 
 
 class Measurement:
@@ -33,7 +36,7 @@ class Measurement:
         own_result = bench.kept / variant.slug / f"result-{self._number}"
         self._result = bench.folder / about.result if about.result else own_result
         self._earlier_result = results.signature(self._result)
-        self._matcher = Matcher(about.patterns)
+        self._matcher = Matcher(about.patterns, keeps_not_finite=True)
         self._env = bench.env_of(variant, variant.chosen) | {
             "BENCHMARK_LOG": variant.name,
             "BENCHLOG_RESULT": str(self._result),
@@ -46,10 +49,14 @@ class Measurement:
         self._env[process_tree.VARIABLE] = self._recording.tree.variable(variant.name, self._env)
 
     def execute(
-        self, cpus: Sequence[int] = (), on_start: Callable[[int], None] | None = None, sides: int = 1
+        self,
+        cpus: Sequence[int] = (),
+        on_start: Callable[[int], None] | None = None,
+        sides: int = 1,
+        under: Sequence[str] = (),
     ) -> Ending:
         """Run the command. `on_start` gets its supervisor's pid. With two `sides`, it has twice its timeout."""
-        command, about = shell(self._variant.about.run), self._variant.about
+        command, about = [*under, *shell(self._variant.about.run)], self._variant.about
         stage, ending, _ = self._bench.command(
             "run",
             self._counter.start(command) if self._counter else command,

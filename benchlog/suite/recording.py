@@ -3,6 +3,7 @@
 It writes an ordinary journal, so the board shows the run live, and it survives the runner's own death.
 """
 
+import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ from benchlog.record.channel import Channel
 from benchlog.record.problems import tell
 from benchlog.record.process_tree import ProcessTree
 from benchlog.record.runs import OpenRun
+from benchlog.record.values import sign
 from benchlog.record.writer import Writer
 from benchlog.store import intake
 from benchlog.suite.counting import CommandCount
@@ -53,11 +55,15 @@ class Recording:
 
     @property
     def metrics(self) -> set[str]:
-        return {name for name, series in self._channels if not series}
+        return {name for name, series in self._channels if series in ("", "not finite")}
 
     def add(self, sample: Sample) -> None:
         self.samples += 1
-        if self.samples <= MOST_SAMPLES:
+        if not math.isfinite(sample.value):
+            self._add(
+                (sample.metric, "not finite"), {"kind": "not finite", "name": sample.metric}, sign(sample.value), 0
+            )
+        elif self.samples <= MOST_SAMPLES:
             self._add_sample(sample)
 
     def add_ending(self, ending: Ending) -> None:

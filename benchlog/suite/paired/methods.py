@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import psutil
 
+from benchlog.model import statistics
 from benchlog.model.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.phases import SUMMED
 from benchlog.model.runs import Run
@@ -47,6 +48,7 @@ class Methods:
         """`unsafe` has the reason for each benchmark that must not take turns. What is learnt is added to it."""
         self._alone = (base.behaviour, head.behaviour)
         self._unsafe = unsafe
+        self._metrics = {(run.benchmark, metric.name): metric for run in head.runs for metric in run.metrics}
         unsafe |= base.behaviour.unsafe | head.behaviour.unsafe
         self._sleeps = False
         if obstacle := _obstacle(base, head):
@@ -64,6 +66,10 @@ class Methods:
         return {name for name in names if all(_is_serial(side.usage.get(name, Usage())) for side in self._alone)}
 
     def of(self, benchmark: str, metric: Metric) -> Choice:
+        source, statistic = statistics.split(metric.name)
+        if statistic == statistics.TIME_TO_TARGET:
+            return Choice("whole processes", "the time to a target would count the waiting")
+        metric = self._metrics.get((benchmark, source), metric)
         if metric.kind == "instructions":
             return Choice("whole processes")
         if reason := self._unsafe.get(OUTSIDE) or self._unsafe.get(benchmark):

@@ -1,0 +1,59 @@
+"""Works out the statistics of a run's samples, and notices a tail that has moved while the median has not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from benchlog.analysis.quantiles import quantiles
+from benchlog.model.metrics import Better
+from benchlog.model.statistics import PERCENTILES, samples_needed
+
+_SETTLED_SHARE = 0.8  # Of the samples that a percentile needs. The warm-up may take the rest.
+TAIL_FACTORS = {"p99": 2.0, "p95": 1.5, "mean": 1.2}
+"""By how much each must pass the worst of the earlier runs to be pointed out. Choices: tails are noisy."""
+
+
+def of_samples(statistic: str, samples: Sequence[float], warmup: int) -> float | None:
+    """Return the statistic of the samples after the warm-up, or None if they are too few."""
+    settled, needed = samples[warmup:], samples_needed(statistic)
+    if len(samples) < needed or len(settled) < _SETTLED_SHARE * needed:
+        return None
+    if statistic in PERCENTILES:
+        return quantiles(settled, [PERCENTILES[statistic]])[0]
+    if statistic == "last":
+        return samples[-1]
+    if statistic in ("min", "max"):
+        return min(settled) if statistic == "min" else max(settled)
+    total = sum(settled)
+    return total / (len(settled) if statistic == "mean" else 1) if math.isfinite(total) else None
+
+
+def first_as_good(samples: Sequence[float], target: float, better: Better) -> int | None:
+    """Return the position of the first sample that is as good as the target."""
+    sign = 1 if better == "lower" else -1
+    return next((at for at, sample in enumerate(samples) if sign * sample <= sign * target), None)
+
+
+def tail_of(samples: Sequence[float], warmup: int) -> dict[str, float]:
+    """Return those of the figures in TAIL_FACTORS that the samples are enough for."""
+    figures = {statistic: of_samples(statistic, samples, warmup) for statistic in TAIL_FACTORS}
+    return {statistic: figure for statistic, figure in figures.items() if figure is not None}
+
+
+@dataclass(frozen=True)
+class MovedTail:
+    statistic: str
+    before: float
+    """The worst of the earlier runs."""
+    after: float
+
+
+def moved_tail(now: dict[str, float], earlier: Sequence[dict[str, float]], growth: float) -> MovedTail | None:
+    """Return the figure that has most clearly grown by more than the median, which grew by the factor `growth`."""
+    moved = []
+    for statistic, figure in now.items():
+        if earlier and all(statistic in tail for tail in earlier):
+            worst = max(tail[statistic] for tail in earlier)
+            if 0 < worst * max(growth, 1) * TAIL_FACTORS[statistic] < figure:
+                moved.append(MovedTail(statistic, worst, figure))
+    return max(moved, key=lambda tail: tail.after / tail.before, default=None)

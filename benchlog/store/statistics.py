@@ -1,0 +1,76 @@
+"""Stores the statistics that the rules ask for, as metrics with no samples. All else then takes them for any other."""
+
+import json
+from collections.abc import Iterator, Sequence
+from sqlite3 import Row
+
+from benchlog.analysis import statistics
+from benchlog.config.settings import Config, Rule
+from benchlog.model.metrics import Metric
+from benchlog.model.pythons import CALL_TIME, is_test
+from benchlog.model.runs import AT_THE_END, NOT_FINITE, Run
+from benchlog.model.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
+from benchlog.store import rows, samples, writing
+from benchlog.store.database import Store, transaction
+
+_RUNS_IN_TRANSACTION = 500
+
+
+def bring_up_to_date(store: Store, config: Config) -> None:
+    """Add the statistics to each run that has samples and is new, or to all such runs if the rules have changed."""
+    if not (rules := [repr(rule) for rule in config.rules if rule.asks_for_statistics]):
+        return
+    row = store.execute("SELECT value FROM facts WHERE name = 'statistics'").fetchone()
+    done = json.loads(row[0]) if row else {}
+    last_done = done["metric"] if done.get("rules") == rules else 0
+    if last_done == (last := store.execute("SELECT coalesce(max(key), 0) FROM metrics").fetchone()[0]):
+        return
+    query = "SELECT DISTINCT run FROM metrics WHERE key > ? AND key <= ? AND stored > 0"
+    keys = [key for (key,) in store.execute(query, (last_done, last))]
+    for start in range(0, len(keys), _RUNS_IN_TRANSACTION):
+        with transaction(store):
+            for key in keys[start : start + _RUNS_IN_TRANSACTION]:
+                add_to_run(store, key, config)
+    with transaction(store):
+        store.execute(
+            "INSERT OR REPLACE INTO facts VALUES ('statistics', ?)", (json.dumps({"rules": rules, "metric": last}),)
+        )
+
+
+def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[float] = ()) -> None:
+    """Write each statistic of a run that is not stored as it now comes out. It expects to be inside a transaction."""
+    if not config.asks_for_statistics:
+        return
+    run = rows.run_from(store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone())
+    stored = {row["name"]: row for row in store.execute("SELECT * FROM metrics WHERE run = ?", (key,))}
+    for name, row in stored.items():
+        if not row["stored"]:
+            continue
+        for metric in _of_metric(
+            store, run, row, config.rule(run.benchmark, name, run.device, run.machine), single_calls
+        ):
+            old = stored.get(metric.name)
+            if not old or (not old["stored"] and (old["value"], old["method"]) != (metric.value, metric.method)):
+                writing.put_metric(store, key, metric)
+        if run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END):  # An earlier write_events() may have given one.
+            store.execute("DELETE FROM metrics WHERE run = ? AND name = ? AND NOT stored", (key, f"{name}.last"))
+
+
+def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Sequence[float]) -> Iterator[Metric]:
+    name, values = row["name"], samples.StoredValues(store, row["key"], range(row["stored"]))
+    for statistic in rule.statistics or ():
+        own, warmup = values, row["warmup"]
+        if statistic in OF_SINGLE_CALLS and name == CALL_TIME and is_test(run.benchmark):
+            own, warmup = single_calls, 0  # type: ignore[assignment]
+        is_lost = statistic == "last" and run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END)
+        if not is_lost and (value := statistics.of_samples(statistic, own, warmup)) is not None:
+            method = statistic if statistic == "last" else f"{statistic}-{row['method'].removeprefix('median-')}"
+            yield Metric(f"{name}.{statistic}", value, row["unit"], row["better"], method=method)
+    if rule.target is not None and (at := statistics.first_as_good(values, rule.target, row["better"])) is not None:
+        time_ns = next(samples.chunks(store, row["key"], at))[1][0]
+        # Samples that were imported with no times were given some, a nanosecond apart.
+        if (
+            time_ns - run.time_ns
+            > store.execute("SELECT sum(stored) FROM metrics WHERE run = ?", (row["run"],)).fetchone()[0]
+        ):
+            yield Metric(f"{name}.{TIME_TO_TARGET}", (time_ns - run.time_ns) / 1e9, method=f"time-to-{rule.target:g}")
