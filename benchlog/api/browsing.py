@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
@@ -14,7 +14,7 @@ from benchlog.api.memo import Memo
 from benchlog.config import loading
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.judging import checking, comparing, explaining, level_tables, lineage, regressions, scoring
+from benchlog.judging import checking, comparing, explaining, level_tables, lineage, regressions, scoring, tails
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Explanation
 from benchlog.model.order import CommitOrder
@@ -171,6 +171,11 @@ class Browser:
         changes = [change for change in self.changes(self.main_ref(), key.benchmark) if change.key == key]
         return level_tables.of_series(self._sources, key, changes, commits, series)
 
+    def samples_of_both(
+        self, ids: Sequence[str], metric: str, *, only_if_tails_differ: bool
+    ) -> tuple[str, list[Sequence[float]]]:
+        return tails.samples_of_both(self._sources, ids, metric, only_if_tails_differ=only_if_tails_differ)
+
     def side(self, name: str) -> list[Run]:
         """The runs that a comparison takes for a commit, a ref or a run's id."""
         return comparing.side(self._sources, name, Selection())
@@ -191,7 +196,7 @@ def browse(workspace: Workspace) -> Iterator[Browser]:
 
 
 class Watcher:
-    """For a server: follows a store, its journals and its config as they change, and writes to none of them."""
+    """For a server: follows a store, its journals and its config as they change. It writes only for a new rule."""
 
     def __init__(self, workspace: Workspace) -> None:
         with workspace.reading():
@@ -207,6 +212,9 @@ class Watcher:
     @contextmanager
     def browse(self, with_live: bool) -> Iterator[Browser]:
         workspace = replace(self._workspace, config=loading.load(self._workspace.root, os.environ))
+        if workspace.config.asks_for_statistics and workspace.config.rules != self._workspace.config.rules:
+            with workspace.reading():  # It works out the statistics that the new rules ask for.
+                self._workspace = workspace
         with ExitStack() as stack:
             live = {}
             if with_live:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from benchlog.api.browsing import Browser
-from benchlog.board import verdict_views
+from benchlog.board import distributions, verdict_views
 from benchlog.board.briefs import Json, brief
 from benchlog.errors import BenchlogError
 from benchlog.model.explanations import Explanation
@@ -29,6 +29,7 @@ def compare(browser: Browser, before: str, after: str) -> Json:
             | {"note": comparison.row(result).note}
             for result in compared.results
         ],
+        "distributions": distributions.of(browser, compared.results),
         "remarks": comparison.remarks(replace(compared, why=[])),
         "why": _explanations((result, result.why) for result in compared.results if result.why in shown),
     }
@@ -45,6 +46,7 @@ def baseline(browser: Browser, commit: str, benchmark: str) -> Json:
     return {
         "sides": [brief(before) | {"level": "the baseline, up to"}, brief(after) | {"runs": results[0].runs}],
         "rows": list(map(_judged, results)),
+        "distributions": distributions.of(browser, results),
         "remarks": ["The baseline is the level of the earlier commits, as benchlog check takes it."],
         "why": _explanations((result, result.why) for result in results if verdict_views.is_shown(result)),
     }

@@ -43,7 +43,7 @@ def _verdicts(check: Check, silent: set[str]) -> Json:
 
 
 def is_shown(result: Result) -> bool:
-    return verdicts.is_notable(result) and result.label != "new"
+    return verdicts.is_notable(result) and (result.label != "new" or bool(result.reason("not finite")))
 
 
 def _silent_machines(check: Check) -> set[str]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 
 from benchlog.analysis import absence
-from benchlog.judging import jobs, pipeline, renames, selecting, testing, verdict
+from benchlog.judging import jobs, pipeline, renames, selecting, tails, testing, verdict
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
+from benchlog.model import statistics
 from benchlog.model.pythons import hardware_of
 from benchlog.model.reasons import Reason
-from benchlog.model.runs import Run, Status
+from benchlog.model.runs import NOT_FINITE, Run, Status
 from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import Result
 from benchlog.store import history, launches
@@ -31,8 +32,8 @@ def judge(
     history_of: Callable[[SeriesKey], list[Point]],
     *,
     is_partial: bool,
-) -> tuple[list[Result], int]:
-    """Return a result for each series that has no `ok` run, and how many others a partial job has left out.
+) -> tuple[list[Result], list[Reason]]:
+    """Return a result for each series that has no value from an `ok` run, and what to say of those that get none.
 
     `runs` are those of the `job` that were asked for, and `judged` the series of those that ended well.
     """
@@ -52,7 +53,18 @@ def judge(
 
     present, skipped = renames.with_other_names(sources, {*judged, *recorded}, job), 0
     ran = {run.benchmark for run in job}
-    for key, status in _statuses(recent, present, bad_runs).items():
+    explained = _not_finite(sources, runs, present) | tails.absent_statistics(sources, runs)
+    statuses, unsaid = _statuses(recent, present, bad_runs), []
+    for key, why in explained.items():
+        rule, is_expected = sources.config.rule(*key), statuses.pop(key, None) is not None
+        if why.kind == "not finite" or is_expected or rule.limit is not None:
+            state: verdict.State = "not finite" if why.kind == "not finite" else "absent"
+            results.append(verdict.decide(Unmeasured(key, why, history_of(key), state=state), rule))
+        else:
+            unsaid.append((key, why))
+    for key, status in statuses.items():
+        if _is_no_longer_asked_for(sources, key, recent):
+            continue
         if is_partial and key.benchmark not in ran:
             skipped += 1
             continue
@@ -64,7 +76,35 @@ def judge(
             reason, is_waiting = Reason.of("not reported yet"), True
         evidence = Unmeasured(key, reason, history_of(key), status, "waiting" if is_waiting else "absent")
         results.append(verdict.decide(evidence, sources.config.rule(*key)))
-    return results, skipped
+    reasons = [Reason.of("partial", series=skipped)] if skipped else []
+    for kind in dict.fromkeys(why.kind for _, why in unsaid):
+        keys, whys = zip(*(pair for pair in unsaid if pair[1].kind == kind), strict=True)
+        reasons.append(
+            Reason.of("absent statistics", series=[f"{key.benchmark} {key.metric}" for key in keys], why=whys[0])
+        )
+    return results, reasons
+
+
+def _not_finite(sources: Sources, runs: Sequence[Run], present: Collection[SeriesKey]) -> dict[SeriesKey, Reason]:
+    """Return a reason for each metric that has no finite sample at all, and for its `last` if a rule asks for that."""
+    reasons = {}
+    for run in runs:
+        for knob, what in run.knobs.items():
+            key = SeriesKey(run.benchmark, knob.removeprefix(NOT_FINITE), run.device, run.machine)
+            if knob.startswith(NOT_FINITE) and run.status == "ok" and key not in present:
+                reasons[key] = Reason.of("not finite", metric=key.metric, what=what)
+                if "last" in (sources.config.rule(*key).statistics or ()):
+                    reasons[key._replace(metric=f"{key.metric}.last")] = reasons[key]
+    return reasons
+
+
+def _is_no_longer_asked_for(sources: Sources, key: SeriesKey, recent: Sequence[set[SeriesKey]]) -> bool:
+    """Say whether the series is a statistic of another one, and its rule is gone."""
+    metric, statistic = statistics.split(key.metric)
+    if not statistic or not any(key._replace(metric=metric) in keys for keys in recent):
+        return False
+    rule = sources.config.rule(*key._replace(metric=metric))
+    return rule.target is None if statistic == statistics.TIME_TO_TARGET else statistic not in (rule.statistics or ())
 
 
 def _statuses(

@@ -6,7 +6,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import absences, garbage, jobs, lineage, pipeline, proving, renames, selecting, testing, verdict
+from benchlog.judging import (
+    absences,
+    garbage,
+    idle_rules,
+    jobs,
+    lineage,
+    pipeline,
+    proving,
+    renames,
+    selecting,
+    tails,
+    testing,
+    verdict,
+)
 from benchlog.judging.lineage import BaseRange
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
@@ -81,7 +94,7 @@ def examine(
     knows_base = bool(commit) and not (base_range.assumed and sources.git.is_shallow())
     expected = absences.recent_series(sources, base_range.span, selection) if knows_base else []
     is_partial = is_partial or any(run.knobs.get(PARTIAL, "0") != "0" for run in job)
-    absent, skipped = absences.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
+    absent, of_absent = absences.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
     if not (results := sorted([*results, *absent], key=Result.rank)):
         what = f"the commit {short(commit)} has" if commit else "there are"
         raise NoRunsError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
@@ -89,8 +102,7 @@ def examine(
     reasons += proving.summary(results)
     if any(result.evidence == "count" and result.verdict != "new" for result in results):
         reasons.append(Reason.of("counts"))
-    if skipped:
-        reasons.append(Reason.of("partial", series=skipped))
+    reasons += [*of_absent, *idle_rules.find(sources, [*(case.key for case in of_job), *(r.key for r in absent)])]
     if machines := sorted({result.machine for result in results if result.waiting}):
         reasons.append(Reason.of("waiting", machines=machines))
     if all(result.verdict == "new" or result.waiting for result in results):
@@ -153,6 +165,8 @@ def _evidence(
             measured = replace(measured, guessed_base="shallow clone" if sources.git.is_shallow() else "without git")
         if unmeasured := _unmeasured_commits(sources, case, commit, base):
             measured = replace(measured, unmeasured_commits=unmeasured)
+        if tested[key].judgement.verdict in ("unchanged", "improved") and (tail := tails.moved(sources, case)):
+            measured = replace(measured, remarks=(tail,))
         evidence.append(measured)
     return evidence, reasons
 

@@ -10,7 +10,7 @@ from benchlog.judging.sources import Sources
 from benchlog.model import units
 from benchlog.model.metrics import Metric, is_instruction_count
 from benchlog.model.phases import PHASES
-from benchlog.model.runs import UNKNOWN, Run
+from benchlog.model.runs import NOT_FINITE, UNKNOWN, Run
 from benchlog.model.series import SITTING_GAP, Point, SeriesKey, in_unit
 from benchlog.store import history
 from benchlog.store.ranges import HistoryRange
@@ -177,7 +177,10 @@ def latest_work(runs: Iterable[Run], working_tree: Callable[[], tuple[str, str]]
     def edit(run: Run) -> object:
         return (run.dirty, run.edits) if run.commit else run.suite_run or run.id
 
-    runs = [run for run in runs if run.metrics or run.status != "ok"]  # Not those that only drew or inspected.
+    def has_measured(run: Run) -> bool:
+        return bool(run.metrics) or run.status != "ok" or any(knob.startswith(NOT_FINITE) for knob in run.knobs)
+
+    runs = list(filter(has_measured, runs))  # Not those that only drew or inspected.
     latest = {benchmark(run): edit(run) for run in runs}
     if any(run.dirty for run in runs):
         commit, edits = working_tree()

@@ -13,14 +13,14 @@ from benchlog.config.settings import HighSD, Rule
 from benchlog.judging import proving
 from benchlog.judging.selecting import Case, sittings
 from benchlog.judging.testing import Tested
-from benchlog.model import notes
+from benchlog.model import notes, statistics
 from benchlog.model.metrics import Proof
 from benchlog.model.reasons import Reason
-from benchlog.model.runs import Status
+from benchlog.model.runs import AT_THE_END, NOT_FINITE, Status
 from benchlog.model.series import Point, SeriesKey, relative, slowdown
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
 
-State = Literal["absent", "waiting", "not at the base", "cannot be measured"]
+State = Literal["absent", "waiting", "not at the base", "cannot be measured", "not finite"]
 _FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")
 
 
@@ -58,7 +58,7 @@ class Unmeasured:
 
 def decide(evidence: Measured | Unmeasured, rule: Rule) -> Result:
     """Return the verdict on one series."""
-    result = _of_unmeasured(evidence) if isinstance(evidence, Unmeasured) else _of_measured(evidence, rule)
+    result = _of_unmeasured(evidence, rule) if isinstance(evidence, Unmeasured) else _of_measured(evidence, rule)
     if rule.mute:
         result = _muted(result)
     if isinstance(evidence, Measured):
@@ -117,13 +117,19 @@ def _only_suspect(tested: Tested, reason: Reason) -> Tested:
     return replace(tested, judgement=judgement, reasons=(*tested.reasons, reason))
 
 
-def _of_unmeasured(evidence: Unmeasured) -> Result:
+def _of_unmeasured(evidence: Unmeasured, rule: Rule) -> Result:
     result = Result(*evidence.key, verdict="missing", reasons=(evidence.reason,), status=evidence.status)
     if evidence.state in ("not at the base", "cannot be measured"):
         return replace(result, verdict="new", unproven=evidence.state == "cannot be measured")
     if recent := evidence.earlier[-MIN_HISTORY:]:
         level = middle([point.value for point in recent])
         result = replace(result, baseline=level, unit=recent[-1].unit, better=recent[-1].better)
+    if evidence.state == "not finite" and rule.limit is not None:
+        return replace(result, verdict="regressed", evidence="limit")
+    if evidence.state == "not finite" and statistics.split(evidence.key.metric)[1] == "last":
+        return replace(result, verdict="regressed")
+    if evidence.state == "not finite" and not evidence.earlier:
+        return replace(result, verdict="new")
     return replace(result, waiting=evidence.state == "waiting")
 
 
@@ -162,8 +168,13 @@ def _by_rules(result: Result, case: Case, rule: Rule) -> Result:
         is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
         if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
             result = replace(_settled(result, "unchanged", Reason.of("accepted")), accepted=True)
+    if not_finite := case.run.knobs.get(NOT_FINITE + case.key.metric):
+        result = _noting(result, Reason.of("not finite", metric=case.key.metric, what=not_finite))
     if rule.limit is None:
         return result
+    if not_finite and not_finite.endswith(AT_THE_END):
+        past = Reason.of("past limit", limit=rule.limit, unit=result.unit, fastest=None)
+        return replace(_settled(result, "regressed", past), accepted=False, evidence="limit")
     fastest = _best_sample(case) if rule.limit_on == "fastest" else None
     if _is_worse_than(result if fastest is None else replace(result, value=fastest), rule.limit):
         past = Reason.of("past limit", limit=rule.limit, unit=result.unit, fastest=fastest)

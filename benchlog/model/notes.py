@@ -51,6 +51,13 @@ def _nothing_judged(needed: int, ref: str, obstacle: str) -> str:
     return f"Nothing was judged: a verdict needs {runs} on the same device and machine, {cure}."
 
 
+def _idle_rule(number: int, key: str, pattern: str, nearest: str) -> str:
+    words = f"Rule {number} of benchlog.yaml does nothing: "
+    if not key:
+        return f"{words}no one series fits all of its names."
+    return f'{words}no series has the {key} "{pattern}".' + (f' Did you mean "{nearest}"?' if nearest else "")
+
+
 def _measured(series: Sequence[tuple[str, str, int]]) -> str:
     names = [f"{name} {metric}" + (f" ({counted(pairs, 'pair')})" if pairs else "") for name, metric, pairs in series]
     return listed(names, 5)
@@ -104,6 +111,16 @@ _WORDS: dict[Kind, Callable[..., str]] = {
         f"judged against {amount(level, unit)}, the level of {counted(commits, 'commit')} up to before"
     ),
     "same runs": lambda: "both sides are the same runs",
+    "not finite": lambda metric, what: f"{metric} was {what}",
+    "too few samples": lambda samples, needed: f"it takes {needed:,} samples, and the run has {samples:,}",
+    "target not reached": lambda target: f"no timed sample was as good as the target of {target:g}",
+    "no samples": lambda: "the samples that it takes are not here",
+    "tail moved": lambda statistic, before, after, unit: (
+        f"its median has not moved, but its {statistic} is {amount(after, unit)}, "
+        f"and was at most {amount(before, unit)}"
+    ),
+    "absent statistics": lambda series, why: f"Absent: {listed(series, 5)}; {of([why])[0]}.",
+    "idle rule": _idle_rule,
     "base from event": lambda commit: (
         f"Git has no merge base here, so the pull request's base {short(commit)} stands for it."
     ),

@@ -5,7 +5,7 @@ from typing import Literal
 
 from benchlog.model.explanations import Difference, Explanation
 from benchlog.model.metrics import Better, PairMethod
-from benchlog.model.reasons import Reason
+from benchlog.model.reasons import Kind, Reason
 from benchlog.model.runs import Status
 from benchlog.model.series import SeriesKey
 
@@ -82,6 +82,9 @@ class Result(OfSeries):
     waiting: bool = False
     """It is `missing` because another job has not reported it yet, which fails nothing."""
     reasons: tuple[Reason, ...] = ()
+
+    def reason(self, kind: Kind) -> Reason | None:
+        return next((reason for reason in self.reasons if reason.kind == kind), None)
 
     @property
     def fails(self) -> bool:

@@ -13,7 +13,7 @@ from benchlog.report.table import table
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
 _QUIET_ROWS = 20
-_MOST_RENAMES, _LONGEST_RENAME = 30, 500
+_MOST_ADVISED, _LONGEST_RENAME = 30, 500
 
 
 class Row(NamedTuple):
@@ -62,16 +62,24 @@ def explanations(check: Check) -> list[Explanation]:
 
 def advice_on(check: Check) -> list[advice.Advice]:
     lines = [f"  {yaml_text(old)}: {yaml_text(new)}" for old, new in _with_patterns(check.renamed).items()]
-    lines = [line for line in lines if len(line) <= _LONGEST_RENAME][:_MOST_RENAMES]
+    lines = [line for line in lines if len(line) <= _LONGEST_RENAME][:_MOST_ADVISED]
     words = "A benchmark vanished as a like one appeared. If it was renamed, this in benchlog.yaml keeps its history:"
-    return [advice.Advice(words, "yaml", ["renamed:", *lines])] if lines else []
+    pieces = [advice.Advice(words, "yaml", ["renamed:", *lines])] if lines else []
+    tails = [(result, reason) for result in check.results if (reason := result.reason("tail moved"))]
+    rules = dict.fromkeys(
+        f"  - {{benchmark: {yaml_text(result.benchmark)}, metric: {yaml_text(result.metric)}, "
+        f"statistics: [{reason.facts['statistic']}]}}"
+        for result, reason in tails[:_MOST_ADVISED]
+    )
+    words = "A tail has moved, which fails no check. To judge it, add to the rules in benchlog.yaml:"
+    return [*pieces, advice.Advice(words, "yaml", ["rules:", *rules])] if rules else pieces
 
 
 def _with_patterns(renamed: dict[str, str]) -> dict[str, str]:
     """Say it in one line if there are too many to list, and they only moved from one file to another."""
     moves = {(old.partition("::")[0], new.partition("::")[0]) for old, new in renamed.items()}
     are_moved = all(old.partition("::")[1:] == new.partition("::")[1:] != ("", "") for old, new in renamed.items())
-    if len(renamed) <= _MOST_RENAMES or not are_moved or len(dict(moves)) < len(moves):
+    if len(renamed) <= _MOST_ADVISED or not are_moved or len(dict(moves)) < len(moves):
         return renamed
     return {f"{old}::*": f"{new}::*" for old, new in sorted(moves)}
 
@@ -79,6 +87,7 @@ def _with_patterns(renamed: dict[str, str]) -> dict[str, str]:
 def is_notable(result: Result) -> bool:
     """Whether it is shown in any case, and not folded away with the unchanged."""
     is_in_doubt = result.suspect or result.unproven or result.more_runs > 0
+    is_in_doubt = is_in_doubt or (not result.muted and bool(result.reason("tail moved") or result.reason("not finite")))
     return result.verdict != "unchanged" or result.accepted or is_in_doubt
 
 

@@ -162,6 +162,13 @@ def keys(store: Store, selection: Selection, span: HistoryRange) -> list[SeriesK
     return sorted(found)
 
 
+def recent_keys(store: Store, runs: int = 20_000) -> list[SeriesKey]:
+    """List the series of the runs that began last, on any ref."""
+    query = """SELECT DISTINCT benchmark, name, device, machine
+        FROM (SELECT * FROM runs ORDER BY time DESC LIMIT ?) AS recent CROSS JOIN metrics ON metrics.run = recent.key"""
+    return list(map(SeriesKey._make, tuples(store, query, (runs,))))
+
+
 def has_ref(store: Store, ref: str) -> bool:
     return store.execute("SELECT 1 FROM runs WHERE ref = ? LIMIT 1", (ref,)).fetchone() is not None
 

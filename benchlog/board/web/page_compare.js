@@ -2,6 +2,7 @@
 
 import { link, setting } from "./address.js";
 import { load, nullIfRefused, Refusal, site } from "./data.js";
+import { distributions } from "./distributions.js";
 import { el, joined } from "./dom.js";
 import { explanation } from "./explanation.js";
 import { amount, changeFrom, counted, percent, placeOf, short, whole } from "./format.js";
@@ -31,7 +32,7 @@ export async function comparePage(visit) {
   const form = sideForm(before, after, visit.board.refs);
   if (!before || !after) return [heading("Compare"), form, await suggestions()];
   try {
-    const { sides, rows, remarks, why } = await comparison(before, after, visit.board);
+    const { sides, rows, remarks, why, distributions: samples = [] } = await comparison(before, after, visit.board);
     const sorted = rows.toSorted((a, b) => LABELS.indexOf(a.label) - LABELS.indexOf(b.label));
     const rest = rows.length > SHOWN_SERIES ? sorted.filter((row) => row.label === "same") : [];
     const shown = sorted.slice(0, sorted.length - rest.length);
@@ -44,6 +45,7 @@ export async function comparePage(visit) {
         shown.length > 0 && seriesTable(shown, sides[1].ref),
         remarks.map((line) => el("p.quiet", line)),
       ),
+      samples.map(distributions),
       why.map(explanation),
       rest.length > 0 && panel("The same", seriesTable(rest, sides[1].ref)),
       form,
