@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import count
-from typing import Any
+from typing import Any, get_args
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import COMMAND, Metric, Proof, Spread
 from benchlog.model.plain import plain, typed
-from benchlog.model.profiles import Profile
+from benchlog.model.profiles import Profile, ProfileKind
 from benchlog.model.runs import MACHINE, RUN_TEXTS, Run
 
 FORMAT = 1
@@ -24,7 +24,11 @@ _KERNELS_IN_SUMMARY = 60  # Within the 64 KiB that a string field may have.
 _KERNELS_FOR_GRAFANA = 20
 _CALLS_IN_SUMMARY = 150
 _LONGEST_PROFILE = 50_000  # Characters, which leaves room in a string field for escaping them.
-_PROFILE_FIELDS = ("profile", "native_profile", "base_profile", "base_native_profile")
+_PROFILE_FIELDS = {
+    (is_of_base, kind): f"{'base_' * is_of_base}{f'{kind}_' * (kind != 'python')}profile"
+    for is_of_base in (False, True)
+    for kind in get_args(ProfileKind)
+}
 _LONGEST_RUN_NUMBER = 15  # Digits that survive JavaScript's floats in Grafana.
 
 
@@ -103,7 +107,7 @@ def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
             counts = range(_CALLS_IN_SUMMARY, 0, -10)
             texts = (json.dumps(plain(profile.top(count)), separators=(",", ":")) for count in counts)
             if text := next((text for text in texts if len(text) <= _LONGEST_PROFILE), ""):
-                yield _PROFILE_FIELDS[2 * bool(profile.base) + (profile.language == "native")], text
+                yield _PROFILE_FIELDS[bool(profile.base), profile.language], text
 
 
 def _tables(run: Run, metric: Metric) -> list[KernelTable]:
@@ -152,7 +156,9 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         versions=json.loads(columns["versions"]),
         metrics=(metric,),
         kernel_tables=(typed(KernelTable, json.loads(columns["kernels"])),) if "kernels" in columns else (),
-        profiles=tuple(typed(Profile, json.loads(columns[name])) for name in _PROFILE_FIELDS if name in columns),
+        profiles=tuple(
+            typed(Profile, json.loads(columns[name])) for name in _PROFILE_FIELDS.values() if name in columns
+        ),
         **{name: columns[name] for name in RUN_TEXTS if name in columns},
     )
 

@@ -10,8 +10,18 @@ ROOT = 0
 """The index of the function that stands for the block itself."""
 MOST_CALLS = 5000
 """Rows of one profile. The cheapest are left out."""
-ProfileUnit = Literal["s", "instructions", "share"]
+ProfileUnit = Literal["s", "instructions", "share", "B"]
 """Python's profiler gives "share" under valgrind, whose clock says nothing of real time."""
+ProfileKind = Literal["python", "native", "sampled", "tail", "imports", "memory"]
+"""What a profile is of:
+
+- python: each call of a Python function or a built-in, in a typical step;
+- native: the compiled functions that valgrind counted, and not who called them;
+- sampled: whole stacks of all threads and processes, compiled functions included, with no counts;
+- tail: as python, in the slowest steps;
+- imports: each module, called by the one that imported it;
+- memory: each line, with the bytes of its allocations at the peak.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +55,13 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
+class SampledStack:
+    functions: tuple[int, ...]
+    """Their indexes, from ROOT inwards."""
+    cost: float
+
+
+@dataclass(frozen=True, slots=True)
 class Profile:
     """Of one typical step. What the block's own lines cost is a call from ROOT to ROOT."""
 
@@ -53,15 +70,16 @@ class Profile:
     steps: int
     functions: tuple[Function, ...]
     calls: tuple[Call, ...]
-    language: Literal["python", "native"] = "python"
-    """A native profile is valgrind's. It has the compiled functions, and not who called them."""
+    language: ProfileKind = "python"
     base: str = ""
     """The commit that it is of, if that is not its run's own but the base that `check --confirm` ran beside it."""
     cutoff: float = 0.0
     """Calls whose total is at most this may have been left out."""
+    stacks: tuple[SampledStack, ...] = ()
 
     def __post_init__(self) -> None:
         indexes = [index for call in self.calls for index in (call.caller, call.callee)]
+        indexes += [index for stack in self.stacks for index in stack.functions]
         if not 0 < len(self.calls) <= MOST_CALLS or max(indexes) >= len(self.functions):
             raise ValueError(f"a profile needs 1 to {MOST_CALLS:,} calls, each between two of its functions")
 
@@ -70,9 +88,9 @@ class Profile:
         return max((call.total for call in self.calls if call.callee == ROOT), default=0.0)
 
     def top(self, count: int) -> "Profile":
-        """With only the costliest calls."""
+        """Return it with only the costliest calls, and no stacks."""
         functions, calls, cutoff = costliest(self.functions, self.calls, count)
-        return replace(self, functions=functions, calls=calls, cutoff=max(cutoff, self.cutoff))
+        return replace(self, functions=functions, calls=calls, cutoff=max(cutoff, self.cutoff), stacks=())
 
 
 def costliest(

@@ -1,7 +1,7 @@
 """Unfolds a profile into call stacks, for a flame graph.
 
-The profiler knows who called each function, and not the whole stack. So a function's cost is split among its callees
-in the same proportions wherever it was called from.
+A sampled profile has real stacks. Any other knows who called each function, and not the whole stack. So there a
+function's cost is split among its callees in the same proportions wherever it was called from.
 """
 
 from collections import defaultdict
@@ -18,6 +18,8 @@ _DEEPEST = 80
 
 def stacks(profile: Profile, smallest_share: float) -> dict[Stack, float]:
     """The total cost of each stack, every caller before its callees. Smaller and recursive calls stay in the caller."""
+    if profile.stacks:
+        return _of_samples(profile, smallest_share * profile.total)
     made_by: dict[int, list[Call]] = defaultdict(list)
     for call in sorted(profile.calls, key=lambda call: -call.total):
         if call.callee != ROOT:
@@ -38,3 +40,15 @@ def stacks(profile: Profile, smallest_share: float) -> dict[Stack, float]:
 
     roots = [call for call in profile.calls if call.callee == ROOT and call.total]
     return dict(unfold((ROOT,), roots[0], roots[0].total)) if roots else {}
+
+
+def _of_samples(profile: Profile, smallest: float) -> dict[Stack, float]:
+    totals: dict[Stack, float] = defaultdict(float)
+    for sampled in profile.stacks:
+        for depth in range(1, min(len(sampled.functions), _DEEPEST) + 1):
+            totals[sampled.functions[:depth]] += sampled.cost
+
+    def place(stack: Stack) -> list[tuple[float, int]]:
+        return [(-totals[stack[:depth]], stack[depth - 1]) for depth in range(1, len(stack) + 1)]
+
+    return {stack: totals[stack] for stack in sorted((s for s in totals if totals[s] > smallest), key=place)}

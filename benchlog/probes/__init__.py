@@ -12,7 +12,7 @@ from benchlog.record.recorder import recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from benchlog.record.observing import Observer
+    from benchlog.record.observing import InstructionCounter, Instrument, Observer
 
 
 def attach() -> None:
@@ -38,9 +38,7 @@ def _observer() -> Observer | None:
 
         opened = open_counter(counter)
     if profile and profile != "command":  # A whole command is profiled from its start, by `suite/sides/startup`.
-        from benchlog.probes.functions import Profiler
-
-        instruments.append(Instrument("BENCHLOG_PROFILE", profile, Profiler(opened).start))
+        instruments.append(_profiler(profile, opened))
     if profile == EVERY_EVENT and not counter:
         from benchlog.probes import watched_kernels
 
@@ -50,3 +48,17 @@ def _observer() -> Observer | None:
 
         instruments.append(Instrument("BENCHLOG_MEMORY", memory, python_memory.start))
     return Observer(instruments, opened)
+
+
+def _profiler(wanted: str, counter: InstructionCounter | None) -> Instrument:
+    """Return the profiler of time, unless the explanation of a proven regression has asked for another."""
+    from benchlog.probes.functions import Profiler
+    from benchlog.record.observing import Instrument
+
+    if (kind := os.environ.get("BENCHLOG_PROFILE_OF")) == "memory":
+        from benchlog.probes import allocations
+
+        return Instrument("BENCHLOG_PROFILE", wanted, allocations.start, most_steps=5)
+    if kind == "tail":
+        return Instrument("BENCHLOG_PROFILE", wanted, Profiler(counter, of_tail=True).start, most_steps=5000)
+    return Instrument("BENCHLOG_PROFILE", wanted, Profiler(counter).start)

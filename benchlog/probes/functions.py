@@ -1,39 +1,43 @@
-"""Profiles the Python functions that a block calls, with the standard library's cProfile."""
+"""Profiles the Python functions that a block calls, with cProfile and, for other threads, `threads.py`."""
 
-import atexit
+import _thread
 import cProfile
 import functools
-import os
+import gc
 import re
 import sys
 import zlib
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
 from benchlog.model.metrics import COMMAND
 from benchlog.model.plain import plain
-from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileUnit, costliest
+from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, ProfileUnit, costliest
+from benchlog.probes import places
 from benchlog.probes.instructions.cpu import CpuCounter
+from benchlog.probes.threads import WAITS, Edge, Tracer
+from benchlog.record.clock import perf_counter
 from benchlog.record.observing import InstructionCounter, Keep, Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
 _KEPT_STEPS = 5
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_WARMUP_STEPS = 3
+_MIXES_THREADS = sys.version_info >= (3, 12)
+_COLLECTION = Function("garbage collection", "gc")
 # These call the program's own functions, which would be lost from the profile if they were left out.
 _WRAPPERS = {
-    f"{_PACKAGE}{name}.py"
+    f"{places.PACKAGE}{name}.py"
     for name in (
         *("record/decorate", "pytest_plugin/measuring", "probes/pytorch/waiting"),
         *("probes/tinygrad/hooks", "probes/tinygrad/phases", "probes/tinygrad/queues"),
     )
 }
 # What benchlog itself calls between starting the profiler and the block's first line.
-_AT_THE_EDGES = ("<method '__exit__' of '_thread.RLock' objects>", "<built-in method time.perf_counter>")
+_AT_THE_EDGES = ("_thread.RLock.__exit__", "time.perf_counter")
 _METHOD = re.compile(r"<method '(.+)' of '(.+)' objects>")
 _BUILT_IN = re.compile(r"<(?:built-in (?:method|function) |function )?(?:builtins\.)?(\S+?)(?: (?:of|at) .*)?>")
 
@@ -45,68 +49,112 @@ class _Taken:
     step: Step
     unit: ProfileUnit
     entries: Sequence[Any]
+    """cProfile's, unless the tracer has watched this thread too."""
+    tracer: Tracer
     cost: float
     root: Function
+    collections: Mapping[CodeType, float]
+    """The seconds of garbage collection, by the function that it interrupted."""
 
 
 class Profiler:
-    def __init__(self, counter: InstructionCounter | None = None) -> None:
+    def __init__(self, counter: InstructionCounter | None = None, *, of_tail: bool = False) -> None:
+        """With `of_tail` it keeps the slowest steps, and not the last."""
         self._clock: Callable[[], float] = perf_counter
         self._unit: ProfileUnit = "share" if counter else "s"
         if isinstance(counter, CpuCounter):
             self._clock, self._unit = counter.read, "instructions"
+        self._of_tail = of_tail
+        self._may_have_threads = True
+        """Until a step has shown that the program starts none."""
 
     def start(self, step: Step) -> Callable[[], Keep] | None:
+        if sys.getprofile() is not None or _is_monitored():
+            tell("no profile is taken, since another profiler is running. Times are kept.", once="profiler")
+            return None
+        is_traced = _MIXES_THREADS and self._unit == "s" and (self._may_have_threads or _thread._count() > 0)
         profiler = cProfile.Profile() if self._clock is perf_counter else cProfile.Profile(self._clock, 1.0)
         frame = _users_frame() if step.event != COMMAND else None
-        first_instruction, started = frame.f_lasti if frame else 0, self._clock()
+        first_instruction, collections = frame.f_lasti if frame else 0, _Collections()
+        if self._of_tail:
+            gc.callbacks.append(collections.note)
 
         def stop() -> Keep:
             profiler.disable()
-            cost, root = self._clock() - started, _block(frame, first_instruction) if frame else Function(step.event)
-            taken = _Taken(step, self._unit, profiler.getstats(), cost, root)
-            return lambda: recorder.attach(step.benchmark, "profile", step.event, _Steps, lambda kept: kept.add(taken))
+            tracer.stop()
+            cost = self._clock() - started - tracer.own_overhead
+            if self._of_tail:
+                gc.callbacks.remove(collections.note)
+            self._may_have_threads = tracer.has_seen_others
+            if _MIXES_THREADS and tracer.has_seen_others and not is_traced:
+                return lambda: None
+            root = _block(frame, first_instruction) if frame else Function(step.event)
+            taken = _Taken(step, self._unit, profiler.getstats(), tracer, cost, root, collections.seconds)
+            steps = _SlowestSteps if self._of_tail else _Steps
+            return lambda: recorder.attach(step.benchmark, "profile", step.event, steps, lambda kept: kept.add(taken))
 
-        try:
-            if sys.getprofile() is None:
-                profiler.enable()
-                return stop
-        except ValueError:  # From Python 3.12 on, this is how it says that the place is taken.
-            pass
-        tell("no profile is taken, since another profiler is running. Times are kept.", once="profiler")
-        return None
+        started, tracer = self._clock(), Tracer(with_own=is_traced)
+        if not is_traced:
+            profiler.enable()
+        return stop
 
 
-def profile_this_process() -> None:
-    """From now until its exit, as the event of the whole command."""
-    if recorder.label and (stop := Profiler().start(Step(COMMAND, recorder.label, 0))):
+def _is_monitored() -> bool:
+    """Say whether another cProfile is running, on Python 3.12 or later."""
+    monitoring = getattr(sys, "monitoring", None)
+    return bool(monitoring and monitoring.get_tool(monitoring.PROFILER_ID))
 
-        @atexit.register
-        def stop_and_keep() -> None:
-            keep = stop()
-            keep()
+
+class _Collections:
+    def __init__(self) -> None:
+        self.seconds: dict[CodeType, float] = defaultdict(float)
+        self._began = 0.0
+
+    def note(self, phase: str, _: object) -> None:
+        if phase == "start":
+            self._began = perf_counter()
+        elif frame := sys._getframe().f_back:
+            self.seconds[frame.f_code] += perf_counter() - self._began
 
 
 class _Steps:
     """The last profiled steps of one event."""
 
+    kind: ProfileKind = "python"
+
     def __init__(self) -> None:
-        self._taken: deque[_Taken] = deque(maxlen=_KEPT_STEPS)
+        self._taken: list[_Taken] = []
         self._count = 0
 
     def add(self, taken: _Taken) -> bool:
-        self._taken.append(taken)
+        self._taken = [*self._taken, taken][-_KEPT_STEPS:]
         self._count += 1
         return False
 
     def snapshot(self) -> dict[str, object]:
-        steps = [{"position": taken.step.position, "profile": plain(_profile(taken))} for taken in self._taken]
-        return {"steps": self._count, "last": steps}
+        profiles = [(taken.step.position, replace(_profile(taken), language=self.kind)) for taken in self._taken]
+        return {"steps": self._count, "last": [{"position": at, "profile": plain(own)} for at, own in profiles]}
+
+
+class _SlowestSteps(_Steps):
+    """The slowest one in a hundred of an event's steps. The first few are the warm-up."""
+
+    kind = "tail"
+
+    def add(self, taken: _Taken) -> bool:
+        self._count += 1
+        earlier = self._taken if self._count > _WARMUP_STEPS + 1 else []
+        self._taken = sorted([*earlier, taken], key=lambda each: each.cost)[-_KEPT_STEPS:]
+        return False
+
+    def snapshot(self) -> dict[str, object]:
+        self._taken = self._taken[-max(self._count // 100, 1) :]
+        return super().snapshot()
 
 
 def _users_frame() -> FrameType:
     frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(places.PACKAGE):
         frame = frame.f_back
     return frame
 
@@ -128,23 +176,56 @@ def _profile(taken: _Taken) -> Profile:
     def index_of(code: CodeType | str) -> int:
         return indexes.setdefault(_function(code), len(indexes) + 1)
 
-    in_functions = 0.0
-    for caller, callee, *figures in _edges(taken.entries):
-        in_functions += figures[1]
-        if not (
-            _is_ours(caller) or _is_ours(callee) or (caller is None and callee in _AT_THE_EDGES and figures[0] == 1)
-        ):
+    own_edges = [*_edges(taken.entries), *taken.tracer.edges(of_own=True)]
+    in_functions = sum(edge[3] for edge in own_edges)
+    edges = _with_workers(own_edges, list(taken.tracer.edges(of_own=False))) if taken.unit == "s" else own_edges
+    for caller, callee, *figures in _with_collections(edges, taken.collections):
+        is_at_edge = caller is None and figures[0] == 1 and _function(callee).name in _AT_THE_EDGES
+        if not (_is_ours(caller) or _is_ours(callee) or is_at_edge):
             row = rows[ROOT if caller is None else index_of(caller), index_of(callee)]
             row[:] = [known + max(figure, 0) for known, figure in zip(row, figures, strict=True)]
-    rows[ROOT, ROOT] = [1, max(taken.cost - in_functions, 0), taken.cost]
-    scale = 1 / taken.cost if taken.unit == "share" else 1
-    calls = [Call(*pair, int(count), own * scale, total * scale) for pair, (count, own, total) in rows.items()]
+    rows[ROOT, ROOT] = [taken.step.calls, max(taken.cost - in_functions, 0), taken.cost]
+    scale, repeats = 1 / (taken.cost if taken.unit == "share" else taken.step.calls), taken.step.calls
+    calls = [
+        Call(*pair, max(round(count / repeats), 1), own * scale, total * scale)
+        for pair, (count, own, total) in rows.items()
+    ]
     functions, kept, cutoff = costliest([taken.root, *indexes], _reachable(calls), MOST_CALLS)
     return Profile(taken.step.event, taken.unit, 1, functions, kept, cutoff=cutoff)
 
 
-def _edges(entries: Sequence[Any]) -> Iterator[tuple[Any, Any, int, float, float]]:
-    """Caller, callee, count, own cost and total cost. cProfile names no caller for what the block itself calls."""
+def _with_workers(own: Sequence[Edge], workers: Sequence[Edge]) -> list[Edge]:
+    """Put the other threads' work under the call in which this thread waited, and in the place of that waiting."""
+    waits = [edge for edge in own if isinstance(edge[1], str) and WAITS.search(_function(edge[1]).name)]
+    waited, worked = (sum(edge[3] for edge in edges) for edges in (waits, workers))
+    if not waited or worked <= 0:
+        return list(own)
+    weight, longest_wait = min(waited / worked, 1), max(waits, key=lambda edge: edge[3])[1]
+    idle = 1 - weight * worked / waited
+    edges = [(*edge[:3], edge[3] * idle, edge[4]) if edge in waits else edge for edge in own]
+    return edges + [
+        (caller or longest_wait, callee, count, own_cost * weight, total * weight)
+        for caller, callee, count, own_cost, total in workers
+    ]
+
+
+def _with_collections(edges: Sequence[Edge], seconds: Mapping[CodeType, float]) -> Iterator[Edge]:
+    """Make garbage collection a function of the block, and take it out of those that it interrupted."""
+    if not seconds or any(_function(edge[1]).name == "gc.collect" for edge in edges):
+        yield from edges
+        return
+    left = dict(seconds)
+    for caller, callee, count, own, total in sorted(edges, key=lambda edge: -edge[3]):
+        owner = caller if isinstance(callee, str) else callee
+        taken = min(left.get(owner, 0.0), own) if isinstance(owner, CodeType) else 0.0
+        if taken:
+            left[owner] -= taken  # type: ignore[index]
+        yield caller, callee, count, own - taken, total - taken
+    yield None, _COLLECTION.name, 1, sum(seconds.values()), sum(seconds.values())
+
+
+def _edges(entries: Sequence[Any]) -> Iterator[Edge]:
+    """Yield the calls that cProfile saw. It names no caller for what the block itself calls."""
     counts: Counter[object] = Counter()
     own: dict[object, float] = defaultdict(float)
     total: dict[object, float] = defaultdict(float)
@@ -179,20 +260,23 @@ def _reachable(calls: Sequence[Call]) -> list[Call]:
 
 
 def _is_ours(code: CodeType | str | None) -> bool:
-    return isinstance(code, CodeType) and code.co_filename.startswith(_PACKAGE) and code.co_filename not in _WRAPPERS
+    return (
+        isinstance(code, CodeType) and code.co_filename.startswith(places.PACKAGE) and code.co_filename not in _WRAPPERS
+    )
 
 
 def _function(code: CodeType | str) -> Function:
-    return Function(_built_in_name(code)) if isinstance(code, str) else _python_function(code, code.co_filename)
+    if isinstance(code, str):
+        return _COLLECTION if code == _COLLECTION.name else Function(_built_in_name(code))
+    return _python_function(code, code.co_filename)
 
 
 @functools.lru_cache(maxsize=20_000)
 def _python_function(code: CodeType, filename: str) -> Function:
-    file, is_project = _relative(filename)
-    last_line = max((line for *_, line in code.co_lines() if line), default=code.co_firstlineno)
+    file, is_project = places.relative(filename)
     constants = [constant for constant in code.co_consts if type(constant) in (str, bytes, int, float)]
     digest = zlib.crc32(code.co_code + ascii((code.co_names, len(constants), constants[:50])).encode())
-    return Function(code.co_qualname, file, code.co_firstlineno, last_line, f"{digest:08x}", is_project)
+    return Function(code.co_qualname, file, code.co_firstlineno, places.last_line(code), f"{digest:08x}", is_project)
 
 
 def _built_in_name(label: str) -> str:
@@ -201,23 +285,3 @@ def _built_in_name(label: str) -> str:
         return f"{method[2]}.{method[1]}"
     named = _BUILT_IN.fullmatch(label)
     return named[1] if named else re.sub(r" at 0x[0-9a-fA-F]+", "", label)
-
-
-@functools.cache
-def _relative(filename: str) -> tuple[str, bool]:
-    """A name for the file that is the same in every checkout and environment, and whether it is the project's."""
-    if filename.startswith("<"):
-        return filename, False
-    path, root = os.path.realpath(filename), os.path.realpath(recorder.tree.root) if recorder.tree else ""
-    prefixes = [os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)]
-    is_installed = "-packages" + os.sep in path or any(
-        _is_in(path, prefix) and _is_in(prefix, root) for prefix in prefixes
-    )
-    if root and _is_in(path, root) and not is_installed:
-        return os.path.relpath(path, root), True
-    folders = [folder for folder in map(os.path.realpath, sys.path) if _is_in(path, folder)]
-    return os.path.relpath(path, max(folders, key=len)) if folders else os.path.basename(path), False
-
-
-def _is_in(path: str, folder: str) -> bool:
-    return path.startswith(os.path.join(folder, ""))

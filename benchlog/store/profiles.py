@@ -14,9 +14,8 @@ def profiles(notes: Sequence[Note], metrics: Collection[Metric]) -> Iterator[Pro
     warmups = {metric.event: metric.warmup for metric in metrics if metric.kind in ("wall", "instructions")}
     by_cost = sorted((note for note in notes if note["what"] == "profile"), key=_cost)
     for event, data in latest(by_cost, "profile").items():
-        if event in warmups:
-            settled = [step for step in data["last"] if step["position"] >= warmups[event]]
-        else:  # Every step was profiled, so none shows where the warm-up ends.
+        settled = [step for step in data["last"] if event in warmups and step["position"] >= warmups[event]]
+        if not any(step["position"] for step in data["last"]):  # They came first, so the warm-up is among them.
             settled = data["last"][-max(data["steps"] // 2, 1) :]
         yield typical([typed(Profile, step["profile"]) for step in settled or data["last"][-1:]])
     for data in latest(notes, "native").values():

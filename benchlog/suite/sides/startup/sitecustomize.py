@@ -62,10 +62,10 @@ def _profile_the_process() -> None:
     """The program's own Python need not have benchlog installed, since recording uses only the standard library."""
     sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
     try:
-        from benchlog.probes.functions import profile_this_process
+        from benchlog.probes import process
     finally:
         sys.path.pop()
-    profile_this_process()
+    process.profile()
 
 
 if "BENCHLOG_WITNESS" in os.environ:
