@@ -1,23 +1,31 @@
 """Profiles both sides of a proven regression, in turns, so that its explanation can name a function."""
 
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from benchlog.judging.explaining import events_to_profile
 from benchlog.judging.pairing import PairedTest
-from benchlog.model.profiles import Profile, typical
+from benchlog.judging.profiling import Wanted, events_to_profile, has_unseen_work, is_import_time
+from benchlog.model.profiles import ROOT, Profile, typical
+from benchlog.model.pythons import is_test
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.store import writing
 from benchlog.store.database import transaction
+from benchlog.suite.profilers import imports, sampling
+from benchlog.suite.profilers.files import Files
 from benchlog.suite.sides.errors import CannotRunError
 from benchlog.suite.sides.side import Side
 from benchlog.workspace import Workspace
 
 _EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a quiet spell of the machine.
 _MOST_EVENTS = 3
+_MOST_LOOKED_INTO = 3  # Benchmarks that also get a profile of their imports or their stacks.
+_MOST_SAMPLED, _LONGEST_SAMPLING = 8, 30
+_FEWEST_SAMPLES = 10
+_SAMPLES_FOR_WHOLE_CHANGE = 100  # The error of a share falls with the root of their number, so half takes 400.
 
 
 def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: Sequence[PairedTest]) -> None:
@@ -29,7 +37,7 @@ def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: S
 
 
 def profile_with_base(
-    workspace: Workspace, base: Side, head: Side, regressed: Iterable[SeriesKey], runs: Sequence[Run]
+    workspace: Workspace, base: Side, head: Side, regressed: Sequence[SeriesKey], runs: Sequence[Run]
 ) -> None:
     """Both sides' profiles go with the runs that are being checked, as the proof does."""
     for benchmark, old, new in _in_turns(base, head, events_to_profile(regressed, runs)):
@@ -37,22 +45,81 @@ def profile_with_base(
         _store(workspace, benchmark, runs, new)
 
 
-def _in_turns(before: Side, after: Side, wanted: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Profile, Profile]]:
-    """A side that fails under the profiler, or time that runs out, costs only the profiles: the verdict stands."""
-    for side in (before, after):
-        side.narrow_to({benchmark for benchmark, _ in wanted})
-    for event in list(dict.fromkeys(event for _, event in wanted))[:_MOST_EVENTS]:
+def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[tuple[str, Profile, Profile]]:
+    """Yield each benchmark with a profile of each side.
+
+    A side that fails under a profiler, or time that runs out, costs only the profiles: the verdict stands.
+    """
+    for event, kind in list(dict.fromkeys((each.event, each.kind) for each in wanted))[:_MOST_EVENTS]:
+        benchmarks = [each.benchmark for each in wanted if (each.event, each.kind) == (event, kind)]
+        for side in (before, after):
+            side.narrow_to(set(benchmarks))
         pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
         with suppress(CannotRunError):
-            for _ in range(_EXECUTIONS):
-                if not (news := after.profile(event)):
+            for _ in range(1 if kind == "memory" else _EXECUTIONS):
+                if not (news := after.profile(event, kind)):
                     break  # It is not Python, or the figure does not come from a block.
-                olds = before.profile(event)
+                olds = before.profile(event, kind)
                 for benchmark in olds.keys() & news.keys():
                     pairs[benchmark].append((olds[benchmark], news[benchmark]))
-        for benchmark, own in pairs.items():
-            if (benchmark, event) in wanted:
-                yield benchmark, typical([old for old, _ in own]), typical([new for _, new in own])
+        for place, benchmark in enumerate(name for name in benchmarks if name in pairs):
+            old, new = (typical(side) for side in zip(*pairs[benchmark], strict=True))
+            yield benchmark, old, new
+            if kind == "python" and place < _MOST_LOOKED_INTO:
+                with suppress(CannotRunError):
+                    for side in (before, after):
+                        side.narrow_to({benchmark})
+                    look = _imports if is_import_time(old, new) else _sampled
+                    if both := look(before, after, benchmark, old, new):
+                        yield benchmark, *both
+
+
+def _imports(before: Side, after: Side, _: str, old: Profile, new: Profile) -> tuple[Profile, Profile] | None:
+    sides: dict[Side, list[Profile]] = {before: [], after: []}
+    for side in [before, after] * _EXECUTIONS:
+        side.measure(imports.VARIABLES, is_counted=False)
+        if (profile := imports.read(side.last_output(), new.event, Files(side.checkout.root))) is None:
+            return None
+        sides[side].append(profile)
+    return typical(sides[before]), typical(sides[after])
+
+
+def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profile) -> tuple[Profile, Profile] | None:
+    """Sample each side once, and more often if there is work that the profiles `old` and `new` could not see."""
+    output = after.rig.scratch.folder / "samples.txt"
+    if (command := sampling.command(output)) is None:
+        return None
+    samples = {
+        side: sampling.Samples(profile.functions[ROOT], Files(side.checkout.root))
+        for side, profile in ((after, new), (before, old))
+    }
+    steps, seconds = dict.fromkeys(samples, 0), dict.fromkeys(samples, 0.0)
+    until = time.monotonic() + _LONGEST_SAMPLING
+    for executions in range(1, _MOST_SAMPLED + 1):
+        for side, gathered in samples.items():
+            output.unlink(missing_ok=True)
+            runs = side.measure({"BENCHLOG_PROFILE": "", "BENCHLOG_MEMORY": ""}, is_counted=False, under=command)
+            gathered.add(output.read_text(errors="replace") if output.exists() else "")
+            metrics = (metric for run in runs if run.benchmark == benchmark for metric in run.metrics)
+            timed = next((m for m in metrics if (m.event, m.kind) == (new.event, "wall")), None)
+            if timed is None or gathered.count < _FEWEST_SAMPLES * executions * (side is after):
+                return None  # py-spy may not attach here, or the blocks are too short for it.
+            steps[side] += timed.n
+            seconds[side] += timed.value
+        # A test's function is called for a fixed time, and not a fixed number of times.
+        each = {
+            side: seconds[side] / executions / (gathered.count or 1)
+            if is_test(benchmark)
+            else 1 / sampling.RATE / steps[side]
+            for side, gathered in samples.items()
+        }
+        earlier, later = (samples[side].profile(new.event, each[side]) for side in (before, after))
+        if not (earlier and later and has_unseen_work(later, new)) or time.monotonic() > until:
+            break
+        change = max(1 - earlier.total / later.total, 0.01)
+        if samples[after].count > _SAMPLES_FOR_WHOLE_CHANGE / change**2:
+            break
+    return (earlier, later) if earlier and later else None
 
 
 def _store(workspace: Workspace, benchmark: str, runs: Sequence[Run], profile: Profile) -> None:

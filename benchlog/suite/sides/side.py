@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.model.profiles import Profile
+from benchlog.model.profiles import Profile, ProfileKind
 from benchlog.model.pythons import hardware_of, is_test, python_name
 from benchlog.model.runs import Run
 from benchlog.model.suites import Outcome
@@ -109,12 +109,14 @@ class Side:
                 raise LeakError(self.label, f"it cannot run the code of {short(commit)}: {leaks[0].problem}")
             self._found_roots = [*sorted(roots), *self._found_roots]
 
-    def measure(self, env: Mapping[str, str], *, is_counted: bool = True, is_kept: bool = False) -> list[Run]:
+    def measure(
+        self, env: Mapping[str, str], *, is_counted: bool = True, is_kept: bool = False, under: Sequence[str] = ()
+    ) -> list[Run]:
         """Run once, and return the runs. They go into the user's store if they are kept, and else a temporary one."""
         bench = self._bench(env, is_kept=is_kept)
         variant = self._variant(_needs_startup(env)).counted(is_counted and self.task.variant.is_counted)
         self.executions += 1
-        return self._runs(measure(bench, variant, self._outcome), bench.records_into)
+        return self._runs(measure(bench, variant, self._outcome, under), bench.records_into)
 
     def begin(self, env: Mapping[str, str], stop: Interruption) -> Measurement:
         """Make ready for an execution that the caller starts, and that `stop` can end. `runs_of` finishes it."""
@@ -124,9 +126,15 @@ class Side:
     def runs_of(self, measurement: Measurement, ending: Ending) -> list[Run]:
         return self._runs(measurement.finish(ending), self.rig.scratch, with_samples=True)
 
-    def profile(self, event: str) -> dict[str, Profile]:
-        """Run once with every block of the event profiled, and nothing counted. Return each benchmark's profile."""
-        runs = self.measure({_PROFILE: event, "BENCHLOG_MEMORY": ""}, is_counted=False)
+    def last_output(self) -> str:
+        """Return what the command printed when it last ran."""
+        log = next(stage.log for stage in reversed(self._outcome.stages) if stage.name == "run")
+        path = self._logs / log
+        return path.read_text(errors="replace") if path.is_file() else ""
+
+    def profile(self, event: str, kind: ProfileKind = "python") -> dict[str, Profile]:
+        """Run once with the blocks of the event profiled, and nothing counted. Return each benchmark's profile."""
+        runs = self.measure({_PROFILE: event, "BENCHLOG_PROFILE_OF": kind, "BENCHLOG_MEMORY": ""}, is_counted=False)
         with self.rig.scratch.reading() as store:
             return {run.benchmark: profile for run in runs for profile in reading.profiles_of(store, run.id)}
 
@@ -179,6 +187,8 @@ class Side:
             rig.recorder,
         ]
         own = {"BENCHLOG_RENAMED": json.dumps(dict(renamed))} if (renamed := rig.workspace.config.renamed) else {}
+        if rig.workspace.config.asks_for_statistics:
+            own["BENCHLOG_SINGLE_CALLS"] = "1"  # An earlier commit's benchlog.yaml may lack the rule.
         if environment.folder:
             own |= dict.fromkeys(_OF_USERS_ENVIRONMENT[:2], str(environment.folder))
             own[venvs.PATH_VARIABLE] = os.pathsep.join(map(str, python_path))
