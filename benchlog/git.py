@@ -14,6 +14,7 @@ MOST_ANCESTORS = 20_000
 """How far back git is asked. That takes about a fifth of a second."""
 _LONGEST_QUESTION, _LONGEST_FETCH = 60, 300
 _BRANCHES = ("refs/heads/", "refs/remotes/origin/")
+_SOURCES = [f"*.{end}" for end in ("py", "pyx", "pxi", "c", "h", "cc", "cpp", "cxx", "hpp", "rs")]
 _PATCH = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--unified=0", "--no-prefix")
 
 
@@ -148,9 +149,9 @@ class Git:
 
     # Files. Names are relative to the repository's root.
 
-    def python_patch(self, *commits: str) -> str:
-        """Return the change in Python files between two commits, or between one and the working tree."""
-        return self._ask("-c", "core.quotePath=false", "diff", *_PATCH, "--end-of-options", *commits, "--", "*.py")
+    def source_patch(self, *commits: str) -> str:
+        """Return the change in source files between two commits, or between one and the working tree."""
+        return self._ask("-c", "core.quotePath=false", "diff", *_PATCH, "--end-of-options", *commits, "--", *_SOURCES)
 
     def differing_files(self, commit: str) -> list[str]:
         """List the tracked files that are not the same in the working tree as at the commit."""

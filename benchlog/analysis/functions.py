@@ -46,7 +46,9 @@ def with_functions(
         return replace(why, frames=graph.frames)
 
     def described(suspect: Suspect) -> FunctionChange:
-        return _described(graph, blame, suspect, sign * scale * suspect.cost, why, is_estimate=not is_same_unit)
+        return _described(
+            graph, blame, suspect, sign * scale * suspect.cost, why, not is_same_unit, after.language != "sampled"
+        )
 
     # Whatever is large enough to be a cause comes before a smaller suspect, touched or not.
     suspects.sort(key=lambda suspect: suspect.cost * scale < smallest)
@@ -65,6 +67,7 @@ def with_functions(
         unexplained=min(left, why.unexplained, key=abs),
         functions=tuple(map(described, listed[:_MOST_LISTED])),
         frames=graph.frames,
+        is_cut=bool(before.cutoff or after.cutoff),
     )
 
 
@@ -87,7 +90,7 @@ def _separate(suspects: Sequence[Suspect], smallest: float) -> Iterator[Suspect]
 
 
 def _described(
-    graph: Graph, blame: Blame, suspect: Suspect, added: float, why: Explanation, is_estimate: bool
+    graph: Graph, blame: Blame, suspect: Suspect, added: float, why: Explanation, is_estimate: bool, has_counts: bool
 ) -> FunctionChange:
     node, (before, after) = graph.nodes[suspect.node], blame.calls[suspect.node]
     by_callee: dict[int, float] = defaultdict(float)
@@ -101,7 +104,7 @@ def _described(
         file=node.function.file,
         line=node.function.line,
         seconds=added if why.unit == "s" else None,
-        calls=after - before,
+        calls=after - before if has_counts else 0,
         share=added / why.size,
         touched=node.is_touched,
         mostly_in=callee_name if is_elsewhere else "",

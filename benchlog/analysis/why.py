@@ -108,6 +108,13 @@ def explain_total(metric: str, before: Sequence[Run], after: Sequence[Run]) -> E
     return Explanation(run.benchmark, run.device, PHASES[metric], added, None, None, causes, 0.0, {})
 
 
+def of_metric(name: str, unit: str, added: float, before: Sequence[Run], after: Sequence[Run]) -> Explanation:
+    """Begin the explanation of a time or a size that is not a block's usual time. Only profiles can say more."""
+    run, causes = after[-1], _ranked([], list(differences(before[-1], after[-1])))
+    seconds, size = (None, added) if unit == "B" else (added, None)
+    return Explanation(run.benchmark, run.device, name, seconds, None, None, causes, added, {}, bytes=size)
+
+
 def explain_count(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
     """Only profiles can say more of a count than what the two sides ran with."""
     if (counts := whole_of(event, before, after)) is None:

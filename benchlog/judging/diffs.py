@@ -11,12 +11,12 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
 def between(sources: Sources, base: str, run: Run) -> Diff:
-    """From a commit to a run's code, in Python files. It is empty if git lacks either of them."""
+    """From a commit to a run's code, in source files. It is empty if git lacks either of them."""
     if not (base and run.commit):
         return Diff()
     is_working_tree = run.dirty and sources.working_tree() == (run.commit, run.edits)
     commits = (base,) if is_working_tree else (base, run.commit)
-    return sources.once(("diff", commits), lambda: parse(sources.git.python_patch(*commits)))
+    return sources.once(("diff", commits), lambda: parse(sources.git.source_patch(*commits)))
 
 
 def parse(patch: str) -> Diff:
@@ -32,7 +32,7 @@ def parse(patch: str) -> Diff:
         elif hunk := _HUNK.match(line):
             numbers = {"-": int(hunk[1]), "+": int(hunk[2])}
         elif sign in numbers:
-            if line[1:].strip()[:1] not in ("", "#"):
+            if (text := line[1:].strip()) and not text.startswith(("#", "//")):
                 lines[sign][files[sign]].append(numbers[sign])
             numbers[sign] += 1
         elif line.startswith(("--- ", "+++ ")):

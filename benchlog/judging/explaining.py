@@ -1,23 +1,21 @@
 """Step 4: gathers the runs of both sides, and asks `analysis` why they differ."""
 
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
-from benchlog.analysis import functions, stragglers, why
+from benchlog.analysis import stragglers, why
 from benchlog.analysis.differences import differences
 from benchlog.analysis.scale import middle
-from benchlog.judging import diffs
-from benchlog.judging.selecting import Case, by_series, sittings
+from benchlog.judging import profiling
+from benchlog.judging.profiling import Wanted
+from benchlog.judging.selecting import Case, sittings, values_of
 from benchlog.judging.sources import Sources
+from benchlog.model import statistics
 from benchlog.model.explanations import Cause, Explanation
 from benchlog.model.kernels import KernelTable
-from benchlog.model.metrics import COMMAND
 from benchlog.model.packages import PackageChange
-from benchlog.model.profiles import Profile
 from benchlog.model.ranks import BY_RANK
 from benchlog.model.runs import Run
-from benchlog.model.series import Point, SeriesKey, by_commit
+from benchlog.model.series import Point, by_commit
 from benchlog.model.verdicts import Change, Result
 from benchlog.store import history, reading
 from benchlog.store.database import Store
@@ -65,30 +63,53 @@ def _moved_packages(store: Store, case: Case) -> tuple[PackageChange, ...]:
 
 
 def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
-    if (event := why.event_of(case.metric, case.run)) is None and not case.is_total:
+    """Explain the block that the series is of. Where that has not moved with it, explain the series by itself."""
+    event, wanted = why.event_of(case.metric, case.run), profiling.wanted_for(case.metric, case.run)
+    if event is None and wanted is None:
         return None
-    before, after = _sides(sources.store, case, result)
-    if not before:
+    if not (sides := _sides(sources.store, case, result))[0]:
         return None
-    if event is None:
-        return why.explain_total(case.metric.name, before, after)
     if case.is_warmup_cost:
-        return why.explain_warmup(event, before, after)
+        return None if event is None else why.explain_warmup(event, *sides)
+    is_of_block = (
+        event is not None and not statistics.split(case.metric.name)[1] and not (wanted and wanted.kind == "memory")
+    )
+    of_block = _of_block(sources, case, event, sides, has_moved) if event is not None and is_of_block else None
+    is_explained = of_block and (case.metric.kind or any(cause.kind != "version" for cause in of_block.causes))
+    if is_explained or wanted is None:
+        return of_block
+    whole = _whole(case, result)
+    explanation = why.explain_total(case.metric.name, *sides) if case.is_total else None
+    if not case.is_total and has_moved:
+        explanation = why.of_metric(case.metric.name, case.metric.unit, whole[1] - whole[0], *sides)
+    if explanation is None:
+        return of_block
+    explanation = profiling.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
+    return explanation if explanation.causes or event is not None else None
+
+
+def _whole(case: Case, result: Result) -> tuple[float, float]:
+    """Return the series' figure before and after."""
+    if result.baseline is not None and result.value is not None:
+        return result.baseline, result.value
+    return middle(values_of(case.before or case.measurements)), middle(values_of(case.measurements))
+
+
+def _of_block(
+    sources: Sources, case: Case, event: str, sides: tuple[list[Run], list[Run]], has_moved: bool | None
+) -> Explanation | None:
     if case.is_count:
-        explanation = why.explain_count(event, before, after)
+        explanation = why.explain_count(event, *sides)
     else:
         # That a number of kernels or a size has moved does not make a change of time clear.
         has_moved = None if case.metric.unit in ("", "B") else has_moved
-        explanation = why.explain(event, before, after, has_moved)
-    if explanation is None or (whole := why.whole_of(event, before, after)) is None:
+        explanation = why.explain(event, *sides, has_moved)
+    if explanation is None or (whole := why.whole_of(event, *sides)) is None:
         return explanation
-    # Python's functions say more than the interpreter's own, so a native profile is the second choice.
-    for base, old, new in _profiles(sources.store, event, before, after):
-        if not explanation.functions:
-            diff = diffs.between(sources, base, case.run)
-            explanation = functions.with_functions(explanation, whole, old, new, diff, has_moved)
+    wanted = Wanted(case.run.benchmark, event, "python")
+    explanation = profiling.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
     if "WORLD_SIZE" in case.run.knobs and has_moved is not False:
-        curves = (reading.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in (before, after))
+        curves = (reading.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in sides)
         explanation = stragglers.with_straggler(explanation, event, *curves)
     return explanation
 
@@ -140,36 +161,6 @@ def _without_spikes(points: list[Point], result: Result) -> list[Point]:
 def _with_value(runs: list[Run], case: Case, value: float | None) -> list[Run]:
     judged = replace(case.metric, value=value or 0.0)
     return [replace(run, metrics=(*(m for m in run.metrics if m.name != judged.name), judged)) for run in runs]
-
-
-def events_to_profile(regressed: Iterable[SeriesKey], runs: Sequence[Run]) -> list[tuple[str, str]]:
-    """The benchmark and event behind each of these series of the runs. A profile says nothing of memory."""
-    latest = {key: measurements[-1] for key, measurements in by_series(runs).items()}
-    events = []
-    for run, metric in (latest[key] for key in regressed if key in latest):
-        if metric.unit != "B" and (event := why.event_of(metric, run)):
-            events.append((run.benchmark, event))
-    # A command is slower whenever one of its blocks is, and that block's profile has less noise.
-    return list(dict.fromkeys([pair for pair in events if pair[1] != COMMAND] or events))
-
-
-def _profiles(store: Store, event: str, before: list[Run], after: list[Run]) -> Iterator[tuple[str, Profile, Profile]]:
-    """For each language: the earlier commit, its profile, and the later side's. Those made in turns come first."""
-
-    def newest_first(runs: list[Run]) -> list[tuple[Run, Profile]]:
-        profiles = ((run, profile) for run in reversed(runs) for profile in reading.profiles_of(store, run.id))
-        return [(run, profile) for run, profile in profiles if profile.event == event]
-
-    if not (later := newest_first(after)):
-        return
-    after_ids = {run.id for run in after}
-    earlier = [(profile.base, profile) for _, profile in later if profile.base and profile.base == before[-1].commit]
-    earlier += [(run.commit, old) for run, old in newest_first(before) if not old.base and run.id not in after_ids]
-    for language in ("python", "native"):
-        news = (profile for _, profile in later if profile.language == language and not profile.base)
-        if new := next(news, None):
-            alike = ((base, old, new) for base, old in earlier if (old.language, old.unit) == (language, new.unit))
-            yield from islice(alike, 1)
 
 
 def _with_lines(store: Store, runs: list[Run]) -> list[Run]:

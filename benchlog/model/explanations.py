@@ -1,7 +1,6 @@
 """Why two sets of runs differ: the phase, and its causes."""
 
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import ClassVar, Literal
 
 from benchlog.model.figures import amount, signed, signed_time
@@ -50,7 +49,7 @@ class FunctionChange:
     file: str
     line: int
     seconds: float | None
-    """With what it causes in the functions that it calls. It is absent where instructions were counted."""
+    """With what it causes in the functions that it calls. It is absent for memory and for instructions."""
     calls: int
     share: float
     """Of the phase's difference."""
@@ -61,13 +60,20 @@ class FunctionChange:
     instructions: float | None = None
     is_estimate: bool = False
     """Whether `instructions` is worked out from its share of a profile's time."""
+    bytes: float | None = None
+    """For memory, what stands in for `seconds`. `line` is then the line that allocated them."""
+    imported_by: str = ""
+    """For a module that was not imported before, the one that imports it."""
 
     @property
     def text(self) -> str:
-        place = f"{PurePosixPath(self.file).name}:{self.line}" if self.line else self.file
+        place = f"{self.file}:{self.line}" if self.line else self.file
         calls = f"{abs(self.calls):,} {'more' if self.calls > 0 else 'fewer'} call{'s' if abs(self.calls) > 1 else ''}"
         size = signed(self.instructions or 0, "instructions") if self.seconds is None else signed(self.seconds, "s")
+        if self.bytes is not None:
+            size = signed(self.bytes, "B")
         facts = [
+            f"newly imported by `{self.imported_by}`" if self.imported_by else "",
             calls if self.calls else "",
             f"about {size}" if self.is_estimate else size,
             f"{self.share:.0%} of the change",
@@ -125,7 +131,7 @@ class Cause:
     def text(self) -> str:
         if self.function:
             return self.function.text
-        if self.seconds is None:
+        if not self.seconds:
             return self._what()
         share = "" if self.share is None else f", {self.share:.0%}"
         return f"{self._what()} ({signed_time(self.seconds)}{share})"
@@ -162,7 +168,7 @@ class Explanation:
     device: str
     phase: str
     seconds: float | None
-    """By how much the phase got slower. It is absent where instructions were counted."""
+    """By how much the phase got slower. It is absent for memory and for instructions."""
     kernel_seconds: float | None
     python_seconds: float | None
     causes: tuple[Cause, ...]
@@ -179,16 +185,22 @@ class Explanation:
     """How many more the phase ran, where they were counted. `unexplained` is then in instructions too."""
     packages: tuple[PackageChange, ...] = ()
     """One that pairs have proven to be the cause comes first, and is the first of the causes too."""
+    bytes: float | None = None
+    """How much more memory it took, if that is what is explained. `unexplained` is then in bytes too."""
+    is_cut: bool = False
+    """Whether it rests on a profile that had lost its cheaper calls."""
 
     DERIVED: ClassVar[tuple[str, ...]] = ("summary",)
 
     @property
     def unit(self) -> str:
+        if self.bytes is not None:
+            return "B"
         return "instructions" if self.seconds is None else "s"
 
     @property
     def size(self) -> float:
-        return (self.instructions if self.seconds is None else self.seconds) or 0.0
+        return self.seconds or self.instructions or self.bytes or 0.0
 
     @property
     def summary(self) -> str:

@@ -8,6 +8,14 @@ from benchlog.model.text import counted, printable, short
 from benchlog.report.table import table
 
 _MOST_FUNCTIONS = 10
+_TITLES = {
+    "python": "functions",
+    "native": "compiled functions",
+    "sampled": "sampled stacks",
+    "tail": "functions in the slowest steps",
+    "imports": "imports",
+    "memory": "allocations",
+}
 
 
 def function_table(profile: Profile) -> str:
@@ -20,18 +28,18 @@ def function_table(profile: Profile) -> str:
     rows = [
         [
             profile.functions[index].name,
-            f"{calls[index]:,}" if profile.language == "python" else "",
+            f"{calls[index]:,}" if profile.language in ("python", "tail") else "",
             "" if profile.unit == "share" else amount(own[index], profile.unit),
             f"{own[index] / (profile.total or 1):.1%}",
             profile.functions[index].place,
         ]
         for index in sorted(own, key=lambda index: -own[index])[:_MOST_FUNCTIONS]
     ]
-    heading = f"  {title(profile)}, from {counted(profile.steps, 'profiled block')}"
+    taken = counted(profile.steps, "sample" if profile.language == "sampled" else "profiled block")
+    heading = f"  {title(profile)}, from {taken}"
     return f"{printable(heading)}\n{table(('function', '>calls', '>own cost', '>share', 'where'), rows, '    ')}"
 
 
 def title(profile: Profile) -> str:
-    kind = "functions" if profile.language == "python" else "compiled functions"
     side = f" at the base {short(profile.base)}" if profile.base else ""
-    return f"{kind} of {profile.event}{side}"
+    return f"{_TITLES[profile.language]} of {profile.event}{side}"

@@ -46,7 +46,7 @@ def _profile(run: Run, profile: Profile, frames: dict[Function, int]) -> dict[st
     return {
         "type": "sampled",
         "name": ", ".join(filter(None, [f"{run.benchmark} {profile.event}", commit, f"run {run.id[:8]}"])),
-        "unit": "seconds" if profile.unit == "s" else "none",
+        "unit": {"s": "seconds", "B": "bytes"}.get(profile.unit, "none"),
         "startValue": 0,
         "endValue": sum(weights),
         "samples": [[frames.setdefault(profile.functions[index], len(frames)) for index in stack] for stack in own],

@@ -44,6 +44,11 @@ def in_full(why: Explanation, is_confirmed: bool = False) -> list[str]:
     if others := [function for function in why.functions if (function.file, function.name) not in named]:
         lines.append("  Also on the way, or smaller:")
         lines += [f"       {function.text}" for function in others[:_MOST_OTHER_FUNCTIONS]]
+    if why.is_cut:
+        lines.append("  A profile had only its costliest calls, so a smaller cause may be missing.")
+    if why.bytes is not None:
+        advice = 'To name the line that allocates it, run "benchlog check --confirm".'
+        return lines if why.functions or is_confirmed else [*lines, f"  {advice}"]
     is_in_python = any(function.line for function in why.functions)
     is_profilable = why.phase not in ("warm-up", *PHASES.values()) and not why.packages and not is_confirmed
     if is_profilable and why.kernel_seconds is None and not is_in_python and not (why.frames and why.seconds):

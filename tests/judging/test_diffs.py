@@ -17,7 +17,7 @@ def test_lines_and_renames_are_read_and_comments_are_not_changes(project):
     project.git("mv", "old é name.py", "new.py")
     project.write("new.py", "# A comment.\n\n" + body.replace("line_5 = 5\n", "").replace("= 9", "= 90"))
     project.write("text.py", 'a = """\n++ y\n"""\n')
-    diff = diffs.parse(git_in(project.folder).python_patch("HEAD"))
+    diff = diffs.parse(git_in(project.folder).source_patch("HEAD"))
     assert diff.renamed == {"old é name.py": "new.py"}
     assert (diff.removed, diff.added) == ({"old é name.py": [5, 9], "text.py": [2]}, {"new.py": [10], "text.py": [2]})
 

@@ -11,15 +11,17 @@ import { titleOf } from "./titles.js";
 const LISTED_KERNELS = 8;
 
 export function explanation(why) {
-  const unit = why.seconds === null ? "instructions" : "s";
-  const size = signed(why.seconds ?? why.instructions, unit);
+  const unit = why.seconds !== null ? "s" : why.instructions !== null ? "instructions" : "B";
+  const size = why.seconds ?? why.instructions ?? why.bytes;
   const split =
     why.python_seconds !== null && ` Kernels ${signed(why.kernel_seconds)}, Python ${signed(why.python_seconds)}.`;
   return el(
     "section.panel.why",
     { "data-key": [why.benchmark, why.phase, placeOf(why)].join() },
     el("h2", `Why ${titleOf(why.benchmark)} differs`, placeOf(why) && ` on ${placeOf(why)}`),
-    el("p.quiet", `${why.phase} ${size}.`, split, ` Unexplained: ${signed(why.unexplained, unit)}.`),
+    size !== 0 &&
+      el("p.quiet", `${why.phase} ${signed(size, unit)}.`, split, ` Unexplained: ${signed(why.unexplained, unit)}.`),
+    why.is_cut && el("p.quiet", "A profile had only its costliest calls, so a smaller cause may be missing."),
     el(
       "ol",
       why.causes.map((cause) =>
@@ -74,7 +76,7 @@ function changedFunctions(functions, unit) {
   const columns = [
     { title: "Function", cell: (row) => el("code", row.name) },
     { title: "Share", isNumber: true, cell: (row) => [percent(row.share), bar(row.share)] },
-    { title: "Change", isNumber: true, cell: (row) => signed(row.seconds ?? row.instructions, unit) },
+    { title: "Change", isNumber: true, cell: (row) => signed(row.seconds ?? row.instructions ?? row.bytes, unit) },
     { title: "Calls", isNumber: true, cell: (row) => row.calls !== 0 && signed(row.calls, "") },
     { title: "Where", cell: (row) => (row.line ? `${row.file}:${row.line}` : row.file) },
     { title: "Diff", cell: (row) => row.touched && "touched" },

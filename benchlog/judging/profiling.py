@@ -1,0 +1,146 @@
+"""Says which profiles would explain a regression, and reads the functions behind it from those that there are."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from benchlog.analysis import functions, parts, why
+from benchlog.judging import diffs
+from benchlog.judging.selecting import by_series
+from benchlog.judging.sources import Sources
+from benchlog.model import statistics
+from benchlog.model.explanations import Explanation, FunctionChange
+from benchlog.model.metrics import COMMAND, Metric
+from benchlog.model.phases import PHASES
+from benchlog.model.profiles import Function, Profile, ProfileKind
+from benchlog.model.runs import Run
+from benchlog.model.series import SeriesKey
+from benchlog.store import reading
+
+_OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")
+_UNSEEN_SHARE = 0.05
+_SAMPLES_FOR_FLAMES = 100
+
+
+class Wanted(NamedTuple):
+    benchmark: str
+    event: str
+    kind: ProfileKind
+
+
+def wanted_for(metric: Metric, run: Run) -> Wanted | None:
+    """Return the profile that would explain a metric by itself. A time that belongs to no block takes the command's."""
+    name, statistic = statistics.split(metric.name)
+    metric = next((other for other in run.metrics if other.name == name), metric)
+    if metric.unit == "B":  # A device's memory is not Python's.
+        is_of_device = metric.kind == "peak_memory" and metric.event != COMMAND
+        return None if is_of_device else Wanted(run.benchmark, metric.event or COMMAND, "memory")
+    if metric.kind in ("wall", "kernel", "instructions") and statistic != statistics.TIME_TO_TARGET:
+        return Wanted(run.benchmark, metric.event, "tail" if statistic in _OF_SLOW_STEPS else "python")
+    return Wanted(run.benchmark, COMMAND, "python") if metric.unit == "s" else None
+
+
+def events_to_profile(regressed: Sequence[SeriesKey], runs: Sequence[Run]) -> list[Wanted]:
+    """List the profiles that would explain these series of the runs."""
+    latest = {key: measurements[-1] for key, measurements in by_series(runs).items()}
+    wanted, of_blocks = [], set()
+    for run, metric in (latest[key] for key in regressed if key in latest):
+        is_own_figure = not metric.kind and metric.unit != "B" and not statistics.split(metric.name)[1]
+        if (is_own_figure or metric.kind == "gflops") and (event := why.event_of(metric, run)) not in (None, COMMAND):
+            wanted.append(Wanted(run.benchmark, event or "", "python"))
+        if own := wanted_for(metric, run):
+            wanted.append(own)
+            of_blocks |= {(own.benchmark, own.kind == "memory")} if own.event != COMMAND else set()
+    # A command is slower whenever one of its blocks is, and that block's profile has less noise.
+    has_totals = any(key.metric in PHASES for key in regressed)
+    return [
+        each
+        for each in dict.fromkeys(wanted)
+        if each.event != COMMAND or has_totals or (each.benchmark, each.kind == "memory") not in of_blocks
+    ]
+
+
+def is_import_time(before: Profile, after: Profile) -> bool:
+    """Say whether much of the difference between two profiles lies in imports."""
+    old, new = (
+        max((call.total for call in side.calls if side.functions[call.callee].name == "_find_and_load"), default=0)
+        for side in (before, after)
+    )
+    return new > 0.1 * after.total and new - old > 0.3 * abs(after.total - before.total)
+
+
+def has_unseen_work(sampled: Profile, traced: Profile) -> bool:
+    """Say whether some of the samples end in compiled code, or in a thread or a process that `traced` lacks."""
+    seen = _places(traced.functions)
+    unseen = sum(call.own for call in sampled.calls if _place(sampled.functions[call.callee]) not in seen)
+    return unseen > _UNSEEN_SHARE * sampled.total
+
+
+def with_profiles(
+    sources: Sources,
+    explanation: Explanation,
+    wanted: Wanted,
+    whole: tuple[float, float],
+    sides: tuple[list[Run], list[Run]],
+    has_moved: bool | None,
+) -> Explanation:
+    """Return the explanation with what both sides' profiles show. `whole` is the figure before and after."""
+    found = {new.language: (base, old, new) for base, old, new in _profiles(sources, wanted.event, *sides)}
+
+    def of(kind: ProfileKind, start: Explanation = explanation) -> Explanation:
+        if kind not in found or not start.size:
+            return start
+        base, old, new = found[kind]
+        diff = diffs.between(sources, base, sides[1][-1])
+        if kind in ("memory", "imports"):
+            return (parts.with_lines if kind == "memory" else parts.with_modules)(start, old, new, diff)
+        return functions.with_functions(start, whole, old, new, diff, has_moved)
+
+    if wanted.kind != "python":
+        return of(wanted.kind)
+    traced, sampled = of("python"), of("sampled")
+    if not traced.functions and "native" in found:  # Python's functions say more than the interpreter's own.
+        return of("native", traced)
+    if sampled.functions and "python" in found and _says_more(sampled.functions[0], traced, found["python"][2]):
+        return sampled
+    if sampled.frames and min(profile.steps for profile in found["sampled"][1:]) >= _SAMPLES_FOR_FLAMES:
+        traced = replace(traced, frames=sampled.frames)
+    return of("imports", traced) if has_moved and explanation.unit == "s" else traced
+
+
+def _says_more(sampled: FunctionChange, traced: Explanation, profile: Profile) -> bool:
+    """Say whether the samples name a function that the other profile could not see, and nothing speaks against it."""
+    if _place(sampled) in _places(profile.functions):
+        return False
+    if not traced.functions or sampled.touched:
+        return True
+    return not traced.functions[0].touched and sampled.share >= 0.5
+
+
+def _places(functions: Iterable[Function]) -> set[tuple[str, str]]:
+    return set(map(_place, functions))
+
+
+def _place(function: Function | FunctionChange) -> tuple[str, str]:
+    return function.file, function.name
+
+
+def _profiles(
+    sources: Sources, event: str, before: list[Run], after: list[Run]
+) -> Iterator[tuple[str, Profile, Profile]]:
+    """Yield for each kind the earlier commit, its profile and the later side's. Those made in turns are preferred."""
+
+    def newest_first(runs: list[Run]) -> list[tuple[Run, Profile]]:
+        profiles = ((run, profile) for run in reversed(runs) for profile in reading.profiles_of(sources.store, run.id))
+        return [(run, profile) for run, profile in profiles if profile.event == event]
+
+    if not (later := newest_first(after)):
+        return
+    after_ids = {run.id for run in after}
+    earlier = [(profile.base, profile) for _, profile in later if profile.base and profile.base == before[-1].commit]
+    earlier += [(run.commit, old) for run, old in newest_first(before) if not old.base and run.id not in after_ids]
+    for new in {profile.language: profile for _, profile in reversed(later) if not profile.base}.values():
+        for base, old in earlier:
+            if (old.language, old.unit) == (new.language, new.unit):
+                yield base, old, new
+                break
