@@ -16,13 +16,6 @@ from benchmarks.harness import Targets, python
 from benchmarks.repository import commit, git, in_new_repository
 from benchmarks.slowdowns import Planted, RealCommit
 
-_BENCH = """
-from benchlog import BenchEvent, WallTimeEvent
-{setup}
-for _ in range(12):
-    with WallTimeEvent(BenchEvent.STEP):
-        {step}
-"""
 # It prints each function's self time, over as many steps as benchlog profiles in all.
 _PLAIN_CPROFILE = """
 import collections, cProfile, json
@@ -65,7 +58,11 @@ def _rankings(case: RealCommit | Planted, packaging: Path, libraries: Path) -> t
     """The slowdown that the pairs show, and the names that each way gives, the likeliest first."""
     workload = vars(case.workload)
     suite = {"benchmarks": {"library": {"run": f"{sys.executable} bench.py"}}}
-    files = {"bench.py": _BENCH.format(**workload), "benchlog.yaml": json.dumps(suite), ".gitignore": "__pycache__\n"}
+    files = {
+        "bench.py": slowdowns.BENCH.format(**workload),
+        "benchlog.yaml": json.dumps(suite),
+        ".gitignore": "__pycache__\n",
+    }
     self_times = []
     for is_slow in (False, True):
         _put_library(case, is_slow, packaging, libraries)

@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 
+BENCH = """
+from benchlog import BenchEvent, WallTimeEvent
+{setup}
+for _ in range(12):
+    with WallTimeEvent(BenchEvent.STEP):
+        {step}
+"""
 LIBRARIES = {
     "tomli": "tomli==2.0.2",
     "yaml": "pyyaml==6.0.2",
