@@ -6,9 +6,11 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
+NEWEST ?= 3.14
+OTHER := .tools/venv-$(NEWEST)
 TINYGRADS := .tools/tinygrad-0.11 .tools/tinygrad-0.12 .tools/tinygrad-0.13
 
-.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-changes bench-bisect bench-suite clean
+.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-causes bench-changes test-newest bench-bisect bench-suite clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -26,6 +28,20 @@ schema: .venv/examples
 
 test: lint servers browser $(TINYGRADS) $(CLANG)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)
+	$(if $(TESTS),,$(MAKE) test-newest)
+
+# The tests that depend on the interpreter, on the newest Python. NEWEST=3.12 takes another.
+BY_INTERPRETER := tests/record/test_clocks.py tests/record/test_events.py tests/record/test_processes.py \
+	tests/probes/test_functions.py tests/probes/test_threads.py tests/probes/tinygrad/test_context.py \
+	tests/pytest_plugin/test_plugin.py tests/suite/paired/test_naming.py tests/suite/paired/test_turns.py
+test-newest: servers $(OTHER)/ready $(CLANG)
+	$(OTHER)/bin/python -m pytest -n 3 $(BY_INTERPRETER)
+
+# Needs micromamba unless that Python is on PATH.
+$(OTHER)/ready: pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth benchlog/pytest_plugin/entry.py
+	sh tests/support/install_python.sh $(NEWEST) $(OTHER)
+	$(OTHER)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[interpreter-tests]'
+	@touch $@
 
 # TINYGRAD names a clone of tinygrad, whose working tree takes the place of the releases.
 test-tinygrad: .venv/dev $(CLANG)
@@ -64,6 +80,11 @@ bench-histories: .venv/dev
 # PACKAGING names a clone of pypa/packaging.
 bench-naming: .venv/dev
 	$(BIN)/python -m benchmarks.naming "$(PACKAGING)" .tools/libraries
+
+bench-causes: .venv/dev $(OTHER)/ready
+	$(PIP) cython
+	$(OTHER)/bin/pip install --quiet cython
+	$(BIN)/python -m benchmarks.causes .tools/libraries; $(OTHER)/bin/python -m benchmarks.causes .tools/libraries functions
 
 # TINYGRAD names a clone of tinygrad, checked out at a9069c177a.
 bench-tinygrad: .venv/dev $(CLANG)
