@@ -11,6 +11,7 @@ from benchlog.report.kernels import GRAPH_ADVICE
 _MOST_KERNELS = 5
 _MOST_DIFF_LINES = 16
 _MOST_OTHER_FUNCTIONS = 3
+_ROUNDING = 1e-9
 _PROFILE_ADVICE = (
     'To name a Python function, run "benchlog check --confirm", or record both sides with BENCHLOG_PROFILE=1.'
 )
@@ -34,7 +35,8 @@ def in_full(why: Explanation, is_confirmed: bool = False) -> list[str]:
         if len(kernels) > _MOST_KERNELS:
             lines.append(f"       and {len(kernels) - _MOST_KERNELS} more")
     if why.size:
-        lines.append(f"  unexplained: {_size(why.unexplained, why.size, why.unit)}")
+        is_explained = abs(why.unexplained) <= abs(why.size) * _ROUNDING
+        lines.append(f"  unexplained: {'nothing' if is_explained else _size(why.unexplained, why.size, why.unit)}")
     in_causes = {cause.name for cause in why.causes}
     if moved := [
         f"{p.name} {p.before or 'absent'} to {p.after or 'absent'}" for p in why.packages if p.name not in in_causes
@@ -71,4 +73,4 @@ def _diff(lines: Sequence[str]) -> Sequence[str]:
 
 
 def _size(part: float, total: float, unit: str = "s") -> str:
-    return signed(part if abs(part) > abs(total) * 1e-9 else 0, unit) + (f" ({part / total:z.0%})" if total else "")
+    return signed(part if abs(part) > abs(total) * _ROUNDING else 0, unit) + (f" ({part / total:z.0%})" if total else "")

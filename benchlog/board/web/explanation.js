@@ -15,12 +15,12 @@ export function explanation(why) {
   const size = why.seconds ?? why.instructions ?? why.bytes;
   const split =
     why.python_seconds !== null && ` Kernels ${signed(why.kernel_seconds)}, Python ${signed(why.python_seconds)}.`;
+  const rest = Math.abs(why.unexplained) > Math.abs(size) * 1e-9 ? signed(why.unexplained, unit) : "nothing";
   return el(
     "section.panel.why",
     { "data-key": [why.benchmark, why.phase, placeOf(why)].join() },
     el("h2", `Why ${titleOf(why.benchmark)} differs`, placeOf(why) && ` on ${placeOf(why)}`),
-    size !== 0 &&
-      el("p.quiet", `${why.phase} ${signed(size, unit)}.`, split, ` Unexplained: ${signed(why.unexplained, unit)}.`),
+    size !== 0 && el("p.quiet", `${why.phase} ${signed(size, unit)}.`, split, ` Unexplained: ${rest}.`),
     why.is_cut && el("p.quiet", "A profile had only its costliest calls, so a smaller cause may be missing."),
     el(
       "ol",

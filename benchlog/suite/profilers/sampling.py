@@ -1,5 +1,6 @@
 """Makes a profile from py-spy's samples: whole stacks of every thread and process, compiled functions included."""
 
+import functools
 import re
 import shutil
 import sys
@@ -128,12 +129,23 @@ class Samples:
         own, library = self._files.compiled_from(frame.path), PurePosixPath(frame.path).name
         is_built_here = Path(frame.path).is_relative_to(self._files.root) and "-packages/" not in frame.path
         name = library if frame.name.startswith("0x") else re.sub(r"::h[0-9a-f]{16}$", "", frame.name)
+        if own.endswith(".pyx"):
+            name = _cython_name(name, self._files.root / own)
         return Function(name, own or library, is_project=bool(own) or is_built_here)
 
     def _with_lines(self, function: Function) -> Function:
         """Give a compiled function the first and the last of its lines that were sampled."""
         lines = self._lines.get(function)
         return replace(function, line=min(lines), last_line=max(lines)) if lines else function
+
+
+@functools.cache
+def _cython_name(name: str, source: Path) -> str:
+    """Return a method's name as in the source. py-spy gives `Packer._pack` as `Packer__pack`."""
+    for owner in re.findall(r"^cdef class (\w+)", source.read_text(errors="replace"), re.MULTILINE):
+        if name.startswith(f"{owner}_"):
+            return name.replace(f"{owner}_", f"{owner}.", 1)
+    return name
 
 
 def _after_fork(frames: list[_Frame]) -> list[_Frame]:

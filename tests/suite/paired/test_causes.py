@@ -87,6 +87,14 @@ def test_a_tail_by_what_the_slow_calls_did(project, slow, name):
     assert name in [function["name"] for function in why["functions"][:2]]  # The diff touches the caller of flush.
 
 
+def test_a_cython_method_has_the_name_of_its_source(project):
+    project.git("init")
+    project.write("lib/packer.pyx", "cdef class Packer:\n    cdef _pack(self): pass\n")
+    samples = sampling.Samples(Function("command"), Files(project.folder))
+    samples.add("thread (1);<module> (bench.py:1);Packer__pack (lib/packer.pyx:2) 7\n")
+    assert samples.profile("command", 1.0).functions[-1].name == "Packer._pack"
+
+
 FILES = Files(REPOSITORY)
 PIECES = [
     "import time: ",
