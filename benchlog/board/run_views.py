@@ -8,7 +8,7 @@ from dataclasses import fields
 from benchlog.api.browsing import Browser
 from benchlog.api.finding import FIELDS
 from benchlog.board.briefs import Json, brief
-from benchlog.board.thinning import thin
+from benchlog.model.thinning import thin
 from benchlog.model.metrics import Metric
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
