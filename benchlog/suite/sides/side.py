@@ -103,7 +103,8 @@ class Side:
                     problem = "it starts Python in a way that benchlog cannot follow; name Python in its command"
                     raise LeakError(self.label, f"there is no telling whose code {short(commit)} runs: {problem}")
             is_built = self.environment.is_built or self.environment.is_its_own
-            if not (leaks := list(import_audit.find(self.checkout, self.rig.workspace.root, audit.loaded, is_built))):
+            loaded = audit.loaded - {self.rig.workspace.config_path.resolve()}  # Both sides go by the same rules.
+            if not (leaks := list(import_audit.find(self.checkout, self.rig.workspace.root, loaded, is_built))):
                 return runs
             if not (roots := {leak.import_root for leak in leaks if leak.import_root} - set(self._import_roots())):
                 raise LeakError(self.label, f"it cannot run the code of {short(commit)}: {leaks[0].problem}")
