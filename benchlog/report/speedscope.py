@@ -43,9 +43,10 @@ def _profile(run: Run, profile: Profile, frames: dict[Function, int]) -> dict[st
             own[stack[:-1]] -= cost
     weights = [max(cost, 0.0) for cost in own.values()]
     commit = f"the base {short(profile.base)}" if profile.base else short(run.commit)
+    kind = "" if profile.language == "python" else profile.language
     return {
         "type": "sampled",
-        "name": ", ".join(filter(None, [f"{run.benchmark} {profile.event}", commit, f"run {run.id[:8]}"])),
+        "name": ", ".join(filter(None, [f"{run.benchmark} {profile.event}", kind, commit, f"run {run.id[:8]}"])),
         "unit": {"s": "seconds", "B": "bytes"}.get(profile.unit, "none"),
         "startValue": 0,
         "endValue": sum(weights),

@@ -26,6 +26,8 @@ class Clock:
         return Clock.python_seconds + GlobalCounters.time_sum_s
 
 benchlog.record.events.perf_counter = Clock.read
+for method in (benchlog.WallTimeEvent.__enter__, benchlog.WallTimeEvent.__exit__):
+    method.__defaults__ = (Clock.read,)
 """
 FIRST_LAYER = "self.first(pixels).relu()"
 # The tests need none of these, which take most of the example's time.

@@ -48,7 +48,8 @@ def test_a_compiled_function_in_a_child_process(project):
     setup = "cc -g -shared -fPIC src/work.c -o libwork.so"
     why = proven(project, before, {"src/work.c": code.format(30000000)}, "step_wall", setup)
     assert [why["functions"][0][key] for key in ("name", "file", "line", "touched")] == ["slow", "src/work.c", 2, True]
-    assert [frame["name"] for frame in why["frames"]][-3:] == ["both", "slow", "fast"]
+    depths = {frame["name"]: frame["depth"] for frame in why["frames"]}
+    assert depths["slow"] == depths["fast"] == depths["both"] + 1
 
 
 def test_memory_by_the_line_that_allocated_it(project):

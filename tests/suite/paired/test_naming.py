@@ -61,8 +61,9 @@ def test_confirm_profiles_both_sides_and_the_profiles_travel(slower, influx, tmp
 
     document = json.loads(slower.benchlog("export", "--format", "speedscope").stdout)
     names = [frame["name"] for frame in document["shared"]["frames"]]
-    assert ["the base" in profile["name"] for profile in document["profiles"]] == [True, False]
-    for profile in document["profiles"]:
+    traced = [profile for profile in document["profiles"] if ", sampled," not in profile["name"]]
+    assert ["the base" in profile["name"] for profile in traced] == [True, False]
+    for profile in traced:
         assert sum(profile["weights"]) == pytest.approx(profile["endValue"]) and min(profile["weights"]) >= 0
         stacks = [[names[index] for index in stack] for stack in profile["samples"]]
         assert any(stack[:2] == ["<module>", "sort"] and stack[-2:] == ["key", "sum"] for stack in stacks)
