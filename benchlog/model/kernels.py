@@ -102,6 +102,14 @@ class SourceLine:
 
 
 @dataclass(frozen=True, slots=True)
+class Operation:
+    """A call of the tensor library on one of the inspected lines."""
+
+    line: int
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
 class Inspection:
     name: str
     file: str
@@ -110,3 +118,32 @@ class Inspection:
     kernels: tuple[Kernel, ...]
     code: Mapping[str, str]
     """Each kernel's generated source, by its id."""
+    operations: Mapping[str, tuple[Operation, ...]] = field(default_factory=dict)
+    """Those that were fused into each kernel, in the order of their first calls, by its id."""
+
+
+def with_lines(table: KernelTable, inspections: Sequence[Inspection]) -> KernelTable:
+    """Give the table's kernels their lines of Python, from the inspections of what ran in its event.
+
+    Two functions can compile to a kernel with the same code. It then gets the lines of the one whose kernels are most
+    like the table's. Of several functions, only one with most of its kernels in the table gives lines.
+    """
+    in_table = {kernel.id for kernel in (*table.kernels, *table.warmup_kernels, *table.graphed)}
+    is_alone = len({(inspection.name, inspection.file) for inspection in inspections}) == 1
+    best: dict[str, tuple[tuple[float, int], dict[str, str]]] = {}
+    for inspection in inspections:
+        own = {kernel.id for kernel in inspection.kernels if kernel.kind != "copy"}
+        likeness = (len(own & in_table) / max(len(own), 1), len(own & in_table))
+        for kernel in inspection.kernels if is_alone or likeness[0] > 0.5 else ():
+            if kernel.id not in best or likeness > best[kernel.id][0]:
+                best[kernel.id] = (likeness, {})
+            if likeness == best[kernel.id][0] and kernel.line:
+                best[kernel.id][1][f"{inspection.file} {inspection.name}"] = kernel.line
+    lines = {id: " or ".join(dict.fromkeys(by_function.values())) for id, (_, by_function) in best.items()}
+
+    def placed(kernels: tuple[Kernel, ...]) -> tuple[Kernel, ...]:
+        return tuple(replace(kernel, line=kernel.line or lines.get(kernel.id, "")) for kernel in kernels)
+
+    return replace(
+        table, kernels=placed(table.kernels), warmup_kernels=placed(table.warmup_kernels), graphed=placed(table.graphed)
+    )

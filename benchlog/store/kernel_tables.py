@@ -1,9 +1,9 @@
 """Makes a run's kernel tables and inspections from what its processes attached to their journals."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import median
 
-from benchlog.model.kernels import Inspection, Kernel, KernelTable
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, with_lines
 from benchlog.model.metrics import TIMED_KINDS, Metric
 from benchlog.model.plain import typed
 from benchlog.store.journal import Note
@@ -23,7 +23,6 @@ def tables(
     notes: Sequence[Note], metrics: Collection[Metric], inspected: Sequence[Inspection]
 ) -> Iterator[KernelTable]:
     """Make each event's table. Its warm-up is the longer of the wall time's and the kernel time's."""
-    lines = {kernel.id: kernel.line for inspection in inspected for kernel in inspection.kernels}
     timed = latest(notes, "kernels")
     for event, data in (latest(notes, "watched kernels") | timed).items():
         warmup = max(
@@ -33,26 +32,27 @@ def tables(
         settled = list(data["spans"])
         while len(settled) > 1 and settled[0].get("position", _steps(early)) < warmup:
             early.append(settled.pop(0))
-        kernels = _kernels(data["programs"], settled, "rows", lines)
-        yield KernelTable(
+        kernels = _kernels(data["programs"], settled, "rows")
+        table = KernelTable(
             event=event,
             steps=_steps(settled),
             kernels=kernels,
             jit_share=sum(span["replayed"] for span in settled) / sum(kernel.calls for kernel in kernels),
             warmup_steps=_steps(early),
-            warmup_kernels=_kernels(data["programs"], early, "rows", lines),
-            graphed=_kernels(data["programs"], settled, "graphed", lines),
+            warmup_kernels=_kernels(data["programs"], early, "rows"),
+            graphed=_kernels(data["programs"], settled, "graphed"),
             overlap=median(span.get("overlap", 0.0) / span["steps"] for span in settled),
             code=data.get("code", {}),
             is_sampled=event not in timed,
         )
+        yield with_lines(table, inspected)
 
 
 def _steps(spans: list[Note]) -> int:
     return sum(span["steps"] for span in spans)
 
 
-def _kernels(programs: list[Note], spans: list[Note], part: str, lines: Mapping[str, str]) -> tuple[Kernel, ...]:
+def _kernels(programs: list[Note], spans: list[Note], part: str) -> tuple[Kernel, ...]:
     kernels = []
     for program in programs:
         about = dict(program)
@@ -62,6 +62,6 @@ def _kernels(programs: list[Note], spans: list[Note], part: str, lines: Mapping[
             calls, seconds, flops, moved = (float(sum(column)) for column in zip(*rows, strict=True))
             typical = median(row[1] / span["steps"] for row, span in zip(rows, spans, strict=True))
             figures = {"calls": calls, "seconds": seconds, "flops": flops, "bytes": moved, "typical": typical}
-            about["line"] = about.get("line") or lines.get(about["id"], "")
+            about["line"] = about.get("line") or ""
             kernels.append(Kernel(**about | figures))
     return tuple(kernels)

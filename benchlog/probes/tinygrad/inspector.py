@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from benchlog.model.kernels import Inspection, Kernel, SourceLine
+from benchlog.model.kernels import Inspection, Kernel, Operation, SourceLine
 from benchlog.model.plain import plain
 from benchlog.probes.tinygrad.origins import SUPPORTED, Origins
 from benchlog.record import probe
@@ -114,7 +114,14 @@ class Inspector:
                 )
             )
         code = {program.id: program.code for program in rows if program.code}
-        return Inspection(self.name, os.path.basename(self._code.co_filename), self.steps, tuple(lines), kernels, code)
+        fused = {
+            id: tuple(
+                dict.fromkeys(Operation(own.line, own.name) for own in self._operations if own in made_by and own.name)
+            )
+            for id, made_by in sources.items()
+        }
+        file = os.path.basename(self._code.co_filename)
+        return Inspection(self.name, file, self.steps, tuple(lines), kernels, code, fused)
 
     def snapshot(self) -> dict[str, object]:
         return {"steps": self.steps, "inspection": plain(self.result())}
