@@ -21,7 +21,7 @@ from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, Proof, Raw
 from benchlog.model.plain import typed
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import CALL, CALL_TIME
-from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
+from benchlog.model.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 
 T = TypeVar("T")
 Line = dict[str, Any]
@@ -94,7 +94,7 @@ def run_from(line: object) -> NewRun:
         dirty=_get(line, "dirty", _one_of("true", "false"), "false") == "true",
         knobs=_get(line, "knobs", partial(_texts, text), {}),
         versions=_get(line, "versions", partial(_texts, text), {}),
-        curves=_get(line, "curves", partial(_curves, text), ()),
+        curves=_get(line, "curves", partial(_curves, text, started), ()),
         kernel_tables=_get(line, "kernel_tables", _list_of(KernelTable), ()),
         inspections=_get(line, "inspections", _list_of(Inspection), ()),
         profiles=_get(line, "profiles", _list_of(Profile), ()) if has_profiles else (),
@@ -211,7 +211,7 @@ def _times(offsets: object, started: float, count: int) -> "array[int]":
     raise ValueError("give each sample an offset of its own, or leave the key out")
 
 
-def _curves(text: Text, value: Any) -> tuple[Curve, ...]:
+def _curves(text: Text, started: float, value: Any) -> tuple[Curve, ...]:
     try:
         curves = tuple(
             Curve(
@@ -219,6 +219,8 @@ def _curves(text: Text, value: Any) -> tuple[Curve, ...]:
                 text(entry["series"]),
                 _numbers(entry["steps"]),
                 array("d", map(float, entry["values"])),
+                _times(entry["offsets_ns"], started, len(entry["values"])) if "offsets_ns" in entry else (),
+                entry["chart"] if entry.get("chart") in CHARTS else "line",
             )
             for entry in value
         )

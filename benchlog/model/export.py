@@ -1,4 +1,4 @@
-"""Writes runs as benchlog's own JSON Lines: a line for each metric of each run."""
+"""Writes runs as benchlog's own JSON Lines: a line for each metric of each run, or one for a run with none."""
 
 import functools
 import json
@@ -69,8 +69,8 @@ def lines(run: Run) -> Iterator[Line]:
     }
     extras = {name: plain(content) for name in _ATTACHMENTS if (content := getattr(run, name))}
     if run.curves:
-        extras = {"curves": [_curve_line(curve) for curve in run.curves], **extras}
-    for part in [_metric_line(run, metric) for metric in run.metrics] or ([{}] if extras or run.status != "ok" else []):
+        extras = {"curves": [_curve_line(run, curve) for curve in run.curves], **extras}
+    for part in [_metric_line(run, metric) for metric in run.metrics] or [{}]:
         yield {"format": EXPORT_FORMAT, "id": run.id, "benchmark": run.benchmark, **part, **about, **extras}
         extras = {}
 
@@ -96,6 +96,12 @@ def _spread(spread: Spread | None) -> Line | None:
     return {"min": spread.min, "p25": spread.p25, "p75": spread.p75, "max": spread.max} if spread else None
 
 
-def _curve_line(curve: Curve) -> Line:
+def _curve_line(run: Run, curve: Curve) -> Line:
     values = [value if math.isfinite(value) else str(value) for value in curve.values]
-    return {"title": curve.title, "series": curve.series, "steps": list(curve.steps), "values": values}
+    line: Line = {"title": curve.title, "series": curve.series, "steps": list(curve.steps), "values": values}
+    if curve.times_ns:
+        start = run.time_ns
+        line["offsets_ns"] = [time_ns - start for time_ns in curve.times_ns]
+    if curve.chart != "line":
+        line["chart"] = curve.chart
+    return line

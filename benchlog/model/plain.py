@@ -1,6 +1,8 @@
 """Turns the model's dataclasses into what JSON can hold, and back."""
 
 import functools
+import json
+import math
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
@@ -20,6 +22,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, tuple | list) else value
+
+
+def number(value: float) -> float | str:
+    """As strict JSON can hold it. JavaScript's `Number` reads "NaN", "Infinity" and "-Infinity"."""
+    return value if math.isfinite(value) else json.dumps(value)
 
 
 @functools.cache

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # A type variable's default needs Python 3.13, and matters on
 else:
     MetricT = TypeVar("MetricT")
 
-# "running" is seen between a live program's write_events() and its end, here or on the machine that it was pulled from.
+# A stored run is "running" between its program's write_events() and its end, here or where it was pulled from.
 Status = Literal["ok", "failed", "interrupted", "running"]
 
 EXPORT_FORMAT = 1
@@ -31,6 +31,8 @@ NOT_FINITE = "not_finite."
 """Begins the knob of each metric that was given NaN or infinity. Its value is as in "nan at the end" or "inf, and
 finite again"."""
 AT_THE_END, FINITE_AGAIN = " at the end", ", and finite again"
+CHARTS = ("line", "area", "scatter", "bar", "categories", "pie")
+"""The last two draw only the last value of each curve, as a bar or a slice with the curve's name."""
 UNKNOWN = "unknown"
 """The device or machine of a run that came without one."""
 
@@ -43,6 +45,10 @@ class Curve:
     series: str
     steps: Sequence[float]
     values: Sequence[float]
+    times_ns: Sequence[int] = ()
+    """When each point was logged. It is empty for a curve that came without times."""
+    chart: str = "line"
+    """How it is drawn: one of CHARTS."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,21 +8,24 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Thinned:
     positions: list[int]
+    values: list[float]
     levels: list[float] | None
     """The mean of the stretch around each position, since smoothing the extremes would be biased. None if all stay."""
 
 
-def thin(values: Sequence[float], most: int, start: int = 0) -> Thinned:
-    """About `most` of the positions from `start` on: both ends, and each stretch's extremes and first gap."""
-    if len(values) - start <= most:
-        return Thinned(list(range(start, len(values))), None)
+def thin(values: Sequence[float], most: int, start: int = 0, end: int | None = None) -> Thinned:
+    """Keep about `most` points from `start` to `end`: both ends, and each stretch's extremes and first gap."""
+    end = len(values) if end is None else end
+    if end - start <= most:
+        return Thinned(list(range(start, end)), list(values[start:end]), None)
     positions: list[int] = []
+    kept_values: list[float] = []
     levels: list[float] = []
-    length = math.ceil((len(values) - start) / max(most // 2, 1))
-    for first in range(start, len(values), length):
-        stretch = finite = values[first : first + length]
+    length = math.ceil((end - start) / max(most // 2, 1))
+    for first in range(start, end, length):
+        stretch = finite = values[first : min(first + length, end)]
         kept = {0} if first == start else set()
-        if first + length >= len(values):
+        if first + length >= end:
             kept.add(len(stretch) - 1)
         if not math.isfinite(total := sum(stretch)):
             finite = [value for value in stretch if math.isfinite(value)]
@@ -32,5 +35,6 @@ def thin(values: Sequence[float], most: int, start: int = 0) -> Thinned:
         if finite:
             kept.update((stretch.index(min(finite)), stretch.index(max(finite))))
         positions += [first + at for at in sorted(kept)]
+        kept_values += [stretch[at] for at in sorted(kept)]
         levels += [total / len(finite) if finite else math.nan] * len(kept)
-    return Thinned(positions, levels)
+    return Thinned(positions, kept_values, levels)

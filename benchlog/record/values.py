@@ -50,6 +50,11 @@ def log_event_instant(
 
 def log_graph(title: str, values: Mapping[str, object], step: float | None = None) -> None:
     """Add a point to each named curve of the chart `title`, at `step` or else one step after the curve's last."""
+    log_chart(title, values, step, "line")
+
+
+def log_chart(title: str, values: Mapping[str, object], step: float | None, chart: str) -> None:
+    """Do as `log_graph`, for any of `model.runs.CHARTS`. A curve's first point sets its kind."""
     if not recorder.label:
         return
     title = name_of(title)
@@ -59,7 +64,7 @@ def log_graph(title: str, values: Mapping[str, object], step: float | None = Non
     position = None if step is None else _number(f"the step of {title}", step)
     for series, value in values.items():
         number = _number(f"{title}/{series}", value)
-        if number is not None and (channel := recorder.channel("curve", title, series=name_of(series))):
+        if number is not None and (channel := recorder.channel("curve", title, series=name_of(series), chart=chart)):
             recorder.sample(channel, perf_counter(), number, _NO_STEP if position is None else position)
 
 

@@ -1,0 +1,114 @@
+"""Sums up a track, so that a page can list and draw it without all its points.
+
+A track is a curve, or the samples of a metric taken as a curve whose steps are their positions.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from benchlog.model.metrics import Metric
+from benchlog.model.plain import number
+from benchlog.model.runs import CHARTS, Curve, Run
+from benchlog.model.thinning import thin
+
+MOST_POINTS = 2000
+"""Of one track, as it is drawn."""
+SAMPLES = "samples"
+"""The `chart` of a track of samples. Its title is the metric's name."""
+TrackKey = tuple[str, str, str]
+"""A track's title, series and chart."""
+
+
+@dataclass(frozen=True, slots=True)
+class Points:
+    """Those points of a track that are drawn."""
+
+    x: Sequence[float]
+    y: Sequence[float]
+    seconds: Sequence[float]
+    """Since the run began. It is empty if they are not known."""
+    levels: Sequence[float] | None
+    """The mean of the stretch that each point stands for, or None if no point was left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    title: str
+    series: str
+    chart: str
+    count: int = 0
+    last: float = math.nan
+    lowest: float = math.inf
+    highest: float = -math.inf
+    points: Points | None = None
+
+    @property
+    def key(self) -> TrackKey:
+        return self.title, self.series, self.chart
+
+    def extended(self, values: Sequence[float]) -> "Outline":
+        """Return the outline once these values have been added to its track."""
+        if not values:
+            return self
+        finite = values if math.isfinite(sum(values)) else list(filter(math.isfinite, values))
+        lowest = min(self.lowest, min(finite, default=math.inf))
+        highest = max(self.highest, max(finite, default=-math.inf))
+        return replace(self, count=self.count + len(values), last=values[-1], lowest=lowest, highest=highest)
+
+    def listed(self) -> list[object]:
+        """Return what a list of runs shows of a curve, as JSON can hold it."""
+        return [self.title, self.series, *map(number, (self.last, self.lowest, self.highest))]
+
+    @classmethod
+    def from_plain(cls, data: Mapping[str, Any]) -> "Outline":
+        """Reverse `plain`. Raises LookupError, TypeError or ValueError for what does not fit."""
+        if data["chart"] not in (*CHARTS, SAMPLES):
+            raise ValueError("an unknown kind of chart")
+        points = None
+        if drawn := data.get("points"):
+            x, y, seconds = (list(map(float, drawn[name])) for name in ("x", "y", "seconds"))
+            points = Points(x, y, seconds, drawn["levels"] and list(map(float, drawn["levels"])))
+        last, lowest, highest = (float(data[name]) for name in ("last", "lowest", "highest"))
+        return cls(
+            str(data["title"]), str(data["series"]), data["chart"], int(data["count"]), last, lowest, highest, points
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class LiveRun:
+    """A run that is not in the store yet, with all its samples and curves so far."""
+
+    run: Run
+    edition: str
+    """Changes when points that the run had are withdrawn or changed."""
+    outlines: tuple[Outline, ...]
+    """Of its curves, without points."""
+    duration: float | None
+    """The seconds from its start to the last thing that it recorded."""
+
+
+def key_of(track: Curve) -> TrackKey:
+    return track.title, track.series, track.chart
+
+
+def as_track(metric: Metric) -> Curve:
+    return Curve(metric.name, "", range(len(metric.samples)), metric.samples, chart=SAMPLES)
+
+
+def outline_of(track: Curve, start_ns: int) -> Outline:
+    """Return it with its points. `start_ns` is when the run began."""
+    outline = Outline(*key_of(track), count=len(track.values))
+    if track.chart != SAMPLES:  # A metric has a summary already.
+        outline = Outline(*key_of(track)).extended(track.values)
+    return replace(outline, points=points_of(track, start_ns))
+
+
+def points_of(track: Curve, start_ns: int, most: int = MOST_POINTS, positions: range | None = None) -> Points:
+    """Return about `most` of the points at these positions, or of all."""
+    if positions is None:
+        positions = range(len(track.values))
+    kept = thin(track.values, most, positions.start, positions.stop)
+    seconds = [round((track.times_ns[at] - start_ns) / 1e9, 6) for at in kept.positions] if track.times_ns else []
+    return Points([float(track.steps[at]) for at in kept.positions], kept.values, seconds, kept.levels)
