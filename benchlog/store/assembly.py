@@ -4,7 +4,7 @@ import heapq
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
@@ -131,18 +131,48 @@ def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[C
     for track in tracks:
         grouped[track.note["name"], track.note["series"]].append(track)
     for key, group in grouped.items():
-        old = known.get(key, Curve(*key, (), ()))
-        steps, values = array("d", old.steps), array("d", old.values)
-        logged = array("d")
-        streams = [zip(_clock_times(track), track.steps, track.values, strict=True) for track in group]
-        for _, step, value in heapq.merge(*streams):
-            logged.append(step)
-            values.append(value)
-        extend_steps(steps, logged)
-        yield Curve(*key, steps, values)
+        old = known.get(key, Curve(*key, (), (), chart=chart_of(group[0])))
+        steps, values, times = array("d", old.steps), array("d", old.values), array("q", old.times_ns)
+        append_points(group, times, values, steps)
+        yield Curve(*key, steps, values, times if len(times) == len(values) else (), old.chart)
 
 
-def extend_steps(steps: "array[float]", logged: Sequence[float]) -> None:
+def chart_of(track: Track) -> str:
+    return str(track.note.get("chart", "line"))
+
+
+def append_points(
+    tracks: Sequence[Track], times: "array[int]", values: "array[float]", steps: "array[float] | None" = None
+) -> None:
+    """Append the points of one curve or metric from all its processes, in order of time.
+
+    The values come last, so a thread that reads meanwhile finds a time and a step for each.
+    """
+    added_times = [time for track in tracks for time in _rising(_clock_times(track))]
+    added_values, logged = array("d"), array("d")
+    for track in tracks:
+        added_values += track.values
+        logged += track.steps
+    if len(tracks) > 1:
+        order = sorted(range(len(added_times)), key=added_times.__getitem__)
+        added_times = list(_rising(added_times[at] for at in order))
+        added_values = array("d", (added_values[at] for at in order))
+        logged = array("d", (logged[at] for at in order if logged))
+    times.extend(added_times)
+    if steps is not None:
+        _extend_steps(steps, logged)
+    values.extend(added_values)
+
+
+def _rising(times: Iterable[int]) -> Iterator[int]:
+    """Yield the times, each at least a nanosecond after the one before. Threads can write them out of order."""
+    last = 0
+    for time in times:
+        last = time if time > last else last + 1
+        yield last
+
+
+def _extend_steps(steps: "array[float]", logged: Sequence[float]) -> None:
     """Append the logged steps. A point that was logged without a step (NaN) comes one after the previous point."""
     for step in logged:
         if math.isfinite(step):

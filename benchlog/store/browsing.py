@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 from benchlog.model.metrics import COMMAND
 from benchlog.model.phases import SUMMED
-from benchlog.model.runs import MACHINE, Run
 from benchlog.model.series import ChartPoint, SeriesKey
-from benchlog.store import rows
 from benchlog.store.database import Store, tuples
 from benchlog.store.history import newest_rows
 from benchlog.store.ranges import HistoryRange
@@ -82,10 +80,3 @@ def ok_ids(store: Store, benchmark: str, place: tuple[str, str], span: HistoryRa
         WHERE benchmark = ? AND device = ? AND machine = ? AND status = 'ok'"""
     choices = [(name, *place) for name in span.names(benchmark)]
     return [run.id for run in newest_rows(store, span, query, choices, _RunStamp._make, None)]
-
-
-def recent(store: Store, most: int) -> list[tuple[Run, bool]]:
-    """The runs that began last, bare, each with whether it has curves besides the machine's."""
-    query = """SELECT *, EXISTS (SELECT 1 FROM curves WHERE curves.run = runs.key AND title NOT GLOB ?) AS has_curves
-        FROM runs ORDER BY time DESC LIMIT ?"""
-    return [(rows.run_from(row), bool(row["has_curves"])) for row in store.execute(query, (f"{MACHINE}*", most))]

@@ -1,20 +1,24 @@
 """Lists runs, newest first, and finds them by whatever a person may know of one."""
 
+import functools
 import json
 from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from benchlog.model.outlines import SAMPLES
 from benchlog.model.runs import MACHINE
+from benchlog.store import curves, details
 from benchlog.store.database import Store, tuples
 
-NAME_COLUMNS = ("benchmark", "device", "machine", "ref", "status")
+NAME_COLUMNS = ("benchmark", "device", "machine", "ref", "status", "conditions")
 SHORTEST_PREFIX = 4
 """Of an id or a commit. A shorter word would match some of any thousand runs."""
-_OF_RUN = ("id", *NAME_COLUMNS, "time", "commit", "run", "attempt", "dirty", "repository", "conditions")
-FIELDS = (*_OF_RUN, "has_curves", "has_details", "figures")
-"""Of an entry. `figures` has each metric's name, value, unit and direction. All else of a run is its details."""
+_OF_RUN = ("id", *NAME_COLUMNS, "time", "commit", "run", "attempt", "dirty", "repository")
+FIELDS = (*_OF_RUN, "has_curves", "has_details", "knobs", "duration", "curves", "figures")
+"""Of an entry. `figures` has each metric's name, value, unit and direction, and `curves` has `Outline.listed`."""
 Entry = list[Any]
+_parsed = functools.lru_cache(maxsize=256)(json.loads)
 _NEWEST_FIRST = "ORDER BY time DESC, key DESC"
 _IDENTIFIED = """SELECT key FROM runs WHERE run = ?1 AND run != ''
     UNION ALL SELECT key FROM runs WHERE ?3 AND id >= ?2 AND id < ?2 || char(1114111)
@@ -26,8 +30,15 @@ def all_keys(store: Store) -> Sequence[int]:
 
 
 def names(store: Store, column: str) -> list[str]:
-    """The values that one of NAME_COLUMNS has."""
+    """The values that one of NAME_COLUMNS has, or that `knobs` has as JSON."""
     return [name for (name,) in tuples(store, f"SELECT DISTINCT {column} FROM runs")]
+
+
+def with_curve(store: Store, word: str) -> set[int]:
+    """Return the keys of the runs that have a curve with the word in its title or name, in any case."""
+    query = "SELECT run FROM {} WHERE instr(lower(title || ' ' || series), ?1) AND title NOT GLOB ?2"
+    query = f"{query.format('curves')} UNION {query.format('outlines')} AND chart != ?3"
+    return {key for (key,) in tuples(store, query, (word.lower(), f"{MACHINE}*", SAMPLES))}
 
 
 def identified(store: Store, word: str) -> set[int]:
@@ -51,8 +62,11 @@ def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
     """In the order of the keys, each with the values of FIELDS. Runs that have been pruned are left out."""
     among, values = "IN (SELECT value FROM json_each(?1))", [json.dumps(list(keys))]
     columns = ", ".join(f'"{column}"' for column in _OF_RUN)
-    query = f"SELECT key, {columns}, FALSE, knobs != '{{}}' OR versions != '{{}}' FROM runs WHERE key {among}"
-    found: dict[int, Entry] = {row[0]: [*row[1:], []] for row in tuples(store, query, values)}
+    query = f"SELECT key, {columns}, FALSE, knobs != '{{}}' OR versions != '{{}}', knobs FROM runs WHERE key {among}"
+    durations = details.durations(store, keys)
+    found: dict[int, Entry] = {
+        key: [*own, _parsed(knobs), durations.get(key), [], []] for key, *own, knobs in tuples(store, query, values)
+    }
     has_curves, has_details = FIELDS.index("has_curves"), FIELDS.index("has_details")
     query = f"""SELECT run, name, value, unit, better, stored OR n != 1 OR warmup_cost IS NOT NULL
         FROM metrics WHERE run {among} ORDER BY key"""
@@ -60,12 +74,15 @@ def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
         if entry := found.get(row[0]):
             entry[-1].append(row[1:-1])
             entry[has_details] |= row[-1]
-    query = f"""SELECT run, title NOT GLOB ?2 FROM curves WHERE run {among}
-        UNION ALL SELECT run, FALSE FROM attachments WHERE run {among}"""
-    for key, is_drawn in tuples(store, query, [*values, f"{MACHINE}*"]):
+    for (key,) in tuples(store, f"SELECT run FROM attachments WHERE run {among}", values):
         if entry := found.get(key):
-            entry[has_curves] |= is_drawn
             entry[has_details] = 1
+    for key, outline in curves.briefs(store, keys):
+        if entry := found.get(key):
+            entry[has_details] = 1
+            if not outline.title.startswith(MACHINE):
+                entry[has_curves] = 1
+                entry[-2].append(outline.listed())
     return [found[key] for key in keys if key in found]
 
 

@@ -5,15 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from benchlog.config.settings import Config
 from benchlog.model.metrics import Metric
-from benchlog.model.runs import Curve, Run
+from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey
+from benchlog.model.runs import Curve
 from benchlog.store import assembly, intake, journal, kernel_tables, writing
 from benchlog.store.following import Follower
 
 # A metric with more samples than this is summarised again only when it has grown by 5%, to keep the board quick.
 _ALWAYS_SUMMARIZED_SAMPLES = 5000
+OF_RANKS = ", samples of all ranks: "
+"""Stands in the edition of a run that has ranks. What comes before it changes only when points are withdrawn."""
 
 
 class _GrowingRun:
@@ -21,41 +25,58 @@ class _GrowingRun:
 
     def __init__(self) -> None:
         self._taken: dict[object, int] = {}
-        self._samples: dict[str, array[float]] = {}
-        self._curves: dict[tuple[str, str], tuple[array[float], array[float]]] = {}
+        self._samples: dict[str, tuple[array[int], array[float]]] = {}
+        self._curves: dict[TrackKey, tuple[array[int], array[float], array[float]]] = {}
+        self._outlines: dict[TrackKey, Outline] = {}
         self._summaries: dict[str, Metric] = {}
+        self._attachments: tuple[object, dict[str, Any]] = (None, {})
 
-    def run(self, recording: assembly.RecordedRun, config: Config) -> Run:
-        for track in recording.metrics + recording.curves:
-            identity = (
-                (track.note["name"], track.note.get("series"), track.note["rank"])
-                if "rank" in track.note
-                else id(track)
-            )
-            start, name = self._taken.get(identity, 0), track.note["name"]
-            self._taken[identity] = len(track.values)
-            if track.note["kind"] == "metric":
-                self._samples.setdefault(name, array("d")).extend(track.values[start:])
-            else:
-                steps, values = self._curves.setdefault((name, track.note["series"]), (array("d"), array("d")))
-                assembly.extend_steps(steps, track.steps[start:])
-                values.extend(track.values[start:])
+    def read(self, recording: assembly.RecordedRun, config: Config, edition: str) -> LiveRun:
+        self._grow(recording.metrics + recording.curves)
         run = recording.on_machine(config.machine)
         for name, note in {track.note["name"]: track.note for track in recording.metrics}.items():
-            samples, old = self._samples[name], self._summaries.get(name)
+            (_, samples), old = self._samples[name], self._summaries.get(name)
             if old is None or _is_outdated(old, len(samples)):
                 self._summaries[name] = writing.summarized(run, journal.raw_metric(note, samples), config)
-        inspections = kernel_tables.inspections(recording.attachments)
-        return replace(
-            run,
-            metrics=tuple(
-                replace(summary, samples=self._samples[name], n=len(self._samples[name]))
-                for name, summary in self._summaries.items()
-            ),
-            curves=tuple(Curve(*key, *points) for key, points in self._curves.items()),
-            kernel_tables=tuple(kernel_tables.tables(recording.attachments, self._summaries.values(), inspections)),
-            inspections=tuple(inspections),
-        )
+        metrics = [
+            replace(self._summaries[name], samples=values, times_ns=times, n=len(values))
+            for name, (times, values) in self._samples.items()
+        ]
+        curves = [
+            Curve(title, series, steps, values, times, chart)
+            for (title, series, chart), (times, values, steps) in self._curves.items()
+        ]
+        run = replace(run, metrics=tuple(metrics), curves=tuple(curves), **self._attached(recording.attachments))
+        ends = [arrays[0][-1] for arrays in (*self._samples.values(), *self._curves.values())]
+        return LiveRun(run, edition, tuple(self._outlines.values()), (max(ends) - run.time_ns) / 1e9 if ends else None)
+
+    def _grow(self, tracks: list[journal.Track]) -> None:
+        added: dict[TrackKey, list[journal.Track]] = defaultdict(list)
+        for track in tracks:
+            note = track.note
+            identity = (note["name"], note.get("series"), note["rank"]) if "rank" in note else id(track)
+            start, self._taken[identity] = self._taken.get(identity, 0), len(track.values)
+            if start < len(track.values):
+                chart = SAMPLES if note["kind"] == "metric" else assembly.chart_of(track)
+                rest = journal.Track(note, track.times[start:], track.values[start:], track.steps[start:])
+                added[note["name"], note.get("series", ""), chart].append(rest)
+        for key, own in added.items():
+            if key[2] == SAMPLES:
+                assembly.append_points(own, *self._samples.setdefault(key[0], (array("q"), array("d"))))
+                continue
+            times, values, steps = self._curves.setdefault(key, (array("q"), array("d"), array("d")))
+            assembly.append_points(own, times, values, steps)
+            outline = self._outlines.get(key) or Outline(*key)
+            self._outlines[key] = outline.extended(values[outline.count :])
+
+    def _attached(self, notes: list[journal.Note]) -> dict[str, Any]:
+        """Return the kernel tables and the inspections, which are made anew only after a snapshot or a new warm-up."""
+        state = (len(notes), [summary.warmup for summary in self._summaries.values()])
+        if state != self._attachments[0]:
+            inspections = kernel_tables.inspections(notes)
+            tables = kernel_tables.tables(notes, self._summaries.values(), inspections)
+            self._attachments = state, {"kernel_tables": tuple(tables), "inspections": tuple(inspections)}
+        return self._attachments[1]
 
 
 def _is_outdated(summary: Metric, sample_count: int) -> bool:
@@ -67,16 +88,19 @@ def _is_outdated(summary: Metric, sample_count: int) -> bool:
 class LiveRuns:
     """Not safe for several threads. Each `read` extends the sample arrays that the previous one returned."""
 
-    def __init__(self, folders: Callable[[], Iterable[Path]]) -> None:
-        self._folders = folders
+    def __init__(self, folders: Callable[[], Iterable[Path]], tree_id: str = "") -> None:
+        """With a `tree_id`, it reads only the journals of that process tree."""
+        self._folders, self._pattern = folders, f"{tree_id}*.journal"
         self._followers: dict[Path, Follower] = {}
         self._growing: dict[tuple[str, str], _GrowingRun] = {}
+        self.is_any_running = False
+        """Whether a process tree was running at the last `read`. It may have no run yet."""
 
-    def read(self, config: Config) -> dict[str, tuple[Run, str]]:
-        """Each run by its id, with an edition that changes when samples that it had are withdrawn."""
+    def read(self, config: Config) -> dict[str, LiveRun]:
+        """Return each run by its id."""
         trees: dict[str, list[Follower]] = defaultdict(list)
         known, self._followers = self._followers, {}
-        for path in sorted(path for folder in self._folders() for path in folder.glob("*.journal")):
+        for path in sorted(path for folder in self._folders() for path in folder.glob(self._pattern)):
             follower = known.get(path) or Follower(path)
             try:
                 follower.catch_up()
@@ -84,12 +108,13 @@ class LiveRuns:
                 continue  # It has just been taken into the store.
             self._followers[path] = follower
             trees[intake.tree_id_of(path)].append(follower)
-        runs = {}
+        runs, self.is_any_running = {}, False
         earlier, self._growing = self._growing, {}
         for followers in trees.values():
             states = [(follower.contents, intake.is_locked(follower.path)) for follower in followers]
             edition = f"journal {sum(follower.clearings for follower in followers)}"
             status = intake.tree_status(states) or "interrupted"
+            self.is_any_running |= status == "running"
             for recording in assembly.recordings([follower.contents for follower in followers], status):
                 key = (recording.run.id, edition)
                 if any("rank" in track.note for track in recording.metrics + recording.curves):
@@ -97,7 +122,7 @@ class LiveRuns:
                     size = sum(
                         len(track.times) for follower in followers for track in follower.contents.tracks.values()
                     )
-                    key = (recording.run.id, f"{edition}, {size} samples")
+                    key = (recording.run.id, f"{edition}{OF_RANKS}{size}")
                 self._growing[key] = growing = earlier.get(key) or _GrowingRun()
-                runs[recording.run.id] = growing.run(recording, config), key[1]
+                runs[recording.run.id] = growing.read(recording, config, key[1])
         return runs

@@ -10,48 +10,68 @@ from pathlib import Path
 
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import Metric
+from benchlog.model.outlines import TrackKey
 from benchlog.model.profiles import Profile
 from benchlog.model.runs import MACHINE, Run
-from benchlog.store import reading, rows
+from benchlog.store import curves, facts, reading, rows
 from benchlog.store.database import Store
 
 _WAITING = "sent_revision < revision"
-UNDELIVERED = f"(SELECT run FROM metrics WHERE {_WAITING} UNION SELECT run FROM metrics WHERE rejection IS NOT NULL)"
+_TABLES = ("metrics", "details")
+_WAITING_RUNS = f"(SELECT run FROM metrics WHERE {_WAITING} UNION SELECT run FROM details WHERE {_WAITING})"
+_REJECTED = """(SELECT run, rejection, rejection_told FROM metrics WHERE rejection IS NOT NULL
+    UNION ALL SELECT run, rejection, rejection_told FROM details WHERE rejection IS NOT NULL)"""
+UNDELIVERED = f"(SELECT run FROM {_WAITING_RUNS} UNION SELECT run FROM {_REJECTED})"
 """The keys of the runs that the server has not taken whole, as SQL."""
 
 
 @dataclass(frozen=True)
 class Parcel:
-    """A metric to deliver: its samples from position `sent` on, and then this `revision` of its summary."""
+    """A `revision` of a metric's summary to deliver, or with no metric, of a run's details."""
 
     key: int
+    """Of the metric, or else of the run."""
     run: Run
-    metric: Metric
+    metric: Metric | None
     sent: int
+    """How many of the metric's samples the server has."""
     revision: int
     time_ns: int | None = None
     """Of its summary, if that is not the usual one."""
 
+    @property
+    def row(self) -> str:
+        """Return the SQL that updates its row, with a place for what to set."""
+        return "UPDATE metrics SET {} WHERE key = ?" if self.metric else "UPDATE details SET {} WHERE run = ?"
+
 
 def waiting(store: Store) -> Iterator[Parcel]:
     """The newest runs come first, so that a backlog cannot use up the deadline of the run that has just ended."""
-    query = f"SELECT key FROM runs WHERE key IN (SELECT run FROM metrics WHERE {_WAITING}) ORDER BY time DESC"
+    query = f"SELECT key FROM runs WHERE key IN {_WAITING_RUNS} ORDER BY time DESC"
     for key in [key for (key,) in store.execute(query)]:
+        details = store.execute(f"SELECT revision FROM details WHERE run = ? AND {_WAITING}", (key,)).fetchone()
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
-            tables, telemetry = reading.attached(store, key, KernelTable), reading.curves(store, key, MACHINE)
+            tables, profiles = reading.attached(store, key, KernelTable), reading.attached(store, key, Profile)
             run = rows.run_from(
-                row, kernel_tables=tables, curves=telemetry, profiles=reading.attached(store, key, Profile)
+                row, kernel_tables=tables, curves=curves.of_run(store, key, f"{MACHINE}*"), profiles=profiles
             )
-            (moved,) = store.execute("SELECT max(time_ns) FROM summary_times WHERE run = ?", (key,)).fetchone()
-            for metric_row in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
-                yield Parcel(
-                    metric_row["key"],
-                    run,
-                    rows.metric_from(metric_row),
-                    metric_row["sent"],
-                    metric_row["revision"],
-                    moved,
-                )
+            moved = moved_time(store, key)
+            for own in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
+                yield Parcel(own["key"], run, rows.metric_from(own), own["sent"], own["revision"], moved)
+            if details:
+                yield Parcel(key, run, None, 0, details["revision"], moved)
+
+
+def moved_time(store: Store, run: int) -> int | None:
+    """Return the timestamp of the run's summaries, if that is not the usual one."""
+    moved: int | None = store.execute("SELECT max(time_ns) FROM summary_times WHERE run = ?", (run,)).fetchone()[0]
+    return moved
+
+
+def sent_points(store: Store, run: int) -> dict[TrackKey, int]:
+    """Return how many points of each of the run's curves the server has."""
+    query = "SELECT title, series, chart, sent FROM outlines WHERE run = ?"
+    return {(title, series, chart): sent for title, series, chart, sent in store.execute(query, (run,))}
 
 
 def started_together(store: Store) -> Iterator[list[tuple[str, int, int | None]]]:
@@ -60,7 +80,7 @@ def started_together(store: Store) -> Iterator[list[tuple[str, int, int | None]]
     Each run is its id, its start in nanoseconds, and the timestamp that it was moved to. Those that were sent are
     first, and then they go by id, which every store agrees on.
     """
-    waiting = f"SELECT benchmark, time FROM runs WHERE key IN (SELECT run FROM metrics WHERE {_WAITING})"
+    waiting = f"SELECT benchmark, time FROM runs WHERE key IN {_WAITING_RUNS}"
     near = """SELECT benchmark, id, time, time_ns
         FROM runs INDEXED BY runs_by_time LEFT JOIN summary_times ON summary_times.run = key
         WHERE time BETWEEN ? AND ?
@@ -83,8 +103,9 @@ def note_summary_time(store: Store, run_id: str, time_ns: int) -> None:
 
 
 def queue_summaries(store: Store, run_ids: list[str]) -> None:
-    query = "UPDATE metrics SET revision = revision + 1 WHERE run = (SELECT key FROM runs WHERE id = ?)"
-    store.executemany(query, [(id,) for id in run_ids])
+    for table, condition in (("metrics", "TRUE"), ("details", "NOT is_pulled")):
+        query = f"UPDATE {table} SET revision = revision + 1 WHERE run = (SELECT key FROM runs WHERE id = ?)"
+        store.executemany(f"{query} AND {condition}", [(id,) for id in run_ids])
 
 
 def has_delivered_all(store: Store) -> bool:
@@ -92,52 +113,67 @@ def has_delivered_all(store: Store) -> bool:
 
 
 def count_waiting(store: Store) -> int:
-    return int(store.execute(f"SELECT count(DISTINCT run) FROM metrics WHERE {_WAITING}").fetchone()[0])
+    return int(store.execute(f"SELECT count(*) FROM {_WAITING_RUNS}").fetchone()[0])
+
+
+def waiting_ids(store: Store) -> set[str]:
+    return {id for (id,) in store.execute(f"SELECT id FROM runs WHERE key IN {_WAITING_RUNS}")}
 
 
 def mark_samples(store: Store, parcel: Parcel, up_to: int) -> None:
     store.execute("UPDATE metrics SET sent = max(sent, ?) WHERE key = ?", (up_to, parcel.key))
 
 
+def mark_points(store: Store, parcel: Parcel, curve: TrackKey, up_to: int) -> None:
+    query = "UPDATE outlines SET sent = max(sent, ?) WHERE run = ? AND title = ? AND series = ? AND chart = ?"
+    store.execute(query, (up_to, parcel.key, *curve))
+
+
 def mark_all_samples(store: Store, run_id: str) -> None:
     store.execute("UPDATE metrics SET sent = stored WHERE run = (SELECT key FROM runs WHERE id = ?)", (run_id,))
 
 
-def mark_summary(store: Store, parcel: Parcel) -> None:
-    store.execute("UPDATE metrics SET sent_revision = ? WHERE key = ?", (parcel.revision, parcel.key))
+def mark_delivered(store: Store, parcel: Parcel) -> None:
+    store.execute(parcel.row.format("sent_revision = ?"), (parcel.revision, parcel.key))
 
 
 def mark_rejected(store: Store, parcel: Parcel, reason: str) -> None:
-    store.execute("UPDATE metrics SET rejection = ?, rejection_told = FALSE WHERE key = ?", (reason, parcel.key))
+    store.execute(parcel.row.format("rejection = ?, rejection_told = FALSE"), (reason, parcel.key))
 
 
 def rejections(store: Store, *, untold: bool = False) -> tuple[int, str]:
     """How many runs have lines that the server refused, and its reason for the latest."""
-    where = "rejection IS NOT NULL AND NOT rejection_told" if untold else "rejection IS NOT NULL"
+    where = "NOT rejection_told" if untold else "TRUE"
     count, reason, _ = store.execute(
-        f"SELECT count(DISTINCT run), rejection, max(key) FROM metrics WHERE {where}"
+        f"SELECT count(DISTINCT run), rejection, max(run) FROM {_REJECTED} WHERE {where}"
     ).fetchone()
     return count, reason or ""
 
 
 def mark_rejections_told(store: Store) -> None:
-    store.execute("UPDATE metrics SET rejection_told = TRUE WHERE rejection IS NOT NULL")
+    for table in _TABLES:
+        store.execute(f"UPDATE {table} SET rejection_told = TRUE WHERE rejection IS NOT NULL")
 
 
 def queue_again(store: Store, *, everything: bool = False) -> None:
-    """Send rejected metrics, or all, from their start. Lines that the server already has overwrite themselves."""
+    """Send what was rejected, or all, from its start. Lines that the server already has overwrite themselves."""
     where = "TRUE" if everything else "rejection IS NOT NULL"
     store.execute(f"UPDATE metrics SET sent = 0, revision = revision + 1, rejection = NULL WHERE {where}")
+    if everything:  # A store of format 4 had no row for a run with only curves.
+        store.execute("INSERT OR IGNORE INTO details (run) SELECT run FROM curves")
+    own = f"SELECT run FROM details WHERE {where} AND NOT is_pulled"
+    store.execute(f"UPDATE outlines SET sent = 0 WHERE run IN ({own})")
+    store.execute(f"UPDATE details SET revision = revision + 1, rejection = NULL WHERE run IN ({own})")
 
 
 def note_server(store: Store) -> None:
     if not has_server(store):
-        store.execute("INSERT OR IGNORE INTO facts VALUES ('has_server', '1')")
+        facts.put(store, "has_server", 1)
 
 
 def has_server(store: Store) -> bool:
     """Whether a push was ever tried from this store. If not, its runs do not count as waiting for delivery."""
-    return store.execute("SELECT 1 FROM facts WHERE name = 'has_server'").fetchone() is not None
+    return facts.get(store, "has_server") is not None
 
 
 @contextmanager

@@ -55,5 +55,7 @@ _DELETE_SAMPLES = (
     "DELETE FROM samples WHERE metric IN (SELECT key FROM metrics WHERE run = ?)",
     "UPDATE metrics SET stored = 0, sent = 0 WHERE run = ?",
     "DELETE FROM curves WHERE run = ?",
+    "DELETE FROM outlines WHERE run = ?",
+    "INSERT OR REPLACE INTO details (run, is_pulled) VALUES (?, TRUE)",  # Only the server has them now.
     "DELETE FROM attachments WHERE run = ? AND kind IN ('Inspection', 'Profile')",
 )

@@ -15,7 +15,7 @@ from benchlog.model.profiles import Profile
 from benchlog.model.pythons import hardware_of
 from benchlog.model.runs import Curve, Run
 from benchlog.model.tables import RunTable, runs_in
-from benchlog.store import rows, samples
+from benchlog.store import curves, rows, samples
 from benchlog.store.database import Store, tuples
 
 T = TypeVar("T")
@@ -131,7 +131,9 @@ def whole_run(store: Store, row: Row, *, with_samples: bool = False) -> Run:
         else:
             metrics.append(rows.metric_from(metric_row))
     key = row["key"]
-    bulky = {"curves": curves(store, key), "inspections": attached(store, key, Inspection)} if with_samples else {}
+    bulky = (
+        {"curves": curves.of_run(store, key), "inspections": attached(store, key, Inspection)} if with_samples else {}
+    )
     return rows.run_from(row, metrics=tuple(metrics), kernel_tables=attached(store, key, KernelTable), **bulky)
 
 
@@ -142,22 +144,19 @@ def attached(store: Store, run: int, kind: type[T]) -> tuple[T, ...]:
 
 def profiles_of(store: Store, id: str) -> tuple[Profile, ...]:
     """They are large, so only `find` loads them with a run."""
-    row = store.execute("SELECT key FROM runs WHERE id = ?", (id,)).fetchone()
-    return attached(store, row["key"], Profile) if row else ()
+    key = key_of(store, id)
+    return () if key is None else attached(store, key, Profile)
 
 
 def curves_of(store: Store, id: str, start: str) -> tuple[Curve, ...]:
+    """Return the run's curves whose title begins so."""
+    key = key_of(store, id)
+    return () if key is None else curves.of_run(store, key, f"{_literal(start)}*")
+
+
+def key_of(store: Store, id: str) -> int | None:
     row = store.execute("SELECT key FROM runs WHERE id = ?", (id,)).fetchone()
-    return curves(store, row["key"], start) if row else ()
-
-
-def curves(store: Store, run: int, start: str = "") -> tuple[Curve, ...]:
-    """Those whose title begins so."""
-    query = "SELECT * FROM curves WHERE run = ? AND title GLOB ? ORDER BY title, series"
-    return tuple(
-        Curve(row["title"], row["series"], samples.unpack("d", row["steps"]), samples.unpack("d", row["values"]))
-        for row in store.execute(query, (run, f"{_literal(start)}*"))
-    )
+    return row["key"] if row else None
 
 
 def _literal(text: str) -> str:

@@ -7,11 +7,12 @@ from benchlog.config.settings import Config
 from benchlog.model.runs import NOT_FINITE, Run, Status
 from benchlog.store import (
     assembly,
+    curves,
+    details,
     journal,
     kernel_tables,
     launches,
     profiles,
-    reading,
     rows,
     samples,
     statistics,
@@ -29,7 +30,12 @@ def store_runs(
     started = next((note["launch"] for contents in journals for note in contents.of_kind("launch")), None)
     for recording in assembly.recordings(journals, status):
         run = recording.on_machine(config.machine)
-        if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
+        row = store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone()
+        if row and details.is_pulled(store, row["key"]) and details.digest(store, row["key"]):
+            # It is the server's copy of what was sent live. The journals have all of that.
+            store.execute("DELETE FROM runs WHERE key = ?", (row["key"],))
+            row = None
+        if row:
             # Keep the fields that InfluxDB may already have as tags, or later samples would go to another series.
             known = rows.run_from(row)
             run = replace(
@@ -55,9 +61,10 @@ def store_runs(
             _summarize(store, key, [track.note for track in _tracks_of(journals, run.id)], run, config)
         if not has_more:
             statistics.add_to_run(store, key, config, recording.single_calls)
-        for curve in assembly.extended_curves(recording.curves, reading.curves(store, key)):
-            writing.put_curve(store, key, curve, overwrite=True)
+        for curve in assembly.extended_curves(recording.curves, curves.of_run(store, key)):
+            curves.put(store, key, curve, overwrite=True)
         _store_attachments(store, key, recording.attachments)
+        details.queue(store, key)
     return ids
 
 

@@ -38,6 +38,14 @@ def append(store: Store, metric: int, times_ns: Sequence[int], values: Sequence[
     store.execute("UPDATE metrics SET stored = ? WHERE key = ?", (stored + len(values), metric))
 
 
+def put_fetched(store: Store, run: int, name: str, times_ns: Sequence[int], values: Sequence[float]) -> None:
+    """Give a bare summary the samples that the server has of it."""
+    query = "SELECT key FROM metrics WHERE run = ? AND name = ? AND NOT stored AND n = ?"
+    if row := store.execute(query, (run, name, len(values))).fetchone():
+        append(store, row["key"], times_ns, values)
+        store.execute("UPDATE metrics SET sent = stored WHERE key = ?", (row["key"],))
+
+
 def chunks(store: Store, metric: int, start: int = 0) -> Iterator[tuple[int, "array[int]", "array[float]"]]:
     """The position, times and values of each chunk from position `start` on. No lock is held between chunks."""
     query = "SELECT * FROM samples WHERE metric = ? AND first <= ? ORDER BY first DESC LIMIT 1"

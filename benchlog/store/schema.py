@@ -69,6 +69,29 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, time_ns INTEGER NOT NULL)""",
         "CREATE INDEX runs_by_number ON runs (run) WHERE run != ''",
     ),
+    (
+        "ALTER TABLE curves ADD COLUMN times_ns BLOB NOT NULL DEFAULT x''",
+        "ALTER TABLE curves ADD COLUMN chart TEXT NOT NULL DEFAULT 'line'",
+        # An `outlines.Outline` as JSON, without and with its points. The server has answered for `sent` of a curve's.
+        # A pulled run has the outlines of tracks that the store does not hold. A curve of format 4 has none.
+        """CREATE TABLE outlines (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, title TEXT NOT NULL, series TEXT NOT NULL,
+            chart TEXT NOT NULL, sent INTEGER NOT NULL DEFAULT 0, last_ns INTEGER, brief TEXT NOT NULL, whole TEXT,
+            UNIQUE (run, title, series, chart))""",
+        # A run's details are all that its summaries and samples leave out. They wait for delivery as a metric does,
+        # unless the run `is_pulled`. Then `digest`, `duration` and `has_inspections` are from the server's record.
+        """CREATE TABLE details (
+            run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+            revision INTEGER NOT NULL DEFAULT 0, sent_revision INTEGER NOT NULL DEFAULT 0,
+            rejection TEXT, rejection_told INTEGER NOT NULL DEFAULT 0,
+            is_pulled INTEGER NOT NULL DEFAULT 0, is_fetched INTEGER NOT NULL DEFAULT 0,
+            digest TEXT NOT NULL DEFAULT '', duration REAL, has_inspections INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX details_waiting ON details (run) WHERE sent_revision < revision",
+        "CREATE INDEX details_rejected ON details (run) WHERE rejection IS NOT NULL",
+        """INSERT INTO details (run, revision, is_pulled)
+            SELECT run, max(sent_revision < revision), NOT max(stored) FROM metrics GROUP BY run
+            HAVING max(stored) OR (NOT max(sent_revision < revision) AND run NOT IN (SELECT run FROM curves))""",
+    ),
 )
 
 INDEXES = {

@@ -1,6 +1,5 @@
 """Stores the statistics that the rules ask for, as metrics with no samples. All else then takes them for any other."""
 
-import json
 from collections.abc import Iterator, Sequence
 from sqlite3 import Row
 
@@ -10,7 +9,7 @@ from benchlog.model.metrics import Metric
 from benchlog.model.pythons import CALL_TIME, is_test
 from benchlog.model.runs import AT_THE_END, NOT_FINITE, Run
 from benchlog.model.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
-from benchlog.store import rows, samples, writing
+from benchlog.store import facts, rows, samples, writing
 from benchlog.store.database import Store, transaction
 
 _RUNS_IN_TRANSACTION = 500
@@ -20,8 +19,7 @@ def bring_up_to_date(store: Store, config: Config) -> None:
     """Add the statistics to each run that has samples and is new, or to all such runs if the rules have changed."""
     if not (rules := [repr(rule) for rule in config.rules if rule.asks_for_statistics]):
         return
-    row = store.execute("SELECT value FROM facts WHERE name = 'statistics'").fetchone()
-    done = json.loads(row[0]) if row else {}
+    done = facts.get(store, "statistics") or {}
     last_done = done["metric"] if done.get("rules") == rules else 0
     if last_done == (last := store.execute("SELECT coalesce(max(key), 0) FROM metrics").fetchone()[0]):
         return
@@ -32,9 +30,7 @@ def bring_up_to_date(store: Store, config: Config) -> None:
             for key in keys[start : start + _RUNS_IN_TRANSACTION]:
                 add_to_run(store, key, config)
     with transaction(store):
-        store.execute(
-            "INSERT OR REPLACE INTO facts VALUES ('statistics', ?)", (json.dumps({"rules": rules, "metric": last}),)
-        )
+        facts.put(store, "statistics", {"rules": rules, "metric": last})
 
 
 def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[float] = ()) -> None:

@@ -13,9 +13,9 @@ from benchlog.model.metrics import Metric, Proof, RawMetric
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import CALL_TIME, is_test, python_name
-from benchlog.model.runs import Curve, NewRun
+from benchlog.model.runs import NewRun
 from benchlog.model.tables import RunTable
-from benchlog.store import bulk, rows, samples
+from benchlog.store import bulk, curves, details, rows, samples
 from benchlog.store.database import Store
 
 Attachment = KernelTable | Inspection | Profile
@@ -38,9 +38,13 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
         raise bulk.taken_id_error(run.id, known["benchmark"], run.benchmark)
     key = known["key"] if known else put_run(store, _on_its_python(run))
     changed = not known
+    if delivered and not known:
+        details.mark_pulled(store, key)
     for metric in run.metrics:
         old = known and store.execute("SELECT * FROM metrics WHERE run = ? AND name = ?", (key, metric.name)).fetchone()
-        if old and not _adds_to(old, metric, delivered):
+        if old and old["stored"] and delivered and _has_more(metric, old) and details.is_pulled(store, key):
+            details.forget_fetched(store, key)
+        elif old and not _adds_to(old, metric, delivered):
             if isinstance(metric, Metric) and metric.proof and not old["proof"]:
                 put_proof(store, run.id, metric.name, metric.proof, delivered=delivered)
                 changed = True
@@ -54,10 +58,12 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
             samples.append(store, metric_key, times, metric.samples)
         changed = True
     for curve in run.curves:
-        changed |= put_curve(store, key, curve, overwrite=False)
+        changed |= curves.put(store, key, curve, overwrite=False)
     attachments: list[Attachment] = [*run.kernel_tables, *run.inspections, *run.profiles]
     for attachment in attachments:
         changed |= put_attachment(store, key, attachment, overwrite=False)
+    if changed and not delivered and (run.curves or attachments or any(metric.samples for metric in run.metrics)):
+        details.queue(store, key)
     if known and delivered and run.status != "running":
         # It was pulled between a write_events() and its end. Earlier releases stored such a run as interrupted.
         query = "UPDATE runs SET status = ?1 WHERE key = ?2 AND status IN ('running', 'interrupted') AND status != ?1"
@@ -78,7 +84,11 @@ def _adds_to(stored: Row, metric: Metric | RawMetric, delivered: bool) -> bool:
     """Whether the metric brings samples to a bare summary, or is the server's summary of more samples."""
     if stored["stored"]:
         return False
-    return bool(metric.samples) or (delivered and isinstance(metric, Metric) and metric.n > stored["n"])
+    return bool(metric.samples) or (delivered and _has_more(metric, stored))
+
+
+def _has_more(metric: Metric | RawMetric, stored: Row) -> bool:
+    return isinstance(metric, Metric) and metric.n > stored["n"]
 
 
 def summarized(run: NewRun, raw: RawMetric, config: Config | None) -> Metric:
@@ -112,12 +122,8 @@ def put_profile(store: Store, run_id: str, profile: Profile) -> None:
         put_attachment(store, row["key"], profile, overwrite=True)
         query = "UPDATE metrics SET revision = revision + 1 WHERE run = ? AND event = ?"
         store.execute(query, (row["key"], profile.event))
-
-
-def put_curve(store: Store, run: int, curve: Curve, *, overwrite: bool) -> bool:
-    values = (run, curve.title, curve.series, samples.pack("d", curve.steps), samples.pack("d", curve.values))
-    query = f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO curves VALUES (?, ?, ?, ?, ?)"
-    return bool(store.execute(query, values).rowcount)
+        if not details.is_pulled(store, row["key"]):
+            details.queue(store, row["key"])
 
 
 def put_attachment(store: Store, run: int, attachment: Attachment, *, overwrite: bool) -> bool:
