@@ -10,12 +10,13 @@ from benchlog.influx import push as pushing
 from benchlog.influx import settings
 from benchlog.influx.backfill import backfill
 from benchlog.influx.deadline import Deadline
+from benchlog.influx.details import fetch
 from benchlog.influx.pull import Pulled
 from benchlog.influx.server import Server
 from benchlog.judging import lineage
 from benchlog.model.runs import MAIN_REFS
 from benchlog.record.courier import DEFAULT_DEADLINE, deadline_seconds
-from benchlog.store import history, outbox
+from benchlog.store import details, history, outbox
 from benchlog.store.database import Store
 from benchlog.workspace import Workspace
 
@@ -66,12 +67,20 @@ def push(workspace: Workspace, *, rejected: bool = False, everything: bool = Fal
     return Pushed(server.address, delivery.delivered, delivery.waiting, refused, problems, fails)
 
 
-def pull(workspace: Workspace, server: Server, tags: Mapping[str, str], since: float) -> Pulled:
-    """Add the runs that have these tags. A branch's are also those of its ancestors, under whatever ref."""
+def pull(workspace: Workspace, server: Server, tags: Mapping[str, str], since: float, whole: bool = False) -> Pulled:
+    """Add the runs that have these tags. A branch's are also those of its ancestors, under whatever ref.
+
+    With `whole`, also fetch their samples, curves and other details.
+    """
     git = workspace.git()
     with workspace.writing() as store:
         ancestors = list(git.ancestry(git.tips(tags.get("ref", ""))).parents)[:_PULLED_ANCESTORS]
-        return pulling.pull(store, server, tags, since, ancestors=ancestors)
+        pulled = pulling.pull(store, server, tags, since, ancestors=ancestors)
+        for id in pulled.ids if whole else ():
+            if details.unfetched(store, [id]):
+                fetch.for_pages(store, server, id)
+            fetch.whole_tracks(store, server, id)
+        return pulled
 
 
 def pull_old_rows(

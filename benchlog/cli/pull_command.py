@@ -1,7 +1,6 @@
 """`benchlog pull`: the team's history, from InfluxDB's summaries."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 
 from benchlog.api import remote
 from benchlog.cli import options
@@ -19,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--backfill", action="store_true", help="make runs and summaries of the rows of tinygrad's bench_log.py"
     )
+    parser.add_argument("--samples", action="store_true", help="with every sample, curve, profile and inspection")
     options.add_json(parser)
 
 
@@ -28,13 +28,13 @@ def run(arguments: Namespace) -> int:
     if arguments.backfill:
         pulled, problem = remote.pull_old_rows(workspace, server, tags, arguments.since, say)
     else:
-        pulled = remote.pull(workspace, server, tags, arguments.since)
+        pulled = remote.pull(workspace, server, tags, arguments.since, arguments.samples)
     if problem:
         say(problem)
     if pulled.skipped:
         say(f"skipped {counted(pulled.skipped, 'row')} of benchlog_summary that benchlog did not write.")
     if arguments.json:
-        print_json(asdict(pulled))
+        print_json({"seen": pulled.seen, "added": pulled.added, "skipped": pulled.skipped})
     else:
         print(f"Found {counted(pulled.seen, 'run')} at {server.settings.address}; {pulled.added:,} new here.")
     return int(bool(problem))

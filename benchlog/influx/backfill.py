@@ -40,7 +40,7 @@ def backfill(
     seen = added = 0
     commit_time = functools.cache(commit_time)
     for benchmark in (name for name in listed if wanted.get("benchmark") in (None, "", name)):
-        for rows in pages(server, benchmark, where, since, _PAGE_ROWS):
+        for rows in pages(server, benchmark, where, int(since * 1e9), _PAGE_ROWS):
             runs = list(_runs(benchmark, rows, wanted.get("machine") or UNKNOWN, commit_time))
             with transaction(store):
                 for run in runs:

@@ -9,6 +9,9 @@ SUMMARY = "benchlog_summary"
 """The measurement of summaries. Every measurement whose name begins so is benchlog's own."""
 KERNELS = f"{SUMMARY}_kernels"
 TELEMETRY = f"{SUMMARY}_machine"
+CURVES = f"{SUMMARY}_curves"
+DOCUMENTS = f"{SUMMARY}_documents"
+UPDATES = f"{SUMMARY}_updates"
 
 _RESERVED_FIELDS = {"time", "device", "commit", "ref", "run", "attempt", "id", "index", "x", "position"}
 _CODE = "(?:[01][0-9A-F]|2[35]|5[CF]|6[1-9A-F]|7[0-9AF])"
@@ -62,6 +65,11 @@ def query_string(stored: str) -> str:
 def query_name(stored: str) -> str:
     """An identifier in InfluxQL."""
     return '"' + _escaped(stored, '\\"') + '"'
+
+
+def equals(tag: str, text: str) -> str:
+    """The condition in InfluxQL that a tag has this text of the user's."""
+    return f'"{tag}" = {query_string(stored_tag(text))}'
 
 
 def _stored_key(text: str, is_reserved: bool) -> str:

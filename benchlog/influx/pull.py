@@ -3,13 +3,17 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, windows
+from benchlog.influx.details import documents, fetch, records
+from benchlog.influx.details.records import Record
 from benchlog.influx.server import Server
+from benchlog.model.runs import Run
 from benchlog.store import outbox, writing
 from benchlog.store.database import Store, transaction
 
@@ -28,6 +32,8 @@ class Pulled:
     """Runs that were new to the store, or that gained something."""
     skipped: int
     """Rows that benchlog did not write."""
+    ids: Collection[str] = field(default=(), compare=False)
+    """Of the runs that were seen."""
 
 
 def pull(
@@ -38,23 +44,51 @@ def pull(
     page: int = PAGE,
     ancestors: Sequence[str] = (),
 ) -> Pulled:
-    """Add the runs that began `since` a time and have these values of the summaries' tags.
+    """Add the runs that began `since` a time and have these values of the summaries' tags, with their records.
 
     A run of one of the `ancestors` may have any ref.
     """
-    where = "".join(f" AND {_equals(key, text)}" for key, text in tags.items() if text and key != "ref")
-    conditions = [f"{where} AND {_equals('ref', ref)}" if (ref := tags.get("ref")) else where]
+    where = "".join(f" AND {names.equals(key, text)}" for key, text in tags.items() if text and key != "ref")
+    conditions = [f"{where} AND {names.equals('ref', ref)}" if (ref := tags.get("ref")) else where]
     conditions += [f"{where} AND {_differs('ref', ref or '')} AND {among}" for among in _among(ancestors)]
-    return _add(store, chain.from_iterable(pages(server, names.SUMMARY, each, since, page) for each in conditions))
+    start, commits = int(since * 1e9), set(ancestors)
+    summaries = chain.from_iterable(pages(server, names.SUMMARY, each, start, page) for each in conditions)
+
+    def is_wanted(run: Run) -> bool:
+        differing = {key for key, text in tags.items() if text and getattr(run, key) != text}
+        return not differing or (differing == {"ref"} and run.commit in commits)
+
+    of_benchmark = f" AND {names.equals('benchmark', name)}" if (name := tags.get("benchmark")) else ""
+    own = ([record for record in found if is_wanted(record.run)] for found in _records(server, of_benchmark, start))
+    return _add(store, summaries, own)
+
+
+def pull_between(store: Store, server: Server, first: int, last: int = windows.LAST_TIME - 1) -> Pulled:
+    """Add the runs whose timestamps lie in this range, with their records."""
+    return _add(store, pages(server, names.SUMMARY, "", first, PAGE, last + 1), _records(server, "", first, last + 1))
+
+
+def _records(server: Server, where: str, start: int, end: int = windows.LAST_TIME) -> Iterator[list[Record]]:
+    """Yield pages of records. One that was sent live counts only once its runner has gone silent."""
+    where += f" AND {documents.named(records.RECORD, records.LIVE_RECORD)}"
+    for rows in pages(server, names.DOCUMENTS, where, start, PAGE, end):
+        found = list(records.latest(documents.from_rows(rows)))
+        silent = [own for own in found if own.edition and own.sent < time.time() - records.SILENT_SECONDS]
+        yield [own for own in found if not own.edition] + [own.as_interrupted() for own in silent]
 
 
 def pull_commits(
     store: Store, server: Server, commits: Sequence[str], since: float, but_for: Collection[str]
 ) -> Pulled:
     """Add the commits' runs, but for those on some refs. They are hashes, and `since` is the oldest one's time."""
-    start, elsewhere = since - _CLOCK_SKEW_SECONDS, "".join(f" AND {_differs('ref', ref)}" for ref in sorted(but_for))
+    start, elsewhere = _before(since), "".join(f" AND {_differs('ref', ref)}" for ref in sorted(but_for))
     asked = (pages(server, names.SUMMARY, f"{elsewhere} AND {among}", start, PAGE) for among in _among(commits))
     return _add(store, chain.from_iterable(asked))
+
+
+def _before(commit_time: float) -> int:
+    """Return a timestamp before that of any run of a commit."""
+    return int((commit_time - _CLOCK_SKEW_SECONDS) * 1e9)
 
 
 def _among(hashes: Sequence[str]) -> Iterator[str]:
@@ -66,8 +100,8 @@ def _among(hashes: Sequence[str]) -> Iterator[str]:
 def pull_commit(store: Store, server: Server, commit: str, since: float) -> Pulled:
     """Add the runs of a commit, given by its hash or a prefix. `since` is its time, so older rows are not searched."""
     is_hash = commit.isascii() and commit.isalnum()
-    where = f' AND "commit" =~ /^{commit}/' if is_hash else f" AND {_equals('commit', commit)}"
-    return _add(store, pages(server, names.SUMMARY, where, since - _CLOCK_SKEW_SECONDS, PAGE) if commit else [])
+    where = f' AND "commit" =~ /^{commit}/' if is_hash else f" AND {names.equals('commit', commit)}"
+    return _add(store, pages(server, names.SUMMARY, where, _before(since), PAGE) if commit else [])
 
 
 def pull_latest(store: Store, server: Server, refs: Collection[str], until: float | None, most: int) -> Pulled:
@@ -75,7 +109,7 @@ def pull_latest(store: Store, server: Server, refs: Collection[str], until: floa
 
     It goes back at most 400 days from the newest such run.
     """
-    on_refs = f"({' OR '.join(_equals('ref', ref) for ref in sorted(refs))})"
+    on_refs = f"({' OR '.join(names.equals('ref', ref) for ref in sorted(refs))})"
     wanted = f'{on_refs} AND "commit_time" <= {until + 1:.0f}' if until else on_refs
     now, newest = time.time_ns(), 0
     counts: dict[str, Counter[tuple[object, ...]]] = defaultdict(Counter)
@@ -109,15 +143,11 @@ def pull_latest(store: Store, server: Server, refs: Collection[str], until: floa
     return _add(store, row_pages())
 
 
-def _equals(key: str, text: str) -> str:
-    return f'"{key}" = {names.query_string(names.stored_tag(text))}'
-
-
 def _differs(key: str, text: str) -> str:
     return f'"{key}" != {names.query_string(names.stored_tag(text))}'
 
 
-def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]]) -> Pulled:
+def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]], record_pages: Iterable[list[Record]] = ()) -> Pulled:
     seen: set[str] = set()
     added: set[str] = set()
     skipped = 0
@@ -137,19 +167,28 @@ def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]]) -> Pulled:
                         outbox.note_summary_time(store, run.id, row["time"])
                 except BenchlogError:
                     skipped += 1  # In this store, a run of another benchmark has the same id.
-    return Pulled(len(seen), len(added), skipped)
+    for found in record_pages:
+        with transaction(store):
+            for record in found:
+                seen.add(record.run.id)
+                with suppress(BenchlogError):  # As above.
+                    if fetch.add_record(store, record):
+                        added.add(record.run.id)
+    return Pulled(len(seen), len(added), skipped, seen)
 
 
-def pages(server: Server, measurement: str, where: str, since: float, size: int) -> Iterator[list[dict[str, Any]]]:
+def pages(
+    server: Server, measurement: str, where: str, start: int, size: int, until: int = windows.LAST_TIME
+) -> Iterator[list[dict[str, Any]]]:
     """Pages by time, since OFFSET rereads every earlier row and rows of one time come in no fixed order."""
     select = f"SELECT * FROM {names.query_name(measurement)} WHERE"
-    start, present = max(int(since * 1e9), 0), time.time_ns() + windows.DAY
+    start, present = max(start, 0), min(time.time_ns() + windows.DAY, until)
 
     def page(start: int, end: int) -> list[dict[str, Any]]:
         return server.query(f"{select} {windows.between(start, end)}{where} ORDER BY time LIMIT {size}")
 
-    while start < windows.LAST_TIME:
-        rows, end = windows.forwards(page, start, present if start < present else windows.LAST_TIME)
+    while start < until:
+        rows, end = windows.forwards(page, start, present if start < present else until)
         if not rows:
             start = end
             continue

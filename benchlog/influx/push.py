@@ -1,18 +1,22 @@
 """Delivers what waits in the store, a chunk at a time, and notes each chunk as the server takes it."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchlog.influx import layout, timestamps
 from benchlog.influx.background import in_background
 from benchlog.influx.deadline import Deadline
+from benchlog.influx.details import sending
+from benchlog.influx.live import devices, updates
 from benchlog.influx.server import RejectedError, Server, ServerError
 from benchlog.influx.settings import Settings
+from benchlog.model.metrics import Metric
+from benchlog.model.outlines import TrackKey
 from benchlog.model.text import counted
 from benchlog.store import outbox, samples
-from benchlog.store.database import Store, transaction
+from benchlog.store.database import Store, path_of, transaction
 from benchlog.store.outbox import Parcel
 
 CHUNK_BYTES = 2 << 20
@@ -32,20 +36,21 @@ class Delivery:
 
 @dataclass(frozen=True)
 class _Piece:
-    """Lines of one metric: samples from the position `first` on, or else one line that sums them up."""
+    """Lines of one parcel: points of a metric or a `curve` from the position `first` on, or else one other line."""
 
     parcel: Parcel
     lines: list[str]
     first: int | None = None
     is_last: bool = False
+    curve: TrackKey | None = None
 
     def size(self) -> int:
-        return len(self.lines) * (len(self.lines[-1].encode()) + 1)
+        return len(self.lines) * (len(self.lines[-1].encode()) + 1) if self.lines else 0
 
     def split(self, count: int) -> list["_Piece"]:
         assert self.first is not None
         starts = range(0, len(self.lines), count)
-        return [_Piece(self.parcel, self.lines[at : at + count], self.first + at) for at in starts]
+        return [replace(self, lines=self.lines[at : at + count], first=self.first + at) for at in starts]
 
 
 def push(store: Store, settings: Settings, deadline: Deadline) -> Delivery:
@@ -79,7 +84,9 @@ def _outcome(store: Store, tally: _Tally, error: ServerError | None) -> Delivery
         problem = f'{error.cause}. {kept}; {error.cure} and run "benchlog push".'
     elif tally.rejected:
         problem = rejection_message(len(tally.rejected), tally.reason)
-    return Delivery(len(tally.delivered - tally.rejected), waiting, len(tally.rejected), problem)
+    return Delivery(
+        len(tally.delivered - tally.rejected - outbox.waiting_ids(store)), waiting, len(tally.rejected), problem
+    )
 
 
 def rejection_message(runs: int, reason: str) -> str:
@@ -93,8 +100,10 @@ class _Sender:
     def __init__(self, store: Store, server: Server) -> None:
         self._store, self._server = store, server
         self._limit = CHUNK_BYTES
-        self._rejections: dict[int, int] = {}
+        self._rejections: Counter[tuple[bool, int]] = Counter()
         self._has_taken_any = False
+        path = path_of(store)
+        self._devices = devices.read(path.with_name("live")) if path else {}
         self.tally = _Tally()
 
     def send_all(self) -> None:
@@ -123,20 +132,37 @@ class _Sender:
             yield chunk
 
     def _pieces(self) -> Iterator[_Piece]:
-        """A metric's summary follows its samples, so a dashboard never links to samples that are not there."""
-        index_tag = self._server.settings.index_tag
         for parcel in outbox.waiting(self._store):
-            unsent = samples.chunks(self._store, parcel.key, parcel.sent)
-            for first, times, values in unsent if self._server.settings.pushes_samples else ():
-                lines = layout.sample_lines(parcel.run, parcel.metric.name, first, times, values, index_tag=index_tag)
-                piece = _Piece(parcel, lines, first)
-                yield from piece.split(max(len(lines) * self._limit // piece.size(), 1))
-            for extras in (layout.kernel_lines, layout.telemetry_lines):
-                yield from (_Piece(parcel, [line]) for line in extras(parcel.run, parcel.metric, parcel.time_ns))
-            yield _Piece(parcel, [layout.summary_line(parcel.run, parcel.metric, parcel.time_ns)], is_last=True)
+            for piece in self._of_metric(parcel, parcel.metric) if parcel.metric else self._of_details(parcel):
+                if piece.first is None:
+                    yield piece
+                else:
+                    yield from piece.split(max(len(piece.lines) * self._limit // piece.size(), 1))
+
+    def _of_metric(self, parcel: Parcel, metric: Metric) -> Iterator[_Piece]:
+        """A metric's summary follows its samples, so a dashboard never links to samples that are not there."""
+        settings = self._server.settings
+        for chunk in samples.chunks(self._store, parcel.key, parcel.sent) if settings.pushes_samples else ():
+            lines = devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
+            yield _Piece(parcel, list(lines), chunk[0])
+        for extras in (layout.kernel_lines, layout.telemetry_lines):
+            yield from (_Piece(parcel, [line]) for line in extras(parcel.run, metric, parcel.time_ns))
+        yield _Piece(parcel, [layout.summary_line(parcel.run, metric, parcel.time_ns)], is_last=True)
+
+    def _of_details(self, parcel: Parcel) -> Iterator[_Piece]:
+        """The documents go first. They have each curve's outline, which is all that a page needs at first."""
+        settings = self._server.settings
+        yield from (_Piece(parcel, [line]) for line in sending.document_lines(self._store, parcel, settings))
+        for curve, first, lines in sending.curve_lines(self._store, parcel) if settings.pushes_samples else ():
+            yield _Piece(parcel, lines, first, curve=curve)
+        yield _Piece(parcel, [], is_last=True)
 
     def _start(self, chunk: list[_Piece]) -> Future[None]:
-        return in_background(lambda: self._server.write([line for piece in chunk for line in piece.lines]))
+        lines = [line for piece in chunk for line in piece.lines]
+        announced = {piece.parcel.run.id: piece.parcel for piece in chunk if piece.first is None}.values()
+        if times := [parcel.time_ns or layout.summary_time_ns(parcel.run) for parcel in announced]:
+            lines.append(updates.line(times, is_live=False))
+        return in_background(lambda: self._server.write(lines))
 
     def _finish(self, chunk: list[_Piece], request: Future[None]) -> None:
         """Wait for the chunk's request. If it is refused, send its halves, to get under a limit or find bad lines."""
@@ -160,16 +186,18 @@ class _Sender:
     def _is_worth_halving(self, piece: _Piece, error: RejectedError) -> bool:
         if error.is_out_of_tables:
             return False
-        if not error.is_too_large:
-            self._rejections[piece.parcel.key] = self._rejections.get(piece.parcel.key, 0) + 1
-        return len(piece.lines) > 1 and self._rejections.get(piece.parcel.key, 0) <= _MAX_REJECTIONS
+        key = (piece.parcel.metric is None, piece.parcel.key)
+        self._rejections[key] += not error.is_too_large
+        return len(piece.lines) > 1 and self._rejections[key] <= _MAX_REJECTIONS
 
     def _mark(self, chunk: list[_Piece], rejection: str) -> None:
         with transaction(self._store):
             for piece in chunk:
                 if piece.is_last:
-                    outbox.mark_summary(self._store, piece.parcel)
+                    outbox.mark_delivered(self._store, piece.parcel)
                     self.tally.delivered.add(piece.parcel.run.id)
+                elif piece.curve and piece.first is not None:
+                    outbox.mark_points(self._store, piece.parcel, piece.curve, piece.first + len(piece.lines))
                 elif piece.first is not None:
                     outbox.mark_samples(self._store, piece.parcel, piece.first + len(piece.lines))
                 if rejection:

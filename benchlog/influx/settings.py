@@ -22,6 +22,7 @@ class Settings:
     """The ways to present the token, in the order to try them."""
     index_tag: bool = False
     pushes_samples: bool = True
+    pushes_source: bool = False
     query_seconds: float = 120.0
 
     @property
@@ -58,6 +59,7 @@ def from_environment(env: Mapping[str, str]) -> Settings | None:
         schemes=(auth,) if auth else Settings.schemes,
         index_tag=env.get("BENCHLOG_INDEX_TAG", "0") not in ("", "0"),
         pushes_samples=env.get("BENCHLOG_PUSH_SAMPLES", "").strip() != "0",
+        pushes_source=env.get("BENCHLOG_PUSH_SOURCE", "").strip() == "1",
         query_seconds=float(timeout),
     )
 

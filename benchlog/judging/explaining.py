@@ -11,7 +11,7 @@ from benchlog.judging.selecting import Case, sittings, values_of
 from benchlog.judging.sources import Sources
 from benchlog.model import statistics
 from benchlog.model.explanations import Cause, Explanation
-from benchlog.model.kernels import KernelTable
+from benchlog.model.kernels import with_lines
 from benchlog.model.packages import PackageChange
 from benchlog.model.ranks import BY_RANK
 from benchlog.model.runs import Run
@@ -69,6 +69,7 @@ def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool 
         return None
     if not (sides := _sides(sources.store, case, result))[0]:
         return None
+    sources.explained.update((run.id, run.commit) for runs in sides for run in runs)
     if case.is_warmup_cost:
         return None if event is None else why.explain_warmup(event, *sides)
     is_of_block = (
@@ -165,18 +166,8 @@ def _with_value(runs: list[Run], case: Case, value: float | None) -> list[Run]:
 
 def _with_lines(store: Store, runs: list[Run]) -> list[Run]:
     """Give kernels their source lines from any inspection of the same commit, which may be a run of its own."""
-    lines = {
-        kernel.id: kernel.line
-        for commit in {run.commit for run in runs if run.commit and run.kernel_tables}
-        for inspection in history.inspections_of(store, commit)
-        for kernel in inspection.kernels
-    }
-
-    def placed(table: KernelTable) -> KernelTable:
-        kernels, graphed = (
-            tuple(replace(kernel, line=kernel.line or lines.get(kernel.id, "")) for kernel in rows)
-            for rows in (table.kernels, table.graphed)
-        )
-        return replace(table, kernels=kernels, graphed=graphed)
-
-    return [replace(run, kernel_tables=tuple(map(placed, run.kernel_tables))) for run in runs]
+    commits = {run.commit for run in runs if run.commit and run.kernel_tables}
+    inspections = [inspection for commit in commits for inspection in history.inspections_of(store, commit)]
+    return [
+        replace(run, kernel_tables=tuple(with_lines(table, inspections) for table in run.kernel_tables)) for run in runs
+    ]

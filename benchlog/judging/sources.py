@@ -21,6 +21,8 @@ class Sources:
     working_tree: Callable[[], tuple[str, str]]
     """Gives the checked-out commit, and the digest of the uncommitted edits."""
     answers: dict[Hashable, Any] = field(default_factory=dict)
+    explained: set[tuple[str, str]] = field(default_factory=set)
+    """Gathers the id and commit of each run whose details were looked for. A pulled run may have more on the server."""
 
     def once(self, question: Hashable, work: Callable[[], T]) -> T:
         """Work an answer out the first time that it is asked for, and remember it."""

@@ -43,9 +43,10 @@ def samples_of_both(
     metrics = [metric for run in reading.with_ids(sources.store, ids) for metric in run.metrics if metric.name == name]
     if len(metrics) != 2 or metrics[0].unit != metrics[1].unit:
         return "", []
+    if only_if_tails_differ and (not any(map(_may_have_tail, metrics)) or min(own.value for own in metrics) <= 0):
+        return "", []
+    sources.explained.update((id, "") for id in ids)
     if only_if_tails_differ:
-        if not any(map(_may_have_tail, metrics)) or min(metric.value for metric in metrics) <= 0:
-            return "", []
         old, new = (_tail(sources, id, metric) for id, metric in zip(ids, metrics, strict=True))
         growth = metrics[1].value / metrics[0].value
         if not (statistics.moved_tail(new, [old], growth) or statistics.moved_tail(old, [new], 1 / growth)):

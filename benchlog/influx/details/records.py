@@ -1,0 +1,150 @@
+"""The documents of a run. Its record is small and is pulled with the summaries; its contents are fetched on demand.
+
+A run that is sent live has a pair of its own, so that a late one can never overwrite what the exit delivered.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from benchlog.influx.details.documents import Document
+from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.metrics import Metric, Spread
+from benchlog.model.outlines import Outline
+from benchlog.model.plain import plain, typed
+from benchlog.model.profiles import Profile
+from benchlog.model.runs import RUN_TEXTS, Run, Status
+
+RECORD, CONTENTS, LIVE_RECORD, LIVE_CONTENTS = "record", "contents", "live record", "live contents"
+SILENT_SECONDS = 20.0
+"""A live run counts as interrupted once nothing has come of it for so long."""
+_METRIC_TEXTS = ("name", "unit", "better", "method", "caveat", "event", "kind")
+
+
+@dataclass(frozen=True)
+class Record:
+    run: Run
+    """It has no samples or curves, and metrics only if it was sent live."""
+    outlines: Sequence[Outline]
+    """Without their points."""
+    duration: float | None
+    has_inspections: bool
+    contents: str
+    """The digest of the run's contents, or "" if it has none."""
+    edition: str = ""
+    """Empty unless it was sent live."""
+    sent: float = 0.0
+    """When it was sent live, by its runner's clock."""
+    digest: str = ""
+    time_ns: int = 0
+
+    @property
+    def has_ended(self) -> bool:
+        return self.run.status != "running"
+
+    def as_interrupted(self) -> "Record":
+        return replace(self, run=replace(self.run, status="interrupted"))
+
+
+@dataclass(frozen=True)
+class Contents:
+    kernel_tables: tuple[KernelTable, ...] = ()
+    inspections: tuple[Inspection, ...] = ()
+    profiles: tuple[Profile, ...] = ()
+    outlines: tuple[Outline, ...] = ()
+    """With their points."""
+
+    def without_source(self) -> "Contents":
+        inspections = tuple(
+            replace(inspection, lines=tuple(replace(line, text="") for line in inspection.lines))
+            for inspection in self.inspections
+        )
+        return replace(self, inspections=inspections)
+
+
+def contents_document(run: Run, contents: Contents, time_ns: int, is_live: bool) -> Document | None:
+    if contents == Contents():
+        return None
+    return Document.of(LIVE_CONTENTS if is_live else CONTENTS, run.benchmark, run.id, time_ns, plain(contents))
+
+
+def record_document(record: Record, time_ns: int) -> Document:
+    run = record.run
+    content = {
+        **{name: getattr(run, name) for name in (*RUN_TEXTS, "time", "commit_time", "status", "dirty")},
+        "knobs": dict(run.knobs),
+        "versions": dict(run.versions),
+        "metrics": [plain(replace(metric, samples=(), times_ns=())) for metric in run.metrics],
+        "outlines": [plain(replace(outline, points=None)) for outline in record.outlines],
+        **{name: getattr(record, name) for name in ("duration", "has_inspections", "contents", "edition", "sent")},
+    }
+    return Document.of(LIVE_RECORD if record.edition else RECORD, run.benchmark, run.id, time_ns, content)
+
+
+def latest(documents: Iterable[Document]) -> Iterator[Record]:
+    """Yield each run's record: that of its end if there is one, and else the one that was sent live."""
+    by_id: dict[str, list[Record]] = {}
+    for document in documents:
+        try:
+            record = _record_from(document)
+        except (LookupError, TypeError, ValueError, OverflowError):
+            continue  # benchlog did not write it.
+        by_id.setdefault(document.id, []).append(record)
+    return (max(own, key=lambda record: (record.has_ended, bool(record.edition))) for own in by_id.values())
+
+
+def contents_from(document: Document) -> Contents:
+    """Return what the document holds. Raises LookupError, TypeError or ValueError for one that is not benchlog's."""
+    data = document.content()
+    return replace(typed(Contents, data | {"outlines": []}), outlines=tuple(map(Outline.from_plain, data["outlines"])))
+
+
+def _record_from(document: Document) -> Record:
+    data = document.content()
+    if data["status"] not in get_args(Status):
+        raise ValueError("an unknown status")
+    texts: dict[str, Any] = {name: typed(str, data[name]) for name in RUN_TEXTS}
+    settings: dict[str, Any] = {
+        name: {typed(str, key): typed(str, value) for key, value in dict(data[name]).items()}
+        for name in ("knobs", "versions")
+    }
+    run = Run(
+        document.id,
+        document.benchmark,
+        _seconds(data["time"]),
+        _seconds(data["commit_time"]),
+        data["status"],
+        dirty=bool(data["dirty"]),
+        metrics=tuple(map(_metric_from, data["metrics"])),
+        **texts,
+        **settings,
+    )
+    return Record(
+        run,
+        tuple(map(Outline.from_plain, data["outlines"])),
+        None if data["duration"] is None else _seconds(data["duration"]),
+        bool(data["has_inspections"]),
+        str(data["contents"]),
+        str(data["edition"]),
+        float(data["sent"]),
+        document.digest,
+        document.time_ns,
+    )
+
+
+def _seconds(value: Any) -> float:
+    if not -1e11 < float(value) < 1e11:
+        raise ValueError("it is no time")
+    return float(value)
+
+
+def _metric_from(data: Mapping[str, Any]) -> Metric:
+    texts: dict[str, Any] = {name: typed(str, data[name]) for name in _METRIC_TEXTS}
+    return Metric(
+        value=float(data["value"]),
+        n=int(data["n"]),
+        warmup=int(data["warmup"]),
+        spread=data["spread"] and Spread(**{name: float(value) for name, value in dict(data["spread"]).items()}),
+        warmup_cost=data["warmup_cost"] and float(data["warmup_cost"]),
+        **texts,
+    )
