@@ -1,4 +1,4 @@
-"""Runs `benchlog.api.handoff` in a process of its own, and waits no longer than the deadline.
+"""Starts the processes that deliver: `api/handoff.py` at the exit, and `api/live_sender.py` while the program runs.
 
 That keeps SQLite, pyarrow and the network out of the measured program, and it is the one way to bound a stuck
 name look-up at exit, where Python may refuse to start a thread.
@@ -11,14 +11,13 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
-from benchlog.record import clock, process_tree
+from benchlog.record import clock, folders, process_tree
 from benchlog.record.problems import tell, was_told
 from benchlog.record.process_tree import ProcessTree
 from benchlog.record.writer import STORAGE, Writer
 
 DEFAULT_DEADLINE = 10.0
 _GRACE_SECONDS = 1.0  # Time after the deadline in which the other process can say why it gave up.
-_HANDOFF_PROGRAM = "import sys; sys.path.append(sys.argv[1]); from benchlog.api.handoff import main; main()"
 _SAMPLES_ARE_KEPT = 'Samples are kept; run "benchlog push".'
 
 
@@ -44,7 +43,7 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
     """Store and deliver the process tree's journals, and pass on any problem to the user."""
     deadline = deadline_seconds(os.environ)
     seconds = deadline or DEFAULT_DEADLINE
-    if getattr(sys, "frozen", False) or not sys.executable:
+    if not _has_interpreter():
         tell(f"this program has no Python interpreter to deliver with. {_SAMPLES_ARE_KEPT}", once="interpreter")
         return
     order = {
@@ -56,15 +55,13 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
         "told_of_storage": was_told(STORAGE),
         "unsaved": {name: len(content) for name, content in unsaved.items()},
     }
-    package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", "BENCHLOG_PROFILE", process_tree.VARIABLE)
     try:
         finished = subprocess.run(
-            [sys.executable, "-P", "-c", _HANDOFF_PROGRAM, package_parent],
+            _command("benchlog.api.handoff"),
             input=b"".join([json.dumps(order).encode(), b"\n", *unsaved.values()]),
             capture_output=True,
             timeout=seconds + _GRACE_SECONDS,
-            env={name: value for name, value in os.environ.items() if name not in switches},
+            env=_environment(os.environ),
         )
     except subprocess.TimeoutExpired:
         tell(f"delivery took over {seconds:g} s (BENCHLOG_DEADLINE). {_SAMPLES_ARE_KEPT}")
@@ -74,3 +71,58 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
         if finished.returncode != 0:
             cause = finished.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             tell(f"delivery stopped ({cause or f'status {finished.returncode}'}). {_SAMPLES_ARE_KEPT}")
+
+
+def start_live_sender(tree: ProcessTree, env: Mapping[str, str]) -> None:
+    """Start the process that follows the tree's journals, if that is asked for and no other process has done so."""
+    if env.get("BENCHLOG_LIVE", "").strip() in ("", "0"):
+        return
+    if not env.get("INFLUXDB_HOST", "").strip():
+        tell("BENCHLOG_LIVE needs INFLUXDB_HOST, so nothing is sent. The run is kept; set that variable.", once="live")
+        return
+    if not _has_interpreter():
+        return  # The exit says so.
+    try:
+        os.makedirs(folder := folders.live_folder(tree.folder), exist_ok=True)
+        os.close(os.open(os.path.join(folder, tree.id), os.O_CREAT | os.O_EXCL, 0o666))
+        # Through a shell that leaves at once, it is no child of the program and holds none of its pipes.
+        command = [
+            "/bin/sh",
+            "-c",
+            '"$@" &',
+            "sh",
+            *_command("benchlog.api.live_sender"),
+            tree.id,
+            tree.root,
+            tree.folder,
+        ]
+        nowhere = subprocess.DEVNULL
+        subprocess.run(
+            command,
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=nowhere,
+            env=_environment(env),
+            start_new_session=True,
+            check=False,
+        )
+    except FileExistsError:
+        return
+    except OSError as error:
+        tell(f"cannot send the run live ({error.strerror}). It is delivered at the exit.", once="live")
+
+
+def _has_interpreter() -> bool:
+    return bool(sys.executable) and not getattr(sys, "frozen", False)
+
+
+def _command(module: str) -> list[str]:
+    """Return the words that call a module's `main`, even where the program found benchlog by changing `sys.path`."""
+    package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    program = f"import sys; sys.path.append(sys.argv.pop(1)); from {module} import main; main()"
+    return [sys.executable, "-P", "-c", program, package_parent]
+
+
+def _environment(env: Mapping[str, str]) -> dict[str, str]:
+    switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", "BENCHLOG_PROFILE", process_tree.VARIABLE)
+    return {name: value for name, value in env.items() if name not in switches}

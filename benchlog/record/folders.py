@@ -52,6 +52,11 @@ def journal_folders(folder: str) -> list[str]:
     return [os.path.join(parent, "journals") for parent in parents]
 
 
+def live_folder(folder: str) -> str:
+    """Where the processes that send runs live keep their notes."""
+    return os.path.join(folder, "live")
+
+
 def backup_folder(folder: str) -> str | None:
     """Where a repository's own store keeps a second name for each journal. `git clean` never enters `.git`."""
     root, name = os.path.split(folder)

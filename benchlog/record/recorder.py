@@ -413,6 +413,10 @@ class Recorder:
             from benchlog.record.writer import Writer
 
             self._writer = Writer(tree)
+            if os.environ.get("BENCHLOG_LIVE"):
+                from benchlog.record import courier
+
+                courier.start_live_sender(tree, os.environ)
             self._finish_with_multiprocessing_child()
         return self._writer
 

@@ -45,7 +45,9 @@ class Writer:
     def channel(self, note: Note) -> int:
         """Declare a metric or a curve, and return the number that its frames carry."""
         self._channels += 1
-        self.declare({**note, "channel": self._channels, "clock_ns": self._clock_ns})
+        # A few nanoseconds keep apart the figures that one block gives at one moment. A sample then has the same
+        # timestamp in InfluxDB whether it is sent live or at the exit, whatever else had been read by then.
+        self.declare({**note, "channel": self._channels, "clock_ns": self._clock_ns + self._channels % 64})
         return self._channels
 
     def note(self, note: Note) -> None:

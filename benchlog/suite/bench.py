@@ -60,7 +60,7 @@ class Bench:
         self.suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
         left_out = {*_SWITCHES, *unset, *(git.REPOSITORY_VARIABLES if root != workspace.root else ())}
         if self.records_into.folder != workspace.folder:
-            left_out.add("INFLUXDB_HOST")  # A program that calls write_events() would deliver a run that is not kept.
+            left_out |= {"INFLUXDB_HOST", "BENCHLOG_LIVE"}  # Or a run that is not kept could be delivered.
         self.env = {name: value for name, value in os.environ.items() if name not in left_out} | {
             "BENCHLOG_DIR": str(self.records_into.folder),
             "BENCHLOG_CONFIG": str(workspace.config_path) if workspace.config_path.exists() else "",

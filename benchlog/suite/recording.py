@@ -46,6 +46,7 @@ class Recording:
         self.tree = ProcessTree.rooted_here(str(root), str(workspace.folder))
         self._writer = Writer(self.tree)
         self._writer.declare({"kind": "launch", "launch": launch})
+        courier.start_live_sender(self.tree, env)
         self._run = OpenRun(self._writer, self.tree, benchmark, env)
         self._channels: dict[tuple[str, str], Channel] = {}
         self._cpu, self._was_killed = 0.0, False

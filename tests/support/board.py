@@ -1,18 +1,47 @@
 """A real `benchlog serve`, and a browser tab that notes whatever a page should not do."""
 
+import json
 import re
 import sys
+import time
 from contextlib import contextmanager
 from urllib.parse import urlencode
+from urllib.request import urlopen
 
 from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)
+OBEDIENT = """
+import sys, threading
+for order in sys.stdin:
+    exec(order)
+    print(threading.active_count(), flush=True)
+"""
+
+
+def order(process, code):
+    process.stdin.write(f"{code}\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "1\n"
+
+
+def ask(server, view, *arguments):
+    with urlopen(f"{server.url}api/{view}?{urlencode([('a', each) for each in arguments])}") as answer:
+        return json.load(answer)
+
+
+def eventually(get, is_right=bool, seconds=60):
+    """Return the first value that is right."""
+    until = time.monotonic() + seconds
+    while not is_right(value := get()):
+        assert time.monotonic() < until, f"it is still {value!r}"
+        time.sleep(0.1)
+    return value
 
 
 @contextmanager
-def serving(project, *options):
-    with project.start([sys.executable, "-m", "benchlog", "serve", "--port", "0", *options]) as server:
+def serving(project, *options, **env):
+    with project.start([sys.executable, "-m", "benchlog", "serve", "--port", "0", *options], **env) as server:
         try:
             line = server.stdout.readline()
             assert "http://" in line, server.stderr.read()
@@ -39,7 +68,7 @@ class Tab:
 
     def __exit__(self, *exception):
         self.context.close()
-        assert self.faults == []
+        assert self.faults == [], self.faults
 
     def go(self, view="", **settings):
         self.page.goto("about:blank")
