@@ -1,49 +1,45 @@
 """What the board looks at: one open view of the store, and the runs that are still in journals."""
 
-import math
-import os
-import threading
-import time
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
 
 from benchlog.api.finding import Finder
 from benchlog.api.memo import Memo
-from benchlog.config import loading
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.judging import checking, comparing, explaining, level_tables, lineage, regressions, scoring, tails
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Explanation
+from benchlog.model.kernels import Inspection
 from benchlog.model.order import CommitOrder
+from benchlog.model.outlines import LiveRun, Outline, TrackKey, as_track, key_of
 from benchlog.model.profiles import Profile
 from benchlog.model.regressions import CommitChanges, TrackedChange
 from benchlog.model.reports import Score, SpeedUp
-from benchlog.model.runs import Run
+from benchlog.model.runs import Curve, Run
 from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.model.verdicts import Change, Check, Comparison, LevelTable
-from benchlog.store import browsing, catalogue, database, history, reading
-from benchlog.store.live import LiveRuns
+from benchlog.store import browsing, catalogue, curves, database, details, history, reading
 from benchlog.store.reading import Selection
 from benchlog.workspace import Workspace
-
-_GIT_SECONDS = 2  # A live page asks several times a second, and git need not be asked so often.
 
 
 class Browser:
     """Answers for as long as its store is open."""
 
-    def __init__(
-        self, sources: Sources, live: Mapping[str, tuple[Run, str]] | None = None, memo: Memo | None = None
-    ) -> None:
+    def __init__(self, sources: Sources, live: Mapping[str, LiveRun] | None = None, memo: Memo | None = None) -> None:
         self.live = live or {}
-        """Each run that is still in journals by its id, with an edition that changes if samples are withdrawn."""
+        """Each run that is still in journals, here or on another machine, by its id."""
+        self.lacking: set[tuple[str, TrackKey | None]] = set()
+        """Gathers the runs whose details, or whose whole track, were asked for and are only on the server."""
         self.memo = memo or Memo()
         # A site asks git the same few questions for each of its comparisons, and a server for each request.
         git = self.memo.get("git", lambda: sources.git)
-        self._sources = replace(sources, git=git, answers=self.memo.get("answers", dict))
+        self._sources = replace(
+            sources, git=git, answers=self.memo.get("answers", dict), explained=self.memo.get("explained", set)
+        )
         self._store = sources.store
         self.finder = Finder(self._store, self.config, self.names)
 
@@ -82,6 +78,9 @@ class Browser:
     def count(self) -> int:
         return self.memo.get("count", lambda: reading.count(self._store, Selection()))
 
+    def count_long_curves(self) -> int:
+        return curves.count_long(self._store)
+
     def benchmarks(self, ref: str) -> list[str]:
         return browsing.benchmarks(self._store, lineage.whole_ref(self._sources, ref))
 
@@ -104,18 +103,40 @@ class Browser:
         """The last run of the ref's last commit."""
         return history.newest(self._store, lineage.whole_ref(self._sources, ref))
 
-    def recent_runs(self, most: int) -> list[tuple[Run, bool]]:
-        """The runs that began last, bare, each with whether it has curves besides the machine's."""
-        return browsing.recent(self._store, most)
+    def knows_commit(self, commit: str) -> bool:
+        return bool(self._sources.git.commit(commit))
 
-    def run(self, id: str) -> Run:
-        """With its samples. The id may be cut short."""
+    def run(self, id: str) -> tuple[Run, list[Outline]]:
+        """Return a run with its attachments, and the outlines of its tracks. The id may be cut short."""
         if len(ids := history.beginning_with(self._store, "id", id)) != 1:
             raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
-        return reading.by_id(self._store, ids[0], with_samples=True)
+        run, key = self.bare_run(ids[0]), reading.key_of(self._store, ids[0]) or 0
+        self.lacking.update((id, None) for id in details.unfetched(self._store, ids))
+        inspections, profiles = (
+            reading.attached(self._store, key, Inspection),
+            reading.attached(self._store, key, Profile),
+        )
+        return replace(run, inspections=inspections, profiles=profiles), curves.outlines(self._store, key)
 
-    def profiles(self, run: Run) -> tuple[Profile, ...]:
-        return reading.profiles_of(self._store, run.id)
+    def track(self, id: str, key: TrackKey) -> Curve | None:
+        """Return all points of a curve or of a metric, or None if they are not here."""
+        if live := self.live.get(id):
+            return next(
+                (own for own in (*live.run.curves, *map(as_track, live.run.metrics)) if key_of(own) == key), None
+            )
+        if (found := curves.track(self._store, reading.key_of(self._store, id) or 0, key)) is None:
+            self.lacking.add((id, key))
+        return found
+
+    def unfetched_of_explained(self) -> list[str]:
+        """Return the ids of the runs that explanations have rested on, and of which the server has more."""
+        explained = self._sources.explained.copy()
+        if not explained:
+            return []
+        ids = details.unfetched(self._store, [id for id, _ in explained], [commit for _, commit in explained if commit])
+        if not ids:
+            self._sources.explained.difference_update(explained)
+        return ids
 
     def previous(self, run: Run) -> str | None:
         """The id of the `ok` run before this one in its series."""
@@ -193,50 +214,3 @@ def browse(workspace: Workspace) -> Iterator[Browser]:
     """The store as it is once the waiting journals have been taken in."""
     with workspace.reading() as store:
         yield Browser(workspace.sources(store))
-
-
-class Watcher:
-    """For a server: follows a store, its journals and its config as they change. It writes only for a new rule."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        with workspace.reading():
-            pass  # Takes in what waits, and fails now if the store cannot be read.
-        self._workspace, self._live, self._following = workspace, LiveRuns(workspace.journal_folders), threading.Lock()
-        self._remembered: tuple[object, Memo] = (None, Memo())
-        self._branches = (-math.inf, "")
-
-    def stamp(self) -> str:
-        """Changes with each write to the store."""
-        return database.stamp(self._workspace.folder)
-
-    @contextmanager
-    def browse(self, with_live: bool) -> Iterator[Browser]:
-        workspace = replace(self._workspace, config=loading.load(self._workspace.root, os.environ))
-        if workspace.config.asks_for_statistics and workspace.config.rules != self._workspace.config.rules:
-            with workspace.reading():  # It works out the statistics that the new rules ask for.
-                self._workspace = workspace
-        with ExitStack() as stack:
-            live = {}
-            if with_live:
-                # The journals come first: one that has gone by then is in the store.
-                stack.enter_context(self._following)
-                live = self._live.read(workspace.config)
-            memo = self._memo(workspace)
-            try:
-                store = stack.enter_context(database.read_only(workspace.folder))
-            except BenchlogError:
-                # An earlier release's store in a read-only folder can be brought up to date only as a copy.
-                store = stack.enter_context(database.open_store(None))
-                if not database.copy_into(store, workspace.folder):
-                    raise
-            yield Browser(workspace.sources(store), live, memo)
-
-    def _memo(self, workspace: Workspace) -> Memo:
-        """A new one once the store, the config or one of git's branches has changed."""
-        now = time.monotonic()
-        if now > self._branches[0] + _GIT_SECONDS:
-            self._branches = (now, workspace.git().state_of_refs())
-        state, remembered = (self.stamp(), workspace.config, self._branches[1]), self._remembered
-        if remembered[0] != state:
-            self._remembered = remembered = (state, Memo())
-        return remembered[1]

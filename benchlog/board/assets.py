@@ -1,6 +1,7 @@
 """The board's files as a browser gets them."""
 
 import re
+import zlib
 from graphlib import TopologicalSorter
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,11 +16,14 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\S+)";\n', re.M)
 
 def files() -> dict[str, bytes]:
     """By path from the site's root."""
+    style, code = b"\n".join(path.read_bytes() for path in sorted(_WEB.glob("*.css"))), script().encode()
+    # A browser or a proxy then never pairs one release's page with another's script.
+    version = f"{zlib.crc32(style + code):08x}".encode()
     return {
-        "index.html": (_WEB / "index.html").read_bytes(),
+        "index.html": (_WEB / "index.html").read_bytes().replace(b"?version", b"?" + version),
         f"{FOLDER}/icon.svg": (_WEB / "icon.svg").read_bytes(),
-        f"{FOLDER}/board.css": b"\n".join(path.read_bytes() for path in sorted(_WEB.glob("*.css"))),
-        f"{FOLDER}/board.js": script().encode(),
+        f"{FOLDER}/board.css": style,
+        f"{FOLDER}/board.js": code,
         f"{FOLDER}/plotly.js": _plotly(),
     }
 

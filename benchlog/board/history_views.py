@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
+from itertools import pairwise
 from operator import attrgetter
 
 from benchlog.api.browsing import Browser
@@ -15,6 +16,7 @@ from benchlog.model.verdicts import Change
 CARD_RUNS = 300
 PAGE_RUNS = 2000
 _MOST_REFS = 50
+_RECENT_RUNS = 20
 _POINT = ("id", "run", "time", "status", "dirty", "conditions", "value", "p25", "p75")
 _of_point = attrgetter(*_POINT)
 
@@ -36,7 +38,12 @@ def overview(browser: Browser, ref: str) -> Json:
     newest, check = browser.newest(ref), browser.last_check(ref)
     cards = [{"name": name} | _labels(browser, name) for name in browser.benchmarks(ref)]
     cards.sort(key=lambda card: browser.config.place(card["name"]))
-    return {"newest": newest and brief(newest), "cards": cards, "check": check and verdict_views.of_check(check)}
+    return {
+        "newest": newest and brief(newest),
+        "lacks_commit": bool(newest and newest.commit and not browser.knows_commit(newest.commit)),
+        "cards": cards,
+        "check": check and verdict_views.of_check(check),
+    }
 
 
 def _labels(browser: Browser, name: str) -> Json:
@@ -56,7 +63,23 @@ def card(browser: Browser, ref: str, name: str) -> Json:
     """A benchmark's chart of its main metric, or of another if only that one regressed at the last commit."""
     if not (metrics := browser.metrics(ref, name, CARD_RUNS)):
         return {"chart": None}
-    return {"chart": _chart(browser, ref, name, _regressed_first(browser, ref, name, metrics)[0], CARD_RUNS)}
+    chart = _chart(browser, ref, name, _regressed_first(browser, ref, name, metrics)[0], CARD_RUNS)
+    return {"chart": chart, "stopped": _stopped(browser, ref, chart)}
+
+
+def _stopped(browser: Browser, ref: str, chart: Json) -> list[Json]:
+    """List the lines that lack more of the ref's last commits than they ever did between two of their own runs."""
+    commits = browser.memo.get(("commits", ref), lambda: browser.commits(ref, CARD_RUNS))
+    places, stopped = {commit: place for place, commit in enumerate(commits)}, []
+    for line in chart["lines"]:
+        own = (chart["slots"][point["slot"]]["commit"] for point in line["points"])
+        reported = sorted(places[commit] for commit in own if commit in places)
+        missed = len(commits) - 1 - (reported[-1] if reported else -1)
+        longest_gap = max((later - earlier - 1 for earlier, later in pairwise(reported[-_RECENT_RUNS:])), default=0)
+        if missed > max(longest_gap, 1):  # The last commit's job may still be running.
+            last = max(point["time"] for point in line["points"])
+            stopped.append({"device": line["device"], "machine": line["machine"], "commits": missed, "time": last})
+    return stopped
 
 
 def benchmark(browser: Browser, ref: str, name: str) -> Json:

@@ -1,72 +1,90 @@
 """The data of the pages about runs: their list, a search, one run, and what is new in a live one."""
 
 import json
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 
 from benchlog.api.browsing import Browser
 from benchlog.api.finding import FIELDS
+from benchlog.board import track_views
 from benchlog.board.briefs import Json, brief
-from benchlog.model.thinning import thin
+from benchlog.errors import BenchlogError
 from benchlog.model.metrics import Metric
+from benchlog.model.outlines import SAMPLES, LiveRun, as_track
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile
 from benchlog.model.runs import MACHINE, Run
 from benchlog.model.stacks import SMALLEST_BOX, stacks
 from benchlog.report import profiles
 
-MOST_POINTS = 2000
-"""Of one curve, as sent."""
 _LISTED = 100
-_Track = tuple[Json, Sequence[float], Sequence[float]]
 
 
 def runs(browser: Browser) -> Json:
-    """Those under way first, and then the newest."""
-    listed = {run.id: brief(run) | {"has_curves": drew} for run, drew in browser.recent_runs(_LISTED)}
-    listed |= {id: brief(run) | {"has_curves": _drew(run)} for id, (run, _) in browser.live.items()}
-    return {"runs": sorted(listed.values(), key=lambda run: (run["status"] != "running", -run["time"]))}
+    """List those under way first, and then the newest."""
+    listed = search(browser, "", "1")["runs"]
+    return {"runs": sorted(listed, key=lambda run: (run["status"] != "running", -run["time"]))}
+
+
+def running(browser: Browser) -> Json:
+    """List those that are under way, the newest first."""
+    return {"runs": [brief(live.run) for live in _in_order(browser) if live.run.status == "running"]}
 
 
 def search(browser: Browser, words: str, page: str) -> Json:
-    """A page of the runs that fit the words. The first begins with those that are still in journals."""
+    """Return a page of the runs that fit the words. The first begins with those that are still in journals."""
     start = (int(page) - 1) * _LISTED if page.isdecimal() and 0 < len(page) < 10 and int(page) else 0
     found = browser.memo.get(("search", words, start), lambda: browser.finder.search(words, start, _LISTED + 1))
     stored = [dict(zip(FIELDS, entry, strict=True)) for entry in found[:_LISTED]]
-    live = [run for run, _ in browser.live.values() if not start and browser.finder.fits(run, words)]
-    live.sort(key=lambda run: (run.status != "running", -run.time))
+    live = [_entry(own) for own in _in_order(browser) if not start and browser.finder.fits(own.run, words)]
     return {
-        "runs": [brief(run) | {"has_curves": _drew(run)} for run in live]
-        + [run for run in stored if run["id"] not in browser.live],
+        "runs": live + [run for run in stored if run["id"] not in browser.live],
         "has_more": len(found) > _LISTED,
         "stored": browser.count(),
     }
 
 
-def _drew(run: Run) -> bool:
-    return any(not curve.title.startswith(MACHINE) for curve in run.curves)
+def _in_order(browser: Browser) -> list[LiveRun]:
+    return sorted(browser.live.values(), key=lambda live: (live.run.status != "running", -live.run.time))
+
+
+def _entry(live: LiveRun) -> Json:
+    """Return for a live run what the catalogue has for a stored one."""
+    curves = [outline.listed() for outline in live.outlines if not outline.title.startswith(MACHINE)]
+    figures = [(metric.name, metric.value, metric.unit, metric.better) for metric in live.run.metrics]
+    listed = {"has_curves": bool(curves), "knobs": dict(live.run.knobs), "duration": live.duration}
+    return brief(live.run) | listed | {"curves": curves, "figures": figures}
 
 
 def run(browser: Browser, id: str) -> Json:
-    """The id may be cut short."""
-    live = [own for whole_id, own in browser.live.items() if id and whole_id.startswith(id.lower())]
-    stored_run, edition = browser.live.get(id) or (live[0] if len(live) == 1 else (browser.run(id), ""))
-    about = {name: getattr(stored_run, name) for name in ("attempt", "conditions")}
-    return (
-        brief(stored_run)
-        | about
-        | _progress(stored_run, edition, [])
-        | {
-            "title": browser.config.about(stored_run.benchmark).title or stored_run.benchmark,
-            "knobs": dict(stored_run.knobs),
-            "versions": dict(stored_run.versions),
-            "kernel_tables": plain(stored_run.kernel_tables),
-            "inspections": plain(stored_run.inspections),
-            "profiles": [_flame_graph(profile) for profile in browser.profiles(stored_run) if profile.total],
-            "previous": browser.previous(stored_run) if stored_run.status == "ok" and stored_run.metrics else None,
-        }
-    )
+    """Return all that a run's page shows. The id may be cut short."""
+    fitting = [own for whole_id, own in browser.live.items() if id and whole_id.startswith(id.lower())]
+    if live := browser.live.get(id) or (fitting[0] if len(fitting) == 1 else None):
+        return _about(browser, live.run) | _progress(live, [])
+    stored, outlines = browser.run(id)
+    drawn = [outline for outline in outlines if outline.points]
+    return _about(browser, stored) | {
+        "status": stored.status,
+        "edition": "",
+        "metrics": _summaries(stored.metrics),
+        "samples": [track_views.of_outline(outline) for outline in drawn if outline.chart == SAMPLES],
+        "curves": [track_views.of_outline(outline) for outline in drawn if outline.chart != SAMPLES],
+        "is_summary": (stored.id, None) in browser.lacking,
+    }
+
+
+def _about(browser: Browser, run: Run) -> Json:
+    return brief(run) | {
+        "attempt": run.attempt,
+        "conditions": run.conditions,
+        "title": browser.config.about(run.benchmark).title or run.benchmark,
+        "knobs": dict(run.knobs),
+        "versions": dict(run.versions),
+        "kernel_tables": plain(run.kernel_tables),
+        "inspections": plain(run.inspections),
+        "profiles": [_flame_graph(profile) for profile in run.profiles if profile.total],
+        "previous": browser.previous(run) if run.status == "ok" and run.metrics else None,
+    }
 
 
 def _flame_graph(profile: Profile) -> Json:
@@ -80,47 +98,40 @@ def _flame_graph(profile: Profile) -> Json:
 
 
 def news(browser: Browser, id: str, edition: str, counts: str) -> Json:
-    """What has been added to a live run, for a page that has so many points of each track, by the track's number."""
-    if id not in browser.live or browser.live[id][1] != edition:
+    """Return what has been added to a live run, for a page that has so many points of each track."""
+    if id not in browser.live or browser.live[id].edition != edition:
         return {"is_outdated": True}
     known = [int(count) if count.isdecimal() and len(count) < 15 else 0 for count in counts.split(",")]
-    return _progress(*browser.live[id], known)
+    return _progress(browser.live[id], known)
 
 
-def _progress(run: Run, edition: str, known: list[int]) -> Json:
+def all_news(browser: Browser, asked: str) -> Json:
+    """Return the `news` of several runs. `asked` is a JSON list with that view's arguments for each."""
+    try:
+        calls = [(str(id), str(edition), str(counts)) for id, edition, counts in json.loads(asked)]
+    except (ValueError, TypeError, RecursionError):
+        raise BenchlogError("all_news takes a JSON list of [id, edition, counts].") from None
+    return {"runs": [news(browser, *call) for call in calls]}
+
+
+def _progress(live: LiveRun, known: list[int]) -> Json:
     """`known` has the counts of the metrics, then a 0, then those of the curves; a new one joins its own kind's end."""
-    split = known.index(0) if 0 in known else len(known)
-    metrics: list[_Track] = [
-        ({"name": metric.name}, range(len(metric.samples)), metric.samples) for metric in run.metrics
-    ]
-    curves: list[_Track] = [({"title": c.title, "series": c.series}, c.steps, c.values) for c in run.curves]
+    run, split = live.run, known.index(0) if 0 in known else len(known)
+    samples = [as_track(metric) for metric in run.metrics if metric.samples]
     return {
         "status": run.status,
-        "edition": edition,
-        "metrics": [_summary(metric) for metric in run.metrics],
-        "samples": list(_tracks(metrics, known[:split])),
-        "curves": list(_tracks(curves, known[split + 1 :])),
+        "edition": live.edition,
+        "metrics": _summaries(run.metrics),
+        "samples": list(track_views.added(run, samples, known[:split])),
+        "curves": list(track_views.added(run, run.curves, known[split + 1 :])),
+        "attached": [len(run.inspections), *(table.steps for table in run.kernel_tables)],
     }
 
 
-def _summary(metric: Metric) -> Json:
-    own = {field.name: getattr(metric, field.name) for field in fields(metric)}
-    return own | {"spread": plain(metric.spread), "proof": plain(metric.proof), "samples": (), "times_ns": ()}
-
-
-def _tracks(tracks: list[_Track], known: list[int]) -> Iterator[Json]:
-    for number, (names, steps, values) in enumerate(tracks):
-        start = min(known[number] if number < len(known) else 0, len(values))
-        # New points are thinned as much as the whole would be.
-        kept = thin(values, max(MOST_POINTS * (len(values) - start) // max(len(values), 1), 16), start)
-        yield names | {
-            "count": len(values),
-            "x": [steps[at] for at in kept.positions],
-            "y": [_number(values[at]) for at in kept.positions],
-            "levels": None if kept.levels is None else [_number(level) for level in kept.levels],
-        }
-
-
-def _number(value: float) -> float | str:
-    """JSON has no NaN or infinity; JavaScript's `Number` reads these."""
-    return value if math.isfinite(value) else json.dumps(value)  # "NaN", "Infinity" or "-Infinity"
+def _summaries(metrics: Sequence[Metric]) -> list[Json]:
+    """They go by name, since a store that pulled them does not know in which order they were recorded."""
+    return [
+        {field.name: getattr(metric, field.name) for field in fields(metric)}
+        | {"spread": plain(metric.spread), "proof": plain(metric.proof), "samples": (), "times_ns": ()}
+        for metric in sorted(metrics, key=lambda metric: metric.name)
+    ]

@@ -1,22 +1,27 @@
-"""Serves the board. It answers GET alone, opens the store read-only, and has no route that names a file on disk."""
+"""Serves the board. It answers GET alone, and has no route that names a file on disk."""
 
+import hmac
 import inspect
 import ipaddress
 import json
 import logging
 import mimetypes
+import os
 import socket
 import threading
 from collections.abc import Callable, Collection
+from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, request
-from werkzeug.serving import BaseWSGIServer, make_server
+from waitress.server import create_server
 
-from benchlog.api.browsing import Watcher
-from benchlog.board import assets, compare_views, history_views, run_views, verdict_views
+from benchlog.api.browsing import Browser
+from benchlog.api.watcher import Watcher
+from benchlog.board import assets, compare_views, history_views, run_views, track_views, verdict_views
 from benchlog.board.briefs import Json, as_text
 from benchlog.errors import BenchlogError
+from benchlog.model.plain import plain
 
 _STORED: tuple[Callable[..., Json], ...] = (
     history_views.board,
@@ -30,14 +35,33 @@ _STORED: tuple[Callable[..., Json], ...] = (
     compare_views.levels,
     compare_views.comparisons,
 )
-_LIVE: tuple[Callable[..., Json], ...] = (run_views.runs, run_views.search, run_views.run, run_views.news)
+_LIVE: tuple[Callable[..., Json], ...] = (
+    run_views.runs,
+    run_views.running,
+    run_views.search,
+    run_views.run,
+    run_views.news,
+    run_views.all_news,
+    track_views.zoomed,
+)
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Cache-Control": "no-cache"}
+_THREADS = 16  # A request that waits for InfluxDB or for a verdict holds one.
 
 
-def application(watcher: Watcher, is_own_host: Callable[[str], bool]) -> Flask:
+def application(watcher: Watcher, is_own_host: Callable[[str], bool], password: str = "", grafana: str = "") -> Flask:
+    """With a `password`, every address asks for it. `grafana` is the address that the pages link to."""
     app = Flask(__name__, static_folder=None)
     files = assets.files() | {f"{assets.FOLDER}/site.js": b"// Served: the data is under api/.\n"}
     views = {view.__name__: view for view in _STORED + _LIVE}
+
+    @app.before_request
+    def ask_for_password() -> Response | None:
+        login = request.authorization
+        given = login.password if login and login.type == "basic" else None
+        if not password or hmac.compare_digest(os.fsencode(given or ""), os.fsencode(password)):
+            return None
+        challenge = {"WWW-Authenticate": 'Basic realm="benchlog", charset="UTF-8"'}
+        return Response("This board needs its password, with any user name.\n", 401, challenge, "text/plain")
 
     @app.before_request
     def refuse_foreign_hosts() -> Response | None:
@@ -63,7 +87,7 @@ def application(watcher: Watcher, is_own_host: Callable[[str], bool]) -> Flask:
 
     @app.get("/api/stamp")
     def stamp() -> Json:
-        return {"stamp": watcher.stamp()}
+        return {"stamp": watcher.stamp(), "freshness": plain(watcher.freshness()), "grafana": grafana}
 
     @app.get("/api/<name>")
     def data(name: str) -> Response:
@@ -76,11 +100,16 @@ def application(watcher: Watcher, is_own_host: Callable[[str], bool]) -> Flask:
 
 
 def _answer(watcher: Watcher, view: Callable[..., Json], *arguments: str) -> str:
-    try:
-        with watcher.browse(with_live=view in _LIVE) as browser:
+    def as_json(browser: Browser) -> str:
+        try:
             if view in _LIVE:
                 return as_text(view(browser, *arguments))
             return browser.memo.get((view, arguments), lambda: as_text(view(browser, *arguments)))
+        except BenchlogError as error:
+            return as_text({"error": str(error)})
+
+    try:
+        return watcher.answer(as_json, with_live=view in _LIVE)
     except BenchlogError as error:
         return as_text({"error": str(error)})
 
@@ -95,15 +124,15 @@ def judge_ahead(watcher: Watcher) -> None:
     threading.Thread(target=work, daemon=True).start()
 
 
-def listen(app: Flask, host: str, port: int) -> BaseWSGIServer:
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+def listen(app: Flask, host: str, port: int) -> Any:
+    """Return Waitress's server, which has an `effective_port` and can `run`."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
-        # Werkzeug would exit by itself if it could not bind.
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as bound:
-            return make_server(host, bound.getsockname()[1], app, threaded=True, fd=bound.fileno())
+        bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError, TypeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise BenchlogError(f"cannot listen on {host}:{port} ({cause}); give another --port or --host.") from None
+    return create_server(app, sockets=[bound], threads=_THREADS, connection_limit=500, asyncore_use_poll=True)
 
 
 def is_loopback(host: str) -> bool:

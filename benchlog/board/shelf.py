@@ -9,7 +9,8 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,13 +23,13 @@ _DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
 
 class Answer(NamedTuple):
     view: str
-    hash: int
+    key: str
     script: str
 
     @classmethod
     def of(cls, view: str, arguments: Iterable[str], data: Json) -> "Answer":
         key = "\n".join([view, *arguments])
-        return cls(view, zlib.adler32(key.encode()), f"benchlogData({json.dumps(key)}, {json.dumps(as_text(data))});\n")
+        return cls(view, key, f"benchlogData({json.dumps(key)}, {json.dumps(as_text(data))});\n")
 
 
 def ask(browser: Browser, view: Callable[..., Json], *arguments: str) -> tuple[Json, Answer]:
@@ -55,9 +56,17 @@ class Shelf:
             (self._folder / f"{view}-{number}.new").write_text("")
 
     def put(self, *answers: Answer) -> None:
-        for view, hash, script in answers:
-            with open(f"{self._folder}/{view}-{hash % self.counts[view]}.new", "a") as file:
+        for view, key, script in answers:
+            with open(f"{self._folder}/{view}-{zlib.adler32(key.encode()) % self.counts[view]}.new", "a") as file:
                 file.write(script)
+
+    def earlier(self, view: str) -> Iterator[Answer]:
+        """Yield the view's answers in the files that are about to be replaced."""
+        for path in sorted(self._folder.glob(f"{view}-*.js")):
+            for line in path.read_text(errors="replace").splitlines():
+                with suppress(ValueError, TypeError):
+                    key, text = json.loads(f"[{line.removeprefix('benchlogData(').removesuffix(');')}]")
+                    yield Answer.of(view, str(key).split("\n")[1:], json.loads(text))
 
     def finish(self) -> None:
         names = {f"{view}-{number}.js" for view, count in self.counts.items() for number in range(count)}

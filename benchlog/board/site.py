@@ -13,7 +13,16 @@ from typing import TypeVar
 
 from benchlog.api.browsing import Browser
 from benchlog.api.finding import FIELDS
-from benchlog.board import assets, compare_views, history_views, run_views, site_catalogue, site_pool, verdict_views
+from benchlog.board import (
+    assets,
+    compare_views,
+    history_views,
+    run_views,
+    site_catalogue,
+    site_pool,
+    track_views,
+    verdict_views,
+)
 from benchlog.board.briefs import Json
 from benchlog.board.shelf import Answer, Shelf, ask
 from benchlog.errors import BenchlogError
@@ -28,6 +37,7 @@ RUNS = 300
 _COMPARED_RUNS = 10
 _EACH_FILE = 20
 _MOST_COMPARED_SERIES = 2000  # Over all the pairs of commits that have nothing to explain. Each takes about 2 ms.
+_REJUDGED_COMMITS, _MOST_KEPT_VERDICTS = 20, 5000
 _PROGRESS_SECONDS = 2
 _OURS = b'<meta name="generator" content="benchlog"'
 
@@ -73,8 +83,7 @@ def _write_data(browser: Browser, shelf: Shelf, runs: int, progress: _Progress) 
     refs, keys = board["refs"], browser.finder.all_keys()
     overviews = dict(zip(refs, _put_all(browser, shelf, history_views.overview, [(ref,) for ref in refs]), strict=True))
     checks = [overview["check"] for overview in overviews.values() if overview["check"]]
-    judged = {(check["commit"], result["benchmark"]) for check in checks for result in check["results"]}
-    _put_all(browser, shelf, compare_views.baseline, sorted(judged))
+    _put_verdicts(browser, shelf, checks)
     cards = [(ref, card["name"], runs) for ref, overview in overviews.items() for card in overview["cards"]]
     pairs = [(pair["before"], pair["after"]) for pair in suggested["pairs"]]
 
@@ -97,7 +106,8 @@ def _write_data(browser: Browser, shelf: Shelf, runs: int, progress: _Progress) 
         shelf.make_room("run", len(kept), _EACH_FILE)
         shelf.make_room("compare", len(pairs) + len(run_pairs), _EACH_FILE)
         of_runs = pool.map(_answers, [(compare_views.compare, some) for some in _cut(run_pairs, _EACH_FILE)])
-        run_pages = pool.map(_answers, [(run_views.run, [(id,) for id in some]) for some in _cut(sorted(kept), 200)])
+        shelf.make_room("finer", browser.count_long_curves())
+        run_pages = pool.map(_run_pages, [(some,) for some in _cut(sorted(kept), 200)])
         batches = len(pairs) + math.ceil(len(run_pairs) / _EACH_FILE) + math.ceil(len(kept) / 200)
         for answers in progress.of(chain(of_commits, of_runs, run_pages), batches, "groups of comparisons and runs"):
             shelf.put(*answers)
@@ -108,6 +118,26 @@ def _put_all(browser: Browser, shelf: Shelf, view: Callable[..., Json], calls: S
     asked = [ask(browser, view, *arguments) for arguments in calls]
     shelf.put(*(answer for _, answer in asked))
     return [data for data, _ in asked]
+
+
+def _put_verdicts(browser: Browser, shelf: Shelf, checks: list[Json]) -> None:
+    """Write what the overview's links to verdicts open, also for those that people took from earlier publications.
+
+    These are in the folder still, or else they are of the main ref's last commits, which are judged again.
+    """
+    newest = browser.last_check(browser.main_ref())
+    affordable = (
+        min(_MOST_COMPARED_SERIES // len(newest.results), _REJUDGED_COMMITS) if newest and newest.results else 0
+    )
+    earlier = filter(None, map(browser.check, browser.commits(browser.main_ref(), affordable + 1)[:-1]))
+    checks = [*checks, *map(verdict_views.of_check, earlier)]
+    judged = sorted({(check["commit"], result["benchmark"]) for check in checks for result in check["results"]})
+    asked = [ask(browser, compare_views.baseline, *arguments) for arguments in judged]
+    answers = {answer.key: answer for data, answer in asked if "error" not in data}
+    # What a link showed when it was taken stays, though later runs may have changed that commit's verdict to none.
+    kept = [answer for answer in shelf.earlier("baseline") if answer.key not in answers][:_MOST_KEPT_VERDICTS]
+    shelf.make_room("baseline", len(answers) + len(kept), _EACH_FILE)
+    shelf.put(*sorted([*answers.values(), *kept]))
 
 
 def _put_catalogue(
@@ -204,6 +234,17 @@ def _put_benchmarks(
 
 def _answers(browser: Browser, view: Callable[..., Json], calls: Iterable[tuple[str, ...]]) -> list[Answer]:
     return [ask(browser, view, *arguments)[1] for arguments in calls]
+
+
+def _run_pages(browser: Browser, ids: Iterable[str]) -> list[Answer]:
+    """Return each run's page, and the finer points of its long curves."""
+    answers = []
+    for id in ids:
+        page, answer = ask(browser, run_views.run, id)
+        long = (curve for curve in page.get("curves", ()) if curve["count"] > len(curve["x"]))
+        calls = [(id, curve["title"], curve["series"], curve["chart"]) for curve in long]
+        answers += [answer, *_answers(browser, track_views.finer, calls)]
+    return answers
 
 
 def _cut(whole: Sequence[T], size: int) -> Iterator[Sequence[T]]:

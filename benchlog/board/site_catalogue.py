@@ -24,7 +24,7 @@ _PART_WORDS = 2000
 class Sheet:
     answer: Answer
     names: set[str]
-    """Its runs' benchmarks, devices, machines, refs and statuses."""
+    """Its runs' benchmarks, devices, machines, refs, statuses, knobs and curves."""
     detailed: set[str]
     """The ids and the commits of the runs that have more to show than the sheet holds."""
     detailed_without_metrics: list[str]
@@ -38,6 +38,8 @@ def sheet_keys(keys: Sequence[int]) -> list[Sequence[int]]:
 def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
     entries = browser.finder.entries(keys)
     names = {name for column in NAME_COLUMNS for name in map(itemgetter(FIELDS.index(column)), entries)}
+    names |= {f"{name}={value}" for entry in entries for name, value in entry[FIELDS.index("knobs")].items()}
+    names |= {f"{title} {series}" for entry in entries for title, series, *_ in entry[FIELDS.index("curves")]}
     has_details, figures = FIELDS.index("has_details"), FIELDS.index("figures")
     detailed = [entry for entry in entries if entry[has_details]]
     return Sheet(

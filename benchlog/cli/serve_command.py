@@ -1,11 +1,13 @@
-"""`benchlog serve`: the board, on this machine."""
+"""`benchlog serve`: the board."""
 
+import os
 from argparse import ArgumentParser, Namespace
 
-from benchlog.api.browsing import Watcher
+from benchlog.api.watcher import Watcher
 from benchlog.board import server
 from benchlog.cli import options
 from benchlog.cli.output import say
+from benchlog.grafana.client import is_plain_address
 from benchlog.workspace import Workspace
 
 
@@ -15,17 +17,26 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--allow-host", action="append", default=[], metavar="NAME", help="another name that the board goes by"
     )
+    parser.add_argument("--no-pull", action="store_true", help="do not keep up to date from INFLUXDB_HOST")
 
 
 def run(arguments: Namespace) -> int:
     workspace, host = Workspace.find(), arguments.host or "0.0.0.0"
-    watcher = Watcher(workspace)
-    app = server.application(watcher, server.own_hosts(host, arguments.allow_host))
+    password, grafana = os.environ.get("BENCHLOG_BOARD_PASSWORD", "").strip(), os.environ.get("GRAFANA_URL", "").strip()
+    watcher = Watcher(workspace, pulls=not arguments.no_pull)
+    own_hosts = server.own_hosts(host, arguments.allow_host)
+    app = server.application(watcher, own_hosts, password, grafana.rstrip("/") if is_plain_address(grafana) else "")
     listening = server.listen(app, host, arguments.port)
-    if not server.is_loopback(host):
-        say(f"warning: {host} is beyond loopback. The board has no login, so anyone who can reach it can read it.")
-    address = f"[{host}]" if ":" in host else host
-    print(f"The board of {workspace.folder} is at http://{address}:{listening.port}/ (Ctrl-C stops it)", flush=True)
+    if not server.is_loopback(host) and not password:
+        say(
+            f"warning: {host} is beyond loopback, and the board has no login, so anyone who can reach it can read it. "
+            "Set BENCHLOG_BOARD_PASSWORD."
+        )
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listening.effective_port}/"
+    print(f"The board of {workspace.folder} is at {address} (Ctrl-C stops it)", flush=True)
+    if watcher.server:
+        print(f"It keeps up to date from InfluxDB at {watcher.server.address}.", flush=True)
+    watcher.start()
     server.judge_ahead(watcher)
-    listening.serve_forever()
+    listening.run()
     return 0

@@ -19,7 +19,7 @@ class Grafana:
     def __init__(self, env: Mapping[str, str], url: str = "") -> None:
         self.url = (url or env.get("GRAFANA_URL", "")).strip().rstrip("/")
         self._token = env.get("GRAFANA_TOKEN", "").strip()
-        if not _is_plain_address(self.url):
+        if not is_plain_address(self.url):
             raise BenchlogError(
                 "Grafana's address is missing or odd; set GRAFANA_URL like https://grafana.example.com."
             )
@@ -57,7 +57,7 @@ class Grafana:
         return f"{reason[:200] or 'check GRAFANA_URL and the server'} ({status})"
 
 
-def _is_plain_address(url: str) -> bool:
+def is_plain_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and "@" not in url
