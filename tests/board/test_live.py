@@ -1,35 +1,15 @@
 """The board follows real processes."""
 
-import json
 import math
 import sys
-from urllib.parse import urlencode
-from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.board import Tab, drawn, plotted, serving
+from tests.support.board import OBEDIENT, Tab, ask, drawn, order, plotted, serving
 from tests.support.project import REPOSITORY
 
 pytestmark = pytest.mark.xdist_group("board live")
-OBEDIENT = """
-import sys, threading
-for order in sys.stdin:
-    exec(order)
-    print(threading.active_count(), flush=True)
-"""
-
-
-def order(process, code):
-    process.stdin.write(f"{code}\n")
-    process.stdin.flush()
-    assert process.stdout.readline() == "1\n"
-
-
-def ask(server, view, *arguments):
-    with urlopen(f"{server.url}api/{view}?{urlencode([('a', each) for each in arguments])}") as answer:
-        return json.load(answer)
 
 
 def test_a_real_training_run_appears_on_an_empty_board_and_shows_as_interrupted_when_killed(project, browser):
@@ -77,8 +57,8 @@ def test_points_and_gaps_arrive_and_the_page_carries_on_after_the_run_is_stored(
         with project.start(project.script(OBEDIENT), BENCHMARK_LOG="later") as later:
             order(later, "log_graph('Training', {'loss': 1})")
             short_id = page.locator("tbody tr", has_text="later").locator("code").text_content()
-            expect(page.locator(".showing")).to_contain_text("Showing bench, run")
-            assert plotted(drawn(panel, 2)) == [[0, 1], [7, 6]]
+            figure = drawn(panel, 3)
+            assert [plotted(figure, trace) for trace in (0, 2)] == [[[0, 1], [7, 6]], [[0], [1]]]
             expect(tab.go("run", id=short_id).locator(".heading")).to_contain_text("running")
 
 
@@ -117,8 +97,8 @@ def test_tinyboards_calls_record_curves_and_never_raise(project):
         for loss in (3, 2):
             values = [[loss], np.array([0.5, float("inf")])]
             tinyboard_log_graph("Train stat", "line", values, graphinfo={"series_names": ["loss"]})
-        tinyboard_log_graph("Bars", "bar", [[1, 2]], xaxis=[10, 20], graphinfo={"colour": object()})
-        tinyboard_log_graph("Bars", "pie", [[3]], xaxis=["cats"], graphinfo=7)
+        tinyboard_log_graph("Bars", "bar", [[1, 2]], xaxis=[[10, 20]], graphinfo={"colour": object()})
+        tinyboard_log_graph("Pie", "pie", [[3]], xaxis=["cats"], graphinfo=7)
         for odd in (None, [], [[]], "text", [[object()]], {"a": None}):
             tinyboard_log_graph("Odd", None, odd)
     """
@@ -126,7 +106,9 @@ def test_tinyboards_calls_record_curves_and_never_raise(project):
     (line,) = project.export()
     assert line["benchmark"] == "mnist"
     assert [(each["series"], each["steps"], list(map(float, each["values"]))) for each in line["curves"]] == [
-        ("series 1", [10, 20, 21], [1, 2, 3]),
+        ("series 1", [10, 20], [1, 2]),
+        ("cats", [0], [3]),
         ("loss", [0, 1], [3, 2]),
         ("series 2", [0, 1, 2, 3], [0.5, math.inf] * 2),
     ]
+    assert [each.get("chart") for each in line["curves"]] == ["bar", "pie", None, None]

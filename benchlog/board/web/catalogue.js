@@ -4,7 +4,7 @@ import { load } from "./data.js";
 import { titleOf } from "./titles.js";
 
 const SHORTEST_PREFIX = 4;
-const NAME_FIELDS = ["benchmark", "device", "machine", "ref", "status"];
+const NAME_FIELDS = ["benchmark", "device", "machine", "ref", "status", "conditions"];
 
 async function sheetRuns(number) {
   const [{ fields }, { entries }] = await Promise.all([load("catalogue"), load("sheet", String(number))]);
@@ -58,18 +58,29 @@ async function wanted(typed) {
       fits: (run) => run.run.toLowerCase() === number || begins(run.id) || begins(run.commit),
     };
   }
-  const named = (await load("names")).names.filter(([name]) => `${name} ${titleOf(name)}`.toLowerCase().includes(word));
-  const names = new Set(named.map(([name]) => name));
+  const has = (name) => `${name} ${titleOf(name)}`.toLowerCase().includes(word);
+  // A word with a value must match all of it, or LR=0.01 would also find LR=0.015.
+  const isKnob = (pair) => (/=./.test(word) ? wordsOf(pair.toLowerCase())[0] === word : has(pair));
+  const named = (await load("names")).names.filter(([name]) => has(name));
   return {
     sheets: new Set(named.flatMap(([, sheets]) => sheets)),
-    fits: (run) => NAME_FIELDS.some((field) => names.has(run[field])),
+    fits: (run) =>
+      NAME_FIELDS.some((field) => has(run[field])) ||
+      run.curves.some(([title, series]) => has(`${title} ${series}`)) ||
+      Object.entries(run.knobs).some(([name, value]) => isKnob(`${name}=${value}`)),
   };
+}
+
+/** Less what only joins the parts of a label such as "gpt2, run 42 (CPU · box)". */
+function wordsOf(text) {
+  const words = text.replace(/(^|\s)run\s+(?=\S)/gi, " ").split(/\s+/);
+  return words.map((word) => word.replace(/^[,:()·]+|[,:()·]+$/g, "")).filter(Boolean);
 }
 
 /** As the server's view `search`. */
 export async function searchSite(words, page, eachPage) {
   const { runs: stored, each_sheet: eachSheet } = await load("catalogue");
-  const tests = await Promise.all(words.split(/\s+/).filter(Boolean).map(wanted));
+  const tests = await Promise.all(wordsOf(words).map(wanted));
   const newest = stored - 1 - (tests.length ? 0 : (page - 1) * eachPage); // Counted from the oldest run.
   const first = Math.floor(newest / eachSheet);
   const start = tests.length ? (page - 1) * eachPage : Math.min((first + 1) * eachSheet, stored) - 1 - newest;

@@ -1,7 +1,7 @@
 // A table of changes of level, each with its evidence and its cause.
 
 import { el, joined, withNames } from "./dom.js";
-import { amount, percent, placeOf } from "./format.js";
+import { amount, changeOf, percent, placeOf } from "./format.js";
 import { changeLink } from "./history_chart.js";
 import { badge, commitLink } from "./parts.js";
 import { table } from "./table.js";
@@ -14,7 +14,7 @@ export function changeTable(changes, ref, entry = null) {
   const columns = [
     {
       title: "Change",
-      cell: (row) => badge(row.is_worse ? "worse" : "better", percent(row.change), row.after - row.before),
+      cell: (row) => badge(row.is_worse ? "worse" : "better", percent(changeOf(row)), row.after - row.before),
     },
     { title: "Benchmark", cell: (row) => entry && benchmarkLink(row.benchmark, ref) },
     { title: "Commit", cell: (row) => isOwn(row, "commit") && commitLink(row) },

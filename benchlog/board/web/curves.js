@@ -1,10 +1,13 @@
 // The charts of `log_graph` for one or several runs, with their controls.
 
+import { remember, setting } from "./address.js";
 import { curveFigure } from "./curve_chart.js";
 import { el } from "./dom.js";
-import { short } from "./format.js";
-import { panel, runName, slider, toggle } from "./parts.js";
+import { control, panel, slider, toggle } from "./parts.js";
 import { Plot } from "./plot.js";
+import { shareFigure } from "./share_chart.js";
+import { namesOf, styleOf } from "./sweep.js";
+import { zoomedTrack, zoomOf } from "./zoom.js";
 
 const MACHINE = "Machine: ";
 
@@ -15,26 +18,40 @@ export function isTelemetry(curve) {
 /** `runs()` gives the runs as they are now. Call `update` when they have grown. */
 export function curveBoard(runs, { namesRuns = false } = {}) {
   const smoothing = slider("Smoothing", "smooth", { min: 0, max: 0.99, step: 0.01, usual: 0 }, () => board.update());
-  const log = toggle("Log axis", "log", () => board.update());
+  const log = toggle("Log axis", "log", () => board.resetZoom());
+  const onchange = () => {
+    remember({ axis: axis.value === "time" ? "time" : null });
+    board.resetZoom();
+  };
+  const options = ["step", "time"].map((value) => el("option", { value, selected: value === setting("axis") }, value));
+  const axis = el("select", { id: "axis", onchange }, options);
   const lines = () => {
     const all = runs();
-    const isTaken = (run) => all.some((other) => other !== run && runName(other) === runName(run));
-    const prefix = (run) => (namesRuns ? `${runName(run)}${isTaken(run) ? ` (${short(run.id)})` : ""}: ` : "");
-    const own = (run) => run.curves.filter((curve) => !isTelemetry(curve));
-    return all.flatMap((run) =>
-      own(run).map((track) => ({ title: track.title, name: prefix(run) + track.series, track })),
-    );
+    const names = namesOf(all);
+    const seriesOf = (title) => [
+      ...new Set(all.flatMap((run) => run.curves.filter((each) => each.title === title)).map((each) => each.series)),
+    ];
+    const line = (run, track) => {
+      const plain = { run, runName: "", title: track.title, name: track.series, track };
+      if (!namesRuns) return plain;
+      // A run has one colour in every chart, so its curves in one chart differ by their dashes.
+      const dash = seriesOf(track.title).indexOf(track.series);
+      const runName = names.get(run.id);
+      return { ...plain, runName, name: `${runName}: ${track.series}`, style: styleOf(run, all), dash };
+    };
+    return all.flatMap((run) => run.curves.filter((curve) => !isTelemetry(curve)).map((track) => line(run, track)));
   };
-  const top = el("div.controls", el("h2", "Curves"), smoothing.element, log.element);
+  const top = el("div.controls", el("h2", "Curves"), smoothing.element, log.element, control("Along", axis));
   const board = chartsByTitle(top, el("div.grid.wide"), lines, () => ({
     isLog: log.value(),
     smoothing: smoothing.value(),
+    byTime: axis.value === "time",
   }));
   return board;
 }
 
 export function machineBoard(run) {
-  const line = (track) => ({ title: track.title.slice(MACHINE.length), name: track.series, track });
+  const line = (track) => ({ run, title: track.title.slice(MACHINE.length), name: track.series, track });
   const top = el("div.controls", el("h2", "Machine"), el("span.quiet", "By seconds since the run began."));
   return chartsByTitle(
     top,
@@ -44,29 +61,45 @@ export function machineBoard(run) {
   );
 }
 
+async function figureOf(title, all, options) {
+  if (!all.length) return null;
+  const isShare = ({ track }) => ["categories", "pie"].includes(track.chart);
+  if (all.every(isShare)) return shareFigure(all);
+  const [lines, timeless] = [true, false].map((has) =>
+    all.filter(({ track }) => !isShare({ track }) && (!options.byTime || track.seconds.length > 0) === has),
+  );
+  const finer = (line) => zoomedTrack(line.run, line.track, options.byTime ? "time" : "step", zoomOf(title).x);
+  const figure = curveFigure(
+    await Promise.all(lines.map(async (line) => ({ ...line, track: await finer(line) }))),
+    options,
+  );
+  const note = timeless.length > 0 && el("li", `Stored without times: ${timeless.map((line) => line.name).join(", ")}`);
+  return { ...figure, legend: [figure.legend, note] };
+}
+
 function chartsByTitle(top, grid, lines, options) {
   const plots = new Map();
   const element = el("section", top, grid);
+  let byTitle = new Map();
 
   function update() {
-    const titles = new Set(lines().map((line) => line.title));
-    for (const title of titles) {
+    byTitle = Map.groupBy(lines(), (line) => line.title);
+    for (const title of byTitle.keys()) {
       if (plots.has(title)) continue;
-      const plot = new Plot(title, () =>
-        curveFigure(
-          lines().filter((line) => line.title === title),
-          options(),
-        ),
-      );
+      const plot = new Plot(title, () => figureOf(title, byTitle.get(title) ?? [], options()));
       plots.set(title, { plot, card: grid.appendChild(panel(null, el("h3", title), plot.element)) });
     }
     for (const [title, { plot, card }] of plots) {
-      card.hidden = !titles.has(title);
+      card.hidden = !byTitle.has(title);
       plot.update();
     }
-    element.hidden = !titles.size;
+    element.hidden = !byTitle.size;
+  }
+
+  function resetZoom() {
+    for (const { plot } of plots.values()) plot.zoomTo();
   }
 
   update();
-  return { element, update };
+  return { element, update, resetZoom };
 }

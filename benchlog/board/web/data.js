@@ -1,6 +1,6 @@
 // Gets a view's data: from the server, or from the scripts that `benchlog site` wrote.
 
-export const site = window.benchlogSite;
+export const site = Boolean(window.benchlogSite);
 
 /** What the server or the site had to say, in words for the user. */
 export class Refusal extends Error {}
@@ -10,6 +10,8 @@ export class Outage extends Error {}
 
 const answers = new Map();
 const scripts = new Map();
+let description = null;
+let written = null;
 window.benchlogData = (key, json) => answers.set(key, json);
 
 export async function load(view, ...args) {
@@ -39,16 +41,29 @@ export function loadScript(src) {
 }
 
 async function fromServer(view, args) {
-  const response = await fetch(`api/${view}?${new URLSearchParams(args.map((each) => ["a", each]))}`).catch(() => null);
+  // `location` has no login in it. A relative address would take on the page's, and `fetch` refuses those.
+  const query = new URLSearchParams(args.map((each) => ["a", each]));
+  const address = new URL(`api/${view}?${query}`, location.origin + location.pathname);
+  const response = await fetch(address).catch(() => null);
   document.getElementById("offline").hidden = response !== null;
   if (!response?.ok)
     throw new Outage(`the server ${response ? `failed with status ${response.status}` : "does not answer"}.`);
   return response.json().catch(() => Promise.reject(new Outage("the server's answer was cut short.")));
 }
 
+/** The site's description says which file has what. It is asked for past every cache, at each new page. */
+export function lookForNewSite() {
+  description = loadScript(`board/site.js?${Date.now()}`).then(() => {
+    if (written !== window.benchlogSite.written) answers.clear();
+    written = window.benchlogSite.written;
+    return window.benchlogSite.files;
+  });
+}
+
 async function fromSite(view, args) {
   const key = [view, ...args].join("\n");
-  await loadScript(`board/data/${view}-${adler32(key) % site.files[view]}.js?${site.written}`);
+  const files = await description;
+  await loadScript(`board/data/${view}-${adler32(key) % files[view]}.js?${written}`);
   if (!answers.has(key)) {
     throw new Refusal('this static site does not hold that page; "benchlog serve" shows all that the store has.');
   }

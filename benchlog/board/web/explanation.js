@@ -15,10 +15,11 @@ export function explanation(why) {
   const size = why.seconds ?? why.instructions ?? why.bytes;
   const split =
     why.python_seconds !== null && ` Kernels ${signed(why.kernel_seconds)}, Python ${signed(why.python_seconds)}.`;
+  const key = [why.benchmark, why.phase, placeOf(why)].join();
   const rest = Math.abs(why.unexplained) > Math.abs(size) * 1e-9 ? signed(why.unexplained, unit) : "nothing";
   return el(
     "section.panel.why",
-    { "data-key": [why.benchmark, why.phase, placeOf(why)].join() },
+    { "data-key": key },
     el("h2", `Why ${titleOf(why.benchmark)} differs`, placeOf(why) && ` on ${placeOf(why)}`),
     size !== 0 && el("p.quiet", `${why.phase} ${signed(size, unit)}.`, split, ` Unexplained: ${rest}.`),
     why.is_cut && el("p.quiet", "A profile had only its costliest calls, so a smaller cause may be missing."),
@@ -31,7 +32,7 @@ export function explanation(why) {
     why.packages?.length > 1 && el("p.quiet", `Versions that differ: ${why.packages.map(moved).join(", ")}.`),
     graphAdvice(why.has_graphs),
     why.functions.length > 1 && changedFunctions(why.functions, unit),
-    why.frames.length > 0 && flameGraph(why.frames, true),
+    why.frames.length > 0 && flameGraph(why.frames, true, key),
   );
 }
 

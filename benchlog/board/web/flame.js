@@ -1,12 +1,14 @@
 // A flame graph, with the outermost call on top. A click shows one box at full width.
 
+import { remember, setting } from "./address.js";
 import { el, fill } from "./dom.js";
 import { percent } from "./format.js";
 
 const SAME = 0.1; // A box that moved by less than this share of itself is not coloured.
 
-/** `frames` list each box before those under it. With `isDifference`, each has a `before` and is coloured by it. */
-export function flameGraph(frames, isDifference) {
+/** `frames` list each box before those under it. With `isDifference`, each has a `before` and is coloured by it.
+ * The URL has the number of the box that was clicked, under the graph's `name`. */
+export function flameGraph(frames, isDifference, name) {
   const boxes = laidOut(frames);
   const graph = el("div.flame", { role: "group", "aria-label": "Flame graph" });
   const readout = el("p.quiet.readout", { role: "status" });
@@ -20,7 +22,11 @@ export function flameGraph(frames, isDifference) {
       const [left, width] = isAbove(box) ? [0, 1] : [(box.left - top.left) / top.after, box.after / top.after];
       const style = `--left: ${left}; --width: ${Math.min(width, 1)}; --depth: ${box.depth}; --heat: ${heat(box)}`;
       const show = () => tell(box);
-      const listeners = { onclick: () => draw(box).focus(), onpointerenter: show, onfocus: show };
+      const onclick = () => {
+        remember({ [`flame.${name}`]: boxes.indexOf(box) || null });
+        draw(box).focus();
+      };
+      const listeners = { onclick, onpointerenter: show, onfocus: show };
       const classes = [isDifference ? tone(box) : "", box.touched ? "touched" : ""].join(".");
       return el(`button.${classes}`, { type: "button", style, ...listeners }, box.name);
     });
@@ -30,7 +36,7 @@ export function flameGraph(frames, isDifference) {
     return buttons[shown.indexOf(top)];
   }
 
-  draw(boxes[0]);
+  draw(boxes[Number(setting(`flame.${name}`))] ?? boxes[0]);
   const legend = isDifference
     ? "Widths are the later profile's. Orange grew, blue shrank, and the diff touches what is underlined. "
     : "";

@@ -45,6 +45,7 @@ export function counted(number, noun) {
 }
 
 export function percent(change) {
+  if (Math.abs(change) === Infinity) return change > 0 ? "up from 0" : "down from 0";
   if (change === null || !Number.isFinite(change)) return "–";
   if (Math.abs(change) >= 100) return `×${Number((change + 1).toPrecision(3))}`;
   return `${change < 0 ? "-" : "+"}${Math.abs(100 * change).toFixed(1)}%`;
@@ -52,6 +53,18 @@ export function percent(change) {
 
 export function changeFrom(before, after) {
   return before === after ? 0 : (after - before) / Math.abs(before);
+}
+
+/** JSON has no infinity, so a change from 0 comes as null. */
+export function changeOf({ change, baseline, value, before = baseline, after = value }) {
+  return change ?? (before === 0 && after ? changeFrom(before, after) : null);
+}
+
+/** Such as "1 h 5 min". */
+export function duration(seconds) {
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+  if (hours) return `${hours} h ${minutes} min`;
+  return minutes ? `${minutes} min ${Math.floor(seconds % 60)} s` : amount(Number(seconds.toPrecision(2)), "s");
 }
 
 export function short(name) {

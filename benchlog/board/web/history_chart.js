@@ -2,7 +2,7 @@
 
 import { link } from "./address.js";
 import { el, joined } from "./dom.js";
-import { amount, changeFrom, percent, placeOf, when } from "./format.js";
+import { amount, changeFrom, changeOf, percent, placeOf, when } from "./format.js";
 import { badge, commitLink, facts, runLink } from "./parts.js";
 import { legend, valueAxis } from "./plot.js";
 import { colour, lineStyle } from "./theme.js";
@@ -112,7 +112,7 @@ function changeLabel(mark, row, isAtEnd) {
     yanchor: "bottom",
     yshift: -6 - row * LABEL_HEIGHT,
     xanchor: isAtEnd ? "right" : "center",
-    text: percent(mark.change),
+    text: percent(changeOf(mark)),
     showarrow: false,
     borderpad: 0,
     bgcolor: colour("panel"),
@@ -142,7 +142,7 @@ function hover(chart, line, point) {
       ["from the previous", from(previous)],
       ["from the first shown", from(first)],
       ["middle half", hasSpread && `${amount(point.p25, chart.unit)} to ${amount(point.p75, chart.unit)}`],
-      ["new level", change && el("a", { href: changeLink(change, line.ref) }, `${percent(change.change)}: why?`)],
+      ["new level", change && el("a", { href: changeLink(change, line.ref) }, `${percent(changeOf(change))}: why?`)],
     ]),
     point.conditions && el("p", badge("disturbed", `(${point.conditions})`)),
     el("p.quiet", placeOf(line)),

@@ -9,7 +9,7 @@ import { table } from "./table.js";
 export function kernelTable(
   kernels,
   steps,
-  { name = (kernel) => el("code", kernel.name), onRow, isBrief = false } = {},
+  { name = (kernel) => el("code", kernel.name), onRow, isBrief = false, sortSetting } = {},
 ) {
   const total = secondsOf(kernels);
   const rate = (kernel, key) => (kernel.seconds ? kernel[key] / kernel.seconds / 1e9 : 0);
@@ -45,7 +45,7 @@ export function kernelTable(
     { title: "From", cell: (kernel) => !isBrief && kernel.line, order: (kernel) => kernel.line },
   ];
   return [
-    table(columns, kernels, { sortedBy: "Time", onRow }),
+    table(columns, kernels, { sortedBy: "Time", onRow, sortSetting }),
     graphAdvice(kernels.some((each) => each.kind === "graph")),
   ];
 }

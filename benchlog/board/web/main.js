@@ -1,8 +1,9 @@
 // Shows the page that the URL names, and shows it again when the store has changed.
 
-import { pageName } from "./address.js";
-import { load, Outage, Refusal, site } from "./data.js";
+import { link, pageName, setting } from "./address.js";
+import { load, lookForNewSite, Outage, Refusal, site } from "./data.js";
 import { el, fill } from "./dom.js";
+import { showFreshness } from "./freshness.js";
 import { benchmarkPage } from "./page_benchmark.js";
 import { comparePage } from "./page_compare.js";
 import { inspectorPage } from "./page_inspector.js";
@@ -69,14 +70,29 @@ function ignoreUnavailable(error) {
   if (!(error instanceof Refusal || error instanceof Outage)) throw error;
 }
 
-async function contentOf(visit) {
-  const stamp = site ? null : (await load("stamp")).stamp;
-  visit.every(2000, async () => {
-    if ((await load("stamp")).stamp !== stamp && visit.redrawsOnNewData) visit.redraw();
-  });
+async function loadBoard(visit) {
   visit.board = await load("board");
   setTitles(visit.board.titles);
   fill(document.getElementById("brand"), visit.board.title || "benchlog");
+}
+
+async function contentOf(visit) {
+  const readState = async () => {
+    const state = await load("stamp");
+    showFreshness(state.freshness);
+    return state;
+  };
+  if (site) lookForNewSite();
+  let known = site ? {} : await readState();
+  visit.grafana = known.grafana;
+  visit.every(2000, async () => {
+    const state = await readState();
+    if (state.stamp === known.stamp) return;
+    if (visit.redrawsOnNewData) return visit.redraw();
+    await loadBoard(visit);
+    known = state;
+  });
+  await loadBoard(visit);
   const page = PAGES.get(pageName());
   if (!page) throw new Refusal("there is no such page.");
   return page(visit);
@@ -119,7 +135,9 @@ async function show(isNewPage) {
   shownEntry = entry;
   dropDetachedPlots();
   for (const anchor of document.querySelectorAll("nav a")) {
-    anchor.setAttribute("aria-current", anchor.hash === `#/${pageName()}` ? "page" : "false");
+    const page = anchor.hash.slice(2).split("?")[0];
+    anchor.setAttribute("aria-current", page === pageName() ? "page" : "false");
+    if (anchor.hasAttribute("data-takes-ref")) anchor.setAttribute("href", link(page, { ref: setting("ref") }));
   }
   (document.getElementById(focused) ?? (isNewPage && !isFirst ? main : null))?.focus({ preventScroll: true });
   if (state) restore(main, state);

@@ -1,6 +1,6 @@
 // Two commits, refs or runs side by side, and why they differ.
 
-import { link, setting } from "./address.js";
+import { link, remember, setting } from "./address.js";
 import { load, nullIfRefused, Refusal, site } from "./data.js";
 import { distributions } from "./distributions.js";
 import { el, joined } from "./dom.js";
@@ -38,6 +38,7 @@ export async function comparePage(visit) {
     const shown = sorted.slice(0, sorted.length - rest.length);
     return [
       heading("Compare", ["Before: ", side(sides[0])], ["After: ", side(sides[1])]),
+      form,
       el(
         `section.panel.summary.${sorted[0].label === "worse" ? "alarmed" : ""}`,
         { "data-key": "summary" },
@@ -48,7 +49,6 @@ export async function comparePage(visit) {
       samples.map(distributions),
       why.map(explanation),
       rest.length > 0 && panel("The same", seriesTable(rest, sides[1].ref)),
-      form,
     ];
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
@@ -87,10 +87,19 @@ function summary(rows) {
 
 function sideForm(before, after, refs) {
   const input = (id, value) =>
-    el("input", { id, value, required: true, list: "refs", placeholder: "commit, ref, run number or id" });
+    el("input", {
+      id,
+      value: setting(`typed.${id}`) ?? value,
+      required: true,
+      list: "refs",
+      placeholder: "commit, ref, run number or id",
+      oninput: (event) => remember({ [`typed.${id}`]: event.target.value }),
+    });
   const inputs = [input("before", before), input("after", after)];
   const onsubmit = (event) => {
     event.preventDefault();
+    // Back then shows this comparison with its own two sides in the form.
+    if (before && after) remember({ "typed.before": null, "typed.after": null });
     location.assign(link("compare", { before: inputs[0].value.trim(), after: inputs[1].value.trim() }));
   };
   const known = el(

@@ -23,6 +23,7 @@ export async function inspectorPage(visit) {
     return [heading("Inspector"), emptyState("This run inspected nothing", advice)];
   }
   const calls = Math.max(found.calls, 1);
+  found.kernels.sort((a, b) => b.seconds - a.seconds); // Of several, the costliest is scrolled to and opened.
   const rows = new Map();
   const generated = el("section.panel.generated");
   const lines = new Map(
@@ -62,7 +63,7 @@ export async function inspectorPage(visit) {
 
   function light() {
     const chosenLine = found.lines.find((line) => String(line.number) === setting("line"));
-    const ids = chosenLine?.kernels ?? [setting("kernel")];
+    const ids = chosenLine?.kernels ?? [setting("kernel") ?? found.kernels[0]?.id];
     for (const [line, button] of lines) {
       const isLit = chosenLine ? line === chosenLine : line.kernels.includes(ids[0]);
       button.classList.toggle("lit", isLit);
@@ -89,6 +90,13 @@ export async function inspectorPage(visit) {
         "Source",
         el("div.source.scrolls", el("div", [...lines.values()])),
         el("p.quiet", "Lines that are fused into one kernel share its time evenly."),
+        found.lines.every((line) => !line.text) &&
+          el(
+            "p.quiet",
+            "The text of these lines stayed on the runner. ",
+            el("code", "BENCHLOG_PUSH_SOURCE=1"),
+            " sends it.",
+          ),
       ),
       el("div", el("section.panel.kernels", el("h2", "Kernels"), kernels), generated),
     ),
@@ -105,7 +113,7 @@ export function inspectionLink(run, inspection, verb = "") {
 }
 
 function sourceLine(line, { lines, kernels }, calls, onclick) {
-  const indent = Math.min(...lines.filter((each) => each.text.trim()).map((each) => each.text.search(/\S/)));
+  const indent = Math.min(...lines.filter((each) => each.text.trim()).map((each) => each.text.search(/\S/)), 999);
   const style = `--share: ${line.seconds / (secondsOf(kernels) || 1)}`;
   const made = joined(
     [line.operations.join(", "), line.kernels.length > 0 && counted(line.kernels.length, "kernel")],
@@ -117,22 +125,38 @@ function sourceLine(line, { lines, kernels }, calls, onclick) {
     el(
       "span",
       el("code", line.text.slice(indent)),
-      made.length > 0 && el("small", { style: `--indent: ${line.text.search(/\S/) - indent}` }, made),
+      made.length > 0 && el("small", { style: `--indent: ${Math.max(line.text.search(/\S/) - indent, 0)}` }, made),
     ),
   ];
   return made.length ? el("button.line", { type: "button", onclick }, parts) : el("div.line", parts);
 }
 
-function generatedCode({ kernels, code }, ids, calls, line) {
+function generatedCode({ kernels, code, operations }, ids, calls, line) {
   const chosen = kernels.filter((kernel) => ids.includes(kernel.id));
   if (!chosen.length)
-    return el("p.quiet", line ? "This line's operations ended in no kernel here." : "Choose a line or a kernel.");
+    return el("p.quiet", line ? "This line's operations ended in no kernel here." : "No kernel was seen.");
   return chosen.map((kernel, index) =>
     el(
       "details",
       { open: index === 0 },
       el("summary", el("code", kernel.name), ` ${amount(kernel.seconds / calls, "s")}`),
+      fusedOperations(operations[kernel.id] ?? []),
       el("pre.scrolls", { tabindex: 0 }, code[kernel.id]?.trim() || "A copy or a graph has no code of its own."),
     ),
   );
+}
+
+/** What lies between the lines and a kernel: the operations of each line that were fused into it. */
+function fusedOperations(operations) {
+  const steps = [...Map.groupBy(operations, (each) => each.line)].map(([number, own]) =>
+    el(
+      "li",
+      el("span.quiet", number ? `line ${number} → ` : "elsewhere → "),
+      joined(
+        own.map((each) => el("code", each.name)),
+        ", ",
+      ),
+    ),
+  );
+  return steps.length > 0 && el("ul.operations", { "aria-label": "Operations in this kernel" }, steps);
 }

@@ -4,7 +4,7 @@ import { link, remember, setting } from "./address.js";
 import { load, nullIfRefused, site } from "./data.js";
 import { deadlines } from "./deadlines.js";
 import { el, fill, joined } from "./dom.js";
-import { amount, counted, listed } from "./format.js";
+import { ago, amount, changeOf, counted, listed, placeOf } from "./format.js";
 import { historyFigure, isOk, metricCaption } from "./history_chart.js";
 import { badge, chosenRef, commitLink, control, emptyState, heading, refPicker, slider, timeAgo } from "./parts.js";
 import { Plot } from "./plot.js";
@@ -19,7 +19,7 @@ export async function overviewPage(visit) {
   const live = liveStrip(visit);
   if (!visit.board.refs.length) return [heading("Overview"), live, firstSteps()];
   const ref = chosenRef(visit.board);
-  const { newest, cards, check } = await load("overview", ref);
+  const { newest, cards, check, lacks_commit: lacksCommit } = await load("overview", ref);
   const results = Map.groupBy(
     (check?.results ?? []).filter((each) => each.verdict !== "unchanged"),
     (each) => each.benchmark,
@@ -59,6 +59,9 @@ export async function overviewPage(visit) {
   ];
   return [
     heading("Overview", joined([ref, ...about])),
+    lacksCommit &&
+      !site &&
+      el("p.quiet.no-git", "Git here does not have that commit, so commits are in the order of their times and refs."),
     check && verdictPanel(check, ref, { footer: openRegressions(ref) }),
     deadlines(visit.board),
     live,
@@ -109,6 +112,7 @@ function openRegressions(ref) {
 
 function benchmarkCard(card, ref, worst, last) {
   const figure = el("p.figure");
+  const stopped = el("div.stopped");
   let loaded = null;
   const describe = async (width) => {
     loaded ??= await load("card", ref, card.name);
@@ -129,6 +133,10 @@ function benchmarkCard(card, ref, worst, last) {
       latest && el("strong", `${amount(latest.value, chart.unit)} `),
       el("span.quiet", metricCaption(chart)),
     );
+    fill(
+      stopped,
+      loaded.stopped.map((line) => stoppedLine(line, chart.lines.length)),
+    );
     return historyFigure(chart, ref, last.value(), width);
   };
   const plot = new Plot(card.title, describe, Sketch);
@@ -138,11 +146,21 @@ function benchmarkCard(card, ref, worst, last) {
   );
   const element = el(
     "article.panel.card",
-    el("header", title, worst && badge(worst.label, "", worst.change)),
+    el("header", title, worst && badge(worst.label, "", changeOf(worst))),
     figure,
+    stopped,
     plot.element,
   );
   return { element, plot, group: card.group, words: `${card.name} ${card.title} ${card.group}`.toLowerCase() };
+}
+
+function stoppedLine(line, lines) {
+  const who = lines > 1 ? `${placeOf(line)}: no` : "No";
+  return el(
+    "p.quiet",
+    badge("stopped"),
+    ` ${who} run in the last ${counted(line.commits, "commit")}; the last was ${ago(line.time)}.`,
+  );
 }
 
 /** A long name is mostly a path, and its end is what tells it from its neighbours. */
@@ -154,10 +172,11 @@ function cardTitle(title) {
 function liveStrip(visit) {
   const strip = el("p.live", { hidden: true });
   visit.every(1000, async () => {
-    const running = (await load("runs")).runs.filter((run) => run.status === "running");
+    const running = (await load("running")).runs;
     const ids = running.map((run) => run.id).join();
     if (ids === strip.dataset.ids) return;
     const links = running.map((run) => el("a", { href: link("run", { id: run.id }) }, titleOf(run.benchmark)));
+    if (running.length > 1) links.push(el("a", { href: link("runs", { show: ids }) }, "all their curves"));
     fill(strip, badge("running"), " ", joined(links)).hidden = !running.length;
     strip.dataset.ids = ids;
   });

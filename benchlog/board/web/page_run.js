@@ -15,15 +15,23 @@ import { loadRun } from "./runs.js";
 import { table } from "./table.js";
 import { titleOf } from "./titles.js";
 import { refill } from "./view_state.js";
+import { setZoom, zoomedTrack, zoomOf } from "./zoom.js";
 
 export async function runPage(visit) {
   const run = await loadRun(setting("id") ?? "");
   const metrics = el("div", metricTable(run));
   const [samples, curves] = [sampleCharts(run), curveBoard(() => [run])];
   const machine = machineBoard(run);
+  // A run that was cut off, or whose details are still on the server, may yet get more.
   visit.redrawsOnNewData = run.status === "running" && !run.edition;
+  if (run.is_summary || (run.status === "interrupted" && !run.edition)) {
+    visit.every(2000, async () => {
+      const now = await loadRun(run.id);
+      if (now.status !== run.status || now.is_summary !== run.is_summary) visit.redraw();
+    });
+  }
   visit.every(500, async () => {
-    const news = await catchUp(run);
+    const news = await catchUp([run]);
     if (news === "whole") visit.redraw();
     if (news !== "grown") return;
     refill(metrics, () => fill(metrics, metricTable(run)));
@@ -32,16 +40,23 @@ export async function runPage(visit) {
     machine.update();
   });
   return [
-    heading(titleOf(run.benchmark), identity(run), ["id ", el("code.id", run.id)], joined(neighbours(run))),
+    heading(
+      titleOf(run.benchmark),
+      identity(run),
+      ["id ", el("code.id", run.id)],
+      joined(neighbours(run, visit.grafana)),
+    ),
     run.lacks_details
       ? el("p.banner", 'This site has only the values of this run. "benchlog serve" shows the rest.')
       : null,
+    run.is_summary &&
+      el("p.banner", "Only this run's summary is here. Its samples and curves have not come from InfluxDB."),
     metrics,
     curves.element,
     samples.element,
     machine.element,
     run.kernel_tables.map(kernels),
-    run.profiles.map(({ title, frames }) => panel(title, flameGraph(frames, false))),
+    run.profiles.map(({ title, frames }) => panel(title, flameGraph(frames, false, title))),
     !run.lacks_details && el("div.grid", settings("Knobs", run.knobs), settings("Versions", run.versions)),
   ];
 }
@@ -57,14 +72,28 @@ function identity(run) {
   ];
 }
 
-function neighbours(run) {
+function neighbours(run, grafana) {
   const to = (page, query, words) => el("a", { href: link(page, query) }, words);
   return [
     !run.edition && to("benchmark", { name: run.benchmark, ref: run.ref }, "History"),
     run.previous && to("compare", { before: run.previous, after: run.id }, "Compare with the run before"),
     !run.curves.every(isTelemetry) && to("runs", { show: run.id }, "Overlay its curves"),
     ...run.inspections.map((each) => inspectionLink(run, each, "Inspect ")),
+    grafana && el("a", { href: grafanaAddress(grafana, run), rel: "noreferrer" }, "Open in Grafana"),
   ];
+}
+
+/** A run that is under way has no summary yet, so only the dashboard of curves has it. */
+function grafanaAddress(grafana, run) {
+  const hasSummary = run.status !== "running" && run.metrics.length > 0;
+  const [from, to] = [run.time - 3600, run.time + 14 * 86400].map((seconds) => Math.floor(seconds * 1000));
+  const query = new URLSearchParams({
+    "var-benchmark": run.benchmark,
+    "var-id": run.id,
+    from,
+    to: to > Date.now() ? "now" : to,
+  });
+  return `${grafana}/d/benchlog-${hasSummary ? "run" : "curves"}?${query}`;
 }
 
 function metricTable({ metrics }) {
@@ -91,20 +120,20 @@ function metricTable({ metrics }) {
 
 function sampleCharts(run) {
   const picker = el("select", { id: "metric" });
-  const figure = (isSettled) => () => {
+  const titles = ["Every step", "After warm-up"];
+  const figure = (title, isSettled) => async () => {
     const metric = run.metrics.find((each) => each.name === picker.value);
     if (!metric) return null;
-    const all = run.samples.find((each) => each.name === metric.name);
+    const thinned = run.samples.find((each) => each.name === metric.name);
+    const all = await zoomedTrack(run, thinned, "step", zoomOf(title).x);
     const from = isSettled ? all.x.findIndex((step) => step >= metric.warmup) : 0;
-    const track = { x: all.x.slice(from), y: all.y.slice(from), count: all.count - from };
-    const isLog = !isSettled && metric.value > 0 && track.y.some((value) => value > 20 * metric.value);
+    const track = { x: all.x.slice(from), y: all.y.slice(from), count: all.count - from, levels: all.levels };
+    const isLog = !isSettled && metric.value > 0 && thinned.y.some((value) => value > 20 * metric.value);
     const options = { unit: metric.unit, isLog, warmup: isSettled ? 0 : metric.warmup };
     return curveFigure([{ name: metric.name, track }], options);
   };
-  const plots = [new Plot("Every step", figure(false)), new Plot("After warm-up", figure(true))];
-  const panels = ["Every step", "After warm-up"].map((title, index) =>
-    panel(null, el("h3", title), plots[index].element),
-  );
+  const plots = titles.map((title, index) => new Plot(title, figure(title, index > 0)));
+  const panels = titles.map((title, index) => panel(null, el("h3", title), plots[index].element));
   const element = el(
     "section",
     el("div.controls", el("h2", "Samples"), control("Metric", picker)),
@@ -127,6 +156,7 @@ function sampleCharts(run) {
 
   picker.addEventListener("change", () => {
     remember({ metric: picker.value });
+    for (const title of titles) setZoom(title);
     update();
   });
   update();
@@ -136,7 +166,12 @@ function sampleCharts(run) {
 function kernels({ event, steps, kernels: rows }) {
   const time = (isCopy) => amount(secondsOf(rows.filter((row) => (row.kind === "copy") === isCopy)) / steps, "s");
   const summary = `The mean of ${counted(steps, "step")} after warm-up: ${time(false)} compute, ${time(true)} copies.`;
-  return el("section.panel.kernels", el("h2", `Kernels of ${event}`), el("p.quiet", summary), kernelTable(rows, steps));
+  return el(
+    "section.panel.kernels",
+    el("h2", `Kernels of ${event}`),
+    el("p.quiet", summary),
+    kernelTable(rows, steps, { sortSetting: `sort.${event}` }),
+  );
 }
 
 function settings(title, values) {

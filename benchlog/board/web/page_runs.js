@@ -6,76 +6,114 @@ import { nullIfRefused } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { catchUp } from "./follow.js";
 import { placeOf, short, whole } from "./format.js";
+import { knobChart } from "./knob_chart.js";
 import { badge, commitLink, control, emptyState, heading, runName, timeAgo } from "./parts.js";
 import { loadRun, RUNS_EACH_PAGE, searchRuns } from "./runs.js";
+import { curveResults, DURATION, differingKnobs, isNumeric, knobOf, namesOf } from "./sweep.js";
 import { table } from "./table.js";
 import { titleOf } from "./titles.js";
 import { refill } from "./view_state.js";
 
-const TYPING_MS = 150;
+const [TYPING_MS, MOST_TICKED] = [150, 20];
 
 export async function runsPage(visit) {
   const shown = new Map();
+  let listed = [];
+  let listedText = "";
+  let seen = null;
   const curves = curveBoard(() => [...shown.values()], { namesRuns: true });
+  const against = knobChart(
+    () => compared(listed),
+    () => [...shown.values()],
+  );
   const [list, advice, showing] = [el("section.panel.runs"), noCurves(), el("p.showing")];
   const chosenIds = () => (setting("show") ?? "").split(",").filter(Boolean);
   const asked = () => [setting("q") ?? "", Math.max(Number.parseInt(setting("page"), 10) || 1, 1)];
-  let listed = "";
   visit.redrawsOnNewData = false;
 
+  /** The URL may have ids that are cut short, and gets the whole ones. */
   async function showChosen() {
-    const loaded = await Promise.all(chosenIds().map((id) => shown.get(id) ?? loadRun(id).catch(nullIfRefused)));
-    const ids = chosenIds();
+    const wanted = chosenIds();
+    const isCurrent = (run) => (listed.find((each) => each.id === run.id)?.status ?? run.status) === run.status;
+    const get = (id) => (shown.has(id) && isCurrent(shown.get(id)) ? shown.get(id) : loadRun(id).catch(nullIfRefused));
+    const loaded = await Promise.all(wanted.map(get));
+    if (!visit.isCurrent() || String(wanted) !== String(chosenIds())) return;
+    if (wanted.length) remember({ show: [...new Set(wanted.map((id, index) => loaded[index]?.id ?? id))].join() });
+    shown.clear();
     for (const run of loaded.filter(Boolean)) shown.set(run.id, run);
-    for (const id of shown.keys()) if (!ids.includes(id)) shown.delete(id);
+    const names = namesOf([...shown.values()]);
     const links = [...shown.values()].map((run) => [
-      el("a", { href: link("run", { id: run.id }) }, runName(run)),
+      el("a", { href: link("run", { id: run.id }) }, names.get(run.id)),
       run.lacks_details ? " (its curves are not in this site)" : "",
+      run.is_summary ? " (its curves have not come from InfluxDB)" : "",
     ]);
-    fill(showing, "Showing ", joined(links, ", ")).hidden = !links.length;
+    const unknown = wanted
+      .filter((_, index) => !loaded[index])
+      .map((id) => `nothing for "${id}", which is no one run's id`);
+    fill(showing, "Showing ", joined([...links, ...unknown], ", ")).hidden = !wanted.length;
+    for (const tick of list.querySelectorAll("tbody input")) tick.checked = shown.has(tick.value);
     curves.update();
+    against.update();
   }
 
-  function choose(id, isChosen) {
-    remember({ show: [...chosenIds().filter((each) => each !== id), ...(isChosen ? [id] : [])].join() });
-    showChosen();
+  function choose(ids, isChosen) {
+    remember({ show: [...chosenIds().filter((each) => !ids.includes(each)), ...(isChosen ? ids : [])].join() });
+    visit.attempt(showChosen);
   }
 
-  /** Whatever is drawing now, else the last run that did. From then on only the reader changes it. */
-  function chooseAtFirst(runs) {
+  /** At first, whatever is drawing now, else the last run that did. Later, each run that begins to draw joins. */
+  function chooseNew(runs, words) {
     const drawing = runs.filter((run) => run.has_curves);
     const running = drawing.filter((run) => run.status === "running");
-    if (drawing.length) remember({ show: (running.length ? running : [drawing[0]]).map((run) => run.id).join() });
+    const begun = seen ? running.filter((run) => !seen.has(run.id)) : [];
+    const first = setting("show") === null && !words ? (running.length ? running : drawing.slice(0, 1)) : [];
+    const added = [...first, ...begun].map((run) => run.id).reverse();
+    if (added.length) remember({ show: [...new Set([...chosenIds(), ...added])].join() });
+    seen = new Set([...(seen ?? []), ...drawing.map((run) => run.id)]);
   }
 
   async function refresh() {
     const query = asked();
-    const found = await searchRuns(...query);
-    const grown = await Promise.all([...shown.values()].map(catchUp));
+    const [found, grown] = await Promise.all([searchRuns(...query), catchUp([...shown.values()])]);
     if (!visit.isCurrent() || String(query) !== String(asked())) return;
-    if (JSON.stringify([query, found]) !== listed) {
-      listed = JSON.stringify([query, found]);
-      if (setting("show") === null && !query[0]) chooseAtFirst(found.runs);
+    const text = JSON.stringify([query, found, visit.board.titles]);
+    // A row that is replaced between the press and the release of the mouse would lose its click.
+    if (text !== listedText && !list.matches(":active")) {
+      [listed, listedText] = [found.runs, text];
+      chooseNew(listed, query[0]);
       advice.hidden = setting("show") !== null || Boolean(query[0]);
       refill(list, () => fill(list, runList(found, query, chosenIds(), choose)));
       await showChosen();
-    } else if (grown.some(Boolean)) curves.update();
+    } else if (grown) curves.update();
   }
 
-  await refresh();
-  visit.every(500, refresh);
+  // One at a time, or two would both add the same new points.
+  let refreshing = refresh();
+  const refreshInTurn = () => {
+    refreshing = refreshing.catch(() => {}).then(refresh);
+    return refreshing;
+  };
+  await refreshing;
+  visit.every(500, refreshInTurn);
   return [
-    heading("Runs", "Tick runs to overlay their curves."),
-    searchBox(() => visit.attempt(refresh)),
+    heading("Runs", "Tick runs to overlay their curves. Drag in a chart to zoom."),
+    searchBox(() => visit.attempt(refreshInTurn)),
     showing,
     curves.element,
     list,
+    against.element,
     advice,
   ];
 }
 
+/** The runs whose knobs are compared: those with curves, if there are several. */
+function compared(runs) {
+  const drawing = runs.filter((run) => run.has_curves);
+  return drawing.length > 1 ? drawing : runs;
+}
+
 function searchBox(onChange) {
-  const placeholder = "id, commit, number, name, machine or status";
+  const placeholder = "name, LR=0.01, id, commit, machine or status";
   const input = el("input.search", { type: "search", id: "search", value: setting("q"), placeholder });
   let timer = 0;
   input.addEventListener("input", () => {
@@ -100,15 +138,34 @@ function runList({ runs, has_more: hasMore, stored }, [words, page], chosen, cho
   const tick = (run) =>
     el("input", {
       type: "checkbox",
+      value: run.id,
       checked: chosen.includes(run.id),
       "aria-label": `Show the curves of ${runName(run)}, id ${run.id}`,
-      onchange: (event) => choose(run.id, event.target.checked),
+      onchange: (event) => choose([run.id], event.target.checked),
     });
+  const knobColumn = (name) => {
+    const isNumber = isNumeric(runs, name);
+    const order = (run) => (isNumber && knobOf(run, name) !== null ? Number(run.knobs[name]) : knobOf(run, name));
+    return { title: name, isNumber, needsTitle: true, cell: (run) => knobOf(run, name), order };
+  };
+  const resultColumn = ({ title, of, text }) => ({
+    title,
+    isNumber: true,
+    needsTitle: true,
+    cell: (run) => of(run) !== null && text(of(run)),
+    order: of,
+  });
   const columns = [
     { title: "Curves", cell: (run) => run.has_curves && tick(run) },
-    { title: "Benchmark", cell: (run) => el("a", { href: link("run", { id: run.id }) }, titleOf(run.benchmark)) },
-    { title: "Status", cell: (run) => badge(run.status) },
-    { title: "Began", cell: (run) => timeAgo(run.time) },
+    {
+      title: "Benchmark",
+      cell: (run) => el("a", { href: link("run", { id: run.id }) }, titleOf(run.benchmark)),
+      order: (run) => titleOf(run.benchmark),
+    },
+    { title: "Status", cell: (run) => badge(run.status), order: (run) => run.status },
+    ...differingKnobs(compared(runs)).map(knobColumn),
+    ...[...curveResults(runs), DURATION].map(resultColumn),
+    { title: "Began", cell: (run) => timeAgo(run.time), order: (run) => run.time },
     { title: "Run", needsTitle: true, cell: (run) => run.run },
     { title: "Id", needsTitle: true, cell: (run) => el("code", short(run.id)) },
     { title: "Ref", cell: (run) => run.ref },
@@ -128,5 +185,17 @@ function runList({ runs, has_more: hasMore, stored }, [words, page], chosen, cho
   const title = words
     ? `Matches ${range}${hasMore ? ", and there are more" : ""}`
     : `Runs ${range} of ${whole(Math.max(stored, first + runs.length))}`;
-  return [el("header", el("h2", title), pages()), table(columns, runs, { wraps: true }), runs.length > 20 && pages()];
+  const drawing = runs.filter((run) => run.has_curves).map((run) => run.id);
+  const button = (text, onclick) => drawing.length > 1 && el("button.copy", { type: "button", onclick }, text);
+  const buttons = [
+    button(drawing.length > MOST_TICKED ? `Tick the newest ${MOST_TICKED}` : "Tick all", () =>
+      choose(drawing.slice(0, MOST_TICKED).reverse(), true),
+    ),
+    button("Untick all", () => choose([...drawing, ...(setting("show") ?? "").split(",")], false)),
+  ];
+  return [
+    el("header", el("h2", title), pages(), buttons),
+    table(columns, runs, { wraps: true }),
+    runs.length > 20 && pages(),
+  ];
 }

@@ -18,6 +18,7 @@ const BADGES = {
   interrupted: ["warning", "■"],
   inconclusive: ["warning", "?"],
   unproven: ["warning", "?"],
+  stopped: ["warning", "■"],
   disturbed: ["warning", "!"],
   running: ["better", "●"],
   ok: ["", "✓"],

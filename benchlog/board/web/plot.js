@@ -6,9 +6,10 @@ import { amount, scaleOf } from "./format.js";
 import { PlotlyChart } from "./plotly_chart.js";
 import { colour } from "./theme.js";
 import { Tooltip } from "./tooltip.js";
+import { setZoom, zoomOf } from "./zoom.js";
 
 const plots = new Set();
-const REDRAW_MS = 2000;
+const [REDRAW_MS, DRAG_MS] = [2000, 200];
 
 /** For a change of theme. */
 export function redrawPlots() {
@@ -59,18 +60,20 @@ export function legend(entries) {
 export class Plot {
   #canvas = el("div.canvas");
   #legend = el("ul.legend");
+  #reset = el("button.reset", { type: "button", hidden: true, onclick: () => this.zoomTo() }, "Reset zoom");
   #figure = null;
   #isNear = false;
   #isStale = false;
 
   /** `describe(width)` gives, or promises, `{ traces, layout, legend }`. A trace's `tell(index)` gives its hover. */
   constructor(label, describe, Chart = PlotlyChart) {
+    this.label = label;
     this.describe = describe;
     this.chart = new Chart(this.#canvas);
     const about = `${label}. Arrow keys read its points.`;
     const frame = el("div.plot", { tabindex: 0, role: "group", "aria-label": about }, this.#canvas);
     this.tooltip = new Tooltip(frame, this.chart, () => this.#figure?.traces ?? []);
-    this.element = el("figure", frame, this.#legend);
+    this.element = el("figure", frame, this.#legend, this.#reset);
     this.nearness = new IntersectionObserver(
       (entries) => {
         this.#isNear = entries.at(-1).isIntersecting;
@@ -100,6 +103,11 @@ export class Plot {
       });
   }
 
+  zoomTo(ends) {
+    setZoom(this.label, ends);
+    this.update();
+  }
+
   drop() {
     this.nearness.disconnect();
     this.size.disconnect();
@@ -111,15 +119,25 @@ export class Plot {
     this.#isStale = false;
     const [figure] = await Promise.all([this.describe(this.#canvas.clientWidth), this.chart.load()]);
     if (!figure || !this.#canvas.clientWidth) return;
+    if (document.querySelector(".dragcover")) {
+      // Drawing would end the drag with which the reader is zooming.
+      setTimeout(() => this.update(), DRAG_MS);
+      return;
+    }
     const traces = figure.traces.map(({ tell, ...trace }) => ({ hoverinfo: tell ? "none" : "skip", ...trace }));
-    await this.chart.draw(traces, this.#layout(figure.layout));
+    const canZoom = figure.layout.dragmode !== false;
+    const zoom = canZoom ? zoomOf(this.label) : {};
+    await this.chart.draw(traces, this.#layout(figure.layout, zoom));
     if (!this.#figure) this.tooltip.listen();
+    if (!this.#figure && canZoom) this.chart.listenToZoom((ends) => this.zoomTo(ends));
+    this.#reset.hidden = !(zoom.x || zoom.y);
     this.#figure = figure;
     fill(this.#legend, figure.legend);
     this.element.dataset.drawn = figure.traces.reduce((sum, trace) => sum + (trace.tell ? trace.x.length : 0), 0);
   }
 
-  #layout({ xaxis, yaxis, ...rest }) {
+  #layout({ xaxis, yaxis, ...rest }, zoom) {
+    const zoomed = (range) => range && { range, autorange: false };
     const isFixed = rest.dragmode === false || matchMedia("(pointer: coarse)").matches;
     const axis = {
       gridcolor: colour("grid"),
@@ -139,9 +157,8 @@ export class Plot {
       hovermode: "closest",
       hoverdistance: 40,
       dragmode: isFixed ? false : "zoom",
-      uirevision: yaxis.type,
-      xaxis: { ...axis, showgrid: false, linecolor: colour("border"), ...xaxis },
-      yaxis: { ...axis, nticks: 6, ticklabelstandoff: 6, ...yaxis },
+      xaxis: { ...axis, showgrid: false, linecolor: colour("border"), ...xaxis, ...zoomed(zoom.x) },
+      yaxis: { ...axis, nticks: 6, ticklabelstandoff: 6, ...yaxis, ...zoomed(zoom.y) },
       ...rest,
     };
   }

@@ -12,7 +12,11 @@ export class PlotlyChart {
   }
 
   draw(traces, layout) {
-    return window.Plotly.react(this.canvas, traces, layout, { displayModeBar: false, showTips: false });
+    return window.Plotly.react(this.canvas, traces, layout, {
+      displayModeBar: false,
+      showTips: false,
+      doubleClick: "autosize",
+    });
   }
 
   /** In pixels. A point with no value lies on the axis. */
@@ -30,7 +34,22 @@ export class PlotlyChart {
     this.canvas.on("plotly_click", ({ points: [at] }) => onClick(at.curveNumber, at.pointNumber));
   }
 
+  /** The handler gets the ends of each axis, or null for one that shows all. */
+  listenToZoom(onZoom) {
+    this.canvas.on("plotly_relayout", () => {
+      const [x, y] = [this.canvas.layout.xaxis, this.canvas.layout.yaxis].map((axis) =>
+        axis.autorange ? null : axis.range,
+      );
+      onZoom({ x, y });
+    });
+  }
+
   drop() {
     window.Plotly?.purge(this.canvas);
   }
+}
+
+/** For the few names that must stand on an axis. */
+export function asPlotlyText(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 }

@@ -17,7 +17,7 @@ export async function loadRun(id) {
   const whole = listed.has_details && (await load("run", listed.id).catch(nullIfRefused));
   if (whole) return whole;
   const metrics = listed.figures.map(([name, value, unit]) => ({ name, value, unit, warmup_cost: null }));
-  const empty = { samples: [], curves: [], kernel_tables: [], inspections: [], profiles: [], knobs: {}, versions: {} };
+  const empty = { samples: [], curves: [], kernel_tables: [], inspections: [], profiles: [], versions: {} };
   return { ...listed, ...empty, metrics, previous: await previousOf(listed), lacks_details: listed.has_details };
 }
 

@@ -1,12 +1,18 @@
 // Tables, which sort where a column says by what. On a phone they scroll sideways, or else wrap each row.
 
+import { remember, setting } from "./address.js";
 import { el, fill } from "./dom.js";
 
 /**
  * A column is `{ title, cell(row), isNumber, order(row) }`. One that is empty in every row is left out.
  * In a table that `wraps` there is no header on a phone, so a column that `needsTitle` shows it in each cell.
+ * The URL has the reader's order under `sortSetting`: the column's title, with a minus if it descends.
  */
-export function table(allColumns, rows, { sortedBy = null, onRow = () => {}, wraps = false } = {}) {
+export function table(
+  allColumns,
+  rows,
+  { sortedBy = null, onRow = () => {}, wraps = false, sortSetting = "sort" } = {},
+) {
   const columns = allColumns.filter((column) => rows.some((row) => column.cell(row)));
   const classOf = (column) => (column.isNumber ? "number" : (column.kind ?? ""));
   const lines = new Map(
@@ -32,27 +38,29 @@ export function table(allColumns, rows, { sortedBy = null, onRow = () => {}, wra
   function toggle(index) {
     const now = heads[index].getAttribute("aria-sort");
     const descends = now ? now === "ascending" : Boolean(columns[index].isNumber);
-    element.dataset.sorted = JSON.stringify([columns[index].title, descends]);
+    remember({ [sortSetting]: `${descends ? "-" : ""}${columns[index].title}` });
     sort(columns[index].title, descends);
   }
 
   function sort(title, descends) {
-    const index = columns.findIndex((column) => column.title === title);
+    const index = columns.findIndex((column) => column.title === title && column.order);
     if (index < 0) return;
-    const { order, isNumber } = columns[index];
+    const { order } = columns[index];
     for (const head of heads) head.removeAttribute("aria-sort");
     heads[index].setAttribute("aria-sort", descends ? "descending" : "ascending");
-    const compare = (a, b) => (isNumber ? order(a) - order(b) : order(a).localeCompare(order(b)));
+    const isBlank = (row) => [null, undefined, Number.NaN].includes(order(row));
+    const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : (a > b) - (a < b));
+    const ordered = rows
+      .filter((row) => !isBlank(row))
+      .sort((a, b) => compare(order(a), order(b)) * (descends ? -1 : 1));
     fill(
       body,
-      [...rows].sort((a, b) => (descends ? compare(b, a) : compare(a, b))).map((row) => lines.get(row)),
+      [...ordered, ...rows.filter(isBlank)].map((row) => lines.get(row)),
     );
   }
 
-  element.addEventListener("sort", ({ detail }) => {
-    element.dataset.sorted = detail;
-    sort(...JSON.parse(detail));
-  });
   sort(sortedBy, true);
+  const chosen = setting(sortSetting) ?? "";
+  sort(chosen.replace(/^-/, ""), chosen.startsWith("-"));
   return el("div.scrolls", { tabindex: 0 }, element);
 }

@@ -1,20 +1,20 @@
 // Light and dark: the system's choice, until the reader makes one.
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-const LINE_COLOURS = 7;
+export const LINE_COLOURS = 7;
 
 export function startTheme(onChange) {
   const apply = (theme) => {
     document.documentElement.dataset.theme = theme ?? (systemIsDark.matches ? "dark" : "light");
   };
-  apply(stored());
+  apply(stored("theme"));
   systemIsDark.addEventListener("change", () => {
-    apply(stored());
+    apply(stored("theme"));
     onChange();
   });
   document.getElementById("theme").addEventListener("click", () => {
     const other = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
-    stored(other);
+    stored("theme", other);
     apply(other);
     onChange();
   });
@@ -35,10 +35,11 @@ export function lineStyle(index) {
   return { colour: colour(`line-${index % LINE_COLOURS}`), symbol, glyph };
 }
 
-function stored(theme) {
+/** Gives what the browser keeps under a name, after setting that if a `text` is given. */
+export function stored(name, text) {
   try {
-    if (theme) localStorage.setItem("benchlog-theme", theme);
-    return localStorage.getItem("benchlog-theme");
+    if (text) localStorage.setItem(`benchlog-${name}`, text);
+    return localStorage.getItem(`benchlog-${name}`);
   } catch {
     return null; // The browser keeps nothing for this page.
   }

@@ -2,7 +2,7 @@
 
 import { link } from "./address.js";
 import { el, joined, withNames } from "./dom.js";
-import { amount, counted, listed, percent, placeOf, whole } from "./format.js";
+import { amount, changeOf, counted, listed, percent, placeOf, whole } from "./format.js";
 import { badge } from "./parts.js";
 import { benchmarkLink, titleOf } from "./titles.js";
 
@@ -11,7 +11,12 @@ const MOST_ROWS = 12; // Past these, the rest are only named.
 const SHOWN_MOVES = 3;
 
 export function verdictPanel(check, ref, { isOpen = false, footer = null } = {}) {
-  const groups = [...Map.groupBy(check.results, (each) => each.benchmark).values()];
+  const groups = [
+    ...Map.groupBy(
+      check.results.map((each) => ({ ...each, change: changeOf(each) })),
+      (each) => each.benchmark,
+    ).values(),
+  ];
   const [failing, others] = [true, false].map((fails) => groups.filter((results) => results[0].fails === fails));
   const [unproven, passing] = [true, false].map((is) =>
     others.filter(([first]) => (first.label === "unproven") === is),

@@ -1,4 +1,4 @@
-// What a reader has done to a page and the URL does not hold: scrolling, sorting, open sections, focus and typed text.
+// What a reader has done to a page and the URL does not hold: scrolling, open sections and focus.
 // It outlasts an update of the page, and is kept with the browser's history for Back.
 
 const FOCUSABLE = "a, button, input, select, summary, [tabindex]";
@@ -24,9 +24,7 @@ export function capture(root) {
   return {
     top: scrollY,
     open: read("details", (details) => details.open),
-    sorted: read("table", (table) => table.dataset.sorted ?? null),
     scrolled: read(".scrolls", (box) => (box.scrollLeft || box.scrollTop ? [box.scrollLeft, box.scrollTop] : null)),
-    typed: read("form input", (input) => (input.value === input.defaultValue ? null : input.value)),
     focused: root.contains(active) ? read(FOCUSABLE, (each) => (each === active ? selectionOf(each) : null)) : [],
   };
 }
@@ -41,9 +39,7 @@ export function restore(root, state) {
     for (const [name, value] of values) if (elements.has(name)) set(elements.get(name), value);
   };
   apply("details", state.open, (details, open) => Object.assign(details, { open }));
-  apply("table", state.sorted, (table, detail) => table.dispatchEvent(new CustomEvent("sort", { detail })));
   apply(".scrolls", state.scrolled, (box, [left, top]) => box.scrollTo(left, top));
-  apply("form input", state.typed, (input, value) => Object.assign(input, { value }));
   apply(FOCUSABLE, state.focused, (element, selection) => {
     element.focus({ preventScroll: true });
     if (selection.length) element.setSelectionRange(...selection);
