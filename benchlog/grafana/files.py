@@ -1,27 +1,51 @@
 """The files of the stack: Compose, Grafana's provisioning, and the dashboards."""
 
 import json
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
 import yaml
 
 from benchlog.errors import BenchlogError
-from benchlog.grafana import alerts, benchmark, compare, overview, run
+from benchlog.grafana import alerts, benchmark, compare, curves, overview, run, source
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.queries import Json, datasource
 
+BOARD_URL = "http://localhost:6226"
+_BOARD_PAGES = {
+    "Overview": "",
+    "Benchmark": "benchmark?name=${benchmark:percentencode}",
+    "Run": "run?id=${id:percentencode}",
+    "Compare": "compare?before=${before:percentencode}&after=${after:percentencode}",
+    "Curves": "runs?show=${id:csv}",
+}
 
-def dashboards() -> list[Json]:
-    return [module.dashboard() for module in (overview, benchmark, run, compare)]
+
+@dataclass(frozen=True)
+class Options:
+    board_url: str = BOARD_URL
+    days: int = 0
+    """The time range with which each dashboard opens, if it is not to have its own."""
 
 
-def contents() -> dict[str, str]:
+def dashboards(options: Options = Options()) -> list[Json]:
+    """Return them, each with a link to the same view on the board."""
+    made = [module.dashboard() for module in (overview, benchmark, run, compare, curves)]
+    for dashboard in made:
+        url = f"{options.board_url.rstrip('/')}/#/{_BOARD_PAGES[dashboard['title']]}"
+        dashboard["links"].append({"type": "link", "title": "Open in the board", "url": url, "targetBlank": True})
+        if options.days:
+            dashboard["time"]["from"] = f"now-{options.days}d"
+    return made
+
+
+def contents(options: Options = Options()) -> dict[str, str]:
     """Each file's text by its path."""
-    source = datasource("http://influxdb:8086", "${INFLUXDB_DATABASE}", "Token ${INFLUXDB_TOKEN}")
+    influx = datasource("http://influxdb:8086", "${INFLUXDB_DATABASE}", "Token ${INFLUXDB_TOKEN}")
     provider = {"name": TAG, "folder": TAG, "type": "file", "options": {"path": "/etc/benchlog/dashboards"}}
     provisioning = {
-        "datasources": {"apiVersion": 1, "datasources": [source | {"isDefault": True}]},
+        "datasources": {"apiVersion": 1, "datasources": [influx | {"isDefault": True}]},
         "dashboards": {"apiVersion": 1, "providers": [provider]},
         "alerting": alerts.provisioning(),
     }
@@ -29,16 +53,23 @@ def contents() -> dict[str, str]:
     return {
         "docker-compose.yml": (stack / "docker-compose.yml").read_text("utf-8"),
         ".env.example": (stack / "env.example").read_text("utf-8"),
-        **{f"dashboards/{board['title'].lower()}.json": json.dumps(board, indent=2) + "\n" for board in dashboards()},
+        **{
+            f"dashboards/{board['title'].lower()}.json": json.dumps(board, indent=2) + "\n"
+            for board in dashboards(options)
+        },
         **{f"dashboards/provisioning/{kind}/{TAG}.yaml": _yaml(document) for kind, document in provisioning.items()},
     }
 
 
-def write(folder: Path, *, force: bool = False) -> list[str]:
+def write(folder: Path, options: Options, *, force: bool = False) -> list[str]:
     """Write the files that are missing, and return their paths. Files that differ are replaced only by `force`."""
-    wanted = {name: text.encode() for name, text in contents().items()}
+    wanted = {name: text.encode() for name, text in contents(options).items()}
+    if not (folder / "benchlog/__init__.py").exists():  # Compose builds the board's image from a clone, or from this.
+        wanted[source.FILE_NAME] = source.archive()
     present = {name: (folder / name).read_bytes() for name in wanted if (folder / name).exists()}
-    if not force and (differing := [name for name, content in present.items() if content != wanted[name]]):
+    if not force and (
+        differing := [name for name, content in present.items() if content != wanted[name] and name != source.FILE_NAME]
+    ):
         raise BenchlogError(
             f"{folder} has its own {', '.join(differing)}. Nothing was written; choose another folder, or add --force."
         )

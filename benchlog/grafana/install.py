@@ -1,25 +1,24 @@
 """Installs the folder, the data source and the dashboards on an existing Grafana. It can be run again."""
 
+import zlib
 from collections.abc import Iterator
 from functools import partial
 
 from benchlog.api.grafana import Settings
 from benchlog.errors import BenchlogError
 from benchlog.grafana.client import Grafana
-from benchlog.grafana.files import dashboards
+from benchlog.grafana.files import Options, dashboards
 from benchlog.grafana.panels import TAG
-from benchlog.grafana.queries import DATASOURCE, datasource
+from benchlog.grafana.queries import DATASOURCE, Json, datasource
 
 
-def install(grafana: Grafana, influx: Settings, *, dry_run: bool = False) -> Iterator[tuple[str, str]]:
+def install(
+    grafana: Grafana, influx: Settings, options: Options, *, dry_run: bool = False
+) -> Iterator[tuple[str, str]]:
     """As each step ends, yield "create", "update" or "keep", and the thing's name. A dry run only reads."""
     api, uid = grafana.api, DATASOURCE["uid"]
-    # Listing, since asking for a folder that is not there can be answered with 403.
-    folders = grafana.call("list its folders", api.folder.get_all_folders)
-    folder = next((entry["uid"] for entry in folders if TAG in (entry["uid"], entry["title"])), None)
-    if folder is None and not dry_run:
-        grafana.call("create the folder", partial(api.folder.create_folder, TAG, uid=TAG))
-    yield "create" if folder is None else "keep", f"the folder {TAG}"
+    action, folder = folder_named(grafana, TAG, dry_run=dry_run)
+    yield action, f"the folder {TAG}"
 
     source = datasource(influx.url, influx.database, influx.authorization(influx.schemes[0]))
     known = grafana.call("read the data source", partial(api.datasource.get_datasource_by_uid, uid), absent=(404,))
@@ -28,13 +27,8 @@ def install(grafana: Grafana, influx: Settings, *, dry_run: bool = False) -> Ite
         grafana.call("save the data source", partial(save, source))
     yield "update" if known else "create", f"the data source {uid}, for {influx.url}"
 
-    for dashboard in dashboards():
-        what = f"the dashboard {dashboard['title']}"
-        known = grafana.call(f"read {what}", partial(api.dashboard.get_dashboard, dashboard["uid"]), absent=(404,))
-        if not dry_run:
-            body = {"dashboard": dashboard, "folderUid": folder or TAG, "overwrite": True, "message": "benchlog"}
-            grafana.call(f"save {what}", partial(api.dashboard.update_dashboard, body))
-        yield "update" if known else "create", what
+    for dashboard in dashboards(options):
+        yield save_dashboard(grafana, dashboard, folder, dry_run=dry_run)
 
     if not dry_run:
         health = grafana.call("test the data source", partial(api.datasource.health, uid), absent=(400,))
@@ -43,3 +37,24 @@ def install(grafana: Grafana, influx: Settings, *, dry_run: bool = False) -> Ite
                 f"all is installed, but Grafana cannot query InfluxDB at {influx.url}; give --influxdb-url the address "
                 "that Grafana's server can reach, and check INFLUXDB_TOKEN and BENCHLOG_AUTH."
             )
+
+
+def folder_named(grafana: Grafana, title: str, *, dry_run: bool) -> tuple[str, str]:
+    """Create the folder unless it is there. Return "create" or "keep", and its uid."""
+    # Listing, since asking for a folder that is not there can be answered with 403.
+    for entry in grafana.call("list its folders", grafana.api.folder.get_all_folders):
+        if title in (entry["uid"], entry["title"]):
+            return "keep", entry["uid"]
+    uid = TAG if title == TAG else f"{TAG}-{zlib.crc32(title.encode(errors='replace')):08x}"
+    if not dry_run:
+        grafana.call("create the folder", partial(grafana.api.folder.create_folder, title, uid=uid))
+    return "create", uid
+
+
+def save_dashboard(grafana: Grafana, dashboard: Json, folder_uid: str, *, dry_run: bool) -> tuple[str, str]:
+    api, what = grafana.api, f"the dashboard {dashboard['title']}"
+    known = grafana.call(f"read {what}", partial(api.dashboard.get_dashboard, dashboard["uid"]), absent=(404,))
+    if not dry_run:
+        body = {"dashboard": dashboard, "folderUid": folder_uid, "overwrite": True, "message": "benchlog"}
+        grafana.call(f"save {what}", partial(api.dashboard.update_dashboard, body))
+    return "update" if known else "create", what

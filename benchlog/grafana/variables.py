@@ -1,4 +1,7 @@
-"""The pickers at the top of a dashboard. Their choices come from the data, so new benchmarks appear by themselves."""
+"""The pickers at the top of a dashboard. Their choices come from the data, so new benchmarks appear by themselves.
+
+Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a query that reads too many files.
+"""
 
 from benchlog.api.grafana import SUMMARY
 from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
@@ -6,29 +9,43 @@ from benchlog.model import runs
 
 MAIN_REFS = list(runs.MAIN_REFS)
 _ALL = ["$__all"]
-_ANY_TIME = "time > 0"  # Without a range, InfluxDB 3 looks at one day.
-_ON_LOAD = 1
+_ON_NEW_TIME_RANGE = 2
 
 
-def tag(key: str, *, given: tuple[str, ...] = (), default: str = "", name: str = "", label: str = "") -> Json:
+def tag(
+    key: str, *, given: tuple[str, ...] = (), default: str = "", name: str = "", label: str = "", source: str = SUMMARY
+) -> Json:
     """One value of a tag, among the rows that match the variables `given`. Without `default`, the first."""
-    where = " AND ".join([_ANY_TIME, *chosen(*given)])
-    influxql = f'SHOW TAG VALUES FROM "{SUMMARY}" WITH KEY = "{key}" WHERE {where}'
+    where = " AND ".join(["$timeFilter", *chosen(*given)])
+    influxql = f'SHOW TAG VALUES FROM "{source}" WITH KEY = "{key}" WHERE {where}'
     return _query(name or key, influxql, label) | {"sort": 7, "current": _current(default)}
 
 
-def tags(key: str, *, given: tuple[str, ...] = (), default: list[str] = _ALL, repeats: bool = False) -> Json:
+def tags(
+    key: str,
+    *,
+    given: tuple[str, ...] = (),
+    default: list[str] = _ALL,
+    repeats: bool = False,
+    label: str = "",
+    source: str = SUMMARY,
+) -> Json:
     """Several values. Grafana keeps those of `default` that exist, and else takes All.
 
     All also matches rows without the tag, unless panels repeat over the variable and need each name.
     """
     everything = {} if repeats else {"allValue": ".*"}
-    return tag(key, given=given) | {"multi": True, "includeAll": True, "current": _current(default), **everything}
+    return tag(key, given=given, label=label, source=source) | {
+        "multi": True,
+        "includeAll": True,
+        "current": _current(default),
+        **everything,
+    }
 
 
 def field(key: str, *, given: tuple[str, ...], newest: int, label: str = "") -> Json:
     """The newest values of a field, the newest first."""
-    influxql = select(f'"{key}"', *chosen(*given), newest=newest).replace("$timeFilter", _ANY_TIME)
+    influxql = select(f'"{key}"', *chosen(*given), newest=newest)
     return _query(key, influxql, label) | {"sort": 0, "current": _current("")}
 
 
@@ -60,7 +77,7 @@ def _query(name: str, influxql: str, label: str) -> Json:
         "datasource": DATASOURCE,
         "query": {"refId": "variable", "query": influxql},
         "definition": influxql,
-        "refresh": _ON_LOAD,
+        "refresh": _ON_NEW_TIME_RANGE,
         "allowCustomValue": True,
     }
 

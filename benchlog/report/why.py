@@ -73,4 +73,6 @@ def _diff(lines: Sequence[str]) -> Sequence[str]:
 
 
 def _size(part: float, total: float, unit: str = "s") -> str:
-    return signed(part if abs(part) > abs(total) * _ROUNDING else 0, unit) + (f" ({part / total:z.0%})" if total else "")
+    return signed(part if abs(part) > abs(total) * _ROUNDING else 0, unit) + (
+        f" ({part / total:z.0%})" if total else ""
+    )

@@ -10,7 +10,7 @@ def test_the_committed_files_are_what_the_code_writes():
 
 
 def test_init_can_be_run_twice_and_spares_a_users_edits(project):
-    assert set(project.json("grafana", "init", "stack")["written"]) == set(files.contents())
+    assert set(project.json("grafana", "init", "stack")["written"]) == {*files.contents(), "benchlog-source.zip"}
     assert project.json("grafana", "init", "stack")["written"] == []
     edited = project.write("stack/docker-compose.yml", "mine")
     assert "--force" in one_line(project.benchlog("grafana", "init", "stack", status=2).stderr)

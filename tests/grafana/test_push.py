@@ -16,7 +16,7 @@ def test_push_installs_everything_and_can_be_run_twice(project, grafana):
     assert {step["action"] for step in project.json("grafana", "push")["steps"]} == {"create"}
     again = project.benchlog("grafana", "push", "--influxdb-url", "influxdb:8086").stdout
     assert "Created" not in again and "hunter2" not in again and len(grafana.folders) == 1
-    names = ["overview", "benchmark", "run", "compare"]
+    names = ["overview", "benchmark", "run", "compare", "curves"]
     assert [each["dashboard"] for each in grafana.dashboards.values()] == [dashboards.load(name) for name in names]
     source = grafana.sources["benchlog"]
     assert (source["url"], source["secureJsonData"]) == (
@@ -25,8 +25,32 @@ def test_push_installs_everything_and_can_be_run_twice(project, grafana):
     )
 
 
+def test_pull_saves_every_dashboard_and_push_restores_it_on_another_server(project, grafana):
+    project.benchlog("grafana", "push", "--board-url", "https://board.example/", "--days", "14")
+    run = grafana.dashboards["benchlog-run"]["dashboard"]
+    assert (run["links"][-1]["url"], run["time"]["from"]) == (
+        "https://board.example/#/run?id=${id:percentencode}",
+        "now-14d",
+    )
+    grafana.folders["ops"] = {"uid": "ops", "title": "../Ops é"}
+    for uid, folder in (("mine", "ops"), ("loose", "")):
+        grafana.dashboards[uid] = {"dashboard": {"uid": uid, "title": uid, "id": 7, "version": 3}, "folderUid": folder}
+    written = project.json("grafana", "pull", "saved")["written"]
+    assert len(written) == len(list(project.folder.glob("saved/**/*.json"))) == 7
+    with GrafanaApi() as other:
+        project.benchlog("grafana", "push", "saved", INFLUXDB_HOST=None, **other.env)
+        assert other.dashboards["benchlog-run"]["dashboard"] == run | {"id": None} and len(other.dashboards) == 7
+        assert other.folders[other.dashboards["mine"]["folderUid"]]["title"] == "../Ops é"
+        assert other.dashboards["loose"]["folderUid"] == ""
+    grafana.calls.clear()
+    for text, cause in (("{", "is not JSON"), ("[]", "is no dashboard")):
+        project.write("saved/z.json", text)
+        assert cause in one_line(project.benchlog("grafana", "push", "saved", status=2).stderr) and not grafana.calls
+    assert "has no dashboards" in one_line(project.benchlog("grafana", "push", "absent", status=2).stderr)
+
+
 def test_a_dry_run_only_reads(project, grafana):
-    assert project.benchlog("grafana", "push", "--dry-run").stdout.count("Would create") == 6
+    assert project.benchlog("grafana", "push", "--dry-run").stdout.count("Would create") == 7
     assert {method for method, _ in grafana.calls} == {"GET"}
 
 

@@ -8,7 +8,7 @@ import yaml
 from tests.support import dashboards, history
 from tests.support.history import AWKWARD, DIGITS, HOUR, START, STEPS
 
-NAMES = ["overview", "benchmark", "run", "compare"]
+NAMES = ["overview", "benchmark", "run", "compare", "curves"]
 
 
 def opened(influx, name, **picked):
@@ -101,6 +101,21 @@ def test_compare_takes_commits_and_refs(team):
     values, shown = opened(team, "compare")
     assert (values["before"], values["after"]) == ("main", "fix/a b")
     assert column(shown["On one side only"], "after", benchmark="new", metric="step_wall") == [0.5]
+
+
+def test_curves(project, influx):
+    for run in "12":
+        code = f"for n in range(30): log_graph({AWKWARD!r}, {{'loss': n * {run}}}, step=2 * n)"
+        project.python(code, GITHUB_RUN_NUMBER=run, **influx.env)
+    rows = opened(influx, "curves", every="10")[1][AWKWARD]
+    assert [column(rows, "value", run=run, series="loss") for run in "12"] == [[0, 10, 20], [0, 20, 40]]
+    assert column(rows, "step", run="1") == [0, 20, 40]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_picker_asks_only_for_the_time_range_that_is_shown(name):
+    pickers = [each for each in dashboards.load(name)["templating"]["list"] if each["type"] == "query"]
+    assert pickers and all("WHERE $timeFilter" in each["definition"] and each["refresh"] == 2 for each in pickers)
 
 
 def firing(influx, uid):

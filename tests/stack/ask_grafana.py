@@ -14,6 +14,7 @@ PICKED = {
     "benchmark": {"benchmark": "digits"},
     "run": {"benchmark": "digits"},
     "compare": {"before": "main", "after": "noopt"},
+    "curves": {"benchmark": "digits"},
 }
 
 

@@ -65,7 +65,9 @@ def resolve(dashboard: Json, choices_of: Callable[[str], list[str]], picked: Val
         if variable["type"] == "custom":
             choices = variable["query"].split(",")
         else:
-            found = dict.fromkeys(choices_of(expand(variable["query"]["query"], values)))
+            found = dict.fromkeys(
+                choices_of(with_time(expand(variable["query"]["query"], values), seconds_shown(dashboard)))
+            )
             choices = [choice for choice in found if re.search(variable.get("regex", "//")[1:-1], choice)]
         if name in picked:
             values[name] = picked[name]

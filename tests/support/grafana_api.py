@@ -37,7 +37,13 @@ class GrafanaApi(StandIn):
                 return 200, {"status": "OK"}
             case "GET", ["dashboards", "uid", uid] if uid in self.dashboards:
                 return 200, self.dashboards[uid]
-            case "POST", ["dashboards", "db"] if body["folderUid"] in self.folders:
+            case "GET", ["search"]:
+                titles = {uid: {"folderTitle": folder["title"]} for uid, folder in self.folders.items()}
+                saved = [(each["dashboard"], titles.get(each["folderUid"], {})) for each in self.dashboards.values()]
+                return 200, [{"uid": own["uid"], "title": own["title"], **folder} for own, folder in saved]
+            case "POST", ["dashboards", "db"] if body["folderUid"] in ("", *self.folders):
+                if body["dashboard"].get("id"):
+                    return 404, {"message": "Dashboard not found"}
                 if body["dashboard"]["uid"] in self.dashboards and not body["overwrite"]:
                     return 412, {"status": "version-mismatch"}
                 self.dashboards[body["dashboard"]["uid"]] = body

@@ -1,4 +1,4 @@
-# InfluxDB and Grafana for benchlog, on this machine only.
+# InfluxDB, Grafana and the board for benchlog, on this machine only.
 #
 #   cp .env.example .env               then change the passwords
 #   docker compose up -d               with InfluxDB 1.12
@@ -36,6 +36,34 @@ x-grafana-environment: &grafana-environment
   GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/benchlog/dashboards/overview.json
   GF_ANALYTICS_REPORTING_ENABLED: "false"
   GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false" # Or the pinned image updates its plugins as it starts.
+  INFLUXDB_DATABASE: ${INFLUXDB_DATABASE:-benchmarks}
+
+x-board: &board
+  build:
+    context: .
+    # From the archive that "benchlog grafana init" writes, or else from this folder, which is then a clone of benchlog.
+    dockerfile_inline: |
+      FROM python:3.13-slim
+      RUN apt-get update && apt-get install -y --no-install-recommends git && git config --system safe.directory '*'
+      RUN --mount=type=bind,target=/source,rw \
+        pip install --no-cache-dir "$$(ls /source/benchlog-source.zip 2>/dev/null || echo /source)"
+  command: [benchlog, serve, --host, 0.0.0.0, --allow-host, "${BOARD_HOST:-localhost}"]
+  working_dir: /repository
+  init: true
+  restart: unless-stopped
+  ports: ["127.0.0.1:${BOARD_PORT:-6226}:6226"]
+  volumes:
+    - board:/var/lib/benchlog
+    - ${BOARD_REPOSITORY:-.}:/repository:ro
+  healthcheck:
+    <<: *health
+    test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 6226))"]
+
+x-board-environment: &board-environment
+  BENCHLOG_DIR: /var/lib/benchlog
+  BENCHLOG_BOARD_PASSWORD: ${BENCHLOG_BOARD_PASSWORD:-}
+  GRAFANA_URL: ${GRAFANA_URL:-http://localhost:${GRAFANA_PORT:-3000}}
+  INFLUXDB_HOST: http://influxdb:8086
   INFLUXDB_DATABASE: ${INFLUXDB_DATABASE:-benchmarks}
 
 services:
@@ -82,6 +110,15 @@ services:
       <<: *grafana-environment
       INFLUXDB_TOKEN: grafana:${INFLUXDB_GRAFANA_PASSWORD}
 
+  board:
+    <<: *board
+    profiles: ["", v1]
+    depends_on:
+      influxdb: { condition: service_healthy }
+    environment:
+      <<: *board-environment
+      INFLUXDB_TOKEN: grafana:${INFLUXDB_GRAFANA_PASSWORD}
+
   influxdb-v3:
     <<: *influxdb
     profiles: [v3]
@@ -126,7 +163,17 @@ services:
       <<: *grafana-environment
       INFLUXDB_TOKEN: ${INFLUXDB3_TOKEN:-}
 
+  board-v3:
+    <<: *board
+    profiles: [v3]
+    depends_on:
+      influxdb-v3-database: { condition: service_completed_successfully }
+    environment:
+      <<: *board-environment
+      INFLUXDB_TOKEN: ${INFLUXDB3_TOKEN:-}
+
 volumes:
+  board:
   grafana:
   influxdb:
   influxdb-v3:
