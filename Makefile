@@ -27,7 +27,7 @@ schema: .venv/examples
 	$(BIN)/python -m benchlog.config.schema > docs/benchlog.schema.json
 
 test: lint servers browser $(TINYGRADS) $(CLANG)
-	$(BIN)/python -m pytest -n 3 --dist loadgroup $(TESTS)
+	$(BIN)/python -m pytest -n 4 --dist loadgroup $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-newest)
 
 # The tests that depend on the interpreter, on the newest Python. NEWEST=3.12 takes another.
@@ -69,7 +69,7 @@ lint: .venv/dev .tools/bin/biome
 	$(BIN)/lint-imports --no-cache
 	.tools/bin/biome ci --error-on-warnings --colors=off
 
-BENCHMARKS ?= overhead import_time exit_time delivery overview_queries verdicts check_scale real_alarms kernel_table board time_command against confirm csv_import bulk profiling counting pytest_plugin pytorch
+BENCHMARKS ?= overhead import_time exit_time delivery overview_queries verdicts check_scale real_alarms kernel_table board live tails time_command against confirm csv_import bulk profiling counting pytest_plugin pytorch
 bench: .venv/dev servers browser $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
@@ -118,6 +118,8 @@ clean:
 
 .venv/dev: .venv/examples
 	$(PIP) --editable '.[dev,grafana,torch]'
+	@# This hook of a dependency does its work at Python's first start, and would double the time of each later one.
+	$(BIN)/python -c pass && rm -f .venv/lib/*/site-packages/urllib3_future.pth
 	@touch $@
 
 .tools/bin/clang: | .venv/examples

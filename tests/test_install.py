@@ -1,16 +1,13 @@
-"""benchlog as a user gets it: from a wheel or a git URL, outside the checkout, with no tinygrad."""
+"""benchlog as a user gets it: from a wheel that is built from a git URL, outside the checkout, with no tinygrad."""
 
 import shutil
 import subprocess
 import sys
 
-import pytest
-
 from tests.support.project import REPOSITORY
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_a_script_records_and_show_shows_it(project, tmp_path, influx, origin):
+def test_a_script_records_and_show_shows_it(project, tmp_path, influx):
     copy, environment = tmp_path / "copy", tmp_path / "venv"
     listed = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     for name in subprocess.check_output(listed, cwd=REPOSITORY, text=True).split("\0"):
@@ -18,13 +15,10 @@ def test_a_script_records_and_show_shows_it(project, tmp_path, influx, origin):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPOSITORY / name, copy / name)
     pip = [sys.executable, "-m", "pip", "--quiet"]
-    if origin == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy], check=True)
-        (requirement,) = tmp_path.glob("*.whl")
-    else:
-        for arguments in (["init"], ["add", "."], ["commit", "-m", "all"]):
-            project.git("-C", str(copy), *arguments)
-        requirement = f"git+file://{copy}"
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "all"]):
+        project.git("-C", str(copy), *arguments)
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+file://{copy}"], check=True)
+    (requirement,) = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     python = str(environment / "bin/python")
     subprocess.run([*pip, "--python", python, "install", "--no-compile", requirement], check=True)

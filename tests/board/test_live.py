@@ -6,7 +6,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.board import OBEDIENT, Tab, ask, drawn, order, plotted, serving
+from tests.support.board import OBEDIENT, Tab, ask, drawn, eventually, order, plotted, serving
 from tests.support.project import REPOSITORY
 
 pytestmark = pytest.mark.xdist_group("board live")
@@ -21,13 +21,9 @@ def test_a_real_training_run_appears_on_an_empty_board_and_shows_as_interrupted_
                 page.locator(".live a").click(timeout=120_000)
                 panel = page.locator(".panel", has_text="Training")
                 panel.wait_for(timeout=240_000)  # The first step compiles every kernel.
-                figure = drawn(panel)
-                page.wait_for_function(
-                    "chart => chart.data[0].x.at(-1) > 100",
-                    arg=figure.locator(".canvas").element_handle(),
-                    timeout=120_000,
-                )
-                losses = plotted(figure)[1]
+                # The page is drawn anew whenever the run saves its kernels, so the chart is looked up each time.
+                read = "panel => (panel.scrollIntoView(), panel.querySelector('.canvas')?.data?.[0].y ?? [])"
+                losses = eventually(lambda: panel.evaluate(read), lambda y: len(y) > 100, 120)
                 assert losses[-1] < losses[0] / 2
                 expect(page.locator(".heading .badge")).to_contain_text("running")
             finally:

@@ -78,9 +78,9 @@ def test_retry_after_may_be_a_date_or_nonsense():
 
 
 def test_a_limit_on_size_makes_the_chunks_smaller(project, influx, faulty):
-    faulty.fault = lambda handler: len(handler.body) > 3000 and handler.answer(413)
+    faulty.fault = lambda handler: len(handler.lines) > 200 and handler.answer(413)
     assert project.python(PROGRAM, 7, BENCHLOG_DEADLINE="60").stderr == ""
-    assert len(faulty.passed) == COUNT + 1
+    assert len(faulty.figures) == COUNT + 1
     assert_all_arrived(influx)
 
 
@@ -90,7 +90,7 @@ def test_a_push_goes_on_where_the_last_one_stopped(project, influx, faulty):
     assert 0 < len(faulty.passed) < 50_000 and influx.summaries() == []
     faulty.fault = None
     project.python("log_event_instant('m', 1)", BENCHMARK_LOG="next")
-    assert len(faulty.passed) == len(set(faulty.passed)) == 50_000 + 3
+    assert len(faulty.figures) == len(set(faulty.figures)) == 50_000 + 3
     assert influx.values("bench", "n") == list(range(50_000))
 
 

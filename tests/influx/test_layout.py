@@ -63,7 +63,7 @@ def test_the_index_tag_is_written_on_request(project, influx):
 )
 def test_most_awkward_names_lie_in_influxdb_as_they_are(project, influx, name):
     project.python(f"log_event_instant({name!r}, 1.5)", BENCHMARK_LOG=name, GITHUB_REF_NAME=name, **influx.env)
-    (row,) = (row for row in influx.query("SELECT * FROM /.*/") if row["_name"] != names.SUMMARY)
+    (row,) = (row for row in influx.query("SELECT * FROM /.*/") if not row["_name"].startswith(names.SUMMARY))
     assert (row["_name"], row["ref"], row[name]) == (name, name, 1.5)
 
 
@@ -109,7 +109,7 @@ def test_runs_that_start_together_on_two_machines_or_one_are_all_kept(store, inf
     writing.add_all(store, runs)
     deliver(store, influx)
     assert sorted(pulled(influx), key=lambda run: run.metrics[0].value) == runs
-    assert len(influx.query("SHOW SERIES")) == 2
+    assert len(influx.query("SHOW SERIES FROM benchlog_summary")) == 2
 
 
 @pytest.mark.parametrize("page", [1, 7, 1000])

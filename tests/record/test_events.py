@@ -160,7 +160,9 @@ def test_curves_keep_nan_and_count_their_own_steps(project):
         log_graph("Train", {"loss": float("inf")}, step=10)
         log_graph("Train", {"loss": 0.5})
     """)
-    assert project.export()[0]["curves"] == [
+    curves = project.export()[0]["curves"]
+    assert [len(set(curve.pop("offsets_ns"))) for curve in curves] == [1, 4]
+    assert curves == [
         {"title": "Train", "series": "accuracy", "steps": [0], "values": [0.1]},
         {"title": "Train", "series": "loss", "steps": [0, 1, 10, 11], "values": [2.0, "nan", "inf", 0.5]},
     ]

@@ -112,7 +112,7 @@ def test_new_run_delivers_every_open_run_at_once_and_only_once(project, influx, 
         assert [row["status"] for row in influx.summaries()] == ["ok"] * 4
         process.communicate("\n")
     assert recorded(project) == [("bench", "ok", [1]), ("other", "ok", [2]), ("bench", "failed", [3])]
-    assert len(faulty.passed) == len(set(faulty.passed)) == 12
+    assert len(faulty.figures) == len(set(faulty.figures)) == 12
     assert not list(project.store.glob("journals/*"))
 
 

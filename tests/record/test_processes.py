@@ -174,7 +174,7 @@ def test_sixteen_processes_at_once(project, influx, faulty):
     processes = [project.start([*script, str(n)], BENCHLOG_DEADLINE="120") for n in range(16)]
     assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 16
     assert sorted(influx.values("bench", "n")) == list(range(8000))
-    assert len(faulty.passed) == len(set(faulty.passed)) == 2 * 8000 + 2 * 16
+    assert len(faulty.figures) == len(set(faulty.figures)) == 2 * 8000 + 2 * 16
     assert len({row["id"] for row in influx.summaries() if row["status"] == "ok"}) == 16
 
 

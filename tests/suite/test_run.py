@@ -34,17 +34,16 @@ def test_a_crash_a_hang_an_orphan_and_a_gigabyte_are_each_reported_and_leave_not
         {
             "crash": "python crash.py | tee log",
             "segfault": "kill -SEGV $$",
-            "hang": {"run": "trap '' TERM; setsid sleep 601 & python hang.py", "timeout": "15s", "patterns": STEP},
+            "hang": {"run": "trap '' TERM; setsid sleep 601 & python hang.py", "timeout": "10s", "patterns": STEP},
             "orphan": "(setsid sh -c 'trap \"\" TERM; sleep 602 & wait' &)",
             "flood": {"run": f"{flood}; head -c 50000000 /dev/zero; echo 'step in 2 s'", "patterns": STEP},
             "off": {"run": "false", "active": False},
             "unfit": {"precheck": "echo no GPU; false", "run": "touch ran"},
         }
     )
-    with project.start(["benchlog", "run", "--json"]) as runner:
-        report = json.loads(runner.stdout.read())
-        status = runner.wait()
-    assert status == 1 and left_in(project) == []
+    timed = project.json("time", "--", "sh", "-c", "benchlog run --json > report", status=1)
+    report = json.loads((project.folder / "report").read_text())
+    assert left_in(project) == [] and 0 < max(line["value"] for line in timed if line["unit"] == "B") < 200e6
     notes = {each["benchmark"]: each["stages"][0]["note"] for each in report["benchmarks"] if each["stages"]}
     assert list(states(report).values()) == ["failed", "failed", "timed out", "ok", "ok", "inactive", "failed"]
     assert notes["crash"] == "exit status 1: ValueError: no good" and "Segmentation" in notes["segfault"]
@@ -60,10 +59,6 @@ def test_a_crash_a_hang_an_orphan_and_a_gigabyte_are_each_reported_and_leave_not
     assert (
         log.stat().st_size < 5.3e6 and log.read_bytes().endswith(b"step in 2 s\n") and b"left out" in log.read_bytes()
     )
-    peak = json.loads(project.benchlog("time", "--json", "--", "benchlog", "run", "--only", "flood").stdout)[-1][
-        "value"
-    ]
-    assert peak < 200e6
 
 
 def test_calls_patterns_and_a_result_file_make_one_run_for_each_variant_and_repeat(project, suite):

@@ -10,6 +10,8 @@ import urllib.error
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from benchlog.influx import names
+
 
 class Faulty(ThreadingHTTPServer):
     """`fault(handler)` answers a write itself and returns True, or lets it through. `query_fault` is for queries."""
@@ -25,6 +27,11 @@ class Faulty(ThreadingHTTPServer):
         self.passed = []  # Each line that the real server took.
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    @property
+    def figures(self):
+        """Each line that the real server took, less those that only a board reads."""
+        return [line for line in self.passed if not line.startswith((names.DOCUMENTS, names.UPDATES))]
 
     def close(self):
         self.closing.set()
