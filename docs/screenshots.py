@@ -123,7 +123,22 @@ def shoot_flame_graph() -> None:
         page.screenshot(path=IMAGES / "flame.png")
 
 
+def shoot_sweep() -> None:
+    """Of six learning rates."""
+    for rate in ("0.3", "0.1", "0.03", "0.01", "0.003", "0.001"):
+        python([str(DIGITS)], {"BENCHMARK_LOG": "digits", "LR": rate})
+    python(["-m", "benchlog", "site", "site"], {})
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 1360})
+        page.goto(f"{Path('site/index.html').resolve().as_uri()}#/runs")
+        page.get_by_role("button", name="Tick all", exact=True).click()
+        page.wait_for_timeout(1500)
+        page.screenshot(path=IMAGES / "sweep.png")
+
+
 def main() -> None:
+    with in_new_repository():
+        shoot_sweep()
     with in_new_repository():
         shoot_flame_graph()
     with scratch() as temporary:
