@@ -116,7 +116,7 @@ def long_curve(browser: Browser, targets: Targets) -> None:
                     "n => document.querySelector('.canvas').data[0].x.at(-1) === n", arg=POINTS + added
                 )
                 delays.append(time.perf_counter() - start)
-                updates.append(sizes[f"{server.url}api/news"])
+                updates.append(sizes[f"{server.url}api/all_news"])
             page.close()
             program.kill()
     print(f"  {POINTS:,} points are drawn as {len(x):,}, in {sizes[f'{server.url}api/run']:,} bytes")
