@@ -32,7 +32,7 @@ _COLLECTION = Function("garbage collection", "gc")
 _WRAPPERS = {
     f"{places.PACKAGE}{name}.py"
     for name in (
-        *("record/decorate", "pytest_plugin/measuring", "probes/pytorch/waiting"),
+        *("record/decorate", "record/call_timer", "probes/pytorch/waiting"),
         *("probes/tinygrad/hooks", "probes/tinygrad/phases", "probes/tinygrad/queues"),
     )
 }

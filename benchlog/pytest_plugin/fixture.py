@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from benchlog.pytest_plugin import settings
-from benchlog.pytest_plugin.measuring import Call, Measurement, Pedantic, take_turn
+from benchlog.record.call_timer import Call, Measurement, Pedantic, take_turn
 from benchlog.record.clock import perf_counter
 
 

@@ -15,8 +15,9 @@ from benchlog.model.phases import SUMMED
 from benchlog.model.runs import PACKAGE
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.names import Names
-from benchlog.pytest_plugin.settings import MARKERS, TEST_TIME
+from benchlog.pytest_plugin.settings import MARKERS
 from benchlog.record import clock, secrets
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.record.recorder import recorder
 from benchlog.record.runs import OpenRun
 

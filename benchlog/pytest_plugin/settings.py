@@ -5,37 +5,18 @@ import math
 import os
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from benchlog.record import folders
+from benchlog.record.call_timer import TEST_TIME, Settings
 from benchlog.record.clock import perf_counter
 
 MARKERS = ("benchmark", "codspeed_benchmark")
-TEST_TIME = "BENCHLOG_TEST_TIME"
-"""In a side of a pair, the seconds of rounds that each test gets."""
 _THEIR_MAX_TIME, _CODSPEEDS_MAX_TIME = 1.0, 3.0
-
-
-@dataclass(frozen=True)
-class Settings:
-    min_time: float = 250e-6
-    """Of a round. Reading the clock then adds under 0.1% to it."""
-    max_time: float = 0.5
-    slow_first_call: float = 0.05
-    """After a first call of this long, a round is one call, with no calibration."""
-    min_rounds: int = 5
-    max_rounds: int = 1000
-    longest_time: float = math.inf
-    """After this, no round begins, even if there have been fewer than `min_rounds`."""
-    warmup_time: float = 0.0
-    disable_gc: bool = False
-    timer: Callable[[], float] = perf_counter
-    group: str | None = None
-    times_single_calls: bool = False
 
 
 def of_test(item: pytest.Item) -> Settings:

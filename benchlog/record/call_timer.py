@@ -15,16 +15,35 @@ from itertools import repeat
 from typing import Any
 
 from benchlog.model.pythons import CALL, CALL_TIME
-from benchlog.pytest_plugin.settings import Settings
 from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
+TEST_TIME = "BENCHLOG_TEST_TIME"
+"""In a side of a pair, the seconds of rounds that each function gets."""
 _COUNTED_ROUNDS = 2
 _COUNTED_INSTRUCTIONS = 10_000_000  # In a round of this many, those of benchlog's own are under 0.2%.
 _MOST_SPELLED_ARGUMENTS = 16
 _MOST_SINGLE_CALLS = 5000
 _PROFILED_ROUNDS = 20
 _ROUNDS_IN_PROFILE = 4  # A profile of one short call would be mostly the profiler's own first steps.
+
+
+@dataclass(frozen=True)
+class Settings:
+    min_time: float = 250e-6
+    """Of a round. Reading the clock then adds under 0.1% to it."""
+    max_time: float = 0.5
+    slow_first_call: float = 0.05
+    """After a first call of this long, a round is one call, with no calibration."""
+    min_rounds: int = 5
+    max_rounds: int = 1000
+    longest_time: float = math.inf
+    """After this, no round begins, even if there have been fewer than `min_rounds`."""
+    warmup_time: float = 0.0
+    disable_gc: bool = False
+    timer: Callable[[], float] = perf_counter
+    group: str | None = None
+    times_single_calls: bool = False
 
 
 @dataclass(frozen=True)
