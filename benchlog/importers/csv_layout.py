@@ -124,7 +124,7 @@ def rows(source: Source, delimiter: str, first_line: int) -> Iterator[tuple[int,
             if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
                 yield first_line + csv_reader.line_num - 1, cells
     except csv.Error as error:
-        raise source.error(f"it is not CSV ({error}); check its quotes", first_line + csv_reader.line_num - 1) from None
+        raise source.not_csv(error, first_line + csv_reader.line_num - 1) from None
 
 
 def layout(source: Source) -> Layout:

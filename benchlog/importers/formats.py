@@ -80,6 +80,7 @@ def _detect_and_read(source: Source) -> Iterator[Found]:
         runs = _read_printed_text(source, chosen)
     if runs is None:
         source.format = ""
+        source.refuse_past_limits()
         raise _no_results_error(source, chosen, json_error)
     return runs
 

@@ -14,7 +14,7 @@ from benchlog.model.metrics import Metric, RawMetric, values_of
 _NUMBER = patterns.NUMBER
 _TEST = re.compile(r"\s*test (\S.*?) +\.\.\. ?(.*)")
 _BENCH = re.compile(rf"bench:\s+{_NUMBER} (\S+)(?:.*= {_NUMBER} (\S+))?")
-_ESTIMATE = re.compile(rf"(time|thrpt):\s+\[{_NUMBER} \S+ {_NUMBER} (\S+) {_NUMBER} \S+\]")
+_ESTIMATE = re.compile(rf"(time|thrpt):\s+\[ *{_NUMBER} +\S+ +{_NUMBER} +(\S+) +{_NUMBER} +\S+ *\]")
 _BINARY = re.compile(r"\s*Running .*?([\w-]+)-[0-9a-f]{16}")
 _BEGUN = re.compile(r"Benchmarking (.*?)(?:: (?:Warming up|Collecting|Analyzing).*)?")
 _PANIC = re.compile(r"thread '.*panicked at|\(signal: \d")

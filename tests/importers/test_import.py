@@ -119,7 +119,10 @@ def test_the_checkout_is_used_only_when_it_is_named(project):
     [
         (lambda: gzip.compress(b"time,a\n" + b"2026-01-01,1\n" * 80_000) * 2000, "expands over 200 times"),
         (lambda: b'{"a": [' + b"{}," * 15_000_000 + b"{}]}", "2,000,000 lists"),
-        (lambda: b'{"a":' * 100_000, "nests too deeply"),
+        (lambda: b'{"a":' * 100_000, "limit of about 1,000 levels"),
+        (lambda: b"[" * 100_000 + b"]" * 100_000, "limit of about 1,000 levels"),
+        (lambda: b"date,took,note\n2026-01-01,1," + b"x" * 200_000, "limit of 131,072 characters"),
+        (lambda: b"date;took;note\n2026-01-01;1;a\n2026-01-02;1;" + b"x" * 200_000, "limit of 131,072 characters"),
         (lambda: b'window.BENCHMARK_DATA = {"a": "' + b"x" * (65 << 20), "64 MiB"),
         (lambda: b"PK\x03\x04\x14\x00\x06\x00" * 9, "not text"),
     ],

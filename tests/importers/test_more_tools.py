@@ -197,3 +197,13 @@ def test_what_asv_prints():
 def test_an_unknown_file_is_not_blamed_on_a_format_that_it_resembles(tmp_path, document):
     with pytest.raises(BenchlogError, match="no results in a format that benchlog knows"):
         imported(tmp_path / "a", json.dumps(document))
+
+
+@pytest.mark.parametrize(
+    ("estimates", "rate"),
+    [("793.65  elem/s 800.00  elem/s 806.45  elem/s", 800), ("990.00   B/s 999.00   B/s 1.0010 KiB/s", 999e-6)],
+)
+def test_criterions_padded_units(tmp_path, estimates, rate):
+    printed = f"load   time:   [1.2400 ms 1.2500 ms 1.2600 ms]\n       thrpt:  [{estimates}]\n"
+    (run,) = imported(tmp_path / "log", printed)
+    assert {metric.name: metric.value for metric in run.metrics} == {"wall_time": 0.00125, "throughput": rate}
