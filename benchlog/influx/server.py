@@ -21,7 +21,7 @@ _MAX_TRIES = 30
 _TIMED_OUT = -1
 _LONGEST_REASON = 2000
 # InfluxDB 3 Core, and then Cloud Serverless.
-_TOO_WIDE = re.compile(r"file limit|parquet files|too many (?:files|partitions)|partitions? limit", re.I)
+_TOO_WIDE = re.compile(r"file limit|parquet files|would process more than \d+ partitions", re.I)
 _TOO_MANY_TABLES = re.compile(
     r"number of tables|tables? limit|too many tables|couldn't create new table|max(?:imum)? tables", re.I
 )
@@ -94,7 +94,7 @@ class Server:
         if _TOO_WIDE.search(reason):
             raise TooWideError(failure.cause, "do as it says")
         if answer.status in (400, 404) and re.search(r"database not found|dbrp|mapping", reason, re.I):
-            mapping = 'on InfluxDB Cloud and 2, a bucket can be read only through a mapping ("influx v1 dbrp create")'
+            mapping = 'on InfluxDB Cloud, a bucket can be read only through a mapping ("influx v1 dbrp create")'
             raise ServerError(failure.cause, f"{failure.cure}; {mapping}")
         raise failure
 

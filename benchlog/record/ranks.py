@@ -79,13 +79,27 @@ def of(env: Mapping[str, str]) -> Rank | None:
     for variable, world, local in _LAUNCHERS:
         number, size = env.get(variable, ""), env.get(world, "")
         if number.isdecimal() and size.isdecimal() and (variable != "SLURM_PROCID" or "SLURM_STEP_ID" in env):
-            here = env.get(local, "")
-            return (
-                Rank(variable, int(number), int(size), int(here if here.isdecimal() else size))
-                if int(size) > 1
-                else None
-            )
+            if int(size) < 2:
+                return None
+            here = _ranks_here(env.get(local, ""), env.get("SLURM_NODEID", ""))
+            return Rank(variable, int(number), int(size), here or int(size))
     return None
+
+
+def _ranks_here(counts: str, node: str) -> int:
+    """Return the number of ranks on this host, or 0 if that is not given.
+
+    Slurm lists every node's: "2(x3),1" is three nodes with two tasks each, and then one with one.
+    """
+    position = int(node) if node.isdecimal() else 0
+    for entry in counts.split(","):
+        count, _, repeats = entry.removesuffix(")").partition("(x")
+        if not count.isdecimal() or not (repeats or "1").isdecimal():
+            return 0
+        position -= int(repeats or 1)
+        if position < 0 or entry == counts:
+            return int(count)
+    return 0
 
 
 def _launcher(variable: str) -> int:

@@ -16,7 +16,10 @@ DAY = 86400
 ADVICE = "Query would scan 500 Parquet files, exceeding the file limit. " + "Read on. " * 40 + "Use --query-file-limit."
 
 
-def test_history_is_read_in_windows_that_the_server_takes(project, faulty):
+@pytest.mark.parametrize(
+    "refusal", [ADVICE, "Resources exhausted: Query would process more than 500 partitions"], ids=["Core", "Serverless"]
+)
+def test_history_is_read_in_windows_that_the_server_takes(project, faulty, refusal):
     now = time.time()
     starts = [now - (20 - 2 * n) * DAY for n in range(8)]
     project.load(line(n, 1.0, time=at, commit_time=at) for n, at in enumerate(starts))
@@ -25,7 +28,7 @@ def test_history_is_read_in_windows_that_the_server_takes(project, faulty):
     def at_most_three_runs(handler):
         query = parse_qs(urlsplit(handler.path).query)["q"][0]
         start, end = (int(re.search(rf"time {sign} (\d+)", query)[1]) / 1e9 for sign in (">=", "<"))
-        return sum(start <= at < end for at in starts) > 3 and handler.answer(500, ADVICE.encode())
+        return sum(start <= at < end for at in starts) > 3 and handler.answer(500, refusal.encode())
 
     faulty.query_fault = at_most_three_runs
     project.env["BENCHLOG_DIR"] = "throwaway"

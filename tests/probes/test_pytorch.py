@@ -2,10 +2,12 @@
 
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock, call
 
 import pytest
 
 from benchlog.probes.pytorch.operators import Operators
+from benchlog.probes.pytorch.state import TorchProbe
 from tests.support.project import REPOSITORY, Project, one_line
 
 PROGRAM = """
@@ -121,15 +123,38 @@ def test_nested_blocks_share_the_profiler_and_its_cost_is_in_no_wall_time(projec
     assert metrics["full_wall"]["value"] < 0.9 and "other_kernel" not in metrics
 
 
+def test_a_run_on_the_cpu_never_asks_the_profiler_for_the_gpu(project):
+    code = """
+        import torch
+        from torch.profiler import ProfilerActivity, profiler
+        profiler.supported_activities = lambda: {ProfilerActivity.CPU, ProfilerActivity.CUDA}
+        start = profiler.profile.start
+        profiler.profile.start = lambda self: (print(*(each.name for each in self.activities)), start(self))
+        with KernelTimeEvent("step"): torch.ones(8) + 1
+    """
+    assert project.python(code).stdout == "CPU\n" and project.metrics()["step_kernel"]["device"] == "CPU"
+
+
+@pytest.mark.parametrize(("is_capturing", "waited"), [(False, [call(1), call(2)]), (True, [])])
+def test_sync_waits_for_each_gpu_in_use_whatever_its_allocator_says(is_capturing, waited):
+    torch = Mock()
+    torch.cuda.memory_stats_as_nested_dict.side_effect = RuntimeError("not supported by this allocator")
+    torch.cuda.device_count.return_value, torch.cuda.current_device.return_value = 3, 1
+    torch.cuda.is_current_stream_capturing.return_value = is_capturing
+    torch._C._cuda_hasPrimaryContext = bool
+    TorchProbe(torch).synchronize()
+    assert torch.cuda.synchronize.call_args_list == waited
+
+
 def test_sync_says_what_it_cannot_wait_for_and_torch_is_not_loaded_for_nothing(project):
     code = """
         import sys, types
-        sys.modules["jax"] = types.ModuleType("jax")
+        sys.modules["cupy"] = types.ModuleType("cupy")
         for _ in range(2):
             with WallTimeEvent("step", sync=True): pass
         assert "torch" not in sys.modules and "benchlog.probes.pytorch.state" not in sys.modules
     """
-    assert "cannot wait for JAX" in one_line(project.python(code).stderr)
+    assert "cannot wait for CuPy" in one_line(project.python(code).stderr)
 
 
 def test_a_gpus_kernels_go_to_their_operators_and_streams_overlap():

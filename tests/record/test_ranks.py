@@ -2,6 +2,8 @@
 
 import pytest
 
+from benchlog.record import ranks
+
 PROGRAM = """
 import os, sys
 rank = int(sys.argv[1])
@@ -22,8 +24,8 @@ LAUNCHERS = {
 
 def launch(project, variables, **env):
     script = project.script(PROGRAM)
-    ranks = [project.start([*script, rank], **variables(rank), **env) for rank in "01"]
-    return [process.communicate("", timeout=100)[1] for process in ranks]
+    processes = [project.start([*script, rank], **variables(rank), **env) for rank in "01"]
+    return [process.communicate("", timeout=100)[1] for process in processes]
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
@@ -60,3 +62,19 @@ def test_a_rank_whose_steps_are_longer_is_the_straggler(project):
         for process in [project.start(script, RANK=rank, WORLD_SIZE="3", GITHUB_SHA=commit) for rank in "012"]:
             process.communicate(timeout=100)
     assert "1. rank 2 is a straggler" in project.benchlog("compare", "slow-none", "slow-2").stdout
+
+
+@pytest.mark.parametrize(
+    ("counts", "node", "here"),
+    [
+        ("2(x2)", "1", 2),
+        ("2,1", "0", 2),
+        ("2,1", "1", 1),
+        ("3(x2),1,4(x9)", "2", 1),
+        ("3(x2),1,4(x9)", "3", 4),
+        ("?", "0", 50),
+    ],
+)
+def test_slurms_list_of_tasks_gives_those_of_this_node(counts, node, here):
+    env = {"SLURM_PROCID": "0", "SLURM_NTASKS": "50", "SLURM_STEP_ID": "0", "SLURM_NODEID": node}
+    assert ranks.of(env | {"SLURM_STEP_TASKS_PER_NODE": counts}).local_size == here

@@ -30,7 +30,7 @@ class OperatorTimer:
         self._blocks: Counter[str] = Counter()
         self._has_places: set[str] = set()
         """The events in whose last block every operator had a line."""
-        self._allocated, self._fault = 0, ""
+        self._allocated, self._fault, self._device = 0, "", ""
         compiling.listeners.append(self._on_compiling)
         os.environ.setdefault("KINETO_LOG_LEVEL", _SILENT)
 
@@ -56,9 +56,13 @@ class OperatorTimer:
             try:
                 action()
             except Exception as error:
-                self._fault = f"torch.profiler failed ({error!r})"
-                for step in self._steps:
-                    step.is_whole = False
+                self._give_up(f"torch.profiler failed ({error!r})")
+
+    def _give_up(self, fault: str) -> None:
+        """Leave the open blocks without a kernel time."""
+        self._fault = fault
+        for step in self._steps:
+            step.is_whole = False
 
     def _start_profiler(self) -> None:
         if not self._steps:
@@ -66,7 +70,12 @@ class OperatorTimer:
         profiler = self._torch.profiler
         self._probe.synchronize()
         self._allocated = self._probe.allocated()
-        started = profiler.profile(record_shapes=True, with_flops=True, profile_memory=True)
+        # By default it also watches a GPU that the program has not used, which starts that GPU.
+        self._device = self._probe.device()
+        activities = {
+            getattr(profiler.ProfilerActivity, name, profiler.ProfilerActivity.CPU) for name in ("CPU", self._device)
+        }
+        started = profiler.profile(activities=activities, record_shapes=True, with_flops=True, profile_memory=True)
         started.start()
         self._profiler = started
         event = next(reversed(self._steps.values()))
@@ -88,6 +97,9 @@ class OperatorTimer:
         profiler.stop()
         if (device := self._probe.device()) == "MPS":
             raise NotImplementedError("it has no times for MPS")
+        if device != self._device:
+            self._give_up(f"the block itself began to use {device}, too late for torch.profiler")
+            return
         profile = self._operators.read(profiler.events(), device)
         for step in self._steps:
             step.add(profile.launches, profile.times, self._allocated + profile.added_memory)

@@ -28,11 +28,24 @@ class TorchProbe(Probe):
     def synchronize(self) -> None:
         if (name := self.device()) == "MPS":
             self._torch.mps.synchronize()
-        elif name != "CPU":
-            backend = getattr(self._torch, name.lower())
-            # Waiting for a GPU that this process has not used would create a context on it.
-            for index in [index for index, stats in self._memory_stats() if stats["reserved_bytes"]["all"]["peak"]]:
-                backend.synchronize(index)
+        elif name == "XPU":
+            used = {index for index, stats in self._memory_stats() if stats["reserved_bytes"]["all"]["peak"]}
+            for index in used | {self._torch.xpu.current_device()}:
+                self._torch.xpu.synchronize(index)
+        elif name == "CUDA":
+            self._wait_for_cuda()
+
+    def _wait_for_cuda(self) -> None:
+        """Wait for each GPU that this process has used. Waiting for another would create a context on it.
+
+        The allocator's figures cannot tell which: they are zero without caching, and a pluggable allocator raises.
+        """
+        cuda = self._torch.cuda
+        used = [index for index in range(cuda.device_count()) if self._torch._C._cuda_hasPrimaryContext(index)]
+        if cuda.current_device() in used and cuda.is_current_stream_capturing():
+            return  # A graph is being recorded, so nothing runs, and waiting would be an error.
+        for index in used:
+            cuda.synchronize(index)
 
     def allocated(self) -> int:
         """The bytes of the tensors that are on GPUs now."""
