@@ -25,6 +25,9 @@ inputs:
   history-branch:
     description: A git branch that keeps the history, in place of the Actions cache; needs "contents:write" on pushes.
     default: ""
+  working-directory:
+    description: The repository's folder, if the checkout has a "path".
+    default: .
   token:
     description: Writes the comment; needs "pull-requests:write".
     default: ${{ github.token }}
@@ -38,8 +41,9 @@ runs:
         KEY: ${{ inputs.key }}
         BASE: ${{ inputs.base }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+      working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/prepare.sh"
-    - uses: actions/setup-python@v5
+    - uses: actions/setup-python@v6
       id: python
       if: steps.prepare.outputs.python == ''
       with:
@@ -55,25 +59,34 @@ runs:
           "$RUNNER_TEMP/benchlog/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
         fi
 
-    # Enterprise Server lacks version 4 of the artifact actions, and github.com fails any job that names version 3.
-    - uses: actions/download-artifact@v4
+    # Enterprise Server lacks these versions of the artifact actions, and github.com fails any job that names version 3.
+    - uses: actions/download-artifact@v8
       if: inputs.command == 'check' && steps.prepare.outputs.artifacts == 'true'
       with:
         pattern: benchlog-runs-*
         path: ${{ runner.temp }}/benchlog-runs
         merge-multiple: true
     # A fork's job has no secrets and so no InfluxDB, but it may read the base branch's caches.
-    - uses: actions/cache/restore@v4
+    # A cache is found only under the very path that saved it, so that path is the same on every runner.
+    - uses: actions/cache/restore@v5
       if: inputs.history-branch == '' && steps.prepare.outputs.own != steps.prepare.outputs.base
       with:
-        path: ${{ runner.temp }}/benchlog-history
+        path: .benchlog-history
         key: ${{ steps.prepare.outputs.own }}${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: ${{ steps.prepare.outputs.own }}
     # The base's comes last, since a branch's cache holds an older copy of it.
-    - uses: actions/cache/restore@v4
+    - uses: actions/cache/restore@v5
+      id: restore
       if: inputs.history-branch == ''
       with:
-        path: ${{ runner.temp }}/benchlog-history
+        path: .benchlog-history
+        key: ${{ steps.prepare.outputs.base }}${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.prepare.outputs.base }}
+    # Earlier releases saved it elsewhere.
+    - uses: actions/cache/restore@v5
+      if: inputs.history-branch == '' && steps.restore.outputs.cache-matched-key == ''
+      with:
+        path: ${{ steps.prepare.outputs.history }}
         key: ${{ steps.prepare.outputs.base }}${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: ${{ steps.prepare.outputs.base }}
     - name: Read the history branch
@@ -82,6 +95,7 @@ runs:
       env:
         KEY: ${{ inputs.key }}
         HISTORY_BRANCH: ${{ inputs.history-branch }}
+      working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/history.sh" read
     - name: Confirm the suspects
       if: inputs.confirm == 'true'
@@ -89,6 +103,7 @@ runs:
       env:
         BASE: ${{ inputs.base }}
         BUDGET: ${{ inputs.budget }}
+      working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/confirm.sh"
 
     - name: Export this job's runs
@@ -97,8 +112,9 @@ runs:
       shell: bash
       env:
         ARTIFACTS: ${{ steps.prepare.outputs.artifacts }}
+      working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/upload.sh"
-    - uses: actions/upload-artifact@v4
+    - uses: actions/upload-artifact@v7
       if: inputs.command == 'upload' && steps.prepare.outputs.artifacts == 'true'
       with:
         name: ${{ steps.export.outputs.name }}
@@ -115,11 +131,12 @@ runs:
         PARTIAL: ${{ inputs.partial }}
         HISTORY_BRANCH: ${{ inputs.history-branch }}
         GITHUB_TOKEN: ${{ inputs.token }}
+      working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/check.sh"
-    - uses: actions/cache/save@v4
+    - uses: actions/cache/save@v5
       if: always() && steps.check.outputs.save == 'true' && inputs.history-branch == ''
       with:
-        path: ${{ runner.temp }}/benchlog-history
+        path: .benchlog-history
         key: ${{ steps.prepare.outputs.own }}${{ github.run_id }}-${{ github.run_attempt }}
     - name: Add to the history branch
       if: always() && steps.check.outputs.save == 'true' && inputs.history-branch != ''
@@ -127,4 +144,5 @@ runs:
       env:
         KEY: ${{ inputs.key }}
         HISTORY_BRANCH: ${{ inputs.history-branch }}
+      working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/history.sh" write

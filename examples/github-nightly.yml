@@ -10,13 +10,13 @@ jobs:
   suite:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install "benchlog[charts] @ git+https://github.com/OWNER/benchlog"
       - name: Restore the history and the open alerts
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: .benchlog
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
@@ -26,7 +26,7 @@ jobs:
           BENCHLOG_SLACK_TOKEN: ${{ secrets.SLACK_TOKEN }}
           INFLUXDB_HOST: ${{ secrets.INFLUXDB_HOST }}
           INFLUXDB_TOKEN: ${{ secrets.INFLUXDB_TOKEN }}
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always()
         with:
           path: .benchlog

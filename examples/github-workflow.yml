@@ -17,8 +17,8 @@ jobs:
       matrix:
         model: [small, large]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install "git+https://github.com/OWNER/benchlog"
@@ -37,7 +37,7 @@ jobs:
       contents: read
       pull-requests: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: OWNER/benchlog@main
         with:
           strict: true # As check --strict: a series that could not be judged fails the job too.

@@ -34,6 +34,10 @@ if [ "$is_own_commit" = true ]; then
     fi
     "$benchlog" export --ref "$GITHUB_REF_NAME" --since 180d | gzip > "$history/$(digest "$GITHUB_REF_NAME").jsonl.gz"
     "$benchlog" export --commit "$commit" | gzip > "$RUNNER_TEMP/benchlog-commit.jsonl.gz"
+    if [ -z "${HISTORY_BRANCH:-}" ]; then
+        cp -R "$history" "$cached"
+        echo '*' > "$cached/.gitignore"
+    fi
     echo "save=true" >> "$GITHUB_OUTPUT"
 fi
 exit "$status"

@@ -4,7 +4,23 @@ shopt -s nullglob
 # It stays off PATH, so that the benchmarks still find the job's own Python.
 benchlog="$RUNNER_TEMP/benchlog/bin/benchlog"
 history="$RUNNER_TEMP/benchlog-history"
+cached="${GITHUB_WORKSPACE:-.}/.benchlog-history"
 export BENCHLOG_FETCH="${BENCHLOG_FETCH:-1}"
+
+# Give every git command from here on a setting. Unlike an argument, a variable shows in no list of processes.
+configure_git() {
+    local count="${GIT_CONFIG_COUNT:-0}"
+    export "GIT_CONFIG_KEY_$count=$1" "GIT_CONFIG_VALUE_$count=$2" GIT_CONFIG_COUNT=$((count + 1))
+}
+# In a container job the workspace belongs to another user.
+configure_git safe.directory "$(pwd -P)"
+
+# Move what the cache has restored out of the workspace, where it would be an untracked folder.
+if [ -d "$cached" ]; then
+    mkdir -p "$history"
+    for file in "$cached"/*.gz; do mv "$file" "$history"; done
+    rm -r "$cached"
+fi
 
 # A name of fixed length, for any text. A cache's key may hold no comma, and is matched by its beginning.
 digest() {

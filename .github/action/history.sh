@@ -3,13 +3,17 @@
 source "$(dirname "$0")/common.sh"
 
 folder="$(digest "$KEY")"
-# A repository of its own, so that the job's clone gets none of these objects. It borrows the clone's credentials.
+# A repository of its own, so that the job's clone gets none of these objects.
 store="$RUNNER_TEMP/benchlog-history.git"
 in_store() {
-    git -c include.path="$(git rev-parse --absolute-git-dir)/config" -c core.bare=true --git-dir="$store" "$@"
+    git --git-dir="$store" "$@"
 }
 [ -d "$store" ] || git init --quiet --bare "$store"
 remote="$(git remote get-url origin)"
+# It borrows the clone's credentials. From version 6 on, actions/checkout includes them for that clone alone.
+while IFS= read -r -d '' setting; do
+    configure_git "${setting%%$'\n'*}" "${setting#*$'\n'}"
+done < <(git config --local --includes --null --get-regexp '^(http\.|credential\.|url\.|core\.sshcommand)')
 fetch() {
     in_store fetch --quiet --no-tags --depth=1 "$remote" "+refs/heads/$HISTORY_BRANCH:refs/heads/history" 2> /dev/null
 }

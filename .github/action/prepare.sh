@@ -16,6 +16,7 @@ esac
 base="${BASE:-${GITHUB_BASE_REF:-${DEFAULT_BRANCH:-main}}}"
 {
     echo "python=$python"
+    echo "history=$history"
     echo "artifacts=$artifacts"
     echo "base=benchlog-$(digest "$KEY")-$(digest "${base#origin/}")-"
     echo "own=benchlog-$(digest "$KEY")-$(digest "${GITHUB_BASE_REF:-$(history_ref)}")-"

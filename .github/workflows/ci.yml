@@ -9,8 +9,8 @@ jobs:
   test:
     runs-on: ubuntu-22.04 # Later images forbid the user namespaces in which the tests mount full disks.
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2

@@ -17,8 +17,8 @@ jobs:
     env:
       COMPOSE_PROFILES: ${{ matrix.profile }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: cp .env.example .env && docker compose up --detach --wait

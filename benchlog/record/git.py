@@ -20,6 +20,11 @@ def environment(root: str) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     if not os.path.exists(os.path.join(root, ".git")):  # Then only these can say where the repository is.
         env |= {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
+    if (workspace := env.get("GITHUB_WORKSPACE")) and f"{root}/".startswith(f"{os.path.realpath(workspace)}/"):
+        # In a container job it belongs to another user. The job's checkout is trusted, since the job runs its code.
+        count = int(text) if (text := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
+        env |= {f"GIT_CONFIG_KEY_{count}": "safe.directory", f"GIT_CONFIG_VALUE_{count}": root}
+        env["GIT_CONFIG_COUNT"] = str(count + 1)
     # Otherwise `git diff` takes the index's lock, and the user's own git command can fail on it.
     return env | {"GIT_OPTIONAL_LOCKS": "0"}
 

@@ -2,6 +2,7 @@
 
 from tests.support import influxd
 from tests.support.actions import Team
+from tests.support.faults import Faulty
 from tests.support.project import REPOSITORY, Project
 
 
@@ -60,3 +61,27 @@ def test_no_workflow_can_restore_anothers_cache_and_enterprise_server_skips_arti
     assert not gpu["own"].startswith(plain["own"])
     assert (plain["artifacts"], gpu["artifacts"]) == ("true", "false")
     assert "python3.1" in plain["python"]
+
+
+def test_the_history_branch_gets_the_header_that_the_checkout_keeps_for_its_own_clone(project, tmp_path):
+    headers = []
+    proxy = Faulty("")
+    proxy.query_fault = lambda handler: headers.append(handler.headers["Authorization"]) or handler.answer(404)
+    project.commit()
+    project.git("remote", "add", "origin", f"{proxy.url}/repository")
+    credentials = project.write("../credentials", f'[http "{proxy.url}/"]\nextraheader = AUTHORIZATION: basic eDp5')
+    project.git("config", f"includeIf.gitdir:{project.folder}/.git.path", str(credentials))
+    script = REPOSITORY / ".github/action/history.sh"
+    project.execute(["bash", script, "read"], RUNNER_TEMP=str(tmp_path), KEY="", HISTORY_BRANCH="history")
+    proxy.close()
+    assert headers == ["basic eDp5"]
+
+
+def test_in_a_container_job_git_reads_a_workspace_that_another_user_owns(project, tmp_path):
+    commit = project.commit()
+    project.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert "dubious ownership" in project.execute(["git", "status"], 128).stderr
+    project.python("log_event_instant('n', 1)", GITHUB_WORKSPACE=str(project.folder))
+    assert project.metrics()["n"]["commit"] == commit
+    asking = ["bash", "-c", f"source {REPOSITORY}/.github/action/common.sh; checked_out"]
+    assert project.execute(asking, RUNNER_TEMP=str(tmp_path), GITHUB_SHA="other").stdout == f"{commit}\n"

@@ -152,7 +152,7 @@ def test_the_actions_scripts_judge_a_fork_from_artifacts_and_the_cache(tmp_path)
     artifacts = [
         ("benchlog-runs", *job(name, "upload.sh", runs=runs[name], **fork).glob("temp/*/*.gz")) for name in runs
     ]
-    cache = [("benchlog-history", *main.glob("temp/*/*.gz"))]
+    cache = [("../.benchlog-history", *main.glob(".benchlog-history/*.gz"))]
     assert (
         "1 regressed, 1 unchanged" in (job("check", "check.sh", artifacts + cache, 1, **fork) / "summary").read_text()
     )

@@ -4,8 +4,13 @@ import json
 import shutil
 import sys
 
+import yaml
+
 from tests.support import library
 from tests.support.project import REPOSITORY, Project
+
+_STEPS = yaml.safe_load((REPOSITORY / "action.yml").read_text())["runs"]["steps"]
+(CACHED,) = (step["with"]["path"] for step in _STEPS if step.get("uses", "").startswith("actions/cache/save"))
 
 
 class Team:
@@ -54,11 +59,15 @@ class Team:
         job = Project(self._folder / f"job{self._jobs}")
         temp = job.folder.parent
         job.git("init")
-        job.git("remote", "add", "origin", self.origin.folder.as_uri())
-        job.git("fetch", "--depth=1", "origin", sha)
+        # As with actions/checkout v6, the remote answers only with settings that are included for this clone alone.
+        job.git("remote", "add", "origin", "file:///locked")
+        credentials = job.write("../credentials", f'[url "{self.origin.folder.as_uri()}"]\ninsteadOf = file:///locked')
+        job.git("config", f"includeIf.gitdir:{job.folder}/.git.path", str(credentials))
+        job.git("fetch", "--depth=1", self.origin.folder.as_uri(), sha)
         job.git("checkout", "--detach", sha)
         job.write("../benchlog/bin/benchlog", f'#!/bin/sh\nexec {sys.executable} -m benchlog "$@"').chmod(0o755)
         github |= {"ACTIONS": "true", "RUN_NUMBER": str(self._jobs), "OUTPUT": f"{temp}/output"}
+        github |= {"WORKSPACE": str(temp)}  # The checkout has a path.
         github |= {"STEP_SUMMARY": f"{temp}/summary", "EVENT_PATH": str(job.write("../event", json.dumps(event)))}
         job.env |= {f"GITHUB_{name}": value for name, value in github.items()}
         job.env |= {"RUNNER_TEMP": str(temp), "RUNNER_ENVIRONMENT": "github-hosted", "BENCHLOG_MACHINE": cpu}
@@ -75,7 +84,7 @@ class Team:
         if self._history_branch:
             step("history.sh", "read")
         for prefix in () if self._history_branch else (keys["own"], keys["base"]):
-            self._restore(prefix, github["REF_NAME"], temp / "benchlog-history")
+            self._restore(prefix, github["REF_NAME"], temp / CACHED)
         if confirm:
             step("confirm.sh")
         if step("check.sh", status=status).get("save"):
@@ -83,7 +92,7 @@ class Team:
                 step("history.sh", "write")
             else:
                 assert "," not in keys["own"]
-                self.caches.append((github["REF_NAME"], f"{keys['own']}{self._jobs}", temp / "benchlog-history"))
+                self.caches.append((github["REF_NAME"], f"{keys['own']}{self._jobs}", temp / CACHED))
         return (temp / "summary").read_text()
 
     def _restore(self, prefix, ref, folder):
