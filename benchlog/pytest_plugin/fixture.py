@@ -2,40 +2,21 @@
 
 import asyncio
 import inspect
-import statistics
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any
 
 import pytest
 
 from benchlog.pytest_plugin import settings
+from benchlog.pytest_plugin.stats import Metadata, Stats
 from benchlog.record.call_timer import Call, Measurement, Pedantic, take_turn
 from benchlog.record.clock import perf_counter
-
-
-class Stats(dict[str, Any]):
-    """Tests read these as `benchmark.stats["mean"]` and as `benchmark.stats.stats.mean`."""
-
-    def __init__(self, samples: Sequence[float], iterations: int) -> None:
-        low, middle, high = statistics.quantiles(samples) if len(samples) > 1 else (samples[0],) * 3
-        mean = statistics.fmean(samples)
-        super().__init__(
-            data=list(samples), rounds=len(samples), iterations=iterations, total=sum(samples),
-            min=min(samples), max=max(samples), mean=mean, ops=1 / mean if mean else 0.0,
-            median=middle, q1=low, q3=high, iqr=high - low,
-            stddev=statistics.stdev(samples) if len(samples) > 1 else 0.0,
-        )  # fmt: skip
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in (*self, "stats"):
-            raise AttributeError(name)
-        return self.get(name, self)
 
 
 class BenchmarkFixture:
     """An async function is awaited. Inside a running event loop, the result is a coroutine for the test to await."""
 
-    enabled, disabled = True, False
+    enabled, disabled, skipped, has_error = True, False, False, False
 
     def __init__(self, item: pytest.Item) -> None:
         self._settings = settings.of_test(item)
@@ -48,9 +29,14 @@ class BenchmarkFixture:
         self.extra_info: dict[str, Any] = {}
 
     @property
-    def stats(self) -> Stats | None:
-        measurement = self._measurement
-        return Stats(measurement.samples, measurement.iterations) if measurement and measurement.samples else None
+    def stats(self) -> Metadata | None:
+        if not (measurement := self._measurement) or not measurement.samples:
+            return None
+        names = ("disable_gc", "min_rounds", "max_time", "min_time")
+        options = {name: getattr(self._settings, name) for name in names}
+        timer = getattr(self._settings.timer, "__name__", "perf_counter")
+        options |= {"timer": timer, "warmup": bool(self._settings.warmup_time), "precision": None, "confidence": None}
+        return Metadata(self, Stats(measurement.samples), measurement.iterations, options)
 
     @property
     def was_not_awaited(self) -> bool:

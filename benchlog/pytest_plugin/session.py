@@ -13,9 +13,10 @@ import pytest
 
 from benchlog.model.phases import SUMMED
 from benchlog.model.runs import PACKAGE
+from benchlog.pytest_plugin import json_file
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.names import Names
-from benchlog.pytest_plugin.settings import MARKERS
+from benchlog.pytest_plugin.settings import MARKERS, ignored_options
 from benchlog.record import clock, secrets
 from benchlog.record.call_timer import TEST_TIME
 from benchlog.record.recorder import recorder
@@ -32,6 +33,8 @@ class Session:
         # `check --confirm` and `bisect` name the tests in question.
         self._only: set[str] = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
         self._names = Names(self._only)
+        self._entries: dict[str, str] = {}
+        """For the file of `--benchmark-json`: each test's entry as JSON, by its node id."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int | None:
@@ -40,7 +43,7 @@ class Session:
         recorder.on_new_run = self._on_new_run
         if self._only or TEST_TIME in os.environ:
             # One process goes through the tests of a side, and it leaves the user's report alone.
-            vars(config.option).update(numprocesses=0, dist="no", tx=[], xmlpath=None)
+            vars(config.option).update(numprocesses=0, dist="no", tx=[], xmlpath=None, benchmark_json=None)
         if self._only:  # One broken test must not cost the others their verdicts.
             vars(config.option).update(continue_on_collection_errors=True, maxfail=0)
         is_profiling = os.environ.get("BENCHLOG_PROFILE", "") not in ("", "0", "1")
@@ -103,6 +106,14 @@ class Session:
             self._test = ""
             recorder.relabel(outside)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Forget a test's earlier attempt, when a plugin runs it again."""
+        if item.stash.get(_OUTCOMES, None):
+            item.stash[_OUTCOMES] = set()
+            if run := recorder.run(self._test):
+                run.note_new_attempt()
+
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
         """pytest-codspeed times the whole of a test that has the marker and not the fixture."""
@@ -121,7 +132,15 @@ class Session:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         item.stash.setdefault(_OUTCOMES, set()).add(report.outcome)
+        fixture = item.stash.get(_FIXTURE, None)
+        if report.when == "call" and item.config.option.benchmark_json and fixture and (stats := fixture.stats):
+            # On the report, which xdist brings from a worker.
+            vars(report)["benchlog_entry"] = json_file.as_text(stats.as_dict()) if report.passed else ""
         return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if entry := getattr(report, "benchlog_entry", ""):
+            self._entries[report.nodeid] = entry
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
@@ -130,9 +149,15 @@ class Session:
         # An earlier commit may not have a test, or fail it. That test's own run says so.
         if self._only and exitstatus in (pytest.ExitCode.NO_TESTS_COLLECTED, pytest.ExitCode.TESTS_FAILED):
             session.exitstatus = pytest.ExitCode.OK
+        if session.config.option.benchmark_json and not hasattr(session.config, "workerinput"):
+            # What is timed while instructions are counted is far slower than it really is.
+            entries = () if "BENCHLOG_COUNTING" in os.environ else self._entries.values()
+            json_file.write(session.config, list(map(json.loads, entries)))
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         lines = []
+        if ignored := ignored_options(config):
+            lines.append(f"Warning: with --benchlog, these options have no effect: {', '.join(ignored)}.")
         if config.pluginmanager.has_plugin("dsession") and "BENCHLOG_COUNTING" not in os.environ:
             lines.append("Warning: xdist ran tests in parallel, which makes their times noisy. Use -n 0, or --count.")
         if recorder.tree and recorder.tree.is_root_process():

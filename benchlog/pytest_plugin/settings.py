@@ -16,7 +16,15 @@ from benchlog.record.call_timer import TEST_TIME, Settings
 from benchlog.record.clock import perf_counter
 
 MARKERS = ("benchmark", "codspeed_benchmark")
+_OBEYED = "only enable json min-time max-time min-rounds max-rounds warmup warmup-time disable-gc timer"
 _THEIR_MAX_TIME, _CODSPEEDS_MAX_TIME = 1.0, 3.0
+
+
+def ignored_options(config: pytest.Config) -> list[str]:
+    """List the other plugins' options that were given, and that have no effect under benchlog."""
+    words = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split(), *config.invocation_params.args]
+    given = {str(word).partition("=")[0] for word in words if str(word).startswith(("--benchmark-", "--codspeed-"))}
+    return sorted(option for option in given if option.split("-", 3)[3] not in _OBEYED.split())
 
 
 def of_test(item: pytest.Item) -> Settings:

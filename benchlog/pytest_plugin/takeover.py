@@ -28,7 +28,7 @@ _WITH_VALUE = {
 
 
 class _Hooks:
-    """pytest-benchmark's, which a conftest.py may implement. benchlog calls none of them."""
+    """pytest-benchmark's, which a conftest.py may implement. benchlog calls those that update the JSON file."""
 
     def pytest_benchmark_scale_unit(
         self, config: Any, unit: Any, benchmarks: Any, best: Any, worst: Any, sort: Any

@@ -157,6 +157,9 @@ class Measurement:
         watched_calls = (
             _ROUNDS_IN_PROFILE * calls if calls > 1 and self._is_calibrated and not _wants_single_calls() else 1
         )
+        collects = gc.isenabled()
+        if self._settings.disable_gc:
+            gc.disable()
         block = self._observer.begin(CALL, self._channel, watched_calls)
         if block and block.stop:
             calls = block.step.calls
@@ -169,6 +172,8 @@ class Measurement:
             if block:
                 block.calls = calls if is_kept else 0
                 recorder.end_block(CALL, block, perf_counter(), seconds, has_raised)
+            if collects:
+                gc.enable()
         self.samples.append(seconds / calls)
         return block.instructions if block else None
 

@@ -14,11 +14,11 @@ _GPU_CLASSES = ("0x03", "0x12")  # Display controllers and processing accelerato
 
 def machine_name(system: Path = Path("/")) -> str:
     """Such as `amd-ryzen-9-7950x-32c-2xnvidia-2684`: the CPU model, its logical cores and each GPU model."""
-    model, *generation = _cpu_model(system)
+    model, *generation = cpu_model(system)
     return "-".join([cpu_name(model, os.cpu_count() or 1, *generation), *_gpus(system)])
 
 
-def _cpu_model(system: Path) -> tuple[str, str | None, str | None]:
+def cpu_model(system: Path = Path("/")) -> tuple[str, str | None, str | None]:
     """The CPU's name, and its family and model numbers where the system gives them."""
     if sys.platform == "darwin":
         command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]

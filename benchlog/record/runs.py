@@ -69,6 +69,10 @@ class OpenRun:
         """Mark the run as a test's, which has a status of its own. The last such note counts."""
         self.writer.declare({"kind": "test", "id": self.id, "status": status, "knobs": dict(knobs)})
 
+    def note_new_attempt(self) -> None:
+        """Withdraw what all processes have recorded of this test so far."""
+        self.writer.declare({"kind": "test", "id": self.id, "status": "interrupted", "knobs": {}, "since": clock.now()})
+
     def _declare(self, note: Note) -> None:
         if note not in self._seen:
             self._seen.append(note)

@@ -48,13 +48,15 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
     end: Note = next((note for journal in journals for note in journal.of_kind("end")), {})
     from_runner = {name: end.get(name, "") for name in ("conditions", "suite_run")}
     for id in {**notes, **tracks}:
+        # A test ends by itself, whatever becomes of the others. Its first note says "interrupted".
+        of_test = {key: value for note in _of_kind(notes[id], "test") for key, value in note.items()}
+        if "since" in of_test:
+            tracks[id] = [_since(track, of_test["since"]) for track in tracks[id]]
         filled = [track for track in tracks[id] if track.times]
         starts, states, attachments = (_of_kind(notes[id], kind) for kind in ("run", "state", "attachment"))
         if not starts and filled:  # The note was damaged, but each track names its run.
             began = round(min(next(_clock_times(track)) for track in filled) / 1e9, 6)
             starts = [{"benchmark": filled[0].note["benchmark"], "time": began, "identity": {}}]
-        # A test ends by itself, whatever becomes of the others. Its first note says "interrupted".
-        of_test = {key: value for note in _of_kind(notes[id], "test") for key, value in note.items()}
         if starts and of_test.get("status") != "discarded":
             own_status = status if status == "running" else of_test.get("status", status)
             run = _run(id, min(starts, key=lambda note: note["time"]), states, own_status)
@@ -69,6 +71,12 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
             python = python_name(run.versions) if of_test else ""
             calls = [value for track in filled if track.note["kind"] == "calls" for value in track.values]
             yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter, python, calls)
+
+
+def _since(track: Track, seconds: float) -> Track:
+    """Return the track without what was recorded before that time."""
+    first = sum(time < seconds * 1e9 for time in _clock_times(track))
+    return Track(track.note, track.times[first:], track.values[first:], track.steps[first:])
 
 
 def _not_finite(tracks: Sequence[Track]) -> dict[str, str]:
