@@ -98,11 +98,15 @@ def find_header(source: Source) -> tuple[str, int] | None:
 
 def _fit_as_header(lines: list[str], delimiter: str) -> tuple[int, int] | None:
     """Count the first row's known column names and its cells. Return None if it is no header with this delimiter."""
+    cells: list[str] = []
     try:
         records = filter(any, _reader(lines, delimiter))  # A quoted cell may span lines.
-        cells, next_cells = next(records, []), next(records, [])
-    except csv.Error:
-        return None
+        cells = next(records, [])
+        next_cells = next(records, [])
+    except csv.Error as error:
+        if not _is_past_limit(error):
+            return None
+        next_cells = []  # Reading that row then names the limit.
     roles = [role for cell in cells if (role := _role(cell))]
     filled_cells = [cell for cell in cells if cell]
     if not _KEY_ROLES.intersection(roles) or len(filled_cells) < 2 or len(next_cells) == 1:
@@ -124,7 +128,16 @@ def rows(source: Source, delimiter: str, first_line: int) -> Iterator[tuple[int,
             if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
                 yield first_line + csv_reader.line_num - 1, cells
     except csv.Error as error:
-        raise source.not_csv(error, first_line + csv_reader.line_num - 1) from None
+        problem = f"it is not CSV ({error}); check its quotes"
+        if _is_past_limit(error):
+            problem = (
+                f"a cell is over the limit of {csv.field_size_limit():,} characters; shorten it, or check its quotes"
+            )
+        raise source.error(problem, first_line + csv_reader.line_num - 1) from None
+
+
+def _is_past_limit(error: csv.Error) -> bool:
+    return "field limit" in str(error)
 
 
 def layout(source: Source) -> Layout:

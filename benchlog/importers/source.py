@@ -1,13 +1,10 @@
 """The text of a file that is being imported, as lines or as JSON. Each way of reading it starts from the top."""
 
-import csv
 import io
 import json
 import re
 import sys
-from collections import deque
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,7 +23,6 @@ MAX_SAMPLES = 2_000_000
 """Samples in the text that a tool printed."""
 _LONGEST_PRINTED_LINE = 2000
 _MOST_NOTES, _MOST_SKIPS = 40, 100
-_LINES_OF_A_HEADER = 10_000  # With the rows after it, whose quoted cells may span lines.
 
 _UNNAMED = 'it names no benchmark, so that is "imported"; see --name'
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")
@@ -191,25 +187,12 @@ class Source:
 
     def refuse_past_limits(self) -> None:
         """Raise the error of a limit that the file's start is past, since then no format can have recognized it."""
-        start = self.start()
         try:
-            _DECODER.raw_decode(start)
+            _DECODER.raw_decode(self.start())
         except json.JSONDecodeError:
             pass
         except (RecursionError, ValueError) as error:
             raise self._not_json(error, None) from None
-        try:
-            if "," in start or ";" in start or "\t" in start:
-                deque(csv.reader(line for _, line in islice(self.lines(), _LINES_OF_A_HEADER)), maxlen=0)
-        except csv.Error as error:
-            if "field limit" in str(error) and not self.looks_like_json():
-                raise self.not_csv(error) from None
-
-    def not_csv(self, error: csv.Error, line: int | None = None) -> BenchlogError:
-        if "field limit" in str(error):
-            limit = f"the limit of {csv.field_size_limit():,} characters"
-            return self.error(f"a cell is over {limit}; shorten it, or check its quotes", line)
-        return self.error(f"it is not CSV ({error}); check its quotes", line)
 
     def json_documents(self) -> Iterator[tuple[int, Any]]:
         """Each JSON value with the line on which it starts. One may span lines, as `jq` and editors write it."""
