@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from benchlog.model.explanations import Difference
+from benchlog.model.phases import RECOMPILED
 from benchlog.model.runs import NOT_FINITE, PARTIAL, Run
 
 _REMARKS = "pytest."  # A test's group and extra_info, which often holds a figure that is new in each run.
@@ -16,7 +17,9 @@ def differences(before: Run, after: Run) -> Iterator[Difference]:
     if before.device != after.device:
         yield Difference("device", "device", before.device, after.device)
     for name in sorted({*before.knobs, *after.knobs}):
-        if not name.startswith((_REMARKS, PARTIAL, NOT_FINITE)) and before.knobs.get(name) != after.knobs.get(name):
+        if not name.startswith((_REMARKS, PARTIAL, NOT_FINITE, RECOMPILED)) and before.knobs.get(
+            name
+        ) != after.knobs.get(name):
             yield Difference("knob", name, before.knobs.get(name, ""), after.knobs.get(name, ""))
     for name in sorted({*before.versions, *after.versions}):
         # Any other package may be absent only because the run was killed, imported, or made by an earlier release.

@@ -13,7 +13,7 @@ from benchlog.analysis.kernel_changes import GRAPHS, kernel_changes
 from benchlog.model.explanations import Cause, CauseKind, Difference, Explanation, KernelChange
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import TIMED_KINDS, Metric, MetricKind
-from benchlog.model.phases import IN_EVERY_STEP, PHASES, RECOMPILATIONS
+from benchlog.model.phases import IN_EVERY_STEP, PHASES, RECOMPILATIONS, RECOMPILED
 from benchlog.model.pythons import CALL, CALL_TIME
 from benchlog.model.runs import Run
 
@@ -231,8 +231,11 @@ def _kernel_time(
 
 
 def _recompilations(before: Sequence[Run], after: Sequence[Run]) -> Iterator[Cause]:
-    if (counts := _totals(RECOMPILATIONS, before, after)) and counts[0] != counts[1]:
-        yield Cause("recompilations", before=counts[0], after=counts[1])
+    for metric, compiler in RECOMPILATIONS.items():
+        if (counts := _totals(metric, before, after)) and counts[0] != counts[1]:
+            function = (after if counts[1] > counts[0] else before)[-1].knobs.get(RECOMPILED)
+            name = f"{compiler}'s recompilations" + (f", most of them of {function}," if function else "")
+            yield Cause("recompilations", name=name, before=counts[0], after=counts[1])
 
 
 def _total_causes(metrics: Iterable[str], before: Sequence[Run], after: Sequence[Run], total: float) -> Iterator[Cause]:

@@ -155,7 +155,7 @@ class Cause:
         if self.kind in ("larger", "smaller"):
             return f"{self.kind} kernels, {amount(before / 1e6, '')} to {amount(after / 1e6, 'MFLOP')}"
         if self.kind == "recompilations":
-            return f"torch.compile's recompilations went from {before:.0f} to {after:.0f}"
+            return f"{self.name} went from {before:.0f} to {after:.0f}"
         if self.kind == "recompiled":
             return "other code for the same work"
         subject = self.name if self.kind == "phase" else _SUBJECTS.get(self.kind, self.kind)

@@ -2,20 +2,26 @@
 
 SCHEDULE, LOWER, COMPILE = "tinygrad_schedule", "tinygrad_lower", "tinygrad_compile"
 TORCH_COMPILE, DATA_LOADING = "torch_compile", "torch_data_loading"
+JAX_COMPILE = "jax_compile"
 PHASES = {
     SCHEDULE: "scheduling",
     LOWER: "lowering",
     COMPILE: "compiling",
     TORCH_COMPILE: "torch.compile",
+    JAX_COMPILE: "JAX's compiler",
     DATA_LOADING: "waiting for the DataLoader",
 }
 """Each metric, and what an explanation calls it."""
-CACHED_ON_DISK = (COMPILE, TORCH_COMPILE)
+CACHED_ON_DISK = (COMPILE, TORCH_COMPILE, JAX_COMPILE)
 """These depend on what earlier runs have left in a cache."""
 IN_EVERY_STEP = (SCHEDULE, DATA_LOADING)
 """These can be a part of a settled step, which compiles nothing."""
-RECOMPILATIONS = "torch_recompilations"
-SUMMED = (*PHASES, RECOMPILATIONS)
+TORCH_RECOMPILATIONS, JAX_RECOMPILATIONS = "torch_recompilations", "jax_recompilations"
+RECOMPILATIONS = {TORCH_RECOMPILATIONS: "torch.compile", JAX_RECOMPILATIONS: "JAX"}
+"""Each count of functions that were compiled again, and its compiler's name."""
+RECOMPILED = "jax.recompiled"
+"""The knob that names the function which was compiled again most often."""
+SUMMED = (*PHASES, *RECOMPILATIONS)
 
 
 def method_of_total(samples: int) -> str:

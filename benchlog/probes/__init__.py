@@ -8,6 +8,8 @@ from __future__ import annotations
 import os
 
 from benchlog.probes import pytorch, tinygrad
+from benchlog.probes.arrival import when_loaded
+from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
 TYPE_CHECKING = False
@@ -19,7 +21,17 @@ def attach() -> None:
     """Nothing is loaded until the program loads the library, or its first block finds a variable set."""
     tinygrad.attach_when_loaded()
     pytorch.attach_when_loaded()
+    when_loaded("jax", "jit", _attach_jax)
     recorder.make_observer = _observer
+
+
+def _attach_jax() -> None:
+    from benchlog.probes import jax
+
+    try:
+        jax.attach()
+    except Exception as error:
+        tell(f"benchlog cannot look into this JAX ({error!r}). The rest is kept; upgrade benchlog.")
 
 
 def _observer() -> Observer | None:

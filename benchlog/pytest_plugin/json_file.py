@@ -29,7 +29,7 @@ def write(config: pytest.Config, entries: Sequence[dict[str, Any]]) -> None:
     config.hook.pytest_benchmark_update_machine_info(config=config, machine_info=machine_info)
     config.hook.pytest_benchmark_update_commit_info(config=config, commit_info=commit_info)
     content = {"machine_info": machine_info, "commit_info": commit_info, "benchmarks": list(entries)}
-    content |= {"datetime": datetime.now(UTC).isoformat(), "version": _VERSION}  # type: ignore[dict-item]
+    content |= {"datetime": datetime.now(UTC).isoformat(), "version": _VERSION}
     benchmarks = [
         Metadata(
             SimpleNamespace(**entry), Stats(entry["stats"]["data"]), entry["stats"]["iterations"], entry["options"]

@@ -15,6 +15,7 @@ from itertools import repeat
 from typing import Any
 
 from benchlog.model.pythons import CALL, CALL_TIME
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
@@ -151,6 +152,8 @@ class Measurement:
             started, seconds = perf_counter(), self._without_delay(await self._timed(call, calls))
             self.samples.append(seconds / calls)
             if self._channel and recorder.takes(self._channel, started):
+                if self._channel.is_new:
+                    probe.current.after_early_block(seconds)
                 recorder.sample(self._channel, perf_counter(), seconds / calls)
             return None
         loop, arguments = self._loop(call)

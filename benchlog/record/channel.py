@@ -41,6 +41,11 @@ class Channel:
         lane.values[row] = value
         lane.times[row] = now
 
+    @property
+    def is_new(self) -> bool:
+        """Whether it has had only its first few samples."""
+        return self._lanes < _SINGLE_SAMPLE_LANES
+
     def abandon_lane(self) -> None:
         """Use up the lane's free rows, so that a block that is still open cannot write into it."""
         deque(self.lane.rows, maxlen=0)

@@ -85,8 +85,8 @@ class WallTimeEvent(_Block):
     """Records the time that a block or a function takes, as the metric `<event>_wall`.
 
     A block that raises is not a sample. `time` holds the seconds afterwards, whether recording is on or not.
-    With `sync=True` it waits for tinygrad's and PyTorch's devices at both ends; without, an asynchronous device may
-    be timed only to the enqueue.
+    With `sync=True` it waits for the devices of tinygrad, PyTorch and JAX at both ends; without, an asynchronous
+    device may be timed only to the enqueue.
     """
 
     __slots__ = ("_lane", "start")

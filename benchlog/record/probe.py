@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 NO_KERNEL = "no kernel ran in the block"
 _CANNOT_WAIT_FOR = {
-    "jax": ("JAX", "jax.block_until_ready(result)"),
     "tensorflow": ("TensorFlow", "tf.test.experimental.sync_devices()"),
     "cupy": ("CuPy", "cupy.cuda.Device().synchronize()"),
     "mlx.core": ("MLX", "mx.eval(result)"),
@@ -25,6 +24,8 @@ class Probe:
 
     is_slow = False
     """Whether starting and stopping `time_kernels` takes long enough to be taken out of the blocks around it."""
+
+    times_kernels = True
 
     def device(self) -> str:
         """The device in use, or "" if none was chosen yet. Never opens one."""
@@ -40,6 +41,9 @@ class Probe:
     def synchronize(self) -> None:
         """Wait for the work queued on every open device."""
 
+    def after_early_block(self, seconds: float) -> None:
+        """Look at the library just after one of a metric's first few blocks, which took that long."""
+
     def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
         """Start timing kernels. Return a function that stops, and gives the step or the reason why it has no time."""
         return lambda: "neither tinygrad nor PyTorch is loaded; import it before the block, or use WallTimeEvent"
@@ -50,21 +54,31 @@ class Probes(Probe):
 
     def __init__(self) -> None:
         self._loaded: list[Probe] = []
+        self._timing: list[Probe] = []
 
     def add(self, probe: Probe, *, is_first: bool) -> None:
         self._loaded.insert(0 if is_first else len(self._loaded), probe)
+        self._timing = [own for own in self._loaded if own.times_kernels]
 
     @property
     def is_slow(self) -> bool:  # type: ignore[override]
         return self._in_use().is_slow
 
     def _in_use(self) -> Probe:
-        if len(self._loaded) == 1:
-            return self._loaded[0]
-        return next((probe for probe in self._loaded if probe.device()), Probe())
+        """Return the probe whose kernels are timed."""
+        if len(self._timing) == 1:
+            return self._timing[0]
+        return next((probe for probe in self._timing if probe.device()), Probe())
 
     def device(self) -> str:
-        return self._in_use().device()
+        """A program of JAX often loads its data with PyTorch, on the CPU."""
+        device = self._in_use().device()
+        others = (probe.device() for probe in self._loaded if not probe.times_kernels)
+        return next(filter(None, others), device) if device in ("", "CPU") else device
+
+    def after_early_block(self, seconds: float) -> None:
+        for probe in self._loaded:
+            probe.after_early_block(seconds)
 
     def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
         return {name: value for probe in self._loaded for name, value in probe.knobs(names).items()}

@@ -9,7 +9,7 @@ from _thread import RLock
 from collections.abc import Callable, Container
 
 from benchlog.model.phases import PHASES
-from benchlog.record import environment
+from benchlog.record import environment, probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.lane import OFF, Lane, Pauses
 from benchlog.record.names import name_of
@@ -248,6 +248,8 @@ class Recorder:
             except Exception as error:
                 _tell_broken(error)
         elif not has_raised and lane.channel is not None and self.takes(lane.channel, started):
+            if lane.channel.is_new:
+                probe.current.after_early_block(seconds)
             self.sample(lane.channel, now, seconds)
             if not self.observer and not self._pauses:
                 self.wall_lane(event)

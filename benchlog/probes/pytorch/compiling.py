@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from benchlog.model.phases import RECOMPILATIONS, TORCH_COMPILE
+from benchlog.model.phases import TORCH_COMPILE, TORCH_RECOMPILATIONS
 from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
@@ -29,7 +29,7 @@ def watch_compiler() -> None:
         run_at_end(*args)
         recorder.add_to_total(TORCH_COMPILE, perf_counter() - started, _cache_misses() > misses)
         if hasattr(about := next(iter(args), None), "compile_id"):
-            recorder.add_to_total(RECOMPILATIONS, _is_recompilation(about))
+            recorder.add_to_total(TORCH_RECOMPILATIONS, _is_recompilation(about))
         for listener in listeners:
             listener(False)
 
