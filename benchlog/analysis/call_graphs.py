@@ -9,6 +9,7 @@ from benchlog.analysis import matching
 from benchlog.model.diffs import Diff
 from benchlog.model.explanations import Frame
 from benchlog.model.profiles import ROOT, Call, Function, Profile
+from benchlog.model.pythons import CALL, LOOP_FILE
 from benchlog.model.stacks import SMALLEST_BOX, Stack, stacks
 
 Edge = tuple[int, int]
@@ -69,8 +70,9 @@ def overlay(before: Profile, after: Profile, diff: Diff, ratio: float) -> Graph:
     }
     ratios = [
         new.own / old.own
-        for (_, callee), (old, new) in edges.items()
+        for (caller, callee), (old, new) in edges.items()
         if old.count == new.count and not nodes[callee].is_touched
+        if not (before.event == CALL and _is_of_the_loop(nodes, caller, callee))
         if old.own > _SMALLEST_WITNESS * before.total and new.own
     ]
     speed = 1.0
@@ -80,6 +82,11 @@ def overlay(before: Profile, after: Profile, diff: Diff, ratio: float) -> Graph:
         speed = 1 / ratio
     frames = _frames(nodes, _stacks(before, in_before, SMALLEST_BOX / 4), _stacks(after, in_after, SMALLEST_BOX), speed)
     return Graph(nodes, edges, speed, len(ratios), tuple(frames))
+
+
+def _is_of_the_loop(nodes: Sequence[Node], caller: int, callee: int) -> bool:
+    """Say whether a call belongs to the loop that times a function. Its share grows as rounds get shorter."""
+    return caller == ROOT or (nodes[caller].function.file == LOOP_FILE and not nodes[callee].function.file)
 
 
 def _pairs(before: Profile, after: Profile, diff: Diff) -> Iterator[tuple[Function | None, Function | None]]:

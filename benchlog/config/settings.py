@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 from benchlog.config import values
@@ -10,6 +9,7 @@ from benchlog.config.fields import ANY_CASE, Convert, Count, Number, OneOrMore, 
 from benchlog.config.suite import Benchmark, Suite
 from benchlog.model.pythons import hardware_of
 from benchlog.model.statistics import Statistic
+from benchlog.model.text import matches
 
 
 @dataclass(frozen=True)
@@ -152,8 +152,3 @@ class Config(Section):
                 given["accept"] = merged.accept + rule.accept
                 merged = replace(merged, **given)
         return merged
-
-
-def matches(name: str, pattern: str) -> bool:
-    """* and ? match others. A bracket is a part of a variant's name, such as gpt2[BEAM=2]."""
-    return fnmatchcase(name, pattern.replace("[", "[[]"))

@@ -13,12 +13,11 @@ from benchlog.config.text import open_text
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import MAX_DOCUMENT, Source
+from benchlog.model import asv
 from benchlog.model.runs import NewRun
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
-METRICS = {"time": reader.WALL, "mem": "memory", "peakmem": "peak_memory"}
 _MAX_PARAMETER_SETS = 100_000
-_UNITS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 
 
 def recognizes(document: Any) -> bool:
@@ -45,7 +44,9 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         "commit": fields.text(document["commit_hash"]),
         "commit_time": reader.moment(document.get("date")),
         "machine": fields.text((document.get("params") or {}).get("machine", "")),
-        "device": _environment(document),
+        "device": asv.device_name(
+            document.get("python", ""), document.get("requirements") or {}, document.get("env_vars") or {}
+        ),
     }
     known_units = _declared_units(source)
     for name, row in document["results"].items():
@@ -53,16 +54,14 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             entry = dict(zip(document["result_columns"], row or (), strict=False))
         else:
             entry = _of_version_1(document, name)
-        kind = kind_of(name)
-        unit = known_units.get(name, _UNITS.get(kind, ""))
-        metric_name = METRICS.get(kind, "value")
+        unit = asv.unit_of(name, known_units.get(name))
         choices, results = entry.get("params") or [], entry.get("result")
         count = math.prod(map(len, choices))
         if count > _MAX_PARAMETER_SETS or (results is not None and len(results) != count):
             raise ValueError(f"{name} has {count:,} sets of parameters and another number of results; run asv update")
         about_benchmark = {
             "time": reader.moment(entry.get("started_at")),
-            "versions": {"benchmark": fields.text(entry["version"])[:12]} if entry.get("version") else {},
+            "versions": {asv.VERSION: asv.short_version(fields.text(entry["version"]))} if entry.get("version") else {},
         }
         for place, parameters in enumerate(product(*choices)):
             result = results[place] if results else None
@@ -71,14 +70,8 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
                 continue  # It was skipped.
             if result is not None:
                 samples = (entry.get("samples") or [None] * count)[place] or ()
-                metric = reader.summary(metric_name, result, unit, samples)
-            benchmark = f"{name}({', '.join(map(str, parameters))})" if parameters else name
-            yield reader.run(benchmark, [metric], **about, **about_benchmark)
-
-
-def kind_of(name: str) -> str:
-    function_name = name.rpartition(".")[2].lower()
-    return next((kind for kind in _UNITS if function_name.startswith(kind)), "track")
+                metric = reader.summary(asv.metric_of(name), result, unit, samples)
+            yield reader.run(asv.benchmark_name(name, parameters), [metric], **about, **about_benchmark)
 
 
 def _of_version_1(document: Any, name: str) -> dict[str, Any]:
@@ -93,16 +86,6 @@ def _of_version_1(document: Any, name: str) -> dict[str, Any]:
     return entry | {"started_at": times.get(name), "version": versions.get(name)}
 
 
-def _environment(document: Any) -> str:
-    """Name asv's environment. It is stored as the device, so that each environment has its own series."""
-    requirements = sorted((document.get("requirements") or {}).items())
-    parts = [
-        f"py{document.get('python', '')}",
-        *(f"{name}{version}" for name, version in requirements if version is not None),
-    ]
-    return "-".join(parts + [f"{name}={value}" for name, value in sorted((document.get("env_vars") or {}).items())])
-
-
 def _declared_units(source: Source) -> dict[str, str]:
     """Units from benchmarks.json, one folder above the results. Only `track_` benchmarks depend on that file."""
     folders = source.path.resolve().parents if source.path else ()
@@ -115,10 +98,9 @@ def _units_in(path: Path) -> dict[str, str]:
         if not path.is_file() or path.stat().st_size >= MAX_DOCUMENT:
             return {}
         entries = json.load(open_text(io.BytesIO(path.read_bytes())))
-        units = {name: entry["unit"] for name, entry in entries.items() if isinstance(entry, dict) and "unit" in entry}
+        return {name: entry["unit"] for name, entry in entries.items() if isinstance(entry, dict) and "unit" in entry}
     except (OSError, ValueError, RecursionError, AttributeError):
         return {}
-    return {name: {"bytes": "B", "unit": ""}.get(str(unit), unit) for name, unit in units.items()}
 
 
 FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, is_side_file=is_side_file, guesses_direction=True)

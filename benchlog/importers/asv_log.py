@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from benchlog.importers import asv, fields, reader
+from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
-from benchlog.model import units
+from benchlog.model import asv, units
 from benchlog.model.runs import NewRun
 
 _LINE = re.compile(r"\[ *[\d.]+%\] (\W{1,6}) (.*)")
@@ -31,7 +31,7 @@ def read(source: Source) -> Iterator[NewRun]:
             about = {"commit": commit, "device": device, "time": source.stamp}
             if figure := _FIGURE.fullmatch(outcome):
                 unit = units.unit(_SIZES.get(figure[2], figure[2]) if kind.endswith("mem") else figure[2])
-                metric = reader.value(asv.METRICS.get(kind, "value"), unit.of(fields.number(figure[1])), unit.name)
+                metric = reader.value(asv.metric_of(name), unit.of(fields.number(figure[1])), unit.name)
                 yield reader.run(name, [metric], **about)
             elif outcome == "failed":
                 yield reader.run(name, [], **about)

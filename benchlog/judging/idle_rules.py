@@ -3,10 +3,11 @@
 import difflib
 from collections.abc import Collection, Iterator
 
-from benchlog.config.settings import Rule, matches
+from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model.reasons import Reason
 from benchlog.model.series import SeriesKey
+from benchlog.model.text import matches
 from benchlog.store import history
 
 

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from benchlog.analysis.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
-from benchlog.model import units
+from benchlog.model import asv, units
 from benchlog.model.metrics import Metric, is_instruction_count
 from benchlog.model.phases import PHASES
 from benchlog.model.runs import NOT_FINITE, UNKNOWN, Run
@@ -116,6 +116,9 @@ def cases_of(
     """The series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
     alike = list(earlier)
+    if version := measurements[-1][0].versions.get(asv.VERSION):
+        outdated = history.with_other_version(sources.store, [point.run_id for point in alike], asv.VERSION, version)
+        alike = [point for point in alike if point.run_id not in outdated]
     if {point.unit for point in alike} != {unit}:
         alike = [point for point in in_unit(alike, unit) if point.unit == unit]
     before = _in_unit(before, unit)

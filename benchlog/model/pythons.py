@@ -1,14 +1,18 @@
 """Makes each version of Python a series of its own, for the results of pytest. The recipe is frozen."""
 
+import re
 from collections.abc import Mapping
 
 CALL, CALL_TIME = "call", "wall_time"
 """The event and the metric of one call of a benchmarked function."""
+LOOP_FILE = "<benchlog>"
+"""The file's name, in a profile, of the loop that makes those calls."""
+_OF_ASV = re.compile(r"[\w.]+\(.*\)$")  # Its parameters can hold any text.
 
 
 def is_test(benchmark: str) -> bool:
     """Whether it is named as pytest names a test, such as tests/test_sort.py::test_short[10]."""
-    return "::" in benchmark
+    return "::" in benchmark and not _OF_ASV.match(benchmark)
 
 
 def python_name(versions: Mapping[str, str]) -> str:

@@ -1,5 +1,7 @@
 """Small pieces of the sentences that every part writes."""
 
+from fnmatch import fnmatchcase
+
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 run" or "1,200 runs"."""
@@ -24,3 +26,11 @@ def sentence(words: str) -> str:
 def listed(names: list[str], most: int = 8) -> str:
     """Such as "a, b and 3 more"."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Say whether a name fits a pattern, in which * and ? are wildcards.
+
+    A bracket is a part of a variant's name, such as gpt2[BEAM=2].
+    """
+    return fnmatchcase(name, pattern.replace("[", "[[]"))

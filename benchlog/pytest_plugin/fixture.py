@@ -9,7 +9,7 @@ import pytest
 
 from benchlog.pytest_plugin import settings
 from benchlog.pytest_plugin.stats import Metadata, Stats
-from benchlog.record.call_timer import Call, Measurement, Pedantic, take_turn
+from benchlog.record.call_timer import Call, Measurement, Pedantic, finish, take_turn
 from benchlog.record.clock import perf_counter
 
 
@@ -100,8 +100,4 @@ def _run(measuring: Coroutine[Any, Any, Any], is_async: bool) -> Any:
             with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
                 return runner.run(measuring)
         return measuring
-    try:
-        measuring.send(None)
-    except StopIteration as end:
-        return end.value
-    raise TypeError("setup and teardown can wait for something only if the target is an async function")
+    return finish(measuring)

@@ -9,13 +9,14 @@ import keyword
 import math
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from benchlog.model.pythons import CALL, CALL_TIME
+from benchlog.model.pythons import CALL, CALL_TIME, LOOP_FILE
 from benchlog.record import probe
+from benchlog.record.channel import Channel
 from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
@@ -70,9 +71,7 @@ class Measurement:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._observer = settings, recorder.observing()
         self._is_counting = bool(self._observer and self._observer.is_counting)
-        self._channel = recorder.channel(
-            "metric", CALL_TIME, unit="s", better="lower", event=CALL, measures="wall", warmup="0"
-        )
+        self._channel = call_channel()
         self._is_calibrated = False
         self._loops: dict[str, Any] = {}
         self.samples: list[float] = []
@@ -103,11 +102,11 @@ class Measurement:
         until = perf_counter() + settings.warmup_time
         while perf_counter() < until:
             await self._timed(call, self.iterations)
-        started = _own_time()
+        started = own_time()
         for done in range(1, settings.max_rounds + 1):
             await self._round(call, self.iterations)
             limit = settings.max_time if done >= settings.min_rounds else settings.longest_time
-            if _own_time() - started > limit and not (self._is_short_of_profiles(done) and _own_time() - started < 1):
+            if own_time() - started > limit and not (self._is_short_of_profiles(done) and own_time() - started < 1):
                 break
         if settings.times_single_calls and not self._observer:
             await self._single_calls(call)
@@ -117,14 +116,14 @@ class Measurement:
 
     async def _single_calls(self, call: Call) -> None:
         """Time calls one by one, for the statistics of the tail: enough for a 99th percentile, unless they are slow."""
-        channel, started = recorder.channel("calls", CALL_TIME), _own_time()
+        channel, started = recorder.channel("calls", CALL_TIME), own_time()
         for done in range(1, _MOST_SINGLE_CALLS + 1) if channel else ():
             if done % 10 == 1:
                 take_turn()
             seconds = self._without_delay(await self._timed(call, 1))
             recorder.sample(channel, perf_counter(), seconds)  # type: ignore[arg-type]
             limit = 20.0 if done < 100 else 2.0 if done < 500 else self._settings.max_time
-            if _own_time() - started > limit:
+            if own_time() - started > limit:
                 break
 
     def _without_delay(self, seconds: float) -> float:
@@ -216,9 +215,14 @@ class Measurement:
         )
         if source not in self._loops:
             scope: dict[str, Any] = {}
-            exec(compile(source, "<benchlog>", "exec"), scope)
+            exec(compile(source, LOOP_FILE, "exec"), scope)
             self._loops[source] = scope["benchmarked_call"]
         return self._loops[source], [call.function, *values]
+
+
+def call_channel() -> Channel | None:
+    """Return the channel for the time of one call. The caller warms up by itself."""
+    return recorder.channel("metric", CALL_TIME, unit="s", better="lower", event=CALL, measures="wall", warmup="0")
 
 
 def _wants_single_calls() -> bool:
@@ -232,7 +236,16 @@ def take_turn() -> None:
         recorder.take_turn(f"{CALL}_wall")
 
 
-def _own_time() -> float:
+def finish(measuring: Coroutine[Any, Any, Any]) -> Any:
+    """Run a measurement of a plain function, which never suspends, and return its result."""
+    try:
+        measuring.send(None)
+    except StopIteration as end:
+        return end.value
+    raise TypeError("setup and teardown can wait for something only if the target is an async function")
+
+
+def own_time() -> float:
     """Return a clock that stands still while the other side of a pair runs."""
     return perf_counter() - (recorder.turns.waited if recorder.turns else 0)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
+from benchlog.model import asv
 from benchlog.model.pythons import python_name
 from benchlog.model.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Curve, Run, Status
 from benchlog.store import ranks
@@ -68,7 +69,7 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
                 metrics, attachments = _without_times(metrics, attachments)
             if ranks.are_several(filled):
                 metrics, curves = ranks.merged(metrics, curves, filled)
-            python = python_name(run.versions) if of_test else ""
+            python = python_name(run.versions) if of_test and asv.VERSION not in run.versions else ""
             calls = [value for track in filled if track.note["kind"] == "calls" for value in track.values]
             yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter, python, calls)
 

@@ -1,5 +1,6 @@
 """Reads series from the store, going back no further than asked, so that old history costs nothing."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -83,6 +84,12 @@ def points(store: Store, key: SeriesKey, span: HistoryRange, most: int | None = 
         store, span, query, [(name, *key[1:]) for name in span.names(key.benchmark)], _POINT_OF_ROW, most
     )
     return in_unit(stored, stored[-1].unit) if len({point.unit for point in stored}) > 1 else stored
+
+
+def with_other_version(store: Store, ids: Sequence[str], name: str, version: str) -> set[str]:
+    """Return those of the runs that have another version of that name."""
+    query = "SELECT id FROM runs WHERE id IN (SELECT value FROM json_each(?)) AND json_extract(versions, ?) != ?"
+    return {id for (id,) in store.execute(query, (json.dumps(ids), f'$."{name}"', version))}
 
 
 def failed_runs(store: Store, benchmark: str, span: HistoryRange) -> int:

@@ -8,13 +8,13 @@ from itertools import groupby
 from sqlite3 import Row
 from typing import Any, TypeVar
 
-from benchlog.config.settings import matches
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.plain import typed
 from benchlog.model.profiles import Profile
 from benchlog.model.pythons import hardware_of
 from benchlog.model.runs import Curve, Run
 from benchlog.model.tables import RunTable, runs_in
+from benchlog.model.text import matches
 from benchlog.store import curves, rows, samples
 from benchlog.store.database import Store, tuples
 
