@@ -60,6 +60,11 @@ def _find(root: Path, env: Mapping[str, str]) -> tuple[Path, bytes] | None:
     path = Path(chosen) if chosen else root / FILE_NAME
     if not chosen and not path.exists():
         return None
+    return path, read_limited(path)
+
+
+def read_limited(path: Path) -> bytes:
+    """Return the content of a file of settings."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -67,4 +72,4 @@ def _find(root: Path, env: Mapping[str, str]) -> tuple[Path, bytes] | None:
         raise BenchlogError(f"cannot read {path} ({error.strerror}); check the path and its permissions.") from None
     if len(content) > MAX_BYTES:
         raise BenchlogError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB; is it the right file?")
-    return path, content
+    return content

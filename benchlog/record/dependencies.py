@@ -20,8 +20,13 @@ def loaded(root: str) -> dict[str, str]:
     versions = _libraries(root)
     for home, modules in homes.items():
         versions |= _packages(home, modules)
-    versions.pop("benchlog", None)
+    for own in ("benchlog", os.environ.get("ASV_PROJECT", "")):  # An asv suite installs the commit's own code.
+        versions.pop(_normal_name(own), None)
     return versions
+
+
+def _normal_name(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()
 
 
 def _packages(home: str, modules: set[str]) -> dict[str, str]:
@@ -32,7 +37,7 @@ def _packages(home: str, modules: set[str]) -> dict[str, str]:
             if entry.endswith(".dist-info"):
                 name, _, version = entry.removesuffix(".dist-info").partition("-")
                 if name.lower() in modules or not modules.isdisjoint(_top_level(os.path.join(home, entry))):
-                    versions[re.sub(r"[-_.]+", "-", name).lower()] = version
+                    versions[_normal_name(name)] = version
     except OSError:
         pass  # It is inside a zip file.
     return versions

@@ -1,0 +1,1 @@
+"""Runs an asv suite inside a side. `suite/asv_project.py` has the command, and asv-runner the conventions."""

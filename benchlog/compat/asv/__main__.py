@@ -1,0 +1,127 @@
+"""Goes through an asv suite, with a process for each round of each benchmark and set of parameters."""
+
+import argparse
+import hashlib
+import io
+import json
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from asv_runner import discovery
+
+from benchlog.compat.asv import children, one_benchmark
+from benchlog.compat.asv.one_benchmark import CACHE_FILE, DONE, SKIPPED
+from benchlog.model import asv
+from benchlog.model.text import matches
+from benchlog.record.call_timer import TEST_TIME
+from benchlog.record.recorder import recorder
+
+_PATIENCE_IN_PAIR = 3  # A side also waits for the other's turns.
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--timeout", type=float, required=True)
+    parser.add_argument("--spawn", action="store_true")
+    parser.add_argument("folder")
+    parser.add_argument("patterns", nargs="*")
+    arguments = parser.parse_args()
+    root = os.path.abspath(os.path.join(os.environ["ASV_CONF_DIR"], arguments.folder))
+    if not os.path.isdir(root):
+        sys.exit(f"the suite's folder {arguments.folder} does not exist; check benchmark_dir")
+    os.chdir(os.environ["ASV_CONF_DIR"])
+    if recorder.turns_address:
+        import_module("benchlog.record.turns")  # Or each child would.
+    # `check --confirm` and `bisect` name the benchmarks in question.
+    only = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
+    found = {benchmark.name: benchmark for benchmark in (_named(root, only) if only else _all(root))}
+    runner, count = _Runner(root, arguments.timeout, arguments.spawn), 0
+    for _, benchmark in sorted(found.items()):
+        for index, parameters in enumerate(product(*benchmark.params)):
+            name = asv.benchmark_name(benchmark.name, parameters)
+            if name in only if only else _is_selected(name, benchmark.name, arguments.patterns):
+                runner.run(name, benchmark, index)
+                count += 1
+    if not count and not only and not recorder.run(asv.IMPORT):
+        cure = f"--only takes names such as {min(found)}" if found else "name one like time_something"
+        sys.exit(f"the suite has no benchmark {' or '.join(arguments.patterns)}; {cure}")
+
+
+def _is_selected(name: str, without_parameters: str, patterns: Sequence[str]) -> bool:
+    return not patterns or any(matches(name, each) or matches(without_parameters, each) for each in patterns)
+
+
+def _all(root: str) -> Iterator[Any]:
+    """Yield the suite's benchmarks. A module that cannot be imported is a failed run, and costs the others nothing."""
+    try:
+        discovery.list_benchmarks(root, io.StringIO())  # It also makes the suite importable.
+    except Exception:
+        traceback.print_exc()
+        _note(asv.IMPORT, "", "failed")
+    yield from discovery.disc_benchmarks(root, ignore_import_errors=True)
+
+
+def _named(root: str, names: set[str]) -> Iterator[Any]:
+    """Yield the benchmarks of these names, importing only their modules."""
+    for function in {name.partition("(")[0] for name in names}:
+        try:
+            yield discovery.get_benchmark_from_name(root, function)
+        except Exception:
+            traceback.print_exc()
+            for name in names:
+                if name.partition("(")[0] == function:
+                    _note(name, "", "failed")
+
+
+def _note(name: str, version: str, status: str) -> None:
+    if run := recorder.run(name, create=True):
+        run.note_dependencies({asv.VERSION: asv.short_version(version)})
+        run.note_test(status, {})
+
+
+class _Runner:
+    def __init__(self, root: str, timeout: float, spawns: bool) -> None:
+        self._root, self._timeout = root, timeout
+        self._forks = not spawns and children.is_forking_safe()
+        self._broken_caches: set[str] = set()
+
+    def run(self, name: str, benchmark: Any, index: int) -> None:
+        print(name, flush=True)
+        _note(name, benchmark.version, "interrupted")
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
+            folder = self._cache_folder(benchmark) if benchmark.setup_cache_key else empty
+            status = DONE if folder else None
+            for _ in range(1 if TEST_TIME in os.environ else max(getattr(benchmark, "rounds", 1), 1)):
+                if status == DONE:
+                    status = self._in_child(benchmark, str(index), name, folder, benchmark.timeout)
+        _note(name, benchmark.version, {DONE: "ok", SKIPPED: "discarded"}.get(status or 0, "failed"))
+
+    def _cache_folder(self, benchmark: Any) -> str:
+        """Return the folder in which setup_cache has run, or "" if it fails. It lasts as long as the side does."""
+        key = benchmark.setup_cache_key
+        folder = Path(os.environ["ASV_ENV_DIR"], "setup_cache", hashlib.sha256(key.encode()).hexdigest()[:16])
+        if not (folder / CACHE_FILE).exists() and key not in self._broken_caches:
+            folder.mkdir(parents=True, exist_ok=True)
+            timeout = benchmark.setup_cache_timeout or benchmark.timeout
+            if self._in_child(benchmark, one_benchmark.SETUP_CACHE, "", str(folder), timeout) != DONE:
+                self._broken_caches.add(key)
+        return "" if key in self._broken_caches else str(folder)
+
+    def _in_child(self, benchmark: Any, job: str, name: str, folder: str, timeout: float | None) -> int:
+        seconds = (timeout or self._timeout) * (_PATIENCE_IN_PAIR if recorder.turns_address else 1)
+        # A peak of memory is that of the whole process, which must then have imported only the benchmark's module.
+        if self._forks and asv.kind_of(benchmark.name) != "peakmem":
+            return children.run(lambda: one_benchmark.run(benchmark, job, name), folder, seconds)
+        command = [sys.executable, "-P", "-m", one_benchmark.__name__, self._root, benchmark.name, job, name]
+        return children.run(lambda: children.become(command), folder, seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Measures one benchmark of asv with one set of parameters, or runs its setup_cache. It is alone in its process."""
+
+import math
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+from asv_runner import discovery
+
+from benchlog.compat.asv import children
+from benchlog.compat.asv.timing import Timing
+from benchlog.model import asv, units
+from benchlog.model.phases import SUMMED
+from benchlog.record.clock import perf_counter
+from benchlog.record.recorder import recorder
+
+DONE, SKIPPED = 80, 81
+"""Exit statuses. A benchmark that calls `os._exit(0)` has not been measured."""
+SETUP_CACHE = "setup_cache"
+CACHE_FILE = "cache.pickle"
+
+
+def run(benchmark: Any, job: str, name: str) -> int:
+    """`job` is the index of the parameters, or SETUP_CACHE. `name` is the benchmark's with those parameters."""
+    recorder.relabel(name)
+    if job == SETUP_CACHE:
+        Path(CACHE_FILE).write_bytes(pickle.dumps(benchmark.do_setup_cache()))
+        return DONE
+    packages = _packages()
+    if benchmark.params:
+        benchmark.set_param_idx(int(job))
+    benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()) if benchmark.setup_cache_key else None)
+    is_skipped = benchmark.do_setup()
+    try:
+        is_skipped = is_skipped or not _measure(benchmark)
+    except NotImplementedError as error:
+        if type(error).__name__ != "SkipNotImplemented":
+            raise
+        is_skipped = True
+    finally:
+        benchmark.do_teardown()
+    recorder.drop_totals(SUMMED)  # A compiler's total would depend on how often the function was called.
+    if recorder.observer or _packages() != packages:  # Else the parent's hand-off, for all its runs at once, will do.
+        recorder.hand_off("ok")
+    return SKIPPED if is_skipped else DONE
+
+
+def _packages() -> set[str]:
+    return {name.partition(".")[0] for name in list(sys.modules)} - sys.stdlib_module_names
+
+
+def _measure(benchmark: Any) -> bool:
+    """Record the benchmark's samples. Return False if it gave NaN, by which it skips itself."""
+    if hasattr(benchmark, "benchmark_timing"):
+        Timing(benchmark).record()
+        return True
+    value = float(benchmark.do_run())
+    if math.isnan(value):
+        return False
+    if math.isinf(value):
+        raise ValueError(f"{benchmark.name} gave {value}, which is no measurement")
+    unit = units.as_given(asv.unit_of(benchmark.name, benchmark.unit))
+    if channel := recorder.channel("metric", asv.metric_of(benchmark.name), unit=unit.name, better=unit.better):
+        recorder.sample(channel, perf_counter(), unit.of(value))
+    return True
+
+
+if __name__ == "__main__":
+    root, function, job, name = sys.argv[1:]
+    children.leave(lambda: run(discovery.get_benchmark_from_name(root, function), job, name))

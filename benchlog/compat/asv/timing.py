@@ -1,0 +1,115 @@
+"""Takes the samples of a time_ or timeraw_ benchmark, with asv's own timer."""
+
+import math
+import os
+import time
+from typing import Any
+
+from benchlog.record import call_timer
+from benchlog.record.call_timer import TEST_TIME, Call, Measurement, Pedantic, Settings, own_time
+from benchlog.record.clock import perf_counter
+from benchlog.record.recorder import recorder
+
+# In a side of a pair:
+_SAMPLE_SECONDS = 0.001
+_FEWEST_SAMPLES, _MOST_SAMPLES = 3, 1000
+_LONGEST_OVERRUN = 5  # It takes the fewest samples only as long as that needs no more than so many times its time.
+# Under a profiler:
+_FEWEST_ROUNDS, _MOST_ROUNDS, _PROFILING_SECONDS = 6, 300, 1.0
+
+
+class Timing:
+    """Stands in for the step in which asv-runner takes the samples, once that has worked out the settings."""
+
+    def __init__(self, benchmark: Any) -> None:
+        self._benchmark, self._channel = benchmark, call_timer.call_channel()
+        self._run, self._as_asv, self._redo_setup = benchmark.run, benchmark.benchmark_timing, benchmark.redo_setup
+        self._parameters: tuple[Any, ...] = ()
+        self._lost = 0.0
+        """The seconds of the present sample for which other programs had the core."""
+
+    def record(self) -> None:
+        vars(self._benchmark).update(run=self._note_parameters, benchmark_timing=self._take_samples)
+        if recorder.turns_address and getattr(self._benchmark, "timer", None) is time.perf_counter:
+            self._benchmark.redo_setup = self._set_up_in_pair
+        self._benchmark.do_run()
+
+    def _note_parameters(self, *parameters: Any) -> Any:
+        self._parameters = parameters
+        return self._run(*parameters)
+
+    def _take_samples(self, timer: Any, fewest: int, most: int, **settings: Any) -> tuple[list[float], int]:
+        is_watched = recorder.observing() or os.environ.get("BENCHLOG_PROFILE_OF")
+        if is_watched and hasattr(self._benchmark, "timer"):  # A timeraw_ benchmark has none, and runs elsewhere.
+            self._under_profiler(calibrates=not settings["number"])
+        elif TEST_TIME in os.environ:
+            most = most if self._benchmark.repeat else _MOST_SAMPLES
+            self._in_turns(timer, float(os.environ[TEST_TIME]), most, settings["warmup_time"], settings["number"])
+        else:
+            samples, number = self._as_asv(timer, fewest, most, **settings)
+            for seconds in samples:
+                self._add(seconds / number)
+        return [], 1
+
+    def _add(self, seconds: float) -> None:
+        if self._channel:
+            recorder.sample(self._channel, perf_counter(), seconds)
+
+    def _in_turns(self, timer: Any, seconds: float, most: int, warmup_time: float, number: int) -> None:
+        """Take samples for about so many seconds, in turns with the other side. A `number` of 0 is calibrated."""
+        call_timer.take_turn()
+        if warmup_time > 0:
+            until = own_time() + min(warmup_time, seconds / 4)
+            timer.timeit(number or 1)
+            while own_time() < until:
+                timer.timeit(number or 1)
+        number, started = number or self._calibrated(timer), own_time()
+        for done in range(1, most + 1):
+            call_timer.take_turn()
+            self._delay()  # What was lost before the sample is no part of it.
+            self._lost = 0.0
+            took = timer.timeit(number)
+            lost = self._lost + self._delay()
+            self._add((took - lost if lost < took else took) / number)
+            if own_time() - started > seconds * (1 if done >= _FEWEST_SAMPLES else _LONGEST_OVERRUN):
+                break
+
+    def _calibrated(self, timer: Any) -> int:
+        """Return how many calls fill a sample. One stall must not end the search, so a short try is made twice."""
+        number = 1
+        while True:
+            took = _wall_time(timer, number)
+            if _SAMPLE_SECONDS <= took < Settings().slow_first_call:
+                took = _wall_time(timer, number)
+            if took >= _SAMPLE_SECONDS:
+                return number
+            number = math.ceil(number * min(1.2 * _SAMPLE_SECONDS / took, 10))
+
+    def _delay(self) -> float:
+        """Return how long other programs have had the core since the last call, if that may be taken out of samples."""
+        return recorder.turns.delay() if recorder.turns and self._benchmark.redo_setup != self._redo_setup else 0.0
+
+    def _set_up_in_pair(self) -> None:
+        self._lost += self._delay()
+        self._redo_setup()
+        self._delay()
+
+    def _under_profiler(self, calibrates: bool) -> None:
+        """Time the function as the pytest plugin does, whose blocks the profilers know."""
+        call, started = Call(self._benchmark.func, self._parameters, {}, is_async=False), perf_counter()
+        self._redo_setup()
+        call.function(*call.args)
+        first, measurement = (
+            perf_counter() - started,
+            Measurement(Settings(disable_gc=True, timer=self._benchmark.timer)),
+        )
+        if calibrates:
+            call_timer.finish(measurement.calibrated(call, first))
+        else:
+            rounds = min(max(round(_PROFILING_SECONDS / first), _FEWEST_ROUNDS), _MOST_ROUNDS)
+            call_timer.finish(measurement.pedantic(call, Pedantic(self._redo_setup, None, rounds, 0, 1)))
+
+
+def _wall_time(timer: Any, number: int) -> float:
+    started = perf_counter()
+    return max(float(timer.timeit(number)), perf_counter() - started)
