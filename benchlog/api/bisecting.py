@@ -9,6 +9,7 @@ from benchlog.model.metrics import infer_event_and_kind
 from benchlog.model.pythons import is_test
 from benchlog.model.verdicts import Bisection
 from benchlog.record import folders
+from benchlog.record.problems import tell
 from benchlog.store import launches
 from benchlog.suite import bench, plan
 from benchlog.suite.paired import bisect as bisecting
@@ -29,7 +30,7 @@ def bisect(
 ) -> Bisection:
     """It measures the `command`, else the benchmark `only`, else the suite's one benchmark."""
     task, benchmark = _task(workspace, only, command)
-    task = task.only([benchmark]).counted(infer_event_and_kind(metric)[1] == "instructions")
+    task = task.only([benchmark] if benchmark else []).counted(infer_event_and_kind(metric)[1] == "instructions")
     with bench.exclusive(workspace), interruptible() as interruption:
         return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), interruption, progress)
 
@@ -43,7 +44,11 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
             or os.path.basename(command[0])
         )
         return tasks.of_command(name, command, Path(folders.working_directory())), only
-    variants = plan.variants(workspace.config) if workspace.config.has_suite else []
+    variants = plan.variants(workspace) if plan.has_suite(workspace) else []
+    with workspace.reading() as store:
+        launch = launches.latest(store, only)
+    if variants and variants[0].asv and not (launch and launch.command):
+        return _of_asv(workspace, only, launch.variant if launch else ""), ""
     chosen = (
         [variant for variant in variants if variant.is_named_by(only)] if only else [v for v in variants if v.is_active]
     )
@@ -52,9 +57,16 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
     if chosen or not only:
         choices = f" ({', '.join(variant.name for variant in chosen[:10])})" if chosen else ""
         raise BenchlogError(f"bisect measures one benchmark; name it with --only{choices}, or give a command after --.")
-    with workspace.reading() as store:
-        launch = launches.latest(store, only)
     try:
-        return tasks.of_launch(launch, only, workspace.config), only
+        return tasks.of_launch(launch, only, lambda: variants), only
     except BenchlogError as error:
         raise BenchlogError(f'cannot run "{only}": {error}. Give its command after --.') from None
+
+
+def _of_asv(workspace: Workspace, only: str, last_environment: str) -> tasks.Task:
+    """Return the benchmarks that `only` names, in the environment that last ran them or else the first."""
+    variants = plan.variants(workspace, [only] if only else [])
+    chosen = next((variant for variant in variants if variant.name == last_environment), variants[0])
+    if len(variants) > 1:
+        tell(f"of asv's environments, bisect uses {chosen.name}.")
+    return tasks.Task(chosen)

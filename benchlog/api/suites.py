@@ -40,7 +40,7 @@ def prepare(workspace: Workspace, only: Sequence[str], seed: int | None, resume:
 
 
 def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
-    variants = {variant.name: variant.about for variant in plan.variants(workspace.config)}
+    variants = {variant.name: variant.about for variant in plan.variants(workspace, suite.only)}
     listed = []
     for outcome in suite.outcomes:
         about = variants[outcome.benchmark] if outcome.state == "not run" else Benchmark()
@@ -103,7 +103,7 @@ def run_commits(
 def _active(workspace: Workspace, only: Sequence[str], count: bool) -> list[plan.Variant]:
     if count:
         counting.tool()  # A machine that cannot count says so before any set-up.
-    if not (variants := [variant for variant in plan.variants(workspace.config, only) if variant.is_active]):
+    if not (variants := [variant for variant in plan.variants(workspace, only) if variant.is_active]):
         raise BenchlogError("every benchmark is inactive; name one with --only.")
     return [variant.counted(count) for variant in variants]
 

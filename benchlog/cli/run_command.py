@@ -1,4 +1,4 @@
-"""`benchlog run`: the suite in `benchlog.yaml`."""
+"""`benchlog run`: the suite in `benchlog.yaml`, or an asv suite."""
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter

@@ -76,6 +76,8 @@ class SuiteRun:
     is_finished: bool = False
     is_counted: bool = False
     """Whether instructions are counted, in place of times."""
+    only: list[str] = field(default_factory=list)
+    """The patterns that chose among an asv suite's benchmarks."""
 
     @property
     def has_failures(self) -> bool:

@@ -86,7 +86,7 @@ def sections(report: Report) -> list[tuple[str, list[Item]]]:
 def _failed(report: Report, entry: Entry) -> Item:
     fault = entry.outcome.fault
     words = _fault(report, fault) if fault else "the runner was killed"
-    return Item(entry.title, f"{_time(entry.outcome.seconds)}; {words}", pings=entry.owners)
+    return Item(entry.title, f"{_time(entry.outcome.seconds)}; {words}", list(_results(entry.results)), entry.owners)
 
 
 def _fault(report: Report, stage: Stage) -> str:
@@ -102,11 +102,13 @@ def _succeeded(entry: Entry) -> Item:
 
 def _results(results: Sequence[Result]) -> Iterator[str]:
     shown = [result for place, result in enumerate(results) if place < _MOST_RESULTS or result.fails]
+    are_several = len({result.benchmark for result in results}) > 1
     for result in shown:
         row = verdicts.row(result)
         judged = "" if result.verdict == "new" else f"{row.change} {row.label}".strip()
         remarks = "; ".join(filter(None, [judged, row.note]))
-        yield f"{row.metric} {row.value} ({remarks})" if remarks else f"{row.metric} {row.value}"
+        figure = f"{result.benchmark} " * are_several + f"{row.metric} {row.value}"
+        yield f"{figure} ({remarks})" if remarks else figure
     if len(results) > len(shown):
         yield f"and {len(results) - len(shown):,} more"
 

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from benchlog.errors import BenchlogError
+from benchlog.model import asv
 from benchlog.model.reports import Backfill, Filled
 from benchlog.model.runs import MAIN_REFS, Run
-from benchlog.model.text import short
+from benchlog.model.text import listed, short
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.store import history
 from benchlog.suite import counting
 from benchlog.suite.ledger import Ledger, new_id
@@ -38,9 +40,17 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
     entries = []
     with workspace.reading() as store:
         for commit in chosen:
-            runs = (run for run in history.runs_of(store, commit) if run.status == "ok" and not run.dirty)
+            runs = [run for run in history.runs_of(store, commit) if run.status == "ok" and not run.dirty]
             stored = Counter(run.benchmark for run in runs if _is_here(run, machine, variants[0]))
             for variant in variants:
+                if suite := variant.asv:
+                    place = (suite.device, workspace.config.machine(suite.machine))
+                    stored[variant.name] = sum(
+                        (run.device, run.machine) == place
+                        and asv.VERSION in run.versions
+                        and suite.selects(run.benchmark)
+                        for run in runs
+                    )
                 missing = max(variant.about.repeats - stored[variant.name], 0)
                 entries.append(Filled(commit, variant.name, "not run" if missing else "stored", missing))
     return Backfill(ref, seed, entries)
@@ -89,9 +99,10 @@ def fill(
 def _fill_entry(sides: Sides, entry: Filled, task: Task, ref: str) -> None:
     try:
         side = sides.open(entry.commit, task, ref=ref, borrowing="absent scripts")
-        side.prepare()
+        side.prepare(lambda env: side.measure({**env, TEST_TIME: "0"}, is_counted=False))
         for _ in range(entry.runs):
-            side.measure({}, is_kept=True)
-        entry.state = "ok"
+            failed = [run.benchmark for run in side.measure({}, is_kept=True) if run.status != "ok"]
+            entry.note = f"{listed(failed, 3)} failed" if failed else entry.note
+        entry.state = "failed" if entry.note else "ok"
     except CannotRunError as error:
         entry.state, entry.note = "failed", str(error)

@@ -74,7 +74,7 @@ class Measurement:
     def finish(self, ending: Ending) -> bool:
         """Analyse and store the run, and return whether it ended well."""
         recording, stages = self._recording, self._outcome.stages
-        recording.add_ending(ending)
+        recording.add_ending(ending, with_figures=self._variant.asv is None)
         if self._counter and stages[-1].state == "ok":
             try:
                 recording.add_count(self._counter.finish([self._variant.about.run], self._env, self._bench.folder))

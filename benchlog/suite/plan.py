@@ -7,9 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import product
 from random import Random, SystemRandom
 
-from benchlog.config.settings import Config, matches
 from benchlog.config.suite import Benchmark
 from benchlog.errors import BenchlogError
+from benchlog.model.text import matches
+from benchlog.suite import asv_project
+from benchlog.suite.asv_project import AsvSuite
+from benchlog.workspace import Workspace
+
+_LONGEST_ASV_SUITE = 7 * 86400  # Each of its benchmarks has a timeout of its own.
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Variant:
     is_active: bool
     is_counted: bool = False
     """Whether its instructions are counted, and its times left out."""
+    asv: AsvSuite | None = None
+    """Set if it is a whole asv suite, and no entry of benchlog.yaml."""
 
     @property
     def slug(self) -> str:
@@ -30,6 +37,8 @@ class Variant:
         return slug(self.name)
 
     def counted(self, is_counted: bool) -> "Variant":
+        if is_counted and self.asv:
+            raise BenchlogError("the instructions of an asv suite cannot be counted; leave out --count.")
         return replace(self, is_counted=is_counted)
 
     def is_named_by(self, pattern: str) -> bool:
@@ -50,15 +59,23 @@ def new_seed() -> int:
     return SystemRandom().randrange(10**6)
 
 
-def variants(config: Config, only: Sequence[str] = (), seed: int | None = None) -> list[Variant]:
+def has_suite(workspace: Workspace) -> bool:
+    return workspace.config.has_suite or asv_project.config_file(workspace) is not None
+
+
+def variants(workspace: Workspace, only: Sequence[str] = (), seed: int | None = None) -> list[Variant]:
     """`only` has names or patterns, of benchmarks or variants. One that is named exactly runs even if inactive."""
-    listed = []
+    config, listed = workspace.config, []
+    if not config.has_suite and (path := asv_project.config_file(workspace)):
+        return list(map(_of_asv, asv_project.suites(workspace, path, only)))
     for entry, about in config.benchmarks.items():
         for values in product(*about.matrix.values()) if about.run else ():
             name = about.variant_name(entry, chosen := dict(zip(about.matrix, values, strict=True)))
             listed.append(Variant(name, entry, about, chosen, about.active or entry in only or name in only))
     if not listed:
-        raise BenchlogError('there is no suite; give a benchmark in benchlog.yaml a "run" command (docs/suite.md).')
+        raise BenchlogError(
+            'there is no suite; give a benchmark in benchlog.yaml a "run" command (docs/suite.md), or add an asv.conf.json.'
+        )
 
     for pattern in only:
         if not any(variant.is_named_by(pattern) for variant in listed):
@@ -68,3 +85,8 @@ def variants(config: Config, only: Sequence[str] = (), seed: int | None = None) 
         return sorted(listed, key=lambda variant: -variant.about.priority)
     Random(seed).shuffle(listed)
     return listed
+
+
+def _of_asv(suite: AsvSuite) -> Variant:
+    about = Benchmark(run=suite.command, env=suite.run_variables, timeout=_LONGEST_ASV_SUITE)
+    return Variant(suite.name, suite.name, about, {}, is_active=True, asv=suite)

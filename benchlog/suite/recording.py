@@ -67,10 +67,11 @@ class Recording:
         elif self.samples <= MOST_SAMPLES:
             self._add_sample(sample)
 
-    def add_ending(self, ending: Ending) -> None:
+    def add_ending(self, ending: Ending, with_figures: bool = True) -> None:
+        """Note how the command ended, and `with_figures` its own time and memory."""
         self._cpu += ending.all_cpu
         self._was_killed = ending.was_killed
-        if ending.cpu is not None and ending.peak_memory is not None:
+        if with_figures and ending.cpu is not None and ending.peak_memory is not None:
             figures = [
                 ("wall", ending.seconds, "s"),
                 ("cpu", ending.cpu, "s"),

@@ -19,6 +19,7 @@ from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.paired import bases, keeping, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError
 from benchlog.suite.paired.engine import Engine
+from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
 from benchlog.suite.plan import Variant
@@ -26,6 +27,7 @@ from benchlog.suite.process.execution import Interruption
 from benchlog.suite.sides.errors import CannotBuildError, CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.rig import Rig, open_rig
+from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -105,15 +107,16 @@ class _Comparison:
         except CannotRunError as error:
             return unmeasured(f"the base cannot run it: {error}", "cannot be measured")
         try:
-            return self._measure(Trial(base, head, self._random, self._keep), Round(base[1].runs, head[1].runs))
+            return self._measure(Trial(base, head, self._random, self._keep), base, head[1])
         except CannotRunError as error:
             return unmeasured(error, "absent")
 
-    def _measure(self, trial: Trial, first: Round) -> list[Result]:
+    def _measure(self, trial: Trial, base: tuple[Side, Look], head: Look) -> list[Result]:
+        first = Round(base[1].runs, head.runs)
         if is_counted := trial.head.task.variant.is_counted:  # Only a counted execution tells which counts there are.
             first = self._keep(one_after_the_other(trial.base, trial.head, {}, self._random))
         with self._workspace.reading() as store:
-            tests, results = self._tests(self._workspace.sources(store), first)
+            tests, results = self._tests(self._workspace.sources(store), first, base)
         for test in tests:
             test.notes.append(bases.borrowed_note(trial.base))
             trial.add(test)
@@ -137,7 +140,7 @@ class _Comparison:
             sources = self._workspace.sources(store)
             return results + [test.result(sources) for test in tests]
 
-    def _tests(self, sources: Sources, first: Round) -> tuple[list[PairedTest], list[Result]]:
+    def _tests(self, sources: Sources, first: Round, base: tuple[Side, Look]) -> tuple[list[PairedTest], list[Result]]:
         """Return a test of each series that the working tree reports, and a result for each that it lacks."""
         olds = selecting.by_series(first.before)
         news = selecting.by_series(replace(run, **self._identity) for run in first.after)
@@ -149,13 +152,24 @@ class _Comparison:
         series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
         tests = [PairedTest(c, proving.without_history(c), self._commit, series, self._most_pairs) for c in cases]
         for test in tests:
-            if test.key not in olds:
+            if test.key not in olds and bases.fails_by_itself(base, test.key.benchmark):
+                test.give_up(bases.FAILS)
+            elif test.key not in olds:
                 test.mark_new("the base does not report it")
-        lacking = (
+        lacking = [
             Unmeasured(key, Reason.of("only at base"), selecting.points_of(own))
             for key, own in olds.items()
             if key not in news
+        ]
+        at_base, fails = (
+            {key.benchmark for key in olds},
+            Reason.of("cannot run", problem="it fails, and the base has no value either"),
         )
+        lacking += [
+            Unmeasured(SeriesKey(run.benchmark, "", run.device, run.machine), fails, state="cannot be measured")
+            for run in first.after
+            if run.status != "ok" and run.benchmark not in at_base
+        ]
         return tests, [verdict.decide(evidence, sources.config.rule(*evidence.key)) for evidence in lacking]
 
     def _history(self, sources: Sources) -> HistoryRange | None:

@@ -4,12 +4,15 @@ from contextlib import suppress
 
 from benchlog.config import loading
 from benchlog.errors import BenchlogError
+from benchlog.model import asv
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
 from benchlog.suite.sides.errors import CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.tasks import Task
+
+FAILS = "it fails at the base"
 
 
 class NotAtBaseError(CannotRunError):
@@ -22,7 +25,7 @@ def open_base(sides: Sides, commit: str, task: Task, may_borrow: bool, ref: str 
     try:
         return base, look_at(base)
     except CannotRunError as error:
-        if isinstance(error, LeakError) or not may_borrow or error.state != "failed":
+        if isinstance(error, LeakError) or not may_borrow or task.variant.asv or error.state != "failed":
             raise
         if base.borrowed or not _is_in_its_suite(base):
             raise NotAtBaseError(commit, f"the base does not have it, and cannot run it: {error}") from None
@@ -35,6 +38,15 @@ def with_our_scripts(sides: Sides, commit: str, task: Task, ref: str | None = No
     """Return the base with the working tree's version of the files that the command names, if any differs."""
     base = sides.open(commit, task, "base", ref=ref, borrowing="changed scripts")
     return (base, look_at(base)) if base.borrowed else None
+
+
+def fails_by_itself(base: tuple[Side, Look], benchmark: str) -> bool:
+    """Say whether the base failed to run a benchmark of its own. One that it has borrowed may be too new for it."""
+    side, look = base
+    failed = {run.benchmark for run in look.runs if run.status != "ok"}
+    if side.task.variant.asv:
+        return not side.borrowed and not failed.isdisjoint([benchmark, asv.IMPORT])
+    return benchmark in failed and benchmark.partition("::")[0] not in side.borrowed
 
 
 def borrowed_note(base: Side) -> str:

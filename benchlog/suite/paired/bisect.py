@@ -6,14 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from benchlog.config.settings import matches
 from benchlog.errors import BenchlogError
 from benchlog.judging import stepping
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.stepping import Slowdown
 from benchlog.model.figures import percent
 from benchlog.model.series import SeriesKey
-from benchlog.model.text import counted, sentence, short
+from benchlog.model.text import counted, matches, sentence, short
 from benchlog.model.verdicts import Bisection
 from benchlog.store.reading import Selection
 from benchlog.suite.paired import package_search, search

@@ -1,5 +1,6 @@
 """`check --confirm`: measures the series in doubt at the base and at the commit, and stores what that proves."""
 
+import functools
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -13,18 +14,21 @@ from benchlog.judging.doubts import Doubt
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.selecting import by_series
 from benchlog.judging.sources import Sources
+from benchlog.model import asv
 from benchlog.model.pythons import hardware_of
 from benchlog.model.runs import Run
 from benchlog.model.text import short
 from benchlog.store import launches, reading, writing
 from benchlog.store.database import transaction
 from benchlog.suite import counting
+from benchlog.suite import plan as suite_plan
 from benchlog.suite.paired import bases, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError
 from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
 from benchlog.suite.paired.trial import Trial
+from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Interruption
 from benchlog.suite.sides import tasks
 from benchlog.suite.sides.errors import CannotRunError, LeakError
@@ -71,13 +75,15 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
     in_doubt, checkout = doubts.in_doubt(examined), workspace.checkout()
     here, made = hardware_of(workspace.config.machine(checkout["machine"])), Plan([], [], set(), {})
     known_bases: dict[tuple[object, ...], str] = {}
+    variants = functools.cache(lambda: suite_plan.variants(workspace) if suite_plan.has_suite(workspace) else [])
     for case, doubt in in_doubt:
         test, run = PairedTest(case, examined.nominated[case.key], "", len(in_doubt)), case.run
         # A first total was often made with a cold cache, and cannot be had again.
         if doubt is Doubt.SMALL_SLOWDOWN_COULD_HIDE or (case.is_total and doubt is Doubt.NO_HISTORY):
             made.optional.add(test)
         launch = launches.of_run(sources.store, run.id)
-        is_elsewhere = launch is None and hardware_of(run.machine) != here
+        of_asv = _asv_variant_of(run, variants(), workspace) if launch is None and asv.VERSION in run.versions else None
+        is_elsewhere = launch is None and of_asv is None and hardware_of(run.machine) != here
         if is_elsewhere and case.metric.proof:
             continue  # Its own runner has tried, and said what it could.
         try:
@@ -85,7 +91,7 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
                 raise BenchlogError("it was recorded on another machine; confirm it there")
             if run.dirty and (run.commit, run.edits) != (checkout["commit"], checkout["edits"]):
                 raise BenchlogError("the working tree has changed since it ran; run it again")
-            task = tasks.of_launch(launch, run.benchmark, workspace.config).counted(case.is_count)
+            task = Task(of_asv) if of_asv else tasks.of_launch(launch, run.benchmark, variants).counted(case.is_count)
             place = (run.commit, run.ref, run.dirty, case.history[-1].commit if case.history else None)
             if place not in known_bases:
                 known_bases[place] = doubts.base_of(sources, examined, case)
@@ -104,6 +110,17 @@ def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
             made.commands.append(command := Command(task, test.base))
         command.tests.append(test)
     return made
+
+
+def _asv_variant_of(run: Run, variants: Sequence[Variant], workspace: Workspace) -> Variant | None:
+    """Return the environment in which this machine can repeat a run that was imported from asv."""
+    for variant in variants:
+        if variant.asv and (variant.asv.device, workspace.config.machine(variant.asv.machine)) == (
+            run.device,
+            run.machine,
+        ):
+            return variant
+    return None
 
 
 def confirm(
@@ -194,7 +211,6 @@ class _Confirmer:
             return
         base = bases.open_base(self._sides, command.base, task, not any(test.case.history for test in waiting))
         add_trial(base)
-        failed = {run.benchmark for run in base[1].runs if run.status != "ok"}
         lacking = self._left_over(command, trials)
         if lacking and not base[0].borrowed and not any(test.case.history for test in lacking):
             try:
@@ -204,8 +220,8 @@ class _Confirmer:
                 if isinstance(error, LeakError) or error.state != "failed":
                     raise
         for test in self._left_over(command, trials):
-            if test.key.benchmark in failed and test.key.benchmark.partition("::")[0] not in base[0].borrowed:
-                test.give_up("it fails at the base")
+            if bases.fails_by_itself(base, test.key.benchmark):
+                test.give_up(bases.FAILS)
             elif test.case.history:
                 test.give_up("the base does not report it")
             else:

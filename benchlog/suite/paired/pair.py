@@ -7,6 +7,7 @@ from random import Random
 
 from benchlog.judging.pairing import Round
 from benchlog.model.runs import Run
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.suite.paired import turns
 from benchlog.suite.paired.behaviour import Behaviour
 from benchlog.suite.paired.methods import Look
@@ -16,7 +17,6 @@ from benchlog.suite.process.execution import Interruption
 from benchlog.suite.sides.errors import CannotRunError
 from benchlog.suite.sides.side import Side
 
-_TEST_TIME = "BENCHLOG_TEST_TIME"
 # Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
 _LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
 
@@ -32,8 +32,8 @@ class Together:
 
 
 def test_time(tests: int) -> dict[str, str]:
-    """Return the variable that shortens a pytest session of so many tests. Other commands ignore it."""
-    return {_TEST_TIME: f"{min(max(_TIME_OF_ALL_TESTS / max(tests, 1), _LEAST_TEST_TIME), _MOST_TEST_TIME):.3f}"}
+    """Return the variable that shortens a suite of pytest or asv with so many benchmarks. Others ignore it."""
+    return {TEST_TIME: f"{min(max(_TIME_OF_ALL_TESTS / max(tests, 1), _LEAST_TEST_TIME), _MOST_TEST_TIME):.3f}"}
 
 
 def look_at(side: Side) -> Look:
@@ -42,7 +42,7 @@ def look_at(side: Side) -> Look:
 
     def run(env: Mapping[str, str]) -> list[Run]:
         nonlocal behaviour
-        env = {**env, _TEST_TIME: str(_LEAST_TEST_TIME / 2)}
+        env = {**env, TEST_TIME: str(_LEAST_TEST_TIME / 2)}
         if not activity.is_available():
             return side.measure(env, is_counted=False)
         player, stop = Player(), Interruption(side.rig.interruption)

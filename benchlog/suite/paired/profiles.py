@@ -9,7 +9,7 @@ from dataclasses import replace
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.profiling import Wanted, events_to_profile, has_unseen_work, is_import_time
 from benchlog.model.profiles import ROOT, Profile, typical
-from benchlog.model.pythons import is_test
+from benchlog.model.pythons import CALL
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.store import writing
@@ -98,7 +98,11 @@ def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profi
     for executions in range(1, _MOST_SAMPLED + 1):
         for side, gathered in samples.items():
             output.unlink(missing_ok=True)
-            runs = side.measure({"BENCHLOG_PROFILE": "", "BENCHLOG_MEMORY": ""}, is_counted=False, under=command)
+            runs = side.measure(
+                {"BENCHLOG_PROFILE": "", "BENCHLOG_PROFILE_OF": "stacks", "BENCHLOG_MEMORY": ""},
+                is_counted=False,
+                under=command,
+            )
             gathered.add(output.read_text(errors="replace") if output.exists() else "")
             metrics = (metric for run in runs if run.benchmark == benchmark for metric in run.metrics)
             timed = next((m for m in metrics if (m.event, m.kind) == (new.event, "wall")), None)
@@ -109,7 +113,7 @@ def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profi
         # A test's function is called for a fixed time, and not a fixed number of times.
         each = {
             side: seconds[side] / executions / (gathered.count or 1)
-            if is_test(benchmark)
+            if new.event == CALL
             else 1 / sampling.RATE / steps[side]
             for side, gathered in samples.items()
         }

@@ -75,7 +75,7 @@ class Samples:
         for stacks in threads.values():
             starts = [self._start_of_block(frames) for frames, _ in stacks]
             for (frames, count), start in zip(stacks, starts, strict=True):
-                is_outside = not start and bool(self._block.file) and (any(starts) or _is_importing(frames))
+                is_outside = not start and bool(self._block.file) and (any(starts) or _is_preparing(frames))
                 if not is_outside and _is_working(frames[start:], is_in_block=bool(start)):
                     self._stacks[tuple(self._functions(frames[start:]))[-_DEEPEST:]] += count
 
@@ -157,8 +157,9 @@ def _after_fork(frames: list[_Frame]) -> list[_Frame]:
     )
 
 
-def _is_importing(frames: Sequence[_Frame]) -> bool:
-    return any("importlib._bootstrap" in frame.path for frame in frames)
+def _is_preparing(frames: Sequence[_Frame]) -> bool:
+    """Say whether a thread is importing, or going through an asv suite."""
+    return any("importlib._bootstrap" in frame.path or "/benchlog/compat/asv/" in frame.path for frame in frames)
 
 
 def _is_working(frames: Sequence[_Frame], is_in_block: bool) -> bool:

@@ -8,7 +8,7 @@ import tomllib
 import zipfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import Distribution
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -34,19 +34,20 @@ _OTHER_INPUT = re.compile(
     r"|setup\.cfg|pyproject\.toml|\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|_?(setup|build)\w*\.py|\w+_build\.py)$"
 )
 _TOOLS_THAT_BUILD_NOTHING = "ruff mypy pyright pytest coverage black isort codespell towncrier tox uv cibuildwheel"
-_COMPILER_SETTINGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
+COMPILER_SETTINGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 
 
 @dataclass(frozen=True)
 class Project:
-    """A folder of the repository whose package has extension modules."""
+    """A folder of the repository that pip can build."""
 
     folder: PurePosixPath
     """From the root."""
     name: str
     metadata: str
     backend_folders: tuple[PurePosixPath, ...]
-    compiled_modules: frozenset[str]
+    build_requirements: tuple[str, ...]
+    compiled_modules: frozenset[str] = frozenset()
     """The Python files, from the root, that the user has compiled in place."""
 
     def is_input(self, name: str) -> bool:
@@ -81,6 +82,10 @@ class Project:
         return False
 
     @property
+    def compiles(self) -> bool:
+        return bool(_COMPILES.search(self.metadata))
+
+    @property
     def rebuilds_on_import(self) -> bool:
         """Whether an editable install of it keeps its extensions outside the package, and redirects its imports."""
         return bool(_REBUILDS_ON_IMPORT.search(self.metadata))
@@ -89,20 +94,25 @@ class Project:
 def projects(user_root: Path, changed: Iterable[str]) -> list[Project]:
     """List the projects with extensions, of those at the root and above the changed files."""
     folders = {PurePosixPath(), *(parent for name in changed for parent in PurePosixPath(name).parents)}
-    found = []
-    for folder in sorted(folders):
-        texts = [_text(user_root / folder / name) for name in _METADATA]
-        if any(texts[:2]) and _COMPILES.search("\n".join(texts)):
-            paths = _document(texts[0]).get("build-system", {}).get("backend-path", [])
-            backends = tuple(folder / path for path in paths if PurePosixPath(path) != PurePosixPath())
-            named = re.search(r"""(?:^|[(,]\s*|^\s+)name\s*=\s*["']?([\w.-]+)""", "\n".join(texts[:0:-1]), re.M)
-            name = _document(texts[0]).get("project", {}).get("name") or (named[1] if named else "")
-            found.append(
-                Project(
-                    folder, canonicalize_name(name), "\n".join(texts), backends, _compiled_modules(user_root, folder)
-                )
-            )
-    return found
+    found = (project_in(user_root, folder) for folder in sorted(folders))
+    return [
+        replace(project, compiled_modules=_compiled_modules(user_root, project.folder))
+        for project in found
+        if project and project.compiles
+    ]
+
+
+def project_in(root: Path, folder: PurePosixPath) -> Project | None:
+    """Return the project that a folder's pyproject.toml or setup.py describes, if it has either."""
+    texts = [_text(root / folder / name) for name in _METADATA]
+    if not any(texts[:2]):
+        return None
+    document = _document(texts[0])
+    system = document.get("build-system", {})
+    backends = tuple(folder / path for path in system.get("backend-path", []) if PurePosixPath(path) != PurePosixPath())
+    named = re.search(r"""(?:^|[(,]\s*|^\s+)name\s*=\s*["']?([\w.-]+)""", "\n".join(texts[:0:-1]), re.M)
+    name = document.get("project", {}).get("name") or (named[1] if named else "")
+    return Project(folder, canonicalize_name(name), "\n".join(texts), backends, tuple(system.get("requires", ())))
 
 
 def libraries_in_place(user_root: Path, folder: PurePosixPath) -> list[str]:
@@ -113,12 +123,23 @@ def libraries_in_place(user_root: Path, folder: PurePosixPath) -> list[str]:
 
 def build(project: Project, root: Path, python: Interpreter, uv: Uv, cache: Cache, env: Mapping[str, str]) -> list[str]:
     """Build the project unless the cache has that, put it in place, and return the folders to import from."""
+    settings = [env.get(name) for name in COMPILER_SETTINGS]
+    return put_wheel_in_place(unpacked_wheel(project, root, python, uv, cache, settings), root, project)
+
+
+def sources(project: Project, root: Path) -> list[str]:
+    """List the checkout's files that a build can depend on."""
     tracked = [name for name in git_in(root).tracked_files(with_submodules=True) if (root / name).is_file()]
-    tracked += [name for name in git_in(root).unignored_files() if project.is_input(name)]
+    return tracked + [name for name in git_in(root).unignored_files() if project.is_input(name)]
+
+
+def unpacked_wheel(project: Project, root: Path, python: Interpreter, uv: Uv, cache: Cache, made_with: object) -> Path:
+    """Return the cache's folder of the project's wheel. Only one that was made with the same settings will do."""
+    tracked = sources(project, root)
     system = _document(_text(root / project.folder / "pyproject.toml")).get("build-system")
     pins = list(_users_versions(system.get("requires", []) if system else ["setuptools", "cython"], python))
-    settings = ("build", str(project.folder), python.kind, pins, [env.get(name) for name in _COMPILER_SETTINGS])
-    key = (settings, _digest(root, filter(project.is_input, tracked)))
+    settings = ("build", str(project.folder), python.kind, pins, made_with)
+    key = (settings, digest_of(root, filter(project.is_input, tracked)))
 
     def make(folder: Path) -> object:
         (wheels := folder / "wheels").mkdir()
@@ -131,14 +152,19 @@ def build(project: Project, root: Path, python: Interpreter, uv: Uv, cache: Cach
         with zipfile.ZipFile(next(wheels.glob("*.whl"))) as wheel:
             wheel.extractall(folder)
         shutil.rmtree(wheels)
-        return whole_key if _moves_sources(folder, root, project, tracked) else key
+        depends_on_all = _moves_sources(folder, root, project, tracked) or _generates_files(folder, project, tracked)
+        return whole_key if depends_on_all else key
 
     whole_key = None
     if (built := cache.find(key)) is None:
-        whole_key = (settings, _digest(root, tracked))
+        whole_key = (settings, digest_of(root, tracked))
         built = cache.find(whole_key) or cache.add(make)
+    return built
+
+
+def put_wheel_in_place(built: Path, root: Path, project: Project) -> list[str]:
     files = {str(path.relative_to(built)): path for path in built.rglob("*") if path.is_file()}
-    return put_in_place(files, root, project, set(tracked))
+    return put_in_place(files, root, project, set(sources(project, root)))
 
 
 def copy_installed(package: Distribution, root: Path, project: Project) -> list[str]:
@@ -173,14 +199,21 @@ def _home_of(top: str, project: Project, tracked: Iterable[str]) -> PurePosixPat
 
 def _moves_sources(built: Path, root: Path, project: Project, tracked: list[str]) -> bool:
     """Return whether the wheel has Python files from elsewhere in the checkout. Its copies would then go stale."""
-    sources = [name for name in tracked if name.endswith(".py")]
+    modules = [name for name in tracked if name.endswith(".py")]
     for path in built.rglob("*.py"):
         name = path.relative_to(built)
-        if str(_home_of(name.parts[0], project, sources) / name) not in sources and path.stat().st_size:
-            namesakes = (root / source for source in sources if source.endswith(name.name))
+        if str(_home_of(name.parts[0], project, modules) / name) not in modules and path.stat().st_size:
+            namesakes = (root / source for source in modules if source.endswith(name.name))
             if any(filecmp.cmp(path, namesake, shallow=False) for namesake in namesakes):
                 return True
     return False
+
+
+def _generates_files(built: Path, project: Project, tracked: list[str]) -> bool:
+    """Return whether a wheel of pure Python has files of its own making, which any source may have gone into."""
+    known = {PurePosixPath(name).name for name in tracked}
+    made = (path for path in built.rglob("*") if path.is_file() and ".dist-info" not in str(path.relative_to(built)))
+    return not project.compiles and any(path.name not in known and "version" not in path.name for path in made)
 
 
 def _users_versions(requires: Iterable[str], python: Interpreter) -> Iterable[str]:
@@ -192,7 +225,7 @@ def _users_versions(requires: Iterable[str], python: Interpreter) -> Iterable[st
                 yield f"{name}=={own.version}"
 
 
-def _digest(root: Path, files: Iterable[str]) -> str:
+def digest_of(root: Path, files: Iterable[str]) -> str:
     digest = hashlib.sha256()
     for name in sorted(files):
         content = (root / name).read_bytes()

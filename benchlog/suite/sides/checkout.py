@@ -82,6 +82,9 @@ def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Ch
     differing = git_in(own).differing_files(commit)
     if with_edits:
         copy_from_working_tree(own, root, differing)
+        added = set(differing) - set(git_in(root).tracked_files())
+        if files := [name for name in sorted(added) if (root / name).is_file()]:  # So that git shows the same edits.
+            _run_git(root, "--literal-pathspecs", "add", "--intent-to-add", "--force", "--", *files)
     else:
         checkout.differing.update(str((root / name).relative_to(checkout.root)) for name in differing)
     user_root = Path(*own.parts[: len(own.parts) - len(root.relative_to(checkout.root).parts)])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchlog.store.cache import Cache
 from benchlog.suite.bench import Bench
-from benchlog.suite.sides import builds, interpreter, venvs
+from benchlog.suite.sides import builds, interpreter, tasks, venvs
 from benchlog.suite.sides.builds import Project
 from benchlog.suite.sides.built_files import LIBRARY_SUFFIXES
 from benchlog.suite.sides.changes import Changes
@@ -74,14 +74,14 @@ class Environment:
 class Environments:
     def __init__(self, workspace: Workspace, folder: Path, changes: Changes) -> None:
         """Virtual environments are made inside `folder`, which its owner removes."""
-        self._workspace, self._folder, self.changes = workspace, folder, changes
-        self._cache = Cache(workspace.folder)
+        self._workspace, self.folder, self.changes = workspace, folder, changes
+        self.cache = Cache(workspace.folder)
         self._interpreters: dict[tuple[str, str], Interpreter | None] = {}
         self._projects: list[Project] | None = None
 
     def users_python(self, task: Task) -> Interpreter | None:
         folder, env = self._task_folder(task), self._env_of(task)
-        if (program := interpreter.program_of(task, folder, env)) is None:
+        if (program := tasks.program_of(task, folder, env)) is None:
             return None
         if (key := (program, env.get("PYTHONPATH", ""))) not in self._interpreters:
             self._interpreters[key] = interpreter.ask(program, folder, env)
@@ -112,22 +112,22 @@ class Environments:
         python = self._python_of(commit, task, users, Uv(bench, checkout.commit, (), self._workspace.root))
         needs = self.changes.needs(commit, self._place(task), python.markers)
         uv = Uv(bench, checkout.commit, needs.options, self._workspace.root)
-        (installer := Installer(uv, self._cache, users, python)).install(needs, task.loaded_packages)
+        (installer := Installer(uv, self.cache, users, python)).install(needs, task.loaded_packages)
         unknown = [f"{name} differs, and benchlog cannot install from it" for name in needs.not_understood]
         made = Environment(users, python, installer.packages, blind_spots=(*unknown, *installer.problems))
         if about.setup:
             made = replace(made, is_its_own=bool(re.search(r"\b(pip[\d.]* install|develop|sync)\b", about.setup)))
-            hidden = (self._hooks_of(installed) for _, installed in projects if made.is_its_own)
+            hidden = (self.hooks_of(installed) for _, installed in projects if made.is_its_own)
             return self.with_own_folder(replace(made, hidden=frozenset().union(*hidden)))
         to_build = self.to_build(task)
-        hooks = (self._hooks_of(installed) for project, installed in projects if project in to_build)
+        hooks = (self.hooks_of(installed) for project, installed in projects if project in to_build)
         made = replace(made, hidden=frozenset().union(*hooks), is_built=bool(to_build))
         if needs_own or to_build or python is not users or any(p.folder for p in made.packages.values()):
             made = self.with_own_folder(made)
         roots = []
         for project, installed in projects:
             if project in to_build and (checkout.root / project.folder).is_dir():
-                roots += builds.build(project, checkout.root, self._seen_from(made), uv, self._cache, bench.env)
+                roots += builds.build(project, checkout.root, self.seen_from(made), uv, self.cache, bench.env)
             elif installed and not origin_of(installed)[1]:
                 roots += builds.copy_installed(installed, checkout.root, project)
         return replace(made, import_roots=tuple(roots))
@@ -137,7 +137,7 @@ class Environments:
         users = environment.users or (self.users_python(task) if task else None)
         if users is None:
             return environment
-        python, folder = environment.python or users, Path(tempfile.mkdtemp(dir=self._folder, prefix=""))
+        python, folder = environment.python or users, Path(tempfile.mkdtemp(dir=self.folder, prefix=""))
         layers = [package.folder for package in environment.packages.values() if package.folder]
         python_path = venvs.make(folder, python, users, layers, environment.hidden)
         return replace(environment, users=users, python=python, folder=folder, python_path=python_path)
@@ -153,7 +153,7 @@ class Environments:
         if not request or users.is_asked_for_by(request):
             return users
         if (key := (request, "")) not in self._interpreters:
-            folder = Path(tempfile.mkdtemp(dir=self._folder, prefix=""))
+            folder = Path(tempfile.mkdtemp(dir=self.folder, prefix=""))
             options = ("--no-project", f"--python={request}", str(folder))
             uv.run(f"find Python {request}", "environment/python.log", "venv", *options)
             self._interpreters[key] = interpreter.ask(str(folder / "bin/python"), folder, os.environ)
@@ -161,7 +161,7 @@ class Environments:
             raise CannotBuildError(commit, f"Python {request} does not start; install it again")
         return found
 
-    def _seen_from(self, environment: Environment) -> Interpreter:
+    def seen_from(self, environment: Environment) -> Interpreter:
         """Return the side's Python, with all the packages that it sees."""
         assert environment.python and environment.users and environment.folder
         path = [*map(str, environment.python_path), *environment.users.path]
@@ -185,7 +185,7 @@ class Environments:
         has_project = any((place / "pyproject.toml").exists() for place in (folder, *folder.parents))
         return not task.is_python and bool(_RUNNER.search(run) or (has_project and _UV_RUN.search(run)))
 
-    def _hooks_of(self, installed: Distribution | None) -> set[str]:
+    def hooks_of(self, installed: Distribution | None) -> set[str]:
         return {str(file) for file in installed.files or () if file.suffix == ".pth"} if installed else set()
 
     def _task_folder(self, task: Task) -> Path:

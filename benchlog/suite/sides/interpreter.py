@@ -2,9 +2,7 @@
 
 import functools
 import json
-import os
 import re
-import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,9 +12,6 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from benchlog.suite.sides.tasks import PROGRAM_PATH, Task
-
-_PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _QUESTION = """
 import json, platform, site, sys, sysconfig
 sites = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
@@ -74,25 +69,6 @@ def origin_of(package: Distribution) -> tuple[str, bool]:
         origin = json.loads(package.read_text("direct_url.json") or "")
         return origin["url"], bool(origin.get("dir_info", {}).get("editable"))
     return "", False
-
-
-def program_of(task: Task, folder: Path, env: Mapping[str, str]) -> str | None:
-    """Return the Python that the task's command names, else that beside a program that it names, else PATH's."""
-    if task.command and _PYTHON.fullmatch(os.path.basename(task.command[0])) and os.sep in task.command[0]:
-        return os.path.abspath(folder / task.command[0])
-    text = task.variant.about.run
-    places = [folder / os.path.expanduser(path) for path in PROGRAM_PATH.findall(text)]
-    if re.search(r"\buv run\b", text):
-        places += [parent / ".venv/bin/python" for parent in (folder, *folder.parents)]
-    for place in places:
-        python: Path = place if _PYTHON.fullmatch(place.name) else place.with_name("python")
-        if python.exists():
-            return os.path.abspath(str(python))
-    named = [word for word in re.findall(r"[\w.-]+", text) if _PYTHON.fullmatch(word)]
-    for name in (*named, "python", "python3"):
-        if found := shutil.which(str(name), path=env.get("PATH")):
-            return found
-    return None
 
 
 def ask(program: str, folder: Path, env: Mapping[str, str]) -> Interpreter | None:

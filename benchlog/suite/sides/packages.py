@@ -52,6 +52,16 @@ class Installer:
             self._add_for_other_python(loaded)
         self._add_their_requirements()
 
+    def require(self, requirement: Requirement) -> None:
+        """Install a package and what it requires, unless the side has a version that will do."""
+        name = canonicalize_name(requirement.name)
+        own = self.packages[name] if name in self.packages else self._users.packages.get(name)
+        if applies(requirement, self._python.markers) and not (
+            own and own.version and satisfies(own.version, [requirement])
+        ):
+            self._add(name, [requirement])
+            self._add_their_requirements()
+
     def _add_for_other_python(self, loaded: Collection[str]) -> None:
         """Install the user's compiled packages again, at the same versions. Pure Python runs as it is."""
         for name, own in self._users.packages.items():
@@ -69,7 +79,7 @@ class Installer:
         waiting = [package.folder for package in self.packages.values() if package.folder]
         while waiting:
             for installed in installed_in([str(waiting.pop())]).values():
-                for requirement in _requirements_of(installed):
+                for requirement in requirements_of(installed):
                     name = canonicalize_name(requirement.name)
                     own = self._users.packages.get(name)
                     is_installed = name in self.packages and self.packages[name].folder
@@ -114,7 +124,7 @@ def satisfies(version: str, wanted: Sequence[Requirement]) -> bool:
         return False
 
 
-def _requirements_of(package: Distribution) -> list[Requirement]:
+def requirements_of(package: Distribution) -> list[Requirement]:
     try:
         return [Requirement(text) for text in package.requires or ()]
     except InvalidRequirement:

@@ -56,6 +56,8 @@ class Sides(ExitStack):
         setup = ""
         if self._builds is None and about.setup:
             setup = repr((about.setup, about.env, setups.variables(task.variant)))
+        if task.variant.asv:
+            setup = task.variant.name  # Each environment has a build of its own.
         builds = bool(self._builds or setup or rig.environments.to_build(task))
         if (key := (commit, name, with_edits, setup, builds, borrowed)) not in self._checkouts:
             opened = checked_out(rig.workspace, commit, rig.folder, with_edits=with_edits, builds=builds)
@@ -65,6 +67,8 @@ class Sides(ExitStack):
 
     def _scripts(self, checkout: Checkout, task: Task, borrowing: Borrowing) -> tuple[str, ...]:
         """List the files to borrow: those that the command names, and the new ones beside them."""
+        if task.variant.asv:
+            return tuple(sorted(filter(task.variant.asv.is_its_file, checkout.differing)))
         if borrowing == "nothing":
             return ()
         workspace = self._rig.workspace

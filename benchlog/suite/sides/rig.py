@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.record.version import __version__
@@ -13,6 +14,7 @@ from benchlog.suite.sides.environments import Environments
 from benchlog.workspace import Workspace
 
 _PACKAGE = Path(__file__).parents[2]
+_FOR_ASV = ("asv_runner", "pympler")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Rig:
     """The user's with a temporary store, for runs that are not to enter any history."""
     environments: Environments
     recorder: Path
-    """A folder for PYTHONPATH that has benchlog and nothing else, for an environment that lacks it."""
+    """A folder for PYTHONPATH with benchlog and what runs an asv suite, for an environment that lacks them."""
     logs: Path
     interruption: Interruption
     deadline: float
@@ -54,6 +56,9 @@ def _recorder_in(folder: Path) -> Path:
     (metadata := recorder / f"benchlog-{__version__}.dist-info").mkdir(parents=True)
     (recorder / "benchlog").symlink_to(_PACKAGE)
     (recorder / "_benchlog_pytest.py").symlink_to(_PACKAGE / "pytest_plugin/entry.py")
+    for name in _FOR_ASV:
+        if (spec := find_spec(name)) and spec.origin:
+            (recorder / name).symlink_to(Path(spec.origin).parent)
     (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: benchlog\nVersion: {__version__}\n")
     (metadata / "entry_points.txt").write_text("[pytest11]\nbenchlog = _benchlog_pytest\n")
     return recorder

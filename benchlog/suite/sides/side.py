@@ -16,7 +16,7 @@ from benchlog.suite.bench import Bench
 from benchlog.suite.measurement import Measurement, measure
 from benchlog.suite.plan import Variant, slug
 from benchlog.suite.process.execution import Ending, Interruption
-from benchlog.suite.sides import import_audit, venvs
+from benchlog.suite.sides import asv_environment, import_audit, venvs
 from benchlog.suite.sides.checkout import Checkout, has_built_files
 from benchlog.suite.sides.environments import Environment
 from benchlog.suite.sides.errors import CannotRunError, LeakError
@@ -59,6 +59,8 @@ class Side:
     def make_environment(self, declared_by: str) -> Environment:
         """Install and build what that commit declares. Raises CannotBuildError if that cannot be done."""
         bench = self._bench({}, folder=self.checkout.root)
+        if self.task.variant.asv:
+            return asv_environment.make(self.rig, self.checkout, declared_by, self._users_task, bench)
         return self.rig.environments.make(self.checkout, declared_by, self._users_task, bench)
 
     def variation(self, label: str, environment: Environment) -> "Side":
@@ -118,6 +120,10 @@ class Side:
         variant = self._variant(_needs_startup(env)).counted(is_counted and self.task.variant.is_counted)
         self.executions += 1
         return self._runs(measure(bench, variant, self._outcome, under), bench.records_into)
+
+    def measure_into(self, outcome: Outcome) -> bool:
+        """Run once as a part of a suite run, and return whether the command ended well."""
+        return measure(self._bench({}, is_kept=True), self._variant(), outcome)
 
     def begin(self, env: Mapping[str, str], stop: Interruption) -> Measurement:
         """Make ready for an execution that the caller starts, and that `stop` can end. `runs_of` finishes it."""
@@ -190,6 +196,8 @@ class Side:
         own = {"BENCHLOG_RENAMED": json.dumps(dict(renamed))} if (renamed := rig.workspace.config.renamed) else {}
         if rig.workspace.config.asks_for_statistics:
             own["BENCHLOG_SINGLE_CALLS"] = "1"  # An earlier commit's benchlog.yaml may lack the rule.
+        if asv := self.task.variant.asv:
+            own |= asv.variables_of_side(root, self.checkout.commit) | {"ASV_ENV_DIR": str(environment.folder or "")}
         if environment.folder:
             own |= dict.fromkeys(_OF_USERS_ENVIRONMENT[:2], str(environment.folder))
             own[venvs.PATH_VARIABLE] = os.pathsep.join(map(str, python_path))

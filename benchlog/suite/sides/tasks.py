@@ -4,24 +4,24 @@ import json
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
-from benchlog.config.settings import Config
 from benchlog.config.suite import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.pythons import is_test
 from benchlog.record import launch as launching
 from benchlog.store.launches import Launch
-from benchlog.suite import plan
 from benchlog.suite.plan import Variant
 from benchlog.suite.sides.built_files import is_environment
 
 PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
 """Such as .venv/bin/pytest, in a shell command."""
 _WITHOUT_SITE = re.compile(r"\bpython[\d.]*'?(?=(?: +-[bBdEiIOPqsSuv]+)* +-[bBdEiIOPqsuv]*S)(?: +-[bBdEiIOPqsSuv]+\b)+")
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _LONGEST_VARIABLE = 100_000
 # A shell, a CI step or benchlog itself sets these anew each time, and no benchmark means anything by them.
 _INCIDENTAL = re.compile(
@@ -79,9 +79,9 @@ class Task:
         return replace(self, variant=self.variant.counted(is_counted))
 
     def only(self, benchmarks: Collection[str]) -> "Task":
-        """If they are all tests, pytest runs no others. An environment variable can hold about a thousand names."""
+        """Return it narrowed to these tests or benchmarks of asv. A variable can hold about a thousand names."""
         names = json.dumps(sorted(benchmarks))
-        if not benchmarks or not all(map(is_test, benchmarks)) or len(names) > _LONGEST_VARIABLE:
+        if not benchmarks or not (self.variant.asv or all(map(is_test, benchmarks))) or len(names) > _LONGEST_VARIABLE:
             return self
         return replace(self, env={**self.env, "BENCHLOG_ONLY": names})
 
@@ -123,11 +123,32 @@ def relocated(text: str, user_root: Path, root: Path) -> str:
     return re.sub(rf"(?<![\w./-]){re.escape(str(user_root))}(/[^\s:\"']*)?(?![\w.-])", move, text)
 
 
+def program_of(task: Task, folder: Path, env: Mapping[str, str]) -> str | None:
+    """Return the Python that the task's command names, else that beside a program that it names, else PATH's."""
+    if task.variant.asv:
+        return task.variant.asv.python
+    if task.command and _PYTHON.fullmatch(os.path.basename(task.command[0])) and os.sep in task.command[0]:
+        return os.path.abspath(folder / task.command[0])
+    text = task.variant.about.run
+    places = [folder / os.path.expanduser(path) for path in PROGRAM_PATH.findall(text)]
+    if re.search(r"\buv run\b", text):
+        places += [parent / ".venv/bin/python" for parent in (folder, *folder.parents)]
+    for place in places:
+        python: Path = place if _PYTHON.fullmatch(place.name) else place.with_name("python")
+        if python.exists():
+            return os.path.abspath(str(python))
+    named = [word for word in re.findall(r"[\w.-]+", text) if _PYTHON.fullmatch(word)]
+    for name in (*named, "python", "python3"):
+        if found := shutil.which(str(name), path=env.get("PATH")):
+            return found
+    return None
+
+
 def of_command(name: str, command: Sequence[str], folder: Path) -> Task:
     return Task(Variant(name, name, Benchmark(run=shlex.join(command)), {}, True), command, folder)
 
 
-def of_launch(launch: Launch | None, benchmark: str, config: Config) -> Task:
+def of_launch(launch: Launch | None, benchmark: str, variants: Callable[[], Sequence[Variant]]) -> Task:
     """How to run a benchmark again. Raises BenchlogError, with the reason, if that is not known or not allowed.
 
     A command counts only if it was recorded on this very machine. Nothing that was imported or pulled has one.
@@ -135,7 +156,7 @@ def of_launch(launch: Launch | None, benchmark: str, config: Config) -> Task:
     is_ours = launch is not None and launch.host == launching.this_host()
     if launch and is_ours and launch.command:
         return _remembered(launch, benchmark)
-    for variant in plan.variants(config) if config.has_suite else ():
+    for variant in variants():
         if variant.name == (launch.variant if launch and launch.variant else benchmark):
             return Task(variant)
     if launch and is_ours:
