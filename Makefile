@@ -10,7 +10,7 @@ NEWEST ?= 3.14
 OTHER := .tools/venv-$(NEWEST)
 TINYGRADS := .tools/tinygrad-0.11 .tools/tinygrad-0.12 .tools/tinygrad-0.13
 
-.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-causes bench-changes test-newest bench-bisect bench-suite clean
+.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-causes bench-changes test-newest bench-asv bench-bisect bench-suite clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -94,6 +94,10 @@ bench-tinygrad: .venv/dev $(CLANG)
 # PROJECT names a clone of a project with a pytest suite. benchmarks/whole_suite.py says what OPTIONS takes.
 bench-suite: .venv/dev
 	$(BIN)/python -m benchmarks.whole_suite "$(PROJECT)" $(OPTIONS)
+
+# PACKAGING names a clone of pypa/packaging.
+bench-asv: .venv/dev
+	$(BIN)/python -m benchmarks.asv_suites "$(PACKAGING)" $(BIN)/asv
 
 bench-bisect: .venv/dev .tools/peers
 	$(BIN)/python -m benchmarks.bisecting
