@@ -74,7 +74,7 @@ def variants(workspace: Workspace, only: Sequence[str] = (), seed: int | None = 
             listed.append(Variant(name, entry, about, chosen, about.active or entry in only or name in only))
     if not listed:
         raise BenchlogError(
-            'there is no suite; give a benchmark in benchlog.yaml a "run" command (docs/suite.md), or add an asv.conf.json.'
+            'there is no suite; give a benchmark in benchlog.yaml a "run" command (docs/suite.md), or use asv.'
         )
 
     for pattern in only:

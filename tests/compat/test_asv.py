@@ -85,7 +85,7 @@ def test_each_convention_gives_the_series_and_the_values_that_asvs_own_results_h
     head = commit(project, files={"bench/benchmarks/all.py": CONVENTIONS})
     asv = "cd bench; asv machine --yes --machine desk; asv run -a repeat=1 -a rounds=1 --python=same"
     asv += f" --set-commit-hash={head}"
-    project.execute(["sh", "-c", asv], None, PYTHONPATH=str(project.folder))
+    project.execute(["sh", "-c", asv], None, ASV_PYTHONPATH=str(project.folder), PYTHONPATH=str(project.folder))
     project.benchlog("import", "bench/results")
     theirs = {line["benchmark"]: line for line in project.export()}
     (outcome,) = project.json("run", status=1)["benchmarks"]
