@@ -132,9 +132,8 @@ def suites(workspace: Workspace, path: Path, only: Sequence[str]) -> list[AsvSui
     for entry, python in _available(config, workspace.root):
         named = {name: version for name, version in entry.requirements.items() if name not in _ALWAYS_THERE}
         device = asv.device_name(entry.python, named, entry.variables)
-        # `asv run --python=same` names the Python by its path.
-        if device not in devices and (by_path := asv.device_name(python.executable, {}, entry.variables)) in devices:
-            device = by_path
+        if device not in devices:
+            device = next((name for name in _devices_by_path(python, entry) if name in devices), device)
         suite = AsvSuite(config, file, entry, python.executable, device, here, benchmarks)
         found[suite.name] = suite
     if not (
@@ -148,6 +147,13 @@ def suites(workspace: Workspace, path: Path, only: Sequence[str]) -> list[AsvSui
     if len(chosen) == 1 and (given := os.environ.get("BENCHLOG_DEVICE", "").strip()):
         return [replace(chosen[0], device=given)]
     return chosen
+
+
+def _devices_by_path(python: Interpreter, entry: MatrixEntry) -> list[str]:
+    """List the names that `asv run --python=same` may give this Python, which it names by the path of a program."""
+    programs = ("python", "python3", f"python{python.markers['python_version']}")
+    paths = [python.executable, *(str(Path(python.executable).with_name(program)) for program in programs)]
+    return [asv.device_name(path, {}, entry.variables) for path in paths]
 
 
 def _say(message: str) -> None:

@@ -15,7 +15,8 @@ _SAMPLE_SECONDS = 0.001
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 1000
 _LONGEST_OVERRUN = 5  # It takes the fewest samples only as long as that needs no more than so many times its time.
 # Under a profiler:
-_FEWEST_ROUNDS, _MOST_ROUNDS, _PROFILING_SECONDS = 6, 300, 1.0
+_PROFILING_SECONDS = 0.5
+_FEWEST_ROUNDS, _MOST_PROFILED_ROUNDS, _MOST_SAMPLED_ROUNDS = 6, 25, 300
 
 
 class Timing:
@@ -96,18 +97,18 @@ class Timing:
 
     def _under_profiler(self, calibrates: bool) -> None:
         """Time the function as the pytest plugin does, whose blocks the profilers know."""
-        call, started = Call(self._benchmark.func, self._parameters, {}, is_async=False), perf_counter()
-        self._redo_setup()
+        call = Call(self._benchmark.func, self._parameters, {}, is_async=False)
+        measurement = Measurement(Settings(disable_gc=True, timer=self._benchmark.timer))
+        self._redo_setup()  # asv-runner skips this first one, since it has just set up.
+        started = perf_counter()
         call.function(*call.args)
-        first, measurement = (
-            perf_counter() - started,
-            Measurement(Settings(disable_gc=True, timer=self._benchmark.timer)),
-        )
         if calibrates:
-            call_timer.finish(measurement.calibrated(call, first))
-        else:
-            rounds = min(max(round(_PROFILING_SECONDS / first), _FEWEST_ROUNDS), _MOST_ROUNDS)
-            call_timer.finish(measurement.pedantic(call, Pedantic(self._redo_setup, None, rounds, 0, 1)))
+            call_timer.finish(measurement.calibrated(call, perf_counter() - started))
+            return
+        self._redo_setup()  # Each round pays for a set-up, which may take far longer than the call.
+        most = _MOST_SAMPLED_ROUNDS if os.environ.get("BENCHLOG_PROFILE_OF") == "stacks" else _MOST_PROFILED_ROUNDS
+        rounds = min(max(round(_PROFILING_SECONDS / (perf_counter() - started)), _FEWEST_ROUNDS), most)
+        call_timer.finish(measurement.pedantic(call, Pedantic(self._redo_setup, None, rounds, 0, 1)))
 
 
 def _wall_time(timer: Any, number: int) -> float:
