@@ -10,10 +10,12 @@ RECENT_COMMITS = 5
 
 
 def absent(recent: Sequence[Collection[SeriesKey]], present: Collection[SeriesKey]) -> list[SeriesKey]:
-    """`recent` has the series of each of the base's last commits, oldest first.
+    """List the series that used to report and are not present.
 
-    A series is expected if it reported for most of them, so a nightly one is not. Hosted runners change their CPU
-    from job to job, so another machine stands in for the usual one, unless that other machine always reports too.
+    `recent` has the series of each of the base's last commits, oldest first.
+
+    A series is expected if it reported for most of them, so a nightly one is not. Hosted runners change their CPU from
+    job to job, so another machine stands in for the usual one, unless that other machine always reports too.
     """
     seen = Counter(key for keys in recent for key in keys)
     anywhere = Counter(name for keys in recent for name in {key[:3] for key in keys})

@@ -70,7 +70,10 @@ def rerun_variance(runs: int) -> float:
 
 
 def estimate(commits: Sequence[Sequence[float]]) -> Baseline:
-    """From the costs of each commit's runs, oldest commit first. A commit counts once however often it ran."""
+    """Estimate a series' level and noise from the costs of each commit's runs, oldest commit first.
+
+    A commit counts once however often it ran.
+    """
     costs = medians(commits)
     levels = [costs[start:end] for start, end in pairwise([0, *find_steps(costs), len(costs)])]
     residuals: list[list[float]] = []  # Of each level that is used, the present one first.

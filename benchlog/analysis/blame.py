@@ -57,7 +57,10 @@ class Noise:
 
 
 class Blame:
-    """`sign` is 1 to explain a slowdown, and -1 for a speed-up. Costs are positive in that direction."""
+    """Assigns the difference between two profiles to functions.
+
+    `sign` is 1 to explain a slowdown, and -1 for a speed-up. Costs are positive in that direction.
+    """
 
     def __init__(self, graph: Graph, noise: Noise, sign: int) -> None:
         self._graph, self._noise, self._sign = graph, noise, sign
@@ -110,7 +113,10 @@ class Blame:
         return {item: cost for item, cost in items.items() if cost}
 
     def _with_overhead_moved(self, items: dict[Item, float]) -> dict[Item, float]:
-        """Making a call costs the caller's own time too. That part belongs with the added calls."""
+        """Return the items with the cost of making calls moved to those calls.
+
+        Making a call costs the caller's own time too. That part belongs with the added calls.
+        """
         edges = self._graph.edges
         sides = (call for pair in edges.values() for call in pair)
         cheapest = min((call.own / call.count for call in sides if call.count >= _MANY_CALLS), default=0.0)
@@ -125,7 +131,7 @@ class Blame:
         return items
 
     def _change_of_one_call(self, edge: Edge) -> float:
-        """Zero if noise, or another speed of the machine, can account for it."""
+        """Return how much more one call costs, or zero if noise or another speed of the machine can account for it."""
         graph, (old, new) = self._graph, self._graph.edges[edge]
         before, after = old.own / old.count, new.own / new.count
         change, as_timed = after / graph.speed - before, after - before
@@ -210,7 +216,7 @@ def _added_count(old: Call, new: Call) -> int:
 
 
 def _shares(weights: Mapping[Edge, float]) -> list[tuple[Edge, float]]:
-    """Of those that are positive."""
+    """Return each edge's share of the weights that are positive."""
     total = sum(weight for weight in weights.values() if weight > 0)
     return [(edge, weight / total) for edge, weight in weights.items() if weight > 0]
 

@@ -36,7 +36,10 @@ class Node:
 
     @property
     def can_be_named(self) -> bool:
-        """A built-in has no line to send a reader to, and a comprehension is a part of its function."""
+        """Say whether an explanation may name it.
+
+        A built-in has no line to send a reader to, and a comprehension is a part of its function.
+        """
         return bool(self.function.file) and not self.function.name.endswith(_COMPREHENSIONS)
 
 
@@ -53,7 +56,10 @@ class Graph:
 
 
 def overlay(before: Profile, after: Profile, diff: Diff, ratio: float) -> Graph:
-    """`ratio` is the step's own after / before, as it was measured without a profiler."""
+    """Join two profiles into one graph.
+
+    `ratio` is the step's own after / before, as it was measured without a profiler.
+    """
     nodes = [Node(old, new, diff.touches(old, new)) for old, new in _pairs(before, after, diff)]
     old_nodes = {id(node.before): index for index, node in enumerate(nodes)}
     new_nodes = {id(node.after): index for index, node in enumerate(nodes)}
@@ -90,7 +96,10 @@ def _is_of_the_loop(nodes: Sequence[Node], caller: int, callee: int) -> bool:
 
 
 def _pairs(before: Profile, after: Profile, diff: Diff) -> Iterator[tuple[Function | None, Function | None]]:
-    """The blocks themselves come first. Lines are no likeness, since any edit above a function moves it."""
+    """Yield each function with its counterpart on the other side, or with None.
+
+    The blocks themselves come first. Lines are no likeness, since any edit above a function moves it.
+    """
     old_ids = set(map(id, before.functions))
 
     def file(function: Function) -> str:

@@ -12,7 +12,7 @@ COUNT_MIN_CHANGE = 0.005
 
 
 def judge_count(before: Sequence[float], after: Sequence[float], min_change: float | None) -> Judgement:
-    """Each side has the values of one commit's runs."""
+    """Test one commit's instruction counts against another's. Each side has the values of one commit's runs."""
     if not before:
         return Judgement("new", middle(after))
     baseline, value = middle(before), middle(after)

@@ -25,7 +25,10 @@ _PYTHON_CAUSES = ("python", "phase")
 def with_functions(
     why: Explanation, whole: tuple[float, float], before: Profile, after: Profile, diff: Diff, is_clear: bool | None
 ) -> Explanation:
-    """`whole` is the metric before and after. `is_clear` says whether that change stands out of the noise."""
+    """Return the explanation with the functions that caused the change.
+
+    `whole` is the metric before and after. `is_clear` says whether that change stands out of the noise.
+    """
     total = whole[1] - whole[0]
     of_kernels = sum(cause.seconds or 0 for cause in why.causes if cause.kind not in _PYTHON_CAUSES)
     if before.unit != after.unit or not (total and min(*whole, before.total, after.total) > 0):
@@ -79,7 +82,7 @@ def _noise(profile: Profile, is_clear: bool | None) -> Noise:
 
 
 def _separate(suspects: Sequence[Suspect], smallest: float) -> Iterator[Suspect]:
-    """Each with only what no likelier suspect has been blamed for, if that is still enough."""
+    """Yield each suspect with only what no likelier one has been blamed for, if that is still enough."""
     taken: dict[Item, float] = defaultdict(float)
     for suspect in suspects:
         left = {item: cost for item, cost in suspect.items.items() if abs(taken[item]) < abs(cost) / 2}

@@ -45,7 +45,7 @@ def _jump(runs: Sequence[Point], costs: Sequence[float], least: float) -> int:
 
 
 def _is_new_sitting(before: Point, after: Sequence[Point]) -> bool:
-    """One odd run at the end of a job is a spike."""
+    """Say whether the later runs were made apart from the earlier ones. One odd run at the end of a job is a spike."""
     if before.job or after[0].job:
         return before.job != after[0].job
     return len(after) > 1 or after[0].time - before.time > SITTING_GAP

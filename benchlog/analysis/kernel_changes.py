@@ -113,7 +113,10 @@ def _pairs(before: _Side, after: _Side) -> Iterator[tuple[Kernel | None, Kernel 
 
 
 def _would_be_listed(kernel: Kernel, own: KernelTable, other: KernelTable) -> bool:
-    """A table from InfluxDB has only its costliest kernels, so a cheap one that it lacks may be among the rest."""
+    """Say whether a table would list the kernel if it had run.
+
+    A table from InfluxDB has only its costliest kernels, so a cheap one that it lacks may be among the rest.
+    """
     rows, cost = (other.kernels, "seconds") if kernel.seconds else (other.graphed, "flops")
     if all(row.kind != "rest" for row in rows):
         return True

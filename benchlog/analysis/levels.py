@@ -89,7 +89,7 @@ def _clipped(values: Sequence[float], reach: float) -> list[float]:
 
 
 class _Sums:
-    """Running sums, which give any stretch's statistics at once."""
+    """Holds running sums, which give any stretch's statistics at once."""
 
     def __init__(self, values: list[float]) -> None:
         self.values = values
@@ -101,7 +101,7 @@ class _Sums:
         return (self._plain[end] - self._plain[start]) / (end - start)
 
     def gain(self, start: int, split: int, end: int) -> float:
-        """By how much two levels fit the stretch better than one, in squared error."""
+        """Return by how much two levels fit the stretch better than one, in squared error."""
         left, right = split - start, end - split
         plain = self._plain
         gap = (plain[split] - plain[start]) / left - (plain[end] - plain[split]) / right
@@ -121,7 +121,7 @@ class _Sums:
 
 
 def _merged(sums: _Sums, least_gain: float) -> list[int]:
-    """Boundaries, both ends included, that each gain enough and leave no level too short."""
+    """Return the boundaries, both ends included, that each gain enough and leave no level too short."""
     count = len(sums.values)
     bounds = [*range(0, count - 1, 2), count]  # Starting from pairs halves the work; the places are refined below.
     before, after = dict(zip(bounds[1:], bounds, strict=False)), dict(pairwise(bounds))

@@ -9,7 +9,10 @@ T = TypeVar("T")
 def pairs(
     olds: Sequence[T], news: Sequence[T], likenesses: Sequence[Callable[[T], object]]
 ) -> Iterator[tuple[T | None, T | None]]:
-    """By each likeness in turn, from the surest to the loosest, and in order among equals. The unpaired come last."""
+    """Pair two lists by each likeness in turn, from the surest to the loosest, and in order among equals.
+
+    The unpaired come last.
+    """
     for likeness in likenesses:
         waiting: dict[object, list[T]] = {}
         for old in olds:

@@ -97,7 +97,10 @@ def _student_bound(differences: Sequence[float]) -> float:
 
 
 def _interval(differences: Sequence[float], means: Sequence[float], p_value: float) -> tuple[float, float]:
-    """The true distance lies beyond each end with that probability. With too few pairs it has no ends."""
+    """Return the confidence interval of the distance between the sides.
+
+    The true distance lies beyond each end with that probability. With too few pairs it has no ends.
+    """
     if 2.0 ** -len(differences) > p_value:
         return -math.inf, math.inf
     signs = critical_sign_count(len(differences), p_value / 2)

@@ -18,7 +18,10 @@ def quantiles(samples: Sequence[float], shares: Sequence[float]) -> list[float]:
 
 
 def _by_brackets(samples: Sequence[float], ranks: Sequence[int]) -> dict[int, float] | None:
-    """A thinned copy brackets each rank, and one pass counts what is below and within. None if a bracket was wrong."""
+    """Find the values at these ranks without sorting all the samples.
+
+    A thinned copy brackets each rank, and one pass counts what is below and within. None if a bracket was wrong.
+    """
     guide = [float("-inf"), *sorted(samples[:: len(samples) // _GUIDE | 1]), float("inf")]
     middles = {rank: round(rank / len(samples) * len(guide) / 100) * 100 for rank in ranks}
     brackets = {at: (guide[max(at - _MARGIN, 0)], guide[min(at + _MARGIN, len(guide) - 1)]) for at in middles.values()}

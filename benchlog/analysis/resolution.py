@@ -35,7 +35,7 @@ def effective_min_change(
 
 
 def is_count(values: Sequence[float], unit: str) -> bool:
-    """Whole numbers of things, such as kernels, for which any move is a change."""
+    """Say whether the values are whole numbers of things, such as kernels, for which any move is a change."""
     return unit not in _MEASURED_UNITS and "/" not in unit and not any(value % 1 for value in values)
 
 

@@ -33,7 +33,7 @@ class Scale:
 
     @classmethod
     def of(cls, values: Sequence[float], better: Better = "lower", offset: float = 0.0) -> "Scale":
-        """Logarithmic, unless more values are zero or negative than could be spikes."""
+        """Choose the scale for these values: logarithmic, unless more are zero or negative than could be spikes."""
         is_logarithmic = min(values) + offset > 0 or sum(v + offset <= 0 for v in values) <= MOST_SPIKES * len(values)
         return cls(median_low(values), is_logarithmic, 1 if better == "lower" else -1, offset)
 
@@ -73,7 +73,7 @@ class Scale:
         return share * abs(self.value(level)) / (abs(self.reference) or 1)
 
     def share(self, distance: float, level: float) -> float | None:
-        """By what share a value moves when it gets worse than the cost `level` by `distance`."""
+        """Return by what share a value moves when it gets worse than the cost `level` by `distance`."""
         change = relative(self.value(level + distance), self.value(level))
         return None if change is None else abs(change)
 

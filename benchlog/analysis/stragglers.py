@@ -11,7 +11,10 @@ from benchlog.model.runs import Curve
 
 
 def with_straggler(why: Explanation, event: str, before: Sequence[Curve], after: Sequence[Curve]) -> Explanation:
-    """The curves are those by rank of one run of each side. A side that was pulled from InfluxDB has none."""
+    """Return the explanation with the rank that the others wait for, if there is one.
+
+    The curves are those by rank of one run of each side. A side that was pulled from InfluxDB has none.
+    """
     if not why.seconds or why.seconds < 0:
         return why
     old, new = _behind(event, before), _behind(event, after)
@@ -25,7 +28,7 @@ def with_straggler(why: Explanation, event: str, before: Sequence[Curve], after:
 
 
 def _behind(event: str, curves: Sequence[Curve]) -> dict[str, float]:
-    """By how much each rank's step is longer than the others', or it comes later to the step's collectives."""
+    """Return by how much each rank's step is longer than the others', or it comes later to the step's collectives."""
     steps = [curve for curve in curves if curve.title == f"{BY_RANK}{event}_wall"]
     arrivals = [curve for curve in curves if curve.title == LATENESS]
     longer = _excess(steps, median)

@@ -24,7 +24,7 @@ def _quantile(tail: float, freedom: int) -> float:
 
 
 def _within(angle: float, freedom: int) -> float:
-    """P(|t| < sqrt(freedom) * tan(angle)), which for whole degrees of freedom is a finite series in the cosine."""
+    """Return P(|t| < sqrt(freedom) * tan(angle)). For whole degrees of freedom it is a finite series."""
     is_odd = freedom % 2
     term, total, square = math.cos(angle) if is_odd else 1.0, 0.0, math.cos(angle) ** 2
     for power in range(is_odd, freedom - 1, 2):

@@ -112,7 +112,10 @@ class Judgement:
 
 
 def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: Criteria) -> Judgement:
-    """`history` has the values of each earlier commit, oldest first."""
+    """Test one commit's values against a series' history.
+
+    `history` has the values of each earlier commit, oldest first.
+    """
     if len(history) < MIN_HISTORY:
         return _without_verdict([middle(commit) for commit in history], runs, len(history))
     scale = criteria.scale([runs[0] if len(runs) == 1 else middle(runs) for runs in history])

@@ -48,7 +48,10 @@ def event_of(metric: Metric, run: Run) -> str | None:
 
 
 def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: bool | None) -> Explanation | None:
-    """`is_clear` says whether the event's change stands out of the noise between runs; None if that is unknown."""
+    """Explain the change in an event's time.
+
+    `is_clear` says whether the event's change stands out of the noise between runs; None if that is unknown.
+    """
     old, new = _table(event, before), _table(event, after)
     wall, kernel = _values(event, "wall", before, after), _kernel_time(event, before, after, old, new)
     if (whole := wall or kernel) is None:
@@ -99,7 +102,7 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
 
 
 def explain_total(metric: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
-    """Of a metric of `model.phases`."""
+    """Explain the change in a total, such as the time of compiling."""
     if (totals := _totals(metric, before, after)) is None:
         return None
     run, added = after[-1], totals[1] - totals[0]
@@ -116,7 +119,10 @@ def of_metric(name: str, unit: str, added: float, before: Sequence[Run], after: 
 
 
 def explain_count(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
-    """Only profiles can say more of a count than what the two sides ran with."""
+    """Explain the change in an event's instructions.
+
+    Only profiles can say more of a count than what the two sides ran with.
+    """
     if (counts := whole_of(event, before, after)) is None:
         return None
     run, added = after[-1], counts[1] - counts[0]
@@ -223,7 +229,10 @@ def _is_own_doing(event: str, before: Sequence[Run], after: Sequence[Run], pytho
 def _kernel_time(
     event: str, before: Sequence[Run], after: Sequence[Run], old: KernelTable | None, new: KernelTable | None
 ) -> tuple[float, float] | None:
-    """For how long any device was running a kernel. Without a KernelTimeEvent, it is from the tables' few steps."""
+    """Return for how long any device was running a kernel, before and after.
+
+    Without a KernelTimeEvent, it is from the tables' few steps.
+    """
     summed = _values(event, "kernel", before, after) or (old and new and (old.typical, new.typical))
     if not summed:
         return None
@@ -272,7 +281,10 @@ def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float
 
 
 def _ranked(measured: list[Cause], settings: list[Difference]) -> tuple[Cause, ...]:
-    """Another machine or knob is behind whatever was measured. A version may be, and often changes for nothing."""
+    """Put the causes in order, the likeliest first.
+
+    Another machine or knob is behind whatever was measured. A version may be, and often changes for nothing.
+    """
     named = [Cause(setting.kind, name=setting.name, before=setting.before, after=setting.after) for setting in settings]
     first = [cause for cause in named if cause.kind != "version" and cause.name not in _IDLE_KNOBS]
     return (*first, *measured, *(cause for cause in named if cause.kind == "version"))
@@ -300,7 +312,7 @@ def _warmup_cost(event: str, runs: Sequence[Run]) -> float:
 
 
 def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
-    """That of the middle run."""
+    """Return the event's kernel table of the middle run."""
     tables = [table for run in runs for table in run.kernel_tables if table.event == event]
     tables.sort(key=lambda table: table.typical)
     return tables[(len(tables) - 1) // 2] if tables else None

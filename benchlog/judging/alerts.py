@@ -12,7 +12,10 @@ from benchlog.model.verdicts import Result
 
 
 def follow(earlier: Sequence[Alert], results: Sequence[Result], commit: str, config: Config) -> Alerts:
-    """The commits after a slowdown are `unchanged`, so that verdict closes nothing: the value has to come back."""
+    """Open and close alerts by one commit's results.
+
+    The commits after a slowdown are `unchanged`, so that verdict closes nothing: the value has to come back.
+    """
     renamed = (replace(alert, benchmark=present_name(alert.benchmark, config.renamed)) for alert in earlier)
     unseen = {_key(alert): alert for alert in renamed}
     alerts = Alerts([], [], [])
@@ -32,7 +35,7 @@ def follow(earlier: Sequence[Alert], results: Sequence[Result], commit: str, con
 
 
 def news(open_now: Sequence[Alert], told: Sequence[Alert]) -> Alerts:
-    """For a reader who may have missed some reports."""
+    """Return what is new to a reader who may have missed some reports."""
     open_keys = set(map(_key, open_now))
     return Alerts(
         new=[alert for alert in open_now if alert not in told],

@@ -38,7 +38,10 @@ def bisect_command(change: Change) -> str:
 
 
 def of_series(sources: Sources, ref: str, key: SeriesKey, *, with_recent: bool = False) -> list[Change]:
-    """A muted series has none. `with_recent` adds one that has lasted for only two or three commits."""
+    """List a series' changes of level.
+
+    A muted series has none. `with_recent` adds one that has lasted for only two or three commits.
+    """
     rule, span = sources.config.rule(*key), lineage.whole_ref(sources, ref)
     if rule.mute or not (points := history.points(sources.store, key, span, None)):
         return []

@@ -39,7 +39,7 @@ STALE_COMMITS = 5
 
 
 class NoRunsError(BenchlogError):
-    """There is nothing to judge, as against a fault in judging it."""
+    """Raised when there is nothing to judge, as against a fault in judging it."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _SHORTEST_HASH = 4  # As for git.
 
 @garbage.collected_later()
 def compare(sources: Sources, before_name: str, after_name: str, selection: Selection) -> Comparison:
-    """Each name is a commit, a ref, a CI run's number or a run's id."""
+    """Judge one side's runs against the other's. Each name is a commit, a ref, a CI run's number or a run's id."""
     before, after = (side(sources, name, selection) for name in (before_name, after_name))
     old, new = (selecting.by_series(_renamed(sources, runs), any_status=True) for runs in (before, after))
     matched = [

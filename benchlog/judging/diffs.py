@@ -11,7 +11,7 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
 def between(sources: Sources, base: str, run: Run) -> Diff:
-    """From a commit to a run's code, in source files. It is empty if git lacks either of them."""
+    """Return what changed in source files from a commit to a run's code. It is empty if git lacks either of them."""
     if not (base and run.commit):
         return Diff()
     is_working_tree = run.dirty and sources.working_tree() == (run.commit, run.edits)
@@ -20,7 +20,7 @@ def between(sources: Sources, base: str, run: Run) -> Diff:
 
 
 def parse(patch: str) -> Diff:
-    """Blank lines and comments are left out, since they change no function."""
+    """Read which lines a patch changes. Blank lines and comments are left out, since they change no function."""
     lines: dict[str, dict[str, list[int]]] = {"-": defaultdict(list), "+": defaultdict(list)}
     renamed = {}
     files = {"-": "", "+": ""}

@@ -116,7 +116,7 @@ def _of_block(
 
 
 def explain_change(sources: Sources, change: Change) -> Explanation | None:
-    """Of the two levels: the runs around the change say what differs, and the levels say by how much."""
+    """Explain a change of level: the runs around it say what differs, and the levels say by how much."""
     before, after = (
         [
             (_at_level(run, change.metric, level), replace(metric, value=level))

@@ -89,7 +89,7 @@ class PairedTest:
 
     @property
     def key(self) -> SeriesKey:
-        """That of the metric that is measured. The case may be of that metric's warm-up."""
+        """The series of the metric that is measured. The case may be of that metric's warm-up."""
         return self.case.key._replace(metric=self.case.metric.name)
 
     @property

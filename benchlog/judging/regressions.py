@@ -24,7 +24,7 @@ FIXED_SHARE = 0.75
 
 
 def of_series(sources: Sources, ref: str, key: SeriesKey) -> list[TrackedChange]:
-    """Oldest first."""
+    """List a series' changes with their states, oldest first."""
     found = changes.of_series(sources, ref, key, with_recent=True)
     return [_tracked(sources, change, found[place + 1 :]) for place, change in enumerate(found)]
 
@@ -58,7 +58,7 @@ def _fix(change: Change, later: Sequence[Change]) -> Change | None:
 
 
 def _is_accepted(sources: Sources, change: Change, first: Run, rule: Rule) -> bool:
-    """A rule may name any commit of the range, as a bisection finds it."""
+    """Say whether a rule accepts the change. A rule may name any commit of the range, as a bisection finds it."""
     if (bound := rule.accept_up_to) is not None and (
         change.after <= bound if change.better == "lower" else change.after >= bound
     ):
@@ -80,7 +80,10 @@ def _evidence(change: Change, first: Run) -> Evidence:
 
 
 def by_commit(sources: Sources, ref: str, tracked: Iterable[TrackedChange]) -> list[CommitChanges]:
-    """Oldest first. A machine that skipped the commit shows the same change later, and joins the commit's entry."""
+    """Group the changes by commit, oldest first.
+
+    A machine that skipped the commit shows the same change later, and joins the commit's entry.
+    """
     order = lineage.whole_ref(sources, ref).order
     groups: dict[str, list[TrackedChange]] = {}
     last_seen: dict[tuple[str, str, bool], TrackedChange] = {}

@@ -131,7 +131,10 @@ def cases_of(
 
 
 def _with_like_totals(case: Case) -> Case:
-    """A cold cache's total is never set against a warm one's. Pairs are left whole: both sides had the same chance."""
+    """Return the case with only the totals that can be compared.
+
+    A cold cache's total is never set against a warm one's. Pairs are left whole: both sides had the same chance.
+    """
     method = case.metric.method
     alike = [point for point in case.history if point.method == method]
     own = case.measurements if case.before else [pair for pair in case.measurements if pair[1].method == method]

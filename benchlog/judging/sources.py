@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Sources:
-    """It is good for as long as none of them changes."""
+    """Holds the store, git and the config. It is good for as long as none of them changes."""
 
     store: Store
     git: Git

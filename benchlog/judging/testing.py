@@ -62,7 +62,10 @@ def by_count(case: Case, before: Sequence[float], after: Sequence[float]) -> Tes
 
 
 def _is_plainly_unchanged(own: Judgement, case: Case) -> bool:
-    """Then no control can alter the result, since it convicts only a value that is slower as it is."""
+    """Say whether the series is unchanged beyond doubt.
+
+    Then no control can alter the result, since it convicts only a value that is slower as it is.
+    """
     size = slowdown(own.change, case.metric.better)
     is_small = size is not None and -LARGE_CHANGE < size <= own.min_change
     return is_small and own.verdict == "unchanged" and not own.suspect
@@ -100,10 +103,12 @@ def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Teste
 
 
 def _of_sittings(case: Case, criteria: Criteria) -> Tested:
-    """Re-runs of a commit are evidence on that commit, so they are tested together.
+    """Test all of a commit's runs.
 
-    A nightly job can run one commit for weeks, and a slowdown on the last night must not drown in the earlier ones.
-    So the latest sitting is tested alone if it is clearly apart from several earlier ones.
+    Re-runs of a commit are evidence on that commit, so they are tested together.
+
+    A nightly job can run one commit for weeks, and a slowdown on the last night must not drown in the earlier ones. So
+    the latest sitting is tested alone if it is clearly apart from several earlier ones.
     """
     commits, reasons = comparable_history(case.history, case.metric.method)
     *earlier_sittings, latest = sittings(case.measurements)

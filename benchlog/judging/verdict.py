@@ -208,7 +208,9 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
 
 
 def _best_sample(case: Case) -> float:
-    """Of the latest sitting, so that an earlier night's best step does not pass a commit for good."""
+    """Return the best sample of the latest sitting, so that an earlier night's best step does not pass a commit for
+    good.
+    """
     metrics = [metric for _, metric in sittings(case.measurements)[-1]]
     spreads = [() if case.is_warmup_cost or not metric.spread else astuple(metric.spread) for metric in metrics]
     figures = [figure for metric, spread in zip(metrics, spreads, strict=True) for figure in (metric.value, *spread)]

@@ -8,7 +8,10 @@ from benchlog.model.profiles import Function
 
 @dataclass(frozen=True)
 class Diff:
-    """Lines are by file, and files by their path from the repository's root."""
+    """The lines that a commit removed and added.
+
+    Lines are by file, and files by their path from the repository's root.
+    """
 
     removed: Mapping[str, Collection[int]] = field(default_factory=dict)
     """As they were numbered before."""

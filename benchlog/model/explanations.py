@@ -37,7 +37,7 @@ class KernelChange:
 
     @property
     def place(self) -> str:
-        """Such as ", at model.py:12", or nothing if the line is unknown."""
+        """The words that say where, such as ", at model.py:12", or nothing if the line is unknown."""
         return f", at {self.line}" if self.line else ""
 
 
@@ -137,7 +137,7 @@ class Cause:
         return f"{self._what()} ({signed_time(self.seconds)}{share})"
 
     def leading_kernels(self) -> list[KernelChange]:
-        """Those that add most to the cause first."""
+        """The kernels, with those that add most to the cause first."""
         sign = -1 if (self.seconds or 0) >= 0 else 1
         return sorted(self.kernels, key=lambda kernel: (sign * kernel.added, -max(kernel.flops)))
 
@@ -204,7 +204,7 @@ class Explanation:
 
     @property
     def summary(self) -> str:
-        """In one line."""
+        """The explanation in one line."""
         if not self.causes:
             return f"{self.phase}: unexplained"
         first = self.causes[0]

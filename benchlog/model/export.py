@@ -47,7 +47,7 @@ def _encoded(columns: Mapping[str, Sequence[Any]], *names: str) -> dict[str, lis
 
 
 def _scalar(value: object) -> str:
-    """The encoder is slow to start for anything but text."""
+    """Write one value as JSON. The encoder is slow to start for anything but text."""
     return repr(value) if type(value) is float else _as_json(value)
 
 

@@ -12,7 +12,7 @@ _SCALES = {
 
 
 def amount(value: float, unit: str) -> str:
-    """Four significant digits, with seconds and bytes in the unit that suits their size."""
+    """Write a value with four significant digits, and seconds and bytes in the unit that suits their size."""
     if scales := _SCALES.get(unit) if value else None:
         size, unit = next((scale for scale in scales if abs(value) >= scale[0] * 0.99995), scales[-1])
         value /= size
@@ -28,7 +28,7 @@ def signed_time(seconds: float) -> str:
 
 
 def scatter(metric: Metric) -> str:
-    """Half the range of the middle half of the samples, as a share of the value."""
+    """Write half the range of the middle half of the samples, as a share of the value."""
     if metric.spread is None or metric.n - metric.warmup < 2 or not metric.value:
         return ""
     return f"±{(metric.spread.p75 - metric.spread.p25) / 2 / abs(metric.value):.1%}"
@@ -43,5 +43,5 @@ def percent(change: float | None) -> str:
 
 
 def place(device: str, machine: str) -> str:
-    """Imported runs often say neither."""
+    """Write a run's device and machine. Imported runs often say neither."""
     return ", ".join(name for name in (device, machine) if name not in ("", UNKNOWN))

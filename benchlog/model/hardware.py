@@ -4,7 +4,7 @@ import re
 
 
 def cpu_name(model: str, cores: object = None, family: object = None, number: object = None) -> str:
-    """Such as `amd-ryzen-9-7950x-32c`, from the model's name and the count of logical cores."""
+    """Name a CPU, as in `amd-ryzen-9-7950x-32c`, from the model's name and the count of logical cores."""
     # A hypervisor may give every generation one name, such as "AMD EPYC" or "Intel Xeon CPU @ 2.20GHz".
     if family is not None and not re.search(r"\d", plain := model.partition("@")[0]):
         model = f"{plain} f{family}m{'' if number is None else number}"

@@ -86,7 +86,7 @@ def _top(kernels: Sequence[Kernel], count: int) -> tuple[Kernel, ...]:
 
 
 def devices_of(kernels: Sequence[Kernel]) -> set[str]:
-    """Those that computed, and not those that were only copied to."""
+    """Return the devices that computed, and not those that were only copied to."""
     return {kernel.device for kernel in kernels if kernel.kind in ("compute", "graph")}
 
 

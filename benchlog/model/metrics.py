@@ -140,7 +140,8 @@ def values_of(metric: Metric | RawMetric) -> Sequence[float]:
 
 @functools.lru_cache(maxsize=4096)
 def infer_event_and_kind(name: str) -> tuple[str, MetricKind]:
-    """For a metric that comes with a name alone: from a log, another tool, InfluxDB or an earlier release.
+    """Guess the event and kind of a metric that comes with a name alone: from a log, another tool, InfluxDB or an
+    earlier release.
 
     benchlog's own events state both. This is the only place that reads them out of a name such as step_wall.
     """

@@ -26,7 +26,9 @@ class CommitOrder:
     """Of the commits that git knows. A commit's position is above those of all its ancestors."""
 
     def sorted(self, runs: Iterable[D]) -> list[D]:
-        """Oldest first. A commit that is dated before its ancestors takes the latest of their times.
+        """Sort runs, oldest first.
+
+        A commit that is dated before its ancestors takes the latest of their times.
 
         That keeps git's order, and still lets the clock place the commits that git does not know.
         """

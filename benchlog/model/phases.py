@@ -25,7 +25,9 @@ SUMMED = (*PHASES, *RECOMPILATIONS)
 
 
 def method_of_total(samples: int) -> str:
-    """Two totals can be compared only if their methods are the same.
+    """Name the method of a total.
+
+    Two totals can be compared only if their methods are the same.
 
     Each process gives a sample, each kernel that was really compiled gives one, and so does the time under a profiler.
     So a run with a cold cache has more samples than one with a warm cache.

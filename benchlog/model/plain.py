@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 def plain(value: Any) -> Any:
-    """As JSON can hold it. A dataclass gives its fields, and the properties that it lists in `DERIVED`."""
+    """Return a value as JSON can hold it.
+
+    A dataclass gives its fields, and the properties that it lists in `DERIVED`.
+    """
     kind: Any = type(value)
     if value is None or kind in (str, int, float, bool):
         return value
@@ -25,7 +28,7 @@ def plain(value: Any) -> Any:
 
 
 def number(value: float) -> float | str:
-    """As strict JSON can hold it. JavaScript's `Number` reads "NaN", "Infinity" and "-Infinity"."""
+    """Return a number as strict JSON can hold it. JavaScript's `Number` reads "NaN", "Infinity" and "-Infinity"."""
     return value if math.isfinite(value) else json.dumps(value)
 
 

@@ -63,7 +63,7 @@ class SampledStack:
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """Of one typical step. What the block's own lines cost is a call from ROOT to ROOT."""
+    """The calls of one typical step. What the block's own lines cost is a call from ROOT to ROOT."""
 
     event: str
     unit: ProfileUnit
@@ -96,7 +96,7 @@ class Profile:
 def costliest(
     functions: Sequence[Function], calls: Iterable[Call], count: int
 ) -> tuple[tuple[Function, ...], tuple[Call, ...], float]:
-    """That many calls, the functions that they need, and the largest total among those that were left out."""
+    """Return that many of the costliest calls, the functions that they need, and the largest total among the rest."""
     ordered = sorted(calls, key=lambda call: (call.callee != ROOT, -call.total))
     kept = ordered[:count]
     needed = dict.fromkeys([ROOT, *(index for call in kept for index in (call.caller, call.callee))])

@@ -16,11 +16,11 @@ def is_test(benchmark: str) -> bool:
 
 
 def python_name(versions: Mapping[str, str]) -> str:
-    """Such as "py3.11", "py3.13t" or "pypy3.10". It is empty if the version is not known."""
+    """Name a run's Python, as in "py3.11", "py3.13t" or "pypy3.10". It is empty if the version is not known."""
     minor = ".".join(versions.get("python", "").split(".")[:2])
     return minor and f"{'pypy' if 'pypy' in versions else 'py'}{minor}{'t' if 'free-threading' in versions else ''}"
 
 
 def hardware_of(machine: str) -> str:
-    """A machine's name without the Python or the instruction counter that follows it."""
+    """Return a machine's name without the Python or the instruction counter that follows it."""
     return machine.partition("+")[0]

@@ -90,7 +90,7 @@ class Run(Generic[MetricT]):
         return round(self.time * 1e6) * 1000
 
     def changed(self, changes: Mapping[str, Any]) -> "Run[MetricT]":
-        """As `dataclasses.replace`, in half the time, for an import of a million runs."""
+        """Do as `dataclasses.replace`, in half the time, for an import of a million runs."""
         values = list(_values_of(self))
         for name, value in changes.items():
             values[_PLACES[name]] = value

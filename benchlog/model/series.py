@@ -91,7 +91,7 @@ def values(groups: Sequence[Sequence[Point]]) -> list[list[float]]:
 
 
 def relative(value: float, baseline: float) -> float | None:
-    """value / baseline - 1. It is absent where only the baseline is 0."""
+    """Return value / baseline - 1. It is absent where only the baseline is 0."""
     if not baseline:
         return None if value else 0.0
     change = (value - baseline) / abs(baseline)
@@ -106,7 +106,7 @@ def slowdown(change: float | None, better: Better) -> float | None:
 
 
 def in_unit(points: Iterable[Point], unit: str) -> list[Point]:
-    """With KB as MB, and so on. A point whose unit measures something else stays as it is."""
+    """Convert points to a unit, such as KB to MB. A point whose unit measures something else stays as it is."""
     return [
         point
         if point.unit == unit or (value := units.converted(point.value, point.unit, unit)) is None

@@ -23,7 +23,7 @@ class Stage:
 
 @dataclass
 class Outcome:
-    """Of one benchmark or variant."""
+    """How one benchmark or variant went."""
 
     benchmark: str
     state: State = "not run"

@@ -34,7 +34,7 @@ class RunTable:
         return (Run(**row, metrics=tuple(own)) for row, own in zip(_rows(self.runs), metrics, strict=True))
 
     def column(self, name: str) -> Sequence[Any]:
-        """Of the runs."""
+        """Return one field of all the runs."""
         return self.runs[name] if name in self.runs else [_DEFAULTS[name]] * len(self)
 
     def by_run(self, of_metrics: Sequence[T]) -> list[list[T]]:

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 run" or "1,200 runs"."""
+    """Write a count, as in "1 run" or "1,200 runs"."""
     return f"{number:,} {noun}{'' if number == 1 or noun.endswith('series') else 's'}"
 
 
@@ -14,17 +14,17 @@ def short(commit: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' text with control characters spelt out, so that a name cannot move the cursor or start a line."""
+    """Spell out the control characters in users' text, so that a name cannot move the cursor or start a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def sentence(words: str) -> str:
-    """With a capital letter and a full stop."""
+    """Give words a capital letter and a full stop."""
     return f"{words[0].upper()}{words[1:]}."
 
 
 def listed(names: list[str], most: int = 8) -> str:
-    """Such as "a, b and 3 more"."""
+    """Write a list, as in "a, b and 3 more"."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 

@@ -41,13 +41,13 @@ class Unit(NamedTuple):
     better: Better
 
     def of(self, value: float) -> float:
-        """To 15 digits, so that 950 ns and 0.95 µs are one number."""
+        """Convert a value to 15 digits, so that 950 ns and 0.95 µs are one number."""
         return value if self.scale == 1 else float(f"{value * self.scale:.15g}")
 
 
 @functools.lru_cache(maxsize=1024)
 def unit(text: str) -> Unit:
-    """Such as `ms`, `ns/op`, `KiB` or `ops/sec`. One that is not known stays as it is."""
+    """Read a unit such as `ms`, `ns/op`, `KiB` or `ops/sec`. One that is not known stays as it is."""
     text = " ".join(text.split())
     word = _EACH.sub("", unicodedata.normalize("NFKC", text).rstrip(".")).lower()
     for name, scales in (("s", _SECONDS), ("B", _BYTES)):
@@ -57,7 +57,7 @@ def unit(text: str) -> Unit:
 
 
 def _scale(word: str, scales: dict[str, float]) -> float | None:
-    """A long word may be in the plural."""
+    """Return the factor of a unit's word, if it is known. A long word may be in the plural."""
     return scales.get(word) or (scales.get(word.removesuffix("s")) if len(word) > 3 else None)
 
 
@@ -89,7 +89,7 @@ def as_given(text: str) -> Unit:
 
 @functools.lru_cache(maxsize=1024)
 def direction_of_name(name: str) -> Better | None:
-    """For a metric that comes with no unit, if its name says that it is a rate."""
+    """Return "higher" for a metric that comes with no unit, if its name says that it is a rate."""
     words = _words(name)
     is_per_time = any(_is_rate(text) for text in (name, " ".join(words)) if _PER.search(text))
     is_rate = is_per_time or any(_HIGHER.fullmatch(word) or word in _RATES for word in words)

@@ -106,7 +106,10 @@ class Result(OfSeries):
         return "inconclusive" if self.inconclusive else self.verdict
 
     def rank(self) -> tuple[int, bool, float, SeriesKey]:
-        """Worst first. Within a verdict, suspects come first, and then the largest change."""
+        """Return a key that sorts the worst first.
+
+        Within a verdict, suspects come first, and then the largest change.
+        """
         size = float("inf") if self.change is None or self.verdict == "missing" else abs(self.change)
         word: str = "unproven" if self.label == "unproven" else self.verdict
         if self.waiting:
