@@ -13,7 +13,7 @@ _SPANS = {"h": 3600, "d": 86400, "": 86400, "w": 7 * 86400}
 
 
 def date(text: str) -> float:
-    """Seconds since 1970, from a date or "now"."""
+    """Read a date or "now" as seconds since 1970."""
     try:
         return time.time() if text.strip().lower() == "now" else fields.moment(text)
     except ValueError as error:
@@ -21,7 +21,7 @@ def date(text: str) -> float:
 
 
 def moment(when: When) -> float:
-    """Seconds since 1970, from a date or from an age such as 12h, 30d (or "30") and 8w."""
+    """Read a date, or an age such as 12h, 30d (or "30") and 8w, as seconds since 1970."""
     if isinstance(when, datetime):
         return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
     if not isinstance(when, str):
@@ -35,7 +35,7 @@ def moment(when: When) -> float:
 
 
 def duration(given: str | float) -> float:
-    """Seconds, from a number of them or from a time such as 90s or 10min."""
+    """Read a number of seconds, or a time such as 90s or 10min, as seconds."""
     try:
         return values.duration(str(given))
     except ValueError as error:

@@ -28,7 +28,10 @@ def bisect(
     command: Sequence[str],
     progress: Callable[[str], None],
 ) -> Bisection:
-    """It measures the `command`, else the benchmark `only`, else the suite's one benchmark."""
+    """Find the first slow commit between `good` and `bad`.
+
+    It measures the `command`, else the benchmark `only`, else the suite's one benchmark.
+    """
     task, benchmark = _task(workspace, only, command)
     task = task.only([benchmark] if benchmark else []).counted(infer_event_and_kind(metric)[1] == "instructions")
     with bench.exclusive(workspace), interruptible() as interruption:
@@ -36,7 +39,7 @@ def bisect(
 
 
 def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[tasks.Task, str]:
-    """With the benchmark to follow, or "" for any that the task records."""
+    """Return what to run, and the benchmark to follow or "" for any that it records."""
     if command:
         name = (
             ("" if is_test(only) else only)

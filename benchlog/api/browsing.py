@@ -27,7 +27,7 @@ from benchlog.workspace import Workspace
 
 
 class Browser:
-    """Answers for as long as its store is open."""
+    """Answers the board's questions, for as long as its store is open."""
 
     def __init__(self, sources: Sources, live: Mapping[str, LiveRun] | None = None, memo: Memo | None = None) -> None:
         self.live = live or {}
@@ -45,7 +45,10 @@ class Browser:
 
     @contextmanager
     def in_forked_process(self) -> Iterator["Browser"]:
-        """A connection to a file may not cross a fork. One to a copy in memory may."""
+        """Open the same view in a forked process.
+
+        A connection to a file may not cross a fork. One to a copy in memory may.
+        """
         path = database.path_of(self._store)
         with database.read_only(path.parent) if path else nullcontext(self._store) as store:
             yield Browser(replace(self._sources, store=store), self.live, self.memo)
@@ -89,7 +92,7 @@ class Browser:
         return browsing.places(self._store, benchmark, lineage.whole_ref(self._sources, ref))
 
     def metrics(self, ref: str, benchmark: str, runs: int) -> list[str]:
-        """Those of its last `runs`, the main one first."""
+        """List the metrics of a benchmark's last `runs`, the main one first."""
         span = lineage.whole_ref(self._sources, ref)
         return browsing.metrics(self._store, benchmark, span, self.config.about(benchmark).metric, runs)
 
@@ -149,7 +152,7 @@ class Browser:
         return self.memo.get(("previous", run.benchmark, place, run.ref), previous_ids).get(run.id)
 
     def check(self, commit: str) -> Check | None:
-        """As `benchlog check --commit` judges it. None if its runs have curves and no metrics."""
+        """Judge a commit as `benchlog check --commit` does. None if its runs have curves and no metrics."""
 
         def judged() -> Check | None:
             try:
@@ -160,12 +163,12 @@ class Browser:
         return self.memo.get(("check", commit), judged)
 
     def last_check(self, ref: str) -> Check | None:
-        """Of the ref's last commit."""
+        """Judge the ref's last commit."""
         newest = self.memo.get(("newest", ref), lambda: self.newest(ref))
         return self.check(newest.commit) if newest else None
 
     def changes(self, ref: str, benchmark: str) -> list[TrackedChange]:
-        """Of all its series."""
+        """List the changes of level in all of a benchmark's series."""
 
         def tracked() -> list[TrackedChange]:
             alike = history.keys(self._store, Selection(benchmark), lineage.whole_ref(self._sources, ref))
@@ -175,14 +178,14 @@ class Browser:
         return self.memo.get(("changes", ref, benchmark), tracked)
 
     def by_commit(self, ref: str, changes: Iterable[TrackedChange]) -> list[CommitChanges]:
-        """Oldest first."""
+        """Group the changes by commit, oldest first."""
         return regressions.by_commit(self._sources, ref, changes)
 
     def explain(self, change: Change) -> Explanation | None:
         return explaining.explain_change(self._sources, change)
 
     def bare_run(self, id: str) -> Run:
-        """Without its samples."""
+        """Return a stored run without its samples."""
         if (run := next(reading.with_ids(self._store, [id]), None)) is None:
             raise BenchlogError(f'no run has the id "{id}"; it may have been pruned, or be in another store.')
         return run

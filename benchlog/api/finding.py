@@ -31,7 +31,7 @@ class Finder:
         return self.entries(catalogue.search(self._store, list(map(self._choices, _words(text))), start, most))
 
     def fits(self, run: Run, text: str) -> bool:
-        """For a run that is not in the store yet."""
+        """Say whether a search finds a run that is not in the store yet."""
         if not (words := _words(text.lower())):
             return True
         texts = [self._text(column, getattr(run, column)) for column in NAME_COLUMNS]
@@ -47,7 +47,7 @@ class Finder:
         )
 
     def all_keys(self) -> Sequence[int]:
-        """Newest first."""
+        """List the keys of all runs, newest first."""
         return catalogue.all_keys(self._store)
 
     def entries(self, keys: Sequence[int]) -> list[Entry]:
@@ -78,7 +78,10 @@ def _words(text: str) -> list[str]:
 
 
 def _has_knob(knobs: Mapping[str, str], word: str) -> bool:
-    """A word with a value must match all of it, or LR=0.01 would also find LR=0.015."""
+    """Say whether a word of a search names one of the knobs.
+
+    A word with a value must match all of it, or LR=0.01 would also find LR=0.015.
+    """
     is_whole = bool(word.partition("=")[2])
     pairs = (f"{name}={value}".lower() for name, value in knobs.items())
     return any(word == pair.split()[0].strip(",:()") if is_whole else word in pair for pair in pairs)

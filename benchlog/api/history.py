@@ -56,7 +56,10 @@ class History:
         last: int | None = None,
         samples: bool = False,
     ) -> list[Run]:
-        """Oldest first. `commit` and `id` may be cut short. With `samples`, each run has its samples and curves."""
+        """List the selected runs, oldest first.
+
+        `commit` and `id` may be cut short. With `samples`, each run has its samples and curves.
+        """
         from benchlog.api import runs
 
         selection = runs.Selection(benchmark, device, machine, ref, commit, id)
@@ -84,11 +87,13 @@ class History:
         wait: str | float | None = None,
         partial: bool = False,
     ) -> Check:
-        """Did this commit get slower? With INFLUXDB_HOST set it first pulls the baseline, unless `no_pull`.
+        """Say whether a commit got slower.
 
-        With `confirm` it measures the suspects again, for at most `budget` seconds or a time such as "5min", and
-        stores what that proves. With `strict`, a series that is left unproven is an error, unless the check fails.
-        With `wait` it gives other jobs that long to report. With `partial`, what did not run is not missing.
+        With INFLUXDB_HOST set it first pulls the baseline, unless `no_pull`.
+
+        With `confirm` it measures the suspects again, for at most `budget` seconds or a time such as "5min", and stores
+        what that proves. With `strict`, a series that is left unproven is an error, unless the check fails. With `wait`
+        it gives other jobs that long to report. With `partial`, what did not run is not missing.
         """
         from benchlog.api import arguments, runs, verdicts
 
@@ -125,7 +130,7 @@ class History:
     def compare(
         self, before: str, after: str, benchmark: str = "", *, device: str = "", machine: str = ""
     ) -> Comparison:
-        """Each side is a commit, a ref, a CI run's number or a run's id."""
+        """Compare two sides, series by series. Each side is a commit, a ref, a CI run's number or a run's id."""
         from benchlog.api import runs, verdicts
 
         return verdicts.compare(self._workspace, runs.Selection(benchmark, device, machine), before, after)

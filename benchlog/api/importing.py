@@ -57,7 +57,7 @@ def import_paths(
 
 
 def _completed(workspace: Workspace, given: Given) -> Given:
-    """With what git and the config know of the commit and the benchmark that the user named."""
+    """Return the options with what git and the config know of the commit and the benchmark that the user named."""
     fields: Mapping[str, Any] = given.fields
     git = workspace.git()
     if commit := git.commit(fields.get("commit", "")):

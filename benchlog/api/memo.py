@@ -9,7 +9,7 @@ _MOST_ANSWERS = 2000
 
 
 class Memo:
-    """Safe for several threads: one works an answer out while the others wait for it."""
+    """Keeps answers for several threads: one works an answer out while the others wait for it."""
 
     def __init__(self) -> None:
         self._answers: dict[Hashable, Any] = {}

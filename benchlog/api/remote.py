@@ -42,7 +42,10 @@ def is_configured() -> bool:
 
 
 def command_deadline() -> Deadline:
-    """A command goes on for as long as the server answers. A deadline of 0 puts off only the push at exit."""
+    """Return the deadline for a command's requests.
+
+    A command goes on for as long as the server answers. A deadline of 0 puts off only the push at exit.
+    """
     return Deadline(deadline_seconds(os.environ) or DEFAULT_DEADLINE, renews=True)
 
 

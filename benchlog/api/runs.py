@@ -29,7 +29,7 @@ class Listing:
 def stream(
     workspace: Workspace, selection: Selection, since: When = 0, last: int | None = None, samples: bool = False
 ) -> Iterator[Run]:
-    """Oldest first, and one at a time, so that a large store need not fit in memory."""
+    """Yield the selected runs, oldest first and one at a time, so that a large store need not fit in memory."""
     with workspace.reading() as store:
         yield from reading.find(store, selection, since=moment(since), last=last, with_samples=samples)
 

@@ -109,12 +109,15 @@ def _active(workspace: Workspace, only: Sequence[str], count: bool) -> list[plan
 
 
 def report(workspace: Workspace, id: str = "") -> Report:
-    """Of the last suite run whose id begins so."""
+    """Return the report of the last suite run whose id begins so."""
     return reporting.gather(workspace, Ledger(workspace.folder).load(id))
 
 
 def tell_slack(workspace: Workspace, report: Report, post: Callable[[Report], None]) -> None:
-    """An alert is new to Slack until Slack has taken it. An earlier suite run's report goes as it was."""
+    """Post the report to Slack.
+
+    An alert is new to Slack until Slack has taken it. An earlier suite run's report goes as it was.
+    """
     ledger = Ledger(workspace.folder)
     if ledger.load().id != report.suite.id:
         post(report)

@@ -100,7 +100,7 @@ def _wait_for_other_jobs(workspace: Workspace, wait: Wait, look: Callable[[Store
 
 
 def changes(workspace: Workspace, selection: Selection, since: When) -> list[Change]:
-    """Of the selection's ref, or else of the main one."""
+    """List the changes of level on the selection's ref, or else on the main one."""
     with workspace.reading() as store:
         sources = workspace.sources(store)
         of_ref = changing.of_ref(sources, _ref_of(sources, selection), selection)
@@ -138,6 +138,6 @@ def _named_commit(sources: Sources, name: str) -> str:
 
 
 def _last_commit(sources: Sources) -> str:
-    """Outside a repository, the commit of the run that began last."""
+    """Return the commit to judge outside a repository: that of the run that began last."""
     run = history.last_started(sources.store)
     return run.commit if run else ""

@@ -28,7 +28,10 @@ _MANY_RUNS, _MANY_RUNS_SECONDS = 4, 0.5
 
 
 class Watcher:
-    """It writes to the store only what it pulls, and the statistics that a new rule asks for."""
+    """Keeps the board's view of the store up to date.
+
+    It writes to the store only what it pulls, and the statistics that a new rule asks for.
+    """
 
     def __init__(self, workspace: Workspace, pulls: bool) -> None:
         with workspace.reading():

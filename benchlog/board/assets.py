@@ -15,7 +15,7 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\S+)";\n', re.M)
 
 
 def files() -> dict[str, bytes]:
-    """By path from the site's root."""
+    """Return the content of each of the board's files, by its path from the site's root."""
     style, code = b"\n".join(path.read_bytes() for path in sorted(_WEB.glob("*.css"))), script().encode()
     # A browser or a proxy then never pairs one release's page with another's script.
     version = f"{zlib.crc32(style + code):08x}".encode()

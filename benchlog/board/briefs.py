@@ -10,6 +10,6 @@ as_text = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def brief(run: Run) -> Json:
-    """Who a run is."""
+    """Return the fields that identify a run."""
     names = ("id", "benchmark", "status", "time", "device", "machine", "commit", "ref", "run", "dirty", "repository")
     return {name: getattr(run, name) for name in names}

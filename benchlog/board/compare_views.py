@@ -82,7 +82,7 @@ def _row(series: OfSeries, label: str, before: float, after: float, unit: str, b
 
 
 def _explanations(explained: Iterable[tuple[OfSeries, Explanation | None]]) -> list[Json]:
-    """In the order given, and once for each phase, though several of its metrics differ."""
+    """Return the explanations in the order given, and once for each phase, though several of its metrics differ."""
     by_phase: dict[tuple[str, ...], Json] = {}
     for series, why in explained:
         if why and (why.causes or why.frames):
@@ -92,7 +92,9 @@ def _explanations(explained: Iterable[tuple[OfSeries, Explanation | None]]) -> l
 
 
 def comparisons(browser: Browser) -> Json:
-    """Pairs worth a look: the main ref's last commits, each against the one before, and each other ref against it."""
+    """List the pairs worth a look: the main ref's last commits, each against the one before, and each other ref against
+    it.
+    """
     main = browser.main_ref()
     commits = browser.commits(main, 11)[::-1]
     pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]

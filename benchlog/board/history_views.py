@@ -139,7 +139,7 @@ def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Jso
 
 
 def _slotted(points: list[ChartPoint], places: dict[str, int], unit: str) -> dict[tuple[int, int], ChartPoint]:
-    """By the place of each point's commit, and which of that commit's runs it is."""
+    """Return the points by the place of their commit, and by which of that commit's runs each is."""
     runs: Counter[int] = Counter()
     slotted = {}
     for point in points:

@@ -115,7 +115,10 @@ def all_news(browser: Browser, asked: str) -> Json:
 
 
 def _progress(live: LiveRun, known: list[int]) -> Json:
-    """`known` has the counts of the metrics, then a 0, then those of the curves; a new one joins its own kind's end."""
+    """Return a live run's state and its new points.
+
+    `known` has the counts of the metrics, then a 0, then those of the curves; a new one joins its own kind's end.
+    """
     run, split = live.run, known.index(0) if 0 in known else len(known)
     samples = [as_track(metric) for metric in run.metrics if metric.samples]
     return {
@@ -129,7 +132,10 @@ def _progress(live: LiveRun, known: list[int]) -> Json:
 
 
 def _summaries(metrics: Sequence[Metric]) -> list[Json]:
-    """They go by name, since a store that pulled them does not know in which order they were recorded."""
+    """Return the metrics without their samples.
+
+    They go by name, since a store that pulled them does not know in which order they were recorded.
+    """
     return [
         {field.name: getattr(metric, field.name) for field in fields(metric)}
         | {"spread": plain(metric.spread), "proof": plain(metric.proof), "samples": (), "times_ns": ()}

@@ -49,7 +49,10 @@ _THREADS = 16  # A request that waits for InfluxDB or for a verdict holds one.
 
 
 def application(watcher: Watcher, is_own_host: Callable[[str], bool], password: str = "", grafana: str = "") -> Flask:
-    """With a `password`, every address asks for it. `grafana` is the address that the pages link to."""
+    """Make the board's web application.
+
+    With a `password`, every address asks for it. `grafana` is the address that the pages link to.
+    """
     app = Flask(__name__, static_folder=None)
     files = assets.files() | {f"{assets.FOLDER}/site.js": b"// Served: the data is under api/.\n"}
     views = {view.__name__: view for view in _STORED + _LIVE}
@@ -65,7 +68,10 @@ def application(watcher: Watcher, is_own_host: Callable[[str], bool], password: 
 
     @app.before_request
     def refuse_foreign_hosts() -> Response | None:
-        """Otherwise any web page could read the board, by pointing a name of its own at this address."""
+        """Refuse a request for another host name.
+
+        Otherwise any web page could read the board, by pointing a name of its own at this address.
+        """
         if is_own_host(_host_name(request.headers.get("Host", ""))):
             return None
         return Response("This board does not go by that host name; see --allow-host.\n", 403, mimetype="text/plain")
@@ -141,7 +147,10 @@ def is_loopback(host: str) -> bool:
 
 
 def own_hosts(bound: str, allowed: Collection[str]) -> Callable[[str], bool]:
-    """Beyond loopback any bare address is the board's own, since only a name can be pointed elsewhere."""
+    """Return a test of whether a Host header names this board.
+
+    Beyond loopback any bare address is the board's own, since only a name can be pointed elsewhere.
+    """
     is_open = not is_loopback(bound)
     names = {name.lower() for name in (bound, *allowed, socket.gethostname() if is_open else "")} - {""}
     return lambda host: host in names or is_loopback(host) or (is_open and _address(host) is not None)

@@ -31,7 +31,7 @@ class Pool:
 
 @contextmanager
 def forked(browser: Browser) -> Iterator[Pool]:
-    """The workers begin with all that the browser has worked out so far."""
+    """Start a pool of forked workers. The workers begin with all that the browser has worked out so far."""
     processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
     executor = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (browser,))
     try:
@@ -50,7 +50,7 @@ def _begin(browser: Browser) -> None:
 
 
 def _end_with_parent() -> None:
-    """A worker would otherwise wait for ever, and hold the site's lock."""
+    """Make this worker end when its parent does. A worker would otherwise wait for ever, and hold the site's lock."""
     parent = os.getppid()
     while os.getppid() == parent:
         time.sleep(0.5)

@@ -31,7 +31,10 @@ def of_benchmark(check: Check, name: str) -> Json | None:
 
 
 def _verdicts(check: Check, silent: set[str]) -> Json:
-    """Less the results that call for no attention. Those of a machine that has not reported at all are only counted."""
+    """Return a check for a page, less the results that call for no attention.
+
+    Those of a machine that has not reported at all are only counted.
+    """
     return {
         "commit": check.commit,
         "tally": verdicts.tally(check),
@@ -74,7 +77,7 @@ def regressions(browser: Browser, ref: str) -> Json:
 
 
 def listing(browser: Browser, ref: str, changes: Iterable[TrackedChange]) -> Json:
-    """Newest first."""
+    """List the changes by commit, newest first."""
     return {"entries": list(map(_entry, reversed(browser.by_commit(ref, changes))))}
 
 

@@ -65,7 +65,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
-    """Only the `loaded` commands get their options, so that none pays for another's imports."""
+    """Make the parser of the command line.
+
+    Only the `loaded` commands get their options, so that none pays for another's imports.
+    """
     parser = argparse.ArgumentParser(prog="benchlog", description="Benchmark telemetry for Python.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"benchlog {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")

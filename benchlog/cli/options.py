@@ -41,7 +41,7 @@ def series(arguments: Namespace) -> dict[str, Any]:
 
 
 def name(text: str) -> str:
-    """Spelt as the store spells bytes that are not UTF-8."""
+    """Return a name as the store spells it, where its bytes are not UTF-8."""
     return text.encode(errors="backslashreplace").decode()
 
 

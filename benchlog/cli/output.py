@@ -21,7 +21,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: Sequence[int], as_markdown: bool) -> None:
-    """`names` are the columns that hold users' names."""
+    """Print a table for a terminal, or as Markdown. `names` are the columns that hold users' names."""
     if as_markdown:
         print(markdown.table(header, [markdown.row(markdown.safe(cells, names)) for cells in rows]))
     else:

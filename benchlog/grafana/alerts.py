@@ -49,7 +49,10 @@ def _silent() -> Json:
 
 
 def _rule(uid: str, title: str, summary: str, queries: dict[str, str], condition: str) -> Json:
-    """Each query's last point becomes the number of that name in `condition`, for each set of tags."""
+    """Make one alert rule.
+
+    Each query's last point becomes the number of that name in `condition`, for each set of tags.
+    """
     data = []
     for name, influxql in queries.items():
         data.append(_node(f"{name}_query", DATASOURCE, as_lines(influxql, "")))

@@ -15,7 +15,10 @@ from benchlog.grafana.queries import DATASOURCE, Json, datasource
 def install(
     grafana: Grafana, influx: Settings, options: Options, *, dry_run: bool = False
 ) -> Iterator[tuple[str, str]]:
-    """As each step ends, yield "create", "update" or "keep", and the thing's name. A dry run only reads."""
+    """Install the folder, the data source and the dashboards.
+
+    As each step ends, yield "create", "update" or "keep", and the thing's name. A dry run only reads.
+    """
     api, uid = grafana.api, DATASOURCE["uid"]
     action, folder = folder_named(grafana, TAG, dry_run=dry_run)
     yield action, f"the folder {TAG}"

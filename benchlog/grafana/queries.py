@@ -12,7 +12,10 @@ IN_SECONDS = "\"unit\" = 's'"
 
 
 def datasource(url: str, database: str, authorization: str) -> Json:
-    """InfluxQL with an Authorization header is the one form that serves InfluxDB 1, 2 and 3."""
+    """Describe the data source.
+
+    InfluxQL with an Authorization header is the one form that serves InfluxDB 1, 2 and 3.
+    """
     header = {"httpHeaderName1": "Authorization"} if authorization else {}
     return DATASOURCE | {
         "name": "benchlog",
@@ -24,7 +27,10 @@ def datasource(url: str, database: str, authorization: str) -> Json:
 
 
 def chosen(*keys: str) -> list[str]:
-    """Conditions that each key match the variable of that name. Only Grafana's regex format escapes every name."""
+    """Return the conditions that each key match the variable of that name.
+
+    Only Grafana's regex format escapes every name.
+    """
     return [f'"{key}" =~ /^${{{key}:regex}}$/' for key in keys]
 
 
@@ -33,7 +39,7 @@ def columns(*names: str) -> str:
 
 
 def select(what: str, *conditions: str, by: tuple[str, ...] = (), newest: object = None, source: str = "") -> str:
-    """Summaries in the dashboard's time range; the `newest` of each group, if that is given."""
+    """Write a query of the summaries in the dashboard's time range, or of only the `newest` of each group."""
     influxql = f"SELECT {what} FROM {source or columns(SUMMARY)} WHERE {' AND '.join(['$timeFilter', *conditions])}"
     if by:
         influxql += f" GROUP BY {columns(*by)}"

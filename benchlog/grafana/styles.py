@@ -14,7 +14,7 @@ def style(matcher: str, options: str, properties: Json) -> Json:
 
 
 def named(name: str, **properties: object) -> Json:
-    """A property written `custom__width` is Grafana's `custom.width`."""
+    """Set properties of the field of that name. A property written `custom__width` is Grafana's `custom.width`."""
     return style("byName", name, {key.replace("__", "."): value for key, value in properties.items()})
 
 
@@ -37,7 +37,7 @@ def change(name: str) -> Json:
 
 
 def worse_or_better(name: str) -> Json:
-    """For a change that is positive when worse. Blue and orange stay apart for colour-blind readers."""
+    """Colour a change that is positive when worse. Blue and orange stay apart for colour-blind readers."""
     steps = [{"color": "blue", "value": None}, {"color": "text", "value": -NOTICEABLE}]
     steps.append({"color": "orange", "value": NOTICEABLE})
     return named(

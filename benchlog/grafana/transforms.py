@@ -8,7 +8,7 @@ def _step(id: str, **options: object) -> Json:
 
 
 def sort_by(field: str, *, descending: bool = False) -> Json:
-    """The sort is stable, so of several sorts the last gives the primary order."""
+    """Sort the rows by a field. The sort is stable, so of several sorts the last gives the primary order."""
     return _step("sortBy", sort=[{"field": field, "desc": descending}])
 
 
@@ -17,7 +17,7 @@ def frame_for_each(*fields: str) -> Json:
 
 
 def keep(*fields: str) -> list[Json]:
-    """These fields, in this order."""
+    """Keep only these fields, in this order."""
     order = {name: index for index, name in enumerate(fields)}
     return [_step("filterFieldsByName", include={"names": list(fields)}), _step("organize", indexByName=order)]
 

@@ -30,7 +30,9 @@ def tags(
     label: str = "",
     source: str = SUMMARY,
 ) -> Json:
-    """Several values. Grafana keeps those of `default` that exist, and else takes All.
+    """Make a picker of several values of a tag.
+
+    Grafana keeps those of `default` that exist, and else takes All.
 
     All also matches rows without the tag, unless panels repeat over the variable and need each name.
     """

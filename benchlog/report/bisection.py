@@ -10,7 +10,10 @@ from benchlog.report import why
 
 
 def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
-    """`subjects` has the first line of the message of each candidate that is to be listed."""
+    """Return the lines that give a bisection's answer.
+
+    `subjects` has the first line of the message of each candidate that is to be listed.
+    """
     change = f"{answer.benchmark} {answer.metric} {percent(answer.change)}"
     pairs = counted(answer.pairs, "pair")
     if answer.commit:

@@ -45,7 +45,10 @@ def put_comment(pull: PullRequest, body: str, key: str = "") -> None:
 
 
 def _is_ours(pull: PullRequest, author: dict[str, Any]) -> bool:
-    """Anyone can paste the marker, and a token that may write can edit their comment too."""
+    """Say whether benchlog wrote a comment.
+
+    Anyone can paste the marker, and a token that may write can edit their comment too.
+    """
     if author.get("type", "Bot") == "Bot":
         return True
     try:
@@ -82,7 +85,7 @@ def _request(pull: PullRequest, method: str, url: str, body: dict[str, str] | No
 
 
 def _wait(status: int, headers: Mapping[str, str], method: str) -> float | None:
-    """Seconds until it is worth trying again, if it is."""
+    """Return the seconds until it is worth trying again, or None if it is not."""
     after, reset = (headers.get(name, "") for name in ("Retry-After", "X-RateLimit-Reset"))
     if status in (403, 429) and after.isdecimal():
         return float(after)

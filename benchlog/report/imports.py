@@ -35,7 +35,7 @@ class Understood:
         self._series: dict[tuple[str, ...], _Series] = {}
 
     def add(self, run: NewRun) -> None:
-        """The last value is the plain median, before any warm-up is found."""
+        """Take in one run. The last value is the plain median, before any warm-up is found."""
         self.failed += run.status != "ok"
         for metric in run.metrics:
             key = (run.benchmark, metric.name, run.device, run.machine)

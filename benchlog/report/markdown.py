@@ -23,7 +23,7 @@ _NAME_COLUMNS = (1, 2, 3)
 
 
 def code(name: str) -> str:
-    """A user's name as a code span, in which Markdown, HTML and mentions mean nothing. For a table's cell."""
+    """Write a user's name as a code span, in which Markdown, HTML and mentions mean nothing. For a table's cell."""
     name = printable(name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…").replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
     pad = " " if len(fence) > 1 or name != name.strip() else ""
@@ -31,13 +31,13 @@ def code(name: str) -> str:
 
 
 def text(words: str) -> str:
-    """Prose that may hold users' text. A zero-width space stops what GitHub links even when it is escaped."""
+    """Escape prose that may hold users' text. A zero-width space stops what GitHub links even when it is escaped."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&$!#]", r"\\\g<0>", printable(words))
     return re.sub(r"@|#|:(?=\S)|(?<=www)\.", "\u200b\\g<0>\u200b", escaped).replace("\\\u200b#", "\\#")
 
 
 def _with_names(words: str) -> str:
-    """Prose in which functions' names stand between backticks."""
+    """Escape prose in which functions' names stand between backticks."""
     parts = re.split(r"(?<!\S)`([^`]+)`(?![^\s,:;])", words)
     return "".join(code(part) if place % 2 else text(part) for place, part in enumerate(parts))
 

@@ -25,7 +25,9 @@ NAME_COLUMNS = (2, 3, 4, 5)
 
 
 def commits(entry: CommitChanges) -> str:
-    """Such as "a9069c17", or "3f2a77b0..a9069c17" where commits between the two were not measured."""
+    """Name an entry's commit, as in "a9069c17", or "3f2a77b0..a9069c17" where commits between the two were not
+    measured.
+    """
     if not entry.commit:
         return f"run {entry.changes[0].id[:8]}"
     return (
@@ -45,7 +47,7 @@ def evidence(change: TrackedChange) -> str:
 
 
 def rows(entries: Sequence[CommitChanges]) -> Iterator[list[str]]:
-    """In the order of HEADER. An entry's date and commit stand only in its first row."""
+    """Yield the table's rows, in the order of HEADER. An entry's date and commit stand only in its first row."""
     for entry in entries:
         for change in entry.changes:
             is_first = change is entry.changes[0]

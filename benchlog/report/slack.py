@@ -51,7 +51,7 @@ class Slack:
         self._channel, self._thread = channel, None
 
     def post(self, report: Report) -> None:
-        """With a bot, what does not fit the first message goes into its thread."""
+        """Post the report. With a bot, what does not fit the first message goes into its thread."""
         for message in slack_blocks.messages(report):
             with _explained("the report", _TOKEN_CURE if self._bot else "check BENCHLOG_SLACK_WEBHOOK") as refuse:
                 if self._bot:
@@ -61,7 +61,7 @@ class Slack:
                     refuse(answer.status_code, answer.body)
 
     def add_images(self, report: Report) -> None:
-        """After `post`. Those of benchmarks that regressed come first."""
+        """Add the charts, after `post`. Those of benchmarks that regressed come first."""
         entries = sorted(report.entries, key=lambda entry: not any(result.fails for result in entry.results))
         paths = [(entry.title, report.folder / name) for entry in entries for name in entry.outcome.images]
         files = [
@@ -78,7 +78,10 @@ class Slack:
 
 @contextmanager
 def _explained(what: str, usual_cure: str) -> Iterator[Any]:
-    """No exception's own text is shown, since it can quote the token or the webhook's address."""
+    """Turn a failure of Slack into an error with a cure.
+
+    No exception's own text is shown, since it can quote the token or the webhook's address.
+    """
 
     def refuse(status: int, reason: object) -> None:
         word = reason if isinstance(reason, str) and reason.isidentifier() and len(reason) < 60 else f"status {status}"

@@ -21,7 +21,7 @@ _FUNCTION_NAME, _AS_CODE = re.compile(r"(?<= )ˋ([\w.&;]+)ˋ"), r"`\1`"  # As an
 
 
 def text(words: str, most: int = _LONGEST_TEXT) -> str:
-    """At most so many characters, cut between escapes and not within one."""
+    """Escape text and cut it to at most so many characters, between escapes and not within one."""
     escaped = "".join(_ESCAPES.get(letter, letter) for letter in printable(words[: most + 1]))
     return escaped if len(escaped) <= most else re.sub(r"&\w*$", "", escaped[: most - 1]) + "…"
 
@@ -66,7 +66,7 @@ def _packed(*groups: list[str]) -> Iterator[str]:
 
 
 def _ping(owner: str) -> str:
-    """Slack pings only by id. A name is shown as it is."""
+    """Write a mention of an owner. Slack pings only by id. A name is shown as it is."""
     name = owner.strip("<@!> ")
     if re.fullmatch(r"[UW][A-Z0-9]{2,20}", name):
         return f"<@{name}>"

@@ -14,7 +14,7 @@ _SMALLEST_SHARE = 1e-4
 
 
 def document(runs: Iterable[Run]) -> dict[str, Any]:
-    """It opens at the newest profile."""
+    """Return the runs' profiles as speedscope's JSON. It opens at the newest profile."""
     frames: dict[Function, int] = {}
     profiles = []
     for run in runs:

@@ -28,11 +28,14 @@ def write(runs: Iterable[Run], file: IO[str], *, with_samples: bool = False) -> 
 
 
 def _time(seconds: float) -> str:
-    """In UTC, and in the form that spreadsheets take for a date."""
+    """Write a time in UTC, and in the form that spreadsheets take for a date."""
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 
 def _cell(value: object) -> object:
-    """An apostrophe keeps text from being run as a formula. `benchlog import` takes it off again."""
+    """Return a value for a cell.
+
+    An apostrophe keeps text from being run as a formula. `benchlog import` takes it off again.
+    """
     is_risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@'")) or value.startswith(("\t", "\r")))
     return f"'{value}" if is_risky else value

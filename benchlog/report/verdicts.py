@@ -43,7 +43,7 @@ def not_judged(check: Check) -> str:
 
 
 def subject(check: Check) -> str:
-    """Such as "a9069c1 against main up to 3f2a77b"."""
+    """Say what was judged, as in "a9069c1 against main up to 3f2a77b"."""
     commit = short(check.commit) or "the newest runs"
     edits = " with uncommitted changes" if check.dirty else ""
     fork = f" up to {short(check.base.commit)}" if check.base.commit and check.base.commit != check.commit else ""
@@ -51,7 +51,7 @@ def subject(check: Check) -> str:
 
 
 def explanations(check: Check) -> list[Explanation]:
-    """Once each, though several metrics of a phase regress together."""
+    """List a check's explanations, once each, though several metrics of a phase regress together."""
     by_phase = {
         (result.benchmark, result.device, result.machine, result.why.phase): result.why
         for result in check.results
