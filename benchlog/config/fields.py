@@ -86,7 +86,10 @@ class Section:
 
 
 def parsed_by(parse: Callable[[str], Any]) -> Convert:
-    """For a value with a notation of its own, such as 250ms. `parse` raises ValueError with the cure."""
+    """Annotate a field whose value has a notation of its own, such as 250ms.
+
+    `parse` raises ValueError with the cure.
+    """
 
     def parse_text(written: Any) -> Any:
         if not isinstance(written, str):

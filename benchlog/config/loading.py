@@ -22,7 +22,8 @@ def load(root: Path, env: Mapping[str, str]) -> Config:
 
 
 def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
-    """Only what storing a run needs: the machines' aliases, and the rules that fix a warm-up or ask for statistics.
+    """Load only what storing a run needs: the machines' aliases, and the rules that fix a warm-up or ask for
+    statistics.
 
     Every recording program asks for this as it exits, and importing pydantic would add half to that wait. So settings
     that are plainly right are taken as they stand. Anything else goes through pydantic, which names the fault.

@@ -23,7 +23,7 @@ class HighSD(Section):
 
 
 def _on_or_settings(written: Any) -> Any:
-    """`high_sd: true` is the rule with its defaults."""
+    """Read a rule that is either on, off, or a mapping. `high_sd: true` is the rule with its defaults."""
     if not isinstance(written, str):
         return written
     if (word := written.strip().lower()) not in ("true", "yes", "on", "false", "no", "off"):
@@ -125,7 +125,7 @@ class Config(Section):
         return replace(entry, title=title)
 
     def place(self, name: str) -> int:
-        """Of its entry in the file; after all of them if it has none."""
+        """Return the position of a benchmark's entry in the file, which is after all of them if it has none."""
         return [*self.benchmarks, None].index(self.entry(name))
 
     def entry(self, name: str) -> str | None:

@@ -64,7 +64,7 @@ class Deadline:
 
 
 def deadline(text: str) -> Deadline:
-    """A day means its end, in UTC."""
+    """Read a deadline's date or time. A day means its end, in UTC."""
     try:
         parsed = datetime.fromisoformat(text.strip())
     except ValueError:

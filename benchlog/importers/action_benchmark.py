@@ -100,7 +100,7 @@ def _readings(benches: Any, prefix: str, tool: str, source: Source, **about: Any
 
 @functools.lru_cache(maxsize=1024)
 def _settings(extra: str, tool: str) -> tuple[tuple[str, str], ...]:
-    """Google Benchmark has its threads in the name already."""
+    """Read the settings from a result's `extra`. Google Benchmark has its threads in the name already."""
     matches = {name: pattern.search(extra) for name, pattern in _SETTINGS.items() if tool != "googlecpp"}
     settings = {name: match[match.lastindex or 1] for name, match in matches.items() if match}
     if tool == "go" and extra:
@@ -109,7 +109,7 @@ def _settings(extra: str, tool: str) -> tuple[tuple[str, str], ...]:
 
 
 def _figures_by_benchmark(benches: Any, tool: str) -> dict[str, _Figures]:
-    """A name that comes several times has several samples."""
+    """Group one commit's figures by benchmark. A name that comes several times has several samples."""
     benchmarks: dict[str, _Figures] = {}
     go_names = {bench["name"] for bench in benches} if tool == "go" else set()
     for bench in benches:

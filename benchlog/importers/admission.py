@@ -23,7 +23,10 @@ _MOST_REMEMBERED = 200_000  # Ids. Equal rows that are further apart than this a
 def admitted(
     found: Iterable[Found], source: Source, file_format: Format, stored: Stored | None
 ) -> Iterator[NewRun | RunTable]:
-    """Without a store, the runs are complete but as the file has them."""
+    """Complete the runs that a reader found, and put each into its series.
+
+    Without a store, the runs are complete but as the file has them.
+    """
     admission = _Admission(source, file_format, stored)
     waiting: list[Reading] = []  # Which history they go on from depends on all of them.
     for entry in found:
@@ -102,7 +105,10 @@ class _Admission:
         return run
 
     def _id_of_repeat(self, id: str, time: float) -> str:
-        """Equal rows that have a date and no time of day are re-runs."""
+        """Return the id of a row that may repeat an earlier one.
+
+        Equal rows that have a date and no time of day are re-runs.
+        """
         if time % _DAY:
             return id
         if len(self._repeats) >= _MOST_REMEMBERED:

@@ -25,7 +25,10 @@ def recognizes(document: Any) -> bool:
 
 
 def is_side_file(document: Any, source: Source) -> bool:
-    """A side file describes the benchmarks or a machine, and holds no results."""
+    """Say whether the document is one of asv's side files.
+
+    A side file describes the benchmarks or a machine, and holds no results.
+    """
     is_named = source.path is not None and source.path.name in SIDE_FILES
     return (
         is_named
@@ -75,7 +78,10 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
 
 
 def _of_version_1(document: Any, name: str) -> dict[str, Any]:
-    """A benchmark with no parameters may have a bare number for its entry, or for its result."""
+    """Read a benchmark's entry in version 1 of the format.
+
+    A benchmark with no parameters may have a bare number for its entry, or for its result.
+    """
     stored = document["results"][name]
     entry = dict(stored) if isinstance(stored, dict) else {"result": stored}
     if entry.get("result") is not None and not isinstance(entry["result"], list):
@@ -87,7 +93,10 @@ def _of_version_1(document: Any, name: str) -> dict[str, Any]:
 
 
 def _declared_units(source: Source) -> dict[str, str]:
-    """Units from benchmarks.json, one folder above the results. Only `track_` benchmarks depend on that file."""
+    """Read the units from benchmarks.json, one folder above the results.
+
+    Only `track_` benchmarks depend on that file.
+    """
     folders = source.path.resolve().parents if source.path else ()
     return _units_in(folders[1] / "benchmarks.json") if len(folders) > 1 else {}
 

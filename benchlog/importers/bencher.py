@@ -26,7 +26,10 @@ def _variants(given: Any) -> list[tuple[Any, Any]]:
 
 
 def read(document: Any, source: Source) -> Iterator[NewRun]:
-    """Only Bencher's built-in measures have a known unit. The bounds are not samples."""
+    """Yield a run for each benchmark of the document.
+
+    Only Bencher's built-in measures have a known unit. The bounds are not samples.
+    """
     for name, given in document.items():
         for parameters, measures in _variants(given):
             metrics = []

@@ -29,7 +29,10 @@ class _Row:
 
 
 def read(source: Source) -> Iterator[Reading]:
-    """Only a name that several test cases use gets its test case as a prefix."""
+    """Yield a run for each row of Catch2's tables.
+
+    Only a name that several test cases use gets its test case as a prefix.
+    """
     rows = [(" ".join(row.name), row) for row in _rows(source)]
     uses, numbers = Counter(name for name, _ in rows), Counter[str]()
     for name, row in rows:
@@ -44,7 +47,10 @@ def read(source: Source) -> Iterator[Reading]:
 
 
 def _rows(source: Source) -> Iterator[_Row]:
-    """A test case's name stands between two rules, and a table lasts until the next rule."""
+    """Yield the rows of the tables.
+
+    A test case's name stands between two rules, and a table lasts until the next rule.
+    """
     test_case, last_column = "", ""
     since_rule: list[str] = []
     row: _Row | None = None

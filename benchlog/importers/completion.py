@@ -16,7 +16,7 @@ _SET_IN_TABLES = {"ref", "machine", "device"}
 
 
 class Completer:
-    """For one file."""
+    """Completes the runs of one file."""
 
     def __init__(self, source: Source, file_format: Format) -> None:
         self._source, self._format = source, file_format
@@ -39,7 +39,10 @@ class Completer:
 
 
 def _completed_run(as_read: NewRun, row: int, source: Source, file_format: Format, missing: set[str]) -> NewRun:
-    """The order of the steps is fixed: an id derives from the options, but not from a default ref or time."""
+    """Apply the options to a run, and give it an id, a ref and times.
+
+    The order of the steps is fixed: an id derives from the options, but not from a default ref or time.
+    """
     given = source.given
     # Copying a run is slow, so all changes are made at once.
     run = _with_options(as_read, given, file_format) if given.fields or given.name or given.better else as_read
@@ -59,7 +62,7 @@ def _completed_run(as_read: NewRun, row: int, source: Source, file_format: Forma
 
 
 def _completed_table(table: RunTable, given: Given, missing: set[str]) -> RunTable:
-    """A reader's table has both its times, and no ids."""
+    """Do the same for a table of runs. A reader's table has both its times, and no ids."""
     table = replace(table, runs={**table.runs, **{name: [value] * len(table) for name, value in given.fields.items()}})
     missing.update(name for name in ("commit", "ref") if not all(table.column(name)))
     refs = [ref or given.usual_ref for ref in table.column("ref")]
@@ -80,7 +83,10 @@ def _with_options(run: NewRun, given: Given, file_format: Format) -> NewRun:
 
 
 def _times(run: NewRun, given: Given) -> tuple[float, float]:
-    """The run's start and its commit's time, after the user's options. Each stands in for the other if needed."""
+    """Return the run's start and its commit's time, after the user's options.
+
+    Each stands in for the other if needed.
+    """
     given_commit_time = given.fields.get("commit_time")
     if "time" in given.fields:
         start = given.fields["time"]
@@ -98,7 +104,7 @@ def _times(run: NewRun, given: Given) -> tuple[float, float]:
 
 
 def _id_of_altered_run(old_id: str, given: Given) -> str:
-    """The options have made it a different run. All lines of that run get this same new id."""
+    """Derive a new id. The options have made it a different run. All lines of that run get this same new id."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, repr([old_id, given.name, sorted(given.fields.items())])))
 
 

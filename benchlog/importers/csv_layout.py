@@ -73,7 +73,7 @@ class Layout:
     def metric_kind(
         self, column: Column, name: str | None, own_unit: str | None, row_unit: str | None, better: Better | None
     ) -> tuple[str, str, Better | None]:
-        """A figure's metric, unit and direction, from its column and from whatever its cell and its row say."""
+        """Return a figure's metric, unit and direction, from its column and from whatever its cell and its row say."""
         is_long = not self.metrics
         name = (name if is_long else column.name) or "value"
         default_unit = "s" if is_long and "unit" not in self.roles and not units.direction_of_name(name) else ""
@@ -223,7 +223,10 @@ def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Read
 
 
 def column_at(place: int, title: str) -> Column:
-    """A column's unit is in brackets, as in `latency (ms)`, or ends its name, as in `latency_ms`."""
+    """Describe the column that has this title.
+
+    A column's unit is in brackets, as in `latency (ms)`, or ends its name, as in `latency_ms`.
+    """
     title = " ".join(csv_cells.unguarded(title).split())
     if match := _WITH_UNIT.fullmatch(title[:200]):
         return Column(place, match[1], match[2]) if units.is_known(match[2]) else Column(place, title, None)
@@ -277,7 +280,10 @@ def _holds_figures(role: str, column: Column, title: str, cells: Sequence[str]) 
 
 
 def _holds_durations(column: Column, cells: Sequence[str]) -> bool:
-    """A column named time is a metric if it has a unit, or numbers that are no dates."""
+    """Say whether a column holds durations and not dates.
+
+    A column named time is a metric if it has a unit, or numbers that are no dates.
+    """
 
     def is_date(cell: str) -> bool:
         try:

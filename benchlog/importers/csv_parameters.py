@@ -21,7 +21,10 @@ _NEVER = re.compile(
 def chosen(
     source: Source, rows: list[list[str]], candidates: list[Column], keys: list[Column], metrics: list[Column]
 ) -> list[Column]:
-    """`keys` say which run a row is of, and `metrics` are those of the candidates that would be metrics otherwise."""
+    """Return the columns that tell variants apart.
+
+    `keys` say which run a row is of, and `metrics` are those of the candidates that would be metrics otherwise.
+    """
     if (given := source.given.parameters) is not None:
         by_name = {column.name.lower(): column for column in candidates}
         if unknown := [name for name in given if name.lower() not in by_name]:

@@ -68,7 +68,7 @@ def _runs(rows: list[NumberedRow], layout: Layout, source: Source) -> list[tuple
 
 
 def _continues(last: NewRun, run: NewRun) -> bool:
-    """Consecutive rows that differ only in their metric are one run."""
+    """Say whether a row belongs to the run before it. Consecutive rows that differ only in their metric are one run."""
     is_new = bool(run.metrics) and all(metric.name != run.metrics[0].name for metric in last.metrics)
     has_room = len(last.metrics) < csv_layout.MOST_METRICS
     return is_new and has_room and last.time == run.time and replace(last, metrics=run.metrics) == run

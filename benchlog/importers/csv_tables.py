@@ -117,7 +117,10 @@ def _wide(columns: list[list[_Figure | None]]) -> tuple[list[int], list[_Figure]
 
 
 def _long(figures: list[_Figure | None], about: dict[str, list[Any]]) -> tuple[list[int], list[_Figure], list[int]]:
-    """As `_wide`. Consecutive rows that differ only in their metric are one run."""
+    """Do as `_wide`, for a file with one value in each row.
+
+    Consecutive rows that differ only in their metric are one run.
+    """
     starts: list[int] = []
     owners: list[int] = []
     last, names = None, set[str]()

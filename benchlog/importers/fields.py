@@ -51,7 +51,7 @@ def count(value: object) -> int:
 
 
 def moment(value: object, order: str | None = None) -> float:
-    """Seconds since 1970, from a date (UTC unless it says otherwise) or a count of s, ms, µs or ns.
+    """Read a date (UTC unless it says otherwise), or a count of s, ms, µs or ns, as seconds since 1970.
 
     `order` is "dmy" or "mdy", for a date that could be either.
     """
@@ -79,7 +79,10 @@ def moment(value: object, order: str | None = None) -> float:
 
 
 def _compact_date(value: object) -> datetime | None:
-    """Such as 20260113 or 202601130300. As a count since 1970, these would be before 1980 or years from now."""
+    """Read a date such as 20260113 or 202601130300.
+
+    As a count since 1970, these would be before 1980 or years from now.
+    """
     if isinstance(value, float) and (value % 1 or not 1e7 < value < 1e14):
         return None
     digits = str(int(value) if isinstance(value, float) else value).strip()

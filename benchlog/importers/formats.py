@@ -25,7 +25,7 @@ def read(source: Source) -> Iterator[NewRun]:
 
 
 def read_in_bulk(source: Source, stored: Stored | None = None) -> Iterator[NewRun | RunTable]:
-    """As `read`, with tables where the format gives them. Given the store's runs, these join their series."""
+    """Do as `read`, with tables where the format gives them. Given the store's runs, these join their series."""
     try:
         runs = _detect_and_read(source)
         if source.format:  # A side file has no format and no runs.
@@ -120,7 +120,10 @@ def _format_of_json(document: object) -> Format | None:
 
 
 def _read_printed_text(source: Source, chosen: Format | None) -> Iterator[Found] | None:
-    """One log may hold the output of several tools. A format with no marks is tried only if none of those is there."""
+    """Try the formats of printed text.
+
+    One log may hold the output of several tools. A format with no marks is tried only if none of those is there.
+    """
     printed = [file_format for file_format in _candidates(chosen) if not file_format.recognizes_file]
     held = source.marks_in({mark for file_format in printed for mark in file_format.marks})
     runs: list[Found] = []

@@ -59,7 +59,10 @@ def read(source: Source) -> Iterator[Reading]:
 
 
 def read_events(source: Source) -> Iterator[Reading]:
-    """Packages run side by side, and one line of output may come in several events."""
+    """Read the output of `go test -json`.
+
+    Packages run side by side, and one line of output may come in several events.
+    """
     texts: dict[str, list[str]] = {}
     started = None
     listed = (document if isinstance(document, list) else [document] for document in source.embedded_json())

@@ -52,7 +52,7 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
 
 
 def _figures(kinds: dict[str, list[Any]]) -> list[Metric | RawMetric | None] | None:
-    """None is for rows that are no result, such as a fit of complexity."""
+    """Make the metrics of one benchmark's rows. None is for rows that are no result, such as a fit of complexity."""
     if "repetition" in kinds:
         return list(_metrics(kinds["repetition"]))
     if "error" in kinds:
@@ -66,7 +66,7 @@ def _figures(kinds: dict[str, list[Any]]) -> list[Metric | RawMetric | None] | N
 
 
 def _name_and_kind(entry: Any) -> tuple[str, str]:
-    """Before 1.4.1 an aggregate is told by its name alone."""
+    """Return a row's benchmark, and what kind of row it is. Before 1.4.1 an aggregate is told by its name alone."""
     name = fields.text(entry.get("run_name") or entry["name"])
     if entry.get("error_occurred") or entry.get("skipped"):
         return name, "error" if entry.get("error_occurred") else "skipped"
@@ -99,7 +99,10 @@ def _metrics(entries: list[Any]) -> Iterator[RawMetric | None]:
 
 
 def _is_count_over_time(entry: Any, key: str) -> bool:
-    """The file does not mark a rate counter. But its figure, times the time that passed, is a whole number."""
+    """Say whether a counter is a rate.
+
+    The file does not mark a rate counter. But its figure, times the time that passed, is a whole number.
+    """
     if not reader.is_number(rate := entry.get(key)) or not rate % 1 or not reader.is_number(entry.get("iterations")):
         return False
     scale = units.unit(entry.get("time_unit", "ns")).scale
@@ -108,7 +111,10 @@ def _is_count_over_time(entry: Any, key: str) -> bool:
 
 
 def _date(text: object) -> float | None:
-    """Old versions write the locale's own form, which may not say which is the day."""
+    """Read the file's date, if that can be done.
+
+    Old versions write the locale's own form, which may not say which is the day.
+    """
     try:
         return reader.moment(text)
     except ValueError:

@@ -66,7 +66,7 @@ def _of_version_1(entry: Any) -> tuple[_Metrics, list[float | None]]:
 
 
 def _of_version_2(entry: Any) -> tuple[_Metrics, list[float | None]]:
-    """With the names and the statistics that version 1 gives, so that a series goes on."""
+    """Read an entry of version 2, with the names and the statistics that version 1 gives, so that a series goes on."""
     codes = _exit_codes(execution.get("exit_code", 0) for execution in entry.get("measurements") or ())
     figures: dict[str, list[tuple[Any, Any]]] = {}
     for execution in _of_successes(entry.get("measurements") or [], codes):

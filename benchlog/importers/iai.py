@@ -20,7 +20,10 @@ _MOST_NAME_LINES = 20
 
 
 def _metric(tool: str, label: str, number: object) -> Metric:
-    """The printed "L1 Hits" and the JSON's "L1hits" are one metric. Hits count accesses, so fewer is better."""
+    """Make the metric of one count.
+
+    The printed "L1 Hits" and the JSON's "L1hits" are one metric. Hits count accesses, so fewer is better.
+    """
     name = _WORD_END.sub("_", label).lower()
     name = _SYNONYMS.get(name, name)
     unit = "%" if name.endswith("_rate") else "B" if name.endswith("bytes") else ""
@@ -29,7 +32,10 @@ def _metric(tool: str, label: str, number: object) -> Metric:
 
 
 def read(source: Source) -> Iterator[NewRun]:
-    """A name may take several lines. Where each thread has its own counts, their total comes last."""
+    """Yield a run for each benchmark that iai printed.
+
+    A name may take several lines. Where each thread has its own counts, their total comes last.
+    """
     benchmarks: list[tuple[str, dict[str, Metric]]] = []
     heading: list[str] = []
     tool = "callgrind"

@@ -31,7 +31,7 @@ def derived_id(run: NewRun, *, is_dated: bool = True, **changes: Any) -> str:
 
 
 def derived_ids(table: RunTable) -> list[str]:
-    """By the same recipe, for runs that are dated and have no knobs."""
+    """Derive ids by the same recipe, for runs that are dated and have no knobs."""
     names = ("benchmark", "status", "device", "machine", "commit", "ref", "run", "attempt")
     texts = [mapped(json.dumps, table.column(name)) for name in names]
     times = [mapped(repr, table.column(name)) for name in ("time", "commit_time")]

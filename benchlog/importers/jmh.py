@@ -22,7 +22,7 @@ def recognizes(document: Any) -> bool:
 
 
 def read(document: Any, source: Source) -> Iterator[Reading]:
-    """The entries of one variant in several modes are one run."""
+    """Yield a run for each variant. The entries of one variant in several modes are one run."""
     variants: dict[tuple[str, str], list[Any]] = {}
     for entry in document:
         variants.setdefault((_name(entry), _java(entry)), []).append(entry)
@@ -64,7 +64,7 @@ def _score(entry: Any) -> Metric | None:
 
 
 def _secondary(entry: Any, modes: Counter[str], source: Source) -> Iterator[Metric]:
-    """`modes` counts the modes in which the benchmark has each of these metrics."""
+    """Yield an entry's secondary metrics. `modes` counts the modes in which the benchmark has each of these metrics."""
     for key, result in (entry.get("secondaryMetrics") or {}).items():
         name = key.rpartition("·")[2]
         if name.startswith("gc.") and not name.endswith(".norm"):

@@ -31,7 +31,10 @@ _NESTED_KEYS = {"samples", "spread", "knobs", "versions", "curves", "kernel_tabl
 
 
 def recognizes(source: Source) -> bool:
-    """An empty file or list also counts, since that is the export of an empty store."""
+    """Say whether the file is benchlog's JSON Lines.
+
+    An empty file or list also counts, since that is the export of an empty store.
+    """
     start = source.start()
     if not start or start.startswith(OWN_LINE):
         return True
@@ -48,7 +51,10 @@ def recognizes(source: Source) -> bool:
 
 
 def _has_own_keys(line: Line) -> bool:
-    """Other tools have the key "benchmark" too. One key alone counts only in a line that holds nothing unknown."""
+    """Say whether a line is in benchlog's format.
+
+    Other tools have the key "benchmark" too. One key alone counts only in a line that holds nothing unknown.
+    """
     own = {key.strip().lower(): value for key, value in line.items()}
     names = [key for key in ("benchmark", "metric") if key in own and not isinstance(own[key], dict)]
     is_flat = not any(isinstance(value, dict | list) for key, value in own.items() if key not in _NESTED_KEYS)
@@ -182,7 +188,7 @@ def _numbers(value: object) -> "array[float]":
 
 
 def _stored_text(value: object) -> str:
-    """Recording sets no limit on a name's length, so an export has none."""
+    """Read a text of any length. Recording sets no limit on a name's length, so an export has none."""
     if not isinstance(value, str):
         return fields.text(value)
     return value if value.isascii() else value.encode(errors="backslashreplace").decode()

@@ -63,7 +63,10 @@ def _dart(source: Source) -> Iterator[_Result]:
 
 
 def _ruby(source: Source) -> Iterator[_Result]:
-    """A rehearsal has no header, and is left out. A report's own output may stand between its label and its times."""
+    """Yield the results of Ruby's Benchmark.
+
+    A rehearsal has no header, and is left out. A report's own output may stand between its label and its times.
+    """
     is_in_table, label = False, ""
     for line in source.printed_lines():
         if _RUBY_HEADER.fullmatch(line) or line.startswith("Rehearsal -"):
@@ -76,7 +79,10 @@ def _ruby(source: Source) -> Iterator[_Result]:
 
 
 def _console_time(source: Source) -> Iterator[_Result]:
-    """Node's "name: 1.2s" could be any program's, so that counts only if the user has named the format."""
+    """Yield the results of `console.time`.
+
+    Node's "name: 1.2s" could be any program's, so that counts only if the user has named the format.
+    """
     for line in source.printed_lines():
         if (result := _TIMER.fullmatch(line)) and (result[4] or source.given.format):
             yield _Result(result[1], patterns.number(result[2]), result[3])

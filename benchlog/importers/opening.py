@@ -41,7 +41,10 @@ def files_in(path: str) -> list[str]:
 
 @contextmanager
 def open_source(path: str) -> Iterator[Source]:
-    """`-` is standard input. A pipe is first copied to a temporary file, since formats are found by trying them."""
+    """Open a file for importing.
+
+    `-` is standard input. A pipe is first copied to a temporary file, since formats are found by trying them.
+    """
     name = "standard input" if path == "-" else path
     try:
         with ExitStack() as stack:

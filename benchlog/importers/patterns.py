@@ -31,7 +31,10 @@ def without_colours(text: str) -> str:
 
 
 def number(text: str) -> float:
-    """A comma before three digits separates thousands, and any other is a decimal point. Other text gives NaN."""
+    """Read a printed number.
+
+    A comma before three digits separates thousands, and any other is a decimal point. Other text gives NaN.
+    """
     try:
         return float(text.replace(",", "" if _GROUPED.fullmatch(text) else "."))
     except ValueError:
@@ -63,7 +66,10 @@ class Matcher:
 
 
 def _compiled(pattern: Pattern) -> re.Pattern[str]:
-    """In a text, a space stands for any number of them, since programs pad their numbers."""
+    """Turn a pattern into a regular expression.
+
+    In a text, a space stands for any number of them, since programs pad their numbers.
+    """
     if pattern.regex:
         return re.compile(pattern.regex, re.M)
     before, after = (r"[^\S\n]++".join(map(re.escape, part.split())) for part in pattern.text.split("{}"))

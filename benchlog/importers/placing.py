@@ -44,7 +44,7 @@ class _Home(NamedTuple):
 
 
 class Placer:
-    """For one file."""
+    """Finds the series of one file's runs."""
 
     def __init__(self, stored: Stored, source: Source) -> None:
         self._stored, self._source = stored, source
@@ -52,7 +52,10 @@ class Placer:
         self._kinds: dict[SeriesKey, tuple[str, Better]] = {}
 
     def placed(self, reading: Reading, suite: str = "") -> NewRun:
-        """`suite` is what `suite_of` gave for the file."""
+        """Return the run under the name, device and machine of its series.
+
+        `suite` is what `suite_of` gave for the file.
+        """
         run = reading.run
         own = _Home(run.benchmark, run.device, f"{run.machine}+{reading.setting}" if reading.setting else run.machine)
         if own.machine == run.machine and not reading.other_names and not reading.in_history:
@@ -66,7 +69,7 @@ class Placer:
         return run.changed(home._asdict())
 
     def suite_of(self, readings: Iterable[Reading]) -> str:
-        """The start of the names, such as "Rust/", under which a `data.js` kept most of these benchmarks."""
+        """Return the start of the names, such as "Rust/", under which a `data.js` kept most of these benchmarks."""
         if self._source.given.name:
             return f"{self._source.given.name}/"
         wanted = {kept.benchmark: reading for reading in readings if reading.run.metrics for kept in reading.in_history}
@@ -96,7 +99,10 @@ class Placer:
         return None
 
     def _histories(self, reading: Reading, suite: str) -> Iterator[tuple[_Home, InHistory]]:
-        """A `data.js` names no device or machine, so any will do unless the user has named one."""
+        """Yield the imported histories that the run could go on from.
+
+        A `data.js` names no device or machine, so any will do unless the user has named one.
+        """
         run, given = reading.run, self._source.given.fields
         devices = {run.device} if "device" in given else {run.device, UNKNOWN}
         machines = {run.machine} if "machine" in given else {run.machine, UNKNOWN}

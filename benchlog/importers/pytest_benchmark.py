@@ -58,7 +58,7 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
 
 
 def _in_history(run: NewRun, mean: Any) -> tuple[InHistory, ...]:
-    """github-action-benchmark keeps calls a second, from the mean."""
+    """Return the run as a `data.js` would have kept it. github-action-benchmark keeps calls a second, from the mean."""
     if not run.metrics:
         return (InHistory(run.benchmark, {}),)
     seconds = mean if reader.is_number(mean) else fmean(values_of(run.metrics[0]))
@@ -68,7 +68,10 @@ def _in_history(run: NewRun, mean: Any) -> tuple[InHistory, ...]:
 
 
 def _known(text: object) -> str:
-    """pytest-benchmark writes "unversioned", "(unknown)" or "(detached head)" where git gave nothing."""
+    """Return a commit or a branch, or "" if it is not known.
+
+    pytest-benchmark writes "unversioned", "(unknown)" or "(detached head)" where git gave nothing.
+    """
     name = fields.text(text or "")
     return "" if name in ("unknown", "unversioned", "HEAD") or name.startswith("(") else name
 

@@ -16,7 +16,10 @@ def recognizes(document: Any) -> bool:
 
 
 def read(document: Any, source: Source) -> Iterator[NewRun]:
-    """As for pytest-benchmark, the value is the median, and the store puts each Python in a series of its own."""
+    """Yield a run for each test.
+
+    As for pytest-benchmark, the value is the median, and the store puts each Python in a series of its own.
+    """
     if not document.get("benchmarks"):
         raise ValueError("pytest-codspeed wrote no times into it; run pytest with --codspeed-mode walltime")
     build = (document.get("python") or {}).get("sysconfig") or {}

@@ -97,7 +97,10 @@ def moment(raw: object) -> float | None:
 
 
 def host(name: object) -> str:
-    """For a file that says nothing of its hardware. A CI host's name is new each time, and would split the series."""
+    """Name the machine after its host, for a file that says nothing of its hardware.
+
+    A CI host's name is new each time, and would split the series.
+    """
     return UNKNOWN if not name or _THROWAWAY_HOST.match(fields.text(name)) else fields.text(name)
 
 
@@ -108,10 +111,10 @@ def summary(name: str, number: object, unit: object, numbers: Iterable[object] =
 
 
 def parameter(given: object) -> str:
-    """A spreadsheet or pandas may have saved 8 as 8.0."""
+    """Return a parameter's value as text. A spreadsheet or pandas may have saved 8 as 8.0."""
     return re.sub(r"^(\d+)\.0$", r"\1", fields.text(str(given)))
 
 
 def texts(parameters: Any) -> dict[str, str]:
-    """A tool's parameters, in the order of their names."""
+    """Return a tool's parameters as text, in the order of their names."""
     return {fields.text(name): parameter(given) for name, given in sorted((parameters or {}).items())}

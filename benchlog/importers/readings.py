@@ -33,11 +33,11 @@ class Reading:
 
 
 def as_value(run: NewRun, *names: str) -> tuple[InHistory, ...]:
-    """For a tool of which `data.js` keeps the first metric, under one of these names or else under the run's own."""
+    """Return the run as a `data.js` keeps it: its first metric, under one of these names or else the run's own."""
     metrics = {metric.name: replace(metric, name=HISTORY_METRIC) for metric in run.metrics[:1]}
     return tuple(InHistory(name, metrics) for name in names or [run.benchmark])
 
 
 def with_parameters(name: str, parameters: Mapping[str, str]) -> str:
-    """Such as `sort[size=16,threads=4]`, which is how benchlog names a variant."""
+    """Name a variant, as in `sort[size=16,threads=4]`."""
     return f"{name}[{','.join(f'{key}={value}' for key, value in parameters.items())}]" if parameters else name

@@ -16,7 +16,7 @@ _SHAPE = 'write JSON such as {"step_wall": "12.5 ms", "tokens": [39.8, 40.1]}'
 
 
 def samples(path: Path) -> Iterator[Sample]:
-    """Another tool's benchmarks become metrics, each named after its benchmark."""
+    """Yield the samples in a result file. Another tool's benchmarks become metrics, each named after its benchmark."""
     with open_source(str(path)) as source:
         try:
             runs = list(formats.read(source))

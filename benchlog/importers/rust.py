@@ -83,7 +83,10 @@ def _add(
 
 
 def _rate(number: float, unit: str) -> Metric:
-    """criterion picks a prefix to suit each figure. Bytes become MB/s, as libtest has them."""
+    """Make the metric of a throughput.
+
+    criterion picks a prefix to suit each figure. Bytes become MB/s, as libtest has them.
+    """
     if match := _RATE.fullmatch(unit):
         prefix, is_binary, counted = match.groups()
         base = 1024 if is_binary else 1000

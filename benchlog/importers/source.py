@@ -110,7 +110,7 @@ class Source:
         return bool(re.match(r'[{\[]\s*["{]', self.start()))
 
     def marks_in(self, marks: set[str]) -> set[str]:
-        """Those of these short texts that the file holds, found in one quick pass."""
+        """Return those of these short texts that the file holds, found in one quick pass."""
         self._text.seek(0)
         held: set[str] = set()
         tail = ""

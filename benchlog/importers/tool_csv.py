@@ -35,7 +35,7 @@ _DOTNET_LAST_SETTING = "warmupcount"
 
 
 class _Row(dict[str, str]):
-    """By the titles in lower case."""
+    """A row's cells, by their titles in lower case."""
 
     decimal: str | None = "."
 
@@ -59,7 +59,7 @@ _Read = Callable[[list[_Row], list[str], Source], Iterator[Reading]]
 
 
 def _jmh(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Reading]:
-    """A secondary metric has a row of its own, after its benchmark's."""
+    """Read JMH's rows. A secondary metric has a row of its own, after its benchmark's."""
     entries: list[dict[str, Any]] = []
     for row in rows:
         name, _, secondary = row["benchmark"].partition(":")
@@ -108,7 +108,10 @@ def _hyperfine(rows: list[_Row], titles: list[str], source: Source) -> Iterator[
 
 
 def _dotnet(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Reading]:
-    """The columns are the method, the job's settings, the parameters and the results. The file's name is the class."""
+    """Read BenchmarkDotNet's rows.
+
+    The columns are the method, the job's settings, the parameters and the results. The file's name is the class.
+    """
     lowered = [title.lower() for title in titles]
     before = titles[lowered.index("method") + 1 : lowered.index("mean")]
     plain = [title.lower().replace(" ", "") for title in before]
@@ -180,7 +183,10 @@ def recognizes(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Reading]:
-    """Columns that a user has added, such as commit and date, divide the rows into separate runs of the tool."""
+    """Yield the runs of a tool's CSV.
+
+    Columns that a user has added, such as commit and date, divide the rows into separate runs of the tool.
+    """
     if (header := _header(source)) is None:
         raise ValueError("no row is the header of a tool that benchlog knows; try --format csv")
     if source.is_large:

@@ -101,7 +101,10 @@ def telemetry_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Ite
 
 
 def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
-    """An event's profiles go with its wall time or its count, each cut to its costliest calls."""
+    """Yield a summary's fields that hold profiles.
+
+    An event's profiles go with its wall time or its count, each cut to its costliest calls.
+    """
     for profile in run.profiles:
         if profile.event == metric.event and metric.kind in ("wall", "instructions"):
             counts = range(_CALLS_IN_SUMMARY, 0, -10)
@@ -111,7 +114,10 @@ def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
 
 
 def _tables(run: Run, metric: Metric) -> list[KernelTable]:
-    """A table goes with its event's kernel time, or with its wall time if BENCHLOG_PROFILE made it."""
+    """Return the kernel tables that go with a metric.
+
+    A table goes with its event's kernel time, or with its wall time if BENCHLOG_PROFILE made it.
+    """
     tables = (table for table in run.kernel_tables if table.event == metric.event)
     return [table for table in tables if metric.kind == ("wall" if table.is_sampled else "kernel")]
 
@@ -128,7 +134,7 @@ def summary_time_ns(run: Run) -> int:
 
 
 def hashed_time_ns(text: str, start_ns: int) -> int:
-    """A run's start to the millisecond, and then six digits from a text, to keep apart runs that start together."""
+    """Return a run's start to the millisecond, and six digits from a text to keep apart runs that start together."""
     return start_ns // 1_000_000 * 1_000_000 + int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) % 1_000_000
 
 

@@ -34,7 +34,7 @@ def stored_field(metric: str) -> str:
 
 
 def original(stored: str) -> str:
-    """The user's text, from any name, tag or string that InfluxDB holds."""
+    """Return the user's text, from any name, tag or string that InfluxDB holds."""
     return _ENCODED.sub(lambda match: chr(int(match[1], 16)), stored)
 
 
@@ -47,7 +47,10 @@ def field(metric: str) -> str:
 
 
 def tags(values: dict[str, str]) -> str:
-    """Tags in line protocol, each with its leading comma. InfluxDB refuses an empty one, so those are left out."""
+    """Write tags in line protocol, each with its leading comma.
+
+    InfluxDB refuses an empty one, so those are left out.
+    """
     return "".join(f",{key}={_escaped(stored_tag(text), ', =')}" for key, text in sorted(values.items()) if text)
 
 

@@ -180,7 +180,10 @@ def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]], record_pages: 
 def pages(
     server: Server, measurement: str, where: str, start: int, size: int, until: int = windows.LAST_TIME
 ) -> Iterator[list[dict[str, Any]]]:
-    """Pages by time, since OFFSET rereads every earlier row and rows of one time come in no fixed order."""
+    """Yield a measurement's rows, a page at a time.
+
+    Pages by time, since OFFSET rereads every earlier row and rows of one time come in no fixed order.
+    """
     select = f"SELECT * FROM {names.query_name(measurement)} WHERE"
     start, present = max(start, 0), min(time.time_ns() + windows.DAY, until)
 

@@ -36,7 +36,7 @@ class Delivery:
 
 @dataclass(frozen=True)
 class _Piece:
-    """Lines of one parcel: points of a metric or a `curve` from the position `first` on, or else one other line."""
+    """Holds lines of one parcel: points of a metric or a `curve` from position `first` on, or else one other line."""
 
     parcel: Parcel
     lines: list[str]
@@ -107,7 +107,10 @@ class _Sender:
         self.tally = _Tally()
 
     def send_all(self) -> None:
-        """Chunks are formatted and sent while the server works on the last, and are noted in order."""
+        """Send all that waits.
+
+        Chunks are formatted and sent while the server works on the last, and are noted in order.
+        """
         under_way: deque[tuple[list[_Piece], Future[None]]] = deque()
         for chunk in self._chunks():
             # Overlap only once the server has shown that it works, and never let a summary overtake its samples.
@@ -140,7 +143,10 @@ class _Sender:
                     yield from piece.split(max(len(piece.lines) * self._limit // piece.size(), 1))
 
     def _of_metric(self, parcel: Parcel, metric: Metric) -> Iterator[_Piece]:
-        """A metric's summary follows its samples, so a dashboard never links to samples that are not there."""
+        """Yield the pieces of one metric.
+
+        A metric's summary follows its samples, so a dashboard never links to samples that are not there.
+        """
         settings = self._server.settings
         for chunk in samples.chunks(self._store, parcel.key, parcel.sent) if settings.pushes_samples else ():
             lines = devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
@@ -150,7 +156,10 @@ class _Sender:
         yield _Piece(parcel, [layout.summary_line(parcel.run, metric, parcel.time_ns)], is_last=True)
 
     def _of_details(self, parcel: Parcel) -> Iterator[_Piece]:
-        """The documents go first. They have each curve's outline, which is all that a page needs at first."""
+        """Yield the pieces of a run's details.
+
+        The documents go first. They have each curve's outline, which is all that a page needs at first.
+        """
         settings = self._server.settings
         yield from (_Piece(parcel, [line]) for line in sending.document_lines(self._store, parcel, settings))
         for curve, first, lines in sending.curve_lines(self._store, parcel) if settings.pushes_samples else ():

@@ -33,7 +33,10 @@ class RecordedRun:
     """The times of single calls of a test's function, if a rule asks for its tail."""
 
     def on_machine(self, alias: Callable[[str], str]) -> Run:
-        """With the machine's name as it is stored. Each counter, and each Python of a test, is a series apart."""
+        """Return the run with the machine's name as it is stored.
+
+        Each counter, and each Python of a test, is a series apart.
+        """
         return replace(self.run, machine="+".join(filter(None, [alias(self.run.machine), self.counter or self.python])))
 
 
@@ -95,7 +98,10 @@ def _not_finite(tracks: Sequence[Track]) -> dict[str, str]:
 
 
 def _without_times(metrics: list[Track], attachments: list[Note]) -> tuple[list[Track], list[Note]]:
-    """Counting slows a program. Any figure that it logs or prints may come from a clock, so only counts are kept."""
+    """Return only the counts, and the profiles.
+
+    Counting slows a program. Any figure that it logs or prints may come from a clock, so only counts are kept.
+    """
     counts = [track for track in metrics if track.note.get("measures") == "instructions"]
     return counts, [note for note in attachments if note["what"] in ("profile", "native")]
 

@@ -74,7 +74,7 @@ class _RunStamp(NamedTuple):
 
 
 def ok_ids(store: Store, benchmark: str, place: tuple[str, str], span: HistoryRange) -> list[str]:
-    """Of all a benchmark's `ok` runs on a device and machine, oldest first."""
+    """List the ids of all a benchmark's `ok` runs on a device and machine, oldest first."""
     query = f"""
         SELECT id, "commit", commit_time, time FROM {_BY_SERIES}
         WHERE benchmark = ? AND device = ? AND machine = ? AND status = 'ok'"""

@@ -166,7 +166,10 @@ def _add_table(store: Store, table: RunTable, add_one: AddOne) -> int:
 
 
 def _insert_columns(store: Store, table: str, columns: Columns) -> None:
-    """Binding a value costs about as much as writing it, so a default that all rows share is part of the statement."""
+    """Insert rows that are given column by column.
+
+    Binding a value costs about as much as writing it, so a default that all rows share is part of the statement.
+    """
     shared = {
         name: _LITERALS[column[0]]
         for name, column in columns.items()

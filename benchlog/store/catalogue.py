@@ -48,7 +48,10 @@ def identified(store: Store, word: str) -> set[int]:
 
 
 def search(store: Store, wanted: Sequence[Mapping[str, Collection[object]]], start: int, most: int) -> list[int]:
-    """Keys, newest first. A run must fit each mapping, by having one of its values in any one of its columns."""
+    """List the keys of the runs that fit, newest first.
+
+    A run must fit each mapping, by having one of its values in any one of its columns.
+    """
     conditions = [
         " OR ".join(f"{column} IN (SELECT value FROM json_each(?))" for column in choices) or "FALSE"
         for choices in wanted
@@ -59,7 +62,10 @@ def search(store: Store, wanted: Sequence[Mapping[str, Collection[object]]], sta
 
 
 def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
-    """In the order of the keys, each with the values of FIELDS. Runs that have been pruned are left out."""
+    """List the runs in the order of the keys, each with the values of FIELDS.
+
+    Runs that have been pruned are left out.
+    """
     among, values = "IN (SELECT value FROM json_each(?1))", [json.dumps(list(keys))]
     columns = ", ".join(f'"{column}"' for column in _OF_RUN)
     query = f"SELECT key, {columns}, FALSE, knobs != '{{}}' OR versions != '{{}}', knobs FROM runs WHERE key {among}"

@@ -47,13 +47,13 @@ def cache_for_reading(store: Store) -> None:
 
 
 def path_of(store: Store) -> Path | None:
-    """None for one in memory."""
+    """Return the store's file, or None for one in memory."""
     name = store.execute("PRAGMA database_list").fetchone()["file"]
     return Path(name) if name else None
 
 
 def stamp(folder: Path) -> str:
-    """Text that changes with each write to the store. It is empty before the first write."""
+    """Return text that changes with each write to the store. It is empty before the first write."""
     try:
         status = (folder / FILE_NAME).stat()
     except OSError:
@@ -106,7 +106,10 @@ def transaction(store: Store) -> Iterator[None]:
 
 
 def _begin(store: Store) -> None:
-    """SQLite's own waiting sleeps for a tenth of a second at a time, and would miss the pauses of a bulk write."""
+    """Begin a transaction, waiting for the lock.
+
+    SQLite's own waiting sleeps for a tenth of a second at a time, and would miss the pauses of a bulk write.
+    """
     wait = store.execute("PRAGMA busy_timeout").fetchone()[0] / 1000
     until = time.monotonic() + wait
     set_wait(store, 0)
@@ -124,7 +127,7 @@ def _begin(store: Store) -> None:
 
 
 def tuples(store: Store, query: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
-    """For many rows: plain tuples are quicker to make and to take apart than rows with names."""
+    """Run a query for many rows: plain tuples are quicker to make and to take apart than rows with names."""
     cursor = store.cursor()
     cursor.row_factory = None
     return cursor.execute(query, values)
@@ -135,7 +138,7 @@ def set_wait(store: Store, seconds: float) -> None:
 
 
 def let_others_in() -> None:
-    """For a bulk write to call between its transactions."""
+    """Pause between a bulk write's transactions, so that others can write."""
     time.sleep(5 * _POLL_SECONDS)
 
 

@@ -202,7 +202,7 @@ def beginning_with(store: Store, column: str, start: str) -> list[str]:
 
 
 def commits_of_run(store: Store, number: str) -> list[str]:
-    """Those of the runs that have this CI run number. Two workflows can each have such a run."""
+    """List the commits of the runs that have this CI run number. Two workflows can each have such a run."""
     query = """SELECT DISTINCT "commit" FROM runs WHERE run = ? AND run != '' LIMIT 2"""
     return [commit for (commit,) in store.execute(query, (number,))]
 
@@ -222,7 +222,7 @@ def runs_of(store: Store, commit: str, selection: Selection | None = None) -> It
 
 
 def place_of(store: Store, commit: str) -> Place | None:
-    """A commit's time and the start of its first run, or None if it has no runs."""
+    """Return a commit's time and the start of its first run, or None if it has no runs."""
     row = store.execute('SELECT min(commit_time), min(time) FROM runs WHERE "commit" = ?', (commit,)).fetchone()
     return None if row[0] is None else (row[0], row[1])
 

@@ -195,7 +195,7 @@ def tree_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
 
 
 def _journals_by_rank(journals: list[tuple[journal.Contents, bool]]) -> dict[int, list[tuple[journal.Contents, bool]]]:
-    """Each rank of a launch is a root process. Any other tree has only one."""
+    """Group a launch's journals by rank. Each rank of a launch is a root process. Any other tree has only one."""
     by_root = defaultdict(list)
     for contents, is_alive in journals:
         for note in contents.of_kind("process")[:1]:

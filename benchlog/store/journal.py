@@ -63,7 +63,7 @@ class Contents:
 
 
 def read(data: Data, start: int = 0, *, to_checkpoint: bool = False, most_bytes: float = math.inf) -> Contents:
-    """Every note, and the samples after the offset `start`, as far as about `most_bytes` of them.
+    """Read every note, and the samples after the offset `start`, as far as about `most_bytes` of them.
 
     A live process can still clear what follows its last checkpoint, so `to_checkpoint` leaves that out.
     """
@@ -122,7 +122,9 @@ def _truncate_tracks(contents: Contents, counts: dict[int, int]) -> None:
 def _frames(
     data: Data, contents: Contents, wants_lane: Callable[[int], bool]
 ) -> Iterator[tuple[int, int, bytes | None]]:
-    """The end, channel and payload of each sound frame. Between frames a sound journal has only zeros.
+    """Yield the end, channel and payload of each sound frame.
+
+    Between frames a sound journal has only zeros.
 
     `wants_lane` is asked with each lane's end. One that is not wanted is not read, and has no payload.
     """

@@ -10,7 +10,10 @@ from benchlog.store.journal import Note
 
 
 def latest(notes: Iterable[Note], what: str) -> dict[str, Note]:
-    """For each name, the snapshot with the most steps. If several processes timed one event, only that one is kept."""
+    """Return, for each name, the snapshot with the most steps.
+
+    If several processes timed one event, only that one is kept.
+    """
     ordered = sorted((note for note in notes if note["what"] == what), key=lambda note: note["data"]["steps"])
     return {note["name"]: note["data"] for note in ordered if note["data"]["steps"]}
 

@@ -86,7 +86,10 @@ def _is_outdated(summary: Metric, sample_count: int) -> bool:
 
 
 class LiveRuns:
-    """Not safe for several threads. Each `read` extends the sample arrays that the previous one returned."""
+    """Reads the runs that are still in journals.
+
+    Not safe for several threads. Each `read` extends the sample arrays that the previous one returned.
+    """
 
     def __init__(self, folders: Callable[[], Iterable[Path]], tree_id: str = "") -> None:
         """With a `tree_id`, it reads only the journals of that process tree."""

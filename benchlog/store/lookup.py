@@ -11,7 +11,10 @@ _RECENT_RUNS = 8
 
 
 class Lookup:
-    """It remembers its answers, so it is good until the store is next written."""
+    """Answers an import's questions about stored runs.
+
+    It remembers its answers, so it is good until the store is next written.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -46,7 +46,10 @@ class Parcel:
 
 
 def waiting(store: Store) -> Iterator[Parcel]:
-    """The newest runs come first, so that a backlog cannot use up the deadline of the run that has just ended."""
+    """Yield what InfluxDB has yet to take.
+
+    The newest runs come first, so that a backlog cannot use up the deadline of the run that has just ended.
+    """
     query = f"SELECT key FROM runs WHERE key IN {_WAITING_RUNS} ORDER BY time DESC"
     for key in [key for (key,) in store.execute(query)]:
         details = store.execute(f"SELECT revision FROM details WHERE run = ? AND {_WAITING}", (key,)).fetchone()

@@ -10,7 +10,10 @@ from benchlog.store.kernel_tables import latest
 
 
 def profiles(notes: Sequence[Note], metrics: Collection[Metric]) -> Iterator[Profile]:
-    """Of several processes that profiled an event, the one with the most steps counts, and then the busiest."""
+    """Yield a profile of each event.
+
+    Of several processes that profiled an event, the one with the most steps counts, and then the busiest.
+    """
     warmups = {metric.event: metric.warmup for metric in metrics if metric.kind in ("wall", "instructions")}
     by_cost = sorted((note for note in notes if note["what"] == "profile"), key=_cost)
     for event, data in latest(by_cost, "profile").items():

@@ -61,7 +61,10 @@ def _apart(curves: Sequence[Track]) -> Iterator[Track]:
 
 
 def _lateness(arrivals: Sequence[Track]) -> list[Track]:
-    """Ranks that wait for each other all take equally long, and the slow one shows only by coming last."""
+    """Return how late each rank came to each collective.
+
+    Ranks that wait for each other all take equally long, and the slow one shows only by coming last.
+    """
     by_rank = _by_rank(arrivals)
     if len(by_rank) < 2 or len(set(map(len, by_rank.values()))) > 1:  # Then they did not make the same calls.
         return []

@@ -70,7 +70,7 @@ def find(
 def find_in_bulk(
     store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
 ) -> Iterator[Run | RunTable]:
-    """As `find`, with a table for each stretch of runs that have only their metrics' summaries."""
+    """Do as `find`, with a table for each stretch of runs that have only their metrics' summaries."""
     where, values = selection.where()
     query = f"SELECT key FROM runs WHERE {where} AND time >= ? ORDER BY time DESC, key DESC LIMIT ?"
     keys = array("q", (key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))))
@@ -81,7 +81,7 @@ def find_in_bulk(
 
 
 def _page(store: Store, keys: Sequence[int]) -> Iterator[Run | RunTable]:
-    """Three queries for many runs. Only a run that does not fit a table needs its own."""
+    """Load many runs with three queries. Only a run that does not fit a table needs its own."""
     among, values = f"IN ({', '.join('?' * len(keys))})", list(keys)
     metrics: dict[int, list[Sequence[Any]]] = {}
     for row in tuples(store, f"SELECT run, {rows.METRIC_SELECT} FROM metrics WHERE run {among} ORDER BY key", values):
@@ -111,7 +111,7 @@ def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:
 
 
 def with_ids(store: Store, ids: Iterable[str], *, with_samples: bool = False) -> Iterator[Run]:
-    """Less those that have been pruned."""
+    """Yield the runs that have these ids, less those that have been pruned."""
     for id in ids:
         if row := store.execute("SELECT * FROM runs WHERE id = ?", (id,)).fetchone():
             yield whole_run(store, row, with_samples=with_samples)
@@ -143,7 +143,7 @@ def attached(store: Store, run: int, kind: type[T]) -> tuple[T, ...]:
 
 
 def profiles_of(store: Store, id: str) -> tuple[Profile, ...]:
-    """They are large, so only `find` loads them with a run."""
+    """Load a run's profiles. They are large, so only `find` loads them with a run."""
     key = key_of(store, id)
     return () if key is None else attached(store, key, Profile)
 

@@ -80,7 +80,10 @@ def _tracks_of(journals: list[journal.Contents], run_id: str) -> Iterator[journa
 def _store_metrics(
     store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config, is_in_order: bool
 ) -> None:
-    """A new metric gets the summary of these samples. One that has earlier samples waits for `_summarize`."""
+    """Add the tracks' samples to a run's metrics.
+
+    A new metric gets the summary of these samples. One that has earlier samples waits for `_summarize`.
+    """
     if not tracks:
         return
     known = dict(store.execute("SELECT name, key FROM metrics WHERE run = ?", (run_key,)).fetchall())

@@ -44,12 +44,12 @@ _parsed = functools.lru_cache(maxsize=256)(json.loads)
 
 
 def run_values(run: NewRun) -> tuple[Any, ...]:
-    """In the order of RUN_COLUMNS."""
+    """Return a run's row, in the order of RUN_COLUMNS."""
     return (*_of_run(run), int(run.dirty), _as_text(run.knobs), _as_text(run.versions))
 
 
 def metric_values(metric: Metric) -> tuple[Any, ...]:
-    """In the order of METRIC_COLUMNS."""
+    """Return a metric's row, in the order of METRIC_COLUMNS."""
     spread = _of_spread(metric.spread) if metric.spread else (None,) * len(_SPREAD_COLUMNS)
     return (*_of_metric(metric), *spread, *(proof_row(metric.proof).values() if metric.proof else (None, 0)))
 
@@ -63,7 +63,7 @@ def metric_row(metric: Metric) -> dict[str, object]:
 
 
 def columns_of(table: RunTable) -> tuple[Columns, Columns]:
-    """Those of the store's runs and metrics, for a reader's table: it has no knobs, versions or spreads."""
+    """Return the columns of the store's runs and metrics for a reader's table, which has no knobs or versions."""
     names = table.metrics["name"]
     events, kinds = zip(*mapped(infer_event_and_kind, names), strict=True)
     defaults = (run_row(Run("", "", 0, 0)), metric_row(Metric("", 0)))
@@ -96,7 +96,7 @@ def metric_from(row: Row | Mapping[str, Any], **parts: Any) -> Metric:
 
 
 def table_of(runs: Sequence[Sequence[Any]], metrics: Sequence[Sequence[Sequence[Any]]]) -> RunTable:
-    """From each run's key and RUN_SELECT, and the same key and METRIC_SELECT for each of its metrics."""
+    """Make a table from each run's key and RUN_SELECT, and the same key and METRIC_SELECT for each of its metrics."""
     of_runs: dict[str, Any] = dict(zip(_RUN_FIELDS, list(zip(*runs, strict=True))[1:], strict=True))
     of_runs["dirty"] = mapped(bool, of_runs["dirty"])
     of_runs |= {name: list(map(dict, mapped(_parsed, of_runs[name]))) for name in ("knobs", "versions")}

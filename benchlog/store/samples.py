@@ -47,7 +47,7 @@ def put_fetched(store: Store, run: int, name: str, times_ns: Sequence[int], valu
 
 
 def chunks(store: Store, metric: int, start: int = 0) -> Iterator[tuple[int, "array[int]", "array[float]"]]:
-    """The position, times and values of each chunk from position `start` on. No lock is held between chunks."""
+    """Yield the position, times and values of each chunk from position `start` on. No lock is held between chunks."""
     query = "SELECT * FROM samples WHERE metric = ? AND first <= ? ORDER BY first DESC LIMIT 1"
     while row := store.execute(query, (metric, start)).fetchone():
         skip = 8 * (start - row["first"])
@@ -74,7 +74,10 @@ def of_metric(store: Store, run_id: str, name: str) -> Sequence[float]:
 
 
 def times_between(store: Store, run: int, first: int, last: int, *, is_in_order: bool) -> set[int]:
-    """Those of all the run's metrics. If each metric's times are in order, only its last chunks are read."""
+    """Return the times in a range of all the run's samples.
+
+    If each metric's times are in order, only its last chunks are read.
+    """
     found: set[int] = set()
     for (metric,) in store.execute("SELECT key FROM metrics WHERE run = ?", (run,)).fetchall():
         for (blob,) in store.execute("SELECT times_ns FROM samples WHERE metric = ? ORDER BY first DESC", (metric,)):

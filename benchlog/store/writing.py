@@ -72,7 +72,10 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
 
 
 def _on_its_python(run: NewRun) -> NewRun:
-    """Done here, it holds for pytest-benchmark's files and for what earlier releases exported or pushed of them."""
+    """Add a test's Python to its machine's name.
+
+    Done here, it holds for pytest-benchmark's files and for what earlier releases exported or pushed of them.
+    """
     if not is_test(run.benchmark) or "+" in run.machine or not (python := python_name(run.versions)):
         return run
     if not run.metrics or any(metric.name == CALL_TIME for metric in run.metrics):
@@ -92,7 +95,10 @@ def _has_more(metric: Metric | RawMetric, stored: Row) -> bool:
 
 
 def summarized(run: NewRun, raw: RawMetric, config: Config | None) -> Metric:
-    """Its warm-up is what its source says, else what a rule fixes, else what its samples show."""
+    """Work out a metric's value from its samples.
+
+    Its warm-up is what its source says, else what a rule fixes, else what its samples show.
+    """
     if raw.warmup is None and config:
         raw = replace(raw, warmup=config.rule(run.benchmark, raw.name, run.device, run.machine).warmup)
     return summarize(raw)
@@ -110,14 +116,20 @@ def put_metric(store: Store, run: int, metric: Metric, *, delivered: bool = Fals
 
 
 def put_proof(store: Store, run_id: str, metric: str, proof: Proof, *, delivered: bool = False) -> None:
-    """The metric's summary then waits for delivery again, unless the proof came from the server."""
+    """Store what a metric's pairs have shown.
+
+    The metric's summary then waits for delivery again, unless the proof came from the server.
+    """
     query = """UPDATE metrics SET proof = :proof, is_cleared = :is_cleared, revision = revision + :is_news
         WHERE run = (SELECT key FROM runs WHERE id = :id) AND name = :name"""
     store.execute(query, rows.proof_row(proof) | {"id": run_id, "name": metric, "is_news": not delivered})
 
 
 def put_profile(store: Store, run_id: str, profile: Profile) -> None:
-    """For a run that is already here. The summaries of the profile's event then wait for delivery again."""
+    """Store a profile of a run that is already here.
+
+    The summaries of the profile's event then wait for delivery again.
+    """
     if row := store.execute("SELECT key FROM runs WHERE id = ?", (run_id,)).fetchone():
         put_attachment(store, row["key"], profile, overwrite=True)
         query = "UPDATE metrics SET revision = revision + 1 WHERE run = ? AND event = ?"
@@ -127,7 +139,10 @@ def put_profile(store: Store, run_id: str, profile: Profile) -> None:
 
 
 def put_attachment(store: Store, run: int, attachment: Attachment, *, overwrite: bool) -> bool:
-    """Without `overwrite` it still takes the place of a shorter one, such as a table cut to its top kernels."""
+    """Store a kernel table, a profile or an inspection.
+
+    Without `overwrite` it still takes the place of a shorter one, such as a table cut to its top kernels.
+    """
     if isinstance(attachment, Profile):
         name = json.dumps([attachment.event, attachment.language, bool(attachment.base)])
     else:
@@ -169,6 +184,9 @@ def _upsert(table: str, columns: tuple[str, ...], unique: str, also: str) -> str
 
 
 def _invented_times(store: Store, key: int, run: NewRun, count: int) -> range:
-    """Samples that came without times follow the run's start, a nanosecond apart across all its metrics."""
+    """Return times for samples that have none.
+
+    Samples that came without times follow the run's start, a nanosecond apart across all its metrics.
+    """
     first = run.time_ns + store.execute("SELECT sum(stored) FROM metrics WHERE run = ?", (key,)).fetchone()[0]
     return range(first, first + count)
