@@ -82,7 +82,10 @@ def inspect(function: Callable[..., Any] | None = None, *, show: bool = True) ->
 
 
 def _is_time_to_save(inspector: Inspector) -> bool:
-    """An inspection is saved after 1, 2, 4... calls, in case the process is killed before its exit."""
+    """Say whether to write the inspection into the journal now.
+
+    An inspection is saved after 1, 2, 4... calls, in case the process is killed before its exit.
+    """
     return inspector.steps.bit_count() == 1
 
 

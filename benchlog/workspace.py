@@ -44,12 +44,15 @@ class Workspace:
 
     @classmethod
     def at_root(cls, root: str, folder: str) -> "Workspace":
-        """For a process that may have changed its working directory since it began to record."""
+        """Return the workspace of a process that may have changed its working directory since it began to record."""
         return cls(Path(root), Path(folder), loading.load(Path(root), os.environ), Path(root, loading.FILE_NAME))
 
     @classmethod
     def at(cls, given: str | os.PathLike[str]) -> "Workspace":
-        """`given` is a store's folder, or a repository's. Any other store goes with the working directory's git."""
+        """Return the workspace of a folder.
+
+        `given` is a store's folder, or a repository's. Any other store goes with the working directory's git.
+        """
         place = Path(given).expanduser().absolute()
         if not place.is_dir():
             raise BenchlogError(f"{place} is not a folder; name a repository or a store's folder.")

@@ -11,7 +11,9 @@ _CHARTS = {"area": "area", "scatter": "scatter", "bar": "bar", "column": "bar", 
 
 
 def tinyboard_inspector(*_: object, **__: object) -> Callable[[Callable[..., Any]], Any]:
-    """`benchlog.inspect` while recording is on, and nothing otherwise, since programs leave the decorator in."""
+    """Return `benchlog.inspect` while recording is on, and else a decorator that does nothing, since programs leave it
+    in.
+    """
     return inspect if BENCHMARK_LOG else lambda function: function
 
 

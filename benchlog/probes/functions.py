@@ -244,12 +244,12 @@ def _edges(entries: Sequence[Any]) -> Iterator[Edge]:
 
 
 def _identity(code: CodeType | str) -> object:
-    """Code objects of two files are equal if their text and line are."""
+    """Return what tells a function from all others. Code objects of two files are equal if their text and line are."""
     return code if isinstance(code, str) else id(code)
 
 
 def _reachable(calls: Sequence[Call]) -> list[Call]:
-    """Without what only benchlog's own functions called."""
+    """Return the calls without those that only benchlog's own functions made."""
     made_by: dict[int, list[Call]] = defaultdict(list)
     for call in calls:
         made_by[call.caller].append(call)
@@ -280,7 +280,7 @@ def _python_function(code: CodeType, filename: str) -> Function:
 
 
 def _built_in_name(label: str) -> str:
-    """Such as "re.Pattern.match". cProfile's own label can hold an address, which differs in each process."""
+    """Name a built-in, as in "re.Pattern.match"."""
     if method := _METHOD.fullmatch(label):
         return f"{method[2]}.{method[1]}"
     named = _BUILT_IN.fullmatch(label)

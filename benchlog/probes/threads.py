@@ -54,7 +54,7 @@ class _Thread:
 
 
 class Tracer:
-    """It watches the other threads from now on, and with `with_own` this one too.
+    """Watches the other threads from now on, and with `with_own` this one too.
 
     Python 3.11 lets it into a thread only as that starts.
     """

@@ -17,7 +17,10 @@ from benchlog.workspace import Workspace
 
 
 def count(command: Sequence[str], started: float, config: pytest.Config) -> int:
-    """Instructions can be counted only from a process's start, which also fixes its hash seed."""
+    """Run pytest again under a counter, and return its status.
+
+    Instructions can be counted only from a process's start, which also fixes its hash seed.
+    """
     try:
         status = sessions.run_counted(command, os.environ)
     except BenchlogError as error:

@@ -116,7 +116,7 @@ class Session:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
-        """pytest-codspeed times the whole of a test that has the marker and not the fixture."""
+        """Call a test. pytest-codspeed times the whole of a test that has the marker and not the fixture."""
         test = pyfuncitem.obj
         if _is_benchmark(pyfuncitem) and not _has_fixture(pyfuncitem):
             pyfuncitem.obj = _timed_whole(test, _fixture_of(pyfuncitem))

@@ -28,7 +28,7 @@ _WITH_VALUE = {
 
 
 class _Hooks:
-    """pytest-benchmark's, which a conftest.py may implement. benchlog calls those that update the JSON file."""
+    """Declares pytest-benchmark's hooks, which a conftest.py may implement."""
 
     def pytest_benchmark_scale_unit(
         self, config: Any, unit: Any, benchmarks: Any, best: Any, worst: Any, sort: Any
@@ -82,7 +82,10 @@ def _declare_options(parser: pytest.Parser, prefix: str) -> None:
 
 
 def _stand_in(package: str, *modules: str) -> None:
-    """Tests import the fixture's class for their annotations, and skip themselves if the package is missing."""
+    """Provide another plugin's package if it is not installed.
+
+    Tests import the fixture's class for their annotations, and skip themselves if the package is missing.
+    """
     if package not in sys.modules and importlib.util.find_spec(package) is None:
         for name in (package, *(f"{package}.{module}" for module in modules)):
             sys.modules[name] = module = ModuleType(name)

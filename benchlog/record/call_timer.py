@@ -80,7 +80,10 @@ class Measurement:
         """Of the last round's last call."""
 
     async def calibrated(self, call: Call, first_seconds: float) -> None:
-        """`first_seconds` is the time of one call that has been made already."""
+        """Find how many calls fill a round, and then time rounds.
+
+        `first_seconds` is the time of one call that has been made already.
+        """
         if self._is_counting:
             while (count := await self._round(call, self.iterations, is_kept=False)) and count < _COUNTED_INSTRUCTIONS:
                 self.iterations *= 2 ** math.ceil(math.log2(_COUNTED_INSTRUCTIONS / count))
@@ -127,7 +130,7 @@ class Measurement:
                 break
 
     def _without_delay(self, seconds: float) -> float:
-        """In a side of a pair, take out the time for which another program had the core."""
+        """Return the seconds, in a side of a pair less those for which another program had the core."""
         if recorder.turns and self._settings.timer is perf_counter and (delay := recorder.turns.delay()) < seconds:
             return seconds - delay
         return seconds
@@ -231,7 +234,7 @@ def _wants_single_calls() -> bool:
 
 
 def take_turn() -> None:
-    """In a side of a pair, let the other side run if it is its turn."""
+    """Let the other side of a pair run, if it is its turn."""
     if recorder.turns_address:
         recorder.take_turn(f"{CALL}_wall")
 

@@ -56,7 +56,10 @@ def _top_level(folder: str) -> set[str]:
 
 
 def _libraries(root: str) -> dict[str, str]:
-    """A library states no version, so its file's name and size stand for one. Those of packages go by the package."""
+    """Return the version of each native library that is loaded.
+
+    A library states no version, so its file's name and size stand for one. Those of packages go by the package.
+    """
     try:
         with open("/proc/self/maps", errors="replace") as maps:
             found = set(_LIBRARY.findall(maps.read()))

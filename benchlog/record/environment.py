@@ -13,7 +13,7 @@ _listeners: list[Callable[[], None]] = []
 
 
 def benchmark_name() -> str:
-    """The name that the environment asks to record under, or "" if it leaves recording off."""
+    """Return the name that the environment asks to record under, or "" if it leaves recording off."""
     if name := os.environ.get("BENCHMARK_LOG", "").strip():
         return name
     if os.environ.get("TINYBOARD", "0") in ("", "0"):

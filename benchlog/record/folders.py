@@ -68,7 +68,10 @@ def backup_folder(folder: str) -> str | None:
 
 
 def back_up(journal: str, folder: str, env: Mapping[str, str]) -> None:
-    """Only where a run may have to wait for InfluxDB. A hard link takes no room, and has all that is written later."""
+    """Give a journal a second name, where its run may have to wait for InfluxDB.
+
+    A hard link takes no room, and has all that is written later.
+    """
     is_self_hosted = bool(env.get("GITHUB_ACTIONS")) and env.get("RUNNER_ENVIRONMENT") != "github-hosted"
     if (env.get("INFLUXDB_HOST") or is_self_hosted) and (backups := backup_folder(folder)):
         try:

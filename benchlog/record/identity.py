@@ -72,13 +72,16 @@ def default_branch(env: Mapping[str, str]) -> str:
 
 
 def pull_request_number(event: object) -> str:
-    """A comment on a pull request comes as one on an issue."""
+    """Return the number of the event's pull request, or "". A comment on a pull request comes as one on an issue."""
     is_commented = isinstance(event, dict) and isinstance(event.get("issue"), dict) and "pull_request" in event["issue"]
     return text_at(event, "issue" if is_commented else "pull_request", "number")
 
 
 def _other_checkout(root: str, commit: str, named: Mapping[str, str], event: object) -> dict[str, str]:
-    """The job has checked out another commit than its event names. On a comment, the event names main's tip."""
+    """Return the identity of what is checked out.
+
+    The job has checked out another commit than its event names. On a comment, the event names main's tip.
+    """
     if named["base_ref"] and named["ref"].endswith("/merge"):
         return {"commit": commit}  # A pull request's head, in place of its merge commit.
     if number := pull_request_number(event):

@@ -14,7 +14,10 @@ _FIGURES = (("kernel_count", "", "lower"), ("peak_memory", "B", "lower"), ("gflo
 
 
 def record(event: str, channel: Channel, started: float, step: Step) -> None:
-    """`channel` belongs to the metric `<event>_kernel`, in the run in which the block began."""
+    """Record a block's kernels.
+
+    `channel` belongs to the metric `<event>_kernel`, in the run in which the block began.
+    """
     if not recorder.takes(channel, started):
         return
     now, label = perf_counter(), channel.run.benchmark

@@ -28,7 +28,7 @@ def this_host() -> str:
 
 
 def of_this_process(folder: str, env: Mapping[str, str]) -> dict[str, object]:
-    """`folder` and `env` are as they were when recording was turned on."""
+    """Describe how this process was started. `folder` and `env` are as they were when recording was turned on."""
     program = sys.argv[0] if getattr(sys, "argv", None) else ""
     if program in ("", "-") or "ipykernel" in sys.modules or sys.flags.interactive or not sys.executable:
         return {"host": this_host(), "problem": "it was typed or piped into Python, and has no command"}
@@ -39,7 +39,10 @@ def of_this_process(folder: str, env: Mapping[str, str]) -> dict[str, object]:
 
 
 def of_command(command: Sequence[str], folder: str, env: Mapping[str, str]) -> dict[str, object]:
-    """The values of knobs and of benchlog's own settings are kept. Of any other variable, only the name is."""
+    """Describe a command, so that it can be run again.
+
+    The values of knobs and of benchlog's own settings are kept. Of any other variable, only the name is.
+    """
     hidden = secrets.in_environment(env)
     plain = {name: value for name, value in env.items() if not secrets.is_secret(name, value)}
     kept = {name: _without(hidden, plain[name]) for name in [*_SETTINGS.split(), *knobs.names(env)] if name in plain}
@@ -58,7 +61,7 @@ def of_command(command: Sequence[str], folder: str, env: Mapping[str, str]) -> d
 
 
 def of_variant(name: str) -> dict[str, object]:
-    """A benchmark of the suite is started again from `benchlog.yaml`."""
+    """Describe a launch by its name. A benchmark of the suite is started again from `benchlog.yaml`."""
     return {"host": this_host(), "variant": name}
 
 

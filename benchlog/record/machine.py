@@ -13,13 +13,15 @@ _GPU_CLASSES = ("0x03", "0x12")  # Display controllers and processing accelerato
 
 
 def machine_name(system: Path = Path("/")) -> str:
-    """Such as `amd-ryzen-9-7950x-32c-2xnvidia-2684`: the CPU model, its logical cores and each GPU model."""
+    """Name the machine by its CPU model, its logical cores and each GPU model, as in
+    `amd-ryzen-9-7950x-32c-2xnvidia-2684`.
+    """
     model, *generation = cpu_model(system)
     return "-".join([cpu_name(model, os.cpu_count() or 1, *generation), *_gpus(system)])
 
 
 def cpu_model(system: Path = Path("/")) -> tuple[str, str | None, str | None]:
-    """The CPU's name, and its family and model numbers where the system gives them."""
+    """Return the CPU's name, and its family and model numbers where the system gives them."""
     if sys.platform == "darwin":
         command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
         return subprocess.run(command, capture_output=True, text=True).stdout, None, None
@@ -33,7 +35,7 @@ def cpu_model(system: Path = Path("/")) -> tuple[str, str | None, str | None]:
 
 
 def _gpus(system: Path) -> list[str]:
-    """Models by PCI id, which needs no driver (tinygrad can run with none loaded) and wakes no device."""
+    """List the GPU models by PCI id, which needs no driver (tinygrad can run with none loaded) and wakes no device."""
     models = Counter(
         f"{_GPU_VENDORS[vendor]}-{_read(device / 'device').removeprefix('0x')}"
         for device in (system / "sys/bus/pci/devices").glob("*")

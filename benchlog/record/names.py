@@ -25,5 +25,5 @@ class InstantBenchEvent(_Event):
 
 
 def name_of(event: object) -> str:
-    """An enum's value, or any other name as text."""
+    """Return an enum's value, or any other name as text."""
     return str(event.value if isinstance(event, Enum) else event) or "unnamed"

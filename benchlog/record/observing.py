@@ -111,7 +111,10 @@ class Observer:
         return self._watched is not None
 
     def begin(self, event: str, timed: Channel | None = None, calls: int = 1) -> ObservedBlock | None:
-        """`timed` is the channel for its time, if that is not the event's usual one."""
+        """Open a block, and start an instrument if one is due.
+
+        `timed` is the channel for its time, if that is not the event's usual one.
+        """
         count = self._counter.pause() if self._counter else None
         kind, unit = ("instructions", "instructions") if self._counter else ("wall", "s")
         if (channel := timed or recorder.event_channel(event, kind, unit=unit)) is None:
@@ -184,7 +187,10 @@ class Observer:
         return None if count is None or block.count_at_start is None else count - block.count_at_start
 
     def _spare_others(self, watched: ObservedBlock, cost: float | None, state: _Event) -> None:
-        """A block around the watched step counts that step at its usual cost, if that is known."""
+        """Take an instrument's cost out of the other open blocks.
+
+        A block around the watched step counts that step at its usual cost, if that is known.
+        """
         for other in self._open:
             if cost is None or not state.latest:
                 other.is_disturbed = True

@@ -50,7 +50,10 @@ class Probe:
 
 
 class Probes(Probe):
-    """Those of all the libraries that are loaded. With two, the kernels are the first's that has a device."""
+    """Stands for the probes of all the libraries that are loaded.
+
+    With two, the kernels are the first's that has a device.
+    """
 
     def __init__(self) -> None:
         self._loaded: list[Probe] = []

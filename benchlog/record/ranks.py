@@ -75,7 +75,10 @@ class Rank:
 
 
 def of(env: Mapping[str, str]) -> Rank | None:
-    """None unless there are several. A Slurm batch script has Slurm's variables too, but no step."""
+    """Return this process's rank, or None unless there are several.
+
+    A Slurm batch script has Slurm's variables too, but no step.
+    """
     for variable, world, local in _LAUNCHERS:
         number, size = env.get(variable, ""), env.get(world, "")
         if number.isdecimal() and size.isdecimal() and (variable != "SLURM_PROCID" or "SLURM_STEP_ID" in env):

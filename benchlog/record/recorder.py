@@ -125,7 +125,7 @@ class Recorder:
                 self.tree.pass_on(label)
 
     def _announce_rank(self, tree: ProcessTree) -> None:
-        """Its journal tells the other ranks that it is running, before it has a sample."""
+        """Open a rank's journal early. Its journal tells the other ranks that it is running, before it has a sample."""
         try:
             self._open(tree)
         except Exception as error:
@@ -232,7 +232,7 @@ class Recorder:
             self._pauses.seconds += seconds
 
     def end_block(self, event: object, lane: Lane, now: float, seconds: float, has_raised: bool) -> float:
-        """For a block that could not write its own sample: its lane has no row left, or is the observer's.
+        """End a block that could not write its own sample: its lane has no row left, or is the observer's.
 
         Returns its seconds, less benchlog's own.
         """
@@ -439,7 +439,10 @@ class Recorder:
         self._reset()
 
     def _finish_with_multiprocessing_child(self) -> None:
-        """A child of `multiprocessing` may leave through os._exit, past every atexit handler."""
+        """Have a child of `multiprocessing` end its recording.
+
+        A child of `multiprocessing` may leave through os._exit, past every atexit handler.
+        """
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing is not None and multiprocessing.parent_process() is not None:
             _after_multiprocessing(lambda: self.hand_off(_status(sys.exc_info()[1])))

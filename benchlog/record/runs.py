@@ -16,7 +16,10 @@ _LIBRARIES = ("numpy", "torch", "jax")
 
 
 def run_id(tree: ProcessTree, benchmark: str) -> str:
-    """Every process of the tree derives the same id, with no need to talk to the others."""
+    """Return the id of a benchmark's run.
+
+    Every process of the tree derives the same id, with no need to talk to the others.
+    """
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{tree.id}/{benchmark}"))
 
 

@@ -39,7 +39,7 @@ class Launch:
 
 
 class Totals:
-    """Launches, summed by program."""
+    """Sums launches by program."""
 
     def __init__(self) -> None:
         self.rows: Rows = {}
@@ -47,7 +47,7 @@ class Totals:
         self.replayed = 0
 
     def add(self, launches: Iterable[Launch], times: Iterable[float], repeats: int = 1) -> None:
-        """Each launch ran `repeats` times, and its time is that of them all."""
+        """Add launches to the sums. Each launch ran `repeats` times, and its time is that of them all."""
         for launch, seconds in zip(launches, times, strict=True):
             _add_row(self.rows, launch.program, (repeats, seconds, repeats * launch.flops, repeats * launch.bytes))
             self.replayed += repeats * launch.is_replayed
@@ -116,7 +116,7 @@ def _calls_and_flops(launches: tuple[Launch, ...]) -> tuple[float, float]:
 
 
 class _Span:
-    """Consecutive steps. While they repeat the same launches, as under a JIT, only their times are added up."""
+    """Sums consecutive steps. While they repeat the same launches, as under a JIT, only their times are added up."""
 
     def __init__(self) -> None:
         self.steps, self.overlap, self._totals = 0, 0.0, Totals()
@@ -188,12 +188,15 @@ def _add_row(rows: Rows, program: Program, figures: Sequence[float]) -> None:
 
 
 def _sources(totals: Totals) -> dict[str, str]:
-    """Those of the slowest kernels, and inside graphs of those with the most FLOPs."""
+    """Return the code of the slowest kernels, and inside graphs of those with the most FLOPs."""
     rows = sorted([*totals.rows.items(), *totals.graphed.items()], key=lambda item: (-item[1][1], -item[1][2]))
     sources = {program.id: program.code[:_LONGEST_SOURCE] for program, _ in rows if program.code}
     return dict(list(sources.items())[:_MOST_SOURCES])
 
 
 def describe(programs: Iterable[Program]) -> list[dict[str, Any]]:
-    """A `line` may be an object that has learnt its text since the program first ran."""
+    """Return the programs as text for the journal.
+
+    A `line` may be an object that has learnt its text since the program first ran.
+    """
     return [{key: str(value) for key, value in program._asdict().items() if key != "code"} for program in programs]

@@ -11,7 +11,10 @@ class Totals:
         return bool(self._parts)
 
     def add(self, label: str, metric: str, seconds: float, part: object) -> None:
-        """Seconds with the same `part` go into the same sample. There is always one for the part None."""
+        """Add seconds to a total.
+
+        Seconds with the same `part` go into the same sample. There is always one for the part None.
+        """
         parts = self._parts.setdefault((label, metric), {None: 0.0})
         parts[part] = parts.get(part, 0.0) + seconds
 

@@ -57,7 +57,10 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
 
 
 def _is_here(run: Run, machine: str, variant: Variant) -> bool:
-    """A counted run's machine goes on with its counter, of which only the tool is known before anything has run."""
+    """Say whether a run was made on this machine.
+
+    A counted run's machine goes on with its counter, of which only the tool is known before anything has run.
+    """
     return run.machine.startswith(f"{machine}+{counting.tool()}-") if variant.is_counted else run.machine == machine
 
 
@@ -78,7 +81,10 @@ def fill(
     interruption: Interruption,
     progress: Callable[[str], None],
 ) -> None:
-    """Each entry's state says how it went. A commit that does not run stops nothing."""
+    """Run the entries that the store lacks.
+
+    Each entry's state says how it went. A commit that does not run stops nothing.
+    """
     by_name, ledger = {variant.name: variant for variant in variants}, Ledger(workspace.folder)
     waiting: dict[str, list[Filled]] = {}
     for entry in planned.entries:

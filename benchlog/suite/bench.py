@@ -24,12 +24,15 @@ _LONGEST_REMARK = 200
 
 
 def shell(command: str) -> list[str]:
-    """Any command that fails, inside a pipeline too, fails the whole."""
+    """Return the words that run a shell command. Any command that fails, inside a pipeline too, fails the whole."""
     return ["bash", "-e", "-o", "pipefail", "-c", command]
 
 
 class Bench:
-    """`root` is the checkout, `kept` the folder for logs and output, and `env` what the checkout changes in ours."""
+    """Runs commands in one checkout.
+
+    `root` is the checkout, `kept` the folder for logs and output, and `env` what the checkout changes in ours.
+    """
 
     def __init__(
         self,
@@ -123,7 +126,7 @@ class Bench:
         return printed if stage.state == "ok" else None
 
     def prepare(self, variant: Variant, outcome: Outcome) -> bool:
-        """Precheck and set-up."""
+        """Run the precheck and the set-up, and return whether both went well."""
         allowed = allowed_cpus()
         if absent := [cpu for cpu in variant.cpus if cpu not in allowed]:
             note = f"it cannot be pinned to CPU {absent[0]} here; change its cpus"

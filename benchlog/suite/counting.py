@@ -32,7 +32,10 @@ class CommandCount:
 
 @functools.cache
 def tool() -> str:
-    """Such as "counters" or "valgrind-3.19.0". Raises BenchlogError if this machine cannot count."""
+    """Name what counts here, such as "counters" or "valgrind-3.19.0".
+
+    Raises BenchlogError if this machine cannot count.
+    """
     wanted = os.environ.get("BENCHLOG_COUNTER", "").strip()
     if wanted not in ("", "cpu", "valgrind"):
         raise BenchlogError(f'BENCHLOG_COUNTER is "{wanted}"; write cpu or valgrind, or leave it unset.')
@@ -80,7 +83,9 @@ class Counting:
         return [shutil.which("valgrind") or "valgrind", *callgrind.options(str(self._folder)), "--", *command]
 
     def finish(self, command: Sequence[str], env: Mapping[str, str], folder: Path | None) -> CommandCount | None:
-        """None if the program counted its own blocks: the whole would then hold benchlog's own work too."""
+        """Return the command's count, or None if the program counted its own blocks: the whole would then hold
+        benchlog's own work too.
+        """
         if (self._folder / HAS_BLOCKS).exists():
             return None
         if self._counter:

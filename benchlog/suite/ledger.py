@@ -20,7 +20,7 @@ _FILE = "suite.json"
 
 
 def new_id() -> str:
-    """They sort by time."""
+    """Return an id for a suite run, which sorts by time."""
     now = time.time()
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 1000):03}"
 
@@ -34,7 +34,7 @@ class Ledger:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Two suites at once would disturb each other's measurements."""
+        """Hold the lock for running benchmarks. Two suites at once would disturb each other's measurements."""
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / "lock").open("a") as lock:
             try:
@@ -61,7 +61,7 @@ class Ledger:
             return SuiteRun(**document)
 
     def alerts(self, reader: str) -> list[Alert]:
-        """Those that are open as far as this reader has been told."""
+        """List the alerts that are open as far as this reader has been told."""
         if not (path := self._folder / f"alerts-{reader}.json").exists():
             return []
         with _read(path) as document:

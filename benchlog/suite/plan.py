@@ -33,7 +33,7 @@ class Variant:
 
     @property
     def slug(self) -> str:
-        """For a file's name."""
+        """Its name for a file."""
         return slug(self.name)
 
     def counted(self, is_counted: bool) -> "Variant":
@@ -50,7 +50,9 @@ class Variant:
 
 
 def slug(name: str) -> str:
-    """Safe as a file's name, and different for different names even where letter case is not told apart."""
+    """Return a name that is safe for a file, and different for different names even where letter case is not told
+    apart.
+    """
     safe = re.sub(r"[^a-z0-9_=,-]+", "-", name.lower()).strip("-")[:60]
     return safe if safe == name else f"{safe}-{zlib.crc32(name.encode(errors='replace')):08x}".lstrip("-")
 
@@ -64,7 +66,10 @@ def has_suite(workspace: Workspace) -> bool:
 
 
 def variants(workspace: Workspace, only: Sequence[str] = (), seed: int | None = None) -> list[Variant]:
-    """`only` has names or patterns, of benchmarks or variants. One that is named exactly runs even if inactive."""
+    """List the suite's variants, in the order in which they run.
+
+    `only` has names or patterns, of benchmarks or variants. One that is named exactly runs even if inactive.
+    """
     config, listed = workspace.config, []
     if not config.has_suite and (path := asv_project.config_file(workspace)):
         return list(map(_of_asv, asv_project.suites(workspace, path, only)))

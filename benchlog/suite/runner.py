@@ -43,7 +43,7 @@ def begin(workspace: Workspace, only: Sequence[str], seed: int | None) -> SuiteR
 
 
 def resume(workspace: Workspace) -> SuiteRun:
-    """The last suite run, with whatever did not end well still to do."""
+    """Return the last suite run, with whatever did not end well still to do."""
     suite, checkout = Ledger(workspace.folder).load(), identify(str(workspace.root))
     if suite.commit != checkout["commit"]:
         raise BenchlogError(f"the last suite run was of {short(suite.commit)}; check that out, or leave out --resume.")

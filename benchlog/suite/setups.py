@@ -15,7 +15,10 @@ _READ_UP_TO = 16 << 20  # A larger file is known by its size and time.
 
 
 def variables(variant: Variant) -> dict[str, str]:
-    """A set-up gets only the matrix's variables that its command names, so the other variants can share it."""
+    """Return the variables for a variant's set-up.
+
+    A set-up gets only the matrix's variables that its command names, so the other variants can share it.
+    """
     return {name: value for name, value in variant.chosen.items() if re.search(rf"\b{name}\b", variant.about.setup)}
 
 
@@ -54,7 +57,10 @@ class Setups:
         return hashlib.sha256(json.dumps([settings, inputs], sort_keys=True).encode()).hexdigest()
 
     def _inputs(self, variant: Variant) -> Iterator[Path]:
-        """Files that the command names count too, so that one it made is made again once it has gone."""
+        """Yield the files that a set-up depends on.
+
+        Files that the command names count too, so that one it made is made again once it has gone.
+        """
         words = re.findall(r"[\w./+-]+", variant.about.setup)
         yield from (self._folder / word for word in words if os.path.isfile(self._folder / word))
         for pattern in variant.about.setup_inputs:

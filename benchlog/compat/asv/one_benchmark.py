@@ -22,7 +22,10 @@ CACHE_FILE = "cache.pickle"
 
 
 def run(benchmark: Any, job: str, name: str) -> int:
-    """`job` is the index of the parameters, or SETUP_CACHE. `name` is the benchmark's with those parameters."""
+    """Do one job of a benchmark, and return the exit status.
+
+    `job` is the index of the parameters, or SETUP_CACHE. `name` is the benchmark's with those parameters.
+    """
     recorder.relabel(name)
     if job == SETUP_CACHE:
         Path(CACHE_FILE).write_bytes(pickle.dumps(benchmark.do_setup_cache()))

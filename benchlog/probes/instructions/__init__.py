@@ -14,7 +14,10 @@ HAS_BLOCKS = "has-blocks"
 
 
 def open_counter(setting: str) -> InstructionCounter:
-    """`setting` is the runner's BENCHLOG_COUNTING: the tool's name, a colon, and a folder that they share."""
+    """Open this process's counter of instructions.
+
+    `setting` is the runner's BENCHLOG_COUNTING: the tool's name, a colon, and a folder that they share.
+    """
     tool, _, folder = setting.partition(":")
     Path(folder, HAS_BLOCKS).touch()
     name = counter_name(tool, sys.version)

@@ -28,7 +28,7 @@ _COST = re.compile(rb"\n[\d+*-]\S* (\d+)")
 
 
 def options(folder: str) -> list[str]:
-    """For valgrind, so that it writes its dumps into the folder."""
+    """Return the options that make valgrind write its dumps into the folder."""
     escaped = folder.replace("%", "%%")
     return [
         "--tool=callgrind",
@@ -82,7 +82,7 @@ class CallgrindCounter:
             self._total += count
 
     def _take_dumps(self) -> list[bytes]:
-        """Those of this process, oldest first. They are removed."""
+        """Return this process's dumps, oldest first. They are removed."""
         start = f"{os.getpid()}.dump."
         parts = sorted(int(name.removeprefix(start)) for name in os.listdir(self._folder) if name.startswith(start))
         dumps = []
@@ -110,7 +110,7 @@ class _LastBlock:
 
 
 def total_of(dump: bytes) -> int | None:
-    """None if the dump was cut short."""
+    """Return a dump's instructions, or None if it was cut short."""
     total = _TOTAL.search(dump[-200:])
     return int(total[1]) if total else None
 

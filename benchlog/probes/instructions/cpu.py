@@ -38,12 +38,12 @@ class CpuCounter:
 
     @classmethod
     def of_this_process(cls, name: str) -> "CpuCounter":
-        """With all of its threads, those to come included."""
+        """Count this process with all of its threads, those to come included."""
         return cls(name, [int(task) for task in os.listdir("/proc/self/task")], _INHERIT | _INHERIT_THREADS_ONLY)
 
     @classmethod
     def of_commands(cls) -> "CpuCounter":
-        """Of the programs that this thread starts from now on, and of all their descendants."""
+        """Count the programs that this thread starts from now on, and all their descendants."""
         return cls("", [0], _DISABLED | _INHERIT | _ENABLE_ON_EXEC)
 
     def read(self) -> int:
@@ -65,14 +65,17 @@ class CpuCounter:
             self._paused_at = None
 
     def note_block(self, step: Step, start: int) -> None:
-        """These counters do not say where the instructions were."""
+        """Do nothing. These counters do not say where the instructions were."""
 
     def _readings(self) -> list[tuple[int, int, int]]:
         return [_READING.unpack(os.read(descriptor, _READING.size)) for descriptor in self._descriptors]
 
 
 def is_available() -> bool:
-    """A CPU with two kinds of core has a counter for each kind, and one of them would miss the other's work."""
+    """Say whether the CPU's counter can be used.
+
+    A CPU with two kinds of core has a counter for each kind, and one of them would miss the other's work.
+    """
     if sys.platform != "linux" or os.path.exists("/sys/bus/event_source/devices/cpu_atom"):
         return False
     try:

@@ -10,7 +10,9 @@ _INSTRUCTION_SETS = re.compile(rb"\b(?:s?sse\d\w*|avx\w*|amx\w*|fma|f16c|bmi\d|p
 
 
 def counter_name(tool: str, python: str) -> str:
-    """Such as "valgrind-3.19.0-py3.11.7-5e1f03aa". `python` is its `sys.version`, which names the build.
+    """Name a counter, as in "valgrind-3.19.0-py3.11.7-5e1f03aa".
+
+    `python` is its `sys.version`, which names the build.
 
     The digest is of that build, the C library and the CPU's features.
     """

@@ -13,7 +13,10 @@ listeners: list[Callable[[bool], None]] = []
 
 
 def watch_compiler() -> None:
-    """`torch.compiler.reset()` removes registered callbacks, so this wraps the two methods that run them."""
+    """Start timing torch.compile.
+
+    `torch.compiler.reset()` removes registered callbacks, so this wraps the two methods that run them.
+    """
     handler = sys.modules["torch._dynamo.callback"].callback_handler
     run_at_start, run_at_end = handler.run_start_callbacks, handler.run_end_callbacks
     started, misses = 0.0, 0

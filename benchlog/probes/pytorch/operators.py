@@ -36,7 +36,7 @@ class Operators:
         self._programs: dict[tuple[str, str, str], Program] = {}
 
     def read(self, events: Sequence[Any], device: str) -> Profile:
-        """The events are in the order in which they began."""
+        """Make a block's kernels of the profiler's events. The events are in the order in which they began."""
         profile, on_gpu = Profile(), [event for event in events if _is_on_gpu(event)]
         unclaimed = Counter((event.name, event.device_index, event.time_range.elapsed_us()) for event in on_gpu)
         for operator, name, place in _operators(events):
@@ -78,7 +78,10 @@ class Operators:
 
 
 def _operators(events: Sequence[Any]) -> Iterator[tuple[Any, str, str]]:
-    """Each outermost operator, with its name and its place. Those that torch.compile ran while tracing are left out."""
+    """Yield each outermost operator, with its name and its place.
+
+    Those that torch.compile ran while tracing are left out.
+    """
     place, is_compiling = "", False
     forward_places: dict[int, str] = {}
     for event in events:
@@ -127,7 +130,7 @@ def _shapes(operator: Any) -> str:
 
 
 def _bytes(operator: Any) -> int:
-    """Of its inputs."""
+    """Return the bytes of an operator's inputs."""
     typed = zip(operator.input_shapes or (), getattr(operator, "input_dtypes", None) or (), strict=False)
     return sum(math.prod(shape) * _TYPE_SIZES.get(kind, 0) for shape, kind in typed if shape)
 

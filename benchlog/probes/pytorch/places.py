@@ -54,7 +54,7 @@ class LineMarker:
             frame.f_trace = None
 
     def hold(self, is_held: bool) -> None:
-        """While torch.compile works, which tracing would slow."""
+        """Pause or resume tracing, which would slow torch.compile."""
         sys.settrace(None if is_held else self._on_call)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
@@ -79,7 +79,7 @@ class LineMarker:
         return self._on_event
 
     def _name_of(self, module: Any) -> str:
-        """Such as "Net.layers.0 (Linear)"."""
+        """Name a module, as in "Net.layers.0 (Linear)"."""
         kind = type(module).__name__
         if not self._modules:
             return kind

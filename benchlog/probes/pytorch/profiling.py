@@ -18,7 +18,10 @@ _SILENT = "6"  # Above each level of Kineto, which otherwise prints a line at ev
 
 
 class OperatorTimer:
-    """Only one profiler can run at a time. So it is started anew at each edge of a block, and open blocks share it."""
+    """Times the operators of the open blocks.
+
+    Only one profiler can run at a time. So it is started anew at each edge of a block, and open blocks share it.
+    """
 
     def __init__(self, torch: Any, probe: TorchProbe) -> None:
         self._torch, self._probe, self._operators = torch, probe, Operators()

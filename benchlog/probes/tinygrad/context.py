@@ -6,7 +6,10 @@ from benchlog.record.label import BENCHMARK_LOG, Label
 
 
 def adopt_label(context_var: Any) -> None:
-    """Every variable of the name, declared before or after this call, becomes a view of the one label."""
+    """Join tinygrad's ContextVar to the label.
+
+    Every variable of the name, declared before or after this call, becomes a view of the one label.
+    """
     BENCHMARK_LOG.__class__ = type("ContextVar", (Label, context_var), {})
     shared_class = type("ContextVar", (context_var,), {"key": Label.key, "value": vars(Label)["value"]})
     if (earlier := context_var._cache.get(Label.key)) is not None:

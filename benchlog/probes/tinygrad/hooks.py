@@ -68,7 +68,10 @@ def _parameters(function: Any) -> tuple[str, ...]:
 
 
 def _waiting(realize: Any) -> Iterator[Replacement]:
-    """tinygrad takes a kernel's time only if it waits for it."""
+    """Yield the replacements that make tinygrad wait for each kernel.
+
+    tinygrad takes a kernel's time only if it waits for it.
+    """
     context = realize.ExecContext
     for field in ("wait", "update_stats"):
         context.__dataclass_fields__[field]
@@ -83,7 +86,10 @@ def _waiting(realize: Any) -> Iterator[Replacement]:
     compile_queue: Any = getattr(realize, "hcq_compile", None)
 
     def timed_queue(*args: Any, **kwargs: Any) -> Any:
-        """With HCQ2=1 a queue takes its kernels' times only if it was compiled to, which its third argument says."""
+        """Make a queue that takes times.
+
+        With HCQ2=1 a queue takes its kernels' times only if it was compiled to, which its third argument says.
+        """
         if open_steps.get() and len(args) == 3 and args[2] is False:
             args = (*args[:2], True)
         return compile_queue(*args, **kwargs)
@@ -113,7 +119,7 @@ class _Replayed:
 
 
 def _stats_with_times(realize: Any, watch: Watch) -> list[Replacement]:
-    """0.14: `track_stats` is called after each call, with a time for each device."""
+    """Hook tinygrad 0.14, where `track_stats` is called after each call, with a time for each device."""
     track_stats, kernels_of, counters = realize.track_stats, realize.get_call_kernels, realize.GlobalCounters
     replayed, listeners = _Replayed(), open_steps.get
 
@@ -158,7 +164,10 @@ def _stats_with_times(realize: Any, watch: Watch) -> list[Replacement]:
 
 
 def _stats_around_calls(realize: Any, watch: Watch) -> list[Replacement]:
-    """0.13: `track_stats` is a context manager around the call on each device. It yields a list for the time."""
+    """Hook tinygrad 0.13, where `track_stats` is a context manager around the call on each device.
+
+    It yields a list for the time.
+    """
     track_stats, counters, replayed = realize.track_stats, realize.GlobalCounters, _Replayed()
 
     @contextmanager
@@ -186,7 +195,7 @@ def _stats_around_calls(realize: Any, watch: Watch) -> list[Replacement]:
 
 
 def _items(realize: Any, watch: Watch) -> list[Replacement]:
-    """0.12 and earlier: `ExecItem.run` returns its time if it is told to wait."""
+    """Hook tinygrad 0.12 and earlier, where `ExecItem.run` returns its time if it is told to wait."""
     run, counters, replayed = realize.ExecItem.run, realize.GlobalCounters, _Replayed()
 
     def tracker(
@@ -224,7 +233,10 @@ def _note_untimed() -> None:
 
 
 def _overlap(launches: Sequence[Launch], times: Sequence[float], elapsed: float) -> float:
-    """Kernels on several devices took no longer than the call did, and no less than the busiest device's did."""
+    """Return for how long several devices were running kernels at once.
+
+    Kernels on several devices took no longer than the call did, and no less than the busiest device's did.
+    """
     by_device: Counter[str] = Counter()
     for launch, seconds in zip(launches, times, strict=True):
         by_device[launch.program.device] += seconds  # type: ignore[assignment]

@@ -56,7 +56,10 @@ class KernelTimer:
         return stop
 
     def _check(self, step: Step, totals: counters.Reading | None) -> None:
-        """`totals` is None if other threads or tasks have added to them."""
+        """Check a step against tinygrad's own counters.
+
+        `totals` is None if other threads or tasks have added to them.
+        """
         try:
             step.close()
         except Exception as error:

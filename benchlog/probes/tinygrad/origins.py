@@ -58,7 +58,10 @@ class Origins:
         context.replace = _Replacements(partial(self._on_node_replaced, context.bpm_cache))
 
     def _on_node_replaced(self, stages: dict[Any, Any], old: Any, new: Any) -> None:
-        """A bottom-up rewrite takes a node through `stages`, such as from a view to the work under it."""
+        """Pass a node's operations on to what replaces it.
+
+        A bottom-up rewrite takes a node through `stages`, such as from a view to the work under it.
+        """
         if old.op.name == new.op.name == "CALL":
             self._on_compiled(old.src[0], new.src[0])
             return

@@ -98,7 +98,10 @@ def _timed(metric: str, name: str, function: Any) -> Any:
 
 
 def _watch_for_misses(compiler: Any) -> None:
-    """Each backend has its own `compile`, which runs only if the disk cache does not have the kernel."""
+    """Count each kernel that is really compiled.
+
+    Each backend has its own `compile`, which runs only if the disk cache does not have the kernel.
+    """
     if hasattr(function := getattr(compiler, "compile", None), "__code__") and not hasattr(function, "benchlog_metric"):
         compiler.compile = _timed(COMPILE, "compile", function)
 

@@ -130,7 +130,7 @@ def _devices(device: Any) -> Sequence[str]:
 
 
 def _without_path(device: Any) -> str:
-    """A file is a device too, such as "DISK:/models/gpt2.bin"."""
+    """Return a device's name without a file's path. A file is a device too, such as "DISK:/models/gpt2.bin"."""
     return str(device).partition(":/")[0]
 
 
@@ -139,7 +139,10 @@ def _code(program: Any) -> str:
 
 
 def _no_source(root: Any) -> str:
-    """The NULL device generates none, so the kernel's own key stands in."""
+    """Return what stands in for a kernel's source.
+
+    The NULL device generates none, so the kernel's own key stands in.
+    """
     return f"// no source: {root.key.hex()[:16]}"
 
 

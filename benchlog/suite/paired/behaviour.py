@@ -9,7 +9,7 @@ OUTSIDE = ""
 
 @dataclass
 class Usage:
-    """Seconds, from looking at the side's threads every few milliseconds."""
+    """How a side spent its seconds, from looking at its threads every few milliseconds."""
 
     active: float = 0.0
     """In which it was not waiting for its turn."""

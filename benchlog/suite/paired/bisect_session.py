@@ -95,7 +95,7 @@ class Session(ExitStack):
             return regressed.result(self._kept.sources(store)).why
 
     def narrow_to(self, benchmark: str) -> None:
-        """From now on, run no other tests."""
+        """Run no other benchmarks from now on."""
         self._task = self._task.only([benchmark])
 
     def _step(self, engine: Engine, trial: Trial) -> None:

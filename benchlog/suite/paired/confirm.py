@@ -54,7 +54,7 @@ class Command:
 
     @property
     def commits(self) -> list[str]:
-        """Those of its sides. A run of uncommitted work has the working tree for its side."""
+        """The commits of its sides. A run of uncommitted work has the working tree for its side."""
         run = self.tests[0].case.run
         return [self.base] if run.dirty else [self.base, run.commit]
 

@@ -56,7 +56,7 @@ class Methods:
 
     @property
     def patience(self) -> float:
-        """Seconds that a turn may take. Load and a shared core can each make one several times as long."""
+        """The seconds that a turn may take. Load and a shared core can each make one several times as long."""
         return 10 * max(side.longest_turn for side in self._alone) + 2
 
     @property
@@ -106,7 +106,10 @@ class Methods:
         return Choice("turns") if all(side.blocks for side in self._alone) else Choice("whole processes", reason)
 
     def _is_timed_by_us(self, benchmark: str, metric: Metric) -> bool:
-        """Only benchlog's own clocks are known to leave the waiting out."""
+        """Say whether benchlog's own clock timed the metric.
+
+        Only benchlog's own clocks are known to leave the waiting out.
+        """
         if metric.name in SUMMED:
             return all(any(name == benchmark for name, _ in side.blocks) for side in self._alone)
         block = f"{metric.event}_{'kernel' if metric.kind in _OF_KERNEL_BLOCKS else 'wall'}"

@@ -29,7 +29,10 @@ _SAMPLES_FOR_WHOLE_CHANGE = 100  # The error of a share falls with the root of t
 
 
 def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: Sequence[PairedTest]) -> None:
-    """Each side's profiles go with its runs of the tests' last pairs, in the workspace's store."""
+    """Profile both sides of a comparison.
+
+    Each side's profiles go with its runs of the tests' last pairs, in the workspace's store.
+    """
     olds, news = ([run for test in regressed for run in test.rounds[-1][side]] for side in (0, 1))
     for benchmark, old, new in _in_turns(before, after, events_to_profile([test.key for test in regressed], news)):
         _store(workspace, benchmark, olds, old)
@@ -39,7 +42,10 @@ def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: S
 def profile_with_base(
     workspace: Workspace, base: Side, head: Side, regressed: Sequence[SeriesKey], runs: Sequence[Run]
 ) -> None:
-    """Both sides' profiles go with the runs that are being checked, as the proof does."""
+    """Profile both sides of a confirmed regression.
+
+    Both sides' profiles go with the runs that are being checked, as the proof does.
+    """
     for benchmark, old, new in _in_turns(base, head, events_to_profile(regressed, runs)):
         _store(workspace, benchmark, runs, replace(old, base=base.checkout.commit))
         _store(workspace, benchmark, runs, new)

@@ -15,7 +15,7 @@ ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class Found:
-    """Those after `before`, up to the last candidate, are slower by the test."""
+    """The answer of a search: the sides after `before`, up to the last candidate, are slower by the test."""
 
     before: str
     candidates: list[str]

@@ -215,7 +215,10 @@ class _Referee:
         player.behaviour.longest_turn = max(player.behaviour.longest_turn, player.last_turn)
 
     def _give_turn(self) -> None:
-        """All the running sides are waiting. One that is behind catches up, and else a new round begins."""
+        """Let one side run.
+
+        All the running sides are waiting. One that is behind catches up, and else a new round begins.
+        """
         leader, self._leader = self._leader, None
         asks = {player: player.ask for player in self._running if player.ask}
         if len({ask.benchmark for ask in asks.values()}) > 1:

@@ -72,12 +72,15 @@ class Ending:
 
     @property
     def was_killed(self) -> bool:
-        """From outside, as by Ctrl-C or for lack of memory. A crash is a failure of the program's own."""
+        """Whether it was killed from outside, as by Ctrl-C or for lack of memory.
+
+        A crash is a failure of the program's own.
+        """
         return self.status - 128 in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def allowed_cpus() -> set[int]:
-    """Empty where a process cannot be pinned."""
+    """Return the CPUs that this process may use, or none where a process cannot be pinned."""
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
 
 
@@ -93,10 +96,12 @@ def execute(
     on_start: Callable[[int], None] | None = None,
     watches_memory: bool = False,
 ) -> Ending:
-    """With a function for `output`, the command is contained: it has no terminal, and its whole tree ends with it.
+    """Run a command, and return how it ended.
 
-    Otherwise it runs as if from the shell, with its standard output on that descriptor, if one is given.
-    `on_start` gets the supervisor's pid.
+    With a function for `output`, the command is contained: it has no terminal, and its whole tree ends with it.
+
+    Otherwise it runs as if from the shell, with its standard output on that descriptor, if one is given. `on_start`
+    gets the supervisor's pid.
     """
     contains = callable(output)
     (orders, give_order), (hear, report) = os.pipe(), os.pipe()
@@ -169,7 +174,7 @@ def _exit_of(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
 
 
 def _pass_on(descriptor: int, output: object) -> bool:
-    """False at the end."""
+    """Pass on what the command has printed, and return False at the end."""
     assert callable(output)
     if chunk := os.read(descriptor, _CHUNK):
         output(chunk)

@@ -74,7 +74,7 @@ def _ask(*command: str) -> str:
 
 
 def _number(text: str) -> float:
-    """From such as `45.0`, `(1500Mhz)` or `[N/A]`."""
+    """Read a number from text such as `45.0`, `(1500Mhz)` or `[N/A]`."""
     match = re.search(r"\d+(\.\d+)?", text)
     return float(match[0]) if match else math.nan
 

@@ -43,7 +43,10 @@ class MemoryWatch:
 
 
 def _sum(processes: list[psutil.Process], is_shared_out: bool) -> int:
-    """Only Linux can share pages out among the processes that hold them, as the proportional set size."""
+    """Add up the processes' memory.
+
+    Only Linux can share pages out among the processes that hold them, as the proportional set size.
+    """
     total = 0
     for process in processes:
         with contextlib.suppress(psutil.Error):  # It has just ended, or belongs to another user.

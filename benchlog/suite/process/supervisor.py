@@ -65,7 +65,7 @@ def _become(command: list[str], report: int, contains: bool, cpus: str) -> None:
 
 
 def _stop_on_order(orders: int, target: int) -> None:
-    """The order is the end of a pipe, which the runner's death gives too."""
+    """Stop the command when the runner says so. The order is the end of a pipe, which the runner's death gives too."""
     os.read(orders, 1)
     _send(target, signal.SIGTERM)
     time.sleep(_GRACE)

@@ -88,7 +88,7 @@ class Watch:
         return len(self._cpus) or os.cpu_count() or 1
 
     def _busy_seconds(self) -> float:
-        """With the time that a hypervisor gave to other guests."""
+        """Return the machine's busy CPU time, with the time that a hypervisor gave to other guests."""
         cores = [
             times for cpu, times in enumerate(psutil.cpu_times(percpu=True)) if not self._cpus or cpu in self._cpus
         ]

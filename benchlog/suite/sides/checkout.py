@@ -30,7 +30,7 @@ class Checkout:
 
     @property
     def compiled_sources(self) -> list[str]:
-        """Those of the differing files that take a build to have any effect."""
+        """The differing files that take a build to have any effect."""
         return sorted(filter(built_files.is_compiled_source, self.differing))
 
 
@@ -38,7 +38,10 @@ class Checkout:
 def checked_out(
     workspace: Workspace, commit: str, inside: Path, *, with_edits: bool = False, builds: bool = False
 ) -> Iterator[Checkout]:
-    """Nothing in it leads to the user's own files. `builds` says that the built files will be made anew."""
+    """Check a commit out into a temporary folder.
+
+    Nothing in it leads to the user's own files. `builds` says that the built files will be made anew.
+    """
     folder = Path(tempfile.mkdtemp(dir=inside, prefix=""))
     root = folder / workspace.root.name
     try:

@@ -13,7 +13,7 @@ class CannotRunError(BenchlogError):
 
 
 class LeakError(CannotRunError):
-    """It ran, but not this commit's code."""
+    """Raised when a side ran, but not this commit's code."""
 
 
 class CannotBuildError(CannotRunError):

@@ -36,7 +36,7 @@ class Interpreter:
 
     @property
     def markers(self) -> dict[str, str]:
-        """Those of PEP 508 in which it can differ from benchlog's own Python."""
+        """The markers of PEP 508 in which it can differ from benchlog's own Python."""
         return {
             "python_version": ".".join(self.version.split(".")[:2]),
             "python_full_version": self.version.removesuffix("+"),

@@ -29,7 +29,7 @@ class Package:
 
 
 class Installer:
-    """`users` is the user's Python, and `python` the side's, which is mostly the same."""
+    """Installs one side's packages. `users` is the user's Python, and `python` the side's, which is mostly the same."""
 
     def __init__(self, uv: Uv, cache: Cache, users: Interpreter, python: Interpreter) -> None:
         self._uv, self._cache, self._users, self._python = uv, cache, users, python

@@ -79,7 +79,7 @@ class Side:
         return next(iter(self.environment.blind_spots), "")
 
     def narrow_to(self, benchmarks: Collection[str]) -> None:
-        """From now on, run no other tests than these. If one of them is no test, run the whole command."""
+        """Run no other benchmarks than these from now on. If one of them is no test, run the whole command."""
         self.task = self._whole_task.only(benchmarks)
 
     def prepare(self, run: Callable[[Mapping[str, str]], list[Run]] | None = None) -> list[Run]:

@@ -86,7 +86,7 @@ class Task:
         return replace(self, env={**self.env, "BENCHLOG_ONLY": names})
 
     def at(self, user_root: Path, root: Path) -> "Task":
-        """With each path into the user's working tree leading into another checkout."""
+        """Return it with each path into the user's working tree leading into another checkout."""
         if not self.command:
             return self
         words = [relocated(word, user_root, root) for word in self.command]
@@ -113,7 +113,10 @@ class Task:
 
 
 def relocated(text: str, user_root: Path, root: Path) -> str:
-    """A virtual environment inside the working tree stays where it is."""
+    """Return the text with its paths into the working tree leading into a checkout.
+
+    A virtual environment inside the working tree stays where it is.
+    """
 
     def move(match: re.Match[str]) -> str:
         path = Path(match[0])

@@ -47,7 +47,7 @@ def _audit(event: str, arguments: tuple[object, ...]) -> None:
 
 
 def _note_modules() -> None:
-    """Those that a .pth file imported came before the audit."""
+    """Note the file of each loaded module. Those that a .pth file imported came before the audit."""
     for module in list(sys.modules.values()):
         _note(vars(module).get("__file__") if type(module) is type(sys) else None)
 
@@ -59,7 +59,10 @@ def _run_the_one_that_this_hides() -> None:
 
 
 def _profile_the_process() -> None:
-    """The program's own Python need not have benchlog installed, since recording uses only the standard library."""
+    """Start profiling this process.
+
+    The program's own Python need not have benchlog installed, since recording uses only the standard library.
+    """
     sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
     try:
         from benchlog.probes import process
