@@ -85,7 +85,8 @@ def test_each_convention_gives_the_series_and_the_values_that_asvs_own_results_h
     head = commit(project, files={"bench/benchmarks/all.py": CONVENTIONS})
     asv = "cd bench; asv machine --yes --machine desk; asv run -a repeat=1 -a rounds=1 --python=same"
     asv += f" --set-commit-hash={head}"
-    project.execute(["sh", "-c", asv], None, ASV_PYTHONPATH=str(project.folder), PYTHONPATH=str(project.folder))
+    paths = dict.fromkeys(("ASV_PYTHONPATH", "PYTHONPATH"), str(project.folder))
+    project.execute(["sh", "-c", asv], None, ASV="true", **paths)  # asv sets ASV only in environments that it makes.
     project.benchlog("import", "bench/results")
     theirs = {line["benchmark"]: line for line in project.export()}
     (outcome,) = project.json("run", status=1)["benchmarks"]
@@ -98,13 +99,15 @@ def test_each_convention_gives_the_series_and_the_values_that_asvs_own_results_h
         for key in ("status", "metric", "unit", "better", "device", "machine", "commit", "ref"):
             assert ours[name].get(key) == line.get(key), (name, key)
         assert ours[name]["versions"]["benchmark"] == line["versions"]["benchmark"]
-        if "timeraw" not in name:
-            assert ours[name].get("value") == pytest.approx(line.get("value"), rel=0.05), name
+        assert ("value" in ours[name]) == ("value" in line), name
+        if "timeraw" not in name and "value" in line:
+            assert ours[name]["value"] == pytest.approx(line["value"], rel=0.05), name
     assert ours["timed.Timed.time_work(2)"]["samples"] == [2] * 10
 
 
 def test_against_confirm_and_bisect_prove_it_with_the_working_trees_benchmarks(project):
     real = "import library\ndef time_parse(size): library.parse(size)\ntime_parse.params = [1, 2]\n"
+    real += "def track_parsed(): return len(library.parse(1))\n"
     good, slow = commit(project, files={"bench/benchmarks/real.py": real}), commit(project, 2)
     added = "import library\ndef track_new(): return 1\ndef track_too_new(): return library.NEW\n"
     commit(project, files={"bench/benchmarks/more.py": added, "library.py": LIBRARY.format(seconds=2) + "NEW = 1"})
@@ -115,7 +118,7 @@ def test_against_confirm_and_bisect_prove_it_with_the_working_trees_benchmarks(p
         "more.track_too_new": "new",
     }
     assert "turns" in results[0]["method"] and results[0]["why"]["functions"][0]["file"] == "library.py"
-    assert project.json("bisect", good, "HEAD", "--only", "real.*(2)", status=None)["commit"] == slow
+    assert project.json("bisect", good, "HEAD", "--only", "real.track_parsed", status=None)["commit"] == slow
 
     project.write("bench/benchmarks/staged.py", "")
     project.write("library.py", LIBRARY.format(seconds=1))
