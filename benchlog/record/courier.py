@@ -1,6 +1,6 @@
 """Starts the processes that deliver: `api/handoff.py` at the exit, and `api/live_sender.py` while the program runs.
 
-That keeps SQLite, pyarrow and the network out of the measured program, and it is the one way to bound a stuck
+That keeps SQLite and the network out of the measured program, and it is the one way to bound a stuck
 name look-up at exit, where Python may refuse to start a thread.
 """
 

@@ -22,7 +22,6 @@ _context.set_forkserver_preload(
         __name__,
         "pytest",
         "requests",
-        "influxdb_client_3",
         "yaml",
         *(f"benchlog.cli.{name}_command" for name in COMMANDS),
     ]
