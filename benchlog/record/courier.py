@@ -1,4 +1,4 @@
-"""Starts the processes that deliver: `api/handoff.py` at the exit, and `api/live_sender.py` while the program runs.
+"""Starts the processes that deliver, at the exit and while the program runs. Their code is in `api/delivery/`.
 
 That keeps SQLite and the network out of the measured program, and it is the one way to bound a stuck
 name look-up at exit, where Python may refuse to start a thread.
@@ -18,6 +18,7 @@ from benchlog.record.writer import STORAGE, Writer
 
 DEFAULT_DEADLINE = 10.0
 _GRACE_SECONDS = 1.0  # Time after the deadline in which the other process can say why it gave up.
+_PROGRAM = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "api", "delivery")
 _SAMPLES_ARE_KEPT = 'Samples are kept; run "benchlog push".'
 
 
@@ -57,7 +58,7 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
     }
     try:
         finished = subprocess.run(
-            _command("benchlog.api.handoff"),
+            [sys.executable, _PROGRAM, "exit"],
             input=b"".join([json.dumps(order).encode(), b"\n", *unsaved.values()]),
             capture_output=True,
             timeout=seconds + _GRACE_SECONDS,
@@ -86,16 +87,7 @@ def start_live_sender(tree: ProcessTree, env: Mapping[str, str]) -> None:
         os.makedirs(folder := folders.live_folder(tree.folder), exist_ok=True)
         os.close(os.open(os.path.join(folder, tree.id), os.O_CREAT | os.O_EXCL, 0o666))
         # Through a shell that leaves at once, it is no child of the program and holds none of its pipes.
-        command = [
-            "/bin/sh",
-            "-c",
-            '"$@" &',
-            "sh",
-            *_command("benchlog.api.live_sender"),
-            tree.id,
-            tree.root,
-            tree.folder,
-        ]
+        command = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, _PROGRAM, "live", tree.id, tree.root, tree.folder]
         nowhere = subprocess.DEVNULL
         subprocess.run(
             command,
@@ -114,13 +106,6 @@ def start_live_sender(tree: ProcessTree, env: Mapping[str, str]) -> None:
 
 def _has_interpreter() -> bool:
     return bool(sys.executable) and not getattr(sys, "frozen", False)
-
-
-def _command(module: str) -> list[str]:
-    """Return the words that call a module's `main`, even where the program found benchlog by changing `sys.path`."""
-    package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    program = f"import sys; sys.path.append(sys.argv.pop(1)); from {module} import main; main()"
-    return [sys.executable, "-P", "-c", program, package_parent]
 
 
 def _environment(env: Mapping[str, str]) -> dict[str, str]:

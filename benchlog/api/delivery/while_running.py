@@ -5,7 +5,6 @@ program's exit reports any problem.
 """
 
 import os
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -28,8 +27,7 @@ _ANSWER_SECONDS = 10.0
 _LONGEST_WAIT_AFTER_END = 600.0
 
 
-def main() -> None:
-    tree_id, root, folder = sys.argv[1:]
+def main(tree_id: str, root: str, folder: str) -> None:
     marker = Path(folders.live_folder(folder), tree_id)
     try:
         config = loading.load_for_storing(Path(root), os.environ)
