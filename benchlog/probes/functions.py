@@ -20,7 +20,8 @@ from benchlog.probes import places
 from benchlog.probes.instructions.cpu import CpuCounter
 from benchlog.probes.threads import WAITS, Edge, Tracer
 from benchlog.record.clock import perf_counter
-from benchlog.record.observing import InstructionCounter, Keep, Step
+from benchlog.record.observed_block import Keep, Step
+from benchlog.record.observing import InstructionCounter
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 

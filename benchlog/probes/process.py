@@ -6,7 +6,7 @@ import os
 from benchlog.model.metrics import COMMAND
 from benchlog.probes import allocations
 from benchlog.probes.functions import Profiler
-from benchlog.record.observing import Step
+from benchlog.record.observed_block import Step
 from benchlog.record.recorder import recorder
 
 

@@ -4,7 +4,7 @@ import tracemalloc
 from collections.abc import Callable
 
 from benchlog.record.clock import perf_counter
-from benchlog.record.observing import Keep, Step
+from benchlog.record.observed_block import Keep, Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 

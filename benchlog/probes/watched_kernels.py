@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchlog.record import probe
-from benchlog.record.observing import Keep, Step
+from benchlog.record.observed_block import Keep, Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 from benchlog.record.steps import Spans

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from benchlog.record.channel import Channel
+    from typing import Any
 
 
 class Lane:
@@ -19,9 +19,10 @@ class Lane:
 
     __slots__ = ("channel", "paused_before", "rows", "steps", "times", "values")
 
-    def __init__(self, channel: Channel | None, room: memoryview, columns: int = 2) -> None:
+    def __init__(self, channel: Any, room: memoryview, columns: int = 2) -> None:
         cells = room.cast("d")
         self.channel = channel
+        """The `Channel` that it belongs to, or None."""
         self.paused_before = 0.0
         self.times, self.values, self.steps = cells[0::columns], cells[1::columns], cells[columns - 1 :: columns]
         self.rows: Iterator[int] = iter(range(len(self.times)))

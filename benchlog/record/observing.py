@@ -15,6 +15,7 @@ from typing import Protocol
 from benchlog.record.channel import Channel
 from benchlog.record.clock import perf_counter
 from benchlog.record.lane import Lane
+from benchlog.record.observed_block import Keep, ObservedBlock, Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
@@ -22,20 +23,6 @@ EVERY_EVENT = "1"
 # After how many samples a step is watched. Where warm-up ends is known only later, so they reach far into a long run.
 # They are fixed, so that two commits watch the same steps.
 _SAMPLES_BEFORE = (4, 5, 6, 9, 12, 27, 58, 121)
-
-Keep = Callable[[], None]
-
-
-@dataclass(frozen=True)
-class Step:
-    """Which block is being watched."""
-
-    event: str
-    benchmark: str
-    position: int
-    """How many samples of its event came before it."""
-    calls: int = 1
-    """How many calls of a test's function it makes if it is watched."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,23 +59,6 @@ class _Event:
     watched: Counter[Instrument] = field(default_factory=Counter)
     """How many steps each instrument has had."""
     last_watched: dict[Instrument, int] = field(default_factory=dict)
-
-
-class ObservedBlock(Lane):
-    """One open block. As a lane it has no rows, so the block's end always comes to the observer."""
-
-    def __init__(self, channel: Channel, step: Step) -> None:
-        super().__init__(channel, memoryview(b""))
-        self.step = step
-        self.began = perf_counter()
-        self.count_at_start: int | None = None
-        self.stop: Callable[[], Keep] | None = None
-        self.is_disturbed = False
-        self.calls = 1
-        """Its sample is for one of this many calls. With 0, it gives none."""
-        self.instructions: float | None = None
-        self.excess = 0.0
-        """What instruments added to steps inside it."""
 
 
 # By context, which tells the blocks around a step from those that other threads and tasks have open beside it.

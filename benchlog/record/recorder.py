@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from benchlog.record.channel import Channel
-    from benchlog.record.observing import Observer
+    from benchlog.record.observed_block import BlockObserver
     from benchlog.record.runs import OpenRun
     from benchlog.record.turns import Turns
     from benchlog.record.writer import Writer
@@ -47,9 +47,9 @@ class Recorder:
         self._disturbed_until = 0.0
         self._last_new_run = 0.0
         self._lock = RLock()
-        self.make_observer: Callable[[], Observer | None] = lambda: None
+        self.make_observer: Callable[[], BlockObserver | None] = lambda: None
         """Asked at the first block of each run. `probes` replaces it."""
-        self.observer: Observer | None = None
+        self.observer: BlockObserver | None = None
         self.on_new_run: Callable[[OpenRun], None] = lambda _: None
         self._pauses: Pauses | None = None
         self.turns_address = os.environ.get("BENCHLOG_TURNS", "")
@@ -175,7 +175,7 @@ class Recorder:
             _tell_broken(error)
             return None
 
-    def observing(self) -> Observer | None:
+    def observing(self) -> BlockObserver | None:
         """The observer, if the user has asked for profiles, memory or counts."""
         if self.label and not self._has_asked_for_observer:
             self._has_asked_for_observer = True

@@ -7,7 +7,7 @@ from unittest.mock import Mock, call
 import pytest
 
 from benchlog.probes.pytorch.operators import Operators
-from benchlog.probes.pytorch.state import TorchProbe
+from benchlog.probes.pytorch.torch_probe import TorchProbe
 from tests.support.project import REPOSITORY, Project, one_line
 
 PROGRAM = """

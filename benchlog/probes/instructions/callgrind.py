@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from benchlog.model.plain import plain
 from benchlog.model.profiles import ROOT, Call, Function, Profile
 from benchlog.record.git import OWN_MARK
-from benchlog.record.observing import Step
+from benchlog.record.observed_block import Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 

@@ -14,7 +14,7 @@ def attach_when_loaded() -> None:
 def _attach() -> None:
     from benchlog.probes.pytorch import waiting
     from benchlog.probes.pytorch.compiling import watch_compiler
-    from benchlog.probes.pytorch.state import TorchProbe
+    from benchlog.probes.pytorch.torch_probe import TorchProbe
     from benchlog.record import probe
 
     torch = sys.modules["torch"]

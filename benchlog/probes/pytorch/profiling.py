@@ -10,7 +10,7 @@ from typing import Any
 from benchlog.probes.pytorch import compiling
 from benchlog.probes.pytorch.operators import COMPILED, COMPILING, Operators
 from benchlog.probes.pytorch.places import LineMarker
-from benchlog.probes.pytorch.state import TorchProbe
+from benchlog.probes.pytorch.state import Devices
 from benchlog.record.probe import NO_KERNEL
 from benchlog.record.steps import Step
 
@@ -23,8 +23,8 @@ class OperatorTimer:
     Only one profiler can run at a time. So it is started anew at each edge of a block, and open blocks share it.
     """
 
-    def __init__(self, torch: Any, probe: TorchProbe) -> None:
-        self._torch, self._probe, self._operators = torch, probe, Operators()
+    def __init__(self, torch: Any, devices: Devices) -> None:
+        self._torch, self._devices, self._operators = torch, devices, Operators()
         self._steps: dict[Step, str] = {}
         self._thread = threading.get_ident()
         self._profiler: Any = None
@@ -50,7 +50,7 @@ class OperatorTimer:
             step.close()
             if not step.is_whole:
                 return self._fault
-            return step if step.seconds > 0 else f"{NO_KERNEL} on {self._probe.device()}"
+            return step if step.seconds > 0 else f"{NO_KERNEL} on {self._devices.device()}"
 
         return stop
 
@@ -71,10 +71,10 @@ class OperatorTimer:
         if not self._steps:
             return
         profiler = self._torch.profiler
-        self._probe.synchronize()
-        self._allocated = self._probe.allocated()
+        self._devices.synchronize()
+        self._allocated = self._devices.allocated()
         # By default it also watches a GPU that the program has not used, which starts that GPU.
-        self._device = self._probe.device()
+        self._device = self._devices.device()
         activities = {
             getattr(profiler.ProfilerActivity, name, profiler.ProfilerActivity.CPU) for name in ("CPU", self._device)
         }
@@ -96,9 +96,9 @@ class OperatorTimer:
             marker.stop()
         if profiler is None:
             return
-        self._probe.synchronize()
+        self._devices.synchronize()
         profiler.stop()
-        if (device := self._probe.device()) == "MPS":
+        if (device := self._devices.device()) == "MPS":
             raise NotImplementedError("it has no times for MPS")
         if device != self._device:
             self._give_up(f"the block itself began to use {device}, too late for torch.profiler")

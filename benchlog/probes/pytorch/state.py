@@ -1,19 +1,9 @@
 """Reads PyTorch's device, and waits for it, without starting a device that the program has not started."""
 
-import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-from benchlog.record.probe import Probe
-from benchlog.record.steps import Step
-
-if TYPE_CHECKING:
-    from benchlog.probes.pytorch.profiling import OperatorTimer
+from typing import Any
 
 
-class TorchProbe(Probe):
-    is_slow = True
-
+class Devices:
     def __init__(self, torch: Any) -> None:
         self._torch = torch
 
@@ -56,14 +46,3 @@ class TorchProbe(Probe):
             return []
         backend = getattr(self._torch, name.lower())
         return [(index, backend.memory_stats_as_nested_dict(index)) for index in range(backend.device_count())]
-
-    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
-        if step is not None:
-            return lambda: "inspect follows only tinygrad; a KernelTimeEvent's table has PyTorch's lines"
-        return self._timer.start(event)
-
-    @functools.cached_property
-    def _timer(self) -> "OperatorTimer":
-        from benchlog.probes.pytorch.profiling import OperatorTimer
-
-        return OperatorTimer(self._torch, self)

@@ -1,0 +1,36 @@
+"""Answers recording's questions about PyTorch."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from benchlog.probes.pytorch.state import Devices
+from benchlog.record.probe import Probe
+from benchlog.record.steps import Step
+
+if TYPE_CHECKING:
+    from benchlog.probes.pytorch.profiling import OperatorTimer
+
+
+class TorchProbe(Probe):
+    is_slow = True
+
+    def __init__(self, torch: Any) -> None:
+        self._torch, self._devices = torch, Devices(torch)
+
+    def device(self) -> str:
+        return self._devices.device()
+
+    def synchronize(self) -> None:
+        self._devices.synchronize()
+
+    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+        if step is not None:
+            return lambda: "inspect follows only tinygrad; a KernelTimeEvent's table has PyTorch's lines"
+        return self._timer.start(event)
+
+    @functools.cached_property
+    def _timer(self) -> "OperatorTimer":
+        from benchlog.probes.pytorch.profiling import OperatorTimer
+
+        return OperatorTimer(self._torch, self._devices)
