@@ -2,7 +2,7 @@
 
 from benchlog.api.history import History
 from benchlog.inspecting import inspect
-from benchlog.probes import attach as _attach_probes
+from benchlog.probes.registry import attach as _attach_probes
 from benchlog.record.events import KernelTimeEvent, WallTimeEvent
 from benchlog.record.label import BENCHMARK_LOG
 from benchlog.record.names import BenchEvent, InstantBenchEvent

@@ -17,16 +17,13 @@ _MOST_SPANS = 10_000
 _TOPIC = "jax's unfinished work"
 
 
-def attach() -> None:
-    jax = sys.modules["jax"]
-    probe.current.add(own := JaxProbe(jax), is_first=False)
+def attach(jax: Any) -> None:
+    probe.current.add(own := JaxProbe(jax))
     jax.monitoring.register_event_time_span_listener(own.note_span)
     jax.monitoring.register_event_listener(own.note_event)
 
 
 class JaxProbe(probe.Probe):
-    times_kernels = False
-
     def __init__(self, jax: Any) -> None:
         self._jax = jax
         self._markers: list[tuple[Any, Any]] = []

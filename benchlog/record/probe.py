@@ -20,12 +20,10 @@ _CANNOT_WAIT_FOR = {
 
 
 class Probe:
-    """A subclass is added for each tensor library, once the program has loaded it."""
+    """Answers for one library. A subclass overrides what it can answer, and `probes/registry.py` lists its module."""
 
     is_slow = False
     """Whether starting and stopping `time_kernels` takes long enough to be taken out of the blocks around it."""
-
-    times_kernels = True
 
     def device(self) -> str:
         """The device in use, or "" if none was chosen yet. Never opens one."""
@@ -58,10 +56,13 @@ class Probes(Probe):
     def __init__(self) -> None:
         self._loaded: list[Probe] = []
         self._timing: list[Probe] = []
+        """Those that can time kernels."""
+        self.libraries: set[str] = set()
+        """The modules that have a probe."""
 
-    def add(self, probe: Probe, *, is_first: bool) -> None:
+    def add(self, probe: Probe, *, is_first: bool = False) -> None:
         self._loaded.insert(0 if is_first else len(self._loaded), probe)
-        self._timing = [own for own in self._loaded if own.times_kernels]
+        self._timing = [own for own in self._loaded if type(own).time_kernels is not Probe.time_kernels]
 
     @property
     def is_slow(self) -> bool:  # type: ignore[override]
@@ -76,7 +77,7 @@ class Probes(Probe):
     def device(self) -> str:
         """A program of JAX often loads its data with PyTorch, on the CPU."""
         device = self._in_use().device()
-        others = (probe.device() for probe in self._loaded if not probe.times_kernels)
+        others = (probe.device() for probe in self._loaded if probe not in self._timing)
         return next(filter(None, others), device) if device in ("", "CPU") else device
 
     def after_early_block(self, seconds: float) -> None:
@@ -93,7 +94,7 @@ class Probes(Probe):
         for probe in self._loaded:
             probe.synchronize()
         for module, (name, cure) in _CANNOT_WAIT_FOR.items():
-            if module in sys.modules:
+            if module in sys.modules and module not in self.libraries:
                 tell(
                     f"sync=True cannot wait for {name}, so a block may time only the enqueue; call {cure} inside it.",
                     once=module,

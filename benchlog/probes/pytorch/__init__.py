@@ -1,24 +1,19 @@
 """Looks into a running PyTorch for its device, operators and compiler. It never imports torch itself."""
 
-import sys
 from collections.abc import Callable
+from typing import Any
 
 from benchlog.probes.arrival import when_loaded
 from benchlog.record.problems import tell
 
 
-def attach_when_loaded() -> None:
-    when_loaded("torch", "compile", _guarded("its device", _attach))
-
-
-def _attach() -> None:
+def attach(torch: Any) -> None:
     from benchlog.probes.pytorch import waiting
     from benchlog.probes.pytorch.compiling import watch_compiler
     from benchlog.probes.pytorch.torch_probe import TorchProbe
     from benchlog.record import probe
 
-    torch = sys.modules["torch"]
-    probe.current.add(TorchProbe(torch), is_first=False)
+    probe.current.add(TorchProbe(torch))
     _guarded("its DataLoader", lambda: waiting.time_data_loaders(torch))()
     _guarded("its collectives", lambda: waiting.note_arrivals(torch))()
     when_loaded("torch._dynamo.callback", "callback_handler", _guarded("torch.compile", watch_compiler))

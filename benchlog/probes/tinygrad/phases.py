@@ -40,7 +40,18 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def install() -> None:
+def attach(_: object) -> None:
+    try:
+        _install()
+    except Exception as error:
+        _unseen.update(_PLACES)
+        tell(
+            f"this tinygrad's phases cannot be timed ({error!r}). Other metrics are kept; upgrade benchlog.",
+            once="phases",
+        )
+
+
+def _install() -> None:
     for metric, places in _PLACES.items():
         if not sum(_wrap(metric, *place) for place in places):
             _unseen.add(metric)
@@ -51,10 +62,6 @@ def install() -> None:
     realize: Any = sys.modules.get("tinygrad.engine.realize")
     if get_pool := getattr(realize, "get_worker_pool", None):
         realize.get_worker_pool = lambda *args, **kwargs: (pool := get_pool(*args, **kwargs)) and _TimedPool(pool)
-
-
-def give_up() -> None:
-    _unseen.update(_PLACES)
 
 
 def _wrap_search() -> None:

@@ -1,0 +1,42 @@
+"""Every library that benchlog looks into. To add one, write a module with `attach(library)`, and list it here.
+
+`attach` is called once the program has imported the library. It gives a `Probe` to `probe.current.add`.
+"""
+
+import sys
+from collections.abc import Callable
+
+from benchlog.probes import instruments
+from benchlog.probes.arrival import when_loaded
+from benchlog.record import probe
+from benchlog.record.problems import tell
+from benchlog.record.recorder import recorder
+
+PROBES = (
+    # The library's module, a name that it has once it is fully imported, and the module of its probe.
+    ("tinygrad.helpers", "ContextVar", "benchlog.probes.tinygrad"),
+    ("tinygrad", "Tensor", "benchlog.probes.tinygrad.phases"),
+    ("torch", "compile", "benchlog.probes.pytorch"),
+    ("jax", "jit", "benchlog.probes.jax"),
+)
+
+
+def attach() -> None:
+    """Make the probes ready. None is loaded until the program loads its library, or a block finds a variable set."""
+    for library, last_name, module in PROBES:
+        when_loaded(library, last_name, _attacher(library, module))
+    recorder.make_observer = instruments.observer
+
+
+def _attacher(library: str, module: str) -> Callable[[], None]:
+    def attach_probe() -> None:
+        from importlib import import_module
+
+        try:
+            import_module(module).attach(sys.modules[library])
+            probe.current.libraries.add(library)
+        except Exception as error:
+            name = library.partition(".")[0]
+            tell(f"this {name} is not supported ({error!r}). Wall times are kept; upgrade benchlog.")
+
+    return attach_probe
