@@ -6,14 +6,14 @@ from collections.abc import Callable
 from benchlog.api import remote
 from benchlog.suite import bench
 from benchlog.suite.paired import confirm
-from benchlog.suite.paired.confirm import Plan
-from benchlog.suite.paired.confirm import plan as plan
+from benchlog.suite.paired.confirm_plan import Plan
+from benchlog.suite.paired.confirm_plan import plan as plan
 from benchlog.suite.process.execution import interruptible
 from benchlog.workspace import Workspace
 
 
 def carry_out(workspace: Workspace, planned: Plan, budget: float | None, progress: Callable[[str], None]) -> bool:
-    """Stores the proofs, and delivers them if there is a server. False if there was nothing to do."""
+    """Measure as planned, store the proofs and deliver them. Return False if there was nothing to do."""
     if not (planned.commands or planned.impossible):
         return False
     start = time.monotonic()

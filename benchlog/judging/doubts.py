@@ -30,6 +30,12 @@ def in_doubt(examined: Examination) -> list[tuple[Case, Doubt]]:
     return sorted(doubts, key=lambda entry: entry[1])
 
 
+def is_optional(case: Case, doubt: Doubt) -> bool:
+    """Say whether a series that pairs cannot settle simply keeps its verdict, and is not unproven."""
+    # A first total was often made with a cold cache, and cannot be had again.
+    return doubt is Doubt.SMALL_SLOWDOWN_COULD_HIDE or (case.is_total and doubt is Doubt.NO_HISTORY)
+
+
 def _doubt(case: Case, result: Result) -> Doubt | None:
     proof = case.metric.proof
     if case.rule.mute or result.evidence == "limit" or (result.method and not result.unproven):
@@ -65,8 +71,10 @@ def base_of(sources: Sources, examined: Examination, case: Case) -> str:
     else:
         # With nothing stored, the base ref is only a guess, so a branch's fork point is better than its parent.
         base = "" if examined.base.is_own_branch else git.fork_from_default(run.commit)
-        base = base or (run.commit if run.dirty else "")
-        base = base or next(iter(git.parents(run.commit)), "")
+        if not base and run.dirty:
+            base = run.commit
+        elif not base:
+            base = next(iter(git.parents(run.commit)), "")
     if base and not git.commit(base):
         raise BenchlogError(f"git does not have the base {short(base)}; fetch more history")
     return base

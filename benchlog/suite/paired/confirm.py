@@ -1,36 +1,27 @@
 """`check --confirm`: measures the series in doubt at the base and at the commit, and stores what that proves."""
 
-import functools
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import blind_spots, doubts
-from benchlog.judging.checking import Examination
-from benchlog.judging.doubts import Doubt
+from benchlog.judging import blind_spots
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.selecting import by_series
-from benchlog.judging.sources import Sources
-from benchlog.model import asv
-from benchlog.model.pythons import hardware_of
-from benchlog.model.runs import Run
 from benchlog.model.text import short
-from benchlog.store import launches, reading, writing
+from benchlog.store import writing
 from benchlog.store.database import transaction
 from benchlog.suite import counting
-from benchlog.suite import plan as suite_plan
 from benchlog.suite.paired import bases, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError
+from benchlog.suite.paired.confirm_plan import Command, Plan
 from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides import tasks
 from benchlog.suite.sides.errors import CannotRunError, LeakError
 from benchlog.suite.sides.import_audit import recorded_in_python
 from benchlog.suite.sides.pool import Sides
@@ -42,85 +33,6 @@ from benchlog.workspace import Workspace
 BUDGET = 600.0
 """Seconds."""
 _MOST_PROFILED = 20
-
-
-@dataclass
-class Command:
-    """One task, and the series that it is run again for."""
-
-    task: Task
-    base: str
-    tests: list[PairedTest] = field(default_factory=list)
-
-    @property
-    def commits(self) -> list[str]:
-        """The commits of its sides. A run of uncommitted work has the working tree for its side."""
-        run = self.tests[0].case.run
-        return [self.base] if run.dirty else [self.base, run.commit]
-
-
-@dataclass(frozen=True)
-class Plan:
-    commands: list[Command]
-    """The most urgent first."""
-    impossible: list[PairedTest]
-    """Each has its reason as a note."""
-    optional: set[PairedTest]
-    """Those that are not unproven if they cannot be settled, unless their pairs look slower."""
-    recorded_bases: dict[PairedTest, Run]
-    """The last run of each one's history."""
-
-
-def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
-    in_doubt, checkout = doubts.in_doubt(examined), workspace.checkout()
-    here, made = hardware_of(workspace.config.machine(checkout["machine"])), Plan([], [], set(), {})
-    known_bases: dict[tuple[object, ...], str] = {}
-    variants = functools.cache(lambda: suite_plan.variants(workspace) if suite_plan.has_suite(workspace) else [])
-    for case, doubt in in_doubt:
-        test, run = PairedTest(case, examined.nominated[case.key], "", len(in_doubt)), case.run
-        # A first total was often made with a cold cache, and cannot be had again.
-        if doubt is Doubt.SMALL_SLOWDOWN_COULD_HIDE or (case.is_total and doubt is Doubt.NO_HISTORY):
-            made.optional.add(test)
-        launch = launches.of_run(sources.store, run.id)
-        of_asv = _asv_variant_of(run, variants(), workspace) if launch is None and asv.VERSION in run.versions else None
-        is_elsewhere = launch is None and of_asv is None and hardware_of(run.machine) != here
-        if is_elsewhere and case.metric.proof:
-            continue  # Its own runner has tried, and said what it could.
-        try:
-            if is_elsewhere:
-                raise BenchlogError("it was recorded on another machine; confirm it there")
-            if run.dirty and (run.commit, run.edits) != (checkout["commit"], checkout["edits"]):
-                raise BenchlogError("the working tree has changed since it ran; run it again")
-            task = Task(of_asv) if of_asv else tasks.of_launch(launch, run.benchmark, variants).counted(case.is_count)
-            place = (run.commit, run.ref, run.dirty, case.history[-1].commit if case.history else None)
-            if place not in known_bases:
-                known_bases[place] = doubts.base_of(sources, examined, case)
-            test.base = known_bases[place]
-        except BenchlogError as error:
-            test.give_up(str(error))
-        if test.is_open and not test.base:
-            test.mark_new("it is the first commit, and has no base")
-        if not test.is_open:
-            made.impossible.append(test)
-            continue
-        for earlier in reading.with_ids(sources.store, [point.run_id for point in case.history[-1:]]):
-            made.recorded_bases[test] = earlier
-        command = next((each for each in made.commands if (each.task, each.base) == (task, test.base)), None)
-        if command is None:
-            made.commands.append(command := Command(task, test.base))
-        command.tests.append(test)
-    return made
-
-
-def _asv_variant_of(run: Run, variants: Sequence[Variant], workspace: Workspace) -> Variant | None:
-    """Return the environment in which this machine can repeat a run that was imported from asv."""
-    for variant in variants:
-        if variant.asv and (variant.asv.device, workspace.config.machine(variant.asv.machine)) == (
-            run.device,
-            run.machine,
-        ):
-            return variant
-    return None
 
 
 def confirm(
@@ -193,26 +105,33 @@ class _Confirmer:
         return trials
 
     def _open_trials(self, command: Command, trials: list[Trial]) -> None:
-        run, task, benchmarks = command.tests[0].case.run, command.task, {test.key.benchmark for test in command.tests}
-        task = replace(task.only(benchmarks), loaded_packages=run.versions if recorded_in_python([run]) else ())
+        """Add a trial for the tests that both sides report, and end the others."""
+        run = command.tests[0].case.run
+        task = command.task.only({test.key.benchmark for test in command.tests})
+        if recorded_in_python([run]):
+            task = replace(task, loaded_packages=run.versions)
         side = self._sides.open(run.commit, task, "head", with_edits=run.dirty)
         head = side, look_at(side)
         for test in set(command.tests) - set(_reported(head[1], command.tests)):
             test.give_up("running its command again does not give it")
 
         def add_trial(base: tuple[Side, Look]) -> None:
-            trials.append(trial := Trial(base, head, self._random))
-            for test in _reported(base[1], self._left_over(command, trials)):
-                test.notes += [bases.borrowed_note(base[0]), _lost(task)]
+            base_side, base_look = base
+            trial = Trial(base, head, self._random)
+            for test in _reported(base_look, self._left_over(command, trials)):
+                test.notes += [bases.borrowed_note(base_side), _lost(task)]
                 trial.add(test)
+            trials.append(trial)
 
-        # Only a benchmark with no history may borrow this commit's script, which could else be the cause.
-        if not (waiting := self._left_over(command, trials)):
+        def may_borrow() -> bool:
+            """Only a benchmark with no history may borrow this commit's script, which could else be the cause."""
+            return not any(test.case.history for test in self._left_over(command, trials))
+
+        if not self._left_over(command, trials):
             return
-        base = bases.open_base(self._sides, command.base, task, not any(test.case.history for test in waiting))
+        base = bases.open_base(self._sides, command.base, task, may_borrow())
         add_trial(base)
-        lacking = self._left_over(command, trials)
-        if lacking and not base[0].borrowed and not any(test.case.history for test in lacking):
+        if self._left_over(command, trials) and not base[0].borrowed and may_borrow():
             try:
                 if borrowing := bases.with_our_scripts(self._sides, command.base, task):
                     add_trial(borrowing)
