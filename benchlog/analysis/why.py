@@ -64,23 +64,24 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
     phases = _phases(before, after)
 
     measured = list(_structural(changes))
+    python_seconds = python[1] - python[0] if python else None
     if old and new and abs(old.jit_share - new.jit_share) > 0.5:
-        # Without the JIT, graphs fall apart into kernels; that is no cause of its own.
-        states = ["on" if table.jit_share > 0.5 else "off" for table in (old, new)]
-        measured = [] if _has_graphs(old, new) else measured
-        measured.append(Cause("jit", python and python[1] - python[0], before=states[0], after=states[1]))
+        if _has_graphs(old, new):
+            measured = []  # Without the JIT, graphs fall apart into kernels; that is no cause of its own.
+        measured.append(Cause("jit", python_seconds, before=_jit_state(old), after=_jit_state(new)))
     elif python and _stands_out(python, whole, is_clear) and (is_clear or _is_own_doing(event, before, after, python)):
-        measured.append(Cause("python", python[1] - python[0], before=python[0], after=python[1]))
+        measured.append(Cause("python", python_seconds, before=python[0], after=python[1]))
     measured += _same_code(changes, whole, is_clear)
     if kernel and not changes and _stands_out(kernel, whole, is_clear):
         measured.append(Cause("kernel time", kernel[1] - kernel[0], before=kernel[0], after=kernel[1]))
     blocks, of_run = _blocks(event, after[-1]), list(_recompilations(before, after))
-    if is_clear and not kernel and event not in (*_INNER_PHASES, CALL) and (blocks == 1 or not _has_totals(after[-1])):
+    has_inner_phases = event not in (*_INNER_PHASES, CALL) and (blocks == 1 or not _has_totals(after[-1]))
+    outside_python = sum(cause.seconds or 0 for cause in measured if cause.kind != "python")
+    if is_clear and not kernel and has_inner_phases:
         # These totals are a part of the load and the warm-up, so only one of the two views is given.
-        measured += list(_total_causes(PHASES, before, after, total * blocks)) or _phase_causes(
-            phases, after[-1], total
-        )
-    elif is_clear and sum(cause.seconds or 0 for cause in measured if cause.kind != "python") / (total or 1) < 0.5:
+        of_totals = list(_total_causes(PHASES, before, after, total * blocks))
+        measured += of_totals or _phase_causes(phases, after[-1], total)
+    elif is_clear and outside_python / (total or 1) < 0.5:
         # They are totals of the run, with no telling how much fell in these blocks.
         names = PHASES if blocks == 1 else IN_EVERY_STEP
         of_run += [replace(cause, seconds=None) for cause in _total_causes(names, before, after, total * blocks)]
@@ -93,7 +94,7 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
         phase=_INNER_PHASES.get(event, event),
         seconds=total,
         kernel_seconds=kernel and kernel[1] - kernel[0],
-        python_seconds=python and python[1] - python[0],
+        python_seconds=python_seconds,
         causes=_ranked([*of_run, *(_with_shares(cause, total) for cause in measured)], list(settings)),
         unexplained=total - sum(cause.seconds or 0 for cause in measured),
         phases=phases,
@@ -316,6 +317,10 @@ def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
     tables = [table for run in runs for table in run.kernel_tables if table.event == event]
     tables.sort(key=lambda table: table.typical)
     return tables[(len(tables) - 1) // 2] if tables else None
+
+
+def _jit_state(table: KernelTable) -> str:
+    return "on" if table.jit_share > 0.5 else "off"
 
 
 def _has_graphs(*tables: KernelTable | None) -> bool:

@@ -80,11 +80,9 @@ def examine(
     left_out = {run.id for run in job} | {run.id for run in stored if run.time > as_of}
     history_of = _history_reader(sources, base_range, job, other_edits if commit else [], left_out)
 
-    of_job = [
-        case
-        for key, own in selecting.by_series(job).items()
-        for case in selecting.cases_of(sources, key, own, history_of(key))
-    ]
+    of_job: list[Case] = []
+    for key, measurements in selecting.by_series(job).items():
+        of_job += selecting.cases_of(sources, key, measurements, history_of(key))
     cases = {case.key: case for case in of_job if selection.has_series(case.run)}
     evidence, reasons = _evidence(sources, commit, cases, of_job, base_range, is_base_named=bool(base))
     results = [pipeline.judge(sources, measured) for measured in evidence]
@@ -95,22 +93,32 @@ def examine(
     expected = absences.recent_series(sources, base_range.span, selection) if knows_base else []
     is_partial = is_partial or any(run.knobs.get(PARTIAL, "0") != "0" for run in job)
     absent, of_absent = absences.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
-    if not (results := sorted([*results, *absent], key=Result.rank)):
+    results = sorted([*results, *absent], key=Result.rank)
+    if not results:
         what = f"the commit {short(commit)} has" if commit else "there are"
         raise NoRunsError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
 
-    reasons += proving.summary(results)
-    if any(result.evidence == "count" and result.verdict != "new" for result in results):
-        reasons.append(Reason.of("counts"))
-    reasons += [*of_absent, *idle_rules.find(sources, [*(case.key for case in of_job), *(r.key for r in absent)])]
+    keys = [case.key for case in of_job] + [result.key for result in absent]
+    reasons += [*_about_evidence(results), *of_absent, *idle_rules.find(sources, keys)]
     if machines := sorted({result.machine for result in results if result.waiting}):
         reasons.append(Reason.of("waiting", machines=machines))
     if all(result.verdict == "new" or result.waiting for result in results):
         reasons.append(_why_nothing_was_judged(sources, cases, base_range, expected))
-    span, is_dirty = base_range.span, any(run.dirty for run in runs)
-    about = (list(notes.of(reasons)), is_dirty, tuple(reasons), renames.likely(results))
+    judged_base = Base(base_range.span.ref, base_range.span.last or None)
+    is_dirty = any(run.dirty for run in runs)
+    whole = Check(
+        results, commit, judged_base, list(notes.of(reasons)), is_dirty, tuple(reasons), renames.likely(results)
+    )
     nominated = {measured.case.key: verdict.by_history(measured) for measured in evidence}
-    return Examination(Check(results, commit, Base(span.ref, span.last or None), *about), cases, nominated, base_range)
+    return Examination(whole, cases, nominated, base_range)
+
+
+def _about_evidence(results: list[Result]) -> list[Reason]:
+    """Return what the check as a whole says of its pairs and its counts."""
+    reasons = list(proving.summary(results))
+    if any(result.evidence == "count" and result.verdict != "new" for result in results):
+        reasons.append(Reason.of("counts"))
+    return reasons
 
 
 def _history_reader(

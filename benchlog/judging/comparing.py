@@ -48,32 +48,36 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
         )
 
     before_ids, after_ids = {run.id for run in before}, {run.id for run in after}
-    leading_up, main = _leading_up_to(sources, before[-1]), lineage.whole_ref(sources, lineage.main_ref(sources))
+    leading_up = _leading_up_to(sources, before[-1])
+    main = lineage.whole_ref(sources, lineage.main_ref(sources))
     cases: list[tuple[Case, list[Point]]] = []
     for old_key, new_key in matched:
         earlier = selecting.history_of(sources, old_key, leading_up, after_ids) if leading_up else []
         noise = [point for point in earlier if point.run_id not in before_ids]
         if len({point.commit for point in noise}) < ENOUGH_FOR_NOISE:
             noise = selecting.history_of(sources, old_key, main, before_ids | after_ids)
-        own, for_noise = (
-            selecting.cases_of(sources, new_key, new[new_key], points, old[old_key]) for points in (earlier, noise)
-        )
+        own = selecting.cases_of(sources, new_key, new[new_key], earlier, old[old_key])
+        for_noise = selecting.cases_of(sources, new_key, new[new_key], noise, old[old_key])
         cases += [(case, other.history) for case, other in zip(own, for_noise, strict=True)]
     others = _other_benchmarks(sources, after_name, new, leading_up) if selection != Selection() else []
     controls = jobs.Controls([*(case for case, _ in cases), *others])
     results = [_compared(sources, case, len(cases), noise, controls) for case, noise in cases]
 
-    last_runs = {(old[a][-1][0].id, new[b][-1][0].id): (old[a][-1][0], new[b][-1][0]) for a, b in matched}
-    phases = [result.why for result, (case, _) in zip(results, cases, strict=True) if _is_phase(case) and result.why]
+    last_runs = {}
+    for old_key, new_key in matched:
+        (old_run, _), (new_run, _) = old[old_key][-1], new[new_key][-1]
+        last_runs[old_run.id, new_run.id] = old_run, new_run
+    phases, for_mean = [], []
+    for result, (case, _) in zip(results, cases, strict=True):
+        if _is_phase(case) and result.why:
+            phases.append(result.why)
+        if not (case.is_warmup_cost or case.is_total) and _ended_well([*case.before, *case.measurements]):
+            for_mean.append(result)
     return Comparison(
         before=before[0].commit,
         after=after[0].commit,
         results=sorted(results, key=lambda result: (result.outcome != "worse", -(result.cost or 1), result.key)),
-        geometric_mean=_mean_cost(
-            result
-            for result, (case, _) in zip(results, cases, strict=True)
-            if not (case.is_warmup_cost or case.is_total) and _ended_well([*case.before, *case.measurements])
-        ),
+        geometric_mean=_mean_cost(for_mean),
         differences=list(dict.fromkeys(item for runs in last_runs.values() for item in differences(*runs))),
         why=sorted(phases, key=lambda why: (not why.causes, -abs(why.size))),
         only_before=sorted(set(old) - {key for key, _ in matched}),

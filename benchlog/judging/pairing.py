@@ -204,23 +204,28 @@ class PairedTest:
         return ERROR_RATE / self.series
 
     def _weigh(self, is_last: bool) -> None:
+        """Test the pairs so far, with this look's share of the error rate."""
         self._p_value = sequential.p_value(len(self.rounds), self._error_rate, is_last)
         proof = self.proof()
         self.tested = verdict.by_pairs(self.case, self.history, proof)
         self._estimate = (proving.by_pairs(self.case, proof) or self.history).judgement
 
     def _wants_more(self) -> bool:
+        """Say whether the pairs so far leave a question that is worth another pair."""
         if not self.is_judged:
             return True
         judgement, pairs = self.tested.judgement, len(self.rounds)
         if self.case.is_count or judgement.verdict != "unchanged":
             return False
         is_small = -max(RULED_OUT_CHANGE, judgement.min_change) < self.slowdown <= judgement.min_change
-        if is_small and judgement.at_most <= max(proving.wanted_bound(self.case, self.history), judgement.min_change):
+        wanted_bound = max(proving.wanted_bound(self.case, self.history), judgement.min_change)
+        if is_small and judgement.at_most <= wanted_bound:
             return False
-        if (self.slowdown > judgement.min_change and judgement.at_least > 0) or (
-            not is_small and judgement.at_most < 0 and pairs < 2 * sequential.first_look(self._error_rate)
-        ):
-            return True  # A change that shows already is worth the pairs that prove it.
+        # A change that shows already is worth the pairs that prove it.
+        if self.slowdown > judgement.min_change and judgement.at_least > 0:
+            return True
+        looks_faster = not is_small and judgement.at_most < 0
+        if looks_faster and pairs < 2 * sequential.first_look(self._error_rate):
+            return True
         # A large slowdown is ruled out. The more series there are, the less each one gets for a finer answer.
         return pairs < max(40 / math.sqrt(self.series), 8)

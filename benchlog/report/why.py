@@ -1,6 +1,6 @@
 """Puts an explanation into lines for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from benchlog.model.explanations import Explanation, KernelChange
 from benchlog.model.figures import signed, signed_time
@@ -26,36 +26,52 @@ def in_full(why: Explanation, is_confirmed: bool = False) -> list[str]:
     lines = [f"Why {why.benchmark} on {why.device} differs: {why.phase}{size}{split}"]
     for number, cause in enumerate(why.causes, 1):
         lines.append(f"  {number}. {cause.text}")
-        kernels = cause.leading_kernels()
-        for place, change in enumerate(kernels[:_MOST_KERNELS]):
-            lines.append(f"       {_kernel(change, why.size)}")
-            if any(change.options):
-                lines.append("         optimisations: {} -> {}".format(*change.options))
-            lines += [f"         | {line}" for line in _diff(change.source_diff if place == 0 else ())]
-        if len(kernels) > _MOST_KERNELS:
-            lines.append(f"       and {len(kernels) - _MOST_KERNELS} more")
+        lines += _kernel_lines(cause.leading_kernels(), why.size)
     if why.size:
         is_explained = abs(why.unexplained) <= abs(why.size) * _ROUNDING
-        lines.append(f"  unexplained: {'nothing' if is_explained else _size(why.unexplained, why.size, why.unit)}")
+        rest = "nothing" if is_explained else _size(why.unexplained, why.size, why.unit)
+        lines.append(f"  unexplained: {rest}")
+    return [*lines, *_lesser_findings(why), *_advice(why, is_confirmed)]
+
+
+def _kernel_lines(kernels: Sequence[KernelChange], whole: float) -> Iterator[str]:
+    """Yield the lines on a cause's leading kernels, with the change in the source of the first."""
+    for place, change in enumerate(kernels[:_MOST_KERNELS]):
+        yield f"       {_kernel(change, whole)}"
+        if any(change.options):
+            yield "         optimisations: {} -> {}".format(*change.options)
+        if place == 0:
+            yield from (f"         | {line}" for line in _diff(change.source_diff))
+    if len(kernels) > _MOST_KERNELS:
+        yield f"       and {len(kernels) - _MOST_KERNELS} more"
+
+
+def _lesser_findings(why: Explanation) -> Iterator[str]:
+    """Yield the lines on packages and functions that differ, and that no cause names."""
     in_causes = {cause.name for cause in why.causes}
-    if moved := [
-        f"{p.name} {p.before or 'absent'} to {p.after or 'absent'}" for p in why.packages if p.name not in in_causes
-    ]:
-        lines.append(f"  Other versions that differ: {listed(moved)}")
+    if packages := [package for package in why.packages if package.name not in in_causes]:
+        moved = [f"{each.name} {each.before or 'absent'} to {each.after or 'absent'}" for each in packages]
+        yield f"  Other versions that differ: {listed(moved)}"
     named = {(cause.function.file, cause.function.name) for cause in why.causes if cause.function}
     if others := [function for function in why.functions if (function.file, function.name) not in named]:
-        lines.append("  Also on the way, or smaller:")
-        lines += [f"       {function.text}" for function in others[:_MOST_OTHER_FUNCTIONS]]
+        yield "  Also on the way, or smaller:"
+        yield from (f"       {function.text}" for function in others[:_MOST_OTHER_FUNCTIONS])
     if why.is_cut:
-        lines.append("  A profile had only its costliest calls, so a smaller cause may be missing.")
+        yield "  A profile had only its costliest calls, so a smaller cause may be missing."
+
+
+def _advice(why: Explanation, is_confirmed: bool) -> Iterator[str]:
+    """Yield the lines that say how to get a finer explanation."""
     if why.bytes is not None:
-        advice = 'To name the line that allocates it, run "benchlog check --confirm".'
-        return lines if why.functions or is_confirmed else [*lines, f"  {advice}"]
+        if not why.functions and not is_confirmed:
+            yield '  To name the line that allocates it, run "benchlog check --confirm".'
+        return
     is_in_python = any(function.line for function in why.functions)
     is_profilable = why.phase not in ("warm-up", *PHASES.values()) and not why.packages and not is_confirmed
     if is_profilable and why.kernel_seconds is None and not is_in_python and not (why.frames and why.seconds):
-        lines.append(f"  {_PROFILE_ADVICE}")
-    return lines + [f"  {GRAPH_ADVICE}"] * why.has_graphs
+        yield f"  {_PROFILE_ADVICE}"
+    if why.has_graphs:
+        yield f"  {GRAPH_ADVICE}"
 
 
 def _kernel(change: KernelChange, total: float) -> str:

@@ -52,29 +52,39 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
     end: Note = next((note for journal in journals for note in journal.of_kind("end")), {})
     from_runner = {name: end.get(name, "") for name in ("conditions", "suite_run")}
     for id in {**notes, **tracks}:
-        # A test ends by itself, whatever becomes of the others. Its first note says "interrupted".
-        of_test = {key: value for note in _of_kind(notes[id], "test") for key, value in note.items()}
-        if "since" in of_test:
-            tracks[id] = [_since(track, of_test["since"]) for track in tracks[id]]
-        filled = [track for track in tracks[id] if track.times]
-        starts, states, attachments = (_of_kind(notes[id], kind) for kind in ("run", "state", "attachment"))
-        if not starts and filled:  # The note was damaged, but each track names its run.
-            began = round(min(next(_clock_times(track)) for track in filled) / 1e9, 6)
-            starts = [{"benchmark": filled[0].note["benchmark"], "time": began, "identity": {}}]
-        if starts and of_test.get("status") != "discarded":
-            own_status = status if status == "running" else of_test.get("status", status)
-            run = _run(id, min(starts, key=lambda note: note["time"]), states, own_status)
-            run = replace(run, knobs={**run.knobs, **of_test.get("knobs", {}), **_not_finite(tracks[id])})
-            metrics = [track for track in filled if track.note["kind"] == "metric"]
-            curves = [track for track in filled if track.note["kind"] == "curve"]
-            # A run begins with the tool's name alone. The full name, with the Python build, is the longer.
-            if counter := max((note["name"] for note in _of_kind(notes[id], "counter")), key=len, default=""):
-                metrics, attachments = _without_times(metrics, attachments)
-            if ranks.are_several(filled):
-                metrics, curves = ranks.merged(metrics, curves, filled)
-            python = python_name(run.versions) if of_test and asv.VERSION not in run.versions else ""
-            calls = [value for track in filled if track.note["kind"] == "calls" for value in track.values]
-            yield RecordedRun(replace(run, **from_runner), metrics, curves, attachments, counter, python, calls)
+        if recorded := _recording(id, notes[id], tracks[id], status):
+            yield replace(recorded, run=replace(recorded.run, **from_runner))
+
+
+def _recording(id: str, notes: list[Note], tracks: list[Track], status: Status) -> RecordedRun | None:
+    """Put one run together. Return None if it was discarded, or if nothing tells when it began."""
+    # A test ends by itself, whatever becomes of the others. Its first note says "interrupted".
+    of_test = {key: value for note in _of_kind(notes, "test") for key, value in note.items()}
+    if "since" in of_test:
+        tracks = [_since(track, of_test["since"]) for track in tracks]
+    filled = [track for track in tracks if track.times]
+    starts = _of_kind(notes, "run")
+    if not starts and filled:  # The note was damaged, but each track names its run.
+        began = round(min(next(_clock_times(track)) for track in filled) / 1e9, 6)
+        starts = [{"benchmark": filled[0].note["benchmark"], "time": began, "identity": {}}]
+    if not starts or of_test.get("status") == "discarded":
+        return None
+    if status != "running":
+        status = of_test.get("status", status)
+    run = _run(id, min(starts, key=lambda note: note["time"]), _of_kind(notes, "state"), status)
+    run = replace(run, knobs={**run.knobs, **of_test.get("knobs", {}), **_not_finite(tracks)})
+    metrics = [track for track in filled if track.note["kind"] == "metric"]
+    curves = [track for track in filled if track.note["kind"] == "curve"]
+    attachments = _of_kind(notes, "attachment")
+    # A run begins with the tool's name alone. The full name, with the Python build, is the longer.
+    counter = max((note["name"] for note in _of_kind(notes, "counter")), key=len, default="")
+    if counter:
+        metrics, attachments = _without_times(metrics, attachments)
+    if ranks.are_several(filled):
+        metrics, curves = ranks.merged(metrics, curves, filled)
+    python = python_name(run.versions) if of_test and asv.VERSION not in run.versions else ""
+    calls = [value for track in filled if track.note["kind"] == "calls" for value in track.values]
+    return RecordedRun(run, metrics, curves, attachments, counter, python, calls)
 
 
 def _since(track: Track, seconds: float) -> Track:

@@ -136,13 +136,10 @@ def suites(workspace: Workspace, path: Path, only: Sequence[str]) -> list[AsvSui
             device = next((name for name in _devices_by_path(python, entry) if name in devices), device)
         suite = AsvSuite(config, file, entry, python.executable, device, here, benchmarks)
         found[suite.name] = suite
-    if not (
-        chosen := [
-            suite
-            for name, suite in found.items()
-            if not environments or any(matches(name, each) for each in environments)
-        ]
-    ):
+    chosen = list(found.values())
+    if environments:
+        chosen = [suite for suite in chosen if any(matches(suite.name, pattern) for pattern in environments)]
+    if not chosen:
         raise BenchlogError(f"no environment of {file} fits; those that can run here are {', '.join(found) or 'none'}.")
     if len(chosen) == 1 and (given := os.environ.get("BENCHLOG_DEVICE", "").strip()):
         return [replace(chosen[0], device=given)]
@@ -182,13 +179,12 @@ def _available(config: AsvConfig, root: Path) -> Iterator[tuple[MatrixEntry, Int
     if (config.environment_type or "").startswith("existing"):
         yield MatrixEntry(own_version, {}, {}, {}), users
         return
-    entries = list(
-        config.choices([own_version if name == "same" else name for name in config.pythons or ["same"]], True)
-    )
-    pythons = {
-        name: users if users.is_asked_for_by(name) else _python(f"python{name}" if name[:1].isdigit() else name, root)
-        for name in {entry.python for entry in entries}
-    }
+    wanted = [own_version if name == "same" else name for name in config.pythons or ["same"]]
+    entries = list(config.choices(wanted, with_included=True))
+    pythons: dict[str, Interpreter | None] = {}
+    for name in {entry.python for entry in entries}:
+        program = f"python{name}" if name[:1].isdigit() else name
+        pythons[name] = users if users.is_asked_for_by(name) else _python(program, root)
     absent = listed(sorted(name for name, python in pythons.items() if python is None), 10)
     if any(pythons.values()):
         if not all(pythons.values()):

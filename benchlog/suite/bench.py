@@ -61,20 +61,27 @@ class Bench:
         self.records_into = records_into or workspace
         self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
         self.suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
-        left_out = {*_SWITCHES, *unset, *(git.REPOSITORY_VARIABLES if root != workspace.root else ())}
+        self.env = self._common_variables(unset) | dict(env)
+        # A set-up may install into the side's own environment, so its stamp lasts only as long as that does.
+        stamps = workspace.folder if root == workspace.root else programs or root.parent
+        self._setups = setups.Setups(stamps / "setups", self.folder, dict(workspace.config.suite.env))
+
+    def _common_variables(self, unset: Sequence[str]) -> dict[str, str]:
+        """Return our own environment, changed so that a command works in this checkout and records where it should."""
+        workspace = self.workspace
+        is_other_checkout = self.root != workspace.root
+        left_out = {*_SWITCHES, *unset}
+        if is_other_checkout:
+            left_out.update(git.REPOSITORY_VARIABLES)
         if self.records_into.folder != workspace.folder:
             left_out |= {"INFLUXDB_HOST", "BENCHLOG_LIVE"}  # Or a run that is not kept could be delivered.
-        self.env = {name: value for name, value in os.environ.items() if name not in left_out} | {
-            "BENCHLOG_DIR": str(self.records_into.folder),
-            "BENCHLOG_CONFIG": str(workspace.config_path) if workspace.config_path.exists() else "",
-            "PYTHONUNBUFFERED": "1",  # Or what a program printed before its timeout would die with it.
-            **({"GITHUB_WORKSPACE": str(root)} if root != workspace.root and "GITHUB_WORKSPACE" in os.environ else {}),
-            **workspace.config.suite.env,
-            **env,
-        }
-        # A set-up may install into the side's own environment, so its stamp lasts only as long as that does.
-        stamps = (workspace.folder if root == workspace.root else programs or root.parent) / "setups"
-        self._setups = setups.Setups(stamps, self.folder, dict(workspace.config.suite.env))
+        env = {name: value for name, value in os.environ.items() if name not in left_out}
+        env["BENCHLOG_DIR"] = str(self.records_into.folder)
+        env["BENCHLOG_CONFIG"] = str(workspace.config_path) if workspace.config_path.exists() else ""
+        env["PYTHONUNBUFFERED"] = "1"  # Or what a program printed before its timeout would die with it.
+        if is_other_checkout and "GITHUB_WORKSPACE" in os.environ:
+            env["GITHUB_WORKSPACE"] = str(self.root)
+        return env | dict(workspace.config.suite.env)
 
     def command(
         self,
@@ -108,12 +115,10 @@ class Bench:
         printed = output.close()
         if output.is_large:
             shorten_oldest(self._all_logs)
-        last = printed.splitlines()[-1].strip()[:_LONGEST_REMARK] if printed and ending.state == "failed" else ""
-        return (
-            Stage(name, ending.state, ending.seconds, ": ".join(filter(None, [ending.note, last])), log),
-            ending,
-            printed,
-        )
+        notes = [ending.note]
+        if printed and ending.state == "failed":
+            notes.append(printed.splitlines()[-1].strip()[:_LONGEST_REMARK])
+        return Stage(name, ending.state, ending.seconds, ": ".join(filter(None, notes)), log), ending, printed
 
     def stage(self, variant: Variant, name: str, outcome: Outcome, env: Mapping[str, str] | None = None) -> str | None:
         """Run a stage that is not measured, and give its output, or None if it did not end well."""

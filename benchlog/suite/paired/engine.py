@@ -20,6 +20,8 @@ OnSettled = Callable[[Trial, list[PairedTest]], None]
 
 
 class Engine:
+    """Hands out pairs to the series of one check, comparison or bisection."""
+
     def __init__(
         self, progress: Callable[[str], None], on_settled: OnSettled = lambda *_: None, deadline: float = math.inf
     ) -> None:
@@ -58,18 +60,23 @@ class Engine:
             for test in trial.open_tests:
                 test.stop(problem)
         self._has_regression |= any(test.is_regression and not test.case.rule.accept for test in before)
-        for test in trial.open_tests if self._has_regression else ():
-            if test.is_judged and test.slowdown <= test.tested.judgement.min_change:
-                test.stop("")  # The check fails anyway, so a finer answer is not worth the wait.
+        if self._has_regression:
+            for test in trial.open_tests:
+                if test.is_judged and test.slowdown <= test.tested.judgement.min_change:
+                    test.stop("")  # The check fails anyway, so a finer answer is not worth the wait.
         if settled := [test for test in before if not test.is_open]:
-            for test in settled:
-                test.notes.append(trial.reason_for_whole_processes(test))
-                if test.is_judged and not test.is_regression and (blind_spot := trial.blind_spot):
-                    test.give_up(blind_spot)
-            self._on_settled(trial, settled)
+            self._report(trial, settled)
+
+    def _report(self, trial: Trial, settled: list[PairedTest]) -> None:
+        """Pass on tests that have had their last pair. None is cleared by sides that could not have shown it."""
+        for test in settled:
+            test.notes.append(trial.reason_for_whole_processes(test))
+            if test.is_judged and not test.is_regression and trial.blind_spot:
+                test.give_up(trial.blind_spot)
+        self._on_settled(trial, settled)
 
     def _measure(self, trial: Trial, tests: list[PairedTest]) -> str:
-        """Return why the trial can have no more pairs, or ""."""
+        """Run one pair if there is time. Return why the trial can have no more, or ""."""
         started = time.monotonic()
         if self.seconds_left <= self._seconds_of_pair.get(trial, 0) / 2:
             return self._out_of_time(trial)

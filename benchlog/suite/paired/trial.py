@@ -101,7 +101,9 @@ class Trial:
         if self._methods.of(test.key.benchmark, test.case.metric).reason != OWN_FIGURE:
             return False
         now, alone = round_.metrics(test.key), self._alone.metrics(test.key)
-        return bool(now and alone) and [m.value for m in now or ()] == [m.value for m in alone or ()]
+        if now is None or alone is None:
+            return False
+        return [metric.value for metric in now] == [metric.value for metric in alone]
 
     def _with_sound_metrics(self, round_: Round, tests: Sequence[PairedTest]) -> Round:
         keys = {(test.key.benchmark, test.key.metric) for test in tests}

@@ -6,7 +6,7 @@ Where the commits differ in none of these, a side runs in the user's own environ
 import os
 import re
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from importlib.metadata import Distribution
 from pathlib import Path
@@ -29,6 +29,7 @@ from benchlog.workspace import Workspace
 PYTHON = "python"
 _IGNORES_PYTHONPATH = re.compile(r"python[\d.]*'? +(-\w+ +)*-[a-zA-Z]*[IE]")
 _RUNNER = re.compile(r"(^|[;&|(]|/bin/| -m |\buvx |=\S* )\s*(tox|nox|(hatch|pixi) run)(\s|$)", re.M)
+_INSTALLS = re.compile(r"\b(pip[\d.]* install|develop|sync)\b")
 _UV_RUN = re.compile(r"\buv run\b(?!.*--(no-sync|no-project|active))")
 
 
@@ -109,20 +110,14 @@ class Environments:
         projects = self._used_projects(task)
         if not (declaring or needs_own or projects) or (users := self.users_python(task)) is None:
             return Environment()
-        python = self._python_of(commit, task, users, Uv(bench, checkout.commit, (), self._workspace.root))
-        needs = self.changes.needs(commit, self._place(task), python.markers)
-        uv = Uv(bench, checkout.commit, needs.options, self._workspace.root)
-        (installer := Installer(uv, self.cache, users, python)).install(needs, task.loaded_packages)
-        unknown = [f"{name} differs, and benchlog cannot install from it" for name in needs.not_understood]
-        made = Environment(users, python, installer.packages, blind_spots=(*unknown, *installer.problems))
+        made, uv = self._with_packages(commit, task, users, bench, checkout)
         if about.setup:
-            made = replace(made, is_its_own=bool(re.search(r"\b(pip[\d.]* install|develop|sync)\b", about.setup)))
-            hidden = (self.hooks_of(installed) for _, installed in projects if made.is_its_own)
-            return self.with_own_folder(replace(made, hidden=frozenset().union(*hidden)))
+            return self._for_setup(made, about.setup, projects)
         to_build = self.to_build(task)
-        hooks = (self.hooks_of(installed) for project, installed in projects if project in to_build)
-        made = replace(made, hidden=frozenset().union(*hooks), is_built=bool(to_build))
-        if needs_own or to_build or python is not users or any(p.folder for p in made.packages.values()):
+        hidden = self._hooks_of_all(installed for project, installed in projects if project in to_build)
+        made = replace(made, hidden=hidden, is_built=bool(to_build))
+        has_own_packages = any(package.folder for package in made.packages.values())
+        if needs_own or to_build or has_own_packages or made.python is not users:
             made = self.with_own_folder(made)
         roots = []
         for project, installed in projects:
@@ -131,6 +126,31 @@ class Environments:
             elif installed and not origin_of(installed)[1]:
                 roots += builds.copy_installed(installed, checkout.root, project)
         return replace(made, import_roots=tuple(roots))
+
+    def _with_packages(
+        self, commit: str, task: Task, users: Interpreter, bench: Bench, checkout: Checkout
+    ) -> tuple[Environment, Uv]:
+        """Find the commit's Python and install its packages. Also return a uv with the commit's index options."""
+        root = self._workspace.root
+        python = self._python_of(commit, task, users, Uv(bench, checkout.commit, (), root))
+        needs = self.changes.needs(commit, self._place(task), python.markers)
+        uv = Uv(bench, checkout.commit, needs.options, root)
+        installer = Installer(uv, self.cache, users, python)
+        installer.install(needs, task.loaded_packages)
+        unknown = [f"{name} differs, and benchlog cannot install from it" for name in needs.not_understood]
+        return Environment(users, python, installer.packages, blind_spots=(*unknown, *installer.problems)), uv
+
+    def _for_setup(
+        self, environment: Environment, setup: str, projects: list[tuple[Project, Distribution | None]]
+    ) -> Environment:
+        """Return it with a virtual environment that the set-up may install into. The set-up does any building."""
+        if _INSTALLS.search(setup):
+            hidden = self._hooks_of_all(installed for _, installed in projects)
+            environment = replace(environment, is_its_own=True, hidden=hidden)
+        return self.with_own_folder(environment)
+
+    def _hooks_of_all(self, packages: Iterable[Distribution | None]) -> frozenset[str]:
+        return frozenset(hook for installed in packages for hook in self.hooks_of(installed))
 
     def with_own_folder(self, environment: Environment, task: Task | None = None) -> Environment:
         """Return it with a new virtual environment, unless the task has no Python."""

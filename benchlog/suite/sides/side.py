@@ -88,7 +88,7 @@ class Side:
         `run` executes the side with the variables that it is given.
         """
         self._require(self._bench({}).prepare(self._variant(), self._outcome))
-        log, commit, environments = self.rig.scratch.folder / "audit", self.checkout.commit, self.rig.environments
+        log = self.rig.scratch.folder / "audit"
         while True:
             log.unlink(missing_ok=True)
             env = {_AUDIT: str(log)}
@@ -97,20 +97,35 @@ class Side:
             self._is_audited, self.claimed = bool(audit.loaded), audit.claimed
             if not audit.loaded and any(name.endswith(".py") for name in self.checkout.differing):
                 # A script may start Python with -I, which only an environment of the side's own gets round.
-                if not self.environment.folder and not self.environment.is_its_own:
-                    self.environment = environments.with_own_folder(self.environment, self._users_task)
-                    if self.environment.folder:
-                        continue
+                if self._gets_own_folder():
+                    continue
                 if import_audit.recorded_in_python(runs):
                     problem = "it starts Python in a way that benchlog cannot follow; name Python in its command"
-                    raise LeakError(self.label, f"there is no telling whose code {short(commit)} runs: {problem}")
-            is_built = self.environment.is_built or self.environment.is_its_own
-            loaded = audit.loaded - {self.rig.workspace.config_path.resolve()}  # Both sides go by the same rules.
-            if not (leaks := list(import_audit.find(self.checkout, self.rig.workspace.root, loaded, is_built))):
+                    commit = short(self.checkout.commit)
+                    raise LeakError(self.label, f"there is no telling whose code {commit} runs: {problem}")
+            if not self._mends_leaks(audit.loaded):
                 return runs
-            if not (roots := {leak.import_root for leak in leaks if leak.import_root} - set(self._import_roots())):
-                raise LeakError(self.label, f"it cannot run the code of {short(commit)}: {leaks[0].problem}")
-            self._found_roots = [*sorted(roots), *self._found_roots]
+
+    def _gets_own_folder(self) -> bool:
+        """Give the side a virtual environment. Return False if it has one already, or has no Python."""
+        if self.environment.folder or self.environment.is_its_own:
+            return False
+        self.environment = self.rig.environments.with_own_folder(self.environment, self._users_task)
+        return self.environment.folder is not None
+
+    def _mends_leaks(self, loaded: set[Path]) -> bool:
+        """Put on the path the folders whose code was loaded from outside the checkout. Return False if none was."""
+        workspace = self.rig.workspace
+        is_built = self.environment.is_built or self.environment.is_its_own
+        loaded = loaded - {workspace.config_path.resolve()}  # Both sides go by the same rules.
+        leaks = list(import_audit.find(self.checkout, workspace.root, loaded, is_built))
+        if not leaks:
+            return False
+        roots = {leak.import_root for leak in leaks if leak.import_root} - set(self._import_roots())
+        if not roots:
+            raise LeakError(self.label, f"it cannot run the code of {short(self.checkout.commit)}: {leaks[0].problem}")
+        self._found_roots = [*sorted(roots), *self._found_roots]
+        return True
 
     def measure(
         self, env: Mapping[str, str], *, is_counted: bool = True, is_kept: bool = False, under: Sequence[str] = ()
@@ -187,37 +202,45 @@ class Side:
         folder: Path | None = None,
     ) -> Bench:
         rig, root, environment = self.rig, self.checkout.root, self.environment
-        python_path = [
-            *([import_audit.STARTUP_FOLDER] if _needs_startup(env) else []),
-            *(root / name for name in self._import_roots()),
-            *environment.python_path,
-            rig.recorder,
-        ]
-        own = {"BENCHLOG_RENAMED": json.dumps(dict(renamed))} if (renamed := rig.workspace.config.renamed) else {}
-        if rig.workspace.config.asks_for_statistics:
-            own["BENCHLOG_SINGLE_CALLS"] = "1"  # An earlier commit's benchlog.yaml may lack the rule.
-        if asv := self.task.variant.asv:
-            own |= asv.variables_of_side(root, self.checkout.commit) | {"ASV_ENV_DIR": str(environment.folder or "")}
-        if environment.folder:
-            own |= dict.fromkeys(_OF_USERS_ENVIRONMENT[:2], str(environment.folder))
-            own[venvs.PATH_VARIABLE] = os.pathsep.join(map(str, python_path))
-        elif environment.is_its_own:
-            own["TOX_OVERRIDE"] = ";".join(filter(None, [os.environ.get("TOX_OVERRIDE"), _FOR_TOX]))
+        python_path = [*(root / name for name in self._import_roots()), *environment.python_path, rig.recorder]
+        if _needs_startup(env):
+            python_path.insert(0, import_audit.STARTUP_FOLDER)
+        unset = list(self.task.unset)
+        if environment.is_its_own:
+            unset += _OF_USERS_ENVIRONMENT
         return Bench(
             rig.workspace,
             root,
             self._logs,
             rig.interruption if stop is None else stop,
-            {**self.task.env, **self._identity, **own, **env},
+            {**self.task.env, **self._identity, **self._own_variables(python_path), **env},
             suite_run=rig.logs.name,
             records_into=rig.workspace if is_kept else rig.scratch,
             folder=folder or self.task.folder,
-            unset=[*self.task.unset, *(_OF_USERS_ENVIRONMENT if environment.is_its_own else ())],
+            unset=unset,
             python_path=python_path,
             programs=environment.folder and environment.folder / "bin",
             deadline=rig.deadline,
             all_logs=rig.logs,
         )
+
+    def _own_variables(self, python_path: Sequence[Path]) -> dict[str, str]:
+        """Return the variables that give a command the working tree's rules and the side's environment."""
+        config, environment = self.rig.workspace.config, self.environment
+        variables = {}
+        if config.renamed:
+            variables["BENCHLOG_RENAMED"] = json.dumps(dict(config.renamed))
+        if config.asks_for_statistics:
+            variables["BENCHLOG_SINGLE_CALLS"] = "1"  # An earlier commit's benchlog.yaml may lack the rule.
+        if asv := self.task.variant.asv:
+            variables |= asv.variables_of_side(self.checkout.root, self.checkout.commit)
+            variables["ASV_ENV_DIR"] = str(environment.folder or "")
+        if environment.folder:
+            variables["VIRTUAL_ENV"] = variables["UV_PROJECT_ENVIRONMENT"] = str(environment.folder)
+            variables[venvs.PATH_VARIABLE] = os.pathsep.join(map(str, python_path))
+        elif environment.is_its_own:
+            variables["TOX_OVERRIDE"] = ";".join(filter(None, [os.environ.get("TOX_OVERRIDE"), _FOR_TOX]))
+        return variables
 
 
 def _needs_startup(env: Mapping[str, str]) -> bool:
