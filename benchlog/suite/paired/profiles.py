@@ -96,7 +96,7 @@ def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profi
     if (command := sampling.command(output)) is None:
         return None
     samples = {
-        side: sampling.Samples(profile.functions[ROOT], Files(side.checkout.root))
+        side: sampling.Samples(profile.functions[ROOT], Files(side.checkout.root), is_call=new.event == CALL)
         for side, profile in ((after, new), (before, old))
     }
     steps, seconds = dict.fromkeys(samples, 0), dict.fromkeys(samples, 0.0)

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, SampledStack
+from benchlog.model.pythons import LOOP_FILE
 from benchlog.probes import places
 from benchlog.suite.profilers.files import Files
 
@@ -54,9 +55,12 @@ def command(output: Path) -> list[str] | None:
 class Samples:
     """Gathers those of one side's executions."""
 
-    def __init__(self, block: Function, files: Files) -> None:
-        """`block` has the lines of the `with` statement. For a whole command it has no file."""
-        self._block, self._files = block, files
+    def __init__(self, block: Function, files: Files, is_call: bool = False) -> None:
+        """`block` has the lines of the `with` statement. For a whole command it has no file.
+
+        If it `is_call` of a test's function, only the loop that calls it counts, and not the set-up between rounds.
+        """
+        self._block, self._files, self._is_call = block, files, is_call
         self._stacks: Counter[tuple[Function, ...]] = Counter()
         self._lines: dict[Function, set[int]] = defaultdict(set)
 
@@ -101,8 +105,11 @@ class Samples:
     def _start_of_block(self, frames: Sequence[_Frame]) -> int:
         """Return how many frames lead up to the block and hold it, or 0 if the thread is not in it."""
         block = self._block
-        for depth, frame in enumerate(frames, 1) if block.file else ():
-            if frame.path.endswith(block.file) and block.line <= frame.line <= block.last_line:
+        for depth, frame in enumerate(frames, 1):
+            if self._is_call:
+                if frame.path.endswith(LOOP_FILE):
+                    return depth
+            elif block.file and frame.path.endswith(block.file) and block.line <= frame.line <= block.last_line:
                 return depth
         return 0
 
