@@ -16,7 +16,7 @@ from benchlog.suite.ledger import Ledger
 from benchlog.suite.plan import Variant
 from benchlog.suite.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.suite.process.logs import Log, shorten_oldest
-from benchlog.suite.sides.tasks import relocated
+from benchlog.suite.relocation import relocated
 from benchlog.workspace import Workspace
 
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, counting.VARIABLE, "BENCHLOG_TURNS")

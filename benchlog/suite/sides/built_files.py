@@ -27,8 +27,3 @@ def is_built(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(4) in _EXECUTABLE_STARTS
-
-
-def is_environment(folder: Path) -> bool:
-    """Return whether the folder holds installed packages, which are not copied into a checkout."""
-    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()

@@ -16,7 +16,7 @@ from benchlog.model.pythons import is_test
 from benchlog.record import launch as launching
 from benchlog.store.launches import Launch
 from benchlog.suite.plan import Variant
-from benchlog.suite.sides.built_files import is_environment
+from benchlog.suite.relocation import is_environment, relocated
 
 PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
 """Such as .venv/bin/pytest, in a shell command."""
@@ -110,20 +110,6 @@ class Task:
             for path in paths
             if path.is_relative_to(user_root) and os.path.isfile(path)
         ]
-
-
-def relocated(text: str, user_root: Path, root: Path) -> str:
-    """Return the text with its paths into the working tree leading into a checkout.
-
-    A virtual environment inside the working tree stays where it is.
-    """
-
-    def move(match: re.Match[str]) -> str:
-        path = Path(match[0])
-        is_shared = any(is_environment(folder) for folder in (path, *path.parents) if folder.is_relative_to(user_root))
-        return match[0] if is_shared else f"{root}{match[1] or ''}"
-
-    return re.sub(rf"(?<![\w./-]){re.escape(str(user_root))}(/[^\s:\"']*)?(?![\w.-])", move, text)
 
 
 def program_of(task: Task, folder: Path, env: Mapping[str, str]) -> str | None:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.record.problems import tell
-from benchlog.suite.sides.built_files import is_built, is_environment
+from benchlog.suite.relocation import is_environment
+from benchlog.suite.sides.built_files import is_built
 from benchlog.workspace import Workspace
 
 MOST_BYTES, MOST_FILES = 4 << 30, 200_000
