@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from benchlog.analysis import absence
+from benchlog.analysis.history import absence
 from benchlog.judging import jobs, pipeline, renames, selecting, tails, testing, verdict
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured

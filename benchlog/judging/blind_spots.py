@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from benchlog.analysis.differences import differences
+from benchlog.analysis.causes.run_differences import differences
 from benchlog.judging.pairing import PairedTest
 from benchlog.model.figures import amount
 from benchlog.model.metrics import COMMAND, Metric

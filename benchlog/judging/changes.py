@@ -4,8 +4,8 @@ import shlex
 from collections import Counter
 from dataclasses import replace
 
-from benchlog.analysis.changes import find_changes, find_recent_change
-from benchlog.analysis.verdict import Criteria
+from benchlog.analysis.history.change_points import find_changes, find_recent_change
+from benchlog.analysis.history.history_judgement import Criteria
 from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import COMMAND

@@ -7,10 +7,10 @@ from dataclasses import replace
 from statistics import geometric_mean, median
 from typing import Any
 
-from benchlog.analysis.baseline import ENOUGH_FOR_NOISE
-from benchlog.analysis.differences import differences
+from benchlog.analysis.causes.run_differences import differences
+from benchlog.analysis.history.baseline import ENOUGH_FOR_NOISE
+from benchlog.analysis.history.history_judgement import Judgement, ratio_interval
 from benchlog.analysis.scale import middle
-from benchlog.analysis.verdict import Judgement, ratio_interval
 from benchlog.errors import BenchlogError
 from benchlog.judging import garbage, jobs, lineage, pipeline, proving, selecting, testing, verdict
 from benchlog.judging.selecting import Case, Measurement, values_of

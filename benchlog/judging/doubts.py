@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from benchlog.analysis.paired import RULED_OUT_CHANGE
+from benchlog.analysis.pairs.pair_ratios import RULED_OUT_CHANGE
 from benchlog.errors import BenchlogError
 from benchlog.judging.checking import Examination
 from benchlog.judging.selecting import Case

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from benchlog.analysis import stragglers, why
-from benchlog.analysis.differences import differences
+from benchlog.analysis.causes import phase_causes, stragglers
+from benchlog.analysis.causes.run_differences import differences
 from benchlog.analysis.scale import middle
 from benchlog.judging import profiling
 from benchlog.judging.profiling import Wanted
@@ -64,14 +64,14 @@ def _moved_packages(store: Store, case: Case) -> tuple[PackageChange, ...]:
 
 def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
     """Explain the block that the series is of. Where that has not moved with it, explain the series by itself."""
-    event, wanted = why.event_of(case.metric, case.run), profiling.wanted_for(case.metric, case.run)
+    event, wanted = phase_causes.event_of(case.metric, case.run), profiling.wanted_for(case.metric, case.run)
     if event is None and wanted is None:
         return None
     if not (sides := _sides(sources.store, case, result))[0]:
         return None
     sources.explained.update((run.id, run.commit) for runs in sides for run in runs)
     if case.is_warmup_cost:
-        return None if event is None else why.explain_warmup(event, *sides)
+        return None if event is None else phase_causes.explain_warmup(event, *sides)
     is_of_block = (
         event is not None and not statistics.split(case.metric.name)[1] and not (wanted and wanted.kind == "memory")
     )
@@ -80,9 +80,9 @@ def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool 
     if is_explained or wanted is None:
         return of_block
     whole = _whole(case, result)
-    explanation = why.explain_total(case.metric.name, *sides) if case.is_total else None
+    explanation = phase_causes.explain_total(case.metric.name, *sides) if case.is_total else None
     if not case.is_total and has_moved:
-        explanation = why.of_metric(case.metric.name, case.metric.unit, whole[1] - whole[0], *sides)
+        explanation = phase_causes.of_metric(case.metric.name, case.metric.unit, whole[1] - whole[0], *sides)
     if explanation is None:
         return of_block
     explanation = profiling.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
@@ -100,12 +100,12 @@ def _of_block(
     sources: Sources, case: Case, event: str, sides: tuple[list[Run], list[Run]], has_moved: bool | None
 ) -> Explanation | None:
     if case.is_count:
-        explanation = why.explain_count(event, *sides)
+        explanation = phase_causes.explain_count(event, *sides)
     else:
         # That a number of kernels or a size has moved does not make a change of time clear.
         has_moved = None if case.metric.unit in ("", "B") else has_moved
-        explanation = why.explain(event, *sides, has_moved)
-    if explanation is None or (whole := why.whole_of(event, *sides)) is None:
+        explanation = phase_causes.explain(event, *sides, has_moved)
+    if explanation is None or (whole := phase_causes.whole_of(event, *sides)) is None:
         return explanation
     wanted = Wanted(case.run.benchmark, event, "python")
     explanation = profiling.with_profiles(sources, explanation, wanted, whole, sides, has_moved)

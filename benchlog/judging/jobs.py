@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from benchlog.analysis import control
-from benchlog.analysis.control import Job
+from benchlog.analysis.history import shared_changes
+from benchlog.analysis.history.shared_changes import Job
 from benchlog.judging.selecting import Case, points_of
 from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import LARGE_CHANGE
@@ -44,7 +44,7 @@ class _Tracks:
     past: dict[Job, float]
     whole: dict[Job, float]
     """With the jobs that are being judged."""
-    moves: control.Moves
+    moves: shared_changes.Moves
 
 
 class Controls:
@@ -69,8 +69,8 @@ class Controls:
             return None
         series, place = self._by_machine[key.machine], self._places[key]
         # Neighbours by name are the likeliest to be alike.
-        start = max(min(place - control.MOST_CANDIDATES // 2, len(series) - control.MOST_CANDIDATES), 0)
-        return _control(series[place], series[start : start + control.MOST_CANDIDATES], only_to_convict)
+        start = max(min(place - shared_changes.MOST_CANDIDATES // 2, len(series) - shared_changes.MOST_CANDIDATES), 0)
+        return _control(series[place], series[start : start + shared_changes.MOST_CANDIDATES], only_to_convict)
 
 
 def _jobs(points: Iterable[Point]) -> list[Job]:
@@ -91,12 +91,12 @@ def _jobs(points: Iterable[Point]) -> list[Job]:
 def _tracks(case: Case) -> _Tracks | None:
     points = [*case.history, *points_of(case.measurements)]
     values = [point.value for point in points]
-    if case.is_warmup_cost or case.is_total or len(case.history) < control.MIN_JOBS or min(values) <= 0:
+    if case.is_warmup_cost or case.is_total or len(case.history) < shared_changes.MIN_JOBS or min(values) <= 0:
         return None
     sign = 1 if case.metric.better == "lower" else -1
     costs = list(zip(_jobs(points), [sign * cost for cost in map(math.log, values)], strict=True))
     past = dict(costs[: len(case.history)])
-    moves = control.moves(past)
+    moves = shared_changes.moves(past)
     # A count that never moves has no noise to take out, and says nothing of the machine.
     return _Tracks(case, past, dict(costs), moves) if any(moves.sizes) else None
 
@@ -105,13 +105,13 @@ def _control(own: _Tracks, candidates: Sequence[_Tracks], only_to_convict: bool)
     partners = [partner.whole for partner in _partners(own, candidates)]
     case, jobs = own.case, list(own.whole)
     past, present = jobs[: len(case.history)], jobs[len(case.history) :]
-    effects = control.job_effects(own.past, partners, [*past[-control.RECENT_JOBS :], *present])
+    effects = shared_changes.job_effects(own.past, partners, [*past[-shared_changes.RECENT_JOBS :], *present])
     if not all(job in effects for job in present):
         return None
-    if only_to_convict and control.is_plainly_usual(own.past, {job: own.whole[job] for job in present}, effects):
+    if only_to_convict and shared_changes.is_plainly_usual(own.past, {job: own.whole[job] for job in present}, effects):
         return None
-    effects |= control.job_effects(own.past, partners, past[: -control.RECENT_JOBS])
-    if not control.is_quieter(own.past, effects):
+    effects |= shared_changes.job_effects(own.past, partners, past[: -shared_changes.RECENT_JOBS])
+    if not shared_changes.is_quieter(own.past, effects):
         return None
 
     sign = 1 if case.metric.better == "lower" else -1
@@ -143,12 +143,12 @@ def _partners(own: _Tracks, candidates: Sequence[_Tracks]) -> list[_Tracks]:
         (gap, place)
         for place, other in enumerate(candidates)
         if other.case.key.benchmark != own.case.key.benchmark
-        and (gap := control.mismatch(own.moves, other.moves)) is not None
+        and (gap := shared_changes.mismatch(own.moves, other.moves)) is not None
     ]
     best: dict[str, _Tracks] = {}
     for _, place in sorted(scored):
         best.setdefault(candidates[place].case.key.benchmark, candidates[place])
-    return list(best.values())[: control.PARTNERS]
+    return list(best.values())[: shared_changes.PARTNERS]
 
 
 def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[SeriesKey]) -> list[SharedSlowdown]:
@@ -161,7 +161,7 @@ def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[Seri
             worst[key.benchmark] = key
         sizes = [own[key] for key in worst.values()]
         size, is_unusual = median(sizes), 2 * sum(key in unusual for key in worst.values()) > len(worst)
-        is_everything = len(worst) >= control.MIN_PARTNERS and sum(
+        is_everything = len(worst) >= shared_changes.MIN_PARTNERS and sum(
             other > size / 3 for other in sizes
         ) >= NEARLY_ALL * len(worst)
         if is_everything and (is_unusual or size >= LARGE_CHANGE):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from benchlog.analysis import paired, sequential
-from benchlog.analysis.paired import RULED_OUT_CHANGE
+from benchlog.analysis.pairs import pair_ratios, sequential_looks
+from benchlog.analysis.pairs.pair_ratios import RULED_OUT_CHANGE
 from benchlog.judging import pipeline, proving, selecting, verdict
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
@@ -84,7 +84,7 @@ class PairedTest:
         self.tested = self.history
         self._metrics: list[tuple[Metric, Metric]] = []
         self._ratios: list[float | None] = []
-        self._p_value, self._is_new = sequential.NO_LOOK, False
+        self._p_value, self._is_new = sequential_looks.NO_LOOK, False
         self._estimate = self.history.judgement
 
     @property
@@ -111,7 +111,7 @@ class PairedTest:
         """How many more it takes at the least, if its pairs so far look slower. Else 0."""
         if not self.rounds or self.slowdown <= RULED_OUT_CHANGE:
             return 0
-        return max(sequential.first_look(self._error_rate) - len(self.rounds), 1)
+        return max(sequential_looks.first_look(self._error_rate) - len(self.rounds), 1)
 
     @property
     def is_judged(self) -> bool:
@@ -132,7 +132,7 @@ class PairedTest:
         else:
             self.rounds.append(round_)
             self._metrics.append(metrics)
-            self._ratios.append(paired.turn_by_turn(metrics[0].samples, metrics[1].samples))
+            self._ratios.append(pair_ratios.turn_by_turn(metrics[0].samples, metrics[1].samples))
             self._weigh(is_last=len(self.rounds) >= self.most_pairs)
             self.is_open = len(self.rounds) < self.most_pairs and self._wants_more()
 
@@ -164,7 +164,7 @@ class PairedTest:
         At stage 0, a series that looks slower has too few pairs to be proven, or any other too few to be cleared.
         Each later stage has twice the pairs, so that no noisy series takes the whole budget.
         """
-        first = sequential.first_look(self._error_rate)
+        first = sequential_looks.first_look(self._error_rate)
         enough = math.ceil(1.4 * first) if self.slowdown > RULED_OUT_CHANGE else _ENOUGH_TO_CLEAR
         return (len(self.rounds) // enough).bit_length(), self.is_judged, -self.slowdown
 
@@ -174,7 +174,7 @@ class PairedTest:
         is_refuted = self.tested.evidence == "paired" and self.tested.judgement.verdict != "regressed"
         return Proof(
             self.base,
-            tuple(paired.steadiest([(old.value, new.value) for old, new in self._metrics], self._ratios)),
+            tuple(pair_ratios.steadiest([(old.value, new.value) for old, new in self._metrics], self._ratios)),
             self._p_value,
             is_cleared=is_refuted and self.history.judgement.suspect and not self.case.is_warmup_cost,
             note="; ".join(filter(None, self.notes)),
@@ -205,7 +205,7 @@ class PairedTest:
 
     def _weigh(self, is_last: bool) -> None:
         """Test the pairs so far, with this look's share of the error rate."""
-        self._p_value = sequential.p_value(len(self.rounds), self._error_rate, is_last)
+        self._p_value = sequential_looks.p_value(len(self.rounds), self._error_rate, is_last)
         proof = self.proof()
         self.tested = verdict.by_pairs(self.case, self.history, proof)
         self._estimate = (proving.by_pairs(self.case, proof) or self.history).judgement
@@ -225,7 +225,7 @@ class PairedTest:
         if self.slowdown > judgement.min_change and judgement.at_least > 0:
             return True
         looks_faster = not is_small and judgement.at_most < 0
-        if looks_faster and pairs < 2 * sequential.first_look(self._error_rate):
+        if looks_faster and pairs < 2 * sequential_looks.first_look(self._error_rate):
             return True
         # A large slowdown is ruled out. The more series there are, the less each one gets for a finer answer.
         return pairs < max(40 / math.sqrt(self.series), 8)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from benchlog.analysis import functions, parts, why
+from benchlog.analysis.causes import function_causes, memory_and_imports, phase_causes
 from benchlog.judging import diffs
 from benchlog.judging.selecting import by_series
 from benchlog.judging.sources import Sources
@@ -46,7 +46,10 @@ def events_to_profile(regressed: Sequence[SeriesKey], runs: Sequence[Run]) -> li
     wanted, of_blocks = [], set()
     for run, metric in (latest[key] for key in regressed if key in latest):
         is_own_figure = not metric.kind and metric.unit != "B" and not statistics.split(metric.name)[1]
-        if (is_own_figure or metric.kind == "gflops") and (event := why.event_of(metric, run)) not in (None, COMMAND):
+        if (is_own_figure or metric.kind == "gflops") and (event := phase_causes.event_of(metric, run)) not in (
+            None,
+            COMMAND,
+        ):
             wanted.append(Wanted(run.benchmark, event or "", "python"))
         if own := wanted_for(metric, run):
             wanted.append(own)
@@ -93,8 +96,10 @@ def with_profiles(
         base, old, new = found[kind]
         diff = diffs.between(sources, base, sides[1][-1])
         if kind in ("memory", "imports"):
-            return (parts.with_lines if kind == "memory" else parts.with_modules)(start, old, new, diff)
-        return functions.with_functions(start, whole, old, new, diff, has_moved)
+            return (memory_and_imports.with_lines if kind == "memory" else memory_and_imports.with_modules)(
+                start, old, new, diff
+            )
+        return function_causes.with_functions(start, whole, old, new, diff, has_moved)
 
     if wanted.kind != "python":
         return of(wanted.kind)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from benchlog.analysis import paired
+from benchlog.analysis.history.history_judgement import Judgement
+from benchlog.analysis.pairs import pair_ratios
 from benchlog.analysis.scale import middle
-from benchlog.analysis.verdict import Judgement
 from benchlog.judging import selecting, testing
 from benchlog.judging.selecting import Case
 from benchlog.judging.testing import Tested
@@ -28,7 +28,7 @@ def by_pairs(case: Case, proof: Proof) -> Tested | None:
     if case.is_count:
         tested = testing.by_count(case, *zip(*pairs, strict=True))
         return replace(tested, reasons=(*tested.reasons, Reason.of("counted", base=proof.base)))
-    judgement = paired.judge_pairs(pairs, testing.criteria_of(case, 1), proof.p_value)
+    judgement = pair_ratios.judge_pairs(pairs, testing.criteria_of(case, 1), proof.p_value)
     reason = Reason.of("pairs", pairs=len(pairs), base=proof.base, method=proof.method)
     return Tested(judgement, len(pairs), (reason,), "paired", method=proof.method)
 
@@ -40,7 +40,7 @@ def bound_to_clear(case: Case, history: Tested) -> float:
 
 def wanted_bound(case: Case, history: Tested) -> float:
     """Return the slowdown that the pairs should rule out before they stop, if there is time."""
-    return min(_claimed(case, history) / 2, paired.RULED_OUT_CHANGE)
+    return min(_claimed(case, history) / 2, pair_ratios.RULED_OUT_CHANGE)
 
 
 def _claimed(case: Case, history: Tested) -> float:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from benchlog.analysis.levels import SHORTEST_LEVEL
-from benchlog.analysis.paired import judge_pairs
+from benchlog.analysis.history.history_judgement import Criteria
+from benchlog.analysis.history.levels import SHORTEST_LEVEL
+from benchlog.analysis.pairs.pair_ratios import judge_pairs
 from benchlog.analysis.scale import Scale
-from benchlog.analysis.verdict import Criteria
 from benchlog.config.settings import Rule
 from benchlog.judging import changes, explaining, lineage
 from benchlog.judging.sources import Sources

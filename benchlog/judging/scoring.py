@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchlog.analysis import score
+from benchlog.analysis.history import score
 from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.reports import Score, SpeedUp

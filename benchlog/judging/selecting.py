@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from benchlog.analysis.levels import SHORTEST_LEVEL
+from benchlog.analysis.history.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model import asv, units

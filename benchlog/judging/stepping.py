@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from benchlog.analysis import belief, paired
-from benchlog.analysis.paired import PAIRED_MIN_CHANGE
+from benchlog.analysis.pairs import bisection_odds, pair_ratios
+from benchlog.analysis.pairs.pair_ratios import PAIRED_MIN_CHANGE
 from benchlog.judging import selecting
 from benchlog.judging.pairing import PairedTest, Round
 from benchlog.judging.sources import Sources
@@ -65,7 +65,7 @@ def stored_slowdown(
     for key, by_commit in values.items():
         better = metrics[key].better
         costs = [_cost(by_commit[commit], better) if commit in by_commit else None for commit in commits]
-        if (step := belief.of_history(costs)) and step[1] > PAIRED_MIN_CHANGE:
+        if (step := bisection_odds.of_history(costs)) and step[1] > PAIRED_MIN_CHANGE:
             found.append(Slowdown(key, better, step[1], step[0]))
     return max(found, key=lambda each: (metrics[each.key].event != COMMAND, each.size), default=None)
 
@@ -85,14 +85,16 @@ class Range:
     def update(self, rounds: Mapping[tuple[str, str], Sequence[Round]], unmeasurable: Mapping[str, str]) -> None:
         """Weigh all the pairs so far, which are given by their two commits."""
         comparisons = [
-            belief.Comparison(self._places[before], self._places[after], self._differences(own))
+            bisection_odds.Comparison(self._places[before], self._places[after], self._differences(own))
             for (before, after), own in rounds.items()
             if before in self._places and after in self._places
         ]
         size = self._slowdown.size
-        self._probabilities = belief.of_pairs(self._prior, comparisons, size, self._is_counted)
+        self._probabilities = bisection_odds.of_pairs(self._prior, comparisons, size, self._is_counted)
         self._measurable = [place for place, commit in enumerate(self._commits[:-1]) if commit not in unmeasurable]
-        self.most_pairs_of_step = 1 if self._is_counted else 6 + 30 * (belief.noise(comparisons, size) / size) ** 2
+        self.most_pairs_of_step = (
+            1 if self._is_counted else 6 + 30 * (bisection_odds.noise(comparisons, size) / size) ** 2
+        )
 
     def likely_answer(self) -> tuple[str, list[str]] | None:
         """Return the last fast commit and those after it up to the first that runs, once the belief is sure enough."""
@@ -102,7 +104,7 @@ class Range:
         return None
 
     def next_commit(self) -> str:
-        return self._commits[belief.best_place(self._probabilities, self._measurable)]
+        return self._commits[bisection_odds.best_place(self._probabilities, self._measurable)]
 
     def plausible(self) -> int:
         """Return the fewest commits that hold nearly all of the belief."""
@@ -120,8 +122,8 @@ class Range:
     def _differences(self, rounds: Sequence[Round]) -> list[float]:
         better = self._slowdown.better
         metrics = list(filter(None, (round_.metrics(self._slowdown.key) for round_ in rounds)))
-        ratios = [paired.turn_by_turn(old.samples, new.samples) for old, new in metrics]
-        pairs = paired.steadiest([(old.value, new.value) for old, new in metrics], ratios)
+        ratios = [pair_ratios.turn_by_turn(old.samples, new.samples) for old, new in metrics]
+        pairs = pair_ratios.steadiest([(old.value, new.value) for old, new in metrics], ratios)
         return [_cost(new, better) - _cost(old, better) for old, new in pairs]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchlog.analysis import statistics
+from benchlog.analysis.samples import sample_statistics
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.metrics import COMMAND, Metric
@@ -25,12 +25,12 @@ def moved(sources: Sources, case: Case) -> Reason | None:
         return None
     tails = [_tail(sources, run.id, own) for run, own in case.measurements[-2:]]
     now = {name: min(tail.get(name, 0) for tail in tails) for name in tails[-1]}
-    if not any(figure > statistics.TAIL_FACTORS[name] * metric.value for name, figure in now.items()):
+    if not any(figure > sample_statistics.TAIL_FACTORS[name] * metric.value for name, figure in now.items()):
         return None
     runs = reading.with_ids(sources.store, [point.run_id for point in case.history[-MIN_HISTORY:]])
     earlier = [(run, own) for run in runs for own in run.metrics if (own.name, own.unit) == (metric.name, metric.unit)]
     level = max((own.value for _, own in earlier), default=0)
-    tail = level and statistics.moved_tail(
+    tail = level and sample_statistics.moved_tail(
         now, [_tail(sources, run.id, own) for run, own in earlier], metric.value / level
     )
     return Reason.of("tail moved", unit=metric.unit, **vars(tail)) if tail else None
@@ -49,7 +49,9 @@ def samples_of_both(
     if only_if_tails_differ:
         old, new = (_tail(sources, id, metric) for id, metric in zip(ids, metrics, strict=True))
         growth = metrics[1].value / metrics[0].value
-        if not (statistics.moved_tail(new, [old], growth) or statistics.moved_tail(old, [new], 1 / growth)):
+        if not (
+            sample_statistics.moved_tail(new, [old], growth) or sample_statistics.moved_tail(old, [new], 1 / growth)
+        ):
             return "", []
     sides = [samples.of_metric(sources.store, id, name)[m.warmup :] for id, m in zip(ids, metrics, strict=True)]
     return metrics[0].unit, sides if all(sides) else []
@@ -63,8 +65,8 @@ def _may_have_tail(metric: Metric) -> bool:
 def _tail(sources: Sources, run_id: str, metric: Metric) -> dict[str, float]:
     """Return the figures of a run's tail. A pulled run has no samples, and its largest one bounds each figure."""
     if values := samples.of_metric(sources.store, run_id, metric.name):
-        return statistics.tail_of(values, metric.warmup)
-    return dict.fromkeys(statistics.TAIL_FACTORS, metric.spread.max) if metric.spread else {}
+        return sample_statistics.tail_of(values, metric.warmup)
+    return dict.fromkeys(sample_statistics.TAIL_FACTORS, metric.spread.max) if metric.spread else {}
 
 
 def absent_statistics(sources: Sources, runs: Sequence[Run]) -> dict[SeriesKey, Reason]:

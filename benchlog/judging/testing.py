@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.analysis import counts, jumps, verdict
+from benchlog.analysis.history import count_judgement, history_judgement, jumps
+from benchlog.analysis.history.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
-from benchlog.analysis.verdict import Criteria, Judgement
 from benchlog.judging.jobs import Control, Controls
 from benchlog.judging.selecting import MOST_HISTORY, Case, points_of, sittings, values_of
 from benchlog.model.metrics import COMMAND, PairMethod
@@ -55,7 +55,7 @@ def _with_control(case: Case, criteria: Criteria, plain: Tested, controls: Contr
 
 
 def by_count(case: Case, before: Sequence[float], after: Sequence[float]) -> Tested:
-    judgement = counts.judge_count(before, after, case.rule.min_change)
+    judgement = count_judgement.judge_count(before, after, case.rule.min_change)
     is_unsteady = judgement.threshold > judgement.min_change
     reasons = (Reason.of("unsteady count", spread=judgement.threshold),)
     return Tested(judgement, len(after), reasons if is_unsteady else (), "count")
@@ -116,10 +116,10 @@ def _of_sittings(case: Case, criteria: Criteria) -> Tested:
     if len(commits) < MIN_HISTORY <= len(case.history) + len(earlier):
         commits, reasons = comparable_history([*case.history, *points_of(earlier)], case.metric.method)
         if len(commits) >= MIN_HISTORY:
-            return Tested(verdict.judge(commits, values_of(latest), criteria), len(latest), reasons)
-    together = verdict.judge(commits, values_of(case.measurements), criteria)
+            return Tested(history_judgement.judge(commits, values_of(latest), criteria), len(latest), reasons)
+    together = history_judgement.judge(commits, values_of(case.measurements), criteria)
     if len(earlier_sittings) >= 2 or (earlier and len(latest) >= 2):
-        alone, usual = verdict.judge(commits, values_of(latest), criteria), middle(values_of(earlier))
+        alone, usual = history_judgement.judge(commits, values_of(latest), criteria), middle(values_of(earlier))
         if alone.verdict != "new" and _are_apart(alone.value, usual, alone.threshold):
             differ = Reason.of("earlier runs differ", runs=len(earlier), value=usual, unit=criteria.unit)
             return Tested(alone, len(latest), (*reasons, differ))
@@ -142,7 +142,7 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
         if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):
             return _with_control(case, criteria, plain, controls)
     commits = values(by_commit(noise)[-MOST_HISTORY:])
-    return Tested(verdict.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
+    return Tested(history_judgement.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
 
 
 def comparable_history(history: Sequence[Point], method: str) -> tuple[list[list[float]], tuple[Reason, ...]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from sqlite3 import Row
 
-from benchlog.analysis import statistics
+from benchlog.analysis.samples import sample_statistics
 from benchlog.config.settings import Config, Rule
 from benchlog.model.metrics import Metric
 from benchlog.model.pythons import CALL_TIME, is_test
@@ -59,10 +59,13 @@ def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Seque
         if statistic in OF_SINGLE_CALLS and name == CALL_TIME and is_test(run.benchmark):
             own, warmup = single_calls, 0  # type: ignore[assignment]
         is_lost = statistic == "last" and run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END)
-        if not is_lost and (value := statistics.of_samples(statistic, own, warmup)) is not None:
+        if not is_lost and (value := sample_statistics.of_samples(statistic, own, warmup)) is not None:
             method = statistic if statistic == "last" else f"{statistic}-{row['method'].removeprefix('median-')}"
             yield Metric(f"{name}.{statistic}", value, row["unit"], row["better"], method=method)
-    if rule.target is not None and (at := statistics.first_as_good(values, rule.target, row["better"])) is not None:
+    if (
+        rule.target is not None
+        and (at := sample_statistics.first_as_good(values, rule.target, row["better"])) is not None
+    ):
         time_ns = next(samples.chunks(store, row["key"], at))[1][0]
         # Samples that were imported with no times were given some, a nanosecond apart.
         if (

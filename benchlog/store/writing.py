@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from sqlite3 import Row
 
-from benchlog.analysis.warmup import summarize
+from benchlog.analysis.samples.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.metrics import Metric, Proof, RawMetric

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 from scipy import stats
 
-from benchlog.analysis.paired import critical_rank_sum, judge_pairs
-from benchlog.analysis.student import upper_quantile
-from benchlog.analysis.verdict import Criteria
+from benchlog.analysis.history.history_judgement import Criteria
+from benchlog.analysis.pairs.pair_ratios import critical_rank_sum, judge_pairs
+from benchlog.analysis.student_t import upper_quantile
 
 
 @pytest.mark.parametrize("tail", [0.4, 0.05, 0.001, 1e-5, 1e-7])

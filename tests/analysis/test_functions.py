@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.analysis.blame import Blame, Noise
-from benchlog.analysis.call_graphs import overlay
+from benchlog.analysis.causes.blame import Blame, Noise
+from benchlog.analysis.causes.call_graphs import overlay
 from benchlog.model.diffs import Diff
 from benchlog.model.stacks import stacks
 from tests.support.profiles import STEADY, explained, function, profile, touching

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.analysis.levels import find_steps
+from benchlog.analysis.history.levels import find_steps
 from benchlog.analysis.scale import Scale
 from tests.support.commits import noisy
 

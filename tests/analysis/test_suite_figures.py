@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from benchlog.analysis.paired import judge_pairs
-from benchlog.analysis.score import scores
-from benchlog.analysis.verdict import Criteria
+from benchlog.analysis.history.history_judgement import Criteria
+from benchlog.analysis.history.score import scores
+from benchlog.analysis.pairs.pair_ratios import judge_pairs
 from benchlog.model.order import CommitOrder
 from benchlog.model.series import Point
 

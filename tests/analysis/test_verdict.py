@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.analysis.absence import absent
-from benchlog.analysis.levels import find_steps
+from benchlog.analysis.history.absence import absent
+from benchlog.analysis.history.history_judgement import Criteria, judge
+from benchlog.analysis.history.levels import find_steps
 from benchlog.analysis.scale import Scale
-from benchlog.analysis.verdict import Criteria, judge
 from benchlog.model.series import SeriesKey
 from benchmarks.verdicts import rates
 from tests.support.commits import noisy

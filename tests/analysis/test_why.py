@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from benchlog.analysis.kernel_changes import kernel_changes
-from benchlog.analysis.why import explain
+from benchlog.analysis.causes.kernel_changes import kernel_changes
+from benchlog.analysis.causes.phase_causes import explain
 from benchlog.model.kernels import Kernel, KernelTable
 from benchlog.model.metrics import Metric, Spread
 from benchlog.model.runs import Run

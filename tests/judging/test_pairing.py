@@ -6,7 +6,7 @@ from statistics import median
 
 import pytest
 
-from benchlog.analysis import belief, paired, sequential
+from benchlog.analysis.pairs import bisection_odds, pair_ratios, sequential_looks
 from benchlog.config.settings import Rule
 from benchlog.judging import proving
 from benchlog.judging.pairing import ERROR_RATE, PairedTest, Round
@@ -37,7 +37,7 @@ def settled(random, slowdown, noise, **options):
 @pytest.mark.parametrize("error_rate", [0.01, 0.0001])
 @pytest.mark.parametrize("last", [5, 10, 14, 15, 33, 240])
 def test_the_looks_spend_the_error_rate_and_no_more_wherever_they_end(error_rate, last):
-    spent = [sequential.p_value(pairs, error_rate, is_last=pairs == last) for pairs in range(1, last + 1)]
+    spent = [sequential_looks.p_value(pairs, error_rate, is_last=pairs == last) for pairs in range(1, last + 1)]
     assert sum(spent) == pytest.approx(error_rate)
 
 
@@ -84,12 +84,14 @@ def test_what_looks_slower_is_measured_first_and_no_noisy_series_takes_all():
 
 def test_a_change_of_the_machines_speed_in_mid_run_cancels_turn_by_turn():
     before, after = [1.0] * 6 + [2.0] * 5, [1.0] * 5 + [2.0] * 6
-    assert paired.steadiest([(median(before), median(after))], [paired.turn_by_turn(before, after)]) == [(1, 1)]
+    assert pair_ratios.steadiest([(median(before), median(after))], [pair_ratios.turn_by_turn(before, after)]) == [
+        (1, 1)
+    ]
 
 
 def test_a_median_that_moves_in_every_pair_counts_though_most_steps_did_not():
     before, after = [1.0, 1.0, 2.0, 9.0, 9.0], [1.0, 1.0, 3.0, 9.0, 9.0]
-    assert paired.steadiest([(2, 3)] * 3, [paired.turn_by_turn(before, after)] * 3) == [(2, 3)] * 3
+    assert pair_ratios.steadiest([(2, 3)] * 3, [pair_ratios.turn_by_turn(before, after)] * 3) == [(2, 3)] * 3
 
 
 @pytest.mark.parametrize("wrong_step", [None, 0, 3])
@@ -97,8 +99,10 @@ def test_a_wrong_step_of_a_bisection_costs_a_few_pairs(wrong_step):
     costs = []
     for culprit in range(64):
         steps = []
-        while max(chances := belief.of_pairs([0.0] * 64, steps, 0.1, False)) < 0.9:
-            place = belief.best_place(chances, range(63))
-            steps.append(belief.Comparison(-1, place, [0.1 * ((place >= culprit) != (len(steps) == wrong_step))]))
+        while max(chances := bisection_odds.of_pairs([0.0] * 64, steps, 0.1, False)) < 0.9:
+            place = bisection_odds.best_place(chances, range(63))
+            steps.append(
+                bisection_odds.Comparison(-1, place, [0.1 * ((place >= culprit) != (len(steps) == wrong_step))])
+            )
         costs.append(len(steps) if chances.index(max(chances)) == culprit else math.inf)
     assert median(costs) <= (8 if wrong_step is None else 13) and sum(map(math.isinf, costs)) <= 2

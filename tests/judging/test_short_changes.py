@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlog.analysis.bumps import find_bumps
+from benchlog.analysis.history.bumps import find_bumps
 from tests.support.commits import START, line, lines, noisy
 
 

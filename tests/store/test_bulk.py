@@ -9,7 +9,7 @@ from random import Random
 
 import numpy
 
-from benchlog.analysis.quantiles import quantiles
+from benchlog.analysis.samples.quantiles import quantiles
 from benchlog.importers import source
 from benchlog.model import export
 from benchlog.store import database, intake, reading

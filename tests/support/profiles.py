@@ -1,6 +1,6 @@
 """Profiles that are written out by hand, and their explanation."""
 
-from benchlog.analysis.functions import with_functions
+from benchlog.analysis.causes.function_causes import with_functions
 from benchlog.model.diffs import Diff
 from benchlog.model.explanations import Explanation
 from benchlog.model.profiles import Call, Function, Profile

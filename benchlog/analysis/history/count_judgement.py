@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from benchlog.analysis.history.history_judgement import Judgement
 from benchlog.analysis.scale import middle
-from benchlog.analysis.verdict import Judgement
 from benchlog.model.series import relative
 from benchlog.model.verdicts import Verdict
 

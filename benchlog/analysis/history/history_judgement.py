@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import chain
 from statistics import median
 
-from benchlog.analysis.baseline import ENOUGH_FOR_NOISE, Baseline, estimate, estimate_from_reruns
-from benchlog.analysis.bumps import find_bumps
-from benchlog.analysis.levels import SHORTEST_LEVEL, robust_noise
-from benchlog.analysis.resolution import (
+from benchlog.analysis.history.baseline import ENOUGH_FOR_NOISE, Baseline, estimate, estimate_from_reruns
+from benchlog.analysis.history.bumps import find_bumps
+from benchlog.analysis.history.levels import SHORTEST_LEVEL, robust_noise
+from benchlog.analysis.history.resolution import (
     DEFAULT_MIN_CHANGE,
     MIN_CHANGE_OF_TOTAL,
     MIN_SECONDS_OF_TOTAL,

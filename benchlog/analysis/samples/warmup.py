@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from benchlog.analysis.quantiles import quantiles
+from benchlog.analysis.samples.quantiles import quantiles
 from benchlog.model.metrics import Better, Caveat, Metric, RawMetric, Spread
 from benchlog.model.phases import SUMMED, method_of_total
 

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.analysis import matching
+from benchlog.analysis.causes import name_matches
 from benchlog.model.explanations import How, KernelChange
 from benchlog.model.kernels import Kernel, KernelTable, devices_of
 
@@ -103,7 +103,7 @@ def _how(old: Kernel | None, new: Kernel | None, calls: tuple[float, float], flo
 
 def _pairs(before: _Side, after: _Side) -> Iterator[tuple[Kernel | None, Kernel | None]]:
     olds, news = ([kernel for kernel in side.rows if kernel.kind != "rest"] for side in (before, after))
-    for old, new in matching.pairs(olds, news, _LIKENESSES):  # Both tables are in the order of running.
+    for old, new in name_matches.pairs(olds, news, _LIKENESSES):  # Both tables are in the order of running.
         if (
             (old and new)
             or (old and _would_be_listed(old, before.table, after.table))

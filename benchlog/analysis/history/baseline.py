@@ -13,9 +13,9 @@ from itertools import chain, pairwise
 from operator import mul
 from statistics import fmean, median
 
-from benchlog.analysis.levels import MAX_AUTOCORRELATION, find_steps
+from benchlog.analysis.history.levels import MAX_AUTOCORRELATION, find_steps
 from benchlog.analysis.scale import MOST_SPIKES, medians
-from benchlog.analysis.student import upper_quantile
+from benchlog.analysis.student_t import upper_quantile
 
 RERUN_SHARED_VARIANCE = 0.4
 """The share of the variance that re-runs of a commit have in common, and so cannot average away. Tuned."""

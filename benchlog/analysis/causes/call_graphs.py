@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from benchlog.analysis import matching
+from benchlog.analysis.causes import name_matches
 from benchlog.model.diffs import Diff
 from benchlog.model.explanations import Frame
 from benchlog.model.profiles import ROOT, Call, Function, Profile
@@ -117,7 +117,7 @@ def _pairs(before: Profile, after: Profile, diff: Diff) -> Iterator[tuple[Functi
     )
     yield before.functions[ROOT], after.functions[ROOT]
     olds, news = (sorted(side.functions[1:], key=lambda function: function.line) for side in (before, after))
-    yield from matching.pairs(olds, news, likenesses)
+    yield from name_matches.pairs(olds, news, likenesses)
 
 
 def _stacks(profile: Profile, nodes: Sequence[int], smallest_share: float) -> dict[Stack, float]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from benchlog.analysis.levels import SHORTEST_LEVEL, robust_noise
+from benchlog.analysis.history.levels import SHORTEST_LEVEL, robust_noise
 
 BUMP_SIGMAS = 7.0
 """How far a bump of three commits lies from those around it. One of two lies twice as far. Tuned."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from benchlog.analysis.bumps import find_bumps
-from benchlog.analysis.counts import judge_count
-from benchlog.analysis.jumps import find_jumps
-from benchlog.analysis.levels import SHORTEST_LEVEL, find_steps
+from benchlog.analysis.history.bumps import find_bumps
+from benchlog.analysis.history.count_judgement import judge_count
+from benchlog.analysis.history.history_judgement import Criteria, judge
+from benchlog.analysis.history.jumps import find_jumps
+from benchlog.analysis.history.levels import SHORTEST_LEVEL, find_steps
 from benchlog.analysis.scale import Scale, middle
-from benchlog.analysis.verdict import Criteria, judge
 from benchlog.model.metrics import is_instruction_count
 from benchlog.model.series import Point, SeriesKey, by_commit, relative, values
 from benchlog.model.verdicts import MIN_HISTORY, Change

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import median
 
-from benchlog.analysis.why import MIN_SHARE_OF_CHANGE
+from benchlog.analysis.causes.phase_causes import MIN_SHARE_OF_CHANGE
 from benchlog.model.explanations import Cause, Explanation
 from benchlog.model.ranks import BY_RANK, LATENESS
 from benchlog.model.runs import Curve

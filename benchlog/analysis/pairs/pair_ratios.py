@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from itertools import accumulate, combinations_with_replacement
 from statistics import fmean, median, stdev
 
+from benchlog.analysis.history.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
-from benchlog.analysis.student import upper_quantile
-from benchlog.analysis.verdict import Criteria, Judgement
+from benchlog.analysis.student_t import upper_quantile
 from benchlog.model.series import relative, slowdown
 from benchlog.model.verdicts import Verdict
 

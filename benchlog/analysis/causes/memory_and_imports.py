@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from benchlog.analysis import matching
-from benchlog.analysis.why import MIN_SHARE_OF_CHANGE
+from benchlog.analysis.causes import name_matches
+from benchlog.analysis.causes.phase_causes import MIN_SHARE_OF_CHANGE
 from benchlog.model.diffs import Diff
 from benchlog.model.explanations import Cause, Explanation, FunctionChange
 from benchlog.model.profiles import ROOT, Function, Profile
@@ -19,7 +19,7 @@ def with_lines(why: Explanation, before: Profile, after: Profile, diff: Diff) ->
     olds, news = _own_costs(before), _own_costs(after)
     likenesses = (lambda line: (line.file, line.name, line.digest), lambda line: (line.file, line.name))
     changes = []
-    for old, new in matching.pairs(list(olds), list(news), likenesses):
+    for old, new in name_matches.pairs(list(olds), list(news), likenesses):
         added, line = (news[new] if new else 0) - (olds[old] if old else 0), new or old
         assert line is not None
         about = (None, 0, added / why.size, diff.touches(old, new))

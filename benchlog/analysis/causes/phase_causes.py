@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
-from benchlog.analysis.differences import differences
-from benchlog.analysis.kernel_changes import GRAPHS, kernel_changes
+from benchlog.analysis.causes.kernel_changes import GRAPHS, kernel_changes
+from benchlog.analysis.causes.run_differences import differences
 from benchlog.model.explanations import Cause, CauseKind, Difference, Explanation, KernelChange
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metrics import TIMED_KINDS, Metric, MetricKind

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from benchlog.analysis import call_graphs
-from benchlog.analysis.blame import Blame, Item, Noise, Suspect
-from benchlog.analysis.call_graphs import Graph
-from benchlog.analysis.why import MIN_OWN_CHANGE, MIN_SHARE_OF_CHANGE
+from benchlog.analysis.causes import call_graphs
+from benchlog.analysis.causes.blame import Blame, Item, Noise, Suspect
+from benchlog.analysis.causes.call_graphs import Graph
+from benchlog.analysis.causes.phase_causes import MIN_OWN_CHANGE, MIN_SHARE_OF_CHANGE
 from benchlog.model.diffs import Diff
 from benchlog.model.explanations import Cause, Explanation, FunctionChange
 from benchlog.model.profiles import Profile

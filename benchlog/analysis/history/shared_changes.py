@@ -12,7 +12,7 @@ from itertools import pairwise
 from operator import sub
 from statistics import fmean, median
 
-from benchlog.analysis.levels import SHORTEST_LEVEL, robust_noise
+from benchlog.analysis.history.levels import SHORTEST_LEVEL, robust_noise
 from benchlog.model.verdicts import LARGE_CHANGE
 
 Job = Hashable

@@ -1,0 +1,1 @@
+"""Finds the phase, kernel, function or line behind a difference."""

@@ -1,0 +1,1 @@
+"""Tests a series against its own history, and finds where it changed level."""

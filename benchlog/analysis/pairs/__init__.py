@@ -1,0 +1,1 @@
+"""Tests two sides by their pairs."""

@@ -1,0 +1,1 @@
+"""Sums up the samples of one run."""
