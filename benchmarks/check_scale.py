@@ -10,8 +10,8 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scratch, unpack_release

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 from benchlog.influx import settings
 from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
-from benchlog.model.metrics import RawMetric
-from benchlog.model.runs import NewRun, Run
+from benchlog.model.measurements.metrics import RawMetric
+from benchlog.model.measurements.runs import NewRun, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from benchmarks.harness import Targets, scratch

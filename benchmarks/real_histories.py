@@ -20,8 +20,8 @@ from benchlog.importers import formats
 from benchlog.importers.opening import open_source
 from benchlog.judging import checking
 from benchlog.judging.sources import Sources
-from benchlog.model.runs import Run
-from benchlog.model.verdicts import Result
+from benchlog.model.measurements.runs import Run
+from benchlog.model.results.verdicts import Result
 from benchlog.store import reading, writing
 from benchlog.store.database import Store, open_store
 from benchlog.store.reading import Selection

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.metrics import infer_event_and_kind
-from benchlog.model.pythons import is_test
-from benchlog.model.verdicts import Bisection
+from benchlog.model.measurements.metrics import infer_event_and_kind
+from benchlog.model.naming.pythons import is_test
+from benchlog.model.results.verdicts import Bisection
 from benchlog.record import folders
 from benchlog.record.problems import tell
 from benchlog.store import launches

@@ -11,16 +11,16 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.judging import checking, comparing, explaining, level_tables, lineage, regressions, scoring, tails
 from benchlog.judging.sources import Sources
-from benchlog.model.explanations import Explanation
-from benchlog.model.kernels import Inspection
-from benchlog.model.order import CommitOrder
-from benchlog.model.outlines import LiveRun, Outline, TrackKey, as_track, key_of
-from benchlog.model.profiles import Profile
-from benchlog.model.regressions import CommitChanges, TrackedChange
-from benchlog.model.reports import Score, SpeedUp
-from benchlog.model.runs import Curve, Run
-from benchlog.model.series import ChartPoint, SeriesKey
-from benchlog.model.verdicts import Change, Check, Comparison, LevelTable
+from benchlog.model.measurements.commit_order import CommitOrder
+from benchlog.model.measurements.kernels import Inspection
+from benchlog.model.measurements.outlines import LiveRun, Outline, TrackKey, as_track, key_of
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import Curve, Run
+from benchlog.model.measurements.series import ChartPoint, SeriesKey
+from benchlog.model.results.explanations import Explanation
+from benchlog.model.results.regressions import CommitChanges, TrackedChange
+from benchlog.model.results.reports import Score, SpeedUp
+from benchlog.model.results.verdicts import Change, Check, Comparison, LevelTable
 from benchlog.store import browsing, catalogue, curves, database, details, history, reading
 from benchlog.store.reading import Selection
 from benchlog.workspace import Workspace

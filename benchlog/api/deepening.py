@@ -2,7 +2,7 @@
 
 import os
 
-from benchlog.model.runs import MAIN_REFS
+from benchlog.model.measurements.runs import MAIN_REFS
 from benchlog.record.identity import default_branch, is_in_ci_job
 from benchlog.workspace import Workspace
 

@@ -20,9 +20,9 @@ from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, settings
 from benchlog.influx.push import rejection_message
 from benchlog.influx.server import TABLE_ADVICE
-from benchlog.model.phases import COMPILE, LOWER, SCHEDULE
-from benchlog.model.runs import Run
-from benchlog.model.text import counted
+from benchlog.model.measurements.runs import Run
+from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
+from benchlog.model.words.text import counted
 from benchlog.record import folders, process_tree
 from benchlog.record.identity import identify
 from benchlog.store import outbox, reading

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
 from benchlog.config.settings import Config
-from benchlog.model.runs import MACHINE, Run
+from benchlog.model.measurements.runs import MACHINE, Run
 from benchlog.store import catalogue
 from benchlog.store.catalogue import FIELDS as FIELDS
 from benchlog.store.catalogue import NAME_COLUMNS as NAME_COLUMNS

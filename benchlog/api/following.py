@@ -14,7 +14,7 @@ from benchlog.influx.live import updates
 from benchlog.influx.live.receiver import Receiver
 from benchlog.influx.server import Server, TooWideError
 from benchlog.influx.settings import Settings
-from benchlog.model.outlines import LiveRun, TrackKey
+from benchlog.model.measurements.outlines import LiveRun, TrackKey
 from benchlog.store import details, facts
 from benchlog.store.database import Store, transaction
 from benchlog.workspace import Workspace

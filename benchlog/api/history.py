@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from benchlog.api.arguments import When
-    from benchlog.model.regressions import CommitChanges
-    from benchlog.model.runs import Run
-    from benchlog.model.verdicts import Change, Check, Comparison
+    from benchlog.model.measurements.runs import Run
+    from benchlog.model.results.regressions import CommitChanges
+    from benchlog.model.results.verdicts import Change, Check, Comparison
 
 
 class History:

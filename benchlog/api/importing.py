@@ -11,9 +11,9 @@ from benchlog.importers import formats
 from benchlog.importers.opening import files_in, open_source
 from benchlog.importers.reader import Given as Given
 from benchlog.importers.source import Source
-from benchlog.model.runs import MAIN_REFS, NewRun
-from benchlog.model.tables import RunTable, runs_in
-from benchlog.model.text import counted
+from benchlog.model.measurements.run_tables import RunTable, runs_in
+from benchlog.model.measurements.runs import MAIN_REFS, NewRun
+from benchlog.model.words.text import counted
 from benchlog.store import bulk, writing
 from benchlog.store.database import Store
 from benchlog.store.lookup import Lookup

@@ -14,7 +14,7 @@ from benchlog.influx.details import fetch
 from benchlog.influx.pull import Pulled
 from benchlog.influx.server import Server
 from benchlog.judging import lineage
-from benchlog.model.runs import MAIN_REFS
+from benchlog.model.measurements.runs import MAIN_REFS
 from benchlog.record.courier import DEFAULT_DEADLINE, deadline_seconds
 from benchlog.store import details, history, outbox
 from benchlog.store.database import Store

@@ -7,8 +7,8 @@ from typing import Any
 
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
-from benchlog.model import export
-from benchlog.model.runs import Run
+from benchlog.model.measurements import export
+from benchlog.model.measurements.runs import Run
 from benchlog.store import outbox, pruning, reading
 from benchlog.store.pruning import Pruned as Pruned
 from benchlog.store.reading import Selection as Selection

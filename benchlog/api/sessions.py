@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from benchlog.api import verdicts
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey
-from benchlog.model.verdicts import Check
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.verdicts import Check
 from benchlog.store import reading
 from benchlog.store.reading import Selection
 from benchlog.suite.counting import counting

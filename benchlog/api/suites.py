@@ -7,10 +7,10 @@ from benchlog.api import remote
 from benchlog.config.suite import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.judging import alerts
-from benchlog.model.reports import Backfill, Report
-from benchlog.model.runs import Run
-from benchlog.model.suites import State, SuiteRun
-from benchlog.model.verdicts import Check
+from benchlog.model.measurements.runs import Run
+from benchlog.model.results.reports import Backfill, Report
+from benchlog.model.results.suites import State, SuiteRun
+from benchlog.model.results.verdicts import Check
 from benchlog.store import reading
 from benchlog.suite import backfill, bench, counting, plan, reporting, runner, timing
 from benchlog.suite.ledger import Ledger

@@ -12,11 +12,11 @@ from benchlog.judging import changes as changing
 from benchlog.judging import checking, comparing, lineage, regressions
 from benchlog.judging.checking import Examination
 from benchlog.judging.sources import Sources
-from benchlog.model.regressions import CommitChanges
-from benchlog.model.runs import PARTIAL
-from benchlog.model.series import SeriesKey
-from benchlog.model.text import listed
-from benchlog.model.verdicts import Change, Check, Comparison
+from benchlog.model.measurements.runs import PARTIAL
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.regressions import CommitChanges
+from benchlog.model.results.verdicts import Change, Check, Comparison
+from benchlog.model.words.text import listed
 from benchlog.store import history
 from benchlog.store.database import Store
 from benchlog.store.reading import Selection

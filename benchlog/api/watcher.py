@@ -16,7 +16,7 @@ from benchlog.api.memo import Memo
 from benchlog.config import loading
 from benchlog.errors import BenchlogError
 from benchlog.influx import settings
-from benchlog.model.outlines import LiveRun
+from benchlog.model.measurements.outlines import LiveRun
 from benchlog.store import database
 from benchlog.store.live import LiveRuns
 from benchlog.workspace import Workspace

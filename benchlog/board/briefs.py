@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
 
 Json = dict[str, Any]
 as_text = json.JSONEncoder(separators=(",", ":")).encode

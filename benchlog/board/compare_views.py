@@ -8,10 +8,10 @@ from benchlog.api.browsing import Browser
 from benchlog.board import distributions, verdict_views
 from benchlog.board.briefs import Json, brief
 from benchlog.errors import BenchlogError
-from benchlog.model.explanations import Explanation
 from benchlog.model.plain import plain
-from benchlog.model.text import counted, sentence
-from benchlog.model.verdicts import OUTCOMES, OfSeries, Result
+from benchlog.model.results.explanations import Explanation
+from benchlog.model.results.verdicts import OUTCOMES, OfSeries, Result
+from benchlog.model.words.text import counted, sentence
 from benchlog.report import comparison, regressions
 
 _COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")

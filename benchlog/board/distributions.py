@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from benchlog.api.browsing import Browser
 from benchlog.board.briefs import Json
-from benchlog.model import statistics
-from benchlog.model.verdicts import Result
+from benchlog.model.measurements import statistics
+from benchlog.model.results.verdicts import Result
 
 _BINS, _MOST_SHOWN = 40, 4
 

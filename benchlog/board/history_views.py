@@ -9,9 +9,9 @@ from benchlog.api.browsing import Browser
 from benchlog.board import verdict_views
 from benchlog.board.briefs import Json, brief
 from benchlog.errors import BenchlogError
-from benchlog.model import units
-from benchlog.model.series import ChartPoint, SeriesKey
-from benchlog.model.verdicts import Change
+from benchlog.model.measurements import units
+from benchlog.model.measurements.series import ChartPoint, SeriesKey
+from benchlog.model.results.verdicts import Change
 
 CARD_RUNS = 300
 PAGE_RUNS = 2000

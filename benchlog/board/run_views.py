@@ -9,12 +9,12 @@ from benchlog.api.finding import FIELDS
 from benchlog.board import track_views
 from benchlog.board.briefs import Json, brief
 from benchlog.errors import BenchlogError
-from benchlog.model.metrics import Metric
-from benchlog.model.outlines import SAMPLES, LiveRun, as_track
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.outlines import SAMPLES, LiveRun, as_track
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import MACHINE, Run
+from benchlog.model.measurements.stacks import SMALLEST_BOX, stacks
 from benchlog.model.plain import plain
-from benchlog.model.profiles import Profile
-from benchlog.model.runs import MACHINE, Run
-from benchlog.model.stacks import SMALLEST_BOX, stacks
 from benchlog.report import profiles
 
 _LISTED = 100

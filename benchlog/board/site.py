@@ -26,10 +26,10 @@ from benchlog.board import (
 from benchlog.board.briefs import Json
 from benchlog.board.shelf import Answer, Shelf, ask
 from benchlog.errors import BenchlogError
+from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.plain import plain
-from benchlog.model.regressions import TrackedChange
-from benchlog.model.series import SeriesKey
-from benchlog.model.verdicts import LevelTable
+from benchlog.model.results.regressions import TrackedChange
+from benchlog.model.results.verdicts import LevelTable
 
 T = TypeVar("T")
 RUNS = 300

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from benchlog.api.browsing import Browser
 from benchlog.board.briefs import Json
-from benchlog.model.regressions import CommitChanges, TrackedChange
-from benchlog.model.verdicts import Check, Result
+from benchlog.model.results.regressions import CommitChanges, TrackedChange
+from benchlog.model.results.verdicts import Check, Result
 from benchlog.report import regressions as words
 from benchlog.report import verdicts
 

@@ -9,7 +9,7 @@ from benchlog.cli.output import print_advice, print_json, print_table, say
 from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
 from benchlog.model.plain import plain
-from benchlog.model.text import counted, printable
+from benchlog.model.words.text import counted, printable
 from benchlog.report import changes as report
 from benchlog.report import regressions
 

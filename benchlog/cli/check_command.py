@@ -8,7 +8,7 @@ from benchlog.cli import github_job, options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
-from benchlog.model.verdicts import Check
+from benchlog.model.results.verdicts import Check
 from benchlog.report import markdown, verdicts
 
 

@@ -11,7 +11,7 @@ from benchlog.errors import BenchlogError
 from benchlog.grafana import files, saved
 from benchlog.grafana.client import Grafana, is_plain_address
 from benchlog.grafana.install import install
-from benchlog.model.text import counted
+from benchlog.model.words.text import counted
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
 

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
-from benchlog.model.text import printable
+from benchlog.model.words.text import printable
 from benchlog.report import advice, markdown
 from benchlog.report.table import table
 

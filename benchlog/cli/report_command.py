@@ -8,7 +8,7 @@ from benchlog.api import suites
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
-from benchlog.model.reports import Report
+from benchlog.model.results.reports import Report
 from benchlog.report import suite as words
 from benchlog.workspace import Workspace
 

@@ -8,8 +8,8 @@ from benchlog.api import suites
 from benchlog.cli import check_command, github_job, options, report_command
 from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.errors import BenchlogError
-from benchlog.model.suites import SuiteRun
-from benchlog.model.text import counted, short
+from benchlog.model.results.suites import SuiteRun
+from benchlog.model.words.text import counted, short
 from benchlog.report.suite import as_markdown
 from benchlog.workspace import Workspace
 

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from benchlog.api.runs import latest
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.model import export
-from benchlog.model.text import counted
+from benchlog.model.measurements import export
+from benchlog.model.words.text import counted
 from benchlog.report.runs import describe
 from benchlog.workspace import Workspace
 

@@ -7,7 +7,7 @@ from benchlog.api.browsing import browse
 from benchlog.board import site
 from benchlog.cli import options
 from benchlog.cli.output import say
-from benchlog.model.text import counted
+from benchlog.model.words.text import counted
 from benchlog.workspace import Workspace
 
 

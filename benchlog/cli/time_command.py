@@ -8,8 +8,8 @@ from benchlog.api import suites
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
-from benchlog.model import export
-from benchlog.model.notes import COUNT_CAVEAT
+from benchlog.model.measurements import export
+from benchlog.model.results.notes import COUNT_CAVEAT
 from benchlog.report.runs import describe
 from benchlog.workspace import Workspace
 

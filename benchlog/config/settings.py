@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from benchlog.config import values
 from benchlog.config.fields import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite import Benchmark, Suite
-from benchlog.model.pythons import hardware_of
-from benchlog.model.statistics import Statistic
-from benchlog.model.text import matches
+from benchlog.model.measurements.statistics import Statistic
+from benchlog.model.naming.pythons import hardware_of
+from benchlog.model.words.text import matches
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Literal
 
 from benchlog.config import values
 from benchlog.config.fields import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
-from benchlog.model.metrics import Better
+from benchlog.model.measurements.metrics import Better
 
 Duration = Annotated[float, parsed_by(values.duration)]
 STAGES = ("precheck", "setup", "run", "analysis", "summary", "visualization")

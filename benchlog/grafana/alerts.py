@@ -3,7 +3,7 @@
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.queries import DATASOURCE, IS_OK, Json, as_lines, select
 from benchlog.grafana.variables import MAIN_REFS
-from benchlog.model.phases import PHASES
+from benchlog.model.naming.phases import PHASES
 
 WINDOW_DAYS = 14
 SILENT_DAYS = 4

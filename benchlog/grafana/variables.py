@@ -5,7 +5,7 @@ Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a q
 
 from benchlog.api.grafana import SUMMARY
 from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
-from benchlog.model import runs
+from benchlog.model.measurements import runs
 
 MAIN_REFS = list(runs.MAIN_REFS)
 _ALL = ["$__all"]

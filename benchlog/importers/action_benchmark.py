@@ -12,9 +12,9 @@ from benchlog.importers import fields, go, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import HISTORY_METRIC, InHistory, Reading
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.metrics import Better, Metric, RawMetric
-from benchlog.model.runs import NewRun
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better, Metric, RawMetric
+from benchlog.model.measurements.runs import NewRun
 
 _DIRECTIONS: dict[str, Better] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 _UNNAMED_SUITE = "Benchmark"

@@ -10,11 +10,11 @@ from benchlog.importers.definition import Format, Found
 from benchlog.importers.placing import Placer, Stored
 from benchlog.importers.readings import Reading
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.metrics import values_of
-from benchlog.model.runs import NewRun
-from benchlog.model.tables import RunTable, mapped
-from benchlog.model.text import listed
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import values_of
+from benchlog.model.measurements.run_tables import RunTable, mapped
+from benchlog.model.measurements.runs import NewRun
+from benchlog.model.words.text import listed
 
 _DAY = 86400
 _MOST_REMEMBERED = 200_000  # Ids. Equal rows that are further apart than this are taken for one.

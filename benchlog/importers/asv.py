@@ -13,8 +13,8 @@ from benchlog.config.text import open_text
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import MAX_DOCUMENT, Source
-from benchlog.model import asv
-from benchlog.model.runs import NewRun
+from benchlog.model.measurements.runs import NewRun
+from benchlog.model.naming import asv_names
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
 _MAX_PARAMETER_SETS = 100_000
@@ -47,7 +47,7 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         "commit": fields.text(document["commit_hash"]),
         "commit_time": reader.moment(document.get("date")),
         "machine": fields.text((document.get("params") or {}).get("machine", "")),
-        "device": asv.device_name(
+        "device": asv_names.device_name(
             document.get("python", ""), document.get("requirements") or {}, document.get("env_vars") or {}
         ),
     }
@@ -57,14 +57,16 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             entry = dict(zip(document["result_columns"], row or (), strict=False))
         else:
             entry = _of_version_1(document, name)
-        unit = asv.unit_of(name, known_units.get(name))
+        unit = asv_names.unit_of(name, known_units.get(name))
         choices, results = entry.get("params") or [], entry.get("result")
         count = math.prod(map(len, choices))
         if count > _MAX_PARAMETER_SETS or (results is not None and len(results) != count):
             raise ValueError(f"{name} has {count:,} sets of parameters and another number of results; run asv update")
         about_benchmark = {
             "time": reader.moment(entry.get("started_at")),
-            "versions": {asv.VERSION: asv.short_version(fields.text(entry["version"]))} if entry.get("version") else {},
+            "versions": {asv_names.VERSION: asv_names.short_version(fields.text(entry["version"]))}
+            if entry.get("version")
+            else {},
         }
         for place, parameters in enumerate(product(*choices)):
             result = results[place] if results else None
@@ -73,8 +75,8 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
                 continue  # It was skipped.
             if result is not None:
                 samples = (entry.get("samples") or [None] * count)[place] or ()
-                metric = reader.summary(asv.metric_of(name), result, unit, samples)
-            yield reader.run(asv.benchmark_name(name, parameters), [metric], **about, **about_benchmark)
+                metric = reader.summary(asv_names.metric_of(name), result, unit, samples)
+            yield reader.run(asv_names.benchmark_name(name, parameters), [metric], **about, **about_benchmark)
 
 
 def _of_version_1(document: Any, name: str) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
-from benchlog.model import asv, units
-from benchlog.model.runs import NewRun
+from benchlog.model.measurements import units
+from benchlog.model.measurements.runs import NewRun
+from benchlog.model.naming import asv_names
 
 _LINE = re.compile(r"\[ *[\d.]+%\] (\W{1,6}) (.*)")
 _COMMIT = re.compile(r"For \S+ commit (?:hash )?([0-9a-f]{7,40})\b")
@@ -27,11 +28,11 @@ def read(source: Source) -> Iterator[NewRun]:
             device = python[1]
         elif result := _RESULT.fullmatch(text):
             name, outcome = result.groups()
-            kind = asv.kind_of(name)
+            kind = asv_names.kind_of(name)
             about = {"commit": commit, "device": device, "time": source.stamp}
             if figure := _FIGURE.fullmatch(outcome):
                 unit = units.unit(_SIZES.get(figure[2], figure[2]) if kind.endswith("mem") else figure[2])
-                metric = reader.value(asv.metric_of(name), unit.of(fields.number(figure[1])), unit.name)
+                metric = reader.value(asv_names.metric_of(name), unit.of(fields.number(figure[1])), unit.name)
                 yield reader.run(name, [metric], **about)
             elif outcome == "failed":
                 yield reader.run(name, [], **about)

@@ -7,8 +7,8 @@ from benchlog.importers import reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import with_parameters
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.runs import NewRun
+from benchlog.model.measurements import units
+from benchlog.model.measurements.runs import NewRun
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
 _VALUE_AND_BOUNDS = ("value", "lower_value", "upper_value")

@@ -8,8 +8,8 @@ from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading, as_value, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model.hardware import cpu_name
-from benchlog.model.metrics import Metric
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.naming.hardware import cpu_name
 
 OF_MEASURING = re.compile(
     r"(?!Runtime).*(Count|Time|Error|Factor|Variance|Overhead|OutlierMode|Strategy|PowerPlanMode)|Job", re.I

@@ -9,7 +9,7 @@ from benchlog.importers import patterns, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading, as_value
 from benchlog.importers.source import Source
-from benchlog.model.metrics import Metric
+from benchlog.model.measurements.metrics import Metric
 
 _TIME = r"([-+]?\d[\d.,]*(?:e[-+]?\d+)?) (ns|us|ms|s|m)"
 _HEADER = re.compile(r"benchmark name +samples +iterations +(estimated|est run time|mean)")

@@ -9,8 +9,8 @@ from benchlog.importers.definition import Format
 from benchlog.importers.identity import derived_id, derived_ids
 from benchlog.importers.reader import UNDATED, Given
 from benchlog.importers.source import Source
-from benchlog.model.runs import NewRun
-from benchlog.model.tables import RunTable
+from benchlog.model.measurements.run_tables import RunTable
+from benchlog.model.measurements.runs import NewRun
 
 _SET_IN_TABLES = {"ref", "machine", "device"}
 

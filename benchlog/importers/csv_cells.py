@@ -9,7 +9,7 @@ from typing import Any
 
 from benchlog.importers import fields
 from benchlog.importers.source import Source
-from benchlog.model import units
+from benchlog.model.measurements import units
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
 NO_FIGURE = "it leaves out rows that have no figure"

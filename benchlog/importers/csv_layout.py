@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from benchlog.importers import csv_cells, csv_parameters, fields
 from benchlog.importers.csv_cells import Column
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.metrics import Better
-from benchlog.model.runs import RUN_TEXTS
-from benchlog.model.text import listed
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements.runs import RUN_TEXTS
+from benchlog.model.words.text import listed
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -12,9 +12,9 @@ from benchlog.importers.csv_layout import Layout
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import RUN_TEXTS, NewRun
-from benchlog.model.tables import RunTable
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.run_tables import RunTable
+from benchlog.model.measurements.runs import RUN_TEXTS, NewRun
 
 T = TypeVar("T")
 _TEXT_ROLES = {*RUN_TEXTS, "id"}

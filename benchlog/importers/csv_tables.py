@@ -12,10 +12,10 @@ from benchlog.importers import csv_cells
 from benchlog.importers.csv_cells import Column
 from benchlog.importers.csv_layout import MOST_METRICS, Layout
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.metrics import Better
-from benchlog.model.runs import RUN_TEXTS, UNKNOWN
-from benchlog.model.tables import RunTable, mapped
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements.run_tables import RunTable, mapped
+from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN
 
 _Cells = Sequence[Sequence[str]]
 """By column, and then by row."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from benchlog.importers.readings import Reading
 from benchlog.importers.source import Source
-from benchlog.model.runs import NewRun
-from benchlog.model.tables import RunTable
+from benchlog.model.measurements.run_tables import RunTable
+from benchlog.model.measurements.runs import NewRun
 
 Found = NewRun | Reading | RunTable
 """What a reader yields."""

@@ -11,8 +11,8 @@ from benchlog.importers.definition import SHAPE_ERRORS, Format, Found, passes
 from benchlog.importers.fields import BadValueError
 from benchlog.importers.placing import Stored
 from benchlog.importers.source import Source
-from benchlog.model.runs import NewRun
-from benchlog.model.tables import RunTable, runs_in
+from benchlog.model.measurements.run_tables import RunTable, runs_in
+from benchlog.model.measurements.runs import NewRun
 
 _ONE_DOCUMENT = re.compile(r"(window\.)?BENCHMARK_DATA ?=")
 OWN = jsonl.FORMAT.name

@@ -10,8 +10,8 @@ from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.metrics import Metric, RawMetric
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Metric, RawMetric
 
 _METRICS = {"time_wall_clock": reader.WALL, "memory_peak_resident": "peak_memory"}
 _CPU_TIMES = ("time_cpu", "time_user", "time_system")

@@ -5,9 +5,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from benchlog.model.metrics import values_of
-from benchlog.model.runs import NewRun
-from benchlog.model.tables import RunTable, mapped
+from benchlog.model.measurements.metrics import values_of
+from benchlog.model.measurements.run_tables import RunTable, mapped
+from benchlog.model.measurements.runs import NewRun
 
 
 def with_derived_id(run: NewRun, *, is_dated: bool = True) -> NewRun:

@@ -11,7 +11,7 @@ from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import HISTORY_METRIC, InHistory, Reading, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model.metrics import Metric
+from benchlog.model.measurements.metrics import Metric
 
 _MODES = {"sample": "sampled_time", "ss": "single_shot_time"}
 _JAVA = re.compile(r"(?:1\.)?(\d+)")

@@ -16,12 +16,12 @@ from benchlog.importers import fields
 from benchlog.importers.definition import Format, passes
 from benchlog.importers.identity import with_derived_id
 from benchlog.importers.source import OWN_LINE, Source
-from benchlog.model.kernels import Inspection, KernelTable
-from benchlog.model.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
+from benchlog.model.measurements.kernels import Inspection, KernelTable
+from benchlog.model.measurements.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
+from benchlog.model.naming.pythons import CALL, CALL_TIME
 from benchlog.model.plain import typed
-from benchlog.model.profiles import Profile
-from benchlog.model.pythons import CALL, CALL_TIME
-from benchlog.model.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 
 T = TypeVar("T")
 Line = dict[str, Any]

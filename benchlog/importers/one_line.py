@@ -8,8 +8,8 @@ from benchlog.importers import patterns, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading, as_value
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.text import listed
+from benchlog.model.measurements import units
+from benchlog.model.words.text import listed
 
 _NUMBER = patterns.NUMBER
 _BENCHMARK_JS = re.compile(rf"\s*(.+) x {_NUMBER} (ops/sec) \S+% \(\d+ runs? sampled\)")

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from benchlog.config.suite import Pattern
-from benchlog.model import units
-from benchlog.model.metrics import Better
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better
 
 NUMBER = (
     r"(?<![\d.])([-+]?(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,30})?|\d{1,30}(?:[.,]\d{1,30})?|\.\d{1,30})"

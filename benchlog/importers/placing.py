@@ -11,12 +11,12 @@ from typing import NamedTuple, Protocol
 
 from benchlog.importers.readings import InHistory, Reading
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.metrics import Better
-from benchlog.model.pythons import hardware_of, python_name
-from benchlog.model.runs import UNKNOWN, NewRun, Run
-from benchlog.model.series import SeriesKey
-from benchlog.model.tables import RunTable, mapped
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements.run_tables import RunTable, mapped
+from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.naming.pythons import hardware_of, python_name
 
 _ENOUGH_RUNS = 5  # For a baseline. A series that has them is not left for that of a `data.js`.
 _MEASURED_ON = "measured on"

@@ -8,8 +8,8 @@ from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading
 from benchlog.importers.source import Source
-from benchlog.model.hardware import cpu_name
-from benchlog.model.pythons import python_name
+from benchlog.model.naming.hardware import cpu_name
+from benchlog.model.naming.pythons import python_name
 
 _METRICS = {"second": (reader.WALL, "s"), "byte": ("memory", "B"), "integer": ("count", "")}
 

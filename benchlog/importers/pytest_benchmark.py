@@ -9,10 +9,10 @@ from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import HISTORY_METRIC, InHistory, Reading
 from benchlog.importers.source import Source
-from benchlog.model.hardware import cpu_name
-from benchlog.model.metrics import Metric, RawMetric, Spread, values_of
-from benchlog.model.pythons import is_test, python_name
-from benchlog.model.runs import NewRun
+from benchlog.model.measurements.metrics import Metric, RawMetric, Spread, values_of
+from benchlog.model.measurements.runs import NewRun
+from benchlog.model.naming.hardware import cpu_name
+from benchlog.model.naming.pythons import is_test, python_name
 
 
 def recognizes(document: Any) -> bool:

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeVar
 
 from benchlog.config.suite import Pattern
 from benchlog.importers import fields
-from benchlog.model import units
-from benchlog.model.metrics import Better, Metric, RawMetric
-from benchlog.model.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better, Metric, RawMetric
+from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
 
 T = TypeVar("T")
 UNDATED = -1.0

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from benchlog.model.metrics import Metric, RawMetric
-from benchlog.model.runs import NewRun
+from benchlog.model.measurements.metrics import Metric, RawMetric
+from benchlog.model.measurements.runs import NewRun
 
 HISTORY_METRIC = "value"
 """The metric of most series in a `data.js`."""

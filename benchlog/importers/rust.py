@@ -8,8 +8,8 @@ from benchlog.importers import patterns, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading, as_value
 from benchlog.importers.source import Source
-from benchlog.model import units
-from benchlog.model.metrics import Metric, RawMetric, values_of
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Metric, RawMetric, values_of
 
 _NUMBER = patterns.NUMBER
 _TEST = re.compile(r"\s*test (\S.*?) +\.\.\. ?(.*)")

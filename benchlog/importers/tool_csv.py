@@ -23,8 +23,8 @@ from benchlog.importers import (
 from benchlog.importers.definition import Format
 from benchlog.importers.readings import Reading, as_value, with_parameters
 from benchlog.importers.source import MAX_DOCUMENT, Source
-from benchlog.model import units
-from benchlog.model.metrics import Metric
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Metric
 
 _HEADER_WITHIN = 100  # Lines. Google Benchmark describes the machine first.
 _PYTEST_STATS = {"min", "max", "mean", "stddev", "median", "iqr", "outliers", "ops", "rounds", "iterations"}

@@ -10,8 +10,8 @@ from benchlog.config.settings import Config
 from benchlog.influx import names
 from benchlog.influx.pull import Pulled, pages
 from benchlog.influx.server import Server
-from benchlog.model.metrics import RawMetric, usual_unit
-from benchlog.model.runs import UNKNOWN, NewRun, Run
+from benchlog.model.measurements.metrics import RawMetric, usual_unit
+from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
 from benchlog.store import outbox, writing
 from benchlog.store.database import Store, transaction
 

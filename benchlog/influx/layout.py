@@ -10,11 +10,11 @@ from typing import Any, get_args
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import names
-from benchlog.model.kernels import KernelTable
-from benchlog.model.metrics import COMMAND, Metric, Proof, Spread
+from benchlog.model.measurements.kernels import KernelTable
+from benchlog.model.measurements.metrics import COMMAND, Metric, Proof, Spread
+from benchlog.model.measurements.profiles import Profile, ProfileKind
+from benchlog.model.measurements.runs import MACHINE, RUN_TEXTS, Run
 from benchlog.model.plain import plain, typed
-from benchlog.model.profiles import Profile, ProfileKind
-from benchlog.model.runs import MACHINE, RUN_TEXTS, Run
 
 FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")

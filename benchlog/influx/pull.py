@@ -13,7 +13,7 @@ from benchlog.influx import layout, names, windows
 from benchlog.influx.details import documents, fetch, records
 from benchlog.influx.details.records import Record
 from benchlog.influx.server import Server
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
 from benchlog.store import outbox, writing
 from benchlog.store.database import Store, transaction
 

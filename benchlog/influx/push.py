@@ -12,9 +12,9 @@ from benchlog.influx.details import sending
 from benchlog.influx.live import devices, updates
 from benchlog.influx.server import RejectedError, Server, ServerError
 from benchlog.influx.settings import Settings
-from benchlog.model.metrics import Metric
-from benchlog.model.outlines import TrackKey
-from benchlog.model.text import counted
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.outlines import TrackKey
+from benchlog.model.words.text import counted
 from benchlog.store import outbox, samples
 from benchlog.store.database import Store, path_of, transaction
 from benchlog.store.outbox import Parcel

@@ -6,12 +6,12 @@ from benchlog.analysis.history import absence
 from benchlog.judging import jobs, pipeline, renames, selecting, tails, testing, verdict
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
-from benchlog.model import statistics
-from benchlog.model.pythons import hardware_of
-from benchlog.model.reasons import Reason
-from benchlog.model.runs import NOT_FINITE, Run, Status
-from benchlog.model.series import Point, SeriesKey
-from benchlog.model.verdicts import Result
+from benchlog.model.measurements import statistics
+from benchlog.model.measurements.runs import NOT_FINITE, Run, Status
+from benchlog.model.measurements.series import Point, SeriesKey
+from benchlog.model.naming.pythons import hardware_of
+from benchlog.model.results.reasons import Reason
+from benchlog.model.results.verdicts import Result
 from benchlog.store import history, launches
 from benchlog.store.ranges import HistoryRange
 from benchlog.store.reading import Selection

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.config.settings import Config, Rule
-from benchlog.model.renames import present_name
-from benchlog.model.reports import Alerts
-from benchlog.model.series import SeriesKey
-from benchlog.model.suites import Alert
-from benchlog.model.verdicts import Result
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.naming.new_names import present_name
+from benchlog.model.results.reports import Alerts
+from benchlog.model.results.suites import Alert
+from benchlog.model.results.verdicts import Result
 
 
 def follow(earlier: Sequence[Alert], results: Sequence[Result], commit: str, config: Config) -> Alerts:

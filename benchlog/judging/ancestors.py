@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from benchlog.git import Ancestry
 from benchlog.judging.sources import Sources
-from benchlog.model.order import CommitOrder
-from benchlog.model.runs import MAIN_REFS
-from benchlog.model.verdicts import MIN_HISTORY
+from benchlog.model.measurements.commit_order import CommitOrder
+from benchlog.model.measurements.runs import MAIN_REFS
+from benchlog.model.results.verdicts import MIN_HISTORY
 from benchlog.store import history
 from benchlog.store.history import StoredCommit
 from benchlog.store.ranges import HistoryRange, Place

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.judging.pairing import PairedTest
-from benchlog.model.figures import amount
-from benchlog.model.metrics import COMMAND, Metric
-from benchlog.model.pythons import is_test
-from benchlog.model.runs import Run
-from benchlog.model.series import slowdown
-from benchlog.model.text import listed
-from benchlog.model.verdicts import LARGE_CHANGE
+from benchlog.model.measurements.metrics import COMMAND, Metric
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import slowdown
+from benchlog.model.naming.pythons import is_test
+from benchlog.model.results.verdicts import LARGE_CHANGE
+from benchlog.model.words.figures import amount
+from benchlog.model.words.text import listed
 
 # Choices, from a shared machine whose speed varies by a little over 2 times.
 _SLOWER_MACHINE = 2.5

@@ -8,12 +8,12 @@ from benchlog.analysis.history.change_points import find_changes, find_recent_ch
 from benchlog.analysis.history.history_judgement import Criteria
 from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
-from benchlog.model.metrics import COMMAND
-from benchlog.model.phases import PHASES
-from benchlog.model.quoting import option
-from benchlog.model.series import SeriesKey
-from benchlog.model.text import short
-from benchlog.model.verdicts import Change
+from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.naming.phases import PHASES
+from benchlog.model.results.verdicts import Change
+from benchlog.model.words.quotes import option
+from benchlog.model.words.text import short
 from benchlog.store import history
 from benchlog.store.reading import Selection
 

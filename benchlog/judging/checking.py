@@ -25,12 +25,12 @@ from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
 from benchlog.judging.verdict import Measured
-from benchlog.model import notes
-from benchlog.model.reasons import Reason
-from benchlog.model.runs import PARTIAL, Run
-from benchlog.model.series import Point, SeriesKey, slowdown
-from benchlog.model.text import short
-from benchlog.model.verdicts import MIN_HISTORY, Base, Check, Result
+from benchlog.model.measurements.runs import PARTIAL, Run
+from benchlog.model.measurements.series import Point, SeriesKey, slowdown
+from benchlog.model.results import notes
+from benchlog.model.results.reasons import Reason
+from benchlog.model.results.verdicts import MIN_HISTORY, Base, Check, Result
+from benchlog.model.words.text import short
 from benchlog.store import history
 from benchlog.store.reading import Selection
 

@@ -2,8 +2,8 @@
 
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
-from benchlog.model.phases import CACHED_ON_DISK
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
+from benchlog.model.naming.phases import CACHED_ON_DISK
 from benchlog.store import reading
 
 _FEW_SAMPLES = 3  # With more, the compiling is in the warm-up and not in the value.

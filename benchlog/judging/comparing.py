@@ -17,13 +17,13 @@ from benchlog.judging.selecting import Case, Measurement, values_of
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
 from benchlog.judging.verdict import Measured
-from benchlog.model import units
-from benchlog.model.metrics import Better
-from benchlog.model.reasons import Reason
-from benchlog.model.renames import present_name
-from benchlog.model.runs import Run
-from benchlog.model.series import Point, SeriesKey, by_commit, values
-from benchlog.model.verdicts import OUTCOMES, ComparedSeries, Comparison
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import Point, SeriesKey, by_commit, values
+from benchlog.model.naming.new_names import present_name
+from benchlog.model.results.reasons import Reason
+from benchlog.model.results.verdicts import OUTCOMES, ComparedSeries, Comparison
 from benchlog.store import history, reading
 from benchlog.store.ranges import HistoryRange
 from benchlog.store.reading import Selection

@@ -7,8 +7,8 @@ from benchlog.errors import BenchlogError
 from benchlog.judging.checking import Examination
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
-from benchlog.model.text import short
-from benchlog.model.verdicts import Result
+from benchlog.model.results.verdicts import Result
+from benchlog.model.words.text import short
 
 
 class Doubt(IntEnum):

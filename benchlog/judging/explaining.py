@@ -9,14 +9,14 @@ from benchlog.judging import profiling
 from benchlog.judging.profiling import Wanted
 from benchlog.judging.selecting import Case, sittings, values_of
 from benchlog.judging.sources import Sources
-from benchlog.model import statistics
-from benchlog.model.explanations import Cause, Explanation
-from benchlog.model.kernels import with_lines
-from benchlog.model.packages import PackageChange
-from benchlog.model.ranks import BY_RANK
-from benchlog.model.runs import Run
-from benchlog.model.series import Point, by_commit
-from benchlog.model.verdicts import Change, Result
+from benchlog.model.measurements import statistics
+from benchlog.model.measurements.kernels import with_lines
+from benchlog.model.measurements.packages import PackageChange
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import Point, by_commit
+from benchlog.model.naming.rank_names import BY_RANK
+from benchlog.model.results.explanations import Cause, Explanation
+from benchlog.model.results.verdicts import Change, Result
 from benchlog.store import history, reading
 from benchlog.store.database import Store
 

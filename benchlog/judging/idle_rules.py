@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
-from benchlog.model.reasons import Reason
-from benchlog.model.series import SeriesKey
-from benchlog.model.text import matches
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.reasons import Reason
+from benchlog.model.words.text import matches
 from benchlog.store import history
 
 

@@ -9,8 +9,8 @@ from statistics import median
 from benchlog.analysis.history import shared_changes
 from benchlog.analysis.history.shared_changes import Job
 from benchlog.judging.selecting import Case, points_of
-from benchlog.model.series import Point, SeriesKey
-from benchlog.model.verdicts import LARGE_CHANGE
+from benchlog.model.measurements.series import Point, SeriesKey
+from benchlog.model.results.verdicts import LARGE_CHANGE
 
 NEARLY_ALL = 0.75
 """The share of a job's benchmarks that must be slower, by a third of the median or more, for all to have moved."""

@@ -9,8 +9,8 @@ from benchlog.judging import jobs, lineage, selecting, testing, verdict
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured
-from benchlog.model.series import Point, SeriesKey, by_commit, relative
-from benchlog.model.verdicts import OUTCOMES, Change, LevelTable
+from benchlog.model.measurements.series import Point, SeriesKey, by_commit, relative
+from benchlog.model.results.verdicts import OUTCOMES, Change, LevelTable
 from benchlog.store import history, reading
 
 _MOST_LEVELS, _MOST_RUNS = 6, 2000

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from benchlog.errors import BenchlogError
 from benchlog.judging import ancestors, renames
 from benchlog.judging.sources import Sources
-from benchlog.model.reasons import Reason
-from benchlog.model.runs import MAIN_REFS, Run
-from benchlog.model.verdicts import MIN_HISTORY
+from benchlog.model.measurements.runs import MAIN_REFS, Run
+from benchlog.model.results.reasons import Reason
+from benchlog.model.results.verdicts import MIN_HISTORY
 from benchlog.store import history
 from benchlog.store.ranges import HistoryRange
 

@@ -11,11 +11,11 @@ from benchlog.judging import pipeline, proving, selecting, verdict
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.testing import Tested
-from benchlog.model.metrics import COMMAND, Metric, PairMethod, Proof
-from benchlog.model.packages import PackageChange
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey, slowdown
-from benchlog.model.verdicts import Result
+from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod, Proof
+from benchlog.model.measurements.packages import PackageChange
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey, slowdown
+from benchlog.model.results.verdicts import Result
 
 ERROR_RATE = 0.01
 """How often noise alone may fail one check, comparison or proof of a commit, over all its series and all its looks."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from benchlog.judging import cold_cache, explaining, verdict
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured
-from benchlog.model.verdicts import Result
+from benchlog.model.results.verdicts import Result
 
 
 def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False) -> Result:

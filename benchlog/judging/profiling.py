@@ -8,13 +8,13 @@ from benchlog.analysis.causes import function_causes, memory_and_imports, phase_
 from benchlog.judging import diffs
 from benchlog.judging.selecting import by_series
 from benchlog.judging.sources import Sources
-from benchlog.model import statistics
-from benchlog.model.explanations import Explanation, FunctionChange
-from benchlog.model.metrics import COMMAND, Metric
-from benchlog.model.phases import PHASES
-from benchlog.model.profiles import Function, Profile, ProfileKind
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey
+from benchlog.model.measurements import statistics
+from benchlog.model.measurements.metrics import COMMAND, Metric
+from benchlog.model.measurements.profiles import Function, Profile, ProfileKind
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.naming.phases import PHASES
+from benchlog.model.results.explanations import Explanation, FunctionChange
 from benchlog.store import reading
 
 _OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")

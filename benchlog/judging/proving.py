@@ -9,10 +9,10 @@ from benchlog.analysis.scale import middle
 from benchlog.judging import selecting, testing
 from benchlog.judging.selecting import Case
 from benchlog.judging.testing import Tested
-from benchlog.model.metrics import Proof
-from benchlog.model.reasons import Kind, Reason
-from benchlog.model.series import slowdown
-from benchlog.model.verdicts import LARGE_CHANGE, Result
+from benchlog.model.measurements.metrics import Proof
+from benchlog.model.measurements.series import slowdown
+from benchlog.model.results.reasons import Kind, Reason
+from benchlog.model.results.verdicts import LARGE_CHANGE, Result
 
 
 def without_history(case: Case) -> Tested:

@@ -10,13 +10,13 @@ from benchlog.analysis.scale import Scale
 from benchlog.config.settings import Rule
 from benchlog.judging import changes, explaining, lineage
 from benchlog.judging.sources import Sources
-from benchlog.model.metrics import is_instruction_count
-from benchlog.model.quoting import yaml_text
-from benchlog.model.regressions import STATES, CommitChanges, State, TrackedChange
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey, slowdown
-from benchlog.model.text import short
-from benchlog.model.verdicts import Change, Evidence
+from benchlog.model.measurements.metrics import is_instruction_count
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey, slowdown
+from benchlog.model.results.regressions import STATES, CommitChanges, State, TrackedChange
+from benchlog.model.results.verdicts import Change, Evidence
+from benchlog.model.words.quotes import yaml_text
+from benchlog.model.words.text import short
 from benchlog.store import reading
 
 FIXED_SHARE = 0.75

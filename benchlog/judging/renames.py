@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from pathlib import PurePath
 
 from benchlog.judging.sources import Sources
-from benchlog.model.renames import present_name
-from benchlog.model.runs import PACKAGE, Run
-from benchlog.model.series import Point, SeriesKey, relative
-from benchlog.model.verdicts import Result
+from benchlog.model.measurements.runs import PACKAGE, Run
+from benchlog.model.measurements.series import Point, SeriesKey, relative
+from benchlog.model.naming.new_names import present_name
+from benchlog.model.results.verdicts import Result
 from benchlog.store import catalogue, history, launches
 from benchlog.store.ranges import HistoryRange
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from benchlog.analysis.history import score
 from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
-from benchlog.model.reports import Score, SpeedUp
-from benchlog.model.series import Point, SeriesKey
+from benchlog.model.measurements.series import Point, SeriesKey
+from benchlog.model.results.reports import Score, SpeedUp
 from benchlog.store import browsing, history
 
 _MOST_RUNS = 2000

@@ -7,11 +7,12 @@ from itertools import groupby, pairwise
 from benchlog.analysis.history.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
-from benchlog.model import asv, units
-from benchlog.model.metrics import Metric, is_instruction_count
-from benchlog.model.phases import PHASES
-from benchlog.model.runs import NOT_FINITE, UNKNOWN, Run
-from benchlog.model.series import SITTING_GAP, Point, SeriesKey, in_unit
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Metric, is_instruction_count
+from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
+from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, in_unit
+from benchlog.model.naming import asv_names
+from benchlog.model.naming.phases import PHASES
 from benchlog.store import history
 from benchlog.store.ranges import HistoryRange
 
@@ -116,8 +117,10 @@ def cases_of(
     """The series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
     alike = list(earlier)
-    if version := measurements[-1][0].versions.get(asv.VERSION):
-        outdated = history.with_other_version(sources.store, [point.run_id for point in alike], asv.VERSION, version)
+    if version := measurements[-1][0].versions.get(asv_names.VERSION):
+        outdated = history.with_other_version(
+            sources.store, [point.run_id for point in alike], asv_names.VERSION, version
+        )
         alike = [point for point in alike if point.run_id not in outdated]
     if {point.unit for point in alike} != {unit}:
         alike = [point for point in in_unit(alike, unit) if point.unit == unit]

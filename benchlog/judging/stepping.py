@@ -11,8 +11,8 @@ from benchlog.analysis.pairs.pair_ratios import PAIRED_MIN_CHANGE
 from benchlog.judging import selecting
 from benchlog.judging.pairing import PairedTest, Round
 from benchlog.judging.sources import Sources
-from benchlog.model.metrics import COMMAND, Better
-from benchlog.model.series import SeriesKey
+from benchlog.model.measurements.metrics import COMMAND, Better
+from benchlog.model.measurements.series import SeriesKey
 from benchlog.store import history
 from benchlog.store.reading import Selection
 

@@ -8,10 +8,10 @@ from benchlog.analysis.history.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
 from benchlog.judging.jobs import Control, Controls
 from benchlog.judging.selecting import MOST_HISTORY, Case, points_of, sittings, values_of
-from benchlog.model.metrics import COMMAND, PairMethod
-from benchlog.model.reasons import Reason
-from benchlog.model.series import Point, by_commit, relative, slowdown, values
-from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
+from benchlog.model.measurements.metrics import COMMAND, PairMethod
+from benchlog.model.measurements.series import Point, by_commit, relative, slowdown, values
+from benchlog.model.results.reasons import Reason
+from benchlog.model.results.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,13 @@ from benchlog.config.settings import HighSD, Rule
 from benchlog.judging import proving
 from benchlog.judging.selecting import Case, sittings
 from benchlog.judging.testing import Tested
-from benchlog.model import notes, statistics
-from benchlog.model.metrics import Proof
-from benchlog.model.reasons import Reason
-from benchlog.model.runs import AT_THE_END, NOT_FINITE, Status
-from benchlog.model.series import Point, SeriesKey, relative, slowdown
-from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
+from benchlog.model.measurements import statistics
+from benchlog.model.measurements.metrics import Proof
+from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Status
+from benchlog.model.measurements.series import Point, SeriesKey, relative, slowdown
+from benchlog.model.results import notes
+from benchlog.model.results.reasons import Reason
+from benchlog.model.results.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
 
 State = Literal["absent", "waiting", "not at the base", "cannot be measured", "not finite"]
 _FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")

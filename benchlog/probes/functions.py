@@ -13,9 +13,18 @@ from dataclasses import dataclass, replace
 from types import CodeType, FrameType
 from typing import Any
 
-from benchlog.model.metrics import COMMAND
+from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.measurements.profiles import (
+    MOST_CALLS,
+    ROOT,
+    Call,
+    Function,
+    Profile,
+    ProfileKind,
+    ProfileUnit,
+    costliest,
+)
 from benchlog.model.plain import plain
-from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, ProfileUnit, costliest
 from benchlog.probes import places
 from benchlog.probes.instructions.cpu import CpuCounter
 from benchlog.probes.threads import WAITS, Edge, Tracer

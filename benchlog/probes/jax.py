@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from benchlog.model.phases import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
+from benchlog.model.naming.phases import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
 from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.problems import tell, was_told

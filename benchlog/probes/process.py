@@ -3,7 +3,7 @@
 import atexit
 import os
 
-from benchlog.model.metrics import COMMAND
+from benchlog.model.measurements.metrics import COMMAND
 from benchlog.probes import allocations
 from benchlog.probes.functions import Profiler
 from benchlog.record.observed_block import Step

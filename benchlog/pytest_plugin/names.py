@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from benchlog.model.renames import present_name
+from benchlog.model.naming.new_names import present_name
 from benchlog.record import folders
 from benchlog.record.git import git
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import pytest
 
-from benchlog.model.phases import SUMMED
-from benchlog.model.runs import PACKAGE
+from benchlog.model.measurements.runs import PACKAGE
+from benchlog.model.naming.phases import SUMMED
 from benchlog.pytest_plugin import json_file
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.names import Names

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from benchlog.model.pythons import CALL, CALL_TIME, LOOP_FILE
+from benchlog.model.naming.pythons import CALL, CALL_TIME, LOOP_FILE
 from benchlog.record import probe
 from benchlog.record.channel import Channel
 from benchlog.record.clock import perf_counter

@@ -8,7 +8,7 @@ import sys
 from _thread import RLock
 from collections.abc import Callable, Container
 
-from benchlog.model.phases import PHASES
+from benchlog.model.naming.phases import PHASES
 from benchlog.record import environment, probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.lane import OFF, Lane, Pauses

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from benchlog.model.text import printable
-from benchlog.model.verdicts import Check, Result
+from benchlog.model.results.verdicts import Check, Result
+from benchlog.model.words.text import printable
 from benchlog.report import advice, verdicts
 
 COMMENT_LIMIT = 65_000

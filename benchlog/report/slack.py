@@ -12,7 +12,7 @@ from slack_sdk.http_retry import RetryHandler
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from benchlog.errors import BenchlogError
-from benchlog.model.reports import Report
+from benchlog.model.results.reports import Report
 from benchlog.report import slack_blocks
 
 MOST_IMAGES = 30

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from benchlog.model.reports import Report
-from benchlog.model.text import printable
+from benchlog.model.results.reports import Report
+from benchlog.model.words.text import printable
 from benchlog.report import suite
 from benchlog.report.suite import Item
 

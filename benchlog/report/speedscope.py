@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.profiles import Function, Profile
-from benchlog.model.runs import Run
-from benchlog.model.stacks import stacks
-from benchlog.model.text import short
+from benchlog.model.measurements.profiles import Function, Profile
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.stacks import stacks
+from benchlog.model.words.text import short
 
 MOST_PROFILES = 200
 _SMALLEST_SHARE = 1e-4

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from benchlog.model.explanations import Explanation
-from benchlog.model.figures import amount, percent, place
-from benchlog.model.quoting import yaml_text
-from benchlog.model.text import printable, short
-from benchlog.model.verdicts import Check, Result
+from benchlog.model.results.explanations import Explanation
+from benchlog.model.results.verdicts import Check, Result
+from benchlog.model.words.figures import amount, percent, place
+from benchlog.model.words.quotes import yaml_text
+from benchlog.model.words.text import printable, short
 from benchlog.report import advice, why
 from benchlog.report.table import table
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
-from benchlog.model import asv
-from benchlog.model.pythons import python_name
-from benchlog.model.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Curve, Run, Status
+from benchlog.model.measurements.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Curve, Run, Status
+from benchlog.model.naming import asv_names
+from benchlog.model.naming.pythons import python_name
 from benchlog.store import ranks
 from benchlog.store.journal import Contents, Note, Track
 
@@ -82,7 +82,7 @@ def _recording(id: str, notes: list[Note], tracks: list[Track], status: Status) 
         metrics, attachments = _without_times(metrics, attachments)
     if ranks.are_several(filled):
         metrics, curves = ranks.merged(metrics, curves, filled)
-    python = python_name(run.versions) if of_test and asv.VERSION not in run.versions else ""
+    python = python_name(run.versions) if of_test and asv_names.VERSION not in run.versions else ""
     calls = [value for track in filled if track.note["kind"] == "calls" for value in track.values]
     return RecordedRun(run, metrics, curves, attachments, counter, python, calls)
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from benchlog.model.metrics import COMMAND
-from benchlog.model.phases import SUMMED
-from benchlog.model.series import ChartPoint, SeriesKey
+from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.measurements.series import ChartPoint, SeriesKey
+from benchlog.model.naming.phases import SUMMED
 from benchlog.store.database import Store, tuples
 from benchlog.store.history import newest_rows
 from benchlog.store.ranges import HistoryRange

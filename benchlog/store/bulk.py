@@ -12,9 +12,9 @@ from operator import attrgetter
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.metrics import GIVEN, Metric
-from benchlog.model.runs import UNKNOWN, NewRun
-from benchlog.model.tables import Columns, RunTable
+from benchlog.model.measurements.metrics import GIVEN, Metric
+from benchlog.model.measurements.run_tables import Columns, RunTable
+from benchlog.model.measurements.runs import UNKNOWN, NewRun
 from benchlog.store import rows
 from benchlog.store.database import Store, bulk_write, let_others_in, transaction
 

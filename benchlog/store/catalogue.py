@@ -6,8 +6,8 @@ from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from benchlog.model.outlines import SAMPLES
-from benchlog.model.runs import MACHINE
+from benchlog.model.measurements.outlines import SAMPLES
+from benchlog.model.measurements.runs import MACHINE
 from benchlog.store import curves, details
 from benchlog.store.database import Store, tuples
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from sqlite3 import Row
 
-from benchlog.model.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey, outline_of
+from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey, outline_of
+from benchlog.model.measurements.runs import Curve
 from benchlog.model.plain import plain
-from benchlog.model.runs import Curve
 from benchlog.store import samples
 from benchlog.store.database import Store, tuples
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from benchlog.model.kernels import Inspection
-from benchlog.model.order import Dated
-from benchlog.model.runs import Run
-from benchlog.model.series import Point, SeriesKey, in_unit
+from benchlog.model.measurements.commit_order import Dated
+from benchlog.model.measurements.kernels import Inspection
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import Point, SeriesKey, in_unit
 from benchlog.store import reading
 from benchlog.store.database import Store, tuples
 from benchlog.store.ranges import HistoryRange, Place

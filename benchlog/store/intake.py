@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model.runs import Status
-from benchlog.model.text import counted
+from benchlog.model.measurements.runs import Status
+from benchlog.model.words.text import counted
 from benchlog.store import (
     journal,
     recorded_runs,

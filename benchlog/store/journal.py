@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.metrics import RawMetric
+from benchlog.model.measurements.metrics import RawMetric
 
 Note = dict[str, Any]
 Data = bytes | mmap.mmap

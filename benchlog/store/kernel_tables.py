@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import median
 
-from benchlog.model.kernels import Inspection, Kernel, KernelTable, with_lines
-from benchlog.model.metrics import TIMED_KINDS, Metric
+from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, with_lines
+from benchlog.model.measurements.metrics import TIMED_KINDS, Metric
 from benchlog.model.plain import typed
 from benchlog.store.journal import Note
 

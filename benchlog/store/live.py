@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.config.settings import Config
-from benchlog.model.metrics import Metric
-from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey
-from benchlog.model.runs import Curve
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey
+from benchlog.model.measurements.runs import Curve
 from benchlog.store import assembly, intake, journal, kernel_tables, writing
 from benchlog.store.following import Follower
 

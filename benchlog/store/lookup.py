@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
 from benchlog.store import reading
 from benchlog.store.database import Store, tuples
 

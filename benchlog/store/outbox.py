@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.model.kernels import KernelTable
-from benchlog.model.metrics import Metric
-from benchlog.model.outlines import TrackKey
-from benchlog.model.profiles import Profile
-from benchlog.model.runs import MACHINE, Run
+from benchlog.model.measurements.kernels import KernelTable
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.outlines import TrackKey
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import MACHINE, Run
 from benchlog.store import curves, facts, reading, rows
 from benchlog.store.database import Store
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from benchlog.model.metrics import Metric
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.profiles import Profile, typical
 from benchlog.model.plain import typed
-from benchlog.model.profiles import Profile, typical
 from benchlog.store.journal import Note
 from benchlog.store.kernel_tables import latest
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from benchlog.model.order import CommitOrder
+from benchlog.model.measurements.commit_order import CommitOrder
 
 Place = tuple[float, float]
 """A commit's time, and then the start of its first run, which orders the commits of one second."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from benchlog.model.metrics import TIMED_KINDS
-from benchlog.model.phases import SUMMED
-from benchlog.model.ranks import BY_RANK, LATENESS
+from benchlog.model.measurements.metrics import TIMED_KINDS
+from benchlog.model.naming.phases import SUMMED
+from benchlog.model.naming.rank_names import BY_RANK, LATENESS
 from benchlog.store.journal import Note, Track
 
 _Samples = list[tuple[float, float]]

@@ -8,13 +8,13 @@ from itertools import groupby
 from sqlite3 import Row
 from typing import Any, TypeVar
 
-from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.measurements.kernels import Inspection, KernelTable
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.run_tables import RunTable, runs_in
+from benchlog.model.measurements.runs import Curve, Run
+from benchlog.model.naming.pythons import hardware_of
 from benchlog.model.plain import typed
-from benchlog.model.profiles import Profile
-from benchlog.model.pythons import hardware_of
-from benchlog.model.runs import Curve, Run
-from benchlog.model.tables import RunTable, runs_in
-from benchlog.model.text import matches
+from benchlog.model.words.text import matches
 from benchlog.store import curves, rows, samples
 from benchlog.store.database import Store, tuples
 

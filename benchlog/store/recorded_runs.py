@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from benchlog.config.settings import Config
-from benchlog.model.runs import NOT_FINITE, Run, Status
+from benchlog.model.measurements.runs import NOT_FINITE, Run, Status
 from benchlog.store import (
     assembly,
     curves,

@@ -9,9 +9,9 @@ from operator import attrgetter, itemgetter
 from sqlite3 import Row
 from typing import Any
 
-from benchlog.model.metrics import Metric, Proof, Spread, infer_event_and_kind
-from benchlog.model.runs import RUN_TEXTS, NewRun, Run
-from benchlog.model.tables import Columns, RunTable, mapped
+from benchlog.model.measurements.metrics import Metric, Proof, Spread, infer_event_and_kind
+from benchlog.model.measurements.run_tables import Columns, RunTable, mapped
+from benchlog.model.measurements.runs import RUN_TEXTS, NewRun, Run
 
 _PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
 _PLAIN_METRIC_COLUMNS = (

@@ -5,10 +5,10 @@ from sqlite3 import Row
 
 from benchlog.analysis.samples import sample_statistics
 from benchlog.config.settings import Config, Rule
-from benchlog.model.metrics import Metric
-from benchlog.model.pythons import CALL_TIME, is_test
-from benchlog.model.runs import AT_THE_END, NOT_FINITE, Run
-from benchlog.model.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
+from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
+from benchlog.model.naming.pythons import CALL_TIME, is_test
 from benchlog.store import facts, rows, samples, writing
 from benchlog.store.database import Store, transaction
 

@@ -8,13 +8,13 @@ from sqlite3 import Row
 
 from benchlog.analysis.samples.warmup import summarize
 from benchlog.config.settings import Config
-from benchlog.model.kernels import Inspection, KernelTable
-from benchlog.model.metrics import Metric, Proof, RawMetric
+from benchlog.model.measurements.kernels import Inspection, KernelTable
+from benchlog.model.measurements.metrics import Metric, Proof, RawMetric
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.run_tables import RunTable
+from benchlog.model.measurements.runs import NewRun
+from benchlog.model.naming.pythons import CALL_TIME, is_test, python_name
 from benchlog.model.plain import plain
-from benchlog.model.profiles import Profile
-from benchlog.model.pythons import CALL_TIME, is_test, python_name
-from benchlog.model.runs import NewRun
-from benchlog.model.tables import RunTable
 from benchlog.store import bulk, curves, details, rows, samples
 from benchlog.store.database import Store
 

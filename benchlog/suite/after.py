@@ -11,7 +11,7 @@ from benchlog.config.suite import Step
 from benchlog.config.text import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.opening import ARCHIVED_RUNS
-from benchlog.model.suites import Stage, SuiteRun
+from benchlog.model.results.suites import Stage, SuiteRun
 from benchlog.record import secrets
 from benchlog.suite import presenting
 from benchlog.suite.bench import Bench, shell

@@ -18,8 +18,8 @@ from packaging.utils import canonicalize_name
 from benchlog.config import asv as asv_config
 from benchlog.config.asv import FILE_NAMES, AsvConfig, MatrixEntry
 from benchlog.errors import BenchlogError
-from benchlog.model import asv
-from benchlog.model.text import listed, matches
+from benchlog.model.naming import asv_names
+from benchlog.model.words.text import listed, matches
 from benchlog.record import folders, machine
 from benchlog.record.problems import tell
 from benchlog.store import catalogue
@@ -131,7 +131,7 @@ def suites(workspace: Workspace, path: Path, only: Sequence[str]) -> list[AsvSui
     found = {}
     for entry, python in _available(config, workspace.root):
         named = {name: version for name, version in entry.requirements.items() if name not in _ALWAYS_THERE}
-        device = asv.device_name(entry.python, named, entry.variables)
+        device = asv_names.device_name(entry.python, named, entry.variables)
         if device not in devices:
             device = next((name for name in _devices_by_path(python, entry) if name in devices), device)
         suite = AsvSuite(config, file, entry, python.executable, device, here, benchmarks)
@@ -150,7 +150,7 @@ def _devices_by_path(python: Interpreter, entry: MatrixEntry) -> list[str]:
     """List the names that `asv run --python=same` may give this Python, which it names by the path of a program."""
     programs = ("python", "python3", f"python{python.markers['python_version']}")
     paths = [python.executable, *(str(Path(python.executable).with_name(program)) for program in programs)]
-    return [asv.device_name(path, {}, entry.variables) for path in paths]
+    return [asv_names.device_name(path, {}, entry.variables) for path in paths]
 
 
 def _say(message: str) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.model import asv
-from benchlog.model.reports import Backfill, Filled
-from benchlog.model.runs import MAIN_REFS, Run
-from benchlog.model.text import listed, short
+from benchlog.model.measurements.runs import MAIN_REFS, Run
+from benchlog.model.naming import asv_names
+from benchlog.model.results.reports import Backfill, Filled
+from benchlog.model.words.text import listed, short
 from benchlog.record.call_timer import TEST_TIME
 from benchlog.store import history
 from benchlog.suite import counting
@@ -47,7 +47,7 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
                     place = (suite.device, workspace.config.machine(suite.machine))
                     stored[variant.name] = sum(
                         (run.device, run.machine) == place
-                        and asv.VERSION in run.versions
+                        and asv_names.VERSION in run.versions
                         and suite.selects(run.benchmark)
                         for run in runs
                     )

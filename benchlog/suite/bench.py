@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.suites import Outcome, Stage
+from benchlog.model.results.suites import Outcome, Stage
 from benchlog.record import git, process_tree
 from benchlog.suite import counting, setups
 from benchlog.suite.ledger import Ledger

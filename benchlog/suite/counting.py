@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.metrics import COMMAND
+from benchlog.model.measurements.metrics import COMMAND
 from benchlog.probes.instructions import CPU_COUNTERS, HAS_BLOCKS, callgrind, cpu
 from benchlog.probes.instructions.platforms import counter_name
 

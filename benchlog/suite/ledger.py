@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.suites import Alert, Outcome, Stage, SuiteRun
+from benchlog.model.results.suites import Alert, Outcome, Stage, SuiteRun
 
 FORMAT = 1
 ID = re.compile(r"\d{8}-\d{6}-\d{3}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
-from benchlog.model.suites import Outcome, Stage
+from benchlog.model.results.suites import Outcome, Stage
 from benchlog.record import launch, process_tree, secrets
 from benchlog.suite import counting, results
 from benchlog.suite.bench import Bench, shell

@@ -9,7 +9,7 @@ from random import Random, SystemRandom
 
 from benchlog.config.suite import Benchmark
 from benchlog.errors import BenchlogError
-from benchlog.model.text import matches
+from benchlog.model.words.text import matches
 from benchlog.suite import asv_project
 from benchlog.suite.asv_project import AsvSuite
 from benchlog.workspace import Workspace

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage
-from benchlog.model import export
-from benchlog.model.series import SeriesKey
-from benchlog.model.suites import Outcome, Stage
+from benchlog.model.measurements import export
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.suites import Outcome, Stage
 from benchlog.store import browsing, history, reading
 from benchlog.store.database import Store
 from benchlog.suite.bench import Bench

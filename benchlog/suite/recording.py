@@ -12,9 +12,9 @@ from time import perf_counter
 
 from benchlog.config.settings import Rule
 from benchlog.importers.patterns import Sample
-from benchlog.model.metrics import COMMAND
-from benchlog.model.runs import Status
-from benchlog.model.suites import State
+from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.measurements.runs import Status
+from benchlog.model.results.suites import State
 from benchlog.record import courier
 from benchlog.record.channel import Channel
 from benchlog.record.problems import tell

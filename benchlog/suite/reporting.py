@@ -6,11 +6,11 @@ from dataclasses import replace
 from benchlog.errors import BenchlogError
 from benchlog.judging import alerts, checking, scoring
 from benchlog.judging.sources import Sources
-from benchlog.model.metrics import COMMAND
-from benchlog.model.reports import Entry, Report
-from benchlog.model.runs import Run
-from benchlog.model.suites import SuiteRun
-from benchlog.model.verdicts import Result
+from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.measurements.runs import Run
+from benchlog.model.results.reports import Entry, Report
+from benchlog.model.results.suites import SuiteRun
+from benchlog.model.results.verdicts import Result
 from benchlog.store import reading
 from benchlog.store.reading import Selection
 from benchlog.suite.ledger import Ledger

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from benchlog.config.loading import FILE_NAME
 from benchlog.errors import BenchlogError
-from benchlog.model.suites import Outcome, Stage, SuiteRun
-from benchlog.model.text import counted, listed, short
+from benchlog.model.results.suites import Outcome, Stage, SuiteRun
+from benchlog.model.words.text import counted, listed, short
 from benchlog.record.identity import identify
 from benchlog.store import reading
 from benchlog.suite import after, plan, presenting

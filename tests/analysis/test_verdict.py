@@ -8,7 +8,7 @@ from benchlog.analysis.history.absence import absent
 from benchlog.analysis.history.history_judgement import Criteria, judge
 from benchlog.analysis.history.levels import find_steps
 from benchlog.analysis.scale import Scale
-from benchlog.model.series import SeriesKey
+from benchlog.model.measurements.series import SeriesKey
 from benchmarks.verdicts import rates
 from tests.support.commits import noisy
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchlog.errors import BenchlogError
 from benchlog.importers import jsonl, source
 from benchlog.importers.opening import open_source
-from benchlog.model.export import lines
+from benchlog.model.measurements.export import lines
 from benchlog.store import reading, writing
 from benchlog.store.database import open_store
 from tests.support.project import one_line

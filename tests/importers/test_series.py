@@ -6,8 +6,8 @@ from itertools import count
 
 import pytest
 
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from tests.importers import samples

@@ -14,10 +14,10 @@ from benchlog.influx.deadline import Deadline
 from benchlog.influx.details import documents, points, records
 from benchlog.influx.details.documents import Document
 from benchlog.influx.server import Server
-from benchlog.model.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
-from benchlog.model.outlines import key_of
+from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
+from benchlog.model.measurements.outlines import key_of
+from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.plain import plain
-from benchlog.model.runs import Curve, Run
 from tests.influx.test_layout import AWKWARD
 from tests.support.board import ask, eventually, serving
 from tests.support.commits import line

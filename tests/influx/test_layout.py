@@ -13,8 +13,8 @@ from benchlog.influx.deadline import Deadline
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
 from benchlog.influx.server import Server
-from benchlog.model.metrics import Metric, RawMetric
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import Metric, RawMetric
+from benchlog.model.measurements.runs import Run
 from benchlog.store import reading, writing
 from benchlog.store.database import open_store
 

@@ -1,6 +1,6 @@
 from benchlog.config.settings import Config, Rule
 from benchlog.judging import alerts
-from benchlog.model.verdicts import Result
+from benchlog.model.results.verdicts import Result
 
 
 def test_alerts_open_again_only_if_it_gets_worse_and_close_when_accepted():

@@ -8,8 +8,8 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from benchlog.model import notes
-from benchlog.model.reasons import Kind
+from benchlog.model.results import notes
+from benchlog.model.results.reasons import Kind
 from tests.support.board import serving
 from tests.support.browser import chromium
 from tests.support.commits import line, lines, noisy

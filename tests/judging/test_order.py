@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.model.order import CommitOrder
-from benchlog.model.series import Point
+from benchlog.model.measurements.commit_order import CommitOrder
+from benchlog.model.measurements.series import Point
 from tests.support.commits import START, line, noisy
 
 CLOCKS = {

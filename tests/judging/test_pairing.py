@@ -11,9 +11,9 @@ from benchlog.config.settings import Rule
 from benchlog.judging import proving
 from benchlog.judging.pairing import ERROR_RATE, PairedTest, Round
 from benchlog.judging.selecting import Case
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey
 
 KEY = SeriesKey("b", "step_wall", "unknown", "unknown")
 

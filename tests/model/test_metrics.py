@@ -1,6 +1,6 @@
 import pytest
 
-from benchlog.model.metrics import Metric
+from benchlog.model.measurements.metrics import Metric
 
 
 def test_events_say_what_they_measure_and_it_survives_an_export(project):

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchlog.model.quoting import option, yaml_text
+from benchlog.model.words.quotes import option, yaml_text
 from tests.support.graph import Graph
 
 NAMES = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)

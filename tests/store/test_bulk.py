@@ -11,7 +11,7 @@ import numpy
 
 from benchlog.analysis.samples.quantiles import quantiles
 from benchlog.importers import source
-from benchlog.model import export
+from benchlog.model.measurements import export
 from benchlog.store import database, intake, reading
 from benchlog.store.reading import Selection
 from tests.support.commits import line, lines

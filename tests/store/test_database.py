@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import Run
 from benchlog.store import database, reading, writing
 from tests.support.project import one_line
 

@@ -8,8 +8,8 @@ import pytest
 
 from benchlog import cli
 from benchlog.errors import BenchlogError
-from benchlog.model.reports import Alerts, Entry, Report
-from benchlog.model.suites import Outcome, Stage, SuiteRun
+from benchlog.model.results.reports import Alerts, Entry, Report
+from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.report.slack import Slack
 from benchlog.suite import reporting
 from tests.support.commits import lines, noisy

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from benchlog.config.settings import Config
 from benchlog.judging.sources import Sources
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 from benchlog.workspace import git_in

@@ -5,9 +5,9 @@ import time
 from benchlog.influx import settings
 from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
-from benchlog.model.kernels import Kernel, KernelTable
-from benchlog.model.metrics import Metric, RawMetric
-from benchlog.model.runs import MACHINE, Curve, Run
+from benchlog.model.measurements.kernels import Kernel, KernelTable
+from benchlog.model.measurements.metrics import Metric, RawMetric
+from benchlog.model.measurements.runs import MACHINE, Curve, Run
 from benchlog.store import writing
 from benchlog.store.database import open_store
 

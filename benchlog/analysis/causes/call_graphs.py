@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from statistics import median
 
 from benchlog.analysis.causes import name_matches
-from benchlog.model.diffs import Diff
-from benchlog.model.explanations import Frame
-from benchlog.model.profiles import ROOT, Call, Function, Profile
-from benchlog.model.pythons import CALL, LOOP_FILE
-from benchlog.model.stacks import SMALLEST_BOX, Stack, stacks
+from benchlog.model.measurements.profiles import ROOT, Call, Function, Profile
+from benchlog.model.measurements.stacks import SMALLEST_BOX, Stack, stacks
+from benchlog.model.naming.pythons import CALL, LOOP_FILE
+from benchlog.model.results.diffs import Diff
+from benchlog.model.results.explanations import Frame
 
 Edge = tuple[int, int]
 """A caller and a callee, as indexes into a graph's nodes."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from benchlog.model.series import SeriesKey
+from benchlog.model.measurements.series import SeriesKey
 
 RECENT_COMMITS = 5
 """A choice: enough for a majority that one failed job does not change."""

@@ -9,9 +9,9 @@ from benchlog.analysis.history.history_judgement import Criteria, judge
 from benchlog.analysis.history.jumps import find_jumps
 from benchlog.analysis.history.levels import SHORTEST_LEVEL, find_steps
 from benchlog.analysis.scale import Scale, middle
-from benchlog.model.metrics import is_instruction_count
-from benchlog.model.series import Point, SeriesKey, by_commit, relative, values
-from benchlog.model.verdicts import MIN_HISTORY, Change
+from benchlog.model.measurements.metrics import is_instruction_count
+from benchlog.model.measurements.series import Point, SeriesKey, by_commit, relative, values
+from benchlog.model.results.verdicts import MIN_HISTORY, Change
 
 _Commits = Sequence[Sequence[Point]]
 _NEAREST_COMMITS, _NEAREST_RUNS = 3, 5  # As many as explain a verdict of `check`.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from benchlog.analysis.history.history_judgement import Judgement
 from benchlog.analysis.scale import middle
-from benchlog.model.series import relative
-from benchlog.model.verdicts import Verdict
+from benchlog.model.measurements.series import relative
+from benchlog.model.results.verdicts import Verdict
 
 COUNT_MIN_CHANGE = 0.005
 """A choice: well above what addresses and paths move a count by. The rule `min_change` replaces it."""

@@ -19,9 +19,9 @@ from benchlog.analysis.history.resolution import (
     effective_min_change,
 )
 from benchlog.analysis.scale import Scale, medians, middle
-from benchlog.model.metrics import Better
-from benchlog.model.series import relative
-from benchlog.model.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, Verdict
+from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements.series import relative
+from benchlog.model.results.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, Verdict
 
 SERIES_P_VALUE = 0.0012
 """How often noise alone may make one series regress. Tuned."""

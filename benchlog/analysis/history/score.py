@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import median
 
-from benchlog.model.order import CommitOrder
-from benchlog.model.reports import Score
-from benchlog.model.series import Point
+from benchlog.model.measurements.commit_order import CommitOrder
+from benchlog.model.measurements.series import Point
+from benchlog.model.results.reports import Score
 
 START = 100.0
 _SILENT_COMMITS = 5  # Commits for which a silent series still weighs in, at its last value.

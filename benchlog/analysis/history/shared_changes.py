@@ -13,7 +13,7 @@ from operator import sub
 from statistics import fmean, median
 
 from benchlog.analysis.history.levels import SHORTEST_LEVEL, robust_noise
-from benchlog.model.verdicts import LARGE_CHANGE
+from benchlog.model.results.verdicts import LARGE_CHANGE
 
 Job = Hashable
 Track = Mapping[Job, float]

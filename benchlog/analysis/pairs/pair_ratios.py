@@ -15,8 +15,8 @@ from statistics import fmean, median, stdev
 from benchlog.analysis.history.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
 from benchlog.analysis.student_t import upper_quantile
-from benchlog.model.series import relative, slowdown
-from benchlog.model.verdicts import Verdict
+from benchlog.model.measurements.series import relative, slowdown
+from benchlog.model.results.verdicts import Verdict
 
 PAIRED_MIN_CHANGE = 0.02
 """Two checkouts of one commit differ a little for good, in their paths and in where their files lie."""

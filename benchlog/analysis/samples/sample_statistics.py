@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchlog.analysis.samples.quantiles import quantiles
-from benchlog.model.metrics import Better
-from benchlog.model.statistics import PERCENTILES, samples_needed
+from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements.statistics import PERCENTILES, samples_needed
 
 _SETTLED_SHARE = 0.8  # Of the samples that a percentile needs. The warm-up may take the rest.
 TAIL_FACTORS = {"p99": 2.0, "p95": 1.5, "mean": 1.2}

@@ -18,8 +18,8 @@ from asv_runner import discovery
 
 from benchlog.compat.asv import children, one_benchmark
 from benchlog.compat.asv.one_benchmark import CACHE_FILE, DONE, SKIPPED
-from benchlog.model import asv
-from benchlog.model.text import matches
+from benchlog.model.naming import asv_names
+from benchlog.model.words.text import matches
 from benchlog.record.call_timer import TEST_TIME
 from benchlog.record.recorder import recorder
 
@@ -45,11 +45,11 @@ def main() -> None:
     runner, count = _Runner(root, arguments.timeout, arguments.spawn), 0
     for _, benchmark in sorted(found.items()):
         for index, parameters in enumerate(product(*benchmark.params)):
-            name = asv.benchmark_name(benchmark.name, parameters)
+            name = asv_names.benchmark_name(benchmark.name, parameters)
             if name in only if only else _is_selected(name, benchmark.name, arguments.patterns):
                 runner.run(name, benchmark, index)
                 count += 1
-    if not count and not only and not recorder.run(asv.IMPORT):
+    if not count and not only and not recorder.run(asv_names.IMPORT):
         cure = f"--only takes names such as {min(found)}" if found else "name one like time_something"
         sys.exit(f"the suite has no benchmark {' or '.join(arguments.patterns)}; {cure}")
 
@@ -64,7 +64,7 @@ def _all(root: str) -> Iterator[Any]:
         discovery.list_benchmarks(root, io.StringIO())  # It also makes the suite importable.
     except Exception:
         traceback.print_exc()
-        _note(asv.IMPORT, "", "failed")
+        _note(asv_names.IMPORT, "", "failed")
     yield from discovery.disc_benchmarks(root, ignore_import_errors=True)
 
 
@@ -82,7 +82,7 @@ def _named(root: str, names: set[str]) -> Iterator[Any]:
 
 def _note(name: str, version: str, status: str) -> None:
     if run := recorder.run(name, create=True):
-        run.note_dependencies({asv.VERSION: asv.short_version(version)})
+        run.note_dependencies({asv_names.VERSION: asv_names.short_version(version)})
         run.note_test(status, {})
 
 
@@ -117,7 +117,7 @@ class _Runner:
     def _in_child(self, benchmark: Any, job: str, name: str, folder: str, timeout: float | None) -> int:
         seconds = (timeout or self._timeout) * (_PATIENCE_IN_PAIR if recorder.turns_address else 1)
         # A peak of memory is that of the whole process, which must then have imported only the benchmark's module.
-        if self._forks and asv.kind_of(benchmark.name) != "peakmem":
+        if self._forks and asv_names.kind_of(benchmark.name) != "peakmem":
             return children.run(lambda: one_benchmark.run(benchmark, job, name), folder, seconds)
         command = [sys.executable, "-P", "-m", one_benchmark.__name__, self._root, benchmark.name, job, name]
         return children.run(lambda: children.become(command), folder, seconds)

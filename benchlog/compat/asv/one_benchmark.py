@@ -10,8 +10,9 @@ from asv_runner import discovery
 
 from benchlog.compat.asv import children
 from benchlog.compat.asv.timing import Timing
-from benchlog.model import asv, units
-from benchlog.model.phases import SUMMED
+from benchlog.model.measurements import units
+from benchlog.model.naming import asv_names
+from benchlog.model.naming.phases import SUMMED
 from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
@@ -63,8 +64,8 @@ def _measure(benchmark: Any) -> bool:
         return False
     if math.isinf(value):
         raise ValueError(f"{benchmark.name} gave {value}, which is no measurement")
-    unit = units.as_given(asv.unit_of(benchmark.name, benchmark.unit))
-    if channel := recorder.channel("metric", asv.metric_of(benchmark.name), unit=unit.name, better=unit.better):
+    unit = units.as_given(asv_names.unit_of(benchmark.name, benchmark.unit))
+    if channel := recorder.channel("metric", asv_names.metric_of(benchmark.name), unit=unit.name, better=unit.better):
         recorder.sample(channel, perf_counter(), unit.of(value))
     return True
 

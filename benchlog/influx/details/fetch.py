@@ -8,9 +8,9 @@ from benchlog.influx import layout, names
 from benchlog.influx.details import documents, points, records
 from benchlog.influx.details.records import Contents, Record
 from benchlog.influx.server import Server
-from benchlog.model.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
-from benchlog.model.phases import SUMMED
-from benchlog.model.runs import Curve, Run
+from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
+from benchlog.model.measurements.runs import Curve, Run
+from benchlog.model.naming.phases import SUMMED
 from benchlog.store import curves, details, outbox, reading, samples, writing
 from benchlog.store.database import Store, transaction
 

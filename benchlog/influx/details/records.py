@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from benchlog.influx.details.documents import Document
-from benchlog.model.kernels import Inspection, KernelTable
-from benchlog.model.metrics import Metric, Spread
-from benchlog.model.outlines import Outline
+from benchlog.model.measurements.kernels import Inspection, KernelTable
+from benchlog.model.measurements.metrics import Metric, Spread
+from benchlog.model.measurements.outlines import Outline
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import RUN_TEXTS, Run, Status
 from benchlog.model.plain import plain, typed
-from benchlog.model.profiles import Profile
-from benchlog.model.runs import RUN_TEXTS, Run, Status
 
 RECORD, CONTENTS, LIVE_RECORD, LIVE_CONTENTS = "record", "contents", "live record", "live contents"
 SILENT_SECONDS = 20.0

@@ -7,9 +7,9 @@ from benchlog.influx import layout
 from benchlog.influx.details import points, records
 from benchlog.influx.details.records import Contents, Record
 from benchlog.influx.settings import Settings
-from benchlog.model.kernels import Inspection
-from benchlog.model.outlines import MOST_POINTS, TrackKey
-from benchlog.model.runs import MACHINE
+from benchlog.model.measurements.kernels import Inspection
+from benchlog.model.measurements.outlines import MOST_POINTS, TrackKey
+from benchlog.model.measurements.runs import MACHINE
 from benchlog.store import curves, details, outbox, reading
 from benchlog.store.database import Store
 from benchlog.store.outbox import Parcel

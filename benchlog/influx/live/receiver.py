@@ -8,8 +8,8 @@ from benchlog.influx import names, windows
 from benchlog.influx.details import documents, fetch, points, records
 from benchlog.influx.details.records import Contents, Record
 from benchlog.influx.server import Server
-from benchlog.model.outlines import SAMPLES, LiveRun, TrackKey
-from benchlog.model.runs import Curve
+from benchlog.model.measurements.outlines import SAMPLES, LiveRun, TrackKey
+from benchlog.model.measurements.runs import Curve
 
 _OVERLAP_NS = 30 * 10**9  # A later point of another process can have an earlier time.
 _MOST_POINTS = 20_000

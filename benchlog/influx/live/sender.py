@@ -11,7 +11,7 @@ from benchlog.influx.details import points, records
 from benchlog.influx.details.records import Contents, Record
 from benchlog.influx.live import devices, updates
 from benchlog.influx.server import RejectedError, Server
-from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
+from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
 from benchlog.store.live import OF_RANKS
 
 _MOST_POINTS = 20_000

@@ -9,11 +9,11 @@ from benchlog.judging import lineage, proving, selecting, verdict
 from benchlog.judging.pairing import PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
-from benchlog.model import notes
-from benchlog.model.metrics import MOST_PAIRS
-from benchlog.model.reasons import Reason
-from benchlog.model.series import SeriesKey
-from benchlog.model.verdicts import Base, Check, Result
+from benchlog.model.measurements.metrics import MOST_PAIRS
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results import notes
+from benchlog.model.results.reasons import Reason
+from benchlog.model.results.verdicts import Base, Check, Result
 from benchlog.store.ranges import HistoryRange
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.paired import bases, keeping, package_search, profiles

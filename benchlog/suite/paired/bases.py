@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from benchlog.config import loading
 from benchlog.errors import BenchlogError
-from benchlog.model import asv
+from benchlog.model.naming import asv_names
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
 from benchlog.suite.sides.errors import CannotRunError, LeakError
@@ -45,7 +45,7 @@ def fails_by_itself(base: tuple[Side, Look], benchmark: str) -> bool:
     side, look = base
     failed = {run.benchmark for run in look.runs if run.status != "ok"}
     if side.task.variant.asv:
-        return not side.borrowed and not failed.isdisjoint([benchmark, asv.IMPORT])
+        return not side.borrowed and not failed.isdisjoint([benchmark, asv_names.IMPORT])
     return benchmark in failed and benchmark.partition("::")[0] not in side.borrowed
 
 

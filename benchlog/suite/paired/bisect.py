@@ -10,10 +10,10 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import stepping
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.stepping import Slowdown
-from benchlog.model.figures import percent
-from benchlog.model.series import SeriesKey
-from benchlog.model.text import counted, matches, sentence, short
-from benchlog.model.verdicts import Bisection
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.verdicts import Bisection
+from benchlog.model.words.figures import percent
+from benchlog.model.words.text import counted, matches, sentence, short
 from benchlog.store.reading import Selection
 from benchlog.suite.paired import package_search, search
 from benchlog.suite.paired.bisect_session import Session

@@ -9,9 +9,9 @@ from random import Random
 from benchlog.config.settings import Config, Rule
 from benchlog.judging import proving, selecting
 from benchlog.judging.pairing import PairedTest, Round
-from benchlog.model.explanations import Explanation
-from benchlog.model.series import SeriesKey
-from benchlog.model.text import short
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.explanations import Explanation
+from benchlog.model.words.text import short
 from benchlog.store import reading
 from benchlog.suite.paired import keeping, profiles
 from benchlog.suite.paired.engine import Engine

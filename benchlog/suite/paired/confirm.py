@@ -10,7 +10,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import blind_spots
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.selecting import by_series
-from benchlog.model.text import short
+from benchlog.model.words.text import short
 from benchlog.store import writing
 from benchlog.store.database import transaction
 from benchlog.suite import counting

@@ -9,9 +9,9 @@ from benchlog.judging.checking import Examination
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
-from benchlog.model import asv
-from benchlog.model.pythons import hardware_of
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
+from benchlog.model.naming import asv_names
+from benchlog.model.naming.pythons import hardware_of
 from benchlog.store import launches, reading
 from benchlog.suite import plan as suite_plan
 from benchlog.suite.plan import Variant
@@ -103,7 +103,7 @@ class _Planner:
 
     def _asv_variant_of(self, run: Run) -> Variant | None:
         """Return the environment in which this machine can repeat a run that was imported from asv."""
-        if asv.VERSION not in run.versions:
+        if asv_names.VERSION not in run.versions:
             return None
         for variant in self._variants:
             suite = variant.asv

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from benchlog.judging.pairing import PairedTest
-from benchlog.model.text import counted
+from benchlog.model.words.text import counted
 from benchlog.suite.paired.trial import Trial
 from benchlog.suite.sides.errors import CannotRunError
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from benchlog.judging.pairing import Round
-from benchlog.model.pythons import is_test
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
+from benchlog.model.naming.pythons import is_test
 from benchlog.store import launches, reading, writing
 from benchlog.store.database import transaction
 from benchlog.suite.sides.rig import Rig

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import psutil
 
-from benchlog.model import statistics
-from benchlog.model.metrics import COMMAND, Metric, PairMethod
-from benchlog.model.phases import SUMMED
-from benchlog.model.runs import Run
+from benchlog.model.measurements import statistics
+from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
+from benchlog.model.measurements.runs import Run
+from benchlog.model.naming.phases import SUMMED
 from benchlog.suite.paired.behaviour import OUTSIDE, Behaviour, Usage
 from benchlog.suite.process import activity
 

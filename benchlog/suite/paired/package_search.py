@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.stepping import Slowdown
-from benchlog.model.packages import PackageChange
-from benchlog.model.text import counted
+from benchlog.model.measurements.packages import PackageChange
+from benchlog.model.words.text import counted
 from benchlog.suite.paired import search
 from benchlog.suite.paired.bisect_session import Session
 from benchlog.suite.sides import declarations

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 
 from benchlog.judging.pairing import Round
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
 from benchlog.record.call_timer import TEST_TIME
 from benchlog.suite.paired import turns
 from benchlog.suite.paired.behaviour import Behaviour

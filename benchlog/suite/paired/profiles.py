@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.profiling import Wanted, events_to_profile, has_unseen_work, is_import_time
-from benchlog.model.profiles import ROOT, Profile, typical
-from benchlog.model.pythons import CALL
-from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey
+from benchlog.model.measurements.profiles import ROOT, Profile, typical
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.naming.pythons import CALL
 from benchlog.store import writing
 from benchlog.store.database import transaction
 from benchlog.suite.profilers import imports, sampling

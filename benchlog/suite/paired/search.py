@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from benchlog.judging import stepping
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.stepping import Slowdown
-from benchlog.model.text import short
+from benchlog.model.words.text import short
 from benchlog.suite.paired.bisect_session import Session
 from benchlog.suite.sides.errors import CannotRunError
 

@@ -7,9 +7,9 @@ from random import Random
 
 from benchlog.judging.pairing import PairedTest, Round
 from benchlog.judging.selecting import by_series
-from benchlog.model.metrics import COMMAND, Metric, PairMethod
-from benchlog.model.phases import SUMMED
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
+from benchlog.model.measurements.runs import Run
+from benchlog.model.naming.phases import SUMMED
 from benchlog.suite.paired import pair
 from benchlog.suite.paired.methods import OWN_FIGURE, Look, Methods
 from benchlog.suite.paired.turns import Rules

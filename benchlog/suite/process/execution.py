@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchlog.model.suites import State
+from benchlog.model.results.suites import State
 from benchlog.suite.process.memory import MemoryWatch
 
 _SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchlog.model.runs import MACHINE
+from benchlog.model.measurements.runs import MACHINE
 from benchlog.suite.process import gpus
 from benchlog.suite.process.execution import allowed_cpus
 

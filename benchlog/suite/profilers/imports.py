@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
+from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
 from benchlog.suite.profilers.files import Files
 
 VARIABLES = {"PYTHONPROFILEIMPORTTIME": "1"}

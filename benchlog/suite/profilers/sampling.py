@@ -12,8 +12,8 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, SampledStack
-from benchlog.model.pythons import LOOP_FILE
+from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, SampledStack
+from benchlog.model.naming.pythons import LOOP_FILE
 from benchlog.probes import places
 from benchlog.suite.profilers.files import Files
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.text import short
+from benchlog.model.words.text import short
 from benchlog.suite.bench import Bench, shell
 from benchlog.suite.sides.errors import CannotBuildError
 

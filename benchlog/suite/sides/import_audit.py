@@ -11,7 +11,7 @@ from importlib.metadata import distributions
 from importlib.util import source_from_cache
 from pathlib import Path
 
-from benchlog.model.runs import Run
+from benchlog.model.measurements.runs import Run
 from benchlog.suite.sides.built_files import LIBRARY_SUFFIXES
 from benchlog.suite.sides.checkout import Checkout
 

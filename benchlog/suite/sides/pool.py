@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
-from benchlog.model.text import short
+from benchlog.model.words.text import short
 from benchlog.suite import setups
 from benchlog.suite.sides.changes import WORKING_TREE
 from benchlog.suite.sides.checkout import Checkout, checked_out, copy_from_working_tree

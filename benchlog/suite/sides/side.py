@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.model.profiles import Profile, ProfileKind
-from benchlog.model.pythons import hardware_of, is_test, python_name
-from benchlog.model.runs import Run
-from benchlog.model.suites import Outcome
-from benchlog.model.text import short
+from benchlog.model.measurements.profiles import Profile, ProfileKind
+from benchlog.model.measurements.runs import Run
+from benchlog.model.naming.pythons import hardware_of, is_test, python_name
+from benchlog.model.results.suites import Outcome
+from benchlog.model.words.text import short
 from benchlog.store import reading
 from benchlog.suite.bench import Bench
 from benchlog.suite.measurement import Measurement, measure

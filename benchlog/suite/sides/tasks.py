@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchlog.config.suite import Benchmark
 from benchlog.errors import BenchlogError
-from benchlog.model.pythons import is_test
+from benchlog.model.naming.pythons import is_test
 from benchlog.record import launch as launching
 from benchlog.store.launches import Launch
 from benchlog.suite.plan import Variant

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from benchlog.model.text import short
+from benchlog.model.words.text import short
 from benchlog.suite.bench import Bench
 from benchlog.suite.sides.declarations import IN_CHECKOUT
 from benchlog.suite.sides.errors import CannotBuildError

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.model.profiles import Function
+from benchlog.model.measurements.profiles import Function
 from benchlog.suite.profilers import imports, sampling
 from benchlog.suite.profilers.files import Files
 from tests.support.project import REPOSITORY

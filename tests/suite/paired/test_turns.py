@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import Run
 from benchlog.suite.paired import turns
 from benchlog.suite.paired.behaviour import Behaviour
 from benchlog.suite.paired.methods import Look, Methods

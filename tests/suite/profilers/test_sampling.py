@@ -1,4 +1,4 @@
-from benchlog.model.profiles import Function
+from benchlog.model.measurements.profiles import Function
 from benchlog.suite.profilers.files import Files
 from benchlog.suite.profilers.sampling import Samples
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from benchlog.model.explanations import Difference, Explanation
-from benchlog.model.metrics import Better, PairMethod
-from benchlog.model.reasons import Kind, Reason
-from benchlog.model.runs import Status
-from benchlog.model.series import SeriesKey
+from benchlog.model.measurements.metrics import Better, PairMethod
+from benchlog.model.measurements.runs import Status
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.explanations import Difference, Explanation
+from benchlog.model.results.reasons import Kind, Reason
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
 Evidence = Literal["history", "paired", "count", "limit"]

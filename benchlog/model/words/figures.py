@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from benchlog.model.metrics import Metric
-from benchlog.model.runs import UNKNOWN
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import UNKNOWN
 
 _SCALES = {
     "s": ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),

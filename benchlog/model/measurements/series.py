@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from benchlog.model import units
-from benchlog.model.metrics import Better, Metric
-from benchlog.model.runs import Run, Status
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import Better, Metric
+from benchlog.model.measurements.runs import Run, Status
 
 SITTING_GAP = 1800
 """Seconds between two runs of a commit, outside CI and suites, from which they count as separate sittings."""

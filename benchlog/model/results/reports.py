@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from benchlog.model.suites import Alert, Outcome, SuiteRun
-from benchlog.model.verdicts import Result
+from benchlog.model.results.suites import Alert, Outcome, SuiteRun
+from benchlog.model.results.verdicts import Result
 
 
 @dataclass(frozen=True)

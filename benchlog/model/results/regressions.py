@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from benchlog.model.verdicts import Change, Evidence
+from benchlog.model.results.verdicts import Change, Evidence
 
 State = Literal["open", "accepted", "fixed", "improved"]
 STATES: tuple[State, ...] = get_args(State)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, TypeVar
 
-from benchlog.model.metrics import Metric, RawMetric
-from benchlog.model.runs import Run
+from benchlog.model.measurements.metrics import Metric, RawMetric
+from benchlog.model.measurements.runs import Run
 
 K = TypeVar("K", bound=Hashable)
 M = TypeVar("M", bound=Metric | RawMetric)

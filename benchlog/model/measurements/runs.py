@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from benchlog.model.kernels import Inspection, KernelTable
-from benchlog.model.metrics import Metric, RawMetric
-from benchlog.model.profiles import Profile
+from benchlog.model.measurements.kernels import Inspection, KernelTable
+from benchlog.model.measurements.metrics import Metric, RawMetric
+from benchlog.model.measurements.profiles import Profile
 
 if TYPE_CHECKING:  # A type variable's default needs Python 3.13, and matters only to the type checker.
     import typing_extensions

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from benchlog.model.profiles import Function
+from benchlog.model.measurements.profiles import Function
 
 
 @dataclass(frozen=True)

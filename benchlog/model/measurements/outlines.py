@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchlog.model.metrics import Metric
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import CHARTS, Curve, Run
+from benchlog.model.measurements.thin_curves import thin
 from benchlog.model.plain import number
-from benchlog.model.runs import CHARTS, Curve, Run
-from benchlog.model.thinning import thin
 
 MOST_POINTS = 2000
 """Of one track, as it is drawn."""

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
-from benchlog.model.metrics import Metric, Spread
+from benchlog.model.measurements.metrics import Metric, Spread
+from benchlog.model.measurements.run_tables import RunTable, mapped
+from benchlog.model.measurements.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Run
 from benchlog.model.plain import plain
-from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Run
-from benchlog.model.tables import RunTable, mapped
 
 Line = dict[str, Any]
 _ATTACHMENTS = ("kernel_tables", "inspections", "profiles")

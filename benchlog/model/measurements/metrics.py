@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
-from benchlog.model.packages import PackageChange
+from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.plain import typed
 
 Better = Literal["lower", "higher"]

@@ -7,7 +7,7 @@ function's cost is split among its callees in the same proportions wherever it w
 from collections import defaultdict
 from collections.abc import Iterator
 
-from benchlog.model.profiles import ROOT, Call, Profile
+from benchlog.model.measurements.profiles import ROOT, Call, Profile
 
 Stack = tuple[int, ...]
 """Indexes of functions, the outermost first."""

@@ -1,0 +1,1 @@
+"""What is measured: runs, their metrics, kernel tables and profiles, and the series that they make."""

@@ -1,0 +1,1 @@
+"""The names that recording, importing and judging must agree on."""
