@@ -24,7 +24,7 @@ suite: .venv/examples $(CLANG)
 	$(BIN)/benchlog run --config examples/benchlog.yaml
 
 schema: .venv/examples
-	$(BIN)/python -m benchlog.config.schema > docs/benchlog.schema.json
+	$(BIN)/python -m benchlog.config.json_schema > docs/benchlog.schema.json
 
 test: lint servers browser $(TINYGRADS) $(CLANG)
 	$(BIN)/python -m pytest -n 4 --dist loadgroup $(TESTS)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchlog.config import loading
+from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
@@ -38,14 +38,16 @@ class Workspace:
     def find(cls, config_file: str = "") -> "Workspace":
         root = folders.repository_root()
         chosen = config_file or os.environ.get("BENCHLOG_CONFIG", "")
-        settings = loading.load(Path(root), {"BENCHLOG_CONFIG": chosen})
-        path = Path(os.path.abspath(chosen or os.path.join(root, loading.FILE_NAME)))
+        settings = config_loader.load(Path(root), {"BENCHLOG_CONFIG": chosen})
+        path = Path(os.path.abspath(chosen or os.path.join(root, config_loader.FILE_NAME)))
         return cls(Path(root), Path(folders.store_folder(os.environ, root)), settings, path)
 
     @classmethod
     def at_root(cls, root: str, folder: str) -> "Workspace":
         """Return the workspace of a process that may have changed its working directory since it began to record."""
-        return cls(Path(root), Path(folder), loading.load(Path(root), os.environ), Path(root, loading.FILE_NAME))
+        return cls(
+            Path(root), Path(folder), config_loader.load(Path(root), os.environ), Path(root, config_loader.FILE_NAME)
+        )
 
     @classmethod
     def at(cls, given: str | os.PathLike[str]) -> "Workspace":
@@ -60,7 +62,7 @@ class Workspace:
             root, folder = place, place / ".benchlog"
         else:
             root, folder = place.parent if place.name == ".benchlog" else Path(folders.repository_root()), place
-        return cls(root, folder, loading.load(root, os.environ), root / loading.FILE_NAME)
+        return cls(root, folder, config_loader.load(root, os.environ), root / config_loader.FILE_NAME)
 
     def checkout(self) -> dict[str, Any]:
         """The commit, ref, edits and so on that a run would get now."""

@@ -6,7 +6,7 @@ import pytest
 
 import benchlog
 from benchlog import cli
-from benchlog.config import loading
+from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from tests.support.project import REPOSITORY
 
@@ -27,8 +27,8 @@ def test_python_examples_record(project, code):
 
 @pytest.mark.parametrize("code", examples("yaml", [REPOSITORY / "docs/reference.md"]))
 def test_the_config_example_loads(tmp_path, code):
-    (tmp_path / loading.FILE_NAME).write_text(code)
-    assert loading.load(tmp_path, {}) != Config()
+    (tmp_path / config_loader.FILE_NAME).write_text(code)
+    assert config_loader.load(tmp_path, {}) != Config()
     assert all(re.search(rf"^{key}:", code, re.M) for key in Config.__dataclass_fields__)
 
 

@@ -4,7 +4,7 @@ import re
 import time
 from datetime import UTC, datetime
 
-from benchlog.config import values
+from benchlog.config import value_readers
 from benchlog.errors import BenchlogError
 from benchlog.importers import fields
 
@@ -37,6 +37,6 @@ def moment(when: When) -> float:
 def duration(given: str | float) -> float:
     """Read a number of seconds, or a time such as 90s or 10min, as seconds."""
     try:
-        return values.duration(str(given))
+        return value_readers.duration(str(given))
     except ValueError as error:
         raise BenchlogError(f'"{given}" is no length of time; {error}') from None

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchlog.api import remote
-from benchlog.config import loading
+from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, names, settings
@@ -69,7 +69,7 @@ def findings() -> Iterator[Finding]:
 
 def _config() -> Iterator[Finding]:
     has_settings = Workspace.find().config != Config()
-    yield Finding("ok", "config", f"{loading.FILE_NAME} is valid." if has_settings else "the defaults apply.")
+    yield Finding("ok", "config", f"{config_loader.FILE_NAME} is valid." if has_settings else "the defaults apply.")
 
 
 def _name() -> Iterator[Finding]:

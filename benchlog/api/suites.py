@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from benchlog.api import remote
-from benchlog.config.suite import STAGES, Benchmark
+from benchlog.config.suite_settings import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.judging import alerts
 from benchlog.model.measurements.runs import Run

@@ -13,7 +13,7 @@ from typing import TypeVar
 from benchlog.api.browsing import Browser
 from benchlog.api.following import Following, Freshness
 from benchlog.api.memo import Memo
-from benchlog.config import loading
+from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
 from benchlog.influx import settings
 from benchlog.model.measurements.outlines import LiveRun
@@ -102,7 +102,7 @@ class Watcher:
 
     def _with_present_config(self) -> Workspace:
         if (stamp := self._stamp_of_config()) != self._config_stamp:
-            workspace = replace(self._workspace, config=loading.load(self._workspace.root, os.environ))
+            workspace = replace(self._workspace, config=config_loader.load(self._workspace.root, os.environ))
             if workspace.config.asks_for_statistics and workspace.config.rules != self._workspace.config.rules:
                 with workspace.reading():
                     pass  # It works out the statistics that the new rules ask for.
@@ -111,5 +111,5 @@ class Watcher:
 
     def _stamp_of_config(self) -> str:
         with suppress(OSError), self._workspace.config_path.open("rb") as file:
-            return str(zlib.crc32(file.read(loading.MAX_BYTES + 1)))
+            return str(zlib.crc32(file.read(config_loader.MAX_BYTES + 1)))
         return "none"

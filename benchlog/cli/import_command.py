@@ -7,7 +7,7 @@ from benchlog.api import importing
 from benchlog.api.importing import Given, Imported, Refused
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
-from benchlog.config.suite import Pattern
+from benchlog.config.suite_settings import Pattern
 from benchlog.model.words.text import counted, printable
 from benchlog.report.imports import Understood
 from benchlog.workspace import Workspace

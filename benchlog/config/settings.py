@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from benchlog.config import values
-from benchlog.config.fields import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
-from benchlog.config.suite import Benchmark, Suite
+from benchlog.config import value_readers
+from benchlog.config.field_types import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
+from benchlog.config.suite_settings import Benchmark, Suite
 from benchlog.model.measurements.statistics import Statistic
 from benchlog.model.naming.pythons import hardware_of
 from benchlog.model.words.text import matches
@@ -48,17 +48,17 @@ class Rule(Section):
     """A name or a pattern."""
     warmup: Count | None = None
     """A fixed count of warm-up samples."""
-    min_change: Annotated[float, parsed_by(values.share)] | None = None
+    min_change: Annotated[float, parsed_by(value_readers.share)] | None = None
     """The smallest change that matters, such as 5%."""
-    limit: Annotated[float, parsed_by(values.amount)] | None = None
+    limit: Annotated[float, parsed_by(value_readers.amount)] | None = None
     """A worse value is a regression whatever the history, such as 250ms."""
     limit_on: Annotated[Literal["value", "fastest"], ANY_CASE] | None = None
     """What the limit applies to: the run's value, or its fastest sample."""
     mute: bool | None = None
     """Never fail a check."""
-    accept: OneOrMore[Annotated[str, parsed_by(values.commit)]] = ()
+    accept: OneOrMore[Annotated[str, parsed_by(value_readers.commit)]] = ()
     """Commits whose regression is known."""
-    accept_up_to: Annotated[float, parsed_by(values.amount)] | None = None
+    accept_up_to: Annotated[float, parsed_by(value_readers.amount)] | None = None
     """Accept a regression as far as this value."""
     high_sd: Annotated[HighSD | None, _ON_OR_SETTINGS] = None
     """Also alert on a value that is far from the mean, either way."""
@@ -66,7 +66,7 @@ class Rule(Section):
     """Also judge what the warm-up costs."""
     statistics: OneOrMore[Annotated[Statistic, ANY_CASE]] | None = None
     """Other figures of the samples to judge beside their median, each as a metric such as step_wall.p99."""
-    target: Annotated[float, parsed_by(values.amount)] | None = None
+    target: Annotated[float, parsed_by(value_readers.amount)] | None = None
     """Also judge the time to the first sample that is as good as this."""
 
     @property
@@ -96,7 +96,9 @@ class Config(Section):
     """By name: labels, and how to run each."""
     suite: Suite = field(default_factory=Suite)
     """Settings for benchlog run."""
-    deadlines: Mapping[str, Annotated[values.Deadline, parsed_by(values.deadline)]] = field(default_factory=dict)
+    deadlines: Mapping[str, Annotated[value_readers.Deadline, parsed_by(value_readers.deadline)]] = field(
+        default_factory=dict
+    )
     """Dates that the board counts down to, by title."""
 
     def __post_init__(self) -> None:

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchlog.config.text import open_text
+from benchlog.config.text_files import open_text
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import MAX_DOCUMENT, Source

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from benchlog.config.suite import Pattern
+from benchlog.config.suite_settings import Pattern
 from benchlog.importers import reader
 from benchlog.importers.definition import Format
 from benchlog.importers.patterns import Matcher, Sample

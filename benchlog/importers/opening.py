@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchlog.config.text import open_text
+from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.source import MAX_DOCUMENT, Source
 

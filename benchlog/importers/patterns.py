@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from benchlog.config.suite import Pattern
+from benchlog.config.suite_settings import Pattern
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better
 

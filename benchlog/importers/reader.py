@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
-from benchlog.config.suite import Pattern
+from benchlog.config.suite_settings import Pattern
 from benchlog.importers import fields
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better, Metric, RawMetric

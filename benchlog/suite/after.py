@@ -7,8 +7,8 @@ from collections.abc import Callable
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from benchlog.config.suite import Step
-from benchlog.config.text import open_text
+from benchlog.config.suite_settings import Step
+from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.opening import ARCHIVED_RUNS
 from benchlog.model.results.suites import Stage, SuiteRun

@@ -15,8 +15,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from benchlog.config import asv as asv_config
-from benchlog.config.asv import FILE_NAMES, AsvConfig, MatrixEntry
+from benchlog.config import asv_conf
+from benchlog.config.asv_conf import FILE_NAMES, AsvConfig, MatrixEntry
 from benchlog.errors import BenchlogError
 from benchlog.model.naming import asv_names
 from benchlog.model.words.text import listed, matches
@@ -118,7 +118,7 @@ def config_file(workspace: Workspace) -> Path | None:
 
 def suites(workspace: Workspace, path: Path, only: Sequence[str]) -> list[AsvSuite]:
     """List the suite's environments, and say what of the file is left out. `only` may name environments too."""
-    config, file = asv_config.load(path), PurePosixPath(path.relative_to(workspace.root))
+    config, file = asv_conf.load(path), PurePosixPath(path.relative_to(workspace.root))
     _refuse_other_repository(workspace, config, path)
     for key in ("conda_environment_file", "plugins"):
         if getattr(config, key):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from random import Random, SystemRandom
 
-from benchlog.config.suite import Benchmark
+from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.words.text import matches
 from benchlog.suite import asv_project

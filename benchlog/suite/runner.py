@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 
-from benchlog.config.loading import FILE_NAME
+from benchlog.config.config_loader import FILE_NAME
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.model.words.text import counted, listed, short

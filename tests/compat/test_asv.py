@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from asv import environment as real_environment
 
-from benchlog.config import asv as asv_config
+from benchlog.config import asv_conf
 from tests.support import wheels
 from tests.support.project import one_line
 
@@ -201,7 +201,7 @@ def test_the_matrix_stands_for_the_environments_that_asv_makes_of_it():
     }
     theirs = real_environment.iter_matrix("virtualenv", ["3.11", "3.12"], SimpleNamespace(**written))
     expected = [{name or section: value for (section, name), value in entry.items()} for entry in theirs]
-    ours = asv_config.AsvConfig(**written).choices(["3.11", "3.12"], with_included=True)
+    ours = asv_conf.AsvConfig(**written).choices(["3.11", "3.12"], with_included=True)
     assert [{"python": entry.python, **entry.requirements, **entry.variables} for entry in ours] == expected
 
 

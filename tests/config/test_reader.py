@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.config import loading
-from benchlog.config.schema import schema as current_schema
+from benchlog.config import config_loader
+from benchlog.config.json_schema import schema as current_schema
 from benchlog.config.settings import Config, HighSD, Rule
 from benchlog.errors import BenchlogError
 from tests.support.project import REPOSITORY, one_line
@@ -17,7 +17,7 @@ from tests.support.project import REPOSITORY, one_line
 
 def load(folder, content):
     (folder / "benchlog.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return loading.load(folder, {})
+    return config_loader.load(folder, {})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -100,7 +100,9 @@ def test_an_exit_takes_plain_settings_without_pydantic_and_others_with_it(projec
     project.write("benchlog.yaml", text)
     project.python("for value in (1, 2, 3): log_event_instant('m', value)", BENCHLOG_MACHINE="found")
     assert [(line["machine"], line["warmup"]) for line in project.export()] == [("box", 2)]
-    loads = "import pathlib, sys; from benchlog.config import loading; loading.load_for_storing(pathlib.Path(), {})"
+    loads = (
+        "import pathlib, sys; from benchlog.config import config_loader as c; c.load_for_storing(pathlib.Path(), {})"
+    )
     assert project.python(f"{loads}; print('pydantic' in sys.modules)").stdout == f"{needs_pydantic}\n"
 
 
@@ -113,9 +115,9 @@ def test_a_wrong_file_does_not_cost_a_run(project, influx):
 @given(st.lists(st.sampled_from([*Config.__dataclass_fields__, *":\n -[]{}&*!a1%\"'\\?,|", ": ", "  ", "<<"])))
 def test_fuzzed_files_give_a_config_or_a_clear_error(tmp_path, parts):
     with contextlib.suppress(BenchlogError):
-        assert load(tmp_path, "".join(parts)).machines == loading.load_for_storing(tmp_path, {}).machines
+        assert load(tmp_path, "".join(parts)).machines == config_loader.load_for_storing(tmp_path, {}).machines
     with contextlib.suppress(BenchlogError):
-        assert isinstance(loading.load_for_storing(tmp_path, {}), Config)
+        assert isinstance(config_loader.load_for_storing(tmp_path, {}), Config)
 
 
 def test_the_published_schema_is_current_and_agrees_with_the_reader(tmp_path):

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from benchlog.config.text import open_text
+from benchlog.config.text_files import open_text
 
 TEXTS = ["title: café\n", "a,b\n" * 5000 + "Größe €,1\n", "test a ... bench: 12 µs/iter\x1b[0m\n", "é" + "aé" * 3000]
 

@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.config import loading
+from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.record import folders
@@ -47,7 +47,7 @@ def main() -> None:
 
 def _hand_off(order: _Order) -> None:
     try:
-        shared = loading.load_for_storing(Path(order.root), os.environ)
+        shared = config_loader.load_for_storing(Path(order.root), os.environ)
     except BenchlogError as error:
         print(f"{error} The run is kept without the file's settings.")
         shared = Config()

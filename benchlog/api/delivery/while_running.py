@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from benchlog.config import loading
+from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.influx import settings
@@ -30,7 +30,7 @@ _LONGEST_WAIT_AFTER_END = 600.0
 def main(tree_id: str, root: str, folder: str) -> None:
     marker = Path(folders.live_folder(folder), tree_id)
     try:
-        config = loading.load_for_storing(Path(root), os.environ)
+        config = config_loader.load_for_storing(Path(root), os.environ)
     except BenchlogError:
         config = Config()
     try:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from benchlog.config import loading
+from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
 from benchlog.model.naming import asv_names
 from benchlog.suite.paired.methods import Look
@@ -65,5 +65,5 @@ def _is_in_its_suite(base: Side) -> bool:
     if not path.exists():
         return False
     with suppress(BenchlogError):
-        return base.task.variant.entry in loading.load(path.parent, {"BENCHLOG_CONFIG": str(path)}).benchmarks
+        return base.task.variant.entry in config_loader.load(path.parent, {"BENCHLOG_CONFIG": str(path)}).benchmarks
     return True

@@ -15,7 +15,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from benchlog.config.text import open_text
+from benchlog.config.text_files import open_text
 
 PYTHON_VERSION = ".python-version"
 IN_CHECKOUT = "checkout:/"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
-from benchlog.config.suite import Benchmark
+from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.naming.pythons import is_test
 from benchlog.record import launch as launching

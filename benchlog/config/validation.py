@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from benchlog.config.document import Document
-from benchlog.config.fields import UnknownKeyError
+from benchlog.config.field_types import UnknownKeyError
 from benchlog.config.settings import Config
+from benchlog.config.yaml_document import Document
 from benchlog.errors import BenchlogError
 
 _CURES = {

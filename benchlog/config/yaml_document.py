@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 
 import yaml
 
-from benchlog.config.fields import Null
-from benchlog.config.text import open_text
+from benchlog.config.field_types import Null
+from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 
 MAX_VALUES = 100_000

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, ClassVar, Literal
 
-from benchlog.config import values
-from benchlog.config.fields import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
+from benchlog.config import value_readers
+from benchlog.config.field_types import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
 from benchlog.model.measurements.metrics import Better
 
-Duration = Annotated[float, parsed_by(values.duration)]
+Duration = Annotated[float, parsed_by(value_readers.duration)]
 STAGES = ("precheck", "setup", "run", "analysis", "summary", "visualization")
 OWN_STEPS = ("push", "site", "archive")
 MOST_VARIANTS = 1000
@@ -60,7 +60,7 @@ class Benchmark(Section):
     """The shell command that is measured."""
     active: bool = True
     """If false, it is not run, and the report says so."""
-    priority: Annotated[int, parsed_by(values.integer)] = 0
+    priority: Annotated[int, parsed_by(value_readers.integer)] = 0
     """Higher runs first."""
     notify: OneOrMore[Text] = ()
     """Slack ids of the members or groups to ping when it fails or regresses."""
@@ -70,7 +70,7 @@ class Benchmark(Section):
     """For each stage and repeat, such as 10min."""
     repeats: Count = 1
     """How many runs to make."""
-    cpus: OneOrMore[Annotated[tuple[int, ...], parsed_by(values.cpus)]] = ()
+    cpus: OneOrMore[Annotated[tuple[int, ...], parsed_by(value_readers.cpus)]] = ()
     """Pins the run to these CPUs, such as 0-3."""
     matrix: Mapping[str, OneOrMore[Text]] = field(default_factory=dict)
     """Variables with the values to try. Each combination is a variant."""

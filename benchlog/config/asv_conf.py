@@ -10,9 +10,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchlog.config.loading import read_limited
-from benchlog.config.suite import MOST_VARIANTS
-from benchlog.config.text import open_text
+from benchlog.config.config_loader import read_limited
+from benchlog.config.suite_settings import MOST_VARIANTS
+from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 
 FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from benchlog.config.reader import adapter
+from benchlog.config.validation import adapter
 
 
 def schema() -> dict[str, Any]:

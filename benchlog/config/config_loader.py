@@ -30,7 +30,7 @@ def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
     """
     if (file := _find(root, env)) is None:
         return Config()
-    from benchlog.config.document import Document
+    from benchlog.config.yaml_document import Document
 
     written = Document(*file).data
     with contextlib.suppress(AttributeError, TypeError):
@@ -51,9 +51,9 @@ def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
 
 
 def _checked(path: Path, content: bytes) -> Config:
-    from benchlog.config import reader  # With pydantic, which takes longer to import than all the rest.
+    from benchlog.config import validation  # With pydantic, which takes longer to import than all the rest.
 
-    return reader.read(path, content)
+    return validation.read(path, content)
 
 
 def _find(root: Path, env: Mapping[str, str]) -> tuple[Path, bytes] | None:
