@@ -3,11 +3,11 @@
 from benchlog.api.history import History
 from benchlog.inspecting import inspect
 from benchlog.probes.registry import attach as _attach_probes
-from benchlog.record.events import KernelTimeEvent, WallTimeEvent
-from benchlog.record.label import BENCHMARK_LOG
+from benchlog.record.interface.events import KernelTimeEvent, WallTimeEvent
+from benchlog.record.interface.label import BENCHMARK_LOG
+from benchlog.record.interface.values import log_event_instant, log_graph
 from benchlog.record.names import BenchEvent, InstantBenchEvent
-from benchlog.record.recorder import clear_events, new_run, write_events
-from benchlog.record.values import log_event_instant, log_graph
+from benchlog.record.state.recorder import clear_events, new_run, write_events
 from benchlog.record.version import __version__ as __version__
 
 __all__ = [

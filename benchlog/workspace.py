@@ -13,9 +13,9 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
 from benchlog.judging.sources import Sources
-from benchlog.record import folders
-from benchlog.record.git import environment
-from benchlog.record.identity import default_branch, identity_in
+from benchlog.record.identity.git_commands import environment
+from benchlog.record.identity.run_identity import default_branch, identity_in
+from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store import backups, statistics, temporary
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait

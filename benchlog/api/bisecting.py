@@ -8,7 +8,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import infer_event_and_kind
 from benchlog.model.naming.pythons import is_test
 from benchlog.model.results.verdicts import Bisection
-from benchlog.record import folders
+from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store import launches
 from benchlog.suite import bench, plan

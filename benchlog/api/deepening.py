@@ -3,7 +3,7 @@
 import os
 
 from benchlog.model.measurements.runs import MAIN_REFS
-from benchlog.record.identity import default_branch, is_in_ci_job
+from benchlog.record.identity.run_identity import default_branch, is_in_ci_job
 from benchlog.workspace import Workspace
 
 _DEPTHS = (100, 1000, 10_000)

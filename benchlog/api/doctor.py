@@ -23,8 +23,8 @@ from benchlog.influx.server import TABLE_ADVICE
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.model.words.text import counted
-from benchlog.record import folders, process_tree
-from benchlog.record.identity import identify
+from benchlog.record.identity.run_identity import identify
+from benchlog.record.journal import folders, process_tree
 from benchlog.store import outbox, reading
 from benchlog.store.database import open_store, transaction
 from benchlog.suite import counting

@@ -15,7 +15,7 @@ from benchlog.influx.pull import Pulled
 from benchlog.influx.server import Server
 from benchlog.judging import lineage
 from benchlog.model.measurements.runs import MAIN_REFS
-from benchlog.record.courier import DEFAULT_DEADLINE, deadline_seconds
+from benchlog.record.journal.delivery import DEFAULT_DEADLINE, deadline_seconds
 from benchlog.store import details, history, outbox
 from benchlog.store.database import Store
 from benchlog.workspace import Workspace

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from benchlog.model.naming.phases import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
-from benchlog.record import probe
 from benchlog.record.clock import perf_counter
+from benchlog.record.libraries import probe
 from benchlog.record.problems import tell, was_told
-from benchlog.record.recorder import recorder
+from benchlog.record.state.recorder import recorder
 
 _COMPILING = "/jax/core/compile/"
 _COMPILED, _CACHE_MISS = f"{_COMPILING}backend_compile_duration", "/jax/compilation_cache/cache_misses"

@@ -6,16 +6,16 @@
 import sys
 from collections.abc import Callable
 
-from benchlog.probes import instruments
-from benchlog.probes.arrival import when_loaded
-from benchlog.record import probe
+from benchlog.probes.import_hook import when_loaded
+from benchlog.probes.instruments import choice
+from benchlog.record.libraries import probe
 from benchlog.record.problems import tell
-from benchlog.record.recorder import recorder
+from benchlog.record.state.recorder import recorder
 
 PROBES = (
     # The library's module, a name that it has once it is fully imported, and the module of its probe.
     ("tinygrad.helpers", "ContextVar", "benchlog.probes.tinygrad"),
-    ("tinygrad", "Tensor", "benchlog.probes.tinygrad.phases"),
+    ("tinygrad", "Tensor", "benchlog.probes.tinygrad.phase_times"),
     ("torch", "compile", "benchlog.probes.pytorch"),
     ("jax", "jit", "benchlog.probes.jax"),
 )
@@ -25,7 +25,7 @@ def attach() -> None:
     """Make the probes ready. None is loaded until the program loads its library, or a block finds a variable set."""
     for library, last_name, module in PROBES:
         when_loaded(library, last_name, _attacher(library, module))
-    recorder.make_observer = instruments.observer
+    recorder.make_observer = choice.observer
 
 
 def _attacher(library: str, module: str) -> Callable[[], None]:

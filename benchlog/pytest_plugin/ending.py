@@ -9,9 +9,9 @@ import pytest
 from benchlog.api import sessions
 from benchlog.api.verdicts import Confirm
 from benchlog.errors import BenchlogError
+from benchlog.record.journal.open_run import run_id
 from benchlog.record.problems import tell
-from benchlog.record.recorder import recorder
-from benchlog.record.runs import run_id
+from benchlog.record.state.recorder import recorder
 from benchlog.report import tests, verdicts
 from benchlog.workspace import Workspace
 

@@ -9,8 +9,8 @@ import pytest
 
 from benchlog.pytest_plugin import settings
 from benchlog.pytest_plugin.stats import Metadata, Stats
-from benchlog.record.call_timer import Call, Measurement, Pedantic, finish, take_turn
 from benchlog.record.clock import perf_counter
+from benchlog.record.interface.call_timer import Call, Measurement, Pedantic, finish, take_turn
 
 
 class BenchmarkFixture:

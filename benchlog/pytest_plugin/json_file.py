@@ -12,8 +12,9 @@ from typing import Any
 import pytest
 
 from benchlog.pytest_plugin.stats import Metadata, Stats
-from benchlog.record import folders, machine
-from benchlog.record.identity import identify
+from benchlog.record.identity import machine
+from benchlog.record.identity.run_identity import identify
+from benchlog.record.journal import folders
 
 _VERSION = "5.3.1"
 """That of the pytest-benchmark whose format this is."""

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from benchlog.model.naming.new_names import present_name
-from benchlog.record import folders
-from benchlog.record.git import git
+from benchlog.record.identity.git_commands import git
+from benchlog.record.journal import folders
 
 
 class Names:

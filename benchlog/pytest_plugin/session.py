@@ -17,10 +17,11 @@ from benchlog.pytest_plugin import json_file
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.names import Names
 from benchlog.pytest_plugin.settings import MARKERS, ignored_options
-from benchlog.record import clock, secrets
-from benchlog.record.call_timer import TEST_TIME
-from benchlog.record.recorder import recorder
-from benchlog.record.runs import OpenRun
+from benchlog.record import clock
+from benchlog.record.identity import secrets
+from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.record.journal.open_run import OpenRun
+from benchlog.record.state.recorder import recorder
 
 _FIXTURE = pytest.StashKey[BenchmarkFixture]()
 _OUTCOMES = pytest.StashKey[set[str]]()

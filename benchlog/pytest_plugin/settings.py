@@ -11,9 +11,9 @@ from typing import Any
 
 import pytest
 
-from benchlog.record import folders
-from benchlog.record.call_timer import TEST_TIME, Settings
 from benchlog.record.clock import perf_counter
+from benchlog.record.interface.call_timer import TEST_TIME, Settings
+from benchlog.record.journal import folders
 
 MARKERS = ("benchmark", "codspeed_benchmark")
 _OBEYED = "only enable json min-time max-time min-rounds max-rounds warmup warmup-time disable-gc timer"

@@ -12,7 +12,7 @@ from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.opening import ARCHIVED_RUNS
 from benchlog.model.results.suites import Stage, SuiteRun
-from benchlog.record import secrets
+from benchlog.record.identity import secrets
 from benchlog.suite import presenting
 from benchlog.suite.bench import Bench, shell
 from benchlog.suite.ledger import ID, Ledger

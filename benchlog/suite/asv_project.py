@@ -20,7 +20,8 @@ from benchlog.config.asv_conf import FILE_NAMES, AsvConfig, MatrixEntry
 from benchlog.errors import BenchlogError
 from benchlog.model.naming import asv_names
 from benchlog.model.words.text import listed, matches
-from benchlog.record import folders, machine
+from benchlog.record.identity import machine
+from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store import catalogue
 from benchlog.suite.sides import interpreter

@@ -9,7 +9,7 @@ from benchlog.model.measurements.runs import MAIN_REFS, Run
 from benchlog.model.naming import asv_names
 from benchlog.model.results.reports import Backfill, Filled
 from benchlog.model.words.text import listed, short
-from benchlog.record.call_timer import TEST_TIME
+from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.store import history
 from benchlog.suite import counting
 from benchlog.suite.ledger import Ledger, new_id

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage
-from benchlog.record import git, process_tree
+from benchlog.record.identity import git_commands
+from benchlog.record.journal import process_tree
 from benchlog.suite import counting, setups
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.plan import Variant
@@ -72,7 +73,7 @@ class Bench:
         is_other_checkout = self.root != workspace.root
         left_out = {*_SWITCHES, *unset}
         if is_other_checkout:
-            left_out.update(git.REPOSITORY_VARIABLES)
+            left_out.update(git_commands.REPOSITORY_VARIABLES)
         if self.records_into.folder != workspace.folder:
             left_out |= {"INFLUXDB_HOST", "BENCHLOG_LIVE"}  # Or a run that is not kept could be delivered.
         env = {name: value for name, value in os.environ.items() if name not in left_out}

@@ -6,7 +6,8 @@ from dataclasses import replace
 from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
 from benchlog.model.results.suites import Outcome, Stage
-from benchlog.record import launch, process_tree, secrets
+from benchlog.record.identity import launch, secrets
+from benchlog.record.journal import process_tree
 from benchlog.suite import counting, results
 from benchlog.suite.bench import Bench, shell
 from benchlog.suite.plan import Variant

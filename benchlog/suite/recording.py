@@ -15,13 +15,13 @@ from benchlog.importers.patterns import Sample
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.runs import Status
 from benchlog.model.results.suites import State
-from benchlog.record import courier
-from benchlog.record.channel import Channel
+from benchlog.record.interface.values import sign
+from benchlog.record.journal import delivery
+from benchlog.record.journal.channel import Channel
+from benchlog.record.journal.open_run import OpenRun
+from benchlog.record.journal.process_tree import ProcessTree
+from benchlog.record.journal.writer import Writer
 from benchlog.record.problems import tell
-from benchlog.record.process_tree import ProcessTree
-from benchlog.record.runs import OpenRun
-from benchlog.record.values import sign
-from benchlog.record.writer import Writer
 from benchlog.store import intake
 from benchlog.suite.counting import CommandCount
 from benchlog.suite.process.execution import Ending
@@ -46,7 +46,7 @@ class Recording:
         self.tree = ProcessTree.rooted_here(str(root), str(workspace.folder))
         self._writer = Writer(self.tree)
         self._writer.declare({"kind": "launch", "launch": launch})
-        courier.start_live_sender(self.tree, env)
+        delivery.start_live_sender(self.tree, env)
         self._run = OpenRun(self._writer, self.tree, benchmark, env)
         self._channels: dict[tuple[str, str], Channel] = {}
         self._cpu, self._was_killed = 0.0, False
@@ -109,7 +109,7 @@ class Recording:
         try:
             # The journal stays locked meanwhile, so that no other command takes the runs in first.
             with workspace.writing() as store:
-                unsaved = courier.unsaved(self._writer)
+                unsaved = delivery.unsaved(self._writer)
                 ids, problems = intake.take_own_tree(store, workspace.journal_folders(), config, self.tree.id, unsaved)
         finally:
             self._writer.close()

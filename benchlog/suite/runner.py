@@ -8,7 +8,7 @@ from benchlog.config.config_loader import FILE_NAME
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.model.words.text import counted, listed, short
-from benchlog.record.identity import identify
+from benchlog.record.identity.run_identity import identify
 from benchlog.store import reading
 from benchlog.suite import after, plan, presenting
 from benchlog.suite.bench import Bench

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 
 from benchlog.errors import BenchlogError
-from benchlog.record import folders, launch, process_tree
+from benchlog.record.identity import launch
+from benchlog.record.journal import folders, process_tree
 from benchlog.record.problems import tell
 from benchlog.suite.counting import Counting, counting
 from benchlog.suite.process.execution import Ending, Interruption, execute, interruptible

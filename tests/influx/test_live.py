@@ -43,7 +43,7 @@ def test_points_come_while_it_runs_and_the_exit_doubles_none_though_the_device_c
         assert psutil.Process(program.pid).children() == []
         eventually(lambda: losses(influx) == [1] == influx.values("bench", "rate"))
         assert influx.summaries() == []
-        order(program, "import benchlog.record.probe as p; p.current.device = lambda: 'AMD'")
+        order(program, "import benchlog.record.libraries.probe as p; p.current.device = lambda: 'AMD'")
         order(program, step % (2, 2))
         eventually(lambda: losses(influx) == [1, 2])
         order(program, step % (3, 3))
@@ -73,7 +73,9 @@ def test_threads_children_and_figures_of_one_moment_are_each_there_once(project,
             "own = [threading.Thread(target=work) for _ in 'ab']; [t.start() for t in own]; [t.join() for t in own]",
         )
         order(program, "[log_event_instant('rate', n) for n in range(300)]; child.wait()")
-        order(program, "from benchlog.record.recorder import recorder as r; import time; now = time.perf_counter()")
+        order(
+            program, "from benchlog.record.state.recorder import recorder as r; import time; now = time.perf_counter()"
+        )
         order(program, "r.sample(r.event_channel('a', 'wall'), now, 9.0)")
         eventually(lambda: influx.values("bench", "a_wall"))
         order(program, "r.sample(r.event_channel('b', 'wall'), now, 1.0)")

@@ -152,7 +152,7 @@ def test_sync_says_what_it_cannot_wait_for_and_torch_is_not_loaded_for_nothing(p
         sys.modules["cupy"] = types.ModuleType("cupy")
         for _ in range(2):
             with WallTimeEvent("step", sync=True): pass
-        assert "torch" not in sys.modules and "benchlog.probes.pytorch.state" not in sys.modules
+        assert "torch" not in sys.modules and "benchlog.probes.pytorch.devices" not in sys.modules
     """
     assert "cannot wait for CuPy" in one_line(project.python(code).stderr)
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from benchlog.record import knobs, secrets
+from benchlog.record.identity import knobs, secrets
 
 VALUE = 'made/up "value"+0123'
 

@@ -1,6 +1,6 @@
 """Joins recording, the store and InfluxDB: takes in a program's journals and delivers them.
 
-`record/courier.py` runs this in a process of its own at exit. Each line that it prints is shown to the user.
+`record/journal/delivery.py` runs this in a process of its own at exit. Each line that it prints is shown to the user.
 """
 
 import io
@@ -14,7 +14,7 @@ from pathlib import Path
 from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.record import folders
+from benchlog.record.journal import folders
 from benchlog.store import backups, outbox
 from benchlog.store.database import Store, is_in_bulk_write, open_store, patience
 from benchlog.store.intake import take_in

@@ -17,7 +17,7 @@ from benchlog.influx.deadline import Deadline
 from benchlog.influx.live.sender import Sender
 from benchlog.influx.push import push
 from benchlog.influx.server import Server
-from benchlog.record import folders
+from benchlog.record.journal import folders
 from benchlog.store import intake, outbox, reading
 from benchlog.store.database import open_store
 from benchlog.store.live import LiveRuns

@@ -14,7 +14,7 @@ from benchlog.model.measurements import units
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.phases import SUMMED
 from benchlog.record.clock import perf_counter
-from benchlog.record.recorder import recorder
+from benchlog.record.state.recorder import recorder
 
 DONE, SKIPPED = 80, 81
 """Exit statuses. A benchmark that calls `os._exit(0)` has not been measured."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchlog.probes.instructions.callgrind import CallgrindCounter
 from benchlog.probes.instructions.cpu import CpuCounter
 from benchlog.probes.instructions.platforms import counter_name
-from benchlog.record.observing import InstructionCounter
+from benchlog.record.state.block_observer import InstructionCounter
 
 CPU_COUNTERS = "counters"
 HAS_BLOCKS = "has-blocks"

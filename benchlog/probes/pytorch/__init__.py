@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-from benchlog.probes.arrival import when_loaded
+from benchlog.probes.import_hook import when_loaded
 from benchlog.record.problems import tell
 
 
 def attach(torch: Any) -> None:
-    from benchlog.probes.pytorch import waiting
-    from benchlog.probes.pytorch.compiling import watch_compiler
+    from benchlog.probes.pytorch import waits
+    from benchlog.probes.pytorch.compile_time import watch_compiler
     from benchlog.probes.pytorch.torch_probe import TorchProbe
-    from benchlog.record import probe
+    from benchlog.record.libraries import probe
 
     probe.current.add(TorchProbe(torch))
-    _guarded("its DataLoader", lambda: waiting.time_data_loaders(torch))()
-    _guarded("its collectives", lambda: waiting.note_arrivals(torch))()
+    _guarded("its DataLoader", lambda: waits.time_data_loaders(torch))()
+    _guarded("its collectives", lambda: waits.note_arrivals(torch))()
     when_loaded("torch._dynamo.callback", "callback_handler", _guarded("torch.compile", watch_compiler))
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
-from benchlog.probes.pytorch.places import MARK, Places
-from benchlog.record.steps import Launch, Program
+from benchlog.probes.pytorch.line_marker import MARK, Places
+from benchlog.record.libraries.kernel_steps import Launch, Program
 
 COMPILING, COMPILED = f"{MARK}(compiling)", f"{MARK}(compiled)"
 _BACKWARD = "autograd::engine::evaluate_function: "

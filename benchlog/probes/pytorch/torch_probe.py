@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from benchlog.probes.pytorch.state import Devices
-from benchlog.record.probe import Probe
-from benchlog.record.steps import Step
+from benchlog.probes.pytorch.devices import Devices
+from benchlog.record.libraries.kernel_steps import Step
+from benchlog.record.libraries.probe import Probe
 
 if TYPE_CHECKING:
-    from benchlog.probes.pytorch.profiling import OperatorTimer
+    from benchlog.probes.pytorch.operator_timer import OperatorTimer
 
 
 class TorchProbe(Probe):
@@ -31,6 +31,6 @@ class TorchProbe(Probe):
 
     @functools.cached_property
     def _timer(self) -> "OperatorTimer":
-        from benchlog.probes.pytorch.profiling import OperatorTimer
+        from benchlog.probes.pytorch.operator_timer import OperatorTimer
 
         return OperatorTimer(self._torch, self._devices)

@@ -5,9 +5,9 @@ from typing import Any
 
 def attach(helpers: Any) -> None:
     """Give recording its probe. `helpers` is the module tinygrad.helpers."""
-    from benchlog.probes.tinygrad.context import adopt_label
-    from benchlog.probes.tinygrad.state import TinygradProbe
-    from benchlog.record import probe
+    from benchlog.probes.tinygrad.context_var import adopt_label
+    from benchlog.probes.tinygrad.tinygrad_probe import TinygradProbe
+    from benchlog.record.libraries import probe
 
     adopt_label(helpers.ContextVar)
     probe.current.add(TinygradProbe(helpers), is_first=True)

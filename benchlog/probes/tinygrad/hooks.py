@@ -17,7 +17,7 @@ from typing import Any
 from benchlog.probes.tinygrad import programs
 from benchlog.probes.tinygrad.queues import QuickExecutors
 from benchlog.record.clock import perf_counter
-from benchlog.record.steps import Launch, Step
+from benchlog.record.libraries.kernel_steps import Launch, Step
 
 Replacement = tuple[Any, str, Any]
 """A module or class, a name in it, and what to put there while a block is open."""

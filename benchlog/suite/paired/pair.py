@@ -7,7 +7,7 @@ from random import Random
 
 from benchlog.judging.pairing import Round
 from benchlog.model.measurements.runs import Run
-from benchlog.record.call_timer import TEST_TIME
+from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.suite.paired import turns
 from benchlog.suite.paired.behaviour import Behaviour
 from benchlog.suite.paired.methods import Look

@@ -1,7 +1,8 @@
 """Runs sides at the same time, gives them their turns, and notes how they behave.
 
 In each round, lots are drawn for the side that leads. It runs blocks for a few milliseconds, and the other side then
-runs as far. Only one side runs blocks at any time. The side's end of this is `record/turns.py`, which has the messages.
+runs as far. Only one side runs blocks at any time.
+The side's end of this is `record/state/turn_client.py`, which has the messages.
 """
 
 import json

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.record import git, secrets
+from benchlog.record.identity import git_commands, secrets
 from benchlog.store.temporary import remove_tree
 from benchlog.suite.sides import built_files
 from benchlog.suite.sides.untracked import Copier
@@ -132,7 +132,7 @@ def _turn_inwards(link: Path, user_root: Path, root: Path) -> None:
 def _run_git(root: Path, *arguments: str) -> None:
     """Make or change a checkout. Hooks are off, and Ctrl-C cannot reach the command and leave half a job."""
     command = ["git", "-C", str(root), "-c", f"core.hooksPath={os.devnull}", *arguments]
-    env = git.environment(str(root)) | {"GIT_TERMINAL_PROMPT": "0"}
+    env = git_commands.environment(str(root)) | {"GIT_TERMINAL_PROMPT": "0"}
     done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env, start_new_session=True)
     if done.returncode:
         cause = " ".join(secrets.hide(done.stderr.decode(errors="replace"), env).split()[-40:])

@@ -11,7 +11,7 @@ TWO_KERNELS = "x = Tensor.empty(8, 8).realize()\n((x @ x).contiguous() + 1).sum(
 def test_each_phase_has_its_own_time_with_no_event(project, tinygrad_env):
     """A clock that only the compiler moves shows that lowering, which calls it, is not charged for it."""
     code = """
-        import benchlog.probes.tinygrad.phases as phases
+        import benchlog.probes.tinygrad.phase_times as phases
         from tinygrad import Tensor, device
         clock, compile = [0.0], device.Compiler.compile
         def read():

@@ -66,7 +66,9 @@ def test_the_sides_may_have_other_numbers_of_blocks_or_none(project, blocks):
 
 
 def test_an_ordinary_recording_loads_nothing_for_turns(project):
-    project.python("import sys\nwith WallTimeEvent('step'): pass\nassert 'benchlog.record.turns' not in sys.modules")
+    project.python(
+        "import sys\nwith WallTimeEvent('step'): pass\nassert 'benchlog.record.state.turn_client' not in sys.modules"
+    )
 
 
 @pytest.mark.parametrize(

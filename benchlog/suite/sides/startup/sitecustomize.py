@@ -65,10 +65,10 @@ def _profile_the_process() -> None:
     """
     sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
     try:
-        from benchlog.probes import process
+        from benchlog.probes.python import whole_process
     finally:
         sys.path.pop()
-    process.profile()
+    whole_process.profile()
 
 
 if "BENCHLOG_WITNESS" in os.environ:

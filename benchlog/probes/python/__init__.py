@@ -1,0 +1,1 @@
+"""Profiles Python itself: its functions, threads and memory."""

@@ -1,0 +1,118 @@
+"""Runs torch.profiler while a block is open, and gives each block its operators."""
+
+import os
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from benchlog.probes.pytorch import compile_time
+from benchlog.probes.pytorch.devices import Devices
+from benchlog.probes.pytorch.line_marker import LineMarker
+from benchlog.probes.pytorch.operators import COMPILED, COMPILING, Operators
+from benchlog.record.libraries.kernel_steps import Step
+from benchlog.record.libraries.probe import NO_KERNEL
+
+_SILENT = "6"  # Above each level of Kineto, which otherwise prints a line at every start and stop.
+
+
+class OperatorTimer:
+    """Times the operators of the open blocks.
+
+    Only one profiler can run at a time. So it is started anew at each edge of a block, and open blocks share it.
+    """
+
+    def __init__(self, torch: Any, devices: Devices) -> None:
+        self._torch, self._devices, self._operators = torch, devices, Operators()
+        self._steps: dict[Step, str] = {}
+        self._thread = threading.get_ident()
+        self._profiler: Any = None
+        self._marker: LineMarker | None = None
+        self._traced: Counter[str] = Counter()
+        self._blocks: Counter[str] = Counter()
+        self._has_places: set[str] = set()
+        """The events in whose last block every operator had a line."""
+        self._allocated, self._fault, self._device = 0, "", ""
+        compile_time.listeners.append(self._on_compiling)
+        os.environ.setdefault("KINETO_LOG_LEVEL", _SILENT)
+
+    def start(self, event: str) -> Callable[[], Step | str]:
+        if self._steps and self._thread != threading.get_ident():
+            return lambda: "torch.profiler can follow only one thread's blocks at a time"
+        if not self._steps and getattr(self._torch.autograd.profiler, "_is_profiler_enabled", False):
+            return lambda: "the program is running torch.profiler itself"
+        step, self._thread = Step(), threading.get_ident()
+        self._restart(lambda: self._steps.update({step: event}))
+
+        def stop() -> Step | str:
+            self._restart(lambda: self._steps.pop(step))
+            step.close()
+            if not step.is_whole:
+                return self._fault
+            return step if step.seconds > 0 else f"{NO_KERNEL} on {self._devices.device()}"
+
+        return stop
+
+    def _restart(self, change_steps: Callable[[], object]) -> None:
+        for action in (self._stop_profiler, change_steps, self._start_profiler):
+            try:
+                action()
+            except Exception as error:
+                self._give_up(f"torch.profiler failed ({error!r})")
+
+    def _give_up(self, fault: str) -> None:
+        """Leave the open blocks without a kernel time."""
+        self._fault = fault
+        for step in self._steps:
+            step.is_whole = False
+
+    def _start_profiler(self) -> None:
+        if not self._steps:
+            return
+        profiler = self._torch.profiler
+        self._devices.synchronize()
+        self._allocated = self._devices.allocated()
+        # By default it also watches a GPU that the program has not used, which starts that GPU.
+        self._device = self._devices.device()
+        activities = {
+            getattr(profiler.ProfilerActivity, name, profiler.ProfilerActivity.CPU) for name in ("CPU", self._device)
+        }
+        started = profiler.profile(activities=activities, record_shapes=True, with_flops=True, profile_memory=True)
+        started.start()
+        self._profiler = started
+        event = next(reversed(self._steps.values()))
+        self._blocks[event] += 1
+        # One more may be traced each time that the blocks have doubled. A step that gives no sample has no event.
+        is_due = not event or (event not in self._has_places and self._traced[event] < self._blocks[event].bit_length())
+        if is_due and sys.gettrace() is None:
+            self._traced[event] += 1
+            self._marker = LineMarker(self._torch)
+            self._marker.start()
+
+    def _stop_profiler(self) -> None:
+        profiler, marker, self._profiler, self._marker = self._profiler, self._marker, None, None
+        if marker:
+            marker.stop()
+        if profiler is None:
+            return
+        self._devices.synchronize()
+        profiler.stop()
+        if (device := self._devices.device()) == "MPS":
+            raise NotImplementedError("it has no times for MPS")
+        if device != self._device:
+            self._give_up(f"the block itself began to use {device}, too late for torch.profiler")
+            return
+        profile = self._operators.read(profiler.events(), device)
+        for step in self._steps:
+            step.add(profile.launches, profile.times, self._allocated + profile.added_memory)
+            step.overlap += profile.overlap
+        event = next(reversed(self._steps.values()))
+        (self._has_places.discard if profile.has_unplaced else self._has_places.add)(event)
+
+    def _on_compiling(self, has_started: bool) -> None:
+        if self._profiler is not None and self._thread == threading.get_ident():
+            if self._marker:
+                self._marker.hold(has_started)
+            with self._torch.profiler.record_function(COMPILING if has_started else COMPILED):
+                pass

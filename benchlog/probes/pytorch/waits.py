@@ -1,0 +1,51 @@
+"""Records where a training loop waits: for its DataLoader, and for the other ranks."""
+
+import functools
+import os
+from typing import Any
+
+from benchlog.model.naming.phases import DATA_LOADING
+from benchlog.record.clock import perf_counter
+from benchlog.record.journal import rank_launch
+from benchlog.record.state.recorder import recorder
+
+# DistributedDataParallel broadcasts its buffers through the last one before each forward pass.
+_COLLECTIVES = (
+    "all_reduce all_gather all_gather_into_tensor reduce_scatter_tensor broadcast barrier _broadcast_coalesced"
+)
+
+
+def time_data_loaders(torch: Any) -> None:
+    iterator = torch.utils.data.dataloader._BaseDataLoaderIter
+    next_batch = iterator.__next__
+
+    @functools.wraps(next_batch)
+    def timed(self: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            return next_batch(self)
+        started = perf_counter()
+        try:
+            return next_batch(self)
+        finally:
+            recorder.add_to_total(DATA_LOADING, perf_counter() - started)
+
+    iterator.__next__ = timed
+
+
+def note_arrivals(torch: Any) -> None:
+    """Note when this rank comes to each call in which ranks wait for each other. A backward pass is one."""
+    if not rank_launch.of(os.environ) or not recorder.label:
+        return
+    places = [(torch.distributed, name) for name in _COLLECTIVES.split() if hasattr(torch.distributed, name)]
+    for module, name in [*places, (torch.autograd, "backward")]:
+        setattr(module, name, _noting(torch, getattr(module, name)))
+
+
+def _noting(torch: Any, function: Any) -> Any:
+    @functools.wraps(function)
+    def noted(*args: Any, **kwargs: Any) -> Any:
+        if not torch.compiler.is_dynamo_compiling() and (channel := recorder.channel("arrivals", "collectives")):
+            recorder.sample(channel, perf_counter(), 0.0)
+        return function(*args, **kwargs)
+
+    return noted

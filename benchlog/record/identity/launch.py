@@ -1,0 +1,77 @@
+"""Describes how a run was started, so that `check --confirm` can start it again. No secret goes into that."""
+
+import os
+import re
+import sys
+import zlib
+from collections.abc import Mapping, Sequence
+
+from benchlog.record.identity import knobs, secrets
+
+SECRET_MARK = "\0"
+"""Stands on both sides of a variable's name, in place of its secret value. No argument can hold this character."""
+
+_SETTINGS = (
+    "BENCHMARK_LOG BENCHLOG_DEVICE BENCHLOG_MACHINE BENCHLOG_KNOBS BENCHLOG_DROP_IN BENCHLOG_MEMORY TINYBOARD "
+    "TINYBOARD_NAME PYTHONPATH"
+)
+
+
+def this_host() -> str:
+    """Tells this computer from another of the same model, to which a CI cache may bring the store."""
+    try:
+        with open("/etc/machine-id", "rb") as file:
+            machine_id = file.read()
+    except OSError:
+        machine_id = b""
+    return f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}{zlib.crc32(machine_id):08x}"
+
+
+def of_this_process(folder: str, env: Mapping[str, str]) -> dict[str, object]:
+    """Describe how this process was started. `folder` and `env` are as they were when recording was turned on."""
+    program = sys.argv[0] if getattr(sys, "argv", None) else ""
+    if program in ("", "-") or "ipykernel" in sys.modules or sys.flags.interactive or not sys.executable:
+        return {"host": this_host(), "problem": "it was typed or piped into Python, and has no command"}
+    shell_folder = env.get("PWD", folder)
+    if not os.path.exists(os.path.join(folder, program)) and os.path.exists(os.path.join(shell_folder, program)):
+        folder = os.path.realpath(shell_folder)  # The script changed its folder before it imported benchlog.
+    return of_command([sys.executable, *sys.orig_argv[1:]], folder, env)
+
+
+def of_command(command: Sequence[str], folder: str, env: Mapping[str, str]) -> dict[str, object]:
+    """Describe a command, so that it can be run again.
+
+    The values of knobs and of benchlog's own settings are kept. Of any other variable, only the name is.
+    """
+    hidden = secrets.in_environment(env)
+    plain = {name: value for name, value in env.items() if not secrets.is_secret(name, value)}
+    kept = {name: _without(hidden, plain[name]) for name in [*_SETTINGS.split(), *knobs.names(env)] if name in plain}
+    words = [_without(hidden, word) for word in command]
+    if any(secrets.seem_to_hold_one(texts, SECRET_MARK) for texts in (words, list(kept.values()))):
+        cure = "pass that in a variable with TOKEN in its name"
+        return {"host": this_host(), "problem": f"its command seems to hold a secret, and was not kept; {cure}"}
+    return {
+        "host": this_host(),
+        "command": words,
+        "folder": folder,
+        "env": kept,
+        "unset": [name for name in knobs.names(env) if name not in env],
+        "other_variables": sorted(plain.keys() - kept.keys()),
+    }
+
+
+def of_variant(name: str) -> dict[str, object]:
+    """Describe a launch by its name. A benchmark of the suite is started again from `benchlog.yaml`."""
+    return {"host": this_host(), "variant": name}
+
+
+def with_secrets(text: str, env: Mapping[str, str]) -> str:
+    """Puts back what `of_command` took out. Raises KeyError for a variable that is not set now."""
+    return "".join(env[part] if place % 2 else part for place, part in enumerate(text.split(SECRET_MARK)))
+
+
+def _without(hidden: Mapping[str, str], text: str) -> str:
+    if not hidden:
+        return text
+    longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
+    return re.sub(longest_first, lambda value: f"{SECRET_MARK}{hidden[value[0]]}{SECRET_MARK}", text)

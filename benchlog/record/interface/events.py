@@ -1,0 +1,193 @@
+"""The blocks that a program wraps its steps in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+
+from benchlog.record.clock import perf_counter
+from benchlog.record.interface import kernel_samples
+from benchlog.record.journal.sample_buffer import OFF, Lane
+from benchlog.record.libraries import probe
+from benchlog.record.names import name_of
+from benchlog.record.problems import tell
+from benchlog.record.state.recorder import recorder, wall_lanes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from enum import Enum
+    from typing import Any, ParamSpec, Self, TypeVar
+
+    P = ParamSpec("P")
+    R = TypeVar("R")
+
+# One event object may time several blocks at once: in threads, in tasks, or nested in itself. The first block uses
+# the object itself. Each other block uses a copy, its "twin", which this variable holds for each thread and task.
+_twins: ContextVar[tuple[tuple[object, Any], ...]] = ContextVar("benchlog_twins", default=())
+
+
+# The bits of `_mode`, which is zero for a block that needs no more than the clock.
+_SYNC = 1  # The block waits for the devices at both ends.
+_SHARED = 2  # The object has had two blocks open at once, so a block may belong to a twin.
+
+# The usual path has the clock as a default argument, which is as quick as a global and out of freezegun's reach.
+_CLOCK = perf_counter if perf_counter.args else perf_counter.func
+
+
+class _Block:
+    __slots__ = ("_mode", "event", "time")
+    _mode: int
+    event: Enum | str
+    time: float
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        """Use the event as a decorator: each call is a block."""
+        from benchlog.record.interface.block_decorator import decorate
+
+        return decorate(lambda: self._copy(type(self)), function)
+
+    def __enter__(self) -> Self:
+        raise NotImplementedError
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        raise NotImplementedError
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, error_type: object, error: object, traceback: object) -> None:
+        self.__exit__(error_type, error, traceback)
+
+    def _copy(self, kind: type[Any] | None = None) -> Any:
+        """Return a new event like this one. A twin is of the base class, or a subclass would see its block twice."""
+        raise NotImplementedError
+
+    def _enter_twin(self) -> Self:
+        self._mode |= _SHARED
+        twin = self._copy()
+        _twins.set((*_twins.get(), (self, twin)))
+        entered: Self = twin.__enter__()
+        return entered
+
+    def _exit_twin(self, error_type: object) -> bool:
+        """End the twin of this thread or task. Return False if there is none, and the block is the object's own."""
+        twins = _twins.get()
+        for index in reversed(range(len(twins))):
+            owner, twin = twins[index]
+            if owner is self:
+                twin.__exit__(error_type, None, None)
+                _twins.set(twins[:index] + twins[index + 1 :])
+                self.time = twin.time
+                return True
+        return False
+
+
+class WallTimeEvent(_Block):
+    """Records the time that a block or a function takes, as the metric `<event>_wall`.
+
+    A block that raises is not a sample. `time` holds the seconds afterwards, whether recording is on or not.
+    With `sync=True` it waits for the devices of tinygrad, PyTorch and JAX at both ends; without, an asynchronous
+    device may be timed only to the enqueue.
+    """
+
+    __slots__ = ("_lane", "start")
+    _lane: Lane | None  # None while no block is open.
+
+    # Each attribute and call on the usual path adds to the cost that benchmarks/overhead.py measures. `__enter__`
+    # makes no call between testing `_lane` and setting it, so Python cannot switch threads between the two.
+    def __init__(self, event: Enum | str, sync: bool = False) -> None:
+        self.event = event
+        self._mode = _SYNC if sync else 0
+        self._lane = None
+
+    def __enter__(self, _clock: Callable[[], float] = _CLOCK) -> Self:
+        if self._mode or self._lane is not None:
+            if self._mode & _SHARED or self._lane is not None:
+                return self._enter_twin()
+            self._lane = OFF
+            probe.current.synchronize()
+        try:
+            self._lane = wall_lanes[self.event]
+        except KeyError:
+            self._lane = OFF
+            self._lane = recorder.wall_lane(self.event)
+        self.start = _clock()
+        return self
+
+    def __exit__(
+        self, error_type: object, error: object, traceback: object, _clock: Callable[[], float] = _CLOCK
+    ) -> None:
+        if self._mode:
+            if self._mode & _SHARED and self._exit_twin(error_type):
+                return
+            if self._mode & _SYNC and error_type is None:
+                probe.current.synchronize()
+        now = _clock()
+        self.time = seconds = now - self.start
+        lane: Lane = self._lane  # type: ignore[assignment]
+        self._lane = None
+        if error_type is None:
+            for row in lane.rows:
+                lane.values[row] = seconds
+                lane.times[row] = now
+                return
+        if lane is not OFF:
+            self.time = recorder.end_block(self.event, lane, now, seconds, error_type is not None)
+
+    def _copy(self, kind: type[Any] | None = None) -> Any:
+        return (kind or WallTimeEvent)(self.event, sync=bool(self._mode & _SYNC))
+
+
+class KernelTimeEvent(_Block):
+    """Records the time of tinygrad's or PyTorch's kernels within a block or a function, as `<event>_kernel`.
+
+    The run also gets a table of the kernels, and `<event>_gflops`, `<event>_kernel_count` and `<event>_peak_memory`.
+
+    `time` holds the seconds afterwards, or NaN if they could not be measured, which is said once. It waits for each
+    kernel, so on an asynchronous device the wall time of what runs inside it is affected.
+    """
+
+    __slots__ = ("_channel", "_is_open", "_started", "_stop")
+
+    def __init__(self, event: Enum | str) -> None:
+        self.event = event
+        self._mode = 0
+        self._is_open = False
+
+    def __enter__(self) -> Self:
+        if self._mode or self._is_open:
+            return self._enter_twin()
+        self._is_open = True
+        self._channel = recorder.event_channel(name_of(self.event), "kernel")
+        if recorder.turns_address:
+            recorder.take_turn(f"{name_of(self.event)}_kernel")
+        self._started = perf_counter()
+        self._stop = probe.current.time_kernels(name_of(self.event))
+        if probe.current.is_slow:
+            recorder.note_pause(perf_counter() - self._started)
+        return self
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        if self._mode and self._exit_twin(error_type):
+            return
+        if not probe.current.is_slow:
+            self._finish(error_type)
+            return
+        probe.current.synchronize()  # The device's own work belongs to the blocks around this one.
+        stopping = perf_counter()
+        self._finish(error_type)
+        recorder.note_pause(perf_counter() - stopping)
+
+    def _finish(self, error_type: object) -> None:
+        measured, channel = self._stop(), self._channel
+        self.time = float("nan") if isinstance(measured, str) else measured.seconds
+        self._is_open = False
+        if channel is None or error_type is not None:
+            return
+        if isinstance(measured, str):
+            tell(f"{name_of(self.event)}_kernel is absent: {measured}. Other metrics are kept.", once=measured)
+        else:
+            kernel_samples.record(name_of(self.event), channel, self._started, measured)
+
+    def _copy(self, kind: type[Any] | None = None) -> Any:
+        return (kind or KernelTimeEvent)(self.event)

@@ -1,0 +1,85 @@
+"""Records figures that the program works out itself: samples of a metric, and points of a curve."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from benchlog.record.clock import perf_counter
+from benchlog.record.names import InstantBenchEvent, name_of
+from benchlog.record.problems import tell
+from benchlog.record.state.recorder import recorder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from enum import Enum
+    from typing import Any, Literal
+
+_INFINITY = float("inf")
+_NO_STEP = float("nan")
+_STANDARD_UNITS = {InstantBenchEvent.GFLOPS.value: ("GFLOPS", "higher")}
+
+
+def log_event_instant(
+    event: Enum | str, value: object, unit: str | None = None, better: Literal["lower", "higher"] | None = None
+) -> None:
+    """Record one sample of the metric `event`: an int, a float, a numpy scalar or a one-element Tensor.
+
+    A metric's first sample sets its unit (none by default) and which way is better (lower by default, but higher
+    for GFLOPS). NaN and infinity are reported once and left out.
+    """
+    if not recorder.label:
+        return
+    name = name_of(event)
+    number = _number(name, value)
+    if number is None:
+        return
+    if not -_INFINITY < number < _INFINITY:
+        tell(f"{name} was {number}, which a metric leaves out. Its other samples are kept.", once=f"finite {name}")
+        if channel := recorder.channel("not finite", name):
+            recorder.sample(channel, perf_counter(), sign(number))
+        return
+    standard_unit, direction = _STANDARD_UNITS.get(name, ("", "lower"))
+    if better in ("lower", "higher"):
+        direction = better
+    elif better is not None:
+        tell(f'{name}: better={better!r} is not "lower" or "higher"; kept as "{direction}".', once=f"better {name}")
+    channel = recorder.channel("metric", name, unit=standard_unit if unit is None else str(unit), better=direction)
+    if channel and recorder.takes(channel, now := perf_counter()):
+        recorder.sample(channel, now, number)
+
+
+def log_graph(title: str, values: Mapping[str, object], step: float | None = None) -> None:
+    """Add a point to each named curve of the chart `title`, at `step` or else one step after the curve's last."""
+    log_chart(title, values, step, "line")
+
+
+def log_chart(title: str, values: Mapping[str, object], step: float | None, chart: str) -> None:
+    """Do as `log_graph`, for any of `model.runs.CHARTS`. A curve's first point sets its kind."""
+    if not recorder.label:
+        return
+    title = name_of(title)
+    if not isinstance(values, Mapping):
+        tell(f'log_graph({title!r}) takes a dict such as {{"loss": 0.3}}; nothing is kept.', once=f"graph {title}")
+        return
+    position = None if step is None else _number(f"the step of {title}", step)
+    for series, value in values.items():
+        number = _number(f"{title}/{series}", value)
+        if number is not None and (channel := recorder.channel("curve", title, series=name_of(series), chart=chart)):
+            recorder.sample(channel, perf_counter(), number, _NO_STEP if position is None else position)
+
+
+def sign(number: float) -> float:
+    """Return what stands in the journal for a figure that is not finite: 0 for NaN, and else its sign."""
+    return float((number > 0) - (number < 0))
+
+
+def _number(name: str, value: Any) -> float | None:
+    try:
+        return float(value.item() if hasattr(value, "item") else value)
+    except Exception as error:  # A tensor library may raise anything.
+        tell(
+            f"{name} got a {type(value).__name__} that is not one number ({str(error)[:80]}), so it is left out. "
+            "Pass an int, a float or a one-element tensor.",
+            once=f"number {name}",
+        )
+        return None

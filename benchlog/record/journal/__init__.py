@@ -1,0 +1,1 @@
+"""Writes samples into a process's journal, and has that delivered."""

@@ -1,0 +1,97 @@
+"""Writes a run's identity into the journal, and updates it when the program opens a device or sets knobs."""
+
+import os
+import platform
+import sys
+import uuid
+from collections.abc import Mapping
+
+from benchlog.record import clock
+from benchlog.record.identity import knobs
+from benchlog.record.identity.run_identity import identify, identity_in
+from benchlog.record.journal import rank_launch
+from benchlog.record.journal.process_tree import ProcessTree
+from benchlog.record.journal.writer import Note, Writer
+from benchlog.record.libraries import probe
+from benchlog.record.version import __version__
+
+_LIBRARIES = ("numpy", "torch", "jax")
+
+
+def run_id(tree: ProcessTree, benchmark: str) -> str:
+    """Return the id of a benchmark's run.
+
+    Every process of the tree derives the same id, with no need to talk to the others.
+    """
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{tree.id}/{benchmark}"))
+
+
+class OpenRun:
+    """This process's share of the run of one benchmark."""
+
+    def __init__(self, writer: Writer, tree: ProcessTree, benchmark: str, env: Mapping[str, str] | None = None) -> None:
+        """When the run measures another command and not this process, `env` is that command's environment."""
+        self.id = run_id(tree, benchmark)
+        self.benchmark = benchmark
+        self.writer = writer
+        self._env = os.environ if env is None else env
+        self.rank = rank_launch.of(os.environ) if env is None else None
+        self._knob_names = knobs.names(self._env)
+        self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
+        self._seen: list[Note] = []
+        self.is_over = False
+        """Whether only totals are still to come. The device and knobs in force by then may be another run's."""
+        note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(clock.now(), 6)}
+        identity = identify(tree.root) if env is None else identity_in(tree.root, env)
+        writer.declare(note | {"identity": identity})
+        if counting := self._env.get("BENCHLOG_COUNTING"):
+            self.note_counter(counting.partition(":")[0])
+        self.observe()
+
+    def observe(self) -> None:
+        """Note the device, knobs and versions if they are new to this run."""
+        self.observed = clock.perf_counter()
+        if self.is_over:
+            return
+        state: Note = {
+            "device": self._device or probe.current.device(),
+            "knobs": knobs.in_force(self._knob_names, self._env)
+            | ({"WORLD_SIZE": str(self.rank.world_size)} if self.rank else {}),
+            "versions": _versions(),
+        }
+        self._declare({"kind": "state", "id": self.id, **state})
+
+    def note_dependencies(self, versions: Mapping[str, str]) -> None:
+        """Add the packages and libraries that the process has loaded. A library's own word on its version stays."""
+        known = _versions()
+        added = {name: version for name, version in versions.items() if name not in known}
+        self._declare({"kind": "state", "id": self.id, "device": "", "knobs": {}, "versions": known | added})
+
+    def note_counter(self, name: str) -> None:
+        """Mark the run as one that counts instructions. The store then keeps none of its times."""
+        self._declare({"kind": "counter", "id": self.id, "name": name})
+
+    def note_test(self, status: str, knobs: Mapping[str, str]) -> None:
+        """Mark the run as a test's, which has a status of its own. The last such note counts."""
+        self.writer.declare({"kind": "test", "id": self.id, "status": status, "knobs": dict(knobs)})
+
+    def note_new_attempt(self) -> None:
+        """Withdraw what all processes have recorded of this test so far."""
+        self.writer.declare({"kind": "test", "id": self.id, "status": "interrupted", "knobs": {}, "since": clock.now()})
+
+    def _declare(self, note: Note) -> None:
+        if note not in self._seen:
+            self._seen.append(note)
+            self.writer.declare(note)
+
+
+def _versions() -> dict[str, str]:
+    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+    return {
+        "python": platform.python_version(),
+        "benchlog": __version__,
+        **({"pypy": ".".join(map(str, sys.implementation.version[:3]))} if sys.implementation.name == "pypy" else {}),
+        **({"free-threading": "1"} if "t" in getattr(sys, "abiflags", "") else {}),
+        **{name: str(version) for name, version in loaded.items() if version},
+        **probe.current.versions(),
+    }

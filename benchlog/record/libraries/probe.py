@@ -1,0 +1,107 @@
+"""What recording asks of a tensor library, and the answers when none is loaded."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable
+
+from benchlog.record.problems import tell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from benchlog.record.libraries.kernel_steps import Step
+
+NO_KERNEL = "no kernel ran in the block"
+_CANNOT_WAIT_FOR = {
+    "tensorflow": ("TensorFlow", "tf.test.experimental.sync_devices()"),
+    "cupy": ("CuPy", "cupy.cuda.Device().synchronize()"),
+    "mlx.core": ("MLX", "mx.eval(result)"),
+}
+
+
+class Probe:
+    """Answers for one library. A subclass overrides what it can answer, and `probes/registry.py` lists its module."""
+
+    is_slow = False
+    """Whether starting and stopping `time_kernels` takes long enough to be taken out of the blocks around it."""
+
+    def device(self) -> str:
+        """The device in use, or "" if none was chosen yet. Never opens one."""
+        return ""
+
+    def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
+        """The value now in force of each knob that the library manages, or None where it is not set."""
+        return {}
+
+    def versions(self) -> dict[str, str]:
+        return {}
+
+    def synchronize(self) -> None:
+        """Wait for the work queued on every open device."""
+
+    def after_early_block(self, seconds: float) -> None:
+        """Look at the library just after one of a metric's first few blocks, which took that long."""
+
+    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+        """Start timing kernels. Return a function that stops, and gives the step or the reason why it has no time."""
+        return lambda: "neither tinygrad nor PyTorch is loaded; import it before the block, or use WallTimeEvent"
+
+
+class Probes(Probe):
+    """Stands for the probes of all the libraries that are loaded.
+
+    With two, the kernels are the first's that has a device.
+    """
+
+    def __init__(self) -> None:
+        self._loaded: list[Probe] = []
+        self._timing: list[Probe] = []
+        """Those that can time kernels."""
+        self.libraries: set[str] = set()
+        """The modules that have a probe."""
+
+    def add(self, probe: Probe, *, is_first: bool = False) -> None:
+        self._loaded.insert(0 if is_first else len(self._loaded), probe)
+        self._timing = [own for own in self._loaded if type(own).time_kernels is not Probe.time_kernels]
+
+    @property
+    def is_slow(self) -> bool:  # type: ignore[override]
+        return self._in_use().is_slow
+
+    def _in_use(self) -> Probe:
+        """Return the probe whose kernels are timed."""
+        if len(self._timing) == 1:
+            return self._timing[0]
+        return next((probe for probe in self._timing if probe.device()), Probe())
+
+    def device(self) -> str:
+        """A program of JAX often loads its data with PyTorch, on the CPU."""
+        device = self._in_use().device()
+        others = (probe.device() for probe in self._loaded if probe not in self._timing)
+        return next(filter(None, others), device) if device in ("", "CPU") else device
+
+    def after_early_block(self, seconds: float) -> None:
+        for probe in self._loaded:
+            probe.after_early_block(seconds)
+
+    def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
+        return {name: value for probe in self._loaded for name, value in probe.knobs(names).items()}
+
+    def versions(self) -> dict[str, str]:
+        return {name: value for probe in self._loaded for name, value in probe.versions().items()}
+
+    def synchronize(self) -> None:
+        for probe in self._loaded:
+            probe.synchronize()
+        for module, (name, cure) in _CANNOT_WAIT_FOR.items():
+            if module in sys.modules and module not in self.libraries:
+                tell(
+                    f"sync=True cannot wait for {name}, so a block may time only the enqueue; call {cure} inside it.",
+                    once=module,
+                )
+
+    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+        return self._in_use().time_kernels(event, step)
+
+
+current = Probes()

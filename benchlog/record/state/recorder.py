@@ -1,0 +1,503 @@
+"""Routes samples to the run that the current label names, from a process's first sample to its exit."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from _thread import RLock
+from collections.abc import Callable, Container
+
+from benchlog.model.naming.phases import PHASES
+from benchlog.record.clock import perf_counter
+from benchlog.record.identity import benchmark_name
+from benchlog.record.journal.process_tree import ProcessTree
+from benchlog.record.journal.sample_buffer import OFF, Lane, Pauses
+from benchlog.record.libraries import probe
+from benchlog.record.names import name_of
+from benchlog.record.problems import tell
+from benchlog.record.state.totals import Totals
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    from benchlog.record.journal.channel import Channel
+    from benchlog.record.journal.open_run import OpenRun
+    from benchlog.record.journal.writer import Writer
+    from benchlog.record.state.observed_block import BlockObserver
+    from benchlog.record.state.turn_client import Turns
+
+    T = TypeVar("T")
+
+_MAX_CACHED_EVENTS_WHILE_OFF = 64
+
+wall_lanes: dict[object, Lane] = {}
+"""The open lanes of the current label by event: the one look-up that a WallTimeEvent makes."""
+
+
+class Recorder:
+    """The state of recording in this process. None of its methods raises."""
+
+    def __init__(self) -> None:
+        self._label = ""
+        self._name_in_environment = ""
+        self._is_environment_stale = False
+        self.tree: ProcessTree | None = None
+        self._inspections = 0
+        self._disturbed_until = 0.0
+        self._last_new_run = 0.0
+        self._lock = RLock()
+        self.make_observer: Callable[[], BlockObserver | None] = lambda: None
+        """Asked at the first block of each run. `probes` replaces it."""
+        self.observer: BlockObserver | None = None
+        self.on_new_run: Callable[[OpenRun], None] = lambda _: None
+        self._pauses: Pauses | None = None
+        self.turns_address = os.environ.get("BENCHLOG_TURNS", "")
+        """Where to ask for turns. It is set only in a side of a pair."""
+        self.turns: Turns | None = None
+        self._reset()
+
+    def _reset(self) -> None:
+        if self.observer:
+            self.observer.abandon()
+        self.observer, self._has_asked_for_observer = None, False
+        self._writer: Writer | None = None
+        self._runs: dict[str, OpenRun] = {}
+        self._channels: dict[tuple[str, ...], Channel] = {}
+        self._attachments: dict[tuple[str, str, str], Any] = {}
+        self._totals = Totals()
+        wall_lanes.clear()
+
+    def start(self) -> None:
+        """Begin under the environment's name, unless a parent process has passed on its own label."""
+        label = self._name_in_environment = benchmark_name.benchmark_name()
+        benchmark_name.watch(self._on_environment_write)
+        if inherited := ProcessTree.inherited():
+            self.tree, label = inherited
+            self._watch_process()
+        self.relabel(label)
+
+    @property
+    def label(self) -> str:
+        """The name of the benchmark that is being recorded, or "" while recording is off."""
+        if self._is_environment_stale:
+            with self._lock:
+                if self._reread_environment():
+                    self.relabel(self._name_in_environment)
+        return self._label
+
+    def _on_environment_write(self) -> None:
+        # The variable is compared at the next use and not now: `mock.patch.dict` deletes it and puts it back,
+        # and that must not replace a label that the program has set.
+        with self._lock:
+            self._is_environment_stale = True
+            wall_lanes.clear()
+
+    def _reread_environment(self) -> bool:
+        """Return whether the environment names another benchmark than when it was last read."""
+        if not self._is_environment_stale:
+            return False
+        self._is_environment_stale = False
+        previous_name, self._name_in_environment = self._name_in_environment, benchmark_name.benchmark_name()
+        return self._name_in_environment != previous_name
+
+    def relabel(self, label: str) -> None:
+        # Bytes from the environment that are not UTF-8 could be neither stored nor sent.
+        label = label.encode(errors="backslashreplace").decode()
+        if label and not label.endswith(variant := os.environ.get("BENCHLOG_VARIANT", "")):
+            # Without the suffix, a label that the program sets would put all of a suite's variants in one series.
+            label += variant
+        if label and os.name != "posix":
+            tell("recording needs Linux or macOS, so nothing is kept; run under WSL.", once="platform")
+            return
+        with self._lock:
+            self._reread_environment()  # This label outranks any earlier change to the environment.
+            if self.turns and label != self._label:
+                self.turns.release_core()
+            self._label = label
+            wall_lanes.clear()
+            if label and self.tree is None:
+                self.tree = ProcessTree.for_working_directory()
+                self._watch_process()
+            if label and self.tree and self.tree.rank and self.tree.is_root_process():
+                self._announce_rank(self.tree)
+            if self.tree is not None:
+                self.tree.pass_on(label)
+
+    def _announce_rank(self, tree: ProcessTree) -> None:
+        """Open a rank's journal early. Its journal tells the other ranks that it is running, before it has a sample."""
+        try:
+            self._open(tree)
+        except Exception as error:
+            _tell_broken(error)
+
+    def channel(self, kind: str, name: str, label: str = "", **details: str) -> Channel | None:
+        """The channel of a metric or curve under `label` or the current one, or None while recording is off."""
+        if not (label := label or self.label):
+            return None
+        key = (label, kind, name, details.get("series", ""))
+        if (known := self._channels.get(key)) is not None:
+            return known
+        if self.observer and self.observer.is_counting and details.get("measures") != "instructions":
+            return None  # Writing another figure would add instructions to the blocks around it.
+        try:
+            with self._lock:
+                if key not in self._channels:
+                    from benchlog.record.journal.channel import Channel
+
+                    self._channels[key] = Channel(self._run(label), {"kind": kind, "name": name, **details})
+                return self._channels[key]
+        except Exception as error:
+            _tell_broken(error)
+            return None
+
+    def event_channel(
+        self, event: str, kind: str, label: str = "", unit: str = "s", better: str = "lower"
+    ) -> Channel | None:
+        """The channel of one thing that an event measures, such as the wall time of "step"."""
+        return self.channel("metric", f"{event}_{kind}", label, event=event, measures=kind, unit=unit, better=better)
+
+    def _run(self, label: str) -> OpenRun:
+        if label not in self._runs:
+            from benchlog.record.journal.open_run import OpenRun
+
+            assert self.tree is not None
+            self._runs[label] = OpenRun(self._open(self.tree), self.tree, label)
+            self.on_new_run(self._runs[label])
+        return self._runs[label]
+
+    def run(self, label: str, *, create: bool = False) -> OpenRun | None:
+        """The label's run, if it has begun or is to begin now."""
+        try:
+            with self._lock:
+                return self._run(label) if create else self._runs.get(label)
+        except Exception as error:
+            _tell_broken(error)
+            return None
+
+    def observing(self) -> BlockObserver | None:
+        """The observer, if the user has asked for profiles, memory or counts."""
+        if self.label and not self._has_asked_for_observer:
+            self._has_asked_for_observer = True
+            self.observer = self.make_observer()
+        return self.observer if self.label else None
+
+    def wall_lane(self, event: object) -> Lane:
+        """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
+        if self.turns_address:
+            self.take_turn(f"{name_of(event)}_wall")
+        with self._lock:
+            try:
+                if observer := self.observing():
+                    return self._with_pauses(observer.begin(name_of(event)) or OFF)
+            except Exception as error:
+                _tell_broken(error)
+                return OFF
+            channel = self.event_channel(name_of(event), "wall")
+            if channel and self._pauses:
+                return self._with_pauses(Lane(channel, memoryview(b"")))
+            lane = channel.lane if channel else OFF
+            if channel or len(wall_lanes) < _MAX_CACHED_EVENTS_WHILE_OFF:
+                wall_lanes[event] = lane
+            return lane
+
+    def _with_pauses(self, lane: Lane) -> Lane:
+        if self._pauses and lane is not OFF:
+            lane.paused_before = self._pauses.seconds
+        return lane
+
+    def take_turn(self, block: str) -> None:
+        """Let the other side of the pair run, if it is its turn. The wait counts in no block that is open."""
+        if not (label := self.label) or (self.observer and self.observer.is_watching):
+            return
+        try:
+            with self._lock:
+                self._run(label)  # The first one asks git, which is no part of a turn.
+                if self.turns is None:
+                    from benchlog.record.state.turn_client import Turns
+
+                    self.turns = Turns(self.turns_address)
+            self.note_pause(self.turns.begin(label, block))
+        except Exception as error:
+            _tell_broken(error)
+
+    def note_pause(self, seconds: float) -> None:
+        """Take time that benchlog itself has just spent out of this thread's open blocks."""
+        with self._lock:
+            if self._pauses is None:
+                self._pauses = Pauses()
+                wall_lanes.clear()
+                for channel in self._channels.values():
+                    channel.close_lane()
+            self._pauses.seconds += seconds
+
+    def end_block(self, event: object, lane: Lane, now: float, seconds: float, has_raised: bool) -> float:
+        """End a block that could not write its own sample: its lane has no row left, or is the observer's.
+
+        Returns its seconds, less benchlog's own.
+        """
+        started = now - seconds
+        if self.turns:
+            self.note_pause(self.turns.delay())
+        if self._pauses and 0 < (paused := self._pauses.seconds - lane.paused_before) < seconds:
+            seconds -= paused
+        if self.observer and type(lane) is not Lane:
+            try:
+                with self._lock:
+                    self.observer.end(lane, now, seconds, has_raised)
+            except Exception as error:
+                _tell_broken(error)
+        elif not has_raised and lane.channel is not None and self.takes(lane.channel, started):
+            if lane.channel.is_new:
+                probe.current.after_early_block(seconds)
+            self.sample(lane.channel, now, seconds)
+            if not self.observer and not self._pauses:
+                self.wall_lane(event)
+        if self.turns:  # All of this is far slower than an ordinary block's end.
+            self.turns.delay()
+            self.note_pause(perf_counter() - now)
+        return seconds
+
+    def takes(self, channel: Channel, started: float) -> bool:
+        """Whether a block that began at `started` gives a sample.
+
+        It does not if an inspection slowed it, if its run has ended, or if it began in the parent before a fork.
+        """
+        if channel.run.writer is not self._writer:
+            if started < self._last_new_run:
+                tell("a block that was open during new_run() gives no sample; call it between blocks.", once="new_run")
+            return False
+        return not self._inspections and started > self._disturbed_until
+
+    def sample(self, channel: Channel, now: float, value: float, step: float = 0.0) -> None:
+        try:
+            with self._lock:
+                if channel.run.writer is self._writer:  # Otherwise the channel's run has ended.
+                    channel.add(now, value, step)
+        except Exception as error:
+            _tell_broken(error)
+
+    def add_to_total(self, metric: str, seconds: float, is_own_sample: bool = False) -> None:
+        """Add to a metric of `model.phases`. What an instrument has slowed is kept apart from the rest."""
+        with self._lock:
+            if label := self.label:
+                if not self._totals and self._writer is None:
+                    self._finish_with_multiprocessing_child()
+                is_slowed = bool(self._inspections or (self.observer and self.observer.is_watching))
+                self._totals.add(
+                    label, metric, seconds, object() if is_own_sample else (is_slowed and metric in PHASES) or None
+                )
+
+    def drop_totals(self, metrics: Container[str]) -> None:
+        with self._lock:
+            self._totals.drop(metrics)
+
+    def _write_totals(self) -> None:
+        with self._lock:
+            totals, self._totals = self._totals, Totals()
+            for run in self._runs.values():
+                run.is_over = True
+            measured = {label for label, kind, *_ in self._channels if kind == "metric"}
+            only_inspected = {label for label, what, _ in self._attachments if what == "inspection"} - measured
+            for label, metric, seconds in totals.samples():
+                if label not in only_inspected and (
+                    channel := self.channel(
+                        "metric", metric, label, unit="s" if metric in PHASES else "", better="lower"
+                    )
+                ):
+                    self.sample(channel, perf_counter(), seconds)
+
+    def disturb(self, change: int) -> None:
+        """Note that an inspection begins (+1) or ends (-1). Closing the lanes makes each open block call `takes`."""
+        with self._lock:
+            self._inspections += change
+            self._disturbed_until = perf_counter()
+            for channel in self._channels.values():
+                channel.close_lane()
+
+    def attach(self, label: str, what: str, name: str, make: Callable[[], T], update: Callable[[T], bool]) -> None:
+        """Update a kernel table, a profile or an inspection of the run, which `make` creates on first use.
+
+        Its `snapshot()` goes into the journal at each hand-off, and whenever `update` returns true.
+        """
+        try:
+            with self._lock:
+                if label:
+                    self._run(label)
+                    if (key := (label, what, name)) not in self._attachments:
+                        self._attachments[key] = make()
+                    if update(self._attachments[key]):
+                        self._save(key)
+        except Exception as error:
+            _tell_broken(error)
+
+    def has_attachment(self, label: str, what: str, name: str) -> bool:
+        return (label, what, name) in self._attachments
+
+    def _save(self, key: tuple[str, str, str]) -> None:
+        label, what, name = key
+        run, data = self._runs[label], self._attachments[key].snapshot()
+        run.writer.note({"kind": "attachment", "id": run.id, "what": what, "name": name, "data": data})
+
+    def clear(self) -> None:
+        try:
+            with self._lock:
+                self._totals = Totals()
+                if self._writer is not None:
+                    self._attachments.clear()
+                    self._mark(self._writer, {"kind": "clear"})
+        except Exception as error:
+            _tell_broken(error)
+
+    def _mark(self, writer: Writer, note: dict[str, object]) -> None:
+        """Write a note after all samples so far. Closing the lanes makes later samples follow it in the file."""
+        for channel in self._channels.values():
+            channel.close_lane()
+        writer.note(note)
+
+    def new_run(self, name: str | None) -> None:
+        """End this process's runs. Run ids derive from the process tree's id, so a new tree gives new runs."""
+        try:
+            # Other threads wait meanwhile, so that none records into a run that has ended.
+            with self._lock:
+                label = self.label if name is None else str(name)
+                try:
+                    self.hand_off("ok", is_exit=False)
+                finally:
+                    if self.tree is not None:
+                        from benchlog.record.identity.run_identity import identify
+
+                        identify.cache_clear()
+                        self.tree = self.tree.following()
+                    self._last_new_run = perf_counter()
+                    self.relabel(label)
+        except Exception as error:
+            _tell_broken(error)
+
+    def hand_off(self, status: str | None, *, is_exit: bool = True) -> None:
+        """Have the process tree's journals stored and delivered. A `status` ends this process's recording first."""
+        tree = self.tree
+        try:
+            if status is not None and self._totals:
+                self._write_totals()
+            if tree is None or (self._writer is None and not tree.journals()):
+                return
+            from benchlog.record.identity import dependencies, stale_bytecode
+            from benchlog.record.journal import delivery
+
+            if status is not None and is_exit and tree.is_root_process():
+                stale_bytecode.warn(tree.root)
+            with self._lock:
+                writer = self._open(tree)
+                for key in self._attachments:
+                    self._save(key)
+                loaded = dependencies.loaded(tree.root) if self._runs else {}
+                for run in self._runs.values():
+                    run.note_dependencies(loaded)
+                if status is not None and tree.is_root_process():
+                    self._mark(writer, {"kind": "end", "status": status})
+                else:
+                    self._mark(writer, {"kind": "checkpoint"})
+                unsaved = delivery.unsaved(writer)
+                if status is not None:
+                    writer.close()
+                    self._reset()
+            if status is None or unsaved or tree.delivers():
+                delivery.send(tree, unsaved)
+        except KeyboardInterrupt:
+            if not is_exit:
+                raise  # The program is still running, and the interrupt is meant for it.
+            tell('delivery was interrupted. Samples are kept; run "benchlog push".')
+        except Exception as error:
+            _tell_broken(error)
+
+    def _open(self, tree: ProcessTree) -> Writer:
+        if self._writer is None:
+            from benchlog.record.journal.writer import Writer
+
+            self._writer = Writer(tree)
+            if os.environ.get("BENCHLOG_LIVE"):
+                from benchlog.record.journal import delivery
+
+                delivery.start_live_sender(tree, os.environ)
+            self._finish_with_multiprocessing_child()
+        return self._writer
+
+    def _watch_process(self) -> None:
+        atexit.register(self._at_exit)
+        os.register_at_fork(after_in_child=self._after_fork)
+
+    def _after_fork(self) -> None:
+        self._lock = RLock()  # Another thread of the parent may have held the old one.
+        self._last_new_run = 0.0
+        if self.turns:
+            self.turns.leave()
+            self.turns = None
+        for channel in self._channels.values():
+            channel.abandon_lane()
+        if self._writer is not None:
+            self._writer.close()
+        self._reset()
+
+    def _finish_with_multiprocessing_child(self) -> None:
+        """Have a child of `multiprocessing` end its recording.
+
+        A child of `multiprocessing` may leave through os._exit, past every atexit handler.
+        """
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing is not None and multiprocessing.parent_process() is not None:
+            _after_multiprocessing(lambda: self.hand_off(_status(sys.exc_info()[1])))
+
+    def _at_exit(self) -> None:
+        status = _status(_uncaught_exception())
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing and multiprocessing.active_children() and not multiprocessing.util.is_exiting():
+            # Its own exit handler is still to come, and waits for children that may be recording.
+            _after_multiprocessing(lambda: self.hand_off(status))
+        else:
+            self.hand_off(status)
+
+
+def _after_multiprocessing(callback: Callable[[], None]) -> None:
+    sys.modules["multiprocessing.util"].Finalize(None, callback, exitpriority=-1000)
+
+
+def _uncaught_exception() -> BaseException | None:
+    """The exception that ended the program. Test runners and prompts also set `last_value`, for ones they caught."""
+    traceback = getattr(sys, "last_traceback", None)
+    if traceback is None or traceback.tb_frame.f_back is not None or hasattr(sys, "ps1"):
+        return None
+    return getattr(sys, "last_value", None)
+
+
+def _status(error: BaseException | None) -> str:
+    if error is None or isinstance(error, SystemExit):
+        return "ok"
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+
+
+def _tell_broken(error: Exception) -> None:
+    tell(f'recording failed ({error!r}). Earlier samples are kept; run "benchlog doctor".', once="broken")
+
+
+recorder = Recorder()
+
+
+def clear_events() -> None:
+    """Discard what this process has recorded since it began, or since the last `write_events()`."""
+    recorder.clear()
+
+
+def write_events() -> None:
+    """Store and deliver what was recorded so far. The exit does the same, and nothing is sent twice."""
+    recorder.hand_off(None, is_exit=False)
+
+
+def new_run(name: str | None = None) -> None:
+    """End the current runs as `ok`, and store and deliver them. The next sample begins a new run.
+
+    The new run is of the benchmark `name`, or of the current one. Its commit and edits are read from git again.
+    A child process cannot end its parent's run, so it leaves that run and begins one of its own.
+    """
+    recorder.new_run(name)
