@@ -17,9 +17,10 @@ from benchlog.record.identity.git_commands import environment
 from benchlog.record.identity.run_identity import default_branch, identity_in
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
-from benchlog.store import backups, statistics, temporary
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
-from benchlog.store.intake import take_in
+from benchlog.store.ingest.intake import take_in
+from benchlog.store.tables import statistic_metrics
+from benchlog.store.upkeep import backups, temporary_folders
 
 
 def git_in(root: Path, default_branch: str = "") -> Git:
@@ -82,7 +83,7 @@ class Workspace:
 
     def temporary_folder(self) -> AbstractContextManager[Path]:
         """Return a folder for checkouts. If this process is killed, the next one to open the store removes it."""
-        return temporary.folder(self.folder, self.forget_worktrees)
+        return temporary_folders.folder(self.folder, self.forget_worktrees)
 
     def forget_worktrees(self, removed: Path) -> None:
         self.git().forget_worktrees(removed)
@@ -97,7 +98,7 @@ class Workspace:
         except OSError as error:
             cure = "free some space, make it writable or set BENCHLOG_DIR"
             raise BenchlogError(f"cannot write to {self.folder} ({error.strerror}); {cure}.") from None
-        temporary.remove_abandoned(self.folder, self.forget_worktrees)
+        temporary_folders.remove_abandoned(self.folder, self.forget_worktrees)
         with open_store(self.folder, wait) as store:
             backups.restore(store, kept := folders.backup_folder(str(self.folder)), journals)
             self._take_in(store, borrow=False)
@@ -125,4 +126,4 @@ class Workspace:
     def _take_in(self, store: Store, borrow: bool) -> None:
         for problem in take_in(store, self.journal_folders(), self.config, borrow=borrow):
             tell(problem)
-        statistics.bring_up_to_date(store, self.config)
+        statistic_metrics.bring_up_to_date(store, self.config)

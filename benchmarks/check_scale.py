@@ -12,15 +12,15 @@ from statistics import median
 
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
-from benchlog.store import writing
 from benchlog.store.database import open_store
+from benchlog.store.tables import run_writer
 from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scratch, unpack_release
 
 BENCHMARKS, METRICS, COMMITS, ROUNDS = 250, 4, 100_000, 7
 _START = 1_400_000_000
 _WITH_ITS_OWN_INDEXES = """
 import os, sqlite3
-from benchlog.store.schema import MIGRATIONS
+from benchlog.store.migrations import MIGRATIONS
 store = sqlite3.connect(os.environ["BENCHLOG_DIR"] + "/store.sqlite")
 for statement in MIGRATIONS[0]:
     if statement.startswith("CREATE INDEX"):
@@ -71,7 +71,7 @@ def main() -> None:
         for length in (200, 2000):
             (folder / str(length)).mkdir()
             with open_store(folder / str(length)) as store:
-                writing.add_all(store, history(commits, length))
+                run_writer.add_all(store, history(commits, length))
         shutil.copytree("200", "peer")
         ours, longer = ({"BENCHLOG_DIR": str(folder / name)} for name in ("200", "2000"))
         peer = {"BENCHLOG_DIR": str(folder / "peer"), "PYTHONPATH": str(release)}

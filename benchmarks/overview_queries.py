@@ -13,8 +13,8 @@ from benchlog.influx.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.model.measurements.metrics import RawMetric
 from benchlog.model.measurements.runs import NewRun, Run
-from benchlog.store import writing
 from benchlog.store.database import open_store
+from benchlog.store.tables import run_writer
 from benchmarks.harness import Targets, scratch
 from tests.support import dashboards, influxd
 
@@ -80,7 +80,7 @@ def main() -> None:
     seconds: dict[str, list[float]] = {"summaries": [], "samples": []}
     with scratch() as folder, influxd.running(folder) as server, open_store(None) as store:
         database = server.fresh()
-        writing.add_all(store, history())
+        run_writer.add_all(store, history())
         assert not push(store, settings.required(database.env), Deadline(600)).problem
         connection = Connection(database)
         for _ in range(15):

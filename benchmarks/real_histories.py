@@ -22,9 +22,10 @@ from benchlog.judging import checking
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.results.verdicts import Result
-from benchlog.store import reading, writing
 from benchlog.store.database import Store, open_store
-from benchlog.store.reading import Selection
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.run_reader import Selection
+from benchlog.store.tables import run_writer
 from benchmarks.harness import Targets
 
 CHECKS, FIRST_CHECK, AFTERWARDS, FEWEST_JOBS, FEWEST_BENCHMARKS = 60, 20, 5, 50, 10
@@ -35,8 +36,8 @@ Job = list[Run]
 def suites(path: Path) -> Iterator[tuple[str, list[Job]]]:
     """Each suite's jobs in the order in which they ran, each as a commit of its own."""
     with open_store(None) as store, open_source(str(path)) as source:
-        writing.add_all(store, formats.read(source))
-        runs = [run for run in reading.find(store, Selection()) if run.metrics and run.metrics[0].value > 0]
+        run_writer.add_all(store, formats.read(source))
+        runs = [run for run in run_reader.find(store, Selection()) if run.metrics and run.metrics[0].value > 0]
     by_time: dict[float, Job] = defaultdict(list)
     for run in runs:
         by_time[run.time].append(run)
@@ -57,7 +58,7 @@ def add(store: Store, job: Job, commit: int, planted: str = "", factor: float = 
         metric, *others = run.metrics
         if run.benchmark == planted:
             metric = replace(metric, value=metric.value * factor if metric.better == "lower" else metric.value / factor)
-        writing.add(
+        run_writer.add(
             store, replace(run, commit=f"c{commit:05}", commit_time=commit, ref="main", metrics=(metric, *others))
         )
 

@@ -10,7 +10,7 @@ from benchlog.model.naming.pythons import is_test
 from benchlog.model.results.verdicts import Bisection
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
-from benchlog.store import launches
+from benchlog.store.tables import launches
 from benchlog.suite import bench, plan
 from benchlog.suite.paired import bisect as bisecting
 from benchlog.suite.paired.bisect import Question

@@ -21,8 +21,10 @@ from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.regressions import CommitChanges, TrackedChange
 from benchlog.model.results.reports import Score, SpeedUp
 from benchlog.model.results.verdicts import Change, Check, Comparison, LevelTable
-from benchlog.store import browsing, catalogue, curves, database, details, history, reading
-from benchlog.store.reading import Selection
+from benchlog.store import database
+from benchlog.store.queries import catalogue, listings, run_reader, series_history
+from benchlog.store.queries.run_reader import Selection
+from benchlog.store.tables import curve_chunks, detail_places
 from benchlog.workspace import Workspace
 
 
@@ -65,61 +67,61 @@ class Browser:
 
     def refs(self, most: int) -> list[str]:
         """The most recently committed to first."""
-        return browsing.refs(self._store, most)
+        return listings.refs(self._store, most)
 
     def order(self, ref: str) -> CommitOrder:
         return lineage.whole_ref(self._sources, ref).order
 
     def commits(self, ref: str, most: int) -> list[str]:
         """The last ones that have results, oldest first."""
-        return history.recent_commits(self._store, lineage.whole_ref(self._sources, ref), most)
+        return series_history.recent_commits(self._store, lineage.whole_ref(self._sources, ref), most)
 
     def names(self, column: str) -> list[str]:
         """The values of `benchmark`, `device`, `machine`, `ref` or `status` in all the store's runs."""
         return self.memo.get(("names", column), lambda: catalogue.names(self._store, column))
 
     def count(self) -> int:
-        return self.memo.get("count", lambda: reading.count(self._store, Selection()))
+        return self.memo.get("count", lambda: run_reader.count(self._store, Selection()))
 
     def count_long_curves(self) -> int:
-        return curves.count_long(self._store)
+        return curve_chunks.count_long(self._store)
 
     def benchmarks(self, ref: str) -> list[str]:
-        return browsing.benchmarks(self._store, lineage.whole_ref(self._sources, ref))
+        return listings.benchmarks(self._store, lineage.whole_ref(self._sources, ref))
 
     def places(self, ref: str, benchmark: str) -> list[tuple[str, str]]:
         """Each device and machine that a benchmark has run on."""
-        return browsing.places(self._store, benchmark, lineage.whole_ref(self._sources, ref))
+        return listings.places(self._store, benchmark, lineage.whole_ref(self._sources, ref))
 
     def metrics(self, ref: str, benchmark: str, runs: int) -> list[str]:
         """List the metrics of a benchmark's last `runs`, the main one first."""
         span = lineage.whole_ref(self._sources, ref)
-        return browsing.metrics(self._store, benchmark, span, self.config.about(benchmark).metric, runs)
+        return listings.metrics(self._store, benchmark, span, self.config.about(benchmark).metric, runs)
 
     def series(self, ref: str, key: SeriesKey, most: int) -> list[ChartPoint]:
-        return browsing.series(self._store, key, lineage.whole_ref(self._sources, ref), most)
+        return listings.series(self._store, key, lineage.whole_ref(self._sources, ref), most)
 
     def last_started(self) -> Run | None:
-        return history.last_started(self._store)
+        return series_history.last_started(self._store)
 
     def newest(self, ref: str) -> Run | None:
         """The last run of the ref's last commit."""
-        return history.newest(self._store, lineage.whole_ref(self._sources, ref))
+        return series_history.newest(self._store, lineage.whole_ref(self._sources, ref))
 
     def knows_commit(self, commit: str) -> bool:
         return bool(self._sources.git.commit(commit))
 
     def run(self, id: str) -> tuple[Run, list[Outline]]:
         """Return a run with its attachments, and the outlines of its tracks. The id may be cut short."""
-        if len(ids := history.beginning_with(self._store, "id", id)) != 1:
+        if len(ids := series_history.beginning_with(self._store, "id", id)) != 1:
             raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
-        run, key = self.bare_run(ids[0]), reading.key_of(self._store, ids[0]) or 0
-        self.lacking.update((id, None) for id in details.unfetched(self._store, ids))
+        run, key = self.bare_run(ids[0]), run_reader.key_of(self._store, ids[0]) or 0
+        self.lacking.update((id, None) for id in detail_places.unfetched(self._store, ids))
         inspections, profiles = (
-            reading.attached(self._store, key, Inspection),
-            reading.attached(self._store, key, Profile),
+            run_reader.attached(self._store, key, Inspection),
+            run_reader.attached(self._store, key, Profile),
         )
-        return replace(run, inspections=inspections, profiles=profiles), curves.outlines(self._store, key)
+        return replace(run, inspections=inspections, profiles=profiles), curve_chunks.outlines(self._store, key)
 
     def track(self, id: str, key: TrackKey) -> Curve | None:
         """Return all points of a curve or of a metric, or None if they are not here."""
@@ -127,7 +129,7 @@ class Browser:
             return next(
                 (own for own in (*live.run.curves, *map(as_track, live.run.metrics)) if key_of(own) == key), None
             )
-        if (found := curves.track(self._store, reading.key_of(self._store, id) or 0, key)) is None:
+        if (found := curve_chunks.track(self._store, run_reader.key_of(self._store, id) or 0, key)) is None:
             self.lacking.add((id, key))
         return found
 
@@ -136,7 +138,9 @@ class Browser:
         explained = self._sources.explained.copy()
         if not explained:
             return []
-        ids = details.unfetched(self._store, [id for id, _ in explained], [commit for _, commit in explained if commit])
+        ids = detail_places.unfetched(
+            self._store, [id for id, _ in explained], [commit for _, commit in explained if commit]
+        )
         if not ids:
             self._sources.explained.difference_update(explained)
         return ids
@@ -146,7 +150,7 @@ class Browser:
         place, span = (run.device, run.machine), lineage.whole_ref(self._sources, run.ref)
 
         def previous_ids() -> dict[str, str]:
-            ids = browsing.ok_ids(self._store, run.benchmark, place, span)
+            ids = listings.ok_ids(self._store, run.benchmark, place, span)
             return {later: earlier for earlier, later in pairwise(ids)}
 
         return self.memo.get(("previous", run.benchmark, place, run.ref), previous_ids).get(run.id)
@@ -171,7 +175,7 @@ class Browser:
         """List the changes of level in all of a benchmark's series."""
 
         def tracked() -> list[TrackedChange]:
-            alike = history.keys(self._store, Selection(benchmark), lineage.whole_ref(self._sources, ref))
+            alike = series_history.keys(self._store, Selection(benchmark), lineage.whole_ref(self._sources, ref))
             keys = (key for key in alike if key.benchmark == benchmark)
             return [change for key in keys for change in regressions.of_series(self._sources, ref, key)]
 
@@ -186,7 +190,7 @@ class Browser:
 
     def bare_run(self, id: str) -> Run:
         """Return a stored run without its samples."""
-        if (run := next(reading.with_ids(self._store, [id]), None)) is None:
+        if (run := next(run_reader.with_ids(self._store, [id]), None)) is None:
             raise BenchlogError(f'no run has the id "{id}"; it may have been pruned, or be in another store.')
         return run
 

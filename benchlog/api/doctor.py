@@ -25,8 +25,9 @@ from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.model.words.text import counted
 from benchlog.record.identity.run_identity import identify
 from benchlog.record.journal import folders, process_tree
-from benchlog.store import outbox, reading
+from benchlog.store import outbox
 from benchlog.store.database import open_store, transaction
+from benchlog.store.queries import run_reader
 from benchlog.suite import counting
 from benchlog.workspace import Workspace
 
@@ -131,7 +132,7 @@ def _trial(program: str) -> Run:
         except subprocess.TimeoutExpired:
             raise BenchlogError("a trial program hung for 60 s; check the device.") from None
         with open_store(Path(folder)) as store:
-            for run in reading.find(store, reading.Selection()):
+            for run in run_reader.find(store, run_reader.Selection()):
                 if any(metric.event == "trial" for metric in run.metrics):
                     return run
     last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -148,7 +149,7 @@ def _store() -> Iterator[Finding]:
             store.execute("INSERT OR REPLACE INTO facts VALUES ('checked', ?)", (time.time(),))
         if (verdict := store.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise BenchlogError(f'{workspace.folder} is damaged ({verdict}); move it away and run "benchlog pull".')
-        runs, waiting = reading.count(store, reading.Selection()), outbox.count_waiting(store)
+        runs, waiting = run_reader.count(store, run_reader.Selection()), outbox.count_waiting(store)
         rejected, reason = outbox.rejections(store)
         (benchmarks,) = store.execute("SELECT count(DISTINCT benchmark) FROM runs").fetchone()
     free = shutil.disk_usage(workspace.folder).free / 1e9

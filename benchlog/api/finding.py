@@ -7,11 +7,11 @@ from itertools import islice
 
 from benchlog.config.settings import Config
 from benchlog.model.measurements.runs import MACHINE, Run
-from benchlog.store import catalogue
-from benchlog.store.catalogue import FIELDS as FIELDS
-from benchlog.store.catalogue import NAME_COLUMNS as NAME_COLUMNS
-from benchlog.store.catalogue import Entry as Entry
 from benchlog.store.database import Store
+from benchlog.store.queries import catalogue
+from benchlog.store.queries.catalogue import FIELDS as FIELDS
+from benchlog.store.queries.catalogue import NAME_COLUMNS as NAME_COLUMNS
+from benchlog.store.queries.catalogue import Entry as Entry
 
 _MOST_WORDS = 10
 

@@ -15,8 +15,8 @@ from benchlog.influx.live.receiver import Receiver
 from benchlog.influx.server import Server, TooWideError
 from benchlog.influx.settings import Settings
 from benchlog.model.measurements.outlines import LiveRun, TrackKey
-from benchlog.store import details, facts
 from benchlog.store.database import Store, transaction
+from benchlog.store.tables import detail_places, facts
 from benchlog.workspace import Workspace
 
 _POLL_SECONDS, _RETRY_SECONDS, _ANSWER_SECONDS = 0.5, 2.0, 10.0
@@ -75,7 +75,7 @@ class Following:
         try:
             with self._fetching, self._workspace.writing() as store:
                 server = self._server(is_hurried=True)
-                for id in details.unfetched(store, ids)[:_MOST_FETCHED]:
+                for id in detail_places.unfetched(store, ids)[:_MOST_FETCHED]:
                     fetch.for_pages(store, server, id)
         except BenchlogError:
             return False

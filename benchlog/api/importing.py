@@ -14,9 +14,9 @@ from benchlog.importers.source import Source
 from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import MAIN_REFS, NewRun
 from benchlog.model.words.text import counted
-from benchlog.store import bulk, writing
 from benchlog.store.database import Store
-from benchlog.store.lookup import Lookup
+from benchlog.store.queries.import_lookup import Lookup
+from benchlog.store.tables import bulk_writer, run_writer
 from benchlog.workspace import Workspace
 
 FORMATS, OWN_FORMAT = formats.NAMES, formats.OWN
@@ -101,9 +101,9 @@ def _import(
         with open_source(path) as source:
             source.given = given
             if on_run:
-                added = bulk.Added(_shown(runs_in(runs()), on_run), 0)
+                added = bulk_writer.Added(_shown(runs_in(runs()), on_run), 0)
             else:
-                added = writing.add_all(store, runs(), workspace.config)
+                added = run_writer.add_all(store, runs(), workspace.config)
     except BenchlogError as error:
         return Refused(path, str(error))
     return Imported(path, added.new, added.known, source.format, source.notes)

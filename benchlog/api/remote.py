@@ -16,8 +16,10 @@ from benchlog.influx.server import Server
 from benchlog.judging import lineage
 from benchlog.model.measurements.runs import MAIN_REFS
 from benchlog.record.journal.delivery import DEFAULT_DEADLINE, deadline_seconds
-from benchlog.store import details, history, outbox
+from benchlog.store import outbox
 from benchlog.store.database import Store
+from benchlog.store.queries import series_history
+from benchlog.store.tables import detail_places
 from benchlog.workspace import Workspace
 
 _PULLED_ANCESTORS = 1000
@@ -80,7 +82,7 @@ def pull(workspace: Workspace, server: Server, tags: Mapping[str, str], since: f
         ancestors = list(git.ancestry(git.tips(tags.get("ref", ""))).parents)[:_PULLED_ANCESTORS]
         pulled = pulling.pull(store, server, tags, since, ancestors=ancestors)
         for id in pulled.ids if whole else ():
-            if details.unfetched(store, [id]):
+            if detail_places.unfetched(store, [id]):
                 fetch.for_pages(store, server, id)
             fetch.whole_tracks(store, server, id)
         return pulled
@@ -109,24 +111,28 @@ def pull_baseline(store: Store, workspace: Workspace, base: str, commit: str) ->
     server, git, base_ref = connect(), workspace.git(), workspace.checkout()["base_ref"]
     commit = git.commit(commit) or commit
     pulling.pull_commit(store, server, commit, since=git.time(commit) or 0)
-    runs = list(history.runs_of(store, lineage.find_commit(workspace.sources(store), commit) or "")) if commit else []
+    runs = (
+        list(series_history.runs_of(store, lineage.find_commit(workspace.sources(store), commit) or ""))
+        if commit
+        else []
+    )
     named = (base.removeprefix("origin/"), base_ref, workspace.config.base, git.default_branch())
     refs = {*named, *MAIN_REFS, *(ref for run in runs for ref in (run.base_ref, run.ref))} - {""}
     tip = git.commit(base or f"origin/{base_ref or git.default_branch() or MAIN_REFS[0]}")
     fork = git.merge_base(commit, tip)
     until = git.latest_time_up_to(fork or commit) or (runs[0].commit_time if runs else None)
-    pulling.pull_latest(store, server, refs, until, history.MOST_RUNS)
+    pulling.pull_latest(store, server, refs, until, series_history.MOST_RUNS)
 
     ancestry = git.ancestry(list(filter(None, [git.commit(commit)])))
-    if not (recent := list(ancestry.parents)[: history.MOST_RUNS]):
+    if not (recent := list(ancestry.parents)[: series_history.MOST_RUNS]):
         return
     if fork:
-        recent = list(dict.fromkeys([*recent, *git.commits_in(fork, most=history.MOST_RUNS)]))
+        recent = list(dict.fromkeys([*recent, *git.commits_in(fork, most=series_history.MOST_RUNS)]))
     # The refs above were pulled only as far as the fork, and the commit's own branch may go on from there.
     whole_refs = refs - {run.ref for run in runs} if fork not in ("", commit) else refs
     pulling.pull_commits(store, server, recent, min(git.time(end) or 0 for end in (commit, recent[-1])), whole_refs)
     # A ref that several ancestors were recorded under, such as the branch's former name, has older ones too.
-    stored = history.commits(store)
+    stored = series_history.commits(store)
     counts = Counter(ref for each in recent if each in stored for ref in stored[each].refs if ref not in refs)
     if others := [ref for ref, count in counts.most_common(_MOST_OTHER_REFS) if ref and count > 1]:
-        pulling.pull_latest(store, server, others, git.latest_time_up_to(commit), history.MOST_RUNS)
+        pulling.pull_latest(store, server, others, git.latest_time_up_to(commit), series_history.MOST_RUNS)

@@ -9,9 +9,11 @@ from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import export
 from benchlog.model.measurements.runs import Run
-from benchlog.store import outbox, pruning, reading
-from benchlog.store.pruning import Pruned as Pruned
-from benchlog.store.reading import Selection as Selection
+from benchlog.store import outbox
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.run_reader import Selection as Selection
+from benchlog.store.upkeep import removal
+from benchlog.store.upkeep.removal import Pruned as Pruned
 from benchlog.workspace import Workspace
 
 _EMPTY_FRAME_COLUMNS = ("id", "benchmark", "metric", "unit", "better", "value", "commit", "ref", "time", "commit_time")
@@ -31,19 +33,21 @@ def stream(
 ) -> Iterator[Run]:
     """Yield the selected runs, oldest first and one at a time, so that a large store need not fit in memory."""
     with workspace.reading() as store:
-        yield from reading.find(store, selection, since=moment(since), last=last, with_samples=samples)
+        yield from run_reader.find(store, selection, since=moment(since), last=last, with_samples=samples)
 
 
 def exported(workspace: Workspace, selection: Selection, since: When, samples: bool) -> Iterator[str]:
     """The export's text, in pieces."""
     with workspace.reading() as store:
-        yield from map(export.text, reading.find_in_bulk(store, selection, since=moment(since), with_samples=samples))
+        yield from map(
+            export.text, run_reader.find_in_bulk(store, selection, since=moment(since), with_samples=samples)
+        )
 
 
 def latest(workspace: Workspace, selection: Selection, last: int, samples: bool) -> Listing:
     with workspace.reading() as store:
-        runs = list(reading.find(store, selection, last=last, with_samples=samples))
-        return Listing(runs, reading.count(store, selection), reading.count(store, Selection()), workspace.folder)
+        runs = list(run_reader.find(store, selection, last=last, with_samples=samples))
+        return Listing(runs, run_reader.count(store, selection), run_reader.count(store, Selection()), workspace.folder)
 
 
 def frame(runs: Iterable[Run]) -> Any:
@@ -74,7 +78,7 @@ def prune(
 
     with workspace.writing() as store:
         has_server = outbox.has_server(store) or remote.is_configured()
-        return pruning.prune(
+        return removal.prune(
             store,
             selection,
             before=older_than,
@@ -87,7 +91,7 @@ def prune(
 
 def prune_cache(workspace: Workspace, older_than: float | None, dry_run: bool) -> int:
     """Remove the cached packages and builds, or those last used before that time. Return their bytes."""
-    from benchlog.store.cache import Cache
+    from benchlog.store.upkeep.cache import Cache
     from benchlog.suite.ledger import Ledger
 
     cache, used_before = Cache(workspace.folder), float("inf") if older_than is None else older_than

@@ -8,8 +8,8 @@ from benchlog.api import verdicts
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Check
-from benchlog.store import reading
-from benchlog.store.reading import Selection
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.run_reader import Selection
 from benchlog.suite.counting import counting
 from benchlog.workspace import Workspace
 
@@ -22,7 +22,7 @@ def run_counted(command: Sequence[str], env: Mapping[str, str]) -> int:
 
 def runs_since(workspace: Workspace, started: float) -> list[Run]:
     with workspace.reading() as store:
-        return list(reading.find(store, Selection(), since=started - 1))
+        return list(run_reader.find(store, Selection(), since=started - 1))
 
 
 def check(workspace: Workspace, runs: Sequence[Run], confirm: verdicts.Confirm | None = None) -> Check:

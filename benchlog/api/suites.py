@@ -11,7 +11,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
-from benchlog.store import reading
+from benchlog.store.queries import run_reader
 from benchlog.suite import backfill, bench, counting, plan, reporting, runner, timing
 from benchlog.suite.ledger import Ledger
 from benchlog.suite.paired import against
@@ -144,7 +144,7 @@ def time_command(
     try:
         if id is not None:
             with workspace.writing() as store:
-                timed = reading.by_id(store, id)
+                timed = run_reader.by_id(store, id)
                 if problem := remote.deliver(store):
                     say(problem)
     except BenchlogError as error:

@@ -17,9 +17,9 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.regressions import CommitChanges
 from benchlog.model.results.verdicts import Change, Check, Comparison
 from benchlog.model.words.text import listed
-from benchlog.store import history
 from benchlog.store.database import Store
-from benchlog.store.reading import Selection
+from benchlog.store.queries import series_history
+from benchlog.store.queries.run_reader import Selection
 from benchlog.workspace import Workspace
 
 _LONGEST_PAUSE = 20
@@ -112,7 +112,7 @@ def changes_by_commit(workspace: Workspace, selection: Selection, since: When) -
     with workspace.reading() as store:
         sources = workspace.sources(store)
         ref = _ref_of(sources, selection)
-        keys = history.keys(store, selection, lineage.whole_ref(sources, ref))
+        keys = series_history.keys(store, selection, lineage.whole_ref(sources, ref))
         entries = regressions.by_commit(
             sources, ref, (c for key in keys for c in regressions.of_series(sources, ref, key))
         )
@@ -139,5 +139,5 @@ def _named_commit(sources: Sources, name: str) -> str:
 
 def _last_commit(sources: Sources) -> str:
     """Return the commit to judge outside a repository: that of the run that began last."""
-    run = history.last_started(sources.store)
+    run = series_history.last_started(sources.store)
     return run.commit if run else ""

@@ -18,7 +18,7 @@ from benchlog.errors import BenchlogError
 from benchlog.influx import settings
 from benchlog.model.measurements.outlines import LiveRun
 from benchlog.store import database
-from benchlog.store.live import LiveRuns
+from benchlog.store.ingest.live_runs import LiveRuns
 from benchlog.workspace import Workspace
 
 T = TypeVar("T")

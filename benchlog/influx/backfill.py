@@ -12,8 +12,9 @@ from benchlog.influx.pull import Pulled, pages
 from benchlog.influx.server import Server
 from benchlog.model.measurements.metrics import RawMetric, usual_unit
 from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
-from benchlog.store import outbox, writing
+from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
+from benchlog.store.tables import run_writer
 
 _PAGE_ROWS = 50_000
 _RUN_COLUMNS = ("time", "commit", "device", "x", "attempt", "ref")
@@ -44,7 +45,7 @@ def backfill(
             runs = list(_runs(benchmark, rows, wanted.get("machine") or UNKNOWN, commit_time))
             with transaction(store):
                 for run in runs:
-                    if writing.add(store, run, config=config):
+                    if run_writer.add(store, run, config=config):
                         outbox.mark_all_samples(store, run.id)
                         added += 1
             seen += len(runs)

@@ -14,8 +14,9 @@ from benchlog.influx.details import documents, fetch, records
 from benchlog.influx.details.records import Record
 from benchlog.influx.server import Server
 from benchlog.model.measurements.runs import Run
-from benchlog.store import outbox, writing
+from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
+from benchlog.store.tables import run_writer
 
 PAGE = 2000
 _CLOCK_SKEW_SECONDS = 7 * 86400
@@ -161,7 +162,7 @@ def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]], record_pages: 
                     continue
                 seen.add(run.id)
                 try:
-                    if writing.add(store, run, delivered=True):
+                    if run_writer.add(store, run, delivered=True):
                         added.add(run.id)
                     if row["time"] != layout.summary_time_ns(run):
                         outbox.note_summary_time(store, run.id, row["time"])

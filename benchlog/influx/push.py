@@ -15,9 +15,10 @@ from benchlog.influx.settings import Settings
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import TrackKey
 from benchlog.model.words.text import counted
-from benchlog.store import outbox, samples
+from benchlog.store import outbox
 from benchlog.store.database import Store, path_of, transaction
 from benchlog.store.outbox import Parcel
+from benchlog.store.tables import sample_chunks
 
 CHUNK_BYTES = 2 << 20
 """The size of a request before gzip. InfluxDB 3 takes 10 MiB, and nginx by default 1 MiB after gzip."""
@@ -148,7 +149,7 @@ class _Sender:
         A metric's summary follows its samples, so a dashboard never links to samples that are not there.
         """
         settings = self._server.settings
-        for chunk in samples.chunks(self._store, parcel.key, parcel.sent) if settings.pushes_samples else ():
+        for chunk in sample_chunks.chunks(self._store, parcel.key, parcel.sent) if settings.pushes_samples else ():
             lines = devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
             yield _Piece(parcel, list(lines), chunk[0])
         for extras in (layout.kernel_lines, layout.telemetry_lines):

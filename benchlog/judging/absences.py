@@ -12,15 +12,16 @@ from benchlog.model.measurements.series import Point, SeriesKey
 from benchlog.model.naming.pythons import hardware_of
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Result
-from benchlog.store import history, launches
-from benchlog.store.ranges import HistoryRange
-from benchlog.store.reading import Selection
+from benchlog.store.queries import series_history
+from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store.queries.run_reader import Selection
+from benchlog.store.tables import launches
 
 
 def recent_series(sources: Sources, span: HistoryRange, selection: Selection) -> list[set[SeriesKey]]:
     """Return the series of each of the base's last commits, oldest first."""
-    commits = history.recent_commits(sources.store, span, absence.RECENT_COMMITS, selection)
-    return [history.series_of(sources.store, commit, span, selection) for commit in commits]
+    commits = series_history.recent_commits(sources.store, span, absence.RECENT_COMMITS, selection)
+    return [series_history.series_of(sources.store, commit, span, selection) for commit in commits]
 
 
 def judge(

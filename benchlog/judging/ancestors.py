@@ -11,9 +11,9 @@ from benchlog.judging.sources import Sources
 from benchlog.model.measurements.commit_order import CommitOrder
 from benchlog.model.measurements.runs import MAIN_REFS
 from benchlog.model.results.verdicts import MIN_HISTORY
-from benchlog.store import history
-from benchlog.store.history import StoredCommit
-from benchlog.store.ranges import HistoryRange, Place
+from benchlog.store.queries import series_history
+from benchlog.store.queries.history_ranges import HistoryRange, Place
+from benchlog.store.queries.series_history import StoredCommit
 
 _FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHORT_HASH = re.compile(r"[0-9a-f]{7,39}")
@@ -23,7 +23,7 @@ _LATEST: Place = (math.inf, math.inf)
 
 
 def stored_commits(sources: Sources) -> dict[str, StoredCommit]:
-    return sources.once("commits", lambda: history.commits(sources.store))
+    return sources.once("commits", lambda: series_history.commits(sources.store))
 
 
 def of_tips(sources: Sources, span: HistoryRange, tips: Sequence[str]) -> HistoryRange:

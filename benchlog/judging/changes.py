@@ -14,15 +14,15 @@ from benchlog.model.naming.phases import PHASES
 from benchlog.model.results.verdicts import Change
 from benchlog.model.words.quotes import option
 from benchlog.model.words.text import short
-from benchlog.store import history
-from benchlog.store.reading import Selection
+from benchlog.store.queries import series_history
+from benchlog.store.queries.run_reader import Selection
 
 
 def of_ref(sources: Sources, ref: str, selection: Selection) -> list[Change]:
     """Return the changes of the selected series, oldest first."""
     span = lineage.whole_ref(sources, ref)
     changes = [
-        change for key in history.keys(sources.store, selection, span) for change in of_series(sources, ref, key)
+        change for key in series_history.keys(sources.store, selection, span) for change in of_series(sources, ref, key)
     ]
     return [
         replace(change, bisect=bisect_command(change))
@@ -43,7 +43,7 @@ def of_series(sources: Sources, ref: str, key: SeriesKey, *, with_recent: bool =
     A muted series has none. `with_recent` adds one that has lasted for only two or three commits.
     """
     rule, span = sources.config.rule(*key), lineage.whole_ref(sources, ref)
-    if rule.mute or not (points := history.points(sources.store, key, span, None)):
+    if rule.mute or not (points := series_history.points(sources.store, key, span, None)):
         return []
     # A merged branch that lacked the main line's changes would seem to undo them, and its own shows at the merge.
     points = [point for point in points if point.commit not in span.parallel] or points

@@ -31,8 +31,8 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY, Base, Check, Result
 from benchlog.model.words.text import short
-from benchlog.store import history
-from benchlog.store.reading import Selection
+from benchlog.store.queries import series_history
+from benchlog.store.queries.run_reader import Selection
 
 STALE_COMMITS = 5
 """A baseline is said to be stale if this many commits of the base after it have no runs. A choice."""
@@ -73,7 +73,7 @@ def examine(
 ) -> Examination:
     """Judge as `check` does. With `is_partial`, a benchmark that did not run at all is not missing."""
     # The benchmarks that were not asked for still serve as controls.
-    stored = list(history.runs_of(sources.store, commit, Selection(machine=selection.machine)))
+    stored = list(series_history.runs_of(sources.store, commit, Selection(machine=selection.machine)))
     job, other_edits = selecting.latest_work((run for run in stored if run.time <= as_of), sources.working_tree)
     runs = [run for run in job if selection.has_series(run)]
     base_range = lineage.find_base(sources, commit, runs[-1] if runs else None, base)
@@ -204,7 +204,7 @@ def _why_nothing_was_judged(
 ) -> Reason:
     if not any(case.history for case in cases.values()):
         benchmarks = {key.benchmark for key in cases} - {key.benchmark for keys in expected for key in keys}
-        if failed := sum(history.failed_runs(sources.store, name, base.span) for name in benchmarks):
+        if failed := sum(series_history.failed_runs(sources.store, name, base.span) for name in benchmarks):
             return Reason.of("base failed", runs=failed, ref=base.span.ref)
     machines, obstacle = {key.machine for key in cases}, "no history"
     if any(case.metric.proof for case in cases.values()):

@@ -4,7 +4,7 @@ from benchlog.judging.selecting import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import CACHED_ON_DISK
-from benchlog.store import reading
+from benchlog.store.queries import run_reader
 
 _FEW_SAMPLES = 3  # With more, the compiling is in the warm-up and not in the value.
 
@@ -14,7 +14,7 @@ def added_seconds(sources: Sources, case: Case) -> float | None:
     holds_compiling = case.is_warmup_cost or (case.metric.n <= _FEW_SAMPLES and case.metric.kind in ("wall", "cpu"))
     if not holds_compiling or not (case.before or case.history) or not _compiling(case.run)[0]:
         return None
-    earlier = case.before[-1][0] if case.before else reading.by_id(sources.store, case.history[-1].run_id)
+    earlier = case.before[-1][0] if case.before else run_reader.by_id(sources.store, case.history[-1].run_id)
     (old_samples, old_seconds), (new_samples, new_seconds) = _compiling(earlier), _compiling(case.run)
     return new_seconds - old_seconds if new_samples > old_samples else None
 

@@ -24,9 +24,9 @@ from benchlog.model.measurements.series import Point, SeriesKey, by_commit, valu
 from benchlog.model.naming.new_names import present_name
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import OUTCOMES, ComparedSeries, Comparison
-from benchlog.store import history, reading
-from benchlog.store.ranges import HistoryRange
-from benchlog.store.reading import Selection
+from benchlog.store.queries import run_reader, series_history
+from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store.queries.run_reader import Selection
 
 _RUN_NUMBER = re.compile(r"(#|run )?([0-9]+)", re.I)
 _SHORTEST_HASH = 4  # As for git.
@@ -94,16 +94,16 @@ def _renamed(sources: Sources, runs: Sequence[Run]) -> Iterator[Run]:
 
 def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
     """The `ok` runs of a commit, a ref, a CI run or a run id. For a benchmark with none, what its others recorded."""
-    ids = history.beginning_with(sources.store, "id", name) if name else []
+    ids = series_history.beginning_with(sources.store, "id", name) if name else []
     commit, number = _numbered(sources, name) if ids != [name] else (None, "")
     if commit is None and name and ids != [name]:
         commit = lineage.find_commit(sources, name)
     if commit is not None:
-        stored = history.runs_of(sources.store, commit, selection)
+        stored = series_history.runs_of(sources.store, commit, selection)
         named = (run for run in stored if (run.run == number if number else commit or run.ref == name))
         runs, _ = selecting.latest_work(named, sources.working_tree)
     elif len(ids) == 1:
-        runs = [reading.by_id(sources.store, ids[0])]
+        runs = [run_reader.by_id(sources.store, ids[0])]
     else:
         problem = "more than one run's id begins with" if ids else "no commit, ref or run id is"
         raise BenchlogError(f'{problem} "{name}"; "benchlog show" lists the runs, and "benchlog pull" fetches more.')
@@ -118,14 +118,14 @@ def _numbered(sources: Sources, name: str) -> tuple[str | None, str]:
     match = _RUN_NUMBER.fullmatch(name)
     if (
         not match
-        or history.has_ref(sources.store, name)
-        or not (commits := history.commits_of_run(sources.store, match[2]))
+        or series_history.has_ref(sources.store, name)
+        or not (commits := series_history.commits_of_run(sources.store, match[2]))
     ):
         return None, ""
     if len(commits) > 1:
         raise BenchlogError(f"the runs numbered {match[2]} are of several commits; name a commit or a run's id.")
     is_also_hash = not match[1] and len(name) >= _SHORTEST_HASH
-    if is_also_hash and history.beginning_with(sources.store, "commit", name) not in ([], commits):
+    if is_also_hash and series_history.beginning_with(sources.store, "commit", name) not in ([], commits):
         raise BenchlogError(
             f'"{name}" is a run\'s number and the start of a commit; write #{name}, or more of the commit.'
         )

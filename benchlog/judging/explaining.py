@@ -17,8 +17,8 @@ from benchlog.model.measurements.series import Point, by_commit
 from benchlog.model.naming.rank_names import BY_RANK
 from benchlog.model.results.explanations import Cause, Explanation
 from benchlog.model.results.verdicts import Change, Result
-from benchlog.store import history, reading
 from benchlog.store.database import Store
+from benchlog.store.queries import run_reader, series_history
 
 _BASELINE_COMMITS = 3
 _MOST_RUNS = 5  # Of each side, against history. Their median is steady enough, and each has kernel tables to load.
@@ -52,7 +52,7 @@ def _as_cause(package: PackageChange) -> Cause:
 def _moved_packages(store: Store, case: Case) -> tuple[PackageChange, ...]:
     """List what has another version than in the run before, which on a night with no new commit is of this one."""
     earlier = [run for run, _ in case.before[-1:]] or list(
-        reading.with_ids(store, [p.run_id for p in case.history[-1:]])
+        run_reader.with_ids(store, [p.run_id for p in case.history[-1:]])
     )
     if not case.before and len(own := sittings(case.measurements)) > 1:
         earlier.insert(0, own[-2][-1][0])
@@ -110,7 +110,7 @@ def _of_block(
     wanted = Wanted(case.run.benchmark, event, "python")
     explanation = profiling.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
     if "WORLD_SIZE" in case.run.knobs and has_moved is not False:
-        curves = (reading.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in sides)
+        curves = (run_reader.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in sides)
         explanation = stragglers.with_straggler(explanation, event, *curves)
     return explanation
 
@@ -120,7 +120,7 @@ def explain_change(sources: Sources, change: Change) -> Explanation | None:
     before, after = (
         [
             (_at_level(run, change.metric, level), replace(metric, value=level))
-            for run in reading.with_ids(sources.store, ids)
+            for run in run_reader.with_ids(sources.store, ids)
             for metric in run.metrics
             if metric.name == change.metric
         ]
@@ -142,7 +142,7 @@ def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Ru
         at_level = 1 if result.evidence == "count" else min(max(result.history, 1), _BASELINE_COMMITS)
         recent = [point for runs in by_commit(case.history)[-at_level:] for point in runs]
         ids = [point.run_id for point in _without_spikes(recent, result)]
-        before, after = list(reading.with_ids(store, ids[-_MOST_RUNS:])), after[-_MOST_RUNS:]
+        before, after = list(run_reader.with_ids(store, ids[-_MOST_RUNS:])), after[-_MOST_RUNS:]
     if result.evidence not in ("paired", "count") or case.run.kernel_tables or case.is_warmup_cost:
         return _with_lines(store, before), _with_lines(store, after)
     proof = case.metric.proof
@@ -167,7 +167,7 @@ def _with_value(runs: list[Run], case: Case, value: float | None) -> list[Run]:
 def _with_lines(store: Store, runs: list[Run]) -> list[Run]:
     """Give kernels their source lines from any inspection of the same commit, which may be a run of its own."""
     commits = {run.commit for run in runs if run.commit and run.kernel_tables}
-    inspections = [inspection for commit in commits for inspection in history.inspections_of(store, commit)]
+    inspections = [inspection for commit in commits for inspection in series_history.inspections_of(store, commit)]
     return [
         replace(run, kernel_tables=tuple(with_lines(table, inspections) for table in run.kernel_tables)) for run in runs
     ]

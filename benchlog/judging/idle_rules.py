@@ -8,14 +8,14 @@ from benchlog.judging.sources import Sources
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.reasons import Reason
 from benchlog.model.words.text import matches
-from benchlog.store import history
+from benchlog.store.queries import series_history
 
 
 def find(sources: Sources, judged: Collection[SeriesKey]) -> Iterator[Reason]:
     """Yield a reason for each. A rule may be for another job's series, so those of recent runs count too."""
     for number, rule in enumerate(sources.config.rules, 1):
         if not any(rule.applies_to(*key) for key in judged):
-            known = {*judged, *sources.once("recent series", lambda: history.recent_keys(sources.store))}
+            known = {*judged, *sources.once("recent series", lambda: series_history.recent_keys(sources.store))}
             if not any(rule.applies_to(*key) for key in known):
                 yield _why(number, rule, known)
 

@@ -11,7 +11,7 @@ from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured
 from benchlog.model.measurements.series import Point, SeriesKey, by_commit, relative
 from benchlog.model.results.verdicts import OUTCOMES, Change, LevelTable
-from benchlog.store import history, reading
+from benchlog.store.queries import run_reader, series_history
 
 _MOST_LEVELS, _MOST_RUNS = 6, 2000
 
@@ -24,7 +24,7 @@ def of_series(
     It has a word only where `compare` can be expected to give the same. It is None if there is none to give.
     """
     span, rule = lineage.whole_ref(sources, lineage.main_ref(sources)), sources.config.rule(*key)
-    points = history.points(sources.store, key, span, _MOST_RUNS)
+    points = series_history.points(sources.store, key, span, _MOST_RUNS)
     points = [
         point for point in points if point.commit in commits and not point.dirty and point.unit == points[-1].unit
     ]
@@ -52,7 +52,7 @@ def of_series(
 
 def _typical_run(sources: Sources, key: SeriesKey, level: Sequence[Point]) -> Case:
     """Return a case of one run that has the level's value, and that no rule names."""
-    run = replace(reading.by_id(sources.store, level[-1].run_id), commit="", head="")
+    run = replace(run_reader.by_id(sources.store, level[-1].run_id), commit="", head="")
     metric = next(metric for metric in run.metrics if metric.name == key.metric)
     metric = replace(metric, value=middle([point.value for point in level]), unit=level[-1].unit, proof=None)
     return next(selecting.cases_of(sources, key, [(run, metric)], []))

@@ -10,8 +10,8 @@ from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import MAIN_REFS, Run
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY
-from benchlog.store import history
-from benchlog.store.ranges import HistoryRange
+from benchlog.store.queries import series_history
+from benchlog.store.queries.history_ranges import HistoryRange
 
 _COMMITS_BEFORE_BRANCH = 100
 
@@ -33,9 +33,11 @@ def main_ref(sources: Sources) -> str:
 def _likely_main_ref(sources: Sources) -> str:
     store, git = sources.store, sources.git
     default = git.default_branch()
-    if default and (history.has_ref(store, default) or _of_ref(sources, default).order.positions):
+    if default and (series_history.has_ref(store, default) or _of_ref(sources, default).order.positions):
         return default
-    stored = next((ref for ref in MAIN_REFS if history.has_ref(store, ref)), None) or history.busiest_ref(store)
+    stored = next((ref for ref in MAIN_REFS if series_history.has_ref(store, ref)), None) or series_history.busiest_ref(
+        store
+    )
     if stored is None:
         return MAIN_REFS[0]
     return stored if git.tips(stored) else git.renamed_to(stored) or stored
@@ -59,7 +61,7 @@ def whole_ref(sources: Sources, ref: str) -> HistoryRange:
 
 def has_runs(sources: Sources, ref: str) -> bool:
     """Say whether a run was recorded under the ref, or at a commit of the branch that has this name."""
-    if history.has_ref(sources.store, ref):
+    if series_history.has_ref(sources.store, ref):
         return True
     return bool(sources.git.branch_name(ref)) and bool(_of_ref(sources, ref).order.positions)
 
@@ -67,7 +69,7 @@ def has_runs(sources: Sources, ref: str) -> bool:
 def _of_ref(sources: Sources, ref: str) -> HistoryRange:
     def work() -> HistoryRange:
         tips, head = _tips(sources, ref), sources.git.detached_head()
-        if head and ref and any(run.ref == ref for run in history.runs_of(sources.store, head)):
+        if head and ref and any(run.ref == ref for run in series_history.runs_of(sources.store, head)):
             tips = list(dict.fromkeys([head, *tips])) if tips or ref in (*MAIN_REFS, sources.config.base) else []
         return ancestors.of_tips(sources, on_ref(sources, ref), tips)
 
@@ -82,15 +84,15 @@ def on_ref(sources: Sources, ref: str) -> HistoryRange:
 def find_commit(sources: Sources, name: str) -> str | None:
     """Return the commit that a name stands for. For a branch whose tip has no runs, it is the last that has some."""
     store, in_git = sources.store, sources.git.commit(name)
-    if in_git and history.place_of(store, in_git):
+    if in_git and series_history.place_of(store, in_git):
         return in_git
     ref = name.removeprefix("origin/")
-    if name != "HEAD" and has_runs(sources, ref) and (latest := history.newest(store, whole_ref(sources, ref))):
+    if name != "HEAD" and has_runs(sources, ref) and (latest := series_history.newest(store, whole_ref(sources, ref))):
         return latest.commit
-    stored = history.beginning_with(store, "commit", in_git or name)
+    stored = series_history.beginning_with(store, "commit", in_git or name)
     if len(stored) > 1:
         raise BenchlogError(f'more than one commit begins with "{name}"; give more of it.')
-    return stored[0] if stored else history.merge_commit_of(store, in_git or name) or in_git or None
+    return stored[0] if stored else series_history.merge_commit_of(store, in_git or name) or in_git or None
 
 
 def find_base(sources: Sources, commit: str, run: Run | None, base: str = "") -> BaseRange:
@@ -124,7 +126,7 @@ def find_base(sources: Sources, commit: str, run: Run | None, base: str = "") ->
 
 def up_to(sources: Sources, ref: str, last: str, excluded: str = "") -> HistoryRange | None:
     """Return the commit `last` with its ancestors, or None if neither git nor the store knows that commit."""
-    stored, committed = history.place_of(sources.store, last), sources.git.time(last)
+    stored, committed = series_history.place_of(sources.store, last), sources.git.time(last)
     span = replace(on_ref(sources, ref), last=last, outside=frozenset([excluded] if excluded else []))
     if committed is None:
         return stored and replace(span, until=stored)
@@ -157,7 +159,7 @@ def _on_long_lived_branch(sources: Sources, run: Run, fork: str) -> BaseRange | 
 def _without_fork(sources: Sources, commit: str, run: Run | None, ref: str, is_chosen: bool) -> BaseRange:
     """Return what the ref had before the commit's time, less what git can rule out."""
     git = sources.git
-    place = history.place_of(sources.store, commit) if commit else None
+    place = series_history.place_of(sources.store, commit) if commit else None
     until = place or (git.time(commit) or math.inf, math.inf)
     span = replace(on_ref(sources, ref), until=until, outside=frozenset([commit] if commit else []))
     span = ancestors.of_tips(sources, span, list(filter(None, [git.commit(commit)])))
@@ -189,15 +191,15 @@ def _likely_base(sources: Sources) -> str:
 def _base_ref(sources: Sources, name: str, is_named: bool) -> tuple[str, list[str]]:
     """Return the ref as the store spells it, and the commits that git has for its tip."""
     git, ref = sources.git, name
-    if not history.has_ref(sources.store, ref):
+    if not series_history.has_ref(sources.store, ref):
         ref = name.removeprefix("refs/").removeprefix("heads/").removeprefix("remotes/").removeprefix("origin/")
     is_branch = name != "HEAD" and bool(git.branch_name(name) or git.branch_name(f"origin/{ref}"))
-    if not is_named or is_branch or history.has_ref(sources.store, ref):
+    if not is_named or is_branch or series_history.has_ref(sources.store, ref):
         tips = [tip for spelling in (name, f"origin/{ref}") if (tip := git.commit(spelling))]
         return ref, tips or _tips(sources, ref)
     if not (commit := find_commit(sources, name)):
         raise BenchlogError(f'no run is of the ref or commit "{name}"; check --base, or run "benchlog pull".')
-    run = next(history.runs_of(sources.store, commit), None)
+    run = next(series_history.runs_of(sources.store, commit), None)
     return run.ref if run else main_ref(sources), [commit]
 
 

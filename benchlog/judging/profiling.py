@@ -15,7 +15,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.naming.phases import PHASES
 from benchlog.model.results.explanations import Explanation, FunctionChange
-from benchlog.store import reading
+from benchlog.store.queries import run_reader
 
 _OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")
 _UNSEEN_SHARE = 0.05
@@ -136,7 +136,9 @@ def _profiles(
     """Yield for each kind the earlier commit, its profile and the later side's. Those made in turns are preferred."""
 
     def newest_first(runs: list[Run]) -> list[tuple[Run, Profile]]:
-        profiles = ((run, profile) for run in reversed(runs) for profile in reading.profiles_of(sources.store, run.id))
+        profiles = (
+            (run, profile) for run in reversed(runs) for profile in run_reader.profiles_of(sources.store, run.id)
+        )
         return [(run, profile) for run, profile in profiles if profile.event == event]
 
     if not (later := newest_first(after)):

@@ -17,7 +17,7 @@ from benchlog.model.results.regressions import STATES, CommitChanges, State, Tra
 from benchlog.model.results.verdicts import Change, Evidence
 from benchlog.model.words.quotes import yaml_text
 from benchlog.model.words.text import short
-from benchlog.store import reading
+from benchlog.store.queries import run_reader
 
 FIXED_SHARE = 0.75
 """A regression is fixed once its series has won back this much of it. A choice: levels are estimates, too."""
@@ -30,7 +30,7 @@ def of_series(sources: Sources, ref: str, key: SeriesKey) -> list[TrackedChange]
 
 
 def _tracked(sources: Sources, change: Change, later: Sequence[Change]) -> TrackedChange:
-    first = reading.by_id(sources.store, change.id)
+    first = run_reader.by_id(sources.store, change.id)
     fix = _fix(change, later) if change.is_worse else None
     state: State = "open" if change.is_worse else "improved"
     if fix:
@@ -102,13 +102,15 @@ def by_commit(sources: Sources, ref: str, tracked: Iterable[TrackedChange]) -> l
 
 def _lies_within(sources: Sources, earlier: Change, later: Change) -> bool:
     """Whether `later`'s series was last measured before the commit of `earlier`."""
-    previous = reading.by_id(sources.store, later.previous_id)
+    previous = run_reader.by_id(sources.store, later.previous_id)
     return bool(earlier.commit) and previous.commit != earlier.commit and previous.commit_time < earlier.commit_time
 
 
 def _entry(sources: Sources, group: list[TrackedChange]) -> CommitChanges:
     first = group[0]
-    starts = reading.with_ids(sources.store, {change.previous_id for change in group if change.commit == first.commit})
+    starts = run_reader.with_ids(
+        sources.store, {change.previous_id for change in group if change.commit == first.commit}
+    )
     previous = max(starts, key=lambda run: (run.commit_time, run.time)).commit
     worst_first = sorted(group, key=lambda change: (STATES.index(change.state), -_size(change), change.key))
     worse = {change.benchmark: change for change in reversed(worst_first) if change.is_worse and change.commit}

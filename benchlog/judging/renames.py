@@ -10,8 +10,9 @@ from benchlog.model.measurements.runs import PACKAGE, Run
 from benchlog.model.measurements.series import Point, SeriesKey, relative
 from benchlog.model.naming.new_names import present_name
 from benchlog.model.results.verdicts import Result
-from benchlog.store import catalogue, history, launches
-from benchlog.store.ranges import HistoryRange
+from benchlog.store.queries import catalogue, series_history
+from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store.tables import launches
 
 _LIKE_NAME, _LIKE_VALUE = 0.6, 0.25
 _MOST_COMPARED = 10_000  # Pairs of names.
@@ -52,9 +53,9 @@ def with_points_from_before_the_clash(
     A run that was recorded here knows its folder. Any other counts if it was its job's only one of that name, and the
     package had the test's file then.
     """
-    if len(points) >= history.MOST_RUNS:
+    if len(points) >= series_history.MOST_RUNS:
         return points
-    bare = history.points(sources.store, _without_package(key, package), span)
+    bare = series_history.points(sources.store, _without_package(key, package), span)
     had_file = bool(bare) and sources.git.file_at(bare[-1].commit, key.benchmark.partition("::")[0]) is not None
     runs_in_job = Counter((point.commit, point.job) for point in bare)
 

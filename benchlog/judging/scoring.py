@@ -7,7 +7,7 @@ from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.series import Point, SeriesKey
 from benchlog.model.results.reports import Score, SpeedUp
-from benchlog.store import browsing, history
+from benchlog.store.queries import listings, series_history
 
 _MOST_RUNS = 2000
 Code = tuple[str, str]
@@ -18,13 +18,13 @@ def main_series(sources: Sources, ref: str) -> list[SeriesKey]:
     """List the series of the main metric, for each benchmark of the suite, or for all if there is no suite."""
     store, config, span = sources.store, sources.config, lineage.whole_ref(sources, ref)
     series = []
-    for name in browsing.benchmarks(store, span):
+    for name in listings.benchmarks(store, span):
         about = config.about(name)
         if config.has_suite and not about.run:
             continue
-        for metric in browsing.metrics(store, name, span, about.metric)[:1]:
-            series += [SeriesKey(name, metric, *place) for place in browsing.places(store, name, span)]
-    return [key for key in series if history.points(store, key, span, 1)]
+        for metric in listings.metrics(store, name, span, about.metric)[:1]:
+            series += [SeriesKey(name, metric, *place) for place in listings.places(store, name, span)]
+    return [key for key in series if series_history.points(store, key, span, 1)]
 
 
 def scores_and_speed_ups(
@@ -32,7 +32,9 @@ def scores_and_speed_ups(
 ) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
     """Return each machine's scores, and each variant's speed-up. `latest` is the code that just ran."""
     span = lineage.whole_ref(sources, ref)
-    points = _without_other_edits({key: history.points(sources.store, key, span, _MOST_RUNS) for key in series}, latest)
+    points = _without_other_edits(
+        {key: series_history.points(sources.store, key, span, _MOST_RUNS) for key in series}, latest
+    )
     by_machine = {}
     for machine in sorted({key.machine for key in series}):
         keys = [key for key in series if key.machine == machine]

@@ -13,8 +13,8 @@ from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
 from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, in_unit
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.phases import PHASES
-from benchlog.store import history
-from benchlog.store.ranges import HistoryRange
+from benchlog.store.queries import series_history
+from benchlog.store.queries.history_ranges import HistoryRange
 
 WARMUP_COST = ".warmup_cost"
 """Ends the name of the series of a metric's warm-up costs."""
@@ -83,7 +83,7 @@ def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Co
     """Return a series' points in the range, as far back as a test looks, less the runs whose ids are in `without`."""
 
     def read(most: int | None) -> list[Point]:
-        return [point for point in history.points(sources.store, key, span, most) if point.run_id not in without]
+        return [point for point in series_history.points(sources.store, key, span, most) if point.run_id not in without]
 
     if sources.config.rule(*key).high_sd is not None:
         return _without_cleared(read(None))
@@ -91,7 +91,7 @@ def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Co
     commits = {point.commit for point in points if point.method == points[-1].method and not point.is_cleared}
     if len(commits) == len(points):
         return points  # Each commit has one run, and each run counts.
-    return _without_cleared(read(history.MOST_RUNS))
+    return _without_cleared(read(series_history.MOST_RUNS))
 
 
 def _without_cleared(points: list[Point]) -> list[Point]:
@@ -118,7 +118,7 @@ def cases_of(
     unit = measurements[-1][1].unit
     alike = list(earlier)
     if version := measurements[-1][0].versions.get(asv_names.VERSION):
-        outdated = history.with_other_version(
+        outdated = series_history.with_other_version(
             sources.store, [point.run_id for point in alike], asv_names.VERSION, version
         )
         alike = [point for point in alike if point.run_id not in outdated]

@@ -13,8 +13,8 @@ from benchlog.judging.pairing import PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND, Better
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.store import history
-from benchlog.store.reading import Selection
+from benchlog.store.queries import series_history
+from benchlog.store.queries.run_reader import Selection
 
 _SURE_ENOUGH = 0.9
 """The belief in one commit at which it is tested against its parent. A wrong one costs only that test."""
@@ -57,7 +57,7 @@ def stored_slowdown(
     values: dict[SeriesKey, dict[str, float]] = {}
     metrics = {}
     for commit in commits:
-        runs = (run for run in history.runs_of(sources.store, commit, selection) if not run.dirty)
+        runs = (run for run in series_history.runs_of(sources.store, commit, selection) if not run.dirty)
         for key, own in selecting.by_series(runs).items():
             if is_wanted(key) and (value := median(selecting.values_of(own))) > 0:
                 values.setdefault(key, {})[commit], metrics[key] = value, own[-1][1]

@@ -13,7 +13,8 @@ from benchlog.model.naming.phases import SUMMED
 from benchlog.model.naming.pythons import CALL_TIME, is_test
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY
-from benchlog.store import reading, samples
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import sample_chunks
 
 _FEWEST_SAMPLES = 20
 
@@ -27,7 +28,7 @@ def moved(sources: Sources, case: Case) -> Reason | None:
     now = {name: min(tail.get(name, 0) for tail in tails) for name in tails[-1]}
     if not any(figure > sample_statistics.TAIL_FACTORS[name] * metric.value for name, figure in now.items()):
         return None
-    runs = reading.with_ids(sources.store, [point.run_id for point in case.history[-MIN_HISTORY:]])
+    runs = run_reader.with_ids(sources.store, [point.run_id for point in case.history[-MIN_HISTORY:]])
     earlier = [(run, own) for run in runs for own in run.metrics if (own.name, own.unit) == (metric.name, metric.unit)]
     level = max((own.value for _, own in earlier), default=0)
     tail = level and sample_statistics.moved_tail(
@@ -40,7 +41,9 @@ def samples_of_both(
     sources: Sources, ids: Sequence[str], name: str, *, only_if_tails_differ: bool
 ) -> tuple[str, list[Sequence[float]]]:
     """Return a metric's unit, and its samples after the warm-up in two runs. There are none unless both have them."""
-    metrics = [metric for run in reading.with_ids(sources.store, ids) for metric in run.metrics if metric.name == name]
+    metrics = [
+        metric for run in run_reader.with_ids(sources.store, ids) for metric in run.metrics if metric.name == name
+    ]
     if len(metrics) != 2 or metrics[0].unit != metrics[1].unit:
         return "", []
     if only_if_tails_differ and (not any(map(_may_have_tail, metrics)) or min(own.value for own in metrics) <= 0):
@@ -53,7 +56,7 @@ def samples_of_both(
             sample_statistics.moved_tail(new, [old], growth) or sample_statistics.moved_tail(old, [new], 1 / growth)
         ):
             return "", []
-    sides = [samples.of_metric(sources.store, id, name)[m.warmup :] for id, m in zip(ids, metrics, strict=True)]
+    sides = [sample_chunks.of_metric(sources.store, id, name)[m.warmup :] for id, m in zip(ids, metrics, strict=True)]
     return metrics[0].unit, sides if all(sides) else []
 
 
@@ -64,7 +67,7 @@ def _may_have_tail(metric: Metric) -> bool:
 
 def _tail(sources: Sources, run_id: str, metric: Metric) -> dict[str, float]:
     """Return the figures of a run's tail. A pulled run has no samples, and its largest one bounds each figure."""
-    if values := samples.of_metric(sources.store, run_id, metric.name):
+    if values := sample_chunks.of_metric(sources.store, run_id, metric.name):
         return sample_statistics.tail_of(values, metric.warmup)
     return dict.fromkeys(sample_statistics.TAIL_FACTORS, metric.spread.max) if metric.spread else {}
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.store.schema import INDEXES, MIGRATIONS
+from benchlog.store.migrations import INDEXES, MIGRATIONS
 
 Store = sqlite3.Connection
 FILE_NAME = "store.sqlite"

@@ -13,8 +13,9 @@ from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import TrackKey
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import MACHINE, Run
-from benchlog.store import curves, facts, reading, rows
 from benchlog.store.database import Store
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import curve_chunks, facts, rows
 
 _WAITING = "sent_revision < revision"
 _TABLES = ("metrics", "details")
@@ -54,9 +55,9 @@ def waiting(store: Store) -> Iterator[Parcel]:
     for key in [key for (key,) in store.execute(query)]:
         details = store.execute(f"SELECT revision FROM details WHERE run = ? AND {_WAITING}", (key,)).fetchone()
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
-            tables, profiles = reading.attached(store, key, KernelTable), reading.attached(store, key, Profile)
+            tables, profiles = run_reader.attached(store, key, KernelTable), run_reader.attached(store, key, Profile)
             run = rows.run_from(
-                row, kernel_tables=tables, curves=curves.of_run(store, key, f"{MACHINE}*"), profiles=profiles
+                row, kernel_tables=tables, curves=curve_chunks.of_run(store, key, f"{MACHINE}*"), profiles=profiles
             )
             moved = moved_time(store, key)
             for own in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():

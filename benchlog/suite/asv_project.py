@@ -23,7 +23,7 @@ from benchlog.model.words.text import listed, matches
 from benchlog.record.identity import machine
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
-from benchlog.store import catalogue
+from benchlog.store.queries import catalogue
 from benchlog.suite.sides import interpreter
 from benchlog.suite.sides.interpreter import Interpreter
 from benchlog.workspace import Workspace

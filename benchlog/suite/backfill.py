@@ -10,7 +10,7 @@ from benchlog.model.naming import asv_names
 from benchlog.model.results.reports import Backfill, Filled
 from benchlog.model.words.text import listed, short
 from benchlog.record.interface.call_timer import TEST_TIME
-from benchlog.store import history
+from benchlog.store.queries import series_history
 from benchlog.suite import counting
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.plan import Variant
@@ -40,7 +40,7 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
     entries = []
     with workspace.reading() as store:
         for commit in chosen:
-            runs = [run for run in history.runs_of(store, commit) if run.status == "ok" and not run.dirty]
+            runs = [run for run in series_history.runs_of(store, commit) if run.status == "ok" and not run.dirty]
             stored = Counter(run.benchmark for run in runs if _is_here(run, machine, variants[0]))
             for variant in variants:
                 if suite := variant.asv:

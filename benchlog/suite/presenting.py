@@ -11,8 +11,8 @@ from benchlog.judging import lineage
 from benchlog.model.measurements import export
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.suites import Outcome, Stage
-from benchlog.store import browsing, history, reading
 from benchlog.store.database import Store
+from benchlog.store.queries import listings, run_reader, series_history
 from benchlog.suite.bench import Bench
 from benchlog.suite.plan import Variant
 
@@ -41,7 +41,7 @@ def present(bench: Bench, variant: Variant, outcome: Outcome) -> None:
 
 def write_export(store: Store, ids: Iterable[str], path: Path) -> None:
     with path.open("w") as file:
-        for run in reading.with_ids(store, ids, with_samples=True):
+        for run in run_reader.with_ids(store, ids, with_samples=True):
             file.writelines(f"{json.dumps(line)}\n" for line in export.lines(run))
 
 
@@ -53,11 +53,11 @@ def _chart(bench: Bench, variant: Variant, outcome: Outcome, path: Path) -> Stag
     start = time.monotonic()
     with bench.workspace.reading() as store:
         series = {}
-        for run in reading.with_ids(store, outcome.runs[-1:]):
+        for run in run_reader.with_ids(store, outcome.runs[-1:]):
             span = lineage.whole_ref(bench.workspace.sources(store), run.ref)
-            for metric in browsing.metrics(store, run.benchmark, span, variant.about.metric)[:1]:
+            for metric in listings.metrics(store, run.benchmark, span, variant.about.metric)[:1]:
                 key = SeriesKey(run.benchmark, metric, run.device, run.machine)
-                series[key] = history.points(store, key, span, _CHARTED_RUNS)
+                series[key] = series_history.points(store, key, span, _CHARTED_RUNS)
     for key, points in series.items():
         if points:
             chart.history(f"{key.benchmark}: {key.metric}", points, path)

@@ -22,7 +22,7 @@ from benchlog.record.journal.open_run import OpenRun
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Writer
 from benchlog.record.problems import tell
-from benchlog.store import intake
+from benchlog.store.ingest import intake
 from benchlog.suite.counting import CommandCount
 from benchlog.suite.process.execution import Ending
 from benchlog.suite.process.telemetry import Watch

@@ -11,8 +11,8 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Entry, Report
 from benchlog.model.results.suites import SuiteRun
 from benchlog.model.results.verdicts import Result
-from benchlog.store import reading
-from benchlog.store.reading import Selection
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.run_reader import Selection
 from benchlog.suite.ledger import Ledger
 from benchlog.workspace import Workspace
 
@@ -21,7 +21,7 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
     config, problem = workspace.config, ""
     with workspace.reading() as store:
         sources = workspace.sources(store)
-        runs = {outcome.benchmark: list(reading.with_ids(store, outcome.runs)) for outcome in suite.outcomes}
+        runs = {outcome.benchmark: list(run_reader.with_ids(store, outcome.runs)) for outcome in suite.outcomes}
         succeeded = [run for own in runs.values() for run in own if run.status == "ok" and run.metrics]
         try:
             results = _results(sources, succeeded)

@@ -9,7 +9,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.model.words.text import counted, listed, short
 from benchlog.record.identity.run_identity import identify
-from benchlog.store import reading
+from benchlog.store.queries import run_reader
 from benchlog.suite import after, plan, presenting
 from benchlog.suite.bench import Bench
 from benchlog.suite.ledger import Ledger, new_id
@@ -113,7 +113,7 @@ def _run_asv(bench: Bench, variant: Variant, outcome: Outcome) -> bool:
         outcome.stages.append(Stage("setup", "interrupted"))
         return False
     with workspace.reading() as store:
-        failed = [run.benchmark for run in reading.with_ids(store, outcome.runs) if run.status != "ok"]
+        failed = [run.benchmark for run in run_reader.with_ids(store, outcome.runs) if run.status != "ok"]
     if failed:
         stage, outcome.repeats = outcome.stages[-1], 0
         stage.state, stage.note = "failed", f"{counted(len(failed), 'benchmark')} failed: {listed(sorted(failed), 5)}"

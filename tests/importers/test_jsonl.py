@@ -10,8 +10,9 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import jsonl, source
 from benchlog.importers.opening import open_source
 from benchlog.model.measurements.export import lines
-from benchlog.store import reading, writing
 from benchlog.store.database import open_store
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import run_writer
 from tests.support.project import one_line
 
 LINE = {"benchmark": "modèle", "metric": "step", "value": 0.25, "time": "2026-12-25T06:00:00Z"}
@@ -117,12 +118,12 @@ def test_fuzzed_lines_give_runs_that_export_or_a_clear_error():
             text = text[:at] + junk + text[at:]
         with open_store(None) as store:
             try:
-                writing.add_all(store, jsonl.read(source.Source("fuzz", io.StringIO(text), 0, None, 0)))
+                run_writer.add_all(store, jsonl.read(source.Source("fuzz", io.StringIO(text), 0, None, 0)))
             except BenchlogError as error:
                 assert str(error).startswith("fuzz, line ") and "; " in str(error)
                 outcomes.add("refused")
                 return
-            (run,) = reading.find(store, reading.Selection(), with_samples=True)
+            (run,) = run_reader.find(store, run_reader.Selection(), with_samples=True)
         assert json.loads(json.dumps(list(lines(run)), allow_nan=False))
         outcomes.add("imported")
 

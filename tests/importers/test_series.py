@@ -8,8 +8,8 @@ import pytest
 
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
-from benchlog.store import writing
 from benchlog.store.database import open_store
+from benchlog.store.tables import run_writer
 from tests.importers import samples
 from tests.support.imports import add, runs_in
 
@@ -92,7 +92,7 @@ def test_a_benchmark_keeps_its_series_when_a_file_has_fewer_variants(put):
 
 def test_a_series_of_an_earlier_release_goes_on_for_its_own_setting(put):
     about = {"device": "CPU", "knobs": {"GOMAXPROCS": "8"}, "metrics": (Metric("wall_time", 1),)}
-    writing.add_all(put.store, [Run("old", "BenchmarkA", 1e9, 1e9, **about)])
+    run_writer.add_all(put.store, [Run("old", "BenchmarkA", 1e9, 1e9, **about)])
     put("BenchmarkA-4 9 5 ns/op")
     put("BenchmarkA-8 9 5 ns/op")
     assert put.series() == {("BenchmarkA", "unknown"): 2, ("BenchmarkA", "unknown+cpu4"): 1}
@@ -208,5 +208,5 @@ FIRST_IDS = {
 
 @pytest.mark.parametrize("text", FIRST_IDS)
 def test_a_file_that_the_first_release_imported_adds_nothing(put, tmp_path, text):
-    writing.add_all(put.store, [Run(id, "a", 1e9, 1e9, metrics=(Metric("took", 8),)) for id in FIRST_IDS[text]])
+    run_writer.add_all(put.store, [Run(id, "a", 1e9, 1e9, metrics=(Metric("took", 8),)) for id in FIRST_IDS[text]])
     assert add(put.store, tmp_path / "a", text)[0] == 0

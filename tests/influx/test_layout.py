@@ -15,8 +15,9 @@ from benchlog.influx.push import push
 from benchlog.influx.server import Server
 from benchlog.model.measurements.metrics import Metric, RawMetric
 from benchlog.model.measurements.runs import Run
-from benchlog.store import reading, writing
 from benchlog.store.database import open_store
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import run_writer
 
 AWKWARD = st.text(st.sampled_from([*" ,=\"'\\#\n\r\t%/_é世😀\x00\u2028", *"025ACx", "a"]), min_size=1, max_size=7)
 _IDS = itertools.count()
@@ -30,7 +31,7 @@ def deliver(store, influx):
 def pulled(influx, tags=(), **options):
     with open_store(None) as store:
         pull(store, Server(settings.required(influx.env), Deadline(60)), dict(tags), **options)
-        return list(reading.find(store, reading.Selection()))
+        return list(run_reader.find(store, run_reader.Selection()))
 
 
 def test_samples_and_summaries_lie_as_documented(project, influx):
@@ -90,9 +91,9 @@ def test_any_name_comes_back_from_a_real_server(influx, benchmark, metric, ref, 
     metrics = (RawMetric(metric, [1.5, 1.25, 1e-300], unit=text),)
     run = Run(f"id{number}", benchmark, 1e9 + number, 5.0, ref=ref, run=text, commit=text, knobs={text: text})
     with open_store(None) as store:
-        writing.add_all(store, [replace(run, metrics=metrics)])
+        run_writer.add_all(store, [replace(run, metrics=metrics)])
         deliver(store, influx)
-        expected = list(reading.find(store, reading.Selection()))
+        expected = list(run_reader.find(store, run_reader.Selection()))
     assert pulled(influx, {"benchmark": benchmark, "ref": ref}, since=run.time) == expected
     quoted = names.stored_measurement(benchmark).replace("\\", "\\\\").replace('"', '\\"')
     rows = influx.query(f'SELECT * FROM "{quoted}" WHERE time >= {run.time_ns}')
@@ -106,7 +107,7 @@ def test_any_name_comes_back_from_a_real_server(influx, benchmark, metric, ref, 
 def test_runs_that_start_together_on_two_machines_or_one_are_all_kept(store, influx):
     machines = ["a"] * 30 + ["b"]
     runs = [Run(f"r{n}", "bench", 1e9, 1e9, machine=m, metrics=(Metric("m", n),)) for n, m in enumerate(machines)]
-    writing.add_all(store, runs)
+    run_writer.add_all(store, runs)
     deliver(store, influx)
     assert sorted(pulled(influx), key=lambda run: run.metrics[0].value) == runs
     assert len(influx.query("SHOW SERIES FROM benchlog_summary")) == 2
@@ -116,7 +117,7 @@ def test_runs_that_start_together_on_two_machines_or_one_are_all_kept(store, inf
 def test_pull_pages_through_rows_that_share_a_time(store, influx, page):
     metrics = tuple(Metric(name, 1.0) for name in "abcde")
     runs = [Run(f"r{n}", f"bench{n % 2}", 1e9 + n * 86400, 1e9, metrics=metrics) for n in range(12)]
-    writing.add_all(store, runs)
+    run_writer.add_all(store, runs)
     deliver(store, influx)
     found = pulled(influx, page=page)
     assert [replace(run, metrics=tuple(sorted(run.metrics, key=lambda m: m.name))) for run in found] == runs

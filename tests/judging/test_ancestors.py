@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from benchlog.judging import changes, checking
-from benchlog.store.reading import Selection
+from benchlog.store.queries.run_reader import Selection
 from tests.judging.test_one_verdict import board
 from tests.support.board import serving
 from tests.support.graph import Graph, git

@@ -12,8 +12,10 @@ import numpy
 from benchlog.analysis.samples.quantiles import quantiles
 from benchlog.importers import source
 from benchlog.model.measurements import export
-from benchlog.store import database, intake, reading
-from benchlog.store.reading import Selection
+from benchlog.store import database
+from benchlog.store.ingest import intake
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.run_reader import Selection
 from tests.support.commits import line, lines
 from tests.support.project import one_line
 
@@ -37,7 +39,7 @@ def test_the_board_undoes_the_transaction_of_a_killed_command(project):
     project.python(killed, -9, prelude="import os, sqlite3\n")
     assert (project.store / "store.sqlite-journal").exists()
     with database.read_only(project.store) as store:
-        assert reading.count(store, Selection()) == 2000
+        assert run_reader.count(store, Selection()) == 2000
 
 
 def test_a_large_journal_goes_in_by_pieces_after_the_programs_own(project):
@@ -84,7 +86,7 @@ def test_a_table_of_runs_is_exported_as_each_run_would_be(project):
     project.load([line(0, 1e-7), line(1, None, id="a", **odd), line(1, 3, id="a", metric="m", **odd), line(2, 1e22)])
     project.load([{"results": [{"command": "false", "mean": 0.1, "times": [0.1], "exit_codes": [1]}]}])
     with database.open_store(project.store) as store:
-        table, failed = reading.find_in_bulk(store, Selection())
-        runs = list(reading.with_ids(store, [*table.runs["id"], failed.id]))
+        table, failed = run_reader.find_in_bulk(store, Selection())
+        runs = list(run_reader.with_ids(store, [*table.runs["id"], failed.id]))
     assert [*table, failed] == runs and len(runs) == 4
     assert export.text(table) == "".join(map(export.text, runs[:3]))

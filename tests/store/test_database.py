@@ -5,7 +5,9 @@ import pytest
 
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
-from benchlog.store import database, reading, writing
+from benchlog.store import database
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import run_writer
 from tests.support.project import one_line
 
 
@@ -22,14 +24,14 @@ def test_a_newer_store_is_refused_and_left_as_it_is(project):
 def test_a_migration_keeps_the_runs_and_happens_whole_or_not_at_all(tmp_path, monkeypatch):
     run = Run("id", "bench", 1.0, 1.0, metrics=(Metric("m", 2.0),))
     with database.open_store(tmp_path) as store:
-        writing.add_all(store, [run])
+        run_writer.add_all(store, [run])
     released = database.MIGRATIONS
     monkeypatch.setattr(database, "MIGRATIONS", (*released, ("CREATE TABLE later (x)", "NOT SQL")))
     with pytest.raises(database.BenchlogError), database.open_store(tmp_path):
         pass
     monkeypatch.setattr(database, "MIGRATIONS", (*released, ("CREATE TABLE later (x)",)))
     with database.open_store(tmp_path) as store:
-        assert list(reading.find(store, reading.Selection())) == [run]
+        assert list(run_reader.find(store, run_reader.Selection())) == [run]
         assert store.execute("PRAGMA user_version").fetchone()[0] == len(released) + 1
 
 
@@ -48,7 +50,7 @@ def test_a_store_of_the_first_version_opens_whole(tmp_path, monkeypatch):
             row = (1, "id", "a", 1, 2, "ok", "d", "m", "c", "r", "", "", 0, *[""] * 5, "{}", "{}")
             store.execute(f"INSERT INTO runs VALUES ({', '.join('?' * len(row))})", row)
     with database.open_store(tmp_path) as store:
-        assert list(reading.find(store, reading.Selection())) == [Run("id", "a", 1, 2, "ok", "d", "m", "c", "r")]
+        assert list(run_reader.find(store, run_reader.Selection())) == [Run("id", "a", 1, 2, "ok", "d", "m", "c", "r")]
 
 
 def test_pytest_benchmarks_runs_of_an_earlier_store_go_on_under_their_python(project):

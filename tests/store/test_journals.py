@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
-from benchlog.store import assembly, journal
+from benchlog.store.ingest import assembly, journal_reader
 from tests.support.project import Project, one_line
 
 KILLED = """
@@ -66,8 +66,8 @@ def test_a_newer_journal_is_left_for_a_newer_benchlog(project):
 
 def test_a_crash_between_storing_a_journal_and_removing_it_doubles_nothing(project, monkeypatch):
     from benchlog.config.settings import Config
-    from benchlog.store import intake
     from benchlog.store.database import open_store
+    from benchlog.store.ingest import intake
 
     path = killed(project)
     monkeypatch.setattr(intake, "_retire", lambda source: [])
@@ -86,7 +86,7 @@ def test_a_journal_that_comes_back_from_a_cache_doubles_nothing(project, tmp_pat
 
 
 def test_samples_of_one_clock_tick_get_times_of_their_own():
-    tracks = [journal.Track({"name": name, "clock_ns": 0}) for name in "aab"]
+    tracks = [journal_reader.Track({"name": name, "clock_ns": 0}) for name in "aab"]
     for track in tracks:
         track.times.extend([1.0, 1.0])
         track.values.extend([1.0, 2.0])
@@ -100,7 +100,7 @@ def test_any_damage_gives_finite_samples_or_a_clear_error(sound, edits, cut):
     for at, junk in edits:
         data[at : at + len(junk)] = junk
     try:
-        contents = journal.read(bytes(data[: len(data) - cut % len(data)]))
+        contents = journal_reader.read(bytes(data[: len(data) - cut % len(data)]))
     except BenchlogError as error:
         assert "upgrade" in str(error)
         return

@@ -7,8 +7,8 @@ from benchlog.config.settings import Config
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
-from benchlog.store import writing
 from benchlog.store.database import open_store
+from benchlog.store.tables import run_writer
 from benchlog.workspace import git_in
 from tests.support.commits import START, noisy
 
@@ -83,7 +83,7 @@ class Graph:
     @contextmanager
     def sources(self, folder=None, refs=None):
         with open_store(None) as store:
-            writing.add_all(store, self.runs(refs))
+            run_writer.add_all(store, self.runs(refs))
             yield Sources(store, git_in(folder or self.folder), Config(), lambda: ("", ""))
 
 

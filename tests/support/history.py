@@ -8,8 +8,8 @@ from benchlog.influx.push import push
 from benchlog.model.measurements.kernels import Kernel, KernelTable
 from benchlog.model.measurements.metrics import Metric, RawMetric
 from benchlog.model.measurements.runs import MACHINE, Curve, Run
-from benchlog.store import writing
 from benchlog.store.database import open_store
+from benchlog.store.tables import run_writer
 
 AWKWARD = 'llama 7B "q4"/it\'s[BEAM=2]'
 DIGITS = "1234567890" * 4
@@ -64,6 +64,6 @@ def runs():
 
 def write(influx, runs):
     with open_store(None) as store:
-        writing.add_all(store, runs)
+        run_writer.add_all(store, runs)
         assert push(store, settings.required(influx.env), Deadline(600)).problem == ""
     return influx

@@ -3,9 +3,10 @@
 from benchlog.importers import formats
 from benchlog.importers.opening import files_in, open_source
 from benchlog.importers.reader import Given
-from benchlog.store import reading, writing
 from benchlog.store.database import open_store
-from benchlog.store.lookup import Lookup
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.import_lookup import Lookup
+from benchlog.store.tables import run_writer
 from tests.support.project import REPOSITORY
 
 RECORDED = REPOSITORY / "tests/importers/recorded"
@@ -26,13 +27,13 @@ def add(store, path, content=None, **given):
     for name in files_in(str(path)):
         with open_source(name) as source:
             source.given = Given(**given)
-            new += writing.add_all(store, formats.read_in_bulk(source, Lookup(store))).new
+            new += run_writer.add_all(store, formats.read_in_bulk(source, Lookup(store))).new
             said += source.notes
     return new, "\n".join(said)
 
 
 def runs_in(store):
-    return list(reading.find(store, reading.Selection(), with_samples=True))
+    return list(run_reader.find(store, run_reader.Selection(), with_samples=True))
 
 
 def notes(path, content=None, **given):

@@ -15,9 +15,10 @@ from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.record.journal import folders
-from benchlog.store import backups, outbox
+from benchlog.store import outbox
 from benchlog.store.database import Store, is_in_bulk_write, open_store, patience
-from benchlog.store.intake import take_in
+from benchlog.store.ingest.intake import take_in
+from benchlog.store.upkeep import backups
 
 _SHARE_FOR_STORING = 0.7
 

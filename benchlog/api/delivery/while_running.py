@@ -18,9 +18,11 @@ from benchlog.influx.live.sender import Sender
 from benchlog.influx.push import push
 from benchlog.influx.server import Server
 from benchlog.record.journal import folders
-from benchlog.store import intake, outbox, reading
+from benchlog.store import outbox
 from benchlog.store.database import open_store
-from benchlog.store.live import LiveRuns
+from benchlog.store.ingest import intake
+from benchlog.store.ingest.live_runs import LiveRuns
+from benchlog.store.queries import run_reader
 
 _PERIOD_SECONDS = 2.0
 _ANSWER_SECONDS = 10.0
@@ -68,7 +70,7 @@ def _deliver(folder: str, tree_id: str, config: Config, server: Server, sender: 
             push(store, server.settings, Deadline(_ANSWER_SECONDS, renews=True))
         if outbox.count_waiting(store) or any(any(own.glob(f"{tree_id}*.journal")) for own in journals):
             return False
-        stored = {run.id: run.device for run in reading.with_ids(store, sender.devices)}
+        stored = {run.id: run.device for run in run_reader.with_ids(store, sender.devices)}
     if all(device == stored.get(id) for id, own in sender.devices.items() for device, _ in own):
         Path(folders.live_folder(folder), f"{tree_id}.devices").unlink(missing_ok=True)
     return True

@@ -11,8 +11,10 @@ from benchlog.influx.server import Server
 from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
 from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.naming.phases import SUMMED
-from benchlog.store import curves, details, outbox, reading, samples, writing
+from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import curve_chunks, detail_places, run_writer, sample_chunks
 
 _MOST_SAMPLES = 20_000
 """A metric with more is drawn from its outline, and fetched only for a zoom."""
@@ -20,14 +22,14 @@ _MOST_SAMPLES = 20_000
 
 def add_record(store: Store, record: Record) -> bool:
     """Add what a record says of its run, and say whether that was new. It expects to be inside a transaction."""
-    is_new = writing.add(store, record.run, delivered=True)
-    key = reading.key_of(store, record.run.id)
-    if key is None or not details.is_pulled(store, key) or details.digest(store, key) == record.digest:
+    is_new = run_writer.add(store, record.run, delivered=True)
+    key = run_reader.key_of(store, record.run.id)
+    if key is None or not detail_places.is_pulled(store, key) or detail_places.digest(store, key) == record.digest:
         return is_new
-    writing.put_run(store, record.run)
-    details.forget_fetched(store, key)
-    curves.replace_outlines(store, key, record.outlines)
-    details.note_record(store, key, record.digest, record.duration, record.has_inspections)
+    run_writer.put_run(store, record.run)
+    detail_places.forget_fetched(store, key)
+    curve_chunks.replace_outlines(store, key, record.outlines)
+    detail_places.note_record(store, key, record.digest, record.duration, record.has_inspections)
     if record.time_ns != layout.summary_time_ns(record.run):
         outbox.note_summary_time(store, record.run.id, record.time_ns)
     return True
@@ -49,9 +51,9 @@ def contents_of(server: Server, run: Run, time_ns: int) -> Contents:
 
 def for_pages(store: Store, server: Server, id: str) -> None:
     """Fetch what the run's pages and explanations show. Of a long track, that is its outline."""
-    if (key := reading.key_of(store, id)) is None:
+    if (key := run_reader.key_of(store, id)) is None:
         return
-    run, digest = reading.by_id(store, id), details.digest(store, key)
+    run, digest = run_reader.by_id(store, id), detail_places.digest(store, key)
     contents = contents_of(server, run, outbox.moved_time(store, key) or layout.summary_time_ns(run))
     outlines = {outline.key: outline for outline in (*_outlines(store, key, run), *contents.outlines)}
     wanted = [
@@ -60,27 +62,27 @@ def for_pages(store: Store, server: Server, id: str) -> None:
     tracks = [points.read(server, run, outline.key, range(outline.count)) for outline in wanted]
     with transaction(store):
         if (
-            reading.key_of(store, id) != key
-            or not details.is_pulled(store, key)
-            or details.digest(store, key) != digest
+            run_reader.key_of(store, id) != key
+            or not detail_places.is_pulled(store, key)
+            or detail_places.digest(store, key) != digest
         ):
             return  # A newer record has come meanwhile.
-        attachments: list[writing.Attachment] = [*contents.kernel_tables, *contents.inspections, *contents.profiles]
+        attachments: list[run_writer.Attachment] = [*contents.kernel_tables, *contents.inspections, *contents.profiles]
         for attachment in attachments:
-            writing.put_attachment(store, key, attachment, overwrite=True)
+            run_writer.put_attachment(store, key, attachment, overwrite=True)
         for outline in contents.outlines:
-            curves.put_outline(store, key, outline)
+            curve_chunks.put_outline(store, key, outline)
         _put_whole(store, key, zip(wanted, tracks, strict=True))
-        details.mark_fetched(store, key)
+        detail_places.mark_fetched(store, key)
 
 
 def whole_tracks(store: Store, server: Server, id: str, only: TrackKey | None = None) -> None:
     """Fetch all points of one of a pulled run's tracks, or of each, unless the store has them."""
-    if (key := reading.key_of(store, id)) is None or not details.is_pulled(store, key):
+    if (key := run_reader.key_of(store, id)) is None or not detail_places.is_pulled(store, key):
         return
-    run = reading.by_id(store, id)
+    run = run_reader.by_id(store, id)
     for outline in _outlines(store, key, run):
-        if only not in (None, outline.key) or curves.track(store, key, outline.key):
+        if only not in (None, outline.key) or curve_chunks.track(store, key, outline.key):
             continue
         track = points.read(server, run, outline.key, range(outline.count))
         if len(track.values) < outline.count <= MOST_POINTS and outline.points:  # As with the machine's readings.
@@ -94,7 +96,9 @@ def whole_tracks(store: Store, server: Server, id: str, only: TrackKey | None = 
 def _outlines(store: Store, key: int, run: Run) -> list[Outline]:
     """Return one for each of the run's tracks. A metric that was given only as a value has no track."""
     of_samples = [Outline(own.name, "", SAMPLES, own.n) for own in run.metrics if own.spread or own.name in SUMMED]
-    return list({own.key: own for own in (*of_samples, *curves.outlines(store, key, longer_than=math.inf))}.values())
+    return list(
+        {own.key: own for own in (*of_samples, *curve_chunks.outlines(store, key, longer_than=math.inf))}.values()
+    )
 
 
 def _put_whole(store: Store, run: int, tracks: Iterable[tuple[Outline, Curve]]) -> None:
@@ -103,6 +107,6 @@ def _put_whole(store: Store, run: int, tracks: Iterable[tuple[Outline, Curve]]) 
         if not 0 < len(track.values) == outline.count:
             continue
         if track.chart == SAMPLES:
-            samples.put_fetched(store, run, track.title, track.times_ns, track.values)
+            sample_chunks.put_fetched(store, run, track.title, track.times_ns, track.values)
         else:
-            curves.put(store, run, track, overwrite=True)
+            curve_chunks.put(store, run, track, overwrite=True)

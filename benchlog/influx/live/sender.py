@@ -12,7 +12,7 @@ from benchlog.influx.details.records import Contents, Record
 from benchlog.influx.live import devices, updates
 from benchlog.influx.server import RejectedError, Server
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
-from benchlog.store.live import OF_RANKS
+from benchlog.store.ingest.live_runs import OF_RANKS
 
 _MOST_POINTS = 20_000
 """Of one run in one call of `send`. It bounds the work of a program that records faster than that, and of a backlog."""

@@ -1,6 +1,6 @@
 """Writes a process's journal: a memory-mapped file whose pages the kernel keeps when the process dies.
 
-The format is in docs/architecture.md, and `store/journal.py` reads it.
+The format is in docs/architecture.md, and `store/ingest/journal_reader.py` reads it.
 """
 
 import contextlib

@@ -14,7 +14,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
-from benchlog.store.ranges import HistoryRange
+from benchlog.store.queries.history_ranges import HistoryRange
 from benchlog.suite.ledger import Ledger, new_id
 from benchlog.suite.paired import bases, keeping, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError

@@ -14,7 +14,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Bisection
 from benchlog.model.words.figures import percent
 from benchlog.model.words.text import counted, matches, sentence, short
-from benchlog.store.reading import Selection
+from benchlog.store.queries.run_reader import Selection
 from benchlog.suite.paired import package_search, search
 from benchlog.suite.paired.bisect_session import Session
 from benchlog.suite.paired.search import Found

@@ -12,7 +12,7 @@ from benchlog.judging.pairing import PairedTest, Round
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.words.text import short
-from benchlog.store import reading
+from benchlog.store.queries import run_reader
 from benchlog.suite.paired import keeping, profiles
 from benchlog.suite.paired.engine import Engine
 from benchlog.suite.paired.methods import Look
@@ -166,7 +166,7 @@ class Session(ExitStack):
                 for name, rounds in saved["rounds"].items():
                     before, after = name.split()
                     self.rounds[before, after] = [
-                        Round(*(list(reading.with_ids(store, side)) for side in pair)) for pair in rounds
+                        Round(*(list(run_reader.with_ids(store, side)) for side in pair)) for pair in rounds
                     ]
                 self._earlier_executions = int(saved["executions"])
                 self._progress(f"resuming, with {sum(map(len, self.rounds.values())):,} pairs already measured")

@@ -11,8 +11,8 @@ from benchlog.judging import blind_spots
 from benchlog.judging.pairing import PairedTest
 from benchlog.judging.selecting import by_series
 from benchlog.model.words.text import short
-from benchlog.store import writing
 from benchlog.store.database import transaction
+from benchlog.store.tables import run_writer
 from benchlog.suite import counting
 from benchlog.suite.paired import bases, package_search, profiles
 from benchlog.suite.paired.bases import NotAtBaseError
@@ -65,7 +65,7 @@ def _store(workspace: Workspace, planned: Plan, tests: Sequence[PairedTest]) -> 
         # A warm-up's cost shares its metric's proof, and the metric's own case knows whether that is cleared.
         for test in sorted(tests, key=lambda test: not test.case.is_warmup_cost):
             for run, metric in test.case.measurements[-test.history.runs :]:
-                writing.put_proof(store, run.id, metric.name, test.proof())
+                run_writer.put_proof(store, run.id, metric.name, test.proof())
 
 
 class _Confirmer:

@@ -12,7 +12,8 @@ from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import hardware_of
-from benchlog.store import launches, reading
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import launches
 from benchlog.suite import plan as suite_plan
 from benchlog.suite.plan import Variant
 from benchlog.suite.sides import tasks
@@ -82,7 +83,7 @@ class _Planner:
             self.plan.impossible.append(test)
             return
         if case.history:
-            for earlier in reading.with_ids(self._sources.store, [case.history[-1].run_id]):
+            for earlier in run_reader.with_ids(self._sources.store, [case.history[-1].run_id]):
                 self.plan.recorded_bases[test] = earlier
         self._command(task, test.base).tests.append(test)
 

@@ -7,8 +7,9 @@ from typing import Any
 from benchlog.judging.pairing import Round
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.pythons import is_test
-from benchlog.store import launches, reading, writing
 from benchlog.store.database import transaction
+from benchlog.store.queries import run_reader
+from benchlog.store.tables import launches, run_writer
 from benchlog.suite.sides.rig import Rig
 from benchlog.workspace import Workspace
 
@@ -21,7 +22,7 @@ def keep(rig: Rig, round_: Round, into: Workspace, head_identity: Mapping[str, A
         for run in (run for runs in round_ for run in runs if run.metrics):
             if has_tests and not is_test(run.benchmark):
                 continue  # A pair's pytest session is shortened, so its own time is not that of its history.
-            writing.add(store, _with_samples(run, reading.by_id(scratch, run.id, with_samples=True)))
+            run_writer.add(store, _with_samples(run, run_reader.by_id(scratch, run.id, with_samples=True)))
             launches.copy(scratch, store, run.id)
     return round_
 

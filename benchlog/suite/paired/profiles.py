@@ -12,8 +12,8 @@ from benchlog.model.measurements.profiles import ROOT, Profile, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.naming.pythons import CALL
-from benchlog.store import writing
 from benchlog.store.database import transaction
+from benchlog.store.tables import run_writer
 from benchlog.suite.profilers import imports, sampling
 from benchlog.suite.profilers.files import Files
 from benchlog.suite.sides.errors import CannotRunError
@@ -135,4 +135,4 @@ def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profi
 def _store(workspace: Workspace, benchmark: str, runs: Sequence[Run], profile: Profile) -> None:
     with workspace.writing() as store, transaction(store):
         for id in {run.id for run in runs if run.benchmark == benchmark}:
-            writing.put_profile(store, id, profile)
+            run_writer.put_profile(store, id, profile)

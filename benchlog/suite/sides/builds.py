@@ -16,7 +16,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from benchlog.store.cache import Cache
+from benchlog.store.upkeep.cache import Cache
 from benchlog.suite.sides.built_files import LIBRARY_SUFFIXES, is_compiled_source
 from benchlog.suite.sides.changes import Changes
 from benchlog.suite.sides.interpreter import Interpreter, origin_of

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.record.identity import git_commands, secrets
-from benchlog.store.temporary import remove_tree
+from benchlog.store.upkeep.temporary_folders import remove_tree
 from benchlog.suite.sides import built_files
 from benchlog.suite.sides.untracked import Copier
 from benchlog.workspace import Workspace, git_in

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import Distribution
 from pathlib import Path
 
-from benchlog.store.cache import Cache
+from benchlog.store.upkeep.cache import Cache
 from benchlog.suite.bench import Bench
 from benchlog.suite.sides import builds, interpreter, tasks, venvs
 from benchlog.suite.sides.builds import Project

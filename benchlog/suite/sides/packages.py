@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
-from benchlog.store.cache import Cache
+from benchlog.store.upkeep.cache import Cache
 from benchlog.suite.sides.changes import Needs, applies
 from benchlog.suite.sides.errors import CannotBuildError
 from benchlog.suite.sides.interpreter import Interpreter, installed_in, origin_of

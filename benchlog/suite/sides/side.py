@@ -11,7 +11,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.pythons import hardware_of, is_test, python_name
 from benchlog.model.results.suites import Outcome
 from benchlog.model.words.text import short
-from benchlog.store import reading
+from benchlog.store.queries import run_reader
 from benchlog.suite.bench import Bench
 from benchlog.suite.measurement import Measurement, measure
 from benchlog.suite.plan import Variant, slug
@@ -158,13 +158,13 @@ class Side:
         """Run once with the blocks of the event profiled, and nothing counted. Return each benchmark's profile."""
         runs = self.measure({_PROFILE: event, "BENCHLOG_PROFILE_OF": kind, "BENCHLOG_MEMORY": ""}, is_counted=False)
         with self.rig.scratch.reading() as store:
-            return {run.benchmark: profile for run in runs for profile in reading.profiles_of(store, run.id)}
+            return {run.benchmark: profile for run in runs for profile in run_reader.profiles_of(store, run.id)}
 
     def _runs(self, is_good: bool, stored_in: Workspace, with_samples: bool = False) -> list[Run]:
         ids, self._outcome.runs = self._outcome.runs, []
         self._require(is_good)
         with stored_in.reading() as store:
-            runs = list(reading.with_ids(store, ids, with_samples=with_samples))
+            runs = list(run_reader.with_ids(store, ids, with_samples=with_samples))
         users = self.environment.users
         if users is None or self.environment.python is users:
             return runs

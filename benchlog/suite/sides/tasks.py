@@ -14,7 +14,7 @@ from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.naming.pythons import is_test
 from benchlog.record.identity import launch as launching
-from benchlog.store.launches import Launch
+from benchlog.store.tables.launches import Launch
 from benchlog.suite.plan import Variant
 from benchlog.suite.relocation import is_environment, relocated
 

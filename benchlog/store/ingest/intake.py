@@ -14,11 +14,8 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.runs import Status
 from benchlog.model.words.text import counted
-from benchlog.store import (
-    journal,
-    recorded_runs,
-)
 from benchlog.store.database import Store, let_others_in, transaction
+from benchlog.store.ingest import journal_reader, recorded_runs
 
 _PIECE_BYTES = 4 << 20  # A quarter of a million samples.
 _WORST_FIRST: tuple[Status | None, ...] = ("running", "failed", None, "interrupted", "ok")
@@ -28,7 +25,7 @@ _WORST_FIRST: tuple[Status | None, ...] = ("running", "failed", None, "interrupt
 class _JournalFile:
     name: str
     path: Path | None
-    contents: journal.Contents
+    contents: journal_reader.Contents
     is_locked: bool
 
 
@@ -158,7 +155,7 @@ def _read(
         try:
             data = unsaved[name] if path is None else _mapped(path)
             share = math.inf if path is None else most_bytes / len(paths)
-            contents = journal.read(data, taken[0] if taken else 0, to_checkpoint=locked, most_bytes=share)
+            contents = journal_reader.read(data, taken[0] if taken else 0, to_checkpoint=locked, most_bytes=share)
             sources.append(_JournalFile(name, path, contents, locked))
         except FileNotFoundError:
             continue  # Another process has just taken it in.
@@ -169,13 +166,13 @@ def _read(
     return sources
 
 
-def _mapped(path: Path) -> journal.Data:
+def _mapped(path: Path) -> journal_reader.Data:
     with path.open("rb") as file:
         is_large = os.fstat(file.fileno()).st_size > _PIECE_BYTES
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
 
 
-def tree_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
+def tree_status(journals: list[tuple[journal_reader.Contents, bool]]) -> Status | None:
     """How the tree's root process ended: "running" while it lives, and None if it died before it could say.
 
     Each journal comes with whether its process is alive.
@@ -194,7 +191,9 @@ def tree_status(journals: list[tuple[journal.Contents, bool]]) -> Status | None:
     return "running" if any(_is_alive(note["head"], note["host"]) for _, note in processes) else None
 
 
-def _journals_by_rank(journals: list[tuple[journal.Contents, bool]]) -> dict[int, list[tuple[journal.Contents, bool]]]:
+def _journals_by_rank(
+    journals: list[tuple[journal_reader.Contents, bool]],
+) -> dict[int, list[tuple[journal_reader.Contents, bool]]]:
     """Group a launch's journals by rank. Each rank of a launch is a root process. Any other tree has only one."""
     by_root = defaultdict(list)
     for contents, is_alive in journals:

@@ -8,15 +8,19 @@ from sqlite3 import Row
 from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey, outline_of
 from benchlog.model.measurements.runs import Curve
 from benchlog.model.plain import plain
-from benchlog.store import samples
 from benchlog.store.database import Store, tuples
+from benchlog.store.tables import sample_chunks
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def put(store: Store, run: int, curve: Curve, *, overwrite: bool) -> bool:
     """Write a curve and its outline, and say whether that changed the store."""
-    blobs = (samples.pack("d", curve.steps), samples.pack("d", curve.values), samples.pack("q", curve.times_ns))
+    blobs = (
+        sample_chunks.pack("d", curve.steps),
+        sample_chunks.pack("d", curve.values),
+        sample_chunks.pack("q", curve.times_ns),
+    )
     query = f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO curves VALUES (?, ?, ?, ?, ?, ?, ?)"
     if not store.execute(query, (run, curve.title, curve.series, *blobs, curve.chart)).rowcount:
         return False
@@ -50,7 +54,7 @@ def track(store: Store, run: int, key: TrackKey) -> Curve | None:
         if not row or not row["stored"]:
             return None
         positions = range(row["stored"])
-        return Curve(title, "", positions, samples.StoredValues(store, row["key"], positions)[:], chart=SAMPLES)
+        return Curve(title, "", positions, sample_chunks.StoredValues(store, row["key"], positions)[:], chart=SAMPLES)
     row = store.execute(
         "SELECT * FROM curves WHERE run = ? AND title = ? AND series = ?", (run, title, series)
     ).fetchone()
@@ -93,8 +97,10 @@ def _of_old_curves(store: Store, runs: Sequence[int]) -> Iterator[tuple[int, Out
 
 
 def _curve_from(row: Row) -> Curve:
-    steps, values = (samples.unpack("d", row[name]) for name in ("steps", "values"))
-    return Curve(row["title"], row["series"], steps, values, samples.unpack("q", row["times_ns"]) or (), row["chart"])
+    steps, values = (sample_chunks.unpack("d", row[name]) for name in ("steps", "values"))
+    return Curve(
+        row["title"], row["series"], steps, values, sample_chunks.unpack("q", row["times_ns"]) or (), row["chart"]
+    )
 
 
 def _start_ns(store: Store, run: int) -> int:

@@ -8,8 +8,8 @@ from typing import Any
 
 from benchlog.model.measurements.outlines import SAMPLES
 from benchlog.model.measurements.runs import MACHINE
-from benchlog.store import curves, details
 from benchlog.store.database import Store, tuples
+from benchlog.store.tables import curve_chunks, detail_places
 
 NAME_COLUMNS = ("benchmark", "device", "machine", "ref", "status", "conditions")
 SHORTEST_PREFIX = 4
@@ -69,7 +69,7 @@ def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
     among, values = "IN (SELECT value FROM json_each(?1))", [json.dumps(list(keys))]
     columns = ", ".join(f'"{column}"' for column in _OF_RUN)
     query = f"SELECT key, {columns}, FALSE, knobs != '{{}}' OR versions != '{{}}', knobs FROM runs WHERE key {among}"
-    durations = details.durations(store, keys)
+    durations = detail_places.durations(store, keys)
     found: dict[int, Entry] = {
         key: [*own, _parsed(knobs), durations.get(key), [], []] for key, *own, knobs in tuples(store, query, values)
     }
@@ -83,7 +83,7 @@ def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
     for (key,) in tuples(store, f"SELECT run FROM attachments WHERE run {among}", values):
         if entry := found.get(key):
             entry[has_details] = 1
-    for key, outline in curves.briefs(store, keys):
+    for key, outline in curve_chunks.briefs(store, keys):
         if entry := found.get(key):
             entry[has_details] = 1
             if not outline.title.startswith(MACHINE):

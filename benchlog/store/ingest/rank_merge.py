@@ -9,7 +9,7 @@ from itertools import zip_longest
 from benchlog.model.measurements.metrics import TIMED_KINDS
 from benchlog.model.naming.phases import SUMMED
 from benchlog.model.naming.rank_names import BY_RANK, LATENESS
-from benchlog.store.journal import Note, Track
+from benchlog.store.ingest.journal_reader import Note, Track
 
 _Samples = list[tuple[float, float]]
 """Each with its time, on the clock of the first track, and its value."""

@@ -6,8 +6,8 @@ from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.series import ChartPoint, SeriesKey
 from benchlog.model.naming.phases import SUMMED
 from benchlog.store.database import Store, tuples
-from benchlog.store.history import newest_rows
-from benchlog.store.ranges import HistoryRange
+from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store.queries.series_history import newest_rows
 
 _USUAL_METRICS = ("step_wall", "step_kernel", "full_wall", "step_instructions")
 _BY_SERIES = "runs INDEXED BY runs_by_series"

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.profiles import Profile, typical
 from benchlog.model.plain import typed
-from benchlog.store.journal import Note
-from benchlog.store.kernel_tables import latest
+from benchlog.store.ingest.journal_reader import Note
+from benchlog.store.ingest.kernel_tables import latest
 
 
 def profiles(notes: Sequence[Note], metrics: Collection[Metric]) -> Iterator[Profile]:

@@ -15,8 +15,8 @@ from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.naming.pythons import hardware_of
 from benchlog.model.plain import typed
 from benchlog.model.words.text import matches
-from benchlog.store import curves, rows, samples
 from benchlog.store.database import Store, tuples
+from benchlog.store.tables import curve_chunks, rows, sample_chunks
 
 T = TypeVar("T")
 _PAGE = 200
@@ -126,13 +126,15 @@ def whole_run(store: Store, row: Row, *, with_samples: bool = False) -> Run:
     metrics = []
     for metric_row in store.execute("SELECT * FROM metrics WHERE run = ? ORDER BY key", (row["key"],)).fetchall():
         if with_samples:
-            times, values = samples.load(store, metric_row["key"])
+            times, values = sample_chunks.load(store, metric_row["key"])
             metrics.append(rows.metric_from(metric_row, samples=values, times_ns=times))
         else:
             metrics.append(rows.metric_from(metric_row))
     key = row["key"]
     bulky = (
-        {"curves": curves.of_run(store, key), "inspections": attached(store, key, Inspection)} if with_samples else {}
+        {"curves": curve_chunks.of_run(store, key), "inspections": attached(store, key, Inspection)}
+        if with_samples
+        else {}
     )
     return rows.run_from(row, metrics=tuple(metrics), kernel_tables=attached(store, key, KernelTable), **bulky)
 
@@ -151,7 +153,7 @@ def profiles_of(store: Store, id: str) -> tuple[Profile, ...]:
 def curves_of(store: Store, id: str, start: str) -> tuple[Curve, ...]:
     """Return the run's curves whose title begins so."""
     key = key_of(store, id)
-    return () if key is None else curves.of_run(store, key, f"{_literal(start)}*")
+    return () if key is None else curve_chunks.of_run(store, key, f"{_literal(start)}*")
 
 
 def key_of(store: Store, id: str) -> int | None:

@@ -11,8 +11,8 @@ from itertools import repeat
 from benchlog.model.measurements.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Curve, Run, Status
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import python_name
-from benchlog.store import ranks
-from benchlog.store.journal import Contents, Note, Track
+from benchlog.store.ingest import rank_merge
+from benchlog.store.ingest.journal_reader import Contents, Note, Track
 
 _DEFAULT_DEVICE = "CPU"
 
@@ -80,8 +80,8 @@ def _recording(id: str, notes: list[Note], tracks: list[Track], status: Status) 
     counter = max((note["name"] for note in _of_kind(notes, "counter")), key=len, default="")
     if counter:
         metrics, attachments = _without_times(metrics, attachments)
-    if ranks.are_several(filled):
-        metrics, curves = ranks.merged(metrics, curves, filled)
+    if rank_merge.are_several(filled):
+        metrics, curves = rank_merge.merged(metrics, curves, filled)
     python = python_name(run.versions) if of_test and asv_names.VERSION not in run.versions else ""
     calls = [value for track in filled if track.note["kind"] == "calls" for value in track.values]
     return RecordedRun(run, metrics, curves, attachments, counter, python, calls)

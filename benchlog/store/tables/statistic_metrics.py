@@ -9,8 +9,8 @@ from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
 from benchlog.model.naming.pythons import CALL_TIME, is_test
-from benchlog.store import facts, rows, samples, writing
 from benchlog.store.database import Store, transaction
+from benchlog.store.tables import facts, rows, run_writer, sample_chunks
 
 _RUNS_IN_TRANSACTION = 500
 
@@ -47,13 +47,13 @@ def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[fl
         ):
             old = stored.get(metric.name)
             if not old or (not old["stored"] and (old["value"], old["method"]) != (metric.value, metric.method)):
-                writing.put_metric(store, key, metric)
+                run_writer.put_metric(store, key, metric)
         if run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END):  # An earlier write_events() may have given one.
             store.execute("DELETE FROM metrics WHERE run = ? AND name = ? AND NOT stored", (key, f"{name}.last"))
 
 
 def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Sequence[float]) -> Iterator[Metric]:
-    name, values = row["name"], samples.StoredValues(store, row["key"], range(row["stored"]))
+    name, values = row["name"], sample_chunks.StoredValues(store, row["key"], range(row["stored"]))
     for statistic in rule.statistics or ():
         own, warmup = values, row["warmup"]
         if statistic in OF_SINGLE_CALLS and name == CALL_TIME and is_test(run.benchmark):
@@ -66,7 +66,7 @@ def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Seque
         rule.target is not None
         and (at := sample_statistics.first_as_good(values, rule.target, row["better"])) is not None
     ):
-        time_ns = next(samples.chunks(store, row["key"], at))[1][0]
+        time_ns = next(sample_chunks.chunks(store, row["key"], at))[1][0]
         # Samples that were imported with no times were given some, a nanosecond apart.
         if (
             time_ns - run.time_ns

@@ -15,17 +15,17 @@ from benchlog.model.measurements.run_tables import RunTable
 from benchlog.model.measurements.runs import NewRun
 from benchlog.model.naming.pythons import CALL_TIME, is_test, python_name
 from benchlog.model.plain import plain
-from benchlog.store import bulk, curves, details, rows, samples
 from benchlog.store.database import Store
+from benchlog.store.tables import bulk_writer, curve_chunks, detail_places, rows, sample_chunks
 
 Attachment = KernelTable | Inspection | Profile
 
 
-def add_all(store: Store, runs: Iterable[NewRun | RunTable], config: Config | None = None) -> bulk.Added:
+def add_all(store: Store, runs: Iterable[NewRun | RunTable], config: Config | None = None) -> bulk_writer.Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
     # A table's runs have no versions.
     placed = (found if isinstance(found, RunTable) else _on_its_python(found) for found in runs)
-    return bulk.add_all(store, placed, functools.partial(add, store, config=config))
+    return bulk_writer.add_all(store, placed, functools.partial(add, store, config=config))
 
 
 def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | None = None) -> bool:
@@ -35,15 +35,15 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     """
     known = store.execute("SELECT key, benchmark FROM runs WHERE id = ?", (run.id,)).fetchone()
     if known and known["benchmark"] != run.benchmark:
-        raise bulk.taken_id_error(run.id, known["benchmark"], run.benchmark)
+        raise bulk_writer.taken_id_error(run.id, known["benchmark"], run.benchmark)
     key = known["key"] if known else put_run(store, _on_its_python(run))
     changed = not known
     if delivered and not known:
-        details.mark_pulled(store, key)
+        detail_places.mark_pulled(store, key)
     for metric in run.metrics:
         old = known and store.execute("SELECT * FROM metrics WHERE run = ? AND name = ?", (key, metric.name)).fetchone()
-        if old and old["stored"] and delivered and _has_more(metric, old) and details.is_pulled(store, key):
-            details.forget_fetched(store, key)
+        if old and old["stored"] and delivered and _has_more(metric, old) and detail_places.is_pulled(store, key):
+            detail_places.forget_fetched(store, key)
         elif old and not _adds_to(old, metric, delivered):
             if isinstance(metric, Metric) and metric.proof and not old["proof"]:
                 put_proof(store, run.id, metric.name, metric.proof, delivered=delivered)
@@ -55,15 +55,15 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
         metric_key = put_metric(store, key, summary, delivered=delivered)
         if metric.samples:
             times = metric.times_ns or _invented_times(store, key, run, len(metric.samples))
-            samples.append(store, metric_key, times, metric.samples)
+            sample_chunks.append(store, metric_key, times, metric.samples)
         changed = True
     for curve in run.curves:
-        changed |= curves.put(store, key, curve, overwrite=False)
+        changed |= curve_chunks.put(store, key, curve, overwrite=False)
     attachments: list[Attachment] = [*run.kernel_tables, *run.inspections, *run.profiles]
     for attachment in attachments:
         changed |= put_attachment(store, key, attachment, overwrite=False)
     if changed and not delivered and (run.curves or attachments or any(metric.samples for metric in run.metrics)):
-        details.queue(store, key)
+        detail_places.queue(store, key)
     if known and delivered and run.status != "running":
         # It was pulled between a write_events() and its end. Earlier releases stored such a run as interrupted.
         query = "UPDATE runs SET status = ?1 WHERE key = ?2 AND status IN ('running', 'interrupted') AND status != ?1"
@@ -134,8 +134,8 @@ def put_profile(store: Store, run_id: str, profile: Profile) -> None:
         put_attachment(store, row["key"], profile, overwrite=True)
         query = "UPDATE metrics SET revision = revision + 1 WHERE run = ? AND event = ?"
         store.execute(query, (row["key"], profile.event))
-        if not details.is_pulled(store, row["key"]):
-            details.queue(store, row["key"])
+        if not detail_places.is_pulled(store, row["key"]):
+            detail_places.queue(store, row["key"])
 
 
 def put_attachment(store: Store, run: int, attachment: Attachment, *, overwrite: bool) -> bool:

@@ -10,10 +10,10 @@ from benchlog.model.measurements.commit_order import Dated
 from benchlog.model.measurements.kernels import Inspection
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, SeriesKey, in_unit
-from benchlog.store import reading
 from benchlog.store.database import Store, tuples
-from benchlog.store.ranges import HistoryRange, Place
-from benchlog.store.reading import Selection
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.history_ranges import HistoryRange, Place
+from benchlog.store.queries.run_reader import Selection
 
 MOST_RUNS = 200
 """Of one series, for a baseline."""
@@ -115,7 +115,7 @@ def newest(store: Store, span: HistoryRange) -> Run | None:
         query = (
             f'SELECT * FROM runs INDEXED BY runs_by_commit WHERE "commit" = ? AND {in_range} {_NEWEST_FIRST} LIMIT 1'
         )
-        return reading.whole_run(store, store.execute(query, (stamp.commit, *values)).fetchone())
+        return run_reader.whole_run(store, store.execute(query, (stamp.commit, *values)).fetchone())
     return None
 
 
@@ -187,7 +187,7 @@ def busiest_ref(store: Store) -> str | None:
 
 def last_started(store: Store) -> Run | None:
     row = store.execute("SELECT * FROM runs ORDER BY time DESC, key DESC LIMIT 1").fetchone()
-    return reading.whole_run(store, row) if row else None
+    return run_reader.whole_run(store, row) if row else None
 
 
 def beginning_with(store: Store, column: str, start: str) -> list[str]:
@@ -218,7 +218,7 @@ def runs_of(store: Store, commit: str, selection: Selection | None = None) -> It
     where, values = (selection or Selection()).where()
     query = f'SELECT * FROM runs INDEXED BY runs_by_commit WHERE "commit" = ? AND {where} ORDER BY time, key'
     for row in store.execute(query, (commit, *values)).fetchall():
-        yield reading.whole_run(store, row)
+        yield run_reader.whole_run(store, row)
 
 
 def place_of(store: Store, commit: str) -> Place | None:
@@ -229,4 +229,4 @@ def place_of(store: Store, commit: str) -> Place | None:
 
 def inspections_of(store: Store, commit: str) -> list[Inspection]:
     runs = store.execute('SELECT key FROM runs WHERE "commit" = ? ORDER BY time', (commit,)).fetchall()
-    return [inspection for (key,) in runs for inspection in reading.attached(store, key, Inspection)]
+    return [inspection for (key,) in runs for inspection in run_reader.attached(store, key, Inspection)]

@@ -11,8 +11,9 @@ from benchlog.config.settings import Config
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey
 from benchlog.model.measurements.runs import Curve
-from benchlog.store import assembly, intake, journal, kernel_tables, writing
-from benchlog.store.following import Follower
+from benchlog.store.ingest import assembly, intake, journal_reader, kernel_tables
+from benchlog.store.ingest.journal_follower import Follower
+from benchlog.store.tables import run_writer
 
 # A metric with more samples than this is summarised again only when it has grown by 5%, to keep the board quick.
 _ALWAYS_SUMMARIZED_SAMPLES = 5000
@@ -37,7 +38,7 @@ class _GrowingRun:
         for name, note in {track.note["name"]: track.note for track in recording.metrics}.items():
             (_, samples), old = self._samples[name], self._summaries.get(name)
             if old is None or _is_outdated(old, len(samples)):
-                self._summaries[name] = writing.summarized(run, journal.raw_metric(note, samples), config)
+                self._summaries[name] = run_writer.summarized(run, journal_reader.raw_metric(note, samples), config)
         metrics = [
             replace(self._summaries[name], samples=values, times_ns=times, n=len(values))
             for name, (times, values) in self._samples.items()
@@ -50,15 +51,15 @@ class _GrowingRun:
         ends = [arrays[0][-1] for arrays in (*self._samples.values(), *self._curves.values())]
         return LiveRun(run, edition, tuple(self._outlines.values()), (max(ends) - run.time_ns) / 1e9 if ends else None)
 
-    def _grow(self, tracks: list[journal.Track]) -> None:
-        added: dict[TrackKey, list[journal.Track]] = defaultdict(list)
+    def _grow(self, tracks: list[journal_reader.Track]) -> None:
+        added: dict[TrackKey, list[journal_reader.Track]] = defaultdict(list)
         for track in tracks:
             note = track.note
             identity = (note["name"], note.get("series"), note["rank"]) if "rank" in note else id(track)
             start, self._taken[identity] = self._taken.get(identity, 0), len(track.values)
             if start < len(track.values):
                 chart = SAMPLES if note["kind"] == "metric" else assembly.chart_of(track)
-                rest = journal.Track(note, track.times[start:], track.values[start:], track.steps[start:])
+                rest = journal_reader.Track(note, track.times[start:], track.values[start:], track.steps[start:])
                 added[note["name"], note.get("series", ""), chart].append(rest)
         for key, own in added.items():
             if key[2] == SAMPLES:
@@ -69,7 +70,7 @@ class _GrowingRun:
             outline = self._outlines.get(key) or Outline(*key)
             self._outlines[key] = outline.extended(values[outline.count :])
 
-    def _attached(self, notes: list[journal.Note]) -> dict[str, Any]:
+    def _attached(self, notes: list[journal_reader.Note]) -> dict[str, Any]:
         """Return the kernel tables and the inspections, which are made anew only after a snapshot or a new warm-up."""
         state = (len(notes), [summary.warmup for summary in self._summaries.values()])
         if state != self._attachments[0]:

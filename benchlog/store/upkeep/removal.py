@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from benchlog.store.database import Store, transaction
 from benchlog.store.outbox import UNDELIVERED
-from benchlog.store.reading import Selection
+from benchlog.store.queries.run_reader import Selection
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 
-from benchlog.store.temporary import remove_tree
+from benchlog.store.upkeep.temporary_folders import remove_tree
 
 MOST_BYTES = 5 << 30
 _FOLDER = "cache-1"  # The number is the version of its layout.

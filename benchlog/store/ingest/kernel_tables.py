@@ -6,7 +6,7 @@ from statistics import median
 from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, with_lines
 from benchlog.model.measurements.metrics import TIMED_KINDS, Metric
 from benchlog.model.plain import typed
-from benchlog.store.journal import Note
+from benchlog.store.ingest.journal_reader import Note
 
 
 def latest(notes: Iterable[Note], what: str) -> dict[str, Note]:

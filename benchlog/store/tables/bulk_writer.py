@@ -15,8 +15,8 @@ from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import GIVEN, Metric
 from benchlog.model.measurements.run_tables import Columns, RunTable
 from benchlog.model.measurements.runs import UNKNOWN, NewRun
-from benchlog.store import rows
 from benchlog.store.database import Store, bulk_write, let_others_in, transaction
+from benchlog.store.tables import rows
 
 _TRANSACTION_SECONDS = 0.4
 """Others wait about this long. A commit rewrites much of the index of ids, so shorter ones would cost a lot."""

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Sequence
 
 from benchlog.model.measurements.runs import Run
-from benchlog.store import reading
 from benchlog.store.database import Store, tuples
+from benchlog.store.queries import run_reader
 
 _RECENT_RUNS = 8
 
@@ -21,7 +21,7 @@ class Lookup:
         self._recent = functools.lru_cache(maxsize=2000)(self._read_recent)
 
     def run_with_id(self, id: str) -> Run | None:
-        return next(reading.with_ids(self._store, [id]), None)
+        return next(run_reader.with_ids(self._store, [id]), None)
 
     def benchmarks(self) -> Sequence[str]:
         return [name for (name,) in tuples(self._store, "SELECT DISTINCT benchmark FROM runs", ())]
@@ -38,4 +38,4 @@ class Lookup:
             SELECT key FROM runs INDEXED BY runs_by_series WHERE benchmark = ? AND device = ? AND machine = ?
             ORDER BY time DESC, key DESC LIMIT ?) ORDER BY time DESC, key DESC"""
         rows = self._store.execute(query, (benchmark, device, machine, _RECENT_RUNS)).fetchall()
-        return [reading.whole_run(self._store, row) for row in rows]
+        return [run_reader.whole_run(self._store, row) for row in rows]

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.store import journal
+from benchlog.store.ingest import journal_reader
 
 
 @dataclass
@@ -22,16 +22,16 @@ class Follower:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.contents = journal.Contents()
+        self.contents = journal_reader.Contents()
         self.clearings = 0
-        self._offset, self._frames = journal.FIRST_FRAME, 0
+        self._offset, self._frames = journal_reader.FIRST_FRAME, 0
         self._lanes: dict[int, _Lane] = {}
         self._kept_counts: dict[int, int] = {}
 
     def catch_up(self) -> None:
         """Raises OSError if the file has gone."""
         with self.path.open("rb", buffering=0) as file:
-            if file.read(journal.FIRST_FRAME) != journal.HEADER:
+            if file.read(journal_reader.FIRST_FRAME) != journal_reader.HEADER:
                 return
             self._new_frames(file.fileno())
             self._read_new_rows(file.fileno(), *self._lanes)
@@ -40,28 +40,30 @@ class Follower:
         data_offset = self._offset
         data = os.pread(file, max(os.fstat(file).st_size - data_offset, 0), data_offset)
         while (
-            0 <= (frame_start := data.find(journal.MARK, self._offset - data_offset)) <= len(data) - journal.FRAME.size
+            0
+            <= (frame_start := data.find(journal_reader.MARK, self._offset - data_offset))
+            <= len(data) - journal_reader.FRAME.size
         ):
-            _, number, channel, length, header_sum, payload_sum = journal.FRAME.unpack_from(data, frame_start)
+            _, number, channel, length, header_sum, payload_sum = journal_reader.FRAME.unpack_from(data, frame_start)
             if number != self._frames + 1 or header_sum != zlib.crc32(data[frame_start : frame_start + 16]):
                 return
-            start = frame_start + journal.FRAME.size
+            start = frame_start + journal_reader.FRAME.size
             if channel in self.contents.tracks:
                 self._read_new_rows(file, channel)
                 self._lanes[channel] = _Lane(data_offset + start, data_offset + start + length)
             elif not channel and payload_sum == zlib.crc32(payload := data[start : start + length]):
-                self._note(file, json.loads(payload, object_hook=journal.storable))
+                self._note(file, json.loads(payload, object_hook=journal_reader.storable))
             else:
                 return
             self._offset, self._frames = data_offset + start + length, number
 
-    def _note(self, file: int, note: journal.Note) -> None:
+    def _note(self, file: int, note: journal_reader.Note) -> None:
         if note["kind"] in ("clear", "checkpoint", "end"):
             self._read_new_rows(file, *self._lanes)
             self._lanes.clear()
         if note["kind"] == "clear":
             self.clearings += 1
-        journal.take_note(self.contents, note, self._kept_counts)
+        journal_reader.take_note(self.contents, note, self._kept_counts)
 
     def _read_new_rows(self, file: int, *channels: int) -> None:
         for channel in channels:
@@ -71,5 +73,5 @@ class Follower:
             rows, width = os.pread(file, lane.end - lane.start, lane.start), 8 * track.columns
             times = memoryview(rows)[: len(rows) - len(rows) % width].cast("d")[:: track.columns].tolist()
             filled = width * (times.index(0) if 0 in times else len(times))
-            journal.take_rows(track, rows[:filled])
+            journal_reader.take_rows(track, rows[:filled])
             lane.start += filled

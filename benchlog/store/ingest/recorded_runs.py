@@ -5,24 +5,21 @@ from dataclasses import replace
 
 from benchlog.config.settings import Config
 from benchlog.model.measurements.runs import NOT_FINITE, Run, Status
-from benchlog.store import (
-    assembly,
-    curves,
-    details,
-    journal,
-    kernel_tables,
-    launches,
-    profiles,
-    rows,
-    samples,
-    statistics,
-    writing,
-)
 from benchlog.store.database import Store
+from benchlog.store.ingest import assembly, attached_profiles, journal_reader, kernel_tables
+from benchlog.store.tables import (
+    curve_chunks,
+    detail_places,
+    launches,
+    rows,
+    run_writer,
+    sample_chunks,
+    statistic_metrics,
+)
 
 
 def store_runs(
-    store: Store, journals: list[journal.Contents], status: Status, config: Config, has_more: bool
+    store: Store, journals: list[journal_reader.Contents], status: Status, config: Config, has_more: bool
 ) -> list[str]:
     """Returns their ids. With `has_more`, this is not the last piece, and the summaries wait for that."""
     ids = []
@@ -31,7 +28,7 @@ def store_runs(
     for recording in assembly.recordings(journals, status):
         run = recording.on_machine(config.machine)
         row = store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone()
-        if row and details.is_pulled(store, row["key"]) and details.digest(store, row["key"]):
+        if row and detail_places.is_pulled(store, row["key"]) and detail_places.digest(store, row["key"]):
             # It is the server's copy of what was sent live. The journals have all of that.
             store.execute("DELETE FROM runs WHERE key = ?", (row["key"],))
             row = None
@@ -52,7 +49,7 @@ def store_runs(
                 store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
         elif _is_empty(recording) and run.status in ("ok", "running"):
             continue
-        key = writing.put_run(store, run)
+        key = run_writer.put_run(store, run)
         ids.append(run.id)
         if started:
             launches.put(store, key, started)
@@ -60,11 +57,11 @@ def store_runs(
         if row and not has_more:
             _summarize(store, key, [track.note for track in _tracks_of(journals, run.id)], run, config)
         if not has_more:
-            statistics.add_to_run(store, key, config, recording.single_calls)
-        for curve in assembly.extended_curves(recording.curves, curves.of_run(store, key)):
-            curves.put(store, key, curve, overwrite=True)
+            statistic_metrics.add_to_run(store, key, config, recording.single_calls)
+        for curve in assembly.extended_curves(recording.curves, curve_chunks.of_run(store, key)):
+            curve_chunks.put(store, key, curve, overwrite=True)
         _store_attachments(store, key, recording.attachments)
-        details.queue(store, key)
+        detail_places.queue(store, key)
     return ids
 
 
@@ -73,12 +70,12 @@ def _is_empty(recording: assembly.RecordedRun) -> bool:
     return not (recording.metrics or recording.curves or recording.attachments or has_figures)
 
 
-def _tracks_of(journals: list[journal.Contents], run_id: str) -> Iterator[journal.Track]:
+def _tracks_of(journals: list[journal_reader.Contents], run_id: str) -> Iterator[journal_reader.Track]:
     return (track for contents in journals for track in contents.tracks.values() if track.note["run"] == run_id)
 
 
 def _store_metrics(
-    store: Store, run_key: int, tracks: list[journal.Track], run: Run, config: Config, is_in_order: bool
+    store: Store, run_key: int, tracks: list[journal_reader.Track], run: Run, config: Config, is_in_order: bool
 ) -> None:
     """Add the tracks' samples to a run's metrics.
 
@@ -90,31 +87,31 @@ def _store_metrics(
     edges = [
         int(edge * 1e9) + track.note["clock_ns"] for track in tracks for edge in (min(track.times), max(track.times))
     ]
-    used = samples.times_between(store, run_key, min(edges), max(edges) + 10**6, is_in_order=is_in_order)
+    used = sample_chunks.times_between(store, run_key, min(edges), max(edges) + 10**6, is_in_order=is_in_order)
     notes = {track.note["name"]: track.note for track in reversed(tracks)}
     for name, (times, values) in assembly.timed_samples(tracks, used).items():
         if name not in known:
-            metric = writing.summarized(run, journal.raw_metric(notes[name], values), config)
-            known[name] = writing.put_metric(store, run_key, metric)
-        samples.append(store, known[name], times, values)
+            metric = run_writer.summarized(run, journal_reader.raw_metric(notes[name], values), config)
+            known[name] = run_writer.put_metric(store, run_key, metric)
+        sample_chunks.append(store, known[name], times, values)
 
 
-def _summarize(store: Store, run_key: int, notes: list[journal.Note], run: Run, config: Config) -> None:
+def _summarize(store: Store, run_key: int, notes: list[journal_reader.Note], run: Run, config: Config) -> None:
     """Each metric that has more samples than its summary is of."""
     by_name = {note["name"]: note for note in reversed(notes) if note["kind"] == "metric"}
     query = "SELECT name, key, stored FROM metrics WHERE run = ? AND stored > 0 AND stored != n"
     for name, key, stored in store.execute(query, (run_key,)).fetchall():
         if name in by_name:
-            values = samples.StoredValues(store, key, range(stored))[:]
-            writing.put_metric(
-                store, run_key, writing.summarized(run, journal.raw_metric(by_name[name], values), config)
+            values = sample_chunks.StoredValues(store, key, range(stored))[:]
+            run_writer.put_metric(
+                store, run_key, run_writer.summarized(run, journal_reader.raw_metric(by_name[name], values), config)
             )
 
 
-def _store_attachments(store: Store, run: int, notes: list[journal.Note]) -> None:
+def _store_attachments(store: Store, run: int, notes: list[journal_reader.Note]) -> None:
     metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
     inspections = kernel_tables.inspections(notes)
     tables = kernel_tables.tables(notes, metrics, inspections)
-    attachments: list[writing.Attachment] = [*inspections, *tables, *profiles.profiles(notes, metrics)]
+    attachments: list[run_writer.Attachment] = [*inspections, *tables, *attached_profiles.profiles(notes, metrics)]
     for attachment in attachments:
-        writing.put_attachment(store, run, attachment, overwrite=True)
+        run_writer.put_attachment(store, run, attachment, overwrite=True)

@@ -7,8 +7,8 @@ samples, until they are fetched.
 import json
 from collections.abc import Collection, Sequence
 
-from benchlog.store import samples
 from benchlog.store.database import Store, tuples
+from benchlog.store.tables import sample_chunks
 
 _SHORTEST_DURATION_NS = 10_000  # Samples that were imported with no times were given some, a nanosecond apart.
 
@@ -70,7 +70,7 @@ def durations(store: Store, runs: Sequence[int]) -> dict[int, float]:
     query = f"""SELECT run, (SELECT substr(times_ns, -8) FROM samples WHERE metric = key ORDER BY first DESC LIMIT 1)
         FROM metrics WHERE run {among} AND stored"""
     for run, last in tuples(store, query, values):
-        ends[run] = max(ends.get(run, 0), samples.unpack("q", last)[0])
+        ends[run] = max(ends.get(run, 0), sample_chunks.unpack("q", last)[0])
     found = {}
     for run, start in tuples(store, f"SELECT key, time FROM runs WHERE key {among}", [json.dumps(list(ends))]):
         if (passed := ends[run] - round(start * 1e6) * 1000) > _SHORTEST_DURATION_NS:

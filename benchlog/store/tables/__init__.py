@@ -1,0 +1,1 @@
+"""Writes runs and their parts into the store's tables."""

@@ -1,0 +1,1 @@
+"""Looks after the store's folder: its size, its cache, its backups and its temporary folders."""
