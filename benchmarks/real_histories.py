@@ -16,8 +16,8 @@ from statistics import fmean, median
 
 from benchlog.config.settings import Config
 from benchlog.git import Git
-from benchlog.importers import formats
-from benchlog.importers.opening import open_source
+from benchlog.importers import detection
+from benchlog.importers.reading.input_files import open_source
 from benchlog.judging import checking
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
@@ -36,7 +36,7 @@ Job = list[Run]
 def suites(path: Path) -> Iterator[tuple[str, list[Job]]]:
     """Each suite's jobs in the order in which they ran, each as a commit of its own."""
     with open_store(None) as store, open_source(str(path)) as source:
-        run_writer.add_all(store, formats.read(source))
+        run_writer.add_all(store, detection.read(source))
         runs = [run for run in run_reader.find(store, Selection()) if run.metrics and run.metrics[0].value > 0]
     by_time: dict[float, Job] = defaultdict(list)
     for run in runs:

@@ -7,10 +7,10 @@ from itertools import groupby
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import formats
-from benchlog.importers.opening import files_in, open_source
-from benchlog.importers.reader import Given as Given
-from benchlog.importers.source import Source
+from benchlog.importers import detection
+from benchlog.importers.reading.input_files import files_in, open_source
+from benchlog.importers.reading.reader import Given as Given
+from benchlog.importers.reading.source import Source
 from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import MAIN_REFS, NewRun
 from benchlog.model.words.text import counted
@@ -19,7 +19,7 @@ from benchlog.store.queries.import_lookup import Lookup
 from benchlog.store.tables import bulk_writer, run_writer
 from benchlog.workspace import Workspace
 
-FORMATS, OWN_FORMAT = formats.NAMES, formats.OWN
+FORMATS, OWN_FORMAT = detection.NAMES, detection.OWN
 _PROGRESS_SECONDS = 2
 _OF_THE_CHECKOUT = ("ref", "run", "attempt", "head", "base", "base_ref", "repository")
 
@@ -93,7 +93,7 @@ def _import(
     on_run: Callable[[NewRun], None] | None,
 ) -> Imported | Refused:
     def runs() -> Iterator[NewRun | RunTable]:
-        for found in formats.read_in_bulk(source, Lookup(store)):
+        for found in detection.read_in_bulk(source, Lookup(store)):
             progress.count(source, len(found) if isinstance(found, RunTable) else 1)
             yield found
 

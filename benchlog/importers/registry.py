@@ -1,13 +1,13 @@
 """Every format that `benchlog import` reads. To add one, define a `Format` in a new file and list it here."""
 
-from benchlog.importers import (
+from benchlog.importers.csv import csv_rows, tool_csv
+from benchlog.importers.formats import (
     action_benchmark,
     asv,
     asv_log,
     bencher,
     benchmark_dotnet,
     catch2,
-    csv_rows,
     go,
     google_benchmark,
     hyperfine,
@@ -15,13 +15,12 @@ from benchlog.importers import (
     jmh,
     jsonl,
     julia,
-    logs,
+    log_lines,
     one_line,
     pyperf,
     pytest_benchmark,
     pytest_codspeed,
     rust,
-    tool_csv,
     vitest,
 )
 
@@ -51,5 +50,5 @@ FORMATS = [
     catch2.FORMAT,
     asv_log.FORMAT,
     *one_line.FORMATS,
-    logs.FORMAT,
+    log_lines.FORMAT,
 ]

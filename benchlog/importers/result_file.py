@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import fields, formats, patterns
-from benchlog.importers.opening import open_source
-from benchlog.importers.patterns import Sample
+from benchlog.importers import detection
+from benchlog.importers.reading import fields, patterns
+from benchlog.importers.reading.input_files import open_source
+from benchlog.importers.reading.patterns import Sample
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import usual_unit, values_of
 
@@ -19,7 +20,7 @@ def samples(path: Path) -> Iterator[Sample]:
     """Yield the samples in a result file. Another tool's benchmarks become metrics, each named after its benchmark."""
     with open_source(str(path)) as source:
         try:
-            runs = list(formats.read(source))
+            runs = list(detection.read(source))
         except BenchlogError:
             if source.format or not source.start().startswith("{"):
                 raise

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchlog.config.suite_settings import Step
 from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
-from benchlog.importers.opening import ARCHIVED_RUNS
+from benchlog.importers.reading.input_files import ARCHIVED_RUNS
 from benchlog.model.results.suites import Stage, SuiteRun
 from benchlog.record.identity import secrets
 from benchlog.suite import presenting

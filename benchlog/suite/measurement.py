@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from benchlog.errors import BenchlogError
-from benchlog.importers.patterns import Matcher
+from benchlog.importers.reading.patterns import Matcher
 from benchlog.model.results.suites import Outcome, Stage
 from benchlog.record.identity import launch, secrets
 from benchlog.record.journal import process_tree

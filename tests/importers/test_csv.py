@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import csv_rows, csv_tables, formats
-from benchlog.importers.opening import open_source
+from benchlog.importers import detection
+from benchlog.importers.csv import csv_rows, csv_tables
+from benchlog.importers.reading.input_files import open_source
 from benchlog.store.database import open_store
 from tests.importers.samples import LONG, WIDE
 from tests.support.imports import add, figures, imported, notes, runs_in, values
@@ -228,7 +229,7 @@ def test_reading_by_columns_gives_the_runs_that_reading_by_rows_does(tmp_path, d
 def test_a_plain_history_is_read_by_columns(tmp_path):
     (path := tmp_path / "a").write_text(LONG)
     with open_source(str(path)) as source:
-        table, last = formats.read_in_bulk(source)
+        table, last = detection.read_in_bulk(source)
     assert (table.runs["benchmark"], table.metrics["name"], last.benchmark) == (
         ["gpt2"],
         ("step_wall", "tokens"),

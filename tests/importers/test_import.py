@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
-from benchlog.importers.formats import NAMES
+from benchlog.importers.detection import NAMES
 from benchlog.model.measurements import export
 from tests.importers import samples
 from tests.support.imports import RECORDED, figures, imported

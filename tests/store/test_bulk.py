@@ -10,7 +10,7 @@ from random import Random
 import numpy
 
 from benchlog.analysis.samples.quantiles import quantiles
-from benchlog.importers import source
+from benchlog.importers.reading import source
 from benchlog.model.measurements import export
 from benchlog.store import database
 from benchlog.store.ingest import intake

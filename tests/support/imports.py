@@ -1,8 +1,8 @@
 """Imports in this process, for tests that try many files."""
 
-from benchlog.importers import formats
-from benchlog.importers.opening import files_in, open_source
-from benchlog.importers.reader import Given
+from benchlog.importers import detection
+from benchlog.importers.reading.input_files import files_in, open_source
+from benchlog.importers.reading.reader import Given
 from benchlog.store.database import open_store
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.import_lookup import Lookup
@@ -27,7 +27,7 @@ def add(store, path, content=None, **given):
     for name in files_in(str(path)):
         with open_source(name) as source:
             source.given = Given(**given)
-            new += run_writer.add_all(store, formats.read_in_bulk(source, Lookup(store))).new
+            new += run_writer.add_all(store, detection.read_in_bulk(source, Lookup(store))).new
             said += source.notes
     return new, "\n".join(said)
 

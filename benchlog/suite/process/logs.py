@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from benchlog.importers.patterns import without_colours
+from benchlog.importers.reading.patterns import without_colours
 from benchlog.record.identity import secrets
 
 HEAD, TAIL = 4 << 20, 1 << 20

@@ -1,0 +1,1 @@
+"""Completes the runs that a reader found, and finds the series in the store that each belongs to."""

@@ -1,0 +1,139 @@
+"""Takes what a reader found through the steps that follow: completing it, placing it, and noting what was guessed."""
+
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from benchlog.importers.admission.completion import Completer
+from benchlog.importers.admission.series_matching import Placer, Stored
+from benchlog.importers.reading.definition import Format, Found
+from benchlog.importers.reading.readings import Reading
+from benchlog.importers.reading.source import Source
+from benchlog.model.measurements import units
+from benchlog.model.measurements.metrics import values_of
+from benchlog.model.measurements.run_tables import RunTable, mapped
+from benchlog.model.measurements.runs import NewRun
+from benchlog.model.words.text import listed
+
+_DAY = 86400
+_MOST_REMEMBERED = 200_000  # Ids. Equal rows that are further apart than this are taken for one.
+
+
+def admitted(
+    found: Iterable[Found], source: Source, file_format: Format, stored: Stored | None
+) -> Iterator[NewRun | RunTable]:
+    """Complete the runs that a reader found, and put each into its series.
+
+    Without a store, the runs are complete but as the file has them.
+    """
+    admission = _Admission(source, file_format, stored)
+    waiting: list[Reading] = []  # Which history they go on from depends on all of them.
+    for entry in found:
+        if isinstance(entry, RunTable) and admission.completer.takes_tables:
+            yield admission.table(entry)
+        elif isinstance(entry, Reading) and (waiting or entry.in_history):
+            waiting.append(entry)
+        else:
+            for run in entry if isinstance(entry, RunTable) else [entry]:
+                yield admission.run(run)
+    yield from admission.runs(waiting)
+    admission.finish()
+
+
+class _Admission:
+    def __init__(self, source: Source, file_format: Format, stored: Stored | None) -> None:
+        self._source, self._format, self._stored = source, file_format, stored
+        self.completer = Completer(source, file_format)
+        self._placer = Placer(stored, source) if stored and not file_format.is_stored_as_it_is else None
+        self._repeats: Counter[str] = Counter()
+        self._first_ids: set[str] = set()
+        self._kinds: dict[tuple[str, str, str], str] = {}
+        """Each metric, unit and direction, with a benchmark that has it."""
+
+    def table(self, as_read: RunTable) -> RunTable:
+        table = self.completer.table(as_read)
+        if not all(time % _DAY for time in set(table.runs["time"])):
+            ids = list(map(self._id_of_repeat, table.runs["id"], table.runs["time"]))
+            table = replace(table, runs={**table.runs, "id": ids})
+        if (machines := mapped(self._source.given.machine_alias, table.column("machine"))) != table.column("machine"):
+            table = replace(table, runs={**table.runs, "machine": machines})
+        table = self._placer.table_in_stored_units(table) if self._placer else table
+        if set(table.metrics["unit"]) != {"s"}:
+            columns = (table.metrics[name] for name in ("name", "unit", "better"))
+            self._kinds |= dict.fromkeys(zip(*columns, strict=True), "")
+        return table
+
+    def runs(self, readings: list[Reading]) -> Iterator[NewRun]:
+        completed = [self._completed(reading) for reading in readings]
+        new = (entry for entry in completed if isinstance(entry, Reading))
+        suite = self._placer.suite_of(new) if self._placer and readings else ""
+        return (self._placed(entry, suite) if isinstance(entry, Reading) else entry for entry in completed)
+
+    def run(self, found: NewRun | Reading) -> NewRun:
+        if self._format.is_stored_as_it_is and not isinstance(found, Reading):
+            return self.completer.run(found)
+        entry = self._completed(found if isinstance(found, Reading) else Reading(found))
+        return self._placed(entry, "") if isinstance(entry, Reading) else entry
+
+    def _completed(self, reading: Reading) -> Reading | NewRun:
+        """A run that the store already has comes back as it is there, perhaps under another name."""
+        first = self.completer.run(reading.first_form, is_next_row=False) if reading.first_form else None
+        run = self.completer.run(reading.run)
+        may_have_moved = first or reading.setting or reading.other_names or reading.in_history
+        known = self._stored.run_with_id((first or run).id) if self._stored and may_have_moved else None
+        has_row_number = bool(reading.first_form and reading.first_form.id)
+        if known and (not has_row_number or (first and _is_same(known, first))):
+            return known
+        id = run.id
+        if first and not has_row_number and first.id not in self._first_ids:  # It may now be read as several runs.
+            if len(self._first_ids) >= _MOST_REMEMBERED:
+                self._first_ids.clear()
+            self._first_ids.add(id := first.id)
+        if self._format.keeps_row_order and not reading.run.id:
+            id = self._id_of_repeat(id, run.time)
+        machine = self._source.given.machine_alias(run.machine)
+        if (id, machine) != (run.id, run.machine):
+            run = run.changed({"id": id, "machine": machine})
+        prefix = f"{self._source.given.name}/" if self._source.given.name else ""
+        names = tuple(name if self._format.applies_given_name else prefix + name for name in reading.other_names)
+        return Reading(run, reading.setting, names, reading.in_history)
+
+    def _placed(self, reading: Reading, suite: str) -> NewRun:
+        run = self._placer.in_stored_units(self._placer.placed(reading, suite)) if self._placer else reading.run
+        self._kinds |= {(metric.name, metric.unit, metric.better): run.benchmark for metric in run.metrics}
+        return run
+
+    def _id_of_repeat(self, id: str, time: float) -> str:
+        """Return the id of a row that may repeat an earlier one.
+
+        Equal rows that have a date and no time of day are re-runs.
+        """
+        if time % _DAY:
+            return id
+        if len(self._repeats) >= _MOST_REMEMBERED:
+            self._repeats.clear()
+        self._repeats[id] += 1
+        if self._repeats[id] == 1:
+            return id
+        if self._stored and self._stored.run_with_id(id):
+            self._source.note("it has equal rows of one date, and the store has that run, so they add nothing")
+            return id
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{id} {self._repeats[id]}"))
+
+    def finish(self) -> None:
+        self.completer.note_assumptions()
+        guesses: dict[str, list[str]] = {}
+        for (name, unit, better), benchmark in self._kinds.items():
+            if not self._source.states_direction(name) and not units.shows_direction(unit):
+                named = benchmark if name == "value" and benchmark else name
+                guesses.setdefault(better, []).append(named if unit in ("", named) else f"{named} ({unit})")
+        for better, names in guesses.items():
+            self._source.note(f"it guesses that {better} is better for {listed(names)}; see --better")
+
+
+def _is_same(stored: NewRun, read: NewRun) -> bool:
+    def content(run: NewRun) -> object:
+        return run.benchmark, run.commit, [list(values_of(metric)) for metric in run.metrics[:1]]
+
+    return content(stored) == content(read)

@@ -1,0 +1,1 @@
+"""Reads CSV files: those of spreadsheets, and those of benchmark tools."""

@@ -1,0 +1,117 @@
+"""Reads the result files of asv, in both versions of their format."""
+
+import functools
+import io
+import json
+import math
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from benchlog.config.text_files import open_text
+from benchlog.importers.reading import fields, reader
+from benchlog.importers.reading.definition import Format
+from benchlog.importers.reading.source import MAX_DOCUMENT, Source
+from benchlog.model.measurements.runs import NewRun
+from benchlog.model.naming import asv_names
+
+SIDE_FILES = ("benchmarks.json", "machine.json")
+_MAX_PARAMETER_SETS = 100_000
+
+
+def recognizes(document: Any) -> bool:
+    return "commit_hash" in document and isinstance(document.get("results"), dict)
+
+
+def is_side_file(document: Any, source: Source) -> bool:
+    """Say whether the document is one of asv's side files.
+
+    A side file describes the benchmarks or a machine, and holds no results.
+    """
+    is_named = source.path is not None and source.path.name in SIDE_FILES
+    return (
+        is_named
+        and isinstance(document, dict)
+        and isinstance(document.get("version"), int)
+        and "results" not in document
+    )
+
+
+def read(document: Any, source: Source) -> Iterator[NewRun]:
+    if fields.count(document.get("version", 1)) > 2:
+        raise ValueError(
+            f"it has version {document['version']} of asv's format, and benchlog reads 1 and 2; upgrade benchlog"
+        )
+    about = {
+        "commit": fields.text(document["commit_hash"]),
+        "commit_time": reader.moment(document.get("date")),
+        "machine": fields.text((document.get("params") or {}).get("machine", "")),
+        "device": asv_names.device_name(
+            document.get("python", ""), document.get("requirements") or {}, document.get("env_vars") or {}
+        ),
+    }
+    known_units = _declared_units(source)
+    for name, row in document["results"].items():
+        if "result_columns" in document:
+            entry = dict(zip(document["result_columns"], row or (), strict=False))
+        else:
+            entry = _of_version_1(document, name)
+        unit = asv_names.unit_of(name, known_units.get(name))
+        choices, results = entry.get("params") or [], entry.get("result")
+        count = math.prod(map(len, choices))
+        if count > _MAX_PARAMETER_SETS or (results is not None and len(results) != count):
+            raise ValueError(f"{name} has {count:,} sets of parameters and another number of results; run asv update")
+        about_benchmark = {
+            "time": reader.moment(entry.get("started_at")),
+            "versions": {asv_names.VERSION: asv_names.short_version(fields.text(entry["version"]))}
+            if entry.get("version")
+            else {},
+        }
+        for place, parameters in enumerate(product(*choices)):
+            result = results[place] if results else None
+            metric = None
+            if isinstance(result, float) and math.isnan(result):
+                continue  # It was skipped.
+            if result is not None:
+                samples = (entry.get("samples") or [None] * count)[place] or ()
+                metric = reader.summary(asv_names.metric_of(name), result, unit, samples)
+            yield reader.run(asv_names.benchmark_name(name, parameters), [metric], **about, **about_benchmark)
+
+
+def _of_version_1(document: Any, name: str) -> dict[str, Any]:
+    """Read a benchmark's entry in version 1 of the format.
+
+    A benchmark with no parameters may have a bare number for its entry, or for its result.
+    """
+    stored = document["results"][name]
+    entry = dict(stored) if isinstance(stored, dict) else {"result": stored}
+    if entry.get("result") is not None and not isinstance(entry["result"], list):
+        entry["result"] = [entry["result"]]
+    if entry.get("samples") and reader.is_number(entry["samples"][0]):
+        entry["samples"] = [entry["samples"]]
+    times, versions = (document.get(key) or {} for key in ("started_at", "benchmark_version"))
+    return entry | {"started_at": times.get(name), "version": versions.get(name)}
+
+
+def _declared_units(source: Source) -> dict[str, str]:
+    """Read the units from benchmarks.json, one folder above the results.
+
+    Only `track_` benchmarks depend on that file.
+    """
+    folders = source.path.resolve().parents if source.path else ()
+    return _units_in(folders[1] / "benchmarks.json") if len(folders) > 1 else {}
+
+
+@functools.lru_cache(maxsize=4)
+def _units_in(path: Path) -> dict[str, str]:
+    try:
+        if not path.is_file() or path.stat().st_size >= MAX_DOCUMENT:
+            return {}
+        entries = json.load(open_text(io.BytesIO(path.read_bytes())))
+        return {name: entry["unit"] for name, entry in entries.items() if isinstance(entry, dict) and "unit" in entry}
+    except (OSError, ValueError, RecursionError, AttributeError):
+        return {}
+
+
+FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, is_side_file=is_side_file, guesses_direction=True)

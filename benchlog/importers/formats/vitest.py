@@ -1,0 +1,28 @@
+"""Reads the JSON of `vitest bench --outputJson`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from benchlog.importers.reading import fields, reader
+from benchlog.importers.reading.definition import Format
+from benchlog.importers.reading.source import Source
+from benchlog.model.measurements.runs import NewRun
+
+
+def recognizes(document: Any) -> bool:
+    return any("benchmarks" in group for file in document["files"] for group in file["groups"])
+
+
+def read(document: Any, source: Source) -> Iterator[NewRun]:
+    """A benchmark that threw has no mean."""
+    for group in (group for file in document["files"] for group in file["groups"]):
+        for entry in group["benchmarks"]:
+            metrics = []
+            if entry.get("mean") is not None:
+                metrics.append(reader.summary(reader.WALL, entry["mean"], "ms", n=entry.get("sampleCount", 1)))
+                metrics += [reader.value("throughput", entry["hz"], "ops/s")] if "hz" in entry else []
+            name = " > ".join(filter(None, map(fields.text, (group.get("fullName", ""), entry["name"]))))
+            yield reader.run(name, metrics, device="CPU")
+
+
+FORMAT = Format("vitest", recognizes_json=recognizes, read_json=read)
