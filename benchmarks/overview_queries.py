@@ -8,8 +8,8 @@ from http.client import HTTPConnection
 from statistics import median
 from urllib.parse import urlencode
 
-from benchlog.influx import settings
-from benchlog.influx.deadline import Deadline
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.model.measurements.metrics import RawMetric
 from benchlog.model.measurements.runs import NewRun, Run
@@ -81,7 +81,7 @@ def main() -> None:
     with scratch() as folder, influxd.running(folder) as server, open_store(None) as store:
         database = server.fresh()
         run_writer.add_all(store, history())
-        assert not push(store, settings.required(database.env), Deadline(600)).problem
+        assert not push(store, server_settings.required(database.env), Deadline(600)).problem
         connection = Connection(database)
         for _ in range(15):
             answers = []

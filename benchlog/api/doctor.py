@@ -17,9 +17,10 @@ from benchlog.api import remote
 from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.influx import layout, names, settings
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.client import TABLE_ADVICE
+from benchlog.influx.lines import layout, line_names
 from benchlog.influx.push import rejection_message
-from benchlog.influx.server import TABLE_ADVICE
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.model.words.text import counted
@@ -36,7 +37,7 @@ _TINYGRAD_TRIAL = """import benchlog
 from tinygrad import Device, Tensor
 with benchlog.KernelTimeEvent('trial'): (Tensor.ones(64).contiguous() + 1).realize()"""
 _MANY_TABLES = 400
-_PROBE = f"{names.SUMMARY}_doctor"
+_PROBE = f"{line_names.SUMMARY}_doctor"
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ def _store() -> Iterator[Finding]:
     yield Finding("ok", "store", f"{workspace.folder} holds {counted(runs, 'run')}, with {free:.1f} GB free.")
     for damaged in (path for folder in workspace.journal_folders() for path in folder.glob("*.damaged")):
         yield Finding("note", "store", f"{damaged} was damaged, and its sound samples are stored; delete it.")
-    if benchmarks > _MANY_TABLES and (server := settings.from_environment(os.environ)) and server.pushes_samples:
+    if benchmarks > _MANY_TABLES and (server := server_settings.from_environment(os.environ)) and server.pushes_samples:
         limits = "InfluxDB Cloud Serverless allows 500 tables, and InfluxDB 3 Core 2,000"
         yield Finding("note", "store", f"it has {benchmarks:,} benchmarks. {limits}; {TABLE_ADVICE}.")
     if waiting and os.environ.get("INFLUXDB_HOST"):
@@ -166,7 +167,7 @@ def _store() -> Iterator[Finding]:
 
 
 def _influxdb() -> Iterator[Finding]:
-    if settings.from_environment(os.environ) is None:
+    if server_settings.from_environment(os.environ) is None:
         yield Finding("note", "influxdb", "INFLUXDB_HOST is not set, so runs stay in the local store.")
         return
     server, now = remote.connect(), time.time_ns()

@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import pull, windows
-from benchlog.influx.deadline import Deadline
+from benchlog.influx import pull
+from benchlog.influx.connection import time_windows
+from benchlog.influx.connection.client import Server, TooWideError
+from benchlog.influx.connection.deadline import Deadline
+from benchlog.influx.connection.server_settings import Settings
 from benchlog.influx.details import fetch
 from benchlog.influx.live import updates
 from benchlog.influx.live.receiver import Receiver
-from benchlog.influx.server import Server, TooWideError
-from benchlog.influx.settings import Settings
 from benchlog.model.measurements.outlines import LiveRun, TrackKey
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import detail_places, facts
@@ -24,7 +25,7 @@ _OVERLAP_SECONDS = 15.0
 """An update has its time from when its request arrived, and can be read only once all of that has been written."""
 _LONGEST_GAP_SECONDS = 120.0
 """After a longer one, the updates are too many to go through one by one."""
-_SWEEP_SECONDS, _SWEPT_NS = 60.0, windows.DAY // 4
+_SWEEP_SECONDS, _SWEPT_NS = 60.0, time_windows.DAY // 4
 """Earlier releases write no updates, so the runs of the last few hours are pulled every so often."""
 _MOST_FETCHED = 200
 
@@ -127,7 +128,7 @@ class Following:
             self._receiver.drop(record.run.id)
         if now > self._swept + _SWEEP_SECONDS:
             self._swept = now
-            self._ranges.put((time.time_ns() - _SWEPT_NS, windows.LAST_TIME - 1))
+            self._ranges.put((time.time_ns() - _SWEPT_NS, time_windows.LAST_TIME - 1))
         self._sightings = {own.time_ns: self._sightings.get(own.time_ns, 0) + 1 for own in found}
         self._answered, self._problems["live"] = now, ""
         time.sleep(max(_POLL_SECONDS - (time.time() - now), 0))
@@ -156,4 +157,4 @@ class Following:
             earliest = updates.earliest_of_last(server, max(time.time() - followed, 0) + _LONGEST_GAP_SECONDS)
         except TooWideError:
             return 0
-        return min(earliest or windows.LAST_TIME, int(followed * 1e9) - _SWEPT_NS)
+        return min(earliest or time_windows.LAST_TIME, int(followed * 1e9) - _SWEPT_NS)

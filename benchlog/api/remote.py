@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from benchlog.influx import pull as pulling
 from benchlog.influx import push as pushing
-from benchlog.influx import settings
-from benchlog.influx.backfill import backfill
-from benchlog.influx.deadline import Deadline
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.client import Server
+from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.details import fetch
 from benchlog.influx.pull import Pulled
-from benchlog.influx.server import Server
+from benchlog.influx.tinygrad_rows import backfill
 from benchlog.judging import lineage
 from benchlog.model.measurements.runs import MAIN_REFS
 from benchlog.record.journal.delivery import DEFAULT_DEADLINE, deadline_seconds
@@ -52,12 +52,12 @@ def command_deadline() -> Deadline:
 
 
 def connect() -> Server:
-    return Server(settings.required(os.environ), command_deadline())
+    return Server(server_settings.required(os.environ), command_deadline())
 
 
 def push(workspace: Workspace, *, rejected: bool = False, everything: bool = False) -> Pushed:
     """Deliver what waits; also what the server `rejected` before, or `everything` again."""
-    server = settings.required(os.environ)
+    server = server_settings.required(os.environ)
     with workspace.writing() as store:
         if rejected or everything:
             outbox.queue_again(store, everything=everything)
@@ -99,7 +99,7 @@ def pull_old_rows(
 
 def deliver(store: Store) -> str:
     """Push within the deadline of a program's exit, if there is a server. Gives the problem, if any."""
-    if (server := settings.from_environment(os.environ)) is None:
+    if (server := server_settings.from_environment(os.environ)) is None:
         return ""
     outbox.note_server(store)
     seconds = deadline_seconds(os.environ)

@@ -15,7 +15,7 @@ from benchlog.api.following import Following, Freshness
 from benchlog.api.memo import Memo
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
-from benchlog.influx import settings
+from benchlog.influx.connection import server_settings
 from benchlog.model.measurements.outlines import LiveRun
 from benchlog.store import database
 from benchlog.store.ingest.live_runs import LiveRuns
@@ -41,7 +41,7 @@ class Watcher:
         self._last_read: tuple[float, dict[str, LiveRun]] = (-math.inf, {})
         self._remembered: tuple[str, Memo] = ("", Memo())
         self._branches = (-math.inf, 0)
-        self.server = settings.from_environment(os.environ) if pulls else None
+        self.server = server_settings.from_environment(os.environ) if pulls else None
         self._following = Following(workspace, self.server) if self.server else None
 
     def start(self) -> None:

@@ -9,10 +9,11 @@ from itertools import chain
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import layout, names, windows
+from benchlog.influx.connection import time_windows
+from benchlog.influx.connection.client import Server
 from benchlog.influx.details import documents, fetch, records
 from benchlog.influx.details.records import Record
-from benchlog.influx.server import Server
+from benchlog.influx.lines import layout, line_names
 from benchlog.model.measurements.runs import Run
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
@@ -20,7 +21,7 @@ from benchlog.store.tables import run_writer
 
 PAGE = 2000
 _CLOCK_SKEW_SECONDS = 7 * 86400
-_FURTHEST_BACK = 400 * windows.DAY
+_FURTHEST_BACK = 400 * time_windows.DAY
 _BENCHMARKS_IN_QUERY, _COMMITS_IN_QUERY = 10, 200
 _SERIES_TAGS = ("metric", "device", "machine", "ref")
 
@@ -49,30 +50,32 @@ def pull(
 
     A run of one of the `ancestors` may have any ref.
     """
-    where = "".join(f" AND {names.equals(key, text)}" for key, text in tags.items() if text and key != "ref")
-    conditions = [f"{where} AND {names.equals('ref', ref)}" if (ref := tags.get("ref")) else where]
+    where = "".join(f" AND {line_names.equals(key, text)}" for key, text in tags.items() if text and key != "ref")
+    conditions = [f"{where} AND {line_names.equals('ref', ref)}" if (ref := tags.get("ref")) else where]
     conditions += [f"{where} AND {_differs('ref', ref or '')} AND {among}" for among in _among(ancestors)]
     start, commits = int(since * 1e9), set(ancestors)
-    summaries = chain.from_iterable(pages(server, names.SUMMARY, each, start, page) for each in conditions)
+    summaries = chain.from_iterable(pages(server, line_names.SUMMARY, each, start, page) for each in conditions)
 
     def is_wanted(run: Run) -> bool:
         differing = {key for key, text in tags.items() if text and getattr(run, key) != text}
         return not differing or (differing == {"ref"} and run.commit in commits)
 
-    of_benchmark = f" AND {names.equals('benchmark', name)}" if (name := tags.get("benchmark")) else ""
+    of_benchmark = f" AND {line_names.equals('benchmark', name)}" if (name := tags.get("benchmark")) else ""
     own = ([record for record in found if is_wanted(record.run)] for found in _records(server, of_benchmark, start))
     return _add(store, summaries, own)
 
 
-def pull_between(store: Store, server: Server, first: int, last: int = windows.LAST_TIME - 1) -> Pulled:
+def pull_between(store: Store, server: Server, first: int, last: int = time_windows.LAST_TIME - 1) -> Pulled:
     """Add the runs whose timestamps lie in this range, with their records."""
-    return _add(store, pages(server, names.SUMMARY, "", first, PAGE, last + 1), _records(server, "", first, last + 1))
+    return _add(
+        store, pages(server, line_names.SUMMARY, "", first, PAGE, last + 1), _records(server, "", first, last + 1)
+    )
 
 
-def _records(server: Server, where: str, start: int, end: int = windows.LAST_TIME) -> Iterator[list[Record]]:
+def _records(server: Server, where: str, start: int, end: int = time_windows.LAST_TIME) -> Iterator[list[Record]]:
     """Yield pages of records. One that was sent live counts only once its runner has gone silent."""
     where += f" AND {documents.named(records.RECORD, records.LIVE_RECORD)}"
-    for rows in pages(server, names.DOCUMENTS, where, start, PAGE, end):
+    for rows in pages(server, line_names.DOCUMENTS, where, start, PAGE, end):
         found = list(records.latest(documents.from_rows(rows)))
         silent = [own for own in found if own.edition and own.sent < time.time() - records.SILENT_SECONDS]
         yield [own for own in found if not own.edition] + [own.as_interrupted() for own in silent]
@@ -83,7 +86,7 @@ def pull_commits(
 ) -> Pulled:
     """Add the commits' runs, but for those on some refs. They are hashes, and `since` is the oldest one's time."""
     start, elsewhere = _before(since), "".join(f" AND {_differs('ref', ref)}" for ref in sorted(but_for))
-    asked = (pages(server, names.SUMMARY, f"{elsewhere} AND {among}", start, PAGE) for among in _among(commits))
+    asked = (pages(server, line_names.SUMMARY, f"{elsewhere} AND {among}", start, PAGE) for among in _among(commits))
     return _add(store, chain.from_iterable(asked))
 
 
@@ -101,8 +104,8 @@ def _among(hashes: Sequence[str]) -> Iterator[str]:
 def pull_commit(store: Store, server: Server, commit: str, since: float) -> Pulled:
     """Add the runs of a commit, given by its hash or a prefix. `since` is its time, so older rows are not searched."""
     is_hash = commit.isascii() and commit.isalnum()
-    where = f' AND "commit" =~ /^{commit}/' if is_hash else f" AND {names.equals('commit', commit)}"
-    return _add(store, pages(server, names.SUMMARY, where, _before(since), PAGE) if commit else [])
+    where = f' AND "commit" =~ /^{commit}/' if is_hash else f" AND {line_names.equals('commit', commit)}"
+    return _add(store, pages(server, line_names.SUMMARY, where, _before(since), PAGE) if commit else [])
 
 
 def pull_latest(store: Store, server: Server, refs: Collection[str], until: float | None, most: int) -> Pulled:
@@ -110,13 +113,13 @@ def pull_latest(store: Store, server: Server, refs: Collection[str], until: floa
 
     It goes back at most 400 days from the newest such run.
     """
-    on_refs = f"({' OR '.join(names.equals('ref', ref) for ref in sorted(refs))})"
+    on_refs = f"({' OR '.join(line_names.equals('ref', ref) for ref in sorted(refs))})"
     wanted = f'{on_refs} AND "commit_time" <= {until + 1:.0f}' if until else on_refs
     now, newest = time.time_ns(), 0
     counts: dict[str, Counter[tuple[object, ...]]] = defaultdict(Counter)
 
     def benchmarks_in(start: int, end: int) -> tuple[str, list[str]]:
-        where = f'FROM "{names.SUMMARY}" WHERE {windows.between(start, end)} AND {wanted}'
+        where = f'FROM "{line_names.SUMMARY}" WHERE {time_windows.between(start, end)} AND {wanted}'
         return where, [row["benchmark"] for row in server.query(f'SELECT "value" {where} GROUP BY "benchmark" LIMIT 1')]
 
     def earliest(was_refused: bool) -> int:
@@ -124,11 +127,11 @@ def pull_latest(store: Store, server: Server, refs: Collection[str], until: floa
 
     def row_pages() -> Iterator[list[dict[str, Any]]]:
         nonlocal newest
-        for where, present in windows.backwards(benchmarks_in, now, earliest):
+        for where, present in time_windows.backwards(benchmarks_in, now, earliest):
             lacking = [name for name in present if min(counts[name].values(), default=0) < most]
             for at in range(0, len(lacking), _BENCHMARKS_IN_QUERY):
                 chosen = (
-                    f'"benchmark" = {names.query_string(name)}' for name in lacking[at : at + _BENCHMARKS_IN_QUERY]
+                    f'"benchmark" = {line_names.query_string(name)}' for name in lacking[at : at + _BENCHMARKS_IN_QUERY]
                 )
                 rows = []
                 for row in server.query(
@@ -145,7 +148,7 @@ def pull_latest(store: Store, server: Server, refs: Collection[str], until: floa
 
 
 def _differs(key: str, text: str) -> str:
-    return f'"{key}" != {names.query_string(names.stored_tag(text))}'
+    return f'"{key}" != {line_names.query_string(line_names.stored_tag(text))}'
 
 
 def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]], record_pages: Iterable[list[Record]] = ()) -> Pulled:
@@ -179,26 +182,26 @@ def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]], record_pages: 
 
 
 def pages(
-    server: Server, measurement: str, where: str, start: int, size: int, until: int = windows.LAST_TIME
+    server: Server, measurement: str, where: str, start: int, size: int, until: int = time_windows.LAST_TIME
 ) -> Iterator[list[dict[str, Any]]]:
     """Yield a measurement's rows, a page at a time.
 
     Pages by time, since OFFSET rereads every earlier row and rows of one time come in no fixed order.
     """
-    select = f"SELECT * FROM {names.query_name(measurement)} WHERE"
-    start, present = max(start, 0), min(time.time_ns() + windows.DAY, until)
+    select = f"SELECT * FROM {line_names.query_name(measurement)} WHERE"
+    start, present = max(start, 0), min(time.time_ns() + time_windows.DAY, until)
 
     def page(start: int, end: int) -> list[dict[str, Any]]:
-        return server.query(f"{select} {windows.between(start, end)}{where} ORDER BY time LIMIT {size}")
+        return server.query(f"{select} {time_windows.between(start, end)}{where} ORDER BY time LIMIT {size}")
 
     while start < until:
-        rows, end = windows.forwards(page, start, present if start < present else until)
+        rows, end = time_windows.forwards(page, start, present if start < present else until)
         if not rows:
             start = end
             continue
         # The page may end among the rows of one run, by our limit or by the server's own.
         last = rows[-1]["time"]
         yield [row for row in rows if row["time"] < last] + server.query(
-            f"{select} {windows.between(last, last + 1)}{where}"
+            f"{select} {time_windows.between(last, last + 1)}{where}"
         )
         start = last + 1

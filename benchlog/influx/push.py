@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
-from benchlog.influx import layout, timestamps
-from benchlog.influx.background import in_background
-from benchlog.influx.deadline import Deadline
-from benchlog.influx.details import sending
-from benchlog.influx.live import devices, updates
-from benchlog.influx.server import RejectedError, Server, ServerError
-from benchlog.influx.settings import Settings
+from benchlog.influx.connection.background import in_background
+from benchlog.influx.connection.client import RejectedError, Server, ServerError
+from benchlog.influx.connection.deadline import Deadline
+from benchlog.influx.connection.server_settings import Settings
+from benchlog.influx.details import detail_lines
+from benchlog.influx.lines import layout, timestamps
+from benchlog.influx.live import sent_devices, updates
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import TrackKey
 from benchlog.model.words.text import counted
@@ -104,7 +104,7 @@ class _Sender:
         self._rejections: Counter[tuple[bool, int]] = Counter()
         self._has_taken_any = False
         path = path_of(store)
-        self._devices = devices.read(path.with_name("live")) if path else {}
+        self._devices = sent_devices.read(path.with_name("live")) if path else {}
         self.tally = _Tally()
 
     def send_all(self) -> None:
@@ -150,7 +150,7 @@ class _Sender:
         """
         settings = self._server.settings
         for chunk in sample_chunks.chunks(self._store, parcel.key, parcel.sent) if settings.pushes_samples else ():
-            lines = devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
+            lines = sent_devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
             yield _Piece(parcel, list(lines), chunk[0])
         for extras in (layout.kernel_lines, layout.telemetry_lines):
             yield from (_Piece(parcel, [line]) for line in extras(parcel.run, metric, parcel.time_ns))
@@ -162,8 +162,8 @@ class _Sender:
         The documents go first. They have each curve's outline, which is all that a page needs at first.
         """
         settings = self._server.settings
-        yield from (_Piece(parcel, [line]) for line in sending.document_lines(self._store, parcel, settings))
-        for curve, first, lines in sending.curve_lines(self._store, parcel) if settings.pushes_samples else ():
+        yield from (_Piece(parcel, [line]) for line in detail_lines.document_lines(self._store, parcel, settings))
+        for curve, first, lines in detail_lines.curve_lines(self._store, parcel) if settings.pushes_samples else ():
             yield _Piece(parcel, lines, first, curve=curve)
         yield _Piece(parcel, [], is_last=True)
 

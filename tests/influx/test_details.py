@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.influx import settings
-from benchlog.influx.deadline import Deadline
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.client import Server
+from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.details import documents, points, records
 from benchlog.influx.details.documents import Document
-from benchlog.influx.server import Server
 from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
 from benchlog.model.measurements.outlines import key_of
 from benchlog.model.measurements.runs import Curve, Run
@@ -119,7 +119,7 @@ def test_a_run_with_only_curves_has_a_line_in_the_export_and_comes_back_from_it(
 def test_any_curve_comes_back_from_a_real_server(influx, title, series, values):
     run = Run(f"{zlib.crc32(repr((title, series, values)).encode())}", "bench", 1e9, 1e9)
     curve = Curve(title, series, [step / 2 for step in range(len(values))], values)
-    server = Server(settings.required(influx.env), Deadline(60))
+    server = Server(server_settings.required(influx.env), Deadline(60))
     server.write(points.curve_lines(run, curve, range(len(values))))
     read = points.read(server, run, key_of(curve), range(len(values)))
     assert (list(read.steps), read.times_ns) == (curve.steps, ())

@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from benchlog.influx.deadline import retry_after
+from benchlog.influx.connection.deadline import retry_after
 from tests.support import faults, influxd
 from tests.support.project import one_line
 

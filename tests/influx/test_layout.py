@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import names, settings
-from benchlog.influx.deadline import Deadline
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.client import Server
+from benchlog.influx.connection.deadline import Deadline
+from benchlog.influx.lines import line_names
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
-from benchlog.influx.server import Server
 from benchlog.model.measurements.metrics import Metric, RawMetric
 from benchlog.model.measurements.runs import Run
 from benchlog.store.database import open_store
@@ -24,13 +25,13 @@ _IDS = itertools.count()
 
 
 def deliver(store, influx):
-    outcome = push(store, settings.required(influx.env), Deadline(60))
+    outcome = push(store, server_settings.required(influx.env), Deadline(60))
     assert outcome.problem == ""
 
 
 def pulled(influx, tags=(), **options):
     with open_store(None) as store:
-        pull(store, Server(settings.required(influx.env), Deadline(60)), dict(tags), **options)
+        pull(store, Server(server_settings.required(influx.env), Deadline(60)), dict(tags), **options)
         return list(run_reader.find(store, run_reader.Selection()))
 
 
@@ -64,7 +65,7 @@ def test_the_index_tag_is_written_on_request(project, influx):
 )
 def test_most_awkward_names_lie_in_influxdb_as_they_are(project, influx, name):
     project.python(f"log_event_instant({name!r}, 1.5)", BENCHMARK_LOG=name, GITHUB_REF_NAME=name, **influx.env)
-    (row,) = (row for row in influx.query("SELECT * FROM /.*/") if not row["_name"].startswith(names.SUMMARY))
+    (row,) = (row for row in influx.query("SELECT * FROM /.*/") if not row["_name"].startswith(line_names.SUMMARY))
     assert (row["_name"], row["ref"], row[name]) == (name, name, 1.5)
 
 
@@ -73,13 +74,13 @@ def test_most_awkward_names_lie_in_influxdb_as_they_are(project, influx, name):
     [("#1", "%231"), ("a\nb", "a%0Ab"), ('q"\\', 'q"%5C'), ("time", "%74ime"), ("_x", "%5Fx"), ("%0A", "%250A")],
 )
 def test_the_rest_have_one_documented_spelling(name, stored):
-    assert names.stored_measurement(name) == stored and names.original(stored) == name
+    assert line_names.stored_measurement(name) == stored and line_names.original(stored) == name
 
 
 @given(st.text())
 def test_every_spelling_can_be_reversed(text):
-    for spell in (names.stored_tag, names.stored_field, names.stored_measurement):
-        assert names.original(spell(text or "x")) == (text or "x")
+    for spell in (line_names.stored_tag, line_names.stored_field, line_names.stored_measurement):
+        assert line_names.original(spell(text or "x")) == (text or "x")
 
 
 RESERVED = st.sampled_from(["time", "x", "position", "id", "device", "run", "index", "benchlog_summary", "_field"])
@@ -95,13 +96,16 @@ def test_any_name_comes_back_from_a_real_server(influx, benchmark, metric, ref, 
         deliver(store, influx)
         expected = list(run_reader.find(store, run_reader.Selection()))
     assert pulled(influx, {"benchmark": benchmark, "ref": ref}, since=run.time) == expected
-    quoted = names.stored_measurement(benchmark).replace("\\", "\\\\").replace('"', '\\"')
+    quoted = line_names.stored_measurement(benchmark).replace("\\", "\\\\").replace('"', '\\"')
     rows = influx.query(f'SELECT * FROM "{quoted}" WHERE time >= {run.time_ns}')
     rows = [
-        {names.original(k): v for k, v in row.items() if k == names.stored_field(metric)} | {0: row} for row in rows
+        {line_names.original(k): v for k, v in row.items() if k == line_names.stored_field(metric)} | {0: row}
+        for row in rows
     ]
     assert [row[metric] for row in rows] == [1.5, 1.25, 1e-300]
-    assert {tuple(names.original(row[0][key]) for key in ("ref", "x", "commit")) for row in rows} == {(ref, text, text)}
+    assert {tuple(line_names.original(row[0][key]) for key in ("ref", "x", "commit")) for row in rows} == {
+        (ref, text, text)
+    }
 
 
 def test_runs_that_start_together_on_two_machines_or_one_are_all_kept(store, influx):
@@ -164,7 +168,7 @@ def test_host_forms_reach_the_server(project, influx, form):
     ],
 )
 def test_host_forms(host, url):
-    assert settings.required({"INFLUXDB_HOST": host}).url == url
+    assert server_settings.required({"INFLUXDB_HOST": host}).url == url
 
 
 @pytest.mark.parametrize(
@@ -172,5 +176,5 @@ def test_host_forms(host, url):
 )
 def test_a_bad_host_is_refused_without_being_repeated(host):
     with pytest.raises(BenchlogError, match="INFLUXDB_HOST") as raised:
-        settings.required({"INFLUXDB_HOST": host})
+        server_settings.required({"INFLUXDB_HOST": host})
     assert "secret" not in str(raised.value)

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from benchlog.influx import layout
+from benchlog.influx.lines import layout
 from tests.support import faults
 from tests.support.commits import line
 from tests.support.project import one_line

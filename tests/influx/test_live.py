@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import psutil
 
 from benchlog.api.following import Following
-from benchlog.influx import settings
+from benchlog.influx.connection import server_settings
 from benchlog.influx.details import records
 from benchlog.workspace import Workspace
 from tests.support.board import OBEDIENT, eventually, order
@@ -112,7 +112,7 @@ def test_a_run_whose_machine_dies_is_interrupted_with_all_that_was_sent_and_not_
     project.env |= influx.env
     desk = Project(tmp_path / "desk")
     desk.store.mkdir()
-    following = Following(Workspace.at(desk.folder), settings.required(influx.env))
+    following = Following(Workspace.at(desk.folder), server_settings.required(influx.env))
 
     def drawn():
         following.poll()

@@ -10,7 +10,7 @@ import urllib.error
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from benchlog.influx import names
+from benchlog.influx.lines import line_names
 
 
 class Faulty(ThreadingHTTPServer):
@@ -31,7 +31,7 @@ class Faulty(ThreadingHTTPServer):
     @property
     def figures(self):
         """Each line that the real server took, less those that only a board reads."""
-        return [line for line in self.passed if not line.startswith((names.DOCUMENTS, names.UPDATES))]
+        return [line for line in self.passed if not line.startswith((line_names.DOCUMENTS, line_names.UPDATES))]
 
     def close(self):
         self.closing.set()

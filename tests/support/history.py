@@ -2,8 +2,8 @@
 
 import time
 
-from benchlog.influx import settings
-from benchlog.influx.deadline import Deadline
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.model.measurements.kernels import Kernel, KernelTable
 from benchlog.model.measurements.metrics import Metric, RawMetric
@@ -65,5 +65,5 @@ def runs():
 def write(influx, runs):
     with open_store(None) as store:
         run_writer.add_all(store, runs)
-        assert push(store, settings.required(influx.env), Deadline(600)).problem == ""
+        assert push(store, server_settings.required(influx.env), Deadline(600)).problem == ""
     return influx

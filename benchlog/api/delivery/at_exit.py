@@ -80,12 +80,12 @@ def _deliver(store: Store, order: _Order, is_kept: bool = True) -> bool:
     if not os.environ.get("INFLUXDB_HOST", "").strip():
         return False
     # These take a third of the exit's time to import, so a program with no server does without them.
-    from benchlog.influx import settings
-    from benchlog.influx.deadline import Deadline
+    from benchlog.influx.connection import server_settings
+    from benchlog.influx.connection.deadline import Deadline
     from benchlog.influx.push import push
 
     try:
-        server = settings.required(os.environ)
+        server = server_settings.required(os.environ)
         if order.is_deferred and is_kept:
             outbox.note_server(store)
             return False

@@ -12,11 +12,11 @@ from pathlib import Path
 from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.influx import settings
-from benchlog.influx.deadline import Deadline
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.client import Server
+from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.live.sender import Sender
 from benchlog.influx.push import push
-from benchlog.influx.server import Server
 from benchlog.record.journal import folders
 from benchlog.store import outbox
 from benchlog.store.database import open_store
@@ -36,7 +36,7 @@ def main(tree_id: str, root: str, folder: str) -> None:
     except BenchlogError:
         config = Config()
     try:
-        server = Server(settings.required(os.environ), deadline := Deadline(_ANSWER_SECONDS, renews=True))
+        server = Server(server_settings.required(os.environ), deadline := Deadline(_ANSWER_SECONDS, renews=True))
         sender = Sender(server, marker.with_suffix(".devices"))
         runs = LiveRuns(lambda: map(Path, folders.journal_folders(folder)), tree_id)
         while marker.exists() and _send(runs, config, sender, deadline):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import layout, names
+from benchlog.influx.lines import layout, line_names
 
 FORMAT = 1
 _PIECE = 48_000  # Characters. A string field holds 64 KiB.
@@ -50,12 +50,14 @@ class Document:
         shared = {"format": FORMAT, "id": self.id, "digest": self.digest, "pieces": len(starts)}
         for number, start in enumerate(starts):
             tags = {"benchmark": self.benchmark, "document": self.name, "piece": str(number)}
-            yield layout.line(names.DOCUMENTS, tags, shared | {"text": self.text[start : start + _PIECE]}, self.time_ns)
+            yield layout.line(
+                line_names.DOCUMENTS, tags, shared | {"text": self.text[start : start + _PIECE]}, self.time_ns
+            )
 
 
 def named(*wanted: str) -> str:
     """Return the condition in InfluxQL that a row belongs to a document with one of these names."""
-    return f"({' OR '.join(names.equals('document', name) for name in wanted)})"
+    return f"({' OR '.join(line_names.equals('document', name) for name in wanted)})"
 
 
 def from_rows(rows: Iterable[Mapping[str, Any]]) -> Iterator[Document]:

@@ -4,10 +4,10 @@ import contextlib
 import math
 from collections.abc import Iterable
 
-from benchlog.influx import layout, names
+from benchlog.influx.connection.client import Server
 from benchlog.influx.details import documents, points, records
 from benchlog.influx.details.records import Contents, Record
-from benchlog.influx.server import Server
+from benchlog.influx.lines import layout, line_names
 from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
 from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.naming.phases import SUMMED
@@ -37,9 +37,9 @@ def add_record(store: Store, record: Record) -> bool:
 
 def contents_of(server: Server, run: Run, time_ns: int) -> Contents:
     """Return those that the run's end delivered, or else those that were sent live."""
-    where = f"time = {time_ns} AND {names.equals('benchmark', run.benchmark)}"
+    where = f"time = {time_ns} AND {line_names.equals('benchmark', run.benchmark)}"
     wanted = documents.named(records.CONTENTS, records.LIVE_CONTENTS)
-    found = documents.from_rows(server.query(f'SELECT * FROM "{names.DOCUMENTS}" WHERE {where} AND {wanted}'))
+    found = documents.from_rows(server.query(f'SELECT * FROM "{line_names.DOCUMENTS}" WHERE {where} AND {wanted}'))
     has_ended = run.status in ("ok", "failed")
     # A run that was cut off after a write_events() has both, and either may be the later.
     for document in sorted(found, key=lambda own: (has_ended and own.name != records.CONTENTS, -len(own.text))):

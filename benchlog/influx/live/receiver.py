@@ -4,10 +4,11 @@ import time
 from array import array
 from dataclasses import dataclass, field, replace
 
-from benchlog.influx import names, windows
+from benchlog.influx.connection import time_windows
+from benchlog.influx.connection.client import Server
 from benchlog.influx.details import documents, fetch, points, records
 from benchlog.influx.details.records import Contents, Record
-from benchlog.influx.server import Server
+from benchlog.influx.lines import line_names
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, TrackKey
 from benchlog.model.measurements.runs import Curve
 
@@ -38,8 +39,8 @@ class Receiver:
 
     def read_records(self, first: int, last: int) -> list[Record]:
         """Follow the live runs whose timestamps lie in this range. Return the records of those that have ended."""
-        where = f"{windows.between(first, last + 1)} AND {documents.named(records.RECORD, records.LIVE_RECORD)}"
-        rows = self._server.query(f'SELECT * FROM "{names.DOCUMENTS}" WHERE {where}')
+        where = f"{time_windows.between(first, last + 1)} AND {documents.named(records.RECORD, records.LIVE_RECORD)}"
+        rows = self._server.query(f'SELECT * FROM "{line_names.DOCUMENTS}" WHERE {where}')
         ended = []
         for record in records.latest(documents.from_rows(rows)):
             known = self._followed.get(record.run.id)

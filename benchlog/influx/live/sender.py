@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from benchlog.influx import layout
+from benchlog.influx.connection.client import RejectedError, Server
 from benchlog.influx.details import points, records
 from benchlog.influx.details.records import Contents, Record
-from benchlog.influx.live import devices, updates
-from benchlog.influx.server import RejectedError, Server
+from benchlog.influx.lines import layout
+from benchlog.influx.live import sent_devices, updates
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
 from benchlog.store.ingest.live_runs import OF_RANKS
 
@@ -35,7 +35,7 @@ class Sender:
     def __init__(self, server: Server, devices_file: Path) -> None:
         self._server, self._devices_file = server, devices_file
         self._sent: dict[str, _Sent] = {}
-        self.devices: devices.Devices = {}
+        self.devices: sent_devices.Devices = {}
 
     def send(self, runs: Iterable[LiveRun]) -> None:
         """Send the runs' new points and their records. After a ServerError, the next call sends the same again."""
@@ -53,7 +53,7 @@ class Sender:
                 lines += added + of_documents
         if not lines:
             return
-        devices.write(self._devices_file, self.devices)
+        sent_devices.write(self._devices_file, self.devices)
         lines.append(updates.line(times, is_live=True))
         for start in range(0, len(lines), _LINES_AT_ONCE):
             with contextlib.suppress(RejectedError):  # The delivery at the exit finds such lines, and reports them.
@@ -76,9 +76,9 @@ class Sender:
             if positions := new[metric.name, "", SAMPLES]:
                 part = slice(positions.start, positions.stop)
                 times, values = metric.times_ns[part], metric.samples[part]
-                devices.note(self.devices, run, max(times))
+                sent_devices.note(self.devices, run, max(times))
                 index_tag = self._server.settings.index_tag
-                yield from devices.sample_lines(
+                yield from sent_devices.sample_lines(
                     self.devices, run, metric.name, positions.start, times, values, index_tag
                 )
 

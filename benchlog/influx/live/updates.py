@@ -8,8 +8,8 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-from benchlog.influx import names
-from benchlog.influx.server import Server
+from benchlog.influx.connection.client import Server
+from benchlog.influx.lines import line_names
 
 FORMAT = 1
 
@@ -24,18 +24,18 @@ class Update(NamedTuple):
 
 def line(times_ns: Collection[int], is_live: bool) -> str:
     fields = f"format={FORMAT}i,earliest={min(times_ns)}i,latest={max(times_ns)}i,live={str(is_live).lower()}"
-    return f"{names.UPDATES} {fields}"
+    return f"{line_names.UPDATES} {fields}"
 
 
 def of_last(server: Server, seconds: float) -> list[Update]:
-    rows = server.query(f'SELECT "earliest", "latest", "live" FROM "{names.UPDATES}" WHERE {_within(seconds)}')
+    rows = server.query(f'SELECT "earliest", "latest", "live" FROM "{line_names.UPDATES}" WHERE {_within(seconds)}')
     found = (Update(row["time"], row["earliest"], row["latest"], bool(row["live"])) for row in rows)
     return [update for update in found if type(update.first) is type(update.last) is int]
 
 
 def earliest_of_last(server: Server, seconds: float) -> int | None:
     """Return the earliest timestamp of a run that was written in that time, or None if none was."""
-    rows = server.query(f'SELECT min("earliest") FROM "{names.UPDATES}" WHERE {_within(seconds)}')
+    rows = server.query(f'SELECT min("earliest") FROM "{line_names.UPDATES}" WHERE {_within(seconds)}')
     return int(rows[0]["min"]) if rows and rows[0]["min"] is not None else None
 
 

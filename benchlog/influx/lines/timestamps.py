@@ -5,7 +5,7 @@ The first run to claim its usual timestamp keeps it, so rows that were pushed be
 
 from itertools import count
 
-from benchlog.influx import layout
+from benchlog.influx.lines import layout
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
 

@@ -9,8 +9,8 @@ import gzip
 from dataclasses import dataclass
 from typing import Any
 
-from benchlog.influx.deadline import retry_after
-from benchlog.influx.settings import Settings
+from benchlog.influx.connection.deadline import retry_after
+from benchlog.influx.connection.server_settings import Settings
 
 
 @dataclass(frozen=True)

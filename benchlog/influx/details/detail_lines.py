@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from benchlog.influx import layout
+from benchlog.influx.connection.server_settings import Settings
 from benchlog.influx.details import points, records
 from benchlog.influx.details.records import Contents, Record
-from benchlog.influx.settings import Settings
+from benchlog.influx.lines import layout
 from benchlog.model.measurements.kernels import Inspection
 from benchlog.model.measurements.outlines import MOST_POINTS, TrackKey
 from benchlog.model.measurements.runs import MACHINE

@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, get_args
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import names
+from benchlog.influx.lines import line_names
 from benchlog.model.measurements.kernels import KernelTable
 from benchlog.model.measurements.metrics import COMMAND, Metric, Proof, Spread
 from benchlog.model.measurements.profiles import Profile, ProfileKind
@@ -35,8 +35,10 @@ _LONGEST_RUN_NUMBER = 15  # Digits that survive JavaScript's floats in Grafana.
 def sample_lines(
     run: Run, metric: str, first: int, times_ns: Sequence[int], values: Sequence[float], *, index_tag: bool = False
 ) -> list[str]:
-    series = names.measurement(run.benchmark) + names.tags({name: getattr(run, name) for name in _SAMPLE_TAGS})
-    key, rest = names.field(metric), f",x={names.string(run.run)},position="
+    series = line_names.measurement(run.benchmark) + line_names.tags(
+        {name: getattr(run, name) for name in _SAMPLE_TAGS}
+    )
+    key, rest = line_names.field(metric), f",x={line_names.string(run.run)},position="
     rows = zip(count(first), times_ns, values)
     if index_tag:
         return [f"{series},index={at} {key}={value!r}{rest}{at}i {time}" for at, time, value in rows]
@@ -66,7 +68,7 @@ def summary_line(run: Run, metric: Metric, time_ns: int | None = None) -> str:
         "kernels": next((json.dumps(plain(table.top(_KERNELS_IN_SUMMARY))) for table in _tables(run, metric)), None),
         **dict(_profile_fields(run, metric)),
     }
-    return line(names.SUMMARY, tags, fields, time_ns or summary_time_ns(run))
+    return line(line_names.SUMMARY, tags, fields, time_ns or summary_time_ns(run))
 
 
 def kernel_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterator[str]:
@@ -78,7 +80,7 @@ def kernel_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterat
             fields = {"format": FORMAT, "id": run.id, "kernel": kernel.name, "kind": kernel.kind, "line": kernel.line}
             fields |= {key: float(getattr(kernel, key)) / table.steps for key in ("calls", "seconds", "flops", "bytes")}
             yield line(
-                names.KERNELS,
+                line_names.KERNELS,
                 tags | {"event": table.event, "rank": f"{rank:02}"},
                 fields,
                 time_ns or summary_time_ns(run),
@@ -96,7 +98,10 @@ def telemetry_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Ite
             if math.isfinite(value) and 0 <= seconds < 1e8:
                 fields = {"format": FORMAT, "id": run.id, "seconds": seconds, "value": value}
                 yield line(
-                    names.TELEMETRY, tags, fields, (time_ns or summary_time_ns(run)) + round(seconds * 1000) * 1_000_000
+                    line_names.TELEMETRY,
+                    tags,
+                    fields,
+                    (time_ns or summary_time_ns(run)) + round(seconds * 1000) * 1_000_000,
                 )
 
 
@@ -125,7 +130,7 @@ def _tables(run: Run, metric: Metric) -> list[KernelTable]:
 def line(measurement: str, tags: dict[str, str], fields: Mapping[str, object], time_ns: int) -> str:
     """A line of one of benchlog's own measurements. Fields that are None are left out."""
     values = ",".join(f"{key}={_field(value)}" for key, value in fields.items() if value is not None)
-    return f"{measurement}{names.tags(tags)} {values} {time_ns}"
+    return f"{measurement}{line_names.tags(tags)} {values} {time_ns}"
 
 
 def summary_time_ns(run: Run) -> int:
@@ -172,7 +177,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
 def originals(row: Mapping[str, Any]) -> dict[str, Any]:
     """A row that InfluxDB returned, with users' own text and without its empty columns."""
     return {
-        key: names.original(value) if isinstance(value, str) else value
+        key: line_names.original(value) if isinstance(value, str) else value
         for key, value in row.items()
         if value is not None
     }
@@ -180,7 +185,7 @@ def originals(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def _field(value: object) -> str:
     if isinstance(value, str):
-        return names.string(value)
+        return line_names.string(value)
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value}i" if isinstance(value, int) else repr(value)

@@ -6,7 +6,7 @@ InfluxDB 3 Core keeps a file for each ten minutes that have data, and by default
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from benchlog.influx.server import TooWideError
+from benchlog.influx.connection.client import TooWideError
 
 T = TypeVar("T")
 DAY = 86400 * 10**9

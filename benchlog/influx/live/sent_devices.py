@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.influx import layout
+from benchlog.influx.lines import layout
 from benchlog.model.measurements.runs import Run
 
 Devices = dict[str, list[tuple[str, int]]]

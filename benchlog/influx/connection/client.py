@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from benchlog.errors import BenchlogError
-from benchlog.influx.background import in_background
-from benchlog.influx.deadline import Deadline
-from benchlog.influx.settings import Settings
-from benchlog.influx.transport import Answer, Transport
+from benchlog.influx.connection.background import in_background
+from benchlog.influx.connection.deadline import Deadline
+from benchlog.influx.connection.server_settings import Settings
+from benchlog.influx.connection.transport import Answer, Transport
 
 # A failed request is tried again after each of these pauses. A pause that the server asks for with Retry-After
 # does not use one up, so only _MAX_TRIES and the deadline limit those tries.

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from benchlog.config.settings import Config
-from benchlog.influx import names
+from benchlog.influx.connection.client import Server
+from benchlog.influx.lines import line_names
 from benchlog.influx.pull import Pulled, pages
-from benchlog.influx.server import Server
 from benchlog.model.measurements.metrics import RawMetric, usual_unit
 from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
 from benchlog.store import outbox
@@ -35,9 +35,11 @@ def backfill(
     `wanted` may choose a benchmark, device and ref, and names the machine, which the rows do not.
     """
     where = """ AND "index" != ''""" + "".join(
-        f' AND "{tag}" = {names.query_string(wanted[tag])}' for tag in ("device", "ref") if wanted.get(tag)
+        f' AND "{tag}" = {line_names.query_string(wanted[tag])}' for tag in ("device", "ref") if wanted.get(tag)
     )
-    listed = [row["name"] for row in server.query("SHOW MEASUREMENTS") if not row["name"].startswith(names.SUMMARY)]
+    listed = [
+        row["name"] for row in server.query("SHOW MEASUREMENTS") if not row["name"].startswith(line_names.SUMMARY)
+    ]
     seen = added = 0
     commit_time = functools.cache(commit_time)
     for benchmark in (name for name in listed if wanted.get("benchmark") in (None, "", name)):

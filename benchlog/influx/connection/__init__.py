@@ -1,0 +1,1 @@
+"""Reaches an InfluxDB server: its address, requests, retries and limits."""

@@ -1,0 +1,1 @@
+"""How runs lie in InfluxDB, as line protocol."""
