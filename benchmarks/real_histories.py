@@ -18,7 +18,7 @@ from benchlog.config.settings import Config
 from benchlog.git import Git
 from benchlog.importers import detection
 from benchlog.importers.reading.input_files import open_source
-from benchlog.judging import checking
+from benchlog.judging.checks import commit_check
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.results.verdicts import Result
@@ -68,7 +68,7 @@ def checked(store: Store, jobs: list[Job], commit: int, planted: str, factor: fl
     for job in jobs:
         add(store, job, commit, planted, factor)
     sources = Sources(store, Git(None), Config(), lambda: ("", ""))
-    results = checking.check(sources, f"c{commit:05}", Selection()).results
+    results = commit_check.check(sources, f"c{commit:05}", Selection()).results
     store.execute("ROLLBACK TO trial")
     store.execute("RELEASE trial")
     return [result for result in results if result.verdict not in ("new", "missing")]

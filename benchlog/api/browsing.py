@@ -9,8 +9,12 @@ from benchlog.api.finding import Finder
 from benchlog.api.memo import Memo
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.judging import checking, comparing, explaining, level_tables, lineage, regressions, scoring, tails
+from benchlog.judging.baselines import lineage
+from benchlog.judging.checks import commit_check, comparison, level_tables
+from benchlog.judging.evidence import tails
+from benchlog.judging.explanation import explainer
 from benchlog.judging.sources import Sources
+from benchlog.judging.trends import regression_states, suite_scores
 from benchlog.model.measurements.commit_order import CommitOrder
 from benchlog.model.measurements.kernels import Inspection
 from benchlog.model.measurements.outlines import LiveRun, Outline, TrackKey, as_track, key_of
@@ -160,8 +164,8 @@ class Browser:
 
         def judged() -> Check | None:
             try:
-                return checking.check(self._sources, commit, Selection())
-            except checking.NoRunsError:
+                return commit_check.check(self._sources, commit, Selection())
+            except commit_check.NoRunsError:
                 return None
 
         return self.memo.get(("check", commit), judged)
@@ -177,16 +181,16 @@ class Browser:
         def tracked() -> list[TrackedChange]:
             alike = series_history.keys(self._store, Selection(benchmark), lineage.whole_ref(self._sources, ref))
             keys = (key for key in alike if key.benchmark == benchmark)
-            return [change for key in keys for change in regressions.of_series(self._sources, ref, key)]
+            return [change for key in keys for change in regression_states.of_series(self._sources, ref, key)]
 
         return self.memo.get(("changes", ref, benchmark), tracked)
 
     def by_commit(self, ref: str, changes: Iterable[TrackedChange]) -> list[CommitChanges]:
         """Group the changes by commit, oldest first."""
-        return regressions.by_commit(self._sources, ref, changes)
+        return regression_states.by_commit(self._sources, ref, changes)
 
     def explain(self, change: Change) -> Explanation | None:
-        return explaining.explain_change(self._sources, change)
+        return explainer.explain_change(self._sources, change)
 
     def bare_run(self, id: str) -> Run:
         """Return a stored run without its samples."""
@@ -206,14 +210,14 @@ class Browser:
 
     def side(self, name: str) -> list[Run]:
         """The runs that a comparison takes for a commit, a ref or a run's id."""
-        return comparing.side(self._sources, name, Selection())
+        return comparison.side(self._sources, name, Selection())
 
     def compare(self, before: str, after: str) -> Comparison:
-        return comparing.compare(self._sources, before, after, Selection())
+        return comparison.compare(self._sources, before, after, Selection())
 
     def scores(self, ref: str) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
         """Each machine's scores, and each variant's speed against its baseline."""
-        return scoring.scores_and_speed_ups(self._sources, ref, scoring.main_series(self._sources, ref))
+        return suite_scores.scores_and_speed_ups(self._sources, ref, suite_scores.main_series(self._sources, ref))
 
 
 @contextmanager

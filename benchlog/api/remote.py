@@ -13,7 +13,7 @@ from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.details import fetch
 from benchlog.influx.pull import Pulled
 from benchlog.influx.tinygrad_rows import backfill
-from benchlog.judging import lineage
+from benchlog.judging.baselines import lineage
 from benchlog.model.measurements.runs import MAIN_REFS
 from benchlog.record.journal.delivery import DEFAULT_DEADLINE, deadline_seconds
 from benchlog.store import outbox

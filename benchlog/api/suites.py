@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from benchlog.api import remote
 from benchlog.config.suite_settings import STAGES, Benchmark
 from benchlog.errors import BenchlogError
-from benchlog.judging import alerts
+from benchlog.judging.checks import alerts
 from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun

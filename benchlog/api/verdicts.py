@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from benchlog.api import deepening, remote
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
-from benchlog.judging import changes as changing
-from benchlog.judging import checking, comparing, lineage, regressions
-from benchlog.judging.checking import Examination
+from benchlog.judging.baselines import lineage
+from benchlog.judging.checks import commit_check, comparison
+from benchlog.judging.checks.commit_check import Examination
 from benchlog.judging.sources import Sources
+from benchlog.judging.trends import lasting_changes, regression_states
 from benchlog.model.measurements.runs import PARTIAL
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.regressions import CommitChanges
@@ -63,7 +64,7 @@ def check(
             raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None
         sources = workspace.sources(store)
         chosen = _named_commit(sources, commit) if commit else checked_out or _last_commit(sources)
-        return sources, checking.examine(sources, chosen, selection, base, is_partial=is_partial)
+        return sources, commit_check.examine(sources, chosen, selection, base, is_partial=is_partial)
 
     if wait:
         _wait_for_other_jobs(workspace, wait, lambda store: examine(store, pulls)[1].check, pulls)
@@ -89,7 +90,7 @@ def _wait_for_other_jobs(workspace: Workspace, wait: Wait, look: Callable[[Store
             try:
                 results = look(store).results
                 late = {r.machine for r in results if r.verdict == "missing" and r.status in ("ok", "running")}
-            except checking.NoRunsError:
+            except commit_check.NoRunsError:
                 late = {"any machine"}
         if not late:
             return
@@ -103,7 +104,7 @@ def changes(workspace: Workspace, selection: Selection, since: When) -> list[Cha
     """List the changes of level on the selection's ref, or else on the main one."""
     with workspace.reading() as store:
         sources = workspace.sources(store)
-        of_ref = changing.of_ref(sources, _ref_of(sources, selection), selection)
+        of_ref = lasting_changes.of_ref(sources, _ref_of(sources, selection), selection)
     earliest = moment(since)
     return [change for change in of_ref if change.commit_time >= earliest]
 
@@ -113,8 +114,8 @@ def changes_by_commit(workspace: Workspace, selection: Selection, since: When) -
         sources = workspace.sources(store)
         ref = _ref_of(sources, selection)
         keys = series_history.keys(store, selection, lineage.whole_ref(sources, ref))
-        entries = regressions.by_commit(
-            sources, ref, (c for key in keys for c in regressions.of_series(sources, ref, key))
+        entries = regression_states.by_commit(
+            sources, ref, (c for key in keys for c in regression_states.of_series(sources, ref, key))
         )
     earliest = moment(since)
     return [entry for entry in entries if entry.commit_time >= earliest]
@@ -128,12 +129,12 @@ def _ref_of(sources: Sources, selection: Selection) -> str:
 
 def compare(workspace: Workspace, selection: Selection, before: str, after: str) -> Comparison:
     with workspace.reading() as store:
-        return comparing.compare(workspace.sources(store), before, after, selection)
+        return comparison.compare(workspace.sources(store), before, after, selection)
 
 
 def _named_commit(sources: Sources, name: str) -> str:
     if (commit := lineage.find_commit(sources, name)) is None:
-        raise checking.NoRunsError(f'no run is of the commit "{name}"; "benchlog show" lists the runs.')
+        raise commit_check.NoRunsError(f'no run is of the commit "{name}"; "benchlog show" lists the runs.')
     return commit
 
 

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from benchlog.judging import cold_cache, explaining, verdict
+from benchlog.judging import verdict
+from benchlog.judging.evidence import cold_cache
+from benchlog.judging.explanation import explainer
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured
 from benchlog.model.results.verdicts import Result
@@ -19,4 +21,4 @@ def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False)
     by_numbers = verdict.by_numbers(evidence).judgement.verdict
     has_moved = result.verdict == "regressed" or by_numbers in ("regressed", "improved")
     is_known = has_moved or by_numbers != "new"
-    return replace(result, why=explaining.explain(sources, case, result, has_moved if is_known else None))
+    return replace(result, why=explainer.explain(sources, case, result, has_moved if is_known else None))

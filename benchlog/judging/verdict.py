@@ -10,9 +10,9 @@ from typing import Literal
 
 from benchlog.analysis.scale import middle
 from benchlog.config.settings import HighSD, Rule
-from benchlog.judging import proving
-from benchlog.judging.selecting import Case, sittings
-from benchlog.judging.testing import Tested
+from benchlog.judging.evidence import pair_evidence
+from benchlog.judging.evidence.series_cases import Case, sittings
+from benchlog.judging.evidence.significance import Tested
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import Proof
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Status
@@ -87,8 +87,8 @@ def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
     unconfirmed = Reason.of("not confirmed", note=proof.note)
     if proof.is_new:
         return replace(history, reasons=(*history.reasons, unconfirmed))
-    if pairs := proving.by_pairs(case, proof):
-        judgement, bound = pairs.judgement, proving.bound_to_clear(case, history)
+    if pairs := pair_evidence.by_pairs(case, proof):
+        judgement, bound = pairs.judgement, pair_evidence.bound_to_clear(case, history)
         if case.is_count or judgement.verdict != "unchanged" or judgement.at_most <= max(bound, judgement.min_change):
             about = [Reason.of("about the pairs", note=proof.note)] if proof.note else []
             return replace(pairs, reasons=(*pairs.reasons, *about))

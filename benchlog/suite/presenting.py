@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage
+from benchlog.judging.baselines import lineage
 from benchlog.model.measurements import export
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.suites import Outcome, Stage

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import alerts, checking, scoring
+from benchlog.judging.checks import alerts, commit_check
 from benchlog.judging.sources import Sources
+from benchlog.judging.trends import suite_scores
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Entry, Report
@@ -28,8 +29,12 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
         except BenchlogError as error:
             results, problem = [], str(error)
         ref, machines = succeeded[-1].ref if succeeded else "", {run.machine for run in succeeded}
-        main_series = [key for key in scoring.main_series(sources, ref) if key.machine in machines] if succeeded else []
-        by_machine, speed_ups = scoring.scores_and_speed_ups(sources, ref, main_series, (suite.commit, suite.edits))
+        main_series = (
+            [key for key in suite_scores.main_series(sources, ref) if key.machine in machines] if succeeded else []
+        )
+        by_machine, speed_ups = suite_scores.scores_and_speed_ups(
+            sources, ref, main_series, (suite.commit, suite.edits)
+        )
         scores = next(iter(by_machine.values()), [])
     of_commands = {metric.name for run in succeeded for metric in run.metrics if metric.event == COMMAND}
     entries = []
@@ -61,6 +66,6 @@ def _results(sources: Sources, runs: Sequence[Run]) -> list[Result]:
         places = {(run.benchmark, run.device, run.machine) for run in own}
         # The working tree may have changed since, so the runs say which edit is meant.
         then = replace(sources, working_tree=lambda run=own[-1]: (run.commit, run.edits))  # type: ignore[misc]
-        check = checking.check(then, commit, Selection(), as_of=max(run.time for run in own))
+        check = commit_check.check(then, commit, Selection(), as_of=max(run.time for run in own))
         results += [result for result in check.results if (result.benchmark, result.device, result.machine) in places]
     return results

@@ -1,5 +1,5 @@
 from benchlog.config.settings import Config, Rule
-from benchlog.judging import alerts
+from benchlog.judging.checks import alerts
 from benchlog.model.results.verdicts import Result
 
 

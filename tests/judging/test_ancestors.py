@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from benchlog.judging import changes, checking
+from benchlog.judging.checks import commit_check
+from benchlog.judging.trends import lasting_changes
 from benchlog.store.queries.run_reader import Selection
 from tests.judging.test_one_verdict import board
 from tests.support.board import serving
@@ -18,14 +19,15 @@ def graph(project):
 
 def examined(sources, graph, number):
     """Return the commit's result, and the numbers of the commits in its baseline."""
-    examination = checking.examine(sources, graph.hashes[number], Selection())
+    examination = commit_check.examine(sources, graph.hashes[number], Selection())
     (case,) = examination.cases.values()
     return examination.check.results[0], {graph.hashes.index(point.commit) for point in case.history}
 
 
 def found_changes(sources, graph, ref):
     return [
-        (graph.hashes.index(change.commit), change.is_worse) for change in changes.of_ref(sources, ref, Selection())
+        (graph.hashes.index(change.commit), change.is_worse)
+        for change in lasting_changes.of_ref(sources, ref, Selection())
     ]
 
 
@@ -50,7 +52,7 @@ def test_a_history_from_before_it_was_rewritten_still_counts_and_so_do_commits_n
     del graph.tips["ahead"]
     with graph.write().sources(graph.clone()) as sources:
         assert examined(sources, graph, rewritten)[1] == set(old)
-        (change,) = changes.of_ref(sources, "main", Selection())
+        (change,) = lasting_changes.of_ref(sources, "main", Selection())
         assert change.commits == (len(old), 1 + len(unfetched))
 
 
@@ -78,9 +80,9 @@ def test_a_long_lived_branch_is_judged_by_its_own_commits_and_so_is_a_branch_of_
         for number in (slower, on_feature[-1]):
             result, baseline = examined(sources, graph, number)
             assert (result.verdict, max(baseline)) == ("regressed", own[-1])
-        whole = checking.check(sources, graph.hashes[slower], Selection(), base="main")
+        whole = commit_check.check(sources, graph.hashes[slower], Selection(), base="main")
         assert (whole.results[0].verdict, whole.notes) == ("unchanged", [])
-        assert "develop has enough history" in checking.check(sources, graph.hashes[slower], Selection()).notes[0]
+        assert "develop has enough history" in commit_check.check(sources, graph.hashes[slower], Selection()).notes[0]
 
 
 def test_a_merged_branch_that_lacked_a_speed_up_neither_undoes_it_nor_hides_a_regression(graph):

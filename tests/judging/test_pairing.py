@@ -8,9 +8,9 @@ import pytest
 
 from benchlog.analysis.pairs import bisection_odds, pair_ratios, sequential_looks
 from benchlog.config.settings import Rule
-from benchlog.judging import proving
-from benchlog.judging.pairing import ERROR_RATE, PairedTest, Round
-from benchlog.judging.selecting import Case
+from benchlog.judging.evidence import pair_evidence
+from benchlog.judging.evidence.series_cases import Case
+from benchlog.judging.pairs.paired_series import ERROR_RATE, PairedTest, Round
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
@@ -24,7 +24,7 @@ def run(value, samples=()):
 
 def new_test(series=1, most_pairs=40, **rule):
     case = Case(KEY, Rule(**rule), [(run(1), run(1).metrics[0])], [])
-    return PairedTest(case, proving.without_history(case), "base", series, most_pairs)
+    return PairedTest(case, pair_evidence.without_history(case), "base", series, most_pairs)
 
 
 def settled(random, slowdown, noise, **options):

@@ -5,8 +5,10 @@ from dataclasses import replace
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import lineage, proving, selecting, verdict
-from benchlog.judging.pairing import PairedTest, Round
+from benchlog.judging import verdict
+from benchlog.judging.baselines import lineage
+from benchlog.judging.evidence import pair_evidence, series_cases
+from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
 from benchlog.model.measurements.metrics import MOST_PAIRS
@@ -142,22 +144,22 @@ class _Comparison:
 
     def _tests(self, sources: Sources, first: Round, base: tuple[Side, Look]) -> tuple[list[PairedTest], list[Result]]:
         """Return a test of each series that the working tree reports, and a result for each that it lacks."""
-        olds = selecting.by_series(first.before)
-        news = selecting.by_series(replace(run, **self._identity) for run in first.after)
+        olds = series_cases.by_series(first.before)
+        news = series_cases.by_series(replace(run, **self._identity) for run in first.after)
         span, own_ids = self._history(sources), {run.id for runs in first for run in runs}
-        cases: list[selecting.Case] = []
+        cases: list[series_cases.Case] = []
         for key, measurements in news.items():
-            earlier = selecting.history_of(sources, key, span, own_ids) if span else []
-            cases += selecting.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
+            earlier = series_cases.history_of(sources, key, span, own_ids) if span else []
+            cases += series_cases.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
         series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
-        tests = [PairedTest(c, proving.without_history(c), self._commit, series, self._most_pairs) for c in cases]
+        tests = [PairedTest(c, pair_evidence.without_history(c), self._commit, series, self._most_pairs) for c in cases]
         for test in tests:
             if test.key not in olds and bases.fails_by_itself(base, test.key.benchmark):
                 test.give_up(bases.FAILS)
             elif test.key not in olds:
                 test.mark_new("the base does not report it")
         lacking = [
-            Unmeasured(key, Reason.of("only at base"), selecting.points_of(own))
+            Unmeasured(key, Reason.of("only at base"), series_cases.points_of(own))
             for key, own in olds.items()
             if key not in news
         ]

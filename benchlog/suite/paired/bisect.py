@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import stepping
-from benchlog.judging.pairing import PairedTest
-from benchlog.judging.stepping import Slowdown
+from benchlog.judging.pairs import bisection_steps
+from benchlog.judging.pairs.bisection_steps import Slowdown
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Bisection
 from benchlog.model.words.figures import percent
@@ -92,7 +92,7 @@ class _Search:
         selection = Selection(name, machine=workspace.config.machine(workspace.checkout()["machine"]))
         with workspace.reading() as store:
             commits = [good, *self._chain(good, bad)]
-            stored = stepping.stored_slowdown(workspace.sources(store), commits, selection, self._is_wanted)
+            stored = bisection_steps.stored_slowdown(workspace.sources(store), commits, selection, self._is_wanted)
         if stored is None:
             return None
         self._progress(f"stored runs show {percent(stored.change)} in {stored.key.metric} between the ends")
@@ -113,7 +113,7 @@ class _Search:
         self._progress(f"measuring {short(bad)} against {short(good)}")
         tests = self._session.compare(good, bad, self._is_wanted)
         regressed = [test for test in tests if test.is_regression]
-        ends = stepping.clearest(regressed) if regressed else max(tests, key=_worst_first)
+        ends = bisection_steps.clearest(regressed) if regressed else max(tests, key=_worst_first)
         change, pairs = ends.change, len(ends.rounds)
         about = Bisection(None, change, [], ends.key.benchmark, ends.key.metric, pairs)
         if not regressed:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from random import Random
 
 from benchlog.config.settings import Config, Rule
-from benchlog.judging import proving, selecting
-from benchlog.judging.pairing import PairedTest, Round
+from benchlog.judging.evidence import pair_evidence, series_cases
+from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.words.text import short
@@ -117,7 +117,7 @@ class Session(ExitStack):
                 first = known[0] if known else keep(one_after_the_other(base[0], head[0], {}, self._random))
             except CannotRunError as error:
                 raise self._give_up(error.commit, str(error)) from None
-        olds, news = (selecting.by_series(runs) for runs in first)
+        olds, news = (series_cases.by_series(runs) for runs in first)
         if not (keys := [key for key in news if key in olds and is_wanted(key)]):
             lacking = before if any(map(is_wanted, news)) else after
             names = sorted({key.metric for key in (olds if lacking == before else news)})
@@ -126,8 +126,8 @@ class Session(ExitStack):
         trial = Trial(base, head, self._random, keep, self._unsafe)
         with self._kept.reading() as store:
             for key in keys:
-                case = next(selecting.cases_of(self._kept.sources(store), key, news[key], [], olds[key]))
-                trial.add(PairedTest(case, proving.without_history(case), before, len(keys)))
+                case = next(series_cases.cases_of(self._kept.sources(store), key, news[key], [], olds[key]))
+                trial.add(PairedTest(case, pair_evidence.without_history(case), before, len(keys)))
         return trial
 
     def _give_up(self, commit: str, reason: str) -> CannotRunError:

@@ -7,9 +7,9 @@ from dataclasses import replace
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import blind_spots
-from benchlog.judging.pairing import PairedTest
-from benchlog.judging.selecting import by_series
+from benchlog.judging.evidence.series_cases import by_series
+from benchlog.judging.pairs import blind_spots
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.words.text import short
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer

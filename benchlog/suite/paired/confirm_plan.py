@@ -4,10 +4,10 @@ import functools
 from dataclasses import dataclass, field
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import doubts
-from benchlog.judging.checking import Examination
-from benchlog.judging.pairing import PairedTest
-from benchlog.judging.selecting import Case
+from benchlog.judging.checks.commit_check import Examination
+from benchlog.judging.evidence.series_cases import Case
+from benchlog.judging.pairs import suspects
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming import asv_names
@@ -49,10 +49,10 @@ class Plan:
 
 
 def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
-    in_doubt, planner = doubts.in_doubt(examined), _Planner(workspace, sources, examined)
+    in_doubt, planner = suspects.in_doubt(examined), _Planner(workspace, sources, examined)
     for case, doubt in in_doubt:
         test = PairedTest(case, examined.nominated[case.key], "", len(in_doubt))
-        if doubts.is_optional(case, doubt):
+        if suspects.is_optional(case, doubt):
             planner.plan.optional.add(test)
         planner.add(test)
     return planner.plan
@@ -120,7 +120,7 @@ class _Planner:
         last_measured = case.history[-1].commit if case.history else None
         place = (case.run.commit, case.run.ref, case.run.dirty, last_measured)
         if place not in self._bases:
-            self._bases[place] = doubts.base_of(self._sources, self._examined, case)
+            self._bases[place] = suspects.base_of(self._sources, self._examined, case)
         return self._bases[place]
 
     def _command(self, task: Task, base: str) -> Command:

@@ -1,13 +1,14 @@
 """Runs pairs until each series is settled or the time is up. Every proof that benchlog gives comes from here.
 
-`judging/pairing.py` says when a series is settled, and at what rate of false alarms. `trial.py` runs one pair.
+`judging/pairs/paired_series.py` says when a series is settled, and at what rate of false alarms.
+`trial.py` runs one pair.
 """
 
 import math
 import time
 from collections.abc import Callable, Sequence
 
-from benchlog.judging.pairing import PairedTest
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.words.text import counted
 from benchlog.suite.paired.trial import Trial
 from benchlog.suite.sides.errors import CannotRunError

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.judging.pairing import PairedTest
-from benchlog.judging.stepping import Slowdown
+from benchlog.judging.pairs.bisection_steps import Slowdown
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.words.text import counted
 from benchlog.suite.paired import search

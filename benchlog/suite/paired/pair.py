@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
-from benchlog.judging.pairing import Round
+from benchlog.judging.pairs.paired_series import Round
 from benchlog.model.measurements.runs import Run
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.suite.paired import turns

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from benchlog.judging.pairing import PairedTest
-from benchlog.judging.profiling import Wanted, events_to_profile, has_unseen_work, is_import_time
+from benchlog.judging.explanation.profile_causes import Wanted, events_to_profile, has_unseen_work, is_import_time
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.profiles import ROOT, Profile, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey

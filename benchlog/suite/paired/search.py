@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from benchlog.judging import stepping
-from benchlog.judging.pairing import PairedTest
-from benchlog.judging.stepping import Slowdown
+from benchlog.judging.pairs import bisection_steps
+from benchlog.judging.pairs.bisection_steps import Slowdown
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.words.text import short
 from benchlog.suite.paired.bisect_session import Session
 from benchlog.suite.sides.errors import CannotRunError
@@ -34,7 +34,7 @@ def first_slow(
 
     Return None after so many failed proofs. Raises CannotRunError if an end does not run.
     """
-    belief, is_followed = stepping.Range(good, row, slowdown, session.is_counted), slowdown.key.__eq__
+    belief, is_followed = bisection_steps.Range(good, row, slowdown, session.is_counted), slowdown.key.__eq__
     while attempts:
         belief.update(session.rounds, session.unmeasurable)
         try:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
-from benchlog.judging.pairing import PairedTest, Round
-from benchlog.judging.selecting import by_series
+from benchlog.judging.evidence.series_cases import by_series
+from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import SUMMED

@@ -4,8 +4,8 @@ from enum import IntEnum
 
 from benchlog.analysis.pairs.pair_ratios import RULED_OUT_CHANGE
 from benchlog.errors import BenchlogError
-from benchlog.judging.checking import Examination
-from benchlog.judging.selecting import Case
+from benchlog.judging.checks.commit_check import Examination
+from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.results.verdicts import Result
 from benchlog.model.words.text import short

@@ -1,6 +1,6 @@
 """Tells how much of a slowdown is only the compiling that a cold cache caused."""
 
-from benchlog.judging.selecting import Case
+from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import CACHED_ON_DISK

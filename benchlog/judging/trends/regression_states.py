@@ -8,8 +8,10 @@ from benchlog.analysis.history.levels import SHORTEST_LEVEL
 from benchlog.analysis.pairs.pair_ratios import judge_pairs
 from benchlog.analysis.scale import Scale
 from benchlog.config.settings import Rule
-from benchlog.judging import changes, explaining, lineage
+from benchlog.judging.baselines import lineage
+from benchlog.judging.explanation import explainer
 from benchlog.judging.sources import Sources
+from benchlog.judging.trends import lasting_changes
 from benchlog.model.measurements.metrics import is_instruction_count
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey, slowdown
@@ -25,7 +27,7 @@ FIXED_SHARE = 0.75
 
 def of_series(sources: Sources, ref: str, key: SeriesKey) -> list[TrackedChange]:
     """List a series' changes with their states, oldest first."""
-    found = changes.of_series(sources, ref, key, with_recent=True)
+    found = lasting_changes.of_series(sources, ref, key, with_recent=True)
     return [_tracked(sources, change, found[place + 1 :]) for place, change in enumerate(found)]
 
 
@@ -37,7 +39,7 @@ def _tracked(sources: Sources, change: Change, later: Sequence[Change]) -> Track
         state = "fixed"
     elif change.is_worse and _is_accepted(sources, change, first, sources.config.rule(*change.key)):
         state = "accepted"
-    evidence, why = _evidence(change, first), explaining.explain_change(sources, change)
+    evidence, why = _evidence(change, first), explainer.explain_change(sources, change)
     is_recent = not later and change.commits[1] < SHORTEST_LEVEL
     return TrackedChange(
         **vars(change),
@@ -125,7 +127,9 @@ def _entry(sources: Sources, group: list[TrackedChange]) -> CommitChanges:
         fixed_by=list(dict.fromkeys(change.fixed_by for change in group if change.fixed_by and state == "fixed")),
         changes=worst_first,
         bisect=[
-            changes.bisect_command(change) for change in to_act_on if change.previous_commit not in ("", change.commit)
+            lasting_changes.bisect_command(change)
+            for change in to_act_on
+            if change.previous_commit not in ("", change.commit)
         ],
         accept=_accept_rules([change for change in worst_first if change.is_worse and change.commit]),
     )

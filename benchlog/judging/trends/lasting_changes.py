@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from benchlog.analysis.history.change_points import find_changes, find_recent_change
 from benchlog.analysis.history.history_judgement import Criteria
-from benchlog.judging import lineage
+from benchlog.judging.baselines import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.series import SeriesKey

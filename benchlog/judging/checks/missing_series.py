@@ -3,7 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 
 from benchlog.analysis.history import absence
-from benchlog.judging import jobs, pipeline, renames, selecting, tails, testing, verdict
+from benchlog.judging import pipeline, verdict
+from benchlog.judging.baselines import renames
+from benchlog.judging.evidence import job_controls, series_cases, significance, tails
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
 from benchlog.model.measurements import statistics
@@ -39,16 +41,16 @@ def judge(
     `runs` are those of the `job` that were asked for, and `judged` the series of those that ended well.
     """
     own_ids = launches.recorded_here(sources.store, [run.id for run in job])
-    bad_runs = selecting.ended_badly(runs, recent)
+    bad_runs = series_cases.ended_badly(runs, recent)
     # Only a job that has run benchmarks itself can finish before the others. One that collects must have them all.
     unfinished = {run.benchmark for run in bad_runs if own_ids and run.status == "running" and run.id not in own_ids}
     reporting = {hardware_of(run.machine) for run in job}
 
     results = []
-    recorded = selecting.by_series(bad_runs, any_status=True)
+    recorded = series_cases.by_series(bad_runs, any_status=True)
     for key, own in recorded.items():
-        case = next(selecting.cases_of(sources, key, own, history_of(key)))
-        tested = testing.against_history(case, len(judged) + len(recorded), jobs.Controls([]))
+        case = next(series_cases.cases_of(sources, key, own, history_of(key)))
+        tested = significance.against_history(case, len(judged) + len(recorded), job_controls.Controls([]))
         is_waiting = case.run.status == "running" and key.benchmark in unfinished
         results.append(pipeline.judge(sources, Measured(case, tested, is_waiting=is_waiting)))
 

@@ -5,8 +5,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from benchlog.analysis.scale import middle
-from benchlog.judging import jobs, lineage, selecting, testing, verdict
-from benchlog.judging.selecting import Case
+from benchlog.judging import verdict
+from benchlog.judging.baselines import lineage
+from benchlog.judging.evidence import job_controls, series_cases, significance
+from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured
 from benchlog.model.measurements.series import Point, SeriesKey, by_commit, relative
@@ -55,11 +57,11 @@ def _typical_run(sources: Sources, key: SeriesKey, level: Sequence[Point]) -> Ca
     run = replace(run_reader.by_id(sources.store, level[-1].run_id), commit="", head="")
     metric = next(metric for metric in run.metrics if metric.name == key.metric)
     metric = replace(metric, value=middle([point.value for point in level]), unit=level[-1].unit, proof=None)
-    return next(selecting.cases_of(sources, key, [(run, metric)], []))
+    return next(series_cases.cases_of(sources, key, [(run, metric)], []))
 
 
 def _tested(case: Case, series: int) -> Measured:
-    return Measured(case, testing.against_history(case, series, jobs.Controls([])))
+    return Measured(case, significance.against_history(case, series, job_controls.Controls([])))
 
 
 def _label(evidence: Measured, is_own: bool, noise: float) -> str | None:

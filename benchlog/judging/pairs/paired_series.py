@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from benchlog.analysis.pairs import pair_ratios, sequential_looks
 from benchlog.analysis.pairs.pair_ratios import RULED_OUT_CHANGE
-from benchlog.judging import pipeline, proving, selecting, verdict
-from benchlog.judging.selecting import Case
+from benchlog.judging import pipeline, verdict
+from benchlog.judging.evidence import pair_evidence, series_cases
+from benchlog.judging.evidence.series_cases import Case
+from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
-from benchlog.judging.testing import Tested
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod, Proof
 from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.measurements.runs import Run
@@ -37,7 +38,7 @@ class Round(NamedTuple):
 
     def with_matched_samples(self) -> "Round":
         """Return it with only the samples that the two sides took in neighbouring turns, after both had warmed up."""
-        olds, news = (selecting.by_series(runs) for runs in self)
+        olds, news = (series_cases.by_series(runs) for runs in self)
         cuts = {}
         for key in olds.keys() & news.keys():
             old, new = olds[key][0][1], news[key][0][1]
@@ -56,7 +57,7 @@ class Round(NamedTuple):
 
 
 def _metric(runs: Sequence[Run], key: SeriesKey) -> Metric | None:
-    own = selecting.by_series(run for run in runs if run.benchmark == key.benchmark)
+    own = series_cases.by_series(run for run in runs if run.benchmark == key.benchmark)
     return own[key][0][1] if key in own else None
 
 
@@ -115,7 +116,7 @@ class PairedTest:
 
     @property
     def is_judged(self) -> bool:
-        return proving.is_measured(self.tested)
+        return pair_evidence.is_measured(self.tested)
 
     @property
     def is_regression(self) -> bool:
@@ -190,10 +191,10 @@ class PairedTest:
         case = self.case
         if self.rounds:
             befores, afters = (
-                selecting.by_series(run for runs in side for run in runs if run.benchmark == self.key.benchmark)
+                series_cases.by_series(run for runs in side for run in runs if run.benchmark == self.key.benchmark)
                 for side in zip(*self.rounds, strict=True)
             )
-            cases = selecting.cases_of(sources, self.key, afters[self.key], [], befores[self.key])
+            cases = series_cases.cases_of(sources, self.key, afters[self.key], [], befores[self.key])
             case = replace(next(own for own in cases if own.key == case.key), history=case.history)
         *earlier, (run, metric) = case.measurements
         case = replace(case, measurements=[*earlier, (run, replace(metric, proof=self.proof()))])
@@ -208,7 +209,7 @@ class PairedTest:
         self._p_value = sequential_looks.p_value(len(self.rounds), self._error_rate, is_last)
         proof = self.proof()
         self.tested = verdict.by_pairs(self.case, self.history, proof)
-        self._estimate = (proving.by_pairs(self.case, proof) or self.history).judgement
+        self._estimate = (pair_evidence.by_pairs(self.case, proof) or self.history).judgement
 
     def _wants_more(self) -> bool:
         """Say whether the pairs so far leave a question that is worth another pair."""
@@ -218,7 +219,7 @@ class PairedTest:
         if self.case.is_count or judgement.verdict != "unchanged":
             return False
         is_small = -max(RULED_OUT_CHANGE, judgement.min_change) < self.slowdown <= judgement.min_change
-        wanted_bound = max(proving.wanted_bound(self.case, self.history), judgement.min_change)
+        wanted_bound = max(pair_evidence.wanted_bound(self.case, self.history), judgement.min_change)
         if is_small and judgement.at_most <= wanted_bound:
             return False
         # A change that shows already is worth the pairs that prove it.

@@ -12,10 +12,12 @@ from benchlog.analysis.history.baseline import ENOUGH_FOR_NOISE
 from benchlog.analysis.history.history_judgement import Judgement, ratio_interval
 from benchlog.analysis.scale import middle
 from benchlog.errors import BenchlogError
-from benchlog.judging import garbage, jobs, lineage, pipeline, proving, selecting, testing, verdict
-from benchlog.judging.selecting import Case, Measurement, values_of
+from benchlog.judging import garbage_collector, pipeline, verdict
+from benchlog.judging.baselines import lineage
+from benchlog.judging.evidence import job_controls, pair_evidence, series_cases, significance
+from benchlog.judging.evidence.series_cases import Case, Measurement, values_of
+from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
-from benchlog.judging.testing import Tested
 from benchlog.judging.verdict import Measured
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better
@@ -32,11 +34,11 @@ _RUN_NUMBER = re.compile(r"(#|run )?([0-9]+)", re.I)
 _SHORTEST_HASH = 4  # As for git.
 
 
-@garbage.collected_later()
+@garbage_collector.collected_later()
 def compare(sources: Sources, before_name: str, after_name: str, selection: Selection) -> Comparison:
     """Judge one side's runs against the other's. Each name is a commit, a ref, a CI run's number or a run's id."""
     before, after = (side(sources, name, selection) for name in (before_name, after_name))
-    old, new = (selecting.by_series(_renamed(sources, runs), any_status=True) for runs in (before, after))
+    old, new = (series_cases.by_series(_renamed(sources, runs), any_status=True) for runs in (before, after))
     matched = [
         (old_key, new_key)
         for old_key, new_key in _matches(old, new, any_name=len(before) == len(after) == 1)
@@ -52,15 +54,15 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
     main = lineage.whole_ref(sources, lineage.main_ref(sources))
     cases: list[tuple[Case, list[Point]]] = []
     for old_key, new_key in matched:
-        earlier = selecting.history_of(sources, old_key, leading_up, after_ids) if leading_up else []
+        earlier = series_cases.history_of(sources, old_key, leading_up, after_ids) if leading_up else []
         noise = [point for point in earlier if point.run_id not in before_ids]
         if len({point.commit for point in noise}) < ENOUGH_FOR_NOISE:
-            noise = selecting.history_of(sources, old_key, main, before_ids | after_ids)
-        own = selecting.cases_of(sources, new_key, new[new_key], earlier, old[old_key])
-        for_noise = selecting.cases_of(sources, new_key, new[new_key], noise, old[old_key])
+            noise = series_cases.history_of(sources, old_key, main, before_ids | after_ids)
+        own = series_cases.cases_of(sources, new_key, new[new_key], earlier, old[old_key])
+        for_noise = series_cases.cases_of(sources, new_key, new[new_key], noise, old[old_key])
         cases += [(case, other.history) for case, other in zip(own, for_noise, strict=True)]
     others = _other_benchmarks(sources, after_name, new, leading_up) if selection != Selection() else []
-    controls = jobs.Controls([*(case for case, _ in cases), *others])
+    controls = job_controls.Controls([*(case for case, _ in cases), *others])
     results = [_compared(sources, case, len(cases), noise, controls) for case, noise in cases]
 
     last_runs = {}
@@ -101,13 +103,13 @@ def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
     if commit is not None:
         stored = series_history.runs_of(sources.store, commit, selection)
         named = (run for run in stored if (run.run == number if number else commit or run.ref == name))
-        runs, _ = selecting.latest_work(named, sources.working_tree)
+        runs, _ = series_cases.latest_work(named, sources.working_tree)
     elif len(ids) == 1:
         runs = [run_reader.by_id(sources.store, ids[0])]
     else:
         problem = "more than one run's id begins with" if ids else "no commit, ref or run id is"
         raise BenchlogError(f'{problem} "{name}"; "benchlog show" lists the runs, and "benchlog pull" fetches more.')
-    bad = {run.id for run in selecting.ended_badly(runs) if run.metrics}
+    bad = {run.id for run in series_cases.ended_badly(runs) if run.metrics}
     if not (usable := [run for run in runs if run.status == "ok" or run.id in bad]):
         raise BenchlogError(f'"{name}" has no run with figures to compare; "benchlog show" lists the runs.')
     return usable
@@ -151,20 +153,20 @@ def _other_benchmarks(
     ids = {run.id for run in runs}
     return [
         case
-        for key, own in selecting.by_series(runs).items()
+        for key, own in series_cases.by_series(runs).items()
         if span and key not in compared
-        for case in selecting.cases_of(sources, key, own, selecting.history_of(sources, key, span, ids))
+        for case in series_cases.cases_of(sources, key, own, series_cases.history_of(sources, key, span, ids))
     ]
 
 
 def _compared(
-    sources: Sources, case: Case, series: int, noise: Sequence[Point], controls: jobs.Controls
+    sources: Sources, case: Case, series: int, noise: Sequence[Point], controls: job_controls.Controls
 ) -> ComparedSeries:
     old, new = values_of(case.before), values_of(case.measurements)
     before, after = middle(old), middle(new)
     evidence = _evidence(case, series, noise, controls)
     result = pipeline.judge(sources, evidence, always_explain=_is_phase(case))
-    commits = values(by_commit(noise)[-selecting.MOST_HISTORY :])
+    commits = values(by_commit(noise)[-series_cases.MOST_HISTORY :])
     interval = ratio_interval(old, new, commits) if _ratio(after, before) else None
     outcome = OUTCOMES.get(result.verdict, "unknown")
     if result.verdict == "new" and before == after and _ended_well(case.before):
@@ -187,7 +189,7 @@ def _compared(
     )
 
 
-def _evidence(case: Case, series: int, noise: Sequence[Point], controls: jobs.Controls) -> Measured:
+def _evidence(case: Case, series: int, noise: Sequence[Point], controls: job_controls.Controls) -> Measured:
     """Test the side `after`, and note how the two sides differ from what their ratio suggests."""
     before, after = (middle(values_of(side)) for side in (case.before, case.measurements))
     earlier_run, earlier_metric = case.before[-1]
@@ -197,8 +199,8 @@ def _evidence(case: Case, series: int, noise: Sequence[Point], controls: jobs.Co
     if not _ended_well(case.before):  # Only a run that ended well is a baseline.
         status = Reason.of("earlier run status", status=earlier_run.status)
         return Measured(case, Tested(Judgement("new", after), len(case.measurements)), remarks=(status,))
-    tested, remarks = testing.between_sides(case, series, noise, controls), []
-    proof = proving.stored_proof(case, earlier_run.commit) if earlier_run.commit else None
+    tested, remarks = significance.between_sides(case, series, noise, controls), []
+    proof = pair_evidence.stored_proof(case, earlier_run.commit) if earlier_run.commit else None
     if earlier_metric.method != case.metric.method:
         remarks.append(Reason.of("methods differ", before=earlier_metric.method, after=case.metric.method))
     level, tolerance = tested.judgement.baseline, (tested.judgement.detectable or 4e-9) / 4

@@ -5,9 +5,9 @@ from dataclasses import replace
 from benchlog.analysis.causes import phase_causes, stragglers
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.analysis.scale import middle
-from benchlog.judging import profiling
-from benchlog.judging.profiling import Wanted
-from benchlog.judging.selecting import Case, sittings, values_of
+from benchlog.judging.evidence.series_cases import Case, sittings, values_of
+from benchlog.judging.explanation import profile_causes
+from benchlog.judging.explanation.profile_causes import Wanted
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.kernels import with_lines
@@ -64,7 +64,7 @@ def _moved_packages(store: Store, case: Case) -> tuple[PackageChange, ...]:
 
 def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
     """Explain the block that the series is of. Where that has not moved with it, explain the series by itself."""
-    event, wanted = phase_causes.event_of(case.metric, case.run), profiling.wanted_for(case.metric, case.run)
+    event, wanted = phase_causes.event_of(case.metric, case.run), profile_causes.wanted_for(case.metric, case.run)
     if event is None and wanted is None:
         return None
     if not (sides := _sides(sources.store, case, result))[0]:
@@ -85,7 +85,7 @@ def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool 
         explanation = phase_causes.of_metric(case.metric.name, case.metric.unit, whole[1] - whole[0], *sides)
     if explanation is None:
         return of_block
-    explanation = profiling.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
+    explanation = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
     return explanation if explanation.causes or event is not None else None
 
 
@@ -108,7 +108,7 @@ def _of_block(
     if explanation is None or (whole := phase_causes.whole_of(event, *sides)) is None:
         return explanation
     wanted = Wanted(case.run.benchmark, event, "python")
-    explanation = profiling.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
+    explanation = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
     if "WORLD_SIZE" in case.run.knobs and has_moved is not False:
         curves = (run_reader.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in sides)
         explanation = stragglers.with_straggler(explanation, event, *curves)

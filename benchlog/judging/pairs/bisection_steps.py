@@ -8,8 +8,8 @@ from statistics import median
 
 from benchlog.analysis.pairs import bisection_odds, pair_ratios
 from benchlog.analysis.pairs.pair_ratios import PAIRED_MIN_CHANGE
-from benchlog.judging import selecting
-from benchlog.judging.pairing import PairedTest, Round
+from benchlog.judging.evidence import series_cases
+from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND, Better
 from benchlog.model.measurements.series import SeriesKey
@@ -58,8 +58,8 @@ def stored_slowdown(
     metrics = {}
     for commit in commits:
         runs = (run for run in series_history.runs_of(sources.store, commit, selection) if not run.dirty)
-        for key, own in selecting.by_series(runs).items():
-            if is_wanted(key) and (value := median(selecting.values_of(own))) > 0:
+        for key, own in series_cases.by_series(runs).items():
+            if is_wanted(key) and (value := median(series_cases.values_of(own))) > 0:
                 values.setdefault(key, {})[commit], metrics[key] = value, own[-1][1]
     found = []
     for key, by_commit in values.items():

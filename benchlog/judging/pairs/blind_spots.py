@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from benchlog.analysis.causes.run_differences import differences
-from benchlog.judging.pairing import PairedTest
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import slowdown

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from benchlog.analysis.history import count_judgement, history_judgement, jumps
 from benchlog.analysis.history.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
-from benchlog.judging.jobs import Control, Controls
-from benchlog.judging.selecting import MOST_HISTORY, Case, points_of, sittings, values_of
+from benchlog.judging.evidence.job_controls import Control, Controls
+from benchlog.judging.evidence.series_cases import MOST_HISTORY, Case, points_of, sittings, values_of
 from benchlog.model.measurements.metrics import COMMAND, PairMethod
 from benchlog.model.measurements.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.results.reasons import Reason

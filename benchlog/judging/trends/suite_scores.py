@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from benchlog.analysis.history import score
-from benchlog.judging import lineage
+from benchlog.judging.baselines import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.series import Point, SeriesKey
 from benchlog.model.results.reports import Score, SpeedUp

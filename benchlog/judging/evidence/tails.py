@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from benchlog.analysis.samples import sample_statistics
-from benchlog.judging.selecting import Case
+from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run

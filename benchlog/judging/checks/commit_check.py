@@ -6,24 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import (
-    absences,
-    garbage,
-    idle_rules,
-    jobs,
-    lineage,
-    pipeline,
-    proving,
-    renames,
-    selecting,
-    tails,
-    testing,
-    verdict,
-)
-from benchlog.judging.lineage import BaseRange
-from benchlog.judging.selecting import Case
+from benchlog.judging import garbage_collector, pipeline, verdict
+from benchlog.judging.baselines import lineage, renames
+from benchlog.judging.baselines.lineage import BaseRange
+from benchlog.judging.checks import missing_series
+from benchlog.judging.evidence import idle_rules, job_controls, pair_evidence, series_cases, significance, tails
+from benchlog.judging.evidence.series_cases import Case
+from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
-from benchlog.judging.testing import Tested
 from benchlog.judging.verdict import Measured
 from benchlog.model.measurements.runs import PARTIAL, Run
 from benchlog.model.measurements.series import Point, SeriesKey, slowdown
@@ -61,7 +51,7 @@ def check(sources: Sources, commit: str, selection: Selection, base: str = "", a
     return examine(sources, commit, selection, base, as_of).check
 
 
-@garbage.collected_later()
+@garbage_collector.collected_later()
 def examine(
     sources: Sources,
     commit: str,
@@ -74,15 +64,15 @@ def examine(
     """Judge as `check` does. With `is_partial`, a benchmark that did not run at all is not missing."""
     # The benchmarks that were not asked for still serve as controls.
     stored = list(series_history.runs_of(sources.store, commit, Selection(machine=selection.machine)))
-    job, other_edits = selecting.latest_work((run for run in stored if run.time <= as_of), sources.working_tree)
+    job, other_edits = series_cases.latest_work((run for run in stored if run.time <= as_of), sources.working_tree)
     runs = [run for run in job if selection.has_series(run)]
     base_range = lineage.find_base(sources, commit, runs[-1] if runs else None, base)
     left_out = {run.id for run in job} | {run.id for run in stored if run.time > as_of}
     history_of = _history_reader(sources, base_range, job, other_edits if commit else [], left_out)
 
     of_job: list[Case] = []
-    for key, measurements in selecting.by_series(job).items():
-        of_job += selecting.cases_of(sources, key, measurements, history_of(key))
+    for key, measurements in series_cases.by_series(job).items():
+        of_job += series_cases.cases_of(sources, key, measurements, history_of(key))
     cases = {case.key: case for case in of_job if selection.has_series(case.run)}
     evidence, reasons = _evidence(sources, commit, cases, of_job, base_range, is_base_named=bool(base))
     results = [pipeline.judge(sources, measured) for measured in evidence]
@@ -90,9 +80,9 @@ def examine(
 
     # What a guessed base reported may have been added after the commit's branch had left it.
     knows_base = bool(commit) and not (base_range.assumed and sources.git.is_shallow())
-    expected = absences.recent_series(sources, base_range.span, selection) if knows_base else []
+    expected = missing_series.recent_series(sources, base_range.span, selection) if knows_base else []
     is_partial = is_partial or any(run.knobs.get(PARTIAL, "0") != "0" for run in job)
-    absent, of_absent = absences.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
+    absent, of_absent = missing_series.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
     results = sorted([*results, *absent], key=Result.rank)
     if not results:
         what = f"the commit {short(commit)} has" if commit else "there are"
@@ -115,7 +105,7 @@ def examine(
 
 def _about_evidence(results: list[Result]) -> list[Reason]:
     """Return what the check as a whole says of its pairs and its counts."""
-    reasons = list(proving.summary(results))
+    reasons = list(pair_evidence.summary(results))
     if any(result.evidence == "count" and result.verdict != "new" for result in results):
         reasons.append(Reason.of("counts"))
     return reasons
@@ -126,16 +116,16 @@ def _history_reader(
 ) -> Callable[[SeriesKey], list[Point]]:
     """Return a function that gives a series' baseline. Uncommitted work is judged against its own commit too."""
     is_on_base = base.span.last in {run.commit for run in job}
-    committed = selecting.by_series(
+    committed = series_cases.by_series(
         run for run in other_edits if not run.dirty and (is_on_base or run.ref == base.span.ref)
     )
     packages = renames.packages_of(job)
 
     def history_of(key: SeriesKey) -> list[Point]:
-        points = selecting.history_of(sources, key, base.span, left_out)
+        points = series_cases.history_of(sources, key, base.span, left_out)
         if key.benchmark in packages:
             points = renames.with_points_from_before_the_clash(sources, key, packages[key.benchmark], base.span, points)
-        return points + selecting.points_of(committed[key]) if key in committed else points
+        return points + series_cases.points_of(committed[key]) if key in committed else points
 
     return history_of
 
@@ -149,11 +139,13 @@ def _evidence(
     is_base_named: bool,
 ) -> tuple[list[Measured], list[Reason]]:
     """Gather the evidence on each case, and what is to be said of the check as a whole."""
-    controls = jobs.Controls(of_job)
-    tested = {key: testing.against_history(case, len(cases), controls) for key, case in cases.items()}
+    controls = job_controls.Controls(of_job)
+    tested = {key: significance.against_history(case, len(cases), controls) for key, case in cases.items()}
     plain = {key: test.uncontrolled for key, test in tested.items() if test.uncontrolled and not cases[key].rule.mute}
     slowdowns = {key: slowdown(judgement.change, cases[key].metric.better) or 0 for key, judgement in plain.items()}
-    slow_jobs = jobs.moved_together(slowdowns, {key for key, judgement in plain.items() if judgement.is_unusual})
+    slow_jobs = job_controls.moved_together(
+        slowdowns, {key for key, judgement in plain.items() if judgement.is_unusual}
+    )
     in_slow_jobs = {key for shared in slow_jobs for key in shared.suspects}
 
     reasons = [base.assumed] if base.assumed else []
@@ -168,7 +160,7 @@ def _evidence(
     named_base = base.span.last if is_base_named and base.span.last != commit else ""
     evidence = []
     for key, case in cases.items():
-        measured = Measured(case, tested[key], proving.stored_proof(case, named_base), key in in_slow_jobs)
+        measured = Measured(case, tested[key], pair_evidence.stored_proof(case, named_base), key in in_slow_jobs)
         if base.assumed:
             measured = replace(measured, guessed_base="shallow clone" if sources.git.is_shallow() else "without git")
         if unmeasured := _unmeasured_commits(sources, case, commit, base):

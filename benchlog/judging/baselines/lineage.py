@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import ancestors, renames
+from benchlog.judging.baselines import ancestors, renames
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import MAIN_REFS, Run
 from benchlog.model.results.reasons import Reason

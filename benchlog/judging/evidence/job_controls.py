@@ -8,7 +8,7 @@ from statistics import median
 
 from benchlog.analysis.history import shared_changes
 from benchlog.analysis.history.shared_changes import Job
-from benchlog.judging.selecting import Case, points_of
+from benchlog.judging.evidence.series_cases import Case, points_of
 from benchlog.model.measurements.series import Point, SeriesKey
 from benchlog.model.results.verdicts import LARGE_CHANGE
 

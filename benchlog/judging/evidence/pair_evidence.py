@@ -6,9 +6,9 @@ from dataclasses import replace
 from benchlog.analysis.history.history_judgement import Judgement
 from benchlog.analysis.pairs import pair_ratios
 from benchlog.analysis.scale import middle
-from benchlog.judging import selecting, testing
-from benchlog.judging.selecting import Case
-from benchlog.judging.testing import Tested
+from benchlog.judging.evidence import series_cases, significance
+from benchlog.judging.evidence.series_cases import Case
+from benchlog.judging.evidence.significance import Tested
 from benchlog.model.measurements.metrics import Proof
 from benchlog.model.measurements.series import slowdown
 from benchlog.model.results.reasons import Kind, Reason
@@ -17,7 +17,7 @@ from benchlog.model.results.verdicts import LARGE_CHANGE, Result
 
 def without_history(case: Case) -> Tested:
     """Return what stands for the history's verdict where two sides are compared by their pairs alone."""
-    return Tested(Judgement("new", middle(selecting.values_of(case.measurements))), 0)
+    return Tested(Judgement("new", middle(series_cases.values_of(case.measurements))), 0)
 
 
 def by_pairs(case: Case, proof: Proof) -> Tested | None:
@@ -26,9 +26,9 @@ def by_pairs(case: Case, proof: Proof) -> Tested | None:
     if not pairs:
         return None
     if case.is_count:
-        tested = testing.by_count(case, *zip(*pairs, strict=True))
+        tested = significance.by_count(case, *zip(*pairs, strict=True))
         return replace(tested, reasons=(*tested.reasons, Reason.of("counted", base=proof.base)))
-    judgement = pair_ratios.judge_pairs(pairs, testing.criteria_of(case, 1), proof.p_value)
+    judgement = pair_ratios.judge_pairs(pairs, significance.criteria_of(case, 1), proof.p_value)
     reason = Reason.of("pairs", pairs=len(pairs), base=proof.base, method=proof.method)
     return Tested(judgement, len(pairs), (reason,), "paired", method=proof.method)
 

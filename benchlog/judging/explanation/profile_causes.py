@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from benchlog.analysis.causes import function_causes, memory_and_imports, phase_causes
-from benchlog.judging import diffs
-from benchlog.judging.selecting import by_series
+from benchlog.judging.evidence.series_cases import by_series
+from benchlog.judging.explanation import changed_lines
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric
@@ -94,7 +94,7 @@ def with_profiles(
         if kind not in found or not start.size:
             return start
         base, old, new = found[kind]
-        diff = diffs.between(sources, base, sides[1][-1])
+        diff = changed_lines.between(sources, base, sides[1][-1])
         if kind in ("memory", "imports"):
             return (memory_and_imports.with_lines if kind == "memory" else memory_and_imports.with_modules)(
                 start, old, new, diff

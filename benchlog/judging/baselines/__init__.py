@@ -1,0 +1,1 @@
+"""Finds the commits whose runs are a commit's history."""

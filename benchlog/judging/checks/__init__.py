@@ -1,0 +1,1 @@
+"""Judges a commit, or two sets of runs, series by series."""

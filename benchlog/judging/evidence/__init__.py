@@ -1,0 +1,1 @@
+"""Makes a case of each series, and asks `analysis` what its numbers say."""

@@ -1,0 +1,1 @@
+"""Says which series need pairs, and when their pairs have settled them."""
