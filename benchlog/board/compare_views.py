@@ -12,7 +12,7 @@ from benchlog.model.plain import plain
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.verdicts import OUTCOMES, OfSeries, Result
 from benchlog.model.words.text import counted, sentence
-from benchlog.report import comparison, regressions
+from benchlog.report.text import comparison_text, regression_text
 
 _COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")
 
@@ -26,11 +26,11 @@ def compare(browser: Browser, before: str, after: str) -> Json:
         "rows": [
             result.key._asdict()
             | {name: getattr(result, name) for name in _COMPARED}
-            | {"note": comparison.row(result).note}
+            | {"note": comparison_text.row(result).note}
             for result in compared.results
         ],
         "distributions": distributions.of(browser, compared.results),
-        "remarks": comparison.remarks(replace(compared, why=[])),
+        "remarks": comparison_text.remarks(replace(compared, why=[])),
         "why": _explanations((result, result.why) for result in compared.results if result.why in shown),
     }
 
@@ -71,7 +71,7 @@ def levels(browser: Browser, ref: str, id: str, metric: str) -> Json:
             brief(after) | {"level": f"the level of {new}, from"},
         ],
         "rows": [_row(change, label, change.before, change.after, change.unit, change.better, change.note)],
-        "remarks": [sentence(f"the evidence: {regressions.evidence(change)}")],
+        "remarks": [sentence(f"the evidence: {regression_text.evidence(change)}")],
         "why": _explanations([(change, browser.explain(change))]),
     }
 

@@ -15,7 +15,7 @@ from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import MACHINE, Run
 from benchlog.model.measurements.stacks import SMALLEST_BOX, stacks
 from benchlog.model.plain import plain
-from benchlog.report import profiles
+from benchlog.report.text import profile_text
 
 _LISTED = 100
 
@@ -93,7 +93,7 @@ def _flame_graph(profile: Profile) -> Json:
         {"depth": len(stack) - 1, "name": function.name, "place": function.place, "after": cost}
         for stack, function, cost in boxes
     ]
-    title = profiles.title(profile)
+    title = profile_text.title(profile)
     return {"title": title[0].upper() + title[1:], "frames": frames}
 
 

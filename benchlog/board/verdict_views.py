@@ -8,8 +8,7 @@ from benchlog.api.browsing import Browser
 from benchlog.board.briefs import Json
 from benchlog.model.results.regressions import CommitChanges, TrackedChange
 from benchlog.model.results.verdicts import Check, Result
-from benchlog.report import regressions as words
-from benchlog.report import verdicts
+from benchlog.report.text import regression_text, verdict_text
 
 _RESULT = ("verdict", "label", "status", "fails", "value", "baseline", "change", "unit", "notes", "against")
 _CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "is_worse", "state", "fixed_by")
@@ -37,8 +36,8 @@ def _verdicts(check: Check, silent: set[str]) -> Json:
     """
     return {
         "commit": check.commit,
-        "tally": verdicts.tally(check),
-        "subject": verdicts.subject(check),
+        "tally": verdict_text.tally(check),
+        "subject": verdict_text.subject(check),
         "has_baseline": check.has_baseline,
         "results": [_result(result) for result in check.results if is_shown(result) and result.machine not in silent],
         "silent": sorted(Counter(r.machine for r in check.results if r.machine in silent and not r.muted).items()),
@@ -46,7 +45,7 @@ def _verdicts(check: Check, silent: set[str]) -> Json:
 
 
 def is_shown(result: Result) -> bool:
-    return verdicts.is_notable(result) and (result.label != "new" or bool(result.reason("not finite")))
+    return verdict_text.is_notable(result) and (result.label != "new" or bool(result.reason("not finite")))
 
 
 def _silent_machines(check: Check) -> set[str]:
@@ -65,7 +64,7 @@ def of_change(change: TrackedChange) -> Json:
         | {name: getattr(change, name) for name in _CHANGE}
         | {
             "previous": change.previous_id,
-            "evidence": words.evidence(change),
+            "evidence": regression_text.evidence(change),
             "cause": change.cause,
             "note": change.note,
         }

@@ -6,7 +6,7 @@ from benchlog.api.bisecting import bisect
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, say
 from benchlog.model.plain import plain
-from benchlog.report.bisection import in_words
+from benchlog.report.text.bisection_text import in_words
 from benchlog.workspace import Workspace
 
 

@@ -10,8 +10,7 @@ from benchlog.grafana.annotations import annotate
 from benchlog.grafana.client import Grafana
 from benchlog.model.plain import plain
 from benchlog.model.words.text import counted, printable
-from benchlog.report import changes as report
-from benchlog.report import regressions
+from benchlog.report.text import change_text, regression_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,14 +31,19 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print_json(plain(changes))
     elif changes:
-        print_table(report.HEADER, map(report.cells, changes), report.NAME_COLUMNS, as_markdown=arguments.markdown)
-        print_advice(report.bisect_advice(changes), arguments.markdown)
+        print_table(
+            change_text.HEADER,
+            map(change_text.cells, changes),
+            change_text.NAME_COLUMNS,
+            as_markdown=arguments.markdown,
+        )
+        print_advice(change_text.bisect_advice(changes), arguments.markdown)
     else:
         _say_none(arguments.ref)
     if grafana:
         added = sum(
             annotate(
-                grafana, change.benchmark, change.time, report.sentence(change), repr((*change.key, change.commit))
+                grafana, change.benchmark, change.time, change_text.sentence(change), repr((*change.key, change.commit))
             )
             for change in changes
         )
@@ -52,8 +56,10 @@ def _by_commit(arguments: Namespace) -> int:
     if arguments.json:
         print_json(plain(entries))
     elif entries:
-        print_table(regressions.HEADER, regressions.rows(entries), regressions.NAME_COLUMNS, arguments.markdown)
-        print_advice(regressions.advice(entries), arguments.markdown)
+        print_table(
+            regression_text.HEADER, regression_text.rows(entries), regression_text.NAME_COLUMNS, arguments.markdown
+        )
+        print_advice(regression_text.advice(entries), arguments.markdown)
     else:
         _say_none(arguments.ref)
     return 0

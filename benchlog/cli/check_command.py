@@ -9,7 +9,8 @@ from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
 from benchlog.model.results.verdicts import Check
-from benchlog.report import markdown, verdicts
+from benchlog.report.services import markdown
+from benchlog.report.text import verdict_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -65,7 +66,7 @@ def run(arguments: Namespace) -> int:
 
 def conclude(check: Check, arguments: Namespace) -> int:
     if (status := check.status(arguments.strict)) == 2:
-        raise BenchlogError(verdicts.not_judged(check))
+        raise BenchlogError(verdict_text.not_judged(check))
     return status
 
 
@@ -73,7 +74,7 @@ def show(check: Check, arguments: Namespace) -> None:
     if arguments.json:
         print_json(plain(check))
     else:
-        print(markdown.of_check(check).rstrip() if arguments.markdown else verdicts.for_terminal(check))
+        print(markdown.of_check(check).rstrip() if arguments.markdown else verdict_text.for_terminal(check))
     if arguments.comment or os.environ.get("GITHUB_STEP_SUMMARY"):
         _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
 

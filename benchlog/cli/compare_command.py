@@ -7,7 +7,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, print_table
 from benchlog.model.plain import plain
 from benchlog.model.words.text import short
-from benchlog.report import comparison as report
+from benchlog.report.text import comparison_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,8 +25,13 @@ def run(arguments: Namespace) -> int:
     before = _side(arguments.before, comparison.before, comparison.dirty[0])
     after = _side(arguments.after, comparison.after, comparison.dirty[1])
     print_lines([f"Before: {before}. After: {after}.", ""], arguments.markdown)
-    print_table(report.HEADER, map(report.row, comparison.results), report.NAME_COLUMNS, as_markdown=arguments.markdown)
-    print_lines(["", *report.remarks(comparison)], arguments.markdown)
+    print_table(
+        comparison_text.HEADER,
+        map(comparison_text.row, comparison.results),
+        comparison_text.NAME_COLUMNS,
+        as_markdown=arguments.markdown,
+    )
+    print_lines(["", *comparison_text.remarks(comparison)], arguments.markdown)
     return 0
 
 

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from benchlog.api.runs import exported, stream
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.report import speedscope, spreadsheet
+from benchlog.report.files import speedscope, spreadsheet
 from benchlog.workspace import Workspace
 
 

@@ -6,7 +6,7 @@ import re
 from benchlog.cli.output import say
 from benchlog.errors import BenchlogError
 from benchlog.record.identity.run_identity import github_event, pull_request_number
-from benchlog.report.github import PullRequest, put_comment
+from benchlog.report.services.github import PullRequest, put_comment
 
 
 def add_to_summary(markdown: str) -> None:

@@ -9,7 +9,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.config.suite_settings import Pattern
 from benchlog.model.words.text import counted, printable
-from benchlog.report.imports import Understood
+from benchlog.report.text.import_summary import Understood
 from benchlog.workspace import Workspace
 
 _FORMAT_HELP = f"in place of what the content suggests: {', '.join(sorted(importing.FORMATS))}"

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from benchlog.model.words.text import printable
-from benchlog.report import advice, markdown
-from benchlog.report.table import table
+from benchlog.report.services import markdown
+from benchlog.report.text import advice
+from benchlog.report.text.table import table
 
 
 def say(message: str) -> None:

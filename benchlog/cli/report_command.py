@@ -9,11 +9,11 @@ from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model.results.reports import Report
-from benchlog.report import suite as words
+from benchlog.report.services import suite_text
 from benchlog.workspace import Workspace
 
 if TYPE_CHECKING:
-    from benchlog.report.slack import Slack
+    from benchlog.report.services.slack import Slack
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_destinations(parser: ArgumentParser) -> None:
 def connect(workspace: Workspace, arguments: Namespace) -> "Slack | None":
     if not arguments.slack:
         return None
-    from benchlog.report.slack import Slack
+    from benchlog.report.services.slack import Slack
 
     return Slack(os.environ, workspace.config.suite.slack_channel)
 
@@ -46,9 +46,9 @@ def run(arguments: Namespace) -> int:
 
 def show(report: Report, arguments: Namespace) -> None:
     if arguments.json:
-        print_json(words.as_json(report))
+        print_json(suite_text.as_json(report))
     else:
-        print(words.as_markdown(report) if arguments.markdown else words.for_terminal(report), flush=True)
+        print(suite_text.as_markdown(report) if arguments.markdown else suite_text.for_terminal(report), flush=True)
 
 
 def conclude(workspace: Workspace, report: Report, slack: "Slack | None") -> int:

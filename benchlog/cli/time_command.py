@@ -10,7 +10,7 @@ from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import export
 from benchlog.model.results.notes import COUNT_CAVEAT
-from benchlog.report.runs import describe
+from benchlog.report.text.run_text import describe
 from benchlog.workspace import Workspace
 
 _LONGEST_NAME = 100

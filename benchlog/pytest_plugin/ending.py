@@ -12,7 +12,7 @@ from benchlog.errors import BenchlogError
 from benchlog.record.journal.open_run import run_id
 from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder
-from benchlog.report import tests, verdicts
+from benchlog.report.text import pytest_table, verdict_text
 from benchlog.workspace import Workspace
 
 
@@ -50,10 +50,10 @@ def summary(started: float, config: pytest.Config, status: str = "ok", was_cut_s
         return "No test recorded anything. Use the benchmark fixture, its marker, or a WallTimeEvent.", could_not_judge
     try:
         if not confirms or status != "ok" or was_cut_short:
-            return tests.for_terminal(runs, sessions.check(workspace, runs)), could_not_judge
+            return pytest_table.for_terminal(runs, sessions.check(workspace, runs)), could_not_judge
         check = sessions.check(workspace, runs, Confirm(config.option.benchlog_budget, tell))
     except BenchlogError as error:
-        return f"{tests.for_terminal(runs, None)}\nbenchlog: {error}", could_not_judge
+        return f"{pytest_table.for_terminal(runs, None)}\nbenchlog: {error}", could_not_judge
     except KeyboardInterrupt:
         return "benchlog: interrupted. What was finished is kept.", could_not_judge
-    return verdicts.for_terminal(check), check.status(strict=True)
+    return verdict_text.for_terminal(check), check.status(strict=True)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.model.words.text import printable
-from benchlog.report import markdown
+from benchlog.report.services import markdown
 from tests.support import library
 from tests.support.commits import line, lines, noisy
 from tests.support.github_api import TOKEN, GitHubApi

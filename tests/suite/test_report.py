@@ -10,7 +10,7 @@ from benchlog import cli
 from benchlog.errors import BenchlogError
 from benchlog.model.results.reports import Alerts, Entry, Report
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
-from benchlog.report.slack import Slack
+from benchlog.report.services.slack import Slack
 from benchlog.suite import reporting
 from tests.support.commits import lines, noisy
 from tests.support.slack_api import CHANNEL, HOOK, SlackApi

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from benchlog.model.results.regressions import CommitChanges, TrackedChange
 from benchlog.model.words.figures import when
 from benchlog.model.words.text import counted, short
-from benchlog.report.advice import Advice
-from benchlog.report.changes import series_and_figures
+from benchlog.report.text.advice import Advice
+from benchlog.report.text.change_text import series_and_figures
 
 HEADER = (
     "state",

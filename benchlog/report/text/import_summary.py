@@ -8,7 +8,7 @@ from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import NewRun
 from benchlog.model.words.figures import amount, place, when
 from benchlog.model.words.text import counted, short
-from benchlog.report.table import table
+from benchlog.report.text.table import table
 
 _MOST_SERIES, _SHOWN = 10_000, 30
 _HEADER = ("benchmark", "metric", ">runs", ">samples", ">last value", "better", "last commit", "its time", "on")

@@ -6,7 +6,7 @@ from benchlog.model.naming.phases import PHASES
 from benchlog.model.results.explanations import Explanation, KernelChange
 from benchlog.model.words.figures import signed, signed_time
 from benchlog.model.words.text import listed
-from benchlog.report.kernels import GRAPH_ADVICE
+from benchlog.report.text.kernel_text import GRAPH_ADVICE
 
 _MOST_KERNELS = 5
 _MOST_DIFF_LINES = 16

@@ -8,8 +8,8 @@ from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.words.figures import amount, percent, place
 from benchlog.model.words.quotes import yaml_text
 from benchlog.model.words.text import printable, short
-from benchlog.report import advice, why
-from benchlog.report.table import table
+from benchlog.report.text import advice, explanation_text
+from benchlog.report.text.table import table
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
 _QUIET_ROWS = 20
@@ -126,7 +126,7 @@ def for_terminal(check: Check) -> str:
         lines.append(f"({len(quiet) - _QUIET_ROWS:,} more that did not regress; --json lists all)")
     is_confirmed = any(result.method or result.unproven for result in check.results)
     for explanation in explanations(check):
-        lines += ["", *map(printable, why.in_full(explanation, is_confirmed))]
+        lines += ["", *map(printable, explanation_text.in_full(explanation, is_confirmed))]
     if check.notes:
         lines += ["", *map(printable, check.notes)]
     return "\n".join([*lines, *advice.for_terminal(advice_on(check))])

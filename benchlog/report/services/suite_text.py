@@ -12,7 +12,8 @@ from benchlog.model.results.suites import FAILURES, Alert, Stage, SuiteRun
 from benchlog.model.results.verdicts import Result
 from benchlog.model.words.figures import amount, percent, when
 from benchlog.model.words.text import counted, printable, short
-from benchlog.report import markdown, verdicts
+from benchlog.report.services import markdown
+from benchlog.report.text import verdict_text
 
 _MOST_RESULTS = 8  # Of one benchmark.
 _STATES = {"ok": "succeeded", "timed out": "failed", "interrupted": "interrupted"}
@@ -104,7 +105,7 @@ def _results(results: Sequence[Result]) -> Iterator[str]:
     shown = [result for place, result in enumerate(results) if place < _MOST_RESULTS or result.fails]
     are_several = len({result.benchmark for result in results}) > 1
     for result in shown:
-        row = verdicts.row(result)
+        row = verdict_text.row(result)
         judged = "" if result.verdict == "new" else f"{row.change} {row.label}".strip()
         remarks = "; ".join(filter(None, [judged, row.note]))
         figure = f"{result.benchmark} " * are_several + f"{row.metric} {row.value}"

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import counted, printable, short
-from benchlog.report.table import table
+from benchlog.report.text.table import table
 
 _MOST_FUNCTIONS = 10
 _TITLES = {

@@ -8,8 +8,8 @@ from benchlog.model.results.notes import COUNT_CAVEAT
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import printable
-from benchlog.report import verdicts, why
-from benchlog.report.table import table
+from benchlog.report.text import explanation_text, verdict_text
+from benchlog.report.text.table import table
 
 _HEADER = ("group", "test", "metric", ">value", ">spread", ">rounds", ">baseline", ">change", "verdict")
 
@@ -23,9 +23,9 @@ def for_terminal(runs: Sequence[Run], check: Check | None) -> str:
     ]
     lines = [table(_HEADER, rows), ""]
     if check and any(result.baseline is not None for result in check.results):
-        lines.append(printable(f"{verdicts.tally(check)}: {verdicts.subject(check)}"))
-        for explanation in verdicts.explanations(check):
-            lines += map(printable, why.in_full(explanation))
+        lines.append(printable(f"{verdict_text.tally(check)}: {verdict_text.subject(check)}"))
+        for explanation in verdict_text.explanations(check):
+            lines += map(printable, explanation_text.in_full(explanation))
         if any(result.suspect for result in check.results):
             lines.append('"benchlog check --confirm" runs the suspects again beside the base, and can fail a build.')
     elif check:
@@ -45,7 +45,7 @@ def _row(run: Run, metric: Metric | None, result: Result | None) -> list[str]:
             f"±{spread or 0:.1%}" if metric.n > 1 else "",
             f"{metric.n:,}",
         ]
-    judged = verdicts.row(result) if result and result.baseline is not None else None
+    judged = verdict_text.row(result) if result and result.baseline is not None else None
     label = run.status if run.status != "ok" else judged.label if judged else ""
     verdict = [judged.baseline if judged else "", judged.change if judged else "", label]
     return [run.knobs.get("pytest.group", ""), run.benchmark, *figures, *verdict]

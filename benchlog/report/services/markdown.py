@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.words.text import printable
-from benchlog.report import advice, verdicts
+from benchlog.report.text import advice, verdict_text
 
 COMMENT_LIMIT = 65_000
 """Bytes. GitHub takes 65,536 characters, and the rest is for the comment's marker."""
@@ -60,26 +60,28 @@ def of_advice(piece: advice.Advice) -> str:
 
 
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
-    parts = [f"### benchlog: {verdicts.tally(check)}", f"{text(verdicts.subject(check))}."]
+    parts = [f"### benchlog: {verdict_text.tally(check)}", f"{text(verdict_text.subject(check))}."]
     parts += [f"> {text(line)}" for line in check.notes]
-    parts += map(of_advice, verdicts.advice_on(check))
-    if reasons := [why for why in verdicts.explanations(check) if why.causes][:_MOST_REASONS]:
+    parts += map(of_advice, verdict_text.advice_on(check))
+    if reasons := [why for why in verdict_text.explanations(check) if why.causes][:_MOST_REASONS]:
         parts.append("\n".join(f"- {code(why.benchmark)} {_with_names(why.summary[:400])}" for why in reasons))
     room = limit - len("".join(parts).encode()) - 1000  # For the tables' headings, the fold and the last line.
     shown: dict[bool, list[str]] = {True: [], False: []}
     left_out: Counter[str] = Counter()
-    for result in sorted(check.results, key=lambda result: not verdicts.is_notable(result)):
+    for result in sorted(check.results, key=lambda result: not verdict_text.is_notable(result)):
         line = _row(result)
         room -= len(line.encode()) + 1
         if room < 0:
             left_out[result.label] += 1
         else:
-            shown[verdicts.is_notable(result)].append(line)
+            shown[verdict_text.is_notable(result)].append(line)
     if shown[True]:
-        parts.append(table(verdicts.HEADER, shown[True]))
+        parts.append(table(verdict_text.HEADER, shown[True]))
     if shown[False]:
-        folded = table(verdicts.HEADER, shown[False])
-        are_all_unchanged = all(result.label == "unchanged" or verdicts.is_notable(result) for result in check.results)
+        folded = table(verdict_text.HEADER, shown[False])
+        are_all_unchanged = all(
+            result.label == "unchanged" or verdict_text.is_notable(result) for result in check.results
+        )
         title = "unchanged" if are_all_unchanged else "more that did not regress"
         parts.append(f"<details><summary>{len(shown[False]):,} {title}</summary>\n\n{folded}\n\n</details>")
     if left_out:
@@ -93,5 +95,5 @@ def of_error(message: str) -> str:
 
 
 def _row(result: Result) -> str:
-    verdict, *rest = safe(verdicts.row(result), _NAME_COLUMNS)
+    verdict, *rest = safe(verdict_text.row(result), _NAME_COLUMNS)
     return row([_MARKS.get(verdict, verdict), *rest])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, devices_of
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import counted, printable
-from benchlog.report.table import table
+from benchlog.report.text.table import table
 
 GRAPH_ADVICE = "The JIT runs a graph of kernels as one call; JIT=2 opens it."
 _HEADER = ("", "kernel", "on", ">calls", ">time", ">share", ">GFLOPS", ">GB/s", "from")

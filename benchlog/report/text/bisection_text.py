@@ -6,7 +6,7 @@ from benchlog.model.measurements.metrics import HOW_PAIRS_RAN
 from benchlog.model.results.verdicts import Bisection
 from benchlog.model.words.figures import percent
 from benchlog.model.words.text import counted, short
-from benchlog.report import why
+from benchlog.report.text import explanation_text
 
 
 def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
@@ -28,5 +28,5 @@ def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
     else:
         lines = [f"No commit is proven to have slowed {answer.benchmark} {answer.metric}."]
     if answer.why:
-        lines += ["", *why.in_full(answer.why, is_confirmed=True)]
+        lines += ["", *explanation_text.in_full(answer.why, is_confirmed=True)]
     return [*lines, "", *answer.notes, f"It ran the benchmark {counted(answer.executions, 'time')}."]

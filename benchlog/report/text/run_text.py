@@ -4,9 +4,9 @@ from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.words.figures import amount, scatter, when
 from benchlog.model.words.text import printable, short
-from benchlog.report.kernels import annotated_source, kernel_table
-from benchlog.report.profiles import function_table
-from benchlog.report.table import table
+from benchlog.report.text.kernel_text import annotated_source, kernel_table
+from benchlog.report.text.profile_text import function_table
+from benchlog.report.text.table import table
 
 _TOP_KERNELS = 5
 _HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")

@@ -6,8 +6,8 @@ from typing import Any
 
 from benchlog.model.results.reports import Report
 from benchlog.model.words.text import printable
-from benchlog.report import suite
-from benchlog.report.suite import Item
+from benchlog.report.services import suite_text
+from benchlog.report.services.suite_text import Item
 
 Message = dict[str, Any]
 _SECTION = 3000
@@ -27,9 +27,11 @@ def text(words: str, most: int = _LONGEST_TEXT) -> str:
 
 
 def messages(report: Report) -> list[Message]:
-    headline = text(suite.headline(report), _HEADER)
+    headline = text(suite_text.headline(report), _HEADER)
     pages: list[list[Message]] = [[{"type": "header", "text": {"type": "plain_text", "text": headline}}]]
-    for words in _packed([text(suite.subject(report))], *(_lines(*section) for section in suite.sections(report))):
+    for words in _packed(
+        [text(suite_text.subject(report))], *(_lines(*section) for section in suite_text.sections(report))
+    ):
         if (
             len(pages[-1]) >= _BLOCKS - 1
             or sum(len(block["text"]["text"]) for block in pages[-1]) + len(words) > _MESSAGE

@@ -7,7 +7,7 @@ from benchlog.model.results.explanations import Difference
 from benchlog.model.results.verdicts import CONFIDENCE, ComparedSeries, Comparison
 from benchlog.model.words.figures import amount, place
 from benchlog.model.words.text import listed
-from benchlog.report import why
+from benchlog.report.text import explanation_text
 
 HEADER = (
     "benchmark",
@@ -71,7 +71,7 @@ def remarks(comparison: Comparison) -> list[str]:
             lines.append(f"Only {side}: {_named(keys)}.")
     for explanation in comparison.why:
         if explanation.causes:
-            lines += ["", *why.in_full(explanation)]
+            lines += ["", *explanation_text.in_full(explanation)]
     return lines
 
 

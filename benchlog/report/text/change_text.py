@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from benchlog.model.results.verdicts import Change
 from benchlog.model.words.figures import amount, percent, place, when
 from benchlog.model.words.text import short
-from benchlog.report.advice import Advice
+from benchlog.report.text.advice import Advice
 
 HEADER = ("committed", "commit", "after", "benchmark", "metric", "on", ">before", ">now", ">change", "", "note")
 NAME_COLUMNS = (1, 2, 3, 4, 5)

@@ -13,7 +13,7 @@ from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from benchlog.errors import BenchlogError
 from benchlog.model.results.reports import Report
-from benchlog.report import slack_blocks
+from benchlog.report.services import slack_blocks
 
 MOST_IMAGES = 30
 _IMAGES_AT_ONCE = 10

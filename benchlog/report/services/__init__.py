@@ -1,0 +1,1 @@
+"""Reports to GitHub and Slack."""
