@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchlog.suite.profilers import sampling
+from benchlog.suite.profilers import stack_samples
 from benchmarks import planted, slowdowns
 from benchmarks.harness import Targets, python
 from benchmarks.planted import Insertion
@@ -104,7 +104,7 @@ def _of_function(case: Planted, libraries: Path) -> tuple[bool, bool]:
 def _most_sampled() -> str:
     """Return the function with the most samples of its own. To be fair to it, only the project's count."""
     subprocess.run(
-        [*(sampling.command(Path("samples")) or ()), sys.executable, "bench.py"], capture_output=True, check=False
+        [*(stack_samples.command(Path("samples")) or ()), sys.executable, "bench.py"], capture_output=True, check=False
     )
     own: Counter[str] = Counter()
     for line in Path("samples").read_text().splitlines():

@@ -11,11 +11,12 @@ from benchlog.model.results.verdicts import Bisection
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store.tables import launches
-from benchlog.suite import bench, plan
 from benchlog.suite.paired import bisect as bisecting
 from benchlog.suite.paired.bisect import Question
+from benchlog.suite.plan import suite_variants
 from benchlog.suite.process.execution import interruptible
 from benchlog.suite.sides import tasks
+from benchlog.suite.stages import stage_runner
 from benchlog.workspace import Workspace
 
 
@@ -34,7 +35,7 @@ def bisect(
     """
     task, benchmark = _task(workspace, only, command)
     task = task.only([benchmark] if benchmark else []).counted(infer_event_and_kind(metric)[1] == "instructions")
-    with bench.exclusive(workspace), interruptible() as interruption:
+    with stage_runner.exclusive(workspace), interruptible() as interruption:
         return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), interruption, progress)
 
 
@@ -47,7 +48,7 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
             or os.path.basename(command[0])
         )
         return tasks.of_command(name, command, Path(folders.working_directory())), only
-    variants = plan.variants(workspace) if plan.has_suite(workspace) else []
+    variants = suite_variants.variants(workspace) if suite_variants.has_suite(workspace) else []
     with workspace.reading() as store:
         launch = launches.latest(store, only)
     if variants and variants[0].asv and not (launch and launch.command):
@@ -68,7 +69,7 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
 
 def _of_asv(workspace: Workspace, only: str, last_environment: str) -> tasks.Task:
     """Return the benchmarks that `only` names, in the environment that last ran them or else the first."""
-    variants = plan.variants(workspace, [only] if only else [])
+    variants = suite_variants.variants(workspace, [only] if only else [])
     chosen = next((variant for variant in variants if variant.name == last_environment), variants[0])
     if len(variants) > 1:
         tell(f"of asv's environments, bisect uses {chosen.name}.")

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable
 
 from benchlog.api import remote
-from benchlog.suite import bench
 from benchlog.suite.paired import confirm
 from benchlog.suite.paired.confirm_plan import Plan
 from benchlog.suite.paired.confirm_plan import plan as plan
 from benchlog.suite.process.execution import interruptible
+from benchlog.suite.stages import stage_runner
 from benchlog.workspace import Workspace
 
 
@@ -17,7 +17,7 @@ def carry_out(workspace: Workspace, planned: Plan, budget: float | None, progres
     if not (planned.commands or planned.impossible):
         return False
     start = time.monotonic()
-    with bench.exclusive(workspace), interruptible() as interruption:
+    with stage_runner.exclusive(workspace), interruptible() as interruption:
         confirm.confirm(workspace, planned, budget, interruption, progress)
     if planned.commands:
         progress(f"confirming took {time.monotonic() - start:.0f} s.")

@@ -29,7 +29,7 @@ from benchlog.record.journal import folders, process_tree
 from benchlog.store import outbox
 from benchlog.store.database import open_store, transaction
 from benchlog.store.queries import run_reader
-from benchlog.suite import counting
+from benchlog.suite.stages import instruction_counts
 from benchlog.workspace import Workspace
 
 _TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"
@@ -118,7 +118,7 @@ def _tier(run: Run) -> str:
 
 def _counting() -> Iterator[Finding]:
     try:
-        yield Finding("ok", "counting", f"--count uses {counting.tool()}.")
+        yield Finding("ok", "counting", f"--count uses {instruction_counts.tool()}.")
     except BenchlogError as error:
         yield Finding("note", "counting", str(error))
 

@@ -10,7 +10,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Check
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
-from benchlog.suite.counting import counting
+from benchlog.suite.stages.instruction_counts import counting
 from benchlog.workspace import Workspace
 
 

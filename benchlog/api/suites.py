@@ -12,10 +12,13 @@ from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
 from benchlog.store.queries import run_reader
-from benchlog.suite import backfill, bench, counting, plan, reporting, runner, timing
-from benchlog.suite.ledger import Ledger
+from benchlog.suite import timed_command
 from benchlog.suite.paired import against
+from benchlog.suite.plan import suite_variants
 from benchlog.suite.process.execution import interruptible
+from benchlog.suite.runner import backfill, suite_report, suite_runner
+from benchlog.suite.stages import instruction_counts, stage_runner
+from benchlog.suite.stages.suite_history import Ledger
 from benchlog.workspace import Workspace
 
 Progress = Callable[[str], None]
@@ -35,12 +38,12 @@ class Planned:
 
 def prepare(workspace: Workspace, only: Sequence[str], seed: int | None, resume: bool, count: bool) -> SuiteRun:
     if resume:
-        return runner.resume(workspace)
-    return replace(runner.begin(workspace, only, runner.seed_of(workspace, seed)), is_counted=count)
+        return suite_runner.resume(workspace)
+    return replace(suite_runner.begin(workspace, only, suite_runner.seed_of(workspace, seed)), is_counted=count)
 
 
 def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
-    variants = {variant.name: variant.about for variant in plan.variants(workspace, suite.only)}
+    variants = {variant.name: variant.about for variant in suite_variants.variants(workspace, suite.only)}
     listed = []
     for outcome in suite.outcomes:
         about = variants[outcome.benchmark] if outcome.state == "not run" else Benchmark()
@@ -52,8 +55,8 @@ def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
 def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Report, int]:
     """Gives the report, and the number of the signal that interrupted the suite, or 0."""
     if suite.is_counted:
-        counting.tool()  # A machine that cannot count says so before any set-up.
-    with bench.exclusive(workspace):
+        instruction_counts.tool()  # A machine that cannot count says so before any set-up.
+    with stage_runner.exclusive(workspace):
         if remote.is_configured():
             try:  # A throwaway runner has no baseline of its own, but the suite is worth running without one.
                 with workspace.writing() as store:
@@ -61,9 +64,9 @@ def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Repo
             except BenchlogError as error:
                 progress(f"verdicts will use the local history alone: {error}")
         with interruptible() as interruption:
-            runner.run(workspace, suite, interruption, progress)
-        report = reporting.gather(workspace, suite)
-        Ledger(workspace.folder).save_alerts(runner.TERMINAL, report.alerts.open)
+            suite_runner.run(workspace, suite, interruption, progress)
+        report = suite_report.gather(workspace, suite)
+        Ledger(workspace.folder).save_alerts(suite_runner.TERMINAL, report.alerts.open)
     return report, interruption.signal
 
 
@@ -73,8 +76,8 @@ def run_against(
     if not against.FEWEST_ROUNDS <= rounds <= against.MOST_ROUNDS:
         raise BenchlogError(f"--rounds is {rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
     variants = _active(workspace, only, count)
-    with bench.exclusive(workspace), interruptible() as interruption:
-        seed = plan.new_seed() if seed is None else seed
+    with stage_runner.exclusive(workspace), interruptible() as interruption:
+        seed = suite_variants.new_seed() if seed is None else seed
         return against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
 
 
@@ -90,9 +93,9 @@ def run_commits(
 ) -> Backfill:
     """Run the suite at every n-th commit of a range, counted from its newest, unless the store has those runs."""
     variants = _active(workspace, only, count)
-    planned = backfill.plan(workspace, variants, commits, every, plan.new_seed() if seed is None else seed)
+    planned = backfill.plan(workspace, variants, commits, every, suite_variants.new_seed() if seed is None else seed)
     if not dry_run:
-        with bench.exclusive(workspace), interruptible() as interruption:
+        with stage_runner.exclusive(workspace), interruptible() as interruption:
             backfill.fill(workspace, variants, planned, interruption, progress)
         if remote.is_configured():
             for problem in remote.push(workspace).problems:
@@ -100,17 +103,17 @@ def run_commits(
     return planned
 
 
-def _active(workspace: Workspace, only: Sequence[str], count: bool) -> list[plan.Variant]:
+def _active(workspace: Workspace, only: Sequence[str], count: bool) -> list[suite_variants.Variant]:
     if count:
-        counting.tool()  # A machine that cannot count says so before any set-up.
-    if not (variants := [variant for variant in plan.variants(workspace, only) if variant.is_active]):
+        instruction_counts.tool()  # A machine that cannot count says so before any set-up.
+    if not (variants := [variant for variant in suite_variants.variants(workspace, only) if variant.is_active]):
         raise BenchlogError("every benchmark is inactive; name one with --only.")
     return [variant.counted(count) for variant in variants]
 
 
 def report(workspace: Workspace, id: str = "") -> Report:
     """Return the report of the last suite run whose id begins so."""
-    return reporting.gather(workspace, Ledger(workspace.folder).load(id))
+    return suite_report.gather(workspace, Ledger(workspace.folder).load(id))
 
 
 def tell_slack(workspace: Workspace, report: Report, post: Callable[[Report], None]) -> None:
@@ -137,7 +140,7 @@ def time_command(
     say: Progress,
 ) -> tuple[int, Run | None]:
     """Gives the command's exit status and its run. Whatever goes wrong here is said, and leaves that status alone."""
-    ending, id = timing.time_command(workspace, name, command, warmup, repeats, output, count)
+    ending, id = timed_command.time_command(workspace, name, command, warmup, repeats, output, count)
     if ending.cpu is None:
         say(f"{command[0]}: {ending.note}.")
     timed = None

@@ -11,7 +11,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.results.reports import Alerts, Entry, Report
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.report.services.slack import Slack
-from benchlog.suite import reporting
+from benchlog.suite.runner import suite_report
 from tests.support.commits import lines, noisy
 from tests.support.slack_api import CHANNEL, HOOK, SlackApi
 
@@ -101,7 +101,7 @@ def test_runs_that_could_not_be_judged_have_not_passed(project, suite, monkeypat
     def refuse(*_, **__):
         raise BenchlogError("the history is unreadable.")
 
-    monkeypatch.setattr(reporting.checking, "check", refuse)
+    monkeypatch.setattr(suite_report.checking, "check", refuse)
     monkeypatch.chdir(project.folder)
     assert cli.main(["report"]) == 2
     printed = capsys.readouterr()

@@ -17,20 +17,20 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
 from benchlog.store.queries.history_ranges import HistoryRange
-from benchlog.suite.ledger import Ledger, new_id
-from benchlog.suite.paired import bases, keeping, package_search, profiles
+from benchlog.suite.paired import bases, kept_runs, package_search, side_profiles
 from benchlog.suite.paired.bases import NotAtBaseError
 from benchlog.suite.paired.engine import Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.plan import Variant
+from benchlog.suite.plan.suite_variants import Variant
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.errors import CannotBuildError, CannotRunError, LeakError
+from benchlog.suite.side_errors import CannotBuildError, CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.rig import Rig, open_rig
 from benchlog.suite.sides.side import Side
+from benchlog.suite.sides.side_context import Rig, open_rig
 from benchlog.suite.sides.tasks import Task
+from benchlog.suite.stages.suite_history import Ledger, new_id
 from benchlog.workspace import Workspace
 
 ROUNDS = 80
@@ -137,7 +137,7 @@ class _Comparison:
         if regressed := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
             package_search.name_packages(trial.base, trial.head, regressed, self._progress)
             self._progress("profiling both sides ...")
-            profiles.profile_rounds(self._workspace, trial.base, trial.head, regressed)
+            side_profiles.profile_rounds(self._workspace, trial.base, trial.head, regressed)
         with self._workspace.reading() as store:
             sources = self._workspace.sources(store)
             return results + [test.result(sources) for test in tests]
@@ -180,4 +180,4 @@ class _Comparison:
         return lineage.up_to(sources, ref, self._commit)
 
     def _keep(self, round_: Round) -> Round:
-        return keeping.keep(self._rig, round_, self._workspace, self._identity)
+        return kept_runs.keep(self._rig, round_, self._workspace, self._identity)

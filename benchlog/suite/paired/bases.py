@@ -7,7 +7,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.naming import asv_names
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
-from benchlog.suite.sides.errors import CannotRunError, LeakError
+from benchlog.suite.side_errors import CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.tasks import Task

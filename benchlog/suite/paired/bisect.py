@@ -19,8 +19,8 @@ from benchlog.suite.paired import package_search, search
 from benchlog.suite.paired.bisect_session import Session
 from benchlog.suite.paired.search import Found
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.errors import CannotRunError
-from benchlog.suite.sides.rig import open_rig
+from benchlog.suite.side_errors import CannotRunError
+from benchlog.suite.sides.side_context import open_rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 

@@ -13,15 +13,15 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.words.text import short
 from benchlog.store.queries import run_reader
-from benchlog.suite.paired import keeping, profiles
+from benchlog.suite.paired import kept_runs, side_profiles
 from benchlog.suite.paired.engine import Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.sides.errors import CannotRunError
+from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.rig import Rig
 from benchlog.suite.sides.side import Side
+from benchlog.suite.sides.side_context import Rig
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -90,7 +90,7 @@ class Session(ExitStack):
 
     def explain(self, before: str, after: str, regressed: PairedTest) -> Explanation | None:
         with suppress(CannotRunError):
-            profiles.profile_rounds(self._kept, *self.sides_of(before, after), [regressed])
+            side_profiles.profile_rounds(self._kept, *self.sides_of(before, after), [regressed])
         with self._kept.reading() as store:
             return regressed.result(self._kept.sources(store)).why
 
@@ -105,7 +105,7 @@ class Session(ExitStack):
 
     def _trial(self, before: str, after: str, is_wanted: IsWanted) -> Trial:
         def keep(round_: Round) -> Round:
-            self.rounds.setdefault((before, after), []).append(keeping.keep(self._rig, round_, self._kept))
+            self.rounds.setdefault((before, after), []).append(kept_runs.keep(self._rig, round_, self._kept))
             self._save()
             return round_
 

@@ -13,8 +13,7 @@ from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.words.text import short
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
-from benchlog.suite import counting
-from benchlog.suite.paired import bases, package_search, profiles
+from benchlog.suite.paired import bases, package_search, side_profiles
 from benchlog.suite.paired.bases import NotAtBaseError
 from benchlog.suite.paired.confirm_plan import Command, Plan
 from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
@@ -22,12 +21,13 @@ from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
 from benchlog.suite.paired.trial import Trial
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.errors import CannotRunError, LeakError
-from benchlog.suite.sides.import_audit import recorded_in_python
+from benchlog.suite.side_errors import CannotRunError, LeakError
+from benchlog.suite.sides.import_audit.loaded_files import recorded_in_python
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.rig import Rig, open_rig
 from benchlog.suite.sides.side import Side
+from benchlog.suite.sides.side_context import Rig, open_rig
 from benchlog.suite.sides.tasks import Task
+from benchlog.suite.stages import instruction_counts
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0
@@ -49,7 +49,7 @@ def confirm(
     counted = [command for command in planned.commands if command.task.variant.is_counted]
     _store(workspace, planned, planned.impossible)
     # Counts come last, so that their slowness costs no other series its verdict. They stretch the usual budget.
-    for commands, usual in ((timed, BUDGET), (counted, BUDGET * counting.SLOWDOWN)):
+    for commands, usual in ((timed, BUDGET), (counted, BUDGET * instruction_counts.SLOWDOWN)):
         if commands:
             compared = sorted({commit for command in commands for commit in command.commits})
             deadline = started + (budget or usual)
@@ -164,7 +164,7 @@ class _Confirmer:
             self._progress("profiling both sides")
             cases = [test.case for test in proven[:_MOST_PROFILED]]
             keys, runs = [case.key for case in cases], [case.run for case in cases]
-            profiles.profile_with_base(self._rig.workspace, trial.base, trial.head, keys, runs)
+            side_profiles.profile_with_base(self._rig.workspace, trial.base, trial.head, keys, runs)
 
 
 def _reported(look: Look, tests: Sequence[PairedTest]) -> list[PairedTest]:

@@ -14,8 +14,8 @@ from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import hardware_of
 from benchlog.store.queries import run_reader
 from benchlog.store.tables import launches
-from benchlog.suite import plan as suite_plan
-from benchlog.suite.plan import Variant
+from benchlog.suite.plan import suite_variants
+from benchlog.suite.plan.suite_variants import Variant
 from benchlog.suite.sides import tasks
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
@@ -114,7 +114,7 @@ class _Planner:
 
     @functools.cached_property
     def _variants(self) -> list[Variant]:
-        return suite_plan.variants(self._workspace) if suite_plan.has_suite(self._workspace) else []
+        return suite_variants.variants(self._workspace) if suite_variants.has_suite(self._workspace) else []
 
     def _base_of(self, case: Case) -> str:
         last_measured = case.history[-1].commit if case.history else None

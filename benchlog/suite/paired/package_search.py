@@ -12,9 +12,9 @@ from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.words.text import counted
 from benchlog.suite.paired import search
 from benchlog.suite.paired.bisect_session import Session
-from benchlog.suite.sides import declarations
-from benchlog.suite.sides.environments import PYTHON
-from benchlog.suite.sides.errors import CannotRunError
+from benchlog.suite.side_errors import CannotRunError
+from benchlog.suite.sides.environment import declarations
+from benchlog.suite.sides.environment.environments import PYTHON
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
 

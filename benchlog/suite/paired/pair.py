@@ -14,7 +14,7 @@ from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.turns import Player, Rules
 from benchlog.suite.process import activity
 from benchlog.suite.process.execution import Interruption
-from benchlog.suite.sides.errors import CannotRunError
+from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.side import Side
 
 # Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.

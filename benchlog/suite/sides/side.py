@@ -12,16 +12,18 @@ from benchlog.model.naming.pythons import hardware_of, is_test, python_name
 from benchlog.model.results.suites import Outcome
 from benchlog.model.words.text import short
 from benchlog.store.queries import run_reader
-from benchlog.suite.bench import Bench
-from benchlog.suite.measurement import Measurement, measure
-from benchlog.suite.plan import Variant, slug
+from benchlog.suite.plan.suite_variants import Variant, slug
 from benchlog.suite.process.execution import Ending, Interruption
-from benchlog.suite.sides import asv_environment, import_audit, venvs
-from benchlog.suite.sides.checkout import Checkout, has_built_files
-from benchlog.suite.sides.environments import Environment
-from benchlog.suite.sides.errors import CannotRunError, LeakError
-from benchlog.suite.sides.rig import Rig
+from benchlog.suite.side_errors import CannotRunError, LeakError
+from benchlog.suite.sides.asv import asv_environment
+from benchlog.suite.sides.checkout.commit_checkout import Checkout, has_built_files
+from benchlog.suite.sides.environment import venvs
+from benchlog.suite.sides.environment.environments import Environment
+from benchlog.suite.sides.import_audit import loaded_files
+from benchlog.suite.sides.side_context import Rig
 from benchlog.suite.sides.tasks import Task
+from benchlog.suite.stages.measurement import Measurement, measure
+from benchlog.suite.stages.stage_runner import Bench
 from benchlog.workspace import Workspace
 
 _PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
@@ -93,13 +95,13 @@ class Side:
             log.unlink(missing_ok=True)
             env = {_AUDIT: str(log)}
             runs = run(env) if run else self.measure(env, is_counted=False)
-            audit = import_audit.read(log)
+            audit = loaded_files.read(log)
             self._is_audited, self.claimed = bool(audit.loaded), audit.claimed
             if not audit.loaded and any(name.endswith(".py") for name in self.checkout.differing):
                 # A script may start Python with -I, which only an environment of the side's own gets round.
                 if self._gets_own_folder():
                     continue
-                if import_audit.recorded_in_python(runs):
+                if loaded_files.recorded_in_python(runs):
                     problem = "it starts Python in a way that benchlog cannot follow; name Python in its command"
                     commit = short(self.checkout.commit)
                     raise LeakError(self.label, f"there is no telling whose code {commit} runs: {problem}")
@@ -118,7 +120,7 @@ class Side:
         workspace = self.rig.workspace
         is_built = self.environment.is_built or self.environment.is_its_own
         loaded = loaded - {workspace.config_path.resolve()}  # Both sides go by the same rules.
-        leaks = list(import_audit.find(self.checkout, workspace.root, loaded, is_built))
+        leaks = list(loaded_files.find(self.checkout, workspace.root, loaded, is_built))
         if not leaks:
             return False
         roots = {leak.import_root for leak in leaks if leak.import_root} - set(self._import_roots())
@@ -192,7 +194,7 @@ class Side:
         """Return what to run, with the programs of the side's own environment in place of the user's."""
         users_folder = self._users_task.folder or self.rig.workspace.config_path.parent
         task = self.task.with_programs(users_folder, self.environment.programs_in_place_of)
-        return (task.with_startup(import_audit.WITHOUT_SITE) if with_startup else task).variant
+        return (task.with_startup(loaded_files.WITHOUT_SITE) if with_startup else task).variant
 
     def _bench(
         self,
@@ -204,7 +206,7 @@ class Side:
         rig, root, environment = self.rig, self.checkout.root, self.environment
         python_path = [*(root / name for name in self._import_roots()), *environment.python_path, rig.recorder]
         if _needs_startup(env):
-            python_path.insert(0, import_audit.STARTUP_FOLDER)
+            python_path.insert(0, loaded_files.STARTUP_FOLDER)
         unset = list(self.task.unset)
         if environment.is_its_own:
             unset += _OF_USERS_ENVIRONMENT

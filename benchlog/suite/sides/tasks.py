@@ -15,8 +15,8 @@ from benchlog.errors import BenchlogError
 from benchlog.model.naming.pythons import is_test
 from benchlog.record.identity import launch as launching
 from benchlog.store.tables.launches import Launch
-from benchlog.suite.plan import Variant
-from benchlog.suite.relocation import is_environment, relocated
+from benchlog.suite.plan.suite_variants import Variant
+from benchlog.suite.stages.relocation import is_environment, relocated
 
 PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
 """Such as .venv/bin/pytest, in a shell command."""

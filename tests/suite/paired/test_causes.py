@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.model.measurements.profiles import Function
-from benchlog.suite.profilers import imports, sampling
-from benchlog.suite.profilers.files import Files
+from benchlog.suite.profilers import import_times, stack_samples
+from benchlog.suite.profilers.checkout_files import Files
 from tests.support.project import REPOSITORY
 
 STEPS = "import benchlog, work\nfor at in range({}):\n    with benchlog.WallTimeEvent('step'):\n        work.step(at)\n"
@@ -91,7 +91,7 @@ def test_a_tail_by_what_the_slow_calls_did(project, slow, name):
 def test_a_cython_method_has_the_name_of_its_source(project):
     project.git("init")
     project.write("lib/packer.pyx", "cdef class Packer:\n    cdef _pack(self): pass\n")
-    samples = sampling.Samples(Function("command"), Files(project.folder))
+    samples = stack_samples.Samples(Function("command"), Files(project.folder))
     samples.add("thread (1);<module> (bench.py:1);Packer__pack (lib/packer.pyx:2) 7\n")
     assert samples.profile("command", 1.0).functions[-1].name == "Packer._pack"
 
@@ -117,9 +117,9 @@ PIECES = [
 
 @given(st.lists(st.sampled_from([*PIECES, "import time: 1 | 2 |   a\n", "thread (1);f (x.py:3) 2\n"])).map("".join))
 def test_any_output_of_the_profilers_is_read(text):
-    samples = sampling.Samples(Function("command"), FILES)
+    samples = stack_samples.Samples(Function("command"), FILES)
     samples.add(text)
     profile = samples.profile("command", 1.0)
     assert (profile.total if profile else 0) == samples.count
-    modules = imports.read(text, "command", FILES)
+    modules = import_times.read(text, "command", FILES)
     assert modules is None or modules.total == pytest.approx(sum(call.own for call in modules.calls))

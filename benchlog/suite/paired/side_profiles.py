@@ -1,0 +1,138 @@
+"""Profiles both sides of a proven regression, in turns, so that its explanation can name a function."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from benchlog.judging.explanation.profile_causes import Wanted, events_to_profile, has_unseen_work, is_import_time
+from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.model.measurements.profiles import ROOT, Profile, typical
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.naming.pythons import CALL
+from benchlog.store.database import transaction
+from benchlog.store.tables import run_writer
+from benchlog.suite.profilers import import_times, stack_samples
+from benchlog.suite.profilers.checkout_files import Files
+from benchlog.suite.side_errors import CannotRunError
+from benchlog.suite.sides.side import Side
+from benchlog.workspace import Workspace
+
+_EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a quiet spell of the machine.
+_MOST_EVENTS = 3
+_MOST_LOOKED_INTO = 3  # Benchmarks that also get a profile of their imports or their stacks.
+_MOST_SAMPLED, _LONGEST_SAMPLING = 8, 30
+_FEWEST_SAMPLES = 10
+_SAMPLES_FOR_WHOLE_CHANGE = 100  # The error of a share falls with the root of their number, so half takes 400.
+
+
+def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: Sequence[PairedTest]) -> None:
+    """Profile both sides of a comparison.
+
+    Each side's profiles go with its runs of the tests' last pairs, in the workspace's store.
+    """
+    olds, news = ([run for test in regressed for run in test.rounds[-1][side]] for side in (0, 1))
+    for benchmark, old, new in _in_turns(before, after, events_to_profile([test.key for test in regressed], news)):
+        _store(workspace, benchmark, olds, old)
+        _store(workspace, benchmark, news, new)
+
+
+def profile_with_base(
+    workspace: Workspace, base: Side, head: Side, regressed: Sequence[SeriesKey], runs: Sequence[Run]
+) -> None:
+    """Profile both sides of a confirmed regression.
+
+    Both sides' profiles go with the runs that are being checked, as the proof does.
+    """
+    for benchmark, old, new in _in_turns(base, head, events_to_profile(regressed, runs)):
+        _store(workspace, benchmark, runs, replace(old, base=base.checkout.commit))
+        _store(workspace, benchmark, runs, new)
+
+
+def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[tuple[str, Profile, Profile]]:
+    """Yield each benchmark with a profile of each side.
+
+    A side that fails under a profiler, or time that runs out, costs only the profiles: the verdict stands.
+    """
+    for event, kind in list(dict.fromkeys((each.event, each.kind) for each in wanted))[:_MOST_EVENTS]:
+        benchmarks = [each.benchmark for each in wanted if (each.event, each.kind) == (event, kind)]
+        for side in (before, after):
+            side.narrow_to(set(benchmarks))
+        pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
+        with suppress(CannotRunError):
+            for _ in range(1 if kind == "memory" else _EXECUTIONS):
+                if not (news := after.profile(event, kind)):
+                    break  # It is not Python, or the figure does not come from a block.
+                olds = before.profile(event, kind)
+                for benchmark in olds.keys() & news.keys():
+                    pairs[benchmark].append((olds[benchmark], news[benchmark]))
+        for place, benchmark in enumerate(name for name in benchmarks if name in pairs):
+            old, new = (typical(side) for side in zip(*pairs[benchmark], strict=True))
+            yield benchmark, old, new
+            if kind == "python" and place < _MOST_LOOKED_INTO:
+                with suppress(CannotRunError):
+                    for side in (before, after):
+                        side.narrow_to({benchmark})
+                    look = _imports if is_import_time(old, new) else _sampled
+                    if both := look(before, after, benchmark, old, new):
+                        yield benchmark, *both
+
+
+def _imports(before: Side, after: Side, _: str, old: Profile, new: Profile) -> tuple[Profile, Profile] | None:
+    sides: dict[Side, list[Profile]] = {before: [], after: []}
+    for side in [before, after] * _EXECUTIONS:
+        side.measure(import_times.VARIABLES, is_counted=False)
+        if (profile := import_times.read(side.last_output(), new.event, Files(side.checkout.root))) is None:
+            return None
+        sides[side].append(profile)
+    return typical(sides[before]), typical(sides[after])
+
+
+def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profile) -> tuple[Profile, Profile] | None:
+    """Sample each side once, and more often if there is work that the profiles `old` and `new` could not see."""
+    output = after.rig.scratch.folder / "samples.txt"
+    if (command := stack_samples.command(output)) is None:
+        return None
+    samples = {
+        side: stack_samples.Samples(profile.functions[ROOT], Files(side.checkout.root), is_call=new.event == CALL)
+        for side, profile in ((after, new), (before, old))
+    }
+    steps, seconds = dict.fromkeys(samples, 0), dict.fromkeys(samples, 0.0)
+    until = time.monotonic() + _LONGEST_SAMPLING
+    for executions in range(1, _MOST_SAMPLED + 1):
+        for side, gathered in samples.items():
+            output.unlink(missing_ok=True)
+            runs = side.measure(
+                {"BENCHLOG_PROFILE": "", "BENCHLOG_PROFILE_OF": "stacks", "BENCHLOG_MEMORY": ""},
+                is_counted=False,
+                under=command,
+            )
+            gathered.add(output.read_text(errors="replace") if output.exists() else "")
+            metrics = (metric for run in runs if run.benchmark == benchmark for metric in run.metrics)
+            timed = next((m for m in metrics if (m.event, m.kind) == (new.event, "wall")), None)
+            if timed is None or gathered.count < _FEWEST_SAMPLES * executions * (side is after):
+                return None  # py-spy may not attach here, or the blocks are too short for it.
+            steps[side] += timed.n
+            seconds[side] += timed.value
+        # A test's function is called for a fixed time, and not a fixed number of times.
+        each = {
+            side: seconds[side] / executions / (gathered.count or 1)
+            if new.event == CALL
+            else 1 / stack_samples.RATE / steps[side]
+            for side, gathered in samples.items()
+        }
+        earlier, later = (samples[side].profile(new.event, each[side]) for side in (before, after))
+        if not (earlier and later and has_unseen_work(later, new)) or time.monotonic() > until:
+            break
+        change = max(1 - earlier.total / later.total, 0.01)
+        if samples[after].count > _SAMPLES_FOR_WHOLE_CHANGE / change**2:
+            break
+    return (earlier, later) if earlier and later else None
+
+
+def _store(workspace: Workspace, benchmark: str, runs: Sequence[Run], profile: Profile) -> None:
+    with workspace.writing() as store, transaction(store):
+        for id in {run.id for run in runs if run.benchmark == benchmark}:
+            run_writer.put_profile(store, id, profile)

@@ -1,0 +1,1 @@
+"""Says what a suite runs."""

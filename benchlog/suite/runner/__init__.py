@@ -1,0 +1,1 @@
+"""Goes through a suite, and reports on it."""

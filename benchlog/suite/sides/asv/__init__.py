@@ -1,0 +1,1 @@
+"""Gives a side of an asv suite its environment and its build."""

@@ -1,0 +1,170 @@
+"""Gives a side of an asv suite the matrix's packages, and the project as asv.conf.json says to build it."""
+
+import shutil
+import tempfile
+import zipfile
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import Distribution, PathDistribution
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from benchlog.record.problems import tell
+from benchlog.suite.plan.asv_project import AsvSuite
+from benchlog.suite.side_errors import CannotBuildError
+from benchlog.suite.sides.asv import asv_commands
+from benchlog.suite.sides.checkout.commit_checkout import Checkout
+from benchlog.suite.sides.environment import builds
+from benchlog.suite.sides.environment.builds import Project
+from benchlog.suite.sides.environment.environments import Environment
+from benchlog.suite.sides.environment.package_installer import Installer, requirements_of
+from benchlog.suite.sides.environment.uv import Uv
+from benchlog.suite.sides.side_context import Rig
+from benchlog.suite.sides.tasks import Task
+from benchlog.suite.stages.stage_runner import Bench
+
+_BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.
+
+
+def make(rig: Rig, checkout: Checkout, commit: str, task: Task, bench: Bench) -> Environment:
+    """Return the environment of the suite in this checkout, whose files are those of `commit`."""
+    assert task.variant.asv
+    return _Maker(rig, checkout, commit, task, task.variant.asv, bench).make()
+
+
+class _Maker:
+    def __init__(self, rig: Rig, checkout: Checkout, commit: str, task: Task, suite: AsvSuite, bench: Bench) -> None:
+        self._rig, self._root, self._suite, self._bench = rig, checkout.root, suite, bench
+        self._environments, self._commit = rig.environments, checkout.commit
+        if (python := rig.environments.users_python(task)) is None:
+            raise CannotBuildError(checkout.commit, f"{suite.python} does not start; install it again")
+        self._python = python
+        self._needs = rig.environments.changes.needs(commit, str(suite.file.parent), python.markers)
+        self._uv = Uv(bench, checkout.commit, self._needs.options, rig.workspace.root)
+        self._installer = Installer(self._uv, rig.environments.cache, python, python)
+        self._project = builds.project_in(checkout.root, suite.project_folder)
+        self._made: Environment | None = None
+
+    def make(self) -> Environment:
+        self._installer.install(self._needs, ())
+        for name, version in self._suite.entry.requirements.items():
+            self._add_of_matrix(name, version)
+        config = self._suite.config
+        if config.build_command is not None or config.install_command is not None:
+            return self._by_its_commands()
+        return self._in_place(self._project) if self._project else self._environment()
+
+    def _add_of_matrix(self, name: str, version: str) -> None:
+        """Install a requirement from PyPI. One with no version may be conda's alone, and is then left out."""
+        is_of_conda = self._suite.config.uses_conda and not name.startswith("pip+")
+        if version[:1].isdigit():
+            version = f"=={version}.*" if is_of_conda and version.replace(".", "").isdigit() else f"=={version}"
+        try:
+            self._installer.require(Requirement(name.removeprefix("pip+") + version))
+        except (CannotBuildError, InvalidRequirement) as error:
+            problem = f"asv's requirement {name}{version}"
+            if version:
+                raise CannotBuildError(self._commit, f"{problem} cannot be met: {error}") from None
+            tell(
+                f"{problem} is left out, since it could not be installed; install it yourself if it is needed.",
+                once=problem,
+            )
+
+    def _environment(self) -> Environment:
+        """Return a virtual environment with the packages so far. It is a new one whenever some were added."""
+        if self._made is None or self._made.packages != self._installer.packages:
+            installed = self._project.installed(self._rig.workspace.root, self._python) if self._project else None
+            unknown = [f"{name} differs, and benchlog cannot install from it" for name in self._needs.not_understood]
+            wanted = Environment(
+                self._python,
+                self._python,
+                dict(self._installer.packages),
+                hidden=frozenset(self._environments.hooks_of(installed)),
+                blind_spots=(*unknown, *self._installer.problems),
+            )
+            self._made = self._environments.with_own_folder(wanted)
+        return self._made
+
+    def _settings(self) -> object:
+        """Return what besides the sources a build depends on."""
+        env = self._bench.env
+        return sorted(self._suite.entry.build_variables.items()), [env.get(name) for name in builds.COMPILER_SETTINGS]
+
+    def _in_place(self, project: Project) -> Environment:
+        """Do what asv's usual commands do, but build again only if the extensions' sources or the metadata differ."""
+        python, cache = self._environments.seen_from(self._environment()), self._environments.cache
+        try:
+            built = builds.unpacked_wheel(
+                project, self._root, python, self._uv, cache, (self._settings(), project.metadata)
+            )
+        except CannotBuildError as error:
+            if project.compiles:
+                raise
+            tell(f"the project runs from its sources, since benchlog {error}.", once="asv's build")
+            return self._environment()
+        roots, metadata = builds.put_wheel_in_place(built, self._root, project), next(built.glob("*.dist-info"))
+        shutil.copytree(metadata, self._root / next(iter(roots), project.folder) / metadata.name, dirs_exist_ok=True)
+        self._add_dependencies(PathDistribution(metadata))
+        return replace(self._environment(), import_roots=tuple(roots), is_built=project.compiles)
+
+    def _add_dependencies(self, package: Distribution) -> None:
+        for requirement in requirements_of(package):
+            self._installer.require(requirement)
+
+    def _by_its_commands(self) -> Environment:
+        config, wheels = self._suite.config, Path(tempfile.mkdtemp(dir=self._rig.folder))
+        for text in (*_BUILD_TOOLS, *(self._project.build_requirements if self._project else ())):
+            with suppress(CannotBuildError, InvalidRequirement):  # A command that needs it says so.
+                self._installer.require(Requirement(text))
+        self._build(wheels)
+        if config.install_command is not None:
+            self._run("install_command", config.install_command, wheels)
+        elif wheel := asv_commands.wheel_in(wheels, config.project):
+            folders = (entry for entry in zipfile.Path(wheel).iterdir() if entry.name.endswith(".dist-info"))
+            self._add_dependencies(PathDistribution(next(folders)))
+            python = str(self._environments.seen_from(self._environment()).executable)
+            options = ["--no-deps", "--reinstall", "--no-cache", "--python", python, str(wheel)]
+            self._uv.run("install the project", "install.log", "pip", "install", *options)
+        environment = self._environment()
+        is_installed = any(environment.python_path[0].glob("[!~]*"))  # Else the suite imports it from the checkout.
+        return replace(environment, is_its_own=is_installed, is_built=True)
+
+    def _build(self, wheels: Path) -> None:
+        """Fill asv's build cache of this commit, from benchlog's cache if the same sources were built before."""
+        commands, cache = self._suite.config.build_command, self._environments.cache
+        project = self._project or Project(self._suite.project_folder, "", "", (), ())
+        files = [name for name in builds.sources(project, self._root) if not self._suite.is_its_file(name)]
+        versions = sorted((name, package.version) for name, package in self._installer.packages.items())
+        key = (
+            "asv",
+            commands,
+            self._python.kind,
+            versions,
+            self._settings(),
+            project.metadata,
+            builds.digest_of(self._root, files),
+            self._commit * ("{commit}" in str(commands)),
+        )
+        if found := cache.find(key):
+            shutil.copytree(found, wheels, dirs_exist_ok=True)
+            return
+        if commands is not None:
+            self._run("build_command", commands, wheels)
+        elif self._project:
+            python = self._environments.seen_from(self._environment()).executable
+            options = ["--python", python, "--out-dir", str(wheels), *self._uv.index_options]
+            self._uv.run(
+                "build the project", "build.log", "build", "--wheel", str(self._root / project.folder), *options
+            )
+
+        def keep(folder: Path) -> object:
+            shutil.copytree(wheels, folder, dirs_exist_ok=True)
+            return key
+
+        if any(wheels.iterdir()):  # Else it has built in place, which only running it again can repeat.
+            cache.add(keep)
+
+    def _run(self, key: str, commands: list[str] | str, wheels: Path) -> None:
+        env = self._bench.env | {"ASV_ENV_DIR": str(self._environment().folder), "ASV_BUILD_CACHE_DIR": str(wheels)}
+        asv_commands.run(self._bench, key, commands, env, self._suite.config.install_timeout)

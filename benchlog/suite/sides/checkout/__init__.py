@@ -1,0 +1,1 @@
+"""Checks a commit out."""

@@ -1,0 +1,139 @@
+"""Checks a commit out into a temporary folder, with its submodules and a copy of the user's untracked files."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchlog.errors import BenchlogError
+from benchlog.record.identity import git_commands, secrets
+from benchlog.store.upkeep.temporary_folders import remove_tree
+from benchlog.suite.sides.checkout import built_files
+from benchlog.suite.sides.checkout.untracked import Copier
+from benchlog.workspace import Workspace, git_in
+
+_SUBMODULE, _LINK = "160000", "120000"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    commit: str
+    differing: set[str] = field(default_factory=set)
+    """The tracked files that are not as in the user's working tree, by their paths from the root."""
+    unbuilt: list[str] = field(default_factory=list)
+    """The user's built files that were left out, since they are not built from this commit's sources."""
+
+    @property
+    def compiled_sources(self) -> list[str]:
+        """The differing files that take a build to have any effect."""
+        return sorted(filter(built_files.is_compiled_source, self.differing))
+
+
+@contextmanager
+def checked_out(
+    workspace: Workspace, commit: str, inside: Path, *, with_edits: bool = False, builds: bool = False
+) -> Iterator[Checkout]:
+    """Check a commit out into a temporary folder.
+
+    Nothing in it leads to the user's own files. `builds` says that the built files will be made anew.
+    """
+    folder = Path(tempfile.mkdtemp(dir=inside, prefix=""))
+    root = folder / workspace.root.name
+    try:
+        _run_git(workspace.root, "worktree", "add", "--detach", str(root), commit)
+        checkout = Checkout(root, commit)
+        repositories = list(_complete(workspace.root, root, commit, with_edits, checkout))
+        copier = Copier(workspace, root, without_built=builds or bool(checkout.compiled_sources))
+        for own in repositories:
+            for name in git_in(own).untracked():
+                copier.add(own / name)
+        checkout.unbuilt.extend(copier.unbuilt)
+        yield checkout
+    finally:
+        remove_tree(folder)
+        workspace.forget_worktrees(folder)
+
+
+def copy_from_working_tree(own: Path, root: Path, files: Collection[str]) -> None:
+    """Make these files as the user has them, which may be absent."""
+    for name in files:
+        source, target = own / name, root / name
+        if not target.parent.resolve().is_relative_to(root):
+            continue  # The commit has a link where the working tree has a folder.
+        if target.is_file() or target.is_symlink():
+            target.unlink()
+        if source.is_file() or source.is_symlink():
+            if target.is_dir():
+                shutil.rmtree(target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, target, follow_symlinks=False)
+
+
+def has_built_files(checkout: Checkout) -> bool:
+    untracked = git_in(checkout.root).untracked()
+    return any(built_files.is_built(checkout.root / name) for name in untracked)
+
+
+def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Checkout) -> Iterator[Path]:
+    """Give a repository's checkout its edits and submodules. Yield the user's folder of it, and of each submodule."""
+    yield own
+    differing = git_in(own).differing_files(commit)
+    if with_edits:
+        copy_from_working_tree(own, root, differing)
+        added = set(differing) - set(git_in(root).tracked_files())
+        if files := [name for name in sorted(added) if (root / name).is_file()]:  # So that git shows the same edits.
+            _run_git(root, "--literal-pathspecs", "add", "--intent-to-add", "--force", "--", *files)
+    else:
+        checkout.differing.update(str((root / name).relative_to(checkout.root)) for name in differing)
+    user_root = Path(*own.parts[: len(own.parts) - len(root.relative_to(checkout.root).parts)])
+    for entry in git_in(root).index_entries():
+        if not entry.startswith((_SUBMODULE, _LINK)):
+            continue
+        facts, _, name = entry.partition("\t")
+        mode, pinned, _ = facts.split()
+        if mode == _LINK:
+            _turn_inwards(root / name, user_root, checkout.root)
+        elif (own / name / ".git").exists():  # One that the user has not checked out stays empty here too.
+            wanted = "HEAD" if with_edits else pinned
+            if _add_submodule(own / name, root, name, wanted):
+                yield from _complete(own / name, root / name, wanted, with_edits, checkout)
+        elif name in differing:
+            _fetch_submodule(root, name)
+
+
+def _add_submodule(own: Path, root: Path, name: str, commit: str) -> bool:
+    """Clone the user's submodule, and return whether it has the commit. If not, that comes from its own remote."""
+    if not (known := git_in(own).commit(commit)):
+        _fetch_submodule(root, name)
+        return False
+    _run_git(root, "clone", "--quiet", "--shared", "--no-checkout", str(own), name)
+    _run_git(root / name, "-c", "protocol.file.allow=always", "fetch", "--quiet", "--update-shallow", "origin", known)
+    _run_git(root / name, "checkout", "--quiet", "--detach", known)
+    return True
+
+
+def _fetch_submodule(root: Path, name: str) -> None:
+    with suppress(BenchlogError):  # It stays empty, and whatever needs it fails with its own message.
+        _run_git(root, "-c", "submodule.active=.", "submodule", "update", "--recursive", "--", name)
+
+
+def _turn_inwards(link: Path, user_root: Path, root: Path) -> None:
+    """Point a tracked link into the user's working tree at the same place in the checkout."""
+    if link.is_symlink() and (target := link.resolve()).is_relative_to(user_root.resolve()):
+        link.unlink()
+        link.symlink_to(root / target.relative_to(user_root.resolve()))
+
+
+def _run_git(root: Path, *arguments: str) -> None:
+    """Make or change a checkout. Hooks are off, and Ctrl-C cannot reach the command and leave half a job."""
+    command = ["git", "-C", str(root), "-c", f"core.hooksPath={os.devnull}", *arguments]
+    env = git_commands.environment(str(root)) | {"GIT_TERMINAL_PROMPT": "0"}
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env, start_new_session=True)
+    if done.returncode:
+        cause = " ".join(secrets.hide(done.stderr.decode(errors="replace"), env).split()[-40:])
+        raise BenchlogError(f"git {arguments[0]} failed ({cause}); check the repository, and the space in TMPDIR.")

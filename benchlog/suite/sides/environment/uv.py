@@ -1,0 +1,98 @@
+"""Runs uv for one side, with the user's settings for where packages come from."""
+
+import configparser
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from benchlog.model.words.text import short
+from benchlog.suite.side_errors import CannotBuildError
+from benchlog.suite.sides.environment.declarations import IN_CHECKOUT
+from benchlog.suite.stages.stage_runner import Bench
+
+# uv reads its own settings, and not pip's. Addresses go by variables, so that no login shows in a list of processes.
+_OF_PIP = {
+    "index-url": "UV_INDEX_URL",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "find-links": "UV_FIND_LINKS",
+    "cert": "SSL_CERT_FILE",
+}
+_OWN_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_LONGEST_BUILD = 4 * 3600
+
+
+class Uv:
+    def __init__(self, bench: Bench, commit: str, options: Sequence[tuple[str, str]], user_root: Path) -> None:
+        """`options` are pip's, from the commit's own files. The commands run in the bench's checkout."""
+        self._bench, self._commit, self._user_root = bench, commit, user_root
+        settings = {} if any(name in bench.env for name in _OWN_INDEXES) else _pip_settings(bench.env)
+        for option, value in options:
+            name = option.removeprefix("--")
+            is_list = name in ("extra-index-url", "find-links")
+            settings[name] = f"{settings.get(name, '') * is_list} {self.located(value) or 'yes'}".strip()
+        self.index_options = (
+            ["--no-index"] if settings.get("no-index", "").lower() in ("1", "yes", "true", "on") else []
+        )
+        self._env = dict(bench.env)
+        if "extra-index-url" in settings:
+            self._env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match")  # pip looks in all of its indexes.
+        for name, variable in _OF_PIP.items():
+            if name == "find-links" and name in settings:
+                self._env[variable] = ",".join(filter(None, [self._env.get(variable), *settings[name].split()]))
+            elif name in settings:
+                self._env.setdefault(variable, " ".join(settings[name].split()))
+        self.sources = [self._env.get(name, "") for name in (*_OWN_INDEXES, "UV_FIND_LINKS")]
+        """Where packages come from. It may hold logins, and is only for a digest."""
+        self.sources = [source.replace(str(bench.root), "") for source in self.sources]
+
+    def located(self, text: str) -> str:
+        """Return the text with a real address for a place that was given from the repository's root."""
+        before, is_inside, name = text.partition(IN_CHECKOUT)
+        if not is_inside:
+            return text
+        root = self._user_root if name.startswith("..") else self._bench.root
+        return before + Path(os.path.normpath(root / name)).as_uri()
+
+    def run(self, what: str, log: str, *arguments: str) -> None:
+        """Run a command of uv. Raises CannotBuildError, which says that benchlog could not do `what`."""
+        at = f"could not {what} for {short(self._commit)}"
+        search = os.pathsep.join([self._env.get("PATH", ""), os.path.dirname(sys.executable)])
+        if not (program := shutil.which("uv", path=search)):
+            raise CannotBuildError(self._commit, f'{at}, since uv is not installed; run "pip install uv"')
+        command = [program, "--no-progress", "--color=never", *arguments]
+        stage, _, printed = self._bench.command("build", command, log, self._env, _LONGEST_BUILD)
+        if self._bench.interruption:
+            raise KeyboardInterrupt
+        if stage.state != "ok":
+            cause = (
+                " ".join(printed[max(printed.rfind("error:"), 0) :].split())[:240]
+                if stage.state == "failed"
+                else stage.state
+            )
+            raise CannotBuildError(self._commit, f"{at}: {cause}; see {self._bench.kept / log}", stage.state)
+
+
+def _pip_settings(env: Mapping[str, str]) -> dict[str, str]:
+    """Return what pip would use, from its files in their order and then its variables."""
+    home = Path(env.get("HOME", "/"))
+    folders = [*env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep), env.get("XDG_CONFIG_HOME", home / ".config")]
+    files = [
+        *(Path(folder, "pip/pip.conf") for folder in folders[:-1]),
+        *(Path("/etc/pip.conf"), home / ".pip/pip.conf", Path(folders[-1], "pip/pip.conf")),
+        *(
+            Path(env[name], tail)
+            for name, tail in (("VIRTUAL_ENV", "pip.conf"), ("PIP_CONFIG_FILE", ""))
+            if name in env
+        ),
+    ]
+    parser, settings = configparser.ConfigParser(interpolation=None), {}
+    with suppress(configparser.Error, ValueError):
+        parser.read([] if env.get("PIP_CONFIG_FILE") == os.devnull else files)
+    for name in (*_OF_PIP, "no-index"):
+        in_files = parser.get("install", name, fallback=parser.get("global", name, fallback=""))
+        if value := env.get(f"PIP_{name.upper().replace('-', '_')}", in_files):
+            settings[name] = value
+    return settings

@@ -1,0 +1,1 @@
+"""Proves which code a side loaded."""

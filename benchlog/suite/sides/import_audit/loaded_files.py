@@ -1,0 +1,114 @@
+"""Tells whether a command really ran a checkout's own code, from the files that it loaded."""
+
+import filecmp
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from importlib.util import source_from_cache
+from pathlib import Path
+
+from benchlog.model.measurements.runs import Run
+from benchlog.suite.sides.checkout.built_files import LIBRARY_SUFFIXES
+from benchlog.suite.sides.checkout.commit_checkout import Checkout
+
+_HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
+STARTUP_FOLDER = Path(__file__).with_name("startup")
+WITHOUT_SITE = STARTUP_FOLDER / "without_site.py"
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A file from elsewhere that stood in for the checkout's own."""
+
+    problem: str
+    import_root: str | None = None
+    """The folder, from the checkout's root, that would mend it if it led PYTHONPATH."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What `startup/sitecustomize.py` noted of one execution."""
+
+    loaded: set[Path]
+    """With a module's source in place of its byte code."""
+    claimed: set[str]
+    """The fixed addresses that it bound, and the files that it overwrote."""
+
+
+def read(log: Path) -> Audit:
+    audit = Audit(set(), set())
+    for entry in map(os.fsdecode, filter(None, log.read_bytes().split(b"\0") if log.exists() else ())):
+        kind, _, name = entry.partition(" ")
+        with suppress(ValueError):
+            if kind == "loaded":
+                audit.loaded.add(Path(source_from_cache(name) if "__pycache__" in name else name).resolve())
+            elif not (_HARMLESS.search(name) or os.path.isdir(name)):  # A folder is opened for a nameless file in it.
+                audit.claimed.add(name)
+    return audit
+
+
+def recorded_in_python(runs: Iterable[Run]) -> bool:
+    """Return whether a Python process has recorded into these runs. Only such a one lists its native libraries."""
+    return any(name.endswith(".so") for run in runs for name in run.versions)
+
+
+def find(checkout: Checkout, user_root: Path, loaded: set[Path], is_built: bool) -> Iterator[Leak]:
+    """Yield the leaks. Only a file that differs between the checkout and the user's working tree can mislead.
+
+    `is_built` says that the side has made its own extensions, wherever it has put them.
+    """
+    user_root = user_root.resolve()
+    outside = {path for path in loaded if not path.is_relative_to(checkout.root)}
+    by_name: dict[str, list[Path]] = {}
+    for path in outside:
+        by_name.setdefault(path.name, []).append(path)
+    installed = _installed_from(user_root, outside) if checkout.differing else set()
+    for name in sorted(checkout.differing):
+        own = user_root / name
+        import_root = _import_root(own, user_root) if own.suffix == ".py" else None
+        for path in by_name.get(own.name, ()):
+            is_same_module = import_root is not None and path.match(str(Path(name).relative_to(import_root)))
+            if path == own:
+                yield Leak(f"it loaded {name} from the working tree", import_root)
+            elif is_same_module and (path in installed or _is_copy(path, own)):
+                yield Leak(f"it loaded the installed copy of {name}", import_root)
+    for source in checkout.compiled_sources[:1]:
+        libraries = [path for path in outside if path.name.endswith(LIBRARY_SUFFIXES)]
+        stale = [path.name for path in libraries if path in installed or _is_unbuilt(path, user_root, checkout)]
+        if not is_built:
+            left_out = (name for name in checkout.unbuilt if name.endswith(LIBRARY_SUFFIXES))
+            stale += [name for name in left_out if not (checkout.root / name).exists()]
+        for library in stale[:1]:
+            cure = "give the benchmark a setup in benchlog.yaml that builds it in place"
+            yield Leak(f"{source} differs, and {library} was not built from it; {cure}")
+
+
+def _import_root(module: Path, root: Path) -> str:
+    """The folder that holds the module's top-level package."""
+    folder = module.parent
+    while folder != root and (folder / "__init__.py").exists():
+        folder = folder.parent
+    return str(folder.relative_to(root))
+
+
+def _is_copy(path: Path, own: Path) -> bool:
+    return path.is_file() and own.is_file() and own.stat().st_size > 0 and filecmp.cmp(path, own, shallow=False)
+
+
+def _is_unbuilt(library: Path, user_root: Path, checkout: Checkout) -> bool:
+    return any(library.is_relative_to(user_root / name) for name in checkout.unbuilt)
+
+
+def _installed_from(root: Path, loaded: set[Path]) -> set[Path]:
+    """The files that pip installed from the repository, or from a wheel that lies in it."""
+    folders = {str(folder) for path in loaded for folder in path.parents if folder.name.endswith("-packages")}
+    files = set()
+    for package in distributions(path=sorted(folders)):
+        with suppress(ValueError, LookupError, TypeError):
+            if f"{json.loads(package.read_text('direct_url.json') or '')['url']}/".startswith(f"{root.as_uri()}/"):
+                files |= {Path(str(file.locate())).resolve() for file in package.files or ()}
+    return files

@@ -1,0 +1,1 @@
+"""Runs one command of a benchmark, and keeps what it measured and printed."""

@@ -1,0 +1,175 @@
+"""Runs the stages of benchmarks in one checkout."""
+
+import math
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchlog.errors import BenchlogError
+from benchlog.model.results.suites import Outcome, Stage
+from benchlog.record.identity import git_commands
+from benchlog.record.journal import process_tree
+from benchlog.suite.plan.suite_variants import Variant
+from benchlog.suite.process.execution import Ending, Interruption, allowed_cpus, execute
+from benchlog.suite.process.logs import Log, shorten_oldest
+from benchlog.suite.stages import instruction_counts, setups
+from benchlog.suite.stages.relocation import relocated
+from benchlog.suite.stages.suite_history import Ledger
+from benchlog.workspace import Workspace
+
+_SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, instruction_counts.VARIABLE, "BENCHLOG_TURNS")
+_LONGEST_REMARK = 200
+
+
+def shell(command: str) -> list[str]:
+    """Return the words that run a shell command. Any command that fails, inside a pipeline too, fails the whole."""
+    return ["bash", "-e", "-o", "pipefail", "-c", command]
+
+
+class Bench:
+    """Runs commands in one checkout.
+
+    `root` is the checkout, `kept` the folder for logs and output, and `env` what the checkout changes in ours.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        root: Path,
+        kept: Path,
+        interruption: Interruption,
+        env: Mapping[str, str],
+        suite_run: str,
+        *,
+        records_into: Workspace | None = None,
+        folder: Path | None = None,
+        unset: Sequence[str] = (),
+        python_path: Sequence[Path] = (),
+        programs: Path | None = None,
+        deadline: float = math.inf,
+        all_logs: Path | None = None,
+    ) -> None:
+        """Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`.
+
+        `all_logs` is the folder whose logs share one limit of size. By default it is `kept`.
+        `python_path` goes before PYTHONPATH, and `programs` before PATH.
+        """
+        self._all_logs, self._programs = all_logs or kept, programs
+        self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
+        self.records_into = records_into or workspace
+        self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
+        self.suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
+        self.env = self._common_variables(unset) | dict(env)
+        # A set-up may install into the side's own environment, so its stamp lasts only as long as that does.
+        stamps = workspace.folder if root == workspace.root else programs or root.parent
+        self._setups = setups.Setups(stamps / "setups", self.folder, dict(workspace.config.suite.env))
+
+    def _common_variables(self, unset: Sequence[str]) -> dict[str, str]:
+        """Return our own environment, changed so that a command works in this checkout and records where it should."""
+        workspace = self.workspace
+        is_other_checkout = self.root != workspace.root
+        left_out = {*_SWITCHES, *unset}
+        if is_other_checkout:
+            left_out.update(git_commands.REPOSITORY_VARIABLES)
+        if self.records_into.folder != workspace.folder:
+            left_out |= {"INFLUXDB_HOST", "BENCHLOG_LIVE"}  # Or a run that is not kept could be delivered.
+        env = {name: value for name, value in os.environ.items() if name not in left_out}
+        env["BENCHLOG_DIR"] = str(self.records_into.folder)
+        env["BENCHLOG_CONFIG"] = str(workspace.config_path) if workspace.config_path.exists() else ""
+        env["PYTHONUNBUFFERED"] = "1"  # Or what a program printed before its timeout would die with it.
+        if is_other_checkout and "GITHUB_WORKSPACE" in os.environ:
+            env["GITHUB_WORKSPACE"] = str(self.root)
+        return env | dict(workspace.config.suite.env)
+
+    def command(
+        self,
+        name: str,
+        command: Sequence[str],
+        log: str,
+        env: Mapping[str, str],
+        timeout: float | None,
+        *,
+        cpus: Sequence[int] = (),
+        on_lines: Callable[[str], None] | None = None,
+        on_start: Callable[[int], None] | None = None,
+        watches_memory: bool = False,
+    ) -> tuple[Stage, Ending, str]:
+        """Run a command, and return its stage, how it ended, and the end of its output."""
+        output = Log(self.kept / log, env, on_lines)
+        timeout = min(
+            timeout or self.workspace.config.suite.timeout, round(max(self._deadline - time.monotonic(), 0), 1)
+        )
+        ending = execute(
+            command,
+            env,
+            self.interruption,
+            folder=self.folder,
+            timeout=timeout,
+            cpus=cpus,
+            output=output,
+            on_start=on_start,
+            watches_memory=watches_memory,
+        )
+        printed = output.close()
+        if output.is_large:
+            shorten_oldest(self._all_logs)
+        notes = [ending.note]
+        if printed and ending.state == "failed":
+            notes.append(printed.splitlines()[-1].strip()[:_LONGEST_REMARK])
+        return Stage(name, ending.state, ending.seconds, ": ".join(filter(None, notes)), log), ending, printed
+
+    def stage(self, variant: Variant, name: str, outcome: Outcome, env: Mapping[str, str] | None = None) -> str | None:
+        """Run a stage that is not measured, and give its output, or None if it did not end well."""
+        chosen = setups.variables(variant) if name == "setup" else variant.chosen
+        command, log = shell(getattr(variant.about, name)), f"{variant.slug}/{name}.log"
+        stage, _, printed = self.command(
+            name, command, log, self.env_of(variant, chosen) | dict(env or {}), variant.about.timeout
+        )
+        outcome.stages.append(stage)
+        return printed if stage.state == "ok" else None
+
+    def prepare(self, variant: Variant, outcome: Outcome) -> bool:
+        """Run the precheck and the set-up, and return whether both went well."""
+        allowed = allowed_cpus()
+        if absent := [cpu for cpu in variant.cpus if cpu not in allowed]:
+            note = f"it cannot be pinned to CPU {absent[0]} here; change its cpus"
+            outcome.stages.append(Stage("precheck", "failed", note=note))
+            return False
+        if variant.about.precheck and self.stage(variant, "precheck", outcome) is None:
+            return False
+        if not variant.about.setup:
+            return True
+        if self._setups.is_kept(variant):
+            outcome.stages.append(Stage("setup", "kept"))
+            return True
+        self._setups.note(variant, is_good=False)
+        is_good = self.stage(variant, "setup", outcome) is not None
+        self._setups.note(variant, is_good=is_good)
+        return is_good
+
+    def output_of(self, variant: Variant) -> Path:
+        (folder := self.kept / variant.slug / "output").mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def env_of(self, variant: Variant, chosen: Mapping[str, str]) -> dict[str, str]:
+        env = {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
+        if self._programs:
+            env["PATH"] = f"{self._programs}{os.pathsep}{env.get('PATH', os.defpath)}"
+        if self._python_path:
+            own = relocated(env.get("PYTHONPATH", ""), self.workspace.root, self.root)
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._python_path), own]))
+        return env
+
+
+@contextmanager
+def exclusive(workspace: Workspace) -> Iterator[None]:
+    """Holds the store's lock for running benchmarks. It fails now, and not after the first, if they cannot be kept."""
+    if not shutil.which("bash"):
+        raise BenchlogError("the suite's commands need bash, which is not on PATH; install it.")
+    with workspace.writing():
+        pass
+    with Ledger(workspace.folder).alone():
+        yield

@@ -1,0 +1,66 @@
+"""Times any command, or counts its instructions. It runs as it would from the shell."""
+
+import os
+from collections.abc import Sequence
+
+from benchlog.errors import BenchlogError
+from benchlog.record.identity import launch
+from benchlog.record.journal import folders, process_tree
+from benchlog.record.problems import tell
+from benchlog.suite.process.execution import Ending, Interruption, execute, interruptible
+from benchlog.suite.stages.command_recording import Recording
+from benchlog.suite.stages.instruction_counts import Counting, counting
+from benchlog.workspace import Workspace
+
+
+def time_command(
+    workspace: Workspace,
+    name: str,
+    command: Sequence[str],
+    warmup: int,
+    repeats: int,
+    output: int | None = None,
+    count: bool = False,
+) -> tuple[Ending, str | None]:
+    """How the last execution ended, which is the first that failed, and the id of the run if it is in the store."""
+    env = {variable: value for variable, value in os.environ.items() if variable != process_tree.VARIABLE}
+    started = launch.of_command(command, folders.working_directory(), env) | {"name": name}
+    with counting(count) as counter, interruptible() as interruption:
+        recording = Recording(workspace, name, workspace.root, env | (counter.env if counter else {}), started)
+        for number in range(warmup + repeats):
+            if counter is None:
+                ending = execute(command, env, interruption, output=output, watches_memory=True)
+            elif number < warmup:  # It only fills caches, which it does much faster uncounted.
+                ending = execute(command, env | {"BENCHMARK_LOG": ""}, interruption, output=output)
+            else:
+                ending = _count(recording, counter, name, command, env, interruption, output)
+            recording.add_ending(ending)
+            if ending.state != "ok":
+                break
+        recording.stop_watching()
+        try:
+            ids = recording.finish("interrupted" if interruption else ending.state, 0 if counter else warmup)
+        except BenchlogError as error:
+            tell(f"{error} The run is kept in its journal.")
+            ids = []
+    return ending, next(iter(ids), None)
+
+
+def _count(
+    recording: Recording,
+    counter: Counting,
+    name: str,
+    command: Sequence[str],
+    env: dict[str, str],
+    interruption: Interruption,
+    output: int | None,
+) -> Ending:
+    """The program's blocks join the run."""
+    env = env | counter.env
+    env[process_tree.VARIABLE] = recording.tree.variable(name, env)
+    ending = execute(counter.start(command), env, interruption, output=output)
+    try:
+        recording.add_count(counter.finish(command, env, None) if ending.state == "ok" else None)
+    except BenchlogError as error:
+        tell(f"{name}: {error}")
+    return ending
