@@ -28,7 +28,7 @@ for statement in MIGRATIONS[0]:
 """
 _OVERVIEW = """
 import time
-from benchlog.api.browsing import browse
+from benchlog.api.board_data.store_view import browse
 from benchlog.board import history_views
 from benchlog.workspace import Workspace
 with browse(Workspace.find()) as browser:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
-    from benchlog.api.arguments import When
+    from benchlog.api.commands.arguments import When
     from benchlog.model.measurements.runs import Run
     from benchlog.model.results.regressions import CommitChanges
     from benchlog.model.results.verdicts import Change, Check, Comparison
@@ -60,16 +60,16 @@ class History:
 
         `commit` and `id` may be cut short. With `samples`, each run has its samples and curves.
         """
-        from benchlog.api import runs
+        from benchlog.api.commands import stored_runs
 
-        selection = runs.Selection(benchmark, device, machine, ref, commit, id)
-        return list(runs.stream(self._workspace, selection, since, last, samples))
+        selection = stored_runs.Selection(benchmark, device, machine, ref, commit, id)
+        return list(stored_runs.stream(self._workspace, selection, since, last, samples))
 
     def frame(self, benchmark: str = "", **options: Any) -> Any:
         """A pandas DataFrame with a row for each line of `benchlog export`. It takes the options of `runs`."""
-        from benchlog.api import runs
+        from benchlog.api.commands import stored_runs
 
-        return runs.frame(self.runs(benchmark, **options))
+        return stored_runs.frame(self.runs(benchmark, **options))
 
     def check(
         self,
@@ -95,15 +95,15 @@ class History:
         what that proves. With `strict`, a series that is left unproven is an error, unless the check fails. With `wait`
         it gives other jobs that long to report. With `partial`, what did not run is not missing.
         """
-        from benchlog.api import arguments, runs, verdicts
+        from benchlog.api.commands import arguments, checks, stored_runs
 
-        selection = runs.Selection(benchmark, device, machine)
+        selection = stored_runs.Selection(benchmark, device, machine)
         seconds = None if budget is None else arguments.duration(budget)
         if seconds and not confirm:
             raise BenchlogError("--budget is the time for --confirm; add that, or leave it out.")
-        confirming = verdicts.Confirm(seconds, tell) if confirm else None
-        waiting = verdicts.Wait(arguments.duration(wait), tell) if wait else None
-        check = verdicts.check(self._workspace, selection, commit, base, not no_pull, confirming, waiting, partial)
+        confirming = checks.Confirm(seconds, tell) if confirm else None
+        waiting = checks.Wait(arguments.duration(wait), tell) if wait else None
+        check = checks.check(self._workspace, selection, commit, base, not no_pull, confirming, waiting, partial)
         if require_baseline and not check.has_baseline:
             raise BenchlogError(check.notes[-1])
         if strict and check.status(strict) == 2:
@@ -115,22 +115,22 @@ class History:
         self, benchmark: str = "", *, device: str = "", machine: str = "", ref: str = "", since: When = 0
     ) -> list[Change]:
         """The commits at which a series changed level, oldest first. The ref is by default the main one."""
-        from benchlog.api import runs, verdicts
+        from benchlog.api.commands import checks, stored_runs
 
-        return verdicts.changes(self._workspace, runs.Selection(benchmark, device, machine, ref), since)
+        return checks.changes(self._workspace, stored_runs.Selection(benchmark, device, machine, ref), since)
 
     def changes_by_commit(
         self, benchmark: str = "", *, device: str = "", machine: str = "", ref: str = "", since: When = 0
     ) -> list[CommitChanges]:
         """An entry for each commit that changed something, with its state, as on the board's Regressions page."""
-        from benchlog.api import runs, verdicts
+        from benchlog.api.commands import checks, stored_runs
 
-        return verdicts.changes_by_commit(self._workspace, runs.Selection(benchmark, device, machine, ref), since)
+        return checks.changes_by_commit(self._workspace, stored_runs.Selection(benchmark, device, machine, ref), since)
 
     def compare(
         self, before: str, after: str, benchmark: str = "", *, device: str = "", machine: str = ""
     ) -> Comparison:
         """Compare two sides, series by series. Each side is a commit, a ref, a CI run's number or a run's id."""
-        from benchlog.api import runs, verdicts
+        from benchlog.api.commands import checks, stored_runs
 
-        return verdicts.compare(self._workspace, runs.Selection(benchmark, device, machine), before, after)
+        return checks.compare(self._workspace, stored_runs.Selection(benchmark, device, machine), before, after)

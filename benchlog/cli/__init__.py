@@ -75,7 +75,7 @@ def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in loaded:
-            module = import_module(f"benchlog.cli.{name}_command")
+            module = import_module(f"benchlog.cli.commands.{name}_command")
             module.add_arguments(command)
             command.set_defaults(handler=module.run)
     return parser

@@ -1,6 +1,6 @@
 """The Curves dashboard: the charts of `log_graph`, with a line for each chosen run."""
 
-from benchlog.api.grafana import CURVES
+from benchlog.api.commands.dashboard_source import CURVES
 from benchlog.grafana import panels, transforms, variables
 from benchlog.grafana.queries import Json, as_table, chosen, columns, select
 

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from functools import partial
 
-from benchlog.api.grafana import Settings
+from benchlog.api.commands.dashboard_source import Settings
 from benchlog.errors import BenchlogError
 from benchlog.grafana.client import Grafana
 from benchlog.grafana.files import Options, dashboards

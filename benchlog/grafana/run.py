@@ -1,6 +1,6 @@
 """The Run dashboard: one run's samples, and what it ran with."""
 
-from benchlog.api.grafana import KERNELS, TELEMETRY
+from benchlog.api.commands.dashboard_source import KERNELS, TELEMETRY
 from benchlog.grafana import panels, styles, transforms, variables
 from benchlog.grafana.panels import panel
 from benchlog.grafana.queries import IN_SECONDS, Json, as_table, chosen, columns, select

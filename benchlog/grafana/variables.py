@@ -3,7 +3,7 @@
 Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a query that reads too many files.
 """
 
-from benchlog.api.grafana import SUMMARY
+from benchlog.api.commands.dashboard_source import SUMMARY
 from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
 from benchlog.model.measurements import runs
 

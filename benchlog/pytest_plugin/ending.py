@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import pytest
 
-from benchlog.api import sessions
-from benchlog.api.verdicts import Confirm
+from benchlog.api.commands import pytest_sessions
+from benchlog.api.commands.checks import Confirm
 from benchlog.errors import BenchlogError
 from benchlog.record.journal.open_run import run_id
 from benchlog.record.problems import tell
@@ -22,7 +22,7 @@ def count(command: Sequence[str], started: float, config: pytest.Config) -> int:
     Instructions can be counted only from a process's start, which also fixes its hash seed.
     """
     try:
-        status = sessions.run_counted(command, os.environ)
+        status = pytest_sessions.run_counted(command, os.environ)
     except BenchlogError as error:
         print(f"benchlog: {error}", file=sys.stderr)
         return pytest.ExitCode.USAGE_ERROR
@@ -43,15 +43,15 @@ def summary(started: float, config: pytest.Config, status: str = "ok", was_cut_s
     could_not_judge = 2 if confirms else 0
     try:
         workspace = Workspace.at_root(tree.root, tree.folder)
-        runs = [run for run in sessions.runs_since(workspace, started) if run.id == run_id(tree, run.benchmark)]
+        runs = [run for run in pytest_sessions.runs_since(workspace, started) if run.id == run_id(tree, run.benchmark)]
     except BenchlogError as error:
         return f"benchlog: {error}", could_not_judge
     if not runs:
         return "No test recorded anything. Use the benchmark fixture, its marker, or a WallTimeEvent.", could_not_judge
     try:
         if not confirms or status != "ok" or was_cut_short:
-            return pytest_table.for_terminal(runs, sessions.check(workspace, runs)), could_not_judge
-        check = sessions.check(workspace, runs, Confirm(config.option.benchlog_budget, tell))
+            return pytest_table.for_terminal(runs, pytest_sessions.check(workspace, runs)), could_not_judge
+        check = pytest_sessions.check(workspace, runs, Confirm(config.option.benchlog_budget, tell))
     except BenchlogError as error:
         return f"{pytest_table.for_terminal(runs, None)}\nbenchlog: {error}", could_not_judge
     except KeyboardInterrupt:

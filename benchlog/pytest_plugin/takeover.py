@@ -66,7 +66,7 @@ def take_over(plugins: pytest.PytestPluginManager, parser: pytest.Parser) -> Non
 
 
 def _duration(text: str) -> float:
-    from benchlog.api import arguments
+    from benchlog.api.commands import arguments
 
     try:
         return arguments.duration(text)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from benchlog.api.following import Following
+from benchlog.api.board_data.influx_follower import Following
 from benchlog.influx.connection import server_settings
 from benchlog.influx.details import records
 from benchlog.workspace import Workspace

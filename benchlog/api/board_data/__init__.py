@@ -1,0 +1,1 @@
+"""What the board reads: a view of the store that follows its journals and InfluxDB."""

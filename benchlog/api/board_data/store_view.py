@@ -1,0 +1,227 @@
+"""What the board looks at: one open view of the store, and the runs that are still in journals."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from itertools import pairwise
+
+from benchlog.api.board_data.memo import Memo
+from benchlog.api.board_data.run_search import Finder
+from benchlog.config.settings import Config
+from benchlog.errors import BenchlogError
+from benchlog.judging.baselines import lineage
+from benchlog.judging.checks import commit_check, comparison, level_tables
+from benchlog.judging.evidence import tails
+from benchlog.judging.explanation import explainer
+from benchlog.judging.sources import Sources
+from benchlog.judging.trends import regression_states, suite_scores
+from benchlog.model.measurements.commit_order import CommitOrder
+from benchlog.model.measurements.kernels import Inspection
+from benchlog.model.measurements.outlines import LiveRun, Outline, TrackKey, as_track, key_of
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import Curve, Run
+from benchlog.model.measurements.series import ChartPoint, SeriesKey
+from benchlog.model.results.explanations import Explanation
+from benchlog.model.results.regressions import CommitChanges, TrackedChange
+from benchlog.model.results.reports import Score, SpeedUp
+from benchlog.model.results.verdicts import Change, Check, Comparison, LevelTable
+from benchlog.store import database
+from benchlog.store.queries import catalogue, listings, run_reader, series_history
+from benchlog.store.queries.run_reader import Selection
+from benchlog.store.tables import curve_chunks, detail_places
+from benchlog.workspace import Workspace
+
+
+class Browser:
+    """Answers the board's questions, for as long as its store is open."""
+
+    def __init__(self, sources: Sources, live: Mapping[str, LiveRun] | None = None, memo: Memo | None = None) -> None:
+        self.live = live or {}
+        """Each run that is still in journals, here or on another machine, by its id."""
+        self.lacking: set[tuple[str, TrackKey | None]] = set()
+        """Gathers the runs whose details, or whose whole track, were asked for and are only on the server."""
+        self.memo = memo or Memo()
+        # A site asks git the same few questions for each of its comparisons, and a server for each request.
+        git = self.memo.get("git", lambda: sources.git)
+        self._sources = replace(
+            sources, git=git, answers=self.memo.get("answers", dict), explained=self.memo.get("explained", set)
+        )
+        self._store = sources.store
+        self.finder = Finder(self._store, self.config, self.names)
+
+    @contextmanager
+    def in_forked_process(self) -> Iterator["Browser"]:
+        """Open the same view in a forked process.
+
+        A connection to a file may not cross a fork. One to a copy in memory may.
+        """
+        path = database.path_of(self._store)
+        with database.read_only(path.parent) if path else nullcontext(self._store) as store:
+            yield Browser(replace(self._sources, store=store), self.live, self.memo)
+
+    @property
+    def config(self) -> Config:
+        return self._sources.config
+
+    def main_ref(self) -> str:
+        return lineage.main_ref(self._sources)
+
+    def has_ref(self, ref: str) -> bool:
+        return lineage.has_runs(self._sources, ref)
+
+    def refs(self, most: int) -> list[str]:
+        """The most recently committed to first."""
+        return listings.refs(self._store, most)
+
+    def order(self, ref: str) -> CommitOrder:
+        return lineage.whole_ref(self._sources, ref).order
+
+    def commits(self, ref: str, most: int) -> list[str]:
+        """The last ones that have results, oldest first."""
+        return series_history.recent_commits(self._store, lineage.whole_ref(self._sources, ref), most)
+
+    def names(self, column: str) -> list[str]:
+        """The values of `benchmark`, `device`, `machine`, `ref` or `status` in all the store's runs."""
+        return self.memo.get(("names", column), lambda: catalogue.names(self._store, column))
+
+    def count(self) -> int:
+        return self.memo.get("count", lambda: run_reader.count(self._store, Selection()))
+
+    def count_long_curves(self) -> int:
+        return curve_chunks.count_long(self._store)
+
+    def benchmarks(self, ref: str) -> list[str]:
+        return listings.benchmarks(self._store, lineage.whole_ref(self._sources, ref))
+
+    def places(self, ref: str, benchmark: str) -> list[tuple[str, str]]:
+        """Each device and machine that a benchmark has run on."""
+        return listings.places(self._store, benchmark, lineage.whole_ref(self._sources, ref))
+
+    def metrics(self, ref: str, benchmark: str, runs: int) -> list[str]:
+        """List the metrics of a benchmark's last `runs`, the main one first."""
+        span = lineage.whole_ref(self._sources, ref)
+        return listings.metrics(self._store, benchmark, span, self.config.about(benchmark).metric, runs)
+
+    def series(self, ref: str, key: SeriesKey, most: int) -> list[ChartPoint]:
+        return listings.series(self._store, key, lineage.whole_ref(self._sources, ref), most)
+
+    def last_started(self) -> Run | None:
+        return series_history.last_started(self._store)
+
+    def newest(self, ref: str) -> Run | None:
+        """The last run of the ref's last commit."""
+        return series_history.newest(self._store, lineage.whole_ref(self._sources, ref))
+
+    def knows_commit(self, commit: str) -> bool:
+        return bool(self._sources.git.commit(commit))
+
+    def run(self, id: str) -> tuple[Run, list[Outline]]:
+        """Return a run with its attachments, and the outlines of its tracks. The id may be cut short."""
+        if len(ids := series_history.beginning_with(self._store, "id", id)) != 1:
+            raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
+        run, key = self.bare_run(ids[0]), run_reader.key_of(self._store, ids[0]) or 0
+        self.lacking.update((id, None) for id in detail_places.unfetched(self._store, ids))
+        inspections, profiles = (
+            run_reader.attached(self._store, key, Inspection),
+            run_reader.attached(self._store, key, Profile),
+        )
+        return replace(run, inspections=inspections, profiles=profiles), curve_chunks.outlines(self._store, key)
+
+    def track(self, id: str, key: TrackKey) -> Curve | None:
+        """Return all points of a curve or of a metric, or None if they are not here."""
+        if live := self.live.get(id):
+            return next(
+                (own for own in (*live.run.curves, *map(as_track, live.run.metrics)) if key_of(own) == key), None
+            )
+        if (found := curve_chunks.track(self._store, run_reader.key_of(self._store, id) or 0, key)) is None:
+            self.lacking.add((id, key))
+        return found
+
+    def unfetched_of_explained(self) -> list[str]:
+        """Return the ids of the runs that explanations have rested on, and of which the server has more."""
+        explained = self._sources.explained.copy()
+        if not explained:
+            return []
+        ids = detail_places.unfetched(
+            self._store, [id for id, _ in explained], [commit for _, commit in explained if commit]
+        )
+        if not ids:
+            self._sources.explained.difference_update(explained)
+        return ids
+
+    def previous(self, run: Run) -> str | None:
+        """The id of the `ok` run before this one in its series."""
+        place, span = (run.device, run.machine), lineage.whole_ref(self._sources, run.ref)
+
+        def previous_ids() -> dict[str, str]:
+            ids = listings.ok_ids(self._store, run.benchmark, place, span)
+            return {later: earlier for earlier, later in pairwise(ids)}
+
+        return self.memo.get(("previous", run.benchmark, place, run.ref), previous_ids).get(run.id)
+
+    def check(self, commit: str) -> Check | None:
+        """Judge a commit as `benchlog check --commit` does. None if its runs have curves and no metrics."""
+
+        def judged() -> Check | None:
+            try:
+                return commit_check.check(self._sources, commit, Selection())
+            except commit_check.NoRunsError:
+                return None
+
+        return self.memo.get(("check", commit), judged)
+
+    def last_check(self, ref: str) -> Check | None:
+        """Judge the ref's last commit."""
+        newest = self.memo.get(("newest", ref), lambda: self.newest(ref))
+        return self.check(newest.commit) if newest else None
+
+    def changes(self, ref: str, benchmark: str) -> list[TrackedChange]:
+        """List the changes of level in all of a benchmark's series."""
+
+        def tracked() -> list[TrackedChange]:
+            alike = series_history.keys(self._store, Selection(benchmark), lineage.whole_ref(self._sources, ref))
+            keys = (key for key in alike if key.benchmark == benchmark)
+            return [change for key in keys for change in regression_states.of_series(self._sources, ref, key)]
+
+        return self.memo.get(("changes", ref, benchmark), tracked)
+
+    def by_commit(self, ref: str, changes: Iterable[TrackedChange]) -> list[CommitChanges]:
+        """Group the changes by commit, oldest first."""
+        return regression_states.by_commit(self._sources, ref, changes)
+
+    def explain(self, change: Change) -> Explanation | None:
+        return explainer.explain_change(self._sources, change)
+
+    def bare_run(self, id: str) -> Run:
+        """Return a stored run without its samples."""
+        if (run := next(run_reader.with_ids(self._store, [id]), None)) is None:
+            raise BenchlogError(f'no run has the id "{id}"; it may have been pruned, or be in another store.')
+        return run
+
+    def level_table(self, key: SeriesKey, commits: Container[str], series: int) -> LevelTable | None:
+        """Return what a comparison of `series` series says of any two of these commits of the main ref."""
+        changes = [change for change in self.changes(self.main_ref(), key.benchmark) if change.key == key]
+        return level_tables.of_series(self._sources, key, changes, commits, series)
+
+    def samples_of_both(
+        self, ids: Sequence[str], metric: str, *, only_if_tails_differ: bool
+    ) -> tuple[str, list[Sequence[float]]]:
+        return tails.samples_of_both(self._sources, ids, metric, only_if_tails_differ=only_if_tails_differ)
+
+    def side(self, name: str) -> list[Run]:
+        """The runs that a comparison takes for a commit, a ref or a run's id."""
+        return comparison.side(self._sources, name, Selection())
+
+    def compare(self, before: str, after: str) -> Comparison:
+        return comparison.compare(self._sources, before, after, Selection())
+
+    def scores(self, ref: str) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
+        """Each machine's scores, and each variant's speed against its baseline."""
+        return suite_scores.scores_and_speed_ups(self._sources, ref, suite_scores.main_series(self._sources, ref))
+
+
+@contextmanager
+def browse(workspace: Workspace) -> Iterator[Browser]:
+    """The store as it is once the waiting journals have been taken in."""
+    with workspace.reading() as store:
+        yield Browser(workspace.sources(store))

@@ -1,0 +1,144 @@
+"""Answers `check`, `changes` and `compare`."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from benchlog.api.commands import push_and_pull, unshallow
+from benchlog.api.commands.arguments import When, moment
+from benchlog.errors import BenchlogError
+from benchlog.judging.baselines import lineage
+from benchlog.judging.checks import commit_check, comparison
+from benchlog.judging.checks.commit_check import Examination
+from benchlog.judging.sources import Sources
+from benchlog.judging.trends import lasting_changes, regression_states
+from benchlog.model.measurements.runs import PARTIAL
+from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results.regressions import CommitChanges
+from benchlog.model.results.verdicts import Change, Check, Comparison
+from benchlog.model.words.text import listed
+from benchlog.store.database import Store
+from benchlog.store.queries import series_history
+from benchlog.store.queries.run_reader import Selection
+from benchlog.workspace import Workspace
+
+_LONGEST_PAUSE = 20
+
+
+@dataclass(frozen=True)
+class Wait:
+    seconds: float
+    progress: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Confirm:
+    budget: float | None
+    """Seconds, or None for the usual."""
+    progress: Callable[[str], None]
+    is_wanted: Callable[[SeriesKey], bool] = bool
+
+
+def check(
+    workspace: Workspace,
+    selection: Selection,
+    commit: str,
+    base: str,
+    pulls: bool,
+    confirm: Confirm | None = None,
+    wait: Wait | None = None,
+    is_partial: bool = False,
+) -> Check:
+    """Judge a commit, by default the checked-out one. If it `pulls` and there is a server, that comes first."""
+    unshallow.deepen(workspace, base)
+    pulls = pulls and push_and_pull.is_configured()
+    is_partial = is_partial or os.environ.get(PARTIAL, "") not in ("", "0")
+    checked_out = "" if commit else workspace.checkout()["commit"]
+
+    def examine(store: Store, pull: bool) -> tuple[Sources, Examination]:
+        try:
+            if pull:
+                push_and_pull.pull_baseline(store, workspace, base, commit or checked_out)
+        except BenchlogError as error:
+            raise BenchlogError(f"no verdict, since the baseline could not be pulled: {error}") from None
+        sources = workspace.sources(store)
+        chosen = _named_commit(sources, commit) if commit else checked_out or _last_commit(sources)
+        return sources, commit_check.examine(sources, chosen, selection, base, is_partial=is_partial)
+
+    if wait:
+        _wait_for_other_jobs(workspace, wait, lambda store: examine(store, pulls)[1].check, pulls)
+    with workspace.reading(create=pulls) as store:
+        sources, examined = examine(store, pulls)
+        if confirm is None:
+            return examined.check
+        from benchlog.api.commands import confirmation  # It brings the whole runner, which a plain check does without.
+
+        wanted = {key: case for key, case in examined.cases.items() if confirm.is_wanted(key)}
+        planned = confirmation.plan(workspace, sources, replace(examined, cases=wanted))
+    if not confirmation.carry_out(workspace, planned, confirm.budget, confirm.progress):
+        return examined.check
+    with workspace.reading() as store:
+        return examine(store, False)[1].check
+
+
+def _wait_for_other_jobs(workspace: Workspace, wait: Wait, look: Callable[[Store], Check], pulls: bool) -> None:
+    """Return once no series is left that another job may still report, or the time is up."""
+    deadline, pause, told = time.monotonic() + wait.seconds, 1.0, ""
+    while (left := deadline - time.monotonic()) > 0:
+        with workspace.reading(create=pulls) as store:
+            try:
+                results = look(store).results
+                late = {r.machine for r in results if r.verdict == "missing" and r.status in ("ok", "running")}
+            except commit_check.NoRunsError:
+                late = {"any machine"}
+        if not late:
+            return
+        if (names := listed(sorted(late))) != told:
+            wait.progress(f"waiting up to {left:.0f} s for the runs of {(told := names)} ...")
+        time.sleep(max(min(pause, deadline - time.monotonic()), 0))
+        pause = min(1.5 * pause, _LONGEST_PAUSE)
+
+
+def changes(workspace: Workspace, selection: Selection, since: When) -> list[Change]:
+    """List the changes of level on the selection's ref, or else on the main one."""
+    with workspace.reading() as store:
+        sources = workspace.sources(store)
+        of_ref = lasting_changes.of_ref(sources, _ref_of(sources, selection), selection)
+    earliest = moment(since)
+    return [change for change in of_ref if change.commit_time >= earliest]
+
+
+def changes_by_commit(workspace: Workspace, selection: Selection, since: When) -> list[CommitChanges]:
+    with workspace.reading() as store:
+        sources = workspace.sources(store)
+        ref = _ref_of(sources, selection)
+        keys = series_history.keys(store, selection, lineage.whole_ref(sources, ref))
+        entries = regression_states.by_commit(
+            sources, ref, (c for key in keys for c in regression_states.of_series(sources, ref, key))
+        )
+    earliest = moment(since)
+    return [entry for entry in entries if entry.commit_time >= earliest]
+
+
+def _ref_of(sources: Sources, selection: Selection) -> str:
+    if selection.ref and not lineage.has_runs(sources, selection.ref):
+        raise BenchlogError(f'no run is of the ref "{selection.ref}"; check --ref, or run "benchlog pull".')
+    return selection.ref or lineage.main_ref(sources)
+
+
+def compare(workspace: Workspace, selection: Selection, before: str, after: str) -> Comparison:
+    with workspace.reading() as store:
+        return comparison.compare(workspace.sources(store), before, after, selection)
+
+
+def _named_commit(sources: Sources, name: str) -> str:
+    if (commit := lineage.find_commit(sources, name)) is None:
+        raise commit_check.NoRunsError(f'no run is of the commit "{name}"; "benchlog show" lists the runs.')
+    return commit
+
+
+def _last_commit(sources: Sources) -> str:
+    """Return the commit to judge outside a repository: that of the run that began last."""
+    run = series_history.last_started(sources.store)
+    return run.commit if run else ""

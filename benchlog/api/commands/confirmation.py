@@ -1,0 +1,27 @@
+"""Measures a check's suspects again."""
+
+import time
+from collections.abc import Callable
+
+from benchlog.api.commands import push_and_pull
+from benchlog.suite.paired import confirm
+from benchlog.suite.paired.confirm_plan import Plan
+from benchlog.suite.paired.confirm_plan import plan as plan
+from benchlog.suite.process.execution import interruptible
+from benchlog.suite.stages import stage_runner
+from benchlog.workspace import Workspace
+
+
+def carry_out(workspace: Workspace, planned: Plan, budget: float | None, progress: Callable[[str], None]) -> bool:
+    """Measure as planned, store the proofs and deliver them. Return False if there was nothing to do."""
+    if not (planned.commands or planned.impossible):
+        return False
+    start = time.monotonic()
+    with stage_runner.exclusive(workspace), interruptible() as interruption:
+        confirm.confirm(workspace, planned, budget, interruption, progress)
+    if planned.commands:
+        progress(f"confirming took {time.monotonic() - start:.0f} s.")
+    with workspace.writing() as store:
+        if problem := push_and_pull.deliver(store):
+            progress(problem)
+    return True

@@ -1,0 +1,155 @@
+"""Runs the suite, or any one command, and reports on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from benchlog.api.commands import push_and_pull
+from benchlog.config.suite_settings import STAGES, Benchmark
+from benchlog.errors import BenchlogError
+from benchlog.judging.checks import alerts
+from benchlog.model.measurements.runs import Run
+from benchlog.model.results.reports import Backfill, Report
+from benchlog.model.results.suites import State, SuiteRun
+from benchlog.model.results.verdicts import Check
+from benchlog.store.queries import run_reader
+from benchlog.suite import timed_command
+from benchlog.suite.paired import against
+from benchlog.suite.plan import suite_variants
+from benchlog.suite.process.execution import interruptible
+from benchlog.suite.runner import backfill, suite_report, suite_runner
+from benchlog.suite.stages import instruction_counts, stage_runner
+from benchlog.suite.stages.suite_history import Ledger
+from benchlog.workspace import Workspace
+
+Progress = Callable[[str], None]
+USUAL_ROUNDS = against.ROUNDS
+_SLACK = "slack"
+
+
+@dataclass(frozen=True)
+class Planned:
+    """What a suite run would do for one benchmark."""
+
+    benchmark: str
+    state: State
+    repeats: int
+    stages: dict[str, str]
+
+
+def prepare(workspace: Workspace, only: Sequence[str], seed: int | None, resume: bool, count: bool) -> SuiteRun:
+    if resume:
+        return suite_runner.resume(workspace)
+    return replace(suite_runner.begin(workspace, only, suite_runner.seed_of(workspace, seed)), is_counted=count)
+
+
+def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
+    variants = {variant.name: variant.about for variant in suite_variants.variants(workspace, suite.only)}
+    listed = []
+    for outcome in suite.outcomes:
+        about = variants[outcome.benchmark] if outcome.state == "not run" else Benchmark()
+        stages = {name: command.strip() for name in STAGES if (command := getattr(about, name))}
+        listed.append(Planned(outcome.benchmark, outcome.state, about.repeats, stages))
+    return listed
+
+
+def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Report, int]:
+    """Gives the report, and the number of the signal that interrupted the suite, or 0."""
+    if suite.is_counted:
+        instruction_counts.tool()  # A machine that cannot count says so before any set-up.
+    with stage_runner.exclusive(workspace):
+        if push_and_pull.is_configured():
+            try:  # A throwaway runner has no baseline of its own, but the suite is worth running without one.
+                with workspace.writing() as store:
+                    push_and_pull.pull_baseline(store, workspace, "", suite.commit)
+            except BenchlogError as error:
+                progress(f"verdicts will use the local history alone: {error}")
+        with interruptible() as interruption:
+            suite_runner.run(workspace, suite, interruption, progress)
+        report = suite_report.gather(workspace, suite)
+        Ledger(workspace.folder).save_alerts(suite_runner.TERMINAL, report.alerts.open)
+    return report, interruption.signal
+
+
+def run_against(
+    workspace: Workspace, ref: str, only: Sequence[str], rounds: int, seed: int | None, count: bool, progress: Progress
+) -> Check:
+    if not against.FEWEST_ROUNDS <= rounds <= against.MOST_ROUNDS:
+        raise BenchlogError(f"--rounds is {rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
+    variants = _active(workspace, only, count)
+    with stage_runner.exclusive(workspace), interruptible() as interruption:
+        seed = suite_variants.new_seed() if seed is None else seed
+        return against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
+
+
+def run_commits(
+    workspace: Workspace,
+    commits: str,
+    every: int,
+    only: Sequence[str],
+    seed: int | None,
+    dry_run: bool,
+    count: bool,
+    progress: Progress,
+) -> Backfill:
+    """Run the suite at every n-th commit of a range, counted from its newest, unless the store has those runs."""
+    variants = _active(workspace, only, count)
+    planned = backfill.plan(workspace, variants, commits, every, suite_variants.new_seed() if seed is None else seed)
+    if not dry_run:
+        with stage_runner.exclusive(workspace), interruptible() as interruption:
+            backfill.fill(workspace, variants, planned, interruption, progress)
+        if push_and_pull.is_configured():
+            for problem in push_and_pull.push(workspace).problems:
+                progress(problem)
+    return planned
+
+
+def _active(workspace: Workspace, only: Sequence[str], count: bool) -> list[suite_variants.Variant]:
+    if count:
+        instruction_counts.tool()  # A machine that cannot count says so before any set-up.
+    if not (variants := [variant for variant in suite_variants.variants(workspace, only) if variant.is_active]):
+        raise BenchlogError("every benchmark is inactive; name one with --only.")
+    return [variant.counted(count) for variant in variants]
+
+
+def report(workspace: Workspace, id: str = "") -> Report:
+    """Return the report of the last suite run whose id begins so."""
+    return suite_report.gather(workspace, Ledger(workspace.folder).load(id))
+
+
+def tell_slack(workspace: Workspace, report: Report, post: Callable[[Report], None]) -> None:
+    """Post the report to Slack.
+
+    An alert is new to Slack until Slack has taken it. An earlier suite run's report goes as it was.
+    """
+    ledger = Ledger(workspace.folder)
+    if ledger.load().id != report.suite.id:
+        post(report)
+    else:
+        post(replace(report, alerts=alerts.news(report.alerts.open, ledger.alerts(_SLACK))))
+        ledger.save_alerts(_SLACK, report.alerts.open)
+
+
+def time_command(
+    workspace: Workspace,
+    name: str,
+    command: Sequence[str],
+    warmup: int,
+    repeats: int,
+    output: int | None,
+    count: bool,
+    say: Progress,
+) -> tuple[int, Run | None]:
+    """Gives the command's exit status and its run. Whatever goes wrong here is said, and leaves that status alone."""
+    ending, id = timed_command.time_command(workspace, name, command, warmup, repeats, output, count)
+    if ending.cpu is None:
+        say(f"{command[0]}: {ending.note}.")
+    timed = None
+    try:
+        if id is not None:
+            with workspace.writing() as store:
+                timed = run_reader.by_id(store, id)
+                if problem := push_and_pull.deliver(store):
+                    say(problem)
+    except BenchlogError as error:
+        say(str(error))
+    return ending.status, timed

@@ -1,0 +1,1 @@
+"""Writes the board as static files."""

@@ -1,0 +1,104 @@
+"""The data of the Compare page. Each link to it opens the two sides that its own figure is of."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+from benchlog.api.board_data.store_view import Browser
+from benchlog.board.views import distributions, verdict_views
+from benchlog.board.views.briefs import Json, brief
+from benchlog.errors import BenchlogError
+from benchlog.model.plain import plain
+from benchlog.model.results.explanations import Explanation
+from benchlog.model.results.verdicts import OUTCOMES, OfSeries, Result
+from benchlog.model.words.text import counted, sentence
+from benchlog.report.text import comparison_text, regression_text
+
+_COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")
+
+
+def compare(browser: Browser, before: str, after: str) -> Json:
+    compared = browser.compare(before, after)
+    is_changed = any(result.outcome != "same" for result in compared.results)
+    shown = [why for why in compared.why if why.causes or (why.frames and is_changed)]
+    return {
+        "sides": [brief(side[-1]) | {"runs": len(side)} for side in map(browser.side, (before, after))],
+        "rows": [
+            result.key._asdict()
+            | {name: getattr(result, name) for name in _COMPARED}
+            | {"note": comparison_text.row(result).note}
+            for result in compared.results
+        ],
+        "distributions": distributions.of(browser, compared.results),
+        "remarks": comparison_text.remarks(replace(compared, why=[])),
+        "why": _explanations((result, result.why) for result in compared.results if result.why in shown),
+    }
+
+
+def baseline(browser: Browser, commit: str, benchmark: str) -> Json:
+    """A benchmark's verdicts at a commit, each against the baseline that `check` took for it."""
+    check = browser.check(commit)
+    own = [result for result in check.results if result.benchmark == benchmark] if check else []
+    results = [result for result in own if result.against and None not in (result.value, result.baseline)]
+    if not results or not (against := results[0].against):
+        raise BenchlogError(f'"{benchmark}" has no verdict at that commit.')
+    before, after = map(browser.bare_run, against)
+    return {
+        "sides": [brief(before) | {"level": "the baseline, up to"}, brief(after) | {"runs": results[0].runs}],
+        "rows": list(map(_judged, results)),
+        "distributions": distributions.of(browser, results),
+        "remarks": ["The baseline is the level of the earlier commits, as benchlog check takes it."],
+        "why": _explanations((result, result.why) for result in results if verdict_views.is_shown(result)),
+    }
+
+
+def _judged(result: Result) -> Json:
+    label, note = OUTCOMES.get(result.label, result.label), "; ".join(result.notes)
+    return _row(result, label, result.baseline or 0, result.value or 0, result.unit, result.better, note)
+
+
+def levels(browser: Browser, ref: str, id: str, metric: str) -> Json:
+    """A change of level, by the first run at the new level."""
+    after = browser.bare_run(id)
+    changes = (change for change in browser.changes(ref, after.benchmark) if (change.id, change.metric) == (id, metric))
+    if (change := next(changes, None)) is None:
+        raise BenchlogError("later runs have moved that change of level, or shown it to be noise.")
+    old, new = (counted(count, "commit") for count in change.commits)
+    label = "worse" if change.is_worse else "better"
+    return {
+        "sides": [
+            brief(browser.bare_run(change.previous_id)) | {"level": f"the level of {old}, up to"},
+            brief(after) | {"level": f"the level of {new}, from"},
+        ],
+        "rows": [_row(change, label, change.before, change.after, change.unit, change.better, change.note)],
+        "remarks": [sentence(f"the evidence: {regression_text.evidence(change)}")],
+        "why": _explanations([(change, browser.explain(change))]),
+    }
+
+
+def _row(series: OfSeries, label: str, before: float, after: float, unit: str, better: str, note: str) -> Json:
+    figures = {"before": before, "after": after, "ratio": after / before if min(before, after) > 0 else None}
+    return series.key._asdict() | figures | {"label": label, "unit": unit, "better": better, "note": note}
+
+
+def _explanations(explained: Iterable[tuple[OfSeries, Explanation | None]]) -> list[Json]:
+    """Return the explanations in the order given, and once for each phase, though several of its metrics differ."""
+    by_phase: dict[tuple[str, ...], Json] = {}
+    for series, why in explained:
+        if why and (why.causes or why.frames):
+            phase = (series.benchmark, series.device, series.machine, why.phase)
+            by_phase.setdefault(phase, plain(why) | {"machine": series.machine})
+    return list(by_phase.values())
+
+
+def comparisons(browser: Browser) -> Json:
+    """List the pairs worth a look: the main ref's last commits, each against the one before, and each other ref against
+    it.
+    """
+    main = browser.main_ref()
+    commits = browser.commits(main, 11)[::-1]
+    pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]
+    for ref in browser.refs(10) if commits else ():
+        tips = [tip for tip in browser.commits(ref, 1) if tip not in commits]
+        pairs += [{"before": commits[0], "after": tip, "ref": ref} for tip in tips]
+    return {"pairs": pairs}

@@ -1,0 +1,143 @@
+"""The data of the pages about runs: their list, a search, one run, and what is new in a live one."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+
+from benchlog.api.board_data.run_search import FIELDS
+from benchlog.api.board_data.store_view import Browser
+from benchlog.board.views import track_views
+from benchlog.board.views.briefs import Json, brief
+from benchlog.errors import BenchlogError
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.outlines import SAMPLES, LiveRun, as_track
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import MACHINE, Run
+from benchlog.model.measurements.stacks import SMALLEST_BOX, stacks
+from benchlog.model.plain import plain
+from benchlog.report.text import profile_text
+
+_LISTED = 100
+
+
+def runs(browser: Browser) -> Json:
+    """List those under way first, and then the newest."""
+    listed = search(browser, "", "1")["runs"]
+    return {"runs": sorted(listed, key=lambda run: (run["status"] != "running", -run["time"]))}
+
+
+def running(browser: Browser) -> Json:
+    """List those that are under way, the newest first."""
+    return {"runs": [brief(live.run) for live in _in_order(browser) if live.run.status == "running"]}
+
+
+def search(browser: Browser, words: str, page: str) -> Json:
+    """Return a page of the runs that fit the words. The first begins with those that are still in journals."""
+    start = (int(page) - 1) * _LISTED if page.isdecimal() and 0 < len(page) < 10 and int(page) else 0
+    found = browser.memo.get(("search", words, start), lambda: browser.finder.search(words, start, _LISTED + 1))
+    stored = [dict(zip(FIELDS, entry, strict=True)) for entry in found[:_LISTED]]
+    live = [_entry(own) for own in _in_order(browser) if not start and browser.finder.fits(own.run, words)]
+    return {
+        "runs": live + [run for run in stored if run["id"] not in browser.live],
+        "has_more": len(found) > _LISTED,
+        "stored": browser.count(),
+    }
+
+
+def _in_order(browser: Browser) -> list[LiveRun]:
+    return sorted(browser.live.values(), key=lambda live: (live.run.status != "running", -live.run.time))
+
+
+def _entry(live: LiveRun) -> Json:
+    """Return for a live run what the catalogue has for a stored one."""
+    curves = [outline.listed() for outline in live.outlines if not outline.title.startswith(MACHINE)]
+    figures = [(metric.name, metric.value, metric.unit, metric.better) for metric in live.run.metrics]
+    listed = {"has_curves": bool(curves), "knobs": dict(live.run.knobs), "duration": live.duration}
+    return brief(live.run) | listed | {"curves": curves, "figures": figures}
+
+
+def run(browser: Browser, id: str) -> Json:
+    """Return all that a run's page shows. The id may be cut short."""
+    fitting = [own for whole_id, own in browser.live.items() if id and whole_id.startswith(id.lower())]
+    if live := browser.live.get(id) or (fitting[0] if len(fitting) == 1 else None):
+        return _about(browser, live.run) | _progress(live, [])
+    stored, outlines = browser.run(id)
+    drawn = [outline for outline in outlines if outline.points]
+    return _about(browser, stored) | {
+        "status": stored.status,
+        "edition": "",
+        "metrics": _summaries(stored.metrics),
+        "samples": [track_views.of_outline(outline) for outline in drawn if outline.chart == SAMPLES],
+        "curves": [track_views.of_outline(outline) for outline in drawn if outline.chart != SAMPLES],
+        "is_summary": (stored.id, None) in browser.lacking,
+    }
+
+
+def _about(browser: Browser, run: Run) -> Json:
+    return brief(run) | {
+        "attempt": run.attempt,
+        "conditions": run.conditions,
+        "title": browser.config.about(run.benchmark).title or run.benchmark,
+        "knobs": dict(run.knobs),
+        "versions": dict(run.versions),
+        "kernel_tables": plain(run.kernel_tables),
+        "inspections": plain(run.inspections),
+        "profiles": [_flame_graph(profile) for profile in run.profiles if profile.total],
+        "previous": browser.previous(run) if run.status == "ok" and run.metrics else None,
+    }
+
+
+def _flame_graph(profile: Profile) -> Json:
+    boxes = ((stack, profile.functions[stack[-1]], cost) for stack, cost in stacks(profile, SMALLEST_BOX).items())
+    frames = [
+        {"depth": len(stack) - 1, "name": function.name, "place": function.place, "after": cost}
+        for stack, function, cost in boxes
+    ]
+    title = profile_text.title(profile)
+    return {"title": title[0].upper() + title[1:], "frames": frames}
+
+
+def news(browser: Browser, id: str, edition: str, counts: str) -> Json:
+    """Return what has been added to a live run, for a page that has so many points of each track."""
+    if id not in browser.live or browser.live[id].edition != edition:
+        return {"is_outdated": True}
+    known = [int(count) if count.isdecimal() and len(count) < 15 else 0 for count in counts.split(",")]
+    return _progress(browser.live[id], known)
+
+
+def all_news(browser: Browser, asked: str) -> Json:
+    """Return the `news` of several runs. `asked` is a JSON list with that view's arguments for each."""
+    try:
+        calls = [(str(id), str(edition), str(counts)) for id, edition, counts in json.loads(asked)]
+    except (ValueError, TypeError, RecursionError):
+        raise BenchlogError("all_news takes a JSON list of [id, edition, counts].") from None
+    return {"runs": [news(browser, *call) for call in calls]}
+
+
+def _progress(live: LiveRun, known: list[int]) -> Json:
+    """Return a live run's state and its new points.
+
+    `known` has the counts of the metrics, then a 0, then those of the curves; a new one joins its own kind's end.
+    """
+    run, split = live.run, known.index(0) if 0 in known else len(known)
+    samples = [as_track(metric) for metric in run.metrics if metric.samples]
+    return {
+        "status": run.status,
+        "edition": live.edition,
+        "metrics": _summaries(run.metrics),
+        "samples": list(track_views.added(run, samples, known[:split])),
+        "curves": list(track_views.added(run, run.curves, known[split + 1 :])),
+        "attached": [len(run.inspections), *(table.steps for table in run.kernel_tables)],
+    }
+
+
+def _summaries(metrics: Sequence[Metric]) -> list[Json]:
+    """Return the metrics without their samples.
+
+    They go by name, since a store that pulled them does not know in which order they were recorded.
+    """
+    return [
+        {field.name: getattr(metric, field.name) for field in fields(metric)}
+        | {"spread": plain(metric.spread), "proof": plain(metric.proof), "samples": (), "times_ns": ()}
+        for metric in sorted(metrics, key=lambda metric: metric.name)
+    ]

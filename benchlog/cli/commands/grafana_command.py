@@ -1,0 +1,95 @@
+"""`benchlog grafana`: the Compose stack's files, or the dashboards on an existing Grafana."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from benchlog.api.commands.dashboard_source import influx_settings
+from benchlog.cli import options
+from benchlog.cli.output import print_json
+from benchlog.errors import BenchlogError
+from benchlog.grafana import files, saved
+from benchlog.grafana.client import Grafana, is_plain_address
+from benchlog.grafana.install import install
+from benchlog.model.words.text import counted
+
+_DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    init = actions.add_parser("init", help="write docker-compose.yml and the dashboards into a folder")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument("--force", action="store_true", help="replace files that differ")
+    push = actions.add_parser("push", help="install the dashboards on the Grafana at GRAFANA_URL, with GRAFANA_TOKEN")
+    push.add_argument(
+        "folder", type=Path, nargs="?", metavar="DIR", help='restore those that "pull" saved there instead'
+    )
+    pull = actions.add_parser("pull", help="save all dashboards of the Grafana at GRAFANA_URL as files")
+    pull.add_argument("folder", type=Path, metavar="DIR")
+    for action in (push, pull):
+        action.add_argument("--url", default="", help="instead of GRAFANA_URL")
+    push.add_argument("--influxdb-url", default="", metavar="URL", help="as Grafana reaches it, if not INFLUXDB_HOST")
+    push.add_argument("--dry-run", action="store_true", help="say what would change")
+    for action in (init, push):
+        action.add_argument(
+            "--board-url",
+            default=files.BOARD_URL,
+            metavar="URL",
+            help=f"for the links to the board ({files.BOARD_URL})",
+        )
+        action.add_argument(
+            "--days", type=options.whole_number, default=0, help="the time range that the dashboards open with"
+        )
+    for action in (init, push, pull):
+        options.add_json(action)
+
+
+def run(arguments: Namespace) -> int:
+    return {"init": _init, "push": _push, "pull": _pull}[arguments.action](arguments)
+
+
+def _options(arguments: Namespace) -> files.Options:
+    if not is_plain_address(arguments.board_url):
+        raise BenchlogError(f"--board-url is odd, or holds a login; give it like {files.BOARD_URL}.")
+    return files.Options(arguments.board_url, arguments.days)
+
+
+def _pull(arguments: Namespace) -> int:
+    written = [str(path) for path in saved.pull(Grafana(os.environ, arguments.url), arguments.folder)]
+    if arguments.json:
+        print_json({"written": written})
+    else:
+        print(f'Saved {counted(len(written), "dashboard")}. "benchlog grafana push {arguments.folder}" restores them.')
+    return 0
+
+
+def _init(arguments: Namespace) -> int:
+    written = files.write(arguments.folder, _options(arguments), force=arguments.force)
+    if arguments.json:
+        print_json({"written": written})
+    else:
+        print(f"Wrote {counted(len(written), 'file')}. In {arguments.folder}, copy .env.example to .env, change its")
+        print('passwords and run "docker compose up -d". Grafana is then at http://localhost:3000,')
+        print(f"and the board at {files.BOARD_URL}.")
+    return 0
+
+
+def _push(arguments: Namespace) -> int:
+    grafana = Grafana(os.environ, arguments.url)
+    host = {"INFLUXDB_HOST": arguments.influxdb_url} if arguments.influxdb_url else {}
+    steps = []
+    if arguments.folder:
+        work = saved.push(grafana, arguments.folder, dry_run=arguments.dry_run)
+    else:
+        work = install(grafana, influx_settings({**os.environ, **host}), _options(arguments), dry_run=arguments.dry_run)
+    for action, what in work:
+        steps.append({"action": action, "what": what})
+        if not arguments.json:
+            print(f"Would {action} {what}." if arguments.dry_run else f"{_DONE[action]} {what}.", flush=True)
+    url = f"{grafana.url}/{'dashboards' if arguments.folder else 'd/benchlog-overview'}"
+    if arguments.json:
+        print_json({"dry_run": arguments.dry_run, "steps": steps, "url": url})
+    elif not arguments.dry_run:
+        print(f"Open {url}")
+    return 0
