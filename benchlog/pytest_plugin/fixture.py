@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from benchlog.pytest_plugin import settings
+from benchlog.pytest_plugin import round_settings
 from benchlog.pytest_plugin.stats import Metadata, Stats
 from benchlog.record.clock import perf_counter
 from benchlog.record.interface.call_timer import Call, Measurement, Pedantic, finish, take_turn
@@ -19,7 +19,7 @@ class BenchmarkFixture:
     enabled, disabled, skipped, has_error = True, False, False, False
 
     def __init__(self, item: pytest.Item) -> None:
-        self._settings = settings.of_test(item)
+        self._settings = round_settings.of_test(item)
         self._measurement: Measurement | None = None
         self._is_used = False
         parameters = getattr(item, "callspec", None)

@@ -14,9 +14,9 @@ import pytest
 from benchlog.model.measurements.runs import PACKAGE
 from benchlog.model.naming.phases import SUMMED
 from benchlog.pytest_plugin import json_file
+from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
-from benchlog.pytest_plugin.names import Names
-from benchlog.pytest_plugin.settings import MARKERS, ignored_options
+from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options
 from benchlog.record import clock
 from benchlog.record.identity import secrets
 from benchlog.record.interface.call_timer import TEST_TIME
@@ -50,9 +50,11 @@ class Session:
         is_profiling = os.environ.get("BENCHLOG_PROFILE", "") not in ("", "0", "1")
         if not config.option.benchlog_count or "BENCHLOG_COUNTING" in os.environ or is_profiling:
             return None
-        from benchlog.pytest_plugin import ending
+        from benchlog.pytest_plugin import first_process
 
-        return ending.count([sys.executable, "-m", "pytest", *config.invocation_params.args], self._started, config)
+        return first_process.count(
+            [sys.executable, "-m", "pytest", *config.invocation_params.args], self._started, config
+        )
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in MARKERS:
@@ -162,10 +164,10 @@ class Session:
         if config.pluginmanager.has_plugin("dsession") and "BENCHLOG_COUNTING" not in os.environ:
             lines.append("Warning: xdist ran tests in parallel, which makes their times noisy. Use -n 0, or --count.")
         if recorder.tree and recorder.tree.is_root_process():
-            from benchlog.pytest_plugin import ending
+            from benchlog.pytest_plugin import first_process
 
             was_interrupted = self._session.exitstatus == pytest.ExitCode.INTERRUPTED
-            words, status = ending.summary(self._started, config, was_cut_short=was_interrupted)
+            words, status = first_process.summary(self._started, config, was_cut_short=was_interrupted)
             lines.append(words)
             self._session.exitstatus = self._session.exitstatus or status
         if lines:

@@ -1,4 +1,4 @@
-from benchlog.grafana import files
+from benchlog.grafana import stack_files
 from tests.support.project import REPOSITORY, one_line
 
 
@@ -6,11 +6,11 @@ def test_the_committed_files_are_what_the_code_writes():
     committed = ["docker-compose.yml", ".env.example"]
     committed += [str(path.relative_to(REPOSITORY)) for path in (REPOSITORY / "dashboards").rglob("*.*")]
     found = {name: (REPOSITORY / name).read_text() for name in committed}
-    assert found == files.contents(), 'change benchlog/grafana/, and run "make dashboards"'
+    assert found == stack_files.contents(), 'change benchlog/grafana/, and run "make dashboards"'
 
 
 def test_init_can_be_run_twice_and_spares_a_users_edits(project):
-    assert set(project.json("grafana", "init", "stack")["written"]) == {*files.contents(), "benchlog-source.zip"}
+    assert set(project.json("grafana", "init", "stack")["written"]) == {*stack_files.contents(), "benchlog-source.zip"}
     assert project.json("grafana", "init", "stack")["written"] == []
     edited = project.write("stack/docker-compose.yml", "mine")
     assert "--force" in one_line(project.benchlog("grafana", "init", "stack", status=2).stderr)
@@ -19,7 +19,7 @@ def test_init_can_be_run_twice_and_spares_a_users_edits(project):
 
 
 def test_no_two_panels_overlap():
-    for dashboard in files.dashboards():
+    for dashboard in stack_files.dashboards():
         cells = [
             (place["x"] + x, place["y"] + y)
             for place in (panel["gridPos"] for panel in dashboard["panels"])

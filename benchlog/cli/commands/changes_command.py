@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from benchlog.api.history import History
 from benchlog.cli import options
 from benchlog.cli.output import print_advice, print_json, print_table, say
-from benchlog.grafana.annotations import annotate
-from benchlog.grafana.client import Grafana
+from benchlog.grafana.remote.annotations import annotate
+from benchlog.grafana.remote.grafana_api import Grafana
 from benchlog.model.plain import plain
 from benchlog.model.words.text import counted, printable
 from benchlog.report.text import change_text, regression_text

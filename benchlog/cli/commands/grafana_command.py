@@ -8,9 +8,10 @@ from benchlog.api.commands.dashboard_source import influx_settings
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
-from benchlog.grafana import files, saved
-from benchlog.grafana.client import Grafana, is_plain_address
-from benchlog.grafana.install import install
+from benchlog.grafana import stack_files
+from benchlog.grafana.remote import saved_dashboards
+from benchlog.grafana.remote.grafana_api import Grafana, is_plain_address
+from benchlog.grafana.remote.install import install
 from benchlog.model.words.text import counted
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
@@ -34,9 +35,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     for action in (init, push):
         action.add_argument(
             "--board-url",
-            default=files.BOARD_URL,
+            default=stack_files.BOARD_URL,
             metavar="URL",
-            help=f"for the links to the board ({files.BOARD_URL})",
+            help=f"for the links to the board ({stack_files.BOARD_URL})",
         )
         action.add_argument(
             "--days", type=options.whole_number, default=0, help="the time range that the dashboards open with"
@@ -49,14 +50,14 @@ def run(arguments: Namespace) -> int:
     return {"init": _init, "push": _push, "pull": _pull}[arguments.action](arguments)
 
 
-def _options(arguments: Namespace) -> files.Options:
+def _options(arguments: Namespace) -> stack_files.Options:
     if not is_plain_address(arguments.board_url):
-        raise BenchlogError(f"--board-url is odd, or holds a login; give it like {files.BOARD_URL}.")
-    return files.Options(arguments.board_url, arguments.days)
+        raise BenchlogError(f"--board-url is odd, or holds a login; give it like {stack_files.BOARD_URL}.")
+    return stack_files.Options(arguments.board_url, arguments.days)
 
 
 def _pull(arguments: Namespace) -> int:
-    written = [str(path) for path in saved.pull(Grafana(os.environ, arguments.url), arguments.folder)]
+    written = [str(path) for path in saved_dashboards.pull(Grafana(os.environ, arguments.url), arguments.folder)]
     if arguments.json:
         print_json({"written": written})
     else:
@@ -65,13 +66,13 @@ def _pull(arguments: Namespace) -> int:
 
 
 def _init(arguments: Namespace) -> int:
-    written = files.write(arguments.folder, _options(arguments), force=arguments.force)
+    written = stack_files.write(arguments.folder, _options(arguments), force=arguments.force)
     if arguments.json:
         print_json({"written": written})
     else:
         print(f"Wrote {counted(len(written), 'file')}. In {arguments.folder}, copy .env.example to .env, change its")
         print('passwords and run "docker compose up -d". Grafana is then at http://localhost:3000,')
-        print(f"and the board at {files.BOARD_URL}.")
+        print(f"and the board at {stack_files.BOARD_URL}.")
     return 0
 
 
@@ -80,7 +81,7 @@ def _push(arguments: Namespace) -> int:
     host = {"INFLUXDB_HOST": arguments.influxdb_url} if arguments.influxdb_url else {}
     steps = []
     if arguments.folder:
-        work = saved.push(grafana, arguments.folder, dry_run=arguments.dry_run)
+        work = saved_dashboards.push(grafana, arguments.folder, dry_run=arguments.dry_run)
     else:
         work = install(grafana, influx_settings({**os.environ, **host}), _options(arguments), dry_run=arguments.dry_run)
     for action, what in work:

@@ -7,7 +7,7 @@ from benchlog.api.board_data.watcher import Watcher
 from benchlog.board import server
 from benchlog.cli import options
 from benchlog.cli.output import say
-from benchlog.grafana.client import is_plain_address
+from benchlog.grafana.remote.grafana_api import is_plain_address
 from benchlog.workspace import Workspace
 
 

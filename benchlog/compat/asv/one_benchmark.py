@@ -9,7 +9,7 @@ from typing import Any
 from asv_runner import discovery
 
 from benchlog.compat.asv import children
-from benchlog.compat.asv.timing import Timing
+from benchlog.compat.asv.timed_samples import Timing
 from benchlog.model.measurements import units
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.phases import SUMMED

@@ -4,8 +4,8 @@ import hashlib
 import html
 from functools import partial
 
-from benchlog.grafana.client import Grafana
-from benchlog.grafana.panels import TAG
+from benchlog.grafana.parts.panels import TAG
+from benchlog.grafana.remote.grafana_api import Grafana
 
 
 def annotate(grafana: Grafana, benchmark: str, time: float, text: str, identity: str) -> bool:

@@ -1,8 +1,8 @@
 """The Compare dashboard: two refs or commits, every benchmark, the worst change first."""
 
-from benchlog.grafana import panels, styles, transforms, variables
-from benchlog.grafana.panels import panel
-from benchlog.grafana.queries import IN_SECONDS, IS_OK, Json, as_table, chosen, select
+from benchlog.grafana.parts import panels, pickers, styles, transforms
+from benchlog.grafana.parts.influxql_queries import IN_SECONDS, IS_OK, Json, as_table, chosen, select
+from benchlog.grafana.parts.panels import panel
 
 _SERIES = ("benchmark", "metric", "device", "machine")
 _SIDES = ("before", "after")
@@ -13,9 +13,9 @@ def dashboard() -> Json:
         "Compare",
         "The latest run of each series at two refs or commits.",
         [
-            variables.tag("ref", name="before", label="Before (ref, or type a commit)", default="main"),
-            variables.tag("ref", name="after", label="After"),
-            variables.tags("device"),
+            pickers.tag("ref", name="before", label="Before (ref, or type a commit)", default="main"),
+            pickers.tag("ref", name="after", label="After"),
+            pickers.tags("device"),
         ],
         [
             _changes("Times", IN_SECONDS, [styles.named(side, unit="s") for side in _SIDES]),

@@ -4,7 +4,7 @@ Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a q
 """
 
 from benchlog.api.commands.dashboard_source import SUMMARY
-from benchlog.grafana.queries import DATASOURCE, Json, chosen, select
+from benchlog.grafana.parts.influxql_queries import DATASOURCE, Json, chosen, select
 from benchlog.model.measurements import runs
 
 MAIN_REFS = list(runs.MAIN_REFS)

@@ -1,8 +1,8 @@
 """Alert rules for Grafana's file provisioning. They watch the main ref, and go to the default contact point."""
 
-from benchlog.grafana.panels import TAG
-from benchlog.grafana.queries import DATASOURCE, IS_OK, Json, as_lines, select
-from benchlog.grafana.variables import MAIN_REFS
+from benchlog.grafana.parts.influxql_queries import DATASOURCE, IS_OK, Json, as_lines, select
+from benchlog.grafana.parts.panels import TAG
+from benchlog.grafana.parts.pickers import MAIN_REFS
 from benchlog.model.naming.phases import PHASES
 
 WINDOW_DAYS = 14

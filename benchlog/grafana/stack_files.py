@@ -8,9 +8,17 @@ from pathlib import Path
 import yaml
 
 from benchlog.errors import BenchlogError
-from benchlog.grafana import alerts, benchmark, compare, curves, overview, run, source
-from benchlog.grafana.panels import TAG
-from benchlog.grafana.queries import Json, datasource
+from benchlog.grafana import source_archive
+from benchlog.grafana.dashboards import (
+    alert_rules,
+    benchmark_dashboard,
+    compare_dashboard,
+    curves_dashboard,
+    overview_dashboard,
+    run_dashboard,
+)
+from benchlog.grafana.parts.influxql_queries import Json, datasource
+from benchlog.grafana.parts.panels import TAG
 
 BOARD_URL = "http://localhost:6226"
 _BOARD_PAGES = {
@@ -31,7 +39,10 @@ class Options:
 
 def dashboards(options: Options = Options()) -> list[Json]:
     """Return them, each with a link to the same view on the board."""
-    made = [module.dashboard() for module in (overview, benchmark, run, compare, curves)]
+    made = [
+        module.dashboard()
+        for module in (overview_dashboard, benchmark_dashboard, run_dashboard, compare_dashboard, curves_dashboard)
+    ]
     for dashboard in made:
         url = f"{options.board_url.rstrip('/')}/#/{_BOARD_PAGES[dashboard['title']]}"
         dashboard["links"].append({"type": "link", "title": "Open in the board", "url": url, "targetBlank": True})
@@ -47,7 +58,7 @@ def contents(options: Options = Options()) -> dict[str, str]:
     provisioning = {
         "datasources": {"apiVersion": 1, "datasources": [influx | {"isDefault": True}]},
         "dashboards": {"apiVersion": 1, "providers": [provider]},
-        "alerting": alerts.provisioning(),
+        "alerting": alert_rules.provisioning(),
     }
     stack = files(__package__) / "stack"
     return {
@@ -65,10 +76,12 @@ def write(folder: Path, options: Options, *, force: bool = False) -> list[str]:
     """Write the files that are missing, and return their paths. Files that differ are replaced only by `force`."""
     wanted = {name: text.encode() for name, text in contents(options).items()}
     if not (folder / "benchlog/__init__.py").exists():  # Compose builds the board's image from a clone, or from this.
-        wanted[source.FILE_NAME] = source.archive()
+        wanted[source_archive.FILE_NAME] = source_archive.archive()
     present = {name: (folder / name).read_bytes() for name in wanted if (folder / name).exists()}
     if not force and (
-        differing := [name for name, content in present.items() if content != wanted[name] and name != source.FILE_NAME]
+        differing := [
+            name for name, content in present.items() if content != wanted[name] and name != source_archive.FILE_NAME
+        ]
     ):
         raise BenchlogError(
             f"{folder} has its own {', '.join(differing)}. Nothing was written; choose another folder, or add --force."

@@ -1,8 +1,8 @@
 """The Overview dashboard: a card for each benchmark, over its last runs."""
 
-from benchlog.grafana import panels, styles, transforms, variables
-from benchlog.grafana.panels import panel
-from benchlog.grafana.queries import IS_OK, Json, as_table, chosen, columns, select
+from benchlog.grafana.parts import panels, pickers, styles, transforms
+from benchlog.grafana.parts.influxql_queries import IS_OK, Json, as_table, chosen, columns, select
+from benchlog.grafana.parts.panels import panel
 
 _PREVIOUS, _FIRST = "from the previous run", "from the first run"
 # From a variable, since each further field makes the cards' queries a seventh slower.
@@ -14,13 +14,13 @@ def dashboard() -> Json:
         "Overview",
         "Every benchmark over its last runs.",
         [
-            variables.tags("ref", default=variables.MAIN_REFS),
-            variables.tags("device"),
-            variables.tag("metric", given=("ref", "device"), default="step_wall"),
-            variables.number("n", "Last runs", [30, 90, 180, 300], 90),
-            variables.tags("benchmark", given=("ref", "device", "metric"), repeats=True),
-            variables.unit("metric"),
-            variables.hidden("repository", given=("ref", "metric"), pattern="https?://.+"),
+            pickers.tags("ref", default=pickers.MAIN_REFS),
+            pickers.tags("device"),
+            pickers.tag("metric", given=("ref", "device"), default="step_wall"),
+            pickers.number("n", "Last runs", [30, 90, 180, 300], 90),
+            pickers.tags("benchmark", given=("ref", "device", "metric"), repeats=True),
+            pickers.unit("metric"),
+            pickers.hidden("repository", given=("ref", "metric"), pattern="https?://.+"),
         ],
         [_current_commit(), _last_data(), panels.repeated(_card(), "benchmark", 3)],
     ) | {"refresh": "5m"}

@@ -1,8 +1,8 @@
 """The Benchmark dashboard: every metric of one benchmark over time."""
 
-from benchlog.grafana import panels, styles, transforms, variables
-from benchlog.grafana.panels import panel
-from benchlog.grafana.queries import IS_OK, Json, as_lines, as_table, chosen, columns, select
+from benchlog.grafana.parts import panels, pickers, styles, transforms
+from benchlog.grafana.parts.influxql_queries import IS_OK, Json, as_lines, as_table, chosen, columns, select
+from benchlog.grafana.parts.panels import panel
 
 _RUNS = chosen("benchmark", "ref", "device")
 _LINE = "$tag_device on $tag_machine"
@@ -20,10 +20,10 @@ def dashboard() -> Json:
         "Benchmark",
         "Every metric of one benchmark over time.",
         [
-            variables.tag("benchmark"),
-            variables.tags("ref", given=("benchmark",), default=variables.MAIN_REFS),
-            variables.tags("device", given=("benchmark",)),
-            variables.tags("metric", given=("benchmark",), repeats=True),
+            pickers.tag("benchmark"),
+            pickers.tags("ref", given=("benchmark",), default=pickers.MAIN_REFS),
+            pickers.tags("device", given=("benchmark",)),
+            pickers.tags("metric", given=("benchmark",), repeats=True),
         ],
         [_wall_and_kernel(), _load(), _gflops(), _runs(), panels.repeated(_metric(), "metric", 2)],
         since="90d",

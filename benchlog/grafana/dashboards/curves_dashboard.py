@@ -1,8 +1,8 @@
 """The Curves dashboard: the charts of `log_graph`, with a line for each chosen run."""
 
 from benchlog.api.commands.dashboard_source import CURVES
-from benchlog.grafana import panels, transforms, variables
-from benchlog.grafana.queries import Json, as_table, chosen, columns, select
+from benchlog.grafana.parts import panels, pickers, transforms
+from benchlog.grafana.parts.influxql_queries import Json, as_table, chosen, columns, select
 
 MOST_POINTS = 5000
 
@@ -12,10 +12,10 @@ def dashboard() -> Json:
         "Curves",
         "The curves of one benchmark's runs, also of those that are being sent live.",
         [
-            variables.tag("benchmark", source=CURVES),
-            variables.tags("id", given=("benchmark",), repeats=True, label="Runs", source=CURVES),
-            variables.tags("title", given=("benchmark", "id"), repeats=True, label="Charts", source=CURVES),
-            variables.number("every", "One point in", [1, 10, 100, 1000], 1),
+            pickers.tag("benchmark", source=CURVES),
+            pickers.tags("id", given=("benchmark",), repeats=True, label="Runs", source=CURVES),
+            pickers.tags("title", given=("benchmark", "id"), repeats=True, label="Charts", source=CURVES),
+            pickers.number("every", "One point in", [1, 10, 100, 1000], 1),
         ],
         [panels.repeated(_chart(), "title", per_row=2)],
         since="2d",

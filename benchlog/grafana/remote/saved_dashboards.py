@@ -11,9 +11,9 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from benchlog.errors import BenchlogError
-from benchlog.grafana.client import Grafana
-from benchlog.grafana.install import folder_named, save_dashboard
-from benchlog.grafana.queries import Json
+from benchlog.grafana.parts.influxql_queries import Json
+from benchlog.grafana.remote.grafana_api import Grafana
+from benchlog.grafana.remote.install import folder_named, save_dashboard
 
 _PAGE = 1000
 _LARGEST = 32 << 20

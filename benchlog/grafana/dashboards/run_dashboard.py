@@ -1,9 +1,9 @@
 """The Run dashboard: one run's samples, and what it ran with."""
 
 from benchlog.api.commands.dashboard_source import KERNELS, TELEMETRY
-from benchlog.grafana import panels, styles, transforms, variables
-from benchlog.grafana.panels import panel
-from benchlog.grafana.queries import IN_SECONDS, Json, as_table, chosen, columns, select
+from benchlog.grafana.parts import panels, pickers, styles, transforms
+from benchlog.grafana.parts.influxql_queries import IN_SECONDS, Json, as_table, chosen, columns, select
+from benchlog.grafana.parts.panels import panel
 
 MOST_SAMPLES = 20_000
 _READINGS = ("use (%)", "load", "memory (GiB)", "clock (MHz)", "temperature (°C)", "power (W)")
@@ -15,11 +15,11 @@ def dashboard() -> Json:
         "Run",
         "The samples of one run, step by step.",
         [
-            variables.tag("benchmark"),
-            variables.field("id", given=("benchmark",), newest=2000, label="Run"),
-            variables.tag("metric", given=("benchmark",), default="step_wall"),
-            variables.unit("benchmark", "metric"),
-            variables.hidden("warmup", given=("benchmark", "id", "metric"), pattern=r"\d+"),
+            pickers.tag("benchmark"),
+            pickers.field("id", given=("benchmark",), newest=2000, label="Run"),
+            pickers.tag("metric", given=("benchmark",), default="step_wall"),
+            pickers.unit("benchmark", "metric"),
+            pickers.hidden("warmup", given=("benchmark", "id", "metric"), pattern=r"\d+"),
         ],
         [
             _identity(),

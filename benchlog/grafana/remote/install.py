@@ -6,10 +6,10 @@ from functools import partial
 
 from benchlog.api.commands.dashboard_source import Settings
 from benchlog.errors import BenchlogError
-from benchlog.grafana.client import Grafana
-from benchlog.grafana.files import Options, dashboards
-from benchlog.grafana.panels import TAG
-from benchlog.grafana.queries import DATASOURCE, Json, datasource
+from benchlog.grafana.parts.influxql_queries import DATASOURCE, Json, datasource
+from benchlog.grafana.parts.panels import TAG
+from benchlog.grafana.remote.grafana_api import Grafana
+from benchlog.grafana.stack_files import Options, dashboards
 
 
 def install(

@@ -1,0 +1,1 @@
+"""A module for each dashboard, and the alert rules."""
