@@ -7,11 +7,11 @@ from contextvars import ContextVar
 
 from benchlog.record.clock import perf_counter
 from benchlog.record.interface import kernel_samples
-from benchlog.record.journal.sample_buffer import OFF, Lane
+from benchlog.record.journal.sample_buffer import OFF, SampleBuffer
 from benchlog.record.libraries import probe
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder, wall_lanes
+from benchlog.record.state.recorder import recorder, wall_buffers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,27 +90,27 @@ class WallTimeEvent(_Block):
     device may be timed only to the enqueue.
     """
 
-    __slots__ = ("_lane", "start")
-    _lane: Lane | None  # None while no block is open.
+    __slots__ = ("_buffer", "start")
+    _buffer: SampleBuffer | None  # None while no block is open.
 
     # Each attribute and call on the usual path adds to the cost that benchmarks/overhead.py measures. `__enter__`
-    # makes no call between testing `_lane` and setting it, so Python cannot switch threads between the two.
+    # makes no call between testing `_buffer` and setting it, so Python cannot switch threads between the two.
     def __init__(self, event: Enum | str, sync: bool = False) -> None:
         self.event = event
         self._mode = _SYNC if sync else 0
-        self._lane = None
+        self._buffer = None
 
     def __enter__(self, _clock: Callable[[], float] = _CLOCK) -> Self:
-        if self._mode or self._lane is not None:
-            if self._mode & _SHARED or self._lane is not None:
+        if self._mode or self._buffer is not None:
+            if self._mode & _SHARED or self._buffer is not None:
                 return self._enter_twin()
-            self._lane = OFF
+            self._buffer = OFF
             probe.current.synchronize()
         try:
-            self._lane = wall_lanes[self.event]
+            self._buffer = wall_buffers[self.event]
         except KeyError:
-            self._lane = OFF
-            self._lane = recorder.wall_lane(self.event)
+            self._buffer = OFF
+            self._buffer = recorder.wall_buffer(self.event)
         self.start = _clock()
         return self
 
@@ -124,15 +124,15 @@ class WallTimeEvent(_Block):
                 probe.current.synchronize()
         now = _clock()
         self.time = seconds = now - self.start
-        lane: Lane = self._lane  # type: ignore[assignment]
-        self._lane = None
+        buffer: SampleBuffer = self._buffer  # type: ignore[assignment]
+        self._buffer = None
         if error_type is None:
-            for row in lane.rows:
-                lane.values[row] = seconds
-                lane.times[row] = now
+            for row in buffer.rows:
+                buffer.values[row] = seconds
+                buffer.times[row] = now
                 return
-        if lane is not OFF:
-            self.time = recorder.end_block(self.event, lane, now, seconds, error_type is not None)
+        if buffer is not OFF:
+            self.time = recorder.end_block(self.event, buffer, now, seconds, error_type is not None)
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
         return (kind or WallTimeEvent)(self.event, sync=bool(self._mode & _SYNC))

@@ -1,4 +1,4 @@
-"""A channel is one metric or curve of one run. It writes its samples into a series of lanes in the journal."""
+"""A channel is one metric or curve of one run. It writes its samples into a series of buffers in the journal."""
 
 import _thread
 from collections import deque
@@ -7,14 +7,14 @@ from operator import length_hint
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal import journal_file
 from benchlog.record.journal.open_run import OpenRun
-from benchlog.record.journal.sample_buffer import Lane
+from benchlog.record.journal.sample_buffer import SampleBuffer
 from benchlog.record.journal.writer import Note
 
-# The device and the knobs are read again only when a lane is full. To read them often enough, the first lanes hold
-# one sample each, and later lanes double in length only if the last one filled within the interval.
-_SINGLE_SAMPLE_LANES = 8
+# The device and the knobs are read again only when a buffer is full. To read them often enough, the first buffers hold
+# one sample each, and later buffers double in length only if the last one filled within the interval.
+_SINGLE_SAMPLE_BUFFERS = 8
 _OBSERVE_INTERVAL_SECONDS = 1.0
-_MAX_LANE_SAMPLES = 2048
+_MAX_BUFFER_SAMPLES = 2048
 
 
 class Channel:
@@ -26,53 +26,53 @@ class Channel:
         self._number = run.writer.channel({**note, "run": run.id, "benchmark": run.benchmark, **rank})
         self._columns = 3 if note["kind"] == "curve" else 2
         self._frame: memoryview | None = None
-        self._lanes = 0
+        self._buffers = 0
         self._opened = 0.0
-        self.lane = Lane(self, memoryview(b""))
+        self.buffer = SampleBuffer(self, memoryview(b""))
         self.companions: dict[str, Channel | None] = {}
         """The channels of the figures that come with each of its samples, by their kind."""
 
     def add(self, now: float, value: float, step: float) -> None:
-        while (row := next(self.lane.rows, None)) is None:
-            self._next_lane()
-        lane = self.lane
+        while (row := next(self.buffer.rows, None)) is None:
+            self._next_buffer()
+        buffer = self.buffer
         if self._columns == 3:
-            lane.steps[row] = step
-        lane.values[row] = value
-        lane.times[row] = now
+            buffer.steps[row] = step
+        buffer.values[row] = value
+        buffer.times[row] = now
 
     @property
     def is_new(self) -> bool:
         """Whether it has had only its first few samples."""
-        return self._lanes < _SINGLE_SAMPLE_LANES
+        return self._buffers < _SINGLE_SAMPLE_BUFFERS
 
-    def abandon_lane(self) -> None:
-        """Use up the lane's free rows, so that a block that is still open cannot write into it."""
-        deque(self.lane.rows, maxlen=0)
+    def abandon_buffer(self) -> None:
+        """Use up the buffer's free rows, so that a block that is still open cannot write into it."""
+        deque(self.buffer.rows, maxlen=0)
 
-    def close_lane(self) -> None:
-        taken = len(self.lane.times) - length_hint(self.lane.rows)
-        self.abandon_lane()
+    def close_buffer(self) -> None:
+        taken = len(self.buffer.times) - length_hint(self.buffer.rows)
+        self.abandon_buffer()
         # Under a debugger, another thread can be stopped between taking a row and filling it.
-        if self._frame is not None and (not _thread._count() or all(self.lane.times[:taken])):
+        if self._frame is not None and (not _thread._count() or all(self.buffer.times[:taken])):
             journal_file.seal(self._frame)
         self._frame = None
 
-    def _next_lane(self) -> None:
-        self.close_lane()
+    def _next_buffer(self) -> None:
+        self.close_buffer()
         now = perf_counter()
-        self._lanes += 1
-        is_early = self._lanes <= _SINGLE_SAMPLE_LANES
+        self._buffers += 1
+        is_early = self._buffers <= _SINGLE_SAMPLE_BUFFERS
         if is_early or now - self.run.observed > _OBSERVE_INTERVAL_SECONDS:
             self.run.observe()
         is_slow = now - self._opened > _OBSERVE_INTERVAL_SECONDS
-        length = len(self.lane.times)
+        length = len(self.buffer.times)
         if is_early:
             length = 1
         elif is_slow:
             length = max(length // 2, 1)
         else:
-            length = min(2 * length, _MAX_LANE_SAMPLES)
+            length = min(2 * length, _MAX_BUFFER_SAMPLES)
         self._frame = self.run.writer.frame(self._number, 8 * self._columns * length)
-        self.lane = Lane(self, journal_file.payload(self._frame), self._columns)
+        self.buffer = SampleBuffer(self, journal_file.payload(self._frame), self._columns)
         self._opened = now

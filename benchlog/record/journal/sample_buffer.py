@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class Lane:
+class SampleBuffer:
     """Rows of (time, value), with a third column for a curve's step.
 
     Taking a row from `rows` is atomic, so a block fills one with no lock and no call. It writes the time last: a
@@ -34,5 +34,5 @@ class Pauses(_local):
     seconds = 0.0
 
 
-OFF = Lane(None, memoryview(b""))
-"""The lane of a block that is not recorded."""
+OFF = SampleBuffer(None, memoryview(b""))
+"""The buffer of a block that is not recorded."""

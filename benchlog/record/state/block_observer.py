@@ -14,7 +14,7 @@ from typing import Protocol
 
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal.channel import Channel
-from benchlog.record.journal.sample_buffer import Lane
+from benchlog.record.journal.sample_buffer import SampleBuffer
 from benchlog.record.problems import tell
 from benchlog.record.state.observed_block import Keep, ObservedBlock, Step
 from benchlog.record.state.recorder import recorder
@@ -109,7 +109,7 @@ class Observer:
             self._watched = block if block.stop else None
         return block
 
-    def end(self, block: Lane, now: float, seconds: float, has_raised: bool) -> None:
+    def end(self, block: SampleBuffer, now: float, seconds: float, has_raised: bool) -> None:
         assert isinstance(block, ObservedBlock) and block.channel
         if block not in self._open:  # It began before a fork or a new run.
             recorder.takes(block.channel, block.began)

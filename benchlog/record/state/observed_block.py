@@ -6,7 +6,7 @@ from typing import Protocol
 
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal.channel import Channel
-from benchlog.record.journal.sample_buffer import Lane
+from benchlog.record.journal.sample_buffer import SampleBuffer
 
 Keep = Callable[[], None]
 
@@ -23,8 +23,8 @@ class Step:
     """How many calls of a test's function it makes if it is watched."""
 
 
-class ObservedBlock(Lane):
-    """One open block. As a lane it has no rows, so the block's end always comes to the observer."""
+class ObservedBlock(SampleBuffer):
+    """One open block. As a buffer it has no rows, so the block's end always comes to the observer."""
 
     def __init__(self, channel: Channel, step: Step) -> None:
         super().__init__(channel, memoryview(b""))
@@ -48,6 +48,6 @@ class BlockObserver(Protocol):
 
     def begin(self, event: str, timed: Channel | None = None, calls: int = 1) -> ObservedBlock | None: ...
 
-    def end(self, block: Lane, now: float, seconds: float, has_raised: bool) -> None: ...
+    def end(self, block: SampleBuffer, now: float, seconds: float, has_raised: bool) -> None: ...
 
     def abandon(self) -> None: ...

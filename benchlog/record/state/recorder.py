@@ -12,7 +12,7 @@ from benchlog.model.naming.phases import PHASES
 from benchlog.record.clock import perf_counter
 from benchlog.record.identity import benchmark_name
 from benchlog.record.journal.process_tree import ProcessTree
-from benchlog.record.journal.sample_buffer import OFF, Lane, Pauses
+from benchlog.record.journal.sample_buffer import OFF, Pauses, SampleBuffer
 from benchlog.record.libraries import probe
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 
 _MAX_CACHED_EVENTS_WHILE_OFF = 64
 
-wall_lanes: dict[object, Lane] = {}
-"""The open lanes of the current label by event: the one look-up that a WallTimeEvent makes."""
+wall_buffers: dict[object, SampleBuffer] = {}
+"""The open buffers of the current label by event: the one look-up that a WallTimeEvent makes."""
 
 
 class Recorder:
@@ -67,7 +67,7 @@ class Recorder:
         self._channels: dict[tuple[str, ...], Channel] = {}
         self._attachments: dict[tuple[str, str, str], Any] = {}
         self._totals = Totals()
-        wall_lanes.clear()
+        wall_buffers.clear()
 
     def start(self) -> None:
         """Begin under the environment's name, unless a parent process has passed on its own label."""
@@ -92,7 +92,7 @@ class Recorder:
         # and that must not replace a label that the program has set.
         with self._lock:
             self._is_environment_stale = True
-            wall_lanes.clear()
+            wall_buffers.clear()
 
     def _reread_environment(self) -> bool:
         """Return whether the environment names another benchmark than when it was last read."""
@@ -116,7 +116,7 @@ class Recorder:
             if self.turns and label != self._label:
                 self.turns.release_core()
             self._label = label
-            wall_lanes.clear()
+            wall_buffers.clear()
             if label and self.tree is None:
                 self.tree = ProcessTree.for_working_directory()
                 self._watch_process()
@@ -183,8 +183,8 @@ class Recorder:
             self.observer = self.make_observer()
         return self.observer if self.label else None
 
-    def wall_lane(self, event: object) -> Lane:
-        """Find the lane of a WallTimeEvent, and put it where the next one finds it quickly."""
+    def wall_buffer(self, event: object) -> SampleBuffer:
+        """Find the buffer of a WallTimeEvent, and put it where the next one finds it quickly."""
         if self.turns_address:
             self.take_turn(f"{name_of(event)}_wall")
         with self._lock:
@@ -196,16 +196,16 @@ class Recorder:
                 return OFF
             channel = self.event_channel(name_of(event), "wall")
             if channel and self._pauses:
-                return self._with_pauses(Lane(channel, memoryview(b"")))
-            lane = channel.lane if channel else OFF
-            if channel or len(wall_lanes) < _MAX_CACHED_EVENTS_WHILE_OFF:
-                wall_lanes[event] = lane
-            return lane
+                return self._with_pauses(SampleBuffer(channel, memoryview(b"")))
+            buffer = channel.buffer if channel else OFF
+            if channel or len(wall_buffers) < _MAX_CACHED_EVENTS_WHILE_OFF:
+                wall_buffers[event] = buffer
+            return buffer
 
-    def _with_pauses(self, lane: Lane) -> Lane:
-        if self._pauses and lane is not OFF:
-            lane.paused_before = self._pauses.seconds
-        return lane
+    def _with_pauses(self, buffer: SampleBuffer) -> SampleBuffer:
+        if self._pauses and buffer is not OFF:
+            buffer.paused_before = self._pauses.seconds
+        return buffer
 
     def take_turn(self, block: str) -> None:
         """Let the other side of the pair run, if it is its turn. The wait counts in no block that is open."""
@@ -227,33 +227,33 @@ class Recorder:
         with self._lock:
             if self._pauses is None:
                 self._pauses = Pauses()
-                wall_lanes.clear()
+                wall_buffers.clear()
                 for channel in self._channels.values():
-                    channel.close_lane()
+                    channel.close_buffer()
             self._pauses.seconds += seconds
 
-    def end_block(self, event: object, lane: Lane, now: float, seconds: float, has_raised: bool) -> float:
-        """End a block that could not write its own sample: its lane has no row left, or is the observer's.
+    def end_block(self, event: object, buffer: SampleBuffer, now: float, seconds: float, has_raised: bool) -> float:
+        """End a block that could not write its own sample: its buffer has no row left, or is the observer's.
 
         Returns its seconds, less benchlog's own.
         """
         started = now - seconds
         if self.turns:
             self.note_pause(self.turns.delay())
-        if self._pauses and 0 < (paused := self._pauses.seconds - lane.paused_before) < seconds:
+        if self._pauses and 0 < (paused := self._pauses.seconds - buffer.paused_before) < seconds:
             seconds -= paused
-        if self.observer and type(lane) is not Lane:
+        if self.observer and type(buffer) is not SampleBuffer:
             try:
                 with self._lock:
-                    self.observer.end(lane, now, seconds, has_raised)
+                    self.observer.end(buffer, now, seconds, has_raised)
             except Exception as error:
                 _tell_broken(error)
-        elif not has_raised and lane.channel is not None and self.takes(lane.channel, started):
-            if lane.channel.is_new:
+        elif not has_raised and buffer.channel is not None and self.takes(buffer.channel, started):
+            if buffer.channel.is_new:
                 probe.current.after_early_block(seconds)
-            self.sample(lane.channel, now, seconds)
+            self.sample(buffer.channel, now, seconds)
             if not self.observer and not self._pauses:
-                self.wall_lane(event)
+                self.wall_buffer(event)
         if self.turns:  # All of this is far slower than an ordinary block's end.
             self.turns.delay()
             self.note_pause(perf_counter() - now)
@@ -309,12 +309,12 @@ class Recorder:
                     self.sample(channel, perf_counter(), seconds)
 
     def disturb(self, change: int) -> None:
-        """Note that an inspection begins (+1) or ends (-1). Closing the lanes makes each open block call `takes`."""
+        """Note that an inspection begins (+1) or ends (-1). Closing the buffers makes each open block call `takes`."""
         with self._lock:
             self._inspections += change
             self._disturbed_until = perf_counter()
             for channel in self._channels.values():
-                channel.close_lane()
+                channel.close_buffer()
 
     def attach(self, label: str, what: str, name: str, make: Callable[[], T], update: Callable[[T], bool]) -> None:
         """Update a kernel table, a profile or an inspection of the run, which `make` creates on first use.
@@ -351,9 +351,9 @@ class Recorder:
             _tell_broken(error)
 
     def _mark(self, writer: Writer, note: dict[str, object]) -> None:
-        """Write a note after all samples so far. Closing the lanes makes later samples follow it in the file."""
+        """Write a note after all samples so far. Closing the buffers makes later samples follow it in the file."""
         for channel in self._channels.values():
-            channel.close_lane()
+            channel.close_buffer()
         writer.note(note)
 
     def new_run(self, name: str | None) -> None:
@@ -435,7 +435,7 @@ class Recorder:
             self.turns.leave()
             self.turns = None
         for channel in self._channels.values():
-            channel.abandon_lane()
+            channel.abandon_buffer()
         if self._writer is not None:
             self._writer.close()
         self._reset()

@@ -25,7 +25,7 @@ class Follower:
         self.contents = journal_reader.Contents()
         self.clearings = 0
         self._offset, self._frames = journal_reader.FIRST_FRAME, 0
-        self._lanes: dict[int, _Lane] = {}
+        self._buffers: dict[int, _Lane] = {}
         self._kept_counts: dict[int, int] = {}
 
     def catch_up(self) -> None:
@@ -34,7 +34,7 @@ class Follower:
             if file.read(journal_reader.FIRST_FRAME) != journal_reader.HEADER:
                 return
             self._new_frames(file.fileno())
-            self._read_new_rows(file.fileno(), *self._lanes)
+            self._read_new_rows(file.fileno(), *self._buffers)
 
     def _new_frames(self, file: int) -> None:
         data_offset = self._offset
@@ -50,7 +50,7 @@ class Follower:
             start = frame_start + journal_reader.FRAME.size
             if channel in self.contents.tracks:
                 self._read_new_rows(file, channel)
-                self._lanes[channel] = _Lane(data_offset + start, data_offset + start + length)
+                self._buffers[channel] = _Lane(data_offset + start, data_offset + start + length)
             elif not channel and payload_sum == zlib.crc32(payload := data[start : start + length]):
                 self._note(file, json.loads(payload, object_hook=journal_reader.storable))
             else:
@@ -59,19 +59,19 @@ class Follower:
 
     def _note(self, file: int, note: journal_reader.Note) -> None:
         if note["kind"] in ("clear", "checkpoint", "end"):
-            self._read_new_rows(file, *self._lanes)
-            self._lanes.clear()
+            self._read_new_rows(file, *self._buffers)
+            self._buffers.clear()
         if note["kind"] == "clear":
             self.clearings += 1
         journal_reader.take_note(self.contents, note, self._kept_counts)
 
     def _read_new_rows(self, file: int, *channels: int) -> None:
         for channel in channels:
-            if channel not in self._lanes:
+            if channel not in self._buffers:
                 continue
-            lane, track = self._lanes[channel], self.contents.tracks[channel]
-            rows, width = os.pread(file, lane.end - lane.start, lane.start), 8 * track.columns
+            buffer, track = self._buffers[channel], self.contents.tracks[channel]
+            rows, width = os.pread(file, buffer.end - buffer.start, buffer.start), 8 * track.columns
             times = memoryview(rows)[: len(rows) - len(rows) % width].cast("d")[:: track.columns].tolist()
             filled = width * (times.index(0) if 0 in times else len(times))
             journal_reader.take_rows(track, rows[:filled])
-            lane.start += filled
+            buffer.start += filled

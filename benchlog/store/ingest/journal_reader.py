@@ -76,10 +76,10 @@ def read(data: Data, start: int = 0, *, to_checkpoint: bool = False, most_bytes:
     kept_counts: dict[int, int] = {}
     piece_end, left_out_at = start, math.inf
 
-    def wants_lane(end: int) -> bool:
+    def wants_buffer(end: int) -> bool:
         return start < end and piece_end < start + most_bytes
 
-    for end, channel, payload in _frames(data, contents, wants_lane):
+    for end, channel, payload in _frames(data, contents, wants_buffer):
         if channel:
             if channel not in contents.tracks:
                 contents.is_damaged = True
@@ -120,13 +120,13 @@ def _truncate_tracks(contents: Contents, counts: dict[int, int]) -> None:
 
 
 def _frames(
-    data: Data, contents: Contents, wants_lane: Callable[[int], bool]
+    data: Data, contents: Contents, wants_buffer: Callable[[int], bool]
 ) -> Iterator[tuple[int, int, bytes | None]]:
     """Yield the end, channel and payload of each sound frame.
 
     Between frames a sound journal has only zeros.
 
-    `wants_lane` is asked with each lane's end. One that is not wanted is not read, and has no payload.
+    `wants_buffer` is asked with each buffer's end. One that is not wanted is not read, and has no payload.
     """
     at, expected = FIRST_FRAME, 1
     while 0 <= (frame_start := data.find(MARK, at)) <= len(data) - FRAME.size:
@@ -141,7 +141,7 @@ def _frames(
             data.madvise(mmap.MADV_DONTNEED)
         is_cut = at > len(data)
         contents.is_damaged |= is_cut
-        if channel and not wants_lane(min(at, len(data))):
+        if channel and not wants_buffer(min(at, len(data))):
             yield min(at, len(data)), channel, None
             continue
         payload = data[frame_start + FRAME.size : at]
@@ -157,13 +157,13 @@ def _is_zeros(part: bytes) -> bool:
 
 
 def take_rows(track: Track, payload: bytes) -> bool:
-    """Add a lane's filled rows to the track, and say whether all were sound."""
+    """Add a buffer's filled rows to the track, and say whether all were sound."""
     is_curve, columns = track.note["kind"] == "curve", track.columns
     cells = array("d", payload[: len(payload) - len(payload) % (8 * columns)])
     times, values = cells[0::columns], cells[1::columns]
     steps = cells[2::3] if is_curve else array("d")
     is_sound = True
-    # The first test is quick, and holds for a full lane. Only other lanes are checked row by row.
+    # The first test is quick, and holds for a full buffer. Only other buffers are checked row by row.
     if times and not (min(times) > _SHORTEST_UPTIME and sum(times) < _LONGEST_UPTIME and math.isfinite(sum(values))):
         filled = [row for row, time in enumerate(times) if time]
         sound = [
