@@ -18,7 +18,7 @@ from benchlog.suite.plan import suite_variants
 from benchlog.suite.process.execution import interruptible
 from benchlog.suite.runner import backfill, suite_report, suite_runner
 from benchlog.suite.stages import instruction_counts, stage_runner
-from benchlog.suite.stages.suite_history import Ledger
+from benchlog.suite.stages.suite_history import SuiteHistory
 from benchlog.workspace import Workspace
 
 Progress = Callable[[str], None]
@@ -66,7 +66,7 @@ def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Repo
         with interruptible() as interruption:
             suite_runner.run(workspace, suite, interruption, progress)
         report = suite_report.gather(workspace, suite)
-        Ledger(workspace.folder).save_alerts(suite_runner.TERMINAL, report.alerts.open)
+        SuiteHistory(workspace.folder).save_alerts(suite_runner.TERMINAL, report.alerts.open)
     return report, interruption.signal
 
 
@@ -113,7 +113,7 @@ def _active(workspace: Workspace, only: Sequence[str], count: bool) -> list[suit
 
 def report(workspace: Workspace, id: str = "") -> Report:
     """Return the report of the last suite run whose id begins so."""
-    return suite_report.gather(workspace, Ledger(workspace.folder).load(id))
+    return suite_report.gather(workspace, SuiteHistory(workspace.folder).load(id))
 
 
 def tell_slack(workspace: Workspace, report: Report, post: Callable[[Report], None]) -> None:
@@ -121,12 +121,12 @@ def tell_slack(workspace: Workspace, report: Report, post: Callable[[Report], No
 
     An alert is new to Slack until Slack has taken it. An earlier suite run's report goes as it was.
     """
-    ledger = Ledger(workspace.folder)
-    if ledger.load().id != report.suite.id:
+    history = SuiteHistory(workspace.folder)
+    if history.load().id != report.suite.id:
         post(report)
     else:
-        post(replace(report, alerts=alerts.news(report.alerts.open, ledger.alerts(_SLACK))))
-        ledger.save_alerts(_SLACK, report.alerts.open)
+        post(replace(report, alerts=alerts.news(report.alerts.open, history.alerts(_SLACK))))
+        history.save_alerts(_SLACK, report.alerts.open)
 
 
 def time_command(

@@ -40,7 +40,7 @@ def ask(browser: Browser, view: Callable[..., Json], *arguments: str) -> tuple[J
     return data, Answer.of(view.__name__, arguments, data)
 
 
-class Shelf:
+class DataFiles:
     """Owns the folder of data. The old files stay in place until all the new ones are whole."""
 
     def __init__(self, folder: Path) -> None:

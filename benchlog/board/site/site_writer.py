@@ -15,7 +15,7 @@ from benchlog.api.board_data.run_search import FIELDS
 from benchlog.api.board_data.store_view import Browser
 from benchlog.board import assets
 from benchlog.board.site import site_catalogue, site_pool
-from benchlog.board.site.data_files import Answer, Shelf, ask
+from benchlog.board.site.data_files import Answer, DataFiles, ask
 from benchlog.board.views import compare_views, history_views, run_views, track_views, verdict_views
 from benchlog.board.views.briefs import Json
 from benchlog.errors import BenchlogError
@@ -57,10 +57,10 @@ def write(browser: Browser, folder: Path, runs: int, say: Callable[[str], None])
     lock = os.open(data, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Another command that is writing this site ends first.
-        shelf = Shelf(data)
-        _write_data(browser, shelf, runs, _Progress(say))
-        shelf.finish()
-        site = json.dumps({"written": time.time(), "files": shelf.counts})
+        files = DataFiles(data)
+        _write_data(browser, files, runs, _Progress(say))
+        files.finish()
+        site = json.dumps({"written": time.time(), "files": files.counts})
         for name, content in assets.files().items():
             if not (path := folder / name).exists() or path.read_bytes() != content:
                 path.write_bytes(content)
@@ -70,13 +70,13 @@ def write(browser: Browser, folder: Path, runs: int, say: Callable[[str], None])
         os.close(lock)
 
 
-def _write_data(browser: Browser, shelf: Shelf, runs: int, progress: _Progress) -> None:
-    (board,) = _put_all(browser, shelf, history_views.board, [()])
-    (suggested,) = _put_all(browser, shelf, compare_views.comparisons, [()])
+def _write_data(browser: Browser, files: DataFiles, runs: int, progress: _Progress) -> None:
+    (board,) = _put_all(browser, files, history_views.board, [()])
+    (suggested,) = _put_all(browser, files, compare_views.comparisons, [()])
     refs, keys = board["refs"], browser.finder.all_keys()
-    overviews = dict(zip(refs, _put_all(browser, shelf, history_views.overview, [(ref,) for ref in refs]), strict=True))
+    overviews = dict(zip(refs, _put_all(browser, files, history_views.overview, [(ref,) for ref in refs]), strict=True))
     checks = [overview["check"] for overview in overviews.values() if overview["check"]]
-    _put_verdicts(browser, shelf, checks)
+    _put_verdicts(browser, files, checks)
     cards = [(ref, card["name"], runs) for ref, overview in overviews.items() for card in overview["cards"]]
     pairs = [(pair["before"], pair["after"]) for pair in suggested["pairs"]]
 
@@ -86,34 +86,36 @@ def _write_data(browser: Browser, shelf: Shelf, runs: int, progress: _Progress) 
         sheet_keys = site_catalogue.sheet_keys(keys)
         sheets = progress.of(pool.map(site_catalogue.sheet, enumerate(sheet_keys)), len(sheet_keys), "lists of runs")
         pages = progress.of(pool.map(_benchmark, cards), len(cards), "benchmarks")
-        detailed, without_metrics = _put_catalogue(shelf, len(keys), next(index), sheets)
-        kept, run_pairs = _put_benchmarks(browser, shelf, cards, pages, detailed)
+        detailed, without_metrics = _put_catalogue(files, len(keys), next(index), sheets)
+        kept, run_pairs = _put_benchmarks(browser, files, cards, pages, detailed)
         kept.update(without_metrics[:runs])
-        shelf.make_room("scores", len(refs))
-        shelf.put(*chain(*scores))
+        files.make_room("scores", len(refs))
+        files.put(*chain(*scores))
         # For any other pair, a page looks the words up in the tables of levels.
         check = browser.last_check(browser.main_ref())
         affordable = max(_MOST_COMPARED_SERIES // len(check.results), 1) if check else 1
         pairs = [pair for place, pair in enumerate(pairs) if place < affordable or detailed.intersection(pair)]
         of_commits = pool.map(_answers, [(compare_views.compare, [pair]) for pair in pairs])
-        shelf.make_room("run", len(kept), _EACH_FILE)
-        shelf.make_room("compare", len(pairs) + len(run_pairs), _EACH_FILE)
+        files.make_room("run", len(kept), _EACH_FILE)
+        files.make_room("compare", len(pairs) + len(run_pairs), _EACH_FILE)
         of_runs = pool.map(_answers, [(compare_views.compare, some) for some in _cut(run_pairs, _EACH_FILE)])
-        shelf.make_room("finer", browser.count_long_curves())
+        files.make_room("finer", browser.count_long_curves())
         run_pages = pool.map(_run_pages, [(some,) for some in _cut(sorted(kept), 200)])
         batches = len(pairs) + math.ceil(len(run_pairs) / _EACH_FILE) + math.ceil(len(kept) / 200)
         for answers in progress.of(chain(of_commits, of_runs, run_pages), batches, "groups of comparisons and runs"):
-            shelf.put(*answers)
+            files.put(*answers)
 
 
-def _put_all(browser: Browser, shelf: Shelf, view: Callable[..., Json], calls: Sequence[tuple[str, ...]]) -> list[Json]:
-    shelf.make_room(view.__name__, len(calls))
+def _put_all(
+    browser: Browser, files: DataFiles, view: Callable[..., Json], calls: Sequence[tuple[str, ...]]
+) -> list[Json]:
+    files.make_room(view.__name__, len(calls))
     asked = [ask(browser, view, *arguments) for arguments in calls]
-    shelf.put(*(answer for _, answer in asked))
+    files.put(*(answer for _, answer in asked))
     return [data for data, _ in asked]
 
 
-def _put_verdicts(browser: Browser, shelf: Shelf, checks: list[Json]) -> None:
+def _put_verdicts(browser: Browser, files: DataFiles, checks: list[Json]) -> None:
     """Write what the overview's links to verdicts open, also for those that people took from earlier publications.
 
     These are in the folder still, or else they are of the main ref's last commits, which are judged again.
@@ -128,24 +130,24 @@ def _put_verdicts(browser: Browser, shelf: Shelf, checks: list[Json]) -> None:
     asked = [ask(browser, compare_views.baseline, *arguments) for arguments in judged]
     answers = {answer.key: answer for data, answer in asked if "error" not in data}
     # What a link showed when it was taken stays, though later runs may have changed that commit's verdict to none.
-    kept = [answer for answer in shelf.earlier("baseline") if answer.key not in answers][:_MOST_KEPT_VERDICTS]
-    shelf.make_room("baseline", len(answers) + len(kept), _EACH_FILE)
-    shelf.put(*sorted([*answers.values(), *kept]))
+    kept = [answer for answer in files.earlier("baseline") if answer.key not in answers][:_MOST_KEPT_VERDICTS]
+    files.make_room("baseline", len(answers) + len(kept), _EACH_FILE)
+    files.put(*sorted([*answers.values(), *kept]))
 
 
 def _put_catalogue(
-    shelf: Shelf, runs: int, index: tuple[list[str], list[Answer]], sheets: Iterable[site_catalogue.Sheet]
+    files: DataFiles, runs: int, index: tuple[list[str], list[Answer]], sheets: Iterable[site_catalogue.Sheet]
 ) -> tuple[set[str], list[str]]:
     """Returns the ids and commits of the runs that have details, and the ids of those on no chart, newest first."""
     firsts, parts = index
-    shelf.make_room("index", len(parts))
-    shelf.put(*parts)
-    shelf.make_room("sheet", runs, site_catalogue.SHEET_RUNS)
+    files.make_room("index", len(parts))
+    files.put(*parts)
+    files.make_room("sheet", runs, site_catalogue.SHEET_RUNS)
     detailed: set[str] = set()
     without_metrics: list[str] = []
     names: dict[str, list[int]] = {}
     for number, sheet in enumerate(sheets):
-        shelf.put(sheet.answer)
+        files.put(sheet.answer)
         detailed.update(sheet.detailed)
         without_metrics[:0] = sheet.detailed_without_metrics
         for name in sheet.names:
@@ -154,8 +156,8 @@ def _put_catalogue(
         ("catalogue", {"runs": runs, "each_sheet": site_catalogue.SHEET_RUNS, "fields": FIELDS, "firsts": firsts}),
         ("names", {"names": sorted(names.items())}),
     ):
-        shelf.make_room(view)
-        shelf.put(Answer.of(view, [], data))
+        files.make_room(view)
+        files.put(Answer.of(view, [], data))
     return detailed, without_metrics
 
 
@@ -199,29 +201,29 @@ def _main_commits(browser: Browser) -> dict[str, None]:
 
 def _put_benchmarks(
     browser: Browser,
-    shelf: Shelf,
+    files: DataFiles,
     cards: Sequence[tuple[str, str, int]],
     pages: Iterable[_Benchmark],
     detailed: set[str],
 ) -> tuple[set[str], list[tuple[str, str]]]:
     """Returns the runs whose details are kept, and the pairs of runs whose details may explain a difference."""
     for view, each_file in (("benchmark", 1), ("card", 4), ("levels", 4)):
-        shelf.make_room(view, len(cards), each_file)
+        files.make_room(view, len(cards), each_file)
     kept: set[str] = set()
     pairs: dict[tuple[str, str], None] = {}
     changes: dict[str, list[TrackedChange]] = {}
     tables: list[LevelTable] = []
     for (ref, _, _), page in zip(cards, pages, strict=True):
-        shelf.put(*page.answers)
+        files.put(*page.answers)
         kept |= page.recent_ids & detailed
         pairs |= dict.fromkeys(pair for pair in page.pairs if detailed.issuperset(pair))
         changes.setdefault(ref, []).extend(page.changes)
         tables += page.tables
-    shelf.make_room("regressions", len(changes))
+    files.make_room("regressions", len(changes))
     for ref, own in changes.items():
-        shelf.put(Answer.of("regressions", [ref], verdict_views.listing(browser, ref, own)))
-    shelf.make_room("tables")
-    shelf.put(Answer.of("tables", [], {"commits": list(_main_commits(browser)), "series": plain(tables)}))
+        files.put(Answer.of("regressions", [ref], verdict_views.listing(browser, ref, own)))
+    files.make_room("tables")
+    files.put(Answer.of("tables", [], {"commits": list(_main_commits(browser)), "series": plain(tables)}))
     return kept, list(pairs)
 
 

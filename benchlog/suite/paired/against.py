@@ -28,9 +28,9 @@ from benchlog.suite.process.execution import Interruption
 from benchlog.suite.side_errors import CannotBuildError, CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
-from benchlog.suite.sides.side_context import Rig, open_rig
+from benchlog.suite.sides.side_context import SideContext, open_context
 from benchlog.suite.sides.tasks import Task
-from benchlog.suite.stages.suite_history import Ledger, new_id
+from benchlog.suite.stages.suite_history import SuiteHistory, new_id
 from benchlog.workspace import Workspace
 
 ROUNDS = 80
@@ -50,17 +50,17 @@ def compare(
 ) -> Check:
     if not (commit := workspace.git().commit(ref)):
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
-    ledger, checkout, results = Ledger(workspace.folder), workspace.checkout(), []
+    history, checkout, results = SuiteHistory(workspace.folder), workspace.checkout(), []
     builds = any(variant.about.setup for variant in variants)
     with (
-        open_rig(workspace, ledger.folder_of(new_id()), interruption, [commit]) as rig,
-        Sides(rig, builds=builds) as sides,
+        open_context(workspace, history.folder_of(new_id()), interruption, [commit]) as context,
+        Sides(context, builds=builds) as sides,
     ):
-        comparison = _Comparison(rig, sides, Base(ref, commit), len(variants), rounds, Random(seed), progress)
+        comparison = _Comparison(context, sides, Base(ref, commit), len(variants), rounds, Random(seed), progress)
         for number, variant in enumerate(variants, 1):
             progress(f"[{number}/{len(variants)}] {variant.name} ...")
             results += comparison.results_of(variant)
-    ledger.keep_last(workspace.config.suite.keep)
+    history.keep_last(workspace.config.suite.keep)
     is_counted = any(result.evidence == "count" for result in results)
     reasons = (Reason.of("counts") if is_counted else Reason.of("in turns", seed=seed),)
     results.sort(key=Result.rank)
@@ -70,7 +70,7 @@ def compare(
 class _Comparison:
     def __init__(
         self,
-        rig: Rig,
+        context: SideContext,
         sides: Sides,
         base: Base,
         variants: int,
@@ -78,10 +78,10 @@ class _Comparison:
         random: Random,
         progress: Callable[[str], None],
     ) -> None:
-        self._rig, self._sides, self._variants, self._most_pairs = rig, sides, variants, most_pairs
-        self._random, self._progress, self._workspace = random, progress, rig.workspace
+        self._context, self._sides, self._variants, self._most_pairs = context, sides, variants, most_pairs
+        self._random, self._progress, self._workspace = random, progress, context.workspace
         self._ref, self._commit = base.ref, base.commit or ""
-        checkout = rig.workspace.checkout()
+        checkout = context.workspace.checkout()
         self._identity = {name: checkout[name] for name in _IDENTITY}
 
     def results_of(self, variant: Variant) -> list[Result]:
@@ -180,4 +180,4 @@ class _Comparison:
         return lineage.up_to(sources, ref, self._commit)
 
     def _keep(self, round_: Round) -> Round:
-        return kept_runs.keep(self._rig, round_, self._workspace, self._identity)
+        return kept_runs.keep(self._context, round_, self._workspace, self._identity)

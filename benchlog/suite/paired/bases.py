@@ -58,7 +58,7 @@ def borrowed_note(base: Side) -> str:
 
 def _is_in_its_suite(base: Side) -> bool:
     """Return False only if the task is of a tracked benchlog.yaml, and the base's own file does not list it."""
-    workspace = base.rig.workspace
+    workspace = base.context.workspace
     if base.task.command or not workspace.config_path.is_relative_to(workspace.root):
         return True
     path = base.checkout.root / workspace.config_path.relative_to(workspace.root)

@@ -20,7 +20,7 @@ from benchlog.suite.paired.bisect_session import Session
 from benchlog.suite.paired.search import Found
 from benchlog.suite.process.execution import Interruption
 from benchlog.suite.side_errors import CannotRunError
-from benchlog.suite.sides.side_context import open_rig
+from benchlog.suite.sides.side_context import open_context
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -52,12 +52,12 @@ def bisect(
     digest = hashlib.sha256(repr((fork, bad, question.task)).encode(errors="backslashreplace")).hexdigest()[:16]
     folder = workspace.folder / "bisect" / digest
     with (
-        open_rig(workspace, folder / "logs", interruption, [fork, bad], [f"{fork}..{bad}"]) as rig,
-        Session(rig, replace(workspace, folder=folder), question.task, progress) as session,
+        open_context(workspace, folder / "logs", interruption, [fork, bad], [f"{fork}..{bad}"]) as context,
+        Session(context, replace(workspace, folder=folder), question.task, progress) as session,
     ):
         answer = _Search(workspace, session, question, progress).answer(fork, bad)
     for path in folder.iterdir():  # The logs stay, for the commits that did not run.
-        if path != rig.logs or not session.unmeasurable:
+        if path != context.logs or not session.unmeasurable:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     notes += [f"{short(commit)} was skipped: {reason}." for commit, reason in session.unmeasurable.items()]
     return replace(

@@ -21,7 +21,7 @@ from benchlog.suite.paired.trial import Trial
 from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
-from benchlog.suite.sides.side_context import Rig
+from benchlog.suite.sides.side_context import SideContext
 from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
@@ -36,7 +36,7 @@ class Session(ExitStack):
 
     def __init__(
         self,
-        rig: Rig,
+        context: SideContext,
         kept: Workspace,
         task: Task,
         progress: Callable[[str], None],
@@ -46,7 +46,7 @@ class Session(ExitStack):
         super().__init__()
         # Of the team's rules only min_change bears on whether two commits differ.
         rules = (Rule(r.benchmark, r.metric, r.device, r.machine, min_change=r.min_change) for r in kept.config.rules)
-        self._rig, self._kept = rig, replace(kept, config=Config(rules=tuple(rules)))
+        self._context, self._kept = context, replace(kept, config=Config(rules=tuple(rules)))
         self._task, self._progress, self._random = task, progress, Random()
         self._open_side = open_side or (
             lambda sides, commit: sides.open(commit, self._task, borrowing="absent scripts")
@@ -105,7 +105,7 @@ class Session(ExitStack):
 
     def _trial(self, before: str, after: str, is_wanted: IsWanted) -> Trial:
         def keep(round_: Round) -> Round:
-            self.rounds.setdefault((before, after), []).append(kept_runs.keep(self._rig, round_, self._kept))
+            self.rounds.setdefault((before, after), []).append(kept_runs.keep(self._context, round_, self._kept))
             self._save()
             return round_
 
@@ -140,7 +140,7 @@ class Session(ExitStack):
         if commit not in self._open:
             if len(self._open) >= _MOST_CHECKOUTS:
                 self._open.pop(next(iter(self._open)))[2].close()
-            sides = self.enter_context(Sides(self._rig))
+            sides = self.enter_context(Sides(self._context))
             try:
                 self._all_sides.append(side := self._open_side(sides, commit))
                 self._open[commit] = side, look_at(side), sides

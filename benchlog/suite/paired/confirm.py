@@ -25,7 +25,7 @@ from benchlog.suite.side_errors import CannotRunError, LeakError
 from benchlog.suite.sides.import_audit.loaded_files import recorded_in_python
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
-from benchlog.suite.sides.side_context import Rig, open_rig
+from benchlog.suite.sides.side_context import SideContext, open_context
 from benchlog.suite.sides.tasks import Task
 from benchlog.suite.stages import instruction_counts
 from benchlog.workspace import Workspace
@@ -53,8 +53,11 @@ def confirm(
         if commands:
             compared = sorted({commit for command in commands for commit in command.commits})
             deadline = started + (budget or usual)
-            with open_rig(workspace, logs, interruption, compared, deadline=deadline) as rig, Sides(rig) as sides:
-                _Confirmer(rig, sides, planned, progress).run(commands)
+            with (
+                open_context(workspace, logs, interruption, compared, deadline=deadline) as context,
+                Sides(context) as sides,
+            ):
+                _Confirmer(context, sides, planned, progress).run(commands)
 
 
 def _store(workspace: Workspace, planned: Plan, tests: Sequence[PairedTest]) -> None:
@@ -69,9 +72,9 @@ def _store(workspace: Workspace, planned: Plan, tests: Sequence[PairedTest]) -> 
 
 
 class _Confirmer:
-    def __init__(self, rig: Rig, sides: Sides, planned: Plan, progress: Callable[[str], None]) -> None:
-        self._rig, self._sides, self._planned, self._progress = rig, sides, planned, progress
-        self._engine = Engine(progress, self._on_settled, rig.deadline)
+    def __init__(self, context: SideContext, sides: Sides, planned: Plan, progress: Callable[[str], None]) -> None:
+        self._context, self._sides, self._planned, self._progress = context, sides, planned, progress
+        self._engine = Engine(progress, self._on_settled, context.deadline)
         self._random = Random()
 
     def run(self, commands: Sequence[Command]) -> None:
@@ -101,7 +104,7 @@ class _Confirmer:
                     test.mark_new(reason)
                 else:
                     test.give_up(reason)
-        _store(self._rig.workspace, self._planned, [test for test in command.tests if not test.is_open])
+        _store(self._context.workspace, self._planned, [test for test in command.tests if not test.is_open])
         return trials
 
     def _open_trials(self, command: Command, trials: list[Trial]) -> None:
@@ -151,20 +154,20 @@ class _Confirmer:
         return [test for test in command.tests if test.is_open and test not in taken]
 
     def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
-        changed, has_lost = self._rig.environments.changes.files, bool(trial.head.task.lost_variables)
+        changed, has_lost = self._context.environments.changes.files, bool(trial.head.task.lost_variables)
         for test in tests:
             if test.is_judged and not test.is_regression:
                 shared = blind_spots.shared_difference(test, self._planned.recorded_bases.get(test), changed)
                 if doubt := shared or blind_spots.unlike_its_run(test, has_lost):
                     test.give_up(doubt)
-        _store(self._rig.workspace, self._planned, tests)
+        _store(self._context.workspace, self._planned, tests)
         if proven := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
             package_search.name_packages(trial.base, trial.head, proven, self._progress)
-            _store(self._rig.workspace, self._planned, [test for test in proven if test.packages])
+            _store(self._context.workspace, self._planned, [test for test in proven if test.packages])
             self._progress("profiling both sides")
             cases = [test.case for test in proven[:_MOST_PROFILED]]
             keys, runs = [case.key for case in cases], [case.run for case in cases]
-            side_profiles.profile_with_base(self._rig.workspace, trial.base, trial.head, keys, runs)
+            side_profiles.profile_with_base(self._context.workspace, trial.base, trial.head, keys, runs)
 
 
 def _reported(look: Look, tests: Sequence[PairedTest]) -> list[PairedTest]:

@@ -10,15 +10,15 @@ from benchlog.model.naming.pythons import is_test
 from benchlog.store.database import transaction
 from benchlog.store.queries import run_reader
 from benchlog.store.tables import launches, run_writer
-from benchlog.suite.sides.side_context import Rig
+from benchlog.suite.sides.side_context import SideContext
 from benchlog.workspace import Workspace
 
 
-def keep(rig: Rig, round_: Round, into: Workspace, head_identity: Mapping[str, Any] | None = None) -> Round:
+def keep(context: SideContext, round_: Round, into: Workspace, head_identity: Mapping[str, Any] | None = None) -> Round:
     """Store the runs with the metrics that they have here. `head_identity` replaces fields of the later side's."""
     round_ = Round(round_.before, [replace(run, **head_identity or {}) for run in round_.after])
     has_tests = any(is_test(run.benchmark) for run in round_.after)
-    with rig.scratch.reading() as scratch, into.writing() as store, transaction(store):
+    with context.scratch.reading() as scratch, into.writing() as store, transaction(store):
         for run in (run for runs in round_ for run in runs if run.metrics):
             if has_tests and not is_test(run.benchmark):
                 continue  # A pair's pytest session is shortened, so its own time is not that of its history.

@@ -50,18 +50,18 @@ def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str], prog
         return row[0]
     if PYTHON in suspects or head.environment.is_its_own or head.environment.users is None:
         return ""  # Such environments cannot be mixed.
-    rig = head.rig
+    context = head.context
 
     def open_side(_: Sides, step: str) -> Side:
         """Return the head's code with the updates up to this one, and the base's versions of those after it."""
         if step == _BASE:
             return base.variation(step, base.environment)
         later = row[row.index(step) + 1 :]
-        return head.variation(step, rig.environments.mixed(head.environment, base.environment, later))
+        return head.variation(step, context.environments.mixed(head.environment, base.environment, later))
 
     progress(f"looking for the cause among {counted(len(suspects), 'package')}")
-    kept = replace(rig.workspace, folder=Path(tempfile.mkdtemp(dir=rig.folder)))
-    with suppress(CannotRunError), Session(rig, kept, head.task, lambda _: None, open_side) as session:
+    kept = replace(context.workspace, folder=Path(tempfile.mkdtemp(dir=context.folder)))
+    with suppress(CannotRunError), Session(context, kept, head.task, lambda _: None, open_side) as session:
         found = search.first_slow(session, _BASE, row, Slowdown.of(test), lambda _: None)
         if found and len(found.candidates) == 1 and found.candidates != [_CODE]:
             return found.candidates[0]

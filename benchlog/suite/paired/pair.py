@@ -45,7 +45,7 @@ def look_at(side: Side) -> Look:
         env = {**env, TEST_TIME: str(_LEAST_TEST_TIME / 2)}
         if not activity.is_available():
             return side.measure(env, is_counted=False)
-        player, stop = Player(), Interruption(side.rig.interruption)
+        player, stop = Player(), Interruption(side.context.interruption)
         measurement = side.begin({**env, turns.VARIABLE: player.address}, stop)
         rules = Rules(watches=True, notes_holdings=True)
         turns.play([player], [partial(measurement.execute, ())], rules, Random(), stop.set)
@@ -70,7 +70,7 @@ def together(
     sides: Sequence[Side], env: Mapping[str, str], rules: Rules, shares_a_core: bool, random: Random
 ) -> Together:
     """Run the base and the head at the same time. With `shares_a_core`, all of both commands is held to that core."""
-    players, stop = [Player() for _ in sides], Interruption(sides[0].rig.interruption)
+    players, stop = [Player() for _ in sides], Interruption(sides[0].context.interruption)
     measurements = [
         side.begin({**env, turns.VARIABLE: player.address}, stop) for side, player in zip(sides, players, strict=True)
     ]

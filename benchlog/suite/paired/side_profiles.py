@@ -92,7 +92,7 @@ def _imports(before: Side, after: Side, _: str, old: Profile, new: Profile) -> t
 
 def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profile) -> tuple[Profile, Profile] | None:
     """Sample each side once, and more often if there is work that the profiles `old` and `new` could not see."""
-    output = after.rig.scratch.folder / "samples.txt"
+    output = after.context.scratch.folder / "samples.txt"
     if (command := stack_samples.command(output)) is None:
         return None
     samples = {

@@ -15,37 +15,37 @@ from benchlog.model.results.suites import Stage, SuiteRun
 from benchlog.record.identity import secrets
 from benchlog.suite.plan.suite_variants import slug
 from benchlog.suite.runner import presentation
-from benchlog.suite.stages.stage_runner import Bench, shell
-from benchlog.suite.stages.suite_history import ID, Ledger
+from benchlog.suite.stages.stage_runner import StageRunner, shell
+from benchlog.suite.stages.suite_history import ID, SuiteHistory
 
 _MOST_VALUES, _LONGEST_VALUE = 20, 300
 
 
-def run_steps(bench: Bench, suite: SuiteRun, progress: Callable[[str], None]) -> None:
-    settings, ledger = bench.workspace.config.suite, Ledger(bench.workspace.folder)
-    runs = bench.kept / ARCHIVED_RUNS
+def run_steps(runner: StageRunner, suite: SuiteRun, progress: Callable[[str], None]) -> None:
+    settings, history = runner.workspace.config.suite, SuiteHistory(runner.workspace.folder)
+    runs = runner.kept / ARCHIVED_RUNS
 
     def done(stage: Stage) -> None:
         suite.steps.append(stage)
-        ledger.save(suite)
+        history.save(suite)
         progress(f"{stage.name}: {stage.state}, {stage.seconds:.1f} s")
 
     def own(*arguments: str) -> None:
         command = [sys.executable, "-P", "-m", "benchlog", *arguments]
-        stage, _, printed = bench.command(arguments[0], command, f"after/{arguments[0]}.log", bench.env, None)
+        stage, _, printed = runner.command(arguments[0], command, f"after/{arguments[0]}.log", runner.env, None)
         stage.note = stage.note if stage.state != "ok" else printed.rpartition("\n")[2]
         done(stage)
 
-    if bench.env.get("INFLUXDB_HOST", "").strip():
+    if runner.env.get("INFLUXDB_HOST", "").strip():
         own("push")
     if settings.site:
-        own("site", str(bench.folder / settings.site))
+        own("site", str(runner.folder / settings.site))
     try:
         if settings.archive or settings.after:
-            with bench.workspace.reading() as store:
+            with runner.workspace.reading() as store:
                 presentation.write_export(store, (id for outcome in suite.outcomes for id in outcome.runs), runs)
         if settings.archive:
-            done(_archive(bench.kept, (bench.folder / settings.archive).resolve(), settings.keep))
+            done(_archive(runner.kept, (runner.folder / settings.archive).resolve(), settings.keep))
     except (BenchlogError, OSError) as error:
         done(Stage("archive" if settings.archive else "export", "failed", note=str(error)))
     needs = {
@@ -55,8 +55,8 @@ def run_steps(bench: Bench, suite: SuiteRun, progress: Callable[[str], None]) ->
         states = {stage.name: stage.state for stage in suite.steps}
         if unmet := [needed for needed in settings.after[name].needs if states.get(needed) != "ok"]:
             done(Stage(name, "skipped", note=f"it needs {', '.join(unmet)}"))
-        elif not bench.interruption:
-            done(_users_step(bench, name, settings.after[name], runs))
+        elif not runner.interruption:
+            done(_users_step(runner, name, settings.after[name], runs))
 
 
 def _in_order(needs: dict[str, list[str]]) -> list[str]:
@@ -70,11 +70,11 @@ def _in_order(needs: dict[str, list[str]]) -> list[str]:
     return order
 
 
-def _users_step(bench: Bench, name: str, step: Step, runs: Path) -> Stage:
-    values = bench.kept / "after" / f"{slug(name)}.txt"
+def _users_step(runner: StageRunner, name: str, step: Step, runs: Path) -> Stage:
+    values = runner.kept / "after" / f"{slug(name)}.txt"
     values.unlink(missing_ok=True)
-    env = bench.env | {"BENCHLOG_REPORT": str(values), "BENCHLOG_RUNS": str(runs)}
-    stage = bench.command(name, shell(step.run), f"after/{slug(name)}.log", env, step.timeout)[0]
+    env = runner.env | {"BENCHLOG_REPORT": str(values), "BENCHLOG_RUNS": str(runs)}
+    stage = runner.command(name, shell(step.run), f"after/{slug(name)}.log", env, step.timeout)[0]
     if values.is_file():
         with values.open("rb") as file:
             written = secrets.hide(open_text(file).read(1 << 16), env)

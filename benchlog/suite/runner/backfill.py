@@ -15,10 +15,10 @@ from benchlog.suite.plan.suite_variants import Variant
 from benchlog.suite.process.execution import Interruption
 from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side_context import open_rig
+from benchlog.suite.sides.side_context import open_context
 from benchlog.suite.sides.tasks import Task
 from benchlog.suite.stages import instruction_counts
-from benchlog.suite.stages.suite_history import Ledger, new_id
+from benchlog.suite.stages.suite_history import SuiteHistory, new_id
 from benchlog.workspace import Workspace
 
 MOST_COMMITS = 10_000
@@ -89,21 +89,21 @@ def fill(
 
     Each entry's state says how it went. A commit that does not run stops nothing.
     """
-    by_name, ledger = {variant.name: variant for variant in variants}, Ledger(workspace.folder)
+    by_name, history = {variant.name: variant for variant in variants}, SuiteHistory(workspace.folder)
     waiting: dict[str, list[Filled]] = {}
     for entry in planned.entries:
         if entry.state == "not run":
             waiting.setdefault(entry.commit, []).append(entry)
     builds = any(variant.about.setup for variant in variants)
-    with open_rig(workspace, ledger.folder_of(new_id()), interruption, list(waiting)) as rig:
+    with open_context(workspace, history.folder_of(new_id()), interruption, list(waiting)) as context:
         for number, (commit, entries) in enumerate(waiting.items(), 1):
             progress(f"[{number}/{len(waiting)}] {short(commit)} ...")
-            with Sides(rig, builds=builds) as sides:
+            with Sides(context, builds=builds) as sides:
                 for entry in entries:
                     _fill_entry(sides, entry, Task(by_name[entry.benchmark]), planned.ref)
                     if entry.state == "failed":
                         progress(f"{entry.benchmark}: {entry.note}")
-    ledger.keep_last(workspace.config.suite.keep)
+    history.keep_last(workspace.config.suite.keep)
 
 
 def _fill_entry(sides: Sides, entry: Filled, task: Task, ref: str) -> None:

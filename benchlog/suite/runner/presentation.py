@@ -14,29 +14,29 @@ from benchlog.model.results.suites import Outcome, Stage
 from benchlog.store.database import Store
 from benchlog.store.queries import listings, run_reader, series_history
 from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.stages.stage_runner import Bench
+from benchlog.suite.stages.stage_runner import StageRunner
 
 _LONGEST_SUMMARY = 1500
 _CHARTED_RUNS = 90
 
 
-def present(bench: Bench, variant: Variant, outcome: Outcome) -> None:
-    about, output = variant.about, bench.output_of(variant)
+def present(runner: StageRunner, variant: Variant, outcome: Outcome) -> None:
+    about, output = variant.about, runner.output_of(variant)
     outcome.stages = [stage for stage in outcome.stages if stage.name not in ("summary", "visualization")]
     env = {"BENCHLOG_RUNS": str(output.with_name("runs.jsonl"))}
     try:
         if about.summary or about.visualization:
-            with bench.workspace.reading() as store:
+            with runner.workspace.reading() as store:
                 write_export(store, outcome.runs, Path(env["BENCHLOG_RUNS"]))
         if about.summary:
-            outcome.summary = (bench.stage(variant, "summary", outcome, env) or "")[-_LONGEST_SUMMARY:]
+            outcome.summary = (runner.stage(variant, "summary", outcome, env) or "")[-_LONGEST_SUMMARY:]
         if about.visualization:
-            bench.stage(variant, "visualization", outcome, env)
+            runner.stage(variant, "visualization", outcome, env)
         else:
-            outcome.stages.append(_chart(bench, variant, outcome, output / "history.png"))
+            outcome.stages.append(_chart(runner, variant, outcome, output / "history.png"))
     except (BenchlogError, OSError) as error:
         outcome.stages.append(Stage("visualization", "failed", note=str(error)))
-    outcome.images = [str(path.relative_to(bench.kept)) for path in sorted(output.glob("*.png"))]
+    outcome.images = [str(path.relative_to(runner.kept)) for path in sorted(output.glob("*.png"))]
 
 
 def write_export(store: Store, ids: Iterable[str], path: Path) -> None:
@@ -45,16 +45,16 @@ def write_export(store: Store, ids: Iterable[str], path: Path) -> None:
             file.writelines(f"{json.dumps(line)}\n" for line in export.lines(run))
 
 
-def _chart(bench: Bench, variant: Variant, outcome: Outcome, path: Path) -> Stage:
+def _chart(runner: StageRunner, variant: Variant, outcome: Outcome, path: Path) -> Stage:
     if not find_spec("matplotlib"):
         return Stage("visualization", "skipped", note="images need matplotlib")
     from benchlog.suite.runner import chart
 
     start = time.monotonic()
-    with bench.workspace.reading() as store:
+    with runner.workspace.reading() as store:
         series = {}
         for run in run_reader.with_ids(store, outcome.runs[-1:]):
-            span = lineage.whole_ref(bench.workspace.sources(store), run.ref)
+            span = lineage.whole_ref(runner.workspace.sources(store), run.ref)
             for metric in listings.metrics(store, run.benchmark, span, variant.about.metric)[:1]:
                 key = SeriesKey(run.benchmark, metric, run.device, run.machine)
                 series[key] = series_history.points(store, key, span, _CHARTED_RUNS)

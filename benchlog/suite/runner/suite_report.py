@@ -14,7 +14,7 @@ from benchlog.model.results.suites import SuiteRun
 from benchlog.model.results.verdicts import Result
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
-from benchlog.suite.stages.suite_history import Ledger
+from benchlog.suite.stages.suite_history import SuiteHistory
 from benchlog.workspace import Workspace
 
 
@@ -49,7 +49,7 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
     return Report(
         suite=suite,
         title=config.title or "benchlog",
-        folder=Ledger(workspace.folder).folder_of(suite.id),
+        folder=SuiteHistory(workspace.folder).folder_of(suite.id),
         entries=entries,
         alerts=alerts.follow(suite.earlier_alerts, results, suite.commit, config),
         scores=scores,

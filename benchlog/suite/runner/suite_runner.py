@@ -16,11 +16,11 @@ from benchlog.suite.process.execution import Interruption
 from benchlog.suite.runner import after_steps, presentation
 from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side_context import open_rig
+from benchlog.suite.sides.side_context import open_context
 from benchlog.suite.sides.tasks import Task
 from benchlog.suite.stages.measurement import measure
-from benchlog.suite.stages.stage_runner import Bench
-from benchlog.suite.stages.suite_history import Ledger, new_id
+from benchlog.suite.stages.stage_runner import StageRunner
+from benchlog.suite.stages.suite_history import SuiteHistory, new_id
 from benchlog.workspace import Workspace
 
 Progress = Callable[[str], None]
@@ -37,7 +37,7 @@ def begin(workspace: Workspace, only: Sequence[str], seed: int | None) -> SuiteR
     variants = suite_variants.variants(workspace, only, seed)
     outcomes = [Outcome(variant.name, "not run" if variant.is_active else "inactive") for variant in variants]
     of_asv = list(variants[0].asv.only) if variants[0].asv else []
-    alerts = Ledger(workspace.folder).alerts(TERMINAL)
+    alerts = SuiteHistory(workspace.folder).alerts(TERMINAL)
     return SuiteRun(
         new_id(), time.time(), checkout["commit"], checkout["edits"], seed, outcomes, earlier_alerts=alerts, only=of_asv
     )
@@ -45,7 +45,7 @@ def begin(workspace: Workspace, only: Sequence[str], seed: int | None) -> SuiteR
 
 def resume(workspace: Workspace) -> SuiteRun:
     """Return the last suite run, with whatever did not end well still to do."""
-    suite, checkout = Ledger(workspace.folder).load(), identify(str(workspace.root))
+    suite, checkout = SuiteHistory(workspace.folder).load(), identify(str(workspace.root))
     if suite.commit != checkout["commit"]:
         raise BenchlogError(f"the last suite run was of {short(suite.commit)}; check that out, or leave out --resume.")
     known = {variant.name for variant in suite_variants.variants(workspace)}
@@ -58,30 +58,30 @@ def resume(workspace: Workspace) -> SuiteRun:
 
 
 def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progress: Progress) -> None:
-    ledger = Ledger(workspace.folder)
-    bench = Bench(workspace, workspace.root, ledger.folder_of(suite.id), interruption, {}, suite.id)
+    history = SuiteHistory(workspace.folder)
+    runner = StageRunner(workspace, workspace.root, history.folder_of(suite.id), interruption, {}, suite.id)
     variants = {
         variant.name: variant.counted(suite.is_counted) for variant in suite_variants.variants(workspace, suite.only)
     }
-    ledger.save(suite)
+    history.save(suite)
     if workspace.config_path.exists():
-        shutil.copyfile(workspace.config_path, bench.kept / FILE_NAME)
+        shutil.copyfile(workspace.config_path, runner.kept / FILE_NAME)
     waiting = [outcome for outcome in suite.outcomes if outcome.state == "not run"]
     for number, outcome in enumerate(waiting, 1):
         if interruption:
             break
         variant, place = variants[outcome.benchmark], f"[{number}/{len(waiting)}] {outcome.benchmark}"
         outcome.state = "interrupted"  # As it will be found if the runner is killed.
-        ledger.save(suite)
+        history.save(suite)
         progress(f"{place} ...")
         if variant.asv:
             outcome.runs = []  # A resumed suite runs all of them again.
-        is_good = _run_asv(bench, variant, outcome) if variant.asv else bench.prepare(variant, outcome)
+        is_good = _run_asv(runner, variant, outcome) if variant.asv else runner.prepare(variant, outcome)
         while is_good and outcome.repeats < variant.about.repeats:
-            is_good = measure(bench, variant, outcome)
-            ledger.save(suite)
+            is_good = measure(runner, variant, outcome)
+            history.save(suite)
         outcome.state = "ok" if is_good else outcome.stages[-1].state
-        ledger.save(suite)
+        history.save(suite)
         progress(f"{place}: {outcome.state}, {outcome.seconds:.1f} s")
     # Only now, so that nothing but benchmarks has the machine while any is left.
     for outcome in suite.outcomes:
@@ -90,23 +90,23 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progr
             and outcome.benchmark in variants
             and not (interruption or variants[outcome.benchmark].asv)
         ):
-            presentation.present(bench, variants[outcome.benchmark], outcome)
-    ledger.save(suite)
+            presentation.present(runner, variants[outcome.benchmark], outcome)
+    history.save(suite)
     if not interruption:
-        after_steps.run_steps(bench, suite, progress)
+        after_steps.run_steps(runner, suite, progress)
     suite.is_finished = not interruption
-    ledger.save(suite)
-    ledger.keep_last(workspace.config.suite.keep)
+    history.save(suite)
+    history.keep_last(workspace.config.suite.keep)
 
 
-def _run_asv(bench: Bench, variant: Variant, outcome: Outcome) -> bool:
+def _run_asv(runner: StageRunner, variant: Variant, outcome: Outcome) -> bool:
     """Build a copy of the working tree as the asv suite says, and run the suite there. Return whether all went well."""
-    workspace, checkout = bench.workspace, bench.workspace.checkout()
+    workspace, checkout = runner.workspace, runner.workspace.checkout()
     if not (commit := workspace.git().commit("HEAD")):
         raise BenchlogError("an asv suite runs on a commit, and git has none here; commit the project first.")
     task = Task(variant, env={"GITHUB_REF_NAME": checkout["ref"]})
     try:
-        with open_rig(workspace, bench.kept, bench.interruption, [commit]) as rig, Sides(rig) as sides:
+        with open_context(workspace, runner.kept, runner.interruption, [commit]) as context, Sides(context) as sides:
             if not sides.open(commit, task, ".", with_edits=True).measure_into(outcome):
                 return False
     except CannotRunError as error:

@@ -10,7 +10,7 @@ from benchlog.suite.sides.checkout.commit_checkout import Checkout, checked_out,
 from benchlog.suite.sides.environment.dependency_changes import WORKING_TREE
 from benchlog.suite.sides.environment.environments import Environment
 from benchlog.suite.sides.side import Side
-from benchlog.suite.sides.side_context import Rig
+from benchlog.suite.sides.side_context import SideContext
 from benchlog.suite.sides.tasks import Task
 from benchlog.suite.stages import setups
 
@@ -19,13 +19,13 @@ Borrowing = Literal["nothing", "absent scripts", "changed scripts"]
 
 
 class Sides(ExitStack):
-    def __init__(self, rig: Rig, *, builds: bool | None = None) -> None:
+    def __init__(self, context: SideContext, *, builds: bool | None = None) -> None:
         """Tasks with different set-ups get checkouts of their own, since they may write the same files.
 
         A caller that finishes one task before it begins the next can have them share, by saying whether any `builds`.
         """
         super().__init__()
-        self._rig, self._builds = rig, builds
+        self._context, self._builds = context, builds
         self._checkouts: dict[Hashable, Checkout] = {}
         self._environments: dict[Hashable, Environment] = {}
 
@@ -44,7 +44,7 @@ class Sides(ExitStack):
         checkout = self._checkout(commit, task, name, with_edits, ())
         if borrowed := self._scripts(checkout, task, borrowing):
             checkout = self._checkout(commit, task, name, with_edits, borrowed)
-        side = Side(self._rig, checkout, task, name, ref, borrowed)
+        side = Side(self._context, checkout, task, name, ref, borrowed)
         # The variants of a benchmark share an environment, as they share its set-up.
         if (key := (checkout.root, task.variant.entry, *task.command, task.folder)) not in self._environments:
             self._environments[key] = side.make_environment(WORKING_TREE if with_edits else commit)
@@ -52,17 +52,17 @@ class Sides(ExitStack):
         return side
 
     def _checkout(self, commit: str, task: Task, name: str, with_edits: bool, borrowed: tuple[str, ...]) -> Checkout:
-        about, rig = task.variant.about, self._rig
+        about, context = task.variant.about, self._context
         setup = ""
         if self._builds is None and about.setup:
             setup = repr((about.setup, about.env, setups.variables(task.variant)))
         if task.variant.asv:
             setup = task.variant.name  # Each environment has a build of its own.
-        builds = bool(self._builds or setup or rig.environments.to_build(task))
+        builds = bool(self._builds or setup or context.environments.to_build(task))
         if (key := (commit, name, with_edits, setup, builds, borrowed)) not in self._checkouts:
-            opened = checked_out(rig.workspace, commit, rig.folder, with_edits=with_edits, builds=builds)
+            opened = checked_out(context.workspace, commit, context.folder, with_edits=with_edits, builds=builds)
             self._checkouts[key] = self.enter_context(opened)
-            copy_from_working_tree(rig.workspace.root, self._checkouts[key].root, borrowed)
+            copy_from_working_tree(context.workspace.root, self._checkouts[key].root, borrowed)
         return self._checkouts[key]
 
     def _scripts(self, checkout: Checkout, task: Task, borrowing: Borrowing) -> tuple[str, ...]:
@@ -71,7 +71,7 @@ class Sides(ExitStack):
             return tuple(sorted(filter(task.variant.asv.is_its_file, checkout.differing)))
         if borrowing == "nothing":
             return ()
-        workspace = self._rig.workspace
+        workspace = self._context.workspace
         absent = {name for name in checkout.differing if not (checkout.root / name).exists()}
         wanted = absent if borrowing == "absent scripts" else checkout.differing
         named = wanted & set(task.named_files(workspace.root, workspace.config_path.parent))

@@ -20,10 +20,10 @@ from benchlog.suite.sides.checkout.commit_checkout import Checkout, has_built_fi
 from benchlog.suite.sides.environment import venvs
 from benchlog.suite.sides.environment.environments import Environment
 from benchlog.suite.sides.import_audit import loaded_files
-from benchlog.suite.sides.side_context import Rig
+from benchlog.suite.sides.side_context import SideContext
 from benchlog.suite.sides.tasks import Task
 from benchlog.suite.stages.measurement import Measurement, measure
-from benchlog.suite.stages.stage_runner import Bench
+from benchlog.suite.stages.stage_runner import StageRunner
 from benchlog.workspace import Workspace
 
 _PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
@@ -37,10 +37,10 @@ class Side:
     """One commit as it really runs: its checkout, its environment and its build."""
 
     def __init__(
-        self, rig: Rig, checkout: Checkout, task: Task, name: str, ref: str | None, borrowed: Sequence[str]
+        self, context: SideContext, checkout: Checkout, task: Task, name: str, ref: str | None, borrowed: Sequence[str]
     ) -> None:
         """`name` is the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref."""
-        self.rig, self.checkout = rig, checkout
+        self.context, self.checkout = context, checkout
         self.environment = Environment()
         self.label = checkout.commit
         """What its errors call it."""
@@ -49,8 +49,8 @@ class Side:
         self.executions = 0
         self.claimed: set[str] = set()
         """The addresses that Python bound and the files that it overwrote, in the first execution."""
-        self._logs, self._users_task = rig.logs / name, task
-        self._whole_task = self.task = task.at(rig.workspace.root, checkout.root)
+        self._logs, self._users_task = context.logs / name, task
+        self._whole_task = self.task = task.at(context.workspace.root, checkout.root)
         self._outcome = Outcome(task.variant.name)
         self._found_roots: list[str] = []
         self._identity: dict[str, str] = {}
@@ -60,14 +60,14 @@ class Side:
 
     def make_environment(self, declared_by: str) -> Environment:
         """Install and build what that commit declares. Raises CannotBuildError if that cannot be done."""
-        bench = self._bench({}, folder=self.checkout.root)
+        runner = self._runner({}, folder=self.checkout.root)
         if self.task.variant.asv:
-            return asv_environment.make(self.rig, self.checkout, declared_by, self._users_task, bench)
-        return self.rig.environments.make(self.checkout, declared_by, self._users_task, bench)
+            return asv_environment.make(self.context, self.checkout, declared_by, self._users_task, runner)
+        return self.context.environments.make(self.checkout, declared_by, self._users_task, runner)
 
     def variation(self, label: str, environment: Environment) -> "Side":
         """Return a side of the same checkout in another environment."""
-        side = Side(self.rig, self.checkout, self._users_task, slug(label), None, self.borrowed)
+        side = Side(self.context, self.checkout, self._users_task, slug(label), None, self.borrowed)
         side.environment, side.label, side.task, side._found_roots = environment, label, self.task, self._found_roots
         return side
 
@@ -89,8 +89,8 @@ class Side:
 
         `run` executes the side with the variables that it is given.
         """
-        self._require(self._bench({}).prepare(self._variant(), self._outcome))
-        log = self.rig.scratch.folder / "audit"
+        self._require(self._runner({}).prepare(self._variant(), self._outcome))
+        log = self.context.scratch.folder / "audit"
         while True:
             log.unlink(missing_ok=True)
             env = {_AUDIT: str(log)}
@@ -112,12 +112,12 @@ class Side:
         """Give the side a virtual environment. Return False if it has one already, or has no Python."""
         if self.environment.folder or self.environment.is_its_own:
             return False
-        self.environment = self.rig.environments.with_own_folder(self.environment, self._users_task)
+        self.environment = self.context.environments.with_own_folder(self.environment, self._users_task)
         return self.environment.folder is not None
 
     def _mends_leaks(self, loaded: set[Path]) -> bool:
         """Put on the path the folders whose code was loaded from outside the checkout. Return False if none was."""
-        workspace = self.rig.workspace
+        workspace = self.context.workspace
         is_built = self.environment.is_built or self.environment.is_its_own
         loaded = loaded - {workspace.config_path.resolve()}  # Both sides go by the same rules.
         leaks = list(loaded_files.find(self.checkout, workspace.root, loaded, is_built))
@@ -133,22 +133,22 @@ class Side:
         self, env: Mapping[str, str], *, is_counted: bool = True, is_kept: bool = False, under: Sequence[str] = ()
     ) -> list[Run]:
         """Run once, and return the runs. They go into the user's store if they are kept, and else a temporary one."""
-        bench = self._bench(env, is_kept=is_kept)
+        runner = self._runner(env, is_kept=is_kept)
         variant = self._variant(_needs_startup(env)).counted(is_counted and self.task.variant.is_counted)
         self.executions += 1
-        return self._runs(measure(bench, variant, self._outcome, under), bench.records_into)
+        return self._runs(measure(runner, variant, self._outcome, under), runner.records_into)
 
     def measure_into(self, outcome: Outcome) -> bool:
         """Run once as a part of a suite run, and return whether the command ended well."""
-        return measure(self._bench({}, is_kept=True), self._variant(), outcome)
+        return measure(self._runner({}, is_kept=True), self._variant(), outcome)
 
     def begin(self, env: Mapping[str, str], stop: Interruption) -> Measurement:
         """Make ready for an execution that the caller starts, and that `stop` can end. `runs_of` finishes it."""
         self.executions += 1
-        return Measurement(self._bench(env, stop), self._variant(_needs_startup(env)).counted(False), self._outcome)
+        return Measurement(self._runner(env, stop), self._variant(_needs_startup(env)).counted(False), self._outcome)
 
     def runs_of(self, measurement: Measurement, ending: Ending) -> list[Run]:
-        return self._runs(measurement.finish(ending), self.rig.scratch, with_samples=True)
+        return self._runs(measurement.finish(ending), self.context.scratch, with_samples=True)
 
     def last_output(self) -> str:
         """Return what the command printed when it last ran."""
@@ -159,7 +159,7 @@ class Side:
     def profile(self, event: str, kind: ProfileKind = "python") -> dict[str, Profile]:
         """Run once with the blocks of the event profiled, and nothing counted. Return each benchmark's profile."""
         runs = self.measure({_PROFILE: event, "BENCHLOG_PROFILE_OF": kind, "BENCHLOG_MEMORY": ""}, is_counted=False)
-        with self.rig.scratch.reading() as store:
+        with self.context.scratch.reading() as store:
             return {run.benchmark: profile for run in runs for profile in run_reader.profiles_of(store, run.id)}
 
     def _runs(self, is_good: bool, stored_in: Workspace, with_samples: bool = False) -> list[Run]:
@@ -178,7 +178,7 @@ class Side:
         ]
 
     def _require(self, is_good: bool) -> None:
-        if self.rig.interruption:
+        if self.context.interruption:
             raise KeyboardInterrupt
         if not is_good and (fault := self._outcome.fault):
             log = f"; see {self._logs / fault.log}" if fault.log else ""
@@ -192,43 +192,43 @@ class Side:
 
     def _variant(self, with_startup: bool = False) -> Variant:
         """Return what to run, with the programs of the side's own environment in place of the user's."""
-        users_folder = self._users_task.folder or self.rig.workspace.config_path.parent
+        users_folder = self._users_task.folder or self.context.workspace.config_path.parent
         task = self.task.with_programs(users_folder, self.environment.programs_in_place_of)
         return (task.with_startup(loaded_files.WITHOUT_SITE) if with_startup else task).variant
 
-    def _bench(
+    def _runner(
         self,
         env: Mapping[str, str],
         stop: Interruption | None = None,
         is_kept: bool = False,
         folder: Path | None = None,
-    ) -> Bench:
-        rig, root, environment = self.rig, self.checkout.root, self.environment
-        python_path = [*(root / name for name in self._import_roots()), *environment.python_path, rig.recorder]
+    ) -> StageRunner:
+        context, root, environment = self.context, self.checkout.root, self.environment
+        python_path = [*(root / name for name in self._import_roots()), *environment.python_path, context.recorder]
         if _needs_startup(env):
             python_path.insert(0, loaded_files.STARTUP_FOLDER)
         unset = list(self.task.unset)
         if environment.is_its_own:
             unset += _OF_USERS_ENVIRONMENT
-        return Bench(
-            rig.workspace,
+        return StageRunner(
+            context.workspace,
             root,
             self._logs,
-            rig.interruption if stop is None else stop,
+            context.interruption if stop is None else stop,
             {**self.task.env, **self._identity, **self._own_variables(python_path), **env},
-            suite_run=rig.logs.name,
-            records_into=rig.workspace if is_kept else rig.scratch,
+            suite_run=context.logs.name,
+            records_into=context.workspace if is_kept else context.scratch,
             folder=folder or self.task.folder,
             unset=unset,
             python_path=python_path,
             programs=environment.folder and environment.folder / "bin",
-            deadline=rig.deadline,
-            all_logs=rig.logs,
+            deadline=context.deadline,
+            all_logs=context.logs,
         )
 
     def _own_variables(self, python_path: Sequence[Path]) -> dict[str, str]:
         """Return the variables that give a command the working tree's rules and the side's environment."""
-        config, environment = self.rig.workspace.config, self.environment
+        config, environment = self.context.workspace.config, self.environment
         variables = {}
         if config.renamed:
             variables["BENCHLOG_RENAMED"] = json.dumps(dict(config.renamed))

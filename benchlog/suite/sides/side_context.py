@@ -18,7 +18,7 @@ _FOR_ASV = ("asv_runner", "pympler")
 
 
 @dataclass(frozen=True)
-class Rig:
+class SideContext:
     workspace: Workspace
     """The user's."""
     folder: Path
@@ -35,20 +35,20 @@ class Rig:
 
 
 @contextmanager
-def open_rig(
+def open_context(
     workspace: Workspace,
     logs: Path,
     interruption: Interruption,
     compared: Sequence[str],
     ranges: Sequence[str] = (),
     deadline: float = math.inf,
-) -> Iterator[Rig]:
+) -> Iterator[SideContext]:
     """`compared` are the commits that its sides will have. Any others lie in the `ranges`, such as good..bad."""
     with workspace.temporary_folder() as folder:
         scratch = replace(workspace, folder=folder / "runs")
         scratch.folder.mkdir()
         environments = Environments(workspace, folder, Changes(workspace.root, compared, ranges))
-        yield Rig(workspace, folder, scratch, environments, _recorder_in(folder), logs, interruption, deadline)
+        yield SideContext(workspace, folder, scratch, environments, _recorder_in(folder), logs, interruption, deadline)
 
 
 def _recorder_in(folder: Path) -> Path:

@@ -12,16 +12,16 @@ from benchlog.suite.plan.suite_variants import Variant
 from benchlog.suite.process.execution import Ending
 from benchlog.suite.stages import instruction_counts, result_metrics
 from benchlog.suite.stages.command_recording import MOST_SAMPLES, Recording
-from benchlog.suite.stages.stage_runner import Bench, shell
+from benchlog.suite.stages.stage_runner import StageRunner, shell
 
 
-def measure(bench: Bench, variant: Variant, outcome: Outcome, under: Sequence[str] = ()) -> bool:
+def measure(runner: StageRunner, variant: Variant, outcome: Outcome, under: Sequence[str] = ()) -> bool:
     """Make one run, add its stages and ids to the outcome, and return whether it ended well.
 
     `under` is a program that is to start the command, such as a profiler.
     """
     with instruction_counts.counting(variant.is_counted) as counter:
-        measurement = Measurement(bench, variant, outcome, counter)
+        measurement = Measurement(runner, variant, outcome, counter)
         return measurement.finish(measurement.execute(under=under))
 
 
@@ -29,24 +29,28 @@ class Measurement:
     """One run in two steps, so that the two sides of a pair can execute at the same time."""
 
     def __init__(
-        self, bench: Bench, variant: Variant, outcome: Outcome, counter: instruction_counts.Counting | None = None
+        self,
+        runner: StageRunner,
+        variant: Variant,
+        outcome: Outcome,
+        counter: instruction_counts.Counting | None = None,
     ) -> None:
-        self._bench, self._variant, self._outcome, self._counter = bench, variant, outcome, counter
+        self._runner, self._variant, self._outcome, self._counter = runner, variant, outcome, counter
         about = variant.about
         self._number = sum(stage.name == "run" for stage in outcome.stages) + 1
-        own_result = bench.kept / variant.slug / f"result-{self._number}"
-        self._result = bench.folder / about.result if about.result else own_result
+        own_result = runner.kept / variant.slug / f"result-{self._number}"
+        self._result = runner.folder / about.result if about.result else own_result
         self._earlier_result = result_metrics.signature(self._result)
         self._matcher = Matcher(about.patterns, keeps_not_finite=True)
-        self._env = bench.env_of(variant, variant.chosen) | {
+        self._env = runner.env_of(variant, variant.chosen) | {
             "BENCHMARK_LOG": variant.name,
             "BENCHLOG_RESULT": str(self._result),
             "BENCHLOG_VARIANT": variant.name.removeprefix(variant.entry),
-            "BENCHLOG_KNOBS": " ".join([bench.env.get("BENCHLOG_KNOBS", ""), *variant.chosen]),
+            "BENCHLOG_KNOBS": " ".join([runner.env.get("BENCHLOG_KNOBS", ""), *variant.chosen]),
             **(counter.env if counter else {}),
         }
         started_by = launch.of_variant(variant.name)
-        self._recording = Recording(bench.records_into, variant.name, bench.root, self._env, started_by, variant.cpus)
+        self._recording = Recording(runner.records_into, variant.name, runner.root, self._env, started_by, variant.cpus)
         self._env[process_tree.VARIABLE] = self._recording.tree.variable(variant.name, self._env)
 
     def execute(
@@ -58,12 +62,12 @@ class Measurement:
     ) -> Ending:
         """Run the command. `on_start` gets its supervisor's pid. With two `sides`, it has twice its timeout."""
         command, about = [*under, *shell(self._variant.about.run)], self._variant.about
-        stage, ending, _ = self._bench.command(
+        stage, ending, _ = self._runner.command(
             "run",
             self._counter.start(command) if self._counter else command,
             f"{self._variant.slug}/run-{self._number}.log",
             self._env,
-            sides * (about.timeout or self._bench.workspace.config.suite.timeout),
+            sides * (about.timeout or self._runner.workspace.config.suite.timeout),
             cpus=cpus or self._variant.cpus,
             on_lines=self._take_lines,
             on_start=on_start,
@@ -78,7 +82,7 @@ class Measurement:
         recording.add_ending(ending, with_figures=self._variant.asv is None)
         if self._counter and stages[-1].state == "ok":
             try:
-                recording.add_count(self._counter.finish([self._variant.about.run], self._env, self._bench.folder))
+                recording.add_count(self._counter.finish([self._variant.about.run], self._env, self._runner.folder))
             except BenchlogError as error:
                 stages[-1].state, stages[-1].note = "failed", str(error).removesuffix(".")
         recording.stop_watching()
@@ -93,7 +97,7 @@ class Measurement:
         if recording.samples > MOST_SAMPLES:
             last.note = f"only its first {MOST_SAMPLES:,} samples are kept. {last.note}".strip()
         try:
-            self._outcome.runs += recording.finish(last.state, suite_run=self._bench.suite_run)
+            self._outcome.runs += recording.finish(last.state, suite_run=self._runner.suite_run)
         except BenchlogError as error:
             stages.append(Stage("analysis", "failed", note=f"{error} The run is kept in its journal"))
         is_good = stages[-1].state == "ok"
@@ -108,7 +112,7 @@ class Measurement:
     def _analyse(self) -> Stage:
         about, log = self._variant.about, f"{self._variant.slug}/analysis-{self._number}.log"
         command = shell(about.analysis)
-        return self._bench.command("analysis", command, log, self._env, about.timeout, on_lines=self._take_lines)[0]
+        return self._runner.command("analysis", command, log, self._env, about.timeout, on_lines=self._take_lines)[0]
 
     def _take_lines(self, lines: str) -> None:
         if self._recording.samples <= MOST_SAMPLES:

@@ -17,7 +17,7 @@ from benchlog.suite.process.execution import Ending, Interruption, allowed_cpus,
 from benchlog.suite.process.logs import Log, shorten_oldest
 from benchlog.suite.stages import instruction_counts, setups
 from benchlog.suite.stages.relocation import relocated
-from benchlog.suite.stages.suite_history import Ledger
+from benchlog.suite.stages.suite_history import SuiteHistory
 from benchlog.workspace import Workspace
 
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, instruction_counts.VARIABLE, "BENCHLOG_TURNS")
@@ -29,7 +29,7 @@ def shell(command: str) -> list[str]:
     return ["bash", "-e", "-o", "pipefail", "-c", command]
 
 
-class Bench:
+class StageRunner:
     """Runs commands in one checkout.
 
     `root` is the checkout, `kept` the folder for logs and output, and `env` what the checkout changes in ours.
@@ -171,5 +171,5 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
         raise BenchlogError("the suite's commands need bash, which is not on PATH; install it.")
     with workspace.writing():
         pass
-    with Ledger(workspace.folder).alone():
+    with SuiteHistory(workspace.folder).alone():
         yield

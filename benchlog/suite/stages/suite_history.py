@@ -25,7 +25,7 @@ def new_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 1000):03}"
 
 
-class Ledger:
+class SuiteHistory:
     def __init__(self, store_folder: Path) -> None:
         self._folder = store_folder / "suites"
 

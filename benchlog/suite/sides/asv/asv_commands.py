@@ -9,7 +9,7 @@ from pathlib import Path
 from benchlog.errors import BenchlogError
 from benchlog.model.words.text import short
 from benchlog.suite.side_errors import CannotBuildError
-from benchlog.suite.stages.stage_runner import Bench, shell
+from benchlog.suite.stages.stage_runner import StageRunner, shell
 
 _SETTING = re.compile(r"([A-Za-z_]\w*|in-dir|return-code)=(.*)", re.S)
 
@@ -18,7 +18,7 @@ def as_list(commands: Sequence[str] | str) -> list[str]:
     return [commands] if isinstance(commands, str) else list(commands)
 
 
-def run(bench: Bench, key: str, commands: Sequence[str] | str, env: Mapping[str, str], timeout: float) -> None:
+def run(runner: StageRunner, key: str, commands: Sequence[str] | str, env: Mapping[str, str], timeout: float) -> None:
     """Run the commands of that key. `env` has asv's variables, which the commands name as in {build_dir}."""
     commit, env = env["ASV_COMMIT"], {name: value for name, value in env.items() if name != "PYTHONPATH"}
     env["PATH"] = f"{env['ASV_ENV_DIR']}/bin{os.pathsep}{env.get('PATH', os.defpath)}"
@@ -29,11 +29,11 @@ def run(bench: Bench, key: str, commands: Sequence[str] | str, env: Mapping[str,
             settings[setting[1]], words = setting[2], words[1:]
         folder, statuses = settings.pop("in-dir", env["ASV_BUILD_DIR"]), settings.pop("return-code", "0").split(",")
         text, log = f"cd {shlex.quote(folder)} && exec {shlex.join(words)}", f"{key}-{number}.log"
-        stage, ending, _ = bench.command("build", shell(text), log, env | settings, timeout)
-        if bench.interruption:
+        stage, ending, _ = runner.command("build", shell(text), log, env | settings, timeout)
+        if runner.interruption:
             raise KeyboardInterrupt
         if stage.state == "timed out" or not {"any", str(ending.status)} & set(statuses):
-            message = f"asv's {key} failed for {short(commit)}: {stage.note or stage.state}; see {bench.kept / log}"
+            message = f"asv's {key} failed for {short(commit)}: {stage.note or stage.state}; see {runner.kept / log}"
             raise CannotBuildError(commit, message, "timed out" if stage.state == "timed out" else "failed")
 
 

@@ -20,29 +20,31 @@ from benchlog.suite.sides.environment.builds import Project
 from benchlog.suite.sides.environment.environments import Environment
 from benchlog.suite.sides.environment.package_installer import Installer, requirements_of
 from benchlog.suite.sides.environment.uv import Uv
-from benchlog.suite.sides.side_context import Rig
+from benchlog.suite.sides.side_context import SideContext
 from benchlog.suite.sides.tasks import Task
-from benchlog.suite.stages.stage_runner import Bench
+from benchlog.suite.stages.stage_runner import StageRunner
 
 _BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.
 
 
-def make(rig: Rig, checkout: Checkout, commit: str, task: Task, bench: Bench) -> Environment:
+def make(context: SideContext, checkout: Checkout, commit: str, task: Task, runner: StageRunner) -> Environment:
     """Return the environment of the suite in this checkout, whose files are those of `commit`."""
     assert task.variant.asv
-    return _Maker(rig, checkout, commit, task, task.variant.asv, bench).make()
+    return _Maker(context, checkout, commit, task, task.variant.asv, runner).make()
 
 
 class _Maker:
-    def __init__(self, rig: Rig, checkout: Checkout, commit: str, task: Task, suite: AsvSuite, bench: Bench) -> None:
-        self._rig, self._root, self._suite, self._bench = rig, checkout.root, suite, bench
-        self._environments, self._commit = rig.environments, checkout.commit
-        if (python := rig.environments.users_python(task)) is None:
+    def __init__(
+        self, context: SideContext, checkout: Checkout, commit: str, task: Task, suite: AsvSuite, runner: StageRunner
+    ) -> None:
+        self._context, self._root, self._suite, self._runner = context, checkout.root, suite, runner
+        self._environments, self._commit = context.environments, checkout.commit
+        if (python := context.environments.users_python(task)) is None:
             raise CannotBuildError(checkout.commit, f"{suite.python} does not start; install it again")
         self._python = python
-        self._needs = rig.environments.changes.needs(commit, str(suite.file.parent), python.markers)
-        self._uv = Uv(bench, checkout.commit, self._needs.options, rig.workspace.root)
-        self._installer = Installer(self._uv, rig.environments.cache, python, python)
+        self._needs = context.environments.changes.needs(commit, str(suite.file.parent), python.markers)
+        self._uv = Uv(runner, checkout.commit, self._needs.options, context.workspace.root)
+        self._installer = Installer(self._uv, context.environments.cache, python, python)
         self._project = builds.project_in(checkout.root, suite.project_folder)
         self._made: Environment | None = None
 
@@ -74,7 +76,7 @@ class _Maker:
     def _environment(self) -> Environment:
         """Return a virtual environment with the packages so far. It is a new one whenever some were added."""
         if self._made is None or self._made.packages != self._installer.packages:
-            installed = self._project.installed(self._rig.workspace.root, self._python) if self._project else None
+            installed = self._project.installed(self._context.workspace.root, self._python) if self._project else None
             unknown = [f"{name} differs, and benchlog cannot install from it" for name in self._needs.not_understood]
             wanted = Environment(
                 self._python,
@@ -88,7 +90,7 @@ class _Maker:
 
     def _settings(self) -> object:
         """Return what besides the sources a build depends on."""
-        env = self._bench.env
+        env = self._runner.env
         return sorted(self._suite.entry.build_variables.items()), [env.get(name) for name in builds.COMPILER_SETTINGS]
 
     def _in_place(self, project: Project) -> Environment:
@@ -113,7 +115,7 @@ class _Maker:
             self._installer.require(requirement)
 
     def _by_its_commands(self) -> Environment:
-        config, wheels = self._suite.config, Path(tempfile.mkdtemp(dir=self._rig.folder))
+        config, wheels = self._suite.config, Path(tempfile.mkdtemp(dir=self._context.folder))
         for text in (*_BUILD_TOOLS, *(self._project.build_requirements if self._project else ())):
             with suppress(CannotBuildError, InvalidRequirement):  # A command that needs it says so.
                 self._installer.require(Requirement(text))
@@ -166,5 +168,5 @@ class _Maker:
             cache.add(keep)
 
     def _run(self, key: str, commands: list[str] | str, wheels: Path) -> None:
-        env = self._bench.env | {"ASV_ENV_DIR": str(self._environment().folder), "ASV_BUILD_CACHE_DIR": str(wheels)}
-        asv_commands.run(self._bench, key, commands, env, self._suite.config.install_timeout)
+        env = self._runner.env | {"ASV_ENV_DIR": str(self._environment().folder), "ASV_BUILD_CACHE_DIR": str(wheels)}
+        asv_commands.run(self._runner, key, commands, env, self._suite.config.install_timeout)

@@ -25,7 +25,7 @@ from benchlog.suite.sides.environment.dependency_changes import Changes
 from benchlog.suite.sides.environment.package_installer import Installer, Package
 from benchlog.suite.sides.environment.uv import Uv
 from benchlog.suite.sides.tasks import Task
-from benchlog.suite.stages.stage_runner import Bench
+from benchlog.suite.stages.stage_runner import StageRunner
 from benchlog.workspace import Workspace
 
 PYTHON = "python"
@@ -102,7 +102,7 @@ class Environments:
             or (installed and project.rebuilds_on_import and origin_of(installed)[1])
         ]
 
-    def make(self, checkout: Checkout, commit: str, task: Task, bench: Bench) -> Environment:
+    def make(self, checkout: Checkout, commit: str, task: Task, runner: StageRunner) -> Environment:
         """Return the environment of the task in this checkout, whose files are those of `commit`."""
         about = task.variant.about
         if self._makes_its_own(task):
@@ -112,7 +112,7 @@ class Environments:
         projects = self._used_projects(task)
         if not (declaring or needs_own or projects) or (users := self.users_python(task)) is None:
             return Environment()
-        made, uv = self._with_packages(commit, task, users, bench, checkout)
+        made, uv = self._with_packages(commit, task, users, runner, checkout)
         if about.setup:
             return self._for_setup(made, about.setup, projects)
         to_build = self.to_build(task)
@@ -124,19 +124,19 @@ class Environments:
         roots = []
         for project, installed in projects:
             if project in to_build and (checkout.root / project.folder).is_dir():
-                roots += builds.build(project, checkout.root, self.seen_from(made), uv, self.cache, bench.env)
+                roots += builds.build(project, checkout.root, self.seen_from(made), uv, self.cache, runner.env)
             elif installed and not origin_of(installed)[1]:
                 roots += builds.copy_installed(installed, checkout.root, project)
         return replace(made, import_roots=tuple(roots))
 
     def _with_packages(
-        self, commit: str, task: Task, users: Interpreter, bench: Bench, checkout: Checkout
+        self, commit: str, task: Task, users: Interpreter, runner: StageRunner, checkout: Checkout
     ) -> tuple[Environment, Uv]:
         """Find the commit's Python and install its packages. Also return a uv with the commit's index options."""
         root = self._workspace.root
-        python = self._python_of(commit, task, users, Uv(bench, checkout.commit, (), root))
+        python = self._python_of(commit, task, users, Uv(runner, checkout.commit, (), root))
         needs = self.changes.needs(commit, self._place(task), python.markers)
-        uv = Uv(bench, checkout.commit, needs.options, root)
+        uv = Uv(runner, checkout.commit, needs.options, root)
         installer = Installer(uv, self.cache, users, python)
         installer.install(needs, task.loaded_packages)
         unknown = [f"{name} differs, and benchlog cannot install from it" for name in needs.not_understood]

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchlog.model.words.text import short
 from benchlog.suite.side_errors import CannotBuildError
 from benchlog.suite.sides.environment.declarations import IN_CHECKOUT
-from benchlog.suite.stages.stage_runner import Bench
+from benchlog.suite.stages.stage_runner import StageRunner
 
 # uv reads its own settings, and not pip's. Addresses go by variables, so that no login shows in a list of processes.
 _OF_PIP = {
@@ -25,10 +25,10 @@ _LONGEST_BUILD = 4 * 3600
 
 
 class Uv:
-    def __init__(self, bench: Bench, commit: str, options: Sequence[tuple[str, str]], user_root: Path) -> None:
+    def __init__(self, runner: StageRunner, commit: str, options: Sequence[tuple[str, str]], user_root: Path) -> None:
         """`options` are pip's, from the commit's own files. The commands run in the bench's checkout."""
-        self._bench, self._commit, self._user_root = bench, commit, user_root
-        settings = {} if any(name in bench.env for name in _OWN_INDEXES) else _pip_settings(bench.env)
+        self._runner, self._commit, self._user_root = runner, commit, user_root
+        settings = {} if any(name in runner.env for name in _OWN_INDEXES) else _pip_settings(runner.env)
         for option, value in options:
             name = option.removeprefix("--")
             is_list = name in ("extra-index-url", "find-links")
@@ -36,7 +36,7 @@ class Uv:
         self.index_options = (
             ["--no-index"] if settings.get("no-index", "").lower() in ("1", "yes", "true", "on") else []
         )
-        self._env = dict(bench.env)
+        self._env = dict(runner.env)
         if "extra-index-url" in settings:
             self._env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match")  # pip looks in all of its indexes.
         for name, variable in _OF_PIP.items():
@@ -46,14 +46,14 @@ class Uv:
                 self._env.setdefault(variable, " ".join(settings[name].split()))
         self.sources = [self._env.get(name, "") for name in (*_OWN_INDEXES, "UV_FIND_LINKS")]
         """Where packages come from. It may hold logins, and is only for a digest."""
-        self.sources = [source.replace(str(bench.root), "") for source in self.sources]
+        self.sources = [source.replace(str(runner.root), "") for source in self.sources]
 
     def located(self, text: str) -> str:
         """Return the text with a real address for a place that was given from the repository's root."""
         before, is_inside, name = text.partition(IN_CHECKOUT)
         if not is_inside:
             return text
-        root = self._user_root if name.startswith("..") else self._bench.root
+        root = self._user_root if name.startswith("..") else self._runner.root
         return before + Path(os.path.normpath(root / name)).as_uri()
 
     def run(self, what: str, log: str, *arguments: str) -> None:
@@ -63,8 +63,8 @@ class Uv:
         if not (program := shutil.which("uv", path=search)):
             raise CannotBuildError(self._commit, f'{at}, since uv is not installed; run "pip install uv"')
         command = [program, "--no-progress", "--color=never", *arguments]
-        stage, _, printed = self._bench.command("build", command, log, self._env, _LONGEST_BUILD)
-        if self._bench.interruption:
+        stage, _, printed = self._runner.command("build", command, log, self._env, _LONGEST_BUILD)
+        if self._runner.interruption:
             raise KeyboardInterrupt
         if stage.state != "ok":
             cause = (
@@ -72,7 +72,7 @@ class Uv:
                 if stage.state == "failed"
                 else stage.state
             )
-            raise CannotBuildError(self._commit, f"{at}: {cause}; see {self._bench.kept / log}", stage.state)
+            raise CannotBuildError(self._commit, f"{at}: {cause}; see {self._runner.kept / log}", stage.state)
 
 
 def _pip_settings(env: Mapping[str, str]) -> dict[str, str]:
