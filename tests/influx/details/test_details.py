@@ -18,7 +18,7 @@ from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable,
 from benchlog.model.measurements.outlines import key_of
 from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.plain import plain
-from tests.influx.test_layout import AWKWARD
+from tests.influx.lines.test_layout import AWKWARD
 from tests.support.board import ask, eventually, serving
 from tests.support.commits import line
 from tests.support.project import Project
