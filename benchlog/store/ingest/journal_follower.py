@@ -10,7 +10,7 @@ from benchlog.store.ingest import journal_reader
 
 
 @dataclass
-class _Lane:
+class _Buffer:
     """The part of a channel's last frame that is still to be filled."""
 
     start: int
@@ -25,7 +25,7 @@ class Follower:
         self.contents = journal_reader.Contents()
         self.clearings = 0
         self._offset, self._frames = journal_reader.FIRST_FRAME, 0
-        self._buffers: dict[int, _Lane] = {}
+        self._buffers: dict[int, _Buffer] = {}
         self._kept_counts: dict[int, int] = {}
 
     def catch_up(self) -> None:
@@ -50,7 +50,7 @@ class Follower:
             start = frame_start + journal_reader.FRAME.size
             if channel in self.contents.tracks:
                 self._read_new_rows(file, channel)
-                self._buffers[channel] = _Lane(data_offset + start, data_offset + start + length)
+                self._buffers[channel] = _Buffer(data_offset + start, data_offset + start + length)
             elif not channel and payload_sum == zlib.crc32(payload := data[start : start + length]):
                 self._note(file, json.loads(payload, object_hook=journal_reader.storable))
             else:

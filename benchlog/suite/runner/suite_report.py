@@ -1,4 +1,4 @@
-"""Gathers what a suite run's report says, from its ledger and the store."""
+"""Gathers what a suite run's report says, from the suite's history and the store."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -101,7 +101,7 @@ class Recording:
             "ok" if state == "ok" else "failed" if state == "failed" and not self._was_killed else "interrupted"
         )
         for channel in self._channels.values():
-            channel.close_lane()
+            channel.close_buffer()
         self._writer.note({"kind": "end", "status": status, "conditions": self._conditions, "suite_run": suite_run})
         workspace, config = self._workspace, self._workspace.config
         if warmup is not None:
