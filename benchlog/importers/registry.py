@@ -1,4 +1,4 @@
-"""Every format that `benchlog import` reads. To add one, define a `Format` in a new file and list it here."""
+"""Every format that `benchlog import` reads. To add one, define a `Format` in `formats/` and list it here."""
 
 from benchlog.importers.csv import csv_rows, tool_csv
 from benchlog.importers.formats import (

@@ -56,7 +56,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE launches (run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, data TEXT NOT NULL)",
     ),
     (
-        # pytest-benchmark's runs get the Python's minor version into their machine's name, as `model.pythons` has it.
+        # pytest-benchmark's runs get the Python's minor version into their machine's name, as new runs do.
         """UPDATE runs SET machine = machine || '+py' || CAST(python AS INTEGER)
                 || '.' || CAST(substr(python, instr(python, '.') + 1) AS INTEGER)
             FROM (SELECT key AS run, json_extract(versions, '$.python') AS python FROM runs) AS known

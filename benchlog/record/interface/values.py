@@ -54,7 +54,7 @@ def log_graph(title: str, values: Mapping[str, object], step: float | None = Non
 
 
 def log_chart(title: str, values: Mapping[str, object], step: float | None, chart: str) -> None:
-    """Do as `log_graph`, for any of `model.runs.CHARTS`. A curve's first point sets its kind."""
+    """Do as `log_graph`, for any of the model's `CHARTS`. A curve's first point sets its kind."""
     if not recorder.label:
         return
     title = name_of(title)

@@ -20,7 +20,7 @@ _LONGEST_SOURCE = 20_000
 Program = namedtuple(
     "Program", "id name kind buffers formula device options line code", defaults=("", "", "", "", "", "")
 )
-"""What is the same in every call of a kernel on one device. `model.kernels.Kernel` explains the fields."""
+"""What is the same in every call of a kernel on one device. The model's `Kernel` explains the fields."""
 Rows = dict[Program, list[float]]
 """Calls, seconds, FLOPs and bytes for each program."""
 

@@ -279,7 +279,7 @@ class Recorder:
             _tell_broken(error)
 
     def add_to_total(self, metric: str, seconds: float, is_own_sample: bool = False) -> None:
-        """Add to a metric of `model.phases`. What an instrument has slowed is kept apart from the rest."""
+        """Add to a metric of `model/naming/phases.py`. What an instrument has slowed is kept apart."""
         with self._lock:
             if label := self.label:
                 if not self._totals and self._writer is None:

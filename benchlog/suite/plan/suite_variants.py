@@ -50,9 +50,7 @@ class Variant:
 
 
 def slug(name: str) -> str:
-    """Return a name that is safe for a file, and different for different names even where letter case is not told
-    apart.
-    """
+    """Return a name that is safe for a file. Different names get different ones, even where case is ignored."""
     safe = re.sub(r"[^a-z0-9_=,-]+", "-", name.lower()).strip("-")[:60]
     return safe if safe == name else f"{safe}-{zlib.crc32(name.encode(errors='replace')):08x}".lstrip("-")
 

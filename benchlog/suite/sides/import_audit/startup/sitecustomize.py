@@ -1,4 +1,4 @@
-"""Notes each file that a Python program loads, for `import_audit.py` to tell whose code it ran. Or profiles it all.
+"""Notes each file that a Python program loads, for `loaded_files.py` to tell whose code it ran. Or profiles it all.
 
 Python imports this file by its name as it starts, from PYTHONPATH. That is only in an execution that is not timed.
 """
