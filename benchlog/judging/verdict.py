@@ -1,4 +1,4 @@
-"""Step 3: decides a verdict. `decide` is the only function that does, for every command and page.
+"""Decides a verdict. `decide` is the only function that does, for every command and page.
 
 It goes from the weakest evidence to the strongest: the history, then the pairs, then the team's rules.
 """

@@ -1,4 +1,4 @@
-"""Step 1: chooses the runs that are judged, and makes a case of each series."""
+"""Chooses the runs that are judged, and makes a case of each series."""
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

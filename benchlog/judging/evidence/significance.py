@@ -1,4 +1,4 @@
-"""Step 2: asks `analysis` what the numbers of a case say."""
+"""Asks `analysis` what the numbers of a case say."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Step 4: gathers the runs of both sides, and asks `analysis` why they differ."""
+"""Gathers the runs of both sides, and asks `analysis` why they differ."""
 
 from dataclasses import replace
 
