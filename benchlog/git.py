@@ -35,7 +35,10 @@ class Git:
     """
 
     def __init__(self, root: Path | None, env: Mapping[str, str] | None = None, default_branch: str = "") -> None:
-        """With no `root` there is no repository. `default_branch` is the one that the CI service names."""
+        """Prepare to ask about a repository.
+
+        With no `root` there is no repository. `default_branch` is the one that the CI service names.
+        """
         self._root, self._env, self._default_branch = root, {**(env or {}), "GIT_TERMINAL_PROMPT": "0"}, default_branch
         self._answers: dict[tuple[str, ...], str] = {}
         self._ancestries: dict[tuple[str, ...], Ancestry] = {}

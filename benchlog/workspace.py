@@ -66,7 +66,7 @@ class Workspace:
         return cls(root, folder, config_loader.load(root, os.environ), root / config_loader.FILE_NAME)
 
     def checkout(self) -> dict[str, Any]:
-        """The commit, ref, edits and so on that a run would get now."""
+        """Return the commit, ref, edits and so on that a run would get now."""
         return identity_in(str(self.root), os.environ)
 
     def sources(self, store: Store) -> Sources:
@@ -108,7 +108,7 @@ class Workspace:
 
     @contextmanager
     def reading(self, create: bool = False) -> Iterator[Store]:
-        """The store; or, where its folder is missing, full, read-only or busy, a copy in memory with the journals."""
+        """Open the store; or, if its folder is missing, full, read-only or busy, a copy in memory with its journals."""
         with ExitStack() as stack:
             store = failure = None
             if create or self.folder.exists() or backups.waiting(folders.backup_folder(str(self.folder))):

@@ -64,7 +64,7 @@ class Scale:
         return finite(self.reference + self.worse_sign * cost * (abs(self.reference) or 1))
 
     def distance(self, share: float, level: float) -> float:
-        """The cost of being worse than the cost `level` by a share of its value."""
+        """Return the cost of being worse than the cost `level` by a share of its value."""
         if self.is_logarithmic and self.offset:
             value = max(self.value(level), 0)
             return math.log1p(share * value / (value + self.offset))
@@ -79,7 +79,7 @@ class Scale:
 
 
 def middle(values: Sequence[float]) -> float:
-    """The median. Of an even count of positive values it is the geometric mean of the middle two."""
+    """Return the median. Of an even count of positive values it is the geometric mean of the middle two."""
     if len(values) == 1:
         return values[0]
     ordered = sorted(values)

@@ -10,7 +10,7 @@ _MOST_FREEDOM = 200  # The series has a term for every two, and past this the qu
 
 
 def upper_quantile(tail: float, freedom: float) -> float:
-    """The value that t exceeds with probability `tail`. The degrees of freedom are rounded down, to be safe."""
+    """Return the value that t exceeds with probability `tail`. The degrees of freedom are rounded down, to be safe."""
     return _quantile(tail, min(max(int(freedom), 1), _MOST_FREEDOM))
 
 

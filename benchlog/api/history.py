@@ -66,7 +66,7 @@ class History:
         return list(stored_runs.stream(self._workspace, selection, since, last, samples))
 
     def frame(self, benchmark: str = "", **options: Any) -> Any:
-        """A pandas DataFrame with a row for each line of `benchlog export`. It takes the options of `runs`."""
+        """Return a pandas DataFrame with a row for each line of `benchlog export`. It takes the options of `runs`."""
         from benchlog.api.commands import stored_runs
 
         return stored_runs.frame(self.runs(benchmark, **options))
@@ -114,7 +114,7 @@ class History:
     def changes(
         self, benchmark: str = "", *, device: str = "", machine: str = "", ref: str = "", since: When = 0
     ) -> list[Change]:
-        """The commits at which a series changed level, oldest first. The ref is by default the main one."""
+        """Return the commits at which a series changed level, oldest first. The ref is by default the main one."""
         from benchlog.api.commands import checks, stored_runs
 
         return checks.changes(self._workspace, stored_runs.Selection(benchmark, device, machine, ref), since)
@@ -122,7 +122,7 @@ class History:
     def changes_by_commit(
         self, benchmark: str = "", *, device: str = "", machine: str = "", ref: str = "", since: When = 0
     ) -> list[CommitChanges]:
-        """An entry for each commit that changed something, with its state, as on the board's Regressions page."""
+        """Return each commit that changed something, with its state, as on the board's Regressions page."""
         from benchlog.api.commands import checks, stored_runs
 
         return checks.changes_by_commit(self._workspace, stored_runs.Selection(benchmark, device, machine, ref), since)

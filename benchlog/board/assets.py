@@ -29,7 +29,7 @@ def files() -> dict[str, bytes]:
 
 
 def script() -> str:
-    """The modules as one plain script, since a browser loads no module from `file://`.
+    """Return the modules as one plain script, since a browser loads no module from `file://`.
 
     They share one block, in which a top-level name that two of them use is a syntax error.
     """

@@ -122,7 +122,7 @@ def _answer(watcher: Watcher, view: Callable[..., Json], *arguments: str) -> str
 
 
 def judge_ahead(watcher: Watcher) -> None:
-    """Starts on the overview's verdict, while the user is still opening the page."""
+    """Start on the overview's verdict, while the user is still opening the page."""
 
     def work() -> None:
         for ref in json.loads(_answer(watcher, history_views.board)).get("refs", [])[:1]:

@@ -33,7 +33,10 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns 0 if all is fine; 1 for a regression, a failed benchmark or undelivered runs; 2 if it could not."""
+    """Run a command.
+
+    Return 0 if all is fine; 1 for a regression, a failed benchmark or undelivered runs; 2 if it could not.
+    """
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

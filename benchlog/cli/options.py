@@ -36,7 +36,7 @@ def selection(arguments: Namespace) -> Selection:
 
 
 def series(arguments: Namespace) -> dict[str, Any]:
-    """The keywords that `add_series` with a device and a machine gives to `History`."""
+    """Return the keywords that `add_series` with a device and a machine gives to `History`."""
     return {field: getattr(arguments, field) for field in ("benchmark", "device", "machine")}
 
 

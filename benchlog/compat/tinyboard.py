@@ -11,9 +11,7 @@ _CHARTS = {"area": "area", "scatter": "scatter", "bar": "bar", "column": "bar", 
 
 
 def tinyboard_inspector(*_: object, **__: object) -> Callable[[Callable[..., Any]], Any]:
-    """Return `benchlog.inspect` while recording is on, and else a decorator that does nothing, since programs leave it
-    in.
-    """
+    """Return `benchlog.inspect` while recording is on. Else it does nothing, since programs leave it in."""
     return inspect if BENCHMARK_LOG else lambda function: function
 
 

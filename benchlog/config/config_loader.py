@@ -16,18 +16,13 @@ _COUNT = re.compile(r"[0-9]{1,9}")
 
 
 def load(root: Path, env: Mapping[str, str]) -> Config:
-    """The file that BENCHLOG_CONFIG names, else the one in `root`, else the defaults."""
+    """Return the file that BENCHLOG_CONFIG names, else the one in `root`, else the defaults."""
     file = _find(root, env)
     return _checked(*file) if file else Config()
 
 
 def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
-    """Load only what storing a run needs: the machines' aliases, and the rules that fix a warm-up or ask for
-    statistics.
-
-    Every recording program asks for this as it exits, and importing pydantic would add half to that wait. So settings
-    that are plainly right are taken as they stand. Anything else goes through pydantic, which names the fault.
-    """
+    """Load only what storing a run needs: the machines' aliases, and the rules on warm-up and statistics."""
     if (file := _find(root, env)) is None:
         return Config()
     from benchlog.config.yaml_document import Document

@@ -119,7 +119,7 @@ class Config(Section):
         return self.machines.get(detected) or self.machines.get(hardware, hardware) + plus + rest
 
     def about(self, name: str) -> Benchmark:
-        """A benchmark's entry. A variant takes that of its benchmark, and a pattern's gives no title."""
+        """Return a benchmark's entry. A variant takes that of its benchmark, and a pattern's gives no title."""
         if (key := self.entry(name)) is None:
             return Benchmark()
         entry = self.benchmarks[key]
@@ -131,7 +131,7 @@ class Config(Section):
         return [*self.benchmarks, None].index(self.entry(name))
 
     def entry(self, name: str) -> str | None:
-        """The key in `benchmarks` that a name comes under."""
+        """Return the key in `benchmarks` that a name comes under."""
         starts = [name[:at] for at in reversed(range(len(name))) if name[at] == "["]
         own = (candidate for candidate in (name, *starts) if candidate in self.benchmarks)
         return next(own, None) or next((pattern for pattern in self.benchmarks if matches(name, pattern)), None)
@@ -146,7 +146,7 @@ class Config(Section):
         return any(rule.asks_for_statistics for rule in self.rules)
 
     def rule(self, benchmark: str, metric: str, device: str, machine: str) -> Rule:
-        """Every matching rule in one. A later one wins, and accepted commits add up."""
+        """Return every matching rule in one. A later one wins, and accepted commits add up."""
         merged = Rule()
         for rule in self.rules:
             if rule.applies_to(benchmark, metric, device, machine):

@@ -15,7 +15,10 @@ codecs.register_error("benchlog-cp1252", _as_windows_1252)
 
 
 def open_text(file: IO[bytes]) -> "io.TextIOWrapper[IO[bytes]]":
-    """The first four bytes decide, since a statistical detector can take UTF-8 with a stray NUL for UTF-16."""
+    """Open bytes as text.
+
+    The first four bytes decide, since a statistical detector can take UTF-8 with a stray NUL for UTF-16.
+    """
     encoding = detect_encoding(file.read(4))
     file.seek(0)
     return io.TextIOWrapper(file, encoding, "benchlog-cp1252")

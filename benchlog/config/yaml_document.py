@@ -27,7 +27,7 @@ class Document:
         self.data = {} if root is None else self._data(root, ())
 
     def error_at(self, location: Location, problem: str, is_key: bool = False) -> BenchlogError:
-        """An error with the line of the value, or of the nearest value around it that the file has."""
+        """Return an error with the line of the value, or of the nearest value around it that the file has."""
         while location and location not in self._lines:
             location = location[:-1]
         return self._error((self._key_lines if is_key else self._lines).get(location, 1), problem)
@@ -61,7 +61,7 @@ class Document:
         return Null(node.value) if node.tag == "tag:yaml.org,2002:null" else node.value
 
     def _entries(self, node: yaml.Node, depth: int) -> _Entries:
-        """A mapping's own keys, and those that `<<` merges into it."""
+        """Return a mapping's own keys, and those that `<<` merges into it."""
         if not isinstance(node, yaml.MappingNode):
             self._refuse(node, '<< takes lines of "key: value"')
         merged: _Entries = {}

@@ -52,7 +52,7 @@ def dashboards(options: Options = Options()) -> list[Json]:
 
 
 def contents(options: Options = Options()) -> dict[str, str]:
-    """Each file's text by its path."""
+    """Return each file's text by its path."""
     influx = datasource("http://influxdb:8086", "${INFLUXDB_DATABASE}", "Token ${INFLUXDB_TOKEN}")
     provider = {"name": TAG, "folder": TAG, "type": "file", "options": {"path": "/etc/benchlog/dashboards"}}
     provisioning = {

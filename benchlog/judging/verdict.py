@@ -209,9 +209,7 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
 
 
 def _best_sample(case: Case) -> float:
-    """Return the best sample of the latest sitting, so that an earlier night's best step does not pass a commit for
-    good.
-    """
+    """Return the best sample of the latest sitting, so that an earlier night's does not pass a commit for good."""
     metrics = [metric for _, metric in sittings(case.measurements)[-1]]
     spreads = [() if case.is_warmup_cost or not metric.spread else astuple(metric.spread) for metric in metrics]
     figures = [figure for metric, spread in zip(metrics, spreads, strict=True) for figure in (metric.value, *spread)]
@@ -269,7 +267,7 @@ def _with_doubt(result: Result, case: Case, evidence: Measured) -> Result:
 
 
 def _size(result: Result) -> float:
-    """The change as a share of the smaller side, so that a rate and its reciprocal have the same size."""
+    """Return the change as a share of the smaller side, so that a rate and its reciprocal have the same size."""
     if result.change is None:
         return 0.0 if result.baseline is None else float("inf")
     if result.change >= 0:

@@ -38,7 +38,7 @@ def _keys(kind: Any) -> list[str]:
 
 
 def typed(kind: type[T], value: Any) -> T:
-    """The reverse of `plain`. Raises ValueError for what does not fit."""
+    """Do the reverse of `plain`. Raises ValueError for what does not fit."""
     made: T = _typed(kind, value)
     return made
 

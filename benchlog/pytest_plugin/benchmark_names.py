@@ -17,7 +17,10 @@ from benchlog.record.journal import folders
 
 class Names:
     def __init__(self, only: Collection[str]) -> None:
-        """`only` has the names that a side of a pair is asked for. It may know a test by a former name."""
+        """Prepare to name a session's tests.
+
+        `only` has the names that a side of a pair is asked for. It may know a test by a former name.
+        """
         self._only, self._variant = only, os.environ.get("BENCHLOG_VARIANT", "")
         self.renamed: dict[str, str] = json.loads(os.environ.get("BENCHLOG_RENAMED") or "{}")
 

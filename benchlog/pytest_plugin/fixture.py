@@ -43,7 +43,7 @@ class BenchmarkFixture:
         return self._is_used and self._measurement is None
 
     def __call__(self, function_to_benchmark: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Returns the result of the first call, which is not timed."""
+        """Time the function. Return the result of the first call, which is not timed."""
         self._use()
         take_turn()
         started = perf_counter()
@@ -69,7 +69,7 @@ class BenchmarkFixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """Returns the result of the last call."""
+        """Time the function in the rounds that are asked for. Return the result of the last call."""
         if min(rounds, iterations, warmup_rounds + 1) < 1 or (setup and iterations > 1):
             raise ValueError("pedantic needs at least one round and one iteration, and only one iteration with a setup")
         self._use()

@@ -28,7 +28,7 @@ def ignored_options(config: pytest.Config) -> list[str]:
 
 
 def of_test(item: pytest.Item) -> Settings:
-    """The nearest marker outranks the others, and all outrank the command line."""
+    """Return a test's settings. The nearest marker outranks the others, and all outrank the command line."""
     options = vars(item.config.option)
     given: dict[str, Any] = {
         name.partition("_")[2]: value

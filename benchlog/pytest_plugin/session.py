@@ -39,7 +39,10 @@ class Session:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int | None:
-        """What is recorded outside any test goes under BENCHMARK_LOG or "pytest". Workers join by that name."""
+        """Run the session with recording on.
+
+        What is recorded outside any test goes under BENCHMARK_LOG or "pytest". Workers join by that name.
+        """
         recorder.relabel(recorder.label or "pytest")
         recorder.on_new_run = self._on_new_run
         if self._only or TEST_TIME in os.environ:

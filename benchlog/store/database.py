@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.002
 
 @contextmanager
 def open_store(folder: Path | None, wait: float = WAIT_SECONDS) -> Iterator[Store]:
-    """The store in `folder`, which must exist, or an empty one in memory.
+    """Give the store in `folder`, which must exist, or an empty one in memory.
 
     It uses SQLite's rollback journal and not WAL, so that it is one file that a CI cache can carry, a network
     share can lock and a read-only folder can serve.
@@ -32,7 +32,7 @@ def open_store(folder: Path | None, wait: float = WAIT_SECONDS) -> Iterator[Stor
 
 @contextmanager
 def read_only(folder: Path) -> Iterator[Store]:
-    """The store as it is, or an empty one if there is none yet."""
+    """Give the store as it is, or an empty one if there is none yet."""
     path = folder / FILE_NAME
     # Not "mode=ro", which could not undo the transaction of a command that was killed.
     address = f"{path.as_uri()}?mode=rw" if stamp(folder) else ":memory:"
@@ -144,7 +144,7 @@ def let_others_in() -> None:
 
 @contextmanager
 def bulk_write(store: Store) -> Iterator[None]:
-    """Marks a long write, which keeps its transactions short and shuts out readers only while each is committed."""
+    """Mark a long write, which keeps its transactions short and shuts out readers only while each is committed."""
     if (path := path_of(store)) is None:
         yield
         return
@@ -164,7 +164,7 @@ def is_in_bulk_write(folder: Path) -> bool:
 
 
 def patience(folder: Path, seconds: float) -> float:
-    """How long to wait for the store's lock, for a caller that can do without it."""
+    """Return how long to wait for the store's lock, for a caller that can do without it."""
     return min(seconds, _WAIT_FOR_BULK_WRITE) if is_in_bulk_write(folder) else seconds
 
 

@@ -79,7 +79,7 @@ def sent_points(store: Store, run: int) -> dict[TrackKey, int]:
 
 
 def started_together(store: Store) -> Iterator[list[tuple[str, int, int | None]]]:
-    """Each set of a benchmark's runs that began in one millisecond, if one of them waits.
+    """Yield each set of a benchmark's runs that began in one millisecond, if one of them waits.
 
     Each run is its id, its start in nanoseconds, and the timestamp that it was moved to. Those that were sent are
     first, and then they go by id, which every store agrees on.
@@ -146,7 +146,7 @@ def mark_rejected(store: Store, parcel: Parcel, reason: str) -> None:
 
 
 def rejections(store: Store, *, untold: bool = False) -> tuple[int, str]:
-    """How many runs have lines that the server refused, and its reason for the latest."""
+    """Return how many runs have lines that the server refused, and its reason for the latest."""
     where = "NOT rejection_told" if untold else "TRUE"
     count, reason, _ = store.execute(
         f"SELECT count(DISTINCT run), rejection, max(run) FROM {_REJECTED} WHERE {where}"
@@ -176,7 +176,7 @@ def note_server(store: Store) -> None:
 
 
 def has_server(store: Store) -> bool:
-    """Whether a push was ever tried from this store. If not, its runs do not count as waiting for delivery."""
+    """Say whether a push was ever tried from this store. If not, its runs do not count as waiting for delivery."""
     return facts.get(store, "has_server") is not None
 
 

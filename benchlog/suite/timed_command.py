@@ -22,7 +22,10 @@ def time_command(
     output: int | None = None,
     count: bool = False,
 ) -> tuple[Ending, str | None]:
-    """How the last execution ended, which is the first that failed, and the id of the run if it is in the store."""
+    """Time the command.
+
+    Return how its last execution ended, which is the first that failed, and the run's id if it is stored.
+    """
     env = {variable: value for variable, value in os.environ.items() if variable != process_tree.VARIABLE}
     started = launch.of_command(command, folders.working_directory(), env) | {"name": name}
     with counting(count) as counter, interruptible() as interruption:
@@ -55,7 +58,7 @@ def _count(
     interruption: Interruption,
     output: int | None,
 ) -> Ending:
-    """The program's blocks join the run."""
+    """Count the instructions of one execution. The program's blocks join the run."""
     env = env | counter.env
     env[process_tree.VARIABLE] = recording.tree.variable(name, env)
     ending = execute(counter.start(command), env, interruption, output=output)

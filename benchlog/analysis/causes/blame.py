@@ -74,7 +74,7 @@ class Blame:
         self.items = self._with_overhead_moved(self._items())
 
     def suspects(self) -> list[Suspect]:
-        """The likeliest first."""
+        """List the functions that may have caused the difference, the likeliest first."""
         nodes, smallest = self._graph.nodes, _NEGLIGIBLE * sum(map(abs, self.items.values()))
         items = {item: cost for item, cost in self.items.items() if abs(cost) > smallest}
         claims: dict[int, dict[Item, float]] = defaultdict(dict)
@@ -144,7 +144,7 @@ class Blame:
         return change if abs(change) > smallest * min(before, before + change) else 0.0
 
     def _share_from_caller(self, edge: Edge) -> float:
-        """How much of the change in a call's count follows from the change in its caller's."""
+        """Return how much of the change in a call's count follows from the change in its caller's."""
         old, new = self._graph.edges[edge]
         before, after = self.calls[edge[0]]
         if before == after or old.count == new.count:
@@ -156,14 +156,14 @@ class Blame:
         return min(max(rate * (after - before) / (new.count - old.count), 0), 1)
 
     def _sources_of_calls(self, node: int) -> list[tuple[Edge, float]]:
-        """The edges into a node whose counts moved as its own did, each with its share of that."""
+        """Return the edges into a node whose counts moved as its own did, each with its share of that."""
         before, after = self.calls[node]
         direction = 1 if after > before else -1
         moves = {edge: direction * _added_count(*self._graph.edges[edge]) for edge in self._callers[node]}
         return _shares({edge: move for edge, move in moves.items() if edge[0] != node and move > 0} or moves)
 
     def _claims(self, items: Mapping[Item, float]) -> Iterator[tuple[int, Item, float, float]]:
-        """Each node that can be blamed for an item, with how much of it, and the weight of that in its rank."""
+        """Yield each node that can be blamed for an item, with how much of it, and the weight of that in its rank."""
         nodes = self._graph.nodes
         gained: dict[int, float] = defaultdict(float)
         net: dict[int, float] = defaultdict(float)
@@ -190,7 +190,7 @@ class Blame:
         return caller if item.is_from_count or not self._graph.nodes[callee].can_be_named else callee
 
     def _nearest(self, start: int, is_target: Callable[[Node], bool]) -> dict[int, float]:
-        """The first targets on the ways up from a node, each with its share. The ways that grew count most."""
+        """Return the first targets on the ways up from a node, each with its share. The ways that grew count most."""
         reached: dict[int, float] = defaultdict(float)
         level = {start: 1.0}
         for _ in range(_MOST_LEVELS):

@@ -125,7 +125,7 @@ def _stacks(profile: Profile, nodes: Sequence[int], smallest_share: float) -> di
 
 
 def _frames(nodes: Sequence[Node], old: dict[Stack, float], new: dict[Stack, float], speed: float) -> Iterator[Frame]:
-    """The stacks of `after`, as shares of the step `before`."""
+    """Yield the stacks of `after`, as shares of the step `before`."""
     whole = old.get((ROOT,), 0.0)
     for stack, cost in new.items() if whole else ():
         node = nodes[stack[-1]]
@@ -134,7 +134,7 @@ def _frames(nodes: Sequence[Node], old: dict[Stack, float], new: dict[Stack, flo
 
 
 def callers_of(graph: Graph) -> dict[int, list[Edge]]:
-    """The edges into each node."""
+    """Return the edges into each node."""
     edges: dict[int, list[Edge]] = defaultdict(list)
     for edge in graph.edges:
         edges[edge[1]].append(edge)

@@ -33,7 +33,7 @@ class _Side:
 
 
 def kernel_changes(before: KernelTable, after: KernelTable) -> list[KernelChange]:
-    """The one that added most time first."""
+    """List the kernels that differ between two tables, the one that added most time first."""
     # A table of an earlier release does not say what is in its graphs, and then neither side's are opened.
     can_open = all(table.graphed or not any(row.kind == "graph" for row in table.kernels) for table in (before, after))
     old_side, new_side = (_Side(table, _rows(table, can_open)) for table in (before, after))

@@ -33,7 +33,7 @@ _RESIZED_FACTOR = 1.1  # Optimisations alone shift the count of FLOPs a little.
 
 
 def event_of(metric: Metric, run: Run) -> str | None:
-    """The timed event behind a metric.
+    """Return the timed event behind a metric.
 
     A figure that the program logs itself, such as tokenize_rate, is taken to be of the event that it is named after,
     and else of the steps.
@@ -133,7 +133,7 @@ def explain_count(event: str, before: Sequence[Run], after: Sequence[Run]) -> Ex
 
 
 def whole_of(event: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
-    """The figure that a profile of the event breaks down, before and after."""
+    """Return the figure that a profile of the event breaks down, before and after."""
     return _values(event, "instructions", before, after) or _values(event, "wall", before, after)
 
 
@@ -199,7 +199,7 @@ def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear
 
 
 def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear: bool | None) -> bool:
-    """Whether a part of a phase moved by enough to be named. Each pair is before and after."""
+    """Say whether a part of a phase moved by enough to be named. Each pair is before and after."""
     added, total = part[1] - part[0], whole[1] - whole[0]
     if max(part) > BUSY_MACHINE_FACTOR * min(part) and abs(added) > MIN_OWN_CHANGE / 2 * whole[0]:
         return True
@@ -209,7 +209,7 @@ def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear:
 
 
 def _is_own_doing(event: str, before: Sequence[Run], after: Sequence[Run], python: tuple[float, float]) -> bool:
-    """Whether the program, and not a busy machine, added Python time.
+    """Say whether the program, and not a busy machine, added Python time.
 
     A busy machine either stalls the kernels along with Python, or lets some steps through untouched.
     """

@@ -11,7 +11,7 @@ _ALWAYS_RECORDED = ("python", "benchlog", "pypy", "free-threading", "numpy", "to
 
 
 def differences(before: Run, after: Run) -> Iterator[Difference]:
-    """An empty side was not set."""
+    """Yield what two runs ran with that is not the same. An empty side was not set."""
     if before.machine != after.machine:
         yield Difference("machine", "machine", before.machine, after.machine)
     if before.device != after.device:

@@ -46,24 +46,24 @@ class Baseline:
     """How far above the level two or more commits have been. One slow run up to there may be another such spike."""
 
     def error(self, runs: int) -> float:
-        """The standard deviation of the distance from the level, itself an estimate, to the median of so many runs."""
+        """Return the standard deviation of the distance from the estimated level to the median of so many runs."""
         return self.sigma * math.sqrt(rerun_variance(runs) + 1 / self.weight)
 
     def margin(self, runs: int, p_value: float) -> float:
-        """The distance that noise alone exceeds, in one direction, with that probability."""
+        """Return the distance that noise alone exceeds, in one direction, with that probability."""
         return upper_quantile(p_value, self.freedom) * self.error(runs)
 
     def moved_to(self, commits: Sequence[float]) -> "Baseline":
-        """The same noise around the level of these commits."""
+        """Return the same noise around the level of these commits."""
         return replace(self, level=median(commits), commits=len(commits), weight=len(commits))
 
     def moved_to_runs(self, runs: Sequence[float]) -> "Baseline":
-        """The same noise around the runs of one commit."""
+        """Return the same noise around the runs of one commit."""
         return replace(self, level=median(runs), commits=1, weight=1 / rerun_variance(len(runs)))
 
 
 def rerun_variance(runs: int) -> float:
-    """The variance of the median of a commit's runs, in units of one run's variance."""
+    """Return the variance of the median of a commit's runs, in units of one run's variance."""
     # The median of one or two values is their mean. Of more, it varies about pi / 2 times as much as the mean.
     independent = (1 if runs <= 2 else math.pi / 2) / runs
     return RERUN_SHARED_VARIANCE + (1 - RERUN_SHARED_VARIANCE) * min(independent, 1 / min(runs, 2))
@@ -104,7 +104,7 @@ def estimate(commits: Sequence[Sequence[float]]) -> Baseline:
 
 
 def estimate_from_reruns(*sides: Sequence[float]) -> Baseline | None:
-    """The noise that the runs of each side show, for where there is no history. None if they are too few."""
+    """Return the noise that the runs of each side show, for where there is no history. None if they are too few."""
     freedom = sum(map(len, sides)) - len(sides)
     if freedom < 2:
         return None
@@ -117,7 +117,7 @@ def _less(costs: Sequence[float], centre: float) -> list[float]:
 
 
 def _largest_noise(residuals: list[float]) -> float:
-    """The largest distance from the level that is not a spike.
+    """Return the largest distance from the level that is not a spike.
 
     As in Rosner's generalised ESD test, it tries the largest number of spikes first, so that they cannot mask each
     other. Values that are far but neither rare nor gross are a second mode of the noise, and stay.
@@ -139,7 +139,7 @@ def _root_mean_square(sizes: Sequence[float]) -> float:
 
 
 def _variance_between_reruns(commits: Sequence[Sequence[float]]) -> float:
-    """The variance of one run that the medians of re-run commits no longer show."""
+    """Return the variance of one run that the medians of re-run commits no longer show."""
     if max(map(len, commits)) == 1:
         return 0.0
     variances = [

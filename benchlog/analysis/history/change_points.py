@@ -57,7 +57,9 @@ def _count(commits: _Commits) -> int:
 
 
 def find_recent_change(key: SeriesKey, points: Sequence[Point], criteria: Criteria, since_run: str) -> Change | None:
-    """One that is too recent for `find_changes`: each of the last two or three commits fails or improves alone.
+    """Find a change in the last few commits.
+
+    One that is too recent for `find_changes`: each of the last two or three commits fails or improves alone.
 
     `since_run` is the id of the first run after the last change that is known, if there is one.
     """
@@ -79,7 +81,7 @@ def find_recent_change(key: SeriesKey, points: Sequence[Point], criteria: Criter
 
 
 def _of_counts(key: SeriesKey, commits: _Commits, min_change: float | None) -> Iterator[Change]:
-    """Every commit that `check` would not call unchanged."""
+    """Yield every commit that `check` would not call unchanged."""
     for old, new in pairwise(commits):
         before, after = values([old, new])
         if judge_count(before, after, min_change).verdict != "unchanged":

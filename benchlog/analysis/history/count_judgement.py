@@ -34,6 +34,9 @@ def judge_count(before: Sequence[float], after: Sequence[float], min_change: flo
 
 
 def _threshold(before: Sequence[float], after: Sequence[float], min_change: float | None) -> float:
-    """A program that does other work each time shows that in its re-runs, and a change must then be beyond them."""
+    """Return the smallest change in a count that matters.
+
+    A program that does other work each time shows that in its re-runs, and a change must then be beyond them.
+    """
     spreads = (relative(max(runs), min(runs)) or 0.0 for runs in (before, after))
     return max(COUNT_MIN_CHANGE if min_change is None else min_change, *spreads)

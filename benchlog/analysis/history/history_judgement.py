@@ -131,7 +131,7 @@ def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: C
 def judge_sides(
     before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]], criteria: Criteria
 ) -> Judgement:
-    """The same test, for runs `before` that are at no known level. The history gives only the noise."""
+    """Make the same test, for runs `before` that are at no known level. The history gives only the noise."""
     scale = criteria.scale(before)
     if (noise := _noise(scale, before, after, history)) is None:
         return _without_verdict(before, after, 1)
@@ -141,7 +141,7 @@ def judge_sides(
 def ratio_interval(
     before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]]
 ) -> tuple[float, float] | None:
-    """The confidence interval of after / before, or None if the noise between runs is unknown."""
+    """Return the confidence interval of after / before, or None if the noise between runs is unknown."""
     scale = Scale(middle(before), is_logarithmic=True, worse_sign=1)
     if min(*before, *after) <= 0 or (noise := _noise(scale, before, after, history)) is None:
         return None
@@ -223,7 +223,7 @@ def _test(
 
 
 def _present_level(history: Sequence[Sequence[float]], cost: float, p_value: float) -> Baseline:
-    """The baseline, allowing for a change of level that is too recent for `find_steps` to see.
+    """Return the baseline, allowing for a change of level that is too recent for `find_steps` to see.
 
     Say that the last three commits were slow. If this commit is slow too, they are the new baseline. If it is fast
     again, they were a spike.

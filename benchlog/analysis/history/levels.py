@@ -41,7 +41,7 @@ _TRIMMED_RMS = 0.73 * math.sqrt(2)  # Of the smallest 85% of the differences of 
 
 
 def find_steps(costs: Sequence[float], min_step: float = 0.0) -> list[int]:
-    """The index of the first commit at each new level. Levels that are closer than `min_step` are one."""
+    """Return the index of the first commit at each new level. Levels that are closer than `min_step` are one."""
     if len(costs) < 2 * SHORTEST_LEVEL or min(costs) == max(costs):
         return []
     sigma = robust_noise(costs)
@@ -79,7 +79,7 @@ def _is_plainly_one_level(costs: Sequence[float], sigma: float) -> bool:
 
 
 def _clipped(values: Sequence[float], reach: float) -> list[float]:
-    """Each value, brought to within `reach` of the median of its neighbours."""
+    """Return each value, brought to within `reach` of the median of its neighbours."""
     middles = [
         sorted(values[at : at + _MEDIAN_WINDOW])[_MEDIAN_WINDOW // 2] for at in range(len(values) - _MEDIAN_WINDOW + 1)
     ]
@@ -155,7 +155,7 @@ def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
 
     @functools.cache
     def fit(start: int, end: int) -> tuple[float, float]:
-        """How badly one level fits a stretch, and the stretch's share of the lag-1 correlation.
+        """Return how badly one level fits a stretch, and the stretch's share of the lag-1 correlation.
 
         Each stretch has a variance of its own, drawn toward the whole's, as real series have calm and rough periods.
         """

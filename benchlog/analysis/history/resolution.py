@@ -23,7 +23,10 @@ def effective_min_change(
     default: float = DEFAULT_MIN_CHANGE,
     is_command: bool = False,
 ) -> float:
-    """The share of `level` up to which nothing has happened. `chosen` is the team's `min_change`, if it has one."""
+    """Return the share of `level` up to which nothing has happened.
+
+    `chosen` is the team's `min_change`, if it has one.
+    """
     shares = [_ROUNDING, _last_digit(values, level) if unit == "s" else 0]
     if chosen is not None:
         shares.append(chosen)
@@ -40,7 +43,10 @@ def is_count(values: Sequence[float], unit: str) -> bool:
 
 
 def _last_digit(values: Sequence[float], level: float) -> float:
-    """A timer that reads 212 ms and then 213 ms may only have rounded the other way, so it takes two ticks."""
+    """Return the smallest step that the values' rounding lets one trust.
+
+    A timer that reads 212 ms and then 213 ms may only have rounded the other way, so it takes two ticks.
+    """
     for tick in _TIMER_TICKS:
         if all(abs(math.remainder(value, tick)) < tick * 1e-6 for value in values):
             # Below ten ticks, one tick is over 10%: too much to ignore, and 1 ms is more likely exact than rounded.

@@ -14,7 +14,7 @@ _Code = tuple[str, bool]
 
 
 def scores(all_series: Iterable[Sequence[Point]], order: CommitOrder, names: Sequence[str] = ()) -> list[Score]:
-    """A chained geometric mean, in which higher is faster.
+    """Return a chained geometric mean, in which higher is faster.
 
     At each commit it moves by the mean of how each series has moved since its own last value. So one that joins, fails
     or leaves moves nothing, and one that comes back brings only its own change. `names` are those of the series.

@@ -86,6 +86,6 @@ def is_plainly_usual(own: Track, present: Track, effects: Track) -> bool:
 
 
 def is_quieter(own: Track, effects: Track) -> bool:
-    """Whether the series moves less from job to job once the effects are taken out."""
+    """Say whether the series moves less from job to job once the effects are taken out."""
     gap = mismatch(moves(own), moves({job: effects[job] for job in own if job in effects}))
     return gap is not None and gap < fmean(map(abs, moves(own).sizes))

@@ -112,7 +112,10 @@ def _interval(differences: Sequence[float], means: Sequence[float], p_value: flo
 
 @functools.cache
 def critical_sign_count(pairs: int, p_value: float) -> int | None:
-    """The most pairs that may go the other way, with chance at or below that probability. None if they are too few."""
+    """Return the most pairs that may go the other way, with chance at or below that probability.
+
+    None if they are too few.
+    """
     ways = (math.comb(pairs, count) for count in range(pairs + 1))
     unlikely_counts = sum(total / 2**pairs <= p_value for total in accumulate(ways))
     return unlikely_counts - 1 if unlikely_counts else None
@@ -120,7 +123,10 @@ def critical_sign_count(pairs: int, p_value: float) -> int | None:
 
 @functools.cache
 def critical_rank_sum(pairs: int, p_value: float) -> int | None:
-    """The largest sum of ranks that chance stays at or below with that probability. None if the pairs are too few."""
+    """Return the largest sum of ranks that chance stays at or below with that probability.
+
+    None if the pairs are too few.
+    """
     ways = [1] + [0] * (pairs * (pairs + 1) // 2)  # For each sum, how many sets of ranks add up to it.
     for rank in range(1, pairs + 1):
         ways = ways[:rank] + [without + with_rank for without, with_rank in zip(ways[rank:], ways, strict=False)]

@@ -10,7 +10,10 @@ _GUIDE, _MARGIN, _PIECE = 50_000, 600, 4096  # A share of the guide is off by at
 
 
 def quantiles(samples: Sequence[float], shares: Sequence[float]) -> list[float]:
-    """Each lies between the two samples around its share of the way, as numpy's does by default."""
+    """Return the samples' quantiles.
+
+    Each lies between the two samples around its share of the way, as numpy's does by default.
+    """
     places = [divmod((len(samples) - 1) * share, 1) for share in shares]
     ranks = sorted({int(index) + extra for index, part in places for extra in range(1 + bool(part))})
     found = (_by_brackets(samples, ranks) if len(samples) > _MOST_SORTED else None) or sorted(samples)

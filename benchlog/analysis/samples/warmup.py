@@ -24,7 +24,7 @@ _MEDIAN_ERROR = 1.25  # The standard error of a median is sqrt(pi / 2) times tha
 
 
 def summarize(raw: RawMetric) -> Metric:
-    """The metric that the samples make, less the samples themselves. A fixed warm-up leaves at least one."""
+    """Return the metric that the samples make, less the samples themselves. A fixed warm-up leaves at least one."""
     samples, unit, better, warmup = raw.samples, raw.unit, raw.better, raw.warmup
     if raw.name in SUMMED:
         return Metric(raw.name, math.fsum(samples), unit, better, len(samples), method=method_of_total(len(samples)))
@@ -49,7 +49,7 @@ def summarize(raw: RawMetric) -> Metric:
 
 
 def find_warmup(samples: Sequence[float], better: Better) -> int:
-    """How many leading samples are worse than the band in which the later half lies."""
+    """Return how many leading samples are worse than the band in which the later half lies."""
     sign = 1 if better == "lower" else -1
     later = _thinned(samples[-max(len(samples) // 2, 1) :])
     if len(later) >= _MIN_FOR_NOISE:

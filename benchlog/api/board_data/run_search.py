@@ -24,7 +24,7 @@ class Finder:
     """
 
     def __init__(self, store: Store, config: Config, names: Callable[[str], Sequence[str]]) -> None:
-        """`names` gives the values that a column has."""
+        """Prepare to search the store. `names` gives the values that a column has."""
         self._store, self._config, self._names = store, config, names
 
     def search(self, text: str, start: int, most: int) -> list[Entry]:

@@ -70,18 +70,18 @@ class Browser:
         return lineage.has_runs(self._sources, ref)
 
     def refs(self, most: int) -> list[str]:
-        """The most recently committed to first."""
+        """List the refs that have runs, the most recently committed to first."""
         return listings.refs(self._store, most)
 
     def order(self, ref: str) -> CommitOrder:
         return lineage.whole_ref(self._sources, ref).order
 
     def commits(self, ref: str, most: int) -> list[str]:
-        """The last ones that have results, oldest first."""
+        """List the last commits that have results, oldest first."""
         return series_history.recent_commits(self._store, lineage.whole_ref(self._sources, ref), most)
 
     def names(self, column: str) -> list[str]:
-        """The values of `benchmark`, `device`, `machine`, `ref` or `status` in all the store's runs."""
+        """Return the values of `benchmark`, `device`, `machine`, `ref` or `status` in all the store's runs."""
         return self.memo.get(("names", column), lambda: catalogue.names(self._store, column))
 
     def count(self) -> int:
@@ -94,7 +94,7 @@ class Browser:
         return listings.benchmarks(self._store, lineage.whole_ref(self._sources, ref))
 
     def places(self, ref: str, benchmark: str) -> list[tuple[str, str]]:
-        """Each device and machine that a benchmark has run on."""
+        """Return each device and machine that a benchmark has run on."""
         return listings.places(self._store, benchmark, lineage.whole_ref(self._sources, ref))
 
     def metrics(self, ref: str, benchmark: str, runs: int) -> list[str]:
@@ -109,7 +109,7 @@ class Browser:
         return series_history.last_started(self._store)
 
     def newest(self, ref: str) -> Run | None:
-        """The last run of the ref's last commit."""
+        """Return the last run of the ref's last commit."""
         return series_history.newest(self._store, lineage.whole_ref(self._sources, ref))
 
     def knows_commit(self, commit: str) -> bool:
@@ -150,7 +150,7 @@ class Browser:
         return ids
 
     def previous(self, run: Run) -> str | None:
-        """The id of the `ok` run before this one in its series."""
+        """Return the id of the `ok` run before this one in its series."""
         place, span = (run.device, run.machine), lineage.whole_ref(self._sources, run.ref)
 
         def previous_ids() -> dict[str, str]:
@@ -209,19 +209,19 @@ class Browser:
         return tails.samples_of_both(self._sources, ids, metric, only_if_tails_differ=only_if_tails_differ)
 
     def side(self, name: str) -> list[Run]:
-        """The runs that a comparison takes for a commit, a ref or a run's id."""
+        """Return the runs that a comparison takes for a commit, a ref or a run's id."""
         return comparison.side(self._sources, name, Selection())
 
     def compare(self, before: str, after: str) -> Comparison:
         return comparison.compare(self._sources, before, after, Selection())
 
     def scores(self, ref: str) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
-        """Each machine's scores, and each variant's speed against its baseline."""
+        """Return each machine's scores, and each variant's speed against its baseline."""
         return suite_scores.scores_and_speed_ups(self._sources, ref, suite_scores.main_series(self._sources, ref))
 
 
 @contextmanager
 def browse(workspace: Workspace) -> Iterator[Browser]:
-    """The store as it is once the waiting journals have been taken in."""
+    """Give the store as it is once the waiting journals have been taken in."""
     with workspace.reading() as store:
         yield Browser(workspace.sources(store))

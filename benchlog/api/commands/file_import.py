@@ -47,7 +47,7 @@ def import_paths(
     progress: Callable[[str], None],
     instead_of_storing: Callable[[NewRun], None] | None = None,
 ) -> Iterator[tuple[str, list[Imported | Refused]]]:
-    """Each path, which may be a folder, with what became of its files. A file with a fault adds nothing."""
+    """Yield each path, which may be a folder, with what became of its files. A file with a fault adds nothing."""
     given = _completed(workspace, given)
     with workspace.reading() if instead_of_storing else workspace.writing() as store:
         for path in paths:
@@ -110,7 +110,7 @@ def _import(
 
 
 def _shown(runs: Iterator[NewRun], show: Callable[[NewRun], None]) -> int:
-    """Returns how many there are. Several in a row may be parts of one run."""
+    """Pass the runs on to be shown, and return how many there are. Several in a row may be parts of one run."""
     count = 0
     for _, parts in groupby(runs, lambda run: run.id):
         count += 1

@@ -37,7 +37,7 @@ def stream(
 
 
 def exported(workspace: Workspace, selection: Selection, since: When, samples: bool) -> Iterator[str]:
-    """The export's text, in pieces."""
+    """Yield the export's text, in pieces."""
     with workspace.reading() as store:
         yield from map(
             export.text, run_reader.find_in_bulk(store, selection, since=moment(since), with_samples=samples)
@@ -51,7 +51,7 @@ def latest(workspace: Workspace, selection: Selection, last: int, samples: bool)
 
 
 def frame(runs: Iterable[Run]) -> Any:
-    """A pandas DataFrame with a row for each line of the export, and its times as datetimes."""
+    """Return a pandas DataFrame with a row for each line of the export, and its times as datetimes."""
     try:
         import pandas
     except ImportError:
@@ -73,7 +73,7 @@ def prune(
     force: bool,
     dry_run: bool,
 ) -> Pruned:
-    """Runs that InfluxDB has yet to take stay, unless `force`."""
+    """Remove old runs, or only their samples. Runs that InfluxDB has yet to take stay, unless `force`."""
     from benchlog.api.commands import push_and_pull  # It brings the network's modules, which a listing does without.
 
     with workspace.writing() as store:

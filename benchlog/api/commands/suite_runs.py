@@ -53,7 +53,7 @@ def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
 
 
 def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Report, int]:
-    """Gives the report, and the number of the signal that interrupted the suite, or 0."""
+    """Run the suite. Return the report, and the number of the signal that interrupted it, or 0."""
     if suite.is_counted:
         instruction_counts.tool()  # A machine that cannot count says so before any set-up.
     with stage_runner.exclusive(workspace):
@@ -139,7 +139,10 @@ def time_command(
     count: bool,
     say: Progress,
 ) -> tuple[int, Run | None]:
-    """Gives the command's exit status and its run. Whatever goes wrong here is said, and leaves that status alone."""
+    """Time a command.
+
+    Return its exit status and its run. Whatever goes wrong here is said, and leaves that status alone.
+    """
     ending, id = timed_command.time_command(workspace, name, command, warmup, repeats, output, count)
     if ending.cpu is None:
         say(f"{command[0]}: {ending.note}.")

@@ -51,7 +51,7 @@ def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
 
 
 def index(browser: Browser, keys: Sequence[int]) -> tuple[list[str], list[Answer]]:
-    """The first word of each part, and the parts. Each word is followed by the numbers of its sheets."""
+    """Return the first word of each part, and the parts. Each word is followed by the numbers of its sheets."""
     sheets = {key: place // SHEET_RUNS for place, key in enumerate(reversed(keys))}
     # Python and JavaScript agree on the order of ASCII.
     words = ((word, sheets[key]) for word, key in browser.finder.identifiers() if key in sheets and word.isascii())

@@ -25,7 +25,7 @@ class Pool:
         self._executor = executor
 
     def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
-        """Starts `work(browser, *call)` for each call at once, and gives the results in order."""
+        """Start `work(browser, *call)` for each call at once, and give the results in order."""
         return self._executor.map(partial(_work, work), calls)
 
 

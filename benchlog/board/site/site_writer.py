@@ -138,7 +138,10 @@ def _put_verdicts(browser: Browser, files: DataFiles, checks: list[Json]) -> Non
 def _put_catalogue(
     files: DataFiles, runs: int, index: tuple[list[str], list[Answer]], sheets: Iterable[site_catalogue.Sheet]
 ) -> tuple[set[str], list[str]]:
-    """Returns the ids and commits of the runs that have details, and the ids of those on no chart, newest first."""
+    """Write the list of runs.
+
+    Return the ids and commits of those with details, and the ids of those on no chart, newest first.
+    """
     firsts, parts = index
     files.make_room("index", len(parts))
     files.put(*parts)
@@ -206,7 +209,10 @@ def _put_benchmarks(
     pages: Iterable[_Benchmark],
     detailed: set[str],
 ) -> tuple[set[str], list[tuple[str, str]]]:
-    """Returns the runs whose details are kept, and the pairs of runs whose details may explain a difference."""
+    """Write each benchmark's page.
+
+    Return the runs whose details are kept, and the pairs of runs whose details may explain a difference.
+    """
     for view, each_file in (("benchmark", 1), ("card", 4), ("levels", 4)):
         files.make_room(view, len(cards), each_file)
     kept: set[str] = set()

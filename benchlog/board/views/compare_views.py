@@ -36,7 +36,7 @@ def compare(browser: Browser, before: str, after: str) -> Json:
 
 
 def baseline(browser: Browser, commit: str, benchmark: str) -> Json:
-    """A benchmark's verdicts at a commit, each against the baseline that `check` took for it."""
+    """Return a benchmark's verdicts at a commit, each against the baseline that `check` took for it."""
     check = browser.check(commit)
     own = [result for result in check.results if result.benchmark == benchmark] if check else []
     results = [result for result in own if result.against and None not in (result.value, result.baseline)]
@@ -58,7 +58,7 @@ def _judged(result: Result) -> Json:
 
 
 def levels(browser: Browser, ref: str, id: str, metric: str) -> Json:
-    """A change of level, by the first run at the new level."""
+    """Return a change of level, by the first run at the new level."""
     after = browser.bare_run(id)
     changes = (change for change in browser.changes(ref, after.benchmark) if (change.id, change.metric) == (id, metric))
     if (change := next(changes, None)) is None:
@@ -92,9 +92,7 @@ def _explanations(explained: Iterable[tuple[OfSeries, Explanation | None]]) -> l
 
 
 def comparisons(browser: Browser) -> Json:
-    """List the pairs worth a look: the main ref's last commits, each against the one before, and each other ref against
-    it.
-    """
+    """List the pairs worth a look: neighbours among the main ref's last commits, and each other ref against it."""
     main = browser.main_ref()
     commits = browser.commits(main, 11)[::-1]
     pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]

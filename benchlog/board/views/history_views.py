@@ -22,7 +22,7 @@ _of_point = attrgetter(*_POINT)
 
 
 def board(browser: Browser) -> Json:
-    """What every page needs."""
+    """Return what every page needs."""
     refs, main, last = browser.refs(_MOST_REFS), browser.main_ref(), browser.last_started()
     if browser.has_ref(main):
         refs = [main, *(ref for ref in refs if ref != main)]
@@ -60,7 +60,7 @@ def scores(browser: Browser, ref: str) -> Json:
 
 
 def card(browser: Browser, ref: str, name: str) -> Json:
-    """A benchmark's chart of its main metric, or of another if only that one regressed at the last commit."""
+    """Return a benchmark's chart of its main metric, or of another if only that one regressed at the last commit."""
     if not (metrics := browser.metrics(ref, name, CARD_RUNS)):
         return {"chart": None}
     chart = _chart(browser, ref, name, _regressed_first(browser, ref, name, metrics)[0], CARD_RUNS)
@@ -102,7 +102,10 @@ def _regressed_first(browser: Browser, ref: str, name: str, metrics: list[str]) 
 
 
 def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Json:
-    """The lines share slots along the x axis: one for each commit, and one more for each time that it was re-run."""
+    """Return a metric's chart.
+
+    Its lines share slots along the x axis: one for each commit, and one more for each time that it was re-run.
+    """
     keys = [SeriesKey(name, metric, *place) for place in browser.places(ref, name)]
     series = {key: browser.series(ref, key, most) for key in keys}
     ordered = browser.order(ref).sorted(point for points in series.values() for point in points)

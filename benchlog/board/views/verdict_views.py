@@ -23,7 +23,7 @@ def of_check(check: Check) -> Json:
 
 
 def of_benchmark(check: Check, name: str) -> Json | None:
-    """The part of a check that is about one benchmark, if any is."""
+    """Return the part of a check that is about one benchmark, if any is."""
     if not (results := [result for result in check.results if result.benchmark == name]):
         return None
     return _verdicts(replace(check, results=results), _silent_machines(check)) | {"notes": []}

@@ -76,7 +76,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _tell(name: str, files: list[Imported | Refused], arguments: Namespace) -> None:
-    """Each refusal, and then one line for a whole folder."""
+    """Print each refusal, and then one line for a whole folder."""
     for file in files:
         if isinstance(file, Refused):
             say(file.error)

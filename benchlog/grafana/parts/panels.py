@@ -72,7 +72,7 @@ def repeated(panel_json: Json, variable: str, per_row: int) -> Json:
 
 
 def dashboard(name: str, description: str, variables: list[Json], panels: list[Json], since: str = "5y") -> Json:
-    """The panels flow from left to right. A repeated one has its rows to itself."""
+    """Make a dashboard. The panels flow from left to right. A repeated one has its rows to itself."""
     x = y = height = 0
     placed = []
     for number, panel_json in enumerate(panels, 1):

@@ -15,7 +15,7 @@ _ON_NEW_TIME_RANGE = 2
 def tag(
     key: str, *, given: tuple[str, ...] = (), default: str = "", name: str = "", label: str = "", source: str = SUMMARY
 ) -> Json:
-    """One value of a tag, among the rows that match the variables `given`. Without `default`, the first."""
+    """Make a picker of a tag, among the rows that match the variables `given`. Its `default` is else the first."""
     where = " AND ".join(["$timeFilter", *chosen(*given)])
     influxql = f'SHOW TAG VALUES FROM "{source}" WITH KEY = "{key}" WHERE {where}'
     return _query(name or key, influxql, label) | {"sort": 7, "current": _current(default)}
@@ -46,13 +46,13 @@ def tags(
 
 
 def field(key: str, *, given: tuple[str, ...], newest: int, label: str = "") -> Json:
-    """The newest values of a field, the newest first."""
+    """Make a picker of the newest values of a field, the newest first."""
     influxql = select(f'"{key}"', *chosen(*given), newest=newest)
     return _query(key, influxql, label) | {"sort": 0, "current": _current("")}
 
 
 def hidden(key: str, *, given: tuple[str, ...], pattern: str) -> Json:
-    """The newest value of a field, if it fits a pattern that makes it safe to paste into a query or JSON."""
+    """Make a variable of a field's newest value, if a pattern shows that it is safe in a query or JSON."""
     return field(key, given=given, newest=1) | {"hide": 2, "regex": f"/^{pattern}$/", "skipUrlSync": True}
 
 

@@ -19,7 +19,7 @@ def named(name: str, **properties: object) -> Json:
 
 
 def text() -> Json:
-    """Keeps an all-digit commit from being rounded as a number."""
+    """Show a field as text, so that an all-digit commit is not rounded as a number."""
     return style("byType", "string", {"unit": "string"})
 
 

@@ -56,7 +56,10 @@ def relative_change(name: str, new: str, old: str) -> list[Json]:
 
 
 def previous_and_first(field: str) -> list[Json]:
-    """Adds `previous` and `first`. Grafana cannot look up another row, but both follow from running sums."""
+    """Return the steps that add `previous` and `first`.
+
+    Grafana cannot look up another row, but both follow from running sums.
+    """
     pair = {
         "field": field,
         "reducer": "mean",
@@ -75,7 +78,7 @@ def previous_and_first(field: str) -> list[Json]:
 
 
 def number_or_row(name: str, field: str) -> list[Json]:
-    """The field where it has a value, and else the row's number from 1."""
+    """Return the field where it has a value, and else the row's number from 1."""
     return [
         _field("index", "index"),
         calculate("row", "index", "+", 1),

@@ -9,7 +9,7 @@ from benchlog.grafana.remote.grafana_api import Grafana
 
 
 def annotate(grafana: Grafana, benchmark: str, time: float, text: str, identity: str) -> bool:
-    """Whether the annotation was new. A tag made from `identity` finds it again."""
+    """Add the annotation, and say whether it was new. A tag made from `identity` finds it again."""
     identity_tag = f"{TAG}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     api = grafana.api.annotations
     if grafana.call("list annotations", partial(api.find_annotations, tags=[identity_tag])):

@@ -77,7 +77,10 @@ class _Admission:
         return self._placed(entry, "") if isinstance(entry, Reading) else entry
 
     def _completed(self, reading: Reading) -> Reading | NewRun:
-        """A run that the store already has comes back as it is there, perhaps under another name."""
+        """Fill in what the reading lacks.
+
+        A run that the store already has comes back as it is there, perhaps under another name.
+        """
         first = self.completer.run(reading.first_form, is_next_row=False) if reading.first_form else None
         run = self.completer.run(reading.run)
         may_have_moved = first or reading.setting or reading.other_names or reading.in_history

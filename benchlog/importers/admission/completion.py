@@ -109,7 +109,7 @@ def _id_of_altered_run(old_id: str, given: Given) -> str:
 
 
 def _file_time(source: Source, row: int) -> float:
-    """The time at which the file was written, plus a microsecond for each row to keep their order."""
+    """Return the time at which the file was written, plus a microsecond for each row to keep their order."""
     return round(source.modified + row / 1e6, 6)
 
 

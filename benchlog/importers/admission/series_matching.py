@@ -31,10 +31,10 @@ class Stored(Protocol):
     def benchmarks(self) -> Sequence[str]: ...
 
     def places(self, benchmark: str) -> Sequence[tuple[str, str]]:
-        """Its devices and machines, the one with the latest run first."""
+        """List a benchmark's devices and machines, the one with the latest run first."""
 
     def recent(self, benchmark: str, device: str, machine: str) -> Sequence[Run]:
-        """The last few runs, newest first."""
+        """Return the last few runs, newest first."""
 
 
 class _Home(NamedTuple):
@@ -125,7 +125,7 @@ class Placer:
         return sum(1 for _ in alike) >= _ENOUGH_RUNS
 
     def _fits(self, home: _Home, run: NewRun) -> bool:
-        """Whether the series exists, and none of its recent runs has another value for one of this run's settings."""
+        """Say whether the series exists, and none of its recent runs has another value for a setting of this run."""
         if not (recent := self._recent(home)):
             return False
         if home not in self._settings:
@@ -160,7 +160,10 @@ class Placer:
         return replace(table, metrics={**columns, "value": values, "unit": new_units, "better": directions})
 
     def _kind(self, key: SeriesKey, unit: str, better: Better) -> tuple[str, Better]:
-        """The series' own unit if this one converts to it, and its own direction if the file gave no sign of one."""
+        """Return the unit and the direction to store.
+
+        They are the series' own unit if this one converts to it, and its own direction if the file gave no sign of one.
+        """
         if key not in self._kinds:
             recent = self._stored.recent(key.benchmark, key.device, key.machine)
             kinds = ((m.unit, m.better) for run in recent for m in run.metrics if m.name == key.metric)
@@ -180,5 +183,8 @@ def _settings_of(run: NewRun) -> list[tuple[str, str]]:
 
 
 def _may_be_of_history(run: Run) -> bool:
-    """A `data.js` dates both the run and its commit. A tool's own file seldom does."""
+    """Say whether the run may come from a history of results.
+
+    A `data.js` dates both the run and its commit. A tool's own file seldom does.
+    """
     return run.time != run.commit_time or _MEASURED_ON in run.knobs

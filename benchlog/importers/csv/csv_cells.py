@@ -73,7 +73,7 @@ def is_numeric(cell: str) -> bool:
 
 
 def figure(cell: str, decimal: str | None) -> tuple[float, str | None]:
-    """The number, and its unit if one follows."""
+    """Return the number, and its unit if one follows."""
     if decimal == "." and _PLAIN.fullmatch(cell):
         return float(cell), None
     if (match := _figure(cell)) is None:
@@ -96,7 +96,7 @@ def moment(cell: str, order: str | None) -> float:
 
 
 def word(role: str, cell: str) -> Any:
-    """What a cell of the column `better`, `dirty` or `status` means."""
+    """Return what a cell of the column `better`, `dirty` or `status` means."""
     if cell.lower() not in (known := _SYNONYMS[role]):
         raise ValueError(f"write one of {', '.join(known)}")
     return known[cell.lower()]

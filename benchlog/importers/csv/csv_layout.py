@@ -250,12 +250,12 @@ def _is_figure(cell: str) -> bool:
 
 
 def _is_numeric(cells: Sequence[str]) -> bool:
-    """Whether at least half are numbers. An empty column counts, since it may be a metric that was added later."""
+    """Say whether at least half are numbers. An empty column counts, since it may be a metric that was added later."""
     return 2 * sum(map(csv_cells.is_numeric, cells)) >= len(cells)
 
 
 def _holds_figures(role: str, column: Column, title: str, cells: Sequence[str]) -> bool:
-    """Whether a column is a metric, though it is named as a time, a run or a benchmark may be: `build (s)`."""
+    """Say whether a column is a metric, though it is named as a time, a run or a benchmark may be: `build (s)`."""
     if role == "time":
         return _holds_durations(column, cells)
     if role in ("value", "date", "commit_time", "unit") or not _is_numeric(cells):

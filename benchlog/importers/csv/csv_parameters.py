@@ -61,7 +61,7 @@ def _may_be_setting(column: Column, rows: list[list[str]]) -> bool:
 
 
 def _tells_apart(column: Column, clashes: list[list[list[str]]]) -> bool:
-    """Whether rows that are otherwise of one run differ in it, and either its name or its repeating set says why."""
+    """Say whether rows that are otherwise of one run differ in it, and its name or its repeating set says why."""
     values = [frozenset(_cell(row, column) for row in rows) for rows in clashes]
     if not any(len(own) > 1 for own in values) or _NEVER.fullmatch(_words(column)):
         return False

@@ -49,7 +49,7 @@ def read(source: Source) -> Iterator[Reading | RunTable]:
 
 
 def _runs(rows: list[NumberedRow], layout: Layout, source: Source) -> list[tuple[int, Reading]]:
-    """Each run, with the position of its first row."""
+    """Return each run, with the position of its first row."""
     runs: list[tuple[int, Reading]] = []
     for place, (number, cells) in enumerate(rows):
         try:
@@ -91,7 +91,7 @@ class _Row:
             raise ValueError(f'{column.name} is "{self.cells[column.place][:40]}"; {error}') from None
 
     def is_total(self) -> bool:
-        """Whether this is a summary row. A benchmark that is named "mean" differs in having a time or a commit."""
+        """Say whether this is a summary row. A benchmark that is named "mean" differs in having a time or a commit."""
         if self.cells[0].lower().rstrip(":") not in _TOTALS:
             return False
         places = [column.place for role, column in self.layout.roles.items() if role in ("time", "date", "commit")]

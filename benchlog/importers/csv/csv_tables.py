@@ -24,7 +24,7 @@ _METRIC_FIELDS = ("name", "value", "unit", "better")
 
 
 def table_of(rows: list[list[str]], layout: Layout, source: Source) -> tuple[RunTable, int] | None:
-    """All the rows' runs but the last, and the position of that one's first row."""
+    """Return all the rows' runs but the last, and the position of that one's first row."""
     has_one_time = len(layout.roles.keys() & {"time", "date"}) == 1
     if not has_one_time or "id" in layout.roles or layout.parameters or set(map(len, rows)) != {layout.width}:
         return None
@@ -49,7 +49,7 @@ def table_of(rows: list[list[str]], layout: Layout, source: Source) -> tuple[Run
 
 
 def _about(cells: _Cells, layout: Layout, source: Source) -> dict[str, list[Any]]:
-    """Each row's fields of `Run`."""
+    """Return each row's fields of `Run`."""
     by_role = {role: cells[column.place] for role, column in layout.roles.items()}
     names = by_role.get("benchmark", [""] * len(cells[0]))
     about: dict[str, list[Any]] = {
@@ -74,7 +74,7 @@ def _place(cell: str) -> str:
 
 
 def _figures(cells: _Cells, layout: Layout, column: Column) -> list[_Figure | None]:
-    """Each row's figure in a column, if it has one."""
+    """Return each row's figure in a column, if it has one."""
 
     def number(cell: str) -> tuple[float | None, str | None]:
         return (None, None) if csv_cells.is_missing(cell) else csv_cells.figure(cell, layout.spelling.decimal)
@@ -104,7 +104,7 @@ def _figures(cells: _Cells, layout: Layout, column: Column) -> list[_Figure | No
 
 
 def _wide(columns: list[list[_Figure | None]]) -> tuple[list[int], list[_Figure], list[int]]:
-    """The first row of each run, all the metrics, and the position of each one's run."""
+    """Return the first row of each run, all the metrics, and the position of each one's run."""
     starts: list[int] = []
     metrics: list[_Figure] = []
     owners: list[int] = []

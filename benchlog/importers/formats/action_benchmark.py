@@ -72,7 +72,10 @@ def read_history(document: Any, source: Source) -> Iterator[Reading]:
 
 
 def _on_pull_request(reading: Reading, number: str) -> Reading:
-    """The action dates such a commit by when its repository was last changed. The run's own time is nearer."""
+    """Date a run of a pull request.
+
+    The action dates such a commit by when its repository was last changed. The run's own time is nearer.
+    """
     run = replace(reading.run, ref=f"{number}/merge", commit_time=reading.run.time)
     return replace(reading, run=run, first_form=reading.first_form or reading.run)
 

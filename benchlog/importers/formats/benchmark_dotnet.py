@@ -49,7 +49,7 @@ def _full_name(entry: Any) -> str:
 
 
 def _metrics(entry: Any) -> Iterator[Metric]:
-    """A benchmark that threw has no statistics."""
+    """Yield a benchmark's metrics. A benchmark that threw has no statistics."""
     if not (stats := entry["Statistics"]):
         return
     yield reader.summary(reader.WALL, stats["Mean"], "ns", stats.get("OriginalValues") or (), stats.get("N", 1))

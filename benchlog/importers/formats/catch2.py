@@ -75,7 +75,7 @@ def _rows(source: Source) -> Iterator[_Row]:
 
 
 def _takes_last_line(row: _Row, line: str, is_bare: bool) -> bool:
-    """Adds the line to the row, and says whether it ends the row. A bare table has a line for each, with no bounds."""
+    """Add the line to the row, and say whether it ends the row. A bare table has a line for each, with no bounds."""
     figures = _ESTIMATES.search(line) or _COUNTS.search(line)
     name, failed, _ = line[: figures.start() if figures else None].partition(_FAILED)
     if name.strip() and (figures or failed or not row.samples or row.mean):

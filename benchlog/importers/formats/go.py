@@ -42,7 +42,7 @@ class _Package:
 
 
 def figures(text: str) -> list[_Figure]:
-    """The metric, number and unit of each figure in text such as `86.9 ns/op  64 B/op`. One may be NaN."""
+    """Return the metric, number and unit of each figure in text such as `86.9 ns/op  64 B/op`. One may be NaN."""
     parsed: list[_Figure] = []
     for number, unit in _FIGURE.findall(text):
         is_time = unit.endswith("/op") and units.unit(unit).name == "s"
@@ -168,7 +168,7 @@ class _Output:
 
 
 def _figures_text(rest: str, is_on_own_line: bool) -> str:
-    """The figures that end a line, after the count of iterations."""
+    """Return the figures that end a line, after the count of iterations."""
     if (result := _RESULT.match(rest)) and _FIGURE.match(result[1]):
         is_sure = not is_on_own_line or "/op" in rest
         if is_sure or ("\t" in rest and not _FIGURE.sub("", result[1]).strip()):

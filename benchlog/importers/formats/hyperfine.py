@@ -88,7 +88,7 @@ def _of_version_2(entry: Any) -> tuple[_Metrics, list[float | None]]:
 
 
 def _exit_codes(written: Iterable[object]) -> list[float | None]:
-    """A command that a signal ended has none."""
+    """List the exit status of each execution. A command that a signal ended has none."""
     return [None if code is None else fields.number(code) for code in written]
 
 

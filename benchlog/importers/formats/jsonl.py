@@ -71,7 +71,10 @@ def read(source: Source) -> Iterator[NewRun]:
 
 
 def run_from(line: object) -> NewRun:
-    """The run, with at most one metric, that a line stands for. Raises ValueError with the cause and the cure."""
+    """Return the run, with at most one metric, that a line stands for.
+
+    Raises ValueError with the cause and the cure.
+    """
     if not isinstance(line, dict):
         raise ValueError('it is not an object; write one like {"benchmark": "gpt2", "metric": "step", "value": 0.2}')
     named = zip(_usual_keys(tuple(line)), line.values(), strict=True)

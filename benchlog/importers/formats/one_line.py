@@ -32,7 +32,7 @@ class _Result(NamedTuple):
 
 
 def _benchmark_js(source: Source) -> Iterator[_Result]:
-    """A benchmark that threw has its name and a colon, as has many a heading."""
+    """Yield the results of benchmark.js. A benchmark that threw has its name and a colon, as has many a heading."""
     doubtful = []
     has_results = False
     for line in source.printed_lines():
@@ -92,7 +92,7 @@ def _console_time(source: Source) -> Iterator[_Result]:
 
 def _format(name: str, results: Callable[[Source], Iterator[_Result]], *marks: str) -> Format:
     def read(source: Source) -> Iterator[Reading]:
-        """A benchmark that comes again has another sample."""
+        """Yield a run for each benchmark in the text. A benchmark that comes again has another sample."""
         figures: dict[str, dict[str, list[float]]] = {}
         for result in results(source):
             source.count_samples(1)

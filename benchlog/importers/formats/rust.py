@@ -72,7 +72,7 @@ def read(source: Source) -> Iterator[Reading]:
 def _add(
     benchmarks: dict[tuple[str, str], dict[str, Metric | RawMetric]], key: tuple[str, str], number: float, unit: str
 ) -> dict[str, Metric | RawMetric]:
-    """A benchmark that comes again has another sample."""
+    """Add a result to a benchmark's metrics. A benchmark that comes again has another sample."""
     metrics = benchmarks.setdefault(key, {})
     new = reader.value(reader.WALL if units.unit(unit).name == "s" else unit, number, unit)
     if old := metrics.get(new.name):

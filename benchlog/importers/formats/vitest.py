@@ -14,7 +14,7 @@ def recognizes(document: Any) -> bool:
 
 
 def read(document: Any, source: Source) -> Iterator[NewRun]:
-    """A benchmark that threw has no mean."""
+    """Yield a run for each benchmark. A benchmark that threw has no mean."""
     for group in (group for file in document["files"] for group in file["groups"]):
         for entry in group["benchmarks"]:
             metrics = []

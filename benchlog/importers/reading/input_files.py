@@ -27,7 +27,7 @@ _NEVER_RESULTS = {".html", ".css", ".md", ".png", ".svg", ".jpg", ".ico", ".pdf"
 
 
 def files_in(path: str) -> list[str]:
-    """The path itself or, for a folder, the files below it that are not hidden and may hold results."""
+    """Return the path itself or, for a folder, the files below it that are not hidden and may hold results."""
     if path == "-" or not os.path.isdir(path):
         return [path]
     files: list[str] = []

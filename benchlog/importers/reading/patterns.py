@@ -80,5 +80,5 @@ def _compiled(pattern: Pattern) -> re.Pattern[str]:
 
 
 def _required_word(pattern: Pattern) -> str:
-    """A word that every match holds, which is much quicker to look for."""
+    """Return a word that every match holds, which is much quicker to look for."""
     return max(pattern.text.replace("{}", " ").split(), key=len, default="")

@@ -100,7 +100,7 @@ class Source:
             raise self.error(f"it is over the limit of {MAX_SAMPLES:,} samples; split it")
 
     def start(self) -> str:
-        """The beginning of the text, after any blank space."""
+        """Return the beginning of the text, after any blank space."""
         self._text.seek(0)
         while (text := self._text.read(1 << 16)) and _BLANK.fullmatch(text):
             pass
@@ -136,7 +136,7 @@ class Source:
             yield number, line
 
     def printed_lines(self) -> Iterator[str]:
-        """The lines as a tool printed them: without colours, and without the time that GitHub puts before each."""
+        """Yield the lines as a tool printed them: without colours, or the time that GitHub puts before each."""
         self._stamp, self._samples = "", 0
         for _, raw in self.lines():
             line = without_colours(raw[:_LONGEST_PRINTED_LINE]).replace("\0", "").replace("\u00a0", " ")
@@ -145,7 +145,7 @@ class Source:
             yield line.rstrip()
 
     def embedded_json(self) -> Iterator[Any]:
-        """Each JSON object or list of them that begins a line, whatever was printed around it."""
+        """Yield each JSON object or list of them that begins a line, whatever was printed around it."""
         self._text.seek(0)
         text = self._text.read(MAX_DOCUMENT + 1)
         if len(text) > MAX_DOCUMENT:
@@ -195,7 +195,7 @@ class Source:
             raise self._not_json(error, None) from None
 
     def json_documents(self) -> Iterator[tuple[int, Any]]:
-        """Each JSON value with the line on which it starts. One may span lines, as `jq` and editors write it."""
+        """Yield each JSON value with the line on which it starts. One may span lines, as `jq` and editors write it."""
         pending: list[str] = []
         first = size = try_at = 0
         for number, line in self.lines():
@@ -215,7 +215,7 @@ class Source:
         yield from self._decode("".join(pending), first, is_last=True)[0]
 
     def _decode(self, text: str, line: int, is_last: bool) -> tuple[list[tuple[int, Any]], str, int]:
-        """The whole values in `text`, which starts on `line`, then the unfinished rest and its line."""
+        """Return the whole values in `text`, which starts on `line`, then the unfinished rest and its line."""
         documents: list[tuple[int, Any]] = []
         at = 0
         self._check_containers(text)

@@ -71,7 +71,7 @@ class Server:
         raise failure
 
     def query(self, influxql: str) -> list[dict[str, Any]]:
-        """The rows of one InfluxQL statement, with their tags, and times in nanoseconds."""
+        """Return the rows of one InfluxQL statement, with their tags, and times in nanoseconds."""
         limit, to_connect = self.settings.query_seconds, self._deadline.seconds / 2
         self._deadline.progress()
         answer = self._request(lambda scheme, _: self._transport.query(influxql, scheme, to_connect), lambda: limit)
@@ -157,7 +157,7 @@ class Server:
         )
 
     def _reason(self, answer: Answer) -> str:
-        """The server's own words, printable and with no trace of the token."""
+        """Return the server's own words, printable and with no trace of the token."""
         text = "" if answer.is_html else answer.text
         try:
             parsed = json.loads(text)

@@ -21,7 +21,7 @@ class Deadline:
 
 
 def retry_after(header: str | None) -> float | None:
-    """The seconds that a Retry-After header asks for, given as a number or as a date."""
+    """Return the seconds that a Retry-After header asks for, given as a number or as a date."""
     text = (header or "").strip()
     try:
         if text.replace(".", "", 1).isdecimal():

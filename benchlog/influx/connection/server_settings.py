@@ -30,7 +30,7 @@ class Settings:
         return self.url.partition("://")[2]
 
     def authorization(self, scheme: str) -> str:
-        """The header's value. A token for Basic with no colon is already encoded, as tinygrad's is."""
+        """Return the header's value. A token for Basic with no colon is already encoded, as tinygrad's is."""
         if not self.token:
             return ""
         if scheme == "Basic" and ":" in self.token:

@@ -21,7 +21,7 @@ def between(start: int, end: int) -> str:
 
 
 def forwards(ask: Callable[[int, int], T], start: int, end: int) -> tuple[T, int]:
-    """The answer for the widest window from `start` on that the server takes, and that window's end."""
+    """Return the answer for the widest window from `start` on that the server takes, and that window's end."""
     while True:
         try:
             return ask(start, end), end
@@ -32,7 +32,7 @@ def forwards(ask: Callable[[int, int], T], start: int, end: int) -> tuple[T, int
 
 
 def backwards(ask: Callable[[int, int], T], now: int, earliest: Callable[[bool], int]) -> Iterator[T]:
-    """The answers for adjoining windows, the latest first. They widen while the server takes them.
+    """Yield the answers for adjoining windows, the latest first. They widen while the server takes them.
 
     `earliest` is asked before each how far back to go, and is told whether the server has refused one.
     """

@@ -72,7 +72,10 @@ def summary_line(run: Run, metric: Metric, time_ns: int | None = None) -> str:
 
 
 def kernel_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterator[str]:
-    """The slowest kernels of a kernel time, for Grafana. The rank is the tag, so that new kernels add no series."""
+    """Yield the slowest kernels of a kernel time, for Grafana.
+
+    The rank is the tag, so that new kernels add no series.
+    """
     for table in _tables(run, metric):
         rows = sorted(table.top(_KERNELS_FOR_GRAFANA).slowest_first(), key=lambda kernel: kernel.kind == "rest")
         for rank, kernel in enumerate(rows, 1):
@@ -88,7 +91,7 @@ def kernel_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterat
 
 
 def telemetry_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterator[str]:
-    """The machine's readings, which go with the wall time of the command that they were taken around."""
+    """Yield the machine's readings, which go with the wall time of the command that they were taken around."""
     if (metric.event, metric.kind) != (COMMAND, "wall"):
         return
     for curve in run.curves:
@@ -128,13 +131,13 @@ def _tables(run: Run, metric: Metric) -> list[KernelTable]:
 
 
 def line(measurement: str, tags: dict[str, str], fields: Mapping[str, object], time_ns: int) -> str:
-    """A line of one of benchlog's own measurements. Fields that are None are left out."""
+    """Return a line of one of benchlog's own measurements. Fields that are None are left out."""
     values = ",".join(f"{key}={_field(value)}" for key, value in fields.items() if value is not None)
     return f"{measurement}{line_names.tags(tags)} {values} {time_ns}"
 
 
 def summary_time_ns(run: Run) -> int:
-    """The usual timestamp. `timestamps.py` moves a run whose usual one another run has."""
+    """Return the usual timestamp. `timestamps.py` moves a run whose usual one another run has."""
     return hashed_time_ns(run.id, run.time_ns)
 
 
@@ -144,7 +147,7 @@ def hashed_time_ns(text: str, start_ns: int) -> int:
 
 
 def run_from_summary(row: Mapping[str, Any]) -> Run:
-    """The run, with one metric, that a summary row stands for. Raises KeyError or the like for a foreign row."""
+    """Return the run, with one metric, that a summary row stands for. Raises KeyError or the like for a foreign row."""
     columns = originals(row)
     if columns["format"] > FORMAT:
         raise BenchlogError(f"InfluxDB holds summaries of format {columns['format']}, from a newer benchlog; upgrade.")
@@ -175,7 +178,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
 
 
 def originals(row: Mapping[str, Any]) -> dict[str, Any]:
-    """A row that InfluxDB returned, with users' own text and without its empty columns."""
+    """Return a row that InfluxDB returned, with users' own text and without its empty columns."""
     return {
         key: line_names.original(value) if isinstance(value, str) else value
         for key, value in row.items()

@@ -21,7 +21,7 @@ _UNSAFE_IN_NAME = re.compile(rf"""{_UNSAFE_IN_STRING.pattern}|\\(?![^\\, ="])"""
 
 
 def stored_tag(text: str) -> str:
-    """A tag's value as InfluxDB holds it."""
+    """Return a tag's value as InfluxDB holds it."""
     return _UNSAFE_IN_NAME.sub(lambda match: _encoded(match[0]), text)
 
 
@@ -55,23 +55,23 @@ def tags(values: dict[str, str]) -> str:
 
 
 def string(text: str) -> str:
-    """A string field's value in line protocol."""
+    """Return a string field's value in line protocol."""
     stored = _UNSAFE_IN_STRING.sub(lambda match: _encoded(match[0]), text)
     return '"' + _escaped(stored, '\\"') + '"'
 
 
 def query_string(stored: str) -> str:
-    """A string in InfluxQL."""
+    """Return a string in InfluxQL."""
     return "'" + _escaped(stored, "\\'") + "'"
 
 
 def query_name(stored: str) -> str:
-    """An identifier in InfluxQL."""
+    """Return an identifier in InfluxQL."""
     return '"' + _escaped(stored, '\\"') + '"'
 
 
 def equals(tag: str, text: str) -> str:
-    """The condition in InfluxQL that a tag has this text of the user's."""
+    """Return the condition in InfluxQL that a tag has this text of the user's."""
     return f'"{tag}" = {query_string(stored_tag(text))}'
 
 

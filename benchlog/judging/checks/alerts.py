@@ -56,14 +56,14 @@ def _key(alert: Alert) -> SeriesKey:
 
 
 def _is_further(result: Result, value: float, old: Alert) -> bool:
-    """Whether it is worse again, by more than its noise and by half as much as the first time."""
+    """Say whether it is worse again, by more than its noise and by half as much as the first time."""
     worse_by = value - old.value if result.better == "lower" else old.value - value
     noise = (result.detectable or 0) * abs(old.value)
     return result.verdict == "regressed" and worse_by > max(noise, abs(old.value - old.baseline) / 2)
 
 
 def _is_over(old: Alert, value: float, rule: Rule) -> bool:
-    """Whether the value is at least halfway back, or a rule now allows it."""
+    """Say whether the value is at least halfway back, or a rule now allows it."""
     direction = 1 if old.value > old.baseline else -1
     is_accepted = rule.accept_up_to is not None and (rule.accept_up_to - value) * direction >= 0
     is_back = (value - (old.baseline + old.value) / 2) * direction <= 0

@@ -95,7 +95,10 @@ def _renamed(sources: Sources, runs: Sequence[Run]) -> Iterator[Run]:
 
 
 def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
-    """The `ok` runs of a commit, a ref, a CI run or a run id. For a benchmark with none, what its others recorded."""
+    """Return the `ok` runs of a commit, a ref, a CI run or a run id.
+
+    For a benchmark with none, what its others recorded.
+    """
     ids = series_history.beginning_with(sources.store, "id", name) if name else []
     commit, number = _numbered(sources, name) if ids != [name] else (None, "")
     if commit is None and name and ids != [name]:
@@ -116,7 +119,7 @@ def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
 
 
 def _numbered(sources: Sources, name: str) -> tuple[str | None, str]:
-    """The commit and the number of the CI run that a name such as 119 or #119 stands for, if it does."""
+    """Return the commit and the number of the CI run that a name such as 119 or #119 stands for, if it does."""
     match = _RUN_NUMBER.fullmatch(name)
     if (
         not match
@@ -135,7 +138,7 @@ def _numbered(sources: Sources, name: str) -> tuple[str | None, str]:
 
 
 def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
-    """The history that `check --base` would take for the run's commit."""
+    """Return the history that `check --base` would take for the run's commit."""
     if run.dirty:
         return None
     return (
@@ -148,7 +151,7 @@ def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
 def _other_benchmarks(
     sources: Sources, name: str, compared: Container[SeriesKey], span: HistoryRange | None
 ) -> list[Case]:
-    """The cases of a side that were not asked for, which still serve as controls."""
+    """Return the cases of a side that were not asked for, which still serve as controls."""
     runs = side(sources, name, Selection())
     ids = {run.id for run in runs}
     return [
@@ -230,7 +233,7 @@ def _interval_of(judgement: Judgement, better: Better) -> tuple[float, float] | 
 
 
 def _is_phase(case: Case) -> bool:
-    """Whether the series is the cost of an event: its count, its wall time, or its kernel time if it has no other."""
+    """Say whether the series is an event's cost: its count, its wall time, or its kernel time if it has no other."""
     if case.is_count:
         return True
     kinds = {metric.kind for metric in case.run.metrics if metric.event == case.metric.event}
@@ -240,8 +243,10 @@ def _is_phase(case: Case) -> bool:
 def _matches(
     old: Iterable[SeriesKey], new: Iterable[SeriesKey], any_name: bool
 ) -> Iterator[tuple[SeriesKey, SeriesKey]]:
-    """Pairs each series with itself. Of those that are left, it pairs two that differ only in the machine, then in
-    the device too, and with `any_name` in the benchmark too, wherever there is just one such on each side.
+    """Pair each series with itself.
+
+    Of those that are left, it pairs two that differ only in the machine, then in the device too, and with `any_name` in
+    the benchmark too, wherever there is just one such on each side.
     """
     shared_parts = [
         ("benchmark", "metric", "device", "machine"),

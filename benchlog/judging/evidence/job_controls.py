@@ -74,7 +74,7 @@ class Controls:
 
 
 def _jobs(points: Iterable[Point]) -> list[Job]:
-    """The job of each of a series' points.
+    """Return the job of each of a series' points.
 
     A job is one attempt of one CI run, or one suite run, at one commit. Imported runs may have only the commit, or
     only a time. Where a job ran its benchmarks twice, the second runs count as a job of their own.
@@ -138,7 +138,10 @@ def _control(own: _Tracks, candidates: Sequence[_Tracks], only_to_convict: bool)
 
 
 def _partners(own: _Tracks, candidates: Sequence[_Tracks]) -> list[_Tracks]:
-    """Each from another benchmark, since a real slowdown moves all the metrics of its benchmark together."""
+    """Choose the series that serve as controls.
+
+    Each is from another benchmark, since a real slowdown moves all the metrics of its benchmark together.
+    """
     scored = [
         (gap, place)
         for place, other in enumerate(candidates)
@@ -152,7 +155,10 @@ def _partners(own: _Tracks, candidates: Sequence[_Tracks]) -> list[_Tracks]:
 
 
 def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[SeriesKey]) -> list[SharedSlowdown]:
-    """The machines on which nearly every benchmark got slower. A slow runner looks just like a slow commit there."""
+    """Return the machines on which nearly every benchmark got slower.
+
+    A slow runner looks just like a slow commit there.
+    """
     shared = []
     for machine in sorted({key.machine for key in slowdowns}):
         own = {key: size for key, size in slowdowns.items() if key.machine == machine}

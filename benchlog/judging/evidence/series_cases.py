@@ -58,7 +58,7 @@ class Case:
 
 
 def by_series(runs: Iterable[Run], *, any_status: bool = False) -> dict[SeriesKey, list[Measurement]]:
-    """The `ok` runs' metrics. Of a series whose unit changed, only those that can be put in its latest unit."""
+    """Return the `ok` runs' metrics. Of a series whose unit changed, only those that can be put in its latest unit."""
     series: dict[SeriesKey, list[Measurement]] = {}
     for run in runs:
         for metric in run.metrics if any_status or run.status == "ok" else ():
@@ -95,7 +95,9 @@ def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Co
 
 
 def _without_cleared(points: list[Point]) -> list[Point]:
-    """A spike that `check --confirm` has cleared says nothing of its commit.
+    """Leave out the runs that pairs have cleared.
+
+    A spike that `check --confirm` has cleared says nothing of its commit.
 
     If commit after commit is cleared, the machine itself has become slower, and those runs are its new level.
     """
@@ -114,7 +116,7 @@ def cases_of(
     earlier: Iterable[Point],
     before: Sequence[Measurement] = (),
 ) -> Iterator[Case]:
-    """The series' own case, and that of its warm-up's cost if a rule asks for it."""
+    """Yield the series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
     alike = list(earlier)
     if version := measurements[-1][0].versions.get(asv_names.VERSION):
@@ -145,7 +147,7 @@ def _with_like_totals(case: Case) -> Case:
 
 
 def ended_badly(runs: Sequence[Run], recent: Iterable[Collection[SeriesKey]] = ()) -> list[Run]:
-    """The runs that did not end well, less those that an `ok` run has made good.
+    """Return the runs that did not end well, less those that an `ok` run has made good.
 
     A retry can land on another machine. It is no retry if both machines ran in one job, or for one of the commits whose
     series are in `recent`.
@@ -174,7 +176,7 @@ def _as_costs(measurements: Sequence[Measurement]) -> list[Measurement]:
 
 
 def latest_work(runs: Iterable[Run], working_tree: Callable[[], tuple[str, str]]) -> tuple[list[Run], list[Run]]:
-    """Splits one commit's runs into those of its latest edit, and those of other edits.
+    """Split one commit's runs into those of its latest edit, and those of other edits.
 
     The latest edit is the one that git finds in the working tree, whatever the clock said when it ran. For a
     benchmark that has not run on that, it is the edit of its last run.
@@ -200,7 +202,7 @@ def latest_work(runs: Iterable[Run], working_tree: Callable[[], tuple[str, str]]
 
 
 def sittings(measurements: Sequence[Measurement]) -> list[list[Measurement]]:
-    """Splits a commit's runs by when they were made: in one CI attempt, one suite run, or one after the other."""
+    """Split a commit's runs by when they were made: in one CI attempt, one suite run, or one after the other."""
     groups = [[measurements[0]]]
     for (previous, _), (run, metric) in pairwise(measurements):
         starter = (run.run, run.attempt, run.suite_run)

@@ -33,7 +33,7 @@ def criteria_of(case: Case, series: int) -> Criteria:
 
 
 def against_history(case: Case, series: int, controls: Controls) -> Tested:
-    """Tests the series as it is, and again with the effect of its jobs taken out."""
+    """Test the series as it is, and again with the effect of its jobs taken out."""
     if case.is_count:
         return by_count(case, next(reversed(values(by_commit(case.history))), []), values_of(case.measurements))
     criteria = criteria_of(case, series)
@@ -72,7 +72,7 @@ def _is_plainly_unchanged(own: Judgement, case: Case) -> bool:
 
 
 def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Tested:
-    """Where the two tests disagree:
+    """Make one result of the tests with and without the control. Where the two tests disagree:
 
     - The control can excuse one slow run, if the runners have been that slow before. The series stays a suspect,
       since the commit may have slowed its partners too. It never excuses several runs.
@@ -127,7 +127,7 @@ def _of_sittings(case: Case, criteria: Criteria) -> Tested:
 
 
 def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Controls) -> Tested:
-    """The test of `check`, where the side `before` is at the level of its history. Else that side is the baseline.
+    """Test as `check` does, where the side `before` is at the level of its history. Else that side is the baseline.
 
     `noise` is the series' history apart from both sides.
     """

@@ -153,7 +153,10 @@ def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Ru
 
 
 def _without_spikes(points: list[Point], result: Result) -> list[Point]:
-    """A run that is nearer to the judged value than to the baseline would hide what differs between those two."""
+    """Leave spikes out of the baseline's runs.
+
+    A run that is nearer to the judged value than to the baseline would hide what differs between those two.
+    """
     if result.baseline is None or result.value is None or result.verdict not in ("regressed", "improved"):
         return points
     return [p for p in points if abs(p.value - result.baseline) <= abs(p.value - result.value)] or points

@@ -103,7 +103,7 @@ def by_commit(sources: Sources, ref: str, tracked: Iterable[TrackedChange]) -> l
 
 
 def _lies_within(sources: Sources, earlier: Change, later: Change) -> bool:
-    """Whether `later`'s series was last measured before the commit of `earlier`."""
+    """Say whether `later`'s series was last measured before the commit of `earlier`."""
     previous = run_reader.by_id(sources.store, later.previous_id)
     return bool(earlier.commit) and previous.commit != earlier.commit and previous.commit_time < earlier.commit_time
 
@@ -136,7 +136,7 @@ def _entry(sources: Sources, group: list[TrackedChange]) -> CommitChanges:
 
 
 def _size(change: Change) -> float:
-    """The same for a slowdown and for the speed-up that undoes it."""
+    """Return a size of the change that is the same for a slowdown and for the speed-up that undoes it."""
     cost = slowdown(change.change, change.better)
     return math.inf if cost is None or cost <= -1 else abs(math.log1p(cost))
 

@@ -21,7 +21,7 @@ _as_json = json.JSONEncoder(allow_nan=False).encode
 
 
 def text(runs: Run | RunTable) -> str:
-    """The lines of a run, or of a table that has every column, as they stand in the file."""
+    """Return the lines of a run, or of a table that has every column, as they stand in the file."""
     if isinstance(runs, Run):
         return "".join(f"{_as_json(line)}\n" for line in lines(runs))
     about, metrics = runs.runs, runs.metrics
@@ -52,13 +52,13 @@ def _scalar(value: object) -> str:
 
 
 def _members(columns: Mapping[str, list[str]]) -> list[str]:
-    """Each row as the inside of a JSON object."""
+    """Return each row as the inside of a JSON object."""
     template = ", ".join(f'"{name}": %s' for name in columns)
     return [template % row for row in zip(*columns.values(), strict=True)]
 
 
 def lines(run: Run) -> Iterator[Line]:
-    """All that the run was loaded with. What belongs to no one metric rides on the first line."""
+    """Yield all that the run was loaded with. What belongs to no one metric rides on the first line."""
     about = dict(zip(RUN_TEXTS, _texts_of(run), strict=False)) | {
         "time": iso(run.time),
         "commit_time": iso(run.commit_time),

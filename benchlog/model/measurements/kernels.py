@@ -66,7 +66,7 @@ class KernelTable:
         return _costliest_first(self.kernels)
 
     def top(self, count: int) -> "KernelTable":
-        """The slowest kernels, then one row for the rest, and no warm-up or source."""
+        """Return the slowest kernels, then one row for the rest, and no warm-up or source."""
         kernels, graphed = _top(self.kernels, count), _top(self.graphed, count)
         return replace(self, kernels=kernels, graphed=graphed, warmup_kernels=(), code={})
 

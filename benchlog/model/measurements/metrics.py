@@ -68,7 +68,7 @@ class Proof:
 
     @classmethod
     def from_plain(cls, plain: Any) -> "Proof":
-        """Raises ValueError for what does not fit."""
+        """Make a proof from its JSON form. Raises ValueError for what does not fit."""
         try:
             pairs, costs = (
                 tuple((float(before), float(after)) for before, after in plain.get(key, ()))
@@ -134,17 +134,13 @@ class RawMetric:
 
 
 def values_of(metric: Metric | RawMetric) -> Sequence[float]:
-    """Its samples, or its value where it has no samples."""
+    """Return the metric's samples, or its value where it has no samples."""
     return metric.samples if isinstance(metric, RawMetric) else metric.samples or [metric.value]
 
 
 @functools.lru_cache(maxsize=4096)
 def infer_event_and_kind(name: str) -> tuple[str, MetricKind]:
-    """Guess the event and kind of a metric that comes with a name alone: from a log, another tool, InfluxDB or an
-    earlier release.
-
-    benchlog's own events state both. This is the only place that reads them out of a name such as step_wall.
-    """
+    """Guess the event and kind of a metric that comes with a name alone, as from a log or another tool."""
     for kind in get_args(MetricKind):
         if kind and name.endswith(f"_{kind}") and (event := name.removesuffix(f"_{kind}")):
             return event, kind
@@ -152,10 +148,10 @@ def infer_event_and_kind(name: str) -> tuple[str, MetricKind]:
 
 
 def usual_unit(name: str) -> str:
-    """The unit of a figure that came without one: seconds if it is named as the time of an event."""
+    """Return the unit of a figure that came without one: seconds if it is named as the time of an event."""
     return "s" if infer_event_and_kind(name)[1] in TIMED_KINDS else ""
 
 
 def is_instruction_count(name: str, unit: str, better: Better) -> bool:
-    """Whether a series is judged as `--count` makes it. A rate, such as one of instructions a cycle, is not."""
+    """Say whether a series is judged as `--count` makes it. A rate, such as one of instructions a cycle, is not."""
     return infer_event_and_kind(name)[1] == "instructions" and unit in ("instructions", "") and better == "lower"

@@ -109,7 +109,7 @@ def costliest(
 
 
 def typical(profiles: Sequence[Profile]) -> Profile:
-    """One profile from several of the same code: the median count of each call, at the lower quartile of its cost.
+    """Return one profile from several of the same code: each call's median count, at its cost's lower quartile.
 
     A busy machine only ever adds time, so the quicker steps are the truer ones.
     """

@@ -38,7 +38,7 @@ class RunTable:
         return self.runs[name] if name in self.runs else [_DEFAULTS[name]] * len(self)
 
     def by_run(self, of_metrics: Sequence[T]) -> list[list[T]]:
-        """Groups a column of the metrics."""
+        """Group a column of the metrics."""
         groups: list[list[T]] = [[] for _ in range(len(self))]
         for owner, entry in zip(self.owners, of_metrics, strict=True):
             groups[owner].append(entry)
@@ -51,7 +51,7 @@ def runs_in(found: Iterable[Run[M] | RunTable]) -> Iterator[Run[M] | Run]:
 
 
 def mapped(convert: Callable[[K], T], column: Sequence[K]) -> list[T]:
-    """Converts each distinct entry only once."""
+    """Convert a column, and each distinct entry of it only once."""
     converted = {entry: convert(entry) for entry in set(column)}
     if len(converted) == 1:
         return list(converted.values()) * len(column)

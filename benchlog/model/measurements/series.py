@@ -73,7 +73,10 @@ class ChartPoint(NamedTuple):
 
 
 def by_commit(points: Iterable[Point]) -> list[list[Point]]:
-    """The points of each commit, in the order given. Runs of uncommitted work count only where there is no other."""
+    """Return the points of each commit, in the order given.
+
+    Runs of uncommitted work count only where there is no other.
+    """
     points = list(points)
     if len({point.commit for point in points}) == len(points):
         return [[point] for point in points]
@@ -99,7 +102,7 @@ def relative(value: float, baseline: float) -> float | None:
 
 
 def slowdown(change: float | None, better: Better) -> float | None:
-    """A change as the share by which the cost grew: 0.25 for a time that is 25% longer, or a rate that is 20% lower."""
+    """Return a change as the share by which the cost grew: 0.25 for a time 25% longer, or a rate 20% lower."""
     if change is None or better == "lower":
         return change
     return 1 / (1 + change) - 1 if change > -1 else math.inf

@@ -17,7 +17,10 @@ _DEEPEST = 80
 
 
 def stacks(profile: Profile, smallest_share: float) -> dict[Stack, float]:
-    """The total cost of each stack, every caller before its callees. Smaller and recursive calls stay in the caller."""
+    """Return the total cost of each stack, every caller before its callees.
+
+    Smaller and recursive calls stay in the caller.
+    """
     if profile.stacks:
         return _of_samples(profile, smallest_share * profile.total)
     made_by: dict[int, list[Call]] = defaultdict(list)

@@ -66,7 +66,7 @@ def _seconds(word: str) -> float | None:
 
 
 def _parts(text: str) -> list[str]:
-    """What is counted, and then each thing that it is counted for: "tokens/s per GPU" has three parts."""
+    """Return what is counted, and then each thing that it is counted for: "tokens/s per GPU" has three parts."""
     return _PER.split(" ".join(unicodedata.normalize("NFKC", text).split()))
 
 
@@ -82,7 +82,7 @@ def _words(name: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1024)
 def as_given(text: str) -> Unit:
-    """Times become seconds, and any other unit stays as the tool wrote it."""
+    """Return the unit to store: times become seconds, and any other unit stays as the tool wrote it."""
     known = unit(text)
     return Unit(" ".join(text.split()), 1.0, "lower") if known.name == "B" else known
 
@@ -97,13 +97,13 @@ def direction_of_name(name: str) -> Better | None:
 
 
 def is_known(text: str) -> bool:
-    """Whether a word after a number is its unit, and not just the next word."""
+    """Say whether a word after a number is its unit, and not just the next word."""
     return unit(text).name in ("s", "B", "%") or _is_rate(text)
 
 
 @functools.lru_cache(maxsize=1024)
 def shows_direction(text: str) -> bool:
-    """Whether the unit leaves no doubt about which way is better: a time, a size, a rate or a count of work."""
+    """Say whether the unit leaves no doubt about which way is better: a time, a size, a rate or a count of work."""
     counted = _parts(text)[0]
     if _is_rate(text):
         return unit(text).better == "higher"
@@ -112,7 +112,10 @@ def shows_direction(text: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def factor(old: str, new: str) -> float | None:
-    """What a figure in one unit is multiplied by to be in another. It is None if they measure different things."""
+    """Return what a figure in one unit is multiplied by to be in another.
+
+    It is None if they measure different things.
+    """
     if old == new:
         return 1.0
     scales = _meanings(new)
@@ -125,7 +128,7 @@ def converted(value: float, old: str, new: str) -> float | None:
 
 
 def _meanings(text: str) -> dict[tuple[str, ...], float]:
-    """The base units that the text may stand for, each with its scale. The T of "Tokens" could be a prefix."""
+    """Return the base units that the text may stand for, each with its scale. The T of "Tokens" could be a prefix."""
     counted, *divisors = _parts(_EACH.sub("", text.strip()))
     counted = re.sub(r"(?i)^(kilo|mega|giga|tera)(?=\w)", lambda prefix: prefix[0][0].upper(), counted)
     per, scale = [], 1.0
@@ -153,7 +156,7 @@ def _meanings(text: str) -> dict[tuple[str, ...], float]:
 
 
 def metric_in(metric: M, new: str) -> M:
-    """The metric in another unit. It stays as it is if that unit measures something else."""
+    """Return the metric in another unit. It stays as it is if that unit measures something else."""
     if metric.unit == new or (scale := factor(metric.unit, new)) is None:
         return metric
     of = Unit(new, scale, metric.better).of

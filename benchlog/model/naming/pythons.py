@@ -11,7 +11,7 @@ _OF_ASV = re.compile(r"[\w.]+\(.*\)$")  # Its parameters can hold any text.
 
 
 def is_test(benchmark: str) -> bool:
-    """Whether it is named as pytest names a test, such as tests/test_sort.py::test_short[10]."""
+    """Say whether it is named as pytest names a test, such as tests/test_sort.py::test_short[10]."""
     return "::" in benchmark and not _OF_ASV.match(benchmark)
 
 

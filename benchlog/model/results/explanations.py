@@ -137,7 +137,7 @@ class Cause:
         return f"{self._what()} ({signed_time(self.seconds)}{share})"
 
     def leading_kernels(self) -> list[KernelChange]:
-        """The kernels, with those that add most to the cause first."""
+        """Return the kernels, with those that add most to the cause first."""
         sign = -1 if (self.seconds or 0) >= 0 else 1
         return sorted(self.kernels, key=lambda kernel: (sign * kernel.added, -max(kernel.flops)))
 

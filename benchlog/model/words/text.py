@@ -9,7 +9,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def short(commit: str) -> str:
-    """The first eight digits of a full hash. Any other name stays whole."""
+    """Return the first eight digits of a full hash. Any other name stays whole."""
     return commit[:8] if len(commit) in (40, 64) else commit
 
 

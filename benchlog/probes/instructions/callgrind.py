@@ -116,7 +116,7 @@ def total_of(dump: bytes) -> int | None:
 
 
 def snapshot_of(event: str, dumps: Iterable[bytes], steps: int = 1) -> dict[str, object]:
-    """The dumps' instructions by compiled function, as an attachment of the journal."""
+    """Return the dumps' instructions by compiled function, as an attachment of the journal."""
     costs: Counter[Function] = Counter()
     for dump in dumps:
         costs.update(_by_function(dump))

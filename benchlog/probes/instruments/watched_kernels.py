@@ -12,9 +12,7 @@ _without_kernels: set[tuple[str, str]] = set()
 
 
 def wants(step: Step) -> bool:
-    """Say whether to watch a step: not if a KernelTimeEvent has made the table, or if an earlier step had no kernels to
-    see.
-    """
+    """Say whether to watch a step: not if a KernelTimeEvent has made the table, or an earlier step had no kernels."""
     has_table = recorder.has_attachment(step.benchmark, "kernels", step.event)
     return bool(probe.current.device()) and not has_table and (step.benchmark, step.event) not in _without_kernels
 

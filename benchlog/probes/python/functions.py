@@ -69,7 +69,7 @@ class _Taken:
 
 class Profiler:
     def __init__(self, counter: InstructionCounter | None = None, *, of_tail: bool = False) -> None:
-        """With `of_tail` it keeps the slowest steps, and not the last."""
+        """Prepare to profile blocks. With `of_tail` it keeps the slowest steps, and not the last."""
         self._clock: Callable[[], float] = perf_counter
         self._unit: ProfileUnit = "share" if counter else "s"
         if isinstance(counter, CpuCounter):
@@ -170,7 +170,7 @@ def _users_frame() -> FrameType:
 
 
 def _block(frame: FrameType, first_instruction: int) -> Function:
-    """The lines of the `with` statement, which the frame has just reached the end of."""
+    """Return the lines of the `with` statement, which the frame has just reached the end of."""
     code = frame.f_code
     lines = [
         line for start, end, line in code.co_lines() if line and end > first_instruction and start <= frame.f_lasti

@@ -40,7 +40,10 @@ def watch_compiler() -> None:
 
 
 def _is_recompilation(about: Any) -> bool:
-    """An id such as "3/1" is of the second compilation of the fourth function. A backward pass has its forward's id."""
+    """Say whether a compilation is of a function that was compiled before.
+
+    An id such as "3/1" is of the second compilation of the fourth function. A backward pass has its forward's id.
+    """
     return about.callback_trigger.name == "DYNAMO" and str(about.compile_id).rpartition("/")[2] != "0"
 
 

@@ -38,7 +38,7 @@ class Devices:
             cuda.synchronize(index)
 
     def allocated(self) -> int:
-        """The bytes of the tensors that are on GPUs now."""
+        """Return the bytes of the tensors that are on GPUs now."""
         return sum(stats["allocated_bytes"]["all"]["current"] for _, stats in self._memory_stats())
 
     def _memory_stats(self) -> list[tuple[int, Any]]:

@@ -110,7 +110,10 @@ def _is_operator(event: Any) -> bool:
 
 
 def _is_on_gpu(event: Any) -> bool:
-    """A range that the program named shows on the GPU's timeline too, and is no kernel."""
+    """Say whether the event is a kernel or a copy on a GPU.
+
+    A range that the program named shows on the GPU's timeline too, and is no kernel.
+    """
     return event.device_type.name != "CPU" and not event.is_user_annotation
 
 
@@ -136,7 +139,7 @@ def _bytes(operator: Any) -> int:
 
 
 def _overlap(kernels: Sequence[Any]) -> float:
-    """The seconds by which the kernels' sum exceeds the time in which any ran, with several streams or GPUs."""
+    """Return the seconds by which the kernels' sum exceeds the time in which any ran, with several streams or GPUs."""
     overlap, busy_until = 0.0, -math.inf
     for start, end in sorted((kernel.time_range.start, kernel.time_range.end) for kernel in kernels):
         overlap += max(min(end, busy_until) - start, 0)

@@ -32,7 +32,10 @@ class Counters:
 
 
 def timing_replacements() -> list[Replacement]:
-    """Every tinygrad times its kernels under DEBUG=2. This makes its engine alone act so, and print nothing more."""
+    """List the patches that make tinygrad time its kernels.
+
+    Every tinygrad times its kernels under DEBUG=2. This makes its engine alone act so, and print nothing more.
+    """
     realize = programs.engine()
     if not hasattr(debug := getattr(realize, "DEBUG", None), "value"):
         return []

@@ -39,7 +39,10 @@ class Watch:
 
 
 def replacements(watch: Watch) -> list[Replacement]:
-    """Raises AttributeError or LookupError if this tinygrad's hooks are of no known shape."""
+    """List the patches that report each kernel.
+
+    Raises AttributeError or LookupError if this tinygrad's hooks are of no known shape.
+    """
     realize = programs.engine()
     if not hasattr(realize, "track_stats"):
         return _SHAPES[_parameters(realize.ExecItem.run)](realize, watch)

@@ -127,7 +127,7 @@ class Inspector:
         return {"steps": self.steps, "inspection": plain(self.result())}
 
     def _extent(self) -> set[int]:
-        """The lines of the function or the `with` statement; without its source, those that did something."""
+        """Return the lines of the function or the `with` statement; without its source, those that did something."""
         active = {operation.line for operation in self._operations} - {0}
         try:
             tree = ast.parse("".join(linecache.getlines(self._code.co_filename)))

@@ -23,7 +23,10 @@ _VIEW_OPS = {"RESHAPE", "PERMUTE", "EXPAND", "PAD", "SHRINK", "FLIP", "INDEX"}
 
 class Origins:
     def __init__(self, operation: Callable[[], Hashable | None]) -> None:
-        """`operation` is asked, as each tensor is made, which operation of the user's is making it."""
+        """Prepare to follow operations.
+
+        `operation` is asked, as each tensor is made, which operation of the user's is making it.
+        """
         self.of_kernel: dict[str, set[Hashable]] = {}
         self._operation = operation
         self._ops = sys.modules["tinygrad.uop.ops"]
@@ -32,7 +35,10 @@ class Origins:
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        """Raises, with nothing changed, on a tinygrad that lacks the hooks."""
+        """Follow operations while the block is open.
+
+        Raises, with nothing changed, on a tinygrad that lacks the hooks.
+        """
         tensors, helpers = sys.modules["tinygrad.tensor"], sys.modules["tinygrad.helpers"]
         for reference in list(tensors.all_tensors):
             if (tensor := reference()) is not None:
@@ -120,7 +126,7 @@ def _guarded(hook: Callable[..., None], *arguments: Any) -> None:
 
 @contextmanager
 def _after(owner: type, name: str, hook: Callable[..., None]) -> Iterator[None]:
-    """Calls `hook` with the result and the positional arguments after each call of a method."""
+    """Call `hook` with the result and the positional arguments after each call of a method."""
     original = vars(owner)[name]
 
     def method(*args: Any, **kwargs: Any) -> Any:

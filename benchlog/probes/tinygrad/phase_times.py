@@ -131,7 +131,10 @@ class _TimedPool:
         self._pool = pool
 
     def __getattr__(self, name: str) -> Any:
-        """tinygrad now hands out its work in another way, so a total would lack the workers' part."""
+        """Give up on the phases, and pass the call on to the pool.
+
+        tinygrad now hands out its work in another way, so a total would lack the workers' part.
+        """
         _unseen.update((LOWER, COMPILE))
         recorder.drop_totals(_unseen)
         return getattr(self._pool, name)

@@ -59,9 +59,7 @@ class TinygradProbe(Probe):
 
     @functools.cached_property
     def version(self) -> str:
-        """Return tinygrad's version from the checkout or the installed metadata beside the package, which has no
-        `__version__`.
-        """
+        """Return tinygrad's version, from its checkout or its installed metadata. It has no `__version__`."""
         home = Path(self._helpers.__file__).parent.parent
         try:
             if declared := re.search(r'name = "tinygrad"\nversion = "(.+?)"', (home / "pyproject.toml").read_text()):

@@ -30,7 +30,7 @@ def environment(root: str) -> dict[str, str]:
 
 
 def git(root: str, *arguments: str) -> str:
-    """What the command prints in `root`, or "" if git is missing, fails or is slow."""
+    """Return what the command prints in `root`, or "" if git is missing, fails or is slow."""
     try:
         finished = subprocess.run(
             ["git", "-c", OWN_MARK, "-C", root, *arguments],

@@ -22,7 +22,10 @@ def names(env: Mapping[str, str]) -> list[str]:
 
 
 def in_force(names: list[str], env: Mapping[str, str]) -> dict[str, str]:
-    """The knobs that are set. The library's own value wins, since `Context` changes it and not the environment."""
+    """Return the knobs that are set.
+
+    The library's own value wins, since `Context` changes it and not the environment.
+    """
     values = {name: env.get(name) for name in names} | probe.current.knobs(names)
     # MODEL may be an address with a login in it.
     return {name: secrets.hide(value, env) if "://" in value else value for name, value in values.items() if value}

@@ -18,7 +18,7 @@ _SETTINGS = (
 
 
 def this_host() -> str:
-    """Tells this computer from another of the same model, to which a CI cache may bring the store."""
+    """Return a name that tells this computer from one of the same model, to which a CI cache may bring the store."""
     try:
         with open("/etc/machine-id", "rb") as file:
             machine_id = file.read()
@@ -66,7 +66,7 @@ def of_variant(name: str) -> dict[str, object]:
 
 
 def with_secrets(text: str, env: Mapping[str, str]) -> str:
-    """Puts back what `of_command` took out. Raises KeyError for a variable that is not set now."""
+    """Put back what `of_command` took out. Raises KeyError for a variable that is not set now."""
     return "".join(env[part] if place % 2 else part for place, part in enumerate(text.split(SECRET_MARK)))
 
 

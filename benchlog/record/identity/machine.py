@@ -13,9 +13,7 @@ _GPU_CLASSES = ("0x03", "0x12")  # Display controllers and processing accelerato
 
 
 def machine_name(system: Path = Path("/")) -> str:
-    """Name the machine by its CPU model, its logical cores and each GPU model, as in
-    `amd-ryzen-9-7950x-32c-2xnvidia-2684`.
-    """
+    """Name the machine by its CPU, its logical cores and its GPUs, as in `amd-ryzen-9-7950x-32c-2xnvidia-2684`."""
     model, *generation = cpu_model(system)
     return "-".join([cpu_name(model, os.cpu_count() or 1, *generation), *_gpus(system)])
 

@@ -29,12 +29,15 @@ _REMOTE_URL = re.compile(r"(?:(https?)://(?:[^/]*@)?([^/@]+)/|(?:ssh://)?[\w.-]+
 
 @functools.cache
 def identify(root: str) -> dict[str, Any]:
-    """This process's identity. It is cached, because it takes several git commands; `new_run()` clears the cache."""
+    """Return this process's identity.
+
+    It is cached, because it takes several git commands; `new_run()` clears the cache.
+    """
     return identity_in(root, os.environ)
 
 
 def identity_in(root: str, env: Mapping[str, str]) -> dict[str, Any]:
-    """The fields of a run that hold for a whole process, under the names that `model.Run` gives them."""
+    """Return the fields of a run that hold for a whole process, under the names that `model.Run` gives them."""
     identity: dict[str, Any] = {field: _first_set(env, names) for field, names in _CI_VARIABLES.items()}
     if identity["commit"] in ("", "HEAD"):  # Buildkite says HEAD for a build that was started by hand.
         identity["commit"] = git(root, "rev-parse", "--verify", "--quiet", "HEAD")
@@ -94,7 +97,7 @@ def _other_checkout(root: str, commit: str, named: Mapping[str, str], event: obj
 
 
 def github_event(env: Mapping[str, str]) -> object:
-    """The payload of the event that started this GitHub job, or None."""
+    """Return the payload of the event that started this GitHub job, or None."""
     try:
         with open(env["GITHUB_EVENT_PATH"], "rb") as file:
             return json.load(file)
@@ -103,7 +106,7 @@ def github_event(env: Mapping[str, str]) -> object:
 
 
 def text_at(tree: object, *keys: str) -> str:
-    """The text at a path of keys in a JSON document, or "" if there is none."""
+    """Return the text at a path of keys in a JSON document, or "" if there is none."""
     for key in keys:
         tree = tree.get(key) if isinstance(tree, dict) else None
     return str(tree) if isinstance(tree, str | int) else ""
@@ -138,7 +141,7 @@ def _commit_time(raw_commit: str, event: object, env: Mapping[str, str]) -> floa
 
 
 def _repository(root: str, env: Mapping[str, str]) -> str:
-    """The repository's web address, without the credentials that a CI remote often holds."""
+    """Return the repository's web address, without the credentials that a CI remote often holds."""
     if name := env.get("GITHUB_REPOSITORY"):
         return f"{env.get('GITHUB_SERVER_URL', 'https://github.com')}/{name}"
     if not (remote := _REMOTE_URL.fullmatch(git(root, "config", "--get", "remote.origin.url"))):

@@ -148,7 +148,7 @@ class Measurement:
                 await _awaited(plan.teardown(*own.args, **own.kwargs))
 
     async def _round(self, call: Call, calls: int, is_kept: bool = True) -> float | None:
-        """Returns its instructions, if they were counted."""
+        """Time one round. Return its instructions, if they were counted."""
         take_turn()
         if self._observer is None:
             started, seconds = perf_counter(), self._without_delay(await self._timed(call, calls))
@@ -198,7 +198,7 @@ class Measurement:
         return float(seconds)
 
     def _loop(self, call: Call) -> tuple[Any, Sequence[Any]]:
-        """A loop with the call spelled out, as timeit has it: `function(*args, **kwargs)` would add about 40 ns."""
+        """Make a loop with the call spelled out, as timeit does: `function(*args, **kwargs)` would add about 40 ns."""
         is_plain = all(name.isidentifier() and not keyword.iskeyword(name) for name in call.kwargs)
         if is_plain and len(call.args) + len(call.kwargs) <= _MOST_SPELLED_ARGUMENTS:
             values = [*call.args, *call.kwargs.values()]

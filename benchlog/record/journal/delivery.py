@@ -36,7 +36,7 @@ def deadline_seconds(env: Mapping[str, str]) -> float:
 
 
 def unsaved(writer: Writer) -> dict[str, bytes]:
-    """The content of each journal that has no file on disk, by the journal's name."""
+    """Return the content of each journal that has no file on disk, by the journal's name."""
     contents = {journal.name: journal.unsaved() for journal in writer.journals}
     return {name: content for name, content in contents.items() if content}
 

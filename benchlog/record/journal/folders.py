@@ -13,7 +13,7 @@ def working_directory() -> str:
 
 
 def repository_root() -> str:
-    """The nearest folder at or above the working directory that holds `.git`, else the working directory."""
+    """Return the nearest folder at or above the working directory that holds `.git`, else the working directory."""
     start = working_directory()
     folder = start
     while not os.path.exists(os.path.join(folder, ".git")):
@@ -29,7 +29,7 @@ def store_folder(env: Mapping[str, str], root: str) -> str:
 
 
 def spare_folder(folder: str) -> str:
-    """Where journals go while `folder` is full or read-only. The name lets later commands find them."""
+    """Return where journals go while `folder` is full or read-only. The name lets later commands find them."""
     import zlib
 
     temporary = os.environ.get("TMPDIR") or "/tmp"
@@ -37,7 +37,7 @@ def spare_folder(folder: str) -> str:
 
 
 def is_private(folder: str) -> bool:
-    """Whether this user owns the spare folder. Anyone could create one of that name in the temporary directory."""
+    """Say whether this user owns the spare folder. Anyone could create one of that name in the temporary directory."""
     try:
         status = os.lstat(folder)
     except OSError:
@@ -46,19 +46,19 @@ def is_private(folder: str) -> bool:
 
 
 def journal_folders(folder: str) -> list[str]:
-    """Every folder that may hold journals for the store in `folder`."""
+    """Return every folder that may hold journals for the store in `folder`."""
     spare = spare_folder(folder)
     parents = [folder, spare] if is_private(spare) else [folder]
     return [os.path.join(parent, "journals") for parent in parents]
 
 
 def live_folder(folder: str) -> str:
-    """Where the processes that send runs live keep their notes."""
+    """Return where the processes that send runs live keep their notes."""
     return os.path.join(folder, "live")
 
 
 def backup_folder(folder: str) -> str | None:
-    """Where a repository's own store keeps a second name for each journal. `git clean` never enters `.git`."""
+    """Return where a repository's own store keeps a second name for each journal. `git clean` never enters `.git`."""
     root, name = os.path.split(folder)
     return (
         os.path.join(root, ".git", "benchlog")

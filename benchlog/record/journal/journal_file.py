@@ -97,7 +97,7 @@ class Journal:
             raise
 
     def unsaved(self) -> bytes:
-        """The journal's content if it never had a file or the file was deleted. Otherwise nothing."""
+        """Return the journal's content if it never had a file or the file was deleted. Otherwise nothing."""
         if self._path is None:
             return b"".join(segment[:] for segment in self._in_memory)
         return b"" if os.path.exists(self._path) else os.pread(self._descriptors[0], self._size, 0)

@@ -30,7 +30,10 @@ class OpenRun:
     """This process's share of the run of one benchmark."""
 
     def __init__(self, writer: Writer, tree: ProcessTree, benchmark: str, env: Mapping[str, str] | None = None) -> None:
-        """When the run measures another command and not this process, `env` is that command's environment."""
+        """Begin a run in the journal.
+
+        When the run measures another command and not this process, `env` is that command's environment.
+        """
         self.id = run_id(tree, benchmark)
         self.benchmark = benchmark
         self.writer = writer

@@ -38,7 +38,7 @@ class ProcessTree:
         return tree
 
     def following(self) -> ProcessTree:
-        """The tree for this process's next runs. The ranks of a launch all come to the same one."""
+        """Return the tree for this process's next runs. The ranks of a launch all come to the same one."""
         tree = self.rooted_here(self.root, self.folder)
         if self.rank and self.is_root_process():
             tree.rank, tree.id = self.rank, f"{int(self.id, 16) + 1:024x}"
@@ -46,12 +46,12 @@ class ProcessTree:
 
     @classmethod
     def rooted_here(cls, root: str, folder: str) -> ProcessTree:
-        """A new tree, with this process as its root process."""
+        """Return a new tree, with this process as its root process."""
         return cls(os.urandom(12).hex(), os.getpid(), root, folder)
 
     @classmethod
     def inherited(cls) -> tuple[ProcessTree, str] | None:
-        """The tree of this process's parent, with the parent's label at the time when it started this process."""
+        """Return the tree of this process's parent, with the parent's label when it started this process."""
         try:
             parts = [os.fsdecode(bytes.fromhex(part)) for part in os.environ[VARIABLE].split(":")]
             id, root_pid, root, folder, label, *shared = parts
@@ -68,7 +68,7 @@ class ProcessTree:
         os.environ[VARIABLE] = self.variable(label, os.environ)
 
     def variable(self, label: str, env: Mapping[str, str]) -> str:
-        """The value that makes a process with this environment join the tree."""
+        """Return the value that makes a process with this environment join the tree."""
         parts = [self.id, str(self.root_pid), self.root, self.folder, label, *_shared_settings(env)]
         return ":".join(os.fsencode(part).hex() for part in parts)
 
@@ -85,7 +85,10 @@ class ProcessTree:
         ]
 
     def delivers(self) -> bool:
-        """Whether this process does at its end. Another's delivery would compete with what is still being measured."""
+        """Say whether this process delivers at its end.
+
+        Another's delivery would compete with what is still being measured.
+        """
         if not self.is_root_process():
             return not self.root_process_is_alive()
         return self.rank is None or self.rank.is_last(self.journals())

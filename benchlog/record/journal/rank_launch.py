@@ -58,7 +58,7 @@ class Rank:
             return key  # The journal says what is wrong with the folder.
 
     def is_last(self, journals: list[str]) -> bool:
-        """Whether no other rank is recording or still to come. This process must have closed its own journal."""
+        """Say whether no other rank is recording or still to come. This process must have closed its own journal."""
         import fcntl
         import json
 
@@ -106,7 +106,7 @@ def _ranks_here(counts: str, node: str) -> int:
 
 
 def _launcher(variable: str) -> int:
-    """The nearest ancestor that does not have this rank, since a script may stand between it and this process."""
+    """Return the nearest ancestor without this rank, since a script may stand between it and this process."""
     pid, own = os.getppid(), os.fsencode(f"{variable}={os.environ[variable]}")
     try:
         while True:

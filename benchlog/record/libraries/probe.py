@@ -26,11 +26,11 @@ class Probe:
     """Whether starting and stopping `time_kernels` takes long enough to be taken out of the blocks around it."""
 
     def device(self) -> str:
-        """The device in use, or "" if none was chosen yet. Never opens one."""
+        """Return the device in use, or "" if none was chosen yet. Never opens one."""
         return ""
 
     def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
-        """The value now in force of each knob that the library manages, or None where it is not set."""
+        """Return the value now in force of each knob that the library manages, or None where it is not set."""
         return {}
 
     def versions(self) -> dict[str, str]:
@@ -75,7 +75,7 @@ class Probes(Probe):
         return next((probe for probe in self._timing if probe.device()), Probe())
 
     def device(self) -> str:
-        """A program of JAX often loads its data with PyTorch, on the CPU."""
+        """Return the device that does the work. A program of JAX often loads its data with PyTorch, on the CPU."""
         device = self._in_use().device()
         others = (probe.device() for probe in self._loaded if probe not in self._timing)
         return next(filter(None, others), device) if device in ("", "CPU") else device

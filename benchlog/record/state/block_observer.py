@@ -49,7 +49,7 @@ class InstructionCounter(Protocol):
     def resume(self) -> None: ...
 
     def note_block(self, step: Step, start: int) -> None:
-        """A block that began when the total was `start` has just given a sample."""
+        """Note that a block, which began when the total was `start`, has just given a sample."""
 
 
 @dataclass

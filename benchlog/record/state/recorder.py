@@ -133,7 +133,7 @@ class Recorder:
             _tell_broken(error)
 
     def channel(self, kind: str, name: str, label: str = "", **details: str) -> Channel | None:
-        """The channel of a metric or curve under `label` or the current one, or None while recording is off."""
+        """Return the channel of a metric or curve under `label` or the current one, or None while recording is off."""
         if not (label := label or self.label):
             return None
         key = (label, kind, name, details.get("series", ""))
@@ -155,7 +155,7 @@ class Recorder:
     def event_channel(
         self, event: str, kind: str, label: str = "", unit: str = "s", better: str = "lower"
     ) -> Channel | None:
-        """The channel of one thing that an event measures, such as the wall time of "step"."""
+        """Return the channel of one thing that an event measures, such as the wall time of "step"."""
         return self.channel("metric", f"{event}_{kind}", label, event=event, measures=kind, unit=unit, better=better)
 
     def _run(self, label: str) -> OpenRun:
@@ -168,7 +168,7 @@ class Recorder:
         return self._runs[label]
 
     def run(self, label: str, *, create: bool = False) -> OpenRun | None:
-        """The label's run, if it has begun or is to begin now."""
+        """Return the label's run, if it has begun or is to begin now."""
         try:
             with self._lock:
                 return self._run(label) if create else self._runs.get(label)
@@ -177,7 +177,7 @@ class Recorder:
             return None
 
     def observing(self) -> BlockObserver | None:
-        """The observer, if the user has asked for profiles, memory or counts."""
+        """Return the observer, if the user has asked for profiles, memory or counts."""
         if self.label and not self._has_asked_for_observer:
             self._has_asked_for_observer = True
             self.observer = self.make_observer()
@@ -260,7 +260,7 @@ class Recorder:
         return seconds
 
     def takes(self, channel: Channel, started: float) -> bool:
-        """Whether a block that began at `started` gives a sample.
+        """Say whether a block that began at `started` gives a sample.
 
         It does not if an inspection slowed it, if its run has ended, or if it began in the parent before a fork.
         """
@@ -464,7 +464,10 @@ def _after_multiprocessing(callback: Callable[[], None]) -> None:
 
 
 def _uncaught_exception() -> BaseException | None:
-    """The exception that ended the program. Test runners and prompts also set `last_value`, for ones they caught."""
+    """Return the exception that ended the program.
+
+    Test runners and prompts also set `last_value`, for ones they caught.
+    """
     traceback = getattr(sys, "last_traceback", None)
     if traceback is None or traceback.tb_frame.f_back is not None or hasattr(sys, "ps1"):
         return None

@@ -22,7 +22,7 @@ class Totals:
         self._parts = {key: parts for key, parts in self._parts.items() if key[1] not in metrics}
 
     def samples(self) -> Iterator[tuple[str, str, float]]:
-        """Each with its label and its metric."""
+        """Yield each total with its label and its metric."""
         for (label, metric), parts in self._parts.items():
             for seconds in parts.values():
                 yield label, metric, seconds

@@ -51,7 +51,7 @@ def subject(report: Report) -> str:
 
 
 def sections(report: Report) -> list[tuple[str, list[Item]]]:
-    """What needs a person comes first. Empty ones are left out."""
+    """List the report's sections, with what needs a person first. Empty ones are left out."""
 
     def having(*states: str) -> list[Entry]:
         return [entry for entry in report.entries if entry.outcome.state in states]

@@ -23,7 +23,7 @@ def cells(change: Change) -> list[str]:
 
 
 def series_and_figures(change: Change) -> list[str]:
-    """The cells that every table of changes has."""
+    """Return the cells that every table of changes has."""
     return [
         change.benchmark,
         change.metric,

@@ -19,7 +19,7 @@ _TITLES = {
 
 
 def function_table(profile: Profile) -> str:
-    """The functions whose own code costs most."""
+    """Return the functions whose own code costs most."""
     own: dict[int, float] = defaultdict(float)
     calls: Counter[int] = Counter()
     for call in profile.calls:

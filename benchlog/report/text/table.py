@@ -7,7 +7,10 @@ from benchlog.model.words.text import printable
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], indent: str = "") -> str:
-    """A heading that begins with `>` puts its column to the right. Columns with nothing in them are left out."""
+    """Lay out rows in columns.
+
+    A heading that begins with `>` puts its column to the right. Columns with nothing in them are left out.
+    """
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
     cells = [
         [header[index].lstrip(">") for index in used],

@@ -85,7 +85,7 @@ def _with_patterns(renamed: dict[str, str]) -> dict[str, str]:
 
 
 def is_notable(result: Result) -> bool:
-    """Whether it is shown in any case, and not folded away with the unchanged."""
+    """Say whether it is shown in any case, and not folded away with the unchanged."""
     is_in_doubt = result.suspect or result.unproven or result.more_runs > 0
     is_in_doubt = is_in_doubt or (not result.muted and bool(result.reason("tail moved") or result.reason("not finite")))
     return result.verdict != "unchanged" or result.accepted or is_in_doubt

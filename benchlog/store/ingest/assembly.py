@@ -135,7 +135,7 @@ def _run(id: str, start: Note, states: list[Note], status: Status) -> Run:
 
 
 def timed_samples(tracks: list[Track], used: Container[int]) -> dict[str, tuple["array[int]", "array[float]"]]:
-    """Each metric's times and values in order of time. No two times are equal, or equal to one in `used`."""
+    """Return each metric's times and values in order of time. No two times are equal, or equal to one in `used`."""
     by_metric = {track.note["name"]: (array("q"), array("d")) for track in tracks}
     streams = [zip(_clock_times(track), track.values, repeat(track.note["name"])) for track in tracks]
     last = 0
@@ -150,7 +150,7 @@ def timed_samples(tracks: list[Track], used: Container[int]) -> dict[str, tuple[
 
 
 def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[Curve]:
-    """The curves that the tracks add to, with their earlier points."""
+    """Yield the curves that the tracks add to, with their earlier points."""
     known = {(curve.title, curve.series): curve for curve in earlier}
     grouped: dict[tuple[str, str], list[Track]] = defaultdict(list)
     for track in tracks:

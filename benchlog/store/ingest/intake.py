@@ -91,7 +91,7 @@ def _take(
     borrow: bool,
     until: float = math.inf,
 ) -> list[str]:
-    """Takes the tree by pieces, each in a transaction of its own, and at least one.
+    """Take the tree by pieces, each in a transaction of its own, and at least one.
 
     `own_unsaved` has the unsaved journals of the caller's own process tree, and is None for any other tree.
     """
@@ -136,7 +136,7 @@ def tree_id_of(path: Path) -> str:
 
 
 def is_locked(path: Path) -> bool:
-    """Whether the process that writes this journal is alive."""
+    """Say whether the process that writes this journal is alive."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -173,7 +173,7 @@ def _mapped(path: Path) -> journal_reader.Data:
 
 
 def tree_status(journals: list[tuple[journal_reader.Contents, bool]]) -> Status | None:
-    """How the tree's root process ended: "running" while it lives, and None if it died before it could say.
+    """Return how the tree's root process ended: "running" while it lives, and None if it died before it could say.
 
     Each journal comes with whether its process is alive.
     """

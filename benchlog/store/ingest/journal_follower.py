@@ -29,7 +29,7 @@ class Follower:
         self._kept_counts: dict[int, int] = {}
 
     def catch_up(self) -> None:
-        """Raises OSError if the file has gone."""
+        """Read what is new in the journal. Raises OSError if the file has gone."""
         with self.path.open("rb", buffering=0) as file:
             if file.read(journal_reader.FIRST_FRAME) != journal_reader.HEADER:
                 return

@@ -183,7 +183,7 @@ def take_rows(track: Track, payload: bytes) -> bool:
 
 
 def raw_metric(note: Note, samples: Sequence[float]) -> RawMetric:
-    """The metric that a channel's note declares. Only an event's note says what it measures."""
+    """Return the metric that a channel's note declares. Only an event's note says what it measures."""
     event, kind = note.get("event", ""), note.get("measures", "")
     warmup = int(note["warmup"]) if "warmup" in note else None
     return RawMetric(note["name"], samples, note["unit"], note["better"], warmup, event=event, kind=kind)

@@ -93,7 +93,7 @@ class LiveRuns:
     """
 
     def __init__(self, folders: Callable[[], Iterable[Path]], tree_id: str = "") -> None:
-        """With a `tree_id`, it reads only the journals of that process tree."""
+        """Prepare to follow the journals. With a `tree_id`, it reads only the journals of that process tree."""
         self._folders, self._pattern = folders, f"{tree_id}*.journal"
         self._followers: dict[Path, Follower] = {}
         self._growing: dict[tuple[str, str], _GrowingRun] = {}

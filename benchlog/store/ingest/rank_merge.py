@@ -20,7 +20,7 @@ def are_several(tracks: Iterable[Track]) -> bool:
 
 
 def merged(metrics: list[Track], curves: list[Track], all_tracks: Sequence[Track]) -> tuple[list[Track], list[Track]]:
-    """The metrics, with the worst of the ranks for each sample, and the curves, with one for each rank."""
+    """Return the metrics, with the worst of the ranks for each sample, and the curves, with one for each rank."""
     by_name: dict[str, list[Track]] = defaultdict(list)
     for track in metrics:
         by_name[track.note["name"]].append(track)
@@ -50,7 +50,7 @@ def _by_rank(tracks: Sequence[Track]) -> dict[int, _Samples]:
 
 
 def _apart(curves: Sequence[Track]) -> Iterator[Track]:
-    """A curve that several ranks drew gets the rank into its name."""
+    """Keep the ranks' curves apart. A curve that several ranks drew gets the rank into its name."""
     by_curve: dict[tuple[str, str], list[Track]] = defaultdict(list)
     for track in curves:
         by_curve[track.note["name"], track.note["series"]].append(track)

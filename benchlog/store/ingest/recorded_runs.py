@@ -21,7 +21,10 @@ from benchlog.store.tables import (
 def store_runs(
     store: Store, journals: list[journal_reader.Contents], status: Status, config: Config, has_more: bool
 ) -> list[str]:
-    """Returns their ids. With `has_more`, this is not the last piece, and the summaries wait for that."""
+    """Store the runs, and return their ids.
+
+    With `has_more`, this is not the last piece, and the summaries wait for that.
+    """
     ids = []
     has_ended = any(contents.of_kind("end") for contents in journals)
     started = next((note["launch"] for contents in journals for note in contents.of_kind("launch")), None)
@@ -97,7 +100,7 @@ def _store_metrics(
 
 
 def _summarize(store: Store, run_key: int, notes: list[journal_reader.Note], run: Run, config: Config) -> None:
-    """Each metric that has more samples than its summary is of."""
+    """Sum up each metric that has more samples than its summary is of."""
     by_name = {note["name"]: note for note in reversed(notes) if note["kind"] == "metric"}
     query = "SELECT name, key, stored FROM metrics WHERE run = ? AND stored > 0 AND stored != n"
     for name, key, stored in store.execute(query, (run_key,)).fetchall():

@@ -30,7 +30,7 @@ def all_keys(store: Store) -> Sequence[int]:
 
 
 def names(store: Store, column: str) -> list[str]:
-    """The values that one of NAME_COLUMNS has, or that `knobs` has as JSON."""
+    """Return the values that one of NAME_COLUMNS has, or that `knobs` has as JSON."""
     return [name for (name,) in tuples(store, f"SELECT DISTINCT {column} FROM runs")]
 
 
@@ -42,7 +42,7 @@ def with_curve(store: Store, word: str) -> set[int]:
 
 
 def identified(store: Store, word: str) -> set[int]:
-    """The keys of the runs whose CI run has this number, or whose id or commit begins so."""
+    """Return the keys of the runs whose CI run has this number, or whose id or commit begins so."""
     asked = ((word.removeprefix("#"), start, len(word) >= SHORTEST_PREFIX) for start in {word, word.lower()})
     return {key for values in asked for (key,) in tuples(store, _IDENTIFIED, values)}
 
@@ -93,7 +93,7 @@ def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
 
 
 def identifiers(store: Store) -> Iterator[tuple[str, int]]:
-    """Each run's id, commit and number, in lower case and in order, with its key. A number has a # before it."""
+    """Yield each run's id, commit and number, in lower case and in order, with its key. A number has a # before it."""
     query = """SELECT lower(id), key FROM runs UNION ALL SELECT lower("commit"), key FROM runs WHERE "commit" != ''
         UNION ALL SELECT '#' || lower(run), key FROM runs WHERE run != '' ORDER BY 1"""
     return tuples(store, query)

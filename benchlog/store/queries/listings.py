@@ -55,7 +55,7 @@ def metrics(store: Store, benchmark: str, span: HistoryRange, preferred: str = "
 
 
 def series(store: Store, key: SeriesKey, span: HistoryRange, most: int) -> list[ChartPoint]:
-    """The last `most` runs that have the metric or did not end well, oldest first."""
+    """Return the last `most` runs that have the metric or did not end well, oldest first."""
     query = f"""
         SELECT id, "commit", commit_time, time, runs.run, status, dirty, conditions, repository,
             value, unit, better, p25, p75

@@ -34,7 +34,7 @@ class Selection:
     id: str = ""
 
     def has_series(self, run: Run) -> bool:
-        """Whether the run's benchmark, device and machine are among those selected."""
+        """Say whether the run's benchmark, device and machine are among those selected."""
         is_on_machine = self.machine in ("", run.machine, hardware_of(run.machine))
         return self.has_benchmark(run.benchmark) and self.device in ("", run.device) and is_on_machine
 
@@ -63,7 +63,7 @@ class Selection:
 def find(
     store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
 ) -> Iterator[Run]:
-    """The selected runs, or the `last` of them, oldest first. No lock is held between runs."""
+    """Yield the selected runs, or the `last` of them, oldest first. No lock is held between runs."""
     return runs_in(find_in_bulk(store, selection, last=last, since=since, with_samples=with_samples))
 
 

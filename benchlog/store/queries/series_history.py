@@ -191,7 +191,10 @@ def last_started(store: Store) -> Run | None:
 
 
 def beginning_with(store: Store, column: str, start: str) -> list[str]:
-    """The value of `id` or `commit` that is `start`, or else up to two that begin so. A hash may be in capitals."""
+    """Return the value of `id` or `commit` that is `start`, or else up to two that begin so.
+
+    A hash may be in capitals.
+    """
     query = f"""
         SELECT DISTINCT "{column}" FROM runs WHERE "{column}" >= ?1 AND "{column}" < ?1 || char(1114111)
         ORDER BY 1 LIMIT 2"""
@@ -208,13 +211,13 @@ def commits_of_run(store: Store, number: str) -> list[str]:
 
 
 def merge_commit_of(store: Store, head: str) -> str | None:
-    """The commit at which a pull request with this head last ran."""
+    """Return the commit at which a pull request with this head last ran."""
     row = store.execute('SELECT "commit" FROM runs WHERE head = ? ORDER BY time DESC', (head,)).fetchone()
     return str(row[0]) if row else None
 
 
 def runs_of(store: Store, commit: str, selection: Selection | None = None) -> Iterator[Run]:
-    """A commit's runs, oldest first."""
+    """Yield a commit's runs, oldest first."""
     where, values = (selection or Selection()).where()
     query = f'SELECT * FROM runs INDEXED BY runs_by_commit WHERE "commit" = ? AND {where} ORDER BY time, key'
     for row in store.execute(query, (commit, *values)).fetchall():

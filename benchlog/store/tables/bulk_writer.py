@@ -121,12 +121,12 @@ def _as_summary(parts: list[NewRun]) -> _Summary | None:
 
 
 def _names(entry: _Entry) -> tuple[str, str]:
-    """Its id and its benchmark."""
+    """Return the run's id and its benchmark."""
     return (entry[0].id, entry[0].benchmark) if isinstance(entry, list) else (entry[0][0], entry[0][1])
 
 
 def _known(store: Store, asked: Iterable[str]) -> dict[str, str]:
-    """The benchmark of each run that the store has, by its id."""
+    """Return the benchmark of each run that the store has, by its id."""
     ids = sorted(asked)
     known: dict[str, str] = {}
     for at in range(0, len(ids), _IDS_IN_QUERY):
@@ -184,7 +184,7 @@ def _next_key(store: Store) -> int:
 
 
 def _add_batch(store: Store, batch: list[_Entry], add_one: AddOne) -> int:
-    """Returns how many of its runs brought something new. The runs' keys follow the file's order."""
+    """Add a batch, and return how many of its runs brought something new. The runs' keys follow the file's order."""
     known, new = _known(store, (_names(entry)[0] for entry in batch)), 0
     fresh: list[_Summary] = []
     for entry in batch:

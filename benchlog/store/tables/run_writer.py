@@ -84,7 +84,7 @@ def _on_its_python(run: NewRun) -> NewRun:
 
 
 def _adds_to(stored: Row, metric: Metric | RawMetric, delivered: bool) -> bool:
-    """Whether the metric brings samples to a bare summary, or is the server's summary of more samples."""
+    """Say whether the metric brings samples to a bare summary, or is the server's summary of more samples."""
     if stored["stored"]:
         return False
     return bool(metric.samples) or (delivered and _has_more(metric, stored))
@@ -155,7 +155,7 @@ def put_attachment(store: Store, run: int, attachment: Attachment, *, overwrite:
 
 
 def _inspection_name(store: Store, run: int, inspection: Inspection) -> str:
-    """Its function's, with a number if other source code of the run has taken that."""
+    """Return the inspected function's name, with a number if other source code of the run has taken that."""
     source = [inspection.file, *((line.number, line.text) for line in inspection.lines)]
     query = "SELECT data FROM attachments WHERE run = ? AND kind = 'Inspection' AND name = ?"
     name, number = inspection.name, 1

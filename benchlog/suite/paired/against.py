@@ -85,7 +85,10 @@ class _Comparison:
         self._identity = {name: checkout[name] for name in _IDENTITY}
 
     def results_of(self, variant: Variant) -> list[Result]:
-        """A benchmark that the working tree cannot run is missing. One that the base does not have is new."""
+        """Measure a benchmark on both sides, and return its results.
+
+        A benchmark that the working tree cannot run is missing. One that the base does not have is new.
+        """
         task, config, git = Task(variant), self._workspace.config, self._workspace.git()
         whole = SeriesKey(variant.name, "", "", "")
 

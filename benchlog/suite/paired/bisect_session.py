@@ -42,7 +42,10 @@ class Session(ExitStack):
         progress: Callable[[str], None],
         open_side: Callable[[Sides, str], Side] | None = None,
     ) -> None:
-        """With `open_side`, the things that it compares are whatever that makes sides of, and not commits."""
+        """Prepare a bisection's measurements.
+
+        With `open_side`, the things that it compares are whatever that makes sides of, and not commits.
+        """
         super().__init__()
         # Of the team's rules only min_change bears on whether two commits differ.
         rules = (Rule(r.benchmark, r.metric, r.device, r.machine, min_change=r.min_change) for r in kept.config.rules)
@@ -160,7 +163,7 @@ class Session(ExitStack):
         unfinished.replace(self._path)
 
     def _resume(self) -> None:
-        """What cannot be read is only measured again."""
+        """Load the pairs of an interrupted bisection. What cannot be read is only measured again."""
         with suppress(OSError, ValueError, LookupError, TypeError), self._kept.reading() as store:
             if (saved := json.loads(self._path.read_bytes()))["format"] == FORMAT:
                 for name, rounds in saved["rounds"].items():

@@ -127,7 +127,10 @@ class _Confirmer:
             trials.append(trial)
 
         def may_borrow() -> bool:
-            """Only a benchmark with no history may borrow this commit's script, which could else be the cause."""
+            """Say whether the base may run this commit's scripts.
+
+            Only a benchmark with no history may borrow this commit's script, which could else be the cause.
+            """
             return not any(test.case.history for test in self._left_over(command, trials))
 
         if not self._left_over(command, trials):

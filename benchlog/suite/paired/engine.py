@@ -26,7 +26,10 @@ class Engine:
     def __init__(
         self, progress: Callable[[str], None], on_settled: OnSettled = lambda *_: None, deadline: float = math.inf
     ) -> None:
-        """`on_settled` gets each test once, when it has had its last pair. The deadline is on the monotonic clock."""
+        """Prepare to hand out pairs.
+
+        `on_settled` gets each test once, when it has had its last pair. The deadline is on the monotonic clock.
+        """
         self._progress, self._on_settled, self.deadline = progress, on_settled, deadline
         self._seconds_of_pair: dict[Trial, float] = {}
         self._last_said = 0.0

@@ -45,7 +45,10 @@ class Methods:
     """Knows what two sides have shown of themselves: first alone, and then in each pair."""
 
     def __init__(self, base: Look, head: Look, unsafe: dict[str, str]) -> None:
-        """`unsafe` has the reason for each benchmark that must not take turns. What is learnt is added to it."""
+        """Prepare to choose, from each side's first execution.
+
+        `unsafe` has the reason for each benchmark that must not take turns. What is learnt is added to it.
+        """
         self._alone = (base.behaviour, head.behaviour)
         self._unsafe = unsafe
         self._metrics = {(run.benchmark, metric.name): metric for run in head.runs for metric in run.metrics}

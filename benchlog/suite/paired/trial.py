@@ -28,7 +28,9 @@ class Trial:
         on_round: Callable[[Round], Round] = lambda round_: round_,
         unsafe: dict[str, str] | None = None,
     ) -> None:
-        """`on_round` gets each pair's runs, with only the metrics that its method measures rightly.
+        """Prepare the pairs of two sides that have each run once.
+
+        `on_round` gets each pair's runs, with only the metrics that its method measures rightly.
 
         Trials of one task can share `unsafe`, so that what one has learnt costs the others no pair.
         """

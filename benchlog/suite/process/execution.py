@@ -23,7 +23,10 @@ class Interruption:
     """Notes Ctrl-C, a cancelled job or a closed terminal, so that work stops at a point where nothing is lost."""
 
     def __init__(self, outer: "Interruption | None" = None) -> None:
-        """One with an `outer` stops a part of the work: when that one does, or when it is set itself."""
+        """Make an interruption that is not yet set.
+
+        One with an `outer` stops a part of the work: when that one does, or when it is set itself.
+        """
         self.signal, self._outer = 0, outer
 
     def __bool__(self) -> bool:
@@ -151,7 +154,10 @@ def execute(
 
 
 def _got_ctrl_c_too(interruption: Interruption) -> bool:
-    """A terminal sends it to the command as well, which may then take its time to end."""
+    """Say whether the command has had the Ctrl-C too.
+
+    A terminal sends it to the command as well, which may then take its time to end.
+    """
     try:
         with open("/dev/tty", "rb", buffering=0) as terminal:
             return interruption.signal == signal.SIGINT and os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
@@ -161,7 +167,7 @@ def _got_ctrl_c_too(interruption: Interruption) -> bool:
 
 @contextmanager
 def _exit_of(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
-    """A descriptor that is ready when the process has ended, where the system has such a thing."""
+    """Give a descriptor that is ready when the process has ended, where the system has such a thing."""
     try:
         descriptors = [os.pidfd_open(process.pid)]
     except (AttributeError, OSError):

@@ -35,7 +35,7 @@ class Log:
             self._take(text[:end])
 
     def close(self) -> str:
-        """Returns the last of the output as text."""
+        """Close the log, and return the last of the output as text."""
         self._take(self._unfinished)
         rest = self._tail[max(len(self._tail) - min(self._size - HEAD, TAIL), 0) :] if self._size > HEAD else b""
         if (left_out := self._size - HEAD - TAIL) > 0:

@@ -14,7 +14,7 @@ class MemoryWatch:
     """Call `look` at any time. It does nothing until its next look is due."""
 
     def __init__(self, parent: int) -> None:
-        """The command's processes are the descendants of `parent`."""
+        """Prepare to follow a command's memory. The command's processes are the descendants of `parent`."""
         self.peak = 0
         self._parent = parent
         self._resident_at_last_sum = 0

@@ -91,7 +91,7 @@ def _clear_up(group: int) -> int:
 
 
 def _reap() -> bool:
-    """Whether a child is still alive."""
+    """Say whether a child is still alive."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass

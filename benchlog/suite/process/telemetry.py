@@ -42,7 +42,7 @@ class Watch:
         self._thread.start()
 
     def stop(self, own_cpu: float) -> str:
-        """The conditions: "busy", "throttled", both, or "". `own_cpu` is what the measured commands took."""
+        """Stop watching. Return "busy", "throttled", both, or "". `own_cpu` is what the measured commands took."""
         now = (time.monotonic(), self._busy_seconds(), time.process_time(), *_throttling())
         self._stopped.set()
         self._thread.join()
@@ -96,7 +96,7 @@ class Watch:
 
 
 def _throttling() -> tuple[float, float]:
-    """How often a CPU has been slowed for its heat, and for how many seconds a container's quota has held it back."""
+    """Return how often a CPU was slowed for its heat, and for how many seconds a container's quota held it back."""
     events = held_back = 0.0
     with contextlib.suppress(OSError, ValueError):
         counts = Path("/sys/devices/system/cpu").glob("cpu*/thermal_throttle/*_throttle_count")

@@ -56,7 +56,7 @@ class Samples:
     """Gathers those of one side's executions."""
 
     def __init__(self, block: Function, files: Files, is_call: bool = False) -> None:
-        """`block` has the lines of the `with` statement. For a whole command it has no file.
+        """Begin with no samples. `block` has the lines of the `with` statement. For a whole command it has no file.
 
         If it `is_call` of a test's function, only the loop that calls it counts, and not the set-up between rounds.
         """

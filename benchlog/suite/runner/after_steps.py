@@ -60,7 +60,7 @@ def run_steps(runner: StageRunner, suite: SuiteRun, progress: Callable[[str], No
 
 
 def _in_order(needs: dict[str, list[str]]) -> list[str]:
-    """The file's order, as far as the needs allow."""
+    """Sort the steps into the file's order, as far as their needs allow."""
     sorter, order, ready = TopologicalSorter(needs), [], set[str]()
     sorter.prepare()
     while ready := ready | set(sorter.get_ready()):

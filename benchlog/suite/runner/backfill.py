@@ -25,7 +25,7 @@ MOST_COMMITS = 10_000
 
 
 def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every: int, seed: int) -> Backfill:
-    """Each commit and variant, as "stored" or "not run".
+    """Return each commit and variant, as "stored" or "not run".
 
     The commits are shuffled. In their own order, a machine that slows down over the hours would look like a change
     in the code. This way it only adds noise, and a run that is cut short has still covered the whole range.
@@ -69,7 +69,7 @@ def _is_here(run: Run, machine: str, variant: Variant) -> bool:
 
 
 def _ref(workspace: Workspace, commits: str) -> str:
-    """The branch that the range ends on: the one that it names, else the first of ours that holds its end."""
+    """Return the branch that the range ends on: the one that it names, else the first of ours that holds its end."""
     git, end = workspace.git(), commits.rpartition("..")[2] or "HEAD"
     if branch := git.branch_name(end):
         return branch

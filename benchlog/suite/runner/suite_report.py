@@ -59,7 +59,7 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
 
 
 def _results(sources: Sources, runs: Sequence[Run]) -> list[Result]:
-    """What `benchlog check` said of these runs' series when the last of them had ended."""
+    """Return what `benchlog check` said of these runs' series when the last of them had ended."""
     results = []
     for commit in dict.fromkeys(run.commit for run in runs):
         own = [run for run in runs if run.commit == commit]

@@ -20,7 +20,9 @@ Borrowing = Literal["nothing", "absent scripts", "changed scripts"]
 
 class Sides(ExitStack):
     def __init__(self, context: SideContext, *, builds: bool | None = None) -> None:
-        """Tasks with different set-ups get checkouts of their own, since they may write the same files.
+        """Prepare to make sides.
+
+        Tasks with different set-ups get checkouts of their own, since they may write the same files.
 
         A caller that finishes one task before it begins the next can have them share, by saying whether any `builds`.
         """

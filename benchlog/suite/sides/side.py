@@ -39,7 +39,10 @@ class Side:
     def __init__(
         self, context: SideContext, checkout: Checkout, task: Task, name: str, ref: str | None, borrowed: Sequence[str]
     ) -> None:
-        """`name` is the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref."""
+        """Make a side that has no environment yet.
+
+        `name` is the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref.
+        """
         self.context, self.checkout = context, checkout
         self.environment = Environment()
         self.label = checkout.commit

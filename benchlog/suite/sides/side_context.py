@@ -43,7 +43,10 @@ def open_context(
     ranges: Sequence[str] = (),
     deadline: float = math.inf,
 ) -> Iterator[SideContext]:
-    """`compared` are the commits that its sides will have. Any others lie in the `ranges`, such as good..bad."""
+    """Make the temporary folder and store that a command's sides share.
+
+    `compared` are the commits that its sides will have. Any others lie in the `ranges`, such as good..bad.
+    """
     with workspace.temporary_folder() as folder:
         scratch = replace(workspace, folder=folder / "runs")
         scratch.folder.mkdir()

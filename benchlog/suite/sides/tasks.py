@@ -100,7 +100,7 @@ class Task:
         )
 
     def named_files(self, user_root: Path, suite_folder: Path) -> list[str]:
-        """The files of the working tree that its command names, as paths or as `-m` modules: its scripts, mostly."""
+        """List the files of the working tree that its command names, as paths or `-m` modules: mostly its scripts."""
         words = re.findall(r"[\w./+-]+", self.variant.about.run)
         modules = [module.replace(".", "/") for flag, module in pairwise(words) if flag == "-m"]
         names = [*words, *(f"{module}{end}" for module in modules for end in (".py", "/__main__.py"))]
@@ -138,7 +138,7 @@ def of_command(name: str, command: Sequence[str], folder: Path) -> Task:
 
 
 def of_launch(launch: Launch | None, benchmark: str, variants: Callable[[], Sequence[Variant]]) -> Task:
-    """How to run a benchmark again. Raises BenchlogError, with the reason, if that is not known or not allowed.
+    """Return how to run a benchmark again. Raises BenchlogError, with the reason, if that is not known or not allowed.
 
     A command counts only if it was recorded on this very machine. Nothing that was imported or pulled has one.
     """

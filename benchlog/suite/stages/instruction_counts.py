@@ -74,7 +74,7 @@ class Counting:
         self.env = {VARIABLE: f"{tool}:{folder}", "PYTHONHASHSEED": "0"}
 
     def start(self, command: Sequence[str]) -> Sequence[str]:
-        """Gives the command to run in its place."""
+        """Get ready to count, and return the command to run in place of this one."""
         for path in self._folder.iterdir():
             path.unlink()
         if self._tool == CPU_COUNTERS:
@@ -83,8 +83,9 @@ class Counting:
         return [shutil.which("valgrind") or "valgrind", *callgrind.options(str(self._folder)), "--", *command]
 
     def finish(self, command: Sequence[str], env: Mapping[str, str], folder: Path | None) -> CommandCount | None:
-        """Return the command's count, or None if the program counted its own blocks: the whole would then hold
-        benchlog's own work too.
+        """Return the command's count.
+
+        It is None if the program counted its own blocks, since the whole would then hold benchlog's own work too.
         """
         if (self._folder / HAS_BLOCKS).exists():
             return None
@@ -101,7 +102,7 @@ class Counting:
 
 
 def _python_of(command: Sequence[str], env: Mapping[str, str], folder: Path | None) -> str:
-    """The version and build of the Python that the command names, or else of the one on PATH."""
+    """Return the version and build of the Python that the command names, or else of the one on PATH."""
     named = _PYTHON.search(" ".join(command))
     asking = [os.path.expanduser(named[0]) if named else "python3", "-c", "import sys; print(sys.version)"]
     try:

@@ -11,7 +11,7 @@ Signature = tuple[int, int, int] | None
 
 
 def signature(path: Path) -> Signature:
-    """Tells a file that this run wrote from one that an earlier run left."""
+    """Return what tells a file that this run wrote from one that an earlier run left."""
     try:
         status = path.stat()
     except OSError:
@@ -20,7 +20,10 @@ def signature(path: Path) -> Signature:
 
 
 def take(recording: Recording, variant: Variant, path: Path, earlier: Signature) -> str:
-    """Returns what is wrong with the results, if anything. One that was promised and is absent is a failure."""
+    """Take in the results, and return what is wrong with them, if anything.
+
+    One that was promised and is absent is a failure.
+    """
     if signature(path) not in (None, earlier):
         try:
             for sample in result_file.samples(path):

@@ -52,7 +52,9 @@ class StageRunner:
         deadline: float = math.inf,
         all_logs: Path | None = None,
     ) -> None:
-        """Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`.
+        """Prepare to run commands in a checkout.
+
+        Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`.
 
         `all_logs` is the folder whose logs share one limit of size. By default it is `kept`.
         `python_path` goes before PYTHONPATH, and `programs` before PATH.
@@ -166,7 +168,7 @@ class StageRunner:
 
 @contextmanager
 def exclusive(workspace: Workspace) -> Iterator[None]:
-    """Holds the store's lock for running benchmarks. It fails now, and not after the first, if they cannot be kept."""
+    """Hold the store's lock for running benchmarks. It fails now, and not after the first, if they cannot be kept."""
     if not shutil.which("bash"):
         raise BenchlogError("the suite's commands need bash, which is not on PATH; install it.")
     with workspace.writing():

@@ -47,7 +47,7 @@ class SuiteHistory:
         _write(self.folder_of(suite.id) / _FILE, asdict(suite))
 
     def load(self, start: str = "") -> SuiteRun:
-        """The last one whose id begins so."""
+        """Load the last suite run whose id begins so."""
         ids = [id for id in self._ids() if id.startswith(start) and (self.folder_of(id) / _FILE).exists()]
         if not ids:
             raise BenchlogError(f'no suite run{start and f" {start}"} is in {self._folder}; "benchlog run" makes one.')

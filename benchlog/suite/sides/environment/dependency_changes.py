@@ -32,7 +32,10 @@ class Needs:
 
 class Changes:
     def __init__(self, root: Path, compared: Sequence[str], ranges: Sequence[str] = ()) -> None:
-        """`compared` are the commits that the sides will have. Any others lie in the `ranges`, such as good..bad."""
+        """Prepare to compare what the commits declare.
+
+        `compared` are the commits that the sides will have. Any others lie in the `ranges`, such as good..bad.
+        """
         self._root, self._compared, self._ranges = root, compared, ranges
         self.content = functools.cache(self._content)
         self._declared = functools.cache(lambda commit, name: declarations.read(name, self.content(commit, name)))

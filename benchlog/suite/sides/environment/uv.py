@@ -26,7 +26,10 @@ _LONGEST_BUILD = 4 * 3600
 
 class Uv:
     def __init__(self, runner: StageRunner, commit: str, options: Sequence[tuple[str, str]], user_root: Path) -> None:
-        """`options` are pip's, from the commit's own files. The commands run in the runner's checkout."""
+        """Prepare to run uv for one commit.
+
+        `options` are pip's, from the commit's own files. The commands run in the runner's checkout.
+        """
         self._runner, self._commit, self._user_root = runner, commit, user_root
         settings = {} if any(name in runner.env for name in _OWN_INDEXES) else _pip_settings(runner.env)
         for option, value in options:

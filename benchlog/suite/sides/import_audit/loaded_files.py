@@ -88,7 +88,7 @@ def find(checkout: Checkout, user_root: Path, loaded: set[Path], is_built: bool)
 
 
 def _import_root(module: Path, root: Path) -> str:
-    """The folder that holds the module's top-level package."""
+    """Return the folder that holds the module's top-level package."""
     folder = module.parent
     while folder != root and (folder / "__init__.py").exists():
         folder = folder.parent
@@ -104,7 +104,7 @@ def _is_unbuilt(library: Path, user_root: Path, checkout: Checkout) -> bool:
 
 
 def _installed_from(root: Path, loaded: set[Path]) -> set[Path]:
-    """The files that pip installed from the repository, or from a wheel that lies in it."""
+    """Return the files that pip installed from the repository, or from a wheel that lies in it."""
     folders = {str(folder) for path in loaded for folder in path.parents if folder.name.endswith("-packages")}
     files = set()
     for package in distributions(path=sorted(folders)):
