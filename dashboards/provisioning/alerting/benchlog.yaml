@@ -23,8 +23,8 @@ groups:
         rawQuery: true
         query: SELECT (last("value") / median("value") - 1) * last("worse_sign") FROM "benchlog_summary" WHERE $timeFilter
           AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower'
-          AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'torch_data_loading' GROUP BY
-          "benchmark", "metric", "device", "machine"
+          AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'jax_compile' AND "metric" !=
+          'torch_data_loading' GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: worse
@@ -53,8 +53,8 @@ groups:
         rawQuery: true
         query: SELECT (percentile("value", 75) - percentile("value", 25)) / median("value") FROM "benchlog_summary" WHERE
           $timeFilter AND "ref" =~ /^(main|master)$/ AND "status" = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric"
-          != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'torch_data_loading'
-          GROUP BY "benchmark", "metric", "device", "machine"
+          != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'jax_compile'
+          AND "metric" != 'torch_data_loading' GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: noise
@@ -83,7 +83,8 @@ groups:
         rawQuery: true
         query: SELECT count("value") FROM "benchlog_summary" WHERE $timeFilter AND "ref" =~ /^(main|master)$/ AND "status"
           = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' AND
-          "metric" != 'torch_compile' AND "metric" != 'torch_data_loading' GROUP BY "benchmark", "metric", "device", "machine"
+          "metric" != 'torch_compile' AND "metric" != 'jax_compile' AND "metric" != 'torch_data_loading' GROUP BY "benchmark",
+          "metric", "device", "machine"
         resultFormat: time_series
         alias: ''
     - refId: runs

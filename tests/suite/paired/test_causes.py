@@ -33,7 +33,7 @@ def proven(project, before, after, metric, setup=None, **rule):
 
 
 def test_a_compiled_function_in_a_child_process(project):
-    code = "long fast(void) {{ volatile long s = 0; for (long i = 0; i < 2000000; i++) s += i; return s; }}\n"
+    code = "long fast(void) {{ volatile long s = 0; for (long i = 0; i < 9000000; i++) s += i; return s; }}\n"
     code += "long slow(void) {{ volatile long s = 0; for (long i = 0; i < {}; i++) s += i; return s; }}\n"
     work = """
         import ctypes, multiprocessing

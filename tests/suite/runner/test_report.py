@@ -101,7 +101,7 @@ def test_runs_that_could_not_be_judged_have_not_passed(project, suite, monkeypat
     def refuse(*_, **__):
         raise BenchlogError("the history is unreadable.")
 
-    monkeypatch.setattr(suite_report.checking, "check", refuse)
+    monkeypatch.setattr(suite_report.commit_check, "check", refuse)
     monkeypatch.chdir(project.folder)
     assert cli.main(["report"]) == 2
     printed = capsys.readouterr()
