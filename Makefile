@@ -1,7 +1,10 @@
 # Each target does all of its own set-up, inside .venv/ and .tools/. Only installing Chromium needs root.
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := $(CURDIR)/.venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Python compiles the few modules that are used, which is far quicker than pip compiling all of PyTorch and JAX.
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
+PIP := $(BIN)/python $(PIP_INSTALL)
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
@@ -40,7 +43,7 @@ test-newest: servers $(OTHER)/ready $(CLANG)
 # Needs micromamba unless that Python is on PATH.
 $(OTHER)/ready: pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth benchlog/pytest_plugin/entry.py
 	sh tests/support/install_python.sh $(NEWEST) $(OTHER)
-	$(OTHER)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[interpreter-tests]'
+	$(OTHER)/bin/python $(PIP_INSTALL) --editable '.[interpreter-tests]'
 	@touch $@
 
 # TINYGRAD names a clone of tinygrad, whose working tree takes the place of the releases.
