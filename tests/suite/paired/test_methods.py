@@ -180,6 +180,6 @@ for _ in range(3):
 
 
 def test_the_sides_of_a_pair_share_a_hash_seed(project):
-    two_commits(project, "log_event_instant('work', 1 + hash('key') % 1000, unit='s')")
+    two_commits(project, "log_event_instant('work', 10_000 + hash('key') % 1000, unit='s')")
     result = confirmed(project, status=0)["work"]
     assert (result["verdict"], result["change"], result["history"]) == ("unchanged", 0, 3)
