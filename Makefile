@@ -29,7 +29,10 @@ suite: .venv/examples $(CLANG)
 schema: .venv/examples
 	$(BIN)/python -m benchlog.config.json_schema > docs/benchlog.schema.json
 
-test: lint servers browser $(TINYGRADS) $(CLANG)
+test:
+	$(MAKE) -j2 .venv/dev $(if $(TESTS),,$(OTHER)/ready) servers .tools/bin/biome
+	$(MAKE) -j2 lint $(TINYGRADS)
+	$(MAKE) browser $(CLANG)
 	$(BIN)/python -m pytest -n 4 --dist loadgroup $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-newest)
 
