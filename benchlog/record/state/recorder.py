@@ -16,6 +16,7 @@ from benchlog.record.journal.sample_buffer import OFF, Pauses, SampleBuffer
 from benchlog.record.libraries import probe
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
+from benchlog.record.state import exit_status
 from benchlog.record.state.totals import Totals
 
 TYPE_CHECKING = False
@@ -425,6 +426,7 @@ class Recorder:
         return self._writer
 
     def _watch_process(self) -> None:
+        exit_status.watch()
         atexit.register(self._at_exit)
         os.register_at_fork(after_in_child=self._after_fork)
 
@@ -447,10 +449,10 @@ class Recorder:
         """
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing is not None and multiprocessing.parent_process() is not None:
-            _after_multiprocessing(lambda: self.hand_off(_status(sys.exc_info()[1])))
+            _after_multiprocessing(lambda: self.hand_off(exit_status.of_error(sys.exc_info()[1])))
 
     def _at_exit(self) -> None:
-        status = _status(_uncaught_exception())
+        status = exit_status.of_program()
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing and multiprocessing.active_children() and not multiprocessing.util.is_exiting():
             # Its own exit handler is still to come, and waits for children that may be recording.
@@ -461,23 +463,6 @@ class Recorder:
 
 def _after_multiprocessing(callback: Callable[[], None]) -> None:
     sys.modules["multiprocessing.util"].Finalize(None, callback, exitpriority=-1000)
-
-
-def _uncaught_exception() -> BaseException | None:
-    """Return the exception that ended the program.
-
-    Test runners and prompts also set `last_value`, for ones they caught.
-    """
-    traceback = getattr(sys, "last_traceback", None)
-    if traceback is None or traceback.tb_frame.f_back is not None or hasattr(sys, "ps1"):
-        return None
-    return getattr(sys, "last_value", None)
-
-
-def _status(error: BaseException | None) -> str:
-    if error is None or isinstance(error, SystemExit):
-        return "ok"
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
 
 
 def _tell_broken(error: Exception) -> None:

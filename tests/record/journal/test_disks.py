@@ -25,7 +25,7 @@ def test_influxdb_still_gets_every_sample(project, influx, mount):
     done = on_disk(project, mount, shlex.join(project.script(PROGRAM + "raise SystemExit(5)")), 5, **influx.env)
     assert "Samples are kept in" in one_line(done.stderr)
     assert influx.values("bench", "n") == list(range(COUNT))
-    assert [row["status"] for row in influx.summaries()] == ["ok"]
+    assert [row["status"] for row in influx.summaries()] == ["failed"]
 
 
 @pytest.mark.parametrize("ending", ["", "import os; os.kill(os.getpid(), 9)"])

@@ -37,7 +37,7 @@ def assert_delivered_once(influx, faulty, count, status="ok"):
         ("os._exit(3)", 3, "interrupted"),
         ("raise KeyboardInterrupt", -signal.SIGINT, "interrupted"),
         ("raise ValueError", 1, "failed"),
-        ("sys.exit(4)", 4, "ok"),
+        ("sys.exit(4)", 4, "failed"),
         ("write_events(); write_events()", 0, "ok"),
         ("write_events(); os._exit(0)", 0, "interrupted"),
         ("import shutil; shutil.rmtree('.benchlog')", 0, "ok"),
@@ -48,6 +48,28 @@ def test_every_ending(project, influx, faulty, ending, exit_status, status):
     project.benchlog("push")
     assert_delivered_once(influx, faulty, 5000, status)
     assert not list(project.store.glob("journals/*"))
+
+
+@pytest.mark.parametrize(
+    ("ending", "exit_status", "status"),
+    [
+        ("sys.exit('wrong')", 1, "failed"),
+        ("exit(2)", 2, "failed"),
+        ("leave(3)", 3, "failed"),
+        ("raise SystemExit(len('abcd'))", 4, "failed"),
+        ("import argparse; argparse.ArgumentParser().parse_args(['--unknown'])", 2, "failed"),
+        ("import click; click.command()(lambda: None)(['--unknown'])", 2, "failed"),
+        ("import click; click.command()(lambda: None)([])", 0, "ok"),
+        ("sys.exit(0)", 0, "ok"),
+        ("try: sys.exit(1)\nexcept SystemExit as error: assert error.code == 1", 0, "ok"),
+        ("try: sys.exit(1)\nexcept SystemExit as error: error.code = 0; raise", 0, "ok"),
+        ("import threading; threading.Thread(target=sys.exit, args=[1]).start()", 0, "ok"),
+    ],
+)
+def test_a_run_fails_if_and_only_if_the_exit_status_says_so(project, ending, exit_status, status):
+    prelude = "import sys, benchlog\nfrom sys import exit as leave\nbenchlog.log_event_instant('n', 1)\n"
+    project.python(ending, exit_status, prelude)
+    assert project.metrics()["n"]["status"] == status
 
 
 def test_a_kill_in_full_flight_keeps_every_block_that_ended(project):

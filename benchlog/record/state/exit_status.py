@@ -1,0 +1,67 @@
+"""Works out how the program ended. Python tells an exit handler neither the status nor its cause."""
+
+import gc
+import sys
+
+_final_exit: list[SystemExit] = []
+
+
+def watch() -> None:
+    """Start noting the `SystemExit` that ends the program. It costs nothing until one is raised.
+
+    Python reads that exception's `code` with no frame of the program left. One that the program catches is never read
+    in that way. So `code` becomes a property that behaves as the attribute did, and notes that one reading.
+    """
+    if sys.implementation.name != "cpython":
+        return
+    (attributes,) = gc.get_referents(vars(SystemExit))
+    member = attributes["code"]
+
+    def read(error: SystemExit) -> object:
+        if sys._getframe().f_back is None:
+            _final_exit.append(error)
+        return member.__get__(error)
+
+    attributes["code"] = property(read, member.__set__, member.__delete__, member.__doc__)
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    if sys.version_info < (3, 12):
+        _replace_sys_exit()
+
+
+def _replace_sys_exit() -> None:
+    """Make `sys.exit` create its exception. On Python 3.11 it passes on the bare status, and no `code` is read."""
+    original = sys.exit
+
+    def exit(status: object = None, /) -> None:
+        try:
+            original(status)  # type: ignore[arg-type]
+        except SystemExit:  # Catching it creates the object.
+            raise
+
+    exit.__doc__, exit.__module__, exit.__qualname__ = original.__doc__, "sys", "exit"
+    for module in (sys, sys.modules.get("__main__")):
+        if getattr(module, "exit", None) is original:
+            vars(module)["exit"] = exit
+
+
+def of_program() -> str:
+    """Return the status of a run whose program is exiting."""
+    return of_error(_final_exit[-1] if _final_exit else _uncaught_exception())
+
+
+def of_error(error: BaseException | None) -> str:
+    """Return the status of a run whose program ended with this exception, or with none."""
+    if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
+        return "ok"
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+
+
+def _uncaught_exception() -> BaseException | None:
+    """Return the exception that ended the program.
+
+    Test runners and prompts also set `last_value`, for ones they caught.
+    """
+    traceback = getattr(sys, "last_traceback", None)
+    if traceback is None or traceback.tb_frame.f_back is not None or hasattr(sys, "ps1"):
+        return None
+    return getattr(sys, "last_value", None)
