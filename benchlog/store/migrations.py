@@ -92,6 +92,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             SELECT run, max(sent_revision < revision), NOT max(stored) FROM metrics GROUP BY run
             HAVING max(stored) OR (NOT max(sent_revision < revision) AND run NOT IN (SELECT run FROM curves))""",
     ),
+    (
+        # A curve is kept in chunks, so that adding to it rewrites nothing. `tables/curve_chunks.py` describes them.
+        """CREATE TABLE chunks (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, title TEXT NOT NULL, series TEXT NOT NULL,
+            first INTEGER NOT NULL, chart TEXT NOT NULL, clock_ns INTEGER,
+            steps BLOB NOT NULL, "values" BLOB NOT NULL, times BLOB NOT NULL, UNIQUE (run, title, series, first))""",
+        """INSERT INTO chunks SELECT run, title, series, 0, chart, NULL, steps, "values", times_ns FROM curves""",
+        "DROP TABLE curves",
+        "ALTER TABLE chunks RENAME TO curves",
+    ),
 )
 
 INDEXES = {

@@ -60,7 +60,7 @@ def test_pytest_benchmarks_runs_of_an_earlier_store_go_on_under_their_python(pro
     assert {line["benchmark"]: line["machine"] for line in project.export()} == expected
     with closing(sqlite3.connect(project.store / "store.sqlite")) as store:
         store.executescript("DROP TABLE outlines; DROP TABLE details")
-        store.executescript("ALTER TABLE curves DROP COLUMN times_ns; ALTER TABLE curves DROP COLUMN chart")
+        store.executescript("ALTER TABLE curves DROP COLUMN times; ALTER TABLE curves DROP COLUMN chart")
         store.executescript("DROP TABLE summary_times; DROP INDEX runs_by_number; PRAGMA user_version = 3")
         store.executescript("UPDATE runs SET machine = 'box'")
     assert {line["benchmark"]: line["machine"] for line in project.export()} == expected

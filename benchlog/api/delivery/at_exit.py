@@ -17,10 +17,10 @@ from benchlog.errors import BenchlogError
 from benchlog.record.journal import folders
 from benchlog.store import outbox
 from benchlog.store.database import Store, is_in_bulk_write, open_store, patience
-from benchlog.store.ingest.intake import take_in
+from benchlog.store.ingest import intake
 from benchlog.store.upkeep import backups
 
-_SHARE_FOR_STORING = 0.7
+_SHARE_FOR_STORING = 0.7  # Of the time left, if there is a server to deliver to afterwards.
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,20 @@ def _hand_off(order: _Order) -> None:
         own_folder, kept = Path(folders.prepare(order.folder)), folders.backup_folder(order.folder)
         with open_store(Path(order.folder), wait) as store:
             backups.restore(store, kept, own_folder)
-            until = time.monotonic() + order.seconds_left() * _SHARE_FOR_STORING
-            for problem in take_in(store, journals, shared, own=order.family, unsaved=order.unsaved, until=until):
+            until = time.monotonic() + order.seconds_left() * (_SHARE_FOR_STORING if _has_server() else 1)
+            ids, problems = intake.take_own_tree(store, journals, shared, order.family, order.unsaved, until=until)
+            problems += intake.take_in(store, journals, shared, until=until, most_bytes=intake.SMALL_BACKLOG_BYTES)
+            for problem in problems:
                 print(problem)
-            _deliver(store, order)
+            _deliver(store, order, ids)
             backups.release(store, kept, own_folder)
     except (BenchlogError, OSError) as error:
         # The journals stay for a later command, and InfluxDB need not wait for that.
         with open_store(None) as store:
-            take_in(store, journals, shared, own=order.family, unsaved=order.unsaved, borrow=True)
-            is_delivered = _deliver(store, order, is_kept=not order.unsaved)
+            is_delivered = False
+            if _has_server():
+                ids, _ = intake.take_own_tree(store, journals, shared, order.family, order.unsaved, borrow=True)
+                is_delivered = _deliver(store, order, ids, is_kept=not order.unsaved)
         if order.unsaved and not is_delivered:
             print("the samples held in memory could be neither stored nor delivered, and are lost; set BENCHLOG_DIR.")
         elif not order.told_of_storage and not is_in_bulk_write(Path(order.folder)):
@@ -75,9 +79,13 @@ def _hand_off(order: _Order) -> None:
             print(f"{cause} Samples are kept in their journal{' and were delivered' * is_delivered}.")
 
 
-def _deliver(store: Store, order: _Order, is_kept: bool = True) -> bool:
-    """Push what waits, and say whether InfluxDB has it all."""
-    if not os.environ.get("INFLUXDB_HOST", "").strip():
+def _has_server() -> bool:
+    return bool(os.environ.get("INFLUXDB_HOST", "").strip())
+
+
+def _deliver(store: Store, order: _Order, own_ids: list[str], is_kept: bool = True) -> bool:
+    """Push the program's own runs and a small backlog, and say whether InfluxDB has taken them."""
+    if not _has_server():
         return False
     # These take a third of the exit's time to import, so a program with no server does without them.
     from benchlog.influx.connection import server_settings

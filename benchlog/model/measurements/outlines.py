@@ -99,10 +99,11 @@ def as_track(metric: Metric) -> Curve:
 
 def outline_of(track: Curve, start_ns: int) -> Outline:
     """Return it with its points. `start_ns` is when the run began."""
-    outline = Outline(*key_of(track), count=len(track.values))
+    outline = Outline(*key_of(track))
+    points = points_of(track, start_ns)
     if track.chart != SAMPLES:  # A metric has a summary already.
-        outline = Outline(*key_of(track)).extended(track.values)
-    return replace(outline, points=points_of(track, start_ns))
+        outline = outline.extended(points.y)  # The extremes and the last point are among those that are drawn.
+    return replace(outline, count=len(track.values), points=points)
 
 
 def points_of(track: Curve, start_ns: int, most: int = MOST_POINTS, positions: range | None = None) -> Points:

@@ -23,7 +23,7 @@ def thin(values: Sequence[float], most: int, start: int = 0, end: int | None = N
     levels: list[float] = []
     length = math.ceil((end - start) / max(most // 2, 1))
     for first in range(start, end, length):
-        stretch = finite = values[first : min(first + length, end)]
+        stretch = finite = list(values[first : min(first + length, end)])  # A list is quicker to search.
         kept = {0} if first == start else set()
         if first + length >= end:
             kept.add(len(stretch) - 1)

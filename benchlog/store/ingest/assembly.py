@@ -4,15 +4,16 @@ import heapq
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
-from benchlog.model.measurements.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Curve, Run, Status
+from benchlog.model.measurements.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Run, Status
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import python_name
 from benchlog.store.ingest import rank_merge
 from benchlog.store.ingest.journal_reader import Contents, Note, Track
+from benchlog.store.tables.curve_chunks import on_clock, rising
 
 _DEFAULT_DEVICE = "CPU"
 
@@ -149,19 +150,6 @@ def timed_samples(tracks: list[Track], used: Container[int]) -> dict[str, tuple[
     return by_metric
 
 
-def extended_curves(tracks: list[Track], earlier: Sequence[Curve]) -> Iterator[Curve]:
-    """Yield the curves that the tracks add to, with their earlier points."""
-    known = {(curve.title, curve.series): curve for curve in earlier}
-    grouped: dict[tuple[str, str], list[Track]] = defaultdict(list)
-    for track in tracks:
-        grouped[track.note["name"], track.note["series"]].append(track)
-    for key, group in grouped.items():
-        old = known.get(key, Curve(*key, (), (), chart=chart_of(group[0])))
-        steps, values, times = array("d", old.steps), array("d", old.values), array("q", old.times_ns)
-        append_points(group, times, values, steps)
-        yield Curve(*key, steps, values, times if len(times) == len(values) else (), old.chart)
-
-
 def chart_of(track: Track) -> str:
     return str(track.note.get("chart", "line"))
 
@@ -173,39 +161,42 @@ def append_points(
 
     The values come last, so a thread that reads meanwhile finds a time and a step for each.
     """
-    added_times = [time for track in tracks for time in _rising(_clock_times(track))]
-    added_values, logged = array("d"), array("d")
-    for track in tracks:
-        added_values += track.values
-        logged += track.steps
-    if len(tracks) > 1:
-        order = sorted(range(len(added_times)), key=added_times.__getitem__)
-        added_times = list(_rising(added_times[at] for at in order))
-        added_values = array("d", (added_values[at] for at in order))
-        logged = array("d", (logged[at] for at in order if logged))
+    added_times, added_values, logged = merged_points(tracks)
     times.extend(added_times)
     if steps is not None:
-        _extend_steps(steps, logged)
+        steps.extend(steps_after(steps[-1] if steps else None, logged))
     values.extend(added_values)
 
 
-def _rising(times: Iterable[int]) -> Iterator[int]:
-    """Yield the times, each at least a nanosecond after the one before. Threads can write them out of order."""
-    last = 0
-    for time in times:
-        last = time if time > last else last + 1
-        yield last
+def merged_points(tracks: Sequence[Track]) -> tuple[list[int], "array[float]", "array[float]"]:
+    """Return the times, values and logged steps of one curve or metric from all its processes, in order of time."""
+    times = [time for track in tracks for time in rising(_clock_times(track))]
+    values, logged = array("d"), array("d")
+    for track in tracks:
+        values += track.values
+        logged += track.steps
+    if len(tracks) > 1:
+        order = sorted(range(len(times)), key=times.__getitem__)
+        times = list(rising(times[at] for at in order))
+        values = array("d", (values[at] for at in order))
+        logged = array("d", (logged[at] for at in order if logged))
+    return times, values, logged
 
 
-def _extend_steps(steps: "array[float]", logged: Sequence[float]) -> None:
-    """Append the logged steps. A point that was logged without a step (NaN) comes one after the previous point."""
-    for step in logged:
-        if math.isfinite(step):
-            steps.append(step)
-        else:
-            steps.append(steps[-1] + 1 if steps else 0)
+def steps_after(last: float | None, logged: "array[float]") -> Sequence[float]:
+    """Return the steps of points that follow the step `last`. One logged without a step (NaN) is one step later."""
+    if math.isfinite(sum(logged[:1])) and math.isfinite(sum(logged)):
+        return logged
+    step = -1.0 if last is None else last
+    has_none = not math.isfinite(logged[0]) and logged.tobytes() == logged[:1].tobytes() * len(logged)
+    if has_none and step.is_integer() and abs(step) < 2**52:
+        return range(int(step) + 1, int(step) + 1 + len(logged))
+    steps = array("d")
+    for own in logged:
+        step = own if math.isfinite(own) else step + 1
+        steps.append(step)
+    return steps
 
 
 def _clock_times(track: Track) -> Iterator[int]:
-    offset = track.note["clock_ns"]
-    return (int(time * 1e9) + offset for time in track.times)
+    return on_clock(track.times, track.note["clock_ns"])

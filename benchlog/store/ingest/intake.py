@@ -5,8 +5,8 @@ import math
 import mmap
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,13 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.runs import Status
 from benchlog.model.words.text import counted
-from benchlog.store.database import Store, let_others_in, transaction
+from benchlog.store.database import Store, transaction
 from benchlog.store.ingest import journal_reader, recorded_runs
+from benchlog.store.tables import curve_chunks, detail_places
 
-_PIECE_BYTES = 4 << 20  # A quarter of a million samples.
+SMALL_BACKLOG_BYTES = 2 << 20
+"""Journals of this size in all are taken in within about a quarter of a second."""
+_PIECE_BYTES = 8 << 20  # Half a million samples.
 _WORST_FIRST: tuple[Status | None, ...] = ("running", "failed", None, "interrupted", "ok")
 
 
@@ -25,7 +28,7 @@ _WORST_FIRST: tuple[Status | None, ...] = ("running", "failed", None, "interrupt
 class _JournalFile:
     name: str
     path: Path | None
-    contents: journal_reader.Contents
+    reader: journal_reader.Reader
     is_locked: bool
 
 
@@ -34,33 +37,30 @@ def take_in(
     folders: Iterable[Path],
     config: Config,
     *,
-    own: str = "",
-    unsaved: Mapping[str, bytes] | None = None,
     borrow: bool = False,
     until: float = math.inf,
+    most_bytes: float = math.inf,
 ) -> list[str]:
     """Store the runs of every process tree that has ended, and return a line for each problem.
 
-    `own` is the id of the caller's own tree. That tree is taken even while it runs, together with its `unsaved`
-    journals, which have no file. `borrow` is for a temporary store: the journal files are then left in place, and
-    if `own` is given, no other tree is taken. `until` is the deadline of a program's exit, on the monotonic clock.
-    An exit takes only one piece of other programs' large journals.
+    `borrow` is for a temporary store: the journal files are then left in place. `until` is a deadline on the monotonic
+    clock. `most_bytes` limits the journals that are taken, in all. A tree that does not fit is left as it is.
     """
     problems: list[str] = []
-    may_take_large = True
-    for tree_id, paths in _journals_by_tree(folders, own).items():
-        if tree_id == own:
-            _take(store, paths, config, unsaved or {}, problems, borrow, until)
-        elif not (borrow and own) and not any(map(is_locked, paths)) and time.monotonic() < until:
-            if until == math.inf or _size(paths) <= _PIECE_BYTES:
-                _take(store, paths, config, None, problems, borrow, until)
-            elif may_take_large:
-                may_take_large = False
-                _take(store, paths, config, None, problems, borrow, 0)
+    for paths in waiting(folders).values():
+        if (size := size_of(paths)) <= most_bytes and time.monotonic() < until:
+            most_bytes -= size
+            _take(store, paths, config, None, problems, borrow, until)
     return problems
 
 
-def _size(paths: list[Path]) -> int:
+def waiting(folders: Iterable[Path]) -> dict[str, list[Path]]:
+    """Return the journals of each process tree in which no process records any longer, by the tree's id."""
+    trees = _journals_by_tree(folders)
+    return {tree_id: paths for tree_id, paths in trees.items() if not any(map(is_locked, paths))}
+
+
+def size_of(paths: Iterable[Path]) -> int:
     try:
         return sum(path.stat().st_size for path in paths)
     except OSError:
@@ -68,15 +68,25 @@ def _size(paths: list[Path]) -> int:
 
 
 def take_own_tree(
-    store: Store, folders: Iterable[Path], config: Config, tree_id: str, unsaved: Mapping[str, bytes]
+    store: Store,
+    folders: Iterable[Path],
+    config: Config,
+    tree_id: str,
+    unsaved: Mapping[str, bytes],
+    *,
+    borrow: bool = False,
+    until: float = math.inf,
 ) -> tuple[list[str], list[str]]:
-    """Take in the caller's own process tree alone. Return the ids of its runs, and the problems."""
+    """Take in the caller's own process tree, even while it runs. Return the ids of its runs, and the problems.
+
+    Its `unsaved` journals have no file. The options are those of `take_in`.
+    """
     problems: list[str] = []
-    return _take(store, _journals_by_tree(folders, tree_id)[tree_id], config, unsaved, problems, borrow=False), problems
+    return _take(store, _journals_by_tree(folders)[tree_id], config, unsaved, problems, borrow, until), problems
 
 
-def _journals_by_tree(folders: Iterable[Path], own: str) -> dict[str, list[Path]]:
-    trees: dict[str, list[Path]] = defaultdict(list, {own: []} if own else {})
+def _journals_by_tree(folders: Iterable[Path]) -> dict[str, list[Path]]:
+    trees: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(path for folder in folders for path in folder.glob("*.journal")):
         trees[tree_id_of(path)].append(path)
     return trees
@@ -89,46 +99,98 @@ def _take(
     own_unsaved: Mapping[str, bytes] | None,
     problems: list[str],
     borrow: bool,
-    until: float = math.inf,
+    until: float,
 ) -> list[str]:
-    """Take the tree by pieces, each in a transaction of its own, and at least one.
+    """Take the tree by pieces, at least one, and return the ids of its runs.
 
     `own_unsaved` has the unsaved journals of the caller's own process tree, and is None for any other tree.
     """
-    while True:
-        with transaction(store):
-            read_problems: list[str] = []
-            sources = _read(store, paths, own_unsaved or {}, read_problems, _PIECE_BYTES)
-            has_more = any(source.contents.has_more for source in sources)
-            # Ranks are merged sample by sample, and damage is told of once, so neither goes by pieces.
-            if has_more and (_has_ranks(sources) or any(source.contents.is_damaged for source in sources)):
-                sources, has_more = _read(store, paths, own_unsaved or {}, [], math.inf), False
-            # A journal that came without a file is from a write_events() of the live process that sent it.
-            status = tree_status([(source.contents, source.is_locked or source.path is None) for source in sources])
-            # A step's sample is known only once every rank has given its own.
-            if status == "running" and (own_unsaved is None or _has_ranks(sources)):
-                problems += read_problems
-                return []
-            so_far: Status = "running" if has_more else status or "interrupted"
-            ids = recorded_runs.store_runs(store, [source.contents for source in sources], so_far, config, has_more)
-            marks = [(source.name, source.contents.read_to) for source in sources]
-            store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
-        if not has_more:
-            break
+    sources = _open(paths, own_unsaved or {}, problems)
+    # A journal that came without a file is from a write_events() of the live process that sent it.
+    status = tree_status([(source.reader.notes_only, source.is_locked or source.path is None) for source in sources])
+    # A step's sample is known only once every rank has given its own.
+    if status == "running" and (own_unsaved is None or _has_ranks(sources)):
+        return []
+    intake = _Intake(store, sources, status or "interrupted", config)
+    for _ in intake.transactions(is_large=size_of(paths) > _PIECE_BYTES):
         if time.monotonic() > until:
             if own_unsaved is not None:
                 problems.append('the run is too large to store before the deadline. It is kept; run "benchlog push".')
-            return ids
-        let_others_in()
-    problems += read_problems
+            # Whoever goes on from here does not read these pieces again.
+            problems += [f"the journal {name} is corrupt; its sound samples are kept." for name in intake.damaged]
+            return intake.ids
     for source in sources:
         if not borrow and status != "running" and not source.is_locked:
-            problems += _retire(source)
-    return ids
+            problems += _retire(source, source.name in intake.damaged, intake.sound_samples[source.name])
+    return intake.ids
+
+
+class _Intake:
+    """Stores one process tree's journals in short transactions. It can be stopped after any, and begun anew."""
+
+    def __init__(self, store: Store, sources: list[_JournalFile], status: Status, config: Config) -> None:
+        self._store, self._sources, self._status, self._config = store, sources, status, config
+        self.ids: list[str] = []
+        self.damaged: set[str] = set()
+        self.sound_samples: Counter[str] = Counter()
+
+    def transactions(self, is_large: bool) -> Iterator[None]:
+        """Do the work, and yield between two transactions. A small tree needs only one."""
+        store = self._store
+        if is_large:
+            store.execute("PRAGMA cache_spill = OFF")  # Readers are then shut out only during a commit.
+        while True:
+            # A piece is read with no lock held, which is when others can write.
+            pieces = self._read(starts := self._taken_to())
+            with transaction(store):
+                if starts != self._taken_to():  # Another process is taking the same journals in.
+                    pieces = self._read(self._taken_to())
+                has_more = self._put(pieces)
+                outdated = [] if has_more else curve_chunks.with_outdated_outline(store, self.ids)
+                while outdated and not is_large:
+                    curve = outdated.pop()
+                    curve_chunks.put_outline(store, curve[0], *curve_chunks.present_outline(store, *curve))
+            if not has_more:
+                break
+            yield
+        for run, title, series in outdated:
+            yield
+            outline, last_ns = curve_chunks.present_outline(store, run, title, series)
+            with transaction(store):
+                # Meanwhile another process may have added to the curve, or removed it.
+                if curve_chunks.length(store, run, title, series) == outline.count > 0:
+                    curve_chunks.put_outline(store, run, outline, last_ns)
+                    detail_places.queue(store, run)
+
+    def _taken_to(self) -> list[int]:
+        query = "SELECT coalesce(max(taken_to), 0) FROM journals WHERE name = ?"
+        return [self._store.execute(query, (source.name,)).fetchone()[0] for source in self._sources]
+
+    def _read(self, starts: list[int]) -> dict[str, journal_reader.Contents]:
+        """Return the next piece of each journal, by the journal's name."""
+        # Ranks are merged sample by sample, so they do not go by pieces.
+        share = math.inf if _has_ranks(self._sources) else _PIECE_BYTES / max(len(starts), 1)
+        return {
+            source.name: source.reader.read(start, share if source.path else math.inf)
+            for source, start in zip(self._sources, starts, strict=True)
+        }
+
+    def _put(self, pieces: dict[str, journal_reader.Contents]) -> bool:
+        """Store the pieces, and say whether more follows."""
+        for name, piece in pieces.items():
+            self.sound_samples[name] += sum(len(track.times) for track in piece.tracks.values())
+            if piece.is_damaged:
+                self.damaged.add(name)
+        has_more = any(piece.has_more for piece in pieces.values())
+        status = "running" if has_more else self._status
+        self.ids = recorded_runs.store_runs(self._store, list(pieces.values()), status, self._config, has_more)
+        marks = [(name, piece.read_to) for name, piece in pieces.items()]
+        self._store.executemany("INSERT OR REPLACE INTO journals VALUES (?, ?)", marks)
+        return has_more
 
 
 def _has_ranks(sources: list[_JournalFile]) -> bool:
-    return any("rank" in note for source in sources for note in source.contents.notes)
+    return any("rank" in note for source in sources for note in source.reader.notes_only.notes)
 
 
 def tree_id_of(path: Path) -> str:
@@ -145,18 +207,13 @@ def is_locked(path: Path) -> bool:
     return False
 
 
-def _read(
-    store: Store, paths: list[Path], unsaved: Mapping[str, bytes], problems: list[str], most_bytes: float
-) -> list[_JournalFile]:
+def _open(paths: list[Path], unsaved: Mapping[str, bytes], problems: list[str]) -> list[_JournalFile]:
     sources = []
     for name, path in ({path.name: path for path in paths} | dict.fromkeys(unsaved)).items():
-        taken = store.execute("SELECT taken_to FROM journals WHERE name = ?", (name,)).fetchone()
         locked = path is not None and is_locked(path)
         try:
             data = unsaved[name] if path is None else _mapped(path)
-            share = math.inf if path is None else most_bytes / len(paths)
-            contents = journal_reader.read(data, taken[0] if taken else 0, to_checkpoint=locked, most_bytes=share)
-            sources.append(_JournalFile(name, path, contents, locked))
+            sources.append(_JournalFile(name, path, journal_reader.Reader(data, to_checkpoint=locked), locked))
         except FileNotFoundError:
             continue  # Another process has just taken it in.
         except OSError as error:
@@ -168,7 +225,7 @@ def _read(
 
 def _mapped(path: Path) -> journal_reader.Data:
     with path.open("rb") as file:
-        is_large = os.fstat(file.fileno()).st_size > _PIECE_BYTES
+        is_large = os.fstat(file.fileno()).st_size > SMALL_BACKLOG_BYTES
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
 
 
@@ -210,17 +267,17 @@ def _is_alive(pid: int, host: str) -> bool:
     return host == os.uname().nodename
 
 
-def _retire(source: _JournalFile) -> list[str]:
+def _retire(source: _JournalFile, is_damaged: bool, sound_samples: int) -> list[str]:
     """Remove a journal that the store now holds. Its row stays, so a restored copy is not read twice."""
     if source.path is None:
         return []
     aside = source.path.with_suffix(".damaged")
     try:
-        if not source.contents.is_damaged:
+        if not is_damaged:
             source.path.unlink()
             return []
         source.path.rename(aside)
     except OSError:
         return []  # Another process was first.
-    kept = counted(sum(len(track.times) for track in source.contents.tracks.values()), "sound sample")
+    kept = counted(sound_samples, "sound sample")
     return [f"a journal is torn or corrupt; kept its {kept}. The file is now {aside}; check the disk and delete it."]

@@ -9,7 +9,9 @@ import mmap
 import struct
 import zlib
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +28,7 @@ FIRST_FRAME = len(HEADER)
 FRAME = struct.Struct("<4sIIIII")
 MARK = b"\xb7BLF"
 _SEGMENT_BYTES = 1 << 16
-_FRAMES_IN_MEMORY = 256
+_BYTES_IN_MEMORY = 4 << 20
 # A sample's time is in seconds since the machine started. A time outside this range is damage.
 _SHORTEST_UPTIME = 1e-3
 _LONGEST_UPTIME = 2e9
@@ -62,44 +64,67 @@ class Contents:
         return [note for note in self.notes if note["kind"] == kind]
 
 
-def read(data: Data, start: int = 0, *, to_checkpoint: bool = False, most_bytes: float = math.inf) -> Contents:
-    """Read every note, and the samples after the offset `start`, as far as about `most_bytes` of them.
+class Reader:
+    """Finds a journal's notes and buffers once, and then reads the samples piece by piece.
 
     A live process can still clear what follows its last checkpoint, so `to_checkpoint` leaves that out.
     """
-    has_signature = data[: len(_SIGNATURE)] == _SIGNATURE
-    version = int.from_bytes(data[len(_SIGNATURE) : FIRST_FRAME], "little")
-    if has_signature and _FORMAT < version < 256:
-        raise BenchlogError(f"has format {version}, from a newer benchlog; upgrade benchlog")
-    is_whole = has_signature and version == _FORMAT and not len(data) % _SEGMENT_BYTES
-    contents = Contents(read_to=start, is_damaged=not is_whole)
-    kept_counts: dict[int, int] = {}
-    piece_end, left_out_at = start, math.inf
 
-    def wants_buffer(end: int) -> bool:
-        return start < end and piece_end < start + most_bytes
+    def __init__(self, data: Data, *, to_checkpoint: bool = False) -> None:
+        has_signature = data[: len(_SIGNATURE)] == _SIGNATURE
+        version = int.from_bytes(data[len(_SIGNATURE) : FIRST_FRAME], "little")
+        if has_signature and _FORMAT < version < 256:
+            raise BenchlogError(f"has format {version}, from a newer benchlog; upgrade benchlog")
+        is_whole = has_signature and version == _FORMAT and not len(data) % _SEGMENT_BYTES
+        self._data = data
+        self.notes_only = found = Contents(is_damaged=not is_whole)
+        """The journal without its samples."""
+        self._starts, self._ends = array("q"), array("q")  # Of the buffers' frames.
+        kept = 0
+        for start, end, channel, payload_sum in _frames(data, found):
+            if channel in found.tracks:
+                self._starts.append(start)
+                self._ends.append(end)
+            elif channel:
+                found.is_damaged = True
+            elif payload_sum != zlib.crc32(payload := data[start + FRAME.size : end]):
+                found.is_damaged |= bool(payload_sum)
+            else:  # The checksum has passed, so this is a note as the writer made it.
+                take_note(found, note := json.loads(payload, object_hook=storable), {})
+                if note["kind"] == "clear":
+                    del self._starts[kept:], self._ends[kept:]
+                elif note["kind"] in ("checkpoint", "end"):
+                    found.read_to, kept = end, len(self._starts)
+        if to_checkpoint:
+            del self._starts[kept:], self._ends[kept:]
+        else:
+            found.read_to = len(data)
 
-    for end, channel, payload in _frames(data, contents, wants_buffer):
-        if channel:
-            if channel not in contents.tracks:
+    def read(self, start: int = 0, most_bytes: float = math.inf) -> Contents:
+        """Return every note, and the samples after the offset `start`, as far as about `most_bytes` of them."""
+        found, data = self.notes_only, self._data
+        tracks = {channel: Track(track.note) for channel, track in found.tracks.items()}
+        contents = Contents(found.notes, tracks, max(found.read_to, start), found.is_damaged)
+        rows: dict[int, list[bytes]] = defaultdict(list)
+        unsealed, size = set(), 0
+        for index in range(bisect_right(self._ends, start), len(self._ends)):
+            if size >= most_bytes:
+                contents.read_to, contents.has_more = self._ends[index - 1], True
+                break
+            _, _, channel, length, _, payload_sum = FRAME.unpack_from(data, self._starts[index])
+            payload = data[self._starts[index] + FRAME.size : self._ends[index]]
+            size += FRAME.size + length
+            if not payload_sum or len(payload) < length:
+                unsealed.add(channel)
+            elif payload_sum != zlib.crc32(payload):
                 contents.is_damaged = True
-            elif payload is not None:
-                contents.is_damaged |= not take_rows(contents.tracks[channel], payload)
-                piece_end = end
-            elif end > start:
-                left_out_at = min(left_out_at, end)
-            continue
-        # The checksum has passed, so this is a note as the writer made it.
-        take_note(contents, note := json.loads(payload or b"", object_hook=storable), kept_counts)
-        if note["kind"] in ("checkpoint", "end"):
-            contents.read_to = max(end, start)
-    if to_checkpoint:
-        _truncate_tracks(contents, kept_counts)
-    else:
-        contents.read_to = max(len(data), start)
-    if left_out_at <= contents.read_to:
-        contents.read_to, contents.has_more = piece_end, True
-    return contents
+                continue
+            rows[channel].append(payload)
+        _release(data)
+        for channel in list(rows):
+            is_sound = take_rows(tracks[channel], b"".join(rows.pop(channel)), is_sealed=channel not in unsealed)
+            contents.is_damaged |= not is_sound
+        return contents
 
 
 def take_note(contents: Contents, note: Note, kept_counts: dict[int, int]) -> None:
@@ -119,52 +144,58 @@ def _truncate_tracks(contents: Contents, counts: dict[int, int]) -> None:
         track.keep(counts.get(number, 0))
 
 
-def _frames(
-    data: Data, contents: Contents, wants_buffer: Callable[[int], bool]
-) -> Iterator[tuple[int, int, bytes | None]]:
-    """Yield the end, channel and payload of each sound frame.
+def _frames(data: Data, contents: Contents) -> Iterator[tuple[int, int, int, int]]:
+    """Yield the start, end, channel and payload's checksum of each frame whose header is sound.
 
     Between frames a sound journal has only zeros.
-
-    `wants_buffer` is asked with each buffer's end. One that is not wanted is not read, and has no payload.
     """
-    at, expected = FIRST_FRAME, 1
-    while 0 <= (frame_start := data.find(MARK, at)) <= len(data) - FRAME.size:
-        _, number, channel, length, header_sum, payload_sum = FRAME.unpack_from(data, frame_start)
-        if header_sum != zlib.crc32(data[frame_start : frame_start + 16]):
+    at, expected, released = FIRST_FRAME, 1, 0
+    while 0 <= (start := data.find(MARK, at)) <= len(data) - FRAME.size:
+        _, number, channel, length, header_sum, payload_sum = FRAME.unpack_from(data, start)
+        if header_sum != zlib.crc32(data[start : start + 16]):
             contents.is_damaged = True
-            at = frame_start + 1
+            at = start + 1
             continue
-        contents.is_damaged |= number != expected or not _is_zeros(data[at:frame_start])
-        at, expected = frame_start + FRAME.size + length, number + 1
-        if isinstance(data, mmap.mmap) and not number % _FRAMES_IN_MEMORY:
-            data.madvise(mmap.MADV_DONTNEED)
-        is_cut = at > len(data)
-        contents.is_damaged |= is_cut
-        if channel and not wants_buffer(min(at, len(data))):
-            yield min(at, len(data)), channel, None
-            continue
-        payload = data[frame_start + FRAME.size : at]
-        if payload_sum == zlib.crc32(payload) or (channel and (is_cut or not payload_sum)):
-            yield min(at, len(data)), channel, payload
-        elif payload_sum:
+        if number != expected or (at < start and not _is_zeros(data[at:start])):
             contents.is_damaged = True
+        at, expected = start + FRAME.size + length, number + 1
+        if at > len(data):
+            at, contents.is_damaged = len(data), True
+        if at > released + _BYTES_IN_MEMORY:
+            _release(data)
+            released = at
+        yield start, at, channel, payload_sum
     contents.is_damaged |= not _is_zeros(data[at:])
 
 
+def _release(data: Data) -> None:
+    """Unmap the pages that have been read, which would count as this process's memory."""
+    if isinstance(data, mmap.mmap):
+        data.madvise(mmap.MADV_DONTNEED)
+
+
 def _is_zeros(part: bytes) -> bool:
-    return part.count(0) == len(part)
+    return part == bytes(len(part))
 
 
-def take_rows(track: Track, payload: bytes) -> bool:
-    """Add a buffer's filled rows to the track, and say whether all were sound."""
+def take_rows(track: Track, payload: bytes, is_sealed: bool = False) -> bool:
+    """Add the filled rows of buffers to the track, and say whether all were sound.
+
+    Rows that are sealed have passed a checksum, and need only be checked for being empty.
+    """
     is_curve, columns = track.note["kind"] == "curve", track.columns
     cells = array("d", payload[: len(payload) - len(payload) % (8 * columns)])
     times, values = cells[0::columns], cells[1::columns]
     steps = cells[2::3] if is_curve else array("d")
     is_sound = True
-    # The first test is quick, and holds for a full buffer. Only other buffers are checked row by row.
-    if times and not (min(times) > _SHORTEST_UPTIME and sum(times) < _LONGEST_UPTIME and math.isfinite(sum(values))):
+    # Both tests are quick, and hold for full buffers. Only other buffers are checked row by row.
+    if is_sealed:
+        is_plain = bytes(8) not in times.tobytes()
+    else:
+        has_sound_values = is_curve or math.isfinite(sum(values))
+        has_sound_times = min(times, default=1) > _SHORTEST_UPTIME and max(times, default=1) < _LONGEST_UPTIME
+        is_plain = has_sound_values and has_sound_times and math.isfinite(sum(times))
+    if not is_plain:
         filled = [row for row, time in enumerate(times) if time]
         sound = [
             row

@@ -1,10 +1,12 @@
 """Writes the runs that a process tree's journals hold, adding to what an earlier piece of them stored."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from benchlog.config.settings import Config
-from benchlog.model.measurements.runs import NOT_FINITE, Run, Status
+from benchlog.model.measurements.runs import NOT_FINITE, Curve, Run, Status
 from benchlog.store.database import Store
 from benchlog.store.ingest import assembly, attached_profiles, journal_reader, kernel_tables
 from benchlog.store.tables import (
@@ -23,7 +25,8 @@ def store_runs(
 ) -> list[str]:
     """Store the runs, and return their ids.
 
-    With `has_more`, this is not the last piece, and the summaries wait for that.
+    With `has_more`, this is not the last piece, and the summaries wait for that. The caller brings the curves'
+    outlines up to date.
     """
     ids = []
     has_ended = any(contents.of_kind("end") for contents in journals)
@@ -61,8 +64,7 @@ def store_runs(
             _summarize(store, key, [track.note for track in _tracks_of(journals, run.id)], run, config)
         if not has_more:
             statistic_metrics.add_to_run(store, key, config, recording.single_calls)
-        for curve in assembly.extended_curves(recording.curves, curve_chunks.of_run(store, key)):
-            curve_chunks.put(store, key, curve, overwrite=True)
+        _store_curves(store, key, recording.curves)
         _store_attachments(store, key, recording.attachments)
         detail_places.queue(store, key)
     return ids
@@ -97,6 +99,23 @@ def _store_metrics(
             metric = run_writer.summarized(run, journal_reader.raw_metric(notes[name], values), config)
             known[name] = run_writer.put_metric(store, run_key, metric)
         sample_chunks.append(store, known[name], times, values)
+
+
+def _store_curves(store: Store, run_key: int, tracks: list[journal_reader.Track]) -> None:
+    """Add the tracks' points to a run's curves."""
+    grouped: dict[tuple[str, str], list[journal_reader.Track]] = defaultdict(list)
+    for track in tracks:
+        grouped[track.note["name"], track.note["series"]].append(track)
+    for names, group in grouped.items():
+        first, last_step = group[0], curve_chunks.last_step(store, run_key, *names)
+        chart = assembly.chart_of(first)
+        if len(group) == 1:
+            points = Curve(*names, assembly.steps_after(last_step, first.steps), first.values, chart=chart)
+            curve_chunks.append(store, run_key, points, first.times, first.note["clock_ns"])
+        else:
+            times, values, logged = assembly.merged_points(group)
+            points = Curve(*names, assembly.steps_after(last_step, logged), values, array("q", times), chart)
+            curve_chunks.append(store, run_key, points)
 
 
 def _summarize(store: Store, run_key: int, notes: list[journal_reader.Note], run: Run, config: Config) -> None:

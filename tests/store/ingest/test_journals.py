@@ -70,7 +70,7 @@ def test_a_crash_between_storing_a_journal_and_removing_it_doubles_nothing(proje
     from benchlog.store.ingest import intake
 
     path = killed(project)
-    monkeypatch.setattr(intake, "_retire", lambda source: [])
+    monkeypatch.setattr(intake, "_retire", lambda *arguments: [])
     with open_store(project.store) as store:
         intake.take_in(store, [path.parent], Config())
     assert path.exists()
@@ -100,7 +100,7 @@ def test_any_damage_gives_finite_samples_or_a_clear_error(sound, edits, cut):
     for at, junk in edits:
         data[at : at + len(junk)] = junk
     try:
-        contents = journal_reader.read(bytes(data[: len(data) - cut % len(data)]))
+        contents = journal_reader.Reader(bytes(data[: len(data) - cut % len(data)])).read()
     except BenchlogError as error:
         assert "upgrade" in str(error)
         return

@@ -1,10 +1,8 @@
-"""Large imports, journals and exports, and commands that are killed or stalled in the middle of a write."""
+"""Large imports and exports, and commands that are killed or stalled in the middle of a write."""
 
 import json
-import sqlite3
 import sys
 from array import array
-from contextlib import closing
 from random import Random
 
 import numpy
@@ -13,7 +11,6 @@ from benchlog.analysis.samples.quantiles import quantiles
 from benchlog.importers.reading import source
 from benchlog.model.measurements import export
 from benchlog.store import database
-from benchlog.store.ingest import intake
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
 from tests.support.commits import line, lines
@@ -40,16 +37,6 @@ def test_the_board_undoes_the_transaction_of_a_killed_command(project):
     assert (project.store / "store.sqlite-journal").exists()
     with database.read_only(project.store) as store:
         assert run_reader.count(store, Selection()) == 2000
-
-
-def test_a_large_journal_goes_in_by_pieces_after_the_programs_own(project):
-    count = 3 * intake._PIECE_BYTES // 16
-    large = f"import os\nfor _ in range({count}):\n    with WallTimeEvent('s'): pass\nos._exit(0)"
-    project.python(large, BENCHMARK_LOG="large")
-    project.python("log_event_instant('m', 1)")
-    with closing(sqlite3.connect(project.store / "store.sqlite")) as store:
-        assert store.execute("SELECT benchmark FROM runs ORDER BY key").fetchone() == ("bench",)
-    assert [shown["n"] for shown in project.json("show")] == [count, 1]
 
 
 def test_quantiles_of_many_samples_are_exact():
