@@ -9,6 +9,7 @@ from benchlog.config.field_types import ANY_CASE, Convert, Count, Number, OneOrM
 from benchlog.config.suite_settings import Benchmark, Suite
 from benchlog.model.measurements.statistics import Statistic
 from benchlog.model.naming.pythons import hardware_of
+from benchlog.model.naming.variant_names import with_parents
 from benchlog.model.words.text import matches
 
 
@@ -74,8 +75,11 @@ class Rule(Section):
         return bool(self.statistics) or self.target is not None
 
     def applies_to(self, benchmark: str, metric: str, device: str, machine: str) -> bool:
-        names = (benchmark, metric, device, machine if "+" in self.machine else hardware_of(machine))
-        return all(map(matches, names, (self.benchmark, self.metric, self.device, self.machine)))
+        """Say whether the rule picks a series. A benchmark's rule holds for its variants too."""
+        if not any(matches(name, self.benchmark) for name in with_parents(benchmark)):
+            return False
+        names = (metric, device, machine if "+" in self.machine else hardware_of(machine))
+        return all(map(matches, names, (self.metric, self.device, self.machine)))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from benchlog.model.measurements.metrics import Metric, RawMetric
 from benchlog.model.measurements.runs import NewRun
+from benchlog.model.naming import variant_names
 
 HISTORY_METRIC = "value"
 """The metric of most series in a `data.js`."""
@@ -40,4 +41,4 @@ def as_value(run: NewRun, *names: str) -> tuple[InHistory, ...]:
 
 def with_parameters(name: str, parameters: Mapping[str, str]) -> str:
     """Name a variant, as in `sort[size=16,threads=4]`."""
-    return f"{name}[{','.join(f'{key}={value}' for key, value in parameters.items())}]" if parameters else name
+    return name + variant_names.suffix(parameters)

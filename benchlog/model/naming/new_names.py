@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from benchlog.model.naming.variant_names import with_parents
+
 
 def present_name(name: str, renamed: Mapping[str, str]) -> str:
     """Follow a name through the renames, each at most once. A * in an old and a new name stands for the same text."""
@@ -21,6 +23,9 @@ def _next_rename(name: str, renamed: Mapping[str, str]) -> tuple[str, str] | Non
         is_renamed = _parts(name, new) is not None and _parts(new, old) is not None
         if "*" in old and not is_renamed and (parts := _parts(name, old)) is not None:
             return old, "".join(fixed + part for fixed, part in zip(new.split("*"), (*parts, ""), strict=True))
+    for parent in with_parents(name)[1:]:  # A benchmark takes its variants along, unless its new name is one of them.
+        if parent in renamed and parent not in with_parents(renamed[parent]):
+            return parent, renamed[parent] + name.removeprefix(parent)
     return None
 
 
