@@ -19,7 +19,7 @@ from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
 from benchlog.store.ingest.intake import take_in
-from benchlog.store.tables import statistic_metrics
+from benchlog.store.tables import statistic_metrics, variants
 from benchlog.store.upkeep import backups, temporary_folders
 
 
@@ -104,6 +104,7 @@ class Workspace:
             self._take_in(store, borrow=False)
             set_wait(store, WAIT_SECONDS)
             yield store
+            variants.bring_up_to_date(store)
             backups.release(store, kept, journals)
 
     @contextmanager

@@ -17,7 +17,7 @@ from benchlog.influx.lines import layout, line_names
 from benchlog.model.measurements.runs import Run
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
-from benchlog.store.tables import run_writer
+from benchlog.store.tables import run_writer, variants
 
 PAGE = 2000
 _CLOCK_SKEW_SECONDS = 7 * 86400
@@ -178,6 +178,7 @@ def _add(store: Store, row_pages: Iterable[list[dict[str, Any]]], record_pages: 
                 with suppress(BenchlogError):  # As above.
                     if fetch.add_record(store, record):
                         added.add(record.run.id)
+    variants.bring_up_to_date(store)
     return Pulled(len(seen), len(added), skipped, seen)
 
 

@@ -102,6 +102,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "DROP TABLE curves",
         "ALTER TABLE chunks RENAME TO curves",
     ),
+    (
+        # `store/tables/variants.py` explains these. It looks at the runs of each changed commit, and then forgets it.
+        "ALTER TABLE runs ADD COLUMN variant TEXT NOT NULL DEFAULT ''",
+        "CREATE TABLE variant_knobs (benchmark TEXT NOT NULL, knob TEXT NOT NULL, PRIMARY KEY (benchmark, knob))",
+        'CREATE TABLE changed_commits ("commit" TEXT PRIMARY KEY)',
+        """CREATE INDEX runs_with_knobs ON runs ("commit") WHERE knobs != '{}'""",
+        """INSERT INTO changed_commits SELECT DISTINCT "commit" FROM runs WHERE knobs != '{}'""",
+    ),
 )
 
 INDEXES = {

@@ -15,7 +15,7 @@ from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import MACHINE, Run
 from benchlog.store.database import Store
 from benchlog.store.queries import run_reader
-from benchlog.store.tables import curve_chunks, facts, rows
+from benchlog.store.tables import curve_chunks, facts, rows, variants
 
 _WAITING = "sent_revision < revision"
 _TABLES = ("metrics", "details")
@@ -58,7 +58,7 @@ def waiting(store: Store) -> Iterator[Parcel]:
             tables, profiles = run_reader.attached(store, key, KernelTable), run_reader.attached(store, key, Profile)
             run = rows.run_from(
                 row, kernel_tables=tables, curves=curve_chunks.of_run(store, key, f"{MACHINE}*"), profiles=profiles
-            )
+            ).as_recorded()
             moved = moved_time(store, key)
             for own in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
                 yield Parcel(own["key"], run, rows.metric_from(own), own["sent"], own["revision"], moved)
@@ -84,8 +84,8 @@ def started_together(store: Store) -> Iterator[list[tuple[str, int, int | None]]
     Each run is its id, its start in nanoseconds, and the timestamp that it was moved to. Those that were sent are
     first, and then they go by id, which every store agrees on.
     """
-    waiting = f"SELECT benchmark, time FROM runs WHERE key IN {_WAITING_RUNS}"
-    near = """SELECT benchmark, id, time, time_ns
+    waiting = f"SELECT {variants.RECORDED_NAME}, time FROM runs WHERE key IN {_WAITING_RUNS}"
+    near = f"""SELECT {variants.RECORDED_NAME}, id, time, time_ns
         FROM runs INDEXED BY runs_by_time LEFT JOIN summary_times ON summary_times.run = key
         WHERE time BETWEEN ? AND ?
         ORDER BY EXISTS (SELECT 1 FROM metrics WHERE metrics.run = runs.key AND sent_revision > 0) DESC, id"""

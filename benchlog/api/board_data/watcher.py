@@ -19,6 +19,7 @@ from benchlog.influx.connection import server_settings
 from benchlog.model.measurements.outlines import LiveRun
 from benchlog.store import database
 from benchlog.store.ingest.live_runs import LiveRuns
+from benchlog.store.tables import variants
 from benchlog.workspace import Workspace
 
 T = TypeVar("T")
@@ -90,6 +91,7 @@ class Watcher:
                 store = stack.enter_context(database.open_store(None))
                 if not database.copy_into(store, workspace.folder):
                     raise
+                variants.bring_up_to_date(store)
             yield Browser(workspace.sources(store), live, remembered[1])
 
     def _live(self, workspace: Workspace) -> Mapping[str, LiveRun]:

@@ -10,7 +10,10 @@ from benchlog.model.naming.pythons import is_test
 from benchlog.model.results.verdicts import Bisection
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
+from benchlog.store.queries import run_reader
+from benchlog.store.queries.run_reader import Selection
 from benchlog.store.tables import launches
+from benchlog.store.tables.variants import setting_of
 from benchlog.suite.paired import bisect as bisecting
 from benchlog.suite.paired.bisect import Question
 from benchlog.suite.plan import suite_variants
@@ -51,6 +54,10 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
     variants = suite_variants.variants(workspace) if suite_variants.has_suite(workspace) else []
     with workspace.reading() as store:
         launch = launches.latest(store, only)
+        last = next(run_reader.find(store, Selection(only), last=1), None) if only else None
+        setting = setting_of(store, last) if last else {}
+    if last and last.variant and launch and last.benchmark == only:
+        return tasks.of_launch(launch, last.recorded_name, lambda: variants).with_knobs(setting), last.recorded_name
     if variants and variants[0].asv and not (launch and launch.command):
         return _of_asv(workspace, only, launch.variant if launch else ""), ""
     chosen = (
@@ -61,6 +68,8 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
     if chosen or not only:
         choices = f" ({', '.join(variant.name for variant in chosen[:10])})" if chosen else ""
         raise BenchlogError(f"bisect measures one benchmark; name it with --only{choices}, or give a command after --.")
+    if last and last.variant and last.recorded_name == only and not launch:
+        raise BenchlogError(f'"{only}" has run with several settings; name one, as in --only "{last.benchmark}".')
     try:
         return tasks.of_launch(launch, only, lambda: variants), only
     except BenchlogError as error:

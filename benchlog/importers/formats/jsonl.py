@@ -93,10 +93,13 @@ def run_from(line: object) -> NewRun:
     commit_time = _get(line, "commit_time", _moment, None)
     started = _get(line, "time", _moment, round(time.time(), 6) if commit_time is None else commit_time)
     status: Status = _get(line, "status", _one_of("ok", "failed", "interrupted", "running"), "ok")
+    benchmark = _get(line, "benchmark", text, "")
+    if is_exported and "knobs" in line:  # The store that takes the run works out its variant again.
+        benchmark = benchmark.removesuffix(_get(line, "variant", str, "")) or benchmark
     run: NewRun = Run(
         id=_get(line, "id", text, ""),
         metrics=(_metric(line, started, text),) if "metric" in line else (),
-        benchmark=_get(line, "benchmark", text, ""),
+        benchmark=benchmark,
         time=started,
         commit_time=started if commit_time is None else commit_time,
         status="interrupted" if status == "running" else status,

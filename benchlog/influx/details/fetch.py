@@ -53,7 +53,7 @@ def for_pages(store: Store, server: Server, id: str) -> None:
     """Fetch what the run's pages and explanations show. Of a long track, that is its outline."""
     if (key := run_reader.key_of(store, id)) is None:
         return
-    run, digest = run_reader.by_id(store, id), detail_places.digest(store, key)
+    run, digest = run_reader.by_id(store, id).as_recorded(), detail_places.digest(store, key)
     contents = contents_of(server, run, outbox.moved_time(store, key) or layout.summary_time_ns(run))
     outlines = {outline.key: outline for outline in (*_outlines(store, key, run), *contents.outlines)}
     wanted = [
@@ -80,7 +80,7 @@ def whole_tracks(store: Store, server: Server, id: str, only: TrackKey | None = 
     """Fetch all points of one of a pulled run's tracks, or of each, unless the store has them."""
     if (key := run_reader.key_of(store, id)) is None or not detail_places.is_pulled(store, key):
         return
-    run = run_reader.by_id(store, id)
+    run = run_reader.by_id(store, id).as_recorded()
     for outline in _outlines(store, key, run):
         if only not in (None, outline.key) or curve_chunks.track(store, key, outline.key):
             continue

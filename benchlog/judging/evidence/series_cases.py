@@ -56,6 +56,11 @@ class Case:
     def is_total(self) -> bool:
         return self.metric.name in PHASES
 
+    def as_recorded(self) -> "Case":
+        """Return the case under the name that its program gives when it is run again."""
+        measurements = [(run.as_recorded(), metric) for run, metric in self.measurements]
+        return replace(self, key=self.key._replace(benchmark=self.run.recorded_name), measurements=measurements)
+
 
 def by_series(runs: Iterable[Run], *, any_status: bool = False) -> dict[SeriesKey, list[Measurement]]:
     """Return the `ok` runs' metrics. Of a series whose unit changed, only those that can be put in its latest unit."""

@@ -67,6 +67,8 @@ def lines(run: Run) -> Iterator[Line]:
         "knobs": dict(run.knobs),
         "versions": dict(run.versions),
     }
+    if run.variant:
+        about["variant"] = run.variant
     extras = {name: plain(content) for name in _ATTACHMENTS if (content := getattr(run, name))}
     if run.curves:
         extras = {"curves": [_curve_line(run, curve) for curve in run.curves], **extras}

@@ -37,6 +37,11 @@ UNKNOWN = "unknown"
 """The device or machine of a run that came without one."""
 
 
+def is_setting(knob: str) -> bool:
+    """Say whether a knob is a choice of how to run. One with a dot in its name is what benchlog noted of the run."""
+    return "." not in knob and knob != PARTIAL
+
+
 @dataclass(frozen=True, slots=True)
 class Curve:
     """One line of a chart from `log_graph`. Unlike a metric, it keeps NaN and infinity."""
@@ -77,6 +82,8 @@ class Run(Generic[MetricT]):
     """Such as "busy" or "throttled", if the runner found the machine so."""
     suite_run: str = ""
     """The id of the `benchlog run` that made it, if one did."""
+    variant: str = ""
+    """The end of `benchmark`, such as "[BS=1]", if the store added that to tell runs with different knobs apart."""
     knobs: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
     metrics: tuple[MetricT, ...] = ()
@@ -88,6 +95,15 @@ class Run(Generic[MetricT]):
     @property
     def time_ns(self) -> int:
         return round(self.time * 1e6) * 1000
+
+    @property
+    def recorded_name(self) -> str:
+        """The benchmark's name as its program gave it."""
+        return self.benchmark.removesuffix(self.variant)
+
+    def as_recorded(self) -> "Run[MetricT]":
+        """Return the run under the name by which its program and InfluxDB know it."""
+        return self.changed({"benchmark": self.recorded_name, "variant": ""}) if self.variant else self
 
     def changed(self, changes: Mapping[str, Any]) -> "Run[MetricT]":
         """Do as `dataclasses.replace`, in half the time, for an import of a million runs."""

@@ -16,7 +16,7 @@ from benchlog.model.measurements.runs import Status
 from benchlog.model.words.text import counted
 from benchlog.store.database import Store, transaction
 from benchlog.store.ingest import journal_reader, recorded_runs
-from benchlog.store.tables import curve_chunks, detail_places
+from benchlog.store.tables import curve_chunks, detail_places, variants
 
 SMALL_BACKLOG_BYTES = 2 << 20
 """Journals of this size in all are taken in within about a quarter of a second."""
@@ -51,6 +51,7 @@ def take_in(
         if (size := size_of(paths)) <= most_bytes and time.monotonic() < until:
             most_bytes -= size
             _take(store, paths, config, None, problems, borrow, until)
+    variants.bring_up_to_date(store)
     return problems
 
 

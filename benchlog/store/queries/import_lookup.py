@@ -21,7 +21,7 @@ class Lookup:
         self._recent = functools.lru_cache(maxsize=2000)(self._read_recent)
 
     def run_with_id(self, id: str) -> Run | None:
-        return next(run_reader.with_ids(self._store, [id]), None)
+        return next((run.as_recorded() for run in run_reader.with_ids(self._store, [id])), None)
 
     def benchmarks(self) -> Sequence[str]:
         return [name for (name,) in tuples(self._store, "SELECT DISTINCT benchmark FROM runs", ())]

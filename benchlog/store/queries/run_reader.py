@@ -16,7 +16,7 @@ from benchlog.model.naming.pythons import hardware_of
 from benchlog.model.plain import typed
 from benchlog.model.words.text import matches
 from benchlog.store.database import Store, tuples
-from benchlog.store.tables import curve_chunks, rows, sample_chunks
+from benchlog.store.tables import curve_chunks, rows, sample_chunks, variants
 
 T = TypeVar("T")
 _PAGE = 200
@@ -24,7 +24,10 @@ _PAGE = 200
 
 @dataclass(frozen=True)
 class Selection:
-    """Which runs. An empty field matches all; `benchmark` may hold * and ?; `commit` and `id` may be prefixes."""
+    """Which runs. An empty field matches all; `benchmark` may hold * and ?; `commit` and `id` may be prefixes.
+
+    The name that a run was recorded under selects it too, so `b` has the runs of `b[BS=1]`.
+    """
 
     benchmark: str = ""
     device: str = ""
@@ -36,7 +39,8 @@ class Selection:
     def has_series(self, run: Run) -> bool:
         """Say whether the run's benchmark, device and machine are among those selected."""
         is_on_machine = self.machine in ("", run.machine, hardware_of(run.machine))
-        return self.has_benchmark(run.benchmark) and self.device in ("", run.device) and is_on_machine
+        is_named = self.has_benchmark(run.benchmark) or self.has_benchmark(run.recorded_name)
+        return is_named and self.device in ("", run.device) and is_on_machine
 
     def has_benchmark(self, name: str) -> bool:
         return not self.benchmark or matches(name, self.benchmark)
@@ -46,14 +50,18 @@ class Selection:
 
     def where(self) -> tuple[str, list[str]]:
         patterns = {
-            # A bracket is a part of a variant's name, such as gpt2[BEAM=2], and no set of letters.
-            "benchmark": self.benchmark.replace("[", "[[]"),
             '"commit"': self.commit and f"{_literal(self.commit)}*",
             "id": self.id and f"{_literal(self.id)}*",
             **{name: _literal(getattr(self, name)) for name in ("device", "ref")},
         }
         used = {column: pattern for column, pattern in patterns.items() if pattern}
         conditions, values = [f"runs.{column} GLOB ?" for column in used], list(used.values())
+        if self.benchmark:
+            # A bracket is a part of a variant's name, such as gpt2[BEAM=2], and no set of letters.
+            pattern = self.benchmark.replace("[", "[[]")
+            # An index can serve the first condition.
+            conditions.append(f"runs.benchmark GLOB ? AND (+runs.benchmark GLOB ? OR {variants.RECORDED_NAME} GLOB ?)")
+            values += [f"{pattern}*", pattern, pattern]
         if self.machine:  # With any Python or counter, unless it names one.
             conditions.append("(runs.machine = ? OR runs.machine GLOB ?)")
             values += [self.machine, f"{_literal(self.machine)}+*"]
@@ -88,8 +96,9 @@ def _page(store: Store, keys: Sequence[int]) -> Iterator[Run | RunTable]:
         metrics.setdefault(row[0], []).append(row)
     runs = {row[0]: row for row in tuples(store, f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)}
     query = f"""SELECT run FROM attachments WHERE run {among}
-        UNION SELECT run FROM metrics WHERE run {among} AND proof IS NOT NULL"""
-    fitting = (metrics.keys() & runs) - {key for (key,) in store.execute(query, values * 2)}
+        UNION SELECT run FROM metrics WHERE run {among} AND proof IS NOT NULL
+        UNION SELECT key FROM runs WHERE key {among} AND variant != ''"""
+    fitting = (metrics.keys() & runs) - {key for (key,) in store.execute(query, values * 3)}
     for fits, group in groupby(keys, fitting.__contains__):
         stretch = list(group)
         if fits:

@@ -16,7 +16,7 @@ from benchlog.model.measurements.metrics import GIVEN, Metric
 from benchlog.model.measurements.run_tables import Columns, RunTable
 from benchlog.model.measurements.runs import UNKNOWN, NewRun
 from benchlog.store.database import Store, bulk_write, let_others_in, transaction
-from benchlog.store.tables import rows
+from benchlog.store.tables import rows, variants
 
 _TRANSACTION_SECONDS = 0.4
 """Others wait about this long. A commit rewrites much of the index of ids, so shorter ones would cost a lot."""
@@ -126,12 +126,12 @@ def _names(entry: _Entry) -> tuple[str, str]:
 
 
 def _known(store: Store, asked: Iterable[str]) -> dict[str, str]:
-    """Return the benchmark of each run that the store has, by its id."""
+    """Return the recorded name of each run that the store has, by its id."""
     ids = sorted(asked)
     known: dict[str, str] = {}
     for at in range(0, len(ids), _IDS_IN_QUERY):
         some = ids[at : at + _IDS_IN_QUERY]
-        query = f"SELECT id, benchmark FROM runs WHERE id IN ({', '.join('?' * len(some))})"
+        query = f"SELECT id, {variants.RECORDED_NAME} FROM runs WHERE id IN ({', '.join('?' * len(some))})"
         known.update(store.execute(query, some).fetchall())
     return known
 
@@ -162,6 +162,7 @@ def _add_table(store: Store, table: RunTable, add_one: AddOne) -> int:
     runs, metrics = rows.columns_of(table)
     _insert_columns(store, "runs", {"key": range(first, first + len(table)), **runs})
     _insert_columns(store, "metrics", {"run": [first + owner for owner in table.owners], **metrics})
+    variants.note_change(store, first, first + len(table) - 1)
     return len(table)
 
 
@@ -214,6 +215,7 @@ def _insert(store: Store, summaries: list[_Summary]) -> None:
     store.executemany(_statement("runs", "key", *rows.RUN_COLUMNS), [(key, *run) for key, (run, _) in keyed])
     metrics = [(key, *metric) for key, (_, own) in keyed for metric in own]
     store.executemany(_statement("metrics", "run", *rows.METRIC_COLUMNS), metrics)
+    variants.note_change(store, keyed[0][0], keyed[-1][0])
 
 
 def _statement(table: str, /, *bound: str, **literals: str) -> str:

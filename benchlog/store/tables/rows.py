@@ -13,7 +13,7 @@ from benchlog.model.measurements.metrics import Metric, Proof, Spread, infer_eve
 from benchlog.model.measurements.run_tables import Columns, RunTable, mapped
 from benchlog.model.measurements.runs import RUN_TEXTS, NewRun, Run
 
-_PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS)
+_PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS, "variant")
 _PLAIN_METRIC_COLUMNS = (
     "name",
     "value",

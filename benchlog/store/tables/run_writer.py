@@ -16,7 +16,7 @@ from benchlog.model.measurements.runs import NewRun
 from benchlog.model.naming.pythons import CALL_TIME, is_test, python_name
 from benchlog.model.plain import plain
 from benchlog.store.database import Store
-from benchlog.store.tables import bulk_writer, curve_chunks, detail_places, rows, sample_chunks
+from benchlog.store.tables import bulk_writer, curve_chunks, detail_places, rows, sample_chunks, variants
 
 Attachment = KernelTable | Inspection | Profile
 
@@ -25,7 +25,9 @@ def add_all(store: Store, runs: Iterable[NewRun | RunTable], config: Config | No
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
     # A table's runs have no versions.
     placed = (found if isinstance(found, RunTable) else _on_its_python(found) for found in runs)
-    return bulk_writer.add_all(store, placed, functools.partial(add, store, config=config))
+    added = bulk_writer.add_all(store, placed, functools.partial(add, store, config=config))
+    variants.bring_up_to_date(store)
+    return added
 
 
 def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | None = None) -> bool:
@@ -33,8 +35,9 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
 
     What is here already stays, but samples join a bare summary, and the server's summary replaces an older copy.
     """
-    known = store.execute("SELECT key, benchmark FROM runs WHERE id = ?", (run.id,)).fetchone()
-    if known and known["benchmark"] != run.benchmark:
+    query = f"SELECT key, {variants.RECORDED_NAME} AS benchmark FROM runs WHERE id = ?"
+    known = store.execute(query, (run.id,)).fetchone()
+    if known and known["benchmark"] != run.recorded_name:
         raise bulk_writer.taken_id_error(run.id, known["benchmark"], run.benchmark)
     key = known["key"] if known else put_run(store, _on_its_python(run))
     changed = not known
@@ -67,7 +70,9 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     if known and delivered and run.status != "running":
         # It was pulled between a write_events() and its end. Earlier releases stored such a run as interrupted.
         query = "UPDATE runs SET status = ?1 WHERE key = ?2 AND status IN ('running', 'interrupted') AND status != ?1"
-        changed |= bool(store.execute(query, (run.status, key)).rowcount)
+        if store.execute(query, (run.status, key)).rowcount:
+            variants.note_change(store, key, key)
+            changed = True
     return changed
 
 
@@ -105,7 +110,9 @@ def summarized(run: NewRun, raw: RawMetric, config: Config | None) -> Metric:
 
 
 def put_run(store: Store, run: NewRun) -> int:
-    return _put(store, "runs", rows.run_row(run), "id")
+    key = _put(store, "runs", rows.run_row(run.as_recorded()), "id")
+    variants.note_change(store, key, key)
+    return key
 
 
 def put_metric(store: Store, run: int, metric: Metric, *, delivered: bool = False) -> int:

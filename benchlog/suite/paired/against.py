@@ -17,6 +17,7 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
 from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store.tables.variants import name_for
 from benchlog.suite.paired import bases, kept_runs, package_search, side_profiles
 from benchlog.suite.paired.bases import NotAtBaseError
 from benchlog.suite.paired.engine import Engine
@@ -152,7 +153,8 @@ class _Comparison:
         span, own_ids = self._history(sources), {run.id for runs in first for run in runs}
         cases: list[series_cases.Case] = []
         for key, measurements in news.items():
-            earlier = series_cases.history_of(sources, key, span, own_ids) if span else []
+            stored = key._replace(benchmark=name_for(sources.store, measurements[-1][0]))
+            earlier = series_cases.history_of(sources, stored, span, own_ids) if span else []
             cases += series_cases.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
         series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
         tests = [PairedTest(c, pair_evidence.without_history(c), self._commit, series, self._most_pairs) for c in cases]

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from random import Random
 
@@ -10,6 +10,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging.evidence.series_cases import by_series
 from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
@@ -83,7 +84,8 @@ class _Confirmer:
         for number, command in enumerate(commands, 1):
             if self._engine.seconds_left < self._engine.seconds_needed(trials):
                 self._engine.settle(trials)  # One more look would leave no time to prove what looks slower.
-            name = command.task.variant.name
+            setting = {knob: value for knob, value in self._planned.settings[command.tests[0]].items() if value}
+            name = command.task.variant.name + variant_names.suffix(setting)
             self._progress(f"confirming [{number}/{len(commands)}] {name} against {short(command.base)}")
             for trial in self._trials_of(command):
                 trials.append(trial)
@@ -117,6 +119,9 @@ class _Confirmer:
         head = side, look_at(side)
         for test in set(command.tests) - set(_reported(head[1], command.tests)):
             test.give_up("running its command again does not give it")
+        for test in self._left_over(command, trials):
+            if other := _other_setting(task, head[1], test, self._planned.settings[test]):
+                test.give_up(f"running its command again gives {other}")
 
         def add_trial(base: tuple[Side, Look]) -> None:
             base_side, base_look = base
@@ -178,6 +183,16 @@ def _reported(look: Look, tests: Sequence[PairedTest]) -> list[PairedTest]:
     series = by_series(look.runs)
     benchmarks = {key.benchmark for key in series}
     return [test for test in tests if test.key in series or (test.case.is_count and test.key.benchmark in benchmarks)]
+
+
+def _other_setting(task: Task, look: Look, test: PairedTest, setting: Mapping[str, str]) -> str:
+    """Name a knob in which the execution is of another variant than the test, or return ""."""
+    knobs = next(run.knobs for run in look.runs if run.benchmark == test.key.benchmark)
+    for name, value in setting.items():
+        # The run also notes the variables that it was given, which can hide a value that the program set itself.
+        if knobs.get(name, "") not in (value, task.env.get(name)):
+            return f"{name}={knobs[name]}" if name in knobs else f"no {name}"
+    return ""
 
 
 def _lost(task: Task) -> str:

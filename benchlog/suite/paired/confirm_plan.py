@@ -13,7 +13,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import hardware_of
 from benchlog.store.queries import run_reader
-from benchlog.store.tables import launches
+from benchlog.store.tables import launches, variants
 from benchlog.suite.plan import suite_variants
 from benchlog.suite.plan.suite_variants import Variant
 from benchlog.suite.sides import tasks
@@ -46,12 +46,14 @@ class Plan:
     """Those that are not unproven if they cannot be settled, unless their pairs look slower."""
     recorded_bases: dict[PairedTest, Run]
     """The last run of each one's history."""
+    settings: dict[PairedTest, dict[str, str]]
+    """The knobs that make each one's variant. Pairs count only if they ran with these."""
 
 
 def plan(workspace: Workspace, sources: Sources, examined: Examination) -> Plan:
     in_doubt, planner = suspects.in_doubt(examined), _Planner(workspace, sources, examined)
     for case, doubt in in_doubt:
-        test = PairedTest(case, examined.nominated[case.key], "", len(in_doubt))
+        test = PairedTest(case.as_recorded(), examined.nominated[case.key], "", len(in_doubt))
         if suspects.is_optional(case, doubt):
             planner.plan.optional.add(test)
         planner.add(test)
@@ -64,7 +66,7 @@ class _Planner:
         self._checkout = workspace.checkout()
         self._hardware = hardware_of(workspace.config.machine(self._checkout["machine"]))
         self._bases: dict[tuple[object, ...], str] = {}
-        self.plan = Plan([], [], set(), {})
+        self.plan = Plan([], [], set(), {}, {})
 
     def add(self, test: PairedTest) -> None:
         """Put the test under its command, or among those that are impossible."""
@@ -85,6 +87,7 @@ class _Planner:
         if case.history:
             for earlier in run_reader.with_ids(self._sources.store, [case.history[-1].run_id]):
                 self.plan.recorded_bases[test] = earlier
+        self.plan.settings[test] = variants.setting_of(self._sources.store, case.run)
         self._command(task, test.base).tests.append(test)
 
     def _task_of(self, case: Case) -> Task | None:
@@ -100,7 +103,9 @@ class _Planner:
             raise BenchlogError("the working tree has changed since it ran; run it again")
         if of_asv:
             return Task(of_asv)
-        return tasks.of_launch(launch, run.benchmark, lambda: self._variants).counted(case.is_count)
+        task = tasks.of_launch(launch, run.benchmark, lambda: self._variants).counted(case.is_count)
+        # The knobs of a run that was imported or pulled never reach a command.
+        return task.with_knobs(variants.setting_of(self._sources.store, run)) if launch else task
 
     def _asv_variant_of(self, run: Run) -> Variant | None:
         """Return the environment in which this machine can repeat a run that was imported from asv."""

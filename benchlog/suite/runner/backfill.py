@@ -41,14 +41,14 @@ def plan(workspace: Workspace, variants: Sequence[Variant], commits: str, every:
     with workspace.reading() as store:
         for commit in chosen:
             runs = [run for run in series_history.runs_of(store, commit) if run.status == "ok" and not run.dirty]
-            stored = Counter(run.benchmark for run in runs if _is_here(run, machine, variants[0]))
+            stored = Counter(run.recorded_name for run in runs if _is_here(run, machine, variants[0]))
             for variant in variants:
                 if suite := variant.asv:
                     place = (suite.device, workspace.config.machine(suite.machine))
                     stored[variant.name] = sum(
                         (run.device, run.machine) == place
                         and asv_names.VERSION in run.versions
-                        and suite.selects(run.benchmark)
+                        and suite.selects(run.recorded_name)
                         for run in runs
                     )
                 missing = max(variant.about.repeats - stored[variant.name], 0)

@@ -169,7 +169,7 @@ class Side:
         ids, self._outcome.runs = self._outcome.runs, []
         self._require(is_good)
         with stored_in.reading() as store:
-            runs = list(run_reader.with_ids(store, ids, with_samples=with_samples))
+            runs = [run.as_recorded() for run in run_reader.with_ids(store, ids, with_samples=with_samples)]
         users = self.environment.users
         if users is None or self.environment.python is users:
             return runs

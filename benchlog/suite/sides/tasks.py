@@ -23,6 +23,7 @@ PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])"
 _WITHOUT_SITE = re.compile(r"\bpython[\d.]*'?(?=(?: +-[bBdEiIOPqsSuv]+)* +-[bBdEiIOPqsuv]*S)(?: +-[bBdEiIOPqsSuv]+\b)+")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _LONGEST_VARIABLE = 100_000
+_COUNTED_KNOBS = ("DEVICES", "WORLD_SIZE")  # benchlog counts these; the user does not set them.
 # A shell, a CI step or benchlog itself sets these anew each time, and no benchmark means anything by them.
 _INCIDENTAL = re.compile(
     r"(GITHUB|RUNNER|ACTIONS|INPUT|INFLUXDB|BENCHLOG|SSH|TERM|LC|XDG|PYTEST|MAKE|MFLAGS|UV|VIRTUAL_ENV).*|_.*|(OLD)?PWD|SHLVL"
@@ -77,6 +78,16 @@ class Task:
 
     def counted(self, is_counted: bool) -> "Task":
         return replace(self, variant=self.variant.counted(is_counted))
+
+    def with_knobs(self, knobs: Mapping[str, str]) -> "Task":
+        """Return a benchmark of the suite with these knobs set, or unset if empty. A command remembers its own."""
+        variables = {name: value for name, value in knobs.items() if name not in _COUNTED_KNOBS}
+        if self.command or not variables:
+            return self
+        env = {name: value for name, value in variables.items() if value}
+        recorded = " ".join([os.environ.get("BENCHLOG_KNOBS", ""), *variables])
+        unset = [name for name in variables if name not in env]
+        return replace(self, env={**self.env, **env, "BENCHLOG_KNOBS": recorded}, unset=[*self.unset, *unset])
 
     def only(self, benchmarks: Collection[str]) -> "Task":
         """Return it narrowed to these tests or benchmarks of asv. A variable can hold about a thousand names."""
