@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import garbage_collector, pipeline, verdict
-from benchlog.judging.baselines import lineage, renames
+from benchlog.judging.baselines import changed_settings, lineage, renames
 from benchlog.judging.baselines.lineage import BaseRange
 from benchlog.judging.checks import missing_series
 from benchlog.judging.evidence import idle_rules, job_controls, pair_evidence, series_cases, significance, tails
@@ -23,6 +23,7 @@ from benchlog.model.results.verdicts import MIN_HISTORY, Base, Check, Result
 from benchlog.model.words.text import short
 from benchlog.store.queries import series_history
 from benchlog.store.queries.run_reader import Selection
+from benchlog.store.tables import variants
 
 STALE_COMMITS = 5
 """A baseline is said to be stale if this many commits of the base after it have no runs. A choice."""
@@ -68,7 +69,8 @@ def examine(
     runs = [run for run in job if selection.has_series(run)]
     base_range = lineage.find_base(sources, commit, runs[-1] if runs else None, base)
     left_out = {run.id for run in job} | {run.id for run in stored if run.time > as_of}
-    history_of = _history_reader(sources, base_range, job, other_edits if commit else [], left_out)
+    successors = _successors(sources, base_range, job, selection) if commit else {}
+    history_of = _history_reader(sources, base_range, job, other_edits if commit else [], left_out, successors)
 
     of_job: list[Case] = []
     for key, measurements in series_cases.by_series(job).items():
@@ -81,6 +83,7 @@ def examine(
     # What a guessed base reported may have been added after the commit's branch had left it.
     knows_base = bool(commit) and not (base_range.assumed and sources.git.is_shallow())
     expected = missing_series.recent_series(sources, base_range.span, selection) if knows_base else []
+    expected = [{key for key in keys if key.benchmark not in successors} for keys in expected]
     is_partial = is_partial or any(run.knobs.get(PARTIAL, "0") != "0" for run in job)
     absent, of_absent = missing_series.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
     results = sorted([*results, *absent], key=Result.rank)
@@ -111,8 +114,21 @@ def _about_evidence(results: list[Result]) -> list[Reason]:
     return reasons
 
 
+def _successors(sources: Sources, base: BaseRange, job: Sequence[Run], selection: Selection) -> dict[str, list[str]]:
+    """Return the variants that took the place of each one whose knob has lately been changed."""
+    if not (separated := variants.separating_knobs(sources.store)):
+        return {}
+    recent = missing_series.recent_series(sources, base.span, Selection(machine=selection.machine))
+    return changed_settings.successors([*recent, series_cases.by_series(job, any_status=True)], separated)
+
+
 def _history_reader(
-    sources: Sources, base: BaseRange, job: Sequence[Run], other_edits: Sequence[Run], left_out: set[str]
+    sources: Sources,
+    base: BaseRange,
+    job: Sequence[Run],
+    other_edits: Sequence[Run],
+    left_out: set[str],
+    successors: Mapping[str, Sequence[str]],
 ) -> Callable[[SeriesKey], list[Point]]:
     """Return a function that gives a series' baseline. Uncommitted work is judged against its own commit too."""
     is_on_base = base.span.last in {run.commit for run in job}
@@ -120,9 +136,12 @@ def _history_reader(
         run for run in other_edits if not run.dirty and (is_on_base or run.ref == base.span.ref)
     )
     packages = renames.packages_of(job)
+    predecessors = {new[0]: old for old, new in successors.items() if len(new) == 1}
 
     def history_of(key: SeriesKey) -> list[Point]:
         points = series_cases.history_of(sources, key, base.span, left_out)
+        if key.benchmark in predecessors and len({point.commit for point in points}) < MIN_HISTORY:
+            points = base.span.order.sorted([*history_of(key._replace(benchmark=predecessors[key.benchmark])), *points])
         if key.benchmark in packages:
             points = renames.with_points_from_before_the_clash(sources, key, packages[key.benchmark], base.span, points)
         return points + series_cases.points_of(committed[key]) if key in committed else points

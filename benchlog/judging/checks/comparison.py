@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean, median
 from typing import Any
@@ -13,7 +13,7 @@ from benchlog.analysis.history.history_judgement import Judgement, ratio_interva
 from benchlog.analysis.scale import middle
 from benchlog.errors import BenchlogError
 from benchlog.judging import garbage_collector, pipeline, verdict
-from benchlog.judging.baselines import lineage
+from benchlog.judging.baselines import changed_settings, lineage
 from benchlog.judging.evidence import job_controls, pair_evidence, series_cases, significance
 from benchlog.judging.evidence.series_cases import Case, Measurement, values_of
 from benchlog.judging.evidence.significance import Tested
@@ -29,6 +29,7 @@ from benchlog.model.results.verdicts import OUTCOMES, ComparedSeries, Comparison
 from benchlog.store.queries import run_reader, series_history
 from benchlog.store.queries.history_ranges import HistoryRange
 from benchlog.store.queries.run_reader import Selection
+from benchlog.store.tables import variants
 
 _RUN_NUMBER = re.compile(r"(#|run )?([0-9]+)", re.I)
 _SHORTEST_HASH = 4  # As for git.
@@ -39,9 +40,10 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
     """Judge one side's runs against the other's. Each name is a commit, a ref, a CI run's number or a run's id."""
     before, after = (side(sources, name, selection) for name in (before_name, after_name))
     old, new = (series_cases.by_series(_renamed(sources, runs), any_status=True) for runs in (before, after))
+    separated = variants.separating_knobs(sources.store)
     matched = [
         (old_key, new_key)
-        for old_key, new_key in _matches(old, new, any_name=len(before) == len(after) == 1)
+        for old_key, new_key in _matches(old, new, separated, any_name=len(before) == len(after) == 1)
         if units.factor(old[old_key][-1][1].unit, new[new_key][-1][1].unit)
     ]
     if not matched:
@@ -241,24 +243,26 @@ def _is_phase(case: Case) -> bool:
 
 
 def _matches(
-    old: Iterable[SeriesKey], new: Iterable[SeriesKey], any_name: bool
+    old: Iterable[SeriesKey], new: Iterable[SeriesKey], separated: Collection[str], any_name: bool
 ) -> Iterator[tuple[SeriesKey, SeriesKey]]:
     """Pair each series with itself.
 
-    Of those that are left, it pairs two that differ only in the machine, then in the device too, and with `any_name` in
-    the benchmark too, wherever there is just one such on each side.
+    Of those that are left, it pairs two that differ only in the machine, then in the device too, then in the
+    variant of a `separated` benchmark, and with `any_name` in the benchmark, wherever each side has just one such.
     """
     shared_parts = [
         ("benchmark", "metric", "device", "machine"),
         ("benchmark", "metric", "device"),
         ("benchmark", "metric"),
+        ("family", "metric", "device"),
     ]
     unmatched = [set(old), set(new)]
     for parts in [*shared_parts, ("metric",)] if any_name else shared_parts:
         groups: dict[tuple[str, ...], tuple[list[SeriesKey], list[SeriesKey]]] = {}
         for index, keys in enumerate(unmatched):
             for key in sorted(keys):
-                groups.setdefault(tuple(getattr(key, part) for part in parts), ([], []))[index].append(key)
+                own = key._asdict() | {"family": changed_settings.family_of(key.benchmark, separated)}
+                groups.setdefault(tuple(own[part] for part in parts), ([], []))[index].append(key)
         for olds, news in groups.values():
             if len(olds) == len(news) == 1:
                 unmatched[0].remove(olds[0])
