@@ -203,7 +203,7 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
             caveats["status"] = Reason.of("run status", status=run.status)
         if run.conditions:
             caveats["machine"] = Reason.of("machine conditions", conditions=run.conditions)
-        if metric.caveat and metric.n > 1:
+        if metric.shown_caveat:
             caveats["samples"] = Reason.of("samples", caveat=metric.caveat)
     return replace(result, reasons=(*result.reasons, *caveats.values())) if caveats else result
 

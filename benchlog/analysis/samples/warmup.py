@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from benchlog.analysis.samples.quantiles import quantiles
-from benchlog.model.measurements.metrics import Better, Caveat, Metric, RawMetric, Spread
+from benchlog.model.measurements.metrics import WITH_DEVICE, Better, Caveat, Metric, RawMetric, Spread
 from benchlog.model.naming.phases import SUMMED, method_of_total
 
 AUTOMATIC = "median-after-warmup-1"
@@ -31,6 +31,7 @@ def summarize(raw: RawMetric) -> Metric:
     count = find_warmup(samples, better) if warmup is None else min(warmup, len(samples) - 1)
     settled = samples[count:]
     least, lower, value, upper, most = quantiles(settled, (0, 0.25, 0.5, 0.75, 1))
+    method = AUTOMATIC if warmup is None else f"median-after-{warmup}"
     cost = sum(samples[:count]) - count * value
     return Metric(
         name=raw.name,
@@ -41,10 +42,10 @@ def summarize(raw: RawMetric) -> Metric:
         better=better,
         n=len(samples),
         warmup=count,
-        method=AUTOMATIC if warmup is None else f"median-after-{warmup}",
+        method=method + WITH_DEVICE if raw.is_awaited else method,
         spread=Spread(least, lower, upper, most),
         warmup_cost=cost if unit == "s" and count and math.isfinite(cost) else None,
-        caveat=_caveat(settled, better, is_warming=count > 0),
+        caveat="device not awaited" if raw.misses_device else _caveat(settled, better, is_warming=count > 0),
     )
 
 

@@ -113,7 +113,7 @@ function metricTable({ metrics }) {
       isNumber: true,
       cell: (metric) => metric.warmup_cost !== null && amount(metric.warmup_cost, "s"),
     },
-    { title: "Note", cell: (metric) => metric.n > 1 && metric.caveat },
+    { title: "Note", cell: (metric) => (metric.n > 1 || metric.caveat !== "few samples") && metric.caveat },
   ];
   return metrics.length > 0 && panel("Metrics", table(columns, metrics));
 }

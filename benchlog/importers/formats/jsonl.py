@@ -144,7 +144,7 @@ def _metric(line: Line, started: float, text: Text) -> Metric | RawMetric:
             method=_get(line, "method", fields.text, GIVEN),
             spread=_get(line, "spread", _spread, None),
             warmup_cost=_get(line, "warmup_cost", fields.number, None),
-            caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled"), ""),
+            caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled", "device not awaited"), ""),
             proof=_get(line, "proof", Proof.from_plain, None) if isinstance(line.get("proof"), dict) else None,
         )
     if not samples:

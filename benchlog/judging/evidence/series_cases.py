@@ -8,7 +8,7 @@ from benchlog.analysis.history.levels import SHORTEST_LEVEL
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Metric, is_instruction_count
+from benchlog.model.measurements.metrics import Metric, is_instruction_count, mean_the_same
 from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
 from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, in_unit
 from benchlog.model.naming import asv_names
@@ -123,7 +123,9 @@ def cases_of(
 ) -> Iterator[Case]:
     """Yield the series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
-    alike = list(earlier)
+    method = measurements[-1][1].method
+    alike = [point for point in earlier if mean_the_same(point.method, method)]
+    measurements = [pair for pair in measurements if mean_the_same(pair[1].method, method)]
     if version := measurements[-1][0].versions.get(asv_names.VERSION):
         outdated = series_history.with_other_version(
             sources.store, [point.run_id for point in alike], asv_names.VERSION, version

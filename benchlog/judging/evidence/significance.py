@@ -8,7 +8,7 @@ from benchlog.analysis.history.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
 from benchlog.judging.evidence.job_controls import Control, Controls
 from benchlog.judging.evidence.series_cases import MOST_HISTORY, Case, points_of, sittings, values_of
-from benchlog.model.measurements.metrics import COMMAND, PairMethod
+from benchlog.model.measurements.metrics import COMMAND, PairMethod, mean_the_same
 from benchlog.model.measurements.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
@@ -134,13 +134,15 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
     before, after = values_of(case.before), values_of(case.measurements)
     if case.is_count:
         return by_count(case, before, after)
-    if case.is_total and case.before[-1][1].method != case.metric.method:
+    methods = case.before[-1][1].method, case.metric.method
+    if not mean_the_same(*methods) or (case.is_total and methods[0] != methods[1]):
         return Tested(Judgement("new", middle(after)), len(after))
     if case.history:
         plain = _of_sittings(case, criteria := criteria_of(case, series))
         level = plain.judgement
         if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):
             return _with_control(case, criteria, plain, controls)
+    noise = [point for point in noise if mean_the_same(point.method, case.metric.method)]
     commits = values(by_commit(noise)[-MOST_HISTORY:])
     return Tested(history_judgement.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
 

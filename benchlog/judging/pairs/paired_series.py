@@ -12,7 +12,7 @@ from benchlog.judging.evidence import pair_evidence, series_cases
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod, Proof
+from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod, Proof, mean_the_same
 from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey, slowdown
@@ -128,6 +128,8 @@ class PairedTest:
         assert metrics
         if any(metric.unit != self.case.metric.unit for metric in metrics):
             self.give_up("the sides report it in different units")
+        elif not mean_the_same(metrics[0].method, metrics[1].method):
+            self.give_up("only one side waits for its device")
         elif self.case.is_total and metrics[1].method != self.case.metric.method and not self.case.before:
             self.give_up("run again, it compiled another number of kernels")
         else:

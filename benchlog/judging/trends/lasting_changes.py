@@ -8,7 +8,7 @@ from benchlog.analysis.history.change_points import find_changes, find_recent_ch
 from benchlog.analysis.history.history_judgement import Criteria
 from benchlog.judging.baselines import lineage
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.measurements.metrics import COMMAND, mean_the_same
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.naming.phases import PHASES
 from benchlog.model.results.verdicts import Change
@@ -52,6 +52,10 @@ def of_series(sources: Sources, ref: str, key: SeriesKey, *, with_recent: bool =
         ((usual, _),) = Counter(point.method for point in points).most_common(1)
         points = [point for point in points if point.method == usual]
     criteria = Criteria(latest.better, latest.unit, 1, rule.min_change, latest.event == COMMAND, is_total)
+    # The switch to waiting for the device is no change of level, so the values from before it are searched apart.
+    others = [point for point in points if not mean_the_same(point.method, latest.method)]
+    points = [point for point in points if mean_the_same(point.method, latest.method)]
     changes = find_changes(key, points, criteria)
     recent = find_recent_change(key, points, criteria, changes[-1].id if changes else "") if with_recent else None
+    changes = [*find_changes(key, others, criteria), *changes] if others else changes
     return [*changes, recent] if recent else changes

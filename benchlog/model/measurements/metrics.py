@@ -10,7 +10,7 @@ from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.plain import typed
 
 Better = Literal["lower", "higher"]
-Caveat = Literal["", "few samples", "drifts", "never settled"]
+Caveat = Literal["", "few samples", "drifts", "never settled", "device not awaited"]
 MetricKind = Literal[
     "", "wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops",
     "instructions", "python_memory", "total_memory",
@@ -30,6 +30,8 @@ TIMED_KINDS: tuple[MetricKind, ...] = ("wall", "kernel")
 MOST_PAIRS = 320
 GIVEN = "given"
 """The method of a value that came ready-made."""
+WITH_DEVICE = "+device"
+"""Ends the method of a time that includes the work which its block queued on a device."""
 COMMAND = "command"
 """The event of a whole command that benchlog ran."""
 
@@ -111,6 +113,11 @@ class Metric:
     kind: MetricKind = ""
     proof: Proof | None = None
 
+    @property
+    def shown_caveat(self) -> Caveat:
+        """Its caveat, unless that only says of a single sample that there are few."""
+        return self.caveat if self.n > 1 or self.caveat == "device not awaited" else ""
+
     def __post_init__(self) -> None:
         if not self.kind:
             event, kind = infer_event_and_kind(self.name)
@@ -131,6 +138,15 @@ class RawMetric:
     times_ns: Sequence[int] = ()
     event: str = ""
     kind: MetricKind = ""
+    is_awaited: bool = False
+    """Whether the samples include the work that was queued on a device."""
+    misses_device: bool = False
+    """Whether the program had a device that benchlog could not wait for."""
+
+
+def mean_the_same(method: str, other: str) -> bool:
+    """Say whether values of two methods may be compared. The time to queue work is not the time to do it."""
+    return method.endswith(WITH_DEVICE) == other.endswith(WITH_DEVICE)
 
 
 def values_of(metric: Metric | RawMetric) -> Sequence[float]:

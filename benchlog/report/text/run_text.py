@@ -50,5 +50,5 @@ def _row(metric: Metric) -> list[str]:
         f"{metric.n:,}",
         f"{metric.warmup:,}" if metric.warmup else "",
         "" if metric.warmup_cost is None else amount(metric.warmup_cost, "s"),
-        metric.caveat if metric.n > 1 else "",
+        metric.shown_caveat,
     ]

@@ -217,7 +217,17 @@ def raw_metric(note: Note, samples: Sequence[float]) -> RawMetric:
     """Return the metric that a channel's note declares. Only an event's note says what it measures."""
     event, kind = note.get("event", ""), note.get("measures", "")
     warmup = int(note["warmup"]) if "warmup" in note else None
-    return RawMetric(note["name"], samples, note["unit"], note["better"], warmup, event=event, kind=kind)
+    return RawMetric(
+        note["name"],
+        samples,
+        note["unit"],
+        note["better"],
+        warmup,
+        event=event,
+        kind=kind,
+        is_awaited=note.get("awaited", False),
+        misses_device=note.get("misses_device", False),
+    )
 
 
 def storable(note: Note) -> Note:

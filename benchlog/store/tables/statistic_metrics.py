@@ -5,7 +5,7 @@ from sqlite3 import Row
 
 from benchlog.analysis.samples import sample_statistics
 from benchlog.config.settings import Config, Rule
-from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.metrics import WITH_DEVICE, Metric
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
 from benchlog.model.naming.pythons import CALL_TIME, is_test
@@ -60,7 +60,9 @@ def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Seque
             own, warmup = single_calls, 0  # type: ignore[assignment]
         is_lost = statistic == "last" and run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END)
         if not is_lost and (value := sample_statistics.of_samples(statistic, own, warmup)) is not None:
-            method = statistic if statistic == "last" else f"{statistic}-{row['method'].removeprefix('median-')}"
+            method = f"{statistic}-{row['method'].removeprefix('median-')}"
+            if statistic == "last":  # No warm-up goes into it.
+                method = statistic + WITH_DEVICE * method.endswith(WITH_DEVICE)
             yield Metric(f"{name}.{statistic}", value, row["unit"], row["better"], method=method)
     if (
         rule.target is not None
