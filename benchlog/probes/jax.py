@@ -1,20 +1,18 @@
 """Looks into a running JAX for its device and its compiler, and waits for its work. It never imports jax itself."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from benchlog.model.naming.phases import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
-from benchlog.record.clock import perf_counter
 from benchlog.record.libraries import probe
-from benchlog.record.problems import tell, was_told
 from benchlog.record.state.recorder import recorder
 
 _COMPILING = "/jax/core/compile/"
 _COMPILED, _CACHE_MISS = f"{_COMPILING}backend_compile_duration", "/jax/compilation_cache/cache_misses"
 _MOST_SPANS = 10_000
-_TOPIC = "jax's unfinished work"
 
 
 def attach(jax: Any) -> None:
@@ -31,9 +29,8 @@ class JaxProbe(probe.Probe):
         self._is_own_work = self._missed_cache = False
         self._spans: list[tuple[float, float]] = []
         self._compiled: set[str] = set()
-        self._recompiled: dict[str, Counter[str]] = {}
-        """By benchmark, after its first block. Before that, setting up compiles each operator for many shapes."""
-        self._late_blocks = 0
+        self._recompiled: dict[str, Counter[str]] = defaultdict(Counter)
+        """By benchmark."""
 
     def device(self) -> str:
         if not sys.modules["jax._src.xla_bridge"].backends_are_initialized():
@@ -45,48 +42,37 @@ class JaxProbe(probe.Probe):
         counts = self._recompiled.get(recorder.label)
         return {RECOMPILED: counts.most_common(1)[0][0]} if counts else {}
 
+    def has_queue(self) -> bool:
+        return bool(self._markers or self.device())
+
+    def is_tracing(self) -> bool:
+        return not sys.modules["jax._src.core"].trace_state_clean()
+
     def synchronize(self) -> None:
         """Queue a tiny program on each device, and wait for it.
 
         A device runs its programs in order. Waiting for the live arrays would miss a result that was not kept.
         """
-        try:
-            if self._markers or self._compile_markers():
-                for result in [program(argument) for program, argument in self._markers]:
-                    result.block_until_ready()
-        except Exception as error:
-            tell(f"cannot wait for JAX ({error!r}); call jax.block_until_ready(result) in the block.", once=_TOPIC)
+        if self.is_tracing() or not self.has_queue():
+            return
+        self._markers = self._markers or self._compile_markers()
+        for result in [program(argument) for program, argument in self._markers]:
+            result.block_until_ready()
 
-    def _compile_markers(self) -> bool:
-        if not self.device():
-            return False
-        self._is_own_work = True
+    def _compile_markers(self) -> list[tuple[Any, Any]]:
+        jax, self._is_own_work = self._jax, True
+        # Under the program's mesh, JAX refuses to compile for one device.
+        without_mesh = jax.set_mesh(None) if hasattr(jax, "set_mesh") else nullcontext()
+        places = list(jax.local_devices())
+        if len(places) > 1:  # The CPU keeps programs that span devices in an order of their own.
+            sharding = jax.sharding
+            places.append(sharding.NamedSharding(sharding.Mesh(places, ("all",)), sharding.PartitionSpec()))
         try:
-            with self._jax.transfer_guard("allow"):
-                arguments = [self._jax.device_put(True, device) for device in self._jax.local_devices()]
-            self._markers = [(self._jax.jit(lambda flag: ~flag).lower(each).compile(), each) for each in arguments]
+            with without_mesh, jax.transfer_guard("allow"):
+                arguments = [jax.device_put(True, place) for place in places]
+                return [(jax.jit(lambda flag: ~flag).lower(each).compile(), each) for each in arguments]
         finally:
             self._is_own_work = False
-        return True
-
-    def after_early_block(self, seconds: float) -> None:
-        """Warn if JAX was still at work when the block ended."""
-        self._recompiled.setdefault(recorder.label, Counter())
-        if was_told(_TOPIC) or not self.device():
-            return
-        if not self._markers:
-            self.synchronize()  # The work may end while this compiles, so only a later block can tell.
-            return
-        started = perf_counter()
-        self.synchronize()
-        waited = perf_counter() - started
-        self.synchronize()
-        idle = perf_counter() - started - waited
-        # Once may be a stall of the machine.
-        self._late_blocks += waited > max(seconds / 4, 10 * idle, 5e-4)
-        if self._late_blocks > 1:
-            cure = "give the event sync=True, or call jax.block_until_ready(result) inside it"
-            tell(f"JAX was still at work when a block ended, so its time is too short; {cure}.", once=_TOPIC)
 
     def note_span(self, event: str, start: float, end: float, fun_name: str = "", **_: object) -> None:
         """Add tracing, lowering or compiling to the total. A function is traced inside the one that calls it."""
@@ -105,7 +91,8 @@ class JaxProbe(probe.Probe):
         self._missed_cache |= event == _CACHE_MISS and not self._is_own_work
 
     def _note_compiled(self, name: str) -> None:
-        is_again = name in self._compiled and recorder.label in self._recompiled
+        # Before the first sample, setting up compiles each operator for many shapes.
+        is_again = name in self._compiled and recorder.has_wall_sample()
         self._compiled.add(name)
         recorder.add_to_total(JAX_RECOMPILATIONS, is_again)
         if is_again:

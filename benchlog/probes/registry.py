@@ -18,6 +18,7 @@ PROBES = (
     ("tinygrad", "Tensor", "benchlog.probes.tinygrad.phase_times"),
     ("torch", "compile", "benchlog.probes.pytorch"),
     ("jax", "jit", "benchlog.probes.jax"),
+    ("cupy", "asarray", "benchlog.probes.cupy"),
 )
 
 

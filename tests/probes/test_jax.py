@@ -1,5 +1,9 @@
 """A real JAX on the CPU."""
 
+import sys
+
+import pytest
+
 from tests.support.project import one_line
 
 PRODUCT = """
@@ -11,30 +15,54 @@ square = numpy.ones((700, 700))
 """
 
 
-def test_a_block_waits_for_work_whose_result_is_dropped_or_else_says_that_it_does_not(project):
-    code = """
-for _ in range(8):
-    with WallTimeEvent("by_hand"): product(square).block_until_ready()
-for _ in range(8):
-    with WallTimeEvent("synced", sync=True): product(square)
-    idle = time.process_time(); time.sleep(0.05)
-    assert time.process_time() - idle < 0.003
-print("so far", file=sys.stderr)
-for _ in range(8):
-    with WallTimeEvent("queued"): [product(square) for _ in range(4)]
+MESH = """
+jax.set_mesh(mesh := jax.make_mesh((2,), ("x",)))
+square = jax.device_put(square, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec()))
 """
-    quiet, warned = project.python("import sys" + PRODUCT + code).stderr.split("so far\n")
-    assert quiet == "" and "sync=True" in one_line(warned)
+
+
+@pytest.mark.parametrize("mesh", ["", MESH], ids=["one device", "a mesh"])
+def test_a_plain_block_waits_for_its_work_and_its_method_says_so(project, mesh):
+    code = """
+for _ in range(5):
+    with WallTimeEvent("plain"): results = [product(square) for _ in range(4)]
+    assert results[-1].is_ready()
+    with WallTimeEvent("host", sync=False): results = [product(square) for _ in range(4)]
+"""
+    flags = "--xla_force_host_platform_device_count=2"
+    assert project.python(PRODUCT + mesh + code, XLA_FLAGS=flags).stderr == ""
     metrics = project.metrics()
-    assert (metrics["synced_wall"]["device"], metrics["jax_recompilations"]["value"]) == ("CPU", 0)
-    assert metrics["jax_compile"]["value"] > 0 and "jax" in metrics["synced_wall"]["versions"]
+    assert [metrics[name]["method"].endswith("+device") for name in ("plain_wall", "host_wall")] == [True, False]
+    assert (metrics["plain_wall"]["device"], metrics["jax_recompilations"]["value"]) == ("CPU", 0)
+    assert metrics["jax_compile"]["value"] > 0 and "jax" in metrics["plain_wall"]["versions"]
+
+
+def test_a_block_in_traced_code_gives_no_sample_and_says_why(project):
+    code = """
+@jax.jit
+def outer(a):
+    with WallTimeEvent("traced"): return product(a)
+with WallTimeEvent("step"): outer(square)
+"""
+    assert "being traced" in one_line(project.python(PRODUCT + code).stderr)
+    assert [name for name in project.metrics() if name.endswith("_wall")] == ["step_wall"]
+
+
+def test_the_pytest_fixture_waits(project):
+    code = """
+def test_product(benchmark):
+    assert benchmark.pedantic(lambda: [product(square) for _ in range(4)], rounds=3)[-1].is_ready()
+"""
+    project.write("test_it.py", PRODUCT + code)
+    project.execute([sys.executable, "-m", "pytest", "--benchlog"], BENCHMARK_LOG=None)
+    assert project.metrics()["wall_time"]["method"].endswith("+device")
 
 
 def test_an_explanation_names_the_function_that_is_compiled_again(project):
     code = """
 import numpy as plain
 for step in range(6):
-    with WallTimeEvent("step", sync=True): product(plain.ones((8 + step * int(os.environ["GITHUB_SHA"][-1]),) * 2))
+    with WallTimeEvent("step"): product(plain.ones((8 + step * int(os.environ["GITHUB_SHA"][-1]),) * 2))
 """
     for commit in ("abcdef0", "abcdef1"):
         project.python(PRODUCT + code, GITHUB_SHA=commit)

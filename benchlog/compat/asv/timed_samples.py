@@ -3,11 +3,14 @@
 import math
 import os
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from benchlog.record.clock import perf_counter
 from benchlog.record.interface import call_timer
 from benchlog.record.interface.call_timer import TEST_TIME, Call, Measurement, Pedantic, Settings, own_time
+from benchlog.record.libraries import probe
 from benchlog.record.state.recorder import recorder
 
 # In a side of a pair:
@@ -40,6 +43,8 @@ class Timing:
         return self._run(*parameters)
 
     def _take_samples(self, timer: Any, fewest: int, most: int, **settings: Any) -> tuple[list[float], int]:
+        if probe.current.libraries and hasattr(self._benchmark, "timer"):
+            timer.timer = partial(_time_after_queued_work, timer.timer)
         is_watched = recorder.observing() or os.environ.get("BENCHLOG_PROFILE_OF")
         if is_watched and hasattr(self._benchmark, "timer"):  # A timeraw_ benchmark has none, and runs elsewhere.
             self._under_profiler(calibrates=not settings["number"])
@@ -109,6 +114,11 @@ class Timing:
         most = _MOST_SAMPLED_ROUNDS if os.environ.get("BENCHLOG_PROFILE_OF") == "stacks" else _MOST_PROFILED_ROUNDS
         rounds = min(max(round(_PROFILING_SECONDS / (perf_counter() - started)), _FEWEST_ROUNDS), most)
         call_timer.finish(measurement.pedantic(call, Pedantic(self._redo_setup, None, rounds, 0, 1)))
+
+
+def _time_after_queued_work(clock: Callable[[], float]) -> float:
+    now = clock()
+    return clock() if probe.current.waited_for_queue() else now
 
 
 def _wall_time(timer: Any, number: int) -> float:

@@ -31,11 +31,16 @@ class Devices:
         The allocator's figures cannot tell which: they are zero without caching, and a pluggable allocator raises.
         """
         cuda = self._torch.cuda
-        used = [index for index in range(cuda.device_count()) if self._torch._C._cuda_hasPrimaryContext(index)]
-        if cuda.current_device() in used and cuda.is_current_stream_capturing():
-            return  # A graph is being recorded, so nothing runs, and waiting would be an error.
-        for index in used:
+        if self.is_capturing():
+            return  # Nothing runs, and waiting would ruin the graph.
+        for index in filter(self._torch._C._cuda_hasPrimaryContext, range(cuda.device_count())):
             cuda.synchronize(index)
+
+    def is_capturing(self) -> bool:
+        """Say whether this thread is recording a CUDA graph."""
+        cuda = self._torch.cuda
+        has_context = cuda.is_initialized() and self._torch._C._cuda_hasPrimaryContext(cuda.current_device())
+        return bool(has_context and cuda.is_current_stream_capturing())
 
     def allocated(self) -> int:
         """Return the bytes of the tensors that are on GPUs now."""

@@ -1,5 +1,6 @@
 """Runs torch.profiler while a block is open, and gives each block its operators."""
 
+import gc
 import os
 import sys
 import threading
@@ -55,11 +56,16 @@ class OperatorTimer:
         return stop
 
     def _restart(self, change_steps: Callable[[], object]) -> None:
+        collects = gc.isenabled()
+        gc.disable()  # A profile's many objects would set off a full collection, which takes a tenth of a second.
         for action in (self._stop_profiler, change_steps, self._start_profiler):
             try:
                 action()
             except Exception as error:
                 self._give_up(f"torch.profiler failed ({error!r})")
+        if collects:
+            gc.collect(0)
+            gc.enable()
 
     def _give_up(self, fault: str) -> None:
         """Leave the open blocks without a kernel time."""
@@ -70,16 +76,22 @@ class OperatorTimer:
     def _start_profiler(self) -> None:
         if not self._steps:
             return
-        profiler = self._torch.profiler
         self._devices.synchronize()
         self._allocated = self._devices.allocated()
         # By default it also watches a GPU that the program has not used, which starts that GPU.
         self._device = self._devices.device()
-        activities = {
-            getattr(profiler.ProfilerActivity, name, profiler.ProfilerActivity.CPU) for name in ("CPU", self._device)
-        }
-        started = profiler.profile(activities=activities, record_shapes=True, with_flops=True, profile_memory=True)
-        started.start()
+        # torch.profiler.profile wraps this class, and would first import Inductor, which takes over a second.
+        started = self._torch.autograd.profiler.profile(
+            use_device=self._device.lower() if self._device in ("CUDA", "XPU") else None,
+            use_kineto=True,
+            record_shapes=True,
+            with_flops=True,
+            profile_memory=True,
+        )
+        if (inductor := sys.modules.get("torch._inductor.config")) and inductor.triton.cudagraphs:
+            # As that wrapper does: before CUDA 12.6, starting CUPTI again crashes a program with CUDA graphs.
+            os.environ.update(DISABLE_CUPTI_LAZY_REINIT="1", TEARDOWN_CUPTI="0")
+        started.__enter__()
         self._profiler = started
         event = next(reversed(self._steps.values()))
         self._blocks[event] += 1
@@ -97,13 +109,13 @@ class OperatorTimer:
         if profiler is None:
             return
         self._devices.synchronize()
-        profiler.stop()
+        profiler.__exit__(None, None, None)
         if (device := self._devices.device()) == "MPS":
             raise NotImplementedError("it has no times for MPS")
         if device != self._device:
             self._give_up(f"the block itself began to use {device}, too late for torch.profiler")
             return
-        profile = self._operators.read(profiler.events(), device)
+        profile = self._operators.read(profiler.function_events, device)
         for step in self._steps:
             step.add(profile.launches, profile.times, self._allocated + profile.added_memory)
             step.overlap += profile.overlap

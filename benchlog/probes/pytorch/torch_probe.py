@@ -21,8 +21,17 @@ class TorchProbe(Probe):
     def device(self) -> str:
         return self._devices.device()
 
+    def has_queue(self) -> bool:
+        return self.device() != "CPU"
+
+    def is_tracing(self) -> bool:
+        return self._devices.is_capturing()
+
     def synchronize(self) -> None:
         self._devices.synchronize()
+
+    def first_watched_blocks(self) -> tuple[int, ...]:
+        return (0, 3, 5)
 
     def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
         if step is not None:

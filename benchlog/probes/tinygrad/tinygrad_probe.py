@@ -22,6 +22,7 @@ _DEFAULTS = {
     "DEV": "",
 }
 _NOT_FOR_COMPUTE = ("DISK", "NPY", "TINYFS", "PYTHON")
+_WITHOUT_QUEUE = (*_NOT_FOR_COMPUTE, "NULL")
 
 
 class TinygradProbe(Probe):
@@ -68,9 +69,19 @@ class TinygradProbe(Probe):
             pass
         return next((metadata.stem.partition("-")[2] for metadata in home.glob("tinygrad-*.dist-info")), "unknown")
 
+    def has_queue(self) -> bool:
+        return any(name.partition(":")[0] not in _WITHOUT_QUEUE for name in _opened())
+
+    def is_tracing(self) -> bool:
+        return bool(getattr(sys.modules.get("tinygrad.engine.realize"), "capturing", None))
+
     def synchronize(self) -> None:
         for name in _opened():
             _devices()[name].synchronize()
+
+    def first_watched_blocks(self) -> tuple[int, ...]:
+        """On a GPU, waiting for each kernel slows a block. A TinyJit needs its first two calls to be watched."""
+        return () if self.device() in ("", "CPU", *_WITHOUT_QUEUE) else (0, 1, 3, 5)
 
     def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
         timer = self._timer

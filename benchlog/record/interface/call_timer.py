@@ -154,8 +154,6 @@ class Measurement:
             started, seconds = perf_counter(), self._without_delay(await self._timed(call, calls))
             self.samples.append(seconds / calls)
             if self._channel and recorder.takes(self._channel, started):
-                if self._channel.is_new:
-                    probe.current.after_early_block(seconds)
                 recorder.sample(self._channel, perf_counter(), seconds / calls)
             return None
         loop, arguments = self._loop(call)
@@ -198,7 +196,10 @@ class Measurement:
         return float(seconds)
 
     def _loop(self, call: Call) -> tuple[Any, Sequence[Any]]:
-        """Make a loop with the call spelled out, as timeit does: `function(*args, **kwargs)` would add about 40 ns."""
+        """Make a loop with the call spelled out, as timeit does: `function(*args, **kwargs)` would add about 40 ns.
+
+        It waits for a device at both ends, so its time includes the work that the calls queued.
+        """
         is_plain = all(name.isidentifier() and not keyword.iskeyword(name) for name in call.kwargs)
         if is_plain and len(call.args) + len(call.kwargs) <= _MOST_SPELLED_ARGUMENTS:
             values = [*call.args, *call.kwargs.values()]
@@ -209,18 +210,22 @@ class Measurement:
         spelled = ", ".join(prefix + name for prefix, name in zip(prefixes, names, strict=True))
         define, wait = ("async def", "await ") if call.is_async else ("def", "")
         source = (
-            f"{define} benchmarked_call(repeats, timer, {', '.join(['function', *names])}):\n"
+            f"{define} benchmarked_call(repeats, timer, waited, {', '.join(['function', *names])}):\n"
             "    next(repeats)\n"
+            "    waited()\n"
             "    started = timer()\n"
             f"    for _ in repeats: {wait}function({spelled})\n"
             f"    result = {wait}function({spelled})\n"
-            "    return timer() - started, result\n"
+            "    ended = timer()\n"
+            "    return (timer() if waited() else ended) - started, result\n"
         )
         if source not in self._loops:
             scope: dict[str, Any] = {}
             exec(compile(source, LOOP_FILE, "exec"), scope)
             self._loops[source] = scope["benchmarked_call"]
-        return self._loops[source], [call.function, *values]
+        # With no library loaded, `bool` stands in: it returns False, and is no Python function for a profile to show.
+        waits = probe.current.waited_for_queue if probe.current.libraries and not self._is_counting else bool
+        return self._loops[source], [waits, call.function, *values]
 
 
 def call_channel() -> Channel | None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from enum import Enum
     from typing import Any, ParamSpec, Self, TypeVar
 
+    from benchlog.record.libraries.kernel_steps import Step
+
     P = ParamSpec("P")
     R = TypeVar("R")
 
@@ -28,7 +30,9 @@ _twins: ContextVar[tuple[tuple[object, Any], ...]] = ContextVar("benchlog_twins"
 
 # The bits of `_mode`, which is zero for a block that needs no more than the clock.
 _SYNC = 1  # The block waits for the devices at both ends.
+_HOST_ONLY = 4  # The block never waits.
 _SHARED = 2  # The object has had two blocks open at once, so a block may belong to a twin.
+_SYNC_OF_MODE = {0: None, _SYNC: True, _HOST_ONLY: False}
 
 # The usual path has the clock as a default argument, which is as quick as a global and out of freezegun's reach.
 _CLOCK = perf_counter if perf_counter.args else perf_counter.func
@@ -86,8 +90,8 @@ class WallTimeEvent(_Block):
     """Records the time that a block or a function takes, as the metric `<event>_wall`.
 
     A block that raises is not a sample. `time` holds the seconds afterwards, whether recording is on or not.
-    With `sync=True` it waits for the devices of tinygrad, PyTorch and JAX at both ends; without, an asynchronous
-    device may be timed only to the enqueue.
+    While recording is on, the time includes the work that the block queued on a device of tinygrad, PyTorch, JAX or
+    CuPy. `sync=False` asks for the host's time alone. `sync=True` waits in every block, with recording off too.
     """
 
     __slots__ = ("_buffer", "start")
@@ -95,9 +99,9 @@ class WallTimeEvent(_Block):
 
     # Each attribute and call on the usual path adds to the cost that benchmarks/overhead.py measures. `__enter__`
     # makes no call between testing `_buffer` and setting it, so Python cannot switch threads between the two.
-    def __init__(self, event: Enum | str, sync: bool = False) -> None:
+    def __init__(self, event: Enum | str, sync: bool | None = None) -> None:
         self.event = event
-        self._mode = _SYNC if sync else 0
+        self._mode = 0 if sync is None else (_SYNC if sync else _HOST_ONLY)
         self._buffer = None
 
     def __enter__(self, _clock: Callable[[], float] = _CLOCK) -> Self:
@@ -105,12 +109,13 @@ class WallTimeEvent(_Block):
             if self._mode & _SHARED or self._buffer is not None:
                 return self._enter_twin()
             self._buffer = OFF
-            probe.current.synchronize()
+            if self._mode & _SYNC:
+                probe.current.synchronize()
         try:
             self._buffer = wall_buffers[self.event]
         except KeyError:
             self._buffer = OFF
-            self._buffer = recorder.wall_buffer(self.event)
+            self._buffer = recorder.wall_buffer(self.event, self._sync)
         self.start = _clock()
         return self
 
@@ -132,10 +137,14 @@ class WallTimeEvent(_Block):
                 buffer.times[row] = now
                 return
         if buffer is not OFF:
-            self.time = recorder.end_block(self.event, buffer, now, seconds, error_type is not None)
+            self.time = recorder.end_block(self.event, buffer, now, seconds, error_type is not None, self._sync)
+
+    @property
+    def _sync(self) -> bool | None:
+        return _SYNC_OF_MODE[self._mode & ~_SHARED]
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
-        return (kind or WallTimeEvent)(self.event, sync=bool(self._mode & _SYNC))
+        return (kind or WallTimeEvent)(self.event, sync=self._sync)
 
 
 class KernelTimeEvent(_Block):
@@ -143,11 +152,14 @@ class KernelTimeEvent(_Block):
 
     The run also gets a table of the kernels, and `<event>_gflops`, `<event>_kernel_count` and `<event>_peak_memory`.
 
-    `time` holds the seconds afterwards, or NaN if they could not be measured, which is said once. It waits for each
-    kernel, so on an asynchronous device the wall time of what runs inside it is affected.
+    `time` holds the seconds afterwards, or NaN if they could not be measured, which is said once. Timing kernels slows
+    PyTorch, and tinygrad on a GPU. So in a run that also records wall times, only some of their blocks are timed. Those
+    give no wall sample, and the others have the `time` NaN.
     """
 
-    __slots__ = ("_channel", "_is_open", "_started", "_stop")
+    __slots__ = ("_channel", "_is_open", "_position", "_started", "_stop")
+    _stop: Callable[[], Step | str] | None  # None if the block's kernels are not timed.
+    _position: int | None  # Among its event's blocks, if only some of them are timed.
 
     def __init__(self, event: Enum | str) -> None:
         self.event = event
@@ -161,7 +173,11 @@ class KernelTimeEvent(_Block):
         self._channel = recorder.event_channel(name_of(self.event), "kernel")
         if recorder.turns_address:
             recorder.take_turn(f"{name_of(self.event)}_kernel")
-        self._started = perf_counter()
+        self._started, self._stop, self._position = perf_counter(), None, None
+        if self._channel and (first := probe.current.first_watched_blocks()) and recorder.wall_channels():
+            self._position = recorder.kernel_watch.begin(self._channel.run.benchmark, name_of(self.event), first)
+            if self._position is None:
+                return self
         self._stop = probe.current.time_kernels(name_of(self.event))
         if probe.current.is_slow:
             recorder.note_pause(perf_counter() - self._started)
@@ -170,16 +186,21 @@ class KernelTimeEvent(_Block):
     def __exit__(self, error_type: object, error: object, traceback: object) -> None:
         if self._mode and self._exit_twin(error_type):
             return
-        if not probe.current.is_slow:
-            self._finish(error_type)
+        if self._stop is None:
+            self.time, self._is_open = float("nan"), False
             return
-        probe.current.synchronize()  # The device's own work belongs to the blocks around this one.
-        stopping = perf_counter()
-        self._finish(error_type)
-        recorder.note_pause(perf_counter() - stopping)
+        if probe.current.is_slow:
+            probe.current.synchronize()  # The device's own work belongs to the blocks around this one.
+            stopping = perf_counter()
+            self._finish(self._stop(), error_type)
+            recorder.note_pause(perf_counter() - stopping)
+        else:
+            self._finish(self._stop(), error_type)
+        if self._position is not None:
+            recorder.kernel_watch.end()
 
-    def _finish(self, error_type: object) -> None:
-        measured, channel = self._stop(), self._channel
+    def _finish(self, measured: Step | str, error_type: object) -> None:
+        channel = self._channel
         self.time = float("nan") if isinstance(measured, str) else measured.seconds
         self._is_open = False
         if channel is None or error_type is not None:
@@ -187,7 +208,7 @@ class KernelTimeEvent(_Block):
         if isinstance(measured, str):
             tell(f"{name_of(self.event)}_kernel is absent: {measured}. Other metrics are kept.", once=measured)
         else:
-            kernel_samples.record(name_of(self.event), channel, self._started, measured)
+            kernel_samples.record(name_of(self.event), channel, self._started, measured, self._position)
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
         return (kind or KernelTimeEvent)(self.event)

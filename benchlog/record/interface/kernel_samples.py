@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 _FIGURES = (("kernel_count", "", "lower"), ("peak_memory", "B", "lower"), ("gflops", "GFLOPS", "higher"))
 
 
-def record(event: str, channel: Channel, started: float, step: Step) -> None:
+def record(event: str, channel: Channel, started: float, step: Step, position: int | None) -> None:
     """Record a block's kernels.
 
-    `channel` belongs to the metric `<event>_kernel`, in the run in which the block began.
+    `channel` belongs to the metric `<event>_kernel`, in the run in which the block began. `position` is the
+    block's among those of its event, if not all of them are timed.
     """
     if not recorder.takes(channel, started):
         return
@@ -31,4 +32,4 @@ def record(event: str, channel: Channel, started: float, step: Step) -> None:
             if beside:
                 recorder.sample(beside, now, value)
     if step.reported:
-        recorder.attach(label, "kernels", event, Spans, lambda spans: spans.add(step))
+        recorder.attach(label, "kernels", event, Spans, lambda spans: spans.add(step, position))

@@ -9,6 +9,7 @@ from benchlog.record.journal import journal_file
 from benchlog.record.journal.open_run import OpenRun
 from benchlog.record.journal.sample_buffer import SampleBuffer
 from benchlog.record.journal.writer import Note
+from benchlog.record.libraries import probe
 
 # The device and the knobs are read again only when a buffer is full. To read them often enough, the first buffers hold
 # one sample each, and later buffers double in length only if the last one filled within the interval.
@@ -23,7 +24,11 @@ class Channel:
     def __init__(self, run: OpenRun, note: Note) -> None:
         self.run = run
         rank = {"rank": run.rank.number} if run.rank else {}
-        self._number = run.writer.channel({**note, "run": run.id, "benchmark": run.benchmark, **rank})
+        self._note: Note = {**note, "run": run.id, "benchmark": run.benchmark, **rank}
+        self._number = 0
+        self.is_wall_time = note.get("measures") == "wall"
+        self.waits = self.is_wall_time
+        """Whether its samples are meant to include the work that was queued on a device."""
         self._columns = 3 if note["kind"] == "curve" else 2
         self._frame: memoryview | None = None
         self._buffers = 0
@@ -42,9 +47,8 @@ class Channel:
         buffer.times[row] = now
 
     @property
-    def is_new(self) -> bool:
-        """Whether it has had only its first few samples."""
-        return self._buffers < _SINGLE_SAMPLE_BUFFERS
+    def has_samples(self) -> bool:
+        return self._buffers > 0
 
     def abandon_buffer(self) -> None:
         """Use up the buffer's free rows, so that a block that is still open cannot write into it."""
@@ -58,8 +62,16 @@ class Channel:
             journal_file.seal(self._frame)
         self._frame = None
 
+    def _declare(self) -> None:
+        """Write the channel's note. This waits for the first sample, since the first block may open the device."""
+        if self.waits:
+            self._note |= {"awaited": probe.current.has_queue(), "misses_device": probe.current.misses_a_device()}
+        self._number = self.run.writer.channel(self._note)
+
     def _next_buffer(self) -> None:
         self.close_buffer()
+        if not self._number:
+            self._declare()
         now = perf_counter()
         self._buffers += 1
         is_early = self._buffers <= _SINGLE_SAMPLE_BUFFERS

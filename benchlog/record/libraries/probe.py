@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 NO_KERNEL = "no kernel ran in the block"
 _CANNOT_WAIT_FOR = {
     "tensorflow": ("TensorFlow", "tf.test.experimental.sync_devices()"),
-    "cupy": ("CuPy", "cupy.cuda.Device().synchronize()"),
     "mlx.core": ("MLX", "mx.eval(result)"),
+    "torch_xla": ("PyTorch/XLA", "torch_xla.sync(wait=True)"),
 }
 
 
@@ -36,11 +36,20 @@ class Probe:
     def versions(self) -> dict[str, str]:
         return {}
 
+    def has_queue(self) -> bool:
+        """Say whether a call of the library can return before its work is done. Never opens a device."""
+        return False
+
+    def is_tracing(self) -> bool:
+        """Say whether this thread's calls are being traced or captured into a graph, and so run no work."""
+        return False
+
     def synchronize(self) -> None:
         """Wait for the work queued on every open device."""
 
-    def after_early_block(self, seconds: float) -> None:
-        """Look at the library just after one of a metric's first few blocks, which took that long."""
+    def first_watched_blocks(self) -> tuple[int, ...]:
+        """Return which of an event's first blocks get their kernels timed, if that slows a block. Else all do."""
+        return ()
 
     def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
         """Start timing kernels. Return a function that stops, and gives the step or the reason why it has no time."""
@@ -59,6 +68,7 @@ class Probes(Probe):
         """Those that can time kernels."""
         self.libraries: set[str] = set()
         """The modules that have a probe."""
+        self._has_failed_to_wait = False
 
     def add(self, probe: Probe, *, is_first: bool = False) -> None:
         self._loaded.insert(0 if is_first else len(self._loaded), probe)
@@ -80,9 +90,14 @@ class Probes(Probe):
         others = (probe.device() for probe in self._loaded if probe not in self._timing)
         return next(filter(None, others), device) if device in ("", "CPU") else device
 
-    def after_early_block(self, seconds: float) -> None:
-        for probe in self._loaded:
-            probe.after_early_block(seconds)
+    def has_queue(self) -> bool:
+        return any(probe.has_queue() for probe in self._loaded)
+
+    def is_tracing(self) -> bool:
+        return any(probe.is_tracing() for probe in self._loaded)
+
+    def first_watched_blocks(self) -> tuple[int, ...]:
+        return self._in_use().first_watched_blocks()
 
     def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
         return {name: value for probe in self._loaded for name, value in probe.knobs(names).items()}
@@ -92,13 +107,30 @@ class Probes(Probe):
 
     def synchronize(self) -> None:
         for probe in self._loaded:
-            probe.synchronize()
-        for module, (name, cure) in _CANNOT_WAIT_FOR.items():
-            if module in sys.modules and module not in self.libraries:
-                tell(
-                    f"sync=True cannot wait for {name}, so a block may time only the enqueue; call {cure} inside it.",
-                    once=module,
-                )
+            try:
+                probe.synchronize()
+            except Exception as error:
+                self._has_failed_to_wait = True
+                cure = "wait for the result inside it"
+                tell(f"cannot wait for the device ({error!r}), so a block may be too short; {cure}.", once="waiting")
+
+    def waited_for_queue(self) -> bool:
+        """Wait for queued work, and say whether there is a device that can have any."""
+        if has_queue := self.has_queue():
+            self.synchronize()
+        return has_queue
+
+    def misses_a_device(self) -> bool:
+        """Say whether a library is loaded whose work `synchronize` does not wait for, and tell the user the cure."""
+        missed = [module for module in _CANNOT_WAIT_FOR if module in sys.modules and module not in self.libraries]
+        for module in missed:
+            name, cure = _CANNOT_WAIT_FOR[module]
+            tell(
+                f"cannot wait for {name}, so a block may time only the queueing of its work; call {cure} inside it, "
+                "and give the event sync=False.",
+                once=module,
+            )
+        return bool(missed) or self._has_failed_to_wait
 
     def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
         return self._in_use().time_kernels(event, step)

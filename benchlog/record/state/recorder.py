@@ -17,6 +17,7 @@ from benchlog.record.libraries import probe
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
 from benchlog.record.state import exit_status
+from benchlog.record.state.kernel_watch import KernelWatch
 from benchlog.record.state.totals import Totals
 
 TYPE_CHECKING = False
@@ -68,6 +69,7 @@ class Recorder:
         self._channels: dict[tuple[str, ...], Channel] = {}
         self._attachments: dict[tuple[str, str, str], Any] = {}
         self._totals = Totals()
+        self.kernel_watch = KernelWatch()
         wall_buffers.clear()
 
     def start(self) -> None:
@@ -184,29 +186,53 @@ class Recorder:
             self.observer = self.make_observer()
         return self.observer if self.label else None
 
-    def wall_buffer(self, event: object) -> SampleBuffer:
-        """Find the buffer of a WallTimeEvent, and put it where the next one finds it quickly."""
+    def wall_buffer(self, event: object, sync: bool | None) -> SampleBuffer:
+        """Begin a WallTimeEvent whose buffer is not in `wall_buffers`, and return the buffer."""
         if self.turns_address:
             self.take_turn(f"{name_of(event)}_wall")
-        with self._lock:
-            try:
-                if observer := self.observing():
-                    return self._with_pauses(observer.begin(name_of(event)) or OFF)
-            except Exception as error:
-                _tell_broken(error)
-                return OFF
-            channel = self.event_channel(name_of(event), "wall")
-            if channel and self._pauses:
-                return self._with_pauses(SampleBuffer(channel, memoryview(b"")))
-            buffer = channel.buffer if channel else OFF
-            if channel or len(wall_buffers) < _MAX_CACHED_EVENTS_WHILE_OFF:
-                wall_buffers[event] = buffer
-            return buffer
+        try:
+            device_block = None
+            if sync is not False and self._has_queue():
+                from benchlog.record.state.device_waits import Block
 
-    def _with_pauses(self, buffer: SampleBuffer) -> SampleBuffer:
-        if self._pauses and buffer is not OFF:
-            buffer.paused_before = self._pauses.seconds
+                device_block = Block(self.label, name_of(event), has_own_waits=bool(sync))
+            with self._lock:
+                buffer = self._find_buffer(event)
+        except Exception as error:
+            _tell_broken(error)
+            return OFF
+        if buffer is not OFF:
+            buffer.channel.waits &= sync is not False
+            buffer.device_block = device_block
+            buffer.paused_before = self._pauses.seconds if self._pauses else 0.0
         return buffer
+
+    def _has_queue(self) -> bool:
+        """Say whether blocks must wait for a device. Counted instructions are the host's alone."""
+        observer = self.observing()
+        return bool(self.label) and not (observer and observer.is_counting) and probe.current.has_queue()
+
+    def _find_buffer(self, event: object) -> SampleBuffer:
+        """Return an event's buffer. If its blocks need only the clock, put it where the next one finds it quickly."""
+        if observer := self.observing():
+            return observer.begin(name_of(event)) or OFF
+        channel = self.event_channel(name_of(event), "wall")
+        if channel and (self._pauses or probe.current.has_queue()):
+            wall_buffers.clear()
+            return SampleBuffer(channel, memoryview(b""))
+        buffer = channel.buffer if channel else OFF
+        if channel or len(wall_buffers) < _MAX_CACHED_EVENTS_WHILE_OFF:
+            wall_buffers[event] = buffer
+        return buffer
+
+    def has_wall_sample(self) -> bool:
+        """Say whether a timed block or call of the current benchmark has ended."""
+        return any(channel.has_samples for channel in self.wall_channels())
+
+    def wall_channels(self) -> list[Channel]:
+        with self._lock:
+            label = self.label
+            return [channel for key, channel in self._channels.items() if key[0] == label and channel.is_wall_time]
 
     def take_turn(self, block: str) -> None:
         """Let the other side of the pair run, if it is its turn. The wait counts in no block that is open."""
@@ -233,32 +259,55 @@ class Recorder:
                     channel.close_buffer()
             self._pauses.seconds += seconds
 
-    def end_block(self, event: object, buffer: SampleBuffer, now: float, seconds: float, has_raised: bool) -> float:
-        """End a block that could not write its own sample: its buffer has no row left, or is the observer's.
+    def end_block(
+        self,
+        event: object,
+        buffer: SampleBuffer,
+        now: float,
+        seconds: float,
+        has_raised: bool,
+        sync: bool | None = False,
+    ) -> float:
+        """End a block that could not write its own sample: it is on a device, or its buffer has no row left.
 
-        Returns its seconds, less benchlog's own.
+        Returns its seconds, with the wait for its device and less benchlog's own.
         """
-        started = now - seconds
+        started, channel = now - seconds, buffer.channel
         if self.turns:
             self.note_pause(self.turns.delay())
         if self._pauses and 0 < (paused := self._pauses.seconds - buffer.paused_before) < seconds:
             seconds -= paused
-        if self.observer and type(buffer) is not SampleBuffer:
-            try:
-                with self._lock:
-                    self.observer.end(buffer, now, seconds, has_raised)
-            except Exception as error:
-                _tell_broken(error)
-        elif not has_raised and buffer.channel is not None and self.takes(buffer.channel, started):
-            if buffer.channel.is_new:
-                probe.current.after_early_block(seconds)
-            self.sample(buffer.channel, now, seconds)
-            if not self.observer and not self._pauses:
-                self.wall_buffer(event)
+        try:
+            waited, is_sample = self._end_on_device(buffer, seconds, has_raised, sync)
+            now, seconds = now + waited, seconds + waited
+            # The first block is kept, since it may be the only one. If more follow, it is warm-up.
+            if channel.has_samples and self.kernel_watch.has_slowed(started, now):
+                is_sample = False
+            with self._lock:
+                if self.observer and type(buffer) is not SampleBuffer:
+                    self.observer.end(buffer, now, seconds, not is_sample)
+                elif is_sample and self.takes(channel, started):
+                    self.sample(channel, now, seconds)
+                    if not (self.observer or self._pauses or buffer.device_block):
+                        self._find_buffer(event)
+        except Exception as error:
+            _tell_broken(error)
         if self.turns:  # All of this is far slower than an ordinary block's end.
             self.turns.delay()
             self.note_pause(perf_counter() - now)
         return seconds
+
+    def _end_on_device(
+        self, buffer: SampleBuffer, seconds: float, has_raised: bool, sync: bool | None
+    ) -> tuple[float, bool]:
+        """Wait for a block's queued work. Return how long that took, and whether the block is a sample."""
+        if buffer.device_block:
+            return buffer.device_block.end(seconds, has_raised)  # type: ignore[no-any-return]
+        if sync is None and not has_raised and self._has_queue():  # The block itself has opened the device.
+            started = perf_counter()
+            probe.current.synchronize()
+            return perf_counter() - started, True
+        return 0.0, not has_raised
 
     def takes(self, channel: Channel, started: float) -> bool:
         """Say whether a block that began at `started` gives a sample.

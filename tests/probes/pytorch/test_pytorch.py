@@ -126,11 +126,11 @@ def test_nested_blocks_share_the_profiler_and_its_cost_is_in_no_wall_time(projec
 def test_a_run_on_the_cpu_never_asks_the_profiler_for_the_gpu(project):
     code = """
         import torch
-        from torch.profiler import ProfilerActivity, profiler
-        profiler.supported_activities = lambda: {ProfilerActivity.CPU, ProfilerActivity.CUDA}
-        start = profiler.profile.start
-        profiler.profile.start = lambda self: (print(*(each.name for each in self.activities)), start(self))
+        profile = torch.autograd.profiler.profile
+        start = profile.__enter__
+        profile.__enter__ = lambda self: (print(*(each.name for each in self.kineto_activities)), start(self))
         with KernelTimeEvent("step"): torch.ones(8) + 1
+        assert "torch._inductor" not in __import__("sys").modules
     """
     assert project.python(code).stdout == "CPU\n" and project.metrics()["step_kernel"]["device"] == "CPU"
 
@@ -146,15 +146,19 @@ def test_sync_waits_for_each_gpu_in_use_whatever_its_allocator_says(is_capturing
     assert torch.cuda.synchronize.call_args_list == waited
 
 
-def test_sync_says_what_it_cannot_wait_for_and_torch_is_not_loaded_for_nothing(project):
+def test_kernel_samples_and_wall_samples_come_from_different_steps(project):
+    """Each step under the profiler is made to take half a second more."""
     code = """
-        import sys, types
-        sys.modules["cupy"] = types.ModuleType("cupy")
-        for _ in range(2):
-            with WallTimeEvent("step", sync=True): pass
-        assert "torch" not in sys.modules and "benchlog.probes.pytorch.devices" not in sys.modules
+        import time, torch
+        for _ in range(40):
+            with WallTimeEvent("step"), KernelTimeEvent("step"):
+                torch.ones(8) + 1
+                time.sleep(0.5 * torch.autograd.profiler._is_profiler_enabled)
     """
-    assert "cannot wait for CuPy" in one_line(project.python(code).stderr)
+    assert project.python(code).stderr == ""
+    metrics = project.metrics()
+    assert (metrics["step_kernel"]["n"], metrics["step_wall"]["n"], metrics["step_wall"]["warmup"] > 0) == (4, 37, True)
+    assert max(metrics["step_wall"]["samples"][1:]) < 0.5 and "+device" not in metrics["step_wall"]["method"]
 
 
 def test_a_gpus_kernels_go_to_their_operators_and_streams_overlap():
@@ -191,6 +195,6 @@ def test_a_real_torchrun_job_is_one_run_and_its_slow_rank_is_named(project):
         command = [*launcher, "--nproc-per-node", "2", project.write("train.py", source)]
         project.execute(command, GITHUB_SHA=commit, STEPS="8", GLOO_SOCKET_IFNAME="lo")
     lines = [line for line in project.export() if line["metric"] == "step_wall"]
-    assert [(line["n"], line["knobs"]["WORLD_SIZE"], line["status"]) for line in lines] == [(8, "2", "ok")] * 2
+    assert [(line["n"], line["knobs"]["WORLD_SIZE"], line["status"]) for line in lines] == [(6, "2", "ok")] * 2
     (why,) = (why for why in project.json("compare", "even", "uneven")["why"] if why["phase"] == "step")
     assert why["summary"].startswith("step: rank 1 is a straggler")

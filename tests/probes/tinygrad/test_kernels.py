@@ -93,7 +93,7 @@ def test_a_block_in_which_nothing_was_realized_is_absent_and_not_zero(project):
 ASYNCHRONOUS = {"DEV": "CPU", "HCQ2": "1"}
 
 
-def test_sync_waits_for_an_asynchronous_device(project):
+def test_a_plain_block_waits_for_an_asynchronous_device(project):
     """This checks the order of events and the device's own counters, so no load on the machine can change it."""
     code = """
         x = Tensor.ones(512, 512).contiguous().realize()
@@ -115,15 +115,15 @@ def test_sync_waits_for_an_asynchronous_device(project):
         with WallTimeEvent("idle", sync=True):
             before = finished()
         waits_ended.clear()
-        with WallTimeEvent("enqueued"):
+        with WallTimeEvent("enqueued", sync=False):
             step(x)
         assert waits_ended == []
-        with WallTimeEvent("synced", sync=True) as synced:
+        with WallTimeEvent("synced") as synced:
             finished_at_start = finished()
             step(x)
             enqueued = time.perf_counter()
         assert (finished_at_start, finished()) == (before + 1, before + 2)
-        assert waits_ended[0] <= synced.start < enqueued <= waits_ended[-1] <= synced.start + synced.time
+        assert waits_ended[0] <= synced.start < enqueued <= waits_ended[1]
     """
     assert project.python(code, prelude=PRELUDE, **ASYNCHRONOUS).stderr == ""
 
