@@ -34,31 +34,30 @@ SLOWDOWNS = {
 }
 COST = """
 import contextlib, json, time, torch
+from statistics import median
 from benchlog import KernelTimeEvent, WallTimeEvent
 model = torch.nn.Sequential(*(part for _ in range(4) for part in (torch.nn.Linear({0}, {0}), torch.nn.ReLU())))
-x, rounds = torch.ones(128, {0}), []
-def timed(block):
-    started = time.perf_counter()
-    with WallTimeEvent("step") as step, block:
-        model(x).sum().backward()
-    return step.time, time.perf_counter() - started
-for _ in range(100):
-    plain = [timed(contextlib.nullcontext()) for _ in range(3)][-1]
-    rounds.append([plain[0], *timed(KernelTimeEvent("step"))])
-print(json.dumps(rounds[5:]))
+x = torch.ones(128, {0})
+def loop(Wall, Kernel):
+    started, steps = time.perf_counter(), []
+    for _ in range(200):
+        begun = time.perf_counter()
+        with Wall("step"), Kernel("step"):
+            model(x).sum().backward()
+        steps.append(time.perf_counter() - begun)
+    return time.perf_counter() - started, median(steps)
+plain = [loop(contextlib.nullcontext, contextlib.nullcontext) for _ in range(2)][-1]
+print(json.dumps([*plain, loop(WallTimeEvent, KernelTimeEvent)[0]]))
 """
 
 
 def main() -> None:
     targets = Targets("PyTorch on the CPU")
     with in_new_repository():
-        for width in (256, 1024):
-            rounds = json.loads(
-                python(["-c", COST.format(width)], {"BENCHMARK_LOG": "cost", "BENCHLOG_DIR": "cost"}).printed
-            )
-            recorded, waited = (median(times[column] / times[0] for times in rounds) for column in (1, 2))
-            step = f"{median(times[0] for times in rounds) * 1000:.1f} ms"
-            print(f"  a step of {step} is recorded as {recorded:.2f}× with a KernelTimeEvent, and takes {waited:.1f}×")
+        rounds = [_cost(number) for number in range(7)]
+        step, recorded, slowed = (median(column) for column in zip(*rounds, strict=True))
+        targets.at_most(f"% by which a step of {1000 * step:.1f} ms is recorded wrong", 100 * abs(recorded - 1), 3)
+        targets.at_most("× the time of 200 steps without events", slowed, 1.2)
         for number in range(HISTORY):
             base = _run(f"{BASE}# {number}\n")
         named = 0
@@ -73,6 +72,15 @@ def main() -> None:
             print(f"  {name}:\n{printed}", flush=True)
     targets.at_least("slowdowns that were caught and named", named, len(SLOWDOWNS))
     targets.finish()
+
+
+def _cost(number: int) -> tuple[float, float, float]:
+    """Return a step's time without events, and with both events the ratios of its recorded time and of the loop's."""
+    env = {"BENCHMARK_LOG": "cost", "BENCHLOG_DIR": f"cost{number}"}
+    plain_loop, plain_step, watched_loop = json.loads(python(["-c", COST.format(256)], env).printed)
+    lines = json.loads(python(["-m", "benchlog", "show", "--json"], env).printed)
+    (recorded,) = (line["value"] for line in lines if line["metric"] == "step_wall")
+    return plain_step, recorded / plain_step, watched_loop / plain_loop
 
 
 def _run(source: str) -> str:
