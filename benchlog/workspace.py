@@ -1,6 +1,7 @@
 """Finds the repository's store and config, and takes in the journals that wait before a command looks."""
 
 import functools
+import math
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -34,6 +35,8 @@ class Workspace:
     folder: Path
     config: Config
     config_path: Path
+    most_journal_bytes: float = math.inf
+    """How much of the waiting journals is taken in when the store is opened."""
 
     @classmethod
     def find(cls, config_file: str = "") -> "Workspace":
@@ -125,6 +128,7 @@ class Workspace:
             yield store
 
     def _take_in(self, store: Store, borrow: bool) -> None:
-        for problem in take_in(store, self.journal_folders(), self.config, borrow=borrow):
+        journals = self.journal_folders()
+        for problem in take_in(store, journals, self.config, borrow=borrow, most_bytes=self.most_journal_bytes):
             tell(problem)
         statistic_metrics.bring_up_to_date(store, self.config)

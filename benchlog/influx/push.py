@@ -1,7 +1,7 @@
 """Delivers what waits in the store, a chunk at a time, and notes each chunk as the server takes it."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
@@ -54,7 +54,8 @@ class _Piece:
         return [replace(self, lines=self.lines[at : at + count], first=self.first + at) for at in starts]
 
 
-def push(store: Store, settings: Settings, deadline: Deadline) -> Delivery:
+def push(store: Store, settings: Settings, deadline: Deadline, left_out: Container[int] = ()) -> Delivery:
+    """Deliver what waits, but for the runs whose keys are `left_out`."""
     outbox.note_server(store)
     with outbox.sole_sender(store, deadline.until) as is_alone:
         if not outbox.count_waiting(store):
@@ -62,7 +63,7 @@ def push(store: Store, settings: Settings, deadline: Deadline) -> Delivery:
         if not is_alone:
             return _outcome(store, _Tally(), ServerError("another process is still pushing", "wait for it"))
         timestamps.separate(store)
-        sender = _Sender(store, Server(settings, deadline))
+        sender = _Sender(store, Server(settings, deadline), left_out)
         try:
             sender.send_all()
         except ServerError as error:
@@ -98,8 +99,8 @@ def rejection_message(runs: int, reason: str) -> str:
 
 
 class _Sender:
-    def __init__(self, store: Store, server: Server) -> None:
-        self._store, self._server = store, server
+    def __init__(self, store: Store, server: Server, left_out: Container[int]) -> None:
+        self._store, self._server, self._left_out = store, server, left_out
         self._limit = CHUNK_BYTES
         self._rejections: Counter[tuple[bool, int]] = Counter()
         self._has_taken_any = False
@@ -136,7 +137,7 @@ class _Sender:
             yield chunk
 
     def _pieces(self) -> Iterator[_Piece]:
-        for parcel in outbox.waiting(self._store):
+        for parcel in outbox.waiting(self._store, self._left_out):
             for piece in self._of_metric(parcel, parcel.metric) if parcel.metric else self._of_details(parcel):
                 if piece.first is None:
                     yield piece

@@ -3,7 +3,7 @@
 import fcntl
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,13 +46,13 @@ class Parcel:
         return "UPDATE metrics SET {} WHERE key = ?" if self.metric else "UPDATE details SET {} WHERE run = ?"
 
 
-def waiting(store: Store) -> Iterator[Parcel]:
-    """Yield what InfluxDB has yet to take.
+def waiting(store: Store, left_out: Container[int] = ()) -> Iterator[Parcel]:
+    """Yield what InfluxDB has yet to take, but for the runs whose keys are `left_out`.
 
     The newest runs come first, so that a backlog cannot use up the deadline of the run that has just ended.
     """
     query = f"SELECT key FROM runs WHERE key IN {_WAITING_RUNS} ORDER BY time DESC"
-    for key in [key for (key,) in store.execute(query)]:
+    for key in [key for (key,) in store.execute(query) if key not in left_out]:
         details = store.execute(f"SELECT revision FROM details WHERE run = ? AND {_WAITING}", (key,)).fetchone()
         if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
             tables, profiles = run_reader.attached(store, key, KernelTable), run_reader.attached(store, key, Profile)
@@ -64,6 +64,24 @@ def waiting(store: Store) -> Iterator[Parcel]:
                 yield Parcel(own["key"], run, rows.metric_from(own), own["sent"], own["revision"], moved)
             if details:
                 yield Parcel(key, run, None, 0, details["revision"], moved)
+
+
+def beyond(store: Store, most_points: int, own_ids: Container[str]) -> set[int]:
+    """Return the keys of the waiting runs that do not fit into `most_points` unsent samples and points in all.
+
+    The newest are fitted first. The runs with `own_ids` do not count.
+    """
+    left_out = set()
+    query = f"""SELECT key, id, (SELECT total(stored - sent) FROM metrics WHERE metrics.run = runs.key)
+        FROM runs WHERE key IN {_WAITING_RUNS} ORDER BY time DESC"""
+    for key, id, samples in store.execute(query).fetchall():
+        if id in own_ids:
+            continue
+        if (points := samples + curve_chunks.count_unsent(store, key)) > most_points:
+            left_out.add(key)
+        else:
+            most_points -= points
+    return left_out
 
 
 def moved_time(store: Store, run: int) -> int | None:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from benchlog.api.board_data.backlog import Backlog
 from benchlog.api.board_data.influx_follower import Following, Freshness
 from benchlog.api.board_data.memo import Memo
 from benchlog.api.board_data.store_view import Browser
@@ -18,6 +19,7 @@ from benchlog.errors import BenchlogError
 from benchlog.influx.connection import server_settings
 from benchlog.model.measurements.outlines import LiveRun
 from benchlog.store import database
+from benchlog.store.ingest import intake
 from benchlog.store.ingest.live_runs import LiveRuns
 from benchlog.store.tables import variants
 from benchlog.workspace import Workspace
@@ -31,12 +33,15 @@ _MANY_RUNS, _MANY_RUNS_SECONDS = 4, 0.5
 class Watcher:
     """Keeps the board's view of the store up to date.
 
-    It writes to the store only what it pulls, and the statistics that a new rule asks for.
+    It writes to the store only waiting journals, what it pulls, and the statistics that a new rule asks for.
     """
 
     def __init__(self, workspace: Workspace, pulls: bool) -> None:
-        with workspace.reading():
-            pass  # Takes in what waits, and fails now if the store cannot be read.
+        self._backlog = Backlog(workspace)
+        workspace = replace(workspace, most_journal_bytes=intake.SMALL_BACKLOG_BYTES)
+        at_first = replace(workspace, most_journal_bytes=0) if self._backlog.being_taken() else workspace
+        with at_first.reading():
+            pass  # Takes in a small backlog, and fails now if the store cannot be read.
         self._workspace, self._config_stamp = workspace, ""
         self._journals, self._reading = LiveRuns(workspace.journal_folders), threading.Lock()
         self._last_read: tuple[float, dict[str, LiveRun]] = (-math.inf, {})
@@ -98,7 +103,7 @@ class Watcher:
         with self._reading:
             read_at, runs = self._last_read
             if len(runs) < _MANY_RUNS or time.monotonic() > read_at + _MANY_RUNS_SECONDS:
-                runs = self._journals.read(workspace.config)
+                runs = self._journals.read(workspace.config, self._backlog.being_taken(self._journals.follows))
                 self._last_read = (time.monotonic(), runs)
         return {**self._following.live, **runs} if self._following else runs
 

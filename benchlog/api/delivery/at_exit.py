@@ -14,6 +14,7 @@ from pathlib import Path
 from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
+from benchlog.model.words.text import counted
 from benchlog.record.journal import folders
 from benchlog.store import outbox
 from benchlog.store.database import Store, is_in_bulk_write, open_store, patience
@@ -21,6 +22,7 @@ from benchlog.store.ingest import intake
 from benchlog.store.upkeep import backups
 
 _SHARE_FOR_STORING = 0.7  # Of the time left, if there is a server to deliver to afterwards.
+_SMALL_BACKLOG_POINTS = 50_000  # So many of other programs' samples are delivered in about a quarter of a second.
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ def _hand_off(order: _Order) -> None:
             problems += intake.take_in(store, journals, shared, until=until, most_bytes=intake.SMALL_BACKLOG_BYTES)
             for problem in problems:
                 print(problem)
-            _deliver(store, order, ids)
+            if _deliver(store, order, ids) and not problems:
+                _tell_of_backlog(store, journals)
             backups.release(store, kept, own_folder)
     except (BenchlogError, OSError) as error:
         # The journals stay for a later command, and InfluxDB need not wait for that.
@@ -83,6 +86,15 @@ def _has_server() -> bool:
     return bool(os.environ.get("INFLUXDB_HOST", "").strip())
 
 
+def _tell_of_backlog(store: Store, journals: list[Path]) -> None:
+    """Say if other programs' runs wait that are too large for an exit."""
+    trees = intake.waiting(journals).values()
+    unstored = sum(intake.size_of(paths) > intake.SMALL_BACKLOG_BYTES for paths in trees)
+    if count := unstored or len(outbox.beyond(store, _SMALL_BACKLOG_POINTS, ())):
+        runs = counted(count, "earlier run")
+        print(f'this run is delivered, but an exit has no time for {runs}. All is kept; run "benchlog push".')
+
+
 def _deliver(store: Store, order: _Order, own_ids: list[str], is_kept: bool = True) -> bool:
     """Push the program's own runs and a small backlog, and say whether InfluxDB has taken them."""
     if not _has_server():
@@ -97,7 +109,8 @@ def _deliver(store: Store, order: _Order, own_ids: list[str], is_kept: bool = Tr
         if order.is_deferred and is_kept:
             outbox.note_server(store)
             return False
-        problem = push(store, server, Deadline(order.seconds_left())).problem
+        left_out = outbox.beyond(store, _SMALL_BACKLOG_POINTS, own_ids) if server.pushes_samples else set()
+        problem = push(store, server, Deadline(order.seconds_left()), left_out).problem
     except BenchlogError as error:
         outbox.note_server(store)
         problem = f'{error} The run is kept for "benchlog push".'

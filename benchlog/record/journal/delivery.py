@@ -19,7 +19,7 @@ from benchlog.record.problems import tell, was_told
 
 DEFAULT_DEADLINE = 10.0
 _GRACE_SECONDS = 1.0  # Time after the deadline in which the other process can say why it gave up.
-_PROGRAM = os.path.abspath(os.path.join(__file__, os.pardir, os.pardir, os.pardir, "api", "delivery"))
+PROGRAM = os.path.abspath(os.path.join(__file__, os.pardir, os.pardir, os.pardir, "api", "delivery"))
 _SAMPLES_ARE_KEPT = 'Samples are kept; run "benchlog push".'
 
 
@@ -59,11 +59,11 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
     }
     try:
         finished = subprocess.run(
-            [sys.executable, _PROGRAM, "exit"],
+            [sys.executable, PROGRAM, "exit"],
             input=b"".join([json.dumps(order).encode(), b"\n", *unsaved.values()]),
             capture_output=True,
             timeout=seconds + _GRACE_SECONDS,
-            env=_environment(os.environ),
+            env=environment(os.environ),
         )
     except subprocess.TimeoutExpired:
         tell(f"delivery took over {seconds:g} s (BENCHLOG_DEADLINE). {_SAMPLES_ARE_KEPT}")
@@ -88,14 +88,14 @@ def start_live_sender(tree: ProcessTree, env: Mapping[str, str]) -> None:
         os.makedirs(folder := folders.live_folder(tree.folder), exist_ok=True)
         os.close(os.open(os.path.join(folder, tree.id), os.O_CREAT | os.O_EXCL, 0o666))
         # Through a shell that leaves at once, it is no child of the program and holds none of its pipes.
-        command = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, _PROGRAM, "live", tree.id, tree.root, tree.folder]
+        command = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, PROGRAM, "live", tree.id, tree.root, tree.folder]
         nowhere = subprocess.DEVNULL
         subprocess.run(
             command,
             stdin=nowhere,
             stdout=nowhere,
             stderr=nowhere,
-            env=_environment(env),
+            env=environment(env),
             start_new_session=True,
             check=False,
         )
@@ -109,6 +109,7 @@ def _has_interpreter() -> bool:
     return bool(sys.executable) and not getattr(sys, "frozen", False)
 
 
-def _environment(env: Mapping[str, str]) -> dict[str, str]:
+def environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables for one of these processes, which must not record."""
     switches = ("BENCHMARK_LOG", "TINYBOARD", "PYTHONINSPECT", "BENCHLOG_PROFILE", process_tree.VARIABLE)
     return {name: value for name, value in env.items() if name not in switches}

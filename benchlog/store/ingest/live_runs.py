@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -100,11 +100,16 @@ class LiveRuns:
         self.is_any_running = False
         """Whether a process tree was running at the last `read`. It may have no run yet."""
 
-    def read(self, config: Config) -> dict[str, LiveRun]:
-        """Return each run by its id."""
+    def follows(self, path: Path) -> bool:
+        return path in self._followers
+
+    def read(self, config: Config, left_out: Container[Path] = ()) -> dict[str, LiveRun]:
+        """Return each run by its id, without reading the journals that are `left_out`."""
         trees: dict[str, list[Follower]] = defaultdict(list)
         known, self._followers = self._followers, {}
         for path in sorted(path for folder in self._folders() for path in folder.glob(self._pattern)):
+            if path in left_out:
+                continue
             follower = known.get(path) or Follower(path)
             try:
                 follower.catch_up()

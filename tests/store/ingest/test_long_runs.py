@@ -18,7 +18,8 @@ from benchlog.store import database
 from benchlog.store.ingest import intake
 from benchlog.store.queries import run_reader
 from benchlog.store.tables import curve_chunks
-from tests.support.project import Project
+from tests.support.board import ask, eventually, serving
+from tests.support.project import Project, one_line
 
 STEPS = 40_000
 LONG = f"""
@@ -93,6 +94,28 @@ def test_an_exit_leaves_a_large_journal_to_the_next_command(project, waiting):
     with closing(sqlite3.connect(project.store / "store.sqlite")) as store:
         assert store.execute("SELECT benchmark FROM runs ORDER BY key").fetchall() == [("bench",), ("killed",)]
     assert [shown["n"] for shown in project.json("show", "long")] == [STEPS]
+
+
+def test_an_exit_leaves_a_large_delivery_to_push_and_says_so(project, waiting, influx):
+    for _ in ("as a journal", "in the store"):
+        said = one_line(project.python("log_event_instant('m', 1)", **influx.env).stderr)
+        assert "no time for 1 earlier run" in said and "benchlog push" in said
+        project.benchlog("show")
+    assert not influx.values("long", "n") and influx.values("bench", "m") == [1, 1]
+    project.benchlog("push", **influx.env)
+    assert len(influx.values("long", "n")) == STEPS
+    assert project.python("log_event_instant('m', 1)", **influx.env).stderr == ""
+
+
+def test_the_board_answers_before_a_large_journal_is_stored(project, waiting):
+    with database.open_store(project.store) as store:
+        store.execute("BEGIN IMMEDIATE")  # Nothing can be stored until this ends.
+        with serving(project) as server:
+            assert ask(server, "runs")["runs"] == []
+            store.execute("ROLLBACK")
+            eventually(lambda: not any(waiting.iterdir()))
+            (listed,) = ask(server, "runs")["runs"]
+            assert [curve["count"] for curve in ask(server, "run", listed["id"])["curves"]] == [STEPS] * 3
 
 
 def test_a_curve_of_format_5_opens_whole_and_can_grow(tmp_path, monkeypatch):
