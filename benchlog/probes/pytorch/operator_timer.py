@@ -4,8 +4,11 @@ import gc
 import os
 import sys
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from benchlog.probes.pytorch import compile_time
@@ -109,6 +112,8 @@ class OperatorTimer:
         if profiler is None:
             return
         self._devices.synchronize()
+        if self._torch.distributed.is_available() and self._torch.distributed.is_initialized():
+            _let_gloo_finish()
         profiler.__exit__(None, None, None)
         if (device := self._devices.device()) == "MPS":
             raise NotImplementedError("it has no times for MPS")
@@ -128,3 +133,19 @@ class OperatorTimer:
                 self._marker.hold(has_started)
             with self._torch.profiler.record_function(COMPILING if has_started else COMPILED):
                 pass
+
+
+def _let_gloo_finish() -> None:
+    """Wait up to a second until no thread of Gloo is running.
+
+    Such a thread notes the end of a collective just after the program has got the result. If the profiler has stopped
+    by then, as it can on a busy machine, that writes into freed memory.
+    """
+    for _ in range(1000):
+        time.sleep(0.001)
+        states = []
+        for path in Path("/proc/self/task").glob("*/stat"):
+            with suppress(OSError):
+                states.append(path.read_bytes())
+        if not any(b"gloo" in state and b") R " in state for state in states):
+            return
