@@ -35,7 +35,7 @@ class Scale:
     def of(cls, values: Sequence[float], better: Better = "lower", offset: float = 0.0) -> "Scale":
         """Choose the scale for these values: logarithmic, unless more are zero or negative than could be spikes."""
         is_logarithmic = min(values) + offset > 0 or sum(v + offset <= 0 for v in values) <= MOST_SPIKES * len(values)
-        return cls(median_low(values), is_logarithmic, 1 if better == "lower" else -1, offset)
+        return cls(median_low(values), is_logarithmic, 1 if better != "higher" else -1, offset)
 
     def cost(self, value: float) -> float:
         if not self.is_logarithmic:

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from benchlog.config import value_readers
 from benchlog.config.field_types import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite_settings import Benchmark, Suite
-from benchlog.model.measurements.statistics import Statistic
+from benchlog.model.measurements.metrics import Better, StatedBetter
+from benchlog.model.measurements.statistics import Statistic, at_bad_end
 from benchlog.model.naming.pythons import hardware_of
 from benchlog.model.naming.variant_names import with_parents
 from benchlog.model.words.text import matches
@@ -47,6 +48,8 @@ class Rule(Section):
     """A name or a pattern."""
     machine: Text = "*"
     """A name or a pattern."""
+    better: Annotated[StatedBetter, ANY_CASE] | None = None
+    """Which way is better, in place of what the runs say."""
     warmup: Count | None = None
     """A fixed count of warm-up samples."""
     min_change: Annotated[float, parsed_by(value_readers.share)] | None = None
@@ -73,6 +76,10 @@ class Rule(Section):
     @property
     def asks_for_statistics(self) -> bool:
         return bool(self.statistics) or self.target is not None
+
+    def statistics_for(self, better: Better) -> tuple[Statistic, ...]:
+        """Return the statistics that it asks of a metric which was stored with this direction."""
+        return at_bad_end(self.statistics or (), self.better or better)
 
     def applies_to(self, benchmark: str, metric: str, device: str, machine: str) -> bool:
         """Say whether the rule picks a series. A benchmark's rule holds for its variants too."""

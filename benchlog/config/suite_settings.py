@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Literal
 
 from benchlog.config import value_readers
 from benchlog.config.field_types import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
-from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements.metrics import StatedBetter
 
 Duration = Annotated[float, parsed_by(value_readers.duration)]
 STAGES = ("precheck", "setup", "run", "analysis", "summary", "visualization")
@@ -29,7 +29,7 @@ class Pattern(Section):
     """In place of text: a Python regular expression whose first group is the number."""
     unit: Text = ""
     """By default, the unit that follows the number."""
-    better: Annotated[Better, ANY_CASE] | None = None
+    better: Annotated[StatedBetter, ANY_CASE] | None = None
     """By default, higher for a rate and lower for anything else."""
 
     def __post_init__(self) -> None:

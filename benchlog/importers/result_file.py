@@ -9,7 +9,7 @@ from benchlog.importers import detection
 from benchlog.importers.reading import fields, patterns
 from benchlog.importers.reading.input_files import open_source
 from benchlog.importers.reading.patterns import Sample
-from benchlog.model.measurements import units
+from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import usual_unit, values_of
 
 _WITH_UNIT = re.compile(rf"\s*{patterns.NUMBER}\s*(\S.*?)?\s*")
@@ -53,6 +53,7 @@ def _samples(document: object) -> Iterator[Sample]:
                 number = fields.number(unit.of(patterns.number(match[1]) if match else fields.number(value)))
             except ValueError:
                 raise ValueError(f'"{name}" is not a finite number; {_SHAPE}') from None
-            if (better := about.get("better", unit.better)) not in ("lower", "higher"):
+            if about.get("better", "lower") not in ("lower", "higher"):
                 raise ValueError(f'"better" of "{name}" is wrong; write lower or higher')
+            better = about.get("better") or directions.of(name, unit.name)
             yield Sample(fields.text(name), number, unit.name, better)

@@ -10,6 +10,7 @@ from benchlog.config.settings import Config
 from benchlog.influx.connection.client import Server
 from benchlog.influx.lines import line_names
 from benchlog.influx.pull import Pulled, pages
+from benchlog.model.measurements import directions
 from benchlog.model.measurements.metrics import RawMetric, usual_unit
 from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
 from benchlog.store import outbox
@@ -85,6 +86,5 @@ def _runs(
 
 
 def _metric(name: str, samples: list[float]) -> RawMetric:
-    if name == "gflops":
-        return RawMetric(name, samples, "GFLOPS", "higher")
-    return RawMetric(name, samples, usual_unit(name))
+    unit = "GFLOPS" if name == "gflops" else usual_unit(name)
+    return RawMetric(name, samples, unit, directions.of(name, unit))

@@ -143,7 +143,7 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
         *case.key,
         **{name: getattr(tested.judgement, name) for name in _FROM_JUDGEMENT},
         unit=case.metric.unit,
-        better=case.metric.better,
+        better=case.direction,
         runs=tested.runs,
         reasons=(*evidence.remarks, *tested.reasons),
         evidence=tested.evidence,
@@ -157,6 +157,8 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
     if result.status == "running" or (result.status != "ok" and result.verdict != "regressed"):
         result = replace(result, verdict="missing", reasons=(), more_runs=0, waiting=evidence.is_waiting)
         return replace(result, unproven=False, suspect=False, unclear=False, accepted=False)
+    if not case.has_direction and result.verdict in ("regressed", "improved") and result.evidence != "limit":
+        return replace(_noting(result, Reason.of("unknown direction")), verdict="unchanged", changed=True)
     return result
 
 
@@ -190,7 +192,7 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
         result = replace(
             result, more_runs=0
         )  # Its reason says what stood in the way, which is all the advice there is.
-    elif result.verdict == "unchanged" and not (result.accepted or result.muted):
+    elif result.verdict == "unchanged" and not (result.accepted or result.muted or result.changed):
         result = _with_doubt(result, case, evidence)
     elif result.verdict == "regressed" and result.evidence == "history" and evidence.unmeasured_commits:
         last = case.history[-1].commit
@@ -213,10 +215,13 @@ def _best_sample(case: Case) -> float:
     metrics = [metric for _, metric in sittings(case.measurements)[-1]]
     spreads = [() if case.is_warmup_cost or not metric.spread else astuple(metric.spread) for metric in metrics]
     figures = [figure for metric, spread in zip(metrics, spreads, strict=True) for figure in (metric.value, *spread)]
-    return min(figures) if case.metric.better == "lower" else max(figures)
+    return max(figures) if case.direction == "higher" else min(figures)
 
 
 def _muted(result: Result) -> Result:
+    if result.changed:
+        muted = _settled(result, "unchanged", Reason.of("muted", verdict="changed"))
+        return replace(muted, muted=True, high_sd=False, changed=False)
     if result.unproven and not result.fails:
         return replace(
             _settled(result, "unchanged", Reason.of("muted", verdict="unchanged")), muted=True, high_sd=False
@@ -282,7 +287,7 @@ def _is_large(result: Result) -> bool:
 def _is_worse_than(result: Result, bound: float) -> bool:
     if result.value is None:
         return False
-    return result.value > bound if result.better == "lower" else result.value < bound
+    return result.value < bound if result.better == "higher" else result.value > bound
 
 
 def _noting(result: Result, reason: Reason) -> Result:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
+from benchlog.model.measurements import directions
 from benchlog.store.migrations import INDEXES, MIGRATIONS
 
 Store = sqlite3.Connection
@@ -171,6 +172,7 @@ def patience(folder: Path, seconds: float) -> float:
 def _migrate(store: Store, path: str) -> None:
     if _version(store, path) == len(MIGRATIONS):
         return
+    store.create_function("direction_of", 2, directions.of, deterministic=True)
     with transaction(store):
         for step in MIGRATIONS[_version(store, path) :]:
             for statement in step:

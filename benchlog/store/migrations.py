@@ -110,6 +110,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE INDEX runs_with_knobs ON runs ("commit") WHERE knobs != '{}'""",
         """INSERT INTO changed_commits SELECT DISTINCT "commit" FROM runs WHERE knobs != '{}'""",
     ),
+    # "lower" was also what a metric got that said nothing. The function is `directions.of`.
+    ("UPDATE metrics SET better = direction_of(name, unit) WHERE better = 'lower' AND unit != 's'",),
 )
 
 INDEXES = {

@@ -30,7 +30,7 @@ def of_samples(statistic: str, samples: Sequence[float], warmup: int) -> float |
 
 def first_as_good(samples: Sequence[float], target: float, better: Better) -> int | None:
     """Return the position of the first sample that is as good as the target."""
-    sign = 1 if better == "lower" else -1
+    sign = 1 if better != "higher" else -1
     return next((at for at, sample in enumerate(samples) if sign * sample <= sign * target), None)
 
 

@@ -51,7 +51,7 @@ def summarize(raw: RawMetric) -> Metric:
 
 def find_warmup(samples: Sequence[float], better: Better) -> int:
     """Return how many leading samples are worse than the band in which the later half lies."""
-    sign = 1 if better == "lower" else -1
+    sign = 1 if better != "higher" else -1
     later = _thinned(samples[-max(len(samples) // 2, 1) :])
     if len(later) >= _MIN_FOR_NOISE:
         level, noise = _level_and_noise(later)
@@ -81,7 +81,7 @@ def _caveat(settled: Sequence[float], better: Better, is_warming: bool) -> Cavea
     error = math.hypot(early_noise, late_noise) * (_MEDIAN_ERROR / math.sqrt(third) if third >= _MIN_FOR_NOISE else 1)
     if abs(late - early) <= max(_SMALLEST_DRIFT * abs(late), _BAND_SIGMAS * error):
         return ""
-    still_improves = (late < early) == (better == "lower")
+    still_improves = (late < early) == (better != "higher")
     return "never settled" if is_warming and still_improves else "drifts"
 
 

@@ -64,13 +64,12 @@ def levels(browser: Browser, ref: str, id: str, metric: str) -> Json:
     if (change := next(changes, None)) is None:
         raise BenchlogError("later runs have moved that change of level, or shown it to be noise.")
     old, new = (counted(count, "commit") for count in change.commits)
-    label = "worse" if change.is_worse else "better"
     return {
         "sides": [
             brief(browser.bare_run(change.previous_id)) | {"level": f"the level of {old}, up to"},
             brief(after) | {"level": f"the level of {new}, from"},
         ],
-        "rows": [_row(change, label, change.before, change.after, change.unit, change.better, change.note)],
+        "rows": [_row(change, change.outcome, change.before, change.after, change.unit, change.better, change.note)],
         "remarks": [sentence(f"the evidence: {regression_text.evidence(change)}")],
         "why": _explanations([(change, browser.explain(change))]),
     }

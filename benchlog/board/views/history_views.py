@@ -10,7 +10,7 @@ from benchlog.board.views import verdict_views
 from benchlog.board.views.briefs import Json, brief
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import units
-from benchlog.model.measurements.series import ChartPoint, SeriesKey
+from benchlog.model.measurements.series import ChartPoint, SeriesKey, direction
 from benchlog.model.results.verdicts import Change
 
 CARD_RUNS = 300
@@ -109,7 +109,9 @@ def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Jso
     keys = [SeriesKey(name, metric, *place) for place in browser.places(ref, name)]
     series = {key: browser.series(ref, key, most) for key in keys}
     ordered = browser.order(ref).sorted(point for points in series.values() for point in points)
-    unit, better = next(((p.unit, p.better) for p in reversed(ordered) if p.unit is not None), ("", "lower"))
+    unit = next((point.unit for point in reversed(ordered) if point.unit is not None), "")
+    ruled = browser.config.rule(*keys[0]).better if keys else None
+    better = direction([point.better for point in ordered], ruled)
     commits: dict[str, ChartPoint] = {}
     for point in ordered:
         commits.setdefault(point.commit or point.id, point)
@@ -160,5 +162,5 @@ def _converted(point: ChartPoint, unit: str) -> ChartPoint:
 
 
 def _change(change: Change) -> Json:
-    fields = ("id", "metric", "commit", "before", "after", "change", "is_worse")
+    fields = ("id", "metric", "commit", "before", "after", "change", "outcome")
     return {field: getattr(change, field) for field in fields} | {"previous": change.previous_id}

@@ -11,7 +11,7 @@ from benchlog.model.results.verdicts import Check, Result
 from benchlog.report.text import regression_text, verdict_text
 
 _RESULT = ("verdict", "label", "status", "fails", "value", "baseline", "change", "unit", "notes", "against")
-_CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "is_worse", "state", "fixed_by")
+_CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "outcome", "state", "fixed_by")
 _ENTRY = ("commit", "previous_commit", "commit_time", "commits_in_range", "state", "fixed_by", "bisect", "accept")
 
 

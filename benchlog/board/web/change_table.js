@@ -10,11 +10,12 @@ import { benchmarkLink } from "./titles.js";
 /** With `entry`, the changes are those of one commit, and what the entry says for all of them is left out. */
 export function changeTable(changes, ref, entry = null) {
   const isOwn = (row, name) => !entry || row[name] !== entry[name];
-  const state = (row) => row.is_worse && isOwn(row, "state") && stateOf(row.state, [row.fixed_by], row.repository);
+  const state = (row) =>
+    row.outcome === "worse" && isOwn(row, "state") && stateOf(row.state, [row.fixed_by], row.repository);
   const columns = [
     {
       title: "Change",
-      cell: (row) => badge(row.is_worse ? "worse" : "better", percent(changeOf(row)), row.after - row.before),
+      cell: (row) => badge(row.outcome, percent(changeOf(row)), row.after - row.before),
     },
     { title: "Benchmark", cell: (row) => entry && benchmarkLink(row.benchmark, ref) },
     { title: "Commit", cell: (row) => isOwn(row, "commit") && commitLink(row) },

@@ -84,8 +84,12 @@ function spreadBands(line, size) {
   return [edge("p25"), { ...edge("p75"), fill: "tonexty", fillcolor: `${line.style.colour}26` }];
 }
 
+function colourOf(mark) {
+  return colour(mark.outcome === "changed" ? "warning" : mark.outcome);
+}
+
 function changeLine(mark) {
-  const line = { color: colour(mark.is_worse ? "worse" : "better"), width: 1, dash: "dot" };
+  const line = { color: colourOf(mark), width: 1, dash: "dot" };
   return { type: "line", x0: mark.slot - 0.5, x1: mark.slot - 0.5, yref: "paper", y0: 0, y1: 1, line, layer: "below" };
 }
 
@@ -94,7 +98,7 @@ function changeLabels(marks, first, end, width) {
   const reach = (LABEL_WIDTH * (end - first)) / Math.max(width - AXIS_WIDTH, 1);
   const rows = Array.from({ length: LABEL_ROWS }, () => []);
   const largestFirst = marks.toSorted((a, b) => Math.abs(b.change ?? Infinity) - Math.abs(a.change ?? Infinity));
-  const oneEach = Map.groupBy(largestFirst, (mark) => `${mark.slot} ${mark.is_worse}`);
+  const oneEach = Map.groupBy(largestFirst, (mark) => `${mark.slot} ${mark.outcome}`);
   return [...oneEach.values()].flatMap(([mark]) => {
     const isAtEnd = end - mark.slot < reach / 2;
     const centre = isAtEnd ? mark.slot - reach / 2 : mark.slot;
@@ -116,7 +120,7 @@ function changeLabel(mark, row, isAtEnd) {
     showarrow: false,
     borderpad: 0,
     bgcolor: colour("panel"),
-    font: { color: colour(mark.is_worse ? "worse" : "better") },
+    font: { color: colourOf(mark) },
   };
 }
 
@@ -156,5 +160,6 @@ export function changeLink({ previous, id, metric }, ref) {
 }
 
 export function metricCaption(chart) {
-  return joined([chart.metric, !["s", "B"].includes(chart.unit) && chart.unit, `${chart.better} is better`]);
+  const direction = chart.better === "unknown" ? "not known which way is better" : `${chart.better} is better`;
+  return joined([chart.metric, !["s", "B"].includes(chart.unit) && chart.unit, direction]);
 }

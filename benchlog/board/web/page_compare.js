@@ -18,6 +18,7 @@ const LABELS = [
   "interrupted",
   "running",
   "unproven",
+  "changed",
   "inconclusive",
   "accepted",
   "muted",

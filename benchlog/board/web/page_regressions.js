@@ -8,7 +8,7 @@ import { counted, listed, placeOf, short, whole } from "./format.js";
 import { chosenRef, commitLink, copyable, emptyState, heading, refPicker, timeAgo } from "./parts.js";
 import { titleOf } from "./titles.js";
 
-const STATES = ["open", "accepted", "fixed", "improved"];
+const STATES = ["open", "changed", "accepted", "fixed", "improved"];
 const UNFOLDED_SERIES = 6;
 
 export async function regressionsPage(visit) {

@@ -10,6 +10,7 @@ const BADGES = {
   worse: ["worse"],
   improved: ["better"],
   better: ["better"],
+  changed: ["warning"],
   open: ["worse", "●"],
   accepted: ["", "✓"],
   fixed: ["better", "✓"],

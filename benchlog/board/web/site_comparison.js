@@ -115,6 +115,6 @@ function comparedRow(
   label,
 ) {
   const ratio = Math.min(before, after) > 0 ? after / before : null;
-  const cost = ratio ? ratio ** (better === "lower" ? 1 : -1) : 1;
+  const cost = ratio && better !== "unknown" ? ratio ** (better === "lower" ? 1 : -1) : 1;
   return { benchmark, metric, device, machine, before, after, unit, better, ratio, cost, label };
 }

@@ -6,9 +6,6 @@ import { LINE_COLOURS, lineStyle, stored } from "./theme.js";
 import { titleOf } from "./titles.js";
 
 const [MOST_KNOBS, MOST_CURVES, MOST_COLOURED] = [8, 4, 500];
-const HIGHER_IS_BETTER =
-  /acc|score|reward|return|f1|auc|bleu|iou|precision|recall|\bmap\b|top.?[15]\b|flops|throughput|speed|\/s\b/i;
-const LOWER_IS_BETTER = /loss|err/i;
 let colours = null;
 
 /** The names of the knobs that do not have one value in all the runs. */
@@ -72,18 +69,18 @@ export function curveResults(runs) {
     .sort((a, b) => b.length - a.length)
     .slice(0, MOST_CURVES)
     .map(([first]) => first);
-  return curves.flatMap(([title, series]) => {
+  return curves.flatMap(([title, series, , , , better]) => {
     const name = curves.filter((each) => each[1] === series).length > 1 ? `${title} ${series}` : series;
     const figure = (at) => (run) => {
       const own = run.curves.find((each) => each[0] === title && each[1] === series);
       // A curve with no finite point has no best one.
       return own && (at === 2 || Number.isFinite(Number(own[at]))) ? Number(own[at]) : null;
     };
-    const rises = !LOWER_IS_BETTER.test(series) && HIGHER_IS_BETTER.test(`${title} ${series}`);
     return [
       { title: `${name}, last`, of: figure(2), text: amount },
-      { title: `${name}, ${rises ? "highest" : "lowest"}`, of: figure(rises ? 4 : 3), text: amount },
-    ];
+      better !== "higher" && { title: `${name}, lowest`, of: figure(3), text: amount },
+      better !== "lower" && { title: `${name}, highest`, of: figure(4), text: amount },
+    ].filter(Boolean);
   });
 }
 

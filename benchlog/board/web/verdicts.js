@@ -19,7 +19,7 @@ export function verdictPanel(check, ref, { isOpen = false, footer = null } = {})
   ];
   const [failing, others] = [true, false].map((fails) => groups.filter((results) => results[0].fails === fails));
   const [unproven, passing] = [true, false].map((is) =>
-    others.filter(([first]) => (first.label === "unproven") === is),
+    others.filter(([first]) => ["unproven", "changed"].includes(first.label) === is),
   );
   const row = (results) => verdictRow(results, check.commit, ref, { isOpen, hasCause: failing.length <= ROOMY_ROWS });
   const folded = (key, words, rest) =>

@@ -65,7 +65,7 @@ def _measure(benchmark: Any) -> bool:
     if math.isinf(value):
         raise ValueError(f"{benchmark.name} gave {value}, which is no measurement")
     unit = units.as_given(asv_names.unit_of(benchmark.name, benchmark.unit))
-    if channel := recorder.channel("metric", asv_names.metric_of(benchmark.name), unit=unit.name, better=unit.better):
+    if channel := recorder.channel("metric", asv_names.metric_of(benchmark.name), unit=unit.name, better="lower"):
         recorder.sample(channel, perf_counter(), unit.of(value))
     return True
 

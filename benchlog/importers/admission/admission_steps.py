@@ -10,7 +10,7 @@ from benchlog.importers.admission.series_matching import Placer, Stored
 from benchlog.importers.reading.definition import Format, Found
 from benchlog.importers.reading.readings import Reading
 from benchlog.importers.reading.source import Source
-from benchlog.model.measurements import units
+from benchlog.model.measurements import directions
 from benchlog.model.measurements.metrics import values_of
 from benchlog.model.measurements.run_tables import RunTable, mapped
 from benchlog.model.measurements.runs import NewRun
@@ -128,9 +128,12 @@ class _Admission:
         self.completer.note_assumptions()
         guesses: dict[str, list[str]] = {}
         for (name, unit, better), benchmark in self._kinds.items():
-            if not self._source.states_direction(name) and not units.shows_direction(unit):
+            is_guess = not self._source.states_direction(name) and directions.of_unit(unit) == "unknown"
+            if is_guess or better == "unknown":
                 named = benchmark if name == "value" and benchmark else name
                 guesses.setdefault(better, []).append(named if unit in ("", named) else f"{named} ({unit})")
+        if names := guesses.pop("unknown", None):
+            self._source.note(f"it cannot tell which way is better for {listed(names)}; see --better")
         for better, names in guesses.items():
             self._source.note(f"it guesses that {better} is better for {listed(names)}; see --better")
 

@@ -173,8 +173,8 @@ class Placer:
             self._source.note(f'{key.metric} is in "{unit}" after "{known_unit}", so its history starts again')
             self._kinds[key] = unit, better
             return unit, better
-        is_default = better == "lower" and unit != "s" and not self._source.states_direction(key.metric)
-        return known_unit, known_better if is_default else better
+        is_guess = better == "unknown" or (unit != "s" and not self._source.states_direction(key.metric))
+        return known_unit, known_better if is_guess and known_better != "unknown" else better
 
 
 def _settings_of(run: NewRun) -> list[tuple[str, str]]:

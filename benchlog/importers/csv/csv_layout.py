@@ -11,7 +11,7 @@ from benchlog.importers.csv import csv_cells, csv_parameters
 from benchlog.importers.csv.csv_cells import Column
 from benchlog.importers.reading import fields
 from benchlog.importers.reading.source import Source
-from benchlog.model.measurements import units
+from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.runs import RUN_TEXTS
 from benchlog.model.words.text import listed
@@ -77,9 +77,9 @@ class Layout:
         """Return a figure's metric, unit and direction, from its column and from whatever its cell and its row say."""
         is_long = not self.metrics
         name = (name if is_long else column.name) or "value"
-        default_unit = "s" if is_long and "unit" not in self.roles and not units.direction_of_name(name) else ""
+        default_unit = "s" if is_long and "unit" not in self.roles and directions.of(name, "") != "higher" else ""
         unit = own_unit or column.unit or row_unit or default_unit
-        return name, unit, better or (None if units.is_known(unit) else units.direction_of_name(name))
+        return name, unit, better
 
 
 def find_header(source: Source) -> tuple[str, int] | None:

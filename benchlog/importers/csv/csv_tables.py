@@ -12,7 +12,7 @@ from benchlog.importers.csv import csv_cells
 from benchlog.importers.csv.csv_cells import Column
 from benchlog.importers.csv.csv_layout import MOST_METRICS, Layout
 from benchlog.importers.reading.source import Source
-from benchlog.model.measurements import units
+from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.run_tables import RunTable, mapped
 from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN
@@ -86,7 +86,7 @@ def _figures(cells: _Cells, layout: Layout, column: Column) -> list[_Figure | No
             column, csv_cells.text(name), own_unit, csv_cells.text(row_unit), better
         )
         known = units.as_given(unit)
-        return name, known, better or known.better
+        return name, known, better or directions.of(name, known.name)
 
     numbers, own_units = zip(*mapped(number, cells[column.place]), strict=True)
     blank = [""] * len(numbers)

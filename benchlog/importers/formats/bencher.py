@@ -7,7 +7,6 @@ from benchlog.importers.reading import reader
 from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.readings import with_parameters
 from benchlog.importers.reading.source import Source
-from benchlog.model.measurements import units
 from benchlog.model.measurements.runs import NewRun
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
@@ -35,13 +34,13 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             metrics = []
             for measure, figures in measures.items():
                 slug = "-".join(measure.lower().split())
-                about = _UNITS.get(slug, ""), units.direction_of_name(slug)
+                unit = _UNITS.get(slug, "")
                 known = slug if slug in _UNITS else measure
                 others = [key for key in figures if key.strip().lower() not in _VALUE_AND_BOUNDS]
                 if "value" in figures or not others:
-                    metrics.append(reader.value(known, figures["value"], *about))
+                    metrics.append(reader.value(known, figures["value"], unit))
                 if isinstance(given, list):
-                    metrics += (reader.value(f"{known} {key}", figures[key], *about) for key in others)
+                    metrics += (reader.value(f"{known} {key}", figures[key], unit) for key in others)
                 elif others:
                     source.note(f"it leaves out {', '.join(others[:5])} of the measure {measure}")
             if metrics:

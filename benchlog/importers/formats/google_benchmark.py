@@ -93,9 +93,7 @@ def _metrics(entries: list[Any]) -> Iterator[RawMetric | None]:
         if key.lower() not in _NOT_COUNTERS and key.lower() not in _TIMES:
             numbers = [entry[key] for entry in entries if reader.is_number(entry.get(key))]
             is_rate = bool(numbers) and all(_is_count_over_time(entry, key) for entry in entries)
-            yield reader.samples(
-                key, numbers, _RATES.get(key, ""), "higher" if is_rate else units.direction_of_name(key)
-            )
+            yield reader.samples(key, numbers, _RATES.get(key, ""), "higher" if is_rate else None)
 
 
 def _is_count_over_time(entry: Any, key: str) -> bool:

@@ -16,6 +16,7 @@ from benchlog.importers.admission.derived_ids import with_derived_id
 from benchlog.importers.reading import fields
 from benchlog.importers.reading.definition import Format, passes
 from benchlog.importers.reading.source import OWN_LINE, Source
+from benchlog.model.measurements import directions
 from benchlog.model.measurements.kernels import Inspection, KernelTable
 from benchlog.model.measurements.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
 from benchlog.model.measurements.profiles import Profile
@@ -123,7 +124,10 @@ def _usual_keys(keys: tuple[str, ...]) -> list[str]:
 def _metric(line: Line, started: float, text: Text) -> Metric | RawMetric:
     name = _get(line, "metric", text, "")
     unit = _get(line, "unit", text, "s")
-    better: Better = _get(line, "better", _one_of("lower", "higher"), "lower")
+    usual = directions.of(name, unit)
+    if line.get("unit") is None and directions.of(name, "") == "higher":  # Seconds are only the default unit.
+        usual = "higher"
+    better: Better = _get(line, "better", _one_of("lower", "higher", "unknown"), usual)
     samples = _get(line, "samples", _numbers, array("d"))
     warmup = _get(line, "warmup", fields.count, None)
     times = _get(line, "offsets_ns", lambda offsets: _times(offsets, started, len(samples)), array("q"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from benchlog.config.suite_settings import Pattern
-from benchlog.model.measurements import units
+from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import Better
 
 NUMBER = (
@@ -62,7 +62,7 @@ class Matcher:
                 unit = units.unit(pattern.unit or printed_unit)
                 value = unit.of(number(text := match[1] or ""))
                 if math.isfinite(value) or (self._keeps_not_finite and re.fullmatch(_NOT_FINITE, text)):
-                    yield Sample(metric, value, unit.name, pattern.better or unit.better)
+                    yield Sample(metric, value, unit.name, pattern.better or directions.of(metric, unit.name))
 
 
 def _compiled(pattern: Pattern) -> re.Pattern[str]:

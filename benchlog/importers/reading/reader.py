@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from benchlog.config.suite_settings import Pattern
 from benchlog.importers.reading import fields
-from benchlog.model.measurements import units
+from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import Better, Metric, RawMetric
 from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
 
@@ -65,7 +65,8 @@ def run(benchmark: object, metrics: Iterable[Metric | RawMetric | None], **about
 def value(name: str, number: object, unit: object, better: Better | None = None) -> Metric:
     """Make a metric from a value that the tool has already summarised."""
     known = units.as_given(fields.text(unit))
-    return Metric(fields.text(name), _in_unit(name, number, known), known.name, better or known.better)
+    better = better or directions.of(fields.text(name), known.name)
+    return Metric(fields.text(name), _in_unit(name, number, known), known.name, better)
 
 
 def samples(name: str, numbers: Iterable[object], unit: object, better: Better | None = None) -> RawMetric | None:
@@ -74,7 +75,8 @@ def samples(name: str, numbers: Iterable[object], unit: object, better: Better |
         raise ValueError(f"the samples of {name} are not a list; import the file as the tool wrote it")
     known = units.as_given(fields.text(unit))
     values = array("d", (_in_unit(name, number, known) for number in numbers))
-    return RawMetric(fields.text(name), values, known.name, better or known.better, 0) if values else None
+    better = better or directions.of(fields.text(name), known.name)
+    return RawMetric(fields.text(name), values, known.name, better, 0) if values else None
 
 
 def _in_unit(name: str, number: object, unit: units.Unit) -> float:

@@ -4,12 +4,13 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import count
 from typing import Any, get_args
 
 from benchlog.errors import BenchlogError
 from benchlog.influx.lines import line_names
+from benchlog.model.measurements import directions
 from benchlog.model.measurements.kernels import KernelTable
 from benchlog.model.measurements.metrics import COMMAND, Metric, Proof, Spread
 from benchlog.model.measurements.profiles import Profile, ProfileKind
@@ -20,6 +21,7 @@ FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")
 _SAMPLE_TAGS = ("device", "commit", "ref", "run", "attempt", "id")
 _METRIC_FIELDS = ("unit", "better", "n", "warmup", "method", "caveat")
+_WORSE_SIGNS = {"lower": 1.0, "higher": -1.0, "unknown": 0.0}  # InfluxQL and Grafana can multiply, but not branch.
 _KERNELS_IN_SUMMARY = 60  # Within the 64 KiB that a string field may have.
 _KERNELS_FOR_GRAFANA = 20
 _CALLS_IN_SUMMARY = 150
@@ -54,7 +56,8 @@ def summary_line(run: Run, metric: Metric, time_ns: int | None = None) -> str:
         "value": float(metric.value),
         **{name: getattr(metric, name) for name in _METRIC_FIELDS},
         **({name: float(value) for name, value in asdict(metric.spread).items()} if metric.spread else {}),
-        "worse_sign": 1.0 if metric.better == "lower" else -1.0,  # InfluxQL and Grafana can multiply, but not branch.
+        "worse_sign": _WORSE_SIGNS[metric.better],
+        "checked_direction": True,  # In a row without it, "lower" may be only a default.
         "warmup_cost": metric.warmup_cost,
         **{name: getattr(run, name) for name in RUN_TEXTS if name not in _SUMMARY_TAGS},
         "run_number": int(run.run) if run.run.isdecimal() and len(run.run) <= _LONGEST_RUN_NUMBER else None,
@@ -159,6 +162,8 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         warmup_cost=columns.get("warmup_cost"),
         proof=Proof.from_plain(json.loads(columns["proof"])) if "proof" in columns else None,
     )
+    if "checked_direction" not in columns:
+        metric = replace(metric, better=directions.corrected(metric.name, metric.unit, metric.better))
     return Run(
         id=columns["id"],
         benchmark=columns["benchmark"],

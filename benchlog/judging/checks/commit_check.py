@@ -10,7 +10,15 @@ from benchlog.judging import garbage_collector, pipeline, verdict
 from benchlog.judging.baselines import changed_settings, lineage, renames
 from benchlog.judging.baselines.lineage import BaseRange
 from benchlog.judging.checks import missing_series
-from benchlog.judging.evidence import idle_rules, job_controls, pair_evidence, series_cases, significance, tails
+from benchlog.judging.evidence import (
+    idle_rules,
+    job_controls,
+    pair_evidence,
+    rule_directions,
+    series_cases,
+    significance,
+    tails,
+)
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
@@ -76,6 +84,7 @@ def examine(
     for key, measurements in series_cases.by_series(job).items():
         of_job += series_cases.cases_of(sources, key, measurements, history_of(key))
     cases = {case.key: case for case in of_job if selection.has_series(case.run)}
+    rule_directions.refuse_mistakes(sources.config, cases.values())
     evidence, reasons = _evidence(sources, commit, cases, of_job, base_range, is_base_named=bool(base))
     results = [pipeline.judge(sources, measured) for measured in evidence]
     reasons += _stale_baselines(evidence, results)

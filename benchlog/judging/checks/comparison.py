@@ -173,7 +173,7 @@ def _compared(
     result = pipeline.judge(sources, evidence, always_explain=_is_phase(case))
     commits = values(by_commit(noise)[-series_cases.MOST_HISTORY :])
     interval = ratio_interval(old, new, commits) if _ratio(after, before) else None
-    outcome = OUTCOMES.get(result.verdict, "unknown")
+    outcome = "unknown" if result.changed else OUTCOMES.get(result.verdict, "unknown")
     if result.verdict == "new" and before == after and _ended_well(case.before):
         outcome = "same"
     if outcome in ("worse", "better") and interval and interval[0] <= 1 <= interval[1]:

@@ -1,11 +1,12 @@
 """Judges what a commit's job has not delivered: runs that did not end well, and series that did not report."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from benchlog.analysis.history import absence
 from benchlog.judging import pipeline, verdict
 from benchlog.judging.baselines import renames
 from benchlog.judging.evidence import job_controls, series_cases, significance, tails
+from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
 from benchlog.model.measurements import statistics
@@ -30,7 +31,7 @@ def judge(
     sources: Sources,
     job: Sequence[Run],
     runs: Sequence[Run],
-    judged: Collection[SeriesKey],
+    judged: Mapping[SeriesKey, Case],
     recent: Sequence[set[SeriesKey]],
     history_of: Callable[[SeriesKey], list[Point]],
     *,
@@ -66,7 +67,7 @@ def judge(
         else:
             unsaid.append((key, why))
     for key, status in statuses.items():
-        if _is_no_longer_asked_for(sources, key, recent):
+        if _is_no_longer_asked_for(sources, key, recent, judged):
             continue
         if is_partial and key.benchmark not in ran:
             skipped += 1
@@ -101,13 +102,18 @@ def _not_finite(sources: Sources, runs: Sequence[Run], present: Collection[Serie
     return reasons
 
 
-def _is_no_longer_asked_for(sources: Sources, key: SeriesKey, recent: Sequence[set[SeriesKey]]) -> bool:
+def _is_no_longer_asked_for(
+    sources: Sources, key: SeriesKey, recent: Sequence[set[SeriesKey]], judged: Mapping[SeriesKey, Case]
+) -> bool:
     """Say whether the series is a statistic of another one, and its rule is gone."""
     metric, statistic = statistics.split(key.metric)
     if not statistic or not any(key._replace(metric=metric) in keys for keys in recent):
         return False
     rule = sources.config.rule(*key._replace(metric=metric))
-    return rule.target is None if statistic == statistics.TIME_TO_TARGET else statistic not in (rule.statistics or ())
+    if statistic == statistics.TIME_TO_TARGET:
+        return rule.target is None
+    measured = judged.get(key._replace(metric=metric))
+    return statistic not in rule.statistics_for(measured.direction if measured else "unknown")
 
 
 def _statuses(

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from benchlog.analysis.history.levels import SHORTEST_LEVEL
+from benchlog.analysis.scale import middle
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Metric, is_instruction_count, mean_the_same
+from benchlog.model.measurements.metrics import Better, Metric, is_instruction_count, mean_the_same
 from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
-from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, in_unit
+from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, direction, in_unit
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.phases import PHASES
+from benchlog.model.results.verdicts import MIN_HISTORY
 from benchlog.store.queries import series_history
 from benchlog.store.queries.history_ranges import HistoryRange
 
@@ -39,6 +41,12 @@ class Case:
     is_warmup_cost: bool = False
     unlike: int = 0
     """How many points of a total are not in `history`, since their runs compiled another number of kernels."""
+    has_direction: bool = True
+    """If nothing says which way is better, its metrics' `better` opposes the move, so that any move is tested."""
+
+    @property
+    def direction(self) -> Better:
+        return self.metric.better if self.has_direction else "unknown"
 
     @property
     def run(self) -> Run:
@@ -134,12 +142,30 @@ def cases_of(
     if {point.unit for point in alike} != {unit}:
         alike = [point for point in in_unit(alike, unit) if point.unit == unit]
     before = _in_unit(before, unit)
-    case = Case(key, sources.config.rule(*key), measurements, alike, before)
+    case = _with_direction(Case(key, sources.config.rule(*key), measurements, alike, before))
     yield _with_like_totals(case) if case.is_total else case
     if case.rule.check_warmup_cost and unit == "s" and not case.is_total:
         key = key._replace(metric=key.metric + WARMUP_COST)
         points = [point._replace(value=point.warmup_cost or 0.0) for point in case.history]
         yield Case(key, sources.config.rule(*key), _as_costs(measurements), points, _as_costs(before), True)
+
+
+def _with_direction(case: Case) -> Case:
+    """Return the case with its series' direction on every metric, whatever each run said."""
+    better = case.rule.better or case.metric.better
+    if better == "unknown":
+        earlier = [*case.history, *points_of([*case.before, *case.measurements])]
+        better = direction([point.better for point in earlier])
+    if better == "unknown":
+        reference = values_of(case.before) or [point.value for point in case.history[-MIN_HISTORY:]]
+        has_fallen = bool(reference) and middle(values_of(case.measurements)) < middle(reference)
+        case, better = replace(case, has_direction=False), "higher" if has_fallen else "lower"
+    if all(metric.better == better for _, metric in (*case.before, *case.measurements)):
+        return case
+    measurements, before = (
+        [(run, replace(metric, better=better)) for run, metric in side] for side in (case.measurements, case.before)
+    )
+    return replace(case, measurements=measurements, before=before)
 
 
 def _with_like_totals(case: Case) -> Case:

@@ -94,7 +94,7 @@ def _asked(sources: Sources, run: Run) -> Iterator[tuple[str, Reason]]:
         is_single = metric.event == COMMAND or metric.name in SUMMED or (metric.spread is None and metric.n == 1)
         if is_single and rule.metric != metric.name:
             continue
-        for statistic in rule.statistics or ():
+        for statistic in rule.statistics_for(metric.better):
             why, needed = Reason.of("no samples"), samples_needed(statistic)
             is_of_calls = statistic in OF_SINGLE_CALLS and metric.name == CALL_TIME and is_test(run.benchmark)
             if statistic == "last" and (what := run.knobs.get(NOT_FINITE + metric.name, "")).endswith(AT_THE_END):

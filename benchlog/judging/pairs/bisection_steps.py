@@ -39,7 +39,7 @@ class Slowdown:
 
     @property
     def change(self) -> float:
-        return math.expm1(self.size if self.better == "lower" else -self.size)
+        return math.expm1(self.size if self.better != "higher" else -self.size)
 
 
 def clearest(regressed: Sequence[PairedTest]) -> PairedTest:
@@ -128,4 +128,4 @@ class Range:
 
 
 def _cost(value: float, better: Better) -> float:
-    return math.log(max(value, 1e-30)) * (1 if better == "lower" else -1)
+    return math.log(max(value, 1e-30)) * (1 if better != "higher" else -1)

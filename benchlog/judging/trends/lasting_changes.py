@@ -8,9 +8,11 @@ from benchlog.analysis.history.change_points import find_changes, find_recent_ch
 from benchlog.analysis.history.history_judgement import Criteria
 from benchlog.judging.baselines import lineage
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND, mean_the_same
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.measurements.metrics import COMMAND, Better, mean_the_same
+from benchlog.model.measurements.series import SeriesKey, direction
 from benchlog.model.naming.phases import PHASES
+from benchlog.model.results import notes
+from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Change
 from benchlog.model.words.quotes import option
 from benchlog.model.words.text import short
@@ -51,11 +53,20 @@ def of_series(sources: Sources, ref: str, key: SeriesKey, *, with_recent: bool =
     if is_total := key.metric in PHASES:  # Runs with a cold cache are no change of level.
         ((usual, _),) = Counter(point.method for point in points).most_common(1)
         points = [point for point in points if point.method == usual]
-    criteria = Criteria(latest.better, latest.unit, 1, rule.min_change, latest.event == COMMAND, is_total)
+    better = direction([point.better for point in points], rule.better)
+    criteria = Criteria(better, latest.unit, 1, rule.min_change, latest.event == COMMAND, is_total)
     # The switch to waiting for the device is no change of level, so the values from before it are searched apart.
     others = [point for point in points if not mean_the_same(point.method, latest.method)]
     points = [point for point in points if mean_the_same(point.method, latest.method)]
     changes = find_changes(key, points, criteria)
     recent = find_recent_change(key, points, criteria, changes[-1].id if changes else "") if with_recent else None
     changes = [*find_changes(key, others, criteria), *changes] if others else changes
-    return [*changes, recent] if recent else changes
+    return [_with_direction(change, better) for change in [*changes, recent] if change]
+
+
+def _with_direction(change: Change, better: Better) -> Change:
+    """Give a change its series' direction, which the run that it begins with may not have had."""
+    if better != "unknown":
+        return replace(change, better=better)
+    cure = notes.of([Reason.of("unknown direction")])
+    return replace(change, better=better, note="; ".join(filter(None, [change.note, *cure])))

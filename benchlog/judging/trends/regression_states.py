@@ -35,7 +35,9 @@ def _tracked(sources: Sources, change: Change, later: Sequence[Change]) -> Track
     first = run_reader.by_id(sources.store, change.id)
     fix = _fix(change, later) if change.is_worse else None
     state: State = "open" if change.is_worse else "improved"
-    if fix:
+    if change.outcome == "changed":
+        state = "changed"
+    elif fix:
         state = "fixed"
     elif change.is_worse and _is_accepted(sources, change, first, sources.config.rule(*change.key)):
         state = "accepted"
@@ -62,7 +64,7 @@ def _fix(change: Change, later: Sequence[Change]) -> Change | None:
 def _is_accepted(sources: Sources, change: Change, first: Run, rule: Rule) -> bool:
     """Say whether a rule accepts the change. A rule may name any commit of the range, as a bisection finds it."""
     if (bound := rule.accept_up_to) is not None and (
-        change.after <= bound if change.better == "lower" else change.after >= bound
+        change.after <= bound if change.better != "higher" else change.after >= bound
     ):
         return True
     commits = [change.commit, first.head]
@@ -88,10 +90,10 @@ def by_commit(sources: Sources, ref: str, tracked: Iterable[TrackedChange]) -> l
     """
     order = lineage.whole_ref(sources, ref).order
     groups: dict[str, list[TrackedChange]] = {}
-    last_seen: dict[tuple[str, str, bool], TrackedChange] = {}
+    last_seen: dict[tuple[str, str, str], TrackedChange] = {}
     home: dict[TrackedChange, str] = {}
     for change in order.sorted(tracked):
-        likeness = (change.benchmark, change.metric, change.is_worse)
+        likeness = (change.benchmark, change.metric, change.outcome)
         other = last_seen.get(likeness)
         if other and other.key != change.key and _lies_within(sources, other, change):
             home[change] = home[other]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from benchlog.analysis.history import score
 from benchlog.judging.baselines import lineage
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.series import Point, SeriesKey
+from benchlog.model.measurements.series import Point, SeriesKey, direction
 from benchlog.model.results.reports import Score, SpeedUp
 from benchlog.store.queries import listings, series_history
+from benchlog.store.queries.history_ranges import HistoryRange
 
 _MOST_RUNS = 2000
 Code = tuple[str, str]
@@ -32,9 +33,7 @@ def scores_and_speed_ups(
 ) -> tuple[dict[str, list[Score]], list[SpeedUp]]:
     """Return each machine's scores, and each variant's speed-up. `latest` is the code that just ran."""
     span = lineage.whole_ref(sources, ref)
-    points = _without_other_edits(
-        {key: series_history.points(sources.store, key, span, _MOST_RUNS) for key in series}, latest
-    )
+    points = _without_other_edits({key: _directed_points(sources, key, span) for key in series}, latest)
     by_machine = {}
     for machine in sorted({key.machine for key in series}):
         keys = [key for key in series if key.machine == machine]
@@ -43,6 +42,15 @@ def scores_and_speed_ups(
         if own := score.scores((points[key] for key in keys), span.order, names):
             by_machine[machine] = own
     return by_machine, _speed_ups(sources, points, latest)
+
+
+def _directed_points(sources: Sources, key: SeriesKey, span: HistoryRange) -> list[Point]:
+    """Return a series' points, all with its direction. One whose direction is unknown has no part in a score."""
+    points = series_history.points(sources.store, key, span, _MOST_RUNS)
+    better = direction([point.better for point in points], sources.config.rule(*key).better)
+    if better == "unknown":
+        return []
+    return [point if point.better == better else point._replace(better=better) for point in points]
 
 
 def _without_other_edits(series: dict[SeriesKey, list[Point]], latest: Code | None) -> dict[SeriesKey, list[Point]]:

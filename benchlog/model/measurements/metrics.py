@@ -9,7 +9,10 @@ from typing import Any, Literal, get_args
 from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.plain import typed
 
-Better = Literal["lower", "higher"]
+Better = Literal["lower", "higher", "unknown"]
+"""Which way is better. `directions.py` works it out for a metric that does not say."""
+StatedBetter = Literal["lower", "higher"]
+"""What a user may say of it."""
 Caveat = Literal["", "few samples", "drifts", "never settled", "device not awaited"]
 MetricKind = Literal[
     "", "wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops",

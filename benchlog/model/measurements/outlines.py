@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from benchlog.model.measurements import directions
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import CHARTS, Curve, Run
 from benchlog.model.measurements.thin_curves import thin
@@ -59,7 +60,8 @@ class Outline:
 
     def listed(self) -> list[object]:
         """Return what a list of runs shows of a curve, as JSON can hold it."""
-        return [self.title, self.series, *map(number, (self.last, self.lowest, self.highest))]
+        figures = map(number, (self.last, self.lowest, self.highest))
+        return [self.title, self.series, *figures, directions.of_curve(self.title, self.series)]
 
     @classmethod
     def from_plain(cls, data: Mapping[str, Any]) -> "Outline":

@@ -101,9 +101,15 @@ def relative(value: float, baseline: float) -> float | None:
     return change if math.isfinite(change) else None
 
 
+def direction(earliest_first: Sequence[Better | None], ruled: Better | None = None) -> Better:
+    """Return a series' direction: that of its rule, or else of its latest run that has one."""
+    known = (better for better in reversed(earliest_first) if better and better != "unknown")
+    return ruled or next(known, "unknown")
+
+
 def slowdown(change: float | None, better: Better) -> float | None:
     """Return a change as the share by which the cost grew: 0.25 for a time 25% longer, or a rate 20% lower."""
-    if change is None or better == "lower":
+    if change is None or better != "higher":
         return change
     return 1 / (1 + change) - 1 if change > -1 else math.inf
 

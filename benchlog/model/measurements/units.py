@@ -7,7 +7,7 @@ from array import array
 from dataclasses import astuple, replace
 from typing import Any, NamedTuple, TypeVar
 
-from benchlog.model.measurements.metrics import Better, Metric, RawMetric, Spread
+from benchlog.model.measurements.metrics import Metric, RawMetric, Spread
 
 M = TypeVar("M", bound=Metric | RawMetric)
 _SECONDS = {
@@ -26,19 +26,13 @@ _SHORT_TIMES = {"m": 60.0, "hr": 3600.0}
 """Only after "per"."""
 _PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 _FRACTIONS = {"m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}
-_HIGHER = re.compile(r"[kmgtp]?(?:fl)?ops|[kmg]?hz|[frqt]ps|[kmg]?bps|iops|score|points", re.I)
-_RATES = {"throughput", "bandwidth", "speed", "speedup", "accuracy", "rate"}
-_FAULTS = {"error", "errors", "failure", "failures", "faults", "miss", "misses", "stalls", "retries", "drops"}
-_COSTS = {"time", "latency", "duration", "count", "inv", "inverse", "loss", *_FAULTS}
-_WORK = {"cycle", "instruction", "alloc", "allocation", "block", "gas", "line", "kernel", "call", "collection"}
-"""Counts of which fewer is better."""
+_RATE = re.compile(r"[kmgtp]?(?:fl)?ops|[kmg]?hz|[frqt]ps|[kmg]?bps|iops|score|points", re.I)
 
 
 class Unit(NamedTuple):
     name: str
     scale: float
     """What a value is multiplied by."""
-    better: Better
 
     def of(self, value: float) -> float:
         """Convert a value to 15 digits, so that 950 ns and 0.95 µs are one number."""
@@ -52,8 +46,8 @@ def unit(text: str) -> Unit:
     word = _EACH.sub("", unicodedata.normalize("NFKC", text).rstrip(".")).lower()
     for name, scales in (("s", _SECONDS), ("B", _BYTES)):
         if scale := _scale(word, scales):
-            return Unit(name, scale, "lower")
-    return Unit(text, 1.0, "higher" if _is_rate(text) and not _FAULTS.intersection(_words(text)) else "lower")
+            return Unit(name, scale)
+    return Unit(text, 1.0)
 
 
 def _scale(word: str, scales: dict[str, float]) -> float | None:
@@ -65,49 +59,28 @@ def _seconds(word: str) -> float | None:
     return _scale(word.lower().rstrip("."), _SECONDS)
 
 
-def _parts(text: str) -> list[str]:
+def parts(text: str) -> list[str]:
     """Return what is counted, and then each thing that it is counted for: "tokens/s per GPU" has three parts."""
     return _PER.split(" ".join(unicodedata.normalize("NFKC", text).split()))
 
 
-def _is_rate(text: str) -> bool:
-    counted, *divisors = _parts(text)
+def is_rate(text: str) -> bool:
+    """Say whether a unit counts something in a time, as tok/s and GFLOPS do, or is a score."""
+    counted, *divisors = parts(text)
     is_per_time = any(_seconds(divisor.partition(" ")[0]) for divisor in divisors)
-    return is_per_time or bool(_HIGHER.fullmatch(counted))
-
-
-def _words(name: str) -> list[str]:
-    return re.split(r"[\s_./()\[\]-]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower())
+    return is_per_time or bool(_RATE.fullmatch(counted))
 
 
 @functools.lru_cache(maxsize=1024)
 def as_given(text: str) -> Unit:
     """Return the unit to store: times become seconds, and any other unit stays as the tool wrote it."""
     known = unit(text)
-    return Unit(" ".join(text.split()), 1.0, "lower") if known.name == "B" else known
-
-
-@functools.lru_cache(maxsize=1024)
-def direction_of_name(name: str) -> Better | None:
-    """Return "higher" for a metric that comes with no unit, if its name says that it is a rate."""
-    words = _words(name)
-    is_per_time = any(_is_rate(text) for text in (name, " ".join(words)) if _PER.search(text))
-    is_rate = is_per_time or any(_HIGHER.fullmatch(word) or word in _RATES for word in words)
-    return "higher" if is_rate and not _COSTS.intersection(words) else None
+    return Unit(" ".join(text.split()), 1.0) if known.name == "B" else known
 
 
 def is_known(text: str) -> bool:
     """Say whether a word after a number is its unit, and not just the next word."""
-    return unit(text).name in ("s", "B", "%") or _is_rate(text)
-
-
-@functools.lru_cache(maxsize=1024)
-def shows_direction(text: str) -> bool:
-    """Say whether the unit leaves no doubt about which way is better: a time, a size, a rate or a count of work."""
-    counted = _parts(text)[0]
-    if _is_rate(text):
-        return unit(text).better == "higher"
-    return unit(counted).name in ("s", "B") or counted.lower().removesuffix("s") in _WORK
+    return unit(text).name in ("s", "B", "%") or is_rate(text)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -124,12 +97,12 @@ def factor(old: str, new: str) -> float | None:
 
 def converted(value: float, old: str, new: str) -> float | None:
     scale = factor(old, new)
-    return None if scale is None else Unit(new, scale, "lower").of(value)
+    return None if scale is None else Unit(new, scale).of(value)
 
 
 def _meanings(text: str) -> dict[tuple[str, ...], float]:
     """Return the base units that the text may stand for, each with its scale. The T of "Tokens" could be a prefix."""
-    counted, *divisors = _parts(_EACH.sub("", text.strip()))
+    counted, *divisors = parts(_EACH.sub("", text.strip()))
     counted = re.sub(r"(?i)^(kilo|mega|giga|tera)(?=\w)", lambda prefix: prefix[0][0].upper(), counted)
     per, scale = [], 1.0
     for divisor in divisors:
@@ -159,7 +132,7 @@ def metric_in(metric: M, new: str) -> M:
     """Return the metric in another unit. It stays as it is if that unit measures something else."""
     if metric.unit == new or (scale := factor(metric.unit, new)) is None:
         return metric
-    of = Unit(new, scale, metric.better).of
+    of = Unit(new, scale).of
     changes: dict[str, Any] = {"unit": new, "samples": array("d", map(of, metric.samples))}
     if isinstance(metric, Metric):
         spread = metric.spread and Spread(*map(of, astuple(metric.spread)))

@@ -119,6 +119,10 @@ _WORDS: dict[Kind, Callable[..., str]] = {
         f"its median has not moved, but its {statistic} is {amount(after, unit)}, "
         f"and was at most {amount(before, unit)}"
     ),
+    "unknown direction": lambda: (
+        'its unit and name do not say which way is better; log it with better="higher" or "lower", '
+        'or give it a rule with "better:" in benchlog.yaml'
+    ),
     "absent statistics": lambda series, why: f"Absent: {listed(series, 5)}; {of([why])[0]}.",
     "idle rule": _idle_rule,
     "base from event": lambda commit: (

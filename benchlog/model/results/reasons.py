@@ -17,7 +17,7 @@ Kind = Literal[
     # its runs
     "run status", "machine conditions", "samples", "stopped reporting", "not reported yet", "only at base",
     "cannot run", "earlier run status", "methods differ", "judged against level", "same runs",
-    "not finite", "too few samples", "target not reached", "no samples", "tail moved",
+    "not finite", "too few samples", "target not reached", "no samples", "tail moved", "unknown direction",
     # Of a whole check
     "base from event", "base by the clock", "own branch", "stale baseline", "all moved", "proven", "cleared",
     "left unproven", "counts", "in turns", "waiting", "partial", "base failed", "nothing judged",

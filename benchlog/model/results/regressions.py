@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from benchlog.model.results.verdicts import Change, Evidence
 
-State = Literal["open", "accepted", "fixed", "improved"]
+State = Literal["open", "changed", "accepted", "fixed", "improved"]
 STATES: tuple[State, ...] = get_args(State)
 """The most pressing first."""
 

@@ -21,7 +21,7 @@ CONFIDENCE = 0.95
 """Of the interval around a comparison's ratio."""
 LARGE_CHANGE = 0.1
 """A change of this size is never shown to a person as "unchanged"."""
-_WORST_FIRST = ("regressed", "missing", "unproven", "waiting", "improved", "new", "unchanged")
+_WORST_FIRST = ("regressed", "missing", "unproven", "changed", "waiting", "improved", "new", "unchanged")
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class Result(OfSeries):
     """How the sides ran, if the verdict is from pairs."""
     waiting: bool = False
     """It is `missing` because another job has not reported it yet, which fails nothing."""
+    changed: bool = False
+    """The value moved, and nothing says which way is better. The verdict is `unchanged`, and a note gives the cure."""
     reasons: tuple[Reason, ...] = ()
 
     def reason(self, kind: Kind) -> Reason | None:
@@ -103,6 +105,8 @@ class Result(OfSeries):
             return "waiting"
         if self.unproven and not self.fails:
             return "unproven"
+        if self.changed:
+            return "changed"
         return "inconclusive" if self.inconclusive else self.verdict
 
     def rank(self) -> tuple[int, bool, float, SeriesKey]:
@@ -111,7 +115,7 @@ class Result(OfSeries):
         Within a verdict, suspects come first, and then the largest change.
         """
         size = float("inf") if self.change is None or self.verdict == "missing" else abs(self.change)
-        word: str = "unproven" if self.label == "unproven" else self.verdict
+        word: str = self.label if self.label in ("unproven", "changed") else self.verdict
         if self.waiting:
             word = "waiting"
         return _WORST_FIRST.index(word), not self.suspect, -size, self.key
@@ -157,6 +161,8 @@ class Check:
         """Return the exit status: 1 if it fails, and else 2 if no series could be judged or, if `strict`, not each."""
         if self.fails:
             return 1
+        if strict and any(result.changed for result in self.results):
+            return 2
         is_any_judged = any(not (r.unproven or r.muted or r.waiting or r.verdict == "new") for r in self.results)
         return 2 if self.unproven and (strict or not is_any_judged) else 0
 
@@ -183,7 +189,9 @@ class ComparedSeries(Result):
 
     @property
     def cost(self) -> float | None:
-        """The ratio, turned so that above 1 is worse."""
+        """The ratio, turned so that above 1 is worse. It is absent if nothing says which way that is."""
+        if self.better == "unknown":
+            return None
         if self.ratio is None or self.better == "lower":
             return self.ratio
         return 1 / self.ratio
@@ -234,8 +242,14 @@ class Change(OfSeries):
     """A few runs at each level, the nearest to the change last."""
 
     @property
+    def outcome(self) -> Literal["worse", "better", "changed"]:
+        if self.better == "unknown":
+            return "changed"
+        return "worse" if (self.after > self.before) == (self.better == "lower") else "better"
+
+    @property
     def is_worse(self) -> bool:
-        return (self.after > self.before) == (self.better == "lower")
+        return self.outcome == "worse"
 
 
 @dataclass(frozen=True)

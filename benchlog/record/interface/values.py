@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _INFINITY = float("inf")
 _NO_STEP = float("nan")
-_STANDARD_UNITS = {InstantBenchEvent.GFLOPS.value: ("GFLOPS", "higher")}
+_STANDARD_UNITS = {InstantBenchEvent.GFLOPS.value: "GFLOPS"}
 
 
 def log_event_instant(
@@ -24,8 +24,8 @@ def log_event_instant(
 ) -> None:
     """Record one sample of the metric `event`: an int, a float, a numpy scalar or a one-element Tensor.
 
-    A metric's first sample sets its unit (none by default) and which way is better (lower by default, but higher
-    for GFLOPS). NaN and infinity are reported once and left out.
+    A metric's first sample sets its unit (none by default) and which way is better (by default, what its unit
+    and name suggest). NaN and infinity are reported once and left out.
     """
     if not recorder.label:
         return
@@ -38,12 +38,14 @@ def log_event_instant(
         if channel := recorder.channel("not finite", name):
             recorder.sample(channel, perf_counter(), sign(number))
         return
-    standard_unit, direction = _STANDARD_UNITS.get(name, ("", "lower"))
+    unit = _STANDARD_UNITS.get(name, "") if unit is None else str(unit)
     if better in ("lower", "higher"):
-        direction = better
-    elif better is not None:
-        tell(f'{name}: better={better!r} is not "lower" or "higher"; kept as "{direction}".', once=f"better {name}")
-    channel = recorder.channel("metric", name, unit=standard_unit if unit is None else str(unit), better=direction)
+        channel = recorder.channel("metric", name, unit=unit, better=better, stated="better")
+    else:
+        if better is not None:
+            tell(f'{name}: better={better!r} is not "lower" or "higher", so it is ignored.', once=f"better {name}")
+        # The store works the direction out, which spares the program the rule's imports.
+        channel = recorder.channel("metric", name, unit=unit, better="lower")
     if channel and recorder.takes(channel, now := perf_counter()):
         recorder.sample(channel, now, number)
 

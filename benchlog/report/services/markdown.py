@@ -17,6 +17,7 @@ _MARKS = {
     "regressed": "🔺 **regressed**",
     "missing": "❓ **missing**",
     "unproven": "❔ **unproven**",
+    "changed": "❔ **changed**",
     "improved": "🔹 improved",
 }
 _NAME_COLUMNS = (1, 2, 3)

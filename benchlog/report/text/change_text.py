@@ -17,7 +17,7 @@ def cells(change: Change) -> list[str]:
         _commit_or_run(change.commit, change.id),
         _commit_or_run(change.previous_commit, change.previous_id),
         *series_and_figures(change),
-        _direction(change),
+        change.outcome,
         change.note,
     ]
 
@@ -37,7 +37,8 @@ def series_and_figures(change: Change) -> list[str]:
 def sentence(change: Change) -> str:
     series = f"{change.benchmark} {change.metric} on {place(change.device, change.machine)}"
     move = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)} {percent(change.change)}"
-    return f"{series} got {_direction(change)} at {_commit_or_run(change.commit, change.id)}: {move}".strip()
+    verb = "changed" if change.outcome == "changed" else f"got {change.outcome}"
+    return f"{series} {verb} at {_commit_or_run(change.commit, change.id)}: {move}".strip()
 
 
 def bisect_advice(changes: Sequence[Change]) -> list[Advice]:
@@ -49,7 +50,3 @@ def bisect_advice(changes: Sequence[Change]) -> list[Advice]:
 
 def _commit_or_run(commit: str, id: str) -> str:
     return short(commit) or f"run {id[:8]}"
-
-
-def _direction(change: Change) -> str:
-    return "worse" if change.is_worse else "better"

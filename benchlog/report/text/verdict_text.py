@@ -39,7 +39,8 @@ def tally(check: Check) -> str:
 
 def not_judged(check: Check) -> str:
     """Say why a check that found no regression does not pass."""
-    return f"{check.unproven:,} of {len(check.results):,} series could not be judged; each one's note says what to do."
+    count = sum(result.unproven or result.changed for result in check.results)
+    return f"{count:,} of {len(check.results):,} series could not be judged; each one's note says what to do."
 
 
 def subject(check: Check) -> str:
@@ -88,7 +89,7 @@ def is_notable(result: Result) -> bool:
     """Say whether it is shown in any case, and not folded away with the unchanged."""
     is_in_doubt = result.suspect or result.unproven or result.more_runs > 0
     is_in_doubt = is_in_doubt or (not result.muted and bool(result.reason("tail moved") or result.reason("not finite")))
-    return result.verdict != "unchanged" or result.accepted or is_in_doubt
+    return result.verdict != "unchanged" or result.accepted or result.changed or is_in_doubt
 
 
 def row(result: Result) -> Row:

@@ -16,7 +16,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.metrics import RawMetric
+from benchlog.model.measurements import directions
+from benchlog.model.measurements.metrics import Better, RawMetric
 
 Note = dict[str, Any]
 Data = bytes | mmap.mmap
@@ -221,13 +222,21 @@ def raw_metric(note: Note, samples: Sequence[float]) -> RawMetric:
         note["name"],
         samples,
         note["unit"],
-        note["better"],
+        direction_of(note),
         warmup,
         event=event,
         kind=kind,
         is_awaited=note.get("awaited", False),
         misses_device=note.get("misses_device", False),
     )
+
+
+def direction_of(note: Note) -> Better:
+    """Return which way is better for a channel's metric. Its note says "lower" also where the program said nothing."""
+    better: Better = note["better"]
+    if note.get("stated") == "better" or "measures" in note:
+        return better
+    return directions.corrected(note["name"], note["unit"], better)
 
 
 def storable(note: Note) -> Note:

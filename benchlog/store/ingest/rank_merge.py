@@ -9,7 +9,7 @@ from itertools import zip_longest
 from benchlog.model.measurements.metrics import TIMED_KINDS
 from benchlog.model.naming.phases import SUMMED
 from benchlog.model.naming.rank_names import BY_RANK, LATENESS
-from benchlog.store.ingest.journal_reader import Note, Track
+from benchlog.store.ingest.journal_reader import Note, Track, direction_of
 
 _Samples = list[tuple[float, float]]
 """Each with its time, on the clock of the first track, and its value."""
@@ -30,7 +30,7 @@ def merged(metrics: list[Track], curves: list[Track], all_tracks: Sequence[Track
             joined += tracks
             continue
         note, by_rank = tracks[0].note, _by_rank(tracks)
-        worst = max if note["better"] == "lower" else min
+        worst = min if direction_of(note) == "higher" else max
         rows = [list(filter(None, row)) for row in zip_longest(*by_rank.values())]
         times, values = (max(row)[0] for row in rows), (worst(value for _, value in row) for row in rows)
         joined.append(Track(note, array("d", times), array("d", values)))

@@ -17,8 +17,9 @@ _RUNS_IN_TRANSACTION = 500
 
 def bring_up_to_date(store: Store, config: Config) -> None:
     """Add the statistics to each run that has samples and is new, or to all such runs if the rules have changed."""
-    if not (rules := [repr(rule) for rule in config.rules if rule.asks_for_statistics]):
+    if not config.asks_for_statistics:
         return
+    rules = [repr(rule) for rule in config.rules if rule.asks_for_statistics or rule.better]
     done = facts.get(store, "statistics") or {}
     last_done = done["metric"] if done.get("rules") == rules else 0
     if last_done == (last := store.execute("SELECT coalesce(max(key), 0) FROM metrics").fetchone()[0]):
@@ -46,7 +47,10 @@ def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[fl
             store, run, row, config.rule(run.benchmark, name, run.device, run.machine), single_calls
         ):
             old = stored.get(metric.name)
-            if not old or (not old["stored"] and (old["value"], old["method"]) != (metric.value, metric.method)):
+            if not old or (
+                not old["stored"]
+                and (old["value"], old["method"], old["better"]) != (metric.value, metric.method, metric.better)
+            ):
                 run_writer.put_metric(store, key, metric)
         if run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END):  # An earlier write_events() may have given one.
             store.execute("DELETE FROM metrics WHERE run = ? AND name = ? AND NOT stored", (key, f"{name}.last"))
@@ -54,7 +58,8 @@ def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[fl
 
 def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Sequence[float]) -> Iterator[Metric]:
     name, values = row["name"], sample_chunks.StoredValues(store, row["key"], range(row["stored"]))
-    for statistic in rule.statistics or ():
+    better = rule.better or row["better"]
+    for statistic in rule.statistics_for(better):
         own, warmup = values, row["warmup"]
         if statistic in OF_SINGLE_CALLS and name == CALL_TIME and is_test(run.benchmark):
             own, warmup = single_calls, 0  # type: ignore[assignment]
@@ -63,11 +68,8 @@ def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Seque
             method = f"{statistic}-{row['method'].removeprefix('median-')}"
             if statistic == "last":  # No warm-up goes into it.
                 method = statistic + WITH_DEVICE * method.endswith(WITH_DEVICE)
-            yield Metric(f"{name}.{statistic}", value, row["unit"], row["better"], method=method)
-    if (
-        rule.target is not None
-        and (at := sample_statistics.first_as_good(values, rule.target, row["better"])) is not None
-    ):
+            yield Metric(f"{name}.{statistic}", value, row["unit"], better, method=method)
+    if rule.target is not None and (at := sample_statistics.first_as_good(values, rule.target, better)) is not None:
         time_ns = next(sample_chunks.chunks(store, row["key"], at))[1][0]
         # Samples that were imported with no times were given some, a nanosecond apart.
         if (

@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from benchlog.model.measurements.series import Point
+from benchlog.model.measurements.series import Point, direction
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import printable, short
 
@@ -22,7 +22,10 @@ def history(title: str, points: Sequence[Point], path: Path) -> None:
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     axes = figure.subplots()
     axes.plot([point.value for point in points], marker="o", markersize=3, color="#0072b2")
-    axes.set_title(f"{text(title)} ({points[-1].better} is better)", loc="left", fontsize=11)
+    better = direction([point.better for point in points])
+    axes.set_title(
+        text(title) if better == "unknown" else f"{text(title)} ({better} is better)", loc="left", fontsize=11
+    )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(commit)
     axes.yaxis.set_major_formatter(lambda value, _: text(amount(value, points[-1].unit)))

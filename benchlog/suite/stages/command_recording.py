@@ -119,7 +119,7 @@ class Recording:
 
     def _add_sample(self, sample: Sample, **details: str) -> None:
         note = {"kind": "metric", "name": sample.metric, "unit": sample.unit, "better": sample.better}
-        self._add((sample.metric, ""), note | details, sample.value, 0)
+        self._add((sample.metric, ""), note | {"stated": "better"} | details, sample.value, 0)
 
     def _add_reading(self, title: str, name: str, seconds: float, value: float) -> None:
         self._add((title, name), {"kind": "curve", "name": title, "series": name}, value, seconds)

@@ -94,10 +94,10 @@ def test_uncommitted_edits_are_judged_against_their_commit_and_not_pooled(projec
     project.git("add", ".")
     project.commit()
     for value in noisy(5):
-        project.python(f"log_event_instant('m', {value})")
+        project.python(f"log_event_instant('m', {value}, 's')")
     for edit, value, status in (("slow", 2.5, 1), ("mended", 1.0, 0)):
         project.write("model.py", edit)
-        project.python(f"log_event_instant('m', {value})")
+        project.python(f"log_event_instant('m', {value}, 's')")
         result, _ = check(project, status=status)
         assert (result["value"], result["runs"], result["history"]) == (value, 1, 5)
 

@@ -158,7 +158,7 @@ def test_what_is_left_out_or_guessed_is_named(tmp_path):
         "columns remark,",
         "have no figure",
         "column 7, which has no name",
-        "lower is better for hits (%)",
+        "cannot tell which way is better for hits (%)",
     ):
         assert words in said
 

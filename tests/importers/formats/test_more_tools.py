@@ -90,8 +90,8 @@ def test_gos_unit_lines_are_obeyed_and_a_guess_is_named(tmp_path):
     text = "Unit hits better=higher\nBenchmarkA-8\t9\t1 hits\t2 polls/s\t3 x\tNaN y\n"
     text += "Unit polls/s assume=exact better=lower"
     (run,) = imported(tmp_path / "a", text)
-    assert [metric.better for metric in run.metrics] == ["higher", "lower", "lower"]
-    assert "lower is better for x;" in notes(tmp_path / "a") and "in y of BenchmarkA-8" in notes(tmp_path / "a")
+    assert [metric.better for metric in run.metrics] == ["higher", "lower", "unknown"]
+    assert "which way is better for x;" in notes(tmp_path / "a") and "in y of BenchmarkA-8" in notes(tmp_path / "a")
 
 
 def test_a_rust_benchmark_that_talks_fails_or_panics(tmp_path):
@@ -115,7 +115,7 @@ BenchmarkOfGo-8\t100\t500 ns/op
 def test_google_benchmarks_rate_counters_and_csv():
     from_json, from_csv = (figures(imported(RECORDED / f"google-rates.{kind}")) for kind in ("json", "csv"))
     directions = {metric: better for (_, metric), (_, _, better) in from_json.items()}
-    assert directions == {"wall_time": "lower", "cpu_time": "lower", "cells": "higher", "depth": "lower"}
+    assert directions == {"wall_time": "lower", "cpu_time": "lower", "cells": "higher", "depth": "unknown"}
     assert {key: each[0] for key, each in from_csv.items()} == pytest.approx(
         {key: each[0] for key, each in from_json.items()}, rel=1e-5
     )

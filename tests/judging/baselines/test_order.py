@@ -65,11 +65,11 @@ def test_the_edit_in_the_working_tree_is_judged_though_the_clock_was_set_back(pr
     project.git("add", ".")
     project.commit()
     for value in noisy(5):
-        project.python(f"log_event_instant('m', {value})")
+        project.python(f"log_event_instant('m', {value}, 's')")
     project.write("model.py", "harmless")
-    project.python("log_event_instant('m', 1.0)")
+    project.python("log_event_instant('m', 1.0, 's')")
     project.write("model.py", "slow")
-    project.python("import time; now = time.time(); time.time = lambda: now - 3600\nlog_event_instant('m', 2.5)")
+    project.python("import time; now = time.time(); time.time = lambda: now - 3600\nlog_event_instant('m', 2.5, 's')")
     assert project.json("check", status=1)["results"][0]["value"] == 2.5
 
 

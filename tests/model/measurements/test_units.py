@@ -1,4 +1,4 @@
-"""Which units are one, and which way is better."""
+"""Which units are one."""
 
 import pytest
 
@@ -30,15 +30,6 @@ from tests.support.commits import line
 )
 def test_a_prefix_letter_case_or_padding_is_only_a_factor(old, new, factor):
     assert units.factor(old, new) == pytest.approx(factor)
-
-
-def test_a_rate_is_better_higher_whatever_else_it_is_divided_by():
-    higher = ["tokens/s/gpu", "images/sec/GPU", "TFLOPS/GPU", "tok/s per device", "req/min", "MS/s", "GB/s"]
-    lower = ["ms/token", "s/it", "errors/s", "B/op", "cycles/iter", "%"]
-    assert [units.unit(text).better for text in higher + lower] == ["higher"] * 7 + ["lower"] * 6
-    assert [text for text in higher + lower if not units.shows_direction(text)] == ["errors/s", "%"]
-    names = ["rate", "BytesPerSecond", "items_per_second", "FooRate", "FooInvRate", "miss_rate", "generated"]
-    assert [units.direction_of_name(name) for name in names] == ["higher"] * 4 + [None] * 3
 
 
 def test_a_series_is_judged_across_a_change_of_prefix(project):
