@@ -56,7 +56,7 @@ print(json.dumps([step, median(ratios), sum(own for own, _ in loops) / sum(plain
 def main() -> None:
     targets = Targets("A plain block on an asynchronous device")
     for name, library in LIBRARIES.items():
-        for size in (256, 384):
+        for size in (384, 512):
             with scratch() as folder:
                 env = {"BENCHMARK_LOG": "device", "BENCHLOG_DIR": str(folder), "DEV": "CPU", "HCQ2": "1"}
                 printed = python(["-c", f"SIZE = {size}{library}{PROGRAM}"], env).printed

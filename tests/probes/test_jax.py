@@ -48,6 +48,21 @@ with WallTimeEvent("step"): outer(square)
     assert [name for name in project.metrics() if name.endswith("_wall")] == ["step_wall"]
 
 
+def test_a_forked_loader_does_not_wait_for_the_parents_device(project):
+    code = """
+import signal
+with WallTimeEvent("step"): product(square)
+[product(square) for _ in range(20)]
+if not os.fork():
+    signal.alarm(30)
+    with WallTimeEvent("load"): pass
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+    project.python(PRODUCT + code)
+    assert "+device" not in project.metrics()["load_wall"]["method"]
+
+
 def test_the_pytest_fixture_waits(project):
     code = """
 def test_product(benchmark):

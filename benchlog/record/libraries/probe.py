@@ -68,10 +68,12 @@ class Probes(Probe):
         """Those that can time kernels."""
         self.libraries: set[str] = set()
         """The modules that have a probe."""
-        self._has_failed_to_wait = False
+        self._awaited: list[Probe] = []
+        self._has_queue = self._has_failed_to_wait = False
 
     def add(self, probe: Probe, *, is_first: bool = False) -> None:
         self._loaded.insert(0 if is_first else len(self._loaded), probe)
+        self._awaited.append(probe)
         self._timing = [own for own in self._loaded if type(own).time_kernels is not Probe.time_kernels]
 
     @property
@@ -91,10 +93,16 @@ class Probes(Probe):
         return next(filter(None, others), device) if device in ("", "CPU") else device
 
     def has_queue(self) -> bool:
-        return any(probe.has_queue() for probe in self._loaded)
+        self._has_queue = self._has_queue or any(probe.has_queue() for probe in self._awaited)
+        return self._has_queue
 
     def is_tracing(self) -> bool:
-        return any(probe.is_tracing() for probe in self._loaded)
+        return any(probe.is_tracing() for probe in self._awaited)
+
+    def after_fork(self) -> None:
+        """Stop waiting for the parent's devices. A child lacks their threads, so a wait would never end."""
+        self._awaited = [probe for probe in self._awaited if not probe.has_queue()]
+        self._has_queue = False
 
     def first_watched_blocks(self) -> tuple[int, ...]:
         return self._in_use().first_watched_blocks()
@@ -106,7 +114,7 @@ class Probes(Probe):
         return {name: value for probe in self._loaded for name, value in probe.versions().items()}
 
     def synchronize(self) -> None:
-        for probe in self._loaded:
+        for probe in self._awaited:
             try:
                 probe.synchronize()
             except Exception as error:

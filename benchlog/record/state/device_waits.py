@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextvars import ContextVar
 
 from benchlog.record.clock import perf_counter
@@ -17,10 +17,12 @@ from benchlog.record.libraries import probe
 from benchlog.record.names import BenchEvent
 from benchlog.record.problems import tell
 
-_MOST_LOST = 0.01  # The share of an event's time that waiting for its parts may cost.
+_MOST_LOST = 0.005  # The share of an event's time that waiting for its parts may cost.
+_MOST_ERROR = 0.02  # A step that those waits slowed by more gives no sample.
 _ALWAYS_TIMED = (0, 3)  # The steps whose parts wait whatever it costs. A JIT has settled by the second of them.
 _MOST_REPEATS_OF_PART = 32  # A block that comes more often inside another is a step of a loop.
 _BUSY_FACTOR = 3  # A wait has found work if it takes this many times as long as one for an idle device.
+_STEP = BenchEvent.STEP.value
 _TRIALS = 8  # How many of an event's blocks show whether it leaves work on the device.
 
 
@@ -59,12 +61,12 @@ class Block:
         self._around = around if (around := _innermost.get()) and around._is_open else None
         self._step: Block | None = self._find_step()
         self._is_open, self._has_own_waits = True, has_own_waits
-        self._repeats: Counter[str] = Counter()
+        self._repeats: dict[str, int] = defaultdict(int)
         self._lost = self._ahead = self._last_wait = 0.0
         event = self._event
         self._times_parts = event.blocks in _ALWAYS_TIMED or event.lost <= _MOST_LOST * event.seconds
         self._is_traced = probe.current.is_tracing()
-        is_known_to_queue = name == BenchEvent.STEP.value or (event.leaves_work and event.busy_waits > 2)
+        is_known_to_queue = name == _STEP or (event.leaves_work and event.busy_waits > 2)
         self._is_on_trial = not (is_known_to_queue or _is_main_thread())
         self._waits = not (self._is_traced or has_own_waits) and (self._step is None or self._step._times_parts)
         if self._is_on_trial and event.waits >= _TRIALS:
@@ -80,11 +82,11 @@ class Block:
         if around is None:
             return None
         around._repeats[self._name] += 1
-        if self._name == BenchEvent.STEP.value or around._repeats[self._name] > _MOST_REPEATS_OF_PART:
-            around._event.is_loop = around._name != BenchEvent.STEP.value
+        if self._name == _STEP or around._repeats[self._name] > _MOST_REPEATS_OF_PART:
+            around._event.is_loop = around._name != _STEP
         if around._event.is_loop:
             return None
-        is_step = around._event.blocks > 0 or around._name == BenchEvent.STEP.value
+        is_step = around._event.blocks > 0 or around._name == _STEP
         return around._step or (around if is_step else None)
 
     def end(self, seconds: float, has_raised: bool) -> tuple[float, bool]:
@@ -103,7 +105,7 @@ class Block:
         event = self._event
         self._count_lost_time()
         waited = self._wait_for_own_work() if self._waits else 0.0
-        is_slowed = event.blocks > 0 and self._lost > _MOST_LOST * seconds
+        is_slowed = event.blocks > 0 and self._lost > _MOST_ERROR * seconds
         is_too_short = event.leaves_work and not (self._waits or self._has_own_waits)
         event.blocks += 1
         event.seconds += seconds + waited
@@ -144,7 +146,7 @@ class Block:
 
 
 def _is_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def _time_of_other_threads() -> list[int] | None:

@@ -482,6 +482,7 @@ class Recorder:
     def _after_fork(self) -> None:
         self._lock = RLock()  # Another thread of the parent may have held the old one.
         self._last_new_run = 0.0
+        probe.current.after_fork()
         if self.turns:
             self.turns.leave()
             self.turns = None
