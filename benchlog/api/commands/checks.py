@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from benchlog.api.commands import push_and_pull, unshallow
 from benchlog.api.commands.arguments import When, moment
 from benchlog.errors import BenchlogError
+from benchlog.influx import verdicts
+from benchlog.influx.connection.client import ServerError
 from benchlog.judging.baselines import lineage
 from benchlog.judging.checks import commit_check, comparison
 from benchlog.judging.checks.commit_check import Examination
@@ -80,6 +82,34 @@ def check(
         return examined.check
     with workspace.reading() as store:
         return examine(store, False)[1].check
+
+
+def deliver(workspace: Workspace, check: Check, say: Callable[[str], None]) -> None:
+    """Write the verdicts to InfluxDB, if there is one. A failure is said in one line, and raises nothing."""
+    if not push_and_pull.is_configured():
+        return
+    try:
+        if origin := _origin(workspace, check):
+            verdicts.write(push_and_pull.connect(), check, origin)
+    except ServerError as error:
+        say(f"{error.cause}. Grafana lacks these verdicts; {error.cure} and check again.")
+    except BenchlogError as error:
+        say(f"Grafana lacks these verdicts: {error}")
+
+
+def _origin(workspace: Workspace, check: Check) -> verdicts.Origin | None:
+    """Return where the verdicts belong. Those on uncommitted changes outside CI belong to no ref, so give None."""
+    checkout = workspace.checkout()
+    if check.dirty and not checkout["run"]:
+        return None
+    with workspace.reading() as store:
+        runs = list(series_history.runs_of(store, check.commit))
+    if not runs:
+        return verdicts.Origin(checkout["ref"], workspace.git().time(check.commit) or 0, checkout["repository"])
+    # After a fast-forward, a commit has runs under two refs.
+    on_this_ref = [run for run in runs if run.ref == checkout["ref"]]
+    last = (on_this_ref or runs)[-1]
+    return verdicts.Origin(last.ref, last.commit_time, last.repository)
 
 
 def _wait_for_other_jobs(workspace: Workspace, wait: Wait, look: Callable[[Store], Check], pulls: bool) -> None:

@@ -3,5 +3,6 @@
 from benchlog.influx.connection.server_settings import Settings
 from benchlog.influx.connection.server_settings import required as influx_settings
 from benchlog.influx.lines.line_names import CURVES, KERNELS, SUMMARY, TELEMETRY
+from benchlog.influx.verdicts import VERDICTS
 
-__all__ = ["CURVES", "KERNELS", "SUMMARY", "TELEMETRY", "Settings", "influx_settings"]
+__all__ = ["CURVES", "KERNELS", "SUMMARY", "TELEMETRY", "VERDICTS", "Settings", "influx_settings"]

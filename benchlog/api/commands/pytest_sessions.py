@@ -33,4 +33,7 @@ def check(workspace: Workspace, runs: Sequence[Run], confirm: checks.Confirm | N
         return (key.benchmark, key.device, key.machine) in own
 
     whole = checks.check(workspace, Selection(), "", "", True, confirm and replace(confirm, is_wanted=is_own))
-    return replace(whole, results=[result for result in whole.results if is_own(result.key)])
+    judged = replace(whole, results=[result for result in whole.results if is_own(result.key)])
+    if confirm:
+        checks.deliver(workspace, judged, confirm.progress)
+    return judged

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.api.commands import push_and_pull
+from benchlog.api.commands import checks, push_and_pull
 from benchlog.config.suite_settings import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.judging.checks import alerts
@@ -78,7 +78,9 @@ def run_against(
     variants = _active(workspace, only, count)
     with stage_runner.exclusive(workspace), interruptible() as interruption:
         seed = suite_variants.new_seed() if seed is None else seed
-        return against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
+        check = against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
+    checks.deliver(workspace, check, progress)
+    return check
 
 
 def run_commits(

@@ -3,14 +3,16 @@
 import os
 from argparse import ArgumentParser, Namespace
 
+from benchlog.api.commands import checks
 from benchlog.api.history import History
 from benchlog.cli import github_job, options
-from benchlog.cli.output import print_json
+from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
 from benchlog.model.results.verdicts import Check
 from benchlog.report.services import markdown
 from benchlog.report.text import verdict_text
+from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -58,6 +60,7 @@ def run(arguments: Namespace) -> int:
     except BenchlogError as error:
         _publish(arguments, *[markdown.of_error(str(error))] * 2)
         raise
+    checks.deliver(Workspace.find(), check, say)
     show(check, arguments)
     if arguments.require_baseline and not check.has_baseline:
         raise BenchlogError(check.notes[-1])
