@@ -16,12 +16,14 @@ from benchlog.grafana.dashboards import (
     curves_dashboard,
     overview_dashboard,
     run_dashboard,
+    status_dashboard,
 )
 from benchlog.grafana.parts.influxql_queries import Json, datasource
 from benchlog.grafana.parts.panels import TAG
 
 BOARD_URL = "http://localhost:6226"
 _BOARD_PAGES = {
+    "Status": "",
     "Overview": "",
     "Benchmark": "benchmark?name=${benchmark:percentencode}",
     "Run": "run?id=${id:percentencode}",
@@ -41,7 +43,14 @@ def dashboards(options: Options = Options()) -> list[Json]:
     """Return them, each with a link to the same view on the board."""
     made = [
         module.dashboard()
-        for module in (overview_dashboard, benchmark_dashboard, run_dashboard, compare_dashboard, curves_dashboard)
+        for module in (
+            status_dashboard,
+            overview_dashboard,
+            benchmark_dashboard,
+            run_dashboard,
+            compare_dashboard,
+            curves_dashboard,
+        )
     ]
     for dashboard in made:
         url = f"{options.board_url.rstrip('/')}/#/{_BOARD_PAGES[dashboard['title']]}"

@@ -59,7 +59,7 @@ def with_time(influxql: str, seconds: int) -> str:
 
 def resolve(dashboard: Json, choices_of: Callable[[str], list[str]], picked: Values) -> Values:
     """Each variable's value: what was `picked`, else the saved one if it is a choice, else All or the first."""
-    values: Values = {}
+    values: Values = {"__to": str(int(time.time() * 1000))}
     for variable in dashboard["templating"]["list"]:
         name, saved = variable["name"], variable["current"]["value"]
         if variable["type"] == "custom":

@@ -88,7 +88,7 @@ def _push(arguments: Namespace) -> int:
         steps.append({"action": action, "what": what})
         if not arguments.json:
             print(f"Would {action} {what}." if arguments.dry_run else f"{_DONE[action]} {what}.", flush=True)
-    url = f"{grafana.url}/{'dashboards' if arguments.folder else 'd/benchlog-overview'}"
+    url = f"{grafana.url}/{'dashboards' if arguments.folder else 'd/benchlog-status'}"
     if arguments.json:
         print_json({"dry_run": arguments.dry_run, "steps": steps, "url": url})
     elif not arguments.dry_run:

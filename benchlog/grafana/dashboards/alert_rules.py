@@ -1,13 +1,14 @@
 """Alert rules for Grafana's file provisioning. They watch the main ref, and go to the default contact point."""
 
-from benchlog.grafana.parts.influxql_queries import DATASOURCE, IS_OK, Json, as_lines, select
+from benchlog.api.commands.dashboard_source import VERDICTS
+from benchlog.grafana.parts.influxql_queries import DATASOURCE, IS_OK, Json, as_lines, columns, select, select_from
 from benchlog.grafana.parts.panels import TAG
 from benchlog.grafana.parts.pickers import MAIN_REFS
 from benchlog.model.naming.phases import PHASES
 
 WINDOW_DAYS = 14
 SILENT_DAYS = 4
-_ON_MAIN = f'"ref" =~ /^({"|".join(MAIN_REFS)})$/'
+ON_MAIN = f'"ref" =~ /^({"|".join(MAIN_REFS)})$/'
 # The alert's query cannot tell a cold cache from a warm one, or a few milliseconds from a few seconds.
 _NO_TOTAL = " AND ".join(f"\"metric\" != '{name}'" for name in PHASES)
 _EXPRESSIONS = {"type": "__expr__", "uid": "__expr__"}
@@ -15,13 +16,25 @@ _SERIES_LABELS = "{{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.ma
 
 
 def provisioning() -> Json:
-    group = {"orgId": 1, "name": TAG, "folder": TAG, "interval": "10m", "rules": [_worse(), _silent()]}
+    group = {"orgId": 1, "name": TAG, "folder": TAG, "interval": "10m", "rules": [_proven(), _worse(), _silent()]}
     return {"apiVersion": 1, "groups": [group]}
+
+
+def _proven() -> Json:
+    series = ("benchmark", "metric", "device", "machine")
+    latest = select('max("rank"), "proven"', ON_MAIN, by=series, source=columns(VERDICTS))
+    return _rule(
+        "proven",
+        "A regression is proven",
+        f"{{{{ $labels.metric }}}} of {_SERIES_LABELS} has regressed. The Status dashboard says by how much, and why.",
+        {"proven": select_from(latest, '"proven"', by=series)},
+        "$proven > 0",
+    )
 
 
 def _worse() -> Json:
     def each_series(what: str) -> str:
-        return select(what, _ON_MAIN, IS_OK, _NO_TOTAL, by=("benchmark", "metric", "device", "machine"))
+        return select(what, ON_MAIN, IS_OK, _NO_TOTAL, by=("benchmark", "metric", "device", "machine"))
 
     return _rule(
         "worse",
@@ -37,7 +50,7 @@ def _worse() -> Json:
 
 
 def _silent() -> Json:
-    hourly = select(f'moving_average(count("value"), {24 * SILENT_DAYS})', _ON_MAIN, IS_OK)
+    hourly = select(f'moving_average(count("value"), {24 * SILENT_DAYS})', ON_MAIN, IS_OK)
     return _rule(
         "silent",
         "A benchmark has gone silent",

@@ -4,7 +4,7 @@ from benchlog.grafana.parts import panels, pickers, styles, transforms
 from benchlog.grafana.parts.influxql_queries import IS_OK, Json, as_lines, as_table, chosen, columns, select
 from benchlog.grafana.parts.panels import panel
 
-_RUNS = chosen("benchmark", "ref", "device")
+_RUNS = chosen("benchmark", "ref", "device", "knobs")
 _LINE = "$tag_device on $tag_machine"
 _CHANGES = {
     "name": "Changes of level",
@@ -23,9 +23,10 @@ def dashboard() -> Json:
             pickers.tag("benchmark"),
             pickers.tags("ref", given=("benchmark",), default=pickers.MAIN_REFS),
             pickers.tags("device", given=("benchmark",)),
+            pickers.knobs("benchmark"),
             pickers.tags("metric", given=("benchmark",), repeats=True),
         ],
-        [_wall_and_kernel(), _load(), _gflops(), _runs(), panels.repeated(_metric(), "metric", 2)],
+        [_wall_and_kernel(), _load(), _gflops(), _latest(), _runs(), panels.repeated(_metric(), "metric", 2)],
         since="90d",
     ) | {"annotations": {"list": [_CHANGES]}}
 
@@ -103,6 +104,18 @@ def _metric() -> Json:
             styles.style("byRegexp", "/.*: p[27]5$/", quartile),
         ],
         **panels.line_style(),
+    )
+
+
+def _latest() -> Json:
+    series, fields = ("metric", "device", "machine"), ("unit", "better", "caveat", "knobs")
+    return panel(
+        "table",
+        "Latest values",
+        [as_table(select(f'last("value") AS "value", {columns(*fields)}', *_RUNS, IS_OK, by=series))],
+        size=(24, 6),
+        description='With the caveat "device not awaited", a time leaves out work that was queued on the device.',
+        steps=transforms.keep("metric", "value", *fields, "device", "machine"),
     )
 
 

@@ -1,7 +1,7 @@
 """The Curves dashboard: the charts of `log_graph`, with a line for each chosen run."""
 
 from benchlog.api.commands.dashboard_source import CURVES
-from benchlog.grafana.parts import panels, pickers, transforms
+from benchlog.grafana.parts import panels, pickers, styles, transforms
 from benchlog.grafana.parts.influxql_queries import Json, as_table, chosen, columns, select
 
 MOST_POINTS = 5000
@@ -33,5 +33,6 @@ def _chart() -> Json:
         size=(12, 10),
         description=f'At most {MOST_POINTS:,} points of each curve. For a longer one, raise "One point in".',
         steps=[transforms.shorten("id"), *transforms.keep("step", "value", *lines), transforms.frame_for_each(*lines)],
+        overrides=[styles.named("value", displayName="${__field.labels.series} of ${__field.labels.id}")],
         **panels.xy_style("step", "value"),
     )

@@ -52,7 +52,7 @@ def _last_data() -> Json:
 
 
 def _card() -> Json:
-    wanted = columns("value", "run_number", "commit_time", "commit", "id")
+    wanted = columns("value", "run_number", "commit_time", "commit", "id", "caveat")
     conditions = [*chosen("benchmark", "metric", "ref", "device"), IS_OK]
     card = panel(
         "xychart",
@@ -68,7 +68,7 @@ def _card() -> Json:
             *transforms.previous_and_first("value"),
             *transforms.relative_change(_PREVIOUS, "value", "previous"),
             *transforms.relative_change(_FIRST, "value", "first"),
-            *transforms.keep("run", "value", "commit", _PREVIOUS, _FIRST, "id"),
+            *transforms.keep("run", "value", "commit", _PREVIOUS, _FIRST, "caveat", "id"),
             styles.name_by_unit(),
         ],
         overrides=[

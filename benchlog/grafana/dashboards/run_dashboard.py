@@ -96,7 +96,7 @@ def _times() -> Json:
 
 
 def _other_metrics() -> Json:
-    shown = ("metric", "value", "unit", "better", "n")
+    shown = ("metric", "value", "unit", "better", "n", "caveat")
     return panel(
         "table",
         "Other metrics",

@@ -48,6 +48,11 @@ def select(what: str, *conditions: str, by: tuple[str, ...] = (), newest: object
     return influxql
 
 
+def select_from(inner: str, what: str, *conditions: str, by: tuple[str, ...] = ()) -> str:
+    """Write a query of the rows that another query returns."""
+    return select(what, *conditions, by=by, source=f"({inner})")
+
+
 def as_table(influxql: str, name: str = "A") -> Json:
     return {"refId": name, "datasource": DATASOURCE, "rawQuery": True, "query": influxql, "resultFormat": "table"}
 

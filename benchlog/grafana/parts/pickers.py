@@ -3,12 +3,13 @@
 Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a query that reads too many files.
 """
 
-from benchlog.api.commands.dashboard_source import SUMMARY
-from benchlog.grafana.parts.influxql_queries import DATASOURCE, Json, chosen, select
+from benchlog.api.commands.dashboard_source import SUMMARY, VERDICTS
+from benchlog.grafana.parts.influxql_queries import DATASOURCE, Json, chosen, columns, select, select_from
 from benchlog.model.measurements import runs
 
 MAIN_REFS = list(runs.MAIN_REFS)
 _ALL = ["$__all"]
+_SEVERAL = {"multi": True, "includeAll": True, "current": {"text": ["All"], "value": _ALL}}
 _ON_NEW_TIME_RANGE = 2
 
 
@@ -54,6 +55,18 @@ def field(key: str, *, given: tuple[str, ...], newest: int, label: str = "") -> 
 def hidden(key: str, *, given: tuple[str, ...], pattern: str) -> Json:
     """Make a variable of a field's newest value, if a pattern shows that it is safe in a query or JSON."""
     return field(key, given=given, newest=1) | {"hide": 2, "regex": f"/^{pattern}$/", "skipUrlSync": True}
+
+
+def knobs(*given: str) -> Json:
+    """Make a picker of the settings that runs had. Summaries keep one name for all variants of a benchmark."""
+    influxql = select('distinct("knobs")', *chosen(*given))
+    return _query("knobs", influxql, "") | _SEVERAL | {"sort": 7, "allValue": ".*"}
+
+
+def latest_commits() -> Json:
+    """Make the hidden variable `ref_commit`, which stands for the latest checked commit of each chosen ref."""
+    latest = select('max("rank"), "ref_commit"', *chosen("ref"), by=("ref",), source=columns(VERDICTS))
+    return _query("ref_commit", select_from(latest, '"ref_commit"'), "") | _SEVERAL | {"hide": 2, "skipUrlSync": True}
 
 
 def unit(*given: str) -> Json:

@@ -50,6 +50,16 @@ def worse_or_better(name: str) -> Json:
     )
 
 
+def orange_above_zero(name: str) -> Json:
+    steps = [{"color": "text", "value": None}, {"color": "orange", "value": 1}]
+    return named(
+        name,
+        color={"mode": "thresholds"},
+        thresholds={"mode": "absolute", "steps": steps},
+        custom__cellOptions={"type": "color-text"},
+    )
+
+
 def hidden_column(name: str) -> Json:
     return named(name, custom__hideFrom__viz=True)
 

@@ -40,6 +40,12 @@ def where_present(*fields: str, invert: bool = False) -> Json:
     return _step("filterByValue", type="exclude" if invert else "include", match="all", filters=filters)
 
 
+def where_zero(field: str, *, invert: bool = False) -> Json:
+    """Keep the rows in which the field is 0. With `invert`, keep the other rows."""
+    filters = [{"fieldName": field, "config": {"id": "equal", "options": {"value": 0}}}]
+    return _step("filterByValue", type="exclude" if invert else "include", match="all", filters=filters)
+
+
 def shorten(field: str) -> Json:
     return _step("formatString", stringField=field, outputFormat="Substring", substringStart=0, substringEnd=10)
 

@@ -33,7 +33,7 @@ x-grafana: &grafana
 x-grafana-environment: &grafana-environment
   GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?copy .env.example to .env}
   GF_AUTH_ANONYMOUS_ENABLED: ${GRAFANA_ANONYMOUS:-true}
-  GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/benchlog/dashboards/overview.json
+  GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/benchlog/dashboards/status.json
   GF_ANALYTICS_REPORTING_ENABLED: "false"
   GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false" # Or the pinned image updates its plugins as it starts.
   INFLUXDB_DATABASE: ${INFLUXDB_DATABASE:-benchmarks}

@@ -6,6 +6,59 @@ groups:
   folder: benchlog
   interval: 10m
   rules:
+  - uid: benchlog-proven
+    title: A regression is proven
+    condition: fires
+    data:
+    - refId: proven_query
+      datasourceUid: benchlog
+      relativeTimeRange:
+        from: 1209600
+        to: 0
+      model:
+        refId: proven_query
+        datasource:
+          type: influxdb
+          uid: benchlog
+        rawQuery: true
+        query: SELECT "proven" FROM (SELECT max("rank"), "proven" FROM "benchlog_summary_verdicts" WHERE $timeFilter AND "ref"
+          =~ /^(main|master)$/ GROUP BY "benchmark", "metric", "device", "machine") WHERE $timeFilter GROUP BY "benchmark",
+          "metric", "device", "machine"
+        resultFormat: time_series
+        alias: ''
+    - refId: proven
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 1209600
+        to: 0
+      model:
+        type: reduce
+        reducer: last
+        expression: proven_query
+        refId: proven
+        datasource:
+          type: __expr__
+          uid: __expr__
+    - refId: fires
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 1209600
+        to: 0
+      model:
+        type: math
+        expression: $proven > 0
+        refId: fires
+        datasource:
+          type: __expr__
+          uid: __expr__
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    annotations:
+      summary: '{{ $labels.metric }} of {{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.machine }} has regressed.
+        The Status dashboard says by how much, and why.'
+    labels:
+      source: benchlog
   - uid: benchlog-worse
     title: A series is well above its recent level
     condition: fires

@@ -8,7 +8,7 @@ import yaml
 from tests.support import dashboards, history
 from tests.support.history import AWKWARD, DIGITS, HOUR, START, STEPS
 
-NAMES = ["overview", "benchmark", "run", "compare", "curves"]
+NAMES = ["status", "overview", "benchmark", "run", "compare", "curves"]
 
 
 def opened(influx, name, **picked):

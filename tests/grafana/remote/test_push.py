@@ -16,7 +16,7 @@ def test_push_installs_everything_and_can_be_run_twice(project, grafana):
     assert {step["action"] for step in project.json("grafana", "push")["steps"]} == {"create"}
     again = project.benchlog("grafana", "push", "--influxdb-url", "influxdb:8086").stdout
     assert "Created" not in again and "hunter2" not in again and len(grafana.folders) == 1
-    names = ["overview", "benchmark", "run", "compare", "curves"]
+    names = ["status", "overview", "benchmark", "run", "compare", "curves"]
     assert [each["dashboard"] for each in grafana.dashboards.values()] == [dashboards.load(name) for name in names]
     source = grafana.sources["benchlog"]
     assert (source["url"], source["secureJsonData"]) == (
@@ -36,10 +36,10 @@ def test_pull_saves_every_dashboard_and_push_restores_it_on_another_server(proje
     for uid, folder in (("mine", "ops"), ("loose", "")):
         grafana.dashboards[uid] = {"dashboard": {"uid": uid, "title": uid, "id": 7, "version": 3}, "folderUid": folder}
     written = project.json("grafana", "pull", "saved")["written"]
-    assert len(written) == len(list(project.folder.glob("saved/**/*.json"))) == 7
+    assert len(written) == len(list(project.folder.glob("saved/**/*.json"))) == 8
     with GrafanaApi() as other:
         project.benchlog("grafana", "push", "saved", INFLUXDB_HOST=None, **other.env)
-        assert other.dashboards["benchlog-run"]["dashboard"] == run | {"id": None} and len(other.dashboards) == 7
+        assert other.dashboards["benchlog-run"]["dashboard"] == run | {"id": None} and len(other.dashboards) == 8
         assert other.folders[other.dashboards["mine"]["folderUid"]]["title"] == "../Ops é"
         assert other.dashboards["loose"]["folderUid"] == ""
     grafana.calls.clear()
