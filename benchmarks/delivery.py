@@ -19,8 +19,8 @@ for _ in range({count}):
 print(time.time())
 """
 POINTS = """
-import os, time, uuid
-from influxdb_client_3 import InfluxDBClient3, Point
+import os, time, urllib.request, uuid
+from influxdb_client_3 import Point
 samples, env, id = [], os.environ, str(uuid.uuid4())
 for _ in range({count}):
     start = time.perf_counter()
@@ -31,9 +31,9 @@ points = [
     .tag("commit", env["GITHUB_SHA"]).field("step_wall", value).field("x", "42").field("position", n).time(at)
     for n, (at, value) in enumerate(samples)
 ]
-host, database = env["INFLUXDB_HOST"], env["INFLUXDB_DATABASE"]
-with InfluxDBClient3(host=host, database=database, token="none", write_timeout=600_000) as client:
-    client.write(points)
+# The client's own write needs an endpoint that InfluxDB 1.6 lacks, so this posts the lines that it would.
+body = "\\n".join(point.to_line_protocol() for point in points).encode()
+urllib.request.urlopen(env["INFLUXDB_HOST"] + "/write?db=" + env["INFLUXDB_DATABASE"], body).close()
 """
 
 

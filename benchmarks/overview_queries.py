@@ -45,7 +45,7 @@ class Connection:
 
     def __init__(self, database: influxd.Database) -> None:
         self._name = database.name
-        self._http = HTTPConnection("127.0.0.1", database.port_without_nginx)
+        self._http = HTTPConnection(database.url.removeprefix("http://"))
 
     def series(self, influxql: str) -> list[dashboards.Json]:
         self._http.request("GET", "/query?" + urlencode({"db": self._name, "epoch": "ms", "q": influxql}))

@@ -195,7 +195,7 @@ class _Sender:
             self._mark(chunk, "")
 
     def _is_worth_halving(self, piece: _Piece, error: RejectedError) -> bool:
-        if error.is_out_of_tables:
+        if error.is_over_schema_limit:
             return False
         key = (piece.parcel.metric is None, piece.parcel.key)
         self._rejections[key] += not error.is_too_large

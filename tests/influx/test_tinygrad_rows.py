@@ -1,7 +1,5 @@
 """History from the rows that tinygrad's own `bench_log.py` wrote."""
 
-from urllib.request import urlopen
-
 
 def write_as_tinygrad(influx, name, commit, number, steps):
     """One request, with no timestamps, and another id for each kind of event."""
@@ -12,7 +10,7 @@ def write_as_tinygrad(influx, name, commit, number, steps):
         for field, values in events.items()
         for index, value in enumerate(values)
     ]
-    urlopen(f"{influx.url}/api/v2/write?org=tiny&bucket={influx.name}&precision=ns", "\n".join(lines).encode()).close()
+    influx.write("\n".join(lines))
 
 
 def test_old_rows_become_runs_and_summaries_and_stay_as_they_were(project, influx):

@@ -1,4 +1,7 @@
-"""A proxy in front of the real influxd, for the faults that a real one will not produce on demand."""
+"""A proxy in front of the real influxd, for the faults that a real one will not produce on demand.
+
+It stands for InfluxDB 1.8 and later, so it takes writes at their endpoint. Tests without it reach 1.6 directly.
+"""
 
 import contextlib
 import gzip
@@ -7,6 +10,7 @@ import struct
 import threading
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,6 +26,7 @@ class Faulty(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream = upstream
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.prefix = ""  # The path under which it serves.
         self.fault = self.query_fault = None
         self.requests = []  # (time, path, headers) of each write.
         self.passed = []  # Each line that the real server took.
@@ -53,7 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     @property
     def lines(self):
-        return gzip.decompress(self.body).decode().split("\n")
+        body = gzip.decompress(self.body) if self.headers["Content-Encoding"] == "gzip" else self.body
+        return body.decode().split("\n")
 
     def do_POST(self):
         self.server.requests.append((time.monotonic(), self.path, dict(self.headers)))
@@ -62,12 +68,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if not (self.server.query_fault and self.server.query_fault(self)):
-            self.answer(*self._fetch(urllib.request.Request(self.server.upstream + self.path)))
+            if not self.path.startswith(f"{self.server.prefix}/query?"):
+                self.answer(404)
+                return
+            self.answer(*self._fetch(self.server.upstream + self.path.removeprefix(self.server.prefix)))
 
     def forward(self):
-        status, text = self._fetch(
-            urllib.request.Request(self.server.upstream + self.path, self.body, {"Content-Encoding": "gzip"})
-        )
+        address = urllib.parse.urlsplit(self.path)
+        if address.path != f"{self.server.prefix}/api/v2/write":
+            return 404, b""
+        options = dict(urllib.parse.parse_qsl(address.query))
+        query = urllib.parse.urlencode({"db": options["bucket"], "precision": options["precision"]})
+        body = "\n".join(self.lines).encode()
+        status, text = self._fetch(urllib.request.Request(f"{self.server.upstream}/write?{query}", body))
         if status == 204:
             self.server.passed += self.lines
         return status, text

@@ -1,4 +1,4 @@
-"""A real influxd on loopback, behind the nginx rule that gives 1.6 the write endpoint of 1.8."""
+"""A real influxd on loopback."""
 
 import base64
 import json
@@ -35,22 +35,7 @@ bind-address = "127.0.0.1:{http}"
 auth-enabled = {auth}
 log-enabled = false
 max-body-size = 0
-"""
-_NGINX = """
-daemon off; master_process off; pid {folder}/nginx.pid; error_log {folder}/nginx.log;
-events {{}}
-http {{
-  access_log off; client_max_body_size 0; client_body_buffer_size 4m; large_client_header_buffers 4 64k;
-  client_body_temp_path {folder}/t; proxy_temp_path {folder}/t; proxy_read_timeout 600s;
-  fastcgi_temp_path {folder}/t; uwsgi_temp_path {folder}/t; scgi_temp_path {folder}/t;
-  server {{
-    listen 127.0.0.1:{port};
-    location ~ ^(/under/a/path)?/api/v2/write$ {{
-      proxy_pass http://127.0.0.1:{http}/write?db=$arg_bucket&precision=$arg_precision;
-    }}
-    location ~ ^(/under/a/path)?/(query|ping)$ {{ proxy_pass http://127.0.0.1:{http}/$2$is_args$args; }}
-  }}
-}}
+max-row-limit = {max_rows}
 """
 
 
@@ -59,7 +44,6 @@ class Database:
     url: str
     name: str
     has_auth: bool = False
-    port_without_nginx: int = 0
 
     @property
     def env(self) -> dict[str, str]:
@@ -84,7 +68,7 @@ class Database:
         ]
 
     def write(self, lines: str) -> None:
-        self._post(f"/api/v2/write?bucket={self.name}&precision=ns", lines.encode())
+        self._post(f"/write?db={self.name}", lines.encode())
 
     def values(self, measurement: str, field: str) -> list[float]:
         return [row[field] for row in self.query(f'SELECT "{field}" FROM "{measurement}"')]
@@ -106,20 +90,17 @@ def free_port() -> int:
 
 
 @contextmanager
-def running(folder: Path, *, auth: bool = False) -> Iterator[Database]:
+def running(folder: Path, *, auth: bool = False, max_rows: int = 0) -> Iterator[Database]:
     """Call `fresh` on the result for an empty database."""
-    ports = {"http": free_port(), "rpc": free_port(), "port": free_port()}
-    (folder / "influxd.conf").write_text(_INFLUXD.format(folder=folder, auth=str(auth).lower(), **ports))
-    (folder / "nginx.conf").write_text(_NGINX.format(folder=folder, **ports))
-    server = Database(f"http://127.0.0.1:{ports['port']}", "", auth, ports["http"])
+    ports = {"http": free_port(), "rpc": free_port()}
+    settings = _INFLUXD.format(folder=folder, auth=str(auth).lower(), max_rows=max_rows, **ports)
+    (folder / "influxd.conf").write_text(settings)
+    server = Database(f"http://127.0.0.1:{ports['http']}", "", auth)
     with ExitStack() as stack:
         log = stack.enter_context((folder / "servers.log").open("w"))
-        for command in (
-            [_program("influxd"), "run", "-config", f"{folder}/influxd.conf"],
-            [_program("nginx"), "-p", str(folder), "-c", f"{folder}/nginx.conf", "-e", f"{folder}/nginx.log"],
-        ):
-            process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
-            stack.callback(process.kill)
+        command = [_program("influxd"), "run", "-config", f"{folder}/influxd.conf"]
+        process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
+        stack.callback(process.kill)
         first = f"CREATE USER {USER} WITH PASSWORD '{PASSWORD}' WITH ALL PRIVILEGES" if auth else "SHOW DATABASES"
         for _ in range(600):
             try:

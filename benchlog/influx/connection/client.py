@@ -25,7 +25,17 @@ _TOO_WIDE = re.compile(r"file limit|parquet files|would process more than \d+ pa
 _TOO_MANY_TABLES = re.compile(
     r"number of tables|tables? limit|too many tables|couldn't create new table|max(?:imum)? tables", re.I
 )
+_TOO_MANY_COLUMNS = re.compile(r"columns per table|column limit|field limit|couldn't create columns", re.I)
+# InfluxDB 3 answers 400 for these faults of its own, as it does for bad lines.
+_PASSING_FAULT = re.compile(
+    r"(write buffer error: )?(catalog update error: )?"
+    r"(error from wal|wal is shutdown|wal buffer full|error from persister|object store error)"
+)
 TABLE_ADVICE = "each benchmark's samples take a table, so raise that limit, or set BENCHLOG_PUSH_SAMPLES=0"
+_COLUMN_ADVICE = (
+    "each metric takes a column of its benchmark's table, so raise the limit on columns, "
+    "spread the metrics over several benchmarks, or set BENCHLOG_PUSH_SAMPLES=0"
+)
 
 
 class ServerError(BenchlogError):
@@ -41,8 +51,13 @@ class RejectedError(ServerError):
 
     def __init__(self, cause: str, cure: str, reason: str, is_too_large: bool) -> None:
         super().__init__(cause, cure)
-        self.is_too_large, self.is_out_of_tables = is_too_large, bool(_TOO_MANY_TABLES.search(reason))
-        self.reason = f"{reason}; {TABLE_ADVICE}" if self.is_out_of_tables else reason
+        advice = ""
+        if _TOO_MANY_COLUMNS.search(reason):  # First, since "columns per table limit" also reads as a limit on tables.
+            advice = _COLUMN_ADVICE
+        elif _TOO_MANY_TABLES.search(reason):
+            advice = TABLE_ADVICE
+        self.is_too_large, self.is_over_schema_limit = is_too_large, bool(advice)
+        self.reason = f"{reason}; {advice}" if advice else reason
 
 
 class TooWideError(ServerError):
@@ -66,12 +81,13 @@ class Server:
         if answer.status == _TIMED_OUT:
             raise ServerError(f"{self._name} gave no answer in time", "check the server, or raise BENCHLOG_DEADLINE")
         failure = self._explain(answer)
-        if answer.status == 413 or (answer.status in (400, 422) and not answer.is_html):
+        has_bad_lines = answer.status in (400, 422) and not answer.is_html and not self._is_server_fault(answer)
+        if answer.status == 413 or has_bad_lines:
             raise RejectedError(failure.cause, failure.cure, self._reason(answer), answer.status == 413)
         raise failure
 
     def query(self, influxql: str) -> list[dict[str, Any]]:
-        """Return the rows of one InfluxQL statement, with their tags, and times in nanoseconds."""
+        """Return all the rows of one InfluxQL statement, with their tags, and times in nanoseconds."""
         limit, to_connect = self.settings.query_seconds, self._deadline.seconds / 2
         self._deadline.progress()
         answer = self._request(lambda scheme, _: self._transport.query(influxql, scheme, to_connect), lambda: limit)
@@ -79,13 +95,18 @@ class Server:
             cure = "check the server's load, or raise BENCHLOG_QUERY_TIMEOUT"
             raise ServerError(f"{self._name} took a query, and had not answered it after {limit:g} s", cure)
         try:
-            result = json.loads(answer.text)["results"][0]
+            chunks = [json.loads(line)["results"][0] for line in answer.text.strip().split("\n")]
             rows = [
                 dict(zip(series["columns"], values, strict=True)) | series.get("tags", {})
-                for series in result.get("series", ())
+                for chunk in chunks
+                for series in chunk.get("series", ())
                 for values in series.get("values", ())
             ]
+            result = chunks[-1]
             if "error" not in result:
+                if any(part.get("partial") for part in (result, *result.get("series", ()))):
+                    cure = "set its max-row-limit to 0, and check any proxy in front of it"
+                    raise ServerError(f"{self._name} gave only a part of an answer", cure)
                 return rows
             answer = Answer(404 if "not found" in str(result["error"]) else 400, json.dumps(result))
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -105,9 +126,8 @@ class Server:
             if answer.status == 401 and self.settings.token and scheme != self.settings.schemes[-1]:
                 self._scheme = self.settings.schemes[-1]
                 continue
-            if (answer.status not in (0, 408, 429) and answer.status < 500) or _TOO_WIDE.search(
-                answer.text[:_LONGEST_REASON]
-            ):
+            may_pass = answer.status in (0, 408, 429) or self._is_server_fault(answer)
+            if not may_pass or _TOO_WIDE.search(answer.text[:_LONGEST_REASON]):
                 self._deadline.progress()
                 break
             pause = next(backoff, None) if answer.wait is None else max(answer.wait, _BACKOFF_SECONDS[0])
@@ -125,6 +145,9 @@ class Server:
         except TimeoutError:
             return Answer(_TIMED_OUT, "")
 
+    def _is_server_fault(self, answer: Answer) -> bool:
+        return answer.status >= 500 or (answer.status == 400 and bool(_PASSING_FAULT.match(self._reason(answer))))
+
     def _explain(self, answer: Answer) -> ServerError:
         name, status, reason = self._name, answer.status, self._reason(answer)
         if status == 0:
@@ -137,7 +160,7 @@ class Server:
             return ServerError(f"{name} asks for a pause{pause} (429)", "wait")
         if status == 413:
             return ServerError(f"{name} refuses even one line as too large (413)", "raise its limit on requests")
-        if status >= 500:
+        if self._is_server_fault(answer):
             detail = f"{status}: {reason}" if reason else str(status)
             return ServerError(f"{name} failed ({detail})", "check the server")
         if status == 404 and any(word in reason for word in ("database", "bucket", "organization")):
@@ -152,7 +175,7 @@ class Server:
         else:
             what = "something else"
         return ServerError(
-            f"{self.settings.address} answered with {what} ({status}), not as InfluxDB 1.8 or later does",
+            f"{self.settings.address} answered with {what} ({status}), not as InfluxDB does",
             "check INFLUXDB_HOST and any proxy or login in front of it",
         )
 

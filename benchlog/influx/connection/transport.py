@@ -12,6 +12,8 @@ from typing import Any
 from benchlog.influx.connection.deadline import retry_after
 from benchlog.influx.connection.server_settings import Settings
 
+_NO_SUCH_ENDPOINT = "404 page not found"
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -26,17 +28,33 @@ class Answer:
 class Transport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._has_v2_endpoint = True
 
     def write(self, lines: bytes, scheme: str, seconds: float) -> Answer:
+        """Write to the endpoint that all versions from 1.8 on have, or to that of 1.x if the server lacks it."""
         body, settings = gzip.compress(lines, compresslevel=1), self._settings
-        query = {"org": settings.org, "bucket": settings.database, "precision": "ns"}
         headers = {"Content-Type": "text/plain; charset=utf-8", "Content-Encoding": "gzip"}
-        return self._send("POST", "/api/v2/write", scheme, headers, params=query, data=body, timeout=seconds)
+        if self._has_v2_endpoint:
+            query = {"org": settings.org, "bucket": settings.database, "precision": "ns"}
+            answer = self._send("POST", "/api/v2/write", scheme, headers, params=query, data=body, timeout=seconds)
+            if answer.status != 404 or answer.text.strip() != _NO_SUCH_ENDPOINT:
+                return answer
+            self._has_v2_endpoint = False
+        query = {"db": settings.database, "precision": "n"}
+        return self._send("POST", "/write", scheme, headers, params=query, data=body, timeout=seconds)
 
     def query(self, influxql: str, scheme: str, seconds_to_connect: float) -> Answer:
+        """Ask for the answer in chunks, a JSON document on each line.
+
+        1.x cuts any other answer at its max-row-limit, and does not mark a cut that falls between two series.
+        """
         query = {"db": self._settings.database, "epoch": "ns", "q": influxql}
         timeout = (seconds_to_connect, self._settings.query_seconds + 1)
-        return self._send("GET", "/query", scheme, {"Accept": "application/json"}, params=query, timeout=timeout)
+        headers = {"Accept": "application/json"}
+        answer = self._send("GET", "/query", scheme, headers, params=query | {"chunked": "true"}, timeout=timeout)
+        if answer.status == 200 and not answer.text:  # No chunk at all does not say that there are no rows.
+            return self._send("GET", "/query", scheme, headers, params=query, timeout=timeout)
+        return answer
 
     def _send(self, method: str, path: str, scheme: str, headers: dict[str, str], **options: Any) -> Answer:
         import requests

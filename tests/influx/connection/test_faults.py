@@ -14,6 +14,8 @@ COUNT = 3000
 PROGRAM = f"for n in range({COUNT}): log_event_instant('n', n)\nraise SystemExit(7)"
 TOKEN = "very-secret-token"
 HTML = b"<html><body>Please sign in</body></html>"
+SHUTDOWN = b'{"code":"invalid","message":"write buffer error: error from wal: wal is shutdown"}'
+BUFFER_FULL = b'{"code":"invalid","message":"write buffer error: error from wal: wal buffer full with 100000 ops"}'
 
 
 def assert_all_arrived(influx):
@@ -57,11 +59,26 @@ def test_a_lasting_fault_costs_one_line_and_no_sample(project, influx, faulty, f
 
 
 @pytest.mark.parametrize(
-    "fault", [faults.answering(503), faults.answering(429), faults.reset, faults.reset_after_taking]
+    "fault",
+    [
+        faults.answering(503),
+        faults.answering(429),
+        faults.answering(400, BUFFER_FULL),
+        faults.reset,
+        faults.reset_after_taking,
+    ],
 )
 def test_a_passing_fault_is_retried_in_silence(project, influx, faulty, fault):
     faulty.fault = faults.first(3, fault)
     assert project.python(PROGRAM, 7).stderr == ""
+    assert_all_arrived(influx)
+
+
+def test_a_run_that_meets_influxdb_3_shutting_down_goes_with_the_next_push(project, influx, faulty):
+    faulty.fault = faults.answering(400, SHUTDOWN)
+    assert "wal is shutdown). 1 run is kept" in one_line(project.python(PROGRAM, 7, BENCHLOG_DEADLINE="60").stderr)
+    faulty.fault = None
+    assert project.json("push") == {"delivered": 1, "waiting": 0, "rejected": 0}
     assert_all_arrived(influx)
 
 

@@ -1,14 +1,18 @@
 """The limits of servers that cannot be run here, as their source words them, in front of a real influxd."""
 
 import json
+import random
 import re
 import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.client import Server
+from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.lines import layout
-from tests.support import faults
+from tests.support import faults, influxd
 from tests.support.commits import line
 from tests.support.project import one_line
 
@@ -44,9 +48,12 @@ def test_history_is_read_in_windows_that_the_server_takes(project, faulty, refus
     [
         (faults.answering(500, ADVICE.encode()), "Use --query-file-limit."),
         (faults.answering(200, b'{"results": [{"error": "database not found: b"}]}'), "influx v1 dbrp create"),
+        (faults.answering(200, b'{"results": [{"series": [{"partial": true}]}]}'), "only a part of an answer"),
+        (faults.answering(200, b'{"results": [{"series": [], "partial": true}]}'), "only a part of an answer"),
+        (faults.answering(200), "something else (200)"),
         (faults.hang, "had not answered it after 1 s"),
     ],
-    ids=["file limit", "no mapping", "slow"],
+    ids=["file limit", "no mapping", "cut series", "last chunk lost", "empty", "slow"],
 )
 def test_a_refused_query_says_the_cure(project, faulty, fault, said):
     faulty.query_fault = fault
@@ -85,6 +92,41 @@ def test_a_server_out_of_tables_says_how_to_do_without_them(project, influx, fau
     assert "BENCHLOG_PUSH_SAMPLES=0" in project.python("log_event_instant('m', 1)").stderr
     assert project.python("log_event_instant('m', 2)", BENCHLOG_PUSH_SAMPLES="0").stderr == ""
     assert 2 in [row["value"] for row in influx.summaries()]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Update to schema would exceed number of columns per table limit of 500 columns",
+        "Schema update for table 'bench' would exceed the column limit",
+    ],
+)
+def test_a_table_out_of_columns_is_not_taken_for_a_server_out_of_tables(project, influx, faulty, refusal):
+    faulty.fault = lambda handler: (
+        any(" late=" in row for row in handler.lines) and handler.answer(422, json.dumps({"error": refusal}).encode())
+    )
+    said = one_line(project.python("log_event_instant('early', 1); log_event_instant('late', 2)").stderr)
+    assert "each metric takes a column" in said and "take a table" not in said
+    assert influx.values("bench", "early") == [1]
+
+
+def test_a_real_limit_on_rows_cuts_no_answer(tmp_path):
+    with influxd.running(tmp_path, max_rows=4) as running:
+        influx = running.fresh()
+        influx.write("\n".join(f"m,part={n % 3} value={n} {n}" for n in range(12)))
+        server = Server(server_settings.required(influx.env), Deadline(60))
+        for query in ("SELECT value FROM m", "SELECT value FROM m GROUP BY *"):
+            assert len(influx.query(query)) == 4
+            assert sorted(row["value"] for row in server.query(query)) == list(range(12))
+
+
+def test_a_large_first_request_reaches_a_server_that_lacks_the_v2_endpoint(influx):
+    """The server answers 404 and hangs up before it has read the request."""
+    noise = random.Random(0)
+    lines = [f'm n={n},text="{noise.randbytes(100).hex()}" {n}' for n in range(12_000)]
+    server = Server(server_settings.required(influx.env), Deadline(60))
+    server.write(lines)
+    assert [row["n"] for row in server.query("SELECT n FROM m")] == list(range(12_000))
 
 
 def test_proxy_variables_are_obeyed(project, influx, faulty):

@@ -148,11 +148,18 @@ def test_pull_says_what_is_wrong(project, influx):
     assert "upgrade" in project.benchlog("pull", status=2, **influx.env).stderr
 
 
-@pytest.mark.parametrize("form", ["localhost:{port}", "http://127.0.0.1:{port}/", " 127.0.0.1:{port}/under/a/path/\n"])
+@pytest.mark.parametrize("form", ["localhost:{port}", "http://127.0.0.1:{port}/", " 127.0.0.1:{port}/\n"])
 def test_host_forms_reach_the_server(project, influx, form):
     env = influx.env | {"INFLUXDB_HOST": form.format(port=influx.url.rpartition(":")[2])}
     assert project.python("log_event_instant('n', 1)", **env).stderr == ""
     assert project.json("pull", BENCHLOG_DIR="other", **env)["added"] == 1
+
+
+def test_a_path_in_the_host_is_kept(project, faulty):
+    faulty.prefix = "/under/a/path"
+    project.env["INFLUXDB_HOST"] += "/under/a/path/"
+    assert project.python("log_event_instant('n', 1)").stderr == ""
+    assert project.json("pull", BENCHLOG_DIR="other")["added"] == 1
 
 
 @pytest.mark.parametrize(
