@@ -10,6 +10,7 @@ import urllib.request
 from tests.support import dashboards
 
 PICKED = {
+    "status": {},
     "overview": {},
     "benchmark": {"benchmark": "digits"},
     "run": {"benchmark": "digits"},
@@ -55,11 +56,11 @@ def main():
             targets = [each | {"query": dashboards.expand(each["query"], values)} for each in panel["targets"]]
             count = len(last_columns(targets, dashboard["time"]["from"]))
             print(f"{name} / {title}: {count} values")
-            empty += [title] * (not count)
+            empty += [title] * (not count and name != "status")  # Its tables are empty while all is well.
     assert not empty, f"no data in {empty}"
 
     rules = ask("v1/provisioning/alert-rules")
-    assert {rule["uid"] for rule in rules} == {"benchlog-worse", "benchlog-silent"}
+    assert {rule["uid"] for rule in rules} == {"benchlog-proven", "benchlog-worse", "benchlog-silent"}
     for rule in rules:
         results = ask("v1/eval", {"condition": rule["condition"], "data": rule["data"]})["results"]
         assert results[rule["condition"]]["frames"] and not any(each.get("error") for each in results.values()), results

@@ -9,13 +9,14 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from benchlog.model.measurements.metrics import Metric
 from tests.support import dashboards, history
 from tests.support.browser import chromium
 from tests.support.history import AWKWARD, DIGITS, REPOSITORY_URL, STEPS
 from tests.support.project import REPOSITORY
 
 TOOLS = REPOSITORY / ".tools/grafana"
-NAMES = ["overview", "benchmark", "run", "compare"]
+NAMES = ["status", "overview", "benchmark", "run", "compare", "curves"]
 
 
 @pytest.fixture(scope="module")
@@ -61,10 +62,13 @@ def opened(page, influx, name, **picked):
     shown = {}
     for title, panel, scoped in dashboards.shown_panels(dashboard, values):
         plain = {k: {"everything": v.text} if isinstance(v, dashboards.Everything) else v for k, v in scoped.items()}
+        del plain["__to"]
         for text in [each["query"] for each in panel["targets"]] + [
             each.get("definition", "") for each in dashboard["templating"]["list"]
         ]:
-            assert page.evaluate("expand", {"text": text, "values": plain}) == dashboards.expand(text, scoped)
+            both = page.evaluate("expand", {"text": text, "values": plain}), dashboards.expand(text, scoped)
+            theirs, ours = (re.sub(r"\d{13} /", "now /", each) for each in both)  # Each reads the clock for `__to`.
+            assert theirs == ours
         given = []
         for target in panel["targets"]:
             query = dashboards.with_time(
@@ -93,7 +97,7 @@ def test_every_transformation_unit_matcher_and_panel_exists(page, name):
     schemas = TOOLS / "node_modules/@grafana/schema/dist/esm/raw/composable"
     assert {step["id"] for panel in panels for step in panel["transformations"]} <= set(known["transformations"])
     assert {each["matcher"]["id"] for each in overrides} <= set(known["matchers"])
-    assert {"s", "string"} <= units <= set(known["units"])
+    assert {"string"} <= units <= set(known["units"])
     assert {panel["type"] for panel in panels} <= {path.parent.name for path in schemas.glob("*/panelcfg")}
     assert "unit" not in json.dumps([panel["fieldConfig"]["defaults"] for panel in panels])
 
@@ -167,3 +171,56 @@ def test_compare_puts_the_worst_first_and_colours_by_direction(page, team):
     shown = opened(page, team, "compare")
     assert {row["benchmark"] for row in rows(shown["Times"][0])} == {"gpt2"}
     assert {row["benchmark"] for row in rows(shown["On one side only"][0])} == {"gpt2", AWKWARD, "local", "new"}
+
+
+def test_status_says_what_regressed_by_how_much_and_on_what_evidence(page, influx):
+    slow = history.result(AWKWARD, "regressed", evidence="paired", notes=("6 pairs",))
+    history.check(influx, "main", 11, slow, history.result("gpt2", "missing", status="failed"))
+    history.check(influx, "fix", 12, history.result("gpt2", "unchanged"))
+    history.write(influx, [history.run("old", "CPU", "box", 0, 1, time=history.START - 120 * history.HOUR)])
+    shown = opened(page, influx, "status")
+    (table,) = shown["Regressed on the latest commit"]
+    assert list(rows(table)[0].items())[:8] == [
+        ("ref", "main"),
+        ("commit", DIGITS[:10]),
+        ("benchmark", AWKWARD),
+        ("metric", "step_wall"),
+        ("change", "50.0%"),
+        ("baseline", "200 ms"),
+        ("value", "300 ms"),
+        ("evidence", "paired"),
+    ]
+    assert by_name(table)["commit"]["links"] == [[f"{REPOSITORY_URL}/commit/{DIGITS[:10]}"]]
+    (refs,) = shown["Latest check of each ref"]
+    assert [(row["ref"], row["regressed"], row["missing"]) for row in rows(refs)] == [
+        ("main", "1", "1"),
+        ("fix", "0", "0"),
+    ]
+    assert len(set(by_name(refs)["regressed"]["colours"])) == 2
+    assert rows(shown["Failed or missing on the latest commit"][0])[0]["state"] == "failed"
+    assert rows(shown["Gone silent"][0])[0]["last ok run"] == "6 days ago"
+
+
+def test_a_caveat_stands_beside_its_value_and_an_unknown_direction_is_not_ranked(page, influx):
+    def metrics(n):
+        return Metric("step_wall", 1.0, caveat="device not awaited"), Metric("widgets", 1.0 + n, "", "unknown")
+
+    history.write(influx, [history.run("b", "CPU", "box", n, 1).changed({"metrics": metrics(n)}) for n in (0, 1)])
+    assert rows(opened(page, influx, "overview")["b"][0])[0]["caveat"] == "device not awaited"
+    assert rows(opened(page, influx, "benchmark")["Latest values"][0])[0]["caveat"] == "device not awaited"
+    shown = opened(page, influx, "compare", before=history.commit(0), after=history.commit(1))
+    assert rows(shown["Times"][0])[0]["caveat after"] == "device not awaited"
+    assert not any(map(rows, shown["Other metrics"]))
+    (unknown,) = rows(shown["Not known which way is better"][0])
+    assert (unknown["metric"], unknown["change"]) == ("widgets", "100.0%")
+
+
+def test_each_curve_has_a_line_with_a_name_of_its_own(page, project, influx):
+    for scale in (1, 2):
+        code = f"for n in range(3): log_graph('loss', {{'train': n * {scale}, 'test': -n * {scale}}}, step=n)"
+        project.python(code, GITHUB_RUN_NUMBER="7", **influx.env)
+    lines = {
+        line["value"]["title"]: line["value"]["values"] for line in map(by_name, opened(page, influx, "curves")["loss"])
+    }
+    assert sorted(values[-1] for values in lines.values()) == [-4, -2, 2, 4]
+    assert all(re.fullmatch(r"(train|test) of [0-9a-f-]{10}", name) for name in lines)

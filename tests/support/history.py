@@ -2,12 +2,15 @@
 
 import time
 
+from benchlog.influx import verdicts
 from benchlog.influx.connection import server_settings
+from benchlog.influx.connection.client import Server
 from benchlog.influx.connection.deadline import Deadline
 from benchlog.influx.push import push
 from benchlog.model.measurements.kernels import Kernel, KernelTable
 from benchlog.model.measurements.metrics import Metric, RawMetric
 from benchlog.model.measurements.runs import MACHINE, Curve, Run
+from benchlog.model.results.verdicts import Base, Check, Result
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer
 
@@ -67,3 +70,16 @@ def write(influx, runs):
         run_writer.add_all(store, runs)
         assert push(store, server_settings.required(influx.env), Deadline(600)).problem == ""
     return influx
+
+
+def result(benchmark, verdict, metric="step_wall", **fields):
+    figures = {} if verdict == "missing" else {"value": 0.3, "baseline": 0.2, "change": 0.5, "unit": "s"}
+    return Result(benchmark, metric, "CPU", "box", verdict, **figures | fields)
+
+
+def check(influx, ref, n, *results):
+    """Deliver these verdicts on the commit `n`."""
+    time.sleep(0.002)  # Checks are told apart to the millisecond.
+    server = Server(server_settings.required(influx.env), Deadline(600))
+    origin = verdicts.Origin(ref, START + n * HOUR, REPOSITORY_URL)
+    verdicts.write(server, Check(list(results), commit(n), Base("main", commit(n - 1)), []), origin)
