@@ -58,15 +58,15 @@ def test_parts_are_timed_in_so_few_steps_that_host_and_device_go_on_overlapping(
     code = """
         device.queue(0)
         started = now
-        for _ in range(300):
+        for _ in range(600):
             with WallTimeEvent("step"):
                 with WallTimeEvent("forward"): device.queue(0.01)
                 with WallTimeEvent("log"): host(0.01)
-        print((now - started) / 300 / 0.0101)
+        print((now - started) / 600 / 0.0101)
     """
     assert 1 < float(project.python(code, prelude=DEVICE).stdout) < 1.02
     recorded = samples(project)
-    for name, fewest in (("step_wall", 290), ("forward_wall", 3), ("log_wall", 300)):
+    for name, fewest in (("step_wall", 590), ("forward_wall", 3), ("log_wall", 600)):
         assert len(recorded[name]) >= fewest
         assert recorded[name][1:] == pytest.approx([0.01] * (len(recorded[name]) - 1), rel=0.03)
 
