@@ -34,25 +34,23 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Look at the runner, and name the caches
-      id: prepare
+    - name: Look at the runner
+      id: runner
       shell: bash
       env:
         KEY: ${{ inputs.key }}
-        BASE: ${{ inputs.base }}
-        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
       working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/prepare.sh"
     - uses: actions/setup-python@v6
       id: python
-      if: steps.prepare.outputs.python == ''
+      if: steps.runner.outputs.python == ''
       with:
         python-version: "3.12"
         update-environment: false
     - name: Install benchlog apart from the job's own Python
       shell: bash
       env:
-        PYTHON: ${{ steps.prepare.outputs.python || steps.python.outputs.python-path }}
+        PYTHON: ${{ steps.runner.outputs.python || steps.python.outputs.python-path }}
       run: |
         if [ ! -x "$RUNNER_TEMP/benchlog/bin/benchlog" ]; then
           "$PYTHON" -m venv "$RUNNER_TEMP/benchlog"
@@ -61,11 +59,22 @@ runs:
 
     # Enterprise Server lacks these versions of the artifact actions, and github.com fails any job that names version 3.
     - uses: actions/download-artifact@v8
-      if: inputs.command == 'check' && steps.prepare.outputs.artifacts == 'true'
+      if: inputs.command == 'check' && steps.runner.outputs.artifacts == 'true'
       with:
         pattern: benchlog-runs-*
         path: ${{ runner.temp }}/benchlog-runs
         merge-multiple: true
+    - name: Name the caches, now that it is known whose runs this job has
+      id: prepare
+      shell: bash
+      env:
+        KEY: ${{ inputs.key }}
+        COMMAND: ${{ inputs.command }}
+        MATRIX: ${{ toJSON(matrix) }}
+        BASE: ${{ inputs.base }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+      working-directory: ${{ inputs.working-directory }}
+      run: bash "$GITHUB_ACTION_PATH/.github/action/prepare.sh"
     # A fork's job has no secrets and so no InfluxDB, but it may read the base branch's caches.
     # A cache is found only under the very path that saved it, so that path is the same on every runner.
     - uses: actions/cache/restore@v5
@@ -76,24 +85,20 @@ runs:
         restore-keys: ${{ steps.prepare.outputs.own }}
     # The base's comes last, since a branch's cache holds an older copy of it.
     - uses: actions/cache/restore@v5
-      id: restore
       if: inputs.history-branch == ''
       with:
         path: .benchlog-history
         key: ${{ steps.prepare.outputs.base }}${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: ${{ steps.prepare.outputs.base }}
-    # Earlier releases saved it elsewhere.
-    - uses: actions/cache/restore@v5
-      if: inputs.history-branch == '' && steps.restore.outputs.cache-matched-key == ''
-      with:
-        path: ${{ steps.prepare.outputs.history }}
-        key: ${{ steps.prepare.outputs.base }}${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: ${{ steps.prepare.outputs.base }}
+        restore-keys: |
+          ${{ steps.prepare.outputs.base }}
+          ${{ steps.prepare.outputs.workflow }}
     - name: Read the history branch
       if: inputs.history-branch != ''
       shell: bash
       env:
         KEY: ${{ inputs.key }}
+        COMMAND: ${{ inputs.command }}
+        MATRIX: ${{ toJSON(matrix) }}
         HISTORY_BRANCH: ${{ inputs.history-branch }}
       working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/history.sh" read
@@ -111,11 +116,13 @@ runs:
       if: inputs.command == 'upload'
       shell: bash
       env:
-        ARTIFACTS: ${{ steps.prepare.outputs.artifacts }}
+        ARTIFACTS: ${{ steps.runner.outputs.artifacts }}
+        JOB_INDEX: ${{ strategy.job-index }}
+        JOB_TOTAL: ${{ strategy.job-total }}
       working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/upload.sh"
     - uses: actions/upload-artifact@v7
-      if: inputs.command == 'upload' && steps.prepare.outputs.artifacts == 'true'
+      if: inputs.command == 'upload' && steps.runner.outputs.artifacts == 'true'
       with:
         name: ${{ steps.export.outputs.name }}
         path: ${{ runner.temp }}/benchlog-export
@@ -127,6 +134,8 @@ runs:
       env:
         BASE: ${{ inputs.base }}
         KEY: ${{ inputs.key }}
+        COMMAND: ${{ inputs.command }}
+        MATRIX: ${{ toJSON(matrix) }}
         STRICT: ${{ inputs.strict }}
         PARTIAL: ${{ inputs.partial }}
         HISTORY_BRANCH: ${{ inputs.history-branch }}
@@ -143,6 +152,8 @@ runs:
       shell: bash
       env:
         KEY: ${{ inputs.key }}
+        COMMAND: ${{ inputs.command }}
+        MATRIX: ${{ toJSON(matrix) }}
         HISTORY_BRANCH: ${{ inputs.history-branch }}
       working-directory: ${{ inputs.working-directory }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/history.sh" write

@@ -37,3 +37,12 @@ history_ref() {
 checked_out() {
     git rev-parse --verify --quiet HEAD 2> /dev/null || echo "$GITHUB_SHA"
 }
+
+in_matrix() {
+    [ "${MATRIX:-null}" != null ]
+}
+
+# What tells this job's history and comment from those of other jobs. prepare.sh works it out.
+job_key() {
+    cat "$RUNNER_TEMP/benchlog-job-key" 2> /dev/null || echo "$KEY"
+}

@@ -2,7 +2,9 @@
 # Keeps the history on a git branch: "read" before a check, and "write" after it. Each check adds one file.
 source "$(dirname "$0")/common.sh"
 
-folder="$(digest "$KEY")"
+folder="$(digest "$(job_key)")"
+folders=("$folder/")
+in_matrix || folders+=("$(digest "$KEY")/")
 # A repository of its own, so that the job's clone gets none of these objects.
 store="$RUNNER_TEMP/benchlog-history.git"
 in_store() {
@@ -22,7 +24,7 @@ if [ "$1" = read ]; then
     mkdir -p "$history"
     if fetch; then
         # The newest thousand. Gzip files may be joined end to end.
-        in_store ls-tree --name-only history "$folder/" | tail -n 1000 |
+        in_store ls-tree --name-only history "${folders[@]}" | sort -t / -k 2 | tail -n 1000 |
             while read -r file; do in_store cat-file blob "history:$file"; done > "$RUNNER_TEMP/benchlog-branch"
         [ ! -s "$RUNNER_TEMP/benchlog-branch" ] || mv "$RUNNER_TEMP/benchlog-branch" "$history/branch.jsonl.gz"
     fi

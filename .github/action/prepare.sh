@@ -13,11 +13,23 @@ case "${GITHUB_SERVER_URL:-https://github.com}" in
     *) artifacts=false ;;
 esac
 [ "${GITHUB_EVENT_NAME:-}" != merge_group ] || DEFAULT_BRANCH="$(history_ref)"
+
+# Jobs that each check their own runs must share neither a history nor a comment.
+key="$KEY"
+others=("$RUNNER_TEMP"/benchlog-runs/*.gz)
+if [ "${COMMAND:-check}" = check ] && [ ${#others[@]} = 0 ] && [ -x "$benchlog" ]; then
+    benchmarks="$("$benchlog" export --commit "$(checked_out)" 2> /dev/null | grep -o '"benchmark": *"[^"]*"' | sort -u || true)"
+    # Where the runner does not tell the matrix, the job's benchmarks stand for it.
+    [ -z "$benchmarks" ] || key="$KEY ${GITHUB_JOB:-} $(digest "${MATRIX:-$benchmarks}")"
+fi
+echo "$key" > "$RUNNER_TEMP/benchlog-job-key"
+
 base="${BASE:-${GITHUB_BASE_REF:-${DEFAULT_BRANCH:-main}}}"
 {
     echo "python=$python"
-    echo "history=$history"
     echo "artifacts=$artifacts"
-    echo "base=benchlog-$(digest "$KEY")-$(digest "${base#origin/}")-"
-    echo "own=benchlog-$(digest "$KEY")-$(digest "${GITHUB_BASE_REF:-$(history_ref)}")-"
+    # A job that has no history of its own yet goes on from its workflow's, unless that holds a whole matrix.
+    in_matrix || echo "workflow=benchlog-$(digest "$KEY")-$(digest "${base#origin/}")-"
+    echo "base=benchlog-$(digest "$key")-$(digest "${base#origin/}")-"
+    echo "own=benchlog-$(digest "$key")-$(digest "${GITHUB_BASE_REF:-$(history_ref)}")-"
 } >> "$GITHUB_OUTPUT"

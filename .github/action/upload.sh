@@ -8,6 +8,7 @@ folder="$RUNNER_TEMP/benchlog-export"
 rm -rf "$folder"
 mkdir -p "$folder"
 checked_out > "$folder/$name.commit"
+[ -z "${JOB_TOTAL:-}" ] || echo "$GITHUB_JOB $JOB_TOTAL $JOB_INDEX" > "$folder/$name.job"
 "$benchlog" export --samples --commit "$(checked_out)" | gzip > "$folder/$name.jsonl.gz"
 echo "name=$name" >> "$GITHUB_OUTPUT"
 

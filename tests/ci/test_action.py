@@ -1,5 +1,10 @@
 """A team's CI, through the action's own scripts. Each job's exit status is asserted as it is played."""
 
+import shutil
+import sys
+
+import pytest
+
 from tests.support import influxd
 from tests.support.actions import Team
 from tests.support.faults import Faulty
@@ -47,6 +52,32 @@ def test_a_git_branch_keeps_the_history_with_no_server_and_no_cache(tmp_path):
     assert "1 regressed" in team.pull_request(1, "work", status=1)
     assert len(team.origin.git("ls-tree", "-r", "benchlog-history").splitlines()) == 5
     assert "1 regressed" in team.merge_queue(1, "work", status=1)
+
+
+@pytest.mark.parametrize("history_branch", ["", "history"], ids=["cache", "branch"])
+def test_matrix_jobs_that_each_check_have_a_history_of_their_own(tmp_path, history_branch):
+    team = Team(tmp_path, history_branch=history_branch)
+    small, large = ({"BENCHMARK_LOG": name, "MATRIX": f'{{"model": "{name}"}}'} for name in ("small", "large"))
+    team.commit("main", 1.0)
+    for job in (small, large):
+        team.push("main", **job)
+    team.commit("docs", 1.0, start="main")
+    for job in (small, large):
+        assert "missing" not in team.pull_request(1, "docs", confirm=True, **job)
+    assert "1 missing" in team.pull_request(1, "docs", confirm=True, status=1, **small | {"BENCHMARK_LOG": "other"})
+
+
+def test_a_job_of_a_matrix_that_uploaded_nothing_fails_the_check_with_no_history(project, tmp_path):
+    scripts, runs = REPOSITORY / ".github/action", tmp_path / "benchlog-runs"
+    project.write("../benchlog/bin/benchlog", f'#!/bin/sh\nexec {sys.executable} -m benchlog "$@"').chmod(0o755)
+    project.env |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_SHA": project.commit(), "GITHUB_REF_NAME": "main"}
+    project.env |= {"GITHUB_OUTPUT": str(tmp_path / "output"), "GITHUB_JOB": "shards", "KEY": "", "BASE": ""}
+    project.python("log_event_instant('seconds', 1)")
+    for index, status in (("0", 1), ("0", 1), ("1", 0)):
+        project.execute(["bash", scripts / "upload.sh"], JOB_INDEX=index, JOB_TOTAL="2")
+        shutil.copytree(tmp_path / "benchlog-export", runs, dirs_exist_ok=True)
+        printed = project.execute(["bash", scripts / "check.sh"], status).stdout
+        assert ("Only 1 of the 2 jobs of shards" in printed) == bool(status)
 
 
 def test_no_workflow_can_restore_anothers_cache_and_enterprise_server_skips_artifacts(tmp_path):
