@@ -161,3 +161,30 @@ def test_the_alert_of_a_silent_benchmark_fires_and_closes(influx):
         influx, [history.run(AWKWARD, "CPU", "another CPU model", 0, 1, id="back", time=round(time.time()) - 5)]
     )
     assert firing(influx, "benchlog-silent") == set()
+
+
+PROGRAM = """
+import os
+from tinygrad import Tensor
+with WallTimeEvent(BenchEvent.LOAD_WEIGHTS):
+    x = Tensor.ones(16, 16).contiguous().realize()
+for n in range(12):
+    with WallTimeEvent(BenchEvent.STEP), KernelTimeEvent(BenchEvent.STEP):
+        (x @ x).realize()
+    log_event_instant(InstantBenchEvent.GFLOPS, 2.0)
+    log_event_instant("widgets", 3.0)
+    log_graph("loss", {"train": 1 / (n + 1)}, step=n)
+log_event_instant(f"only_on_{os.environ['GITHUB_REF_NAME']}", 1.0)
+"""
+
+
+def test_every_panel_shows_a_real_programs_points(project, influx):
+    for ref in ("main", "work"):
+        project.commit(ref)
+        command = project.script(PROGRAM)
+        project.benchlog("time", "--name", "bench", "--", *command, GITHUB_REF_NAME=ref, DEV="CPU", **influx.env)
+    picked = {"compare": {"after": "work"}, "benchmark": {"ref": ["main", "work"]}}
+    for name in NAMES[1:]:  # Status is empty while all is well; test_status.py makes a real program regress and fail.
+        shown = opened(influx, name, **picked.get(name, {}))[1]
+        # Which of the machine's sensors exist depends on the machine.
+        assert not [title for title, rows in shown.items() if not rows and not title.startswith("Machine: ")], name
