@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from benchlog.model import secrets
 from benchlog.model.measurements.runs import PACKAGE
 from benchlog.model.naming.phases import SUMMED
 from benchlog.pytest_plugin import json_file
@@ -18,7 +19,6 @@ from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options
 from benchlog.record import clock
-from benchlog.record.identity import secrets
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.record.journal.open_run import OpenRun
 from benchlog.record.state.recorder import recorder

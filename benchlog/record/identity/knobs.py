@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from benchlog.record.identity import secrets
+from benchlog.model import secrets
 from benchlog.record.libraries import probe
 from benchlog.record.problems import tell
 

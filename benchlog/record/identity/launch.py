@@ -6,7 +6,8 @@ import sys
 import zlib
 from collections.abc import Mapping, Sequence
 
-from benchlog.record.identity import knobs, secrets
+from benchlog.model import secrets
+from benchlog.record.identity import knobs
 
 SECRET_MARK = "\0"
 """Stands on both sides of a variable's name, in place of its secret value. No argument can hold this character."""

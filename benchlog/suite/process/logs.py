@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from benchlog.importers.reading.patterns import without_colours
-from benchlog.record.identity import secrets
+from benchlog.model import secrets
 
 HEAD, TAIL = 4 << 20, 1 << 20
 _LONGEST_LINE = 1 << 20

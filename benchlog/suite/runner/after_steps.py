@@ -11,8 +11,8 @@ from benchlog.config.suite_settings import Step
 from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.reading.input_files import ARCHIVED_RUNS
+from benchlog.model import secrets
 from benchlog.model.results.suites import Stage, SuiteRun
-from benchlog.record.identity import secrets
 from benchlog.suite.plan.suite_variants import slug
 from benchlog.suite.runner import presentation
 from benchlog.suite.stages.stage_runner import StageRunner, shell

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from benchlog.errors import BenchlogError
 from benchlog.importers.reading.patterns import Matcher
+from benchlog.model import secrets
 from benchlog.model.results.suites import Outcome, Stage
-from benchlog.record.identity import launch, secrets
+from benchlog.record.identity import launch
 from benchlog.record.journal import process_tree
 from benchlog.suite.plan.suite_variants import Variant
 from benchlog.suite.process.execution import Ending

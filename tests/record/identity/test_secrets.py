@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 import pytest
 
-from benchlog.record.identity import knobs, secrets
+from benchlog.model import secrets
+from benchlog.record.identity import knobs
 
 VALUE = 'made/up "value"+0123'
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.record.identity import git_commands, secrets
+from benchlog.model import secrets
+from benchlog.record.identity import git_commands
 from benchlog.store.upkeep.temporary_folders import remove_tree
 from benchlog.suite.sides.checkout import built_files
 from benchlog.suite.sides.checkout.untracked import Copier
