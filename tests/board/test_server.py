@@ -44,11 +44,12 @@ def test_it_only_reads_and_serves_nothing_but_its_own(project):
     assert (project.store / "store.sqlite").read_bytes() == before
 
 
-def test_it_warns_beyond_loopback(project):
+def test_beyond_loopback_it_needs_a_password(project):
     """In a network namespace of its own, so that nothing is really exposed."""
-    with project.start(["unshare", "-rn", "benchlog", "serve", "--host", "0.0.0.0"]) as server:
+    command = ["unshare", "-rn", "benchlog", "serve", "--host", "0.0.0.0"]
+    assert "set BENCHLOG_BOARD_PASSWORD" in one_line(project.execute(command, status=2).stderr)
+    with project.start(command, BENCHLOG_BOARD_PASSWORD="made-up") as server:
         try:
-            assert "no login" in server.stderr.readline()
             assert ":6226/" in server.stdout.readline()
         finally:
             server.kill()

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from benchlog.api.board_data.watcher import Watcher
 from benchlog.board import server
 from benchlog.cli import options
-from benchlog.cli.output import say
+from benchlog.errors import BenchlogError
 from benchlog.grafana.remote.grafana_api import is_plain_address
 from benchlog.workspace import Workspace
 
@@ -23,15 +23,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     workspace, host = Workspace.find(), arguments.host or "0.0.0.0"
     password, grafana = os.environ.get("BENCHLOG_BOARD_PASSWORD", "").strip(), os.environ.get("GRAFANA_URL", "").strip()
+    if not server.is_loopback(host) and not password:
+        raise BenchlogError(
+            f"{host} is beyond loopback, where anyone could read the board; "
+            "set BENCHLOG_BOARD_PASSWORD, or leave out --host."
+        )
     watcher = Watcher(workspace, pulls=not arguments.no_pull)
     own_hosts = server.own_hosts(host, arguments.allow_host)
     app = server.application(watcher, own_hosts, password, grafana.rstrip("/") if is_plain_address(grafana) else "")
     listening = server.listen(app, host, arguments.port)
-    if not server.is_loopback(host) and not password:
-        say(
-            f"warning: {host} is beyond loopback, and the board has no login, so anyone who can reach it can read it. "
-            "Set BENCHLOG_BOARD_PASSWORD."
-        )
     address = f"http://{f'[{host}]' if ':' in host else host}:{listening.effective_port}/"
     print(f"The board of {workspace.folder} is at {address} (Ctrl-C stops it)", flush=True)
     if watcher.server:
