@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
+from benchlog.model import secrets
 from benchlog.model.words.text import printable
 from benchlog.report.services import markdown
 from benchlog.report.text import advice
@@ -18,7 +19,7 @@ _as_json = json.JSONEncoder(allow_nan=False).encode
 
 
 def print_json(value: object) -> None:
-    print(_as_json(value))
+    print(secrets.of_process().as_json(value, _as_json))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: Sequence[int], as_markdown: bool) -> None:

@@ -9,6 +9,7 @@ from itertools import islice
 
 from benchlog.influx.connection.client import Server
 from benchlog.influx.lines import layout, line_names
+from benchlog.model import secrets
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import short
@@ -51,9 +52,11 @@ def lines(check: Check, origin: Origin, now_ns: int) -> Iterator[str]:
     for result in check.results:
         if result.waiting:
             continue
-        tags = result.key._asdict() | {"ref": origin.ref}
+        tags, fields = secrets.of_process().value(
+            (result.key._asdict() | {"ref": origin.ref}, shared | _fields(result))
+        )
         # A missing series is a nanosecond later, so that a benchmark's last row says whether any of it is missing.
-        yield layout.line(VERDICTS, tags, shared | _fields(result), now_ns + (result.verdict == "missing"))
+        yield layout.line(VERDICTS, tags, fields, now_ns + (result.verdict == "missing"))
 
 
 def _fields(result: Result) -> dict[str, object]:

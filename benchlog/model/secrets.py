@@ -1,23 +1,53 @@
-"""Says what a secret is, for all that benchlog keeps: commands, knobs, logs and notes."""
+"""Says what a secret is, and hides it in all that benchlog keeps or shows: runs, commands, logs and messages."""
 
 import functools
+import json
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
 from itertools import pairwise
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 HIDDEN = "***"
 
-_NAME = re.compile(
-    r"token(?!i[sz])|secret|passw|passphrase|credential|webhook|apikey|(?:^|[\W_])(?:key|pass|pwd|auth|pat)(?:$|[\W_])",
-    re.I,
-)
-_NOT_SECRET = ("PWD", "OLDPWD", "SSH_AUTH_SOCK")
+_CLEAR_NAME = r"token(?!i[sz])|secret|passw|passphrase|credential|webhook|api_?key"
+_NAME = re.compile(rf"{_CLEAR_NAME}|(?:^|[\W_])(?:key|pass|pwd|auth|pat)(?:$|[\W_])", re.I)
+_NOT_SECRET = ("PWD", "OLDPWD", "SSH_AUTH_SOCK", "CACHE_KEY", "BUILDKITE_STEP_KEY", "BUILDKITE_GROUP_KEY")
 _SHORTEST = 6
 _LOGIN_IN_URL = r"(?<=://)[^/\s\0]+(?=@)"
 _KNOWN_PREFIX = r"\b(?:bearer |basic |gh[pousr]_|github_pat_|glpat-|hf_|xox[a-z]-|sk-)[\w=+/-]{16,}"
 _TELLTALE = re.compile(f"{_LOGIN_IN_URL}|{_KNOWN_PREFIX}", re.I)
 _TELLTALE_STARTS = ("://", "bearer ", "basic ", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "pat", "hf_", "xox", "sk-")
 _NAMED_VALUE = re.compile(r"([\w.-]+)[\"']?\s*[=:]\s*[\"']?([^\s\"',;)]+)")
+
+_IS = r"""(?:\\?["'])?(?:=|: ?)(?:\\?["'])?"""
+_VALUE = r"""[^\s\0"'\\&,;\])$*][^\s\0"'\\&,;\])]"""
+_RANDOM = r"(?=[\w+/.~-]*\d)(?=[\w+/.~-]*[a-z])[\w+/.~-]{12,}=*"
+_FORMS = (
+    (("://",), r"""(://)[^/\s\0"]+(?=@)"""),
+    (("://",), r"(://hooks\.slack\.com/services/)[\w/-]+"),
+    (("?", "&"), rf"(?i)([?&][\w-]{{0,30}}(?:token|secret|password|credential|signature|api[_-]?key)=){_VALUE}*"),
+    (("?", "&"), rf"(?i)([?&](?:key|sig|auth|jwt)=)(?=[^&\s]{{16}}){_VALUE}*"),
+    (("pass",), rf"(?i)(pass(?:word|wd|phrase){_IS}|-pass(?:word|wd|phrase) +(?!-)){_VALUE}{{5,}}"),
+    (("token", "secret", "key"), rf"(?i)((?:token|secret|(?:api|access|secret)[_-]?key){_IS}){_RANDOM}"),
+    (("--",), rf"(?i)(--[\w-]{{0,30}}(?:token|secret|(?:api|access|secret)[_-]?key) +(?!-)){_RANDOM}"),
+    (("bearer ",), rf"(?i)(bearer ){_RANDOM}"),
+    (("gh", "hf_"), r"()(?:gh[pousr]|hf)_[A-Za-z0-9]{30,}"),
+    (("pat", "xox"), r"()(?:github_pat_|glpat-|xox[a-z]-(?=\d))[\w-]{20,}"),
+    (("sk-",), r"()sk-(?:(?:proj|ant|svcacct)-[\w-]{32,}|[A-Za-z0-9]{32,})"),
+)
+"""The forms of secrets in a run: words that make a search worth its time, and a pattern whose first group is kept.
+
+They are narrower than those for logs, since `hf_Bert_large_inference` and `sort[key=name]` are names of benchmarks.
+"""
+_COMMIT_FIELDS = ("commit", "head", "base")
+
+
+def shares_source(env: Mapping[str, str]) -> bool:
+    """Return whether source code may go to InfluxDB and into a site."""
+    return env.get("BENCHLOG_PUSH_SOURCE", "").strip() == "1"
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -41,7 +71,7 @@ def seem_to_hold_one(words: Sequence[str], placeholder: str) -> bool:
         named += [(name, value) for name, value in pairwise(text) if re.fullmatch(r"--?[\w-]+", name)]
     if any(is_secret(name, value) and not value.startswith((placeholder, "-", "$")) for name, value in named):
         return True
-    return any(_TELLTALE.search(word) for word in words)
+    return any(_TELLTALE.search(word) or _without_forms(word) != word for word in words)
 
 
 def hide(text: str, env: Mapping[str, str]) -> str:
@@ -51,13 +81,90 @@ def hide(text: str, env: Mapping[str, str]) -> str:
     lower = text.lower()
     if any(start in lower for start in _TELLTALE_STARTS):  # The pattern alone is slow on a gigabyte of output.
         text = _TELLTALE.sub(HIDDEN, text)
+    return _without_forms(text)
+
+
+class Redactor:
+    """Hides secrets in a run's text.
+
+    Stars in a name would split or merge histories, so it leaves a variable's value that could be an ordinary word, such
+    as that of POSTGRES_PASSWORD=postgres.
+    """
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        values = (value for value, name in in_environment(env).items() if _is_no_word(name, value.strip()))
+        self._spellings = _spellings(tuple(values))
+        self._short_text = functools.lru_cache(maxsize=4096)(self._text)
+
+    def text(self, text: str) -> str:
+        return self._short_text(text) if len(text) < 500 else self._text(text)
+
+    def _text(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, HIDDEN)
+        return _without_forms(text)
+
+    def value(self, value: T) -> T:
+        """Redact all text in nested dataclasses, dicts, lists and tuples."""
+        redacted: T = self._value(value)
+        return redacted
+
+    def _value(self, value: Any, name: object = "") -> Any:
+        if isinstance(value, str):
+            is_commit = name in _COMMIT_FIELDS and re.fullmatch("[0-9a-f]{40}", value)
+            return value if is_commit or name == "id" else self.text(value)
+        if isinstance(value, dict):
+            return {self._value(key): self._value(item, key) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(item if type(item) is float else self._value(item) for item in value)
+        if is_dataclass(value) and not isinstance(value, type):
+            old = {field.name: getattr(value, field.name) for field in fields(value)}
+            new = {key: self._value(item, key) for key, item in old.items() if not isinstance(item, int | float)}
+            changes = {key: item for key, item in new.items() if item is not old[key] and item != old[key]}
+            return replace(value, **changes) if changes else value
+        return value
+
+    def as_json(self, value: object, encode: Callable[[object], str] = json.dumps) -> str:
+        """Encode a value without its secrets. Most have none, which their text shows faster than a walk does."""
+        text = encode(value)
+        return text if self._text(text) == text else encode(self._value(json.loads(text)))
+
+
+def redactor(env: Mapping[str, str]) -> Redactor:
+    """Return the redactor for an environment that may have changed, as a measured program's does."""
+    return _redactor(tuple(env.items()))
+
+
+@functools.lru_cache(maxsize=4)
+def _redactor(variables: tuple[tuple[str, str], ...]) -> Redactor:
+    return Redactor(dict(variables))
+
+
+@functools.cache
+def of_process() -> Redactor:
+    """Return the redactor for this process's environment, which is read once."""
+    return Redactor(os.environ)
+
+
+def _is_no_word(name: str, value: str) -> bool:
+    if re.search(_CLEAR_NAME, name, re.I):
+        return len(value) >= 16 or (len(value) >= 8 and not value.isalpha() and not value.isdecimal())
+    return len(value) >= 24 or (len(value) >= 12 and any(map(str.isdigit, value)))
+
+
+def _without_forms(text: str) -> str:
+    lower = text.lower()
+    for words, pattern in _FORMS:
+        if any(map(lower.__contains__, words)):
+            text = re.sub(pattern, rf"\1{HIDDEN}", text)
     return text
 
 
 @functools.lru_cache(maxsize=4)
 def _spellings(values: tuple[str, ...]) -> list[str]:
     """List the ways in which programs print the values: line by line, quoted, or inside a URL. Longest first."""
-    import json
+    if not values:
+        return []
     from urllib.parse import quote
 
     spellings = set()

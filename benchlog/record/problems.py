@@ -1,6 +1,9 @@
 """Tells the user of a problem in one line, without ever raising into the measured program."""
 
+import os
 import sys
+
+from benchlog.model import secrets
 
 _told: set[str] = set()
 
@@ -12,7 +15,7 @@ def tell(message: str, *, once: str = "") -> None:
     if once:
         _told.add(once)
     try:
-        sys.stderr.write(f"benchlog: {' '.join(message.splitlines())}\n")
+        sys.stderr.write(f"benchlog: {' '.join(secrets.redactor(os.environ).text(message).splitlines())}\n")
         sys.stderr.flush()
     except (AttributeError, OSError, ValueError):
         return  # The program has closed or removed its standard error.

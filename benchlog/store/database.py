@@ -1,6 +1,8 @@
 """Owns the connection to the store: opening, migrating, transactions, and errors that a user can act on."""
 
 import fcntl
+import functools
+import json
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -8,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
+from benchlog.model import secrets
 from benchlog.model.measurements import directions
 from benchlog.store.migrations import INDEXES, MIGRATIONS
 
@@ -173,11 +176,19 @@ def _migrate(store: Store, path: str) -> None:
     if _version(store, path) == len(MIGRATIONS):
         return
     store.create_function("direction_of", 2, directions.of, deterministic=True)
+    store.create_function("redacted", 1, _redacted, deterministic=True)
     with transaction(store):
         for step in MIGRATIONS[_version(store, path) :]:
             for statement in step:
                 store.execute(statement)
         store.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+@functools.lru_cache(maxsize=256)
+def _redacted(settings: str) -> str:
+    parsed = json.loads(settings)
+    hidden = secrets.of_process().value(parsed)
+    return settings if hidden == parsed else json.dumps(hidden, sort_keys=True)
 
 
 def _update_indexes(store: Store) -> None:

@@ -112,6 +112,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
     # "lower" was also what a metric got that said nothing. The function is `directions.of`.
     ("UPDATE metrics SET better = direction_of(name, unit) WHERE better = 'lower' AND unit != 's'",),
+    (
+        # Knobs lose their secrets, as those of new runs do. The variants that are named after them then go on.
+        """INSERT OR IGNORE INTO changed_commits
+            SELECT "commit" FROM runs WHERE knobs != '{}' AND knobs != redacted(knobs)""",
+        "UPDATE runs SET knobs = redacted(knobs) WHERE knobs != '{}' AND knobs != redacted(knobs)",
+    ),
 )
 
 INDEXES = {

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchlog.model import secrets
 from benchlog.model.measurements.kernels import KernelTable
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import TrackKey
 from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.runs import MACHINE, Run
 from benchlog.store.database import Store
 from benchlog.store.queries import run_reader
@@ -59,9 +61,10 @@ def waiting(store: Store, left_out: Container[int] = ()) -> Iterator[Parcel]:
             run = rows.run_from(
                 row, kernel_tables=tables, curves=curve_chunks.of_run(store, key, f"{MACHINE}*"), profiles=profiles
             ).as_recorded()
-            moved = moved_time(store, key)
+            run, moved = redacted(run), moved_time(store, key)
             for own in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
-                yield Parcel(own["key"], run, rows.metric_from(own), own["sent"], own["revision"], moved)
+                metric = secrets.of_process().value(rows.metric_from(own))
+                yield Parcel(own["key"], run, metric, own["sent"], own["revision"], moved)
             if details:
                 yield Parcel(key, run, None, 0, details["revision"], moved)
 

@@ -11,6 +11,7 @@ from benchlog.importers import detection
 from benchlog.importers.reading.input_files import files_in, open_source
 from benchlog.importers.reading.reader import Given as Given
 from benchlog.importers.reading.source import Source
+from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import MAIN_REFS, NewRun
 from benchlog.model.words.text import counted
@@ -115,5 +116,5 @@ def _shown(runs: Iterator[NewRun], show: Callable[[NewRun], None]) -> int:
     for _, parts in groupby(runs, lambda run: run.id):
         count += 1
         for part in parts:
-            show(part)
+            show(redacted(part))
     return count

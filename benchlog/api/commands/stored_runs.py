@@ -8,6 +8,7 @@ from typing import Any
 from benchlog.api.commands.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import export
+from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.runs import Run
 from benchlog.store import outbox
 from benchlog.store.queries import run_reader
@@ -33,20 +34,21 @@ def stream(
 ) -> Iterator[Run]:
     """Yield the selected runs, oldest first and one at a time, so that a large store need not fit in memory."""
     with workspace.reading() as store:
-        yield from run_reader.find(store, selection, since=moment(since), last=last, with_samples=samples)
+        yield from map(
+            redacted, run_reader.find(store, selection, since=moment(since), last=last, with_samples=samples)
+        )
 
 
 def exported(workspace: Workspace, selection: Selection, since: When, samples: bool) -> Iterator[str]:
     """Yield the export's text, in pieces."""
     with workspace.reading() as store:
-        yield from map(
-            export.text, run_reader.find_in_bulk(store, selection, since=moment(since), with_samples=samples)
-        )
+        for found in run_reader.find_in_bulk(store, selection, since=moment(since), with_samples=samples):
+            yield export.text(redacted(found))
 
 
 def latest(workspace: Workspace, selection: Selection, last: int, samples: bool) -> Listing:
     with workspace.reading() as store:
-        runs = list(run_reader.find(store, selection, last=last, with_samples=samples))
+        runs = list(map(redacted, run_reader.find(store, selection, last=last, with_samples=samples)))
         return Listing(runs, run_reader.count(store, selection), run_reader.count(store, Selection()), workspace.folder)
 
 

@@ -3,10 +3,16 @@
 import json
 from typing import Any
 
+from benchlog.model import secrets
 from benchlog.model.measurements.runs import Run
 
 Json = dict[str, Any]
-as_text = json.JSONEncoder(separators=(",", ":")).encode
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def as_text(data: Json) -> str:
+    """Return a view's answer as JSON, without the secrets that an earlier release may have stored."""
+    return secrets.of_process().as_json(data, _compact)
 
 
 def brief(run: Run) -> Json:

@@ -7,6 +7,7 @@ from benchlog.influx.connection.server_settings import Settings
 from benchlog.influx.details import points, records
 from benchlog.influx.details.records import Contents, Record
 from benchlog.influx.lines import layout
+from benchlog.model import secrets
 from benchlog.model.measurements.kernels import Inspection
 from benchlog.model.measurements.outlines import MOST_POINTS, TrackKey
 from benchlog.model.measurements.runs import MACHINE
@@ -47,6 +48,8 @@ def curve_lines(store: Store, parcel: Parcel) -> Iterator[tuple[TrackKey, int, l
         if (start := sent.get(outline.key, 0)) < outline.count and (
             curve := curve_chunks.track(store, parcel.key, outline.key)
         ):
+            redact = secrets.of_process().text
+            curve = replace(curve, title=redact(curve.title), series=redact(curve.series))
             for first in range(start, len(curve.values), _POINTS_AT_ONCE):
                 positions = range(first, min(first + _POINTS_AT_ONCE, len(curve.values)))
                 yield outline.key, first, points.curve_lines(parcel.run, curve, positions)

@@ -14,10 +14,12 @@ from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.influx.lines import layout, line_names
+from benchlog.model import secrets
 
 FORMAT = 1
 _PIECE = 48_000  # Characters. A string field holds 64 KiB.
 _LARGEST = 256 << 20  # Bytes of JSON.
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Document:
 
     @classmethod
     def of(cls, name: str, benchmark: str, id: str, time_ns: int, content: object) -> "Document":
-        packed = zlib.compress(json.dumps(content, separators=(",", ":")).encode())
+        packed = zlib.compress(secrets.of_process().as_json(content, _as_json).encode())
         return cls(name, benchmark, id, time_ns, base64.b64encode(packed).decode())
 
     @property
@@ -41,7 +43,8 @@ class Document:
     def content(self) -> Any:
         """Return the JSON. Raises ValueError if it is damaged or too large."""
         try:
-            return json.loads(zlib.decompressobj().decompress(base64.b64decode(self.text), _LARGEST))
+            content = json.loads(zlib.decompressobj().decompress(base64.b64decode(self.text), _LARGEST))
+            return secrets.of_process().value(content)
         except (zlib.error, RecursionError) as error:
             raise ValueError(error) from None
 

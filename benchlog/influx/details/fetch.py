@@ -9,6 +9,7 @@ from benchlog.influx.details import documents, points, records
 from benchlog.influx.details.records import Contents, Record
 from benchlog.influx.lines import layout, line_names
 from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
+from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.naming.phases import SUMMED
 from benchlog.store import outbox
@@ -26,7 +27,7 @@ def add_record(store: Store, record: Record) -> bool:
     key = run_reader.key_of(store, record.run.id)
     if key is None or not detail_places.is_pulled(store, key) or detail_places.digest(store, key) == record.digest:
         return is_new
-    run_writer.put_run(store, record.run)
+    run_writer.put_run(store, redacted(record.run))
     detail_places.forget_fetched(store, key)
     curve_chunks.replace_outlines(store, key, record.outlines)
     detail_places.note_record(store, key, record.digest, record.duration, record.has_inspections)

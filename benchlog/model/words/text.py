@@ -2,6 +2,8 @@
 
 from fnmatch import fnmatchcase
 
+from benchlog.model import secrets
+
 
 def counted(number: int, noun: str) -> str:
     """Write a count, as in "1 run" or "1,200 runs"."""
@@ -14,7 +16,11 @@ def short(commit: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out the control characters in users' text, so that a name cannot move the cursor or start a line."""
+    """Spell out the control characters in users' text, so that a name cannot move the cursor or start a line.
+
+    Its secrets are hidden too, since the terminal, a comment and Slack all show their text through this.
+    """
+    text = secrets.of_process().text(text)
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -1,5 +1,6 @@
 """The settings that a run records: a fixed list, plus those named in BENCHLOG_KNOBS."""
 
+import os
 from collections.abc import Mapping
 
 from benchlog.model import secrets
@@ -27,5 +28,6 @@ def in_force(names: list[str], env: Mapping[str, str]) -> dict[str, str]:
     The library's own value wins, since `Context` changes it and not the environment.
     """
     values = {name: env.get(name) for name in names} | probe.current.knobs(names)
-    # MODEL may be an address with a login in it.
-    return {name: secrets.hide(value, env) if "://" in value else value for name, value in values.items() if value}
+    # The journal hides this process's secrets. A command that benchlog starts may have been given others.
+    redact = str if env is os.environ else secrets.redactor(env).text
+    return {name: redact(value) for name, value in values.items() if value}

@@ -4,11 +4,12 @@ The format is in docs/architecture.md, and `store/ingest/journal_reader.py` read
 """
 
 import contextlib
-import json
 import mmap
 import os
 import struct
 import zlib
+
+from benchlog.model import secrets
 
 _FILE_HEADER = b"benchlog journal" + struct.pack("<Q", 1)
 _FRAME = struct.Struct("<4sIII")  # Mark, number, channel and length; then their checksum and the payload's.
@@ -56,7 +57,8 @@ class Journal:
             raise
 
     def note(self, note: dict[str, object]) -> None:
-        text = json.dumps(note).encode()
+        """Add a note. All text of a recorded run passes here, so its secrets are hidden here."""
+        text = secrets.redactor(os.environ).as_json(note).encode()
         text += b" " * (-len(text) % 8)
         frame = self.frame(_NOTES_CHANNEL, len(text))
         payload(frame)[:] = text

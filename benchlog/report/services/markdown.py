@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from benchlog.model import secrets
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.words.text import printable
 from benchlog.report.text import advice, verdict_text
@@ -25,6 +26,7 @@ _NAME_COLUMNS = (1, 2, 3)
 
 def code(name: str) -> str:
     """Write a user's name as a code span, in which Markdown, HTML and mentions mean nothing. For a table's cell."""
+    name = secrets.of_process().text(name)  # First, since a secret that is cut short is not recognised.
     name = printable(name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…").replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
     pad = " " if len(fence) > 1 or name != name.strip() else ""

@@ -9,6 +9,7 @@ from operator import attrgetter, itemgetter
 from sqlite3 import Row
 from typing import Any
 
+from benchlog.model import secrets
 from benchlog.model.measurements.metrics import Metric, Proof, Spread, infer_event_and_kind
 from benchlog.model.measurements.run_tables import Columns, RunTable, mapped
 from benchlog.model.measurements.runs import RUN_TEXTS, NewRun, Run
@@ -40,7 +41,12 @@ _DIRTY = _RUN_FIELDS.index("dirty")
 _METRIC_FIELDS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS)
 RUN_SELECT, METRIC_SELECT = (", ".join(f'"{name}"' for name in names) for names in (_RUN_FIELDS, _METRIC_FIELDS))
 _run_in, _metric_in = itemgetter(*_RUN_FIELDS), itemgetter(*_METRIC_FIELDS)
-_parsed = functools.lru_cache(maxsize=256)(json.loads)
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed(settings: str) -> Any:
+    """Read knobs or versions. Those that were stored with a secret then equal those that were stored without it."""
+    return secrets.of_process().value(json.loads(settings))
 
 
 def run_values(run: NewRun) -> tuple[Any, ...]:

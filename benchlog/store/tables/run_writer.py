@@ -8,9 +8,11 @@ from sqlite3 import Row
 
 from benchlog.analysis.samples.warmup import summarize
 from benchlog.config.settings import Config
+from benchlog.model import secrets
 from benchlog.model.measurements.kernels import Inspection, KernelTable
 from benchlog.model.measurements.metrics import Metric, Proof, RawMetric
 from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.run_tables import RunTable
 from benchlog.model.measurements.runs import NewRun
 from benchlog.model.naming.pythons import CALL_TIME, is_test, python_name
@@ -24,7 +26,8 @@ Attachment = KernelTable | Inspection | Profile
 def add_all(store: Store, runs: Iterable[NewRun | RunTable], config: Config | None = None) -> bulk_writer.Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
     # A table's runs have no versions.
-    placed = (found if isinstance(found, RunTable) else _on_its_python(found) for found in runs)
+    clean = (redacted(found) for found in runs)
+    placed = (found if isinstance(found, RunTable) else _on_its_python(found) for found in clean)
     added = bulk_writer.add_all(store, placed, functools.partial(add, store, config=config))
     variants.bring_up_to_date(store)
     return added
@@ -35,9 +38,10 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
 
     What is here already stays, but samples join a bare summary, and the server's summary replaces an older copy.
     """
+    run = redacted(run)
     query = f"SELECT key, {variants.RECORDED_NAME} AS benchmark FROM runs WHERE id = ?"
     known = store.execute(query, (run.id,)).fetchone()
-    if known and known["benchmark"] != run.recorded_name:
+    if known and secrets.of_process().text(known["benchmark"]) != run.recorded_name:
         raise bulk_writer.taken_id_error(run.id, known["benchmark"], run.benchmark)
     key = known["key"] if known else put_run(store, _on_its_python(run))
     changed = not known

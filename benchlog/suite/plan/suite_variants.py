@@ -9,6 +9,7 @@ from random import Random, SystemRandom
 
 from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
+from benchlog.model import secrets
 from benchlog.model.words.text import matches
 from benchlog.suite.plan import asv_project
 from benchlog.suite.plan.asv_project import AsvSuite
@@ -74,6 +75,7 @@ def variants(workspace: Workspace, only: Sequence[str] = (), seed: int | None = 
     for entry, about in config.benchmarks.items():
         for values in product(*about.matrix.values()) if about.run else ():
             name = about.variant_name(entry, chosen := dict(zip(about.matrix, values, strict=True)))
+            name = secrets.of_process().text(name)  # As its runs will have it.
             listed.append(Variant(name, entry, about, chosen, about.active or entry in only or name in only))
     if not listed:
         raise BenchlogError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from benchlog.errors import BenchlogError
 from benchlog.judging.baselines import lineage
 from benchlog.model.measurements import export
+from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.suites import Outcome, Stage
 from benchlog.store.database import Store
@@ -42,7 +43,7 @@ def present(runner: StageRunner, variant: Variant, outcome: Outcome) -> None:
 def write_export(store: Store, ids: Iterable[str], path: Path) -> None:
     with path.open("w") as file:
         for run in run_reader.with_ids(store, ids, with_samples=True):
-            file.writelines(f"{json.dumps(line)}\n" for line in export.lines(run))
+            file.writelines(f"{json.dumps(line)}\n" for line in export.lines(redacted(run)))
 
 
 def _chart(runner: StageRunner, variant: Variant, outcome: Outcome, path: Path) -> Stage:

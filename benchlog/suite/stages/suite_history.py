@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.errors import BenchlogError
+from benchlog.model import secrets
 from benchlog.model.results.suites import Alert, Outcome, Stage, SuiteRun
 
 FORMAT = 1
@@ -80,7 +81,9 @@ class SuiteHistory:
 
 def _write(path: Path, content: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    (new := path.with_suffix(".new")).write_text(json.dumps({"format": FORMAT} | content, indent=1))
+    (new := path.with_suffix(".new")).write_text(
+        json.dumps({"format": FORMAT} | secrets.of_process().value(content), indent=1)
+    )
     new.replace(path)
 
 
