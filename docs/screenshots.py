@@ -81,7 +81,7 @@ def record() -> None:
 
 def shoot() -> None:
     shutil.rmtree("site", ignore_errors=True)
-    python(["-m", "benchlog", "site", "site"], {})
+    python(["-m", "benchlog", "site", "site"], {"BENCHLOG_PUSH_SOURCE": "1"})
     IMAGES.mkdir(exist_ok=True)
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 1080})

@@ -69,7 +69,7 @@ def filled(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("board"))
     project.write("benchlog.yaml", CONFIG)
     project.load(lines())
-    project.benchlog("site", "public/team/bench")
+    project.benchlog("site", "public/team/bench", BENCHLOG_PUSH_SOURCE="1")
     return project
 
 

@@ -76,7 +76,7 @@ def filled(tmp_path_factory):
     history += [*lines([0.0] * 15 + [2.0], benchmark="misses", unit=""), *lines([1.0] * 12 + [2.0] * 4, benchmark=LONG)]
     project.load([*history, *sweep(), inspected()])
     project.python(CHARTS, BENCHMARK_LOG="charts", GITHUB_REF_NAME="charts", TINYBOARD="1")
-    project.benchlog("site", "public")
+    project.benchlog("site", "public", BENCHLOG_PUSH_SOURCE="1")
     return project
 
 

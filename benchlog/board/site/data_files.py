@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchlog.api.board_data.store_view import Browser
+from benchlog.board.site.publication import Publication
 from benchlog.board.views.briefs import Json, as_text
 from benchlog.errors import BenchlogError
 
@@ -24,12 +25,12 @@ _DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
 class Answer(NamedTuple):
     view: str
     key: str
-    script: str
+    text: str
 
     @classmethod
     def of(cls, view: str, arguments: Iterable[str], data: Json) -> "Answer":
         key = "\n".join([view, *arguments])
-        return cls(view, key, f"benchlogData({json.dumps(key)}, {json.dumps(as_text(data))});\n")
+        return cls(view, key, as_text(data))
 
 
 def ask(browser: Browser, view: Callable[..., Json], *arguments: str) -> tuple[Json, Answer]:
@@ -43,8 +44,8 @@ def ask(browser: Browser, view: Callable[..., Json], *arguments: str) -> tuple[J
 class DataFiles:
     """Owns the folder of data. The old files stay in place until all the new ones are whole."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, publication: Publication) -> None:
+        self._folder, self._publication = folder, publication
         self.counts: dict[str, int] = {}
         """How many files each view has."""
 
@@ -56,9 +57,10 @@ class DataFiles:
             (self._folder / f"{view}-{number}.new").write_text("")
 
     def put(self, *answers: Answer) -> None:
-        for view, key, script in answers:
+        for view, stored_key, text in answers:
+            key = self._publication.of_key(stored_key)
             with open(f"{self._folder}/{view}-{zlib.adler32(key.encode()) % self.counts[view]}.new", "a") as file:
-                file.write(script)
+                file.write(f"benchlogData({json.dumps(key)}, {json.dumps(self._publication.of_answer(text))});\n")
 
     def earlier(self, view: str) -> Iterator[Answer]:
         """Yield the view's answers in the files that are about to be replaced."""

@@ -16,6 +16,7 @@ from benchlog.api.board_data.store_view import Browser
 from benchlog.board import assets
 from benchlog.board.site import site_catalogue, site_pool
 from benchlog.board.site.data_files import Answer, DataFiles, ask
+from benchlog.board.site.publication import Publication
 from benchlog.board.views import compare_views, history_views, run_views, track_views, verdict_views
 from benchlog.board.views.briefs import Json
 from benchlog.errors import BenchlogError
@@ -49,7 +50,7 @@ class _Progress:
             yield item
 
 
-def write(browser: Browser, folder: Path, runs: int, say: Callable[[str], None]) -> int:
+def write(browser: Browser, folder: Path, runs: int, publication: Publication, say: Callable[[str], None]) -> int:
     """Write the site, and return how many runs it lists. It touches no other file, and none that is up to date."""
     if (index := folder / "index.html").exists() and _OURS not in index.read_bytes():
         raise BenchlogError(f"{index} is not a page of benchlog's, and would be lost; name another folder.")
@@ -57,7 +58,7 @@ def write(browser: Browser, folder: Path, runs: int, say: Callable[[str], None])
     lock = os.open(data, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Another command that is writing this site ends first.
-        files = DataFiles(data)
+        files = DataFiles(data, publication)
         _write_data(browser, files, runs, _Progress(say))
         files.finish()
         site = json.dumps({"written": time.time(), "files": files.counts})

@@ -95,7 +95,7 @@ export async function inspectorPage(visit) {
             "p.quiet",
             "The text of these lines stayed on the runner. ",
             el("code", "BENCHLOG_PUSH_SOURCE=1"),
-            " sends it.",
+            " sends it to InfluxDB, and puts it into a site.",
           ),
       ),
       el("div", el("section.panel.kernels", el("h2", "Kernels"), kernels), generated),
@@ -141,9 +141,14 @@ function generatedCode({ kernels, code, operations }, ids, calls, line) {
       { open: index === 0 },
       el("summary", el("code", kernel.name), ` ${amount(kernel.seconds / calls, "s")}`),
       fusedOperations(operations[kernel.id] ?? []),
-      el("pre.scrolls", { tabindex: 0 }, code[kernel.id]?.trim() || "A copy or a graph has no code of its own."),
+      el("pre.scrolls", { tabindex: 0 }, code[kernel.id]?.trim() || whyNoCode(kernel)),
     ),
   );
+}
+
+function whyNoCode({ kind }) {
+  if (kind !== "compute") return "A copy or a graph has no code of its own.";
+  return "Its code is not here. BENCHLOG_PUSH_SOURCE=1 shares it.";
 }
 
 /** What lies between the lines and a kernel: the operations of each line that were fused into it. */

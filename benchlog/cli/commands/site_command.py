@@ -1,12 +1,15 @@
 """`benchlog site`: the board as static files."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from benchlog.api.board_data.store_view import browse
 from benchlog.board.site import site_writer
+from benchlog.board.site.publication import Publication
 from benchlog.cli import options
 from benchlog.cli.output import say
+from benchlog.model import secrets
 from benchlog.model.words.text import counted
 from benchlog.workspace import Workspace
 
@@ -23,7 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    with browse(Workspace.find()) as browser:
-        pages = site_writer.write(browser, arguments.folder, arguments.runs, say)
+    workspace = Workspace.find()
+    publication = Publication(workspace.root, secrets.shares_source(os.environ))
+    with browse(workspace) as browser:
+        pages = site_writer.write(browser, arguments.folder, arguments.runs, publication, say)
     print(f"Wrote the board with {counted(pages, 'run')}; open {(arguments.folder.resolve() / 'index.html').as_uri()}")
     return 0

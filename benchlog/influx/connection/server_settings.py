@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from benchlog.errors import BenchlogError
+from benchlog.model import secrets
 
 _PLAIN_PORTS = (80, 8086, 8181)
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
@@ -59,7 +60,7 @@ def from_environment(env: Mapping[str, str]) -> Settings | None:
         schemes=(auth,) if auth else Settings.schemes,
         index_tag=env.get("BENCHLOG_INDEX_TAG", "0") not in ("", "0"),
         pushes_samples=env.get("BENCHLOG_PUSH_SAMPLES", "").strip() != "0",
-        pushes_source=env.get("BENCHLOG_PUSH_SOURCE", "").strip() == "1",
+        pushes_source=secrets.shares_source(env),
         query_seconds=float(timeout),
     )
 

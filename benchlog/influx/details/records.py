@@ -55,11 +55,13 @@ class Contents:
     """With their points."""
 
     def without_source(self) -> "Contents":
+        """Return them without the text of inspected lines, and without the kernels' generated code."""
         inspections = tuple(
-            replace(inspection, lines=tuple(replace(line, text="") for line in inspection.lines))
+            replace(inspection, lines=tuple(replace(line, text="") for line in inspection.lines), code={})
             for inspection in self.inspections
         )
-        return replace(self, inspections=inspections)
+        tables = tuple(replace(table, code={}) for table in self.kernel_tables)
+        return replace(self, inspections=inspections, kernel_tables=tables)
 
 
 def contents_document(run: Run, contents: Contents, time_ns: int, is_live: bool) -> Document | None:
