@@ -1,12 +1,12 @@
 #!/bin/sh
 # Fills the running Compose stack with real runs of the examples. "make fill" calls it; RUNS says how many of each.
 set -eu
-[ -f .env ] || { echo "There is no .env; copy .env.example to it and run: docker compose up -d" >&2; exit 2; }
-. ./.env
-
-export INFLUXDB_HOST="localhost:${INFLUXDB_PORT:-8086}" INFLUXDB_DATABASE="${INFLUXDB_DATABASE:-benchmarks}"
-export INFLUXDB_TOKEN="ci:$INFLUXDB_CI_PASSWORD"
-[ "${COMPOSE_PROFILES:-}" != v3 ] || INFLUXDB_TOKEN=$INFLUXDB3_TOKEN
+shown=$(docker compose run --rm -T secrets show)
+setting() { printf '%s\n' "$shown" | sed -n "s/^$1=//p"; }
+INFLUXDB_HOST=$(setting INFLUXDB_HOST)
+INFLUXDB_DATABASE=$(setting INFLUXDB_DATABASE)
+INFLUXDB_TOKEN=$(setting INFLUXDB_TOKEN)
+export INFLUXDB_HOST INFLUXDB_DATABASE INFLUXDB_TOKEN
 examples=$(dirname "$0")
 
 for _ in $(seq "${RUNS:-5}"); do
@@ -16,4 +16,4 @@ done
 # A second ref for the Compare dashboard: the same code with tinygrad's optimiser off.
 GITHUB_REF_NAME=noopt NOOPT=1 BENCHMARK_LOG=digits python "$examples/digits.py"
 benchlog push
-echo "Open http://localhost:${GRAFANA_PORT:-3000}"
+echo 'For the address and password of Grafana, run "docker compose run --rm secrets show".'

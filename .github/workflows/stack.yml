@@ -21,8 +21,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: cp .env.example .env && docker compose up --detach --wait
+      - run: docker compose up --detach --wait
       - run: GITHUB_REF_NAME=main make fill RUNS=2
-      - run: set -a && . ./.env && .venv/bin/python -m tests.stack.ask_grafana
+      - run: |
+          GRAFANA_ADMIN_PASSWORD=$(docker compose run --rm -T secrets show | sed -n 's/^GRAFANA_ADMIN_PASSWORD=//p') \
+            GRAFANA_PORT=3000 .venv/bin/python -m tests.stack.ask_grafana
       - run: docker compose logs
         if: failure()

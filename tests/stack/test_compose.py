@@ -6,12 +6,8 @@ import sys
 
 import pytest
 
+from tests.support.compose import compose
 from tests.support.project import REPOSITORY
-
-
-def compose(*arguments, env_file=".env.example"):
-    command = ["docker-compose", "--env-file", env_file, *arguments, "config", "--format", "json"]
-    return subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +34,9 @@ def test_the_boards_command_runs_from_what_its_image_would_install(project, tmp_
     subprocess.run([*pip, project.folder / "stack/benchlog-source.zip"], check=True)
     command = ["unshare", "-rn", tmp_path / "image/bin/benchlog", *board["command"][1:]]
     env = board["environment"] | {"PYTHONPATH": str(tmp_path / "image"), "BENCHLOG_DIR": str(tmp_path / "volume")}
-    with project.start(command, **env | {"INFLUXDB_HOST": "127.0.0.1:8086"}) as server:
+    with project.start(
+        command, **env | {"INFLUXDB_HOST": "127.0.0.1:8086", "BENCHLOG_BOARD_PASSWORD": "secret"}
+    ) as server:
         try:
             assert ":6226/" in server.stdout.readline() and "keeps up to date" in server.stdout.readline()
         finally:
@@ -46,19 +44,14 @@ def test_the_boards_command_runs_from_what_its_image_would_install(project, tmp_
     assert (tmp_path / "image/benchlog/board/web/index.html").exists()
 
 
-def test_without_passwords_it_says_what_to_do():
-    assert "copy .env.example to .env" in compose(env_file="/dev/null").stderr
+def test_the_example_env_changes_nothing_and_no_env_lets_anyone_in_without_a_password(tmp_path):
+    assert compose(env_file=".env.example").stdout == compose().stdout
+    (tmp_path / "env").write_text("GRAFANA_ANONYMOUS=true\n")
+    grafana = json.loads(compose(env_file=tmp_path / "env").stdout)["services"]["grafana"]
+    assert grafana["environment"]["GF_AUTH_ANONYMOUS_ENABLED"] == "false"
 
 
 def test_the_workflows_pass_actionlint():
     workflows = [*REPOSITORY.glob(".github/workflows/*.yml"), *REPOSITORY.glob("examples/github-*.yml")]
     done = subprocess.run(["actionlint", *workflows], cwd=REPOSITORY, capture_output=True, text=True)
     assert len(workflows) >= 3 and (done.returncode, done.stdout) == (0, "")
-
-
-def test_a_dash_in_the_databases_name_stops_the_first_start_with_the_cure():
-    (script,) = json.loads(compose().stdout)["services"]["influxdb"]["command"]
-    guard = script.replace("$$", "$").replace("exec /entrypoint.sh", "echo").replace("/var/lib/influxdb", "/absent")
-    for name, said in (("my-team", "replace each dash"), ("my_team", "influxd")):
-        done = subprocess.run(["bash", "-ec", guard], env={"INFLUXDB_DB": name}, capture_output=True, text=True)
-        assert said in done.stdout + done.stderr and bool(done.returncode) == ("-" in name)

@@ -70,9 +70,9 @@ def _init(arguments: Namespace) -> int:
     if arguments.json:
         print_json({"written": written})
     else:
-        print(f"Wrote {counted(len(written), 'file')}. In {arguments.folder}, copy .env.example to .env, change its")
-        print('passwords and run "docker compose up -d". Grafana is then at http://localhost:3000,')
-        print(f"and the board at {stack_files.BOARD_URL}.")
+        print(f'Wrote {counted(len(written), "file")}. In {arguments.folder}, run "docker compose up -d".')
+        print(f"Grafana is then at http://localhost:3000, and the board at {stack_files.BOARD_URL}.")
+        print('"docker compose run --rm secrets show" prints their passwords, and the variables for CI.')
     return 0
 
 
