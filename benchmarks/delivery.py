@@ -1,4 +1,4 @@
-"""Delivering a million samples to a real influxd, beside a `Point` for each and one `write`.
+"""Delivering a million samples to a real influxd, beside a `Point` for each and one request.
 
 Both sides send the same rows, with timestamps and without tinygrad's `index` tag, and both are read back. The clock
 runs from the last sample to the end of the process, so ours includes taking the journal into the store.

@@ -83,7 +83,7 @@ def test_a_fresh_clone_starts_twice_with_secrets_of_its_own(stack, project):
             with stack.serving("board", 6226, "--port", str(stack.ports[6226])) as board:
                 assert requests.get(board).status_code == 401
                 login, deadline = ("anyone", shown["BENCHLOG_BOARD_PASSWORD"]), time.monotonic() + 60
-                while f"start{start}" not in (answer := requests.get(f"{board}/api/overview?ref=", auth=login)).text:
+                while f"start{start}" not in (answer := requests.get(f"{board}/api/overview?a=", auth=login)).text:
                     assert answer.ok and time.monotonic() < deadline, answer.text
                     time.sleep(0.2)
     assert starts[0] == starts[1] and stack.log.read_text().count("Setting up InfluxDB") == 1

@@ -138,7 +138,7 @@ services:
         fi
 
         keep() { # FILE VARIABLE [PREFIX]
-          given=$$(printenv "$$2" || true)
+          eval "given=\$$$$2"
           case $$given in
             admin | change-me-admin | change-me-board | change-me-ci | change-me-grafana | change-me-reader | apiv3_change-me)
               echo "$$2 in .env is a published password, so a random one takes its place." ;;
