@@ -59,8 +59,9 @@ def from_summaries(database: Connection) -> dict[str, list[float]]:
     cards = {}
     for title, panel, scoped in dashboards.shown_panels(dashboard, values):
         query = dashboards.expand(panel["targets"][0]["query"], scoped)
-        (series,) = database.series(dashboards.with_time(query, dashboards.seconds_shown(dashboard)))
+        found = database.series(dashboards.with_time(query, dashboards.seconds_shown(dashboard)))
         if "repeat" in panel:
+            (series,) = found
             cards[title] = [row[1] for row in reversed(series["values"])]
     return cards
 

@@ -56,7 +56,8 @@ def main():
             targets = [each | {"query": dashboards.expand(each["query"], values)} for each in panel["targets"]]
             count = len(last_columns(targets, dashboard["time"]["from"]))
             print(f"{name} / {title}: {count} values")
-            empty += [title] * (not count and name != "status")  # Its tables are empty while all is well.
+            is_for_faults = name == "status" or title in ("Device not awaited", "Not known which way is better")
+            empty += [title] * (not count and not is_for_faults)
     assert not empty, f"no data in {empty}"
 
     rules = ask("v1/provisioning/alert-rules")

@@ -206,7 +206,7 @@ def test_a_caveat_stands_beside_its_value_and_an_unknown_direction_is_not_ranked
         return Metric("step_wall", 1.0, caveat="device not awaited"), Metric("widgets", 1.0 + n, "", "unknown")
 
     history.write(influx, [history.run("b", "CPU", "box", n, 1).changed({"metrics": metrics(n)}) for n in (0, 1)])
-    assert rows(opened(page, influx, "overview")["b"][0])[0]["caveat"] == "device not awaited"
+    assert rows(opened(page, influx, "overview")["Device not awaited"][0]) == [{"benchmark": "b"}]
     assert rows(opened(page, influx, "benchmark")["Latest values"][0])[0]["caveat"] == "device not awaited"
     shown = opened(page, influx, "compare", before=history.commit(0), after=history.commit(1))
     assert rows(shown["Times"][0])[0]["caveat after"] == "device not awaited"

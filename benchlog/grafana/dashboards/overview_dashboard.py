@@ -1,7 +1,7 @@
 """The Overview dashboard: a card for each benchmark, over its last runs."""
 
 from benchlog.grafana.parts import panels, pickers, styles, transforms
-from benchlog.grafana.parts.influxql_queries import IS_OK, Json, as_table, chosen, columns, select
+from benchlog.grafana.parts.influxql_queries import IS_OK, Json, as_table, chosen, columns, select, select_from
 from benchlog.grafana.parts.panels import panel
 
 _PREVIOUS, _FIRST = "from the previous run", "from the first run"
@@ -22,7 +22,7 @@ def dashboard() -> Json:
             pickers.unit("metric"),
             pickers.hidden("repository", given=("ref", "metric"), pattern="https?://.+"),
         ],
-        [_current_commit(), _last_data(), panels.repeated(_card(), "benchmark", 3)],
+        [_current_commit(), _last_data(), _not_awaited(), panels.repeated(_card(), "benchmark", 3)],
     ) | {"refresh": "5m"}
 
 
@@ -31,7 +31,7 @@ def _current_commit() -> Json:
         "stat",
         "Current commit",
         [as_table(select('max("commit_time"), "commit"', *chosen("ref", "device")))],
-        size=(12, 3),
+        size=(8, 3),
         description="The newest commit that has reported.",
         steps=[transforms.shorten("commit")],
         overrides=[styles.named("commit", links=[_COMMIT_LINK])],
@@ -44,15 +44,31 @@ def _last_data() -> Json:
         "stat",
         "Data last came",
         [as_table(select('max("start_time") * 1000 AS "started"', *chosen("ref", "device")))],
-        size=(12, 3),
+        size=(8, 3),
         description="When the newest run began.",
         overrides=[styles.named("started", unit="dateTimeFromNow")],
         **panels.stat_style("started", "Never"),
     )
 
 
+def _not_awaited() -> Json:
+    # A panel of its own, since the caveat as a further field would slow every card's query.
+    latest = select('last("caveat") AS "caveat"', *chosen("metric", "ref", "device"), by=("benchmark", "device"))
+    style = panels.stat_style("benchmark", "No benchmark")
+    style["options"]["reduceOptions"]["values"] = True
+    return panel(
+        "stat",
+        "Device not awaited",
+        [as_table(select_from(latest, '"caveat"', "\"caveat\" = 'device not awaited'", by=("benchmark",)))],
+        size=(8, 3),
+        description="The latest time of these benchmarks leaves out work that was queued on the device.",
+        steps=[transforms.distinct("benchmark")],
+        **style,
+    )
+
+
 def _card() -> Json:
-    wanted = columns("value", "run_number", "commit_time", "commit", "id", "caveat")
+    wanted = columns("value", "run_number", "commit_time", "commit", "id")
     conditions = [*chosen("benchmark", "metric", "ref", "device"), IS_OK]
     card = panel(
         "xychart",
@@ -68,7 +84,7 @@ def _card() -> Json:
             *transforms.previous_and_first("value"),
             *transforms.relative_change(_PREVIOUS, "value", "previous"),
             *transforms.relative_change(_FIRST, "value", "first"),
-            *transforms.keep("run", "value", "commit", _PREVIOUS, _FIRST, "caveat", "id"),
+            *transforms.keep("run", "value", "commit", _PREVIOUS, _FIRST, "id"),
             styles.name_by_unit(),
         ],
         overrides=[

@@ -36,7 +36,7 @@ def test_an_empty_database_gives_no_error_and_no_rows(influx, name):
 def test_overview(team):
     values, shown = opened(team, "overview")
     assert [values[name] for name in ("ref", "metric", "n", "unit")] == [["main"], "step_wall", "90", "s"]
-    assert set(shown) == {"Current commit", "Data last came", "gpt2", AWKWARD, "local"}
+    assert set(shown) == {"Current commit", "Data last came", "Device not awaited", "gpt2", AWKWARD, "local"}
     assert column(shown["Current commit"], "commit") == [DIGITS]
     assert column(shown["Data last came"], "started") == [(START + 20 * HOUR) * 1000]
     for (benchmark, device, machine), steps in STEPS.items():
@@ -186,5 +186,6 @@ def test_every_panel_shows_a_real_programs_points(project, influx):
     picked = {"compare": {"after": "work"}, "benchmark": {"ref": ["main", "work"]}}
     for name in NAMES[1:]:  # Status is empty while all is well; test_status.py makes a real program regress and fail.
         shown = opened(influx, name, **picked.get(name, {}))[1]
-        # Which of the machine's sensors exist depends on the machine.
-        assert not [title for title, rows in shown.items() if not rows and not title.startswith("Machine: ")], name
+        # Which of the machine's sensors exist depends on the machine, and a CPU needs no waiting for.
+        may_be_empty = ("Machine: ", "Device not awaited")
+        assert not [title for title, rows in shown.items() if not rows and not title.startswith(may_be_empty)], name
