@@ -25,20 +25,27 @@ _NAMED_VALUE = re.compile(r"([\w.-]+)[\"']?\s*[=:]\s*[\"']?([^\s\"',;)]+)")
 _IS = r"""(?:\\?["'])?(?:=|: ?)(?:\\?["'])?"""
 _VALUE = r"""[^\s\0"'\\&,;\])$*][^\s\0"'\\&,;\])]"""
 _RANDOM = r"(?=[\w+/.~-]*\d)(?=[\w+/.~-]*[a-z])[\w+/.~-]{12,}=*"
+_NAME_ENDS = tuple(rf"""{word}[=:"'\\]""" for word in ("token", "secret", "key"))
 _FORMS = (
     (("://",), r"""(://)[^/\s\0"]+(?=@)"""),
     (("://",), r"(://hooks\.slack\.com/services/)[\w/-]+"),
-    (("?", "&"), rf"(?i)([?&][\w-]{{0,30}}(?:token|secret|password|credential|signature|api[_-]?key)=){_VALUE}*"),
-    (("?", "&"), rf"(?i)([?&](?:key|sig|auth|jwt)=)(?=[^&\s]{{16}}){_VALUE}*"),
-    (("pass",), rf"(?i)(pass(?:word|wd|phrase){_IS}|-pass(?:word|wd|phrase) +(?!-)){_VALUE}{{5,}}"),
-    (("token", "secret", "key"), rf"(?i)((?:token|secret|(?:api|access|secret)[_-]?key){_IS}){_RANDOM}"),
-    (("--",), rf"(?i)(--[\w-]{{0,30}}(?:token|secret|(?:api|access|secret)[_-]?key) +(?!-)){_RANDOM}"),
+    (
+        (r"\?\w", r"&\w"),
+        rf"(?i)([?&][\w-]{{0,30}}(?:token|secret|password|credential|signature|api[_-]?key)=){_VALUE}*",
+    ),
+    ((r"\?\w", r"&\w"), rf"(?i)([?&](?:key|sig|auth|jwt)=)(?=[^&\s]{{16}}){_VALUE}*"),
+    (("passw", "passphrase"), rf"(?i)(pass(?:word|wd|phrase){_IS}|-pass(?:word|wd|phrase) +(?!-)){_VALUE}{{5,}}"),
+    (_NAME_ENDS, rf"(?i)((?:token|secret|(?:api|access|secret)[_-]?key){_IS}){_RANDOM}"),
+    (
+        ("token ", "secret ", "key (?<=[-_ist]key )"),
+        rf"(?i)(--[\w-]{{0,30}}(?:token|secret|(?:api|access|secret)[_-]?key) +(?!-)){_RANDOM}",
+    ),
     (("bearer ",), rf"(?i)(bearer ){_RANDOM}"),
-    (("gh", "hf_"), r"()(?:gh[pousr]|hf)_[A-Za-z0-9]{30,}"),
-    (("pat", "xox"), r"()(?:github_pat_|glpat-|xox[a-z]-(?=\d))[\w-]{20,}"),
+    (("gh[pousr]_", "hf_"), r"()(?:gh[pousr]|hf)_[A-Za-z0-9]{30,}"),
+    (("pat[_-]", "xox"), r"()(?:github_pat_|glpat-|xox[a-z]-(?=\d))[\w-]{20,}"),
     (("sk-",), r"()sk-(?:(?:proj|ant|svcacct)-[\w-]{32,}|[A-Za-z0-9]{32,})"),
 )
-"""The forms of secrets in a run: words that make a search worth its time, and a pattern whose first group is kept.
+"""The forms of secrets in a run: quick patterns that make a search worth its time, and a pattern whose first group is kept.
 
 They are narrower than those for logs, since `hf_Bert_large_inference` and `sort[key=name]` are names of benchmarks.
 """
@@ -154,8 +161,8 @@ def _is_no_word(name: str, value: str) -> bool:
 
 def _without_forms(text: str) -> str:
     lower = text.lower()
-    for words, pattern in _FORMS:
-        if any(map(lower.__contains__, words)):
+    for hints, pattern in _FORMS:
+        if any(re.search(hint, lower) for hint in hints):
             text = re.sub(pattern, rf"\1{HIDDEN}", text)
     return text
 
