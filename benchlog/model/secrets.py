@@ -45,7 +45,7 @@ _FORMS = (
     (("pat[_-]", "xox"), r"()(?:github_pat_|glpat-|xox[a-z]-(?=\d))[\w-]{20,}"),
     (("sk-",), r"()sk-(?:(?:proj|ant|svcacct)-[\w-]{32,}|[A-Za-z0-9]{32,})"),
 )
-"""The forms of secrets in a run: quick patterns that make a search worth its time, and a pattern whose first group is kept.
+"""The forms of secrets in a run: hints that make a search worth its time, and a pattern whose first group is kept.
 
 They are narrower than those for logs, since `hf_Bert_large_inference` and `sort[key=name]` are names of benchmarks.
 """
