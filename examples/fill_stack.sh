@@ -13,6 +13,7 @@ for _ in $(seq "${RUNS:-5}"); do
     BENCHMARK_LOG=digits python "$examples/digits.py"
     BENCHMARK_LOG=distilgpt2 python "$examples/distilgpt2.py" || [ $? = 3 ]
 done
+benchlog check || true  # For the Status dashboard, whatever the verdict.
 # A second ref for the Compare dashboard: the same code with tinygrad's optimiser off.
 GITHUB_REF_NAME=noopt NOOPT=1 BENCHMARK_LOG=digits python "$examples/digits.py"
 benchlog push

@@ -10,6 +10,7 @@ from itertools import islice
 from benchlog.influx.connection.client import Server
 from benchlog.influx.lines import layout, line_names
 from benchlog.model import secrets
+from benchlog.model.results import notes
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import short
@@ -69,7 +70,7 @@ def _fields(result: Result) -> dict[str, object]:
         "unit": result.unit,
         "better": result.better,
         "why": result.why.summary[:_LONGEST_TEXT] if result.why else "",
-        "notes": "; ".join(result.notes)[:_LONGEST_TEXT],
+        "notes": _notes(result)[:_LONGEST_TEXT],
         "regressed": int(is_regressed),
         "proven": int(is_regressed and result.evidence != "history" and not result.unproven),
         "missing": int(result.verdict == "missing"),
@@ -80,3 +81,10 @@ def _fields(result: Result) -> dict[str, object]:
     # One column of Grafana's has one unit, and the rows of a table of verdicts have many.
     texts = {f"{name}_text": amount(finite[name], result.unit) for name in ("value", "baseline") if name in finite}
     return fields | finite | texts
+
+
+def _notes(result: Result) -> str:
+    """Join the notes, but for those that can quote a failed command's output, which may hold source or a secret."""
+    quoting = notes.of(reason for reason in result.reasons if reason.kind in ("cannot run", "not confirmed"))
+    instead = "it could not be measured side by side; the check's own output says why"
+    return "; ".join(instead if note in quoting else note for note in result.notes)

@@ -4,6 +4,8 @@ import pytest
 
 from benchlog import History
 from tests.grafana.dashboards.test_queries import column, firing, nightly, opened
+from tests.pytest_plugin.test_plugin import PYTEST
+from tests.pytest_plugin.test_proving import QUIET
 from tests.support import history, library
 from tests.support.history import AWKWARD, check, result
 from tests.support.project import one_line
@@ -95,3 +97,26 @@ def test_the_picker_of_knobs_separates_variants(influx):
     for name, title, field in (("benchmark", "step_wall", "median"), ("compare", "Times", "after")):
         rows = opened(influx, name, knobs=['{"BS": "8"}'])[1][title]
         assert column(rows, field, metric="step_wall") == [8]
+
+
+def test_against_delivers_its_verdicts_and_not_a_failed_commands_output(project, influx):
+    project.write("benchlog.yaml", "benchmarks: {broken: {run: sh work.sh}}")
+    project.git("init", "-b", "main")
+    for script in ("true", "echo private_source_line >&2; exit 1"):
+        project.write("work.sh", script)
+        project.git("add", ".")
+        commit = project.commit()
+    assert "private_source_line" in project.benchlog("run", "--against", "HEAD^", status=1, **influx.env).stdout
+    (row,) = status(influx)[MISSING]
+    assert (row["ref"], row["commit"], row["benchmark"]) == ("main", commit, "broken")
+    assert "private_source_line" not in row["notes"]
+
+
+def test_the_pytest_gate_delivers_its_verdicts(project, influx):
+    project.env |= QUIET
+    project.commit()
+    project.write("test_a.py", "def test_added(benchmark): benchmark(int)")
+    project.git("add", ".")
+    project.commit()
+    project.execute([*PYTEST, "--benchlog-confirm", "--benchmark-max-time", "0.01"], status=None, **influx.env)
+    assert [(row["ref"], row["series"], row["not_judged"]) for row in status(influx)[REFS]] == [("main", 1, 1)]
