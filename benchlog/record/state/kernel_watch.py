@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from benchlog.record.clock import perf_counter
 
-# From here on, a block is watched each time that the count has doubled. The positions are fixed, so that ranks, and the
+# After the first few, blocks 64, 256, 1,024 and so on are watched. The positions are fixed, so that ranks, and the
 # two sides of a pair, watch the same steps.
-_FIRST_LATE_BLOCK = 32
+_LATE_BLOCKS = frozenset(4**power for power in range(3, 20))
 _MOST_OVERLAP = 0.1  # A block of which a smaller share was watched is slowed too little to matter.
 
 
@@ -21,7 +21,7 @@ class KernelWatch:
         """Begin a block. Return its position among its event's blocks if it is to be watched, and else None."""
         position = self._blocks[benchmark, event]
         self._blocks[benchmark, event] += 1
-        if not (position in first_blocks or (position >= _FIRST_LATE_BLOCK and position.bit_count() == 1)):
+        if not (position in first_blocks or position in _LATE_BLOCKS):
             return None
         if not self._open:
             self._started = perf_counter()

@@ -157,7 +157,7 @@ def test_kernel_samples_and_wall_samples_come_from_different_steps(project):
     """
     assert project.python(code).stderr == ""
     metrics = project.metrics()
-    assert (metrics["step_kernel"]["n"], metrics["step_wall"]["n"], metrics["step_wall"]["warmup"] > 0) == (4, 37, True)
+    assert (metrics["step_kernel"]["n"], metrics["step_wall"]["n"], metrics["step_wall"]["warmup"] > 0) == (3, 38, True)
     assert max(metrics["step_wall"]["samples"][1:]) < 0.5 and "+device" not in metrics["step_wall"]["method"]
 
 
