@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 
@@ -62,3 +63,15 @@ def faulty(project, influx):
 def team(influx_server):
     """A database with the runs of `support/history.py`. Tests only read it."""
     return history.write(influx_server.fresh(), history.runs())
+
+
+@pytest.fixture
+def suite(project):
+    """Writes benchlog.yaml, as JSON, which is YAML too."""
+    del project.env["BENCHMARK_LOG"]
+
+    def write(benchmarks, **rest):
+        entries = {name: {"run": each} if isinstance(each, str) else each for name, each in benchmarks.items()}
+        project.write("benchlog.yaml", json.dumps({"benchmarks": entries} | rest))
+
+    return write

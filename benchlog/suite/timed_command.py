@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 
 from benchlog.errors import BenchlogError
+from benchlog.process.execution import Ending, Interruption, execute, interruptible
 from benchlog.record.identity import launch
 from benchlog.record.journal import folders, process_tree
 from benchlog.record.problems import tell
-from benchlog.suite.process.execution import Ending, Interruption, execute, interruptible
 from benchlog.suite.stages.command_recording import Recording
 from benchlog.suite.stages.instruction_counts import Counting, counting
 from benchlog.workspace import Workspace

@@ -8,6 +8,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import infer_event_and_kind
 from benchlog.model.naming.pythons import is_test
 from benchlog.model.results.verdicts import Bisection
+from benchlog.process.execution import interruptible
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store.queries import run_reader
@@ -17,7 +18,6 @@ from benchlog.store.tables.variants import setting_of
 from benchlog.suite.paired import bisect as bisecting
 from benchlog.suite.paired.bisect import Question
 from benchlog.suite.plan import suite_variants
-from benchlog.suite.process.execution import interruptible
 from benchlog.suite.sides import tasks
 from benchlog.suite.stages import stage_runner
 from benchlog.workspace import Workspace

@@ -11,11 +11,11 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
+from benchlog.process.execution import interruptible
 from benchlog.store.queries import run_reader
 from benchlog.suite import timed_command
 from benchlog.suite.paired import against
 from benchlog.suite.plan import suite_variants
-from benchlog.suite.process.execution import interruptible
 from benchlog.suite.runner import backfill, suite_report, suite_runner
 from benchlog.suite.stages import instruction_counts, stage_runner
 from benchlog.suite.stages.suite_history import SuiteHistory

@@ -16,6 +16,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
+from benchlog.process.execution import Interruption
 from benchlog.store.queries.history_ranges import HistoryRange
 from benchlog.store.tables.variants import name_for
 from benchlog.suite.paired import bases, kept_runs, package_search, side_profiles
@@ -25,7 +26,6 @@ from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
 from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.process.execution import Interruption
 from benchlog.suite.side_errors import CannotBuildError, CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side

@@ -12,6 +12,7 @@ from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
+from benchlog.process.execution import Interruption
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
 from benchlog.suite.paired import bases, package_search, side_profiles
@@ -21,7 +22,6 @@ from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.process.execution import Interruption
 from benchlog.suite.side_errors import CannotRunError, LeakError
 from benchlog.suite.sides.import_audit.loaded_files import recorded_in_python
 from benchlog.suite.sides.pool import Sides

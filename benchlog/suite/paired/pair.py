@@ -7,13 +7,13 @@ from random import Random
 
 from benchlog.judging.pairs.paired_series import Round
 from benchlog.model.measurements.runs import Run
+from benchlog.process import activity
+from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.suite.paired import turns
 from benchlog.suite.paired.behaviour import Behaviour
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.turns import Player, Rules
-from benchlog.suite.process import activity
-from benchlog.suite.process.execution import Interruption
 from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.side import Side
 

@@ -10,10 +10,10 @@ from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import SUMMED
+from benchlog.process.execution import allowed_cpus
 from benchlog.suite.paired import pair
 from benchlog.suite.paired.methods import OWN_FIGURE, Look, Methods
 from benchlog.suite.paired.turns import Rules
-from benchlog.suite.process.execution import allowed_cpus
 from benchlog.suite.sides.side import Side
 
 _MOST_ABSENCES = 3

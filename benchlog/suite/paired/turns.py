@@ -19,9 +19,9 @@ from random import Random
 from time import monotonic, thread_time
 from typing import NamedTuple
 
+from benchlog.process import activity
+from benchlog.process.execution import Ending
 from benchlog.suite.paired.behaviour import OUTSIDE, Behaviour
-from benchlog.suite.process import activity
-from benchlog.suite.process.execution import Ending
 
 VARIABLE = "BENCHLOG_TURNS"
 _TURN = 0.003  # Shorter turns would measure cold caches.

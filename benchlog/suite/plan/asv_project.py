@@ -20,12 +20,12 @@ from benchlog.config.asv_conf import FILE_NAMES, AsvConfig, MatrixEntry
 from benchlog.errors import BenchlogError
 from benchlog.model.naming import asv_names
 from benchlog.model.words.text import listed, matches
+from benchlog.process import interpreter
+from benchlog.process.interpreter import Interpreter
 from benchlog.record.identity import machine
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store.queries import catalogue
-from benchlog.suite.process import interpreter
-from benchlog.suite.process.interpreter import Interpreter
 from benchlog.workspace import Workspace
 
 PREFIX = "asv-"

@@ -9,10 +9,10 @@ from benchlog.model.measurements.runs import MAIN_REFS, Run
 from benchlog.model.naming import asv_names
 from benchlog.model.results.reports import Backfill, Filled
 from benchlog.model.words.text import listed, short
+from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.store.queries import series_history
 from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.process.execution import Interruption
 from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side_context import open_context

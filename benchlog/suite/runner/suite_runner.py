@@ -8,11 +8,11 @@ from benchlog.config.config_loader import FILE_NAME
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.model.words.text import counted, listed, short
+from benchlog.process.execution import Interruption
 from benchlog.record.identity.run_identity import identify
 from benchlog.store.queries import run_reader
 from benchlog.suite.plan import suite_variants
 from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.process.execution import Interruption
 from benchlog.suite.runner import after_steps, presentation
 from benchlog.suite.side_errors import CannotRunError
 from benchlog.suite.sides.pool import Sides

@@ -11,9 +11,9 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.pythons import hardware_of, is_test, python_name
 from benchlog.model.results.suites import Outcome
 from benchlog.model.words.text import short
+from benchlog.process.execution import Ending, Interruption
 from benchlog.store.queries import run_reader
 from benchlog.suite.plan.suite_variants import Variant, slug
-from benchlog.suite.process.execution import Ending, Interruption
 from benchlog.suite.side_errors import CannotRunError, LeakError
 from benchlog.suite.sides.asv import asv_environment
 from benchlog.suite.sides.checkout.commit_checkout import Checkout, has_built_files

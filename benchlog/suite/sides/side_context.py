@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from benchlog.process.execution import Interruption
 from benchlog.record.version import __version__
-from benchlog.suite.process.execution import Interruption
 from benchlog.suite.sides.environment.dependency_changes import Changes
 from benchlog.suite.sides.environment.environments import Environments
 from benchlog.workspace import Workspace

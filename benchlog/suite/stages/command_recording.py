@@ -15,6 +15,8 @@ from benchlog.importers.reading.patterns import Sample
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.runs import Status
 from benchlog.model.results.suites import State
+from benchlog.process.execution import Ending
+from benchlog.process.telemetry import Watch
 from benchlog.record.interface.values import sign
 from benchlog.record.journal import delivery
 from benchlog.record.journal.channel import Channel
@@ -23,8 +25,6 @@ from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Writer
 from benchlog.record.problems import tell
 from benchlog.store.ingest import intake
-from benchlog.suite.process.execution import Ending
-from benchlog.suite.process.telemetry import Watch
 from benchlog.suite.stages.instruction_counts import CommandCount
 from benchlog.workspace import Workspace
 

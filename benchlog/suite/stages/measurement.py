@@ -7,10 +7,10 @@ from benchlog.errors import BenchlogError
 from benchlog.importers.reading.patterns import Matcher
 from benchlog.model import secrets
 from benchlog.model.results.suites import Outcome, Stage
+from benchlog.process.execution import Ending
 from benchlog.record.identity import launch
 from benchlog.record.journal import process_tree
 from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.process.execution import Ending
 from benchlog.suite.stages import instruction_counts, result_metrics
 from benchlog.suite.stages.command_recording import MOST_SAMPLES, Recording
 from benchlog.suite.stages.stage_runner import StageRunner, shell

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage
+from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
+from benchlog.process.logs import Log, shorten_oldest
 from benchlog.record.identity import git_commands
 from benchlog.record.journal import process_tree
 from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.process.execution import Ending, Interruption, allowed_cpus, execute
-from benchlog.suite.process.logs import Log, shorten_oldest
 from benchlog.suite.stages import instruction_counts, setups
 from benchlog.suite.stages.relocation import relocated
 from benchlog.suite.stages.suite_history import SuiteHistory

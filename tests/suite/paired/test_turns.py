@@ -14,11 +14,11 @@ import pytest
 
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
+from benchlog.process import activity
+from benchlog.process.execution import Interruption, execute
 from benchlog.suite.paired import turns
 from benchlog.suite.paired.behaviour import Behaviour
 from benchlog.suite.paired.methods import Look, Methods
-from benchlog.suite.process import activity
-from benchlog.suite.process.execution import Interruption, execute
 from tests.support.processes import wait_for
 
 PROGRAM = """

@@ -1,6 +1,6 @@
 """A side leaves the caller's repository alone, and keeps no secret and no more output than is bounded."""
 
-from benchlog.suite.process.logs import MOST_BYTES
+from benchlog.process.logs import MOST_BYTES
 from tests.support import library
 from tests.support.processes import wait_for
 from tests.support.project import Project

@@ -16,8 +16,8 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from benchlog.process.interpreter import Interpreter, origin_of
 from benchlog.store.upkeep.cache import Cache
-from benchlog.suite.process.interpreter import Interpreter, origin_of
 from benchlog.suite.sides.checkout.built_files import LIBRARY_SUFFIXES, is_compiled_source
 from benchlog.suite.sides.environment.dependency_changes import Changes
 from benchlog.suite.sides.environment.package_installer import satisfies

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import Distribution
 from pathlib import Path
 
+from benchlog.process import interpreter
+from benchlog.process.interpreter import Interpreter, origin_of
 from benchlog.store.upkeep.cache import Cache
-from benchlog.suite.process import interpreter
-from benchlog.suite.process.interpreter import Interpreter, origin_of
 from benchlog.suite.side_errors import CannotBuildError
 from benchlog.suite.sides import tasks
 from benchlog.suite.sides.checkout.built_files import LIBRARY_SUFFIXES

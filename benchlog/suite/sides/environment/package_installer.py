@@ -13,8 +13,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
+from benchlog.process.interpreter import Interpreter, installed_in, origin_of
 from benchlog.store.upkeep.cache import Cache
-from benchlog.suite.process.interpreter import Interpreter, installed_in, origin_of
 from benchlog.suite.side_errors import CannotBuildError
 from benchlog.suite.sides.environment.dependency_changes import Needs, applies
 from benchlog.suite.sides.environment.uv import Uv

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.suite.process.interpreter import Interpreter
+from benchlog.process.interpreter import Interpreter
 
 PATH_VARIABLE = "BENCHLOG_SIDE_PATH"
 """The folders that benchlog puts on PYTHONPATH, for a Python that ignores that variable."""

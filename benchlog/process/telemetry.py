@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from benchlog.model.measurements.runs import MACHINE
-from benchlog.suite.process import gpus
-from benchlog.suite.process.execution import allowed_cpus
+from benchlog.process import gpus
+from benchlog.process.execution import allowed_cpus
 
 _BUSY_SHARE = 0.25  # Of the CPUs that the command may use.
 _BUSY_SECONDS = 0.2  # The kernel counts in ticks, so less than this may be rounding.

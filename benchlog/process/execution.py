@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchlog.model.results.suites import State
-from benchlog.suite.process.memory import MemoryWatch
+from benchlog.process.memory import MemoryWatch
 
 _SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _CHUNK = 1 << 16
