@@ -8,8 +8,8 @@ from benchlog.process.execution import Ending, Interruption, execute, interrupti
 from benchlog.record.identity import launch
 from benchlog.record.journal import folders, process_tree
 from benchlog.record.problems import tell
-from benchlog.suite.stages.command_recording import Recording
-from benchlog.suite.stages.instruction_counts import Counting, counting
+from benchlog.stages.command_recording import Recording
+from benchlog.stages.instruction_counts import Counting, counting
 from benchlog.workspace import Workspace
 
 

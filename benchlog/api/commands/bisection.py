@@ -11,15 +11,14 @@ from benchlog.model.results.verdicts import Bisection
 from benchlog.process.execution import interruptible
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
+from benchlog.stages import stage_runner, suite_variants
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
 from benchlog.store.tables import launches
 from benchlog.store.tables.variants import setting_of
 from benchlog.suite.paired import bisect as bisecting
 from benchlog.suite.paired.bisect import Question
-from benchlog.suite.plan import suite_variants
 from benchlog.suite.sides import tasks
-from benchlog.suite.stages import stage_runner
 from benchlog.workspace import Workspace
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from benchlog.api.commands import push_and_pull
 from benchlog.process.execution import interruptible
+from benchlog.stages import stage_runner
 from benchlog.suite.paired import confirm
 from benchlog.suite.paired.confirm_plan import Plan
 from benchlog.suite.paired.confirm_plan import plan as plan
-from benchlog.suite.stages import stage_runner
 from benchlog.workspace import Workspace
 
 

@@ -26,10 +26,10 @@ from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.model.words.text import counted
 from benchlog.record.identity.run_identity import identify
 from benchlog.record.journal import folders, process_tree
+from benchlog.stages import instruction_counts
 from benchlog.store import outbox
 from benchlog.store.database import open_store, transaction
 from benchlog.store.queries import run_reader
-from benchlog.suite.stages import instruction_counts
 from benchlog.workspace import Workspace
 
 _TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"

@@ -8,9 +8,9 @@ from benchlog.api.commands import checks
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Check
+from benchlog.stages.instruction_counts import counting
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
-from benchlog.suite.stages.instruction_counts import counting
 from benchlog.workspace import Workspace
 
 

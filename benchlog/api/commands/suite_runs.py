@@ -12,13 +12,12 @@ from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
 from benchlog.process.execution import interruptible
+from benchlog.stages import instruction_counts, stage_runner, suite_variants
+from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store.queries import run_reader
 from benchlog.suite import timed_command
 from benchlog.suite.paired import against
-from benchlog.suite.plan import suite_variants
 from benchlog.suite.runner import backfill, suite_report, suite_runner
-from benchlog.suite.stages import instruction_counts, stage_runner
-from benchlog.suite.stages.suite_history import SuiteHistory
 from benchlog.workspace import Workspace
 
 Progress = Callable[[str], None]

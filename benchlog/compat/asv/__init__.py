@@ -1,1 +1,1 @@
-"""Runs an asv suite inside a side. `suite/plan/asv_project.py` has the command, and asv-runner the conventions."""
+"""Runs an asv suite inside a side. `stages/asv_project.py` has the command, and asv-runner the conventions."""

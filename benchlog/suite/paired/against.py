@@ -17,6 +17,8 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
 from benchlog.process.execution import Interruption
+from benchlog.stages.suite_history import SuiteHistory, new_id
+from benchlog.stages.suite_variants import Variant
 from benchlog.store.queries.history_ranges import HistoryRange
 from benchlog.store.tables.variants import name_for
 from benchlog.suite.paired import bases, kept_runs, package_search, side_profiles
@@ -25,13 +27,11 @@ from benchlog.suite.paired.engine import Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.plan.suite_variants import Variant
 from benchlog.suite.side_errors import CannotBuildError, CannotRunError, LeakError
 from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.side_context import SideContext, open_context
 from benchlog.suite.sides.tasks import Task
-from benchlog.suite.stages.suite_history import SuiteHistory, new_id
 from benchlog.workspace import Workspace
 
 ROUNDS = 80

@@ -13,6 +13,7 @@ from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
 from benchlog.process.execution import Interruption
+from benchlog.stages import instruction_counts
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
 from benchlog.suite.paired import bases, package_search, side_profiles
@@ -28,7 +29,6 @@ from benchlog.suite.sides.pool import Sides
 from benchlog.suite.sides.side import Side
 from benchlog.suite.sides.side_context import SideContext, open_context
 from benchlog.suite.sides.tasks import Task
-from benchlog.suite.stages import instruction_counts
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0

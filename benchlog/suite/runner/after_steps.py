@@ -13,10 +13,10 @@ from benchlog.errors import BenchlogError
 from benchlog.importers.reading.input_files import ARCHIVED_RUNS
 from benchlog.model import secrets
 from benchlog.model.results.suites import Stage, SuiteRun
-from benchlog.suite.plan.suite_variants import slug
+from benchlog.stages.stage_runner import StageRunner, shell
+from benchlog.stages.suite_history import ID, SuiteHistory
+from benchlog.stages.suite_variants import slug
 from benchlog.suite.runner import presentation
-from benchlog.suite.stages.stage_runner import StageRunner, shell
-from benchlog.suite.stages.suite_history import ID, SuiteHistory
 
 _MOST_VALUES, _LONGEST_VALUE = 20, 300
 

@@ -12,10 +12,10 @@ from benchlog.model.measurements import export
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.suites import Outcome, Stage
+from benchlog.stages.stage_runner import StageRunner
+from benchlog.stages.suite_variants import Variant
 from benchlog.store.database import Store
 from benchlog.store.queries import listings, run_reader, series_history
-from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.stages.stage_runner import StageRunner
 
 _LONGEST_SUMMARY = 1500
 _CHARTED_RUNS = 90

@@ -12,9 +12,9 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Entry, Report
 from benchlog.model.results.suites import SuiteRun
 from benchlog.model.results.verdicts import Result
+from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
-from benchlog.suite.stages.suite_history import SuiteHistory
 from benchlog.workspace import Workspace
 
 

@@ -14,9 +14,9 @@ from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.naming.pythons import is_test
 from benchlog.record.identity import launch as launching
+from benchlog.stages.relocation import is_environment, relocated
+from benchlog.stages.suite_variants import Variant
 from benchlog.store.tables.launches import Launch
-from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.stages.relocation import is_environment, relocated
 
 PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
 """Such as .venv/bin/pytest, in a shell command."""

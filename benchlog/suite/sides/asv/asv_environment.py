@@ -11,7 +11,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from benchlog.record.problems import tell
-from benchlog.suite.plan.asv_project import AsvSuite
+from benchlog.stages.asv_project import AsvSuite
+from benchlog.stages.stage_runner import StageRunner
 from benchlog.suite.side_errors import CannotBuildError
 from benchlog.suite.sides.asv import asv_commands
 from benchlog.suite.sides.checkout.commit_checkout import Checkout
@@ -22,7 +23,6 @@ from benchlog.suite.sides.environment.package_installer import Installer, requir
 from benchlog.suite.sides.environment.uv import Uv
 from benchlog.suite.sides.side_context import SideContext
 from benchlog.suite.sides.tasks import Task
-from benchlog.suite.stages.stage_runner import StageRunner
 
 _BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.
 

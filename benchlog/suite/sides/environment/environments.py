@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchlog.process import interpreter
 from benchlog.process.interpreter import Interpreter, origin_of
+from benchlog.stages.stage_runner import StageRunner
 from benchlog.store.upkeep.cache import Cache
 from benchlog.suite.side_errors import CannotBuildError
 from benchlog.suite.sides import tasks
@@ -25,7 +26,6 @@ from benchlog.suite.sides.environment.dependency_changes import Changes
 from benchlog.suite.sides.environment.package_installer import Installer, Package
 from benchlog.suite.sides.environment.uv import Uv
 from benchlog.suite.sides.tasks import Task
-from benchlog.suite.stages.stage_runner import StageRunner
 from benchlog.workspace import Workspace
 
 PYTHON = "python"

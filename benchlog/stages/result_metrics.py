@@ -4,8 +4,8 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.importers import result_file
-from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.stages.command_recording import Recording
+from benchlog.stages.command_recording import Recording
+from benchlog.stages.suite_variants import Variant
 
 Signature = tuple[int, int, int] | None
 

@@ -14,10 +14,10 @@ from benchlog.process.execution import Ending, Interruption, allowed_cpus, execu
 from benchlog.process.logs import Log, shorten_oldest
 from benchlog.record.identity import git_commands
 from benchlog.record.journal import process_tree
-from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.stages import instruction_counts, setups
-from benchlog.suite.stages.relocation import relocated
-from benchlog.suite.stages.suite_history import SuiteHistory
+from benchlog.stages import instruction_counts, setups
+from benchlog.stages.relocation import relocated
+from benchlog.stages.suite_history import SuiteHistory
+from benchlog.stages.suite_variants import Variant
 from benchlog.workspace import Workspace
 
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, instruction_counts.VARIABLE, "BENCHLOG_TURNS")

@@ -24,8 +24,8 @@ from benchlog.record.journal.open_run import OpenRun
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Writer
 from benchlog.record.problems import tell
+from benchlog.stages.instruction_counts import CommandCount
 from benchlog.store.ingest import intake
-from benchlog.suite.stages.instruction_counts import CommandCount
 from benchlog.workspace import Workspace
 
 MOST_SAMPLES = 500_000

@@ -10,10 +10,10 @@ from benchlog.model.results.suites import Outcome, Stage
 from benchlog.process.execution import Ending
 from benchlog.record.identity import launch
 from benchlog.record.journal import process_tree
-from benchlog.suite.plan.suite_variants import Variant
-from benchlog.suite.stages import instruction_counts, result_metrics
-from benchlog.suite.stages.command_recording import MOST_SAMPLES, Recording
-from benchlog.suite.stages.stage_runner import StageRunner, shell
+from benchlog.stages import instruction_counts, result_metrics
+from benchlog.stages.command_recording import MOST_SAMPLES, Recording
+from benchlog.stages.stage_runner import StageRunner, shell
+from benchlog.stages.suite_variants import Variant
 
 
 def measure(runner: StageRunner, variant: Variant, outcome: Outcome, under: Sequence[str] = ()) -> bool:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchlog.suite.plan.suite_variants import Variant, slug
+from benchlog.stages.suite_variants import Variant, slug
 
 _READ_UP_TO = 16 << 20  # A larger file is known by its size and time.
 

@@ -1,1 +1,0 @@
-"""Runs one command of a benchmark, and keeps what it measured and printed."""
