@@ -11,6 +11,7 @@ from benchlog.model.results.verdicts import Bisection
 from benchlog.process.execution import interruptible
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
+from benchlog.sides import tasks
 from benchlog.stages import stage_runner, suite_variants
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
@@ -18,7 +19,6 @@ from benchlog.store.tables import launches
 from benchlog.store.tables.variants import setting_of
 from benchlog.suite.paired import bisect as bisecting
 from benchlog.suite.paired.bisect import Question
-from benchlog.suite.sides import tasks
 from benchlog.workspace import Workspace
 
 

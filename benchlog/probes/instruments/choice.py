@@ -25,7 +25,7 @@ def observer() -> Observer | None:
         from benchlog.probes.instructions import open_counter
 
         opened = open_counter(counter)
-    if profile and profile != "command":  # A whole command is profiled from its start, by `suite/sides/startup`.
+    if profile and profile != "command":  # A whole command is profiled from its start, by `sides/startup`.
         instruments.append(_profiler(profile, opened))
     if profile == EVERY_EVENT and not counter:
         from benchlog.probes.instruments import watched_kernels

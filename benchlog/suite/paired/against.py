@@ -17,6 +17,11 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
 from benchlog.process.execution import Interruption
+from benchlog.sides.pool import Sides
+from benchlog.sides.side import Side
+from benchlog.sides.side_context import SideContext, open_context
+from benchlog.sides.side_errors import CannotBuildError, CannotRunError, LeakError
+from benchlog.sides.tasks import Task
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.queries.history_ranges import HistoryRange
@@ -27,11 +32,6 @@ from benchlog.suite.paired.engine import Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at, one_after_the_other
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.side_errors import CannotBuildError, CannotRunError, LeakError
-from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side import Side
-from benchlog.suite.sides.side_context import SideContext, open_context
-from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 ROUNDS = 80

@@ -13,6 +13,12 @@ from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
 from benchlog.process.execution import Interruption
+from benchlog.sides.import_audit.loaded_files import recorded_in_python
+from benchlog.sides.pool import Sides
+from benchlog.sides.side import Side
+from benchlog.sides.side_context import SideContext, open_context
+from benchlog.sides.side_errors import CannotRunError, LeakError
+from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
@@ -23,12 +29,6 @@ from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.pair import look_at
 from benchlog.suite.paired.trial import Trial
-from benchlog.suite.side_errors import CannotRunError, LeakError
-from benchlog.suite.sides.import_audit.loaded_files import recorded_in_python
-from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side import Side
-from benchlog.suite.sides.side_context import SideContext, open_context
-from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0

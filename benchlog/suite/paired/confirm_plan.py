@@ -12,12 +12,12 @@ from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import hardware_of
+from benchlog.sides import tasks
+from benchlog.sides.tasks import Task
 from benchlog.stages import suite_variants
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.queries import run_reader
 from benchlog.store.tables import launches, variants
-from benchlog.suite.sides import tasks
-from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from benchlog.judging.pairs.paired_series import Round
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.pythons import is_test
+from benchlog.sides.side_context import SideContext
 from benchlog.store.database import transaction
 from benchlog.store.queries import run_reader
 from benchlog.store.tables import launches, run_writer
-from benchlog.suite.sides.side_context import SideContext
 from benchlog.workspace import Workspace
 
 

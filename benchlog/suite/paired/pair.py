@@ -10,12 +10,12 @@ from benchlog.model.measurements.runs import Run
 from benchlog.process import activity
 from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.sides.side import Side
+from benchlog.sides.side_errors import CannotRunError
 from benchlog.suite.paired import turns
 from benchlog.suite.paired.behaviour import Behaviour
 from benchlog.suite.paired.methods import Look
 from benchlog.suite.paired.turns import Player, Rules
-from benchlog.suite.side_errors import CannotRunError
-from benchlog.suite.sides.side import Side
 
 # Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
 _LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6

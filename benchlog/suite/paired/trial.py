@@ -11,10 +11,10 @@ from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import SUMMED
 from benchlog.process.execution import allowed_cpus
+from benchlog.sides.side import Side
 from benchlog.suite.paired import pair
 from benchlog.suite.paired.methods import OWN_FIGURE, Look, Methods
 from benchlog.suite.paired.turns import Rules
-from benchlog.suite.sides.side import Side
 
 _MOST_ABSENCES = 3
 

@@ -11,14 +11,14 @@ from benchlog.model.results.reports import Backfill, Filled
 from benchlog.model.words.text import listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.sides.pool import Sides
+from benchlog.sides.side_context import open_context
+from benchlog.sides.side_errors import CannotRunError
+from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.queries import series_history
-from benchlog.suite.side_errors import CannotRunError
-from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side_context import open_context
-from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 MOST_COMMITS = 10_000

@@ -10,6 +10,10 @@ from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.model.words.text import counted, listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.identity.run_identity import identify
+from benchlog.sides.pool import Sides
+from benchlog.sides.side_context import open_context
+from benchlog.sides.side_errors import CannotRunError
+from benchlog.sides.tasks import Task
 from benchlog.stages import suite_variants
 from benchlog.stages.measurement import measure
 from benchlog.stages.stage_runner import StageRunner
@@ -17,10 +21,6 @@ from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.queries import run_reader
 from benchlog.suite.runner import after_steps, presentation
-from benchlog.suite.side_errors import CannotRunError
-from benchlog.suite.sides.pool import Sides
-from benchlog.suite.sides.side_context import open_context
-from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 Progress = Callable[[str], None]

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.record.problems import tell
+from benchlog.sides.checkout.built_files import is_built
 from benchlog.stages.relocation import is_environment
-from benchlog.suite.sides.checkout.built_files import is_built
 from benchlog.workspace import Workspace
 
 MOST_BYTES, MOST_FILES = 4 << 30, 200_000

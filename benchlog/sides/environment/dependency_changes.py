@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 
-from benchlog.suite.sides.environment import declarations
-from benchlog.suite.sides.environment.declarations import PYTHON_VERSION, Declared
+from benchlog.sides.environment import declarations
+from benchlog.sides.environment.declarations import PYTHON_VERSION, Declared
 from benchlog.workspace import git_in
 
 WORKING_TREE = ""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.words.text import short
+from benchlog.sides.side_errors import CannotBuildError
 from benchlog.stages.stage_runner import StageRunner, shell
-from benchlog.suite.side_errors import CannotBuildError
 
 _SETTING = re.compile(r"([A-Za-z_]\w*|in-dir|return-code)=(.*)", re.S)
 

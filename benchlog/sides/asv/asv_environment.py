@@ -11,18 +11,18 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from benchlog.record.problems import tell
+from benchlog.sides.asv import asv_commands
+from benchlog.sides.checkout.commit_checkout import Checkout
+from benchlog.sides.environment import builds
+from benchlog.sides.environment.builds import Project
+from benchlog.sides.environment.environments import Environment
+from benchlog.sides.environment.package_installer import Installer, requirements_of
+from benchlog.sides.environment.uv import Uv
+from benchlog.sides.side_context import SideContext
+from benchlog.sides.side_errors import CannotBuildError
+from benchlog.sides.tasks import Task
 from benchlog.stages.asv_project import AsvSuite
 from benchlog.stages.stage_runner import StageRunner
-from benchlog.suite.side_errors import CannotBuildError
-from benchlog.suite.sides.asv import asv_commands
-from benchlog.suite.sides.checkout.commit_checkout import Checkout
-from benchlog.suite.sides.environment import builds
-from benchlog.suite.sides.environment.builds import Project
-from benchlog.suite.sides.environment.environments import Environment
-from benchlog.suite.sides.environment.package_installer import Installer, requirements_of
-from benchlog.suite.sides.environment.uv import Uv
-from benchlog.suite.sides.side_context import SideContext
-from benchlog.suite.sides.tasks import Task
 
 _BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.suite.sides.environment import declarations
+from benchlog.sides.environment import declarations
 
 FILES = {
     "requirements/ci.txt": "# pins\n-r base.txt\n-e .\nSome_Dep[fast]==1.0 \\\n    --hash=sha256:00  # via x\n",

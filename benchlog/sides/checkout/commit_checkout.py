@@ -12,9 +12,9 @@ from pathlib import Path
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.record.identity import git_commands
+from benchlog.sides.checkout import built_files
+from benchlog.sides.checkout.untracked import Copier
 from benchlog.store.upkeep.temporary_folders import remove_tree
-from benchlog.suite.sides.checkout import built_files
-from benchlog.suite.sides.checkout.untracked import Copier
 from benchlog.workspace import Workspace, git_in
 
 _SUBMODULE, _LINK = "160000", "120000"

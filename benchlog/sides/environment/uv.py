@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.model.words.text import short
+from benchlog.sides.environment.declarations import IN_CHECKOUT
+from benchlog.sides.side_errors import CannotBuildError
 from benchlog.stages.stage_runner import StageRunner
-from benchlog.suite.side_errors import CannotBuildError
-from benchlog.suite.sides.environment.declarations import IN_CHECKOUT
 
 # uv reads its own settings, and not pip's. Addresses go by variables, so that no login shows in a list of processes.
 _OF_PIP = {

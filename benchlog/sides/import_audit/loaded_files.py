@@ -12,8 +12,8 @@ from importlib.util import source_from_cache
 from pathlib import Path
 
 from benchlog.model.measurements.runs import Run
-from benchlog.suite.sides.checkout.built_files import LIBRARY_SUFFIXES
-from benchlog.suite.sides.checkout.commit_checkout import Checkout
+from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES
+from benchlog.sides.checkout.commit_checkout import Checkout
 
 _HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
 STARTUP_FOLDER = Path(__file__).with_name("startup")

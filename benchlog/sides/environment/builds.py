@@ -17,11 +17,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from benchlog.process.interpreter import Interpreter, origin_of
+from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES, is_compiled_source
+from benchlog.sides.environment.dependency_changes import Changes
+from benchlog.sides.environment.package_installer import satisfies
+from benchlog.sides.environment.uv import Uv
 from benchlog.store.upkeep.cache import Cache
-from benchlog.suite.sides.checkout.built_files import LIBRARY_SUFFIXES, is_compiled_source
-from benchlog.suite.sides.environment.dependency_changes import Changes
-from benchlog.suite.sides.environment.package_installer import satisfies
-from benchlog.suite.sides.environment.uv import Uv
 from benchlog.workspace import git_in
 
 _METADATA = ("pyproject.toml", "setup.py", "setup.cfg")

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from benchlog.process.execution import Interruption
 from benchlog.record.version import __version__
-from benchlog.suite.sides.environment.dependency_changes import Changes
-from benchlog.suite.sides.environment.environments import Environments
+from benchlog.sides.environment.dependency_changes import Changes
+from benchlog.sides.environment.environments import Environments
 from benchlog.workspace import Workspace
 
-_PACKAGE = Path(__file__).parents[2]
+_PACKAGE = Path(__file__).parents[1]
 _FOR_ASV = ("asv_runner", "pympler")
 
 

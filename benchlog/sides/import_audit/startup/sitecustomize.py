@@ -63,7 +63,7 @@ def _profile_the_process() -> None:
 
     The program's own Python need not have benchlog installed, since recording uses only the standard library.
     """
-    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 6)))
+    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
     try:
         from benchlog.probes.python import whole_process
     finally:

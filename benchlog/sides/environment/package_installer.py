@@ -14,10 +14,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
 from benchlog.process.interpreter import Interpreter, installed_in, origin_of
+from benchlog.sides.environment.dependency_changes import Needs, applies
+from benchlog.sides.environment.uv import Uv
+from benchlog.sides.side_errors import CannotBuildError
 from benchlog.store.upkeep.cache import Cache
-from benchlog.suite.side_errors import CannotBuildError
-from benchlog.suite.sides.environment.dependency_changes import Needs, applies
-from benchlog.suite.sides.environment.uv import Uv
 
 
 @dataclass(frozen=True)

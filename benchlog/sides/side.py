@@ -12,18 +12,18 @@ from benchlog.model.naming.pythons import hardware_of, is_test, python_name
 from benchlog.model.results.suites import Outcome
 from benchlog.model.words.text import short
 from benchlog.process.execution import Ending, Interruption
+from benchlog.sides.asv import asv_environment
+from benchlog.sides.checkout.commit_checkout import Checkout, has_built_files
+from benchlog.sides.environment import venvs
+from benchlog.sides.environment.environments import Environment
+from benchlog.sides.import_audit import loaded_files
+from benchlog.sides.side_context import SideContext
+from benchlog.sides.side_errors import CannotRunError, LeakError
+from benchlog.sides.tasks import Task
 from benchlog.stages.measurement import Measurement, measure
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant, slug
 from benchlog.store.queries import run_reader
-from benchlog.suite.side_errors import CannotRunError, LeakError
-from benchlog.suite.sides.asv import asv_environment
-from benchlog.suite.sides.checkout.commit_checkout import Checkout, has_built_files
-from benchlog.suite.sides.environment import venvs
-from benchlog.suite.sides.environment.environments import Environment
-from benchlog.suite.sides.import_audit import loaded_files
-from benchlog.suite.sides.side_context import SideContext
-from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 _PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from benchlog.model.words.text import short
+from benchlog.sides.checkout.commit_checkout import Checkout, checked_out, copy_from_working_tree
+from benchlog.sides.environment.dependency_changes import WORKING_TREE
+from benchlog.sides.environment.environments import Environment
+from benchlog.sides.side import Side
+from benchlog.sides.side_context import SideContext
+from benchlog.sides.tasks import Task
 from benchlog.stages import setups
-from benchlog.suite.sides.checkout.commit_checkout import Checkout, checked_out, copy_from_working_tree
-from benchlog.suite.sides.environment.dependency_changes import WORKING_TREE
-from benchlog.suite.sides.environment.environments import Environment
-from benchlog.suite.sides.side import Side
-from benchlog.suite.sides.side_context import SideContext
-from benchlog.suite.sides.tasks import Task
 
 Borrowing = Literal["nothing", "absent scripts", "changed scripts"]
 """What a side takes from the working tree, so that a benchmark can run against a library that is older than itself."""

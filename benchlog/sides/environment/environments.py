@@ -13,19 +13,19 @@ from pathlib import Path
 
 from benchlog.process import interpreter
 from benchlog.process.interpreter import Interpreter, origin_of
+from benchlog.sides import tasks
+from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES
+from benchlog.sides.checkout.commit_checkout import Checkout
+from benchlog.sides.environment import builds, venvs
+from benchlog.sides.environment.builds import Project
+from benchlog.sides.environment.declarations import PYTHON_VERSION
+from benchlog.sides.environment.dependency_changes import Changes
+from benchlog.sides.environment.package_installer import Installer, Package
+from benchlog.sides.environment.uv import Uv
+from benchlog.sides.side_errors import CannotBuildError
+from benchlog.sides.tasks import Task
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.store.upkeep.cache import Cache
-from benchlog.suite.side_errors import CannotBuildError
-from benchlog.suite.sides import tasks
-from benchlog.suite.sides.checkout.built_files import LIBRARY_SUFFIXES
-from benchlog.suite.sides.checkout.commit_checkout import Checkout
-from benchlog.suite.sides.environment import builds, venvs
-from benchlog.suite.sides.environment.builds import Project
-from benchlog.suite.sides.environment.declarations import PYTHON_VERSION
-from benchlog.suite.sides.environment.dependency_changes import Changes
-from benchlog.suite.sides.environment.package_installer import Installer, Package
-from benchlog.suite.sides.environment.uv import Uv
-from benchlog.suite.sides.tasks import Task
 from benchlog.workspace import Workspace
 
 PYTHON = "python"
