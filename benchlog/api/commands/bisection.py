@@ -8,6 +8,8 @@ from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import infer_event_and_kind
 from benchlog.model.naming.pythons import is_test
 from benchlog.model.results.verdicts import Bisection
+from benchlog.pairs import bisect as bisecting
+from benchlog.pairs.bisect import Question
 from benchlog.process.execution import interruptible
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
@@ -17,8 +19,6 @@ from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
 from benchlog.store.tables import launches
 from benchlog.store.tables.variants import setting_of
-from benchlog.suite.paired import bisect as bisecting
-from benchlog.suite.paired.bisect import Question
 from benchlog.workspace import Workspace
 
 

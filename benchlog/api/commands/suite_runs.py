@@ -11,12 +11,12 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
+from benchlog.pairs import against
 from benchlog.process.execution import interruptible
 from benchlog.stages import instruction_counts, stage_runner, suite_variants
 from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store.queries import run_reader
 from benchlog.suite import timed_command
-from benchlog.suite.paired import against
 from benchlog.suite.runner import backfill, suite_report, suite_runner
 from benchlog.workspace import Workspace
 

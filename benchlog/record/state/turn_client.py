@@ -1,6 +1,6 @@
 """Takes turns with the other side of a pair, at the start of a block. Loaded only in such a side.
 
-The runner's end is `suite/paired/turns.py`. Each message is a line of JSON on a Unix socket:
+The runner's end is `pairs/turns.py`. Each message is a line of JSON on a Unix socket:
 
 - `["block", benchmark, block]` names a block the first time that it begins.
 - `["unsafe", benchmark, reason]` says that waiting would change what the benchmark measures.

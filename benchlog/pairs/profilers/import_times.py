@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
-from benchlog.suite.profilers.checkout_files import Files
+from benchlog.pairs.profilers.checkout_files import Files
 
 VARIABLES = {"PYTHONPROFILEIMPORTTIME": "1"}
 _LINE = re.compile(r"^import time: +(\d{1,12}) \| +(\d{1,12}) \| ( *)([\w.]+)\r?$", re.M)

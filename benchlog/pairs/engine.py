@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.words.text import counted
+from benchlog.pairs.trial import Trial
 from benchlog.sides.side_errors import CannotRunError
-from benchlog.suite.paired.trial import Trial
 
 OUT_OF_TIME = "the time ran out; give a larger --budget"
 _TESTS_FOR_FREE = 30  # Starting pytest takes as long as measuring so many tests, so a pair is filled up to them.

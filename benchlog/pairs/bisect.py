@@ -14,14 +14,14 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Bisection
 from benchlog.model.words.figures import percent
 from benchlog.model.words.text import counted, matches, sentence, short
+from benchlog.pairs import package_search, search
+from benchlog.pairs.bisect_session import Session
+from benchlog.pairs.search import Found
 from benchlog.process.execution import Interruption
 from benchlog.sides.side_context import open_context
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task
 from benchlog.store.queries.run_reader import Selection
-from benchlog.suite.paired import package_search, search
-from benchlog.suite.paired.bisect_session import Session
-from benchlog.suite.paired.search import Found
 from benchlog.workspace import Workspace
 
 _MOST_OF_THE_CHANGE = 0.75  # A commit that accounts for less may not be the first slow one.

@@ -9,8 +9,8 @@ from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import SUMMED
+from benchlog.pairs.behaviour import OUTSIDE, Behaviour, Usage
 from benchlog.process import activity
-from benchlog.suite.paired.behaviour import OUTSIDE, Behaviour, Usage
 
 # These are choices. Each is a share of a side's time.
 _MOST_PARALLEL = 0.05

@@ -10,11 +10,11 @@ from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import SUMMED
+from benchlog.pairs import pair
+from benchlog.pairs.methods import OWN_FIGURE, Look, Methods
+from benchlog.pairs.turns import Rules
 from benchlog.process.execution import allowed_cpus
 from benchlog.sides.side import Side
-from benchlog.suite.paired import pair
-from benchlog.suite.paired.methods import OWN_FIGURE, Look, Methods
-from benchlog.suite.paired.turns import Rules
 
 _MOST_ABSENCES = 3
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
 from benchlog.model.naming import asv_names
+from benchlog.pairs.methods import Look
+from benchlog.pairs.pair import look_at
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError, LeakError
 from benchlog.sides.tasks import Task
-from benchlog.suite.paired.methods import Look
-from benchlog.suite.paired.pair import look_at
 
 FAILS = "it fails at the base"
 

@@ -12,12 +12,12 @@ from benchlog.model.measurements.profiles import ROOT, Profile, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.naming.pythons import CALL
+from benchlog.pairs.profilers import import_times, stack_samples
+from benchlog.pairs.profilers.checkout_files import Files
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
-from benchlog.suite.profilers import import_times, stack_samples
-from benchlog.suite.profilers.checkout_files import Files
 from benchlog.workspace import Workspace
 
 _EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a quiet spell of the machine.

@@ -12,6 +12,13 @@ from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
+from benchlog.pairs import bases, package_search, side_profiles
+from benchlog.pairs.bases import NotAtBaseError
+from benchlog.pairs.confirm_plan import Command, Plan
+from benchlog.pairs.engine import OUT_OF_TIME, Engine
+from benchlog.pairs.methods import Look
+from benchlog.pairs.pair import look_at
+from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.import_audit.loaded_files import recorded_in_python
 from benchlog.sides.pool import Sides
@@ -22,13 +29,6 @@ from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
-from benchlog.suite.paired import bases, package_search, side_profiles
-from benchlog.suite.paired.bases import NotAtBaseError
-from benchlog.suite.paired.confirm_plan import Command, Plan
-from benchlog.suite.paired.engine import OUT_OF_TIME, Engine
-from benchlog.suite.paired.methods import Look
-from benchlog.suite.paired.pair import look_at
-from benchlog.suite.paired.trial import Trial
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0

@@ -16,6 +16,12 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
+from benchlog.pairs import bases, kept_runs, package_search, side_profiles
+from benchlog.pairs.bases import NotAtBaseError
+from benchlog.pairs.engine import Engine
+from benchlog.pairs.methods import Look
+from benchlog.pairs.pair import look_at, one_after_the_other
+from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side
@@ -26,12 +32,6 @@ from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.queries.history_ranges import HistoryRange
 from benchlog.store.tables.variants import name_for
-from benchlog.suite.paired import bases, kept_runs, package_search, side_profiles
-from benchlog.suite.paired.bases import NotAtBaseError
-from benchlog.suite.paired.engine import Engine
-from benchlog.suite.paired.methods import Look
-from benchlog.suite.paired.pair import look_at, one_after_the_other
-from benchlog.suite.paired.trial import Trial
 from benchlog.workspace import Workspace
 
 ROUNDS = 80

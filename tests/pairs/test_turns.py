@@ -14,11 +14,11 @@ import pytest
 
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
+from benchlog.pairs import turns
+from benchlog.pairs.behaviour import Behaviour
+from benchlog.pairs.methods import Look, Methods
 from benchlog.process import activity
 from benchlog.process.execution import Interruption, execute
-from benchlog.suite.paired import turns
-from benchlog.suite.paired.behaviour import Behaviour
-from benchlog.suite.paired.methods import Look, Methods
 from tests.support.processes import wait_for
 
 PROGRAM = """

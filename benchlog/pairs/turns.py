@@ -19,9 +19,9 @@ from random import Random
 from time import monotonic, thread_time
 from typing import NamedTuple
 
+from benchlog.pairs.behaviour import OUTSIDE, Behaviour
 from benchlog.process import activity
 from benchlog.process.execution import Ending
-from benchlog.suite.paired.behaviour import OUTSIDE, Behaviour
 
 VARIABLE = "BENCHLOG_TURNS"
 _TURN = 0.003  # Shorter turns would measure cold caches.

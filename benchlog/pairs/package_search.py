@@ -10,13 +10,13 @@ from benchlog.judging.pairs.bisection_steps import Slowdown
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.words.text import counted
+from benchlog.pairs import search
+from benchlog.pairs.bisect_session import Session
 from benchlog.sides.environment import declarations
 from benchlog.sides.environment.environments import PYTHON
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
-from benchlog.suite.paired import search
-from benchlog.suite.paired.bisect_session import Session
 
 _BASE, _CODE = "the base", "the commit's own code"
 _MOST_SEARCHES = 3

@@ -12,17 +12,17 @@ from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.words.text import short
+from benchlog.pairs import kept_runs, side_profiles
+from benchlog.pairs.engine import Engine
+from benchlog.pairs.methods import Look
+from benchlog.pairs.pair import look_at, one_after_the_other
+from benchlog.pairs.trial import Trial
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side
 from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task
 from benchlog.store.queries import run_reader
-from benchlog.suite.paired import kept_runs, side_profiles
-from benchlog.suite.paired.engine import Engine
-from benchlog.suite.paired.methods import Look
-from benchlog.suite.paired.pair import look_at, one_after_the_other
-from benchlog.suite.paired.trial import Trial
 from benchlog.workspace import Workspace
 
 FORMAT = 1

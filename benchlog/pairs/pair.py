@@ -7,15 +7,15 @@ from random import Random
 
 from benchlog.judging.pairs.paired_series import Round
 from benchlog.model.measurements.runs import Run
+from benchlog.pairs import turns
+from benchlog.pairs.behaviour import Behaviour
+from benchlog.pairs.methods import Look
+from benchlog.pairs.turns import Player, Rules
 from benchlog.process import activity
 from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
-from benchlog.suite.paired import turns
-from benchlog.suite.paired.behaviour import Behaviour
-from benchlog.suite.paired.methods import Look
-from benchlog.suite.paired.turns import Player, Rules
 
 # Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
 _LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
