@@ -4,7 +4,6 @@ import os
 import select
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,9 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchlog.model.results.suites import State
+from benchlog.process.confinement import SUPERVISOR, Confinement
 from benchlog.process.memory import MemoryWatch
 
-_SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _CHUNK = 1 << 16
 
 
@@ -98,6 +97,7 @@ def execute(
     output: Callable[[bytes], None] | int | None = None,
     on_start: Callable[[int], None] | None = None,
     watches_memory: bool = False,
+    confinement: Confinement | None = None,
 ) -> Ending:
     """Run a command, and return how it ended.
 
@@ -108,13 +108,19 @@ def execute(
     """
     contains = callable(output)
     (orders, give_order), (hear, report) = os.pipe(), os.pipe()
-    options = [str(orders), str(report), "1" * contains, ",".join(map(str, cpus))]
+    options = [
+        str(orders),
+        str(report),
+        "1" * contains,
+        ",".join(map(str, cpus)),
+        confinement.option() if confinement else "",
+    ]
     began = time.monotonic()
     stopped_as: State | None = None
     with open(give_order, "wb") as order, open(hear, "rb", buffering=0) as reports:
         try:
             supervisor = subprocess.Popen(
-                [sys.executable, "-I", "-S", _SUPERVISOR, *options, *command],
+                [*SUPERVISOR, *options, *command],
                 env=env,
                 cwd=folder,
                 pass_fds=(orders, report),

@@ -16,11 +16,11 @@ except ImportError:
     import signal
 
 _GRACE = 2.0
-_SET_CHILD_SUBREAPER = 36
+_SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVILEGES = 36, 38
 
 
 def main() -> None:
-    orders, report, contains, cpus, command = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3], sys.argv[4], sys.argv[5:]
+    orders, report, (contains, cpus, confinement, *command) = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
     for descriptor in (orders, report):
         os.set_inheritable(descriptor, False)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
@@ -30,8 +30,11 @@ def main() -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    guard = _Guard(*confinement.split("\n")) if confinement else None
     if not (child := os.fork()):
-        _become(command, report, bool(contains), cpus)
+        _become(command, report, bool(contains), cpus, guard)
+    if guard:
+        guard.watch()
     _thread.start_new_thread(_stop_on_order, (orders, -child if contains else child))
     while (ended := os.wait4(-1, 0))[0] != child:
         pass
@@ -45,7 +48,62 @@ def main() -> None:
     os._exit(0)
 
 
-def _become(command: list[str], report: int, contains: bool, cpus: str) -> None:
+class _Guard:
+    """Keeps the command from writing to the user's files, in the way that `confinement.py` has chosen."""
+
+    def __init__(self, watch: str, rules: str, log: str) -> None:
+        import _socket
+        import marshal
+
+        from user_files import UserFiles  # type: ignore[import-not-found]
+
+        with open(rules, "rb") as file:
+            self._files = UserFiles(*marshal.load(file))
+        self._watch, self._logs = watch, (log, f"{rules}.redirected")
+        self._ours, self._childs = _socket.socketpair()
+
+    def confine(self) -> None:
+        """Confine the child, which calls this, and send its parent the descriptor on which to answer its calls."""
+        import _socket
+
+        _give_up_privileges()
+        if self._watch == "nothing":
+            self._files.forbid_writing()
+            return
+        import system_calls  # type: ignore[import-not-found]
+
+        listener = system_calls.install_filter(with_reads=self._watch == "everything")
+        self._childs.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))])
+
+    def watch(self) -> None:
+        self._childs.close()
+        if self._watch != "nothing":
+            import system_calls
+
+            for _, _, listener in self._ours.recvmsg(1, 64)[1]:
+                watcher = system_calls.Watcher(int.from_bytes(listener, sys.byteorder), self._files, *self._logs)
+                _thread.start_new_thread(watcher.serve, ())
+
+
+def _give_up_privileges() -> None:
+    """Forgo sudo and the like, which Linux asks of a process before it may confine itself."""
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+
+
+def _print_abilities() -> None:
+    import system_calls
+    import user_files
+
+    print("landlock" * user_files.has_landlock(), flush=True)
+    _give_up_privileges()
+    system_calls.install_filter(with_reads=False)
+    print("seccomp", flush=True)
+    os._exit(0)
+
+
+def _become(command: list[str], report: int, contains: bool, cpus: str, guard: _Guard | None) -> None:
     try:
         if contains:
             os.setpgid(0, 0)
@@ -56,6 +114,8 @@ def _become(command: list[str], report: int, contains: bool, cpus: str) -> None:
         places = [os.path.join(folder, command[0]) for folder in os.environ.get("PATH", os.defpath).split(os.pathsep)]
         programs = (path for path in places if os.path.isfile(path) and os.access(path, os.X_OK))
         program = command[0] if "/" in command[0] else next(programs, "")
+        if guard:
+            guard.confine()
         _tell(report, f"start={time.monotonic()}")
         os.execv(program, command)
     except OSError as error:
@@ -127,4 +187,7 @@ def _tell(report: int, facts: str) -> None:
 
 
 if __name__ == "__main__":
+    sys.path.append(os.path.dirname(__file__))  # Importing benchlog itself would add to the command's memory.
+    if sys.argv[1] == "abilities":
+        _print_abilities()
     main()
