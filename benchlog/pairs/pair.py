@@ -54,7 +54,7 @@ def look_at(side: Side) -> Look:
         return side.runs_of(measurement, player.ending)
 
     runs = side.prepare(run)
-    behaviour.held |= side.claimed
+    behaviour.held |= side.audit.claimed
     return Look(runs, behaviour)
 
 

@@ -11,6 +11,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.pythons import hardware_of, is_test, python_name
 from benchlog.model.results.suites import Outcome
 from benchlog.model.words.text import short
+from benchlog.process.confinement import Confinement, Watch, can_watch
 from benchlog.process.execution import Ending, Interruption
 from benchlog.sides.asv import asv_environment
 from benchlog.sides.checkout.commit_checkout import Checkout, has_built_files
@@ -50,8 +51,9 @@ class Side:
         self.borrowed = borrowed
         """The files that it took from the working tree."""
         self.executions = 0
-        self.claimed: set[str] = set()
-        """The addresses that Python bound and the files that it overwrote, in the first execution."""
+        self.audit = loaded_files.Audit()
+        """What its first execution touched."""
+        self._watch = Watch.WRITES
         self._logs, self._users_task = context.logs / name, task
         self._whole_task = self.task = task.at(context.workspace.root, checkout.root)
         self._outcome = Outcome(task.variant.name)
@@ -59,7 +61,6 @@ class Side:
         self._identity: dict[str, str] = {}
         if ref is not None:
             self._identity = {"GITHUB_SHA": checkout.commit, "GITHUB_REF_NAME": ref} | dict.fromkeys(_PULL_REQUEST, "")
-        self._is_audited = False  # Only Python tells which files it loaded.
 
     def make_environment(self, declared_by: str) -> Environment:
         """Install and build what that commit declares. Raises CannotBuildError if that cannot be done."""
@@ -72,15 +73,20 @@ class Side:
         """Return a side of the same checkout in another environment."""
         side = Side(self.context, self.checkout, self._users_task, slug(label), None, self.borrowed)
         side.environment, side.label, side.task, side._found_roots = environment, label, self.task, self._found_roots
+        side._watch = self._watch
         return side
 
     @property
     def blind_spot(self) -> str:
         """Why it may not run all that its commit has changed, or ""."""
         sources = self.checkout.compiled_sources
-        may_be_built = self._is_audited or self.task.variant.about.setup or self.environment.is_its_own
+        may_be_built = self.audit.ran_python or self.task.variant.about.setup or self.environment.is_its_own
         if sources and not may_be_built and not has_built_files(self.checkout):
             return f"{sources[0]} differs and was not built; give the benchmark a setup"
+        if self.checkout.too_large:
+            return f"{self.checkout.too_large[0]} is too large to copy, and this system cannot protect a link to it"
+        if "unseen" in self.audit.remarks and self.checkout.differing:
+            return "one of its programs cannot be watched, so there is no telling whose files it read"
         return next(iter(self.environment.blind_spots), "")
 
     def narrow_to(self, benchmarks: Collection[str]) -> None:
@@ -92,14 +98,14 @@ class Side:
 
         `run` executes the side with the variables that it is given.
         """
+        self._watch = Watch.WRITES
         self._require(self._runner({}).prepare(self._variant(), self._outcome))
         log = self.context.scratch.folder / "audit"
         while True:
             log.unlink(missing_ok=True)
             env = {_AUDIT: str(log)}
             runs = run(env) if run else self.measure(env, is_counted=False)
-            audit = loaded_files.read(log)
-            self._is_audited, self.claimed = bool(audit.loaded), audit.claimed
+            audit = self.audit = loaded_files.read(log)
             if not audit.loaded and any(name.endswith(".py") for name in self.checkout.differing):
                 # A script may start Python with -I, which only an environment of the side's own gets round.
                 if self._gets_own_folder():
@@ -109,6 +115,7 @@ class Side:
                     commit = short(self.checkout.commit)
                     raise LeakError(self.label, f"there is no telling whose code {commit} runs: {problem}")
             if not self._mends_leaks(audit.loaded):
+                self._watch = audit.needed_watch
                 return runs
 
     def _gets_own_folder(self) -> bool:
@@ -127,7 +134,8 @@ class Side:
         if not leaks:
             return False
         roots = {leak.import_root for leak in leaks if leak.import_root} - set(self._import_roots())
-        if not roots:
+        # Python ignores PYTHONPATH under -I, and then only an environment of the side's own helps.
+        if not roots and not (leaks[0].import_root and self._gets_own_folder()):
             raise LeakError(self.label, f"it cannot run the code of {short(self.checkout.commit)}: {leaks[0].problem}")
         self._found_roots = [*sorted(roots), *self._found_roots]
         return True
@@ -213,6 +221,9 @@ class Side:
         unset = list(self.task.unset)
         if environment.is_its_own:
             unset += _OF_USERS_ENVIRONMENT
+        confined = Confinement(self.checkout.rules, Path(os.devnull), self._watch)
+        if _AUDIT in env:
+            confined = replace(confined, log=Path(env[_AUDIT]), watch=Watch.EVERYTHING)
         return StageRunner(
             context.workspace,
             root,
@@ -227,6 +238,7 @@ class Side:
             programs=environment.folder and environment.folder / "bin",
             deadline=context.deadline,
             all_logs=context.logs,
+            confinement=confined,
         )
 
     def _own_variables(self, python_path: Sequence[Path]) -> dict[str, str]:
@@ -250,4 +262,4 @@ class Side:
 
 def _needs_startup(env: Mapping[str, str]) -> bool:
     """Return whether `startup/sitecustomize.py` has work to do in an execution with these variables."""
-    return _AUDIT in env or env.get(_PROFILE) == "command"
+    return (_AUDIT in env and not can_watch()) or env.get(_PROFILE) == "command"

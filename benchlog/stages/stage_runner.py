@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage
+from benchlog.process.confinement import Confinement
 from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.process.logs import Log, shorten_oldest
 from benchlog.record.identity import git_commands
@@ -51,6 +52,7 @@ class StageRunner:
         programs: Path | None = None,
         deadline: float = math.inf,
         all_logs: Path | None = None,
+        confinement: Confinement | None = None,
     ) -> None:
         """Prepare to run commands in a checkout.
 
@@ -59,7 +61,7 @@ class StageRunner:
         `all_logs` is the folder whose logs share one limit of size. By default it is `kept`.
         `python_path` goes before PYTHONPATH, and `programs` before PATH.
         """
-        self._all_logs, self._programs = all_logs or kept, programs
+        self._all_logs, self._programs, self._confinement = all_logs or kept, programs, confinement
         self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
         self.records_into = records_into or workspace
         self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
@@ -114,6 +116,7 @@ class StageRunner:
             output=output,
             on_start=on_start,
             watches_memory=watches_memory,
+            confinement=self._confinement,
         )
         printed = output.close()
         if output.is_large:

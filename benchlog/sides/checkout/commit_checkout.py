@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
+from benchlog.process import confinement
 from benchlog.record.identity import git_commands
 from benchlog.sides.checkout import built_files
 from benchlog.sides.checkout.untracked import Copier
@@ -28,6 +29,13 @@ class Checkout:
     """The tracked files that are not as in the user's working tree, by their paths from the root."""
     unbuilt: list[str] = field(default_factory=list)
     """The user's built files that were left out, since they are not built from this commit's sources."""
+    too_large: list[str] = field(default_factory=list)
+    """The user's files that were left out, since they could be neither copied nor safely linked."""
+
+    @property
+    def rules(self) -> Path:
+        """The file that says what its commands must not write."""
+        return self.root.with_name(f"{self.root.name}.rules")
 
     @property
     def compiled_sources(self) -> list[str]:
@@ -41,7 +49,7 @@ def checked_out(
 ) -> Iterator[Checkout]:
     """Check a commit out into a temporary folder.
 
-    Nothing in it leads to the user's own files. `builds` says that the built files will be made anew.
+    `builds` says that the built files will be made anew.
     """
     folder = Path(tempfile.mkdtemp(dir=inside, prefix=""))
     root = folder / workspace.root.name
@@ -51,9 +59,13 @@ def checked_out(
         repositories = list(_complete(workspace.root, root, commit, with_edits, checkout))
         copier = Copier(workspace, root, without_built=builds or bool(checkout.compiled_sources))
         for own in repositories:
+            _mend_links(root / own.relative_to(workspace.root), own, copier)
             for name in git_in(own).untracked():
                 copier.add(own / name)
         checkout.unbuilt.extend(copier.unbuilt)
+        checkout.too_large.extend(copier.too_large)
+        exempt = [inside, workspace.folder, workspace.root / ".git", *copier.environments]
+        confinement.write_rules(checkout.rules, root, copier.places, exempt)
         yield checkout
     finally:
         remove_tree(folder)
@@ -91,15 +103,12 @@ def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Ch
             _run_git(root, "--literal-pathspecs", "add", "--intent-to-add", "--force", "--", *files)
     else:
         checkout.differing.update(str((root / name).relative_to(checkout.root)) for name in differing)
-    user_root = Path(*own.parts[: len(own.parts) - len(root.relative_to(checkout.root).parts)])
     for entry in git_in(root).index_entries():
-        if not entry.startswith((_SUBMODULE, _LINK)):
+        if not entry.startswith(_SUBMODULE):
             continue
         facts, _, name = entry.partition("\t")
-        mode, pinned, _ = facts.split()
-        if mode == _LINK:
-            _turn_inwards(root / name, user_root, checkout.root)
-        elif (own / name / ".git").exists():  # One that the user has not checked out stays empty here too.
+        pinned = facts.split()[1]
+        if (own / name / ".git").exists():  # One that the user has not checked out stays empty here too.
             wanted = "HEAD" if with_edits else pinned
             if _add_submodule(own / name, root, name, wanted):
                 yield from _complete(own / name, root / name, wanted, with_edits, checkout)
@@ -123,11 +132,15 @@ def _fetch_submodule(root: Path, name: str) -> None:
         _run_git(root, "-c", "submodule.active=.", "submodule", "update", "--recursive", "--", name)
 
 
-def _turn_inwards(link: Path, user_root: Path, root: Path) -> None:
-    """Point a tracked link into the user's working tree at the same place in the checkout."""
-    if link.is_symlink() and (target := link.resolve()).is_relative_to(user_root.resolve()):
-        link.unlink()
-        link.symlink_to(root / target.relative_to(user_root.resolve()))
+def _mend_links(root: Path, own: Path, copier: Copier) -> None:
+    """Make each tracked link that leaves a repository's checkout lead where it does from the user's folder, safely."""
+    for entry in git_in(root).index_entries():
+        name = entry.partition("\t")[2]
+        with suppress(OSError, RuntimeError):  # An edit has replaced it, or it is a loop.
+            if entry.startswith(_LINK) and not (root / name).resolve().is_relative_to(root):
+                place = ((own / name).parent / (root / name).readlink()).resolve()
+                (root / name).unlink()
+                copier.add_link(root / name, place)
 
 
 def _run_git(root: Path, *arguments: str) -> None:

@@ -6,12 +6,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from importlib.util import source_from_cache
 from pathlib import Path
 
 from benchlog.model.measurements.runs import Run
+from benchlog.process.confinement import Watch
 from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES
 from benchlog.sides.checkout.commit_checkout import Checkout
 
@@ -31,21 +32,40 @@ class Leak:
 
 @dataclass(frozen=True)
 class Audit:
-    """What `startup/sitecustomize.py` noted of one execution."""
+    """What one execution touched, as the kernel told it, or else `startup/sitecustomize.py`."""
 
-    loaded: set[Path]
-    """With a module's source in place of its byte code."""
-    claimed: set[str]
+    loaded: set[Path] = field(default_factory=set)
+    """The files that it opened, with a module's source in place of its byte code."""
+    claimed: set[str] = field(default_factory=set)
     """The fixed addresses that it bound, and the files that it overwrote."""
+    called: set[str] = field(default_factory=set)
+    """The addresses that it connected to, each as "HOST PORT" or the path of a Unix socket."""
+    remarks: set[str] = field(default_factory=set)
+    """The other kinds of entry that `process/system_calls.py` wrote."""
+
+    @property
+    def ran_python(self) -> bool:
+        return any(path.suffix == ".py" for path in self.loaded)
+
+    @property
+    def needed_watch(self) -> Watch:
+        """The least watching under which its writes work."""
+        if "redirected" in self.remarks:
+            return Watch.EVERYTHING
+        return Watch.WRITES if "unlisted" in self.remarks else Watch.NOTHING
 
 
 def read(log: Path) -> Audit:
-    audit = Audit(set(), set())
+    audit = Audit()
     for entry in map(os.fsdecode, filter(None, log.read_bytes().split(b"\0") if log.exists() else ())):
         kind, _, name = entry.partition(" ")
-        with suppress(ValueError):
+        with suppress(ValueError, RuntimeError, OSError):
             if kind == "loaded":
                 audit.loaded.add(Path(source_from_cache(name) if "__pycache__" in name else name).resolve())
+            elif kind == "called":
+                audit.called.add(name)
+            elif kind != "claimed":
+                audit.remarks.add(kind)
             elif not (_HARMLESS.search(name) or os.path.isdir(name)):  # A folder is opened for a nameless file in it.
                 audit.claimed.add(name)
     return audit

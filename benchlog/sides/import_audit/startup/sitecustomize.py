@@ -1,6 +1,7 @@
 """Notes each file that a Python program loads, for `loaded_files.py` to tell whose code it ran. Or profiles it all.
 
 Python imports this file by its name as it starts, from PYTHONPATH. That is only in an execution that is not timed.
+Files are noted here only where the kernel cannot be asked, as on macOS.
 """
 
 from __future__ import annotations  # The measured program may run on an older Python.
