@@ -31,7 +31,7 @@ schema: .venv/examples
 
 test:
 	$(MAKE) -j2 .venv/dev $(if $(TESTS),,$(OTHER)/ready) servers .tools/bin/biome
-	$(MAKE) -j2 lint $(TINYGRADS)
+	$(MAKE) -j2 lint $(TINYGRADS) .tools/lockers/ready
 	$(MAKE) browser $(CLANG)
 	$(BIN)/python -m pytest -n 4 --dist loadgroup $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-newest)
@@ -140,6 +140,15 @@ clean:
 
 .tools/tinygrad-%: | .venv/examples
 	$(PIP) --no-deps --target $@ 'tinygrad==$*.*'
+
+# The tools whose lock files the tests make. Each has an environment of its own.
+.tools/lockers/ready: export UV_TOOL_DIR := $(CURDIR)/.tools/lockers
+.tools/lockers/ready: export UV_TOOL_BIN_DIR := $(CURDIR)/.tools/bin
+.tools/lockers/ready: | .venv/examples
+	$(BIN)/uv tool install --quiet 'pdm[locked]'
+	$(BIN)/uv tool install --quiet pipenv
+	$(BIN)/uv tool install --quiet poetry --with poetry-plugin-export
+	@touch $@
 
 .tools/grafana/check.js: tests/stack/package.json tests/stack/render.js
 	mkdir -p $(@D) && cp $^ $(@D)

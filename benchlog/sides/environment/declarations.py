@@ -3,11 +3,10 @@
 import ast
 import configparser
 import io
-import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,14 +15,16 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from benchlog.config.text_files import open_text
+from benchlog.errors import BenchlogError
+from benchlog.sides.environment import locks
+from benchlog.sides.environment.uv import IN_CHECKOUT
 
 PYTHON_VERSION = ".python-version"
-IN_CHECKOUT = "checkout:/"
-"""Begins the address of a wheel or a folder of wheels that lies in the repository."""
-_REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/.+)\.txt$")
+REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/.+)\.txt$")
 _PYLOCK = re.compile(r"pylock(\.[^.]+)?\.toml")
 _OF_OTHER_TOOLS = ("environment.yml", "environment.yaml", "conda-lock.yml", "pixi.lock")
 _INDEX_OPTION = re.compile(r"(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)|(--no-index)")
+_INCLUDE = re.compile(r"(?:-[rc]|--requirement|--constraint)[ =]*(\S+)")
 _LONG_OPTIONS = {"-i": "--index-url", "-f": "--find-links"}
 _ARCHIVE = re.compile(r"([A-Za-z0-9][\w.-]*?)-\d.*\.(whl|tar\.gz|zip)")
 
@@ -37,6 +38,10 @@ class Declared:
     """Where its packages come from, as options of pip with their values."""
     not_understood: set[str] = field(default_factory=set)
     """Whatever else in it may choose a package."""
+    files: set[str] = field(default_factory=set)
+    """Its own path, and those of the files that it includes."""
+    problem: str = ""
+    """Why its tool could not read it."""
 
     def add(self, texts: Iterable[Any]) -> None:
         for text in texts:
@@ -48,87 +53,94 @@ class Declared:
                 self.requirements.setdefault(canonicalize_name(requirement.name), set()).add(str(requirement))
 
 
+ContentOf = Callable[[str], bytes | None]
+"""Gives a commit's file by its path from the root, or None if it is absent."""
+
+
 def declares(name: str) -> bool:
     """Return whether a file of this path can say which packages, or which Python, a commit runs with."""
-    return _reader(name) is not None or PurePosixPath(name).name == PYTHON_VERSION
-
-
-def read(name: str, content: bytes | None) -> Declared:
-    """Read the file at that path from the root. One that is absent declares nothing."""
-    declared, reader = Declared(), _reader(name)
-    if content is not None and reader:
-        text = open_text(io.BytesIO(content)).read()
-        try:
-            reader(declared, text, posixpath.dirname(name))
-        except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, configparser.Error):
-            return Declared(not_understood={text})
-    return declared
-
-
-def _reader(name: str) -> Callable[[Declared, str, str], None] | None:
     base = PurePosixPath(name).name
-    if _REQUIREMENTS.search(name):
-        return _requirements
-    if base in ("uv.lock", "poetry.lock", "pdm.lock") or _PYLOCK.fullmatch(base):
-        return _lock
-    if base in _OF_OTHER_TOOLS:
-        return lambda declared, text, _: declared.not_understood.add(text)
-    readers = {"pyproject.toml": _pyproject, "setup.cfg": _setup_cfg, "setup.py": _setup_py, "Pipfile.lock": _pipfile}
-    return readers.get(base)
+    return is_lock(name) or bool(REQUIREMENTS.search(name)) or base in (*_METADATA, *_OF_OTHER_TOOLS, PYTHON_VERSION)
 
 
-def _requirements(declared: Declared, text: str, folder: str) -> None:
+def is_lock(name: str) -> bool:
+    base = PurePosixPath(name).name
+    return base in locks.EXPORTS or bool(_PYLOCK.fullmatch(base))
+
+
+def read(name: str, content_of: ContentOf) -> dict[locks.Choice, Declared]:
+    """Read the file at that path. Only a lock with conflicting extras gives more than one answer."""
+    (folder, base), content = posixpath.split(name), content_of(name)
+    if content is None:
+        return {locks.Choice(): Declared()}
+    declared, text = Declared(is_lock=is_lock(name), files={name}), open_text(io.BytesIO(content)).read()
+    try:
+        if base in locks.EXPORTS:
+            exports = locks.export(name, content_of).items()
+            return {key: _requirements(Declared(is_lock=True), each, folder, content_of) for key, each in exports}
+        if declared.is_lock:
+            _pylock(declared, text, folder)
+        elif REQUIREMENTS.search(name):
+            _requirements(declared, text, folder, content_of)
+        elif base in _METADATA:
+            _METADATA[base](declared, text)
+        elif base in _OF_OTHER_TOOLS:
+            declared.not_understood.add(text)
+    except BenchlogError as error:
+        declared = Declared(problem=str(error))
+    except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, configparser.Error):
+        declared = Declared(not_understood={text})
+    return {locks.Choice(): declared}
+
+
+def _requirements(declared: Declared, text: str, folder: str, content_of: ContentOf) -> Declared:
     for whole_line in re.sub(r"\\\r?\n", " ", text).splitlines():
         line = re.sub(r"(^|\s)#.*|\s--(hash|config-settings)[= ]\S+|^\s*(-e|--editable)[ =]+", "", whole_line).strip()
+        place, _, marker = (part.strip() for part in line.partition(";"))
+        marker = marker and f" ; {marker}"
         if option := _INDEX_OPTION.fullmatch(line):
             name = option[3] or _LONG_OPTIONS.get(option[1], option[1])
             declared.options.append((name, _address(option[2], folder) if option[2] else ""))
-        elif archive := " @ " not in line and _ARCHIVE.fullmatch(posixpath.basename(line)):
-            declared.add([f"{archive[1]} @ {_address(line, folder)}"])
-        elif egg := re.fullmatch(r"(\w+\+\S+?)#egg=([\w.-]+)", line):
-            declared.add([f"{egg[2]} @ {egg[1]}"])
-        elif line and not line.startswith(("-", ".")):  # A file that it includes is read by itself, if it differs.
+        elif include := _INCLUDE.fullmatch(line):
+            if (name := posixpath.normpath(posixpath.join(folder, include[1]))) in declared.files:
+                continue
+            declared.files.add(name)
+            if (content := content_of(name)) is None:
+                declared.not_understood.add(line)
+            else:
+                _requirements(declared, open_text(io.BytesIO(content)).read(), posixpath.dirname(name), content_of)
+        elif archive := " @ " not in place and _ARCHIVE.fullmatch(posixpath.basename(place)):
+            declared.add([f"{archive[1]} @ {_address(place, folder)}{marker}"])
+        elif egg := re.fullmatch(r"\w+\+\S+[#&]egg=([\w.-]+)\S*", place):
+            declared.add([f"{egg[1]} @ {place}{marker}"])
+        elif line and not line.startswith(("-", ".")):  # A folder is the repository's own code.
             declared.add([line])
+    return declared
 
 
-def _lock(declared: Declared, text: str, folder: str) -> None:
-    """Read the lock of uv, Poetry or PDM, or a pylock.toml. Each is a list of packages, with names and versions."""
-    document, declared.is_lock = tomllib.loads(text), True
-    for package in document.get("package", document.get("packages", [])):
-        source = package.get("source", {})
-        if {"editable", "virtual", "directory"} & {*source, *package, source.get("type")}:
-            continue  # It is the repository's own code.
-        address = _direct_address(package, source, folder)
-        wanted = f" @ {address} " if address else f"=={package['version']}"
-        markers = package.get("resolution-markers") or [package.get("marker") or package.get("markers")]
+def _pylock(declared: Declared, text: str, folder: str) -> None:
+    """Read the standard lock of PEP 751, which belongs to no tool."""
+    for package in tomllib.loads(text)["packages"]:
+        if "directory" in package:
+            continue
+        source, wanted = package.get("vcs") or package.get("archive"), f"=={package.get('version')}"
+        if source:
+            address = _address(source.get("url") or source["path"], folder)
+            if "vcs" in package:
+                address = f"{source['type']}+{address}@{source['commit-id']}"
+            wanted = f" @ {address}" + (f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else "")
         # A marker on groups or extras is of what the user chose to install, which their environment shows.
-        known = [f"({m})" for m in markers if isinstance(m, str) and not re.search(r"\bextras?\b|dependency_groups", m)]
-        declared.add([f"{package['name']}{wanted}" + (f"; {' or '.join(known)}" if known else "")])
-        declared.options += [option for option in _places(package, source, folder) if option not in declared.options]
+        marker = re.sub(r".*\b(extras?|dependency_groups)\b.*", "", package.get("marker", ""))
+        declared.add([package["name"] + wanted + (marker and f" ; {marker}")])
+        if (index := package.get("index")) and "://pypi.org/" not in index:
+            declared.options.append(("--extra-index-url", index))
+        for wheel in package.get("wheels", []):
+            if (place := wheel.get("path") or wheel["url"]).startswith("file:") or "://" not in place:
+                declared.options.append(("--find-links", _address(posixpath.dirname(place), folder)))
+    declared.options = list(dict.fromkeys(declared.options))
 
 
-def _direct_address(package: dict[str, Any], source: dict[str, Any], folder: str) -> str:
-    if "git" in source:
-        return f"git+{source['git'].partition('?')[0].partition('#')[0]}@{source['git'].rpartition('#')[2]}"
-    if source.get("type") == "git":
-        return f"git+{source['url']}@{source['resolved_reference']}"
-    if vcs := package.get("vcs"):
-        return f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}"
-    place = package.get("archive") or (source if source.get("type") in (None, "file", "url") else {})
-    return _address(found, folder) if (found := place.get("url") or place.get("path")) else ""
-
-
-def _places(package: dict[str, Any], source: dict[str, Any], folder: str) -> Iterator[tuple[str, str]]:
-    """Yield where a locked package was found, unless that is the usual index, for which the user may have a mirror."""
-    index = source.get("registry") or package.get("index") or (source.get("type") == "legacy" and source["url"])
-    if index and "://pypi.org/" not in index:
-        yield "--extra-index-url" if "://" in index else "--find-links", _address(index, folder)
-    for wheel in package.get("wheels", []) if not index else ():
-        if local := wheel.get("path") or (wheel.get("url", "").startswith("file:") and wheel["url"]):
-            yield "--find-links", _address(posixpath.dirname(local), folder)
-
-
-def _pyproject(declared: Declared, text: str, _: str) -> None:
+def _pyproject(declared: Declared, text: str) -> None:
     document = tomllib.loads(text)
     project, tool = document.get("project", {}), document.get("tool", {})
     uv, poetry = tool.get("uv", {}), tool.get("poetry", {})
@@ -145,7 +157,7 @@ def _pyproject(declared: Declared, text: str, _: str) -> None:
     declared.not_understood |= {f"{name} {how}" for table in tables for name, how in table.items() if name != "python"}
 
 
-def _setup_cfg(declared: Declared, text: str, _: str) -> None:
+def _setup_cfg(declared: Declared, text: str) -> None:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=["#"])
     parser.read_string(text)
     lists = [parser.get("options", "install_requires", fallback="")]
@@ -153,7 +165,7 @@ def _setup_cfg(declared: Declared, text: str, _: str) -> None:
     declared.add(line for entries in lists for line in entries.splitlines() if line and not line.startswith("file:"))
 
 
-def _setup_py(declared: Declared, text: str, _: str) -> None:
+def _setup_py(declared: Declared, text: str) -> None:
     """Read the requirements that are written out, in the call or in a variable. Nothing of the file is run."""
     nodes = list(ast.walk(ast.parse(text)))
     variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
@@ -164,13 +176,7 @@ def _setup_py(declared: Declared, text: str, _: str) -> None:
             declared.add(item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str))
 
 
-def _pipfile(declared: Declared, text: str, _: str) -> None:
-    document, declared.is_lock = json.loads(text), True
-    for name, package in {**document.get("develop", {}), **document.get("default", {})}.items():
-        if "version" in package:
-            declared.add([f"{name}{package['version']}"])
-        elif "path" not in package:
-            declared.not_understood.add(f"{name} {package}")
+_METADATA = {"pyproject.toml": _pyproject, "setup.cfg": _setup_cfg, "setup.py": _setup_py}
 
 
 def _address(place: str, folder: str) -> str:

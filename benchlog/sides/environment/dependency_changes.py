@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 
+from benchlog.process.interpreter import Interpreter
 from benchlog.sides.environment import declarations
-from benchlog.sides.environment.declarations import PYTHON_VERSION, Declared
+from benchlog.sides.environment.declarations import PYTHON_VERSION, REQUIREMENTS, Declared
 from benchlog.workspace import git_in
 
 WORKING_TREE = ""
@@ -28,6 +29,8 @@ class Needs:
     options: list[tuple[str, str]] = field(default_factory=list)
     not_understood: list[str] = field(default_factory=list)
     """The files that differ in a way that cannot be acted on."""
+    unread: list[str] = field(default_factory=list)
+    """Why a lock that differs could not be read."""
 
 
 class Changes:
@@ -38,7 +41,7 @@ class Changes:
         """
         self._root, self._compared, self._ranges = root, compared, ranges
         self.content = functools.cache(self._content)
-        self._declared = functools.cache(lambda commit, name: declarations.read(name, self.content(commit, name)))
+        self._exported: dict[object, dict[frozenset[str], Declared]] = {}
 
     @functools.cached_property
     def files(self) -> set[str]:
@@ -56,11 +59,28 @@ class Changes:
     def has_ranges(self) -> bool:
         return bool(self._ranges)
 
+    def files_for(self, folder: str) -> list[str]:
+        """List the files that differ, less those of docs and examples unless the command runs in such a `folder`."""
+        return _used_in(folder, self.files)
+
     def declaring_files(self, folder: str) -> list[str]:
-        """List those that differ, less the ones of docs and examples unless the command runs in such a `folder`."""
-        apart = _BESIDE_THE_CODE - set(PurePosixPath(folder).parts)
-        files = filter(declarations.declares, sorted(self.files))
-        return [name for name in files if apart.isdisjoint(PurePosixPath(name).parts)]
+        """List those of them that declare packages, and the requirements files that include one that differs."""
+        return _used_in(folder, {*filter(declarations.declares, self.files), *self._including})
+
+    @functools.cached_property
+    def _including(self) -> dict[str, set[str]]:
+        """The requirements files that are or include a file that differs, each with all that it includes."""
+        names = filter(REQUIREMENTS.search, git_in(self._root).tracked_files())
+        included = {name: self._declared(WORKING_TREE, name).files for name in names}
+        return {name: files for name, files in included.items() if files & self.files}
+
+    def is_lock_or_requirements(self, name: str) -> bool:
+        is_included = any(name in files for files in self._including.values())
+        return is_included or declarations.is_lock(name) or bool(REQUIREMENTS.search(name))
+
+    def packages_read_from(self, name: str) -> set[str]:
+        commits = (WORKING_TREE, *self._compared) if declarations.declares(name) else ()
+        return {package for commit in commits for package in self._declared(commit, name).requirements}
 
     def python(self, commit: str, folder: str) -> str:
         """Return the Python that the commit asks for, or "" if that is not one of the things that differ."""
@@ -70,12 +90,15 @@ class Changes:
                 return next((line.strip() for line in lines if line.strip() and not line.startswith("#")), "")
         return ""
 
-    def needs(self, commit: str, folder: str, markers: Mapping[str, str]) -> Needs:
+    def needs(self, commit: str, folder: str, markers: Mapping[str, str], users: Interpreter | None = None) -> Needs:
         needs, locked = Needs(), set[str]()
-        files = {name: self._declared(commit, name) for name in self.declaring_files(folder)}
+        files = {name: self._declared(commit, name, users) for name in self.declaring_files(folder)}
         has_lock = any(declared.is_lock for declared in files.values())
         for name, own in sorted(files.items(), key=lambda file: not file[1].is_lock):
-            now, *others = (self._declared(other, name) for other in (WORKING_TREE, *self._compared))
+            now, *others = (self._declared(other, name, users) for other in (WORKING_TREE, *self._compared))
+            if problem := next((each.problem for each in (own, now, *others) if each.problem), ""):
+                needs.unread.append(f"{name} differs and could not be read: {problem}")
+                continue
             for package in _moved(own, [now, *others]) - locked:
                 wanted = [r for r in map(Requirement, own.requirements.get(package, ())) if applies(r, markers)]
                 needs.requirements.setdefault(package, []).extend(wanted)
@@ -88,6 +111,28 @@ class Changes:
             if not is_covered and any(other.not_understood != own.not_understood for other in (now, *others)):
                 needs.not_understood.append(name)
         return needs
+
+    def _read(self, commit: str, name: str) -> dict[frozenset[str], Declared]:
+        """Read a file once for each commit, and a lock once for each content, since its tool is slow to start."""
+        key: object = (commit, name)
+        if declarations.is_lock(name):
+            key = (name, self.content(commit, name), self.content(commit, str(Path(name).with_name("pyproject.toml"))))
+        if key not in self._exported:
+            self._exported[key] = declarations.read(name, functools.partial(self.content, commit))
+        return self._exported[key]
+
+    def _declared(self, commit: str, name: str, users: Interpreter | None = None) -> Declared:
+        """Return what a file declares. Of conflicting extras, take those whose versions the user has installed."""
+
+        def installed(declared: Declared) -> int:
+            pins = {text.partition(";")[0] for texts in declared.requirements.values() for text in texts}
+            return sum(f"{package}=={own.version}" in pins for package, own in users.packages.items()) if users else 0
+
+        if len(choices := self._read(commit, name)) == 1:
+            return next(iter(choices.values()))
+        now = self._read(WORKING_TREE, name)
+        chosen = max(now, key=lambda choice: installed(now[choice]))
+        return choices[max(choices, key=lambda choice: (len(choice & chosen), installed(choices[choice])))]
 
     def _content(self, commit: str, name: str) -> bytes | None:
         try:
@@ -103,6 +148,11 @@ def applies(requirement: Requirement, markers: Mapping[str, str]) -> bool:
         return requirement.marker is None or requirement.marker.evaluate({**markers, "extra": ""})
     except (UndefinedComparison, UndefinedEnvironmentName):
         return True
+
+
+def _used_in(folder: str, files: set[str]) -> list[str]:
+    apart = _BESIDE_THE_CODE - set(PurePosixPath(folder).parts)
+    return [name for name in sorted(files) if apart.isdisjoint(PurePosixPath(name).parts)]
 
 
 def _moved(own: Declared, others: Sequence[Declared]) -> set[str]:

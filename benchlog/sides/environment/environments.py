@@ -135,7 +135,7 @@ class Environments:
         """Find the commit's Python and install its packages. Also return a uv with the commit's index options."""
         root = self._workspace.root
         python = self._python_of(commit, task, users, Uv(runner, checkout.commit, (), root))
-        needs = self.changes.needs(commit, self._place(task), python.markers)
+        needs = self.changes.needs(commit, self._place(task), python.markers, users)
         uv = Uv(runner, checkout.commit, needs.options, root)
         installer = Installer(uv, self.cache, users, python)
         installer.install(needs, task.loaded_packages)

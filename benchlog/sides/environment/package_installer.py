@@ -35,10 +35,11 @@ class Installer:
         self._uv, self._cache, self._users, self._python = uv, cache, users, python
         self.packages: dict[str, Package] = {}
         self.problems: list[str] = []
-        """What could not be installed, and may or may not be needed."""
+        """What could not be read or installed, and may or may not be needed."""
 
     def install(self, needs: Needs, loaded: Collection[str]) -> None:
         """Give the side what it needs. `loaded` are the packages that its task is known to load, if any are known."""
+        self.problems += needs.unread
         for name, wanted in sorted(needs.requirements.items()):
             own = self._users.packages.get(name)
             self.packages[name] = Package(own.version if own else "")

@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.model.words.text import short
-from benchlog.sides.environment.declarations import IN_CHECKOUT
 from benchlog.sides.side_errors import CannotBuildError
 from benchlog.stages.stage_runner import StageRunner
 
+IN_CHECKOUT = "checkout:/"
+"""Begins the address of a wheel or a folder of wheels that lies in the repository."""
 # uv reads its own settings, and not pip's. Addresses go by variables, so that no login shows in a list of processes.
 _OF_PIP = {
     "index-url": "UV_INDEX_URL",
@@ -31,22 +32,8 @@ class Uv:
         `options` are pip's, from the commit's own files. The commands run in the runner's checkout.
         """
         self._runner, self._commit, self._user_root = runner, commit, user_root
-        settings = {} if any(name in runner.env for name in _OWN_INDEXES) else _pip_settings(runner.env)
-        for option, value in options:
-            name = option.removeprefix("--")
-            is_list = name in ("extra-index-url", "find-links")
-            settings[name] = f"{settings.get(name, '') * is_list} {self.located(value) or 'yes'}".strip()
-        self.index_options = (
-            ["--no-index"] if settings.get("no-index", "").lower() in ("1", "yes", "true", "on") else []
-        )
-        self._env = dict(runner.env)
-        if "extra-index-url" in settings:
-            self._env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match")  # pip looks in all of its indexes.
-        for name, variable in _OF_PIP.items():
-            if name == "find-links" and name in settings:
-                self._env[variable] = ",".join(filter(None, [self._env.get(variable), *settings[name].split()]))
-            elif name in settings:
-                self._env.setdefault(variable, " ".join(settings[name].split()))
+        located = [(option, self.located(value)) for option, value in options]
+        self._env, self.index_options = settings_for(runner.env, located)
         self.sources = [self._env.get(name, "") for name in (*_OWN_INDEXES, "UV_FIND_LINKS")]
         """Where packages come from. It may hold logins, and is only for a digest."""
         self.sources = [source.replace(str(runner.root), "") for source in self.sources]
@@ -76,6 +63,23 @@ class Uv:
                 else stage.state
             )
             raise CannotBuildError(self._commit, f"{at}: {cause}; see {self._runner.kept / log}", stage.state)
+
+
+def settings_for(env: Mapping[str, str], options: Sequence[tuple[str, str]] = ()) -> tuple[dict[str, str], list[str]]:
+    """Return the variables and options with which uv finds packages where pip would, given these options of pip."""
+    settings, env = {} if any(name in env for name in _OWN_INDEXES) else _pip_settings(env), dict(env)
+    for option, value in options:
+        name = option.removeprefix("--")
+        is_list = name in ("extra-index-url", "find-links")
+        settings[name] = f"{settings.get(name, '') * is_list} {value or 'yes'}".strip()
+    if "extra-index-url" in settings:
+        env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match")  # pip looks in all of its indexes.
+    for name, variable in _OF_PIP.items():
+        if name == "find-links" and name in settings:
+            env[variable] = ",".join(filter(None, [env.get(variable), *settings[name].split()]))
+        elif name in settings:
+            env.setdefault(variable, " ".join(settings[name].split()))
+    return env, ["--no-index"] if settings.get("no-index", "").lower() in ("1", "yes", "true", "on") else []
 
 
 def _pip_settings(env: Mapping[str, str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from benchlog.store.upkeep import cache
 from tests.support import library
 from tests.support.wheels import Index, fingerprint
 
-UV_LOCK = '[[package]]\nname = "{}"\nversion = "{}"\nsource = {{ registry = "https://pypi.org/simple" }}\n'
+PYLOCK = '[[packages]]\nname = "{}"\nversion = "{}"\n'
 
 
 @pytest.fixture
@@ -55,13 +55,19 @@ def test_a_harmless_update_passes_from_the_cache_until_prune_empties_it(project,
     assert result["unproven"] and "could not install dep==1.0" in result["note"]
 
 
+def test_a_pin_in_an_included_file_is_applied(project, index):
+    index.commit({"requirements.txt": "-r pins/all.in", "pins/all.in": "-c base.txt\n-r ../requirements.txt"})
+    bump(index, "2.0", "pins/base.txt")
+    assert confirmed(project, 1)["why"]["packages"] == [{"name": "dep", "before": "1.0", "after": "2.0"}]
+
+
 def test_the_one_slower_update_among_twenty_is_found(project, index):
     names = [f"p{number:02}" for number in range(20)]
     for name in names:
         index.publish(name, "1.0")
         index.publish(name, "2.0", f"COST = {int(name == 'p13')}")
     for version in ("1.0", "2.0"):
-        index.commit({"uv.lock": "".join(UV_LOCK.format(name, version) for name in names)}, uses=" ".join(names))
+        index.commit({"pylock.toml": "".join(PYLOCK.format(name, version) for name in names)}, uses=" ".join(names))
     index.install(*names)
     index.record()
     why = confirmed(project, 1)["why"]
@@ -96,7 +102,7 @@ def test_what_an_older_package_requires_comes_with_it_and_the_rest_stays(project
 
 
 def test_bisect_finds_a_commit_that_changed_only_a_lock_file_and_steps_round_one_that_cannot_install(project, index):
-    made = [index.commit({"uv.lock": UV_LOCK.format("dep", each)}) for each in ("1.0", "9.9", "1.1", "2.0", "2.0")]
+    made = [index.commit({"pylock.toml": PYLOCK.format("dep", each)}) for each in ("1.0", "9.9", "1.1", "2.0", "2.0")]
     index.install("dep==2.0")
     answer = project.json("bisect", made[0], made[-1], "--metric", "step_wall", "--", index.python, "bench.py")
     assert (answer["commit"], answer["why"]["packages"]) == (
