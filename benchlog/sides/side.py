@@ -58,6 +58,7 @@ class Side:
         self._whole_task = self.task = task.at(context.workspace.root, checkout.root)
         self._outcome = Outcome(task.variant.name)
         self._found_roots: list[str] = []
+        self._unapplied_pin = ""
         self._identity: dict[str, str] = {}
         if ref is not None:
             self._identity = {"GITHUB_SHA": checkout.commit, "GITHUB_REF_NAME": ref} | dict.fromkeys(_PULL_REQUEST, "")
@@ -87,7 +88,7 @@ class Side:
             return f"{self.checkout.too_large[0]} is too large to copy, and this system cannot protect a link to it"
         if "unseen" in self.audit.remarks and self.checkout.differing:
             return "one of its programs cannot be watched, so there is no telling whose files it read"
-        return next(iter(self.environment.blind_spots), "")
+        return next(iter(self.environment.blind_spots), self._unapplied_pin)
 
     def narrow_to(self, benchmarks: Collection[str]) -> None:
         """Run no other benchmarks than these from now on. If one of them is no test, run the whole command."""
@@ -116,6 +117,9 @@ class Side:
                     raise LeakError(self.label, f"there is no telling whose code {commit} runs: {problem}")
             if not self._mends_leaks(audit.loaded):
                 self._watch = audit.needed_watch
+                self._unapplied_pin = self.context.environments.unapplied_pin(
+                    self.checkout, self._users_task, audit.loaded
+                )
                 return runs
 
     def _gets_own_folder(self) -> bool:

@@ -16,7 +16,7 @@ from benchlog.process.interpreter import Interpreter, origin_of
 from benchlog.sides import tasks
 from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES
 from benchlog.sides.checkout.commit_checkout import Checkout
-from benchlog.sides.environment import builds, venvs
+from benchlog.sides.environment import builds, changed_pins, venvs
 from benchlog.sides.environment.builds import Project
 from benchlog.sides.environment.declarations import PYTHON_VERSION
 from benchlog.sides.environment.dependency_changes import Changes
@@ -141,6 +141,12 @@ class Environments:
         installer.install(needs, task.loaded_packages)
         unknown = [f"{name} differs, and benchlog cannot install from it" for name in needs.not_understood]
         return Environment(users, python, installer.packages, blind_spots=(*unknown, *installer.problems)), uv
+
+    def unapplied_pin(self, checkout: Checkout, task: Task, loaded: Collection[Path]) -> str:
+        """Say which changed pin a side that loaded these files does not meet, or return ""."""
+        if self.changes.has_ranges:
+            return ""  # A search through commits clears none of them.
+        return changed_pins.unapplied(self.changes, checkout.root, self._place(task), loaded)
 
     def _for_setup(
         self, environment: Environment, setup: str, projects: list[tuple[Project, Distribution | None]]
