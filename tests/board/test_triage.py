@@ -19,7 +19,7 @@ def filled(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("fleet"))
     project.write("benchlog.yaml", fleet.CONFIG)
     project.load(fleet.lines())
-    project.benchlog("site", "site", "--runs", "50")
+    project.benchlog("site", "site", "--runs", "50", BENCHLOG_PUSH_SOURCE="1")
     project.entries = project.json("changes", "--by-commit")
     return project
 

@@ -50,7 +50,7 @@ def test_pull_saves_every_dashboard_and_push_restores_it_on_another_server(proje
 
 
 def test_a_dry_run_only_reads(project, grafana):
-    assert project.benchlog("grafana", "push", "--dry-run").stdout.count("Would create") == 7
+    assert project.benchlog("grafana", "push", "--dry-run").stdout.count("Would create") == 8
     assert {method for method, _ in grafana.calls} == {"GET"}
 
 
