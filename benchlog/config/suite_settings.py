@@ -45,6 +45,25 @@ class Pattern(Section):
 
 
 @dataclass(frozen=True)
+class Service(Section):
+    """A server that is started before each run, on the free port in $BENCHLOG_PORT, and ended after it."""
+
+    SHORT: ClassVar[str] = "run"
+    run: Text
+    """The shell command. It must stay in the foreground."""
+    ready: Text = ""
+    """A URL that answers once it is ready, such as http://localhost:$BENCHLOG_PORT/health. By default, an open port."""
+    timeout: Duration = 300
+    """How long it may take to get ready."""
+
+    def __post_init__(self) -> None:
+        if not self.run.strip():
+            raise ValueError('the service has no "run"; add the command that starts it')
+        if self.ready and not re.match(r"https?://[^/]", self.ready):
+            raise ValueError("ready is no URL; write one such as http://localhost:$BENCHLOG_PORT/health")
+
+
+@dataclass(frozen=True)
 class Benchmark(Section):
     """With no run, the entry only labels a benchmark, or all that match a pattern."""
 
@@ -58,6 +77,8 @@ class Benchmark(Section):
     """Its main metric, for its card and the score."""
     run: Text = ""
     """The shell command that is measured."""
+    service: Service | None = None
+    """A server of this repository that the command calls."""
     active: bool = True
     """If false, it is not run, and the report says so."""
     priority: Annotated[int, parsed_by(value_readers.integer)] = 0
@@ -96,7 +117,7 @@ class Benchmark(Section):
     """A file of results that the run writes, in place of $BENCHLOG_RESULT."""
 
     def __post_init__(self) -> None:
-        if not self.run and (given := [stage for stage in STAGES if getattr(self, stage)]):
+        if not self.run and (given := [stage for stage in (*STAGES, "service") if getattr(self, stage)]):
             raise ValueError(f'this benchmark has {given[0]} and no "run"; add the command to measure')
         if self.repeats < 1:
             raise ValueError("repeats is 0; write 1 or more, or active: false")
@@ -111,6 +132,11 @@ class Benchmark(Section):
         )
         if self.baseline and not (is_variant and self.baseline.keys() <= self.matrix.keys()):
             raise ValueError("the baseline is not a variant; give it one of the matrix's values for each variable")
+
+    @property
+    def commands(self) -> str:
+        """The shell commands that run while it is measured, a line for each."""
+        return f"{self.run}\n{self.service.run}" if self.service else self.run
 
     def variant_name(self, name: str, chosen: Mapping[str, str]) -> str:
         parts = ",".join(f"{variable}={chosen.get(variable, choices[0])}" for variable, choices in self.matrix.items())

@@ -34,6 +34,7 @@ class Look:
 
     runs: list[Run]
     behaviour: Behaviour
+    has_service: bool = False
 
     @property
     def memory(self) -> float:
@@ -123,6 +124,8 @@ def _obstacle(base: Look, head: Look) -> str:
     """Return why the two sides must not be alive at the same time, or "" if they may."""
     if not activity.is_available():
         return "this system does not show what a process is doing"
+    if head.has_service:
+        return "its service would go on working while it waits"
     if activity.GPU in base.behaviour.held | head.behaviour.held:
         return "it uses a GPU"
     if any("WORLD_SIZE" in run.knobs for run in [*base.runs, *head.runs]):

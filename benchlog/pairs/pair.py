@@ -55,7 +55,7 @@ def look_at(side: Side) -> Look:
 
     runs = side.prepare(run)
     behaviour.held |= side.audit.claimed
-    return Look(runs, behaviour)
+    return Look(runs, behaviour, side.task.variant.about.service is not None)
 
 
 def one_after_the_other(base: Side, head: Side, env: Mapping[str, str], random: Random) -> Round:

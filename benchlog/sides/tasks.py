@@ -69,6 +69,8 @@ class Task:
         about = self.variant.about
         run = shlex.join(map(replaced, self.command)) if self.command else in_text(about.run)
         about = replace(about, run=run, setup=in_text(about.setup), analysis=in_text(about.analysis))
+        if about.service:
+            about = replace(about, service=replace(about.service, run=in_text(about.service.run)))
         return replace(self, variant=replace(self.variant, about=about))
 
     def with_startup(self, script: Path) -> "Task":
@@ -129,7 +131,7 @@ def program_of(task: Task, folder: Path, env: Mapping[str, str]) -> str | None:
         return task.variant.asv.python
     if task.command and _PYTHON.fullmatch(os.path.basename(task.command[0])) and os.sep in task.command[0]:
         return os.path.abspath(folder / task.command[0])
-    text = task.variant.about.run
+    text = task.variant.about.commands
     places = [folder / os.path.expanduser(path) for path in PROGRAM_PATH.findall(text)]
     if re.search(r"\buv run\b", text):
         places += [parent / ".venv/bin/python" for parent in (folder, *folder.parents)]

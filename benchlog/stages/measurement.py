@@ -10,10 +10,12 @@ from benchlog.model.results.suites import Outcome, Stage
 from benchlog.process.execution import Ending
 from benchlog.record.identity import launch
 from benchlog.record.journal import process_tree
-from benchlog.stages import instruction_counts, result_metrics
+from benchlog.stages import instruction_counts, result_metrics, service
 from benchlog.stages.command_recording import MOST_SAMPLES, Recording
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_variants import Variant
+
+_NOT_FOR_SERVICE = ("BENCHLOG_TURNS", "BENCHLOG_PROFILE")
 
 
 def measure(runner: StageRunner, variant: Variant, outcome: Outcome, under: Sequence[str] = ()) -> bool:
@@ -50,6 +52,8 @@ class Measurement:
             "BENCHLOG_KNOBS": " ".join([runner.env.get("BENCHLOG_KNOBS", ""), *variant.chosen]),
             **(counter.env if counter else {}),
         }
+        if about.service:
+            self._env[service.PORT] = str(service.free_port())
         started_by = launch.of_variant(variant.name)
         self._recording = Recording(runner.records_into, variant.name, runner.root, self._env, started_by, variant.cpus)
         self._env[process_tree.VARIABLE] = self._recording.tree.variable(variant.name, self._env)
@@ -62,18 +66,33 @@ class Measurement:
         under: Sequence[str] = (),
     ) -> Ending:
         """Run the command. `on_start` gets its supervisor's pid. With two `sides`, it has twice its timeout."""
-        command, about = [*under, *shell(self._variant.about.run)], self._variant.about
-        stage, ending, _ = self._runner.command(
-            "run",
-            self._counter.start(command) if self._counter else command,
-            f"{self._variant.slug}/run-{self._number}.log",
-            self._env,
-            sides * (about.timeout or self._runner.workspace.config.suite.timeout),
-            cpus=cpus or self._variant.cpus,
-            on_lines=self._take_lines,
-            on_start=on_start,
-            watches_memory=not self._counter,
-        )
+        about, cpus = self._variant.about, cpus or self._variant.cpus
+        timeout = sides * (about.timeout or self._runner.workspace.config.suite.timeout)
+        command = [*under, *shell(about.run)]
+
+        def run() -> tuple[Stage, Ending]:
+            return self._runner.command(
+                "run",
+                self._counter.start(command) if self._counter else command,
+                f"{self._variant.slug}/run-{self._number}.log",
+                {name: value for name, value in self._env.items() if name != service.SAMPLES},
+                timeout,
+                cpus=cpus,
+                on_lines=self._take_lines,
+                on_start=on_start,
+                watches_memory=not self._counter,
+            )[:2]
+
+        if about.service is None:
+            stage, ending = run()
+        else:
+            log = f"{self._variant.slug}/service-{self._number}.log"
+            env = {name: value for name, value in self._env.items() if name not in _NOT_FOR_SERVICE}
+            with service.RunningService(self._runner, about.service, env, log, cpus, timeout) as running:
+                if failure := running.wait_until_ready():
+                    stage, ending = failure, Ending(failure.state, 1, failure.note, 0)
+                else:
+                    stage, ending = running.finish(*run())
         self._outcome.stages.append(stage)
         return ending
 

@@ -100,8 +100,12 @@ class StageRunner:
         on_lines: Callable[[str], None] | None = None,
         on_start: Callable[[int], None] | None = None,
         watches_memory: bool = False,
+        interruption: Interruption | None = None,
     ) -> tuple[Stage, Ending, str]:
-        """Run a command, and return its stage, how it ended, and the end of its output."""
+        """Run a command, and return its stage, how it ended, and the end of its output.
+
+        An `interruption` takes the place of the runner's own.
+        """
         output = Log(self.kept / log, env, on_lines)
         timeout = min(
             timeout or self.workspace.config.suite.timeout, round(max(self._deadline - time.monotonic(), 0), 1)
@@ -109,7 +113,7 @@ class StageRunner:
         ending = execute(
             command,
             env,
-            self.interruption,
+            self.interruption if interruption is None else interruption,
             folder=self.folder,
             timeout=timeout,
             cpus=cpus,

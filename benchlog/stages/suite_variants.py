@@ -40,7 +40,8 @@ class Variant:
     def counted(self, is_counted: bool) -> "Variant":
         if is_counted and self.asv:
             raise BenchlogError("the instructions of an asv suite cannot be counted; leave out --count.")
-        return replace(self, is_counted=is_counted)
+        # A count would leave out the service's work, so such a benchmark is timed.
+        return replace(self, is_counted=is_counted and not self.about.service)
 
     def is_named_by(self, pattern: str) -> bool:
         return matches(self.name, pattern) or matches(self.entry, pattern)

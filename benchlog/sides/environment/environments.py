@@ -108,7 +108,7 @@ class Environments:
         if self._makes_its_own(task):
             return Environment(is_its_own=True)
         declaring = self.changes.declaring_files(self._place(task))
-        needs_own = bool(about.setup or _IGNORES_PYTHONPATH.search(about.run) or "uv run" in about.run)
+        needs_own = bool(about.setup or _IGNORES_PYTHONPATH.search(about.commands) or "uv run" in about.commands)
         projects = self._used_projects(task)
         if not (declaring or needs_own or projects) or (users := self.users_python(task)) is None:
             return Environment()
@@ -209,7 +209,7 @@ class Environments:
 
     def _makes_its_own(self, task: Task) -> bool:
         """Return whether the command makes an environment in the checkout. Outside a project, `uv run` makes none."""
-        folder, run = self._task_folder(task), task.variant.about.run
+        folder, run = self._task_folder(task), task.variant.about.commands
         has_project = any((place / "pyproject.toml").exists() for place in (folder, *folder.parents))
         return not task.is_python and bool(_RUNNER.search(run) or (has_project and _UV_RUN.search(run)))
 
