@@ -82,7 +82,8 @@ def overlay(before: Profile, after: Profile, diff: Diff, ratio: float) -> Graph:
         if old.own > _SMALLEST_WITNESS * before.total and new.own
     ]
     speed = 1.0
-    if after.unit != "instructions" and len(ratios) >= _FEWEST_WITNESSES:
+    # Much of a service's time is waiting, which says nothing of the machine's speed.
+    if after.unit != "instructions" and after.language != "service" and len(ratios) >= _FEWEST_WITNESSES:
         speed = median(ratios)
     elif after.unit == "share":
         speed = 1 / ratio

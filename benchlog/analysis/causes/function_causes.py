@@ -48,10 +48,10 @@ def with_functions(
     if not any(suspect.cost * scale >= smallest for suspect in suspects):
         return replace(why, frames=graph.frames)
 
+    has_counts = after.language not in ("sampled", "service")
+
     def described(suspect: Suspect) -> FunctionChange:
-        return _described(
-            graph, blame, suspect, sign * scale * suspect.cost, why, not is_same_unit, after.language != "sampled"
-        )
+        return _described(graph, blame, suspect, sign * scale * suspect.cost, why, not is_same_unit, has_counts)
 
     # Whatever is large enough to be a cause comes before a smaller suspect, touched or not.
     suspects.sort(key=lambda suspect: suspect.cost * scale < smallest)

@@ -114,10 +114,12 @@ def telemetry_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Ite
 def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
     """Yield a summary's fields that hold profiles.
 
-    An event's profiles go with its wall time or its count, each cut to its costliest calls.
+    An event's profiles go with its wall time or its count, each cut to its costliest calls. A service's
+    go with the metric that they are named after.
     """
     for profile in run.profiles:
-        if profile.event == metric.event and metric.kind in ("wall", "instructions"):
+        is_of_event = profile.event == metric.event and metric.kind in ("wall", "instructions")
+        if profile.event == metric.name if profile.language == "service" else is_of_event:
             counts = range(_CALLS_IN_SUMMARY, 0, -10)
             texts = (json.dumps(plain(profile.top(count)), separators=(",", ":")) for count in counts)
             if text := next((text for text in texts if len(text) <= _LONGEST_PROFILE), ""):

@@ -85,7 +85,8 @@ def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool 
         explanation = phase_causes.of_metric(case.metric.name, case.metric.unit, whole[1] - whole[0], *sides)
     if explanation is None:
         return of_block
-    explanation = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
+    own = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
+    explanation = profile_causes.with_service(sources, explanation, own, case.metric.name, whole, sides, has_moved)
     return explanation if explanation.causes or event is not None else None
 
 
@@ -108,7 +109,8 @@ def _of_block(
     if explanation is None or (whole := phase_causes.whole_of(event, *sides)) is None:
         return explanation
     wanted = Wanted(case.run.benchmark, event, "python")
-    explanation = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
+    own = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
+    explanation = profile_causes.with_service(sources, explanation, own, f"{event}_wall", whole, sides, has_moved)
     if "WORLD_SIZE" in case.run.knobs and has_moved is not False:
         curves = (run_reader.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in sides)
         explanation = stragglers.with_straggler(explanation, event, *curves)

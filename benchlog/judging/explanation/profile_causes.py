@@ -113,6 +113,30 @@ def with_profiles(
     return of("imports", traced) if has_moved and explanation.unit == "s" else traced
 
 
+def with_service(
+    sources: Sources,
+    start: Explanation,
+    of_client: Explanation,
+    metric: str,
+    whole: tuple[float, float],
+    sides: tuple[list[Run], list[Run]],
+    has_moved: bool | None,
+) -> Explanation:
+    """Return `start` with the functions of the benchmark's service, if they explain more than `of_client` does."""
+    for base, old, new in _profiles(sources, metric, *sides):
+        if new.language != "service" or not start.size:
+            continue
+        diff = changed_lines.between(sources, base, sides[1][-1])
+        served = function_causes.with_functions(start, whole, old, new, diff, has_moved)
+        if not served.functions:
+            continue
+        # To the client's profiler, all that the service does is a longer wait in some function of the client's.
+        evidence = served.functions[0].touched + (served.functions[0].share >= 0.5)
+        if evidence > any(function.touched for function in of_client.functions[:1]):
+            return served
+    return of_client
+
+
 def _says_more(sampled: FunctionChange, traced: Explanation, profile: Profile) -> bool:
     """Say whether the samples name a function that the other profile could not see, and nothing speaks against it."""
     if _place(sampled) in _places(profile.functions):

@@ -12,7 +12,7 @@ MOST_CALLS = 5000
 """Rows of one profile. The cheapest are left out."""
 ProfileUnit = Literal["s", "instructions", "share", "B"]
 """Python's profiler gives "share" under valgrind, whose clock says nothing of real time."""
-ProfileKind = Literal["python", "native", "sampled", "tail", "imports", "memory"]
+ProfileKind = Literal["python", "native", "sampled", "tail", "imports", "memory", "service"]
 """What a profile is of:
 
 - python: each call of a Python function or a built-in, in a typical step;
@@ -20,7 +20,8 @@ ProfileKind = Literal["python", "native", "sampled", "tail", "imports", "memory"
 - sampled: whole stacks of all threads and processes, compiled functions included, with no counts;
 - tail: as python, in the slowest steps;
 - imports: each module, called by the one that imported it;
-- memory: each line, with the bytes of its allocations at the peak.
+- memory: each line, with the bytes of its allocations at the peak;
+- service: whole stacks of a benchmark's service, in wall time. Its `event` is the name of the metric that it explains.
 """
 
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, SampledStack
+from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, SampledStack
 from benchlog.model.naming.pythons import LOOP_FILE
 from benchlog.pairs.profilers.checkout_files import Files
 from benchlog.probes.python import places
@@ -34,7 +34,7 @@ _OURS = re.compile(r"/benchlog/(record|probes|pytest_plugin|model|compat)/")
 _INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib/python[\d.t]+)/")
 
 
-class _Frame(NamedTuple):
+class Frame(NamedTuple):
     name: str
     path: str
     line: int
@@ -70,11 +70,11 @@ class Samples:
 
     def add(self, collapsed: str) -> None:
         """Take in an execution. Of the block's thread only the block counts, and of any other all its work."""
-        threads: dict[str, list[tuple[list[_Frame], int]]] = defaultdict(list)
+        threads: dict[str, list[tuple[list[Frame], int]]] = defaultdict(list)
         for line in collapsed.splitlines():
             if match := _LINE.fullmatch(line):
                 parts = filter(None, map(_FRAME.fullmatch, match[2].split(";")))
-                frames = [_Frame(part[1], part[2], int(part[3] or 0)) for part in parts]
+                frames = [Frame(part[1], part[2], int(part[3] or 0)) for part in parts]
                 threads[match[1]].append((_after_fork(frames), int(match[3])))
         for stacks in threads.values():
             starts = [self._start_of_block(frames) for frames, _ in stacks]
@@ -85,24 +85,12 @@ class Samples:
 
     def profile(self, event: str, seconds_each: float) -> Profile | None:
         """Return the profile, in which a sample stands for that part of a step."""
-        indexes: dict[Function, int] = {}
-        stacks, rows = [], defaultdict[tuple[int, int], list[float]](lambda: [0.0, 0.0])
-        for functions, count in self._stacks.most_common(_MOST_STACKS):
-            stack = (ROOT, *(indexes.setdefault(function, len(indexes) + 1) for function in functions))
-            edges = [(ROOT, ROOT), *pairwise(stack)]
-            if len(rows) + len(edges) > MOST_CALLS:
-                break
-            stacks.append(SampledStack(stack, cost := count * seconds_each))
-            rows[edges[-1]][0] += cost
-            for edge in set(edges):
-                rows[edge][1] += cost
-        if not stacks:
+        costs = [(stack, count * seconds_each) for stack, count in self._stacks.most_common()]
+        if (profile := profile_of(event, "sampled", self._block, costs, self.count)) is None:
             return None
-        calls = tuple(Call(*edge, 1, *costs) for edge, costs in rows.items())
-        functions = (self._block, *map(self._with_lines, indexes))
-        return Profile(event, "s", self.count, functions, calls, "sampled", stacks=tuple(stacks))
+        return replace(profile, functions=(self._block, *map(self._with_lines, profile.functions[1:])))
 
-    def _start_of_block(self, frames: Sequence[_Frame]) -> int:
+    def _start_of_block(self, frames: Sequence[Frame]) -> int:
         """Return how many frames lead up to the block and hold it, or 0 if the thread is not in it."""
         block = self._block
         for depth, frame in enumerate(frames, 1):
@@ -113,25 +101,18 @@ class Samples:
                 return depth
         return 0
 
-    def _functions(self, frames: Sequence[_Frame]) -> Iterator[Function]:
+    def _functions(self, frames: Sequence[Frame]) -> Iterator[Function]:
         last = None
         for frame in frames:
             if _OURS.search(frame.path) or (not frame.is_python and _SYSTEM.search(frame.path)):
                 continue
-            function = self._python_function(frame) if frame.is_python else self._compiled_function(frame)
+            function = python_function(frame, self._files.root) if frame.is_python else self._compiled_function(frame)
             if frame.line and not function.line:
                 self._lines[function].add(frame.line)
             if function != last:
                 yield (last := function)
 
-    def _python_function(self, frame: _Frame) -> Function:
-        path = Path(frame.path)
-        is_project = path.is_relative_to(self._files.root) and "-packages/" not in frame.path
-        file = str(path.relative_to(self._files.root)) if is_project else _INSTALLED.sub("", frame.path)
-        name, first, last = places.function_at(frame.path, frame.line) or (frame.name, 0, 0)
-        return Function(name, file, first, last, is_project=is_project)
-
-    def _compiled_function(self, frame: _Frame) -> Function:
+    def _compiled_function(self, frame: Frame) -> Function:
         """Return it with its source file, or with its library if that has no debugging information."""
         own, library = self._files.compiled_from(frame.path), PurePosixPath(frame.path).name
         is_built_here = Path(frame.path).is_relative_to(self._files.root) and "-packages/" not in frame.path
@@ -146,6 +127,36 @@ class Samples:
         return replace(function, line=min(lines), last_line=max(lines)) if lines else function
 
 
+def profile_of(
+    event: str, kind: ProfileKind, block: Function, costs: Sequence[tuple[Sequence[Function], float]], samples: int
+) -> Profile | None:
+    """Return the profile of these stacks, or None if there are none. Each comes with its cost, the largest first."""
+    indexes: dict[Function, int] = {}
+    stacks, rows = [], defaultdict[tuple[int, int], list[float]](lambda: [0.0, 0.0])
+    for functions, cost in costs[:_MOST_STACKS]:
+        stack = (ROOT, *(indexes.setdefault(function, len(indexes) + 1) for function in functions))
+        edges = [(ROOT, ROOT), *pairwise(stack)]
+        if len(rows) + len(edges) > MOST_CALLS:
+            break
+        stacks.append(SampledStack(stack, cost))
+        rows[edges[-1]][0] += cost
+        for edge in set(edges):
+            rows[edge][1] += cost
+    if not stacks:
+        return None
+    calls = tuple(Call(*edge, 1, *row) for edge, row in rows.items())
+    return Profile(event, "s", samples, (block, *indexes), calls, kind, stacks=tuple(stacks))
+
+
+def python_function(frame: Frame, root: Path) -> Function:
+    """Return the function that a frame is in. `root` is the checkout's."""
+    path = Path(frame.path)
+    is_project = path.is_relative_to(root) and "-packages/" not in frame.path
+    file = str(path.relative_to(root)) if is_project else _INSTALLED.sub("", frame.path)
+    name, first, last = places.function_at(frame.path, frame.line) or (frame.name, 0, 0)
+    return Function(name, file, first, last, is_project=is_project)
+
+
 @functools.cache
 def _cython_name(name: str, source: Path) -> str:
     """Return a method's name as in the source. py-spy gives `Packer._pack` as `Packer__pack`."""
@@ -155,7 +166,7 @@ def _cython_name(name: str, source: Path) -> str:
     return name
 
 
-def _after_fork(frames: list[_Frame]) -> list[_Frame]:
+def _after_fork(frames: list[Frame]) -> list[Frame]:
     """Leave out the frames that a forked worker has from its parent."""
     starts = (depth for depth, frame in enumerate(frames) if frame.path.endswith("multiprocessing/popen_fork.py"))
     start = max(starts, default=0)
@@ -164,12 +175,12 @@ def _after_fork(frames: list[_Frame]) -> list[_Frame]:
     )
 
 
-def _is_preparing(frames: Sequence[_Frame]) -> bool:
+def _is_preparing(frames: Sequence[Frame]) -> bool:
     """Say whether a thread is importing, or going through an asv suite."""
     return any("importlib._bootstrap" in frame.path or "/benchlog/compat/asv/" in frame.path for frame in frames)
 
 
-def _is_working(frames: Sequence[_Frame], is_in_block: bool) -> bool:
+def _is_working(frames: Sequence[Frame], is_in_block: bool) -> bool:
     """Say whether the thread is doing the program's work. Not every kernel tells py-spy which threads are idle."""
     python = [frame for frame in frames if frame.is_python]
     if any(_WAITING.search(frame.name) for frame in frames if not frame.is_python):

@@ -15,6 +15,7 @@ _TITLES = {
     "tail": "functions in the slowest steps",
     "imports": "imports",
     "memory": "allocations",
+    "service": "the service's stacks",
 }
 
 
@@ -35,7 +36,7 @@ def function_table(profile: Profile) -> str:
         ]
         for index in sorted(own, key=lambda index: -own[index])[:_MOST_FUNCTIONS]
     ]
-    taken = counted(profile.steps, "sample" if profile.language == "sampled" else "profiled block")
+    taken = counted(profile.steps, "sample" if profile.language in ("sampled", "service") else "profiled block")
     heading = f"  {title(profile)}, from {taken}"
     return f"{printable(heading)}\n{table(('function', '>calls', '>own cost', '>share', 'where'), rows, '    ')}"
 

@@ -9,8 +9,10 @@ from __future__ import annotations  # The measured program may run on an older P
 import atexit
 import os
 import sys
+from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
+from types import ModuleType
 
 _noted: set[object] = set()
 
@@ -59,17 +61,16 @@ def _run_the_one_that_this_hides() -> None:
         spec.loader.exec_module(module_from_spec(spec))
 
 
-def _profile_the_process() -> None:
-    """Start profiling this process.
+def _probe(name: str) -> ModuleType:
+    """Import one of benchlog's profilers.
 
     The program's own Python need not have benchlog installed, since recording uses only the standard library.
     """
     sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
     try:
-        from benchlog.probes.python import whole_process
+        return import_module(f"benchlog.probes.python.{name}")
     finally:
         sys.path.pop()
-    whole_process.profile()
 
 
 if "BENCHLOG_WITNESS" in os.environ:
@@ -80,4 +81,6 @@ if "BENCHLOG_WITNESS" in os.environ:
 if __name__ == "sitecustomize":
     _run_the_one_that_this_hides()
 if os.environ.get("BENCHLOG_PROFILE") == "command" and sys.version_info >= (3, 11):
-    _profile_the_process()
+    _probe("whole_process").profile()
+if "BENCHLOG_SERVICE_SAMPLES" in os.environ and sys.version_info >= (3, 11):
+    _probe("service_stacks").start(os.environ["BENCHLOG_SERVICE_SAMPLES"])
