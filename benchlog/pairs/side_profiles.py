@@ -1,26 +1,36 @@
 """Profiles both sides of a proven regression, in turns, so that its explanation can name a function."""
 
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from benchlog.judging.explanation.profile_causes import Wanted, events_to_profile, has_unseen_work, is_import_time
+from benchlog.judging.explanation.profile_causes import (
+    Wanted,
+    events_to_profile,
+    has_unseen_work,
+    is_import_time,
+)
 from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.model.measurements import statistics
 from benchlog.model.measurements.profiles import ROOT, Profile, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.naming.pythons import CALL
-from benchlog.pairs.profilers import import_times, stack_samples
+from benchlog.pairs.profilers import import_times, service_samples, stack_samples
 from benchlog.pairs.profilers.checkout_files import Files
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
+from benchlog.stages import service
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
 from benchlog.workspace import Workspace
 
 _EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a quiet spell of the machine.
+_EXECUTIONS_OF_SERVICE = 2  # Starting one is slow, and each execution has many steps.
 _MOST_EVENTS = 3
 _MOST_LOOKED_INTO = 3  # Benchmarks that also get a profile of their imports or their stacks.
 _MOST_SAMPLED, _LONGEST_SAMPLING = 8, 30
@@ -34,7 +44,7 @@ def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: S
     Each side's profiles go with its runs of the tests' last pairs, in the workspace's store.
     """
     olds, news = ([run for test in regressed for run in test.rounds[-1][side]] for side in (0, 1))
-    for benchmark, old, new in _in_turns(before, after, events_to_profile([test.key for test in regressed], news)):
+    for benchmark, old, new in _of_both(before, after, [test.key for test in regressed], news):
         _store(workspace, benchmark, olds, old)
         _store(workspace, benchmark, news, new)
 
@@ -46,9 +56,37 @@ def profile_with_base(
 
     Both sides' profiles go with the runs that are being checked, as the proof does.
     """
-    for benchmark, old, new in _in_turns(base, head, events_to_profile(regressed, runs)):
+    for benchmark, old, new in _of_both(base, head, regressed, runs):
         _store(workspace, benchmark, runs, replace(old, base=base.checkout.commit))
         _store(workspace, benchmark, runs, new)
+
+
+def _of_both(
+    before: Side, after: Side, regressed: Sequence[SeriesKey], runs: Sequence[Run]
+) -> Iterator[tuple[str, Profile, Profile]]:
+    """Yield the benchmarks of the regressed series, each with pairs of profiles. A service's come first."""
+    wanted = events_to_profile(regressed, runs)
+    if after.task.variant.about.service:
+        timed = [(each.benchmark, f"{each.event}_wall") for each in wanted if each.kind == "python"]
+        yield from _of_service(before, after, {*timed, *((key.benchmark, key.metric) for key in regressed)})
+    yield from _in_turns(before, after, wanted)
+
+
+def _of_service(before: Side, after: Side, series: set[tuple[str, str]]) -> Iterator[tuple[str, Profile, Profile]]:
+    """Yield a profile of each side's service for each of the series, given by benchmark and metric, that is a time."""
+    work = {side: {key: service_samples.Work(key[1]) for key in series} for side in (before, after)}
+    with suppress(CannotRunError):
+        for side in [before, after] * _EXECUTIONS_OF_SERVICE:
+            with tempfile.TemporaryDirectory(dir=side.context.folder) as folder:
+                runs = side.measure({service.SAMPLES: folder, "BENCHLOG_PROFILE": ""}, with_samples=True)
+                samples = service_samples.read(Path(folder), side.checkout.root.resolve())
+            metrics = {(run.benchmark, metric.name): metric for run in runs for metric in run.metrics}
+            for (benchmark, name), gathered in work[side].items():
+                if (metric := metrics.get((benchmark, statistics.split(name)[0]))) and metric.unit == "s":
+                    gathered.add(samples, metric, is_printed=metric.name in side.task.variant.about.patterns)
+    for key in series:
+        if (old := work[before][key].profile()) and (new := work[after][key].profile()):
+            yield key[0], old, new
 
 
 def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[tuple[str, Profile, Profile]]:
@@ -62,7 +100,7 @@ def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[t
             side.narrow_to(set(benchmarks))
         pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
         with suppress(CannotRunError):
-            for _ in range(1 if kind == "memory" else _EXECUTIONS):
+            for _ in range(1 if kind == "memory" or after.task.variant.about.service else _EXECUTIONS):
                 if not (news := after.profile(event, kind)):
                     break  # It is not Python, or the figure does not come from a block.
                 olds = before.profile(event, kind)

@@ -13,6 +13,7 @@ from benchlog.model.results.suites import Outcome
 from benchlog.model.words.text import short
 from benchlog.process.confinement import Confinement, Watch, can_watch
 from benchlog.process.execution import Ending, Interruption
+from benchlog.sides import outside_servers
 from benchlog.sides.asv import asv_environment
 from benchlog.sides.checkout.commit_checkout import Checkout, has_built_files
 from benchlog.sides.environment import venvs
@@ -21,6 +22,7 @@ from benchlog.sides.import_audit import loaded_files
 from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotRunError, LeakError
 from benchlog.sides.tasks import Task
+from benchlog.stages import service
 from benchlog.stages.measurement import Measurement, measure
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant, slug
@@ -53,6 +55,7 @@ class Side:
         self.executions = 0
         self.audit = loaded_files.Audit()
         """What its first execution touched."""
+        self._outside_server = ""
         self._watch = Watch.WRITES
         self._logs, self._users_task = context.logs / name, task
         self._whole_task = self.task = task.at(context.workspace.root, checkout.root)
@@ -86,6 +89,8 @@ class Side:
             return f"{sources[0]} differs and was not built; give the benchmark a setup"
         if self.checkout.too_large:
             return f"{self.checkout.too_large[0]} is too large to copy, and this system cannot protect a link to it"
+        if self._outside_server:
+            return self._outside_server
         if "unseen" in self.audit.remarks and self.checkout.differing:
             return "one of its programs cannot be watched, so there is no telling whose files it read"
         return next(iter(self.environment.blind_spots), self._unapplied_pin)
@@ -117,6 +122,9 @@ class Side:
                     raise LeakError(self.label, f"there is no telling whose code {commit} runs: {problem}")
             if not self._mends_leaks(audit.loaded):
                 self._watch = audit.needed_watch
+                if self.checkout.differing:
+                    root, is_compiled = self.context.workspace.root, bool(self.checkout.compiled_sources)
+                    self._outside_server = outside_servers.problem(audit.called, root, is_compiled)
                 self._unapplied_pin = self.context.environments.unapplied_pin(
                     self.checkout, self._users_task, audit.loaded
                 )
@@ -145,13 +153,19 @@ class Side:
         return True
 
     def measure(
-        self, env: Mapping[str, str], *, is_counted: bool = True, is_kept: bool = False, under: Sequence[str] = ()
+        self,
+        env: Mapping[str, str],
+        *,
+        is_counted: bool = True,
+        is_kept: bool = False,
+        under: Sequence[str] = (),
+        with_samples: bool = False,
     ) -> list[Run]:
         """Run once, and return the runs. They go into the user's store if they are kept, and else a temporary one."""
         runner = self._runner(env, is_kept=is_kept)
         variant = self._variant(_needs_startup(env)).counted(is_counted and self.task.variant.is_counted)
         self.executions += 1
-        return self._runs(measure(runner, variant, self._outcome, under), runner.records_into)
+        return self._runs(measure(runner, variant, self._outcome, under), runner.records_into, with_samples)
 
     def measure_into(self, outcome: Outcome) -> bool:
         """Run once as a part of a suite run, and return whether the command ended well."""
@@ -266,4 +280,4 @@ class Side:
 
 def _needs_startup(env: Mapping[str, str]) -> bool:
     """Return whether `startup/sitecustomize.py` has work to do in an execution with these variables."""
-    return (_AUDIT in env and not can_watch()) or env.get(_PROFILE) == "command"
+    return (_AUDIT in env and not can_watch()) or env.get(_PROFILE) == "command" or service.SAMPLES in env
