@@ -39,6 +39,7 @@ optional-dependencies.fast = ["extra=={version}"]
 [tool]
 uv.index = [{{ url = "{url}", default = true }}]
 poetry.source = [{{ name = "own", url = "{url}" }}]
+poetry.group.dev.dependencies.marked = {{ version = "*", markers = "sys_platform == 'linux'" }}
 pdm.source = [{{ name = "pypi", url = "{url}" }}]
 """
 PIPFILE = """source = [{{ name = "own", url = "{url}", verify_ssl = false }}]
@@ -70,7 +71,7 @@ def index(project, tmp_path):
         for wheel in index.folder.glob(f"{name}-*"):
             (index.folder / name / wheel.name).hardlink_to(wheel)
     project.env |= {"HOME": str(tmp_path), "VIRTUAL_ENV": str(index.venv), "PDM_CHECK_UPDATE": "0"}
-    project.env |= {"POETRY_KEYRING_ENABLED": "0"}
+    project.env |= {"POETRY_KEYRING_ENABLED": "0", "POETRY_SYSTEM_GIT_CLIENT": "1"}
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=index.folder)
     ) as s:
