@@ -94,13 +94,14 @@ def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[t
 
     A side that fails under a profiler, or time that runs out, costs only the profiles: the verdict stands.
     """
+    has_service = after.task.variant.about.service is not None  # Then each execution has to wait for its start.
     for event, kind in list(dict.fromkeys((each.event, each.kind) for each in wanted))[:_MOST_EVENTS]:
         benchmarks = [each.benchmark for each in wanted if (each.event, each.kind) == (event, kind)]
         for side in (before, after):
             side.narrow_to(set(benchmarks))
         pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
         with suppress(CannotRunError):
-            for _ in range(1 if kind == "memory" or after.task.variant.about.service else _EXECUTIONS):
+            for _ in range(1 if kind == "memory" or has_service else _EXECUTIONS):
                 if not (news := after.profile(event, kind)):
                     break  # It is not Python, or the figure does not come from a block.
                 olds = before.profile(event, kind)
@@ -109,7 +110,7 @@ def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[t
         for place, benchmark in enumerate(name for name in benchmarks if name in pairs):
             old, new = (typical(side) for side in zip(*pairs[benchmark], strict=True))
             yield benchmark, old, new
-            if kind == "python" and place < _MOST_LOOKED_INTO:
+            if kind == "python" and place < _MOST_LOOKED_INTO and not has_service:
                 with suppress(CannotRunError):
                     for side in (before, after):
                         side.narrow_to({benchmark})
