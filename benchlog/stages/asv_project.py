@@ -49,6 +49,11 @@ class AsvSuite:
     """Names or patterns of the benchmarks to run."""
 
     @property
+    def is_on_other_python(self) -> bool:
+        """Whether the matrix was written for other Pythons than this one, so that a pin of it may not install."""
+        return not {self.entry.python, "same"} & set(self.config.pythons or ["same"])
+
+    @property
     def name(self) -> str:
         return PREFIX + self.device
 
@@ -192,9 +197,8 @@ def _available(config: AsvConfig, root: Path) -> Iterator[tuple[MatrixEntry, Int
             _say(f"asv's environments of Python {absent} are left out: each must be on PATH, and 3.11 or later.")
         yield from ((entry, python) for entry in entries if (python := pythons[entry.python]))
         return
-    _say(f"asv's Python {absent} is not on PATH, or is before 3.11. The suite runs on {own_version}, with no pins.")
-    for entry in config.choices([own_version], with_included=False):
-        yield replace(entry, requirements=dict.fromkeys(entry.requirements, "")), users
+    _say(f"asv's Python {absent} is not on PATH, or is before 3.11. The suite runs on {own_version}.")
+    yield from ((entry, users) for entry in config.choices([own_version], with_included=False))
 
 
 @functools.cache

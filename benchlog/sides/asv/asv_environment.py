@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from benchlog.record.problems import tell
 from benchlog.sides.asv import asv_commands
 from benchlog.sides.checkout.commit_checkout import Checkout
-from benchlog.sides.environment import builds
+from benchlog.sides.environment import builds, toolchain
 from benchlog.sides.environment.builds import Project
 from benchlog.sides.environment.environments import Environment
 from benchlog.sides.environment.package_installer import Installer, requirements_of
@@ -66,6 +66,10 @@ class _Maker:
             self._installer.require(Requirement(name.removeprefix("pip+") + version))
         except (CannotBuildError, InvalidRequirement) as error:
             problem = f"asv's requirement {name}{version}"
+            if version and self._suite.is_on_other_python:
+                tell(f"{problem} cannot be installed for this Python, so that pin is dropped.", once=problem)
+                self._add_of_matrix(name, "")
+                return
             if version:
                 raise CannotBuildError(self._commit, f"{problem} cannot be met: {error}") from None
             tell(
@@ -90,8 +94,8 @@ class _Maker:
 
     def _settings(self) -> object:
         """Return what besides the sources a build depends on."""
-        env = self._runner.env
-        return sorted(self._suite.entry.build_variables.items()), [env.get(name) for name in builds.COMPILER_SETTINGS]
+        tools = toolchain.describe(self._root, self._runner.env, self._project.metadata if self._project else "")
+        return sorted(self._suite.entry.build_variables.items()), tools
 
     def _in_place(self, project: Project) -> Environment:
         """Do what asv's usual commands do, but build again only if the extensions' sources or the metadata differ."""

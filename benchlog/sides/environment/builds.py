@@ -4,6 +4,7 @@ import filecmp
 import hashlib
 import re
 import shutil
+import tempfile
 import tomllib
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -18,6 +19,7 @@ from packaging.utils import canonicalize_name
 
 from benchlog.process.interpreter import Interpreter, origin_of
 from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES, is_compiled_source
+from benchlog.sides.environment import toolchain
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.package_installer import satisfies
 from benchlog.sides.environment.uv import Uv
@@ -34,7 +36,6 @@ _OTHER_INPUT = re.compile(
     r"|setup\.cfg|pyproject\.toml|\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|_?(setup|build)\w*\.py|\w+_build\.py)$"
 )
 _TOOLS_THAT_BUILD_NOTHING = "ruff mypy pyright pytest coverage black isort codespell towncrier tox uv cibuildwheel"
-COMPILER_SETTINGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def libraries_in_place(user_root: Path, folder: PurePosixPath) -> list[str]:
 
 def build(project: Project, root: Path, python: Interpreter, uv: Uv, cache: Cache, env: Mapping[str, str]) -> list[str]:
     """Build the project unless the cache has that, put it in place, and return the folders to import from."""
-    settings = [env.get(name) for name in COMPILER_SETTINGS]
+    settings = toolchain.describe(root, env, project.metadata)
     return put_wheel_in_place(unpacked_wheel(project, root, python, uv, cache, settings), root, project)
 
 
@@ -137,16 +138,18 @@ def unpacked_wheel(project: Project, root: Path, python: Interpreter, uv: Uv, ca
     """Return the cache's folder of the project's wheel. Only one that was made with the same settings will do."""
     tracked = sources(project, root)
     system = _document(_text(root / project.folder / "pyproject.toml")).get("build-system")
-    pins = list(_users_versions(system.get("requires", []) if system else ["setuptools", "cython"], python))
+    requires = system.get("requires", []) if system else ["setuptools", "cython"]
+    pins = list(_users_versions(requires, python))
+    is_isolated = system is not None or "setuptools" not in python.packages  # Else it counts on the user's packages.
+    if is_isolated and requires:
+        pins = _resolved([*(requires if system else ["setuptools"]), *pins], python, uv)
     settings = ("build", str(project.folder), python.kind, pins, made_with)
     key = (settings, digest_of(root, filter(project.is_input, tracked)))
 
     def make(folder: Path) -> object:
         (wheels := folder / "wheels").mkdir()
         (wheels / "pins.txt").write_text("\n".join(pins))
-        options = ["--build-constraints", str(wheels / "pins.txt")]
-        if system is None and "setuptools" in python.packages:  # It counts on what the user has installed.
-            options = ["--no-build-isolation"]
+        options = ["--build-constraints", str(wheels / "pins.txt")] if is_isolated else ["--no-build-isolation"]
         options += ["--python", python.executable, "--out-dir", str(wheels), *uv.index_options]
         uv.run("build the extensions", "build.log", "build", "--wheel", str(root / project.folder), *options)
         with zipfile.ZipFile(next(wheels.glob("*.whl"))) as wheel:
@@ -223,6 +226,16 @@ def _users_versions(requires: Iterable[str], python: Interpreter) -> Iterable[st
             name = canonicalize_name((requirement := Requirement(text)).name)
             if (own := python.packages.get(name)) and satisfies(own.version, [requirement]) and "+" not in own.version:
                 yield f"{name}=={own.version}"
+
+
+def _resolved(requires: list[str], python: Interpreter, uv: Uv) -> list[str]:
+    """Return a pin for each tool that uv would install for a build now."""
+    with tempfile.TemporaryDirectory() as folder:
+        wanted, pins = Path(folder, "tools.in"), Path(folder, "tools.txt")
+        wanted.write_text("\n".join(requires))
+        options = ["--no-header", "--no-annotate", "--python", python.executable, *uv.index_options]
+        uv.run("find the build's tools", "build-tools.log", "pip", "compile", str(wanted), "-o", str(pins), *options)
+        return pins.read_text().splitlines()
 
 
 def digest_of(root: Path, files: Iterable[str]) -> str:

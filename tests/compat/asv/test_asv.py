@@ -185,6 +185,17 @@ def test_the_matrix_and_the_commands_are_obeyed_and_the_rest_is_named(project, t
     assert "no compiler" in project.benchlog("run", "--only", "asv-*LEVEL=1", status=1).stdout
 
 
+def test_a_suite_for_an_older_python_keeps_each_pin_that_installs(project):
+    index = wheels.Index(project)
+    for name, version in (("kept", 1), ("kept", 2), ("gone", 30)):
+        index.publish(name, version, f"VERSION = {version}")
+    timed = "import kept, gone\ndef track_it(): return kept.VERSION + gone.VERSION"
+    matrix = {"kept": ["1"], "gone": ["10"]}
+    commit(project, files={"bench/benchmarks/timed.py": timed}, pythons=["3.10"], matrix=matrix)
+    assert "gone==10 cannot be installed" in project.benchlog("run").stderr
+    assert [line["value"] for line in project.export("timed.*")] == [31]
+
+
 def test_the_matrix_stands_for_the_environments_that_asv_makes_of_it():
     written = {
         "matrix": {

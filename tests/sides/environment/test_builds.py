@@ -72,3 +72,18 @@ def test_a_python_change_uses_the_installed_extension_and_a_commit_that_does_not
     built.record()
     (result,) = project.json("check", "--confirm")["results"]
     assert (result["verdict"], result["baseline"]) == ("unchanged", 3) and not list(project.store.rglob("build.log"))
+
+
+def test_a_new_compiler_builds_both_sides_again(project, built, tmp_path):
+    """Release N of the compiler makes code that costs N, so a base from the cache would be the faster."""
+    compiler = tmp_path / "cc"
+    project.env["CC"] = str(compiler)
+    built.commit({"src/library/cost.c": SOURCE.format("RELEASE")})
+    project.git("checkout", "-b", "work")
+    for release in (4, 5):
+        compiler.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo {release}\nexec cc -DRELEASE={release} "$@"')
+        compiler.chmod(0o755)
+        built.commit({"src/library/cost.c": SOURCE.format(f"RELEASE /* {release} */")})
+        install_and_record(project, built, "--reinstall")
+        (result,) = project.json("check", "--confirm")["results"]
+        assert (result["baseline"], result["value"]) == (release, release)
