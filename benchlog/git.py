@@ -166,6 +166,16 @@ class Git:
     def tracked_files(self, *, with_submodules: bool = False) -> list[str]:
         return self._names("ls-files", "-z", *(["--recurse-submodules"] if with_submodules else []))
 
+    def lfs_files(self) -> list[str]:
+        return self._names("ls-files", "-z", "--", ":(attr:filter=lfs)")
+
+    def files_with(self, texts: Iterable[str]) -> list[str]:
+        """List the tracked text files that hold any of these texts."""
+        done = self._run(("grep", "-lzIF", "-f", "-"), b"\n".join(map(os.fsencode, texts)))
+        if done.returncode > 1:
+            raise BenchlogError("git grep failed; check the repository.")
+        return [os.fsdecode(name) for name in done.stdout.split(b"\0") if name]
+
     def index_entries(self) -> list[str]:
         """List each tracked file as its mode, its object and its stage, and then a tab and its name."""
         return self._names("ls-files", "--stage", "-z")

@@ -182,7 +182,7 @@ class Watcher:
             return 0 if places else None
         if call.kind in ("open", "execute"):
             ((index, (path, _)),) = paths.items()
-            if not (is_writing and call.flags & os.O_TRUNC):
+            if not (is_writing and call.flags & os.O_TRUNC) and not _is_git(call.thread):
                 self._note("loaded", places.get(index, path))
             if call.kind == "open" and call.flags & (os.O_TRUNC | os.O_EXCL):
                 self._note("claimed", places.get(index, path))
@@ -255,6 +255,15 @@ class Watcher:
         if (kind, name) not in self._noted:
             self._noted.add((kind, name))
             os.write(self._log, os.fsencode(f"{kind} {name}\0"))
+
+
+def _is_git(thread: int) -> bool:
+    """Say whether a thread is git's. That reads every file of a new checkout, to tell a run whether it is dirty."""
+    try:
+        with open(f"/proc/{thread}/comm", "rb") as file:
+            return file.read() == b"git\n"
+    except OSError:
+        return False
 
 
 def _has_hung_up(listener: int) -> bool:

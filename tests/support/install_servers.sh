@@ -1,5 +1,5 @@
 #!/bin/sh
-# Unpacks Debian's influxd, hyperfine and valgrind into the given folder, unless they are on PATH. Needs no root.
+# Unpacks Debian's influxd, git-lfs, hyperfine and valgrind into the given folder, unless they are on PATH. Needs no root.
 set -eu
 mkdir -p "$1/bin"
 tools=$(cd "$1" && pwd)
@@ -9,7 +9,7 @@ unpack() {
     package=$2
     command -v "$program" >/dev/null && return
     if ! command -v apt-get >/dev/null; then
-        echo "The tests need $program on PATH; install InfluxDB 1.x, hyperfine and valgrind." >&2
+        echo "The tests need $program on PATH; install InfluxDB 1.x, git-lfs, hyperfine and valgrind." >&2
         exit 1
     fi
     apt="apt-get -qq -o Dir::State::Lists=$tools/apt/lists -o Dir::Cache=$tools/apt/cache -o APT::Sandbox::User=$(id -un)"
@@ -23,6 +23,7 @@ unpack() {
 }
 
 unpack influxd influxdb
+unpack git-lfs git-lfs
 unpack hyperfine hyperfine
 if ! command -v valgrind >/dev/null; then
     unpack valgrind valgrind

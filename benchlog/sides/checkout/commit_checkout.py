@@ -13,7 +13,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.process import confinement
 from benchlog.record.identity import git_commands
-from benchlog.sides.checkout import built_files
+from benchlog.sides.checkout import built_files, lfs
 from benchlog.sides.checkout.untracked import Copier
 from benchlog.store.upkeep.temporary_folders import remove_tree
 from benchlog.workspace import Workspace, git_in
@@ -31,6 +31,8 @@ class Checkout:
     """The user's built files that were left out, since they are not built from this commit's sources."""
     too_large: list[str] = field(default_factory=list)
     """The user's files that were left out, since they could be neither copied nor safely linked."""
+    pointers: list[Path] = field(default_factory=list)
+    """The files of Git LFS whose data could not be had."""
 
     @property
     def rules(self) -> Path:
@@ -103,6 +105,7 @@ def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Ch
             _run_git(root, "--literal-pathspecs", "add", "--intent-to-add", "--force", "--", *files)
     else:
         checkout.differing.update(str((root / name).relative_to(checkout.root)) for name in differing)
+    checkout.pointers.extend(lfs.fill(own, root, differing))
     for entry in git_in(root).index_entries():
         if not entry.startswith(_SUBMODULE):
             continue

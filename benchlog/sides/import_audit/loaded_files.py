@@ -81,6 +81,9 @@ def find(checkout: Checkout, user_root: Path, loaded: set[Path], is_built: bool)
 
     `is_built` says that the side has made its own extensions, wherever it has put them.
     """
+    for pointer in sorted(loaded.intersection(checkout.pointers)):
+        cure = f'run "git lfs fetch origin {checkout.commit}"'
+        yield Leak(f"it read a pointer of Git LFS in place of {pointer.relative_to(checkout.root)}; {cure}")
     user_root = user_root.resolve()
     outside = {path for path in loaded if not path.is_relative_to(checkout.root)}
     by_name: dict[str, list[Path]] = {}
