@@ -9,6 +9,7 @@ import json
 import math
 import os
 import selectors
+import signal
 import socket
 import threading
 from collections.abc import Callable, Collection, Sequence
@@ -28,6 +29,7 @@ _TURN = 0.003  # Shorter turns would measure cold caches.
 _SHORTEST_TICK, _LONGEST_TICK = 0.002, 0.05
 _REST_FACTOR = 10  # After a look at the threads it rests for this many times as long.
 _HOLDINGS_TICK = 0.02
+_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
 Execute = Callable[[Callable[[int], None]], Ending]
 """Runs a side's command. Its argument is called with the supervisor's pid."""
@@ -169,7 +171,9 @@ class _Referee:
         self._selector.unregister(heard)
         self._end_turn(player)
         self._running.remove(player)
-        if player.ending is None or player.ending.state != "ok":
+        if player.ending and player.ending.state == "failed" and player.ending.status - 128 in _KILLS:
+            self._give_up(f"a side's process was ended by a signal ({player.ending.note})")
+        elif player.ending is None or player.ending.state != "ok":
             self._give_up("it fails when both sides are running")
 
     def _on_connection(self, player: Player) -> None:

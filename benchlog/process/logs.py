@@ -1,6 +1,7 @@
 """Keeps a stage's output: its start and its end, without tokens, in bounded memory and disk."""
 
 import contextlib
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -9,9 +10,24 @@ from benchlog.model import secrets
 
 HEAD, TAIL = 4 << 20, 1 << 20
 _LONGEST_LINE = 1 << 20
+_LAST_LINES = 60
+_ERROR = re.compile(r"(^\W*|: )(fatal error|error|ERROR|fatal)(\[\w+\])?: |^\s*(E +)?[\w.]*(Error|Exception)(: |$)")
+# pip, setuptools and others only say with these that a program which they started has failed.
+_PASSED_ON = re.compile(
+    r"subprocess-exited-with-error|generation-failed|Failed (building|to build)|failed with exit|non-zero exit"
+    r"|could not compile|aborting due to"
+)
 MOST_BYTES = 32 << 20
 """Of all the logs of one suite run, comparison or bisection."""
 _SHORTENED = 16 << 10
+
+
+def cause_in(printed: str) -> str:
+    """Return the line of a failed command's output that says why: its last error, or else its last line."""
+    lines = printed.splitlines()[-_LAST_LINES:]
+    errors = [line for line in lines if _ERROR.search(line)]
+    causes = [line for line in errors if not _PASSED_ON.search(line)]
+    return (causes or errors or lines)[-1].strip()
 
 
 class Log:

@@ -3,10 +3,12 @@
 import os
 import re
 import sys
+import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from benchlog.model import secrets
+from benchlog.record import clock
 from benchlog.record.identity import knobs
 
 SECRET_MARK = "\0"
@@ -36,16 +38,30 @@ def of_this_process(folder: str, env: Mapping[str, str]) -> dict[str, object]:
     shell_folder = env.get("PWD", folder)
     if not os.path.exists(os.path.join(folder, program)) and os.path.exists(os.path.join(shell_folder, program)):
         folder = os.path.realpath(shell_folder)  # The script changed its folder before it imported benchlog.
-    return of_command([sys.executable, *sys.orig_argv[1:]], folder, env)
+    return of_command([sys.executable, *sys.orig_argv[1:]], folder, env, _set_by_the_program(env))
 
 
-def of_command(command: Sequence[str], folder: str, env: Mapping[str, str]) -> dict[str, object]:
+def _set_by_the_program(env: Mapping[str, str]) -> set[str]:
+    """Return the variables that this process did not start with, where the system tells. It will set them again."""
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            given = {entry.partition("=")[0] for entry in os.fsdecode(file.read()).split("\0")}
+    except OSError:
+        return set()
+    if "PATH" not in given:
+        return set()  # A program that sets its title overwrites the list.
+    return env.keys() - given - set(_SETTINGS.split())
+
+
+def of_command(
+    command: Sequence[str], folder: str, env: Mapping[str, str], left_out: Collection[str] = ()
+) -> dict[str, object]:
     """Describe a command, so that it can be run again.
 
     The values of knobs and of benchlog's own settings are kept. Of any other variable, only the name is.
     """
     hidden = secrets.in_environment(env)
-    plain = {name: value for name, value in env.items() if not secrets.is_secret(name, value)}
+    plain = {name: value for name, value in env.items() if name not in left_out and not secrets.is_secret(name, value)}
     kept = {name: _without(hidden, plain[name]) for name in [*_SETTINGS.split(), *knobs.names(env)] if name in plain}
     words = [_without(hidden, word) for word in command]
     if any(secrets.seem_to_hold_one(texts, SECRET_MARK) for texts in (words, list(kept.values()))):
@@ -56,9 +72,20 @@ def of_command(command: Sequence[str], folder: str, env: Mapping[str, str]) -> d
         "command": words,
         "folder": folder,
         "env": kept,
-        "unset": [name for name in knobs.names(env) if name not in env],
+        "unset": [name for name in knobs.names(env) if name not in env or name in left_out],
         "other_variables": sorted(plain.keys() - kept.keys()),
+        "started": _start_of_process(),
     }
+
+
+def _start_of_process() -> float:
+    """Return the date at which this process began, rounded up past the kernel's tick. It is 0 if that is not known."""
+    try:
+        with open("/proc/self/stat", "rb") as file:
+            ticks = int(file.read().rpartition(b")")[2].split()[19]) + 1
+    except OSError:
+        return 0
+    return clock.now() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def of_variant(name: str) -> dict[str, object]:

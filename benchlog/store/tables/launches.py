@@ -21,6 +21,8 @@ class Launch:
     """The knobs that were not set."""
     other_variables: Sequence[str] = ()
     """The names of those that were set, and whose values were not kept."""
+    started: float = 0
+    """When its process began, if that is known. A run's own time is that of its first event."""
     variant: str = ""
     problem: str = ""
 
