@@ -16,7 +16,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
-from benchlog.pairs import bases, kept_runs, package_search, side_profiles
+from benchlog.pairs import bases, kept_runs, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import NotAtBaseError
 from benchlog.pairs.engine import Engine
 from benchlog.pairs.methods import Look
@@ -138,6 +138,10 @@ class _Comparison:
         (engine := Engine(self._progress)).settle([trial])
         if engine.failure and engine.failure.side is trial.head:
             raise engine.failure
+        if changed_input := shared_inputs.change_in(trial.base, trial.head):
+            for test in tests:
+                if test.is_judged and not test.is_regression:
+                    test.give_up(changed_input)
         if regressed := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
             package_search.name_packages(trial.base, trial.head, regressed, self._progress)
             self._progress("profiling both sides ...")

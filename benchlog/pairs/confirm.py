@@ -1,5 +1,6 @@
 """`check --confirm`: measures the series in doubt at the base and at the commit, and stores what that proves."""
 
+import functools
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,7 @@ from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
-from benchlog.pairs import bases, package_search, side_profiles
+from benchlog.pairs import bases, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import NotAtBaseError
 from benchlog.pairs.confirm_plan import Command, Plan
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
@@ -28,7 +29,7 @@ from benchlog.sides.side_errors import CannotRunError, LeakError
 from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts
 from benchlog.store.database import transaction
-from benchlog.store.tables import run_writer
+from benchlog.store.tables import launches, run_writer
 from benchlog.workspace import Workspace
 
 BUDGET = 600.0
@@ -77,6 +78,7 @@ class _Confirmer:
         self._context, self._sides, self._planned, self._progress = context, sides, planned, progress
         self._engine = Engine(progress, self._on_settled, context.deadline)
         self._random = Random()
+        self._changed_input = functools.cache(self._find_changed_input)
 
     def run(self, commands: Sequence[Command]) -> None:
         """Look once at each command, and then spend the rest on what is still in doubt."""
@@ -161,12 +163,19 @@ class _Confirmer:
         taken = {test for trial in trials for test in trial.tests}
         return [test for test in command.tests if test.is_open and test not in taken]
 
+    def _find_changed_input(self, trial: Trial) -> str:
+        run = trial.tests[0].case.run
+        with self._context.workspace.reading() as store:
+            launch = launches.of_run(store, run.id)
+        return shared_inputs.change_in(trial.base, trial.head, (launch and launch.started) or run.time)
+
     def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
         changed, has_lost = self._context.environments.changes.files, bool(trial.head.task.lost_variables)
-        for test in tests:
-            if test.is_judged and not test.is_regression:
+        if cleared := [test for test in tests if test.is_judged and not test.is_regression]:
+            changed_input = self._changed_input(trial)
+            for test in cleared:
                 shared = blind_spots.shared_difference(test, self._planned.recorded_bases.get(test), changed)
-                if doubt := shared or blind_spots.unlike_its_run(test, has_lost):
+                if doubt := shared or changed_input or blind_spots.unlike_its_run(test, has_lost):
                     test.give_up(doubt)
         _store(self._context.workspace, self._planned, tests)
         if proven := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
