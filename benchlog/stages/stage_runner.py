@@ -12,7 +12,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage
 from benchlog.process.confinement import Confinement
 from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
-from benchlog.process.logs import Log, shorten_oldest
+from benchlog.process.logs import Log, cause_in, shorten_oldest
 from benchlog.record.identity import git_commands
 from benchlog.record.journal import process_tree
 from benchlog.stages import instruction_counts, setups
@@ -127,7 +127,7 @@ class StageRunner:
             shorten_oldest(self._all_logs)
         notes = [ending.note]
         if printed and ending.state == "failed":
-            notes.append(printed.splitlines()[-1].strip()[:_LONGEST_REMARK])
+            notes.append(cause_in(printed)[:_LONGEST_REMARK])
         return Stage(name, ending.state, ending.seconds, ": ".join(filter(None, notes)), log), ending, printed
 
     def stage(self, variant: Variant, name: str, outcome: Outcome, env: Mapping[str, str] | None = None) -> str | None:
