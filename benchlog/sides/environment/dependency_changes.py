@@ -7,9 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from benchlog.process.interpreter import Interpreter
-from benchlog.sides.environment import declarations
+from benchlog.sides.environment import declarations, locks
 from benchlog.sides.environment.declarations import PYTHON_VERSION, REQUIREMENTS, Declared
 from benchlog.workspace import git_in
 
@@ -97,7 +98,10 @@ class Changes:
         for name, own in sorted(files.items(), key=lambda file: not file[1].is_lock):
             now, *others = (self._declared(other, name, users) for other in (WORKING_TREE, *self._compared))
             if problem := next((each.problem for each in (own, now, *others) if each.problem), ""):
-                needs.unread.append(f"{name} differs and could not be read: {problem}")
+                if (pins := locks.updated_versions(self.content(commit, name), self.versions_of(name))) is None:
+                    needs.unread.append(f"{name} differs and could not be read: {problem}")
+                for pin in map(Requirement, pins or ()):
+                    needs.requirements.setdefault(canonicalize_name(pin.name), []).append(pin)
                 continue
             for package in _moved(own, [now, *others]) - locked:
                 wanted = [r for r in map(Requirement, own.requirements.get(package, ())) if applies(r, markers)]

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
@@ -102,3 +102,30 @@ def _run(command: list[str], folder: Path) -> str:
         if not re.search(r"(command|option) .*does not exist", said):
             break
     raise BenchlogError(problem)
+
+
+def updated_versions(own: bytes | None, others: Sequence[bytes | None]) -> list[str] | None:
+    """Return the pins by which a lock differs from others, for one that its tool could not be made to read.
+
+    Return None unless the only differences are versions of packages from an index.
+    """
+    try:
+        locks = [tomllib.loads((text or b"").decode("utf-8-sig"))["package"] for text in (own, *others)]
+        differing = [[entry for entry in lock if not all(entry in other for other in locks)] for lock in locks]
+        kept = [
+            [each for each in entries if not {"virtual", "editable"} & {*each.get("source", ())}]
+            for entries in differing
+        ]
+        pins = [{entry["name"]: entry["version"] for entry in entries} for entries in kept]
+    except (ValueError, LookupError, TypeError):
+        return None
+    is_from_index = all({*entry.get("source", ())} <= {"registry"} for entries in kept for entry in entries)
+    is_one_each = all(
+        len(entries) == len(each) and each.keys() == pins[0].keys() for entries, each in zip(kept, pins, strict=True)
+    )
+    is_updated = pins[0] and all(any(each.get(name) != version for each in pins) for name, version in pins[0].items())
+    return (
+        [f"{name}=={version}" for name, version in pins[0].items()]
+        if is_from_index and is_one_each and is_updated
+        else None
+    )

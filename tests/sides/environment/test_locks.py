@@ -6,6 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from benchlog.sides.environment import locks
 from tests.support.wheels import Index
 
 BACKEND = """import zipfile
@@ -137,3 +138,12 @@ def test_a_lock_that_its_tool_refuses_is_no_pass(project, index):
     index.install("extra==1.1")
     index.record()
     assert 'poetry.lock differs and could not be read: "poetry export" failed' in checked(project, 2)["note"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "pins"),
+    [(("1.0", "2.0"), ["dep==1.0"]), (("1.0'", "2.0'\nsource = {git = 'x'}"), None), (("'a'", "'b'"), None)],
+)
+def test_without_its_tool_a_lock_gives_pins_only_if_nothing_but_versions_differ(edit, pins):
+    lock = "[[package]]\nname = 'dep'\nversion = '1.0'\nmarkers = 'a'"
+    assert locks.updated_versions(lock.encode(), [lock.replace(*edit).encode()]) == pins
