@@ -133,8 +133,9 @@ def test_of_conflicting_extras_the_installed_one_is_compared(project, index, ins
 
 
 def test_a_lock_that_its_tool_refuses_is_no_pass(project, index):
-    for version in ("1.0", "1.1"):
-        index.commit({"poetry.lock": f'[[package]]\nname = "extra"\nversion = "{version}"'}, uses="extra")
+    for revision in ("abc", "def"):
+        source = f'source = {{type = "git", reference = "{revision}"}}'
+        index.commit({"poetry.lock": f'[[package]]\nname = "extra"\nversion = "1.1"\n{source}'}, uses="extra")
     index.install("extra==1.1")
     index.record()
     assert 'poetry.lock differs and could not be read: "poetry export" failed' in checked(project, 2)["note"]
