@@ -15,10 +15,10 @@ from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
 from benchlog.pairs import bases, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import NotAtBaseError
-from benchlog.pairs.confirm_plan import Command, Plan
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at
+from benchlog.pairs.plan import Command, Plan
 from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.import_audit.loaded_files import recorded_in_python

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from benchlog.api.commands import push_and_pull
 from benchlog.pairs import confirm
-from benchlog.pairs.confirm_plan import Plan
-from benchlog.pairs.confirm_plan import plan as plan
+from benchlog.pairs.plan import Plan
+from benchlog.pairs.plan import plan as plan
 from benchlog.process.execution import interruptible
 from benchlog.stages import stage_runner
 from benchlog.workspace import Workspace
