@@ -66,6 +66,7 @@ class Player:
         self.listener.bind(f"\0{self.address}")  # An abstract address leaves no file behind, and needs no short path.
         self.listener.listen()
         self.behaviour = Behaviour()
+        self.supervisors_work: bytes | None = None
         self.ending: Ending | None = None
         self.supervisor = 0
         self.connection: socket.socket | None = None
@@ -275,7 +276,9 @@ class _Referee:
                 continue  # It has just begun to wait for its turn.
             usage = player.behaviour.usage[player.benchmark]
             usage.active += seconds
-            usage.asleep += seconds * (not runnable)
+            # A program that waits for its supervisor's answers is at work, and would not wait if it were not watched.
+            earlier, player.supervisors_work = player.supervisors_work, activity.work_of(player.supervisor)
+            usage.asleep += seconds * (not runnable and earlier is not None and earlier == player.supervisors_work)
             usage.parallel += seconds * (sum(not thread.is_new for thread in runnable) > 1)
             for process in {thread.process for thread in threads} if notes_holdings else ():
                 player.behaviour.held.update(activity.held_by(process))

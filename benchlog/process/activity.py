@@ -45,6 +45,14 @@ def threads_under(supervisor: int) -> list[Thread]:
     return threads
 
 
+def work_of(supervisor: int) -> bytes | None:
+    """Return what changes whenever the supervisor has answered a system call, or None while it is at that."""
+    folders = [f"/proc/{supervisor}/task/{id}" for id in _listed(f"/proc/{supervisor}/task")]
+    if any(b") R " in _read(f"{folder}/stat") for folder in folders):
+        return None
+    return b"".join(_read(f"{folder}/schedstat") for folder in folders)
+
+
 def held_by(process: int) -> Iterator[str]:
     """Name what the process holds that another could want: the GPU, and each address that it listens on."""
     targets = []
