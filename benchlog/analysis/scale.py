@@ -13,7 +13,7 @@ from itertools import accumulate, chain, pairwise
 from statistics import median, median_low
 
 from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.series import relative
+from benchlog.model.measurements.series import relative, slowdown
 
 MOST_SPIKES = 0.2
 """The share of a series that can be spikes. More than that is a second mode of its noise."""
@@ -76,6 +76,14 @@ class Scale:
         """Return by what share a value moves when it gets worse than the cost `level` by `distance`."""
         change = relative(self.value(level + distance), self.value(level))
         return None if change is None else abs(change)
+
+    def slowdown(self, distance: float, level: float) -> float:
+        """Return by what share the cost grows from the cost `level` by `distance`. It is infinite from a value of 0."""
+        if not distance:
+            return 0.0
+        change = relative(self.value(level + distance), self.value(level)) if math.isfinite(distance) else None
+        size = slowdown(change, "lower" if self.worse_sign > 0 else "higher")
+        return math.copysign(math.inf, distance) if size is None else size
 
 
 def middle(values: Sequence[float]) -> float:

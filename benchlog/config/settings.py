@@ -54,6 +54,8 @@ class Rule(Section):
     """A fixed count of warm-up samples."""
     min_change: Annotated[float, parsed_by(value_readers.share)] | None = None
     """The smallest change that matters, such as 5%."""
+    tolerance: Annotated[float, parsed_by(value_readers.positive_share)] | None = None
+    """The slowdown that a pass must rule out: 5%, or 20% for a tail or a warm-up."""
     limit: Annotated[float, parsed_by(value_readers.amount)] | None = None
     """A worse value is a regression whatever the history, such as 250ms."""
     limit_on: Annotated[Literal["value", "fastest"], ANY_CASE] | None = None

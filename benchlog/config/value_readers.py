@@ -71,3 +71,9 @@ def deadline(text: str) -> Deadline:
         raise ValueError("write a date such as 2027-02-28") from None
     time = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() + 86399 * (":" not in text)
     return Deadline(time, parsed.date().isoformat())
+
+
+def positive_share(value: str) -> float:
+    if (size := share(value)) <= 0:
+        raise ValueError("no measuring can rule out a slowdown of 0%; write it like 1%")
+    return size

@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+from benchlog.errors import BenchlogError
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.words.text import counted
 from benchlog.pairs.trial import Trial
@@ -18,6 +19,11 @@ _TESTS_FOR_FREE = 30  # Starting pytest takes as long as measuring so many tests
 _PROGRESS_SECONDS = 2.0
 
 OnSettled = Callable[[Trial, list[PairedTest]], None]
+
+
+class OutOfTimeError(BenchlogError):
+    def __init__(self) -> None:
+        super().__init__(f"{OUT_OF_TIME}. The same command goes on from here.")
 
 
 class Engine:
@@ -32,8 +38,8 @@ class Engine:
         """
         self._progress, self._on_settled, self.deadline = progress, on_settled, deadline
         self._seconds_of_pair: dict[Trial, float] = {}
-        self._last_said = 0.0
-        self._has_regression = False
+        self._started, self._last_said = time.monotonic(), 0.0
+        self.is_out_of_time = False
         self.failure: CannotRunError | None = None
         """The last reason for which a side did not run."""
 
@@ -61,13 +67,9 @@ class Engine:
         stage = before[0].urgency()[0]
         chosen = [test for place, test in enumerate(before) if place < _TESTS_FOR_FREE or test.urgency()[0] == stage]
         if problem := self._measure(trial, chosen):
+            self.is_out_of_time |= problem == OUT_OF_TIME
             for test in trial.open_tests:
-                test.stop(problem)
-        self._has_regression |= any(test.is_regression and not test.case.rule.accept for test in before)
-        if self._has_regression:
-            for test in trial.open_tests:
-                if test.is_judged and test.slowdown <= test.tested.judgement.min_change:
-                    test.stop("")  # The check fails anyway, so a finer answer is not worth the wait.
+                test.stop(self._out_of_time(trial, test) if problem == OUT_OF_TIME else problem)
         if settled := [test for test in before if not test.is_open]:
             self._report(trial, settled)
 
@@ -83,7 +85,7 @@ class Engine:
         """Run one pair if there is time. Return why the trial can have no more, or ""."""
         started = time.monotonic()
         if self.seconds_left <= self._seconds_of_pair.get(trial, 0) / 2:
-            return self._out_of_time(trial)
+            return OUT_OF_TIME
         if started - self._last_said > _PROGRESS_SECONDS:
             self._last_said = started
             left = f", {self.seconds_left:.0f} s left" if math.isfinite(self.deadline) else ""
@@ -93,11 +95,23 @@ class Engine:
             trial.measure(tests)
         except CannotRunError as error:
             self.failure = error
-            return str(error) if self.seconds_left > 0 else self._out_of_time(trial)
+            return str(error) if self.seconds_left > 0 else OUT_OF_TIME
         self._seconds_of_pair[trial] = time.monotonic() - started
         return ""
 
-    def _out_of_time(self, trial: Trial) -> str:
+    def _out_of_time(self, trial: Trial, test: PairedTest) -> str:
+        """Say what budget, or what tolerance, would have settled a series."""
         if trial.head.task.variant.is_counted:
             return f"{OUT_OF_TIME}, since counting can take 40 times as long as the benchmark"
-        return OUT_OF_TIME
+        words = OUT_OF_TIME
+        if seconds := self._seconds_of_pair.get(trial):
+            more = (test.pairs_to_settle - len(test.rounds)) * seconds
+            words += f", such as {as_budget(time.monotonic() - self._started + more)}"
+        if test.ruled_out < 1 and not test.pairs_to_prove:
+            words += f", or a rule with a tolerance of {math.ceil(100 * test.ruled_out)}%"
+        return words
+
+
+def as_budget(seconds: float) -> str:
+    """Write a budget that covers so many seconds, with some to spare."""
+    return f"{math.ceil(1.25 * seconds / 60)}min"

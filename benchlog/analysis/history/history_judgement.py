@@ -21,7 +21,7 @@ from benchlog.analysis.history.resolution import (
 from benchlog.analysis.scale import Scale, medians, middle
 from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.series import relative
-from benchlog.model.results.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, Verdict
+from benchlog.model.results.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, TOLERANCE, Verdict
 
 SERIES_P_VALUE = 0.0012
 """How often noise alone may make one series regress. Tuned."""
@@ -55,6 +55,8 @@ class Criteria:
     """Whether the metric is of a whole process."""
     is_total: bool = False
     """Whether it is a run's time in a phase of a compiler."""
+    tolerance: float = TOLERANCE
+    """The slowdown that a pass must rule out."""
 
     @property
     def p_value(self) -> float:
@@ -98,7 +100,9 @@ class Judgement:
     min_change: float = 0.0
     """The part of that which is no matter of noise."""
     interval: tuple[float, float] | None = None
-    """Of pairs, the 95% interval around the slowdown."""
+    """The bounds on the slowdown."""
+    tolerance: float = 0.0
+    """The slowdown that a pass must rule out. It is never under `min_change`."""
     margin: float = 0.0
     """Against a history, the share by which the 95% interval reaches past the ratio to the baseline."""
 
@@ -109,6 +113,11 @@ class Judgement:
     @property
     def at_most(self) -> float:
         return self.interval[1] if self.interval else math.inf
+
+    @property
+    def is_ruled_out(self) -> bool:
+        """Whether a slowdown of the tolerance lies past the upper bound."""
+        return self.verdict != "regressed" and self.at_most < self.tolerance
 
 
 def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: Criteria) -> Judgement:
@@ -201,6 +210,8 @@ def _test(
     elif is_unusual:
         enough = (n for n in range(count + 1, MOST_RUNS + 1) if baseline.margin(n, criteria.p_value) < distance)
         more_runs = next(enough, count) - count
+    reach = baseline.margin(count, (1 - CONFIDENCE) / 2)
+    at_least, at_most = (scale.slowdown(distance + sign * reach, baseline.level) for sign in (-1, 1))
     # The faster of two runs is on average 0.56 standard deviations below their mean.
     power = POWER_SIGMAS * baseline.error(count) + (0.56 * baseline.sigma if count == 2 else 0)
     return Judgement(
@@ -218,7 +229,9 @@ def _test(
         is_unusual=is_unusual,
         threshold=scale.share(threshold, baseline.level) or 0.0,
         min_change=min_change,
-        margin=math.expm1(min(baseline.margin(count, (1 - CONFIDENCE) / 2), 700)),
+        margin=math.expm1(min(reach, 700)),
+        interval=(at_least, at_most),
+        tolerance=max(criteria.tolerance, min_change),
     )
 
 

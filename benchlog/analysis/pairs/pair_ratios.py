@@ -4,53 +4,50 @@ Two exact tests share the risk. Wilcoxon's signed-rank test is the stronger in e
 the machine changes its speed in the middle of many pairs. The estimate of the change is Hodges and Lehmann's, the
 median of all the means of two differences. The order within each pair is random, so the rate of false alarms holds
 whatever the machine is doing meanwhile.
+
+A pass needs an upper bound. That is Student's, which three close pairs can give, or the ranks' where a few pairs stray.
 """
 
 import functools
 import math
 from collections.abc import Sequence
 from itertools import accumulate, combinations_with_replacement
-from statistics import fmean, median, stdev
+from statistics import fmean, median
 
 from benchlog.analysis.history.history_judgement import Criteria, Judgement
+from benchlog.analysis.pairs.sequential_looks import clearing_risks
 from benchlog.analysis.scale import middle
 from benchlog.analysis.student_t import upper_quantile
-from benchlog.model.measurements.series import relative, slowdown
+from benchlog.model.measurements.series import relative
 from benchlog.model.results.verdicts import Verdict
 
-PAIRED_MIN_CHANGE = 0.02
-"""Two checkouts of one commit differ a little for good, in their paths and in where their files lie."""
-RULED_OUT_CHANGE = 0.05
-"""More pairs are asked for until a slowdown of this size is either shown or ruled out. A choice."""
-RULE_OUT_P_VALUE = 0.025
-"""How often one look may miss a slowdown of just the size that is ruled out: one end of the usual 95% interval."""
-_FEWEST_TO_RULE_OUT = 3
+_FLOOR_OF_TOLERANCE = 0.4
+"""The smallest change that pairs report, as a share of the tolerance: 2% by default, and the bound must be past half
+of that. Two checkouts of one commit differ a little for good, in their paths and in where their files lie."""
+_NOTABLE_GAP = 0.02
+FEWEST_PAIRS = 3
 _POWER_FACTOR = 1.3  # The margin is 2.8 standard errors or so, and 0.84 more catch a change four times in five.
 
 
 def judge_pairs(pairs: Sequence[tuple[float, float]], criteria: Criteria, p_value: float) -> Judgement:
-    """Test pairs of (before, after). `unchanged` says only that none is proven; see `at_most` for the rest."""
+    """Test pairs of (before, after). `unchanged` says only that none is proven; `is_ruled_out` says the rest."""
     befores, afters = zip(*pairs, strict=True)
     before, scale = middle(befores), criteria.scale(befores)
     differences = sorted(scale.cost(new) - scale.cost(old) for old, new in pairs)
     means = sorted((a + b) / 2 for a, b in combinations_with_replacement(differences, 2))
     least, most = _interval(differences, means, p_value)
-    low, high = _interval(differences, means, max(p_value, RULE_OUT_P_VALUE))
-    level, distance = scale.cost(before), median([low, median(means), high])
-    high = min(high, max(_student_bound(differences), distance))
-    min_change = criteria.smallest_change([*befores, *afters], before, PAIRED_MIN_CHANGE)
+    low, high = _bounds(differences, means)
+    level, distance = scale.cost(before), median([least, median(means), most])
+    low, high = min(low, distance), max(high, distance)
+    min_change = criteria.smallest_change([*befores, *afters], before, _FLOOR_OF_TOLERANCE * criteria.tolerance)
     floor = scale.distance(min_change, level)
 
     verdict: Verdict = "unchanged"
-    if least > 0 and distance > floor:
+    if least > floor / 2 and distance > floor:
         verdict = "regressed"
-    elif most < 0 and distance < -floor:
+    elif most < -floor / 2 and distance < -floor:
         verdict = "improved"
     margin = high if verdict == "unchanged" else _POWER_FACTOR * (most - least) / 2
-
-    def as_slowdown(cost: float) -> float:
-        size = slowdown(relative(scale.value(level + cost), before), criteria.better) if math.isfinite(cost) else None
-        return math.copysign(math.inf, cost) if size is None else size
 
     # The sides' own medians can come from different spells of a busy machine, so the value follows from the pairs.
     value = float(f"{scale.value(level + distance):.12g}")  # Without what the logarithms have rounded.
@@ -63,7 +60,8 @@ def judge_pairs(pairs: Sequence[tuple[float, float]], criteria: Criteria, p_valu
         history=len(pairs),
         suspect=verdict == "regressed",
         min_change=min_change,
-        interval=(as_slowdown(low), as_slowdown(high)),
+        interval=(scale.slowdown(low, level), scale.slowdown(high, level)),
+        tolerance=max(criteria.tolerance, min_change),
     )
 
 
@@ -84,16 +82,21 @@ def steadiest(pairs: Sequence[tuple[float, float]], ratios: Sequence[float | Non
     Unlike steps can move a run's median and not most of the ratios. That shows in every pair, and the values then stay.
     """
     gaps = [new / (old * ratio) - 1 for (old, new), ratio in zip(pairs, ratios, strict=True) if ratio and old]
-    if len(gaps) >= _FEWEST_TO_RULE_OUT and (min(gaps) > PAIRED_MIN_CHANGE or max(gaps) < -PAIRED_MIN_CHANGE):
+    if len(gaps) >= FEWEST_PAIRS and (min(gaps) > _NOTABLE_GAP or max(gaps) < -_NOTABLE_GAP):
         return list(pairs)
     return [(old, old * ratio if ratio else new) for (old, new), ratio in zip(pairs, ratios, strict=True)]
 
 
-def _student_bound(differences: Sequence[float]) -> float:
-    """Return the upper end of the interval by Student's t. Ranks need six pairs for one, however closely they agree."""
-    if (count := len(differences)) < _FEWEST_TO_RULE_OUT:
-        return math.inf
-    return fmean(differences) + upper_quantile(RULE_OUT_P_VALUE, count - 1) * stdev(differences) / math.sqrt(count)
+def _bounds(differences: Sequence[float], means: Sequence[float]) -> tuple[float, float]:
+    """Return bounds on the distance between the sides, which hold at whatever look the measuring stops."""
+    if (count := len(differences)) < FEWEST_PAIRS:
+        return -math.inf, math.inf
+    of_student, of_ranks = clearing_risks(count)
+    mean = fmean(differences)
+    error = math.dist(differences, [mean] * count) / math.sqrt(count * (count - 1))
+    margin = upper_quantile(of_student, count - 1) * error
+    low, high = _interval(differences, means, of_ranks)
+    return max(low, mean - margin), min(high, mean + margin)
 
 
 def _interval(differences: Sequence[float], means: Sequence[float], p_value: float) -> tuple[float, float]:

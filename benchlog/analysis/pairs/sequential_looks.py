@@ -1,7 +1,7 @@
-"""Shares one rate of false alarms among the looks at a growing number of pairs.
+"""Shares the risks of a wrong alarm and of a wrong pass among the looks at a growing number of pairs.
 
-A test that is repeated after every pair would pass by chance sooner or later. So the pairs are tested only at certain
-counts, and each of those looks spends a part of the rate. The parts add up to it, wherever the measuring stops.
+A test that is repeated after every pair would succeed by chance sooner or later. So each look spends only a part of
+the risk, which depends on nothing but the number of pairs. The bounds then hold wherever the measuring stops.
 """
 
 import math
@@ -9,7 +9,8 @@ import math
 _GROWTH = 1.35  # From the pairs of one look to those of the next.
 _SHARE_OF_REST = 0.3
 NO_LOOK = 1e-100
-"""The p-value between two looks, which no number of pairs here can reach."""
+"""The risk between two looks, which no number of pairs here can reach."""
+_RANK_LOOKS = (11, 15, 20, 27, 36, 49, 66, 89, 120, 162, 240)
 
 
 def first_look(error_rate: float) -> int:
@@ -17,13 +18,21 @@ def first_look(error_rate: float) -> int:
     return math.ceil(math.log2(2 / error_rate))
 
 
-def p_value(pairs: int, error_rate: float, is_last: bool = False) -> float:
-    """Return the part of the rate that a test of so many pairs may spend. The last test gets all that is left."""
+def alarm_risk(pairs: int, error_rate: float) -> float:
+    """Return the part of the rate of false alarms that a test of so many pairs may spend. The parts add up to it."""
     look = first_look(error_rate)
     rest, share = error_rate, 2.0**-look
     while look < pairs:
         rest -= share
         look, share = math.ceil(look * _GROWTH), rest * _SHARE_OF_REST
-    if is_last:
-        return rest
     return share if look == pairs else NO_LOOK
+
+
+def clearing_risks(pairs: int) -> tuple[float, float]:
+    """Return how often the upper bounds of so many pairs may be too low: Student's, and that of the ranks.
+
+    Looks at nearly the same pairs fail together, so these add up to far more than their joint risk, which is under 5%.
+    `benchmarks/sequential_test.py` measures that. The first looks get more, since most series end there.
+    A pass needs no correction for the number of series, since every one of them must be cleared.
+    """
+    return 0.007 if pairs <= 6 else 0.0025, 0.001 if pairs in _RANK_LOOKS else NO_LOOK

@@ -10,9 +10,8 @@ from benchlog.judging.evidence import series_cases, significance
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.evidence.significance import Tested
 from benchlog.model.measurements.metrics import Proof
-from benchlog.model.measurements.series import slowdown
 from benchlog.model.results.reasons import Kind, Reason
-from benchlog.model.results.verdicts import LARGE_CHANGE, Result
+from benchlog.model.results.verdicts import Result
 
 
 def without_history(case: Case) -> Tested:
@@ -31,21 +30,6 @@ def by_pairs(case: Case, proof: Proof) -> Tested | None:
     judgement = pair_ratios.judge_pairs(pairs, significance.criteria_of(case, 1), proof.p_value)
     reason = Reason.of("pairs", pairs=len(pairs), base=proof.base, method=proof.method)
     return Tested(judgement, len(pairs), (reason,), "paired", method=proof.method)
-
-
-def bound_to_clear(case: Case, history: Tested) -> float:
-    """Return the slowdown that pairs must rule out to call a series unchanged: a large one, or its history's."""
-    return min(_claimed(case, history), LARGE_CHANGE) if history.judgement.verdict == "regressed" else LARGE_CHANGE
-
-
-def wanted_bound(case: Case, history: Tested) -> float:
-    """Return the slowdown that the pairs should rule out before they stop, if there is time."""
-    return min(_claimed(case, history) / 2, pair_ratios.RULED_OUT_CHANGE)
-
-
-def _claimed(case: Case, history: Tested) -> float:
-    size = slowdown(history.judgement.change, case.metric.better) if history.judgement.suspect else None
-    return LARGE_CHANGE if size is None or size <= 0 else size
 
 
 def stored_proof(case: Case, base: str) -> Proof | None:
@@ -67,6 +51,11 @@ def summary(results: Sequence[Result]) -> list[Reason]:
         "left unproven": [result for result in results if result.unproven],
     }
     return [Reason.of(kind, series=list(map(_with_pairs, group))) for kind, group in groups.items() if group]
+
+
+def of_benchmarks(changes: Sequence[str]) -> list[Reason]:
+    """Say how the commit has changed the benchmarks themselves, once for commands that share them."""
+    return [Reason.of("benchmarks changed", changes=words) for words in dict.fromkeys(changes) if words]
 
 
 def _with_pairs(result: Result) -> tuple[str, str, int]:

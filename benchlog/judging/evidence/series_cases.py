@@ -8,13 +8,13 @@ from benchlog.analysis.history.levels import SHORTEST_LEVEL
 from benchlog.analysis.scale import middle
 from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements import units
+from benchlog.model.measurements import statistics, units
 from benchlog.model.measurements.metrics import Better, Metric, is_instruction_count, mean_the_same
 from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
 from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, direction, in_unit
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.phases import PHASES
-from benchlog.model.results.verdicts import MIN_HISTORY
+from benchlog.model.results.verdicts import MIN_HISTORY, TOLERANCE, TOLERANCE_OF_TAILS
 from benchlog.store.queries import series_history
 from benchlog.store.queries.history_ranges import HistoryRange
 
@@ -64,6 +64,11 @@ class Case:
     def is_total(self) -> bool:
         return self.metric.name in PHASES
 
+    @property
+    def tolerance(self) -> float:
+        is_tail = statistics.split(self.metric.name)[1] in statistics.OF_SINGLE_CALLS or self.is_warmup_cost
+        return self.rule.tolerance or (TOLERANCE_OF_TAILS if is_tail else TOLERANCE)
+
     def as_recorded(self) -> "Case":
         """Return the case under the name that its program gives when it is run again."""
         measurements = [(run.as_recorded(), metric) for run, metric in self.measurements]
@@ -110,7 +115,7 @@ def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Co
 def _without_cleared(points: list[Point]) -> list[Point]:
     """Leave out the runs that pairs have cleared.
 
-    A spike that `check --confirm` has cleared says nothing of its commit.
+    A spike that `check` has cleared says nothing of its commit.
 
     If commit after commit is cleared, the machine itself has become slower, and those runs are its new level.
     """

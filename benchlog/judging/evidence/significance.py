@@ -29,7 +29,9 @@ class Tested:
 
 def criteria_of(case: Case, series: int) -> Criteria:
     is_command = case.metric.event == COMMAND
-    return Criteria(case.metric.better, case.metric.unit, series, case.rule.min_change, is_command, case.is_total)
+    return Criteria(
+        case.metric.better, case.metric.unit, series, case.rule.min_change, is_command, case.is_total, case.tolerance
+    )
 
 
 def against_history(case: Case, series: int, controls: Controls) -> Tested:

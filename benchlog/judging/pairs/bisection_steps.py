@@ -7,7 +7,6 @@ from itertools import pairwise
 from statistics import median
 
 from benchlog.analysis.pairs import bisection_odds, pair_ratios
-from benchlog.analysis.pairs.pair_ratios import PAIRED_MIN_CHANGE
 from benchlog.judging.evidence import series_cases
 from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.judging.sources import Sources
@@ -18,6 +17,7 @@ from benchlog.store.queries.run_reader import Selection
 
 _SURE_ENOUGH = 0.9
 """The belief in one commit at which it is tested against its parent. A wrong one costs only that test."""
+_SMALLEST_STEP = 0.02  # Of a history, as pairs could prove it.
 _RULED_OUT = -30.0
 _LARGEST_SIZE = 10.0  # Stands for a value that has left 0.
 
@@ -65,7 +65,7 @@ def stored_slowdown(
     for key, by_commit in values.items():
         better = metrics[key].better
         costs = [_cost(by_commit[commit], better) if commit in by_commit else None for commit in commits]
-        if (step := bisection_odds.of_history(costs)) and step[1] > PAIRED_MIN_CHANGE:
+        if (step := bisection_odds.of_history(costs)) and step[1] > _SMALLEST_STEP:
             found.append(Slowdown(key, better, step[1], step[0]))
     return max(found, key=lambda each: (metrics[each.key].event != COMMAND, each.size), default=None)
 

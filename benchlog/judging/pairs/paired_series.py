@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from benchlog.analysis.pairs import pair_ratios, sequential_looks
-from benchlog.analysis.pairs.pair_ratios import RULED_OUT_CHANGE
 from benchlog.judging import pipeline, verdict
 from benchlog.judging.evidence import pair_evidence, series_cases
 from benchlog.judging.evidence.series_cases import Case
@@ -110,9 +109,24 @@ class PairedTest:
     @property
     def pairs_to_prove(self) -> int:
         """How many more it takes at the least, if its pairs so far look slower. Else 0."""
-        if not self.rounds or self.slowdown <= RULED_OUT_CHANGE:
+        if not self.rounds or self.slowdown <= self.case.tolerance:
             return 0
         return max(sequential_looks.first_look(self._error_rate) - len(self.rounds), 1)
+
+    @property
+    def pairs_to_settle(self) -> int:
+        """How many pairs it may take in all, if the rest are like those so far."""
+        pairs, estimate = len(self.rounds), self._estimate
+        if self.pairs_to_prove or not pairs or not math.isfinite(estimate.at_most):
+            return max(pairs + self.pairs_to_prove, pair_ratios.FEWEST_PAIRS, pairs + 1)
+        # The bound's distance from the estimate shrinks with the root of the pairs.
+        room = max(estimate.tolerance - self.slowdown, estimate.tolerance / 2)
+        return min(max(math.ceil(pairs * ((estimate.at_most - self.slowdown) / room) ** 2), pairs + 1), MOST_PAIRS)
+
+    @property
+    def ruled_out(self) -> float:
+        """The slowdown that its pairs so far rule out, which is infinite while they are few."""
+        return self._estimate.at_most if self.rounds else math.inf
 
     @property
     def is_judged(self) -> bool:
@@ -130,13 +144,13 @@ class PairedTest:
             self.give_up("the sides report it in different units")
         elif not mean_the_same(metrics[0].method, metrics[1].method):
             self.give_up("only one side waits for its device")
-        elif self.case.is_total and metrics[1].method != self.case.metric.method and not self.case.before:
+        elif self.case.is_total and metrics[1].method != self.case.metric.method and self.history.judgement.suspect:
             self.give_up("run again, it compiled another number of kernels")
         else:
             self.rounds.append(round_)
             self._metrics.append(metrics)
             self._ratios.append(pair_ratios.turn_by_turn(metrics[0].samples, metrics[1].samples))
-            self._weigh(is_last=len(self.rounds) >= self.most_pairs)
+            self._weigh()
             self.is_open = len(self.rounds) < self.most_pairs and self._wants_more()
 
     def start_again(self, method: PairMethod) -> None:
@@ -146,10 +160,10 @@ class PairedTest:
     def stop(self, reason: str) -> None:
         """Judge the pairs that there are. The reason is noted if they do not settle it."""
         self.is_open = False
-        self._weigh(is_last=True)
+        self._weigh()
         if not self.is_judged:
             self.notes.insert(0, reason)
-            self._weigh(is_last=True)
+            self._weigh()
 
     def give_up(self, reason: str) -> None:
         """Leave the series unproven, whatever its pairs show."""
@@ -168,7 +182,7 @@ class PairedTest:
         Each later stage has twice the pairs, so that no noisy series takes the whole budget.
         """
         first = sequential_looks.first_look(self._error_rate)
-        enough = math.ceil(1.4 * first) if self.slowdown > RULED_OUT_CHANGE else _ENOUGH_TO_CLEAR
+        enough = math.ceil(1.4 * first) if self.slowdown > self.case.tolerance else _ENOUGH_TO_CLEAR
         return (len(self.rounds) // enough).bit_length(), self.is_judged, -self.slowdown
 
     def proof(self) -> Proof:
@@ -206,29 +220,26 @@ class PairedTest:
     def _error_rate(self) -> float:
         return ERROR_RATE / self.series
 
-    def _weigh(self, is_last: bool) -> None:
+    def _weigh(self) -> None:
         """Test the pairs so far, with this look's share of the error rate."""
-        self._p_value = sequential_looks.p_value(len(self.rounds), self._error_rate, is_last)
+        self._p_value = sequential_looks.alarm_risk(len(self.rounds), self._error_rate)
         proof = self.proof()
         self.tested = verdict.by_pairs(self.case, self.history, proof)
-        self._estimate = (pair_evidence.by_pairs(self.case, proof) or self.history).judgement
+        by_pairs = self.tested if self.is_judged else pair_evidence.by_pairs(self.case, proof)
+        self._estimate = (by_pairs or self.history).judgement
 
     def _wants_more(self) -> bool:
-        """Say whether the pairs so far leave a question that is worth another pair."""
+        """Say whether to run one more pair. A series ends when it is slower or is cleared.
+
+        A cleared one goes on for a few pairs if a change shows already, which takes more pairs to prove than to see.
+        """
         if not self.is_judged:
             return True
-        judgement, pairs = self.tested.judgement, len(self.rounds)
+        judgement, rule = self.tested.judgement, self.case.rule
         if self.case.is_count or judgement.verdict != "unchanged":
             return False
-        is_small = -max(RULED_OUT_CHANGE, judgement.min_change) < self.slowdown <= judgement.min_change
-        wanted_bound = max(pair_evidence.wanted_bound(self.case, self.history), judgement.min_change)
-        if is_small and judgement.at_most <= wanted_bound:
-            return False
-        # A change that shows already is worth the pairs that prove it.
-        if self.slowdown > judgement.min_change and judgement.at_least > 0:
-            return True
-        looks_faster = not is_small and judgement.at_most < 0
-        if looks_faster and pairs < 2 * sequential_looks.first_look(self._error_rate):
-            return True
-        # A large slowdown is ruled out. The more series there are, the less each one gets for a finer answer.
-        return pairs < max(40 / math.sqrt(self.series), 8)
+        is_tolerated = rule.tolerance is not None and rule.min_change is None
+        is_slower = judgement.at_least > judgement.min_change / 2 and self.slowdown > judgement.min_change
+        is_faster = judgement.at_most < 0 and self.slowdown < -judgement.tolerance
+        is_early = len(self.rounds) < 2 * sequential_looks.first_look(self._error_rate)
+        return is_early and (is_faster or (is_slower and not is_tolerated))

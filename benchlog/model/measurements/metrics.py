@@ -51,7 +51,7 @@ class Spread:
 
 @dataclass(frozen=True, slots=True)
 class Proof:
-    """What `check --confirm` measured of a series: the base and the commit, in turns. It travels with the run."""
+    """What `check` measured of a series: the base and the commit, in turns. It travels with the run."""
 
     base: str
     """The commit that it was measured against."""

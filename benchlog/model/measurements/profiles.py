@@ -73,7 +73,7 @@ class Profile:
     calls: tuple[Call, ...]
     language: ProfileKind = "python"
     base: str = ""
-    """The commit that it is of, if that is not its run's own but the base that `check --confirm` ran beside it."""
+    """The commit that it is of, if that is not its run's own but the base that `check` ran beside it."""
     cutoff: float = 0.0
     """Calls whose total is at most this may have been left out."""
     stacks: tuple[SampledStack, ...] = ()

@@ -36,15 +36,15 @@ def _all_moved(benchmarks: int, machine: str, size: float, is_usual: bool) -> st
         meaning = "Earlier jobs have been as slow, but a commit that slowed them all would look the same"
     return (
         f"All {benchmarks:,} benchmarks{where}, or nearly all, moved together by {percent(size)}. "
-        f"{meaning}; running the base beside it, as --confirm does, tells which."
+        f"{meaning}; running the base beside it, as confirming does, tells which."
     )
 
 
 def _nothing_judged(needed: int, ref: str, obstacle: str) -> str:
     cure = {
-        "no history": "which INFLUXDB_HOST lets a throwaway runner pull, or else --confirm to run the base",
+        "no history": "which INFLUXDB_HOST lets a throwaway runner pull, or else confirming to run the base",
         "no pairs": "or else pairs with the base",
-        "other machines": "and its runs are of other machines; --confirm, in the job that ran the benchmarks, "
+        "other machines": "and its runs are of other machines; a check in the job that ran the benchmarks "
         "runs the base here",
     }[obstacle]
     runs = f"{counted(needed, 'earlier run')} of {ref or 'the base'}"
@@ -86,6 +86,10 @@ _WORDS: dict[Kind, Callable[..., str]] = {
     "about the pairs": lambda note: note,
     "not confirmed": lambda note: f"not confirmed: {note}",
     "not ruled out": _not_ruled_out,
+    "not repeatable": lambda: "this rests on one run, which cannot be repeated here",
+    "benchmarks changed": lambda changes: (
+        f"Both sides ran one version of the benchmarks, which this commit has changed: {changes}."
+    ),
     "accepted": lambda: "a regression that benchlog.yaml accepts",
     "past limit": _past_limit,
     "muted": lambda verdict: "muted" if verdict == "unchanged" else f"muted, or it would be {verdict}",
@@ -97,7 +101,7 @@ _WORDS: dict[Kind, Callable[..., str]] = {
     "more pairs": lambda: "more pairs would settle it",
     "more runs": lambda runs: f"{counted(runs, 'more run')} would settle it",
     "runs disagree": lambda: "its runs disagree; another run would settle it",
-    "confirm": lambda: 'its history cannot tell; "benchlog check --confirm" would settle it',
+    "confirm": lambda: 'its history cannot tell; "benchlog check" on its machine would settle it',
     "run status": lambda status: "its run has not ended" if status == "running" else f"its run is marked {status}",
     "machine conditions": lambda conditions: f"the machine was {conditions}",
     "samples": lambda caveat: f"within the run: {caveat}",

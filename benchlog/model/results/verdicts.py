@@ -11,6 +11,9 @@ from benchlog.model.results.reasons import Kind, Reason
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
 Evidence = Literal["history", "paired", "count", "limit"]
+PassedBy = Literal["history", "pairs", "new", "rule"]
+"""The only reasons for which a series that could be run passes: its history or its pairs rule out the tolerance, the
+base is known to lack it, or a rule excuses it."""
 Direction = Literal["worse", "better", "same", "unknown"]
 OUTCOMES: dict[str, Direction] = {"regressed": "worse", "improved": "better", "unchanged": "same"}
 """The words of a comparison, for those verdicts that have one."""
@@ -19,6 +22,8 @@ MIN_HISTORY = 5
 """The earlier commits that a verdict needs. With fewer, Student's t would let almost any change pass."""
 CONFIDENCE = 0.95
 """Of the interval around a comparison's ratio."""
+TOLERANCE, TOLERANCE_OF_TAILS = 0.05, 0.2
+"""The slowdown that a pass rules out, unless a rule says otherwise. A tail rests on few samples, and varies more."""
 LARGE_CHANGE = 0.1
 """A change of this size is never shown to a person as "unchanged"."""
 _WORST_FIRST = ("regressed", "missing", "unproven", "changed", "waiting", "improved", "new", "unchanged")
@@ -83,6 +88,10 @@ class Result(OfSeries):
     """It is `missing` because another job has not reported it yet, which fails nothing."""
     changed: bool = False
     """The value moved, and nothing says which way is better. The verdict is `unchanged`, and a note gives the cure."""
+    passed_by: PassedBy | None = None
+    """Why it passes. With none, it fails, is unproven, or is only judged by a history that rules out too little."""
+    tolerance: float | None = None
+    """The slowdown that its history or its pairs have ruled out."""
     reasons: tuple[Reason, ...] = ()
 
     def reason(self, kind: Kind) -> Reason | None:

@@ -97,7 +97,10 @@ NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([0.
 @given(st.lists(st.lists(NUMBERS, min_size=1, max_size=3), max_size=40), st.lists(NUMBERS, min_size=1, max_size=3))
 def test_any_finite_numbers_give_finite_figures(history, runs):
     found = judge(history, runs, Criteria())
-    assert all(each is None or math.isfinite(each) for each in vars(found).values() if not isinstance(each, str))
+    assert all(
+        each is None or math.isfinite(each) for each in vars(found).values() if not isinstance(each, str | tuple)
+    )
+    assert found.at_least <= found.at_most
     steps = find_steps(Scale.of(runs).costs([commit[0] for commit in history]))
     assert steps == sorted(set(steps)) and all(0 < step < len(history) for step in steps)
 

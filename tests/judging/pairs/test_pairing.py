@@ -35,10 +35,26 @@ def settled(random, slowdown, noise, **options):
 
 
 @pytest.mark.parametrize("error_rate", [0.01, 0.0001])
-@pytest.mark.parametrize("last", [5, 10, 14, 15, 33, 240])
-def test_the_looks_spend_the_error_rate_and_no_more_wherever_they_end(error_rate, last):
-    spent = [sequential_looks.p_value(pairs, error_rate, is_last=pairs == last) for pairs in range(1, last + 1)]
-    assert sum(spent) == pytest.approx(error_rate)
+def test_the_looks_spend_most_of_the_error_rate_and_no_more(error_rate):
+    spent = sum(sequential_looks.alarm_risk(pairs, error_rate) for pairs in range(1, 241))
+    assert 0.9 * error_rate < spent < error_rate
+
+
+@pytest.mark.parametrize(("noise", "series"), [(0.01, 1), (0.05, 1), (0.05, 100), (0.15, 100)])
+def test_a_series_that_is_slower_by_the_tolerance_is_seldom_cleared(noise, series):
+    random = Random(0)
+    tests = [settled(random, 0.05, noise, series=series, most_pairs=12) for _ in range(400)]
+    assert sum(test.is_judged and not test.is_regression for test in tests) <= 0.06 * 400
+
+
+def test_one_percent_more_fails_no_check_however_quiet_the_pairs_are():
+    assert not any(settled(Random(seed), 0.01, 0.0001).is_regression for seed in range(20))
+
+
+@pytest.mark.parametrize(("rule", "is_slower"), [({}, True), ({"tolerance": 0.2}, False)])
+def test_a_rule_sets_the_tolerance(rule, is_slower):
+    test = settled(Random(0), 0.1, 0.01, **rule)
+    assert (test.is_judged, test.is_regression) == (True, is_slower)
 
 
 def test_stopping_early_keeps_the_error_rate_even_with_no_smallest_change():
@@ -51,20 +67,18 @@ def test_stopping_early_keeps_the_error_rate_even_with_no_smallest_change():
 def test_with_the_noise_of_turns_five_percent_is_caught_and_no_change_takes_few_pairs():
     random = Random(0)
     assert sum(settled(random, 0.05, 0.03).is_regression for _ in range(100)) >= 90
-    assert median(len(settled(random, 0, 0.03).rounds) for _ in range(100)) <= 5
+    assert median(len(settled(random, 0, 0.03).rounds) for _ in range(100)) <= 6
 
 
 def test_more_series_need_more_pairs_for_a_proof():
     assert [len(settled(Random(0), 1, 0.01, series=series).rounds) for series in (1, 100)] == [8, 15]
 
 
-def test_pairs_that_cannot_rule_out_ten_percent_leave_it_unproven():
+def test_pairs_that_cannot_rule_out_the_tolerance_leave_it_unproven():
     random = Random(0)
     tests = [settled(random, 0, 0.3, most_pairs=10) for _ in range(50)]
     assert sum(test.tested.is_unproven for test in tests) > 30
-    assert all(
-        test.tested.judgement.detectable <= 0.1 for test in tests if test.tested.judgement.verdict == "unchanged"
-    )
+    assert all(test.tested.judgement.at_most < 0.05 for test in tests if test.tested.judgement.verdict == "unchanged")
 
 
 def test_any_number_of_samples_in_one_pair_is_one_pair():
