@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass, replace
 from statistics import fmean, pstdev
 from typing import Literal
 
+from benchlog.analysis.history.history_judgement import Judgement
 from benchlog.analysis.scale import middle
 from benchlog.config.settings import HighSD, Rule
 from benchlog.judging.evidence import pair_evidence
@@ -38,6 +39,10 @@ class Measured:
     guessed_base: Literal["", "without git", "shallow clone"] = ""
     unmeasured_commits: int = 0
     """How many commits with no run lie between its baseline and the base, if they are many."""
+    reaches_base: bool = True
+    """Whether its history has a run of the base commit itself."""
+    is_repeatable: bool = True
+    """Whether a command may repeat its run here."""
     added_compiling: float | None = None
     """The seconds that a colder compile cache has added to its value."""
     is_waiting: bool = False
@@ -64,7 +69,38 @@ def decide(evidence: Measured | Unmeasured, rule: Rule) -> Result:
         result = _muted(result)
     if isinstance(evidence, Measured):
         result = _with_advice(result, evidence)
-    return replace(result, notes=notes.of(result.reasons))
+    return replace(_with_pass(result, evidence, rule), notes=notes.of(result.reasons))
+
+
+def _with_pass(result: Result, evidence: Measured | Unmeasured, rule: Rule) -> Result:
+    """Say why a series passes, if it does. These are all the reasons, and `check` measures whatever has none."""
+    if result.fails or result.unproven or result.waiting or result.changed:
+        return result
+    if rule.mute or result.accepted:
+        return replace(result, passed_by="rule")
+    if isinstance(evidence, Unmeasured):
+        return replace(result, passed_by="new") if evidence.state == "not at the base" else result
+    if evidence.proof and evidence.proof.is_new:
+        return replace(result, passed_by="new")
+    judgement = by_numbers(evidence).judgement
+    tolerance = judgement.tolerance or max(judgement.threshold, judgement.min_change)  # Or it is a count.
+    if evidence.proof and result.verdict != "new":
+        return replace(result, passed_by="pairs", tolerance=tolerance)
+    if _history_rules_out(evidence, judgement):
+        return replace(result, passed_by="history", tolerance=tolerance)
+    return result
+
+
+def _history_rules_out(evidence: Measured, judgement: Judgement) -> bool:
+    """Say whether the history rules out the tolerance. It must reach the base, which may be faster than its past."""
+    case = evidence.case
+    if judgement.verdict == "new" or judgement.suspect or evidence.guessed_base or not evidence.reaches_base:
+        return False
+    if case.is_count:
+        return judgement.threshold <= max(case.tolerance, judgement.min_change)
+    last = case.history[-1].value if case.history else judgement.baseline or 0
+    from_base = slowdown(relative(judgement.value, last), case.metric.better)
+    return judgement.is_ruled_out and (from_base or 0) < judgement.tolerance
 
 
 def by_history(evidence: Measured) -> Tested:
@@ -88,11 +124,11 @@ def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
     if proof.is_new:
         return replace(history, reasons=(*history.reasons, unconfirmed))
     if pairs := pair_evidence.by_pairs(case, proof):
-        judgement, bound = pairs.judgement, pair_evidence.bound_to_clear(case, history)
-        if case.is_count or judgement.verdict != "unchanged" or judgement.at_most <= max(bound, judgement.min_change):
+        judgement = pairs.judgement
+        if case.is_count or judgement.verdict != "unchanged" or judgement.is_ruled_out:
             about = [Reason.of("about the pairs", note=proof.note)] if proof.note else []
             return replace(pairs, reasons=(*pairs.reasons, *about))
-        shown = {"pairs": pairs.reasons[0], "change": judgement.change, "bound": bound}
+        shown = {"pairs": pairs.reasons[0], "change": judgement.change, "bound": judgement.tolerance}
         unconfirmed = Reason.of("not ruled out", note=proof.note, **shown)
     return replace(history, reasons=(*history.reasons, unconfirmed), is_unproven=True)
 
@@ -199,6 +235,14 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
         result = _noting(result, Reason.of("unmeasured commits", commits=evidence.unmeasured_commits, last=last))
     elif result.verdict == "regressed" and result.more_runs:
         result = _noting(result, Reason.of("second run"))
+    is_notable = result.suspect or result.verdict in ("regressed", "improved")
+    if (
+        is_notable
+        and result.runs == 1
+        and result.evidence == "history"
+        and not (evidence.is_repeatable or evidence.proof)
+    ):
+        result = _noting(result, Reason.of("not repeatable"))
     caveats = {}  # Each as of the last run that showed it.
     for run, metric in case.measurements:
         if run.status != "ok":
@@ -252,6 +296,8 @@ def _high_sd(result: Result, case: Case, rule: HighSD) -> Result:
 def _with_doubt(result: Result, case: Case, evidence: Measured) -> Result:
     """Say why a value that moved is `unchanged` all the same, and what would settle it."""
     if not (result.suspect or result.more_runs or _is_large(result)):
+        return result
+    if result.evidence == "paired" and case.tolerance > LARGE_CHANGE and _size(result) < case.tolerance:
         return result
     size, judgement = _size(result), by_numbers(evidence).judgement
     if _is_large(result) and size <= (case.rule.min_change or 0):

@@ -107,7 +107,7 @@ def test_a_night_on_which_the_same_commit_gets_slower_fails_both_run_and_check(p
     for cost, status in ((100.1, 0), (100.2, 0), (100.3, 0), (150.1, 1), (100.4, 0)):
         project.write("cost", f"{cost} ms")
         nights.append(report := project.json("run", status=status))
-        assert step(project.json("check", status=status)["results"]) == of_report(report)
+        assert step(project.json("check", "--no-confirm", status=status)["results"]) == of_report(report)
     slow = of_report(nights[3])
     assert (slow["value"], slow["runs"]) == (0.1501, 1) and "3 earlier runs of this commit gave 100.2 ms" in slow[
         "notes"

@@ -23,6 +23,8 @@ class BaseRange:
     """What had to be guessed, if anything."""
     is_own_branch: bool = False
     """Whether the commit's branch is not the main one, and has enough history to be judged by that."""
+    named: str = ""
+    """The commit that the user named, if it is the judged one or an ancestor. Its very tree is then the base."""
 
 
 def main_ref(sources: Sources) -> str:
@@ -100,6 +102,19 @@ def find_base(sources: Sources, commit: str, run: Run | None, base: str = "") ->
 
     `run` is the commit's latest, which knows its pull request. `base` is a ref or a commit that the user named.
     """
+    git = sources.git
+    named = git.commit(base) if base and git.commit(commit) else ""
+    # A job on main that says "--base main" means the commits before, and not its own.
+    is_own_tip = named == commit and base != "HEAD" and git.branch_name(base) and not (run and run.dirty)
+    is_merged_by_github = run and run.base and run.head not in ("", commit) and base.endswith(run.base_ref)
+    if named and not (is_own_tip or is_merged_by_github) and git.merge_base(commit, named) == named:
+        ref = _base_ref(sources, base, is_named=True)[0]
+        if span := up_to(sources, ref, named, excluded=commit):
+            return BaseRange(span, named=named)
+    return _base_by_refs(sources, commit, run, base)
+
+
+def _base_by_refs(sources: Sources, commit: str, run: Run | None, base: str) -> BaseRange:
     git = sources.git
     chosen = base or (run.base_ref if run else "")
     ref, tips = _base_ref(sources, chosen or _likely_base(sources), is_named=bool(base))

@@ -31,7 +31,7 @@ from benchlog.model.results.verdicts import MIN_HISTORY, Base, Check, Result
 from benchlog.model.words.text import short
 from benchlog.store.queries import series_history
 from benchlog.store.queries.run_reader import Selection
-from benchlog.store.tables import variants
+from benchlog.store.tables import launches, variants
 
 STALE_COMMITS = 5
 """A baseline is said to be stale if this many commits of the base after it have no runs. A choice."""
@@ -43,7 +43,7 @@ class NoRunsError(BenchlogError):
 
 @dataclass(frozen=True)
 class Examination:
-    """A check, with what `check --confirm` needs to take it further."""
+    """A check, with what `check` needs to take it further."""
 
     check: Check
     cases: dict[SeriesKey, Case]
@@ -185,10 +185,14 @@ def _evidence(
         reasons.append(Reason.of("all moved", is_usual=not shared.suspects, **facts))
 
     # A base that the user named sets aside what was proven against another.
-    named_base = base.span.last if is_base_named and base.span.last != commit else ""
+    named_base = base.named or (base.span.last if is_base_named and base.span.last != commit else "")
     evidence = []
     for key, case in cases.items():
         measured = Measured(case, tested[key], pair_evidence.stored_proof(case, named_base), key in in_slow_jobs)
+        if (base_commit := base.named or base.span.last) and (base.named or base_commit != commit):
+            measured = replace(measured, reaches_base=any(point.commit == base_commit for point in case.history[::-1]))
+        if tested[key].judgement.suspect or tested[key].judgement.verdict == "improved" or key in in_slow_jobs:
+            measured = replace(measured, is_repeatable=_is_repeatable(sources, case.run))
         if base.assumed:
             measured = replace(measured, guessed_base="shallow clone" if sources.git.is_shallow() else "without git")
         if unmeasured := _unmeasured_commits(sources, case, commit, base):
@@ -197,6 +201,15 @@ def _evidence(
             measured = replace(measured, remarks=(tail,))
         evidence.append(measured)
     return evidence, reasons
+
+
+def _is_repeatable(sources: Sources, run: Run) -> bool:
+    """Say whether this store or benchlog.yaml has a command for the run, and git its commit."""
+    launch = launches.of_run(sources.store, run.id)
+    has_command = (
+        launch.command or launch.variant if launch else run.benchmark.partition("[")[0] in sources.config.benchmarks
+    )
+    return bool(has_command) and sources.once(("in git", run.commit), lambda: bool(sources.git.commit(run.commit)))
 
 
 def _unmeasured_commits(sources: Sources, case: Case, commit: str, base: BaseRange) -> int:

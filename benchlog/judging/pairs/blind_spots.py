@@ -43,8 +43,11 @@ def shared_difference(test: PairedTest, recorded_base: Run | None, changed_files
     return f"both sides had to share {listed(shared, 3)}; pin it in the repository, or run the base again"
 
 
-def unlike_its_run(test: PairedTest, lost_variables: bool) -> str:
-    """Say how the pairs' own values are further from what they repeat than a machine's speed can put them."""
+def unlike_its_run(test: PairedTest, lost_variables: bool, is_edited: bool) -> str:
+    """Say how the pairs' own values are further from what they repeat than a machine's speed can put them.
+
+    `is_edited` says that the base ran another version of the benchmark than its history did.
+    """
     case, metrics = test.case, [round_.metrics(test.key) for round_ in test.rounds]
     is_of_session = case.metric.event == COMMAND and any(is_test(run.benchmark) for run in test.rounds[-1].after)
     if case.is_total or case.is_warmup_cost or is_of_session:  # A cache or a shortened session changes these.
@@ -55,7 +58,7 @@ def unlike_its_run(test: PairedTest, lost_variables: bool) -> str:
     if case.run.conditions:
         faster = float("inf")
     checks = [("this commit", heads, _range_of(case.metric), "its run")]
-    if history := [point.value for point in case.history[-_RECENT:]]:
+    if not is_edited and (history := [point.value for point in case.history[-_RECENT:]]):
         checks.append(("the base", bases, history, "its history"))
         if lost_variables:
             del checks[0]  # The run may be a spike, and the history knows better what the work takes.

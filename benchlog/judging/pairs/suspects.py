@@ -1,8 +1,5 @@
 """Says which series of a check are worth measuring against the base, and which commit that base is."""
 
-from enum import IntEnum
-
-from benchlog.analysis.pairs.pair_ratios import RULED_OUT_CHANGE
 from benchlog.errors import BenchlogError
 from benchlog.judging.checks.commit_check import Examination
 from benchlog.judging.evidence.series_cases import Case
@@ -11,47 +8,21 @@ from benchlog.model.results.verdicts import Result
 from benchlog.model.words.text import short
 
 
-class Doubt(IntEnum):
-    """Why a series is measured, the most urgent first."""
-
-    SUSPECT = 0
-    NO_HISTORY = 1
-    LARGE_SLOWDOWN_COULD_HIDE = 2
-    SMALL_SLOWDOWN_COULD_HIDE = 3
-    """Its history has judged it, so it is not unproven if there is no time or no command for it."""
-
-
-def in_doubt(examined: Examination) -> list[tuple[Case, Doubt]]:
-    """List the series to measure, the most urgent first."""
-    doubts = []
-    for result in examined.check.results:
-        if (case := examined.cases.get(result.key)) and (doubt := _doubt(case, result)) is not None:
-            doubts.append((case, doubt))
-    return sorted(doubts, key=lambda entry: entry[1])
+def in_doubt(examined: Examination) -> list[Case]:
+    """List the series that neither pass nor are proven to fail: suspects first, and then those with no history."""
+    results = [result for result in examined.check.results if result.key in examined.cases]
+    doubtful = [
+        result for result in results if not (result.passed_by or _is_proven(examined.cases[result.key], result))
+    ]
+    doubtful.sort(key=lambda result: (not result.suspect, result.verdict != "new"))
+    return [examined.cases[result.key] for result in doubtful]
 
 
-def is_optional(case: Case, doubt: Doubt) -> bool:
-    """Say whether a series that pairs cannot settle simply keeps its verdict, and is not unproven."""
-    # A first total was often made with a cold cache, and cannot be had again.
-    return doubt is Doubt.SMALL_SLOWDOWN_COULD_HIDE or (case.is_total and doubt is Doubt.NO_HISTORY)
-
-
-def _doubt(case: Case, result: Result) -> Doubt | None:
-    proof = case.metric.proof
-    if case.rule.mute or result.evidence == "limit" or (result.method and not result.unproven):
-        return None
-    if case.is_total and not result.suspect and (case.history or case.unlike):
-        return None  # Its verdict is `new` after each cold cache, and running it again would find a warm one.
-    if case.is_count and proof and proof.pairs:
-        return None
-    if result.suspect:
-        return Doubt.SUSPECT
-    if result.verdict == "new":
-        return Doubt.NO_HISTORY
-    if result.unclear or result.inconclusive or result.unproven:
-        return Doubt.LARGE_SLOWDOWN_COULD_HIDE
-    is_noisy = (result.detectable or 0) > max(RULED_OUT_CHANGE, 1.01 * (case.rule.min_change or 0))
-    return Doubt.SMALL_SLOWDOWN_COULD_HIDE if is_noisy and result.label == "unchanged" else None
+def _is_proven(case: Case, result: Result) -> bool:
+    if result.evidence == "limit" or result.verdict == "missing":
+        return True
+    is_counted = case.is_count and case.metric.proof and case.metric.proof.pairs
+    return bool(result.method or is_counted) and not result.unproven
 
 
 def base_of(sources: Sources, examined: Examination, case: Case) -> str:
@@ -60,9 +31,9 @@ def base_of(sources: Sources, examined: Examination, case: Case) -> str:
     It is "" for a repository's first commit. Raises BenchlogError if git cannot tell.
     """
     git, run, span = sources.git, case.run, examined.base.span
-    if not git.commit(run.commit):
-        raise BenchlogError("git does not have its commit here")
-    if span.last not in ("", run.commit):
+    if examined.base.named:
+        base = examined.base.named
+    elif span.last not in ("", run.commit):
         base = span.last
     elif run.ref != span.ref and not span.last:
         raise BenchlogError(f"git has no merge base with {span.ref}; fetch more history")

@@ -63,7 +63,10 @@ def of_advice(piece: advice.Advice) -> str:
 
 
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
-    parts = [f"### benchlog: {verdict_text.tally(check)}", f"{text(verdict_text.subject(check))}."]
+    parts = [
+        f"### benchlog: {verdict_text.tally(check)}",
+        f"{text(verdict_text.subject(check))}; {verdict_text.ruled_out(check)}.",
+    ]
     parts += [f"> {text(line)}" for line in check.notes]
     parts += map(of_advice, verdict_text.advice_on(check))
     if reasons := [why for why in verdict_text.explanations(check) if why.causes][:_MOST_REASONS]:

@@ -12,9 +12,7 @@ _MOST_KERNELS = 5
 _MOST_DIFF_LINES = 16
 _MOST_OTHER_FUNCTIONS = 3
 _ROUNDING = 1e-9
-_PROFILE_ADVICE = (
-    'To name a Python function, run "benchlog check --confirm", or record both sides with BENCHLOG_PROFILE=1.'
-)
+_PROFILE_ADVICE = 'To name a Python function, run "benchlog check", or record both sides with BENCHLOG_PROFILE=1.'
 
 
 def in_full(why: Explanation, is_confirmed: bool = False) -> list[str]:
@@ -64,7 +62,7 @@ def _advice(why: Explanation, is_confirmed: bool) -> Iterator[str]:
     """Yield the lines that say how to get a finer explanation."""
     if why.bytes is not None:
         if not why.functions and not is_confirmed:
-            yield '  To name the line that allocates it, run "benchlog check --confirm".'
+            yield '  To name the line that allocates it, run "benchlog check".'
         return
     is_in_python = any(function.line for function in why.functions)
     is_profilable = why.phase not in ("warm-up", *PHASES.values()) and not why.packages and not is_confirmed

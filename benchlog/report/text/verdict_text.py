@@ -37,6 +37,19 @@ def tally(check: Check) -> str:
     return f"{counts} ({check.unproven:,} of {len(check.results):,} series not judged)" if check.unproven else counts
 
 
+def ruled_out(check: Check) -> str:
+    """Say what the passes have ruled out, as in "ruled out: a slowdown of 5% in 28 series, and of 20% in 2"."""
+    sizes = Counter(percent(r.tolerance).removeprefix("+").replace(".0%", "%") for r in check.results if r.tolerance)
+    if not sizes:
+        return "no slowdown was ruled out"
+    (usual, count), *others = sizes.most_common()
+    words = f"ruled out: a slowdown of {usual} in {count:,} of {len(check.results):,} series"
+    if others:
+        largest = max((size for size, _ in others), key=lambda size: float(size.rstrip("%").replace(",", "")))
+        words += f", and of {largest} in {sum(count for _, count in others):,}"
+    return words
+
+
 def not_judged(check: Check) -> str:
     """Say why a check that found no regression does not pass."""
     count = sum(result.unproven or result.changed for result in check.results)
@@ -122,7 +135,7 @@ def for_terminal(check: Check) -> str:
     if len({shown.place for shown in rows}) == 1 and rows[0].place:
         heading += f", on {rows[0].place}"
         rows = [shown._replace(place="") for shown in rows]
-    lines = [printable(heading), "", table(HEADER, rows)]
+    lines = [printable(f"{heading}; {ruled_out(check)}"), "", table(HEADER, rows)]
     if len(quiet) > _QUIET_ROWS:
         lines.append(f"({len(quiet) - _QUIET_ROWS:,} more that did not regress; --json lists all)")
     is_confirmed = any(result.method or result.unproven for result in check.results)

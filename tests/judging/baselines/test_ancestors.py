@@ -118,7 +118,8 @@ def test_a_baseline_that_ends_long_before_the_base_says_so(project, graph):
     facts = {"series": 1, "last": graph.hashes[last], "commits": 23}
     assert check["reasons"] == [{"kind": "stale baseline", "facts": facts}]
     assert check["results"][0]["notes"] == [
-        f"the cause may be among the 23 commits after {graph.hashes[last][:8]} that were not measured"
+        f"the cause may be among the 23 commits after {graph.hashes[last][:8]} that were not measured",
+        "this rests on one run, which cannot be repeated here",
     ]
 
 

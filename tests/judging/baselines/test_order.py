@@ -70,7 +70,7 @@ def test_the_edit_in_the_working_tree_is_judged_though_the_clock_was_set_back(pr
     project.python("log_event_instant('m', 1.0, 's')")
     project.write("model.py", "slow")
     project.python("import time; now = time.time(); time.time = lambda: now - 3600\nlog_event_instant('m', 2.5, 's')")
-    assert project.json("check", status=1)["results"][0]["value"] == 2.5
+    assert project.json("check", "--no-confirm", status=1)["results"][0]["value"] == 2.5
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.booleans()), max_size=12))

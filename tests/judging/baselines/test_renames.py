@@ -69,13 +69,14 @@ def test_a_test_keeps_its_name_until_another_package_has_it_and_its_history_afte
     project.commit()
     record(project, "a")
     record(project, "b")
-    assert {result["benchmark"]: result["verdict"] for result in project.json("check", status=1)["results"]} == {
+    results = project.json("check", "--no-confirm", status=1)["results"]
+    assert {result["benchmark"]: result["verdict"] for result in results} == {
         "libs/a/tests/test_perf.py::test_load": "regressed",
         "libs/b/tests/test_perf.py::test_load": "new",
     }
 
 
-def test_pairs_run_a_renamed_test_of_the_base_under_its_new_name(project):
+def test_pairs_run_the_new_version_of_a_renamed_test_at_the_base(project):
     project.commit()
     add_package(project, "a", 1.0, "test_old.py")
     project.commit()
@@ -85,4 +86,4 @@ def test_pairs_run_a_renamed_test_of_the_base_under_its_new_name(project):
     project.commit()
     record(project, "a")
     (result,) = project.json("check", "--confirm")["results"]
-    assert (result["verdict"], result["evidence"], result["baseline"]) == ("unchanged", "paired", 1.0)
+    assert (result["verdict"], result["evidence"], result["baseline"]) == ("unchanged", "paired", 1.001)

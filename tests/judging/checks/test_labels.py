@@ -13,7 +13,7 @@ from tests.support.commits import line, lines, noisy
         (noisy(20), [1.78], "{accept: c0020}", "accepted", "benchlog.yaml accepts"),
         (noisy(20), [1.4], "{min_change: 50%}", "accepted", "min_change of 50%"),
         (noisy(20), [1.78], "{mute: true}", "muted", "would be regressed"),
-        (noisy(20, size=0.3), [0.51], "", "inconclusive", "check --confirm"),
+        (noisy(20, size=0.3), [0.51], "", "inconclusive", "on its machine"),
         (noisy(20, size=0.2), [1.78], "", "inconclusive", "would settle it"),
         (noisy(20), [1.0, 2.5], "", "inconclusive", "would settle it"),
         ([0.010] * 20, [0.011], "", "inconclusive", "more work in each run"),
