@@ -1,55 +1,178 @@
-"""Finds out what the base can run of a task, if need be with the scripts of the working tree."""
+"""Opens the base so that both sides run the same benchmark, and says why a benchmark has no such pair of sides."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
+from benchlog.judging.evidence.series_cases import by_series
+from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming import asv_names
+from benchlog.pairs import benchmark_files
+from benchlog.pairs.behaviour import Behaviour
 from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at
-from benchlog.sides.pool import Sides
+from benchlog.sides.checkout.commit_checkout import copy_from_working_tree
+from benchlog.sides.pool import Borrowing, Sides
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError, LeakError
 from benchlog.sides.tasks import Task
 
-FAILS = "it fails at the base"
+_FAILS = "it fails at the base"
+
+Looked = tuple[Side, Look]
+"""A side after its first execution."""
 
 
 class NotAtBaseError(CannotRunError):
     """The base does not have the benchmark, and cannot run this commit's either."""
 
 
-def open_base(sides: Sides, commit: str, task: Task, may_borrow: bool, ref: str | None = None) -> tuple[Side, Look]:
-    """Return the base after its first execution. One that lacks a script, or cannot run its own, borrows ours."""
-    base = sides.open(commit, task, "base", ref=ref, borrowing="absent scripts" if may_borrow else "nothing")
-    try:
+class Matching:
+    """Finds, for each series of a task, two sides that run one version of its benchmark.
+
+    Under pytest and asv that is this commit's version, or else the base's. Any other script is a part of what is
+    measured, and the base borrows it only if it has none that works.
+    """
+
+    def __init__(
+        self, sides: Sides, commit: str, task: Task, head: Looked, open_head: Callable[[str], Side], ref: str | None
+    ) -> None:
+        """`open_head` makes another side like the head, in a checkout of the name that it is given."""
+        self._sides, self._commit, self._task, self._ref = sides, commit, task, ref
+        self._head, self._open_head = head, open_head
+        self._files: list[str] = []
+        """The files of benchmarks that differ between the sides."""
+        self._old_texts: dict[str, bytes] = {}
+        self.remark = ""
+        """What the commit has changed in the benchmarks, if anything."""
+
+    def open_base(self, may_borrow: bool) -> Looked:
+        """Return the base with this commit's benchmarks. It reports nothing if it cannot run those."""
+        base = self._open("base", "absent scripts" if may_borrow else "nothing")
+        self._take_benchmarks(base)
+        try:
+            return base, look_at(base)
+        except CannotRunError as error:
+            if not _is_failure(error):
+                raise
+            if self._old_texts:
+                return base, Look([], Behaviour())
+            if self._task.variant.asv or not (may_borrow or self._files):
+                raise
+            if base.borrowed or not _is_in_its_suite(base):
+                raise NotAtBaseError(self._commit, f"the base does not have it, and cannot run it: {error}") from None
+            if not (other := self._open("base", "changed scripts")).borrowed:
+                raise
+            return other, look_at(other)
+
+    def pairs_of_sides(
+        self, base: Looked, tests: Sequence[PairedTest], may_borrow: bool
+    ) -> Iterator[tuple[Looked, Looked, list[PairedTest]]]:
+        """Yield each base and head with the tests that they serve. End the other tests, as new or as unproven."""
+        head, left = self._head, [test for test in tests if test.is_open]
+        served = reported(base[1], left)
+        yield base, head, _noted(served, _borrowed_note(base[0]))
+        left = [test for test in left if test not in served]
+        if left and self._old_texts:
+            base = self._with_its_own_benchmarks()
+            if known := reported(base[1], left):
+                head = self._with_old_benchmarks(base[0])
+                served = reported(head[1], known)
+                yield base, head, _noted(served, "both sides ran the base's version of it")
+                for test in set(known) - set(served):
+                    test.give_up("no version of it runs on both sides; change it apart from the code that it measures")
+                left = [test for test in left if test not in known]
+        elif left and may_borrow and not base[0].borrowed and (other := self._with_our_scripts()):
+            served = reported(other[1], left)
+            yield other, head, _noted(served, _borrowed_note(other[0]))
+            left = [test for test in left if test not in served]
+        for test in left:
+            # Asked for a benchmark that it lacks, an asv suite reports a failure.
+            if _fails_by_itself(base, test.key.benchmark) and not (self._task.variant.asv and self._files):
+                test.give_up(_FAILS)
+            elif test.case.history:
+                test.give_up("the base does not report it")
+            else:
+                test.mark_new("the base does not have it")
+
+    def _open(self, name: str, borrowing: Borrowing) -> Side:
+        return self._sides.open(self._commit, self._task, name, ref=self._ref, borrowing=borrowing)
+
+    def _take_benchmarks(self, base: Side) -> None:
+        """Give the base this commit's files of benchmarks. An asv side has taken them already."""
+        head, git = self._head[0].checkout, base.context.workspace.git()
+        if self._task.variant.asv:
+            self._files = list(base.borrowed)
+        else:
+            names = {run.benchmark for run in self._head[1].runs}
+            self._files = benchmark_files.of_pytest(names, base.checkout.differing | head.differing)
+            copy_from_working_tree(head.root, base.checkout.root, self._files)
+            base.borrowed = sorted({*base.borrowed, *self._files})
+        self._old_texts = {name: text for name in self._files if (text := git.file_at(self._commit, name)) is not None}
+        new_texts = {name: (head.root / name).read_bytes() for name in self._files if (head.root / name).is_file()}
+        self.remark = benchmark_files.changes(self._old_texts, new_texts)
+
+    def _with_its_own_benchmarks(self) -> Looked:
+        """Return the base with its own version of the files that it has. The command may name the others."""
+        base = self._open("base-own", "no benchmarks")
+        absent = [name for name in self._files if name not in self._old_texts and not name.endswith("conftest.py")]
+        copy_from_working_tree(self._head[0].checkout.root, base.checkout.root, absent)
+        base.borrowed = sorted({*base.borrowed, *absent})
         return base, look_at(base)
+
+    def _with_old_benchmarks(self, base: Side) -> Looked:
+        head = self._open_head("head-old")
+        copy_from_working_tree(base.checkout.root, head.checkout.root, self._old_texts)
+        with _unless_it_fails():
+            return head, look_at(head)
+        return head, Look([], Behaviour())
+
+    def _with_our_scripts(self) -> Looked | None:
+        """Return the base with the working tree's version of the files that the command names, if any differs."""
+        with _unless_it_fails():
+            if (base := self._open("base", "changed scripts")).borrowed:
+                return base, look_at(base)
+        return None
+
+
+def reported(look: Look, tests: Sequence[PairedTest]) -> list[PairedTest]:
+    """List the tests whose series the execution gave. It counted nothing, so for a count its benchmark will do."""
+    series = by_series(look.runs)
+    benchmarks = {key.benchmark for key in series}
+    return [test for test in tests if test.key in series or (test.case.is_count and test.key.benchmark in benchmarks)]
+
+
+def _is_failure(error: CannotRunError) -> bool:
+    """Say whether the command itself failed, as against being killed or running the wrong code."""
+    return error.state == "failed" and not isinstance(error, LeakError)
+
+
+@contextmanager
+def _unless_it_fails() -> Iterator[None]:
+    try:
+        yield
     except CannotRunError as error:
-        if isinstance(error, LeakError) or not may_borrow or task.variant.asv or error.state != "failed":
+        if not _is_failure(error):
             raise
-        if base.borrowed or not _is_in_its_suite(base):
-            raise NotAtBaseError(commit, f"the base does not have it, and cannot run it: {error}") from None
-        if (borrowing := with_our_scripts(sides, commit, task, ref)) is None:
-            raise
-        return borrowing
 
 
-def with_our_scripts(sides: Sides, commit: str, task: Task, ref: str | None = None) -> tuple[Side, Look] | None:
-    """Return the base with the working tree's version of the files that the command names, if any differs."""
-    base = sides.open(commit, task, "base", ref=ref, borrowing="changed scripts")
-    return (base, look_at(base)) if base.borrowed else None
-
-
-def fails_by_itself(base: tuple[Side, Look], benchmark: str) -> bool:
+def _fails_by_itself(base: Looked, benchmark: str) -> bool:
     """Say whether the base failed to run a benchmark of its own. One that it has borrowed may be too new for it."""
     side, look = base
     failed = {run.benchmark for run in look.runs if run.status != "ok"}
     if side.task.variant.asv:
         return not side.borrowed and not failed.isdisjoint([benchmark, asv_names.IMPORT])
-    return benchmark in failed and benchmark.partition("::")[0] not in side.borrowed
+    return benchmark in failed and not any(name.endswith(benchmark.partition("::")[0]) for name in side.borrowed)
 
 
-def borrowed_note(base: Side) -> str:
+def _noted(tests: list[PairedTest], note: str) -> list[PairedTest]:
+    for test in tests:
+        test.notes.append(note)
+    return tests
+
+
+def _borrowed_note(base: Side) -> str:
     if not base.borrowed:
         return ""
     more = f" and {len(base.borrowed) - 1} more" if base.borrowed[1:] else ""

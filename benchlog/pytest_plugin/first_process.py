@@ -36,7 +36,7 @@ def count(command: Sequence[str], started: float, config: pytest.Config) -> int:
 
 def summary(started: float, config: pytest.Config, status: str = "ok", was_cut_short: bool = False) -> tuple[str, int]:
     """End the session's runs. Return their table and verdicts, and the exit status that --benchlog-confirm gives."""
-    tree, confirms = recorder.tree, config.option.benchlog_confirm
+    tree, confirms, base = recorder.tree, config.option.benchlog_confirm, config.option.benchlog_base
     assert tree is not None
     recorder.hand_off(status, is_exit=False)
     recorder.relabel("")
@@ -50,8 +50,8 @@ def summary(started: float, config: pytest.Config, status: str = "ok", was_cut_s
         return "No test recorded anything. Use the benchmark fixture, its marker, or a WallTimeEvent.", could_not_judge
     try:
         if not confirms or status != "ok" or was_cut_short:
-            return pytest_table.for_terminal(runs, pytest_sessions.check(workspace, runs)), could_not_judge
-        check = pytest_sessions.check(workspace, runs, Confirm(config.option.benchlog_budget, tell))
+            return pytest_table.for_terminal(runs, pytest_sessions.check(workspace, runs, base)), could_not_judge
+        check = pytest_sessions.check(workspace, runs, base, Confirm(config.option.benchlog_budget, tell))
     except BenchlogError as error:
         return f"{pytest_table.for_terminal(runs, None)}\nbenchlog: {error}", could_not_judge
     except KeyboardInterrupt:

@@ -17,6 +17,8 @@ from benchlog.record.journal import folders
 
 MARKERS = ("benchmark", "codspeed_benchmark")
 _OBEYED = "only enable json min-time max-time min-rounds max-rounds warmup warmup-time disable-gc timer"
+# A job would go on as if it had its gate or its files. The other options only change what the plugins print or skip.
+_REFUSED = "compare-fail save autosave save-data histogram cprofile cprofile-dump"
 _THEIR_MAX_TIME, _CODSPEEDS_MAX_TIME = 1.0, 3.0
 
 
@@ -25,6 +27,10 @@ def ignored_options(config: pytest.Config) -> list[str]:
     words = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split(), *config.invocation_params.args]
     given = {str(word).partition("=")[0] for word in words if str(word).startswith(("--benchmark-", "--codspeed-"))}
     return sorted(option for option in given if option.split("-", 3)[3] not in _OBEYED.split())
+
+
+def refused_options(config: pytest.Config) -> list[str]:
+    return [option for option in ignored_options(config) if option.split("-", 3)[3] in _REFUSED.split()]
 
 
 def of_test(item: pytest.Item) -> Settings:

@@ -17,7 +17,7 @@ from benchlog.model.naming.phases import SUMMED
 from benchlog.pytest_plugin import json_file
 from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
-from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options
+from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options, refused_options
 from benchlog.record import clock
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.record.journal.open_run import OpenRun
@@ -31,7 +31,7 @@ _LONGEST_REMARK = 200
 class Session:
     def __init__(self) -> None:
         self._started, self._test = clock.now(), ""
-        # `check --confirm` and `bisect` name the tests in question.
+        # `check` and `bisect` name the tests in question.
         self._only: set[str] = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
         self._names = Names(self._only)
         self._entries: dict[str, str] = {}
@@ -43,6 +43,9 @@ class Session:
 
         What is recorded outside any test goes under BENCHMARK_LOG or "pytest". Workers join by that name.
         """
+        if refused := refused_options(config):
+            cure = "leave it out, and gate with --benchlog-confirm or write a file with --benchmark-json"
+            raise pytest.UsageError(f"with --benchlog, {refused[0]} cannot be obeyed; {cure}.")
         recorder.relabel(recorder.label or "pytest")
         recorder.on_new_run = self._on_new_run
         if self._only or TEST_TIME in os.environ:
@@ -73,16 +76,18 @@ class Session:
             return None
         return None if any(Path(name.partition("::")[0]).name == collection_path.name for name in self._only) else True
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        def is_wanted(item: pytest.Item) -> bool:
-            if self._only:
-                return self._names.is_asked_for(self._names.of(item))
-            return _is_benchmark(item) or not (config.option.benchmark_only or config.option.codspeed)
-
-        if others := [item for item in items if not is_wanted(item)]:
-            config.hook.pytest_deselected(items=others)
-            items[:] = filter(is_wanted, items)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        """Keep the tests that are wanted. A side runs those that it is asked for, whatever their shard."""
+        collected = list(items)
+        yield
+        if self._only:
+            items[:] = [item for item in collected if self._names.is_asked_for(self._names.of(item))]
+        elif config.option.benchmark_only or config.option.codspeed:
+            config.hook.pytest_deselected(items=[item for item in items if not _is_benchmark(item)])
+            items[:] = filter(_is_benchmark, items)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Record a failed run of each test in question that cannot be collected, or it would seem not to exist."""

@@ -59,6 +59,7 @@ def take_over(plugins: pytest.PytestPluginManager, parser: pytest.Parser) -> Non
     names = ["--benchlog-count"] if plugins.has_plugin("repeat") else ["--benchlog-count", "--count"]
     parser.addoption(*names, dest="benchlog_count", action="store_true", help="count instructions in place of time")
     parser.addoption("--benchlog-budget", type=_duration, metavar="TIME", help="the longest that confirming takes")
+    parser.addoption("--benchlog-base", default="", metavar="REF", help="the ref or commit to judge against")
     _stand_in("pytest_benchmark", "fixture", "plugin")
     _stand_in("pytest_codspeed", "plugin")
     # Under pytest-benchmark's name, for each conftest.py that defines a dummy fixture unless it finds that.

@@ -14,8 +14,11 @@ from benchlog.sides.side_context import SideContext
 from benchlog.sides.tasks import Task
 from benchlog.stages import setups
 
-Borrowing = Literal["nothing", "absent scripts", "changed scripts"]
-"""What a side takes from the working tree, so that a benchmark can run against a library that is older than itself."""
+Borrowing = Literal["no benchmarks", "nothing", "absent scripts", "changed scripts"]
+"""What a side takes from the working tree, so that a benchmark can run against a library that is older than itself.
+
+An asv suite is taken in any case, unless it is "no benchmarks".
+"""
 
 
 class Sides(ExitStack):
@@ -69,6 +72,8 @@ class Sides(ExitStack):
 
     def _scripts(self, checkout: Checkout, task: Task, borrowing: Borrowing) -> tuple[str, ...]:
         """List the files to borrow: those that the command names, and the new ones beside them."""
+        if borrowing == "no benchmarks":
+            return ()
         if task.variant.asv:
             return tuple(sorted(filter(task.variant.asv.is_its_file, checkout.differing)))
         if borrowing == "nothing":

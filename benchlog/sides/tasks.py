@@ -30,6 +30,10 @@ _INCIDENTAL = re.compile(
 )
 
 
+class NoCommandError(BenchlogError):
+    """No command that may be run here repeats a benchmark."""
+
+
 @dataclass(frozen=True)
 class Task:
     variant: Variant
@@ -162,8 +166,8 @@ def of_launch(launch: Launch | None, benchmark: str, variants: Callable[[], Sequ
         if variant.name == (launch.variant if launch and launch.variant else benchmark):
             return Task(variant)
     if launch and is_ours:
-        raise BenchlogError(launch.problem or f"benchlog.yaml no longer has {launch.variant}")
-    raise BenchlogError("it was not recorded on this machine, and benchlog.yaml has no command for it")
+        raise NoCommandError(launch.problem or f"benchlog.yaml no longer has {launch.variant}")
+    raise NoCommandError("it was not recorded on this machine, and benchlog.yaml has no command for it")
 
 
 def _remembered(launch: Launch, benchmark: str) -> Task:

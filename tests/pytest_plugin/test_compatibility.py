@@ -35,8 +35,10 @@ def test_a(benchmark, odd):
 """
     project.write("test_a.py", CLOCK + tests)
     project.execute([*PYTEST, "--benchmark-json=theirs.json"])
-    options = ["--benchmark-json", "out/ours.json", "--benchmark-compare-fail=mean:5%", "-n", "1"]
-    assert "no effect: --benchmark-compare-fail." in project.execute([*PYTEST, *QUICK, *WITHOUT, *options]).stdout
+    options = ["--benchmark-json", "out/ours.json", "--benchmark-sort=mean", "-n", "1"]
+    assert "no effect: --benchmark-sort." in project.execute([*PYTEST, *QUICK, *WITHOUT, *options]).stdout
+    gate = [*PYTEST, *QUICK, *WITHOUT, "--benchmark-compare-fail=mean:5%"]
+    assert "--benchmark-compare-fail cannot be obeyed" in project.execute(gate, status=4).stderr
     expected, ours = (json.loads((project.folder / name).read_text()) for name in ("theirs.json", "out/ours.json"))
     for part in ("machine_info", "commit_info"):
         assert ours[part].keys() == expected[part].keys()

@@ -10,7 +10,6 @@ import tempfile
 import traceback
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +38,14 @@ def main() -> None:
     os.chdir(os.environ["ASV_CONF_DIR"])
     if recorder.turns_address:
         import_module("benchlog.record.state.turn_client")  # Or each child would.
-    # `check --confirm` and `bisect` name the benchmarks in question.
+    # `check` and `bisect` name the benchmarks in question.
     only = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
     found = {benchmark.name: benchmark for benchmark in (_named(root, only) if only else _all(root))}
     runner, count = _Runner(root, arguments.timeout, arguments.spawn), 0
     for _, benchmark in sorted(found.items()):
-        for index, parameters in enumerate(product(*benchmark.params)):
-            name = asv_names.benchmark_name(benchmark.name, parameters)
+        for name in one_benchmark.names_of(benchmark):
             if name in only if only else _is_selected(name, benchmark.name, arguments.patterns):
-                runner.run(name, benchmark, index)
+                runner.run(name, benchmark)
                 count += 1
     if not count and not only and not recorder.run(asv_names.IMPORT):
         cure = f"--only takes names such as {min(found)}" if found else "name one like time_something"
@@ -92,7 +90,7 @@ class _Runner:
         self._forks = not spawns and children.is_forking_safe()
         self._broken_caches: set[str] = set()
 
-    def run(self, name: str, benchmark: Any, index: int) -> None:
+    def run(self, name: str, benchmark: Any) -> None:
         print(name, flush=True)
         _note(name, benchmark.version, "interrupted")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
@@ -100,7 +98,7 @@ class _Runner:
             status = DONE if folder else None
             for _ in range(1 if TEST_TIME in os.environ else max(getattr(benchmark, "rounds", 1), 1)):
                 if status == DONE:
-                    status = self._in_child(benchmark, str(index), name, folder, benchmark.timeout)
+                    status = self._in_child(benchmark, one_benchmark.MEASURE, name, folder, benchmark.timeout)
         _note(name, benchmark.version, {DONE: "ok", SKIPPED: "discarded"}.get(status or 0, "failed"))
 
     def _cache_folder(self, benchmark: Any) -> str:

@@ -1,8 +1,11 @@
 """Measures one benchmark of asv with one set of parameters, or runs its setup_cache. It is alone in its process."""
 
 import math
+import os
 import pickle
+import re
 import sys
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +21,34 @@ from benchlog.record.state.recorder import recorder
 
 DONE, SKIPPED = 80, 81
 """Exit statuses. A benchmark that calls `os._exit(0)` has not been measured."""
-SETUP_CACHE = "setup_cache"
+MEASURE, SETUP_CACHE = "measure", "setup_cache"
 CACHE_FILE = "cache.pickle"
+
+
+def names_of(benchmark: Any) -> list[str]:
+    """Name the benchmark with each combination of its parameters, in the same way in every checkout and process."""
+    columns = []
+    for texts in benchmark.params:
+        steady = [_steady(str(text)) for text in texts]
+        # As asv numbers parameters that read the same.
+        columns.append([f"{t} ({steady[:at].count(t)})" if steady.count(t) > 1 else t for at, t in enumerate(steady)])
+    return [asv_names.benchmark_name(benchmark.name, parameters) for parameters in product(*columns)]
+
+
+def _steady(text: str) -> str:
+    """Take out of a parameter's text the place of the checkout and its environment, addresses, and a set's order."""
+    folder = Path(os.environ["ASV_CONF_DIR"])
+    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+    for place in filter(None, (os.environ.get("ASV_ENV_DIR"), root)):
+        text = text.replace(f"{place}/", "").replace(str(place), ".")
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+    return re.sub(r"\{([^{}():]+)\}", lambda found: f"{{{', '.join(sorted(found[1].split(', ')))}}}", text)
 
 
 def run(benchmark: Any, job: str, name: str) -> int:
     """Do one job of a benchmark, and return the exit status.
 
-    `job` is the index of the parameters, or SETUP_CACHE. `name` is the benchmark's with those parameters.
+    `job` is MEASURE or SETUP_CACHE. `name` is the benchmark's with its parameters.
     """
     recorder.relabel(name)
     if job == SETUP_CACHE:
@@ -33,7 +56,7 @@ def run(benchmark: Any, job: str, name: str) -> int:
         return DONE
     packages = _packages()
     if benchmark.params:
-        benchmark.set_param_idx(int(job))
+        benchmark.set_param_idx(names_of(benchmark).index(name))  # A set has another order in each process.
     benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()) if benchmark.setup_cache_key else None)
     is_skipped = benchmark.do_setup()
     try:
