@@ -100,7 +100,7 @@ class History:
         selection = stored_runs.Selection(benchmark, device, machine)
         seconds = None if budget is None else arguments.duration(budget)
         if seconds and not confirm:
-            raise BenchlogError("--budget is the time for --confirm; add that, or leave it out.")
+            raise BenchlogError("--budget is the time for confirming, which is turned off; leave one of them out.")
         confirming = checks.Confirm(seconds, tell) if confirm else None
         waiting = checks.Wait(arguments.duration(wait), tell) if wait else None
         check = checks.check(self._workspace, selection, commit, base, not no_pull, confirming, waiting, partial)

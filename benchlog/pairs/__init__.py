@@ -1,1 +1,1 @@
-"""Measures two sides in pairs. `check --confirm`, `run --against` and `bisect` all do so."""
+"""Measures two sides in pairs. `check`, `run --against` and `bisect` all do so."""

@@ -1,7 +1,10 @@
 """`run --against`: measures each benchmark of the suite at the working tree and at another commit."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from benchlog.errors import BenchlogError
@@ -16,16 +19,15 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, Result
-from benchlog.pairs import bases, kept_runs, package_search, shared_inputs, side_profiles
-from benchlog.pairs.bases import NotAtBaseError
-from benchlog.pairs.engine import Engine
-from benchlog.pairs.methods import Look
+from benchlog.pairs import kept_runs, package_search, shared_inputs, side_profiles
+from benchlog.pairs.bases import Looked, Matching, NotAtBaseError
+from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.pair import look_at, one_after_the_other
+from benchlog.pairs.plan import Command, Plan
 from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.pool import Sides
-from benchlog.sides.side import Side
-from benchlog.sides.side_context import SideContext, open_context
+from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotBuildError, CannotRunError, LeakError
 from benchlog.sides.tasks import Task
 from benchlog.stages.suite_history import SuiteHistory, new_id
@@ -46,6 +48,7 @@ def compare(
     ref: str,
     rounds: int,
     seed: int,
+    budget: float | None,
     interruption: Interruption,
     progress: Callable[[str], None],
 ) -> Check:
@@ -53,17 +56,21 @@ def compare(
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
     history, checkout, results = SuiteHistory(workspace.folder), workspace.checkout(), []
     builds = any(variant.about.setup for variant in variants)
+    plan = Plan([Command(Task(variant), commit) for variant in variants], budget or math.inf)
     with (
-        open_context(workspace, history.folder_of(new_id()), interruption, [commit]) as context,
+        plan.open(workspace, history.folder_of(new_id()), interruption, progress) as context,
         Sides(context, builds=builds) as sides,
     ):
         comparison = _Comparison(context, sides, Base(ref, commit), len(variants), rounds, Random(seed), progress)
-        for number, variant in enumerate(variants, 1):
-            progress(f"[{number}/{len(variants)}] {variant.name} ...")
-            results += comparison.results_of(variant)
+        for done, command in enumerate(plan.commands):
+            progress(f"[{done + 1}/{len(variants)}] {command.task.variant.name} ...")
+            # Each gets an equal share of the time that is left, so that a slow one does not starve the rest.
+            share = (context.deadline - time.monotonic()) / (len(variants) - done)
+            results += comparison.results_of(command.task, time.monotonic() + share)
     history.keep_last(workspace.config.suite.keep)
     is_counted = any(result.evidence == "count" for result in results)
-    reasons = (Reason.of("counts") if is_counted else Reason.of("in turns", seed=seed),)
+    how = Reason.of("counts") if is_counted else Reason.of("in turns", seed=seed)
+    reasons = (*pair_evidence.of_benchmarks(comparison.remarks), how)
     results.sort(key=Result.rank)
     return Check(results, checkout["commit"], Base(ref, commit), list(notes.of(reasons)), checkout["dirty"], reasons)
 
@@ -83,74 +90,77 @@ class _Comparison:
         self._random, self._progress, self._workspace = random, progress, context.workspace
         self._ref, self._commit = base.ref, base.commit or ""
         checkout = context.workspace.checkout()
+        self.remarks: list[str] = []
         self._identity = {name: checkout[name] for name in _IDENTITY}
 
-    def results_of(self, variant: Variant) -> list[Result]:
+    def results_of(self, task: Task, deadline: float) -> list[Result]:
         """Measure a benchmark on both sides, and return its results.
 
         A benchmark that the working tree cannot run is missing. One that the base does not have is new.
         """
-        task, config, git = Task(variant), self._workspace.config, self._workspace.git()
+        variant, config, git = task.variant, self._workspace.config, self._workspace.git()
         whole = SeriesKey(variant.name, "", "", "")
 
         def unmeasured(problem: object, state: verdict.State) -> list[Result]:
+            if time.monotonic() > self._context.deadline - 0.2:
+                problem, state = OUT_OF_TIME, "cannot be measured"
             evidence = Unmeasured(whole, Reason.of("cannot run", problem=str(problem)), state=state)
             return [verdict.decide(evidence, config.rule(*whole))]
 
+        open_head = partial(self._sides.open, git.commit("HEAD"), task, with_edits=True)
         try:
-            side = self._sides.open(git.commit("HEAD"), task, "head", with_edits=True)
+            side = open_head("head")
             head = side, look_at(side)
         except CannotBuildError as error:
             return unmeasured(error, "cannot be measured")
         except CannotRunError as error:
             return unmeasured(error, "absent")
+        matching = Matching(self._sides, self._commit, task, head, open_head, git.stored_name(self._ref))
         try:
-            base = bases.open_base(self._sides, self._commit, task, True, git.stored_name(self._ref))
+            base = matching.open_base(may_borrow=True)
         except LeakError as error:
             raise BenchlogError(f"nothing is proven of {variant.name}, since {error}.") from None
         except NotAtBaseError as error:
             return unmeasured(error, "not at the base")
         except CannotRunError as error:
             return unmeasured(f"the base cannot run it: {error}", "cannot be measured")
+        self.remarks.append(matching.remark)
         try:
-            return self._measure(Trial(base, head, self._random, self._keep), base, head[1])
+            return self._measure(matching, base, head, deadline)
         except CannotRunError as error:
-            return unmeasured(error, "absent")
+            return unmeasured(error, "absent" if error.side is head[0] else "cannot be measured")
 
-    def _measure(self, trial: Trial, base: tuple[Side, Look], head: Look) -> list[Result]:
-        first = Round(base[1].runs, head.runs)
-        if is_counted := trial.head.task.variant.is_counted:  # Only a counted execution tells which counts there are.
-            first = self._keep(one_after_the_other(trial.base, trial.head, {}, self._random))
+    def _measure(self, matching: Matching, base: Looked, head: Looked, deadline: float) -> list[Result]:
+        first = Round(base[1].runs, head[1].runs)
+        if is_counted := head[0].task.variant.is_counted:  # Only a counted execution tells which counts there are.
+            first = self._keep(one_after_the_other(base[0], head[0], {}, self._random))
         with self._workspace.reading() as store:
-            tests, results = self._tests(self._workspace.sources(store), first, base)
-        for test in tests:
-            test.notes.append(bases.borrowed_note(trial.base))
-            trial.add(test)
-            if is_counted and test.is_open:
-                test.add(first)
-        # A muted series gets a few pairs for its figures, unless they would have to be run for it alone.
-        methods = {test.method for test in trial.open_tests if not test.case.rule.mute}
-        for test in trial.open_tests:
-            if test.case.rule.mute:
-                test.most_pairs = _PAIRS_OF_MUTED
-                if methods and test.method not in methods:
-                    test.give_up("it was not measured")
-        (engine := Engine(self._progress)).settle([trial])
-        if engine.failure and engine.failure.side is trial.head:
+            tests, results = self._tests(self._workspace.sources(store), first)
+        trials = []
+        for own_base, own_head, served in matching.pairs_of_sides(base, tests, may_borrow=False):
+            trials.append(trial := Trial(own_base, own_head, self._random, self._keep))
+            for test in served:
+                trial.add(test)
+                if is_counted and own_base is base and first.metrics(test.key):
+                    test.add(first)
+            _shorten_muted(trial)
+        (engine := Engine(self._progress, deadline=deadline)).settle(trials)
+        if engine.failure and not engine.is_out_of_time and engine.failure.side is head[0]:
             raise engine.failure
-        if changed_input := shared_inputs.change_in(trial.base, trial.head):
-            for test in tests:
-                if test.is_judged and not test.is_regression:
-                    test.give_up(changed_input)
-        if regressed := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
-            package_search.name_packages(trial.base, trial.head, regressed, self._progress)
-            self._progress("profiling both sides ...")
-            side_profiles.profile_rounds(self._workspace, trial.base, trial.head, regressed)
+        for trial in trials:
+            if changed_input := shared_inputs.change_in(trial.base, trial.head):
+                for test in trial.tests:
+                    if test.is_judged and not test.is_regression:
+                        test.give_up(changed_input)
+            if regressed := sorted((test for test in trial.tests if test.is_regression), key=lambda t: -t.slowdown):
+                package_search.name_packages(trial.base, trial.head, regressed, self._progress)
+                self._progress("profiling both sides ...")
+                side_profiles.profile_rounds(self._workspace, trial.base, trial.head, regressed)
         with self._workspace.reading() as store:
             sources = self._workspace.sources(store)
             return results + [test.result(sources) for test in tests]
 
-    def _tests(self, sources: Sources, first: Round, base: tuple[Side, Look]) -> tuple[list[PairedTest], list[Result]]:
+    def _tests(self, sources: Sources, first: Round) -> tuple[list[PairedTest], list[Result]]:
         """Return a test of each series that the working tree reports, and a result for each that it lacks."""
         olds = series_cases.by_series(first.before)
         news = series_cases.by_series(replace(run, **self._identity) for run in first.after)
@@ -162,11 +172,6 @@ class _Comparison:
             cases += series_cases.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
         series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
         tests = [PairedTest(c, pair_evidence.without_history(c), self._commit, series, self._most_pairs) for c in cases]
-        for test in tests:
-            if test.key not in olds and bases.fails_by_itself(base, test.key.benchmark):
-                test.give_up(bases.FAILS)
-            elif test.key not in olds:
-                test.mark_new("the base does not report it")
         lacking = [
             Unmeasured(key, Reason.of("only at base"), series_cases.points_of(own))
             for key, own in olds.items()
@@ -190,3 +195,13 @@ class _Comparison:
 
     def _keep(self, round_: Round) -> Round:
         return kept_runs.keep(self._context, round_, self._workspace, self._identity)
+
+
+def _shorten_muted(trial: Trial) -> None:
+    """Give a muted series a few pairs for its figures, unless they would have to be run for it alone."""
+    methods = {test.method for test in trial.open_tests if not test.case.rule.mute}
+    for test in trial.open_tests:
+        if test.case.rule.mute:
+            test.most_pairs = _PAIRS_OF_MUTED
+            if methods and test.method not in methods:
+                test.give_up("it was not measured")

@@ -1,6 +1,7 @@
 """`benchlog bisect`: finds the first slow commit between two, and proves it against its parent."""
 
 import hashlib
+import math
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,9 +17,9 @@ from benchlog.model.words.figures import percent
 from benchlog.model.words.text import counted, matches, sentence, short
 from benchlog.pairs import package_search, search
 from benchlog.pairs.bisect_session import Session
+from benchlog.pairs.plan import Command, Plan
 from benchlog.pairs.search import Found
 from benchlog.process.execution import Interruption
-from benchlog.sides.side_context import open_context
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task
 from benchlog.store.queries.run_reader import Selection
@@ -38,7 +39,11 @@ class Question:
 
 
 def bisect(
-    workspace: Workspace, question: Question, interruption: Interruption, progress: Callable[[str], None]
+    workspace: Workspace,
+    question: Question,
+    budget: float | None,
+    interruption: Interruption,
+    progress: Callable[[str], None],
 ) -> Bisection:
     git, notes = workspace.git(), []
     good, bad = (_commit(workspace, name) for name in (question.good, question.bad))
@@ -51,8 +56,9 @@ def bisect(
     # The same question gets the same folder, which is how it resumes. A digest hides any secret in the command.
     digest = hashlib.sha256(repr((fork, bad, question.task)).encode(errors="backslashreplace")).hexdigest()[:16]
     folder = workspace.folder / "bisect" / digest
+    plan = Plan([Command(question.task, fork, bad)], budget or math.inf, [f"{fork}..{bad}"])
     with (
-        open_context(workspace, folder / "logs", interruption, [fork, bad], [f"{fork}..{bad}"]) as context,
+        plan.open(workspace, folder / "logs", interruption, progress) as context,
         Session(context, replace(workspace, folder=folder), question.task, progress) as session,
     ):
         answer = _Search(workspace, session, question, progress).answer(fork, bad)

@@ -1,6 +1,7 @@
 """Measures any two commits for a bisection, and keeps every pair so that it can be resumed."""
 
 import json
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.words.text import short
 from benchlog.pairs import kept_runs, side_profiles
-from benchlog.pairs.engine import Engine
+from benchlog.pairs.engine import Engine, OutOfTimeError
 from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at, one_after_the_other
 from benchlog.pairs.trial import Trial
@@ -47,8 +48,11 @@ class Session(ExitStack):
         With `open_side`, the things that it compares are whatever that makes sides of, and not commits.
         """
         super().__init__()
-        # Of the team's rules only min_change bears on whether two commits differ.
-        rules = (Rule(r.benchmark, r.metric, r.device, r.machine, min_change=r.min_change) for r in kept.config.rules)
+        # Of the team's rules only min_change and tolerance bear on whether two commits differ.
+        rules = (
+            Rule(r.benchmark, r.metric, r.device, r.machine, min_change=r.min_change, tolerance=r.tolerance)
+            for r in kept.config.rules
+        )
         self._context, self._kept = context, replace(kept, config=Config(rules=tuple(rules)))
         self._task, self._progress, self._random = task, progress, Random()
         self._open_side = open_side or (
@@ -72,7 +76,7 @@ class Session(ExitStack):
 
     def compare(self, before: str, after: str, is_wanted: IsWanted) -> list[PairedTest]:
         """Measure until a series is proven slower or all are settled. Raises CannotRunError if a side fails."""
-        trial, engine = self._trial(before, after, is_wanted), Engine(self._progress)
+        trial, engine = self._trial(before, after, is_wanted), Engine(self._progress, deadline=self._context.deadline)
         for round_ in self.rounds.get((before, after), ()):
             for test in trial.open_tests:
                 if round_.metrics(test.key):
@@ -84,7 +88,7 @@ class Session(ExitStack):
     def add_pair(self, before: str, after: str, is_wanted: IsWanted) -> None:
         """Measure one more pair of the two commits."""
         known = len(self.rounds.get((before, after), ()))
-        trial, engine = self._trial(before, after, is_wanted), Engine(lambda _: None)
+        trial, engine = self._trial(before, after, is_wanted), Engine(lambda _: None, deadline=self._context.deadline)
         while len(self.rounds.get((before, after), ())) == known:
             self._step(engine, trial)
 
@@ -103,6 +107,8 @@ class Session(ExitStack):
 
     def _step(self, engine: Engine, trial: Trial) -> None:
         engine.step(trial)
+        if engine.is_out_of_time:
+            raise OutOfTimeError
         if engine.failure:
             raise self._give_up(engine.failure.commit, str(engine.failure))
 
@@ -134,6 +140,8 @@ class Session(ExitStack):
         return trial
 
     def _give_up(self, commit: str, reason: str) -> CannotRunError:
+        if time.monotonic() > self._context.deadline - 0.2:  # The commit is not to blame.
+            raise OutOfTimeError
         self.unmeasurable[commit] = reason
         return CannotRunError(commit, reason)
 

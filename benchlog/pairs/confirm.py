@@ -1,14 +1,14 @@
-"""`check --confirm`: measures the series in doubt at the base and at the commit, and stores what that proves."""
+"""`check`: measures the series in doubt at the base and at the commit, and stores what that proves."""
 
 import functools
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.evidence.series_cases import by_series
 from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming import variant_names
@@ -18,52 +18,35 @@ from benchlog.pairs.bases import NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at
-from benchlog.pairs.plan import Command, Plan
+from benchlog.pairs.plan import Command, Confirmation
 from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.import_audit.loaded_files import recorded_in_python
 from benchlog.sides.pool import Sides
-from benchlog.sides.side import Side
-from benchlog.sides.side_context import SideContext, open_context
-from benchlog.sides.side_errors import CannotRunError, LeakError
+from benchlog.sides.side_context import SideContext
 from benchlog.sides.tasks import Task
-from benchlog.stages import instruction_counts
 from benchlog.store.database import transaction
 from benchlog.store.tables import launches, run_writer
 from benchlog.workspace import Workspace
 
-BUDGET = 600.0
-"""Seconds."""
 _MOST_PROFILED = 20
 
 
 def confirm(
-    workspace: Workspace,
-    planned: Plan,
-    budget: float | None,
-    interruption: Interruption,
-    progress: Callable[[str], None],
+    workspace: Workspace, planned: Confirmation, interruption: Interruption, progress: Callable[[str], None]
 ) -> None:
     """Measure as planned. Each series' proof, or the reason why there is none, is stored as soon as it is known."""
     logs, started = workspace.folder / "confirm", time.monotonic()
     shutil.rmtree(logs, ignore_errors=True)
-    timed = [command for command in planned.commands if not command.task.variant.is_counted]
-    counted = [command for command in planned.commands if command.task.variant.is_counted]
-    _store(workspace, planned, planned.impossible)
-    # Counts come last, so that their slowness costs no other series its verdict. They stretch the usual budget.
-    for commands, usual in ((timed, BUDGET), (counted, BUDGET * instruction_counts.SLOWDOWN)):
-        if commands:
-            compared = sorted({commit for command in commands for commit in command.commits})
-            deadline = started + (budget or usual)
-            with (
-                open_context(workspace, logs, interruption, compared, deadline=deadline) as context,
-                Sides(context) as sides,
-            ):
-                _Confirmer(context, sides, planned, progress).run(commands)
+    _store(workspace, planned.impossible)
+    for plan in (planned.timed, planned.counted):
+        if plan.commands:
+            rest = replace(plan, budget=plan.budget - (time.monotonic() - started))
+            with rest.open(workspace, logs, interruption, progress) as context, Sides(context) as sides:
+                _Confirmer(context, sides, planned, progress).run(plan.commands)
 
 
-def _store(workspace: Workspace, planned: Plan, tests: Sequence[PairedTest]) -> None:
-    tests = [test for test in tests if test not in planned.optional or test.is_judged or test.pairs_to_prove]
+def _store(workspace: Workspace, tests: Sequence[PairedTest]) -> None:
     if not tests:
         return
     with workspace.writing() as store, transaction(store):
@@ -74,7 +57,9 @@ def _store(workspace: Workspace, planned: Plan, tests: Sequence[PairedTest]) -> 
 
 
 class _Confirmer:
-    def __init__(self, context: SideContext, sides: Sides, planned: Plan, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, context: SideContext, sides: Sides, planned: Confirmation, progress: Callable[[str], None]
+    ) -> None:
         self._context, self._sides, self._planned, self._progress = context, sides, planned, progress
         self._engine = Engine(progress, self._on_settled, context.deadline)
         self._random = Random()
@@ -84,8 +69,8 @@ class _Confirmer:
         """Look once at each command, and then spend the rest on what is still in doubt."""
         trials: list[Trial] = []
         for number, command in enumerate(commands, 1):
-            if self._engine.seconds_left < self._engine.seconds_needed(trials):
-                self._engine.settle(trials)  # One more look would leave no time to prove what looks slower.
+            if command.slowness or self._engine.seconds_left < self._engine.seconds_needed(trials):
+                self._engine.settle(trials)  # One more look could leave no time to prove what looks slower.
             setting = {knob: value for knob, value in self._planned.settings[command.tests[0]].items() if value}
             name = command.task.variant.name + variant_names.suffix(setting)
             self._progress(f"confirming [{number}/{len(commands)}] {name} against {short(command.base)}")
@@ -108,7 +93,7 @@ class _Confirmer:
                     test.mark_new(reason)
                 else:
                     test.give_up(reason)
-        _store(self._context.workspace, self._planned, [test for test in command.tests if not test.is_open])
+        _store(self._context.workspace, [test for test in command.tests if not test.is_open])
         return trials
 
     def _open_trials(self, command: Command, trials: list[Trial]) -> None:
@@ -117,47 +102,26 @@ class _Confirmer:
         task = command.task.only({test.key.benchmark for test in command.tests})
         if recorded_in_python([run]):
             task = replace(task, loaded_packages=run.versions)
-        side = self._sides.open(run.commit, task, "head", with_edits=run.dirty)
+        open_head = partial(self._sides.open, run.commit, task, with_edits=run.dirty)
+        side = open_head("head")
         head = side, look_at(side)
-        for test in set(command.tests) - set(_reported(head[1], command.tests)):
+        for test in set(command.tests) - set(bases.reported(head[1], command.tests)):
             test.give_up("running its command again does not give it")
         for test in self._left_over(command, trials):
             if other := _other_setting(task, head[1], test, self._planned.settings[test]):
                 test.give_up(f"running its command again gives {other}")
-
-        def add_trial(base: tuple[Side, Look]) -> None:
-            base_side, base_look = base
-            trial = Trial(base, head, self._random)
-            for test in _reported(base_look, self._left_over(command, trials)):
-                test.notes += [bases.borrowed_note(base_side), _lost(task)]
-                trial.add(test)
-            trials.append(trial)
-
-        def may_borrow() -> bool:
-            """Say whether the base may run this commit's scripts.
-
-            Only a benchmark with no history may borrow this commit's script, which could else be the cause.
-            """
-            return not any(test.case.history for test in self._left_over(command, trials))
-
-        if not self._left_over(command, trials):
+        if not (tests := self._left_over(command, trials)):
             return
-        base = bases.open_base(self._sides, command.base, task, may_borrow())
-        add_trial(base)
-        if self._left_over(command, trials) and not base[0].borrowed and may_borrow():
-            try:
-                if borrowing := bases.with_our_scripts(self._sides, command.base, task):
-                    add_trial(borrowing)
-            except CannotRunError as error:
-                if isinstance(error, LeakError) or error.state != "failed":
-                    raise
-        for test in self._left_over(command, trials):
-            if bases.fails_by_itself(base, test.key.benchmark):
-                test.give_up(bases.FAILS)
-            elif test.case.history:
-                test.give_up("the base does not report it")
-            else:
-                test.mark_new("the base does not have it")
+        # Only a benchmark with no history may borrow this commit's script, which could else be the cause.
+        may_borrow = not any(test.case.history for test in tests)
+        matching = bases.Matching(self._sides, command.base, task, head, open_head, None)
+        first_base = matching.open_base(may_borrow)
+        self._planned.remarks.append(matching.remark)
+        for base, own_head, served in matching.pairs_of_sides(first_base, tests, may_borrow):
+            trials.append(trial := Trial(base, own_head, self._random))
+            for test in served:
+                test.notes.append(_lost(task))
+                trial.add(test)
 
     def _left_over(self, command: Command, trials: Sequence[Trial]) -> list[PairedTest]:
         taken = {test for trial in trials for test in trial.tests}
@@ -172,26 +136,19 @@ class _Confirmer:
     def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
         changed, has_lost = self._context.environments.changes.files, bool(trial.head.task.lost_variables)
         if cleared := [test for test in tests if test.is_judged and not test.is_regression]:
-            changed_input = self._changed_input(trial)
+            changed_input, is_edited = self._changed_input(trial), bool(trial.base.borrowed)
             for test in cleared:
                 shared = blind_spots.shared_difference(test, self._planned.recorded_bases.get(test), changed)
-                if doubt := shared or changed_input or blind_spots.unlike_its_run(test, has_lost):
+                if doubt := shared or changed_input or blind_spots.unlike_its_run(test, has_lost, is_edited):
                     test.give_up(doubt)
-        _store(self._context.workspace, self._planned, tests)
+        _store(self._context.workspace, tests)
         if proven := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
             package_search.name_packages(trial.base, trial.head, proven, self._progress)
-            _store(self._context.workspace, self._planned, [test for test in proven if test.packages])
+            _store(self._context.workspace, [test for test in proven if test.packages])
             self._progress("profiling both sides")
             cases = [test.case for test in proven[:_MOST_PROFILED]]
             keys, runs = [case.key for case in cases], [case.run for case in cases]
             side_profiles.profile_with_base(self._context.workspace, trial.base, trial.head, keys, runs)
-
-
-def _reported(look: Look, tests: Sequence[PairedTest]) -> list[PairedTest]:
-    """List the tests whose series the execution gave. It counted nothing, so for a count its benchmark will do."""
-    series = by_series(look.runs)
-    benchmarks = {key.benchmark for key in series}
-    return [test for test in tests if test.key in series or (test.case.is_count and test.key.benchmark in benchmarks)]
 
 
 def _other_setting(task: Task, look: Look, test: PairedTest, setting: Mapping[str, str]) -> str:

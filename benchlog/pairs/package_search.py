@@ -12,6 +12,7 @@ from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.words.text import counted
 from benchlog.pairs import search
 from benchlog.pairs.bisect_session import Session
+from benchlog.pairs.engine import OutOfTimeError
 from benchlog.sides.environment import declarations
 from benchlog.sides.environment.environments import PYTHON
 from benchlog.sides.pool import Sides
@@ -61,7 +62,10 @@ def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str], prog
 
     progress(f"looking for the cause among {counted(len(suspects), 'package')}")
     kept = replace(context.workspace, folder=Path(tempfile.mkdtemp(dir=context.folder)))
-    with suppress(CannotRunError), Session(context, kept, head.task, lambda _: None, open_side) as session:
+    with (
+        suppress(CannotRunError, OutOfTimeError),
+        Session(context, kept, head.task, lambda _: None, open_side) as session,
+    ):
         found = search.first_slow(session, _BASE, row, Slowdown.of(test), lambda _: None)
         if found and len(found.candidates) == 1 and found.candidates != [_CODE]:
             return found.candidates[0]

@@ -29,6 +29,7 @@ def bisect(
     only: str,
     metric: str,
     command: Sequence[str],
+    budget: float | None,
     progress: Callable[[str], None],
 ) -> Bisection:
     """Find the first slow commit between `good` and `bad`.
@@ -38,7 +39,7 @@ def bisect(
     task, benchmark = _task(workspace, only, command)
     task = task.only([benchmark] if benchmark else []).counted(infer_event_and_kind(metric)[1] == "instructions")
     with stage_runner.exclusive(workspace), interruptible() as interruption:
-        return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), interruption, progress)
+        return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), budget, interruption, progress)
 
 
 def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[tasks.Task, str]:

@@ -13,10 +13,12 @@ from benchlog.influx.connection.client import ServerError
 from benchlog.judging.baselines import lineage
 from benchlog.judging.checks import commit_check, comparison
 from benchlog.judging.checks.commit_check import Examination
+from benchlog.judging.evidence import pair_evidence
 from benchlog.judging.sources import Sources
 from benchlog.judging.trends import lasting_changes, regression_states
 from benchlog.model.measurements.runs import PARTIAL
 from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.results import notes
 from benchlog.model.results.regressions import CommitChanges
 from benchlog.model.results.verdicts import Change, Check, Comparison
 from benchlog.model.words.text import listed
@@ -72,16 +74,18 @@ def check(
         _wait_for_other_jobs(workspace, wait, lambda store: examine(store, pulls)[1].check, pulls)
     with workspace.reading(create=pulls) as store:
         sources, examined = examine(store, pulls)
-        if confirm is None:
+        if confirm is None or all(result.passed_by for result in examined.check.results):
             return examined.check
-        from benchlog.api.commands import confirmation  # It brings the whole runner, which a plain check does without.
+        from benchlog.api.commands import confirmation  # It brings the whole runner, which reading alone does without.
 
         wanted = {key: case for key, case in examined.cases.items() if confirm.is_wanted(key)}
-        planned = confirmation.plan(workspace, sources, replace(examined, cases=wanted))
-    if not confirmation.carry_out(workspace, planned, confirm.budget, confirm.progress):
-        return examined.check
-    with workspace.reading() as store:
-        return examine(store, False)[1].check
+        planned = confirmation.for_check(workspace, sources, replace(examined, cases=wanted), confirm.budget)
+    if confirmation.carry_out(workspace, planned, confirm.progress):
+        with workspace.reading() as store:
+            examined = examine(store, False)[1]
+    about = pair_evidence.of_benchmarks(planned.remarks)
+    reasons = (*about, *examined.check.reasons)
+    return replace(examined.check, notes=list(notes.of(reasons)), reasons=reasons)
 
 
 def deliver(workspace: Workspace, check: Check, say: Callable[[str], None]) -> None:

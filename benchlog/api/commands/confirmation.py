@@ -5,21 +5,22 @@ from collections.abc import Callable
 
 from benchlog.api.commands import push_and_pull
 from benchlog.pairs import confirm
-from benchlog.pairs.plan import Plan
-from benchlog.pairs.plan import plan as plan
+from benchlog.pairs.plan import Confirmation
+from benchlog.pairs.plan import for_check as for_check
 from benchlog.process.execution import interruptible
 from benchlog.stages import stage_runner
 from benchlog.workspace import Workspace
 
 
-def carry_out(workspace: Workspace, planned: Plan, budget: float | None, progress: Callable[[str], None]) -> bool:
+def carry_out(workspace: Workspace, planned: Confirmation, progress: Callable[[str], None]) -> bool:
     """Measure as planned, store the proofs and deliver them. Return False if there was nothing to do."""
-    if not (planned.commands or planned.impossible):
+    has_commands = bool(planned.timed.commands or planned.counted.commands)
+    if not (has_commands or planned.impossible):
         return False
     start = time.monotonic()
     with stage_runner.exclusive(workspace), interruptible() as interruption:
-        confirm.confirm(workspace, planned, budget, interruption, progress)
-    if planned.commands:
+        confirm.confirm(workspace, planned, interruption, progress)
+    if has_commands:
         progress(f"confirming took {time.monotonic() - start:.0f} s.")
     with workspace.writing() as store:
         if problem := push_and_pull.deliver(store):

@@ -25,14 +25,14 @@ def runs_since(workspace: Workspace, started: float) -> list[Run]:
         return list(run_reader.find(store, Selection(), since=started - 1))
 
 
-def check(workspace: Workspace, runs: Sequence[Run], confirm: checks.Confirm | None = None) -> Check:
+def check(workspace: Workspace, runs: Sequence[Run], base: str, confirm: checks.Confirm | None = None) -> Check:
     """Judge these runs' series alone: a test that was not selected is not `missing`, and is not measured."""
     own = {(run.benchmark, run.device, run.machine) for run in runs}
 
     def is_own(key: SeriesKey) -> bool:
         return (key.benchmark, key.device, key.machine) in own
 
-    whole = checks.check(workspace, Selection(), "", "", True, confirm and replace(confirm, is_wanted=is_own))
+    whole = checks.check(workspace, Selection(), "", base, True, confirm and replace(confirm, is_wanted=is_own))
     judged = replace(whole, results=[result for result in whole.results if is_own(result.key)])
     if confirm:
         checks.deliver(workspace, judged, confirm.progress)

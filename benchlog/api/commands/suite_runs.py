@@ -70,14 +70,21 @@ def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Repo
 
 
 def run_against(
-    workspace: Workspace, ref: str, only: Sequence[str], rounds: int, seed: int | None, count: bool, progress: Progress
+    workspace: Workspace,
+    ref: str,
+    only: Sequence[str],
+    rounds: int,
+    seed: int | None,
+    count: bool,
+    budget: float | None,
+    progress: Progress,
 ) -> Check:
     if not against.FEWEST_ROUNDS <= rounds <= against.MOST_ROUNDS:
         raise BenchlogError(f"--rounds is {rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
     variants = _active(workspace, only, count)
     with stage_runner.exclusive(workspace), interruptible() as interruption:
         seed = suite_variants.new_seed() if seed is None else seed
-        check = against.compare(workspace, variants, ref, rounds, seed, interruption, progress)
+        check = against.compare(workspace, variants, ref, rounds, seed, budget, interruption, progress)
     checks.deliver(workspace, check, progress)
     return check
 
