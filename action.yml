@@ -11,8 +11,8 @@ inputs:
     description: '"true" measures each suspect against the base, on the runner that ran it, before any verdict.'
     default: "true"
   strict:
-    description: '"true" also fails the check if confirming has left any series unproven.'
-    default: "false"
+    description: '"false" lets the check pass although confirming has left some series unproven.'
+    default: "true"
   partial:
     description: '"true" says that the jobs chose to run only some benchmarks, so the others are not missing.'
     default: "false"

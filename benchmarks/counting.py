@@ -74,7 +74,7 @@ def _verdicts(targets: Targets) -> None:
                     {f"docs/page{number}.md" if number % 4 == 1 else f"tests/test_{number}.py": "# More.\n" * number}
                 )
             _count()
-            (result,) = json.loads(python(["-m", "benchlog", "check", "--json"], {}).printed)["results"]
+            (result,) = json.loads(python(["-m", "benchlog", "check", "--no-confirm", "--json"], {}).printed)["results"]
             regressed[adds_work] += result["verdict"] == "regressed"
             print(f"  {'1% more' if adds_work else 'no work'}: {result['verdict']} {result['change']:+.4%}", flush=True)
     targets.at_least(f"of {COMMITS} commits that add 1% of work, regressed", regressed[True], COMMITS)

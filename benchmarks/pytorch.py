@@ -67,7 +67,7 @@ def main() -> None:
                 assert old in source, old
                 source = source.replace(old, new)
             _run(source)
-            printed = python(["-m", "benchlog", "check", "--base", base], {}).printed
+            printed = python(["-m", "benchlog", "check", "--no-confirm", "--base", base], {}).printed
             named += "regressed" in printed.partition("\n")[0] and words in printed
             print(f"  {name}:\n{printed}", flush=True)
     targets.at_least("slowdowns that were caught and named", named, len(SLOWDOWNS))
@@ -77,7 +77,7 @@ def main() -> None:
 def _cost(number: int) -> tuple[float, float, float]:
     """Return a step's time without events, and with both events the ratios of its recorded time and of the loop's."""
     env = {"BENCHMARK_LOG": "cost", "BENCHLOG_DIR": f"cost{number}"}
-    plain_loop, plain_step, watched_loop = json.loads(python(["-c", COST.format(256)], env).printed)
+    plain_loop, plain_step, watched_loop = json.loads(python(["-c", COST.format(384)], env).printed)
     lines = json.loads(python(["-m", "benchlog", "show", "--json"], env).printed)
     (recorded,) = (line["value"] for line in lines if line["metric"] == "step_wall")
     return plain_step, recorded / plain_step, watched_loop / plain_loop

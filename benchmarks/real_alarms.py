@@ -17,7 +17,7 @@ def main() -> None:
             env = {"BENCHMARK_LOG": "digits", "BENCHLOG_DIR": str(folder / "store"), "STEPS": "100"}
             env |= {"GITHUB_SHA": f"c{number:04}", "GITHUB_REF_NAME": "main"}
             python([str(script)], env)
-            results = json.loads(python(["-m", "benchlog", "check", "--json"], env).printed)["results"]
+            results = json.loads(python(["-m", "benchlog", "check", "--no-confirm", "--json"], env).printed)["results"]
             found = [each for each in results if each["verdict"] == "regressed"]
             for each in found:
                 print(

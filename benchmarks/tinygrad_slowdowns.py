@@ -77,7 +77,7 @@ def main() -> None:
                 if slowdown.metric not in summaries:
                     print("  The history alone does not convict it, so it is confirmed:")
                     summaries = _check(jit, "--confirm")
-                print(python(["-m", "benchlog", "check"], {}).printed)
+                print(python(["-m", "benchlog", "check", "--no-confirm"], {}).printed)
                 targets.at_least(
                     f"{slowdown.name}: caught and named", slowdown.words in summaries.get(slowdown.metric, ""), 1
                 )
@@ -93,7 +93,9 @@ def _regressed(files: dict[str, str], jit: str, cache: str = "cache.db") -> dict
 
 
 def _check(jit: str, *options: str) -> dict[str, str]:
-    results = json.loads(python(["-m", "benchlog", "check", "--json", *options], _variables(jit)).printed)["results"]
+    results = json.loads(
+        python(["-m", "benchlog", "check", "--no-confirm", "--json", *options], _variables(jit)).printed
+    )["results"]
     return {result["metric"]: result["why"]["summary"] for result in results if result["verdict"] == "regressed"}
 
 

@@ -39,5 +39,3 @@ jobs:
     steps:
       - uses: actions/checkout@v6
       - uses: OWNER/benchlog@main
-        with:
-          strict: true # As check --strict: a series that could not be judged fails the job too.

@@ -9,8 +9,9 @@ files=("$RUNNER_TEMP"/benchlog-runs/*.gz "$history"/*.gz)
 # The jobs that ran the benchmarks know their commit. This one may have checked out another.
 commits=("$RUNNER_TEMP"/benchlog-runs/*.commit)
 commit="$(if [ ${#commits[@]} = 0 ]; then checked_out; else cat "${commits[0]}"; fi)"
-options=(--base "$BASE" --commit "$commit")
-[ "${STRICT:-}" != true ] || options+=(--strict)
+# confirm.sh has measured already, on the runner of each benchmark.
+options=(--no-confirm --base "$BASE" --commit "$commit")
+[ "${STRICT:-}" != false ] || options+=(--no-strict)
 [ "${PARTIAL:-}" != true ] || options+=(--partial)
 is_own_commit=true
 if [ -n "${GITHUB_BASE_REF:-}" ] || [ "$commit" != "$GITHUB_SHA" ]; then

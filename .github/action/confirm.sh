@@ -10,7 +10,7 @@ files=("$history"/*.gz)
 [ ${#files[@]} = 0 ] || "$benchlog" import "${files[@]}" > /dev/null
 # A verdict is on this job alone, which knows nothing of the others' series. So any will do, whatever its status.
 confirm() {
-    [ -n "$(GITHUB_STEP_SUMMARY='' "$benchlog" check --confirm --budget "$BUDGET" --base "$BASE" "$@" || true)" ]
+    [ -n "$(GITHUB_STEP_SUMMARY='' "$benchlog" check --budget "$BUDGET" --base "$BASE" "$@" || true)" ]
 }
 { [ -n "${INFLUXDB_TOKEN:-}" ] && confirm; } || confirm --no-pull ||
     echo "::warning::Nothing was confirmed, so the verdict rests on the history alone."

@@ -72,3 +72,7 @@ def _argument(read: Callable[[str], float], text: str) -> float:
 
 def add_count(parser: ArgumentParser) -> None:
     parser.add_argument("--count", action="store_true", help="count instructions, in place of times")
+
+
+def add_budget(parser: ArgumentParser, words: str) -> None:
+    parser.add_argument("--budget", type=duration, metavar="TIME", help=words)

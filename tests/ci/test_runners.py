@@ -25,7 +25,7 @@ def test_a_guessed_base_never_fails_a_check(tmp_path):
     clone.git("clone", "--depth=1", "--branch=old", origin.folder.as_uri(), ".")
     clone.load(line | {"time": "2026-01-02T03:04:05Z"} for line in origin.export())
     clone.execute(library.COMMAND)
-    (result,) = clone.json("check", GITHUB_ACTIONS="true", BENCHLOG_FETCH="0")["results"]
+    (result,) = clone.json("check", "--no-confirm", GITHUB_ACTIONS="true", BENCHLOG_FETCH="0")["results"]
     assert result["suspect"] and "its base is a guess; fetch more history" in result["notes"]
     assert clone.git("rev-list", "--count", "HEAD") == "1"
 

@@ -26,7 +26,7 @@ def play(project, influx, seconds, **env):
     project.git("clean", "-ffdx")
     for step in workflow["jobs"]["cifar"]["steps"][2:]:
         done = project.execute(
-            ["bash", "-e", "-c", step["run"].replace("--confirm", "--confirm --budget 1ms")], None, **env
+            ["bash", "-e", "-c", step["run"].replace(" check ", " check --budget 1ms ")], None, **env
         )
         env |= dict(line.split("=", 1) for line in (project.folder.parent / "variables").read_text().splitlines())
     return done

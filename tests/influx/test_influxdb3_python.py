@@ -13,7 +13,7 @@ TAGS = ("device", "commit", "ref", "run", "attempt", "id")
 
 
 def test_the_docs_recipe_writes_a_point_with_the_tags_of_the_runs_samples(project, influx, faulty):
-    (recipe,) = re.findall(r"^```python\n(.*?)^```", (REPOSITORY / "docs/influxdb.md").read_text(), re.S | re.M)
+    (recipe,) = re.findall(r"^```py\n(.*?)^```", (REPOSITORY / "docs/influxdb.md").read_text(), re.S | re.M)
     project.env |= {"GITHUB_SHA": "1234", "GITHUB_REF_NAME": "main", "GITHUB_RUN_ATTEMPT": "1"}
     for number in ("41", "42"):
         project.python("log_event_instant('rate', 1)", BENCHMARK_LOG="gpt2", GITHUB_RUN_NUMBER=number)

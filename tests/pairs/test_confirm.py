@@ -42,7 +42,7 @@ def test_a_spike_is_cleared_and_stays_out_of_later_baselines(project):
     library.with_history(project)
     library.commit(project, 1.0)
     project.execute(COMMAND, TERM_SPIKE="1.5")
-    assert project.json("check", status=None)["results"][0]["suspect"]
+    assert project.json("check", "--no-confirm", status=None)["results"][0]["suspect"]
     result = confirmed(project)
     assert (result["verdict"], result["evidence"], result["change"]) == ("unchanged", "paired", 0)
     library.commit(project, 1.0)
@@ -59,7 +59,7 @@ def test_a_first_pull_request_gets_a_verdict_with_its_knobs_its_data_and_no_secr
     library.commit(project, 2, text=text)
     project.write("data/n", "5")
     project.execute([*COMMAND, "hunter2-hunter2"], BEAM="3", API_TOKEN="hunter2-hunter2")
-    assert project.json("check")["results"][0]["verdict"] == "new"
+    assert project.json("check", "--no-confirm")["results"][0]["verdict"] == "new"
     assert "needs the variable API_TOKEN" in confirmed(project, status=2)["note"]
     result = confirmed(project, status=1, API_TOKEN="hunter2-hunter2")
     assert (result["baseline"], result["value"]) == (15, 30)
@@ -85,7 +85,7 @@ def test_only_a_command_that_was_recorded_on_this_machine_is_run(project):
     lines = project.export()
     shutil.rmtree(project.store)
     project.load(line | {"proof": None} for line in lines)
-    assert "not recorded on this machine" in confirmed(project, status=2)["note"]
+    assert confirmed(project)["evidence"] == "history" and not (project.store / "confirm").exists()
 
 
 @pytest.mark.parametrize("folder", ["src", "python/packages"])
@@ -147,23 +147,26 @@ def test_what_the_budget_does_not_reach_is_left_unproven_and_keeps_its_verdict(p
         project, 2, text="import os, time; time.sleep(0 if 'TERM_FIRST' in os.environ else 600); SECONDS = {}"
     )
     project.execute(COMMAND, TERM_FIRST="1")
-    expected = project.json("check", status=None)["results"][0]["verdict"]
-    check = project.json("check", "--confirm", "--budget", "2s", status=int(expected == "regressed"))
-    assert check["results"][0]["verdict"] == expected and "the time ran out" in " ".join(check["results"][0]["notes"])
+    expected = project.json("check", "--no-confirm", status=None)["results"][0]["verdict"]
+    check = project.json("check", "--confirm", "--budget", "2s", status=1 if expected == "regressed" else 2)
+    assert check["results"][0]["verdict"] == expected and "--budget" in " ".join(check["results"][0]["notes"])
     assert "Left unproven: bench step_wall" in " ".join(check["notes"])
-    assert "--confirm" in one_line(project.benchlog("check", "--budget", "1s", status=2).stderr)
+    assert "turned off" in one_line(project.benchlog("check", "--no-confirm", "--budget", "1s", status=2).stderr)
     with pytest.raises(History.Error, match="no length of time"):
         History(project.folder).check(budget="nonsense")
 
 
 def test_a_check_that_judged_nothing_does_not_pass_and_says_so_first(project):
     text = "import os, time; time.sleep(0 if 'TERM_FIRST' in os.environ else 600); SECONDS = {}"
-    library.commit(project, 1, text=text)
-    library.commit(project, 2, text=text)
+    library.commit(project, 0.01, text=text)
+    library.commit(project, 0.02, text=text)
     project.execute(COMMAND, TERM_FIRST="1")
     done = project.benchlog("check", "--confirm", "--budget", "1s", status=2)
-    assert done.stdout.startswith("1 unproven (1 of 1 series not judged)") and "--confirm" not in done.stdout
-    assert "(1 of 1 series not judged)" in project.benchlog("check", "--markdown", status=2).stdout.splitlines()[0]
+    assert done.stdout.startswith("1 unproven (1 of 1 series not judged)") and "the time ran out" in done.stdout
+    assert (
+        "(1 of 1 series not judged)"
+        in project.benchlog("check", "--no-confirm", "--markdown", status=2).stdout.splitlines()[0]
+    )
 
 
 def test_strict_fails_on_one_unproven_series_and_a_regression_comes_first(project):
@@ -171,7 +174,7 @@ def test_strict_fails_on_one_unproven_series_and_a_regression_comes_first(projec
     library.commit(project, 1)
     project.execute(COMMAND)
     project.execute([*COMMAND, "--password=hunter2-hunter2"], BENCHMARK_LOG="other")
-    results = project.json("check", "--confirm")["results"]
+    results = project.json("check", "--no-strict")["results"]
     assert [(each["verdict"], each["unproven"]) for each in results] == [("new", True), ("unchanged", False)]
     assert "1 of 2 series could not be judged" in one_line(project.benchlog("check", "--strict", status=2).stderr)
     with pytest.raises(History.Error, match="could not be judged"):
@@ -187,7 +190,7 @@ def test_a_series_whose_history_could_hide_five_percent_is_measured(project):
     (run,) = project.export()
     about = {key: run[key] for key in ("benchmark", "metric", "device", "machine", "ref", "commit_time")}
     project.load(about | {"commit": commit, "value": 1.02 + 0.03 * (at % 2)} for at, commit in enumerate(made))
-    assert not project.json("check")["results"][0]["suspect"]
+    assert not project.json("check", "--no-confirm")["results"][0]["suspect"]
     assert confirmed(project, status=1)["change"] == pytest.approx(0.05)
 
 

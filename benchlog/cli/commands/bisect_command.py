@@ -11,13 +11,14 @@ from benchlog.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "benchlog bisect GOOD BAD [--only NAME] [--metric METRIC] [--json] [-- COMMAND]"
+    parser.usage = "benchlog bisect GOOD BAD [--only NAME] [--metric METRIC] [--budget TIME] [--json] [-- COMMAND]"
     parser.add_argument("good", type=options.name, metavar="GOOD", help="a commit that is fast")
     parser.add_argument("bad", type=options.name, metavar="BAD", help="a later one that is slow")
     parser.add_argument("--only", type=options.name, default="", metavar="NAME", help="the benchmark to measure")
     parser.add_argument(
         "--metric", type=options.name, default="", help="the one to follow (the clearest that is slower)"
     )
+    options.add_budget(parser, "the longest that it takes (no limit)")
     options.add_json(parser)
     parser.set_defaults(words=[])
 
@@ -26,7 +27,14 @@ def run(arguments: Namespace) -> int:
     workspace = Workspace.find()
     try:
         answer = bisect(
-            workspace, arguments.good, arguments.bad, arguments.only, arguments.metric, arguments.words, say
+            workspace,
+            arguments.good,
+            arguments.bad,
+            arguments.only,
+            arguments.metric,
+            arguments.words,
+            arguments.budget,
+            say,
         )
     except KeyboardInterrupt:
         say("interrupted. The same command goes on from here.")

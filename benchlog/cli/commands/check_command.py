@@ -1,7 +1,7 @@
 """`benchlog check`: did this commit get slower?"""
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from benchlog.api.commands import checks
 from benchlog.api.history import History
@@ -18,15 +18,18 @@ from benchlog.workspace import Workspace
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_series(parser, "device", "machine")
     parser.add_argument("--commit", type=options.name, default="", help="the commit to judge (the checked-out one)")
-    parser.add_argument("--base", type=options.name, default="", metavar="REF", help="whose history to judge it by")
+    parser.add_argument(
+        "--base", type=options.name, default="", metavar="REF", help="the ref or commit to judge it against"
+    )
     parser.add_argument("--no-pull", action="store_true", help="use the local store even if INFLUXDB_HOST is set")
     parser.add_argument("--require-baseline", action="store_true", help="exit with 2 if no series has enough history")
     parser.add_argument(
-        "--confirm", action="store_true", help="run the suspects and their base in turns, and judge that"
+        "--confirm",
+        action=BooleanOptionalAction,
+        default=True,
+        help="measure what the history leaves in doubt against the base (the default)",
     )
-    parser.add_argument(
-        "--budget", type=options.duration, metavar="TIME", help="the longest that --confirm takes (10min)"
-    )
+    options.add_budget(parser, "the longest that confirming takes (10min)")
     parser.add_argument("--wait", type=options.duration, metavar="TIME", help="give other jobs that long to report")
     parser.add_argument(
         "--partial", action="store_true", help="only some benchmarks were run; the rest are not missing"
@@ -37,7 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_strict(parser: ArgumentParser) -> None:
-    parser.add_argument("--strict", action="store_true", help="exit with 2 if pairs have left any series unproven")
+    parser.add_argument(
+        "--strict", action=BooleanOptionalAction, help="exit with 2 if any series is left unproven (the default)"
+    )
 
 
 def add_comment(parser: ArgumentParser) -> None:
@@ -68,7 +73,7 @@ def run(arguments: Namespace) -> int:
 
 
 def conclude(check: Check, arguments: Namespace) -> int:
-    if (status := check.status(arguments.strict)) == 2:
+    if (status := check.status(arguments.strict is not False)) == 2:
         raise BenchlogError(verdict_text.not_judged(check))
     return status
 

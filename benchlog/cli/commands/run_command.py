@@ -36,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="the most pairs for --against",
     )
+    options.add_budget(parser, "the longest that --against takes (no limit)")
     check_command.add_strict(parser)
     check_command.add_comment(parser)
     report_command.add_destinations(parser)
@@ -49,8 +50,8 @@ def run(arguments: Namespace) -> int:
         raise BenchlogError(
             "--comment is for a verdict of --against, and --slack for the report of a plain run; leave it out."
         )
-    if arguments.strict and not arguments.against:
-        raise BenchlogError("--strict is for a verdict of --against; add that, or leave it out.")
+    if (arguments.strict is not None or arguments.budget) and not arguments.against:
+        raise BenchlogError("--strict and --budget are for a verdict of --against; add that, or leave them out.")
     if arguments.commits is not None or arguments.every is not None:
         return _commits(workspace, arguments)
     suite = suite_runs.prepare(workspace, arguments.only, arguments.seed, arguments.resume, arguments.count)
@@ -83,7 +84,14 @@ def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
 
 def _against(workspace: Workspace, arguments: Namespace) -> int:
     check = suite_runs.run_against(
-        workspace, arguments.against, arguments.only, arguments.rounds, arguments.seed, arguments.count, say
+        workspace,
+        arguments.against,
+        arguments.only,
+        arguments.rounds,
+        arguments.seed,
+        arguments.count,
+        arguments.budget,
+        say,
     )
     check_command.show(check, arguments)
     return check_command.conclude(check, arguments)

@@ -1,4 +1,4 @@
-"""Describes how a run was started, so that `check --confirm` can start it again. No secret goes into that."""
+"""Describes how a run was started, so that `check` can start it again. No secret goes into that."""
 
 import os
 import re

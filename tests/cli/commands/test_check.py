@@ -9,7 +9,7 @@ from tests.support.project import one_line
 
 def check(project, *arguments, status=0, **env):
     """The only result, and the whole output."""
-    printed = project.json("check", *arguments, status=status, **env)
+    printed = project.json("check", "--no-confirm", *arguments, status=status, **env)
     (result,) = printed["results"]
     return result, printed
 

@@ -144,7 +144,7 @@ def test_commits_fills_in_history_once_and_a_new_version_begins_another(project)
         ["ok"] * 2,
         ["stored"] * 2,
     ]
-    assert project.json("check")["results"][0]["history"] == 1
+    assert project.json("check", "--no-confirm")["results"][0]["history"] == 1
     commit(project, files={"bench/benchmarks/timed.py": TIMED.replace("return 7", "return 70")})
     (result,) = project.json("run", "--only", "timed.track_size")["benchmarks"][0]["results"]
     assert (result["verdict"], result["history"], result["value"]) == ("new", 0, 70)

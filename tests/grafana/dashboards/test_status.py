@@ -115,7 +115,8 @@ def test_against_delivers_its_verdicts_and_not_a_failed_commands_output(project,
 def test_the_pytest_gate_delivers_its_verdicts(project, influx):
     project.env |= QUIET
     project.commit()
-    project.write("test_a.py", "def test_added(benchmark): benchmark(int)")
+    project.write("added.py", "")
+    project.write("test_a.py", "import added\ndef test_added(benchmark): benchmark(int)")
     project.git("add", ".")
     project.commit()
     project.execute([*PYTEST, "--benchlog-confirm", "--benchmark-max-time", "0.01"], status=None, **influx.env)
