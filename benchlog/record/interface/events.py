@@ -177,6 +177,7 @@ class KernelTimeEvent(_Block):
         if self._channel and (first := probe.current.first_watched_blocks()) and recorder.wall_channels():
             self._position = recorder.kernel_watch.begin(self._channel.run.benchmark, name_of(self.event), first)
             if self._position is None:
+                recorder.note_pause(perf_counter() - self._started)
                 return self
         self._stop = probe.current.time_kernels(name_of(self.event))
         if probe.current.is_slow:
