@@ -92,12 +92,13 @@ def main() -> None:
             ours, peers = bench.trials(0, options.unchanged)
             targets.at_most("unchanged commits that fail", count_of("regressed", ours), options.unchanged / 100)
             targets.at_most("launches for an unchanged commit", median(trial.launches for trial in ours), 12)
+            targets.at_most("those left unproven", count_of("unproven", ours), options.unchanged / 50)
             times = [median(trial.seconds for trial in trials) for trials in (ours, peers)]
             targets.at_most("its time, as a share of the peer's", times[0] / times[1], 0.25)
         for percent in options.percents:
             failed = count_of("regressed", bench.trials(percent / 100, options.slower)[0])
             if percent == 5:
-                targets.at_least("commits that are 5% slower and fail", failed, 0.9 * options.slower)
+                targets.at_least("commits that are 5% slower and fail", failed, 0.95 * options.slower)
     targets.finish()
 
 
