@@ -1,9 +1,11 @@
 """Says when pairs that show no slowdown could not have seen one. They must then clear nothing."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import slowdown
@@ -48,7 +50,12 @@ def unlike_its_run(test: PairedTest, lost_variables: bool, is_edited: bool) -> s
 
     `is_edited` says that the base ran another version of the benchmark than its history did.
     """
-    case, metrics = test.case, [round_.metrics(test.key) for round_ in test.rounds]
+    case, (source, statistic) = test.case, statistics.split(test.key.metric)
+    if statistic in statistics.OF_SINGLE_CALLS:
+        # A run's tail has the time that other programs took from it, and pairs leave that out. The median has neither.
+        usual = next((metric for metric in case.run.metrics if metric.name == source), case.metric)
+        case = replace(case, measurements=[(case.run, usual)], history=[])
+    metrics = [round_.metrics(test.key._replace(metric=case.metric.name)) for round_ in test.rounds]
     is_of_session = case.metric.event == COMMAND and any(is_test(run.benchmark) for run in test.rounds[-1].after)
     if case.is_total or case.is_warmup_cost or is_of_session:  # A cache or a shortened session changes these.
         return ""
@@ -64,7 +71,7 @@ def unlike_its_run(test: PairedTest, lost_variables: bool, is_edited: bool) -> s
             del checks[0]  # The run may be a spike, and the history knows better what the work takes.
     up, down = (slower, faster) if case.metric.better == "lower" else (faster, slower)
     for side, now, then, source in checks:
-        if min(*now, *then) > 0 and (min(now) > up * max(then) or max(now) * down < min(then)):
+        if now and min(*now, *then) > 0 and (min(now) > up * max(then) or max(now) * down < min(then)):
             figures = [amount(values[0], case.metric.unit) for values in (now, then)]
             return f"{side} gave {figures[0]} in the pairs and {figures[1]} in {source}, so they may do other work"
     return ""

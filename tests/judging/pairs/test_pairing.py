@@ -10,6 +10,7 @@ from benchlog.analysis.pairs import bisection_odds, pair_ratios, sequential_look
 from benchlog.config.settings import Rule
 from benchlog.judging.evidence import pair_evidence
 from benchlog.judging.evidence.series_cases import Case
+from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import ERROR_RATE, PairedTest, Round
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
@@ -120,3 +121,15 @@ def test_a_wrong_step_of_a_bisection_costs_a_few_pairs(wrong_step):
             )
         costs.append(len(steps) if chances.index(max(chances)) == culprit else math.inf)
     assert median(costs) <= (8 if wrong_step is None else 13) and sum(map(math.isinf, costs)) <= 2
+
+
+@pytest.mark.parametrize(("median_in_pairs", "is_doubted"), [(1, False), (0.1, True)])
+def test_a_tail_that_other_programs_lengthened_is_cleared_unless_the_work_differs(median_in_pairs, is_doubted):
+    def with_tail(usual, tail):
+        return Run("id", "b", 0, 0, metrics=(Metric("step_wall", usual), Metric("step_wall.p99", tail)))
+
+    recorded = with_tail(1, 50)
+    case = Case(KEY._replace(metric="step_wall.p99"), Rule(), [(recorded, recorded.metrics[1])], [])
+    test = PairedTest(case, pair_evidence.without_history(case), "base", 1)
+    test.add(Round([with_tail(median_in_pairs, 2)], [with_tail(median_in_pairs, 2)]))
+    assert bool(blind_spots.unlike_its_run(test, False, False)) == is_doubted
