@@ -2,6 +2,10 @@
 
 import sys
 
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.profiles import Function
+from benchlog.pairs.profilers import service_samples
+
 SERVER = """
 import asyncio, itertools, time
 from contextlib import asynccontextmanager
@@ -107,3 +111,11 @@ def test_pairs_that_call_one_outside_server_of_the_repository_clear_nothing(proj
             server.kill()
     printed = " ".join((done.stdout + done.stderr).split())
     assert f"the same server at port {project.env['PORT']} (process {server.pid})" in printed and "`service`" in printed
+
+
+def test_a_caller_that_the_samples_of_the_slowest_step_missed_is_still_in_the_profile():
+    handler, helper = Function("search", "server.py", 1), Function("rank", "server.py", 9)
+    samples = [service_samples.Sample(5 * 10**8, 0.001, [(handler, helper)])]  # It falls into the quicker step.
+    metric = Metric("search_wall", 1, samples=[1, 2], times_ns=[10**9, 4 * 10**9])
+    (work := service_samples.Work("search_wall.p95")).add(samples, metric, is_printed=False)
+    assert handler in work.profile().functions

@@ -19,7 +19,7 @@ from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.profiles import Function, Profile
 from benchlog.pairs.profilers import stack_samples
 
-_SHORTEST = 1e-4
+_SHORTEST, _TRACE = 1e-4, 1e-6
 Stack = tuple[Function, ...]
 
 
@@ -76,6 +76,9 @@ class Work:
         chosen = list(_during(samples, steps)) if is_block or is_spread else samples
         if samples:  # So that steps too short for any sample still give a profile to compare with.
             self._seconds[()] += _SHORTEST
+        # A caller that the few chosen samples have missed on one side would look new, and be blamed for what it calls.
+        for stack in {stack for sample in samples for stack in sample.stacks}:
+            self._seconds[stack] += _TRACE
         self._steps += len(steps)
         self._samples += len(chosen)
         for sample in chosen:
