@@ -128,7 +128,8 @@ def test_a_fork_doubles_nothing(project, influx, faulty, leave):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_a_pool_joins_the_run_of_a_parent_that_records_nothing(project, influx, faulty, method):
+def test_a_pool_joins_the_run_of_a_parent_that_records_nothing(project, influx, faulty, method, tmp_path_factory):
+    project.env["TMPDIR"] = str(tmp_path_factory.mktemp("t"))  # The path of a fork server's socket must be short.
     code = f"""
         if __name__ == "__main__":
             with multiprocessing.get_context("{method}").Pool(3) as pool:
