@@ -44,12 +44,27 @@ def find_changes(key: SeriesKey, points: Sequence[Point], criteria: Criteria) ->
 
 
 def _split_at_jumps(commits: _Commits) -> _Commits:
-    """Let each run of a commit whose runs jump stand by itself, so that a change can lie between two of them."""
+    """Let each run of a commit whose runs jump to a new level stand by itself, so that a change can lie between two."""
     jumps = find_jumps(commits)
     split: list[Sequence[Point]] = []
     for at, runs in enumerate(commits):
-        split += [[point] for point in runs] if at in jumps else [runs]
+        if at in jumps and _is_between_levels(commits, at, jumps[at]):
+            split += [[point] for point in runs]
+        else:
+            split.append(runs)
     return split
+
+
+def _is_between_levels(commits: _Commits, at: int, first_after: int) -> bool:
+    """Say whether the values on the two sides of a jump differ by at least half of it.
+
+    Otherwise one run was odd. Its commit's median hides that, while by itself it would add to the series' noise.
+    """
+    (runs,) = values([commits[at]])
+    earlier = [*map(middle, values(commits[max(at - SHORTEST_LEVEL, 0) : at])), *runs[:first_after]]
+    later = [*runs[first_after:], *map(middle, values(commits[at + 1 : at + SHORTEST_LEVEL]))]
+    step = middle(later[:SHORTEST_LEVEL]) - middle(earlier[-SHORTEST_LEVEL:])
+    return len(later) > 1 and step / (runs[first_after] - runs[first_after - 1]) >= 1 / 2
 
 
 def _count(commits: _Commits) -> int:

@@ -53,3 +53,16 @@ def test_a_spike_at_the_end_of_one_job_does_not_excuse_the_next_commit(project):
     project.load([*lines(noisy(20)), *(line(20, v, run="7", time=START + n) for n, v in enumerate([1, 1.01, 1.4]))])
     project.load([line(21, 1.4)])
     assert project.json("check", "--commit", "c0021", status=1)["results"][0]["verdict"] == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("reruns", "later"),
+    [([1.1, 1.3, 1.1, 0.9, 0.4], 0), ([0.5, 0.95, 1.15, 1.3, 1.15], 0), ([1.15, 1.3, 0.95, 0.5], 2)],
+)
+def test_one_odd_run_of_a_commit_does_not_hide_the_changes_of_level_before_it(project, reruns, later):
+    """The shape is that of a public history, in which the last commit ran five times, once on a slow runner."""
+    levels = [*noisy(11, 1, 0.04), *noisy(8, 1.36, 0.04, seed=1), *noisy(9, 1.13, 0.06, seed=2)]
+    levels[24] = 0.6
+    runs = [*enumerate(levels), *((28, value) for value in reruns), *((29 + n, 1.13) for n in range(later))]
+    project.load(nights(runs))
+    assert "c0011" in [change["commit"] for change in project.json("changes")]
