@@ -21,6 +21,7 @@ _WORK = "cycle instruction alloc allocation malloc block gas line kernel call sy
 _RATE_OF_COST = _any_of(f"{_FAULTS} alloc allocation")
 _COUNT_OF_WORK = _any_of(f"{_WORK} [mkuμ]?j joule k?wh")
 _THROUGHPUT = _any_of("throughput goodput bandwidth speed")
+_JOINS_NAMES = re.compile(r"[&,+]|\b(?:and|vs|versus)\b", re.I)
 
 _BY_WORD: tuple[tuple[re.Pattern[str], Better], ...] = (
     (_any_of("speedup"), "higher"),
@@ -74,9 +75,15 @@ def of_unit(unit: str) -> Better:
 
 
 def of_curve(title: str, series: str) -> Better:
-    """Return the direction of a curve, by its own name or else by its chart's title."""
+    """Return the direction of a curve, by its own name, or else by that name after its chart's title.
+
+    A title that names several things, such as "Accuracy and perplexity", says nothing of any one curve.
+    """
     own = of(series, "")
-    return of(title, "") if own == "unknown" else own
+    ways = {of(word, "") for word in _words(title).split()}
+    if own != "unknown" or _JOINS_NAMES.search(title) or ways >= {"lower", "higher"}:
+        return own
+    return of(f"{title} {series}", "")
 
 
 def corrected(name: str, unit: str, stored: Better) -> Better:

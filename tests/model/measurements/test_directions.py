@@ -41,3 +41,19 @@ def test_a_name_and_a_unit_are_read_together(name, unit, better):
 def test_a_curve_goes_by_its_own_name_and_then_by_its_title():
     curves = [("accuracy", "train"), ("accuracy", "loss"), ("schedule", "lr")]
     assert [directions.of_curve(*curve) for curve in curves] == ["higher", "lower", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("title", "series", "better"),
+    [
+        ("Accuracy and perplexity", "perplexity", "lower"),
+        ("Accuracy and perplexity", "accuracy", "higher"),
+        ("Accuracy and perplexity", "val", "unknown"),
+        ("loss/accuracy", "val", "unknown"),
+        ("Loss vs. LR", "lr", "unknown"),
+        ("Loss", "loss scale", "unknown"),
+        ("train/loss", "rank 0", "lower"),
+    ],
+)
+def test_a_title_gives_a_curve_its_direction_only_if_it_names_one_thing(title, series, better):
+    assert directions.of_curve(title, series) == better
