@@ -23,7 +23,8 @@ def main_series(sources: Sources, ref: str) -> list[SeriesKey]:
         about = config.about(name)
         if config.has_suite and not about.run:
             continue
-        for metric in listings.metrics(store, name, span, about.metric)[:1]:
+        committed = listings.metrics(store, name, span, about.metric, only_committed=True)
+        for metric in (committed or listings.metrics(store, name, span, about.metric))[:1]:
             series += [SeriesKey(name, metric, *place) for place in listings.places(store, name, span)]
     return [key for key in series if series_history.points(store, key, span, 1)]
 
@@ -47,7 +48,7 @@ def scores_and_speed_ups(
 def _directed_points(sources: Sources, key: SeriesKey, span: HistoryRange) -> list[Point]:
     """Return a series' points, all with its direction. One whose direction is unknown has no part in a score."""
     points = series_history.points(sources.store, key, span, _MOST_RUNS)
-    better = direction([point.better for point in points], sources.config.rule(*key).better)
+    better = direction([point.better for point in score.committed_if_any(points)], sources.config.rule(*key).better)
     if better == "unknown":
         return []
     return [point if point.better == better else point._replace(better=better) for point in points]

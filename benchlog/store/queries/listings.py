@@ -34,11 +34,19 @@ def places(store: Store, benchmark: str, span: HistoryRange) -> list[tuple[str, 
     return sorted({place for name in span.names(benchmark) for place in tuples(store, query, (name, *values))})
 
 
-def metrics(store: Store, benchmark: str, span: HistoryRange, preferred: str = "", runs: int = 300) -> list[str]:
+def metrics(
+    store: Store,
+    benchmark: str,
+    span: HistoryRange,
+    preferred: str = "",
+    runs: int = 300,
+    *,
+    only_committed: bool = False,
+) -> list[str]:
     """List those of its last `runs`: the main one, then as the newest run recorded them, the whole command's last."""
     in_range, values = span.condition
     latest = f"""SELECT key, time FROM {_BY_SERIES} WHERE benchmark = ? AND device = ? AND machine = ? AND {in_range}
-        ORDER BY commit_time DESC, time DESC LIMIT ?"""
+        {"AND NOT dirty" if only_committed else ""} ORDER BY commit_time DESC, time DESC LIMIT ?"""
     query = f"""SELECT name, event FROM ({latest}) AS latest CROSS JOIN metrics ON metrics.run = latest.key
         ORDER BY time DESC, metrics.key"""
     events: dict[str, str] = {}
