@@ -54,7 +54,7 @@ def main() -> None:
     except Exception as error:  # The hub's errors depend on which HTTP library it uses.
         print(f"distilgpt2: cannot download {MODEL} ({type(error).__name__}); check the network.", file=sys.stderr)
         sys.exit(3)
-    tokenizer = Tokenizer.from_file(vocabulary).compile()
+    tokenizer = Tokenizer.from_file(vocabulary)
     tokens = Tensor(tokenizer.encode(PROMPT).ids).realize()
 
     with WallTimeEvent(BenchEvent.LOAD_WEIGHTS):

@@ -16,7 +16,7 @@ StatedBetter = Literal["lower", "higher"]
 Caveat = Literal["", "few samples", "drifts", "never settled", "device not awaited"]
 MetricKind = Literal[
     "", "wall", "kernel", "cpu", "kernel_count", "peak_memory", "gflops",
-    "instructions", "python_memory", "total_memory",
+    "instructions", "python_memory", "total_memory", "throughput",
 ]  # fmt: skip
 """What a metric measures of its event. It is empty for a figure that belongs to no event."""
 
@@ -161,7 +161,9 @@ def values_of(metric: Metric | RawMetric) -> Sequence[float]:
 def infer_event_and_kind(name: str) -> tuple[str, MetricKind]:
     """Guess the event and kind of a metric that comes with a name alone, as from a log or another tool."""
     for kind in get_args(MetricKind):
-        if kind and name.endswith(f"_{kind}") and (event := name.removesuffix(f"_{kind}")):
+        if kind in ("", "throughput"):  # Only a callback's is known to come from benchlog's own clock.
+            continue
+        if name.endswith(f"_{kind}") and (event := name.removesuffix(f"_{kind}")):
             return event, kind
     return "", ""
 

@@ -50,6 +50,29 @@ class _Block:
 
         return decorate(lambda: self._copy(type(self)), function)
 
+    def start(self) -> Self:
+        """Begin a block, for code that cannot use `with`, such as a pair of hooks."""
+        return self.__enter__()
+
+    def stop(self) -> float:
+        """End the block that `start` began, and return its seconds. They are NaN if no block is open."""
+        if not self._has_open_block():
+            tell(f"{name_of(self.event)} was stopped with no start(), so that gives no sample.", once="not started")
+            return float("nan")
+        self.__exit__(None, None, None)
+        return self.time
+
+    def cancel(self) -> None:
+        """End the block that `start` began, if one is open, and record nothing of it."""
+        if self._has_open_block():
+            self.__exit__(Exception, None, None)
+
+    def _has_open_block(self) -> bool:
+        return self._has_own_block() or any(owner is self for owner, _ in _twins.get())
+
+    def _has_own_block(self) -> bool:
+        raise NotImplementedError
+
     def __enter__(self) -> Self:
         raise NotImplementedError
 
@@ -94,7 +117,7 @@ class WallTimeEvent(_Block):
     CuPy. `sync=False` asks for the host's time alone. `sync=True` waits in every block, with recording off too.
     """
 
-    __slots__ = ("_buffer", "start")
+    __slots__ = ("_buffer", "started")
     _buffer: SampleBuffer | None  # None while no block is open.
 
     # Each attribute and call on the usual path adds to the cost that benchmarks/overhead.py measures. `__enter__`
@@ -116,7 +139,7 @@ class WallTimeEvent(_Block):
         except KeyError:
             self._buffer = OFF
             self._buffer = recorder.wall_buffer(self.event, self._sync)
-        self.start = _clock()
+        self.started = _clock()
         return self
 
     def __exit__(
@@ -128,7 +151,7 @@ class WallTimeEvent(_Block):
             if self._mode & _SYNC and error_type is None:
                 probe.current.synchronize()
         now = _clock()
-        self.time = seconds = now - self.start
+        self.time = seconds = now - self.started
         buffer: SampleBuffer = self._buffer  # type: ignore[assignment]
         self._buffer = None
         if error_type is None:
@@ -138,6 +161,9 @@ class WallTimeEvent(_Block):
                 return
         if buffer is not OFF:
             self.time = recorder.end_block(self.event, buffer, now, seconds, error_type is not None, self._sync)
+
+    def _has_own_block(self) -> bool:
+        return self._buffer is not None
 
     @property
     def _sync(self) -> bool | None:
@@ -199,6 +225,9 @@ class KernelTimeEvent(_Block):
             self._finish(self._stop(), error_type)
         if self._position is not None:
             recorder.kernel_watch.end()
+
+    def _has_own_block(self) -> bool:
+        return self._is_open
 
     def _finish(self, measured: Step | str, error_type: object) -> None:
         channel = self._channel

@@ -1,9 +1,12 @@
-"""Records figures that the program works out itself: samples of a metric, and points of a curve."""
+"""Records figures that the program works out itself: samples of a metric, points of a curve, and knobs."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from enum import Enum
 
+from benchlog.model import secrets
 from benchlog.record.clock import perf_counter
 from benchlog.record.names import InstantBenchEvent, name_of
 from benchlog.record.problems import tell
@@ -11,10 +14,10 @@ from benchlog.record.state.recorder import recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from enum import Enum
     from typing import Any, Literal
 
 _INFINITY = float("inf")
+_LONGEST_KNOB = 200
 _NO_STEP = float("nan")
 _STANDARD_UNITS = {InstantBenchEvent.GFLOPS.value: "GFLOPS"}
 
@@ -68,6 +71,30 @@ def log_chart(title: str, values: Mapping[str, object], step: float | None, char
         number = _number(f"{title}/{series}", value)
         if number is not None and (channel := recorder.channel("curve", title, series=name_of(series), chart=chart)):
             recorder.sample(channel, perf_counter(), number, _NO_STEP if position is None else position)
+
+
+def set_knob(name: str, value: object) -> None:
+    """Give the current run a knob, such as its batch size. Runs of one commit that differ in a knob are variants.
+
+    In the name, `_` replaces all but letters and digits. The value is kept as text.
+    """
+    if not (label := recorder.label):
+        return
+    name = re.sub(r"\W", "_", name_of(name))
+    try:
+        text = str(value.value if isinstance(value, Enum) else value)[:_LONGEST_KNOB]
+        if not isinstance(value, int | float) and secrets.is_secret(name, text):
+            tell(f"the knob {name} looks like a secret and is not recorded; give it another name.", once=name)
+        elif run := recorder.run(label, create=True):
+            if run.knobs.get(name, text) != text and recorder.has_wall_sample():
+                tell(
+                    f"the knob {name} changed within a run, whose samples now mix both settings. Call "
+                    "benchlog.new_run() between them.",
+                    once="knob changed",
+                )
+            run.set_knob(name, text)
+    except Exception as error:  # A value's own `__str__` may raise anything.
+        tell(f"the knob {name} is not recorded ({error!r}). Pass text or a number.", once=name)
 
 
 def sign(number: float) -> float:

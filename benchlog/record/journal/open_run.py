@@ -41,6 +41,8 @@ class OpenRun:
         self.rank = rank_launch.of(os.environ) if env is None else None
         self._knob_names = knobs.names(self._env)
         self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
+        self.knobs: dict[str, str] = {}
+        """Those that the program has set from code. They outrank variables of the same name."""
         self._seen: list[Note] = []
         self.is_over = False
         """Whether only totals are still to come. The device and knobs in force by then may be another run's."""
@@ -59,10 +61,22 @@ class OpenRun:
         state: Note = {
             "device": self._device or probe.current.device(),
             "knobs": knobs.in_force(self._knob_names, self._env)
-            | ({"WORLD_SIZE": str(self.rank.world_size)} if self.rank else {}),
+            | ({"WORLD_SIZE": str(self.rank.world_size)} if self.rank else {})
+            | self.knobs,
             "versions": _versions(),
         }
         self._declare({"kind": "state", "id": self.id, **state})
+
+    def set_knob(self, name: str, value: str) -> None:
+        if self.knobs.get(name) != value:
+            self.knobs[name] = value
+            self.writer.declare({"kind": "state", "id": self.id, "device": "", "knobs": {name: value}, "versions": {}})
+
+    def note_rank(self, number: int, world_size: int) -> None:
+        """Make this process a rank, whose launcher has not said so in the usual variables. Lightning's does not."""
+        if self.rank is None and world_size > 1:
+            self.rank = rank_launch.Rank("", number, world_size, world_size)
+            self.observe()
 
     def note_dependencies(self, versions: Mapping[str, str]) -> None:
         """Add the packages and libraries that the process has loaded. A library's own word on its version stays."""

@@ -339,6 +339,11 @@ class Recorder:
                     label, metric, seconds, object() if is_own_sample else (is_slowed and metric in PHASES) or None
                 )
 
+    def total(self, metric: str) -> float:
+        """Return what this process has added to a total of the current run so far."""
+        with self._lock:
+            return self._totals.so_far(self.label, metric)
+
     def drop_totals(self, metrics: Container[str]) -> None:
         with self._lock:
             self._totals.drop(metrics)

@@ -18,6 +18,9 @@ class Totals:
         parts = self._parts.setdefault((label, metric), {None: 0.0})
         parts[part] = parts.get(part, 0.0) + seconds
 
+    def so_far(self, label: str, metric: str) -> float:
+        return sum(self._parts.get((label, metric), {}).values())
+
     def drop(self, metrics: Container[str]) -> None:
         self._parts = {key: parts for key, parts in self._parts.items() if key[1] not in metrics}
 

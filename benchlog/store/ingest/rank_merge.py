@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -30,9 +30,11 @@ def merged(metrics: list[Track], curves: list[Track], all_tracks: Sequence[Track
             joined += tracks
             continue
         note, by_rank = tracks[0].note, _by_rank(tracks)
-        worst = min if direction_of(note) == "higher" else max
+        combine: Callable[[Iterable[float]], float] = min if direction_of(note) == "higher" else max
+        if note.get("measures") == "throughput":  # Each rank has counted its own share of the data.
+            combine = sum
         rows = [list(filter(None, row)) for row in zip_longest(*by_rank.values())]
-        times, values = (max(row)[0] for row in rows), (worst(value for _, value in row) for row in rows)
+        times, values = (max(row)[0] for row in rows), (combine(value for _, value in row) for row in rows)
         joined.append(Track(note, array("d", times), array("d", values)))
         if note.get("measures") in TIMED_KINDS:
             made += [_curve(note, BY_RANK + name, rank, samples) for rank, samples in by_rank.items()]

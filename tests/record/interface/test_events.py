@@ -251,3 +251,49 @@ def test_a_closed_standard_error_and_a_changed_directory_break_nothing(project):
         log_event_instant("n", 1)
     """)
     assert project.metrics()["n"]["samples"] == [1]
+
+
+def test_hooks_start_stop_and_cancel_a_block(project):
+    done = project.python("""
+        step = WallTimeEvent("step")
+        step.start()
+        print(step.stop())
+        step.start()
+        step.cancel()
+        step.cancel()
+        step.start().start()
+        print(step.stop(), step.stop(), step.stop())
+    """)
+    *seconds, unstarted = done.stdout.split()
+    assert project.metrics()["step_wall"]["samples"] == list(map(float, seconds))
+    assert unstarted == "nan" and "no start()" in one_line(done.stderr)
+
+
+def test_a_sweep_by_arguments_names_its_runs_by_their_knobs(project):
+    project.commit()
+    command = project.script("""
+        import sys
+        set_knob("batch.size", int(sys.argv[1]))
+        set_knob("LR", 0.1)
+        set_knob("api_key", "abcdef123456")
+        with WallTimeEvent("step"): pass
+    """)
+    for size in ("1", "8"):
+        assert "looks like a secret" in one_line(project.execute([*command, size], LR="5").stderr)
+    assert [line["knobs"] for line in project.export()] == [{"LR": "0.1", "batch_size": size} for size in "18"]
+    assert {result["benchmark"] for result in project.json("check", "--no-confirm")["results"]} == {
+        "bench[batch_size=1]",
+        "bench[batch_size=8]",
+    }
+
+
+def test_a_knob_that_changes_between_samples_is_reported_and_a_new_run_starts_with_none(project):
+    done = project.python("""
+        for size in (1, 2, 1):
+            set_knob("size", size)
+            with WallTimeEvent("step"): pass
+        new_run()
+        with WallTimeEvent("step"): pass
+    """)
+    assert "new_run()" in one_line(done.stderr)
+    assert [line.get("knobs", {}) for line in project.export()] == [{"size": "1"}, {}]

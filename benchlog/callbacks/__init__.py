@@ -1,0 +1,1 @@
+"""Callbacks that record a training job of transformers or Lightning. Each module imports its own framework."""
