@@ -1,4 +1,4 @@
-"""Profiles both sides of a proven regression, in turns, so that its explanation can name a function."""
+"""Profiles both sides of a proven change, in turns, so that its explanation can name a function."""
 
 import tempfile
 import time
@@ -8,11 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from benchlog.judging.explanation import changed_lines
 from benchlog.judging.explanation.profile_causes import (
     Wanted,
     events_to_profile,
     has_unseen_work,
     is_import_time,
+    is_plain,
 )
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements import statistics
@@ -20,6 +22,7 @@ from benchlog.model.measurements.profiles import ROOT, Profile, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.naming.pythons import CALL
+from benchlog.model.results.diffs import Diff
 from benchlog.pairs.profilers import import_times, service_samples, stack_samples
 from benchlog.pairs.profilers.checkout_files import Files
 from benchlog.sides.side import Side
@@ -27,7 +30,7 @@ from benchlog.sides.side_errors import CannotRunError
 from benchlog.stages import service
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
-from benchlog.workspace import Workspace
+from benchlog.workspace import Workspace, git_in
 
 _EXECUTIONS = 3  # Of each side, for each event. One of three mostly falls in a quiet spell of the machine.
 _EXECUTIONS_OF_SERVICE = 2  # Starting one is slow, and each execution has many steps.
@@ -95,11 +98,13 @@ def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[t
     A side that fails under a profiler, or time that runs out, costs only the profiles: the verdict stands.
     """
     has_service = after.task.variant.about.service is not None  # Then each execution has to wait for its start.
+    diff = _python_diff(before, after)
     for event, kind in list(dict.fromkeys((each.event, each.kind) for each in wanted))[:_MOST_EVENTS]:
         benchmarks = [each.benchmark for each in wanted if (each.event, each.kind) == (event, kind)]
         for side in (before, after):
             side.narrow_to(set(benchmarks))
         pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
+        plain: set[str] = set()
         with suppress(CannotRunError):
             for _ in range(1 if kind == "memory" or has_service else _EXECUTIONS):
                 if not (news := after.profile(event, kind)):
@@ -107,16 +112,28 @@ def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[t
                 olds = before.profile(event, kind)
                 for benchmark in olds.keys() & news.keys():
                     pairs[benchmark].append((olds[benchmark], news[benchmark]))
+                if kind == "python":
+                    plain = {name for name, both in pairs.items() if all(is_plain(*each, diff) for each in both)}
+                if plain.issuperset(benchmarks):
+                    break
         for place, benchmark in enumerate(name for name in benchmarks if name in pairs):
             old, new = (typical(side) for side in zip(*pairs[benchmark], strict=True))
             yield benchmark, old, new
-            if kind == "python" and place < _MOST_LOOKED_INTO and not has_service:
+            if kind == "python" and place < _MOST_LOOKED_INTO and not has_service and benchmark not in plain:
                 with suppress(CannotRunError):
                     for side in (before, after):
                         side.narrow_to({benchmark})
                     look = _imports if is_import_time(old, new) else _sampled
                     if both := look(before, after, benchmark, old, new):
                         yield benchmark, *both
+
+
+def _python_diff(before: Side, after: Side) -> Diff:
+    """Return what differs between the sides' sources. It is empty if compiled code differs, which only samples show."""
+    old, new = before.checkout, after.checkout
+    if old.compiled_sources or new.compiled_sources or old.root == new.root:
+        return Diff()
+    return changed_lines.parse(git_in(new.root).source_patch(old.commit))
 
 
 def _imports(before: Side, after: Side, _: str, old: Profile, new: Profile) -> tuple[Profile, Profile] | None:
@@ -165,7 +182,7 @@ def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profi
         earlier, later = (samples[side].profile(new.event, each[side]) for side in (before, after))
         if not (earlier and later and has_unseen_work(later, new)) or time.monotonic() > until:
             break
-        change = max(1 - earlier.total / later.total, 0.01)
+        change = max(1 - min(earlier.total, later.total) / max(earlier.total, later.total), 0.01)
         if samples[after].count > _SAMPLES_FOR_WHOLE_CHANGE / change**2:
             break
     return (earlier, later) if earlier and later else None

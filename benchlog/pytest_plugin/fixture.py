@@ -1,6 +1,5 @@
 """The `benchmark` fixture, with the interface that pytest-benchmark and pytest-codspeed give it."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any
@@ -93,6 +92,8 @@ class BenchmarkFixture:
 
 def _run(measuring: Coroutine[Any, Any, Any], is_async: bool) -> Any:
     if is_async:
+        import asyncio  # It takes 20 ms to load, in every process of every pair.
+
         try:
             asyncio.get_running_loop()
         except RuntimeError:

@@ -12,8 +12,8 @@ from typing import Any
 import pytest
 
 from benchlog.model import secrets
-from benchlog.model.measurements.runs import PACKAGE
 from benchlog.model.naming.phases import SUMMED
+from benchlog.model.naming.pythons import PACKAGE
 from benchlog.pytest_plugin import json_file
 from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture

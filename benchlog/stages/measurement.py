@@ -8,7 +8,7 @@ from benchlog.importers.reading.patterns import Matcher
 from benchlog.model import secrets
 from benchlog.model.results.suites import Outcome, Stage
 from benchlog.process.execution import Ending
-from benchlog.record.identity import launch
+from benchlog.record.identity import launch, run_identity
 from benchlog.record.journal import process_tree
 from benchlog.stages import instruction_counts, result_metrics, service
 from benchlog.stages.command_recording import MOST_SAMPLES, Recording
@@ -54,6 +54,8 @@ class Measurement:
         }
         if about.service:
             self._env[service.PORT] = str(service.free_port())
+        if runner.records_into.folder != runner.workspace.folder:  # It is a side, which runs many times.
+            self._env[run_identity.KNOWN] = run_identity.passed_on(str(runner.root), self._env)
         started_by = launch.of_variant(variant.name)
         self._recording = Recording(runner.records_into, variant.name, runner.root, self._env, started_by, variant.cpus)
         self._env[process_tree.VARIABLE] = self._recording.tree.variable(variant.name, self._env)

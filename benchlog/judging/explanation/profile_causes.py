@@ -1,5 +1,6 @@
 """Says which profiles would explain a regression, and reads the functions behind it from those that there are."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,12 +15,15 @@ from benchlog.model.measurements.profiles import Function, Profile, ProfileKind
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.naming.phases import PHASES
+from benchlog.model.results.diffs import Diff
 from benchlog.model.results.explanations import Explanation, FunctionChange
 from benchlog.store.queries import run_reader
 
 _OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")
 _UNSEEN_SHARE = 0.05
 _SAMPLES_FOR_FLAMES = 100
+_PLAIN_RATIO, _PLAIN_SHARE = 1.25, 0.75
+_STARTS_WORKERS = re.compile(r"(^|/)((threading|subprocess|queue|selectors)\.py$|(multiprocessing|concurrent)/)")
 
 
 class Wanted(NamedTuple):
@@ -63,13 +67,28 @@ def events_to_profile(regressed: Sequence[SeriesKey], runs: Sequence[Run]) -> li
     ]
 
 
+def is_plain(before: Profile, after: Profile, diff: Diff) -> bool:
+    """Say whether one profile of each side is enough.
+
+    It is if the change is large, most of it lies in a function that the diff touches, and no worker is in sight.
+    """
+    low, high = sorted((before.total, after.total))
+    files = (function.file for profile in (before, after) for function in profile.functions)
+    if after.unit != "s" or high < _PLAIN_RATIO * low or any(map(_STARTS_WORKERS.search, files)):
+        return False
+    added = after.total - before.total
+    start = Explanation("", "", after.event, added, None, None, (), added, {})
+    found = function_causes.with_functions(start, (before.total, after.total), before, after, diff, True).functions
+    return bool(found) and found[0].touched and found[0].share >= _PLAIN_SHARE and not is_import_time(before, after)
+
+
 def is_import_time(before: Profile, after: Profile) -> bool:
     """Say whether much of the difference between two profiles lies in imports."""
     old, new = (
         max((call.total for call in side.calls if side.functions[call.callee].name == "_find_and_load"), default=0)
         for side in (before, after)
     )
-    return new > 0.1 * after.total and new - old > 0.3 * abs(after.total - before.total)
+    return max(old, new) > 0.1 * after.total and abs(new - old) > 0.3 * abs(after.total - before.total)
 
 
 def has_unseen_work(sampled: Profile, traced: Profile) -> bool:

@@ -25,8 +25,6 @@ MACHINE = "Machine: "
 """Begins the title of each curve of telemetry, whose steps are seconds since the run began."""
 PARTIAL = "BENCHLOG_PARTIAL"
 """The knob by which a job says that it runs only some of the benchmarks."""
-PACKAGE = "pytest.package"
-"""The knob with the folder that was put before a test's name, since another package has a test of that name."""
 NOT_FINITE = "not_finite."
 """Begins the knob of each metric that was given NaN or infinity. Its value is as in "nan at the end" or "inf, and
 finite again"."""

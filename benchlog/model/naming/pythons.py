@@ -7,6 +7,8 @@ CALL, CALL_TIME = "call", "wall_time"
 """The event and the metric of one call of a benchmarked function."""
 LOOP_FILE = "<benchlog>"
 """The file's name, in a profile, of the loop that makes those calls."""
+PACKAGE = "pytest.package"
+"""The knob with the folder that was put before a test's name, since another package has a test of that name."""
 _OF_ASV = re.compile(r"[\w.]+\(.*\)$")  # Its parameters can hold any text.
 
 

@@ -23,8 +23,11 @@ _CI_VARIABLES = {
     "base_ref": ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BUILDKITE_PULL_REQUEST_BASE_BRANCH"),
     "repository": ("CI_PROJECT_URL",),
 }
+KNOWN = "BENCHLOG_IDENTITY"
+"""In a side of a pair, what `passed_on` has made. It saves each of the side's processes five git commands."""
 _CI_MARKS = ("GITHUB_ACTIONS", "GITHUB_WORKSPACE", "GITHUB_EVENT_NAME", "GITLAB_CI", "BUILDKITE")
 _REMOTE_URL = re.compile(r"(?:(https?)://(?:[^/]*@)?([^/@]+)/|(?:ssh://)?[\w.-]+@([\w.-]+)(?::\d+/|[:/]))([\w./~-]+)")
+_passed_on: dict[str, str] = {}
 
 
 @functools.cache
@@ -38,6 +41,9 @@ def identify(root: str) -> dict[str, Any]:
 
 def identity_in(root: str, env: Mapping[str, str]) -> dict[str, Any]:
     """Return the fields of a run that hold for a whole process, under the names that `model.Run` gives them."""
+    settings, _, known = env.get(KNOWN, "").partition(" ")
+    if known and settings == _digest_of_settings(root, env):
+        return dict(json.loads(known))
     identity: dict[str, Any] = {field: _first_set(env, names) for field, names in _CI_VARIABLES.items()}
     if identity["commit"] in ("", "HEAD"):  # Buildkite says HEAD for a build that was started by hand.
         identity["commit"] = git(root, "rev-parse", "--verify", "--quiet", "HEAD")
@@ -62,6 +68,18 @@ def identity_in(root: str, env: Mapping[str, str]) -> dict[str, Any]:
         "repository": identity["repository"] or _repository(root, env),
         "machine": env.get("BENCHLOG_MACHINE", "").strip() or machine_name(),
     }
+
+
+def passed_on(root: str, env: Mapping[str, str]) -> str:
+    """Return the value of KNOWN for a checkout that stays as it is. A process with other settings ignores it."""
+    if (settings := _digest_of_settings(root, env)) not in _passed_on:
+        _passed_on[settings] = json.dumps(identity_in(root, env))
+    return f"{settings} {_passed_on[settings]}"
+
+
+def _digest_of_settings(root: str, env: Mapping[str, str]) -> str:
+    settings = [root, env.get("BENCHLOG_MACHINE"), *(_first_set(env, names) for names in _CI_VARIABLES.values())]
+    return f"{zlib.crc32(ascii(settings).encode()):08x}"
 
 
 def is_in_ci_job(env: Mapping[str, str]) -> bool:
