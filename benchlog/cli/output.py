@@ -1,19 +1,14 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
-import sys
 from collections.abc import Iterable, Sequence
 
 from benchlog.model import secrets
+from benchlog.model.words.progress import say as say
 from benchlog.model.words.text import printable
 from benchlog.report.services import markdown
 from benchlog.report.text import advice
 from benchlog.report.text.table import table
-
-
-def say(message: str) -> None:
-    print(f"benchlog: {printable(message)}", file=sys.stderr)
-
 
 _as_json = json.JSONEncoder(allow_nan=False).encode
 

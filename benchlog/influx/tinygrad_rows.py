@@ -13,6 +13,7 @@ from benchlog.influx.pull import Pulled, pages
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.metrics import RawMetric, usual_unit
 from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
+from benchlog.model.words import progress
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import run_writer
@@ -29,7 +30,6 @@ def backfill(
     wanted: Mapping[str, str],
     since: float,
     commit_time: Callable[[str], float | None],
-    progress: Callable[[str], None],
 ) -> Pulled:
     """Store the rebuilt runs. Their summaries then wait for a push; their samples are on the server already.
 
@@ -52,7 +52,8 @@ def backfill(
                         outbox.mark_all_samples(store, run.id)
                         added += 1
             seen += len(runs)
-            progress(f"{seen:,} runs so far, up to {benchmark}")
+            progress.step(f"{seen:,} runs so far, up to {benchmark}")
+    progress.clear()
     return Pulled(seen, added, 0)
 
 

@@ -102,7 +102,7 @@ class _Comparison:
         whole = SeriesKey(variant.name, "", "", "")
 
         def unmeasured(problem: object, state: verdict.State) -> list[Result]:
-            if time.monotonic() > self._context.deadline - 0.2:
+            if self._context.is_out_of_time:
                 problem, state = OUT_OF_TIME, "cannot be measured"
             evidence = Unmeasured(whole, Reason.of("cannot run", problem=str(problem)), state=state)
             return [verdict.decide(evidence, config.rule(*whole))]

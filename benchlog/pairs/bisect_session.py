@@ -1,7 +1,6 @@
 """Measures any two commits for a bisection, and keeps every pair so that it can be resumed."""
 
 import json
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -140,7 +139,7 @@ class Session(ExitStack):
         return trial
 
     def _give_up(self, commit: str, reason: str) -> CannotRunError:
-        if time.monotonic() > self._context.deadline - 0.2:  # The commit is not to blame.
+        if self._context.is_out_of_time:
             raise OutOfTimeError
         self.unmeasurable[commit] = reason
         return CannotRunError(commit, reason)

@@ -45,7 +45,7 @@ class Engine:
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - time.monotonic() - 0.1  # A command's timeout is rounded to tenths.
+        return self.deadline - time.monotonic()
 
     def seconds_needed(self, trials: Sequence[Trial]) -> float:
         """Estimate what it takes to prove those of the series so far that look slower."""

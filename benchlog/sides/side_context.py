@@ -1,6 +1,7 @@
 """What all the sides of one command share."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -32,6 +33,11 @@ class SideContext:
     interruption: Interruption
     deadline: float
     """On the monotonic clock."""
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether the deadline has passed, so that a command which was stopped is not to blame."""
+        return time.monotonic() >= self.deadline
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage
+from benchlog.model.words import progress
 from benchlog.process.confinement import Confinement
 from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.process.logs import Log, cause_in, shorten_oldest
@@ -107,9 +108,9 @@ class StageRunner:
         An `interruption` takes the place of the runner's own.
         """
         output = Log(self.kept / log, env, on_lines)
-        timeout = min(
-            timeout or self.workspace.config.suite.timeout, round(max(self._deadline - time.monotonic(), 0), 1)
-        )
+        timeout = timeout or self.workspace.config.suite.timeout
+        if (left := max(self._deadline - time.monotonic(), 0)) < timeout:
+            timeout = math.ceil(10 * left) / 10  # Upwards, so that the deadline has passed when it ends a command.
         ending = execute(
             command,
             env,
@@ -181,4 +182,7 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
     with workspace.writing():
         pass
     with SuiteHistory(workspace.folder).alone():
-        yield
+        try:
+            yield
+        finally:
+            progress.clear()

@@ -1,6 +1,5 @@
 """Imports files of results into the store."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -10,10 +9,10 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import detection
 from benchlog.importers.reading.input_files import files_in, open_source
 from benchlog.importers.reading.reader import Given as Given
-from benchlog.importers.reading.source import Source
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import MAIN_REFS, NewRun
+from benchlog.model.words import progress
 from benchlog.model.words.text import counted
 from benchlog.store.database import Store
 from benchlog.store.queries.import_lookup import Lookup
@@ -21,7 +20,6 @@ from benchlog.store.tables import bulk_writer, run_writer
 from benchlog.workspace import Workspace
 
 FORMATS, OWN_FORMAT = detection.NAMES, detection.OWN
-_PROGRESS_SECONDS = 2
 _OF_THE_CHECKOUT = ("ref", "run", "attempt", "head", "base", "base_ref", "repository")
 
 
@@ -45,15 +43,14 @@ def import_paths(
     workspace: Workspace,
     paths: Sequence[str],
     given: Given,
-    progress: Callable[[str], None],
     instead_of_storing: Callable[[NewRun], None] | None = None,
 ) -> Iterator[tuple[str, list[Imported | Refused]]]:
     """Yield each path, which may be a folder, with what became of its files. A file with a fault adds nothing."""
     given = _completed(workspace, given)
     with workspace.reading() if instead_of_storing else workspace.writing() as store:
         for path in paths:
-            counter = _Progress(progress)
-            files = [_import(workspace, store, name, given, counter, instead_of_storing) for name in files_in(path)]
+            files = [_import(workspace, store, name, given, instead_of_storing) for name in files_in(path)]
+            progress.clear()
             yield path, files or [Refused(path, f"{path} holds no file of results; check the path.")]
 
 
@@ -74,28 +71,19 @@ def _completed(workspace: Workspace, given: Given) -> Given:
     return replace(given, fields=fields, patterns=patterns, usual_ref=usual_ref, machine_alias=workspace.config.machine)
 
 
-class _Progress:
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._runs, self._next = say, 0, time.monotonic() + _PROGRESS_SECONDS
-
-    def count(self, source: Source, runs: int) -> None:
-        self._runs += runs
-        if time.monotonic() > self._next:
-            self._next = time.monotonic() + _PROGRESS_SECONDS
-            self._say(f"{counted(self._runs, 'run')} so far, at {source.share_read():.0%} of {source.name}")
-
-
 def _import(
     workspace: Workspace,
     store: Store,
     path: str,
     given: Given,
-    progress: _Progress,
     on_run: Callable[[NewRun], None] | None,
 ) -> Imported | Refused:
     def runs() -> Iterator[NewRun | RunTable]:
+        count = 0
         for found in detection.read_in_bulk(source, Lookup(store)):
-            progress.count(source, len(found) if isinstance(found, RunTable) else 1)
+            count += len(found) if isinstance(found, RunTable) else 1
+            if progress.is_due():
+                progress.show(f"{counted(count, 'run')} so far, at {source.share_read():.0%} of {source.name}")
             yield found
 
     try:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from benchlog.influx import pull as pulling
@@ -88,12 +88,10 @@ def pull(workspace: Workspace, server: Server, tags: Mapping[str, str], since: f
         return pulled
 
 
-def pull_old_rows(
-    workspace: Workspace, server: Server, tags: Mapping[str, str], since: float, progress: Callable[[str], None]
-) -> tuple[Pulled, str]:
+def pull_old_rows(workspace: Workspace, server: Server, tags: Mapping[str, str], since: float) -> tuple[Pulled, str]:
     """Make runs of the rows of tinygrad's own logger, and push their summaries. Also gives that push's problem."""
     with workspace.writing() as store:
-        pulled = backfill(store, server, workspace.config, tags, since, workspace.git().time, progress)
+        pulled = backfill(store, server, workspace.config, tags, since, workspace.git().time)
         return pulled, pushing.push(store, server.settings, command_deadline()).problem
 
 

@@ -24,6 +24,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.plain import plain
 from benchlog.model.results.regressions import TrackedChange
 from benchlog.model.results.verdicts import LevelTable
+from benchlog.model.words import progress
 
 T = TypeVar("T")
 RUNS = 300
@@ -32,25 +33,18 @@ _COMPARED_RUNS = 10
 _EACH_FILE = 20
 _MOST_COMPARED_SERIES = 2000  # Over all the pairs of commits that have nothing to explain. Each takes about 2 ms.
 _REJUDGED_COMMITS, _MOST_KEPT_VERDICTS = 20, 5000
-_PROGRESS_SECONDS = 2
 _OURS = b'<meta name="generator" content="benchlog"'
 
 
-class _Progress:
-    """Says how far the work has come, every few seconds."""
-
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._next = say, time.monotonic() + _PROGRESS_SECONDS
-
-    def of(self, items: Iterable[T], total: int, noun: str) -> Iterator[T]:
-        for done, item in enumerate(items, 1):
-            if time.monotonic() > self._next:
-                self._next = time.monotonic() + _PROGRESS_SECONDS
-                self._say(f"writing the site: {done:,} of {total:,} {noun}")
-            yield item
+def _shown(items: Iterable[T], total: int, noun: str) -> Iterator[T]:
+    """Yield the items, and show how far the work has come."""
+    for done, item in enumerate(items, 1):
+        progress.show(f"writing the site: {done:,} of {total:,} {noun}")
+        yield item
+    progress.clear()
 
 
-def write(browser: Browser, folder: Path, runs: int, publication: Publication, say: Callable[[str], None]) -> int:
+def write(browser: Browser, folder: Path, runs: int, publication: Publication) -> int:
     """Write the site, and return how many runs it lists. It touches no other file, and none that is up to date."""
     if (index := folder / "index.html").exists() and _OURS not in index.read_bytes():
         raise BenchlogError(f"{index} is not a page of benchlog's, and would be lost; name another folder.")
@@ -59,7 +53,7 @@ def write(browser: Browser, folder: Path, runs: int, publication: Publication, s
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Another command that is writing this site ends first.
         files = DataFiles(data, publication)
-        _write_data(browser, files, runs, _Progress(say))
+        _write_data(browser, files, runs)
         files.finish()
         site = json.dumps({"written": time.time(), "files": files.counts})
         for name, content in assets.files().items():
@@ -71,7 +65,7 @@ def write(browser: Browser, folder: Path, runs: int, publication: Publication, s
         os.close(lock)
 
 
-def _write_data(browser: Browser, files: DataFiles, runs: int, progress: _Progress) -> None:
+def _write_data(browser: Browser, files: DataFiles, runs: int) -> None:
     (board,) = _put_all(browser, files, history_views.board, [()])
     (suggested,) = _put_all(browser, files, compare_views.comparisons, [()])
     refs, keys = board["refs"], browser.finder.all_keys()
@@ -85,8 +79,8 @@ def _write_data(browser: Browser, files: DataFiles, runs: int, progress: _Progre
         scores = pool.map(_answers, [(history_views.scores, [(ref,)]) for ref in refs])
         index = pool.map(site_catalogue.index, [(keys,)])
         sheet_keys = site_catalogue.sheet_keys(keys)
-        sheets = progress.of(pool.map(site_catalogue.sheet, enumerate(sheet_keys)), len(sheet_keys), "lists of runs")
-        pages = progress.of(pool.map(_benchmark, cards), len(cards), "benchmarks")
+        sheets = _shown(pool.map(site_catalogue.sheet, enumerate(sheet_keys)), len(sheet_keys), "lists of runs")
+        pages = _shown(pool.map(_benchmark, cards), len(cards), "benchmarks")
         detailed, without_metrics = _put_catalogue(files, len(keys), next(index), sheets)
         kept, run_pairs = _put_benchmarks(browser, files, cards, pages, detailed)
         kept.update(without_metrics[:runs])
@@ -103,7 +97,7 @@ def _write_data(browser: Browser, files: DataFiles, runs: int, progress: _Progre
         files.make_room("finer", browser.count_long_curves())
         run_pages = pool.map(_run_pages, [(some,) for some in _cut(sorted(kept), 200)])
         batches = len(pairs) + math.ceil(len(run_pairs) / _EACH_FILE) + math.ceil(len(kept) / 200)
-        for answers in progress.of(chain(of_commits, of_runs, run_pages), batches, "groups of comparisons and runs"):
+        for answers in _shown(chain(of_commits, of_runs, run_pages), batches, "groups of comparisons and runs"):
             files.put(*answers)
 
 

@@ -63,7 +63,7 @@ def run(arguments: Namespace) -> int:
     understood = Understood()
     on_run = understood.add if arguments.dry_run else None
     files: list[Imported | Refused] = []
-    for path, of_path in file_import.import_paths(Workspace.find(), arguments.paths, given, say, on_run):
+    for path, of_path in file_import.import_paths(Workspace.find(), arguments.paths, given, on_run):
         files += of_path
         _tell("standard input" if path == "-" else path, of_path, arguments)
     if arguments.json:

@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
     server, workspace, problem = push_and_pull.connect(), Workspace.find(), ""
     tags = {tag: getattr(arguments, tag) for tag in _TAGS}
     if arguments.backfill:
-        pulled, problem = push_and_pull.pull_old_rows(workspace, server, tags, arguments.since, say)
+        pulled, problem = push_and_pull.pull_old_rows(workspace, server, tags, arguments.since)
     else:
         pulled = push_and_pull.pull(workspace, server, tags, arguments.since, arguments.samples)
     if problem:

@@ -8,7 +8,6 @@ from benchlog.api.board_data.store_view import browse
 from benchlog.board.site import site_writer
 from benchlog.board.site.publication import Publication
 from benchlog.cli import options
-from benchlog.cli.output import say
 from benchlog.model import secrets
 from benchlog.model.words.text import counted
 from benchlog.workspace import Workspace
@@ -29,6 +28,6 @@ def run(arguments: Namespace) -> int:
     workspace = Workspace.find()
     publication = Publication(workspace.root, secrets.shares_source(os.environ))
     with browse(workspace) as browser:
-        pages = site_writer.write(browser, arguments.folder, arguments.runs, publication, say)
+        pages = site_writer.write(browser, arguments.folder, arguments.runs, publication)
     print(f"Wrote the board with {counted(pages, 'run')}; open {(arguments.folder.resolve() / 'index.html').as_uri()}")
     return 0
