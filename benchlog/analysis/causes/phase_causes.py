@@ -19,7 +19,8 @@ from benchlog.model.results.explanations import Cause, CauseKind, Difference, Ex
 
 WARMUP = "warm-up"
 _INNER_PHASES = {"load_weights": "load", "step": "step"}
-_IDLE_KNOBS = ("STEPS",)  # They change how long a run goes on, and not how long a step takes.
+# These change how long a run goes on, and not how long a step takes.
+_IDLE_KNOBS = ("STEPS", "max_steps", "max_epochs", "num_train_epochs")
 MIN_SHARE_OF_CHANGE = 0.2
 """A cause that shows only in time must make up this much of a clear change. So five at most are named."""
 MIN_OWN_CHANGE = 0.1

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from benchlog.analysis.history.levels import SHORTEST_LEVEL
 from benchlog.analysis.scale import middle
 from benchlog.config.settings import Rule
+from benchlog.judging.evidence import training_figures
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements import statistics, units
 from benchlog.model.measurements.metrics import Better, Metric, is_instruction_count, mean_the_same
@@ -147,7 +148,9 @@ def cases_of(
     if {point.unit for point in alike} != {unit}:
         alike = [point for point in in_unit(alike, unit) if point.unit == unit]
     before = _in_unit(before, unit)
-    case = _with_direction(Case(key, sources.config.rule(*key), measurements, alike, before))
+    runs, runs_before = ([run for run, _ in side] for side in (measurements, before))
+    rule = training_figures.rule_for(sources.store, sources.config.rule(*key), key.metric, runs, runs_before, alike)
+    case = _with_direction(Case(key, rule, measurements, alike, before))
     yield _with_like_totals(case) if case.is_total else case
     if case.rule.check_warmup_cost and unit == "s" and not case.is_total:
         key = key._replace(metric=key.metric + WARMUP_COST)

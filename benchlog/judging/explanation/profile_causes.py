@@ -50,10 +50,8 @@ def events_to_profile(regressed: Sequence[SeriesKey], runs: Sequence[Run]) -> li
     wanted, of_blocks = [], set()
     for run, metric in (latest[key] for key in regressed if key in latest):
         is_own_figure = not metric.kind and metric.unit != "B" and not statistics.split(metric.name)[1]
-        if (is_own_figure or metric.kind == "gflops") and (event := phase_causes.event_of(metric, run)) not in (
-            None,
-            COMMAND,
-        ):
+        is_of_event = is_own_figure or metric.kind in ("gflops", "throughput")
+        if is_of_event and (event := phase_causes.event_of(metric, run)) not in (None, COMMAND):
             wanted.append(Wanted(run.benchmark, event or "", "python"))
         if own := wanted_for(metric, run):
             wanted.append(own)
