@@ -79,7 +79,9 @@ class Workspace:
             return checkout["commit"], checkout["edits"]
 
         cache_for_reading(store)
-        return Sources(store, self.git(), self.config, working_tree)
+        path = self.config_path
+        in_repository = path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else ""
+        return Sources(store, self.git(), self.config, working_tree, in_repository)
 
     def git(self) -> Git:
         return git_in(self.root, default_branch(os.environ))

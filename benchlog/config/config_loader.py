@@ -18,7 +18,7 @@ _COUNT = re.compile(r"[0-9]{1,9}")
 def load(root: Path, env: Mapping[str, str]) -> Config:
     """Return the file that BENCHLOG_CONFIG names, else the one in `root`, else the defaults."""
     file = _find(root, env)
-    return _checked(*file) if file else Config()
+    return parse(*file) if file else Config()
 
 
 def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
@@ -42,10 +42,10 @@ def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
             and all(_COUNT.fullmatch(rule["warmup"]) for rule in warmups)
         ):
             return Config(machines, rules=tuple(replace(Rule(**rule), warmup=int(rule["warmup"])) for rule in warmups))
-    return _checked(*file)
+    return parse(*file)
 
 
-def _checked(path: Path, content: bytes) -> Config:
+def parse(path: Path, content: bytes) -> Config:
     from benchlog.config import validation  # With pydantic, which takes longer to import than all the rest.
 
     return validation.read(path, content)

@@ -66,6 +66,8 @@ class Rule(Section):
     """Commits whose regression is known."""
     accept_up_to: Annotated[float, parsed_by(value_readers.amount)] | None = None
     """Accept a regression as far as this value."""
+    accept_once: Annotated[float, parsed_by(value_readers.share_or_any)] | None = None
+    """Accept a regression of up to this size, such as 25% or any, in the change that adds this rule."""
     high_sd: Annotated[HighSD | None, _ON_OR_SETTINGS] = None
     """Also alert on a value that is far from the mean, either way."""
     check_warmup_cost: bool | None = None

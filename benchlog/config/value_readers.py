@@ -1,5 +1,6 @@
 """Single values as people write them in `benchlog.yaml`. Each reader raises ValueError with the cure."""
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -34,6 +35,10 @@ def share(text: str) -> float:
     if not parts or parts[1] not in ("", "%") or parts[0] < 0 or (not parts[1] and parts[0] >= 1):
         raise ValueError("write a share such as 5% or 0.05")
     return parts[0] / (100 if parts[1] else 1)
+
+
+def share_or_any(text: str) -> float:
+    return math.inf if text.strip().lower() == "any" else share(text)
 
 
 def integer(text: str) -> int:

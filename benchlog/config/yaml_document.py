@@ -14,6 +14,8 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 50
 Location = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
+_ADDED_UP = ("rules", "renamed")
+"""The keys that may be written again, so that the lines which a check prints can be pasted at the end of the file."""
 _Entries = dict[str, tuple[yaml.Node, yaml.Node]]
 
 
@@ -73,6 +75,8 @@ class Document:
                     merged = self._entries(source, depth + 1) | merged
             elif not isinstance(key, yaml.ScalarNode):
                 self._refuse(key, "a key must be plain text; quote it")
+            elif key.value in own and key.value in _ADDED_UP and _are_alike(first := own[key.value][1], value):
+                own[key.value] = (key, type(first)(first.tag, [*first.value, *value.value], first.start_mark, None))
             elif key.value in own:
                 self._refuse(key, f'"{key.value}" is also on line {_line(own[key.value][0])}; keep one')
             else:
@@ -94,6 +98,10 @@ class Document:
 
     def _error(self, line: int, problem: str) -> BenchlogError:
         return BenchlogError(f"{self._path}, line {line}: {' '.join(problem.split())}.")
+
+
+def _are_alike(first: yaml.Node, second: yaml.Node) -> bool:
+    return isinstance(first, yaml.CollectionNode) and type(first) is type(second)
 
 
 def _line(where: yaml.Node | yaml.Event) -> int:

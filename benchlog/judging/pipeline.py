@@ -15,6 +15,8 @@ def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False)
     case = evidence.case
     if evidence.history.judgement.verdict == "regressed":
         evidence = replace(evidence, added_compiling=cold_cache.added_seconds(sources, case))
+    if case.rule.accept_once is not None:
+        evidence = replace(evidence, accepted_once=sources.accepted_once(case.key, evidence.base, case.run.commit))
     result = verdict.decide(evidence, case.rule)
     if result.verdict != "regressed" and not always_explain:
         return result

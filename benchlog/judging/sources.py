@@ -1,11 +1,16 @@
 """What judging reads: the store, git and the config."""
 
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
-from benchlog.config.settings import Config
+from benchlog.config import config_loader
+from benchlog.config.settings import Config, Rule
+from benchlog.errors import BenchlogError
 from benchlog.git import Git
+from benchlog.model.measurements.series import SeriesKey
 from benchlog.store.database import Store
 
 T = TypeVar("T")
@@ -20,6 +25,8 @@ class Sources:
     config: Config
     working_tree: Callable[[], tuple[str, str]]
     """Gives the checked-out commit, and the digest of the uncommitted edits."""
+    config_file: str = ""
+    """The config's path in the repository. It is empty if the file lies outside."""
     answers: dict[Hashable, Any] = field(default_factory=dict)
     explained: set[tuple[str, str]] = field(default_factory=set)
     """Gathers the id and commit of each run whose details were looked for. A pulled run may have more on the server."""
@@ -30,3 +37,29 @@ class Sources:
             self.answers[question] = work()
         answer: T = self.answers[question]
         return answer
+
+    def accepted_once(self, key: SeriesKey, base: str, commit: str) -> float | None:
+        """Return the largest `accept_once` for the series among the rules that were added between two commits."""
+        if self.config.rule(*key).accept_once is None or (earlier := self._rules_at(base)) is None:
+            return None
+        later = self.config.rules if commit == self.working_tree()[0] else self._rules_at(commit) or ()
+        # A second rule that reads like an earlier one accepts a second regression.
+        before, after = (
+            Counter(rule.accept_once for rule in rules if rule.accept_once is not None and rule.applies_to(*key))
+            for rules in (earlier, later)
+        )
+        return max(after - before, default=None)
+
+    def _rules_at(self, commit: str) -> Sequence[Rule] | None:
+        """Return the rules as the commit has them, or None if git cannot tell."""
+
+        def work() -> Sequence[Rule] | None:
+            if not (self.config_file and commit and self.git.commit(commit)):
+                return None
+            content = self.git.file_at(commit, self.config_file) or b""
+            try:
+                return config_loader.parse(Path(self.config_file), content).rules
+            except BenchlogError:
+                return None
+
+        return self.once(("rules", commit), work)

@@ -15,7 +15,7 @@ from benchlog.judging.evidence import pair_evidence
 from benchlog.judging.evidence.series_cases import Case, sittings
 from benchlog.judging.evidence.significance import Tested
 from benchlog.model.measurements import statistics
-from benchlog.model.measurements.metrics import Proof
+from benchlog.model.measurements.metrics import Better, Proof
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Status
 from benchlog.model.measurements.series import Point, SeriesKey, relative, slowdown
 from benchlog.model.results import notes
@@ -48,6 +48,17 @@ class Measured:
     is_waiting: bool = False
     """Whether its run is still going on in another job."""
     remarks: tuple[Reason, ...] = ()
+    accepted_once: float | None = None
+    """The regression that a rule accepts which the commit has added."""
+
+    @property
+    def base(self) -> str:
+        """The commit that it is judged against, or ""."""
+        if self.proof and self.proof.base:
+            return self.proof.base
+        if self.case.before:
+            return self.case.before[-1][0].commit
+        return self.case.history[-1].commit if self.case.history else ""
 
 
 @dataclass(frozen=True)
@@ -188,7 +199,7 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
         against=(earlier_id, case.run.id) if earlier_id else None,
         status=case.run.status,
     )
-    result = _by_rules(result, case, rule)
+    result = _by_rules(result, case, rule, evidence.accepted_once)
     # What a run that did not end well had recorded can be `regressed`. Otherwise it is `missing`, with its figures.
     if result.status == "running" or (result.status != "ok" and result.verdict != "regressed"):
         result = replace(result, verdict="missing", reasons=(), more_runs=0, waiting=evidence.is_waiting)
@@ -198,13 +209,22 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
     return result
 
 
-def _by_rules(result: Result, case: Case, rule: Rule) -> Result:
+def is_within(accepted: float | None, change: float | None, better: Better) -> bool:
+    """Say whether a change is no larger than a rule's `accept_once`. Only "any" covers one that has no size."""
+    if accepted is None:
+        return False
+    size = slowdown(change, better)
+    return accepted >= (float("inf") if size is None else size)
+
+
+def _by_rules(result: Result, case: Case, rule: Rule, accepted_once: float | None) -> Result:
     """Apply the rules in this order, so that a limit outranks an acceptance."""
     if rule.high_sd is not None:
         result = _high_sd(result, case, rule.high_sd)
     if result.verdict == "regressed" or result.suspect:
         # On a pull request a rule may name its own commit, and not the merge commit that ran.
         is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
+        is_listed = is_listed or is_within(accepted_once, result.change, case.metric.better)
         if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
             result = replace(_settled(result, "unchanged", Reason.of("accepted")), accepted=True)
     if not_finite := case.run.knobs.get(NOT_FINITE + case.key.metric):

@@ -1,6 +1,7 @@
 """What the session's first process does beside the tests: it starts them under a counter, and reports at the end."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,8 @@ from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder
 from benchlog.report.text import pytest_table, verdict_text
 from benchlog.workspace import Workspace
+
+_OPTION = re.compile(r"(?<= )--(budget|base)(?![\w-])")
 
 
 def count(command: Sequence[str], started: float, config: pytest.Config) -> int:
@@ -36,6 +39,17 @@ def count(command: Sequence[str], started: float, config: pytest.Config) -> int:
 
 def summary(started: float, config: pytest.Config, status: str = "ok", was_cut_short: bool = False) -> tuple[str, int]:
     """End the session's runs. Return their table and verdicts, and the exit status that --benchlog-confirm gives."""
+    words, verdict = _summary(started, config, status, was_cut_short)
+    return _with_own_options(words), verdict
+
+
+def _with_own_options(words: str) -> str:
+    """Make advice name pytest's options in place of those of `benchlog check`. A command to paste stays as it is."""
+    words = re.sub(r"^(?! *benchlog check).*", lambda line: _OPTION.sub(r"--benchlog-\1", line[0]), words, flags=re.M)
+    return words.replace('run "benchlog check"', "give --benchlog-confirm").replace(", or give --commit", "")
+
+
+def _summary(started: float, config: pytest.Config, status: str, was_cut_short: bool) -> tuple[str, int]:
     tree, confirms, base = recorder.tree, config.option.benchlog_confirm, config.option.benchlog_base
     assert tree is not None
     recorder.hand_off(status, is_exit=False)

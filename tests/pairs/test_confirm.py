@@ -29,7 +29,7 @@ def test_a_slowdown_is_proven_and_the_proof_goes_with_the_run(project, influx, t
     assert f"pairs against {base[:8]}" in result["note"]
     assert (project.git("status", "--porcelain"), project.git("worktree", "list"), len(project.export())) == before
     assert "--confirm" not in project.benchlog("check", "--confirm", status=1).stdout
-    assert "Proven by running the base" in project.benchlog("check", "--markdown", status=1).stdout
+    assert "times on one machine" in project.benchlog("check", "--markdown", status=1).stdout
     project.load(project.export(), BENCHLOG_DIR=str(tmp_path / "imported"))
     for elsewhere in (
         {"BENCHLOG_DIR": str(tmp_path / "imported")},
@@ -164,7 +164,7 @@ def test_a_check_that_judged_nothing_does_not_pass_and_says_so_first(project):
     done = project.benchlog("check", "--confirm", "--budget", "1s", status=2)
     assert done.stdout.startswith("1 unproven (1 of 1 series not judged)") and "the time ran out" in done.stdout
     assert (
-        "(1 of 1 series not judged)"
+        "(1 of 1 results not judged)"
         in project.benchlog("check", "--no-confirm", "--markdown", status=2).stdout.splitlines()[0]
     )
 

@@ -53,7 +53,7 @@ def test_confirm_profiles_both_sides_and_the_profiles_travel(slower, influx, tmp
     (result,) = slower.json("check", "--confirm", status=1, **influx.env)["results"]
     assert_named(result["why"])
     assert "1. `sort` (shop/library.py:7): +" in slower.benchlog("check", status=1).stdout
-    assert "- `bench` step: `sort` (shop/library.py" in slower.benchlog("check", "--markdown", status=1).stdout
+    assert "- Likely cause, in step: `sort` (shop/library.py" in slower.benchlog("check", "--markdown", status=1).stdout
     imported, pulled = ({"BENCHLOG_DIR": str(tmp_path / name)} for name in ("imported", "pulled"))
     slower.load(slower.export(), **imported)
     for elsewhere in (imported, pulled | influx.env):

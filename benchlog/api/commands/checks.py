@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from benchlog.api.commands import push_and_pull, unshallow
+from benchlog.api.commands import next_steps, push_and_pull, unshallow
 from benchlog.api.commands.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.influx import verdicts
@@ -41,7 +41,6 @@ class Confirm:
     budget: float | None
     """Seconds, or None for the usual."""
     progress: Callable[[str], None]
-    is_wanted: Callable[[SeriesKey], bool] = bool
 
 
 def check(
@@ -53,6 +52,7 @@ def check(
     confirm: Confirm | None = None,
     wait: Wait | None = None,
     is_partial: bool = False,
+    is_wanted: Callable[[SeriesKey], bool] = bool,
 ) -> Check:
     """Judge a commit, by default the checked-out one. If it `pulls` and there is a server, that comes first."""
     unshallow.deepen(workspace, base)
@@ -70,22 +70,27 @@ def check(
         chosen = _named_commit(sources, commit) if commit else checked_out or _last_commit(sources)
         return sources, commit_check.examine(sources, chosen, selection, base, is_partial=is_partial)
 
+    def with_next_steps(sources: Sources, examined: Examination) -> Check:
+        own = replace(examined.check, results=[result for result in examined.check.results if is_wanted(result.key)])
+        return replace(own, next_steps=next_steps.of_check(workspace.root, sources, own, examined.cases))
+
     if wait:
         _wait_for_other_jobs(workspace, wait, lambda store: examine(store, pulls)[1].check, pulls)
     with workspace.reading(create=pulls) as store:
         sources, examined = examine(store, pulls)
         if confirm is None or all(result.passed_by for result in examined.check.results):
-            return examined.check
+            return with_next_steps(sources, examined)
         from benchlog.api.commands import confirmation  # It brings the whole runner, which reading alone does without.
 
-        wanted = {key: case for key, case in examined.cases.items() if confirm.is_wanted(key)}
+        wanted = {key: case for key, case in examined.cases.items() if is_wanted(key)}
         planned = confirmation.for_check(workspace, sources, replace(examined, cases=wanted), confirm.budget)
-    if confirmation.carry_out(workspace, planned, confirm.progress):
-        with workspace.reading() as store:
-            examined = examine(store, False)[1]
+    has_measured = confirmation.carry_out(workspace, planned, confirm.progress)
+    with workspace.reading() as store:
+        sources, examined = examine(store, False) if has_measured else (workspace.sources(store), examined)
+        judged = with_next_steps(sources, examined)
     about = pair_evidence.of_benchmarks(planned.remarks)
-    reasons = (*about, *examined.check.reasons)
-    return replace(examined.check, notes=list(notes.of(reasons)), reasons=reasons)
+    reasons = (*about, *judged.reasons)
+    return replace(judged, notes=list(notes.of(reasons)), reasons=reasons)
 
 
 def deliver(workspace: Workspace, check: Check, say: Callable[[str], None]) -> None:

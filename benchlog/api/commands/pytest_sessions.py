@@ -2,7 +2,6 @@
 
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from benchlog.api.commands import checks
 from benchlog.model.measurements.runs import Run
@@ -32,8 +31,7 @@ def check(workspace: Workspace, runs: Sequence[Run], base: str, confirm: checks.
     def is_own(key: SeriesKey) -> bool:
         return (key.benchmark, key.device, key.machine) in own
 
-    whole = checks.check(workspace, Selection(), "", base, True, confirm and replace(confirm, is_wanted=is_own))
-    judged = replace(whole, results=[result for result in whole.results if is_own(result.key)])
+    judged = checks.check(workspace, Selection(), "", base, True, confirm, is_wanted=is_own)
     if confirm:
         checks.deliver(workspace, judged, confirm.progress)
     return judged

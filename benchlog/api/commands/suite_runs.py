@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from benchlog.api.commands import checks, push_and_pull
+from benchlog.api.commands import checks, next_steps, push_and_pull
 from benchlog.config.suite_settings import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.judging.checks import alerts
@@ -86,7 +86,9 @@ def run_against(
         seed = suite_variants.new_seed() if seed is None else seed
         check = against.compare(workspace, variants, ref, rounds, seed, budget, interruption, progress)
     checks.deliver(workspace, check, progress)
-    return check
+    with workspace.reading() as store:
+        steps = next_steps.of_against(workspace.sources(store), check, [variant.name for variant in variants], count)
+    return replace(check, next_steps=steps)
 
 
 def run_commits(

@@ -73,7 +73,7 @@ def unlike_its_run(test: PairedTest, lost_variables: bool, is_edited: bool) -> s
     for side, now, then, source in checks:
         if now and min(*now, *then) > 0 and (min(now) > up * max(then) or max(now) * down < min(then)):
             figures = [amount(values[0], case.metric.unit) for values in (now, then)]
-            return f"{side} gave {figures[0]} in the pairs and {figures[1]} in {source}, so they may do other work"
+            return f"{side} gave {figures[0]} when run again and {figures[1]} in {source}, so it may do other work"
     return ""
 
 

@@ -12,6 +12,7 @@ from benchlog.judging.baselines import lineage
 from benchlog.judging.explanation import explainer
 from benchlog.judging.sources import Sources
 from benchlog.judging.trends import lasting_changes
+from benchlog.judging.verdict import is_within
 from benchlog.model.measurements.metrics import is_instruction_count
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey, slowdown
@@ -66,6 +67,9 @@ def _is_accepted(sources: Sources, change: Change, first: Run, rule: Rule) -> bo
     if (bound := rule.accept_up_to) is not None and (
         change.after <= bound if change.better != "higher" else change.after >= bound
     ):
+        return True
+    once = sources.accepted_once(change.key, change.previous_commit, change.commit)
+    if is_within(once, change.change, change.better):
         return True
     commits = [change.commit, first.head]
     if rule.accept and change.commit and change.previous_commit:

@@ -19,6 +19,11 @@ def of(reasons: Iterable[Reason]) -> tuple[str, ...]:
     return tuple(_WORDS[reason.kind](**reason.facts) for reason in reasons)
 
 
+def for_newcomers(reasons: Iterable[Reason]) -> tuple[str, ...]:
+    """Do as `of`, for a reader who has not met benchlog, and does not know what a pair is."""
+    return tuple(_FOR_NEWCOMERS.get(reason.kind, _WORDS[reason.kind])(**reason.facts) for reason in reasons)
+
+
 def _past_limit(limit: float, unit: str, fastest: float | None) -> str:
     subject = "" if fastest is None else f"its fastest sample, {amount(fastest, unit)}, is "
     return f"{subject}past its limit of {limit:g} {unit}".strip()
@@ -43,7 +48,7 @@ def _all_moved(benchmarks: int, machine: str, size: float, is_usual: bool) -> st
 def _nothing_judged(needed: int, ref: str, obstacle: str) -> str:
     cure = {
         "no history": "which INFLUXDB_HOST lets a throwaway runner pull, or else confirming to run the base",
-        "no pairs": "or else pairs with the base",
+        "no pairs": "or else running the base beside this commit",
         "other machines": "and its runs are of other machines; a check in the job that ran the benchmarks "
         "runs the base here",
     }[obstacle]
@@ -54,8 +59,8 @@ def _nothing_judged(needed: int, ref: str, obstacle: str) -> str:
 def _idle_rule(number: int, key: str, pattern: str, nearest: str) -> str:
     words = f"Rule {number} of benchlog.yaml does nothing: "
     if not key:
-        return f"{words}no one series fits all of its names."
-    return f'{words}no series has the {key} "{pattern}".' + (f' Did you mean "{nearest}"?' if nearest else "")
+        return f"{words}no one result fits all of its names."
+    return f'{words}no result has the {key} "{pattern}".' + (f' Did you mean "{nearest}"?' if nearest else "")
 
 
 def _measured(series: Sequence[tuple[str, str, int]]) -> str:
@@ -98,7 +103,7 @@ _WORDS: dict[Kind, Callable[..., str]] = {
     "second run": lambda: "one run can be a spike: a second run would confirm it",
     "too short": lambda: "too short to matter",
     "coarse timer": lambda: "it is too short to be timed more finely; more work in each run would settle it",
-    "more pairs": lambda: "more pairs would settle it",
+    "more pairs": lambda: "measuring for longer would settle it",
     "more runs": lambda runs: f"{counted(runs, 'more run')} would settle it",
     "runs disagree": lambda: "its runs disagree; another run would settle it",
     "confirm": lambda: 'its history cannot tell; "benchlog check" on its machine would settle it',
@@ -139,25 +144,32 @@ _WORDS: dict[Kind, Callable[..., str]] = {
         f"The branch {ref} has enough history to be judged by its own. To judge it as a whole, give --base."
     ),
     "stale baseline": lambda series, last, commits: (
-        f"The baseline of {counted(series, 'series')} ends at {short(last)}: the {counted(commits, 'commit')} "
+        f"The baseline of {counted(series, 'result')} ends at {short(last)}: the {counted(commits, 'commit')} "
         "after it have no runs, and a change may be theirs."
     ),
     "all moved": _all_moved,
-    "proven": lambda series: f"Proven by running the base and this commit in turns: {_measured(series)}.",
-    "cleared": lambda series: f"Measured against the base in turns, with no regression: {_measured(series)}.",
+    "proven": lambda series: f"Proven by running the base beside this commit: {_measured(series)}.",
+    "cleared": lambda series: f"Measured beside the base, with no regression: {_measured(series)}.",
     "left unproven": lambda series: f"Left unproven: {_measured(series)}. Each one's note says why.",
     "counts": lambda: COUNT_CAVEAT,
-    "in turns": lambda seed: f"Both ran on this machine in turns, in an order drawn from --seed {seed}.",
+    "in turns": lambda seed: f"Both ran on this machine, in an order drawn from --seed {seed}.",
     "waiting": lambda machines: (
         f"Not judged yet: the runs of {listed(machines, 5)}. A job that collects all runs gives their verdict, "
         "and --wait waits for them."
     ),
     "partial": lambda series: (
-        f"This job chose to run only some benchmarks, so it left out {counted(series, 'series')}."
+        f"This job chose to run only some benchmarks, so it left out {counted(series, 'result')}."
     ),
     "base failed": lambda runs, ref: (
         f"Nothing was judged: the {counted(runs, 'earlier run')} of {ref or 'the base'} failed or did not end, "
         "and only runs that end well make a baseline. Repair the benchmark there, and run it again."
     ),
     "nothing judged": _nothing_judged,
+}
+_FOR_NEWCOMERS: dict[Kind, Callable[..., str]] = {
+    "pairs": lambda pairs, base, **_: f"this commit and {short(base)} each ran {counted(pairs, 'time')} on one machine",
+    "not ruled out": lambda note, pairs, change, bound: "; ".join(
+        filter(None, [note, f"{for_newcomers([pairs])[0]}, which gave {percent(change)} but could hide {bound:.0%}"])
+    ),
+    "not confirmed": lambda note: note,
 }

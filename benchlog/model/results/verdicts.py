@@ -102,6 +102,11 @@ class Result(OfSeries):
         return self.verdict in ("regressed", "missing") and not self.waiting
 
     @property
+    def needs_action(self) -> bool:
+        """Whether it keeps a strict check from passing."""
+        return self.fails or self.unproven or self.changed
+
+    @property
     def label(self) -> str:
         """The word that a person is shown."""
         if self.muted:
@@ -138,6 +143,20 @@ class Base:
 
 
 @dataclass(frozen=True)
+class NextSteps:
+    """What to paste when a check does not pass. Each rule is one line for the `rules` of benchlog.yaml."""
+
+    commands: tuple[str, ...] = ()
+    """They measure it again, from the repository's root."""
+    run_first: tuple[str, ...] = ()
+    """The benchmarks whose command is not known here, and which must have run before the `commands`."""
+    accept: tuple[str, ...] = ()
+    retire: tuple[str, ...] = ()
+    directions: tuple[str, ...] = ()
+    """The rules that say which way is better."""
+
+
+@dataclass(frozen=True)
 class Check:
     """The verdicts on one commit."""
 
@@ -152,6 +171,7 @@ class Check:
     """The `notes`, as data."""
     renamed: dict[str, str] = field(default_factory=dict)
     """For each benchmark that is missing and seems to have been renamed, its new name."""
+    next_steps: NextSteps = NextSteps()
 
     @property
     def has_baseline(self) -> bool:

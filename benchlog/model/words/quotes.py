@@ -3,11 +3,14 @@
 import shlex
 
 
+def shell_word(text: str) -> str:
+    """Quote text for a shell. What cannot be printed is spelt out, as bash and zsh take it."""
+    return shlex.quote(text) if text.isprintable() else f"$'{''.join(map(_for_shell, text))}'"
+
+
 def option(flag: str, value: str) -> str:
-    """Return a flag and its value for a shell. What cannot be printed is spelt out, as bash and zsh take it."""
-    word = shlex.quote(value)
-    if not value.isprintable():
-        word = f"$'{''.join(map(_for_shell, value))}'"
+    """Return a flag and its value for a shell."""
+    word = shell_word(value)
     return f"{flag}={word}" if value.startswith("-") else f"{flag} {word}"
 
 

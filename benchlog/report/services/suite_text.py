@@ -179,7 +179,7 @@ def as_markdown(report: Report) -> str:
         lines += ["", f"#### {title}", ""]
         for item in items:
             lines.append(f"- {markdown.code(item.name)} {markdown.text(item.words)}".rstrip())
-            lines += [f"  - \u200b{markdown.text(detail.strip())}" for detail in item.details if detail.strip()]
+            lines += [f"  - {markdown.text(detail.strip())}" for detail in item.details if detail.strip()]
     return "\n".join(lines)
 
 

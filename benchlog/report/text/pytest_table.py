@@ -27,9 +27,9 @@ def for_terminal(runs: Sequence[Run], check: Check | None) -> str:
         for explanation in verdict_text.explanations(check):
             lines += map(printable, explanation_text.in_full(explanation))
         if any(result.suspect for result in check.results):
-            lines.append('"benchlog check" runs the suspects again beside the base, and can fail a build.')
+            lines.append("--benchlog-confirm runs the suspects again beside the base, and can fail a build.")
     elif check:
-        lines.append('There is too little history for verdicts; "benchlog check" runs the base for them.')
+        lines.append("There is too little history for verdicts; --benchlog-confirm runs the base for them.")
     if any(metric.kind == "instructions" for run in runs for metric in run.metrics):
         lines.append(COUNT_CAVEAT)
     return "\n".join(lines)

@@ -1,19 +1,22 @@
 """Puts a check into words. The terminal, Markdown and the board all use these."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.words.figures import amount, percent, place
 from benchlog.model.words.quotes import yaml_text
-from benchlog.model.words.text import printable, short
-from benchlog.report.text import advice, explanation_text
+from benchlog.model.words.text import listed, printable, short
+from benchlog.report.text import advice, entries, explanation_text
 from benchlog.report.text.table import table
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
 _QUIET_ROWS = 20
-_MOST_ADVISED, _LONGEST_RENAME = 30, 500
+_MOST_OTHERS = 20
+_MOST_ADVISED, _LONGEST_ADVICE, _MOST_ADVICE = 30, 2000, 4000  # Lines, and the size of one and of all.
 
 
 class Row(NamedTuple):
@@ -30,20 +33,20 @@ class Row(NamedTuple):
     note: str
 
 
-def tally(check: Check) -> str:
+def tally(check: Check, noun: str = "series") -> str:
     """Count the results, as in "1 regressed, 2 unproven, 28 unchanged (2 of 31 series not judged)"."""
     labels = Counter(result.label for result in check.results)
     counts = ", ".join(f"{count:,} {label}" for label, count in labels.items())
-    return f"{counts} ({check.unproven:,} of {len(check.results):,} series not judged)" if check.unproven else counts
+    return f"{counts} ({check.unproven:,} of {len(check.results):,} {noun} not judged)" if check.unproven else counts
 
 
-def ruled_out(check: Check) -> str:
+def ruled_out(check: Check, noun: str = "series") -> str:
     """Say what the passes have ruled out, as in "ruled out: a slowdown of 5% in 28 series, and of 20% in 2"."""
     sizes = Counter(percent(r.tolerance).removeprefix("+").replace(".0%", "%") for r in check.results if r.tolerance)
     if not sizes:
         return "no slowdown was ruled out"
     (usual, count), *others = sizes.most_common()
-    words = f"ruled out: a slowdown of {usual} in {count:,} of {len(check.results):,} series"
+    words = f"ruled out: a slowdown of {usual} in {count:,} of {len(check.results):,} {noun}"
     if others:
         largest = max((size for size, _ in others), key=lambda size: float(size.rstrip("%").replace(",", "")))
         words += f", and of {largest} in {sum(count for _, count in others):,}"
@@ -65,28 +68,48 @@ def subject(check: Check) -> str:
 
 
 def explanations(check: Check) -> list[Explanation]:
-    """List a check's explanations, once each, though several metrics of a phase regress together."""
-    by_phase = {
-        (result.benchmark, result.device, result.machine, result.why.phase): result.why
-        for result in check.results
-        if result.why
-    }
-    return list(by_phase.values())
+    """List a check's explanations, one for each cause."""
+    return [entry.lead.why for entry in entries.of(check.results) if entry.lead.why]
 
 
 def advice_on(check: Check) -> list[advice.Advice]:
-    lines = [f"  {yaml_text(old)}: {yaml_text(new)}" for old, new in _with_patterns(check.renamed).items()]
-    lines = [line for line in lines if len(line) <= _LONGEST_RENAME][:_MOST_ADVISED]
-    words = "A benchmark vanished as a like one appeared. If it was renamed, this in benchlog.yaml keeps its history:"
-    pieces = [advice.Advice(words, "yaml", ["renamed:", *lines])] if lines else []
-    tails = [(result, reason) for result in check.results if (reason := result.reason("tail moved"))]
-    rules = dict.fromkeys(
-        f"  - {{benchmark: {yaml_text(result.benchmark)}, metric: {yaml_text(result.metric)}, "
+    """List what there is to paste. Rules come last, so that they are what ends the output."""
+    steps = check.next_steps
+    tails = dict.fromkeys(
+        f"{{benchmark: {yaml_text(result.benchmark)}, metric: {yaml_text(result.metric)}, "
         f"statistics: [{reason.facts['statistic']}]}}"
-        for result, reason in tails[:_MOST_ADVISED]
+        for result in check.results
+        if (reason := result.reason("tail moved"))
     )
-    words = "A tail has moved, which fails no check. To judge it, add to the rules in benchlog.yaml:"
-    return [*pieces, advice.Advice(words, "yaml", ["rules:", *rules])] if rules else pieces
+    renames = [f"  {yaml_text(old)}: {yaml_text(new)}" for old, new in _with_patterns(check.renamed).items()]
+    first = f"run {listed(list(steps.run_first), 3)} as usual, and then " if steps.run_first else ""
+    pieces = [
+        advice.Advice(f"To reproduce it, {first}run this in the repository's root:", "sh", _shown(steps.commands)),
+        _rules("If the change is intended, accept it: add this to benchlog.yaml, and commit it.", steps.accept),
+        _rules("If it is gone on purpose, retire it: add this to benchlog.yaml.", steps.retire),
+        _rules('To say which way is better, add this to benchlog.yaml, with "lower" or "higher".', steps.directions),
+        _rules("A tail has moved, which fails no check. To judge it, add this to benchlog.yaml.", list(tails)),
+        advice.Advice(
+            "A benchmark vanished as a like one appeared. If it was renamed, this in benchlog.yaml keeps its history:",
+            "yaml",
+            ["renamed:", *_shown(renames)] if _shown(renames) else [],
+        ),
+    ]
+    return [piece for piece in pieces if piece.lines]
+
+
+def _rules(words: str, rules: Sequence[str]) -> advice.Advice:
+    lines = _shown([f"  - {rule}" for rule in rules])
+    if len(lines) < len(rules):
+        words += f" The next check prints the other {len(rules) - len(lines):,}."
+    return advice.Advice(words, "yaml", ["rules:", *lines] if lines else [])
+
+
+def _shown(lines: Sequence[str]) -> list[str]:
+    """Return the first lines, as far as they leave room for the rest of a comment."""
+    fitting = [printable(line) for line in lines if len(line) <= _LONGEST_ADVICE][:_MOST_ADVISED]
+    sizes = accumulate(len(line.encode()) for line in fitting)
+    return [line for line, size in zip(fitting, sizes, strict=True) if size <= _MOST_ADVICE]
 
 
 def _with_patterns(renamed: dict[str, str]) -> dict[str, str]:
@@ -128,16 +151,33 @@ def _detectable(share: float | None) -> str:
     return "any" if share < 5e-4 else percent(share).removeprefix("+")
 
 
+def others_of(entry: entries.Entry, name: Callable[[str], str] = str) -> str:
+    """List the other results of an entry, as in "step_cpu +24%, sort step_wall +8%". `name` writes each name."""
+    words = []
+    for result in entry.others:
+        names = [result.benchmark] * (result.benchmark != entry.lead.benchmark) + [result.metric]
+        if result.key[2:] != entry.lead.key[2:]:
+            names.append(place(result.device, result.machine))
+        words.append(" ".join([*map(name, filter(None, names)), percent(result.change)]).strip())
+    return listed(words, _MOST_OTHERS)
+
+
 def for_terminal(check: Check) -> str:
     quiet = [result for result in check.results if not is_notable(result)]
-    rows = [row(result) for result in [*filter(is_notable, check.results), *quiet[:_QUIET_ROWS]]]
+    notable = entries.of(filter(is_notable, check.results))
+    rows = [row(result) for result in [*(entry.lead for entry in notable), *quiet[:_QUIET_ROWS]]]
     heading = f"{tally(check)}: {subject(check)}"
-    if len({shown.place for shown in rows}) == 1 and rows[0].place:
+    if len({result.key[2:] for result in check.results}) == 1 and rows[0].place:
         heading += f", on {rows[0].place}"
         rows = [shown._replace(place="") for shown in rows]
-    lines = [printable(f"{heading}; {ruled_out(check)}"), "", table(HEADER, rows)]
+    head, *body = table(HEADER, rows).split("\n")
+    lines = [printable(f"{heading}; {ruled_out(check)}"), "", head]
+    for line, entry in zip_longest(body, notable):
+        lines.append(line)
+        if entry and entry.others:
+            lines.append(printable(f"  and with it: {others_of(entry)}"))
     if len(quiet) > _QUIET_ROWS:
-        lines.append(f"({len(quiet) - _QUIET_ROWS:,} more that did not regress; --json lists all)")
+        lines.append(f'({len(quiet) - _QUIET_ROWS:,} more that did not regress; "benchlog check --json" lists all)')
     is_confirmed = any(result.method or result.unproven for result in check.results)
     for explanation in explanations(check):
         lines += ["", *map(printable, explanation_text.in_full(explanation, is_confirmed))]

@@ -62,7 +62,7 @@ def test_a_job_that_is_still_running_elsewhere_is_running(project, fleet, influx
 def test_a_partial_job_is_not_failed_for_what_it_left_out_but_is_for_a_lost_metric(project, fleet):
     project.python(RECORD, BENCHMARK_LOG="other", BENCHLOG_MACHINE="green")
     project.benchlog("check", status=1)
-    assert "left out 2 series" in project.benchlog("check", "--partial").stdout
+    assert "left out 2 results" in project.benchlog("check", "--partial").stdout
     project.python(RECORD, BENCHMARK_LOG="other", BENCHLOG_MACHINE="green", BENCHLOG_PARTIAL="1")
     project.benchlog("check")
     project.python(RECORD.replace("step", "load"), BENCHLOG_PARTIAL="1")

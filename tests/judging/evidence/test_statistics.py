@@ -111,7 +111,7 @@ def test_a_rule_that_matches_no_series_is_reported_with_the_nearest_name(project
     rules(project, {"benchmark": "night*", "limit": 2}, {"metric": "step_wal", "limit": 2})
     idle = [note for note in project.json("check")["notes"] if "does nothing" in note]
     assert idle == [
-        'Rule 2 of benchlog.yaml does nothing: no series has the metric "step_wal". Did you mean "step_wall"?'
+        'Rule 2 of benchlog.yaml does nothing: no result has the metric "step_wal". Did you mean "step_wall"?'
     ]
 
 

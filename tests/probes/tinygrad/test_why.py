@@ -130,5 +130,5 @@ def test_a_throwaway_runner_explains_against_its_pulled_baseline_down_to_the_lin
     (cause,) = result["why"]["causes"]
     assert (cause["kind"], cause["before"], cause["after"], cause["share"]) == ("more kernels", 1, 2, pytest.approx(1))
     assert (cause["kernels"][0]["how"], cause["kernels"][0]["line"]) == ("new", "script1.py:8")
-    comment = project.benchlog("check", "--markdown", status=1, GITHUB_SHA="slow").stdout.replace("\u200b", "")
+    comment = project.benchlog("check", "--markdown", status=1, GITHUB_SHA="slow").stdout
     assert comment.count("more kernels in a step, 1 to 2") == 1 and "script1.py:8" in comment

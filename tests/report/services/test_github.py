@@ -81,17 +81,15 @@ def test_names_stay_text_and_ping_nobody(project, github):
         "h3",
         "p",
         "blockquote",  # The note that all the benchmarks moved together.
-        "table",
-        "thead",
-        "tbody",
-        "tr",
-        "th",
-        "td",
+        "h4",
+        "ul",
+        "li",
+        "pre",
         "code",
         "strong",
     }
     assert {html.unescape(name) for name in re.findall("<code>(.*?)</code>", page)} >= set(map(printable, HOSTILE))
-    assert not re.search(r"@\w|#\d", re.sub("<code>.*?</code>", "", page))
+    assert not re.search(r"@\w|#\d", re.sub("(?s)<code.*?</code>", "", page))
 
 
 @given(st.lists(st.sampled_from([*"`|\\ *_<>&@#[]():/!~$\nw.a", "www.", "http://"]), max_size=12).map("".join))
@@ -99,7 +97,8 @@ def test_any_text_renders_as_itself(name):
     page = rendered(markdown.table(["a", "b"], [markdown.row(markdown.safe([f"a{name}", f"a{name}a"], [0]))]))
     as_name, as_prose = re.findall("<td>(.*?)</td>", page)
     assert html.unescape(as_name) == f"<code>a{printable(name)}</code>"
-    assert "<" not in as_prose and html.unescape(as_prose).replace("\u200b", "") == f"a{printable(name)}a"
+    assert not re.search(r"[<@]|#\w", re.sub("<code>.*?</code>", "", as_prose))
+    assert html.unescape(re.sub("</?code>", "", as_prose)) == f"a{printable(name)}a"
 
 
 def test_two_thousand_series_fit_worst_first_and_say_what_was_left_out(project, github):
@@ -183,5 +182,7 @@ def test_the_action_confirms_in_a_shallow_clone_and_the_check_job_says_what_was_
     for script, status in (("confirm.sh", 0), ("check.sh", 1)):
         checker.execute(["bash", REPOSITORY / ".github/action" / script], status)
     summary = (tmp_path / "check/summary").read_text()
-    assert "Proven by running the base and this commit in turns" in summary and "8 pairs" in summary
+    assert (
+        "got worse" in summary and "each ran 8 times on one machine" in summary and "benchlog check --base" in summary
+    )
     assert not (tmp_path / "run/summary").exists()
