@@ -7,6 +7,7 @@ Each entry of the log is a word, a space, a name and a null byte:
 
 - `loaded`: a file that was opened or executed. `claimed`: a file that was overwritten, or an address that was bound.
 - `called`: an address that was connected to. `unseen`: a process whose calls could not be read.
+- `read`, `looked`, `wrote`, `ran`, `imported`, `started` and `benchmark`: the trace. A thread precedes each name.
 - `redirected`: a write by a path of the user's. `unlisted`: a harmless write that Landlock would deny.
 """
 
@@ -43,6 +44,8 @@ _CALLS = {
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _RECEIVE, _SEND, _ADD_FILE, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _CURRENT_FOLDER, _NO_FOLLOW = -100, 0x100
+_NOTE = "/benchlog-note/"
+_GIT_QUESTIONS = {"describe", "rev-parse", "rev-list", "show", "log", "status", "diff", "config", "branch", "remote"}
 
 
 def install_filter(with_reads: bool) -> int:
@@ -126,12 +129,51 @@ class Call:
         return f"{_socket.inet_ntop(family, raw[4:8] if family == _socket.AF_INET else raw[8:24])} {port}"
 
 
+class Trace:
+    """Logs in order which files are opened, and which of the checkout's are looked at, for `pairs/identical.py`.
+
+    A Python program adds notes of its own, by looking for a file named `/benchlog-note/KIND NAME`. Those of the kinds
+    `imported` and `excused` announce the thread's next call, which is then not one of the program's own.
+    """
+
+    def __init__(self, log: int, checkout: str) -> None:
+        self._log, self._checkout = log, checkout
+        self._noted: set[tuple[str, int, str]] = set()
+        self._announced: dict[int, str] = {}
+
+    def add(self, call: Call, path: str) -> None:
+        if path.startswith(_NOTE):
+            kind, _, name = path.removeprefix(_NOTE).partition(" ")
+            if kind == "benchmark":
+                self._noted.clear()
+            if kind in ("imported", "excused"):
+                self._announced[call.thread] = name
+            if kind != "excused":
+                self._note(kind, call.thread, name)
+        elif self._announced.pop(call.thread, None) == os.path.normpath(path):
+            return
+        elif call.kind == "look":
+            is_of_checkout = is_within(path, self._checkout) and call.text(call.shape.lower().index("p"))  # Or fstat.
+            if is_of_checkout and not _asks_for_the_commit(call.thread):
+                self._note("looked", call.thread, path)
+        elif call.kind == "open" and call.flags & (os.O_TRUNC | os.O_EXCL):
+            self._note("wrote", call.thread, path)
+        elif (call.kind == "execute" or not call.flags & os.O_WRONLY) and not _asks_for_the_commit(call.thread):
+            self._note("read", call.thread, path)
+
+    def _note(self, kind: str, thread: int, name: str) -> None:
+        if (kind, thread, name) not in self._noted:
+            self._noted.add((kind, thread, name))
+            os.write(self._log, os.fsencode(f"{kind} {thread} {name}\0"))
+
+
 class Watcher:
     def __init__(self, listener: int, files: UserFiles, log: str, redirections: str) -> None:
         """`redirections` is a file in which the commands of one checkout list what they have written there."""
         self._listener, self._files = listener, files
         self._log = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._noted: set[tuple[str, str]] = set()
+        self._trace = None if log == os.devnull else Trace(self._log, files.checkout)
         self._redirections = os.open(redirections, os.O_RDWR | os.O_APPEND | os.O_CREAT)
         earlier = os.read(self._redirections, os.fstat(self._redirections).st_size)
         self._redirected = set(os.fsdecode(earlier).split("\0")[:-1])
@@ -160,7 +202,7 @@ class Watcher:
 
     def _handle(self, call: Call) -> int | None:
         """Return the call's result, or None to let the kernel carry it out as it stands."""
-        if call.kind == "look" and not self._redirected:
+        if call.kind == "look" and not (self._redirected or self._trace):
             return None
         is_writing = call.kind in ("change", "mark") or (call.kind == "open" and bool(call.flags & _WRITING))
         try:
@@ -177,6 +219,8 @@ class Watcher:
             return None
         except OSError:
             return None  # The kernel will find the same fault in the arguments.
+        if self._trace and call.kind in ("look", "open", "execute"):
+            self._trace.add(call, next(iter(paths.values()))[0])
         places = self._places_to_write(call, paths) if is_writing else self._places_to_read(paths)
         if call.kind == "mark":
             return 0 if places else None
@@ -264,6 +308,18 @@ def _is_git(thread: int) -> bool:
             return file.read() == b"git\n"
     except OSError:
         return False
+
+
+def _asks_for_the_commit(thread: int) -> bool:
+    """Say whether a thread is git's, and only tells a tool such as benchlog or pytest-benchmark what is checked out."""
+    try:
+        with open(f"/proc/{thread}/cmdline", "rb") as file:
+            program, *words = os.fsdecode(file.read()).split("\0")
+    except OSError:
+        return False
+    names_a_file = any(":" in word and word[0] not in "-:" for word in words)  # As in "git show HEAD:data".
+    is_question = "benchlog.own=1" in words or not (_GIT_QUESTIONS.isdisjoint(words) or names_a_file)
+    return os.path.basename(program) == "git" and is_question
 
 
 def _has_hung_up(listener: int) -> bool:

@@ -38,7 +38,7 @@ class UserFiles:
 
     def __init__(self, checkout: str, places: dict[str, str], exempt: list[str]) -> None:
         """`places` has the checkout's own place for each of the user's. What is in `exempt` may be written."""
-        self._checkout, self._places, self._exempt = checkout, places, exempt
+        self.checkout, self._places, self._exempt = checkout, places, exempt
         self._writable: set[str] | None = None
 
     def own_place(self, path: str, follows_link: bool) -> str | None:
@@ -63,11 +63,11 @@ class UserFiles:
 
     def make_own(self, place: str, original: str, follows_link: bool, keeps_content: bool) -> None:
         """Replace each link out of the checkout on the way to a place: by a folder of links, or by a file's copy."""
-        path = self._checkout
+        path = self.checkout
         for name in place.removeprefix(path).split("/")[1:]:
             path = os.path.join(path, name)
             is_followed = os.path.islink(path) and (follows_link or path != place)
-            if is_followed and not is_within(target := os.path.realpath(path), self._checkout):
+            if is_followed and not is_within(target := os.path.realpath(path), self.checkout):
                 os.unlink(path)
                 _copy_one_level(target, path, keeps_content)
         if os.path.isdir(os.path.dirname(original)):  # It may be empty, or one that this commit lacks.

@@ -2,8 +2,11 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchlog.model.measurements.profiles import Profile, ProfileKind
@@ -19,6 +22,7 @@ from benchlog.sides.checkout.commit_checkout import Checkout, has_built_files
 from benchlog.sides.environment import venvs
 from benchlog.sides.environment.environments import Environment
 from benchlog.sides.import_audit import loaded_files
+from benchlog.sides.import_audit.loaded_files import Audit
 from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotRunError, LeakError
 from benchlog.sides.tasks import Task
@@ -30,10 +34,13 @@ from benchlog.store.queries import run_reader
 from benchlog.workspace import Workspace
 
 _PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
-_AUDIT, _PROFILE = "BENCHLOG_WITNESS", "BENCHLOG_PROFILE"
+_AUDIT, _TRACE, _PROFILE = "BENCHLOG_WITNESS", "BENCHLOG_TRACE", "BENCHLOG_PROFILE"
 # uv would bring the environment that these name into step with the checkout.
 _OF_USERS_ENVIRONMENT = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "TOX_WORK_DIR")
 _FOR_TOX = "testenv.pass_env+=BENCHLOG_*,BENCHMARK_LOG,PYTHONPATH,PYTHONHASHSEED,GITHUB_*"
+
+Execution = Callable[[Mapping[str, str]], list[Run]]
+"""Runs a side once, with the variables that it is given."""
 
 
 class Side:
@@ -53,7 +60,7 @@ class Side:
         self.borrowed = borrowed
         """The files that it took from the working tree."""
         self.executions = 0
-        self.audit = loaded_files.Audit()
+        self.audit = Audit()
         """What its first execution touched."""
         self._outside_server = ""
         self._watch = Watch.WRITES
@@ -99,19 +106,13 @@ class Side:
         """Run no other benchmarks than these from now on. If one of them is no test, run the whole command."""
         self.task = self._whole_task.only(benchmarks)
 
-    def prepare(self, run: Callable[[Mapping[str, str]], list[Run]] | None = None) -> list[Run]:
-        """Set up, and run once with no timing, which also fills its caches. Return the runs of that execution.
-
-        `run` executes the side with the variables that it is given.
-        """
+    def prepare(self, run: Execution | None = None) -> list[Run]:
+        """Set up, and run once with no timing, which also fills its caches. Return the runs of that execution."""
         self._watch = Watch.WRITES
         self._require(self._runner({}).prepare(self._variant(), self._outcome))
-        log = self.context.scratch.folder / "audit"
         while True:
-            log.unlink(missing_ok=True)
-            env = {_AUDIT: str(log)}
-            runs = run(env) if run else self.measure(env, is_counted=False)
-            audit = self.audit = loaded_files.read(log)
+            runs, audit = self._first_execution(run or partial(self.measure, is_counted=False))
+            self.audit = audit
             if not audit.loaded and any(name.endswith(".py") for name in self.checkout.differing):
                 # A script may start Python with -I, which only an environment of the side's own gets round.
                 if self._gets_own_folder():
@@ -129,6 +130,43 @@ class Side:
                     self.checkout, self._users_task, audit.loaded
                 )
                 return runs
+
+    def _first_execution(self, run: Execution) -> tuple[list[Run], Audit]:
+        """Run with a trace if one is wanted. A program that fails may have minded that, and runs again without."""
+        if self.task.edits and can_watch():
+            try:
+                return self._traced(run)
+            except CannotRunError as error:
+                if error.state != "failed":
+                    raise
+        return self._audited(run, {})
+
+    def trace(self, benchmarks: Collection[str], env: Mapping[str, str]) -> Audit:
+        """Run only these benchmarks, and return what they touched. Raises CannotRunError unless all of them ran."""
+        self.narrow_to(benchmarks)
+        runs, audit = self._traced(lambda own: self.measure({**env, **own}, is_counted=False))
+        if absent := set(benchmarks) - {run.benchmark for run in runs}:
+            raise CannotRunError(self.label, f"{min(absent)} does not run by itself")
+        return audit
+
+    @property
+    def has_marks(self) -> bool:
+        """Whether its edited functions say when they run. A command that installs the project would keep the marks."""
+        return not self.environment.is_its_own
+
+    def _traced(self, run: Execution) -> tuple[list[Run], Audit]:
+        edits, root = self.task.edits, self.checkout.root
+        with edits.marked_in(root) if edits and self.has_marks else nullcontext():
+            runs, audit = self._audited(run, {_TRACE: str(root)})
+        if failed := [own.benchmark for own in runs if own.status != "ok"]:
+            raise CannotRunError(self.label, f"{failed[0]} fails", "failed")
+        return runs, audit
+
+    def _audited(self, run: Execution, env: Mapping[str, str]) -> tuple[list[Run], Audit]:
+        log, started = self.checkout.rules.with_suffix(".audit"), time.time()
+        log.unlink(missing_ok=True)
+        runs = run({**env, _AUDIT: str(log)})
+        return runs, loaded_files.read(log, self.checkout.root if _TRACE in env else None, started)
 
     def _gets_own_folder(self) -> bool:
         """Give the side a virtual environment. Return False if it has one already, or has no Python."""
@@ -280,4 +318,5 @@ class Side:
 
 def _needs_startup(env: Mapping[str, str]) -> bool:
     """Return whether `startup/sitecustomize.py` has work to do in an execution with these variables."""
-    return (_AUDIT in env and not can_watch()) or env.get(_PROFILE) == "command" or service.SAMPLES in env
+    is_audited_by_python = _AUDIT in env and not can_watch()
+    return is_audited_by_python or _TRACE in env or env.get(_PROFILE) == "command" or service.SAMPLES in env

@@ -14,6 +14,7 @@ from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.naming.pythons import is_test
 from benchlog.record.identity import launch as launching
+from benchlog.sides.edits import Edits
 from benchlog.stages.relocation import is_environment, relocated
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.tables.launches import Launch
@@ -47,6 +48,8 @@ class Task:
     """Those that were set when it was recorded, and are not now."""
     loaded_packages: Collection[str] = field(default=(), compare=False)
     """Those that it loaded when it was recorded, if that is known."""
+    edits: Edits | None = field(default=None, compare=False)
+    """How the sides' Python files differ, if each side is to report which of that it runs."""
 
     @property
     def is_python(self) -> bool:

@@ -1,6 +1,7 @@
 """Tells whether a command really ran a checkout's own code, from the files that it loaded."""
 
 import filecmp
+import functools
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from importlib.util import source_from_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from benchlog.model.measurements.runs import Run
 from benchlog.process.confinement import Watch
@@ -17,6 +19,8 @@ from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES
 from benchlog.sides.checkout.commit_checkout import Checkout
 
 _HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
+_BYTE_CODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*\.pyc$")
+_TRACED = ("read", "looked", "wrote", "ran", "imported", "started", "benchmark")
 STARTUP_FOLDER = Path(__file__).with_name("startup")
 WITHOUT_SITE = STARTUP_FOLDER / "without_site.py"
 
@@ -28,6 +32,14 @@ class Leak:
     problem: str
     import_root: str | None = None
     """The folder, from the checkout's root, that would mend it if it led PYTHONPATH."""
+
+
+class Use(NamedTuple):
+    """A use of a file of the checkout."""
+
+    kind: str
+    """It was "imported", "read" or "looked" at, or one of its marked functions "ran". A folder is read to list it."""
+    name: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,13 @@ class Audit:
     """The addresses that it connected to, each as "HOST PORT" or the path of a Unix socket."""
     remarks: set[str] = field(default_factory=set)
     """The other kinds of entry that `process/system_calls.py` wrote."""
+    uses: dict[str, set[Use]] = field(default_factory=dict)
+    """By the benchmark that was being recorded, or ""."""
+    read: set[Path] = field(default_factory=set)
+    """The files that it read anywhere, other than for an import from the checkout or after writing them itself."""
+    is_traced: bool = False
+    """Whether `uses` and `read` are complete."""
+    started: float = 0.0
 
     @property
     def ran_python(self) -> bool:
@@ -55,8 +74,9 @@ class Audit:
         return Watch.WRITES if "unlisted" in self.remarks else Watch.NOTHING
 
 
-def read(log: Path) -> Audit:
-    audit = Audit()
+def read(log: Path, traced: Path | None = None, started: float = 0.0) -> Audit:
+    """Read the log of an execution. `traced` is its checkout, if it ran with `startup/sitecustomize.py` tracing."""
+    audit, trace = Audit(is_traced=traced is not None, started=started), []
     for entry in map(os.fsdecode, filter(None, log.read_bytes().split(b"\0") if log.exists() else ())):
         kind, _, name = entry.partition(" ")
         with suppress(ValueError, RuntimeError, OSError):
@@ -64,11 +84,39 @@ def read(log: Path) -> Audit:
                 audit.loaded.add(Path(source_from_cache(name) if "__pycache__" in name else name).resolve())
             elif kind == "called":
                 audit.called.add(name)
+            elif kind in _TRACED:
+                trace.append((kind, *name.split(" ", 1)))
             elif kind != "claimed":
                 audit.remarks.add(kind)
             elif not (_HARMLESS.search(name) or os.path.isdir(name)):  # A folder is opened for a nameless file in it.
                 audit.claimed.add(name)
+    if traced:
+        _add_uses(audit, [entry for entry in trace if len(entry) == 3], traced)
     return audit
+
+
+def _add_uses(audit: Audit, trace: list[tuple[str, ...]], root: Path) -> None:
+    benchmark, written, uses = "", set(), dict[tuple[str, str], set[Use]]()
+    real_folder = functools.cache(os.path.realpath)
+    for kind, thread, name in trace:
+        if kind == "benchmark":
+            benchmark = os.fsdecode(bytes.fromhex(name))
+        elif kind == "started":  # Until now Python has searched its path, and could not say so.
+            own = uses.get((benchmark, thread), set())
+            own -= {use for use in own if (root / use.name).is_dir()}
+        elif kind == "wrote":
+            written.add(os.path.normpath(name))
+        elif (path := os.path.normpath(name)) not in written:
+            if not path.startswith(f"{root}/") or "/../" in name:  # A link may lead into the checkout.
+                path = os.path.join(real_folder(os.path.dirname(name)), os.path.basename(name))
+                path = os.path.realpath(path) if os.path.islink(path) else os.path.normpath(path)
+            if kind == "read":
+                audit.read.add(Path(path))
+            if f"{path}/".startswith(f"{root}/"):
+                relative = _BYTE_CODE.sub(r"\1.py", os.path.relpath(path, root))
+                uses.setdefault((benchmark, thread), set()).add(Use(kind, relative))
+    for (benchmark, _), own in uses.items():
+        audit.uses.setdefault(benchmark, set()).update(own)
 
 
 def recorded_in_python(runs: Iterable[Run]) -> bool:

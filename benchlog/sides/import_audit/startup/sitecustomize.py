@@ -1,7 +1,8 @@
 """Notes each file that a Python program loads, for `loaded_files.py` to tell whose code it ran. Or profiles it all.
 
 Python imports this file by its name as it starts, from PYTHONPATH. That is only in an execution that is not timed.
-Files are noted here only where the kernel cannot be asked, as on macOS.
+Files are noted here only where the kernel cannot be asked, as on macOS. Where it can, this file tells it which calls
+are those of an import or of a tool; see `Trace` in `process/system_calls.py`.
 """
 
 from __future__ import annotations  # The measured program may run on an older Python.
@@ -9,12 +10,17 @@ from __future__ import annotations  # The measured program may run on an older P
 import atexit
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from types import ModuleType
 
+_NOTE = "/benchlog-note/"
+_LOADERS = ("importlib._bootstrap", "_frozen_importlib", "zipimport", "runpy", "importlib.metadata", "site")
+_TOOLS = ("_pytest", "pluggy", "pytest_benchmark", "xdist", "asv_runner", "benchlog", "importlib_metadata")
 _noted: set[object] = set()
+_access = os.access
 
 
 def _write(kind: str, name: str) -> None:
@@ -55,6 +61,66 @@ def _note_modules() -> None:
         _note(vars(module).get("__file__") if type(module) is type(sys) else None)
 
 
+def _caller() -> str:
+    """Return the module that wants a file: the nearest on the stack that is a loader or not of the standard library."""
+    frame = sys._getframe().f_back
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith(_LOADERS[:-1]) or module == _LOADERS[-1]:
+            return "loader"
+        if frame.f_globals is not globals() and module.partition(".")[0] not in sys.stdlib_module_names:
+            return module.partition(".")[0]
+        frame = frame.f_back
+    return "loader"  # Python itself, which opens the script.
+
+
+def _announce(path: object, is_opened: bool) -> None:
+    """Tell the kernel's watcher if the next call is for an import, or is a tool's search for files."""
+    try:
+        name = os.path.abspath(os.fsdecode(path))  # type: ignore[arg-type]
+    except (TypeError, ValueError, OSError):
+        return
+    if not f"{name}/".startswith(f"{_checkout}/") or (caller := _caller()) not in ("loader", *_TOOLS):
+        return
+    if name.endswith((".py", ".pyc")) and (is_opened or caller == "loader"):
+        _access(f"{_NOTE}imported {name}", 0)
+    elif not is_opened or caller == "benchlog":
+        _access(f"{_NOTE}excused {name}", 0)
+
+
+def _trace(event: str, arguments: tuple[object, ...]) -> None:
+    if event in ("open", "os.listdir", "os.scandir"):
+        _announce(os.curdir if arguments[0] is None else arguments[0], event == "open")
+    elif event == "os.putenv" and arguments[0] == b"BENCHLOG_PARENT":  # Its fifth part is the benchmark's name.
+        _access(f"{_NOTE}benchmark {os.fsdecode(arguments[1]).split(':')[4]}"[:4000], 0)  # type: ignore[arg-type]
+        for mark in [name for name in list(vars(sys.modules["posix"])) if name.startswith(_NOTE)]:
+            vars(sys.modules["posix"]).pop(mark, None)
+
+
+class _Announcing:
+    """Stands in for `os.stat`, which has no audit event. Unlike a function, it does not become a method of a class."""
+
+    def __init__(self, look: Callable[..., object]) -> None:
+        self._look, self.__name__ = look, look.__name__
+
+    def __call__(self, path: object, *arguments: object, **options: object) -> object:
+        _announce(path, is_opened=False)
+        return self._look(path, *arguments, **options)
+
+
+def _start_tracing() -> None:
+    for name in ("stat", "lstat", "access"):
+        own = getattr(os, name)
+        announcing = _Announcing(own)
+        for module in (os, sys.modules["posix"]):
+            setattr(module, name, announcing)
+        for functions in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            if own in functions:
+                functions.add(announcing)
+    sys.addaudithook(_trace)
+    _access(f"{_NOTE}started python", 0)
+
+
 def _run_the_one_that_this_hides() -> None:
     others = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
     if (spec := PathFinder.find_spec("sitecustomize", others)) and spec.loader:
@@ -73,7 +139,9 @@ def _probe(name: str) -> ModuleType:
         sys.path.pop()
 
 
-if "BENCHLOG_WITNESS" in os.environ:
+if (_checkout := os.environ.get("BENCHLOG_TRACE")) and sys.version_info >= (3, 10):
+    _start_tracing()
+elif "BENCHLOG_WITNESS" in os.environ:
     _log = os.open(os.environ["BENCHLOG_WITNESS"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     _note(__file__)
     sys.addaudithook(_audit)
