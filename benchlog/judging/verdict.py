@@ -93,6 +93,8 @@ def _with_pass(result: Result, evidence: Measured | Unmeasured, rule: Rule) -> R
         return replace(result, passed_by="new") if evidence.state == "not at the base" else result
     if evidence.proof and evidence.proof.is_new:
         return replace(result, passed_by="new")
+    if result.evidence == "identical":
+        return replace(result, passed_by="identical")
     judgement = by_numbers(evidence).judgement
     tolerance = judgement.tolerance or max(judgement.threshold, judgement.min_change)  # Or it is a count.
     if evidence.proof and result.verdict != "new":
@@ -134,6 +136,9 @@ def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
     unconfirmed = Reason.of("not confirmed", note=proof.note)
     if proof.is_new:
         return replace(history, reasons=(*history.reasons, unconfirmed))
+    if proof.is_identical:
+        same = Judgement("unchanged", history.judgement.value, history.judgement.baseline, history.judgement.change)
+        return Tested(same, history.runs, (Reason.of("identical", base=proof.base),), "identical")
     if pairs := pair_evidence.by_pairs(case, proof):
         judgement = pairs.judgement
         if case.is_count or judgement.verdict != "unchanged" or judgement.is_ruled_out:
@@ -315,7 +320,7 @@ def _high_sd(result: Result, case: Case, rule: HighSD) -> Result:
 
 def _with_doubt(result: Result, case: Case, evidence: Measured) -> Result:
     """Say why a value that moved is `unchanged` all the same, and what would settle it."""
-    if not (result.suspect or result.more_runs or _is_large(result)):
+    if result.evidence == "identical" or not (result.suspect or result.more_runs or _is_large(result)):
         return result
     if result.evidence == "paired" and case.tolerance > LARGE_CHANGE and _size(result) < case.tolerance:
         return result

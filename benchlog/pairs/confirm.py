@@ -10,10 +10,10 @@ from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.judging.pairs import blind_spots
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.naming import variant_names
 from benchlog.model.words.text import short
-from benchlog.pairs import bases, package_search, shared_inputs, side_profiles
+from benchlog.pairs import bases, identical, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.methods import Look
@@ -102,6 +102,8 @@ class _Confirmer:
         task = command.task.only({test.key.benchmark for test in command.tests})
         if recorded_in_python([run]):
             task = replace(task, loaded_packages=run.versions)
+        if any(map(identical.may_be, command.tests)):
+            task = identical.with_edits(task, self._context.environments.changes, command.base, command.head)
         open_head = partial(self._sides.open, run.commit, task, with_edits=run.dirty)
         side = open_head("head")
         head = side, look_at(side)
@@ -118,8 +120,13 @@ class _Confirmer:
         first_base = matching.open_base(may_borrow)
         self._planned.remarks.append(matching.remark)
         for base, own_head, served in matching.pairs_of_sides(first_base, tests, may_borrow):
+            changed = self._context.environments.changes.files
+            for test in identical.among(served, base[0], own_head[0]):
+                as_it_ran = replace(test, rounds=[Round(base[1].runs, own_head[1].runs)])
+                if not blind_spots.shared_difference(as_it_ran, self._planned.recorded_bases.get(test), changed):
+                    test.mark_identical()
             trials.append(trial := Trial(base, own_head, self._random))
-            for test in served:
+            for test in (test for test in served if test.is_open):
                 test.notes.append(_lost(task))
                 trial.add(test)
 

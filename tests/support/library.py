@@ -22,7 +22,9 @@ def commit(project, seconds, path="library.py", text="SECONDS = {}"):
         project.git("init", "-b", "main")
         project.write("bench.py", BENCH)
         project.git("add", "bench.py")
-    project.write(path, f"{text.format(seconds)}\n# {os.urandom(8).hex()}\n")
+    # Each commit has a constant of its own, since one that runs the same code as its base would get no pairs.
+    unique = f"VERSION = '{os.urandom(8).hex()}'" if path.endswith(".py") else f"# {os.urandom(8).hex()}"
+    project.write(path, f"{text.format(seconds)}\n{unique}\n")
     project.git("add", path)
     return project.commit(f"takes {seconds}")
 

@@ -48,6 +48,7 @@ def summary(results: Sequence[Result]) -> list[Reason]:
     groups: dict[Kind, list[Result]] = {
         "proven": [result for result in measured if result.verdict == "regressed"],
         "cleared": [result for result in measured if result.verdict != "regressed" and not result.changed],
+        "all identical": [result for result in results if result.evidence == "identical"],
         "left unproven": [result for result in results if result.unproven],
     }
     return [Reason.of(kind, series=list(map(_with_pairs, group))) for kind, group in groups.items() if group]

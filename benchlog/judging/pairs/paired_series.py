@@ -85,7 +85,7 @@ class PairedTest:
         self._metrics: list[tuple[Metric, Metric]] = []
         self._ratios: list[float | None] = []
         self._p_value, self._is_new = sequential_looks.NO_LOOK, False
-        self._estimate = self.history.judgement
+        self._estimate, self._is_identical = self.history.judgement, False
 
     @property
     def key(self) -> SeriesKey:
@@ -175,6 +175,11 @@ class PairedTest:
         self._is_new = True
         self.give_up(note)
 
+    def mark_identical(self) -> None:
+        """End the test of a benchmark that runs and reads nothing that differs between the sides."""
+        self._is_identical, self.is_open = True, False
+        self._weigh()
+
     def urgency(self) -> tuple[int, bool, float]:
         """Return a key that sorts first what a person would measure next. Its first part is the stage.
 
@@ -198,6 +203,7 @@ class PairedTest:
             warmup_cost_pairs=tuple(costs) if has_costs else (),
             method=self.method,
             is_new=self._is_new,
+            is_identical=self._is_identical,
             packages=tuple(self.packages),
             culprit=self.culprit,
         )

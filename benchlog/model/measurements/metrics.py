@@ -70,6 +70,8 @@ class Proof:
     """Those in which the sides of a regression differed."""
     culprit: str = ""
     """The one of them that is proven to be the cause, if one is."""
+    is_identical: bool = False
+    """Whether the benchmark runs and reads nothing that differs from the base, so that it needed no pairs."""
 
     @classmethod
     def from_plain(cls, plain: Any) -> "Proof":
@@ -83,6 +85,7 @@ class Proof:
             proof = cls(texts[0], pairs, float(plain["p_value"]), plain.get("is_cleared") is True, texts[1], costs)
             method = next((known for known in HOW_PAIRS_RAN if known == plain.get("method")), proof.method)
             proof = replace(proof, method=method, is_new=plain.get("is_new") is True)
+            proof = replace(proof, is_identical=plain.get("is_identical") is True)
             packages = tuple(typed(PackageChange, package) for package in plain.get("packages", ()))
             proof = replace(proof, packages=packages, culprit=typed(str, plain.get("culprit", "")))
             is_finite = all(math.isfinite(value) for pair in pairs + costs for value in pair)

@@ -149,6 +149,8 @@ _WORDS: dict[Kind, Callable[..., str]] = {
     ),
     "all moved": _all_moved,
     "proven": lambda series: f"Proven by running the base beside this commit: {_measured(series)}.",
+    "identical": lambda base: f"it runs no code and reads no file that differs from {short(base)}",
+    "all identical": lambda series: f"Not measured, since the change cannot affect them: {_measured(series)}.",
     "cleared": lambda series: f"Measured beside the base, with no regression: {_measured(series)}.",
     "left unproven": lambda series: f"Left unproven: {_measured(series)}. Each one's note says why.",
     "counts": lambda: COUNT_CAVEAT,

@@ -43,14 +43,16 @@ def tally(check: Check, noun: str = "series") -> str:
 def ruled_out(check: Check, noun: str = "series") -> str:
     """Say what the passes have ruled out, as in "ruled out: a slowdown of 5% in 28 series, and of 20% in 2"."""
     sizes = Counter(percent(r.tolerance).removeprefix("+").replace(".0%", "%") for r in check.results if r.tolerance)
+    identical = sum(result.passed_by == "identical" for result in check.results)
+    untouched = f"the change cannot affect {identical:,} of {len(check.results):,} {noun}" if identical else ""
     if not sizes:
-        return "no slowdown was ruled out"
+        return untouched or "no slowdown was ruled out"
     (usual, count), *others = sizes.most_common()
     words = f"ruled out: a slowdown of {usual} in {count:,} of {len(check.results):,} {noun}"
     if others:
         largest = max((size for size, _ in others), key=lambda size: float(size.rstrip("%").replace(",", "")))
         words += f", and of {largest} in {sum(count for _, count in others):,}"
-    return words
+    return f"{words}; {untouched}" if untouched else words
 
 
 def not_judged(check: Check) -> str:
