@@ -18,7 +18,7 @@ def slower_work() -> int:
     """As much as makes the whole command 10% slower on a quiet machine. Starting bash and Python is a part of it."""
 
     def seconds(work: int) -> float:
-        Path("work.py").write_text(f"sum(range({work}))\n")
+        Path("work.py").write_text(f"EDITED = True\nsum(range({work}))\n")  # With no edit it would pass as identical.
         timed = ["-m", "benchlog", "time", "--json", "--repeats", "5", "--", "bash", "-c", COMMAND]
         return float(json.loads(python(timed, {}).printed)[0]["value"])
 

@@ -29,7 +29,8 @@ _SLOWED = {
 }
 """The benchmarks that are slowed, in turn, each with the module and the method that do it."""
 _PADDING = """
-_LOOPS = {loops}  # Commit {number}
+_LOOPS = {loops}
+_COMMIT = {number}  # So that no commit passes as identical.
 _plain = {method}
 def _padded(*args, **kwargs):
     for _ in range(_LOOPS): pass

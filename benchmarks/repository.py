@@ -53,8 +53,11 @@ def commit(files: dict[str, str]) -> str:
 
 
 def library(number: int, work: int) -> dict[str, str]:
-    """A module whose `step` takes a time in proportion to `work`. The `number` makes each commit's text its own."""
-    return {"library.py": f"# Version {number}\ndef step():\n    for _ in range({work}):\n        sum(range(150))\n"}
+    """A module whose `step` takes a time in proportion to `work`.
+
+    The `number` makes each commit's code its own, so that it is measured and does not pass as identical.
+    """
+    return {"library.py": f"VERSION = {number}\ndef step():\n    for _ in range({work}):\n        sum(range(150))\n"}
 
 
 def stepping_program(blocks: int) -> str:

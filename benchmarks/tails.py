@@ -19,7 +19,8 @@ for step in range(400):
 _WORK = """
 def spin(loops):
     for _ in range(loops): pass
-def step(number):  # Commit {number}
+VERSION = {number}  # So that no commit passes as identical.
+def step(number):
     spin(10_000 * ({factor} if number % 50 == 49 else 1))
 """
 _SLOW_COMMITS, _RANGE = 5, 16
@@ -27,7 +28,7 @@ _SLOW_COMMITS, _RANGE = 5, 16
 
 def _commit(number: int, is_slow: bool) -> str:
     files = {"bench.py": _BENCH, "benchlog.yaml": "rules: [{statistics: [p99]}]", ".gitignore": "__pycache__\n"}
-    return commit(files | {"work.py": _WORK.format(number="#" * number, factor=20 if is_slow else 1)})
+    return commit(files | {"work.py": _WORK.format(number=number, factor=20 if is_slow else 1)})
 
 
 def _benchlog(*arguments: str) -> Any:

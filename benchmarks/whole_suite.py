@@ -1,7 +1,8 @@
 """`check --confirm` on a real pytest suite with no history, while other processes take every CPU on and off.
 
-The project needs an environment with benchlog, and two branches off its default one: one that changes only a comment,
-and one that makes a single test 20% slower. Each check has a budget of four times the suite's own time.
+The project needs an environment with benchlog, and two branches off its default one: one that adds an unused
+constant to a module that all tests import, so that all are measured, and one that makes a single test 20% slower.
+Each check has a budget of four times the suite's own time.
 """
 
 import argparse
