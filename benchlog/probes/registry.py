@@ -35,6 +35,8 @@ def _attacher(library: str, module: str) -> Callable[[], None]:
 
         try:
             import_module(module).attach(sys.modules[library])
+            if not probe.current.libraries:  # Any of them may open a GPU.
+                probe.current.add(import_module("benchlog.probes.nvml").NvmlProbe())
             probe.current.libraries.add(library)
         except Exception as error:
             name = library.partition(".")[0]

@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from benchlog.probes.nvml import SLOWED
+
 _TIMEOUT = 10
 _USE, _CLOCK, _MEMORY, _POWER, _HEAT = "use (%)", "clock (MHz)", "memory (GiB)", "power (W)", "temperature (°C)"
 _NVIDIA = {
@@ -16,7 +18,6 @@ _NVIDIA = {
     "power.draw": (_POWER, 1),
     "temperature.gpu": (_HEAT, 1),
 }
-_SLOWED = 0x08 | 0x20 | 0x40 | 0x80  # By heat or by the power brake. The power cap is normal under load.
 _AMD = {  # The keys' names vary with the card and the version.
     r"GPU use": (_USE, 1),
     r"sclk clock speed": (_CLOCK, 1),
@@ -45,7 +46,7 @@ def _nvidia() -> Iterator[Gpu]:
                 name: _number(cell) / size for (name, size), cell in zip(_NVIDIA.values(), cells[1:], strict=False)
             }
             reasons = re.fullmatch(r"0x[0-9a-fA-F]+", cells[-1].strip())
-            yield Gpu(f"NVIDIA {cells[0].strip()}", _known(readings), bool(reasons and int(reasons[0], 16) & _SLOWED))
+            yield Gpu(f"NVIDIA {cells[0].strip()}", _known(readings), bool(reasons and int(reasons[0], 16) & SLOWED))
 
 
 def _amd() -> Iterator[Gpu]:

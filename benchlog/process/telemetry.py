@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchlog.model.measurements.runs import MACHINE
+from benchlog.probes import nvml
 from benchlog.process import gpus
 from benchlog.process.execution import allowed_cpus
 
@@ -31,7 +32,7 @@ class Watch:
     ) -> None:
         self._record = record
         self._cpus = set(cpus) or allowed_cpus()
-        self._is_slowed = False
+        self._is_slowed = self._shares_gpu = False
         self._start = time.monotonic()
         self._last = (self._start, 0.0)
         self._read(is_first=True)
@@ -42,7 +43,7 @@ class Watch:
         self._thread.start()
 
     def stop(self, own_cpu: float) -> str:
-        """Stop watching. Return "busy", "throttled", both, or "". `own_cpu` is what the measured commands took."""
+        """Stop watching. Return the conditions, such as "busy and throttled". `own_cpu` is what the commands took."""
         now = (time.monotonic(), self._busy_seconds(), time.process_time(), *_throttling())
         self._stopped.set()
         self._thread.join()
@@ -50,7 +51,8 @@ class Watch:
         wall, busy, runner, heat_events, held_back = (new - old for new, old in zip(now, self._began, strict=True))
         is_busy = busy - own_cpu - runner > max(_BUSY_SHARE * self._count() * wall, _BUSY_SECONDS)
         is_throttled = self._is_slowed or heat_events > 0 or held_back > _THROTTLED_SHARE * wall
-        return " and ".join(mark for mark, applies in (("busy", is_busy), ("throttled", is_throttled)) if applies)
+        marks = {"busy": is_busy, nvml.SHARED: self._shares_gpu, nvml.THROTTLED: is_throttled}
+        return " and ".join(mark for mark, applies in marks.items() if applies)
 
     def _keep_reading(self, interval: float) -> None:
         while not self._stopped.wait(interval):
@@ -79,6 +81,9 @@ class Watch:
             ]
             note("temperature (°C)", "CPU", max(sensor.current for sensor in sensors))
             self._is_slowed |= any(sensor.critical and sensor.current >= sensor.critical - 2 for sensor in sensors)
+        if of_nvidia := nvml.read():
+            own = {process.pid for process in psutil.Process().children(recursive=True)}
+            self._shares_gpu |= nvml.SHARED in nvml.conditions(of_nvidia, own.__contains__)
         for gpu in gpus.read():
             self._is_slowed |= gpu.is_throttled
             for title, value in gpu.readings.items():

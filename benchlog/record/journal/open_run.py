@@ -65,6 +65,8 @@ class OpenRun:
             | self.knobs,
             "versions": _versions(),
         }
+        if conditions := probe.current.conditions():
+            state["conditions"] = " and ".join(sorted(conditions))
         self._declare({"kind": "state", "id": self.id, **state})
 
     def set_knob(self, name: str, value: str) -> None:

@@ -36,6 +36,10 @@ class Probe:
     def versions(self) -> dict[str, str]:
         return {}
 
+    def conditions(self) -> set[str]:
+        """Return what now disturbs the device, such as "throttled"."""
+        return set()
+
     def has_queue(self) -> bool:
         """Say whether a call of the library can return before its work is done. Never opens a device."""
         return False
@@ -112,6 +116,9 @@ class Probes(Probe):
 
     def versions(self) -> dict[str, str]:
         return {name: value for probe in self._loaded for name, value in probe.versions().items()}
+
+    def conditions(self) -> set[str]:
+        return {condition for probe in self._loaded for condition in probe.conditions()}
 
     def synchronize(self) -> None:
         for probe in self._awaited:

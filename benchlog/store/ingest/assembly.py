@@ -4,7 +4,7 @@ import heapq
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
@@ -51,10 +51,16 @@ def recordings(journals: Sequence[Contents], status: Status) -> Iterator[Recorde
         for track in journal.tracks.values():
             tracks[track.note["run"]].append(track)
     end: Note = next((note for journal in journals for note in journal.of_kind("end")), {})
-    from_runner = {name: end.get(name, "") for name in ("conditions", "suite_run")}
     for id in {**notes, **tracks}:
         if recorded := _recording(id, notes[id], tracks[id], status):
-            yield replace(recorded, run=replace(recorded.run, **from_runner))
+            noted = (note.get("conditions", "") for note in [end, *_of_kind(notes[id], "state")])
+            run = replace(recorded.run, conditions=joined_conditions(noted), suite_run=end.get("suite_run", ""))
+            yield replace(recorded, run=run)
+
+
+def joined_conditions(texts: Iterable[str]) -> str:
+    """Join texts such as "busy" and "busy and throttled", with each condition once."""
+    return " and ".join(sorted({condition for text in texts if text for condition in text.split(" and ")}))
 
 
 def _recording(id: str, notes: list[Note], tracks: list[Track], status: Status) -> RecordedRun | None:

@@ -46,7 +46,7 @@ def store_runs(
                 # A counter's full name comes only with its first count.
                 machine=max(known.machine, run.machine, key=len) if recording.counter else known.machine,
                 status=run.status if has_ended or known.status == "running" else known.status,
-                conditions=run.conditions or known.conditions,
+                conditions=assembly.joined_conditions([run.conditions, known.conditions]),
                 suite_run=run.suite_run or known.suite_run,
                 knobs={**known.knobs, **run.knobs},
                 versions={**known.versions, **run.versions},
