@@ -21,15 +21,15 @@ _CHUNK = 1 << 16
 class Interruption:
     """Notes Ctrl-C, a cancelled job or a closed terminal, so that work stops at a point where nothing is lost."""
 
-    def __init__(self, outer: "Interruption | None" = None) -> None:
+    def __init__(self, outer: "Interruption | None" = None, file: Path | None = None) -> None:
         """Make an interruption that is not yet set.
 
-        One with an `outer` stops a part of the work: when that one does, or when it is set itself.
+        One with an `outer` stops a part of the work: when that one does, when it is set, or once `file` exists.
         """
-        self.signal, self._outer = 0, outer
+        self.signal, self._outer, self._file = 0, outer, file
 
     def __bool__(self) -> bool:
-        return bool(self.signal or self._outer)
+        return bool(self.signal or self._outer or (self._file and self._file.exists()))
 
     def set(self) -> None:
         self.signal = signal.SIGTERM

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.importers.reading.patterns import Matcher
 from benchlog.model import secrets
 from benchlog.model.results.suites import Outcome, Stage
-from benchlog.process.execution import Ending
+from benchlog.process.execution import Ending, Interruption
 from benchlog.record.identity import launch, run_identity
 from benchlog.record.journal import process_tree
 from benchlog.stages import instruction_counts, result_metrics, service
@@ -15,7 +16,10 @@ from benchlog.stages.command_recording import MOST_SAMPLES, Recording
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_variants import Variant
 
-_NOT_FOR_SERVICE = ("BENCHLOG_TURNS", "BENCHLOG_PROFILE")
+ENOUGH = "BENCHLOG_ENOUGH"
+"""Says after how many samples the command is to be ended. `record/state/early_end.py` reads it."""
+_ENOUGH_FILE = "BENCHLOG_ENOUGH_FILE"
+_NOT_FOR_SERVICE = ("BENCHLOG_PROFILE",)
 
 
 def measure(runner: StageRunner, variant: Variant, outcome: Outcome, under: Sequence[str] = ()) -> bool:
@@ -59,6 +63,10 @@ class Measurement:
         started_by = launch.of_variant(variant.name)
         self._recording = Recording(runner.records_into, variant.name, runner.root, self._env, started_by, variant.cpus)
         self._env[process_tree.VARIABLE] = self._recording.tree.variable(variant.name, self._env)
+        self._enough: Path | None = None
+        if ENOUGH in self._env:
+            self._enough = runner.records_into.folder / f"enough-{self._recording.tree.id}"
+            self._env[_ENOUGH_FILE] = str(self._enough)
 
     def execute(
         self,
@@ -67,13 +75,13 @@ class Measurement:
         sides: int = 1,
         under: Sequence[str] = (),
     ) -> Ending:
-        """Run the command. `on_start` gets its supervisor's pid. With two `sides`, it has twice its timeout."""
+        """Run the command. `on_start` gets each supervisor's pid. Two `sides` have twice the timeout."""
         about, cpus = self._variant.about, cpus or self._variant.cpus
         timeout = sides * (about.timeout or self._runner.workspace.config.suite.timeout)
         command = [*under, *shell(about.run)]
 
         def run() -> tuple[Stage, Ending]:
-            return self._runner.command(
+            stage, ending, _ = self._runner.command(
                 "run",
                 self._counter.start(command) if self._counter else command,
                 f"{self._variant.slug}/run-{self._number}.log",
@@ -83,14 +91,19 @@ class Measurement:
                 on_lines=self._take_lines,
                 on_start=on_start,
                 watches_memory=not self._counter,
-            )[:2]
+                interruption=Interruption(self._runner.interruption, self._enough) if self._enough else None,
+            )
+            if self._enough and self._enough.exists() and not self._runner.interruption:
+                return replace(stage, state="ok", note=""), replace(ending, state="ok", status=0, note="")
+            return stage, ending
 
         if about.service is None:
             stage, ending = run()
         else:
             log = f"{self._variant.slug}/service-{self._number}.log"
             env = {name: value for name, value in self._env.items() if name not in _NOT_FOR_SERVICE}
-            with service.RunningService(self._runner, about.service, env, log, cpus, timeout) as running:
+            served = replace(about.service, timeout=sides * about.service.timeout)
+            with service.RunningService(self._runner, served, env, log, cpus, timeout, on_start) as running:
                 if failure := running.wait_until_ready():
                     stage, ending = failure, Ending(failure.state, 1, failure.note, 0)
                 else:
@@ -108,12 +121,13 @@ class Measurement:
             except BenchlogError as error:
                 stages[-1].state, stages[-1].note = "failed", str(error).removesuffix(".")
         recording.stop_watching()
-        if stages[-1].state == "ok" and self._variant.about.analysis:
+        is_whole = not (self._enough and self._enough.exists())  # A job that was ended early has left no results.
+        if stages[-1].state == "ok" and self._variant.about.analysis and is_whole:
             stages.append(self._analyse())
         problem = secrets.hide(
             result_metrics.take(recording, self._variant, self._result, self._earlier_result), self._env
         )
-        if stages[-1].state == "ok" and problem:
+        if stages[-1].state == "ok" and problem and is_whole:
             stages.append(replace(stages[-1], name="analysis", state="failed", seconds=0, note=problem))
         last = stages[-1]
         if recording.samples > MOST_SAMPLES:

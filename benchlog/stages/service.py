@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -29,9 +29,16 @@ class RunningService:
     """Owns the service's processes, which end when the `with` block does."""
 
     def __init__(
-        self, runner: StageRunner, about: Service, env: Mapping[str, str], log: str, cpus: Sequence[int], timeout: float
+        self,
+        runner: StageRunner,
+        about: Service,
+        env: Mapping[str, str],
+        log: str,
+        cpus: Sequence[int],
+        timeout: float,
+        on_start: Callable[[int], None] | None,
     ) -> None:
-        """Start the service. `timeout` is that of the run which it is to serve."""
+        """Start the service. `timeout` is that of the run that it serves. `on_start` gets its supervisor's pid."""
         self._about, self._env, self._log = about, env, log
         self._url = Template(about.ready).safe_substitute(env)
         self._stop = Interruption(runner.interruption)
@@ -46,6 +53,7 @@ class RunningService:
                 env,
                 about.timeout + 2 * timeout,
                 cpus=cpus,
+                on_start=on_start,
                 watches_memory=True,
                 interruption=self._stop,
             )

@@ -26,6 +26,7 @@ class Channel:
         rank = {"rank": run.rank.number} if run.rank else {}
         self._note: Note = {**note, "run": run.id, "benchmark": run.benchmark, **rank}
         self._number = 0
+        self.metric = str(note["name"]) if note["kind"] == "metric" else ""
         self.is_wall_time = note.get("measures") == "wall"
         self.waits = self.is_wall_time
         """Whether its samples are meant to include the work that was queued on a device."""
