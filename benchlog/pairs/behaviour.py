@@ -17,25 +17,45 @@ class Usage:
     """Of those, in which none of its threads wanted a core."""
     parallel: float = 0.0
     """Of those, in which several did."""
-    waiting: float = 0.0
-    """Between two of its turns."""
-    waiting_at_work: float = 0.0
-    """Of those, the waits in which another of its threads or processes ran."""
+
+
+@dataclass
+class Steps:
+    """What a side did from a benchmark's first block to the start of its last."""
+
+    usage: Usage = field(default_factory=Usage)
+    turns: int = 0
+    turns_with_helpers: int = 0
+    """Those in which a thread worked that did not end the turn: a helper, such as a loader's worker or a service."""
+    helpers: int = 0
+    """The most that were alive at once."""
+    overlap: bool = False
+    """Whether its blocks ran in several threads, async tasks or processes at once."""
+    has_device: bool = False
+    """Whether it queues work on a device."""
 
 
 @dataclass
 class Behaviour:
     usage: dict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
     """By benchmark."""
+    steps: dict[str, Steps] = field(default_factory=lambda: defaultdict(Steps))
+    """By benchmark."""
     blocks: set[tuple[str, str]] = field(default_factory=set)
     """The benchmark and the name, such as step_wall, of each block at which it can take turns."""
-    unsafe: dict[str, str] = field(default_factory=dict)
-    """By benchmark, why it must not wait. A reason under OUTSIDE holds for all."""
+    mixes_benchmarks: bool = False
+    """Whether its threads or processes ran different benchmarks at once."""
     held: set[str] = field(default_factory=set)
     """The ports, files and devices that it used."""
+    gpu_memory: float = 0.0
+    """The largest share that it took of a GPU's free memory, where NVML tells."""
     longest_turn: float = 0.0
+    running: float = 0.0
+    """The seconds of all its turns."""
+    starting: float = 0.0
+    """Of those, the ones before its first block."""
     waited: float = 0.0
-    """All the seconds in which it waited for a turn."""
+    """All the seconds in which its command waited for a turn."""
 
     @property
     def total(self) -> Usage:

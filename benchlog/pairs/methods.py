@@ -1,5 +1,6 @@
 """Chooses, for each series, the quietest way to run a pair that still measures the right thing."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +10,20 @@ from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import SUMMED
-from benchlog.pairs.behaviour import OUTSIDE, Behaviour, Usage
+from benchlog.model.naming.training import DATA_WAIT
+from benchlog.pairs.behaviour import OUTSIDE, Behaviour, Steps, Usage
 from benchlog.process import activity
 
-# These are choices. Each is a share of a side's time.
+# These are choices. Each is a share of a side's time, or of its turns.
 _MOST_PARALLEL = 0.05
 _MOST_ASLEEP = 0.1
-_MOST_AT_WORK = 0.25
+_MOST_WITH_HELPERS = 0.25
 _SHORTEST_WATCHED = 0.03
 """Seconds. Of a shorter command, too little is seen to tell whether it sleeps."""
+_BLOCKS_IN_TURN = 4
+"""For each block that is open at once, in a program whose work goes on from one block to the next."""
 _OF_KERNEL_BLOCKS = ("kernel", "kernel_count", "peak_memory", "gflops")
+_TIMERS_GO_ON = "its threads sleep or wait for input between its blocks, which goes on while they are frozen"
 OWN_FIGURE = "the program measures it itself, and might count the waiting"
 
 
@@ -36,6 +41,15 @@ class Look:
     behaviour: Behaviour
     has_service: bool = False
 
+    def blocks_at_once(self, benchmark: str) -> float:
+        """Return how many blocks of one event were open on average, for the event that had the most."""
+        most = 1.0
+        for metric in (metric for run in self.runs if run.benchmark == benchmark for metric in run.metrics):
+            if metric.kind == "wall" and metric.times_ns:
+                span = (metric.times_ns[-1] - metric.times_ns[0]) / 1e9 + metric.samples[0]
+                most = max(most, sum(metric.samples) / span if span > 0 else 1)
+        return most
+
     @property
     def memory(self) -> float:
         metrics = (metric for run in self.runs for metric in run.metrics)
@@ -50,10 +64,9 @@ class Methods:
 
         `unsafe` has the reason for each benchmark that must not take turns. What is learnt is added to it.
         """
-        self._alone = (base.behaviour, head.behaviour)
+        self._alone, self._head = (base.behaviour, head.behaviour), head
         self._unsafe = unsafe
         self._metrics = {(run.benchmark, metric.name): metric for run in head.runs for metric in run.metrics}
-        unsafe |= base.behaviour.unsafe | head.behaviour.unsafe
         self._sleeps = False
         if obstacle := _obstacle(base, head):
             self._unsafe[OUTSIDE] = obstacle
@@ -61,13 +74,44 @@ class Methods:
     @property
     def patience(self) -> float:
         """The seconds that a turn may take. Load and a shared core can each make one several times as long."""
-        return 10 * max(side.longest_turn for side in self._alone) + 2
+        blocks = max(self.blocks_in_turn.values(), default=0)
+        return (10 + blocks) * max(side.longest_turn for side in self._alone) + 2
 
-    @property
+    @functools.cached_property
     def pinned(self) -> set[str]:
-        """The benchmarks that use one core at a time, on both sides."""
-        names = {benchmark for side in self._alone for benchmark, _ in side.blocks}
-        return {name for name in names if all(_is_serial(side.usage.get(name, Usage())) for side in self._alone)}
+        """The benchmarks that use one core at a time and no GPU, on both sides."""
+        return {
+            name
+            for name in self._benchmarks()
+            if all(_is_serial(side.usage[name]) and not side.steps[name].overlap for side in self._alone)
+            and not self._uses_gpu()
+        }
+
+    @functools.cached_property
+    def blocks_in_turn(self) -> dict[str, int]:
+        """The fewest blocks of a turn, for each benchmark whose work goes on from one block to the next.
+
+        Timers, input and other machines are not frozen, so each thread that waits for one may get that wait for free
+        once in a turn. The turn is made so long that this touches few of its blocks.
+        """
+        fewest = {}
+        for name in self._benchmarks():
+            sides = [side.steps[name] for side in self._alone]
+            if any(_has_helpers(steps) or steps.has_device for steps in sides):
+                fewest[name] = _BLOCKS_IN_TURN * round(self._head.blocks_at_once(name))
+            if self._gains_by_waiting(name):
+                helpers = max(4, *(steps.helpers for steps in sides))
+                fewest[name] = max(2 * fewest[name], _BLOCKS_IN_TURN * helpers)
+        return fewest
+
+    def _benchmarks(self) -> set[str]:
+        return {benchmark for side in self._alone for benchmark, _ in side.blocks}
+
+    def _uses_gpu(self) -> bool:
+        return any(activity.GPU in side.held for side in self._alone)
+
+    def _gains_by_waiting(self, benchmark: str) -> bool:
+        return any(_has_helpers(side.steps[benchmark]) and _sleeps(side.steps[benchmark].usage) for side in self._alone)
 
     def of(self, benchmark: str, metric: Metric) -> Choice:
         source, statistic = statistics.split(metric.name)
@@ -76,31 +120,31 @@ class Methods:
         metric = self._metrics.get((benchmark, source), metric)
         if metric.kind == "instructions":
             return Choice("whole processes")
-        if reason := self._unsafe.get(OUTSIDE) or self._unsafe.get(benchmark):
+        if reason := self._unsafe.get(OUTSIDE):
             return Choice("whole processes", reason)
         if metric.event == COMMAND:
             return self._of_command()
-        if not self._is_timed_by_us(benchmark, metric):
+        if metric.unit != "B" and not self._is_timed_by_us(benchmark, metric):
             return Choice("whole processes", OWN_FIGURE)
+        # Only the median of many blocks is proof against the few that got a wait for free.
+        if self._gains_by_waiting(benchmark) and metric.unit != "B" and (statistic or metric.n < _BLOCKS_IN_TURN):
+            return Choice("whole processes", _TIMERS_GO_ON)
         return Choice("turns on one core" if benchmark in self.pinned else "turns")
 
     def learn(self, behaviours: list[Behaviour], problem: str, shared_a_core: bool) -> None:
         """Take in what the sides did when they ran together, and the problem that ended that pair, if one did."""
         if problem:
             self._unsafe[OUTSIDE] = problem
-        for side in behaviours:
-            self._unsafe |= side.unsafe
-            for benchmark, usage in side.usage.items():
-                if usage.waiting_at_work > _MOST_AT_WORK * usage.waiting:
-                    self._unsafe.setdefault(benchmark, "its other threads or processes go on working while it waits")
-            self._sleeps |= shared_a_core and _sleeps(side.total)
+        self._sleeps |= shared_a_core and any(_sleeps(side.total) for side in behaviours)
 
     def _of_command(self) -> Choice:
-        if reason := next(iter(self._unsafe.values()), ""):
-            return Choice("whole processes", reason)
         totals = [side.total for side in self._alone]
+        if any(map(self._gains_by_waiting, self._benchmarks())):
+            return Choice("whole processes", _TIMERS_GO_ON)
         if any(total.active < _SHORTEST_WATCHED for total in totals):
             reason = "it is too short to tell its CPU time from its wall time"
+        elif self._uses_gpu() or self._head.has_service:
+            reason = "a GPU or a service does a part of its work"
         elif self._sleeps or any(map(_sleeps, totals)):
             reason = "it sleeps or waits for input and output"
         elif not all(map(_is_serial, totals)):
@@ -114,7 +158,7 @@ class Methods:
 
         Only benchlog's own clocks are known to leave the waiting out.
         """
-        if metric.name in SUMMED:
+        if metric.name in (*SUMMED, DATA_WAIT):
             return all(any(name == benchmark for name, _ in side.blocks) for side in self._alone)
         block = f"{metric.event}_{'kernel' if metric.kind in _OF_KERNEL_BLOCKS else 'wall'}"
         return bool(metric.kind) and all((benchmark, block) in side.blocks for side in self._alone)
@@ -124,17 +168,19 @@ def _obstacle(base: Look, head: Look) -> str:
     """Return why the two sides must not be alive at the same time, or "" if they may."""
     if not activity.is_available():
         return "this system does not show what a process is doing"
-    if head.has_service:
-        return "its service would go on working while it waits"
-    if activity.GPU in base.behaviour.held | head.behaviour.held:
-        return "it uses a GPU"
-    if any("WORLD_SIZE" in run.knobs for run in [*base.runs, *head.runs]):
-        return "its ranks wait for each other"
-    if shared := base.behaviour.held & head.behaviour.held:
+    if base.behaviour.mixes_benchmarks or head.behaviour.mixes_benchmarks:
+        return "several of its benchmarks run at once"
+    if shared := (base.behaviour.held & head.behaviour.held) - {activity.GPU}:
         return f"both sides use {min(shared)}"
     if base.memory + head.memory > 0.8 * psutil.virtual_memory().available:
         return "there is too little memory for both sides at once"
+    if activity.GPU in head.behaviour.held and base.behaviour.gpu_memory + head.behaviour.gpu_memory > 0.95:
+        return "its GPU has too little memory for both sides at once"
     return ""
+
+
+def _has_helpers(steps: Steps) -> bool:
+    return steps.overlap or steps.turns_with_helpers > _MOST_WITH_HELPERS * steps.turns
 
 
 def _is_serial(usage: Usage) -> bool:

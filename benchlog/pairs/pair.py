@@ -1,5 +1,6 @@
 """Runs one pair of processes, and a side's first execution."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,15 +11,18 @@ from benchlog.model.measurements.runs import Run
 from benchlog.pairs import turns
 from benchlog.pairs.behaviour import Behaviour
 from benchlog.pairs.methods import Look
-from benchlog.pairs.turns import Player, Rules
+from benchlog.pairs.player import Player
+from benchlog.pairs.turns import Rules
 from benchlog.process import activity
 from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
+from benchlog.stages.service import free_port
 
 # Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
 _LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
+_PORTS_OF_RANKS = ("MASTER_PORT", "PET_MASTER_PORT")  # torchrun reads the second.
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,8 @@ def look_at(side: Side) -> Look:
         if not activity.is_available():
             return side.measure(env, is_counted=False)
         player, stop = Player(), Interruption(side.context.interruption)
-        measurement = side.begin({**env, turns.VARIABLE: player.address}, stop)
-        rules = Rules(watches=True, notes_holdings=True)
+        measurement = side.begin(_variables(env, player), stop)
+        rules = Rules(watches=True, is_first_look=True)
         turns.play([player], [partial(measurement.execute, ())], rules, Random(), stop.set)
         assert player.ending
         behaviour = player.behaviour
@@ -71,9 +75,7 @@ def together(
 ) -> Together:
     """Run the base and the head at the same time. With `shares_a_core`, all of both commands is held to that core."""
     players, stop = [Player() for _ in sides], Interruption(sides[0].context.interruption)
-    measurements = [
-        side.begin({**env, turns.VARIABLE: player.address}, stop) for side, player in zip(sides, players, strict=True)
-    ]
+    measurements = [side.begin(_variables(env, player), stop) for side, player in zip(sides, players, strict=True)]
     cpus = [rules.core] if shares_a_core and rules.core is not None else []
     commands = [partial(measurement.execute, cpus, sides=2) for measurement in measurements]
     problem = turns.play(players, commands, rules, random, stop.set)
@@ -92,3 +94,11 @@ def together(
         except CannotRunError:
             problem = problem or "it fails when both sides are running"
     return Together(None if problem else Round(*runs), [player.behaviour for player in players], problem)
+
+
+def _variables(env: Mapping[str, str], player: Player) -> dict[str, str]:
+    """Add where the side asks for turns, and a port for its ranks to meet at, which would else be 29500 on both."""
+    ports = (
+        {} if any(name in os.environ for name in _PORTS_OF_RANKS) else dict.fromkeys(_PORTS_OF_RANKS, str(free_port()))
+    )
+    return {**ports, **env, turns.VARIABLE: player.address}

@@ -10,7 +10,8 @@ from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming.phases import SUMMED
-from benchlog.pairs import pair
+from benchlog.pairs import first_steps, pair
+from benchlog.pairs.first_steps import FirstSteps
 from benchlog.pairs.methods import OWN_FIGURE, Look, Methods
 from benchlog.pairs.turns import Rules
 from benchlog.process.execution import allowed_cpus
@@ -27,12 +28,14 @@ class Trial:
         random: Random,
         on_round: Callable[[Round], Round] = lambda round_: round_,
         unsafe: dict[str, str] | None = None,
+        part: FirstSteps | None = None,
     ) -> None:
         """Prepare the pairs of two sides that have each run once.
 
         `on_round` gets each pair's runs, with only the metrics that its method measures rightly.
 
-        Trials of one task can share `unsafe`, so that what one has learnt costs the others no pair.
+        Trials of one task can share `unsafe`, so that what one has learnt costs the others no pair. `part` is
+        given if the task itself ends early. Otherwise the head's first execution shows which pairs may.
         """
         (self.base, base_look), (self.head, head_look) = base, head
         self.tests: list[PairedTest] = []
@@ -40,10 +43,22 @@ class Trial:
         self._methods = Methods(base_look, head_look, {} if unsafe is None else unsafe)
         self._random, self._on_round = random, on_round
         self._absences: dict[PairedTest, int] = {}
+        self._parts = [part] if part else list(filter(None, map(first_steps.of, head_look.runs)))
+        self._latest = [head_look.behaviour]
 
     def add(self, test: PairedTest) -> None:
         self.tests.append(test)
         test.method = self._methods.of(test.key.benchmark, test.case.metric).method
+        if part := self._part_for(test):
+            test.notes.append(part.note)
+
+    def _part_for(self, test: PairedTest) -> FirstSteps | None:
+        return next((part for part in self._parts if part.serves(test)), None)
+
+    @property
+    def share_of_starting(self) -> float:
+        """The share of a pair's time that passes before the sides' first blocks."""
+        return sum(side.starting for side in self._latest) / (sum(side.running for side in self._latest) or 1)
 
     @property
     def open_tests(self) -> list[PairedTest]:
@@ -56,6 +71,9 @@ class Trial:
 
     def measure(self, tests: Sequence[PairedTest]) -> None:
         """Run one pair for as many of these tests as one method can serve. Raises CannotRunError if a side fails."""
+        # The first steps of a long job are settled before any pair runs all of it.
+        if part := next(filter(None, map(self._part_for, tests)), None):
+            tests = list(filter(part.serves, tests))
         # Sides that run together go first, since their pair may also serve a figure that has nothing to do with time.
         together = [test for test in tests if test.method != "whole processes"]
         apart = [test for test in tests if test.method == "whole processes"]
@@ -63,30 +81,32 @@ class Trial:
         benchmarks = {test.key.benchmark for test in chosen}
         for side in (self.base, self.head):
             side.narrow_to(benchmarks)
-        env = pair.test_time(len(benchmarks))
+        env = pair.test_time(len(benchmarks)) | (part.env if part else {})
         if "PYTHONHASHSEED" not in os.environ:
             # A hash seed can make a dict much slower for a whole process. A pair shares one, and the next has another.
             env["PYTHONHASHSEED"] = str(self._random.randrange(1, 2**32))
         if chosen[0].method == "whole processes":
-            self._take(pair.one_after_the_other(self.base, self.head, env, self._random), chosen)
+            self._take(pair.one_after_the_other(self.base, self.head, env, self._random), chosen, part)
         else:
-            self._measure_together(chosen, env)
+            self._measure_together(chosen, env, part)
 
     def reason_for_whole_processes(self, test: PairedTest) -> str:
         reason = self._methods.of(test.key.benchmark, test.case.metric).reason
         return f"it cannot take turns: {reason}" if reason and test.rounds and test.method == "whole processes" else ""
 
-    def _measure_together(self, tests: Sequence[PairedTest], env: dict[str, str]) -> None:
+    def _measure_together(self, tests: Sequence[PairedTest], env: dict[str, str], part: FirstSteps | None) -> None:
         shares_a_core = any(test.method == "CPU time on one core" for test in tests)
         rules = Rules(
             core=self._random.choice(self.head.task.variant.cpus or sorted(allowed_cpus())),
             pinned=self._methods.pinned,
+            blocks_in_turn=self._methods.blocks_in_turn,
             starts_in_turn=any(map(_is_timed_outside_blocks, tests)),
             patience=self._methods.patience,
             watches=shares_a_core,
         )
         done = pair.together([self.base, self.head], env, rules, shares_a_core, self._random)
         self._methods.learn(done.behaviours, done.problem, shares_a_core)
+        self._latest = done.behaviours
         unsafe = set()
         for test in self.open_tests:
             method = self._methods.of(test.key.benchmark, test.case.metric).method
@@ -95,8 +115,8 @@ class Trial:
                 unsafe.add(test)
         if done.round:
             served = [test for test in tests if test not in unsafe]
-            untimed = [test for test in self.open_tests if self._is_untimed(test, done.round)]
-            self._take(self._with_sound_metrics(done.round, [*served, *untimed]), [*served, *untimed])
+            untimed = [test for test in self.open_tests if not part and self._is_untimed(test, done.round)]
+            self._take(self._with_sound_metrics(done.round, [*served, *untimed]), [*served, *untimed], part)
 
     def _is_untimed(self, test: PairedTest, round_: Round) -> bool:
         """Return whether it is a figure of the program's own, such as a loss, that came out as it did with no turns."""
@@ -122,12 +142,14 @@ class Trial:
         )
         return Round(before, after).with_matched_samples()
 
-    def _take(self, round_: Round, tests: Sequence[PairedTest]) -> None:
-        round_ = self._on_round(round_)
+    def _take(self, round_: Round, tests: Sequence[PairedTest], part: FirstSteps | None) -> None:
+        round_ = self._on_round(Round(*map(part.settled_in, round_)) if part else round_)
         reported = by_series(round_.before).keys() & by_series(round_.after).keys()
         for test in tests:
             if test.key in reported:
                 test.add(round_)
+                if part and test.is_judged and not test.is_regression and (doubt := part.doubt(test)):
+                    test.give_up(doubt)
             else:
                 self._absences[test] = self._absences.get(test, 0) + 1
                 if self._absences[test] >= _MOST_ABSENCES:

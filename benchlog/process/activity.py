@@ -1,15 +1,18 @@
-"""Reads from Linux's /proc what a command's threads are doing, and what its processes hold."""
+"""Reads from Linux's /proc what a command's threads are doing and what its processes hold, and freezes them."""
 
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+import signal
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import psutil
 
-_GPU = re.compile(r"/dev/(nvidia|kfd|dri/|dxg|accel|kgsl|mali|vfio|bus/usb)|/sys/devices/pci.*/resource")
+_GPU = re.compile(r"/dev/(nvidia|kfd|dri/|dxg|kgsl|mali)")
 GPU = "a GPU"
+_WITHOUT_DRIVER = re.compile(r"/dev/(accel|vfio|bus/usb)|/sys/devices/pci.*/resource")
+_SOLE_DEVICE = "a device that only one process can drive"
 _START_OF_THREAD = 300_000  # Nanoseconds.
 
 
@@ -45,6 +48,30 @@ def threads_under(supervisor: int) -> list[Thread]:
     return threads
 
 
+def freeze(supervisors: Iterable[int]) -> list[int]:
+    """Stop all the supervisors' descendants, whatever their process group, and return them.
+
+    Each is stopped before its children are listed, so that it starts no more.
+    """
+    frozen = [process for supervisor in supervisors for process in _children(f"/proc/{supervisor}/task/{supervisor}")]
+    for process in frozen:  # The list grows meanwhile.
+        _send(process, signal.SIGSTOP)
+        for id in _listed(f"/proc/{process}/task"):
+            frozen += _children(f"/proc/{process}/task/{id}")
+    return frozen
+
+
+def thaw(frozen: list[int]) -> None:
+    """Let the processes go on. Children come first, so that no parent finds one of them stopped."""
+    for process in reversed(frozen):
+        _send(process, signal.SIGCONT)
+
+
+def _send(process: int, number: int) -> None:
+    with contextlib.suppress(OSError):  # It has just ended, or belongs to another user.
+        os.kill(process, number)
+
+
 def work_of(supervisor: int) -> bytes | None:
     """Return what changes whenever the supervisor has answered a system call, or None while it is at that."""
     folders = [f"/proc/{supervisor}/task/{id}" for id in _listed(f"/proc/{supervisor}/task")]
@@ -61,6 +88,8 @@ def held_by(process: int) -> Iterator[str]:
             targets.append(os.readlink(f"/proc/{process}/fd/{descriptor}"))
     if any(map(_GPU.match, targets)):
         yield GPU
+    if any(map(_WITHOUT_DRIVER.match, targets)):
+        yield _SOLE_DEVICE
     if any(target.startswith("socket:") for target in targets):
         with contextlib.suppress(psutil.Error):
             for connection in psutil.Process(process).net_connections("inet"):

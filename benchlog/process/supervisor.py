@@ -128,6 +128,12 @@ def _stop_on_order(orders: int, target: int) -> None:
     """Stop the command when the runner says so. The order is the end of a pipe, which the runner's death gives too."""
     os.read(orders, 1)
     _send(target, signal.SIGTERM)
+    if target < 0 and sys.platform == "linux":  # The runner may have frozen it, as one side of a pair.
+        parents, family = _parents(), [os.getpid()]
+        for parent in family:
+            family += [pid for pid in parents if parents[pid] == parent]
+        for pid in family[1:]:
+            _send(pid, signal.SIGCONT)
     time.sleep(_GRACE)
     _send(target, signal.SIGKILL)
 
@@ -139,9 +145,10 @@ def _clear_up(group: int) -> int:
     while _reap():
         # The first moment is for those that are about to end anyway, such as a `tee` in a process substitution.
         if (waited := time.monotonic() - start) > 0.2:
-            for pid in _children():
+            for pid in [pid for pid, parent in _parents().items() if parent == os.getpid()]:
                 if pid not in seen or waited > _GRACE:
                     _send(pid, signal.SIGTERM if waited <= _GRACE else signal.SIGKILL)
+                    _send(pid, signal.SIGCONT)
                 seen.add(pid)
         if waited > 5 * _GRACE:
             break  # It belongs to another user, or is stuck in the kernel.
@@ -160,16 +167,16 @@ def _reap() -> bool:
     return True
 
 
-def _children() -> list[int]:
-    pids = []
+def _parents() -> dict[int, int]:
+    """Return the parent of every process."""
+    parents = {}
     for name in filter(str.isdecimal, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as file:
-                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    pids.append(int(name))
+                parents[int(name)] = int(file.read().rpartition(b")")[2].split()[1])
         except (OSError, IndexError):
             continue
-    return pids
+    return parents
 
 
 def _send(target: int, number: int) -> None:

@@ -57,33 +57,53 @@ log_event_instant("loss", 0.25)
     assert results["full_wall"]["change"] > 1.5 and "might count the waiting" in results["own"]["note"]
 
 
-UNSAFE = {
-    "several threads": """
+WITH_HELPERS = {
+    "threads": """
 def work():
-    for _ in range(3):
-        with WallTimeEvent("step"): time.sleep(0.01 * COST)
+    for _ in range(24):
+        with WallTimeEvent("step"): time.sleep(0.002 * COST)
 threads = [threading.Thread(target=work) for _ in range(2)]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
 """,
-    # In turns, the loader would have the other side's turn for nothing, and hide its own slowdown.
-    "go on working while it waits": """
+    # With a turn for each step, this loader's sleep would end in the other side's turn, and hide its own slowdown.
+    "a loader that sleeps": """
 import queue
 batches = queue.Queue(1)
 def load():
     while True:
-        for _ in range(4 * COST): time.sleep(0.002)
+        time.sleep(0.004 * COST)
         batches.put(1)
 threading.Thread(target=load, daemon=True).start()
-for _ in range(6):
+for _ in range(24):
     with WallTimeEvent("step"): batches.get()
 """,
-    "other async tasks": """
+    "async tasks": """
 import asyncio
 async def work():
-    for _ in range(3):
-        async with WallTimeEvent("step"): await asyncio.sleep(0.01 * COST)
+    for _ in range(24):
+        async with WallTimeEvent("step"): await asyncio.sleep(0.002 * COST)
 async def main(): await asyncio.gather(work(), work())
 asyncio.run(main())
+""",
+}
+
+
+@pytest.mark.parametrize("helpers", WITH_HELPERS)
+def test_a_program_of_several_threads_or_tasks_takes_turns(project, helpers):
+    two_commits(project, WITH_HELPERS[helpers], costs=(1, 4))
+    result = confirmed(project)["step_wall"]
+    assert result["verdict"] == "regressed" and result["method"].startswith("turns") and result["change"] > 0.7
+
+
+UNSAFE = {
+    # Frozen or not, the timer runs out while the other side has its turn.
+    "goes on while they are frozen": """
+(timer := threading.Timer(0.05 * COST, int)).start()
+ticks = threading.Thread(target=lambda: [time.sleep(0.002) for _ in range(10**6)], daemon=True).start()
+with WallTimeEvent("step"):
+    for _ in range(6):
+        with WallTimeEvent("poll"): time.sleep(0.005)
+    timer.join()
 """,
     # The second server would share the port without an error, and either could answer either side.
     "both sides use port": """
@@ -112,21 +132,21 @@ def test_where_turns_are_unsafe_whole_processes_give_the_verdict(project, tmp_pa
     assert (result["verdict"], result["method"]) == ("regressed", "whole processes") and reason in result["note"]
 
 
-def test_two_ranks_run_as_whole_processes(project, suite):
-    """They meet at a barrier in each step, so one that waited for its turn would be in the other's time."""
+def test_two_ranks_take_turns(project, suite):
+    """They meet at a barrier in each step, so one that waited for its turn alone would be in the other's time."""
     program = """
 rank = int(os.environ["RANK"])
 with open("01", "rw"[rank] + "b", 0) as first, open("10", "wr"[rank] + "b", 0) as second:
     hear, say = (second, first) if rank else (first, second)
-    for _ in range(3):
+    for _ in range(20):
         with WallTimeEvent("step"):
-            time.sleep(0.01 * COST * rank), say.write(b"."), hear.read(1)
+            time.sleep(0.003 * COST * rank), say.write(b"."), hear.read(1)
 """
     run = "rm -f 01 10; mkfifo 01 10; export WORLD_SIZE=2; RANK=0 python bench.py & RANK=1 python bench.py; wait"
     suite({"ranks": run}, rules=[{"metric": "command_*", "mute": True}])
     two_commits(project, program, costs=(1, 4))
     result = confirmed(project, ["benchlog", "run"])["step_wall"]
-    assert (result["verdict"], result["method"]) == ("regressed", "whole processes") and "ranks" in result["note"]
+    assert (result["verdict"], result["method"]) == ("regressed", "turns") and result["change"] > 0.7
 
 
 def test_a_program_that_uses_several_cores_keeps_them(project, tmp_path):

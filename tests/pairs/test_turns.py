@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from random import Random
@@ -17,6 +18,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.pairs import turns
 from benchlog.pairs.behaviour import Behaviour
 from benchlog.pairs.methods import Look, Methods
+from benchlog.pairs.player import Player
 from benchlog.process import activity
 from benchlog.process.execution import Interruption, execute
 from tests.support.processes import wait_for
@@ -33,9 +35,9 @@ for _ in range(blocks):
 """
 
 
-def order_of_blocks(project, blocks, seconds):
-    """Each block writes its side's letter at its start and at its end."""
-    players, script, stop = [turns.Player(), turns.Player()], project.script(PROGRAM), Interruption()
+def play(project, program, blocks, seconds, **rules):
+    """Run the program as the sides a and b, and return what they wrote into the file "order"."""
+    players, script, stop = [Player(), Player()], project.script(program), Interruption()
 
     def run(name, count, player, on_start):
         env = project.env | {turns.VARIABLE: player.address, "BENCHLOG_DEADLINE": "0"}
@@ -43,8 +45,13 @@ def order_of_blocks(project, blocks, seconds):
         return execute(command, env, stop, folder=project.folder, output=print, on_start=on_start)
 
     commands = [partial(run, *each) for each in zip("ab", blocks, players, strict=True)]
-    assert turns.play(players, commands, turns.Rules(), Random(0), stop.set) == ""
-    order = (project.folder / "order").read_text()
+    assert turns.play(players, commands, turns.Rules(**rules), Random(0), stop.set) == ""
+    return (project.folder / "order").read_text()
+
+
+def order_of_blocks(project, blocks, seconds, **rules):
+    """Each block writes its side's letter at its start and at its end."""
+    order = play(project, PROGRAM, blocks, seconds, **rules)
     assert order[::2] == order[1::2], "the blocks of two sides overlapped"
     return order[::2]
 
@@ -65,6 +72,85 @@ def test_the_sides_may_have_other_numbers_of_blocks_or_none(project, blocks):
     assert (order.count("a"), order.count("b")) == blocks
 
 
+def test_a_benchmark_with_helpers_gets_turns_of_several_blocks(project):
+    order = order_of_blocks(project, (24, 24), 0.01, blocks_in_turn={"bench": 4})
+    stretches = [len(list(group)) for _, group in groupby(order)]
+    assert sum(stretches) == 48 and 2 < len(stretches) < 20
+
+
+WATCHING = """
+import os, subprocess, sys, time
+name, blocks = sys.argv[1], int(sys.argv[2])
+worker = subprocess.Popen(["sleep", "60"], start_new_session=True)
+with open(name, "w") as file: print(os.getpid(), worker.pid, file=file)
+def states():
+    others = open("ab"[name == "a"]).read().split()
+    return [open(f"/proc/{pid}/stat").read().rpartition(")")[2].split()[0] for pid in others]
+for number in range(blocks):
+    with WallTimeEvent("step"):
+        time.sleep(0.004)
+        if number < blocks - 2:  # In the last round the other side may have ended.
+            deadline = time.monotonic() + 20  # A process stops only once it gets a core.
+            while states() != ["T", "T"] and time.monotonic() < deadline: time.sleep(0.001)
+            with open("order", "a") as order: order.write("".join(states()))
+worker.kill()
+"""
+
+
+def test_the_waiting_side_is_frozen_with_a_worker_that_has_left_its_process_group(project):
+    assert play(project, WATCHING, (6, 6), 0) == "T" * 16
+
+
+SPANNING = """
+import multiprocessing, os, sys, threading, time
+name, seconds = sys.argv[1], float(sys.argv[3])
+kind = multiprocessing.get_context("fork") if sys.argv[2] == "1" else threading
+opened, done = kind.Event(), kind.Event()
+def other():
+    with WallTimeEvent("other") as block:
+        opened.set()
+        started = time.monotonic()
+        done.wait()
+    if name == "a":
+        with open("order", "a") as order: print(block.time, time.monotonic() - started, file=order)
+(helper := (kind.Thread if kind is threading else kind.Process)(target=other)).start()
+opened.wait()
+for _ in range(4):
+    with WallTimeEvent("step"): time.sleep(0.004 if name == "a" else seconds)
+done.set(), helper.join()
+"""
+
+
+@pytest.mark.parametrize("in_a_process", [0, 1])
+def test_a_block_that_another_thread_or_process_has_open_leaves_the_frozen_time_out(project, in_a_process):
+    """The side a is frozen for at least two of b's slow steps."""
+    seconds, by_its_own_clock = map(float, play(project, SPANNING, (in_a_process,) * 2, 0.25).split())
+    assert 0.016 <= seconds < by_its_own_clock - 0.45
+
+
+QUEUEING = """
+import os, sys, time
+from benchlog.record.libraries import probe
+log = os.open("order", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+class Device(probe.Probe):
+    queued = b""
+    def has_queue(self): return True
+    def synchronize(self): self.queued = self.queued[os.write(log, self.queued):]
+probe.current.add(device := Device())
+for _ in range(int(sys.argv[2])):
+    with WallTimeEvent("step", sync=False):
+        device.queued += sys.argv[1].encode()
+        os.write(log, sys.argv[1].encode())
+        time.sleep(0.004)
+device.synchronize()
+"""
+
+
+def test_a_side_waits_for_its_device_before_the_other_has_its_turn(project):
+    order = play(project, QUEUEING, (6, 6), 0)
+    assert len(order) == 24 and order[::2] == order[1::2]
+
+
 def test_an_ordinary_recording_loads_nothing_for_turns(project):
     project.python(
         "import sys\nwith WallTimeEvent('step'): pass\nassert 'benchlog.record.state.turn_client' not in sys.modules"
@@ -72,12 +158,12 @@ def test_an_ordinary_recording_loads_nothing_for_turns(project):
 
 
 @pytest.mark.parametrize(
-    ("held", "share_of_memory", "reason"), [({activity.GPU}, 0, "GPU"), (set(), 0.6, "memory"), (set(), 0.1, "")]
+    ("of_gpu", "share_of_memory", "reason"), [(0.75, 0, "GPU"), (0.4, 0, ""), (0, 0.6, "memory"), (0, 0.1, "")]
 )
-def test_two_sides_are_not_alive_at_once_on_a_gpu_or_without_the_memory(monkeypatch, held, share_of_memory, reason):
+def test_two_sides_are_not_alive_at_once_without_the_memory(monkeypatch, of_gpu, share_of_memory, reason):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1e9))
     run = Run("id", "b", 0, 0, metrics=(Metric("command_total_memory", share_of_memory * 1e9, "B"),))
-    look = Look([run], Behaviour(blocks={("b", "step_wall")}, held=held))
+    look = Look([run], Behaviour(blocks={("b", "step_wall")}, held={activity.GPU}, gpu_memory=of_gpu))
     choice = Methods(look, look, {}).of("b", Metric("step_wall", 1))
     assert reason in choice.reason and (choice.method == "whole processes") == bool(reason)
 
@@ -90,9 +176,10 @@ def test_a_port_that_another_language_listens_on_is_seen():
 
 
 STALLING = """
-import os, time, benchlog
+import os, subprocess, time, benchlog
 if "BENCHLOG_TURNS" in os.environ and "BENCHLOG_WITNESS" not in os.environ:
-    with open(os.environ["PIDS"], "a") as pids: print(os.getpid(), file=pids)
+    worker = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    with open(os.environ["PIDS"], "a") as pids: pids.write(f"{os.getpid()} {worker.pid}\\n")
     with benchlog.WallTimeEvent("step"):
         with open(os.environ["PIDS"], "a") as pids: print(os.getpid(), file=pids)
         time.sleep(600)
@@ -107,9 +194,10 @@ with benchlog.WallTimeEvent("step"): pass
         ("benchlog", signal.SIGKILL),
         ("running", signal.SIGKILL),
         ("waiting", signal.SIGKILL),
+        ("supervisor", signal.SIGKILL),
     ],
 )
-def test_no_process_is_left_waiting_for_its_turn(project, tmp_path, victim, number):
+def test_no_process_is_left_frozen_or_waiting_for_its_turn(project, tmp_path, victim, number):
     pids = tmp_path / "pids"
     pids.touch()
     project.env["PIDS"] = str(pids)
@@ -121,11 +209,19 @@ def test_no_process_is_left_waiting_for_its_turn(project, tmp_path, victim, numb
     project.commit()
     project.execute([sys.executable, "bench.py"])
     with project.start(["benchlog", "check", "--confirm"]) as check:
-        *both, running = map(int, wait_for(lambda: len(noted := pids.read_text().split()) == 3 and noted))
+        *both, running = map(int, wait_for(lambda: len(noted := pids.read_text().split()) == 5 and noted))
         sides = [psutil.Process(pid) for pid in both]
-        (waiting,) = set(both) - {running}
-        os.kill({"benchlog": check.pid, "running": running, "waiting": waiting}[victim], number)
+        waiting, its_worker = sides[2:] if both[0] == running else sides[:2]
+        wait_for(lambda: waiting.status() == its_worker.status() == psutil.STATUS_STOPPED)
+        supervisor = next(parent.pid for parent in waiting.parents() if "supervisor.py" in " ".join(parent.cmdline()))
+        victims = {"benchlog": check.pid, "running": running, "waiting": waiting.pid, "supervisor": supervisor}
+        os.kill(victims[victim], number)
         printed = check.communicate(timeout=120)[0]
+    if victim == "supervisor":  # Nobody is left to end this side, but it goes on.
+        for process in (waiting, its_worker):
+            with suppress(psutil.NoSuchProcess):
+                assert process.status() != psutil.STATUS_STOPPED
+                process.kill()
     wait_for(lambda: not any(side.is_running() and side.status() != psutil.STATUS_ZOMBIE for side in sides))
     if victim == "benchlog":
         assert check.returncode == {signal.SIGINT: 130, signal.SIGKILL: -9}[number]

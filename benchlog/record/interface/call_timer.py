@@ -131,9 +131,10 @@ class Measurement:
 
     def _without_delay(self, seconds: float) -> float:
         """Return the seconds, in a side of a pair less those for which another program had the core."""
-        if recorder.turns and self._settings.timer is perf_counter and (delay := recorder.turns.delay()) < seconds:
-            return seconds - delay
-        return seconds
+        if not (recorder.turns and self._settings.timer is perf_counter):
+            return seconds
+        delay, seconds = recorder.turns.delay(), recorder.turns.less_frozen(seconds)
+        return seconds - delay if delay < seconds else seconds
 
     async def pedantic(self, call: Call, plan: Pedantic) -> None:
         self.iterations = plan.iterations

@@ -17,13 +17,13 @@ class SampleBuffer:
     row whose time is zero is empty.
     """
 
-    __slots__ = ("channel", "device_block", "paused_before", "rows", "steps", "times", "values")
+    __slots__ = ("channel", "device_block", "opened", "paused_before", "rows", "steps", "times", "values")
 
     def __init__(self, channel: Any, room: memoryview, columns: int = 2) -> None:
         cells = room.cast("d")
         self.channel = channel
         """The `Channel` that it belongs to, or None."""
-        self.paused_before = 0.0
+        self.opened = self.paused_before = 0.0
         self.device_block: Any = None
         """The `device_waits.Block`, if the buffer has no rows and stands for one open block on a device."""
         self.times, self.values, self.steps = cells[0::columns], cells[1::columns], cells[columns - 1 :: columns]

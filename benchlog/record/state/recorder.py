@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from benchlog.record.journal.channel import Channel
     from benchlog.record.journal.open_run import OpenRun
     from benchlog.record.journal.writer import Writer
+    from benchlog.record.state.early_end import EarlyEnd
     from benchlog.record.state.observed_block import BlockObserver
     from benchlog.record.state.turn_client import Turns
 
@@ -58,6 +59,12 @@ class Recorder:
         self.turns_address = os.environ.get("BENCHLOG_TURNS", "")
         """Where to ask for turns. It is set only in a side of a pair."""
         self.turns: Turns | None = None
+        self._early_end: EarlyEnd | None = None
+        if flag := os.environ.get("BENCHLOG_ENOUGH_FILE"):
+            from benchlog.record.state.early_end import EarlyEnd
+
+            self._early_end = EarlyEnd(os.environ["BENCHLOG_ENOUGH"], flag)
+            self._pauses = Pauses()  # So that each sample comes to `sample`, and is counted.
         self._reset()
 
     def _reset(self) -> None:
@@ -205,6 +212,7 @@ class Recorder:
             buffer.channel.waits &= sync is not False
             buffer.device_block = device_block
             buffer.paused_before = self._pauses.seconds if self._pauses else 0.0
+            buffer.opened = perf_counter()
         return buffer
 
     def _has_queue(self) -> bool:
@@ -241,16 +249,25 @@ class Recorder:
         try:
             with self._lock:
                 self._run(label)  # The first one asks git, which is no part of a turn.
-                if self.turns is None:
-                    from benchlog.record.state.turn_client import Turns
-
-                    self.turns = Turns(self.turns_address)
-            self.note_pause(self.turns.begin(label, block))
+                turns = self._join_pair()
+            self._add_pause(turns.begin(label, block))
         except Exception as error:
             _tell_broken(error)
 
+    def _join_pair(self) -> Turns:
+        if self.turns is None:
+            from benchlog.record.journal import rank_launch
+            from benchlog.record.state.turn_client import Turns
+
+            rank = rank_launch.of(os.environ)
+            self.turns = Turns(self.turns_address, rank.local_size if rank else 1)
+        return self.turns
+
     def note_pause(self, seconds: float) -> None:
         """Take time that benchlog itself has just spent out of this thread's open blocks."""
+        self._add_pause(self.turns.less_frozen(seconds) if self.turns else seconds)
+
+    def _add_pause(self, seconds: float) -> None:
         with self._lock:
             if self._pauses is None:
                 self._pauses = Pauses()
@@ -274,12 +291,15 @@ class Recorder:
         """
         started, channel = now - seconds, buffer.channel
         if self.turns:
-            self.note_pause(self.turns.delay())
+            self._add_pause(self.turns.delay())
+            seconds -= self.turns.frozen(max(started, buffer.opened), now)
         if self._pauses and 0 < (paused := self._pauses.seconds - buffer.paused_before) < seconds:
             seconds -= paused
         try:
             waited, is_sample = self._end_on_device(buffer, seconds, has_raised, sync)
             now, seconds = now + waited, seconds + waited
+            if self.turns and waited:
+                seconds -= self.turns.frozen(now - waited, now)
             # The first block is kept, since it may be the only one. If more follow, it is warm-up.
             if channel.has_samples and self.kernel_watch.has_slowed(started, now):
                 is_sample = False
@@ -325,6 +345,9 @@ class Recorder:
             with self._lock:
                 if channel.run.writer is self._writer:  # Otherwise the channel's run has ended.
                     channel.add(now, value, step)
+                    if self._early_end and self._early_end.is_reached(channel.run.benchmark, channel.metric):
+                        self.hand_off("ok")
+                        self._early_end.end()
         except Exception as error:
             _tell_broken(error)
 
@@ -334,6 +357,9 @@ class Recorder:
             if label := self.label:
                 if not self._totals and self._writer is None:
                     self._finish_with_multiprocessing_child()
+                if self.turns_address and metric in PHASES:  # Another thread or rank may have ended a turn meanwhile.
+                    now = perf_counter()
+                    seconds -= self._join_pair().frozen(now - seconds, now)
                 is_slowed = bool(self._inspections or (self.observer and self.observer.is_watching))
                 self._totals.add(
                     label, metric, seconds, object() if is_own_sample else (is_slowed and metric in PHASES) or None

@@ -1,0 +1,219 @@
+"""One side while it runs in a pair: its processes, their requests for a turn, and its log of turns.
+
+The side's end of this is `record/state/turn_client.py`, which has the messages.
+"""
+
+import json
+import os
+import socket
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Self
+
+from benchlog.pairs.behaviour import OUTSIDE, Behaviour
+from benchlog.process import activity
+from benchlog.process.execution import Ending
+from benchlog.record.state.turn_client import Ask, Turn
+
+_MOST_MISSED_MEETINGS = 2
+_SHORTEST_GRACE = 0.05
+
+
+@dataclass(eq=False)
+class Caller:
+    """A process of the side that records."""
+
+    connection: socket.socket
+    unread: bytes = b""
+    has_blocks: bool = False
+    ask: Ask | None = None
+    """Set while it waits."""
+
+
+class Player:
+    """Owns the socket at which a side asks for turns. The end of its `with` block leaves no process frozen."""
+
+    def __init__(self) -> None:
+        self.address = f"benchlog-{os.urandom(12).hex()}"
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind(f"\0{self.address}")  # An abstract address leaves no file behind, and needs no short path.
+        self.listener.listen(socket.SOMAXCONN)
+        self._log = os.memfd_create("benchlog-turns")
+        self.behaviour = Behaviour()
+        self.ending: Ending | None = None
+        self.supervisors: list[int] = []
+        """Of its command, and of its service."""
+        self.callers: list[Caller] = []
+        self.ask: Ask | None = None
+        """The one that ended its turn. It is set while the side waits."""
+        self.since = monotonic()
+        """When its turn or its wait began."""
+        self.turn, self._turn_number = Turn(0, 0, OUTSIDE), 0
+        self.last_turn = 0.0
+        """In seconds."""
+        self.last_counts: dict[str, int] = {}
+        """Those of the ask before this one."""
+        self.has_had: set[str] = set()
+        """The benchmarks that have had a turn."""
+        self._last_asker: tuple[Caller | None, int] = None, 0
+        self._frozen: list[int] = []
+        self._frozen_since: float | None = None
+        self._missed_meetings = 0
+        self._work_of_threads: dict[int, bytes] = {}
+        self._helpers: set[int] = set()
+        self._work_of_supervisors: list[bytes | None] = [None]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+        self.listener.close()
+        for caller in self.callers:
+            caller.connection.close()
+        os.close(self._log)
+
+    def add_supervisor(self, pid: int) -> None:
+        self.supervisors.append(pid)
+        self.behaviour.waited = 0.0  # A service may have waited before the command began.
+
+    def accept(self) -> Caller:
+        connection = self.listener.accept()[0]
+        with suppress(OSError):  # It has just died, which the next read shows.
+            socket.send_fds(connection, [b"."], [self._log])
+        connection.setblocking(False)
+        self.callers.append(Caller(connection))
+        return self.callers[-1]
+
+    def hear(self, caller: Caller) -> bool:
+        """Take in what a process has sent. Return False if it has ended."""
+        try:
+            data = caller.connection.recv(1 << 16)
+        except BlockingIOError:
+            return True
+        except OSError:
+            data = b""
+        if not data:
+            self.callers.remove(caller)
+            if caller.ask:
+                self.release()
+            return False
+        *lines, caller.unread = (caller.unread + data).split(b"\n")
+        for kind, benchmark, *rest in map(json.loads, lines):
+            if kind == "block":
+                self.behaviour.blocks.add((benchmark, rest[0]))
+                caller.has_blocks = True
+            elif kind == "overlap":
+                self.behaviour.steps[benchmark].overlap = True
+            else:
+                self._take_ask(caller, Ask(benchmark, *rest))
+        return True
+
+    def _take_ask(self, caller: Caller, ask: Ask) -> None:
+        caller.ask = ask
+        if ask.turn < self._turn_number:  # It was frozen just as it was going to ask.
+            _answer(caller)
+        elif self.ask is None:
+            self.ask = ask
+            self.end_turn()
+            steps = self.behaviour.steps[ask.benchmark]
+            steps.has_device |= ask.has_device
+            (last_caller, last_thread), self._last_asker = self._last_asker, (caller, ask.thread)
+            if last_caller in self.callers and last_thread != ask.thread:
+                if ask.benchmark == self.turn.benchmark:
+                    steps.overlap = True
+                elif ask.benchmark in self.has_had:
+                    self.behaviour.mixes_benchmarks = True
+        else:
+            self.behaviour.steps[ask.benchmark].overlap = True
+
+    def end_turn(self) -> None:
+        now = monotonic()
+        self.last_turn, self.since = now - self.since, now
+        self.behaviour.longest_turn = max(self.behaviour.longest_turn, self.last_turn)
+        self.behaviour.running += self.last_turn
+        if self.ask and not self.has_had:
+            self.behaviour.starting = self.behaviour.running
+
+    def is_waiting(self) -> bool:
+        """Say whether its turn is over.
+
+        Ranks get a moment to come to the same block. One that was frozen inside a step could leave a collective
+        operation running on its device.
+        """
+        if self.ask is None:
+            return False
+        if self._frozen_since is not None or self._missed_meetings >= _MOST_MISSED_MEETINGS:
+            return True
+        expected = min(self.ask.ranks, sum(caller.has_blocks for caller in self.callers))
+        if sum(caller.ask is not None for caller in self.callers) >= expected:
+            return True
+        if monotonic() - self.since < max(self.last_turn, _SHORTEST_GRACE):
+            return False
+        self._missed_meetings += 1
+        self.freeze()
+        return True
+
+    def freeze(self) -> None:
+        if self._frozen_since is None:
+            self._frozen_since = monotonic()
+            self._frozen = activity.freeze(self.supervisors)
+
+    def begin_turn(self, core: int | None, block: str, number: int, seconds: float) -> None:
+        """Let it run until that block is about to begin for the number-th time, or for so many seconds."""
+        assert self.ask
+        now = monotonic()
+        self.has_had.add(self.ask.benchmark)
+        self.last_counts = self.ask.counts
+        self._resume(Turn(self._frozen_since or now, now, self.ask.benchmark, core, block, number, now + seconds))
+
+    def release(self) -> None:
+        """Let it run on in the turn that it had, if it is waiting."""
+        if self.ask:
+            now = monotonic()
+            self._resume(self.turn._replace(frozen=self._frozen_since or now, began=now))
+
+    def _resume(self, turn: Turn) -> None:
+        os.write(self._log, f"{json.dumps(turn)}\n".encode())
+        self.behaviour.waited += turn.began - self.since
+        self.turn, self._turn_number, self.ask, self.since = turn, self._turn_number + 1, None, turn.began
+        activity.thaw(self._frozen)
+        self._frozen, self._frozen_since = [], None
+        for caller in self.callers:
+            _answer(caller)
+
+    def threads(self) -> list[activity.Thread]:
+        return [thread for supervisor in self.supervisors for thread in activity.threads_under(supervisor)]
+
+    def note_usage(self, threads: list[activity.Thread], seconds: float) -> None:
+        """Count the seconds since the last look at its threads as spent in the way that they show now."""
+        runnable = [thread for thread in threads if thread.is_runnable]
+        usage = self.behaviour.usage[self.turn.benchmark]
+        usage.active += seconds
+        # A program that waits for its supervisor's answers is at work, and would not wait if it were not watched.
+        earlier, self._work_of_supervisors = self._work_of_supervisors, list(map(activity.work_of, self.supervisors))
+        usage.asleep += seconds * (not runnable and None not in earlier and earlier == self._work_of_supervisors)
+        usage.parallel += seconds * (sum(not thread.is_new for thread in runnable) > 1)
+
+    def note_helpers(self) -> None:
+        """Note which other threads have worked in the turn that has just ended."""
+        assert self.ask
+        threads = {thread.id: thread.work for thread in self.threads() if thread.id != self.ask.thread}
+        earlier, self._work_of_threads = self._work_of_threads, threads
+        if self.ask.benchmark != self.turn.benchmark:
+            return
+        worked = {id for id, work in threads.items() if earlier.get(id) != work}
+        self._helpers = (self._helpers | worked) & threads.keys()
+        steps = self.behaviour.steps[self.ask.benchmark]
+        steps.usage = replace(self.behaviour.usage[self.ask.benchmark])
+        steps.turns += 1
+        steps.turns_with_helpers += bool(worked)
+        steps.helpers = max(steps.helpers, len(self._helpers))
+
+
+def _answer(caller: Caller) -> None:
+    if caller.ask:
+        caller.ask = None
+        with suppress(OSError):  # It has just died, which the next read shows.
+            caller.connection.send(b".")
