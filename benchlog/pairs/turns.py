@@ -186,10 +186,10 @@ class _Referee:
         if counts.get(_STEP, 0) > player.last_counts.get(_STEP, 0):
             block = _STEP  # Turns should not end inside a step.
         is_same = (benchmark, block) == (player.turn.benchmark, player.turn.block)
-        if is_same and counts[block] - player.last_counts.get(block, 0) >= self._blocks_in_turn[benchmark]:
-            if player.last_turn < _TURN_WITH_HELPERS:
-                self._blocks_in_turn[benchmark] *= 2
-        if player.last_turn > 4 * _TURN_WITH_HELPERS:
+        was_whole = is_same and counts[block] - player.last_counts.get(block, 0) >= self._blocks_in_turn[benchmark]
+        if was_whole and player.last_turn < _TURN_WITH_HELPERS:
+            self._blocks_in_turn[benchmark] *= 2
+        elif player.last_turn > 4 * _TURN_WITH_HELPERS:
             fewest = self._rules.blocks_in_turn[benchmark]
             self._blocks_in_turn[benchmark] = max(self._blocks_in_turn[benchmark] // 2, fewest)
         blocks = self._blocks_in_turn[benchmark]
