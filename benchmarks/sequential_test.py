@@ -46,7 +46,7 @@ class _GeneratedTrial:
         case = Case(SeriesKey("b", "step_wall", "unknown", "unknown"), Rule(), [(_run(1), _run(1).metrics[0])], [])
         self.tests = [PairedTest(case, pair_evidence.without_history(case), "base", series) for _ in range(series)]
         self._draw, self._pairs_left = draw, most_pairs
-        self.engine = Engine(lambda _: None)
+        self.engine = Engine(label=None)
 
     @property
     def open_tests(self) -> list[PairedTest]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 
 from benchlog.errors import BenchlogError
-from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,8 +100,8 @@ class History:
         seconds = None if budget is None else arguments.duration(budget)
         if seconds and not confirm:
             raise BenchlogError("--budget is the time for confirming, which is turned off; leave one of them out.")
-        confirming = checks.Confirm(seconds, tell) if confirm else None
-        waiting = checks.Wait(arguments.duration(wait), tell) if wait else None
+        confirming = checks.Confirm(seconds) if confirm else None
+        waiting = arguments.duration(wait) if wait else None
         check = checks.check(self._workspace, selection, commit, base, not no_pull, confirming, waiting, partial)
         if require_baseline and not check.has_baseline:
             raise BenchlogError(check.notes[-1])

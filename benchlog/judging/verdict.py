@@ -144,7 +144,8 @@ def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
         if case.is_count or judgement.verdict != "unchanged" or judgement.is_ruled_out:
             about = [Reason.of("about the pairs", note=proof.note)] if proof.note else []
             return replace(pairs, reasons=(*pairs.reasons, *about))
-        shown = {"pairs": pairs.reasons[0], "change": judgement.change, "bound": judgement.tolerance}
+        shown: dict[str, object] = {"pairs": pairs.reasons[0], "change": judgement.change, "bound": judgement.tolerance}
+        shown["bounds"] = pair_evidence.bounds_of(judgement, case)
         unconfirmed = Reason.of("not ruled out", note=proof.note, **shown)
     return replace(history, reasons=(*history.reasons, unconfirmed), is_unproven=True)
 
@@ -200,6 +201,7 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
         reasons=(*evidence.remarks, *tested.reasons),
         evidence=tested.evidence,
         method=tested.method,
+        bounds=pair_evidence.bounds_of(tested.judgement, case) if tested.evidence == "paired" else None,
         unproven=tested.is_unproven,
         against=(earlier_id, case.run.id) if earlier_id else None,
         status=case.run.status,

@@ -2,23 +2,25 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import verdict
 from benchlog.judging.baselines import lineage
 from benchlog.judging.evidence import pair_evidence, series_cases
-from benchlog.judging.pairs.paired_series import PairedTest, Round
+from benchlog.judging.pairs.paired_series import INTERRUPTED, PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
 from benchlog.model.measurements.metrics import MOST_PAIRS
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
-from benchlog.model.results.verdicts import Base, Check, Result
+from benchlog.model.results.verdicts import Base, Check, CheckInterrupted, Result
+from benchlog.model.words import progress
 from benchlog.pairs import kept_runs, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import Looked, Matching, NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
@@ -50,7 +52,6 @@ def compare(
     seed: int,
     budget: float | None,
     interruption: Interruption,
-    progress: Callable[[str], None],
 ) -> Check:
     if not (commit := workspace.git().commit(ref)):
         raise BenchlogError(f'git does not know "{ref}" here; check --against, and fetch it if the clone is shallow.')
@@ -58,12 +59,12 @@ def compare(
     builds = any(variant.about.setup for variant in variants)
     plan = Plan([Command(Task(variant), commit) for variant in variants], budget or math.inf)
     with (
-        plan.open(workspace, history.folder_of(new_id()), interruption, progress) as context,
+        plan.open(workspace, history.folder_of(new_id()), interruption) as context,
         Sides(context, builds=builds) as sides,
     ):
-        comparison = _Comparison(context, sides, Base(ref, commit), len(variants), rounds, Random(seed), progress)
+        comparison = _Comparison(context, sides, Base(ref, commit), len(variants), rounds, Random(seed))
         for done, command in enumerate(plan.commands):
-            progress(f"[{done + 1}/{len(variants)}] {command.task.variant.name} ...")
+            progress.step(f"[{done + 1}/{len(variants)}] {command.task.variant.name} ...")
             # Each gets an equal share of the time that is left, so that a slow one does not starve the rest.
             share = (context.deadline - time.monotonic()) / (len(variants) - done)
             results += comparison.results_of(command.task, time.monotonic() + share)
@@ -72,7 +73,10 @@ def compare(
     how = Reason.of("counts") if is_counted else Reason.of("in turns", seed=seed)
     reasons = (*pair_evidence.of_benchmarks(comparison.remarks), how)
     results.sort(key=Result.rank)
-    return Check(results, checkout["commit"], Base(ref, commit), list(notes.of(reasons)), checkout["dirty"], reasons)
+    check = Check(results, checkout["commit"], Base(ref, commit), list(notes.of(reasons)), checkout["dirty"], reasons)
+    if interruption:
+        raise CheckInterrupted(check)
+    return check
 
 
 class _Comparison:
@@ -84,12 +88,12 @@ class _Comparison:
         variants: int,
         most_pairs: int,
         random: Random,
-        progress: Callable[[str], None],
     ) -> None:
         self._context, self._sides, self._variants, self._most_pairs = context, sides, variants, most_pairs
-        self._random, self._progress, self._workspace = random, progress, context.workspace
+        self._random, self._workspace = random, context.workspace
         self._ref, self._commit = base.ref, base.commit or ""
         checkout = context.workspace.checkout()
+        self._changed_input = cache(shared_inputs.change_in)
         self.remarks: list[str] = []
         self._identity = {name: checkout[name] for name in _IDENTITY}
 
@@ -98,15 +102,20 @@ class _Comparison:
 
         A benchmark that the working tree cannot run is missing. One that the base does not have is new.
         """
-        variant, config, git = task.variant, self._workspace.config, self._workspace.git()
-        whole = SeriesKey(variant.name, "", "", "")
+        with suppress(KeyboardInterrupt):
+            if not self._context.interruption:
+                return self._results_of(task, deadline)
+        return self._unmeasured(task, INTERRUPTED, "cannot be measured")
 
-        def unmeasured(problem: object, state: verdict.State) -> list[Result]:
-            if self._context.is_out_of_time:
-                problem, state = OUT_OF_TIME, "cannot be measured"
-            evidence = Unmeasured(whole, Reason.of("cannot run", problem=str(problem)), state=state)
-            return [verdict.decide(evidence, config.rule(*whole))]
+    def _unmeasured(self, task: Task, problem: object, state: verdict.State) -> list[Result]:
+        if self._context.is_out_of_time:
+            problem, state = OUT_OF_TIME, "cannot be measured"
+        whole = SeriesKey(task.variant.name, "", "", "")
+        evidence = Unmeasured(whole, Reason.of("cannot run", problem=str(problem)), state=state)
+        return [verdict.decide(evidence, self._workspace.config.rule(*whole))]
 
+    def _results_of(self, task: Task, deadline: float) -> list[Result]:
+        variant, git, unmeasured = task.variant, self._workspace.git(), partial(self._unmeasured, task)
         open_head = partial(self._sides.open, git.commit("HEAD"), task, with_edits=True)
         try:
             side = open_head("head")
@@ -144,21 +153,30 @@ class _Comparison:
                 if is_counted and own_base is base and first.metrics(test.key):
                     test.add(first)
             _shorten_muted(trial)
-        (engine := Engine(self._progress, deadline=deadline)).settle(trials)
-        if engine.failure and not engine.is_out_of_time and engine.failure.side is head[0]:
-            raise engine.failure
-        for trial in trials:
-            if changed_input := shared_inputs.change_in(trial.base, trial.head):
-                for test in trial.tests:
-                    if test.is_judged and not test.is_regression:
-                        test.give_up(changed_input)
-            if regressed := sorted((test for test in trial.tests if test.is_regression), key=lambda t: -t.slowdown):
-                package_search.name_packages(trial.base, trial.head, regressed, self._progress)
-                self._progress("profiling both sides ...")
-                side_profiles.profile_rounds(self._workspace, trial.base, trial.head, regressed)
+        try:
+            (engine := Engine(self._on_settled, deadline)).settle(trials)
+            if engine.failure and not engine.is_out_of_time and engine.failure.side is head[0]:
+                raise engine.failure
+            for trial in trials:
+                self._explain(trial)
+        except KeyboardInterrupt:
+            for test in (test for test in tests if test.is_open):
+                test.interrupt()
         with self._workspace.reading() as store:
             sources = self._workspace.sources(store)
             return results + [test.result(sources) for test in tests]
+
+    def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
+        cleared = [test for test in tests if test.is_judged and not test.is_regression]
+        if cleared and (changed_input := self._changed_input(trial.base, trial.head)):
+            for test in cleared:
+                test.give_up(changed_input)
+
+    def _explain(self, trial: Trial) -> None:
+        if moved := sorted((test for test in trial.tests if test.has_moved), key=lambda test: -test.slowdown):
+            package_search.name_packages(trial.base, trial.head, moved)
+            progress.step("profiling both sides")
+            side_profiles.profile_rounds(self._workspace, trial.base, trial.head, moved)
 
     def _tests(self, sources: Sources, first: Round) -> tuple[list[PairedTest], list[Result]]:
         """Return a test of each series that the working tree reports, and a result for each that it lacks."""
@@ -171,7 +189,7 @@ class _Comparison:
             earlier = series_cases.history_of(sources, stored, span, own_ids) if span else []
             cases += series_cases.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
         series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
-        tests = [PairedTest(c, pair_evidence.without_history(c), self._commit, series, self._most_pairs) for c in cases]
+        tests = [PairedTest.without_history(case, self._commit, series, self._most_pairs) for case in cases]
         lacking = [
             Unmeasured(key, Reason.of("only at base"), series_cases.points_of(own))
             for key, own in olds.items()

@@ -3,16 +3,17 @@
 import hashlib
 import math
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
+from benchlog.git import Git
 from benchlog.judging.pairs import bisection_steps
 from benchlog.judging.pairs.bisection_steps import Slowdown
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Bisection
+from benchlog.model.words import progress
 from benchlog.model.words.figures import percent
 from benchlog.model.words.text import counted, matches, sentence, short
 from benchlog.pairs import package_search, search
@@ -43,7 +44,6 @@ def bisect(
     question: Question,
     budget: float | None,
     interruption: Interruption,
-    progress: Callable[[str], None],
 ) -> Bisection:
     git, notes = workspace.git(), []
     good, bad = (_commit(workspace, name) for name in (question.good, question.bad))
@@ -58,17 +58,34 @@ def bisect(
     folder = workspace.folder / "bisect" / digest
     plan = Plan([Command(question.task, fork, bad)], budget or math.inf, [f"{fork}..{bad}"])
     with (
-        plan.open(workspace, folder / "logs", interruption, progress) as context,
-        Session(context, replace(workspace, folder=folder), question.task, progress) as session,
+        plan.open(workspace, folder / "logs", interruption) as context,
+        Session(context, replace(workspace, folder=folder), question.task) as session,
     ):
-        answer = _Search(workspace, session, question, progress).answer(fork, bad)
+        answer = _Search(workspace, session, question).answer(fork, bad)
     for path in folder.iterdir():  # The logs stay, for the commits that did not run.
         if path != context.logs or not session.unmeasurable:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     notes += [f"{short(commit)} was skipped: {reason}." for commit, reason in session.unmeasurable.items()]
     return replace(
-        answer, executions=session.executions, skipped=list(session.unmeasurable), notes=[*answer.notes, *notes]
+        answer,
+        executions=session.executions,
+        skipped=list(session.unmeasurable),
+        notes=[*answer.notes, *notes],
+        merge=_merge_of(git, answer.candidates, bad),
     )
+
+
+def _merge_of(git: Git, candidates: list[str], bad: str) -> str | None:
+    """Return the merge by which the candidates came into the bad end's first parents, unless they are among those."""
+    if not candidates:
+        return None
+    commit = candidates[-1]
+    for later in reversed(git.commits_in(f"{commit}..{bad}", first_parents=True, most=-1)):
+        if git.parents(later)[0] == commit:
+            return None
+        if git.parents(later)[1:] and git.merge_base(commit, later) == commit:
+            return later
+    return None
 
 
 def _commit(workspace: Workspace, name: str) -> str:
@@ -78,10 +95,8 @@ def _commit(workspace: Workspace, name: str) -> str:
 
 
 class _Search:
-    def __init__(
-        self, workspace: Workspace, session: Session, question: Question, progress: Callable[[str], None]
-    ) -> None:
-        self._workspace, self._session, self._question, self._progress = workspace, session, question, progress
+    def __init__(self, workspace: Workspace, session: Session, question: Question) -> None:
+        self._workspace, self._session, self._question = workspace, session, question
         self._git = workspace.git()
         self._followed: SeriesKey | None = None
 
@@ -101,7 +116,7 @@ class _Search:
             stored = bisection_steps.stored_slowdown(workspace.sources(store), commits, selection, self._is_wanted)
         if stored is None:
             return None
-        self._progress(f"stored runs show {percent(stored.change)} in {stored.key.metric} between the ends")
+        progress.say(f"stored runs show {percent(stored.change)} in {stored.key.metric} between the ends")
         self._followed = stored.key
         try:
             culprit = self._first_slow(good, bad, stored, attempts=1)
@@ -109,14 +124,13 @@ class _Search:
             culprit = None
             self._session.unmeasurable.clear()  # It may be only the stored series that the commits do not report.
         if culprit is None:
-            self._progress("the stored runs led to no slow commit; measuring the ends")
+            progress.say("the stored runs led to no slow commit; measuring the ends")
             self._followed = None
             return None
         answer = self._answer(culprit, stored)
         return replace(answer, notes=[*answer.notes, "That the ends differ was taken from stored runs."])
 
     def _from_the_ends(self, good: str, bad: str) -> Bisection:
-        self._progress(f"measuring {short(bad)} against {short(good)}")
         tests = self._session.compare(good, bad, self._is_wanted)
         regressed = [test for test in tests if test.is_regression]
         ends = bisection_steps.clearest(regressed) if regressed else max(tests, key=_worst_first)
@@ -142,8 +156,8 @@ class _Search:
             notes.append(f"The ends differ by {percent(ends.change)}, so a later commit may be slower again.")
         with suppress(CannotRunError):
             sides = self._session.sides_of(culprit.before, culprit.candidates[-1])
-            package_search.name_packages(*sides, [test], self._progress)
-        self._progress("profiling both sides")
+            package_search.name_packages(*sides, [test])
+        progress.step("profiling both sides")
         why = self._session.explain(culprit.before, culprit.candidates[-1], test)
         return Bisection(
             commit=culprit.candidates[0] if len(culprit.candidates) == 1 else None,
@@ -162,7 +176,7 @@ class _Search:
 
         It follows first parents, so that a branch's old commits are compared only with that branch's own start.
         """
-        found = search.first_slow(self._session, good, self._chain(good, bad), ends, self._progress, attempts)
+        found = search.first_slow(self._session, good, self._chain(good, bad), ends, attempts)
         if found is None:
             return None
         # A commit counts as slow from half of the ends' difference on, so a smaller slowdown may lie before it.

@@ -7,10 +7,11 @@ from dataclasses import replace
 from random import Random
 
 from benchlog.config.settings import Config, Rule
-from benchlog.judging.evidence import pair_evidence, series_cases
+from benchlog.judging.evidence import series_cases
 from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.explanations import Explanation
+from benchlog.model.words import progress
 from benchlog.model.words.text import short
 from benchlog.pairs import kept_runs, side_profiles
 from benchlog.pairs.engine import Engine, OutOfTimeError
@@ -39,12 +40,12 @@ class Session(ExitStack):
         context: SideContext,
         kept: Workspace,
         task: Task,
-        progress: Callable[[str], None],
         open_side: Callable[[Sides, str], Side] | None = None,
     ) -> None:
         """Prepare a bisection's measurements.
 
         With `open_side`, the things that it compares are whatever that makes sides of, and not commits.
+        It then shows no progress.
         """
         super().__init__()
         # Of the team's rules only min_change and tolerance bear on whether two commits differ.
@@ -53,7 +54,7 @@ class Session(ExitStack):
             for r in kept.config.rules
         )
         self._context, self._kept = context, replace(kept, config=Config(rules=tuple(rules)))
-        self._task, self._progress, self._random = task, progress, Random()
+        self._task, self._random, self._is_shown = task, Random(), open_side is None
         self._open_side = open_side or (
             lambda sides, commit: sides.open(commit, self._task, borrowing="absent scripts")
         )
@@ -75,7 +76,9 @@ class Session(ExitStack):
 
     def compare(self, before: str, after: str, is_wanted: IsWanted) -> list[PairedTest]:
         """Measure until a series is proven slower or all are settled. Raises CannotRunError if a side fails."""
-        trial, engine = self._trial(before, after, is_wanted), Engine(self._progress, deadline=self._context.deadline)
+        self.show_step(label := f"{short(after)} against {short(before)}")
+        engine = Engine(deadline=self._context.deadline, label=f"{label}: " if self._is_shown else None)
+        trial = self._trial(before, after, is_wanted)
         for round_ in self.rounds.get((before, after), ()):
             for test in trial.open_tests:
                 if round_.metrics(test.key):
@@ -87,9 +90,17 @@ class Session(ExitStack):
     def add_pair(self, before: str, after: str, is_wanted: IsWanted) -> None:
         """Measure one more pair of the two commits."""
         known = len(self.rounds.get((before, after), ()))
-        trial, engine = self._trial(before, after, is_wanted), Engine(lambda _: None, deadline=self._context.deadline)
+        trial, engine = self._trial(before, after, is_wanted), Engine(deadline=self._context.deadline, label=None)
         while len(self.rounds.get((before, after), ())) == known:
             self._step(engine, trial)
+
+    def say(self, finding: str) -> None:
+        if self._is_shown:
+            progress.say(finding)
+
+    def show_step(self, status: str) -> None:
+        if self._is_shown:
+            progress.step(f"measuring {status}")
 
     def sides_of(self, before: str, after: str) -> tuple[Side, Side]:
         return self._side(before)[0], self._side(after)[0]
@@ -135,7 +146,7 @@ class Session(ExitStack):
         with self._kept.reading() as store:
             for key in keys:
                 case = next(series_cases.cases_of(self._kept.sources(store), key, news[key], [], olds[key]))
-                trial.add(PairedTest(case, pair_evidence.without_history(case), before, len(keys)))
+                trial.add(PairedTest.without_history(case, before, len(keys)))
         return trial
 
     def _give_up(self, commit: str, reason: str) -> CannotRunError:
@@ -179,4 +190,4 @@ class Session(ExitStack):
                         Round(*(list(run_reader.with_ids(store, side)) for side in pair)) for pair in rounds
                     ]
                 self._earlier_executions = int(saved["executions"])
-                self._progress(f"resuming, with {sum(map(len, self.rounds.values())):,} pairs already measured")
+                self.say(f"resuming, with {sum(map(len, self.rounds.values())):,} pairs already measured")

@@ -3,7 +3,8 @@
 import functools
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -12,6 +13,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.naming import variant_names
+from benchlog.model.words import progress
 from benchlog.model.words.text import short
 from benchlog.pairs import bases, identical, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import NotAtBaseError
@@ -32,9 +34,7 @@ from benchlog.workspace import Workspace
 _MOST_PROFILED = 20
 
 
-def confirm(
-    workspace: Workspace, planned: Confirmation, interruption: Interruption, progress: Callable[[str], None]
-) -> None:
+def confirm(workspace: Workspace, planned: Confirmation, interruption: Interruption) -> None:
     """Measure as planned. Each series' proof, or the reason why there is none, is stored as soon as it is known."""
     logs, started = workspace.folder / "confirm", time.monotonic()
     shutil.rmtree(logs, ignore_errors=True)
@@ -42,8 +42,18 @@ def confirm(
     for plan in (planned.timed, planned.counted):
         if plan.commands:
             rest = replace(plan, budget=plan.budget - (time.monotonic() - started))
-            with rest.open(workspace, logs, interruption, progress) as context, Sides(context) as sides:
-                _Confirmer(context, sides, planned, progress).run(plan.commands)
+            with (
+                suppress(KeyboardInterrupt),
+                rest.open(workspace, logs, interruption) as context,
+                Sides(context) as sides,
+            ):
+                _Confirmer(context, sides, planned).run(plan.commands)
+        if interruption:
+            tests = [test for command in (*planned.timed.commands, *planned.counted.commands) for test in command.tests]
+            for test in (test for test in tests if test.is_open):
+                test.interrupt()
+            _store(workspace, tests)
+            return
 
 
 def _store(workspace: Workspace, tests: Sequence[PairedTest]) -> None:
@@ -57,11 +67,9 @@ def _store(workspace: Workspace, tests: Sequence[PairedTest]) -> None:
 
 
 class _Confirmer:
-    def __init__(
-        self, context: SideContext, sides: Sides, planned: Confirmation, progress: Callable[[str], None]
-    ) -> None:
-        self._context, self._sides, self._planned, self._progress = context, sides, planned, progress
-        self._engine = Engine(progress, self._on_settled, context.deadline)
+    def __init__(self, context: SideContext, sides: Sides, planned: Confirmation) -> None:
+        self._context, self._sides, self._planned = context, sides, planned
+        self._engine = Engine(self._on_settled, context.deadline)
         self._random = Random()
         self._changed_input = functools.cache(self._find_changed_input)
 
@@ -73,7 +81,7 @@ class _Confirmer:
                 self._engine.settle(trials)  # One more look could leave no time to prove what looks slower.
             setting = {knob: value for knob, value in self._planned.settings[command.tests[0]].items() if value}
             name = command.task.variant.name + variant_names.suffix(setting)
-            self._progress(f"confirming [{number}/{len(commands)}] {name} against {short(command.base)}")
+            progress.step(f"confirming [{number}/{len(commands)}] {name} against {short(command.base)}")
             for trial in self._trials_of(command):
                 trials.append(trial)
                 self._engine.step(trial)
@@ -149,10 +157,10 @@ class _Confirmer:
                 if doubt := shared or changed_input or blind_spots.unlike_its_run(test, has_lost, is_edited):
                     test.give_up(doubt)
         _store(self._context.workspace, tests)
-        if proven := sorted((test for test in tests if test.is_regression), key=lambda test: -test.slowdown):
-            package_search.name_packages(trial.base, trial.head, proven, self._progress)
+        if proven := sorted((test for test in tests if test.has_moved), key=lambda test: -test.slowdown):
+            package_search.name_packages(trial.base, trial.head, proven)
             _store(self._context.workspace, [test for test in proven if test.packages])
-            self._progress("profiling both sides")
+            progress.step("profiling both sides")
             cases = [test.case for test in proven[:_MOST_PROFILED]]
             keys, runs = [case.key for case in cases], [case.run for case in cases]
             side_profiles.profile_with_base(self._context.workspace, trial.base, trial.head, keys, runs)

@@ -10,13 +10,15 @@ from collections.abc import Callable, Sequence
 
 from benchlog.errors import BenchlogError
 from benchlog.judging.pairs.paired_series import PairedTest
-from benchlog.model.words.text import counted
+from benchlog.model.words import progress
+from benchlog.model.words.figures import percent
+from benchlog.model.words.text import counted, listed
 from benchlog.pairs.trial import Trial
 from benchlog.sides.side_errors import CannotRunError
 
 OUT_OF_TIME = "the time ran out; give a larger --budget"
 _TESTS_FOR_FREE = 30  # Starting pytest takes as long as measuring so many tests, so a pair is filled up to them.
-_PROGRESS_SECONDS = 2.0
+_MOST_ANNOUNCED = 3
 
 OnSettled = Callable[[Trial, list[PairedTest]], None]
 
@@ -30,15 +32,16 @@ class Engine:
     """Hands out pairs to the series of one check, comparison or bisection."""
 
     def __init__(
-        self, progress: Callable[[str], None], on_settled: OnSettled = lambda *_: None, deadline: float = math.inf
+        self, on_settled: OnSettled = lambda *_: None, deadline: float = math.inf, label: str | None = ""
     ) -> None:
         """Prepare to hand out pairs.
 
         `on_settled` gets each test once, when it has had its last pair. The deadline is on the monotonic clock.
+        `label` goes before each estimate that is shown. With None, none is.
         """
-        self._progress, self._on_settled, self.deadline = progress, on_settled, deadline
+        self._on_settled, self.deadline, self._label = on_settled, deadline, label
         self._seconds_of_pair: dict[Trial, float] = {}
-        self._started, self._last_said = time.monotonic(), 0.0
+        self._started = time.monotonic()
         self.is_out_of_time = False
         self.failure: CannotRunError | None = None
         """The last reason for which a side did not run."""
@@ -66,12 +69,23 @@ class Engine:
             return
         stage = before[0].urgency()[0]
         chosen = [test for place, test in enumerate(before) if place < _TESTS_FOR_FREE or test.urgency()[0] == stage]
+        self._show(trial)
         if problem := self._measure(trial, chosen):
             self.is_out_of_time |= problem == OUT_OF_TIME
             for test in trial.open_tests:
                 test.stop(self._out_of_time(trial, test) if problem == OUT_OF_TIME else problem)
         if settled := [test for test in before if not test.is_open]:
             self._report(trial, settled)
+        self._show(trial)
+
+    def _show(self, trial: Trial) -> None:
+        """Show the estimate of the trial's open series that has moved most."""
+        if self._label is None or not (tests := trial.open_tests):
+            return
+        lead = max(tests, key=lambda test: (bool(test.rounds), abs(test.slowdown)))
+        others = f"; {len(tests) - 1:,} more in doubt" if tests[1:] else ""
+        left = f"; {self.seconds_left:.0f} s left" if math.isfinite(self.deadline) else ""
+        progress.show(f"{self._label}{estimate(lead)}{others}{left}")
 
     def _report(self, trial: Trial, settled: list[PairedTest]) -> None:
         """Pass on tests that have had their last pair. None is cleared by sides that could not have shown it."""
@@ -79,6 +93,9 @@ class Engine:
             test.notes.append(trial.reason_for_whole_processes(test))
             if test.is_judged and not test.is_regression and trial.blind_spot:
                 test.give_up(trial.blind_spot)
+        for is_slower, word in ((True, "slower"), (False, "faster")) if self._label is not None else ():
+            if proven := [test for test in settled if test.has_moved and test.is_regression == is_slower]:
+                progress.say(f"proven {word}: {self._label}{listed(list(map(estimate, proven)), _MOST_ANNOUNCED)}")
         self._on_settled(trial, settled)
 
     def _measure(self, trial: Trial, tests: list[PairedTest]) -> str:
@@ -86,11 +103,6 @@ class Engine:
         started = time.monotonic()
         if self.seconds_left <= self._seconds_of_pair.get(trial, 0) / 2:
             return OUT_OF_TIME
-        if started - self._last_said > _PROGRESS_SECONDS:
-            self._last_said = started
-            left = f", {self.seconds_left:.0f} s left" if math.isfinite(self.deadline) else ""
-            number, name = len(tests[0].rounds) + 1, trial.head.task.variant.name
-            self._progress(f"{name}: pair {number}, with {counted(len(trial.open_tests), 'series')} in doubt{left}")
         try:
             trial.measure(tests)
         except CannotRunError as error:
@@ -110,6 +122,20 @@ class Engine:
         if test.ruled_out < 1 and not test.pairs_to_prove:
             words += f", or a rule with a tolerance of {math.ceil(100 * test.ruled_out)}%"
         return words
+
+
+def estimate(test: PairedTest) -> str:
+    """Say what a series' pairs show so far. The figures come first, since a narrow terminal cuts the line."""
+    name = f"{test.key.benchmark} {test.case.key.metric}"
+    if not test.rounds:
+        return f"running the first pair of {name}"
+    if bounds := test.bounds:
+        about = " ({} to {})".format(*map(percent, bounds))
+    elif middle_half := test.middle_half_of_turns:
+        about = " (half of its turns: {} to {})".format(*map(percent, middle_half))
+    else:
+        about = "" if test.case.is_count else " (no interval yet)"
+    return f"{percent(test.change) or 'away from 0'}{about} in {name}, by {counted(len(test.rounds), 'pair')}"
 
 
 def as_budget(seconds: float) -> str:

@@ -1,7 +1,6 @@
 """Lists the packages in which two sides differ, and finds the one that made a series slower."""
 
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from benchlog.judging.pairs.bisection_steps import Slowdown
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.packages import PackageChange
+from benchlog.model.words import progress
 from benchlog.model.words.text import counted
 from benchlog.pairs import search
 from benchlog.pairs.bisect_session import Session
@@ -23,26 +23,26 @@ _BASE, _CODE = "the base", "the commit's own code"
 _MOST_SEARCHES = 3
 
 
-def name_packages(base: Side, head: Side, regressed: list[PairedTest], progress: Callable[[str], None]) -> None:
-    """Give each test the packages that differ, and the worst tests the one that did it."""
-    for place, test in enumerate(regressed):
+def name_packages(base: Side, head: Side, moved: list[PairedTest]) -> None:
+    """Give each test the packages that differ, and the worst regressions the one that did it."""
+    for place, test in enumerate(moved):
         olds, news = (_versions(test, side) for side in (0, 1))
         names = {PYTHON, *base.environment.packages, *head.environment.packages}
         # The runs know best, and know of an environment that the command has made itself.
         versions = {name: (base.environment.version_of(name), head.environment.version_of(name)) for name in names}
         versions |= {name: (olds[name], news[name]) for name in olds.keys() & news.keys() if olds[name] != news[name]}
         test.packages = [PackageChange(name, *both) for name, both in sorted(versions.items()) if both[0] != both[1]]
-        if test.packages and place < _MOST_SEARCHES:
+        if test.packages and test.is_regression and place < _MOST_SEARCHES:
             updated = [package.name for package in test.packages if package.before and package.after]
             loaded = [name for name in updated if name in olds or name in news]
-            test.culprit = _culprit(base, head, test, loaded or updated, progress)
+            test.culprit = _culprit(base, head, test, loaded or updated)
 
 
 def _versions(test: PairedTest, side: int) -> dict[str, str]:
     return dict(next(run.versions for run in test.rounds[-1][side] if run.benchmark == test.key.benchmark))
 
 
-def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str], progress: Callable[[str], None]) -> str:
+def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str]) -> str:
     """Return the package that is proven to slow the series, or "" if it is the commit's code or cannot be told."""
     if not suspects:
         return ""
@@ -60,13 +60,13 @@ def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str], prog
         later = row[row.index(step) + 1 :]
         return head.variation(step, context.environments.mixed(head.environment, base.environment, later))
 
-    progress(f"looking for the cause among {counted(len(suspects), 'package')}")
+    progress.step(f"looking for the cause among {counted(len(suspects), 'package')}")
     kept = replace(context.workspace, folder=Path(tempfile.mkdtemp(dir=context.folder)))
     with (
         suppress(CannotRunError, OutOfTimeError),
-        Session(context, kept, head.task, lambda _: None, open_side) as session,
+        Session(context, kept, head.task, open_side) as session,
     ):
-        found = search.first_slow(session, _BASE, row, Slowdown.of(test), lambda _: None)
+        found = search.first_slow(session, _BASE, row, Slowdown.of(test))
         if found and len(found.candidates) == 1 and found.candidates != [_CODE]:
             return found.candidates[0]
     return ""

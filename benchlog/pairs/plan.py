@@ -7,7 +7,7 @@ import functools
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from benchlog.model import secrets
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import CALL, hardware_of
+from benchlog.model.words import progress
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import counted, listed, short
 from benchlog.pairs.engine import as_budget
@@ -65,9 +66,7 @@ class Plan:
     ranges: Sequence[str] = ()
     """Where its other commits lie, such as good..bad."""
 
-    def open(
-        self, workspace: Workspace, logs: Path, interruption: Interruption, progress: Callable[[str], None]
-    ) -> AbstractContextManager[SideContext]:
+    def open(self, workspace: Workspace, logs: Path, interruption: Interruption) -> AbstractContextManager[SideContext]:
         """Say what is about to run, start the budget's clock, and return what the sides share."""
         commits = sorted({commit for command in self.commands for commit in (command.base, command.head) if commit})
         texts = (secrets.hide(command.task.variant.about.run, os.environ) for command in self.commands)
@@ -76,7 +75,7 @@ class Plan:
         series = sum(len(command.tests) for command in self.commands)
         what = f" to judge {counted(series, 'series')}" if series else ""
         limit = f", for at most {self.budget:.0f} s" if math.isfinite(self.budget) else ""
-        progress(f"about to measure against {bases}{what}{limit}: {listed(shown, 3)}")
+        progress.say(f"about to measure against {bases}{what}{limit}: {listed(shown, 3)}")
         return open_context(workspace, logs, interruption, commits, self.ranges, time.monotonic() + self.budget)
 
 
@@ -151,11 +150,7 @@ class _Planner:
         """Refuse a series whose run was so long that even the fewest pairs would not fit the budget."""
         # A program may have a clock of its own, by which it took longer than has passed since it began.
         seconds = min(self._seconds_of(case.run, budget / _FEWEST_EXECUTIONS), 2 * abs(time.time() - case.run.time))
-        if seconds * _FEWEST_EXECUTIONS > budget:
-            raise BenchlogError(
-                f"it was not started, since one run takes {amount(seconds, 's')} and a verdict at least "
-                f"{_FEWEST_EXECUTIONS} runs; give a --budget of {as_budget(seconds * _FEWEST_EXECUTIONS)} or more"
-            )
+        require_fit(seconds, budget)
 
     def _seconds_of(self, run: Run, enough: float) -> float:
         """Return the least time that repeating a run takes. It is worked out only if it may be over `enough`."""
@@ -212,6 +207,15 @@ class _Planner:
         if place not in self._bases:
             self._bases[place] = suspects.base_of(self._sources, self._examined, case)
         return self._bases[place]
+
+
+def require_fit(seconds: float, budget: float, shares: int = 1) -> None:
+    """Raise BenchlogError if runs of so many seconds cannot give a verdict in this one of the budget's `shares`."""
+    if seconds * _FEWEST_EXECUTIONS > budget:
+        raise BenchlogError(
+            f"it was not started, since one run takes {amount(seconds, 's')} and a verdict at least "
+            f"{_FEWEST_EXECUTIONS} runs; give a --budget of {as_budget(shares * seconds * _FEWEST_EXECUTIONS)} or more"
+        )
 
 
 def _seconds_of_call(run: Run) -> float:

@@ -10,8 +10,8 @@ import pytest
 from benchlog.api.commands import pytest_sessions
 from benchlog.api.commands.checks import Confirm
 from benchlog.errors import BenchlogError
+from benchlog.model.results.verdicts import CheckInterrupted
 from benchlog.record.journal.open_run import run_id
-from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder
 from benchlog.report.text import pytest_table, verdict_text
 from benchlog.workspace import Workspace
@@ -65,9 +65,11 @@ def _summary(started: float, config: pytest.Config, status: str, was_cut_short: 
     try:
         if not confirms or status != "ok" or was_cut_short:
             return pytest_table.for_terminal(runs, pytest_sessions.check(workspace, runs, base)), could_not_judge
-        check = pytest_sessions.check(workspace, runs, base, Confirm(config.option.benchlog_budget, tell))
+        check = pytest_sessions.check(workspace, runs, base, Confirm(config.option.benchlog_budget))
     except BenchlogError as error:
         return f"{pytest_table.for_terminal(runs, None)}\nbenchlog: {error}", could_not_judge
+    except CheckInterrupted as interrupted:
+        return f"{verdict_text.for_terminal(interrupted.known)}\nbenchlog: interrupted.", could_not_judge
     except KeyboardInterrupt:
         return "benchlog: interrupted. What was finished is kept.", could_not_judge
     return verdict_text.for_terminal(check), check.status(strict=True)

@@ -30,6 +30,7 @@ def test_it_names_the_first_slow_commit_and_leaves_the_checkout_and_the_history_
     before = [project.git(*words) for words in (("status", "--porcelain"), ("worktree", "list"), ("reflog",))]
     answer = project.json("bisect", made[0], made[-1], *STEP)
     assert (answer["commit"], answer["change"], answer["candidates"]) == (made[5], pytest.approx(0.1), [made[5]])
+    assert answer["merge"] is None
     assert [project.git(*words) for words in (("status", "--porcelain"), ("worktree", "list"), ("reflog",))] == before
     assert (project.folder / "cost.sh").read_text() == "my own work" and not project.export()
 
@@ -55,7 +56,11 @@ def test_it_looks_inside_a_merge(project, commits):
     project.git("checkout", "main")
     commits(0, path="other")
     project.git("merge", "side")
-    printed = project.benchlog("bisect", good, "main", *STEP).stdout
+    merge = project.git("rev-parse", "HEAD")
+    commits(3, path="other")
+    done = project.benchlog("bisect", good, "main", *STEP)
+    assert "proven slower: " in done.stderr and f"so far, the first slow commit is probably {merge[:8]}" in done.stderr
+    assert f"It came in with the merge {merge[:8]}: Merge branch 'side'" in (printed := done.stdout)
     assert f"{side[1][:8]} is the first slow commit: takes 2" in printed and "+100.0% against its parent" in printed
 
 

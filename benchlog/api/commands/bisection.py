@@ -1,7 +1,7 @@
 """Finds the commit that made a benchmark or a command slower."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
@@ -30,7 +30,6 @@ def bisect(
     metric: str,
     command: Sequence[str],
     budget: float | None,
-    progress: Callable[[str], None],
 ) -> Bisection:
     """Find the first slow commit between `good` and `bad`.
 
@@ -39,7 +38,7 @@ def bisect(
     task, benchmark = _task(workspace, only, command)
     task = task.only([benchmark] if benchmark else []).counted(infer_event_and_kind(metric)[1] == "instructions")
     with stage_runner.exclusive(workspace), interruptible() as interruption:
-        return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), budget, interruption, progress)
+        return bisecting.bisect(workspace, Question(good, bad, task, benchmark, metric), budget, interruption)
 
 
 def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[tasks.Task, str]:

@@ -20,7 +20,8 @@ from benchlog.model.measurements.runs import PARTIAL
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.regressions import CommitChanges
-from benchlog.model.results.verdicts import Change, Check, Comparison
+from benchlog.model.results.verdicts import Change, Check, CheckInterrupted, Comparison
+from benchlog.model.words import progress
 from benchlog.model.words.text import listed
 from benchlog.store.database import Store
 from benchlog.store.queries import series_history
@@ -31,16 +32,9 @@ _LONGEST_PAUSE = 20
 
 
 @dataclass(frozen=True)
-class Wait:
-    seconds: float
-    progress: Callable[[str], None]
-
-
-@dataclass(frozen=True)
 class Confirm:
     budget: float | None
     """Seconds, or None for the usual."""
-    progress: Callable[[str], None]
 
 
 def check(
@@ -50,7 +44,7 @@ def check(
     base: str,
     pulls: bool,
     confirm: Confirm | None = None,
-    wait: Wait | None = None,
+    wait: float | None = None,
     is_partial: bool = False,
     is_wanted: Callable[[SeriesKey], bool] = bool,
 ) -> Check:
@@ -84,16 +78,23 @@ def check(
 
         wanted = {key: case for key, case in examined.cases.items() if is_wanted(key)}
         planned = confirmation.for_check(workspace, sources, replace(examined, cases=wanted), confirm.budget)
-    has_measured = confirmation.carry_out(workspace, planned, confirm.progress)
+    was_interrupted = False
+    try:
+        has_measured = confirmation.carry_out(workspace, planned)
+    except KeyboardInterrupt:
+        has_measured = was_interrupted = True
     with workspace.reading() as store:
         sources, examined = examine(store, False) if has_measured else (workspace.sources(store), examined)
         judged = with_next_steps(sources, examined)
     about = pair_evidence.of_benchmarks(planned.remarks)
     reasons = (*about, *judged.reasons)
-    return replace(judged, notes=list(notes.of(reasons)), reasons=reasons)
+    judged = replace(judged, notes=list(notes.of(reasons)), reasons=reasons)
+    if was_interrupted:
+        raise CheckInterrupted(judged)
+    return judged
 
 
-def deliver(workspace: Workspace, check: Check, say: Callable[[str], None]) -> None:
+def deliver(workspace: Workspace, check: Check) -> None:
     """Write the verdicts to InfluxDB, if there is one. A failure is said in one line, and raises nothing."""
     if not push_and_pull.is_configured():
         return
@@ -101,9 +102,9 @@ def deliver(workspace: Workspace, check: Check, say: Callable[[str], None]) -> N
         if origin := _origin(workspace, check):
             verdicts.write(push_and_pull.connect(), check, origin)
     except ServerError as error:
-        say(f"{error.cause}. Grafana lacks these verdicts; {error.cure} and check again.")
+        progress.say(f"{error.cause}. Grafana lacks these verdicts; {error.cure} and check again.")
     except BenchlogError as error:
-        say(f"Grafana lacks these verdicts: {error}")
+        progress.say(f"Grafana lacks these verdicts: {error}")
 
 
 def _origin(workspace: Workspace, check: Check) -> verdicts.Origin | None:
@@ -121,9 +122,9 @@ def _origin(workspace: Workspace, check: Check) -> verdicts.Origin | None:
     return verdicts.Origin(last.ref, last.commit_time, last.repository)
 
 
-def _wait_for_other_jobs(workspace: Workspace, wait: Wait, look: Callable[[Store], Check], pulls: bool) -> None:
+def _wait_for_other_jobs(workspace: Workspace, seconds: float, look: Callable[[Store], Check], pulls: bool) -> None:
     """Return once no series is left that another job may still report, or the time is up."""
-    deadline, pause, told = time.monotonic() + wait.seconds, 1.0, ""
+    deadline, pause, told = time.monotonic() + seconds, 1.0, ""
     while (left := deadline - time.monotonic()) > 0:
         with workspace.reading(create=pulls) as store:
             try:
@@ -134,7 +135,7 @@ def _wait_for_other_jobs(workspace: Workspace, wait: Wait, look: Callable[[Store
         if not late:
             return
         if (names := listed(sorted(late))) != told:
-            wait.progress(f"waiting up to {left:.0f} s for the runs of {(told := names)} ...")
+            progress.say(f"waiting up to {left:.0f} s for the runs of {(told := names)} ...")
         time.sleep(max(min(pause, deadline - time.monotonic()), 0))
         pause = min(1.5 * pause, _LONGEST_PAUSE)
 

@@ -33,5 +33,5 @@ def check(workspace: Workspace, runs: Sequence[Run], base: str, confirm: checks.
 
     judged = checks.check(workspace, Selection(), "", base, True, confirm, is_wanted=is_own)
     if confirm:
-        checks.deliver(workspace, judged, confirm.progress)
+        checks.deliver(workspace, judged)
     return judged

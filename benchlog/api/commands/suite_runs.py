@@ -1,4 +1,4 @@
-"""Runs the suite, or any one command, and reports on it."""
+"""Runs the suite, any one command or two against each other, and reports on it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
+from benchlog.model.words import progress
 from benchlog.pairs import against
 from benchlog.process.execution import interruptible
 from benchlog.stages import instruction_counts, stage_runner, suite_variants
@@ -20,7 +21,6 @@ from benchlog.suite import timed_command
 from benchlog.suite.runner import backfill, suite_report, suite_runner
 from benchlog.workspace import Workspace
 
-Progress = Callable[[str], None]
 USUAL_ROUNDS = against.ROUNDS
 _SLACK = "slack"
 
@@ -51,7 +51,7 @@ def planned(workspace: Workspace, suite: SuiteRun) -> list[Planned]:
     return listed
 
 
-def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Report, int]:
+def run(workspace: Workspace, suite: SuiteRun, budget: float | None) -> tuple[Report, int]:
     """Run the suite. Return the report, and the number of the signal that interrupted it, or 0."""
     if suite.is_counted:
         instruction_counts.tool()  # A machine that cannot count says so before any set-up.
@@ -61,9 +61,9 @@ def run(workspace: Workspace, suite: SuiteRun, progress: Progress) -> tuple[Repo
                 with workspace.writing() as store:
                     push_and_pull.pull_baseline(store, workspace, "", suite.commit)
             except BenchlogError as error:
-                progress(f"verdicts will use the local history alone: {error}")
+                progress.say(f"verdicts will use the local history alone: {error}")
         with interruptible() as interruption:
-            suite_runner.run(workspace, suite, interruption, progress)
+            suite_runner.run(workspace, suite, interruption, budget)
         report = suite_report.gather(workspace, suite)
         SuiteHistory(workspace.folder).save_alerts(suite_runner.TERMINAL, report.alerts.open)
     return report, interruption.signal
@@ -77,15 +77,14 @@ def run_against(
     seed: int | None,
     count: bool,
     budget: float | None,
-    progress: Progress,
 ) -> Check:
     if not against.FEWEST_ROUNDS <= rounds <= against.MOST_ROUNDS:
         raise BenchlogError(f"--rounds is {rounds}; write {against.FEWEST_ROUNDS} to {against.MOST_ROUNDS}.")
     variants = _active(workspace, only, count)
     with stage_runner.exclusive(workspace), interruptible() as interruption:
         seed = suite_variants.new_seed() if seed is None else seed
-        check = against.compare(workspace, variants, ref, rounds, seed, budget, interruption, progress)
-    checks.deliver(workspace, check, progress)
+        check = against.compare(workspace, variants, ref, rounds, seed, budget, interruption)
+    checks.deliver(workspace, check)
     with workspace.reading() as store:
         steps = next_steps.of_against(workspace.sources(store), check, [variant.name for variant in variants], count)
     return replace(check, next_steps=steps)
@@ -99,17 +98,16 @@ def run_commits(
     seed: int | None,
     dry_run: bool,
     count: bool,
-    progress: Progress,
 ) -> Backfill:
     """Run the suite at every n-th commit of a range, counted from its newest, unless the store has those runs."""
     variants = _active(workspace, only, count)
     planned = backfill.plan(workspace, variants, commits, every, suite_variants.new_seed() if seed is None else seed)
     if not dry_run:
         with stage_runner.exclusive(workspace), interruptible() as interruption:
-            backfill.fill(workspace, variants, planned, interruption, progress)
+            backfill.fill(workspace, variants, planned, interruption)
         if push_and_pull.is_configured():
             for problem in push_and_pull.push(workspace).problems:
-                progress(problem)
+                progress.say(problem)
     return planned
 
 
@@ -147,7 +145,6 @@ def time_command(
     repeats: int,
     output: int | None,
     count: bool,
-    say: Progress,
 ) -> tuple[int, Run | None]:
     """Time a command.
 
@@ -155,14 +152,14 @@ def time_command(
     """
     ending, id = timed_command.time_command(workspace, name, command, warmup, repeats, output, count)
     if ending.cpu is None:
-        say(f"{command[0]}: {ending.note}.")
+        progress.say(f"{command[0]}: {ending.note}.")
     timed = None
     try:
         if id is not None:
             with workspace.writing() as store:
                 timed = run_reader.by_id(store, id)
                 if problem := push_and_pull.deliver(store):
-                    say(problem)
+                    progress.say(problem)
     except BenchlogError as error:
-        say(str(error))
+        progress.say(str(error))
     return ending.status, timed

@@ -34,7 +34,6 @@ def run(arguments: Namespace) -> int:
             arguments.metric,
             arguments.words,
             arguments.budget,
-            say,
         )
     except KeyboardInterrupt:
         say("interrupted. The same command goes on from here.")
@@ -43,5 +42,7 @@ def run(arguments: Namespace) -> int:
         print_json(plain(answer))
     else:
         subjects = {commit: workspace.git().subject(commit) for commit in answer.candidates[:20]}
-        print_lines(in_words(answer, subjects), as_markdown=False)
+        print_lines(
+            in_words(answer, subjects, workspace.git().subject(answer.merge) if answer.merge else ""), as_markdown=False
+        )
     return 0

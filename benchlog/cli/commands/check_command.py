@@ -2,14 +2,16 @@
 
 import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from benchlog.api.commands import checks
 from benchlog.api.history import History
 from benchlog.cli import github_job, options
-from benchlog.cli.output import print_json, say
+from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
-from benchlog.model.results.verdicts import Check
+from benchlog.model.results.verdicts import Check, CheckInterrupted
 from benchlog.report.services import markdown
 from benchlog.report.text import verdict_text
 from benchlog.workspace import Workspace
@@ -52,20 +54,21 @@ def add_comment(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     try:
-        check = History().check(
-            **options.series(arguments),
-            commit=arguments.commit,
-            base=arguments.base,
-            no_pull=arguments.no_pull,
-            confirm=arguments.confirm,
-            budget=arguments.budget,
-            wait=arguments.wait,
-            partial=arguments.partial,
-        )
+        with shown_if_interrupted(arguments):
+            check = History().check(
+                **options.series(arguments),
+                commit=arguments.commit,
+                base=arguments.base,
+                no_pull=arguments.no_pull,
+                confirm=arguments.confirm,
+                budget=arguments.budget,
+                wait=arguments.wait,
+                partial=arguments.partial,
+            )
     except BenchlogError as error:
         _publish(arguments, *[markdown.of_error(str(error))] * 2)
         raise
-    checks.deliver(Workspace.find(), check, say)
+    checks.deliver(Workspace.find(), check)
     show(check, arguments)
     if arguments.require_baseline and not check.has_baseline:
         raise BenchlogError(check.notes[-1])
@@ -78,11 +81,25 @@ def conclude(check: Check, arguments: Namespace) -> int:
     return status
 
 
-def show(check: Check, arguments: Namespace) -> None:
+@contextmanager
+def shown_if_interrupted(arguments: Namespace) -> Iterator[None]:
+    """Print what is known at Ctrl-C. It is not published, since a cancelled job has no verdict."""
+    try:
+        yield
+    except CheckInterrupted as interrupted:
+        _print(interrupted.known, arguments)
+        raise
+
+
+def _print(check: Check, arguments: Namespace) -> None:
     if arguments.json:
         print_json(plain(check))
     else:
         print(markdown.of_check(check).rstrip() if arguments.markdown else verdict_text.for_terminal(check))
+
+
+def show(check: Check, arguments: Namespace) -> None:
+    _print(check, arguments)
     if arguments.comment or os.environ.get("GITHUB_STEP_SUMMARY"):
         _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
 

@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="the most pairs for --against",
     )
-    options.add_budget(parser, "the longest that --against takes (no limit)")
+    options.add_budget(parser, "the longest that --against takes (no limit), or the pairs of all speed-ups (1min each)")
     check_command.add_strict(parser)
     check_command.add_comment(parser)
     report_command.add_destinations(parser)
@@ -50,8 +50,8 @@ def run(arguments: Namespace) -> int:
         raise BenchlogError(
             "--comment is for a verdict of --against, and --slack for the report of a plain run; leave it out."
         )
-    if (arguments.strict is not None or arguments.budget) and not arguments.against:
-        raise BenchlogError("--strict and --budget are for a verdict of --against; add that, or leave them out.")
+    if (arguments.strict is not None and not arguments.against) or (arguments.budget and arguments.commits):
+        raise BenchlogError("--strict is for a verdict of --against, and --commits takes no --budget; leave it out.")
     if arguments.commits is not None or arguments.every is not None:
         return _commits(workspace, arguments)
     suite = suite_runs.prepare(workspace, arguments.only, arguments.seed, arguments.resume, arguments.count)
@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> int:
     if arguments.against:
         return _against(workspace, arguments)
     slack = report_command.connect(workspace, arguments)
-    report, signal = suite_runs.run(workspace, suite, say)
+    report, signal = suite_runs.run(workspace, suite, arguments.budget)
     report_command.show(report, arguments)
     github_job.add_to_summary(as_markdown(report))
     return 128 + signal if signal else report_command.conclude(workspace, report, slack)
@@ -83,16 +83,16 @@ def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
 
 
 def _against(workspace: Workspace, arguments: Namespace) -> int:
-    check = suite_runs.run_against(
-        workspace,
-        arguments.against,
-        arguments.only,
-        arguments.rounds,
-        arguments.seed,
-        arguments.count,
-        arguments.budget,
-        say,
-    )
+    with check_command.shown_if_interrupted(arguments):
+        check = suite_runs.run_against(
+            workspace,
+            arguments.against,
+            arguments.only,
+            arguments.rounds,
+            arguments.seed,
+            arguments.count,
+            arguments.budget,
+        )
     check_command.show(check, arguments)
     return check_command.conclude(check, arguments)
 
@@ -108,7 +108,6 @@ def _commits(workspace: Workspace, arguments: Namespace) -> int:
         arguments.seed,
         arguments.dry_run,
         arguments.count,
-        say,
     )
     if arguments.json:
         print_json(asdict(filled))

@@ -6,7 +6,7 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 
 from benchlog.api.commands import suite_runs
 from benchlog.cli import options
-from benchlog.cli.output import print_json, say
+from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import export
 from benchlog.model.results.notes import COUNT_CAVEAT
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
     name, workspace = arguments.name or options.name(usual[:_LONGEST_NAME]), Workspace.find()
     output = sys.stderr.fileno() if arguments.json else None
     status, timed = suite_runs.time_command(
-        workspace, name, command, arguments.warmup, arguments.repeats, output, arguments.count, say
+        workspace, name, command, arguments.warmup, arguments.repeats, output, arguments.count
     )
     if timed and arguments.json:
         print_json(list(export.lines(timed)))

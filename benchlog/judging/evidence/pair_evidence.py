@@ -1,5 +1,6 @@
 """Tests a series' pairs, and says how much they must rule out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from benchlog.judging.evidence import series_cases, significance
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.evidence.significance import Tested
 from benchlog.model.measurements.metrics import Proof
+from benchlog.model.measurements.series import slowdown
 from benchlog.model.results.reasons import Kind, Reason
 from benchlog.model.results.verdicts import Result
 
@@ -30,6 +32,15 @@ def by_pairs(case: Case, proof: Proof) -> Tested | None:
     judgement = pair_ratios.judge_pairs(pairs, significance.criteria_of(case, 1), proof.p_value)
     reason = Reason.of("pairs", pairs=len(pairs), base=proof.base, method=proof.method)
     return Tested(judgement, len(pairs), (reason,), "paired", method=proof.method)
+
+
+def bounds_of(judgement: Judgement, case: Case) -> tuple[float, float] | None:
+    """Return the interval around the change that pairs have measured, or None if it has no ends."""
+    if not judgement.interval or not all(map(math.isfinite, judgement.interval)):
+        return None
+    # A judgement's interval is of the slowdown, and the same function turns that back into a change.
+    low, high = sorted(slowdown(end, case.metric.better) or 0.0 for end in judgement.interval)
+    return (low, high) if math.isfinite(high) else None
 
 
 def stored_proof(case: Case, base: str) -> Proof | None:

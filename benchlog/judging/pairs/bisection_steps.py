@@ -1,9 +1,10 @@
 """Chooses the series that a bisection follows, and the commit that it measures next."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import median
 
 from benchlog.analysis.pairs import bisection_odds, pair_ratios
@@ -106,13 +107,10 @@ class Range:
     def next_commit(self) -> str:
         return self._commits[bisection_odds.best_place(self._probabilities, self._measurable)]
 
-    def plausible(self) -> int:
-        """Return the fewest commits that hold nearly all of the belief."""
-        rest = 1.0
-        for count, probability in enumerate(sorted(self._probabilities, reverse=True), 1):
-            if (rest := rest - probability) <= 1 - _SURE_ENOUGH:
-                return count
-        return len(self._commits)
+    def plausible(self) -> Sequence[str]:
+        """Return the stretch of commits that holds nearly all of the belief."""
+        so_far, tail = list(accumulate(self._probabilities)), (1 - _SURE_ENOUGH) / 2
+        return self._commits[bisect_left(so_far, tail) : bisect_left(so_far, 1 - tail) + 1]
 
     def rule_out(self, before: str, after: str) -> None:
         """Note that a full test has found no slowdown between the two commits."""

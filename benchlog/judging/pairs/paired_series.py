@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from statistics import quantiles
 from typing import NamedTuple
 
 from benchlog.analysis.pairs import pair_ratios, sequential_looks
@@ -20,7 +21,8 @@ from benchlog.model.results.verdicts import Result
 ERROR_RATE = 0.01
 """How often noise alone may fail one check, comparison or proof of a commit, over all its series and all its looks."""
 MOST_PAIRS = 240
-_MOST_MATCHED = 1000
+INTERRUPTED = "it was interrupted"
+_MOST_MATCHED, _FEWEST_TURNS = 1000, 4
 _ENOUGH_TO_CLEAR = 5  # A series that is unchanged and quiet is settled by then.
 
 
@@ -71,6 +73,8 @@ class PairedTest:
     series: int
     """How many share the rate of false alarms."""
     most_pairs: int = MOST_PAIRS
+    is_two_sided: bool = False
+    """Whether its pairs must also rule out a speed-up of the tolerance."""
     rounds: list[Round] = field(default_factory=list)
     method: PairMethod = "whole processes"
     notes: list[str] = field(default_factory=list)
@@ -86,6 +90,14 @@ class PairedTest:
         self._ratios: list[float | None] = []
         self._p_value, self._is_new = sequential_looks.NO_LOOK, False
         self._estimate, self._is_identical = self.history.judgement, False
+
+    @classmethod
+    def without_history(
+        cls, case: Case, base: str, series: int, most_pairs: int = MOST_PAIRS, is_two_sided: bool = False
+    ) -> "PairedTest":
+        """Return a test that only its pairs can settle. With two sides, each way gets half of the false alarms."""
+        shares = 2 * series if is_two_sided else series
+        return cls(case, pair_evidence.without_history(case), base, shares, most_pairs, is_two_sided)
 
     @property
     def key(self) -> SeriesKey:
@@ -105,6 +117,25 @@ class PairedTest:
         if (size := slowdown(self.change, self.case.metric.better)) is not None:
             return size
         return math.inf if (self._estimate.value > 0) == (self.case.metric.better == "lower") else -1.0  # It left 0.
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The interval around `change`, once the pairs are enough to give one."""
+        return pair_evidence.bounds_of(self._estimate, self.case) if self.rounds else None
+
+    @property
+    def bounds_of_slowdown(self) -> tuple[float, float] | None:
+        return self._estimate.interval if self.bounds else None
+
+    @property
+    def middle_half_of_turns(self) -> tuple[float, float] | None:
+        """The quartiles of the change from turn to turn. They leave out a process's bias, and prove nothing."""
+        turns = (turn for old, new in self._metrics for turn in zip(old.samples, new.samples, strict=False))
+        changes = [new / old - 1 for old, new in turns if old > 0]
+        if len(changes) < _FEWEST_TURNS or self.case.is_warmup_cost:
+            return None
+        low, _, high = quantiles(changes)
+        return low, high
 
     @property
     def pairs_to_prove(self) -> int:
@@ -136,6 +167,11 @@ class PairedTest:
     def is_regression(self) -> bool:
         return self.is_judged and self.tested.judgement.verdict == "regressed"
 
+    @property
+    def has_moved(self) -> bool:
+        """Whether it is proven to be slower or faster."""
+        return bool(self.rounds) and self.is_judged and self.tested.judgement.verdict in ("regressed", "improved")
+
     def add(self, round_: Round) -> None:
         """Take in a pair in which both sides reported the series."""
         metrics = round_.metrics(self.key)
@@ -160,10 +196,15 @@ class PairedTest:
     def stop(self, reason: str) -> None:
         """Judge the pairs that there are. The reason is noted if they do not settle it."""
         self.is_open = False
-        self._weigh()
-        if not self.is_judged:
+        if not (self.rounds and self.is_judged):
             self.notes.insert(0, reason)
-            self._weigh()
+        self._weigh()
+
+    def interrupt(self) -> None:
+        """End an open test at Ctrl-C. It is never cleared, since its blind spots have not been looked for."""
+        if self.is_judged:
+            self.start_again(self.method)
+        self.stop(INTERRUPTED)
 
     def give_up(self, reason: str) -> None:
         """Leave the series unproven, whatever its pairs show."""
@@ -244,6 +285,8 @@ class PairedTest:
         judgement, rule = self.tested.judgement, self.case.rule
         if self.case.is_count or judgement.verdict != "unchanged":
             return False
+        if self.is_two_sided and 1 + judgement.at_least < 1 / (1 + judgement.tolerance):
+            return True
         is_tolerated = rule.tolerance is not None and rule.min_change is None
         is_slower = judgement.at_least > judgement.min_change / 2 and self.slowdown > judgement.min_change
         is_faster = judgement.at_most < 0 and self.slowdown < -judgement.tolerance

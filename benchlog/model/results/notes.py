@@ -29,8 +29,9 @@ def _past_limit(limit: float, unit: str, fastest: float | None) -> str:
     return f"{subject}past its limit of {limit:g} {unit}".strip()
 
 
-def _not_ruled_out(note: str, pairs: Reason, change: float | None, bound: float) -> str:
-    shown = f"{of([pairs])[0]}, gave {percent(change)} and did not rule out {bound:.0%}"
+def _not_ruled_out(note: str, pairs: Reason, change: float | None, bound: float, bounds: Sequence[float] | None) -> str:
+    interval = " ({} to {})".format(*map(percent, bounds)) if bounds else ""
+    shown = f"{of([pairs])[0]}, gave {percent(change)}{interval} and did not rule out {bound:.0%}"
     return f"not confirmed: {'; '.join(filter(None, [note, shown]))}"
 
 
@@ -87,6 +88,8 @@ _WORDS: dict[Kind, Callable[..., str]] = {
         f"the cause may be among the {counted(commits, 'commit')} after {short(last)} that were not measured"
     ),
     "pairs": lambda pairs, base, method: f"{counted(pairs, 'pair')} against {short(base)}, {HOW_PAIRS_RAN[method]}",
+    "interval": lambda low, high: f"{percent(low)} to {percent(high)}",
+    "two commands": lambda a, b: f"A is `{a}`, and B is `{b}`.",
     "counted": lambda base: f"counted beside {short(base)}",
     "about the pairs": lambda note: note,
     "not confirmed": lambda note: f"not confirmed: {note}",

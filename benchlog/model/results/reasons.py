@@ -9,7 +9,7 @@ Kind = Literal[
     "other methods left out", "methods mixed", "runs stand for commits", "earlier runs differ", "unsteady count",
     "job moved", "job moved too", "guessed base", "few like totals", "colder cache", "unmeasured commits",
     # its pairs
-    "pairs", "counted", "about the pairs", "not confirmed", "not ruled out", "not repeatable", "identical",
+    "pairs", "counted", "about the pairs", "not confirmed", "not ruled out", "not repeatable", "interval", "identical",
     # the rules
     "accepted", "past limit", "muted", "high sd", "within min_change",
     # what would settle it
@@ -21,7 +21,7 @@ Kind = Literal[
     # Of a whole check
     "base from event", "base by the clock", "own branch", "stale baseline", "all moved", "proven", "cleared",
     "left unproven", "counts", "in turns", "waiting", "partial", "base failed", "nothing judged",
-    "absent statistics", "idle rule", "benchmarks changed", "all identical",
+    "absent statistics", "idle rule", "benchmarks changed", "two commands", "all identical",
 ]  # fmt: skip
 
 

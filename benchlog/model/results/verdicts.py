@@ -92,6 +92,8 @@ class Result(OfSeries):
     """Why it passes. With none, it fails, is unproven, or is only judged by a history that rules out too little."""
     tolerance: float | None = None
     """The slowdown that its history or its pairs have ruled out."""
+    bounds: tuple[float, float] | None = None
+    """The interval around `change`, if the verdict is from pairs."""
     reasons: tuple[Reason, ...] = ()
 
     def reason(self, kind: Kind) -> Reason | None:
@@ -194,6 +196,14 @@ class Check:
             return 2
         is_any_judged = any(not (r.unproven or r.muted or r.waiting or r.verdict == "new") for r in self.results)
         return 2 if self.unproven and (strict or not is_any_judged) else 0
+
+
+class CheckInterrupted(KeyboardInterrupt):
+    """Ctrl-C while measuring. In the check that is `known`, each series that was still open is unproven."""
+
+    def __init__(self, known: Check) -> None:
+        super().__init__()
+        self.known = known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -313,3 +323,5 @@ class Bisection:
     why: Explanation | None = None
     method: PairMethod | None = None
     """How the pairs of the proof ran."""
+    merge: str | None = None
+    """The merge that brought the candidates in, if they were made on another branch."""

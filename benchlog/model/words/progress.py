@@ -16,7 +16,8 @@ _ERASE = "\r\x1b[K"
 
 class _StatusLine:
     def __init__(self) -> None:
-        self._is_drawn, self._last_written = False, time.monotonic()
+        self._is_drawn = False
+        self._last_written: float | None = None
 
     def say(self, message: str) -> None:
         """Write a line that stays."""
@@ -37,13 +38,15 @@ class _StatusLine:
             self.step(status)
 
     def is_due(self) -> bool:
-        """Say whether nothing has been written for a while."""
+        """Say whether nothing has been written for a while. Work that is soon over thus says nothing."""
+        self._last_written = self._last_written or time.monotonic()
         return time.monotonic() - self._last_written > _SECONDS_BETWEEN_LOGGED
 
     def clear(self) -> None:
         """Erase the status line, so that results can be printed."""
         if self._is_drawn:
             self._write("")
+        self._last_written = None
 
     def _write(self, text: str) -> None:
         with suppress(AttributeError, OSError, ValueError):  # The terminal has gone, and the work still counts.

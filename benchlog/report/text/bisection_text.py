@@ -9,7 +9,7 @@ from benchlog.model.words.text import counted, short
 from benchlog.report.text import explanation_text
 
 
-def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
+def in_words(answer: Bisection, subjects: Mapping[str, str], merge_subject: str) -> list[str]:
     """Return the lines that give a bisection's answer.
 
     `subjects` has the first line of the message of each candidate that is to be listed.
@@ -27,6 +27,8 @@ def in_words(answer: Bisection, subjects: Mapping[str, str]) -> list[str]:
             lines.append(f"  and {len(answer.candidates) - len(subjects):,} more")
     else:
         lines = [f"No commit is proven to have slowed {answer.benchmark} {answer.metric}."]
+    if answer.merge:
+        lines.append(f"  It came in with the merge {short(answer.merge)}: {merge_subject}")
     if answer.why:
         lines += ["", *explanation_text.in_full(answer.why, is_confirmed=True)]
     return [*lines, "", *answer.notes, f"It ran the benchmark {counted(answer.executions, 'time')}."]

@@ -3,7 +3,6 @@
 import sys
 import tarfile
 import time
-from collections.abc import Callable
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from benchlog.errors import BenchlogError
 from benchlog.importers.reading.input_files import ARCHIVED_RUNS
 from benchlog.model import secrets
 from benchlog.model.results.suites import Stage, SuiteRun
+from benchlog.model.words import progress
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_history import ID, SuiteHistory
 from benchlog.stages.suite_variants import slug
@@ -21,14 +21,14 @@ from benchlog.suite.runner import presentation
 _MOST_VALUES, _LONGEST_VALUE = 20, 300
 
 
-def run_steps(runner: StageRunner, suite: SuiteRun, progress: Callable[[str], None]) -> None:
+def run_steps(runner: StageRunner, suite: SuiteRun) -> None:
     settings, history = runner.workspace.config.suite, SuiteHistory(runner.workspace.folder)
     runs = runner.kept / ARCHIVED_RUNS
 
     def done(stage: Stage) -> None:
         suite.steps.append(stage)
         history.save(suite)
-        progress(f"{stage.name}: {stage.state}, {stage.seconds:.1f} s")
+        progress.say(f"{stage.name}: {stage.state}, {stage.seconds:.1f} s")
 
     def own(*arguments: str) -> None:
         command = [sys.executable, "-P", "-m", "benchlog", *arguments]

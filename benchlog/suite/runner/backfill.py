@@ -1,13 +1,14 @@
 """`run --commits`: runs the suite at earlier commits, so that a team has history on its first day."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.runs import MAIN_REFS, Run
 from benchlog.model.naming import asv_names
 from benchlog.model.results.reports import Backfill, Filled
+from benchlog.model.words import progress
 from benchlog.model.words.text import listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
@@ -83,7 +84,6 @@ def fill(
     variants: Sequence[Variant],
     planned: Backfill,
     interruption: Interruption,
-    progress: Callable[[str], None],
 ) -> None:
     """Run the entries that the store lacks.
 
@@ -97,12 +97,12 @@ def fill(
     builds = any(variant.about.setup for variant in variants)
     with open_context(workspace, history.folder_of(new_id()), interruption, list(waiting)) as context:
         for number, (commit, entries) in enumerate(waiting.items(), 1):
-            progress(f"[{number}/{len(waiting)}] {short(commit)} ...")
+            progress.step(f"[{number}/{len(waiting)}] {short(commit)} ...")
             with Sides(context, builds=builds) as sides:
                 for entry in entries:
                     _fill_entry(sides, entry, Task(by_name[entry.benchmark]), planned.ref)
                     if entry.state == "failed":
-                        progress(f"{entry.benchmark}: {entry.note}")
+                        progress.say(f"{entry.benchmark}: {entry.note}")
     history.keep_last(workspace.config.suite.keep)
 
 

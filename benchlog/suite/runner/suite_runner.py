@@ -2,11 +2,12 @@
 
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from benchlog.config.config_loader import FILE_NAME
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
+from benchlog.model.words import progress
 from benchlog.model.words.text import counted, listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.identity.run_identity import identify
@@ -23,7 +24,6 @@ from benchlog.store.queries import run_reader
 from benchlog.suite.runner import after_steps, presentation
 from benchlog.workspace import Workspace
 
-Progress = Callable[[str], None]
 TERMINAL = "terminal"
 
 
@@ -57,7 +57,8 @@ def resume(workspace: Workspace) -> SuiteRun:
     return suite
 
 
-def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progress: Progress) -> None:
+def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, budget: float | None) -> None:
+    """Run what is still to do. `budget` is the seconds for the pairs of all speed-ups."""
     history = SuiteHistory(workspace.folder)
     runner = StageRunner(workspace, workspace.root, history.folder_of(suite.id), interruption, {}, suite.id)
     variants = {
@@ -73,7 +74,7 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progr
         variant, place = variants[outcome.benchmark], f"[{number}/{len(waiting)}] {outcome.benchmark}"
         outcome.state = "interrupted"  # As it will be found if the runner is killed.
         history.save(suite)
-        progress(f"{place} ...")
+        progress.step(f"{place} ...")
         if variant.asv:
             outcome.runs = []  # A resumed suite runs all of them again.
         is_good = _run_asv(runner, variant, outcome) if variant.asv else runner.prepare(variant, outcome)
@@ -82,7 +83,7 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progr
             history.save(suite)
         outcome.state = "ok" if is_good else outcome.stages[-1].state
         history.save(suite)
-        progress(f"{place}: {outcome.state}, {outcome.seconds:.1f} s")
+        progress.say(f"{place}: {outcome.state}, {outcome.seconds:.1f} s")
     # Only now, so that nothing but benchmarks has the machine while any is left.
     for outcome in suite.outcomes:
         if (
@@ -93,7 +94,7 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, progr
             presentation.present(runner, variants[outcome.benchmark], outcome)
     history.save(suite)
     if not interruption:
-        after_steps.run_steps(runner, suite, progress)
+        after_steps.run_steps(runner, suite)
     suite.is_finished = not interruption
     history.save(suite)
     history.keep_last(workspace.config.suite.keep)
