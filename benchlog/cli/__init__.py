@@ -22,6 +22,7 @@ COMMANDS = {
     "changes": "find the commits at which a series changed level",
     "compare": "compare two commits, refs or runs",
     "bisect": "find the commit that made a benchmark slower",
+    "ab": "compare two commands or settings",
     "time": "time any command",
     "run": "run the suite in benchlog.yaml",
     "report": "say how the last suite run went",
@@ -62,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"cannot use {error.filename or 'the output'} ({error.strerror}); check its path, space and permissions.")
         return 2
     except KeyboardInterrupt:
-        say("interrupted. What was finished is kept.")
+        say("interrupted." if arguments.command == "ab" else "interrupted. What was finished is kept.")
         return 130
     return status
 

@@ -14,7 +14,7 @@ from benchlog import cli
 
 # Not `time`, whose tests measure memory that a child would inherit from this larger process, nor `doctor`.
 COMMANDS = ("show", "export", "import", "push", "pull", "prune", "check", "changes", "compare", "report", "site")
-COMMANDS += ("run", "bisect")
+COMMANDS += ("run", "bisect", "ab")
 _READ_AT_START = ("PYTHON", "LC_", "TZ")
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(

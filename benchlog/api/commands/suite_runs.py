@@ -1,7 +1,10 @@
 """Runs the suite, any one command or two against each other, and reports on it."""
 
+import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from benchlog.api.commands import checks, next_steps, push_and_pull
 from benchlog.config.suite_settings import STAGES, Benchmark
@@ -12,8 +15,10 @@ from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
 from benchlog.model.words import progress
-from benchlog.pairs import against
+from benchlog.pairs import ab, against, plan
 from benchlog.process.execution import interruptible
+from benchlog.record.journal import folders
+from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts, stage_runner, suite_variants
 from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store.queries import run_reader
@@ -88,6 +93,17 @@ def run_against(
     with workspace.reading() as store:
         steps = next_steps.of_against(workspace.sources(store), check, [variant.name for variant in variants], count)
     return replace(check, next_steps=steps)
+
+
+def compare_commands(workspace: Workspace, a: str, b: str, budget: float | None) -> Check:
+    """Measure two shell commands against each other in the working directory, with `a` as the base."""
+    if not (a.strip() and b.strip()):
+        raise BenchlogError('a command is empty; write it like benchlog ab "python old.py" "python new.py".')
+    name, folder = os.environ.get("BENCHMARK_LOG", "").strip() or "ab", Path(folders.working_directory())
+    variants = (suite_variants.Variant(name, name, Benchmark(run=run), {}, True) for run in (a, b))
+    first, second = (Task(variant, folder=folder) for variant in variants)
+    with stage_runner.exclusive(workspace), interruptible() as interruption:
+        return ab.compare(workspace, first, second, time.monotonic() + (budget or plan.BUDGET), interruption)
 
 
 def run_commits(

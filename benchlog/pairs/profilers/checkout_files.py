@@ -10,6 +10,8 @@ class Files:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self._by_name: dict[str, list[PurePosixPath]] = defaultdict(list)
+        if not (root / ".git").exists():
+            return  # `ab` runs in any folder.
         git = git_in(root)
         for name in [*git.tracked_files(), *git.unignored_files()]:
             self._by_name[PurePosixPath(name).name].append(PurePosixPath(name))
