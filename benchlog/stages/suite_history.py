@@ -13,9 +13,10 @@ from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
-from benchlog.model.results.suites import Alert, Outcome, Stage, SuiteRun
+from benchlog.model.results.suites import Alert, Outcome, PairedSpeed, Stage, SuiteRun
 
-FORMAT = 1
+FORMAT, FORMAT_OF_ALERTS = 2, 1
+"""The second format of `suite.json` added `against_baseline`."""
 ID = re.compile(r"\d{8}-\d{6}-\d{3}")
 _FILE = "suite.json"
 
@@ -45,18 +46,15 @@ class SuiteHistory:
             yield
 
     def save(self, suite: SuiteRun) -> None:
-        _write(self.folder_of(suite.id) / _FILE, asdict(suite))
+        _write(self.folder_of(suite.id) / _FILE, FORMAT, asdict(suite))
 
     def load(self, start: str = "") -> SuiteRun:
         """Load the last suite run whose id begins so."""
         ids = [id for id in self._ids() if id.startswith(start) and (self.folder_of(id) / _FILE).exists()]
         if not ids:
             raise BenchlogError(f'no suite run{start and f" {start}"} is in {self._folder}; "benchlog run" makes one.')
-        with _read(self.folder_of(ids[-1]) / _FILE) as document:
-            document["outcomes"] = [
-                Outcome(**outcome | {"stages": [Stage(**s) for s in outcome["stages"]]})
-                for outcome in document["outcomes"]
-            ]
+        with _read(self.folder_of(ids[-1]) / _FILE, FORMAT) as document:
+            document["outcomes"] = list(map(_outcome, document["outcomes"]))
             document["steps"] = [Stage(**step) for step in document["steps"]]
             document["earlier_alerts"] = [Alert(**alert) for alert in document["earlier_alerts"]]
             return SuiteRun(**document)
@@ -65,11 +63,11 @@ class SuiteHistory:
         """List the alerts that are open as far as this reader has been told."""
         if not (path := self._folder / f"alerts-{reader}.json").exists():
             return []
-        with _read(path) as document:
+        with _read(path, FORMAT_OF_ALERTS) as document:
             return [Alert(**alert) for alert in document["alerts"]]
 
     def save_alerts(self, reader: str, alerts: list[Alert]) -> None:
-        _write(self._folder / f"alerts-{reader}.json", {"alerts": list(map(asdict, alerts))})
+        _write(self._folder / f"alerts-{reader}.json", FORMAT_OF_ALERTS, {"alerts": list(map(asdict, alerts))})
 
     def keep_last(self, count: int) -> None:
         for id in self._ids()[:-count] if count else ():
@@ -79,19 +77,27 @@ class SuiteHistory:
         return sorted(path.name for path in self._folder.glob("*") if ID.fullmatch(path.name))
 
 
-def _write(path: Path, content: dict[str, Any]) -> None:
+def _outcome(saved: dict[str, Any]) -> Outcome:
+    outcome = Outcome(**saved)
+    outcome.stages = [Stage(**stage) for stage in saved["stages"]]
+    if paired := saved.get("against_baseline"):
+        outcome.against_baseline = PairedSpeed(**paired)
+    return outcome
+
+
+def _write(path: Path, version: int, content: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     (new := path.with_suffix(".new")).write_text(
-        json.dumps({"format": FORMAT} | secrets.of_process().value(content), indent=1)
+        json.dumps({"format": version} | secrets.of_process().value(content), indent=1)
     )
     new.replace(path)
 
 
 @contextmanager
-def _read(path: Path) -> Iterator[dict[str, Any]]:
+def _read(path: Path, newest: int) -> Iterator[dict[str, Any]]:
     try:
         document = json.loads(path.read_bytes())
-        if (version := document.pop("format")) > FORMAT:
+        if (version := document.pop("format")) > newest:
             raise BenchlogError(f"{path} has format {version}, from a newer benchlog; upgrade benchlog.")
         yield document
     except (ValueError, LookupError, TypeError, AttributeError):

@@ -196,7 +196,7 @@ def test_a_suite_run_of_edited_code_is_scored_by_itself_and_says_so(project):
             project.git("add", ".")
             project.commit()
         printed = project.benchlog("run").stdout
-    assert "5.00× as fast as m[BEAM=0], by step_wall, with uncommitted changes" in printed
+    assert "5.00× as fast as m[BEAM=0], by step_wall (5.00× to 5.00×, 9 pairs), with uncommitted changes" in printed
     assert f"{100 * (2 * 5) ** 0.5:.1f}: of uncommitted changes" in printed
 
 

@@ -68,3 +68,36 @@ def test_a_command_runs_in_the_working_directory_with_no_folder_added_to_its_pat
 def test_a_budget_that_settles_nothing_passes_nothing(project):
     done = project.benchlog("ab", "sleep 0.3", "sleep 0.3", "--budget", "1s", status=2)
     assert "the time ran out" in done.stdout + done.stderr
+
+
+def matrix(**settings):
+    printed = {"run": "echo step in $N ms", "patterns": {"step_wall": "step in {} ms"}, "visualization": "true"}
+    return {"zip": printed | {"matrix": {"N": [2, 1]}, "baseline": {"N": 2}} | settings}
+
+
+def test_one_odd_run_of_a_variant_makes_no_speed_up(project, suite):
+    suite(matrix(run="if test -e seen; then echo step in 100 ms; else touch seen; echo step in 131 ms; fi"))
+    for command in ("run", "report"):
+        printed = project.benchlog(command).stdout
+        assert "not proven to differ from zip[N=2], by step_wall (1.00× as fast; 1.00× to 1.00×, 3 pairs)" in printed
+
+
+def test_a_speed_up_has_its_interval_and_its_pairs_enter_no_history(project, suite):
+    suite(matrix())
+    paired = next(each["paired"] for each in project.json("run")["speed_ups"] if each["variant"] == "zip[N=1]")
+    assert [paired[key] for key in ("low", "factor", "high")] == pytest.approx([2] * 3) and paired["is_proven"]
+    assert len({line["id"] for line in project.export()}) == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "reason"),
+    [
+        ({"setup": "echo $N > built", "run": "echo step in $(cat built) ms"}, [], "different set-ups"),
+        ({"run": "sleep 0.2; echo step in $N ms"}, ["--budget", "1s"], "give a --budget"),
+    ],
+)
+def test_a_speed_up_that_cannot_be_paired_is_not_claimed(project, suite, settings, options, reason):
+    suite(matrix(**settings))
+    printed = project.benchlog("run", *options).stdout
+    assert "not proven to differ from zip[N=2], by step_wall (runs made apart gave 2.00× as fast)" in printed
+    assert reason in printed

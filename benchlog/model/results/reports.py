@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from benchlog.model.results.suites import Alert, Outcome, SuiteRun
+from benchlog.model.results.suites import Alert, Outcome, PairedSpeed, SuiteRun
 from benchlog.model.results.verdicts import Result
 
 
@@ -36,6 +36,8 @@ class SpeedUp:
     """At the same commit."""
     dirty: bool = False
     """Whether both values are of uncommitted changes."""
+    paired: PairedSpeed | None = None
+    """If it has a factor, that is the `factor`. Otherwise the two ran apart, and noise may be all that differs."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,23 @@ class Stage:
     """What a step adds to the report, by title."""
 
 
+@dataclass(frozen=True)
+class PairedSpeed:
+    """What pairs of a variant and its baseline have shown of its main metric."""
+
+    metric: str = ""
+    pairs: int = 0
+    factor: float | None = None
+    """Above 1 is better than the baseline."""
+    low: float | None = None
+    high: float | None = None
+    """The ends of the factor's interval."""
+    is_proven: bool = False
+    """Whether the two are proven to differ."""
+    problem: str = ""
+    """Why the pairs have not settled it."""
+
+
 @dataclass
 class Outcome:
     """How one benchmark or variant went."""
@@ -34,6 +51,7 @@ class Outcome:
     """How many ended well."""
     summary: str = ""
     images: list[str] = field(default_factory=list)
+    against_baseline: PairedSpeed | None = None
 
     @property
     def seconds(self) -> float:

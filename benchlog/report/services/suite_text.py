@@ -8,7 +8,7 @@ from typing import Any
 from benchlog.model.measurements.series import relative
 from benchlog.model.plain import plain
 from benchlog.model.results.reports import Entry, Report, Score, SpeedUp
-from benchlog.model.results.suites import FAILURES, Alert, Stage, SuiteRun
+from benchlog.model.results.suites import FAILURES, Alert, PairedSpeed, Stage, SuiteRun
 from benchlog.model.results.verdicts import Result
 from benchlog.model.words.figures import amount, percent, when
 from benchlog.model.words.text import counted, printable, short
@@ -139,14 +139,22 @@ def _score(scores: Sequence[Score]) -> list[Item]:
 
 
 def _speed_up(speed_up: SpeedUp, suite: SuiteRun) -> Item:
+    paired = speed_up.paired or PairedSpeed()
     words = f"{speed_up.factor:.2f}× as fast as {speed_up.baseline}, by {speed_up.metric}"
+    if not paired.is_proven:
+        words = f"not proven to differ from {speed_up.baseline}, by {speed_up.metric}"
+    if paired.factor:
+        figure = "" if paired.is_proven else f"{paired.factor:.2f}× as fast; "
+        words += f" ({figure}{paired.low:.2f}× to {paired.high:.2f}×, {counted(paired.pairs, 'pair')})"
+    else:
+        words += f" (runs made apart gave {speed_up.factor:.2f}× as fast)"
     if speed_up.dirty:
         words += ", with uncommitted changes"
     if speed_up.commit != suite.commit:
         words += f"; that is of {short(speed_up.commit)}, the last commit at which both ran"
     elif suite.edits and not speed_up.dirty:
         words += "; that is without the uncommitted changes"
-    return Item(speed_up.variant, words)
+    return Item(speed_up.variant, "; ".join(filter(None, [words, paired.problem])))
 
 
 def _step(report: Report, step: Stage) -> Item:

@@ -15,6 +15,7 @@ from benchlog.model.results.verdicts import Result
 from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store.queries import run_reader
 from benchlog.store.queries.run_reader import Selection
+from benchlog.suite.runner.speed_ups import with_pairs
 from benchlog.workspace import Workspace
 
 
@@ -53,7 +54,7 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
         entries=entries,
         alerts=alerts.follow(suite.earlier_alerts, results, suite.commit, config),
         scores=scores,
-        speed_ups=[speed_up for speed_up in speed_ups if speed_up.variant in runs],
+        speed_ups=[with_pairs(speed_up, suite) for speed_up in speed_ups if speed_up.variant in runs],
         problem=problem,
     )
 

@@ -21,7 +21,7 @@ from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.queries import run_reader
-from benchlog.suite.runner import after_steps, presentation
+from benchlog.suite.runner import after_steps, presentation, speed_ups
 from benchlog.workspace import Workspace
 
 TERMINAL = "terminal"
@@ -84,6 +84,8 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, budge
         outcome.state = "ok" if is_good else outcome.stages[-1].state
         history.save(suite)
         progress.say(f"{place}: {outcome.state}, {outcome.seconds:.1f} s")
+        speed_ups.measure_ready(runner, suite, variants, budget)
+    speed_ups.measure_ready(runner, suite, variants, budget)  # Those that an interruption has left.
     # Only now, so that nothing but benchmarks has the machine while any is left.
     for outcome in suite.outcomes:
         if (

@@ -114,7 +114,7 @@ def test_a_speed_up_of_an_earlier_commit_says_so_and_the_score_names_what_it_car
         {"zip": {"run": run, "patterns": {"step_wall": "step in {} ms"}, "matrix": {"N": [1, 2]}, "baseline": {"N": 2}}}
     )
     first = project.commit()
-    assert "2.00× as fast as zip[N=2], by step_wall\n" in project.benchlog("run").stdout
+    assert "2.00× as fast as zip[N=2], by step_wall (2.00× to 2.00×, 9 pairs)\n" in project.benchlog("run").stdout
     project.write("broken-2", "")
     project.commit("later", date="2026-01-03T00:00:00Z")
     printed = project.benchlog("run", status=1).stdout
