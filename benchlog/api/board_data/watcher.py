@@ -43,6 +43,7 @@ class Watcher:
         with at_first.reading():
             pass  # Takes in a small backlog, and fails now if the store cannot be read.
         self._workspace, self._config_stamp = workspace, ""
+        self._loading_config = threading.Lock()  # The first load parses source, which two threads cannot do in 3.11.
         self._journals, self._reading = LiveRuns(workspace.journal_folders), threading.Lock()
         self._last_read: tuple[float, dict[str, LiveRun]] = (-math.inf, {})
         self._remembered: tuple[str, Memo] = ("", Memo())
@@ -82,7 +83,8 @@ class Watcher:
 
     @contextmanager
     def _browse(self, with_live: bool) -> Iterator[Browser]:
-        workspace = self._with_present_config()
+        with self._loading_config:
+            workspace = self._with_present_config()
         # The live runs come first: one that has gone by then is in the store.
         live = self._live(workspace) if with_live else {}
         stamp, remembered = self.stamp(), self._remembered
