@@ -62,6 +62,23 @@ def test_two_runners_show_on_an_open_page_through_their_ends_an_outage_and_a_new
         assert parse_qs(link.query)["var-id"] == [page.locator("code.id").text_content()]
 
 
+def test_a_run_that_is_ticked_during_an_outage_gets_its_curves_after_it(project, influx, faulty, browser, tmp_path):
+    runner, curve = Project(tmp_path / "runner"), {"title": "Training", "series": "loss", "steps": [0], "values": [3]}
+    runner.load(lines([1.0], id="ticked", curves=[curve]))
+    runner.benchlog("push", **influx.env)
+    with serving(project) as server, Tab(browser, server.url) as tab:
+        page = tab.go("runs", show="")
+        box = page.locator("tbody input")
+        box.wait_for()
+        faulty.query_fault = answering(403)
+        expect(page.locator("#stale")).to_be_visible()
+        box.check()
+        expect(page.locator(".showing")).to_contain_text("have not come from InfluxDB")
+        faulty.query_fault = None
+        drawn(page.locator(".panel", has=page.get_by_role("heading", name="Training")), 1)
+        expect(page.locator(".showing")).not_to_contain_text("have not come")
+
+
 def test_it_catches_up_with_old_runs_that_came_while_it_was_off_unless_told_not_to_pull(project, influx, tmp_path):
     desk = Project(tmp_path / "desk")
     for count, own in enumerate((lines([1.0], first=9), lines([1.0])), 1):

@@ -15,6 +15,7 @@ from operator import itemgetter
 from benchlog.api.board_data.run_search import FIELDS, NAME_COLUMNS
 from benchlog.api.board_data.store_view import Browser
 from benchlog.board.site.data_files import Answer
+from benchlog.model.words.figures import when
 
 SHEET_RUNS = 500
 _PART_WORDS = 2000
@@ -24,7 +25,7 @@ _PART_WORDS = 2000
 class Sheet:
     answer: Answer
     names: set[str]
-    """Its runs' benchmarks, devices, machines, refs, statuses, knobs and curves."""
+    """Its runs' benchmarks, devices, machines, refs, statuses, knobs, curves and days."""
     detailed: set[str]
     """The ids and the commits of the runs that have more to show than the sheet holds."""
     detailed_without_metrics: list[str]
@@ -40,6 +41,7 @@ def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
     names = {name for column in NAME_COLUMNS for name in map(itemgetter(FIELDS.index(column)), entries)}
     names |= {f"{name}={value}" for entry in entries for name, value in entry[FIELDS.index("knobs")].items()}
     names |= {f"{title} {series}" for entry in entries for title, series, *_ in entry[FIELDS.index("curves")]}
+    names |= {when(entry[FIELDS.index("time")])[:10] for entry in entries}
     has_details, figures = FIELDS.index("has_details"), FIELDS.index("figures")
     detailed = [entry for entry in entries if entry[has_details]]
     return Sheet(

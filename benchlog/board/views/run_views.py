@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import fields
 
-from benchlog.api.board_data.run_search import FIELDS
 from benchlog.api.board_data.store_view import Browser
 from benchlog.board.views import track_views
 from benchlog.board.views.briefs import Json, brief
@@ -22,7 +21,7 @@ _LISTED = 100
 
 def runs(browser: Browser) -> Json:
     """List those under way first, and then the newest."""
-    listed = search(browser, "", "1")["runs"]
+    listed = search(browser, "", "1", "")["runs"]
     return {"runs": sorted(listed, key=lambda run: (run["status"] != "running", -run["time"]))}
 
 
@@ -31,14 +30,15 @@ def running(browser: Browser) -> Json:
     return {"runs": [brief(live.run) for live in _in_order(browser) if live.run.status == "running"]}
 
 
-def search(browser: Browser, words: str, page: str) -> Json:
-    """Return a page of the runs that fit the words. The first begins with those that are still in journals."""
+def search(browser: Browser, words: str, page: str, sort: str) -> Json:
+    """Return a page of the runs that fit the words. The first also has those that are still in journals."""
     start = (int(page) - 1) * _LISTED if page.isdecimal() and 0 < len(page) < 10 and int(page) else 0
-    found = browser.memo.get(("search", words, start), lambda: browser.finder.search(words, start, _LISTED + 1))
-    stored = [dict(zip(FIELDS, entry, strict=True)) for entry in found[:_LISTED]]
-    live = [_entry(own) for own in _in_order(browser) if not start and browser.finder.fits(own.run, words)]
+    finder = browser.finder
+    found = browser.memo.get(("search", words, sort, start), lambda: finder.search(words, sort, start, _LISTED + 1))
+    listed = [_entry(own) for own in _in_order(browser) if not start and finder.fits(own.run, words)]
+    listed += [run for run in found[:_LISTED] if run["id"] not in browser.live]
     return {
-        "runs": live + [run for run in stored if run["id"] not in browser.live],
+        "runs": finder.first_by(sort, listed, len(listed)) if sort else listed,
         "has_more": len(found) > _LISTED,
         "stored": browser.count(),
     }

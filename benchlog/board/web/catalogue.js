@@ -1,6 +1,8 @@
 // Finds runs on a static site, as the server does in the store. `site_catalogue.py` describes the files.
 
 import { load } from "./data.js";
+import { when } from "./format.js";
+import { knobValue, sortedRuns } from "./sweep.js";
 import { titleOf } from "./titles.js";
 
 const SHORTEST_PREFIX = 4;
@@ -60,15 +62,22 @@ async function wanted(typed) {
   }
   const has = (name) => `${name} ${titleOf(name)}`.toLowerCase().includes(word);
   // A word with a value must match all of it, or LR=0.01 would also find LR=0.015.
-  const isKnob = (pair) => (/=./.test(word) ? wordsOf(pair.toLowerCase())[0] === word : has(pair));
-  const named = (await load("names")).names.filter(([name]) => has(name));
+  const isKnob = (pair) => (/=./.test(word) ? asKnob(wordsOf(pair)[0] ?? "") === asKnob(word) : has(pair));
+  const isDate = /^\d{4}(-\d\d){1,2}$/.test(word);
+  const named = (await load("names")).names.filter(([name]) => has(name) || isKnob(name));
   return {
     sheets: new Set(named.flatMap(([, sheets]) => sheets)),
     fits: (run) =>
       NAME_FIELDS.some((field) => has(run[field])) ||
+      (isDate && when(run.time).startsWith(word)) ||
       run.curves.some(([title, series]) => has(`${title} ${series}`)) ||
       Object.entries(run.knobs).some(([name, value]) => isKnob(`${name}=${value}`)),
   };
+}
+
+/** Such as "lr=0.01" for "LR=1e-2". */
+function asKnob(pair) {
+  return pair.toLowerCase().replace(/(?<==).*/s, knobValue);
 }
 
 /** Less what only joins the parts of a label such as "gpt2, run 42 (CPU · box)". */
@@ -78,16 +87,18 @@ function wordsOf(text) {
 }
 
 /** As the server's view `search`. */
-export async function searchSite(words, page, eachPage) {
+export async function searchSite(words, page, sort, eachPage) {
   const { runs: stored, each_sheet: eachSheet } = await load("catalogue");
   const tests = await Promise.all(wordsOf(words).map(wanted));
-  const newest = stored - 1 - (tests.length ? 0 : (page - 1) * eachPage); // Counted from the oldest run.
+  const canSkip = !tests.length && !sort; // Whether it is known in which sheet the page begins.
+  const newest = stored - 1 - (canSkip ? (page - 1) * eachPage : 0); // Counted from the oldest run.
   const first = Math.floor(newest / eachSheet);
-  const start = tests.length ? (page - 1) * eachPage : Math.min((first + 1) * eachSheet, stored) - 1 - newest;
+  const start = canSkip ? Math.min((first + 1) * eachSheet, stored) - 1 - newest : (page - 1) * eachPage;
   const found = [];
-  for (let sheet = first; sheet >= 0 && found.length <= start + eachPage; sheet--) {
+  for (let sheet = first; sheet >= 0 && (sort || found.length <= start + eachPage); sheet--) {
     if (!tests.every((test) => test.sheets.has(sheet))) continue;
     found.push(...(await sheetRuns(sheet)).filter((run) => tests.every((test) => test.fits(run))));
   }
-  return { runs: found.slice(start, start + eachPage), has_more: found.length > start + eachPage, stored };
+  const runs = (sort ? sortedRuns(found, sort) : found).slice(start, start + eachPage);
+  return { runs, has_more: found.length > start + eachPage, stored };
 }

@@ -6,7 +6,16 @@ export const site = Boolean(window.benchlogSite);
 export class Refusal extends Error {}
 
 /** The data did not come, which says nothing of what the store holds. Asking again may work. */
-export class Outage extends Error {}
+export class Outage extends Error {
+  constructor(message, advice = "") {
+    super(message);
+    this.advice = advice;
+  }
+}
+
+export const RETRY_MS = 2000;
+const STAMP_MS = 10_000;
+const START = 'If "benchlog serve" has ended, start it again.';
 
 const answers = new Map();
 const scripts = new Map();
@@ -44,11 +53,18 @@ async function fromServer(view, args) {
   // `location` has no login in it. A relative address would take on the page's, and `fetch` refuses those.
   const query = new URLSearchParams(args.map((each) => ["a", each]));
   const address = new URL(`api/${view}?${query}`, location.origin + location.pathname);
-  const response = await fetch(address).catch(() => null);
-  document.getElementById("offline").hidden = response !== null;
-  if (!response?.ok)
-    throw new Outage(`the server ${response ? `failed with status ${response.status}` : "does not answer"}.`);
-  return response.json().catch(() => Promise.reject(new Outage("the server's answer was cut short.")));
+  // Other views can take long. One that never ends is noticed by `stamp`, which is asked beside them.
+  const signal = view === "stamp" ? AbortSignal.timeout(STAMP_MS) : null;
+  const response = await fetch(address, { signal }).catch(() => null);
+  if (!response) throw new Outage("the server does not answer.", START);
+  if (response.status === 401) throw new Outage("the server asks for another password.", "Reload the page to give it.");
+  if (!response.ok) throw new Outage(`the server failed with status ${response.status}.`, adviceOn(response.status));
+  return response.json().catch(() => Promise.reject(new Outage("the server's answer could not be read.")));
+}
+
+function adviceOn(status) {
+  if (status === 500) return 'The terminal of "benchlog serve" says why.';
+  return status > 500 ? `A proxy may have lost it. ${START}` : "";
 }
 
 /** The site's description says which file has what. It is asked for past every cache, at each new page. */

@@ -67,6 +67,10 @@ export function duration(seconds) {
   return minutes ? `${minutes} min ${Math.floor(seconds % 60)} s` : amount(Number(seconds.toPrecision(2)), "s");
 }
 
+export function capitalized(text) {
+  return text[0].toUpperCase() + text.slice(1);
+}
+
 export function short(name) {
   return /^[0-9a-f-]{32,64}$/.test(name) ? name.slice(0, 8) : name;
 }

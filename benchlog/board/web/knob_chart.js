@@ -5,14 +5,14 @@ import { el, fill } from "./dom.js";
 import { control, panel, runLink } from "./parts.js";
 import { Plot, valueAxis } from "./plot.js";
 import { asPlotlyText } from "./plotly_chart.js";
-import { curveResults, DURATION, differingKnobs, isNumeric, knobOf, metricResults, styleOf } from "./sweep.js";
+import { differingKnobs, isNumeric, knobOf, resultsOf, styleOf } from "./sweep.js";
 import { colour } from "./theme.js";
 
 const LOG_FROM = 20; // The ratio of a knob's largest value to its smallest.
 
 /** `listed()` gives the runs to plot, and `shown()` those whose curves are drawn, which have their colours here too. */
 export function knobChart(listed, shown) {
-  const results = () => [...curveResults(listed()), ...metricResults(listed()), DURATION];
+  const results = () => resultsOf(listed());
   const plot = new Plot("Result against knob", () => {
     const result = results().find((each) => each.title === pickers.result.value);
     return result && pickers.knob.value ? knobFigure(listed(), shown(), pickers.knob.value, result) : null;

@@ -1,9 +1,10 @@
 // Shows the page that the URL names, and shows it again when the store has changed.
 
 import { link, pageName, setting } from "./address.js";
-import { load, lookForNewSite, Outage, Refusal, site } from "./data.js";
+import { load, lookForNewSite, Outage, RETRY_MS, Refusal, site } from "./data.js";
 import { el, fill } from "./dom.js";
-import { showFreshness } from "./freshness.js";
+import { capitalized } from "./format.js";
+import { showFreshness, showOutage } from "./freshness.js";
 import { benchmarkPage } from "./page_benchmark.js";
 import { comparePage } from "./page_compare.js";
 import { inspectorPage } from "./page_inspector.js";
@@ -29,19 +30,34 @@ const PAGES = new Map([
   ["inspector", inspectorPage],
 ]);
 const main = document.querySelector("main");
-const RETRY_MS = 2000;
 let current = null;
 let shownEntry = null;
 
 /** One showing of a page. What it repeats ends when another begins. */
 class Visit {
   redrawsOnNewData = true;
+  #outages = new Map();
 
   async every(milliseconds, work) {
     while (!site && current === this) {
       // A hidden tab asks for nothing, so that it costs a benchmark on this machine nothing.
-      if (!document.hidden) await work().catch(ignoreUnavailable);
+      if (!document.hidden) await this.watch(work, work()).catch(ignoreUnavailable);
       await pause(milliseconds);
+    }
+  }
+
+  /** Awaits a part of the page's work. The page says that it is out of date while any part's last try has failed. */
+  async watch(part, promise) {
+    let outage = null;
+    try {
+      return await promise;
+    } catch (error) {
+      if (error instanceof Outage) outage = error;
+      throw error;
+    } finally {
+      this.#outages.set(part, outage);
+      const first = [...this.#outages.values()].find(Boolean);
+      if (current === this && !site && (first || this.#outages.has(contentOf))) showOutage(first);
     }
   }
 
@@ -101,7 +117,7 @@ async function contentOf(visit) {
 /** Null if the page that is shown should stay. */
 function contentAfter(error, visit, isNewPage) {
   ignoreUnavailable(error);
-  const reason = error.message[0].toUpperCase() + error.message.slice(1);
+  const reason = capitalized(error.message);
   if (error instanceof Refusal) {
     visit.redrawsOnNewData = true;
     const picker = visit.board?.refs.length > 0 && pageName() === "benchmark" && refPicker(visit.board);
@@ -112,10 +128,8 @@ function contentAfter(error, visit, isNewPage) {
     ];
   }
   pause(RETRY_MS).then(() => visit.redraw());
-  const isOffline = !document.getElementById("offline").hidden;
-  if (!isNewPage && isOffline) return null;
-  const advice = isOffline || site ? "" : 'The terminal of "benchlog serve" says why. ';
-  return [heading("No data"), emptyState(reason, `${advice}This page keeps trying.`)];
+  if (!isNewPage && !site) return null; // The banner says that it is out of date.
+  return [heading("No data"), emptyState(reason, `${error.advice} This page keeps trying.`)];
 }
 
 async function show(isNewPage) {
@@ -126,7 +140,9 @@ async function show(isNewPage) {
   current = visit;
   main.setAttribute("aria-busy", "true");
   const entry = historyEntry();
-  const content = await contentOf(visit).catch((error) => contentAfter(error, visit, isNewPage));
+  const content = await visit
+    .watch(contentOf, contentOf(visit))
+    .catch((error) => contentAfter(error, visit, isNewPage));
   if (current !== visit) return;
   main.removeAttribute("aria-busy");
   if (!content) return;

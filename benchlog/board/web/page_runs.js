@@ -2,14 +2,15 @@
 
 import { link, linkHere, remember, setting } from "./address.js";
 import { curveBoard } from "./curves.js";
-import { nullIfRefused } from "./data.js";
+import { nullIfRefused, RETRY_MS } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { catchUp } from "./follow.js";
 import { placeOf, short, whole } from "./format.js";
 import { knobChart } from "./knob_chart.js";
 import { badge, commitLink, control, emptyState, heading, runName, timeAgo } from "./parts.js";
 import { loadRun, RUNS_EACH_PAGE, searchRuns } from "./runs.js";
-import { curveResults, DURATION, differingKnobs, isNumeric, knobOf, namesOf } from "./sweep.js";
+import { namesOf } from "./sweep.js";
+import { sweepColumns } from "./sweep_columns.js";
 import { table } from "./table.js";
 import { titleOf } from "./titles.js";
 import { refill } from "./view_state.js";
@@ -28,13 +29,18 @@ export async function runsPage(visit) {
   );
   const [list, advice, showing] = [el("section.panel.runs"), noCurves(), el("p.showing")];
   const chosenIds = () => (setting("show") ?? "").split(",").filter(Boolean);
-  const asked = () => [setting("q") ?? "", Math.max(Number.parseInt(setting("page"), 10) || 1, 1)];
+  const asked = () => [
+    setting("q") ?? "",
+    Math.max(Number.parseInt(setting("page"), 10) || 1, 1),
+    setting("sort") ?? "",
+  ];
   visit.redrawsOnNewData = false;
 
   /** The URL may have ids that are cut short, and gets the whole ones. */
   async function showChosen() {
     const wanted = chosenIds();
-    const isCurrent = (run) => (listed.find((each) => each.id === run.id)?.status ?? run.status) === run.status;
+    const isCurrent = (run) =>
+      !run.is_summary && (listed.find((each) => each.id === run.id)?.status ?? run.status) === run.status;
     const get = (id) => (shown.has(id) && isCurrent(shown.get(id)) ? shown.get(id) : loadRun(id).catch(nullIfRefused));
     const loaded = await Promise.all(wanted.map(get));
     if (!visit.isCurrent() || String(wanted) !== String(chosenIds())) return;
@@ -72,17 +78,21 @@ export async function runsPage(visit) {
     seen = new Set([...(seen ?? []), ...drawing.map((run) => run.id)]);
   }
 
+  function reload() {
+    visit.attempt(refreshInTurn);
+  }
+
   async function refresh() {
     const query = asked();
     const [found, grown] = await Promise.all([searchRuns(...query), catchUp([...shown.values()])]);
     if (!visit.isCurrent() || String(query) !== String(asked())) return;
-    const text = JSON.stringify([query, found, visit.board.titles]);
+    const text = JSON.stringify([query, found, visit.board.titles, setting("columns")]);
     // A row that is replaced between the press and the release of the mouse would lose its click.
     if (text !== listedText && !list.matches(":active")) {
       [listed, listedText] = [found.runs, text];
       chooseNew(listed, query[0]);
       advice.hidden = setting("show") !== null || Boolean(query[0]);
-      refill(list, () => fill(list, runList(found, query, chosenIds(), choose)));
+      refill(list, () => fill(list, runList(found, query, chosenIds(), choose, reload)));
       await showChosen();
     } else if (grown) curves.update();
   }
@@ -95,9 +105,11 @@ export async function runsPage(visit) {
   };
   await refreshing;
   visit.every(500, refreshInTurn);
+  // A run that was ticked while InfluxDB did not answer has only its summary.
+  visit.every(RETRY_MS, async () => [...shown.values()].some((run) => run.is_summary) && showChosen());
   return [
     heading("Runs", "Tick runs to overlay their curves. Drag in a chart to zoom."),
-    searchBox(() => visit.attempt(refreshInTurn)),
+    searchBox(reload),
     showing,
     curves.element,
     list,
@@ -113,7 +125,7 @@ function compared(runs) {
 }
 
 function searchBox(onChange) {
-  const placeholder = "name, LR=0.01, id, commit, machine or status";
+  const placeholder = "name, LR=0.01, id, commit, machine or date";
   const input = el("input.search", { type: "search", id: "search", value: setting("q"), placeholder });
   let timer = 0;
   input.addEventListener("input", () => {
@@ -134,7 +146,7 @@ function noCurves() {
   ]);
 }
 
-function runList({ runs, has_more: hasMore, stored }, [words, page], chosen, choose) {
+function runList({ runs, has_more: hasMore, stored }, [words, page, sort], chosen, choose, reload) {
   const tick = (run) =>
     el("input", {
       type: "checkbox",
@@ -143,18 +155,7 @@ function runList({ runs, has_more: hasMore, stored }, [words, page], chosen, cho
       "aria-label": `Show the curves of ${runName(run)}, id ${run.id}`,
       onchange: (event) => choose([run.id], event.target.checked),
     });
-  const knobColumn = (name) => {
-    const isNumber = isNumeric(runs, name);
-    const order = (run) => (isNumber && knobOf(run, name) !== null ? Number(run.knobs[name]) : knobOf(run, name));
-    return { title: name, isNumber, needsTitle: true, cell: (run) => knobOf(run, name), order };
-  };
-  const resultColumn = ({ title, of, text }) => ({
-    title,
-    isNumber: true,
-    needsTitle: true,
-    cell: (run) => of(run) !== null && text(of(run)),
-    order: of,
-  });
+  const sweep = sweepColumns(runs, compared(runs), reload);
   const columns = [
     { title: "Curves", cell: (run) => run.has_curves && tick(run) },
     {
@@ -163,8 +164,7 @@ function runList({ runs, has_more: hasMore, stored }, [words, page], chosen, cho
       order: (run) => titleOf(run.benchmark),
     },
     { title: "Status", cell: (run) => badge(run.status), order: (run) => run.status },
-    ...differingKnobs(compared(runs)).map(knobColumn),
-    ...[...curveResults(runs), DURATION].map(resultColumn),
+    ...sweep.columns,
     { title: "Began", cell: (run) => timeAgo(run.time), order: (run) => run.time },
     { title: "Run", needsTitle: true, cell: (run) => run.run },
     { title: "Id", needsTitle: true, cell: (run) => el("code", short(run.id)) },
@@ -181,21 +181,27 @@ function runList({ runs, has_more: hasMore, stored }, [words, page], chosen, cho
     anchor.addEventListener("click", () => anchor.setAttribute("href", linkHere({ page: to }))); // With the ticks since.
     return anchor;
   };
-  const pages = () => el("p", joined([page > 1 && turn(page - 1, "Newer"), hasMore && turn(page + 1, "Older")]));
+  const [back, forward] = sort ? ["Previous", "Next"] : ["Newer", "Older"];
+  const pages = () => el("p", joined([page > 1 && turn(page - 1, back), hasMore && turn(page + 1, forward)]));
   const title = words
     ? `Matches ${range}${hasMore ? ", and there are more" : ""}`
     : `Runs ${range} of ${whole(Math.max(stored, first + runs.length))}`;
   const drawing = runs.filter((run) => run.has_curves).map((run) => run.id);
   const button = (text, onclick) => drawing.length > 1 && el("button.copy", { type: "button", onclick }, text);
   const buttons = [
-    button(drawing.length > MOST_TICKED ? `Tick the newest ${MOST_TICKED}` : "Tick all", () =>
+    button(drawing.length > MOST_TICKED ? `Tick the first ${MOST_TICKED}` : "Tick all", () =>
       choose(drawing.slice(0, MOST_TICKED).reverse(), true),
     ),
     button("Untick all", () => choose([...drawing, ...(setting("show") ?? "").split(",")], false)),
   ];
+  const onSort = () => {
+    remember({ page: null });
+    reload();
+  };
   return [
     el("header", el("h2", title), pages(), buttons),
-    table(columns, runs, { wraps: true }),
+    sweep.picker,
+    table(columns, runs, { wraps: true, onSort }),
     runs.length > 20 && pages(),
   ];
 }

@@ -5,8 +5,8 @@ import { load, nullIfRefused, Refusal, site } from "./data.js";
 
 export const RUNS_EACH_PAGE = 100;
 
-export function searchRuns(words, page) {
-  return site ? searchSite(words, page, RUNS_EACH_PAGE) : load("search", words, String(page));
+export function searchRuns(words, page, sort) {
+  return site ? searchSite(words, page, sort, RUNS_EACH_PAGE) : load("search", words, String(page), sort);
 }
 
 /** The id may be cut short. A site has the values of every run, and the details of the recent ones. */

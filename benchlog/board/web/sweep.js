@@ -5,18 +5,27 @@ import { runName } from "./parts.js";
 import { LINE_COLOURS, lineStyle, stored } from "./theme.js";
 import { titleOf } from "./titles.js";
 
-const [MOST_KNOBS, MOST_CURVES, MOST_COLOURED] = [8, 4, 500];
+const MOST_COLOURED = 500;
+export const USUAL_KNOBS = 8;
+const OF_CURVE = { last: 2, lowest: 3, highest: 4 }; // Where a listed curve has each figure.
+const BEST = { lower: "lowest", higher: "highest" };
 let colours = null;
 
 /** The names of the knobs that do not have one value in all the runs. */
 export function differingKnobs(runs) {
   const names = new Set(runs.flatMap((run) => Object.keys(run.knobs)));
   const differs = (name) => !name.startsWith("not_finite.") && new Set(runs.map((run) => knobOf(run, name))).size > 1;
-  return [...names].filter(differs).sort().slice(0, MOST_KNOBS);
+  return [...names].filter(differs).sort();
 }
 
 export function knobOf(run, name) {
   return Object.hasOwn(run.knobs, name) ? run.knobs[name] : null;
+}
+
+/** A number where it is one, so that 0.01 equals 1e-2. */
+export function knobValue(text) {
+  const isNumber = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) && Number.isFinite(Number(text));
+  return isNumber ? Number(text) : text.toLowerCase();
 }
 
 /** Whether the knob is a number wherever it is set. */
@@ -26,7 +35,7 @@ export function isNumeric(runs, name) {
 
 /** Each run's name by its id: the knobs that differ, and more only where those do not tell it from the others. */
 export function namesOf(runs) {
-  const knobs = differingKnobs(runs);
+  const knobs = differingKnobs(runs).slice(0, USUAL_KNOBS);
   const hasTitles = new Set(runs.map((run) => run.benchmark)).size > 1;
   const byKnobs = (run) => {
     const own = knobs.filter((name) => knobOf(run, name) !== null).map((name) => `${name}=${run.knobs[name]}`);
@@ -59,39 +68,82 @@ function readColours() {
   }
 }
 
-/** What listed runs can be sorted and plotted by. Each is `{ title, of(run), text(value) }`, and `of` may give null. */
-export function curveResults(runs) {
-  const counts = Map.groupBy(
+/**
+ * What listed runs can be sorted and plotted by, the likeliest to matter first. Each is `{ title, unit, rank, of(run),
+ * text(value) }`, and `of` may give null. Where there is not room for all, those of a low `rank` get a column.
+ */
+export function resultsOf(runs) {
+  const [curves, metrics] = [curveResults(runs), metricResults(runs)];
+  return [
+    ...metrics.filter((each) => each.rank === 0),
+    ...curves.filter((each) => each.hasBest),
+    ...metrics.filter((each) => each.rank > 0),
+    ...curves.filter((each) => !each.hasBest),
+    { title: "Duration", unit: "s", rank: 0, of: (run) => run.duration, text: duration },
+  ];
+}
+
+/** One of each kind, the commonest first. */
+function commonest(entries, kindOf) {
+  const groups = Map.groupBy(entries, (entry) => JSON.stringify(kindOf(entry)));
+  return [...groups.values()].sort((a, b) => b.length - a.length).map(([first]) => first);
+}
+
+function curveResults(runs) {
+  const curves = commonest(
     runs.flatMap((run) => run.curves),
-    ([title, series]) => JSON.stringify([title, series]),
+    ([title, series]) => [title, series],
   );
-  const curves = [...counts.values()]
-    .sort((a, b) => b.length - a.length)
-    .slice(0, MOST_CURVES)
-    .map(([first]) => first);
   return curves.flatMap(([title, series, , , , better]) => {
     const name = curves.filter((each) => each[1] === series).length > 1 ? `${title} ${series}` : series;
-    const figure = (at) => (run) => {
-      const own = run.curves.find((each) => each[0] === title && each[1] === series);
-      // A curve with no finite point has no best one.
-      return own && (at === 2 || Number.isFinite(Number(own[at]))) ? Number(own[at]) : null;
-    };
-    return [
-      { title: `${name}, last`, of: figure(2), text: amount },
-      better !== "higher" && { title: `${name}, lowest`, of: figure(3), text: amount },
-      better !== "lower" && { title: `${name}, highest`, of: figure(4), text: amount },
-    ].filter(Boolean);
+    const best = BEST[better];
+    const ranks = best ? { last: 1, [best]: 0 } : { last: 3, lowest: 4, highest: 4 };
+    return Object.entries(OF_CURVE).map(([figure, at]) => ({
+      title: `${name}, ${figure}`,
+      hasBest: Boolean(best),
+      rank: ranks[figure] ?? Infinity,
+      text: amount,
+      of(run) {
+        const own = run.curves.find((each) => each[0] === title && each[1] === series);
+        // A curve with no finite point has no best one.
+        return own && (figure === "last" || Number.isFinite(Number(own[at]))) ? Number(own[at]) : null;
+      },
+    }));
   });
 }
 
-export function metricResults(runs) {
-  const units = new Map(runs.flatMap((run) => run.figures.map(([name, , unit]) => [name, unit])));
-  return [...units].map(([title, unit]) => ({
-    title,
+/** A metric that is no time and no size is one that the program logged as its result. */
+function metricResults(runs) {
+  const metrics = commonest(
+    runs.flatMap((run) => run.figures),
+    ([name, , unit]) => [name, unit],
+  );
+  return metrics.map(([name, , unit]) => ({
+    title: metrics.filter(([other]) => other === name).length > 1 ? `${name} (${unit})` : name,
     unit,
-    of: (run) => run.figures.find(([name, , own]) => name === title && own === unit)?.[1] ?? null,
+    rank: ["s", "B"].includes(unit) ? 2 : 0,
+    of: (run) => run.figures.find(([other, , own]) => other === name && own === unit)?.[1] ?? null,
     text: (value) => amount(value, unit),
   }));
 }
 
-export const DURATION = { title: "Duration", unit: "s", of: (run) => run.duration, text: duration };
+/** In the order that `Finder.first_by` gives them on the server. */
+export function sortedRuns(runs, sort) {
+  const [sign, column] = [sort.startsWith("-") ? -1 : 1, sort.replace(/^-/, "")];
+  const valued = runs.map((run) => ({ run, value: sortValue(run, column) }));
+  const compare = (a, b) => (typeof a === "string") - (typeof b === "string") || (a > b) - (a < b);
+  valued.sort((a, b) => (a.value === null) - (b.value === null) || sign * compare(a.value, b.value));
+  return valued.map(({ run }) => run);
+}
+
+function sortValue(run, column) {
+  const fields = { Status: "status", Duration: "duration", Began: "time" };
+  if (column === "Benchmark") return titleOf(run.benchmark).toLowerCase();
+  if (Object.hasOwn(fields, column)) return run[fields[column]];
+  if (knobOf(run, column) !== null) return knobValue(run.knobs[column]);
+  const [, name, figure] = column.match(/^(.*), (last|lowest|highest)$/s) ?? [];
+  const metric = run.figures.find(([own, , unit]) => [own, `${own} (${unit})`].includes(column));
+  const curve = run.curves.find(([title, series]) => [series, `${title} ${series}`].includes(name));
+  const value = Number(metric?.[1] ?? curve?.[OF_CURVE[figure]]);
+  return Number.isFinite(value) ? value : null;
+}

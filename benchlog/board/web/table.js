@@ -7,11 +7,12 @@ import { el, fill } from "./dom.js";
  * A column is `{ title, cell(row), isNumber, order(row) }`. One that is empty in every row is left out.
  * In a table that `wraps` there is no header on a phone, so a column that `needsTitle` shows it in each cell.
  * The URL has the reader's order under `sortSetting`: the column's title, with a minus if it descends.
+ * With `onSort` the rows are one page of many: they come sorted, and it is called to fetch them in a new order.
  */
 export function table(
   allColumns,
   rows,
-  { sortedBy = null, onRow = () => {}, wraps = false, sortSetting = "sort" } = {},
+  { sortedBy = null, onRow = () => {}, wraps = false, sortSetting = "sort", onSort = null } = {},
 ) {
   const columns = allColumns.filter((column) => rows.some((row) => column.cell(row)));
   const classOf = (column) => (column.isNumber ? "number" : (column.kind ?? ""));
@@ -20,7 +21,7 @@ export function table(
       row,
       el(
         "tr",
-        columns.map((c) => el(`td.${classOf(c)}`, { "data-title": c.needsTitle && c.title }, c.cell(row))),
+        columns.map((c) => el(`td.${classOf(c)}`, { "data-title": c.needsTitle && c.title }, c.cell(row) || null)),
       ),
     ]),
   );
@@ -40,6 +41,7 @@ export function table(
     const descends = now ? now === "ascending" : Boolean(columns[index].isNumber);
     remember({ [sortSetting]: `${descends ? "-" : ""}${columns[index].title}` });
     sort(columns[index].title, descends);
+    onSort?.();
   }
 
   function sort(title, descends) {
@@ -48,6 +50,7 @@ export function table(
     const { order } = columns[index];
     for (const head of heads) head.removeAttribute("aria-sort");
     heads[index].setAttribute("aria-sort", descends ? "descending" : "ascending");
+    if (onSort) return;
     const isBlank = (row) => [null, undefined, Number.NaN].includes(order(row));
     const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : (a > b) - (a < b));
     const ordered = rows

@@ -41,13 +41,21 @@ def with_curve(store: Store, word: str) -> set[int]:
     return {key for (key,) in tuples(store, query, (word.lower(), f"{MACHINE}*", SAMPLES))}
 
 
+def begun_in(store: Store, date: str) -> set[int]:
+    """Return the keys of the runs that began on a day such as 2026-06-01, or in a month such as 2026-06, in UTC."""
+    query = "SELECT key FROM runs WHERE substr(date(time, 'unixepoch'), 1, length(?1)) = ?1"
+    return {key for (key,) in tuples(store, query, (date,))}
+
+
 def identified(store: Store, word: str) -> set[int]:
     """Return the keys of the runs whose CI run has this number, or whose id or commit begins so."""
     asked = ((word.removeprefix("#"), start, len(word) >= SHORTEST_PREFIX) for start in {word, word.lower()})
     return {key for values in asked for (key,) in tuples(store, _IDENTIFIED, values)}
 
 
-def search(store: Store, wanted: Sequence[Mapping[str, Collection[object]]], start: int, most: int) -> list[int]:
+def search(
+    store: Store, wanted: Sequence[Mapping[str, Collection[object]]], start: int = 0, most: int = -1
+) -> list[int]:
     """List the keys of the runs that fit, newest first.
 
     A run must fit each mapping, by having one of its values in any one of its columns.

@@ -62,8 +62,10 @@ def test_the_desks_pages_equal_the_runners_and_heavy_parts_come_only_when_asked_
     project.load([*commit_with_kernels(1, 0.1), *commit_with_kernels(2, 30)])
     project.benchlog("push", BENCHLOG_PUSH_SOURCE="1")
     with serving(project, "--no-pull") as runner, serving(desk) as board:
-        listed = ask(runner, "search", "", "1")["runs"]
-        pulled = eventually(lambda: ask(board, "search", "", "1")["runs"], lambda runs: len(runs) == len(listed) == 6)
+        listed = ask(runner, "search", "", "1", "")["runs"]
+        pulled = eventually(
+            lambda: ask(board, "search", "", "1", "")["runs"], lambda runs: len(runs) == len(listed) == 6
+        )
         assert not any(own.keys() & {"samples", "curves", "inspections"} for own in desk.export())
         for runs in (listed, pulled):
             for run in runs:
