@@ -49,3 +49,39 @@ def test_an_update_keeps_sorting_open_sections_focus_and_typed_text(project, bro
         expect(page.locator(".card")).to_have_count(4)
         expect(summary).to_be_focused()
         expect(page.locator(".verdicts details[open]")).to_contain_text("→ 1.5 s")
+
+
+def test_a_page_says_that_it_is_out_of_date_whatever_keeps_its_data_away(project, browser):
+    project.load(lines(noisy(6)))
+    fresh = {"stamp": "", "grafana": "", "freshness": {"seconds": 0, "is_catching_up": False, "problem": ""}}
+    with serving(project) as server, Tab(browser, server.url) as tab:
+        tab.page.route("**/api/stamp*", lambda route: route.fulfill(json=fresh))
+        page = tab.go("runs")
+        for address, answer, words in (
+            ("**/api/**", {"status": 502}, "failed with status 502"),
+            ("**/api/**", {"status": 401}, "asks for another password"),
+            ("**/api/**", {"body": "<h1>Sign in</h1>"}, "could not be read"),
+            ("**/api/search*", {"status": 500}, "failed with status 500"),
+        ):
+            expect(page.locator("#freshness")).to_have_text("Up to date as of 0 s ago")
+            expect(page.locator("#offline")).to_be_hidden()
+            page.route(address, lambda route, _, answer=answer: route.fulfill(**answer))
+            expect(page.locator("#offline")).to_contain_text(words)
+            expect(page.locator("#freshness")).to_be_hidden()
+            expect(page.locator(".runs h2")).to_have_text("Runs 1 to 6 of 6")
+            page.unroute(address)
+        page.close()
+        tab.faults[:] = [fault for fault in tab.faults if "Failed to load resource" not in fault]
+
+
+def test_a_chart_says_that_it_is_loading(project, browser):
+    project.load(lines(noisy(6)))
+    with serving(project) as server, Tab(browser, server.url) as tab:
+        tab.page.route("**/api/card*", lambda route: None)
+        card = tab.go().locator(".card")
+        words = "plot => getComputedStyle(plot, '::before').content"
+        assert card.locator(".plot").evaluate(words) == '"Loading…"'
+        tab.page.unroute("**/api/card*")
+        drawn(card)
+        expect(card.locator("figure")).not_to_have_attribute("aria-busy", "true")
+        assert card.locator(".plot").evaluate(words) == "none"

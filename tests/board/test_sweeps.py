@@ -47,6 +47,16 @@ def sweep():
         yield line(number, 1.0, benchmark="train", ref="sweep", curves=curves, **about)
 
 
+def wide_sweep():
+    """More runs than a page has, and more curves than have room. The best run is an old one."""
+    for number in range(120):
+        curves = [curve("Fit", name, [3, 2]) for name in ("epoch", "grad_norm", "lr", "loss")]
+        curves += [curve("Validation", "accuracy", [0.1, 0.9 - abs(number - 7) / 200])]
+        about = {"id": f"wide-{number}", "run": f"w{number}", "knobs": {"WD": f"{number + 1}e-3"}, "curves": curves}
+        result = {"metric": "test_f1", "unit": "", "better": "higher"}
+        yield line(number - 2400, number / 200, benchmark="wide", ref="wide", **about, **result)
+
+
 def inspected():
     cheap, costly = (
         Kernel(id, id, "compute", 1, seconds, 8, 8, line="m.py:2") for id, seconds in (("E_2", 1), ("r_9", 5))
@@ -57,6 +67,7 @@ def inspected():
     )
     fused = {"r_9": (Operation(1, "matmul"), Operation(2, "relu")), "E_2": (Operation(2, "relu"),)}
     inspection = Inspection("layer", "m.py", 1, source, (cheap, costly), {"E_2": "cheap()", "r_9": "costly()"}, fused)
+    twins = tuple(Kernel(id, "r_4", "compute", 1, 1, 8, 8, buffers) for id, buffers in (("a", "f[4]"), ("b", "h[4]")))
     functions = (
         Function("step"),
         Function("outer", "m.py", 1),
@@ -64,7 +75,10 @@ def inspected():
         Function("other", "m.py", 9),
     )
     calls = (Call(0, 0, 1, 0, 4), Call(0, 1, 1, 1, 3), Call(1, 2, 1, 2, 2), Call(0, 3, 1, 1, 1))
-    parts = {"inspections": [inspection], "kernel_tables": [KernelTable("step", 1, (cheap, costly))]}
+    parts = {
+        "inspections": [inspection, Inspection("twins", "m.py", 1, source, twins, {})],
+        "kernel_tables": [KernelTable("step", 1, (cheap, costly))],
+    }
     parts["profiles"] = [Profile("step", "s", 1, functions, calls)]
     return line(0, 1.0, benchmark="kernels", ref="sweep", id="inspected", **plain(parts))
 
@@ -74,7 +88,7 @@ def filled(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("sweeps"))
     history = [*lines([0.0] * 12 + [3.0] * 4, benchmark="copies", unit=""), *lines([1.0] * 9, benchmark="retired")]
     history += [*lines([0.0] * 15 + [2.0], benchmark="misses", unit=""), *lines([1.0] * 12 + [2.0] * 4, benchmark=LONG)]
-    project.load([*history, *sweep(), inspected()])
+    project.load([*history, *sweep(), *wide_sweep(), inspected()])
     project.python(CHARTS, BENCHMARK_LOG="charts", GITHUB_REF_NAME="charts", TINYBOARD="1")
     project.benchlog("site", "public", BENCHLOG_PUSH_SOURCE="1")
     return project
@@ -107,8 +121,8 @@ def column(page, title):
 
 def test_a_sweep_is_listed_sorted_found_and_plotted_by_its_knob(tab):
     page = tab.go("runs", q="train")
-    titles = ["LR", "accuracy, last", "accuracy, highest", "loss, last", "loss, lowest", "Duration"]
-    assert page.locator(".runs th").all_text_contents()[3:9] == titles
+    titles = ["LR", "accuracy, last", "accuracy, highest", "loss, last", "loss, lowest", "step_wall", "Duration"]
+    assert page.locator(".runs th").all_text_contents()[3:10] == titles
     page.get_by_role("button", name="loss, lowest").click()
     page.reload()
     expect(column(page, "LR")).to_have_text(["0.001", "0.1", "0.015", "0.01"])
@@ -120,12 +134,52 @@ def test_a_sweep_is_listed_sorted_found_and_plotted_by_its_knob(tab):
     assert dict(zip(x, y, strict=True)) == {float(rate): 1 - loss for rate, loss in RATES.items()}
     for words, rates in (
         ("LR=0.01", ["41"]),
+        ("LR=1.5E-2", ["42"]),
+        ("bs=64.0 lr=.1", ["43"]),
         ("train, run 42", ["42"]),
         ("accuracy lr=0.1", ["43"]),
         ("BS=64 ok", list("0321")),
     ):
         page.locator("#search").fill(words)
         expect(page.locator(".runs td[data-title=Run]")).to_have_text([rate.rjust(2, "4") for rate in rates])
+
+
+def test_sorting_and_search_cover_every_page(tab):
+    page = tab.go("runs", q="wide", page=2)
+    runs = page.locator(".runs td[data-title=Run]")
+    page.get_by_role("button", name="accuracy, highest").click()
+    expect(runs.first).to_have_text("w7")
+    page.get_by_role("link", name="Next").first.click()
+    expect(runs).to_have_text([f"w{number}" for number in range(100, 120)])
+    for title, first in (("test_f1", "w119"), ("test_f1", "w0"), ("WD", "w119")):
+        page.locator(".runs th button", has_text=title).click()
+        expect(runs.first).to_have_text(first)
+    # A run that lacks the column comes last, whichever way it is sorted.
+    expect(tab.go("runs", sort="WD").locator(".runs td[data-title=Run]").first).to_have_text("w0")
+    for words, count in (("WD=0.01", 1), ("2025-03-08", 24), ("2025-03 wd=2e-3", 1)):
+        page.locator("#search").fill(words)
+        expect(page.locator(".runs h2")).to_have_text(f"Matches 1 to {count}")
+
+
+def test_the_results_that_matter_have_columns_and_the_others_can_be_chosen(tab):
+    page = tab.go("runs", q="wide")
+    usual = ["WD", "test_f1", "loss, last", "loss, lowest", "accuracy, last", "accuracy, highest"]
+    assert page.locator(".runs th").all_text_contents()[3:9] == usual
+    page.get_by_text("Columns: 9 of 18 knobs and results").click()
+    page.get_by_role("checkbox", name="lr, highest").check()
+    page.get_by_role("checkbox", name="test_f1").uncheck()
+    page.reload()
+    expect(column(page, "lr, highest").first).to_have_text("3")
+    expect(page.get_by_role("button", name="test_f1")).to_have_count(0)
+    first_cells = tab.go("runs").locator(".runs td:first-child")
+    assert first_cells.count() > 20 and set(first_cells.all_text_contents()) == {""}
+
+
+def test_kernels_of_one_name_are_told_apart_and_an_unknown_function_opens_no_other(tab):
+    page = tab.go("inspector", id="inspected", name="gone")
+    expect(page.locator(".empty")).to_contain_text("did not inspect that functionIt has layer, twins.")
+    page.get_by_role("link", name="twins").click()
+    expect(page.locator(".kernels tbody button")).to_have_text(["r_4 f[4]", "r_4 h[4]"])
 
 
 def test_a_run_keeps_its_colour_and_its_legend_has_the_knob_that_differs(tab):

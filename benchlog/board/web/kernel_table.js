@@ -9,7 +9,7 @@ import { table } from "./table.js";
 export function kernelTable(
   kernels,
   steps,
-  { name = (kernel) => el("code", kernel.name), onRow, isBrief = false, sortSetting } = {},
+  { name = (kernel) => kernelName(kernel, kernels), onRow, isBrief = false, sortSetting } = {},
 ) {
   const total = secondsOf(kernels);
   const rate = (kernel, key) => (kernel.seconds ? kernel[key] / kernel.seconds / 1e9 : 0);
@@ -47,6 +47,19 @@ export function kernelTable(
   return [
     table(columns, kernels, { sortedBy: "Time", onRow, sortSetting }),
     graphAdvice(kernels.some((each) => each.kind === "graph")),
+  ];
+}
+
+/** Kernels of one name get the first thing that tells them all apart, which is at worst the digest of their code. */
+export function kernelName(kernel, kernels) {
+  const namesakes = kernels.filter((each) => each.name === kernel.name);
+  const count = (field) => new Set(namesakes.map((each) => each[field])).size;
+  const field = ["line", "buffers", "options"].find(
+    (own) => count(own) >= count("id") && namesakes.every((each) => each[own]),
+  );
+  return [
+    el("code", kernel.name),
+    count("id") > 1 && el("small.quiet", ` ${field ? kernel[field] : kernel.id.slice(0, 8)}`),
   ];
 }
 

@@ -1,10 +1,10 @@
 // The inspector: source lines beside the kernels that they ended in. Choosing one side lights up the other.
 
 import { link, remember, setting } from "./address.js";
-import { Refusal } from "./data.js";
+import { RETRY_MS, Refusal } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { amount, counted } from "./format.js";
-import { kernelTable, secondsOf } from "./kernel_table.js";
+import { kernelName, kernelTable, secondsOf } from "./kernel_table.js";
 import { emptyState, heading, panel, runLink } from "./parts.js";
 import { loadRun } from "./runs.js";
 import { titleOf } from "./titles.js";
@@ -14,10 +14,24 @@ const HEADER_HEIGHT = 34; // Of the table of kernels, which covers the row under
 export async function inspectorPage(visit) {
   visit.redrawsOnNewData = false;
   const run = await loadRun(setting("id") ?? "");
-  const named = run.inspections.filter((each) => each.name === setting("name"));
-  const found = named[Number(setting("nth") ?? 1) - 1] ?? run.inspections[0];
+  const named = run.inspections.filter((each) => each.name === (setting("name") ?? each.name));
+  const found = named[Number(setting("nth") ?? 1) - 1];
   if (run.lacks_details)
     throw new Refusal('this site has only the values of that run; "benchlog serve" shows the rest.');
+  if (run.is_summary) {
+    visit.every(RETRY_MS, async () => (await loadRun(run.id)).is_summary || visit.redraw());
+    return [
+      heading("Inspector"),
+      emptyState("This run's details have not come from InfluxDB", "This page keeps trying."),
+    ];
+  }
+  if (!found && run.inspections.length) {
+    const links = run.inspections.map((each) => inspectionLink(run, each));
+    return [
+      heading("Inspector"),
+      emptyState("This run did not inspect that function", ["It has ", joined(links, ", "), "."]),
+    ];
+  }
   if (!found) {
     const advice = ["Put ", el("code", "@benchlog.inspect"), " on a function that uses tinygrad, and record it again."];
     return [heading("Inspector"), emptyState("This run inspected nothing", advice)];
@@ -29,7 +43,7 @@ export async function inspectorPage(visit) {
   const lines = new Map(
     found.lines.map((line) => [line, sourceLine(line, found, calls, () => choose({ line: String(line.number) }))]),
   );
-  const name = (kernel) => el("button.plain", { type: "button" }, el("code", kernel.name));
+  const name = (kernel) => el("button.plain", { type: "button" }, kernelName(kernel, found.kernels));
   const onRow = (row, kernel) => {
     rows.set(kernel, row);
     row.addEventListener("click", () => choose({ kernel: kernel.id }));
@@ -139,7 +153,7 @@ function generatedCode({ kernels, code, operations }, ids, calls, line) {
     el(
       "details",
       { open: index === 0 },
-      el("summary", el("code", kernel.name), ` ${amount(kernel.seconds / calls, "s")}`),
+      el("summary", kernelName(kernel, kernels), ` ${amount(kernel.seconds / calls, "s")}`),
       fusedOperations(operations[kernel.id] ?? []),
       el("pre.scrolls", { tabindex: 0 }, code[kernel.id]?.trim() || whyNoCode(kernel)),
     ),

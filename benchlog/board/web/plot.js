@@ -1,6 +1,6 @@
 // A chart on a page: when it is drawn, and its axes, legend and hover.
 
-import { Outage } from "./data.js";
+import { Outage, RETRY_MS } from "./data.js";
 import { el, fill } from "./dom.js";
 import { amount, scaleOf } from "./format.js";
 import { PlotlyChart } from "./plotly_chart.js";
@@ -9,7 +9,7 @@ import { Tooltip } from "./tooltip.js";
 import { setZoom, zoomOf } from "./zoom.js";
 
 const plots = new Set();
-const [REDRAW_MS, DRAG_MS] = [2000, 200];
+const DRAG_MS = 200;
 
 /** For a change of theme. */
 export function redrawPlots() {
@@ -73,7 +73,7 @@ export class Plot {
     const about = `${label}. Arrow keys read its points.`;
     const frame = el("div.plot", { tabindex: 0, role: "group", "aria-label": about }, this.#canvas);
     this.tooltip = new Tooltip(frame, this.chart, () => this.#figure?.traces ?? []);
-    this.element = el("figure", frame, this.#legend, this.#reset);
+    this.element = el("figure", { "aria-busy": "true" }, frame, this.#legend, this.#reset);
     this.nearness = new IntersectionObserver(
       (entries) => {
         this.#isNear = entries.at(-1).isIntersecting;
@@ -95,10 +95,11 @@ export class Plot {
     this.drawing = this.#draw()
       .catch((error) => {
         fill(this.#legend, el("li", `This chart could not be drawn: ${error.message}`));
-        if (error instanceof Outage) setTimeout(() => plots.has(this) && this.update(), REDRAW_MS);
+        if (error instanceof Outage) setTimeout(() => plots.has(this) && this.update(), RETRY_MS);
       })
       .finally(() => {
         this.drawing = null;
+        this.element.removeAttribute("aria-busy");
         if (this.#isStale) this.update();
       });
   }
