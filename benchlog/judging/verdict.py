@@ -12,6 +12,7 @@ from benchlog.analysis.history.history_judgement import Judgement
 from benchlog.analysis.scale import middle
 from benchlog.config.settings import HighSD, Rule
 from benchlog.judging.evidence import pair_evidence
+from benchlog.judging.evidence.accepted_steps import AcceptedSteps
 from benchlog.judging.evidence.series_cases import Case, sittings
 from benchlog.judging.evidence.significance import Tested
 from benchlog.model.measurements import statistics
@@ -48,6 +49,8 @@ class Measured:
     is_waiting: bool = False
     """Whether its run is still going on in another job."""
     remarks: tuple[Reason, ...] = ()
+    accepted_steps: AcceptedSteps | None = None
+    """In a comparison, the commits between its sides that a rule accepts."""
     accepted_once: float | None = None
     """The regression that a rule accepts which the commit has added."""
 
@@ -206,7 +209,7 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
         against=(earlier_id, case.run.id) if earlier_id else None,
         status=case.run.status,
     )
-    result = _by_rules(result, case, rule, evidence.accepted_once)
+    result = _by_rules(result, case, rule, evidence)
     # What a run that did not end well had recorded can be `regressed`. Otherwise it is `missing`, with its figures.
     if result.status == "running" or (result.status != "ok" and result.verdict != "regressed"):
         result = replace(result, verdict="missing", reasons=(), more_runs=0, waiting=evidence.is_waiting)
@@ -224,16 +227,20 @@ def is_within(accepted: float | None, change: float | None, better: Better) -> b
     return accepted >= (float("inf") if size is None else size)
 
 
-def _by_rules(result: Result, case: Case, rule: Rule, accepted_once: float | None) -> Result:
+def _by_rules(result: Result, case: Case, rule: Rule, evidence: Measured) -> Result:
     """Apply the rules in this order, so that a limit outranks an acceptance."""
     if rule.high_sd is not None:
         result = _high_sd(result, case, rule.high_sd)
     if result.verdict == "regressed" or result.suspect:
         # On a pull request a rule may name its own commit, and not the merge commit that ran.
         is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
-        is_listed = is_listed or is_within(accepted_once, result.change, case.metric.better)
+        if steps := evidence.accepted_steps:
+            is_listed = not steps.is_worse_without
+        is_listed = is_listed or is_within(evidence.accepted_once, result.change, case.metric.better)
         if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
             result = replace(_settled(result, "unchanged", Reason.of("accepted")), accepted=True)
+        elif steps:
+            result = _noting(result, Reason.of("partly accepted", commits=steps.commits))
     if not_finite := case.run.knobs.get(NOT_FINITE + case.key.metric):
         result = _noting(result, Reason.of("not finite", metric=case.key.metric, what=not_finite))
     if rule.limit is None:

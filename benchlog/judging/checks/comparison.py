@@ -14,7 +14,7 @@ from benchlog.analysis.scale import middle
 from benchlog.errors import BenchlogError
 from benchlog.judging import garbage_collector, pipeline, verdict
 from benchlog.judging.baselines import changed_settings, lineage
-from benchlog.judging.evidence import job_controls, pair_evidence, series_cases, significance
+from benchlog.judging.evidence import accepted_steps, job_controls, pair_evidence, series_cases, significance
 from benchlog.judging.evidence.series_cases import Case, Measurement, values_of
 from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
@@ -169,7 +169,7 @@ def _compared(
 ) -> ComparedSeries:
     old, new = values_of(case.before), values_of(case.measurements)
     before, after = middle(old), middle(new)
-    evidence = _evidence(case, series, noise, controls)
+    evidence = _evidence(sources, case, series, noise, controls)
     result = pipeline.judge(sources, evidence, always_explain=_is_phase(case))
     commits = values(by_commit(noise)[-series_cases.MOST_HISTORY :])
     interval = ratio_interval(old, new, commits) if _ratio(after, before) else None
@@ -194,7 +194,9 @@ def _compared(
     )
 
 
-def _evidence(case: Case, series: int, noise: Sequence[Point], controls: job_controls.Controls) -> Measured:
+def _evidence(
+    sources: Sources, case: Case, series: int, noise: Sequence[Point], controls: job_controls.Controls
+) -> Measured:
     """Test the side `after`, and note how the two sides differ from what their ratio suggests."""
     before, after = (middle(values_of(side)) for side in (case.before, case.measurements))
     earlier_run, earlier_metric = case.before[-1]
@@ -212,7 +214,15 @@ def _evidence(case: Case, series: int, noise: Sequence[Point], controls: job_con
     if level and not proof and not math.isclose(level, before, rel_tol=tolerance):
         commits = tested.judgement.history
         remarks.append(Reason.of("judged against level", level=level, unit=case.metric.unit, commits=commits))
-    return Measured(case, tested, proof, remarks=tuple(remarks))
+
+    def is_worse(old: Sequence[float], new: Sequence[float]) -> bool:
+        return significance.between_values(case, old, new, series, noise).judgement.verdict == "regressed"
+
+    accepted = None
+    may_be_accepted = case.rule.accept and case.run.commit and tested.judgement.suspect
+    if may_be_accepted and (span := lineage.up_to(sources, case.run.ref, case.run.commit)):
+        accepted = accepted_steps.between_sides(sources, case, span, is_worse)
+    return Measured(case, tested, proof, remarks=tuple(remarks), accepted_steps=accepted)
 
 
 def _ended_well(measurements: Sequence[Measurement]) -> bool:

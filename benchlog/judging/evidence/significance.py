@@ -144,6 +144,15 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
         level = plain.judgement
         if level.verdict != "new" and not _are_apart(middle(before), level.baseline or 0, level.threshold):
             return _with_control(case, criteria, plain, controls)
+    return between_values(case, before, after, series, noise)
+
+
+def between_values(
+    case: Case, before: Sequence[float], after: Sequence[float], series: int, noise: Sequence[Point]
+) -> Tested:
+    """Test some values of the case's series against others, with the noise of its history."""
+    if case.is_count:
+        return by_count(case, before, after)
     noise = [point for point in noise if mean_the_same(point.method, case.metric.method)]
     commits = values(by_commit(noise)[-MOST_HISTORY:])
     return Tested(history_judgement.judge_sides(before, after, commits, criteria_of(case, series)), len(after))

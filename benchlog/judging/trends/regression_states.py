@@ -35,18 +35,20 @@ def of_series(sources: Sources, ref: str, key: SeriesKey) -> list[TrackedChange]
 def _tracked(sources: Sources, change: Change, later: Sequence[Change]) -> TrackedChange:
     first = run_reader.by_id(sources.store, change.id)
     fix = _fix(change, later) if change.is_worse else None
+    is_accepted = change.is_worse and _is_accepted(sources, change, first, sources.config.rule(*change.key))
     state: State = "open" if change.is_worse else "improved"
     if change.outcome == "changed":
         state = "changed"
     elif fix:
         state = "fixed"
-    elif change.is_worse and _is_accepted(sources, change, first, sources.config.rule(*change.key)):
+    elif is_accepted:
         state = "accepted"
     evidence, why = _evidence(change, first), explainer.explain_change(sources, change)
     is_recent = not later and change.commits[1] < SHORTEST_LEVEL
     return TrackedChange(
         **vars(change),
         state=state,
+        accepted=is_accepted,
         fixed_by=(fix.commit or fix.id) if fix else None,
         evidence=evidence,
         is_settled=evidence != "history" or not is_recent,

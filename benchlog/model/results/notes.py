@@ -99,6 +99,9 @@ _WORDS: dict[Kind, Callable[..., str]] = {
         f"Both sides ran one version of the benchmarks, which this commit has changed: {changes}."
     ),
     "accepted": lambda: "a regression that benchlog.yaml accepts",
+    "partly accepted": lambda commits: (
+        f"worse even without the change at {listed([short(commit) for commit in commits], 3)}, which is accepted"
+    ),
     "past limit": _past_limit,
     "muted": lambda verdict: "muted" if verdict == "unchanged" else f"muted, or it would be {verdict}",
     "high sd": lambda k, runs: f"High SD: over {k:g} standard deviations from the mean of {counted(runs, 'run')}",

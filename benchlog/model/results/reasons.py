@@ -11,7 +11,7 @@ Kind = Literal[
     # its pairs
     "pairs", "counted", "about the pairs", "not confirmed", "not ruled out", "not repeatable", "interval", "identical",
     # the rules
-    "accepted", "past limit", "muted", "high sd", "within min_change",
+    "accepted", "partly accepted", "past limit", "muted", "high sd", "within min_change",
     # what would settle it
     "second run", "too short", "coarse timer", "more pairs", "more runs", "runs disagree", "confirm",
     # its runs

@@ -15,6 +15,8 @@ class TrackedChange(Change):
     """One series' change of level, and what has become of it."""
 
     state: State
+    accepted: bool
+    """Whether a rule accepts it, also if it was fixed later."""
     fixed_by: str | None
     """The commit that brought the series back, or its run's id where runs have no commit."""
     evidence: Evidence
@@ -22,6 +24,11 @@ class TrackedChange(Change):
     """False while too few commits are at the new level to rule out a spike."""
     cause: str | None
     repository: str
+
+    @property
+    def label(self) -> str:
+        """The word that a comparison of its two levels has."""
+        return "accepted" if self.accepted else self.outcome
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,8 @@ def test_a_rule_can_accept_any_commit_of_a_range_or_a_level(project):
     ):
         project.write("benchlog.yaml", f"rules:\n  - {rule}")
         assert entries(project) == [(commits[11], state, [])]
+        (spanning,) = History(project.folder).compare(commits[2], commits[18]).results
+        assert spanning.label == ("worse" if state == "open" else "accepted")
 
 
 @pytest.mark.parametrize(("slow", "is_settled"), [(1, []), (2, [False]), (3, [False]), (4, [True])])
@@ -88,3 +90,29 @@ def test_a_side_of_a_comparison_can_be_a_run_number_or_a_hash_in_capitals(projec
         assert history.compare(before, after).results[0].ratio == 3
     with pytest.raises(History.Error, match="write #1234"):
         history.compare("7", "1234")
+
+
+@pytest.mark.parametrize("better", ["lower", "higher"])
+@pytest.mark.parametrize(
+    ("levels", "accepted", "sides", "label"),
+    [
+        ([1, 1.5, 1.5], [10], (2, 25), "accepted"),
+        ([1, 1.5, 1.5], [10], (9, 11), "accepted"),
+        ([1, 1.5, 1.5], [10], (25, 2), "better"),
+        ([1, 1.5, 2], [10], (2, 25), "worse"),
+        ([1, 1.5, 2], [10], (12, 25), "worse"),
+        ([1, 1.5, 2], [20], (2, 20), "worse"),
+        ([1, 1.5, 2], [10, 20], (2, 25), "accepted"),
+        ([1, 1, 1.5], [10], (2, 25), "worse"),
+        ([1, 1.2, 1.8, 1.5], [20], (2, 35), "accepted"),
+    ],
+)
+def test_a_comparison_that_spans_an_accepted_commit_is_worse_only_by_the_others(
+    project, levels, accepted, sides, label, better
+):
+    project.load(steps(*((10, level if better == "lower" else 1 / level) for level in levels), better=better))
+    project.write("benchlog.yaml", f"rules: [{{accept: {[f'c{n:04}' for n in accepted]}}}]")
+    (result,) = History(project.folder).compare(*(f"c{n:04}" for n in sides)).results
+    assert result.label == label
+    assert label != "accepted" or not (result.more_runs or result.reason("second run"))
+    assert bool(result.reason("partly accepted")) == (label == "worse" and sides[0] < accepted[0])
