@@ -26,6 +26,22 @@ benchmarks:
     run: python resnet18.py
     active: false # "--only resnet18" runs it all the same.
 
+  # These two need PyTorch and more, which docs/training.md lists.
+  finetune:
+    title: Fine-tune MiniLM
+    group: Models
+    run: python finetune.py
+    active: false
+
+  serve:
+    title: Serve MiniLM
+    group: Models
+    metric: request_wall
+    setup: python finetune.py --steps 20
+    service: python serve.py
+    run: python serve_client.py
+    active: false
+
   gzip:
     title: Compress numbers
     group: Commands
