@@ -21,7 +21,7 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, CheckInterrupted, Result
 from benchlog.model.words import progress
-from benchlog.pairs import kept_runs, package_search, shared_inputs, side_profiles
+from benchlog.pairs import identical, kept_runs, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import Looked, Matching, NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.pair import look_at, one_after_the_other
@@ -116,6 +116,7 @@ class _Comparison:
 
     def _results_of(self, task: Task, deadline: float) -> list[Result]:
         variant, git, unmeasured = task.variant, self._workspace.git(), partial(self._unmeasured, task)
+        task = identical.with_edits(task, self._context.environments.changes, self._commit, "")
         open_head = partial(self._sides.open, git.commit("HEAD"), task, with_edits=True)
         try:
             side = open_head("head")
@@ -145,7 +146,7 @@ class _Comparison:
             first = self._keep(one_after_the_other(base[0], head[0], {}, self._random))
         with self._workspace.reading() as store:
             tests, results = self._tests(self._workspace.sources(store), first)
-        trials = []
+        trials, same = [], []
         for own_base, own_head, served in matching.pairs_of_sides(base, tests, may_borrow=False):
             trials.append(trial := Trial(own_base, own_head, self._random, self._keep))
             for test in served:
@@ -153,6 +154,11 @@ class _Comparison:
                 if is_counted and own_base is base and first.metrics(test.key):
                     test.add(first)
             _shorten_muted(trial)
+            found = identical.among(served, trial.base, trial.head)
+            if found and not self._changed_input(trial.base, trial.head):
+                same += found
+        for test in same:
+            test.most_pairs = 1  # For its figures, which the store is to have.
         try:
             (engine := Engine(self._on_settled, deadline)).settle(trials)
             if engine.failure and not engine.is_out_of_time and engine.failure.side is head[0]:
@@ -162,6 +168,9 @@ class _Comparison:
         except KeyboardInterrupt:
             for test in (test for test in tests if test.is_open):
                 test.interrupt()
+        for test in same:
+            if test.rounds:
+                test.mark_identical()
         with self._workspace.reading() as store:
             sources = self._workspace.sources(store)
             return results + [test.result(sources) for test in tests]

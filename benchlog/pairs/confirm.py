@@ -128,15 +128,16 @@ class _Confirmer:
         first_base = matching.open_base(may_borrow)
         self._planned.remarks.append(matching.remark)
         for base, own_head, served in matching.pairs_of_sides(first_base, tests, may_borrow):
-            changed = self._context.environments.changes.files
-            for test in identical.among(served, base[0], own_head[0]):
-                as_it_ran = replace(test, rounds=[Round(base[1].runs, own_head[1].runs)])
-                if not blind_spots.shared_difference(as_it_ran, self._planned.recorded_bases.get(test), changed):
-                    test.mark_identical()
             trials.append(trial := Trial(base, own_head, self._random))
-            for test in (test for test in served if test.is_open):
+            for test in served:
                 test.notes.append(_lost(task))
                 trial.add(test)
+            changed, first = self._context.environments.changes.files, Round(base[1].runs, own_head[1].runs)
+            for test in identical.among(served, trial.base, trial.head):
+                recorded = self._planned.recorded_bases.get(test)
+                shared = blind_spots.shared_difference(replace(test, rounds=[first]), recorded, changed)
+                if not (shared or self._changed_input(trial)):
+                    test.mark_identical()
 
     def _left_over(self, command: Command, trials: Sequence[Trial]) -> list[PairedTest]:
         taken = {test for trial in trials for test in trial.tests}

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.naming.pythons import is_test
-from benchlog.pairs import pair, shared_inputs
+from benchlog.pairs import pair
 from benchlog.sides.edits import UNREADABLE, Edits
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.import_audit import references
@@ -39,9 +39,9 @@ def with_edits(task: Task, changes: Changes, base: str, head: str) -> Task:
 
 
 def among(tests: Sequence[PairedTest], base: Side, head: Side) -> list[PairedTest]:
-    """Return those of the tests whose benchmarks are identical on the two sides."""
+    """Return those of the tests whose benchmarks are identical on the two sides. See also `shared_inputs.py`."""
     candidates = list(filter(may_be, tests))
-    if not (candidates and head.task.edits and _are_set_up_alike(base, head)) or shared_inputs.change_in(base, head):
+    if not (candidates and head.task.edits and _are_set_up_alike(base, head)):
         return []
     comparison = _Comparison(base, head, head.task.edits)
     names = {test.key.benchmark for test in candidates}

@@ -88,3 +88,14 @@ def test_a_suspect_is_measured_though_nothing_differs(project):
     project.execute(COMMAND, TERM_SPIKE="1.5")
     (result,) = project.json("check")["results"]
     assert (result["verdict"], result["evidence"]) == ("unchanged", "paired")
+
+
+def test_a_suite_against_another_commit_measures_only_what_the_edit_touches(project):
+    script = f"{BENCH}\nimport lib, sys\nlib.work() if sys.argv[1] == 'a' else lib.other()"
+    benchmarks = {name: {"run": f"python bench.py {name}"} for name in "ab"}
+    config = json.dumps({"benchmarks": benchmarks, "rules": [{"metric": "command_*", "mute": True}]})
+    shared = {"bench.py": script, "library.py": "SECONDS = 1", "benchlog.yaml": config}
+    commit_both(project, {"lib": HARMLESS["another function"]}, shared)
+    results = project.json("run", "--against", "main", BENCHMARK_LOG=None)["results"]
+    steps = {r["benchmark"]: (r["evidence"], r["value"]) for r in results if r["metric"] == "step_wall"}
+    assert steps == {"a": ("identical", 1), "b": ("paired", 1)}
