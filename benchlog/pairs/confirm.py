@@ -110,7 +110,8 @@ class _Confirmer:
         task = command.task.only({test.key.benchmark for test in command.tests})
         if recorded_in_python([run]):
             task = replace(task, loaded_packages=run.versions)
-        if any(map(identical.may_be, command.tests)):
+        # A job that ends early does not show all the code that it runs.
+        if command.part is None and any(map(identical.may_be, command.tests)):
             task = identical.with_edits(task, self._context.environments.changes, command.base, command.head)
         open_head = partial(self._sides.open, run.commit, task, with_edits=run.dirty)
         side = open_head("head")
@@ -128,7 +129,7 @@ class _Confirmer:
         first_base = matching.open_base(may_borrow)
         self._planned.remarks.append(matching.remark)
         for base, own_head, served in matching.pairs_of_sides(first_base, tests, may_borrow):
-            trials.append(trial := Trial(base, own_head, self._random))
+            trials.append(trial := Trial(base, own_head, self._random, part=command.part))
             for test in served:
                 test.notes.append(_lost(task))
                 trial.add(test)

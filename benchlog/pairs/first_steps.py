@@ -78,7 +78,7 @@ def of(run: Run, seconds: float = SECONDS) -> FirstSteps | None:
     if settled + _FEWEST_STEPS >= len(times):
         return None
     steps = max(bisect_right(times, times[settled] + seconds * 1e9), settled + _FEWEST_STEPS)
-    end, last = times[steps - 1], max(metric.times_ns[-1] for metric in run.metrics if metric.times_ns)
+    end, last = times[steps - 1], max(metric.times_ns[-1] for metric in timed)
     if _LEAST_SAVING * (end - times[0]) > last - times[0]:
         return None
     growth = {}

@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
@@ -19,13 +19,16 @@ from benchlog.judging.pairs import suspects
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.judging.sources import Sources
 from benchlog.model import secrets
+from benchlog.model.measurements.metrics import TIMED_KINDS
 from benchlog.model.measurements.runs import Run
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.pythons import CALL, hardware_of
 from benchlog.model.words import progress
 from benchlog.model.words.figures import amount
 from benchlog.model.words.text import counted, listed, short
+from benchlog.pairs import first_steps
 from benchlog.pairs.engine import as_budget
+from benchlog.pairs.first_steps import FirstSteps
 from benchlog.process.execution import Interruption
 from benchlog.sides import tasks
 from benchlog.sides.side_context import SideContext, open_context
@@ -55,6 +58,8 @@ class Command:
     tests: list[PairedTest] = field(default_factory=list)
     slowness: int = 0
     """0 for the quick tests of a task. Each step up is for tests that take four times as long."""
+    part: FirstSteps | None = None
+    """Set if its tests need only the first steps of a long job. The task then ends after those."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ def for_check(workspace: Workspace, sources: Sources, examined: Examination, bud
     in_doubt, planner = suspects.in_doubt(examined), _Planner(workspace, sources, examined, planned)
     for case in in_doubt:
         planner.add(PairedTest(case.as_recorded(), examined.nominated[case.key], "", len(in_doubt)))
-    planned.timed.commands.sort(key=lambda command: command.slowness)
+    planned.timed.commands.sort(key=lambda command: (command.slowness, command.part is None))
     return planned
 
 
@@ -111,6 +116,7 @@ class _Planner:
         self._checkout = workspace.checkout()
         self._hardware = hardware_of(workspace.config.machine(self._checkout["machine"]))
         self._bases: dict[tuple[object, ...], str] = {}
+        self._parts: dict[str, FirstSteps | None] = {}
         self._in_git = functools.cache(sources.git.commit)
 
     def add(self, test: PairedTest) -> None:
@@ -120,8 +126,10 @@ class _Planner:
         try:
             task = self._task_of(test)
             test.base = self._base_of(case)
+            if part := self._part_for(test, plan.budget):
+                task = replace(task, env={**task.env, **part.env})
             if test.base:
-                self._require_fit(case, plan.budget)
+                self._require_fit(case, part, plan.budget)
         except NoCommandError:
             return  # Its history judges it.
         except BenchlogError as error:
@@ -142,15 +150,26 @@ class _Planner:
         wanted = (task, test.base, slowness)
         command = next((each for each in plan.commands if (each.task, each.base, each.slowness) == wanted), None)
         if command is None:
-            command = Command(task, test.base, "" if case.run.dirty else case.run.commit, slowness=slowness)
+            command = Command(task, test.base, "" if case.run.dirty else case.run.commit, slowness=slowness, part=part)
             plan.commands.append(command)
         command.tests.append(test)
 
-    def _require_fit(self, case: Case, budget: float) -> None:
+    def _part_for(self, test: PairedTest, budget: float) -> FirstSteps | None:
+        """Return the first steps of the test's run, if they are enough for it. A larger budget buys more of them."""
+        run, seconds = test.case.run, first_steps.SECONDS * max(budget / BUDGET, 0.2)
+        if run.id not in self._parts:
+            self._parts[run.id] = None
+            if any(metric.kind in TIMED_KINDS and metric.n * metric.value > seconds for metric in run.metrics):
+                (whole,) = run_reader.with_ids(self._sources.store, [run.id], with_samples=True)
+                self._parts[run.id] = first_steps.of(whole.as_recorded(), seconds)
+        part = self._parts[run.id]
+        return part if part and part.serves(test) else None
+
+    def _require_fit(self, case: Case, part: FirstSteps | None, budget: float) -> None:
         """Refuse a series whose run was so long that even the fewest pairs would not fit the budget."""
         # A program may have a clock of its own, by which it took longer than has passed since it began.
-        seconds = min(self._seconds_of(case.run, budget / _FEWEST_EXECUTIONS), 2 * abs(time.time() - case.run.time))
-        require_fit(seconds, budget)
+        seconds = part.seconds if part else self._seconds_of(case.run, budget / _FEWEST_EXECUTIONS)
+        require_fit(min(seconds, 2 * abs(time.time() - case.run.time)), budget)
 
     def _seconds_of(self, run: Run, enough: float) -> float:
         """Return the least time that repeating a run takes. It is worked out only if it may be over `enough`."""
