@@ -5,8 +5,10 @@ it prints, is over 1. It runs with its defaults, which are at least 10 runs and 
 """
 
 import argparse
+import functools
 import json
 import math
+import os
 import subprocess
 import sys
 import time
@@ -20,8 +22,23 @@ from benchmarks.repository import load_in_spells
 WORK = 3_000_000
 
 
+def loop(steps: int) -> str:
+    return f"awk 'BEGIN {{ for (i = 0; i < {steps}; i++) s += i }}'"
+
+
+def cpu_seconds(command: str) -> float:
+    usage = os.wait4(os.posix_spawnp("bash", ["bash", "-c", command], os.environ), 0)[2]
+    return usage.ru_utime + usage.ru_stime
+
+
+@functools.cache
+def share_of_loop() -> float:
+    """Return the share of the command's time that its loop takes. The rest is the start of bash and awk."""
+    return 1 - median(cpu_seconds(loop(0)) / cpu_seconds(loop(WORK)) for _ in range(30))
+
+
 def command(slowdown: float) -> str:
-    return f"awk 'BEGIN {{ for (i = 0; i < {round(WORK * (1 + slowdown))}; i++) s += i }}'"
+    return loop(round(WORK * (1 + slowdown / share_of_loop())))
 
 
 def ours(a: str, b: str) -> tuple[str, float]:

@@ -12,7 +12,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.words import progress
 from benchlog.model.words.figures import percent
-from benchlog.model.words.text import counted, listed
+from benchlog.model.words.text import counted
 from benchlog.pairs.trial import Trial
 from benchlog.sides.side_errors import CannotRunError
 
@@ -93,9 +93,11 @@ class Engine:
             test.notes.append(trial.reason_for_whole_processes(test))
             if test.is_judged and not test.is_regression and trial.blind_spot:
                 test.give_up(trial.blind_spot)
-        for is_slower, word in ((True, "slower"), (False, "faster")) if self._label is not None else ():
-            if proven := [test for test in settled if test.has_moved and test.is_regression == is_slower]:
-                progress.say(f"proven {word}: {self._label}{listed(list(map(estimate, proven)), _MOST_ANNOUNCED)}")
+        proven = [test for test in settled if test.has_moved and self._label is not None]
+        for test in proven[:_MOST_ANNOUNCED]:
+            progress.say(f"proven {'slower' if test.is_regression else 'faster'}: {self._label}{estimate(test)}")
+        if others := proven[_MOST_ANNOUNCED:]:
+            progress.say(f"proven to have moved too: {counted(len(others), 'more series')}")
         self._on_settled(trial, settled)
 
     def _measure(self, trial: Trial, tests: list[PairedTest]) -> str:

@@ -39,13 +39,20 @@ def threads_under(supervisor: int) -> list[Thread]:
         for id in _listed(f"/proc/{process}/task"):
             folder = f"/proc/{process}/task/{id}"
             fields = _read(f"{folder}/stat").rpartition(b")")[2].split()
+            children = _children(folder)
             if fields and fields[0] not in (b"Z", b"X"):
                 nanoseconds = _read(f"{folder}/schedstat").partition(b" ")[0]
                 work = b" ".join([*fields[11:13], nanoseconds])
                 is_new = nanoseconds.isdigit() and int(nanoseconds) < _START_OF_THREAD
-                threads.append(Thread(process, int(id), fields[0] == b"R", work, is_new))
-            processes += _children(folder)
+                # With no disk in use and no child of vfork, "D" is a wait for a lock whose holder has no core.
+                is_runnable = fields[0] == b"R" or (fields[0] == b"D" and not children and _is_off_disk(process))
+                threads.append(Thread(process, int(id), is_runnable, work, is_new))
+            processes += children
     return threads
+
+
+def _is_off_disk(process: int) -> bool:
+    return b"\nread_bytes: 0\nwrite_bytes: 0\n" in _read(f"/proc/{process}/io")
 
 
 def freeze(supervisors: Iterable[int]) -> list[int]:

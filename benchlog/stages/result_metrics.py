@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import result_file
 from benchlog.stages.command_recording import Recording
 from benchlog.stages.suite_variants import Variant
 
@@ -25,6 +24,8 @@ def take(recording: Recording, variant: Variant, path: Path, earlier: Signature)
     One that was promised and is absent is a failure.
     """
     if signature(path) not in (None, earlier):
+        from benchlog.importers import result_file  # It loads every importer, a tenth of a check's start-up.
+
         try:
             for sample in result_file.samples(path):
                 recording.add(sample)
