@@ -114,20 +114,24 @@ class Trial:
     unproven: list[str]
 
 
-def job(framework: str, steps: int) -> str:
-    return START.format(framework=framework, steps=steps, **PARTS[framework]) + TRAINING[framework]
+def job(framework: str, steps: int, minutes: int = 0) -> str:
+    """Return a job of so many steps, or one of Lightning that runs for so many minutes."""
+    text = START.format(framework=framework, steps=steps, **PARTS[framework]) + TRAINING[framework]
+    return text.replace("max_steps=steps", f"max_time=dict(minutes={minutes})") if minutes else text
 
 
 def library(version: int, work: float, layers: int = 8) -> dict[str, str]:
     return {"library.py": LIBRARY.format(version=version, work=round(work), layers=layers)}
 
 
-def trial(kind: str, number: int, env: dict[str, str], steps: int = 0) -> Trial:
+def trial(kind: str, number: int, env: dict[str, str], minutes: int = 0) -> Trial:
     """Commit a job and then a change of that kind to it, run the change, and check it."""
     is_heavy = kind == "collate" or (kind == "same" and number // 2 % 2 == 1)
     work = HEAVY if is_heavy else LIGHT
     with in_new_repository():
-        commit({"train.py": job(FRAMEWORKS[number % 2], steps or STEPS[work])} | library(0, work))
+        commit(
+            {"train.py": job(FRAMEWORKS[number % 2], 20_000 if minutes else STEPS[work], minutes)} | library(0, work)
+        )
         git("checkout", "-b", "work")
         # Each part is most of a step and not all, so an eighth more of it makes the job about a tenth slower.
         commit(library(1, work * (1.125 if kind == "collate" else 1), 9 if kind == "layer" else 8))
@@ -163,24 +167,22 @@ def main() -> None:
     parser.add_argument("--same", type=int, default=20)
     parser.add_argument("--peer", type=int, default=2)
     parser.add_argument("--first", type=int, default=0, help="the number of the first trial, which picks its job")
-    parser.add_argument("--long", type=int, default=40_000, help="the steps of a long job with one more layer, or 0")
+    parser.add_argument("--long", type=int, default=20, help="the minutes of a long job with one more layer, or 0")
     parser.add_argument("--no-load", action="store_true", help="the machine is busy already")
     options = parser.parse_args()
     targets, counts = Targets("The gate of a training job"), {kind: vars(options)[kind] for kind in (*CAUSES, "same")}
     with scratch() as folder, nullcontext() if options.no_load else load_in_spells():
         ours = trials(counts, options.first, {}, "now")
-        for kind in CAUSES:
+        for kind in filter(counts.get, CAUSES):
             caught = sum(each.status == 1 and each.is_named for each in ours[kind])
             targets.at_least(f"commits with a slower {kind} that fail, with it named", caught, 0.9 * counts[kind])
-        targets.at_most(
-            "commits with the same work that do not pass",
-            sum(each.status != 0 for each in ours["same"]),
-            counts["same"] / 20,
-        )
+        if options.same:
+            failed = sum(each.status != 0 for each in ours["same"])
+            targets.at_most("commits with the same work that do not pass", failed, options.same / 20)
         if times := [each.seconds for kind in ours.values() for each in kind]:
             targets.at_most("seconds of the median gate", median(times), 240)
         if options.long:
-            print(f"  a long job: {(long := trial('layer', options.first, {}, options.long))}")
+            print(f"  a long job: {(long := trial('layer', FRAMEWORKS.index('lightning'), {}, options.long))}")
             targets.at_least("long jobs that fail", long.status == 1, 1)
         if options.peer:
             peer = {"PYTHONPATH": str(unpack_release(folder, PEER))}

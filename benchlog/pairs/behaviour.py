@@ -29,6 +29,10 @@ class Steps:
     """Those in which a thread worked that did not end the turn: a helper, such as a loader's worker or a service."""
     helpers: int = 0
     """The most that were alive at once."""
+    cpu: float = 0.0
+    """The CPU seconds of all its threads and processes."""
+    own_cpu: float = 0.0
+    """Of those, the ones of the thread that runs the blocks."""
     overlap: bool = False
     """Whether its blocks ran in several threads, async tasks or processes at once."""
     has_device: bool = False

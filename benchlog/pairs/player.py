@@ -6,6 +6,7 @@ The side's end of this is `record/state/turn_client.py`, which has the messages.
 import json
 import os
 import socket
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic
@@ -39,7 +40,7 @@ class Player:
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(f"\0{self.address}")  # An abstract address leaves no file behind, and needs no short path.
         self.listener.listen(socket.SOMAXCONN)
-        self._log = os.memfd_create("benchlog-turns")
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.behaviour = Behaviour()
         self.ending: Ending | None = None
         self.supervisors: list[int] = []
@@ -62,6 +63,7 @@ class Player:
         self._missed_meetings = 0
         self._work_of_threads: dict[int, bytes] = {}
         self._helpers: set[int] = set()
+        self._cpu = (0.0, 0.0)
         self._work_of_supervisors: list[bytes | None] = [None]
 
     def __enter__(self) -> Self:
@@ -72,7 +74,7 @@ class Player:
         self.listener.close()
         for caller in self.callers:
             caller.connection.close()
-        os.close(self._log)
+        self._log.close()
 
     def add_supervisor(self, pid: int) -> None:
         self.supervisors.append(pid)
@@ -81,7 +83,7 @@ class Player:
     def accept(self) -> Caller:
         connection = self.listener.accept()[0]
         with suppress(OSError):  # It has just died, which the next read shows.
-            socket.send_fds(connection, [b"."], [self._log])
+            socket.send_fds(connection, [b"."], [self._log.fileno()])
         connection.setblocking(False)
         self.callers.append(Caller(connection))
         return self.callers[-1]
@@ -160,13 +162,14 @@ class Player:
             self._frozen_since = monotonic()
             self._frozen = activity.freeze(self.supervisors)
 
-    def begin_turn(self, core: int | None, block: str, number: int, seconds: float) -> None:
+    def begin_turn(self, block: str, number: int, seconds: float, core: int | None, without_delays: bool) -> None:
         """Let it run until that block is about to begin for the number-th time, or for so many seconds."""
         assert self.ask
         now = monotonic()
         self.has_had.add(self.ask.benchmark)
         self.last_counts = self.ask.counts
-        self._resume(Turn(self._frozen_since or now, now, self.ask.benchmark, core, block, number, now + seconds))
+        frozen = self._frozen_since or now
+        self._resume(Turn(frozen, now, self.ask.benchmark, block, number, now + seconds, core, without_delays))
 
     def release(self) -> None:
         """Let it run on in the turn that it had, if it is waiting."""
@@ -175,7 +178,7 @@ class Player:
             self._resume(self.turn._replace(frozen=self._frozen_since or now, began=now))
 
     def _resume(self, turn: Turn) -> None:
-        os.write(self._log, f"{json.dumps(turn)}\n".encode())
+        self._log.write(f"{json.dumps(turn)}\n".encode())
         self.behaviour.waited += turn.began - self.since
         self.turn, self._turn_number, self.ask, self.since = turn, self._turn_number + 1, None, turn.began
         activity.thaw(self._frozen)
@@ -199,14 +202,20 @@ class Player:
     def note_helpers(self) -> None:
         """Note which other threads have worked in the turn that has just ended."""
         assert self.ask
-        threads = {thread.id: thread.work for thread in self.threads() if thread.id != self.ask.thread}
+        alive = self.threads()
+        threads = {thread.id: thread.work for thread in alive if thread.id != self.ask.thread}
         earlier, self._work_of_threads = self._work_of_threads, threads
+        cpu = sum(map(activity.cpu_seconds, {thread.process for thread in alive}))
+        own_cpu = sum(activity.cpu_seconds(each.process, each.id) for each in alive if each.id == self.ask.thread)
+        (earlier_cpu, earlier_own_cpu), self._cpu = self._cpu, (cpu, own_cpu)
         if self.ask.benchmark != self.turn.benchmark:
             return
         worked = {id for id, work in threads.items() if earlier.get(id) != work}
         self._helpers = (self._helpers | worked) & threads.keys()
         steps = self.behaviour.steps[self.ask.benchmark]
         steps.usage = replace(self.behaviour.usage[self.ask.benchmark])
+        steps.cpu += cpu - earlier_cpu
+        steps.own_cpu += own_cpu - earlier_own_cpu
         steps.turns += 1
         steps.turns_with_helpers += bool(worked)
         steps.helpers = max(steps.helpers, len(self._helpers))

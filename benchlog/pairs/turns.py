@@ -39,6 +39,8 @@ class Rules:
     core: int | None = None
     pinned: Collection[str] = ()
     """The benchmarks whose blocks are held to that core."""
+    without_delays: Collection[str] = ()
+    """Those whose blocks, like the pinned ones', leave out the time in which their thread waited for a core."""
     blocks_in_turn: Mapping[str, int] = field(default_factory=dict)
     """For each benchmark whose work goes on from one block to the next, the fewest blocks of a turn."""
     starts_in_turn: bool = False
@@ -205,8 +207,9 @@ class _Referee:
                 other.freeze()
         if self._rules.is_first_look:
             player.note_helpers()
-        core = self._rules.core if player.ask.benchmark in self._rules.pinned else None
-        player.begin_turn(core, block, number, seconds)
+        is_pinned = player.ask.benchmark in self._rules.pinned
+        without_delays = is_pinned or player.ask.benchmark in self._rules.without_delays
+        player.begin_turn(block, number, seconds, self._rules.core if is_pinned else None, without_delays)
 
     def _give_up(self, problem: str) -> None:
         self._problem = self._problem or problem

@@ -55,6 +55,13 @@ def _is_off_disk(process: int) -> bool:
     return b"\nread_bytes: 0\nwrite_bytes: 0\n" in _read(f"/proc/{process}/io")
 
 
+def cpu_seconds(process: int, thread: int | None = None) -> float:
+    """Return the CPU time of one thread, or else of a process with its threads and children that have ended."""
+    folder = f"/proc/{process}/task/{thread}" if thread else f"/proc/{process}"
+    fields = _read(f"{folder}/stat").rpartition(b")")[2].split()
+    return sum(map(int, fields[11 : 13 if thread else 15])) / os.sysconf("SC_CLK_TCK")
+
+
 def freeze(supervisors: Iterable[int]) -> list[int]:
     """Stop all the supervisors' descendants, whatever their process group, and return them.
 

@@ -78,6 +78,8 @@ class Measurement:
         """Run the command. `on_start` gets each supervisor's pid. Two `sides` have twice the timeout."""
         about, cpus = self._variant.about, cpus or self._variant.cpus
         timeout = sides * (about.timeout or self._runner.workspace.config.suite.timeout)
+        if under and self._enough:  # A profiler must outlive the early end, to write what it has.
+            under = ["bash", "-c", 'trap "" TERM; exec "$@"', "-", *under, "env", "--default-signal=TERM"]
         command = [*under, *shell(about.run)]
 
         def run() -> tuple[Stage, Ending]:

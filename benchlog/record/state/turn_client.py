@@ -36,12 +36,14 @@ class Turn(NamedTuple):
     """The side was frozen from this time until `began`."""
     began: float
     benchmark: str = ""
-    core: int | None = None
     block: str = ""
     number: int = 0
     """The turn is over when `block` is about to begin for this time in any process."""
     until: float = 0.0
     """From this time on, it is over at any block."""
+    core: int | None = None
+    without_delays: bool = False
+    """Whether blocks leave out the time in which their thread waits for a core."""
 
 
 class Ask(NamedTuple):
@@ -78,7 +80,7 @@ class Turns:
         self._counts: Counter[str] = Counter()
         self._has_overlap = False
         self._statistics: int | None = None
-        """This thread's open `schedstat`, while it is held to one core."""
+        """This thread's open `schedstat`, while its delays are left out."""
         self._delay = 0
         self.waited = 0.0
         atexit.register(self.leave)  # Or a program that shows warnings would get one of an open socket.
@@ -113,6 +115,8 @@ class Turns:
                 if get_ident() == self._thread and self._turn_taken is not self._turns[-1]:
                     self._turn_taken = self._turns[-1]
                     self._hold_to(self._turn_taken.core)
+                    if self._turn_taken.without_delays:
+                        self._read_delays()
         except (OSError, ValueError):
             self.leave()
         self.delay()
@@ -136,7 +140,7 @@ class Turns:
         return seconds - self.frozen(now - seconds, now)
 
     def delay(self) -> float:
-        """Return how long other programs have had this thread's core since the last call, if it is held to one."""
+        """Return how long this thread has waited for a core since the last call, if that is to be left out."""
         if self._statistics is None or get_ident() != self._thread:
             return 0.0
         try:
@@ -198,7 +202,9 @@ class Turns:
                 self._own_cores = os.sched_getaffinity(0)
             os.sched_setaffinity(0, self._own_cores if core is None else [core])
             self._core = core
-        if core is not None and self._statistics is None and _IS_REAL_CLOCK:
+
+    def _read_delays(self) -> None:
+        if self._statistics is None and _IS_REAL_CLOCK:
             try:
                 self._statistics = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
             except OSError:
