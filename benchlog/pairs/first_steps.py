@@ -78,6 +78,10 @@ def of(run: Run, seconds: float = SECONDS) -> FirstSteps | None:
     if settled + _FEWEST_STEPS >= len(times):
         return None
     steps = max(bisect_right(times, times[settled] + seconds * 1e9), settled + _FEWEST_STEPS)
+    for rate in (metric for metric in of_steps if metric.kind == "throughput"):
+        # Each sample of a callback's rate covers several steps, and more with more loader workers.
+        if (needed := 2 * rate.warmup + _FEWEST_SAMPLES) < len(rate.times_ns):
+            steps = min(max(steps, bisect_right(times, rate.times_ns[needed]) + 1), len(times))
     end, last = times[steps - 1], max(metric.times_ns[-1] for metric in timed)
     if _LEAST_SAVING * (end - times[0]) > last - times[0]:
         return None

@@ -46,6 +46,14 @@ def test_slow_steps_are_not_too_few_and_a_short_job_runs_whole():
     assert first_steps.of(run_of(step_wall=[0.125] * 100)) is None
 
 
+def test_the_first_steps_hold_a_rate_whose_samples_each_cover_many_steps():
+    run = run_of(step_wall=[4.0] * 320)
+    rate = summarize(RawMetric("samples_per_second", [2.0] * 20, better="higher", event="step", kind="throughput"))
+    rate = replace(rate, samples=[2.0] * 20, times_ns=run.metrics[0].times_ns[15::16])
+    part = first_steps.of(replace(run, metrics=(*run.metrics, rate)))
+    assert (part.steps, list(part.growth)) == (65, ["step_wall", "samples_per_second"])
+
+
 def test_the_first_steps_clear_nothing_if_the_later_ones_were_slower():
     def doubt(later, is_suspect):
         part = first_steps.of(run_of(step_wall=[0.1] * 1000 + [later] * 9000))
