@@ -86,7 +86,9 @@ def is_import_time(before: Profile, after: Profile) -> bool:
         max((call.total for call in side.calls if side.functions[call.callee].name == "_find_and_load"), default=0)
         for side in (before, after)
     )
-    return max(old, new) > 0.1 * after.total and abs(new - old) > 0.3 * abs(after.total - before.total)
+    if after.total < before.total:
+        return old > 0.1 * before.total and old - new > 0.3 * (before.total - after.total)
+    return new > 0.1 * after.total and new - old > 0.3 * (after.total - before.total)
 
 
 def has_unseen_work(sampled: Profile, traced: Profile) -> bool:
