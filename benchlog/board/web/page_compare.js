@@ -7,7 +7,7 @@ import { el, joined } from "./dom.js";
 import { explanation } from "./explanation.js";
 import { amount, changeFrom, counted, percent, placeOf, short, whole } from "./format.js";
 import { badge, chosenRef, commitLink, control, emptyState, heading, panel, runLink } from "./parts.js";
-import { compareOnSite } from "./site_comparison.js";
+import { compareOnSite } from "./site_sides.js";
 import { table } from "./table.js";
 import { benchmarkLink, titleOf } from "./titles.js";
 
