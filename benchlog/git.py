@@ -12,6 +12,7 @@ from benchlog.model.measurements.runs import MAIN_REFS
 
 MOST_ANCESTORS = 20_000
 """How far back git is asked. That takes about a fifth of a second."""
+_KEPT_ANCESTRIES = 16  # Each can take megabytes, and a site asks for those of hundreds of commits.
 _LONGEST_QUESTION, _LONGEST_FETCH = 60, 300
 _BRANCHES = ("refs/heads/", "refs/remotes/origin/")
 _SOURCES = [f"*.{end}" for end in ("py", "pyx", "pxi", "c", "h", "cc", "cpp", "cxx", "hpp", "rs")]
@@ -81,15 +82,16 @@ class Git:
         """Return the tips with their ancestors, as far back as MOST_ANCESTORS."""
         if not tips:
             return Ancestry({}, {})
-        if (key := tuple(tips)) not in self._ancestries:
+        if (found := self._ancestries.get(key := tuple(tips))) is None:
             options = ("--parents", "--timestamp", f"--max-count={MOST_ANCESTORS}", "--end-of-options")
             rows = [
                 line.split() for line in self._run(("rev-list", *options, *tips, "--")).stdout.decode().splitlines()
             ]
             parents = {row[1]: row[2:] or (self.parents(row[1]) if self.is_shallow() else []) for row in rows}
             cut_at = {row[1]: float(row[0]) for row in rows if any(p not in parents for p in parents[row[1]])}
-            self._ancestries[key] = Ancestry(parents, cut_at)
-        return self._ancestries[key]
+            found = Ancestry(parents, cut_at)
+            self._ancestries = dict([*self._ancestries.items(), (key, found)][-_KEPT_ANCESTRIES:])
+        return found
 
     def merge_base(self, commit: str, *others: str) -> str:
         """Return the newest ancestor that the commit shares with any of the others."""
@@ -145,6 +147,11 @@ class Git:
         """Return where the commit's branch left the default branch. It is empty if the commit is on that branch."""
         fork = self.merge_base(commit, *self.tips(self.default_branch()))
         return "" if fork == commit else fork
+
+    def tags(self) -> dict[str, str]:
+        """Return the commit of each tag, by its name."""
+        layout = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
+        return {row[0]: row[-1] for row in map(str.split, self._ask("for-each-ref", layout, "refs/tags").splitlines())}
 
     def state_of_refs(self) -> str:
         """Return text that changes whenever a ref moves."""

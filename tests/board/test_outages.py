@@ -67,7 +67,7 @@ def test_a_page_says_that_it_is_out_of_date_whatever_keeps_its_data_away(project
             expect(page.locator("#offline")).to_be_hidden()
             page.route(address, lambda route, _, answer=answer: route.fulfill(**answer))
             expect(page.locator("#offline")).to_contain_text(words)
-            expect(page.locator("#freshness")).to_be_hidden()
+            expect(page.locator("#freshness")).to_be_empty()
             expect(page.locator(".runs h2")).to_have_text("Runs 1 to 6 of 6")
             page.unroute(address)
         page.close()

@@ -297,6 +297,16 @@ def test_a_stopped_series_and_a_change_from_zero_are_marked_and_a_phone_cuts_no_
         assert page.locator("form").bounding_box()["y"] < page.locator(".summary").bounding_box()["y"]
 
 
+def test_the_cause_of_a_change_is_on_a_laptops_screen_however_long_the_names_are(project, browser):
+    place = {"device": "NVIDIA H100", "machine": "amd-epyc-7763-64-core-processor-4c-nvidia-h100"}
+    history = lines([1.0] * 10 + [1.5] * 10, benchmark=LONG, metric="load_weights_wall", **place)
+    project.load(each | {"knobs": {"BEAM": str(each["value"])}} for each in history)
+    with serving(project) as server, Tab(browser, server.url) as tab:
+        for view, settings in (("benchmark", {"name": LONG}), ("regressions", {})):
+            box = tab.go(view, **settings).locator(".scrolls", has_text="BEAM changed")
+            assert box.evaluate("box => box.scrollWidth <= box.clientWidth"), view
+
+
 class Cached(SimpleHTTPRequestHandler):
     def end_headers(self):
         self.send_header("Cache-Control", "max-age=600")  # As GitHub Pages does.

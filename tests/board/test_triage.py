@@ -68,7 +68,7 @@ def test_the_first_screen_names_everything_that_needs_a_look(tab):
     expect(rows.locator(".name")).to_have_text(["memory", "rate", "sort", "GPT-2", "crash", "zip[N=2]"])
     expect(rows.nth(1)).to_contain_text(re.compile(r"▼ regressed.*tokens -5[34]\.\d% \w+, -5[34]\.\d% \w+"))
     expect(rows.nth(4)).to_contain_text("✕ failed")
-    expect(page.locator(".silent")).to_have_text("Not reported yet: blue (31 series).")
+    expect(page.locator(".silent")).to_have_text("? missing blue has not reported for this commit (31 series).")
     expect(page.locator(".earlier")).to_contain_text(re.compile("open regressions from earlier: .*merged"))
     expect(page.locator(".earlier")).to_be_in_viewport(ratio=1)
     expect(page.locator(".deadlines")).to_contain_text(re.compile("49 minutes leftSoon.*Tokyo · 2027-03-01"))
@@ -99,13 +99,13 @@ def test_a_link_opens_the_figures_that_it_stood_beside(tab):
     expect(page.locator(".why h2")).to_have_text(re.compile("Why steps differs on CPU · (red|green|blue)"))
 
 
-def test_any_two_commits_compare_by_number_or_hash_with_the_worst_first(tab):
+def test_two_commits_compare_by_number_or_hash_with_the_worst_first(tab):
     page = tab.go("compare")
-    page.locator("#before").fill(str(1000 + fleet.FIXED + 1))
-    page.locator("#after").fill(commit(fleet.OPEN + 1)[:7].upper())
+    page.locator("#before").fill(str(1000 + fleet.OPEN - 1))
+    page.locator("#after").fill(commit(fleet.OPEN)[:7].upper())
     page.get_by_role("button", name="Compare").click()
-    expect(page.locator(".summary h2")).to_have_text("6 worse, 3 better, 84 same")
-    expect(page.locator(".summary tbody .badge")).to_have_text(["▲ worse"] * 6 + ["▼ better"] * 3)
+    expect(page.locator(".summary h2")).to_have_text("3 worse, 90 same")
+    expect(page.locator(".summary tbody .badge")).to_have_text(["▲ worse"] * 3)
     expect(page.locator(".summary")).to_be_in_viewport()
 
 

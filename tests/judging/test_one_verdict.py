@@ -6,12 +6,10 @@ from urllib.parse import urlencode
 from urllib.request import urlopen
 
 import pytest
-from playwright.sync_api import expect
 
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Kind
 from tests.support.board import serving
-from tests.support.browser import chromium
 from tests.support.commits import line, lines, noisy
 from tests.support.slack_api import SlackApi
 
@@ -41,12 +39,6 @@ def team(project):
 
     project.env |= {"BENCHLOG_MACHINE": "box", "BENCHMARK_LOG": ""}
     return set_up
-
-
-@pytest.fixture
-def page():
-    with chromium() as browser:
-        yield browser.new_page()
 
 
 def step(results):
@@ -129,34 +121,6 @@ def test_pairs_judge_the_warmup_cost_and_say_how_the_runs_went(project):
     assert "within the run: few samples" in worst["notes"]
 
 
-RULES = [
-    {"benchmark": "muted", "mute": True},
-    {"benchmark": "accepted", "accept": ["c0020", "c0029"]},
-    {"benchmark": "up to", "accept_up_to": 5},
-    {"benchmark": "lenient", "min_change": "200%"},
-    {"benchmark": "limited", "limit": 0.5},
-]
-LABELS = {"muted": "muted", "accepted": "accepted", "up to": "accepted", "lenient": "accepted"}
-LABELS |= {"limited": "worse", "plain": "worse", "steady": "same"}
-
-
-def test_the_static_site_obeys_the_rules_for_a_pair_that_it_has_judged_and_for_one_that_it_has_not(project, page):
-    project.write("benchlog.yaml", json.dumps({"rules": RULES}))
-    for name in LABELS:
-        steps = [1] * 30 if name in ("limited", "steady") else [1] * 20 + [2] * 9 + [4]
-        project.load(lines([step * noise for step, noise in zip(steps, noisy(30), strict=True)], benchmark=name))
-    project.benchlog("site", "public")
-    for before, after, not_judged in (("c0028", "c0029", []), ("c0012", "c0020", ["accepted", "lenient"])):
-        compared = {row["benchmark"]: row for row in project.json("compare", before, after)["results"]}
-        with serving(project) as server:
-            assert {row["benchmark"]: row["label"] for row in board(server, "compare", before, after)["rows"]} == LABELS
-        assert {name for name, row in compared.items() if row["outcome"] == "worse"} == {"limited", "plain"}
-        page.goto(f"{(project.folder / 'public/index.html').as_uri()}#/compare?before={before}&after={after}")
-        for name, label in (LABELS | dict.fromkeys(not_judged, "not judged")).items():
-            row = page.locator("tbody tr", has=page.get_by_role("link", name=name, exact=True))
-            expect(row.locator(".badge")).to_contain_text(label)
-
-
 def test_a_mute_rule_does_not_make_a_silent_machine_look_as_if_it_had_reported(project):
     project.write("benchlog.yaml", "rules: [{benchmark: b0, mute: true}]")
     for name in ("b0", "b1", "b2"):
@@ -165,7 +129,9 @@ def test_a_mute_rule_does_not_make_a_silent_machine_look_as_if_it_had_reported(p
         )
     with serving(project) as server:
         check = board(server, "overview", "main")["check"]
-    assert (check["results"], check["silent"]) == ([], [["green", 2]])
+    assert [result["label"] for result in check["results"]] == ["muted"] and check["silent"] == [
+        ["missing", "green", 2]
+    ]
 
 
 def test_compare_calls_no_failed_run_the_same_and_a_commit_the_same_as_itself(project):

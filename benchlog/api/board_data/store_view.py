@@ -1,6 +1,6 @@
 """What the board looks at: one open view of the store, and the runs that are still in journals."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
@@ -10,7 +10,7 @@ from benchlog.api.board_data.run_search import Finder
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.judging.baselines import lineage
-from benchlog.judging.checks import commit_check, comparison, level_tables
+from benchlog.judging.checks import commit_check, comparison
 from benchlog.judging.evidence import tails
 from benchlog.judging.explanation import explainer
 from benchlog.judging.sources import Sources
@@ -24,7 +24,7 @@ from benchlog.model.measurements.series import ChartPoint, SeriesKey
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.regressions import CommitChanges, TrackedChange
 from benchlog.model.results.reports import Score, SpeedUp
-from benchlog.model.results.verdicts import Change, Check, Comparison, LevelTable
+from benchlog.model.results.verdicts import Change, Check, Comparison
 from benchlog.store import database
 from benchlog.store.queries import catalogue, listings, run_reader, series_history
 from benchlog.store.queries.run_reader import Selection
@@ -79,6 +79,22 @@ class Browser:
     def commits(self, ref: str, most: int) -> list[str]:
         """List the last commits that have results, oldest first."""
         return series_history.recent_commits(self._store, lineage.whole_ref(self._sources, ref), most)
+
+    def main_line(self, most: int) -> list[str]:
+        """List the main ref's last commits, less those of the branches that it has merged."""
+        span = lineage.whole_ref(self._sources, self.main_ref())
+        return [commit for commit in self.commits(self.main_ref(), most) if commit not in span.parallel]
+
+    def named_commits(self, refs: Iterable[str]) -> dict[str, str]:
+        """Return the commit that a comparison takes for each of these refs, and for each tag that has runs."""
+        tags = {
+            name: own for name, own in self._sources.git.tags().items() if series_history.place_of(self._store, own)
+        }
+        return tags | {ref: own for ref in refs if ref and (own := lineage.find_commit(self._sources, ref))}
+
+    def run_numbers(self, commit: str) -> list[str]:
+        """List the CI run numbers of a commit's runs, oldest first. That of a run outside CI is empty."""
+        return list(dict.fromkeys(run.run for run in series_history.runs_of(self._store, commit)))
 
     def names(self, column: str) -> list[str]:
         """Return the values of `benchmark`, `device`, `machine`, `ref` or `status` in all the store's runs."""
@@ -197,11 +213,6 @@ class Browser:
         if (run := next(run_reader.with_ids(self._store, [id]), None)) is None:
             raise BenchlogError(f'no run has the id "{id}"; it may have been pruned, or be in another store.')
         return run
-
-    def level_table(self, key: SeriesKey, commits: Container[str], series: int) -> LevelTable | None:
-        """Return what a comparison of `series` series says of any two of these commits of the main ref."""
-        changes = [change for change in self.changes(self.main_ref(), key.benchmark) if change.key == key]
-        return level_tables.of_series(self._sources, key, changes, commits, series)
 
     def samples_of_both(
         self, ids: Sequence[str], metric: str, *, only_if_tails_differ: bool

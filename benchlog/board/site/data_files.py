@@ -62,13 +62,14 @@ class DataFiles:
             with open(f"{self._folder}/{view}-{zlib.adler32(key.encode()) % self.counts[view]}.new", "a") as file:
                 file.write(f"benchlogData({json.dumps(key)}, {json.dumps(self._publication.of_answer(text))});\n")
 
-    def earlier(self, view: str) -> Iterator[Answer]:
-        """Yield the view's answers in the files that are about to be replaced."""
-        for path in sorted(self._folder.glob(f"{view}-*.js")):
+    def earlier_verdicts(self) -> Iterator[tuple[float, str, str]]:
+        """Yield the time, commit and benchmark of each verdict in the files that are about to be replaced."""
+        for path in self._folder.glob("baseline-*.js"):
             for line in path.read_text(errors="replace").splitlines():
-                with suppress(ValueError, TypeError):
+                with suppress(ValueError, TypeError, LookupError):
                     key, text = json.loads(f"[{line.removeprefix('benchlogData(').removesuffix(');')}]")
-                    yield Answer.of(view, str(key).split("\n")[1:], json.loads(text))
+                    _, commit, benchmark = str(key).split("\n", 2)
+                    yield float(json.loads(text)["sides"][1]["time"]), commit, benchmark
 
     def finish(self) -> None:
         names = {f"{view}-{number}.js" for view, count in self.counts.items() for number in range(count)}

@@ -27,7 +27,7 @@ class Sheet:
     names: set[str]
     """Its runs' benchmarks, devices, machines, refs, statuses, knobs, curves and days."""
     detailed: set[str]
-    """The ids and the commits of the runs that have more to show than the sheet holds."""
+    """The ids of the runs that have more to show than the sheet holds."""
     detailed_without_metrics: list[str]
 
 
@@ -47,7 +47,7 @@ def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
     return Sheet(
         Answer.of("sheet", [str(number)], {"entries": entries}),
         names,
-        {entry[FIELDS.index(name)] for entry in detailed for name in ("id", "commit")},
+        {entry[0] for entry in detailed},
         [entry[0] for entry in detailed if not entry[figures]],
     )
 

@@ -14,16 +14,13 @@ from typing import TypeVar
 from benchlog.api.board_data.run_search import FIELDS
 from benchlog.api.board_data.store_view import Browser
 from benchlog.board import assets
-from benchlog.board.site import site_catalogue, site_pool
+from benchlog.board.site import site_catalogue, site_pairs, site_pool
 from benchlog.board.site.data_files import Answer, DataFiles, ask
 from benchlog.board.site.publication import Publication
 from benchlog.board.views import compare_views, history_views, run_views, track_views, verdict_views
 from benchlog.board.views.briefs import Json
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.plain import plain
 from benchlog.model.results.regressions import TrackedChange
-from benchlog.model.results.verdicts import LevelTable
 from benchlog.model.words import progress
 
 T = TypeVar("T")
@@ -31,8 +28,7 @@ RUNS = 300
 """Of each line of a chart, that keep their samples, curves and kernels."""
 _COMPARED_RUNS = 10
 _EACH_FILE = 20
-_MOST_COMPARED_SERIES = 2000  # Over all the pairs of commits that have nothing to explain. Each takes about 2 ms.
-_REJUDGED_COMMITS, _MOST_KEPT_VERDICTS = 20, 5000
+_REJUDGED_COMMITS = 10
 _OURS = b'<meta name="generator" content="benchlog"'
 
 
@@ -67,13 +63,14 @@ def write(browser: Browser, folder: Path, runs: int, publication: Publication) -
 
 def _write_data(browser: Browser, files: DataFiles, runs: int) -> None:
     (board,) = _put_all(browser, files, history_views.board, [()])
-    (suggested,) = _put_all(browser, files, compare_views.comparisons, [()])
+    _put_all(browser, files, compare_views.comparisons, [()])
     refs, keys = board["refs"], browser.finder.all_keys()
     overviews = dict(zip(refs, _put_all(browser, files, history_views.overview, [(ref,) for ref in refs]), strict=True))
-    checks = [overview["check"] for overview in overviews.values() if overview["check"]]
-    _put_verdicts(browser, files, checks)
+    linked = _linked_verdicts(browser, files, [own["check"]["commit"] for own in overviews.values() if own["check"]])
+    named = browser.named_commits([*refs, "HEAD"])
+    files.make_room("named")
+    files.put(Answer.of("named", [], {"commits": sorted(named.items())}))
     cards = [(ref, card["name"], runs) for ref, overview in overviews.items() for card in overview["cards"]]
-    pairs = [(pair["before"], pair["after"]) for pair in suggested["pairs"]]
 
     with site_pool.forked(browser) as pool:
         scores = pool.map(_answers, [(history_views.scores, [(ref,)]) for ref in refs])
@@ -82,17 +79,17 @@ def _write_data(browser: Browser, files: DataFiles, runs: int) -> None:
         sheets = _shown(pool.map(site_catalogue.sheet, enumerate(sheet_keys)), len(sheet_keys), "lists of runs")
         pages = _shown(pool.map(_benchmark, cards), len(cards), "benchmarks")
         detailed, without_metrics = _put_catalogue(files, len(keys), next(index), sheets)
-        kept, run_pairs = _put_benchmarks(browser, files, cards, pages, detailed)
+        kept, run_pairs, changes = _put_benchmarks(browser, files, cards, pages, detailed)
         kept.update(without_metrics[:runs])
         files.make_room("scores", len(refs))
         files.put(*chain(*scores))
-        # For any other pair, a page looks the words up in the tables of levels.
-        check = browser.last_check(browser.main_ref())
-        affordable = max(_MOST_COMPARED_SERIES // len(check.results), 1) if check else 1
-        pairs = [pair for place, pair in enumerate(pairs) if place < affordable or detailed.intersection(pair)]
+        pairs = site_pairs.chosen(browser, named, changes)
         of_commits = pool.map(_answers, [(compare_views.compare, [pair]) for pair in pairs])
+        verdicts = list(chain(*_shown(pool.map(_verdicts, linked.items()), len(linked), "checks")))
+        files.make_room("baseline", len(verdicts), _EACH_FILE)
+        files.put(*sorted(verdicts))
         files.make_room("run", len(kept), _EACH_FILE)
-        files.make_room("compare", len(pairs) + len(run_pairs), _EACH_FILE)
+        files.make_room("compare", len(pairs) * 4 + len(run_pairs), _EACH_FILE)
         of_runs = pool.map(_answers, [(compare_views.compare, some) for some in _cut(run_pairs, _EACH_FILE)])
         files.make_room("finer", browser.count_long_curves())
         run_pages = pool.map(_run_pages, [(some,) for some in _cut(sorted(kept), 200)])
@@ -110,24 +107,22 @@ def _put_all(
     return [data for data, _ in asked]
 
 
-def _put_verdicts(browser: Browser, files: DataFiles, checks: list[Json]) -> None:
-    """Write what the overview's links to verdicts open, also for those that people took from earlier publications.
+def _linked_verdicts(browser: Browser, files: DataFiles, tips: list[str]) -> dict[str, set[str]]:
+    """Return the commits whose verdicts people may have links to, each with the benchmarks of earlier publications.
 
-    These are in the folder still, or else they are of the main ref's last commits, which are judged again.
+    All are judged again, since the rules may have changed.
     """
-    newest = browser.last_check(browser.main_ref())
-    affordable = (
-        min(_MOST_COMPARED_SERIES // len(newest.results), _REJUDGED_COMMITS) if newest and newest.results else 0
-    )
-    earlier = filter(None, map(browser.check, browser.commits(browser.main_ref(), affordable + 1)[:-1]))
-    checks = [*checks, *map(verdict_views.of_check, earlier)]
-    judged = sorted({(check["commit"], result["benchmark"]) for check in checks for result in check["results"]})
-    asked = [ask(browser, compare_views.baseline, *arguments) for arguments in judged]
-    answers = {answer.key: answer for data, answer in asked if "error" not in data}
-    # What a link showed when it was taken stays, though later runs may have changed that commit's verdict to none.
-    kept = [answer for answer in files.earlier("baseline") if answer.key not in answers][:_MOST_KEPT_VERDICTS]
-    files.make_room("baseline", len(answers) + len(kept), _EACH_FILE)
-    files.put(*sorted([*answers.values(), *kept]))
+    recent = browser.commits(browser.main_ref(), _REJUDGED_COMMITS)[::-1]
+    linked: dict[str, set[str]] = {commit: set() for commit in (*tips, *recent)}
+    for _, commit, benchmark in sorted(files.earlier_verdicts(), reverse=True):
+        linked.setdefault(commit, set()).add(benchmark)
+    return dict(list(linked.items())[: len(tips) + site_pairs.affordable(browser)])
+
+
+def _verdicts(browser: Browser, commit: str, linked: set[str]) -> list[Answer]:
+    check = browser.check(commit)
+    shown = {result.benchmark for result in check.results if verdict_views.is_shown(result)} if check else set()
+    return _answers(browser, compare_views.baseline, [(commit, benchmark) for benchmark in shown | linked])
 
 
 def _put_catalogue(
@@ -135,7 +130,7 @@ def _put_catalogue(
 ) -> tuple[set[str], list[str]]:
     """Write the list of runs.
 
-    Return the ids and commits of those with details, and the ids of those on no chart, newest first.
+    Return the ids of those with details, and the ids of those on no chart, newest first.
     """
     firsts, parts = index
     files.make_room("index", len(parts))
@@ -165,9 +160,8 @@ class _Benchmark:
 
     answers: list[Answer]
     changes: list[TrackedChange]
-    tables: list[LevelTable]
     recent_ids: set[str]
-    pairs: list[tuple[str, str]]
+    pairs: list[list[site_pairs.Pair]]
     """Each series' last few runs, each with the one before it."""
 
 
@@ -177,24 +171,13 @@ def _benchmark(browser: Browser, ref: str, name: str, runs: int) -> _Benchmark:
     answers = [answer, ask(browser, history_views.card, ref, name)[1]]
     answers += [ask(browser, compare_views.levels, ref, change.id, change.metric)[1] for change in changes]
     ids = {id for change in changes for id in (change.id, change.previous_id)}
-    keys: list[SeriesKey] = []
-    pairs: list[tuple[str, str]] = []
+    pairs = []
     for chart in page.get("charts", ()):
         for line in chart["lines"]:
-            keys.append(SeriesKey(name, chart["metric"], line["device"], line["machine"]))
             ids.update(point["id"] for point in line["points"][max(len(line["points"]) - runs, 0) :])
-            pairs += pairwise(
-                [point["id"] for point in line["points"] if point["status"] == "ok"][-_COMPARED_RUNS - 1 :]
-            )
-    check = browser.last_check(ref) if ref == browser.main_ref() else None
-    tables = [browser.level_table(key, _main_commits(browser), len(check.results)) for key in keys] if check else []
-    return _Benchmark(answers, changes, list(filter(None, tables)), ids, pairs)
-
-
-def _main_commits(browser: Browser) -> dict[str, None]:
-    """Return the main ref's last commits, oldest first."""
-    most = history_views.PAGE_RUNS
-    return browser.memo.get("main commits", lambda: dict.fromkeys(browser.commits(browser.main_ref(), most)))
+            ok = [point["id"] for point in line["points"] if point["status"] == "ok"]
+            pairs.append(list(pairwise(ok[-_COMPARED_RUNS - 1 :])))
+    return _Benchmark(answers, changes, ids, pairs)
 
 
 def _put_benchmarks(
@@ -203,29 +186,26 @@ def _put_benchmarks(
     cards: Sequence[tuple[str, str, int]],
     pages: Iterable[_Benchmark],
     detailed: set[str],
-) -> tuple[set[str], list[tuple[str, str]]]:
+) -> tuple[set[str], list[site_pairs.Pair], list[TrackedChange]]:
     """Write each benchmark's page.
 
-    Return the runs whose details are kept, and the pairs of runs whose details may explain a difference.
+    Return the runs whose details are kept, the pairs of runs to compare, and the changes of level.
     """
     for view, each_file in (("benchmark", 1), ("card", 4), ("levels", 4)):
         files.make_room(view, len(cards), each_file)
     kept: set[str] = set()
     pairs: dict[tuple[str, str], None] = {}
     changes: dict[str, list[TrackedChange]] = {}
-    tables: list[LevelTable] = []
     for (ref, _, _), page in zip(cards, pages, strict=True):
         files.put(*page.answers)
         kept |= page.recent_ids & detailed
-        pairs |= dict.fromkeys(pair for pair in page.pairs if detailed.issuperset(pair))
+        for line in page.pairs:  # Details may explain a difference.
+            pairs |= dict.fromkeys(pair for pair in line if pair == line[-1] or detailed.issuperset(pair))
         changes.setdefault(ref, []).extend(page.changes)
-        tables += page.tables
     files.make_room("regressions", len(changes))
     for ref, own in changes.items():
         files.put(Answer.of("regressions", [ref], verdict_views.listing(browser, ref, own)))
-    files.make_room("tables")
-    files.put(Answer.of("tables", [], {"commits": list(_main_commits(browser)), "series": plain(tables)}))
-    return kept, list(pairs)
+    return kept, list(pairs), list(chain(*changes.values()))
 
 
 def _answers(browser: Browser, view: Callable[..., Json], calls: Iterable[tuple[str, ...]]) -> list[Answer]:

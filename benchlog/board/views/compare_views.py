@@ -1,5 +1,6 @@
 """The data of the Compare page. Each link to it opens the two sides that its own figure is of."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
@@ -15,6 +16,8 @@ from benchlog.model.words.text import counted, sentence
 from benchlog.report.text import comparison_text, regression_text
 
 _COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")
+_FIRST_LABELS = ("worse", "failed", "interrupted", "running", "unproven", "changed", "inconclusive")
+_LAST_LABELS = ("accepted", "muted", "better", "unknown", "same")
 
 
 def compare(browser: Browser, before: str, after: str) -> Json:
@@ -23,12 +26,12 @@ def compare(browser: Browser, before: str, after: str) -> Json:
     shown = [why for why in compared.why if why.causes or (why.frames and is_changed)]
     return {
         "sides": [brief(side[-1]) | {"runs": len(side)} for side in map(browser.side, (before, after))],
-        "rows": [
+        **_table(
             result.key._asdict()
             | {name: getattr(result, name) for name in _COMPARED}
             | {"note": comparison_text.row(result).note}
             for result in compared.results
-        ],
+        ),
         "distributions": distributions.of(browser, compared.results),
         "remarks": comparison_text.remarks(replace(compared, why=[])),
         "why": _explanations((result, result.why) for result in compared.results if result.why in shown),
@@ -45,7 +48,7 @@ def baseline(browser: Browser, commit: str, benchmark: str) -> Json:
     before, after = map(browser.bare_run, against)
     return {
         "sides": [brief(before) | {"level": "the baseline, up to"}, brief(after) | {"runs": results[0].runs}],
-        "rows": list(map(_judged, results)),
+        **_table(map(_judged, results)),
         "distributions": distributions.of(browser, results),
         "remarks": ["The baseline is the level of the earlier commits, as benchlog check takes it."],
         "why": _explanations((result, result.why) for result in results if verdict_views.is_shown(result)),
@@ -69,10 +72,19 @@ def levels(browser: Browser, ref: str, id: str, metric: str) -> Json:
             brief(browser.bare_run(change.previous_id)) | {"level": f"the level of {old}, up to"},
             brief(after) | {"level": f"the level of {new}, from"},
         ],
-        "rows": [_row(change, change.outcome, change.before, change.after, change.unit, change.better, change.note)],
+        **_table([_row(change, change.label, change.before, change.after, change.unit, change.better, change.note)]),
         "remarks": [sentence(f"the evidence: {regression_text.evidence(change)}")],
         "why": _explanations([(change, browser.explain(change))]),
     }
+
+
+def _table(rows: Iterable[Json]) -> Json:
+    """Return the rows with the worst first, and their count, as in "2 worse, 1 accepted, 9 same"."""
+    places = {label: place for place, label in enumerate(_FIRST_LABELS, -len(_FIRST_LABELS))}
+    places |= {label: place for place, label in enumerate(_LAST_LABELS, 1)}
+    ordered = sorted(rows, key=lambda row: places.get(row["label"], 0))
+    counts = Counter("of unknown noise" if row["label"] == "unknown" else row["label"] for row in ordered)
+    return {"rows": ordered, "tally": ", ".join(f"{count:,} {label}" for label, count in counts.items())}
 
 
 def _row(series: OfSeries, label: str, before: float, after: float, unit: str, better: str, note: str) -> Json:

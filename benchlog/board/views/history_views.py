@@ -36,7 +36,10 @@ def board(browser: Browser) -> Json:
 
 def overview(browser: Browser, ref: str) -> Json:
     newest, check = browser.newest(ref), browser.last_check(ref)
-    cards = [{"name": name} | _labels(browser, name) for name in browser.benchmarks(ref)]
+    marks = verdict_views.marks(browser, check) if check else {}
+    cards: list[Json] = [
+        {"name": name, "mark": marks.get(name)} | _labels(browser, name) for name in browser.benchmarks(ref)
+    ]
     cards.sort(key=lambda card: browser.config.place(card["name"]))
     return {
         "newest": newest and brief(newest),
@@ -162,5 +165,5 @@ def _converted(point: ChartPoint, unit: str) -> ChartPoint:
 
 
 def _change(change: Change) -> Json:
-    fields = ("id", "metric", "commit", "before", "after", "change", "outcome")
+    fields = ("id", "metric", "commit", "before", "after", "change", "label")
     return {field: getattr(change, field) for field in fields} | {"previous": change.previous_id}

@@ -10,8 +10,8 @@ from benchlog.model.results.regressions import CommitChanges, TrackedChange
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.report.text import regression_text, verdict_text
 
-_RESULT = ("verdict", "label", "status", "fails", "value", "baseline", "change", "unit", "notes", "against")
-_CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "outcome", "state", "fixed_by")
+_RESULT = ("verdict", "label", "status", "value", "baseline", "change", "unit", "notes", "against")
+_CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "outcome", "label", "state", "fixed_by")
 _ENTRY = ("commit", "previous_commit", "commit_time", "commits_in_range", "state", "fixed_by", "bisect", "accept")
 
 
@@ -34,28 +34,69 @@ def _verdicts(check: Check, silent: set[str]) -> Json:
 
     Those of a machine that has not reported at all are only counted.
     """
+    shown = _listed(check, silent)
+    counted = Counter((r.label, r.machine) for r in check.results if r.machine in silent and not r.muted)
     return {
         "commit": check.commit,
+        "headline": _headline(check, shown, bool(counted)),
+        "fails": check.fails,
         "tally": verdict_text.tally(check),
         "subject": verdict_text.subject(check),
         "has_baseline": check.has_baseline,
-        "results": [_result(result) for result in check.results if is_shown(result) and result.machine not in silent],
-        "silent": sorted(Counter(r.machine for r in check.results if r.machine in silent and not r.muted).items()),
+        "results": list(map(_result, shown)),
+        "silent": [(label, machine, count) for (label, machine), count in sorted(counted.items())],
     }
 
 
+def _listed(check: Check, silent: set[str]) -> list[Result]:
+    return [result for result in check.results if is_shown(result) and (result.muted or result.machine not in silent)]
+
+
+def _headline(check: Check, shown: list[Result], is_any_silent: bool) -> str:
+    if check.fails:
+        return "Needs a look"
+    if any(_section(result) == "not judged" for result in shown):
+        return "Not every series was judged"
+    if is_any_silent:
+        return "Not every machine has reported"
+    return "Nothing regressed at the last commit" if check.has_baseline else "Too little history for a verdict"
+
+
+def _section(result: Result) -> str:
+    if result.fails:
+        return "failing"
+    if result.needs_action or result.waiting:
+        return "not judged"
+    return "allowed" if result.muted or result.accepted else "passing"
+
+
+def marks(browser: Browser, check: Check) -> dict[str, Json]:
+    """Return the word on each benchmark's card: that of its worst result, or "muted" if a rule mutes them all."""
+    loud = {result.benchmark for result in check.results if not browser.config.rule(*result.key).mute}
+    found: dict[str, Json] = {r.benchmark: {"label": "muted"} for r in check.results if r.benchmark not in loud}
+    for result in reversed(_listed(check, _silent_machines(check))):
+        if result.label not in ("unchanged", "inconclusive"):
+            found[result.benchmark] = _result(result)
+    return found
+
+
 def is_shown(result: Result) -> bool:
-    return verdict_text.is_notable(result) and (result.label != "new" or bool(result.reason("not finite")))
+    is_notable = verdict_text.is_notable(result) or result.muted
+    return is_notable and (result.label != "new" or bool(result.reason("not finite")))
 
 
 def _silent_machines(check: Check) -> set[str]:
-    reported = {result.machine for result in check.results if result.value is not None or result.status != "ok"}
+    reported = {r.machine for r in check.results if not (r.reason("stopped reporting") or r.reason("not reported yet"))}
     return {result.machine for result in check.results} - reported if reported else set()
 
 
 def _result(result: Result) -> Json:
     why = result.why.summary if result.why and result.why.causes else None
-    return result.key._asdict() | {name: getattr(result, name) for name in _RESULT} | {"why": why}
+    return (
+        result.key._asdict()
+        | {name: getattr(result, name) for name in _RESULT}
+        | {"why": why, "section": _section(result)}
+    )
 
 
 def of_change(change: TrackedChange) -> Json:

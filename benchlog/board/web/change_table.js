@@ -11,11 +11,14 @@ import { benchmarkLink } from "./titles.js";
 export function changeTable(changes, ref, entry = null) {
   const isOwn = (row, name) => !entry || row[name] !== entry[name];
   const state = (row) =>
-    row.outcome === "worse" && isOwn(row, "state") && stateOf(row.state, [row.fixed_by], row.repository);
+    row.outcome === "worse" &&
+    row.state !== row.label &&
+    isOwn(row, "state") &&
+    stateOf(row.state, [row.fixed_by], row.repository);
   const columns = [
     {
       title: "Change",
-      cell: (row) => badge(row.outcome, percent(changeOf(row)), row.after - row.before),
+      cell: (row) => badge(row.label, percent(changeOf(row)), row.after - row.before),
     },
     { title: "Benchmark", kind: "names", cell: (row) => entry && benchmarkLink(row.benchmark, ref) },
     { title: "Commit", cell: (row) => isOwn(row, "commit") && commitLink(row) },

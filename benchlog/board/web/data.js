@@ -64,7 +64,7 @@ async function fromServer(view, args) {
 
 function adviceOn(status) {
   if (status === 500) return 'The terminal of "benchlog serve" says why.';
-  return status > 500 ? `A proxy may have lost it. ${START}` : "";
+  return status > 500 ? `That usually means that a proxy cannot reach it. ${START}` : "";
 }
 
 /** The site's description says which file has what. It is asked for past every cache, at each new page. */

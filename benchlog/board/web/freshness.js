@@ -39,5 +39,5 @@ function showBoth() {
 /** A screen reader says a banner again each time that it is filled. */
 function setText(element, text) {
   if (element.textContent !== (text || "")) fill(element, text);
-  element.hidden = !text;
+  element.hidden = !text && element.matches(".banner");
 }

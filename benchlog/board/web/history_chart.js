@@ -3,7 +3,7 @@
 import { link } from "./address.js";
 import { el, joined } from "./dom.js";
 import { amount, changeFrom, changeOf, percent, placeOf, when } from "./format.js";
-import { badge, commitLink, facts, runLink } from "./parts.js";
+import { badge, commitLink, facts, runLink, toneOf } from "./parts.js";
 import { legend, valueAxis } from "./plot.js";
 import { colour, lineStyle } from "./theme.js";
 
@@ -85,7 +85,7 @@ function spreadBands(line, size) {
 }
 
 function colourOf(mark) {
-  return colour(mark.outcome === "changed" ? "warning" : mark.outcome);
+  return colour(toneOf(mark.label) || "quiet");
 }
 
 function changeLine(mark) {
@@ -98,7 +98,7 @@ function changeLabels(marks, first, end, width) {
   const reach = (LABEL_WIDTH * (end - first)) / Math.max(width - AXIS_WIDTH, 1);
   const rows = Array.from({ length: LABEL_ROWS }, () => []);
   const largestFirst = marks.toSorted((a, b) => Math.abs(b.change ?? Infinity) - Math.abs(a.change ?? Infinity));
-  const oneEach = Map.groupBy(largestFirst, (mark) => `${mark.slot} ${mark.outcome}`);
+  const oneEach = Map.groupBy(largestFirst, (mark) => `${mark.slot} ${mark.label}`);
   return [...oneEach.values()].flatMap(([mark]) => {
     const isAtEnd = end - mark.slot < reach / 2;
     const centre = isAtEnd ? mark.slot - reach / 2 : mark.slot;
@@ -146,7 +146,11 @@ function hover(chart, line, point) {
       ["from the previous", from(previous)],
       ["from the first shown", from(first)],
       ["middle half", hasSpread && `${amount(point.p25, chart.unit)} to ${amount(point.p75, chart.unit)}`],
-      ["new level", change && el("a", { href: changeLink(change, line.ref) }, `${percent(changeOf(change))}: why?`)],
+      [
+        "new level",
+        change &&
+          el("a", { href: changeLink(change, line.ref) }, `${percent(changeOf(change))}, ${change.label}: why?`),
+      ],
     ]),
     point.conditions && el("p", badge("disturbed", `(${point.conditions})`)),
     el("p.quiet", placeOf(line)),

@@ -5,55 +5,43 @@ import { load, nullIfRefused, Refusal, site } from "./data.js";
 import { distributions } from "./distributions.js";
 import { el, joined } from "./dom.js";
 import { explanation } from "./explanation.js";
-import { amount, changeFrom, counted, percent, placeOf, short, whole } from "./format.js";
-import { badge, chosenRef, commitLink, control, emptyState, heading, panel, runLink } from "./parts.js";
+import { amount, changeFrom, counted, percent, placeOf, short } from "./format.js";
+import { badge, chosenRef, commitLink, control, emptyState, heading, panel, runLink, toneOf } from "./parts.js";
 import { compareOnSite } from "./site_sides.js";
 import { table } from "./table.js";
 import { benchmarkLink, titleOf } from "./titles.js";
 
 const SHOWN_SERIES = 12; // With more, those that did not change come after the explanations.
-const LABELS = [
-  "worse",
-  "failed",
-  "interrupted",
-  "running",
-  "unproven",
-  "changed",
-  "inconclusive",
-  "accepted",
-  "muted",
-  "better",
-  "unknown",
-  "not judged",
-  "same",
-];
 
 export async function comparePage(visit) {
   const [before, after] = [setting("before"), setting("after")];
-  const form = sideForm(before, after, visit.board.refs);
-  if (!before || !after) return [heading("Compare"), form, await suggestions()];
+  const form = (names = [before, after]) => sideForm(...names, visit.board.refs);
+  if (!before || !after) return [heading("Compare"), form(), await suggestions()];
   try {
-    const { sides, rows, remarks, why, distributions: samples = [] } = await comparison(before, after, visit.board);
-    const sorted = rows.toSorted((a, b) => LABELS.indexOf(a.label) - LABELS.indexOf(b.label));
-    const rest = rows.length > SHOWN_SERIES ? sorted.filter((row) => row.label === "same") : [];
-    const shown = sorted.slice(0, sorted.length - rest.length);
+    const found = await comparison(before, after, visit.board);
+    const { sides, rows, remarks, why, distributions: samples = [] } = found;
+    const rest = rows.length > SHOWN_SERIES ? rows.filter((row) => row.label === "same") : [];
+    const shown = rows.slice(0, rows.length - rest.length);
+    // A link from a verdict or a change names two runs, and its figures are of their commits.
+    const commits = sides.map(({ commit }) => short(commit));
+    const isOfCommits = sides[0].level && commits.every(Boolean) && commits[0] !== commits[1];
     return [
       heading("Compare", ["Before: ", side(sides[0])], ["After: ", side(sides[1])]),
-      form,
+      isOfCommits ? form(commits) : form(),
       el(
-        `section.panel.summary.${sorted[0].label === "worse" ? "alarmed" : ""}`,
+        `section.panel.summary.${toneOf(rows[0].label) === "worse" ? "alarmed" : ""}`,
         { "data-key": "summary" },
-        summary(sorted),
-        shown.length > 0 && seriesTable(shown, sides[1].ref),
+        summary(found),
+        shown.length > 0 && seriesTable(shown, sides[1].ref, "sort"),
         remarks.map((line) => el("p.quiet", line)),
       ),
       samples.map(distributions),
       why.map(explanation),
-      rest.length > 0 && panel("The same", seriesTable(rest, sides[1].ref)),
+      rest.length > 0 && panel("The same", seriesTable(rest, sides[1].ref, "sort.same")),
     ];
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return [heading("Compare"), form, emptyState("These cannot be compared", error.message), await suggestions()];
+    return [heading("Compare"), form(), emptyState("These cannot be compared", error.message), await suggestions()];
   }
 }
 
@@ -65,21 +53,18 @@ async function comparison(before, after, board) {
   const isLinked = level !== null || baseline !== null;
   const found = isLinked && (await load(...linked).catch(nullIfRefused));
   if (found) return found;
-  const plain = await (site ? compareOnSite(before, after, board.refs) : load("compare", before, after));
+  const plain = await (site ? compareOnSite(before, after) : load("compare", before, after));
   if (isLinked)
     plain.remarks.unshift("What this link was of is no longer known, so these are only the two runs beside it.");
   return plain;
 }
 
-function summary(rows) {
-  const counts = [...Map.groupBy(rows, (row) => row.label)];
-  const words = counts.map(
-    ([label, own]) => `${whole(own.length)} ${label === "unknown" ? "of unknown noise" : label}`,
-  );
+function summary({ tally, notice, rows }) {
   const [worst] = rows;
   const change = `${worst.metric} ${percent(changeFrom(worst.before, worst.after))}`;
   return [
-    el("h2", words.join(", ")),
+    el("h2", tally),
+    notice && el("p.notice", notice),
     rows.length > 1 &&
       worst.label === "worse" &&
       el("p", "Worst: ", joined([titleOf(worst.benchmark), change, placeOf(worst)])),
@@ -145,12 +130,15 @@ function side(run) {
   ]);
 }
 
-function seriesTable(rows, ref) {
+function seriesTable(rows, ref, sortSetting) {
   const ratio = (number) => number.toFixed(3);
   const change = (row) => changeFrom(row.before, row.after);
   const number = (title, cell, order) => ({ title, isNumber: true, needsTitle: true, cell, order });
   const columns = [
-    { title: "Outcome", cell: (row) => row.label !== "unknown" && badge(row.label, "", row.after - row.before) },
+    {
+      title: "Outcome",
+      cell: (row) => row.label && row.label !== "unknown" && badge(row.label, "", row.after - row.before),
+    },
     { title: "Change", isNumber: true, cell: (row) => el("strong", percent(change(row))), order: change },
     { title: "Benchmark", cell: (row) => benchmarkLink(row.benchmark, ref), order: (row) => titleOf(row.benchmark) },
     { title: "Metric", cell: (row) => row.metric, order: (row) => row.metric },
@@ -165,5 +153,5 @@ function seriesTable(rows, ref) {
     number("After", (row) => amount(row.after, row.unit)),
     { title: "Note", kind: "prose", cell: (row) => row.note },
   ];
-  return table(columns, rows, { wraps: true });
+  return table(columns, rows, { wraps: true, sortSetting });
 }

@@ -20,14 +20,10 @@ export async function overviewPage(visit) {
   if (!visit.board.refs.length) return [heading("Overview"), live, firstSteps()];
   const ref = chosenRef(visit.board);
   const { newest, cards, check, lacks_commit: lacksCommit } = await load("overview", ref);
-  const results = Map.groupBy(
-    (check?.results ?? []).filter((each) => each.verdict !== "unchanged"),
-    (each) => each.benchmark,
-  );
   const last = slider("Last", "last", { min: 2, max: 300, usual: 90 }, () => {
     for (const card of made) card.plot.update();
   });
-  const made = cards.map((card) => benchmarkCard(card, ref, results.get(card.name)?.[0], last));
+  const made = cards.map((card) => benchmarkCard(card, ref, last));
   const groups = [...Map.groupBy(made, (card) => card.group)].sort(([a], [b]) => !a - !b);
   const sections = groups.map(([group, members]) =>
     el(
@@ -110,9 +106,10 @@ function openRegressions(ref) {
   return line;
 }
 
-function benchmarkCard(card, ref, worst, last) {
+function benchmarkCard(card, ref, last) {
   const figure = el("p.figure");
   const stopped = el("div.stopped");
+  const mark = el("span", card.mark && badge(card.mark.label, "", changeOf(card.mark)));
   let loaded = null;
   const describe = async (width) => {
     loaded ??= await load("card", ref, card.name);
@@ -127,6 +124,8 @@ function benchmarkCard(card, ref, worst, last) {
       );
       return null;
     }
+    const accepted = chart.lines.map((line) => line.changes.at(-1)).find((change) => change?.label === "accepted");
+    if (accepted && !card.mark) fill(mark, badge(accepted.label, "earlier"));
     const latest = chart.lines.length === 1 && chart.lines[0].points.findLast(isOk);
     fill(
       figure,
@@ -144,13 +143,7 @@ function benchmarkCard(card, ref, worst, last) {
     "h3",
     el("a", { href: link("benchmark", { name: card.name, ref }), title: card.description }, cardTitle(card.title)),
   );
-  const element = el(
-    "article.panel.card",
-    el("header", title, worst && badge(worst.label, "", changeOf(worst))),
-    figure,
-    stopped,
-    plot.element,
-  );
+  const element = el("article.panel.card", el("header", title, mark), figure, stopped, plot.element);
   return { element, plot, group: card.group, words: `${card.name} ${card.title} ${card.group}`.toLowerCase() };
 }
 

@@ -13,6 +13,8 @@ const BADGES = {
   changed: ["warning"],
   open: ["worse", "●"],
   accepted: ["", "✓"],
+  muted: ["", "–"],
+  waiting: ["warning", "…"],
   fixed: ["better", "✓"],
   missing: ["worse", "?"],
   failed: ["worse", "✕"],
@@ -24,6 +26,10 @@ const BADGES = {
   running: ["better", "●"],
   ok: ["", "✓"],
 };
+
+export function toneOf(word) {
+  return BADGES[word]?.[0] ?? "";
+}
 
 /** The colour and the word say whether it is good. An arrow only says which way the figure's `change` went. */
 export function badge(word, detail = "", change = null) {

@@ -17,40 +17,32 @@ export function verdictPanel(check, ref, { isOpen = false, footer = null } = {})
       (each) => each.benchmark,
     ).values(),
   ];
-  const [failing, others] = [true, false].map((fails) => groups.filter((results) => results[0].fails === fails));
-  const [unproven, passing] = [true, false].map((is) =>
-    others.filter(([first]) => ["unproven", "changed"].includes(first.label) === is),
-  );
+  const section = (name) => groups.filter(([first]) => first.section === name);
+  const failing = section("failing");
   const row = (results) => verdictRow(results, check.commit, ref, { isOpen, hasCause: failing.length <= ROOMY_ROWS });
   const folded = (key, words, rest) =>
     rest.length > 0 &&
     el("details", { "data-key": key, open: isOpen }, el("summary", words(rest)), el("ul", rest.map(row)));
   const names = (rest) => rest.map(([first]) => `${titleOf(first.benchmark)} (${first.label})`);
-  const quiet = check.silent.length
-    ? "Not every machine has reported"
-    : check.has_baseline
-      ? "Nothing regressed at the last commit"
-      : "Too little history for a verdict";
   return el(
-    `section.panel.verdicts.${failing.length ? "alarmed" : ""}`,
-    el("h2", failing.length ? "Needs a look" : unproven.length ? "Not every series was judged" : quiet),
+    `section.panel.verdicts.${check.fails ? "alarmed" : ""}`,
+    el("h2", check.headline),
     el(
       "p.quiet",
       joined([`${check.tally}: ${check.subject}`, !check.has_baseline && "it takes five earlier runs", ...check.notes]),
     ),
     failing.length > 0 && el("ul", failing.slice(0, MOST_ROWS).map(row)),
     folded("failing", (rest) => `Also: ${listed(names(rest), 40)}`, failing.slice(MOST_ROWS)),
-    check.silent.length > 0 && silentMachines(check.silent),
-    folded("unproven", (rest) => `Not judged: ${listed(names(rest), 6)}`, unproven),
-    folded("passing", (rest) => `Moved, and passed: ${listed(names(rest), 6)}`, passing),
+    check.silent.map(silentMachine),
+    folded("unproven", (rest) => `Not judged: ${listed(names(rest), 6)}`, section("not judged")),
+    folded("allowed", (rest) => `Allowed by a rule: ${listed(names(rest), 6)}`, section("allowed")),
+    folded("passing", (rest) => `Moved, and passed: ${listed(names(rest), 6)}`, section("passing")),
     footer,
   );
 }
 
-function silentMachines(silent) {
-  const series = silent.reduce((sum, [, count]) => sum + count, 0);
-  const machines = silent.map(([machine]) => machine).join(", ");
-  return el("p.silent", `Not reported yet: ${machines} (${whole(series)} series).`);
+function silentMachine([label, machine, series]) {
+  return el("p.silent", badge(label), ` ${machine} has not reported for this commit (${whole(series)} series).`);
 }
 
 /** `results` are of one benchmark, the worst first. */

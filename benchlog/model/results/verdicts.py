@@ -292,18 +292,6 @@ class Change(OfSeries):
 
 
 @dataclass(frozen=True)
-class LevelTable(OfSeries):
-    """What a comparison says of any two commits of the main ref, by the levels that they are at."""
-
-    starts: list[str]
-    """The first commit of each level."""
-    labels: list[list[str | None]]
-    """By the level before, and then the level after. None is where it depends on the runs."""
-    exceptions: list[str]
-    """The commits that the table does not hold for."""
-
-
-@dataclass(frozen=True)
 class Bisection:
     commit: str | None
     """The first slow one. It is None if the ends do not differ, or if several candidates are left."""
