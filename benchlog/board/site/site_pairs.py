@@ -8,7 +8,7 @@ from benchlog.board.views import compare_views
 from benchlog.model.results.verdicts import Change
 
 Pair = tuple[str, str]
-_MOST_SERIES, _MOST_PAIRS = 20_000, 500
+_MOST_SERIES, _MOST_PAIRS = 20_000, 300
 _RECENT = 10
 
 
