@@ -77,7 +77,12 @@ class _Confirmer:
         """Look once at each command, and then spend the rest on what is still in doubt."""
         trials: list[Trial] = []
         for number, command in enumerate(commands, 1):
-            if command.slowness or self._engine.seconds_left < self._engine.seconds_needed(trials):
+            follows_first_steps = command.part is None and any(earlier.part for earlier in commands[:number])
+            if (
+                command.slowness
+                or follows_first_steps
+                or self._engine.seconds_left < self._engine.seconds_needed(trials)
+            ):
                 self._engine.settle(trials)  # One more look could leave no time to prove what looks slower.
             setting = {knob: value for knob, value in self._planned.settings[command.tests[0]].items() if value}
             name = command.task.variant.name + variant_names.suffix(setting)
