@@ -154,7 +154,7 @@ class Training:
 
     def draw_memory(self, step: int) -> None:
         """Add to the chart of memory, which is all that a job has of it if it is killed."""
-        log_graph("peak memory", {"MB": self._peak_memory() / 1e6}, step)
+        log_graph("peak memory", {"MiB": self._peak_memory() / 2**20}, step)
 
     def _loading(self) -> float:
         return max(recorder.total(DATA_LOADING) - self._loading_at_start, 0.0)  # clear_events() resets the total.
