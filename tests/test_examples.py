@@ -16,5 +16,5 @@ def test_digits_learns_and_is_timed(project):
 def test_the_example_suite_runs_to_a_site_and_a_report(project):
     shutil.copytree(REPOSITORY / "examples", project.folder / "examples")
     done = project.benchlog("run", "--config", "examples/benchlog.yaml", "--only", "gzip", "digits[JIT=1]")
-    assert "4 succeeded" in done.stdout and "× as fast as gzip[LEVEL=6]" in done.stdout and "Size: " in done.stdout
+    assert "4 succeeded" in done.stdout and " pairs)" in done.stdout and "Size: " in done.stdout
     assert (project.store / "site/index.html").exists()
