@@ -1,15 +1,18 @@
 """The `benchmark` fixture, with the interface that pytest-benchmark and pytest-codspeed give it."""
 
 import inspect
+import os
+import re
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any
 
 import pytest
 
-from benchlog.pytest_plugin import round_settings
+from benchlog.model.naming.pythons import CALL, PEAK_MEMORY
+from benchlog.pytest_plugin import import_costs, round_settings
 from benchlog.pytest_plugin.stats import Metadata, Stats
 from benchlog.record.clock import perf_counter
-from benchlog.record.interface.call_timer import Call, Measurement, Pedantic, finish, take_turn
+from benchlog.record.interface.call_timer import TEST_TIME, Call, Measurement, Pedantic, finish, take_turn
 
 
 class BenchmarkFixture:
@@ -45,6 +48,7 @@ class BenchmarkFixture:
         """Time the function. Return the result of the first call, which is not timed."""
         self._use()
         take_turn()
+        memory = _Memory()
         started = perf_counter()
         first = function_to_benchmark(*args, **kwargs)
         call = Call(function_to_benchmark, args, kwargs, inspect.iscoroutine(first))
@@ -52,6 +56,7 @@ class BenchmarkFixture:
         async def measure() -> Any:
             result = await first if call.is_async else first
             seconds, self._measurement = perf_counter() - started, Measurement(self._settings)
+            memory.record()
             await self._measurement.calibrated(call, seconds)
             return result
 
@@ -75,8 +80,9 @@ class BenchmarkFixture:
         call = Call(target, args, kwargs or {}, inspect.iscoroutinefunction(target))
 
         async def measure() -> Any:
-            self._measurement = Measurement(self._settings)
+            self._measurement, memory = Measurement(self._settings), _Memory()
             await self._measurement.pedantic(call, Pedantic(setup, teardown, rounds, warmup_rounds, iterations))
+            memory.record()
             if inspect.iscoroutine(result := self._measurement.result) and not call.is_async:
                 result.close()
                 raise TypeError("the target returns a coroutine that nothing awaits; give pedantic an async function")
@@ -88,6 +94,33 @@ class BenchmarkFixture:
         if self._is_used:
             raise RuntimeError("the benchmark fixture can be used only once in a test")
         self._is_used = True
+
+
+class _Memory:
+    """Records by how much the process's peak of resident memory exceeds what it held when this was made.
+
+    The kernel's peak is not reset, since `benchlog time` and others read it at the exit. So a test counts only if it
+    raises the peak. A side records the figure anyway, as an upper bound for the other side to be compared with.
+    """
+
+    def __init__(self) -> None:
+        self._held, self._peak = self._read()
+
+    def record(self) -> None:
+        peak = self._read()[1]
+        size = max(peak - self._held, 4096)
+        if peak and (peak > self._peak or TEST_TIME in os.environ) and import_costs.is_wanted(PEAK_MEMORY, size):
+            import_costs.add_sample(PEAK_MEMORY, CALL, size)
+
+    @staticmethod
+    def _read() -> tuple[int, int]:
+        """Return the bytes that the process holds and the most that it has held, or zeros if this is not Linux."""
+        try:
+            with open("/proc/self/status", "rb") as status:
+                sizes = dict(re.findall(rb"Vm(RSS|HWM):\s*(\d+)", status.read()))
+            return 1024 * int(sizes[b"RSS"]), 1024 * int(sizes[b"HWM"])
+        except (OSError, KeyError):
+            return 0, 0
 
 
 def _run(measuring: Coroutine[Any, Any, Any], is_async: bool) -> Any:

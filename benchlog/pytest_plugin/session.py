@@ -13,8 +13,8 @@ import pytest
 
 from benchlog.model import secrets
 from benchlog.model.naming.phases import SUMMED
-from benchlog.model.naming.pythons import PACKAGE
-from benchlog.pytest_plugin import json_file
+from benchlog.model.naming.pythons import OF_IMPORT, PACKAGE
+from benchlog.pytest_plugin import import_costs, json_file
 from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options, refused_options
@@ -34,6 +34,10 @@ class Session:
         # `check` and `bisect` name the tests in question.
         self._only: set[str] = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
         self._names = Names(self._only)
+        imports = [name.removeprefix(OF_IMPORT) for name in self._only if name.startswith(OF_IMPORT)]
+        self._modules = [name.partition("[")[0] for name in imports]
+        """Those whose import is in question."""
+        self._has_recorded = False
         self._entries: dict[str, str] = {}
         """For the file of `--benchmark-json`: each test's entry as JSON, by its node id."""
 
@@ -72,6 +76,7 @@ class Session:
             or self._names.renamed
             or not collection_path.is_file()
             or collection_path.name == "__init__.py"
+            or not all(map(import_costs.can_find, self._modules))  # Collecting a test puts its folder on the path.
         ):
             return None
         return None if any(Path(name.partition("::")[0]).name == collection_path.name for name in self._only) else True
@@ -93,6 +98,8 @@ class Session:
         """Record a failed run of each test in question that cannot be collected, or it would seem not to exist."""
         start = "" if report.nodeid == "." else report.nodeid
         for name in self._only if report.failed else ():
+            if name.startswith(OF_IMPORT):
+                continue
             if (name.startswith(start) or f"/{start}" in name) and (run := recorder.run(name, create=True)):
                 run.note_test("failed", {})
 
@@ -103,6 +110,25 @@ class Session:
     @pytest.fixture
     def codspeed_benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
         return _fixture_of(request.node)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Measure the imports after the tests, which show what the project's modules are. One worker of xdist does."""
+        result = yield
+        modules = list(filter(import_costs.can_find, sorted(self._modules)))
+        worker = getattr(session.config, "workerinput", {}).get("workerid", "gw0")
+        if not self._only and self._has_recorded and worker == "gw0":
+            modules = import_costs.of_project({item.path.resolve() for item in session.items})
+        outside = recorder.label
+        for module in modules if "BENCHLOG_COUNTING" not in os.environ else ():
+            recorder.relabel(OF_IMPORT + module)
+            try:
+                import_costs.record(module)
+                if run := recorder.run(recorder.label):
+                    run.note_test("ok", {})
+            finally:
+                recorder.relabel(outside)
+        return result
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -199,6 +225,7 @@ class Session:
             if package := self._names.package_with_history(item):
                 knobs[PACKAGE] = package
             run.note_test(status, knobs)
+            self._has_recorded = True
 
 
 def _has_fixture(item: pytest.Item) -> bool:

@@ -12,7 +12,7 @@ from benchlog.judging.verdict import Measured, Unmeasured
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.runs import NOT_FINITE, Run, Status
 from benchlog.model.measurements.series import Point, SeriesKey
-from benchlog.model.naming.pythons import hardware_of
+from benchlog.model.naming.pythons import hardware_of, is_side_figure
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Result
 from benchlog.store.queries import series_history
@@ -67,7 +67,7 @@ def judge(
         else:
             unsaid.append((key, why))
     for key, status in statuses.items():
-        if _is_no_longer_asked_for(sources, key, recent, judged):
+        if is_side_figure(key.benchmark, key.metric) or _is_no_longer_asked_for(sources, key, recent, judged):
             continue
         if is_partial and key.benchmark not in ran:
             skipped += 1

@@ -15,6 +15,7 @@ from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
 from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, direction, in_unit
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.phases import PHASES
+from benchlog.model.naming.pythons import is_side_figure
 from benchlog.model.results.verdicts import MIN_HISTORY, TOLERANCE, TOLERANCE_OF_TAILS
 from benchlog.store.queries import series_history
 from benchlog.store.queries.history_ranges import HistoryRange
@@ -68,7 +69,11 @@ class Case:
     @property
     def tolerance(self) -> float:
         is_tail = statistics.split(self.metric.name)[1] in statistics.OF_SINGLE_CALLS or self.is_warmup_cost
-        return self.rule.tolerance or (TOLERANCE_OF_TAILS if is_tail else TOLERANCE)
+        return self.rule.tolerance or (TOLERANCE_OF_TAILS if is_tail or self.is_side_figure else TOLERANCE)
+
+    @property
+    def is_side_figure(self) -> bool:
+        return is_side_figure(self.key.benchmark, self.metric.name)
 
     def as_recorded(self) -> "Case":
         """Return the case under the name that its program gives when it is run again."""

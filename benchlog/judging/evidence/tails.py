@@ -10,7 +10,7 @@ from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET, samples_needed
 from benchlog.model.naming.phases import SUMMED
-from benchlog.model.naming.pythons import CALL_TIME, is_test
+from benchlog.model.naming.pythons import CALL_TIME, is_side_figure, is_test
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY
 from benchlog.store.queries import run_reader
@@ -92,7 +92,7 @@ def _asked(sources: Sources, run: Run) -> Iterator[tuple[str, Reason]]:
         rule = sources.config.rule(run.benchmark, metric.name, run.device, run.machine)
         # A rule for all metrics is not meant for those that only ever have one figure.
         is_single = metric.event == COMMAND or metric.name in SUMMED or (metric.spread is None and metric.n == 1)
-        if is_single and rule.metric != metric.name:
+        if (is_single or is_side_figure(run.benchmark, metric.name)) and rule.metric != metric.name:
             continue
         for statistic in rule.statistics_for(metric.better):
             why, needed = Reason.of("no samples"), samples_needed(statistic)

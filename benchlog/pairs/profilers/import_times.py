@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
+from benchlog.model.naming.pythons import OWN_LINES
 from benchlog.pairs.profilers.checkout_files import Files
 
 VARIABLES = {"PYTHONPROFILEIMPORTTIME": "1"}
@@ -13,6 +14,7 @@ _WHOLE_FILE = 10**6
 
 def read(printed: str, event: str, files: Files) -> Profile | None:
     """Return the profile, or None if there are no such lines. A module's line comes after those that it imported."""
+    printed = printed.split(OWN_LINES)[printed.count(OWN_LINES) // 2]
     indexes: dict[str, int] = {}
     rows: dict[tuple[int, int], list[float]] = defaultdict(lambda: [0.0, 0.0])
     importers = [ROOT]

@@ -1,0 +1,125 @@
+"""Measures what it takes to import each of the project's modules that the tests used, in a new Python."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Collection, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchlog.model.naming.pythons import IMPORT, IMPORT_TIME, OWN_LINES, PEAK_MEMORY, is_negligible
+from benchlog.record.clock import perf_counter
+from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.record.journal import folders
+from benchlog.record.problems import tell
+from benchlog.record.state.recorder import recorder
+
+_MOST_MODULES = 5
+_MOST_SAMPLES, _ENOUGH_SECONDS, _TIMEOUT = 3, 0.1, 120
+_OF_TESTS = re.compile(r"_*(tests?|testing|bench(es|marks?)?|conftest)_*|test_.*|.*_test", re.I)
+_OF_RECORDING = ("BENCHLOG_PARENT", "BENCHLOG_TURNS", "BENCHMARK_LOG", "TINYBOARD")
+# It loads nothing that the module may load too. The time for which other programs had its core is left out.
+_MEASURE = """
+import sys, time
+def figure(file, before, place):
+    try:
+        with open(file, "rb") as opened:
+            return int(opened.read().split(before)[-1].split()[place])
+    except OSError:
+        return 0
+name, *sys.path[:] = sys.argv[1:]
+del sys.argv[1:]
+held, delay = figure("/proc/self/status", b"VmRSS:", 0), figure("/proc/self/schedstat", b":", 1)
+started = time.perf_counter()
+__import__(name)
+seconds = time.perf_counter() - started - (figure("/proc/self/schedstat", b":", 1) - delay) / 1e9
+import os
+os.write(1, b"\\n%r %d" % (seconds, 1024 * (figure("/proc/self/status", b"VmHWM:", 0) - held)))
+os._exit(0)
+"""
+_PROFILE = f"""
+import sys
+name, *sys.path[:] = sys.argv[1:]
+del sys.argv[1:]
+from benchlog import WallTimeEvent
+with WallTimeEvent({IMPORT!r}):
+    __import__(name)
+"""
+
+
+def of_project(test_files: Collection[Path]) -> list[str]:
+    """List the top-level modules that are loaded, are the repository's own, and are no part of its tests."""
+    return sorted(_own_modules(Path(folders.repository_root()).resolve(), test_files))[:_MOST_MODULES]
+
+
+def _own_modules(root: Path, test_files: Collection[Path]) -> Iterator[str]:
+    for name, module in list(sys.modules.items()):
+        if "." in name or name in sys.stdlib_module_names or name == "__main__" or _OF_TESTS.fullmatch(name):
+            continue
+        spec = vars(module).get("__spec__") if type(module) is type(sys) else None
+        if not (spec and spec.name == name and spec.has_location):
+            continue
+        path = Path(spec.origin).resolve()
+        if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):  # It may be there by "pip install .".
+            is_own = any((folder / name / "__init__.py").is_file() for folder in (root, root / "src"))
+        elif path.is_relative_to(root) and path not in test_files:
+            is_own = not any(map(_OF_TESTS.fullmatch, path.relative_to(root).parent.parts))
+        else:
+            is_own = False
+        if is_own:
+            yield name
+
+
+def can_find(module: str) -> bool:
+    return module in sys.modules or (module.isidentifier() and find_spec(module) is not None)
+
+
+def record(module: str) -> None:
+    """Record the module's import under the current label. A small figure is recorded only in a side of a pair."""
+    command = [sys.executable, "-c", _MEASURE, module, *sys.path]
+    env = {name: value for name, value in os.environ.items() if name not in _OF_RECORDING}
+    if os.environ.get("BENCHLOG_PROFILE") == IMPORT:
+        subprocess.run([sys.executable, "-c", _PROFILE, *command[3:]], stdin=subprocess.DEVNULL, timeout=_TIMEOUT)
+        return
+    if "PYTHONPROFILEIMPORTTIME" in env:  # The lines of pytest's own imports stand around the child's.
+        os.write(2, f"\n{OWN_LINES}\n".encode())
+        subprocess.run(command, env=env, stdin=subprocess.DEVNULL, timeout=_TIMEOUT)
+        os.write(2, f"\n{OWN_LINES}\n".encode())
+        return
+    samples: list[dict[str, float]] = []
+    while len(samples) < _MOST_SAMPLES and sum(sample[IMPORT_TIME] for sample in samples) < _ENOUGH_SECONDS:
+        if recorder.turns_address:
+            recorder.take_turn(IMPORT_TIME)
+        if (sample := _sample(command, env, module)) is None:
+            return
+        samples.append(sample)
+        if not any(map(is_wanted, sample, sample.values())):
+            return
+    for name in samples[0]:
+        if is_wanted(name, min(sample[name] for sample in samples)):
+            for sample in samples:
+                add_sample(name, IMPORT, sample[name])
+
+
+def add_sample(metric: str, event: str, value: float) -> None:
+    unit, kind = ("B", "total_memory") if metric == PEAK_MEMORY else ("s", "wall")
+    if channel := recorder.channel("metric", metric, unit=unit, better="lower", event=event, measures=kind, warmup="0"):
+        recorder.sample(channel, perf_counter(), value)
+
+
+def is_wanted(metric: str, value: float) -> bool:
+    """Say whether to record a figure. A side records each, since the other side's may be the large one."""
+    return TEST_TIME in os.environ or not is_negligible(recorder.label, metric, value)
+
+
+def _sample(command: list[str], env: dict[str, str], module: str) -> dict[str, float] | None:
+    try:
+        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT)
+        done.check_returncode()
+        seconds, size = map(float, done.stdout.rpartition(b"\n")[2].split())
+    except (OSError, ValueError, subprocess.SubprocessError):
+        tell(f'"import {module}" does not work by itself, so its time and memory are not measured.')
+        return None
+    memory = {PEAK_MEMORY: max(size, 4096)} if sys.platform == "linux" else {}
+    return {IMPORT_TIME: max(seconds, 1e-6), **memory}
