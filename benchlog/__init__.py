@@ -5,6 +5,7 @@ from benchlog.inspecting import inspect
 from benchlog.probes.registry import attach as _attach_probes
 from benchlog.record.interface.events import KernelTimeEvent, WallTimeEvent
 from benchlog.record.interface.label import BENCHMARK_LOG
+from benchlog.record.interface.outputs import log_output
 from benchlog.record.interface.values import log_event_instant, log_graph, set_knob
 from benchlog.record.names import BenchEvent, InstantBenchEvent
 from benchlog.record.state.recorder import clear_events, new_run, write_events
@@ -21,6 +22,7 @@ __all__ = [
     "inspect",
     "log_event_instant",
     "log_graph",
+    "log_output",
     "new_run",
     "set_knob",
     "write_events",

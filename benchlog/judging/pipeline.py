@@ -13,13 +13,15 @@ from benchlog.model.results.verdicts import Result
 def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False) -> Result:
     """Return the verdict. Regressions and proven speed-ups are explained, and with `always_explain` all."""
     case = evidence.case
-    if evidence.history.judgement.verdict == "regressed":
+    if evidence.history.judgement.verdict == "regressed" and not case.metric.output:
         evidence = replace(evidence, added_compiling=cold_cache.added_seconds(sources, case))
     if case.rule.accept_once is not None:
         evidence = replace(evidence, accepted_once=sources.accepted_once(case.key, evidence.base, case.run.commit))
     result = verdict.decide(evidence, case.rule)
     is_proven_faster = result.verdict == "improved" and result.evidence in ("paired", "count")
     if not (result.verdict == "regressed" or is_proven_faster or always_explain):
+        return result
+    if case.metric.output:
         return result
     by_numbers = verdict.by_numbers(evidence).judgement.verdict
     has_moved = result.verdict == "regressed" or by_numbers in ("regressed", "improved")

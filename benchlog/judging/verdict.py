@@ -24,6 +24,8 @@ from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
 
 State = Literal["absent", "waiting", "not at the base", "cannot be measured", "not finite"]
+_EXACT = ("limit", "output")
+"""The evidence that needs no direction."""
 _FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")
 
 
@@ -101,9 +103,9 @@ def _with_pass(result: Result, evidence: Measured | Unmeasured, rule: Rule) -> R
     judgement = by_numbers(evidence).judgement
     tolerance = judgement.tolerance or max(judgement.threshold, judgement.min_change)  # Or it is a count.
     if evidence.proof and result.verdict != "new":
-        return replace(result, passed_by="pairs", tolerance=tolerance)
+        return replace(result, passed_by="pairs", tolerance=tolerance or None)
     if _history_rules_out(evidence, judgement):
-        return replace(result, passed_by="history", tolerance=tolerance)
+        return replace(result, passed_by="history", tolerance=tolerance or None)
     return result
 
 
@@ -112,6 +114,8 @@ def _history_rules_out(evidence: Measured, judgement: Judgement) -> bool:
     case = evidence.case
     if judgement.verdict == "new" or judgement.suspect or evidence.guessed_base or not evidence.reaches_base:
         return False
+    if case.metric.output:
+        return True
     if case.is_count:
         return judgement.threshold <= max(case.tolerance, judgement.min_change)
     last = case.history[-1].value if case.history else judgement.baseline or 0
@@ -129,7 +133,8 @@ def by_history(evidence: Measured) -> Tested:
         return replace(tested, judgement=judgement) if evidence.is_in_slow_job else tested
     # The branch may have left the base before a speed-up. Without git, a value past all history is still slower.
     gaps = (slowdown(relative(judgement.value, point.value), case.metric.better) for point in case.history)
-    if evidence.guessed_base == "without git" and all(gap is None or gap > judgement.min_change for gap in gaps):
+    is_past_all = case.metric.output or all(gap is None or gap > judgement.min_change for gap in gaps)
+    if evidence.guessed_base == "without git" and is_past_all:
         return tested
     return _only_suspect(tested, Reason.of("guessed base"))
 
@@ -144,7 +149,7 @@ def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
         return Tested(same, history.runs, (Reason.of("identical", base=proof.base),), "identical")
     if pairs := pair_evidence.by_pairs(case, proof):
         judgement = pairs.judgement
-        if case.is_count or judgement.verdict != "unchanged" or judgement.is_ruled_out:
+        if case.is_count or case.metric.output or judgement.verdict != "unchanged" or judgement.is_ruled_out:
             about = [Reason.of("about the pairs", note=proof.note)] if proof.note else []
             return replace(pairs, reasons=(*pairs.reasons, *about))
         shown: dict[str, object] = {"pairs": pairs.reasons[0], "change": judgement.change, "bound": judgement.tolerance}
@@ -214,7 +219,7 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
     if result.status == "running" or (result.status != "ok" and result.verdict != "regressed"):
         result = replace(result, verdict="missing", reasons=(), more_runs=0, waiting=evidence.is_waiting)
         return replace(result, unproven=False, suspect=False, unclear=False, accepted=False)
-    if not case.has_direction and result.verdict in ("regressed", "improved") and result.evidence != "limit":
+    if not case.has_direction and result.verdict in ("regressed", "improved") and result.evidence not in _EXACT:
         return replace(_noting(result, Reason.of("unknown direction")), verdict="unchanged", changed=True)
     return result
 
@@ -236,7 +241,8 @@ def _by_rules(result: Result, case: Case, rule: Rule, evidence: Measured) -> Res
         is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
         if steps := evidence.accepted_steps:
             is_listed = not steps.is_worse_without
-        is_listed = is_listed or is_within(evidence.accepted_once, result.change, case.metric.better)
+        size = None if case.metric.output else result.change
+        is_listed = is_listed or is_within(evidence.accepted_once, size, case.metric.better)
         if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
             result = replace(_settled(result, "unchanged", Reason.of("accepted")), accepted=True)
         elif steps:
@@ -262,7 +268,7 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
         result = replace(
             result, more_runs=0
         )  # Its reason says what stood in the way, which is all the advice there is.
-    elif result.verdict == "unchanged" and not (result.accepted or result.muted or result.changed):
+    elif result.label == "unchanged" and not case.metric.output:
         result = _with_doubt(result, case, evidence)
     elif result.verdict == "regressed" and result.evidence == "history" and evidence.unmeasured_commits:
         last = case.history[-1].commit
@@ -283,7 +289,7 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
             caveats["status"] = Reason.of("run status", status=run.status)
         if run.conditions:
             caveats["machine"] = Reason.of("machine conditions", conditions=run.conditions)
-        if metric.shown_caveat:
+        if metric.shown_caveat and not case.is_side_figure:
             caveats["samples"] = Reason.of("samples", caveat=metric.caveat)
     return replace(result, reasons=(*result.reasons, *caveats.values())) if caveats else result
 

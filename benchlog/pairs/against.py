@@ -17,6 +17,7 @@ from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
 from benchlog.model.measurements.metrics import MOST_PAIRS
 from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.naming.pythons import is_negligible
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, CheckInterrupted, Result
@@ -197,6 +198,7 @@ class _Comparison:
             stored = key._replace(benchmark=name_for(sources.store, measurements[-1][0]))
             earlier = series_cases.history_of(sources, stored, span, own_ids) if span else []
             cases += series_cases.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
+        cases = [case for case in cases if not is_negligible(case.key.benchmark, case.metric.name, case.metric.value)]
         series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
         tests = [PairedTest.without_history(case, self._commit, series, self._most_pairs) for case in cases]
         lacking = [

@@ -29,8 +29,11 @@ _OF_TOOLS = {"__pycache__", ".pytest_cache"}
 
 
 def may_be(test: PairedTest) -> bool:
-    """Say whether a series may pass with no pairs. One whose own run looks slow is measured in any case."""
-    return not test.history.judgement.suspect
+    """Say whether a series may pass with no pairs. One whose own run looks slow is measured in any case.
+
+    So is an output, which the sides' first executions have given already.
+    """
+    return not (test.history.judgement.suspect or test.case.metric.output)
 
 
 def with_edits(task: Task, changes: Changes, base: str, head: str) -> Task:

@@ -118,7 +118,7 @@ class Methods:
         if statistic == statistics.TIME_TO_TARGET:
             return Choice("whole processes", "the time to a target would count the waiting")
         metric = self._metrics.get((benchmark, source), metric)
-        if metric.kind == "instructions":
+        if metric.kind == "instructions" or metric.output:
             return Choice("whole processes")
         if reason := self._unsafe.get(OUTSIDE):
             return Choice("whole processes", reason)

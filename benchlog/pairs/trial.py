@@ -71,6 +71,11 @@ class Trial:
 
     def measure(self, tests: Sequence[PairedTest]) -> None:
         """Run one pair for as many of these tests as one method can serve. Raises CannotRunError if a side fails."""
+        outputs = [test for test in self.open_tests if test.case.metric.output and not test.rounds]
+        for test in outputs:  # The sides' first executions are an output's first pair.
+            test.add(self._alone)
+        if not (tests := [test for test in tests if test not in outputs]):
+            return
         # The first steps of a long job are settled before any pair runs all of it.
         if part := next(filter(None, map(self._part_for, tests)), None):
             tests = list(filter(part.serves, tests))

@@ -118,6 +118,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             SELECT "commit" FROM runs WHERE knobs != '{}' AND knobs != redacted(knobs)""",
         "UPDATE runs SET knobs = redacted(knobs) WHERE knobs != '{}' AND knobs != redacted(knobs)",
     ),
+    ("ALTER TABLE metrics ADD COLUMN output TEXT",),  # An `outputs.Output` as JSON.
 )
 
 INDEXES = {

@@ -60,7 +60,7 @@ def test_pytest_benchmarks_runs_of_an_earlier_store_go_on_under_their_python(pro
     assert {line["benchmark"]: line["machine"] for line in project.export()} == expected
     with closing(sqlite3.connect(project.store / "store.sqlite")) as store:
         store.executescript("DROP TABLE variant_knobs; DROP TABLE changed_commits; DROP INDEX runs_with_knobs")
-        store.executescript("ALTER TABLE runs DROP COLUMN variant")
+        store.executescript("ALTER TABLE runs DROP COLUMN variant; ALTER TABLE metrics DROP COLUMN output")
         store.executescript("DROP TABLE outlines; DROP TABLE details")
         store.executescript("ALTER TABLE curves DROP COLUMN times; ALTER TABLE curves DROP COLUMN chart")
         store.executescript("DROP TABLE summary_times; DROP INDEX runs_by_number; PRAGMA user_version = 3")

@@ -65,7 +65,7 @@ def check(
         return sources, commit_check.examine(sources, chosen, selection, base, is_partial=is_partial)
 
     def with_next_steps(sources: Sources, examined: Examination) -> Check:
-        own = replace(examined.check, results=[result for result in examined.check.results if is_wanted(result.key)])
+        own = pair_evidence.narrowed(examined.check, is_wanted)
         return replace(own, next_steps=next_steps.of_check(workspace.root, sources, own, examined.cases))
 
     if wait:

@@ -1,5 +1,6 @@
 """Works out what to paste when a check does not pass: commands that measure again, and rules for benchlog.yaml."""
 
+import json
 import math
 import os
 import shutil
@@ -11,7 +12,7 @@ from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import UNKNOWN
 from benchlog.model.measurements.series import SeriesKey, slowdown
-from benchlog.model.naming.pythons import is_test
+from benchlog.model.naming.pythons import OF_IMPORT, is_test
 from benchlog.model.results.verdicts import TOLERANCE, Check, NextSteps, Result
 from benchlog.model.words.quotes import option, shell_word, yaml_text
 from benchlog.model.words.text import short
@@ -30,6 +31,7 @@ def of_check(root: Path, sources: Sources, check: Check, cases: Mapping[SeriesKe
     commands: list[str] = []
     run_first: list[str] = []
     tests: dict[tuple[Path, str], list[str]] = {}
+    imports: dict[tuple[Path, str], list[str]] = {}
     for result in _worst_of_benchmarks(check):
         case = cases.get(result.key)
         name = case.run.recorded_name if case else result.benchmark
@@ -38,7 +40,8 @@ def of_check(root: Path, sources: Sources, check: Check, cases: Mapping[SeriesKe
         if is_test(name) and not launch.variant and (folder := _folder_of_test(root, launch, name)):
             words = [*_variables(root, launch), _program(root, launch), "-m pytest --benchlog-confirm"]
             words += ["--benchlog-count"] * len(count) + [f"--benchlog-base {base}"] * bool(base)
-            tests.setdefault((folder, " ".join(words)), []).append(name)
+            is_import = name.startswith(OF_IMPORT)
+            (imports if is_import else tests).setdefault((folder, " ".join(words)), []).append(name)
             continue
         if launch.command:
             timed = ["benchlog time", option("--name", launch.name), *count, "--"] if launch.name else []
@@ -51,7 +54,12 @@ def of_check(root: Path, sources: Sources, check: Check, cases: Mapping[SeriesKe
             run_first.append(name)
         commands.append(" ".join(["benchlog check", *[f"--base {base}"] * bool(base), _names([result.benchmark])]))
     commands += [_in_folder(root, folder, f"{gate} {_names(names)}") for (folder, gate), names in tests.items()]
+    for (folder, gate), names in imports.items():
+        commands.append(_in_folder(root, folder, f"BENCHLOG_ONLY={shell_word(json.dumps(names))} {gate}"))
     has_base = {key for key, case in cases.items() if case.metric.proof and case.metric.proof.base}
+    for key, case in cases.items():
+        if case.metric.output and case.history and sources.git.commit(case.history[-1].commit):
+            has_base.add(key)
     rules = _rules(check, has_base if sources.config_file else set())
     return replace(rules, commands=tuple(dict.fromkeys(commands)), run_first=tuple(run_first))
 
@@ -90,6 +98,8 @@ def _base_of(sources: Sources, check: Check, case: Case | None) -> str:
 def _folder_of_test(root: Path, launch: Launch, name: str) -> Path | None:
     """Return the folder that a test's name starts from, if its file is there."""
     started_in = Path(launch.folder or root)
+    if name.startswith(OF_IMPORT):
+        return started_in
     named = [started_in / word.partition("::")[0] for word in launch.command[1:]]
     folders = [folder for place in (started_in, *named) for folder in (place, *place.parents)]
     file = name.partition("::")[0]
@@ -126,7 +136,8 @@ def _in_folder(root: Path, folder: Path, command: str) -> str:
 
 def _rules(check: Check, has_base: set[SeriesKey]) -> NextSteps:
     """Return the rules that let the check pass. `has_base` are the series that were run beside a commit."""
-    accept = [_accepting(result, result.key in has_base) for result in check.results if result.verdict == "regressed"]
+    regressed = [result for result in check.results if result.verdict == "regressed"]
+    accept = [_accepting(result, result.key in has_base, check.commit) for result in regressed]
     reporting = {result.benchmark for result in check.results if result.verdict != "missing"}
     retire = [
         _rule(result, "mute: true", with_metric=result.benchmark in reporting)
@@ -138,10 +149,12 @@ def _rules(check: Check, has_base: set[SeriesKey]) -> NextSteps:
     return NextSteps(accept=tuple(accept), retire=tuple(retire), directions=tuple(directions))
 
 
-def _accepting(result: Result, has_base: bool) -> str:
+def _accepting(result: Result, has_base: bool, commit: str) -> str:
     """Return the rule that accepts a regression. There is none for a value that is not finite."""
-    if result.value is None:
+    if result.value is None or (result.evidence == "output" and not commit):
         return ""
+    if result.evidence == "output":
+        return _rule(result, "accept_once: any" if has_base else f"accept: [{yaml_text(short(commit))}]")
     if has_base and result.evidence not in ("history", "limit"):
         size = slowdown(result.change, result.better)
         share = "any" if size is None else f"{math.ceil(100 * max(size * _ROOM, size + TOLERANCE))}%"

@@ -18,7 +18,8 @@ from benchlog.importers.reading.definition import Format, passes
 from benchlog.importers.reading.source import OWN_LINE, Source
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.kernels import Inspection, KernelTable
-from benchlog.model.measurements.metrics import GIVEN, Better, Metric, MetricKind, Proof, RawMetric, Spread
+from benchlog.model.measurements.metrics import GIVEN, OUTPUT, Better, Metric, MetricKind, Proof, RawMetric, Spread
+from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 from benchlog.model.naming.pythons import CALL, CALL_TIME
@@ -150,10 +151,16 @@ def _metric(line: Line, started: float, text: Text) -> Metric | RawMetric:
             warmup_cost=_get(line, "warmup_cost", fields.number, None),
             caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled", "device not awaited"), ""),
             proof=_get(line, "proof", Proof.from_plain, None) if isinstance(line.get("proof"), dict) else None,
+            output=_get(line, "output", Output.from_plain, None) if _has_output(line) else None,
         )
     if not samples:
         raise ValueError('it has neither "value" nor "samples"; add one of them')
     return RawMetric(name, warmup=warmup, **shared)
+
+
+def _has_output(line: Line) -> bool:
+    """Say whether its key "output" is benchlog's. A user's file may have one with a meaning of its own."""
+    return isinstance(line.get("output"), dict) and line.get("method") == OUTPUT
 
 
 def _get(line: Line, key: str, read: Callable[[Any], T], default: T) -> T:

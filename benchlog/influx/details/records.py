@@ -11,6 +11,7 @@ from benchlog.influx.details.documents import Document
 from benchlog.model.measurements.kernels import Inspection, KernelTable
 from benchlog.model.measurements.metrics import Metric, Spread
 from benchlog.model.measurements.outlines import Outline
+from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import RUN_TEXTS, Run, Status
 from benchlog.model.plain import plain, typed
@@ -147,6 +148,7 @@ def _metric_from(data: Mapping[str, Any]) -> Metric:
         n=int(data["n"]),
         warmup=int(data["warmup"]),
         spread=data["spread"] and Spread(**{name: float(value) for name, value in dict(data["spread"]).items()}),
+        output=data.get("output") and Output.from_plain(data["output"]),
         warmup_cost=data["warmup_cost"] and float(data["warmup_cost"]),
         **texts,
     )

@@ -13,6 +13,7 @@ from benchlog.influx.lines import line_names
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.kernels import KernelTable
 from benchlog.model.measurements.metrics import COMMAND, Metric, Proof, Spread
+from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile, ProfileKind
 from benchlog.model.measurements.runs import MACHINE, RUN_TEXTS, Run
 from benchlog.model.plain import plain, typed
@@ -68,6 +69,7 @@ def summary_line(run: Run, metric: Metric, time_ns: int | None = None) -> str:
         "knobs": json.dumps(dict(run.knobs), sort_keys=True),
         "versions": json.dumps(dict(run.versions), sort_keys=True),
         "proof": json.dumps(asdict(metric.proof)) if metric.proof else None,
+        "output": json.dumps(asdict(metric.output)) if metric.output else None,
         "kernels": next((json.dumps(plain(table.top(_KERNELS_IN_SUMMARY))) for table in _tables(run, metric)), None),
         **dict(_profile_fields(run, metric)),
     }
@@ -163,6 +165,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         spread=Spread(*(float(columns[name]) for name in ("min", "p25", "p75", "max"))) if "min" in columns else None,
         warmup_cost=columns.get("warmup_cost"),
         proof=Proof.from_plain(json.loads(columns["proof"])) if "proof" in columns else None,
+        output=Output.from_plain(json.loads(columns["output"])) if "output" in columns else None,
     )
     if "checked_direction" not in columns:
         metric = replace(metric, better=directions.corrected(metric.name, metric.unit, metric.better))

@@ -91,7 +91,8 @@ def _jobs(points: Iterable[Point]) -> list[Job]:
 def _tracks(case: Case) -> _Tracks | None:
     points = [*case.history, *points_of(case.measurements)]
     values = [point.value for point in points]
-    if case.is_warmup_cost or case.is_total or len(case.history) < shared_changes.MIN_JOBS or min(values) <= 0:
+    is_apart = case.is_warmup_cost or case.is_total or case.metric.output
+    if is_apart or len(case.history) < shared_changes.MIN_JOBS or min(values) <= 0:
         return None
     sign = 1 if case.metric.better == "lower" else -1
     costs = list(zip(_jobs(points), [sign * cost for cost in map(math.log, values)], strict=True))

@@ -1,19 +1,20 @@
 """Tests a series' pairs, and says how much they must rule out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from benchlog.analysis.history.history_judgement import Judgement
 from benchlog.analysis.pairs import pair_ratios
 from benchlog.analysis.scale import middle
-from benchlog.judging.evidence import series_cases, significance
+from benchlog.judging.evidence import output_evidence, series_cases, significance
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.evidence.significance import Tested
 from benchlog.model.measurements.metrics import Proof
-from benchlog.model.measurements.series import slowdown
+from benchlog.model.measurements.series import SeriesKey, slowdown
+from benchlog.model.results import notes
 from benchlog.model.results.reasons import Kind, Reason
-from benchlog.model.results.verdicts import Result
+from benchlog.model.results.verdicts import Check, Result
 
 
 def without_history(case: Case) -> Tested:
@@ -23,6 +24,11 @@ def without_history(case: Case) -> Tested:
 
 def by_pairs(case: Case, proof: Proof) -> Tested | None:
     """Test the proof's pairs by themselves. Return None if it has none."""
+    if case.metric.output:
+        if not proof.outputs or (found := output_evidence.by_sides(proof.outputs)) is None:
+            return None
+        how = Reason.of("pairs", pairs=len(proof.outputs), base=proof.base, method=proof.method)
+        return Tested(found[0], len(proof.outputs), (*found[1], how), "output", method=proof.method)
     pairs = proof.warmup_cost_pairs if case.is_warmup_cost else proof.pairs
     if not pairs:
         return None
@@ -50,7 +56,8 @@ def stored_proof(case: Case, base: str) -> Proof | None:
 
 
 def is_measured(weighed: Tested) -> bool:
-    return weighed.evidence in ("paired", "count") and not weighed.is_unproven and weighed.judgement.verdict != "new"
+    is_of_sides = weighed.evidence == "count" or weighed.method is not None
+    return is_of_sides and not weighed.is_unproven and weighed.judgement.verdict != "new"
 
 
 def summary(results: Sequence[Result]) -> list[Reason]:
@@ -63,6 +70,16 @@ def summary(results: Sequence[Result]) -> list[Reason]:
         "left unproven": [result for result in results if result.unproven],
     }
     return [Reason.of(kind, series=list(map(_with_pairs, group))) for kind, group in groups.items() if group]
+
+
+def narrowed(check: Check, is_wanted: Callable[[SeriesKey], bool]) -> Check:
+    """Return the check with only some of its results, and with a summary that names no others."""
+    results = [result for result in check.results if is_wanted(result.key)]
+    if len(results) == len(check.results):
+        return check
+    of_all = summary(check.results)
+    reasons = (*summary(results), *(reason for reason in check.reasons if reason not in of_all))
+    return replace(check, results=results, reasons=reasons, notes=list(notes.of(reasons)))
 
 
 def of_benchmarks(changes: Sequence[str]) -> list[Reason]:

@@ -11,19 +11,21 @@ from benchlog.judging.evidence import training_figures
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements import statistics, units
 from benchlog.model.measurements.metrics import Better, Metric, is_instruction_count, mean_the_same
+from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
-from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, direction, in_unit
+from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, by_commit, direction, in_unit
 from benchlog.model.naming import asv_names
 from benchlog.model.naming.phases import PHASES
 from benchlog.model.naming.pythons import is_side_figure
 from benchlog.model.results.verdicts import MIN_HISTORY, TOLERANCE, TOLERANCE_OF_TAILS
-from benchlog.store.queries import series_history
+from benchlog.store.queries import run_reader, series_history
 from benchlog.store.queries.history_ranges import HistoryRange
 
 WARMUP_COST = ".warmup_cost"
 """Ends the name of the series of a metric's warm-up costs."""
 MOST_HISTORY = 100
 """Commits of a series that a test looks back on."""
+_MOST_OUTPUTS = 3
 
 Measurement = tuple[Run, Metric]
 
@@ -45,6 +47,8 @@ class Case:
     """How many points of a total are not in `history`, since their runs compiled another number of kernels."""
     has_direction: bool = True
     """If nothing says which way is better, its metrics' `better` opposes the move, so that any move is tested."""
+    base_outputs: Sequence[Output] = ()
+    """For an output, what the runs of the history's last commit gave."""
 
     @property
     def direction(self) -> Better:
@@ -156,11 +160,24 @@ def cases_of(
     runs, runs_before = ([run for run, _ in side] for side in (measurements, before))
     rule = training_figures.rule_for(sources.store, sources.config.rule(*key), key.metric, runs, runs_before, alike)
     case = _with_direction(Case(key, rule, measurements, alike, before))
+    if case.metric.output:
+        rule = replace(case.rule, limit=None, accept_up_to=None, high_sd=None)  # Those are about a value.
+        case = replace(case, rule=rule, base_outputs=_last_outputs(sources, case))
     yield _with_like_totals(case) if case.is_total else case
     if case.rule.check_warmup_cost and unit == "s" and not case.is_total:
         key = key._replace(metric=key.metric + WARMUP_COST)
         points = [point._replace(value=point.warmup_cost or 0.0) for point in case.history]
         yield Case(key, sources.config.rule(*key), _as_costs(measurements), points, _as_costs(before), True)
+
+
+def _last_outputs(sources: Sources, case: Case) -> list[Output]:
+    points = [point for runs in by_commit(case.history)[-1:] for point in runs[-_MOST_OUTPUTS:]]
+    runs = run_reader.with_ids(sources.store, [point.run_id for point in points])
+    found: list[Output] = []
+    for metric in (metric for run in runs for metric in run.metrics if metric.name == case.metric.name):
+        found += [own for _, own in metric.proof.outputs] if metric.proof else []
+        found += [metric.output] if metric.output else []
+    return found
 
 
 def _with_direction(case: Case) -> Case:

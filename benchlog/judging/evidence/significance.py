@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from benchlog.analysis.history import count_judgement, history_judgement, jumps
 from benchlog.analysis.history.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
+from benchlog.judging.evidence import output_evidence
 from benchlog.judging.evidence.job_controls import Control, Controls
 from benchlog.judging.evidence.series_cases import MOST_HISTORY, Case, points_of, sittings, values_of
 from benchlog.model.measurements.metrics import COMMAND, PairMethod, mean_the_same
@@ -28,7 +29,7 @@ class Tested:
 
 
 def criteria_of(case: Case, series: int) -> Criteria:
-    is_command = case.metric.event == COMMAND
+    is_command = case.metric.event == COMMAND or case.is_side_figure
     return Criteria(
         case.metric.better, case.metric.unit, series, case.rule.min_change, is_command, case.is_total, case.tolerance
     )
@@ -36,6 +37,8 @@ def criteria_of(case: Case, series: int) -> Criteria:
 
 def against_history(case: Case, series: int, controls: Controls) -> Tested:
     """Test the series as it is, and again with the effect of its jobs taken out."""
+    if case.metric.output:
+        return by_output(case)
     if case.is_count:
         return by_count(case, next(reversed(values(by_commit(case.history))), []), values_of(case.measurements))
     criteria = criteria_of(case, series)
@@ -54,6 +57,11 @@ def _with_control(case: Case, criteria: Criteria, plain: Tested, controls: Contr
     # The timer's last digit no longer shows in values that have been scaled, so the floor is passed on.
     controlled = _of_sittings(control.case, replace(criteria, min_change=plain.judgement.min_change)).judgement
     return plain if controlled.verdict == "new" else _reconciled(plain, controlled, control)
+
+
+def by_output(case: Case) -> Tested:
+    judgement, reasons = output_evidence.by_runs(case)
+    return Tested(judgement, len(case.measurements), reasons, "output")
 
 
 def by_count(case: Case, before: Sequence[float], after: Sequence[float]) -> Tested:
@@ -134,6 +142,8 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
     `noise` is the series' history apart from both sides.
     """
     before, after = values_of(case.before), values_of(case.measurements)
+    if case.metric.output:
+        return by_output(case)
     if case.is_count:
         return by_count(case, before, after)
     methods = case.before[-1][1].method, case.metric.method

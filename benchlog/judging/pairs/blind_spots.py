@@ -58,7 +58,7 @@ def unlike_its_run(test: PairedTest, lost_variables: bool, is_edited: bool) -> s
     metrics = [round_.metrics(test.key._replace(metric=case.metric.name)) for round_ in test.rounds]
     is_of_session = case.metric.event == COMMAND and any(is_test(run.benchmark) for run in test.rounds[-1].after)
     # A cache or a shortened session changes these.
-    if case.is_total or case.is_warmup_cost or case.is_side_figure or is_of_session:
+    if case.is_total or case.is_warmup_cost or case.is_side_figure or is_of_session or case.metric.output:
         return ""
     bases, heads = ([pair[side].value for pair in metrics if pair] for side in (0, 1))
     slower = _LOST_WORKLOAD if lost_variables else _SLOWER_MACHINE

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchlog.analysis.pairs import pair_ratios, sequential_looks
 from benchlog.judging import pipeline, verdict
-from benchlog.judging.evidence import pair_evidence, series_cases
+from benchlog.judging.evidence import output_evidence, pair_evidence, series_cases
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
@@ -170,7 +170,8 @@ class PairedTest:
     @property
     def has_moved(self) -> bool:
         """Whether it is proven to be slower or faster."""
-        return bool(self.rounds) and self.is_judged and self.tested.judgement.verdict in ("regressed", "improved")
+        is_figure = bool(self.rounds) and not self.case.metric.output
+        return is_figure and self.is_judged and self.tested.judgement.verdict in ("regressed", "improved")
 
     def add(self, round_: Round) -> None:
         """Take in a pair in which both sides reported the series."""
@@ -179,7 +180,8 @@ class PairedTest:
         if any(metric.unit != self.case.metric.unit for metric in metrics):
             self.give_up("the sides report it in different units")
         elif not mean_the_same(metrics[0].method, metrics[1].method):
-            self.give_up("only one side waits for its device")
+            is_output = any(metric.output for metric in metrics)
+            self.give_up("only one side logs it as an output" if is_output else "only one side waits for its device")
         elif self.case.is_total and metrics[1].method != self.case.metric.method and self.history.judgement.suspect:
             self.give_up("run again, it compiled another number of kernels")
         else:
@@ -235,9 +237,11 @@ class PairedTest:
         costs = ((old.warmup_cost or 0.0, new.warmup_cost or 0.0) for old, new in self._metrics)
         has_costs = self.case.is_warmup_cost or bool(self.case.rule.check_warmup_cost)
         is_refuted = self.tested.evidence == "paired" and self.tested.judgement.verdict != "regressed"
+        outputs = tuple((old.output, new.output) for old, new in self._metrics if old.output and new.output)
+        pairs = pair_ratios.steadiest([(old.value, new.value) for old, new in self._metrics], self._ratios)
         return Proof(
             self.base,
-            tuple(pair_ratios.steadiest([(old.value, new.value) for old, new in self._metrics], self._ratios)),
+            () if outputs else tuple(pairs),
             self._p_value,
             is_cleared=is_refuted and self.history.judgement.suspect and not self.case.is_warmup_cost,
             note="; ".join(filter(None, self.notes)),
@@ -247,6 +251,7 @@ class PairedTest:
             is_identical=self._is_identical,
             packages=tuple(self.packages),
             culprit=self.culprit,
+            outputs=outputs,
         )
 
     def result(self, sources: Sources) -> Result:
@@ -283,6 +288,8 @@ class PairedTest:
         if not self.is_judged:
             return True
         judgement, rule = self.tested.judgement, self.case.rule
+        if self.case.metric.output:
+            return judgement.verdict == "regressed" and len(self.rounds) < output_evidence.RUNS
         if self.case.is_count or judgement.verdict != "unchanged":
             return False
         if self.is_two_sided and 1 + judgement.at_least < 1 / (1 + judgement.tolerance):

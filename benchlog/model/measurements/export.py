@@ -87,6 +87,8 @@ def _metric_line(run: Run, metric: Metric) -> Line:
     line["spread"] = _spread(metric.spread)
     if metric.proof:
         line["proof"] = plain(metric.proof)
+    if metric.output:
+        line["output"] = plain(metric.output)
     if metric.samples:
         # Offsets, since tools that read JSON numbers as floats would round whole nanoseconds since 1970.
         start = run.time_ns

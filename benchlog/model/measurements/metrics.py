@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
+from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.plain import typed
 
@@ -33,6 +34,8 @@ TIMED_KINDS: tuple[MetricKind, ...] = ("wall", "kernel")
 MOST_PAIRS = 320
 GIVEN = "given"
 """The method of a value that came ready-made."""
+OUTPUT = "output"
+"""The method of the figure that stands for an output."""
 WITH_DEVICE = "+device"
 """Ends the method of a time that includes the work which its block queued on a device."""
 COMMAND = "command"
@@ -72,6 +75,8 @@ class Proof:
     """The one of them that is proven to be the cause, if one is."""
     is_identical: bool = False
     """Whether the benchmark runs and reads nothing that differs from the base, so that it needed no pairs."""
+    outputs: tuple[tuple[Output, Output], ...] = ()
+    """For an output, what stands in for `pairs`."""
 
     @classmethod
     def from_plain(cls, plain: Any) -> "Proof":
@@ -88,8 +93,10 @@ class Proof:
             proof = replace(proof, is_identical=plain.get("is_identical") is True)
             packages = tuple(typed(PackageChange, package) for package in plain.get("packages", ()))
             proof = replace(proof, packages=packages, culprit=typed(str, plain.get("culprit", "")))
+            outputs = ((Output.from_plain(old), Output.from_plain(new)) for old, new in plain.get("outputs", ()))
+            proof = replace(proof, outputs=tuple(outputs))
             is_finite = all(math.isfinite(value) for pair in pairs + costs for value in pair)
-            if is_finite and 0 < proof.p_value < 0.5 and max(len(pairs), len(costs)) <= MOST_PAIRS:
+            if is_finite and 0 < proof.p_value < 0.5 and max(len(pairs), len(costs), len(proof.outputs)) <= MOST_PAIRS:
                 return proof
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
             pass
@@ -118,6 +125,8 @@ class Metric:
     """The block that was measured: "step" for the metric step_wall."""
     kind: MetricKind = ""
     proof: Proof | None = None
+    output: Output | None = None
+    """Its summary, if it is of `log_output`. It is then judged by that, and not by its value."""
 
     @property
     def shown_caveat(self) -> Caveat:
@@ -152,7 +161,7 @@ class RawMetric:
 
 def mean_the_same(method: str, other: str) -> bool:
     """Say whether values of two methods may be compared. The time to queue work is not the time to do it."""
-    return method.endswith(WITH_DEVICE) == other.endswith(WITH_DEVICE)
+    return method.endswith(WITH_DEVICE) == other.endswith(WITH_DEVICE) and (method == OUTPUT) == (other == OUTPUT)
 
 
 def values_of(metric: Metric | RawMetric) -> Sequence[float]:

@@ -4,6 +4,7 @@ It is not in `report/` because the words are public, as the `notes` of what `His
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from benchlog.model.measurements.metrics import HOW_PAIRS_RAN
 from benchlog.model.measurements.runs import UNKNOWN
@@ -33,6 +34,23 @@ def _not_ruled_out(note: str, pairs: Reason, change: float | None, bound: float,
     interval = " ({} to {})".format(*map(percent, bounds)) if bounds else ""
     shown = f"{of([pairs])[0]}, gave {percent(change)}{interval} and did not rule out {bound:.0%}"
     return f"not confirmed: {'; '.join(filter(None, [note, shown]))}"
+
+
+def _moved(what: str, before: Any, after: Any, of: str, distance: float | None, rtol: float, atol: float) -> str:
+    """Say how far an output has moved, from the first thing about it that differs."""
+    allowed = " plus ".join([f"{100 * rtol:.3g}%"] * bool(rtol) + [f"{atol:g}"] * bool(atol))
+    size = "" if distance is None else f"by {100 * distance:.3g}%"
+    ending = f", where {allowed} is allowed" if allowed else ", and must be exactly the same"
+    if what == "value":
+        return f"it went from {before:.9g} to {after:.9g}{size and ', '}{size}{ending}"
+    if what == "digest" and of == "numbers":
+        return f"its numbers moved {(size and f'{size} of their size') or 'away from 0'}{ending}"
+    if what == "digest":
+        return "its length is the same, and its content is not"
+    if what == "not_finite_places":
+        return "its NaNs and infinities are others, or in other places"
+    subjects = {"size": "length", "calls": "number of calls", "not_finite": "number of NaNs and infinities"}
+    return f"its {subjects.get(what, what)} went from {before} to {after}"
 
 
 def _all_moved(benchmarks: int, machine: str, size: float, is_usual: bool) -> str:
@@ -97,6 +115,11 @@ _WORDS: dict[Kind, Callable[..., str]] = {
     "not repeatable": lambda: "this rests on one run, which cannot be repeated here",
     "benchmarks changed": lambda changes: (
         f"Both sides ran one version of the benchmarks, which this commit has changed: {changes}."
+    ),
+    "output differs": lambda **facts: f"this output is not the base's: {_moved(**facts)}",
+    "output varies": lambda **facts: (
+        f"this output differs between runs of one commit, so it checks nothing: {_moved(**facts)}; "
+        "fix its seeds, or give log_output a larger rtol"
     ),
     "accepted": lambda: "a regression that benchlog.yaml accepts",
     "partly accepted": lambda commits: (

@@ -10,6 +10,8 @@ Kind = Literal[
     "job moved", "job moved too", "guessed base", "few like totals", "colder cache", "unmeasured commits",
     # its pairs
     "pairs", "counted", "about the pairs", "not confirmed", "not ruled out", "not repeatable", "interval", "identical",
+    # its output
+    "output differs", "output varies",
     # the rules
     "accepted", "partly accepted", "past limit", "muted", "high sd", "within min_change",
     # what would settle it

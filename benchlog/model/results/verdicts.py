@@ -10,7 +10,7 @@ from benchlog.model.results.explanations import Difference, Explanation
 from benchlog.model.results.reasons import Kind, Reason
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
-Evidence = Literal["history", "paired", "count", "limit", "identical"]
+Evidence = Literal["history", "paired", "count", "limit", "output", "identical"]
 PassedBy = Literal["history", "pairs", "identical", "new", "rule"]
 """The only reasons for which a series that could be run passes: its history or its pairs rule out the tolerance,
 nothing that it runs or reads differs from the base, the base is known to lack it, or a rule excuses it."""

@@ -120,6 +120,8 @@ def of_error(message: str) -> str:
 def _entry(entry: entries.Entry) -> str:
     result, shown = entry.lead, verdict_text.row(entry.lead)
     mark, meaning = _MEANINGS.get(result.label, ("", result.label))
+    if result.evidence == "output" and result.label == "regressed":
+        meaning = "gives another result"
     figures = shown.value and f"is {text(shown.value)}"
     if shown.value and shown.baseline:
         figures = f"went from {text(shown.baseline)} to {text(shown.value)}{shown.change and f' ({shown.change})'}"

@@ -19,7 +19,7 @@ def of(results: Iterable[Result]) -> list[Entry]:
     results = list(results)
     in_benchmark: dict[Hashable, Hashable] = {}
     for result in results:
-        if cause := _named_cause(result):
+        if result.evidence != "output" and (cause := _named_cause(result)):
             in_benchmark.setdefault(_benchmark(result), cause)
     groups: dict[Hashable, list[Result]] = {}
     for result in results:
@@ -42,13 +42,15 @@ def _benchmark(result: Result) -> Hashable:
 
 def _named_cause(result: Result) -> Hashable:
     """Return the function, version or setting that is the likeliest cause, or None."""
-    if result.evidence == "limit":
+    if result.evidence in ("limit", "output"):
         return result.key
     if not (result.why and result.why.causes):
         return None
     cause = result.why.causes[0]
-    if cause.function:
-        return cause.function.file, cause.function.name
+    if function := cause.function:
+        # A module is named as it is imported for a time, and as its code for memory.
+        module = function.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return function.file, "<module>" if function.line == 1 and module.endswith(function.name) else function.name
     return (cause.kind, cause.name) if cause.kind in ("version", "knob", "machine", "device") else None
 
 

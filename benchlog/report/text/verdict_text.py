@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
@@ -127,10 +128,13 @@ def is_notable(result: Result) -> bool:
     """Say whether it is shown in any case, and not folded away with the unchanged."""
     is_in_doubt = result.suspect or result.unproven or result.more_runs > 0
     is_in_doubt = is_in_doubt or (not result.muted and bool(result.reason("tail moved") or result.reason("not finite")))
+    is_in_doubt = is_in_doubt or (not result.muted and bool(result.reason("output varies")))
     return result.verdict != "unchanged" or result.accepted or result.changed or is_in_doubt
 
 
 def row(result: Result) -> Row:
+    if result.evidence == "output":  # Its value is only a norm or a length. The note says how far it has moved.
+        result = replace(result, value=None, baseline=None, change=None)
     value, baseline = (
         "" if number is None else amount(number, result.unit) for number in (result.value, result.baseline)
     )
@@ -160,7 +164,7 @@ def others_of(entry: entries.Entry, name: Callable[[str], str] = str) -> str:
         names = [result.benchmark] * (result.benchmark != entry.lead.benchmark) + [result.metric]
         if result.key[2:] != entry.lead.key[2:]:
             names.append(place(result.device, result.machine))
-        words.append(" ".join([*map(name, filter(None, names)), percent(result.change)]).strip())
+        words.append(" ".join([*map(name, filter(None, names)), row(result).change]).strip())
     return listed(words, _MOST_OTHERS)
 
 

@@ -1,11 +1,14 @@
 """Writes the runs that a process tree's journals hold, adding to what an earlier piece of them stored."""
 
+import functools
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from benchlog.config.settings import Config
+from benchlog.model.measurements.metrics import OUTPUT, Metric
+from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.runs import NOT_FINITE, Curve, Run, Status
 from benchlog.store.database import Store
 from benchlog.store.ingest import assembly, attached_profiles, journal_reader, kernel_tables
@@ -66,6 +69,7 @@ def store_runs(
             statistic_metrics.add_to_run(store, key, config, recording.single_calls)
         _store_curves(store, key, recording.curves)
         _store_attachments(store, key, recording.attachments)
+        _store_outputs(store, key, recording.attachments)
         detail_places.queue(store, key)
     return ids
 
@@ -137,3 +141,16 @@ def _store_attachments(store: Store, run: int, notes: list[journal_reader.Note])
     attachments: list[run_writer.Attachment] = [*inspections, *tables, *attached_profiles.profiles(notes, metrics)]
     for attachment in attachments:
         run_writer.put_attachment(store, run, attachment, overwrite=True)
+
+
+def _store_outputs(store: Store, run: int, notes: list[journal_reader.Note]) -> None:
+    """Store each output as a metric. One that has the name of a metric with samples gets ".output" after it."""
+    latest: dict[str, dict[int, Output]] = defaultdict(dict)
+    for note in notes:
+        if note["what"] == "output":
+            latest[note["name"]][note["data"]["process"]] = Output.from_plain(note["data"]["output"])
+    for name, of_processes in latest.items():
+        output = functools.reduce(Output.joined, sorted(of_processes.values(), key=lambda own: (own.kind, own.shape)))
+        is_taken = store.execute("SELECT 1 FROM metrics WHERE run = ? AND name = ? AND stored", (run, name)).fetchone()
+        metric = Metric(name + ".output" * bool(is_taken), output.value, "", "unknown", method=OUTPUT, output=output)
+        run_writer.put_metric(store, run, metric)

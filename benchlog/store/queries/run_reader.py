@@ -96,7 +96,7 @@ def _page(store: Store, keys: Sequence[int]) -> Iterator[Run | RunTable]:
         metrics.setdefault(row[0], []).append(row)
     runs = {row[0]: row for row in tuples(store, f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)}
     query = f"""SELECT run FROM attachments WHERE run {among}
-        UNION SELECT run FROM metrics WHERE run {among} AND proof IS NOT NULL
+        UNION SELECT run FROM metrics WHERE run {among} AND coalesce(proof, output) IS NOT NULL
         UNION SELECT key FROM runs WHERE key {among} AND variant != ''"""
     fitting = (metrics.keys() & runs) - {key for (key,) in store.execute(query, values * 3)}
     for fits, group in groupby(keys, fitting.__contains__):

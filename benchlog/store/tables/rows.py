@@ -11,6 +11,7 @@ from typing import Any
 
 from benchlog.model import secrets
 from benchlog.model.measurements.metrics import Metric, Proof, Spread, infer_event_and_kind
+from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.run_tables import Columns, RunTable, mapped
 from benchlog.model.measurements.runs import RUN_TEXTS, NewRun, Run
 
@@ -30,7 +31,7 @@ _PLAIN_METRIC_COLUMNS = (
 )
 _SPREAD_COLUMNS = ("min", "p25", "p75", "max")
 RUN_COLUMNS = (*_PLAIN_RUN_COLUMNS, "dirty", "knobs", "versions")
-METRIC_COLUMNS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS, "proof", "is_cleared")
+METRIC_COLUMNS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS, "output", "proof", "is_cleared")
 
 # These run for each of a million rows.
 _of_run, _of_metric, _of_spread = (
@@ -57,7 +58,8 @@ def run_values(run: NewRun) -> tuple[Any, ...]:
 def metric_values(metric: Metric) -> tuple[Any, ...]:
     """Return a metric's row, in the order of METRIC_COLUMNS."""
     spread = _of_spread(metric.spread) if metric.spread else (None,) * len(_SPREAD_COLUMNS)
-    return (*_of_metric(metric), *spread, *(proof_row(metric.proof).values() if metric.proof else (None, 0)))
+    output = metric.output and json.dumps(asdict(metric.output))
+    return (*_of_metric(metric), *spread, output, *(proof_row(metric.proof).values() if metric.proof else (None, 0)))
 
 
 def run_row(run: NewRun) -> dict[str, object]:
@@ -95,6 +97,8 @@ def metric_from(row: Row | Mapping[str, Any], **parts: Any) -> Metric:
     name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread = _metric_in(row)
     if row["proof"]:
         parts["proof"] = Proof.from_plain(json.loads(row["proof"]))
+    if row["output"]:
+        parts["output"] = Output.from_plain(json.loads(row["output"]))
     return Metric(
         name, value, unit, better, n, warmup, method, _spread(*spread), warmup_cost,
         caveat=caveat, event=event, kind=kind, **parts,
