@@ -12,7 +12,7 @@ from benchlog.judging.evidence import series_cases
 from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.naming.pythons import is_negligible, is_test
+from benchlog.model.naming.pythons import is_test
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, CheckInterrupted, Result
@@ -135,12 +135,10 @@ def _common_places(first: Round) -> dict[str, tuple[str, str]]:
 
 
 def _tests(context: SideContext, first: Round, is_wanted: Callable[[SeriesKey], bool]) -> list[PairedTest]:
-    olds, news = (series_cases.by_series(runs) for runs in first)
+    olds, news = (series_cases.by_series(runs) for runs in first.without_negligible())
     keys = [key for key in news if key in olds and is_wanted(key)]
     if any(is_test(key.benchmark) for key in (*olds, *news)):  # A test runs for a fixed time, however fast it is.
         keys = [key for key in keys if is_test(key.benchmark)]
-    values = {key: max(side[key][-1][1].value for side in (olds, news)) for key in keys}
-    keys = [key for key in keys if not is_negligible(key.benchmark, key.metric, values[key])]
     with context.scratch.reading() as store:
         sources = context.scratch.sources(store)
         cases = [case for key in keys for case in series_cases.cases_of(sources, key, news[key], [], olds[key])]

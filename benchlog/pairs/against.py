@@ -17,7 +17,6 @@ from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
 from benchlog.model.measurements.metrics import MOST_PAIRS
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.naming.pythons import is_negligible
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Base, Check, CheckInterrupted, Result
@@ -146,7 +145,7 @@ class _Comparison:
         if is_counted := head[0].task.variant.is_counted:  # Only a counted execution tells which counts there are.
             first = self._keep(one_after_the_other(base[0], head[0], {}, self._random))
         with self._workspace.reading() as store:
-            tests, results = self._tests(self._workspace.sources(store), first)
+            tests, results = self._tests(self._workspace.sources(store), first.without_negligible())
         trials, same = [], []
         for own_base, own_head, served in matching.pairs_of_sides(base, tests, may_borrow=False):
             trials.append(trial := Trial(own_base, own_head, self._random, self._keep))
@@ -198,7 +197,6 @@ class _Comparison:
             stored = key._replace(benchmark=name_for(sources.store, measurements[-1][0]))
             earlier = series_cases.history_of(sources, stored, span, own_ids) if span else []
             cases += series_cases.cases_of(sources, key, measurements, earlier, olds.get(key, ()))
-        cases = [case for case in cases if not is_negligible(case.key.benchmark, case.metric.name, case.metric.value)]
         series = self._variants * max(sum(not case.rule.mute for case in cases), 1)
         tests = [PairedTest.without_history(case, self._commit, series, self._most_pairs) for case in cases]
         lacking = [
@@ -223,7 +221,8 @@ class _Comparison:
         return lineage.up_to(sources, ref, self._commit)
 
     def _keep(self, round_: Round) -> Round:
-        return kept_runs.keep(self._context, round_, self._workspace, self._identity)
+        kept_runs.keep(self._context, round_.without_negligible(), self._workspace, self._identity)
+        return Round(round_.before, [replace(run, **self._identity) for run in round_.after])
 
 
 def _shorten_muted(trial: Trial) -> None:

@@ -16,6 +16,7 @@ from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod, Pro
 from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey, slowdown
+from benchlog.model.naming.pythons import is_negligible
 from benchlog.model.results.verdicts import Result
 
 ERROR_RATE = 0.01
@@ -36,6 +37,17 @@ class Round(NamedTuple):
         """Return the series' metric on both sides, or None unless both reported it."""
         old, new = (_metric(runs, key) for runs in self)
         return (old, new) if old and new else None
+
+    def without_negligible(self) -> "Round":
+        """Return it without the figures of imports and memory that are too small to judge on either side."""
+        every = ((run.benchmark, metric) for runs in self for run in runs for metric in run.metrics)
+        large = {(name, metric.name) for name, metric in every if not is_negligible(name, metric.name, metric.value)}
+
+        def with_large(run: Run) -> Run:
+            metrics = (metric for metric in run.metrics if (run.benchmark, metric.name) in large)
+            return replace(run, metrics=tuple(metrics))
+
+        return Round(*([with_large(run) for run in runs] for runs in self))
 
     def with_matched_samples(self) -> "Round":
         """Return it with only the samples that the two sides took in neighbouring turns, after both had warmed up."""
