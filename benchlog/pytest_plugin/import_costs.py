@@ -49,8 +49,12 @@ with WallTimeEvent({IMPORT!r}):
 
 
 def of_project(test_files: Collection[Path]) -> list[str]:
-    """List the top-level modules that are loaded, are the repository's own, and are no part of its tests."""
-    return sorted(_own_modules(Path(folders.repository_root()).resolve(), test_files))[:_MOST_MODULES]
+    """List the top-level modules that are loaded, are the repository's own, and are no part of its tests.
+
+    If there are too many, packages come before single files.
+    """
+    names = _own_modules(Path(folders.repository_root()).resolve(), test_files)
+    return sorted(names, key=lambda name: ("__path__" not in vars(sys.modules[name]), name))[:_MOST_MODULES]
 
 
 def _own_modules(root: Path, test_files: Collection[Path]) -> Iterator[str]:
