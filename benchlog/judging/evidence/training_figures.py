@@ -1,7 +1,7 @@
 """Gives default rules to the figures that a training callback records beside its steps.
 
-Some are tiny and noisy, and others come once in a job, so pairs could clear them only by running many whole jobs. They
-are muted, unless one has grown so plainly that it is worth that.
+Some are tiny and noisy, and others come once in a job, so pairs could clear them only by running many whole jobs. One
+is muted if the base's runs show that it has not plainly grown. With no such run it is measured, to a wide tolerance.
 """
 
 from collections.abc import Sequence
@@ -38,8 +38,16 @@ def rule_for(
         return replace(rule, mute=True)
     base = before or list(run_reader.with_ids(store, [point.run_id for point in history[-MIN_HISTORY:]]))
     if not is_pause:
-        return replace(rule, mute=not _has_grown(name, runs, base, _GROWTH_OF_MEMORY))
-    return replace(rule, mute=not _slows_the_job(name, runs, base), tolerance=rule.tolerance or _GROWTH_OF_TIME - 1)
+        is_excused = bool(base) and not _has_grown(name, runs, base, _GROWTH_OF_MEMORY)
+        return replace(rule, mute=is_excused, tolerance=rule.tolerance or _GROWTH_OF_MEMORY - 1)
+    is_excused = not _slows_the_job(name, runs, base) if base else _is_brief(name, runs[-1])
+    return replace(rule, mute=is_excused, tolerance=rule.tolerance or _GROWTH_OF_TIME - 1)
+
+
+def _is_brief(name: str, run: Run) -> bool:
+    """Say whether all of a time is within the tolerance of the steps, so that no growth of it can be more."""
+    seconds = {metric.name: metric.n * metric.value for metric in run.metrics}
+    return seconds.get(name, 0) < TOLERANCE * seconds[_STEP]
 
 
 def _slows_the_job(name: str, runs: Sequence[Run], base: Sequence[Run]) -> bool:
@@ -52,7 +60,7 @@ def _slows_the_job(name: str, runs: Sequence[Run], base: Sequence[Run]) -> bool:
 
 
 def _has_grown(name: str, runs: Sequence[Run], base: Sequence[Run], factor: float) -> bool:
-    return bool(base) and min(_value(run, name) for run in runs) > factor * max(_value(run, name) for run in base)
+    return min(_value(run, name) for run in runs) > factor * max(_value(run, name) for run in base)
 
 
 def _value(run: Run, name: str) -> float:

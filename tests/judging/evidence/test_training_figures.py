@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import library
 from tests.support.commits import line
 
 USUAL = {
@@ -47,10 +48,26 @@ def test_a_figure_beside_the_steps_fails_only_if_it_has_plainly_grown(project, f
     assert regressed(project) == expected
 
 
-def test_with_no_history_only_the_steps_are_left_to_prove(project):
+def test_with_no_run_of_the_base_only_waits_for_data_and_brief_pauses_are_excused(project):
     load(project, 0)
     results = project.json("check", "--no-confirm")["results"]
-    assert [result["metric"] for result in results if result["passed_by"] != "rule"] == ["step_wall"]
+    excused = {result["metric"] for result in results if result["passed_by"] == "rule"}
+    assert excused == {"trainer_data_wait", "torch_data_loading", "trainer_checkpoint_wall"}
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(1, 0), (5, 1)])
+def test_a_slower_evaluation_is_measured_if_the_base_has_no_run(project, seconds, status):
+    library.commit(project, 1)
+    job = (
+        library.BENCH.replace("library.SECONDS", "1")
+        + "with WallTimeEvent('trainer_eval'):\n    clock[0] += library.SECONDS"
+    )
+    library.commit(project, job, "bench.py", "{}")
+    project.git("checkout", "-b", "work")
+    library.commit(project, seconds)
+    project.execute(library.COMMAND)
+    results = project.json("check", status=status)["results"]
+    assert {result["metric"]: result["evidence"] for result in results}["trainer_eval_wall"] == "paired"
 
 
 def test_a_rule_can_have_any_of_them_judged(project):
