@@ -41,7 +41,6 @@ class Engine:
         """
         self._on_settled, self.deadline, self._label = on_settled, deadline, label
         self._seconds_of_pair: dict[Trial, float] = {}
-        self._started = time.monotonic()
         self.is_out_of_time = False
         self.failure: CannotRunError | None = None
         """The last reason for which a side did not run."""
@@ -120,7 +119,7 @@ class Engine:
         words = OUT_OF_TIME
         if seconds := self._seconds_of_pair.get(trial):
             more = (test.pairs_to_settle - len(test.rounds)) * seconds
-            words += f", such as {as_budget(time.monotonic() - self._started + more)}"
+            words += f", such as {as_budget(time.monotonic() - trial.head.context.started + more)}"
         if test.ruled_out < 1 and not test.pairs_to_prove:
             words += f", or a rule with a tolerance of {math.ceil(100 * test.ruled_out)}%"
         if trial.share_of_starting > 0.5:

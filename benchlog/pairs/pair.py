@@ -93,6 +93,8 @@ def together(
             runs.append(side.runs_of(measurement, replace(ending, seconds=seconds, all_cpu=all_cpu)))
         except CannotRunError:
             problem = problem or "it fails when both sides are running"
+    if problem and sides[0].context.is_out_of_time:  # That says nothing against the method, or the pairs so far.
+        raise CannotRunError(sides[0].label, problem, "timed out")
     return Together(None if problem else Round(*runs), [player.behaviour for player in players], problem)
 
 

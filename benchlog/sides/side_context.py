@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class SideContext:
     interruption: Interruption
     deadline: float
     """On the monotonic clock."""
+    started: float = field(default_factory=time.monotonic)
 
     @property
     def is_out_of_time(self) -> bool:

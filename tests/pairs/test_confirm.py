@@ -206,3 +206,21 @@ def test_the_base_is_the_default_branch_though_only_other_branches_have_runs(pro
     project.execute(COMMAND)
     check = project.json("check", "--confirm", status=1)
     assert (check["base"], check["results"][0]["change"]) == ({"ref": "main", "commit": base}, 1)
+
+
+def test_a_budget_that_ends_during_a_pair_keeps_the_pairs_before_it(project):
+    """The sides of the second pair fail, as they do when the deadline ends them, and the time is up from then on."""
+    launches = str(project.folder.parent / "launches")
+    is_late = f"os.path.getsize({launches!r}) > 5"
+    library.commit(project, 1)
+    script = f"{BENCH}print(file=open({launches!r}, 'a'), flush=True)\nassert not {is_late}"
+    library.commit(project, script, "bench.py", "{}")
+    library.commit(project, 1)
+    project.execute(COMMAND)
+    check = f"""
+        import os, sys, benchlog.cli, benchlog.sides.side_context as context
+        context.SideContext.is_out_of_time = property(lambda _: {is_late})
+        sys.exit(benchlog.cli.main(["check"]))
+    """
+    project.python(check, status=2, prelude="", BENCHMARK_LOG=None)
+    assert len(project.export()[0]["proof"]["pairs"]) == 1
