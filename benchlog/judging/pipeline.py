@@ -18,7 +18,7 @@ def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False)
     if case.rule.accept_once is not None:
         evidence = replace(evidence, accepted_once=sources.accepted_once(case.key, evidence.base, case.run.commit))
     result = verdict.decide(evidence, case.rule)
-    is_proven_faster = result.verdict == "improved" and result.evidence in ("paired", "count")
+    is_proven_faster = result.verdict == "improved" and evidence.proof is not None and not result.unproven
     if not (result.verdict == "regressed" or is_proven_faster or always_explain):
         return result
     if case.metric.output:

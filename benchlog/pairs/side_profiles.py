@@ -113,11 +113,11 @@ def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[t
                 for benchmark in olds.keys() & news.keys():
                     pairs[benchmark].append((olds[benchmark], news[benchmark]))
                 if kind == "python":
-                    plain = {name for name, both in pairs.items() if all(is_plain(*each, diff) for each in both)}
+                    plain = {name for name, both in pairs.items() if is_plain(*_typical(both), diff)}
                 if plain.issuperset(benchmarks):
                     break
         for place, benchmark in enumerate(name for name in benchmarks if name in pairs):
-            old, new = (typical(side) for side in zip(*pairs[benchmark], strict=True))
+            old, new = _typical(pairs[benchmark])
             yield benchmark, old, new
             if kind == "python" and place < _MOST_LOOKED_INTO and not has_service and benchmark not in plain:
                 with suppress(CannotRunError):
@@ -126,6 +126,10 @@ def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[t
                     look = _imports if is_import_time(old, new) else _sampled
                     if both := look(before, after, benchmark, old, new):
                         yield benchmark, *both
+
+
+def _typical(pairs: Sequence[tuple[Profile, Profile]]) -> tuple[Profile, Profile]:
+    return typical([old for old, _ in pairs]), typical([new for _, new in pairs])
 
 
 def _python_diff(before: Side, after: Side) -> Diff:

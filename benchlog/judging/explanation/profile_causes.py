@@ -66,9 +66,9 @@ def events_to_profile(regressed: Sequence[SeriesKey], runs: Sequence[Run]) -> li
 
 
 def is_plain(before: Profile, after: Profile, diff: Diff) -> bool:
-    """Say whether one profile of each side is enough.
+    """Say whether these profiles are enough.
 
-    It is if the change is large, most of it lies in a function that the diff touches, and no worker is in sight.
+    They are if the change is large, most of it lies in a function that the diff touches, and no worker is in sight.
     """
     low, high = sorted((before.total, after.total))
     files = (function.file for profile in (before, after) for function in profile.functions)

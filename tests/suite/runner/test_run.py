@@ -285,7 +285,7 @@ def test_against_runs_each_sides_own_code_and_cleans_up(project, suite):
         "a": ("regressed", pytest.approx(0.1)),
         "broken": ("missing", None),
         "added": ("new", None),
-        "same": ("unchanged", 0),
+        "same": ("unchanged", None),  # It is identical, and so is not measured.
     }
     sides = {
         (line["ref"], line["commit"], line["dirty"], line["value"])
