@@ -65,7 +65,9 @@ def test_a_data_js_past_the_limit_is_refused_as_one(project):
 def test_two_commands_can_write_one_site(project):
     project.load([line(n // 3, 1.0, benchmark=f"b{n % 3}") for n in range(300)])
     commands = [project.start([sys.executable, "-m", "benchlog", "site", "out"]) for _ in range(2)]
-    assert [(command.communicate()[1], command.returncode) for command in commands] == [("", 0)] * 2
+    said = [words for command in commands for words in command.communicate()[1].splitlines()]
+    assert [command.returncode for command in commands] == [0, 0]
+    assert [words for words in said if "writing the site" not in words] == []
 
 
 def test_a_table_of_runs_is_exported_as_each_run_would_be(project):
