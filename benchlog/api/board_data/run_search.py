@@ -99,7 +99,7 @@ class Finder:
         if column in run["knobs"]:
             return _knob_value(run["knobs"][column])
         name, _, figure = column.rpartition(", ")
-        found = [value for own, value, unit, _ in run["figures"] if column in (own, f"{own} ({unit})")]
+        found = [value for own, value, unit in run["figures"] if column in (own, f"{own} ({unit})")]
         if figure in _OF_CURVE:
             found += [own[_OF_CURVE[figure]] for own in run["curves"] if name in (own[1], f"{own[0]} {own[1]}")]
         return float(found[0]) if found and math.isfinite(float(found[0])) else None

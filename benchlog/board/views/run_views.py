@@ -51,7 +51,7 @@ def _in_order(browser: Browser) -> list[LiveRun]:
 def _entry(live: LiveRun) -> Json:
     """Return for a live run what the catalogue has for a stored one."""
     curves = [outline.listed() for outline in live.outlines if not outline.title.startswith(MACHINE)]
-    figures = [(metric.name, metric.value, metric.unit, metric.better) for metric in live.run.metrics]
+    figures = [(metric.name, metric.value, metric.unit) for metric in live.run.metrics]
     listed = {"has_curves": bool(curves), "knobs": dict(live.run.knobs), "duration": live.duration}
     return brief(live.run) | listed | {"curves": curves, "figures": figures}
 

@@ -16,7 +16,7 @@ SHORTEST_PREFIX = 4
 """Of an id or a commit. A shorter word would match some of any thousand runs."""
 _OF_RUN = ("id", *NAME_COLUMNS, "time", "commit", "run", "attempt", "dirty", "repository")
 FIELDS = (*_OF_RUN, "has_curves", "has_details", "knobs", "duration", "curves", "figures")
-"""Of an entry. `figures` has each metric's name, value, unit and direction, and `curves` has `Outline.listed`."""
+"""Of an entry. `figures` has each metric's name, value and unit, and `curves` has `Outline.listed`."""
 Entry = list[Any]
 _parsed = functools.lru_cache(maxsize=256)(json.loads)
 _NEWEST_FIRST = "ORDER BY time DESC, key DESC"
@@ -82,7 +82,7 @@ def entries(store: Store, keys: Sequence[int]) -> list[Entry]:
         key: [*own, _parsed(knobs), durations.get(key), [], []] for key, *own, knobs in tuples(store, query, values)
     }
     has_curves, has_details = FIELDS.index("has_curves"), FIELDS.index("has_details")
-    query = f"""SELECT run, name, value, unit, better, stored OR n != 1 OR warmup_cost IS NOT NULL
+    query = f"""SELECT run, name, value, unit, stored OR n != 1 OR warmup_cost IS NOT NULL
         FROM metrics WHERE run {among} ORDER BY key"""
     for row in tuples(store, query, values):
         if entry := found.get(row[0]):
