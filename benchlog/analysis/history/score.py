@@ -56,13 +56,14 @@ def scores(all_series: Iterable[Sequence[Point]], order: CommitOrder, names: Seq
     chain = committed = _Chain()
     for first in _committed_first(order.sorted(firsts.values())):
         now = speeds[first.commit or first.run_id, first.dirty]
-        if first.dirty:
-            chain = chain.extended(now)
-        else:
-            chain = committed = committed.extended(now)
+        earlier = chain if first.dirty else committed
+        chain = earlier.extended(now)
+        if not first.dirty:
+            committed = chain
         unchanged = tuple(names[number] for number in chain.silent) if names else ()
         figure = START * math.exp(min(chain.level, 100))
-        history.append(Score(first.commit, first.commit_time, figure, len(now), unchanged, first.dirty))
+        change = math.expm1(min(chain.level - earlier.level, 100)) if earlier.length else None
+        history.append(Score(first.commit, first.commit_time, figure, len(now), unchanged, first.dirty, change))
     return history
 
 

@@ -44,7 +44,7 @@ function edited({ dirty }) {
 function scoreChart(machine, scores) {
   const tell = (index) => [
     el("strong", scores[index].score.toFixed(1)),
-    index > 0 && el("p", `${percent(scores[index].score / scores[index - 1].score - 1)} from the previous`),
+    scores[index].change !== null && el("p", `${percent(scores[index].change)} from the previous`),
     el(
       "p.quiet",
       joined([

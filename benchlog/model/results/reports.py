@@ -19,6 +19,8 @@ class Score:
     """The benchmarks that have no value at this commit, and so count as unchanged."""
     dirty: bool = False
     """Whether it is of uncommitted changes."""
+    change: float | None = None
+    """From the score that it goes on from, which for a commit is never that of uncommitted changes."""
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,8 @@ def _since(alert: Alert) -> str:
 
 
 def _score(scores: Sequence[Score]) -> list[Item]:
-    move = f"{percent(scores[-1].score / scores[-2].score - 1)} since the last score; " if len(scores) > 1 else ""
+    change = scores[-1].change if scores else None
+    move = "" if change is None else f"{percent(change)} since the last score; "
     return [
         Item(
             f"{last.score:.1f}",
