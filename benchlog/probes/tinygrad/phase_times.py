@@ -8,7 +8,6 @@ from typing import Any
 
 from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.probes.import_hook import when_loaded
-from benchlog.record.clock import perf_counter
 from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder
 
@@ -90,11 +89,11 @@ def _timed(metric: str, name: str, function: Any) -> Any:
         if name == "compile_cached" and args:
             _watch_for_misses(type(args[0]))
         outer, _thread.inner, _thread.is_searching = _thread.inner, 0.0, name == "beam_search"
-        started = perf_counter()
+        started = recorder.phase_clock()
         try:
             return function(*args, **kwargs)
         finally:
-            elapsed = perf_counter() - started
+            elapsed = max(recorder.phase_clock() - started, 0.0)
             _add((metric, elapsed - _thread.inner, name == "compile"))
             _thread.inner, _thread.is_searching = outer + elapsed, False
 

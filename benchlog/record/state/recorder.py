@@ -263,6 +263,10 @@ class Recorder:
             self.turns = Turns(self.turns_address, rank.local_size if rank else 1)
         return self.turns
 
+    def phase_clock(self) -> float:
+        """Read a clock for spans that have no block in them. Like a block in a pair, it may leave out delays."""
+        return perf_counter() - (self.turns.all_delays() if self.turns else 0.0)
+
     def note_pause(self, seconds: float) -> None:
         """Take time that benchlog itself has just spent out of this thread's open blocks."""
         self._add_pause(self.turns.less_frozen(seconds) if self.turns else seconds)

@@ -81,7 +81,7 @@ class Turns:
         self._has_overlap = False
         self._statistics: int | None = None
         """This thread's open `schedstat`, while its delays are left out."""
-        self._delay = 0
+        self._delay = 0.0
         self.waited = 0.0
         atexit.register(self.leave)  # Or a program that shows warnings would get one of an open socket.
         try:
@@ -141,14 +141,20 @@ class Turns:
 
     def delay(self) -> float:
         """Return how long this thread has waited for a core since the last call, if that is to be left out."""
+        if not (delays := self.all_delays()):
+            return 0.0
+        earlier, self._delay = self._delay, delays
+        return delays - earlier
+
+    def all_delays(self) -> float:
+        """Return how long this thread has waited for a core since it began, or 0 unless that is to be left out."""
         if self._statistics is None or get_ident() != self._thread:
             return 0.0
         try:
-            earlier, self._delay = self._delay, int(os.pread(self._statistics, 64, 0).split()[1])
+            return int(os.pread(self._statistics, 64, 0).split()[1]) / 1e9
         except (OSError, ValueError, IndexError):  # The program has closed the file.
             self._statistics = None
             return 0.0
-        return (self._delay - earlier) / 1e9
 
     def release_core(self) -> None:
         """Give the thread its cores back, so that those which the next benchmark starts do not inherit a single one."""
