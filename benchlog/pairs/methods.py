@@ -18,6 +18,8 @@ from benchlog.process import activity
 _MOST_PARALLEL = 0.05
 _MOST_ASLEEP = 0.1
 _MOST_WITH_HELPERS = 0.25
+_LEADING_SHARE = 2 / 3
+_SHORTEST_COUNTED = 0.2  # Seconds of CPU time, which the kernel gives in ticks.
 _SHORTEST_WATCHED = 0.03
 """Seconds. Of a shorter command, too little is seen to tell whether it sleeps."""
 _BLOCKS_IN_TURN = 4
@@ -84,7 +86,20 @@ class Methods:
             name
             for name in self._benchmarks()
             if all(_is_serial(side.usage[name]) and not side.steps[name].overlap for side in self._alone)
-            and not self._uses_gpu()
+            and not (self._uses_gpu() or self._gains_by_waiting(name))
+        }
+
+    @functools.cached_property
+    def led_by_one_thread(self) -> set[str]:
+        """The benchmarks in which the thread of the blocks does most of the work, on both sides.
+
+        On a quiet machine its helpers would fit on another core, so the time that it waits for a core can be left out.
+        """
+        return {
+            name
+            for name in self._benchmarks()
+            if all(_is_led_by_one_thread(side.steps[name]) for side in self._alone)
+            and not (self._uses_gpu() or self._gains_by_waiting(name))
         }
 
     @functools.cached_property
@@ -101,7 +116,7 @@ class Methods:
                 fewest[name] = _BLOCKS_IN_TURN * round(self._head.blocks_at_once(name))
             if self._gains_by_waiting(name):
                 helpers = max(4, *(steps.helpers for steps in sides))
-                fewest[name] = max(2 * fewest[name], _BLOCKS_IN_TURN * helpers)
+                fewest[name] = max(2 * fewest.get(name, 0), _BLOCKS_IN_TURN * helpers)
         return fewest
 
     def _benchmarks(self) -> set[str]:
@@ -111,7 +126,8 @@ class Methods:
         return any(activity.GPU in side.held for side in self._alone)
 
     def _gains_by_waiting(self, benchmark: str) -> bool:
-        return any(_has_helpers(side.steps[benchmark]) and _sleeps(side.steps[benchmark].usage) for side in self._alone)
+        sides = (side.steps[benchmark] for side in self._alone)
+        return any((steps.overlap or steps.turns_with_helpers > 1) and _sleeps(steps.usage) for steps in sides)
 
     def of(self, benchmark: str, metric: Metric) -> Choice:
         source, statistic = statistics.split(metric.name)
@@ -127,7 +143,8 @@ class Methods:
         if metric.unit != "B" and not self._is_timed_by_us(benchmark, metric):
             return Choice("whole processes", OWN_FIGURE)
         # Only the median of many blocks is proof against the few that got a wait for free.
-        if self._gains_by_waiting(benchmark) and metric.unit != "B" and (statistic or metric.n < _BLOCKS_IN_TURN):
+        is_median = not statistic and metric.name not in SUMMED and metric.n >= _BLOCKS_IN_TURN
+        if self._gains_by_waiting(benchmark) and metric.unit != "B" and not is_median:
             return Choice("whole processes", _TIMERS_GO_ON)
         return Choice("turns on one core" if benchmark in self.pinned else "turns")
 
@@ -181,6 +198,10 @@ def _obstacle(base: Look, head: Look) -> str:
 
 def _has_helpers(steps: Steps) -> bool:
     return steps.overlap or steps.turns_with_helpers > _MOST_WITH_HELPERS * steps.turns
+
+
+def _is_led_by_one_thread(steps: Steps) -> bool:
+    return not steps.overlap and steps.cpu > _SHORTEST_COUNTED and steps.own_cpu > _LEADING_SHARE * steps.cpu
 
 
 def _is_serial(usage: Usage) -> bool:

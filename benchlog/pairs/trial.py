@@ -101,8 +101,10 @@ class Trial:
 
     def _measure_together(self, tests: Sequence[PairedTest], env: dict[str, str], part: FirstSteps | None) -> None:
         shares_a_core = any(test.method == "CPU time on one core" for test in tests)
+        cpus = self.head.task.variant.cpus or sorted(allowed_cpus())
         rules = Rules(
-            core=self._random.choice(self.head.task.variant.cpus or sorted(allowed_cpus())),
+            core=self._random.choice(cpus),
+            without_delays=self._methods.led_by_one_thread if len(cpus) > 1 else (),
             pinned=self._methods.pinned,
             blocks_in_turn=self._methods.blocks_in_turn,
             starts_in_turn=any(map(_is_timed_outside_blocks, tests)),

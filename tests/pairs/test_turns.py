@@ -16,7 +16,7 @@ import pytest
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.pairs import turns
-from benchlog.pairs.behaviour import Behaviour
+from benchlog.pairs.behaviour import Behaviour, Steps, Usage
 from benchlog.pairs.methods import Look, Methods
 from benchlog.pairs.player import Player
 from benchlog.process import activity
@@ -166,6 +166,21 @@ def test_two_sides_are_not_alive_at_once_without_the_memory(monkeypatch, of_gpu,
     look = Look([run], Behaviour(blocks={("b", "step_wall")}, held={activity.GPU}, gpu_memory=of_gpu))
     choice = Methods(look, look, {}).of("b", Metric("step_wall", 1))
     assert reason in choice.reason and (choice.method == "whole processes") == bool(reason)
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_left_out", "blocks"),
+    [
+        (Steps(Usage(1, 0), turns=9, turns_with_helpers=9, helpers=2, cpu=1, own_cpu=0.8), True, 4),
+        (Steps(Usage(1, 0), turns=9, turns_with_helpers=9, helpers=2, cpu=1, own_cpu=0.4), False, 4),
+        (Steps(Usage(1, 0.5), turns=9, turns_with_helpers=2, helpers=8, cpu=1, own_cpu=0.8), False, 32),
+        (Steps(Usage(1, 0.5), turns=9, cpu=1, own_cpu=1), True, None),
+    ],
+)
+def test_the_wait_for_a_core_is_left_out_only_where_helpers_neither_do_much_nor_sleep(steps, is_left_out, blocks):
+    look = Look([], Behaviour(blocks={("b", "step_wall")}, steps={"b": steps}))
+    methods = Methods(look, look, {})
+    assert ("b" in methods.led_by_one_thread, methods.blocks_in_turn.get("b")) == (is_left_out, blocks)
 
 
 def test_a_port_that_another_language_listens_on_is_seen():

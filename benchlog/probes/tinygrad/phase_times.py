@@ -8,6 +8,7 @@ from typing import Any
 
 from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
 from benchlog.probes.import_hook import when_loaded
+from benchlog.record.clock import perf_counter
 from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder
 
@@ -89,11 +90,11 @@ def _timed(metric: str, name: str, function: Any) -> Any:
         if name == "compile_cached" and args:
             _watch_for_misses(type(args[0]))
         outer, _thread.inner, _thread.is_searching = _thread.inner, 0.0, name == "beam_search"
-        started = recorder.phase_clock()
+        started = perf_counter() - recorder.delays()
         try:
             return function(*args, **kwargs)
         finally:
-            elapsed = max(recorder.phase_clock() - started, 0.0)
+            elapsed = max(perf_counter() - recorder.delays() - started, 0.0)
             _add((metric, elapsed - _thread.inner, name == "compile"))
             _thread.inner, _thread.is_searching = outer + elapsed, False
 

@@ -263,9 +263,9 @@ class Recorder:
             self.turns = Turns(self.turns_address, rank.local_size if rank else 1)
         return self.turns
 
-    def phase_clock(self) -> float:
-        """Read a clock for spans that have no block in them. Like a block in a pair, it may leave out delays."""
-        return perf_counter() - (self.turns.all_delays() if self.turns else 0.0)
+    def delays(self) -> float:
+        """Return how long this thread has waited for a core so far, in a pair that leaves that out. Else 0."""
+        return self.turns.all_delays() if self.turns else 0.0
 
     def note_pause(self, seconds: float) -> None:
         """Take time that benchlog itself has just spent out of this thread's open blocks."""
