@@ -35,9 +35,13 @@ class Together:
     """Why there is no round."""
 
 
-def test_time(tests: int) -> dict[str, str]:
-    """Return the variable that shortens a suite of pytest or asv with so many benchmarks. Others ignore it."""
-    return {TEST_TIME: f"{min(max(_TIME_OF_ALL_TESTS / max(tests, 1), _LEAST_TEST_TIME), _MOST_TEST_TIME):.3f}"}
+def test_time(tests: int, is_large_change: bool = False) -> dict[str, str]:
+    """Return the variable that shortens a suite of pytest or asv with so many benchmarks. Others ignore it.
+
+    A large change needs only pairs that agree on its direction, and those can be short.
+    """
+    seconds = 0.0 if is_large_change else min(_TIME_OF_ALL_TESTS / max(tests, 1), _MOST_TEST_TIME)
+    return {TEST_TIME: f"{max(seconds, _LEAST_TEST_TIME):.3f}"}
 
 
 def look_at(side: Side) -> Look:

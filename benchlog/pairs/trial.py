@@ -18,6 +18,7 @@ from benchlog.process.execution import allowed_cpus
 from benchlog.sides.side import Side
 
 _MOST_ABSENCES = 3
+_LARGE_RATIO = 1.25
 
 
 class Trial:
@@ -86,7 +87,8 @@ class Trial:
         benchmarks = {test.key.benchmark for test in chosen}
         for side in (self.base, self.head):
             side.narrow_to(benchmarks)
-        env = pair.test_time(len(benchmarks)) | (part.env if part else {})
+        is_large = all(test.rounds and not 1 / _LARGE_RATIO < 1 + test.slowdown < _LARGE_RATIO for test in chosen)
+        env = pair.test_time(len(benchmarks), is_large) | (part.env if part else {})
         if "PYTHONHASHSEED" not in os.environ:
             # A hash seed can make a dict much slower for a whole process. A pair shares one, and the next has another.
             env["PYTHONHASHSEED"] = str(self._random.randrange(1, 2**32))
