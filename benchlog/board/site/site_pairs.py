@@ -8,14 +8,14 @@ from benchlog.board.views import compare_views
 from benchlog.model.results.verdicts import Change
 
 Pair = tuple[str, str]
-_MOST_SERIES, _MOST_PAIRS = 20_000, 300
+_MOST_SERIES, _MOST_PAIRS = 6000, 300
 _RECENT = 10
 
 
 def affordable(browser: Browser) -> int:
     """Return how many comparisons or checks of all the series a site takes the time for."""
     check = browser.last_check(browser.main_ref())
-    return min(max(_MOST_SERIES // len(check.results), _RECENT), _MOST_PAIRS) if check else _MOST_PAIRS
+    return min(max(_MOST_SERIES // len(check.results), 2), _MOST_PAIRS) if check else _MOST_PAIRS
 
 
 def chosen(browser: Browser, named: Mapping[str, str], changes: Iterable[Change]) -> list[Pair]:
@@ -40,7 +40,7 @@ def chosen(browser: Browser, named: Mapping[str, str], changes: Iterable[Change]
     ]
     offered = [(pair["before"], pair["after"]) for pair in compare_views.comparisons(browser)["pairs"]]
     others = (pair for pair in chain(*zip_longest(*kinds)) if pair and all(pair) and pair[0] != pair[1])
-    return list(dict.fromkeys([*offered, *others]))[: max(affordable(browser), len(offered))]
+    return list(dict.fromkeys([*offered, *others]))[: affordable(browser)]
 
 
 def _by_run_number(browser: Browser, commit: str) -> list[str]:
