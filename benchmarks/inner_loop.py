@@ -26,9 +26,10 @@ FILES = {
     "    with benchlog.WallTimeEvent('step'):\n        library.sort(items)\n",
     ".gitignore": "__pycache__\n",
 }
+# With no history, the base of an edit is HEAD. The peer's plugin has no option that says so.
 COMMANDS = {
-    "pytest": ["-m", "pytest", "--benchlog-confirm", "--benchlog-base", "HEAD", "-k", "sort"],
-    "check": ["-m", "benchlog", "check", "--base", "HEAD"],
+    "pytest": ["-m", "pytest", "--benchlog-confirm", "-k", "sort"],
+    "check": ["-m", "benchlog", "check", "--confirm"],
 }
 MOMENTS = {"first estimate": r"[+-][\d.]+%", "proof": r"proven slower|profiling both", "end": r"1 regressed"}
 
