@@ -16,10 +16,11 @@ from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder
 
 _MOST_MODULES = 5
-_MOST_SAMPLES, _ENOUGH_SECONDS, _TIMEOUT = 3, 0.1, 120
+_MOST_TRIES, _ENOUGH_SECONDS, _TIMEOUT = 3, 0.15, 120
 _OF_TESTS = re.compile(r"_*(tests?|testing|bench(es|marks?)?|conftest)_*|test_.*|.*_test", re.I)
 _OF_RECORDING = ("BENCHLOG_PARENT", "BENCHLOG_TURNS", "BENCHMARK_LOG", "TINYBOARD")
 # It loads nothing that the module may load too. The time for which other programs had its core is left out.
+# That is read within the timed part, or a delay just outside it would be subtracted too.
 _MEASURE = """
 import sys, time
 def figure(file, before, place):
@@ -30,10 +31,11 @@ def figure(file, before, place):
         return 0
 name, *sys.path[:] = sys.argv[1:]
 del sys.argv[1:]
-held, delay = figure("/proc/self/status", b"VmRSS:", 0), figure("/proc/self/schedstat", b":", 1)
-started = time.perf_counter()
+held, started = figure("/proc/self/status", b"VmRSS:", 0), time.perf_counter()
+delay = figure("/proc/self/schedstat", b":", 1)
 __import__(name)
-seconds = time.perf_counter() - started - (figure("/proc/self/schedstat", b":", 1) - delay) / 1e9
+delay = figure("/proc/self/schedstat", b":", 1) - delay
+seconds = time.perf_counter() - started - delay / 1e9
 import os
 os.write(1, b"\\n%r %d" % (seconds, 1024 * (figure("/proc/self/status", b"VmHWM:", 0) - held)))
 os._exit(0)
@@ -92,7 +94,8 @@ def record(module: str) -> None:
         os.write(2, f"\n{OWN_LINES}\n".encode())
         return
     samples: list[dict[str, float]] = []
-    while len(samples) < _MOST_SAMPLES and sum(sample[IMPORT_TIME] for sample in samples) < _ENOUGH_SECONDS:
+    enough = min(_ENOUGH_SECONDS, _MOST_TRIES * float(os.environ.get(TEST_TIME, 1)))
+    while len(samples) < _MOST_TRIES and sum(sample[IMPORT_TIME] for sample in samples) < enough:
         if recorder.turns_address:
             recorder.take_turn(IMPORT_TIME)
         if (sample := _sample(command, env, module)) is None:
@@ -101,9 +104,9 @@ def record(module: str) -> None:
         if not any(map(is_wanted, sample, sample.values())):
             return
     for name in samples[0]:
-        if is_wanted(name, min(sample[name] for sample in samples)):
-            for sample in samples:
-                add_sample(name, IMPORT, sample[name])
+        # A busy machine makes some tries far slower, and none faster. One stray pair would cost ten more.
+        if is_wanted(name, least := min(sample[name] for sample in samples)):
+            add_sample(name, IMPORT, least)
 
 
 def add_sample(metric: str, event: str, value: float) -> None:

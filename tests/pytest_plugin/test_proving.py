@@ -79,7 +79,8 @@ def test_one_command_gates_and_one_pair_of_processes_goes_through_all_the_tests(
     gate = [*PYTEST, "--benchlog-confirm", "--benchmark-max-time", "0.01"]
     printed = project.execute(gate, status=2).stdout
     assert "1 unproven, 1 new, 20 unchanged (1 of 22 series not judged)" in printed and "fails at the base" in printed
-    assert (tmp_path / "tally").read_text() == "x" * (1 + 3 + 2 * 3) and "in turns on one core" in printed
+    # Both versions of the base have a test that fails, and so run once more without a trace.
+    assert (tmp_path / "tally").read_text() == "x" * (1 + 3 + 2 + 2 * 3) and "in turns on one core" in printed
     project.write("library.py", "FIXED = 2")
     printed = project.execute([*gate, "-k", "fixed"], status=1).stdout
     assert "1 regressed: " in printed and "+100.0%" in printed
