@@ -123,7 +123,7 @@ class Engine:
         if test.ruled_out < 1 and not test.pairs_to_prove:
             words += f", or a rule with a tolerance of {math.ceil(100 * test.ruled_out)}%"
         if trial.share_of_starting > 0.5:
-            words += f"; {trial.share_of_starting:.0%} of a pair's time goes to starting, before the first block"
+            words += f"; {trial.share_of_starting:.0%} of each run's time goes to starting, before the first block"
         return words
 
 

@@ -42,7 +42,7 @@ class FirstSteps:
 
     @property
     def note(self) -> str:
-        return f"its pairs ran the first {self.steps:,} of {self.all_steps:,} steps, and cover nothing after those"
+        return f"it ran again for the first {self.steps:,} of {self.all_steps:,} steps, which cover nothing after those"
 
     def serves(self, test: PairedTest) -> bool:
         return test.key.benchmark == self.benchmark and test.key.metric in self.growth and not test.case.is_count
@@ -60,7 +60,7 @@ class FirstSteps:
         growth = self.growth[test.key.metric]
         if growth <= (test.case.tolerance if test.history.judgement.suspect else _LARGE_GROWTH):
             return ""
-        return f"the later steps of its run were {growth:.0%} worse than the first, which are all that pairs ran"
+        return f"the later steps of its run were {growth:.0%} worse than the first, which are all that ran again"
 
 
 def of(run: Run, seconds: float = SECONDS) -> FirstSteps | None:

@@ -94,7 +94,7 @@ def record(module: str) -> None:
         os.write(2, f"\n{OWN_LINES}\n".encode())
         return
     samples: list[dict[str, float]] = []
-    enough = min(_ENOUGH_SECONDS, _MOST_TRIES * float(os.environ.get(TEST_TIME, 1)))
+    enough = min(_ENOUGH_SECONDS, _MOST_TRIES * float(os.environ.get(TEST_TIME, "1")))
     while len(samples) < _MOST_TRIES and sum(sample[IMPORT_TIME] for sample in samples) < enough:
         if recorder.turns_address:
             recorder.take_turn(IMPORT_TIME)

@@ -198,8 +198,8 @@ _WORDS: dict[Kind, Callable[..., str]] = {
     "nothing judged": _nothing_judged,
 }
 _FOR_NEWCOMERS: dict[Kind, Callable[..., str]] = {
-    "pairs": lambda pairs, base, **_: f"this commit and {short(base)} each ran {counted(pairs, 'time')} on one machine",
-    "not ruled out": lambda note, pairs, change, bound: "; ".join(
+    "pairs": lambda pairs, **_: f"the two versions each ran {counted(pairs, 'time')} on one machine",
+    "not ruled out": lambda note, pairs, change, bound, **_: "; ".join(
         filter(None, [note, f"{for_newcomers([pairs])[0]}, which gave {percent(change)} but could hide {bound:.0%}"])
     ),
     "not confirmed": lambda note: note,

@@ -140,3 +140,10 @@ def test_a_suites_failure_is_one_entry_and_the_summary_agrees_with_the_rows(proj
     paste(project, comment)
     printed = project.execute(["bash", "-c", blocks(comment, "sh")[0]]).stdout
     assert "2 accepted" in printed and "as whole processes" in printed and "in turns" not in printed
+
+
+def test_pairs_that_settled_nothing_are_told_without_that_word(project):
+    proof = {"base": "c0009", "pairs": [[1, 1.2], [1, 0.8], [1, 1.1]], "p_value": 0.01}
+    project.load([*lines(noisy(10)), line(10, 1.0, proof=proof)])
+    comment = project.benchlog("check", "--no-confirm", "--markdown", status=2).stdout
+    assert "could not be judged" in comment and "but could hide 5%" in comment and blocks(comment, "sh")
