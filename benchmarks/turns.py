@@ -96,7 +96,7 @@ def main() -> None:
             done = python(["-m", "benchlog", "check", "--json"], env)
         step = next(each for each in json.loads(done.printed)["results"] if each["metric"] == "step_wall")
         print(f"  {name}: {step['verdict']} in {done.seconds:.0f} s; {'; '.join(step['notes'])}")
-        percent = 100 * step["change"] if step["method"].startswith("turns") else 0
+        percent = 100 * step["change"] if (step["method"] or "").startswith("turns") else 0
         targets.at_least(f"{name}, percent read in turns", percent, 8)
         targets.at_most(f"{name}, percent read in turns", percent, 12)
     targets.finish()

@@ -30,7 +30,7 @@ class Steps:
     helpers: int = 0
     """The most that were alive at once."""
     cpu: float = 0.0
-    """The CPU seconds of all its threads and processes."""
+    """The CPU seconds of all its threads and processes, after its first turns."""
     own_cpu: float = 0.0
     """Of those, the ones of the thread that runs the blocks."""
     overlap: bool = False

@@ -19,6 +19,7 @@ from benchlog.record.state.turn_client import Ask, Turn
 
 _MOST_MISSED_MEETINGS = 2
 _SHORTEST_GRACE = 0.05
+_TURNS_OF_WARM_UP = 8  # In these, workers start and compilers run.
 
 
 @dataclass(eq=False)
@@ -214,8 +215,9 @@ class Player:
         self._helpers = (self._helpers | worked) & threads.keys()
         steps = self.behaviour.steps[self.ask.benchmark]
         steps.usage = replace(self.behaviour.usage[self.ask.benchmark])
-        steps.cpu += cpu - earlier_cpu
-        steps.own_cpu += own_cpu - earlier_own_cpu
+        if steps.turns >= _TURNS_OF_WARM_UP:
+            steps.cpu += cpu - earlier_cpu
+            steps.own_cpu += own_cpu - earlier_own_cpu
         steps.turns += 1
         steps.turns_with_helpers += bool(worked)
         steps.helpers = max(steps.helpers, len(self._helpers))
