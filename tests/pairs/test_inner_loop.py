@@ -11,13 +11,13 @@ from benchlog.record.identity import run_identity
 from tests.support import library
 from tests.support.library import COMMAND
 
-# From the sixth execution of a side on it hangs, so that Ctrl-C always comes after its fourth pair.
+# A side hangs at its seventh execution, so that Ctrl-C always comes before the proof.
 HANGS = """
 import os, time
 with open(os.path.join(os.path.dirname(__file__), "executions"), "a") as executions:
-    if executions.tell() >= 5:
+    if executions.tell() >= 6:
         time.sleep(300)
-    executions.write(".")
+    executions.write("." * ("BENCHLOG_TURNS" in os.environ))
 SECONDS = {}
 """
 TEST = """
