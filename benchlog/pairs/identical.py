@@ -169,7 +169,7 @@ class _Comparison:
         if not (unseen or observable):
             return False
         try:
-            paths = {name: self._head.checkout.root / name for name in imported & self._tracked}
+            paths = {name: self._head.checkout.root / name for name in imported & self._tracked if name.endswith(".py")}
             sources = {name: ast.parse(path.read_bytes()) for name, path in paths.items() if path.is_file()}
         except UNREADABLE:
             return True

@@ -6,6 +6,7 @@ function, and work in every thread and child process. A compiler such as Numba f
 
 import ast
 import functools
+import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -37,7 +38,10 @@ class Edits:
     """The edits of the Python files that differ between two commits."""
 
     def __init__(self, files: Collection[str], versions_of: Callable[[str], list[bytes | None]]) -> None:
-        self._files, self._versions_of = {name for name in files if name.endswith(".py")}, versions_of
+        self._files, self._versions_of = (
+            {name for name in files if name.endswith((".py", "pyproject.toml"))},
+            versions_of,
+        )
         self.of = functools.cache(self._of)
 
     def _of(self, name: str) -> Edit:
@@ -46,6 +50,8 @@ class Edits:
         if old is None or new is None:
             return Edit(at_import=True)
         try:
+            if name.endswith(".toml"):
+                return Edit(at_import=_table_of_pytest(old) != _table_of_pytest(new))
             return compare(ast.parse(old), ast.parse(new), PurePosixPath(name).stem)
         except UNREADABLE:
             return Edit(at_import=True)
@@ -61,6 +67,10 @@ class Edits:
                     restoring.callback(path.write_bytes, source)
                     path.write_bytes(_with_marks(source, edit.functions, f"/benchlog-note/ran {path}"))
             yield
+
+
+def _table_of_pytest(pyproject: bytes) -> object:
+    return tomllib.loads(pyproject.decode()).get("tool", {}).get("pytest")
 
 
 def compare(old: ast.Module, new: ast.Module, module: str) -> Edit:

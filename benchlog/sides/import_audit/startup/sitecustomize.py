@@ -82,7 +82,8 @@ def _announce(path: object, is_opened: bool) -> None:
         return
     if not f"{name}/".startswith(f"{_checkout}/") or (caller := _caller()) not in ("loader", *_TOOLS):
         return
-    if name.endswith((".py", ".pyc")) and (is_opened or caller == "loader"):
+    is_module = name.endswith((".py", ".pyc")) and (is_opened or caller == "loader")
+    if is_module or (name.endswith("/pyproject.toml") and caller == "_pytest"):  # Only pytest's own table counts.
         _access(f"{_NOTE}imported {name}", 0)
     elif not is_opened or caller == "benchlog":
         _access(f"{_NOTE}excused {name}", 0)
