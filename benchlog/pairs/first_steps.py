@@ -18,7 +18,7 @@ SECONDS = 5.0
 """Of settled steps, for each side. With it, the default budget has room for the pairs of a proof and for starting."""
 _FEWEST_STEPS = 16
 _FEWEST_SAMPLES = 3  # Of a metric that does not come with each step.
-_LEAST_SAVING = 3  # A job is shortened only if that makes it this many times as quick.
+_LEAST_SAVING = 3  # A job is shortened only if that makes its steps this many times as quick.
 _LARGE_GROWTH = 0.5
 
 
@@ -63,10 +63,10 @@ class FirstSteps:
         return f"the later steps of its run were {growth:.0%} worse than the first, which are all that ran again"
 
 
-def of(run: Run, seconds: float = SECONDS) -> FirstSteps | None:
+def of(run: Run, seconds: float = SECONDS, starting: float = 0.0) -> FirstSteps | None:
     """Return the steps that hold the warm-up and so many seconds more, or None if they are much of the run.
 
-    The run must have its samples.
+    The run must have its samples. `starting` is the time before its first block, which no pair can save.
     """
     of_steps = [metric for metric in run.metrics if metric.times_ns and _is_of_steps(metric)]
     timed = [metric for metric in of_steps if metric.kind in TIMED_KINDS]
@@ -83,13 +83,14 @@ def of(run: Run, seconds: float = SECONDS) -> FirstSteps | None:
         if (needed := 2 * rate.warmup + _FEWEST_SAMPLES) < len(rate.times_ns):
             steps = min(max(steps, bisect_right(times, rate.times_ns[needed]) + 1), len(times))
     end, last = times[steps - 1], max(metric.times_ns[-1] for metric in timed)
-    if _LEAST_SAVING * (end - times[0]) > last - times[0]:
+    part, whole = (end - times[0]) / 1e9, (last - times[0]) / 1e9
+    if _LEAST_SAVING * part > whole or 2 * (starting + part) > starting + whole:
         return None
     growth = {}
     for metric in of_steps:
         if len(first := metric.samples[metric.warmup : bisect_right(metric.times_ns, end)]) >= _FEWEST_SAMPLES:
             growth[metric.name] = slowdown(relative(metric.value, median(first)), metric.better) or 0.0
-    return FirstSteps(run.benchmark, counted.name, steps, counted.n, (end - times[0]) / 1e9, growth)
+    return FirstSteps(run.benchmark, counted.name, steps, counted.n, part, growth)
 
 
 def _is_of_steps(metric: Metric) -> bool:

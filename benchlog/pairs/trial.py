@@ -44,7 +44,8 @@ class Trial:
         self._methods = Methods(base_look, head_look, {} if unsafe is None else unsafe)
         self._random, self._on_round = random, on_round
         self._absences: dict[PairedTest, int] = {}
-        self._parts = [part] if part else list(filter(None, map(first_steps.of, head_look.runs)))
+        possible = (first_steps.of(run, starting=head_look.behaviour.starting) for run in head_look.runs)
+        self._parts = [part] if part else list(filter(None, possible))
         self._latest = [head_look.behaviour]
 
     def add(self, test: PairedTest) -> None:

@@ -44,6 +44,7 @@ def test_the_first_steps_hold_twice_the_warm_up_and_some_seconds_and_serve_only_
 def test_slow_steps_are_not_too_few_and_a_short_job_runs_whole():
     assert first_steps.of(run_of(step_wall=[4.0] * 300)).steps == 16
     assert first_steps.of(run_of(step_wall=[0.125] * 100)) is None
+    assert first_steps.of(run := run_of(step_wall=[0.125] * 200)) and first_steps.of(run, starting=30) is None
 
 
 def test_the_first_steps_hold_a_rate_whose_samples_each_cover_many_steps():
