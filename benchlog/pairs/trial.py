@@ -78,8 +78,8 @@ class Trial:
             test.add(self._alone)
         if not (tests := [test for test in tests if test not in outputs]):
             return
-        # The first steps of a long job are settled before any pair runs all of it.
-        if part := next(filter(None, map(self._part_for, tests)), None):
+        # The most urgent test decides, so that a noisy step does not keep the others from their whole jobs.
+        if part := self._part_for(tests[0]):
             tests = list(filter(part.serves, tests))
         # Sides that run together go first, since their pair may also serve a figure that has nothing to do with time.
         together = [test for test in tests if test.method != "whole processes"]
@@ -158,7 +158,8 @@ class Trial:
         for test in tests:
             if test.key in reported:
                 test.add(round_)
-                if part and test.is_judged and not test.is_regression and (doubt := part.doubt(test)):
+                own = self._part_for(test)
+                if own and test.is_judged and not test.is_regression and (doubt := own.doubt(test)):
                     test.give_up(doubt)
             else:
                 self._absences[test] = self._absences.get(test, 0) + 1
