@@ -5,6 +5,7 @@ function, and work in every thread and child process. A compiler such as Numba f
 """
 
 import ast
+import configparser
 import functools
 import tomllib
 from collections import defaultdict
@@ -39,7 +40,7 @@ class Edits:
 
     def __init__(self, files: Collection[str], versions_of: Callable[[str], list[bytes | None]]) -> None:
         self._files, self._versions_of = (
-            {name for name in files if name.endswith((".py", "pyproject.toml"))},
+            {name for name in files if name.endswith((".py", "pyproject.toml", "tox.ini", "setup.cfg"))},
             versions_of,
         )
         self.of = functools.cache(self._of)
@@ -50,10 +51,10 @@ class Edits:
         if old is None or new is None:
             return Edit(at_import=True)
         try:
-            if name.endswith(".toml"):
-                return Edit(at_import=_table_of_pytest(old) != _table_of_pytest(new))
+            if not name.endswith(".py"):
+                return Edit(at_import=_settings_of_pytest(name, old) != _settings_of_pytest(name, new))
             return compare(ast.parse(old), ast.parse(new), PurePosixPath(name).stem)
-        except UNREADABLE:
+        except (*UNREADABLE, configparser.Error):
             return Edit(at_import=True)
 
     @contextmanager
@@ -69,8 +70,12 @@ class Edits:
             yield
 
 
-def _table_of_pytest(pyproject: bytes) -> object:
-    return tomllib.loads(pyproject.decode()).get("tool", {}).get("pytest")
+def _settings_of_pytest(name: str, content: bytes) -> object:
+    if name.endswith(".toml"):
+        return tomllib.loads(content.decode()).get("tool", {}).get("pytest")
+    parser = configparser.RawConfigParser()
+    parser.read_string(content.decode())
+    return {section: parser.items(section) for section in ("pytest", "tool:pytest") if section in parser}
 
 
 def compare(old: ast.Module, new: ast.Module, module: str) -> Edit:

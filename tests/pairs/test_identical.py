@@ -75,10 +75,16 @@ def test_tests_that_share_an_edited_fixture_are_all_measured(project):
     assert [name for name in evidence if evidence[name] == "identical"] == ["other"] and len(evidence) == 4
 
 
-@pytest.mark.parametrize(("table", "expected"), [("ruff", "identical"), ("pytest.ini_options", "paired")])
-def test_of_a_pyproject_only_the_table_of_pytest_counts(project, table, expected):
-    pyproject = {"pyproject.toml": f"[tool.{table}]\nfaulthandler_timeout = '100@@'"}
-    assert evidence_of_tests(project, {"one": HARMLESS["comment"]}, **pyproject) == {"one": expected}
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"pyproject.toml": "[tool.ruff]\nline-length = @@", "tox.ini": "[tox]\nminversion = @@"}, "identical"),
+        ({"pyproject.toml": "[tool.pytest.ini_options]\nfaulthandler_timeout = 100@@"}, "paired"),
+        ({"tox.ini": "[pytest]\nfaulthandler_timeout = 100@@"}, "paired"),
+    ],
+)
+def test_of_a_file_of_many_tools_only_the_section_of_pytest_counts(project, files, expected):
+    assert evidence_of_tests(project, {"one": HARMLESS["comment"]}, **files) == {"one": expected}
 
 
 def test_a_program_that_cannot_run_with_marks_is_measured(project):
