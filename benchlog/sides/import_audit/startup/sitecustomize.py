@@ -18,7 +18,7 @@ from types import ModuleType
 
 _NOTE = "/benchlog-note/"
 _LOADERS = ("importlib._bootstrap", "_frozen_importlib", "zipimport", "runpy", "importlib.metadata", "site")
-_TOOLS = ("_pytest", "pluggy", "pytest_benchmark", "xdist", "asv_runner", "benchlog", "importlib_metadata")
+_TOOLS = ("_pytest", "iniconfig", "pluggy", "pytest_benchmark", "xdist", "asv_runner", "benchlog", "importlib_metadata")
 _OF_MANY_TOOLS = ("/pyproject.toml", "/tox.ini", "/setup.cfg")
 _noted: set[object] = set()
 _access = os.access
@@ -84,7 +84,8 @@ def _announce(path: object, is_opened: bool) -> None:
     if not f"{name}/".startswith(f"{_checkout}/") or (caller := _caller()) not in ("loader", *_TOOLS):
         return
     is_module = name.endswith((".py", ".pyc")) and (is_opened or caller == "loader")
-    if is_module or (name.endswith(_OF_MANY_TOOLS) and caller == "_pytest"):  # Only pytest's own section counts.
+    is_of_pytest = name.endswith(_OF_MANY_TOOLS) and caller in ("_pytest", "iniconfig")  # Only its section counts.
+    if is_module or is_of_pytest:
         _access(f"{_NOTE}imported {name}", 0)
     elif not is_opened or caller == "benchlog":
         _access(f"{_NOTE}excused {name}", 0)
