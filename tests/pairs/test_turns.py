@@ -221,6 +221,8 @@ def test_no_process_is_left_frozen_or_waiting_for_its_turn(project, tmp_path, vi
     project.commit()
     project.git("add", ".")
     project.commit()
+    project.write("bench.py", f"EDITED = True{STALLING}")
+    project.git("add", ".")
     project.commit()
     project.execute([sys.executable, "bench.py"])
     with project.start(["benchlog", "check", "--confirm"]) as check:

@@ -123,7 +123,7 @@ def test_a_plain_block_waits_for_an_asynchronous_device(project):
             step(x)
             enqueued = time.perf_counter()
         assert (finished_at_start, finished()) == (before + 1, before + 2)
-        assert waits_ended[0] <= synced.start < enqueued <= waits_ended[1]
+        assert waits_ended[0] <= synced.started < enqueued <= waits_ended[1]
     """
     assert project.python(code, prelude=PRELUDE, **ASYNCHRONOUS).stderr == ""
 

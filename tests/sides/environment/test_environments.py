@@ -155,7 +155,7 @@ def test_pairs_that_are_far_from_what_they_repeat_clear_nothing(project, tmp_pat
     project.execute(library.COMMAND)
     cost.write_text(str(later))
     result = confirmed(project, 1)
-    assert result["unproven"] and "so they may do other work" in result["note"]
+    assert result["unproven"] and "so it may do other work" in result["note"]
 
 
 def test_a_file_that_cannot_be_installed_from_blocks_a_pass(project, index):
