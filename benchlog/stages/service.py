@@ -1,15 +1,18 @@
 """Starts a benchmark's service beside one run, waits until it is ready, and ends it."""
 
+import random
 import socket
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from string import Template
 from typing import Self
 
 from benchlog.config.suite_settings import Service
+from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import Stage
 from benchlog.process.execution import Ending, Interruption
 from benchlog.stages.stage_runner import StageRunner, shell
@@ -17,12 +20,16 @@ from benchlog.stages.stage_runner import StageRunner, shell
 PORT = "BENCHLOG_PORT"
 SAMPLES = "BENCHLOG_SERVICE_SAMPLES"
 """Names a folder if the service is to be profiled. `probes/python/service_stacks.py` writes there."""
+_PORTS = range(12_000, 32_000)
 _PAUSE, _LONGEST_ANSWER, _WAIT_FOR_SAMPLERS = 0.02, 2.0, 2.0
 
 
 def free_port() -> int:
-    with socket.create_server(("", 0)) as server:
-        return int(server.getsockname()[1])
+    """Return a port below those that the kernel hands out, one of which could be taken while a service starts."""
+    for port in random.SystemRandom().sample(_PORTS, 100):
+        with suppress(OSError), socket.create_server(("", port)):
+            return port
+    raise BenchlogError(f"no free port was found from {_PORTS[0]} to {_PORTS[-1]}; stop the servers that hold them.")
 
 
 class RunningService:

@@ -5,6 +5,8 @@ import socket
 import psutil
 import pytest
 
+from benchlog.stages.service import free_port
+
 SERVER = """
 import http.server, os, time
 open("pid", "w").write(str(os.getpid()))
@@ -60,3 +62,7 @@ def test_another_server_does_not_stand_in_for_it(project, suite):
 def test_ready_must_be_a_url(project, suite):
     suite({"api": {"run": "true", "service": {"run": "true", "ready": "/health"}}})
     assert "ready is no URL" in project.benchlog("run", status=2).stderr
+
+
+def test_a_services_port_is_none_that_the_kernel_gives_to_another_program():
+    assert max(free_port() for _ in range(20)) < 32_768  # Where Linux begins.

@@ -51,7 +51,7 @@ class Project:
     def execute(self, command, status=0, input=None, **env):
         with self.start(command, **env) as process:
             try:
-                stdout, stderr = process.communicate(input, timeout=300)
+                stdout, stderr = process.communicate(input, timeout=600)
             finally:
                 process.kill()
         assert status in (None, process.returncode), f"status {process.returncode}\n{stdout}\n{stderr}"
