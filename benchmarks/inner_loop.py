@@ -13,11 +13,9 @@ from statistics import median
 
 import pexpect  # type: ignore[import-untyped]
 
-from benchmarks.harness import Targets, python, scratch, unpack_release
+from benchmarks.harness import Targets, python, scratch
 from benchmarks.repository import commit, in_new_repository
 
-PEER = "9d99de5"
-"""The last release that showed no estimate. It said "profiling both sides" once it had its proof."""
 LIBRARY = "def sort(items):\n    for _ in range({}):\n        sorted(items, key=lambda item: -item)\n"
 ITEMS = "import library, random\nitems = random.Random(0).sample(range(10**6), 1000)\n"
 FILES = {
@@ -26,12 +24,12 @@ FILES = {
     "    with benchlog.WallTimeEvent('step'):\n        library.sort(items)\n",
     ".gitignore": "__pycache__\n",
 }
-# With no history, the base of an edit is HEAD. The peer's plugin has no option that says so.
+# With no history, the base of an edit is HEAD.
 COMMANDS = {
     "pytest": ["-m", "pytest", "--benchlog-confirm", "-k", "sort"],
     "check": ["-m", "benchlog", "check", "--confirm"],
 }
-MOMENTS = {"first estimate": r"[+-][\d.]+%", "proof": r"proven slower|profiling both", "end": r"1 regressed"}
+MOMENTS = {"first estimate": r"[+-][\d.]+%", "proof": r"proven slower", "end": r"1 regressed"}
 
 
 def moments(name: str, env: dict[str, str]) -> list[float]:
@@ -54,25 +52,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=5)
     trials, targets = parser.parse_args().trials, Targets("The inner loop")
-    with scratch() as folder:
-        releases = {"now": {}, PEER: {"PYTHONPATH": str(unpack_release(folder, PEER))}}
-        with in_new_repository():
-            commit(FILES | {"library.py": LIBRARY.format(1)})
-            Path("library.py").write_text(LIBRARY.format(2) + "# An edit\n")
-            for name in COMMANDS:
-                times: dict[str, list[list[float]]] = {release: [] for release in releases}
-                for trial in range(trials):
-                    for release, env in releases.items():
-                        store = folder / f"{name}-{release}-{trial}"
-                        times[release].append(moments(name, env | {"BENCHLOG_DIR": str(store)}))
-                medians = {release: list(map(median, zip(*own, strict=True))) for release, own in times.items()}
-                for release, own in medians.items():
-                    figures = ", ".join(
-                        f"{moment} {seconds:.1f} s" for moment, seconds in zip(MOMENTS, own, strict=True)
-                    )
-                    print(f"  {name}, {release}, at a load of {os.getloadavg()[0]:.1f}: {figures}")
-                targets.at_most(f"{name}: seconds to the first estimate", medians["now"][0], 3)
-                targets.at_most(f"{name}: seconds to the proof", medians["now"][1], 10)
+    with scratch() as folder, in_new_repository():
+        commit(FILES | {"library.py": LIBRARY.format(1)})
+        Path("library.py").write_text(LIBRARY.format(2) + "# An edit\n")
+        for name in COMMANDS:
+            times = [moments(name, {"BENCHLOG_DIR": str(folder / f"{name}-{trial}")}) for trial in range(trials)]
+            estimate, proof, end = map(median, zip(*times, strict=True))
+            print(f"  {name}, at a load of {os.getloadavg()[0]:.1f}: it ends after {end:.1f} s")
+            targets.at_most(f"{name}: seconds to the first estimate", estimate, 3)
+            targets.at_most(f"{name}: seconds to the proof", proof, 10)
     targets.finish()
 
 

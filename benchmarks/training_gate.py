@@ -2,7 +2,7 @@
 
 Each trial is a pull request that is run once and then checked, with no history, no rules and the default budget. The
 collate function is slowed in a job that waits for its loader, and a layer is added to one that does not. A commit with
-the same work changes a line of both. `--peer` gives the first release with turns that many trials of each kind.
+the same work changes a line of both.
 """
 
 import argparse
@@ -12,10 +12,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from statistics import median
 
-from benchmarks.harness import Targets, python, scratch, unpack_release
+from benchmarks.harness import Targets, python
 from benchmarks.repository import commit, git, in_new_repository, load_in_spells
 
-PEER = "9d99de5"
 FRAMEWORKS = ("transformers", "lightning")
 CAUSES = {"collate": ("collate", "augment"), "layer": ("forward",)}
 LIGHT, HEAVY = 10, 2000  # The work of the collate function.
@@ -56,22 +55,8 @@ import os, tempfile, torch, library
 torch.manual_seed(0)
 torch.set_num_threads(1)
 rows, steps = [torch.randn(48, 96)] * 16 * {steps}, {steps}
-try:
-    from benchlog.callbacks.{framework} import BenchlogCallback
-except ImportError:  # The peer has no callbacks, so it gets what its users had to write.
-    from benchlog import WallTimeEvent
-    from {module} import {callback} as Callback
-    class BenchlogCallback(Callback):
-        step = None
-        def {hook}(self, *_, **__):
-            if self.step:
-                self.step.__exit__(None, None, None)
-            self.step = WallTimeEvent("step").__enter__()
+from benchlog.callbacks.{framework} import BenchlogCallback
 """
-PARTS = {
-    "transformers": {"module": "transformers", "callback": "TrainerCallback", "hook": "on_step_end"},
-    "lightning": {"module": "lightning.pytorch", "callback": "Callback", "hook": "on_train_batch_end"},
-}
 TRAINING = {
     "transformers": """
 from transformers import Trainer, TrainingArguments
@@ -116,7 +101,7 @@ class Trial:
 
 def job(framework: str, steps: int, minutes: int = 0) -> str:
     """Return a job of so many steps, or one of Lightning that runs for so many minutes."""
-    text = START.format(framework=framework, steps=steps, **PARTS[framework]) + TRAINING[framework]
+    text = START.format(framework=framework, steps=steps) + TRAINING[framework]
     return text.replace("max_steps=steps", f"max_time=dict(minutes={minutes})") if minutes else text
 
 
@@ -165,13 +150,12 @@ def main() -> None:
     parser.add_argument("--collate", type=int, default=10)
     parser.add_argument("--layer", type=int, default=10)
     parser.add_argument("--same", type=int, default=20)
-    parser.add_argument("--peer", type=int, default=2)
     parser.add_argument("--first", type=int, default=0, help="the number of the first trial, which picks its job")
     parser.add_argument("--long", type=int, default=20, help="the minutes of a long job with one more layer, or 0")
     parser.add_argument("--no-load", action="store_true", help="the machine is busy already")
     options = parser.parse_args()
     targets, counts = Targets("The gate of a training job"), {kind: vars(options)[kind] for kind in (*CAUSES, "same")}
-    with scratch() as folder, nullcontext() if options.no_load else load_in_spells():
+    with nullcontext() if options.no_load else load_in_spells():
         ours = trials(counts, options.first, {}, "now")
         for kind in filter(counts.get, CAUSES):
             caught = sum(each.status == 1 and each.is_named for each in ours[kind])
@@ -184,9 +168,6 @@ def main() -> None:
         if options.long:
             print(f"  a long job: {(long := trial('layer', FRAMEWORKS.index('lightning'), {}, options.long))}")
             targets.at_least("long jobs that fail", long.status == 1, 1)
-        if options.peer:
-            peer = {"PYTHONPATH": str(unpack_release(folder, PEER))}
-            trials(dict.fromkeys(counts, options.peer), options.first, peer, PEER)
     targets.finish()
 
 
