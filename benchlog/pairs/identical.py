@@ -21,7 +21,6 @@ from benchlog.sides.import_audit.loaded_files import Audit, Use
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task
-from benchlog.stages.measurement import ENOUGH
 
 _MOST_RETRIES = 2
 _LARGEST_SCRIPT = 1 << 20
@@ -176,7 +175,7 @@ class _Comparison:
         functions = {name: edit.functions for name, edit in edits.items()}
         if observable and observable & references.inspected(sources, functions):
             return True
-        if ENOUGH in self._head.task.env or self._can_be_steered():  # A job that was ended early may go on to anything.
+        if self._can_be_steered():
             return bool(unseen & references.mentioned(sources)) or any(name.endswith("__") for name in unseen)
         return bool(unseen & references.reached_by_chance(sources))
 
