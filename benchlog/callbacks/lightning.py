@@ -13,7 +13,7 @@ import torch
 
 from benchlog.callbacks.training import STEP, Training, draw, hook
 from benchlog.model import secrets
-from benchlog.model.naming.training import CHECKPOINT, EVALUATION, SAMPLE_RATE
+from benchlog.model.metric_names import CHECKPOINT, EVALUATION, SAMPLE_RATE
 from benchlog.record.interface.values import set_knob
 from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder

@@ -9,7 +9,7 @@ import torch
 from transformers import TrainerCallback
 
 from benchlog.callbacks.training import STEP, Training, draw, hook
-from benchlog.model.naming.training import CHECKPOINT, EVALUATION, PREFIX, TOKEN_RATE
+from benchlog.model.metric_names import CHECKPOINT, EVALUATION, PREFIX, TOKEN_RATE
 from benchlog.record.interface.values import set_knob
 from benchlog.record.problems import tell
 

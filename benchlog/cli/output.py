@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 
 from benchlog.model import secrets
-from benchlog.model.words.progress import say as say
-from benchlog.model.words.text import printable
+from benchlog.model.progress import say as say
+from benchlog.model.text import printable
 from benchlog.report.services import markdown
 from benchlog.report.text import advice
 from benchlog.report.text.table import table

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from benchlog.config import value_readers
 from benchlog.config.field_types import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite_settings import Benchmark, Suite
+from benchlog.model.benchmark_names import with_parents
 from benchlog.model.measurements.metrics import Better, StatedBetter
 from benchlog.model.measurements.statistics import Statistic, at_bad_end
-from benchlog.model.naming.pythons import hardware_of
-from benchlog.model.naming.variant_names import with_parents
-from benchlog.model.words.text import matches
+from benchlog.model.pytest_names import hardware_of
+from benchlog.model.text import matches
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from benchlog.influx.lines import layout, timestamps
 from benchlog.influx.live import sent_devices, updates
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import TrackKey
-from benchlog.model.words.text import counted
+from benchlog.model.text import counted
 from benchlog.store import outbox
 from benchlog.store.database import Store, path_of, transaction
 from benchlog.store.outbox import Parcel

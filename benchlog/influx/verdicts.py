@@ -10,10 +10,10 @@ from itertools import islice
 from benchlog.influx.connection.client import Server
 from benchlog.influx.lines import layout, line_names
 from benchlog.model import secrets
+from benchlog.model.figures import amount
 from benchlog.model.results import notes
 from benchlog.model.results.verdicts import Check, Result
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 
 FORMAT = 1
 VERDICTS = f"{line_names.SUMMARY}_verdicts"

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from benchlog.model.naming.pythons import is_test
-from benchlog.model.words.text import listed
+from benchlog.model.pytest_names import is_test
+from benchlog.model.text import listed
 
 _FILE_OF_TESTS = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 _FOLDER_OF_TESTS = re.compile(r"_*(tests?|testing|bench(es|marks?)?|perf(ormance)?)_*", re.I)

@@ -12,9 +12,8 @@ from random import Random
 from benchlog.errors import BenchlogError
 from benchlog.judging.pairs import blind_spots
 from benchlog.judging.pairs.paired_series import PairedTest, Round
-from benchlog.model.naming import variant_names
-from benchlog.model.words import progress
-from benchlog.model.words.text import short
+from benchlog.model import benchmark_names, progress
+from benchlog.model.text import short
 from benchlog.pairs import bases, identical, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
@@ -85,7 +84,7 @@ class _Confirmer:
             ):
                 self._engine.settle(trials)  # One more look could leave no time to prove what looks slower.
             setting = {knob: value for knob, value in self._planned.settings[command.tests[0]].items() if value}
-            name = command.task.variant.name + variant_names.suffix(setting)
+            name = command.task.variant.name + benchmark_names.suffix(setting)
             progress.step(f"confirming [{number}/{len(commands)}] {name} against {short(command.base)}")
             for trial in self._trials_of(command):
                 trials.append(trial)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 from benchlog.errors import BenchlogError
 from benchlog.judging.pairs.paired_series import PairedTest
-from benchlog.model.words import progress
-from benchlog.model.words.figures import percent
-from benchlog.model.words.text import counted
+from benchlog.model import progress
+from benchlog.model.figures import percent
+from benchlog.model.text import counted
 from benchlog.pairs.trial import Trial
 from benchlog.sides.side_errors import CannotRunError
 

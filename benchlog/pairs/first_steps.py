@@ -10,7 +10,7 @@ from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.model.measurements.metrics import COMMAND, TIMED_KINDS, Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import relative, slowdown
-from benchlog.model.naming.training import DATA_WAIT
+from benchlog.model.metric_names import DATA_WAIT
 from benchlog.stages.measurement import ENOUGH
 
 # These are choices.

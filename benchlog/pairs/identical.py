@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from benchlog.judging.pairs.paired_series import PairedTest
-from benchlog.model.naming.pythons import is_test
+from benchlog.model.pytest_names import is_test
 from benchlog.pairs import pair
 from benchlog.sides.edits import UNREADABLE, Edits
 from benchlog.sides.environment.dependency_changes import Changes

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchlog.judging.pairs.paired_series import Round
 from benchlog.model.measurements.runs import Run
-from benchlog.model.naming.pythons import is_test
+from benchlog.model.pytest_names import is_test
 from benchlog.sides.side_context import SideContext
 from benchlog.store.database import transaction
 from benchlog.store.queries import run_reader

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchlog.judging.pairs.bisection_steps import Slowdown
 from benchlog.judging.pairs.paired_series import PairedTest
-from benchlog.model.measurements.packages import PackageChange
-from benchlog.model.words import progress
-from benchlog.model.words.text import counted
+from benchlog.model import progress
+from benchlog.model.measurements.metrics import PackageChange
+from benchlog.model.text import counted
 from benchlog.pairs import search
 from benchlog.pairs.bisect_session import Session
 from benchlog.pairs.engine import OutOfTimeError

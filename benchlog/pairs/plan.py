@@ -18,14 +18,12 @@ from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.pairs import suspects
 from benchlog.judging.pairs.paired_series import PairedTest
 from benchlog.judging.sources import Sources
-from benchlog.model import secrets
+from benchlog.model import asv_names, progress, secrets
+from benchlog.model.figures import amount
 from benchlog.model.measurements.metrics import TIMED_KINDS
 from benchlog.model.measurements.runs import Run
-from benchlog.model.naming import asv_names
-from benchlog.model.naming.pythons import CALL, hardware_of
-from benchlog.model.words import progress
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import counted, listed, short
+from benchlog.model.pytest_names import CALL, hardware_of
+from benchlog.model.text import counted, listed, short
 from benchlog.pairs import first_steps
 from benchlog.pairs.engine import as_budget
 from benchlog.pairs.first_steps import FirstSteps

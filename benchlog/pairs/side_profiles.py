@@ -21,7 +21,7 @@ from benchlog.model.measurements import statistics
 from benchlog.model.measurements.profiles import ROOT, Profile, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.naming.pythons import CALL
+from benchlog.model.pytest_names import CALL
 from benchlog.model.results.diffs import Diff
 from benchlog.pairs.profilers import import_times, service_samples, stack_samples
 from benchlog.pairs.profilers.checkout_files import Files

@@ -9,7 +9,7 @@ from benchlog.judging.evidence.series_cases import by_series
 from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
-from benchlog.model.naming.phases import SUMMED
+from benchlog.model.phases import SUMMED
 from benchlog.pairs import first_steps, pair
 from benchlog.pairs.first_steps import FirstSteps
 from benchlog.pairs.methods import OWN_FIGURE, Look, Methods

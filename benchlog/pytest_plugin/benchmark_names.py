@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from benchlog.model.naming.new_names import present_name
+from benchlog.model.benchmark_names import present_name
 from benchlog.record.identity.git_commands import git
 from benchlog.record.journal import folders
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from benchlog.model.naming.pythons import CALL, PEAK_MEMORY
+from benchlog.model.pytest_names import CALL, PEAK_MEMORY
 from benchlog.pytest_plugin import import_costs, round_settings
 from benchlog.pytest_plugin.stats import Metadata, Stats
 from benchlog.record.clock import perf_counter

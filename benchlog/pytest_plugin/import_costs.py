@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchlog.model.naming.pythons import IMPORT, IMPORT_TIME, OWN_LINES, PEAK_MEMORY, is_negligible
+from benchlog.model.pytest_names import IMPORT, IMPORT_TIME, OWN_LINES, PEAK_MEMORY, is_negligible
 from benchlog.record.clock import perf_counter
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.record.journal import folders

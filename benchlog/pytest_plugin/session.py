@@ -12,8 +12,8 @@ from typing import Any
 import pytest
 
 from benchlog.model import secrets
-from benchlog.model.naming.phases import SUMMED
-from benchlog.model.naming.pythons import OF_IMPORT, PACKAGE
+from benchlog.model.phases import SUMMED
+from benchlog.model.pytest_names import OF_IMPORT, PACKAGE
 from benchlog.pytest_plugin import import_costs, json_file
 from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture

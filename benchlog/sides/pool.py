@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 from benchlog.sides.checkout.commit_checkout import Checkout, checked_out, copy_from_working_tree
 from benchlog.sides.environment.dependency_changes import WORKING_TREE
 from benchlog.sides.environment.environments import Environment

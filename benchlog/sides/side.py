@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchlog.model.measurements.profiles import Profile, ProfileKind
 from benchlog.model.measurements.runs import Run
-from benchlog.model.naming.pythons import hardware_of, is_test, python_name
+from benchlog.model.pytest_names import hardware_of, is_test, python_name
 from benchlog.model.results.suites import Outcome
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 from benchlog.process.confinement import Confinement, Watch, can_watch
 from benchlog.process.execution import Ending, Interruption
 from benchlog.sides import outside_servers

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
-from benchlog.model.naming.pythons import is_test
+from benchlog.model.pytest_names import is_test
 from benchlog.record.identity import launch as launching
 from benchlog.sides.edits import Edits
 from benchlog.stages.relocation import is_environment, relocated

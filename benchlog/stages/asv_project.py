@@ -18,8 +18,8 @@ from packaging.utils import canonicalize_name
 from benchlog.config import asv_conf
 from benchlog.config.asv_conf import FILE_NAMES, AsvConfig, MatrixEntry
 from benchlog.errors import BenchlogError
-from benchlog.model.naming import asv_names
-from benchlog.model.words.text import listed, matches
+from benchlog.model import asv_names
+from benchlog.model.text import listed, matches
 from benchlog.process import interpreter
 from benchlog.process.interpreter import Interpreter
 from benchlog.record.identity import machine

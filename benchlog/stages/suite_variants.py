@@ -10,7 +10,7 @@ from random import Random, SystemRandom
 from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
-from benchlog.model.words.text import matches
+from benchlog.model.text import matches
 from benchlog.stages import asv_project
 from benchlog.stages.asv_project import AsvSuite
 from benchlog.workspace import Workspace

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 from types import SimpleNamespace
 
-from benchlog.analysis.samples.warmup import summarize
+from benchlog.analysis.warmup import summarize
 from benchlog.model.measurements.metrics import RawMetric
 from benchlog.model.measurements.runs import Run
 from benchlog.pairs import first_steps

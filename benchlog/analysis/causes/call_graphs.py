@@ -8,7 +8,7 @@ from statistics import median
 from benchlog.analysis.causes import name_matches
 from benchlog.model.measurements.profiles import ROOT, Call, Function, Profile
 from benchlog.model.measurements.stacks import SMALLEST_BOX, Stack, stacks
-from benchlog.model.naming.pythons import CALL, LOOP_FILE
+from benchlog.model.pytest_names import CALL, LOOP_FILE
 from benchlog.model.results.diffs import Diff
 from benchlog.model.results.explanations import Frame
 

@@ -13,8 +13,8 @@ from benchlog.analysis.causes.run_differences import differences
 from benchlog.model.measurements.kernels import KernelTable
 from benchlog.model.measurements.metrics import TIMED_KINDS, Metric, MetricKind
 from benchlog.model.measurements.runs import Run
-from benchlog.model.naming.phases import IN_EVERY_STEP, PHASES, RECOMPILATIONS, RECOMPILED
-from benchlog.model.naming.pythons import CALL, CALL_TIME
+from benchlog.model.phases import IN_EVERY_STEP, PHASES, RECOMPILATIONS, RECOMPILED
+from benchlog.model.pytest_names import CALL, CALL_TIME
 from benchlog.model.results.explanations import Cause, CauseKind, Difference, Explanation, KernelChange
 
 WARMUP = "warm-up"

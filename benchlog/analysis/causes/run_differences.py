@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchlog.model.measurements.runs import NOT_FINITE, PARTIAL, Run
-from benchlog.model.naming.phases import RECOMPILED
+from benchlog.model.phases import RECOMPILED
 from benchlog.model.results.explanations import Difference
 
 _REMARKS = "pytest."  # A test's group and extra_info, which often holds a figure that is new in each run.

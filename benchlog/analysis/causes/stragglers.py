@@ -6,7 +6,7 @@ from statistics import median
 
 from benchlog.analysis.causes.phase_causes import MIN_SHARE_OF_CHANGE
 from benchlog.model.measurements.runs import Curve
-from benchlog.model.naming.rank_names import BY_RANK, LATENESS
+from benchlog.model.metric_names import BY_RANK, LATENESS
 from benchlog.model.results.explanations import Cause, Explanation
 
 

@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from benchlog.config.settings import Config
+from benchlog.model.figures import when
 from benchlog.model.measurements.runs import MACHINE, Run
-from benchlog.model.words.figures import when
 from benchlog.store.database import Store
 from benchlog.store.queries import catalogue
 from benchlog.store.queries.catalogue import FIELDS as FIELDS

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import infer_event_and_kind
-from benchlog.model.naming.pythons import is_test
+from benchlog.model.pytest_names import is_test
 from benchlog.model.results.verdicts import Bisection
 from benchlog.pairs import bisect as bisecting
 from benchlog.pairs.bisect import Question

@@ -16,13 +16,13 @@ from benchlog.judging.checks.commit_check import Examination
 from benchlog.judging.evidence import pair_evidence
 from benchlog.judging.sources import Sources
 from benchlog.judging.trends import lasting_changes, regression_states
+from benchlog.model import progress
 from benchlog.model.measurements.runs import PARTIAL
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results import notes
 from benchlog.model.results.regressions import CommitChanges
 from benchlog.model.results.verdicts import Change, Check, CheckInterrupted, Comparison
-from benchlog.model.words import progress
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 from benchlog.store.database import Store
 from benchlog.store.queries import series_history
 from benchlog.store.queries.run_reader import Selection

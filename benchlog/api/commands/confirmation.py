@@ -3,7 +3,7 @@
 import time
 
 from benchlog.api.commands import push_and_pull
-from benchlog.model.words import progress
+from benchlog.model import progress
 from benchlog.pairs import confirm
 from benchlog.pairs.plan import Confirmation
 from benchlog.pairs.plan import for_check as for_check

@@ -22,8 +22,8 @@ from benchlog.influx.connection.client import TABLE_ADVICE
 from benchlog.influx.lines import layout, line_names
 from benchlog.influx.push import rejection_message
 from benchlog.model.measurements.runs import Run
-from benchlog.model.naming.phases import COMPILE, LOWER, SCHEDULE
-from benchlog.model.words.text import counted
+from benchlog.model.phases import COMPILE, LOWER, SCHEDULE
+from benchlog.model.text import counted
 from benchlog.record.identity.run_identity import identify
 from benchlog.record.journal import folders, process_tree
 from benchlog.stages import instruction_counts

@@ -9,11 +9,11 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import detection
 from benchlog.importers.reading.input_files import files_in, open_source
 from benchlog.importers.reading.reader import Given as Given
+from benchlog.model import progress
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import MAIN_REFS, NewRun
-from benchlog.model.words import progress
-from benchlog.model.words.text import counted
+from benchlog.model.text import counted
 from benchlog.store.database import Store
 from benchlog.store.queries.import_lookup import Lookup
 from benchlog.store.tables import bulk_writer, run_writer

@@ -12,10 +12,9 @@ from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import UNKNOWN
 from benchlog.model.measurements.series import SeriesKey, slowdown
-from benchlog.model.naming.pythons import OF_IMPORT, is_test
+from benchlog.model.pytest_names import OF_IMPORT, is_test
 from benchlog.model.results.verdicts import TOLERANCE, Check, NextSteps, Result
-from benchlog.model.words.quotes import option, shell_word, yaml_text
-from benchlog.model.words.text import short
+from benchlog.model.text import option, shell_word, short, yaml_text
 from benchlog.record.identity.launch import SECRET_MARK, this_host
 from benchlog.store.tables import launches
 from benchlog.store.tables.launches import Launch

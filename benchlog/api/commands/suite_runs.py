@@ -10,11 +10,11 @@ from benchlog.api.commands import checks, next_steps, push_and_pull
 from benchlog.config.suite_settings import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.judging.checks import alerts
+from benchlog.model import progress
 from benchlog.model.measurements.runs import Run
 from benchlog.model.results.reports import Backfill, Report
 from benchlog.model.results.suites import State, SuiteRun
 from benchlog.model.results.verdicts import Check
-from benchlog.model.words import progress
 from benchlog.pairs import ab, against, plan
 from benchlog.process.execution import interruptible
 from benchlog.record.journal import folders

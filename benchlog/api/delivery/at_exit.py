@@ -14,7 +14,7 @@ from pathlib import Path
 from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model.words.text import counted
+from benchlog.model.text import counted
 from benchlog.record.journal import folders
 from benchlog.store import outbox
 from benchlog.store.database import Store, is_in_bulk_write, open_store, patience

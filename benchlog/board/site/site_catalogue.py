@@ -15,7 +15,7 @@ from operator import itemgetter
 from benchlog.api.board_data.run_search import FIELDS, NAME_COLUMNS
 from benchlog.api.board_data.store_view import Browser
 from benchlog.board.site.data_files import Answer
-from benchlog.model.words.figures import when
+from benchlog.model.figures import when
 
 SHEET_RUNS = 500
 _PART_WORDS = 2000

@@ -20,8 +20,8 @@ from benchlog.board.site.publication import Publication
 from benchlog.board.views import compare_views, history_views, run_views, track_views, verdict_views
 from benchlog.board.views.briefs import Json
 from benchlog.errors import BenchlogError
+from benchlog.model import progress
 from benchlog.model.results.regressions import TrackedChange
-from benchlog.model.words import progress
 
 T = TypeVar("T")
 RUNS = 300

@@ -12,7 +12,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.verdicts import OUTCOMES, OfSeries, Result
-from benchlog.model.words.text import counted, sentence
+from benchlog.model.text import counted, sentence
 from benchlog.report.text import comparison_text, regression_text
 
 _COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")

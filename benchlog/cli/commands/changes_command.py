@@ -9,7 +9,7 @@ from benchlog.cli.output import print_advice, print_json, print_table, say
 from benchlog.grafana.remote.annotations import annotate
 from benchlog.grafana.remote.grafana_api import Grafana
 from benchlog.model.plain import plain
-from benchlog.model.words.text import counted, printable
+from benchlog.model.text import counted, printable
 from benchlog.report.text import change_text, regression_text
 
 

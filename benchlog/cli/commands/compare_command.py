@@ -6,7 +6,7 @@ from benchlog.api.history import History
 from benchlog.cli import options
 from benchlog.cli.output import print_json, print_lines, print_table
 from benchlog.model.plain import plain
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 from benchlog.report.text import comparison_text
 
 

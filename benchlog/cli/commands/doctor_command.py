@@ -6,7 +6,7 @@ from dataclasses import asdict
 from benchlog.api.commands.doctor import findings
 from benchlog.cli import options
 from benchlog.cli.output import print_json
-from benchlog.model.words.text import printable
+from benchlog.model.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:

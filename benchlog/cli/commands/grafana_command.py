@@ -12,7 +12,7 @@ from benchlog.grafana import stack_files
 from benchlog.grafana.remote import saved_dashboards
 from benchlog.grafana.remote.grafana_api import Grafana, is_plain_address
 from benchlog.grafana.remote.install import install
-from benchlog.model.words.text import counted
+from benchlog.model.text import counted
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
 

@@ -8,7 +8,7 @@ from benchlog.api.commands.file_import import Given, Imported, Refused
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.config.suite_settings import Pattern
-from benchlog.model.words.text import counted, printable
+from benchlog.model.text import counted, printable
 from benchlog.report.text.import_summary import Understood
 from benchlog.workspace import Workspace
 

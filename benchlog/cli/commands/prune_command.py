@@ -7,8 +7,8 @@ from benchlog.api.commands.stored_runs import Pruned, prune, prune_cache
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import counted
+from benchlog.model.figures import amount
+from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from benchlog.api.commands import push_and_pull
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
-from benchlog.model.words.text import counted
+from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
 _TAGS = ("benchmark", "device", "machine", "ref")

@@ -10,7 +10,7 @@ from benchlog.cli.commands import check_command, report_command
 from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.errors import BenchlogError
 from benchlog.model.results.suites import SuiteRun
-from benchlog.model.words.text import counted, short
+from benchlog.model.text import counted, short
 from benchlog.report.services.suite_text import as_markdown
 from benchlog.workspace import Workspace
 

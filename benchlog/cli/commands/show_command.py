@@ -6,7 +6,7 @@ from benchlog.api.commands.stored_runs import latest
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.model.measurements import export
-from benchlog.model.words.text import counted
+from benchlog.model.text import counted
 from benchlog.report.text.run_text import describe
 from benchlog.workspace import Workspace
 

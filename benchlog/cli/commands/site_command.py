@@ -9,7 +9,7 @@ from benchlog.board.site import site_writer
 from benchlog.board.site.publication import Publication
 from benchlog.cli import options
 from benchlog.model import secrets
-from benchlog.model.words.text import counted
+from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
 

@@ -17,8 +17,8 @@ from asv_runner import discovery
 
 from benchlog.compat.asv import children, one_benchmark
 from benchlog.compat.asv.one_benchmark import CACHE_FILE, DONE, SKIPPED
-from benchlog.model.naming import asv_names
-from benchlog.model.words.text import matches
+from benchlog.model import asv_names
+from benchlog.model.text import matches
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.record.state.recorder import recorder
 

@@ -13,9 +13,9 @@ from asv_runner import discovery
 
 from benchlog.compat.asv import children
 from benchlog.compat.asv.timed_samples import Timing
+from benchlog.model import asv_names
 from benchlog.model.measurements import units
-from benchlog.model.naming import asv_names
-from benchlog.model.naming.phases import SUMMED
+from benchlog.model.phases import SUMMED
 from benchlog.record.clock import perf_counter
 from benchlog.record.state.recorder import recorder
 

@@ -4,7 +4,7 @@ from benchlog.api.commands.dashboard_source import VERDICTS
 from benchlog.grafana.parts.influxql_queries import DATASOURCE, IS_OK, Json, as_lines, columns, select, select_from
 from benchlog.grafana.parts.panels import TAG
 from benchlog.grafana.parts.pickers import MAIN_REFS
-from benchlog.model.naming.phases import PHASES
+from benchlog.model.phases import PHASES
 
 WINDOW_DAYS = 14
 SILENT_DAYS = 4

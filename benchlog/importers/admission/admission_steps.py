@@ -14,7 +14,7 @@ from benchlog.model.measurements import directions
 from benchlog.model.measurements.metrics import values_of
 from benchlog.model.measurements.run_tables import RunTable, mapped
 from benchlog.model.measurements.runs import NewRun
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 
 _DAY = 86400
 _MOST_REMEMBERED = 200_000  # Ids. Equal rows that are further apart than this are taken for one.

@@ -16,7 +16,7 @@ from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.run_tables import RunTable, mapped
 from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.naming.pythons import hardware_of, python_name
+from benchlog.model.pytest_names import hardware_of, python_name
 
 _ENOUGH_RUNS = 5  # For a baseline. A series that has them is not left for that of a `data.js`.
 _MEASURED_ON = "measured on"

@@ -14,7 +14,7 @@ from benchlog.importers.reading.source import Source
 from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.runs import RUN_TEXTS
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from benchlog.importers.csv.csv_cells import Column
 from benchlog.importers.reading.source import Source
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 
 _ALWAYS = re.compile(
     r"((num?|n) ?)?(threads|procs|processes|cpus|cores|gpus|workers)|(thread|cpu|core|gpu) count|gomaxprocs|concurrency"

@@ -13,8 +13,8 @@ from benchlog.config.text_files import open_text
 from benchlog.importers.reading import fields, reader
 from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.source import MAX_DOCUMENT, Source
+from benchlog.model import asv_names
 from benchlog.model.measurements.runs import NewRun
-from benchlog.model.naming import asv_names
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
 _MAX_PARAMETER_SETS = 100_000

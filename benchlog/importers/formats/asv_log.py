@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from benchlog.importers.reading import fields, reader
 from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.source import Source
+from benchlog.model import asv_names
 from benchlog.model.measurements import units
 from benchlog.model.measurements.runs import NewRun
-from benchlog.model.naming import asv_names
 
 _LINE = re.compile(r"\[ *[\d.]+%\] (\W{1,6}) (.*)")
 _COMMIT = re.compile(r"For \S+ commit (?:hash )?([0-9a-f]{7,40})\b")

@@ -8,8 +8,8 @@ from benchlog.importers.reading import fields, reader
 from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.readings import Reading, as_value, with_parameters
 from benchlog.importers.reading.source import Source
+from benchlog.model.hardware import cpu_name
 from benchlog.model.measurements.metrics import Metric
-from benchlog.model.naming.hardware import cpu_name
 
 OF_MEASURING = re.compile(
     r"(?!Runtime).*(Count|Time|Error|Factor|Variance|Overhead|OutlierMode|Strategy|PowerPlanMode)|Job", re.I

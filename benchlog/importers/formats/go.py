@@ -10,9 +10,9 @@ from benchlog.importers.reading import fields, patterns, reader
 from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.readings import InHistory, Reading
 from benchlog.importers.reading.source import Source
+from benchlog.model.hardware import cpu_name
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better
-from benchlog.model.naming.hardware import cpu_name
 
 PROCS = "GOMAXPROCS"
 _NAME = re.compile(r"\s*(Benchmark(?![a-z])\S*)(.*)")

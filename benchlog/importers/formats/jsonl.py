@@ -22,8 +22,8 @@ from benchlog.model.measurements.metrics import GIVEN, OUTPUT, Better, Metric, M
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
-from benchlog.model.naming.pythons import CALL, CALL_TIME
 from benchlog.model.plain import typed
+from benchlog.model.pytest_names import CALL, CALL_TIME
 
 T = TypeVar("T")
 Line = dict[str, Any]

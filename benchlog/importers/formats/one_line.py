@@ -9,7 +9,7 @@ from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.readings import Reading, as_value
 from benchlog.importers.reading.source import Source
 from benchlog.model.measurements import units
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 
 _NUMBER = patterns.NUMBER
 _BENCHMARK_JS = re.compile(rf"\s*(.+) x {_NUMBER} (ops/sec) \S+% \(\d+ runs? sampled\)")

@@ -8,8 +8,8 @@ from benchlog.importers.reading import fields, reader
 from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.readings import Reading
 from benchlog.importers.reading.source import Source
-from benchlog.model.naming.hardware import cpu_name
-from benchlog.model.naming.pythons import python_name
+from benchlog.model.hardware import cpu_name
+from benchlog.model.pytest_names import python_name
 
 _METRICS = {"second": (reader.WALL, "s"), "byte": ("memory", "B"), "integer": ("count", "")}
 

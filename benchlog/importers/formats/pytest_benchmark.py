@@ -9,10 +9,10 @@ from benchlog.importers.reading import fields, reader
 from benchlog.importers.reading.definition import Format
 from benchlog.importers.reading.readings import HISTORY_METRIC, InHistory, Reading
 from benchlog.importers.reading.source import Source
+from benchlog.model.hardware import cpu_name
 from benchlog.model.measurements.metrics import Metric, RawMetric, Spread, values_of
 from benchlog.model.measurements.runs import NewRun
-from benchlog.model.naming.hardware import cpu_name
-from benchlog.model.naming.pythons import is_test, python_name
+from benchlog.model.pytest_names import is_test, python_name
 
 
 def recognizes(document: Any) -> bool:

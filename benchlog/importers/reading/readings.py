@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from benchlog.model import benchmark_names
 from benchlog.model.measurements.metrics import Metric, RawMetric
 from benchlog.model.measurements.runs import NewRun
-from benchlog.model.naming import variant_names
 
 HISTORY_METRIC = "value"
 """The metric of most series in a `data.js`."""
@@ -41,4 +41,4 @@ def as_value(run: NewRun, *names: str) -> tuple[InHistory, ...]:
 
 def with_parameters(name: str, parameters: Mapping[str, str]) -> str:
     """Name a variant, as in `sort[size=16,threads=4]`."""
-    return name + variant_names.suffix(parameters)
+    return name + benchmark_names.suffix(parameters)

@@ -11,7 +11,7 @@ from benchlog.influx.lines import layout, line_names
 from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.runs import Curve, Run
-from benchlog.model.naming.phases import SUMMED
+from benchlog.model.phases import SUMMED
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
 from benchlog.store.queries import run_reader

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from benchlog.model.benchmark_names import with_parents
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.naming.variant_names import with_parents
 
 
 def family_of(name: str, separated: Collection[str]) -> str:

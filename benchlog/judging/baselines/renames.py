@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from pathlib import PurePath
 
 from benchlog.judging.sources import Sources
+from benchlog.model.benchmark_names import present_name
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, SeriesKey, relative
-from benchlog.model.naming.new_names import present_name
-from benchlog.model.naming.pythons import PACKAGE
+from benchlog.model.pytest_names import PACKAGE
 from benchlog.model.results.verdicts import Result
 from benchlog.store.queries import catalogue, series_history
 from benchlog.store.queries.history_ranges import HistoryRange

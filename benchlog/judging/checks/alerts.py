@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.config.settings import Config, Rule
+from benchlog.model.benchmark_names import present_name
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.naming.new_names import present_name
 from benchlog.model.results.reports import Alerts
 from benchlog.model.results.suites import Alert
 from benchlog.model.results.verdicts import Result

@@ -28,7 +28,7 @@ from benchlog.model.measurements.series import Point, SeriesKey, slowdown
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY, Base, Check, Result
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 from benchlog.store.queries import series_history
 from benchlog.store.queries.run_reader import Selection
 from benchlog.store.tables import launches, variants

@@ -19,11 +19,11 @@ from benchlog.judging.evidence.series_cases import Case, Measurement, values_of
 from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured
+from benchlog.model.benchmark_names import present_name
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, SeriesKey, by_commit, values
-from benchlog.model.naming.new_names import present_name
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import OUTCOMES, ComparedSeries, Comparison
 from benchlog.store.queries import run_reader, series_history

@@ -12,7 +12,7 @@ from benchlog.judging.verdict import Measured, Unmeasured
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.runs import NOT_FINITE, Run, Status
 from benchlog.model.measurements.series import Point, SeriesKey
-from benchlog.model.naming.pythons import hardware_of, is_side_figure
+from benchlog.model.pytest_names import hardware_of, is_side_figure
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Result
 from benchlog.store.queries import series_history

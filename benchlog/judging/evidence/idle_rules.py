@@ -7,7 +7,7 @@ from benchlog.config.settings import Rule
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.reasons import Reason
-from benchlog.model.words.text import matches
+from benchlog.model.text import matches
 from benchlog.store.queries import series_history
 
 

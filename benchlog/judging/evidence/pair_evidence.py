@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from benchlog.analysis import pair_ratios
 from benchlog.analysis.history.history_judgement import Judgement
-from benchlog.analysis.pairs import pair_ratios
 from benchlog.analysis.scale import middle
 from benchlog.judging.evidence import output_evidence, series_cases, significance
 from benchlog.judging.evidence.series_cases import Case

@@ -9,14 +9,14 @@ from benchlog.analysis.scale import middle
 from benchlog.config.settings import Rule
 from benchlog.judging.evidence import training_figures
 from benchlog.judging.sources import Sources
+from benchlog.model import asv_names
 from benchlog.model.measurements import statistics, units
 from benchlog.model.measurements.metrics import Better, Metric, is_instruction_count, mean_the_same
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
 from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, by_commit, direction, in_unit
-from benchlog.model.naming import asv_names
-from benchlog.model.naming.phases import PHASES
-from benchlog.model.naming.pythons import is_side_figure
+from benchlog.model.phases import PHASES
+from benchlog.model.pytest_names import is_side_figure
 from benchlog.model.results.verdicts import MIN_HISTORY, TOLERANCE, TOLERANCE_OF_TAILS
 from benchlog.store.queries import run_reader, series_history
 from benchlog.store.queries.history_ranges import HistoryRange

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchlog.analysis.samples import sample_statistics
+from benchlog.analysis import sample_statistics
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET, samples_needed
-from benchlog.model.naming.phases import SUMMED
-from benchlog.model.naming.pythons import CALL_TIME, is_side_figure, is_test
+from benchlog.model.phases import SUMMED
+from benchlog.model.pytest_names import CALL_TIME, is_side_figure, is_test
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY
 from benchlog.store.queries import run_reader

@@ -11,8 +11,8 @@ from benchlog.config.settings import Rule
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point
-from benchlog.model.naming.phases import DATA_LOADING
-from benchlog.model.naming.training import CHECKPOINT, DATA_WAIT, EVALUATION, PEAK_MEMORY
+from benchlog.model.metric_names import CHECKPOINT, DATA_WAIT, EVALUATION, PEAK_MEMORY
+from benchlog.model.phases import DATA_LOADING
 from benchlog.model.results.verdicts import MIN_HISTORY, TOLERANCE
 from benchlog.store.database import Store
 from benchlog.store.queries import run_reader

@@ -11,10 +11,10 @@ from benchlog.judging.explanation.profile_causes import Wanted
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.kernels import with_lines
-from benchlog.model.measurements.packages import PackageChange
+from benchlog.model.measurements.metrics import PackageChange
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, by_commit
-from benchlog.model.naming.rank_names import BY_RANK
+from benchlog.model.metric_names import BY_RANK
 from benchlog.model.results.explanations import Cause, Explanation
 from benchlog.model.results.verdicts import Change, Result
 from benchlog.store.database import Store

@@ -14,7 +14,7 @@ from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.profiles import Function, Profile, ProfileKind
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.naming.phases import PHASES
+from benchlog.model.phases import PHASES
 from benchlog.model.results.diffs import Diff
 from benchlog.model.results.explanations import Explanation, FunctionChange
 from benchlog.store.queries import run_reader

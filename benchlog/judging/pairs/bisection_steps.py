@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from statistics import median
 
-from benchlog.analysis.pairs import bisection_odds, pair_ratios
+from benchlog.analysis import bisection_odds, pair_ratios
 from benchlog.judging.evidence import series_cases
 from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.judging.sources import Sources

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.model.figures import amount
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import slowdown
-from benchlog.model.naming.pythons import is_test
+from benchlog.model.pytest_names import is_test
 from benchlog.model.results.verdicts import LARGE_CHANGE
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 
 # Choices, from a shared machine whose speed varies by a little over 2 times.
 _SLOWER_MACHINE = 2.5

@@ -6,17 +6,16 @@ from dataclasses import dataclass, field, replace
 from statistics import quantiles
 from typing import NamedTuple
 
-from benchlog.analysis.pairs import pair_ratios, sequential_looks
+from benchlog.analysis import pair_ratios, sequential_looks
 from benchlog.judging import pipeline, verdict
 from benchlog.judging.evidence import output_evidence, pair_evidence, series_cases
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.evidence.significance import Tested
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod, Proof, mean_the_same
-from benchlog.model.measurements.packages import PackageChange
+from benchlog.model.measurements.metrics import COMMAND, Metric, PackageChange, PairMethod, Proof, mean_the_same
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey, slowdown
-from benchlog.model.naming.pythons import is_negligible
+from benchlog.model.pytest_names import is_negligible
 from benchlog.model.results.verdicts import Result
 
 ERROR_RATE = 0.01

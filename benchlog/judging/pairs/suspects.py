@@ -5,7 +5,7 @@ from benchlog.judging.checks.commit_check import Examination
 from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.results.verdicts import Result
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 
 
 def in_doubt(examined: Examination) -> list[Case]:

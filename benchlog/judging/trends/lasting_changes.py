@@ -10,12 +10,11 @@ from benchlog.judging.baselines import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND, Better, mean_the_same
 from benchlog.model.measurements.series import SeriesKey, direction
-from benchlog.model.naming.phases import PHASES
+from benchlog.model.phases import PHASES
 from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Change
-from benchlog.model.words.quotes import option
-from benchlog.model.words.text import short
+from benchlog.model.text import option, short
 from benchlog.store.queries import series_history
 from benchlog.store.queries.run_reader import Selection
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from benchlog.analysis.history.history_judgement import Criteria
 from benchlog.analysis.history.levels import SHORTEST_LEVEL
-from benchlog.analysis.pairs.pair_ratios import judge_pairs
+from benchlog.analysis.pair_ratios import judge_pairs
 from benchlog.analysis.scale import Scale
 from benchlog.config.settings import Rule
 from benchlog.judging.baselines import lineage
@@ -18,8 +18,7 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey, slowdown
 from benchlog.model.results.regressions import STATES, CommitChanges, State, TrackedChange
 from benchlog.model.results.verdicts import Change, Evidence
-from benchlog.model.words.quotes import yaml_text
-from benchlog.model.words.text import short
+from benchlog.model.text import short, yaml_text
 from benchlog.store.queries import run_reader
 
 FIXED_SHARE = 0.75

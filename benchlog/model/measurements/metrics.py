@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.packages import PackageChange
 from benchlog.model.plain import typed
 
 Better = Literal["lower", "higher", "unknown"]
@@ -40,6 +39,15 @@ WITH_DEVICE = "+device"
 """Ends the method of a time that includes the work which its block queued on a device."""
 COMMAND = "command"
 """The event of a whole command that benchlog ran."""
+
+
+@dataclass(frozen=True, slots=True)
+class PackageChange:
+    """A package, a native library or Python, whose version is not the same on both sides. It is "" where absent."""
+
+    name: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from benchlog.model.measurements.packages import PackageChange
-from benchlog.model.words.figures import amount, signed, signed_time
+from benchlog.model.figures import amount, signed, signed_time
+from benchlog.model.measurements.metrics import PackageChange
 
 How = Literal["new", "gone", "called more", "called less", "larger", "smaller", "recompiled", "same"]
 

@@ -6,11 +6,11 @@ It is not in `report/` because the words are public, as the `notes` of what `His
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from benchlog.model.figures import amount, percent
 from benchlog.model.measurements.metrics import HOW_PAIRS_RAN
 from benchlog.model.measurements.runs import UNKNOWN
 from benchlog.model.results.reasons import Kind, Reason
-from benchlog.model.words.figures import amount, percent
-from benchlog.model.words.text import counted, listed, short
+from benchlog.model.text import counted, listed, short
 
 COUNT_CAVEAT = "Instruction counts do not see waiting, cache misses or work on a GPU."
 _PARTNERS = "the benchmarks that it usually follows"

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
-from benchlog.model.naming.pythons import OWN_LINES
+from benchlog.model.pytest_names import OWN_LINES
 from benchlog.pairs.profilers.checkout_files import Files
 
 VARIABLES = {"PYTHONPROFILEIMPORTTIME": "1"}

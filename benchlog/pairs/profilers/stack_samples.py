@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, SampledStack
-from benchlog.model.naming.pythons import LOOP_FILE
+from benchlog.model.pytest_names import LOOP_FILE
 from benchlog.pairs.profilers.checkout_files import Files
 from benchlog.probes.python import places
 

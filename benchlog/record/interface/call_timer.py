@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from benchlog.model.naming.pythons import CALL, CALL_TIME, LOOP_FILE
+from benchlog.model.pytest_names import CALL, CALL_TIME, LOOP_FILE
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal.channel import Channel
 from benchlog.record.libraries import probe

@@ -7,7 +7,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.measurements.profiles import Function, Profile
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.stacks import stacks
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 
 MOST_PROFILES = 200
 _SMALLEST_SHARE = 1e-4

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from benchlog.model import secrets
 from benchlog.model.results import notes
 from benchlog.model.results.verdicts import Check, Result
-from benchlog.model.words.text import printable, sentence
+from benchlog.model.text import printable, sentence
 from benchlog.report.text import advice, entries, verdict_text
 
 COMMENT_LIMIT = 65_000

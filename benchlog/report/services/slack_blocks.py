@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchlog.model.results.reports import Report
-from benchlog.model.words.text import printable
+from benchlog.model.text import printable
 from benchlog.report.services import suite_text
 from benchlog.report.services.suite_text import Item
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from benchlog.model.figures import amount, percent, when
 from benchlog.model.measurements.series import relative
 from benchlog.model.plain import plain
 from benchlog.model.results.reports import Entry, Report, Score, SpeedUp
 from benchlog.model.results.suites import FAILURES, Alert, PairedSpeed, Stage, SuiteRun
 from benchlog.model.results.verdicts import Result
-from benchlog.model.words.figures import amount, percent, when
-from benchlog.model.words.text import counted, printable, short
+from benchlog.model.text import counted, printable, short
 from benchlog.report.services import markdown
 from benchlog.report.text import verdict_text
 

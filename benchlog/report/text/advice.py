@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from benchlog.model.words.text import printable
+from benchlog.model.text import printable
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from benchlog.model.figures import percent
 from benchlog.model.measurements.metrics import HOW_PAIRS_RAN
 from benchlog.model.results.verdicts import Bisection
-from benchlog.model.words.figures import percent
-from benchlog.model.words.text import counted, short
+from benchlog.model.text import counted, short
 from benchlog.report.text import explanation_text
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from benchlog.model.figures import amount, percent, place, when
 from benchlog.model.results.verdicts import Change
-from benchlog.model.words.figures import amount, percent, place, when
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 from benchlog.report.text.advice import Advice
 
 HEADER = ("committed", "commit", "after", "benchmark", "metric", "on", ">before", ">now", ">change", "", "note")

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from benchlog.model.figures import amount, place
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.explanations import Difference
 from benchlog.model.results.verdicts import CONFIDENCE, ComparedSeries, Comparison
-from benchlog.model.words.figures import amount, place
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 from benchlog.report.text import explanation_text
 
 HEADER = (

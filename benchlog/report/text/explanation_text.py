@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchlog.model.naming.phases import PHASES
+from benchlog.model.figures import signed, signed_time
+from benchlog.model.phases import PHASES
 from benchlog.model.results.explanations import Explanation, KernelChange
-from benchlog.model.words.figures import signed, signed_time
-from benchlog.model.words.text import listed
+from benchlog.model.text import listed
 from benchlog.report.text.kernel_text import GRAPH_ADVICE
 
 _MOST_KERNELS = 5

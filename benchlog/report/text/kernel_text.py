@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from benchlog.model.figures import amount
 from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, devices_of
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import counted, printable
+from benchlog.model.text import counted, printable
 from benchlog.report.text.table import table
 
 GRAPH_ADVICE = "The JIT runs a graph of kernels as one call; JIT=2 opens it."

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
+from benchlog.model.figures import amount
 from benchlog.model.measurements.profiles import Profile
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import counted, printable, short
+from benchlog.model.text import counted, printable, short
 from benchlog.report.text.table import table
 
 _MOST_FUNCTIONS = 10

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from benchlog.model.figures import amount
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.results.notes import COUNT_CAVEAT
 from benchlog.model.results.verdicts import Check, Result
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import printable
+from benchlog.model.text import printable
 from benchlog.report.text import explanation_text, verdict_text
 from benchlog.report.text.table import table
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from benchlog.model.figures import when
 from benchlog.model.results.regressions import CommitChanges, TrackedChange
-from benchlog.model.words.figures import when
-from benchlog.model.words.text import counted, short
+from benchlog.model.text import counted, short
 from benchlog.report.text.advice import Advice
 from benchlog.report.text.change_text import series_and_figures
 

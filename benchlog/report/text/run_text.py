@@ -1,9 +1,9 @@
 """Shows runs in the terminal."""
 
+from benchlog.model.figures import amount, scatter, when
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
-from benchlog.model.words.figures import amount, scatter, when
-from benchlog.model.words.text import printable, short
+from benchlog.model.text import printable, short
 from benchlog.report.text.kernel_text import annotated_source, kernel_table
 from benchlog.report.text.profile_text import function_table
 from benchlog.report.text.table import table

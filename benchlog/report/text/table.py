@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from benchlog.model.words.text import printable
+from benchlog.model.text import printable
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], indent: str = "") -> str:

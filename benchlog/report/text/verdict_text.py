@@ -6,11 +6,10 @@ from dataclasses import replace
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
+from benchlog.model.figures import amount, percent, place
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.verdicts import Check, Result
-from benchlog.model.words.figures import amount, percent, place
-from benchlog.model.words.quotes import yaml_text
-from benchlog.model.words.text import listed, printable, short
+from benchlog.model.text import listed, printable, short, yaml_text
 from benchlog.report.text import advice, entries, explanation_text
 from benchlog.report.text.table import table
 

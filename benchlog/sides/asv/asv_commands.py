@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 from benchlog.sides.side_errors import CannotBuildError
 from benchlog.stages.stage_runner import StageRunner, shell
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from benchlog.model.words.text import short
+from benchlog.model.text import short
 from benchlog.sides.side_errors import CannotBuildError
 from benchlog.stages.stage_runner import StageRunner
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
+from benchlog.model import asv_names
 from benchlog.model.measurements.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Run, Status
-from benchlog.model.naming import asv_names
-from benchlog.model.naming.pythons import python_name
+from benchlog.model.pytest_names import python_name
 from benchlog.store.ingest import rank_merge
 from benchlog.store.ingest.journal_reader import Contents, Note, Track
 from benchlog.store.tables.curve_chunks import on_clock, rising

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from benchlog.model.measurements.metrics import TIMED_KINDS
-from benchlog.model.naming.phases import SUMMED
-from benchlog.model.naming.rank_names import BY_RANK, LATENESS
+from benchlog.model.metric_names import BY_RANK, LATENESS
+from benchlog.model.phases import SUMMED
 from benchlog.store.ingest.journal_reader import Note, Track, direction_of
 
 _Samples = list[tuple[float, float]]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.series import ChartPoint, SeriesKey
-from benchlog.model.naming.phases import SUMMED
+from benchlog.model.phases import SUMMED
 from benchlog.store.database import Store, tuples
 from benchlog.store.queries.history_ranges import HistoryRange
 from benchlog.store.queries.series_history import newest_rows

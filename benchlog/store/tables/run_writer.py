@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from sqlite3 import Row
 
-from benchlog.analysis.samples.warmup import summarize
+from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.model import secrets
 from benchlog.model.measurements.kernels import Inspection, KernelTable
@@ -15,8 +15,8 @@ from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.run_tables import RunTable
 from benchlog.model.measurements.runs import NewRun
-from benchlog.model.naming.pythons import CALL_TIME, is_test, python_name
 from benchlog.model.plain import plain
+from benchlog.model.pytest_names import CALL_TIME, is_test, python_name
 from benchlog.store.database import Store
 from benchlog.store.tables import bulk_writer, curve_chunks, detail_places, rows, sample_chunks, variants
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from sqlite3 import Row
 
-from benchlog.analysis.samples import sample_statistics
+from benchlog.analysis import sample_statistics
 from benchlog.config.settings import Config, Rule
 from benchlog.model.measurements.metrics import WITH_DEVICE, Metric
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
-from benchlog.model.naming.pythons import CALL_TIME, is_test
+from benchlog.model.pytest_names import CALL_TIME, is_test
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import facts, rows, run_writer, sample_chunks
 

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from benchlog.model import benchmark_names
 from benchlog.model.measurements.runs import Run, is_setting
-from benchlog.model.naming import variant_names
 from benchlog.store.database import Store, transaction, tuples
 
 RECORDED_NAME = "substr(benchmark, 1, length(benchmark) - length(variant))"
@@ -81,7 +81,7 @@ def name_for(store: Store, run: Run) -> str:
 
 
 def _suffix(knobs: Mapping[str, str], separating: Collection[str]) -> str:
-    return variant_names.suffix({name: knobs[name] for name in separating if knobs.get(name)})
+    return benchmark_names.suffix({name: knobs[name] for name in separating if knobs.get(name)})
 
 
 def _rename(store: Store, rows: Sequence[tuple[int, str, str, str]], known: Mapping[str, Sequence[str]]) -> None:

@@ -10,9 +10,8 @@ from benchlog.config.suite_settings import Step
 from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.reading.input_files import ARCHIVED_RUNS
-from benchlog.model import secrets
+from benchlog.model import progress, secrets
 from benchlog.model.results.suites import Stage, SuiteRun
-from benchlog.model.words import progress
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_history import ID, SuiteHistory
 from benchlog.stages.suite_variants import slug

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from random import Random
 
 from benchlog.errors import BenchlogError
+from benchlog.model import asv_names, progress
 from benchlog.model.measurements.runs import MAIN_REFS, Run
-from benchlog.model.naming import asv_names
 from benchlog.model.results.reports import Backfill, Filled
-from benchlog.model.words import progress
-from benchlog.model.words.text import listed, short
+from benchlog.model.text import listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.sides.pool import Sides

@@ -7,9 +7,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from benchlog.model.figures import amount
 from benchlog.model.measurements.series import Point, direction
-from benchlog.model.words.figures import amount
-from benchlog.model.words.text import printable, short
+from benchlog.model.text import printable, short
 
 
 def history(title: str, points: Sequence[Point], path: Path) -> None:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from benchlog.errors import BenchlogError
 from benchlog.judging.baselines import lineage
+from benchlog.model import progress
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.reports import SpeedUp
 from benchlog.model.results.suites import Outcome, PairedSpeed, SuiteRun
-from benchlog.model.words import progress
 from benchlog.pairs import ab, plan
 from benchlog.sides.tasks import Task
 from benchlog.stages import setups

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from benchlog.config.config_loader import FILE_NAME
 from benchlog.errors import BenchlogError
+from benchlog.model import progress
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
-from benchlog.model.words import progress
-from benchlog.model.words.text import counted, listed, short
+from benchlog.model.text import counted, listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.identity.run_identity import identify
 from benchlog.sides.pool import Sides

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from benchlog.model.naming.new_names import present_name
+from benchlog.model.benchmark_names import present_name
 from tests.support.commits import line, lines, noisy
 
 TEST = "def test_load(benchmark):\n    import benchlog\n    benchlog.log_event_instant('work', {}, unit='s')\n"

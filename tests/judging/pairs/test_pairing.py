@@ -6,7 +6,7 @@ from statistics import median
 
 import pytest
 
-from benchlog.analysis.pairs import bisection_odds, pair_ratios, sequential_looks
+from benchlog.analysis import bisection_odds, pair_ratios, sequential_looks
 from benchlog.config.settings import Rule
 from benchlog.judging.evidence import pair_evidence
 from benchlog.judging.evidence.series_cases import Case

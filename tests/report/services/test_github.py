@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.model.words.text import printable
+from benchlog.model.text import printable
 from benchlog.report.services import markdown
 from tests.support import library
 from tests.support.commits import line, lines, noisy

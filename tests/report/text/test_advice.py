@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchlog import History
-from benchlog.model.words.quotes import option, yaml_text
+from benchlog.model.text import option, yaml_text
 from tests.pytest_plugin.test_plugin import PYTEST
 from tests.pytest_plugin.test_proving import QUIET
 from tests.support import library

@@ -7,7 +7,7 @@ from random import Random
 
 import numpy
 
-from benchlog.analysis.samples.quantiles import quantiles
+from benchlog.analysis.quantiles import quantiles
 from benchlog.importers.reading import source
 from benchlog.model.measurements import export
 from benchlog.store import database

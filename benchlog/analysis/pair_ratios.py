@@ -15,8 +15,8 @@ from itertools import accumulate, combinations_with_replacement
 from statistics import fmean, median
 
 from benchlog.analysis.history.history_judgement import Criteria, Judgement
-from benchlog.analysis.pairs.sequential_looks import clearing_risks
 from benchlog.analysis.scale import middle
+from benchlog.analysis.sequential_looks import clearing_risks
 from benchlog.analysis.student_t import upper_quantile
 from benchlog.model.measurements.series import relative
 from benchlog.model.results.verdicts import Verdict

@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
-from benchlog.model.words.text import printable
+from benchlog.model.text import printable
 
 _SECONDS_BETWEEN_LOGGED = 2.0
 _ERASE = "\r\x1b[K"

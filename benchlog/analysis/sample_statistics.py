@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchlog.analysis.samples.quantiles import quantiles
+from benchlog.analysis.quantiles import quantiles
 from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.statistics import PERCENTILES, samples_needed
 

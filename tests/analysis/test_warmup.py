@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.analysis.samples.warmup import find_warmup, summarize
+from benchlog.analysis.warmup import find_warmup, summarize
 from benchlog.model.measurements.metrics import RawMetric
 
 

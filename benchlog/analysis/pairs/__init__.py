@@ -1,1 +1,0 @@
-"""Tests two sides by their pairs."""

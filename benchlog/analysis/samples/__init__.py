@@ -1,1 +1,0 @@
-"""Sums up the samples of one run."""

@@ -1,1 +1,0 @@
-"""The names that recording, importing and judging must agree on."""
