@@ -27,7 +27,7 @@ suite: .venv/examples $(CLANG)
 	$(BIN)/benchlog run --config examples/benchlog.yaml
 
 schema: .venv/examples
-	$(BIN)/python -m benchlog.config.json_schema > docs/benchlog.schema.json
+	$(BIN)/python -m benchlog.config.validation > docs/benchlog.schema.json
 
 test:
 	$(MAKE) -j2 .venv/dev $(if $(TESTS),,$(OTHER)/ready) servers .tools/bin/biome

@@ -18,10 +18,10 @@ from benchlog.record.identity.git_commands import environment
 from benchlog.record.identity.run_identity import default_branch, identity_in
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
+from benchlog.store import backups, temporary_folders
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
 from benchlog.store.ingest.intake import take_in
 from benchlog.store.tables import statistic_metrics, variants
-from benchlog.store.upkeep import backups, temporary_folders
 
 
 def git_in(root: Path, default_branch: str = "") -> Git:

@@ -19,8 +19,8 @@ import benchlog
 from benchlog.callbacks.lightning import BenchlogCallback as LightningCallback
 from benchlog.callbacks.transformers import BenchlogCallback as TransformersCallback
 from benchlog.model.measurements.metrics import Metric
+from benchlog.store import run_reader
 from benchlog.store.database import open_store
-from benchlog.store.queries import run_reader
 from benchmarks.harness import Targets, scratch
 
 ROUNDS, STEPS, BATCH, LENGTH = 5, 200, 8, 32

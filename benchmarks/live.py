@@ -14,7 +14,7 @@ from typing import Any
 from playwright.sync_api import Browser
 
 from benchmarks.harness import Targets, scratch
-from tests.influx.live.test_live import live, senders
+from tests.influx.test_live import live, senders
 from tests.support import influxd
 from tests.support.board import ask, eventually, order, serving
 from tests.support.browser import chromium

@@ -8,8 +8,8 @@ from http.client import HTTPConnection
 from statistics import median
 from urllib.parse import urlencode
 
-from benchlog.influx.connection import server_settings
-from benchlog.influx.connection.deadline import Deadline
+from benchlog.influx import server_settings
+from benchlog.influx.client import Deadline
 from benchlog.influx.push import push
 from benchlog.model.measurements.metrics import RawMetric
 from benchlog.model.measurements.runs import NewRun, Run

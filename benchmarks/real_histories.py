@@ -17,14 +17,14 @@ from statistics import fmean, median
 from benchlog.config.settings import Config
 from benchlog.git import Git
 from benchlog.importers import detection
-from benchlog.importers.reading.input_files import open_source
+from benchlog.importers.source import open_source
 from benchlog.judging.checks import commit_check
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.results.verdicts import Result
+from benchlog.store import run_reader
 from benchlog.store.database import Store, open_store
-from benchlog.store.queries import run_reader
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store.run_reader import Selection
 from benchlog.store.tables import run_writer
 from benchmarks.harness import Targets
 

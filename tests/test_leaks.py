@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from benchlog.influx.lines import layout
+from benchlog.influx import layout
 from benchlog.model import secrets
 from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, SourceLine
 from benchlog.model.measurements.metrics import Metric

@@ -1,7 +1,12 @@
-"""Checks `benchlog.yaml` with pydantic, and names the line and the cure of the first thing that does not fit."""
+"""Checks `benchlog.yaml` with pydantic, and names the line and the cure of the first thing that does not fit.
+
+Run as a module, it prints the file's JSON Schema, for editors.
+"""
 
 import functools
+import json
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -50,3 +55,12 @@ def _explained(error: ErrorDetails, document: Document) -> BenchlogError:
         cure = f"write {context['expected']}" if "expected" in context else _CURES.get(error["type"], error["msg"])
         problem = f'{name} is "{written}"; {cure}'
     return document.error_at(location, problem)
+
+
+def schema() -> dict[str, Any]:
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect} | adapter().json_schema() | {"title": "benchlog.yaml"}
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=1))

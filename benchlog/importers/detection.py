@@ -6,12 +6,12 @@ from itertools import chain
 
 from benchlog.errors import BenchlogError
 from benchlog.importers import registry
-from benchlog.importers.admission.admission_steps import admitted
-from benchlog.importers.admission.series_matching import Stored
+from benchlog.importers.completion import admitted
+from benchlog.importers.definition import SHAPE_ERRORS, Format, Found, passes
+from benchlog.importers.fields import BadValueError
 from benchlog.importers.formats import jsonl
-from benchlog.importers.reading.definition import SHAPE_ERRORS, Format, Found, passes
-from benchlog.importers.reading.fields import BadValueError
-from benchlog.importers.reading.source import Source
+from benchlog.importers.series_matching import Stored
+from benchlog.importers.source import Source
 from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import NewRun
 

@@ -1,6 +1,5 @@
 """Every format that `benchlog import` reads. To add one, define a `Format` in `formats/` and list it here."""
 
-from benchlog.importers.csv import csv_rows, tool_csv
 from benchlog.importers.formats import (
     action_benchmark,
     asv,
@@ -8,6 +7,7 @@ from benchlog.importers.formats import (
     bencher,
     benchmark_dotnet,
     catch2,
+    csv_rows,
     go,
     google_benchmark,
     hyperfine,
@@ -21,6 +21,7 @@ from benchlog.importers.formats import (
     pytest_benchmark,
     pytest_codspeed,
     rust,
+    tool_csv,
     vitest,
 )
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import detection
-from benchlog.importers.reading import fields, patterns
-from benchlog.importers.reading.input_files import open_source
-from benchlog.importers.reading.patterns import Sample
+from benchlog.importers import detection, fields, patterns
+from benchlog.importers.patterns import Sample
+from benchlog.importers.source import open_source
 from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import usual_unit, values_of
 

@@ -9,11 +9,9 @@ from itertools import chain
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.influx.connection import time_windows
-from benchlog.influx.connection.client import Server
-from benchlog.influx.details import documents, fetch, records
-from benchlog.influx.details.records import Record
-from benchlog.influx.lines import layout, line_names
+from benchlog.influx import documents, fetch, layout, line_names, time_windows
+from benchlog.influx.client import Server
+from benchlog.influx.documents import Record
 from benchlog.model.measurements.runs import Run
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
@@ -74,10 +72,10 @@ def pull_between(store: Store, server: Server, first: int, last: int = time_wind
 
 def _records(server: Server, where: str, start: int, end: int = time_windows.LAST_TIME) -> Iterator[list[Record]]:
     """Yield pages of records. One that was sent live counts only once its runner has gone silent."""
-    where += f" AND {documents.named(records.RECORD, records.LIVE_RECORD)}"
+    where += f" AND {documents.named(documents.RECORD, documents.LIVE_RECORD)}"
     for rows in pages(server, line_names.DOCUMENTS, where, start, PAGE, end):
-        found = list(records.latest(documents.from_rows(rows)))
-        silent = [own for own in found if own.edition and own.sent < time.time() - records.SILENT_SECONDS]
+        found = list(documents.latest(documents.from_rows(rows)))
+        silent = [own for own in found if own.edition and own.sent < time.time() - documents.SILENT_SECONDS]
         yield [own for own in found if not own.edition] + [own.as_interrupted() for own in silent]
 
 

@@ -4,21 +4,82 @@ from collections import Counter, deque
 from collections.abc import Container, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from itertools import count
 
-from benchlog.influx.connection.background import in_background
-from benchlog.influx.connection.client import RejectedError, Server, ServerError
-from benchlog.influx.connection.deadline import Deadline
-from benchlog.influx.connection.server_settings import Settings
-from benchlog.influx.details import detail_lines
-from benchlog.influx.lines import layout, timestamps
-from benchlog.influx.live import sent_devices, updates
+from benchlog.influx import documents, layout, points, sent_devices, updates
+from benchlog.influx.client import Deadline, RejectedError, Server, ServerError, in_background
+from benchlog.influx.documents import Contents, Record
+from benchlog.influx.server_settings import Settings
+from benchlog.model import secrets
+from benchlog.model.measurements.kernels import Inspection
 from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.outlines import TrackKey
+from benchlog.model.measurements.outlines import MOST_POINTS, TrackKey
+from benchlog.model.measurements.runs import MACHINE
 from benchlog.model.text import counted
-from benchlog.store import outbox
+from benchlog.store import outbox, run_reader
 from benchlog.store.database import Store, path_of, transaction
 from benchlog.store.outbox import Parcel
-from benchlog.store.tables import sample_chunks
+from benchlog.store.tables import curve_chunks, detail_places, sample_chunks
+
+_POINTS_AT_ONCE = 4096
+
+
+def document_lines(store: Store, parcel: Parcel, settings: Settings) -> Iterator[str]:
+    """Yield the run's contents and then its record, which announces them."""
+    run, time_ns = parcel.run, parcel.time_ns or layout.summary_time_ns(parcel.run)
+    outlines = tuple(curve_chunks.outlines(store, parcel.key, longer_than=MOST_POINTS))
+    contents = Contents(run.kernel_tables, run_reader.attached(store, parcel.key, Inspection), run.profiles, outlines)
+    shared = contents if settings.pushes_source else contents.without_source()
+    if document := documents.contents_document(run, shared, time_ns, is_live=False):
+        yield from document.lines()
+    record = Record(
+        replace(run, metrics=()),
+        outlines,
+        detail_places.durations(store, [parcel.key]).get(parcel.key),
+        bool(contents.inspections),
+        document.digest if document else "",
+    )
+    yield from documents.record_document(record, time_ns).lines()
+
+
+def curve_lines(store: Store, parcel: Parcel) -> Iterator[tuple[TrackKey, int, list[str]]]:
+    """Yield stretches of the points that the server lacks, each with its curve and its first position."""
+    sent = outbox.sent_points(store, parcel.key)
+    for _, outline in list(curve_chunks.briefs(store, [parcel.key])):
+        # The machine's readings are in the contents, and have a measurement of their own for Grafana.
+        if outline.title.startswith(MACHINE) and outline.count <= MOST_POINTS:
+            continue
+        if (start := sent.get(outline.key, 0)) < outline.count and (
+            curve := curve_chunks.track(store, parcel.key, outline.key)
+        ):
+            redact = secrets.of_process().text
+            curve = replace(curve, title=redact(curve.title), series=redact(curve.series))
+            for first in range(start, len(curve.values), _POINTS_AT_ONCE):
+                positions = range(first, min(first + _POINTS_AT_ONCE, len(curve.values)))
+                yield outline.key, first, points.curve_lines(parcel.run, curve, positions)
+
+
+def _separate_timestamps(store: Store) -> None:
+    """Give each run of a benchmark a timestamp of its own, since InfluxDB keeps one row for a series and a time.
+
+    The first run to claim its usual timestamp keeps it. The store remembers where the others went, for later pushes.
+    """
+    moves: list[tuple[str, int, str]] = []
+    for group in outbox.started_together(store):
+        taken = {moved: id for id, _, moved in group if moved}
+        usual = {id: layout.hashed_time_ns(id, start_ns) for id, start_ns, moved in group if not moved}
+        rivals = {id: taken.setdefault(time_ns, id) for id, time_ns in usual.items()}
+        for id, rival in rivals.items():
+            if rival != id:
+                others = (layout.hashed_time_ns(f"{id} {attempt}", usual[id]) for attempt in count(1))
+                taken[free := next(time_ns for time_ns in others if time_ns not in taken)] = id
+                moves.append((id, free, rival))
+    with transaction(store):
+        for id, time_ns, rival in moves:
+            outbox.note_summary_time(store, id, time_ns)
+            # An earlier release may have written either over the other.
+            outbox.queue_summaries(store, [id, rival])
+
 
 CHUNK_BYTES = 2 << 20
 """The size of a request before gzip. InfluxDB 3 takes 10 MiB, and nginx by default 1 MiB after gzip."""
@@ -62,7 +123,7 @@ def push(store: Store, settings: Settings, deadline: Deadline, left_out: Contain
             return Delivery()
         if not is_alone:
             return _outcome(store, _Tally(), ServerError("another process is still pushing", "wait for it"))
-        timestamps.separate(store)
+        _separate_timestamps(store)
         sender = _Sender(store, Server(settings, deadline), left_out)
         try:
             sender.send_all()
@@ -163,8 +224,8 @@ class _Sender:
         The documents go first. They have each curve's outline, which is all that a page needs at first.
         """
         settings = self._server.settings
-        yield from (_Piece(parcel, [line]) for line in detail_lines.document_lines(self._store, parcel, settings))
-        for curve, first, lines in detail_lines.curve_lines(self._store, parcel) if settings.pushes_samples else ():
+        yield from (_Piece(parcel, [line]) for line in document_lines(self._store, parcel, settings))
+        for curve, first, lines in curve_lines(self._store, parcel) if settings.pushes_samples else ():
             yield _Piece(parcel, lines, first, curve=curve)
         yield _Piece(parcel, [], is_last=True)
 

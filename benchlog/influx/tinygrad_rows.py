@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from benchlog.config.settings import Config
-from benchlog.influx.connection.client import Server
-from benchlog.influx.lines import line_names
+from benchlog.influx import line_names
+from benchlog.influx.client import Server
 from benchlog.influx.pull import Pulled, pages
 from benchlog.model import progress
 from benchlog.model.measurements import directions

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from benchlog.influx.connection.client import Server
-from benchlog.influx.lines import layout, line_names
+from benchlog.influx import layout, line_names
+from benchlog.influx.client import Server
 from benchlog.model import secrets
 from benchlog.model.figures import amount
 from benchlog.model.results import notes

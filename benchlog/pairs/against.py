@@ -34,7 +34,7 @@ from benchlog.sides.side_errors import CannotBuildError, CannotRunError, LeakErr
 from benchlog.sides.tasks import Task
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
-from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store.series_history import HistoryRange
 from benchlog.store.tables.variants import name_for
 from benchlog.workspace import Workspace
 

@@ -23,7 +23,7 @@ from benchlog.pairs.search import Found
 from benchlog.process.execution import Interruption
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store.run_reader import Selection
 from benchlog.workspace import Workspace
 
 _MOST_OF_THE_CHANGE = 0.75  # A commit that accounts for less may not be the first slow one.

@@ -23,7 +23,7 @@ from benchlog.sides.side import Side
 from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 from benchlog.workspace import Workspace
 
 FORMAT = 1

@@ -8,8 +8,8 @@ from benchlog.judging.pairs.paired_series import Round
 from benchlog.model.measurements.runs import Run
 from benchlog.model.pytest_names import is_test
 from benchlog.sides.side_context import SideContext
+from benchlog.store import run_reader
 from benchlog.store.database import transaction
-from benchlog.store.queries import run_reader
 from benchlog.store.tables import launches, run_writer
 from benchlog.workspace import Workspace
 

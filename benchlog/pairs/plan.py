@@ -33,7 +33,7 @@ from benchlog.sides.side_context import SideContext, open_context
 from benchlog.sides.tasks import NoCommandError, Task
 from benchlog.stages import instruction_counts, suite_variants
 from benchlog.stages.suite_variants import Variant
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 from benchlog.store.tables import launches, variants
 from benchlog.workspace import Workspace
 

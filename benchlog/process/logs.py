@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from benchlog.importers.reading.patterns import without_colours
+from benchlog.importers.patterns import without_colours
 from benchlog.model import secrets
 
 HEAD, TAIL = 4 << 20, 1 << 20

@@ -30,7 +30,7 @@ from benchlog.stages import service
 from benchlog.stages.measurement import Measurement, measure
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant, slug
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 from benchlog.workspace import Workspace
 
 _PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")

@@ -25,7 +25,7 @@ from benchlog.process.interpreter import Interpreter
 from benchlog.record.identity import machine
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
-from benchlog.store.queries import catalogue
+from benchlog.store import listings
 from benchlog.workspace import Workspace
 
 PREFIX = "asv-"
@@ -130,7 +130,7 @@ def suites(workspace: Workspace, path: Path, only: Sequence[str]) -> list[AsvSui
         if getattr(config, key):
             _say(f"benchlog leaves out {key} of {file}; install what the suite needs of it into your own environment.")
     with workspace.reading() as store:
-        devices, machines = (catalogue.names(store, column) for column in ("device", "machine"))
+        devices, machines = (listings.names(store, column) for column in ("device", "machine"))
     here = _machine(workspace, path.parent / config.results_dir, machines)
     environments = [pattern for pattern in only if pattern.startswith(PREFIX)]
     benchmarks = tuple(pattern for pattern in only if pattern not in environments)

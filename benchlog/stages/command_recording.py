@@ -11,7 +11,7 @@ from pathlib import Path
 from time import perf_counter
 
 from benchlog.config.settings import Rule
-from benchlog.importers.reading.patterns import Sample
+from benchlog.importers.patterns import Sample
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.runs import Status
 from benchlog.model.results.suites import State

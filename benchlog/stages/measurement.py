@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.importers.reading.patterns import Matcher
+from benchlog.importers.patterns import Matcher
 from benchlog.model import secrets
 from benchlog.model.results.suites import Outcome, Stage
 from benchlog.process.execution import Ending, Interruption

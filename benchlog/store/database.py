@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
@@ -214,3 +215,13 @@ def _cure(error: sqlite3.DatabaseError) -> str:
     if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
         return 'move it away, and "benchlog pull" fills a new one'
     return "free some space, make its folder writable or set BENCHLOG_DIR"
+
+
+def get_fact(store: Store, name: str) -> Any:
+    """Return a small value that belongs to the store as a whole, or None if it has never been put."""
+    row = store.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def put_fact(store: Store, name: str, value: object) -> None:
+    store.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))

@@ -15,9 +15,9 @@ from benchlog.model.measurements.outlines import TrackKey
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.runs import MACHINE, Run
+from benchlog.store import database, run_reader
 from benchlog.store.database import Store
-from benchlog.store.queries import run_reader
-from benchlog.store.tables import curve_chunks, facts, rows, variants
+from benchlog.store.tables import curve_chunks, rows, variants
 
 _WAITING = "sent_revision < revision"
 _TABLES = ("metrics", "details")
@@ -193,12 +193,12 @@ def queue_again(store: Store, *, everything: bool = False) -> None:
 
 def note_server(store: Store) -> None:
     if not has_server(store):
-        facts.put(store, "has_server", 1)
+        database.put_fact(store, "has_server", 1)
 
 
 def has_server(store: Store) -> bool:
     """Say whether a push was ever tried from this store. If not, its runs do not count as waiting for delivery."""
-    return facts.get(store, "has_server") is not None
+    return database.get_fact(store, "has_server") is not None
 
 
 @contextmanager

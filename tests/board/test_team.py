@@ -11,7 +11,7 @@ from benchlog.api.board_data.watcher import Watcher
 from benchlog.board import assets
 from benchlog.board import server as board
 from benchlog.workspace import Workspace
-from tests.influx.live.test_live import live
+from tests.influx.test_live import live
 from tests.support.board import Tab, ask, drawn, eventually, order, plotted, serving
 from tests.support.commits import lines
 from tests.support.faults import answering

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchlog.store import run_reader
 from benchlog.store.database import open_store
-from benchlog.store.queries import run_reader
 from tests.support.project import Project
 
 pytestmark = pytest.mark.xdist_group("callbacks")

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.config import config_loader
-from benchlog.config.json_schema import schema as current_schema
 from benchlog.config.settings import Config, HighSD, Rule
+from benchlog.config.validation import schema as current_schema
 from benchlog.errors import BenchlogError
 from tests.support.project import REPOSITORY, one_line
 

@@ -3,9 +3,8 @@
 import pytest
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import registry
-from benchlog.importers.reading import reader
-from benchlog.importers.reading.definition import Format
+from benchlog.importers import reader, registry
+from benchlog.importers.definition import Format
 from tests.support.imports import figures, imported
 
 

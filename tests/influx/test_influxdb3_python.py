@@ -5,7 +5,7 @@ import re
 import pytest
 from influxdb_client_3 import Point
 
-from benchlog.influx.lines import layout
+from benchlog.influx import layout
 from benchlog.model.measurements.runs import Run
 from tests.support.project import REPOSITORY
 

@@ -5,8 +5,7 @@ import pytest
 
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
-from benchlog.store import database
-from benchlog.store.queries import run_reader
+from benchlog.store import database, run_reader
 from benchlog.store.tables import run_writer
 from tests.support.project import one_line
 

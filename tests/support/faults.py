@@ -14,7 +14,7 @@ import urllib.parse
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from benchlog.influx.lines import line_names
+from benchlog.influx import line_names
 
 
 class Faulty(ThreadingHTTPServer):

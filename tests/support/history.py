@@ -2,10 +2,8 @@
 
 import time
 
-from benchlog.influx import verdicts
-from benchlog.influx.connection import server_settings
-from benchlog.influx.connection.client import Server
-from benchlog.influx.connection.deadline import Deadline
+from benchlog.influx import server_settings, verdicts
+from benchlog.influx.client import Deadline, Server
 from benchlog.influx.push import push
 from benchlog.model.measurements.kernels import Kernel, KernelTable
 from benchlog.model.measurements.metrics import Metric, RawMetric

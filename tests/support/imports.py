@@ -1,11 +1,11 @@
 """Imports in this process, for tests that try many files."""
 
 from benchlog.importers import detection
-from benchlog.importers.reading.input_files import files_in, open_source
-from benchlog.importers.reading.reader import Given
+from benchlog.importers.reader import Given
+from benchlog.importers.source import files_in, open_source
+from benchlog.store import run_reader
 from benchlog.store.database import open_store
-from benchlog.store.queries import run_reader
-from benchlog.store.queries.import_lookup import Lookup
+from benchlog.store.run_reader import Lookup
 from benchlog.store.tables import run_writer
 from tests.support.project import REPOSITORY
 

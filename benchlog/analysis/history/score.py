@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from benchlog.model.measurements.commit_order import CommitOrder
-from benchlog.model.measurements.series import Point
+from benchlog.model.measurements.series import CommitOrder, Point
 from benchlog.model.results.reports import Score
 
 START = 100.0

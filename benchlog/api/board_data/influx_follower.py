@@ -7,17 +7,14 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import pull
-from benchlog.influx.connection import time_windows
-from benchlog.influx.connection.client import Server, TooWideError
-from benchlog.influx.connection.deadline import Deadline
-from benchlog.influx.connection.server_settings import Settings
-from benchlog.influx.details import fetch
-from benchlog.influx.live import updates
-from benchlog.influx.live.receiver import Receiver
+from benchlog.influx import fetch, pull, time_windows, updates
+from benchlog.influx.client import Deadline, Server, TooWideError
+from benchlog.influx.live_receiver import Receiver
+from benchlog.influx.server_settings import Settings
 from benchlog.model.measurements.outlines import LiveRun, TrackKey
+from benchlog.store import database
 from benchlog.store.database import Store, transaction
-from benchlog.store.tables import detail_places, facts
+from benchlog.store.tables import detail_places
 from benchlog.workspace import Workspace
 
 _POLL_SECONDS, _RETRY_SECONDS, _ANSWER_SECONDS = 0.5, 2.0, 10.0
@@ -144,14 +141,14 @@ class Following:
                     self._is_catching_up = False
                 is_changed = wanted is None or pull.pull_between(store, server, *wanted).added
                 if is_changed and not self._is_catching_up and self._ranges.empty():
-                    facts.put(store, self._fact, began)
+                    database.put_fact(store, self._fact, began)
         except BenchlogError:
             self._ranges.put(wanted)
             raise
 
     def _start_of_missed(self, store: Store, server: Server) -> int:
         """Return the earliest timestamp of the runs that may have been written since the store was up to date."""
-        if (followed := facts.get(store, self._fact)) is None:
+        if (followed := database.get_fact(store, self._fact)) is None:
             return 0
         try:
             earliest = updates.earliest_of_last(server, max(time.time() - followed, 0) + _LONGEST_GAP_SECONDS)

@@ -11,11 +11,11 @@ from typing import Any
 from benchlog.config.settings import Config
 from benchlog.model.figures import when
 from benchlog.model.measurements.runs import MACHINE, Run
+from benchlog.store import listings
 from benchlog.store.database import Store
-from benchlog.store.queries import catalogue
-from benchlog.store.queries.catalogue import FIELDS as FIELDS
-from benchlog.store.queries.catalogue import NAME_COLUMNS as NAME_COLUMNS
-from benchlog.store.queries.catalogue import Entry as Entry
+from benchlog.store.listings import FIELDS as FIELDS
+from benchlog.store.listings import NAME_COLUMNS as NAME_COLUMNS
+from benchlog.store.listings import Entry as Entry
 
 Listed = dict[str, Any]
 """An entry, by the names of its FIELDS."""
@@ -41,8 +41,8 @@ class Finder:
         """List some of the runs that fit, newest first, or else in the order that `sort` gives to all of them."""
         wanted = list(map(self._choices, _words(text)))
         if not sort:
-            return list(self._listed(catalogue.search(self._store, wanted, start, most)))
-        return self.first_by(sort, self._listed(catalogue.search(self._store, wanted)), start + most)[start:]
+            return list(self._listed(listings.search(self._store, wanted, start, most)))
+        return self.first_by(sort, self._listed(listings.search(self._store, wanted)), start + most)[start:]
 
     def first_by(self, sort: str, runs: Iterable[Listed], most: int) -> list[Listed]:
         """Return the first runs by a column. `sort` is its title, with a minus before it if it descends.
@@ -71,7 +71,7 @@ class Finder:
         ]
         return all(
             word.removeprefix("#") == run.run
-            or (len(word) >= catalogue.SHORTEST_PREFIX and any(name.startswith(word) for name in (run.id, run.commit)))
+            or (len(word) >= listings.SHORTEST_PREFIX and any(name.startswith(word) for name in (run.id, run.commit)))
             or any(word in text for text in texts)
             or _has_knob(run.knobs, word)
             or (_DATE.fullmatch(word) and when(run.time).startswith(word))
@@ -80,13 +80,13 @@ class Finder:
 
     def all_keys(self) -> Sequence[int]:
         """List the keys of all runs, newest first."""
-        return catalogue.all_keys(self._store)
+        return listings.all_keys(self._store)
 
     def entries(self, keys: Sequence[int]) -> list[Entry]:
-        return catalogue.entries(self._store, keys)
+        return listings.entries(self._store, keys)
 
     def identifiers(self) -> Iterator[tuple[str, int]]:
-        return catalogue.identifiers(self._store)
+        return listings.identifiers(self._store)
 
     def _value(self, run: Listed, column: str) -> float | str | None:
         """Return what a run has in the column with this title, as `sortValue` in `web/sweep.js` does."""
@@ -105,16 +105,16 @@ class Finder:
         return float(found[0]) if found and math.isfinite(float(found[0])) else None
 
     def _choices(self, word: str) -> Mapping[str, Collection[object]]:
-        if keys := catalogue.identified(self._store, word):
+        if keys := listings.identified(self._store, word):
             return {"key": keys}
         by_column: dict[str, Collection[object]] = {
             column: [name for name in self._names(column) if word.lower() in self._text(column, name)]
             for column in NAME_COLUMNS
         }
         by_column["knobs"] = [text for text in self._names("knobs") if _has_knob(json.loads(text), word.lower())]
-        by_column["key"] = catalogue.with_curve(self._store, word)
+        by_column["key"] = listings.with_curve(self._store, word)
         if _DATE.fullmatch(word):
-            by_column["key"] = {*by_column["key"], *catalogue.begun_in(self._store, word)}
+            by_column["key"] = {*by_column["key"], *listings.begun_in(self._store, word)}
         return {column: names for column, names in by_column.items() if names}
 
     def _text(self, column: str, name: str) -> str:

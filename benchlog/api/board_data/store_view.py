@@ -15,19 +15,17 @@ from benchlog.judging.evidence import tails
 from benchlog.judging.explanation import explainer
 from benchlog.judging.sources import Sources
 from benchlog.judging.trends import regression_states, suite_scores
-from benchlog.model.measurements.commit_order import CommitOrder
 from benchlog.model.measurements.kernels import Inspection
 from benchlog.model.measurements.outlines import LiveRun, Outline, TrackKey, as_track, key_of
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import Curve, Run
-from benchlog.model.measurements.series import ChartPoint, SeriesKey
+from benchlog.model.measurements.series import ChartPoint, CommitOrder, SeriesKey
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.regressions import CommitChanges, TrackedChange
 from benchlog.model.results.reports import Score, SpeedUp
 from benchlog.model.results.verdicts import Change, Check, Comparison
-from benchlog.store import database
-from benchlog.store.queries import catalogue, listings, run_reader, series_history
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import database, listings, run_reader, series_history
+from benchlog.store.run_reader import Selection
 from benchlog.store.tables import curve_chunks, detail_places
 from benchlog.workspace import Workspace
 
@@ -98,7 +96,7 @@ class Browser:
 
     def names(self, column: str) -> list[str]:
         """Return the values of `benchmark`, `device`, `machine`, `ref` or `status` in all the store's runs."""
-        return self.memo.get(("names", column), lambda: catalogue.names(self._store, column))
+        return self.memo.get(("names", column), lambda: listings.names(self._store, column))
 
     def count(self) -> int:
         return self.memo.get("count", lambda: run_reader.count(self._store, Selection()))

@@ -16,7 +16,7 @@ from benchlog.api.board_data.memo import Memo
 from benchlog.api.board_data.store_view import Browser
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
-from benchlog.influx.connection import server_settings
+from benchlog.influx import server_settings
 from benchlog.model.measurements.outlines import LiveRun
 from benchlog.store import database
 from benchlog.store.ingest import intake

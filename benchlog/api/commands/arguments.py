@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from benchlog.config import value_readers
 from benchlog.errors import BenchlogError
-from benchlog.importers.reading import fields
+from benchlog.importers import fields
 
 When = str | float | datetime
 _SPANS = {"h": 3600, "d": 86400, "": 86400, "w": 7 * 86400}

@@ -15,8 +15,8 @@ from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.sides import tasks
 from benchlog.stages import stage_runner, suite_variants
-from benchlog.store.queries import run_reader
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import run_reader
+from benchlog.store.run_reader import Selection
 from benchlog.store.tables import launches
 from benchlog.store.tables.variants import setting_of
 from benchlog.workspace import Workspace

@@ -9,7 +9,7 @@ from benchlog.api.commands import next_steps, push_and_pull, unshallow
 from benchlog.api.commands.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.influx import verdicts
-from benchlog.influx.connection.client import ServerError
+from benchlog.influx.client import ServerError
 from benchlog.judging.baselines import lineage
 from benchlog.judging.checks import commit_check, comparison
 from benchlog.judging.checks.commit_check import Examination
@@ -23,9 +23,9 @@ from benchlog.model.results import notes
 from benchlog.model.results.regressions import CommitChanges
 from benchlog.model.results.verdicts import Change, Check, CheckInterrupted, Comparison
 from benchlog.model.text import listed
+from benchlog.store import series_history
 from benchlog.store.database import Store
-from benchlog.store.queries import series_history
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store.run_reader import Selection
 from benchlog.workspace import Workspace
 
 _LONGEST_PAUSE = 20

@@ -17,9 +17,8 @@ from benchlog.api.commands import push_and_pull
 from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.influx.connection import server_settings
-from benchlog.influx.connection.client import TABLE_ADVICE
-from benchlog.influx.lines import layout, line_names
+from benchlog.influx import layout, line_names, server_settings
+from benchlog.influx.client import TABLE_ADVICE
 from benchlog.influx.push import rejection_message
 from benchlog.model.measurements.runs import Run
 from benchlog.model.phases import COMPILE, LOWER, SCHEDULE
@@ -27,9 +26,8 @@ from benchlog.model.text import counted
 from benchlog.record.identity.run_identity import identify
 from benchlog.record.journal import folders, process_tree
 from benchlog.stages import instruction_counts
-from benchlog.store import outbox
+from benchlog.store import outbox, run_reader
 from benchlog.store.database import open_store, transaction
-from benchlog.store.queries import run_reader
 from benchlog.workspace import Workspace
 
 _TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"

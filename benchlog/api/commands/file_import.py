@@ -7,15 +7,15 @@ from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.importers import detection
-from benchlog.importers.reading.input_files import files_in, open_source
-from benchlog.importers.reading.reader import Given as Given
+from benchlog.importers.reader import Given as Given
+from benchlog.importers.source import files_in, open_source
 from benchlog.model import progress
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import MAIN_REFS, NewRun
 from benchlog.model.text import counted
 from benchlog.store.database import Store
-from benchlog.store.queries.import_lookup import Lookup
+from benchlog.store.run_reader import Lookup
 from benchlog.store.tables import bulk_writer, run_writer
 from benchlog.workspace import Workspace
 

@@ -5,20 +5,17 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from benchlog.influx import fetch, server_settings
 from benchlog.influx import pull as pulling
 from benchlog.influx import push as pushing
-from benchlog.influx.connection import server_settings
-from benchlog.influx.connection.client import Server
-from benchlog.influx.connection.deadline import Deadline
-from benchlog.influx.details import fetch
+from benchlog.influx.client import Deadline, Server
 from benchlog.influx.pull import Pulled
 from benchlog.influx.tinygrad_rows import backfill
 from benchlog.judging.baselines import lineage
 from benchlog.model.measurements.runs import MAIN_REFS
 from benchlog.record.journal.delivery import DEFAULT_DEADLINE, deadline_seconds
-from benchlog.store import outbox
+from benchlog.store import outbox, series_history
 from benchlog.store.database import Store
-from benchlog.store.queries import series_history
 from benchlog.store.tables import detail_places
 from benchlog.workspace import Workspace
 

@@ -8,8 +8,8 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.verdicts import Check
 from benchlog.stages.instruction_counts import counting
-from benchlog.store.queries import run_reader
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import run_reader
+from benchlog.store.run_reader import Selection
 from benchlog.workspace import Workspace
 
 

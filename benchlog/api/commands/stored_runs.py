@@ -10,11 +10,9 @@ from benchlog.errors import BenchlogError
 from benchlog.model.measurements import export
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.runs import Run
-from benchlog.store import outbox
-from benchlog.store.queries import run_reader
-from benchlog.store.queries.run_reader import Selection as Selection
-from benchlog.store.upkeep import removal
-from benchlog.store.upkeep.removal import Pruned as Pruned
+from benchlog.store import outbox, removal, run_reader
+from benchlog.store.removal import Pruned as Pruned
+from benchlog.store.run_reader import Selection as Selection
 from benchlog.workspace import Workspace
 
 _EMPTY_FRAME_COLUMNS = ("id", "benchmark", "metric", "unit", "better", "value", "commit", "ref", "time", "commit_time")
@@ -94,7 +92,7 @@ def prune(
 def prune_cache(workspace: Workspace, older_than: float | None, dry_run: bool) -> int:
     """Remove the cached packages and builds, or those last used before that time. Return their bytes."""
     from benchlog.stages.suite_history import SuiteHistory
-    from benchlog.store.upkeep.cache import Cache
+    from benchlog.store.cache import Cache
 
     cache, used_before = Cache(workspace.folder), float("inf") if older_than is None else older_than
     if not (size := cache.remove(used_before, dry_run=True)) or dry_run:

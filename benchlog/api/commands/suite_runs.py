@@ -21,7 +21,7 @@ from benchlog.record.journal import folders
 from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts, stage_runner, suite_variants
 from benchlog.stages.suite_history import SuiteHistory
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 from benchlog.suite import timed_command
 from benchlog.suite.runner import backfill, suite_report, suite_runner
 from benchlog.workspace import Workspace

@@ -16,10 +16,9 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.text import counted
 from benchlog.record.journal import folders
-from benchlog.store import outbox
+from benchlog.store import backups, outbox
 from benchlog.store.database import Store, is_in_bulk_write, open_store, patience
 from benchlog.store.ingest import intake
-from benchlog.store.upkeep import backups
 
 _SHARE_FOR_STORING = 0.7  # Of the time left, if there is a server to deliver to afterwards.
 _SMALL_BACKLOG_POINTS = 50_000  # So many of other programs' samples are delivered in about a quarter of a second.
@@ -100,8 +99,8 @@ def _deliver(store: Store, order: _Order, own_ids: list[str], is_kept: bool = Tr
     if not _has_server():
         return False
     # These take a third of the exit's time to import, so a program with no server does without them.
-    from benchlog.influx.connection import server_settings
-    from benchlog.influx.connection.deadline import Deadline
+    from benchlog.influx import server_settings
+    from benchlog.influx.client import Deadline
     from benchlog.influx.push import push
 
     try:

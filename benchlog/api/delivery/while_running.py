@@ -12,17 +12,15 @@ from pathlib import Path
 from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.influx.connection import server_settings
-from benchlog.influx.connection.client import Server
-from benchlog.influx.connection.deadline import Deadline
-from benchlog.influx.live.sender import Sender
+from benchlog.influx import server_settings
+from benchlog.influx.client import Deadline, Server
+from benchlog.influx.live_sender import Sender
 from benchlog.influx.push import push
 from benchlog.record.journal import folders
-from benchlog.store import outbox
+from benchlog.store import outbox, run_reader
 from benchlog.store.database import open_store
 from benchlog.store.ingest import intake
 from benchlog.store.ingest.live_runs import LiveRuns
-from benchlog.store.queries import run_reader
 
 _PERIOD_SECONDS = 2.0
 _ANSWER_SECONDS = 10.0

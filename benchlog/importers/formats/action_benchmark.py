@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import HISTORY_METRIC, Format, InHistory, Reading
 from benchlog.importers.formats import go
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import HISTORY_METRIC, InHistory, Reading
-from benchlog.importers.reading.source import Source
+from benchlog.importers.source import Source
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better, Metric, RawMetric
 from benchlog.model.measurements.runs import NewRun

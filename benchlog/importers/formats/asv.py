@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.config.text_files import open_text
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.source import MAX_DOCUMENT, Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format
+from benchlog.importers.source import MAX_DOCUMENT, Source
 from benchlog.model import asv_names
 from benchlog.model.measurements.runs import NewRun
 

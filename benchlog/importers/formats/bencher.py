@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchlog.importers.reading import reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import with_parameters
-from benchlog.importers.reading.source import Source
+from benchlog.importers import reader
+from benchlog.importers.definition import Format, with_parameters
+from benchlog.importers.source import Source
 from benchlog.model.measurements.runs import NewRun
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}

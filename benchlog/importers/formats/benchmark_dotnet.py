@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import Reading, as_value, with_parameters
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format, Reading, as_value, with_parameters
+from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.measurements.metrics import Metric
 

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from benchlog.importers.reading import patterns, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import Reading, as_value
-from benchlog.importers.reading.source import Source
+from benchlog.importers import patterns, reader
+from benchlog.importers.definition import Format, Reading, as_value
+from benchlog.importers.source import Source
 from benchlog.model.measurements.metrics import Metric
 
 _TIME = r"([-+]?\d[\d.,]*(?:e[-+]?\d+)?) (ns|us|ms|s|m)"

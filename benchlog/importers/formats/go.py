@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from benchlog.importers.reading import fields, patterns, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import InHistory, Reading
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, patterns, reader
+from benchlog.importers.definition import Format, InHistory, Reading
+from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import Reading, as_value
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format, Reading, as_value
+from benchlog.importers.source import Source
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Metric, RawMetric
 

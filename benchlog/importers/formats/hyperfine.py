@@ -6,10 +6,9 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import Reading, with_parameters
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format, Reading, with_parameters
+from benchlog.importers.source import Source
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Metric, RawMetric
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format
+from benchlog.importers.source import Source
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import NewRun
 

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import HISTORY_METRIC, InHistory, Reading, with_parameters
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import HISTORY_METRIC, Format, InHistory, Reading, with_parameters
+from benchlog.importers.source import Source
 from benchlog.model.measurements.metrics import Metric
 
 _MODES = {"sample": "sampled_time", "ss": "single_shot_time"}

@@ -12,10 +12,10 @@ from itertools import pairwise
 from typing import Any, TypeVar, get_args
 
 from benchlog.errors import BenchlogError
-from benchlog.importers.admission.derived_ids import with_derived_id
-from benchlog.importers.reading import fields
-from benchlog.importers.reading.definition import Format, passes
-from benchlog.importers.reading.source import OWN_LINE, Source
+from benchlog.importers import fields
+from benchlog.importers.definition import Format, passes
+from benchlog.importers.derived_ids import with_derived_id
+from benchlog.importers.source import OWN_LINE, Source
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.kernels import Inspection, KernelTable
 from benchlog.model.measurements.metrics import GIVEN, OUTPUT, Better, Metric, MetricKind, Proof, RawMetric, Spread

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from benchlog.config.suite_settings import Pattern
-from benchlog.importers.reading import reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.patterns import Matcher, Sample
-from benchlog.importers.reading.source import Source
+from benchlog.importers import reader
+from benchlog.importers.definition import Format
+from benchlog.importers.patterns import Matcher, Sample
+from benchlog.importers.source import Source
 from benchlog.model.measurements.metrics import RawMetric
 from benchlog.model.measurements.runs import NewRun
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from benchlog.importers.reading import patterns, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import Reading, as_value
-from benchlog.importers.reading.source import Source
+from benchlog.importers import patterns, reader
+from benchlog.importers.definition import Format, Reading, as_value
+from benchlog.importers.source import Source
 from benchlog.model.measurements import units
 from benchlog.model.text import listed
 

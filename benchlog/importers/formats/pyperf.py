@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import Reading
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import Format, Reading
+from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.pytest_names import python_name
 

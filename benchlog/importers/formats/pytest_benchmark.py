@@ -5,10 +5,9 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from benchlog.importers.reading import fields, reader
-from benchlog.importers.reading.definition import Format
-from benchlog.importers.reading.readings import HISTORY_METRIC, InHistory, Reading
-from benchlog.importers.reading.source import Source
+from benchlog.importers import fields, reader
+from benchlog.importers.definition import HISTORY_METRIC, Format, InHistory, Reading
+from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.measurements.metrics import Metric, RawMetric, Spread, values_of
 from benchlog.model.measurements.runs import NewRun

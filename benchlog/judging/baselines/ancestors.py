@@ -8,12 +8,11 @@ from dataclasses import replace
 
 from benchlog.git import Ancestry
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.commit_order import CommitOrder
 from benchlog.model.measurements.runs import MAIN_REFS
+from benchlog.model.measurements.series import CommitOrder
 from benchlog.model.results.verdicts import MIN_HISTORY
-from benchlog.store.queries import series_history
-from benchlog.store.queries.history_ranges import HistoryRange, Place
-from benchlog.store.queries.series_history import StoredCommit
+from benchlog.store import series_history
+from benchlog.store.series_history import HistoryRange, Place, StoredCommit
 
 _FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHORT_HASH = re.compile(r"[0-9a-f]{7,39}")

@@ -10,8 +10,8 @@ from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import MAIN_REFS, Run
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY
-from benchlog.store.queries import series_history
-from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store import series_history
+from benchlog.store.series_history import HistoryRange
 
 _COMMITS_BEFORE_BRANCH = 100
 

@@ -11,8 +11,8 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, SeriesKey, relative
 from benchlog.model.pytest_names import PACKAGE
 from benchlog.model.results.verdicts import Result
-from benchlog.store.queries import catalogue, series_history
-from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store import listings, series_history
+from benchlog.store.series_history import HistoryRange
 from benchlog.store.tables import launches
 
 _LIKE_NAME, _LIKE_VALUE = 0.6, 0.25
@@ -24,7 +24,7 @@ def former_names(sources: Sources) -> dict[str, list[str]]:
 
     def work() -> dict[str, list[str]]:
         formers: dict[str, list[str]] = {}
-        for stored in catalogue.names(sources.store, "benchmark"):
+        for stored in listings.names(sources.store, "benchmark"):
             if (name := present_name(stored, sources.config.renamed)) != stored:
                 formers.setdefault(name, []).append(stored)
         return formers

@@ -29,8 +29,8 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY, Base, Check, Result
 from benchlog.model.text import short
-from benchlog.store.queries import series_history
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import series_history
+from benchlog.store.run_reader import Selection
 from benchlog.store.tables import launches, variants
 
 STALE_COMMITS = 5

@@ -26,9 +26,9 @@ from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, SeriesKey, by_commit, values
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import OUTCOMES, ComparedSeries, Comparison
-from benchlog.store.queries import run_reader, series_history
-from benchlog.store.queries.history_ranges import HistoryRange
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import run_reader, series_history
+from benchlog.store.run_reader import Selection
+from benchlog.store.series_history import HistoryRange
 from benchlog.store.tables import variants
 
 _RUN_NUMBER = re.compile(r"(#|run )?([0-9]+)", re.I)

@@ -15,9 +15,9 @@ from benchlog.model.measurements.series import Point, SeriesKey
 from benchlog.model.pytest_names import hardware_of, is_side_figure
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Result
-from benchlog.store.queries import series_history
-from benchlog.store.queries.history_ranges import HistoryRange
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import series_history
+from benchlog.store.run_reader import Selection
+from benchlog.store.series_history import HistoryRange
 from benchlog.store.tables import launches
 
 

@@ -11,8 +11,8 @@ from benchlog.judging.evidence.series_cases import Case, values_of
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import mean_the_same
 from benchlog.model.measurements.series import by_commit, in_unit, values
-from benchlog.store.queries import series_history
-from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store import series_history
+from benchlog.store.series_history import HistoryRange
 
 Values = Sequence[float]
 

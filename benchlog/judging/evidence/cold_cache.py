@@ -4,7 +4,7 @@ from benchlog.judging.evidence.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
 from benchlog.model.phases import CACHED_ON_DISK
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 
 _FEW_SAMPLES = 3  # With more, the compiling is in the warm-up and not in the value.
 

@@ -8,7 +8,7 @@ from benchlog.judging.sources import Sources
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.reasons import Reason
 from benchlog.model.text import matches
-from benchlog.store.queries import series_history
+from benchlog.store import series_history
 
 
 def find(sources: Sources, judged: Collection[SeriesKey]) -> Iterator[Reason]:

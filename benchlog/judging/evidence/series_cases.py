@@ -18,8 +18,8 @@ from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, by
 from benchlog.model.phases import PHASES
 from benchlog.model.pytest_names import is_side_figure
 from benchlog.model.results.verdicts import MIN_HISTORY, TOLERANCE, TOLERANCE_OF_TAILS
-from benchlog.store.queries import run_reader, series_history
-from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store import run_reader, series_history
+from benchlog.store.series_history import HistoryRange
 
 WARMUP_COST = ".warmup_cost"
 """Ends the name of the series of a metric's warm-up costs."""

@@ -13,7 +13,7 @@ from benchlog.model.phases import SUMMED
 from benchlog.model.pytest_names import CALL_TIME, is_side_figure, is_test
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import MIN_HISTORY
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 from benchlog.store.tables import sample_chunks
 
 _FEWEST_SAMPLES = 20

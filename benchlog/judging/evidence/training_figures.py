@@ -14,8 +14,8 @@ from benchlog.model.measurements.series import Point
 from benchlog.model.metric_names import CHECKPOINT, DATA_WAIT, EVALUATION, PEAK_MEMORY
 from benchlog.model.phases import DATA_LOADING
 from benchlog.model.results.verdicts import MIN_HISTORY, TOLERANCE
+from benchlog.store import run_reader
 from benchlog.store.database import Store
-from benchlog.store.queries import run_reader
 
 _STEP = "step_wall"
 # These are choices: by what factor a figure must be above that of each recent run of the base.

@@ -17,8 +17,8 @@ from benchlog.model.measurements.series import Point, by_commit
 from benchlog.model.metric_names import BY_RANK
 from benchlog.model.results.explanations import Cause, Explanation
 from benchlog.model.results.verdicts import Change, Result
+from benchlog.store import run_reader, series_history
 from benchlog.store.database import Store
-from benchlog.store.queries import run_reader, series_history
 
 _BASELINE_COMMITS = 3
 _MOST_RUNS = 5  # Of each side, against history. Their median is steady enough, and each has kernel tables to load.

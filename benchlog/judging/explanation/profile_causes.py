@@ -17,7 +17,7 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.phases import PHASES
 from benchlog.model.results.diffs import Diff
 from benchlog.model.results.explanations import Explanation, FunctionChange
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 
 _OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")
 _UNSEEN_SHARE = 0.05

@@ -13,8 +13,8 @@ from benchlog.judging.pairs.paired_series import PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND, Better
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.store.queries import series_history
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import series_history
+from benchlog.store.run_reader import Selection
 
 _SURE_ENOUGH = 0.9
 """The belief in one commit at which it is tested against its parent. A wrong one costs only that test."""

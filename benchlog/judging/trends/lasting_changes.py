@@ -15,8 +15,8 @@ from benchlog.model.results import notes
 from benchlog.model.results.reasons import Reason
 from benchlog.model.results.verdicts import Change
 from benchlog.model.text import option, short
-from benchlog.store.queries import series_history
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import series_history
+from benchlog.store.run_reader import Selection
 
 
 def of_ref(sources: Sources, ref: str, selection: Selection) -> list[Change]:

@@ -19,7 +19,7 @@ from benchlog.model.measurements.series import SeriesKey, slowdown
 from benchlog.model.results.regressions import STATES, CommitChanges, State, TrackedChange
 from benchlog.model.results.verdicts import Change, Evidence
 from benchlog.model.text import short, yaml_text
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 
 FIXED_SHARE = 0.75
 """A regression is fixed once its series has won back this much of it. A choice: levels are estimates, too."""

@@ -7,8 +7,8 @@ from benchlog.judging.baselines import lineage
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.series import Point, SeriesKey, direction
 from benchlog.model.results.reports import Score, SpeedUp
-from benchlog.store.queries import listings, series_history
-from benchlog.store.queries.history_ranges import HistoryRange
+from benchlog.store import listings, series_history
+from benchlog.store.series_history import HistoryRange
 
 _MOST_RUNS = 2000
 Code = tuple[str, str]

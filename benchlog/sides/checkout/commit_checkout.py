@@ -15,7 +15,7 @@ from benchlog.process import confinement
 from benchlog.record.identity import git_commands
 from benchlog.sides.checkout import built_files, lfs
 from benchlog.sides.checkout.untracked import Copier
-from benchlog.store.upkeep.temporary_folders import remove_tree
+from benchlog.store.temporary_folders import remove_tree
 from benchlog.workspace import Workspace, git_in
 
 _SUBMODULE, _LINK = "160000", "120000"

@@ -23,7 +23,7 @@ from benchlog.sides.environment import toolchain
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.package_installer import satisfies
 from benchlog.sides.environment.uv import Uv
-from benchlog.store.upkeep.cache import Cache
+from benchlog.store.cache import Cache
 from benchlog.workspace import git_in
 
 _METADATA = ("pyproject.toml", "setup.py", "setup.cfg")

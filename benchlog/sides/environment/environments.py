@@ -25,7 +25,7 @@ from benchlog.sides.environment.uv import Uv
 from benchlog.sides.side_errors import CannotBuildError
 from benchlog.sides.tasks import Task
 from benchlog.stages.stage_runner import StageRunner
-from benchlog.store.upkeep.cache import Cache
+from benchlog.store.cache import Cache
 from benchlog.workspace import Workspace
 
 PYTHON = "python"

@@ -17,7 +17,7 @@ from benchlog.process.interpreter import Interpreter, installed_in, origin_of
 from benchlog.sides.environment.dependency_changes import Needs, applies
 from benchlog.sides.environment.uv import Uv
 from benchlog.sides.side_errors import CannotBuildError
-from benchlog.store.upkeep.cache import Cache
+from benchlog.store.cache import Cache
 
 
 @dataclass(frozen=True)

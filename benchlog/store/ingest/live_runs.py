@@ -1,9 +1,12 @@
 """The runs that are still in journals: those under way, and those whose process died. It changes no file."""
 
+import json
+import os
+import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +14,77 @@ from benchlog.config.settings import Config
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey
 from benchlog.model.measurements.runs import Curve
-from benchlog.store.ingest import assembly, intake, journal_reader, kernel_tables
-from benchlog.store.ingest.journal_follower import Follower
+from benchlog.store.ingest import assembly, attachments, intake, journal_reader
 from benchlog.store.tables import run_writer
+
+
+@dataclass
+class _Buffer:
+    """The part of a channel's last frame that is still to be filled."""
+
+    start: int
+    end: int
+
+
+class _Follower:
+    """Reads up to the first incomplete frame, which is nearly always still being written, and resumes there."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.contents = journal_reader.Contents()
+        self.clearings = 0
+        self._offset, self._frames = journal_reader.FIRST_FRAME, 0
+        self._buffers: dict[int, _Buffer] = {}
+        self._kept_counts: dict[int, int] = {}
+
+    def catch_up(self) -> None:
+        """Read what is new in the journal. Raises OSError if the file has gone."""
+        with self.path.open("rb", buffering=0) as file:
+            if file.read(journal_reader.FIRST_FRAME) != journal_reader.HEADER:
+                return
+            self._new_frames(file.fileno())
+            self._read_new_rows(file.fileno(), *self._buffers)
+
+    def _new_frames(self, file: int) -> None:
+        data_offset = self._offset
+        data = os.pread(file, max(os.fstat(file).st_size - data_offset, 0), data_offset)
+        while (
+            0
+            <= (frame_start := data.find(journal_reader.MARK, self._offset - data_offset))
+            <= len(data) - journal_reader.FRAME.size
+        ):
+            _, number, channel, length, header_sum, payload_sum = journal_reader.FRAME.unpack_from(data, frame_start)
+            if number != self._frames + 1 or header_sum != zlib.crc32(data[frame_start : frame_start + 16]):
+                return
+            start = frame_start + journal_reader.FRAME.size
+            if channel in self.contents.tracks:
+                self._read_new_rows(file, channel)
+                self._buffers[channel] = _Buffer(data_offset + start, data_offset + start + length)
+            elif not channel and payload_sum == zlib.crc32(payload := data[start : start + length]):
+                self._note(file, json.loads(payload, object_hook=journal_reader.storable))
+            else:
+                return
+            self._offset, self._frames = data_offset + start + length, number
+
+    def _note(self, file: int, note: journal_reader.Note) -> None:
+        if note["kind"] in ("clear", "checkpoint", "end"):
+            self._read_new_rows(file, *self._buffers)
+            self._buffers.clear()
+        if note["kind"] == "clear":
+            self.clearings += 1
+        journal_reader.take_note(self.contents, note, self._kept_counts)
+
+    def _read_new_rows(self, file: int, *channels: int) -> None:
+        for channel in channels:
+            if channel not in self._buffers:
+                continue
+            buffer, track = self._buffers[channel], self.contents.tracks[channel]
+            rows, width = os.pread(file, buffer.end - buffer.start, buffer.start), 8 * track.columns
+            times = memoryview(rows)[: len(rows) - len(rows) % width].cast("d")[:: track.columns].tolist()
+            filled = width * (times.index(0) if 0 in times else len(times))
+            journal_reader.take_rows(track, rows[:filled])
+            buffer.start += filled
+
 
 # A metric with more samples than this is summarised again only when it has grown by 5%, to keep the board quick.
 _ALWAYS_SUMMARIZED_SAMPLES = 5000
@@ -74,8 +145,8 @@ class _GrowingRun:
         """Return the kernel tables and the inspections, which are made anew only after a snapshot or a new warm-up."""
         state = (len(notes), [summary.warmup for summary in self._summaries.values()])
         if state != self._attachments[0]:
-            inspections = kernel_tables.inspections(notes)
-            tables = kernel_tables.tables(notes, self._summaries.values(), inspections)
+            inspections = attachments.inspections(notes)
+            tables = attachments.tables(notes, self._summaries.values(), inspections)
             self._attachments = state, {"kernel_tables": tuple(tables), "inspections": tuple(inspections)}
         return self._attachments[1]
 
@@ -95,7 +166,7 @@ class LiveRuns:
     def __init__(self, folders: Callable[[], Iterable[Path]], tree_id: str = "") -> None:
         """Prepare to follow the journals. With a `tree_id`, it reads only the journals of that process tree."""
         self._folders, self._pattern = folders, f"{tree_id}*.journal"
-        self._followers: dict[Path, Follower] = {}
+        self._followers: dict[Path, _Follower] = {}
         self._growing: dict[tuple[str, str], _GrowingRun] = {}
         self.is_any_running = False
         """Whether a process tree was running at the last `read`. It may have no run yet."""
@@ -105,12 +176,12 @@ class LiveRuns:
 
     def read(self, config: Config, left_out: Container[Path] = ()) -> dict[str, LiveRun]:
         """Return each run by its id, without reading the journals that are `left_out`."""
-        trees: dict[str, list[Follower]] = defaultdict(list)
+        trees: dict[str, list[_Follower]] = defaultdict(list)
         known, self._followers = self._followers, {}
         for path in sorted(path for folder in self._folders() for path in folder.glob(self._pattern)):
             if path in left_out:
                 continue
-            follower = known.get(path) or Follower(path)
+            follower = known.get(path) or _Follower(path)
             try:
                 follower.catch_up()
             except OSError:

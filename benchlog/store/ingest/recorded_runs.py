@@ -11,7 +11,9 @@ from benchlog.model.measurements.metrics import OUTPUT, Metric
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.runs import NOT_FINITE, Curve, Run, Status
 from benchlog.store.database import Store
-from benchlog.store.ingest import assembly, attached_profiles, journal_reader, kernel_tables
+from benchlog.store.ingest import assembly, journal_reader
+from benchlog.store.ingest import attachments as attached_profiles
+from benchlog.store.ingest import attachments as kernel_tables
 from benchlog.store.tables import (
     curve_chunks,
     detail_places,

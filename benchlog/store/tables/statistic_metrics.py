@@ -9,8 +9,9 @@ from benchlog.model.measurements.metrics import WITH_DEVICE, Metric
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
 from benchlog.model.pytest_names import CALL_TIME, is_test
+from benchlog.store import database
 from benchlog.store.database import Store, transaction
-from benchlog.store.tables import facts, rows, run_writer, sample_chunks
+from benchlog.store.tables import rows, run_writer, sample_chunks
 
 _RUNS_IN_TRANSACTION = 500
 
@@ -20,7 +21,7 @@ def bring_up_to_date(store: Store, config: Config) -> None:
     if not config.asks_for_statistics:
         return
     rules = [repr(rule) for rule in config.rules if rule.asks_for_statistics or rule.better]
-    done = facts.get(store, "statistics") or {}
+    done = database.get_fact(store, "statistics") or {}
     last_done = done["metric"] if done.get("rules") == rules else 0
     if last_done == (last := store.execute("SELECT coalesce(max(key), 0) FROM metrics").fetchone()[0]):
         return
@@ -31,7 +32,7 @@ def bring_up_to_date(store: Store, config: Config) -> None:
             for key in keys[start : start + _RUNS_IN_TRANSACTION]:
                 add_to_run(store, key, config)
     with transaction(store):
-        facts.put(store, "statistics", {"rules": rules, "metric": last})
+        database.put_fact(store, "statistics", {"rules": rules, "metric": last})
 
 
 def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[float] = ()) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchlog.config.suite_settings import Step
 from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
-from benchlog.importers.reading.input_files import ARCHIVED_RUNS
+from benchlog.importers.source import ARCHIVED_RUNS
 from benchlog.model import progress, secrets
 from benchlog.model.results.suites import Stage, SuiteRun
 from benchlog.stages.stage_runner import StageRunner, shell

@@ -18,7 +18,7 @@ from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
-from benchlog.store.queries import series_history
+from benchlog.store import series_history
 from benchlog.workspace import Workspace
 
 MOST_COMMITS = 10_000

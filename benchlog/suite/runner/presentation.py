@@ -14,8 +14,8 @@ from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.results.suites import Outcome, Stage
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant
+from benchlog.store import listings, run_reader, series_history
 from benchlog.store.database import Store
-from benchlog.store.queries import listings, run_reader, series_history
 
 _LONGEST_SUMMARY = 1500
 _CHARTED_RUNS = 90

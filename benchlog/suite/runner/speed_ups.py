@@ -15,7 +15,7 @@ from benchlog.sides.tasks import Task
 from benchlog.stages import setups
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant
-from benchlog.store.queries import listings, run_reader
+from benchlog.store import listings, run_reader
 
 _BUDGET = 60.0
 """Seconds for each variant."""

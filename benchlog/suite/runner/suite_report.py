@@ -13,8 +13,8 @@ from benchlog.model.results.reports import Entry, Report
 from benchlog.model.results.suites import SuiteRun
 from benchlog.model.results.verdicts import Result
 from benchlog.stages.suite_history import SuiteHistory
-from benchlog.store.queries import run_reader
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import run_reader
+from benchlog.store.run_reader import Selection
 from benchlog.suite.runner.speed_ups import with_pairs
 from benchlog.workspace import Workspace
 

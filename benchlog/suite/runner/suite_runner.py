@@ -20,7 +20,7 @@ from benchlog.stages.measurement import measure
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
-from benchlog.store.queries import run_reader
+from benchlog.store import run_reader
 from benchlog.suite.runner import after_steps, presentation, speed_ups
 from benchlog.workspace import Workspace
 

@@ -7,8 +7,7 @@ import pytest
 from benchlog.analysis.history.history_judgement import Criteria
 from benchlog.analysis.history.score import scores
 from benchlog.analysis.pair_ratios import judge_pairs
-from benchlog.model.measurements.commit_order import CommitOrder
-from benchlog.model.measurements.series import Point
+from benchlog.model.measurements.series import CommitOrder, Point
 
 
 def verdicts(factor, better="lower"):

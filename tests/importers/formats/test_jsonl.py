@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
+from benchlog.importers import source
 from benchlog.importers.formats import jsonl
-from benchlog.importers.reading import source
-from benchlog.importers.reading.input_files import open_source
+from benchlog.importers.source import open_source
 from benchlog.model.measurements.export import lines
+from benchlog.store import run_reader
 from benchlog.store.database import open_store
-from benchlog.store.queries import run_reader
 from benchlog.store.tables import run_writer
 from tests.support.project import one_line
 

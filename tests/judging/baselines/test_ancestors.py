@@ -6,7 +6,7 @@ import pytest
 
 from benchlog.judging.checks import commit_check
 from benchlog.judging.trends import lasting_changes
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store.run_reader import Selection
 from tests.judging.test_one_verdict import board
 from tests.support.board import serving
 from tests.support.graph import Graph, git

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy
 import pytest
 
-from benchlog.influx.lines import layout
+from benchlog.influx import layout
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.store.migrations import MIGRATIONS

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchlog.store.upkeep import cache
+from benchlog.store import cache
 from tests.support import library
 from tests.support.wheels import Index, fingerprint
 

@@ -14,9 +14,8 @@ import pytest
 from benchlog.config.settings import Config
 from benchlog.model.measurements.outlines import outline_of
 from benchlog.model.measurements.runs import Curve
-from benchlog.store import database
+from benchlog.store import database, run_reader
 from benchlog.store.ingest import intake
-from benchlog.store.queries import run_reader
 from benchlog.store.tables import curve_chunks
 from tests.support.board import ask, eventually, serving
 from tests.support.project import Project, one_line

@@ -8,11 +8,10 @@ from random import Random
 import numpy
 
 from benchlog.analysis.quantiles import quantiles
-from benchlog.importers.reading import source
+from benchlog.importers import source
 from benchlog.model.measurements import export
-from benchlog.store import database
-from benchlog.store.queries import run_reader
-from benchlog.store.queries.run_reader import Selection
+from benchlog.store import database, run_reader
+from benchlog.store.run_reader import Selection
 from tests.support.commits import line, lines
 from tests.support.project import one_line
 

@@ -1,1 +1,0 @@
-"""Completes the runs that a reader found, and finds the series in the store that each belongs to."""

@@ -1,1 +1,0 @@
-"""Reads CSV files: those of spreadsheets, and those of benchmark tools."""

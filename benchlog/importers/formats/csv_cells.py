@@ -1,0 +1,131 @@
+"""Reads a CSV's cells as spreadsheets in any locale write them. Each raises ValueError with the cure."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from benchlog.importers import fields
+from benchlog.importers.source import Source
+from benchlog.model.measurements import units
+
+_MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
+NO_FIGURE = "it leaves out rows that have no figure"
+_FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")
+_PLAIN = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,20})?")
+_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3})")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
+_OTHER_MARK = {".": ",", ",": "."}
+_SPREADSHEET_DATE = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")  # Days since 1899-12-30, as a spreadsheet counts.
+_SPREADSHEET_DATE_OF_1970 = 25569
+_SYNONYMS: dict[str, dict[str, object]] = {
+    "better": {"lower": "lower", "higher": "higher", "-1": "lower", "1": "higher"},
+    "dirty": {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False},
+    "status": {
+        **dict.fromkeys(("ok", "pass", "passed", "success", "succeeded"), "ok"),
+        **dict.fromkeys(("failed", "fail", "failure", "error"), "failed"),
+        **dict.fromkeys(("interrupted", "running", "timeout", "cancelled"), "interrupted"),
+        **dict.fromkeys(("skipped", "skip"), "skipped"),
+    },
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    place: int
+    name: str
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A file's decimal mark, and its order of day and month. Each is None if the file does not show it."""
+
+    decimal: str | None
+    dates: str | None
+
+
+def spelling(source: Source, delimiter: str, numbers: Iterable[str], dates: Iterable[str]) -> Spelling:
+    """Work out the file's spelling from those cells that can be read in only one way."""
+    digits = [match[1] for cell in numbers if (match := _figure(cell))]
+    marks = {mark for number in digits if (mark := _decimal_mark(number))}
+    decimal: str | None = source.given.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    used = {mark for number in digits for mark in ".," if mark in number}
+    # With no such cell, the delimiter hints at the locale. Only a lone comma between commas or tabs stays in doubt.
+    if decimal is None and not marks and used and (delimiter == ";" or "." in used):
+        decimal = "," if delimiter == ";" and "," in used else "."
+        if delimiter == ";" or len(used) > 1:
+            source.note(
+                f'it takes 1{decimal}234 for a number with decimals; --decimal "{_OTHER_MARK[decimal]}" makes it 1234'
+            )
+    orders = {order for cell in dates if (order := fields.date_order(cell))}
+    return Spelling(decimal, source.given.dates or (orders.pop() if len(orders) == 1 else None))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING or (cell[0] == "#" and cell[-1] in "!?")  # Such as #DIV/0!
+
+
+def is_numeric(cell: str) -> bool:
+    return _figure(cell) is not None
+
+
+def figure(cell: str, decimal: str | None) -> tuple[float, str | None]:
+    """Return the number, and its unit if one follows."""
+    if decimal == "." and _PLAIN.fullmatch(cell):
+        return float(cell), None
+    if (match := _figure(cell)) is None:
+        raise ValueError("write a number, or leave the cell empty")
+    digits, own_mark = match[1], _decimal_mark(match[1])
+    if own_mark is None and decimal is None and ("." in digits or "," in digits):
+        raise ValueError('it may have decimals or thousands; give --decimal "." or --decimal ","')
+    mark = own_mark or decimal or "."
+    whole = digits.partition(mark)[0]
+    if _OTHER_MARK[mark] in whole and not _GROUPED[_OTHER_MARK[mark]].fullmatch(whole):
+        raise ValueError("write a number such as 1234.5")
+    return fields.number(digits.replace(_OTHER_MARK[mark], "").replace(mark, ".")), match[2]
+
+
+@functools.lru_cache(maxsize=256)
+def moment(cell: str, order: str | None) -> float:
+    if _SPREADSHEET_DATE.fullmatch(cell):
+        return float(round((float(cell.replace(",", ".")) - _SPREADSHEET_DATE_OF_1970) * 86400))
+    return fields.moment(cell, order)
+
+
+def word(role: str, cell: str) -> Any:
+    """Return what a cell of the column `better`, `dirty` or `status` means."""
+    if cell.lower() not in (known := _SYNONYMS[role]):
+        raise ValueError(f"write one of {', '.join(known)}")
+    return known[cell.lower()]
+
+
+@functools.lru_cache(maxsize=4096)
+def text(cell: str) -> str:
+    return fields.text(unguarded(cell))
+
+
+def unguarded(cell: str) -> str:
+    """Remove the leading apostrophe that stops a spreadsheet from reading the cell as a formula."""
+    return cell[1:] if cell[:1] == "'" and cell[1:].lstrip().startswith(tuple("=+-@'")) else cell
+
+
+def _figure(cell: str) -> re.Match[str] | None:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell[:100]).replace("−", "-")
+    match = _FIGURE.fullmatch(_GROUPING.sub("", cell[:100]))
+    return match if match and (not match[2] or units.is_known(match[2])) else None
+
+
+def _decimal_mark(digits: str) -> str | None:
+    """Return None if the number has no mark, or has one that could also be a thousands separator."""
+    marks = [letter for letter in digits if letter in ".,"]
+    if not marks:
+        return None
+    if len(marks) == 1:
+        return None if _GROUPED[marks[0]].fullmatch(digits) else marks[0]
+    if len(set(marks)) == 1:  # A mark that repeats separates thousands, as in 1,234,567.
+        return _OTHER_MARK[marks[0]]
+    return marks[-1]

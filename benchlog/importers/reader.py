@@ -1,0 +1,122 @@
+"""What every reader of a foreign format shares: what the user said, and how to make a run."""
+
+import math
+import re
+from array import array
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+from benchlog.config.suite_settings import Pattern
+from benchlog.importers import fields
+from benchlog.model.measurements import directions, units
+from benchlog.model.measurements.metrics import Better, Metric, RawMetric
+from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
+
+T = TypeVar("T")
+UNDATED = -1.0
+"""The time of a run whose file gives none."""
+WALL = "wall_time"
+_THROWAWAY_HOST = re.compile(r"fv-az|runner|pkrvm|ip-\d|[0-9a-f]{12}$|localhost|mac-\d{6}", re.I)
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user says about a file. These options supply what the file lacks, and override what it has."""
+
+    format: str = ""
+    name: str = ""
+    """The benchmark of a log or a CSV that names none, and a prefix for any other file's."""
+    patterns: Mapping[str, Pattern] = field(default_factory=dict)
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """Fields to set on every run, such as its commit."""
+    better: Better | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    parameters: tuple[str, ...] | None = None
+    """The columns of a CSV that tell variants apart. With None they are worked out."""
+    machine_alias: Callable[[str], str] = str
+    """Gives the name that `benchlog.yaml` has for a machine."""
+    usual_ref: str = ""
+    """The ref for runs that have none."""
+
+
+def run(benchmark: object, metrics: Iterable[Metric | RawMetric | None], **about: Any) -> NewRun:
+    """Make a run; one with no metric has failed. `about` has other fields of `Run`, and empty ones are ignored."""
+    if benchmark is None or not (name := _checked("a name", fields.text, benchmark).strip()):
+        raise ValueError("a benchmark has no name; give it one")
+    present = tuple(filter(None, metrics))
+    about = {
+        key: fields.text(field_value) if key in RUN_TEXTS else field_value
+        for key, field_value in about.items()
+        if field_value
+    }
+    defaults: dict[str, Any] = {
+        "id": "",
+        "benchmark": name,
+        "status": "ok" if present else "failed",
+        "metrics": present,
+        "time": about.get("commit_time", UNDATED),
+        "commit_time": UNDATED,
+    }
+    return Run(**defaults | about)
+
+
+def value(name: str, number: object, unit: object, better: Better | None = None) -> Metric:
+    """Make a metric from a value that the tool has already summarised."""
+    known = units.as_given(fields.text(unit))
+    better = better or directions.of(fields.text(name), known.name)
+    return Metric(fields.text(name), _in_unit(name, number, known), known.name, better)
+
+
+def samples(name: str, numbers: Iterable[object], unit: object, better: Better | None = None) -> RawMetric | None:
+    """Make a metric from samples. Each tool warms up by itself, so none is dropped and the medians agree."""
+    if isinstance(numbers, str | dict):
+        raise ValueError(f"the samples of {name} are not a list; import the file as the tool wrote it")
+    known = units.as_given(fields.text(unit))
+    values = array("d", (_in_unit(name, number, known) for number in numbers))
+    better = better or directions.of(fields.text(name), known.name)
+    return RawMetric(fields.text(name), values, known.name, better, 0) if values else None
+
+
+def _in_unit(name: str, number: object, unit: units.Unit) -> float:
+    return _checked(name, lambda raw: fields.number(unit.of(fields.number(raw))), number)
+
+
+def _checked(name: str, read: Callable[[object], T], raw: object) -> T:
+    try:
+        return read(raw)
+    except ValueError as error:
+        raise ValueError(f"{name} is {str(raw)[:40]!r}; {error}") from None
+
+
+def is_number(raw: object) -> bool:
+    return isinstance(raw, int | float) and not isinstance(raw, bool) and math.isfinite(raw)
+
+
+def moment(raw: object) -> float | None:
+    return fields.moment(raw) if raw else None
+
+
+def host(name: object) -> str:
+    """Name the machine after its host, for a file that says nothing of its hardware.
+
+    A CI host's name is new each time, and would split the series.
+    """
+    return UNKNOWN if not name or _THROWAWAY_HOST.match(fields.text(name)) else fields.text(name)
+
+
+def summary(name: str, number: object, unit: object, numbers: Iterable[object] = (), n: object = 1) -> Metric:
+    """Make a metric whose value is the tool's own figure, such as a mean, with its samples or else their count."""
+    metric, raw = value(name, number, unit), samples(name, numbers, unit)
+    return replace(metric, samples=raw.samples, n=len(raw.samples)) if raw else replace(metric, n=fields.count(n))
+
+
+def parameter(given: object) -> str:
+    """Return a parameter's value as text. A spreadsheet or pandas may have saved 8 as 8.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", fields.text(str(given)))
+
+
+def texts(parameters: Any) -> dict[str, str]:
+    """Return a tool's parameters as text, in the order of their names."""
+    return {fields.text(name): parameter(given) for name, given in sorted((parameters or {}).items())}

@@ -1,1 +1,0 @@
-"""Reaches an InfluxDB server: its address, requests, retries and limits."""

@@ -1,1 +1,0 @@
-"""How runs lie in InfluxDB, as line protocol."""

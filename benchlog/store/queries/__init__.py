@@ -1,1 +1,0 @@
-"""Reads runs and series from the store."""
