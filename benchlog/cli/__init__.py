@@ -12,25 +12,26 @@ from benchlog.cli.output import say
 from benchlog.errors import BenchlogError
 
 COMMANDS = {
-    "show": "show the latest runs",
-    "export": "print runs as JSON Lines or CSV",
-    "import": "add runs from other tools' results, logs and exports",
-    "push": "deliver waiting runs to InfluxDB",
-    "pull": "fill the store from InfluxDB's summaries",
-    "prune": "remove old runs or their samples",
-    "check": "say whether a commit got slower",
-    "changes": "find the commits at which a series changed level",
-    "compare": "compare two commits, refs or runs",
-    "bisect": "find the commit that made a benchmark slower",
-    "ab": "compare two commands or settings",
-    "time": "time any command",
-    "run": "run the suite in benchlog.yaml",
-    "report": "say how the last suite run went",
-    "serve": "open the board on this machine",
-    "site": "write the board as static files",
-    "grafana": "write the Compose stack, or install the dashboards on a Grafana",
-    "doctor": "check the set-up and say what to fix",
+    "show": ("store_commands", "show the latest runs"),
+    "export": ("store_commands", "print runs as JSON Lines or CSV"),
+    "import": ("import_command", "add runs from other tools' results, logs and exports"),
+    "push": ("influx_commands", "deliver waiting runs to InfluxDB"),
+    "pull": ("influx_commands", "fill the store from InfluxDB's summaries"),
+    "prune": ("store_commands", "remove old runs or their samples"),
+    "check": ("check_command", "say whether a commit got slower"),
+    "changes": ("history_commands", "find the commits at which a series changed level"),
+    "compare": ("history_commands", "compare two commits, refs or runs"),
+    "bisect": ("measuring_commands", "find the commit that made a benchmark slower"),
+    "ab": ("measuring_commands", "compare two commands or settings"),
+    "time": ("measuring_commands", "time any command"),
+    "run": ("measuring_commands", "run the suite in benchlog.yaml"),
+    "report": ("measuring_commands", "say how the last suite run went"),
+    "serve": ("board_commands", "open the board on this machine"),
+    "site": ("board_commands", "write the board as static files"),
+    "grafana": ("grafana_command", "write the Compose stack, or install the dashboards on a Grafana"),
+    "doctor": ("influx_commands", "check the set-up and say what to fix"),
 }
+"""Each command's module, which has `add_<command>_options` and `run_<command>`, and its line in the help."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -76,10 +77,10 @@ def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="benchlog", description="Benchmark telemetry for Python.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"benchlog {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in loaded:
-            module = import_module(f"benchlog.cli.commands.{name}_command")
-            module.add_arguments(command)
-            command.set_defaults(handler=module.run)
+            module = import_module(f"benchlog.cli.{module_name}")
+            getattr(module, f"add_{name}_options")(command)
+            command.set_defaults(handler=getattr(module, f"run_{name}"))
     return parser

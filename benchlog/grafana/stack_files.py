@@ -1,14 +1,16 @@
 """The files of the stack: Compose, Grafana's provisioning, and the dashboards."""
 
+import io
 import json
+import zipfile
 from dataclasses import dataclass
+from importlib import metadata
 from importlib.resources import files
 from pathlib import Path
 
 import yaml
 
 from benchlog.errors import BenchlogError
-from benchlog.grafana import source_archive
 from benchlog.grafana.dashboards import (
     alert_rules,
     benchmark_dashboard,
@@ -18,8 +20,21 @@ from benchlog.grafana.dashboards import (
     run_dashboard,
     status_dashboard,
 )
-from benchlog.grafana.parts.influxql_queries import Json, datasource
-from benchlog.grafana.parts.panels import TAG
+from benchlog.grafana.influxql_queries import Json, datasource
+from benchlog.grafana.panels import TAG
+
+_ARCHIVE = "benchlog-source.zip"
+_PROJECT = """[build-system]
+requires = ["hatchling"]
+build-backend = "hatchling.build"
+
+[project]
+name = "benchlog"
+version = {version}
+dependencies = {dependencies}
+scripts = {{benchlog = "benchlog.cli:main"}}
+"""
+
 
 BOARD_URL = "http://localhost:6226"
 _BOARD_PAGES = {
@@ -85,12 +100,10 @@ def write(folder: Path, options: Options, *, force: bool = False) -> list[str]:
     """Write the files that are missing, and return their paths. Files that differ are replaced only by `force`."""
     wanted = {name: text.encode() for name, text in contents(options).items()}
     if not (folder / "benchlog/__init__.py").exists():  # Compose builds the board's image from a clone, or from this.
-        wanted[source_archive.FILE_NAME] = source_archive.archive()
+        wanted[_ARCHIVE] = _source_archive()
     present = {name: (folder / name).read_bytes() for name in wanted if (folder / name).exists()}
     if not force and (
-        differing := [
-            name for name, content in present.items() if content != wanted[name] and name != source_archive.FILE_NAME
-        ]
+        differing := [name for name, content in present.items() if content != wanted[name] and name != _ARCHIVE]
     ):
         raise BenchlogError(
             f"{folder} has its own {', '.join(differing)}. Nothing was written; choose another folder, or add --force."
@@ -106,3 +119,20 @@ def _yaml(document: Json) -> str:
     # Through JSON, so that dicts which the code shares do not come out as anchors.
     body = yaml.safe_dump(json.loads(json.dumps(document)), sort_keys=False, width=120)
     return f'# Written by "benchlog grafana init".\n{body}'
+
+
+def _source_archive() -> bytes:
+    """Pack the installed benchlog for pip, so that Compose can build the board's image where there is no clone.
+
+    The bytes are the same for as long as the installed files are.
+    """
+    package = Path(__file__).parents[1]
+    dependencies = [line for line in metadata.requires("benchlog") or () if "extra ==" not in line]
+    project = _PROJECT.format(version=json.dumps(metadata.version("benchlog")), dependencies=json.dumps(dependencies))
+    paths = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as zipped:
+        zipped.writestr(zipfile.ZipInfo("source/pyproject.toml"), project)
+        for path in paths:
+            name = f"source/benchlog/{path.relative_to(package)}"
+            zipped.writestr(zipfile.ZipInfo(name), path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return packed.getvalue()

@@ -23,7 +23,7 @@ _context.set_forkserver_preload(
         "pytest",
         "requests",
         "yaml",
-        *(f"benchlog.cli.commands.{name}_command" for name in COMMANDS),
+        *(f"benchlog.cli.{cli.COMMANDS[name][0]}" for name in COMMANDS),
     ]
 )
 

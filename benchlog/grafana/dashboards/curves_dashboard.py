@@ -1,8 +1,8 @@
 """The Curves dashboard: the charts of `log_graph`, with a line for each chosen run."""
 
 from benchlog.api.commands.dashboard_source import CURVES
-from benchlog.grafana.parts import panels, pickers, styles, transforms
-from benchlog.grafana.parts.influxql_queries import Json, as_table, chosen, columns, select
+from benchlog.grafana import panels, pickers, styles, transforms
+from benchlog.grafana.influxql_queries import Json, as_table, chosen, columns, select
 
 MOST_POINTS = 5000
 

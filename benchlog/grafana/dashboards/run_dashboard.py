@@ -1,9 +1,9 @@
 """The Run dashboard: one run's samples, and what it ran with."""
 
 from benchlog.api.commands.dashboard_source import KERNELS, TELEMETRY
-from benchlog.grafana.parts import panels, pickers, styles, transforms
-from benchlog.grafana.parts.influxql_queries import IN_SECONDS, Json, as_table, chosen, columns, select
-from benchlog.grafana.parts.panels import panel
+from benchlog.grafana import panels, pickers, styles, transforms
+from benchlog.grafana.influxql_queries import IN_SECONDS, Json, as_table, chosen, columns, select
+from benchlog.grafana.panels import panel
 
 MOST_SAMPLES = 20_000
 _READINGS = ("use (%)", "load", "memory (GiB)", "clock (MHz)", "temperature (°C)", "power (W)")

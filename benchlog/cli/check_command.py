@@ -1,23 +1,26 @@
-"""`benchlog check`: did this commit get slower?"""
+"""`benchlog check`: did this commit get slower? `ab` and `run --against` print and publish their verdicts here too."""
 
 import os
+import re
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchlog.api.commands import checks
 from benchlog.api.history import History
-from benchlog.cli import github_job, options
-from benchlog.cli.output import print_json
+from benchlog.cli import options
+from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
 from benchlog.model.results.verdicts import Check, CheckInterrupted
+from benchlog.record.identity.run_identity import github_event, pull_request_number
 from benchlog.report.services import markdown
+from benchlog.report.services.github import PullRequest, put_comment
 from benchlog.report.text import verdict_text
 from benchlog.workspace import Workspace
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_check_options(parser: ArgumentParser) -> None:
     options.add_series(parser, "device", "machine")
     parser.add_argument("--commit", type=options.name, default="", help="the commit to judge (the checked-out one)")
     parser.add_argument(
@@ -52,7 +55,7 @@ def add_comment(parser: ArgumentParser) -> None:
     parser.add_argument("--comment-key", default="", metavar="KEY", help="tells apart the comments of several jobs")
 
 
-def run(arguments: Namespace) -> int:
+def run_check(arguments: Namespace) -> int:
     try:
         with shown_if_interrupted(arguments):
             check = History().check(
@@ -105,6 +108,32 @@ def show(check: Check, arguments: Namespace) -> None:
 
 
 def _publish(arguments: Namespace, summary: str, comment: str) -> None:
-    github_job.add_to_summary(summary)
+    """Report from inside a GitHub Actions job. A failure here is said, and never changes a verdict."""
+    add_to_job_summary(summary)
     if arguments.comment:
-        github_job.comment(comment, arguments.comment_key)
+        _comment(comment, arguments.comment_key)
+
+
+def add_to_job_summary(text: str) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(path, "a", encoding="utf-8") as summary:
+                summary.write(f"{text}\n")
+        except OSError as error:
+            say(f"cannot write the job summary ({error.strerror}); check GITHUB_STEP_SUMMARY.")
+
+
+def _comment(text: str, key: str) -> None:
+    env = os.environ
+    by_ref = re.fullmatch(r"(\d+)/merge", env.get("GITHUB_REF_NAME", ""))
+    number = pull_request_number(github_event(env)) or (by_ref[1] if by_ref else "")
+    token, repository = env.get("GITHUB_TOKEN", "").strip(), env.get("GITHUB_REPOSITORY", "")
+    try:
+        if not number.isdecimal() or not repository:
+            raise BenchlogError("this is not a pull request's job.")
+        if not token or not (token.isascii() and token.isprintable()):
+            raise BenchlogError("GITHUB_TOKEN is not set to a token.")
+        api = env.get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
+        put_comment(PullRequest(api, repository, int(number), token), text, key)
+    except BenchlogError as error:
+        say(f"no comment was written: {error}{' The verdict is in the job summary.' * ('GITHUB_STEP_SUMMARY' in env)}")

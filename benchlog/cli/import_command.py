@@ -15,7 +15,7 @@ from benchlog.workspace import Workspace
 _FORMAT_HELP = f"in place of what the content suggests: {', '.join(sorted(file_import.FORMATS))}"
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_import_options(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="files or folders; - is standard input")
     parser.add_argument("--format", choices=file_import.FORMATS, default="", metavar="NAME", help=_FORMAT_HELP)
     for name in ("commit", "ref", "machine", "device"):
@@ -53,7 +53,7 @@ def _pattern(text: str) -> tuple[str, Pattern]:
         raise ArgumentTypeError(f'"{text}": {error}') from None
 
 
-def run(arguments: Namespace) -> int:
+def run_import(arguments: Namespace) -> int:
     fields = {name: getattr(arguments, name) for name in ("commit", "ref", "machine", "device", "time")}
     given = Given(
         **{name: getattr(arguments, name) for name in ("format", "name", "better", "dates", "decimal", "parameters")},

@@ -1,10 +1,14 @@
 """Reaches an existing Grafana through grafana-client, and explains its refusals."""
 
+import hashlib
+import html
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from benchlog.errors import BenchlogError
+from benchlog.grafana.panels import TAG
 
 _TIMEOUT_SECONDS = 30
 _CURES = {
@@ -44,6 +48,17 @@ class Grafana:
         if not isinstance(answer, dict | list):
             raise BenchlogError(f"{self.url} answered with a web page, not as Grafana's API does; check GRAFANA_URL.")
         return answer
+
+    def annotate(self, benchmark: str, time: float, text: str, identity: str) -> bool:
+        """Mark a moment on the time charts, and say whether it was new. A tag made from `identity` finds it again."""
+        identity_tag = f"{TAG}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        api = self.api.annotations
+        if self.call("list annotations", partial(api.find_annotations, tags=[identity_tag])):
+            return False
+        moment, tags = int(time * 1000), [TAG, benchmark, identity_tag]
+        note = {"time_from": moment, "time_to": moment, "tags": tags, "text": html.escape(text)}
+        self.call("add an annotation", partial(api.add_annotation, **note))
+        return True
 
     def _explain(self, status: int, error: Exception) -> str:
         if status in _CURES:

@@ -8,16 +8,14 @@ from benchlog.api.commands.dashboard_source import influx_settings
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
-from benchlog.grafana import stack_files
-from benchlog.grafana.remote import saved_dashboards
-from benchlog.grafana.remote.grafana_api import Grafana, is_plain_address
-from benchlog.grafana.remote.install import install
+from benchlog.grafana import install, stack_files
+from benchlog.grafana.grafana_api import Grafana, is_plain_address
 from benchlog.model.text import counted
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_grafana_options(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     init = actions.add_parser("init", help="write docker-compose.yml and the dashboards into a folder")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -46,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         options.add_json(action)
 
 
-def run(arguments: Namespace) -> int:
+def run_grafana(arguments: Namespace) -> int:
     return {"init": _init, "push": _push, "pull": _pull}[arguments.action](arguments)
 
 
@@ -57,7 +55,7 @@ def _options(arguments: Namespace) -> stack_files.Options:
 
 
 def _pull(arguments: Namespace) -> int:
-    written = [str(path) for path in saved_dashboards.pull(Grafana(os.environ, arguments.url), arguments.folder)]
+    written = [str(path) for path in install.pull_saved(Grafana(os.environ, arguments.url), arguments.folder)]
     if arguments.json:
         print_json({"written": written})
     else:
@@ -81,9 +79,10 @@ def _push(arguments: Namespace) -> int:
     host = {"INFLUXDB_HOST": arguments.influxdb_url} if arguments.influxdb_url else {}
     steps = []
     if arguments.folder:
-        work = saved_dashboards.push(grafana, arguments.folder, dry_run=arguments.dry_run)
+        work = install.push_saved(grafana, arguments.folder, dry_run=arguments.dry_run)
     else:
-        work = install(grafana, influx_settings({**os.environ, **host}), _options(arguments), dry_run=arguments.dry_run)
+        influx = influx_settings({**os.environ, **host})
+        work = install.install(grafana, influx, _options(arguments), dry_run=arguments.dry_run)
     for action, what in work:
         steps.append({"action": action, "what": what})
         if not arguments.json:

@@ -1,17 +1,20 @@
-"""`benchlog serve`: the board."""
+"""`benchlog serve` and `site`: the board, from a server or as static files."""
 
 import os
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
-from benchlog.api.board_data.watcher import Watcher
-from benchlog.board import server
+from benchlog.api.board_data.store_view import browse
+from benchlog.board.site import site_writer
+from benchlog.board.site.publication import Publication
 from benchlog.cli import options
 from benchlog.errors import BenchlogError
-from benchlog.grafana.remote.grafana_api import is_plain_address
+from benchlog.model import secrets
+from benchlog.model.text import counted
 from benchlog.workspace import Workspace
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_serve_options(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
     parser.add_argument("--port", type=options.whole_number, default=6226, help="0 picks a free one (6226)")
     parser.add_argument(
@@ -20,7 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--no-pull", action="store_true", help="do not keep up to date from INFLUXDB_HOST")
 
 
-def run(arguments: Namespace) -> int:
+def run_serve(arguments: Namespace) -> int:
+    from benchlog.api.board_data.watcher import Watcher  # These load Flask and requests, which `site` does without.
+    from benchlog.board import server
+    from benchlog.grafana.grafana_api import is_plain_address
+
     workspace, host = Workspace.find(), arguments.host or "0.0.0.0"
     password, grafana = os.environ.get("BENCHLOG_BOARD_PASSWORD", "").strip(), os.environ.get("GRAFANA_URL", "").strip()
     if not server.is_loopback(host) and not password:
@@ -39,4 +46,24 @@ def run(arguments: Namespace) -> int:
     watcher.start()
     server.judge_ahead(watcher)
     listening.run()
+    return 0
+
+
+def add_site_options(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument(
+        "--runs",
+        type=options.whole_number,
+        default=site_writer.RUNS,
+        metavar="N",
+        help=f"how many runs of each series keep their samples, curves and kernels ({site_writer.RUNS})",
+    )
+
+
+def run_site(arguments: Namespace) -> int:
+    workspace = Workspace.find()
+    publication = Publication(workspace.root, secrets.shares_source(os.environ))
+    with browse(workspace) as browser:
+        pages = site_writer.write(browser, arguments.folder, arguments.runs, publication)
+    print(f"Wrote the board with {counted(pages, 'run')}; open {(arguments.folder.resolve() / 'index.html').as_uri()}")
     return 0

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from benchlog.grafana.parts import styles
-from benchlog.grafana.parts.influxql_queries import DATASOURCE, Json
+from benchlog.grafana import styles
+from benchlog.grafana.influxql_queries import DATASOURCE, Json
 
 GRAFANA_VERSION = "13.2.3"
 TAG = "benchlog"

@@ -1,1 +1,0 @@
-"""A module for each command, with its options and what it prints."""

@@ -1,0 +1,104 @@
+"""`benchlog show`, `export` and `prune`: the runs in the local store."""
+
+import io
+import sys
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from benchlog.api.commands.stored_runs import Pruned, exported, latest, prune, prune_cache, stream
+from benchlog.cli import options
+from benchlog.cli.output import print_json
+from benchlog.errors import BenchlogError
+from benchlog.model.figures import amount
+from benchlog.model.measurements import export
+from benchlog.model.text import counted
+from benchlog.report.files import speedscope, spreadsheet
+from benchlog.report.text.run_text import describe
+from benchlog.workspace import Workspace
+
+
+def add_show_options(parser: ArgumentParser) -> None:
+    options.add_selection(parser)
+    parser.add_argument("--last", type=options.whole_number, default=20, metavar="N", help="how many runs (20)")
+    parser.add_argument("--full", action="store_true", help="with all kernels and annotated source, as --id shows")
+    parser.add_argument("--code", action="store_true", help="in full, and with inspected kernels' generated source")
+    options.add_json(parser)
+
+
+def run_show(arguments: Namespace) -> int:
+    in_full = bool(arguments.id) or arguments.full or arguments.code
+    listing = latest(Workspace.find(), options.selection(arguments), arguments.last, samples=in_full)
+    if arguments.json:
+        print_json([line for shown in listing.runs for line in export.lines(shown)])
+    elif not listing.stored:
+        print(f"No runs in {listing.folder} yet. Run your program with BENCHMARK_LOG=<a name> to record one.")
+    elif not listing.matching:
+        print(f'None of the {counted(listing.stored, "run")} matches. "benchlog show" alone lists the latest.')
+    else:
+        if left_out := listing.matching - len(listing.runs):
+            print(f"({counted(left_out, 'earlier run')} left out; --last shows more)\n")
+        details = {"in_full": in_full, "with_kernels": len(listing.runs) <= 3, "with_code": arguments.code}
+        print("\n\n".join(describe(shown, **details) for shown in listing.runs))
+    return 0
+
+
+def add_export_options(parser: ArgumentParser) -> None:
+    options.add_selection(parser)
+    parser.add_argument("--samples", action="store_true", help="with every sample and curve")
+    parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument(
+        "--format",
+        choices=("jsonl", "csv", "speedscope"),
+        default="jsonl",
+        help="csv is for a spreadsheet, and speedscope has the profiles",
+    )
+    options.add_json(formats)
+
+
+def run_export(arguments: Namespace) -> int:
+    asked = (Workspace.find(), options.selection(arguments), arguments.since)
+    if arguments.format == "csv":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        spreadsheet.write(stream(*asked, samples=arguments.samples), sys.stdout, with_samples=arguments.samples)
+    elif arguments.format == "speedscope":
+        print_json(speedscope.document(stream(*asked, samples=arguments.samples)))
+    else:
+        for text in exported(*asked, samples=arguments.samples):
+            print(text, end="")
+    return 0
+
+
+def add_prune_options(parser: ArgumentParser) -> None:
+    options.add_selection(parser)
+    parser.add_argument("--older-than", type=options.moment, metavar="WHEN", help="a date, or an age like 90d")
+    parser.add_argument("--keep", type=options.whole_number, metavar="N", help="spare the newest N of each kind")
+    parser.add_argument("--samples-only", action="store_true", help="remove samples and curves, and keep the values")
+    parser.add_argument("--cache", action="store_true", help="empty the cache of other commits' packages and builds")
+    parser.add_argument("--force", action="store_true", help="also runs that InfluxDB has not taken")
+    parser.add_argument("--dry-run", action="store_true", help="only count")
+    options.add_json(parser)
+
+
+def run_prune(arguments: Namespace) -> int:
+    has_runs = arguments.older_than is not None or arguments.keep is not None or bool(arguments.id)
+    if not has_runs and not arguments.cache:
+        raise BenchlogError("prune needs to know what to remove; give --older-than 90d, --keep 100, --id or --cache.")
+    workspace, pruned, freed = Workspace.find(), Pruned(0, 0), 0
+    if has_runs:
+        chosen = {name: getattr(arguments, name) for name in ("older_than", "samples_only", "force", "dry_run")}
+        pruned = prune(workspace, options.selection(arguments), keep=arguments.keep or 0, **chosen)
+    if arguments.cache or arguments.older_than is not None:
+        freed = prune_cache(workspace, None if arguments.cache else arguments.older_than, arguments.dry_run)
+    if arguments.json:
+        print_json(asdict(pruned) | ({"cache_bytes": freed} if freed or arguments.cache else {}))
+        return 0
+    verb = "Would remove" if arguments.dry_run else "Removed"
+    if has_runs:
+        print(f"{verb} {'the samples of ' if arguments.samples_only else ''}{counted(pruned.runs, 'run')}.")
+    if freed or arguments.cache:
+        print(f"{verb} {amount(freed, 'B')} of cached packages and builds.")
+    if pruned.spared:
+        print(f'Kept {counted(pruned.spared, "run")} that InfluxDB has not taken; run "benchlog push", or add --force.')
+    return 0

@@ -1,0 +1,128 @@
+"""Installs benchlog's dashboards on an existing Grafana, or saves and restores its own. Each can be run again.
+
+A saved file is a dashboard's own JSON, named by its uid, in a folder that is named after its folder in Grafana.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from benchlog.api.commands.dashboard_source import Settings
+from benchlog.errors import BenchlogError
+from benchlog.grafana.grafana_api import Grafana
+from benchlog.grafana.influxql_queries import DATASOURCE, Json, datasource
+from benchlog.grafana.panels import TAG
+from benchlog.grafana.stack_files import Options, dashboards
+
+
+def install(
+    grafana: Grafana, influx: Settings, options: Options, *, dry_run: bool = False
+) -> Iterator[tuple[str, str]]:
+    """Install the folder, the data source and the dashboards.
+
+    As each step ends, yield "create", "update" or "keep", and the thing's name. A dry run only reads.
+    """
+    api, uid = grafana.api, DATASOURCE["uid"]
+    action, folder = _folder_named(grafana, TAG, dry_run=dry_run)
+    yield action, f"the folder {TAG}"
+
+    source = datasource(influx.url, influx.database, influx.authorization(influx.schemes[0]))
+    known = grafana.call("read the data source", partial(api.datasource.get_datasource_by_uid, uid), absent=(404,))
+    if not dry_run:
+        save = partial(api.datasource.update_datasource_by_uid, uid) if known else api.datasource.create_datasource
+        grafana.call("save the data source", partial(save, source))
+    yield "update" if known else "create", f"the data source {uid}, for {influx.url}"
+
+    for dashboard in dashboards(options):
+        yield _save_dashboard(grafana, dashboard, folder, dry_run=dry_run)
+
+    if not dry_run:
+        health = grafana.call("test the data source", partial(api.datasource.health, uid), absent=(400,))
+        if health is None or health.get("status") != "OK":
+            raise BenchlogError(
+                f"all is installed, but Grafana cannot query InfluxDB at {influx.url}; give --influxdb-url the address "
+                "that Grafana's server can reach, and check INFLUXDB_TOKEN and BENCHLOG_AUTH."
+            )
+
+
+def _folder_named(grafana: Grafana, title: str, *, dry_run: bool) -> tuple[str, str]:
+    """Create the folder unless it is there. Return "create" or "keep", and its uid."""
+    # Listing, since asking for a folder that is not there can be answered with 403.
+    for entry in grafana.call("list its folders", grafana.api.folder.get_all_folders):
+        if title in (entry["uid"], entry["title"]):
+            return "keep", entry["uid"]
+    uid = TAG if title == TAG else f"{TAG}-{zlib.crc32(title.encode(errors='replace')):08x}"
+    if not dry_run:
+        grafana.call("create the folder", partial(grafana.api.folder.create_folder, title, uid=uid))
+    return "create", uid
+
+
+def _save_dashboard(grafana: Grafana, dashboard: Json, folder_uid: str, *, dry_run: bool) -> tuple[str, str]:
+    api, what = grafana.api, f"the dashboard {dashboard['title']}"
+    known = grafana.call(f"read {what}", partial(api.dashboard.get_dashboard, dashboard["uid"]), absent=(404,))
+    if not dry_run:
+        body = {"dashboard": dashboard, "folderUid": folder_uid, "overwrite": True, "message": "benchlog"}
+        grafana.call(f"save {what}", partial(api.dashboard.update_dashboard, body))
+    return "update" if known else "create", what
+
+
+_PAGE = 1000
+_LARGEST = 32 << 20
+
+
+def pull_saved(grafana: Grafana, folder: Path) -> Iterator[Path]:
+    """Write each dashboard that the token can see, and yield its path."""
+    for entry in _listed(grafana):
+        found = grafana.call(
+            f"read the dashboard {entry['title']}", partial(grafana.api.dashboard.get_dashboard, entry["uid"])
+        )
+        path = folder / _file_name(entry.get("folderTitle", "")) / f"{_file_name(entry['uid'])}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # The id and the version are one server's own, and would only make the files differ.
+        dashboard = {key: value for key, value in found["dashboard"].items() if key not in ("id", "version")}
+        path.write_text(json.dumps(dashboard, indent=2) + "\n")
+        for moved in {*folder.glob(path.name), *folder.glob(f"*/{path.name}")} - {path}:
+            moved.unlink()
+        yield path
+
+
+def push_saved(grafana: Grafana, folder: Path, *, dry_run: bool) -> Iterator[tuple[str, str]]:
+    """Restore the dashboards, and yield the steps as `install` does. Nothing is sent unless all files can be read."""
+    paths = sorted([*folder.glob("*.json"), *folder.glob("*/*.json")])
+    if not paths:
+        raise BenchlogError(f'{folder} has no dashboards; name a folder that "benchlog grafana pull" has written.')
+    uids: dict[Path, str] = {folder: ""}
+    for path, dashboard in [(path, _read(path)) for path in paths]:
+        if path.parent not in uids:
+            title = unquote(path.parent.name)
+            action, uids[path.parent] = _folder_named(grafana, title, dry_run=dry_run)
+            yield action, f"the folder {title}"
+        yield _save_dashboard(grafana, dashboard | {"id": None}, uids[path.parent], dry_run=dry_run)
+
+
+def _listed(grafana: Grafana) -> Iterator[Json]:
+    for page in count(1):
+        search = partial(grafana.api.search.search_dashboards, type_="dash-db", limit=_PAGE, page=page)
+        yield from (found := grafana.call("list its dashboards", search))
+        if len(found) < _PAGE:
+            return
+
+
+def _file_name(name: str) -> str:
+    return quote(name, safe=" ").replace(".", "%2E")
+
+
+def _read(path: Path) -> Json:
+    if path.stat().st_size > _LARGEST:
+        raise BenchlogError(f"{path} is over the limit of {_LARGEST >> 20} MiB; move it out of the folder.")
+    try:
+        dashboard = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise BenchlogError(f"{path} is not JSON ({error}); correct it, or move it out of the folder.") from None
+    if not isinstance(dashboard, dict) or not all(isinstance(dashboard.get(key), str) for key in ("uid", "title")):
+        raise BenchlogError(f'{path} is no dashboard with a "uid" and a "title"; move it out of the folder.')
+    return dashboard

@@ -1,1 +1,0 @@
-"""Works on an existing Grafana."""
