@@ -18,9 +18,8 @@ from waitress.server import create_server
 
 from benchlog.api.board_data.store_view import Browser
 from benchlog.api.board_data.watcher import Watcher
-from benchlog.board import assets
-from benchlog.board.views import compare_views, history_views, run_views, track_views, verdict_views
-from benchlog.board.views.briefs import Json, as_text
+from benchlog.board import assets, compare_views, history_views, run_views, track_views, verdict_views
+from benchlog.board.answers import Json, as_text
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
 

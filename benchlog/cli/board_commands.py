@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from benchlog.api.board_data.store_view import browse
-from benchlog.board.site import site_writer
-from benchlog.board.site.publication import Publication
+from benchlog.board import site_writer
+from benchlog.board.site_data import Publication
 from benchlog.cli import options
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets

@@ -1,19 +1,24 @@
 """The data of the Compare page. Each link to it opens the two sides that its own figure is of."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from benchlog.api.board_data.store_view import Browser
-from benchlog.board.views import distributions, verdict_views
-from benchlog.board.views.briefs import Json, brief
+from benchlog.board import verdict_views
+from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
+from benchlog.model.measurements import statistics
 from benchlog.model.plain import plain
 from benchlog.model.results.explanations import Explanation
 from benchlog.model.results.verdicts import OUTCOMES, OfSeries, Result
 from benchlog.model.text import counted, sentence
 from benchlog.report.text import comparison_text, regression_text
+
+_BINS, _MOST_SHOWN = 40, 4
+
 
 _COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")
 _FIRST_LABELS = ("worse", "failed", "interrupted", "running", "unproven", "changed", "inconclusive")
@@ -32,7 +37,7 @@ def compare(browser: Browser, before: str, after: str) -> Json:
             | {"note": comparison_text.row(result).note}
             for result in compared.results
         ),
-        "distributions": distributions.of(browser, compared.results),
+        "distributions": _distributions(browser, compared.results),
         "remarks": comparison_text.remarks(replace(compared, why=[])),
         "why": _explanations((result, result.why) for result in compared.results if result.why in shown),
     }
@@ -49,7 +54,7 @@ def baseline(browser: Browser, commit: str, benchmark: str) -> Json:
     return {
         "sides": [brief(before) | {"level": "the baseline, up to"}, brief(after) | {"runs": results[0].runs}],
         **_table(map(_judged, results)),
-        "distributions": distributions.of(browser, results),
+        "distributions": _distributions(browser, results),
         "remarks": ["The baseline is the level of the earlier commits, as benchlog check takes it."],
         "why": _explanations((result, result.why) for result in results if verdict_views.is_shown(result)),
     }
@@ -111,3 +116,40 @@ def comparisons(browser: Browser) -> Json:
         tips = [tip for tip in browser.commits(ref, 1) if tip not in commits]
         pairs += [{"before": commits[0], "after": tip, "ref": ref} for tip in tips]
     return {"pairs": pairs}
+
+
+def _distributions(browser: Browser, results: Iterable[Result]) -> list[Json]:
+    """Return both sides' samples as histograms, for each series with a changed statistic or a moved tail."""
+    shown: dict[object, Json] = {}
+    for result in results:
+        metric, statistic = statistics.split(result.metric)
+        key, is_changed = (
+            result.key._replace(metric=metric),
+            result.label not in ("same", "unchanged", "unknown", "new"),
+        )
+        is_wanted = bool(result.reason("tail moved") or (statistic and is_changed))
+        if not result.against or key in shown or len(shown) == _MOST_SHOWN or (statistic and not is_changed):
+            continue
+        if not is_wanted and result.unit != "s":
+            continue
+        unit, sides = browser.samples_of_both(result.against, metric, only_if_tails_differ=not is_wanted)
+        if sides and (histograms := _histograms(sides)):
+            shown[key] = key._asdict() | {"unit": unit} | histograms
+    return list(shown.values())
+
+
+def _histograms(sides: Sequence[Sequence[float]]) -> Json | None:
+    """Return the edges of the bins, which are spaced by ratio where they can be, and each side's count in each."""
+    low, high = min(map(min, sides)), max(map(max, sides))
+    if low == high or not math.isfinite(high - low):
+        return None
+    there, back = (math.log, math.exp) if low > 0 else (float, float)
+    start, width = there(low), (there(high) - there(low)) / _BINS
+    if not width:
+        return None
+    counts = [Counter(min(int((there(value) - start) / width), _BINS - 1) for value in side) for side in sides]
+    return {
+        "is_logarithmic": low > 0,
+        "edges": [low, *(back(start + width * edge) for edge in range(1, _BINS)), high],
+        "counts": [[own[number] for number in range(_BINS)] for own in counts],
+    }

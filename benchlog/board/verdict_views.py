@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from benchlog.api.board_data.store_view import Browser
-from benchlog.board.views.briefs import Json
+from benchlog.board.answers import Json
 from benchlog.model.results.regressions import CommitChanges, TrackedChange
 from benchlog.model.results.verdicts import Check, Result
 from benchlog.report.text import regression_text, verdict_text

@@ -6,8 +6,8 @@ from itertools import pairwise
 from operator import attrgetter
 
 from benchlog.api.board_data.store_view import Browser
-from benchlog.board.views import verdict_views
-from benchlog.board.views.briefs import Json, brief
+from benchlog.board import verdict_views
+from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import units
 from benchlog.model.measurements.series import ChartPoint, SeriesKey, direction

@@ -1,4 +1,4 @@
-"""Writes the data of a static site.
+"""Writes the data of a static site, less what the team has not chosen to publish.
 
 A page may not fetch from `file://`, so the data is in scripts. Each view's answers are spread over a few files by a
 hash of their arguments, which keeps the files few and lets a page find an answer with no index.
@@ -15,9 +15,53 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchlog.api.board_data.store_view import Browser
-from benchlog.board.site.publication import Publication
-from benchlog.board.views.briefs import Json, as_text
+from benchlog.board.answers import Json, as_text
 from benchlog.errors import BenchlogError
+
+_TOP_FOLDERS = "home Users root tmp var opt mnt media data srv usr nix private scratch raid builds workspace __w"
+_HAS_SOURCE = ('"source_diff":["', '"code":{"', '"inspections":[{')
+
+
+class Publication:
+    """Takes source code, and the folders of the team's machines, out of an answer."""
+
+    def __init__(self, root: Path, with_source: bool) -> None:
+        self._with_source = with_source
+        tops = sorted({*_TOP_FOLDERS.split(), *root.parts[1:2], *Path.home().parts[1:2]})
+        # It begins with the slash, which makes the search quick. A path has no word before it, as a URL's has.
+        start = r"/(?:(?<![\w./~-]/)|(?<=file:///))"
+        own = re.escape(json.dumps(str(root))[2:-1])
+        self._folder = re.compile(
+            rf"""{start}(?:({own}/)|(?:{"|".join(map(re.escape, tops))})/(?:[^/\s"'\\,:\]]+/)*)"""
+        )
+
+    def of_answer(self, text: str) -> str:
+        """Return what may be published of a view's JSON."""
+        if not self._with_source and any(mark in text for mark in _HAS_SOURCE):
+            text = as_text(json.loads(text, object_hook=_without_source))
+        return self._folder.sub(_short_folder, text)
+
+    def of_key(self, key: str) -> str:
+        """Return an answer's key as a page spells it, from the names that it was given."""
+        view, *arguments = key.split("\n")
+        return "\n".join([view, *json.loads(self.of_answer(as_text({"arguments": arguments})))["arguments"]])
+
+
+def _short_folder(match: re.Match[str]) -> str:
+    """Make a path start at the repository's root. Any other folder becomes a digest, so that two stay apart."""
+    return "" if match[1] else f"...{zlib.crc32(match[0].encode()) & 0xFFFFFF:06x}/"
+
+
+def _without_source(part: Json) -> Json:
+    """Empty a recompiled kernel's diff, a table's or an inspection's generated code, and an inspected line's text."""
+    if isinstance(part.get("source_diff"), list):
+        part["source_diff"] = []
+    if isinstance(part.get("code"), dict):
+        part["code"] = {}
+    if part.keys() >= {"number", "text", "operations"}:
+        part["text"] = ""
+    return part
+
 
 _DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from benchlog.api.board_data.store_view import Browser
-from benchlog.board.views import track_views
-from benchlog.board.views.briefs import Json, brief
+from benchlog.board import track_views
+from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, as_track

@@ -13,12 +13,18 @@ from typing import TypeVar
 
 from benchlog.api.board_data.run_search import FIELDS
 from benchlog.api.board_data.store_view import Browser
-from benchlog.board import assets
-from benchlog.board.site import site_catalogue, site_pairs, site_pool
-from benchlog.board.site.data_files import Answer, DataFiles, ask
-from benchlog.board.site.publication import Publication
-from benchlog.board.views import compare_views, history_views, run_views, track_views, verdict_views
-from benchlog.board.views.briefs import Json
+from benchlog.board import (
+    assets,
+    compare_views,
+    history_views,
+    run_views,
+    site_catalogue,
+    site_pool,
+    track_views,
+    verdict_views,
+)
+from benchlog.board.answers import Json
+from benchlog.board.site_data import Answer, DataFiles, Publication, ask
 from benchlog.errors import BenchlogError
 from benchlog.model import progress
 from benchlog.model.results.regressions import TrackedChange
@@ -83,7 +89,7 @@ def _write_data(browser: Browser, files: DataFiles, runs: int) -> None:
         kept.update(without_metrics[:runs])
         files.make_room("scores", len(refs))
         files.put(*chain(*scores))
-        pairs = site_pairs.chosen(browser, named, changes)
+        pairs = site_catalogue.chosen_pairs(browser, named, changes)
         of_commits = pool.map(_answers, [(compare_views.compare, [pair]) for pair in pairs])
         verdicts = list(chain(*_shown(pool.map(_verdicts, linked.items()), len(linked), "checks")))
         files.make_room("baseline", len(verdicts), _EACH_FILE)
@@ -116,7 +122,7 @@ def _linked_verdicts(browser: Browser, files: DataFiles, tips: list[str]) -> dic
     linked: dict[str, set[str]] = {commit: set() for commit in (*tips, *recent)}
     for _, commit, benchmark in sorted(files.earlier_verdicts(), reverse=True):
         linked.setdefault(commit, set()).add(benchmark)
-    return dict(list(linked.items())[: len(tips) + site_pairs.affordable(browser)])
+    return dict(list(linked.items())[: len(tips) + site_catalogue.affordable(browser)])
 
 
 def _verdicts(browser: Browser, commit: str, linked: set[str]) -> list[Answer]:
@@ -161,7 +167,7 @@ class _Benchmark:
     answers: list[Answer]
     changes: list[TrackedChange]
     recent_ids: set[str]
-    pairs: list[list[site_pairs.Pair]]
+    pairs: list[list[site_catalogue.Pair]]
     """Each series' last few runs, each with the one before it."""
 
 
@@ -186,7 +192,7 @@ def _put_benchmarks(
     cards: Sequence[tuple[str, str, int]],
     pages: Iterable[_Benchmark],
     detailed: set[str],
-) -> tuple[set[str], list[site_pairs.Pair], list[TrackedChange]]:
+) -> tuple[set[str], list[site_catalogue.Pair], list[TrackedChange]]:
     """Write each benchmark's page.
 
     Return the runs whose details are kept, the pairs of runs to compare, and the changes of level.

@@ -1,4 +1,4 @@
-"""What several views say of a run."""
+"""What the views share. A view gives a page's data as JSON, and both the server and the static site call it."""
 
 import json
 from typing import Any

@@ -1,1 +1,0 @@
-"""Writes the board as static files."""

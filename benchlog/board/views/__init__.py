@@ -1,1 +1,0 @@
-"""The data of each page, as JSON. The server and the static site both call these."""
