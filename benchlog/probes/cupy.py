@@ -4,7 +4,7 @@ import ctypes
 import functools
 from typing import Any
 
-from benchlog.record.libraries import probe
+from benchlog.record import probe
 
 
 def attach(cupy: Any) -> None:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from benchlog.model.phases import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
-from benchlog.record.libraries import probe
+from benchlog.record import probe
 from benchlog.record.state.recorder import recorder
 
 _COMPILING = "/jax/core/compile/"

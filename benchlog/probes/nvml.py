@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.libraries import probe
 
 THROTTLED, SHARED = "throttled", "sharing its GPU"
 SLOWED = 0x08 | 0x20 | 0x40 | 0x80

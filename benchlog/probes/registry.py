@@ -6,9 +6,9 @@
 import sys
 from collections.abc import Callable
 
+from benchlog.probes import instruments
 from benchlog.probes.import_hook import when_loaded
-from benchlog.probes.instruments import choice
-from benchlog.record.libraries import probe
+from benchlog.record import probe
 from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder
 
@@ -26,7 +26,7 @@ def attach() -> None:
     """Make the probes ready. None is loaded until the program loads its library, or a block finds a variable set."""
     for library, last_name, module in PROBES:
         when_loaded(library, last_name, _attacher(library, module))
-    recorder.make_observer = choice.observer
+    recorder.make_observer = instruments.observer
 
 
 def _attacher(library: str, module: str) -> Callable[[], None]:

@@ -14,7 +14,7 @@ import pytest
 from benchlog.model import secrets
 from benchlog.model.phases import SUMMED
 from benchlog.model.pytest_names import OF_IMPORT, PACKAGE
-from benchlog.pytest_plugin import import_costs, json_file
+from benchlog.pytest_plugin import import_costs, stats
 from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options, refused_options
@@ -170,9 +170,9 @@ class Session:
         report = yield
         item.stash.setdefault(_OUTCOMES, set()).add(report.outcome)
         fixture = item.stash.get(_FIXTURE, None)
-        if report.when == "call" and item.config.option.benchmark_json and fixture and (stats := fixture.stats):
+        if report.when == "call" and item.config.option.benchmark_json and fixture and fixture.stats:
             # On the report, which xdist brings from a worker.
-            vars(report)["benchlog_entry"] = json_file.as_text(stats.as_dict()) if report.passed else ""
+            vars(report)["benchlog_entry"] = stats.as_text(fixture.stats.as_dict()) if report.passed else ""
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -189,7 +189,7 @@ class Session:
         if session.config.option.benchmark_json and not hasattr(session.config, "workerinput"):
             # What is timed while instructions are counted is far slower than it really is.
             entries = () if "BENCHLOG_COUNTING" in os.environ else self._entries.values()
-            json_file.write(session.config, list(map(json.loads, entries)))
+            stats.write_json(session.config, list(map(json.loads, entries)))
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         lines = []

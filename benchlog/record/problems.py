@@ -3,8 +3,6 @@
 import os
 import sys
 
-from benchlog.model import secrets
-
 _told: set[str] = set()
 
 
@@ -15,10 +13,12 @@ def tell(message: str, *, once: str = "") -> None:
     if once:
         _told.add(once)
     try:
+        from benchlog.model import secrets  # It would double the time of `import benchlog`.
+
         sys.stderr.write(f"benchlog: {' '.join(secrets.redactor(os.environ).text(message).splitlines())}\n")
         sys.stderr.flush()
-    except (AttributeError, OSError, ValueError):
-        return  # The program has closed or removed its standard error.
+    except (AttributeError, ImportError, OSError, ValueError):
+        return  # The program has closed or removed its standard error, or Python is shutting down.
 
 
 def was_told(topic: str) -> bool:

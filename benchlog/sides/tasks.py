@@ -15,7 +15,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.pytest_names import is_test
 from benchlog.record.identity import launch as launching
 from benchlog.sides.edits import Edits
-from benchlog.stages.relocation import is_environment, relocated
+from benchlog.stages.stage_runner import is_environment, relocated
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.tables.launches import Launch
 

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import COMMAND
-from benchlog.probes.instructions import CPU_COUNTERS, HAS_BLOCKS, callgrind, cpu
-from benchlog.probes.instructions.platforms import counter_name
+from benchlog.probes.instructions import CPU_COUNTERS, HAS_BLOCKS, callgrind, counter_name, cpu
 
 VARIABLE = "BENCHLOG_COUNTING"
 SLOWDOWN = 40

@@ -11,10 +11,13 @@ from benchlog.model.results.suites import Outcome, Stage
 from benchlog.process.execution import Ending, Interruption
 from benchlog.record.identity import launch, run_identity
 from benchlog.record.journal import process_tree
-from benchlog.stages import instruction_counts, result_metrics, service
+from benchlog.stages import instruction_counts, service
 from benchlog.stages.command_recording import MOST_SAMPLES, Recording
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_variants import Variant
+
+_Signature = tuple[int, int, int] | None
+
 
 ENOUGH = "BENCHLOG_ENOUGH"
 """Says after how many samples the command is to be ended. `record/state/early_end.py` reads it."""
@@ -47,7 +50,7 @@ class Measurement:
         self._number = sum(stage.name == "run" for stage in outcome.stages) + 1
         own_result = runner.kept / variant.slug / f"result-{self._number}"
         self._result = runner.folder / about.result if about.result else own_result
-        self._earlier_result = result_metrics.signature(self._result)
+        self._earlier_result = _signature(self._result)
         self._matcher = Matcher(about.patterns, keeps_not_finite=True)
         self._env = runner.env_of(variant, variant.chosen) | {
             "BENCHMARK_LOG": variant.name,
@@ -126,9 +129,7 @@ class Measurement:
         is_whole = not (self._enough and self._enough.exists())  # A job that was ended early has left no results.
         if stages[-1].state == "ok" and self._variant.about.analysis and is_whole:
             stages.append(self._analyse())
-        problem = secrets.hide(
-            result_metrics.take(recording, self._variant, self._result, self._earlier_result), self._env
-        )
+        problem = secrets.hide(_take_results(recording, self._variant, self._result, self._earlier_result), self._env)
         if stages[-1].state == "ok" and problem and is_whole:
             stages.append(replace(stages[-1], name="analysis", state="failed", seconds=0, note=problem))
         last = stages[-1]
@@ -156,3 +157,32 @@ class Measurement:
         if self._recording.samples <= MOST_SAMPLES:
             for sample in self._matcher.samples(lines):
                 self._recording.add(sample)
+
+
+def _signature(path: Path) -> _Signature:
+    """Return what tells a file that this run wrote from one that an earlier run left."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def _take_results(recording: Recording, variant: Variant, path: Path, earlier: _Signature) -> str:
+    """Take in the results, and return what is wrong with them, if anything.
+
+    One that was promised and is absent is a failure.
+    """
+    if _signature(path) not in (None, earlier):
+        from benchlog.importers import result_file  # It loads every importer, a tenth of a check's start-up.
+
+        try:
+            for sample in result_file.samples(path):
+                recording.add(sample)
+        except BenchlogError as error:
+            return str(error).removesuffix(".")
+    elif variant.about.result:
+        return f"it did not write {variant.about.result}; check the command, or take out result"
+    if unmatched := [metric for metric in variant.about.patterns if metric not in recording.metrics]:
+        return f"no line of its output matches the pattern of {', '.join(unmatched)}"
+    return ""

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +18,6 @@ from benchlog.process.logs import Log, cause_in, shorten_oldest
 from benchlog.record.identity import git_commands
 from benchlog.record.journal import process_tree
 from benchlog.stages import instruction_counts, setups
-from benchlog.stages.relocation import relocated
 from benchlog.stages.suite_history import SuiteHistory
 from benchlog.stages.suite_variants import Variant
 from benchlog.workspace import Workspace
@@ -186,3 +186,22 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
             yield
         finally:
             progress.clear()
+
+
+def relocated(text: str, user_root: Path, root: Path) -> str:
+    """Return the text with its paths into the working tree leading into a checkout.
+
+    A virtual environment inside the working tree stays where it is.
+    """
+
+    def move(match: re.Match[str]) -> str:
+        path = Path(match[0])
+        is_shared = any(is_environment(folder) for folder in (path, *path.parents) if folder.is_relative_to(user_root))
+        return match[0] if is_shared else f"{root}{match[1] or ''}"
+
+    return re.sub(rf"(?<![\w./-]){re.escape(str(user_root))}(/[^\s:\"']*)?(?![\w.-])", move, text)
+
+
+def is_environment(folder: Path) -> bool:
+    """Return whether the folder holds installed packages, which are not copied into a checkout."""
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()

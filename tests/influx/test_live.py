@@ -42,7 +42,7 @@ def test_points_come_while_it_runs_and_the_exit_doubles_none_though_the_device_c
         assert psutil.Process(program.pid).children() == []
         eventually(lambda: losses(influx) == [1] == influx.values("bench", "rate"))
         assert influx.summaries() == []
-        order(program, "import benchlog.record.libraries.probe as p; p.current.device = lambda: 'AMD'")
+        order(program, "import benchlog.record.probe as p; p.current.device = lambda: 'AMD'")
         order(program, step % (2, 2))
         eventually(lambda: losses(influx) == [1, 2])
         order(program, step % (3, 3))

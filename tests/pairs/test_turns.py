@@ -130,7 +130,7 @@ def test_a_block_that_another_thread_or_process_has_open_leaves_the_frozen_time_
 
 QUEUEING = """
 import os, sys, time
-from benchlog.record.libraries import probe
+from benchlog.record import probe
 log = os.open("order", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 class Device(probe.Probe):
     queued = b""

@@ -35,7 +35,7 @@ PROGRAM = """
 import sys
 sys.path.insert(0, ".")
 import cupy
-from benchlog.record.libraries import probe
+from benchlog.record import probe
 probe.current.device = lambda: "CUDA"
 probe.current.has_queue = lambda: False
 with WallTimeEvent("step"): pass

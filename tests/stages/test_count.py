@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.probes.instructions import callgrind, cpu
-from benchlog.probes.instructions.platforms import counter_name
+from benchlog.probes.instructions import callgrind, counter_name, cpu
 from tests.support.project import one_line
 
 BENCH = """

@@ -1,11 +1,12 @@
 """What the board looks at: one open view of the store, and the runs that are still in journals."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any, TypeVar
 
-from benchlog.api.board_data.memo import Memo
 from benchlog.api.board_data.run_search import Finder
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
@@ -28,6 +29,27 @@ from benchlog.store import database, listings, run_reader, series_history
 from benchlog.store.run_reader import Selection
 from benchlog.store.tables import curve_chunks, detail_places
 from benchlog.workspace import Workspace
+
+T = TypeVar("T")
+_MOST_ANSWERS = 2000
+
+
+class Memo:
+    """Keeps what has been worked out of one state of the store. One thread works an answer out, and the others wait."""
+
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def get(self, key: Hashable, work: Callable[[], T]) -> T:
+        if len(self._locks) > _MOST_ANSWERS:
+            self._answers, self._locks = {}, {}
+        answers = self._answers
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in answers:
+                answers[key] = work()
+            answer: T = answers[key]
+        return answer
 
 
 class Browser:

@@ -2,22 +2,25 @@
 
 import math
 import os
+import subprocess
+import sys
 import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
-from benchlog.api.board_data.backlog import Backlog
 from benchlog.api.board_data.influx_follower import Following, Freshness
-from benchlog.api.board_data.memo import Memo
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.board_data.store_view import Browser, Memo
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
 from benchlog.influx import server_settings
 from benchlog.model.measurements.outlines import LiveRun
+from benchlog.record.journal import delivery
+from benchlog.record.problems import tell
 from benchlog.store import database
 from benchlog.store.ingest import intake
 from benchlog.store.ingest.live_runs import LiveRuns
@@ -37,7 +40,7 @@ class Watcher:
     """
 
     def __init__(self, workspace: Workspace, pulls: bool) -> None:
-        self._backlog = Backlog(workspace)
+        self._backlog = _Backlog(workspace)
         workspace = replace(workspace, most_journal_bytes=intake.SMALL_BACKLOG_BYTES)
         at_first = replace(workspace, most_journal_bytes=0) if self._backlog.being_taken() else workspace
         with at_first.reading():
@@ -122,3 +125,39 @@ class Watcher:
         with suppress(OSError), self._workspace.config_path.open("rb") as file:
             return str(zlib.crc32(file.read(config_loader.MAX_BYTES + 1)))
         return "none"
+
+
+class _Backlog:
+    """Leaves a large backlog of journals to a process of its own, so that the board answers while it is stored.
+
+    Not safe for several threads.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._process: subprocess.Popen[bytes] | None = None
+        self._taking: set[Path] = set()
+        self._tried: set[Path] = set()
+
+    def being_taken(self, is_shown: Callable[[Path], bool] = lambda path: False) -> set[Path]:
+        """Return the journals that the process is taking in. Start it first, if a large backlog is not shown yet.
+
+        Each journal is tried once. One that stays, as in a read-only folder, is then the caller's to read.
+        """
+        if self._process is not None and self._process.poll() is None:
+            return self._taking
+        trees = intake.waiting(self._workspace.journal_folders()).values()
+        new = {path for paths in trees if not any(map(is_shown, paths)) for path in paths} - self._tried
+        if (size := intake.size_of(new)) <= intake.SMALL_BACKLOG_BYTES:
+            return set()
+        tell(f"storing {size / 1e6:.0f} MB of waiting journals. Their runs appear on the board as that goes on.")
+        places = [self._workspace.root, self._workspace.folder]
+        self._process = subprocess.Popen(
+            [sys.executable, delivery.PROGRAM, "backlog", *places],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            env=delivery.environment(os.environ),
+        )
+        self._taking = new
+        self._tried |= new
+        return new

@@ -22,8 +22,7 @@ from benchlog.sides.tasks import Task
 from benchlog.stages import instruction_counts, stage_runner, suite_variants
 from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store import run_reader
-from benchlog.suite import timed_command
-from benchlog.suite.runner import backfill, suite_report, suite_runner
+from benchlog.suite import backfill, suite_report, suite_runner, timed_command
 from benchlog.workspace import Workspace
 
 USUAL_ROUNDS = against.ROUNDS

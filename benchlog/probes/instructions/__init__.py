@@ -1,12 +1,19 @@
 """Counts instructions: with the CPU's own counters where the machine has them, and else with valgrind."""
 
+import contextlib
+import os
+import re
 import sys
+import zlib
 from pathlib import Path
 
 from benchlog.probes.instructions.callgrind import CallgrindCounter
 from benchlog.probes.instructions.cpu import CpuCounter
-from benchlog.probes.instructions.platforms import counter_name
 from benchlog.record.state.block_observer import InstructionCounter
+
+# The C library and numpy choose their routines by these. A CPU's other flags change with its microcode and kernel.
+_INSTRUCTION_SETS = re.compile(rb"\b(?:s?sse\d\w*|avx\w*|amx\w*|fma|f16c|bmi\d|popcnt|erms|fsrm|asimd\w*|sve\w*)\b")
+
 
 CPU_COUNTERS = "counters"
 HAS_BLOCKS = "has-blocks"
@@ -22,3 +29,24 @@ def open_counter(setting: str) -> InstructionCounter:
     Path(folder, HAS_BLOCKS).touch()
     name = counter_name(tool, sys.version)
     return CpuCounter.of_this_process(name) if tool == CPU_COUNTERS else CallgrindCounter(name, folder)
+
+
+def counter_name(tool: str, python: str) -> str:
+    """Name a counter, as in "valgrind-3.19.0-py3.11.7-5e1f03aa". The recipe is frozen, as a machine's is.
+
+    `python` is its `sys.version`, which names the build. The digest is of all else that a count depends on besides
+    the program: that build, the C library and the CPU's features.
+    """
+    facts = [python, os.uname().machine, *_cpu_features()]
+    with contextlib.suppress(ValueError, OSError):  # Only glibc has this name.
+        facts.append(os.confstr("CS_GNU_LIBC_VERSION") or "")
+    return f"{tool}-py{python.partition(' ')[0]}-{zlib.crc32(' '.join(facts).encode()):08x}"
+
+
+def _cpu_features() -> list[str]:
+    try:
+        with open("/proc/cpuinfo", "rb") as file:
+            flags = next((line for line in file if line.startswith((b"flags", b"Features"))), b"")
+    except OSError:
+        return []
+    return sorted({flag.decode() for flag in _INSTRUCTION_SETS.findall(flags)})

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.probes.pytorch import compile_time
-from benchlog.probes.pytorch.devices import Devices
 from benchlog.probes.pytorch.line_marker import LineMarker
 from benchlog.probes.pytorch.operators import COMPILED, COMPILING, Operators
-from benchlog.record.libraries.kernel_steps import Step
-from benchlog.record.libraries.probe import NO_KERNEL
+from benchlog.record.kernel_steps import Step
+from benchlog.record.probe import NO_KERNEL, Probe
 
 _SILENT = "6"  # Above each level of Kineto, which otherwise prints a line at every start and stop.
 
@@ -27,7 +26,9 @@ class OperatorTimer:
     Only one profiler can run at a time. So it is started anew at each edge of a block, and open blocks share it.
     """
 
-    def __init__(self, torch: Any, devices: Devices) -> None:
+    def __init__(self, torch: Any, devices: Probe, allocated: Callable[[], int]) -> None:
+        """`allocated` gives the bytes of the tensors that are on GPUs now."""
+        self._allocated_now = allocated
         self._torch, self._devices, self._operators = torch, devices, Operators()
         self._steps: dict[Step, str] = {}
         self._thread = threading.get_ident()
@@ -80,7 +81,7 @@ class OperatorTimer:
         if not self._steps:
             return
         self._devices.synchronize()
-        self._allocated = self._devices.allocated()
+        self._allocated = self._allocated_now()
         # By default it also watches a GPU that the program has not used, which starts that GPU.
         self._device = self._devices.device()
         # torch.profiler.profile wraps this class, and would first import Inductor, which takes over a second.

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 from benchlog.probes.pytorch.line_marker import MARK, Places
-from benchlog.record.libraries.kernel_steps import Launch, Program
+from benchlog.record.kernel_steps import Launch, Program
 
 COMPILING, COMPILED = f"{MARK}(compiling)", f"{MARK}(compiled)"
 _BACKWARD = "autograd::engine::evaluate_function: "

@@ -15,9 +15,8 @@ from types import FunctionType
 from typing import Any
 
 from benchlog.probes.tinygrad import programs
-from benchlog.probes.tinygrad.queues import QuickExecutors
 from benchlog.record.clock import perf_counter
-from benchlog.record.libraries.kernel_steps import Launch, Step
+from benchlog.record.kernel_steps import Launch, Step
 
 Replacement = tuple[Any, str, Any]
 """A module or class, a name in it, and what to put there while a block is open."""
@@ -162,7 +161,7 @@ def _stats_with_times(realize: Any, watch: Watch) -> list[Replacement]:
             watch.fault = repr(error)
         return track_stats(ctx, call, st, ets)
 
-    queues = [(realize, "pm_exec", QuickExecutors(realize, listeners))] if hasattr(realize, "hcq_compile") else []
+    queues = [(realize, "pm_exec", _QuickExecutors(realize, listeners))] if hasattr(realize, "hcq_compile") else []
     return [(realize, "track_stats", tracker), *queues]
 
 
@@ -251,3 +250,52 @@ _SHAPES: dict[tuple[str, ...], Callable[[Any, Watch], list[Replacement]]] = {
     ("ctx", "call", "device", "bufs", "var_vals"): _stats_around_calls,
     ("self", "_var_vals", "wait", "jit", "do_update_stats"): _items,
 }
+
+
+class _QuickExecutors:
+    """Stands in for tinygrad 0.14's table of executors, to read a replayed HCQ2 queue's times after one wait.
+
+    tinygrad would wait again for each kernel.
+    A queue first runs tinygrad's own way. It is read the quick way from then on only if both ways gave the same times.
+    """
+
+    def __init__(self, realize: Any, is_wanted: Callable[[], object]) -> None:
+        self._realize, self._executors, self._is_wanted = realize, realize.pm_exec, is_wanted
+        self._readers: dict[int, Callable[[], list[float]] | None] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._executors, name)
+
+    def rewrite(self, call: Any, ctx: Any) -> Any:
+        if not (ctx.jit and ctx.wait and self._is_wanted()) or self._realize.PROFILE:
+            return self._executors.rewrite(call, ctx)
+        if read := self._readers.get(id(call)):
+            ctx.wait = False
+            try:
+                self._executors.rewrite(call, ctx)
+            finally:
+                ctx.wait = True
+            return read()
+        times = self._executors.rewrite(call, ctx)
+        if id(call) not in self._readers:
+            self._readers[id(call)] = self._reader(call, times)
+            weakref.finalize(call, self._readers.pop, id(call), None).atexit = False
+        return times
+
+    def _reader(self, call: Any, expected: Sequence[float]) -> Callable[[], list[float]] | None:
+        try:
+            timed = [(self._realize.Device[name], ids) for names, _, ids in call.arg.aux.kernels for name in names]
+            devices = list(dict.fromkeys(device for device, _ in timed))
+            clocks = [
+                (*(device.signal(id)._buf.cpu_view().view(fmt="Q").mv for id in ids), device.timestamp_divider)
+                for device, ids in timed
+            ]
+
+            def read() -> list[float]:
+                for device in devices:
+                    device.synchronize()
+                return [(end[0] - start[0]) / divider / 1e6 for start, end, divider in clocks]
+
+            return read if clocks and read() == expected else None
+        except Exception:  # It is no queue, or not one that is laid out like this.
+            return None

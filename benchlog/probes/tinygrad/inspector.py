@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from benchlog.model.measurements.kernels import Inspection, Kernel, Operation, SourceLine
 from benchlog.model.plain import plain
 from benchlog.probes.tinygrad.origins import SUPPORTED, Origins
-from benchlog.record.libraries import probe
-from benchlog.record.libraries.kernel_steps import Launch, Program, Step, Totals, describe
+from benchlog.record import probe
+from benchlog.record.kernel_steps import Launch, Program, Step, Totals, describe
 from benchlog.record.problems import tell
 
 _MAX_PLACES = 3

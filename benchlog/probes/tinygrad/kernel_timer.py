@@ -5,15 +5,22 @@ the hooks, and hooks that fail or disagree are dropped for the rest of the proce
 """
 
 import math
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
-from benchlog.probes.tinygrad import counters, hooks
-from benchlog.probes.tinygrad.hooks import Replacement, open_steps
-from benchlog.record.libraries.kernel_steps import Step
-from benchlog.record.libraries.probe import NO_KERNEL
+from benchlog.probes.tinygrad import hooks, programs
+from benchlog.probes.tinygrad.hooks import Replacement, open_steps, with_executors
+from benchlog.record.kernel_steps import Step
+from benchlog.record.probe import NO_KERNEL
 from benchlog.record.problems import tell
+
+Reading = tuple[float, int, int]
+"""Seconds, calls and FLOPs."""
+_TIMING_LEVEL = 2
+
 
 _UNTIMED = "the device gave no time for its kernels; run a TinyJit's first two calls inside a KernelTimeEvent too"
 
@@ -22,7 +29,7 @@ class KernelTimer:
     """Keeps its replacements in tinygrad's engine while any block is open, and the originals at all other times."""
 
     def __init__(self, version: str) -> None:
-        self._version, self._counters = version, counters.Counters()
+        self._version, self._counters = version, _Counters()
         self._lock, self._watch = threading.Lock(), hooks.Watch()
         self._originals: list[Replacement] = []
         self.has_hooks = True
@@ -55,7 +62,7 @@ class KernelTimer:
 
         return stop
 
-    def _check(self, step: Step, totals: counters.Reading | None) -> None:
+    def _check(self, step: Step, totals: Reading | None) -> None:
         """Check a step against tinygrad's own counters.
 
         `totals` is None if other threads or tasks have added to them.
@@ -77,7 +84,7 @@ class KernelTimer:
         self.has_hooks = False
         self._use([])
         with suppress(Exception):  # Then there are times only if the program runs under DEBUG=2.
-            self._use(counters.timing_replacements())
+            self._use(_timing_replacements())
         tell(
             f"the hooks of tinygrad {self._version} {fault}. Kernel time now comes from GlobalCounters, with no kernel "
             "table or count; upgrade benchlog.",
@@ -116,3 +123,71 @@ def _outcome(step: Step, calls: int) -> Step | str:
     if not calls:
         return f"{NO_KERNEL}; tinygrad is lazy, so call .realize() inside it"
     return step if step.seconds > 0 else _UNTIMED
+
+
+class _Counters:
+    """Reads tinygrad's `GlobalCounters`. The readings only grow, though programs call `reset()` inside their blocks."""
+
+    def __init__(self) -> None:
+        self._counters = sys.modules["tinygrad.helpers"].GlobalCounters
+        self._carried: Reading = (0.0, 0, 0)
+        self.read()
+        reset = self._counters.reset
+
+        def carrying_reset(*args: Any, **kwargs: Any) -> Any:
+            self._carried = self.read()
+            return reset(*args, **kwargs)
+
+        self._counters.reset = staticmethod(carrying_reset)
+
+    def read(self) -> Reading:
+        counters, (seconds, calls, flops) = self._counters, self._carried
+        return seconds + counters.time_sum_s, calls + counters.kernel_count, flops + counters.global_ops
+
+
+def _timing_replacements() -> list[Replacement]:
+    """List the patches that make tinygrad time its kernels.
+
+    Every tinygrad times its kernels under DEBUG=2. This makes its engine alone act so, and print nothing more.
+    """
+    realize = programs.engine()
+    if not hasattr(debug := getattr(realize, "DEBUG", None), "value"):
+        return []
+
+    def quiet_print(*args: Any, **kwargs: Any) -> None:
+        if debug >= _TIMING_LEVEL or not open_steps.get():  # type: ignore[operator]
+            print(*args, **kwargs)
+
+    vars(realize).setdefault("print", print)
+    return with_executors(realize, {"DEBUG": _TimingLevel(debug), "print": quiet_print})
+
+
+class _TimingLevel:
+    """Stands in for DEBUG. Inside a block it has reached 2, and it is as it was for every other level."""
+
+    def __init__(self, debug: Any) -> None:
+        self._debug = debug
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._debug, name)
+
+    def __ge__(self, level: int) -> bool:
+        return bool(self._debug.value >= level or (level == _TIMING_LEVEL and open_steps.get()))
+
+    def __gt__(self, level: int) -> bool:
+        return self >= level + 1
+
+    def __lt__(self, level: int) -> bool:
+        return not self >= level
+
+    def __le__(self, level: int) -> bool:
+        return not self > level
+
+    def __eq__(self, level: object) -> bool:
+        return bool(self._debug.value == level)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __bool__(self) -> bool:
+        return bool(self._debug)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from benchlog.record.libraries.kernel_steps import Launch, Program
+from benchlog.record.kernel_steps import Launch, Program
 
 _compiled: WeakKeyDictionary[Any, Program] = WeakKeyDictionary()
 

@@ -1,8 +1,14 @@
-"""Lists what a process has loaded from outside its repository: installed packages and native libraries."""
+"""Looks at what a process has loaded: the versions of its packages and native libraries, and stale byte code."""
 
+import marshal
 import os
 import re
 import sys
+
+from benchlog.record.problems import tell
+
+_HEADER_BYTES = 16
+
 
 _LIBRARY = re.compile(r" (/\S*/(lib[^/\s]*?\.so)[.\d]*)$", re.M)
 
@@ -70,3 +76,35 @@ def _libraries(root: str) -> dict[str, str]:
         }
     except OSError:
         return {}
+
+
+def warn_of_stale_bytecode(root: str) -> None:
+    """Look at the loaded modules under `root`, and tell of the first whose byte code was stale.
+
+    Python knows a source file by its size and the second in which it was written. A script that checks out commit after
+    commit can change a file within that second, and the run is then of the earlier commit's code.
+    """
+    for module in list(sys.modules.values()):
+        attributes = vars(module) if type(module) is type(sys) else {}
+        source, cached = attributes.get("__file__"), attributes.get("__cached__")
+        if not (isinstance(source, str) and isinstance(cached, str) and source.startswith(root)):
+            continue
+        if "site-packages" not in source and _is_stale(source, cached):
+            tell(
+                f"Python ran stale byte code of {os.path.relpath(source, root)}, so this run is of its earlier "
+                f"version. The run is kept; delete {os.path.dirname(cached)} and run again."
+            )
+            return
+
+
+def _is_stale(source: str, cached: str) -> bool:
+    try:
+        facts = os.stat(source)
+        if not 0 < facts.st_mtime - os.stat(cached).st_mtime < 1:
+            return False
+        with open(cached, "rb") as compiled, open(source, "rb") as text:
+            header, code = compiled.read(_HEADER_BYTES), marshal.load(compiled)
+            stamp = b"".join(number.to_bytes(4, "little") for number in (int(facts.st_mtime), facts.st_size))
+            return header.endswith(stamp) and code != compile(text.read(), source, "exec", dont_inherit=True)
+    except (OSError, ValueError, EOFError, SyntaxError, OverflowError):
+        return False

@@ -1,4 +1,4 @@
-"""Describes how a run was started, so that `check` can start it again. No secret goes into that."""
+"""Describes how a run was started: its knobs, and the command by which `check` starts it again. Neither has secrets."""
 
 import os
 import re
@@ -8,8 +8,35 @@ import zlib
 from collections.abc import Collection, Mapping, Sequence
 
 from benchlog.model import secrets
-from benchlog.record import clock
-from benchlog.record.identity import knobs
+from benchlog.record import clock, probe
+from benchlog.record.problems import tell
+
+_TUNING_KNOBS = "DEBUG BEAM JITBEAM JIT NOOPT IMAGE FLOAT16 DEFAULT_FLOAT PTX BS STEPS WINO TC PROFILE SCACHE CCACHE"
+_MODEL_KNOBS = "GPUS MODEL LR NOLOCALS TC_OPT"
+_BACKEND_KNOBS = "DEV HCQ2 AMD AMD_LLVM CL CPU CPU_LLVM CUDA CUDA_PTX DSP GPU LLVM METAL NULL NV NV_PTX QCOM WEBGPU"
+
+
+def knob_names(env: Mapping[str, str]) -> list[str]:
+    """List the settings that a run records: a fixed list, and those that BENCHLOG_KNOBS names."""
+    chosen = f"{_TUNING_KNOBS} {_MODEL_KNOBS} {_BACKEND_KNOBS} BENCHLOG_PARTIAL".split()
+    for name in env.get("BENCHLOG_KNOBS", "").replace(",", " ").split():
+        if name in env and secrets.is_secret(name, env[name]):
+            tell(f"{name} looks like a secret and is not recorded; take it out of BENCHLOG_KNOBS.", once=name)
+        else:
+            chosen.append(name)
+    return chosen
+
+
+def knobs_in_force(names: list[str], env: Mapping[str, str]) -> dict[str, str]:
+    """Return the knobs that are set.
+
+    The library's own value wins, since `Context` changes it and not the environment.
+    """
+    values = {name: env.get(name) for name in names} | probe.current.knobs(names)
+    # The journal hides this process's secrets. A command that benchlog starts may have been given others.
+    redact = str if env is os.environ else secrets.redactor(env).text
+    return {name: redact(value) for name, value in values.items() if value}
+
 
 SECRET_MARK = "\0"
 """Stands on both sides of a variable's name, in place of its secret value. No argument can hold this character."""
@@ -62,7 +89,7 @@ def of_command(
     """
     hidden = secrets.in_environment(env)
     plain = {name: value for name, value in env.items() if name not in left_out and not secrets.is_secret(name, value)}
-    kept = {name: _without(hidden, plain[name]) for name in [*_SETTINGS.split(), *knobs.names(env)] if name in plain}
+    kept = {name: _without(hidden, plain[name]) for name in [*_SETTINGS.split(), *knob_names(env)] if name in plain}
     words = [_without(hidden, word) for word in command]
     if any(secrets.seem_to_hold_one(texts, SECRET_MARK) for texts in (words, list(kept.values()))):
         cure = "pass that in a variable with TOKEN in its name"
@@ -72,7 +99,7 @@ def of_command(
         "command": words,
         "folder": folder,
         "env": kept,
-        "unset": [name for name in knobs.names(env) if name not in env or name in left_out],
+        "unset": [name for name in knob_names(env) if name not in env or name in left_out],
         "other_variables": sorted(plain.keys() - kept.keys()),
         "started": _start_of_process(),
     }

@@ -15,9 +15,9 @@ from itertools import repeat
 from typing import Any
 
 from benchlog.model.pytest_names import CALL, CALL_TIME, LOOP_FILE
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal.channel import Channel
-from benchlog.record.libraries import probe
 from benchlog.record.state.recorder import recorder
 
 TEST_TIME = "BENCHLOG_TEST_TIME"

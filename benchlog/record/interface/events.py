@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.interface import kernel_samples
 from benchlog.record.journal.sample_buffer import OFF, SampleBuffer
-from benchlog.record.libraries import probe
+from benchlog.record.kernel_steps import Spans, Step
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder, wall_buffers
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from enum import Enum
     from typing import Any, ParamSpec, Self, TypeVar
 
-    from benchlog.record.libraries.kernel_steps import Step
+    from benchlog.record.journal.channel import Channel
 
     P = ParamSpec("P")
     R = TypeVar("R")
@@ -36,6 +36,8 @@ _SYNC_OF_MODE = {0: None, _SYNC: True, _HOST_ONLY: False}
 
 # The usual path has the clock as a default argument, which is as quick as a global and out of freezegun's reach.
 _CLOCK = perf_counter if perf_counter.args else perf_counter.func
+
+_KERNEL_FIGURES = (("kernel_count", "", "lower"), ("peak_memory", "B", "lower"), ("gflops", "GFLOPS", "higher"))
 
 
 class _Block:
@@ -238,7 +240,29 @@ class KernelTimeEvent(_Block):
         if isinstance(measured, str):
             tell(f"{name_of(self.event)}_kernel is absent: {measured}. Other metrics are kept.", once=measured)
         else:
-            kernel_samples.record(name_of(self.event), channel, self._started, measured, self._position)
+            _record_kernels(name_of(self.event), channel, self._started, measured, self._position)
 
     def _copy(self, kind: type[Any] | None = None) -> Any:
         return (kind or KernelTimeEvent)(self.event)
+
+
+def _record_kernels(event: str, channel: Channel, started: float, step: Step, position: int | None) -> None:
+    """Record a block's kernels.
+
+    `channel` belongs to the metric `<event>_kernel`, in the run in which the block began. `position` is the
+    block's among those of its event, if not all of them are timed.
+    """
+    if not recorder.takes(channel, started):
+        return
+    now, label = perf_counter(), channel.run.benchmark
+    recorder.sample(channel, now, step.seconds)
+    figures = (step.calls, step.peak_memory, step.flops / step.seconds / 1e9)
+    for (kind, unit, better), value in zip(_KERNEL_FIGURES, figures, strict=True):
+        # A block that only copies has no rate, some devices' memory is not counted, and a count may be NaN.
+        if value > 0:
+            if (beside := channel.companions.get(kind)) is None:
+                beside = channel.companions[kind] = recorder.event_channel(event, kind, label, unit, better)
+            if beside:
+                recorder.sample(beside, now, value)
+    if step.reported:
+        recorder.attach(label, "kernels", event, Spans, lambda spans: spans.add(step, position))

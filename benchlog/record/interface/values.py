@@ -1,12 +1,10 @@
-"""Records figures that the program works out itself: samples of a metric, points of a curve, and knobs."""
+"""Records what the program states itself: its benchmark's name, samples of a metric, points of a curve, and knobs."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from enum import Enum
 
-from benchlog.model import secrets
 from benchlog.record.clock import perf_counter
 from benchlog.record.names import InstantBenchEvent, name_of
 from benchlog.record.problems import tell
@@ -20,6 +18,35 @@ _INFINITY = float("inf")
 _LONGEST_KNOB = 200
 _NO_STEP = float("nan")
 _STANDARD_UNITS = {InstantBenchEvent.GFLOPS.value: "GFLOPS"}
+
+
+class Label:
+    """The benchmark's name, true while recording is on. With tinygrad loaded it is also a `ContextVar`."""
+
+    key = "BENCHMARK_LOG"
+
+    @property
+    def value(self) -> str:
+        return recorder.label
+
+    @value.setter
+    def value(self, name: str) -> None:
+        recorder.relabel(str(name or ""))
+
+    def __bool__(self) -> bool:
+        return bool(recorder.label)
+
+    def __eq__(self, other: object) -> bool:
+        return recorder.label == other
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"BENCHMARK_LOG({recorder.label!r})"
+
+
+BENCHMARK_LOG = Label()
+recorder.start()
 
 
 def log_event_instant(
@@ -80,6 +107,10 @@ def set_knob(name: str, value: object) -> None:
     """
     if not (label := recorder.label):
         return
+    import re
+
+    from benchlog.model import secrets
+
     name = re.sub(r"\W", "_", name_of(name))
     try:
         text = str(value.value if isinstance(value, Enum) else value)[:_LONGEST_KNOB]

@@ -4,12 +4,12 @@ import _thread
 from collections import deque
 from operator import length_hint
 
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal import journal_file
 from benchlog.record.journal.open_run import OpenRun
 from benchlog.record.journal.sample_buffer import SampleBuffer
 from benchlog.record.journal.writer import Note
-from benchlog.record.libraries import probe
 
 # The device and the knobs are read again only when a buffer is full. To read them often enough, the first buffers hold
 # one sample each, and later buffers double in length only if the last one filled within the interval.

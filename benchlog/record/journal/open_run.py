@@ -6,13 +6,12 @@ import sys
 import uuid
 from collections.abc import Mapping
 
-from benchlog.record import clock
-from benchlog.record.identity import knobs
+from benchlog.record import clock, probe
+from benchlog.record.identity import launch
 from benchlog.record.identity.run_identity import identify, identity_in
 from benchlog.record.journal import rank_launch
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Note, Writer
-from benchlog.record.libraries import probe
 from benchlog.record.version import __version__
 
 _LIBRARIES = ("numpy", "torch", "jax")
@@ -39,7 +38,7 @@ class OpenRun:
         self.writer = writer
         self._env = os.environ if env is None else env
         self.rank = rank_launch.of(os.environ) if env is None else None
-        self._knob_names = knobs.names(self._env)
+        self._knob_names = launch.knob_names(self._env)
         self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
         self.knobs: dict[str, str] = {}
         """Those that the program has set from code. They outrank variables of the same name."""
@@ -60,7 +59,7 @@ class OpenRun:
             return
         state: Note = {
             "device": self._device or probe.current.device(),
-            "knobs": knobs.in_force(self._knob_names, self._env)
+            "knobs": launch.knobs_in_force(self._knob_names, self._env)
             | ({"WORLD_SIZE": str(self.rank.world_size)} if self.rank else {})
             | self.knobs,
             "versions": _versions(),

@@ -12,8 +12,8 @@ import threading
 from collections import defaultdict
 from contextvars import ContextVar
 
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.libraries import probe
 from benchlog.record.names import BenchEvent
 from benchlog.record.problems import tell
 

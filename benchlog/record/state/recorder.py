@@ -9,16 +9,15 @@ from _thread import RLock
 from collections.abc import Callable, Container
 
 from benchlog.model.phases import PHASES
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.identity import benchmark_name
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.sample_buffer import OFF, Pauses, SampleBuffer
-from benchlog.record.libraries import probe
+from benchlog.record.kernel_steps import KernelWatch
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
 from benchlog.record.state import exit_status
-from benchlog.record.state.kernel_watch import KernelWatch
-from benchlog.record.state.totals import Totals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,7 +74,8 @@ class Recorder:
         self._runs: dict[str, OpenRun] = {}
         self._channels: dict[tuple[str, ...], Channel] = {}
         self._attachments: dict[tuple[str, str, str], Any] = {}
-        self._totals = Totals()
+        self._totals: dict[tuple[str, str], dict[object, float]] = {}
+        """Seconds that probes add up, by label and metric. Each part of one becomes a sample when its run ends."""
         self.kernel_watch = KernelWatch()
         wall_buffers.clear()
 
@@ -364,34 +364,37 @@ class Recorder:
                 if self.turns_address and metric in PHASES:  # Another thread or rank may have ended a turn meanwhile.
                     now = perf_counter()
                     seconds -= self._join_pair().frozen(now - seconds, now)
-                is_slowed = bool(self._inspections or (self.observer and self.observer.is_watching))
-                self._totals.add(
-                    label, metric, seconds, object() if is_own_sample else (is_slowed and metric in PHASES) or None
-                )
+                part: object = None
+                if is_own_sample:
+                    part = object()
+                elif metric in PHASES and (self._inspections or (self.observer and self.observer.is_watching)):
+                    part = "slowed"
+                parts = self._totals.setdefault((label, metric), {None: 0.0})
+                parts[part] = parts.get(part, 0.0) + seconds
 
     def total(self, metric: str) -> float:
         """Return what this process has added to a total of the current run so far."""
         with self._lock:
-            return self._totals.so_far(self.label, metric)
+            return sum(self._totals.get((self.label, metric), {}).values())
 
     def drop_totals(self, metrics: Container[str]) -> None:
         with self._lock:
-            self._totals.drop(metrics)
+            self._totals = {key: parts for key, parts in self._totals.items() if key[1] not in metrics}
 
     def _write_totals(self) -> None:
         with self._lock:
-            totals, self._totals = self._totals, Totals()
+            totals, self._totals = self._totals, {}
             for run in self._runs.values():
                 run.is_over = True
             measured = {label for label, kind, *_ in self._channels if kind == "metric"}
             only_inspected = {label for label, what, _ in self._attachments if what == "inspection"} - measured
-            for label, metric, seconds in totals.samples():
-                if label not in only_inspected and (
-                    channel := self.channel(
-                        "metric", metric, label, unit="s" if metric in PHASES else "", better="lower"
-                    )
-                ):
-                    self.sample(channel, perf_counter(), seconds)
+            for (label, metric), parts in totals.items():
+                if label in only_inspected:
+                    continue
+                unit = "s" if metric in PHASES else ""
+                if channel := self.channel("metric", metric, label, unit=unit, better="lower"):
+                    for seconds in parts.values():
+                        self.sample(channel, perf_counter(), seconds)
 
     def disturb(self, change: int) -> None:
         """Note that an inspection begins (+1) or ends (-1). Closing the buffers makes each open block call `takes`."""
@@ -428,7 +431,7 @@ class Recorder:
     def clear(self) -> None:
         try:
             with self._lock:
-                self._totals = Totals()
+                self._totals = {}
                 if self._writer is not None:
                     self._attachments.clear()
                     self._mark(self._writer, {"kind": "clear"})
@@ -468,11 +471,11 @@ class Recorder:
                 self._write_totals()
             if tree is None or (self._writer is None and not tree.journals()):
                 return
-            from benchlog.record.identity import dependencies, stale_bytecode
+            from benchlog.record.identity import dependencies
             from benchlog.record.journal import delivery
 
             if status is not None and is_exit and tree.is_root_process():
-                stale_bytecode.warn(tree.root)
+                dependencies.warn_of_stale_bytecode(tree.root)
             with self._lock:
                 writer = self._open(tree)
                 for key in self._attachments:

@@ -23,8 +23,8 @@ from collections import Counter
 from types import BuiltinFunctionType
 from typing import NamedTuple
 
+from benchlog.record import probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.libraries import probe
 
 _IS_REAL_CLOCK = isinstance(perf_counter.func, BuiltinFunctionType)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchlog.process import confinement
 from benchlog.sides.checkout.built_files import is_built
-from benchlog.stages.relocation import is_environment
+from benchlog.stages.stage_runner import is_environment
 from benchlog.workspace import Workspace
 
 MOST_BYTES, MOST_FILES = 4 << 30, 200_000

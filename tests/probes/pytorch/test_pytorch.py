@@ -6,8 +6,8 @@ from unittest.mock import Mock, call
 
 import pytest
 
+from benchlog.probes.pytorch import TorchProbe
 from benchlog.probes.pytorch.operators import Operators
-from benchlog.probes.pytorch.torch_probe import TorchProbe
 from tests.support.project import REPOSITORY, Project, one_line
 
 PROGRAM = """

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from benchlog.model import secrets
-from benchlog.record.identity import knobs
+from benchlog.record.identity import launch
 
 VALUE = 'made/up "value"+0123'
 
@@ -15,7 +15,7 @@ VALUE = 'made/up "value"+0123'
 def test_it_is_hidden_however_it_is_printed_and_is_no_knob(name):
     env = {name: f"{VALUE}\n", "BENCHLOG_KNOBS": name}
     printed = f"{VALUE} {json.dumps(VALUE)} {quote(VALUE, safe='')}"
-    assert secrets.hide(printed, env) == '*** "***" ***' and name not in knobs.names(env)
+    assert secrets.hide(printed, env) == '*** "***" ***' and name not in launch.knob_names(env)
 
 
 def test_each_line_of_a_key_a_login_and_a_well_known_token_are_hidden():
@@ -26,4 +26,4 @@ def test_each_line_of_a_key_a_login_and_a_well_known_token_are_hidden():
 def test_settings_with_like_names_are_kept():
     env = {"MAX_TOKENS": "512", "TOKENIZER": "sentencepiece", "PWD": "/home/someone"}
     assert secrets.hide(text := " ".join(env.values()), env) == text
-    assert {"MAX_TOKENS", "TOKENIZER"} < set(knobs.names(env | {"BENCHLOG_KNOBS": "MAX_TOKENS,TOKENIZER"}))
+    assert {"MAX_TOKENS", "TOKENIZER"} < set(launch.knob_names(env | {"BENCHLOG_KNOBS": "MAX_TOKENS,TOKENIZER"}))

@@ -9,7 +9,7 @@ import threading, time
 now = 100.0
 time.perf_counter = lambda: now
 from benchlog import *
-from benchlog.record.libraries import probe
+from benchlog.record import probe
 
 def host(seconds):
     global now
@@ -115,7 +115,7 @@ def test_a_device_that_cannot_be_awaited_is_named_beside_the_value(project):
         sys.modules["tensorflow"] = types.ModuleType("tensorflow")
         with WallTimeEvent("step"): pass
         with WallTimeEvent("host", sync=False): pass
-        assert "torch" not in sys.modules and "benchlog.probes.pytorch.devices" not in sys.modules
+        assert "torch" not in sys.modules and "benchlog.probes.pytorch" not in sys.modules
     """
     assert "cannot wait for TensorFlow" in one_line(project.python(code).stderr)
     assert project.benchlog("show").stdout.count("device not awaited") == 1

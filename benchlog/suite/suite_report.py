@@ -15,7 +15,7 @@ from benchlog.model.results.verdicts import Result
 from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store import run_reader
 from benchlog.store.run_reader import Selection
-from benchlog.suite.runner.speed_ups import with_pairs
+from benchlog.suite.speed_ups import with_pairs
 from benchlog.workspace import Workspace
 
 

@@ -2,16 +2,19 @@
 
 import json
 import time
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.judging.baselines import lineage
+from benchlog.model.figures import amount
 from benchlog.model.measurements import export
 from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.measurements.series import Point, SeriesKey, direction
 from benchlog.model.results.suites import Outcome, Stage
+from benchlog.model.text import printable, short
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant
 from benchlog.store import listings, run_reader, series_history
@@ -49,8 +52,6 @@ def write_export(store: Store, ids: Iterable[str], path: Path) -> None:
 def _chart(runner: StageRunner, variant: Variant, outcome: Outcome, path: Path) -> Stage:
     if not find_spec("matplotlib"):
         return Stage("visualization", "skipped", note="images need matplotlib")
-    from benchlog.suite.runner import chart
-
     start = time.monotonic()
     with runner.workspace.reading() as store:
         series = {}
@@ -61,6 +62,32 @@ def _chart(runner: StageRunner, variant: Variant, outcome: Outcome, path: Path) 
                 series[key] = series_history.points(store, key, span, _CHARTED_RUNS)
     for key, points in series.items():
         if points:
-            chart.history(f"{key.benchmark}: {key.metric}", points, path)
+            _draw_history(f"{key.benchmark}: {key.metric}", points, path)
             return Stage("visualization", "ok", time.monotonic() - start)
     return Stage("visualization", "failed", note="it has no value of its main metric")
+
+
+def _draw_history(title: str, points: Sequence[Point], path: Path) -> None:
+    from matplotlib.figure import Figure  # It is optional, and slow to import.
+    from matplotlib.ticker import MaxNLocator
+
+    def text(words: str) -> str:
+        return printable(words)[:100].replace("$", r"\$")  # Matplotlib reads what is between two as mathematics.
+
+    def commit(place: float, _: object) -> str:
+        return text(short(points[int(place)].commit)) if place in range(len(points)) else ""
+
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    axes = figure.subplots()
+    axes.plot([point.value for point in points], marker="o", markersize=3, color="#0072b2")
+    better = direction([point.better for point in points])
+    axes.set_title(
+        text(title) if better == "unknown" else f"{text(title)} ({better} is better)", loc="left", fontsize=11
+    )
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(commit)
+    axes.yaxis.set_major_formatter(lambda value, _: text(amount(value, points[-1].unit)))
+    axes.grid(axis="y", color="#e5e7eb")
+    axes.spines[["top", "right"]].set_visible(False)
+    with warnings.catch_warnings(action="ignore"):  # Of letters that its font lacks.
+        figure.savefig(path, dpi=110)

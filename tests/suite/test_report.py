@@ -11,7 +11,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.results.reports import Alerts, Entry, Report
 from benchlog.model.results.suites import Outcome, Stage, SuiteRun
 from benchlog.report.services.slack import Slack
-from benchlog.suite.runner import suite_report
+from benchlog.suite import suite_report
 from tests.support.commits import lines, noisy
 from tests.support.slack_api import CHANNEL, HOOK, SlackApi
 

@@ -21,7 +21,7 @@ from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
 from benchlog.store import run_reader
-from benchlog.suite.runner import after_steps, presentation, speed_ups
+from benchlog.suite import after_steps, presentation, speed_ups
 from benchlog.workspace import Workspace
 
 TERMINAL = "terminal"

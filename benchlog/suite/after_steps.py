@@ -15,7 +15,7 @@ from benchlog.model.results.suites import Stage, SuiteRun
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_history import ID, SuiteHistory
 from benchlog.stages.suite_variants import slug
-from benchlog.suite.runner import presentation
+from benchlog.suite import presentation
 
 _MOST_VALUES, _LONGEST_VALUE = 20, 300
 

@@ -9,7 +9,7 @@ from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from benchlog.record.libraries.kernel_steps import Step
+    from benchlog.record.kernel_steps import Step
 
 NO_KERNEL = "no kernel ran in the block"
 _CANNOT_WAIT_FOR = {

@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+
+from benchlog.record import probe
+from benchlog.record.kernel_steps import Spans
+from benchlog.record.problems import tell
+from benchlog.record.state.recorder import recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from benchlog.record.state.block_observer import InstructionCounter, Instrument, Observer
+    from benchlog.record.state.observed_block import Keep, Step
+
+
+_without_kernels: set[tuple[str, str]] = set()
 
 
 def observer() -> Observer | None:
@@ -28,9 +38,7 @@ def observer() -> Observer | None:
     if profile and profile != "command":  # A whole command is profiled from its start, by `sides/startup`.
         instruments.append(_profiler(profile, opened))
     if profile == EVERY_EVENT and not counter:
-        from benchlog.probes.instruments import watched_kernels
-
-        instruments.append(Instrument("BENCHLOG_PROFILE", profile, watched_kernels.start, watched_kernels.wants))
+        instruments.append(Instrument("BENCHLOG_PROFILE", profile, _watch_kernels, _may_have_kernels))
     if memory and not counter:
         from benchlog.probes.python import peak_memory
 
@@ -50,3 +58,31 @@ def _profiler(wanted: str, counter: InstructionCounter | None) -> Instrument:
     if kind == "tail":
         return Instrument("BENCHLOG_PROFILE", wanted, Profiler(counter, of_tail=True).start, most_steps=5000)
     return Instrument("BENCHLOG_PROFILE", wanted, Profiler(counter).start)
+
+
+def _may_have_kernels(step: Step) -> bool:
+    """Say whether to watch a step: not if a KernelTimeEvent has made the table, or an earlier step had no kernels."""
+    has_table = recorder.has_attachment(step.benchmark, "kernels", step.event)
+    return bool(probe.current.device()) and not has_table and (step.benchmark, step.event) not in _without_kernels
+
+
+def _watch_kernels(step: Step) -> Callable[[], Keep]:
+    """Give a plain WallTimeEvent a kernel table, from a step that is left out of its wall time."""
+    stop_timing = probe.current.time_kernels()
+
+    def stop() -> Keep:
+        seen = stop_timing()
+
+        def keep() -> None:
+            if not isinstance(seen, str) and seen.reported:
+                recorder.attach(
+                    step.benchmark, "watched kernels", step.event, Spans, lambda spans: spans.add(seen, step.position)
+                )
+                return
+            _without_kernels.add((step.benchmark, step.event))
+            if isinstance(seen, str) and not seen.startswith(probe.NO_KERNEL):
+                tell(f"{step.event} has no kernel table: {seen}. Other figures are kept.", once=seen)
+
+        return keep
+
+    return stop

@@ -1,1 +1,0 @@
-"""What recording asks of a tensor library, and the kernels that it gets back."""

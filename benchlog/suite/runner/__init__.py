@@ -1,1 +1,0 @@
-"""Goes through a suite, and reports on it."""
