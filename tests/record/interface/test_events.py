@@ -205,6 +205,16 @@ def test_off_it_writes_nothing_and_holds_no_memory(project, label):
     assert not project.store.exists()
 
 
+def test_importing_benchlog_loads_no_slow_module(project):
+    code = """
+        import sys
+        before = set(sys.modules)
+        import benchlog
+        print({"typing", "dataclasses", "json", "re"} & set(sys.modules) - before)
+    """
+    assert project.python(code, prelude="").stdout == "set()\n"
+
+
 def test_recording_adds_no_thread_handler_socket_or_heavy_import(project, influx):
     done = project.python(
         """
