@@ -66,7 +66,7 @@ class _Inspect:
         self._open.pop().__exit__(*exception)
 
     def __str__(self) -> str:
-        from benchlog.report.text.kernel_text import annotated_source
+        from benchlog.report.kernel_text import annotated_source
 
         return annotated_source(self._inspector.result()) if self._inspector else ""
 
@@ -115,7 +115,7 @@ def _code_of(function: Any) -> CodeType | None:
 
 
 def _show_all() -> None:
-    from benchlog.report.text.kernel_text import annotated_source
+    from benchlog.report.kernel_text import annotated_source
 
     try:
         for inspector in _to_show:

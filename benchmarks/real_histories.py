@@ -18,10 +18,10 @@ from benchlog.config.settings import Config
 from benchlog.git import Git
 from benchlog.importers import detection
 from benchlog.importers.source import open_source
-from benchlog.judging.checks import commit_check
+from benchlog.judging import commit_check
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.runs import Run
-from benchlog.model.results.verdicts import Result
+from benchlog.model.verdicts import Result
 from benchlog.store import run_reader
 from benchlog.store.database import Store, open_store
 from benchlog.store.run_reader import Selection

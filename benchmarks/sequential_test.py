@@ -13,9 +13,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from benchlog.config.settings import Rule
-from benchlog.judging.evidence import pair_evidence
-from benchlog.judging.evidence.series_cases import Case
-from benchlog.judging.pairs.paired_series import PairedTest, Round
+from benchlog.judging import pair_evidence
+from benchlog.judging.paired_series import PairedTest, Round
+from benchlog.judging.series_cases import Case
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey

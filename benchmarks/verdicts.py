@@ -10,7 +10,7 @@ from itertools import product
 from multiprocessing import Pool
 from random import Random
 
-from benchlog.analysis.history.history_judgement import Criteria, judge
+from benchlog.analysis.history_judgement import Criteria, judge
 from benchmarks import noise
 from benchmarks.harness import Targets
 

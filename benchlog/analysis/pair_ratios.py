@@ -6,6 +6,9 @@ median of all the means of two differences. The order within each pair is random
 whatever the machine is doing meanwhile.
 
 A pass needs an upper bound. That is Student's, which three close pairs can give, or the ranks' where a few pairs stray.
+
+A test that is repeated after every pair would succeed by chance sooner or later. So each look spends only a part of
+the risk, which depends on nothing but the number of pairs. The bounds then hold wherever the measuring stops.
 """
 
 import functools
@@ -14,12 +17,43 @@ from collections.abc import Sequence
 from itertools import accumulate, combinations_with_replacement
 from statistics import fmean, median
 
-from benchlog.analysis.history.history_judgement import Criteria, Judgement
+from benchlog.analysis.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
-from benchlog.analysis.sequential_looks import clearing_risks
 from benchlog.analysis.student_t import upper_quantile
 from benchlog.model.measurements.series import relative
-from benchlog.model.results.verdicts import Verdict
+from benchlog.model.verdicts import Verdict
+
+_GROWTH = 1.35  # From the pairs of one look to those of the next.
+_SHARE_OF_REST = 0.3
+NO_LOOK = 1e-100
+"""The risk between two looks, which no number of pairs here can reach."""
+_RANK_LOOKS = (11, 15, 20, 27, 36, 49, 66, 89, 120, 162, 240)
+
+
+def first_look(error_rate: float) -> int:
+    """Return the fewest pairs that prove a change with half of the rate, if they all agree."""
+    return math.ceil(math.log2(2 / error_rate))
+
+
+def alarm_risk(pairs: int, error_rate: float) -> float:
+    """Return the part of the rate of false alarms that a test of so many pairs may spend. The parts add up to it."""
+    look = first_look(error_rate)
+    rest, share = error_rate, 2.0**-look
+    while look < pairs:
+        rest -= share
+        look, share = math.ceil(look * _GROWTH), rest * _SHARE_OF_REST
+    return share if look == pairs else NO_LOOK
+
+
+def clearing_risks(pairs: int) -> tuple[float, float]:
+    """Return how often the upper bounds of so many pairs may be too low: Student's, and that of the ranks.
+
+    Looks at nearly the same pairs fail together, so these add up to far more than their joint risk, which is under 5%.
+    `benchmarks/sequential_test.py` measures that. The first looks get more, since most series end there.
+    A pass needs no correction for the number of series, since every one of them must be cleared.
+    """
+    return 0.007 if pairs <= 6 else 0.0025, 0.001 if pairs in _RANK_LOOKS else NO_LOOK
+
 
 _FLOOR_OF_TOLERANCE = 0.4
 """The smallest change that pairs report, as a share of the tolerance: 2% by default, and the bound must be past half

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
-    from benchlog.api.commands.arguments import When
+    from benchlog.api.arguments import When
     from benchlog.model.measurements.runs import Run
-    from benchlog.model.results.regressions import CommitChanges
-    from benchlog.model.results.verdicts import Change, Check, Comparison
+    from benchlog.model.regressions import CommitChanges
+    from benchlog.model.verdicts import Change, Check, Comparison
 
 
 class History:
@@ -59,14 +59,14 @@ class History:
 
         `commit` and `id` may be cut short. With `samples`, each run has its samples and curves.
         """
-        from benchlog.api.commands import stored_runs
+        from benchlog.api import stored_runs
 
         selection = stored_runs.Selection(benchmark, device, machine, ref, commit, id)
         return list(stored_runs.stream(self._workspace, selection, since, last, samples))
 
     def frame(self, benchmark: str = "", **options: Any) -> Any:
         """Return a pandas DataFrame with a row for each line of `benchlog export`. It takes the options of `runs`."""
-        from benchlog.api.commands import stored_runs
+        from benchlog.api import stored_runs
 
         return stored_runs.frame(self.runs(benchmark, **options))
 
@@ -94,7 +94,7 @@ class History:
         what that proves. With `strict`, a series that is left unproven is an error, unless the check fails. With `wait`
         it gives other jobs that long to report. With `partial`, what did not run is not missing.
         """
-        from benchlog.api.commands import arguments, checks, stored_runs
+        from benchlog.api import arguments, checks, stored_runs
 
         selection = stored_runs.Selection(benchmark, device, machine)
         seconds = None if budget is None else arguments.duration(budget)
@@ -114,7 +114,7 @@ class History:
         self, benchmark: str = "", *, device: str = "", machine: str = "", ref: str = "", since: When = 0
     ) -> list[Change]:
         """Return the commits at which a series changed level, oldest first. The ref is by default the main one."""
-        from benchlog.api.commands import checks, stored_runs
+        from benchlog.api import checks, stored_runs
 
         return checks.changes(self._workspace, stored_runs.Selection(benchmark, device, machine, ref), since)
 
@@ -122,7 +122,7 @@ class History:
         self, benchmark: str = "", *, device: str = "", machine: str = "", ref: str = "", since: When = 0
     ) -> list[CommitChanges]:
         """Return each commit that changed something, with its state, as on the board's Regressions page."""
-        from benchlog.api.commands import checks, stored_runs
+        from benchlog.api import checks, stored_runs
 
         return checks.changes_by_commit(self._workspace, stored_runs.Selection(benchmark, device, machine, ref), since)
 
@@ -130,6 +130,6 @@ class History:
         self, before: str, after: str, benchmark: str = "", *, device: str = "", machine: str = ""
     ) -> Comparison:
         """Compare two sides, series by series. Each side is a commit, a ref, a CI run's number or a run's id."""
-        from benchlog.api.commands import checks, stored_runs
+        from benchlog.api import checks, stored_runs
 
         return checks.compare(self._workspace, stored_runs.Selection(benchmark, device, machine), before, after)

@@ -10,12 +10,12 @@ from benchlog.api.board_data.store_view import Browser
 from benchlog.board import verdict_views
 from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
+from benchlog.model.explanations import Explanation
 from benchlog.model.measurements import statistics
 from benchlog.model.plain import plain
-from benchlog.model.results.explanations import Explanation
-from benchlog.model.results.verdicts import OUTCOMES, OfSeries, Result
 from benchlog.model.text import counted, sentence
-from benchlog.report.text import comparison_text, regression_text
+from benchlog.model.verdicts import OUTCOMES, OfSeries, Result
+from benchlog.report import comparison_text, regression_text
 
 _BINS, _MOST_SHOWN = 40, 4
 

@@ -11,7 +11,7 @@ from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import units
 from benchlog.model.measurements.series import ChartPoint, SeriesKey, direction
-from benchlog.model.results.verdicts import Change
+from benchlog.model.verdicts import Change
 
 CARD_RUNS = 300
 PAGE_RUNS = 2000

@@ -14,7 +14,7 @@ from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import MACHINE, Run
 from benchlog.model.measurements.stacks import SMALLEST_BOX, stacks
 from benchlog.model.plain import plain
-from benchlog.report.text import profile_text
+from benchlog.report import run_text
 
 _LISTED = 100
 
@@ -93,7 +93,7 @@ def _flame_graph(profile: Profile) -> Json:
         {"depth": len(stack) - 1, "name": function.name, "place": function.place, "after": cost}
         for stack, function, cost in boxes
     ]
-    title = profile_text.title(profile)
+    title = run_text.title(profile)
     return {"title": title[0].upper() + title[1:], "frames": frames}
 
 

@@ -17,7 +17,7 @@ from benchlog.api.board_data.store_view import Browser
 from benchlog.board import compare_views
 from benchlog.board.site_data import Answer
 from benchlog.model.figures import when
-from benchlog.model.results.verdicts import Change
+from benchlog.model.verdicts import Change
 
 Pair = tuple[str, str]
 _MOST_SERIES, _MOST_PAIRS = 6000, 300

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from benchlog.api.board_data.store_view import Browser
 from benchlog.board.answers import Json
-from benchlog.model.results.regressions import CommitChanges, TrackedChange
-from benchlog.model.results.verdicts import Check, Result
-from benchlog.report.text import regression_text, verdict_text
+from benchlog.model.regressions import CommitChanges, TrackedChange
+from benchlog.model.verdicts import Check, Result
+from benchlog.report import regression_text, verdict_text
 
 _RESULT = ("verdict", "label", "status", "value", "baseline", "change", "unit", "notes", "against")
 _CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "outcome", "label", "state", "fixed_by")

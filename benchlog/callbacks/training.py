@@ -14,8 +14,7 @@ from typing import ParamSpec
 
 import torch
 
-from benchlog.model.metric_names import DATA_WAIT, PEAK_MEMORY, SAMPLE_RATE, TOKEN_RATE
-from benchlog.model.phases import DATA_LOADING
+from benchlog.model.metric_names import DATA_LOADING, DATA_WAIT, PEAK_MEMORY, SAMPLE_RATE, TOKEN_RATE
 from benchlog.record.clock import perf_counter
 from benchlog.record.interface.events import WallTimeEvent
 from benchlog.record.interface.values import log_event_instant, log_graph

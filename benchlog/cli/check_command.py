@@ -6,17 +6,16 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchlog.api.commands import checks
+from benchlog.api import checks
 from benchlog.api.history import History
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
-from benchlog.model.results.verdicts import Check, CheckInterrupted
+from benchlog.model.verdicts import Check, CheckInterrupted
 from benchlog.record.identity.run_identity import github_event, pull_request_number
-from benchlog.report.services import markdown
-from benchlog.report.services.github import PullRequest, put_comment
-from benchlog.report.text import verdict_text
+from benchlog.report import markdown, verdict_text
+from benchlog.report.github import PullRequest, put_comment
 from benchlog.workspace import Workspace
 
 

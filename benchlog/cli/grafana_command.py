@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchlog.api.commands.dashboard_source import influx_settings
+from benchlog.api.dashboard_source import influx_settings
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError

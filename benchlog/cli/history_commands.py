@@ -8,7 +8,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_advice, print_json, print_lines, print_table, say
 from benchlog.model.plain import plain
 from benchlog.model.text import counted, printable, short
-from benchlog.report.text import change_text, comparison_text, regression_text
+from benchlog.report import change_text, comparison_text, regression_text
 
 
 def add_changes_options(parser: ArgumentParser) -> None:

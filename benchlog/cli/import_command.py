@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
 
-from benchlog.api.commands import file_import
-from benchlog.api.commands.file_import import Given, Imported, Refused
+from benchlog.api import file_import
+from benchlog.api.file_import import Given, Imported, Refused
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.config.suite_settings import Pattern
 from benchlog.model.text import counted, printable
-from benchlog.report.text.import_summary import Understood
+from benchlog.report.import_summary import Understood
 from benchlog.workspace import Workspace
 
 _FORMAT_HELP = f"in place of what the content suggests: {', '.join(sorted(file_import.FORMATS))}"

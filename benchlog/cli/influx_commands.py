@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from benchlog.api.commands import push_and_pull
-from benchlog.api.commands.doctor import findings
+from benchlog.api import push_and_pull
+from benchlog.api.doctor import findings
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.model.text import counted, printable

@@ -7,24 +7,23 @@ from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from benchlog.api.commands import suite_runs
-from benchlog.api.commands.bisection import bisect
+from benchlog.api import suite_runs
+from benchlog.api.bisection import bisect
 from benchlog.cli import check_command, options
 from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import export
+from benchlog.model.notes import COUNT_CAVEAT
 from benchlog.model.plain import plain
-from benchlog.model.results.notes import COUNT_CAVEAT
-from benchlog.model.results.reports import Report
-from benchlog.model.results.suites import SuiteRun
+from benchlog.model.suites import Report, SuiteRun
 from benchlog.model.text import counted, short
-from benchlog.report.services import suite_text
-from benchlog.report.text.bisection_text import in_words
-from benchlog.report.text.run_text import describe
+from benchlog.report import suite_text
+from benchlog.report.explanation_text import in_words
+from benchlog.report.run_text import describe
 from benchlog.workspace import Workspace
 
 if TYPE_CHECKING:
-    from benchlog.report.services.slack import Slack
+    from benchlog.report.slack import Slack
 
 _LONGEST_NAME = 100
 
@@ -154,7 +153,7 @@ def _add_destinations(parser: ArgumentParser) -> None:
 def _slack(workspace: Workspace, arguments: Namespace) -> "Slack | None":
     if not arguments.slack:
         return None
-    from benchlog.report.services.slack import Slack
+    from benchlog.report.slack import Slack
 
     return Slack(os.environ, workspace.config.suite.slack_channel)
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsConta
 from collections.abc import Callable
 from typing import Any
 
-from benchlog.api.commands import arguments as times
-from benchlog.api.commands.stored_runs import Selection
+from benchlog.api import arguments as times
+from benchlog.api.stored_runs import Selection
 from benchlog.errors import BenchlogError
 
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from benchlog.model import secrets
 from benchlog.model.progress import say as say
 from benchlog.model.text import printable
-from benchlog.report.services import markdown
-from benchlog.report.text import advice
-from benchlog.report.text.table import table
+from benchlog.report import markdown, terminal
+from benchlog.report.terminal import table
 
 _as_json = json.JSONEncoder(allow_nan=False).encode
 
@@ -30,7 +29,7 @@ def print_lines(lines: Iterable[str], as_markdown: bool) -> None:
         print((line and f"{markdown.text(line)}  ") if as_markdown else printable(line))
 
 
-def print_advice(pieces: Iterable[advice.Advice], as_markdown: bool) -> None:
-    lines = (f"\n{markdown.of_advice(piece)}" for piece in pieces) if as_markdown else advice.for_terminal(pieces)
+def print_advice(pieces: Iterable[terminal.Advice], as_markdown: bool) -> None:
+    lines = (f"\n{markdown.of_advice(piece)}" for piece in pieces) if as_markdown else terminal.for_terminal(pieces)
     for line in lines:
         print(line)

@@ -5,15 +5,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from benchlog.api.commands.stored_runs import Pruned, exported, latest, prune, prune_cache, stream
+from benchlog.api.stored_runs import Pruned, exported, latest, prune, prune_cache, stream
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model.figures import amount
 from benchlog.model.measurements import export
 from benchlog.model.text import counted
-from benchlog.report.files import speedscope, spreadsheet
-from benchlog.report.text.run_text import describe
+from benchlog.report import speedscope, spreadsheet
+from benchlog.report.run_text import describe
 from benchlog.workspace import Workspace
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchlog.api.commands.dashboard_source import SUMMARY
+from benchlog.api.dashboard_source import SUMMARY
 
 Json = dict[str, Any]
 

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from benchlog.api.commands.dashboard_source import Settings
+from benchlog.api.dashboard_source import Settings
 from benchlog.errors import BenchlogError
 from benchlog.grafana.grafana_api import Grafana
 from benchlog.grafana.influxql_queries import DATASOURCE, Json, datasource

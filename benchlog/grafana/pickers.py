@@ -3,7 +3,7 @@
 Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a query that reads too many files.
 """
 
-from benchlog.api.commands.dashboard_source import SUMMARY, VERDICTS
+from benchlog.api.dashboard_source import SUMMARY, VERDICTS
 from benchlog.grafana.influxql_queries import DATASOURCE, Json, chosen, columns, select, select_from
 from benchlog.model.measurements import runs
 

@@ -9,11 +9,10 @@ from itertools import islice
 
 from benchlog.influx import layout, line_names
 from benchlog.influx.client import Server
-from benchlog.model import secrets
+from benchlog.model import notes, secrets
 from benchlog.model.figures import amount
-from benchlog.model.results import notes
-from benchlog.model.results.verdicts import Check, Result
 from benchlog.model.text import short
+from benchlog.model.verdicts import Check, Result
 
 FORMAT = 1
 VERDICTS = f"{line_names.SUMMARY}_verdicts"

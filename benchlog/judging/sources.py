@@ -1,7 +1,9 @@
 """What judging reads: the store, git and the config."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +14,19 @@ from benchlog.errors import BenchlogError
 from benchlog.git import Git
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.store.database import Store
+
+
+@contextmanager
+def collected_later() -> Iterator[None]:
+    """Pause the collector. The points hold no cycles, and it would go through them all again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
 
 T = TypeVar("T")
 

@@ -8,20 +8,20 @@ from dataclasses import astuple, dataclass, replace
 from statistics import fmean, pstdev
 from typing import Literal
 
-from benchlog.analysis.history.history_judgement import Judgement
+from benchlog.analysis.history_judgement import Judgement
 from benchlog.analysis.scale import middle
 from benchlog.config.settings import HighSD, Rule
-from benchlog.judging.evidence import pair_evidence
-from benchlog.judging.evidence.accepted_steps import AcceptedSteps
-from benchlog.judging.evidence.series_cases import Case, sittings
-from benchlog.judging.evidence.significance import Tested
+from benchlog.judging import pair_evidence
+from benchlog.judging.accepted_steps import AcceptedSteps
+from benchlog.judging.series_cases import Case, sittings
+from benchlog.judging.significance import Tested
+from benchlog.model import notes
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import Better, Proof
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Status
 from benchlog.model.measurements.series import Point, SeriesKey, relative, slowdown
-from benchlog.model.results import notes
-from benchlog.model.results.reasons import Reason
-from benchlog.model.results.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
+from benchlog.model.notes import Reason
+from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
 
 State = Literal["absent", "waiting", "not at the base", "cannot be measured", "not finite"]
 _EXACT = ("limit", "output")

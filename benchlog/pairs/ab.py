@@ -8,15 +8,14 @@ from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
-from benchlog.judging.evidence import series_cases
-from benchlog.judging.pairs.paired_series import PairedTest, Round
-from benchlog.model import progress
+from benchlog.judging import series_cases
+from benchlog.judging.paired_series import PairedTest, Round
+from benchlog.model import notes, progress
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.notes import Reason
 from benchlog.model.pytest_names import is_test
-from benchlog.model.results import notes
-from benchlog.model.results.reasons import Reason
-from benchlog.model.results.verdicts import Base, Check, CheckInterrupted, Result
+from benchlog.model.verdicts import Base, Check, CheckInterrupted, Result
 from benchlog.pairs import side_profiles
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.pair import look_at

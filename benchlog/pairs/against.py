@@ -9,18 +9,15 @@ from functools import cache, partial
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging import verdict
-from benchlog.judging.baselines import lineage
-from benchlog.judging.evidence import pair_evidence, series_cases
-from benchlog.judging.pairs.paired_series import INTERRUPTED, PairedTest, Round
+from benchlog.judging import lineage, pair_evidence, series_cases, verdict
+from benchlog.judging.paired_series import INTERRUPTED, PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
-from benchlog.model import progress
+from benchlog.model import notes, progress
 from benchlog.model.measurements.metrics import MOST_PAIRS
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.results import notes
-from benchlog.model.results.reasons import Reason
-from benchlog.model.results.verdicts import Base, Check, CheckInterrupted, Result
+from benchlog.model.notes import Reason
+from benchlog.model.verdicts import Base, Check, CheckInterrupted, Result
 from benchlog.pairs import identical, kept_runs, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import Looked, Matching, NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine

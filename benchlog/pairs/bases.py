@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
-from benchlog.judging.evidence.series_cases import by_series
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging.paired_series import PairedTest
+from benchlog.judging.series_cases import by_series
 from benchlog.model import asv_names
 from benchlog.pairs import benchmark_files
 from benchlog.pairs.behaviour import Behaviour

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
-from benchlog.judging.pairs import bisection_steps
-from benchlog.judging.pairs.bisection_steps import Slowdown
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging import bisection_steps
+from benchlog.judging.bisection_steps import Slowdown
+from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
 from benchlog.model.figures import percent
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.results.verdicts import Bisection
 from benchlog.model.text import counted, matches, sentence, short
+from benchlog.model.verdicts import Bisection
 from benchlog.pairs import package_search, search
 from benchlog.pairs.bisect_session import Session
 from benchlog.pairs.plan import Command, Plan

@@ -10,8 +10,8 @@ from functools import partial
 from random import Random
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.pairs import blind_spots
-from benchlog.judging.pairs.paired_series import PairedTest, Round
+from benchlog.judging import blind_spots
+from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.model import benchmark_names, progress
 from benchlog.model.text import short
 from benchlog.pairs import bases, identical, package_search, shared_inputs, side_profiles

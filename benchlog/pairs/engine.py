@@ -1,6 +1,6 @@
 """Runs pairs until each series is settled or the time is up. Every proof that benchlog gives comes from here.
 
-`judging/pairs/paired_series.py` says when a series is settled, and at what rate of false alarms.
+`judging/paired_series.py` says when a series is settled, and at what rate of false alarms.
 `trial.py` runs one pair.
 """
 
@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
 from benchlog.model.figures import percent
 from benchlog.model.text import counted

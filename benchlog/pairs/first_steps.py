@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from statistics import median
 
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging.paired_series import PairedTest
 from benchlog.model.measurements.metrics import COMMAND, TIMED_KINDS, Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import relative, slowdown

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging.paired_series import PairedTest
 from benchlog.model.pytest_names import is_test
 from benchlog.pairs import pair
 from benchlog.sides.edits import UNREADABLE, Edits

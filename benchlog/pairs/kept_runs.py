@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from benchlog.judging.pairs.paired_series import Round
+from benchlog.judging.paired_series import Round
 from benchlog.model.measurements.runs import Run
 from benchlog.model.pytest_names import is_test
 from benchlog.sides.side_context import SideContext

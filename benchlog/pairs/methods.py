@@ -9,8 +9,7 @@ import psutil
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
-from benchlog.model.metric_names import DATA_WAIT
-from benchlog.model.phases import SUMMED
+from benchlog.model.metric_names import DATA_WAIT, SUMMED
 from benchlog.pairs.behaviour import OUTSIDE, Behaviour, Steps, Usage
 from benchlog.process import activity
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.judging.pairs.bisection_steps import Slowdown
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging.bisection_steps import Slowdown
+from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
 from benchlog.model.measurements.metrics import PackageChange
 from benchlog.model.text import counted

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
-from benchlog.judging.pairs.paired_series import Round
+from benchlog.judging.paired_series import Round
 from benchlog.model.measurements.runs import Run
 from benchlog.pairs import turns
 from benchlog.pairs.behaviour import Behaviour

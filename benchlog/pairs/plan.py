@@ -13,10 +13,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.checks.commit_check import Examination
-from benchlog.judging.evidence.series_cases import Case
-from benchlog.judging.pairs import suspects
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging import commit_check
+from benchlog.judging.commit_check import Examination
+from benchlog.judging.paired_series import PairedTest
+from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model import asv_names, progress, secrets
 from benchlog.model.figures import amount
@@ -101,7 +101,7 @@ class Confirmation:
 
 def for_check(workspace: Workspace, sources: Sources, examined: Examination, budget: float | None) -> Confirmation:
     planned = Confirmation(Plan([], budget or BUDGET), Plan([], budget or BUDGET * instruction_counts.SLOWDOWN))
-    in_doubt, planner = suspects.in_doubt(examined), _Planner(workspace, sources, examined, planned)
+    in_doubt, planner = commit_check.in_doubt(examined), _Planner(workspace, sources, examined, planned)
     for case in in_doubt:
         planner.add(PairedTest(case.as_recorded(), examined.nominated[case.key], "", len(in_doubt)))
     planned.timed.commands.sort(key=lambda command: (command.slowness, command.part is None))
@@ -224,7 +224,7 @@ class _Planner:
         last_measured = case.history[-1].commit if case.history else None
         place = (case.run.commit, case.run.ref, case.run.dirty, last_measured)
         if place not in self._bases:
-            self._bases[place] = suspects.base_of(self._sources, self._examined, case)
+            self._bases[place] = commit_check.base_of(self._sources, self._examined, case)
         return self._bases[place]
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchlog.judging.pairs import bisection_steps
-from benchlog.judging.pairs.bisection_steps import Slowdown
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging import bisection_steps
+from benchlog.judging.bisection_steps import Slowdown
+from benchlog.judging.paired_series import PairedTest
 from benchlog.model.text import short
 from benchlog.pairs.bisect_session import Session
 from benchlog.sides.side_errors import CannotRunError

@@ -16,13 +16,13 @@ from benchlog.judging.explanation.profile_causes import (
     is_import_time,
     is_plain,
 )
-from benchlog.judging.pairs.paired_series import PairedTest
+from benchlog.judging.paired_series import PairedTest
+from benchlog.model.explanations import Diff
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.profiles import ROOT, Profile, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.pytest_names import CALL
-from benchlog.model.results.diffs import Diff
 from benchlog.pairs.profilers import import_times, service_samples, stack_samples
 from benchlog.pairs.profilers.checkout_files import Files
 from benchlog.sides.side import Side

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
-from benchlog.judging.evidence.series_cases import by_series
-from benchlog.judging.pairs.paired_series import PairedTest, Round
+from benchlog.judging.paired_series import PairedTest, Round
+from benchlog.judging.series_cases import by_series
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
-from benchlog.model.phases import SUMMED
+from benchlog.model.metric_names import SUMMED
 from benchlog.pairs import first_steps, pair
 from benchlog.pairs.first_steps import FirstSteps
 from benchlog.pairs.methods import OWN_FIGURE, Look, Methods

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
-from benchlog.model.phases import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
+from benchlog.model.metric_names import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
 from benchlog.record import probe
 from benchlog.record.state.recorder import recorder
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchlog.model.results.suites import State
+from benchlog.model.suites import State
 from benchlog.process.confinement import SUPERVISOR, Confinement
 from benchlog.process.memory import MemoryWatch
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import pytest
 
-from benchlog.api.commands import pytest_sessions
-from benchlog.api.commands.checks import Confirm
+from benchlog.api import pytest_sessions
+from benchlog.api.checks import Confirm
 from benchlog.errors import BenchlogError
-from benchlog.model.results.verdicts import CheckInterrupted
+from benchlog.model.verdicts import CheckInterrupted
 from benchlog.record.journal.open_run import run_id
 from benchlog.record.state.recorder import recorder
-from benchlog.report.text import pytest_table, verdict_text
+from benchlog.report import pytest_table, verdict_text
 from benchlog.workspace import Workspace
 
 _OPTION = re.compile(r"(?<= )--(budget|base)(?![\w-])")

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from benchlog.model import secrets
-from benchlog.model.phases import SUMMED
+from benchlog.model.metric_names import SUMMED
 from benchlog.model.pytest_names import OF_IMPORT, PACKAGE
 from benchlog.pytest_plugin import import_costs, stats
 from benchlog.pytest_plugin.benchmark_names import Names

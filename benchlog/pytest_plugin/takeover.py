@@ -67,7 +67,7 @@ def take_over(plugins: pytest.PytestPluginManager, parser: pytest.Parser) -> Non
 
 
 def _duration(text: str) -> float:
-    from benchlog.api.commands import arguments
+    from benchlog.api import arguments
 
     try:
         return arguments.duration(text)

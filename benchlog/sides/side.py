@@ -12,7 +12,7 @@ from pathlib import Path
 from benchlog.model.measurements.profiles import Profile, ProfileKind
 from benchlog.model.measurements.runs import Run
 from benchlog.model.pytest_names import hardware_of, is_test, python_name
-from benchlog.model.results.suites import Outcome
+from benchlog.model.suites import Outcome
 from benchlog.model.text import short
 from benchlog.process.confinement import Confinement, Watch, can_watch
 from benchlog.process.execution import Ending, Interruption

@@ -1,7 +1,7 @@
 """The ways in which a side can fail."""
 
 from benchlog.errors import BenchlogError
-from benchlog.model.results.suites import State
+from benchlog.model.suites import State
 
 
 class CannotRunError(BenchlogError):

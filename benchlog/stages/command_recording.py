@@ -14,7 +14,7 @@ from benchlog.config.settings import Rule
 from benchlog.importers.patterns import Sample
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.runs import Status
-from benchlog.model.results.suites import State
+from benchlog.model.suites import State
 from benchlog.process.execution import Ending
 from benchlog.process.telemetry import Watch
 from benchlog.record.interface.values import sign

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
 from benchlog.model import secrets
-from benchlog.model.results.suites import Outcome, Stage
+from benchlog.model.suites import Outcome, Stage
 from benchlog.process.execution import Ending, Interruption
 from benchlog.record.identity import launch, run_identity
 from benchlog.record.journal import process_tree

@@ -13,7 +13,7 @@ from typing import Self
 
 from benchlog.config.suite_settings import Service
 from benchlog.errors import BenchlogError
-from benchlog.model.results.suites import Stage
+from benchlog.model.suites import Stage
 from benchlog.process.execution import Ending, Interruption
 from benchlog.stages.stage_runner import StageRunner, shell
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model import progress
-from benchlog.model.results.suites import Outcome, Stage
+from benchlog.model.suites import Outcome, Stage
 from benchlog.process.confinement import Confinement
 from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.process.logs import Log, cause_in, shorten_oldest

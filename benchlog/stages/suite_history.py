@@ -13,7 +13,7 @@ from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
-from benchlog.model.results.suites import Alert, Outcome, PairedSpeed, Stage, SuiteRun
+from benchlog.model.suites import Alert, Outcome, PairedSpeed, Stage, SuiteRun
 
 FORMAT, FORMAT_OF_ALERTS = 2, 1
 """The second format of `suite.json` added `against_baseline`."""

@@ -10,7 +10,7 @@ from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.outlines import SAMPLES
 from benchlog.model.measurements.runs import MACHINE
 from benchlog.model.measurements.series import ChartPoint, SeriesKey
-from benchlog.model.phases import SUMMED
+from benchlog.model.metric_names import SUMMED
 from benchlog.store.database import Store, tuples
 from benchlog.store.series_history import HistoryRange, newest_rows
 from benchlog.store.tables import curve_chunks, detail_places

@@ -23,7 +23,7 @@ Place = tuple[float, float]
 class HistoryRange:
     """The runs of some commits: those on a ref up to a place, less the commits `outside`, plus those `elsewhere`.
 
-    `judging/baselines/lineage.py` fills those two sets from git, so the ref and the clock decide only what git cannot.
+    `judging/lineage.py` fills those two sets from git, so the ref and the clock decide only what git cannot.
     """
 
     ref: str

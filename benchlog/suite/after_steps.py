@@ -11,7 +11,7 @@ from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
 from benchlog.importers.source import ARCHIVED_RUNS
 from benchlog.model import progress, secrets
-from benchlog.model.results.suites import Stage, SuiteRun
+from benchlog.model.suites import Stage, SuiteRun
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_history import ID, SuiteHistory
 from benchlog.stages.suite_variants import slug

@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.baselines import lineage
+from benchlog.judging import lineage
 from benchlog.model.figures import amount
 from benchlog.model.measurements import export
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.series import Point, SeriesKey, direction
-from benchlog.model.results.suites import Outcome, Stage
+from benchlog.model.suites import Outcome, Stage
 from benchlog.model.text import printable, short
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant

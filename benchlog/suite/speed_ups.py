@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.baselines import lineage
+from benchlog.judging import lineage
 from benchlog.model import progress
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.results.reports import SpeedUp
-from benchlog.model.results.suites import Outcome, PairedSpeed, SuiteRun
+from benchlog.model.suites import Outcome, PairedSpeed, SpeedUp, SuiteRun
 from benchlog.pairs import ab, plan
 from benchlog.sides.tasks import Task
 from benchlog.stages import setups

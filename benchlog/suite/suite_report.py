@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.errors import BenchlogError
-from benchlog.judging.checks import alerts, commit_check
+from benchlog.judging import alerts, commit_check, suite_scores
 from benchlog.judging.sources import Sources
-from benchlog.judging.trends import suite_scores
 from benchlog.model.measurements.metrics import COMMAND
 from benchlog.model.measurements.runs import Run
-from benchlog.model.results.reports import Entry, Report
-from benchlog.model.results.suites import SuiteRun
-from benchlog.model.results.verdicts import Result
+from benchlog.model.suites import Entry, Report, SuiteRun
+from benchlog.model.verdicts import Result
 from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store import run_reader
 from benchlog.store.run_reader import Selection

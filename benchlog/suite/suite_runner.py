@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from benchlog.config.config_loader import FILE_NAME
 from benchlog.errors import BenchlogError
 from benchlog.model import progress
-from benchlog.model.results.suites import Outcome, Stage, SuiteRun
+from benchlog.model.suites import Outcome, Stage, SuiteRun
 from benchlog.model.text import counted, listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.identity.run_identity import identify

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from scipy import stats
 
-from benchlog.analysis.history.history_judgement import Criteria
+from benchlog.analysis.history_judgement import Criteria
 from benchlog.analysis.pair_ratios import critical_rank_sum, judge_pairs
 from benchlog.analysis.student_t import upper_quantile
 

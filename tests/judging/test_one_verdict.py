@@ -7,8 +7,8 @@ from urllib.request import urlopen
 
 import pytest
 
-from benchlog.model.results import notes
-from benchlog.model.results.reasons import Kind
+from benchlog.model import notes
+from benchlog.model.notes import Kind
 from tests.support.board import serving
 from tests.support.commits import line, lines, noisy
 from tests.support.slack_api import SlackApi

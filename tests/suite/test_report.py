@@ -8,9 +8,8 @@ import pytest
 
 from benchlog import cli
 from benchlog.errors import BenchlogError
-from benchlog.model.results.reports import Alerts, Entry, Report
-from benchlog.model.results.suites import Outcome, Stage, SuiteRun
-from benchlog.report.services.slack import Slack
+from benchlog.model.suites import Alerts, Entry, Outcome, Report, Stage, SuiteRun
+from benchlog.report.slack import Slack
 from benchlog.suite import suite_report
 from tests.support.commits import lines, noisy
 from tests.support.slack_api import CHANNEL, HOOK, SlackApi

@@ -8,7 +8,7 @@ from benchlog.influx.push import push
 from benchlog.model.measurements.kernels import Kernel, KernelTable
 from benchlog.model.measurements.metrics import Metric, RawMetric
 from benchlog.model.measurements.runs import MACHINE, Curve, Run
-from benchlog.model.results.verdicts import Base, Check, Result
+from benchlog.model.verdicts import Base, Check, Result
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer
 

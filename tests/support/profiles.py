@@ -1,9 +1,8 @@
 """Profiles that are written out by hand, and their explanation."""
 
 from benchlog.analysis.causes.function_causes import with_functions
+from benchlog.model.explanations import Diff, Explanation
 from benchlog.model.measurements.profiles import Call, Function, Profile
-from benchlog.model.results.diffs import Diff
-from benchlog.model.results.explanations import Explanation
 
 STEADY = {f"block>steady{n}": (10, 0.001) for n in range(10)}
 """Calls that are the same on both sides, from which the machine's speed can be read."""

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from statistics import median
 
 from benchlog.analysis.causes import name_matches
+from benchlog.model.explanations import Diff, Frame
 from benchlog.model.measurements.profiles import ROOT, Call, Function, Profile
 from benchlog.model.measurements.stacks import SMALLEST_BOX, Stack, stacks
 from benchlog.model.pytest_names import CALL, LOOP_FILE
-from benchlog.model.results.diffs import Diff
-from benchlog.model.results.explanations import Frame
 
 Edge = tuple[int, int]
 """A caller and a callee, as indexes into a graph's nodes."""

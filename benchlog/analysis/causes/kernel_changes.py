@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from benchlog.analysis.causes import name_matches
+from benchlog.model.explanations import How, KernelChange
 from benchlog.model.measurements.kernels import Kernel, KernelTable, devices_of
-from benchlog.model.results.explanations import How, KernelChange
 
 GRAPHS = "the JIT's graphs"
 """The name of the one change that has the time of all graphs. Their calls and FLOPs are their kernels'."""

@@ -7,9 +7,8 @@ from statistics import median
 
 from benchlog.analysis.causes import name_matches
 from benchlog.analysis.causes.phase_causes import MIN_SHARE_OF_CHANGE
+from benchlog.model.explanations import Cause, Diff, Explanation, FunctionChange
 from benchlog.model.measurements.profiles import ROOT, Function, Profile
-from benchlog.model.results.diffs import Diff
-from benchlog.model.results.explanations import Cause, Explanation, FunctionChange
 
 _MOST_LISTED, _MIN_LISTED_SHARE = 10, 0.05
 

@@ -10,21 +10,18 @@ from typing import Any, TypeVar
 from benchlog.api.board_data.run_search import Finder
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.judging.baselines import lineage
-from benchlog.judging.checks import commit_check, comparison
-from benchlog.judging.evidence import tails
+from benchlog.judging import commit_check, comparison, lineage, regression_states, suite_scores, tails
 from benchlog.judging.explanation import explainer
 from benchlog.judging.sources import Sources
-from benchlog.judging.trends import regression_states, suite_scores
+from benchlog.model.explanations import Explanation
 from benchlog.model.measurements.kernels import Inspection
 from benchlog.model.measurements.outlines import LiveRun, Outline, TrackKey, as_track, key_of
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.measurements.series import ChartPoint, CommitOrder, SeriesKey
-from benchlog.model.results.explanations import Explanation
-from benchlog.model.results.regressions import CommitChanges, TrackedChange
-from benchlog.model.results.reports import Score, SpeedUp
-from benchlog.model.results.verdicts import Change, Check, Comparison
+from benchlog.model.regressions import CommitChanges, TrackedChange
+from benchlog.model.suites import Score, SpeedUp
+from benchlog.model.verdicts import Change, Check, Comparison
 from benchlog.store import database, listings, run_reader, series_history
 from benchlog.store.run_reader import Selection
 from benchlog.store.tables import curve_chunks, detail_places

@@ -15,7 +15,7 @@ from benchlog.compat.asv import children
 from benchlog.compat.asv.timed_samples import Timing
 from benchlog.model import asv_names
 from benchlog.model.measurements import units
-from benchlog.model.phases import SUMMED
+from benchlog.model.metric_names import SUMMED
 from benchlog.record.clock import perf_counter
 from benchlog.record.state.recorder import recorder
 

@@ -1,6 +1,6 @@
 """The Curves dashboard: the charts of `log_graph`, with a line for each chosen run."""
 
-from benchlog.api.commands.dashboard_source import CURVES
+from benchlog.api.dashboard_source import CURVES
 from benchlog.grafana import panels, pickers, styles, transforms
 from benchlog.grafana.influxql_queries import Json, as_table, chosen, columns, select
 

@@ -1,6 +1,6 @@
 """The Run dashboard: one run's samples, and what it ran with."""
 
-from benchlog.api.commands.dashboard_source import KERNELS, TELEMETRY
+from benchlog.api.dashboard_source import KERNELS, TELEMETRY
 from benchlog.grafana import panels, pickers, styles, transforms
 from benchlog.grafana.influxql_queries import IN_SECONDS, Json, as_table, chosen, columns, select
 from benchlog.grafana.panels import panel

@@ -1,6 +1,6 @@
 """The Status dashboard, Grafana's first screen: what regressed, failed or went silent."""
 
-from benchlog.api.commands.dashboard_source import VERDICTS
+from benchlog.api.dashboard_source import VERDICTS
 from benchlog.grafana import panels, pickers, styles, transforms
 from benchlog.grafana.dashboards.alert_rules import ON_MAIN, SILENT_DAYS
 from benchlog.grafana.influxql_queries import IS_OK, Json, as_table, chosen, columns, select, select_from

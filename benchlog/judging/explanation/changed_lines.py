@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 
 from benchlog.judging.sources import Sources
+from benchlog.model.explanations import Diff
 from benchlog.model.measurements.runs import Run
-from benchlog.model.results.diffs import Diff
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 

@@ -5,18 +5,18 @@ from dataclasses import replace
 from benchlog.analysis.causes import phase_causes, stragglers
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.analysis.scale import middle
-from benchlog.judging.evidence.series_cases import Case, sittings, values_of
 from benchlog.judging.explanation import profile_causes
 from benchlog.judging.explanation.profile_causes import Wanted
+from benchlog.judging.series_cases import Case, sittings, values_of
 from benchlog.judging.sources import Sources
+from benchlog.model.explanations import Cause, Explanation
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.kernels import with_lines
 from benchlog.model.measurements.metrics import PackageChange
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, by_commit
 from benchlog.model.metric_names import BY_RANK
-from benchlog.model.results.explanations import Cause, Explanation
-from benchlog.model.results.verdicts import Change, Result
+from benchlog.model.verdicts import Change, Result
 from benchlog.store import run_reader, series_history
 from benchlog.store.database import Store
 

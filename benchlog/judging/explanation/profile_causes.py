@@ -6,17 +6,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from benchlog.analysis.causes import function_causes, memory_and_imports, phase_causes
-from benchlog.judging.evidence.series_cases import by_series
 from benchlog.judging.explanation import changed_lines
+from benchlog.judging.series_cases import by_series
 from benchlog.judging.sources import Sources
+from benchlog.model.explanations import Diff, Explanation, FunctionChange
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.profiles import Function, Profile, ProfileKind
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.phases import PHASES
-from benchlog.model.results.diffs import Diff
-from benchlog.model.results.explanations import Explanation, FunctionChange
+from benchlog.model.metric_names import PHASES
 from benchlog.store import run_reader
 
 _OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from benchlog.model.phases import TORCH_COMPILE, TORCH_RECOMPILATIONS
+from benchlog.model.metric_names import TORCH_COMPILE, TORCH_RECOMPILATIONS
 from benchlog.record.clock import perf_counter
 from benchlog.record.state.recorder import recorder
 

@@ -4,7 +4,7 @@ import functools
 import os
 from typing import Any
 
-from benchlog.model.phases import DATA_LOADING
+from benchlog.model.metric_names import DATA_LOADING
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal import rank_launch
 from benchlog.record.state.recorder import recorder

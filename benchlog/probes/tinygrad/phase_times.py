@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from benchlog.model.phases import COMPILE, LOWER, SCHEDULE
+from benchlog.model.metric_names import COMPILE, LOWER, SCHEDULE
 from benchlog.probes.import_hook import when_loaded
 from benchlog.record.clock import perf_counter
 from benchlog.record.problems import tell

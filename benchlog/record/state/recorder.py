@@ -8,7 +8,7 @@ import sys
 from _thread import RLock
 from collections.abc import Callable, Container
 
-from benchlog.model.phases import PHASES
+from benchlog.model.metric_names import PHASES
 from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.identity import benchmark_name
@@ -356,7 +356,7 @@ class Recorder:
             _tell_broken(error)
 
     def add_to_total(self, metric: str, seconds: float, is_own_sample: bool = False) -> None:
-        """Add to a metric of `model/phases.py`. What an instrument has slowed is kept apart."""
+        """Add to a metric of `model/metric_names.py`. What an instrument has slowed is kept apart."""
         with self._lock:
             if label := self.label:
                 if not self._totals and self._writer is None:

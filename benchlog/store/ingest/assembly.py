@@ -11,8 +11,7 @@ from itertools import repeat, zip_longest
 from benchlog.model import asv_names
 from benchlog.model.measurements.metrics import TIMED_KINDS
 from benchlog.model.measurements.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Run, Status
-from benchlog.model.metric_names import BY_RANK, LATENESS
-from benchlog.model.phases import SUMMED
+from benchlog.model.metric_names import BY_RANK, LATENESS, SUMMED
 from benchlog.model.pytest_names import python_name
 from benchlog.store.ingest.journal_reader import Contents, Note, Track, direction_of
 from benchlog.store.tables.curve_chunks import on_clock, rising

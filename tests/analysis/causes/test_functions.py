@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from benchlog.analysis.causes.blame import Blame, Noise
 from benchlog.analysis.causes.call_graphs import overlay
+from benchlog.model.explanations import Diff
 from benchlog.model.measurements.stacks import stacks
-from benchlog.model.results.diffs import Diff
 from tests.support.profiles import STEADY, explained, function, profile, touching
 
 

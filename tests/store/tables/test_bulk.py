@@ -7,7 +7,7 @@ from random import Random
 
 import numpy
 
-from benchlog.analysis.quantiles import quantiles
+from benchlog.analysis.sample_statistics import quantiles
 from benchlog.importers import source
 from benchlog.model.measurements import export
 from benchlog.store import database, run_reader

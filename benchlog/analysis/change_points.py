@@ -1,0 +1,129 @@
+"""The commits at which a series changed level."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from benchlog.analysis.history_judgement import Criteria, judge, judge_count
+from benchlog.analysis.jumps import find_jumps
+from benchlog.analysis.levels import SHORTEST_LEVEL, find_bumps, find_steps
+from benchlog.analysis.scale import Scale, middle
+from benchlog.model.measurements.metrics import is_instruction_count
+from benchlog.model.measurements.series import Point, SeriesKey, by_commit, relative, values
+from benchlog.model.verdicts import MIN_HISTORY, Change
+
+_Commits = Sequence[Sequence[Point]]
+_NEAREST_COMMITS, _NEAREST_RUNS = 3, 5  # As many as explain a verdict of `check`.
+_RECENT_HISTORY = 100
+
+
+def find_changes(key: SeriesKey, points: Sequence[Point], criteria: Criteria) -> list[Change]:
+    """Return the lasting changes, and those that were soon reverted. `points` are oldest first."""
+    commits: _Commits = by_commit(point for point in points if point.unit == criteria.unit)
+    if is_instruction_count(key.metric, criteria.unit, criteria.better):
+        return list(_of_counts(key, commits, criteria.min_change))
+    commits = _split_at_jumps(commits)
+    levels = [middle(runs) for runs in values(commits)]
+    scale = Scale.of(levels)
+    costs, least = scale.costs(levels), scale.distance(criteria.smallest_change(levels, scale.reference), 0)
+    # A few runs of one commit are no change and revert, however they differ.
+    bumps = [
+        bump for bump in find_bumps(costs, least) if _count(commits[bump.start - 1 : bump.stop + 1]) > len(bump) + 1
+    ]
+    rest = [at for at in range(len(costs)) if not any(at in bump for bump in bumps)]
+    steps = {rest[at] for at in find_steps([costs[at] for at in rest], least)}
+    bounds = sorted({0, *steps, *(edge for bump in bumps for edge in (bump.start, bump.stop)), len(levels)})
+    changes = []
+    for (start, split), (_, end) in pairwise(pairwise(bounds)):
+        before, after = middle(levels[start:split]), middle(levels[split:end])
+        floor = scale.distance(criteria.smallest_change(levels[start:end], before), scale.cost(before))
+        if abs(scale.cost(after) - scale.cost(before)) > floor:
+            changes.append(_change(key, commits[start:split], commits[split:end], before, after))
+    return changes
+
+
+def _split_at_jumps(commits: _Commits) -> _Commits:
+    """Let each run of a commit whose runs jump to a new level stand by itself, so that a change can lie between two."""
+    jumps = find_jumps(commits)
+    split: list[Sequence[Point]] = []
+    for at, runs in enumerate(commits):
+        if at in jumps and _is_between_levels(commits, at, jumps[at]):
+            split += [[point] for point in runs]
+        else:
+            split.append(runs)
+    return split
+
+
+def _is_between_levels(commits: _Commits, at: int, first_after: int) -> bool:
+    """Say whether the values on the two sides of a jump differ by at least half of it.
+
+    Otherwise one run was odd. Its commit's median hides that, while by itself it would add to the series' noise.
+    """
+    (runs,) = values([commits[at]])
+    earlier = [*map(middle, values(commits[max(at - SHORTEST_LEVEL, 0) : at])), *runs[:first_after]]
+    later = [*runs[first_after:], *map(middle, values(commits[at + 1 : at + SHORTEST_LEVEL]))]
+    step = middle(later[:SHORTEST_LEVEL]) - middle(earlier[-SHORTEST_LEVEL:])
+    return len(later) > 1 and step / (runs[first_after] - runs[first_after - 1]) >= 1 / 2
+
+
+def _count(commits: _Commits) -> int:
+    return len({runs[0].commit or runs[0].run_id for runs in commits})
+
+
+def find_recent_change(key: SeriesKey, points: Sequence[Point], criteria: Criteria, since_run: str) -> Change | None:
+    """Find a change in the last few commits.
+
+    One that is too recent for `find_changes`: each of the last two or three commits fails or improves alone.
+
+    `since_run` is the id of the first run after the last change that is known, if there is one.
+    """
+    if is_instruction_count(key.metric, criteria.unit, criteria.better):
+        return None
+    first = next((at for at, point in enumerate(points) if point.run_id == since_run), 0)
+    commits: _Commits = by_commit(point for point in points[first:] if point.unit == criteria.unit)
+    commits = _split_at_jumps(commits[-_RECENT_HISTORY:])
+    runs = values(commits)
+    for recent in range(min(SHORTEST_LEVEL - 1, len(commits) - MIN_HISTORY), 1, -1):
+        last, before = (list(map(middle, part)) for part in (runs[-recent:], runs[-recent - MIN_HISTORY : -recent]))
+        if min(last) <= max(before) and max(last) >= min(before):
+            continue  # They overlap, which is much quicker to see than the test below.
+        judged = [judge(runs[:-recent], own, criteria) for own in runs[-recent:]]
+        if {judgement.verdict for judgement in judged} in ({"regressed"}, {"improved"}):
+            old = commits[-recent - judged[0].history : -recent]
+            return _change(key, old, commits[-recent:], judged[0].baseline or 0, middle(last))
+    return None
+
+
+def _of_counts(key: SeriesKey, commits: _Commits, min_change: float | None) -> Iterator[Change]:
+    """Yield every commit that `check` would not call unchanged."""
+    for old, new in pairwise(commits):
+        before, after = values([old, new])
+        if judge_count(before, after, min_change).verdict != "unchanged":
+            yield _change(key, [old], [new], middle(before), middle(after))
+
+
+def _change(key: SeriesKey, old: _Commits, new: _Commits, before: float, after: float) -> Change:
+    previous, first = old[-1][-1], new[0][0]
+    earlier = [point.run_id for runs in old[-_NEAREST_COMMITS:] for point in runs]
+    later = [point.run_id for runs in new[:_NEAREST_COMMITS] for point in runs]
+    notes = []
+    if first.commit == previous.commit != "":
+        notes.append("between two runs of this commit, so the machine or a dependency changed")
+    if previous.method != first.method:
+        notes.append(f"the method also changed, from {previous.method} to {first.method}")
+    return Change(
+        *key,
+        commit=first.commit,
+        previous_commit=previous.commit,
+        before=before,
+        after=after,
+        change=relative(after, before),
+        unit=first.unit,
+        better=first.better,
+        id=first.run_id,
+        note="; ".join(notes),
+        previous_id=previous.run_id,
+        time=first.time,
+        commit_time=first.commit_time,
+        commits=(_count(old), _count(new)),
+        nearest_ids=(tuple(earlier[-_NEAREST_RUNS:]), tuple(reversed(later[:_NEAREST_RUNS]))),
+    )

@@ -1,1 +1,0 @@
-"""Finds the commits whose runs are a commit's history."""

@@ -1,1 +1,0 @@
-"""Judges a commit, or two sets of runs, series by series."""

@@ -1,1 +1,0 @@
-"""Makes a case of each series, and asks `analysis` what its numbers say."""

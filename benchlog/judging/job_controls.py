@@ -1,0 +1,177 @@
+"""Uses the rest of each job as a control: takes out of a series what it shares with the other benchmarks."""
+
+import math
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from benchlog.analysis import shared_changes
+from benchlog.analysis.shared_changes import Job
+from benchlog.judging.series_cases import Case, points_of
+from benchlog.model.measurements.series import Point, SeriesKey
+from benchlog.model.verdicts import LARGE_CHANGE
+
+NEARLY_ALL = 0.75
+"""The share of a job's benchmarks that must be slower, by a third of the median or more, for all to have moved."""
+ALWAYS_SUSPECT = 0.2
+"""A slowdown of everything by this much makes everything suspect, however often the runners have done the same."""
+
+
+@dataclass(frozen=True)
+class SharedSlowdown:
+    machine: str
+    size: float
+    benchmarks: int
+    suspects: list[SeriesKey]
+
+
+@dataclass(frozen=True)
+class Control:
+    case: Case
+    """The series' own, as it would have been had every job been a usual one."""
+    effect: float
+    """By what share the jobs that are being judged raised its values."""
+    is_slower_than_ever: bool
+    """Than any recent job. Then the commit itself may have slowed the partners, and they excuse nothing."""
+    is_faster_than_ever: bool
+    """Then the commit may have sped up the partners, and a series that stayed behind has not regressed."""
+
+
+@dataclass(frozen=True)
+class _Tracks:
+    case: Case
+    past: dict[Job, float]
+    whole: dict[Job, float]
+    """With the jobs that are being judged."""
+    moves: shared_changes.Moves
+
+
+class Controls:
+    """Finds a series' control among all the cases of its commit. That is slow, so it is done only when asked."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = sorted(cases, key=lambda case: case.key)
+        self._by_machine: dict[str, list[_Tracks]] = {}
+        self._places: dict[SeriesKey, int] = {}
+
+    def _prepare(self) -> None:
+        cases, self._cases = self._cases, []
+        for tracks in filter(None, map(_tracks, cases)):
+            series = self._by_machine.setdefault(tracks.case.key.machine, [])
+            self._places[tracks.case.key] = len(series)
+            series.append(tracks)
+
+    def of(self, key: SeriesKey, *, only_to_convict: bool = False) -> Control | None:
+        """Return None if the series is no quieter with one, or if it is `only_to_convict` and plainly would not."""
+        self._prepare()
+        if key not in self._places:
+            return None
+        series, place = self._by_machine[key.machine], self._places[key]
+        # Neighbours by name are the likeliest to be alike.
+        start = max(min(place - shared_changes.MOST_CANDIDATES // 2, len(series) - shared_changes.MOST_CANDIDATES), 0)
+        return _control(series[place], series[start : start + shared_changes.MOST_CANDIDATES], only_to_convict)
+
+
+def _jobs(points: Iterable[Point]) -> list[Job]:
+    """Return the job of each of a series' points.
+
+    A job is one attempt of one CI run, or one suite run, at one commit. Imported runs may have only the commit, or
+    only a time. Where a job ran its benchmarks twice, the second runs count as a job of their own.
+    """
+    jobs: list[Job] = [f"{point.commit} {point.job}" if point.commit or point.job else point.time for point in points]
+    if len(set(jobs)) < len(jobs):
+        repeats: Counter[Job] = Counter()
+        for place, job in enumerate(jobs):
+            jobs[place] = (job, repeats[job]) if repeats[job] else job
+            repeats[job] += 1
+    return jobs
+
+
+def _tracks(case: Case) -> _Tracks | None:
+    points = [*case.history, *points_of(case.measurements)]
+    values = [point.value for point in points]
+    is_apart = case.is_warmup_cost or case.is_total or case.metric.output
+    if is_apart or len(case.history) < shared_changes.MIN_JOBS or min(values) <= 0:
+        return None
+    sign = 1 if case.metric.better == "lower" else -1
+    costs = list(zip(_jobs(points), [sign * cost for cost in map(math.log, values)], strict=True))
+    past = dict(costs[: len(case.history)])
+    moves = shared_changes.moves(past)
+    # A count that never moves has no noise to take out, and says nothing of the machine.
+    return _Tracks(case, past, dict(costs), moves) if any(moves.sizes) else None
+
+
+def _control(own: _Tracks, candidates: Sequence[_Tracks], only_to_convict: bool) -> Control | None:
+    partners = [partner.whole for partner in _partners(own, candidates)]
+    case, jobs = own.case, list(own.whole)
+    past, present = jobs[: len(case.history)], jobs[len(case.history) :]
+    effects = shared_changes.job_effects(own.past, partners, [*past[-shared_changes.RECENT_JOBS :], *present])
+    if not all(job in effects for job in present):
+        return None
+    if only_to_convict and shared_changes.is_plainly_usual(own.past, {job: own.whole[job] for job in present}, effects):
+        return None
+    effects |= shared_changes.job_effects(own.past, partners, past[: -shared_changes.RECENT_JOBS])
+    if not shared_changes.is_quieter(own.past, effects):
+        return None
+
+    sign = 1 if case.metric.better == "lower" else -1
+
+    def factor(job: Job) -> float:
+        return math.exp(min(sign * effects[job], 700))
+
+    history = [
+        point.with_value(point.value / factor(job))
+        for job, point in zip(past, case.history, strict=True)
+        if job in effects
+    ]
+    measurements = [
+        (run, replace(metric, value=metric.value / factor(job)))
+        for job, (run, metric) in zip(present, case.measurements, strict=True)
+    ]
+    now, before = median(effects[job] for job in present), [effects[job] for job in past if job in effects]
+    return Control(
+        replace(case, history=history, measurements=measurements),
+        effect=median(map(factor, present)) - 1,
+        is_slower_than_ever=now > max(before),
+        is_faster_than_ever=now < min(before),
+    )
+
+
+def _partners(own: _Tracks, candidates: Sequence[_Tracks]) -> list[_Tracks]:
+    """Choose the series that serve as controls.
+
+    Each is from another benchmark, since a real slowdown moves all the metrics of its benchmark together.
+    """
+    scored = [
+        (gap, place)
+        for place, other in enumerate(candidates)
+        if other.case.key.benchmark != own.case.key.benchmark
+        and (gap := shared_changes.mismatch(own.moves, other.moves)) is not None
+    ]
+    best: dict[str, _Tracks] = {}
+    for _, place in sorted(scored):
+        best.setdefault(candidates[place].case.key.benchmark, candidates[place])
+    return list(best.values())[: shared_changes.PARTNERS]
+
+
+def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[SeriesKey]) -> list[SharedSlowdown]:
+    """Return the machines on which nearly every benchmark got slower.
+
+    A slow runner looks just like a slow commit there.
+    """
+    shared = []
+    for machine in sorted({key.machine for key in slowdowns}):
+        own = {key: size for key, size in slowdowns.items() if key.machine == machine}
+        worst: dict[str, SeriesKey] = {}  # Of each benchmark's metrics.
+        for key in sorted(own, key=own.__getitem__):
+            worst[key.benchmark] = key
+        sizes = [own[key] for key in worst.values()]
+        size, is_unusual = median(sizes), 2 * sum(key in unusual for key in worst.values()) > len(worst)
+        is_everything = len(worst) >= shared_changes.MIN_PARTNERS and sum(
+            other > size / 3 for other in sizes
+        ) >= NEARLY_ALL * len(worst)
+        if is_everything and (is_unusual or size >= LARGE_CHANGE):
+            slower = [key for key in own if own[key] > size / 3] if is_unusual or size >= ALWAYS_SUSPECT else []
+            shared.append(SharedSlowdown(machine, size, len(worst), slower))
+    return shared

@@ -1,1 +1,0 @@
-"""Says which series need pairs, and when their pairs have settled them."""

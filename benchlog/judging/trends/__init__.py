@@ -1,1 +1,0 @@
-"""Follows series over many commits: their changes of level, and a suite's score."""

@@ -1,1 +1,0 @@
-"""What judging and suite runs give: verdicts, their reasons and explanations, and reports."""

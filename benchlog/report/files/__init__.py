@@ -1,1 +1,0 @@
-"""Writes runs in the formats of other programs."""

@@ -1,0 +1,95 @@
+"""Shows runs in the terminal."""
+
+from collections import Counter, defaultdict
+
+from benchlog.model.figures import amount, scatter, when
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.runs import Run
+from benchlog.model.text import counted, printable, short
+from benchlog.report.kernel_text import annotated_source, kernel_table
+from benchlog.report.terminal import table
+
+_MOST_FUNCTIONS = 10
+_TITLES = {
+    "python": "functions",
+    "native": "compiled functions",
+    "sampled": "sampled stacks",
+    "tail": "functions in the slowest steps",
+    "imports": "imports",
+    "memory": "allocations",
+    "service": "the service's stacks",
+}
+
+
+def function_table(profile: Profile) -> str:
+    """Return the functions whose own code costs most."""
+    own: dict[int, float] = defaultdict(float)
+    calls: Counter[int] = Counter()
+    for call in profile.calls:
+        own[call.callee] += call.own
+        calls[call.callee] += call.count
+    rows = [
+        [
+            profile.functions[index].name,
+            f"{calls[index]:,}" if profile.language in ("python", "tail") else "",
+            "" if profile.unit == "share" else amount(own[index], profile.unit),
+            f"{own[index] / (profile.total or 1):.1%}",
+            profile.functions[index].place,
+        ]
+        for index in sorted(own, key=lambda index: -own[index])[:_MOST_FUNCTIONS]
+    ]
+    taken = counted(profile.steps, "sample" if profile.language in ("sampled", "service") else "profiled block")
+    heading = f"  {title(profile)}, from {taken}"
+    return f"{printable(heading)}\n{table(('function', '>calls', '>own cost', '>share', 'where'), rows, '    ')}"
+
+
+def title(profile: Profile) -> str:
+    side = f" at the base {short(profile.base)}" if profile.base else ""
+    return f"{_TITLES[profile.language]} of {profile.event}{side}"
+
+
+_TOP_KERNELS = 5
+_HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")
+
+
+def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, with_code: bool = False) -> str:
+    commit = (run.commit if in_full else short(run.commit)) + " (dirty)" * run.dirty
+    number = run.run and f"run {run.run}" + (f", attempt {run.attempt}" if run.attempt not in ("", "1") else "")
+    lines = [
+        f"{run.benchmark}  [{run.status}]  {when(run.time)}  id {run.id if in_full else run.id[:8]}",
+        "  " + ", ".join(filter(None, [f"{run.device} on {run.machine}", f"{run.ref} {commit}".strip(), number])),
+    ]
+    if run.conditions:
+        lines.append(f"  the machine was {run.conditions}")
+    if in_full and run.head:
+        lines.append(f"  pull request: head {run.head}, base {run.base_ref} {run.base}".rstrip())
+    for title, values in (("knobs", run.knobs), ("versions", run.versions if in_full else {})):
+        if values:
+            lines.append(f"  {title}: {' '.join(f'{name}={value}' for name, value in sorted(values.items()))}")
+    lines = [printable(line) for line in lines]
+    lines.append(table(_HEADER, [_row(metric) for metric in run.metrics], "    ") if run.metrics else "    no metrics")
+    lines += [
+        kernel_table(kernels, None if in_full else _TOP_KERNELS)
+        for kernels in run.kernel_tables
+        if in_full or with_kernels
+    ]
+    if in_full:
+        lines += map(function_table, run.profiles)
+        lines += [f"\n{annotated_source(inspection, with_code=with_code)}" for inspection in run.inspections]
+        lines += [
+            printable(f"  curve {curve.title}/{curve.series}: {len(curve.values):,} points") for curve in run.curves
+        ]
+    return "\n".join(lines)
+
+
+def _row(metric: Metric) -> list[str]:
+    return [
+        metric.name,
+        amount(metric.value, metric.unit),
+        scatter(metric),
+        f"{metric.n:,}",
+        f"{metric.warmup:,}" if metric.warmup else "",
+        "" if metric.warmup_cost is None else amount(metric.warmup_cost, "s"),
+        metric.shown_caveat,
+    ]

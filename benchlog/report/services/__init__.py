@@ -1,1 +1,0 @@
-"""Reports to GitHub and Slack."""
