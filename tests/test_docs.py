@@ -10,7 +10,7 @@ from benchlog.config import config_loader
 from benchlog.config.settings import Config
 from tests.support.project import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 REFERENCE = (REPOSITORY / "docs/reference.md").read_text()
 
 
@@ -38,22 +38,44 @@ def test_the_export_example_imports(project, code):
     assert project.export()[0]["value"] == 0.212
 
 
-def test_every_command_option_variable_and_public_name_is_documented():
-    def options(parser):
-        for action in parser._actions:
-            yield from action.option_strings
-            for child in action.choices.values() if isinstance(action.choices, dict) else ():
-                yield from options(child)
-
+def test_every_command_variable_and_public_name_is_documented():
+    assert {command for command in cli.COMMANDS if f"`{command}`" not in REFERENCE} == set()
     source = "".join(path.read_text() for path in (REPOSITORY / "benchlog").rglob("*.py"))
-    wanted = {*cli.COMMANDS, *options(cli.build_parser(list(cli.COMMANDS)))} - {"-h", "--help", "--version"}
-    wanted |= set(re.findall(r"(?<=\")(?:BENCHLOG|INFLUXDB|GRAFANA)_[A-Z_]+", source))
-    assert {word for word in wanted if not re.search(rf"`{word}\b", REFERENCE)} == set()
+    variables = re.findall(r"(?<=\")(?:BENCHLOG|INFLUXDB|GRAFANA)_[A-Z_]+", source)
     everything = "".join(page.read_text() for page in PAGES)
-    assert {name for name in benchlog.__all__ if f"`{name}" not in everything} == set()
+    assert {name for name in (*variables, *benchlog.__all__) if not re.search(rf"`\$?{name}\b", everything)} == set()
+
+
+def options(parser):
+    for action in parser._actions:
+        if action.option_strings:
+            yield action
+        for child in action.choices.values() if isinstance(action.choices, dict) else ():
+            yield from options(child)
+
+
+def test_every_option_has_help_and_the_manuals_commands_use_only_real_ones():
+    actions = list(options(cli.build_parser(list(cli.COMMANDS))))
+    assert [action.option_strings for action in actions if not action.help] == []
+    scripts = "".join(example.values[0] for example in examples("sh"))
+    commands = re.findall(r"^benchlog (.*?)(?: -- .*|#.*)?$", scripts, re.M)
+    used = set(re.findall(r"--[a-z-]+", " ".join(commands)))
+    assert len(used) > 10 and used - {name for action in actions for name in action.option_strings} == set()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (REPOSITORY / "README.md").read_text()
+    assert [page.name for page in PAGES if page.name != "README.md" and f"{page.name})" not in readme] == []
