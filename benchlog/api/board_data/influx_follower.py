@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
-from benchlog.influx import fetch, pull, time_windows, updates
+from benchlog.influx import fetch, pull, updates
 from benchlog.influx.client import Deadline, Server, TooWideError
 from benchlog.influx.live_receiver import Receiver
 from benchlog.influx.server_settings import Settings
@@ -22,8 +22,6 @@ _OVERLAP_SECONDS = 15.0
 """An update has its time from when its request arrived, and can be read only once all of that has been written."""
 _LONGEST_GAP_SECONDS = 120.0
 """After a longer one, the updates are too many to go through one by one."""
-_SWEEP_SECONDS, _SWEPT_NS = 60.0, time_windows.DAY // 4
-"""Earlier releases write no updates, so the runs of the last few hours are pulled every so often."""
 _MOST_FETCHED = 200
 
 
@@ -48,7 +46,6 @@ class Following:
         self._ranges.put(None)
         self._answered: float | None = None
         self._reachable_since = time.monotonic()
-        self._swept = time.time()
         self._sightings: dict[int, int] = {}
         self._problems = {"live": "", "pull": ""}
         self._is_catching_up = True
@@ -123,9 +120,6 @@ class Following:
                         fetch.add_record(store, record.as_interrupted())
                 pull.pull_between(store, self._live_server, record.time_ns, record.time_ns)
             self._receiver.drop(record.run.id)
-        if now > self._swept + _SWEEP_SECONDS:
-            self._swept = now
-            self._ranges.put((time.time_ns() - _SWEPT_NS, time_windows.LAST_TIME - 1))
         self._sightings = {own.time_ns: self._sightings.get(own.time_ns, 0) + 1 for own in found}
         self._answered, self._problems["live"] = now, ""
         time.sleep(max(_POLL_SECONDS - (time.time() - now), 0))
@@ -154,4 +148,4 @@ class Following:
             earliest = updates.earliest_of_last(server, max(time.time() - followed, 0) + _LONGEST_GAP_SECONDS)
         except TooWideError:
             return 0
-        return min(earliest or time_windows.LAST_TIME, int(followed * 1e9) - _SWEPT_NS)
+        return int(followed * 1e9) if earliest is None else earliest
