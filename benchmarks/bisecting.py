@@ -1,8 +1,7 @@
-"""`benchlog bisect` beside its peers, on the same repositories, while other processes take every CPU on and off.
+"""`benchlog bisect` beside `asv find`, on the same repositories, while other processes take every CPU on and off.
 
 Each repository has 64 commits after its good one, and from a random one of them on a function is 10% slower. A run
-is one process that times the function. An argument gives the number of trials. The peers take every twentieth: they
-are `asv find`, and the last release whose pairs were whole processes.
+is one process that times the function. An argument gives the number of trials. `asv find` takes every twentieth.
 """
 
 import json
@@ -17,7 +16,7 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scratch, unpack_release
+from benchmarks.harness import Targets, python, scratch
 from benchmarks.repository import commit, git, in_new_repository, library, load_in_spells, stepping_program
 
 COMMITS, WORK, SLOWDOWN, BLOCKS = 64, 2000, 0.1, 20
@@ -60,10 +59,10 @@ def build(culprit: int | None) -> list[str]:
     return [commit(library(number, round(WORK * (1 + SLOWDOWN * slow)))) for number, slow in enumerate(is_slow)]
 
 
-def of_benchlog(good: str, release: dict[str, str]) -> Answer:
+def of_benchlog(good: str) -> Answer:
     with scratch() as folder:
         command = ["-m", "benchlog", "bisect", good, "main", "--json", "--", sys.executable, "bench.py"]
-        done = python(command, release | {"LAUNCHES": str(folder / "launches"), "BENCHLOG_DIR": str(folder / "store")})
+        done = python(command, {"LAUNCHES": str(folder / "launches"), "BENCHLOG_DIR": str(folder / "store")})
         return Answer(json.loads(done.printed)["commit"], (folder / "launches").stat().st_size, done.seconds)
 
 
@@ -84,16 +83,15 @@ def of_asv(good: str) -> Answer:
     )
 
 
-def trials_of(what: str, culprits: list[int | None], peer: dict[str, str] | None) -> list[tuple[Answer, str | None]]:
+def trials_of(what: str, culprits: list[int | None], with_asv: bool) -> list[tuple[Answer, str | None]]:
     """Print each tool's figures, and return our answers, each with the right one."""
     answers: dict[str, list[tuple[Answer, str | None]]] = defaultdict(list)
     for number, culprit in enumerate(culprits):
         with in_new_repository():
             commits = build(culprit)
             truth = None if culprit is None else commits[culprit]
-            answers["benchlog bisect"].append((answer := of_benchlog(commits[0], {}), truth))
-            if peer and number % PEER_EVERY == 0:
-                answers[RELEASE_OF_WHOLE_PROCESSES].append((of_benchlog(commits[0], peer), truth))
+            answers["benchlog bisect"].append((answer := of_benchlog(commits[0]), truth))
+            if with_asv and number % PEER_EVERY == 0:
                 answers["asv find"].append((of_asv(commits[0]), truth))
         print(f"trial {number + 1}: {'right' if answer.blamed == truth else 'wrong'}, {answer}", file=sys.stderr)
     for name, outcomes in answers.items():
@@ -110,14 +108,13 @@ def trials_of(what: str, culprits: list[int | None], peer: dict[str, str] | None
 def main() -> None:
     trials, random = int(sys.argv[1]) if sys.argv[1:] else 20, Random(0)
     targets = Targets(f"Bisecting {COMMITS} commits under a load that comes and goes")
-    with scratch() as folder, load_in_spells():
-        peer = {"PYTHONPATH": str(unpack_release(folder, RELEASE_OF_WHOLE_PROCESSES))}
-        found = trials_of(f"{SLOWDOWN:.0%} slower", [random.randint(1, COMMITS) for _ in range(trials)], peer)
+    with load_in_spells():
+        found = trials_of(f"{SLOWDOWN:.0%} slower", [random.randint(1, COMMITS) for _ in range(trials)], with_asv=True)
         targets.at_least(
             "trials that name the slow commit", sum(a.blamed == truth for a, truth in found), 0.95 * trials
         )
         targets.at_most("launches", median(answer.runs for answer, _ in found), 80)
-        controls = trials_of("no change", [None] * max(trials // 4, 1), None)
+        controls = trials_of("no change", [None] * max(trials // 4, 1), with_asv=False)
         targets.at_most("trials that blame an innocent commit", sum(bool(a.blamed) for a, _ in controls), 0)
     targets.finish()
 

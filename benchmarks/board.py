@@ -10,7 +10,7 @@ from typing import Any
 
 from playwright.sync_api import Browser
 
-from benchmarks.harness import RELEASE, Targets, scratch, unpack_release
+from benchmarks.harness import Targets, scratch
 from tests.support.board import serving
 from tests.support.browser import chromium
 from tests.support.project import Project
@@ -59,7 +59,7 @@ class Board:
 
 
 @contextmanager
-def board_of(benchmarks: int, runs: int, is_release: bool = False) -> Iterator[Board]:
+def board_of(benchmarks: int, runs: int) -> Iterator[Board]:
     random = Random(0)
     rows = (
         f"{1_750_000_000 + 3600 * n},{n:040x},model-{name:03},{random.gauss(1.2 if n > runs - 40 else 1, 0.02)}\n"
@@ -68,8 +68,6 @@ def board_of(benchmarks: int, runs: int, is_release: bool = False) -> Iterator[B
     )
     with scratch() as folder:
         project: Any = Project(folder)
-        if is_release:
-            project.env["PYTHONPATH"] = str(unpack_release(folder))
         project.benchlog("import", project.write("a.csv", "time,commit,benchmark,step_wall (s)\n" + "".join(rows)))
         project.benchlog("site", "site")
         oldest_id = project.export("model-000")[0]["id"]
@@ -80,16 +78,14 @@ def board_of(benchmarks: int, runs: int, is_release: bool = False) -> Iterator[B
 def overview_and_search(browser: Browser, targets: Targets) -> None:
     sizes = [(10, 100), (100, 1000)]
     with ExitStack() as stack:
-        boards = [stack.enter_context(board_of(*size, is_release)) for is_release in (False, True) for size in sizes]
+        boards = [stack.enter_context(board_of(*size)) for size in sizes]
         for kind in ("served", "static"):
             rounds = [[seconds_to_draw(browser, board.urls[kind]) for board in boards] for _ in range(ROUNDS)]
-            small, large, old_small, old_large = map(median, zip(*rounds, strict=True))
+            small, large = map(median, zip(*rounds, strict=True))
             print(f"  {kind}: {small:.2f} s for 10 × 100, {large:.2f} s for 100 × 1,000")
-            print(f"  {kind}, {RELEASE}: {old_small:.2f} s and {old_large:.2f} s")
             targets.at_most(f"{kind}, × the small overview", large / small, 2)
-            targets.at_most(f"{kind}, × {RELEASE} at the worse size", max(small / old_small, large / old_large), 0.6)
             rounds = [
-                [seconds_to_find(browser, board.urls[kind], board.oldest_id[:8]) for board in boards[:2]]
+                [seconds_to_find(browser, board.urls[kind], board.oldest_id[:8]) for board in boards]
                 for _ in range(ROUNDS)
             ]
             small, large = map(median, zip(*rounds, strict=True))

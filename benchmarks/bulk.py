@@ -1,4 +1,6 @@
-"""Import, export and the static site, beside the release 2a54e8f and a bare `executemany`.
+"""Import, export and the static site, beside hand-written loops over the same rows.
+
+Each row of the CSV is a run with one value. The site is of a tenth of the rows.
 
 Usage: python -m benchmarks.bulk [ROWS]
 """
@@ -11,42 +13,39 @@ from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
 
-from benchmarks.harness import RELEASE, Targets, Usage, python, scratch, unpack_release
+from benchmarks.harness import Targets, Usage, python, scratch
 
-SITE_ROWS = 100_000
 _EXPORT = "import runpy, sys; sys.stdout = open('/dev/null', 'w'); runpy.run_module('benchlog', run_name='__main__')"
+_BARE_EXPORT = """
+import json, os, sqlite3
+store, output = sqlite3.connect(os.environ["BENCHLOG_DIR"] + "/store.sqlite"), open("/dev/null", "w")
+store.row_factory = sqlite3.Row
+for row in store.execute("SELECT * FROM runs JOIN metrics ON metrics.run = runs.key"):
+    print(json.dumps(dict(row), default=repr), file=output)
+"""
 
 
 def main() -> None:
     rows = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
-    targets = Targets(f"Bulk paths, beside {RELEASE}")
+    targets = Targets("Import, export and the site")
     with scratch() as folder:
-        release = unpack_release(folder)
 
-        def both(what: str, factor: float, store: str, *arguments: str) -> Usage:
-            old, new = (
-                python(
-                    ["-P", *(argument.replace("SIDE", side) for argument in arguments)],
-                    {"PYTHONPATH": str(code), "BENCHLOG_DIR": str(folder / f"{store}-{side}")},
-                )
-                for side, code in (("old", release), ("new", Path(__file__).parents[1]))
-            )
-            if factor:
-                before, now = (f"{usage.seconds:.1f} s and {usage.megabytes:.0f} MB" for usage in (old, new))
-                print(f"  {what}: {before}; now {now}")
-                targets.at_least(f"{what}, × as fast", old.seconds / new.seconds, factor)
-                targets.at_most(f"{what}, × the memory", new.megabytes / old.megabytes, 1)
-            return new
+        def run(what: str, store: str, *arguments: str) -> Usage:
+            usage = python(arguments, {"BENCHLOG_DIR": str(folder / store)})
+            print(f"  {what}: {usage.seconds:.1f} s, {usage.cpu_seconds:.1f} s of CPU, {usage.megabytes:.0f} MB")
+            return usage
 
-        imported = both(f"importing {rows:,} CSV rows", 4, "large", "-m", "benchlog", "import", _history(folder, rows))
-        both("exporting them", 3, "large", "-c", _EXPORT, "export")
-        if rows != SITE_ROWS:
-            both("", 0, "small", "-m", "benchlog", "import", _history(folder, SITE_ROWS))
-        store = "large" if rows == SITE_ROWS else "small"
-        both("a site of 100 benchmarks × 1,000 runs", 3, store, "-m", "benchlog", "site", str(folder / "site-SIDE"))
+        small = run(f"importing {rows // 10:,} rows", "small", "-m", "benchlog", "import", _history(folder, rows // 10))
+        run("their site", "small", "-m", "benchlog", "site", str(folder / "site"))
+        large = run(f"importing {rows:,} rows", "large", "-m", "benchlog", "import", _history(folder, rows))
+        exported = run("exporting them", "large", "-c", _EXPORT, "export")
+        bare_export = run("a loop that prints them as JSON", "large", "-c", _BARE_EXPORT)
         # Last, since a child's peak memory starts from that of this process.
-        bare = _bare_seconds(folder / "large-new", folder / "bare")
-        print(f"  the import is {imported.seconds / bare:.1f}× a bare executemany, which takes {bare:.1f} s")
+        bare_import = _bare_seconds(folder / "large", folder / "bare")
+    targets.at_most("MB of the import", large.megabytes, 300)
+    targets.at_most("× the time of a tenth of the rows", large.seconds / small.seconds, 12)
+    targets.at_most(f"the import, × a bare executemany of {bare_import:.1f} s", large.seconds / bare_import, 3)
+    targets.at_most("the export, × that loop", exported.seconds / bare_export.seconds, 1)
     targets.finish()
 
 

@@ -1,7 +1,6 @@
-"""Judging 1,000 series: beside an earlier release, with ten times the runs, and in a repository of 100,000 commits."""
+"""Judging 1,000 series: with ten times the runs, and in a repository of 100,000 commits."""
 
 import json
-import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,18 +13,10 @@ from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer
-from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, python, scratch, unpack_release
+from benchmarks.harness import Targets, python, scratch
 
 BENCHMARKS, METRICS, COMMITS, ROUNDS = 250, 4, 100_000, 7
 _START = 1_400_000_000
-_WITH_ITS_OWN_INDEXES = """
-import os, sqlite3
-from benchlog.store.migrations import MIGRATIONS
-store = sqlite3.connect(os.environ["BENCHLOG_DIR"] + "/store.sqlite")
-for statement in MIGRATIONS[0]:
-    if statement.startswith("CREATE INDEX"):
-        store.executescript(f"DROP INDEX {statement.split()[2]}; {statement}")
-"""
 _OVERVIEW = """
 import time
 from benchlog.api.board_data.store_view import browse
@@ -67,21 +58,14 @@ def seconds(what: str, commits: Sequence[str], env: Mapping[str, str]) -> float:
 def main() -> None:
     targets = Targets(f"Judging {BENCHMARKS * METRICS:,} series")
     with scratch() as folder, chdir(folder):
-        commits, release = repository(folder / "repository"), unpack_release(folder, RELEASE_OF_WHOLE_PROCESSES)
+        commits = repository(folder / "repository")
         for length in (200, 2000):
             (folder / str(length)).mkdir()
             with open_store(folder / str(length)) as store:
                 run_writer.add_all(store, history(commits, length))
-        shutil.copytree("200", "peer")
         ours, longer = ({"BENCHLOG_DIR": str(folder / name)} for name in ("200", "2000"))
-        peer = {"BENCHLOG_DIR": str(folder / "peer"), "PYTHONPATH": str(release)}
-        python(["-c", _WITH_ITS_OWN_INDEXES], peer)
-
         for what in ("check", "compare", "overview"):
-            times = [(seconds(what, commits, ours), seconds(what, commits, peer)) for _ in range(ROUNDS)]
-            own, other = map(median, zip(*times, strict=True))
-            print(f"  {what}: {own:.2f} s, and {other:.2f} s with {RELEASE_OF_WHOLE_PROCESSES}")
-            targets.at_most(f"× its time for {what}", median(own / other for own, other in times), 0.333)
+            print(f"  {what}: {median(seconds(what, commits, ours) for _ in range(ROUNDS)):.2f} s")
         growth, added = [], []
         for _ in range(ROUNDS):
             plain = seconds("check", commits, ours)

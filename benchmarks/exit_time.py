@@ -1,42 +1,35 @@
-"""How long a small recording program takes from start to exit, beside an earlier release in the same run.
+"""How long a small recording program takes from start to exit, beside one that only loads InfluxDB's client.
 
-The argument is that release's commit. Each execution has a new store, as on a throwaway runner.
+tinygrad's `extra/bench_log.py` loads that client to deliver. Each execution has a new store, as on a throwaway runner.
 """
 
-import sys
+from contextlib import chdir
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import RELEASE, Targets, python, scratch, unpack_release
+from benchmarks.harness import Targets, python, scratch
 
-PROGRAM = "import os; os.chdir(os.environ['FOLDER'])\nimport benchlog\nwith benchlog.WallTimeEvent('step'): pass"
+PROGRAM = "import benchlog\nwith benchlog.WallTimeEvent('step'): pass"
+PEER = "import influxdb_client_3"
 TURNS = 21
 CASES = {"no benchlog.yaml": "", "a benchlog.yaml": "machines: {a: b}\nrules: [{min_change: 2%}, {warmup: 1}]"}
 
 
-def main(release: str = RELEASE) -> None:
-    targets = Targets(f"A small recording program, against {release}")
-    with scratch() as folder:
-        earlier = unpack_release(folder, release)
-        for number, (case, config) in enumerate(CASES.items()):
-            (project := folder / str(number)).mkdir()
+def main() -> None:
+    targets = Targets("A small recording program")
+    for case, config in CASES.items():
+        with scratch() as folder, chdir(folder):
             if config:
-                (project / "benchlog.yaml").write_text(config)
+                Path("benchlog.yaml").write_text(config)
             turns = []
             for turn in range(TURNS):
-                env = {"BENCHMARK_LOG": "small", "FOLDER": str(project), "PYTHONDONTWRITEBYTECODE": ""}
-                stores = [str(project / f"{side}-{turn}") for side in ("ours", "theirs")]
-                sides = zip((Path.cwd(), earlier), stores, strict=True)
-                turns.append(
-                    [
-                        python(["-c", PROGRAM], env | {"PYTHONPATH": str(code), "BENCHLOG_DIR": store}).seconds
-                        for code, store in sides
-                    ]
-                )
-            print(f"  {case}: {median(ours for ours, _ in turns) * 1000:.0f} ms")
-            targets.at_most("× the release's time", median(ours / theirs for ours, theirs in turns), 1)
+                env = {"BENCHMARK_LOG": "small", "BENCHLOG_DIR": f"store-{turn}", "PYTHONDONTWRITEBYTECODE": ""}
+                turns.append([python(["-c", code], env).seconds for code in (PROGRAM, PEER)])
+        ours, theirs = map(median, zip(*turns, strict=True))
+        print(f"  {case}: {ours * 1000:.0f} ms, and the peer {theirs * 1000:.0f} ms")
+        targets.at_most("× the peer's time", median(ours / theirs for ours, theirs in turns), 1)
     targets.finish()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -12,11 +12,6 @@ from pathlib import Path
 
 from benchlog.record.identity.machine import machine_name
 
-RELEASE = "2a54e8f"
-"""The release that speed targets are set against."""
-RELEASE_OF_WHOLE_PROCESSES = "34426fa"
-"""The last one whose pairs were always two whole processes. The targets of pairs are set against it."""
-
 
 class Targets:
     """Prints each figure beside its target, and exits with 1 if any was missed."""
@@ -42,6 +37,7 @@ class Targets:
 @dataclass(frozen=True)
 class Usage:
     seconds: float
+    cpu_seconds: float
     megabytes: float
     """The peak resident memory of the largest process."""
     printed: str
@@ -51,14 +47,6 @@ class Usage:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="benchlog-benchmark-") as folder:
         yield Path(folder)
-
-
-def unpack_release(folder: Path, release: str = RELEASE) -> Path:
-    """Returns a new folder inside `folder`, for PYTHONPATH."""
-    (code := folder / "release").mkdir()
-    archive = subprocess.check_output(["git", "archive", release, "benchlog"], cwd=Path(__file__).parents[1])
-    subprocess.run(["tar", "-x", "-C", code], input=archive, check=True)
-    return code
 
 
 def python(arguments: Sequence[str], env: Mapping[str, str]) -> Usage:
@@ -72,4 +60,4 @@ def python(arguments: Sequence[str], env: Mapping[str, str]) -> Usage:
         child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode not in (0, 1, 2) or (child.returncode and not printed):
         sys.exit(f"python {' '.join(arguments)[:80]} failed with status {child.returncode}")
-    return Usage(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, printed)
+    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, printed)

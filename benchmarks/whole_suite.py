@@ -17,7 +17,7 @@ from contextlib import chdir
 from statistics import median
 from typing import Any
 
-from benchmarks.harness import RELEASE_OF_WHOLE_PROCESSES, Targets, scratch, unpack_release
+from benchmarks.harness import Targets, scratch
 from benchmarks.repository import git, load_in_spells
 
 TIMES_THE_SUITE = 4
@@ -31,12 +31,12 @@ class Suite:
         git("checkout", branch)
         self.seconds = self._run(["pytest", "--benchlog", *shlex.split(options.pytest)], {"BENCHLOG_DIR": store})[1]
 
-    def check(self, what: str, release: dict[str, str]) -> tuple[list[dict[str, Any]], int, float]:
+    def check(self, what: str) -> tuple[list[dict[str, Any]], int, float]:
         """Return the results, the exit status and the time as a multiple of the suite's."""
         with scratch() as folder:
             shutil.copytree(self._store, folder / "store")
             command = ["benchlog", "check", "--confirm", "--json", "--budget", f"{TIMES_THE_SUITE * self.seconds:.0f}s"]
-            done, seconds = self._run(command, release | {"BENCHLOG_DIR": str(folder / "store")})
+            done, seconds = self._run(command, {"BENCHLOG_DIR": str(folder / "store")})
         results = json.loads(done.stdout)["results"]
         verdicts = Counter("unproven" if result.get("unproven") else result["verdict"] for result in results)
         print(
@@ -63,18 +63,15 @@ def main() -> None:
     targets = Targets("A whole pytest suite under a load that comes and goes")
     with scratch() as folder, chdir(options.project), load_in_spells():
         slower = Suite(options, options.slower, str(folder / "slower"))
-        results = slower.check("one test slower", {})[0]
+        results = slower.check("one test slower")[0]
         whys = [result["why"] for result in results if result["verdict"] == "regressed" and result["why"]]
         first = [function["name"] for why in whys for function in why["functions"][:1]]
         targets.at_least(f"regressions that name {options.function} first", first.count(options.function), 1)
         same = Suite(options, options.unchanged, str(folder / "unchanged"))
-        checks = [same.check("unchanged", {}) for _ in range(options.trials)]
+        checks = [same.check("unchanged") for _ in range(options.trials)]
         targets.at_most("unchanged commits that do not pass", sum(bool(status) for _, status, _ in checks), 0)
         targets.at_most("tests not judged", sum(r["unproven"] for results, _, _ in checks for r in results), 0)
         targets.at_most("time, as a multiple of the suite's", median(times for _, _, times in checks), TIMES_THE_SUITE)
-        git("checkout", options.slower)
-        peer = {"PYTHONPATH": str(unpack_release(folder, RELEASE_OF_WHOLE_PROCESSES))}
-        slower.check(f"one test slower, {RELEASE_OF_WHOLE_PROCESSES}", peer)
     targets.finish()
 
 
