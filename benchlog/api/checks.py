@@ -13,7 +13,7 @@ from benchlog.influx.client import ServerError
 from benchlog.judging import commit_check, comparison, lasting_changes, lineage, pair_evidence, regression_states
 from benchlog.judging.commit_check import Examination
 from benchlog.judging.sources import Sources
-from benchlog.model import notes, progress
+from benchlog.model import progress
 from benchlog.model.measurements.runs import MAIN_REFS, PARTIAL
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.regressions import CommitChanges
@@ -106,9 +106,7 @@ def check(
     with workspace.reading() as store:
         sources, examined = examine(store, False) if has_measured else (workspace.sources(store), examined)
         judged = with_next_steps(sources, examined)
-    about = pair_evidence.of_benchmarks(planned.remarks)
-    reasons = (*about, *judged.reasons)
-    judged = replace(judged, notes=list(notes.of(reasons)), reasons=reasons)
+    judged = replace(judged, reasons=(*pair_evidence.of_benchmarks(planned.remarks), *judged.reasons))
     if was_interrupted:
         raise CheckInterrupted(judged)
     return judged

@@ -84,6 +84,6 @@ def _fields(result: Result) -> dict[str, object]:
 
 def _notes(result: Result) -> str:
     """Join the notes, but for those that can quote a failed command's output, which may hold source or a secret."""
-    quoting = notes.of(reason for reason in result.reasons if reason.kind in ("cannot run", "not confirmed"))
+    quoting = notes.in_words(reason for reason in result.reasons if reason.kind in ("cannot run", "not confirmed"))
     instead = "it could not be measured side by side; the check's own output says why"
     return "; ".join(instead if note in quoting else note for note in result.notes)

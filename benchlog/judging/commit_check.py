@@ -19,13 +19,11 @@ from benchlog.judging import (
     tails,
     verdict,
 )
-from benchlog.judging import sources as garbage_collector
 from benchlog.judging.lineage import BaseRange
 from benchlog.judging.series_cases import Case
 from benchlog.judging.significance import Tested
-from benchlog.judging.sources import Sources
+from benchlog.judging.sources import Sources, collected_later
 from benchlog.judging.verdict import Measured
-from benchlog.model import notes
 from benchlog.model.measurements.runs import PARTIAL, Run
 from benchlog.model.measurements.series import Point, SeriesKey, slowdown
 from benchlog.model.notes import Reason
@@ -62,7 +60,7 @@ def check(sources: Sources, commit: str, selection: Selection, base: str = "", a
     return examine(sources, commit, selection, base, as_of).check
 
 
-@garbage_collector.collected_later()
+@collected_later()
 def examine(
     sources: Sources,
     commit: str,
@@ -110,9 +108,7 @@ def examine(
         reasons.append(_why_nothing_was_judged(sources, cases, base_range, expected))
     judged_base = Base(base_range.span.ref, base_range.span.last or None)
     is_dirty = any(run.dirty for run in runs)
-    whole = Check(
-        results, commit, judged_base, list(notes.of(reasons)), is_dirty, tuple(reasons), renames.likely(results)
-    )
+    whole = Check(results, commit, judged_base, tuple(reasons), is_dirty, renames.likely(results))
     nominated = {measured.case.key: verdict.by_history(measured) for measured in evidence}
     return Examination(whole, cases, nominated, base_range)
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean, median
-from typing import Any
 
 from benchlog.analysis.baseline import ENOUGH_FOR_NOISE
 from benchlog.analysis.causes.run_differences import differences
@@ -21,12 +20,10 @@ from benchlog.judging import (
     renames,
     series_cases,
     significance,
-    verdict,
 )
-from benchlog.judging import sources as garbage_collector
 from benchlog.judging.series_cases import Case, Measurement, values_of
 from benchlog.judging.significance import Tested
-from benchlog.judging.sources import Sources
+from benchlog.judging.sources import Sources, collected_later
 from benchlog.judging.verdict import Measured
 from benchlog.model.benchmark_names import present_name
 from benchlog.model.measurements import units
@@ -34,7 +31,7 @@ from benchlog.model.measurements.metrics import Better
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, SeriesKey, by_commit, values
 from benchlog.model.notes import Reason
-from benchlog.model.verdicts import OUTCOMES, ComparedSeries, Comparison
+from benchlog.model.verdicts import ComparedSeries, Comparison
 from benchlog.store import run_reader, series_history
 from benchlog.store.run_reader import Selection
 from benchlog.store.series_history import HistoryRange
@@ -44,7 +41,7 @@ _RUN_NUMBER = re.compile(r"(#|run )?([0-9]+)", re.I)
 _SHORTEST_HASH = 4  # As for git.
 
 
-@garbage_collector.collected_later()
+@collected_later()
 def compare(sources: Sources, before_name: str, after_name: str, selection: Selection) -> Comparison:
     """Judge one side's runs against the other's. Each name is a commit, a ref, a CI run's number or a run's id."""
     before, after = (side(sources, name, selection) for name in (before_name, after_name))
@@ -182,23 +179,19 @@ def _compared(
     result = pipeline.judge(sources, evidence, always_explain=_is_phase(case))
     commits = values(by_commit(noise)[-series_cases.MOST_HISTORY :])
     interval = ratio_interval(old, new, commits) if _ratio(after, before) else None
-    outcome = "unknown" if result.changed else OUTCOMES.get(result.verdict, "unknown")
-    if result.verdict == "new" and before == after and _ended_well(case.before):
-        outcome = "same"
-    if outcome in ("worse", "better") and interval and interval[0] <= 1 <= interval[1]:
+    if result.verdict in ("regressed", "improved") and interval and interval[0] <= 1 <= interval[1]:
         # The verdict rests on more than these runs, so the figures beside it are those that it rests on.
-        judgement = verdict.by_numbers(evidence).judgement
+        judgement = evidence.by_numbers.judgement
         if judgement.verdict == result.verdict and judgement.baseline:
             before, after = judgement.baseline, judgement.value
         interval = _interval_of(judgement, case.metric.better) if judgement.verdict == result.verdict else None
-    fields: dict[str, Any] = vars(result) | {"runs": (len(old), len(new))}
     return ComparedSeries(
-        **fields,
+        **vars(result),
         before=before,
         after=after,
         ratio=_ratio(after, before),
         interval=interval,
-        outcome=outcome,
+        runs_of_sides=(len(old), len(new)),
         warmup_costs=(_warmup_cost(case.before), _warmup_cost(case.measurements)),
     )
 

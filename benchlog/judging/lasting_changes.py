@@ -67,5 +67,5 @@ def _with_direction(change: Change, better: Better) -> Change:
     """Give a change its series' direction, which the run that it begins with may not have had."""
     if better != "unknown":
         return replace(change, better=better)
-    cure = notes.of([Reason.of("unknown direction")])
+    cure = notes.in_words([Reason.of("unknown direction")])
     return replace(change, better=better, note="; ".join(filter(None, [change.note, *cure])))

@@ -92,7 +92,7 @@ def judge(
     for key, why in explained.items():
         rule, is_expected = sources.config.rule(*key), statuses.pop(key, None) is not None
         if why.kind == "not finite" or is_expected or rule.limit is not None:
-            state: verdict.State = "not finite" if why.kind == "not finite" else "absent"
+            state: verdict.Absence = "not finite" if why.kind == "not finite" else "absent"
             results.append(verdict.decide(Unmeasured(key, why, history_of(key), state=state), rule))
         else:
             unsaid.append((key, why))

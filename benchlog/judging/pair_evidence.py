@@ -10,7 +10,6 @@ from benchlog.analysis.scale import middle
 from benchlog.judging import output_evidence, series_cases, significance
 from benchlog.judging.series_cases import Case
 from benchlog.judging.significance import Tested
-from benchlog.model import notes
 from benchlog.model.measurements.metrics import Proof
 from benchlog.model.measurements.series import SeriesKey, slowdown
 from benchlog.model.notes import Kind, Reason
@@ -79,7 +78,7 @@ def narrowed(check: Check, is_wanted: Callable[[SeriesKey], bool]) -> Check:
         return check
     of_all = summary(check.results)
     reasons = (*summary(results), *(reason for reason in check.reasons if reason not in of_all))
-    return replace(check, results=results, reasons=reasons, notes=list(notes.of(reasons)))
+    return replace(check, results=results, reasons=reasons)
 
 
 def of_benchmarks(changes: Sequence[str]) -> list[Reason]:

@@ -39,11 +39,9 @@ def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False)
         evidence = replace(evidence, accepted_once=sources.accepted_once(case.key, evidence.base, case.run.commit))
     result = verdict.decide(evidence, case.rule)
     is_proven_faster = result.verdict == "improved" and evidence.proof is not None and not result.unproven
-    if not (result.verdict == "regressed" or is_proven_faster or always_explain):
+    if case.metric.output or not (result.verdict == "regressed" or is_proven_faster or always_explain):
         return result
-    if case.metric.output:
-        return result
-    by_numbers = verdict.by_numbers(evidence).judgement.verdict
+    by_numbers = evidence.by_numbers.judgement.verdict
     has_moved = result.verdict == "regressed" or by_numbers in ("regressed", "improved")
     is_known = has_moved or by_numbers != "new"
     return replace(result, why=explainer.explain(sources, case, result, has_moved if is_known else None))

@@ -1,10 +1,12 @@
-"""Decides a verdict. `decide` is the only function that does, for every command and page.
+"""Decides a series' verdict, and whether it passes. Only `decide` does so, for every command and page.
 
-It goes from the weakest evidence to the strongest: the history, then the pairs, then the team's rules.
+It goes from the weakest evidence to the strongest: the history, then the pairs, then the team's rules. `_passed_by`
+has all the reasons for a pass, and `Check.status` turns the results into an exit status.
 """
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from statistics import fmean, pstdev
 from typing import Literal
 
@@ -15,15 +17,15 @@ from benchlog.judging import pair_evidence
 from benchlog.judging.accepted_steps import AcceptedSteps
 from benchlog.judging.series_cases import Case, sittings
 from benchlog.judging.significance import Tested
-from benchlog.model import notes
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import Better, Proof
 from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Status
 from benchlog.model.measurements.series import Point, SeriesKey, relative, slowdown
 from benchlog.model.notes import Reason
-from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Result, Verdict
+from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, PassedBy, Result, State, Verdict
 
-State = Literal["absent", "waiting", "not at the base", "cannot be measured", "not finite"]
+Absence = Literal["absent", "waiting", "not at the base", "cannot be measured", "not finite"]
+"""Why a series has no value to judge."""
 _EXACT = ("limit", "output")
 """The evidence that needs no direction."""
 _FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")
@@ -65,6 +67,19 @@ class Measured:
             return self.case.before[-1][0].commit
         return self.case.history[-1].commit if self.case.history else ""
 
+    @cached_property
+    def by_numbers(self) -> Tested:
+        """What the history and the pairs say together, before any rule."""
+        tested = by_history(self)
+        if self.proof:
+            tested = by_pairs(self.case, tested, self.proof)
+        if tested.judgement.verdict == "new" and self.case.unlike:
+            return replace(tested, reasons=(*tested.reasons, Reason.of("few like totals")))
+        if _is_only_compiling(tested, self.added_compiling):
+            # It stays a suspect, since the compiling may have hidden a slowdown or come from a broken cache.
+            return _only_suspect(tested, Reason.of("colder cache", added=self.added_compiling))
+        return tested
+
 
 @dataclass(frozen=True)
 class Unmeasured:
@@ -75,7 +90,7 @@ class Unmeasured:
     earlier: Sequence[Point] = ()
     status: Status = "ok"
     """That of a run which did not end well, if one is to blame."""
-    state: State = "absent"
+    state: Absence = "absent"
 
 
 def decide(evidence: Measured | Unmeasured, rule: Rule) -> Result:
@@ -85,33 +100,33 @@ def decide(evidence: Measured | Unmeasured, rule: Rule) -> Result:
         result = _muted(result)
     if isinstance(evidence, Measured):
         result = _with_advice(result, evidence)
-    return replace(_with_pass(result, evidence, rule), notes=notes.of(result.reasons))
+    passed_by, tolerance = _passed_by(result, evidence, rule), None
+    if isinstance(evidence, Measured) and passed_by in ("history", "pairs"):
+        judgement = evidence.by_numbers.judgement
+        tolerance = judgement.tolerance or max(judgement.threshold, judgement.min_change)  # A count has only these.
+    return replace(result, passed_by=passed_by, tolerance=tolerance or None)
 
 
-def _with_pass(result: Result, evidence: Measured | Unmeasured, rule: Rule) -> Result:
+def _passed_by(result: Result, evidence: Measured | Unmeasured, rule: Rule) -> PassedBy | None:
     """Say why a series passes, if it does. These are all the reasons, and `check` measures whatever has none."""
-    if result.fails or result.unproven or result.waiting or result.changed:
-        return result
+    if result.needs_action or result.waiting:
+        return None
     if rule.mute or result.accepted:
-        return replace(result, passed_by="rule")
+        return "rule"
     if isinstance(evidence, Unmeasured):
-        return replace(result, passed_by="new") if evidence.state == "not at the base" else result
+        return "new" if evidence.state == "not at the base" else None
     if evidence.proof and evidence.proof.is_new:
-        return replace(result, passed_by="new")
+        return "new"
     if result.evidence == "identical":
-        return replace(result, passed_by="identical")
-    judgement = by_numbers(evidence).judgement
-    tolerance = judgement.tolerance or max(judgement.threshold, judgement.min_change)  # Or it is a count.
+        return "identical"
     if evidence.proof and result.verdict != "new":
-        return replace(result, passed_by="pairs", tolerance=tolerance or None)
-    if _history_rules_out(evidence, judgement):
-        return replace(result, passed_by="history", tolerance=tolerance or None)
-    return result
+        return "pairs"  # Had they not ruled out the tolerance, `by_pairs` would have left it unproven.
+    return "history" if _history_rules_out(evidence) else None
 
 
-def _history_rules_out(evidence: Measured, judgement: Judgement) -> bool:
+def _history_rules_out(evidence: Measured) -> bool:
     """Say whether the history rules out the tolerance. It must reach the base, which may be faster than its past."""
-    case = evidence.case
+    case, judgement = evidence.case, evidence.by_numbers.judgement
     if judgement.verdict == "new" or judgement.suspect or evidence.guessed_base or not evidence.reaches_base:
         return False
     if case.metric.output:
@@ -128,9 +143,9 @@ def by_history(evidence: Measured) -> Tested:
     case, tested = evidence.case, evidence.history
     judgement = tested.judgement
     if evidence.is_in_slow_job:
-        judgement = replace(judgement, suspect=True)
+        tested = replace(tested, judgement=replace(judgement, suspect=True))
     if judgement.verdict != "regressed" or not evidence.guessed_base:
-        return replace(tested, judgement=judgement) if evidence.is_in_slow_job else tested
+        return tested
     # The branch may have left the base before a speed-up. Without git, a value past all history is still slower.
     gaps = (slowdown(relative(judgement.value, point.value), case.metric.better) for point in case.history)
     is_past_all = case.metric.output or all(gap is None or gap > judgement.min_change for gap in gaps)
@@ -158,20 +173,12 @@ def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
     return replace(history, reasons=(*history.reasons, unconfirmed), is_unproven=True)
 
 
-def by_numbers(evidence: Measured) -> Tested:
-    """Return what the history and the pairs say together, before any rule."""
-    case, tested = evidence.case, by_history(evidence)
-    if evidence.proof:
-        tested = by_pairs(case, tested, evidence.proof)
-    judgement, added = tested.judgement, evidence.added_compiling
-    if judgement.verdict == "new" and case.unlike:
-        return replace(tested, reasons=(*tested.reasons, Reason.of("few like totals")))
+def _is_only_compiling(tested: Tested, added: float | None) -> bool:
+    """Say whether a regression against the history would be none without the seconds that a cold cache has added."""
+    judgement = tested.judgement
     if judgement.verdict != "regressed" or tested.evidence != "history" or added is None:
-        return tested
-    if judgement.value - added > (judgement.baseline or 0) * (1 + judgement.threshold):
-        return tested
-    # It stays a suspect, since the compiling may have hidden a slowdown or come from a broken cache.
-    return _only_suspect(tested, Reason.of("colder cache", added=added))
+        return False
+    return judgement.value - added <= (judgement.baseline or 0) * (1 + judgement.threshold)
 
 
 def _only_suspect(tested: Tested, reason: Reason) -> Tested:
@@ -181,8 +188,10 @@ def _only_suspect(tested: Tested, reason: Reason) -> Tested:
 
 def _of_unmeasured(evidence: Unmeasured, rule: Rule) -> Result:
     result = Result(*evidence.key, verdict="missing", reasons=(evidence.reason,), status=evidence.status)
-    if evidence.state in ("not at the base", "cannot be measured"):
-        return replace(result, verdict="new", unproven=evidence.state == "cannot be measured")
+    if evidence.state == "not at the base":
+        return replace(result, verdict="new")
+    if evidence.state == "cannot be measured":
+        return replace(result, verdict="new", state=State.UNPROVEN)
     if recent := evidence.earlier[-MIN_HISTORY:]:
         level = middle([point.value for point in recent])
         result = replace(result, baseline=level, unit=recent[-1].unit, better=recent[-1].better)
@@ -192,11 +201,11 @@ def _of_unmeasured(evidence: Unmeasured, rule: Rule) -> Result:
         return replace(result, verdict="regressed")
     if evidence.state == "not finite" and not evidence.earlier:
         return replace(result, verdict="new")
-    return replace(result, waiting=evidence.state == "waiting")
+    return replace(result, state=State.WAITING) if evidence.state == "waiting" else result
 
 
 def _of_measured(evidence: Measured, rule: Rule) -> Result:
-    case, tested = evidence.case, by_numbers(evidence)
+    case, tested = evidence.case, evidence.by_numbers
     earlier_id = case.history[-1].run_id if case.history else None
     if case.before:
         earlier_id = case.before[-1][0].id
@@ -210,17 +219,18 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
         evidence=tested.evidence,
         method=tested.method,
         bounds=pair_evidence.bounds_of(tested.judgement, case) if tested.evidence == "paired" else None,
-        unproven=tested.is_unproven,
+        state=State.UNPROVEN if tested.is_unproven else State.PLAIN,
         against=(earlier_id, case.run.id) if earlier_id else None,
         status=case.run.status,
     )
-    result = _by_rules(result, case, rule, evidence)
+    result = _by_rules(result, evidence, rule)
     # What a run that did not end well had recorded can be `regressed`. Otherwise it is `missing`, with its figures.
     if result.status == "running" or (result.status != "ok" and result.verdict != "regressed"):
-        result = replace(result, verdict="missing", reasons=(), more_runs=0, waiting=evidence.is_waiting)
-        return replace(result, unproven=False, suspect=False, unclear=False, accepted=False)
+        state = State.WAITING if evidence.is_waiting else State.PLAIN
+        return replace(result, verdict="missing", state=state, reasons=(), more_runs=0, suspect=False, unclear=False)
     if not case.has_direction and result.verdict in ("regressed", "improved") and result.evidence not in _EXACT:
-        return replace(_noting(result, Reason.of("unknown direction")), verdict="unchanged", changed=True)
+        state = State.UNPROVEN if result.unproven else State.CHANGED
+        return replace(_noting(result, Reason.of("unknown direction")), verdict="unchanged", state=state)
     return result
 
 
@@ -232,56 +242,57 @@ def is_within(accepted: float | None, change: float | None, better: Better) -> b
     return accepted >= (float("inf") if size is None else size)
 
 
-def _by_rules(result: Result, case: Case, rule: Rule, evidence: Measured) -> Result:
+def _by_rules(result: Result, evidence: Measured, rule: Rule) -> Result:
     """Apply the rules in this order, so that a limit outranks an acceptance."""
+    case = evidence.case
     if rule.high_sd is not None:
         result = _high_sd(result, case, rule.high_sd)
     if result.verdict == "regressed" or result.suspect:
-        # On a pull request a rule may name its own commit, and not the merge commit that ran.
-        is_listed = any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
-        if steps := evidence.accepted_steps:
-            is_listed = not steps.is_worse_without
-        size = None if case.metric.output else result.change
-        is_listed = is_listed or is_within(evidence.accepted_once, size, case.metric.better)
-        if is_listed or (rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to)):
-            result = replace(_settled(result, "unchanged", Reason.of("accepted")), accepted=True)
-        elif steps:
+        if _is_accepted(result, evidence, rule):
+            result = _settled(result, "unchanged", Reason.of("accepted"), State.ACCEPTED)
+        elif steps := evidence.accepted_steps:
             result = _noting(result, Reason.of("partly accepted", commits=steps.commits))
-    if not_finite := case.run.knobs.get(NOT_FINITE + case.key.metric):
+    if not_finite := case.run.knobs.get(NOT_FINITE + case.key.metric, ""):
         result = _noting(result, Reason.of("not finite", metric=case.key.metric, what=not_finite))
     if rule.limit is None:
         return result
-    if not_finite and not_finite.endswith(AT_THE_END):
-        past = Reason.of("past limit", limit=rule.limit, unit=result.unit, fastest=None)
-        return replace(_settled(result, "regressed", past), accepted=False, evidence="limit")
-    fastest = _best_sample(case) if rule.limit_on == "fastest" else None
-    if _is_worse_than(result if fastest is None else replace(result, value=fastest), rule.limit):
+    ends_not_finite = not_finite.endswith(AT_THE_END)
+    fastest = _best_sample(case) if rule.limit_on == "fastest" and not ends_not_finite else None
+    limited = result if fastest is None else replace(result, value=fastest)
+    if ends_not_finite or _is_worse_than(limited, rule.limit):
         past = Reason.of("past limit", limit=rule.limit, unit=result.unit, fastest=fastest)
-        return replace(_settled(result, "regressed", past), accepted=False, evidence="limit")
+        return replace(_settled(result, "regressed", past), evidence="limit")
     return result
+
+
+def _is_accepted(result: Result, evidence: Measured, rule: Rule) -> bool:
+    """Say whether the rule's `accept_up_to`, `accept_once` or `accept` covers a regression."""
+    case = evidence.case
+    if rule.accept_up_to is not None and not _is_worse_than(result, rule.accept_up_to):
+        return True
+    if is_within(evidence.accepted_once, None if case.metric.output else result.change, case.metric.better):
+        return True
+    if evidence.accepted_steps:
+        return not evidence.accepted_steps.is_worse_without
+    # On a pull request a rule may name its own commit, and not the merge commit that ran.
+    return any(commit.startswith(rule.accept) for commit in (case.run.commit, case.run.head))
 
 
 def _with_advice(result: Result, evidence: Measured) -> Result:
     """Add what would settle a doubtful verdict, and what a reader should know of its runs."""
     case = evidence.case
     if result.unproven:
-        result = replace(
-            result, more_runs=0
-        )  # Its reason says what stood in the way, which is all the advice there is.
+        result = replace(result, more_runs=0)  # Its reason says what stood in the way, and there is no other advice.
     elif result.label == "unchanged" and not case.metric.output:
-        result = _with_doubt(result, case, evidence)
+        result = _with_doubt(result, case, evidence.by_numbers.judgement)
     elif result.verdict == "regressed" and result.evidence == "history" and evidence.unmeasured_commits:
         last = case.history[-1].commit
         result = _noting(result, Reason.of("unmeasured commits", commits=evidence.unmeasured_commits, last=last))
     elif result.verdict == "regressed" and result.more_runs:
         result = _noting(result, Reason.of("second run"))
     is_notable = result.suspect or result.verdict in ("regressed", "improved")
-    if (
-        is_notable
-        and result.runs == 1
-        and result.evidence == "history"
-        and not (evidence.is_repeatable or evidence.proof)
-    ):
+    rests_on_one_run = result.runs == 1 and result.evidence == "history" and not evidence.proof
+    if is_notable and rests_on_one_run and not evidence.is_repeatable:
         result = _noting(result, Reason.of("not repeatable"))
     caveats = {}  # Each as of the last run that showed it.
     for run, metric in case.measurements:
@@ -303,19 +314,18 @@ def _best_sample(case: Case) -> float:
 
 
 def _muted(result: Result) -> Result:
+    """Mute a result that would be shown. Its note says what it would have been."""
     if result.changed:
-        muted = _settled(result, "unchanged", Reason.of("muted", verdict="changed"))
-        return replace(muted, muted=True, high_sd=False, changed=False)
-    if result.unproven and not result.fails:
-        return replace(
-            _settled(result, "unchanged", Reason.of("muted", verdict="unchanged")), muted=True, high_sd=False
-        )
-    if result.verdict in ("unchanged", "new") and not _is_large(result):
+        would_be = "changed"
+    elif result.unproven and not result.fails:
+        would_be = "unchanged"
+    elif result.verdict in ("unchanged", "new") and not _is_large(result):
         return replace(result, suspect=False, unclear=False, more_runs=0)
-    if result.verdict == "new":
+    elif result.verdict == "new":
         return result
-    muted = _settled(result, "unchanged", Reason.of("muted", verdict=result.verdict))
-    return replace(muted, muted=True, high_sd=False, waiting=False)
+    else:
+        would_be = result.verdict
+    return _settled(result, "unchanged", Reason.of("muted", verdict=would_be), State.MUTED)
 
 
 def _high_sd(result: Result, case: Case, rule: HighSD) -> Result:
@@ -328,20 +338,22 @@ def _high_sd(result: Result, case: Case, rule: HighSD) -> Result:
         return result
     reason = Reason.of("high sd", k=rule.k, runs=len(earlier))
     if result.verdict in ("regressed", "improved"):
-        return replace(_noting(result, reason), high_sd=True)
+        return _noting(result, reason)
     settled = _settled(result, "regressed" if _is_worse_than(result, mean) else "improved", reason)
-    return replace(settled, baseline=mean, change=relative(result.value, mean), high_sd=True, evidence="history")
+    return replace(settled, baseline=mean, change=relative(result.value, mean), evidence="history")
 
 
-def _with_doubt(result: Result, case: Case, evidence: Measured) -> Result:
+def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
     """Say why a value that moved is `unchanged` all the same, and what would settle it."""
     if result.evidence == "identical" or not (result.suspect or result.more_runs or _is_large(result)):
         return result
     if result.evidence == "paired" and case.tolerance > LARGE_CHANGE and _size(result) < case.tolerance:
         return result
-    size, judgement = _size(result), by_numbers(evidence).judgement
+    size = _size(result)
     if _is_large(result) and size <= (case.rule.min_change or 0):
-        return replace(_noting(result, Reason.of("within min_change", share=case.rule.min_change)), accepted=True)
+        return replace(
+            _noting(result, Reason.of("within min_change", share=case.rule.min_change)), state=State.ACCEPTED
+        )
     if case.is_total and size <= judgement.min_change:
         return _noting(result, Reason.of("too short"))
     if _is_large(result) and size <= judgement.min_change:
@@ -354,7 +366,7 @@ def _with_doubt(result: Result, case: Case, evidence: Measured) -> Result:
         cure = Reason.of("runs disagree")
     else:
         cure = Reason.of("confirm")
-    return replace(_noting(result, cure), inconclusive=True)
+    return replace(_noting(result, cure), state=State.INCONCLUSIVE)
 
 
 def _size(result: Result) -> float:
@@ -380,7 +392,7 @@ def _noting(result: Result, reason: Reason) -> Result:
     return replace(result, reasons=(*result.reasons, reason))
 
 
-def _settled(result: Result, verdict: Verdict, reason: Reason) -> Result:
+def _settled(result: Result, verdict: Verdict, reason: Reason, state: State = State.PLAIN) -> Result:
     """Give the result a rule's verdict, which more runs of history would not change."""
     noted = _noting(result, reason)
-    return replace(noted, verdict=verdict, more_runs=0, suspect=verdict == "regressed", unclear=False, unproven=False)
+    return replace(noted, verdict=verdict, state=state, more_runs=0, suspect=verdict == "regressed", unclear=False)

@@ -50,12 +50,12 @@ COUNT_CAVEAT = "Instruction counts do not see waiting, cache misses or work on a
 _PARTNERS = "the benchmarks that it usually follows"
 
 
-def of(reasons: Iterable[Reason]) -> tuple[str, ...]:
+def in_words(reasons: Iterable[Reason]) -> tuple[str, ...]:
     return tuple(_WORDS[reason.kind](**reason.facts) for reason in reasons)
 
 
 def for_newcomers(reasons: Iterable[Reason]) -> tuple[str, ...]:
-    """Do as `of`, for a reader who has not met benchlog, and does not know what a pair is."""
+    """Do as `in_words`, for a reader who has not met benchlog, and does not know what a pair is."""
     return tuple(_FOR_NEWCOMERS.get(reason.kind, _WORDS[reason.kind])(**reason.facts) for reason in reasons)
 
 
@@ -66,7 +66,7 @@ def _past_limit(limit: float, unit: str, fastest: float | None) -> str:
 
 def _not_ruled_out(note: str, pairs: Reason, change: float | None, bound: float, bounds: Sequence[float] | None) -> str:
     interval = " ({} to {})".format(*map(percent, bounds)) if bounds else ""
-    shown = f"{of([pairs])[0]}, gave {percent(change)}{interval} and did not rule out {bound:.0%}"
+    shown = f"{in_words([pairs])[0]}, gave {percent(change)}{interval} and did not rule out {bound:.0%}"
     return f"not confirmed: {'; '.join(filter(None, [note, shown]))}"
 
 
@@ -195,7 +195,7 @@ _WORDS: dict[Kind, Callable[..., str]] = {
         'its unit and name do not say which way is better; log it with better="higher" or "lower", '
         'or give it a rule with "better:" in benchlog.yaml'
     ),
-    "absent statistics": lambda series, why: f"Absent: {listed(series, 5)}; {of([why])[0]}.",
+    "absent statistics": lambda series, why: f"Absent: {listed(series, 5)}; {in_words([why])[0]}.",
     "idle rule": _idle_rule,
     "base from event": lambda commit: (
         f"Git has no merge base here, so the pull request's base {short(commit)} stands for it."

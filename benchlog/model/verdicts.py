@@ -1,13 +1,14 @@
-"""Verdicts as every reader gets them. The fields are the keys of `--json`."""
+"""Verdicts as every reader gets them. The keys of `--json` are the fields, and the properties in `DERIVED`."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import StrEnum
+from typing import ClassVar, Literal
 
 from benchlog.model.explanations import Difference, Explanation
 from benchlog.model.measurements.metrics import Better, PairMethod
 from benchlog.model.measurements.runs import Status
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.notes import Kind, Reason
+from benchlog.model.notes import Kind, Reason, in_words
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
 Evidence = Literal["history", "paired", "count", "limit", "output", "identical"]
@@ -27,6 +28,25 @@ TOLERANCE, TOLERANCE_OF_TAILS = 0.05, 0.2
 LARGE_CHANGE = 0.1
 """A change of this size is never shown to a person as "unchanged"."""
 _WORST_FIRST = ("regressed", "missing", "unproven", "changed", "waiting", "improved", "new", "unchanged")
+
+
+class State(StrEnum):
+    """What there is to say of a result beyond its verdict."""
+
+    PLAIN = "plain"
+    """The verdict says all."""
+    INCONCLUSIVE = "inconclusive"
+    """The verdict is `unchanged`, but the value moved too far to leave it at that. A note says what would settle it."""
+    ACCEPTED = "accepted"
+    """The verdict is `unchanged` because a rule allows the change."""
+    MUTED = "muted"
+    """The verdict is `unchanged` because a rule mutes the series."""
+    CHANGED = "changed"
+    """The verdict is `unchanged`, since the value moved and nothing says which way is better. A note gives the cure."""
+    UNPROVEN = "unproven"
+    """Pairs were to settle it, and could not. The verdict is that of its history, and a note says why."""
+    WAITING = "waiting"
+    """The verdict is `missing` because another job has not reported it yet, which fails nothing."""
 
 
 @dataclass(frozen=True)
@@ -61,33 +81,19 @@ class Result(OfSeries):
     unit: str = ""
     better: Better = "lower"
     runs: int = 0
-    high_sd: bool = False
-    notes: tuple[str, ...] = ()
-    """The `reasons`, in words."""
+    state: State = State.PLAIN
     why: Explanation | None = None
     suspect: bool = False
     """Whether it is worth measuring again."""
     unclear: bool = False
     """Whether its history is too noisy to rule out a large slowdown, suspect or not."""
-    inconclusive: bool = False
-    """The verdict is `unchanged`, but the value moved too far to leave it at that. A note says what would settle it."""
-    accepted: bool = False
-    """The verdict is `unchanged` because a rule allows the change."""
-    muted: bool = False
-    """The verdict is `unchanged` because a rule mutes the series."""
     evidence: Evidence = "history"
     against: tuple[str, str] | None = None
     """The ids of the baseline's last run and of this commit's."""
     status: Status = "ok"
     """Of the run that the value is from. Only an `ok` run enters a baseline, or passes a check."""
-    unproven: bool = False
-    """Pairs were to settle it, and could not. The verdict is that of its history, and a note says why."""
     method: PairMethod | None = None
     """How the sides ran, if the verdict is from pairs."""
-    waiting: bool = False
-    """It is `missing` because another job has not reported it yet, which fails nothing."""
-    changed: bool = False
-    """The value moved, and nothing says which way is better. The verdict is `unchanged`, and a note gives the cure."""
     passed_by: PassedBy | None = None
     """Why it passes. With none, it fails, is unproven, or is only judged by a history that rules out too little."""
     tolerance: float | None = None
@@ -96,8 +102,26 @@ class Result(OfSeries):
     """The interval around `change`, if the verdict is from pairs."""
     reasons: tuple[Reason, ...] = ()
 
+    DERIVED: ClassVar[tuple[str, ...]] = ("notes", "high_sd", *(state.value for state in State if state != State.PLAIN))
+
     def reason(self, kind: Kind) -> Reason | None:
         return next((reason for reason in self.reasons if reason.kind == kind), None)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return in_words(self.reasons)
+
+    @property
+    def high_sd(self) -> bool:
+        return self.reason("high sd") is not None and not self.muted
+
+    # Each state is also a key that is true or false, as the manual shows them.
+    inconclusive = property(lambda self: self.state is State.INCONCLUSIVE)
+    accepted = property(lambda self: self.state is State.ACCEPTED)
+    muted = property(lambda self: self.state is State.MUTED)
+    changed = property(lambda self: self.state is State.CHANGED)
+    unproven = property(lambda self: self.state is State.UNPROVEN)
+    waiting = property(lambda self: self.state is State.WAITING)
 
     @property
     def fails(self) -> bool:
@@ -106,24 +130,14 @@ class Result(OfSeries):
     @property
     def needs_action(self) -> bool:
         """Whether it keeps a strict check from passing."""
-        return self.fails or self.unproven or self.changed
+        return self.fails or self.state in (State.UNPROVEN, State.CHANGED)
 
     @property
     def label(self) -> str:
         """The word that a person is shown."""
-        if self.muted:
-            return "muted"
-        if self.accepted:
-            return "accepted"
         if self.verdict == "missing" and self.status != "ok":
             return self.status
-        if self.waiting:
-            return "waiting"
-        if self.unproven and not self.fails:
-            return "unproven"
-        if self.changed:
-            return "changed"
-        return "inconclusive" if self.inconclusive else self.verdict
+        return self.verdict if self.fails or self.state is State.PLAIN else self.state.value
 
     def rank(self) -> tuple[int, bool, float, SeriesKey]:
         """Return a key that sorts the worst first.
@@ -131,9 +145,8 @@ class Result(OfSeries):
         Within a verdict, suspects come first, and then the largest change.
         """
         size = float("inf") if self.change is None or self.verdict == "missing" else abs(self.change)
-        word: str = self.label if self.label in ("unproven", "changed") else self.verdict
-        if self.waiting:
-            word = "waiting"
+        has_own_place = self.state in _WORST_FIRST and not self.fails
+        word = self.state if has_own_place else self.verdict
         return _WORST_FIRST.index(word), not self.suspect, -size, self.key
 
 
@@ -166,14 +179,18 @@ class Check:
     """Worst first."""
     commit: str
     base: Base
-    notes: list[str]
+    reasons: tuple[Reason, ...] = ()
     dirty: bool = False
     """Whether the runs are of uncommitted changes."""
-    reasons: tuple[Reason, ...] = ()
-    """The `notes`, as data."""
     renamed: dict[str, str] = field(default_factory=dict)
     """For each benchmark that is missing and seems to have been renamed, its new name."""
     next_steps: NextSteps = NextSteps()
+
+    DERIVED: ClassVar[tuple[str, ...]] = ("notes",)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(in_words(self.reasons))
 
     @property
     def has_baseline(self) -> bool:
@@ -212,14 +229,21 @@ class ComparedSeries(Result):
 
     before: float
     after: float
-    runs: tuple[int, int]  # type: ignore[assignment]  # Of both sides, as this key has always been in a comparison.
+    runs_of_sides: tuple[int, int]
     ratio: float | None
     """after / before."""
     interval: tuple[float, float] | None
     """Around the ratio; absent if the noise between runs is unknown."""
-    outcome: Direction
-    """The verdict, in a comparison's words."""
     warmup_costs: tuple[float | None, float | None]
+
+    DERIVED: ClassVar[tuple[str, ...]] = (*Result.DERIVED, "outcome")
+
+    @property
+    def outcome(self) -> Direction:
+        """The verdict, in a comparison's words. Equal values are the same, even where their noise is unknown."""
+        if self.verdict == "new" and self.before == self.after and not self.reason("earlier run status"):
+            return "same"
+        return "unknown" if self.changed else OUTCOMES.get(self.verdict, "unknown")
 
     @property
     def label(self) -> str:

@@ -10,7 +10,7 @@ from benchlog.errors import BenchlogError
 from benchlog.git import Git
 from benchlog.judging import series_cases
 from benchlog.judging.paired_series import PairedTest, Round
-from benchlog.model import notes, progress
+from benchlog.model import progress
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.notes import Reason
@@ -152,11 +152,11 @@ def _check(trial: Trial, a: Task, b: Task) -> Check:
         sources = replace(scratch.sources(store), git=Git(None))
         results = sorted((_with_interval(test.result(sources)) for test in trial.tests), key=Result.rank)
     reasons = (Reason.of("two commands", a=a.variant.about.run, b=b.variant.about.run),)
-    return Check(results, B, Base(A, None), list(notes.of(reasons)), False, reasons)
+    return Check(results, B, Base(A, None), reasons)
 
 
 def _with_interval(result: Result) -> Result:
     if result.bounds is None:
         return result
     reasons = (Reason.of("interval", low=result.bounds[0], high=result.bounds[1]), *result.reasons)
-    return replace(result, reasons=reasons, notes=notes.of(reasons))
+    return replace(result, reasons=reasons)

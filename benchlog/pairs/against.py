@@ -13,7 +13,7 @@ from benchlog.judging import lineage, pair_evidence, series_cases, verdict
 from benchlog.judging.paired_series import INTERRUPTED, PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
-from benchlog.model import notes, progress
+from benchlog.model import progress
 from benchlog.model.measurements.metrics import MOST_PAIRS
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.notes import Reason
@@ -70,7 +70,7 @@ def compare(
     how = Reason.of("counts") if is_counted else Reason.of("in turns", seed=seed)
     reasons = (*pair_evidence.of_benchmarks(comparison.remarks), how)
     results.sort(key=Result.rank)
-    check = Check(results, checkout["commit"], Base(ref, commit), list(notes.of(reasons)), checkout["dirty"], reasons)
+    check = Check(results, checkout["commit"], Base(ref, commit), reasons, checkout["dirty"])
     if interruption:
         raise CheckInterrupted(check)
     return check
@@ -104,7 +104,7 @@ class _Comparison:
                 return self._results_of(task, deadline)
         return self._unmeasured(task, INTERRUPTED, "cannot be measured")
 
-    def _unmeasured(self, task: Task, problem: object, state: verdict.State) -> list[Result]:
+    def _unmeasured(self, task: Task, problem: object, state: verdict.Absence) -> list[Result]:
         if self._context.is_out_of_time:
             problem, state = OUT_OF_TIME, "cannot be measured"
         whole = SeriesKey(task.variant.name, "", "", "")

@@ -53,7 +53,7 @@ def row(result: ComparedSeries) -> Row:
         ratio="" if result.ratio is None else f"{result.ratio:.3f}",
         interval="" if result.interval is None else "{:.3f} to {:.3f}".format(*result.interval),
         label="" if result.label == "unknown" else result.label,
-        runs="{}, {}".format(*result.runs),
+        runs="{}, {}".format(*result.runs_of_sides),
         note="; ".join(notes),
     )
 

@@ -54,7 +54,7 @@ def test_steps_within_a_run_give_no_interval_but_reruns_do(project):
     assert found["differences"] == [{"kind": "machine", "name": "machine", "before": "m0", "after": "m1"}]
     project.load([line(n, (1 + n / 10) * each, machine=f"m{n}") for n in range(2) for each in (0.999, 1.001)])
     (pair,) = project.json("compare", "c0000", "c0001")["results"]
-    assert (pair["outcome"], pair["runs"]) == ("worse", [3, 3])
+    assert (pair["outcome"], pair["runs_of_sides"]) == ("worse", [3, 3])
 
 
 def test_compare_knows_gits_names_and_says_what_it_cannot_find(project):

@@ -1,11 +1,13 @@
 from benchlog.config.settings import Config, Rule
 from benchlog.judging import alerts
+from benchlog.model.notes import Reason
 from benchlog.model.verdicts import Result
 
 
 def test_alerts_open_again_only_if_it_gets_worse_and_close_when_accepted():
     def follow(earlier, value, verdict="regressed", high_sd=False, **rule):
-        result = Result("a", "m", "d", "x", verdict, value, 1, detectable=0.05, high_sd=high_sd)
+        reasons = (Reason.of("high sd", k=3, runs=9),) if high_sd else ()
+        result = Result("a", "m", "d", "x", verdict, value, 1, detectable=0.05, reasons=reasons)
         return alerts.follow(earlier, [result], "abcdef", Config(rules=(Rule(**rule),)))
 
     first = follow([], 1.5).new

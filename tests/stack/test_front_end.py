@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from benchlog.model.measurements.metrics import Metric
+from benchlog.model.notes import Reason
 from tests.support import dashboards, history
 from tests.support.browser import chromium
 from tests.support.history import AWKWARD, DIGITS, REPOSITORY_URL, STEPS
@@ -174,7 +175,9 @@ def test_compare_puts_the_worst_first_and_colours_by_direction(page, team):
 
 
 def test_status_says_what_regressed_by_how_much_and_on_what_evidence(page, influx):
-    slow = history.result(AWKWARD, "regressed", evidence="paired", notes=("6 pairs",))
+    slow = history.result(
+        AWKWARD, "regressed", evidence="paired", reasons=(Reason.of("about the pairs", note="6 pairs"),)
+    )
     history.check(influx, "main", 11, slow, history.result("gpt2", "missing", status="failed"))
     history.check(influx, "fix", 12, history.result("gpt2", "unchanged"))
     history.write(influx, [history.run("old", "CPU", "box", 0, 1, time=history.START - 120 * history.HOUR)])

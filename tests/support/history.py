@@ -80,4 +80,4 @@ def check(influx, ref, n, *results):
     time.sleep(0.002)  # Checks are told apart to the millisecond.
     server = Server(server_settings.required(influx.env), Deadline(600))
     origin = verdicts.Origin(ref, START + n * HOUR, REPOSITORY_URL)
-    verdicts.write(server, Check(list(results), commit(n), Base("main", commit(n - 1)), []), origin)
+    verdicts.write(server, Check(list(results), commit(n), Base("main", commit(n - 1))), origin)

@@ -3,6 +3,7 @@
 import pytest
 
 from benchlog import History
+from benchlog.model.verdicts import State
 from tests.grafana.dashboards.test_queries import column, firing, nightly, opened
 from tests.pytest_plugin.test_plugin import PYTEST
 from tests.pytest_plugin.test_proving import QUIET
@@ -72,7 +73,7 @@ def test_each_ref_shows_only_its_latest_commit(influx):
 
 def test_jobs_add_up_and_a_later_check_of_a_series_replaces_the_earlier(influx):
     check(influx, "main", 1, result("a", "regressed"), result("b", "missing", metric="", status="failed"))
-    check(influx, "main", 1, result("c", "regressed"), result("a", "missing", waiting=True))
+    check(influx, "main", 1, result("c", "regressed"), result("a", "missing", state=State.WAITING))
     check(influx, "main", 1, result("d", "missing", metric="load_wall"), result("d", "unchanged"))
     shown = status(influx)
     assert (column(shown[REGRESSED], "benchmark"), column(shown[MISSING], "benchmark")) == (["a", "c"], ["b", "d"])
