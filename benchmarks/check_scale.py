@@ -19,7 +19,7 @@ BENCHMARKS, METRICS, COMMITS, ROUNDS = 250, 4, 100_000, 7
 _START = 1_400_000_000
 _OVERVIEW = """
 import time
-from benchlog.api.board_data.store_view import browse
+from benchlog.api.store_view import browse
 from benchlog.board import history_views
 from benchlog.workspace import Workspace
 with browse(Workspace.find()) as browser:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from itertools import pairwise
 from operator import attrgetter
 
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.store_view import Browser
 from benchlog.board import verdict_views
 from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError

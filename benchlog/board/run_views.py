@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import fields
 
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.store_view import Browser
 from benchlog.board import track_views
 from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError

@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, abort, request
 from waitress.server import create_server
 
-from benchlog.api.board_data.store_view import Browser
-from benchlog.api.board_data.watcher import Watcher
+from benchlog.api.store_view import Browser
+from benchlog.api.store_watcher import Watcher
 from benchlog.board import assets, compare_views, history_views, run_views, track_views, verdict_views
 from benchlog.board.answers import Json, as_text
 from benchlog.errors import BenchlogError

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import chain, combinations, groupby, pairwise, zip_longest
 from operator import itemgetter
 
-from benchlog.api.board_data.run_search import FIELDS, NAME_COLUMNS
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.run_search import FIELDS, NAME_COLUMNS
+from benchlog.api.store_view import Browser
 from benchlog.board import compare_views
 from benchlog.board.site_data import Answer
 from benchlog.model.figures import when

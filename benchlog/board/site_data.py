@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.store_view import Browser
 from benchlog.board.answers import Json, as_text
 from benchlog.errors import BenchlogError
 

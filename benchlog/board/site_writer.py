@@ -11,8 +11,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
-from benchlog.api.board_data.run_search import FIELDS
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.run_search import FIELDS
+from benchlog.api.store_view import Browser
 from benchlog.board import (
     assets,
     compare_views,

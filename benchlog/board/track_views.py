@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.store_view import Browser
 from benchlog.board.answers import Json
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, Points, TrackKey, key_of, points_of

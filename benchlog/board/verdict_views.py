@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from benchlog.api.board_data.store_view import Browser
+from benchlog.api.store_view import Browser
 from benchlog.board.answers import Json
 from benchlog.model.regressions import CommitChanges, TrackedChange
 from benchlog.model.verdicts import Check, Result

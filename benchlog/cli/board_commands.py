@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchlog.api.board_data.store_view import browse
+from benchlog.api.store_view import browse
 from benchlog.board import site_writer
 from benchlog.board.site_data import Publication
 from benchlog.cli import options
@@ -24,7 +24,7 @@ def add_serve_options(parser: ArgumentParser) -> None:
 
 
 def run_serve(arguments: Namespace) -> int:
-    from benchlog.api.board_data.watcher import Watcher  # These load Flask and requests, which `site` does without.
+    from benchlog.api.store_watcher import Watcher  # These load Flask and requests, which `site` does without.
     from benchlog.board import server
     from benchlog.grafana.grafana_api import is_plain_address
 

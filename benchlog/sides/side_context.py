@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.process.execution import Interruption
-from benchlog.record.version import __version__
+from benchlog.record import __version__
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.environments import Environments
 from benchlog.workspace import Workspace

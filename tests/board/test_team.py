@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from benchlog.api.board_data.watcher import Watcher
+from benchlog.api.store_watcher import Watcher
 from benchlog.board import assets
 from benchlog.board import server as board
 from benchlog.workspace import Workspace

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from benchlog.api.board_data.influx_follower import Following
+from benchlog.api.influx_follower import Following
 from benchlog.influx import documents, server_settings
 from benchlog.workspace import Workspace
 from tests.support.board import OBEDIENT, eventually, order

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from benchlog.api.board_data.store_view import browse
+from benchlog.api.store_view import browse
 from benchlog.workspace import Workspace
 from tests.support.commits import line, lines
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.probes.instructions import callgrind, counter_name, cpu
+from benchlog.probes import callgrind, cpu_counter
+from benchlog.probes.instructions import counter_name
 from tests.support.project import one_line
 
 BENCH = """
@@ -29,7 +30,7 @@ print("hash", hash("seed"), "took", step.time)
 """
 LIBRARY = "def item():\n    return sum(range(100))\ndef step():\n    for _ in range({}):\n        item()\n"
 # This machine may have no counter of instructions. Every Linux has one of CPU time, which is read in the same way.
-CPU_TIME_AS_INSTRUCTIONS = "import benchlog.probes.instructions.cpu as cpu; cpu.EVENT = (1, 1)\n"
+CPU_TIME_AS_INSTRUCTIONS = "import benchlog.probes.cpu_counter as cpu; cpu.EVENT = (1, 1)\n"
 
 
 @pytest.fixture
@@ -134,8 +135,8 @@ def can_read_counters():
     """As the test's own process finds, with no part of benchlog but the call itself."""
     try:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(cpu, "EVENT", (1, 1))
-            os.close(cpu._open(0, cpu._INHERIT | cpu._INHERIT_THREADS_ONLY))
+            patch.setattr(cpu_counter, "EVENT", (1, 1))
+            os.close(cpu_counter._open(0, cpu_counter._INHERIT | cpu_counter._INHERIT_THREADS_ONLY))
     except OSError:
         return False
     return True

@@ -25,7 +25,7 @@ from benchlog.model.measurements.profiles import (
     costliest,
 )
 from benchlog.model.plain import plain
-from benchlog.probes.instructions.cpu import CpuCounter
+from benchlog.probes.cpu_counter import CpuCounter
 from benchlog.probes.python import places
 from benchlog.probes.python.threads import WAITS, Edge, Tracer
 from benchlog.record.clock import perf_counter

@@ -6,13 +6,12 @@ import sys
 import uuid
 from collections.abc import Mapping
 
-from benchlog.record import clock, probe
+from benchlog.record import __version__, clock, probe
 from benchlog.record.identity import launch
 from benchlog.record.identity.run_identity import identify, identity_in
 from benchlog.record.journal import rank_launch
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Note, Writer
-from benchlog.record.version import __version__
 
 _LIBRARIES = ("numpy", "torch", "jax")
 

@@ -200,7 +200,7 @@ class Recorder:
         try:
             device_block = None
             if sync is not False and self._has_queue():
-                from benchlog.record.state.device_waits import Block
+                from benchlog.record.device_waits import Block
 
                 device_block = Block(self.label, name_of(event), has_own_waits=bool(sync))
             with self._lock:

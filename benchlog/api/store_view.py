@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from benchlog.api.board_data.run_search import Finder
+from benchlog.api.run_search import Finder
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.judging import commit_check, comparison, lineage, regression_states, suite_scores, tails

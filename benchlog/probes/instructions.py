@@ -7,8 +7,8 @@ import sys
 import zlib
 from pathlib import Path
 
-from benchlog.probes.instructions.callgrind import CallgrindCounter
-from benchlog.probes.instructions.cpu import CpuCounter
+from benchlog.probes.callgrind import CallgrindCounter
+from benchlog.probes.cpu_counter import CpuCounter
 from benchlog.record.state.block_observer import InstructionCounter
 
 # The C library and numpy choose their routines by these. A CPU's other flags change with its microcode and kernel.

@@ -13,8 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from benchlog.api.board_data.influx_follower import Following, Freshness
-from benchlog.api.board_data.store_view import Browser, Memo
+from benchlog.api.influx_follower import Following, Freshness
+from benchlog.api.store_view import Browser, Memo
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
 from benchlog.influx import server_settings

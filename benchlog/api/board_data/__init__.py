@@ -1,1 +1,0 @@
-"""What the board reads: a view of the store that follows its journals and InfluxDB."""

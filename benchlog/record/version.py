@@ -1,3 +1,0 @@
-"""benchlog's own version, which every run records."""
-
-__version__ = "0.1.0"
