@@ -1,5 +1,6 @@
-"""Judges a commit against the history of its base."""
+"""Judges a commit against the history of its base, and says which series that leaves in doubt."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import (
+    accepted_steps,
     job_controls,
     lineage,
     missing_series,
@@ -72,12 +74,17 @@ def examine(
 ) -> Examination:
     """Judge as `check` does. With `is_partial`, a benchmark that did not run at all is not missing."""
     # The benchmarks that were not asked for still serve as controls.
-    stored = list(series_history.runs_of(sources.store, commit, Selection(machine=selection.machine)))
+    whole_machine = Selection(machine=selection.machine)
+    stored = list(series_history.runs_of(sources.store, commit, whole_machine))
     job, other_edits = series_cases.latest_work((run for run in stored if run.time <= as_of), sources.working_tree)
     runs = [run for run in job if selection.has_series(run)]
     base_range = lineage.find_base(sources, commit, runs[-1] if runs else None, base)
     left_out = {run.id for run in job} | {run.id for run in stored if run.time > as_of}
-    successors = _successors(sources, base_range, job, selection) if commit else {}
+    recent_series = functools.cache(functools.partial(missing_series.recent_series, sources, base_range.span))
+    successors = {}  # The variants that took the place of each one whose knob has lately been changed.
+    if commit and (separated := variants.separating_knobs(sources.store)):
+        reported = [*recent_series(whole_machine), series_cases.by_series(job, any_status=True)]
+        successors = renames.successors(reported, separated)
     history_of = _history_reader(sources, base_range, job, other_edits if commit else [], left_out, successors)
 
     of_job: list[Case] = []
@@ -91,7 +98,7 @@ def examine(
 
     # What a guessed base reported may have been added after the commit's branch had left it.
     knows_base = bool(commit) and not (base_range.assumed and sources.git.is_shallow())
-    expected = missing_series.recent_series(sources, base_range.span, selection) if knows_base else []
+    expected = recent_series(selection) if knows_base else []
     expected = [{key for key in keys if key.benchmark not in successors} for keys in expected]
     is_partial = is_partial or any(run.knobs.get(PARTIAL, "0") != "0" for run in job)
     absent, of_absent = missing_series.judge(sources, job, runs, cases, expected, history_of, is_partial=is_partial)
@@ -119,14 +126,6 @@ def _about_evidence(results: list[Result]) -> list[Reason]:
     if any(result.evidence == "count" and result.verdict != "new" for result in results):
         reasons.append(Reason.of("counts"))
     return reasons
-
-
-def _successors(sources: Sources, base: BaseRange, job: Sequence[Run], selection: Selection) -> dict[str, list[str]]:
-    """Return the variants that took the place of each one whose knob has lately been changed."""
-    if not (separated := variants.separating_knobs(sources.store)):
-        return {}
-    recent = missing_series.recent_series(sources, base.span, Selection(machine=selection.machine))
-    return renames.successors([*recent, series_cases.by_series(job, any_status=True)], separated)
 
 
 def _history_reader(
@@ -178,9 +177,10 @@ def _evidence(
     if base.is_own_branch:
         reasons.append(Reason.of("own branch", ref=base.span.ref))
     # After pairs, they have told whether it was the machine, or each series says why not.
-    for shared in () if any(case.metric.proof for case in cases.values()) else slow_jobs:
-        facts = {"benchmarks": shared.benchmarks, "machine": shared.machine, "size": shared.size}
-        reasons.append(Reason.of("all moved", is_usual=not shared.suspects, **facts))
+    if not any(case.metric.proof for case in cases.values()):
+        for shared in slow_jobs:
+            facts = {"benchmarks": shared.benchmarks, "machine": shared.machine, "size": shared.size}
+            reasons.append(Reason.of("all moved", is_usual=not shared.suspects, **facts))
 
     # A base that the user named sets aside what was proven against another.
     named_base = base.named or (base.span.last if is_base_named and base.span.last != commit else "")
@@ -197,6 +197,9 @@ def _evidence(
             measured = replace(measured, unmeasured_commits=unmeasured)
         if tested[key].judgement.verdict in ("unchanged", "improved") and (tail := tails.moved(sources, case)):
             measured = replace(measured, remarks=(tail,))
+        if base.named and case.rule.accept:
+            steps = accepted_steps.since_base(sources, case, base.named, measured.proof, len(cases))
+            measured = replace(measured, accepted_steps=steps)
         evidence.append(measured)
     return evidence, reasons
 
@@ -204,10 +207,11 @@ def _evidence(
 def _is_repeatable(sources: Sources, run: Run) -> bool:
     """Say whether this store or benchlog.yaml has a command for the run, and git its commit."""
     launch = launches.of_run(sources.store, run.id)
-    has_command = (
-        launch.command or launch.variant if launch else run.benchmark.partition("[")[0] in sources.config.benchmarks
-    )
-    return bool(has_command) and sources.once(("in git", run.commit), lambda: bool(sources.git.commit(run.commit)))
+    if launch:
+        has_command = bool(launch.command or launch.variant)
+    else:
+        has_command = run.benchmark.partition("[")[0] in sources.config.benchmarks
+    return has_command and bool(sources.git.commit(run.commit))
 
 
 def _unmeasured_commits(sources: Sources, case: Case, commit: str, base: BaseRange) -> int:

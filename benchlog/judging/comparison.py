@@ -149,11 +149,9 @@ def _leading_up_to(sources: Sources, run: Run) -> HistoryRange | None:
     """Return the history that `check --base` would take for the run's commit."""
     if run.dirty:
         return None
-    return (
-        lineage.up_to(sources, run.ref, run.commit)
-        if run.commit
-        else replace(lineage.on_ref(sources, run.ref), until=(run.commit_time, run.time))
-    )
+    if run.commit:
+        return lineage.up_to(sources, run.ref, run.commit)
+    return replace(lineage.on_ref(sources, run.ref), until=(run.commit_time, run.time))
 
 
 def _other_benchmarks(
@@ -216,14 +214,9 @@ def _evidence(
     if level and not proof and not math.isclose(level, before, rel_tol=tolerance):
         commits = tested.judgement.history
         remarks.append(Reason.of("judged against level", level=level, unit=case.metric.unit, commits=commits))
-
-    def is_worse(old: Sequence[float], new: Sequence[float]) -> bool:
-        return significance.between_values(case, old, new, series, noise).judgement.verdict == "regressed"
-
     accepted = None
-    may_be_accepted = case.rule.accept and case.run.commit and tested.judgement.suspect
-    if may_be_accepted and (span := lineage.up_to(sources, case.run.ref, case.run.commit)):
-        accepted = accepted_steps.between_sides(sources, case, span, is_worse)
+    if case.rule.accept and case.run.commit and tested.judgement.suspect:
+        accepted = accepted_steps.between_sides(sources, case, series, noise)
     return Measured(case, tested, proof, remarks=tuple(remarks), accepted_steps=accepted)
 
 
@@ -262,14 +255,16 @@ def _matches(
     Of those that are left, it pairs two that differ only in the machine, then in the device too, then in the
     variant of a `separated` benchmark, and with `any_name` in the benchmark, wherever each side has just one such.
     """
-    shared_parts = [
+    shared_parts: list[tuple[str, ...]] = [
         ("benchmark", "metric", "device", "machine"),
         ("benchmark", "metric", "device"),
         ("benchmark", "metric"),
         ("family", "metric", "device"),
     ]
+    if any_name:
+        shared_parts.append(("metric",))
     unmatched = [set(old), set(new)]
-    for parts in [*shared_parts, ("metric",)] if any_name else shared_parts:
+    for parts in shared_parts:
         groups: dict[tuple[str, ...], tuple[list[SeriesKey], list[SeriesKey]]] = {}
         for index, keys in enumerate(unmatched):
             for key in sorted(keys):

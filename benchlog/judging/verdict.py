@@ -54,7 +54,7 @@ class Measured:
     """Whether its run is still going on in another job."""
     remarks: tuple[Reason, ...] = ()
     accepted_steps: AcceptedSteps | None = None
-    """In a comparison, the commits between its sides that a rule accepts."""
+    """The commits that a rule accepts, between a comparison's sides or since the commit that `--base` named."""
     accepted_once: float | None = None
     """The regression that a rule accepts which the commit has added."""
 
