@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from benchlog.api import next_steps, push_and_pull
 from benchlog.api.arguments import When, moment
@@ -25,29 +26,10 @@ from benchlog.store.database import Store
 from benchlog.store.run_reader import Selection
 from benchlog.workspace import Workspace
 
+if TYPE_CHECKING:
+    from benchlog.pairs.plan import Confirmation
+
 _DEPTHS = (100, 1000, 10_000)
-
-
-def deepen(workspace: Workspace, base: str) -> None:
-    """Fetch more commits. A fetch that is refused changes nothing: the check then says that its base is a guess."""
-    git, wanted = workspace.git(), os.environ.get("BENCHLOG_FETCH", "").strip()
-    if wanted == "0" or not (wanted or is_in_ci_job(os.environ)) or not git.is_shallow():
-        return
-    named = base.removeprefix("origin/") or workspace.checkout()["base_ref"] or workspace.config.base
-    named = named or default_branch(os.environ)
-    listed = git.remote_branches([named] if named else MAIN_REFS)
-    branches = (listed or [])[:1]
-    for depth in _DEPTHS:
-        commits = len(git.commits_in("HEAD"))
-        has_fork = all(git.merge_base("HEAD", f"origin/{branch}") for branch in branches)
-        if not git.is_shallow() or (has_fork and commits >= _DEPTHS[0] // 2):
-            return
-        if depth > commits:  # A smaller depth would cut history off.
-            git.fetch(depth, git.commit("HEAD"), branches)
-        if not listed:
-            return
-
-
 _LONGEST_PAUSE = 20
 
 
@@ -68,8 +50,12 @@ def check(
     is_partial: bool = False,
     is_wanted: Callable[[SeriesKey], bool] = bool,
 ) -> Check:
-    """Judge a commit, by default the checked-out one. If it `pulls` and there is a server, that comes first."""
-    deepen(workspace, base)
+    """Judge a commit, by default the checked-out one.
+
+    It pulls the baseline if asked, and judges by history. With `confirm` it then measures in pairs whatever has not
+    passed, which stores a proof with each run, and judges again.
+    """
+    _deepen(workspace, base)
     pulls = pulls and push_and_pull.is_configured()
     is_partial = is_partial or os.environ.get(PARTIAL, "") not in ("", "0")
     checked_out = "" if commit else workspace.checkout()["commit"]
@@ -94,13 +80,13 @@ def check(
         sources, examined = examine(store, pulls)
         if confirm is None or all(result.passed_by for result in examined.check.results):
             return with_next_steps(sources, examined)
-        from benchlog.api import confirmation
+        from benchlog.pairs import plan  # It brings the whole runner, which reading alone does without.
 
         wanted = {key: case for key, case in examined.cases.items() if is_wanted(key)}
-        planned = confirmation.for_check(workspace, sources, replace(examined, cases=wanted), confirm.budget)
+        planned = plan.for_check(workspace, sources, replace(examined, cases=wanted), confirm.budget)
     was_interrupted = False
     try:
-        has_measured = confirmation.carry_out(workspace, planned)
+        has_measured = _measure(workspace, planned)
     except KeyboardInterrupt:
         has_measured = was_interrupted = True
     with workspace.reading() as store:
@@ -110,6 +96,54 @@ def check(
     if was_interrupted:
         raise CheckInterrupted(judged)
     return judged
+
+
+def _measure(workspace: Workspace, planned: "Confirmation") -> bool:
+    """Measure as planned, store the proofs and deliver them. Return False if there was nothing to do.
+
+    At Ctrl-C it stores what is known, and raises KeyboardInterrupt.
+    """
+    from benchlog.pairs import confirm
+    from benchlog.process.execution import interruptible
+    from benchlog.stages import stage_runner
+
+    has_commands = bool(planned.timed.commands or planned.counted.commands)
+    if not (has_commands or planned.impossible):
+        return False
+    start = time.monotonic()
+    with stage_runner.exclusive(workspace), interruptible() as interruption:
+        confirm.confirm(workspace, planned, interruption)
+    if interruption:
+        raise KeyboardInterrupt
+    if has_commands:
+        progress.say(f"confirming took {time.monotonic() - start:.0f} s.")
+    with workspace.writing() as store:
+        if problem := push_and_pull.deliver(store):
+            progress.say(problem)
+    return True
+
+
+def _deepen(workspace: Workspace, base: str) -> None:
+    """Fetch as much of a CI job's shallow clone as it takes to find where the commit left its base.
+
+    A fetch that is refused changes nothing: the check then says that its base is a guess.
+    """
+    git, wanted = workspace.git(), os.environ.get("BENCHLOG_FETCH", "").strip()
+    if wanted == "0" or not (wanted or is_in_ci_job(os.environ)) or not git.is_shallow():
+        return
+    named = base.removeprefix("origin/") or workspace.checkout()["base_ref"] or workspace.config.base
+    named = named or default_branch(os.environ)
+    found = git.remote_branches([named] if named else MAIN_REFS)
+    branches = (found or [])[:1]
+    for depth in _DEPTHS:
+        commits = len(git.commits_in("HEAD"))
+        has_fork = all(git.merge_base("HEAD", f"origin/{branch}") for branch in branches)
+        if not git.is_shallow() or (has_fork and commits >= _DEPTHS[0] // 2):
+            return
+        if depth > commits:  # A smaller depth would cut history off.
+            git.fetch(depth, git.commit("HEAD"), branches)
+        if not found:
+            return
 
 
 def deliver(workspace: Workspace, check: Check) -> None:

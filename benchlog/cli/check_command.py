@@ -97,7 +97,15 @@ def _print(check: Check, arguments: Namespace) -> None:
     if arguments.json:
         print_json(plain(check))
     else:
-        print(markdown.of_check(check).rstrip() if arguments.markdown else verdict_text.for_terminal(check))
+        text = markdown.of_check(check).rstrip() if arguments.markdown else verdict_text.for_terminal(check)
+        print(_for_the_action(text))
+
+
+def _for_the_action(text: str) -> str:
+    """Name the action's key in advice, if the action runs this command. Its user cannot give options."""
+    if "GITHUB_ACTION_PATH" not in os.environ:
+        return text
+    return re.sub(r"(give a (?:larger )?)--budget", r"\1`budget`", text)
 
 
 def show(check: Check, arguments: Namespace) -> None:
@@ -108,9 +116,9 @@ def show(check: Check, arguments: Namespace) -> None:
 
 def _publish(arguments: Namespace, summary: str, comment: str) -> None:
     """Report from inside a GitHub Actions job. A failure here is said, and never changes a verdict."""
-    add_to_job_summary(summary)
+    add_to_job_summary(_for_the_action(summary))
     if arguments.comment:
-        _comment(comment, arguments.comment_key)
+        _comment(_for_the_action(comment), arguments.comment_key)
 
 
 def add_to_job_summary(text: str) -> None:
