@@ -1,12 +1,13 @@
 """Goes through the suite. What has happened is saved after every stage, so that it can be reported or resumed."""
 
-import shutil
+import os
 import time
 from collections.abc import Sequence
 
 from benchlog.config.config_loader import FILE_NAME
+from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
-from benchlog.model import progress
+from benchlog.model import progress, secrets
 from benchlog.model.suites import Outcome, Stage, SuiteRun
 from benchlog.model.text import counted, listed, short
 from benchlog.process.execution import Interruption
@@ -66,7 +67,7 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, budge
     }
     history.save(suite)
     if workspace.config_path.exists():
-        shutil.copyfile(workspace.config_path, runner.kept / FILE_NAME)
+        (runner.kept / FILE_NAME).write_text(_config_without_secrets(workspace), "utf-8")
     waiting = [outcome for outcome in suite.outcomes if outcome.state == "not run"]
     for number, outcome in enumerate(waiting, 1):
         if interruption:
@@ -124,3 +125,13 @@ def _run_asv(runner: StageRunner, variant: Variant, outcome: Outcome) -> bool:
         stage, outcome.repeats = outcome.stages[-1], 0
         stage.state, stage.note = "failed", f"{counted(len(failed), 'benchmark')} failed: {listed(sorted(failed), 5)}"
     return not failed
+
+
+def _config_without_secrets(workspace: Workspace) -> str:
+    """Return the text of benchlog.yaml for the suite run's folder, which goes into archives."""
+    with workspace.config_path.open("rb") as file:
+        text = open_text(file).read()
+    config = workspace.config
+    for env in (os.environ, config.suite.env, *(benchmark.env for benchmark in config.benchmarks.values())):
+        text = secrets.hide(text, env)
+    return text

@@ -203,6 +203,7 @@ def test_the_steps_after_depend_on_each_other_and_an_archive_imports_again(proje
         "never": {"run": "true", "needs": "broken"},
     }
     entry = {"run": "echo $INFLUXDB_TOKEN $MY_TOKEN", "summary": "wc -l < $BENCHLOG_RUNS", "visualization": "exit 3"}
+    entry["env"] = {"DB_PASS": "made-up-in-the-config", "MODEL": "https://me:made-up@example.com/w.bin"}
     suite({"a": entry}, suite={"site": "public", "archive": "archives", "keep": 2, "after": after})
     project.env |= influx.env | {"MY_TOKEN": "a-made-up-secret"}
     project.benchlog("run", status=1)
