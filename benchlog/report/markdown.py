@@ -92,10 +92,10 @@ def of_advice(piece: terminal.Advice) -> str:
 
 
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
-    parts = [
-        f"### benchlog: {verdict_text.tally(check, 'results')}",
-        f"This compares {text(verdict_text.subject(check))}. {sentence(verdict_text.ruled_out(check, 'results'))}",
-    ]
+    opening = f"This compares {text(verdict_text.subject(check))}."
+    if cleared := verdict_text.ruled_out(check, "results"):
+        opening += f" {sentence(cleared)}"
+    parts = [f"### benchlog: {verdict_text.tally(check, 'results')}", opening]
     about = notes.for_newcomers(reason for reason in check.reasons if reason.kind not in _SAID_BY_ENTRIES)
     ending = [f"> {text(line)}" for line in about]
     if pieces := verdict_text.advice_on(check):

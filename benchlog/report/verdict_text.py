@@ -99,6 +99,8 @@ def ruled_out(check: Check, noun: str = "series") -> str:
     sizes = Counter(percent(r.tolerance).removeprefix("+").replace(".0%", "%") for r in check.results if r.tolerance)
     identical = sum(result.passed_by == "identical" for result in check.results)
     untouched = f"the change cannot affect {identical:,} of {len(check.results):,} {noun}" if identical else ""
+    if not sizes and any(result.verdict == "regressed" for result in check.results):
+        return untouched  # Beside a regression, the words below would be read as "no slowdown".
     if not sizes:
         return untouched or "no slowdown was ruled out"
     (usual, count), *others = sizes.most_common()
@@ -230,7 +232,9 @@ def for_terminal(check: Check) -> str:
         heading += f", on {rows[0].place}"
         rows = [shown._replace(place="") for shown in rows]
     head, *body = table(HEADER, rows).split("\n")
-    lines = [printable(f"{heading}; {ruled_out(check)}"), "", head]
+    if cleared := ruled_out(check):
+        heading += f"; {cleared}"
+    lines = [printable(heading), "", head]
     for line, entry in zip_longest(body, notable):
         lines.append(line)
         if entry and entry.others:

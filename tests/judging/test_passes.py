@@ -26,6 +26,7 @@ def test_a_history_that_ends_before_the_base_hides_no_slowdown(project):
     library.commit(project, 1.0)
     result = checked(project, status=1)
     assert (result["evidence"], result["change"]) == ("paired", pytest.approx(1))
+    assert "no slowdown" not in project.benchlog("check", status=1).stdout
 
 
 def test_the_base_is_the_very_commit_that_was_named(project):
