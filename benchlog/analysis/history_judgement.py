@@ -126,7 +126,7 @@ def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: C
     """
     if len(history) < MIN_HISTORY:
         return _without_verdict([middle(commit) for commit in history], runs, len(history))
-    scale = criteria.scale([runs[0] if len(runs) == 1 else middle(runs) for runs in history])
+    scale = criteria.scale([middle(commit) for commit in history])
     costs = scale.costs_by_commit(history)
     if reverted := _reverted(costs):
         history = [commit for at, commit in enumerate(history) if at not in reverted]
@@ -218,9 +218,7 @@ def _test(
         value=middle(runs),
         baseline=level,
         change=relative(middle(runs), level),
-        detectable=scale.share(
-            (worse_threshold + power) * 1.001, baseline.level
-        ),  # Just past the threshold, not on it.
+        detectable=scale.share((worse_threshold + power) * 1.001, baseline.level),  # Past the threshold, not on it.
         more_runs=more_runs,
         history=baseline.commits,
         suspect=suspect or verdict == "regressed",
@@ -248,9 +246,8 @@ def _present_level(history: Sequence[Sequence[float]], cost: float, p_value: flo
         if min(last) <= max(before) and max(last) >= min(before):
             continue
         earlier, centre = medians(history[-recent - ENOUGH_FOR_NOISE : -recent]), median(before)
-        if len(earlier) == ENOUGH_FOR_NOISE and min(abs(commit - centre) for commit in last) < 2 * robust_noise(
-            earlier
-        ):
+        nearest = min(abs(commit - centre) for commit in last)
+        if len(earlier) == ENOUGH_FOR_NOISE and nearest < 2 * robust_noise(earlier):
             continue
         old = estimate(history[:-recent])
         if min(abs(commit - old.level) for commit in last) > old.margin(1, p_value):

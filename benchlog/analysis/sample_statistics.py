@@ -65,8 +65,9 @@ def of_samples(statistic: str, samples: Sequence[float], warmup: int) -> float |
         return samples[-1]
     if statistic in ("min", "max"):
         return min(settled) if statistic == "min" else max(settled)
-    total = sum(settled)
-    return total / (len(settled) if statistic == "mean" else 1) if math.isfinite(total) else None
+    if not math.isfinite(total := sum(settled)):
+        return None
+    return total / len(settled) if statistic == "mean" else total
 
 
 def first_as_good(samples: Sequence[float], target: float, better: Better) -> int | None:

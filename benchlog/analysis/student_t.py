@@ -1,4 +1,7 @@
-"""Quantiles of Student's t, which the standard library lacks and which are not worth depending on SciPy for.
+"""Quantiles of Student's t, which the standard library lacks.
+
+This and the rank tests of `pair_ratios.py` are our own for the time of every `check`, whose other imports take 0.2 s
+of CPU: `scipy.special` takes 0.33 s to import, and `scipy.stats` 0.94 s. With NumPy it is also 186 MB to install.
 
 The distribution function is the finite series of Abramowitz and Stegun 26.7.3 and 26.7.4, inverted by bisection.
 """

@@ -46,7 +46,9 @@ class Finding:
 
     @property
     def exit_status(self) -> int:
-        return 0 if self.level != "FIX" else 1 if self.check == "delivery" else 2
+        if self.level != "FIX":
+            return 0
+        return 1 if self.check == "delivery" else 2
 
 
 def findings() -> Iterator[Finding]:

@@ -78,7 +78,9 @@ def pull(workspace: Workspace, server: Server, tags: Mapping[str, str], since: f
     with workspace.writing() as store:
         ancestors = list(git.ancestry(git.tips(tags.get("ref", ""))).parents)[:_PULLED_ANCESTORS]
         pulled = pulling.pull(store, server, tags, since, ancestors=ancestors)
-        for id in pulled.ids if whole else ():
+        if not whole:
+            return pulled
+        for id in pulled.ids:
             if detail_places.unfetched(store, [id]):
                 fetch.for_pages(store, server, id)
             fetch.whole_tracks(store, server, id)
@@ -106,11 +108,9 @@ def pull_baseline(store: Store, workspace: Workspace, base: str, commit: str) ->
     server, git, base_ref = connect(), workspace.git(), workspace.checkout()["base_ref"]
     commit = git.commit(commit) or commit
     pulling.pull_commit(store, server, commit, since=git.time(commit) or 0)
-    runs = (
-        list(series_history.runs_of(store, lineage.find_commit(workspace.sources(store), commit) or ""))
-        if commit
-        else []
-    )
+    runs = []
+    if commit:
+        runs = list(series_history.runs_of(store, lineage.find_commit(workspace.sources(store), commit) or ""))
     named = (base.removeprefix("origin/"), base_ref, workspace.config.base, git.default_branch())
     refs = {*named, *MAIN_REFS, *(ref for run in runs for ref in (run.base_ref, run.ref))} - {""}
     tip = git.commit(base or f"origin/{base_ref or git.default_branch() or MAIN_REFS[0]}")

@@ -168,9 +168,8 @@ def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[Seri
             worst[key.benchmark] = key
         sizes = [own[key] for key in worst.values()]
         size, is_unusual = median(sizes), 2 * sum(key in unusual for key in worst.values()) > len(worst)
-        is_everything = len(worst) >= shared_changes.MIN_PARTNERS and sum(
-            other > size / 3 for other in sizes
-        ) >= NEARLY_ALL * len(worst)
+        moved = sum(other > size / 3 for other in sizes)
+        is_everything = len(worst) >= shared_changes.MIN_PARTNERS and moved >= NEARLY_ALL * len(worst)
         if is_everything and (is_unusual or size >= LARGE_CHANGE):
             slower = [key for key in own if own[key] > size / 3] if is_unusual or size >= ALWAYS_SUSPECT else []
             shared.append(SharedSlowdown(machine, size, len(worst), slower))

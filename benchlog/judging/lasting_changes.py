@@ -58,9 +58,12 @@ def of_series(sources: Sources, ref: str, key: SeriesKey, *, with_recent: bool =
     others = [point for point in points if not mean_the_same(point.method, latest.method)]
     points = [point for point in points if mean_the_same(point.method, latest.method)]
     changes = find_changes(key, points, criteria)
-    recent = find_recent_change(key, points, criteria, changes[-1].id if changes else "") if with_recent else None
-    changes = [*find_changes(key, others, criteria), *changes] if others else changes
-    return [_with_direction(change, better) for change in [*changes, recent] if change]
+    last_known = changes[-1].id if changes else ""
+    if with_recent and (recent := find_recent_change(key, points, criteria, last_known)):
+        changes.append(recent)
+    if others:
+        changes = [*find_changes(key, others, criteria), *changes]
+    return [_with_direction(change, better) for change in changes]
 
 
 def _with_direction(change: Change, better: Better) -> Change:

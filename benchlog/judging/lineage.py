@@ -37,10 +37,8 @@ def _likely_main_ref(sources: Sources) -> str:
     default = git.default_branch()
     if default and (series_history.has_ref(store, default) or _of_ref(sources, default).order.positions):
         return default
-    stored = next((ref for ref in MAIN_REFS if series_history.has_ref(store, ref)), None) or series_history.busiest_ref(
-        store
-    )
-    if stored is None:
+    usual = next((ref for ref in MAIN_REFS if series_history.has_ref(store, ref)), None)
+    if (stored := usual or series_history.busiest_ref(store)) is None:
         return MAIN_REFS[0]
     return stored if git.tips(stored) else git.renamed_to(stored) or stored
 
@@ -159,15 +157,15 @@ def _on_long_lived_branch(sources: Sources, run: Run, fork: str) -> BaseRange | 
         return None
     stored = ancestors.stored_commits(sources)
     earlier = [commit for commit in sources.git.commits_in(f"{fork}..{run.commit}")[1:] if commit in stored]
-    counts = Counter(ref for commit in earlier for ref in stored[commit].refs)
-    for commit in [run.commit, *earlier]:
-        for ref in [run.ref] if commit == run.commit else stored[commit].refs:
-            if counts[ref] >= MIN_HISTORY:
-                last = commit
-                if commit != run.commit:
-                    last = sources.git.merge_base(run.commit, commit, *_tips(sources, ref))
-                span = up_to(sources, ref, last, excluded=run.commit)
-                return BaseRange(span, is_own_branch=last == run.commit) if span else None
+    recorded = [(commit, ref) for commit in earlier for ref in stored[commit].refs]
+    counts = Counter(ref for _, ref in recorded)
+    for commit, ref in [(run.commit, run.ref), *recorded]:
+        if counts[ref] >= MIN_HISTORY:
+            last = commit
+            if commit != run.commit:
+                last = sources.git.merge_base(run.commit, commit, *_tips(sources, ref))
+            span = up_to(sources, ref, last, excluded=run.commit)
+            return BaseRange(span, is_own_branch=last == run.commit) if span else None
     return None
 
 
@@ -188,8 +186,10 @@ def _without_fork(sources: Sources, commit: str, run: Run | None, ref: str, is_c
 
 def _fork_by_runs(sources: Sources, commit: str, base_ref: str, own_ref: str | None) -> str:
     """Return the last ancestor that ran under the base's ref, or not under `own_ref`. git lacks the base's tip."""
-    stored = ancestors.stored_commits(sources) if (known := sources.git.commit(commit)) else {}
-    for ancestor in sources.git.ancestry([known]).parents if known else ():
+    if not (known := sources.git.commit(commit)):
+        return ""
+    stored = ancestors.stored_commits(sources)
+    for ancestor in sources.git.ancestry([known]).parents:
         refs = stored[ancestor].refs if ancestor in stored else []
         if base_ref in refs or (refs and own_ref is not None and own_ref not in refs):
             return ancestor

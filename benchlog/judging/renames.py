@@ -28,7 +28,7 @@ def successors(reported: Sequence[Collection[SeriesKey]], separated: Collection[
     A variant was replaced if it was its benchmark's only usual one to stop, and others began at that very commit.
     """
     commits: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-    for place, keys in enumerate(reported if separated else ()):
+    for place, keys in enumerate(reported):
         for name in {key.benchmark for key in keys}:
             if (family := family_of(name, separated)) in separated:
                 commits[family][name].add(place)

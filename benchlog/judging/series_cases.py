@@ -89,7 +89,9 @@ def by_series(runs: Iterable[Run], *, any_status: bool = False) -> dict[SeriesKe
     """Return the `ok` runs' metrics. Of a series whose unit changed, only those that can be put in its latest unit."""
     series: dict[SeriesKey, list[Measurement]] = {}
     for run in runs:
-        for metric in run.metrics if any_status or run.status == "ok" else ():
+        if run.status != "ok" and not any_status:
+            continue
+        for metric in run.metrics:
             series.setdefault(SeriesKey(run.benchmark, metric.name, run.device, run.machine), []).append((run, metric))
     return {key: _in_unit(pairs, pairs[-1][1].unit) for key, pairs in series.items()}
 

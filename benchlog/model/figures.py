@@ -13,10 +13,11 @@ _SCALES = {
 
 def amount(value: float, unit: str) -> str:
     """Write a value with four significant digits, and seconds and bytes in the unit that suits their size."""
-    if scales := _SCALES.get(unit) if value else None:
+    if value and (scales := _SCALES.get(unit)):
         size, unit = next((scale for scale in scales if abs(value) >= scale[0] * 0.99995), scales[-1])
         value /= size
-    return f"{f'{value:,.0f}' if 1000 <= abs(value) < 1e15 else f'{value:.4g}'} {unit}".strip()
+    digits = f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{digits} {unit}".strip()
 
 
 def signed(value: float, unit: str) -> str:
@@ -39,7 +40,9 @@ def when(seconds: float) -> str:
 
 
 def percent(change: float | None) -> str:
-    return "" if change is None else f"{change:+.1%}" if abs(change) < 100 else f"×{change + 1:.3g}"
+    if change is None:
+        return ""
+    return f"{change:+.1%}" if abs(change) < 100 else f"×{change + 1:.3g}"
 
 
 def place(device: str, machine: str) -> str:

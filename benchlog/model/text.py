@@ -49,7 +49,9 @@ def printable(text: str) -> str:
     Its secrets are hidden too, since the terminal, a comment and Slack all show their text through this.
     """
     text = secrets.of_process().text(text)
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def sentence(words: str) -> str:

@@ -57,8 +57,8 @@ def annotated_source(inspection: Inspection, *, with_code: bool = False) -> str:
     if shared:
         lines.append("  * fused from several lines, which share its time evenly")
     lines += _graph_advice(inspection.kernels)
-    for id, label in labels.items() if with_code else ():
-        if code := inspection.code.get(id):
+    for id, label in labels.items():
+        if with_code and (code := inspection.code.get(id)):
             lines += ["", f"// {label}", *map(printable, code.strip().expandtabs(4).splitlines())]
     return "\n".join(lines)
 

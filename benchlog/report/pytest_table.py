@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchlog.model.figures import amount
+from benchlog.model.figures import amount, scatter
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.notes import COUNT_CAVEAT
@@ -15,7 +15,7 @@ _HEADER = ("group", "test", "metric", ">value", ">spread", ">rounds", ">baseline
 
 
 def for_terminal(runs: Sequence[Run], check: Check | None) -> str:
-    results = {(result.benchmark, result.metric): result for result in (check.results if check else ())}
+    results = {(result.benchmark, result.metric): result for result in check.results} if check else {}
     rows = [
         _row(run, metric, results.get((run.benchmark, metric.name if metric else "")))
         for run in sorted(runs, key=lambda run: (run.knobs.get("pytest.group", ""), run.time))
@@ -38,14 +38,11 @@ def for_terminal(runs: Sequence[Run], check: Check | None) -> str:
 def _row(run: Run, metric: Metric | None, result: Result | None) -> list[str]:
     figures = ["", "", "", ""]
     if metric:
-        spread = metric.spread and metric.value and (metric.spread.p75 - metric.spread.p25) / 2 / abs(metric.value)
-        figures = [
-            metric.name,
-            amount(metric.value, metric.unit),
-            f"±{spread or 0:.1%}" if metric.n > 1 else "",
-            f"{metric.n:,}",
-        ]
-    judged = verdict_text.row(result) if result and result.baseline is not None else None
-    label = run.status if run.status != "ok" else judged.label if judged else ""
-    verdict = [judged.baseline if judged else "", judged.change if judged else "", label]
-    return [run.knobs.get("pytest.group", ""), run.benchmark, *figures, *verdict]
+        figures = [metric.name, amount(metric.value, metric.unit), scatter(metric), f"{metric.n:,}"]
+    baseline = change = label = ""
+    if result and result.baseline is not None:
+        judged = verdict_text.row(result)
+        baseline, change, label = judged.baseline, judged.change, judged.label
+    if run.status != "ok":
+        label = run.status
+    return [run.knobs.get("pytest.group", ""), run.benchmark, *figures, baseline, change, label]

@@ -222,5 +222,7 @@ def _shares(weights: Mapping[Edge, float]) -> list[tuple[Edge, float]]:
 
 
 def _prior(index: int, node: Node) -> float:
-    by_file = _TOUCHED if node.is_touched else 1.0 if node.function.is_project else _DEPENDENCY
+    by_file = 1.0 if node.function.is_project else _DEPENDENCY
+    if node.is_touched:
+        by_file = _TOUCHED
     return by_file * (_THE_BLOCK if index == ROOT else 1)

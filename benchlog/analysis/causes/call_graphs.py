@@ -126,8 +126,9 @@ def _stacks(profile: Profile, nodes: Sequence[int], smallest_share: float) -> di
 
 def _frames(nodes: Sequence[Node], old: dict[Stack, float], new: dict[Stack, float], speed: float) -> Iterator[Frame]:
     """Yield the stacks of `after`, as shares of the step `before`."""
-    whole = old.get((ROOT,), 0.0)
-    for stack, cost in new.items() if whole else ():
+    if not (whole := old.get((ROOT,))):
+        return
+    for stack, cost in new.items():
         node = nodes[stack[-1]]
         before, after = (round(figure / whole, 5) for figure in (old.get(stack, 0.0), cost / speed))
         yield Frame(len(stack) - 1, node.function.name, node.function.place, before, after, node.is_touched)

@@ -163,12 +163,10 @@ def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
     calls, flops = (
         [sum(getattr(change, key)[side] for change in moved) for side in (0, 1)] for key in ("calls", "flops")
     )
-    is_resized = any(change.how != "recompiled" and change.name != GRAPHS for change in moved) and max(
-        flops
-    ) > _RESIZED_FACTOR * min(flops)
+    has_other_work = any(change.how != "recompiled" and change.name != GRAPHS for change in moved)
     if abs(calls[1] - calls[0]) >= 0.5:
         yield cause("more kernels" if calls[1] > calls[0] else "fewer kernels", moved)
-    elif is_resized:
+    elif has_other_work and max(flops) > _RESIZED_FACTOR * min(flops):
         yield replace(cause("larger" if flops[1] > flops[0] else "smaller", moved), before=flops[0], after=flops[1])
     else:
         yield cause("recompiled", moved)

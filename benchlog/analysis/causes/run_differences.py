@@ -17,9 +17,8 @@ def differences(before: Run, after: Run) -> Iterator[Difference]:
     if before.device != after.device:
         yield Difference("device", "device", before.device, after.device)
     for name in sorted({*before.knobs, *after.knobs}):
-        if not name.startswith((_REMARKS, PARTIAL, NOT_FINITE, RECOMPILED)) and before.knobs.get(
-            name
-        ) != after.knobs.get(name):
+        is_setting = not name.startswith((_REMARKS, PARTIAL, NOT_FINITE, RECOMPILED))
+        if is_setting and before.knobs.get(name) != after.knobs.get(name):
             yield Difference("knob", name, before.knobs.get(name, ""), after.knobs.get(name, ""))
     for name in sorted({*before.versions, *after.versions}):
         # Any other package may be absent only because the run was killed, imported, or made by an earlier release.
