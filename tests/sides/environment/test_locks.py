@@ -127,6 +127,8 @@ def test_of_conflicting_extras_the_installed_one_is_compared(project, index, ins
     for resolution in ("lowest", "highest"):
         project.execute(["uv", "lock", "--default-index", index.url, "--resolution", resolution])
         index.commit({"uv.lock": (project.folder / "uv.lock").read_text()})
+    project.write("library.py", (project.folder / "library.py").read_text() + "\nSECONDS += 0\n")  # So it is measured.
+    project.git("commit", "--amend", "--no-edit", "library.py")
     index.install(f"extra=={installed}")
     index.record()
     assert checked(project, status)["baseline"] == (1 if status else 101)
