@@ -125,8 +125,10 @@ class Methods:
         return any(activity.GPU in side.held for side in self._alone)
 
     def _gains_by_waiting(self, benchmark: str) -> bool:
+        """Say whether a side has helpers and sleeps. A side whose threads were never seen in time may."""
         sides = (side.steps[benchmark] for side in self._alone)
-        return any((steps.overlap or steps.turns_with_helpers > 1) and _sleeps(steps.usage) for steps in sides)
+        with_helpers = [steps.usage for steps in sides if steps.overlap or steps.turns_with_helpers > 1]
+        return any(_sleeps(usage) or not usage.active for usage in with_helpers)
 
     def of(self, benchmark: str, metric: Metric) -> Choice:
         source, statistic = statistics.split(metric.name)

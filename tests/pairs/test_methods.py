@@ -98,11 +98,11 @@ def test_a_program_of_several_threads_or_tasks_takes_turns(project, helpers):
 UNSAFE = {
     # Frozen or not, the timer runs out while the other side has its turn.
     "goes on while they are frozen": """
-(timer := threading.Timer(0.05 * COST, int)).start()
-ticks = threading.Thread(target=lambda: [time.sleep(0.002) for _ in range(10**6)], daemon=True).start()
+(timer := threading.Timer(0.25 * COST, int)).start()
+ticks = threading.Thread(target=lambda: [time.sleep(0.02) for _ in range(10**6)], daemon=True).start()
 with WallTimeEvent("step"):
-    for _ in range(6):
-        with WallTimeEvent("poll"): time.sleep(0.005)
+    for _ in range(8):
+        with WallTimeEvent("poll"): time.sleep(0.03)
     timer.join()
 """,
     # The second server would share the port without an error, and either could answer either side.
