@@ -7,6 +7,7 @@ DataLoader's own calls, so none includes the wait for a pair's turn.
 
 import functools
 import math
+import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -150,6 +151,8 @@ class Training:
         window.seconds += seconds
         if window.steps == self._steps_of_rate:
             self._record_rates()
+            if "BENCHLOG_ENOUGH" in os.environ:  # A pair ends this job early, so `finish` is never called.
+                log_event_instant(PEAK_MEMORY, self._peak_memory(), "B", "lower")
 
     def draw_memory(self, step: int) -> None:
         """Add to the chart of memory, which is all that a job has of it if it is killed."""

@@ -1,6 +1,7 @@
 """Decides how much of a long job a pair has to run, when only its settled steps are in question."""
 
 import json
+import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from benchlog.judging.paired_series import PairedTest
 from benchlog.model.measurements.metrics import COMMAND, TIMED_KINDS, Metric
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import relative, slowdown
-from benchlog.model.metric_names import DATA_WAIT
+from benchlog.model.metric_names import DATA_WAIT, PEAK_MEMORY
 from benchlog.stages.measurement import ENOUGH
 
 # These are choices.
@@ -58,15 +59,19 @@ class FirstSteps:
     def doubt(self, test: PairedTest) -> str:
         """Say why these steps cannot clear the series: its run points to a slowdown in the later ones. Or return ""."""
         growth = self.growth[test.key.metric]
+        if test.key.metric == PEAK_MEMORY:
+            growth = relative(test.case.metric.value, test.tested.judgement.value) or 0.0
+            return f"its peak was {growth:.0%} higher after the first steps" if growth > test.case.tolerance else ""
         if growth <= (test.case.tolerance if test.history.judgement.suspect else _LARGE_GROWTH):
             return ""
         return f"the later steps of its run were {growth:.0%} worse than the first, which are all that ran again"
 
 
-def of(run: Run, seconds: float = SECONDS, starting: float = 0.0) -> FirstSteps | None:
+def of(run: Run, seconds: float = SECONDS, starting: float = 0.0, longest: float = math.inf) -> FirstSteps | None:
     """Return the steps that hold the warm-up and so many seconds more, or None if they are much of the run.
 
     The run must have its samples. `starting` is the time before its first block, which no pair can save.
+    A job of more than `longest` seconds cannot be run whole, so its peak of memory is compared in those steps too.
     """
     of_steps = [metric for metric in run.metrics if metric.times_ns and _is_of_steps(metric)]
     timed = [metric for metric in of_steps if metric.kind in TIMED_KINDS]
@@ -90,6 +95,8 @@ def of(run: Run, seconds: float = SECONDS, starting: float = 0.0) -> FirstSteps 
     for metric in of_steps:
         if len(first := metric.samples[metric.warmup : bisect_right(metric.times_ns, end)]) >= _FEWEST_SAMPLES:
             growth[metric.name] = slowdown(relative(metric.value, median(first)), metric.better) or 0.0
+    if starting + whole > longest:
+        growth[PEAK_MEMORY] = 0.0
     return FirstSteps(run.benchmark, counted.name, steps, counted.n, part, growth)
 
 

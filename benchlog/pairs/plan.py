@@ -161,7 +161,9 @@ class _Planner:
                 (whole,) = run_reader.with_ids(self._sources.store, [run.id], with_samples=True)
                 launch = launches.of_run(self._sources.store, run.id)
                 starting = max(run.time - launch.started, 0.0) if launch and launch.started else 0.0
-                self._parts[run.id] = first_steps.of(whole.as_recorded(), seconds, starting)
+                self._parts[run.id] = first_steps.of(
+                    whole.as_recorded(), seconds, starting, budget / _FEWEST_EXECUTIONS
+                )
         part = self._parts[run.id]
         return part if part and part.serves(test) else None
 

@@ -80,3 +80,16 @@ def test_a_long_job_gets_a_verdict_on_its_steps_and_is_never_run_to_its_end(proj
     assert step["verdict"] == "regressed" and 0.09 < step["change"] < 0.11
     assert "the first 16 of 2,000 steps" in " ".join(step["notes"])
     assert (tmp_path / "ends").read_text() == "."
+
+
+def test_the_peak_of_a_job_that_cannot_run_whole_is_cleared_by_its_first_steps_only_if_it_came_in_them():
+    run = run_of(step_wall=[0.1] * 1000)
+    assert "trainer_peak_memory" not in first_steps.of(run, longest=101).growth
+    part = first_steps.of(run, longest=99)
+
+    def doubt(peak):
+        case = SimpleNamespace(tolerance=0.1, metric=SimpleNamespace(value=peak))
+        tested = SimpleNamespace(judgement=SimpleNamespace(value=100.0))
+        return part.doubt(SimpleNamespace(key=SimpleNamespace(metric="trainer_peak_memory"), case=case, tested=tested))
+
+    assert "trainer_peak_memory" in part.growth and doubt(105.0) == "" and "30% higher" in doubt(130.0)
