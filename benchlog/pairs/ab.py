@@ -40,7 +40,6 @@ def compare(workspace: Workspace, a: Task, b: Task, deadline: float, interruptio
         try:
             settle(trial)
             if moved := sorted((test for test in trial.tests if test.has_moved), key=lambda test: -abs(test.slowdown)):
-                progress.step("profiling both sides")
                 side_profiles.profile_rounds(trial.head.context.scratch, trial.base, trial.head, moved)
         except KeyboardInterrupt:
             for test in trial.open_tests:

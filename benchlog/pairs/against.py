@@ -181,7 +181,6 @@ class _Comparison:
     def _explain(self, trial: Trial) -> None:
         if moved := sorted((test for test in trial.tests if test.has_moved), key=lambda test: -test.slowdown):
             package_search.name_packages(trial.base, trial.head, moved)
-            progress.step("profiling both sides")
             side_profiles.profile_rounds(self._workspace, trial.base, trial.head, moved)
 
     def _tests(self, sources: Sources, first: Round) -> tuple[list[PairedTest], list[Result]]:

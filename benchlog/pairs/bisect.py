@@ -157,7 +157,6 @@ class _Search:
         with suppress(CannotRunError):
             sides = self._session.sides_of(culprit.before, culprit.candidates[-1])
             package_search.name_packages(*sides, [test])
-        progress.step("profiling both sides")
         why = self._session.explain(culprit.before, culprit.candidates[-1], test)
         return Bisection(
             commit=culprit.candidates[0] if len(culprit.candidates) == 1 else None,

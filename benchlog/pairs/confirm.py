@@ -11,6 +11,7 @@ from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import blind_spots
+from benchlog.judging.explanation.profile_causes import Wanted
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.model import benchmark_names, progress
 from benchlog.model.text import short
@@ -24,6 +25,7 @@ from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.import_audit.loaded_files import recorded_in_python
 from benchlog.sides.pool import Sides
+from benchlog.sides.side import Side
 from benchlog.sides.side_context import SideContext
 from benchlog.sides.tasks import Task
 from benchlog.store.database import transaction
@@ -70,6 +72,7 @@ class _Confirmer:
         self._context, self._sides, self._planned = context, sides, planned
         self._engine = Engine(self._on_settled, context.deadline)
         self._random = Random()
+        self._profiled: set[tuple[Side, Wanted]] = set()
         self._changed_input = functools.cache(self._find_changed_input)
 
     def run(self, commands: Sequence[Command]) -> None:
@@ -166,10 +169,7 @@ class _Confirmer:
         if proven := sorted((test for test in tests if test.has_moved), key=lambda test: -test.slowdown):
             package_search.name_packages(trial.base, trial.head, proven)
             _store(self._context.workspace, [test for test in proven if test.packages])
-            progress.step("profiling both sides")
-            cases = [test.case for test in proven[:_MOST_PROFILED]]
-            keys, runs = [case.key for case in cases], [case.run for case in cases]
-            side_profiles.profile_with_base(self._context.workspace, trial.base, trial.head, keys, runs)
+            side_profiles.profile_with_base(trial.base, trial.head, proven[:_MOST_PROFILED], self._profiled)
 
 
 def _other_setting(task: Task, look: Look, test: PairedTest, setting: Mapping[str, str]) -> str:

@@ -13,18 +13,20 @@ from benchlog.judging.explanation.profile_causes import (
     Wanted,
     events_to_profile,
     has_unseen_work,
+    is_enough,
     is_import_time,
-    is_plain,
+    waits_for_loader,
 )
 from benchlog.judging.paired_series import PairedTest
+from benchlog.model import progress
 from benchlog.model.explanations import Diff
 from benchlog.model.measurements import statistics
-from benchlog.model.measurements.profiles import ROOT, Profile, typical
+from benchlog.model.measurements.profiles import ROOT, Profile, ProfileKind, typical
 from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.pytest_names import CALL
 from benchlog.pairs.profilers import import_times, service_samples, stack_samples
 from benchlog.pairs.profilers.checkout_files import Files
+from benchlog.probes.pytorch.waits import WITH_LOADER
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.stages import service
@@ -41,38 +43,42 @@ _FEWEST_SAMPLES = 10
 _SAMPLES_FOR_WHOLE_CHANGE = 100  # The error of a share falls with the root of their number, so half takes 400.
 
 
-def profile_rounds(workspace: Workspace, before: Side, after: Side, regressed: Sequence[PairedTest]) -> None:
+def profile_rounds(workspace: Workspace, before: Side, after: Side, moved: Sequence[PairedTest]) -> None:
     """Profile both sides of a comparison.
 
     Each side's profiles go with its runs of the tests' last pairs, in the workspace's store.
     """
-    olds, news = ([run for test in regressed for run in test.rounds[-1][side]] for side in (0, 1))
-    for benchmark, old, new in _of_both(before, after, [test.key for test in regressed], news):
+    olds, news = ([run for test in moved for run in test.rounds[-1][side]] for side in (0, 1))
+    wanted = events_to_profile([test.key for test in moved], news)
+    for benchmark, old, new in _of_both(before, after, moved, wanted):
         _store(workspace, benchmark, olds, old)
         _store(workspace, benchmark, news, new)
 
 
-def profile_with_base(
-    workspace: Workspace, base: Side, head: Side, regressed: Sequence[SeriesKey], runs: Sequence[Run]
-) -> None:
-    """Profile both sides of a confirmed regression.
+def profile_with_base(base: Side, head: Side, moved: Sequence[PairedTest], done: set[tuple[Side, Wanted]]) -> None:
+    """Profile both sides of a check. Both profiles go with the runs that are being checked, as the proof does.
 
-    Both sides' profiles go with the runs that are being checked, as the proof does.
+    `done` has the profiles that an earlier series has needed already, as a step and its rate need the same one.
     """
-    for benchmark, old, new in _of_both(base, head, regressed, runs):
-        _store(workspace, benchmark, runs, replace(old, base=base.checkout.commit))
-        _store(workspace, benchmark, runs, new)
+    runs = [test.case.run for test in moved]
+    wanted = [each for each in events_to_profile([test.case.key for test in moved], runs) if (head, each) not in done]
+    done.update((head, each) for each in wanted)
+    for benchmark, old, new in _of_both(base, head, moved, wanted):
+        _store(head.context.workspace, benchmark, runs, replace(old, base=base.checkout.commit))
+        _store(head.context.workspace, benchmark, runs, new)
 
 
 def _of_both(
-    before: Side, after: Side, regressed: Sequence[SeriesKey], runs: Sequence[Run]
+    before: Side, after: Side, moved: Sequence[PairedTest], wanted: Sequence[Wanted]
 ) -> Iterator[tuple[str, Profile, Profile]]:
-    """Yield the benchmarks of the regressed series, each with pairs of profiles. A service's come first."""
-    wanted = events_to_profile(regressed, runs)
+    """Yield the benchmarks of the series that moved, each with pairs of profiles. A service's come first."""
+    progress.step("profiling both sides")
     if after.task.variant.about.service:
         timed = [(each.benchmark, f"{each.event}_wall") for each in wanted if each.kind == "python"]
-        yield from _of_service(before, after, {*timed, *((key.benchmark, key.metric) for key in regressed)})
-    yield from _in_turns(before, after, wanted)
+        yield from _of_service(before, after, {*timed, *((test.key.benchmark, test.key.metric) for test in moved)})
+    for event, kind in list(dict.fromkeys((each.event, each.kind) for each in wanted))[:_MOST_EVENTS]:
+        benchmarks = {each.benchmark for each in wanted if (each.event, each.kind) == (event, kind)}
+        yield from _of_event(before, after, event, kind, [test for test in moved if test.key.benchmark in benchmarks])
 
 
 def _of_service(before: Side, after: Side, series: set[tuple[str, str]]) -> Iterator[tuple[str, Profile, Profile]]:
@@ -92,40 +98,49 @@ def _of_service(before: Side, after: Side, series: set[tuple[str, str]]) -> Iter
             yield key[0], old, new
 
 
-def _in_turns(before: Side, after: Side, wanted: Sequence[Wanted]) -> Iterator[tuple[str, Profile, Profile]]:
-    """Yield each benchmark with a profile of each side.
+def _of_event(
+    before: Side, after: Side, event: str, kind: ProfileKind, moved: Sequence[PairedTest]
+) -> Iterator[tuple[str, Profile, Profile]]:
+    """Yield each of the tests' benchmarks with a profile of each side.
 
     A side that fails under a profiler, or time that runs out, costs only the profiles: the verdict stands.
     """
     has_service = after.task.variant.about.service is not None  # Then each execution has to wait for its start.
     diff = _python_diff(before, after)
-    for event, kind in list(dict.fromkeys((each.event, each.kind) for each in wanted))[:_MOST_EVENTS]:
-        benchmarks = [each.benchmark for each in wanted if (each.event, each.kind) == (event, kind)]
-        for side in (before, after):
-            side.narrow_to(set(benchmarks))
-        pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
-        plain: set[str] = set()
-        with suppress(CannotRunError):
-            for _ in range(1 if kind == "memory" or has_service else _EXECUTIONS):
-                if not (news := after.profile(event, kind)):
-                    break  # It is not Python, or the figure does not come from a block.
-                olds = before.profile(event, kind)
-                for benchmark in olds.keys() & news.keys():
-                    pairs[benchmark].append((olds[benchmark], news[benchmark]))
-                if kind == "python":
-                    plain = {name for name, both in pairs.items() if is_plain(*_typical(both), diff)}
-                if plain.issuperset(benchmarks):
-                    break
-        for place, benchmark in enumerate(name for name in benchmarks if name in pairs):
-            old, new = _typical(pairs[benchmark])
-            yield benchmark, old, new
-            if kind == "python" and place < _MOST_LOOKED_INTO and not has_service and benchmark not in plain:
-                with suppress(CannotRunError):
-                    for side in (before, after):
-                        side.narrow_to({benchmark})
-                    look = _imports if is_import_time(old, new) else _sampled
-                    if both := look(before, after, benchmark, old, new):
-                        yield benchmark, *both
+    slowdowns: dict[str, float] = {}
+    for test in moved:
+        slowdowns.setdefault(test.key.benchmark, test.slowdown)
+    for side in (before, after):
+        side.narrow_to(set(slowdowns))
+    with_loader = kind == "python" and any(waits_for_loader(test.case.run) for test in moved)
+    pairs: dict[str, list[tuple[Profile, Profile]]] = defaultdict(list)
+    explained: set[str] = set()
+    for _ in range(1 if kind == "memory" or has_service else _EXECUTIONS):
+        try:
+            if not (news := after.profile(event, WITH_LOADER if with_loader else kind)):
+                break  # It is not Python, or the figure does not come from a block.
+            olds = before.profile(event, WITH_LOADER if with_loader else kind)
+        except CannotRunError:
+            if not with_loader:
+                break
+            with_loader = False  # Its data set may need what only a worker sets up.
+            continue
+        for benchmark in olds.keys() & news.keys() & slowdowns.keys():
+            pairs[benchmark].append((olds[benchmark], news[benchmark]))
+        if kind == "python":
+            explained = {name for name, both in pairs.items() if is_enough(*_typical(both), diff, slowdowns[name])}
+        if explained.issuperset(slowdowns):
+            break
+    for place, benchmark in enumerate(name for name in slowdowns if name in pairs):
+        old, new = _typical(pairs[benchmark])
+        yield benchmark, old, new
+        if kind == "python" and place < _MOST_LOOKED_INTO and not has_service and benchmark not in explained:
+            with suppress(CannotRunError):
+                for side in (before, after):
+                    side.narrow_to({benchmark})
+                look = _imports if is_import_time(old, new) else _sampled
+                if both := look(before, after, benchmark, old, new):
+                    yield benchmark, *both
 
 
 def _typical(pairs: Sequence[tuple[Profile, Profile]]) -> tuple[Profile, Profile]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchlog.model.measurements.profiles import Profile, ProfileKind
+from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import Run
 from benchlog.model.pytest_names import hardware_of, is_test, python_name
 from benchlog.model.suites import Outcome
@@ -223,7 +223,7 @@ class Side:
         path = self._logs / log
         return path.read_text(errors="replace") if path.is_file() else ""
 
-    def profile(self, event: str, kind: ProfileKind = "python") -> dict[str, Profile]:
+    def profile(self, event: str, kind: str) -> dict[str, Profile]:
         """Run once with the blocks of the event profiled, and nothing counted. Return each benchmark's profile."""
         runs = self.measure({_PROFILE: event, "BENCHLOG_PROFILE_OF": kind, "BENCHLOG_MEMORY": ""}, is_counted=False)
         with self.context.scratch.reading() as store:

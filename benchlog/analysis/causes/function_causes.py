@@ -1,5 +1,6 @@
 """Adds to an explanation the functions behind it, from a profile of each side."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from benchlog.analysis.causes.blame import Blame, Item, Noise, Suspect
 from benchlog.analysis.causes.call_graphs import Graph
 from benchlog.analysis.causes.phase_causes import MIN_OWN_CHANGE, MIN_SHARE_OF_CHANGE
 from benchlog.model.explanations import Cause, Diff, Explanation, FunctionChange
-from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.profiles import Function, Profile
 
 _MOST_LISTED = 10
 _MIN_LISTED_SHARE = 0.05
@@ -71,6 +72,17 @@ def with_functions(
         frames=graph.frames,
         is_cut=bool(before.cutoff or after.cutoff),
     )
+
+
+def by_calls_alone(before: Profile, after: Profile, diff: Diff, slowdown: float) -> tuple[Function, float] | None:
+    """Return the likeliest cause if each call cost the same on both sides, and its share of the slowdown."""
+    if not slowdown or not before.total:
+        return None
+    graph = call_graphs.overlay(before, after, diff, 1 + slowdown)
+    suspects = Blame(graph, Noise(math.inf, math.inf, has_real_times=False), 1 if slowdown > 0 else -1).suspects()
+    if not suspects:
+        return None
+    return graph.nodes[suspects[0].node].function, suspects[0].cost / (abs(slowdown) * before.total)
 
 
 def _noise(profile: Profile, is_clear: bool | None) -> Noise:

@@ -12,7 +12,7 @@ from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Cause, Explanation
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.kernels import with_lines
-from benchlog.model.measurements.metrics import PackageChange
+from benchlog.model.measurements.metrics import Metric, PackageChange
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import Point, by_commit
 from benchlog.model.metric_names import BY_RANK
@@ -151,7 +151,13 @@ def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Ru
     if proof and proof.pairs and result.baseline == middle([old for old, _ in proof.pairs]):
         before = [replace(run, commit=proof.base) for run in before or [case.run]]  # The base may have no run.
     # The sides' own medians can come from different spells of a busy machine, so the verdict's figures count.
-    return _with_value(before, case, result.baseline), _with_value(after, case, result.value)
+    before, after = _with_value(before, case.metric, result.baseline), _with_value(after, case.metric, result.value)
+    block = next((m for m in case.run.metrics if (m.event, m.kind) == (case.metric.event, "wall")), None)
+    if block and case.metric.kind == "throughput" and result.value and result.baseline:
+        # A rate is explained by its block, which took as much longer as the rate fell.
+        before = _with_value(before, block, block.value * result.value / result.baseline)
+        after = _with_value(after, block, block.value)
+    return before, after
 
 
 def _without_spikes(points: list[Point], result: Result) -> list[Point]:
@@ -164,8 +170,8 @@ def _without_spikes(points: list[Point], result: Result) -> list[Point]:
     return [p for p in points if abs(p.value - result.baseline) <= abs(p.value - result.value)] or points
 
 
-def _with_value(runs: list[Run], case: Case, value: float | None) -> list[Run]:
-    judged = replace(case.metric, value=value or 0.0)
+def _with_value(runs: list[Run], metric: Metric, value: float | None) -> list[Run]:
+    judged = replace(metric, value=value or 0.0)
     return [replace(run, metrics=(*(m for m in run.metrics if m.name != judged.name), judged)) for run in runs]
 
 

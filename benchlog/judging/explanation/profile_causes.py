@@ -15,13 +15,15 @@ from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.profiles import Function, Profile, ProfileKind
 from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.metric_names import PHASES
+from benchlog.model.metric_names import DATA_LOADING, PHASES
 from benchlog.store import run_reader
 
 _OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")
 _UNSEEN_SHARE = 0.05
 _SAMPLES_FOR_FLAMES = 100
 _PLAIN_RATIO, _PLAIN_SHARE = 1.25, 0.75
+_SHARE_OF_ADDED_CALLS = 0.2  # A backward pass is one call of compiled code, and takes most of a layer's time.
+_WAIT_FOR_LOADER, _WAIT_FOR_WORKERS = 0.05, 0.1
 _STARTS_WORKERS = re.compile(r"(^|/)((threading|subprocess|queue|selectors)\.py$|(multiprocessing|concurrent)/)")
 
 
@@ -64,19 +66,41 @@ def events_to_profile(regressed: Sequence[SeriesKey], runs: Sequence[Run]) -> li
     ]
 
 
-def is_plain(before: Profile, after: Profile, diff: Diff) -> bool:
-    """Say whether these profiles are enough.
+def waits_for_loader(run: Run) -> bool:
+    """Say whether a run's blocks spent a notable share of their time waiting for PyTorch's DataLoader."""
+    waited = sum(metric.value for metric in run.metrics if metric.name == DATA_LOADING)
+    timed = (metric for metric in run.metrics if metric.kind == "wall" and metric.event != COMMAND)
+    return waited > _WAIT_FOR_LOADER * max((metric.n * metric.value for metric in timed), default=0)
 
-    They are if the change is large, most of it lies in a function that the diff touches, and no worker is in sight.
+
+def is_enough(before: Profile, after: Profile, diff: Diff, slowdown: float) -> bool:
+    """Say whether these profiles name the cause of a proven slowdown so plainly that more would add nothing.
+
+    They do if the cause is a change in the number of calls, which has no noise. They also do if the change is large and
+    most of it lies in a function that the diff touches. In both cases no worker may hide a part of the work.
     """
-    low, high = sorted((before.total, after.total))
-    files = (function.file for profile in (before, after) for function in profile.functions)
-    if after.unit != "s" or high < _PLAIN_RATIO * low or any(map(_STARTS_WORKERS.search, files)):
+    if after.unit != "s" or is_import_time(before, after) or any(map(_waits_for_workers, (before, after))):
         return False
-    added = after.total - before.total
+    if found := _first_cause(before, after, diff, before.total * (1 + slowdown)):
+        by_calls = function_causes.by_calls_alone(before, after, diff, slowdown)
+        if by_calls and _place(by_calls[0]) == _place(found) and by_calls[1] >= _SHARE_OF_ADDED_CALLS:
+            return found.touched or by_calls[0].is_project
+    low, high = sorted((before.total, after.total))
+    found = _first_cause(before, after, diff, after.total) if high >= _PLAIN_RATIO * low else None
+    return found is not None and found.touched and found.share >= _PLAIN_SHARE
+
+
+def _first_cause(before: Profile, after: Profile, diff: Diff, total: float) -> FunctionChange | None:
+    """Return the function that an explanation would name first, if the block now took `total` seconds."""
+    added = total - before.total
     start = Explanation("", "", after.event, added, None, None, (), added, {})
-    found = function_causes.with_functions(start, (before.total, after.total), before, after, diff, True).functions
-    return bool(found) and found[0].touched and found[0].share >= _PLAIN_SHARE and not is_import_time(before, after)
+    found = function_causes.with_functions(start, (before.total, total), before, after, diff, True).functions
+    return found[0] if found else None
+
+
+def _waits_for_workers(profile: Profile) -> bool:
+    calls = (call for call in profile.calls if _STARTS_WORKERS.search(profile.functions[call.callee].file))
+    return max((call.total for call in calls), default=0) > _WAIT_FOR_WORKERS * profile.total
 
 
 def is_import_time(before: Profile, after: Profile) -> bool:

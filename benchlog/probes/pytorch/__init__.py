@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def attach(torch: Any) -> None:
     probe.current.add(TorchProbe(torch))
     _guarded("its DataLoader", lambda: waits.time_data_loaders(torch))()
+    _guarded("its DataLoader", lambda: waits.load_without_workers(torch))()
     _guarded("its collectives", lambda: waits.note_arrivals(torch))()
     when_loaded("torch._dynamo.callback", "callback_handler", _guarded("torch.compile", compile_time.watch_compiler))
 

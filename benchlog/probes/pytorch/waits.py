@@ -9,6 +9,8 @@ from benchlog.record.clock import perf_counter
 from benchlog.record.journal import rank_launch
 from benchlog.record.state.recorder import recorder
 
+WITH_LOADER = "loader"
+"""The value of BENCHLOG_PROFILE_OF that asks for Python's functions, with those that a DataLoader's workers run."""
 # DistributedDataParallel broadcasts its buffers through the last one before each forward pass.
 _COLLECTIVES = (
     "all_reduce all_gather all_gather_into_tensor reduce_scatter_tensor broadcast barrier _broadcast_coalesced"
@@ -30,6 +32,25 @@ def time_data_loaders(torch: Any) -> None:
             recorder.add_to_total(DATA_LOADING, perf_counter() - started)
 
     iterator.__next__ = timed
+
+
+def load_without_workers(torch: Any) -> None:
+    """Make each DataLoader do its workers' work in this process, in a run that is only for a profile of that work."""
+    if os.environ.get("BENCHLOG_PROFILE_OF") != WITH_LOADER:
+        return
+    loader = torch.utils.data.DataLoader
+    iterate = loader.__iter__
+
+    @functools.wraps(iterate)
+    def without_workers(self: Any) -> Any:
+        workers, timeout = self.num_workers, self.timeout
+        self.num_workers = self.timeout = 0
+        try:
+            return iterate(self)
+        finally:
+            self.num_workers, self.timeout = workers, timeout
+
+    loader.__iter__ = without_workers
 
 
 def note_arrivals(torch: Any) -> None:

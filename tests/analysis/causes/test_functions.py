@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from benchlog.analysis.causes.blame import Blame, Noise
 from benchlog.analysis.causes.call_graphs import overlay
+from benchlog.judging.explanation.profile_causes import is_enough
 from benchlog.model.explanations import Diff
 from benchlog.model.measurements.stacks import stacks
 from tests.support.profiles import STEADY, explained, function, profile, touching
@@ -125,3 +126,18 @@ def test_any_two_graphs_even_recursive_ones_give_parts_that_add_up(old, new):
     unfolded = stacks(after, 0)
     for stack, cost in unfolded.items():
         assert sum(inner for other, inner in unfolded.items() if other[:-1] == stack) <= cost * (1 + 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        ({"load>parse": (112, 0.0224)}, True),
+        ({"load>parse": (100, 0.0224)}, False),
+        ({"load>parse": (101, 0.0202)}, False),
+    ],
+    ids=["more calls", "slower calls, which may be noise", "too few calls to be the cause"],
+)
+def test_one_profile_is_enough_for_a_small_change_only_if_the_calls_explain_it(changed, expected):
+    calls = STEADY | {"block>load": (1, 0.001), "load>parse": (100, 0.02)}
+    before = profile(calls)
+    assert is_enough(before, profile(calls | changed), touching("load"), 0.0024 / before.total) is expected

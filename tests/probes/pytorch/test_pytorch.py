@@ -8,6 +8,8 @@ import pytest
 
 from benchlog.probes.pytorch import TorchProbe
 from benchlog.probes.pytorch.operators import Operators
+from benchlog.store import run_reader
+from benchlog.store.database import open_store
 from tests.support.project import REPOSITORY, Project, one_line
 
 PROGRAM = """
@@ -198,3 +200,20 @@ def test_a_real_torchrun_job_is_one_run_and_its_slow_rank_is_named(project):
     assert [(line["n"], line["knobs"]["WORLD_SIZE"], line["status"]) for line in lines] == [(6, "2", "ok")] * 2
     (why,) = (why for why in project.json("compare", "even", "uneven")["why"] if why["phase"] == "step")
     assert why["summary"].startswith("step: rank 1 is a straggler")
+
+
+def test_the_profile_of_a_loop_that_waits_for_its_loader_has_what_the_workers_run(project):
+    code = """
+        import torch
+        def collate(rows): return len(rows)
+        batches = iter(loader := torch.utils.data.DataLoader(range(99), num_workers=2, collate_fn=collate, timeout=60))
+        for _ in range(8):
+            with WallTimeEvent("step"): next(batches)
+        assert loader.num_workers == 2
+        with WallTimeEvent("rest"): pass
+    """
+    project.python(code, BENCHLOG_PROFILE="step", BENCHLOG_PROFILE_OF="loader")
+    run = project.export()[0]["id"]
+    with open_store(project.store) as store:
+        (profile,) = run_reader.profiles_of(store, run)
+    assert "collate" in [function.name for function in profile.functions]
