@@ -88,7 +88,10 @@ def row(cells: Sequence[str]) -> str:
 
 
 def of_advice(piece: terminal.Advice) -> str:
-    return f"{text(piece.words)}\n\n{terminal.fenced(piece)}"
+    """Write its lines as a block of code, in which nothing needs escaping."""
+    lines = "\n".join(piece.lines)
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", lines)), default=0))
+    return f"{text(piece.words)}\n\n{fence}{piece.language}\n{lines}\n{fence}"
 
 
 def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:

@@ -1,7 +1,6 @@
 """Lays out tables, and advice that has something to paste."""
 
-import re
-import unicodedata
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -25,37 +24,16 @@ def for_terminal(advice: Iterable[Advice]) -> list[str]:
     return lines
 
 
-def fenced(advice: Advice) -> str:
-    """Return its lines as a block of code in Markdown, in which nothing needs escaping."""
-    code = "\n".join(advice.lines)
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
-    return f"{fence}{advice.language}\n{code}\n{fence}"
-
-
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], indent: str = "") -> str:
     """Lay out rows in columns.
 
     A heading that begins with `>` puts its column to the right. Columns with nothing in them are left out.
     """
+    from tabulate import tabulate  # Not at the top: its import takes 35 ms, which `--json` does without.
+
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
-    cells = [
-        [header[index].lstrip(">") for index in used],
-        *([printable(row[index]) for index in used] for row in rows),
-    ]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        padded = [
-            " " * (width - _width(cell)) + cell
-            if header[index].startswith(">")
-            else cell + " " * (width - _width(cell))
-            for cell, width, index in zip(row, widths, used, strict=True)
-        ]
-        lines.append((indent + "  ".join(padded)).rstrip())
-    return "\n".join(lines)
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    cells = [[printable(row[index]) for index in used] for row in rows]
+    titles = [header[index].lstrip(">") for index in used]
+    sides = ["right" if header[index].startswith(">") else "left" for index in used]
+    # As a first row, and not as `headers`, the titles get no padding of their own.
+    return textwrap.indent(tabulate([titles, *cells], tablefmt="plain", colalign=sides, disable_numparse=True), indent)

@@ -62,3 +62,25 @@ def test_every_caller_takes_a_budget(project, suite, command):
         library.commit(project, 1)
     done = project.benchlog(*command, "--budget", "2s", status=2)
     assert "give a larger --budget" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+def test_a_named_base_allows_for_an_accepted_commit_since_then_and_for_no_other(project, has_history):
+    base = library.with_history(project) if has_history else library.commit(project, 1.0)
+    slow = library.commit(project, 1.5)
+    project.execute(library.COMMAND)
+    library.commit(project, 1.5)
+    project.write("benchlog.yaml", f"rules: [{{accept: '{slow[:8]}'}}]")
+    assert checked(project, "--base", base)["accepted"]
+    library.commit(project, 2.0)
+    assert "which is accepted" in " ".join(checked(project, "--base", base, status=1)["notes"])
+
+
+def test_in_the_action_the_advice_names_its_key(project):
+    for _ in range(2):
+        library.commit(project, 120)
+    project.execute(library.COMMAND)
+    project.env |= {"GITHUB_ACTION_PATH": "action", "GITHUB_STEP_SUMMARY": str(project.folder / "summary.md")}
+    printed = project.benchlog("check", "--budget", "0.1s", status=2).stdout
+    for text in (printed, (project.folder / "summary.md").read_text()):
+        assert "give a `budget` of" in text and "--budget" not in text
