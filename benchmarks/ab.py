@@ -59,9 +59,9 @@ def hyperfine(a: str, b: str) -> tuple[str, float]:
         old, new = json.load(file)["results"]
     ratio = max(new["mean"] / old["mean"], old["mean"] / new["mean"])
     error = ratio * math.hypot(old["stddev"] / old["mean"], new["stddev"] / new["mean"])
-    word = "same" if ratio - error <= 1 else "slower" if new["mean"] > old["mean"] else "faster"
+    word = "slower" if new["mean"] > old["mean"] else "faster"
     print(f"  hyperfine: B takes {new['mean'] / old['mean']:.3f} ± {error:.3f} of A's time", file=sys.stderr)
-    return word, time.perf_counter() - started
+    return word if ratio - error > 1 else "same", time.perf_counter() - started
 
 
 def trials(slowdown: float, count: int, peer_every: int) -> Counter[str]:

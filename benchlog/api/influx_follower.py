@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from enum import Enum
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import fetch, pull, updates
@@ -33,26 +34,31 @@ class Freshness:
     problem: str
 
 
+class _Thread(Enum):
+    LIVE = "asks what is new, and follows live runs"
+    PULL = "pulls finished runs, which can take long"
+
+
 class Following:
-    """Owns two threads. One asks what is new and follows live runs, and the other pulls, which can take long."""
+    """Owns the two threads."""
 
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self._workspace, self._settings = workspace, settings
         self._fact = f"followed {settings.url} {settings.database}"
-        self._receiver = Receiver(server := self._server(is_hurried=True))
-        self._live_server = server
+        self._live_server = self._server(is_hurried=True)
+        self._receiver = Receiver(self._live_server)
         self._ranges: queue.SimpleQueue[tuple[int, int] | None] = queue.SimpleQueue()
         """Of timestamps to pull. None stands for all that was written since the store was last up to date."""
         self._ranges.put(None)
         self._answered: float | None = None
         self._reachable_since = time.monotonic()
         self._sightings: dict[int, int] = {}
-        self._problems = {"live": "", "pull": ""}
+        self._problems = dict.fromkeys(_Thread, "")
         self._is_catching_up = True
         self._fetching = threading.Lock()
 
     def start(self) -> None:
-        for name, work in (("live", self.poll), ("pull", self._pull)):
+        for name, work in ((_Thread.LIVE, self.poll), (_Thread.PULL, self._pull)):
             threading.Thread(target=self._repeat, args=(name, work), daemon=True).start()
 
     @property
@@ -61,11 +67,11 @@ class Following:
 
     def freshness(self) -> Freshness:
         seconds = None if self._answered is None else max(time.time() - self._answered, 0)
-        return Freshness(seconds, self._is_catching_up, self._problems["live"] or self._problems["pull"])
+        return Freshness(seconds, self._is_catching_up, self._problems[_Thread.LIVE] or self._problems[_Thread.PULL])
 
     def fetch_details(self, ids: Collection[str]) -> bool:
         """Fetch what the pages of these runs need. Return whether the server could be asked."""
-        if self._problems["live"]:
+        if self._problems[_Thread.LIVE]:
             return False
         try:
             with self._fetching, self._workspace.writing() as store:
@@ -84,14 +90,14 @@ class Following:
         seconds = min(self._settings.query_seconds, _ANSWER_SECONDS) if is_hurried else self._settings.query_seconds
         return Server(replace(self._settings, query_seconds=seconds), Deadline(_ANSWER_SECONDS, renews=True))
 
-    def _repeat(self, name: str, work: Callable[[], None]) -> None:
+    def _repeat(self, name: _Thread, work: Callable[[], None]) -> None:
         while True:
             try:
                 work()
                 self._problems[name] = ""
             except Exception as error:  # The page says so. A thread that ended would leave it stale in silence.
                 self._problems[name] = str(error) if isinstance(error, BenchlogError) else f"{error!r}."
-                if name == "live":
+                if name is _Thread.LIVE:
                     self._reachable_since = time.monotonic() + _RETRY_SECONDS
                 time.sleep(_RETRY_SECONDS)
 
@@ -105,9 +111,9 @@ class Following:
         found = updates.of_last(self._live_server, gap + _OVERLAP_SECONDS)
         if gap > _ANSWER_SECONDS:
             self._reachable_since = time.monotonic()
-        new = [own for own in found if self._sightings.get(own.time_ns, 0) < (1 if own.is_live else 2)]
-        ranges = {(own.first, own.last) for own in new if own.is_live}
-        for first, last in {(own.first, own.last) for own in new if not own.is_live}:
+        seen = self._sightings
+        ranges = {(own.first, own.last) for own in found if own.is_live and own.time_ns not in seen}
+        for first, last in {(own.first, own.last) for own in found if not own.is_live and seen.get(own.time_ns, 0) < 2}:
             self._ranges.put((first, last))
             ranges |= {(time_ns, time_ns) for time_ns in self._receiver.times_between(first, last)}
         ended = [record for first, last in ranges for record in self._receiver.read_records(first, last)]
@@ -120,8 +126,8 @@ class Following:
                         fetch.add_record(store, record.as_interrupted())
                 pull.pull_between(store, self._live_server, record.time_ns, record.time_ns)
             self._receiver.drop(record.run.id)
-        self._sightings = {own.time_ns: self._sightings.get(own.time_ns, 0) + 1 for own in found}
-        self._answered, self._problems["live"] = now, ""
+        self._sightings = {own.time_ns: seen.get(own.time_ns, 0) + 1 for own in found}
+        self._answered, self._problems[_Thread.LIVE] = now, ""
         time.sleep(max(_POLL_SECONDS - (time.time() - now), 0))
 
     def _pull(self) -> None:

@@ -118,7 +118,8 @@ class Finder:
         return {column: names for column, names in by_column.items() if names}
 
     def _text(self, column: str, name: str) -> str:
-        return f"{name} {self._config.about(name).title if column == 'benchmark' else ''}".lower()
+        title = self._config.about(name).title if column == "benchmark" else ""
+        return f"{name} {title}".lower()
 
 
 def _words(text: str) -> list[str]:

@@ -238,7 +238,7 @@ class Browser:
 
     def side(self, name: str) -> list[Run]:
         """Return the runs that a comparison takes for a commit, a ref or a run's id."""
-        return comparison.side(self._sources, name, Selection())
+        return self.memo.get(("side", name), lambda: comparison.side(self._sources, name, Selection()))
 
     def compare(self, before: str, after: str) -> Comparison:
         return comparison.compare(self._sources, before, after, Selection())

@@ -88,8 +88,12 @@ def _table(rows: Iterable[Json]) -> Json:
     places = {label: place for place, label in enumerate(_FIRST_LABELS, -len(_FIRST_LABELS))}
     places |= {label: place for place, label in enumerate(_LAST_LABELS, 1)}
     ordered = sorted(rows, key=lambda row: places.get(row["label"], 0))
-    counts = Counter("of unknown noise" if row["label"] == "unknown" else row["label"] for row in ordered)
-    return {"rows": ordered, "tally": ", ".join(f"{count:,} {label}" for label, count in counts.items())}
+    counts = Counter(row["label"] for row in ordered)
+    words = {"unknown": "of unknown noise"}
+    return {
+        "rows": ordered,
+        "tally": ", ".join(f"{count:,} {words.get(label, label)}" for label, count in counts.items()),
+    }
 
 
 def _row(series: OfSeries, label: str, before: float, after: float, unit: str, better: str, note: str) -> Json:
@@ -111,8 +115,10 @@ def comparisons(browser: Browser) -> Json:
     """List the pairs worth a look: neighbours among the main ref's last commits, and each other ref against it."""
     main = browser.main_ref()
     commits = browser.commits(main, 11)[::-1]
+    if not commits:
+        return {"pairs": []}
     pairs = [{"before": old, "after": new, "ref": main} for new, old in pairwise(commits)]
-    for ref in browser.refs(10) if commits else ():
+    for ref in browser.refs(10):
         tips = [tip for tip in browser.commits(ref, 1) if tip not in commits]
         pairs += [{"before": commits[0], "after": tip, "ref": ref} for tip in tips]
     return {"pairs": pairs}
@@ -123,10 +129,8 @@ def _distributions(browser: Browser, results: Iterable[Result]) -> list[Json]:
     shown: dict[object, Json] = {}
     for result in results:
         metric, statistic = statistics.split(result.metric)
-        key, is_changed = (
-            result.key._replace(metric=metric),
-            result.label not in ("same", "unchanged", "unknown", "new"),
-        )
+        key = result.key._replace(metric=metric)
+        is_changed = result.label not in ("same", "unchanged", "unknown", "new")
         is_wanted = bool(result.reason("tail moved") or (statistic and is_changed))
         if not result.against or key in shown or len(shown) == _MOST_SHOWN or (statistic and not is_changed):
             continue

@@ -32,7 +32,7 @@ def running(browser: Browser) -> Json:
 
 def search(browser: Browser, words: str, page: str, sort: str) -> Json:
     """Return a page of the runs that fit the words. The first also has those that are still in journals."""
-    start = (int(page) - 1) * _LISTED if page.isdecimal() and 0 < len(page) < 10 and int(page) else 0
+    start = max(_whole_number(page) - 1, 0) * _LISTED
     finder = browser.finder
     found = browser.memo.get(("search", words, sort, start), lambda: finder.search(words, sort, start, _LISTED + 1))
     listed = [_entry(own) for own in _in_order(browser) if not start and finder.fits(own.run, words)]
@@ -101,8 +101,11 @@ def news(browser: Browser, id: str, edition: str, counts: str) -> Json:
     """Return what has been added to a live run, for a page that has so many points of each track."""
     if id not in browser.live or browser.live[id].edition != edition:
         return {"is_outdated": True}
-    known = [int(count) if count.isdecimal() and len(count) < 15 else 0 for count in counts.split(",")]
-    return _progress(browser.live[id], known)
+    return _progress(browser.live[id], list(map(_whole_number, counts.split(","))))
+
+
+def _whole_number(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 15 else 0
 
 
 def all_news(browser: Browser, asked: str) -> Json:

@@ -152,7 +152,9 @@ def own_hosts(bound: str, allowed: Collection[str]) -> Callable[[str], bool]:
     Beyond loopback any bare address is the board's own, since only a name can be pointed elsewhere.
     """
     is_open = not is_loopback(bound)
-    names = {name.lower() for name in (bound, *allowed, socket.gethostname() if is_open else "")} - {""}
+    names = {name.lower() for name in (bound, *allowed) if name}
+    if is_open:
+        names.add(socket.gethostname().lower())
     return lambda host: host in names or is_loopback(host) or (is_open and _address(host) is not None)
 
 

@@ -39,7 +39,8 @@ def run_serve(arguments: Namespace) -> int:
     own_hosts = server.own_hosts(host, arguments.allow_host)
     app = server.application(watcher, own_hosts, password, grafana.rstrip("/") if is_plain_address(grafana) else "")
     listening = server.listen(app, host, arguments.port)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{listening.effective_port}/"
+    in_address = f"[{host}]" if ":" in host else host
+    address = f"http://{in_address}:{listening.effective_port}/"
     print(f"The board of {workspace.folder} is at {address} (Ctrl-C stops it)", flush=True)
     if watcher.server:
         print(f"It keeps up to date from InfluxDB at {watcher.server.address}.", flush=True)

@@ -12,7 +12,7 @@ from benchlog.grafana import install, stack_files
 from benchlog.grafana.grafana_api import Grafana, is_plain_address
 from benchlog.model.text import counted
 
-_DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
+_DONE: dict[install.Action, str] = {"create": "Created", "update": "Updated", "keep": "Kept"}
 
 
 def add_grafana_options(parser: ArgumentParser) -> None:
@@ -80,14 +80,15 @@ def _push(arguments: Namespace) -> int:
     steps = []
     if arguments.folder:
         work = install.push_saved(grafana, arguments.folder, dry_run=arguments.dry_run)
+        url = f"{grafana.url}/dashboards"
     else:
         influx = influx_settings({**os.environ, **host})
         work = install.install(grafana, influx, _options(arguments), dry_run=arguments.dry_run)
+        url = f"{grafana.url}/d/benchlog-status"
     for action, what in work:
         steps.append({"action": action, "what": what})
         if not arguments.json:
             print(f"Would {action} {what}." if arguments.dry_run else f"{_DONE[action]} {what}.", flush=True)
-    url = f"{grafana.url}/{'dashboards' if arguments.folder else 'd/benchlog-status'}"
     if arguments.json:
         print_json({"dry_run": arguments.dry_run, "steps": steps, "url": url})
     elif not arguments.dry_run:

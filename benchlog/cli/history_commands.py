@@ -14,7 +14,7 @@ from benchlog.report import change_text, comparison_text, regression_text
 def add_changes_options(parser: ArgumentParser) -> None:
     options.add_series(parser, "device", "machine")
     parser.add_argument("--ref", type=options.name, default="", help="whose history (the main ref's)")
-    parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
+    options.add_since(parser)
     purposes = parser.add_mutually_exclusive_group()
     purposes.add_argument("--by-commit", action="store_true", help="an entry for each commit: open, accepted or fixed")
     purposes.add_argument("--annotate", action="store_true", help="also mark them on the Grafana at GRAFANA_URL")
@@ -96,4 +96,5 @@ def run_compare(arguments: Namespace) -> int:
 
 def _side(name: str, commit: str, is_dirty: bool) -> str:
     at = "" if not commit or commit.startswith(name) else f" at {short(commit)}"
-    return f"{short(name)}{at}{' with uncommitted changes' if is_dirty else ''}"
+    edits = " with uncommitted changes" if is_dirty else ""
+    return f"{short(name)}{at}{edits}"

@@ -35,7 +35,7 @@ def run_push(arguments: Namespace) -> int:
 def add_pull_options(parser: ArgumentParser) -> None:
     for tag in _TAGS:
         parser.add_argument(f"--{tag}", type=options.name, default="", help=f"only runs with exactly this {tag}")
-    parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
+    options.add_since(parser)
     parser.add_argument(
         "--backfill", action="store_true", help="make runs and summaries of the rows of tinygrad's bench_log.py"
     )

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from benchlog.api import arguments as times
@@ -51,23 +52,18 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def date(text: str) -> float:
-    return _argument(times.date, text)
-
-
-def moment(text: str) -> float:
-    return _argument(times.moment, text)
-
-
-def duration(text: str) -> float:
-    return _argument(times.duration, text)
-
-
 def _argument(read: Callable[[str], float], text: str) -> float:
     try:
         return read(text)
     except BenchlogError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+date, moment, duration = (partial(_argument, read) for read in (times.date, times.moment, times.duration))
+
+
+def add_since(parser: ArgumentParser) -> None:
+    parser.add_argument("--since", type=moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
 
 
 def add_count(parser: ArgumentParser) -> None:

@@ -45,7 +45,7 @@ def run_show(arguments: Namespace) -> int:
 def add_export_options(parser: ArgumentParser) -> None:
     options.add_selection(parser)
     parser.add_argument("--samples", action="store_true", help="with every sample and curve")
-    parser.add_argument("--since", type=options.moment, default=0, metavar="WHEN", help="a date, or an age like 90d")
+    options.add_since(parser)
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument(
         "--format",
@@ -96,7 +96,8 @@ def run_prune(arguments: Namespace) -> int:
         return 0
     verb = "Would remove" if arguments.dry_run else "Removed"
     if has_runs:
-        print(f"{verb} {'the samples of ' if arguments.samples_only else ''}{counted(pruned.runs, 'run')}.")
+        part = "the samples of " if arguments.samples_only else ""
+        print(f"{verb} {part}{counted(pruned.runs, 'run')}.")
     if freed or arguments.cache:
         print(f"{verb} {amount(freed, 'B')} of cached packages and builds.")
     if pruned.spared:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Literal
 from urllib.parse import quote, unquote
 
 from benchlog.api.dashboard_source import Settings
@@ -18,13 +19,17 @@ from benchlog.grafana.influxql_queries import DATASOURCE, Json, datasource
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.stack_files import Options, dashboards
 
+Action = Literal["create", "update", "keep"]
+_PAGE = 1000
+_LARGEST = 32 << 20
+
 
 def install(
     grafana: Grafana, influx: Settings, options: Options, *, dry_run: bool = False
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[Action, str]]:
     """Install the folder, the data source and the dashboards.
 
-    As each step ends, yield "create", "update" or "keep", and the thing's name. A dry run only reads.
+    As each step ends, yield what was done, and the thing's name. A dry run only reads.
     """
     api, uid = grafana.api, DATASOURCE["uid"]
     action, folder = _folder_named(grafana, TAG, dry_run=dry_run)
@@ -49,7 +54,7 @@ def install(
             )
 
 
-def _folder_named(grafana: Grafana, title: str, *, dry_run: bool) -> tuple[str, str]:
+def _folder_named(grafana: Grafana, title: str, *, dry_run: bool) -> tuple[Action, str]:
     """Create the folder unless it is there. Return "create" or "keep", and its uid."""
     # Listing, since asking for a folder that is not there can be answered with 403.
     for entry in grafana.call("list its folders", grafana.api.folder.get_all_folders):
@@ -61,17 +66,13 @@ def _folder_named(grafana: Grafana, title: str, *, dry_run: bool) -> tuple[str, 
     return "create", uid
 
 
-def _save_dashboard(grafana: Grafana, dashboard: Json, folder_uid: str, *, dry_run: bool) -> tuple[str, str]:
+def _save_dashboard(grafana: Grafana, dashboard: Json, folder_uid: str, *, dry_run: bool) -> tuple[Action, str]:
     api, what = grafana.api, f"the dashboard {dashboard['title']}"
     known = grafana.call(f"read {what}", partial(api.dashboard.get_dashboard, dashboard["uid"]), absent=(404,))
     if not dry_run:
         body = {"dashboard": dashboard, "folderUid": folder_uid, "overwrite": True, "message": "benchlog"}
         grafana.call(f"save {what}", partial(api.dashboard.update_dashboard, body))
     return "update" if known else "create", what
-
-
-_PAGE = 1000
-_LARGEST = 32 << 20
 
 
 def pull_saved(grafana: Grafana, folder: Path) -> Iterator[Path]:
@@ -90,7 +91,7 @@ def pull_saved(grafana: Grafana, folder: Path) -> Iterator[Path]:
         yield path
 
 
-def push_saved(grafana: Grafana, folder: Path, *, dry_run: bool) -> Iterator[tuple[str, str]]:
+def push_saved(grafana: Grafana, folder: Path, *, dry_run: bool) -> Iterator[tuple[Action, str]]:
     """Restore the dashboards, and yield the steps as `install` does. Nothing is sent unless all files can be read."""
     paths = sorted([*folder.glob("*.json"), *folder.glob("*/*.json")])
     if not paths:

@@ -21,10 +21,7 @@ _without_kernels: set[tuple[str, str]] = set()
 
 def observer() -> Observer | None:
     """Return an observer with the instruments that are asked for, or None if none is."""
-    profile, memory, counter = (
-        "" if (value := os.environ.get(name, "").strip()) == "0" else value
-        for name in ("BENCHLOG_PROFILE", "BENCHLOG_MEMORY", "BENCHLOG_COUNTING")
-    )
+    profile, memory, counter = map(_setting, ("BENCHLOG_PROFILE", "BENCHLOG_MEMORY", "BENCHLOG_COUNTING"))
     if not (profile or memory or counter):
         return None
     from benchlog.record.state.block_observer import EVERY_EVENT, Instrument, Observer
@@ -44,6 +41,11 @@ def observer() -> Observer | None:
 
         instruments.append(Instrument("BENCHLOG_MEMORY", memory, peak_memory.start))
     return Observer(instruments, opened)
+
+
+def _setting(name: str) -> str:
+    value = os.environ.get(name, "").strip()
+    return "" if value == "0" else value
 
 
 def _profiler(wanted: str, counter: InstructionCounter | None) -> Instrument:

@@ -20,7 +20,7 @@ from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options, refused_options
 from benchlog.record import clock
 from benchlog.record.interface.call_timer import TEST_TIME
-from benchlog.record.journal.open_run import OpenRun
+from benchlog.record.journal.open_run import OpenRun, TestStatus
 from benchlog.record.state.recorder import recorder
 
 _FIXTURE = pytest.StashKey[BenchmarkFixture]()
@@ -96,8 +96,10 @@ class Session:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Record a failed run of each test in question that cannot be collected, or it would seem not to exist."""
+        if not report.failed:
+            return
         start = "" if report.nodeid == "." else report.nodeid
-        for name in self._only if report.failed else ():
+        for name in self._only:
             if name.startswith(OF_IMPORT):
                 continue
             if (name.startswith(start) or f"/{start}" in name) and (run := recorder.run(name, create=True)):
@@ -115,12 +117,14 @@ class Session:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         """Measure the imports after the tests, which show what the project's modules are. One worker of xdist does."""
         result = yield
+        if "BENCHLOG_COUNTING" in os.environ:
+            return result
         modules = list(filter(import_costs.can_find, sorted(self._modules)))
         worker = getattr(session.config, "workerinput", {}).get("workerid", "gw0")
         if not self._only and self._has_recorded and worker == "gw0":
             modules = import_costs.of_project({item.path.resolve() for item in session.items})
         outside = recorder.label
-        for module in modules if "BENCHLOG_COUNTING" not in os.environ else ():
+        for module in modules:
             recorder.relabel(OF_IMPORT + module)
             try:
                 import_costs.record(module)
@@ -214,7 +218,11 @@ class Session:
 
     def _end_test(self, item: pytest.Item) -> None:
         outcomes, fixture = item.stash[_OUTCOMES], item.stash.get(_FIXTURE, None)
-        status = "failed" if "failed" in outcomes else "discarded" if "skipped" in outcomes else "ok"
+        status: TestStatus = "ok"
+        if "failed" in outcomes:
+            status = "failed"
+        elif "skipped" in outcomes:
+            status = "discarded"
         # A compiler's total depends on how often the calibration has called the function, and on the tests before.
         recorder.drop_totals(SUMMED)
         if run := recorder.run(self._test, create=status == "failed" and _is_benchmark(item)):

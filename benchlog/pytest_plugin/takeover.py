@@ -13,18 +13,14 @@ from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.session import Session
 
 _OTHER_PLUGINS = ("benchmark", "pytest_benchmark.plugin", "codspeed", "pytest_codspeed.plugin")
-_FLAGS = {
-    "--benchmark-": "only skip enable disable disable-gc autosave save-data verbose quiet",
-    "--codspeed": "",
-}
-_WITH_VALUE = {
-    "--benchmark-": (
-        "min-time max-time min-rounds timer calibration-precision warmup warmup-iterations save json compare "
-        "compare-fail cprofile cprofile-loops cprofile-top cprofile-dump time-unit storage netrc sort group-by "
-        "columns name histogram precision confidence"
-    ),
-    "--codspeed-": "mode warmup-time max-time max-rounds",
-}
+_BENCHMARK_FLAGS = "only skip enable disable disable-gc autosave save-data verbose quiet"
+_BENCHMARK_OPTIONS = (
+    "min-time max-time min-rounds timer calibration-precision warmup warmup-iterations save json compare compare-fail "
+    "cprofile cprofile-loops cprofile-top cprofile-dump time-unit storage netrc sort group-by columns name histogram "
+    "precision confidence"
+)
+_CODSPEED_OPTIONS = "mode warmup-time max-time max-rounds"
+_ACCEPTED = "accepted in place of the plugin that has it"
 
 
 class _Hooks:
@@ -53,9 +49,14 @@ def take_over(plugins: pytest.PytestPluginManager, parser: pytest.Parser) -> Non
         plugins.unregister(name=name)  # The options and hooks that it has declared stay.
     if not any("benchmark" in name for name in loaded):
         plugins.add_hookspecs(_Hooks)
-        _declare_options(parser, "--benchmark")
+        for name in _BENCHMARK_FLAGS.split():
+            parser.addoption(f"--benchmark-{name}", action="store_true", help=_ACCEPTED)
+        for name in _BENCHMARK_OPTIONS.split():
+            parser.addoption(f"--benchmark-{name}", nargs="?", help=_ACCEPTED)
     if not any("codspeed" in name for name in loaded):
-        _declare_options(parser, "--codspeed")
+        parser.addoption("--codspeed", action="store_true", help=_ACCEPTED)
+        for name in _CODSPEED_OPTIONS.split():
+            parser.addoption(f"--codspeed-{name}", nargs="?", help=_ACCEPTED)
     names = ["--benchlog-count"] if plugins.has_plugin("repeat") else ["--benchlog-count", "--count"]
     parser.addoption(*names, dest="benchlog_count", action="store_true", help="count instructions in place of time")
     parser.addoption("--benchlog-budget", type=_duration, metavar="TIME", help="the longest that confirming takes")
@@ -73,13 +74,6 @@ def _duration(text: str) -> float:
         return arguments.duration(text)
     except BenchlogError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _declare_options(parser: pytest.Parser, prefix: str) -> None:
-    for table, how in ((_FLAGS, {"action": "store_true"}), (_WITH_VALUE, {"nargs": "?"})):
-        for start, ends in table.items():
-            for end in ends.split() or [""] if start.startswith(prefix) else ():
-                parser.addoption(start + end, help="accepted in place of the plugin that has it", **how)
 
 
 def _stand_in(package: str, *modules: str) -> None:

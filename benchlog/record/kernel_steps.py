@@ -113,8 +113,8 @@ class Step:
 
 @functools.lru_cache(maxsize=8)
 def _calls_and_flops(launches: tuple[Launch, ...]) -> tuple[float, float]:
-    calls = (len(launch.inner) or float("nan") if launch.program.kind == "graph" else 1 for launch in launches)
-    return sum(calls), sum(launch.flops for launch in launches)
+    graphs = [len(launch.inner) or float("nan") for launch in launches if launch.program.kind == "graph"]
+    return len(launches) - len(graphs) + sum(graphs), sum(launch.flops for launch in launches)
 
 
 class _Span:

@@ -48,7 +48,8 @@ class Recording:
         self._writer.declare({"kind": "launch", "launch": launch})
         delivery.start_live_sender(self.tree, env)
         self._run = OpenRun(self._writer, self.tree, benchmark, env)
-        self._channels: dict[tuple[str, str], Channel] = {}
+        self._channels: dict[tuple[str, str, str], Channel] = {}
+        """By kind, name and series."""
         self._cpu, self._was_killed = 0.0, False
         self._conditions = ""
         self.samples = 0
@@ -56,14 +57,12 @@ class Recording:
 
     @property
     def metrics(self) -> set[str]:
-        return {name for name, series in self._channels if series in ("", "not finite")}
+        return {name for kind, name, _ in self._channels if kind != "curve"}
 
     def add(self, sample: Sample) -> None:
         self.samples += 1
         if not math.isfinite(sample.value):
-            self._add(
-                (sample.metric, "not finite"), {"kind": "not finite", "name": sample.metric}, sign(sample.value), 0
-            )
+            self._add({"kind": "not finite", "name": sample.metric}, sign(sample.value))
         elif self.samples <= MOST_SAMPLES:
             self._add_sample(sample)
 
@@ -97,9 +96,11 @@ class Recording:
 
     def finish(self, state: State, warmup: int | None = None, suite_run: str = "") -> list[str]:
         """Store the runs, and give their ids. Raises BenchlogError if they have to stay in their journals."""
-        status: Status = (
-            "ok" if state == "ok" else "failed" if state == "failed" and not self._was_killed else "interrupted"
-        )
+        status: Status = "interrupted"
+        if state == "ok":
+            status = "ok"
+        elif state == "failed" and not self._was_killed:
+            status = "failed"
         for channel in self._channels.values():
             channel.close_buffer()
         self._writer.note({"kind": "end", "status": status, "conditions": self._conditions, "suite_run": suite_run})
@@ -119,12 +120,13 @@ class Recording:
 
     def _add_sample(self, sample: Sample, **details: str) -> None:
         note = {"kind": "metric", "name": sample.metric, "unit": sample.unit, "better": sample.better}
-        self._add((sample.metric, ""), note | {"stated": "better"} | details, sample.value, 0)
+        self._add(note | {"stated": "better"} | details, sample.value)
 
     def _add_reading(self, title: str, name: str, seconds: float, value: float) -> None:
-        self._add((title, name), {"kind": "curve", "name": title, "series": name}, value, seconds)
+        self._add({"kind": "curve", "name": title, "series": name}, value, seconds)
 
-    def _add(self, key: tuple[str, str], note: Mapping[str, object], value: float, step: float) -> None:
+    def _add(self, note: Mapping[str, str], value: float, step: float = 0) -> None:
+        key = note["kind"], note["name"], note.get("series", "")
         with self._lock:
             if key not in self._channels:
                 self._channels[key] = Channel(self._run, dict(note))

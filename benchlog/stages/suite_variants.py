@@ -74,7 +74,9 @@ def variants(workspace: Workspace, only: Sequence[str] = (), seed: int | None = 
     if not config.has_suite and (path := asv_project.config_file(workspace)):
         return list(map(_of_asv, asv_project.suites(workspace, path, only)))
     for entry, about in config.benchmarks.items():
-        for values in product(*about.matrix.values()) if about.run else ():
+        if not about.run:
+            continue
+        for values in product(*about.matrix.values()):
             name = about.variant_name(entry, chosen := dict(zip(about.matrix, values, strict=True)))
             name = secrets.of_process().text(name)  # As its runs will have it.
             listed.append(Variant(name, entry, about, chosen, about.active or entry in only or name in only))

@@ -96,6 +96,6 @@ def _archive(kept: Path, folder: Path, keep: int) -> Stage:
             archive.add(kept_path, f"{kept.name}/{kept_path.name}")
     new.replace(path)
     ours = sorted(archive for archive in folder.glob("benchlog-*.tar.gz") if ID.fullmatch(archive.name[9:-7]))
-    for old in ours[:-keep] if keep else ():
+    for old in ours[:-keep]:  # With 0, that is none.
         old.unlink()
     return Stage("archive", "ok", time.monotonic() - start, str(path))

@@ -61,11 +61,9 @@ def _is_here(run: Run, machine: str, variant: Variant) -> bool:
 
     A counted run's machine goes on with its counter, of which only the tool is known before anything has run.
     """
-    return (
-        run.machine.startswith(f"{machine}+{instruction_counts.tool()}-")
-        if variant.is_counted
-        else run.machine == machine
-    )
+    if variant.is_counted:
+        return run.machine.startswith(f"{machine}+{instruction_counts.tool()}-")
+    return run.machine == machine
 
 
 def _ref(workspace: Workspace, commits: str) -> str:

@@ -20,6 +20,7 @@ from benchlog.compat.asv.one_benchmark import CACHE_FILE, DONE, SKIPPED
 from benchlog.model import asv_names
 from benchlog.model.text import matches
 from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.record.journal.open_run import TestStatus
 from benchlog.record.state.recorder import recorder
 
 _PATIENCE_IN_PAIR = 3  # A side also waits for the other's turns.
@@ -40,11 +41,13 @@ def main() -> None:
         import_module("benchlog.record.state.turn_client")  # Or each child would.
     # `check` and `bisect` name the benchmarks in question.
     only = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
-    found = {benchmark.name: benchmark for benchmark in (_named(root, only) if only else _all(root))}
+    benchmarks = _named(root, only) if only else _all(root)
+    found = {benchmark.name: benchmark for benchmark in benchmarks}
     runner, count = _Runner(root, arguments.timeout, arguments.spawn), 0
     for _, benchmark in sorted(found.items()):
         for name in one_benchmark.names_of(benchmark):
-            if name in only if only else _is_selected(name, benchmark.name, arguments.patterns):
+            is_wanted = name in only if only else _is_selected(name, benchmark.name, arguments.patterns)
+            if is_wanted:
                 runner.run(name, benchmark)
                 count += 1
     if not count and not only and not recorder.run(asv_names.IMPORT):
@@ -78,7 +81,7 @@ def _named(root: str, names: set[str]) -> Iterator[Any]:
                     _note(name, "", "failed")
 
 
-def _note(name: str, version: str, status: str) -> None:
+def _note(name: str, version: str, status: TestStatus) -> None:
     if run := recorder.run(name, create=True):
         run.note_dependencies({asv_names.VERSION: asv_names.short_version(version)})
         run.note_test(status, {})
@@ -93,13 +96,20 @@ class _Runner:
     def run(self, name: str, benchmark: Any) -> None:
         print(name, flush=True)
         _note(name, benchmark.version, "interrupted")
+        _note(name, benchmark.version, self._measure(name, benchmark))
+
+    def _measure(self, name: str, benchmark: Any) -> TestStatus:
+        rounds = 1 if TEST_TIME in os.environ else max(getattr(benchmark, "rounds", 1), 1)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
             folder = self._cache_folder(benchmark) if benchmark.setup_cache_key else empty
-            status = DONE if folder else None
-            for _ in range(1 if TEST_TIME in os.environ else max(getattr(benchmark, "rounds", 1), 1)):
-                if status == DONE:
-                    status = self._in_child(benchmark, one_benchmark.MEASURE, name, folder, benchmark.timeout)
-        _note(name, benchmark.version, {DONE: "ok", SKIPPED: "discarded"}.get(status or 0, "failed"))
+            if not folder:
+                return "failed"
+            for _ in range(rounds):
+                if (
+                    ending := self._in_child(benchmark, one_benchmark.MEASURE, name, folder, benchmark.timeout)
+                ) != DONE:
+                    return "discarded" if ending == SKIPPED else "failed"
+        return "ok"
 
     def _cache_folder(self, benchmark: Any) -> str:
         """Return the folder in which setup_cache has run, or "" if it fails. It lasts as long as the side does."""

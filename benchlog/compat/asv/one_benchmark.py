@@ -30,8 +30,10 @@ def names_of(benchmark: Any) -> list[str]:
     columns = []
     for texts in benchmark.params:
         steady = [_steady(str(text)) for text in texts]
-        # As asv numbers parameters that read the same.
-        columns.append([f"{t} ({steady[:at].count(t)})" if steady.count(t) > 1 else t for at, t in enumerate(steady)])
+        columns.append(column := steady.copy())
+        for at, text in enumerate(steady):
+            if steady.count(text) > 1:  # As asv numbers parameters that read the same.
+                column[at] = f"{text} ({steady[:at].count(text)})"
     return [asv_names.benchmark_name(benchmark.name, parameters) for parameters in product(*columns)]
 
 

@@ -53,11 +53,11 @@ class TinygradProbe(probe.Probe):
         return "CPU" if opened else default
 
     def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
-        values = {name: _text(self._variables[name]) for name in names if name in self._variables}
-        knobs = {
-            name: value if name in os.environ or value != self._defaults.setdefault(name, value) else None
-            for name, value in values.items()
-        }
+        knobs: dict[str, str | None] = {}
+        for name in filter(self._variables.__contains__, names):
+            value = _text(self._variables[name])
+            is_set = name in os.environ or value != self._defaults.setdefault(name, value)
+            knobs[name] = value if is_set else None
         backend = self.device()
         devices = sum(name.partition(":")[0] == backend for name in _opened())
         return knobs | {"DEVICES": str(devices)} if devices > 1 else knobs

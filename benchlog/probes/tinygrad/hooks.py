@@ -51,16 +51,12 @@ def replacements(watch: Watch) -> list[Replacement]:
 def with_executors(realize: Any, names: dict[str, Any]) -> list[Replacement]:
     """Replace names in the engine, and in its table of executors, which keeps its own copy of each name they use."""
     if hasattr(getattr(realize, "pm_exec", None), "patterns"):
-        scope = vars(realize) | names
-        copies = [
-            (
-                pattern,
-                FunctionType(executor.__code__, scope, None, executor.__defaults__)
-                if executor.__globals__ is vars(realize)
-                else executor,
-            )
-            for pattern, executor in realize.pm_exec.patterns
-        ]
+        scope, copies = vars(realize) | names, []
+        for pattern, executor in realize.pm_exec.patterns:
+            if executor.__globals__ is vars(realize):
+                copies.append((pattern, FunctionType(executor.__code__, scope, None, executor.__defaults__)))
+            else:
+                copies.append((pattern, executor))
         names = names | {"pm_exec": type(realize.pm_exec)(copies)}
     return [(realize, name, value) for name, value in names.items()]
 

@@ -75,10 +75,13 @@ def _wrap(metric: str, module: str, class_name: str, name: str) -> bool:
     if not hasattr(function, "__code__") or hasattr(function, "benchlog_metric"):
         return function is not None and hasattr(function, "benchlog_metric")
     timed = _timed(metric, name, function)
-    modules = [other for key, other in sys.modules.copy().items() if other and key.startswith("tinygrad")]
-    for holder in [owner] if class_name else modules:
-        if class_name or vars(holder).get(name) is function:  # Asking some modules for a name loads a library.
-            setattr(holder, name, timed)
+    if class_name:
+        setattr(owner, name, timed)
+        return True
+    for key, other in sys.modules.copy().items():
+        # `vars`, since asking some modules for a name loads a library.
+        if other and key.startswith("tinygrad") and vars(other).get(name) is function:
+            setattr(other, name, timed)
     return True
 
 

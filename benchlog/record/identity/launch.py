@@ -122,7 +122,9 @@ def of_variant(name: str) -> dict[str, object]:
 
 def with_secrets(text: str, env: Mapping[str, str]) -> str:
     """Put back what `of_command` took out. Raises KeyError for a variable that is not set now."""
-    return "".join(env[part] if place % 2 else part for place, part in enumerate(text.split(SECRET_MARK)))
+    parts = text.split(SECRET_MARK)
+    parts[1::2] = [env[name] for name in parts[1::2]]
+    return "".join(parts)
 
 
 def _without(hidden: Mapping[str, str], text: str) -> str:

@@ -107,7 +107,7 @@ def _other_checkout(root: str, commit: str, named: Mapping[str, str], event: obj
         return {"commit": commit}  # A pull request's head, in place of its merge commit.
     if number := pull_request_number(event):
         is_merge = re.match(r"Merge [0-9a-f]{40} into [0-9a-f]{40}", git(root, "log", "-1", "--format=%s"))
-        ref = f"{number}/{'merge' if is_merge else 'head'}"
+        ref = f"{number}/merge" if is_merge else f"{number}/head"
         return {"commit": commit, "ref": ref, "base_ref": named["base_ref"] or named["ref"]}
     if git(root, "merge-base", "--end-of-options", commit, named["commit"]) == commit:
         return {"commit": commit}  # An earlier commit of the same ref.

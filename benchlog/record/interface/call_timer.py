@@ -119,13 +119,16 @@ class Measurement:
 
     async def _single_calls(self, call: Call) -> None:
         """Time calls one by one, for the statistics of the tail: enough for a 99th percentile, unless they are slow."""
-        channel, started = recorder.channel("calls", CALL_TIME), own_time()
-        for done in range(1, _MOST_SINGLE_CALLS + 1) if channel else ():
+        if not (channel := recorder.channel("calls", CALL_TIME)):
+            return
+        started, limit = own_time(), 20.0
+        later_limits = {100: 2.0, 500: self._settings.max_time}  # The seconds at which to stop, from that call on.
+        for done in range(1, _MOST_SINGLE_CALLS + 1):
             if done % 10 == 1:
                 take_turn()
             seconds = self._without_delay(await self._timed(call, 1))
-            recorder.sample(channel, perf_counter(), seconds)  # type: ignore[arg-type]
-            limit = 20.0 if done < 100 else 2.0 if done < 500 else self._settings.max_time
+            recorder.sample(channel, perf_counter(), seconds)
+            limit = later_limits.get(done, limit)
             if own_time() - started > limit:
                 break
 

@@ -126,7 +126,10 @@ class WallTimeEvent(_Block):
     # makes no call between testing `_buffer` and setting it, so Python cannot switch threads between the two.
     def __init__(self, event: Enum | str, sync: bool | None = None) -> None:
         self.event = event
-        self._mode = 0 if sync is None else (_SYNC if sync else _HOST_ONLY)
+        if sync is None:
+            self._mode = 0
+        else:
+            self._mode = _SYNC if sync else _HOST_ONLY
         self._buffer = None
 
     def __enter__(self, _clock: Callable[[], float] = _CLOCK) -> Self:

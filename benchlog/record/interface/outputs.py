@@ -95,9 +95,11 @@ def _summarize(value: Any, rtol: float | None, atol: float) -> Output:
         is_whole = all(isinstance(leaf, int) for leaf in value)
         if any(isinstance(leaf, str | bytes) or (is_whole and abs(leaf) > _LARGEST_WHOLE) for leaf in value):
             return _summarize(repr([shape, *value]), rtol, atol)
-    if rtol is None:
+    if rtol is None and is_whole:
+        rtol = 0.0
+    elif rtol is None:
         is_coarse = any(name in dtype for name in ("float16", "half", "float8"))
-        rtol = 0.0 if is_whole else _RTOL_OF_16_BITS if is_coarse else _RTOL
+        rtol = _RTOL_OF_16_BITS if is_coarse else _RTOL
     return _of_numbers(value, shape, float(rtol), float(atol))
 
 
@@ -121,7 +123,9 @@ def _on_host(value: Any, dtype: str) -> Any:
 def _shape(value: object) -> tuple[int, ...]:
     if hasattr(value, "dtype"):
         return tuple(getattr(value, "shape", ()))
-    return (len(value), *(_shape(value[0]) if value else ())) if isinstance(value, list | tuple) else ()
+    if not isinstance(value, list | tuple):
+        return ()
+    return (len(value), *_shape(value[0])) if value else (0,)
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -60,11 +60,8 @@ def live_folder(folder: str) -> str:
 def backup_folder(folder: str) -> str | None:
     """Return where a repository's own store keeps a second name for each journal. `git clean` never enters `.git`."""
     root, name = os.path.split(folder)
-    return (
-        os.path.join(root, ".git", "benchlog")
-        if name == ".benchlog" and os.path.isdir(os.path.join(root, ".git"))
-        else None
-    )
+    git_folder = os.path.join(root, ".git")
+    return os.path.join(git_folder, "benchlog") if name == ".benchlog" and os.path.isdir(git_folder) else None
 
 
 def back_up(journal: str, folder: str, env: Mapping[str, str]) -> None:

@@ -5,6 +5,7 @@ import platform
 import sys
 import uuid
 from collections.abc import Mapping
+from typing import Literal
 
 from benchlog.record import __version__, clock, probe
 from benchlog.record.identity import launch
@@ -13,6 +14,8 @@ from benchlog.record.journal import rank_launch
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Note, Writer
 
+TestStatus = Literal["ok", "failed", "interrupted", "discarded"]
+"""A skipped test is "discarded", and leaves no run."""
 _LIBRARIES = ("numpy", "torch", "jax")
 
 
@@ -88,7 +91,7 @@ class OpenRun:
         """Mark the run as one that counts instructions. The store then keeps none of its times."""
         self._declare({"kind": "counter", "id": self.id, "name": name})
 
-    def note_test(self, status: str, knobs: Mapping[str, str]) -> None:
+    def note_test(self, status: TestStatus, knobs: Mapping[str, str]) -> None:
         """Mark the run as a test's, which has a status of its own. The last such note counts."""
         self.writer.declare({"kind": "test", "id": self.id, "status": status, "knobs": dict(knobs)})
 
