@@ -90,10 +90,8 @@ def _table(rows: Iterable[Json]) -> Json:
     ordered = sorted(rows, key=lambda row: places.get(row["label"], 0))
     counts = Counter(row["label"] for row in ordered)
     words = {"unknown": "of unknown noise"}
-    return {
-        "rows": ordered,
-        "tally": ", ".join(f"{count:,} {words.get(label, label)}" for label, count in counts.items()),
-    }
+    tally = ", ".join(f"{count:,} {words.get(label, label)}" for label, count in counts.items())
+    return {"rows": ordered, "tally": tally}
 
 
 def _row(series: OfSeries, label: str, before: float, after: float, unit: str, better: str, note: str) -> Json:

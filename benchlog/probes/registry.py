@@ -1,6 +1,10 @@
-"""Every library that benchlog looks into. To add one, write a module with `attach(library)`, and list it here.
+"""Every library that benchlog looks into. To add a framework:
 
-`attach` is called once the program has imported the library. It gives a `Probe` to `probe.current.add`.
+1. Write a module with a subclass of `Probe`, from `record/probe.py`. To have its device awaited, override `has_queue`
+   and `synchronize`. `cupy.py` is the shortest example.
+2. Give the module an `attach(library)` that passes the probe to `probe.current.add`. It is called once the program
+   has imported the library.
+3. List it in `PROBES`.
 """
 
 import sys

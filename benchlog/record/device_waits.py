@@ -1,8 +1,14 @@
 """Waits for an asynchronous device at the ends of a block, so that its time includes the work that it queued.
 
+Once a library's probe says `has_queue()`, the recorder makes a `DeviceBlock` for each WallTimeEvent. That decides
+whether to wait, and waits through the probe's `synchronize()`.
+
 Two kinds of block cannot simply wait. A *part*, such as "forward" inside "step", would stop the host from running ahead
 of the device, and slow the step. So parts wait only in some steps. And a block of a thread that queues nothing, such
 as a data loader's, would be charged for the work of the thread that does.
+
+Three cases need no decision, and always wait: `sync=True`, in `interface/events.py`; the rounds of a pytest benchmark,
+in `interface/call_timer.py`; and the block that itself opens the device, in the recorder's `_end_on_device`.
 """
 
 from __future__ import annotations
@@ -46,20 +52,20 @@ class _Event:
 
 
 _events: dict[tuple[str, str], _Event] = defaultdict(_Event)
-_innermost: ContextVar[Block | None] = ContextVar("benchlog_innermost", default=None)
+_innermost: ContextVar[DeviceBlock | None] = ContextVar("benchlog_innermost", default=None)
 
 
-class Block:
+class DeviceBlock:
     """One open block. Making it waits for earlier work, if that is due."""
 
     _is_open: bool
-    _around: Block | None
+    _around: DeviceBlock | None
 
     def __init__(self, benchmark: str, name: str, has_own_waits: bool) -> None:
         """`has_own_waits` is for an event with `sync=True`, which waits at both ends by itself."""
         self._name, self._event = name, _events[benchmark, name]
         self._around = around if (around := _innermost.get()) and around._is_open else None
-        self._step: Block | None = self._find_step()
+        self._step: DeviceBlock | None = self._find_step()
         self._is_open, self._has_own_waits = True, has_own_waits
         self._repeats: dict[str, int] = defaultdict(int)
         self._lost = self._ahead = self._last_wait = 0.0
@@ -76,7 +82,7 @@ class Block:
         self._others_time = _time_of_other_threads() if self._is_on_trial and self._waits else None
         _innermost.set(self)
 
-    def _find_step(self) -> Block | None:
+    def _find_step(self) -> DeviceBlock | None:
         """Return the step that this block is a part of: the outermost block around it that repeats and is no loop."""
         around = self._around
         if around is None:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from benchlog.record.kernel_steps import Step
 
 NO_KERNEL = "no kernel ran in the block"
+# Libraries that queue work and have no probe, each with its name and the call by which a user can wait.
 _CANNOT_WAIT_FOR = {
     "tensorflow": ("TensorFlow", "tf.test.experimental.sync_devices()"),
     "mlx.core": ("MLX", "mx.eval(result)"),
@@ -34,6 +35,7 @@ class Probe:
         return {}
 
     def versions(self) -> dict[str, str]:
+        """Return the library's version by its name, for the run."""
         return {}
 
     def conditions(self) -> set[str]:
@@ -60,7 +62,7 @@ class Probe:
         return lambda: "neither tinygrad nor PyTorch is loaded; import it before the block, or use WallTimeEvent"
 
 
-class Probes(Probe):
+class LoadedProbes(Probe):
     """Stands for the probes of all the libraries that are loaded.
 
     With two, the kernels are the first's that has a device.
@@ -151,4 +153,5 @@ class Probes(Probe):
         return self._in_use().time_kernels(event, step)
 
 
-current = Probes()
+current = LoadedProbes()
+"""What recording asks. It answers for whichever libraries the program has imported."""

@@ -105,9 +105,8 @@ class _Runner:
             if not folder:
                 return "failed"
             for _ in range(rounds):
-                if (
-                    ending := self._in_child(benchmark, one_benchmark.MEASURE, name, folder, benchmark.timeout)
-                ) != DONE:
+                ending = self._in_child(benchmark, one_benchmark.MEASURE, name, folder, benchmark.timeout)
+                if ending != DONE:
                     return "discarded" if ending == SKIPPED else "failed"
         return "ok"
 

@@ -122,6 +122,9 @@ class WallTimeEvent(_Block):
     __slots__ = ("_buffer", "started")
     _buffer: SampleBuffer | None  # None while no block is open.
 
+    # With a device, no buffer is kept in `wall_buffers` and none has rows. So each block goes through the recorder at
+    # both ends, which has `record/device_waits.py` wait.
+    #
     # Each attribute and call on the usual path adds to the cost that benchmarks/overhead.py measures. `__enter__`
     # makes no call between testing `_buffer` and setting it, so Python cannot switch threads between the two.
     def __init__(self, event: Enum | str, sync: bool | None = None) -> None:

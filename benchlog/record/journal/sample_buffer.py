@@ -25,7 +25,7 @@ class SampleBuffer:
         """The `Channel` that it belongs to, or None."""
         self.opened = self.paused_before = 0.0
         self.device_block: Any = None
-        """The `device_waits.Block`, if the buffer has no rows and stands for one open block on a device."""
+        """The `device_waits.DeviceBlock`, if the buffer has no rows and stands for one open block on a device."""
         self.times, self.values, self.steps = cells[0::columns], cells[1::columns], cells[columns - 1 :: columns]
         self.rows: Iterator[int] = iter(range(len(self.times)))
 

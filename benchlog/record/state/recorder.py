@@ -200,9 +200,9 @@ class Recorder:
         try:
             device_block = None
             if sync is not False and self._has_queue():
-                from benchlog.record.device_waits import Block
+                from benchlog.record.device_waits import DeviceBlock
 
-                device_block = Block(self.label, name_of(event), has_own_waits=bool(sync))
+                device_block = DeviceBlock(self.label, name_of(event), has_own_waits=bool(sync))
             with self._lock:
                 buffer = self._find_buffer(event)
         except Exception as error:
