@@ -11,7 +11,6 @@ from benchlog.importers.reader import Given as Given
 from benchlog.importers.source import files_in, open_source
 from benchlog.model import progress
 from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import MAIN_REFS, NewRun
 from benchlog.model.text import counted
 from benchlog.store.database import Store
@@ -78,19 +77,17 @@ def _import(
     given: Given,
     on_run: Callable[[NewRun], None] | None,
 ) -> Imported | Refused:
-    def runs() -> Iterator[NewRun | RunTable]:
-        count = 0
-        for found in detection.read_in_bulk(source, Lookup(store)):
-            count += len(found) if isinstance(found, RunTable) else 1
+    def runs() -> Iterator[NewRun]:
+        for count, run in enumerate(detection.read(source, Lookup(store)), 1):
             if progress.is_due():
                 progress.show(f"{counted(count, 'run')} so far, at {source.share_read():.0%} of {source.name}")
-            yield found
+            yield run
 
     try:
         with open_source(path) as source:
             source.given = given
             if on_run:
-                added = bulk_writer.Added(_shown(runs_in(runs()), on_run), 0)
+                added = bulk_writer.Added(_shown(runs(), on_run), 0)
             else:
                 added = run_writer.add_all(store, runs(), workspace.config)
     except BenchlogError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +40,9 @@ def stream(
 
 def exported(workspace: Workspace, selection: Selection, since: When, samples: bool) -> Iterator[str]:
     """Yield the export's text, in pieces."""
-    with workspace.reading() as store:
-        for found in run_reader.find_in_bulk(store, selection, since=moment(since), with_samples=samples):
-            yield export.text(redacted(found))
+    texts = map(export.text, stream(workspace, selection, since, samples=samples))
+    while piece := "".join(islice(texts, 1 if samples else 200)):
+        yield piece
 
 
 def latest(workspace: Workspace, selection: Selection, last: int, samples: bool) -> Listing:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from benchlog.importers.source import Source
 from benchlog.model import benchmark_names
 from benchlog.model.measurements.metrics import Metric, RawMetric
-from benchlog.model.measurements.run_tables import RunTable
 from benchlog.model.measurements.runs import NewRun
 
 HISTORY_METRIC = "value"
@@ -31,8 +30,11 @@ class Reading:
     other_names: tuple[str, ...] = ()
     """What another file of the same tool may have called this benchmark."""
     in_history: tuple[InHistory, ...] = ()
-    first_form: NewRun | None = None
-    """The run as the first release read it, if that differs. Its id derives from this, so an old file adds nothing."""
+    id_source: NewRun | None = None
+    """The form of the run from which its id derives, if that is not the run itself.
+
+    It must never change for a file: stores and InfluxDB hold these ids, so the file would be added a second time.
+    """
 
 
 def as_value(run: NewRun, *names: str) -> tuple[InHistory, ...]:
@@ -46,7 +48,7 @@ def with_parameters(name: str, parameters: Mapping[str, str]) -> str:
     return name + benchmark_names.suffix(parameters)
 
 
-Found = NewRun | Reading | RunTable
+Found = NewRun | Reading
 """What a reader yields."""
 SHAPE_ERRORS = (LookupError, TypeError, AttributeError, OverflowError)
 """What a reader raises by accident when the JSON does not have the shape that it expects."""

@@ -6,13 +6,12 @@ from itertools import chain
 
 from benchlog.errors import BenchlogError
 from benchlog.importers import registry
-from benchlog.importers.completion import admitted
+from benchlog.importers.completion import completed
 from benchlog.importers.definition import SHAPE_ERRORS, Format, Found, passes
 from benchlog.importers.fields import BadValueError
 from benchlog.importers.formats import jsonl
 from benchlog.importers.series_matching import Stored
 from benchlog.importers.source import Source
-from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import NewRun
 
 _ONE_DOCUMENT = re.compile(r"(window\.)?BENCHMARK_DATA ?=")
@@ -20,18 +19,16 @@ OWN = jsonl.FORMAT.name
 NAMES = tuple(file_format.name for file_format in registry.FORMATS)
 
 
-def read(source: Source) -> Iterator[NewRun]:
-    """Yield the file's runs. This also sets `source.format`, and adds a note to `source` for each assumption."""
-    return runs_in(read_in_bulk(source))
+def read(source: Source, stored: Stored | None = None) -> Iterator[NewRun]:
+    """Yield the file's runs. Given the store's runs, these join their series.
 
-
-def read_in_bulk(source: Source, stored: Stored | None = None) -> Iterator[NewRun | RunTable]:
-    """Do as `read`, with tables where the format gives them. Given the store's runs, these join their series."""
+    This also sets `source.format`, and adds a note to `source` for each assumption.
+    """
     try:
         runs = _detect_and_read(source)
         if source.format:  # A side file has no format and no runs.
             source.guesses_direction = _named(source.format).guesses_direction
-            yield from admitted(runs, source, _named(source.format), stored)
+            yield from completed(runs, source, _named(source.format), stored)
     except BadValueError as error:
         raise source.error(f"it holds the value {str(error.value)[:40]!r}; {error}") from None
     except ValueError as error:

@@ -5,7 +5,7 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from benchlog.config.suite_settings import Pattern
 from benchlog.importers import fields
@@ -13,7 +13,6 @@ from benchlog.model.measurements import directions, units
 from benchlog.model.measurements.metrics import Better, Metric, RawMetric
 from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
 
-T = TypeVar("T")
 UNDATED = -1.0
 """The time of a run whose file gives none."""
 WALL = "wall_time"
@@ -43,8 +42,7 @@ class Given:
 
 def run(benchmark: object, metrics: Iterable[Metric | RawMetric | None], **about: Any) -> NewRun:
     """Make a run; one with no metric has failed. `about` has other fields of `Run`, and empty ones are ignored."""
-    if benchmark is None or not (name := _checked("a name", fields.text, benchmark).strip()):
-        raise ValueError("a benchmark has no name; give it one")
+    name = benchmark_name(benchmark)
     present = tuple(filter(None, metrics))
     about = {
         key: fields.text(field_value) if key in RUN_TEXTS else field_value
@@ -62,11 +60,21 @@ def run(benchmark: object, metrics: Iterable[Metric | RawMetric | None], **about
     return Run(**defaults | about)
 
 
+def benchmark_name(written: object) -> str:
+    try:
+        name = "" if written is None else fields.text(written).strip()
+    except ValueError as error:
+        raise ValueError(f"a name is {str(written)[:40]!r}; {error}") from None
+    if not name:
+        raise ValueError("a benchmark has no name; give it one")
+    return name
+
+
 def value(name: str, number: object, unit: object, better: Better | None = None) -> Metric:
     """Make a metric from a value that the tool has already summarised."""
     known = units.as_given(fields.text(unit))
     better = better or directions.of(fields.text(name), known.name)
-    return Metric(fields.text(name), _in_unit(name, number, known), known.name, better)
+    return Metric(fields.text(name), in_unit(name, number, known), known.name, better)
 
 
 def samples(name: str, numbers: Iterable[object], unit: object, better: Better | None = None) -> RawMetric | None:
@@ -74,20 +82,16 @@ def samples(name: str, numbers: Iterable[object], unit: object, better: Better |
     if isinstance(numbers, str | dict):
         raise ValueError(f"the samples of {name} are not a list; import the file as the tool wrote it")
     known = units.as_given(fields.text(unit))
-    values = array("d", (_in_unit(name, number, known) for number in numbers))
+    values = array("d", (in_unit(name, number, known) for number in numbers))
     better = better or directions.of(fields.text(name), known.name)
     return RawMetric(fields.text(name), values, known.name, better, 0) if values else None
 
 
-def _in_unit(name: str, number: object, unit: units.Unit) -> float:
-    return _checked(name, lambda raw: fields.number(unit.of(fields.number(raw))), number)
-
-
-def _checked(name: str, read: Callable[[object], T], raw: object) -> T:
+def in_unit(name: str, number: object, unit: units.Unit) -> float:
     try:
-        return read(raw)
+        return fields.number(unit.of(fields.number(number)))
     except ValueError as error:
-        raise ValueError(f"{name} is {str(raw)[:40]!r}; {error}") from None
+        raise ValueError(f"{name} is {str(number)[:40]!r}; {error}") from None
 
 
 def is_number(raw: object) -> bool:

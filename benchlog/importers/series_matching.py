@@ -3,7 +3,6 @@
 A series that exists goes on, in its own name and unit, unless its knobs or its Python show that it is another one.
 """
 
-import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -13,7 +12,6 @@ from benchlog.importers.definition import InHistory, Reading
 from benchlog.importers.source import Source
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.run_tables import RunTable, mapped
 from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.pytest_names import hardware_of, python_name
@@ -49,7 +47,8 @@ class Placer:
     def __init__(self, stored: Stored, source: Source) -> None:
         self._stored, self._source = stored, source
         self._settings: dict[_Home, set[tuple[str, str]]] = {}
-        self._kinds: dict[SeriesKey, tuple[str, Better]] = {}
+        self._kinds: dict[tuple[str, ...], tuple[str, Better]] = {}
+        """The unit and the direction of each series, by the fields of its key."""
 
     def placed(self, reading: Reading, suite: str = "") -> NewRun:
         """Return the run under the name, device and machine of its series.
@@ -111,22 +110,21 @@ class Placer:
             for device, machine in self._stored.places(name := suite + kept.benchmark):
                 if device in devices and (machine in machines or hardware_of(machine) in machines):
                     home = _Home(name, device, machine)
-                    recent = self._recent(home)
+                    recent = self._stored.recent(*home)
                     has = {metric.name for stored in recent for metric in stored.metrics}
                     if (wanted & has or not wanted) and any(map(_may_be_of_history, recent)):
                         yield home, kept
 
-    def _recent(self, home: _Home) -> Sequence[Run]:
-        return self._stored.recent(*home)
-
     def _has_baseline(self, home: _Home, run: NewRun) -> bool:
         wanted = {metric.name for metric in run.metrics[:1]}
-        alike = (stored for stored in self._recent(home) if wanted <= {metric.name for metric in stored.metrics})
+        alike = (
+            stored for stored in self._stored.recent(*home) if wanted <= {metric.name for metric in stored.metrics}
+        )
         return sum(1 for _ in alike) >= _ENOUGH_RUNS
 
     def _fits(self, home: _Home, run: NewRun) -> bool:
         """Say whether the series exists, and none of its recent runs has another value for a setting of this run."""
-        if not (recent := self._recent(home)):
+        if not (recent := self._stored.recent(*home)):
             return False
         if home not in self._settings:
             self._settings[home] = {setting for stored in recent for setting in _settings_of(stored)}
@@ -134,30 +132,13 @@ class Placer:
         return all(own.get(name, value) == value for name, value in self._settings[home])
 
     def in_stored_units(self, run: NewRun) -> NewRun:
-        metrics = []
-        for metric in run.metrics:
-            key = SeriesKey(run.benchmark, metric.name, run.device, run.machine)
-            unit, better = self._kind(key, metric.unit, metric.better)
-            converted = units.metric_in(metric, unit)
-            metrics.append(converted if better == metric.better else replace(converted, better=better))
-        return run if all(map(operator.is_, metrics, run.metrics)) else run.changed({"metrics": tuple(metrics)})
-
-    def table_in_stored_units(self, table: RunTable) -> RunTable:
-        columns = table.metrics
-        if set(columns["unit"]) == {"s"}:
-            return table
-        homes = list(zip(*map(table.column, ("benchmark", "device", "machine")), strict=True))
-        owners = [homes[owner] for owner in table.owners]
-        as_read = list(zip(owners, columns["name"], columns["unit"], columns["better"], strict=True))
-        kinds = {
-            entry: self._kind(SeriesKey(entry[0][0], entry[1], *entry[0][1:]), *entry[2:])
-            for entry in dict.fromkeys(as_read)
-        }
-        if all(kind == entry[2:] for entry, kind in kinds.items()):
-            return table
-        new_units, directions = zip(*mapped(kinds.__getitem__, as_read), strict=True)
-        values = list(map(units.converted, columns["value"], columns["unit"], new_units))
-        return replace(table, metrics={**columns, "value": values, "unit": new_units, "better": directions})
+        for at, metric in enumerate(run.metrics):
+            key = (run.benchmark, metric.name, run.device, run.machine)
+            if self._kinds.get(key) != (metric.unit, metric.better):
+                unit, better = self._kind(SeriesKey(*key), metric.unit, metric.better)
+                converted = replace(units.metric_in(metric, unit), better=better)
+                run = run.changed({"metrics": (*run.metrics[:at], converted, *run.metrics[at + 1 :])})
+        return run
 
     def _kind(self, key: SeriesKey, unit: str, better: Better) -> tuple[str, Better]:
         """Return the unit and the direction to store.

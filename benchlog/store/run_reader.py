@@ -3,15 +3,14 @@
 import functools
 import json
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from sqlite3 import Row
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from benchlog.model.measurements.kernels import Inspection, KernelTable
 from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.run_tables import RunTable, runs_in
 from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.plain import typed
 from benchlog.model.pytest_names import hardware_of
@@ -73,46 +72,29 @@ def find(
     store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
 ) -> Iterator[Run]:
     """Yield the selected runs, or the `last` of them, oldest first. No lock is held between runs."""
-    return runs_in(find_in_bulk(store, selection, last=last, since=since, with_samples=with_samples))
-
-
-def find_in_bulk(
-    store: Store, selection: Selection, *, last: int | None = None, since: float = 0, with_samples: bool = False
-) -> Iterator[Run | RunTable]:
-    """Do as `find`, with a table for each stretch of runs that have only their metrics' summaries."""
     where, values = selection.where()
     query = f"SELECT key FROM runs WHERE {where} AND time >= ? ORDER BY time DESC, key DESC LIMIT ?"
     keys = array("q", (key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))))
     keys.reverse()
     for at in range(0, len(keys), _PAGE):
-        page = keys[at : at + _PAGE]
-        yield from _whole_runs(store, page, with_samples) if with_samples else _page(store, page)
+        yield from _page(store, keys[at : at + _PAGE], with_samples)
 
 
-def _page(store: Store, keys: Sequence[int]) -> Iterator[Run | RunTable]:
-    """Load many runs with three queries. Only a run that does not fit a table needs its own."""
-    among, values = f"IN ({', '.join('?' * len(keys))})", list(keys)
-    metrics: dict[int, list[Sequence[Any]]] = {}
+def _page(store: Store, keys: Sequence[int], with_samples: bool) -> Iterator[Run]:
+    """Load many runs with three queries. Only a run with samples or attachments needs its own."""
+    among, values = "IN (SELECT value FROM json_each(?))", [json.dumps(list(keys))]
+    metrics = defaultdict(list)
     for row in tuples(store, f"SELECT run, {rows.METRIC_SELECT} FROM metrics WHERE run {among} ORDER BY key", values):
-        metrics.setdefault(row[0], []).append(row)
-    runs = {row[0]: row for row in tuples(store, f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)}
-    query = f"""SELECT run FROM attachments WHERE run {among}
-        UNION SELECT run FROM metrics WHERE run {among} AND coalesce(proof, output) IS NOT NULL
-        UNION SELECT key FROM runs WHERE key {among} AND variant != ''"""
-    fitting = (metrics.keys() & runs) - {key for (key,) in store.execute(query, values * 3)}
-    for fits, group in groupby(keys, fitting.__contains__):
-        stretch = list(group)
-        if fits:
-            yield rows.table_of([runs[key] for key in stretch], [metrics[key] for key in stretch])
-        else:
-            yield from _whole_runs(store, stretch, with_samples=False)
-
-
-def _whole_runs(store: Store, keys: Sequence[int], with_samples: bool) -> Iterator[Run]:
+        metrics[row[0]].append(rows.metric_from_values(row[1:]))
+    runs = {
+        row[0]: row[1:] for row in tuples(store, f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)
+    }
+    has_attachments = {key for (key,) in store.execute(f"SELECT run FROM attachments WHERE run {among}", values)}
     for key in keys:
-        if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
-            run = whole_run(store, row, with_samples=with_samples)
-            yield run.changed({"profiles": attached(store, key, Profile)})
+        if key in runs and key not in has_attachments and not with_samples:
+            yield rows.run_from_values(runs[key], tuple(metrics[key]))
+        elif row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
+            yield whole_run(store, row, with_samples=with_samples).changed({"profiles": attached(store, key, Profile)})
 
 
 def by_id(store: Store, id: str, *, with_samples: bool = False) -> Run:

@@ -112,7 +112,7 @@ def test_a_series_keeps_its_first_unit(put, texts, expected):
     assert (put.last().metrics[-1].value, put.last().metrics[-1].unit) == expected
 
 
-def test_a_table_of_rows_keeps_its_first_unit_too(put, tmp_path):
+def test_a_csv_keeps_its_first_unit_too(put, tmp_path):
     add(put.store, tmp_path / "a", "date,size\n2026-01-01,900 KB\n2026-01-02,1.5 MB\n2026-01-03,2 MB\n2026-01-04,3 GB")
     assert [run.metrics[0].value for run in runs_in(put.store)] == [900, 1500, 2000, 3e6]
 

@@ -27,7 +27,7 @@ def add(store, path, content=None, **given):
     for name in files_in(str(path)):
         with open_source(name) as source:
             source.given = Given(**given)
-            new += run_writer.add_all(store, detection.read_in_bulk(source, Lookup(store))).new
+            new += run_writer.add_all(store, detection.read(source, Lookup(store))).new
             said += source.notes
     return new, "\n".join(said)
 

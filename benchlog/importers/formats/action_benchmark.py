@@ -76,7 +76,7 @@ def _on_pull_request(reading: Reading, number: str) -> Reading:
     The action dates such a commit by when its repository was last changed. The run's own time is nearer.
     """
     run = replace(reading.run, ref=f"{number}/merge", commit_time=reading.run.time)
-    return replace(reading, run=run, first_form=reading.first_form or reading.run)
+    return replace(reading, run=run, id_source=reading.id_source or reading.run)
 
 
 def _readings(benches: Any, prefix: str, tool: str, source: Source, **about: Any) -> Iterator[Reading]:
@@ -98,7 +98,7 @@ def _readings(benches: Any, prefix: str, tool: str, source: Source, **about: Any
             if tool not in ("go", "googlecpp") and any(metric.samples for metric in run.metrics):
                 source.note(f"{run.benchmark} comes several times in one list, and those are taken as its samples")
             changed = replace(run, knobs=knobs, versions=versions) if settings else run
-            yield Reading(changed, suffix, first_form=None if changed == together.get(name) else together.get(name))
+            yield Reading(changed, suffix, id_source=None if changed == together.get(name) else together.get(name))
 
 
 @functools.lru_cache(maxsize=1024)

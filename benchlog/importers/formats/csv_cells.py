@@ -5,14 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchlog.importers import fields
 from benchlog.importers.source import Source
 from benchlog.model.measurements import units
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
-NO_FIGURE = "it leaves out rows that have no figure"
 _FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")
 _PLAIN = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,20})?")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3})")
@@ -32,8 +31,7 @@ _SYNONYMS: dict[str, dict[str, object]] = {
 }
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     place: int
     name: str
     unit: str | None
@@ -95,7 +93,7 @@ def moment(cell: str, order: str | None) -> float:
     return fields.moment(cell, order)
 
 
-def word(role: str, cell: str) -> Any:
+def word(cell: str, role: str) -> Any:
     """Return what a cell of the column `better`, `dirty` or `status` means."""
     if cell.lower() not in (known := _SYNONYMS[role]):
         raise ValueError(f"write one of {', '.join(known)}")

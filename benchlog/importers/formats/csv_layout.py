@@ -11,16 +11,13 @@ from benchlog.importers import fields
 from benchlog.importers.formats import csv_cells, csv_parameters
 from benchlog.importers.formats.csv_cells import Column
 from benchlog.importers.source import Source
-from benchlog.model.measurements import directions, units
-from benchlog.model.measurements.metrics import Better
+from benchlog.model.measurements import units
 from benchlog.model.measurements.runs import RUN_TEXTS
 from benchlog.model.text import listed
 
 if TYPE_CHECKING:
     from _csv import Reader
 
-MOST_METRICS = 1000
-"""Of one run in a long file."""
 _TITLE_LINES = 30
 _LOOK_AHEAD_ROWS = 10_000
 _DELIMITERS = ",;\t|"
@@ -61,25 +58,10 @@ class Layout:
     """The columns that tell variants apart, such as threads."""
     has_one_variant: bool
     """Whether all rows have the same parameters, so that they may go on from a series that has none."""
-    first_metrics: list[Column]
-    """The columns that the first release took for metrics, parameters among them."""
+    id_columns: list[Column]
+    """The columns of figures from which a run's id derives, with the parameters that are numbers."""
     has_row_numbers: bool
     """Whether its ids only count its rows, so that another file has the same ones."""
-
-    def benchmark_name(self, written: str, source: Source) -> str:
-        if "benchmark" not in self.roles:
-            return source.given.name or source.stem
-        return f"{source.given.name}/{written}" if written and source.given.name else written
-
-    def metric_kind(
-        self, column: Column, name: str | None, own_unit: str | None, row_unit: str | None, better: Better | None
-    ) -> tuple[str, str, Better | None]:
-        """Return a figure's metric, unit and direction, from its column and from whatever its cell and its row say."""
-        is_long = not self.metrics
-        name = (name if is_long else column.name) or "value"
-        default_unit = "s" if is_long and "unit" not in self.roles and directions.of(name, "") != "higher" else ""
-        unit = own_unit or column.unit or row_unit or default_unit
-        return name, unit, better
 
 
 def find_header(source: Source) -> tuple[str, int] | None:
@@ -151,12 +133,12 @@ def layout(source: Source) -> Layout:
     numeric = [column for column in others.values() if _is_numeric(_filled(cells, column.place))]
     if "value" in roles and numeric and not roles.keys() & {"benchmark", "metric"}:
         numeric.append(roles.pop("value"))  # This is a wide file, and one of its metrics is named "value".
-    first_metrics = [] if "value" in roles else numeric
+    id_columns = [] if "value" in roles else numeric
     is_export = "id" in roles and others.keys() >= {"n", "warmup"}
     candidates = [column for column in (*others.values(), *spare) if not (is_export and column.name in _OF_EXPORT)]
     keys = [column for role, column in roles.items() if role not in ("value", "unit", "better", "status", "id")]
-    parameters = csv_parameters.chosen(source, cells, candidates, keys, first_metrics)
-    metrics = [column for column in first_metrics if column not in parameters]
+    parameters = csv_parameters.chosen(source, cells, candidates, keys, id_columns)
+    metrics = [column for column in id_columns if column not in parameters]
     if cells and not metrics and "value" not in roles:
         raise source.error('no column holds numbers; name one "value", or give each metric a column', line)
     unused = [column for column in candidates if column not in (*metrics, *parameters) and _filled(cells, column.place)]
@@ -165,8 +147,8 @@ def layout(source: Source) -> Layout:
     has_row_numbers = bool(ids) and all(map(str.isdecimal, ids)) and not is_export
     number_columns = [roles["value"]] if "value" in roles else metrics
     date_columns = [roles[role] for role in ("time", "date", "commit_time") if role in roles]
-    numbers = (cell for column in number_columns for cell in _filled(cells, column.place))
-    dates = (cell for column in date_columns for cell in _filled(cells, column.place))
+    numbers = {cell for column in number_columns for cell in _filled(cells, column.place)}
+    dates = {cell for column in date_columns for cell in _filled(cells, column.place)}
     spelling = csv_cells.spelling(source, delimiter, numbers, dates)
     has_one_variant = all(len(set(_filled(cells, column.place))) <= 1 for column in parameters)
     return Layout(
@@ -178,7 +160,7 @@ def layout(source: Source) -> Layout:
         spelling,
         parameters,
         has_one_variant,
-        first_metrics,
+        id_columns,
         has_row_numbers,
     )
 

@@ -1,153 +1,184 @@
 """Reads a CSV with a row for each run: wide, with a column for each metric, or long, with one for the value."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from benchlog.importers import fields, reader
-from benchlog.importers.definition import Format, Reading, with_parameters
-from benchlog.importers.formats import csv_cells, csv_layout, csv_tables
+from benchlog.importers.definition import Format, Found, Reading, with_parameters
+from benchlog.importers.formats import csv_cells, csv_layout
 from benchlog.importers.formats.csv_cells import Column
 from benchlog.importers.formats.csv_layout import Layout
 from benchlog.importers.source import Source
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.run_tables import RunTable
+from benchlog.model.measurements import directions, units
+from benchlog.model.measurements.metrics import Better, Metric
 from benchlog.model.measurements.runs import RUN_TEXTS, NewRun
 
 T = TypeVar("T")
-_TEXT_ROLES = {*RUN_TEXTS, "id"}
+Row = Sequence[str]
+_TEXT_ROLES = (*RUN_TEXTS, "id")
+_OF_RUN = (*_TEXT_ROLES, "date", "time", "commit_time", "dirty")
+_OF_METRIC = ("metric", "unit", "better")
 _TOTALS = {"total", "grand total", "sum", "mean", "average", "median", "min", "max", "stddev"}
-CHUNK_ROWS = 2500
-NumberedRow = tuple[int, list[str]]
+_MOST_METRICS = 1000
+"""Of one run in a long file."""
 
 
 def recognizes(source: Source) -> bool:
     return not source.looks_like_json() and csv_layout.find_header(source) is not None
 
 
-def read(source: Source) -> Iterator[Reading | RunTable]:
+def read(source: Source) -> Iterator[Found]:
     layout = csv_layout.layout(source)
     source.guesses_direction = "better" not in layout.roles
     rows = csv_layout.rows(source, layout.delimiter, layout.header_line)
     header = next(rows)[1]
-    rows = (row for row in rows if row[1] != header)
-    unfinished: list[NumberedRow] = []  # From the last run's first row on, since the next rows may add to that run.
-    while chunk := list(islice(rows, max(CHUNK_ROWS, len(unfinished)))):
-        chunk = unfinished + chunk
-        if as_table := csv_tables.table_of([cells for _, cells in chunk], layout, source):
-            table, last_start = as_table
-            yield table
-        else:
-            runs = _runs(chunk, layout, source)
-            last_start = runs.pop()[0] if runs else len(chunk)
-            yield from (run for _, run in runs)
-        unfinished = chunk[last_start:]
-    yield from (run for _, run in _runs(unfinished, layout, source))
-
-
-def _runs(rows: list[NumberedRow], layout: Layout, source: Source) -> list[tuple[int, Reading]]:
-    """Return each run, with the position of its first row."""
-    runs: list[tuple[int, Reading]] = []
-    for place, (number, cells) in enumerate(rows):
+    row_reader = _RowReader(layout, source)
+    last: Found | None = None
+    for number, row in rows:
         try:
-            reading = _reading(_Row(cells, layout), source)
+            found = None if row == header else row_reader.read(row)
         except ValueError as error:
             raise source.error(str(error), number) from None
-        if reading and runs and not layout.metrics and _continues(runs[-1][1].run, reading.run):
-            start, last = runs.pop()
-            run = replace(last.run, metrics=last.run.metrics + reading.run.metrics)
-            first_form = last.first_form
-            if first_form and not first_form.id:
-                first_form = replace(first_form, metrics=run.metrics)
-            runs.append((start, replace(last, run=run, first_form=first_form)))
-        elif reading:
-            runs.append((place, reading))
-    return runs
+        if last and found and not layout.metrics and (joined := _joined(last, found)):
+            last = joined
+        elif found:
+            if last:
+                yield last
+            last = found
+    if last:
+        yield last
 
 
-def _continues(last: NewRun, run: NewRun) -> bool:
-    """Say whether a row belongs to the run before it. Consecutive rows that differ only in their metric are one run."""
-    is_new = bool(run.metrics) and all(metric.name != run.metrics[0].name for metric in last.metrics)
-    has_room = len(last.metrics) < csv_layout.MOST_METRICS
-    return is_new and has_room and last.time == run.time and replace(last, metrics=run.metrics) == run
+def _joined(last: Found, found: Found) -> Found | None:
+    """Return one run for consecutive rows of a long file that differ only in their metric, and else None."""
+    before = last.run if isinstance(last, Reading) else last
+    run = found.run if isinstance(found, Reading) else found
+    if before.benchmark != run.benchmark or before.time != run.time or len(before.metrics) >= _MOST_METRICS:
+        return None
+    is_new = run.metrics and all(metric.name != run.metrics[0].name for metric in before.metrics)
+    if not is_new or before.changed({"metrics": run.metrics}) != run:
+        return None
+    both = {"metrics": before.metrics + run.metrics}
+    if not isinstance(last, Reading):
+        return last.changed(both)
+    id_source = last.id_source
+    if id_source and not id_source.id:
+        id_source = id_source.changed(both)
+    return replace(last, run=before.changed(both), id_source=id_source)
 
 
-class _Row:
-    def __init__(self, cells: list[str], layout: Layout) -> None:
-        if any(cells[layout.width :]):
+class _RowReader:
+    """Reads the rows of one file. They repeat most of their cells, so it remembers what those stood for."""
+
+    def __init__(self, layout: Layout, source: Source) -> None:
+        self._layout, self._source = layout, source
+        self._name_cell, self._status_cell = self._picker(["benchmark"]), self._picker(["status"])
+        self._run_cells, self._metric_cells = self._picker(_OF_RUN), self._picker(_OF_METRIC)
+        self._name = lru_cache(maxsize=4096)(self._read_name)
+        self._run = lru_cache(maxsize=4096)(self._read_run)
+        self._kind = lru_cache(maxsize=4096)(self._read_kind)
+
+    def _picker(self, roles: Iterable[str]) -> Callable[[Row], Any]:
+        """Return what picks the cells of these roles. For a role that the file lacks, it picks an added, empty one."""
+        columns = self._layout.roles
+        return itemgetter(*(columns[role].place if role in columns else -1 for role in roles))
+
+    def read(self, row: list[str]) -> Found | None:
+        layout = self._layout
+        if any(row[layout.width :]):
             raise ValueError("it has more cells than the header; put quotes around one that holds the delimiter")
-        self.cells, self.layout = cells + [""] * (layout.width - len(cells)), layout
+        row += [""] * (layout.width + 1 - len(row))
+        if self._is_total(row):
+            return None
+        status = self._word("status", cell) if (cell := self._status_cell(row)) else "ok"
+        if status == "skipped":
+            return None
+        metrics = self._metrics(row, layout.metrics or [layout.roles["value"]])
+        if not metrics and status == "ok":
+            self._source.note("it leaves out rows that have no figure")
+            return None
+        unnamed = self._run(self._run_cells(row))
+        run = unnamed.changed({"benchmark": self._name(self._name_cell(row)), "status": status, "metrics": metrics})
+        return self._variant(run, row) if layout.parameters or layout.has_row_numbers else run
 
-    def get(self, role: str, read: Callable[[str], T]) -> T | None:
-        return self.cell(column, read) if (column := self.layout.roles.get(role)) else None
-
-    def cell(self, column: Column, read: Callable[[str], T]) -> T | None:
-        try:
-            return read(cell) if (cell := self.cells[column.place]) else None
-        except ValueError as error:
-            raise ValueError(f'{column.name} is "{self.cells[column.place][:40]}"; {error}') from None
-
-    def is_total(self) -> bool:
+    def _is_total(self, row: Row) -> bool:
         """Say whether this is a summary row. A benchmark that is named "mean" differs in having a time or a commit."""
-        if self.cells[0].lower().rstrip(":") not in _TOTALS:
+        if row[0].lower().rstrip(":") not in _TOTALS:
             return False
-        places = [column.place for role, column in self.layout.roles.items() if role in ("time", "date", "commit")]
-        return bool(places) and not any(self.cells[place] for place in places if place)
+        places = [column.place for role, column in self._layout.roles.items() if role in ("time", "date", "commit")]
+        return bool(places) and not any(row[place] for place in places if place)
 
-    def word(self, role: str) -> Any:
-        return self.get(role, lambda cell: csv_cells.word(role, cell))
+    def _variant(self, plain: NewRun, row: Row) -> Reading:
+        layout = self._layout
+        cells = {column.name: _read(column, row[column.place], csv_cells.text) for column in layout.parameters}
+        knobs = {name: reader.parameter(cell) for name, cell in cells.items() if cell}
+        name = fields.text(with_parameters(plain.benchmark, knobs))
+        run = plain.changed({"benchmark": name, "knobs": knobs, "id": "" if layout.has_row_numbers else plain.id})
+        if layout.id_columns != layout.metrics:
+            with suppress(ValueError):
+                plain = plain.changed({"metrics": self._metrics(row, layout.id_columns)})
+        return Reading(run, other_names=(plain.benchmark,) if layout.has_one_variant else (), id_source=plain)
+
+    def _metrics(self, row: Row, columns: list[Column]) -> tuple[Metric, ...]:
+        metrics = []
+        for column in columns:
+            if not csv_cells.is_missing(cell := row[column.place]):
+                number, own_unit = _read(column, cell, csv_cells.figure, self._layout.spelling.decimal)
+                name, unit, better = self._kind(column, own_unit, self._metric_cells(row))
+                metrics.append(Metric(name, reader.in_unit(name, number, unit), unit.name, better))
+        return tuple(metrics)
+
+    def _read_kind(self, column: Column, own_unit: str | None, cells: Row) -> tuple[str, units.Unit, Better]:
+        """Return a figure's metric, unit and direction, from its column and from whatever its cell and its row say."""
+        name, row_unit = self._cell("metric", cells[0], csv_cells.text), self._cell("unit", cells[1], csv_cells.text)
+        is_long = not self._layout.metrics
+        name = fields.text((name if is_long else column.name) or "value")
+        is_time = is_long and "unit" not in self._layout.roles and directions.of(name, "") != "higher"
+        unit = units.as_given(own_unit or column.unit or row_unit or ("s" if is_time else ""))
+        return name, unit, self._word("better", cells[2]) or directions.of(name, unit.name)
+
+    def _read_name(self, cell: str) -> str:
+        name, given = self._cell("benchmark", cell, csv_cells.text) or "", self._source.given.name
+        if "benchmark" not in self._layout.roles:
+            name = given or self._source.stem
+        elif name and given:
+            name = f"{given}/{name}"
+        return reader.benchmark_name(name)
+
+    def _read_run(self, cells: Row) -> NewRun:
+        """Return a row's run, which has yet to get its name, its status and its metrics."""
+        *texts, day, clock, commit_time, dirty = cells
+        about: dict[str, Any] = {
+            role: self._cell(role, cell, csv_cells.text) for role, cell in zip(_TEXT_ROLES, texts, strict=True) if cell
+        }
+        order = self._layout.spelling.dates
+        if day and (":" in clock[:3] or not clock):
+            about["time"] = self._cell("date", day, lambda cell: csv_cells.moment(f"{cell} {clock}".strip(), order))
+        else:
+            about["time"] = self._cell("time", clock, csv_cells.moment, order)
+        about["commit_time"] = self._cell("commit_time", commit_time, csv_cells.moment, order)
+        needs_time = self._layout.roles.keys() & {"time", "date"} and "time" not in self._source.given.fields
+        if needs_time and not about["time"] and not about["commit_time"]:
+            raise ValueError("it has no time; fill it in, or remove the row")
+        about["commit_time"] = about["commit_time"] or about["time"]
+        return reader.run("unnamed", (), dirty=self._word("dirty", dirty), **about)
+
+    def _word(self, role: str, cell: str) -> Any:
+        return self._cell(role, cell, csv_cells.word, role)
+
+    def _cell(self, role: str, cell: str, read: Callable[..., T], *options: object) -> T | None:
+        return _read(self._layout.roles[role], cell, read, *options) if cell else None
 
 
-def _reading(row: _Row, source: Source) -> Reading | None:
-    layout = row.layout
-    if (plain := _run(row, source)) is None or not (layout.parameters or layout.has_row_numbers):
-        return Reading(plain) if plain else None
-    cells = {column.name: row.cell(column, csv_cells.text) for column in layout.parameters}
-    knobs = {name: reader.parameter(cell) for name, cell in cells.items() if cell}
-    name = fields.text(with_parameters(plain.benchmark, knobs))
-    run = replace(plain, benchmark=name, knobs=knobs, id="" if layout.has_row_numbers else plain.id)
-    if layout.first_metrics != layout.metrics:
-        with suppress(ValueError):  # The first release refused such a row.
-            metrics = (_metric(row, column) for column in layout.first_metrics)
-            plain = replace(plain, metrics=tuple(filter(None, metrics)))
-    return Reading(run, other_names=(plain.benchmark,) if layout.has_one_variant else (), first_form=plain)
-
-
-def _run(row: _Row, source: Source) -> NewRun | None:
-    roles, spelling = row.layout.roles, row.layout.spelling
-    if row.is_total() or (status := row.word("status")) == "skipped":
-        return None
-    metrics = list(filter(None, (_metric(row, column) for column in row.layout.metrics or [roles["value"]])))
-    if not metrics and status in (None, "ok"):
-        source.note(csv_cells.NO_FIGURE)
-        return None
-    about: dict[str, Any] = {role: row.get(role, csv_cells.text) for role in roles if role in _TEXT_ROLES}
-    day, clock = row.get("date", str), row.get("time", str) or ""
-    if day and (":" in clock[:3] or not clock):
-        about["time"] = row.get("date", lambda cell: csv_cells.moment(f"{cell} {clock}".strip(), spelling.dates))
-    else:
-        about["time"] = row.get("time", lambda cell: csv_cells.moment(cell, spelling.dates))
-    about["commit_time"] = row.get("commit_time", lambda cell: csv_cells.moment(cell, spelling.dates))
-    if (
-        not about["time"]
-        and not about["commit_time"]
-        and roles.keys() & {"time", "date"}
-        and "time" not in source.given.fields
-    ):
-        raise ValueError("it has no time; fill it in, or remove the row")
-    name = row.layout.benchmark_name(row.get("benchmark", csv_cells.text) or "", source)
-    return reader.run(name, metrics, status=status, dirty=row.word("dirty"), **about)
-
-
-def _metric(row: _Row, column: Column) -> Metric | None:
-    if csv_cells.is_missing(row.cells[column.place]):
-        return None
-    number, own_unit = row.cell(column, lambda cell: csv_cells.figure(cell, row.layout.spelling.decimal)) or (0, None)
-    named = (row.get("metric", csv_cells.text), own_unit, row.get("unit", csv_cells.text), row.word("better"))
-    name, unit, better = row.layout.metric_kind(column, *named)
-    return reader.value(name, number, unit, better)
+def _read(column: Column, cell: str, read: Callable[..., T], *options: object) -> T:
+    try:
+        return read(cell, *options)
+    except ValueError as error:
+        raise ValueError(f'{column.name} is "{cell[:40]}"; {error}') from None
 
 
 FORMAT = Format(

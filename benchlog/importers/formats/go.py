@@ -198,13 +198,13 @@ def _readings(package: _Package, directions: dict[str, Better], time: float | No
             samples.setdefault((metric, known.name, directions.get(unit)), []).extend(map(known.of, numbers))
         metrics = [reader.samples(name, numbers, unit, better) for (name, unit, better), numbers in samples.items()]
         run = reader.run(prefix + names[0], metrics, knobs={PROCS: count}, **about)
-        first_metrics = tuple(metric for metric in run.metrics if not metric.name[0].isdigit())
-        first_form = replace(run, knobs={PROCS: procs} if procs else {}, metrics=first_metrics)
+        id_metrics = tuple(metric for metric in run.metrics if not metric.name[0].isdigit())
+        id_source = replace(run, knobs={PROCS: procs} if procs else {}, metrics=id_metrics)
         if full_name in package.failed:
             run = replace(run, status="failed")
         kept = {metric.name: metric for metric in run.metrics}
         in_history = tuple(InHistory(name, kept) for name in (f"{base} ({settings.get('pkg')})", base))
-        yield Reading(run, f"cpu{count}", (prefix + names[1],), in_history, first_form)
+        yield Reading(run, f"cpu{count}", (prefix + names[1],), in_history, id_source)
 
 
 def _without_procs(names: list[str]) -> dict[str, tuple[str, str]]:

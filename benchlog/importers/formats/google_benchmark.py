@@ -47,7 +47,7 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
             continue
         as_read = reader.run(name, metrics, **about)
         run = replace(as_read, knobs={"cpus": cpus} if cpus else {}, status="failed" if "error" in kinds else "ok")
-        yield Reading(run, cpus and f"cpu{cpus}", in_history=as_value(run, name, f"{name}_median"), first_form=as_read)
+        yield Reading(run, cpus and f"cpu{cpus}", in_history=as_value(run, name, f"{name}_median"), id_source=as_read)
 
 
 def _figures(kinds: dict[str, list[Any]]) -> list[Metric | RawMetric | None] | None:

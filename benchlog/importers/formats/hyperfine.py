@@ -50,7 +50,7 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
         if all(value in name for value in knobs.values()):
             yield Reading(plain, other_names=(run.benchmark,))
         else:  # A parameter is in --prepare or --setup alone.
-            yield Reading(run, other_names=(plain.benchmark,), first_form=plain)
+            yield Reading(run, other_names=(plain.benchmark,), id_source=plain)
 
 
 def _of_version_1(entry: Any) -> tuple[_Metrics, list[float | None]]:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, get_args
 from benchlog.errors import BenchlogError
 from benchlog.importers import fields
 from benchlog.importers.definition import Format, passes
-from benchlog.importers.derived_ids import with_derived_id
+from benchlog.importers.derived_ids import derived_id
 from benchlog.importers.source import OWN_LINE, Source
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.kernels import Inspection, KernelTable
@@ -114,7 +114,9 @@ def run_from(line: object) -> NewRun:
         profiles=_get(line, "profiles", _list_of(Profile), ()) if has_profiles else (),
         **{name: _get(line, name, text, "") for name in RUN_TEXTS if name in line},
     )
-    return run if run.id else with_derived_id(run, is_dated="time" in line or "commit_time" in line)
+    if run.id:
+        return run
+    return run.changed({"id": derived_id(run, is_dated="time" in line or "commit_time" in line)})
 
 
 @lru_cache(maxsize=16)

@@ -216,7 +216,7 @@ def read(source: Source) -> Iterator[Reading]:
         if moment := f"{added.pop('date', '')} {added.pop('time', '')}".strip():
             added["time"] = csv_cells.moment(moment, spelling.dates)
         for reading in read_tool(group, titles, source):
-            yield replace(reading, run=reading.run.changed(added), first_form=None)
+            yield replace(reading, run=reading.run.changed(added), id_source=None)
 
 
 FORMAT = Format("tool-csv", recognizes_file=recognizes, read_file=read, guesses_direction=True)

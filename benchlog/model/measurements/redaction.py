@@ -1,50 +1,36 @@
 """Hides the secrets in runs, as they enter the store from a file or a server and as they leave it."""
 
+import functools
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from benchlog.model import secrets
-from benchlog.model.measurements.run_tables import Columns, RunTable, mapped
+from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import RUN_TEXTS, Run
 
-R = TypeVar("R", bound=Run[Any] | RunTable)
-_METRIC_TEXTS = ("name", "unit", "method", "caveat", "event", "kind")
-_texts_of = attrgetter("benchmark", *RUN_TEXTS)
+R = TypeVar("R", bound=Run[Any])
+_texts_of_run = attrgetter(*RUN_TEXTS)
+_texts_of_metric = attrgetter("name", "unit", "method", "caveat", "event", "kind")
 
 
-def redacted(found: R) -> R:
-    """Return a run, or a table of runs, with stars for its secrets."""
+def redacted(run: R) -> R:
+    """Return the run with stars for its secrets."""
     redactor = secrets.of_process()
-    result: Any = found
-    if isinstance(found, RunTable):
-        runs = _columns(found.runs, ("benchmark", *RUN_TEXTS))
-        for name in runs.keys() & {"knobs", "versions"}:
-            runs[name] = [settings and redactor.value(settings) for settings in runs[name]]
-        result = RunTable(runs, _columns(found.metrics, _METRIC_TEXTS), found.owners)
-    elif isinstance(found, Run) and _may_hold_one(found):
-        result = redactor.value(found)
-    same_type: R = result
-    return same_type
+    return redactor.value(run) if _may_hold_one(run, redactor) else run
 
 
-def _may_hold_one(run: Run[Any]) -> bool:
+def _may_hold_one(run: Run[Any], redactor: secrets.Redactor) -> bool:
     """Look quickly, since an import has up to a million runs and they repeat their texts."""
     if run.curves or run.kernel_tables or run.inspections or run.profiles:
         return True
-    texts = [*_texts_of(run), *run.knobs, *run.knobs.values(), *run.versions, *run.versions.values()]
-    texts += [getattr(metric, name, "") for metric in run.metrics for name in _METRIC_TEXTS]
-    redact = secrets.of_process().text
-    return any(redact(text) != text for text in set(texts) if isinstance(text, str))
+    for metric in run.metrics:
+        texts = _texts_of_metric(metric) if isinstance(metric, Metric) else (metric.name, metric.unit, metric.event)
+        if _holds_one(texts, redactor):
+            return True
+    names = (run.benchmark, *run.knobs, *run.knobs.values(), *run.versions, *run.versions.values())
+    return _holds_one(names, redactor) or _holds_one(_texts_of_run(run), redactor)
 
 
-def _columns(columns: Columns, texts: tuple[str, ...]) -> dict[str, Any]:
-    redactor = secrets.of_process()
-
-    def column(name: str) -> list[str]:
-        return mapped(lambda text: redactor.value({name: text})[name], columns[name])
-
-    def has_secret(name: str) -> bool:
-        joined = "\n".join(set(columns[name]))
-        return redactor.text(joined) != joined
-
-    return {**columns, **{name: column(name) for name in texts if name in columns and has_secret(name)}}
+@functools.lru_cache(maxsize=4096)
+def _holds_one(texts: tuple[object, ...], redactor: secrets.Redactor) -> bool:
+    return any(redactor.text(text) != text for text in texts if isinstance(text, str))

@@ -3,16 +3,14 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
-from itertools import chain, takewhile
+from dataclasses import asdict
 from operator import attrgetter, itemgetter
 from sqlite3 import Row
 from typing import Any
 
 from benchlog.model import secrets
-from benchlog.model.measurements.metrics import Metric, Proof, Spread, infer_event_and_kind
+from benchlog.model.measurements.metrics import Metric, Proof, Spread
 from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.run_tables import Columns, RunTable, mapped
 from benchlog.model.measurements.runs import RUN_TEXTS, NewRun, Run
 
 _PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS, "variant")
@@ -37,11 +35,9 @@ METRIC_COLUMNS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS, "output", "proof", "
 _of_run, _of_metric, _of_spread = (
     attrgetter(*names) for names in (_PLAIN_RUN_COLUMNS, _PLAIN_METRIC_COLUMNS, _SPREAD_COLUMNS)
 )
-_RUN_FIELDS = [*takewhile("metrics".__ne__, (field.name for field in fields(Run)))]
-_DIRTY = _RUN_FIELDS.index("dirty")
-_METRIC_FIELDS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS)
-RUN_SELECT, METRIC_SELECT = (", ".join(f'"{name}"' for name in names) for names in (_RUN_FIELDS, _METRIC_FIELDS))
-_run_in, _metric_in = itemgetter(*_RUN_FIELDS), itemgetter(*_METRIC_FIELDS)
+_run_in, _metric_in = itemgetter(*RUN_COLUMNS), itemgetter(*METRIC_COLUMNS[:-1])
+RUN_SELECT, METRIC_SELECT = (", ".join(f'"{name}"' for name in names) for names in (RUN_COLUMNS, METRIC_COLUMNS[:-1]))
+_BLANK_RUN: Run = Run("", "", 0, 0)
 
 
 @functools.lru_cache(maxsize=256)
@@ -70,53 +66,37 @@ def metric_row(metric: Metric) -> dict[str, object]:
     return dict(zip(METRIC_COLUMNS, metric_values(metric), strict=True))
 
 
-def columns_of(table: RunTable) -> tuple[Columns, Columns]:
-    """Return the columns of the store's runs and metrics for a reader's table, which has no knobs or versions."""
-    names = table.metrics["name"]
-    events, kinds = zip(*mapped(infer_event_and_kind, names), strict=True)
-    defaults = (run_row(Run("", "", 0, 0)), metric_row(Metric("", 0)))
-    runs, metrics = (
-        {name: [value] * count for name, value in row.items()}
-        for row, count in zip(defaults, (len(table), len(names)), strict=True)
-    )
-    return {**runs, **table.runs}, {**metrics, "event": events, "kind": kinds, **table.metrics}
-
-
 def proof_row(proof: Proof | None) -> dict[str, object]:
     return {"proof": json.dumps(asdict(proof)) if proof else None, "is_cleared": bool(proof and proof.is_cleared)}
 
 
-def run_from(row: Row | Mapping[str, Any], metrics: tuple[Metric, ...] = (), **parts: Any) -> Run:
-    *own, knobs, versions = _run_in(row)
-    own[_DIRTY] = bool(own[_DIRTY])
-    whole: list[Any] = [*own, dict(_parsed(knobs)), dict(_parsed(versions)), metrics]
-    return Run(*whole, **parts)
+def run_from(row: Row, metrics: tuple[Metric, ...] = (), **parts: Any) -> Run:
+    return run_from_values(_run_in(row), metrics, **parts)
 
 
-def metric_from(row: Row | Mapping[str, Any], **parts: Any) -> Metric:
-    name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread = _metric_in(row)
-    if row["proof"]:
-        parts["proof"] = Proof.from_plain(json.loads(row["proof"]))
-    if row["output"]:
-        parts["output"] = Output.from_plain(json.loads(row["output"]))
+def run_from_values(values: Sequence[Any], metrics: tuple[Metric, ...], **parts: Any) -> Run:
+    """Make a run from the values of RUN_SELECT. They are quicker to fetch and to take apart than a row with names."""
+    dirty, knobs, versions = values[-3:]
+    parts.update(zip(_PLAIN_RUN_COLUMNS, values, strict=False), dirty=bool(dirty), metrics=metrics)
+    parts.update(knobs=dict(_parsed(knobs)), versions=dict(_parsed(versions)))
+    return _BLANK_RUN.changed(parts)
+
+
+def metric_from(row: Row, **parts: Any) -> Metric:
+    return metric_from_values(_metric_in(row), **parts)
+
+
+def metric_from_values(values: Sequence[Any], **parts: Any) -> Metric:
+    """Make a metric from the values of METRIC_SELECT."""
+    name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread, output, proof = values
+    if proof:
+        parts["proof"] = Proof.from_plain(json.loads(proof))
+    if output:
+        parts["output"] = Output.from_plain(json.loads(output))
     return Metric(
-        name, value, unit, better, n, warmup, method, _spread(*spread), warmup_cost,
-        caveat=caveat, event=event, kind=kind, **parts,
+        name, value, unit, better, n, warmup, method, None if spread[0] is None else Spread(*spread), warmup_cost,
+        caveat, event=event, kind=kind, **parts,
     )  # fmt: skip
-
-
-def table_of(runs: Sequence[Sequence[Any]], metrics: Sequence[Sequence[Sequence[Any]]]) -> RunTable:
-    """Make a table from each run's key and RUN_SELECT, and the same key and METRIC_SELECT for each of its metrics."""
-    of_runs: dict[str, Any] = dict(zip(_RUN_FIELDS, list(zip(*runs, strict=True))[1:], strict=True))
-    of_runs["dirty"] = mapped(bool, of_runs["dirty"])
-    of_runs |= {name: list(map(dict, mapped(_parsed, of_runs[name]))) for name in ("knobs", "versions")}
-    of_metrics: dict[str, Any] = dict(zip(_METRIC_FIELDS, list(zip(*chain(*metrics), strict=True))[1:], strict=True))
-    of_metrics["spread"] = list(map(_spread, *map(of_metrics.pop, _SPREAD_COLUMNS)))
-    return RunTable(of_runs, of_metrics, [place for place, own in enumerate(metrics) for _ in own])
-
-
-def _spread(least: float | None, p25: float, p75: float, most: float) -> Spread | None:
-    return None if least is None else Spread(least, p25, p75, most)
 
 
 def _as_text(settings: Mapping[str, str]) -> str:

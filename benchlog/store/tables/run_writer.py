@@ -13,7 +13,6 @@ from benchlog.model.measurements.kernels import Inspection, KernelTable
 from benchlog.model.measurements.metrics import Metric, Proof, RawMetric
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.run_tables import RunTable
 from benchlog.model.measurements.runs import NewRun
 from benchlog.model.plain import plain
 from benchlog.model.pytest_names import CALL_TIME, is_test, python_name
@@ -23,11 +22,9 @@ from benchlog.store.tables import bulk_writer, curve_chunks, detail_places, rows
 Attachment = KernelTable | Inspection | Profile
 
 
-def add_all(store: Store, runs: Iterable[NewRun | RunTable], config: Config | None = None) -> bulk_writer.Added:
+def add_all(store: Store, runs: Iterable[NewRun], config: Config | None = None) -> bulk_writer.Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
-    # A table's runs have no versions.
-    clean = (redacted(found) for found in runs)
-    placed = (found if isinstance(found, RunTable) else _on_its_python(found) for found in clean)
+    placed = map(_on_its_python, map(redacted, runs))
     added = bulk_writer.add_all(store, placed, functools.partial(add, store, config=config))
     variants.bring_up_to_date(store)
     return added

@@ -2,16 +2,12 @@
 
 import csv
 import io
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import detection
-from benchlog.importers.formats import csv_rows, csv_tables
-from benchlog.importers.source import open_source
 from benchlog.store.database import open_store
 from tests.importers.samples import LONG, WIDE
 from tests.support.imports import add, figures, imported, notes, runs_in, values
@@ -197,7 +193,6 @@ CELLS = {
     "benchmark": ["a", "a", "é", "'=b"],
     "metric": ["step_wall", "m", "throughput", ""],
     "value": ["1", "0.25", "3 ms", "n/a", "1e3"],
-    "size (KiB)": ["7", "", "2 MB"],
     "unit": ["", "ms", "tok/s"],
     "commit": ["aaa", "aaa", ""],
     "machine": ["", "box"],
@@ -207,31 +202,14 @@ CELLS = {
 }
 
 
-@given(st.data(), st.sets(st.sampled_from(list(CELLS))), st.sampled_from([{}, {"fields": {"ref": "r"}, "name": "n"}]))
-def test_reading_by_columns_gives_the_runs_that_reading_by_rows_does(tmp_path, data, names, options):
-    columns = {"time": ["2026-01-13", "2026-01-13T00:00:00Z", "2026-01-14 10:00:07"], "value": CELLS["value"]}
-    columns |= {name: CELLS[name] for name in sorted(names)}
-    rows = data.draw(st.lists(st.tuples(*map(st.sampled_from, columns.values())), max_size=14))
-    text = "\n".join(map(",".join, [columns, *rows]))
-
-    def outcome():
-        try:
-            return imported(tmp_path / "a", text, **options)
-        except BenchlogError as error:
-            return str(error)
-
-    with patch.object(csv_rows, "CHUNK_ROWS", 5):
-        by_columns = outcome()
-    with patch.object(csv_tables, "table_of", return_value=None):
-        assert by_columns == outcome()
-
-
-def test_a_plain_history_is_read_by_columns(tmp_path):
-    (path := tmp_path / "a").write_text(LONG)
-    with open_source(str(path)) as source:
-        table, last = detection.read_in_bulk(source)
-    assert (table.runs["benchmark"], table.metrics["name"], last.benchmark) == (
-        ["gpt2"],
-        ("step_wall", "tokens"),
-        "café",
+@given(st.data(), st.sets(st.sampled_from(list(CELLS))))
+def test_each_figure_of_any_rows_is_stored_once(tmp_path, data, names):
+    columns = {"value": CELLS["value"]} | {name: CELLS[name] for name in sorted(names)}
+    rows = data.draw(st.lists(st.fixed_dictionaries({name: st.sampled_from(own) for name, own in columns.items()})))
+    text = "\n".join(
+        [",".join(["date", *columns]), *(",".join(["2026-01-13", *map(row.get, columns)]) for row in rows)]
     )
+    with open_store(None) as store:
+        assert [add(store, tmp_path / "a", text, parameters=())[0] for _ in range(2)] == [len(runs_in(store)), 0]
+        stored = sum(len(run.metrics) for run in runs_in(store))
+    assert stored == sum(row["value"] != "n/a" and row.get("status") != "skipped" for row in rows)

@@ -9,9 +9,11 @@ import numpy
 
 from benchlog.analysis.sample_statistics import quantiles
 from benchlog.importers import source
-from benchlog.model.measurements import export
+from benchlog.model.measurements.metrics import Metric
+from benchlog.model.measurements.runs import Run
 from benchlog.store import database, run_reader
 from benchlog.store.run_reader import Selection
+from benchlog.store.tables import run_writer
 from tests.support.commits import line, lines
 from tests.support.project import one_line
 
@@ -69,12 +71,21 @@ def test_two_commands_can_write_one_site(project):
     assert [words for words in said if "writing the site" not in words] == []
 
 
-def test_a_table_of_runs_is_exported_as_each_run_would_be(project):
+def test_runs_that_are_loaded_by_the_page_equal_those_loaded_singly(project):
     odd = {"benchmark": 'é "%s"', "knobs": {"a": "%d"}, "dirty": True, "samples": [1, 2, 3], "status": "failed"}
     project.load([line(0, 1e-7), line(1, None, id="a", **odd), line(1, 3, id="a", metric="m", **odd), line(2, 1e22)])
     project.load([{"results": [{"command": "false", "mean": 0.1, "times": [0.1], "exit_codes": [1]}]}])
     with database.open_store(project.store) as store:
-        table, failed = run_reader.find_in_bulk(store, Selection())
-        runs = list(run_reader.with_ids(store, [*table.runs["id"], failed.id]))
-    assert [*table, failed] == runs and len(runs) == 4
-    assert export.text(table) == "".join(map(export.text, runs[:3]))
+        runs = list(run_reader.find(store, Selection()))
+        assert runs == list(run_reader.with_ids(store, [run.id for run in runs])) and len(runs) == 4
+
+
+def test_a_run_that_is_here_gains_only_the_metrics_that_it_lacks():
+    def run(id, **values):
+        return Run(id, "b", 1e9, 1e9, metrics=tuple(Metric(name, value) for name, value in values.items()))
+
+    with database.open_store(None) as store:
+        run_writer.add_all(store, [run("a", x=1), run("b", x=1)])
+        added = run_writer.add_all(store, [run("a", x=9), run("b", x=9, y=2), run("c", x=3), run("c", y=4)])
+        assert (added.new, added.known) == (2, 1)
+        assert list(run_reader.find(store, Selection())) == [run("a", x=1), run("b", x=1, y=2), run("c", x=3, y=4)]
