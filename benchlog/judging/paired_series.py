@@ -86,7 +86,7 @@ class PairedTest:
     is_two_sided: bool = False
     """Whether its pairs must also rule out a speed-up of the tolerance."""
     rounds: list[Round] = field(default_factory=list)
-    method: PairMethod = "whole processes"
+    method: PairMethod = PairMethod.WHOLE_PROCESSES
     notes: list[str] = field(default_factory=list)
     packages: list[PackageChange] = field(default_factory=list)
     culprit: str = ""

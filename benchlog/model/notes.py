@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from benchlog.model.figures import amount, percent
-from benchlog.model.measurements.metrics import HOW_PAIRS_RAN
+from benchlog.model.measurements.metrics import PairMethod
 from benchlog.model.measurements.runs import UNKNOWN
 from benchlog.model.text import counted, listed, short
 
@@ -47,6 +47,12 @@ class Reason:
 
 
 COUNT_CAVEAT = "Instruction counts do not see waiting, cache misses or work on a GPU."
+HOW_PAIRS_RAN = {
+    PairMethod.TURNS_ON_ONE_CORE: "in turns on one core",
+    PairMethod.TURNS: "in turns",
+    PairMethod.CPU_TIME: "at once on one core, by CPU time",
+    PairMethod.WHOLE_PROCESSES: "as whole processes",
+}
 _PARTNERS = "the benchmarks that it usually follows"
 
 

@@ -133,21 +133,21 @@ class Methods:
     def of(self, benchmark: str, metric: Metric) -> Choice:
         source, statistic = statistics.split(metric.name)
         if statistic == statistics.TIME_TO_TARGET:
-            return Choice("whole processes", "the time to a target would count the waiting")
+            return Choice(PairMethod.WHOLE_PROCESSES, "the time to a target would count the waiting")
         metric = self._metrics.get((benchmark, source), metric)
         if metric.kind == "instructions" or metric.output:
-            return Choice("whole processes")
+            return Choice(PairMethod.WHOLE_PROCESSES)
         if reason := self._unsafe.get(OUTSIDE):
-            return Choice("whole processes", reason)
+            return Choice(PairMethod.WHOLE_PROCESSES, reason)
         if metric.event == COMMAND:
             return self._of_command()
         if metric.unit != "B" and not self._is_timed_by_us(benchmark, metric):
-            return Choice("whole processes", OWN_FIGURE)
+            return Choice(PairMethod.WHOLE_PROCESSES, OWN_FIGURE)
         # Only the median of many blocks is proof against the few that got a wait for free.
         is_median = not statistic and metric.name not in SUMMED and metric.n >= _BLOCKS_IN_TURN
         if self._gains_by_waiting(benchmark) and metric.unit != "B" and not is_median:
-            return Choice("whole processes", _TIMERS_GO_ON)
-        return Choice("turns on one core" if benchmark in self.pinned else "turns")
+            return Choice(PairMethod.WHOLE_PROCESSES, _TIMERS_GO_ON)
+        return Choice(PairMethod.TURNS_ON_ONE_CORE if benchmark in self.pinned else PairMethod.TURNS)
 
     def learn(self, behaviours: list[Behaviour], problem: str, shared_a_core: bool) -> None:
         """Take in what the sides did when they ran together, and the problem that ended that pair, if one did."""
@@ -158,7 +158,7 @@ class Methods:
     def _of_command(self) -> Choice:
         totals = [side.total for side in self._alone]
         if any(map(self._gains_by_waiting, self._benchmarks())):
-            return Choice("whole processes", _TIMERS_GO_ON)
+            return Choice(PairMethod.WHOLE_PROCESSES, _TIMERS_GO_ON)
         if any(total.active < _SHORTEST_WATCHED for total in totals):
             reason = "it is too short to tell its CPU time from its wall time"
         elif self._uses_gpu() or self._head.has_service:
@@ -168,8 +168,10 @@ class Methods:
         elif not all(map(_is_serial, totals)):
             reason = "it uses several cores"
         else:
-            return Choice("CPU time on one core")
-        return Choice("turns") if all(side.blocks for side in self._alone) else Choice("whole processes", reason)
+            return Choice(PairMethod.CPU_TIME)
+        if all(side.blocks for side in self._alone):
+            return Choice(PairMethod.TURNS)
+        return Choice(PairMethod.WHOLE_PROCESSES, reason)
 
     def _is_timed_by_us(self, benchmark: str, metric: Metric) -> bool:
         """Say whether benchlog's own clock timed the metric.

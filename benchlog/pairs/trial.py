@@ -82,8 +82,8 @@ class Trial:
         if part := self._part_for(tests[0]):
             tests = list(filter(part.serves, tests))
         # Sides that run together go first, since their pair may also serve a figure that has nothing to do with time.
-        together = [test for test in tests if test.method != "whole processes"]
-        apart = [test for test in tests if test.method == "whole processes"]
+        together = [test for test in tests if test.method != PairMethod.WHOLE_PROCESSES]
+        apart = [test for test in tests if test.method == PairMethod.WHOLE_PROCESSES]
         chosen = min(filter(None, (together, apart)), key=lambda group: min(len(test.rounds) for test in group))
         benchmarks = {test.key.benchmark for test in chosen}
         for side in (self.base, self.head):
@@ -93,17 +93,18 @@ class Trial:
         if "PYTHONHASHSEED" not in os.environ:
             # A hash seed can make a dict much slower for a whole process. A pair shares one, and the next has another.
             env["PYTHONHASHSEED"] = str(self._random.randrange(1, 2**32))
-        if chosen[0].method == "whole processes":
+        if chosen[0].method == PairMethod.WHOLE_PROCESSES:
             self._take(pair.one_after_the_other(self.base, self.head, env, self._random), chosen, part)
         else:
             self._measure_together(chosen, env, part)
 
     def reason_for_whole_processes(self, test: PairedTest) -> str:
         reason = self._methods.of(test.key.benchmark, test.case.metric).reason
-        return f"it cannot take turns: {reason}" if reason and test.rounds and test.method == "whole processes" else ""
+        ran_apart = test.rounds and test.method == PairMethod.WHOLE_PROCESSES
+        return f"it cannot take turns: {reason}" if reason and ran_apart else ""
 
     def _measure_together(self, tests: Sequence[PairedTest], env: dict[str, str], part: FirstSteps | None) -> None:
-        shares_a_core = any(test.method == "CPU time on one core" for test in tests)
+        shares_a_core = any(test.method == PairMethod.CPU_TIME for test in tests)
         cpus = self.head.task.variant.cpus or sorted(allowed_cpus())
         rules = Rules(
             core=self._random.choice(cpus),
@@ -144,7 +145,7 @@ class Trial:
             if (run.benchmark, metric.name) in keys:
                 return True
             is_of_block = metric.event != COMMAND and metric.name not in SUMMED
-            return is_of_block and self._methods.of(run.benchmark, metric).method != "whole processes"
+            return is_of_block and self._methods.of(run.benchmark, metric).method != PairMethod.WHOLE_PROCESSES
 
         before, after = (
             [replace(run, metrics=tuple(metric for metric in run.metrics if is_sound(run, metric))) for run in runs]
@@ -168,5 +169,5 @@ class Trial:
 
 
 def _is_timed_outside_blocks(test: PairedTest) -> bool:
-    by_clock: tuple[PairMethod, ...] = ("turns", "turns on one core")
+    by_clock: tuple[PairMethod, ...] = (PairMethod.TURNS, PairMethod.TURNS_ON_ONE_CORE)
     return test.method in by_clock and (test.case.metric.event == COMMAND or test.case.metric.name in SUMMED)

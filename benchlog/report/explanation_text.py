@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from benchlog.model.explanations import Explanation, KernelChange
 from benchlog.model.figures import percent, signed, signed_time
-from benchlog.model.measurements.metrics import HOW_PAIRS_RAN
 from benchlog.model.metric_names import PHASES
+from benchlog.model.notes import HOW_PAIRS_RAN
 from benchlog.model.text import counted, listed, short
 from benchlog.model.verdicts import Bisection
 from benchlog.report.kernel_text import GRAPH_ADVICE

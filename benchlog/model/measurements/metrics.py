@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Any, Literal, get_args
 
 from benchlog.model.measurements.outputs import Output
@@ -20,14 +21,15 @@ MetricKind = Literal[
 ]  # fmt: skip
 """What a metric measures of its event. It is empty for a figure that belongs to no event."""
 
-PairMethod = Literal["turns on one core", "turns", "CPU time on one core", "whole processes"]
-"""How the two sides of a pair ran."""
-HOW_PAIRS_RAN: dict[PairMethod, str] = {
-    "turns on one core": "in turns on one core",
-    "turns": "in turns",
-    "CPU time on one core": "at once on one core, by CPU time",
-    "whole processes": "as whole processes",
-}
+
+class PairMethod(StrEnum):
+    """How the two sides of a pair ran. The values are stored, and are those of the key `method` of `--json`."""
+
+    TURNS_ON_ONE_CORE = "turns on one core"
+    TURNS = "turns"
+    CPU_TIME = "CPU time on one core"
+    WHOLE_PROCESSES = "whole processes"
+
 
 TIMED_KINDS: tuple[MetricKind, ...] = ("wall", "kernel")
 MOST_PAIRS = 320
@@ -74,7 +76,7 @@ class Proof:
     """Whether the run looked slow, and the pairs showed that its commit is not."""
     note: str = ""
     warmup_cost_pairs: tuple[tuple[float, float], ...] = ()
-    method: PairMethod = "whole processes"
+    method: PairMethod = PairMethod.WHOLE_PROCESSES
     is_new: bool = False
     """Whether the base does not have the benchmark, so that there was nothing to prove."""
     packages: tuple[PackageChange, ...] = ()
@@ -96,7 +98,7 @@ class Proof:
             )
             texts = [text.encode(errors="backslashreplace").decode() for text in (plain["base"], plain.get("note", ""))]
             proof = cls(texts[0], pairs, float(plain["p_value"]), plain.get("is_cleared") is True, texts[1], costs)
-            method = next((known for known in HOW_PAIRS_RAN if known == plain.get("method")), proof.method)
+            method = next((known for known in PairMethod if known == plain.get("method")), proof.method)
             proof = replace(proof, method=method, is_new=plain.get("is_new") is True)
             proof = replace(proof, is_identical=plain.get("is_identical") is True)
             packages = tuple(typed(PackageChange, package) for package in plain.get("packages", ()))
