@@ -20,8 +20,8 @@ from asv.step_detect import detect_steps
 from matplotlib import pyplot
 from otava.analysis import compute_change_points
 
+from benchlog.analysis.history_judgement import DEFAULT_MIN_CHANGE
 from benchlog.analysis.levels import find_steps
-from benchlog.analysis.resolution import DEFAULT_MIN_CHANGE
 from benchlog.analysis.scale import Scale
 from benchmarks import noise
 from benchmarks.harness import Targets

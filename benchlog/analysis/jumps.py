@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from benchlog.analysis.history_judgement import DEFAULT_MIN_CHANGE
 from benchlog.analysis.levels import robust_noise
-from benchlog.analysis.resolution import DEFAULT_MIN_CHANGE
 from benchlog.analysis.scale import Scale
 from benchlog.model.measurements.series import SITTING_GAP, Point
 

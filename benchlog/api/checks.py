@@ -11,7 +11,7 @@ from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.influx import verdicts
 from benchlog.influx.client import ServerError
-from benchlog.judging import commit_check, comparison, lasting_changes, lineage, pair_evidence, regression_states
+from benchlog.judging import commit_check, comparison, lasting_changes, lineage, pair_evidence
 from benchlog.judging.commit_check import Examination
 from benchlog.judging.sources import Sources
 from benchlog.model import progress
@@ -206,9 +206,8 @@ def changes_by_commit(workspace: Workspace, selection: Selection, since: When) -
         sources = workspace.sources(store)
         ref = _ref_of(sources, selection)
         keys = series_history.keys(store, selection, lineage.whole_ref(sources, ref))
-        entries = regression_states.by_commit(
-            sources, ref, (c for key in keys for c in regression_states.of_series(sources, ref, key))
-        )
+        tracked = [change for key in keys for change in lasting_changes.with_states(sources, ref, key)]
+        entries = lasting_changes.by_commit(sources, ref, tracked)
     earliest = moment(since)
     return [entry for entry in entries if entry.commit_time >= earliest]
 

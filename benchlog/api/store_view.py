@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 from benchlog.api.run_search import Finder
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.judging import commit_check, comparison, lineage, regression_states, suite_scores, tails
-from benchlog.judging.explanation import explainer
+from benchlog.judging import commit_check, comparison, explainer, lasting_changes, lineage, suite_scores, tails
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Explanation
 from benchlog.model.measurements.kernels import Inspection
@@ -214,13 +213,13 @@ class Browser:
         def tracked() -> list[TrackedChange]:
             alike = series_history.keys(self._store, Selection(benchmark), lineage.whole_ref(self._sources, ref))
             keys = (key for key in alike if key.benchmark == benchmark)
-            return [change for key in keys for change in regression_states.of_series(self._sources, ref, key)]
+            return [change for key in keys for change in lasting_changes.with_states(self._sources, ref, key)]
 
         return self.memo.get(("changes", ref, benchmark), tracked)
 
     def by_commit(self, ref: str, changes: Iterable[TrackedChange]) -> list[CommitChanges]:
         """Group the changes by commit, oldest first."""
-        return regression_states.by_commit(self._sources, ref, changes)
+        return lasting_changes.by_commit(self._sources, ref, changes)
 
     def explain(self, change: Change) -> Explanation | None:
         return explainer.explain_change(self._sources, change)

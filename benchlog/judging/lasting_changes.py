@@ -1,21 +1,30 @@
-"""Finds the lasting changes of a ref's series."""
+"""Finds the lasting changes of a ref's series, follows each to its state, and gathers them by commit."""
 
+import math
 import shlex
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from benchlog.analysis.change_points import find_changes, find_recent_change
 from benchlog.analysis.history_judgement import Criteria
-from benchlog.judging import lineage
+from benchlog.analysis.levels import SHORTEST_LEVEL
+from benchlog.analysis.pair_ratios import judge_pairs
+from benchlog.analysis.scale import Scale
+from benchlog.config.settings import Rule
+from benchlog.judging import explainer, lineage
 from benchlog.judging.sources import Sources
+from benchlog.judging.verdict import is_within
 from benchlog.model import notes
-from benchlog.model.measurements.metrics import COMMAND, Better, mean_the_same
-from benchlog.model.measurements.series import SeriesKey, direction
+from benchlog.model.measurements.metrics import COMMAND, Better, is_instruction_count, mean_the_same
+from benchlog.model.measurements.runs import Run
+from benchlog.model.measurements.series import SeriesKey, direction, slowdown
 from benchlog.model.metric_names import PHASES
 from benchlog.model.notes import Reason
-from benchlog.model.text import option, short
-from benchlog.model.verdicts import Change
-from benchlog.store import series_history
+from benchlog.model.regressions import STATES, CommitChanges, State, TrackedChange
+from benchlog.model.text import option, short, yaml_text
+from benchlog.model.verdicts import Change, Evidence
+from benchlog.store import run_reader, series_history
 from benchlog.store.run_reader import Selection
 
 
@@ -72,3 +81,137 @@ def _with_direction(change: Change, better: Better) -> Change:
         return replace(change, better=better)
     cure = notes.in_words([Reason.of("unknown direction")])
     return replace(change, better=better, note="; ".join(filter(None, [change.note, *cure])))
+
+
+FIXED_SHARE = 0.75
+"""A regression is fixed once its series has won back this much of it. A choice: levels are estimates, too."""
+
+
+def with_states(sources: Sources, ref: str, key: SeriesKey) -> list[TrackedChange]:
+    """List a series' changes with their states, oldest first."""
+    found = of_series(sources, ref, key, with_recent=True)
+    return [_tracked(sources, change, found[place + 1 :]) for place, change in enumerate(found)]
+
+
+def _tracked(sources: Sources, change: Change, later: Sequence[Change]) -> TrackedChange:
+    first = run_reader.by_id(sources.store, change.id)
+    fix = _fix(change, later) if change.is_worse else None
+    is_accepted = change.is_worse and _is_accepted(sources, change, first, sources.config.rule(*change.key))
+    state: State = "open" if change.is_worse else "improved"
+    if change.outcome == "changed":
+        state = "changed"
+    elif fix:
+        state = "fixed"
+    elif is_accepted:
+        state = "accepted"
+    evidence, why = _evidence(change, first), explainer.explain_change(sources, change)
+    is_recent = not later and change.commits[1] < SHORTEST_LEVEL
+    return TrackedChange(
+        **vars(change),
+        state=state,
+        accepted=is_accepted,
+        fixed_by=(fix.commit or fix.id) if fix else None,
+        evidence=evidence,
+        is_settled=evidence != "history" or not is_recent,
+        cause=why.summary if why and why.causes else None,
+        repository=first.repository,
+    )
+
+
+def _fix(change: Change, later: Sequence[Change]) -> Change | None:
+    scale = Scale.of([change.before, change.after], change.better)
+    before, after = scale.costs([change.before, change.after])
+    good_enough = after - FIXED_SHARE * (after - before)
+    return next((other for other in later if not other.is_worse and scale.cost(other.after) <= good_enough), None)
+
+
+def _is_accepted(sources: Sources, change: Change, first: Run, rule: Rule) -> bool:
+    """Say whether a rule accepts the change. A rule may name any commit of the range, as a bisection finds it."""
+    if (bound := rule.accept_up_to) is not None and (
+        change.after <= bound if change.better != "higher" else change.after >= bound
+    ):
+        return True
+    once = sources.accepted_once(change.key, change.previous_commit, change.commit)
+    if is_within(once, change.change, change.better):
+        return True
+    commits = [change.commit, first.head]
+    if rule.accept and change.commit and change.previous_commit:
+        commits += sources.git.commits_in(f"{change.previous_commit}..{change.commit}")
+    return any(commit.startswith(rule.accept) for commit in commits)
+
+
+def _evidence(change: Change, first: Run) -> Evidence:
+    if is_instruction_count(change.metric, change.unit, change.better):
+        return "count"
+    proof = next((metric.proof for metric in first.metrics if metric.name == change.metric), None)
+    if proof is None or proof.is_cleared or not proof.pairs or not change.is_worse:
+        return "history"
+    judgement = judge_pairs(proof.pairs, Criteria(change.better, change.unit), proof.p_value)
+    return "paired" if judgement.verdict == "regressed" else "history"
+
+
+def by_commit(sources: Sources, ref: str, tracked: Iterable[TrackedChange]) -> list[CommitChanges]:
+    """Group the changes by commit, oldest first.
+
+    A machine that skipped the commit shows the same change later, and joins the commit's entry.
+    """
+    order = lineage.whole_ref(sources, ref).order
+    groups: dict[str, list[TrackedChange]] = {}
+    last_seen: dict[tuple[str, str, str], TrackedChange] = {}
+    home: dict[TrackedChange, str] = {}
+    for change in order.sorted(tracked):
+        likeness = (change.benchmark, change.metric, change.outcome)
+        other = last_seen.get(likeness)
+        if other and other.key != change.key and _lies_within(sources, other, change):
+            home[change] = home[other]
+        else:
+            home[change] = change.commit or str(change.time)
+            last_seen[likeness] = change
+        groups.setdefault(home[change], []).append(change)
+    return [_entry(sources, group) for group in groups.values()]
+
+
+def _lies_within(sources: Sources, earlier: Change, later: Change) -> bool:
+    """Say whether `later`'s series was last measured before the commit of `earlier`."""
+    previous = run_reader.by_id(sources.store, later.previous_id)
+    return bool(earlier.commit) and previous.commit != earlier.commit and previous.commit_time < earlier.commit_time
+
+
+def _entry(sources: Sources, group: list[TrackedChange]) -> CommitChanges:
+    first = group[0]
+    starts = run_reader.with_ids(
+        sources.store, {change.previous_id for change in group if change.commit == first.commit}
+    )
+    previous = max(starts, key=lambda run: (run.commit_time, run.time)).commit
+    worst_first = sorted(group, key=lambda change: (STATES.index(change.state), -_size(change), change.key))
+    worse = {change.benchmark: change for change in reversed(worst_first) if change.is_worse and change.commit}
+    to_act_on = [change for change in worst_first if worse.get(change.benchmark) is change]
+    state = worst_first[0].state
+    return CommitChanges(
+        commit=first.commit,
+        previous_commit=previous,
+        commit_time=first.commit_time,
+        commits_in_range=sources.git.count_between(previous, first.commit),
+        state=state,
+        fixed_by=list(dict.fromkeys(change.fixed_by for change in group if change.fixed_by and state == "fixed")),
+        changes=worst_first,
+        bisect=[bisect_command(change) for change in to_act_on if change.previous_commit not in ("", change.commit)],
+        accept=_accept_rules([change for change in worst_first if change.is_worse and change.commit]),
+    )
+
+
+def _size(change: Change) -> float:
+    """Return a size of the change that is the same for a slowdown and for the speed-up that undoes it."""
+    cost = slowdown(change.change, change.better)
+    return math.inf if cost is None or cost <= -1 else abs(math.log1p(cost))
+
+
+def _accept_rules(worse: Sequence[Change]) -> str:
+    commits: dict[str, dict[str, None]] = {}
+    for change in worse:
+        commits.setdefault(change.benchmark, {})[short(change.commit)] = None
+    rules = (
+        f"  - benchmark: {yaml_text(name)}\n    accept: [{', '.join(map(yaml_text, own))}]\n"
+        for name, own in commits.items()
+    )
+    return "".join(["rules:\n", *rules]) if commits else ""

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from benchlog.judging import verdict
-from benchlog.judging.explanation import explainer
+from benchlog.judging import explainer, verdict
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured

@@ -1,6 +1,7 @@
 """Says on standard error what a long command is doing.
 
 On a terminal, one status line is redrawn in place below the messages. A log gets that line every few seconds.
+There is no bar. tqdm would replace only the 8 lines that erase and draw, and keeps a thread running beside the pairs.
 """
 
 import os

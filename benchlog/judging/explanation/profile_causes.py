@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from benchlog.analysis.causes import function_causes, memory_and_imports, phase_causes
+from benchlog.analysis.causes import function_causes, phase_causes
 from benchlog.judging.explanation import changed_lines
 from benchlog.judging.series_cases import by_series
 from benchlog.judging.sources import Sources
@@ -138,7 +138,7 @@ def with_profiles(
         base, old, new = found[kind]
         diff = changed_lines.between(sources, base, sides[1][-1])
         if kind in ("memory", "imports"):
-            return (memory_and_imports.with_lines if kind == "memory" else memory_and_imports.with_modules)(
+            return (function_causes.with_lines if kind == "memory" else function_causes.with_modules)(
                 start, old, new, diff
             )
         return function_causes.with_functions(start, whole, old, new, diff, has_moved)
