@@ -71,13 +71,16 @@ def run_check(arguments: Namespace) -> int:
         _publish(arguments, *[markdown.of_error(str(error))] * 2)
         raise
     checks.deliver(Workspace.find(), check)
-    show(check, arguments)
-    if arguments.require_baseline and not check.has_baseline:
+    return conclude(check, arguments, arguments.require_baseline)
+
+
+def conclude(check: Check, arguments: Namespace, requires_baseline: bool = False) -> int:
+    """Print and publish the verdicts, and return the exit status."""
+    _print(check, arguments)
+    if arguments.comment or os.environ.get("GITHUB_STEP_SUMMARY"):
+        _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
+    if requires_baseline and not check.has_baseline:
         raise BenchlogError(check.notes[-1])
-    return conclude(check, arguments)
-
-
-def conclude(check: Check, arguments: Namespace) -> int:
     if (status := check.status(arguments.strict is not False)) == 2:
         raise BenchlogError(verdict_text.not_judged(check))
     return status
@@ -106,12 +109,6 @@ def _for_the_action(text: str) -> str:
     if "GITHUB_ACTION_PATH" not in os.environ:
         return text
     return re.sub(r"(give a (?:larger )?)--budget", r"\1`budget`", text)
-
-
-def show(check: Check, arguments: Namespace) -> None:
-    _print(check, arguments)
-    if arguments.comment or os.environ.get("GITHUB_STEP_SUMMARY"):
-        _publish(arguments, markdown.of_check(check, markdown.SUMMARY_LIMIT), markdown.of_check(check))
 
 
 def _publish(arguments: Namespace, summary: str, comment: str) -> None:

@@ -106,7 +106,6 @@ def _against(workspace: Workspace, arguments: Namespace) -> int:
             arguments.count,
             arguments.budget,
         )
-    check_command.show(check, arguments)
     return check_command.conclude(check, arguments)
 
 
@@ -225,7 +224,6 @@ def add_ab_options(parser: ArgumentParser) -> None:
 def run_ab(arguments: Namespace) -> int:
     with check_command.shown_if_interrupted(arguments):
         check = suite_runs.compare_commands(Workspace.find(), arguments.a, arguments.b, arguments.budget)
-    check_command.show(check, arguments)
     return check_command.conclude(check, arguments)
 
 

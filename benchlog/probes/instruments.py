@@ -82,7 +82,7 @@ def _watch_kernels(step: Step) -> Callable[[], Keep]:
                 )
                 return
             _without_kernels.add((step.benchmark, step.event))
-            if isinstance(seen, str) and not seen.startswith(probe.NO_KERNEL):
+            if isinstance(seen, str) and not isinstance(seen, probe.NoKernel):
                 tell(f"{step.event} has no kernel table: {seen}. Other figures are kept.", once=seen)
 
         return keep

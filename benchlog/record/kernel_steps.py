@@ -63,7 +63,7 @@ class Totals:
                 _add_row(own, program, row)
 
 
-class Step:
+class KernelStep:
     """What the probe saw in one block. While the block runs it only lists, since summing by program takes longer."""
 
     calls: float = 0
@@ -126,7 +126,7 @@ class _Span:
         self._times: list[float] = []
         self._repeats = 0
 
-    def add(self, step: Step) -> None:
+    def add(self, step: KernelStep) -> None:
         self.steps += 1
         self.overlap += step.overlap
         if step.earlier:
@@ -156,7 +156,7 @@ class Spans:
         self._spans: list[_Span] = []
         self._positions: list[int] = []
 
-    def add(self, step: Step, position: int | None = None) -> bool:
+    def add(self, step: KernelStep, position: int | None = None) -> bool:
         """Add a step. Return whether it began one of the longer spans, which is when the caller saves a snapshot.
 
         `position` is how many samples of the event came before it, if not every step is added.

@@ -9,15 +9,18 @@ from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from benchlog.record.kernel_steps import Step
+    from benchlog.record.kernel_steps import KernelStep
 
-NO_KERNEL = "no kernel ran in the block"
 # Libraries that queue work and have no probe, each with its name and the call by which a user can wait.
 _CANNOT_WAIT_FOR = {
     "tensorflow": ("TensorFlow", "tf.test.experimental.sync_devices()"),
     "mlx.core": ("MLX", "mx.eval(result)"),
     "torch_xla": ("PyTorch/XLA", "torch_xla.sync(wait=True)"),
 }
+
+
+class NoKernel(str):
+    """The reason for a block with no kernel time, where nothing failed: it ran no kernel."""
 
 
 class Probe:
@@ -57,7 +60,7 @@ class Probe:
         """Return which of an event's first blocks get their kernels timed, if that slows a block. Else all do."""
         return ()
 
-    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+    def time_kernels(self, event: str = "", step: KernelStep | None = None) -> Callable[[], KernelStep | str]:
         """Start timing kernels. Return a function that stops, and gives the step or the reason why it has no time."""
         return lambda: "neither tinygrad nor PyTorch is loaded; import it before the block, or use WallTimeEvent"
 
@@ -149,7 +152,7 @@ class LoadedProbes(Probe):
             )
         return bool(missed) or self._has_failed_to_wait
 
-    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+    def time_kernels(self, event: str = "", step: KernelStep | None = None) -> Callable[[], KernelStep | str]:
         return self._in_use().time_kernels(event, step)
 
 

@@ -42,8 +42,8 @@ _COLLECTION = Function("garbage collection", "gc")
 _WRAPPERS = {
     f"{places.PACKAGE}{name}.py"
     for name in (
-        *("record/interface/block_decorator", "record/interface/call_timer", "probes/pytorch/waits"),
-        *("probes/tinygrad/hooks", "probes/tinygrad/phase_times", "probes/tinygrad/queues"),
+        *("record/interface/block_decorator", "record/interface/call_timer", "probes/pytorch/phase_times"),
+        *("probes/tinygrad/hooks", "probes/tinygrad/phase_times"),
     )
 }
 # What benchlog itself calls between starting the profiler and the block's first line.

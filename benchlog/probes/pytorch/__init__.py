@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from benchlog.probes.import_hook import when_loaded
-from benchlog.probes.pytorch import compile_time, waits
+from benchlog.probes.pytorch import phase_times
 from benchlog.record import probe
-from benchlog.record.kernel_steps import Step
+from benchlog.record.kernel_steps import KernelStep
 from benchlog.record.problems import tell
 
 if TYPE_CHECKING:
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 def attach(torch: Any) -> None:
     probe.current.add(TorchProbe(torch))
-    _guarded("its DataLoader", lambda: waits.time_data_loaders(torch))()
-    _guarded("its DataLoader", lambda: waits.load_without_workers(torch))()
-    _guarded("its collectives", lambda: waits.note_arrivals(torch))()
-    when_loaded("torch._dynamo.callback", "callback_handler", _guarded("torch.compile", compile_time.watch_compiler))
+    _guarded("its DataLoader", lambda: phase_times.time_data_loaders(torch))()
+    _guarded("its DataLoader", lambda: phase_times.load_without_workers(torch))()
+    _guarded("its collectives", lambda: phase_times.note_arrivals(torch))()
+    when_loaded("torch._dynamo.callback", "callback_handler", _guarded("torch.compile", phase_times.watch_compiler))
 
 
 class TorchProbe(probe.Probe):
@@ -80,7 +80,7 @@ class TorchProbe(probe.Probe):
     def first_watched_blocks(self) -> tuple[int, ...]:
         return (0, 3, 5)
 
-    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+    def time_kernels(self, event: str = "", step: KernelStep | None = None) -> Callable[[], KernelStep | str]:
         if step is not None:
             return lambda: "inspect follows only tinygrad; a KernelTimeEvent's table has PyTorch's lines"
         return self._timer.start(event)

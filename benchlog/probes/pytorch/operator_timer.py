@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from benchlog.probes.pytorch import compile_time
+from benchlog.probes.pytorch import phase_times
 from benchlog.probes.pytorch.line_marker import LineMarker
 from benchlog.probes.pytorch.operators import COMPILED, COMPILING, Operators
-from benchlog.record.kernel_steps import Step
-from benchlog.record.probe import NO_KERNEL, Probe
+from benchlog.record.kernel_steps import KernelStep
+from benchlog.record.probe import NoKernel, Probe
 
 _SILENT = "6"  # Above each level of Kineto, which otherwise prints a line at every start and stop.
 
@@ -30,7 +30,7 @@ class OperatorTimer:
         """`allocated` gives the bytes of the tensors that are on GPUs now."""
         self._allocated_now = allocated
         self._torch, self._devices, self._operators = torch, devices, Operators()
-        self._steps: dict[Step, str] = {}
+        self._steps: dict[KernelStep, str] = {}
         self._thread = threading.get_ident()
         self._profiler: Any = None
         self._marker: LineMarker | None = None
@@ -39,23 +39,23 @@ class OperatorTimer:
         self._has_places: set[str] = set()
         """The events in whose last block every operator had a line."""
         self._allocated, self._fault, self._device = 0, "", ""
-        compile_time.listeners.append(self._on_compiling)
+        phase_times.listeners.append(self._on_compiling)
         os.environ.setdefault("KINETO_LOG_LEVEL", _SILENT)
 
-    def start(self, event: str) -> Callable[[], Step | str]:
+    def start(self, event: str) -> Callable[[], KernelStep | str]:
         if self._steps and self._thread != threading.get_ident():
             return lambda: "torch.profiler can follow only one thread's blocks at a time"
         if not self._steps and getattr(self._torch.autograd.profiler, "_is_profiler_enabled", False):
             return lambda: "the program is running torch.profiler itself"
-        step, self._thread = Step(), threading.get_ident()
+        step, self._thread = KernelStep(), threading.get_ident()
         self._restart(lambda: self._steps.update({step: event}))
 
-        def stop() -> Step | str:
+        def stop() -> KernelStep | str:
             self._restart(lambda: self._steps.pop(step))
             step.close()
             if not step.is_whole:
                 return self._fault
-            return step if step.seconds > 0 else f"{NO_KERNEL} on {self._devices.device()}"
+            return step if step.seconds > 0 else NoKernel(f"no kernel ran in the block on {self._devices.device()}")
 
         return stop
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchlog.record import probe
 from benchlog.record.interface.values import BENCHMARK_LOG, Label
-from benchlog.record.kernel_steps import Step
+from benchlog.record.kernel_steps import KernelStep
 
 if TYPE_CHECKING:
     from benchlog.probes.tinygrad.kernel_timer import KernelTimer
@@ -90,7 +90,7 @@ class TinygradProbe(probe.Probe):
         """On a GPU, waiting for each kernel slows a block. A TinyJit needs its first two calls to be watched."""
         return () if self.device() in ("", "CPU", *_WITHOUT_QUEUE) else (0, 1, 3, 5)
 
-    def time_kernels(self, event: str = "", step: Step | None = None) -> Callable[[], Step | str]:
+    def time_kernels(self, event: str = "", step: KernelStep | None = None) -> Callable[[], KernelStep | str]:
         timer = self._timer
         return (lambda: timer) if isinstance(timer, str) else timer.start(step)
 

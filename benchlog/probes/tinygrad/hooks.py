@@ -16,12 +16,12 @@ from typing import Any
 
 from benchlog.probes.tinygrad import programs
 from benchlog.record.clock import perf_counter
-from benchlog.record.kernel_steps import Launch, Step
+from benchlog.record.kernel_steps import KernelStep, Launch
 
 Replacement = tuple[Any, str, Any]
 """A module or class, a name in it, and what to put there while a block is open."""
 
-open_steps: ContextVar[tuple[Step, ...]] = ContextVar("benchlog_steps", default=())
+open_steps: ContextVar[tuple[KernelStep, ...]] = ContextVar("benchlog_steps", default=())
 """By context, so that blocks in two threads or tasks do not count each other's kernels."""
 
 
@@ -217,7 +217,7 @@ def _items(realize: Any, watch: Watch) -> list[Replacement]:
     return [(realize.ExecItem, "run", tracker)]
 
 
-def _report(steps: Sequence[Step], launches: list[Launch], seconds: float | None, memory: int) -> None:
+def _report(steps: Sequence[KernelStep], launches: list[Launch], seconds: float | None, memory: int) -> None:
     if seconds is None:
         _note_untimed()
         return

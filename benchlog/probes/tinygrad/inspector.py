@@ -13,7 +13,7 @@ from benchlog.model.measurements.kernels import Inspection, Kernel, Operation, S
 from benchlog.model.plain import plain
 from benchlog.probes.tinygrad.origins import SUPPORTED, Origins
 from benchlog.record import probe
-from benchlog.record.kernel_steps import Launch, Program, Step, Totals, describe
+from benchlog.record.kernel_steps import KernelStep, Launch, Program, Totals, describe
 from benchlog.record.problems import tell
 
 _MAX_PLACES = 3
@@ -141,7 +141,7 @@ class Inspector:
         return active
 
 
-class _WatchedStep(Step):
+class _WatchedStep(KernelStep):
     def __init__(self, inspector: Inspector) -> None:
         super().__init__()
         self._inspector = inspector

@@ -13,8 +13,8 @@ from typing import Any
 
 from benchlog.probes.tinygrad import hooks, programs
 from benchlog.probes.tinygrad.hooks import Replacement, open_steps, with_executors
-from benchlog.record.kernel_steps import Step
-from benchlog.record.probe import NO_KERNEL
+from benchlog.record.kernel_steps import KernelStep
+from benchlog.record.probe import NoKernel
 from benchlog.record.problems import tell
 
 Reading = tuple[float, int, int]
@@ -38,14 +38,14 @@ class KernelTimer:
         except Exception:
             self._drop_hooks("are not of a shape that benchlog knows")
 
-    def start(self, step: Step | None = None) -> Callable[[], Step | str]:
+    def start(self, step: KernelStep | None = None) -> Callable[[], KernelStep | str]:
         """Start adding kernels to a step. Return a function that stops, and gives the step or why it has no time."""
-        counted = step or Step()
+        counted = step or KernelStep()
         open_steps.set((*open_steps.get(), counted))
         self._hold(+1)
         had_hooks, shared_calls, before = self.has_hooks, self._watch.shared_calls, self._counters.read()
 
-        def stop() -> Step | str:
+        def stop() -> KernelStep | str:
             self._hold(-1)
             steps = open_steps.get()
             open_steps.set(
@@ -62,7 +62,7 @@ class KernelTimer:
 
         return stop
 
-    def _check(self, step: Step, totals: Reading | None) -> None:
+    def _check(self, step: KernelStep, totals: Reading | None) -> None:
         """Check a step against tinygrad's own counters.
 
         `totals` is None if other threads or tasks have added to them.
@@ -109,19 +109,19 @@ def _put(replacements: list[Replacement]) -> None:
         setattr(owner, name, value)
 
 
-def _from_totals(seconds: float, calls: int, flops: int) -> Step | str:
+def _from_totals(seconds: float, calls: int, flops: int) -> KernelStep | str:
     if min(seconds, calls) < 0:
         return "the program set GlobalCounters inside the block; call GlobalCounters.reset() instead"
     if calls and not seconds:
         return "tinygrad took no times; set DEBUG=2"
-    step = Step()
+    step = KernelStep()
     step.seconds, step.flops = seconds, flops
     return _outcome(step, calls)
 
 
-def _outcome(step: Step, calls: int) -> Step | str:
+def _outcome(step: KernelStep, calls: int) -> KernelStep | str:
     if not calls:
-        return f"{NO_KERNEL}; tinygrad is lazy, so call .realize() inside it"
+        return NoKernel("no kernel ran in the block; tinygrad is lazy, so call .realize() inside it")
     return step if step.seconds > 0 else _UNTIMED
 
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal.sample_buffer import OFF, SampleBuffer
-from benchlog.record.kernel_steps import Spans, Step
+from benchlog.record.kernel_steps import KernelStep, Spans
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
 from benchlog.record.state.recorder import recorder, wall_buffers
@@ -192,7 +192,7 @@ class KernelTimeEvent(_Block):
     """
 
     __slots__ = ("_channel", "_is_open", "_position", "_started", "_stop")
-    _stop: Callable[[], Step | str] | None  # None if the block's kernels are not timed.
+    _stop: Callable[[], KernelStep | str] | None  # None if the block's kernels are not timed.
     _position: int | None  # Among its event's blocks, if only some of them are timed.
 
     def __init__(self, event: Enum | str) -> None:
@@ -237,7 +237,7 @@ class KernelTimeEvent(_Block):
     def _has_own_block(self) -> bool:
         return self._is_open
 
-    def _finish(self, measured: Step | str, error_type: object) -> None:
+    def _finish(self, measured: KernelStep | str, error_type: object) -> None:
         channel = self._channel
         self.time = float("nan") if isinstance(measured, str) else measured.seconds
         self._is_open = False
@@ -252,7 +252,7 @@ class KernelTimeEvent(_Block):
         return (kind or KernelTimeEvent)(self.event)
 
 
-def _record_kernels(event: str, channel: Channel, started: float, step: Step, position: int | None) -> None:
+def _record_kernels(event: str, channel: Channel, started: float, step: KernelStep, position: int | None) -> None:
     """Record a block's kernels.
 
     `channel` belongs to the metric `<event>_kernel`, in the run in which the block began. `position` is the
