@@ -1,5 +1,6 @@
 """The `benchmark` fixture, with the interface that pytest-benchmark and pytest-codspeed give it."""
 
+import contextlib
 import inspect
 import os
 import re
@@ -97,20 +98,30 @@ class BenchmarkFixture:
 
 
 class _Memory:
-    """Records by how much the process's peak of resident memory exceeds what it held when this was made.
-
-    The kernel's peak is not reset, since `benchlog time` and others read it at the exit. So a test counts only if it
-    raises the peak. A side records the figure anyway, as an upper bound for the other side to be compared with.
-    """
+    """Records by how much the process's peak of resident memory exceeds what it held when this was made."""
 
     def __init__(self) -> None:
         self._held, self._peak = self._read()
+        if self._peak > self._held + 2**20 and "BENCHLOG_COUNTING" not in os.environ:
+            self._reset_peak()
+            self._held, self._peak = self._read()
 
     def record(self) -> None:
         peak = self._read()[1]
         size = max(peak - self._held, 4096)
+        # If the peak could not be reset, a side still records an upper bound for the other side to be compared with.
         if peak and (peak > self._peak or TEST_TIME in os.environ) and import_costs.is_wanted(PEAK_MEMORY, size):
             import_costs.add_sample(PEAK_MEMORY, CALL, size)
+
+    @staticmethod
+    def _reset_peak() -> None:
+        """Make the kernel forget an earlier peak, which would hide this test's."""
+        with contextlib.suppress(OSError):
+            # `benchlog time` reads the peak of a process and its children at the exit. A spawned child takes over its
+            # parent's peak, so this one keeps it for that reading.
+            os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", ":"], {}), 0)
+            with open("/proc/self/clear_refs", "w") as file:
+                file.write("5")
 
     @staticmethod
     def _read() -> tuple[int, int]:

@@ -71,3 +71,11 @@ def test_a_module_that_cannot_be_imported_alone_is_said_to_be_unmeasured(project
     commit(project)
     project.write("src/shop/__init__.py", "import sys\nassert 'pytest' in sys.modules\ndef load(): pass")
     assert '"import shop" does not work by itself' in project.execute([*PYTEST, "--benchlog"]).stderr
+
+
+def test_an_earlier_peak_hides_no_test_and_still_counts_for_the_command(project):
+    project.write("conftest.py", "assert len(b'x' * (150 << 20))")
+    commit(project, peak=20)
+    project.benchlog("time", "--name", "whole", "--", *PYTEST, "--benchlog")
+    sizes = {line["metric"]: line["value"] / 2**20 for line in project.export()}
+    assert 15 < sizes["peak_memory"] < 25 and sizes["command_peak_memory"] > 150
