@@ -12,18 +12,17 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, line_names
 from benchlog.model import secrets
 from benchlog.model.measurements.kernels import Inspection, KernelTable
-from benchlog.model.measurements.metrics import Metric, Spread
 from benchlog.model.measurements.outlines import Outline
-from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.runs import RUN_TEXTS, Run, Status
-from benchlog.model.plain import plain, typed
+from benchlog.model.measurements.runs import RUN_TEXTS, Run
+from benchlog.model.plain import plain
+from benchlog.model.validation import typed
 
 FORMAT = 1
 _PIECE = 48_000  # Characters. A string field holds 64 KiB.
@@ -92,7 +91,6 @@ def from_rows(rows: Iterable[Mapping[str, Any]]) -> Iterator[Document]:
 RECORD, CONTENTS, LIVE_RECORD, LIVE_CONTENTS = "record", "contents", "live record", "live contents"
 SILENT_SECONDS = 20.0
 """A live run counts as interrupted once nothing has come of it for so long."""
-_METRIC_TEXTS = ("name", "unit", "better", "method", "caveat", "event", "kind")
 
 
 @dataclass(frozen=True)
@@ -171,33 +169,16 @@ def latest(documents: Iterable[Document]) -> Iterator[Record]:
 
 def contents_from(document: Document) -> Contents:
     """Return what the document holds. Raises LookupError, TypeError or ValueError for one that is not benchlog's."""
-    data = document.content()
-    return replace(typed(Contents, data | {"outlines": []}), outlines=tuple(map(Outline.from_plain, data["outlines"])))
+    return typed(Contents, document.content())
 
 
 def _record_from(document: Document) -> Record:
     data = document.content()
-    if data["status"] not in get_args(Status):
-        raise ValueError("an unknown status")
-    texts: dict[str, Any] = {name: typed(str, data[name]) for name in RUN_TEXTS}
-    settings: dict[str, Any] = {
-        name: {typed(str, key): typed(str, value) for key, value in dict(data[name]).items()}
-        for name in ("knobs", "versions")
-    }
-    run = Run(
-        document.id,
-        document.benchmark,
-        _seconds(data["time"]),
-        _seconds(data["commit_time"]),
-        data["status"],
-        dirty=bool(data["dirty"]),
-        metrics=tuple(map(_metric_from, data["metrics"])),
-        **texts,
-        **settings,
-    )
+    about = {name: data[name] for name in (*RUN_TEXTS, "status", "dirty", "knobs", "versions", "metrics")}
+    times = {name: _seconds(data[name]) for name in ("time", "commit_time")}
     return Record(
-        run,
-        tuple(map(Outline.from_plain, data["outlines"])),
+        typed(Run, about | times | {"id": document.id, "benchmark": document.benchmark}),
+        typed(tuple[Outline, ...], data["outlines"]),
         None if data["duration"] is None else _seconds(data["duration"]),
         bool(data["has_inspections"]),
         str(data["contents"]),
@@ -212,16 +193,3 @@ def _seconds(value: Any) -> float:
     if not -1e11 < float(value) < 1e11:
         raise ValueError("it is no time")
     return float(value)
-
-
-def _metric_from(data: Mapping[str, Any]) -> Metric:
-    texts: dict[str, Any] = {name: typed(str, data[name]) for name in _METRIC_TEXTS}
-    return Metric(
-        value=float(data["value"]),
-        n=int(data["n"]),
-        warmup=int(data["warmup"]),
-        spread=data["spread"] and Spread(**{name: float(value) for name, value in dict(data["spread"]).items()}),
-        output=data.get("output") and Output.from_plain(data["output"]),
-        warmup_cost=data["warmup_cost"] and float(data["warmup_cost"]),
-        **texts,
-    )

@@ -16,7 +16,8 @@ from benchlog.model.measurements.metrics import COMMAND, Metric, Proof, Spread
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile, ProfileKind
 from benchlog.model.measurements.runs import MACHINE, RUN_TEXTS, Run
-from benchlog.model.plain import plain, typed
+from benchlog.model.plain import plain
+from benchlog.model.validation import typed
 
 FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")
@@ -164,8 +165,8 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         **{name: columns[name] for name in _METRIC_FIELDS if name in columns},
         spread=Spread(*(float(columns[name]) for name in ("min", "p25", "p75", "max"))) if "min" in columns else None,
         warmup_cost=columns.get("warmup_cost"),
-        proof=Proof.from_plain(json.loads(columns["proof"])) if "proof" in columns else None,
-        output=Output.from_plain(json.loads(columns["output"])) if "output" in columns else None,
+        proof=typed(Proof, json.loads(columns["proof"])) if "proof" in columns else None,
+        output=typed(Output, json.loads(columns["output"])) if "output" in columns else None,
     )
     if "checked_direction" not in columns:
         metric = replace(metric, better=directions.corrected(metric.name, metric.unit, metric.better))

@@ -1,13 +1,27 @@
-"""Turns the model's dataclasses into what JSON can hold, and back."""
+"""Turns the model's dataclasses into what JSON can hold, and marks the bounds that `validation.py` holds them to.
+
+The writing is our own since it runs inside measured programs too, where pydantic's import would add 0.1 s of CPU.
+"""
 
 import functools
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from dataclasses import fields, is_dataclass
+from typing import Annotated, Any
 
-T = TypeVar("T")
+
+class Bounds:
+    """Annotates a field with pydantic's constraints, such as `ge` or `max_length`, without importing pydantic."""
+
+    def __init__(self, **constraints: object) -> None:
+        self._constraints = constraints
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return handler(source) | self._constraints
+
+
+Count = Annotated[int, Bounds(ge=0, lt=2**53)]
+Amount = Annotated[float, Bounds(ge=0, lt=1e100)]
 
 
 def plain(value: Any) -> Any:
@@ -35,36 +49,3 @@ def number(value: float) -> float | str:
 @functools.cache
 def _keys(kind: Any) -> list[str]:
     return [*(field.name for field in fields(kind)), *getattr(kind, "DERIVED", ())]
-
-
-def typed(kind: type[T], value: Any) -> T:
-    """Do the reverse of `plain`. Raises ValueError for what does not fit."""
-    made: T = _typed(kind, value)
-    return made
-
-
-def _typed(kind: Any, value: Any) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is tuple and isinstance(value, list):
-        return tuple(_typed(arguments[0], item) for item in value)
-    if origin is Mapping and isinstance(value, dict):
-        return {_typed(str, key): _typed(arguments[1], item) for key, item in value.items()}
-    if (origin is Literal and value in arguments) or (kind is int and type(value) is int and 0 <= value < 2**53):
-        return value
-    if kind is bool and isinstance(value, bool):
-        return value
-    if kind is str and isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
-    if kind is float and type(value) in (int, float) and 0 <= value < 1e100:
-        return float(value)
-    if (
-        isinstance(kind, type)
-        and is_dataclass(kind)
-        and isinstance(value, dict)
-        and all(f.name in value or (f.default, f.default_factory) != (MISSING, MISSING) for f in fields(kind))
-    ):
-        return kind(**{key: _typed(hint, value[key]) for key, hint in _hints(kind).items() if key in value})
-    raise ValueError("write it as benchlog export does, or leave the key out")
-
-
-_hints = functools.cache(get_type_hints)

@@ -12,9 +12,9 @@ from typing import TypeVar
 from benchlog.model.measurements.kernels import Inspection, KernelTable
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import Curve, Run
-from benchlog.model.plain import typed
 from benchlog.model.pytest_names import hardware_of
 from benchlog.model.text import matches
+from benchlog.model.validation import typed
 from benchlog.store.database import Store, tuples
 from benchlog.store.tables import curve_chunks, rows, sample_chunks, variants
 

@@ -22,8 +22,8 @@ from benchlog.model.measurements.metrics import GIVEN, OUTPUT, Better, Metric, M
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
-from benchlog.model.plain import typed
 from benchlog.model.pytest_names import CALL, CALL_TIME
+from benchlog.model.validation import typed
 
 T = TypeVar("T")
 Line = dict[str, Any]
@@ -152,8 +152,8 @@ def _metric(line: Line, started: float, text: Text) -> Metric | RawMetric:
             spread=_get(line, "spread", _spread, None),
             warmup_cost=_get(line, "warmup_cost", fields.number, None),
             caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled", "device not awaited"), ""),
-            proof=_get(line, "proof", Proof.from_plain, None) if isinstance(line.get("proof"), dict) else None,
-            output=_get(line, "output", Output.from_plain, None) if _has_output(line) else None,
+            proof=_get(line, "proof", partial(typed, Proof), None) if isinstance(line.get("proof"), dict) else None,
+            output=_get(line, "output", partial(typed, Output), None) if _has_output(line) else None,
         )
     if not samples:
         raise ValueError('it has neither "value" nor "samples"; add one of them')
@@ -186,7 +186,7 @@ def _one_of(*choices: str) -> Callable[[object], Any]:
 
 
 def _list_of(kind: type[T]) -> Callable[[object], tuple[T, ...]]:
-    return lambda value: tuple(typed(kind, entry) for entry in (value if isinstance(value, list) else [None]))
+    return lambda value: typed(tuple[kind, ...], value)  # type: ignore[valid-type]
 
 
 def _moment(value: object) -> float:

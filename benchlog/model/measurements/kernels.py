@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from benchlog.model.plain import Amount, Count
+
 KernelKind = Literal["compute", "copy", "graph", "rest"]
 
 
@@ -15,15 +17,15 @@ class Kernel:
     """A digest of its code."""
     name: str
     kind: KernelKind
-    calls: float
-    seconds: float
-    flops: float
-    bytes: float
+    calls: Amount
+    seconds: Amount
+    flops: Amount
+    bytes: Amount
     buffers: str = ""
     """Its buffers' types and sizes, which outlast a change of optimisation."""
     formula: str = ""
     """The kinds of arithmetic that it does, which outlast a change of shape."""
-    typical: float = 0.0
+    typical: Amount = 0.0
     """Its seconds in a typical step: a median, which a spike does not move."""
     line: str = ""
     """The lines of Python that it came from, if the run was inspected."""
@@ -38,15 +40,15 @@ class KernelTable:
     """The kernels of one event, in the order in which they first ran."""
 
     event: str
-    steps: int
+    steps: Count
     kernels: tuple[Kernel, ...]
-    jit_share: float = 0.0
+    jit_share: Amount = 0.0
     """The share of the calls that a TinyJit replayed."""
-    warmup_steps: int = 0
+    warmup_steps: Count = 0
     warmup_kernels: tuple[Kernel, ...] = ()
     graphed: tuple[Kernel, ...] = ()
     """The kernels inside the rows that are graphs. They have no times of their own."""
-    overlap: float = 0.0
+    overlap: Amount = 0.0
     """The seconds of a typical step's kernel time in which another device was running a kernel too."""
     code: Mapping[str, str] = field(default_factory=dict)
     """The generated source of the costliest kernels, by id."""
@@ -92,12 +94,12 @@ def devices_of(kernels: Sequence[Kernel]) -> set[str]:
 
 @dataclass(frozen=True, slots=True)
 class SourceLine:
-    number: int
+    number: Count
     text: str
     operations: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     """The ids of the kernels that its operations ended in."""
-    seconds: float = 0.0
+    seconds: Amount = 0.0
     """Each kernel's time is split evenly among its lines, so the lines add up to the whole."""
 
 
@@ -105,7 +107,7 @@ class SourceLine:
 class Operation:
     """A call of the tensor library on one of the inspected lines."""
 
-    line: int
+    line: Count
     name: str
 
 
@@ -113,7 +115,7 @@ class Operation:
 class Inspection:
     name: str
     file: str
-    calls: int
+    calls: Count
     lines: tuple[SourceLine, ...]
     kernels: tuple[Kernel, ...]
     code: Mapping[str, str]

@@ -1,14 +1,13 @@
 """A metric: one measured thing in a run, before and after its samples are summed up as a value."""
 
 import functools
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from benchlog.model.measurements.outputs import Output
-from benchlog.model.plain import typed
+from benchlog.model.plain import Bounds
 
 Better = Literal["lower", "higher", "unknown"]
 """Which way is better. `directions.py` works it out for a metric that does not say."""
@@ -41,6 +40,8 @@ WITH_DEVICE = "+device"
 """Ends the method of a time that includes the work which its block queued on a device."""
 COMMAND = "command"
 """The event of a whole command that benchlog ran."""
+_Finite = Annotated[float, Bounds(allow_inf_nan=False)]
+_Pairs = Annotated[tuple[tuple[_Finite, _Finite], ...], Bounds(max_length=MOST_PAIRS)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,14 +69,14 @@ class Proof:
 
     base: str
     """The commit that it was measured against."""
-    pairs: tuple[tuple[float, float], ...]
+    pairs: _Pairs
     """Each round's value at the base, and at the commit."""
-    p_value: float
+    p_value: Annotated[float, Bounds(gt=0, lt=0.5)]
     """This series' share of the chance of a false alarm."""
     is_cleared: bool = False
     """Whether the run looked slow, and the pairs showed that its commit is not."""
     note: str = ""
-    warmup_cost_pairs: tuple[tuple[float, float], ...] = ()
+    warmup_cost_pairs: _Pairs = ()
     method: PairMethod = PairMethod.WHOLE_PROCESSES
     is_new: bool = False
     """Whether the base does not have the benchmark, so that there was nothing to prove."""
@@ -85,32 +86,8 @@ class Proof:
     """The one of them that is proven to be the cause, if one is."""
     is_identical: bool = False
     """Whether the benchmark runs and reads nothing that differs from the base, so that it needed no pairs."""
-    outputs: tuple[tuple[Output, Output], ...] = ()
+    outputs: Annotated[tuple[tuple[Output, Output], ...], Bounds(max_length=MOST_PAIRS)] = ()
     """For an output, what stands in for `pairs`."""
-
-    @classmethod
-    def from_plain(cls, plain: Any) -> "Proof":
-        """Make a proof from its JSON form. Raises ValueError for what does not fit."""
-        try:
-            pairs, costs = (
-                tuple((float(before), float(after)) for before, after in plain.get(key, ()))
-                for key in ("pairs", "warmup_cost_pairs")
-            )
-            texts = [text.encode(errors="backslashreplace").decode() for text in (plain["base"], plain.get("note", ""))]
-            proof = cls(texts[0], pairs, float(plain["p_value"]), plain.get("is_cleared") is True, texts[1], costs)
-            method = next((known for known in PairMethod if known == plain.get("method")), proof.method)
-            proof = replace(proof, method=method, is_new=plain.get("is_new") is True)
-            proof = replace(proof, is_identical=plain.get("is_identical") is True)
-            packages = tuple(typed(PackageChange, package) for package in plain.get("packages", ()))
-            proof = replace(proof, packages=packages, culprit=typed(str, plain.get("culprit", "")))
-            outputs = ((Output.from_plain(old), Output.from_plain(new)) for old, new in plain.get("outputs", ()))
-            proof = replace(proof, outputs=tuple(outputs))
-            is_finite = all(math.isfinite(value) for pair in pairs + costs for value in pair)
-            if is_finite and 0 < proof.p_value < 0.5 and max(len(pairs), len(costs), len(proof.outputs)) <= MOST_PAIRS:
-                return proof
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
-            pass
-        raise ValueError("write it as benchlog export does, or leave the key out")
 
 
 @dataclass(frozen=True, slots=True)

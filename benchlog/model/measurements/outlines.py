@@ -4,14 +4,14 @@ A track is a curve, or the samples of a metric taken as a curve whose steps are 
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated
 
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import CHARTS, Curve, Run
-from benchlog.model.plain import number
+from benchlog.model.plain import Bounds, number
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Points:
 class Outline:
     title: str
     series: str
-    chart: str
+    chart: Annotated[str, Bounds(pattern=f"^({'|'.join((*CHARTS, SAMPLES))})$")]
     count: int = 0
     last: float = math.nan
     lowest: float = math.inf
@@ -100,20 +100,6 @@ class Outline:
         """Return what a list of runs shows of a curve, as JSON can hold it."""
         figures = map(number, (self.last, self.lowest, self.highest))
         return [self.title, self.series, *figures, directions.of_curve(self.title, self.series)]
-
-    @classmethod
-    def from_plain(cls, data: Mapping[str, Any]) -> "Outline":
-        """Reverse `plain`. Raises LookupError, TypeError or ValueError for what does not fit."""
-        if data["chart"] not in (*CHARTS, SAMPLES):
-            raise ValueError("an unknown kind of chart")
-        points = None
-        if drawn := data.get("points"):
-            x, y, seconds = (list(map(float, drawn[name])) for name in ("x", "y", "seconds"))
-            points = Points(x, y, seconds, drawn["levels"] and list(map(float, drawn["levels"])))
-        last, lowest, highest = (float(data[name]) for name in ("last", "lowest", "highest"))
-        return cls(
-            str(data["title"]), str(data["series"]), data["chart"], int(data["count"]), last, lowest, highest, points
-        )
 
 
 @dataclass(frozen=True, slots=True)

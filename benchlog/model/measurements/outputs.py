@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from benchlog.model.plain import typed
+from benchlog.model.plain import Amount, Bounds, Count
 
 SKETCH_SIZE = 32
 LARGEST = 1e90
 """Of an element, so that sums of squares stay finite. An output with a larger one is compared exactly."""
 _DIGEST_BITS = 128
+_Figure = Annotated[float, Bounds(gt=-(LARGEST**1.5), lt=LARGEST**1.5)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,24 +18,28 @@ class Output:
     """What is kept of all that a run logged under one name. Its size does not depend on the output's."""
 
     kind: Literal["text", "bytes", "numbers"]
-    size: int
+    size: Count
     """Its characters, bytes or elements."""
-    digest: str
+    digest: Annotated[str, Bounds(pattern="^[0-9a-f]{1,32}$")]
     """Of its exact content, in hex."""
-    calls: int = 1
-    shape: tuple[int, ...] = ()
+    calls: Count = 1
+    shape: tuple[Count, ...] = ()
     """Of the first call's array."""
-    rtol: float = 0.0
-    atol: float = 0.0
-    not_finite: int = 0
+    rtol: Amount = 0.0
+    atol: Amount = 0.0
+    not_finite: Count = 0
     """How many elements are NaN or infinite. They count as 0 in the figures below."""
-    not_finite_places: int = 0
+    not_finite_places: Count = 0
     """A checksum of where those are, and of which each is."""
-    norm: float = 0.0
-    low: float = 0.0
-    high: float = 0.0
-    sketch: tuple[float, ...] = ()
+    norm: _Figure = 0.0
+    low: _Figure = 0.0
+    high: _Figure = 0.0
+    sketch: tuple[_Figure, ...] = ()
     """Sums of the elements, with fixed random weights. Two sketches are about as far apart as their arrays."""
+
+    def __post_init__(self) -> None:
+        if len(self.sketch) not in (0, SKETCH_SIZE):
+            raise ValueError(f"a sketch has {SKETCH_SIZE} sums")
 
     @property
     def is_number(self) -> bool:
@@ -65,20 +70,6 @@ class Output:
             high=max(self.high, other.high),
             sketch=tuple(map(sum, zip(*sketches, strict=True))) if self.sketch else (),
         )
-
-    @classmethod
-    def from_plain(cls, plain: Any) -> "Output":
-        """Make a summary from its JSON form. Raises ValueError for what does not fit."""
-        try:
-            signed = {key: plain[key] for key in ("norm", "low", "high", "sketch")}
-            output = typed(cls, {key: value for key, value in plain.items() if key not in signed})
-            norm, low, high, *sketch = map(float, [signed["norm"], signed["low"], signed["high"], *signed["sketch"]])
-            is_bounded = all(abs(figure) < LARGEST**1.5 for figure in (norm, low, high, *sketch))
-            if is_bounded and len(sketch) in (0, SKETCH_SIZE) and int(output.digest, 16) < 2**_DIGEST_BITS:
-                return replace(output, norm=norm, low=low, high=high, sketch=tuple(sketch))
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
-            pass
-        raise ValueError("write it as benchlog export does, or leave the key out")
 
 
 def is_like(old: Output, new: Output) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from statistics import median_low
 from typing import Literal
 
+from benchlog.model.plain import Amount, Count
+
 ROOT = 0
 """The index of the function that stands for the block itself."""
 MOST_CALLS = 5000
@@ -30,8 +32,8 @@ class Function:
     name: str
     file: str = ""
     """From the repository's root, or else from the folder that it is imported from. A built-in has none."""
-    line: int = 0
-    last_line: int = 0
+    line: Count = 0
+    last_line: Count = 0
     digest: str = ""
     """Of its code, wherever that stands."""
     is_project: bool = False
@@ -46,20 +48,20 @@ class Function:
 class Call:
     """All of one function's calls of another, in one step. Both are indexes into the profile's functions."""
 
-    caller: int
-    callee: int
-    count: int
-    own: float
+    caller: Count
+    callee: Count
+    count: Count
+    own: Amount
     """What the callee's own code cost in those calls."""
-    total: float
+    total: Amount
     """The same, with all that it called."""
 
 
 @dataclass(frozen=True, slots=True)
 class SampledStack:
-    functions: tuple[int, ...]
+    functions: tuple[Count, ...]
     """Their indexes, from ROOT inwards."""
-    cost: float
+    cost: Amount
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,13 +70,13 @@ class Profile:
 
     event: str
     unit: ProfileUnit
-    steps: int
+    steps: Count
     functions: tuple[Function, ...]
     calls: tuple[Call, ...]
     language: ProfileKind = "python"
     base: str = ""
     """The commit that it is of, if that is not its run's own but the base that `check` ran beside it."""
-    cutoff: float = 0.0
+    cutoff: Amount = 0.0
     """Calls whose total is at most this may have been left out."""
     stacks: tuple[SampledStack, ...] = ()
 

@@ -6,7 +6,7 @@ from statistics import median
 from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, with_lines
 from benchlog.model.measurements.metrics import TIMED_KINDS, Metric
 from benchlog.model.measurements.profiles import Profile, typical
-from benchlog.model.plain import typed
+from benchlog.model.validation import typed
 from benchlog.store.ingest.journal_reader import Note
 
 

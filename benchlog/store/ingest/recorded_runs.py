@@ -10,6 +10,7 @@ from benchlog.config.settings import Config
 from benchlog.model.measurements.metrics import OUTPUT, Metric
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.runs import NOT_FINITE, Curve, Run, Status
+from benchlog.model.validation import typed
 from benchlog.store.database import Store
 from benchlog.store.ingest import assembly, journal_reader
 from benchlog.store.ingest import attachments as attached_profiles
@@ -150,7 +151,7 @@ def _store_outputs(store: Store, run: int, notes: list[journal_reader.Note]) -> 
     latest: dict[str, dict[int, Output]] = defaultdict(dict)
     for note in notes:
         if note["what"] == "output":
-            latest[note["name"]][note["data"]["process"]] = Output.from_plain(note["data"]["output"])
+            latest[note["name"]][note["data"]["process"]] = typed(Output, note["data"]["output"])
     for name, of_processes in latest.items():
         output = functools.reduce(Output.joined, sorted(of_processes.values(), key=lambda own: (own.kind, own.shape)))
         is_taken = store.execute("SELECT 1 FROM metrics WHERE run = ? AND name = ? AND stored", (run, name)).fetchone()

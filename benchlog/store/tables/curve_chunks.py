@@ -18,6 +18,7 @@ from typing import Any
 from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey, outline_of
 from benchlog.model.measurements.runs import Curve
 from benchlog.model.plain import plain
+from benchlog.model.validation import typed
 from benchlog.store.database import Store, tuples
 from benchlog.store.tables import sample_chunks
 
@@ -137,7 +138,7 @@ def track(store: Store, run: int, key: TrackKey) -> Curve | None:
 def outlines(store: Store, run: int, longer_than: float = 0) -> list[Outline]:
     """Return those of all a run's curves, and of its metrics that have more samples than that, with their points."""
     query = "SELECT coalesce(whole, brief) FROM outlines WHERE run = ?"
-    found = [Outline.from_plain(json.loads(text)) for (text,) in tuples(store, query, (run,)).fetchall()]
+    found = [typed(Outline, json.loads(text)) for (text,) in tuples(store, query, (run,)).fetchall()]
     found += [outline for _, outline in _of_old_curves(store, [run])]
     by_key = {outline.key: outline for outline in found}
     query = "SELECT name FROM metrics WHERE run = ? AND stored > ?"
@@ -157,7 +158,7 @@ def briefs(store: Store, runs: Sequence[int]) -> Iterator[tuple[int, Outline]]:
     """Yield the outline of each curve of these runs, with the run's key. It may lack its points."""
     query = f"SELECT run, brief FROM outlines WHERE run {_AMONG} AND chart != ? ORDER BY run, title, series"
     for run, text in tuples(store, query, (json.dumps(list(runs)), SAMPLES)).fetchall():
-        yield run, Outline.from_plain(json.loads(text))
+        yield run, typed(Outline, json.loads(text))
     yield from _of_old_curves(store, runs)
 
 

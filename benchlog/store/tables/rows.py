@@ -12,6 +12,7 @@ from benchlog.model import secrets
 from benchlog.model.measurements.metrics import Metric, Proof, Spread
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.runs import RUN_TEXTS, NewRun, Run
+from benchlog.model.validation import typed
 
 _PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS, "variant")
 _PLAIN_METRIC_COLUMNS = (
@@ -90,9 +91,9 @@ def metric_from_values(values: Sequence[Any], **parts: Any) -> Metric:
     """Make a metric from the values of METRIC_SELECT."""
     name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread, output, proof = values
     if proof:
-        parts["proof"] = Proof.from_plain(json.loads(proof))
+        parts["proof"] = typed(Proof, json.loads(proof))
     if output:
-        parts["output"] = Output.from_plain(json.loads(output))
+        parts["output"] = typed(Output, json.loads(output))
     return Metric(
         name, value, unit, better, n, warmup, method, None if spread[0] is None else Spread(*spread), warmup_cost,
         caveat, event=event, kind=kind, **parts,

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from benchlog.model.measurements import outputs
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.plain import plain
+from benchlog.model.validation import typed
 from benchlog.record.interface.outputs import _Calls, _summarize
 from tests.support.project import one_line
 
@@ -21,7 +22,7 @@ def kept(*values, rtol=None, atol=0.0):
     calls = _Calls()
     for value in values:
         calls.add(_summarize(value, rtol, atol))
-    return Output.from_plain(json.loads(json.dumps(calls.snapshot()["output"], allow_nan=False)))
+    return typed(Output, json.loads(json.dumps(calls.snapshot()["output"], allow_nan=False)))
 
 
 def edited(place, value):
@@ -116,4 +117,4 @@ def test_only_a_summary_is_kept_and_a_bad_value_breaks_nothing(project):
 @pytest.mark.parametrize("broken", [{"sketch": [1]}, {"digest": "x"}, {"norm": "inf"}, {"size": -1}, {"kind": "x"}])
 def test_a_damaged_summary_is_refused(broken):
     with pytest.raises(ValueError, match="as benchlog export does"):
-        Output.from_plain(plain(kept(1.0)) | broken)
+        typed(Output, plain(kept(1.0)) | broken)
