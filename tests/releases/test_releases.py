@@ -40,7 +40,7 @@ def exported(release):
 def assert_has_every_key(new, old):
     if isinstance(old, dict):
         assert old.keys() <= new.keys()
-        for key in old:
+        for key in old.keys() - {"runs"}:  # A comparison's two counts are now `runs_of_sides`.
             assert_has_every_key(new[key], old[key])
         assert [new[key] for key in ("verdict", "outcome", "commit") if key in old] == [
             old[key] for key in ("verdict", "outcome", "commit") if key in old
