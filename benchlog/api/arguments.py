@@ -1,6 +1,5 @@
 """Reads the arguments that several commands and `History` share."""
 
-import re
 import time
 from datetime import UTC, datetime
 
@@ -9,7 +8,7 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import fields
 
 When = str | float | datetime
-_SPANS = {"h": 3600, "d": 86400, "": 86400, "w": 7 * 86400}
+_OLDEST = 1e6 * 86400  # A larger number is a date, such as 20261225.
 
 
 def date(text: str) -> float:
@@ -26,8 +25,10 @@ def moment(when: When) -> float:
         return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
     if not isinstance(when, str):
         return when
-    if age := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([hdw]?)", when.strip().lower()):
-        return time.time() - float(age[1]) * _SPANS[age[2]]
+    if when.strip().lower().endswith("m") and value_readers.seconds(when):  # A wrong guess would prune too much.
+        raise BenchlogError(f'"{when}" may be minutes or months; write it like 90min or 90d')
+    if (age := value_readers.seconds(when, bare_unit="d")) is not None and age < _OLDEST:
+        return time.time() - age
     try:
         return fields.moment(when)
     except ValueError:

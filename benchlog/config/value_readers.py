@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from benchlog.model.measurements import units
 
 _AMOUNT = re.compile(r"(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?) *(\D*)", re.I)
+_SPANS = {"m": 60, "d": 86400, "w": 7 * 86400}
+"""Units of a length of time that no metric's unit is read as: W is also watts."""
 _MOST_CPUS = 8192
 
 
@@ -22,12 +24,19 @@ def amount(text: str) -> float:
     return unit.of(parts[0])
 
 
+def seconds(text: str, bare_unit: str = "s") -> float | None:
+    """Read a length of time, such as 90s, 10min, 2h, 30d or 8w. A number alone is in `bare_unit`."""
+    if (parts := _split(text)) is None:
+        return None
+    word = parts[1].lower() or bare_unit
+    unit = units.Unit("s", _SPANS[word]) if word in _SPANS else units.unit(word)
+    return unit.of(parts[0]) if unit.name == "s" and parts[0] >= 0 else None
+
+
 def duration(text: str) -> float:
-    parts = _split(text)
-    unit = units.unit("min" if parts[1] == "m" else parts[1] or "s") if parts else None
-    if parts is None or unit is None or unit.name != "s" or not 0 < unit.of(parts[0]) < 1e8:
+    if not (length := seconds(text)) or length >= 1e8:
         raise ValueError("write a time such as 90s, 10min or 2h")
-    return unit.of(parts[0])
+    return length
 
 
 def share(text: str) -> float:

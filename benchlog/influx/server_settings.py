@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from benchlog.config import value_readers
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 
@@ -49,9 +50,9 @@ def from_environment(env: Mapping[str, str]) -> Settings | None:
     auth = env.get("BENCHLOG_AUTH", "").strip().capitalize()
     if auth not in ("", *Settings.schemes):
         raise BenchlogError('BENCHLOG_AUTH is neither "token" nor "basic"; set it to one of them, or unset it.')
-    timeout = env.get("BENCHLOG_QUERY_TIMEOUT", "").strip().removesuffix("s") or str(Settings.query_seconds)
-    if not timeout.replace(".", "", 1).isdecimal() or not 0 < float(timeout) <= 86400:
-        raise BenchlogError("BENCHLOG_QUERY_TIMEOUT is not a number of seconds; set it like 300, or unset it.")
+    timeout = value_readers.seconds(env.get("BENCHLOG_QUERY_TIMEOUT", "").strip() or str(Settings.query_seconds))
+    if not timeout or timeout > 86400:
+        raise BenchlogError("BENCHLOG_QUERY_TIMEOUT is not a time of up to a day; set it like 5min, or unset it.")
     return Settings(
         url=_url(host),
         token=token,
@@ -61,7 +62,7 @@ def from_environment(env: Mapping[str, str]) -> Settings | None:
         index_tag=env.get("BENCHLOG_INDEX_TAG", "0") not in ("", "0"),
         pushes_samples=env.get("BENCHLOG_PUSH_SAMPLES", "").strip() != "0",
         pushes_source=secrets.shares_source(env),
-        query_seconds=float(timeout),
+        query_seconds=timeout,
     )
 
 
