@@ -10,7 +10,6 @@ from benchlog.config.settings import Config
 from benchlog.model.measurements.metrics import OUTPUT, Metric
 from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.runs import NOT_FINITE, Curve, Run, Status
-from benchlog.model.validation import typed
 from benchlog.store.database import Store
 from benchlog.store.ingest import assembly, journal_reader
 from benchlog.store.ingest import attachments as attached_profiles
@@ -151,7 +150,10 @@ def _store_outputs(store: Store, run: int, notes: list[journal_reader.Note]) -> 
     latest: dict[str, dict[int, Output]] = defaultdict(dict)
     for note in notes:
         if note["what"] == "output":
-            latest[note["name"]][note["data"]["process"]] = typed(Output, note["data"]["output"])
+            # benchlog wrote these itself. Validating them would import pydantic, and add 0.13 s to the program's exit.
+            fields = note["data"]["output"]
+            tuples = {name: tuple(fields[name]) for name in ("shape", "sketch")}
+            latest[note["name"]][note["data"]["process"]] = Output(**fields | tuples)
     for name, of_processes in latest.items():
         output = functools.reduce(Output.joined, sorted(of_processes.values(), key=lambda own: (own.kind, own.shape)))
         is_taken = store.execute("SELECT 1 FROM metrics WHERE run = ? AND name = ? AND stored", (run, name)).fetchone()
