@@ -15,7 +15,7 @@ from benchlog.model.measurements import statistics
 from benchlog.model.plain import plain
 from benchlog.model.text import counted, sentence
 from benchlog.model.verdicts import OUTCOMES, OfSeries, Result
-from benchlog.report import comparison_text, regression_text
+from benchlog.report import change_text, comparison_text
 
 _BINS, _MOST_SHOWN = 40, 4
 
@@ -78,7 +78,7 @@ def levels(browser: Browser, ref: str, id: str, metric: str) -> Json:
             brief(after) | {"level": f"the level of {new}, from"},
         ],
         **_table([_row(change, change.label, change.before, change.after, change.unit, change.better, change.note)]),
-        "remarks": [sentence(f"the evidence: {regression_text.evidence(change)}")],
+        "remarks": [sentence(f"the evidence: {change_text.evidence(change)}")],
         "why": _explanations([(change, browser.explain(change))]),
     }
 

@@ -8,7 +8,7 @@ from benchlog.api.store_view import Browser
 from benchlog.board.answers import Json
 from benchlog.model.regressions import CommitChanges, TrackedChange
 from benchlog.model.verdicts import Check, Result
-from benchlog.report import regression_text, verdict_text
+from benchlog.report import change_text, verdict_text
 
 _RESULT = ("verdict", "label", "status", "value", "baseline", "change", "unit", "notes", "against")
 _CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "outcome", "label", "state", "fixed_by")
@@ -105,7 +105,7 @@ def of_change(change: TrackedChange) -> Json:
         | {name: getattr(change, name) for name in _CHANGE}
         | {
             "previous": change.previous_id,
-            "evidence": regression_text.evidence(change),
+            "evidence": change_text.evidence(change),
             "cause": change.cause,
             "note": change.note,
         }

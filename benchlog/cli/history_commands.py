@@ -8,7 +8,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_advice, print_json, print_lines, print_table, say
 from benchlog.model.plain import plain
 from benchlog.model.text import counted, printable, short
-from benchlog.report import change_text, comparison_text, regression_text
+from benchlog.report import change_text, comparison_text
 
 
 def add_changes_options(parser: ArgumentParser) -> None:
@@ -57,9 +57,12 @@ def _by_commit(arguments: Namespace) -> int:
         print_json(plain(entries))
     elif entries:
         print_table(
-            regression_text.HEADER, regression_text.rows(entries), regression_text.NAME_COLUMNS, arguments.markdown
+            change_text.HEADER_BY_COMMIT,
+            change_text.rows_by_commit(entries),
+            change_text.NAME_COLUMNS_BY_COMMIT,
+            arguments.markdown,
         )
-        print_advice(regression_text.advice(entries), arguments.markdown)
+        print_advice(change_text.advice_by_commit(entries), arguments.markdown)
     else:
         _say_none(arguments.ref)
     return 0

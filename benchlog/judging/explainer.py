@@ -5,8 +5,8 @@ from dataclasses import replace
 from benchlog.analysis.causes import phase_causes, stragglers
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.analysis.scale import middle
-from benchlog.judging.explanation import profile_causes
-from benchlog.judging.explanation.profile_causes import Wanted
+from benchlog.judging import profile_causes
+from benchlog.judging.profile_causes import Wanted
 from benchlog.judging.series_cases import Case, sittings, values_of
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Cause, Explanation

@@ -11,8 +11,8 @@ from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import blind_spots
-from benchlog.judging.explanation.profile_causes import Wanted
 from benchlog.judging.paired_series import PairedTest, Round
+from benchlog.judging.profile_causes import Wanted
 from benchlog.model import benchmark_names, progress
 from benchlog.model.text import short
 from benchlog.pairs import bases, identical, package_search, shared_inputs, side_profiles

@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.judging.explanation import changed_lines
-from benchlog.judging.explanation.profile_causes import (
+from benchlog.judging import changed_lines
+from benchlog.judging.paired_series import PairedTest
+from benchlog.judging.profile_causes import (
     Wanted,
     events_to_profile,
     has_unseen_work,
@@ -17,7 +18,6 @@ from benchlog.judging.explanation.profile_causes import (
     is_import_time,
     waits_for_loader,
 )
-from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
 from benchlog.model.explanations import Diff
 from benchlog.model.measurements import statistics

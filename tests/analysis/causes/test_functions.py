@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchlog.analysis.causes.blame import Blame, Noise
 from benchlog.analysis.causes.call_graphs import overlay
-from benchlog.judging.explanation.profile_causes import is_enough
+from benchlog.judging.profile_causes import is_enough
 from benchlog.model.explanations import Diff
 from benchlog.model.measurements.stacks import stacks
 from tests.support.profiles import STEADY, explained, function, profile, touching

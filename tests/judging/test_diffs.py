@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.judging.explanation import changed_lines
+from benchlog.judging import changed_lines
 from benchlog.workspace import git_in
 
 

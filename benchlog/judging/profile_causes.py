@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from benchlog.analysis.causes import function_causes, phase_causes
-from benchlog.judging.explanation import changed_lines
+from benchlog.judging import changed_lines
 from benchlog.judging.series_cases import by_series
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Diff, Explanation, FunctionChange
