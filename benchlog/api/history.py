@@ -106,8 +106,8 @@ class History:
         if require_baseline and not check.has_baseline:
             raise BenchlogError(check.notes[-1])
         if strict and check.status(strict) == 2:
-            unproven = next(result for result in check.results if result.unproven)
-            raise BenchlogError(f"{check.unproven:,} series could not be judged; {unproven.notes[-1]}.")
+            unjudged = [result for result in check.results if result.needs_action]
+            raise BenchlogError(f"{len(unjudged):,} series could not be judged; {unjudged[0].notes[-1]}.")
         return check
 
     def changes(

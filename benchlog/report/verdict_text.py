@@ -68,6 +68,7 @@ def _how_telling(result: Result) -> tuple[bool, bool, bool]:
 
 
 HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
+_WARNINGS = ("tail moved", "not finite", "output varies")
 _QUIET_ROWS = 20
 _MOST_OTHERS = 20
 _MOST_ADVISED, _LONGEST_ADVICE, _MOST_ADVICE = 30, 2000, 4000  # Lines, and the size of one and of all.
@@ -96,7 +97,8 @@ def tally(check: Check, noun: str = "series") -> str:
 
 def ruled_out(check: Check, noun: str = "series") -> str:
     """Say what the passes have ruled out, as in "ruled out: a slowdown of 5% in 28 series, and of 20% in 2"."""
-    sizes = Counter(percent(r.tolerance).removeprefix("+").replace(".0%", "%") for r in check.results if r.tolerance)
+    smallest_first = sorted(result.tolerance for result in check.results if result.tolerance)
+    sizes = Counter(percent(tolerance).removeprefix("+").replace(".0%", "%") for tolerance in smallest_first)
     identical = sum(result.passed_by == "identical" for result in check.results)
     untouched = f"the change cannot affect {identical:,} of {len(check.results):,} {noun}" if identical else ""
     if not sizes and any(result.verdict == "regressed" for result in check.results):
@@ -106,7 +108,7 @@ def ruled_out(check: Check, noun: str = "series") -> str:
     (usual, count), *others = sizes.most_common()
     words = f"ruled out: a slowdown of {usual} in {count:,} of {len(check.results):,} {noun}"
     if others:
-        largest = max((size for size, _ in others), key=lambda size: float(size.rstrip("%").replace(",", "")))
+        largest = next(size for size in reversed(sizes) if size != usual)
         words += f", and of {largest} in {sum(count for _, count in others):,}"
     return f"{words}; {untouched}" if untouched else words
 
@@ -181,10 +183,9 @@ def _with_patterns(renamed: dict[str, str]) -> dict[str, str]:
 
 def is_notable(result: Result) -> bool:
     """Say whether it is shown in any case, and not folded away with the unchanged."""
-    is_in_doubt = result.suspect or result.unproven or result.more_runs > 0
-    is_in_doubt = is_in_doubt or (not result.muted and bool(result.reason("tail moved") or result.reason("not finite")))
-    is_in_doubt = is_in_doubt or (not result.muted and bool(result.reason("output varies")))
-    return result.verdict != "unchanged" or result.accepted or result.changed or is_in_doubt
+    if result.verdict != "unchanged" or result.needs_action or result.accepted or result.suspect or result.more_runs:
+        return True
+    return not result.muted and any(reason.kind in _WARNINGS for reason in result.reasons)
 
 
 def row(result: Result) -> Row:
