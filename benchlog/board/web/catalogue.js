@@ -2,8 +2,8 @@
 
 import { load } from "./data.js";
 import { when } from "./format.js";
+import { titleOf } from "./parts.js";
 import { knobValue, sortedRuns } from "./sweep.js";
-import { titleOf } from "./titles.js";
 
 const SHORTEST_PREFIX = 4;
 const NAME_FIELDS = ["benchmark", "device", "machine", "ref", "status", "conditions"];

@@ -3,9 +3,8 @@
 import { el, joined, withNames } from "./dom.js";
 import { amount, changeOf, percent, placeOf } from "./format.js";
 import { changeLink } from "./history_chart.js";
-import { badge, commitLink } from "./parts.js";
+import { badge, benchmarkLink, commitLink } from "./parts.js";
 import { table } from "./table.js";
-import { benchmarkLink } from "./titles.js";
 
 /** With `entry`, the changes are those of one commit, and what the entry says for all of them is left out. */
 export function changeTable(changes, ref, entry = null) {

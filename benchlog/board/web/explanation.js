@@ -4,9 +4,8 @@ import { el, withNames } from "./dom.js";
 import { flameGraph } from "./flame.js";
 import { amount, percent, placeOf } from "./format.js";
 import { graphAdvice } from "./kernel_table.js";
-import { bar } from "./parts.js";
+import { bar, titleOf } from "./parts.js";
 import { table } from "./table.js";
-import { titleOf } from "./titles.js";
 
 const LISTED_KERNELS = 8;
 

@@ -3,8 +3,7 @@
 import { remember, setting } from "./address.js";
 import { el, fill } from "./dom.js";
 import { control, panel, runLink } from "./parts.js";
-import { Plot, valueAxis } from "./plot.js";
-import { asPlotlyText } from "./plotly_chart.js";
+import { asPlotlyText, Plot, valueAxis } from "./plot.js";
 import { differingKnobs, isNumeric, knobOf, resultsOf, styleOf } from "./sweep.js";
 import { colour } from "./theme.js";
 

@@ -3,8 +3,7 @@
 import { link, pageName, setting } from "./address.js";
 import { load, lookForNewSite, Outage, RETRY_MS, Refusal, site } from "./data.js";
 import { el, fill } from "./dom.js";
-import { capitalized } from "./format.js";
-import { showFreshness, showOutage } from "./freshness.js";
+import { ago, capitalized } from "./format.js";
 import { benchmarkPage } from "./page_benchmark.js";
 import { comparePage } from "./page_compare.js";
 import { inspectorPage } from "./page_inspector.js";
@@ -13,11 +12,53 @@ import { regressionsPage } from "./page_regressions.js";
 import { runPage } from "./page_run.js";
 import { runsPage } from "./page_runs.js";
 import { scoresPage } from "./page_scores.js";
-import { emptyState, heading, refPicker } from "./parts.js";
+import { emptyState, heading, refPicker, setTitles } from "./parts.js";
 import { dropDetachedPlots, redrawPlots } from "./plot.js";
 import { startTheme } from "./theme.js";
-import { setTitles } from "./titles.js";
 import { capture, historyEntry, keep, keepInHistory, kept, restore } from "./view_state.js";
+
+// Says how up to date a page is with its server, and the server with InfluxDB.
+
+const STALE_SECONDS = 15;
+let [lastFreshness, lastOutage] = [null, null];
+
+/** `freshness` is null for a board that does not pull. */
+function showFreshness(freshness) {
+  lastFreshness = freshness;
+  showBoth();
+}
+
+/** `outage` is null once all that the page asks for comes again. */
+function showOutage(outage) {
+  lastOutage = outage;
+  showBoth();
+}
+
+function showBoth() {
+  const [note, stale, offline] = ["freshness", "stale", "offline"].map((id) => document.getElementById(id));
+  // Without the server, what it last said of InfluxDB no longer holds.
+  const freshness = lastOutage ? null : lastFreshness;
+  const { seconds = null, is_catching_up: isCatchingUp, problem = "" } = freshness ?? {};
+  const age = seconds < 60 ? `${Math.round(seconds)} s ago` : ago(Date.now() / 1000 - seconds);
+  const last = seconds === null ? "InfluxDB has not answered yet" : `InfluxDB last answered ${age}`;
+  const isStale = Boolean(problem) || seconds > STALE_SECONDS;
+  const current = isCatchingUp ? "Pulling earlier runs…" : `Up to date as of ${age}`;
+  setText(note, freshness && (isStale || seconds === null ? last : current));
+  setText(stale, isStale && `This page may be out of date. ${problem || `${last}.`} The board keeps trying.`);
+  setText(
+    offline,
+    lastOutage &&
+      `This page may be out of date, and keeps trying. ${capitalized(lastOutage.message)} ${lastOutage.advice}`,
+  );
+}
+
+/** A screen reader says a banner again each time that it is filled. */
+function setText(element, text) {
+  if (element.textContent !== (text || "")) fill(element, text);
+  element.hidden = !text && element.matches(".banner");
+}
+
+// The pages.
 
 const PAGES = new Map([
   ["", overviewPage],

@@ -2,14 +2,24 @@
 
 import { link, remember, setting } from "./address.js";
 import { load, nullIfRefused, Refusal, site } from "./data.js";
-import { distributions } from "./distributions.js";
 import { el, joined } from "./dom.js";
 import { explanation } from "./explanation.js";
 import { amount, changeFrom, counted, percent, placeOf, short } from "./format.js";
-import { badge, chosenRef, commitLink, control, emptyState, heading, panel, runLink, toneOf } from "./parts.js";
+import {
+  badge,
+  benchmarkLink,
+  chosenRef,
+  commitLink,
+  control,
+  emptyState,
+  heading,
+  panel,
+  runLink,
+  titleOf,
+  toneOf,
+} from "./parts.js";
 import { compareOnSite } from "./site_sides.js";
 import { table } from "./table.js";
-import { benchmarkLink, titleOf } from "./titles.js";
 
 const SHOWN_SERIES = 12; // With more, those that did not change come after the explanations.
 
@@ -154,4 +164,40 @@ function seriesTable(rows, ref, sortSetting) {
     { title: "Note", kind: "prose", cell: (row) => row.note },
   ];
   return table(columns, rows, { wraps: true, sortSetting });
+}
+
+// The samples of one series on both sides of a comparison, as two histograms with one axis.
+
+const SIDES = ["Before", "After"];
+
+function distributions({ benchmark, metric, unit, edges, counts, is_logarithmic: isLogarithmic, ...place }) {
+  const tallest = Math.sqrt(Math.max(...counts.map((own) => Math.max(...own) / total(own))));
+  const side = (own, index) => {
+    const bars = own.map((count, bin) =>
+      el("span", {
+        style: `height: ${count && Math.max((100 * Math.sqrt(count / total(own))) / tallest, 3)}%`,
+        title: `${amount(edges[bin], unit)} to ${amount(edges[bin + 1], unit)}: ${counted(count, "sample")}`,
+      }),
+    );
+    const ticks = [0, own.length / 2, own.length].map((edge) => el("span", amount(edges[edge], unit)));
+    return el(
+      "figure",
+      el("figcaption", `${SIDES[index]}: ${counted(total(own), "sample")}`),
+      el("div.bars", { style: `--tone: var(--line-${index})` }, bars),
+      el("div.ticks.quiet", ticks),
+    );
+  };
+  return panel(
+    `Samples of ${titleOf(benchmark)} ${metric}${placeOf(place) && ` on ${placeOf(place)}`}`,
+    el("div.distributions", counts.map(side)),
+    el(
+      "p.quiet",
+      `After the warm-up. ${isLogarithmic ? "The axis is logarithmic. " : ""}`,
+      "A bar's height is the square root of its share, so that rare samples show.",
+    ),
+  );
+}
+
+function total(counts) {
+  return counts.reduce((sum, count) => sum + count, 0);
 }

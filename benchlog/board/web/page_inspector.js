@@ -5,9 +5,8 @@ import { RETRY_MS, Refusal } from "./data.js";
 import { el, fill, joined } from "./dom.js";
 import { amount, counted } from "./format.js";
 import { kernelName, kernelTable, secondsOf } from "./kernel_table.js";
-import { emptyState, heading, panel, runLink } from "./parts.js";
+import { emptyState, heading, panel, runLink, titleOf } from "./parts.js";
 import { loadRun } from "./runs.js";
-import { titleOf } from "./titles.js";
 
 const HEADER_HEIGHT = 34; // Of the table of kernels, which covers the row under it.
 

@@ -2,14 +2,24 @@
 
 import { link, remember, setting } from "./address.js";
 import { load, nullIfRefused, site } from "./data.js";
-import { deadlines } from "./deadlines.js";
 import { el, fill, joined } from "./dom.js";
 import { ago, amount, changeOf, counted, listed, placeOf } from "./format.js";
 import { historyFigure, isOk, metricCaption } from "./history_chart.js";
-import { badge, chosenRef, commitLink, control, emptyState, heading, refPicker, slider, timeAgo } from "./parts.js";
+import {
+  badge,
+  chosenRef,
+  commitLink,
+  control,
+  deadlines,
+  emptyState,
+  heading,
+  refPicker,
+  slider,
+  timeAgo,
+  titleOf,
+} from "./parts.js";
 import { Plot } from "./plot.js";
 import { Sketch } from "./sketch.js";
-import { titleOf } from "./titles.js";
 import { verdictPanel } from "./verdicts.js";
 
 const AFTER_CARDS_MS = 400; // Finding every change of level is slow, and would hold up the cards.

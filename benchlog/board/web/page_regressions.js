@@ -5,8 +5,7 @@ import { changeTable, stateOf } from "./change_table.js";
 import { load } from "./data.js";
 import { el, joined } from "./dom.js";
 import { counted, listed, placeOf, short, whole } from "./format.js";
-import { chosenRef, commitLink, copyable, emptyState, heading, refPicker, timeAgo } from "./parts.js";
-import { titleOf } from "./titles.js";
+import { chosenRef, commitLink, copyable, emptyState, heading, refPicker, timeAgo, titleOf } from "./parts.js";
 
 const STATES = ["open", "changed", "accepted", "fixed", "improved"];
 const UNFOLDED_SERIES = 6;

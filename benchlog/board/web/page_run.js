@@ -5,15 +5,13 @@ import { curveFigure } from "./curve_chart.js";
 import { curveBoard, isTelemetry, machineBoard } from "./curves.js";
 import { el, fill, joined } from "./dom.js";
 import { flameGraph } from "./flame.js";
-import { catchUp } from "./follow.js";
 import { amount, counted, placeOf, when, whole } from "./format.js";
 import { kernelTable, secondsOf } from "./kernel_table.js";
 import { inspectionLink } from "./page_inspector.js";
-import { badge, commitLink, control, facts, heading, panel } from "./parts.js";
+import { badge, commitLink, control, facts, heading, panel, titleOf } from "./parts.js";
 import { Plot } from "./plot.js";
-import { loadRun } from "./runs.js";
+import { catchUp, loadRun } from "./runs.js";
 import { table } from "./table.js";
-import { titleOf } from "./titles.js";
 import { refill } from "./view_state.js";
 import { setZoom, zoomedTrack, zoomOf } from "./zoom.js";
 

@@ -4,15 +4,12 @@ import { link, linkHere, remember, setting } from "./address.js";
 import { curveBoard } from "./curves.js";
 import { nullIfRefused, RETRY_MS } from "./data.js";
 import { el, fill, joined } from "./dom.js";
-import { catchUp } from "./follow.js";
 import { placeOf, short, whole } from "./format.js";
 import { knobChart } from "./knob_chart.js";
-import { badge, commitLink, control, emptyState, heading, runName, timeAgo } from "./parts.js";
-import { loadRun, RUNS_EACH_PAGE, searchRuns } from "./runs.js";
-import { namesOf } from "./sweep.js";
-import { sweepColumns } from "./sweep_columns.js";
+import { badge, commitLink, control, emptyState, heading, runName, timeAgo, titleOf } from "./parts.js";
+import { catchUp, loadRun, RUNS_EACH_PAGE, searchRuns } from "./runs.js";
+import { namesOf, sweepColumns } from "./sweep.js";
 import { table } from "./table.js";
-import { titleOf } from "./titles.js";
 import { refill } from "./view_state.js";
 
 const [TYPING_MS, MOST_TICKED] = [150, 20];

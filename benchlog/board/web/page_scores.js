@@ -1,14 +1,12 @@
 // The suite's score over time, and each variant against its baseline.
 
 import { load } from "./data.js";
-import { deadlines } from "./deadlines.js";
 import { el, joined } from "./dom.js";
 import { amount, counted, listed, percent, short, when } from "./format.js";
 import { commitTicks } from "./history_chart.js";
-import { chosenRef, emptyState, heading, panel, refPicker } from "./parts.js";
+import { benchmarkLink, chosenRef, deadlines, emptyState, heading, panel, refPicker, titleOf } from "./parts.js";
 import { Plot } from "./plot.js";
 import { colour } from "./theme.js";
-import { benchmarkLink, titleOf } from "./titles.js";
 
 export async function scoresPage(visit) {
   const ref = chosenRef(visit.board);

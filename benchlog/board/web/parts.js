@@ -2,8 +2,25 @@
 
 import { link, linkHere, remember, setting } from "./address.js";
 import { el, fill } from "./dom.js";
-import { ago, short, when } from "./format.js";
-import { titleOf } from "./titles.js";
+import { ago, counted, short, when } from "./format.js";
+
+// What people are shown for a benchmark: its title from benchlog.yaml, or else its name.
+
+let titles = new Map();
+
+export function setTitles(pairs) {
+  titles = new Map(pairs);
+}
+
+export function titleOf(name) {
+  return titles.get(name) ?? name;
+}
+
+export function benchmarkLink(name, ref) {
+  return el("a.name", { href: link("benchmark", { name, ref }), title: titles.has(name) && name }, titleOf(name));
+}
+
+// Badges, links, panels and controls.
 
 const BADGES = {
   regressed: ["worse"],
@@ -145,4 +162,21 @@ export function copyable(label, text) {
 
 export function bar(share) {
   return el("span.bar", { style: `--share: ${Math.min(Math.abs(share), 1)}`, "aria-hidden": "true" });
+}
+
+// Counts down to the deadlines in benchlog.yaml, by the reader's clock, so that a static site stays right.
+
+export function deadlines(board) {
+  const cards = board.deadlines.map(([title, time, day]) => {
+    const left = time - Date.now() / 1000;
+    const minutes = Math.floor(Math.abs(left) / 60);
+    const [size, unit] = minutes >= 2 * 1440 ? [1440, "day"] : minutes >= 2 * 60 ? [60, "hour"] : [1, "minute"];
+    const span = minutes ? counted(Math.floor(minutes / size), unit) : "under a minute";
+    return el(
+      "div.panel",
+      el("strong", left < 0 ? `${span} ago` : `${span} left`),
+      el("span.quiet", `${title} · ${day}`),
+    );
+  });
+  return cards.length > 0 && el("div.deadlines", cards);
 }

@@ -1,12 +1,136 @@
 // A chart on a page: when it is drawn, and its axes, legend and hover.
 
-import { Outage, RETRY_MS } from "./data.js";
+import { loadScript, Outage, RETRY_MS } from "./data.js";
 import { el, fill } from "./dom.js";
 import { amount, scaleOf } from "./format.js";
-import { PlotlyChart } from "./plotly_chart.js";
 import { colour } from "./theme.js";
-import { Tooltip } from "./tooltip.js";
 import { setZoom, zoomOf } from "./zoom.js";
+
+// Draws with Plotly. Users' text never reaches it, since it reads tags: legends and hovers are the page's own.
+
+class PlotlyChart {
+  constructor(canvas) {
+    this.canvas = canvas;
+  }
+
+  load() {
+    return loadScript("board/plotly.js");
+  }
+
+  draw(traces, layout) {
+    return window.Plotly.react(this.canvas, traces, layout, {
+      displayModeBar: false,
+      showTips: false,
+      doubleClick: "autosize",
+    });
+  }
+
+  /** In pixels. A point with no value lies on the axis. */
+  position(trace, index) {
+    const { xaxis, yaxis, yaxis2 } = this.canvas._fullLayout;
+    const vertical = trace.yaxis === "y2" ? yaxis2 : yaxis;
+    const down = trace.y[index] === null ? vertical._length : vertical.d2p(trace.y[index]);
+    return [xaxis._offset + xaxis.d2p(trace.x[index]), vertical._offset + down];
+  }
+
+  /** Each handler but `onLeave` gets the numbers of a trace and of its point. */
+  listen({ onHover, onLeave, onClick }) {
+    this.canvas.on("plotly_hover", ({ points: [at] }) => onHover(at.curveNumber, at.pointNumber));
+    this.canvas.on("plotly_unhover", onLeave);
+    this.canvas.on("plotly_click", ({ points: [at] }) => onClick(at.curveNumber, at.pointNumber));
+  }
+
+  /** The handler gets the ends of each axis, or null for one that shows all. */
+  listenToZoom(onZoom) {
+    this.canvas.on("plotly_relayout", () => {
+      const [x, y] = [this.canvas.layout.xaxis, this.canvas.layout.yaxis].map((axis) =>
+        axis.autorange ? null : axis.range,
+      );
+      onZoom({ x, y });
+    });
+  }
+
+  drop() {
+    window.Plotly?.purge(this.canvas);
+  }
+}
+
+/** For the few names that must stand on an axis. */
+export function asPlotlyText(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+}
+
+// A chart's hover. It holds links, so it waits for the pointer to reach it, and a click, a tap or a key pins it.
+
+const LINGER_MS = 350;
+
+class Tooltip {
+  #box = el("div.tooltip", { role: "status", hidden: true });
+  #ring = el("div.ring", { hidden: true });
+  #at = null;
+  #isPinned = false;
+  #timer = 0;
+
+  constructor(frame, chart, traces) {
+    Object.assign(this, { frame, chart, traces });
+    frame.append(this.#ring, this.#box);
+    frame.addEventListener("keydown", (event) => this.#onKey(event));
+    frame.addEventListener("focusout", (event) => frame.contains(event.relatedTarget) || this.#hide());
+    this.#box.addEventListener("pointerenter", () => clearTimeout(this.#timer));
+    this.#box.addEventListener("pointerleave", () => this.#hideSoon());
+  }
+
+  /** Once the chart has been drawn. */
+  listen() {
+    this.chart.listen({
+      onHover: (number, index) => this.#isPinned || this.#show(number, index),
+      onLeave: () => this.#box.matches(":hover") || this.#hideSoon(),
+      onClick: (number, index) => {
+        this.frame.focus({ preventScroll: true });
+        this.#isPinned = !this.#isPinned || index !== this.#at?.index;
+        this.#show(number, index);
+      },
+    });
+  }
+
+  #onKey(event) {
+    const readable = this.traces().flatMap((trace, number) => (trace.tell && trace.x.length ? [number] : []));
+    if (event.key === "Escape") this.#hide();
+    const move = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity, ArrowUp: 0, ArrowDown: 0 }[event.key];
+    if (move === undefined || !readable.length || (move === 0 && !this.#at)) return;
+    event.preventDefault();
+    const turn = { ArrowUp: -1, ArrowDown: 1 }[event.key] ?? 0;
+    const number = readable.at((Math.max(readable.indexOf(this.#at?.number), 0) + turn) % readable.length);
+    const last = this.traces()[number].x.length - 1;
+    this.#isPinned = true;
+    this.#show(number, Math.min(Math.max((this.#at?.index ?? last + 1) + move, 0), last));
+  }
+
+  #show(number, index) {
+    clearTimeout(this.#timer);
+    this.#at = { number, index };
+    const trace = this.traces()[number];
+    const [x, y] = this.chart.position(trace, index);
+    fill(this.#box, trace.tell(index));
+    this.#box.hidden = this.#ring.hidden = false;
+    const left = Math.max(Math.min(x - this.#box.offsetWidth / 2, this.frame.clientWidth - this.#box.offsetWidth), 0);
+    Object.assign(this.#ring.style, { left: `${x}px`, top: `${y}px` });
+    Object.assign(this.#box.style, { left: `${left}px`, top: `${y + 9}px` });
+  }
+
+  #hideSoon() {
+    clearTimeout(this.#timer);
+    if (!this.#isPinned) this.#timer = setTimeout(() => this.#hide(), LINGER_MS);
+  }
+
+  #hide() {
+    this.#box.hidden = this.#ring.hidden = true;
+    this.#isPinned = false;
+    this.#at = null;
+  }
+}
+
+// The chart itself.
 
 const plots = new Set();
 const DRAG_MS = 200;

@@ -1,9 +1,10 @@
 // What tells the runs of a sweep apart: their knobs, their names and their colours, and what each achieved.
 
-import { amount, duration, short } from "./format.js";
-import { runName } from "./parts.js";
+import { remember, setting } from "./address.js";
+import { el } from "./dom.js";
+import { amount, duration, short, whole } from "./format.js";
+import { runName, titleOf } from "./parts.js";
 import { LINE_COLOURS, lineStyle, stored } from "./theme.js";
-import { titleOf } from "./titles.js";
 
 const MOST_COLOURED = 500;
 export const USUAL_KNOBS = 8;
@@ -146,4 +147,49 @@ function sortValue(run, column) {
   const curve = run.curves.find(([title, series]) => [series, `${title} ${series}`].includes(name));
   const value = Number(metric?.[1] ?? curve?.[OF_CURVE[figure]]);
   return Number.isFinite(value) ? value : null;
+}
+
+// The columns of knobs and results in the list of runs, and the reader's choice among them.
+
+const USUAL_RESULTS = 8;
+
+/** Gives the chosen columns and their picker. `compared` are the runs whose knobs may differ. */
+export function sweepColumns(runs, compared, onChange) {
+  const sortedBy = setting("sort")?.replace(/^-/, "");
+  const knobs = differingKnobs(compared);
+  // Sorted by a knob, all the runs of a page can have one value of it.
+  if (!knobs.includes(sortedBy) && runs.some((run) => knobOf(run, sortedBy) !== null)) knobs.push(sortedBy);
+  const results = resultsOf(runs).filter((result) => runs.some((run) => result.of(run) !== null));
+  const all = [...knobs.map((name) => knobColumn(name, runs)), ...results.map(resultColumn)];
+  const chosen = new Set(setting("columns")?.split("\n") ?? usualColumns(knobs, results));
+  if (sortedBy) chosen.add(sortedBy);
+  const columns = all.filter(({ title }) => chosen.has(title));
+  const box = ({ title }) => {
+    const onchange = (event) => {
+      const isSorted = title === sortedBy && !event.target.checked;
+      if (event.target.checked) chosen.add(title);
+      else chosen.delete(title);
+      remember({ columns: [...chosen].join("\n"), ...(isSorted && { sort: null, page: null }) });
+      onChange();
+    };
+    const input = el("input", { type: "checkbox", "aria-label": title, checked: chosen.has(title), onchange });
+    return el("label.control", input, title);
+  };
+  const summary = `Columns: ${whole(columns.length)} of ${whole(all.length)} knobs and results`;
+  const picker = all.length > 1 && el("details.columns", el("summary", summary), el("div.controls", all.map(box)));
+  return { columns, picker };
+}
+
+function usualColumns(knobs, results) {
+  const best = results.filter(({ rank }) => rank < Infinity).sort((a, b) => a.rank - b.rank);
+  return [...knobs.slice(0, USUAL_KNOBS), ...best.slice(0, USUAL_RESULTS).map(({ title }) => title)];
+}
+
+function knobColumn(title, runs) {
+  const cell = (run) => knobOf(run, title);
+  return { title, isNumber: isNumeric(runs, title), needsTitle: true, cell, order: cell };
+}
+
+function resultColumn({ title, of, text }) {
+  return { title, isNumber: true, needsTitle: true, cell: (run) => of(run) !== null && text(of(run)), order: of };
 }

@@ -3,8 +3,7 @@
 import { link } from "./address.js";
 import { el, joined, withNames } from "./dom.js";
 import { amount, changeOf, counted, listed, percent, placeOf, whole } from "./format.js";
-import { badge } from "./parts.js";
-import { benchmarkLink, titleOf } from "./titles.js";
+import { badge, benchmarkLink, titleOf } from "./parts.js";
 
 const ROOMY_ROWS = 4; // With more that fail, each has only its first line until it is opened.
 const MOST_ROWS = 12; // Past these, the rest are only named.
