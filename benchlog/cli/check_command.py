@@ -12,6 +12,7 @@ from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
+from benchlog.model.text import storable
 from benchlog.model.verdicts import Check, CheckInterrupted
 from benchlog.record.identity.run_identity import github_event, pull_request_number
 from benchlog.report import markdown, verdict_text
@@ -21,9 +22,9 @@ from benchlog.workspace import Workspace
 
 def add_check_options(parser: ArgumentParser) -> None:
     options.add_series(parser, "device", "machine")
-    parser.add_argument("--commit", type=options.name, default="", help="the commit to judge (the checked-out one)")
+    parser.add_argument("--commit", type=storable, default="", help="the commit to judge (the checked-out one)")
     parser.add_argument(
-        "--base", type=options.name, default="", metavar="REF", help="the ref or commit to judge it against"
+        "--base", type=storable, default="", metavar="REF", help="the ref or commit to judge it against"
     )
     parser.add_argument("--no-pull", action="store_true", help="use the local store even if INFLUXDB_HOST is set")
     parser.add_argument("--require-baseline", action="store_true", help="exit with 2 if no series has enough history")

@@ -7,13 +7,13 @@ from benchlog.api.history import History
 from benchlog.cli import options
 from benchlog.cli.output import print_advice, print_json, print_lines, print_table, say
 from benchlog.model.plain import plain
-from benchlog.model.text import counted, printable, short
+from benchlog.model.text import counted, printable, short, storable
 from benchlog.report import change_text, comparison_text
 
 
 def add_changes_options(parser: ArgumentParser) -> None:
     options.add_series(parser, "device", "machine")
-    parser.add_argument("--ref", type=options.name, default="", help="whose history (the main ref's)")
+    parser.add_argument("--ref", type=storable, default="", help="whose history (the main ref's)")
     options.add_since(parser)
     purposes = parser.add_mutually_exclusive_group()
     purposes.add_argument("--by-commit", action="store_true", help="an entry for each commit: open, accepted or fixed")
@@ -74,7 +74,7 @@ def _say_none(ref: str) -> None:
 
 def add_compare_options(parser: ArgumentParser) -> None:
     for side in ("before", "after"):
-        parser.add_argument(side, type=options.name, help="a commit, a ref or a run's id")
+        parser.add_argument(side, type=storable, help="a commit, a ref or a run's id")
     options.add_series(parser, "device", "machine")
     options.add_formats(parser)
 

@@ -8,7 +8,7 @@ from benchlog.api.file_import import Given, Imported, Refused
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
 from benchlog.config.suite_settings import Pattern
-from benchlog.model.text import counted, printable
+from benchlog.model.text import counted, printable, storable
 from benchlog.report.import_summary import Understood
 from benchlog.workspace import Workspace
 
@@ -19,13 +19,9 @@ def add_import_options(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="files or folders; - is standard input")
     parser.add_argument("--format", choices=file_import.FORMATS, default="", metavar="NAME", help=_FORMAT_HELP)
     for name in ("commit", "ref", "machine", "device"):
-        parser.add_argument(
-            f"--{name}", type=options.name, default="", help=f"the runs' {name}, whatever the file says"
-        )
+        parser.add_argument(f"--{name}", type=storable, default="", help=f"the runs' {name}, whatever the file says")
     parser.add_argument("--time", type=options.date, help="the runs' time, whatever the file says")
-    parser.add_argument(
-        "--name", type=options.name, default="", help="a log's or a wide CSV's benchmark; else a prefix"
-    )
+    parser.add_argument("--name", type=storable, default="", help="a log's or a wide CSV's benchmark; else a prefix")
     parser.add_argument(
         "--pattern", type=_pattern, action="append", default=[], metavar="METRIC=TEXT", help='such as "step=took {} ms"'
     )
@@ -44,7 +40,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 def _pattern(text: str) -> tuple[str, Pattern]:
-    metric, _, rest = options.name(text).partition("=")
+    metric, _, rest = storable(text).partition("=")
     try:
         if not metric.strip() or not rest or "{}" in metric:
             raise ValueError('begin it with the name of a metric, as in "step_wall=step in {} ms"')

@@ -7,7 +7,7 @@ from benchlog.api import push_and_pull
 from benchlog.api.doctor import findings
 from benchlog.cli import options
 from benchlog.cli.output import print_json, say
-from benchlog.model.text import counted, printable
+from benchlog.model.text import counted, printable, storable
 from benchlog.workspace import Workspace
 
 _TAGS = ("benchmark", "device", "machine", "ref")
@@ -34,7 +34,7 @@ def run_push(arguments: Namespace) -> int:
 
 def add_pull_options(parser: ArgumentParser) -> None:
     for tag in _TAGS:
-        parser.add_argument(f"--{tag}", type=options.name, default="", help=f"only runs with exactly this {tag}")
+        parser.add_argument(f"--{tag}", type=storable, default="", help=f"only runs with exactly this {tag}")
     options.add_since(parser)
     parser.add_argument(
         "--backfill", action="store_true", help="make runs and summaries of the rows of tinygrad's bench_log.py"

@@ -16,7 +16,7 @@ from benchlog.model.measurements import export
 from benchlog.model.notes import COUNT_CAVEAT
 from benchlog.model.plain import plain
 from benchlog.model.suites import Report, SuiteRun
-from benchlog.model.text import counted, short
+from benchlog.model.text import counted, short, storable
 from benchlog.report import suite_text
 from benchlog.report.explanation_text import in_words
 from benchlog.report.run_text import describe
@@ -183,7 +183,7 @@ def _conclude_report(workspace: Workspace, report: Report, slack: "Slack | None"
 
 
 def add_time_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--name", type=options.name, default="", help="the benchmark (BENCHMARK_LOG, else the command)")
+    parser.add_argument("--name", type=storable, default="", help="the benchmark (BENCHMARK_LOG, else the command)")
     parser.add_argument(
         "--warmup", type=options.whole_number, default=0, metavar="N", help="executions that do not count"
     )
@@ -198,7 +198,7 @@ def run_time(arguments: Namespace) -> int:
     if not command or not arguments.repeats:
         raise BenchlogError('there is nothing to time; write it like "benchlog time --repeats 3 -- pytest -q".')
     usual = os.environ.get("BENCHMARK_LOG", "").strip() or " ".join([os.path.basename(command[0]), *command[1:]])
-    name, workspace = arguments.name or options.name(usual[:_LONGEST_NAME]), Workspace.find()
+    name, workspace = arguments.name or storable(usual[:_LONGEST_NAME]), Workspace.find()
     output = sys.stderr.fileno() if arguments.json else None
     status, timed = suite_runs.time_command(
         workspace, name, command, arguments.warmup, arguments.repeats, output, arguments.count
@@ -229,12 +229,10 @@ def run_ab(arguments: Namespace) -> int:
 
 def add_bisect_options(parser: ArgumentParser) -> None:
     parser.usage = "benchlog bisect GOOD BAD [--only NAME] [--metric METRIC] [--budget TIME] [--json] [-- COMMAND]"
-    parser.add_argument("good", type=options.name, metavar="GOOD", help="a commit that is fast")
-    parser.add_argument("bad", type=options.name, metavar="BAD", help="a later one that is slow")
-    parser.add_argument("--only", type=options.name, default="", metavar="NAME", help="the benchmark to measure")
-    parser.add_argument(
-        "--metric", type=options.name, default="", help="the one to follow (the clearest that is slower)"
-    )
+    parser.add_argument("good", type=storable, metavar="GOOD", help="a commit that is fast")
+    parser.add_argument("bad", type=storable, metavar="BAD", help="a later one that is slow")
+    parser.add_argument("--only", type=storable, default="", metavar="NAME", help="the benchmark to measure")
+    parser.add_argument("--metric", type=storable, default="", help="the one to follow (the clearest that is slower)")
     options.add_budget(parser, "the longest that it takes (no limit)")
     options.add_json(parser)
     parser.set_defaults(words=[])

@@ -8,6 +8,7 @@ from typing import Any
 from benchlog.api import arguments as times
 from benchlog.api.stored_runs import Selection
 from benchlog.errors import BenchlogError
+from benchlog.model.text import storable
 
 
 def add_json(parser: _ActionsContainer) -> None:
@@ -21,15 +22,15 @@ def add_formats(parser: ArgumentParser) -> None:
 
 
 def add_series(parser: ArgumentParser, *fields: str) -> None:
-    parser.add_argument("benchmark", nargs="?", type=name, default="", help="only this one; * and ? match others")
+    parser.add_argument("benchmark", nargs="?", type=storable, default="", help="only this one; * and ? match others")
     for field in fields:
-        parser.add_argument(f"--{field}", type=name, default="", help=f"only runs with this {field}")
+        parser.add_argument(f"--{field}", type=storable, default="", help=f"only runs with this {field}")
 
 
 def add_selection(parser: ArgumentParser) -> None:
     add_series(parser, "device", "machine", "ref")
-    parser.add_argument("--commit", type=name, default="", help="only runs of the commit that begins so")
-    parser.add_argument("--id", type=name, default="", help="only the run whose id begins so")
+    parser.add_argument("--commit", type=storable, default="", help="only runs of the commit that begins so")
+    parser.add_argument("--id", type=storable, default="", help="only the run whose id begins so")
 
 
 def selection(arguments: Namespace) -> Selection:
@@ -39,11 +40,6 @@ def selection(arguments: Namespace) -> Selection:
 def series(arguments: Namespace) -> dict[str, Any]:
     """Return the keywords that `add_series` with a device and a machine gives to `History`."""
     return {field: getattr(arguments, field) for field in ("benchmark", "device", "machine")}
-
-
-def name(text: str) -> str:
-    """Return a name as the store spells it, where its bytes are not UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def whole_number(text: str) -> int:

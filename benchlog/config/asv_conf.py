@@ -1,6 +1,5 @@
 """`asv.conf.json` as typed values, and the environments that its matrix stands for."""
 
-import io
 import math
 import re
 import sys
@@ -12,7 +11,7 @@ from typing import Any
 
 from benchlog.config.config_loader import read_limited
 from benchlog.config.suite_settings import MOST_VARIANTS
-from benchlog.config.text_files import open_text
+from benchlog.config.text_files import text_of
 from benchlog.errors import BenchlogError
 
 FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
@@ -91,7 +90,7 @@ def load(path: Path) -> AsvConfig:
     import pydantic
 
     try:
-        written = json5.loads(open_text(io.BytesIO(read_limited(path))).read())
+        written = json5.loads(text_of(read_limited(path)))
         config = pydantic.TypeAdapter(AsvConfig).validate_python(written)
         list(config.choices(["3"], with_included=True))
     except pydantic.ValidationError as error:

@@ -1,13 +1,12 @@
 """Turns YAML into lists, dicts and text, within limits of size, and remembers the line of each value."""
 
-import io
 from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
 
 from benchlog.config.field_types import Null
-from benchlog.config.text_files import open_text
+from benchlog.config.text_files import text_of
 from benchlog.errors import BenchlogError
 
 MAX_VALUES = 100_000
@@ -24,7 +23,7 @@ class Document:
         self._path, self._visits = path, 0
         self._lines: dict[Location, int] = {}
         self._key_lines: dict[Location, int] = {}
-        text = open_text(io.BytesIO(content)).read().replace("\u00a0", " ")  # As pasted from a web page.
+        text = text_of(content).replace("\u00a0", " ")  # As pasted from a web page.
         root = self._compose(text)
         self.data = {} if root is None else self._data(root, ())
 

@@ -5,6 +5,8 @@ import re
 import time
 from datetime import UTC, datetime
 
+from benchlog.model.text import storable
+
 MAX_TEXT = 1000
 EARLIEST = 1e8  # Seconds since 1970. A smaller number is a duration and not a date.
 LATEST = 9.2e9  # InfluxDB's nanoseconds end in 2262.
@@ -29,7 +31,7 @@ def text(value: object) -> str:
         raise BadValueError(value, "write it as text in quotes")
     if len(string := str(value)) > MAX_TEXT:
         raise BadValueError(value, f"keep it to {MAX_TEXT} characters")
-    return string if string.isascii() else string.encode(errors="backslashreplace").decode()
+    return storable(string)
 
 
 def number(value: object) -> float:

@@ -43,6 +43,11 @@ def short(commit: str) -> str:
     return commit[:8] if len(commit) in (40, 64) else commit
 
 
+def storable(text: str) -> str:
+    """Spell out lone surrogates, which stand for bytes that were not UTF-8, and which SQLite and InfluxDB refuse."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def printable(text: str) -> str:
     """Spell out the control characters in users' text, so that a name cannot move the cursor or start a line.
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from benchlog.config.config_loader import FILE_NAME
-from benchlog.config.text_files import open_text
+from benchlog.config.text_files import text_of
 from benchlog.errors import BenchlogError
 from benchlog.model import progress, secrets
 from benchlog.model.suites import Outcome, Stage, SuiteRun
@@ -129,8 +129,7 @@ def _run_asv(runner: StageRunner, variant: Variant, outcome: Outcome) -> bool:
 
 def _config_without_secrets(workspace: Workspace) -> str:
     """Return the text of benchlog.yaml for the suite run's folder, which goes into archives."""
-    with workspace.config_path.open("rb") as file:
-        text = open_text(file).read()
+    text = text_of(workspace.config_path.read_bytes())
     config = workspace.config
     for env in (os.environ, config.suite.env, *(benchmark.env for benchmark in config.benchmarks.values())):
         text = secrets.hide(text, env)

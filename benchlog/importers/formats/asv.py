@@ -1,7 +1,6 @@
 """Reads the result files of asv, in both versions of their format."""
 
 import functools
-import io
 import json
 import math
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchlog.config.text_files import open_text
+from benchlog.config.text_files import text_of
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import MAX_DOCUMENT, Source
@@ -108,7 +107,7 @@ def _units_in(path: Path) -> dict[str, str]:
     try:
         if not path.is_file() or path.stat().st_size >= MAX_DOCUMENT:
             return {}
-        entries = json.load(open_text(io.BytesIO(path.read_bytes())))
+        entries = json.loads(text_of(path.read_bytes()))
         return {name: entry["unit"] for name, entry in entries.items() if isinstance(entry, dict) and "unit" in entry}
     except (OSError, ValueError, RecursionError, AttributeError):
         return {}

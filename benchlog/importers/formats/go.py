@@ -12,6 +12,7 @@ from benchlog.importers.source import Source
 from benchlog.model.hardware import cpu_name
 from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better
+from benchlog.model.text import storable
 
 PROCS = "GOMAXPROCS"
 _NAME = re.compile(r"\s*(Benchmark(?![a-z])\S*)(.*)")
@@ -71,7 +72,7 @@ def read_events(source: Source) -> Iterator[Reading]:
             started = started or reader.moment(event.get("Time"))
     output = _Output(source)
     for name, pieces in texts.items():
-        text = "".join(pieces).encode(errors="replace").decode()
+        text = storable("".join(pieces))
         output.read([f"pkg: {name}", *(line[:2000] for line in text.splitlines())])
     if not (readings := list(output.readings(started))):
         raise ValueError("it is the output of go test, and holds no benchmark; give go test the option -bench")

@@ -23,6 +23,7 @@ from benchlog.model.measurements.outputs import Output
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
 from benchlog.model.pytest_names import CALL, CALL_TIME
+from benchlog.model.text import storable
 from benchlog.model.validation import typed
 
 T = TypeVar("T")
@@ -208,9 +209,7 @@ def _numbers(value: object) -> "array[float]":
 
 def _stored_text(value: object) -> str:
     """Read a text of any length. Recording sets no limit on a name's length, so an export has none."""
-    if not isinstance(value, str):
-        return fields.text(value)
-    return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+    return storable(value) if isinstance(value, str) else fields.text(value)
 
 
 def _texts(text: Text, value: object) -> Mapping[str, str]:

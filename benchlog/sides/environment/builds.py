@@ -17,6 +17,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from benchlog.config.text_files import text_of
 from benchlog.process.interpreter import Interpreter, origin_of
 from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES, is_compiled_source
 from benchlog.sides.environment import toolchain
@@ -250,7 +251,7 @@ def digest_of(root: Path, files: Iterable[str]) -> str:
 
 def _build_settings(content: bytes | None) -> str:
     """Return what of a pyproject.toml can change an extension."""
-    document = _document((content or b"").decode(errors="replace"))
+    document = _document(text_of(content))
     tools = {
         name: own for name, own in document.get("tool", {}).items() if name not in _TOOLS_THAT_BUILD_NOTHING.split()
     }
@@ -271,6 +272,6 @@ def _document(text: str) -> dict[str, Any]:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text(errors="replace")
+        return text_of(path.read_bytes())
     except OSError:
         return ""

@@ -2,7 +2,6 @@
 
 import ast
 import configparser
-import io
 import posixpath
 import re
 import tomllib
@@ -14,7 +13,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from benchlog.config.text_files import open_text
+from benchlog.config.text_files import text_of
 from benchlog.errors import BenchlogError
 from benchlog.sides.environment import locks
 from benchlog.sides.environment.uv import IN_CHECKOUT
@@ -73,7 +72,7 @@ def read(name: str, content_of: ContentOf) -> dict[locks.Choice, Declared]:
     (folder, base), content = posixpath.split(name), content_of(name)
     if content is None:
         return {locks.Choice(): Declared()}
-    declared, text = Declared(is_lock=is_lock(name), files={name}), open_text(io.BytesIO(content)).read()
+    declared, text = Declared(is_lock=is_lock(name), files={name}), text_of(content)
     try:
         if base in locks.EXPORTS:
             exports = locks.export(name, content_of).items()
@@ -108,7 +107,7 @@ def _requirements(declared: Declared, text: str, folder: str, content_of: Conten
             if (content := content_of(name)) is None:
                 declared.not_understood.add(line)
             else:
-                _requirements(declared, open_text(io.BytesIO(content)).read(), posixpath.dirname(name), content_of)
+                _requirements(declared, text_of(content), posixpath.dirname(name), content_of)
         elif archive := " @ " not in place and _ARCHIVE.fullmatch(posixpath.basename(place)):
             declared.add([f"{archive[1]} @ {_address(place, folder)}{marker}"])
         elif egg := re.fullmatch(r"\w+\+\S+[#&]egg=([\w.-]+)\S*", place):

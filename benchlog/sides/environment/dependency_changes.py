@@ -9,6 +9,7 @@ from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from benchlog.config.text_files import text_of
 from benchlog.process.interpreter import Interpreter
 from benchlog.sides.environment import declarations, locks
 from benchlog.sides.environment.declarations import PYTHON_VERSION, REQUIREMENTS, Declared
@@ -87,7 +88,7 @@ class Changes:
         """Return the Python that the commit asks for, or "" if that is not one of the things that differ."""
         for place in (PurePosixPath(folder), *PurePosixPath(folder).parents):
             if (name := str(place / PYTHON_VERSION)) in self.files:
-                lines = (self.content(commit, name) or b"").decode("utf-8-sig", "replace").splitlines()
+                lines = text_of(self.content(commit, name)).splitlines()
                 return next((line.strip() for line in lines if line.strip() and not line.startswith("#")), "")
         return ""
 

@@ -13,6 +13,7 @@ import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from benchlog.config.text_files import text_of
 from benchlog.errors import BenchlogError
 from benchlog.sides.environment import uv
 
@@ -40,7 +41,7 @@ def export(name: str, content_of: Callable[[str], bytes | None]) -> dict[Choice,
         for file in (lock, "pyproject.toml", "Pipfile"):
             if (content := content_of(posixpath.join(place, file))) is not None:
                 (folder / file).write_bytes(content)
-        text, command = (folder / lock).read_text("utf-8-sig"), EXPORTS[lock].split()
+        text, command = text_of((folder / lock).read_bytes()), EXPORTS[lock].split()
         choices, indexes = [Choice()], ""
         if lock == "Pipfile.lock":
             command += ["--categories", " ".join(sorted(json.loads(text).keys() - {"_meta"}))]
@@ -110,7 +111,7 @@ def updated_versions(own: bytes | None, others: Sequence[bytes | None]) -> list[
     Return None unless the only differences are versions of packages from an index.
     """
     try:
-        locks = [tomllib.loads((text or b"").decode("utf-8-sig"))["package"] for text in (own, *others)]
+        locks = [tomllib.loads(text_of(text))["package"] for text in (own, *others)]
         differing = [[entry for entry in lock if not all(entry in other for other in locks)] for lock in locks]
         kept = [
             [each for each in entries if not {"virtual", "editable"} & {*each.get("source", ())}]

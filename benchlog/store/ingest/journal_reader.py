@@ -18,6 +18,7 @@ from typing import Any
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.metrics import Better, RawMetric
+from benchlog.model.text import storable
 
 Note = dict[str, Any]
 Data = bytes | mmap.mmap
@@ -91,7 +92,7 @@ class Reader:
             elif payload_sum != zlib.crc32(payload := data[start + FRAME.size : end]):
                 found.is_damaged |= bool(payload_sum)
             else:  # The checksum has passed, so this is a note as the writer made it.
-                take_note(found, note := json.loads(payload, object_hook=storable), {})
+                take_note(found, note := json.loads(payload, object_hook=storable_note), {})
                 if note["kind"] == "clear":
                     del self._starts[kept:], self._ends[kept:]
                 elif note["kind"] in ("checkpoint", "end"):
@@ -239,9 +240,5 @@ def direction_of(note: Note) -> Better:
     return directions.corrected(note["name"], note["unit"], better)
 
 
-def storable(note: Note) -> Note:
-    """Spell out lone surrogates, which stand for bytes that were not UTF-8 and which SQLite refuses."""
-    return {
-        key: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
-        for key, value in note.items()
-    }
+def storable_note(note: Note) -> Note:
+    return {key: storable(value) if isinstance(value, str) else value for key, value in note.items()}

@@ -61,7 +61,7 @@ class _Follower:
                 self._read_new_rows(file, channel)
                 self._buffers[channel] = _Buffer(data_offset + start, data_offset + start + length)
             elif not channel and payload_sum == zlib.crc32(payload := data[start : start + length]):
-                self._note(file, json.loads(payload, object_hook=journal_reader.storable))
+                self._note(file, json.loads(payload, object_hook=journal_reader.storable_note))
             else:
                 return
             self._offset, self._frames = data_offset + start + length, number
