@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -37,6 +38,9 @@ class Log:
         self._path, self._on_lines = path, on_lines
         self._env = {name: value for value, name in secrets.in_environment(env).items()}
         self._unfinished, self._tail, self._size = b"", bytearray(), 0
+        self._held: deque[bytes] = deque()
+        """The latest output past the head. Most of it will be left out, so secrets are looked for only at the end."""
+        self._held_size = 0
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(b"")
@@ -53,8 +57,10 @@ class Log:
     def close(self) -> str:
         """Close the log, and return the last of the output as text."""
         self._take(self._unfinished)
+        while self._held:
+            self._keep(self._held.popleft())
         rest = self._tail[max(len(self._tail) - min(self._size - HEAD, TAIL), 0) :] if self._size > HEAD else b""
-        if (left_out := self._size - HEAD - TAIL) > 0:
+        if (left_out := self._size - HEAD - len(rest)) > 0:
             self._append(f"\n[benchlog left out {left_out:,} bytes]\n".encode())
         self._append(bytes(rest))
         return without_colours(self._tail[-8192:].decode(errors="replace")).strip()
@@ -66,6 +72,18 @@ class Log:
     def _take(self, lines: bytes) -> None:
         if self._on_lines:
             self._on_lines(lines.decode(errors="replace"))
+        if self._size < HEAD:
+            self._keep(lines)
+            return
+        self._held.append(lines)
+        self._held_size += len(lines)
+        while self._held_size - len(self._held[0]) >= TAIL:
+            left_out = len(self._held.popleft())
+            self._held_size -= left_out
+            self._size += left_out
+            self._tail.clear()
+
+    def _keep(self, lines: bytes) -> None:
         lines = secrets.hide(lines.decode(errors="surrogateescape"), self._env).encode(errors="surrogateescape")
         if self._size < HEAD:
             self._append(lines[: HEAD - self._size])

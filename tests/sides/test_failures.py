@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlog.process.logs import cause_in
+from benchlog.process.logs import HEAD, TAIL, Log, cause_in
 from tests.support import library
 
 PIP = """
@@ -25,6 +25,20 @@ ERROR: Failed to build one or more wheels
 )
 def test_the_error_is_found_in_the_output(printed, cause):
     assert cause_in(printed) == cause
+
+
+@pytest.mark.parametrize("size", [HEAD // 2, HEAD + TAIL // 2, HEAD + 3 * TAIL])
+def test_a_log_keeps_its_start_and_its_end_and_neither_has_the_secret(tmp_path, size):
+    log = Log(path := tmp_path / "run.log", {"API_TOKEN": "hunter2-hunter2"})
+    numbers = range(size // 10_000)
+    for number in numbers:
+        log(f"{number} hunter2-hunter2".ljust(9_999, ".").encode() + b"\n")
+    assert "hunter2" not in log.close() + (text := path.read_text())
+    assert text.startswith("0 ") and text.splitlines()[-1].startswith(f"{numbers[-1]} ")
+    if size > HEAD + TAIL:
+        assert "left out" in text and len(text) == pytest.approx(HEAD + TAIL, rel=0.01)
+    else:
+        assert [int(line.split()[0]) for line in text.splitlines()] == list(numbers)
 
 
 def test_a_failed_setup_quotes_its_error(project, suite):
