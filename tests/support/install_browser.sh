@@ -1,7 +1,7 @@
 #!/bin/sh
-# Installs Debian's Chromium, unless a browser is on PATH.
+# Installs Debian's headless Chromium, unless a browser is on PATH.
 set -eu
-for name in chromium chromium-browser google-chrome; do
+for name in chromium-headless-shell chromium chromium-browser google-chrome; do
     command -v "$name" >/dev/null && exit 0
 done
 if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
@@ -9,4 +9,4 @@ if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
     exit 1
 fi
 apt-get -qq update
-DEBIAN_FRONTEND=noninteractive apt-get -qq install --yes --no-install-recommends chromium fonts-dejavu-core >/dev/null
+DEBIAN_FRONTEND=noninteractive apt-get -qq install --yes --no-install-recommends chromium-headless-shell fonts-dejavu-core >/dev/null
