@@ -1,9 +1,13 @@
 # Each target does all of its own set-up, inside .venv/ and .tools/. Only installing Chromium needs root.
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
+# A Python that pyenv compiled lacks profile-guided optimisation, and takes a third longer than conda-forge's.
+# So the tests' .venv gets that one, unless PYTHON is given or micromamba is missing.
+OPTIMISED := $(and $(filter file,$(origin PYTHON)),$(shell command -v micromamba),.tools/python3.11/bin/python)
 BIN := $(CURDIR)/.venv/bin
 # Python compiles the few modules that are used, which is far quicker than pip compiling all of PyTorch and JAX.
-PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
-PIP := $(BIN)/python $(PIP_INSTALL)
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+# uv is several times as quick, but does not read pip's settings. So it installs only what the tests need.
+UV := $(BIN)/uv pip install --quiet
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
@@ -12,8 +16,10 @@ CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
 NEWEST ?= 3.14
 OTHER := .tools/venv-$(NEWEST)
 TINYGRADS := .tools/tinygrad-0.11 .tools/tinygrad-0.12 .tools/tinygrad-0.13
+# An environment holds copies of these.
+INSTALLED := pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth benchlog/pytest_plugin/entry.py
 
-.PHONY: test-tinygrad bench-tinygrad demo suite schema test check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-causes bench-changes test-newest bench-asv bench-bisect bench-suite clean
+.PHONY: test-tinygrad bench-tinygrad demo suite schema test quick check-stack dashboards screenshots fill lint bench bench-histories bench-naming bench-causes bench-changes test-newest bench-asv bench-bisect bench-suite clean
 
 demo: .venv/examples $(CLANG)
 	BENCHMARK_LOG=digits $(BIN)/python examples/digits.py
@@ -30,11 +36,15 @@ schema: .venv/examples
 	$(BIN)/python -m benchlog.config.validation > docs/benchlog.schema.json
 
 test:
-	$(MAKE) -j2 .venv/dev $(if $(TESTS),,$(OTHER)/ready) servers .tools/bin/biome
-	$(MAKE) -j2 lint $(TINYGRADS) .tools/lockers/ready
-	$(MAKE) browser $(CLANG)
+	$(MAKE) -j3 debian-packages lint $(if $(TESTS),,$(OTHER)/ready) $(TINYGRADS) .tools/lockers/ready
+	$(if $(CLANG),$(MAKE) $(CLANG))
 	$(BIN)/python -m pytest -n 4 --dist loadgroup $(TESTS)
 	$(if $(TESTS),,$(MAKE) test-newest)
+
+# For use while editing. tests/conftest.py says which tests are quick.
+quick:
+	$(MAKE) -j2 lint servers
+	$(BIN)/python -m pytest -n auto -m quick $(TESTS)
 
 # The tests that depend on the interpreter, on the newest Python. NEWEST=3.12 takes another.
 BY_INTERPRETER := tests/record/test_clocks.py tests/record/interface/test_events.py tests/record/journal/test_processes.py \
@@ -44,9 +54,9 @@ test-newest: servers $(OTHER)/ready $(CLANG)
 	$(OTHER)/bin/python -m pytest -n 3 $(BY_INTERPRETER)
 
 # Needs micromamba unless that Python is on PATH.
-$(OTHER)/ready: pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth benchlog/pytest_plugin/entry.py
+$(OTHER)/ready: $(INSTALLED) | .venv/dev
 	sh tests/support/install_python.sh $(NEWEST) $(OTHER)
-	$(OTHER)/bin/python $(PIP_INSTALL) --editable '.[interpreter-tests]'
+	$(UV) --python $(OTHER) --editable '.[interpreter-tests]'
 	@touch $@
 
 # TINYGRAD names a clone of tinygrad, whose working tree takes the place of the releases.
@@ -122,15 +132,23 @@ clean:
 .venv/bin/python:
 	$(PYTHON) -m venv .venv
 
-.venv/examples: pyproject.toml benchlog/compat/finder.py benchlog/compat/drop_in.pth benchlog/pytest_plugin/entry.py | .venv/bin/python
+.tools/python3.11/bin/python:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/python3.11 --channel conda-forge python=3.11
+
+.venv/examples: $(INSTALLED) | .venv/bin/python
 	$(PIP) --editable '.[examples]'
 	@touch $@
 
-.venv/dev: .venv/examples
-	$(PIP) --editable '.[dev,grafana,torch]'
+.venv/dev: $(INSTALLED) | $(OPTIMISED)
+	test -e $(BIN)/python || $(or $(OPTIMISED),$(PYTHON)) -m venv .venv
+	@# pip's settings may name a CPU build of PyTorch, which is gigabytes smaller than PyPI's.
+	$(PIP) --no-deps uv '$(shell grep -o 'torch==[0-9.]*' pyproject.toml)'
+	@# In two steps, since the second has urllib3-future, which overwrites the files of urllib3.
+	$(UV) --python .venv --editable '.[examples]'
+	$(UV) --python .venv --editable '.[dev,grafana,torch]'
 	@# This hook of a dependency does its work at Python's first start, and would double the time of each later one.
 	$(BIN)/python -c pass && rm -f .venv/lib/*/site-packages/urllib3_future.pth
-	@touch $@
+	@touch .venv/examples $@
 
 .tools/bin/clang: | .venv/examples
 	$(PIP) --editable '.[clang]'
@@ -138,13 +156,13 @@ clean:
 	printf '#!/bin/sh\nexec "%s" clang "$$@"\n' "$$($(BIN)/python -c 'import ziglang; print(ziglang.__path__[0])')/zig" > $@
 	@chmod +x $@
 
-.tools/tinygrad-%: | .venv/examples
-	$(PIP) --no-deps --target $@ 'tinygrad==$*.*'
+.tools/tinygrad-%: | .venv/dev
+	$(UV) --python .venv --no-deps --target $@ 'tinygrad==$*.*'
 
 # The tools whose lock files the tests make. Each has an environment of its own.
 .tools/lockers/ready: export UV_TOOL_DIR := $(CURDIR)/.tools/lockers
 .tools/lockers/ready: export UV_TOOL_BIN_DIR := $(CURDIR)/.tools/bin
-.tools/lockers/ready: | .venv/examples
+.tools/lockers/ready: | .venv/dev
 	$(BIN)/uv tool install --quiet 'pdm[locked]'
 	$(BIN)/uv tool install --quiet pipenv
 	$(BIN)/uv tool install --quiet poetry --with poetry-plugin-export
@@ -158,7 +176,11 @@ clean:
 	npm install --silent --prefix .tools/biome --no-audit --no-fund @biomejs/biome@2.6
 	@mkdir -p $(@D) && ln -sf ../biome/node_modules/.bin/biome $@
 
-.PHONY: servers browser
+.PHONY: debian-packages servers browser
+# One after the other, since `apt-get update` may delete what another apt-get is downloading.
+debian-packages: servers
+	$(MAKE) browser
+
 browser:
 	@sh tests/support/install_browser.sh
 

@@ -17,6 +17,21 @@ settings.load_profile("seeded")
 # A job that was started in the background ignores Ctrl-C, and so would every process that the tests send one to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+QUICK_FOLDERS = ("analysis", "api", "cli", "config", "importers", "model", "store")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: run by make quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Mark the tests for "make quick": those of a few folders, and all that need no temporary folder and no browser."""
+    for item in items:
+        folder = item.path.relative_to(config.rootpath / "tests").parts[0]
+        if folder in QUICK_FOLDERS or not {"tmp_path_factory", "browser"} & set(item.fixturenames):
+            item.add_marker("quick")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
