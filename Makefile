@@ -13,6 +13,10 @@ export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 # tinygrad's CPU backend needs clang: the system's, or else the one in Zig's wheel.
 CLANG := $(if $(shell command -v clang),,.tools/bin/clang)
+TEST_EXTRAS := dev,grafana,torch
+ifdef CLANG
+TEST_EXTRAS := $(TEST_EXTRAS),clang
+endif
 NEWEST ?= 3.14
 OTHER := .tools/venv-$(NEWEST)
 TINYGRADS := .tools/tinygrad-0.11 .tools/tinygrad-0.12 .tools/tinygrad-0.13
@@ -145,13 +149,13 @@ clean:
 	$(PIP) --no-deps uv '$(shell grep -o 'torch==[0-9.]*' pyproject.toml)'
 	@# In two steps, since the second has urllib3-future, which overwrites the files of urllib3.
 	$(UV) --python .venv --editable '.[examples]'
-	$(UV) --python .venv --editable '.[dev,grafana,torch]'
+	$(UV) --python .venv --editable '.[$(TEST_EXTRAS)]'
 	@# This hook of a dependency does its work at Python's first start, and would double the time of each later one.
 	$(BIN)/python -c pass && rm -f .venv/lib/*/site-packages/urllib3_future.pth
 	@touch .venv/examples $@
 
 .tools/bin/clang: | .venv/examples
-	$(PIP) --editable '.[clang]'
+	$(BIN)/python -c 'import ziglang' 2>/dev/null || $(PIP) --editable '.[clang]'
 	@mkdir -p $(@D)
 	printf '#!/bin/sh\nexec "%s" clang "$$@"\n' "$$($(BIN)/python -c 'import ziglang; print(ziglang.__path__[0])')/zig" > $@
 	@chmod +x $@
