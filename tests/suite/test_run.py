@@ -61,6 +61,13 @@ def test_a_crash_a_hang_an_orphan_and_a_gigabyte_are_each_reported_and_leave_not
     )
 
 
+def test_a_command_is_not_given_the_versions_of_what_drew_the_chart_before_it(project, suite):
+    suite({"first": "true", "second": "true"})
+    project.execute(["benchlog", "run"])
+    assert list(project.store.glob("suites/*/first/output/*.png"))
+    assert {name for line in project.export() for name in line["versions"]} == {"python", "benchlog"}
+
+
 def test_calls_patterns_and_a_result_file_make_one_run_for_each_variant_and_repeat(project, suite):
     code = """
         import json, os, benchlog

@@ -64,7 +64,7 @@ class OpenRun:
             "knobs": launch.knobs_in_force(self._knob_names, self._env)
             | ({"WORLD_SIZE": str(self.rank.world_size)} if self.rank else {})
             | self.knobs,
-            "versions": _versions(),
+            "versions": _versions(_LIBRARIES if self._env is os.environ else ()),
         }
         if conditions := probe.current.conditions():
             state["conditions"] = " and ".join(sorted(conditions))
@@ -83,7 +83,7 @@ class OpenRun:
 
     def note_dependencies(self, versions: Mapping[str, str]) -> None:
         """Add the packages and libraries that the process has loaded. A library's own word on its version stays."""
-        known = _versions()
+        known = _versions(_LIBRARIES)
         added = {name: version for name, version in versions.items() if name not in known}
         self._declare({"kind": "state", "id": self.id, "device": "", "knobs": {}, "versions": known | added})
 
@@ -105,8 +105,9 @@ class OpenRun:
             self.writer.declare(note)
 
 
-def _versions() -> dict[str, str]:
-    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+def _versions(libraries: tuple[str, ...]) -> dict[str, str]:
+    """Return the versions in this process. What a runner has loaded says nothing of its command's libraries."""
+    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
     return {
         "python": platform.python_version(),
         "benchlog": __version__,
