@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 from benchlog import cli
@@ -17,15 +18,7 @@ COMMANDS = ("show", "export", "import", "push", "pull", "prune", "check", "chang
 COMMANDS += ("run", "bisect", "ab")
 _READ_AT_START = ("PYTHON", "LC_", "TZ")
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [
-        __name__,
-        "pytest",
-        "requests",
-        "yaml",
-        *(f"benchlog.cli.{cli.COMMANDS[name][0]}" for name in COMMANDS),
-    ]
-)
+_context.set_forkserver_preload(["pytest", "tests.support.preloaded"])
 
 
 def can_run(arguments, env):
@@ -48,6 +41,7 @@ def run(arguments, folder, env, input):
 
 
 def _main(arguments, folder, env, paths):
+    import_module("tests.support.preloaded")  # The server says nothing if it could not load this.
     for number, path in enumerate(paths):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)
     os.chdir(folder)
