@@ -8,8 +8,8 @@ import pytest
 
 from benchlog.analysis import bisection_odds, pair_ratios
 from benchlog.config.settings import Rule
-from benchlog.judging import blind_spots, pair_evidence
-from benchlog.judging.paired_series import ERROR_RATE, PairedTest, Round
+from benchlog.judging import blind_spots, pair_evidence, paired_series
+from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.judging.series_cases import Case
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import Run
@@ -34,6 +34,10 @@ def settled(random, slowdown, noise, **options):
     return test
 
 
+def is_cleared(test):
+    return test.is_judged and not test.is_regression
+
+
 @pytest.mark.parametrize("error_rate", [0.01, 0.0001])
 def test_the_looks_spend_most_of_the_error_rate_and_no_more(error_rate):
     spent = sum(pair_ratios.alarm_risk(pairs, error_rate) for pairs in range(1, 241))
@@ -44,11 +48,14 @@ def test_the_looks_spend_most_of_the_error_rate_and_no_more(error_rate):
 def test_a_series_that_is_slower_by_the_tolerance_is_seldom_cleared(noise, series):
     random = Random(0)
     tests = [settled(random, 0.05, noise, series=series, most_pairs=12) for _ in range(400)]
-    assert sum(test.is_judged and not test.is_regression for test in tests) <= 0.06 * 400
+    assert sum(map(is_cleared, tests)) <= 0.06 * 400
+    faster = [settled(random, -0.15, noise, series=series, most_pairs=12) for _ in range(20)]
+    assert sum(map(is_cleared, faster)) > 10, "these pairs could clear nothing"
 
 
 def test_one_percent_more_fails_no_check_however_quiet_the_pairs_are():
-    assert not any(settled(Random(seed), 0.01, 0.0001).is_regression for seed in range(20))
+    assert all(is_cleared(settled(Random(seed), 0.01, 0.0001)) for seed in range(20))
+    assert settled(Random(0), 0.01, 0.0001, min_change=0.005).is_regression
 
 
 @pytest.mark.parametrize(("rule", "is_slower"), [({}, True), ({"tolerance": 0.2}, False)])
@@ -57,11 +64,17 @@ def test_a_rule_sets_the_tolerance(rule, is_slower):
     assert (test.is_judged, test.is_regression) == (True, is_slower)
 
 
-def test_stopping_early_keeps_the_error_rate_even_with_no_smallest_change():
-    random = Random(0)
-    assert (
-        sum(settled(random, 0, 0.2, min_change=0, most_pairs=21).is_regression for _ in range(300)) <= 300 * ERROR_RATE
-    )
+def test_stopping_early_keeps_the_error_rate_even_with_no_smallest_change(monkeypatch):
+    """The rate is raised, so that a few hundred series show it."""
+
+    def share_of_false_alarms():
+        random = Random(0)
+        return sum(settled(random, 0, 0.2, min_change=0, most_pairs=21).is_regression for _ in range(300)) / 300
+
+    monkeypatch.setattr(paired_series, "ERROR_RATE", 0.1)
+    assert 0 < share_of_false_alarms() <= 0.1
+    monkeypatch.setattr(pair_ratios, "alarm_risk", lambda pairs, error_rate: error_rate)
+    assert share_of_false_alarms() > 0.1, "spending the whole rate at every look should exceed it"
 
 
 def test_with_the_noise_of_turns_five_percent_is_caught_and_no_change_takes_few_pairs():
@@ -76,9 +89,11 @@ def test_more_series_need_more_pairs_for_a_proof():
 
 def test_pairs_that_cannot_rule_out_the_tolerance_leave_it_unproven():
     random = Random(0)
-    tests = [settled(random, 0, 0.3, most_pairs=10) for _ in range(50)]
-    assert sum(test.tested.is_unproven for test in tests) > 30
-    assert all(test.tested.judgement.at_most < 0.05 for test in tests if test.tested.judgement.verdict == "unchanged")
+    assert sum(settled(random, 0, 0.3, most_pairs=10).tested.is_unproven for _ in range(50)) >= 45
+    tests = [settled(random, 0, 0.04, most_pairs=10) for _ in range(50)]
+    cleared = [test.ruled_out for test in tests if is_cleared(test)]
+    unproven = [test.ruled_out for test in tests if test.tested.is_unproven]
+    assert len(cleared) + len(unproven) == 50 and max(cleared) < 0.05 <= min(unproven)
 
 
 def test_any_number_of_samples_in_one_pair_is_one_pair():

@@ -51,6 +51,28 @@ def test_a_spike_is_cleared_and_stays_out_of_later_baselines(project):
     assert json.loads(done.stdout)["results"][0]["history"] == 6 and not done.stderr
 
 
+NOISY = """
+import os
+with open({launches!r}, "a") as launches:
+    launches.write(".")
+factors = {factors}
+SECONDS = {{}} * factors[os.path.getsize({launches!r}) % len(factors)]
+"""
+
+
+@pytest.mark.parametrize(("seconds", "verdict", "pairs_without_noise"), [(1, "unchanged", 3), (1.06, "regressed", 8)])
+def test_noise_as_large_as_the_tolerance_costs_pairs_and_changes_no_verdict(
+    project, tmp_path, seconds, verdict, pairs_without_noise
+):
+    """Each side goes round its own factors, and the verdict is the same wherever they begin."""
+    for side, level, factors in (("base", 1, (1, 1.02, 0.98)), ("head", seconds, (1.05, 0.95, 1.01, 0.99))):
+        library.commit(project, level, text=NOISY.format(launches=str(tmp_path / "tmp" / side), factors=factors))
+    project.execute(COMMAND)
+    result = confirmed(project, status=int(verdict == "regressed"))
+    assert (result["verdict"], result["evidence"]) == (verdict, "paired") and result["history"] > pairs_without_noise
+    assert result["change"] == pytest.approx(seconds - 1, abs=0.015)
+
+
 def test_a_first_pull_request_gets_a_verdict_with_its_knobs_its_data_and_no_secret_stored(project):
     text = "import os, sys; assert sys.argv[1] == os.environ['API_TOKEN']\n"
     text += "SECONDS = {} * int(os.environ['BEAM']) * int(open('data/n').read())"

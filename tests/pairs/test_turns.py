@@ -21,6 +21,7 @@ from benchlog.pairs.methods import Look, Methods
 from benchlog.pairs.player import Player
 from benchlog.process import activity
 from benchlog.process.execution import Interruption, execute
+from benchlog.record.state import recorder, turn_client
 from tests.support.processes import wait_for
 
 PROGRAM = """
@@ -152,9 +153,8 @@ def test_a_side_waits_for_its_device_before_the_other_has_its_turn(project):
 
 
 def test_an_ordinary_recording_loads_nothing_for_turns(project):
-    project.python(
-        "import sys\nwith WallTimeEvent('step'): pass\nassert 'benchlog.record.state.turn_client' not in sys.modules"
-    )
+    loaded = project.python("import sys\nwith WallTimeEvent('step'): pass\nprint(*sys.modules)").stdout.split()
+    assert recorder.__name__ in loaded and turn_client.__name__ not in loaded
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,10 @@ def test_two_sides_are_not_alive_at_once_without_the_memory(monkeypatch, of_gpu,
     run = Run("id", "b", 0, 0, metrics=(Metric("command_total_memory", share_of_memory * 1e9, "B"),))
     look = Look([run], Behaviour(blocks={("b", "step_wall")}, held={activity.GPU}, gpu_memory=of_gpu))
     choice = Methods(look, look, {}).of("b", Metric("step_wall", 1))
-    assert reason in choice.reason and (choice.method == "whole processes") == bool(reason)
+    if reason:
+        assert choice.method == "whole processes" and reason in choice.reason
+    else:
+        assert choice.method.startswith("turns") and choice.reason == ""
 
 
 @pytest.mark.parametrize(
@@ -235,10 +238,12 @@ def test_no_process_is_left_frozen_or_waiting_for_its_turn(project, tmp_path, vi
         os.kill(victims[victim], number)
         printed = check.communicate(timeout=120)[0]
     if victim == "supervisor":  # Nobody is left to end this side, but it goes on.
-        for process in (waiting, its_worker):
-            with suppress(psutil.NoSuchProcess):
-                assert process.status() != psutil.STATUS_STOPPED
-                process.kill()
+        status = its_worker.status()
+        its_worker.kill()
+        assert status not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
+        with suppress(psutil.NoSuchProcess):  # Linux hangs up on a stopped process group that has lost its parent.
+            assert waiting.status() != psutil.STATUS_STOPPED
+            waiting.kill()
     wait_for(lambda: not any(side.is_running() and side.status() != psutil.STATUS_ZOMBIE for side in sides))
     if victim == "benchlog":
         assert check.returncode == {signal.SIGINT: 130, signal.SIGKILL: -9}[number]
