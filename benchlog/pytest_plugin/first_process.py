@@ -10,6 +10,7 @@ import pytest
 from benchlog.api import pytest_sessions
 from benchlog.api.checks import Confirm
 from benchlog.errors import BenchlogError
+from benchlog.model.measurements.runs import Status
 from benchlog.model.verdicts import CheckInterrupted
 from benchlog.record.journal.open_run import run_id
 from benchlog.record.state.recorder import recorder
@@ -37,7 +38,9 @@ def count(command: Sequence[str], started: float, config: pytest.Config) -> int:
     return status
 
 
-def summary(started: float, config: pytest.Config, status: str = "ok", was_cut_short: bool = False) -> tuple[str, int]:
+def summary(
+    started: float, config: pytest.Config, status: Status = "ok", was_cut_short: bool = False
+) -> tuple[str, int]:
     """End the session's runs. Return their table and verdicts, and the exit status that --benchlog-confirm gives."""
     words, verdict = _summary(started, config, status, was_cut_short)
     return _with_own_options(words), verdict
@@ -49,7 +52,7 @@ def _with_own_options(words: str) -> str:
     return words.replace('run "benchlog check"', "give --benchlog-confirm").replace(", or give --commit", "")
 
 
-def _summary(started: float, config: pytest.Config, status: str, was_cut_short: bool) -> tuple[str, int]:
+def _summary(started: float, config: pytest.Config, status: Status, was_cut_short: bool) -> tuple[str, int]:
     tree, confirms, base = recorder.tree, config.option.benchlog_confirm, config.option.benchlog_base
     assert tree is not None
     recorder.hand_off(status, is_exit=False)

@@ -1,7 +1,13 @@
 """Works out how the program ended. Python tells an exit handler neither the status nor its cause."""
 
+from __future__ import annotations
+
 import gc
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from benchlog.model.measurements.runs import Status
 
 _final_exit: list[SystemExit] = []
 
@@ -44,12 +50,12 @@ def _replace_sys_exit() -> None:
             vars(module)["exit"] = exit
 
 
-def of_program() -> str:
+def of_program() -> Status:
     """Return the status of a run whose program is exiting."""
     return of_error(_final_exit[-1] if _final_exit else _uncaught_exception())
 
 
-def of_error(error: BaseException | None) -> str:
+def of_error(error: BaseException | None) -> Status:
     """Return the status of a run whose program ended with this exception, or with none."""
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return "ok"

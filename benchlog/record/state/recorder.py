@@ -21,8 +21,9 @@ from benchlog.record.state import exit_status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, TypeVar
+    from typing import Any, Literal, TypeVar
 
+    from benchlog.model.measurements.runs import Status
     from benchlog.record.journal.channel import Channel
     from benchlog.record.journal.open_run import OpenRun
     from benchlog.record.journal.writer import Writer
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from benchlog.record.state.turn_client import Turns
 
     T = TypeVar("T")
+    ChannelKind = Literal["metric", "curve", "not finite", "calls", "arrivals"]
 
 _MAX_CACHED_EVENTS_WHILE_OFF = 64
 
@@ -142,7 +144,7 @@ class Recorder:
         except Exception as error:
             _tell_broken(error)
 
-    def channel(self, kind: str, name: str, label: str = "", **details: str) -> Channel | None:
+    def channel(self, kind: ChannelKind, name: str, label: str = "", **details: str) -> Channel | None:
         """Return the channel of a metric or curve under `label` or the current one, or None while recording is off."""
         if not (label := label or self.label):
             return None
@@ -463,7 +465,7 @@ class Recorder:
         except Exception as error:
             _tell_broken(error)
 
-    def hand_off(self, status: str | None, *, is_exit: bool = True) -> None:
+    def hand_off(self, status: Status | None, *, is_exit: bool = True) -> None:
         """Have the process tree's journals stored and delivered. A `status` ends this process's recording first."""
         tree = self.tree
         try:
