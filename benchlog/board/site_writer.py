@@ -3,26 +3,24 @@
 import fcntl
 import json
 import math
+import multiprocessing
 import os
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from benchlog.api.run_search import FIELDS
 from benchlog.api.store_view import Browser
-from benchlog.board import (
-    assets,
-    compare_views,
-    history_views,
-    run_views,
-    site_catalogue,
-    site_pool,
-    track_views,
-    verdict_views,
-)
+from benchlog.board import assets, compare_views, history_views, run_views, site_catalogue, track_views, verdict_views
 from benchlog.board.answers import Json
 from benchlog.board.site_data import Answer, DataFiles, Publication, ask
 from benchlog.errors import BenchlogError
@@ -35,6 +33,8 @@ RUNS = 300
 _COMPARED_RUNS = 10
 _EACH_FILE = 20
 _REJUDGED_COMMITS = 10
+_MOST_PROCESSES = 8
+_inherited: Browser  # In a worker.
 _OURS = b'<meta name="generator" content="benchlog"'
 
 
@@ -78,7 +78,7 @@ def _write_data(browser: Browser, files: DataFiles, runs: int) -> None:
     files.put(Answer.of("named", [], {"commits": sorted(named.items())}))
     cards = [(ref, card["name"], runs) for ref, overview in overviews.items() for card in overview["cards"]]
 
-    with site_pool.forked(browser) as pool:
+    with _forked_pool(browser) as pool:
         scores = pool.map(_answers, [(history_views.scores, [(ref,)]) for ref in refs])
         index = pool.map(site_catalogue.index, [(keys,)])
         sheet_keys = site_catalogue.sheet_keys(keys)
@@ -231,3 +231,45 @@ def _run_pages(browser: Browser, ids: Iterable[str]) -> list[Answer]:
 
 def _cut(whole: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (whole[at : at + size] for at in range(0, len(whole), size))
+
+
+class _Pool:
+    def __init__(self, executor: ProcessPoolExecutor) -> None:
+        self._executor = executor
+
+    def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """Start `work(browser, *call)` for each call at once, and give the results in order."""
+        return self._executor.map(partial(_work, work), calls)
+
+
+@contextmanager
+def _forked_pool(browser: Browser) -> Iterator[_Pool]:
+    """Spread the work over the machine's cores. The workers begin with all that the browser has worked out so far."""
+    processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
+    executor = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (browser,))
+    try:
+        yield _Pool(executor)
+    except BrokenProcessPool:
+        raise BenchlogError("a process that was writing the site was killed; run the command again.") from None
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+def _begin(browser: Browser) -> None:
+    global _inherited  # noqa: PLW0603
+    _inherited = browser
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent reports it.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """Make this worker end when its parent does. A worker would otherwise wait for ever, and hold the site's lock."""
+    parent = os.getppid()
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _work(work: Callable[..., T], call: tuple[Any, ...]) -> T:
+    with _inherited.in_forked_process() as browser:
+        return work(browser, *call)
