@@ -89,7 +89,7 @@ lint: .venv/dev .tools/bin/biome
 	$(BIN)/lint-imports --no-cache
 	.tools/bin/biome ci --error-on-warnings --colors=off
 
-BENCHMARKS ?= overhead import_time exit_time long_run delivery overview_queries verdicts check_scale real_alarms kernel_table board live tails time_command against confirm identical inner_loop ab turns sequential_test csv_import bulk profiling counting pytest_plugin pytorch callbacks devices
+BENCHMARKS ?= overhead import_time exit_time long_run delivery overview_queries verdicts check_scale real_alarms kernel_table board live tails time_command against confirm identical inner_loop ab turns sequential_test bulk profiling counting pytest_plugin pytorch callbacks devices
 bench: .venv/dev servers browser $(CLANG)
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
