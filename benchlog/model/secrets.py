@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -124,11 +123,15 @@ class Redactor:
             return {self._value(key): self._value(item, key) for key, item in value.items()}
         if type(value) in (list, tuple):
             return type(value)(item if type(item) is float else self._value(item) for item in value)
-        if is_dataclass(value) and not isinstance(value, type):
-            old = {field.name: getattr(value, field.name) for field in fields(value)}
+        if value is None or isinstance(value, int | float):
+            return value
+        import dataclasses  # A measured program redacts none, and this would add 8 ms to its first block.
+
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            old = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             new = {key: self._value(item, key) for key, item in old.items() if not isinstance(item, int | float)}
             changes = {key: item for key, item in new.items() if item is not old[key] and item != old[key]}
-            return replace(value, **changes) if changes else value
+            return dataclasses.replace(value, **changes) if changes else value
         return value
 
     def as_json(self, value: object, encode: Callable[[object], str] = json.dumps) -> str:

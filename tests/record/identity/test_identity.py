@@ -121,7 +121,7 @@ def test_the_frozen_recipe_of_machine_names(tmp_path, monkeypatch, cpuinfo, card
         (device := tmp_path / f"sys/bus/pci/devices/{slot}").mkdir(parents=True)
         for file, text in zip(("class", "vendor", "device"), card, strict=True):
             (device / file).write_text(text + "\n")
-    assert machine_name(tmp_path) == name
+    assert machine_name(str(tmp_path)) == name
 
 
 def test_another_host_name_is_the_same_machine(project):
