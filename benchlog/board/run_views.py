@@ -10,9 +10,8 @@ from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, as_track
-from benchlog.model.measurements.profiles import Profile
+from benchlog.model.measurements.profiles import SMALLEST_BOX, Profile, stacks
 from benchlog.model.measurements.runs import MACHINE, Run
-from benchlog.model.measurements.stacks import SMALLEST_BOX, stacks
 from benchlog.model.plain import plain
 from benchlog.report import run_text
 
@@ -99,7 +98,7 @@ def _flame_graph(profile: Profile) -> Json:
 
 def news(browser: Browser, id: str, edition: str, counts: str) -> Json:
     """Return what has been added to a live run, for a page that has so many points of each track."""
-    if id not in browser.live or browser.live[id].edition != edition:
+    if id not in browser.live or browser.live[id].shown_edition != edition:
         return {"is_outdated": True}
     return _progress(browser.live[id], list(map(_whole_number, counts.split(","))))
 
@@ -126,7 +125,7 @@ def _progress(live: LiveRun, known: list[int]) -> Json:
     samples = [as_track(metric) for metric in run.metrics if metric.samples]
     return {
         "status": run.status,
-        "edition": live.edition,
+        "edition": live.shown_edition,
         "metrics": _summaries(run.metrics),
         "samples": list(track_views.added(run, samples, known[:split])),
         "curves": list(track_views.added(run, run.curves, known[split + 1 :])),

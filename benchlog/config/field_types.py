@@ -100,7 +100,9 @@ def parsed_by(parse: Callable[[str], Any]) -> Convert:
 
 
 def _as_list(written: Any) -> Any:
-    return written if isinstance(written, list) else [] if isinstance(written, Null) else [written]
+    if isinstance(written, Null):
+        return []
+    return written if isinstance(written, list) else [written]
 
 
 ANY_CASE = Convert(lambda written: written.strip().lower() if isinstance(written, str) else written)

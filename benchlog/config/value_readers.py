@@ -64,8 +64,8 @@ def commit(text: str) -> str:
 
 def cpus(text: str) -> tuple[int, ...]:
     spans = [re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part) for part in text.replace(" ", "").split(",")]
-    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
-    if not all(ranges) or sum(map(len, ranges)) > _MOST_CPUS:
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
+    if not all(spans) or not all(ranges) or sum(map(len, ranges)) > _MOST_CPUS:
         raise ValueError("write numbers of CPUs, such as 2 or 0-3,6")
     return tuple(cpu for span in ranges for cpu in span)
 

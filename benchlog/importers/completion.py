@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from benchlog.importers.definition import Format, Found, Reading
-from benchlog.importers.derived_ids import derived_id
-from benchlog.importers.reader import UNDATED, Given
+from benchlog.importers.reader import UNDATED, Given, derived_id
 from benchlog.importers.series_matching import Placer, Stored
 from benchlog.importers.source import Source
 from benchlog.model.measurements import directions
@@ -98,7 +97,8 @@ class _Completer:
 
         The order of the steps is fixed: an id derives from the options, but not from a default ref or time.
         """
-        given, row = self._source.given, self._row if self._format.keeps_row_order else 0
+        given = self._source.given
+        row = self._row if self._format.keeps_row_order else 0
         run = _with_options(as_read, given, self._format)
         if not run.commit:
             missing.add("commit")

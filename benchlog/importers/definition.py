@@ -11,6 +11,8 @@ from benchlog.model.measurements.runs import NewRun
 
 HISTORY_METRIC = "value"
 """The metric of most series in a `data.js`."""
+SHAPE_ERRORS = (LookupError, TypeError, AttributeError, OverflowError)
+"""What a reader raises by accident when the JSON does not have the shape that it expects."""
 
 
 class InHistory(NamedTuple):
@@ -50,8 +52,6 @@ def with_parameters(name: str, parameters: Mapping[str, str]) -> str:
 
 Found = NewRun | Reading
 """What a reader yields."""
-SHAPE_ERRORS = (LookupError, TypeError, AttributeError, OverflowError)
-"""What a reader raises by accident when the JSON does not have the shape that it expects."""
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ import math
 import re
 import time
 from datetime import UTC, datetime
+from typing import Literal
 
 from benchlog.model.text import storable
 
+DateOrder = Literal["dmy", "mdy"]
 MAX_TEXT = 1000
 EARLIEST = 1e8  # Seconds since 1970. A smaller number is a duration and not a date.
 LATEST = 9.2e9  # InfluxDB's nanoseconds end in 2262.
@@ -52,10 +54,10 @@ def count(value: object) -> int:
     return int(parsed)
 
 
-def moment(value: object, order: str | None = None) -> float:
+def moment(value: object, order: DateOrder | None = None) -> float:
     """Read a date (UTC unless it says otherwise), or a count of s, ms, µs or ns, as seconds since 1970.
 
-    `order` is "dmy" or "mdy", for a date that could be either.
+    `order` is for a date whose day and month could be either way round.
     """
     numeric = _DAY_AND_MONTH.match(value) if isinstance(value, str) else None
     if numeric and not (order := date_order(numeric[0]) or order) and int(numeric[1]) != int(numeric[3]):
@@ -99,7 +101,7 @@ def _compact_date(value: object) -> datetime | None:
         raise
 
 
-def date_order(text: str) -> str | None:
+def date_order(text: str) -> DateOrder | None:
     """Return "dmy" or "mdy" if the date shows its order, as 25/12/2026 does. A date with dots has the day first."""
     if (match := _DAY_AND_MONTH.match(text)) is None:
         return None

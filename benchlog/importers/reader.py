@@ -1,5 +1,7 @@
 """What every reader of a foreign format shares: what the user said, and how to make a run."""
 
+import hashlib
+import json
 import math
 import re
 from array import array
@@ -9,14 +11,32 @@ from typing import Any, Literal
 
 from benchlog.config.suite_settings import Pattern
 from benchlog.importers import fields
+from benchlog.importers.fields import DateOrder
 from benchlog.model.measurements import directions, units
-from benchlog.model.measurements.metrics import Better, Metric, RawMetric
+from benchlog.model.measurements.metrics import Better, Metric, RawMetric, values_of
 from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
 
+_as_json = json.JSONEncoder(check_circular=False).encode
 UNDATED = -1.0
 """The time of a run whose file gives none."""
 WALL = "wall_time"
 _THROWAWAY_HOST = re.compile(r"fv-az|runner|pkrvm|ip-\d|[0-9a-f]{12}$|localhost|mac-\d{6}", re.I)
+
+
+def derived_id(run: NewRun, *, is_dated: bool = True) -> str:
+    """Give an imported run an id that depends on its content alone, so that importing it again adds nothing.
+
+    Never change this recipe: a file that is in a store already would then be added a second time.
+    """
+    content = [
+        [run.benchmark, run.status, run.device, run.machine, run.commit, run.ref, run.run, run.attempt],
+        [run.time, run.commit_time] if is_dated else [],
+        sorted(run.knobs.items()),
+        [[metric.name, metric.unit, list(metric.samples) or values_of(metric)[0]] for metric in run.metrics],
+        [[curve.title, curve.series, list(curve.values)] for curve in run.curves],
+    ]
+    digits = hashlib.sha256(_as_json(content).encode()).hexdigest()
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}"
 
 
 @dataclass(frozen=True)
@@ -30,7 +50,7 @@ class Given:
     fields: Mapping[str, Any] = field(default_factory=dict)
     """Fields to set on every run, such as its commit."""
     better: Better | None = None
-    dates: Literal["dmy", "mdy"] | None = None
+    dates: DateOrder | None = None
     decimal: Literal[".", ","] | None = None
     parameters: tuple[str, ...] | None = None
     """The columns of a CSV that tell variants apart. With None they are worked out."""

@@ -72,8 +72,10 @@ class Placer:
         if self._source.given.name:
             return f"{self._source.given.name}/"
         wanted = {kept.benchmark: reading for reading in readings if reading.run.metrics for kept in reading.in_history}
+        if not wanted:
+            return ""
         suites: Counter[str] = Counter()
-        for name in self._stored.benchmarks() if wanted else ():
+        for name in self._stored.benchmarks():
             starts = [0, *(at + 1 for at, letter in enumerate(name) if letter == "/")]
             for at in starts:
                 if (reading := wanted.get(name[at:])) and any(self._histories(reading, name[:at])):

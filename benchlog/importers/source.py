@@ -45,6 +45,13 @@ _STAMP = re.compile(
 _EMBEDDED = re.compile(
     r'(?:\A\s*+|^(?P<indent> {1,40}+)?|BENCHMARK_DATA ?= ?)(?P<start>\{\s{0,200}+"|\[\s{0,200}+\{)', re.M
 )
+MAX_TOTAL = 4 << 30
+MAX_EXPANSION = 200
+"""How far a gzip file may expand once it is past MAX_DOCUMENT. Results expand about 10 times, and a bomb 1,000."""
+ARCHIVED_RUNS = "runs.jsonl"
+"""The first file in the archive of a suite run."""
+_CHUNK_BYTES = 1 << 20
+_NEVER_RESULTS = {".html", ".css", ".md", ".png", ".svg", ".jpg", ".ico", ".pdf", ".py", ".yaml", ".yml", ".toml"}
 
 
 class _Keys(dict[str, Any]):
@@ -246,15 +253,6 @@ class Source:
             documents.append((line, document))
             line += text.count("\n", start, at)
         return documents, "", line
-
-
-MAX_TOTAL = 4 << 30
-MAX_EXPANSION = 200
-"""How far a gzip file may expand once it is past MAX_DOCUMENT. Results expand about 10 times, and a bomb 1,000."""
-ARCHIVED_RUNS = "runs.jsonl"
-"""The first file in the archive of a suite run."""
-_CHUNK_BYTES = 1 << 20
-_NEVER_RESULTS = {".html", ".css", ".md", ".png", ".svg", ".jpg", ".ico", ".pdf", ".py", ".yaml", ".yml", ".toml"}
 
 
 def files_in(path: str) -> list[str]:

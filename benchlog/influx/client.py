@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
+from enum import Enum, auto
 from typing import Any, TypeVar
 from urllib.parse import quote_plus
 
@@ -22,6 +22,30 @@ from benchlog.errors import BenchlogError
 from benchlog.influx.server_settings import Settings
 
 T = TypeVar("T")
+_NO_SUCH_ENDPOINT = "404 page not found"
+# A failed request is tried again after each of these pauses. A pause that the server asks for with Retry-After
+# does not use one up, so only _MAX_TRIES and the deadline limit those tries.
+_BACKOFF_SECONDS = (0.1, 0.2, 0.4, 0.8, 1.6)
+_MAX_TRIES = 30
+_UNREACHABLE, _TIMED_OUT = 0, -1
+"""The statuses of an `Answer` that stands for none."""
+_LONGEST_REASON = 2000
+# InfluxDB 3 Core, and then Cloud Serverless.
+_TOO_WIDE = re.compile(r"file limit|parquet files|would process more than \d+ partitions", re.I)
+_TOO_MANY_TABLES = re.compile(
+    r"number of tables|tables? limit|too many tables|couldn't create new table|max(?:imum)? tables", re.I
+)
+_TOO_MANY_COLUMNS = re.compile(r"columns per table|column limit|field limit|couldn't create columns", re.I)
+# InfluxDB 3 answers 400 for these faults of its own, as it does for bad lines.
+_PASSING_FAULT = re.compile(
+    r"(write buffer error: )?(catalog update error: )?"
+    r"(error from wal|wal is shutdown|wal buffer full|error from persister|object store error)"
+)
+TABLE_ADVICE = "each benchmark's samples take a table, so raise that limit, or set BENCHLOG_PUSH_SAMPLES=0"
+_COLUMN_ADVICE = (
+    "each metric takes a column of its benchmark's table, so raise the limit on columns, "
+    "spread the metrics over several benchmarks, or set BENCHLOG_PUSH_SAMPLES=0"
+)
 
 
 def in_background(call: Callable[[], T]) -> Future[T]:
@@ -56,21 +80,17 @@ class Deadline:
 
 def retry_after(header: str | None) -> float | None:
     """Return the seconds that a Retry-After header asks for, given as a number or as a date."""
-    text = (header or "").strip()
+    from urllib3 import Retry, exceptions
+
     try:
-        if text.replace(".", "", 1).isdecimal():
-            return float(text)
-        return max(parsedate_to_datetime(text).timestamp() - time.time(), 0)
-    except (ValueError, OverflowError):
+        return Retry().parse_retry_after(header or "")
+    except (exceptions.InvalidHeader, ValueError, OverflowError):
         return None
-
-
-_NO_SUCH_ENDPOINT = "404 page not found"
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A response, or with status 0 the reason why there was none."""
+    """A response, or the reason why there was none."""
 
     status: int
     text: str
@@ -120,7 +140,7 @@ class Transport:
                 method, self._settings.url + path, headers=headers | login, **options, **session_options()
             )
         except (requests.RequestException, OSError) as error:
-            return Answer(0, _root_cause(error))
+            return Answer(_UNREACHABLE, _root_cause(error))
         text = response.content.decode(errors="replace")
         is_html = "html" in response.headers.get("Content-Type", "") or text.lstrip().startswith("<")
         return Answer(response.status_code, text, is_html, retry_after(response.headers.get("Retry-After")))
@@ -138,30 +158,6 @@ def _root_cause(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
-# A failed request is tried again after each of these pauses. A pause that the server asks for with Retry-After
-# does not use one up, so only _MAX_TRIES and the deadline limit those tries.
-_BACKOFF_SECONDS = (0.1, 0.2, 0.4, 0.8, 1.6)
-_MAX_TRIES = 30
-_TIMED_OUT = -1
-_LONGEST_REASON = 2000
-# InfluxDB 3 Core, and then Cloud Serverless.
-_TOO_WIDE = re.compile(r"file limit|parquet files|would process more than \d+ partitions", re.I)
-_TOO_MANY_TABLES = re.compile(
-    r"number of tables|tables? limit|too many tables|couldn't create new table|max(?:imum)? tables", re.I
-)
-_TOO_MANY_COLUMNS = re.compile(r"columns per table|column limit|field limit|couldn't create columns", re.I)
-# InfluxDB 3 answers 400 for these faults of its own, as it does for bad lines.
-_PASSING_FAULT = re.compile(
-    r"(write buffer error: )?(catalog update error: )?"
-    r"(error from wal|wal is shutdown|wal buffer full|error from persister|object store error)"
-)
-TABLE_ADVICE = "each benchmark's samples take a table, so raise that limit, or set BENCHLOG_PUSH_SAMPLES=0"
-_COLUMN_ADVICE = (
-    "each metric takes a column of its benchmark's table, so raise the limit on columns, "
-    "spread the metrics over several benchmarks, or set BENCHLOG_PUSH_SAMPLES=0"
-)
-
-
 class ServerError(BenchlogError):
     """The server cannot be used at present. Callers say what was kept between the cause and the cure."""
 
@@ -170,18 +166,24 @@ class ServerError(BenchlogError):
         self.cause, self.cure = cause, cure
 
 
+class Rejection(Enum):
+    BAD_LINES = auto()
+    TOO_LARGE = auto()
+    OVER_SCHEMA_LIMIT = auto()
+
+
 class RejectedError(ServerError):
     """The server works, and will not take these lines."""
 
-    def __init__(self, cause: str, cure: str, reason: str, is_too_large: bool) -> None:
+    def __init__(self, cause: str, cure: str, reason: str, status: int) -> None:
         super().__init__(cause, cure)
-        advice = ""
-        if _TOO_MANY_COLUMNS.search(reason):  # First, since "columns per table limit" also reads as a limit on tables.
-            advice = _COLUMN_ADVICE
+        self.kind, self.reason = Rejection.BAD_LINES, reason
+        if status == 413:
+            self.kind = Rejection.TOO_LARGE
+        elif _TOO_MANY_COLUMNS.search(reason):  # First, since "columns per table limit" also reads as one on tables.
+            self.kind, self.reason = Rejection.OVER_SCHEMA_LIMIT, f"{reason}; {_COLUMN_ADVICE}"
         elif _TOO_MANY_TABLES.search(reason):
-            advice = TABLE_ADVICE
-        self.is_too_large, self.is_over_schema_limit = is_too_large, bool(advice)
-        self.reason = f"{reason}; {advice}" if advice else reason
+            self.kind, self.reason = Rejection.OVER_SCHEMA_LIMIT, f"{reason}; {TABLE_ADVICE}"
 
 
 class TooWideError(ServerError):
@@ -207,7 +209,7 @@ class Server:
         failure = self._explain(answer)
         has_bad_lines = answer.status in (400, 422) and not answer.is_html and not self._is_server_fault(answer)
         if answer.status == 413 or has_bad_lines:
-            raise RejectedError(failure.cause, failure.cure, self._reason(answer), answer.status == 413)
+            raise RejectedError(failure.cause, failure.cure, self._reason(answer), answer.status)
         raise failure
 
     def query(self, influxql: str) -> list[dict[str, Any]]:
@@ -244,13 +246,14 @@ class Server:
         raise failure
 
     def _request(self, send: Callable[[str, float], Answer], time_limit: Callable[[], float]) -> Answer:
+        # urllib3's Retry knows no deadline, and cannot read the text that tells a passing 400 from bad lines.
         backoff = iter(_BACKOFF_SECONDS)
         for _ in range(_MAX_TRIES):
             answer = self._attempt(send, scheme := self._scheme, time_limit())
             if answer.status == 401 and self.settings.token and scheme != self.settings.schemes[-1]:
                 self._scheme = self.settings.schemes[-1]
                 continue
-            may_pass = answer.status in (0, 408, 429) or self._is_server_fault(answer)
+            may_pass = answer.status in (_UNREACHABLE, 408, 429) or self._is_server_fault(answer)
             if not may_pass or _TOO_WIDE.search(answer.text[:_LONGEST_REASON]):
                 self._deadline.progress()
                 break
@@ -274,7 +277,7 @@ class Server:
 
     def _explain(self, answer: Answer) -> ServerError:
         name, status, reason = self._name, answer.status, self._reason(answer)
-        if status == 0:
+        if status == _UNREACHABLE:
             return ServerError(f"cannot reach {name} ({reason})", "check INFLUXDB_HOST and the server")
         if status in (401, 403):
             refusal = "refused the token" if self.settings.token else "needs a token"

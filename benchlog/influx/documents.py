@@ -28,6 +28,9 @@ FORMAT = 1
 _PIECE = 48_000  # Characters. A string field holds 64 KiB.
 _LARGEST = 256 << 20  # Bytes of JSON.
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
+RECORD, CONTENTS, LIVE_RECORD, LIVE_CONTENTS = "record", "contents", "live record", "live contents"
+SILENT_SECONDS = 20.0
+"""A live run counts as interrupted once nothing has come of it for so long."""
 
 
 @dataclass(frozen=True)
@@ -88,11 +91,6 @@ def from_rows(rows: Iterable[Mapping[str, Any]]) -> Iterator[Document]:
             continue
 
 
-RECORD, CONTENTS, LIVE_RECORD, LIVE_CONTENTS = "record", "contents", "live record", "live contents"
-SILENT_SECONDS = 20.0
-"""A live run counts as interrupted once nothing has come of it for so long."""
-
-
 @dataclass(frozen=True)
 class Record:
     run: Run
@@ -109,6 +107,10 @@ class Record:
     """When it was sent live, by its runner's clock."""
     digest: str = ""
     time_ns: int = 0
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.edition)
 
     @property
     def has_ended(self) -> bool:
@@ -152,7 +154,7 @@ def record_document(record: Record, time_ns: int) -> Document:
         "outlines": [plain(replace(outline, points=None)) for outline in record.outlines],
         **{name: getattr(record, name) for name in ("duration", "has_inspections", "contents", "edition", "sent")},
     }
-    return Document.of(LIVE_RECORD if record.edition else RECORD, run.benchmark, run.id, time_ns, content)
+    return Document.of(LIVE_RECORD if record.is_live else RECORD, run.benchmark, run.id, time_ns, content)
 
 
 def latest(documents: Iterable[Document]) -> Iterator[Record]:
@@ -164,7 +166,7 @@ def latest(documents: Iterable[Document]) -> Iterator[Record]:
         except (LookupError, TypeError, ValueError, OverflowError):
             continue  # benchlog did not write it.
         by_id.setdefault(document.id, []).append(record)
-    return (max(own, key=lambda record: (record.has_ended, bool(record.edition))) for own in by_id.values())
+    return (max(own, key=lambda record: (record.has_ended, record.is_live)) for own in by_id.values())
 
 
 def contents_from(document: Document) -> Contents:

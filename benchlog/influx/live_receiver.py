@@ -44,7 +44,7 @@ class Receiver:
         ended = []
         for record in documents.latest(documents.from_rows(rows)):
             known = self._followed.get(record.run.id)
-            if record.has_ended or not record.edition:
+            if record.has_ended or not record.is_live:
                 ended += [record] if known else []
             elif not known or known.record.edition != record.edition:
                 self._followed[record.run.id] = _Followed(record, time.monotonic())

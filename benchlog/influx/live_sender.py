@@ -10,7 +10,6 @@ from benchlog.influx import documents, layout, points, sent_devices, updates
 from benchlog.influx.client import RejectedError, Server
 from benchlog.influx.documents import Contents, Record
 from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
-from benchlog.store.ingest.live_runs import OF_RANKS
 
 _MOST_POINTS = 20_000
 """Of one run in one call of `send`. It bounds the work of a program that records faster than that, and of a backlog."""
@@ -39,10 +38,9 @@ class Sender:
         """Send the runs' new points and their records. After a ServerError, the next call sends the same again."""
         lines, now_sent, times = [], {}, []
         for live in runs:
-            edition = live.edition.partition(OF_RANKS)[0]
             before = self._sent.get(live.run.id)
-            if before is None or before.edition != edition:
-                before = _Sent(edition)
+            if before is None or before.edition != live.edition:
+                before = _Sent(live.edition)
             counts = dict(before.counts)
             added = list(self._new_points(live, counts)) if self._server.settings.pushes_samples else []
             if added or time.monotonic() > before.time + _HEARTBEAT_SECONDS or not before.time:
@@ -62,7 +60,7 @@ class Sender:
         """Yield their lines, and add them to `counts`."""
         run = live.run
         # A step's sample is known only once every rank has given its own, so those wait for the exit.
-        metrics = () if OF_RANKS in live.edition else run.metrics
+        metrics = () if live.rank_points else run.metrics
         lengths = {key_of(curve): len(curve.values) for curve in run.curves}
         lengths |= {(metric.name, "", SAMPLES): len(metric.samples) for metric in metrics}
         share = max(_MOST_POINTS // (sum(length > counts.get(key, 0) for key, length in lengths.items()) or 1), 1)

@@ -75,8 +75,8 @@ def _records(server: Server, where: str, start: int, end: int = time_windows.LAS
     where += f" AND {documents.named(documents.RECORD, documents.LIVE_RECORD)}"
     for rows in pages(server, line_names.DOCUMENTS, where, start, PAGE, end):
         found = list(documents.latest(documents.from_rows(rows)))
-        silent = [own for own in found if own.edition and own.sent < time.time() - documents.SILENT_SECONDS]
-        yield [own for own in found if not own.edition] + [own.as_interrupted() for own in silent]
+        silent = [own for own in found if own.is_live and own.sent < time.time() - documents.SILENT_SECONDS]
+        yield [own for own in found if not own.is_live] + [own.as_interrupted() for own in silent]
 
 
 def pull_commits(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from benchlog.influx import documents, layout, points, sent_devices, updates
-from benchlog.influx.client import Deadline, RejectedError, Server, ServerError, in_background
+from benchlog.influx.client import Deadline, RejectedError, Rejection, Server, ServerError, in_background
 from benchlog.influx.documents import Contents, Record
 from benchlog.influx.server_settings import Settings
 from benchlog.model import secrets
@@ -22,65 +22,6 @@ from benchlog.store.outbox import Parcel
 from benchlog.store.tables import curve_chunks, detail_places, sample_chunks
 
 _POINTS_AT_ONCE = 4096
-
-
-def document_lines(store: Store, parcel: Parcel, settings: Settings) -> Iterator[str]:
-    """Yield the run's contents and then its record, which announces them."""
-    run, time_ns = parcel.run, parcel.time_ns or layout.summary_time_ns(parcel.run)
-    outlines = tuple(curve_chunks.outlines(store, parcel.key, longer_than=MOST_POINTS))
-    contents = Contents(run.kernel_tables, run_reader.attached(store, parcel.key, Inspection), run.profiles, outlines)
-    shared = contents if settings.pushes_source else contents.without_source()
-    if document := documents.contents_document(run, shared, time_ns, is_live=False):
-        yield from document.lines()
-    record = Record(
-        replace(run, metrics=()),
-        outlines,
-        detail_places.durations(store, [parcel.key]).get(parcel.key),
-        bool(contents.inspections),
-        document.digest if document else "",
-    )
-    yield from documents.record_document(record, time_ns).lines()
-
-
-def curve_lines(store: Store, parcel: Parcel) -> Iterator[tuple[TrackKey, int, list[str]]]:
-    """Yield stretches of the points that the server lacks, each with its curve and its first position."""
-    sent = outbox.sent_points(store, parcel.key)
-    for _, outline in list(curve_chunks.briefs(store, [parcel.key])):
-        # The machine's readings are in the contents, and have a measurement of their own for Grafana.
-        if outline.title.startswith(MACHINE) and outline.count <= MOST_POINTS:
-            continue
-        if (start := sent.get(outline.key, 0)) < outline.count and (
-            curve := curve_chunks.track(store, parcel.key, outline.key)
-        ):
-            redact = secrets.of_process().text
-            curve = replace(curve, title=redact(curve.title), series=redact(curve.series))
-            for first in range(start, len(curve.values), _POINTS_AT_ONCE):
-                positions = range(first, min(first + _POINTS_AT_ONCE, len(curve.values)))
-                yield outline.key, first, points.curve_lines(parcel.run, curve, positions)
-
-
-def _separate_timestamps(store: Store) -> None:
-    """Give each run of a benchmark a timestamp of its own, since InfluxDB keeps one row for a series and a time.
-
-    The first run to claim its usual timestamp keeps it. The store remembers where the others went, for later pushes.
-    """
-    moves: list[tuple[str, int, str]] = []
-    for group in outbox.started_together(store):
-        taken = {moved: id for id, _, moved in group if moved}
-        usual = {id: layout.hashed_time_ns(id, start_ns) for id, start_ns, moved in group if not moved}
-        rivals = {id: taken.setdefault(time_ns, id) for id, time_ns in usual.items()}
-        for id, rival in rivals.items():
-            if rival != id:
-                others = (layout.hashed_time_ns(f"{id} {attempt}", usual[id]) for attempt in count(1))
-                taken[free := next(time_ns for time_ns in others if time_ns not in taken)] = id
-                moves.append((id, free, rival))
-    with transaction(store):
-        for id, time_ns, rival in moves:
-            outbox.note_summary_time(store, id, time_ns)
-            # An earlier release may have written either over the other.
-            outbox.queue_summaries(store, [id, rival])
-
-
 CHUNK_BYTES = 2 << 20
 """The size of a request before gzip. InfluxDB 3 takes 10 MiB, and nginx by default 1 MiB after gzip."""
 _MAX_REJECTIONS = 40  # Requests spent on finding one metric's bad lines: enough for three in any chunk.
@@ -199,7 +140,8 @@ class _Sender:
 
     def _pieces(self) -> Iterator[_Piece]:
         for parcel in outbox.waiting(self._store, self._left_out):
-            for piece in self._of_metric(parcel, parcel.metric) if parcel.metric else self._of_details(parcel):
+            pieces = self._of_metric(parcel, parcel.metric) if parcel.metric else self._of_details(parcel)
+            for piece in pieces:
                 if piece.first is None:
                     yield piece
                 else:
@@ -211,9 +153,10 @@ class _Sender:
         A metric's summary follows its samples, so a dashboard never links to samples that are not there.
         """
         settings = self._server.settings
-        for chunk in sample_chunks.chunks(self._store, parcel.key, parcel.sent) if settings.pushes_samples else ():
-            lines = sent_devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
-            yield _Piece(parcel, list(lines), chunk[0])
+        if settings.pushes_samples:
+            for chunk in sample_chunks.chunks(self._store, parcel.key, parcel.sent):
+                lines = sent_devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
+                yield _Piece(parcel, list(lines), chunk[0])
         for extras in (layout.kernel_lines, layout.telemetry_lines):
             yield from (_Piece(parcel, [line]) for line in extras(parcel.run, metric, parcel.time_ns))
         yield _Piece(parcel, [layout.summary_line(parcel.run, metric, parcel.time_ns)], is_last=True)
@@ -224,9 +167,9 @@ class _Sender:
         The documents go first. They have each curve's outline, which is all that a page needs at first.
         """
         settings = self._server.settings
-        yield from (_Piece(parcel, [line]) for line in document_lines(self._store, parcel, settings))
-        for curve, first, lines in curve_lines(self._store, parcel) if settings.pushes_samples else ():
-            yield _Piece(parcel, lines, first, curve=curve)
+        yield from (_Piece(parcel, [line]) for line in _document_lines(self._store, parcel, settings))
+        if settings.pushes_samples:
+            yield from _curve_pieces(self._store, parcel)
         yield _Piece(parcel, [], is_last=True)
 
     def _start(self, chunk: list[_Piece]) -> Future[None]:
@@ -241,10 +184,10 @@ class _Sender:
         try:
             request.result()
         except RejectedError as error:
-            if error.is_too_large:
+            if error.kind is Rejection.TOO_LARGE:
                 self._limit = min(self._limit, sum(piece.size() for piece in chunk) // 2)
             if len(chunk) == 1 and not self._is_worth_halving(chunk[0], error):
-                if error.is_too_large and not self._has_taken_any:
+                if error.kind is Rejection.TOO_LARGE and not self._has_taken_any:
                     raise  # The limit is at fault, not this line.
                 self._mark(chunk, error.reason or error.cause)
                 return
@@ -256,10 +199,10 @@ class _Sender:
             self._mark(chunk, "")
 
     def _is_worth_halving(self, piece: _Piece, error: RejectedError) -> bool:
-        if error.is_over_schema_limit:
+        if error.kind is Rejection.OVER_SCHEMA_LIMIT:
             return False
         key = (piece.parcel.metric is None, piece.parcel.key)
-        self._rejections[key] += not error.is_too_large
+        self._rejections[key] += error.kind is Rejection.BAD_LINES
         return len(piece.lines) > 1 and self._rejections[key] <= _MAX_REJECTIONS
 
     def _mark(self, chunk: list[_Piece], rejection: str) -> None:
@@ -276,3 +219,60 @@ class _Sender:
                     outbox.mark_rejected(self._store, piece.parcel, rejection)
                     self.tally.rejected.add(piece.parcel.run.id)
                     self.tally.reason = rejection
+
+
+def _document_lines(store: Store, parcel: Parcel, settings: Settings) -> Iterator[str]:
+    """Yield the run's contents and then its record, which announces them."""
+    run, time_ns = parcel.run, parcel.time_ns or layout.summary_time_ns(parcel.run)
+    outlines = tuple(curve_chunks.outlines(store, parcel.key, longer_than=MOST_POINTS))
+    contents = Contents(run.kernel_tables, run_reader.attached(store, parcel.key, Inspection), run.profiles, outlines)
+    shared = contents if settings.pushes_source else contents.without_source()
+    if document := documents.contents_document(run, shared, time_ns, is_live=False):
+        yield from document.lines()
+    record = Record(
+        replace(run, metrics=()),
+        outlines,
+        detail_places.durations(store, [parcel.key]).get(parcel.key),
+        bool(contents.inspections),
+        document.digest if document else "",
+    )
+    yield from documents.record_document(record, time_ns).lines()
+
+
+def _curve_pieces(store: Store, parcel: Parcel) -> Iterator[_Piece]:
+    """Yield stretches of the points that the server lacks."""
+    sent = outbox.sent_points(store, parcel.key)
+    for _, outline in list(curve_chunks.briefs(store, [parcel.key])):
+        # The machine's readings are in the contents, and have a measurement of their own for Grafana.
+        if outline.title.startswith(MACHINE) and outline.count <= MOST_POINTS:
+            continue
+        if (start := sent.get(outline.key, 0)) < outline.count and (
+            curve := curve_chunks.track(store, parcel.key, outline.key)
+        ):
+            redact = secrets.of_process().text
+            curve = replace(curve, title=redact(curve.title), series=redact(curve.series))
+            for first in range(start, len(curve.values), _POINTS_AT_ONCE):
+                positions = range(first, min(first + _POINTS_AT_ONCE, len(curve.values)))
+                yield _Piece(parcel, points.curve_lines(parcel.run, curve, positions), first, curve=outline.key)
+
+
+def _separate_timestamps(store: Store) -> None:
+    """Give each run of a benchmark a timestamp of its own, since InfluxDB keeps one row for a series and a time.
+
+    The first run to claim its usual timestamp keeps it. The store remembers where the others went, for later pushes.
+    """
+    moves: list[tuple[str, int, str]] = []
+    for group in outbox.started_together(store):
+        taken = {moved: id for id, _, moved in group if moved}
+        usual = {id: layout.hashed_time_ns(id, start_ns) for id, start_ns, moved in group if not moved}
+        rivals = {id: taken.setdefault(time_ns, id) for id, time_ns in usual.items()}
+        for id, rival in rivals.items():
+            if rival != id:
+                others = (layout.hashed_time_ns(f"{id} {attempt}", usual[id]) for attempt in count(1))
+                taken[free := next(time_ns for time_ns in others if time_ns not in taken)] = id
+                moves.append((id, free, rival))
+    with transaction(store):
+        for id, time_ns, rival in moves:
+            outbox.note_summary_time(store, id, time_ns)
+            # Either may be on the server already, written over the other.
+            outbox.queue_summaries(store, [id, rival])

@@ -8,7 +8,7 @@ from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
 from benchlog.model.measurements import statistics
-from benchlog.model.measurements.runs import NOT_FINITE, Run, Status
+from benchlog.model.measurements.runs import Run, Status
 from benchlog.model.measurements.series import Point, SeriesKey
 from benchlog.model.notes import Reason
 from benchlog.model.pytest_names import hardware_of, is_side_figure
@@ -123,10 +123,10 @@ def _not_finite(sources: Sources, runs: Sequence[Run], present: Collection[Serie
     """Return a reason for each metric that has no finite sample at all, and for its `last` if a rule asks for that."""
     reasons = {}
     for run in runs:
-        for knob, what in run.knobs.items():
-            key = SeriesKey(run.benchmark, knob.removeprefix(NOT_FINITE), run.device, run.machine)
-            if knob.startswith(NOT_FINITE) and run.status == "ok" and key not in present:
-                reasons[key] = Reason.of("not finite", metric=key.metric, what=what)
+        for metric, what in run.not_finite.items():
+            key = SeriesKey(run.benchmark, metric, run.device, run.machine)
+            if run.status == "ok" and key not in present:
+                reasons[key] = Reason.of("not finite", metric=key.metric, what=str(what))
                 if "last" in (sources.config.rule(*key).statistics or ()):
                     reasons[key._replace(metric=f"{key.metric}.last")] = reasons[key]
     return reasons

@@ -13,7 +13,7 @@ from benchlog.model import asv_names
 from benchlog.model.measurements import statistics, units
 from benchlog.model.measurements.metrics import Better, Metric, is_instruction_count, mean_the_same
 from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.runs import NOT_FINITE, UNKNOWN, Run
+from benchlog.model.measurements.runs import UNKNOWN, Run
 from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, by_commit, direction, in_unit
 from benchlog.model.metric_names import PHASES
 from benchlog.model.pytest_names import is_side_figure
@@ -254,7 +254,7 @@ def latest_work(runs: Iterable[Run], working_tree: Callable[[], tuple[str, str]]
         return (run.dirty, run.edits) if run.commit else run.suite_run or run.id
 
     def has_measured(run: Run) -> bool:
-        return bool(run.metrics) or run.status != "ok" or any(knob.startswith(NOT_FINITE) for knob in run.knobs)
+        return bool(run.metrics) or run.status != "ok" or bool(run.not_finite)
 
     runs = list(filter(has_measured, runs))  # Not those that only drew or inspected.
     latest = {benchmark(run): edit(run) for run in runs}

@@ -6,7 +6,7 @@ from benchlog.analysis import sample_statistics
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.measurements.metrics import COMMAND, Metric
-from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
+from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET, samples_needed
 from benchlog.model.metric_names import SUMMED
@@ -97,8 +97,8 @@ def _asked(sources: Sources, run: Run) -> Iterator[tuple[str, Reason]]:
         for statistic in rule.statistics_for(metric.better):
             why, needed = Reason.of("no samples"), samples_needed(statistic)
             is_of_calls = statistic in OF_SINGLE_CALLS and metric.name == CALL_TIME and is_test(run.benchmark)
-            if statistic == "last" and (what := run.knobs.get(NOT_FINITE + metric.name, "")).endswith(AT_THE_END):
-                why = Reason.of("not finite", metric=metric.name, what=what)
+            if statistic == "last" and (what := run.not_finite.get(metric.name)) and what.is_last:
+                why = Reason.of("not finite", metric=metric.name, what=str(what))
             elif metric.n - metric.warmup < needed and not is_of_calls:
                 why = Reason.of("too few samples", samples=metric.n - metric.warmup, needed=needed)
             yield f"{metric.name}.{statistic}", why

@@ -19,7 +19,7 @@ from benchlog.judging.series_cases import Case, sittings
 from benchlog.judging.significance import Tested
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import Better, Proof
-from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Status
+from benchlog.model.measurements.runs import Status
 from benchlog.model.measurements.series import Point, SeriesKey, relative, slowdown
 from benchlog.model.notes import Reason
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, PassedBy, Result, State, Verdict
@@ -252,11 +252,11 @@ def _by_rules(result: Result, evidence: Measured, rule: Rule) -> Result:
             result = _settled(result, "unchanged", Reason.of("accepted"), State.ACCEPTED)
         elif steps := evidence.accepted_steps:
             result = _noting(result, Reason.of("partly accepted", commits=steps.commits))
-    if not_finite := case.run.knobs.get(NOT_FINITE + case.key.metric, ""):
-        result = _noting(result, Reason.of("not finite", metric=case.key.metric, what=not_finite))
+    if not_finite := case.run.not_finite.get(case.key.metric):
+        result = _noting(result, Reason.of("not finite", metric=case.key.metric, what=str(not_finite)))
     if rule.limit is None:
         return result
-    ends_not_finite = not_finite.endswith(AT_THE_END)
+    ends_not_finite = not_finite is not None and not_finite.is_last
     fastest = _best_sample(case) if rule.limit_on == "fastest" and not ends_not_finite else None
     limited = result if fastest is None else replace(result, value=fastest)
     if ends_not_finite or _is_worse_than(limited, rule.limit):

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.profiles import Function, Profile
+from benchlog.model.measurements.profiles import Function, Profile, stacks
 from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.stacks import stacks
 from benchlog.model.text import short
 
 MOST_PROFILES = 200

@@ -45,8 +45,9 @@ class Cache:
         """Remove what was last used before that time, and return its bytes."""
         old = [entry for entry in self._folder.glob("*") if entry.stat().st_mtime < used_before]
         size = sum(map(_size, old))
-        for entry in () if dry_run else old:
-            remove_tree(entry)
+        if not dry_run:
+            for entry in old:
+                remove_tree(entry)
         return size
 
     def _entry(self, key: object) -> Path:

@@ -27,6 +27,8 @@ _NEWEST_FIRST = "ORDER BY time DESC, key DESC"
 _IDENTIFIED = """SELECT key FROM runs WHERE run = ?1 AND run != ''
     UNION ALL SELECT key FROM runs WHERE ?3 AND id >= ?2 AND id < ?2 || char(1114111)
     UNION ALL SELECT key FROM runs WHERE ?3 AND "commit" >= ?2 AND "commit" < ?2 || char(1114111)"""
+_USUAL_METRICS = ("step_wall", "step_kernel", "full_wall", "step_instructions")
+_BY_SERIES = "runs INDEXED BY runs_by_series"
 
 
 def all_keys(store: Store) -> Sequence[int]:
@@ -109,10 +111,6 @@ def identifiers(store: Store) -> Iterator[tuple[str, int]]:
     query = """SELECT lower(id), key FROM runs UNION ALL SELECT lower("commit"), key FROM runs WHERE "commit" != ''
         UNION ALL SELECT '#' || lower(run), key FROM runs WHERE run != '' ORDER BY 1"""
     return tuples(store, query)
-
-
-_USUAL_METRICS = ("step_wall", "step_kernel", "full_wall", "step_instructions")
-_BY_SERIES = "runs INDEXED BY runs_by_series"
 
 
 def refs(store: Store, most: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +21,7 @@ from benchlog.store.tables import curve_chunks, rows, sample_chunks, variants
 
 T = TypeVar("T")
 _PAGE = 200
+_RECENT_RUNS = 8
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ def find(
     """Yield the selected runs, or the `last` of them, oldest first. No lock is held between runs."""
     where, values = selection.where()
     query = f"SELECT key FROM runs WHERE {where} AND time >= ? ORDER BY time DESC, key DESC LIMIT ?"
-    keys = array("q", (key for (key,) in store.execute(query, (*values, since, -1 if last is None else last))))
+    limit = -1 if last is None else last
+    keys = array("q", (key for (key,) in tuples(store, query, (*values, since, limit))))
     keys.reverse()
     for at in range(0, len(keys), _PAGE):
         yield from _page(store, keys[at : at + _PAGE], with_samples)
@@ -154,10 +157,8 @@ def key_of(store: Store, id: str) -> int | None:
 
 
 def _literal(text: str) -> str:
-    return "".join(f"[{letter}]" if letter in "[*?" else letter for letter in text)
-
-
-_RECENT_RUNS = 8
+    """Escape text for SQLite's GLOB."""
+    return re.sub(r"[\[*?]", r"[\g<0>]", text)
 
 
 class Lookup:

@@ -17,6 +17,13 @@ from benchlog.store.run_reader import Selection
 
 Place = tuple[float, float]
 """A commit's time, and then the start of its first run, which orders the commits of one second."""
+MOST_RUNS = 200
+"""Of one series, for a baseline."""
+_POINT = """id, "commit", commit_time, time, dirty, value, unit, better, method, warmup_cost, event,
+    trim(runs.run || ' ' || attempt || ' ' || suite_run), is_cleared, edits"""
+_POINT_OF_ROW: Callable[[Any], Point] = partial(tuple.__new__, Point)  # A check makes 100,000 of them.
+_NEWEST_FIRST = "ORDER BY commit_time DESC, time DESC"
+D = TypeVar("D", bound=Dated)
 
 
 @dataclass(frozen=True)
@@ -72,15 +79,6 @@ class HistoryRange:
             on_ref += ' OR (+"commit" IN (SELECT value FROM json_each(?)) AND NOT dirty)'
             values.append(json.dumps(list(self.elsewhere)))
         return f"({on_ref}) AND commit_time BETWEEN ? AND ?", [*values, self.since, self.until[0]]
-
-
-MOST_RUNS = 200
-"""Of one series, for a baseline."""
-_POINT = """id, "commit", commit_time, time, dirty, value, unit, better, method, warmup_cost, event,
-    trim(runs.run || ' ' || attempt || ' ' || suite_run), is_cleared, edits"""
-_POINT_OF_ROW: Callable[[Any], Point] = partial(tuple.__new__, Point)  # A check makes 100,000 of them.
-_NEWEST_FIRST = "ORDER BY commit_time DESC, time DESC"
-D = TypeVar("D", bound=Dated)
 
 
 class StoredCommit(NamedTuple):

@@ -42,7 +42,7 @@ class Spelling:
     """A file's decimal mark, and its order of day and month. Each is None if the file does not show it."""
 
     decimal: str | None
-    dates: str | None
+    dates: fields.DateOrder | None
 
 
 def spelling(source: Source, delimiter: str, numbers: Iterable[str], dates: Iterable[str]) -> Spelling:
@@ -87,7 +87,7 @@ def figure(cell: str, decimal: str | None) -> tuple[float, str | None]:
 
 
 @functools.lru_cache(maxsize=256)
-def moment(cell: str, order: str | None) -> float:
+def moment(cell: str, order: fields.DateOrder | None) -> float:
     if _SPREADSHEET_DATE.fullmatch(cell):
         return float(round((float(cell.replace(",", ".")) - _SPREADSHEET_DATE_OF_1970) * 86400))
     return fields.moment(cell, order)

@@ -47,7 +47,12 @@ def figures(text: str) -> list[_Figure]:
     for number, unit in _FIGURE.findall(text):
         is_time = unit.endswith("/op") and units.unit(unit).name == "s"
         has_time = any(metric == reader.WALL for metric, _, _ in parsed)
-        metric = reader.WALL if is_time and not has_time else unit if is_time else _METRICS.get(unit, unit)
+        if is_time and not has_time:
+            metric = reader.WALL
+        elif is_time:
+            metric = unit
+        else:
+            metric = _METRICS.get(unit, unit)
         parsed.append((metric, patterns.number(number), unit))
     return parsed
 
@@ -220,7 +225,7 @@ def _without_procs(names: list[str]) -> dict[str, tuple[str, str]]:
     go_endings = function_endings or {
         ending for ending in endings if len(endings) == 1 and int(ending or 0) <= _MAX_PROCS
     }
-    return {name: part if part[1] in go_endings else (name, "") for name, part in parts.items()}
+    return {name: (name, "") for name in names} | {name: part for name, part in parts.items() if part[1] in go_endings}
 
 
 FORMAT = Format("go", read_file=read, marks=("Benchmark",), guesses_direction=True)

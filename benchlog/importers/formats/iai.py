@@ -26,7 +26,7 @@ def _metric(tool: str, label: str, number: object) -> Metric:
     """
     name = _WORD_END.sub("_", label).lower()
     name = _SYNONYMS.get(name, name)
-    unit = "%" if name.endswith("_rate") else "B" if name.endswith("bytes") else ""
+    unit = next((unit for ending, unit in (("_rate", "%"), ("bytes", "B")) if name.endswith(ending)), "")
     prefix = "" if tool.lower() == "callgrind" else f"{tool.lower()}_"
     return reader.value(prefix + name, number, unit, "higher" if name.endswith("hit_rate") else "lower")
 
@@ -71,7 +71,9 @@ def read_summary(document: Any, source: Source) -> Iterator[NewRun]:
     metrics = []
     for profile in document["profiles"]:
         summary = profile["summaries"]["total"]["summary"]
-        for counts in summary.values() if isinstance(summary, dict) else ():
+        if not isinstance(summary, dict):
+            continue
+        for counts in summary.values():
             for label, sides in counts.items():
                 # "Left" is this run, and "Right" the one that it was compared with.
                 if own := (sides["metrics"].get("Both") or [sides["metrics"].get("Left")])[0]:

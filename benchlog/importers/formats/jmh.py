@@ -45,8 +45,9 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
 def _name(entry: Any) -> str:
     threads = fields.count(entry.get("threads", 1))
     parameters = reader.texts(entry.get("params"))
-    own_threads = {"jmh threads" if "threads" in parameters else "threads": str(threads)} if threads != 1 else {}
-    return with_parameters(fields.text(entry["benchmark"]), parameters | own_threads)
+    if threads != 1:
+        parameters["jmh threads" if "threads" in parameters else "threads"] = str(threads)
+    return with_parameters(fields.text(entry["benchmark"]), parameters)
 
 
 def _java(entry: Any) -> str:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, get_args
 from benchlog.errors import BenchlogError
 from benchlog.importers import fields
 from benchlog.importers.definition import Format, passes
-from benchlog.importers.derived_ids import derived_id
+from benchlog.importers.reader import derived_id
 from benchlog.importers.source import OWN_LINE, Source
 from benchlog.model.measurements import directions
 from benchlog.model.measurements.kernels import Inspection, KernelTable

@@ -168,7 +168,9 @@ def _reader_for(titles: set[str]) -> _Read | None:
 
 def _header(source: Source) -> tuple[_Read, str, int] | None:
     for number, line in islice(source.lines(), _HEADER_WITHIN):
-        for delimiter in ",;\t" if len(line) < csv.field_size_limit() else ():
+        if len(line) >= csv.field_size_limit():
+            continue
+        for delimiter in ",;\t":
             cells = next(
                 csv.reader([line.replace("\0", "")], delimiter=delimiter, skipinitialspace=delimiter != "\t"), []
             )

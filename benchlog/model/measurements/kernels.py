@@ -136,7 +136,9 @@ def with_lines(table: KernelTable, inspections: Sequence[Inspection]) -> KernelT
     for inspection in inspections:
         own = {kernel.id for kernel in inspection.kernels if kernel.kind != "copy"}
         likeness = (len(own & in_table) / max(len(own), 1), len(own & in_table))
-        for kernel in inspection.kernels if is_alone or likeness[0] > 0.5 else ():
+        if not is_alone and likeness[0] <= 0.5:
+            continue
+        for kernel in inspection.kernels:
             if kernel.id not in best or likeness > best[kernel.id][0]:
                 best[kernel.id] = (likeness, {})
             if likeness == best[kernel.id][0] and kernel.line:

@@ -13,6 +13,13 @@ from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import CHARTS, Curve, Run
 from benchlog.model.plain import Bounds, number
 
+MOST_POINTS = 2000
+"""Of one track, as it is drawn."""
+SAMPLES = "samples"
+"""The `chart` of a track of samples. Its title is the metric's name."""
+TrackKey = tuple[str, str, str]
+"""A track's title, series and chart."""
+
 
 @dataclass(frozen=True)
 class Thinned:
@@ -50,14 +57,6 @@ def thin(values: Sequence[float], most: int, start: int = 0, end: int | None = N
         kept_values += [stretch[at] for at in sorted(kept)]
         levels += [total / len(finite) if finite else math.nan] * len(kept)
     return Thinned(positions, kept_values, levels)
-
-
-MOST_POINTS = 2000
-"""Of one track, as it is drawn."""
-SAMPLES = "samples"
-"""The `chart` of a track of samples. Its title is the metric's name."""
-TrackKey = tuple[str, str, str]
-"""A track's title, series and chart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +107,18 @@ class LiveRun:
 
     run: Run
     edition: str
-    """Changes when points that the run had are withdrawn or changed."""
+    """Changes when points that the run had are withdrawn."""
     outlines: tuple[Outline, ...]
     """Of its curves, without points."""
     duration: float | None
     """The seconds from its start to the last thing that it recorded."""
+    rank_points: int = 0
+    """If it has ranks, how many points they have all given. A later rank's can change a sample that has been shown."""
+
+    @property
+    def shown_edition(self) -> str:
+        """Changes when a point that a page has been given is withdrawn or changed."""
+        return f"{self.edition}, {self.rank_points} points of ranks"
 
 
 def key_of(track: Curve) -> TrackKey:

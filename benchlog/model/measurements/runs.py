@@ -25,9 +25,8 @@ MACHINE = "Machine: "
 PARTIAL = "BENCHLOG_PARTIAL"
 """The knob by which a job says that it runs only some of the benchmarks."""
 NOT_FINITE = "not_finite."
-"""Begins the knob of each metric that was given NaN or infinity. Its value is as in "nan at the end" or "inf, and
-finite again"."""
-AT_THE_END, FINITE_AGAIN = " at the end", ", and finite again"
+"""Begins the knob of each metric that was given NaN or infinity."""
+_AT_THE_END, _FINITE_AGAIN = " at the end", ", and finite again"
 CHARTS = ("line", "area", "scatter", "bar", "categories", "pie")
 """The last two draw only the last value of each curve, as a bar or a slice with the curve's name."""
 UNKNOWN = "unknown"
@@ -37,6 +36,19 @@ UNKNOWN = "unknown"
 def is_setting(knob: str) -> bool:
     """Say whether a knob is a choice of how to run. One with a dot in its name is what benchlog noted of the run."""
     return "." not in knob and knob != PARTIAL
+
+
+@dataclass(frozen=True)
+class NotFinite:
+    """That a metric was given NaN or infinity. A run keeps this in a knob, such as not_finite.loss = nan at the end."""
+
+    value: str
+    """Such as nan or -inf."""
+    is_last: bool
+    """Whether no finite sample came after it."""
+
+    def __str__(self) -> str:
+        return self.value + (_AT_THE_END if self.is_last else _FINITE_AGAIN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +109,16 @@ class Run(Generic[MetricT]):
     def recorded_name(self) -> str:
         """The benchmark's name as its program gave it."""
         return self.benchmark.removesuffix(self.variant)
+
+    @property
+    def not_finite(self) -> dict[str, NotFinite]:
+        """By metric."""
+        found = {}
+        for knob, text in self.knobs.items():
+            if knob.startswith(NOT_FINITE):
+                value = text.removesuffix(_AT_THE_END).removesuffix(_FINITE_AGAIN)
+                found[knob.removeprefix(NOT_FINITE)] = NotFinite(value, is_last=text.endswith(_AT_THE_END))
+        return found
 
     def as_recorded(self) -> "Run[MetricT]":
         """Return the run under the name by which its program and InfluxDB know it."""

@@ -10,6 +10,9 @@ from benchlog.model.measurements import units
 from benchlog.model.measurements.metrics import Better, Metric
 from benchlog.model.measurements.runs import Run, Status
 
+SITTING_GAP = 1800
+"""Seconds between two runs of a commit, outside CI and suites, from which they count as separate sittings."""
+
 
 class Dated(Protocol):
     """A run, or anything that stands for one."""
@@ -51,10 +54,6 @@ class CommitOrder:
             return clocks.get(run.commit, (run.commit_time, run.time)), self.positions.get(run.commit, -1)
 
         return sorted(runs, key=place) if clocks else runs
-
-
-SITTING_GAP = 1800
-"""Seconds between two runs of a commit, outside CI and suites, from which they count as separate sittings."""
 
 
 class SeriesKey(NamedTuple):
@@ -161,9 +160,8 @@ def slowdown(change: float | None, better: Better) -> float | None:
 
 def in_unit(points: Iterable[Point], unit: str) -> list[Point]:
     """Convert points to a unit, such as KB to MB. A point whose unit measures something else stays as it is."""
-    return [
-        point
-        if point.unit == unit or (value := units.converted(point.value, point.unit, unit)) is None
-        else point._replace(value=value, unit=unit)
-        for point in points
-    ]
+    converted = list(points)
+    for at, point in enumerate(converted):
+        if point.unit != unit and (value := units.converted(point.value, point.unit, unit)) is not None:
+            converted[at] = point._replace(value=value, unit=unit)
+    return converted

@@ -116,8 +116,9 @@ def _meanings(text: str) -> dict[tuple[str, ...], float]:
     meanings = {}
     for length in (0, 2, 1):
         prefix, word = counted[:length], counted[length:].strip()
-        is_fraction = prefix in _FRACTIONS and word in ("J", "W")
-        size = _FRACTIONS[prefix] if is_fraction else _PREFIXES.get(prefix.lower()) if length else 1
+        size = _PREFIXES.get(prefix.lower()) if length else 1
+        if prefix in _FRACTIONS and word in ("J", "W"):
+            size = _FRACTIONS[prefix]
         # "Mb/s" is in bits, but "mb/s" and "Mb" are how people write bytes.
         is_bits = word.lower() in ("bit", "bits") or (word == "b" and "s" in per and not prefix.islower())
         if not length and len(word) <= 3 and word[-1:] in "bB" and word[:-1].lower() in _PREFIXES:

@@ -10,7 +10,7 @@ from itertools import repeat, zip_longest
 
 from benchlog.model import asv_names
 from benchlog.model.measurements.metrics import TIMED_KINDS
-from benchlog.model.measurements.runs import AT_THE_END, FINITE_AGAIN, NOT_FINITE, Run, Status
+from benchlog.model.measurements.runs import NOT_FINITE, NotFinite, Run, Status
 from benchlog.model.metric_names import BY_RANK, LATENESS, SUMMED
 from benchlog.model.pytest_names import python_name
 from benchlog.store.ingest.journal_reader import Contents, Note, Track, direction_of
@@ -18,6 +18,7 @@ from benchlog.store.tables.curve_chunks import on_clock, rising
 
 _Samples = list[tuple[float, float]]
 """Each with its time, on the clock of the first track, and its value."""
+_DEFAULT_DEVICE = "CPU"
 
 
 def _has_several_ranks(tracks: Iterable[Track]) -> bool:
@@ -96,9 +97,6 @@ def _curve(like: Note, title: str, rank: int, samples: _Samples) -> Track:
     note = like | {"kind": "curve", "name": title, "series": f"rank {rank}"}
     times, values = zip(*samples, strict=True)
     return Track(note, array("d", times), array("d", values), array("d", range(len(samples))))
-
-
-_DEFAULT_DEVICE = "CPU"
 
 
 @dataclass(frozen=True)
@@ -193,7 +191,7 @@ def _not_finite(tracks: Sequence[Track]) -> dict[str, str]:
         signs = [track.values[-1] for track in own if track.note["kind"] == "not finite"]
         word = {1.0: "inf", -1.0: "-inf"}.get(signs[-1], "nan") if signs else "not finite"
         if own:
-            knobs[NOT_FINITE + name] = word + (AT_THE_END if own[-1].note["kind"] == "not finite" else FINITE_AGAIN)
+            knobs[NOT_FINITE + name] = str(NotFinite(word, is_last=own[-1].note["kind"] == "not finite"))
     return knobs
 
 

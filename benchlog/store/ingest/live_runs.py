@@ -17,6 +17,9 @@ from benchlog.model.measurements.runs import Curve
 from benchlog.store.ingest import assembly, attachments, intake, journal_reader
 from benchlog.store.tables import run_writer
 
+# A metric with more samples than this is summarised again only when it has grown by 5%, to keep the board quick.
+_ALWAYS_SUMMARIZED_SAMPLES = 5000
+
 
 @dataclass
 class _Buffer:
@@ -84,12 +87,6 @@ class _Follower:
             filled = width * (times.index(0) if 0 in times else len(times))
             journal_reader.take_rows(track, rows[:filled])
             buffer.start += filled
-
-
-# A metric with more samples than this is summarised again only when it has grown by 5%, to keep the board quick.
-_ALWAYS_SUMMARIZED_SAMPLES = 5000
-OF_RANKS = ", samples of all ranks: "
-"""Stands in the edition of a run that has ranks. What comes before it changes only when points are withdrawn."""
 
 
 class _GrowingRun:
@@ -167,7 +164,7 @@ class LiveRuns:
         """Prepare to follow the journals. With a `tree_id`, it reads only the journals of that process tree."""
         self._folders, self._pattern = folders, f"{tree_id}*.journal"
         self._followers: dict[Path, _Follower] = {}
-        self._growing: dict[tuple[str, str], _GrowingRun] = {}
+        self._growing: dict[tuple[str, str, int], _GrowingRun] = {}
         self.is_any_running = False
         """Whether a process tree was running at the last `read`. It may have no run yet."""
 
@@ -196,13 +193,10 @@ class LiveRuns:
             status = intake.tree_status(states) or "interrupted"
             self.is_any_running |= status == "running"
             for recording in assembly.recordings([follower.contents for follower in followers], status):
-                key = (recording.run.id, edition)
+                rank_points = 0
                 if any("rank" in track.note for track in recording.metrics + recording.curves):
-                    # A later rank can change a sample that has been shown, so it is made anew each time.
-                    size = sum(
-                        len(track.times) for follower in followers for track in follower.contents.tracks.values()
-                    )
-                    key = (recording.run.id, f"{edition}{OF_RANKS}{size}")
+                    rank_points = sum(len(track.times) for own in followers for track in own.contents.tracks.values())
+                key = (recording.run.id, edition, rank_points)
                 self._growing[key] = growing = earlier.get(key) or _GrowingRun()
-                runs[recording.run.id] = growing.read(recording, config, key[1])
+                runs[recording.run.id] = replace(growing.read(recording, config, edition), rank_points=rank_points)
         return runs

@@ -9,11 +9,9 @@ from dataclasses import replace
 from benchlog.config.settings import Config
 from benchlog.model.measurements.metrics import OUTPUT, Metric
 from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.runs import NOT_FINITE, Curve, Run, Status
+from benchlog.model.measurements.runs import Curve, Run, Status
 from benchlog.store.database import Store
-from benchlog.store.ingest import assembly, journal_reader
-from benchlog.store.ingest import attachments as attached_profiles
-from benchlog.store.ingest import attachments as kernel_tables
+from benchlog.store.ingest import assembly, attachments, journal_reader
 from benchlog.store.tables import (
     curve_chunks,
     detail_places,
@@ -77,8 +75,7 @@ def store_runs(
 
 
 def _is_empty(recording: assembly.RecordedRun) -> bool:
-    has_figures = any(name.startswith(NOT_FINITE) for name in recording.run.knobs)
-    return not (recording.metrics or recording.curves or recording.attachments or has_figures)
+    return not (recording.metrics or recording.curves or recording.attachments or recording.run.not_finite)
 
 
 def _tracks_of(journals: list[journal_reader.Contents], run_id: str) -> Iterator[journal_reader.Track]:
@@ -138,10 +135,10 @@ def _summarize(store: Store, run_key: int, notes: list[journal_reader.Note], run
 
 def _store_attachments(store: Store, run: int, notes: list[journal_reader.Note]) -> None:
     metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
-    inspections = kernel_tables.inspections(notes)
-    tables = kernel_tables.tables(notes, metrics, inspections)
-    attachments: list[run_writer.Attachment] = [*inspections, *tables, *attached_profiles.profiles(notes, metrics)]
-    for attachment in attachments:
+    inspections = attachments.inspections(notes)
+    tables = attachments.tables(notes, metrics, inspections)
+    made: list[run_writer.Attachment] = [*inspections, *tables, *attachments.profiles(notes, metrics)]
+    for attachment in made:
         run_writer.put_attachment(store, run, attachment, overwrite=True)
 
 

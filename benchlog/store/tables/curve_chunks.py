@@ -177,7 +177,8 @@ def _chunks(store: Store, run: int, title: str, series: str) -> list[Row]:
 
 def _curve_from(chunks: list[Row]) -> Curve:
     times = array("q")
-    for chunk in chunks if _has_times(chunks) else ():
+    timed = chunks if _has_times(chunks) else []
+    for chunk in timed:
         if chunk["clock_ns"] is None:
             times += sample_chunks.unpack("q", chunk["times"])
         else:

@@ -6,7 +6,7 @@ from sqlite3 import Row
 from benchlog.analysis import sample_statistics
 from benchlog.config.settings import Config, Rule
 from benchlog.model.measurements.metrics import WITH_DEVICE, Metric
-from benchlog.model.measurements.runs import AT_THE_END, NOT_FINITE, Run
+from benchlog.model.measurements.runs import Run
 from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
 from benchlog.model.pytest_names import CALL_TIME, is_test
 from benchlog.store import database
@@ -53,8 +53,12 @@ def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[fl
                 and (old["value"], old["method"], old["better"]) != (metric.value, metric.method, metric.better)
             ):
                 run_writer.put_metric(store, key, metric)
-        if run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END):  # An earlier write_events() may have given one.
+        if _ends_not_finite(run, name):  # An earlier write_events() may have given one.
             store.execute("DELETE FROM metrics WHERE run = ? AND name = ? AND NOT stored", (key, f"{name}.last"))
+
+
+def _ends_not_finite(run: Run, metric: str) -> bool:
+    return metric in run.not_finite and run.not_finite[metric].is_last
 
 
 def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Sequence[float]) -> Iterator[Metric]:
@@ -64,7 +68,7 @@ def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Seque
         own, warmup = values, row["warmup"]
         if statistic in OF_SINGLE_CALLS and name == CALL_TIME and is_test(run.benchmark):
             own, warmup = single_calls, 0  # type: ignore[assignment]
-        is_lost = statistic == "last" and run.knobs.get(NOT_FINITE + name, "").endswith(AT_THE_END)
+        is_lost = statistic == "last" and _ends_not_finite(run, name)
         if not is_lost and (value := sample_statistics.of_samples(statistic, own, warmup)) is not None:
             method = f"{statistic}-{row['method'].removeprefix('median-')}"
             if statistic == "last":  # No warm-up goes into it.

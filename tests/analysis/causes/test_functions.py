@@ -10,7 +10,7 @@ from benchlog.analysis.causes.blame import Blame, Noise
 from benchlog.analysis.causes.call_graphs import overlay
 from benchlog.judging.profile_causes import is_enough
 from benchlog.model.explanations import Diff
-from benchlog.model.measurements.stacks import stacks
+from benchlog.model.measurements.profiles import stacks
 from tests.support.profiles import STEADY, explained, function, profile, touching
 
 
