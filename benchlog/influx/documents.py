@@ -18,6 +18,7 @@ from benchlog.errors import BenchlogError
 from benchlog.influx import layout, line_names
 from benchlog.model import secrets
 from benchlog.model.measurements.kernels import Inspection, KernelTable
+from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.outlines import Outline
 from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.runs import RUN_TEXTS, Run
@@ -179,7 +180,7 @@ def _record_from(document: Document) -> Record:
     about = {name: data[name] for name in (*RUN_TEXTS, "status", "dirty", "knobs", "versions", "metrics")}
     times = {name: _seconds(data[name]) for name in ("time", "commit_time")}
     return Record(
-        typed(Run, about | times | {"id": document.id, "benchmark": document.benchmark}),
+        typed(Run[Metric], about | times | {"id": document.id, "benchmark": document.benchmark}),
         typed(tuple[Outline, ...], data["outlines"]),
         None if data["duration"] is None else _seconds(data["duration"]),
         bool(data["has_inspections"]),
