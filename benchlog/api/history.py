@@ -107,7 +107,7 @@ class History:
             raise BenchlogError(check.notes[-1])
         if strict and check.status(strict) == 2:
             unjudged = [result for result in check.results if result.needs_action]
-            raise BenchlogError(f"{len(unjudged):,} series could not be judged; {unjudged[0].notes[-1]}.")
+            raise BenchlogError(f"{len(unjudged):,} series could not be judged; {'; '.join(unjudged[0].notes)}.")
         return check
 
     def changes(

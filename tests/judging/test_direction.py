@@ -65,7 +65,7 @@ def test_a_move_of_unknown_direction_is_a_change_until_a_rule_says_which_way_is_
     check = ("check", "--commit", "c0008")
     (result,) = project.json(*check, "--strict", status=2)["results"]
     assert (result["verdict"], result["changed"], result["better"]) == ("unchanged", True, "unknown")
-    with pytest.raises(History.Error, match="1 series could not be judged; its unit and name do not say"):
+    with pytest.raises(History.Error, match=r"1 series could not be judged; .*its unit and name do not say"):
         History(project.folder).check(commit="c0008", strict=True)
     for arguments in (check, ["changes"], ["compare", "c0007", "c0008"]):
         printed = project.benchlog(*arguments, status=None).stdout
