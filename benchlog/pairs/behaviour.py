@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 OUTSIDE = ""
 """Stands for a benchmark in the time before a program's first block."""
@@ -39,12 +40,26 @@ class Steps:
     """Whether it queues work on a device."""
 
 
+class TurnUsage(NamedTuple):
+    """What a side's threads did in one turn. The times are as a sample's, and the rest is in seconds."""
+
+    start_ns: int
+    end_ns: int
+    ran: float
+    delayed: float
+    """In which a thread wanted a core and had none."""
+    cpu: float
+    """As `ran`, with the threads that have ended, and coarser."""
+
+
 @dataclass
 class Behaviour:
     usage: dict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
     """By benchmark."""
     steps: dict[str, Steps] = field(default_factory=lambda: defaultdict(Steps))
     """By benchmark."""
+    turn_usage: dict[str, list[TurnUsage]] = field(default_factory=lambda: defaultdict(list))
+    """By benchmark, for those whose work is spread over several threads."""
     blocks: set[tuple[str, str]] = field(default_factory=set)
     """The benchmark and the name, such as step_wall, of each block at which it can take turns."""
     mixes_benchmarks: bool = False

@@ -102,6 +102,16 @@ class Methods:
         }
 
     @functools.cached_property
+    def spread(self) -> set[str]:
+        """The other benchmarks that keep cores busy, with one block open at a time. Helpers do much of their work."""
+        return {
+            name
+            for name in self._benchmarks() - self.pinned - self.led_by_one_thread
+            if all(side.steps[name].cpu > _SHORTEST_COUNTED and not side.steps[name].overlap for side in self._alone)
+            and not (self._uses_gpu() or self._gains_by_waiting(name))
+        }
+
+    @functools.cached_property
     def blocks_in_turn(self) -> dict[str, int]:
         """The fewest blocks of a turn, for each benchmark whose work goes on from one block to the next.
 

@@ -9,10 +9,10 @@ import socket
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from time import monotonic
+from time import monotonic, time_ns
 from typing import Self
 
-from benchlog.pairs.behaviour import OUTSIDE, Behaviour
+from benchlog.pairs.behaviour import OUTSIDE, Behaviour, TurnUsage
 from benchlog.process import activity
 from benchlog.process.execution import Ending
 from benchlog.record.state.turn_client import Ask, Turn
@@ -65,6 +65,7 @@ class Player:
         self._work_of_threads: dict[int, bytes] = {}
         self._helpers: set[int] = set()
         self._cpu = (0.0, 0.0)
+        self._counted: tuple[dict[int, activity.Thread], float] = ({}, 0.0)
         self._work_of_supervisors: list[bytes | None] = [None]
 
     def __enter__(self) -> Self:
@@ -199,6 +200,21 @@ class Player:
         earlier, self._work_of_supervisors = self._work_of_supervisors, list(map(activity.work_of, self.supervisors))
         usage.asleep += seconds * (not runnable and None not in earlier and earlier == self._work_of_supervisors)
         usage.parallel += seconds * (sum(not thread.is_new for thread in runnable) > 1)
+
+    def note_turn_usage(self) -> None:
+        """Note how long its threads ran and waited for a core, in the turn that has just ended."""
+        assert self.ask
+        threads = {thread.id: thread for thread in self.threads()}
+        cpu = sum(map(activity.cpu_seconds, {thread.process for thread in threads.values()}))
+        (earlier, earlier_cpu), self._counted = self._counted, (threads, cpu)
+        if self.ask.benchmark != self.turn.benchmark:
+            return
+        kept = [earlier[id] for id in earlier.keys() & threads.keys()]
+        ran = sum(thread.ran for thread in threads.values()) - sum(thread.ran for thread in kept)
+        delayed = sum(thread.delayed for thread in threads.values()) - sum(thread.delayed for thread in kept)
+        end = time_ns() - round((monotonic() - self.since) * 1e9)
+        usage = TurnUsage(end - round(self.last_turn * 1e9), end, ran, delayed, cpu - earlier_cpu)
+        self.behaviour.turn_usage[self.ask.benchmark].append(usage)
 
     def note_helpers(self) -> None:
         """Note which other threads have worked in the turn that has just ended."""

@@ -10,7 +10,7 @@ from benchlog.judging.series_cases import by_series
 from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
 from benchlog.model.measurements.runs import Run
 from benchlog.model.metric_names import SUMMED
-from benchlog.pairs import first_steps, pair
+from benchlog.pairs import contention, first_steps, pair
 from benchlog.pairs.first_steps import FirstSteps
 from benchlog.pairs.methods import OWN_FIGURE, Look, Methods
 from benchlog.pairs.turns import Rules
@@ -110,6 +110,7 @@ class Trial:
             core=self._random.choice(cpus),
             without_delays=self._methods.led_by_one_thread if len(cpus) > 1 else (),
             pinned=self._methods.pinned,
+            spread=self._methods.spread,
             blocks_in_turn=self._methods.blocks_in_turn,
             starts_in_turn=any(map(_is_timed_outside_blocks, tests)),
             patience=self._methods.patience,
@@ -127,7 +128,8 @@ class Trial:
         if done.round:
             served = [test for test in tests if test not in unsafe]
             untimed = [test for test in self.open_tests if not part and self._is_untimed(test, done.round)]
-            self._take(self._with_sound_metrics(done.round, [*served, *untimed]), [*served, *untimed], part)
+            round_ = contention.without_other_programs(done.round, done.behaviours, contention.cores_of(cpus))
+            self._take(self._with_sound_metrics(round_, [*served, *untimed]), [*served, *untimed], part)
 
     def _is_untimed(self, test: PairedTest, round_: Round) -> bool:
         """Return whether it is a figure of the program's own, such as a loss, that came out as it did with no turns."""

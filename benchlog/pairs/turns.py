@@ -41,6 +41,8 @@ class Rules:
     """The benchmarks whose blocks are held to that core."""
     without_delays: Collection[str] = ()
     """Those whose blocks, like the pinned ones', leave out the time in which their thread waited for a core."""
+    spread: Collection[str] = ()
+    """Those whose threads' running and waiting is noted for each turn. See `contention.py`."""
     blocks_in_turn: Mapping[str, int] = field(default_factory=dict)
     """For each benchmark whose work goes on from one block to the next, the fewest blocks of a turn."""
     starts_in_turn: bool = False
@@ -207,6 +209,8 @@ class _Referee:
                 other.freeze()
         if self._rules.is_first_look:
             player.note_helpers()
+        if player.ask.benchmark in self._rules.spread:
+            player.note_turn_usage()
         is_pinned = player.ask.benchmark in self._rules.pinned
         without_delays = is_pinned or player.ask.benchmark in self._rules.without_delays
         player.begin_turn(block, number, seconds, self._rules.core if is_pinned else None, without_delays)

@@ -13,7 +13,7 @@ _GPU = re.compile(r"/dev/(nvidia|kfd|dri/|dxg|kgsl|mali)")
 GPU = "a GPU"
 _WITHOUT_DRIVER = re.compile(r"/dev/(accel|vfio|bus/usb)|/sys/devices/pci.*/resource")
 _SOLE_DEVICE = "a device that only one process can drive"
-_START_OF_THREAD = 300_000  # Nanoseconds.
+_START_OF_THREAD = 0.0003  # Seconds.
 
 
 class Thread(NamedTuple):
@@ -23,6 +23,10 @@ class Thread(NamedTuple):
     """Whether it is running, or would be if a core were free. Unlike CPU time, that does not depend on the load."""
     work: bytes
     """Changes whenever it has run."""
+    ran: float
+    """The seconds in which it had a core. This and the next are 0 where the kernel does not count them."""
+    delayed: float
+    """The seconds in which it waited for one."""
     is_new: bool
     """Whether it has hardly run yet, like the watchdog that pytest starts for each test."""
 
@@ -41,12 +45,13 @@ def threads_under(supervisor: int) -> list[Thread]:
             fields = _read(f"{folder}/stat").rpartition(b")")[2].split()
             children = _children(folder)
             if fields and fields[0] not in (b"Z", b"X"):
-                nanoseconds = _read(f"{folder}/schedstat").partition(b" ")[0]
-                work = b" ".join([*fields[11:13], nanoseconds])
-                is_new = nanoseconds.isdigit() and int(nanoseconds) < _START_OF_THREAD
+                nanoseconds = _read(f"{folder}/schedstat").split()[:2]
+                work = b" ".join([*fields[11:13], *nanoseconds[:1]])
+                ran, delayed = (int(count) / 1e9 for count in nanoseconds or (0, 0))
+                is_new = bool(nanoseconds) and ran < _START_OF_THREAD
                 # With no disk in use and no child of vfork, "D" is a wait for a lock whose holder has no core.
                 is_runnable = fields[0] == b"R" or (fields[0] == b"D" and not children and _is_off_disk(process))
-                threads.append(Thread(process, int(id), is_runnable, work, is_new))
+                threads.append(Thread(process, int(id), is_runnable, work, ran, delayed, is_new))
             processes += children
     return threads
 
