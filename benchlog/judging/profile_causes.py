@@ -86,7 +86,9 @@ def is_enough(before: Profile, after: Profile, diff: Diff, slowdown: float) -> b
         if by_calls and _place(by_calls[0]) == _place(found) and by_calls[1] >= _SHARE_OF_ADDED_CALLS:
             return found.touched or by_calls[0].is_project
     low, high = sorted((before.total, after.total))
-    found = _first_cause(before, after, diff, after.total) if high >= _PLAIN_RATIO * low else None
+    if high < _PLAIN_RATIO * low or (after.total > before.total) != (slowdown > 0):
+        return False
+    found = _first_cause(before, after, diff, after.total)
     return found is not None and found.touched and found.share >= _PLAIN_SHARE
 
 

@@ -92,6 +92,7 @@ _UNCLEAR_OWN_CHANGE = 0.5
 """Where the whole change may be noise, one call's cost must move by this share against the rest of its profile."""
 _UNCLEAR_SHARE_OF_STEP = 0.05
 """And the function must then have moved the whole step by this share."""
+_SMALL_CHANGE, _MOST_BY_TIMES = 0.25, 1.25
 _PYTHON_CAUSES = ("python", "phase")
 
 
@@ -110,7 +111,9 @@ def with_functions(
         return why
     sign = 1 if total > 0 else -1
     graph = call_graphs.overlay(before, after, diff, whole[1] / whole[0])
-    blame = Blame(graph, _noise(after, is_clear), sign)
+    blame = Blame(graph, noise := _noise(after, is_clear), sign)
+    if is_clear and (size := abs(total) / whole[0]) < _SMALL_CHANGE and _is_drowned(blame, size * before.total):
+        blame = Blame(graph, replace(noise, usual=math.inf), sign)
     is_same_unit = after.unit == why.unit
     # The profiler makes each call dearer, so a profile may show more of a difference than there is.
     scale = 1.0 if is_same_unit else whole[0] / before.total
@@ -156,6 +159,16 @@ def by_calls_alone(before: Profile, after: Profile, diff: Diff, slowdown: float)
     if not suspects:
         return None
     return graph.nodes[suspects[0].node].function, suspects[0].cost / (abs(slowdown) * before.total)
+
+
+def _is_drowned(blame: Blame, change: float) -> bool:
+    """Say whether added calls explain much of a small change, and the times of calls moved far more than it did.
+
+    Those times then show the machine's other programs, and would hide the calls or be named before them.
+    """
+    by_calls = sum(cost for item, cost in blame.items.items() if item.is_from_count)
+    by_times = sum(abs(cost) for item, cost in blame.items.items() if not item.is_from_count)
+    return by_calls >= MIN_SHARE_OF_CHANGE * change and by_times > _MOST_BY_TIMES * change
 
 
 def _noise(profile: Profile, is_clear: bool | None) -> Noise:

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from benchlog.analysis.causes.blame import Blame, Noise
 from benchlog.analysis.causes.call_graphs import overlay
+from benchlog.analysis.causes.function_causes import with_functions
 from benchlog.judging.profile_causes import is_enough
-from benchlog.model.explanations import Diff
+from benchlog.model.explanations import Diff, Explanation
 from benchlog.model.measurements.profiles import stacks
 from tests.support.profiles import STEADY, explained, function, profile, touching
 
@@ -141,3 +142,13 @@ def test_one_profile_is_enough_for_a_small_change_only_if_the_calls_explain_it(c
     calls = STEADY | {"block>load": (1, 0.001), "load>parse": (100, 0.02)}
     before = profile(calls)
     assert is_enough(before, profile(calls | changed), touching("load"), 0.0024 / before.total) is expected
+
+
+@pytest.mark.parametrize("load", [0.5, 2.0])
+def test_added_calls_are_named_although_a_busy_machine_moved_the_times_far_more(load):
+    calls = STEADY | {"block>load": (1, 0.001), "block>other": (1, 0.05)}
+    before = profile(calls | {"load>sum": (2000, 0.05)})
+    after = profile(calls | {"load>sum": (2250, 0.05625 * load), "block>other": (1, 0.1)})
+    whole = (before.total, before.total + 0.00625)
+    start = Explanation("", "", "step", 0.00625, None, None, (), 0.00625, {})
+    assert names(with_functions(start, whole, before, after, touching("load"), True))[0] == "load"
