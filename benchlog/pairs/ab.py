@@ -22,7 +22,7 @@ from benchlog.pairs.pair import look_at
 from benchlog.pairs.trial import Trial
 from benchlog.process import confinement
 from benchlog.process.execution import Interruption
-from benchlog.sides.checkout.commit_checkout import Checkout
+from benchlog.sides.commit_checkout import Checkout
 from benchlog.sides.side import Side
 from benchlog.sides.side_context import SideContext, open_context
 from benchlog.sides.side_errors import CannotRunError

@@ -12,7 +12,7 @@ from benchlog.pairs import benchmark_files
 from benchlog.pairs.behaviour import Behaviour
 from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at
-from benchlog.sides.checkout.commit_checkout import copy_from_working_tree
+from benchlog.sides.commit_checkout import copy_from_working_tree
 from benchlog.sides.pool import Borrowing, Sides
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError, LeakError

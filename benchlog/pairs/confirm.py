@@ -23,7 +23,7 @@ from benchlog.pairs.pair import look_at
 from benchlog.pairs.plan import Command, Confirmation
 from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
-from benchlog.sides.import_audit.loaded_files import recorded_in_python
+from benchlog.sides.loaded_files import recorded_in_python
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side
 from benchlog.sides.side_context import SideContext

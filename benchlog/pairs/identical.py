@@ -14,10 +14,10 @@ from pathlib import Path, PurePosixPath
 from benchlog.judging.paired_series import PairedTest
 from benchlog.model.pytest_names import is_test
 from benchlog.pairs import pair
+from benchlog.sides import references
 from benchlog.sides.edits import UNREADABLE, Edits
 from benchlog.sides.environment.dependency_changes import Changes
-from benchlog.sides.import_audit import references
-from benchlog.sides.import_audit.loaded_files import Audit, Use
+from benchlog.sides.loaded_files import Audit, Use
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchlog.model.text import short
-from benchlog.sides.checkout.commit_checkout import Checkout, checked_out, copy_from_working_tree
+from benchlog.sides.commit_checkout import Checkout, checked_out, copy_from_working_tree
 from benchlog.sides.environment.dependency_changes import WORKING_TREE
 from benchlog.sides.environment.environments import Environment
 from benchlog.sides.side import Side

@@ -16,13 +16,11 @@ from benchlog.model.suites import Outcome
 from benchlog.model.text import short
 from benchlog.process.confinement import Confinement, Watch, can_watch
 from benchlog.process.execution import Ending, Interruption
-from benchlog.sides import outside_servers
-from benchlog.sides.asv import asv_environment
-from benchlog.sides.checkout.commit_checkout import Checkout, has_built_files
+from benchlog.sides import asv_environment, loaded_files, outside_servers
+from benchlog.sides.commit_checkout import Checkout, has_built_files
 from benchlog.sides.environment import venvs
 from benchlog.sides.environment.environments import Environment
-from benchlog.sides.import_audit import loaded_files
-from benchlog.sides.import_audit.loaded_files import Audit
+from benchlog.sides.loaded_files import Audit
 from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotRunError, LeakError
 from benchlog.sides.tasks import Task

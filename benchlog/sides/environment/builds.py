@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name
 
 from benchlog.config.text_files import text_of
 from benchlog.process.interpreter import Interpreter, origin_of
-from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES, is_compiled_source
+from benchlog.sides.built_files import LIBRARY_SUFFIXES, is_compiled_source
 from benchlog.sides.environment import toolchain
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.package_installer import satisfies

@@ -14,8 +14,8 @@ from pathlib import Path
 from benchlog.process import interpreter
 from benchlog.process.interpreter import Interpreter, origin_of
 from benchlog.sides import tasks
-from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES
-from benchlog.sides.checkout.commit_checkout import Checkout
+from benchlog.sides.built_files import LIBRARY_SUFFIXES
+from benchlog.sides.commit_checkout import Checkout
 from benchlog.sides.environment import builds, changed_pins, venvs
 from benchlog.sides.environment.builds import Project
 from benchlog.sides.environment.declarations import PYTHON_VERSION

@@ -13,10 +13,50 @@ from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.process import confinement
 from benchlog.record.identity import git_commands
-from benchlog.sides.checkout import built_files, lfs
-from benchlog.sides.checkout.untracked import Copier
+from benchlog.sides import built_files
+from benchlog.sides.untracked import Copier
 from benchlog.store.temporary_folders import remove_tree
 from benchlog.workspace import Workspace, git_in
+
+_POINTER = b"version https://git-lfs.github.com/spec/"
+_LONGEST_DOWNLOAD = 600
+
+
+def _fill_lfs_files(own: Path, root: Path, differing: Collection[str]) -> Iterator[Path]:
+    """Replace each pointer, unless the user too has only a pointer. Yield those whose data could not be had.
+
+    `own` is the user's folder of the repository, and `differing` are the files that are not the same there.
+    """
+    for name in git_in(root).lfs_files():
+        source, target = own / name, root / name
+        if not _is_pointer(target) or _is_pointer(source):
+            continue
+        if name not in differing and source.is_file():
+            shutil.copyfile(source, target)
+        elif not _download(own, name, target):
+            yield target
+
+
+def _download(own: Path, name: str, target: Path) -> bool:
+    """Have git-lfs write the data, from its own store or else from the remote. Return whether it did."""
+    pointer = target.read_bytes()
+    env = git_commands.environment(str(own)) | {"GIT_LFS_SKIP_SMUDGE": "0", "GIT_TERMINAL_PROMPT": "0"}
+    command, status = ["git", "-C", str(own), "lfs", "smudge", "--", name], 1
+    with target.open("wb") as file, suppress(subprocess.TimeoutExpired):
+        status = subprocess.run(
+            command, input=pointer, stdout=file, stderr=subprocess.DEVNULL, env=env, timeout=_LONGEST_DOWNLOAD
+        ).returncode
+    if status:
+        target.write_bytes(pointer)
+    return not _is_pointer(target)
+
+
+def _is_pointer(path: Path) -> bool:
+    if path.is_symlink() or not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_POINTER)) == _POINTER
+
 
 _SUBMODULE, _LINK = "160000", "120000"
 
@@ -105,7 +145,7 @@ def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Ch
             _run_git(root, "--literal-pathspecs", "add", "--intent-to-add", "--force", "--", *files)
     else:
         checkout.differing.update(str((root / name).relative_to(checkout.root)) for name in differing)
-    checkout.pointers.extend(lfs.fill(own, root, differing))
+    checkout.pointers.extend(_fill_lfs_files(own, root, differing))
     for entry in git_in(root).index_entries():
         if not entry.startswith(_SUBMODULE):
             continue

@@ -135,7 +135,7 @@ def _probe(name: str) -> ModuleType:
 
     The program's own Python need not have benchlog installed, since recording uses only the standard library.
     """
-    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
+    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 4)))
     try:
         return import_module(f"benchlog.probes.python.{name}")
     finally:

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from benchlog.model.measurements.runs import Run
 from benchlog.process.confinement import Watch
-from benchlog.sides.checkout.built_files import LIBRARY_SUFFIXES
-from benchlog.sides.checkout.commit_checkout import Checkout
+from benchlog.sides.built_files import LIBRARY_SUFFIXES
+from benchlog.sides.commit_checkout import Checkout
 
 _HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
 _BYTE_CODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*\.pyc$")

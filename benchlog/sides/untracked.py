@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.process import confinement
-from benchlog.sides.checkout.built_files import is_built
+from benchlog.sides.built_files import is_built
 from benchlog.stages.stage_runner import is_environment
 from benchlog.workspace import Workspace
 

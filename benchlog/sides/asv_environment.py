@@ -1,8 +1,12 @@
 """Gives a side of an asv suite the matrix's packages, and the project as asv.conf.json says to build it."""
 
+import os
+import re
+import shlex
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import Distribution, PathDistribution
@@ -10,9 +14,10 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from benchlog.errors import BenchlogError
+from benchlog.model.text import short
 from benchlog.record.problems import tell
-from benchlog.sides.asv import asv_commands
-from benchlog.sides.checkout.commit_checkout import Checkout
+from benchlog.sides.commit_checkout import Checkout
 from benchlog.sides.environment import builds, toolchain
 from benchlog.sides.environment.builds import Project
 from benchlog.sides.environment.environments import Environment
@@ -22,7 +27,55 @@ from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotBuildError
 from benchlog.sides.tasks import Task
 from benchlog.stages.asv_project import AsvSuite
-from benchlog.stages.stage_runner import StageRunner
+from benchlog.stages.stage_runner import StageRunner, shell
+
+_SETTING = re.compile(r"([A-Za-z_]\w*|in-dir|return-code)=(.*)", re.S)
+
+
+def _as_list(commands: Sequence[str] | str) -> list[str]:
+    return [commands] if isinstance(commands, str) else list(commands)
+
+
+def _run_commands(
+    runner: StageRunner, key: str, commands: Sequence[str] | str, env: Mapping[str, str], timeout: float
+) -> None:
+    """Run the commands of that key. `env` has asv's variables, which the commands name as in {build_dir}."""
+    commit, env = env["ASV_COMMIT"], {name: value for name, value in env.items() if name != "PYTHONPATH"}
+    env["PATH"] = f"{env['ASV_ENV_DIR']}/bin{os.pathsep}{env.get('PATH', os.defpath)}"
+    env |= {"VIRTUAL_ENV": env["ASV_ENV_DIR"], "PIP_USER": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    for number, command in enumerate(_as_list(commands), 1):
+        words, settings = _words(command, env), {}
+        while words and (setting := _SETTING.fullmatch(words[0])):
+            settings[setting[1]], words = setting[2], words[1:]
+        folder, statuses = settings.pop("in-dir", env["ASV_BUILD_DIR"]), settings.pop("return-code", "0").split(",")
+        text, log = f"cd {shlex.quote(folder)} && exec {shlex.join(words)}", f"{key}-{number}.log"
+        stage, ending, _ = runner.command("build", shell(text), log, env | settings, timeout)
+        if runner.interruption:
+            raise KeyboardInterrupt
+        if stage.state == "timed out" or not {"any", str(ending.status)} & set(statuses):
+            message = f"asv's {key} failed for {short(commit)}: {stage.note or stage.state}; see {runner.kept / log}"
+            raise CannotBuildError(commit, message, "timed out" if stage.state == "timed out" else "failed")
+
+
+def _words(command: str, env: Mapping[str, str]) -> list[str]:
+    places = {name.removeprefix("ASV_").lower(): value for name, value in env.items() if name.startswith("ASV_")}
+    if wheel := _wheel_in(Path(env["ASV_BUILD_CACHE_DIR"]), env["ASV_PROJECT"]):
+        places["wheel_file"] = str(wheel)
+    try:
+        return [word.format(**places) for word in shlex.split(command)]
+    except KeyError as error:
+        message = f"asv's command {command!r} names {{{error.args[0]}}}, which has no value there; mend asv.conf.json"
+        raise CannotBuildError(env["ASV_COMMIT"], message) from None
+    except (ValueError, IndexError, AttributeError) as error:
+        raise BenchlogError(f"asv's command {command!r} cannot be read ({error}); mend asv.conf.json.") from None
+
+
+def _wheel_in(folder: Path, project: str) -> Path | None:
+    """Return the project's wheel. `pip wheel` may have left those of its dependencies beside it."""
+    wheels, start = list(folder.glob("*.whl")), re.sub(r"[-.]", "_", project).lower() + "-"
+    own = wheels if len(wheels) == 1 else [wheel for wheel in wheels if wheel.name.lower().startswith(start)]
+    return own[0] if len(own) == 1 else None
+
 
 _BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.
 
@@ -126,7 +179,7 @@ class _Maker:
         self._build(wheels)
         if config.install_command is not None:
             self._run("install_command", config.install_command, wheels)
-        elif wheel := asv_commands.wheel_in(wheels, config.project):
+        elif wheel := _wheel_in(wheels, config.project):
             folders = (entry for entry in zipfile.Path(wheel).iterdir() if entry.name.endswith(".dist-info"))
             self._add_dependencies(PathDistribution(next(folders)))
             python = str(self._environments.seen_from(self._environment()).executable)
@@ -173,4 +226,4 @@ class _Maker:
 
     def _run(self, key: str, commands: list[str] | str, wheels: Path) -> None:
         env = self._runner.env | {"ASV_ENV_DIR": str(self._environment().folder), "ASV_BUILD_CACHE_DIR": str(wheels)}
-        asv_commands.run(self._runner, key, commands, env, self._suite.config.install_timeout)
+        _run_commands(self._runner, key, commands, env, self._suite.config.install_timeout)

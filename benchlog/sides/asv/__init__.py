@@ -1,1 +1,0 @@
-"""Gives a side of an asv suite its environment and its build."""

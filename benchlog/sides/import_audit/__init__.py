@@ -1,1 +1,0 @@
-"""Proves which code a side loaded."""
