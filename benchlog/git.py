@@ -84,9 +84,8 @@ class Git:
             return Ancestry({}, {})
         if (found := self._ancestries.get(key := tuple(tips))) is None:
             options = ("--parents", "--timestamp", f"--max-count={MOST_ANCESTORS}", "--end-of-options")
-            rows = [
-                line.split() for line in self._run(("rev-list", *options, *tips, "--")).stdout.decode().splitlines()
-            ]
+            listing = self._run(("rev-list", *options, *tips, "--")).stdout.decode()
+            rows = [line.split() for line in listing.splitlines()]
             parents = {row[1]: row[2:] or (self.parents(row[1]) if self.is_shallow() else []) for row in rows}
             cut_at = {row[1]: float(row[0]) for row in rows if any(p not in parents for p in parents[row[1]])}
             found = Ancestry(parents, cut_at)

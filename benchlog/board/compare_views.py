@@ -34,7 +34,7 @@ def compare(browser: Browser, before: str, after: str) -> Json:
         **_table(
             result.key._asdict()
             | {name: getattr(result, name) for name in _COMPARED}
-            | {"note": comparison_text.row(result).note}
+            | {"note": comparison_text.note(result)}
             for result in compared.results
         ),
         "distributions": _distributions(browser, compared.results),

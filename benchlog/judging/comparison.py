@@ -129,11 +129,9 @@ def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
 def _numbered(sources: Sources, name: str) -> tuple[str | None, str]:
     """Return the commit and the number of the CI run that a name such as 119 or #119 stands for, if it does."""
     match = _RUN_NUMBER.fullmatch(name)
-    if (
-        not match
-        or series_history.has_ref(sources.store, name)
-        or not (commits := series_history.commits_of_run(sources.store, match[2]))
-    ):
+    if not match or series_history.has_ref(sources.store, name):
+        return None, ""
+    if not (commits := series_history.commits_of_run(sources.store, match[2])):
         return None, ""
     if len(commits) > 1:
         raise BenchlogError(f"the runs numbered {match[2]} are of several commits; name a commit or a run's id.")

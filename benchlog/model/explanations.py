@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from benchlog.model.figures import amount, signed, signed_time
+from benchlog.model.figures import amount, signed
 from benchlog.model.measurements.metrics import PackageChange
 from benchlog.model.measurements.profiles import Function
 
@@ -160,7 +160,7 @@ class Cause:
         if not self.seconds:
             return self._what()
         share = "" if self.share is None else f", {self.share:.0%}"
-        return f"{self._what()} ({signed_time(self.seconds)}{share})"
+        return f"{self._what()} ({signed(self.seconds, 's')}{share})"
 
     def leading_kernels(self) -> list[KernelChange]:
         """Return the kernels, with those that add most to the cause first."""

@@ -24,10 +24,6 @@ def signed(value: float, unit: str) -> str:
     return f"{'+' if value >= 0 else '-'}{amount(abs(value), unit)}"
 
 
-def signed_time(seconds: float) -> str:
-    return signed(seconds, "s")
-
-
 def scatter(metric: Metric) -> str:
     """Write half the range of the middle half of the samples, as a share of the value."""
     if metric.spread is None or metric.n - metric.warmup < 2 or not metric.value:

@@ -103,9 +103,8 @@ class SuiteRun:
 
     @property
     def has_failures(self) -> bool:
-        return any(outcome.state in FAILURES for outcome in self.outcomes) or any(
-            s.state in FAILURES for s in self.steps
-        )
+        states = [outcome.state for outcome in self.outcomes] + [step.state for step in self.steps]
+        return any(state in FAILURES for state in states)
 
 
 @dataclass(frozen=True)

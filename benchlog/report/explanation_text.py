@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from benchlog.model.explanations import Explanation, KernelChange
-from benchlog.model.figures import percent, signed, signed_time
+from benchlog.model.figures import percent, signed
 from benchlog.model.metric_names import PHASES
 from benchlog.model.notes import HOW_PAIRS_RAN
 from benchlog.model.text import counted, listed, short
@@ -21,7 +21,7 @@ def in_full(why: Explanation, is_confirmed: bool = False) -> list[str]:
     """Return the lines. Once a check `is_confirmed`, they no longer advise that."""
     split = ""
     if why.kernel_seconds is not None and why.python_seconds is not None:
-        split = f" (kernels {signed_time(why.kernel_seconds)}, Python {signed_time(why.python_seconds)})"
+        split = f" (kernels {signed(why.kernel_seconds, 's')}, Python {signed(why.python_seconds, 's')})"
     size = f" {signed(why.size, why.unit)}" if why.size else ""
     lines = [f"Why {why.benchmark} on {why.device} differs: {why.phase}{size}{split}"]
     for number, cause in enumerate(why.causes, 1):

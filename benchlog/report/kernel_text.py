@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from benchlog.model.figures import amount
 from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, devices_of
-from benchlog.model.text import counted, printable
+from benchlog.model.text import counted, listed, printable
 from benchlog.report.terminal import table
 
 GRAPH_ADVICE = "The JIT runs a graph of kernels as one call; JIT=2 opens it."
@@ -46,12 +46,9 @@ def annotated_source(inspection: Inspection, *, with_code: bool = False) -> str:
         lines.append(f"{line.number:>5} {time:>9} | {printable(line.text[indent:].expandtabs(4))}".rstrip())
         names = [labels[id] + ("*" if id in shared else "") for id in line.kernels if id in labels]
         if line.operations or names:
-            kernels = " ".join(names[:_MOST_LABELS])
-            if len(names) > _MOST_LABELS:
-                kernels += f" and {len(names) - _MOST_LABELS} more"
-            lines.append(
-                f"{'':15} |     ^ {printable(', '.join(line.operations)) or 'runs'}{kernels and ' -> '}{kernels}"
-            )
+            operations = printable(", ".join(line.operations)) or "runs"
+            kernels = listed(names, _MOST_LABELS).replace(", ", " ")
+            lines.append(f"{'':15} |     ^ {operations}{kernels and ' -> '}{kernels}")
     if inspection.kernels:
         lines += ["", _table(inspection.kernels, labels, calls, whole, "  ")]
     if shared:

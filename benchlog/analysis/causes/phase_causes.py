@@ -10,7 +10,7 @@ from statistics import median
 
 from benchlog.analysis.causes.kernel_changes import GRAPHS, kernel_changes
 from benchlog.analysis.causes.run_differences import differences
-from benchlog.model.explanations import Cause, CauseKind, Difference, Explanation, KernelChange
+from benchlog.model.explanations import Cause, Difference, Explanation, KernelChange
 from benchlog.model.measurements.kernels import KernelTable
 from benchlog.model.measurements.metrics import TIMED_KINDS, Metric, MetricKind
 from benchlog.model.measurements.runs import Run
@@ -96,7 +96,7 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
         seconds=total,
         kernel_seconds=kernel and kernel[1] - kernel[0],
         python_seconds=python_seconds,
-        causes=_ranked([*of_run, *(_with_shares(cause, total) for cause in measured)], list(settings)),
+        causes=_ranked([*of_run, *(_with_shares(cause, total) for cause in measured)], settings),
         unexplained=total - sum(cause.seconds or 0 for cause in measured),
         phases=phases,
         has_graphs=_has_graphs(old, new),
@@ -109,13 +109,13 @@ def explain_total(metric: str, before: Sequence[Run], after: Sequence[Run]) -> E
         return None
     run, added = after[-1], totals[1] - totals[0]
     cause = Cause("phase", added, 1.0, PHASES[metric], *totals)
-    causes = _ranked([cause], list(differences(before[-1], run)))
+    causes = _ranked([cause], differences(before[-1], after[-1]))
     return Explanation(run.benchmark, run.device, PHASES[metric], added, None, None, causes, 0.0, {})
 
 
 def of_metric(name: str, unit: str, added: float, before: Sequence[Run], after: Sequence[Run]) -> Explanation:
     """Begin the explanation of a time or a size that is not a block's usual time. Only profiles can say more."""
-    run, causes = after[-1], _ranked([], list(differences(before[-1], after[-1])))
+    run, causes = after[-1], _ranked([], differences(before[-1], after[-1]))
     seconds, size = (None, added) if unit == "B" else (added, None)
     return Explanation(run.benchmark, run.device, name, seconds, None, None, causes, added, {}, bytes=size)
 
@@ -128,7 +128,7 @@ def explain_count(event: str, before: Sequence[Run], after: Sequence[Run]) -> Ex
     if (counts := whole_of(event, before, after)) is None:
         return None
     run, added = after[-1], counts[1] - counts[0]
-    causes = _ranked([], list(differences(before[-1], run)))
+    causes = _ranked([], differences(before[-1], after[-1]))
     phase = _INNER_PHASES.get(event, event)
     return Explanation(run.benchmark, run.device, phase, None, None, None, causes, added, {}, instructions=added)
 
@@ -140,36 +140,30 @@ def whole_of(event: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[f
 
 def explain_warmup(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation:
     old, new = _warmup_cost(event, before), _warmup_cost(event, after)
-    causes = _ranked([], list(differences(before[-1], after[-1])))
+    causes = _ranked([], differences(before[-1], after[-1]))
     return Explanation(
         after[-1].benchmark, after[-1].device, WARMUP, new - old, None, None, causes, new - old, _phases(before, after)
     )
 
 
 def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
-    def cause(kind: CauseKind, group: list[KernelChange]) -> Cause:
-        calls = [sum(change.calls[side] for change in changes) for side in (0, 1)]
-        kernels = tuple(change for change in group if change.name != GRAPHS)
-        return Cause(kind, sum(change.added for change in group), before=calls[0], after=calls[1], kernels=kernels)
-
-    def having(*hows: str) -> list[KernelChange]:
-        return [change for change in changes if change.how in hows]
-
-    moved = having("new", "gone", "called more", "called less", "larger", "smaller", "recompiled")
+    """Yield the one cause that sums up the kernels whose code or calls have changed, if any have."""
+    moved = [change for change in changes if change.how != "same"]
     # A kernel of the first step alone is in a table whose run showed no warm-up. It costs a usual step nothing.
     moved = [change for change in moved if change.added or not 0 < max(change.calls) < 0.5]
     if all(change.name == GRAPHS for change in moved):
         return
-    calls, flops = (
-        [sum(getattr(change, key)[side] for change in moved) for side in (0, 1)] for key in ("calls", "flops")
-    )
-    has_other_work = any(change.how != "recompiled" and change.name != GRAPHS for change in moved)
-    if abs(calls[1] - calls[0]) >= 0.5:
-        yield cause("more kernels" if calls[1] > calls[0] else "fewer kernels", moved)
-    elif has_other_work and max(flops) > _RESIZED_FACTOR * min(flops):
-        yield replace(cause("larger" if flops[1] > flops[0] else "smaller", moved), before=flops[0], after=flops[1])
+    calls = [sum(change.calls[side] for change in changes) for side in (0, 1)]
+    flops = [sum(change.flops[side] for change in moved) for side in (0, 1)]
+    kernels = tuple(change for change in moved if change.name != GRAPHS)
+    added_calls = sum(change.calls[1] - change.calls[0] for change in moved)
+    cause = Cause("recompiled", sum(change.added for change in moved), before=calls[0], after=calls[1], kernels=kernels)
+    if abs(added_calls) >= 0.5:
+        yield replace(cause, kind="more kernels" if added_calls > 0 else "fewer kernels")
+    elif any(change.how != "recompiled" for change in kernels) and max(flops) > _RESIZED_FACTOR * min(flops):
+        yield replace(cause, kind="larger" if flops[1] > flops[0] else "smaller", before=flops[0], after=flops[1])
     else:
-        yield cause("recompiled", moved)
+        yield cause
 
 
 def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear: bool | None) -> list[Cause]:
@@ -184,17 +178,8 @@ def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear
     seconds = (sum(change.seconds[0] for change in same), sum(change.seconds[1] for change in same))
     if not same or not _stands_out(seconds, whole, is_clear):
         return []
-    is_slower = seconds[1] > seconds[0]
-    ordered = tuple(same if is_slower else reversed(same))
-    return [
-        Cause(
-            "slower" if is_slower else "faster",
-            seconds[1] - seconds[0],
-            before=seconds[0],
-            after=seconds[1],
-            kernels=ordered,
-        )
-    ]
+    cause = Cause("slower", seconds[1] - seconds[0], before=seconds[0], after=seconds[1], kernels=tuple(same))
+    return [cause if seconds[1] > seconds[0] else replace(cause, kind="faster", kernels=cause.kernels[::-1])]
 
 
 def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear: bool | None) -> bool:
@@ -280,7 +265,7 @@ def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float
             yield Cause("phase", added, name=name, before=old, after=new)
 
 
-def _ranked(measured: list[Cause], settings: list[Difference]) -> tuple[Cause, ...]:
+def _ranked(measured: list[Cause], settings: Iterable[Difference]) -> tuple[Cause, ...]:
     """Put the causes in order, the likeliest first.
 
     Another machine or knob is behind whatever was measured. A version may be, and often changes for nothing.
