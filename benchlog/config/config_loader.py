@@ -22,7 +22,10 @@ def load(root: Path, env: Mapping[str, str]) -> Config:
 
 
 def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
-    """Load only what storing a run needs: the machines' aliases, and the rules on warm-up and statistics."""
+    """Load only what storing a run needs: the machines' aliases, and the rules on warm-up and statistics.
+
+    A plain file is read without pydantic, whose import would add a tenth of a second to a program's exit.
+    """
     if (file := _find(root, env)) is None:
         return Config()
     from benchlog.config.yaml_document import Document

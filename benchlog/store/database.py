@@ -17,6 +17,8 @@ from benchlog.store.migrations import INDEXES, MIGRATIONS
 
 Store = sqlite3.Connection
 FILE_NAME = "store.sqlite"
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""SQL that tests a column against any number of values, which are bound as one JSON list."""
 WAIT_SECONDS = 60.0
 _WAIT_FOR_BULK_WRITE = 1.5  # Longer than one of its transactions. If it has stalled, there are other ways.
 _BULK_LOCK = "bulk.lock"

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from benchlog.model import secrets
 from benchlog.model.measurements.kernels import KernelTable
@@ -16,7 +15,7 @@ from benchlog.model.measurements.profiles import Profile
 from benchlog.model.measurements.redaction import redacted
 from benchlog.model.measurements.runs import MACHINE, Run
 from benchlog.store import database, run_reader
-from benchlog.store.database import Store
+from benchlog.store.database import Store, path_of
 from benchlog.store.tables import curve_chunks, rows, variants
 
 _WAITING = "sent_revision < revision"
@@ -204,10 +203,10 @@ def has_server(store: Store) -> bool:
 @contextmanager
 def sole_sender(store: Store, until: float) -> Iterator[bool]:
     """Wait for other processes' pushes, which would send the same runs. False if the time ran out first."""
-    if not (path := store.execute("PRAGMA database_list").fetchone()["file"]):
+    if (path := path_of(store)) is None:
         yield True
         return
-    with Path(path).with_name("push.lock").open("a") as lock:
+    with path.with_name("push.lock").open("a") as lock:
         while True:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

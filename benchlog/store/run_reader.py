@@ -16,7 +16,7 @@ from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.pytest_names import hardware_of
 from benchlog.model.text import matches
 from benchlog.model.validation import typed
-from benchlog.store.database import Store, tuples
+from benchlog.store.database import AMONG, Store, tuples
 from benchlog.store.tables import curve_chunks, rows, sample_chunks, variants
 
 T = TypeVar("T")
@@ -85,14 +85,14 @@ def find(
 
 def _page(store: Store, keys: Sequence[int], with_samples: bool) -> Iterator[Run]:
     """Load many runs with three queries. Only a run with samples or attachments needs its own."""
-    among, values = "IN (SELECT value FROM json_each(?))", [json.dumps(list(keys))]
+    values = [json.dumps(list(keys))]
     metrics = defaultdict(list)
-    for row in tuples(store, f"SELECT run, {rows.METRIC_SELECT} FROM metrics WHERE run {among} ORDER BY key", values):
+    for row in tuples(store, f"SELECT run, {rows.METRIC_SELECT} FROM metrics WHERE run {AMONG} ORDER BY key", values):
         metrics[row[0]].append(rows.metric_from_values(row[1:]))
     runs = {
-        row[0]: row[1:] for row in tuples(store, f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {among}", values)
+        row[0]: row[1:] for row in tuples(store, f"SELECT key, {rows.RUN_SELECT} FROM runs WHERE key {AMONG}", values)
     }
-    has_attachments = {key for (key,) in store.execute(f"SELECT run FROM attachments WHERE run {among}", values)}
+    has_attachments = {key for (key,) in store.execute(f"SELECT run FROM attachments WHERE run {AMONG}", values)}
     for key in keys:
         if key in runs and key not in has_attachments and not with_samples:
             yield rows.run_from_values(runs[key], tuple(metrics[key]))

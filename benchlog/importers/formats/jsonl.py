@@ -136,7 +136,7 @@ def _metric(line: Line, started: float, text: Text) -> Metric | RawMetric:
     warmup = _get(line, "warmup", fields.count, None)
     times = _get(line, "offsets_ns", lambda offsets: _times(offsets, started, len(samples)), array("q"))
     shared: dict[str, Any] = {"samples": samples, "unit": unit, "better": better, "times_ns": times}
-    # An earlier release's export has neither key, and a user's file may have them with meanings of its own.
+    # A user's file may have these keys with meanings of its own.
     event, kind = line.get("event", ""), line.get("kind", "")
     if kind in _KINDS and (name == f"{event}_{kind}" or (name, event) == (CALL_TIME, CALL)):
         shared |= {"event": str(event), "kind": kind}

@@ -87,7 +87,7 @@ def of_curve(title: str, series: str) -> Better:
 
 
 def corrected(name: str, unit: str, stored: Better) -> Better:
-    """Return the direction of a metric whose "lower" may be only a default, as it is in what earlier releases wrote."""
+    """Return the direction of a metric whose "lower" may be only a default."""
     return of(name, unit) if stored == "lower" else stored
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from benchlog.errors import BenchlogError
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.runs import NewRun
-from benchlog.store.database import Store, bulk_write, let_others_in, transaction, tuples
+from benchlog.store.database import AMONG, Store, bulk_write, let_others_in, transaction, tuples
 from benchlog.store.tables import rows, variants
 
 _TRANSACTION_SECONDS = 0.4
@@ -110,7 +110,7 @@ def _batches(runs: Iterable[NewRun]) -> Iterator[list[NewRun]]:
 
 def _count_ids(store: Store, batch: list[NewRun]) -> int:
     """Count the runs, and refuse one whose id belongs to another benchmark."""
-    query = f"SELECT id, {variants.RECORDED_NAME} FROM runs WHERE id IN (SELECT value FROM json_each(?))"
+    query = f"SELECT id, {variants.RECORDED_NAME} FROM runs WHERE id {AMONG}"
     owners = dict(tuples(store, query, [json.dumps([run.id for run in batch])]))
     for run in batch:
         if owners.setdefault(run.id, run.benchmark) != run.benchmark:

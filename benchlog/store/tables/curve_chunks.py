@@ -19,10 +19,9 @@ from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, 
 from benchlog.model.measurements.runs import Curve
 from benchlog.model.plain import plain
 from benchlog.model.validation import typed
-from benchlog.store.database import Store, tuples
+from benchlog.store.database import AMONG, Store, tuples
 from benchlog.store.tables import sample_chunks
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _OF_CURVE = "FROM curves WHERE run = ? AND title = ? AND series = ?"
 _END = 'first + length("values") / 8'
 _OWN_OUTLINE = "(own.run, own.title, own.series, own.chart) = (curves.run, curves.title, curves.series, curves.chart)"
@@ -76,7 +75,7 @@ def last_step(store: Store, run: int, title: str, series: str) -> float | None:
 def with_outdated_outline(store: Store, run_ids: Sequence[str]) -> list[tuple[int, str, str]]:
     """Return the run's key, the title and the series of each curve that has more points than its outline is of."""
     query = f"""SELECT run, title, series, max({_END}), (SELECT brief FROM outlines AS own WHERE {_OWN_OUTLINE})
-        FROM curves WHERE run IN (SELECT key FROM runs WHERE id {_AMONG}) GROUP BY run, title, series"""
+        FROM curves WHERE run IN (SELECT key FROM runs WHERE id {AMONG}) GROUP BY run, title, series"""
     return [
         (run, title, series)
         for run, title, series, count, brief in tuples(store, query, [json.dumps(list(run_ids))])
@@ -156,7 +155,7 @@ def count_long(store: Store) -> int:
 
 def briefs(store: Store, runs: Sequence[int]) -> Iterator[tuple[int, Outline]]:
     """Yield the outline of each curve of these runs, with the run's key. It may lack its points."""
-    query = f"SELECT run, brief FROM outlines WHERE run {_AMONG} AND chart != ? ORDER BY run, title, series"
+    query = f"SELECT run, brief FROM outlines WHERE run {AMONG} AND chart != ? ORDER BY run, title, series"
     for run, text in tuples(store, query, (json.dumps(list(runs)), SAMPLES)).fetchall():
         yield run, typed(Outline, json.loads(text))
     yield from _of_old_curves(store, runs)
@@ -164,7 +163,7 @@ def briefs(store: Store, runs: Sequence[int]) -> Iterator[tuple[int, Outline]]:
 
 def _of_old_curves(store: Store, runs: Sequence[int]) -> Iterator[tuple[int, Outline]]:
     """Work out the outlines of curves that were stored before the store had any."""
-    query = f"""SELECT * FROM curves WHERE run {_AMONG}
+    query = f"""SELECT * FROM curves WHERE run {AMONG}
         AND NOT EXISTS (SELECT 1 FROM outlines AS own WHERE (own.run, own.title, own.series)
             = (curves.run, curves.title, curves.series)) ORDER BY run, title, series"""
     for row in store.execute(query, (json.dumps(list(runs)),)):

@@ -7,7 +7,7 @@ samples, until they are fetched.
 import json
 from collections.abc import Collection, Sequence
 
-from benchlog.store.database import Store, tuples
+from benchlog.store.database import AMONG, Store, tuples
 from benchlog.store.tables import sample_chunks
 
 _SHORTEST_DURATION_NS = 10_000  # Samples that were imported with no times were given some, a nanosecond apart.
@@ -57,23 +57,22 @@ def mark_fetched(store: Store, run: int) -> None:
 def unfetched(store: Store, ids: Collection[str], inspected_at: Collection[str] = ()) -> list[str]:
     """Return the ids of those pulled runs whose details are not here, and of any that inspected one of the commits."""
     pending = "SELECT id FROM runs CROSS JOIN details ON details.run = runs.key WHERE is_pulled AND NOT is_fetched"
-    among = "IN (SELECT value FROM json_each(?))"
-    query = f'{pending} AND id {among} UNION {pending} AND has_inspections AND "commit" {among}'
+    query = f'{pending} AND id {AMONG} UNION {pending} AND has_inspections AND "commit" {AMONG}'
     return [id for (id,) in tuples(store, query, (json.dumps(list(ids)), json.dumps(list(inspected_at))))]
 
 
 def durations(store: Store, runs: Sequence[int]) -> dict[int, float]:
     """Return the seconds from each run's start to the last thing that it recorded, where that is known."""
-    among, values = "IN (SELECT value FROM json_each(?))", [json.dumps(list(runs))]
-    query = f"SELECT run, max(last_ns) FROM outlines WHERE run {among} AND last_ns GROUP BY run"
+    values = [json.dumps(list(runs))]
+    query = f"SELECT run, max(last_ns) FROM outlines WHERE run {AMONG} AND last_ns GROUP BY run"
     ends: dict[int, int] = dict(tuples(store, query, values))
     query = f"""SELECT run, (SELECT substr(times_ns, -8) FROM samples WHERE metric = key ORDER BY first DESC LIMIT 1)
-        FROM metrics WHERE run {among} AND stored"""
+        FROM metrics WHERE run {AMONG} AND stored"""
     for run, last in tuples(store, query, values):
         ends[run] = max(ends.get(run, 0), sample_chunks.unpack("q", last)[0])
     found = {}
-    for run, start in tuples(store, f"SELECT key, time FROM runs WHERE key {among}", [json.dumps(list(ends))]):
+    for run, start in tuples(store, f"SELECT key, time FROM runs WHERE key {AMONG}", [json.dumps(list(ends))]):
         if (passed := ends[run] - round(start * 1e6) * 1000) > _SHORTEST_DURATION_NS:
             found[run] = passed / 1e9
-    query = f"SELECT run, duration FROM details WHERE run {among} AND duration IS NOT NULL"
+    query = f"SELECT run, duration FROM details WHERE run {AMONG} AND duration IS NOT NULL"
     return found | dict(tuples(store, query, values))

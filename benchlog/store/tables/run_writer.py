@@ -69,7 +69,7 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     if changed and not delivered and (run.curves or attachments or any(metric.samples for metric in run.metrics)):
         detail_places.queue(store, key)
     if known and delivered and run.status != "running":
-        # It was pulled between a write_events() and its end. Earlier releases stored such a run as interrupted.
+        # It was pulled between a write_events() and its end, or its runner was silent for a while.
         query = "UPDATE runs SET status = ?1 WHERE key = ?2 AND status IN ('running', 'interrupted') AND status != ?1"
         if store.execute(query, (run.status, key)).rowcount:
             variants.note_change(store, key, key)
@@ -80,7 +80,7 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
 def _on_its_python(run: NewRun) -> NewRun:
     """Add a test's Python to its machine's name.
 
-    Done here, it holds for pytest-benchmark's files and for what earlier releases exported or pushed of them.
+    Done here, it holds for pytest-benchmark's files and for exports and InfluxDB's rows that lack it.
     """
     if not is_test(run.benchmark) or "+" in run.machine or not (python := python_name(run.versions)):
         return run
