@@ -50,6 +50,12 @@ class TurnUsage(NamedTuple):
     """In which a thread wanted a core and had none."""
     cpu: float
     """As `ran`, with the threads that have ended, and coarser."""
+    idle: float
+    """In which its cores ran no program at all."""
+
+    @property
+    def seconds(self) -> float:
+        return (self.end_ns - self.start_ns) / 1e9
 
 
 @dataclass

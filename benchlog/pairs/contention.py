@@ -2,14 +2,12 @@
 
 On a busy machine each thread waits for a core, which adds noise, and hides a slower loader behind a delayed main
 thread. The kernel counts how long each thread ran, and how long it waited. With the cores to itself, a turn would have
-taken the longer of two times: its own, shrunk as its threads' waiting is taken out; and its CPU time over the cores.
+taken the longer of two times: its own less its threads' waiting, and its own less what other programs had of the cores.
 """
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean, quantiles
 
 from benchlog.judging.paired_series import Round
@@ -18,26 +16,18 @@ from benchlog.model.measurements.runs import Run
 from benchlog.pairs.behaviour import Behaviour, TurnUsage
 
 # These are choices.
-_NOTABLE_WAITING = 0.1  # Of the time that the threads ran.
+_NOTABLE = 0.1  # Of the time that the threads ran: both their waiting, and the CPU time of other programs.
 _LEAST_SEEN = 0.8  # Of a side's CPU time. A thread that ends within a turn takes its counts along.
 _FEWEST_SAMPLES = 8
 _OUTLIER = 3  # Times the upper quartile. A garbage collection may fall in one side's steps and after the other's.
 
 
-def cores_of(cpus: Sequence[int]) -> float:
-    """Return how many of these cores a side can keep busy, which a container's quota may limit."""
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(len(cpus), quota / period)
-    return len(cpus)
-
-
-def without_other_programs(round_: Round, behaviours: Sequence[Behaviour], cores: float) -> Round:
+def without_other_programs(round_: Round, behaviours: Sequence[Behaviour], cores: int) -> Round:
     """Give each block's time and rate as one sample: its mean, as it would have been with the cores to itself."""
     before, after = ({run.benchmark: run for run in runs} for runs in round_)
     for benchmark in before.keys() & after.keys():
         old_turns, new_turns = (behaviour.turn_usage[benchmark] for behaviour in behaviours)
-        if not _is_contended([*old_turns, *new_turns]):
+        if not _is_contended([*old_turns, *new_turns], cores):
             continue
         olds, news = (_by_name(side[benchmark]) for side in (before, after))
         for name in olds.keys() & news.keys():
@@ -53,13 +43,14 @@ def without_other_programs(round_: Round, behaviours: Sequence[Behaviour], cores
     return Round(_updated(round_.before, before), _updated(round_.after, after))
 
 
-def _is_contended(turns: Sequence[TurnUsage]) -> bool:
+def _is_contended(turns: Sequence[TurnUsage], cores: int) -> bool:
     ran = sum(turn.ran for turn in turns)
     is_seen = ran > _LEAST_SEEN * sum(turn.cpu for turn in turns)
-    return is_seen and sum(turn.delayed for turn in turns) > _NOTABLE_WAITING * ran
+    of_others = sum(cores * turn.seconds - turn.idle for turn in turns) - ran
+    return is_seen and min(sum(turn.delayed for turn in turns), of_others) > _NOTABLE * ran
 
 
-def _costs(metric: Metric, places: range, turns: Sequence[TurnUsage], cores: float) -> dict[int, float]:
+def _costs(metric: Metric, places: range, turns: Sequence[TurnUsage], cores: int) -> dict[int, float]:
     """Return the seconds of each of these samples that is no outlier. A rate gives the seconds for one unit of work."""
     costs = {}
     for place in places:
@@ -73,16 +64,15 @@ def _costs(metric: Metric, places: range, turns: Sequence[TurnUsage], cores: flo
     return {place: cost for place, cost in costs.items() if cost <= most}
 
 
-def _own_share(turns: Sequence[TurnUsage], start: int, end: int, cores: float) -> float:
+def _own_share(turns: Sequence[TurnUsage], start: int, end: int, cores: int) -> float:
     """Return the share of this time that the side would have needed alone, or 0 if it had no turn in it."""
     first, last = bisect_right(turns, start, key=lambda t: t.end_ns), bisect_left(turns, end, key=lambda t: t.start_ns)
     needed = passed = 0.0
     for turn in turns[first:last]:
         if turn.ran:
-            seconds = (turn.end_ns - turn.start_ns) / 1e9
-            alone = max(seconds * turn.ran / (turn.ran + turn.delayed), turn.ran / cores)
+            share = max(turn.ran / (turn.ran + turn.delayed), (turn.ran + turn.idle) / cores / turn.seconds)
             overlap = min(turn.end_ns, end) - max(turn.start_ns, start)
-            needed, passed = needed + overlap * alone / seconds, passed + overlap
+            needed, passed = needed + overlap * share, passed + overlap
     return needed / passed if passed else 0.0
 
 

@@ -7,6 +7,7 @@ import json
 import os
 import socket
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic, time_ns
@@ -66,6 +67,8 @@ class Player:
         self._helpers: set[int] = set()
         self._cpu = (0.0, 0.0)
         self._counted: tuple[dict[int, activity.Thread], float] = ({}, 0.0)
+        self._cpus: Collection[int] = ()
+        self._idle_at_start = self._idle_at_end = 0.0
         self._work_of_supervisors: list[bytes | None] = [None]
 
     def __enter__(self) -> Self:
@@ -137,6 +140,8 @@ class Player:
         self.last_turn, self.since = now - self.since, now
         self.behaviour.longest_turn = max(self.behaviour.longest_turn, self.last_turn)
         self.behaviour.running += self.last_turn
+        if self._cpus:
+            self._idle_at_end = activity.idle_seconds(self._cpus)
         if self.ask and not self.has_had:
             self.behaviour.starting = self.behaviour.running
 
@@ -201,19 +206,21 @@ class Player:
         usage.asleep += seconds * (not runnable and None not in earlier and earlier == self._work_of_supervisors)
         usage.parallel += seconds * (sum(not thread.is_new for thread in runnable) > 1)
 
-    def note_turn_usage(self) -> None:
+    def note_turn_usage(self, cpus: Collection[int]) -> None:
         """Note how long its threads ran and waited for a core, in the turn that has just ended."""
         assert self.ask
         threads = {thread.id: thread for thread in self.threads()}
         cpu = sum(map(activity.cpu_seconds, {thread.process for thread in threads.values()}))
         (earlier, earlier_cpu), self._counted = self._counted, (threads, cpu)
+        idle = self._idle_at_end - self._idle_at_start
+        self._cpus, self._idle_at_start = cpus, activity.idle_seconds(cpus)
         if self.ask.benchmark != self.turn.benchmark:
             return
         kept = [earlier[id] for id in earlier.keys() & threads.keys()]
         ran = sum(thread.ran for thread in threads.values()) - sum(thread.ran for thread in kept)
         delayed = sum(thread.delayed for thread in threads.values()) - sum(thread.delayed for thread in kept)
         end = time_ns() - round((monotonic() - self.since) * 1e9)
-        usage = TurnUsage(end - round(self.last_turn * 1e9), end, ran, delayed, cpu - earlier_cpu)
+        usage = TurnUsage(end - round(self.last_turn * 1e9), end, ran, delayed, cpu - earlier_cpu, idle)
         self.behaviour.turn_usage[self.ask.benchmark].append(usage)
 
     def note_helpers(self) -> None:

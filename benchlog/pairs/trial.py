@@ -107,6 +107,7 @@ class Trial:
         shares_a_core = any(test.method == PairMethod.CPU_TIME for test in tests)
         cpus = self.head.task.variant.cpus or sorted(allowed_cpus())
         rules = Rules(
+            cpus=cpus,
             core=self._random.choice(cpus),
             without_delays=self._methods.led_by_one_thread if len(cpus) > 1 else (),
             pinned=self._methods.pinned,
@@ -128,7 +129,7 @@ class Trial:
         if done.round:
             served = [test for test in tests if test not in unsafe]
             untimed = [test for test in self.open_tests if not part and self._is_untimed(test, done.round)]
-            round_ = contention.without_other_programs(done.round, done.behaviours, contention.cores_of(cpus))
+            round_ = contention.without_other_programs(done.round, done.behaviours, len(cpus))
             self._take(self._with_sound_metrics(round_, [*served, *untimed]), [*served, *untimed], part)
 
     def _is_untimed(self, test: PairedTest, round_: Round) -> bool:

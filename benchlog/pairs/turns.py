@@ -36,6 +36,8 @@ Execute = Callable[[Callable[[int], None]], Ending]
 
 @dataclass(frozen=True)
 class Rules:
+    cpus: Collection[int] = ()
+    """The cores that the sides may use."""
     core: int | None = None
     pinned: Collection[str] = ()
     """The benchmarks whose blocks are held to that core."""
@@ -210,7 +212,7 @@ class _Referee:
         if self._rules.is_first_look:
             player.note_helpers()
         if player.ask.benchmark in self._rules.spread:
-            player.note_turn_usage()
+            player.note_turn_usage(self._rules.cpus)
         is_pinned = player.ask.benchmark in self._rules.pinned
         without_delays = is_pinned or player.ask.benchmark in self._rules.without_delays
         player.begin_turn(block, number, seconds, self._rules.core if is_pinned else None, without_delays)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import psutil
@@ -65,6 +65,11 @@ def cpu_seconds(process: int, thread: int | None = None) -> float:
     folder = f"/proc/{process}/task/{thread}" if thread else f"/proc/{process}"
     fields = _read(f"{folder}/stat").rpartition(b")")[2].split()
     return sum(map(int, fields[11 : 13 if thread else 15])) / os.sysconf("SC_CLK_TCK")
+
+
+def idle_seconds(cpus: Collection[int]) -> float:
+    """Return for how long these cores have had nothing to run."""
+    return sum(times.idle + times.iowait for cpu, times in enumerate(psutil.cpu_times(percpu=True)) if cpu in cpus)
 
 
 def freeze(supervisors: Iterable[int]) -> list[int]:

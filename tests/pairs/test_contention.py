@@ -10,11 +10,11 @@ from benchlog.pairs.contention import without_other_programs
 
 
 def side(name, turns, ended=0.0):
-    """Each turn is one step: its seconds, and how long its threads ran and were delayed."""
+    """Each turn is one step: its seconds, how long its threads ran and were delayed, and how long cores were idle."""
     behaviour, ends = Behaviour(), []
-    for number, (seconds, ran, delayed) in enumerate(turns):
+    for number, (seconds, ran, delayed, *idle) in enumerate(turns):
         ends.append(number * 10**10 + round(seconds * 1e9))
-        behaviour.turn_usage["job"].append(TurnUsage(number * 10**10, ends[-1], ran, delayed, ran + ended))
+        behaviour.turn_usage["job"].append(TurnUsage(number * 10**10, ends[-1], ran, delayed, ran + ended, sum(idle)))
     steps = [seconds for seconds, *_ in turns]
     rates = [8 / seconds for seconds in steps]
     metrics = (
@@ -48,3 +48,8 @@ def test_one_long_pause_on_one_side_is_no_slowdown():
 def test_times_stay_as_measured_if_no_thread_waited_or_the_threads_that_worked_have_ended():
     assert read([(0.3, 0.2, 0.0)] * 12, [(0.4, 0.2, 0.0)] * 12) == (0.3, 0.4)
     assert read([(0.3, 0.01, 0.02)] * 12, [(0.4, 0.01, 0.09)] * 12, ended=0.2) == (0.3, 0.4)
+
+
+def test_an_added_sleep_shows_although_the_workers_are_more_than_the_cores():
+    assert read([(0.1, 0.2, 0.1)] * 12, [(0.11, 0.2, 0.1, 0.02)] * 12) == (0.1, 0.11)
+    assert read([(0.15, 0.2, 0.25)] * 12, [(0.16, 0.2, 0.25, 0.02)] * 12) == pytest.approx((0.1, 0.11))
