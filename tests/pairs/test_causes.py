@@ -36,11 +36,13 @@ def test_a_compiled_function_in_a_child_process(project):
     code = "long fast(void) {{ volatile long s = 0; for (long i = 0; i < 9000000; i++) s += i; return s; }}\n"
     code += "long slow(void) {{ volatile long s = 0; for (long i = 0; i < {}; i++) s += i; return s; }}\n"
     work = """
-        import ctypes, multiprocessing
+        import ctypes, multiprocessing, os, time
         library = ctypes.CDLL("./libwork.so")
         def both():
             return library.fast() + library.slow()
         pool = multiprocessing.get_context("fork").Pool(1)
+        if os.environ.get("BENCHLOG_PROFILE_OF") == "stacks":
+            time.sleep(2)  # On a busy machine the steps could be over before py-spy has attached to the worker.
         def step(at):
             pool.apply(both)
     """

@@ -9,6 +9,7 @@ from benchlog.record.identity.machine import machine_name
 from tests.support.project import REPOSITORY
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
+PYTEST += ["-p", "no:unraisableexception"]  # Its garbage collections take a sixth of a short session.
 QUICK = ["--benchlog", "--benchmark-max-time", "0.01"]
 WITHOUT = ["-p", "no:benchmark", "-p", "no:codspeed"]
 HERE = f"{machine_name()}+py{sys.version_info[0]}.{sys.version_info[1]}"
