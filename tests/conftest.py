@@ -47,6 +47,12 @@ def project(tmp_path):
 
 
 @pytest.fixture
+def few_pairs(project):
+    """The project's commands prove a slowdown with three pairs. See `support/few_pairs.py`."""
+    project.has_few_pairs = True
+
+
+@pytest.fixture
 def store():
     with open_store(None) as opened:
         yield opened

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import library
 
+pytestmark = pytest.mark.usefixtures("few_pairs")
+
 
 def checked(project, *options, status=0):
     project.execute(library.COMMAND)

@@ -157,7 +157,7 @@ def slower_at_one(project):
 
 
 @pytest.mark.parametrize("in_suite", [False, True])
-def test_each_variant_is_confirmed_with_its_own_knobs(project, in_suite):
+def test_each_variant_is_confirmed_with_its_own_knobs(project, few_pairs, in_suite):
     slower_at_one(project)
     if in_suite:
         project.write("benchlog.yaml", f"benchmarks: {{bench: {{run: {sys.executable} bench.py}}}}")

@@ -8,6 +8,7 @@ from benchlog.pairs import benchmark_files
 from tests.pytest_plugin.test_plugin import PYTEST
 from tests.pytest_plugin.test_proving import QUIET
 
+pytestmark = pytest.mark.usefixtures("few_pairs")
 HEADER = """import library, pytest
 now = [0.0]
 def work(times): now[0] += times * library.COST / 1000
@@ -30,7 +31,8 @@ def commit(project, files):
 
 
 def gate(project, status, *options):
-    return project.execute([*PYTEST, "--benchlog-confirm", "--benchmark-max-time", "0.01", *options], status).stdout
+    command = [*PYTEST, "-p", "tests.support.few_pairs", "--benchlog-confirm", "--benchmark-max-time", "0.01"]
+    return project.execute([*command, *options], status).stdout
 
 
 @pytest.mark.parametrize(

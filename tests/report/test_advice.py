@@ -57,7 +57,7 @@ def paste(project, comment):
         file.writelines(f"{code}\n" for code in blocks(comment, "yaml"))
 
 
-def test_a_slowdown_is_reproduced_by_its_command_and_accepted_for_that_change_alone(project):
+def test_a_slowdown_is_reproduced_by_its_command_and_accepted_for_that_change_alone(project, few_pairs):
     project.env |= {"BENCHMARK_LOG": "it's @a:b:c #1", "API_TOKEN": "s3cret-s3cret", "BEAM": "2"}
     project.write("benchlog.yaml", "rules:\n- min_change: 2%\n")
     library.commit(project, 1.0)

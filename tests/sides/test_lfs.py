@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import library
 
+pytestmark = pytest.mark.usefixtures("few_pairs")
+
 
 @pytest.fixture
 def rows(project):

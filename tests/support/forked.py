@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchlog import cli
+from tests.support import few_pairs
 
 # Not `time`, whose tests measure memory that a child would inherit from this larger process, nor `doctor`.
 COMMANDS = ("show", "export", "import", "push", "pull", "prune", "check", "changes", "compare", "report", "site")
@@ -26,12 +27,12 @@ def can_run(arguments, env):
     return is_usual and bool(arguments) and arguments[0] in COMMANDS
 
 
-def run(arguments, folder, env, input):
+def run(arguments, folder, env, input, has_few_pairs):
     with tempfile.TemporaryDirectory() as streams:
         paths = [Path(streams, name) for name in ("stdin", "stdout", "stderr")]
         for path, text in zip(paths, (input or "", "", ""), strict=True):
             path.write_text(text)
-        process = _context.Process(target=_main, args=(arguments, folder, env, paths))
+        process = _context.Process(target=_main, args=(arguments, folder, env, paths, has_few_pairs))
         process.start()
         process.join(300)
         if process.is_alive():
@@ -40,8 +41,10 @@ def run(arguments, folder, env, input):
         return subprocess.CompletedProcess(arguments, process.exitcode, paths[1].read_text(), paths[2].read_text())
 
 
-def _main(arguments, folder, env, paths):
+def _main(arguments, folder, env, paths, has_few_pairs):
     import_module("tests.support.preloaded")  # The server says nothing if it could not load this.
+    if has_few_pairs:
+        few_pairs.allow()
     for number, path in enumerate(paths):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)
     os.chdir(folder)

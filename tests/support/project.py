@@ -27,6 +27,7 @@ class Project:
             "BENCHMARK_LOG": "bench",
             "PARALLEL": "0",  # Starting tinygrad's workers takes longer than a test's few kernels do.
         }
+        self.has_few_pairs = False
         self._scripts = 0
 
     def write(self, name, text):
@@ -63,7 +64,7 @@ class Project:
     def benchlog(self, *arguments, status=0, input=None, **env):
         words = list(map(str, arguments))
         if forked.can_run(words, variables := self._variables(env)):
-            done = forked.run(words, self.folder, variables, input)
+            done = forked.run(words, self.folder, variables, input, self.has_few_pairs)
             assert status in (None, done.returncode), f"status {done.returncode}\n{done.stdout}\n{done.stderr}"
         else:
             done = self.execute([sys.executable, "-m", "benchlog", *words], status, input, **env)

@@ -5,6 +5,7 @@ import pytest
 from tests.support.library import BENCH
 from tests.support.wheels import Index, fingerprint
 
+pytestmark = pytest.mark.usefixtures("few_pairs")
 PYPROJECT = """
 [build-system]
 requires = ["setuptools>=70"]

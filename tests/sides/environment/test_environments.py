@@ -10,6 +10,7 @@ from benchlog.store import cache
 from tests.support import library
 from tests.support.wheels import Index, fingerprint
 
+pytestmark = pytest.mark.usefixtures("few_pairs")
 PYLOCK = '[[packages]]\nname = "{}"\nversion = "{}"\n'
 
 

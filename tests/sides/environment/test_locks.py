@@ -9,6 +9,7 @@ import pytest
 from benchlog.sides.environment import locks
 from tests.support.wheels import Index
 
+pytestmark = pytest.mark.usefixtures("few_pairs")
 BACKEND = """import zipfile
 def build_wheel(folder, *_, **__):
     with zipfile.ZipFile(f"{folder}/fromgit-1.0-py3-none-any.whl", "w") as wheel:
