@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchlog.pairs.profilers import stack_samples
+from benchlog.pairs import stack_samples
 from benchmarks import planted, slowdowns
 from benchmarks.harness import Targets, python
 from benchmarks.planted import Insertion

@@ -24,9 +24,9 @@ from benchlog.model.measurements import statistics
 from benchlog.model.measurements.profiles import ROOT, Profile, ProfileKind, typical
 from benchlog.model.measurements.runs import Run
 from benchlog.model.pytest_names import CALL
-from benchlog.pairs.profilers import import_times, service_samples, stack_samples
-from benchlog.pairs.profilers.checkout_files import Files
+from benchlog.pairs import import_times, service_samples, stack_samples
 from benchlog.probes.pytorch.phase_times import WITH_LOADER
+from benchlog.sides.commit_checkout import Files
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.stages import service

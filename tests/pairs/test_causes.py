@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.model.measurements.profiles import Function
-from benchlog.pairs.profilers import import_times, stack_samples
-from benchlog.pairs.profilers.checkout_files import Files
+from benchlog.pairs import import_times, stack_samples
+from benchlog.sides.commit_checkout import Files
 from tests.support.project import REPOSITORY
 
 STEPS = "import benchlog, work\nfor at in range({}):\n    with benchlog.WallTimeEvent('step'):\n        work.step(at)\n"

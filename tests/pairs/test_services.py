@@ -4,7 +4,7 @@ import sys
 
 from benchlog.model.measurements.metrics import Metric
 from benchlog.model.measurements.profiles import Function
-from benchlog.pairs.profilers import service_samples
+from benchlog.pairs import service_samples
 
 SERVER = """
 import asyncio, itertools, time

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, SampledStack
 from benchlog.model.pytest_names import LOOP_FILE
-from benchlog.pairs.profilers.checkout_files import Files
 from benchlog.probes.python import places
+from benchlog.sides.commit_checkout import Files
 
 RATE = 300
 """Samples a second. py-spy stops the program for each, for about a tenth of that time."""

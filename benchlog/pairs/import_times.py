@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
 from benchlog.model.pytest_names import OWN_LINES
-from benchlog.pairs.profilers.checkout_files import Files
+from benchlog.sides.commit_checkout import Files
 
 VARIABLES = {"PYTHONPROFILEIMPORTTIME": "1"}
 _LINE = re.compile(r"^import time: +(\d{1,12}) \| +(\d{1,12}) \| ( *)([\w.]+)\r?$", re.M)

@@ -1,6 +1,6 @@
 from benchlog.model.measurements.profiles import Function
-from benchlog.pairs.profilers.checkout_files import Files
-from benchlog.pairs.profilers.stack_samples import Samples
+from benchlog.pairs.stack_samples import Samples
+from benchlog.sides.commit_checkout import Files
 
 
 def test_the_set_up_between_a_functions_rounds_is_no_part_of_its_samples(project):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from benchlog.model.measurements import statistics
 from benchlog.model.measurements.metrics import COMMAND, Metric
 from benchlog.model.measurements.profiles import Function, Profile
-from benchlog.pairs.profilers import stack_samples
+from benchlog.pairs import stack_samples
 
 _SHORTEST, _TRACE = 1e-4, 1e-6
 Stack = tuple[Function, ...]

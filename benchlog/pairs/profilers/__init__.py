@@ -1,1 +1,0 @@
-"""Profiles a side from outside its process: its stacks with py-spy, and its imports with Python's own report."""
