@@ -2,6 +2,7 @@
 
 import gc
 from importlib import import_module
+from importlib.util import find_spec
 from pkgutil import walk_packages
 
 from benchlog import api, cli, config, importers, suite
@@ -11,8 +12,12 @@ from tests.support.forked import COMMANDS
 names = [f"benchlog.cli.{cli.COMMANDS[command][0]}" for command in COMMANDS]
 for package in (api, config, importers, suite):
     names += [module.name for module in walk_packages(package.__path__, f"{package.__name__}.")]
-for name in [*names, "requests", "pynvml", "matplotlib.backends.backend_agg"]:
-    if not name.endswith("__main__"):
-        import_module(name)
+names = [name for name in names if not name.endswith("__main__")]
+if find_spec("matplotlib"):
+    names.append("matplotlib.backends.backend_agg")
+else:  # As in the environments of the other Pythons.
+    names = [name for name in names if not name.endswith(".chart")]
+for name in [*names, "requests", "pynvml"]:
+    import_module(name)
 validation.adapter()
 gc.freeze()  # Or each child's first collection would copy all of this memory.
