@@ -13,10 +13,8 @@ names = [f"benchlog.cli.{cli.COMMANDS[command][0]}" for command in COMMANDS]
 for package in (api, config, importers, suite):
     names += [module.name for module in walk_packages(package.__path__, f"{package.__name__}.")]
 names = [name for name in names if not name.endswith("__main__")]
-if find_spec("matplotlib"):
-    names.append("matplotlib.backends.backend_agg")
-else:  # As in the environments of the other Pythons.
-    names = [name for name in names if not name.endswith(".chart")]
+if find_spec("matplotlib"):  # The environments of the other Pythons lack it.
+    names += ["matplotlib.figure", "matplotlib.backends.backend_agg"]
 for name in [*names, "requests", "pynvml"]:
     import_module(name)
 validation.adapter()
