@@ -30,6 +30,7 @@ _WAITING_FILES = re.compile(r"/lib/python[\d.t]+/(threading|queue|selectors|subp
 _WAITING = re.compile(
     r"nanosleep|time_sleep|pysleep|take_gil|pthread_cond|futex|PyThread_acquire|sem_(timed|clock)?wait"
 )
+_PREPARING = re.compile(r"importlib\._bootstrap|/_pytest/|/benchlog/compat/asv/")
 _OURS = re.compile(r"/benchlog/(record|probes|pytest_plugin|model|compat)/")
 _INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib/python[\d.t]+)/")
 
@@ -176,8 +177,8 @@ def _after_fork(frames: list[Frame]) -> list[Frame]:
 
 
 def _is_preparing(frames: Sequence[Frame]) -> bool:
-    """Say whether a thread is importing, or going through an asv suite."""
-    return any("importlib._bootstrap" in frame.path or "/benchlog/compat/asv/" in frame.path for frame in frames)
+    """Say whether a thread is importing, or going through a suite of pytest or asv."""
+    return any(_PREPARING.search(frame.path) for frame in frames)
 
 
 def _is_working(frames: Sequence[Frame], is_in_block: bool) -> bool:
