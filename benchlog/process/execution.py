@@ -206,7 +206,10 @@ def _ending(facts: dict[bytes, float], stopped_as: State | None, timeout: float,
     elif status and not stopped_as:
         number = -status if status < 0 else status - 128
         name = signal.strsignal(number) if 0 < number < 32 else None
-        notes.append(f"killed: {name}" if status < 0 else f"exit status {status}" + (f", {name}" if name else ""))
+        if status < 0:
+            notes.append(f"killed: {name}")
+        else:
+            notes.append(f"exit status {status}, {name}" if name else f"exit status {status}")
     if orphans and not stopped_as:
         notes.append(f"ended {orphans} process{'es' * (orphans > 1)} that it left behind")
     return Ending(
