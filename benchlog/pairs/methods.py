@@ -103,11 +103,12 @@ class Methods:
 
     @functools.cached_property
     def spread(self) -> set[str]:
-        """The other benchmarks that keep cores busy, with one block open at a time. Helpers do much of their work."""
+        """The other benchmarks that keep cores busy, with one step at a time: with busy helpers, or with ranks."""
         return {
             name
             for name in self._benchmarks() - self.pinned - self.led_by_one_thread
-            if all(side.steps[name].cpu > _SHORTEST_COUNTED and not side.steps[name].overlap for side in self._alone)
+            if all(side.steps[name].cpu > _SHORTEST_COUNTED for side in self._alone)
+            and round(self._head.blocks_at_once(name)) == 1
             and not (self._uses_gpu() or self._gains_by_waiting(name))
         }
 
