@@ -8,7 +8,7 @@ PROGRAM = """
 import asyncio, threading, time
 from concurrent.futures import ThreadPoolExecutor
 def heavy():
-    for _ in range(300_000): pass
+    for _ in range(4_000_000): pass  # Far longer than a thread waits for a core on a busy machine.
 def beat():
     while True: time.sleep(0.001)
 async def task():
