@@ -58,10 +58,10 @@ class FirstSteps:
 
     def doubt(self, test: PairedTest) -> str:
         """Say why these steps cannot clear the series: its run points to a slowdown in the later ones. Or return ""."""
-        growth = self.growth[test.key.metric]
         if test.key.metric == PEAK_MEMORY:
             growth = relative(test.case.metric.value, test.tested.judgement.value) or 0.0
             return f"its peak was {growth:.0%} higher after the first steps" if growth > test.case.tolerance else ""
+        growth = self.growth[test.key.metric]
         if growth <= (test.case.tolerance if test.history.judgement.suspect else _LARGE_GROWTH):
             return ""
         return f"the later steps of its run were {growth:.0%} worse than the first, which are all that ran again"

@@ -7,7 +7,7 @@ import json
 import os
 import socket
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic, time_ns
@@ -210,7 +210,7 @@ class Player:
         """Note how long its threads ran and waited for a core, in the turn that has just ended."""
         assert self.ask
         threads = {thread.id: thread for thread in self.threads()}
-        cpu = sum(map(activity.cpu_seconds, {thread.process for thread in threads.values()}))
+        cpu = _cpu_of_processes(threads.values())
         (earlier, earlier_cpu), self._counted = self._counted, (threads, cpu)
         idle = self._idle_at_end - self._idle_at_start
         self._cpus, self._idle_at_start = cpus, activity.idle_seconds(cpus)
@@ -229,7 +229,7 @@ class Player:
         alive = self.threads()
         threads = {thread.id: thread.work for thread in alive if thread.id != self.ask.thread}
         earlier, self._work_of_threads = self._work_of_threads, threads
-        cpu = sum(map(activity.cpu_seconds, {thread.process for thread in alive}))
+        cpu = _cpu_of_processes(alive)
         own_cpu = sum(activity.cpu_seconds(each.process, each.id) for each in alive if each.id == self.ask.thread)
         (earlier_cpu, earlier_own_cpu), self._cpu = self._cpu, (cpu, own_cpu)
         if self.ask.benchmark != self.turn.benchmark:
@@ -244,6 +244,11 @@ class Player:
         steps.turns += 1
         steps.turns_with_helpers += bool(worked)
         steps.helpers = max(steps.helpers, len(self._helpers))
+
+
+def _cpu_of_processes(threads: Iterable[activity.Thread]) -> float:
+    """Return the CPU seconds of these threads' processes, with their threads and children that have ended."""
+    return sum(map(activity.cpu_seconds, {thread.process for thread in threads}))
 
 
 def _answer(caller: Caller) -> None:
