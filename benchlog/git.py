@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.runs import MAIN_REFS
+from benchlog.model.runs import MAIN_REFS
 
 MOST_ANCESTORS = 20_000
 """How far back git is asked. That takes about a fifth of a second."""

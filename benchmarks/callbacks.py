@@ -18,7 +18,7 @@ import transformers
 import benchlog
 from benchlog.callbacks.lightning import BenchlogCallback as LightningCallback
 from benchlog.callbacks.transformers import BenchlogCallback as TransformersCallback
-from benchlog.model.measurements.metrics import Metric
+from benchlog.model.runs import Metric
 from benchlog.store import run_reader
 from benchlog.store.database import open_store
 from benchmarks.harness import Targets, scratch

@@ -9,8 +9,7 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer
 from benchmarks.harness import Targets, python, scratch

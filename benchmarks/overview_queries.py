@@ -11,8 +11,7 @@ from urllib.parse import urlencode
 from benchlog.influx import server_settings
 from benchlog.influx.client import Deadline
 from benchlog.influx.push import push
-from benchlog.model.measurements.metrics import RawMetric
-from benchlog.model.measurements.runs import NewRun, Run
+from benchlog.model.runs import NewRun, RawMetric, Run
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer
 from benchmarks.harness import Targets, scratch

@@ -20,7 +20,7 @@ from benchlog.importers import detection
 from benchlog.importers.source import open_source
 from benchlog.judging import commit_check
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 from benchlog.model.verdicts import Result
 from benchlog.store import run_reader
 from benchlog.store.database import Store, open_store

@@ -16,9 +16,8 @@ from benchlog.config.settings import Rule
 from benchlog.judging import pair_evidence
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.judging.series_cases import Case
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.runs import Metric, Run
+from benchlog.model.series import SeriesKey
 from benchlog.pairs.engine import Engine
 from benchmarks.harness import Targets
 

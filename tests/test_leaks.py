@@ -10,10 +10,9 @@ import pytest
 
 from benchlog.influx import layout
 from benchlog.model import secrets
-from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, SourceLine
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, SourceLine
 from benchlog.model.plain import plain
+from benchlog.model.runs import Metric, Run
 from benchlog.store.migrations import MIGRATIONS
 from tests.support.commits import line, lines, noisy
 from tests.support.github_api import GitHubApi

@@ -7,8 +7,8 @@ from benchlog.analysis.history_judgement import Criteria, judge, judge_count
 from benchlog.analysis.jumps import find_jumps
 from benchlog.analysis.levels import SHORTEST_LEVEL, find_bumps, find_steps
 from benchlog.analysis.scale import Scale, middle
-from benchlog.model.measurements.metrics import is_instruction_count
-from benchlog.model.measurements.series import Point, SeriesKey, by_commit, relative, values
+from benchlog.model.runs import is_instruction_count
+from benchlog.model.series import Point, SeriesKey, by_commit, relative, values
 from benchlog.model.verdicts import MIN_HISTORY, Change
 
 _Commits = Sequence[Sequence[Point]]

@@ -12,8 +12,8 @@ from statistics import median
 from benchlog.analysis.baseline import ENOUGH_FOR_NOISE, Baseline, estimate, estimate_from_reruns
 from benchlog.analysis.levels import SHORTEST_LEVEL, find_bumps, robust_noise
 from benchlog.analysis.scale import Scale, medians, middle
-from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.series import relative
+from benchlog.model.runs import Better
+from benchlog.model.series import relative
 from benchlog.model.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, TOLERANCE, Verdict
 
 DEFAULT_MIN_CHANGE = 0.01

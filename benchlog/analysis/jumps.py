@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from benchlog.analysis.history_judgement import DEFAULT_MIN_CHANGE
 from benchlog.analysis.levels import robust_noise
 from benchlog.analysis.scale import Scale
-from benchlog.model.measurements.series import SITTING_GAP, Point
+from benchlog.model.series import SITTING_GAP, Point
 
 JUMP_SIGMAS = 4.0
 """The gap between all the runs before a jump and all those after it. A choice: noise alone seldom leaves such a gap."""

@@ -20,7 +20,7 @@ from statistics import fmean, median
 from benchlog.analysis.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
 from benchlog.analysis.student_t import upper_quantile
-from benchlog.model.measurements.series import relative
+from benchlog.model.series import relative
 from benchlog.model.verdicts import Verdict
 
 _GROWTH = 1.35  # From the pairs of one look to those of the next.

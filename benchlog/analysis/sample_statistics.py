@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
-from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.statistics import PERCENTILES, samples_needed
+from benchlog.model.runs import Better
+from benchlog.model.statistics import PERCENTILES, samples_needed
 
 _MOST_SORTED = 500_000
 _GUIDE, _MARGIN, _PIECE = 50_000, 600, 4096  # A share of the guide is off by at most 112 places, as one sigma.

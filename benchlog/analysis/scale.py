@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 from statistics import median, median_low
 
-from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.series import relative, slowdown
+from benchlog.model.runs import Better
+from benchlog.model.series import relative, slowdown
 
 MOST_SPIKES = 0.2
 """The share of a series that can be spikes. More than that is a second mode of its noise."""

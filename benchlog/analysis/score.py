@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from benchlog.model.measurements.series import CommitOrder, Point
+from benchlog.model.series import CommitOrder, Point
 from benchlog.model.suites import Score
 
 START = 100.0

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import median
 
 from benchlog.analysis.sample_statistics import quantiles
-from benchlog.model.measurements.metrics import WITH_DEVICE, Better, Caveat, Metric, RawMetric, Spread
 from benchlog.model.metric_names import SUMMED, method_of_total
+from benchlog.model.runs import WITH_DEVICE, Better, Caveat, Metric, RawMetric, Spread
 
 AUTOMATIC = "median-after-warmup-1"
 """The method's name. A change that moves values needs a new one, so that baselines do not mix the two."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.metrics import infer_event_and_kind
 from benchlog.model.pytest_names import is_test
+from benchlog.model.runs import infer_event_and_kind
 from benchlog.model.verdicts import Bisection
 from benchlog.pairs import bisect as bisecting
 from benchlog.pairs.bisect import Question

@@ -15,11 +15,10 @@ from benchlog.judging import commit_check, comparison, lasting_changes, lineage,
 from benchlog.judging.commit_check import Examination
 from benchlog.judging.sources import Sources
 from benchlog.model import progress
-from benchlog.model.measurements.runs import MAIN_REFS, PARTIAL
-from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.regressions import CommitChanges
+from benchlog.model.runs import MAIN_REFS, PARTIAL
+from benchlog.model.series import SeriesKey
 from benchlog.model.text import listed
-from benchlog.model.verdicts import Change, Check, CheckInterrupted, Comparison
+from benchlog.model.verdicts import Change, Check, CheckInterrupted, CommitChanges, Comparison
 from benchlog.record.identity.run_identity import default_branch, is_in_ci_job
 from benchlog.store import series_history
 from benchlog.store.database import Store

@@ -20,8 +20,8 @@ from benchlog.errors import BenchlogError
 from benchlog.influx import layout, line_names, server_settings
 from benchlog.influx.client import TABLE_ADVICE
 from benchlog.influx.push import rejection_message
-from benchlog.model.measurements.runs import Run
 from benchlog.model.metric_names import COMPILE, LOWER, SCHEDULE
+from benchlog.model.runs import Run
 from benchlog.model.text import counted
 from benchlog.record.identity.run_identity import identify
 from benchlog.record.journal import folders, process_tree

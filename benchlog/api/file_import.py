@@ -10,8 +10,8 @@ from benchlog.importers import detection
 from benchlog.importers.reader import Given as Given
 from benchlog.importers.source import files_in, open_source
 from benchlog.model import progress
-from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.runs import MAIN_REFS, NewRun
+from benchlog.model.redaction import redacted
+from benchlog.model.runs import MAIN_REFS, NewRun
 from benchlog.model.text import counted
 from benchlog.store.database import Store
 from benchlog.store.run_reader import Lookup

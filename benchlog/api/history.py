@@ -15,9 +15,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from benchlog.api.arguments import When
-    from benchlog.model.measurements.runs import Run
-    from benchlog.model.regressions import CommitChanges
-    from benchlog.model.verdicts import Change, Check, Comparison
+    from benchlog.model.runs import Run
+    from benchlog.model.verdicts import Change, Check, CommitChanges, Comparison
 
 
 class History:

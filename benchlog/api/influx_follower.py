@@ -12,7 +12,7 @@ from benchlog.influx import fetch, pull, updates
 from benchlog.influx.client import Deadline, Server, TooWideError
 from benchlog.influx.live_receiver import Receiver
 from benchlog.influx.server_settings import Settings
-from benchlog.model.measurements.outlines import LiveRun, TrackKey
+from benchlog.model.outlines import LiveRun, TrackKey
 from benchlog.store import database
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import detail_places

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.runs import UNKNOWN
-from benchlog.model.measurements.series import SeriesKey, slowdown
 from benchlog.model.pytest_names import OF_IMPORT, is_test
+from benchlog.model.runs import UNKNOWN
+from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.text import option, shell_word, short, yaml_text
 from benchlog.model.verdicts import TOLERANCE, Check, NextSteps, Result
 from benchlog.record.identity.launch import SECRET_MARK, this_host

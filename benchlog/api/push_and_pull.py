@@ -12,7 +12,7 @@ from benchlog.influx.client import Deadline, Server
 from benchlog.influx.pull import Pulled
 from benchlog.influx.tinygrad_rows import backfill
 from benchlog.judging import lineage
-from benchlog.model.measurements.runs import MAIN_REFS
+from benchlog.model.runs import MAIN_REFS
 from benchlog.record.journal.delivery import DEFAULT_DEADLINE, deadline_seconds
 from benchlog.store import outbox, series_history
 from benchlog.store.database import Store

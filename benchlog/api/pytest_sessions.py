@@ -4,8 +4,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from benchlog.api import checks
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.runs import Run
+from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Check
 from benchlog.stages.instruction_counts import counting
 from benchlog.store import run_reader

@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from benchlog.config.settings import Config
-from benchlog.model.figures import when
-from benchlog.model.measurements.runs import MACHINE, Run
+from benchlog.model.runs import MACHINE, Run
+from benchlog.model.text import when
 from benchlog.store import listings
 from benchlog.store.database import Store
 from benchlog.store.listings import FIELDS as FIELDS

@@ -13,14 +13,13 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import commit_check, comparison, explainer, lasting_changes, lineage, suite_scores, tails
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Explanation
-from benchlog.model.measurements.kernels import Inspection
-from benchlog.model.measurements.outlines import LiveRun, Outline, TrackKey, as_track, key_of
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.runs import Curve, Run
-from benchlog.model.measurements.series import ChartPoint, CommitOrder, SeriesKey
-from benchlog.model.regressions import CommitChanges, TrackedChange
+from benchlog.model.kernels import Inspection
+from benchlog.model.outlines import LiveRun, Outline, TrackKey, as_track, key_of
+from benchlog.model.profiles import Profile
+from benchlog.model.runs import Curve, Run
+from benchlog.model.series import ChartPoint, CommitOrder, SeriesKey
 from benchlog.model.suites import Score, SpeedUp
-from benchlog.model.verdicts import Change, Check, Comparison
+from benchlog.model.verdicts import Change, Check, CommitChanges, Comparison, TrackedChange
 from benchlog.store import database, listings, run_reader, series_history
 from benchlog.store.run_reader import Selection
 from benchlog.store.tables import curve_chunks, detail_places

@@ -18,7 +18,7 @@ from benchlog.api.store_view import Browser, Memo
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
 from benchlog.influx import server_settings
-from benchlog.model.measurements.outlines import LiveRun
+from benchlog.model.outlines import LiveRun
 from benchlog.record.journal import delivery
 from benchlog.record.problems import tell
 from benchlog.store import database

@@ -8,9 +8,9 @@ from typing import Any
 
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements import export
-from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.runs import Run
+from benchlog.model import export
+from benchlog.model.redaction import redacted
+from benchlog.model.runs import Run
 from benchlog.store import outbox, removal, run_reader
 from benchlog.store.removal import Pruned as Pruned
 from benchlog.store.run_reader import Selection as Selection

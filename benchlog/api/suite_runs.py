@@ -11,7 +11,7 @@ from benchlog.config.suite_settings import STAGES, Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.judging import alerts
 from benchlog.model import progress
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 from benchlog.model.suites import Backfill, Report, State, SuiteRun
 from benchlog.model.verdicts import Check
 from benchlog.pairs import ab, against, plan

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from benchlog.model import secrets
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 
 Json = dict[str, Any]
 _compact = json.JSONEncoder(separators=(",", ":")).encode

@@ -10,8 +10,8 @@ from benchlog.api.store_view import Browser
 from benchlog.board import verdict_views
 from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
+from benchlog.model import statistics
 from benchlog.model.explanations import Explanation
-from benchlog.model.measurements import statistics
 from benchlog.model.plain import plain
 from benchlog.model.text import counted, sentence
 from benchlog.model.verdicts import OUTCOMES, OfSeries, Result

@@ -9,8 +9,8 @@ from benchlog.api.store_view import Browser
 from benchlog.board import verdict_views
 from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements import units
-from benchlog.model.measurements.series import ChartPoint, SeriesKey, direction
+from benchlog.model import units
+from benchlog.model.series import ChartPoint, SeriesKey, direction
 from benchlog.model.verdicts import Change
 
 CARD_RUNS = 300

@@ -8,11 +8,10 @@ from benchlog.api.store_view import Browser
 from benchlog.board import track_views
 from benchlog.board.answers import Json, brief
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.outlines import SAMPLES, LiveRun, as_track
-from benchlog.model.measurements.profiles import SMALLEST_BOX, Profile, stacks
-from benchlog.model.measurements.runs import MACHINE, Run
+from benchlog.model.outlines import SAMPLES, LiveRun, as_track
 from benchlog.model.plain import plain
+from benchlog.model.profiles import SMALLEST_BOX, Profile, stacks
+from benchlog.model.runs import MACHINE, Metric, Run
 from benchlog.report import run_text
 
 _LISTED = 100

@@ -16,7 +16,7 @@ from benchlog.api.run_search import FIELDS, NAME_COLUMNS
 from benchlog.api.store_view import Browser
 from benchlog.board import compare_views
 from benchlog.board.site_data import Answer
-from benchlog.model.figures import when
+from benchlog.model.text import when
 from benchlog.model.verdicts import Change
 
 Pair = tuple[str, str]

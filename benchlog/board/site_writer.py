@@ -25,7 +25,7 @@ from benchlog.board.answers import Json
 from benchlog.board.site_data import Answer, DataFiles, Publication, ask
 from benchlog.errors import BenchlogError
 from benchlog.model import progress
-from benchlog.model.regressions import TrackedChange
+from benchlog.model.verdicts import TrackedChange
 
 T = TypeVar("T")
 RUNS = 300

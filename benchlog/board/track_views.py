@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from benchlog.api.store_view import Browser
 from benchlog.board.answers import Json
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, Points, TrackKey, key_of, points_of
-from benchlog.model.measurements.runs import Curve, Run
+from benchlog.model.outlines import MOST_POINTS, SAMPLES, Outline, Points, TrackKey, key_of, points_of
 from benchlog.model.plain import number
+from benchlog.model.runs import Curve, Run
 
 _MOST_IN_SITE = 40_000
 """Points of a long curve that a static site has for zooming."""

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from benchlog.api.store_view import Browser
 from benchlog.board.answers import Json
-from benchlog.model.regressions import CommitChanges, TrackedChange
-from benchlog.model.verdicts import Check, Result
+from benchlog.model.verdicts import Check, CommitChanges, Result, TrackedChange
 from benchlog.report import change_text, verdict_text
 
 _RESULT = ("verdict", "label", "status", "value", "baseline", "change", "unit", "notes", "against")

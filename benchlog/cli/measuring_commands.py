@@ -12,7 +12,7 @@ from benchlog.api.bisection import bisect
 from benchlog.cli import check_command, options
 from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements import export
+from benchlog.model import export
 from benchlog.model.notes import COUNT_CAVEAT
 from benchlog.model.plain import plain
 from benchlog.model.suites import Report, SuiteRun

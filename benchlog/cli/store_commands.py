@@ -9,9 +9,8 @@ from benchlog.api.stored_runs import Pruned, exported, latest, prune, prune_cach
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
-from benchlog.model.figures import amount
-from benchlog.model.measurements import export
-from benchlog.model.text import counted
+from benchlog.model import export
+from benchlog.model.text import amount, counted
 from benchlog.report import speedscope, spreadsheet
 from benchlog.report.run_text import describe
 from benchlog.workspace import Workspace

@@ -8,9 +8,9 @@ from benchlog.config import value_readers
 from benchlog.config.field_types import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite_settings import Benchmark, Suite
 from benchlog.model.benchmark_names import with_parents
-from benchlog.model.measurements.metrics import Better, StatedBetter
-from benchlog.model.measurements.statistics import Statistic, at_bad_end
-from benchlog.model.pytest_names import hardware_of
+from benchlog.model.machine_names import hardware_of
+from benchlog.model.runs import Better, StatedBetter
+from benchlog.model.statistics import Statistic, at_bad_end
 from benchlog.model.text import matches
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Literal
 
 from benchlog.config import value_readers
 from benchlog.config.field_types import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
-from benchlog.model.measurements.metrics import StatedBetter
+from benchlog.model.runs import StatedBetter
 
 Duration = Annotated[float, parsed_by(value_readers.duration)]
 STAGES = ("precheck", "setup", "run", "analysis", "summary", "visualization")

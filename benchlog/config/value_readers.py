@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from benchlog.model.measurements import units
+from benchlog.model import units
 
 _AMOUNT = re.compile(r"(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?) *(\D*)", re.I)
 _SPANS = {"m": 60, "d": 86400, "w": 7 * 86400}

@@ -9,9 +9,8 @@ from benchlog.importers.definition import Format, Found, Reading
 from benchlog.importers.reader import UNDATED, Given, derived_id
 from benchlog.importers.series_matching import Placer, Stored
 from benchlog.importers.source import Source
-from benchlog.model.measurements import directions
-from benchlog.model.measurements.metrics import values_of
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model import directions
+from benchlog.model.runs import NewRun, values_of
 from benchlog.model.text import listed
 
 _DAY = 86400

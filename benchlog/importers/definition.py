@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from benchlog.importers.source import Source
 from benchlog.model import benchmark_names
-from benchlog.model.measurements.metrics import Metric, RawMetric
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import Metric, NewRun, RawMetric
 
 HISTORY_METRIC = "value"
 """The metric of most series in a `data.js`."""

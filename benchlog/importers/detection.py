@@ -12,7 +12,7 @@ from benchlog.importers.fields import BadValueError
 from benchlog.importers.formats import jsonl
 from benchlog.importers.series_matching import Stored
 from benchlog.importers.source import Source
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import NewRun
 
 _ONE_DOCUMENT = re.compile(r"(window\.)?BENCHMARK_DATA ?=")
 OWN = jsonl.FORMAT.name

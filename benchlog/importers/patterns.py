@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from benchlog.config.suite_settings import Pattern
-from benchlog.model.measurements import directions, units
-from benchlog.model.measurements.metrics import Better
+from benchlog.model import directions, units
+from benchlog.model.runs import Better
 
 NUMBER = (
     r"(?<![\d.])([-+]?(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,30})?|\d{1,30}(?:[.,]\d{1,30})?|\.\d{1,30})"

@@ -12,9 +12,8 @@ from typing import Any, Literal
 from benchlog.config.suite_settings import Pattern
 from benchlog.importers import fields
 from benchlog.importers.fields import DateOrder
-from benchlog.model.measurements import directions, units
-from benchlog.model.measurements.metrics import Better, Metric, RawMetric, values_of
-from benchlog.model.measurements.runs import RUN_TEXTS, UNKNOWN, NewRun, Run
+from benchlog.model import directions, units
+from benchlog.model.runs import RUN_TEXTS, UNKNOWN, Better, Metric, NewRun, RawMetric, Run, values_of
 
 _as_json = json.JSONEncoder(check_circular=False).encode
 UNDATED = -1.0

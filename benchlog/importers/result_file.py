@@ -8,8 +8,8 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import detection, fields, patterns
 from benchlog.importers.patterns import Sample
 from benchlog.importers.source import open_source
-from benchlog.model.measurements import directions, units
-from benchlog.model.measurements.metrics import usual_unit, values_of
+from benchlog.model import directions, units
+from benchlog.model.runs import usual_unit, values_of
 
 _WITH_UNIT = re.compile(rf"\s*{patterns.NUMBER}\s*(\S.*?)?\s*")
 _SHAPE = 'write JSON such as {"step_wall": "12.5 ms", "tokens": [39.8, 40.1]}'

@@ -10,11 +10,10 @@ from typing import NamedTuple, Protocol
 
 from benchlog.importers.definition import InHistory, Reading
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
-from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.pytest_names import hardware_of, python_name
+from benchlog.model import units
+from benchlog.model.machine_names import hardware_of, python_name
+from benchlog.model.runs import UNKNOWN, Better, NewRun, Run
+from benchlog.model.series import SeriesKey
 
 _ENOUGH_RUNS = 5  # For a baseline. A series that has them is not left for that of a `data.js`.
 _MEASURED_ON = "measured on"

@@ -17,12 +17,11 @@ from typing import Any
 from benchlog.errors import BenchlogError
 from benchlog.influx import layout, line_names
 from benchlog.model import secrets
-from benchlog.model.measurements.kernels import Inspection, KernelTable
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.outlines import Outline
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.runs import RUN_TEXTS, Run
+from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.outlines import Outline
 from benchlog.model.plain import plain
+from benchlog.model.profiles import Profile
+from benchlog.model.runs import RUN_TEXTS, Metric, Run
 from benchlog.model.validation import typed
 
 FORMAT = 1

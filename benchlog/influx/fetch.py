@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from benchlog.influx import documents, layout, line_names, points
 from benchlog.influx.client import Server
 from benchlog.influx.documents import Contents, Record
-from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
-from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.runs import Curve, Run
 from benchlog.model.metric_names import SUMMED
+from benchlog.model.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey
+from benchlog.model.redaction import redacted
+from benchlog.model.runs import Curve, Run
 from benchlog.store import outbox, run_reader
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import curve_chunks, detail_places, run_writer, sample_chunks

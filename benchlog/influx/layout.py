@@ -10,13 +10,12 @@ from typing import Any, get_args
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import line_names
-from benchlog.model.measurements import directions
-from benchlog.model.measurements.kernels import KernelTable
-from benchlog.model.measurements.metrics import COMMAND, Metric, Proof, Spread
-from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.profiles import Profile, ProfileKind
-from benchlog.model.measurements.runs import MACHINE, RUN_TEXTS, Run
+from benchlog.model import directions
+from benchlog.model.kernels import KernelTable
+from benchlog.model.outputs import Output
 from benchlog.model.plain import plain
+from benchlog.model.profiles import Profile, ProfileKind
+from benchlog.model.runs import COMMAND, MACHINE, RUN_TEXTS, Metric, Proof, Run, Spread
 from benchlog.model.validation import typed
 
 FORMAT = 1

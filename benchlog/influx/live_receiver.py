@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from benchlog.influx import documents, fetch, line_names, points, time_windows
 from benchlog.influx.client import Server
 from benchlog.influx.documents import Contents, Record
-from benchlog.model.measurements.outlines import SAMPLES, LiveRun, TrackKey
-from benchlog.model.measurements.runs import Curve
+from benchlog.model.outlines import SAMPLES, LiveRun, TrackKey
+from benchlog.model.runs import Curve
 
 _OVERLAP_NS = 30 * 10**9  # A later point of another process can have an earlier time.
 _MOST_POINTS = 20_000

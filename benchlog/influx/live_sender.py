@@ -9,7 +9,7 @@ from pathlib import Path
 from benchlog.influx import documents, layout, points, sent_devices, updates
 from benchlog.influx.client import RejectedError, Server
 from benchlog.influx.documents import Contents, Record
-from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
+from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
 
 _MOST_POINTS = 20_000
 """Of one run in one call of `send`. It bounds the work of a program that records faster than that, and of a backlog."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from benchlog.influx import line_names, time_windows
 from benchlog.influx.client import Server
-from benchlog.model.measurements.outlines import SAMPLES, TrackKey
-from benchlog.model.measurements.runs import Curve, Run
+from benchlog.model.outlines import SAMPLES, TrackKey
+from benchlog.model.runs import Curve, Run
 
 FORMAT = 1
 _PAGE = 20_000

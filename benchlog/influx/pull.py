@@ -12,7 +12,7 @@ from benchlog.errors import BenchlogError
 from benchlog.influx import documents, fetch, layout, line_names, time_windows
 from benchlog.influx.client import Server
 from benchlog.influx.documents import Record
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import run_writer, variants

@@ -11,10 +11,9 @@ from benchlog.influx.client import Deadline, RejectedError, Rejection, Server, S
 from benchlog.influx.documents import Contents, Record
 from benchlog.influx.server_settings import Settings
 from benchlog.model import secrets
-from benchlog.model.measurements.kernels import Inspection
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.outlines import MOST_POINTS, TrackKey
-from benchlog.model.measurements.runs import MACHINE
+from benchlog.model.kernels import Inspection
+from benchlog.model.outlines import MOST_POINTS, TrackKey
+from benchlog.model.runs import MACHINE, Metric
 from benchlog.model.text import counted
 from benchlog.store import outbox, run_reader
 from benchlog.store.database import Store, path_of, transaction

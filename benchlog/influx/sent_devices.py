@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchlog.influx import layout
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 
 Devices = dict[str, list[tuple[str, int]]]
 """By run id: each device, with the time of the last sample that was sent under it."""

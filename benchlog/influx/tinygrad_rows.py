@@ -10,10 +10,8 @@ from benchlog.config.settings import Config
 from benchlog.influx import line_names
 from benchlog.influx.client import Server
 from benchlog.influx.pull import Pulled, pages
-from benchlog.model import progress
-from benchlog.model.measurements import directions
-from benchlog.model.measurements.metrics import RawMetric, usual_unit
-from benchlog.model.measurements.runs import UNKNOWN, NewRun, Run
+from benchlog.model import directions, progress
+from benchlog.model.runs import UNKNOWN, NewRun, RawMetric, Run, usual_unit
 from benchlog.store import outbox
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import run_writer

@@ -10,8 +10,7 @@ from itertools import islice
 from benchlog.influx import layout, line_names
 from benchlog.influx.client import Server
 from benchlog.model import notes, secrets
-from benchlog.model.figures import amount
-from benchlog.model.text import short
+from benchlog.model.text import amount, short
 from benchlog.model.verdicts import Check, Result
 
 FORMAT = 1

@@ -10,8 +10,8 @@ from benchlog.analysis.scale import middle
 from benchlog.judging import lineage, significance
 from benchlog.judging.series_cases import Case, values_of
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import Proof, mean_the_same
-from benchlog.model.measurements.series import Point, by_commit, in_unit, slowdown, values
+from benchlog.model.runs import Proof, mean_the_same
+from benchlog.model.series import Point, by_commit, in_unit, slowdown, values
 from benchlog.store import series_history
 
 Values = Sequence[float]

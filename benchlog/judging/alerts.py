@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from benchlog.config.settings import Config, Rule
 from benchlog.model.benchmark_names import present_name
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Alert, Alerts
 from benchlog.model.verdicts import Result
 

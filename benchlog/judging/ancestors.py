@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from benchlog.git import Ancestry
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.runs import MAIN_REFS
-from benchlog.model.measurements.series import CommitOrder
+from benchlog.model.runs import MAIN_REFS
+from benchlog.model.series import CommitOrder
 from benchlog.model.verdicts import MIN_HISTORY
 from benchlog.store import series_history
 from benchlog.store.series_history import HistoryRange, Place, StoredCommit

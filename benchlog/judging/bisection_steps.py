@@ -11,8 +11,8 @@ from benchlog.analysis import bisection_odds, pair_ratios
 from benchlog.judging import series_cases
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND, Better
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.runs import COMMAND, Better
+from benchlog.model.series import SeriesKey
 from benchlog.store import series_history
 from benchlog.store.run_reader import Selection
 

@@ -5,13 +5,11 @@ from dataclasses import replace
 
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.judging.paired_series import PairedTest
-from benchlog.model.figures import amount
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.metrics import COMMAND, Metric
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import slowdown
+from benchlog.model import statistics
 from benchlog.model.pytest_names import is_test
-from benchlog.model.text import listed
+from benchlog.model.runs import COMMAND, Metric, Run
+from benchlog.model.series import slowdown
+from benchlog.model.text import amount, listed
 from benchlog.model.verdicts import LARGE_CHANGE
 
 # Choices, from a shared machine whose speed varies by a little over 2 times.

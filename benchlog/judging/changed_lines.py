@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from benchlog.judging.sources import Sources
 from benchlog.model.explanations import Diff
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 

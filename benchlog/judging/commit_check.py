@@ -26,9 +26,9 @@ from benchlog.judging.series_cases import Case
 from benchlog.judging.significance import Tested
 from benchlog.judging.sources import Sources, collected_later
 from benchlog.judging.verdict import Measured
-from benchlog.model.measurements.runs import PARTIAL, Run
-from benchlog.model.measurements.series import Point, SeriesKey, slowdown
 from benchlog.model.notes import Reason
+from benchlog.model.runs import PARTIAL, Run
+from benchlog.model.series import Point, SeriesKey, slowdown
 from benchlog.model.text import short
 from benchlog.model.verdicts import MIN_HISTORY, Base, Check, Result
 from benchlog.store import series_history

@@ -25,12 +25,11 @@ from benchlog.judging.series_cases import Case, Measurement, values_of
 from benchlog.judging.significance import Tested
 from benchlog.judging.sources import Sources, collected_later
 from benchlog.judging.verdict import Measured
+from benchlog.model import units
 from benchlog.model.benchmark_names import present_name
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import Point, SeriesKey, by_commit, values
 from benchlog.model.notes import Reason
+from benchlog.model.runs import Better, Run
+from benchlog.model.series import Point, SeriesKey, by_commit, values
 from benchlog.model.verdicts import ComparedSeries, Comparison
 from benchlog.store import run_reader, series_history
 from benchlog.store.run_reader import Selection

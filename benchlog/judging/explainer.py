@@ -9,13 +9,12 @@ from benchlog.judging import profile_causes
 from benchlog.judging.profile_causes import Wanted
 from benchlog.judging.series_cases import Case, sittings, values_of
 from benchlog.judging.sources import Sources
+from benchlog.model import statistics
 from benchlog.model.explanations import Cause, Explanation
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.kernels import with_lines
-from benchlog.model.measurements.metrics import Metric, PackageChange
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import Point, by_commit
+from benchlog.model.kernels import with_lines
 from benchlog.model.metric_names import BY_RANK
+from benchlog.model.runs import Metric, PackageChange, Run
+from benchlog.model.series import Point, by_commit
 from benchlog.model.verdicts import Change, Result
 from benchlog.store import run_reader, series_history
 from benchlog.store.database import Store

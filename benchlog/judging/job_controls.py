@@ -9,7 +9,7 @@ from statistics import median
 from benchlog.analysis import shared_changes
 from benchlog.analysis.shared_changes import Job
 from benchlog.judging.series_cases import Case, points_of
-from benchlog.model.measurements.series import Point, SeriesKey
+from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import LARGE_CHANGE
 
 NEARLY_ALL = 0.75

@@ -16,14 +16,12 @@ from benchlog.judging import explainer, lineage
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import is_within
 from benchlog.model import notes
-from benchlog.model.measurements.metrics import COMMAND, Better, is_instruction_count, mean_the_same
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey, direction, slowdown
 from benchlog.model.metric_names import PHASES
 from benchlog.model.notes import Reason
-from benchlog.model.regressions import STATES, CommitChanges, State, TrackedChange
+from benchlog.model.runs import COMMAND, Better, Run, is_instruction_count, mean_the_same
+from benchlog.model.series import SeriesKey, direction, slowdown
 from benchlog.model.text import option, short, yaml_text
-from benchlog.model.verdicts import Change, Evidence
+from benchlog.model.verdicts import STATES, Change, ChangeState, CommitChanges, Evidence, TrackedChange
 from benchlog.store import run_reader, series_history
 from benchlog.store.run_reader import Selection
 
@@ -97,7 +95,7 @@ def _tracked(sources: Sources, change: Change, later: Sequence[Change]) -> Track
     first = run_reader.by_id(sources.store, change.id)
     fix = _fix(change, later) if change.is_worse else None
     is_accepted = change.is_worse and _is_accepted(sources, change, first, sources.config.rule(*change.key))
-    state: State = "open" if change.is_worse else "improved"
+    state: ChangeState = "open" if change.is_worse else "improved"
     if change.outcome == "changed":
         state = "changed"
     elif fix:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from benchlog.errors import BenchlogError
 from benchlog.judging import ancestors, renames
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.runs import MAIN_REFS, Run
 from benchlog.model.notes import Reason
+from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.verdicts import MIN_HISTORY
 from benchlog.store import series_history
 from benchlog.store.series_history import HistoryRange

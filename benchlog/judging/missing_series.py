@@ -7,11 +7,12 @@ from benchlog.judging import job_controls, pipeline, renames, series_cases, sign
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.runs import Run, Status
-from benchlog.model.measurements.series import Point, SeriesKey
+from benchlog.model import statistics
+from benchlog.model.machine_names import hardware_of
 from benchlog.model.notes import Reason
-from benchlog.model.pytest_names import hardware_of, is_side_figure
+from benchlog.model.pytest_names import is_side_figure
+from benchlog.model.runs import Run, Status
+from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import Result
 from benchlog.store import series_history
 from benchlog.store.run_reader import Selection

@@ -6,10 +6,10 @@ from itertools import combinations
 
 from benchlog.analysis.history_judgement import Judgement
 from benchlog.judging.series_cases import Case
-from benchlog.model.measurements import outputs
-from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.series import relative
+from benchlog.model import outputs
 from benchlog.model.notes import Kind, Reason
+from benchlog.model.outputs import Output
+from benchlog.model.series import relative
 
 RUNS = 3
 """Of each side, that must agree among themselves before a difference between the sides fails a check."""

@@ -10,9 +10,9 @@ from benchlog.analysis.scale import middle
 from benchlog.judging import output_evidence, series_cases, significance
 from benchlog.judging.series_cases import Case
 from benchlog.judging.significance import Tested
-from benchlog.model.measurements.metrics import Proof
-from benchlog.model.measurements.series import SeriesKey, slowdown
 from benchlog.model.notes import Kind, Reason
+from benchlog.model.runs import Proof
+from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.verdicts import Check, Result
 
 

@@ -11,10 +11,9 @@ from benchlog.judging import output_evidence, pair_evidence, pipeline, series_ca
 from benchlog.judging.series_cases import Case
 from benchlog.judging.significance import Tested
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND, Metric, PackageChange, PairMethod, Proof, mean_the_same
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey, slowdown
 from benchlog.model.pytest_names import is_negligible
+from benchlog.model.runs import COMMAND, Metric, PackageChange, PairMethod, Proof, Run, mean_the_same
+from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.verdicts import Result
 
 ERROR_RATE = 0.01

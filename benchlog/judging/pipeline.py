@@ -6,8 +6,8 @@ from benchlog.judging import explainer, verdict
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured
-from benchlog.model.measurements.runs import Run
 from benchlog.model.metric_names import CACHED_ON_DISK
+from benchlog.model.runs import Run
 from benchlog.model.verdicts import Result
 from benchlog.store import run_reader
 

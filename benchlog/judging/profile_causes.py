@@ -9,13 +9,12 @@ from benchlog.analysis.causes import function_causes, phase_causes
 from benchlog.judging import changed_lines
 from benchlog.judging.series_cases import by_series
 from benchlog.judging.sources import Sources
+from benchlog.model import statistics
 from benchlog.model.explanations import Diff, Explanation, FunctionChange
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.metrics import COMMAND, Metric
-from benchlog.model.measurements.profiles import Function, Profile, ProfileKind
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.metric_names import DATA_LOADING, PHASES
+from benchlog.model.profiles import Function, Profile, ProfileKind
+from benchlog.model.runs import COMMAND, Metric, Run
+from benchlog.model.series import SeriesKey
 from benchlog.store import run_reader
 
 _OF_SLOW_STEPS = ("p99", "p95", "max", "mean", "sum")

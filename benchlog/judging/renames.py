@@ -7,9 +7,9 @@ from pathlib import PurePath
 
 from benchlog.judging.sources import Sources
 from benchlog.model.benchmark_names import present_name, with_parents
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import Point, SeriesKey, relative
 from benchlog.model.pytest_names import PACKAGE
+from benchlog.model.runs import Run
+from benchlog.model.series import Point, SeriesKey, relative
 from benchlog.model.verdicts import Result
 from benchlog.store import listings, series_history
 from benchlog.store.series_history import HistoryRange

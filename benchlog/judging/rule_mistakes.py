@@ -7,10 +7,10 @@ from benchlog.config.settings import Config, Rule
 from benchlog.errors import BenchlogError
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.metrics import Better
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model import statistics
 from benchlog.model.notes import Reason
+from benchlog.model.runs import Better
+from benchlog.model.series import SeriesKey
 from benchlog.model.text import matches
 from benchlog.store import series_history
 

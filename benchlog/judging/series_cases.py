@@ -9,14 +9,12 @@ from benchlog.analysis.scale import middle
 from benchlog.config.settings import Rule
 from benchlog.judging import training_figures
 from benchlog.judging.sources import Sources
-from benchlog.model import asv_names
-from benchlog.model.measurements import statistics, units
-from benchlog.model.measurements.metrics import Better, Metric, is_instruction_count, mean_the_same
-from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.runs import UNKNOWN, Run
-from benchlog.model.measurements.series import SITTING_GAP, Point, SeriesKey, by_commit, direction, in_unit
+from benchlog.model import asv_names, statistics, units
 from benchlog.model.metric_names import PHASES
+from benchlog.model.outputs import Output
 from benchlog.model.pytest_names import is_side_figure
+from benchlog.model.runs import UNKNOWN, Better, Metric, Run, is_instruction_count, mean_the_same
+from benchlog.model.series import SITTING_GAP, Point, SeriesKey, by_commit, direction, in_unit
 from benchlog.model.verdicts import MIN_HISTORY, TOLERANCE, TOLERANCE_OF_TAILS
 from benchlog.store import run_reader, series_history
 from benchlog.store.series_history import HistoryRange

@@ -9,9 +9,9 @@ from benchlog.analysis.scale import middle
 from benchlog.judging import output_evidence
 from benchlog.judging.job_controls import Control, Controls
 from benchlog.judging.series_cases import MOST_HISTORY, Case, points_of, sittings, values_of
-from benchlog.model.measurements.metrics import COMMAND, PairMethod, mean_the_same
-from benchlog.model.measurements.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.notes import Reason
+from benchlog.model.runs import COMMAND, PairMethod, mean_the_same
+from benchlog.model.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
 
 

@@ -12,7 +12,7 @@ from benchlog.config import config_loader
 from benchlog.config.settings import Config, Rule
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.series import SeriesKey
 from benchlog.store.database import Store
 
 

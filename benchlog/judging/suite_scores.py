@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from benchlog.analysis import score
 from benchlog.judging import lineage
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.series import Point, SeriesKey, direction
+from benchlog.model.series import Point, SeriesKey, direction
 from benchlog.model.suites import Score, SpeedUp
 from benchlog.store import listings, series_history
 from benchlog.store.series_history import HistoryRange

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from benchlog.analysis import sample_statistics
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND, Metric
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET, samples_needed
 from benchlog.model.metric_names import SUMMED
 from benchlog.model.notes import Reason
 from benchlog.model.pytest_names import CALL_TIME, is_side_figure, is_test
+from benchlog.model.runs import COMMAND, Metric, Run
+from benchlog.model.series import SeriesKey
+from benchlog.model.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET, samples_needed
 from benchlog.model.verdicts import MIN_HISTORY
 from benchlog.store import run_reader
 from benchlog.store.tables import sample_chunks

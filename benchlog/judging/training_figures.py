@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchlog.config.settings import Rule
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import Point
+from benchlog.model import statistics
 from benchlog.model.metric_names import CHECKPOINT, DATA_LOADING, DATA_WAIT, EVALUATION, PEAK_MEMORY
+from benchlog.model.runs import Run
+from benchlog.model.series import Point
 from benchlog.model.verdicts import MIN_HISTORY, TOLERANCE
 from benchlog.store import run_reader
 from benchlog.store.database import Store

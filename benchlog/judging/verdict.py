@@ -17,11 +17,10 @@ from benchlog.judging import pair_evidence
 from benchlog.judging.accepted_steps import AcceptedSteps
 from benchlog.judging.series_cases import Case, sittings
 from benchlog.judging.significance import Tested
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.metrics import Better, Proof
-from benchlog.model.measurements.runs import Status
-from benchlog.model.measurements.series import Point, SeriesKey, relative, slowdown
+from benchlog.model import statistics
 from benchlog.model.notes import Reason
+from benchlog.model.runs import Better, Proof, Status
+from benchlog.model.series import Point, SeriesKey, relative, slowdown
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, PassedBy, Result, State, Verdict
 
 Absence = Literal["absent", "waiting", "not at the base", "cannot be measured", "not finite"]

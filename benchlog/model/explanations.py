@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from benchlog.model.figures import amount, signed
-from benchlog.model.measurements.metrics import PackageChange
-from benchlog.model.measurements.profiles import Function
+from benchlog.model.profiles import Function
+from benchlog.model.runs import PackageChange
+from benchlog.model.text import amount, signed
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from benchlog.model.figures import amount, percent
-from benchlog.model.measurements.metrics import PairMethod
-from benchlog.model.measurements.runs import UNKNOWN
-from benchlog.model.text import counted, listed, short
+from benchlog.model.runs import UNKNOWN, PairMethod
+from benchlog.model.text import amount, counted, listed, percent, short
 
 Kind = Literal[
     # Of a series: its history

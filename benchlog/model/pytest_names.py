@@ -1,7 +1,6 @@
-"""Names the results of pytest, and makes each version of Python a series of its own. The recipe is frozen."""
+"""Names the results of pytest. The recipe is frozen."""
 
 import re
-from collections.abc import Mapping
 
 CALL, CALL_TIME = "call", "wall_time"
 """The event and the metric of one call of a benchmarked function."""
@@ -32,14 +31,3 @@ def is_negligible(benchmark: str, metric: str, value: float) -> bool:
     """Say whether it is such a figure, and too small to judge. It is then not recorded, and not missing either."""
     smallest = _SMALLEST_OF_IMPORT if benchmark.startswith(OF_IMPORT) else _SMALLEST_OF_TEST
     return metric in smallest and value < smallest[metric] and is_test(benchmark)
-
-
-def python_name(versions: Mapping[str, str]) -> str:
-    """Name a run's Python, as in "py3.11", "py3.13t" or "pypy3.10". It is empty if the version is not known."""
-    minor = ".".join(versions.get("python", "").split(".")[:2])
-    return minor and f"{'pypy' if 'pypy' in versions else 'py'}{minor}{'t' if 'free-threading' in versions else ''}"
-
-
-def hardware_of(machine: str) -> str:
-    """Return a machine's name without the Python or the instruction counter that follows it."""
-    return machine.partition("+")[0]

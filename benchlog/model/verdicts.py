@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from benchlog.model.explanations import Difference, Explanation
-from benchlog.model.measurements.metrics import Better, PairMethod
-from benchlog.model.measurements.runs import Status
-from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.notes import Kind, Reason, in_words
+from benchlog.model.runs import Better, PairMethod, Status
+from benchlog.model.series import SeriesKey
 
 Verdict = Literal["regressed", "improved", "unchanged", "new", "missing"]
 Evidence = Literal["history", "paired", "count", "limit", "output", "identical"]
@@ -337,3 +336,50 @@ class Bisection:
     """How the pairs of the proof ran."""
     merge: str | None = None
     """The merge that brought the candidates in, if they were made on another branch."""
+
+
+ChangeState = Literal["open", "changed", "accepted", "fixed", "improved"]
+STATES: tuple[ChangeState, ...] = get_args(ChangeState)
+"""The most pressing first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackedChange(Change):
+    """One series' change of level, and what has become of it."""
+
+    state: ChangeState
+    accepted: bool
+    """Whether a rule accepts it, also if it was fixed later."""
+    fixed_by: str | None
+    """The commit that brought the series back, or its run's id where runs have no commit."""
+    evidence: Evidence
+    is_settled: bool
+    """False while too few commits are at the new level to rule out a spike."""
+    cause: str | None
+    repository: str
+
+    @property
+    def label(self) -> str:
+        """The word that a comparison of its two levels has."""
+        return "accepted" if self.accepted else self.outcome
+
+
+@dataclass(frozen=True)
+class CommitChanges:
+    """All that changed at one commit, or in the range of commits that ends with it."""
+
+    commit: str
+    previous_commit: str
+    """The last commit at which one of the series was still at its old level."""
+    commit_time: float
+    commits_in_range: int
+    """From there up to `commit`, as git counts them. It is 0 if git does not know them."""
+    state: ChangeState
+    """The most pressing of its changes' states."""
+    fixed_by: list[str]
+    changes: list[TrackedChange]
+    """The worst first."""
+    bisect: list[str]
+    """A command for each benchmark that got worse."""
+    accept: str
+    """The rules for `benchlog.yaml` that accept what got worse."""

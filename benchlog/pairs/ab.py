@@ -11,10 +11,10 @@ from benchlog.git import Git
 from benchlog.judging import series_cases
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.model import progress
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.notes import Reason
 from benchlog.model.pytest_names import is_test
+from benchlog.model.runs import Run
+from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Base, Check, CheckInterrupted, Result
 from benchlog.pairs import side_profiles
 from benchlog.pairs.engine import OUT_OF_TIME, Engine

@@ -14,9 +14,9 @@ from benchlog.judging.paired_series import INTERRUPTED, PairedTest, Round
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
 from benchlog.model import progress
-from benchlog.model.measurements.metrics import MOST_PAIRS
-from benchlog.model.measurements.series import SeriesKey
 from benchlog.model.notes import Reason
+from benchlog.model.runs import MOST_PAIRS
+from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Base, Check, CheckInterrupted, Result
 from benchlog.pairs import identical, kept_runs, package_search, shared_inputs, side_profiles
 from benchlog.pairs.bases import Looked, Matching, NotAtBaseError

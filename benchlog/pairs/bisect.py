@@ -12,9 +12,8 @@ from benchlog.judging import bisection_steps
 from benchlog.judging.bisection_steps import Slowdown
 from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
-from benchlog.model.figures import percent
-from benchlog.model.measurements.series import SeriesKey
-from benchlog.model.text import counted, matches, sentence, short
+from benchlog.model.series import SeriesKey
+from benchlog.model.text import counted, matches, percent, sentence, short
 from benchlog.model.verdicts import Bisection
 from benchlog.pairs import package_search, search
 from benchlog.pairs.bisect_session import Session

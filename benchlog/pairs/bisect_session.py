@@ -11,7 +11,7 @@ from benchlog.judging import series_cases
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.model import progress
 from benchlog.model.explanations import Explanation
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.series import SeriesKey
 from benchlog.model.text import short
 from benchlog.pairs import kept_runs, side_profiles
 from benchlog.pairs.engine import Engine, OutOfTimeError

@@ -11,8 +11,7 @@ from dataclasses import replace
 from statistics import fmean, quantiles
 
 from benchlog.judging.paired_series import Round
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.pairs.behaviour import Behaviour, TurnUsage
 
 # These are choices.

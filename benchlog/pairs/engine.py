@@ -11,8 +11,7 @@ from collections.abc import Callable, Sequence
 from benchlog.errors import BenchlogError
 from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
-from benchlog.model.figures import percent
-from benchlog.model.text import counted
+from benchlog.model.text import counted, percent
 from benchlog.pairs.trial import Trial
 from benchlog.sides.side_errors import CannotRunError
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from benchlog.judging.paired_series import PairedTest
-from benchlog.model.measurements.metrics import COMMAND, TIMED_KINDS, Metric
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import relative, slowdown
 from benchlog.model.metric_names import DATA_WAIT, PEAK_MEMORY
+from benchlog.model.runs import COMMAND, TIMED_KINDS, Metric, Run
+from benchlog.model.series import relative, slowdown
 from benchlog.stages.measurement import ENOUGH
 
 # These are choices.

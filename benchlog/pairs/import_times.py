@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
+from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, costliest
 from benchlog.model.pytest_names import OWN_LINES
 from benchlog.sides.commit_checkout import Files
 

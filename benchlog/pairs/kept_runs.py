@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from benchlog.judging.paired_series import Round
-from benchlog.model.measurements.runs import Run
 from benchlog.model.pytest_names import is_test
+from benchlog.model.runs import Run
 from benchlog.sides.side_context import SideContext
 from benchlog.store import run_reader
 from benchlog.store.database import transaction

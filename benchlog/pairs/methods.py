@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import psutil
 
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
-from benchlog.model.measurements.runs import Run
+from benchlog.model import statistics
 from benchlog.model.metric_names import DATA_WAIT, SUMMED
+from benchlog.model.runs import COMMAND, Metric, PairMethod, Run
 from benchlog.pairs.behaviour import OUTSIDE, Behaviour, Steps, Usage
 from benchlog.process import activity
 

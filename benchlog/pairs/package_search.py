@@ -8,7 +8,7 @@ from pathlib import Path
 from benchlog.judging.bisection_steps import Slowdown
 from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
-from benchlog.model.measurements.metrics import PackageChange
+from benchlog.model.runs import PackageChange
 from benchlog.model.text import counted
 from benchlog.pairs import search
 from benchlog.pairs.bisect_session import Session

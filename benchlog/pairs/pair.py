@@ -7,7 +7,7 @@ from functools import partial
 from random import Random
 
 from benchlog.judging.paired_series import Round
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 from benchlog.pairs import turns
 from benchlog.pairs.behaviour import Behaviour
 from benchlog.pairs.methods import Look

@@ -19,11 +19,10 @@ from benchlog.judging.paired_series import PairedTest
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model import asv_names, progress, secrets
-from benchlog.model.figures import amount
-from benchlog.model.measurements.metrics import TIMED_KINDS
-from benchlog.model.measurements.runs import Run
-from benchlog.model.pytest_names import CALL, hardware_of
-from benchlog.model.text import counted, listed, short
+from benchlog.model.machine_names import hardware_of
+from benchlog.model.pytest_names import CALL
+from benchlog.model.runs import TIMED_KINDS, Run
+from benchlog.model.text import amount, counted, listed, short
 from benchlog.pairs import first_steps
 from benchlog.pairs.engine import as_budget
 from benchlog.pairs.first_steps import FirstSteps

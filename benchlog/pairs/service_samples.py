@@ -14,9 +14,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.metrics import COMMAND, Metric
-from benchlog.model.measurements.profiles import Function, Profile
+from benchlog.model import statistics
+from benchlog.model.profiles import Function, Profile
+from benchlog.model.runs import COMMAND, Metric
 from benchlog.pairs import stack_samples
 
 _SHORTEST, _TRACE = 1e-4, 1e-6

@@ -18,12 +18,11 @@ from benchlog.judging.profile_causes import (
     is_import_time,
     waits_for_loader,
 )
-from benchlog.model import progress
+from benchlog.model import progress, statistics
 from benchlog.model.explanations import Diff
-from benchlog.model.measurements import statistics
-from benchlog.model.measurements.profiles import ROOT, Profile, ProfileKind, typical
-from benchlog.model.measurements.runs import Run
+from benchlog.model.profiles import ROOT, Profile, ProfileKind, typical
 from benchlog.model.pytest_names import CALL
+from benchlog.model.runs import Run
 from benchlog.pairs import import_times, service_samples, stack_samples
 from benchlog.probes.pytorch.phase_times import WITH_LOADER
 from benchlog.sides.commit_checkout import Files

@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from benchlog.model.measurements.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, SampledStack
+from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, SampledStack
 from benchlog.model.pytest_names import LOOP_FILE
 from benchlog.probes.python import places
 from benchlog.sides.commit_checkout import Files

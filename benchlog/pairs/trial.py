@@ -7,9 +7,8 @@ from random import Random
 
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.judging.series_cases import by_series
-from benchlog.model.measurements.metrics import COMMAND, Metric, PairMethod
-from benchlog.model.measurements.runs import Run
 from benchlog.model.metric_names import SUMMED
+from benchlog.model.runs import COMMAND, Metric, PairMethod, Run
 from benchlog.pairs import contention, first_steps, pair
 from benchlog.pairs.first_steps import FirstSteps
 from benchlog.pairs.methods import OWN_FIGURE, Look, Methods

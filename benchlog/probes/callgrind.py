@@ -10,8 +10,8 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable
 
-from benchlog.model.measurements.profiles import ROOT, Call, Function, Profile
 from benchlog.model.plain import plain
+from benchlog.model.profiles import ROOT, Call, Function, Profile
 from benchlog.record.identity.git_commands import OWN_MARK
 from benchlog.record.problems import tell
 from benchlog.record.state.observed_block import Step

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchlog.model.measurements.runs import MACHINE
+from benchlog.model.runs import MACHINE
 from benchlog.probes import nvml
 from benchlog.process import gpus
 from benchlog.process.execution import allowed_cpus

@@ -10,7 +10,7 @@ import pytest
 from benchlog.api import pytest_sessions
 from benchlog.api.checks import Confirm
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.runs import Status
+from benchlog.model.runs import Status
 from benchlog.model.verdicts import CheckInterrupted
 from benchlog.record.journal.open_run import run_id
 from benchlog.record.state.recorder import recorder

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchlog.model.figures import amount, percent, place, when
-from benchlog.model.regressions import CommitChanges, TrackedChange
-from benchlog.model.text import counted, short
-from benchlog.model.verdicts import Change
+from benchlog.model.text import amount, counted, percent, place, short, when
+from benchlog.model.verdicts import Change, CommitChanges, TrackedChange
 from benchlog.report.terminal import Advice
 
 HEADER = ("committed", "commit", "after", "benchmark", "metric", "on", ">before", ">now", ">change", "", "note")

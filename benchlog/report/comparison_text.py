@@ -1,7 +1,6 @@
 """Puts a comparison into words."""
 
-from benchlog.model.figures import amount, place
-from benchlog.model.text import listed
+from benchlog.model.text import amount, listed, place
 from benchlog.model.verdicts import CONFIDENCE, ComparedSeries, Comparison
 from benchlog.report import explanation_text
 

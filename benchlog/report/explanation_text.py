@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from benchlog.model.explanations import Explanation, KernelChange
-from benchlog.model.figures import percent, signed
 from benchlog.model.metric_names import PHASES
 from benchlog.model.notes import HOW_PAIRS_RAN
-from benchlog.model.text import counted, listed, short
+from benchlog.model.text import counted, listed, percent, short, signed
 from benchlog.model.verdicts import Bisection
 from benchlog.report.kernel_text import GRAPH_ADVICE
 

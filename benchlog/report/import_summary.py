@@ -4,10 +4,8 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any
 
-from benchlog.model.figures import amount, place, when
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import NewRun
-from benchlog.model.text import counted, short
+from benchlog.model.runs import Metric, NewRun
+from benchlog.model.text import amount, counted, place, short, when
 from benchlog.report.terminal import table
 
 _MOST_SERIES, _SHOWN = 10_000, 30

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from benchlog.model.figures import amount
-from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, devices_of
-from benchlog.model.text import counted, listed, printable
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, devices_of
+from benchlog.model.text import amount, counted, listed, printable
 from benchlog.report.terminal import table
 
 GRAPH_ADVICE = "The JIT runs a graph of kernels as one call; JIT=2 opens it."

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from benchlog.model.figures import amount, scatter
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
 from benchlog.model.notes import COUNT_CAVEAT
-from benchlog.model.text import printable
+from benchlog.model.runs import Metric, Run
+from benchlog.model.text import amount, printable, scatter
 from benchlog.model.verdicts import Check, Result
 from benchlog.report import explanation_text, verdict_text
 from benchlog.report.terminal import table

@@ -2,11 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from benchlog.model.figures import amount, scatter, when
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.runs import Run
-from benchlog.model.text import counted, printable, short
+from benchlog.model.profiles import Profile
+from benchlog.model.runs import Metric, Run
+from benchlog.model.text import amount, counted, printable, scatter, short, when
 from benchlog.report.kernel_text import annotated_source, kernel_table
 from benchlog.report.terminal import table
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.profiles import Function, Profile, stacks
-from benchlog.model.measurements.runs import Run
+from benchlog.model.profiles import Function, Profile, stacks
+from benchlog.model.runs import Run
 from benchlog.model.text import short
 
 MOST_PROFILES = 200

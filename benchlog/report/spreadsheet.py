@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import IO
 
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 
 _METRIC = ("value", "unit", "better", "n", "warmup")
 _RUN = ("commit", "ref", "device", "machine", "status", "dirty", "run", "attempt", "repository", "id")

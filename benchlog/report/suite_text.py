@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from benchlog.model.figures import amount, percent, when
-from benchlog.model.measurements.series import relative
 from benchlog.model.plain import plain
+from benchlog.model.series import relative
 from benchlog.model.suites import FAILURES, Alert, Entry, PairedSpeed, Report, Score, SpeedUp, Stage, SuiteRun
-from benchlog.model.text import counted, printable, short
+from benchlog.model.text import amount, counted, percent, printable, short, when
 from benchlog.model.verdicts import Result
 from benchlog.report import markdown, verdict_text
 

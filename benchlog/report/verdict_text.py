@@ -7,9 +7,8 @@ from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from benchlog.model.explanations import Explanation
-from benchlog.model.figures import amount, percent, place
-from benchlog.model.measurements.metrics import COMMAND, infer_event_and_kind
-from benchlog.model.text import listed, printable, short, yaml_text
+from benchlog.model.runs import COMMAND, infer_event_and_kind
+from benchlog.model.text import amount, listed, percent, place, printable, short, yaml_text
 from benchlog.model.verdicts import Check, Result
 from benchlog.report import explanation_text, terminal
 from benchlog.report.terminal import table

@@ -13,7 +13,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 from benchlog.process.confinement import Watch
 from benchlog.sides.built_files import LIBRARY_SUFFIXES
 from benchlog.sides.commit_checkout import Checkout

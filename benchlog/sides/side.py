@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.runs import Run
-from benchlog.model.pytest_names import hardware_of, is_test, python_name
+from benchlog.model.machine_names import hardware_of, python_name
+from benchlog.model.profiles import Profile
+from benchlog.model.pytest_names import is_test
+from benchlog.model.runs import Run
 from benchlog.model.suites import Outcome
 from benchlog.model.text import short
 from benchlog.process.confinement import Confinement, Watch, can_watch

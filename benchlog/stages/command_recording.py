@@ -12,8 +12,7 @@ from time import perf_counter
 
 from benchlog.config.settings import Rule
 from benchlog.importers.patterns import Sample
-from benchlog.model.measurements.metrics import COMMAND
-from benchlog.model.measurements.runs import Status
+from benchlog.model.runs import COMMAND, Status
 from benchlog.model.suites import State
 from benchlog.process.execution import Ending
 from benchlog.process.telemetry import Watch

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.runs import COMMAND
 from benchlog.probes import callgrind, cpu_counter
 from benchlog.probes.instructions import CPU_COUNTERS, HAS_BLOCKS, counter_name
 

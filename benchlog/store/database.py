@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model import secrets
-from benchlog.model.measurements import directions
+from benchlog.model import directions, secrets
 from benchlog.store.migrations import INDEXES, MIGRATIONS
 
 Store = sqlite3.Connection

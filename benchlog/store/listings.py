@@ -6,11 +6,10 @@ from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from benchlog.model.measurements.metrics import COMMAND
-from benchlog.model.measurements.outlines import SAMPLES
-from benchlog.model.measurements.runs import MACHINE
-from benchlog.model.measurements.series import ChartPoint, SeriesKey
 from benchlog.model.metric_names import SUMMED
+from benchlog.model.outlines import SAMPLES
+from benchlog.model.runs import COMMAND, MACHINE
+from benchlog.model.series import ChartPoint, SeriesKey
 from benchlog.store.database import Store, tuples
 from benchlog.store.series_history import HistoryRange, newest_rows
 from benchlog.store.tables import curve_chunks, detail_places

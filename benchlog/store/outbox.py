@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from benchlog.model import secrets
-from benchlog.model.measurements.kernels import KernelTable
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.outlines import TrackKey
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.runs import MACHINE, Run
+from benchlog.model.kernels import KernelTable
+from benchlog.model.outlines import TrackKey
+from benchlog.model.profiles import Profile
+from benchlog.model.redaction import redacted
+from benchlog.model.runs import MACHINE, Metric, Run
 from benchlog.store import database, run_reader
 from benchlog.store.database import Store, path_of
 from benchlog.store.tables import curve_chunks, rows, variants

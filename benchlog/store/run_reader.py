@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from sqlite3 import Row
 from typing import TypeVar
 
-from benchlog.model.measurements.kernels import Inspection, KernelTable
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.runs import Curve, Run
-from benchlog.model.pytest_names import hardware_of
+from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.machine_names import hardware_of
+from benchlog.model.profiles import Profile
+from benchlog.model.runs import Curve, Run
 from benchlog.model.text import matches
 from benchlog.model.validation import typed
 from benchlog.store.database import AMONG, Store, tuples

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
-from benchlog.model.measurements.kernels import Inspection
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import CommitOrder, Dated, Point, SeriesKey, in_unit
+from benchlog.model.kernels import Inspection
+from benchlog.model.runs import Run
+from benchlog.model.series import CommitOrder, Dated, Point, SeriesKey, in_unit
 from benchlog.store import run_reader
 from benchlog.store.database import Store, tuples
 from benchlog.store.run_reader import Selection

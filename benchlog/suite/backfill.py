@@ -6,7 +6,7 @@ from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.model import asv_names, progress
-from benchlog.model.measurements.runs import MAIN_REFS, Run
+from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.suites import Backfill, Filled
 from benchlog.model.text import listed, short
 from benchlog.process.execution import Interruption

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage
-from benchlog.model.figures import amount
-from benchlog.model.measurements import export
-from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.series import Point, SeriesKey, direction
+from benchlog.model import export
+from benchlog.model.redaction import redacted
+from benchlog.model.series import Point, SeriesKey, direction
 from benchlog.model.suites import Outcome, Stage
-from benchlog.model.text import printable, short
+from benchlog.model.text import amount, printable, short
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant
 from benchlog.store import listings, run_reader, series_history

@@ -7,7 +7,7 @@ from dataclasses import replace
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage
 from benchlog.model import progress
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Outcome, PairedSpeed, SpeedUp, SuiteRun
 from benchlog.pairs import ab, plan
 from benchlog.sides.tasks import Task

@@ -6,8 +6,7 @@ from dataclasses import replace
 from benchlog.errors import BenchlogError
 from benchlog.judging import alerts, commit_check, suite_scores
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import COMMAND
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import COMMAND, Run
 from benchlog.model.suites import Entry, Report, SuiteRun
 from benchlog.model.verdicts import Result
 from benchlog.stages.suite_history import SuiteHistory

@@ -7,7 +7,7 @@ import pytest
 from benchlog.analysis.history_judgement import Criteria
 from benchlog.analysis.pair_ratios import judge_pairs
 from benchlog.analysis.score import scores
-from benchlog.model.measurements.series import CommitOrder, Point
+from benchlog.model.series import CommitOrder, Point
 
 
 def verdicts(factor, better="lower"):

@@ -8,7 +8,7 @@ from benchlog.analysis.history_judgement import Criteria, judge
 from benchlog.analysis.levels import find_steps
 from benchlog.analysis.scale import Scale
 from benchlog.judging.missing_series import absent
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.series import SeriesKey
 from benchmarks.verdicts import rates
 from tests.support.commits import noisy
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.analysis.warmup import find_warmup, summarize
-from benchlog.model.measurements.metrics import RawMetric
+from benchlog.model.runs import RawMetric
 
 
 def noisy(count, seed=0, level=1.0):

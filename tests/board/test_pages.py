@@ -8,7 +8,7 @@ from statistics import median
 import pytest
 from playwright.sync_api import expect
 
-from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, SourceLine
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, SourceLine
 from benchlog.model.plain import plain
 from tests.support.board import Tab, drawn, plotted, point_at, serving
 from tests.support.commits import line, noisy

@@ -8,9 +8,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
-from benchlog.model.measurements.profiles import Call, Function, Profile
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
 from benchlog.model.plain import plain
+from benchlog.model.profiles import Call, Function, Profile
 from tests.support.board import Tab, drawn, plotted, serving
 from tests.support.commits import line, lines
 from tests.support.project import Project

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
 from benchlog.importers.detection import NAMES
-from benchlog.model.measurements import export
+from benchlog.model import export
 from tests.importers import samples
 from tests.support.imports import RECORDED, figures, imported
 from tests.support.project import one_line

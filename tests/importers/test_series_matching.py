@@ -6,8 +6,7 @@ from itertools import count
 
 import pytest
 
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer
 from tests.importers import samples

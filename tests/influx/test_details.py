@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from benchlog.influx import documents, points, server_settings
 from benchlog.influx.client import Deadline, Server
 from benchlog.influx.documents import Document
-from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
-from benchlog.model.measurements.outlines import key_of
-from benchlog.model.measurements.runs import Curve, Run
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
+from benchlog.model.outlines import key_of
 from benchlog.model.plain import plain
+from benchlog.model.runs import Curve, Run
 from tests.influx.test_layout import AWKWARD
 from tests.support.board import ask, eventually, serving
 from tests.support.commits import line

@@ -6,7 +6,7 @@ import pytest
 from influxdb_client_3 import Point
 
 from benchlog.influx import layout
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Run
 from tests.support.project import REPOSITORY
 
 TAGS = ("device", "commit", "ref", "run", "attempt", "id")

@@ -12,8 +12,7 @@ from benchlog.influx import line_names, server_settings
 from benchlog.influx.client import Deadline, Server
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
-from benchlog.model.measurements.metrics import Metric, RawMetric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, RawMetric, Run
 from benchlog.store import run_reader
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer

@@ -9,8 +9,7 @@ import pytest
 
 from benchlog import History
 from benchlog.influx import layout
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store.migrations import MIGRATIONS
 from tests.support.commits import line, lines, noisy
 

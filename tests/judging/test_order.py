@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.model.measurements.series import CommitOrder, Point
+from benchlog.model.series import CommitOrder, Point
 from tests.support.commits import START, line, noisy
 
 CLOCKS = {

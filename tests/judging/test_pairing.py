@@ -11,9 +11,8 @@ from benchlog.config.settings import Rule
 from benchlog.judging import blind_spots, pair_evidence, paired_series
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.judging.series_cases import Case
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.series import SeriesKey
+from benchlog.model.runs import Metric, Run
+from benchlog.model.series import SeriesKey
 
 KEY = SeriesKey("b", "step_wall", "unknown", "unknown")
 

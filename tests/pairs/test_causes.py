@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.model.measurements.profiles import Function
+from benchlog.model.profiles import Function
 from benchlog.pairs import import_times, stack_samples
 from benchlog.sides.commit_checkout import Files
 from tests.support.project import REPOSITORY

@@ -3,8 +3,7 @@
 import pytest
 
 from benchlog.judging.paired_series import Round
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.pairs.behaviour import Behaviour, TurnUsage
 from benchlog.pairs.contention import without_other_programs
 

@@ -6,8 +6,7 @@ from itertools import accumulate
 from types import SimpleNamespace
 
 from benchlog.analysis.warmup import summarize
-from benchlog.model.measurements.metrics import RawMetric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import RawMetric, Run
 from benchlog.pairs import first_steps
 
 # Each step moves its clock on by half a second, and takes no real time.

@@ -1,4 +1,4 @@
-from benchlog.model.measurements.profiles import Function
+from benchlog.model.profiles import Function
 from benchlog.pairs.stack_samples import Samples
 from benchlog.sides.commit_checkout import Files
 

@@ -2,8 +2,8 @@
 
 import sys
 
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.profiles import Function
+from benchlog.model.profiles import Function
+from benchlog.model.runs import Metric
 from benchlog.pairs import service_samples
 
 SERVER = """

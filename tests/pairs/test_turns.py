@@ -13,8 +13,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.pairs import turns
 from benchlog.pairs.behaviour import Behaviour, Steps, Usage
 from benchlog.pairs.methods import Look, Methods

@@ -9,8 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from benchlog.model.measurements.metrics import Metric
 from benchlog.model.notes import Reason
+from benchlog.model.runs import Metric
 from tests.support import dashboards, history
 from tests.support.browser import chromium
 from tests.support.history import AWKWARD, DIGITS, REPOSITORY_URL, STEPS

@@ -3,8 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store import database, run_reader
 from benchlog.store.tables import run_writer
 from tests.support.project import one_line

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from hashlib import sha1
 from random import Random
 
-from benchlog.model.measurements.kernels import Inspection, Kernel, SourceLine
+from benchlog.model.kernels import Inspection, Kernel, SourceLine
 from benchlog.model.plain import plain
 
 MACHINES = ("red", "green", "blue")

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 from benchlog.config.settings import Config
 from benchlog.judging.sources import Sources
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer
 from benchlog.workspace import git_in

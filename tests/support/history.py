@@ -5,9 +5,8 @@ import time
 from benchlog.influx import server_settings, verdicts
 from benchlog.influx.client import Deadline, Server
 from benchlog.influx.push import push
-from benchlog.model.measurements.kernels import Kernel, KernelTable
-from benchlog.model.measurements.metrics import Metric, RawMetric
-from benchlog.model.measurements.runs import MACHINE, Curve, Run
+from benchlog.model.kernels import Kernel, KernelTable
+from benchlog.model.runs import MACHINE, Curve, Metric, RawMetric, Run
 from benchlog.model.verdicts import Base, Check, Result
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer

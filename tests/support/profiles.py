@@ -2,7 +2,7 @@
 
 from benchlog.analysis.causes.function_causes import with_functions
 from benchlog.model.explanations import Diff, Explanation
-from benchlog.model.measurements.profiles import Call, Function, Profile
+from benchlog.model.profiles import Call, Function, Profile
 
 STEADY = {f"block>steady{n}": (10, 0.001) for n in range(10)}
 """Calls that are the same on both sides, from which the machine's speed can be read."""

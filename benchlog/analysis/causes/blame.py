@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from benchlog.analysis.causes.call_graphs import Edge, Graph, Node, callers_of
-from benchlog.model.measurements.profiles import ROOT, Call
+from benchlog.model.profiles import ROOT, Call
 
 # A function's rank is what it can be blamed for, times these. Each is a choice; `benchmarks/naming.py` tries them.
 _TOUCHED = 2.0

@@ -7,7 +7,7 @@ from statistics import median
 
 from benchlog.analysis.causes import name_matches
 from benchlog.model.explanations import Diff, Frame
-from benchlog.model.measurements.profiles import ROOT, SMALLEST_BOX, Call, Function, Profile, Stack, stacks
+from benchlog.model.profiles import ROOT, SMALLEST_BOX, Call, Function, Profile, Stack, stacks
 from benchlog.model.pytest_names import CALL, LOOP_FILE
 
 Edge = tuple[int, int]

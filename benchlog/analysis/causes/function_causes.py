@@ -11,7 +11,7 @@ from benchlog.analysis.causes.blame import Blame, Item, Noise, Suspect
 from benchlog.analysis.causes.call_graphs import Graph
 from benchlog.analysis.causes.phase_causes import MIN_OWN_CHANGE, MIN_SHARE_OF_CHANGE
 from benchlog.model.explanations import Cause, Diff, Explanation, FunctionChange
-from benchlog.model.measurements.profiles import ROOT, Function, Profile
+from benchlog.model.profiles import ROOT, Function, Profile
 
 _MOST_LISTED = 10
 _MIN_LISTED_SHARE = 0.05

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from benchlog.analysis.causes import name_matches
 from benchlog.model.explanations import How, KernelChange
-from benchlog.model.measurements.kernels import Kernel, KernelTable, devices_of
+from benchlog.model.kernels import Kernel, KernelTable, devices_of
 
 GRAPHS = "the JIT's graphs"
 """The name of the one change that has the time of all graphs. Their calls and FLOPs are their kernels'."""

@@ -11,11 +11,10 @@ from statistics import median
 from benchlog.analysis.causes.kernel_changes import GRAPHS, kernel_changes
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.model.explanations import Cause, Difference, Explanation, KernelChange
-from benchlog.model.measurements.kernels import KernelTable
-from benchlog.model.measurements.metrics import TIMED_KINDS, Metric, MetricKind
-from benchlog.model.measurements.runs import Run
+from benchlog.model.kernels import KernelTable
 from benchlog.model.metric_names import IN_EVERY_STEP, PHASES, RECOMPILATIONS, RECOMPILED
 from benchlog.model.pytest_names import CALL, CALL_TIME
+from benchlog.model.runs import TIMED_KINDS, Metric, MetricKind, Run
 
 WARMUP = "warm-up"
 _INNER_PHASES = {"load_weights": "load", "step": "step"}

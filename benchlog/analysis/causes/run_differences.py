@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from benchlog.model.explanations import Difference
-from benchlog.model.measurements.runs import NOT_FINITE, PARTIAL, Run
 from benchlog.model.metric_names import RECOMPILED
+from benchlog.model.runs import NOT_FINITE, PARTIAL, Run
 
 _REMARKS = "pytest."  # A test's group and extra_info, which often holds a figure that is new in each run.
 _ALWAYS_RECORDED = ("python", "benchlog", "pypy", "free-threading", "numpy", "torch", "jax", "tinygrad")

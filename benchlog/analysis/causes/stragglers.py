@@ -6,8 +6,8 @@ from statistics import median
 
 from benchlog.analysis.causes.phase_causes import MIN_SHARE_OF_CHANGE
 from benchlog.model.explanations import Cause, Explanation
-from benchlog.model.measurements.runs import Curve
 from benchlog.model.metric_names import BY_RANK, LATENESS
+from benchlog.model.runs import Curve
 
 
 def with_straggler(why: Explanation, event: str, before: Sequence[Curve], after: Sequence[Curve]) -> Explanation:

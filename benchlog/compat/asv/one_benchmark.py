@@ -13,8 +13,7 @@ from asv_runner import discovery
 
 from benchlog.compat.asv import children
 from benchlog.compat.asv.timed_samples import Timing
-from benchlog.model import asv_names
-from benchlog.model.measurements import units
+from benchlog.model import asv_names, units
 from benchlog.model.metric_names import SUMMED
 from benchlog.record.clock import perf_counter
 from benchlog.record.state.recorder import recorder

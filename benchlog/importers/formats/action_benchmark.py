@@ -12,9 +12,8 @@ from benchlog.importers import fields, reader
 from benchlog.importers.definition import HISTORY_METRIC, Format, InHistory, Reading
 from benchlog.importers.formats import go
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Better, Metric, RawMetric
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model import units
+from benchlog.model.runs import Better, Metric, NewRun, RawMetric
 
 _DIRECTIONS: dict[str, Better] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 _UNNAMED_SUITE = "Benchmark"

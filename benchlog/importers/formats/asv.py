@@ -13,7 +13,7 @@ from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import MAX_DOCUMENT, Source
 from benchlog.model import asv_names
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import NewRun
 
 SIDE_FILES = ("benchmarks.json", "machine.json")
 _MAX_PARAMETER_SETS = 100_000

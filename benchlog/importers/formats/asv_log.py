@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
-from benchlog.model import asv_names
-from benchlog.model.measurements import units
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model import asv_names, units
+from benchlog.model.runs import NewRun
 
 _LINE = re.compile(r"\[ *[\d.]+%\] (\W{1,6}) (.*)")
 _COMMIT = re.compile(r"For \S+ commit (?:hash )?([0-9a-f]{7,40})\b")

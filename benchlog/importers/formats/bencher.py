@@ -6,7 +6,7 @@ from typing import Any
 from benchlog.importers import reader
 from benchlog.importers.definition import Format, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import NewRun
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
 _VALUE_AND_BOUNDS = ("value", "lower_value", "upper_value")

@@ -7,8 +7,8 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format, Reading, as_value, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model.hardware import cpu_name
-from benchlog.model.measurements.metrics import Metric
+from benchlog.model.machine_names import cpu_name
+from benchlog.model.runs import Metric
 
 OF_MEASURING = re.compile(
     r"(?!Runtime).*(Count|Time|Error|Factor|Variance|Overhead|OutlierMode|Strategy|PowerPlanMode)|Job", re.I

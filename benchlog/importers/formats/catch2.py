@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from benchlog.importers import patterns, reader
 from benchlog.importers.definition import Format, Reading, as_value
 from benchlog.importers.source import Source
-from benchlog.model.measurements.metrics import Metric
+from benchlog.model.runs import Metric
 
 _TIME = r"([-+]?\d[\d.,]*(?:e[-+]?\d+)?) (ns|us|ms|s|m)"
 _HEADER = re.compile(r"benchmark name +samples +iterations +(estimated|est run time|mean)")

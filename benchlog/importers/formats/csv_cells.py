@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from benchlog.importers import fields
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
+from benchlog.model import units
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
 _FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")

@@ -11,8 +11,8 @@ from benchlog.importers import fields
 from benchlog.importers.formats import csv_cells
 from benchlog.importers.formats.csv_cells import Column
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
-from benchlog.model.measurements.runs import RUN_TEXTS
+from benchlog.model import units
+from benchlog.model.runs import RUN_TEXTS
 from benchlog.model.text import listed
 
 _ALWAYS = re.compile(

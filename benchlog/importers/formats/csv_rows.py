@@ -13,9 +13,8 @@ from benchlog.importers.formats import csv_cells, csv_layout
 from benchlog.importers.formats.csv_cells import Column
 from benchlog.importers.formats.csv_layout import Layout
 from benchlog.importers.source import Source
-from benchlog.model.measurements import directions, units
-from benchlog.model.measurements.metrics import Better, Metric
-from benchlog.model.measurements.runs import RUN_TEXTS, NewRun
+from benchlog.model import directions, units
+from benchlog.model.runs import RUN_TEXTS, Better, Metric, NewRun
 
 T = TypeVar("T")
 Row = Sequence[str]

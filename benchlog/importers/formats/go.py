@@ -9,9 +9,9 @@ from itertools import chain
 from benchlog.importers import fields, patterns, reader
 from benchlog.importers.definition import Format, InHistory, Reading
 from benchlog.importers.source import Source
-from benchlog.model.hardware import cpu_name
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Better
+from benchlog.model import units
+from benchlog.model.machine_names import cpu_name
+from benchlog.model.runs import Better
 from benchlog.model.text import storable
 
 PROCS = "GOMAXPROCS"

@@ -8,8 +8,8 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format, Reading, as_value
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Metric, RawMetric
+from benchlog.model import units
+from benchlog.model.runs import Metric, RawMetric
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.S)
 _TIMES = {"real_time": reader.WALL, "cpu_time": "cpu_time"}

@@ -9,8 +9,8 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format, Reading, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Metric, RawMetric
+from benchlog.model import units
+from benchlog.model.runs import Metric, RawMetric
 
 _METRICS = {"time_wall_clock": reader.WALL, "memory_peak_resident": "peak_memory"}
 _CPU_TIMES = ("time_cpu", "time_user", "time_system")

@@ -7,8 +7,7 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import Metric, NewRun
 
 _COUNT = re.compile(r" +([A-Za-z][\w +-]{0,40}): +(\d[\d.]*)(\|.*| \(.*\))?")
 _TOOL = re.compile(r" +={3,} (\w+) ={3,}")

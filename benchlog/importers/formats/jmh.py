@@ -10,7 +10,7 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import HISTORY_METRIC, Format, InHistory, Reading, with_parameters
 from benchlog.importers.source import Source
-from benchlog.model.measurements.metrics import Metric
+from benchlog.model.runs import Metric
 
 _MODES = {"sample": "sampled_time", "ss": "single_shot_time"}
 _JAVA = re.compile(r"(?:1\.)?(\d+)")

@@ -16,13 +16,28 @@ from benchlog.importers import fields
 from benchlog.importers.definition import Format, passes
 from benchlog.importers.reader import derived_id
 from benchlog.importers.source import OWN_LINE, Source
-from benchlog.model.measurements import directions
-from benchlog.model.measurements.kernels import Inspection, KernelTable
-from benchlog.model.measurements.metrics import GIVEN, OUTPUT, Better, Metric, MetricKind, Proof, RawMetric, Spread
-from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.runs import CHARTS, EXPORT_FORMAT, RUN_TEXTS, Curve, NewRun, Run, Status
+from benchlog.model import directions
+from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.outputs import Output
+from benchlog.model.profiles import Profile
 from benchlog.model.pytest_names import CALL, CALL_TIME
+from benchlog.model.runs import (
+    CHARTS,
+    EXPORT_FORMAT,
+    GIVEN,
+    OUTPUT,
+    RUN_TEXTS,
+    Better,
+    Curve,
+    Metric,
+    MetricKind,
+    NewRun,
+    Proof,
+    RawMetric,
+    Run,
+    Spread,
+    Status,
+)
 from benchlog.model.text import storable
 from benchlog.model.validation import typed
 

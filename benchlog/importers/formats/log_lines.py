@@ -10,8 +10,7 @@ from benchlog.importers import reader
 from benchlog.importers.definition import Format
 from benchlog.importers.patterns import Matcher, Sample
 from benchlog.importers.source import Source
-from benchlog.model.measurements.metrics import RawMetric
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import NewRun, RawMetric
 
 _NUMBER = r" +(\d{1,12}(?:\.\d{1,12})?)"
 # Several of these may be printed for one step. The first that a log has is its step_wall.

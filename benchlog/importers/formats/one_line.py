@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchlog.importers import patterns, reader
 from benchlog.importers.definition import Format, Reading, as_value
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
+from benchlog.model import units
 from benchlog.model.text import listed
 
 _NUMBER = patterns.NUMBER

@@ -7,8 +7,7 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format, Reading
 from benchlog.importers.source import Source
-from benchlog.model.hardware import cpu_name
-from benchlog.model.pytest_names import python_name
+from benchlog.model.machine_names import cpu_name, python_name
 
 _METRICS = {"second": (reader.WALL, "s"), "byte": ("memory", "B"), "integer": ("count", "")}
 

@@ -8,10 +8,9 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import HISTORY_METRIC, Format, InHistory, Reading
 from benchlog.importers.source import Source
-from benchlog.model.hardware import cpu_name
-from benchlog.model.measurements.metrics import Metric, RawMetric, Spread, values_of
-from benchlog.model.measurements.runs import NewRun
-from benchlog.model.pytest_names import is_test, python_name
+from benchlog.model.machine_names import cpu_name, python_name
+from benchlog.model.pytest_names import is_test
+from benchlog.model.runs import Metric, NewRun, RawMetric, Spread, values_of
 
 
 def recognizes(document: Any) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from benchlog.importers import patterns, reader
 from benchlog.importers.definition import Format, Reading, as_value
 from benchlog.importers.source import Source
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Metric, RawMetric, values_of
+from benchlog.model import units
+from benchlog.model.runs import Metric, RawMetric, values_of
 
 _NUMBER = patterns.NUMBER
 _TEST = re.compile(r"\s*test (\S.*?) +\.\.\. ?(.*)")

@@ -22,8 +22,8 @@ from benchlog.importers.formats import (
     pytest_benchmark,
 )
 from benchlog.importers.source import MAX_DOCUMENT, Source
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Metric
+from benchlog.model import units
+from benchlog.model.runs import Metric
 
 _HEADER_WITHIN = 100  # Lines. Google Benchmark describes the machine first.
 _PYTEST_STATS = {"min", "max", "mean", "stddev", "median", "iqr", "outliers", "ops", "rounds", "iterations"}

@@ -6,7 +6,7 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format
 from benchlog.importers.source import Source
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import NewRun
 
 
 def recognizes(document: Any) -> bool:

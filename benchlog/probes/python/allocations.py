@@ -9,8 +9,8 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 
-from benchlog.model.measurements.profiles import ROOT, Call, Function, Profile
 from benchlog.model.plain import plain
+from benchlog.model.profiles import ROOT, Call, Function, Profile
 from benchlog.probes.python import places
 from benchlog.record.clock import perf_counter
 from benchlog.record.state.observed_block import Keep, Step

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from types import CodeType, FrameType
 from typing import Any
 
-from benchlog.model.measurements.metrics import COMMAND
-from benchlog.model.measurements.profiles import (
+from benchlog.model.plain import plain
+from benchlog.model.profiles import (
     MOST_CALLS,
     ROOT,
     Call,
@@ -24,7 +24,7 @@ from benchlog.model.measurements.profiles import (
     ProfileUnit,
     costliest,
 )
-from benchlog.model.plain import plain
+from benchlog.model.runs import COMMAND
 from benchlog.probes.cpu_counter import CpuCounter
 from benchlog.probes.python import places
 from benchlog.probes.python.threads import WAITS, Edge, Tracer

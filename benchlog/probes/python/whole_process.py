@@ -3,7 +3,7 @@
 import atexit
 import os
 
-from benchlog.model.measurements.metrics import COMMAND
+from benchlog.model.runs import COMMAND
 from benchlog.probes.python import allocations
 from benchlog.probes.python.functions import Profiler
 from benchlog.record.state.observed_block import Step

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from benchlog.model.measurements.kernels import Inspection, Kernel, Operation, SourceLine
+from benchlog.model.kernels import Inspection, Kernel, Operation, SourceLine
 from benchlog.model.plain import plain
 from benchlog.probes.tinygrad.origins import SUPPORTED, Origins
 from benchlog.record import probe

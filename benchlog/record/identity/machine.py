@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 
-from benchlog.model.hardware import cpu_name
+from benchlog.model.machine_names import cpu_name
 
 _GPU_VENDORS = {"0x10de": "nvidia", "0x1002": "amd", "0x8086": "intel"}
 _GPU_CLASSES = ("0x03", "0x12")  # Display controllers and processing accelerators.

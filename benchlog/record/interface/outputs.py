@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from benchlog.model.measurements.outputs import Output
+    from benchlog.model.outputs import Output
 
 _RTOL, _RTOL_OF_16_BITS = 1e-4, 2e-2
 _CHUNK = 1 << 18  # Elements at a time, so that a large array takes little more memory.
@@ -77,7 +77,7 @@ class _Calls:
 
 
 def _summarize(value: Any, rtol: float | None, atol: float) -> Output:
-    from benchlog.model.measurements.outputs import Output
+    from benchlog.model.outputs import Output
 
     if isinstance(value, str):
         return Output("text", len(value), _digest(value.encode(errors="surrogatepass")))
@@ -147,7 +147,7 @@ def _of_numbers(values: Any, shape: tuple[int, ...], rtol: float, atol: float) -
     import hashlib
     import math
 
-    from benchlog.model.measurements.outputs import LARGEST, SKETCH_SIZE, Output
+    from benchlog.model.outputs import LARGEST, SKETCH_SIZE, Output
 
     is_list = isinstance(values, list)
     flat = values if is_list else values.reshape(-1)

@@ -7,7 +7,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from benchlog.model.measurements.runs import Status
+    from benchlog.model.runs import Status
 
 _final_exit: list[SystemExit] = []
 

@@ -23,7 +23,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal, TypeVar
 
-    from benchlog.model.measurements.runs import Status
+    from benchlog.model.runs import Status
     from benchlog.record.journal.channel import Channel
     from benchlog.record.journal.open_run import OpenRun
     from benchlog.record.journal.writer import Writer

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import repeat, zip_longest
 
 from benchlog.model import asv_names
-from benchlog.model.measurements.metrics import TIMED_KINDS
-from benchlog.model.measurements.runs import NOT_FINITE, NotFinite, Run, Status
+from benchlog.model.machine_names import python_name
 from benchlog.model.metric_names import BY_RANK, LATENESS, SUMMED
-from benchlog.model.pytest_names import python_name
+from benchlog.model.runs import NOT_FINITE, TIMED_KINDS, NotFinite, Run, Status
 from benchlog.store.ingest.journal_reader import Contents, Note, Track, direction_of
 from benchlog.store.tables.curve_chunks import on_clock, rising
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import median
 
-from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, with_lines
-from benchlog.model.measurements.metrics import TIMED_KINDS, Metric
-from benchlog.model.measurements.profiles import Profile, typical
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, with_lines
+from benchlog.model.profiles import Profile, typical
+from benchlog.model.runs import TIMED_KINDS, Metric
 from benchlog.model.validation import typed
 from benchlog.store.ingest.journal_reader import Note
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.runs import Status
+from benchlog.model.runs import Status
 from benchlog.model.text import counted
 from benchlog.store.database import Store, transaction
 from benchlog.store.ingest import journal_reader, recorded_runs

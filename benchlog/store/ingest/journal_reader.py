@@ -16,8 +16,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements import directions
-from benchlog.model.measurements.metrics import Better, RawMetric
+from benchlog.model import directions
+from benchlog.model.runs import Better, RawMetric
 from benchlog.model.text import storable
 
 Note = dict[str, Any]

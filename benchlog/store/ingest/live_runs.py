@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from benchlog.config.settings import Config
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.outlines import SAMPLES, LiveRun, Outline, TrackKey
-from benchlog.model.measurements.runs import Curve
+from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey
+from benchlog.model.runs import Curve, Metric
 from benchlog.store.ingest import assembly, attachments, intake, journal_reader
 from benchlog.store.tables import run_writer
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from benchlog.config.settings import Config
-from benchlog.model.measurements.metrics import OUTPUT, Metric
-from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.runs import Curve, Run, Status
+from benchlog.model.outputs import Output
+from benchlog.model.runs import OUTPUT, Curve, Metric, Run, Status
 from benchlog.store.database import Store
 from benchlog.store.ingest import assembly, attachments, journal_reader
 from benchlog.store.tables import (

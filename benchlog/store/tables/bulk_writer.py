@@ -12,8 +12,7 @@ from itertools import chain, groupby
 from typing import Any
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.runs import Metric, NewRun
 from benchlog.store.database import AMONG, Store, bulk_write, let_others_in, transaction, tuples
 from benchlog.store.tables import rows, variants
 

@@ -15,9 +15,9 @@ from operator import itemgetter
 from sqlite3 import Row
 from typing import Any
 
-from benchlog.model.measurements.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey, outline_of
-from benchlog.model.measurements.runs import Curve
+from benchlog.model.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey, outline_of
 from benchlog.model.plain import plain
+from benchlog.model.runs import Curve
 from benchlog.model.validation import typed
 from benchlog.store.database import AMONG, Store, tuples
 from benchlog.store.tables import sample_chunks

@@ -9,9 +9,8 @@ from sqlite3 import Row
 from typing import Any
 
 from benchlog.model import secrets
-from benchlog.model.measurements.metrics import Metric, Proof, Spread
-from benchlog.model.measurements.outputs import Output
-from benchlog.model.measurements.runs import RUN_TEXTS, NewRun, Run
+from benchlog.model.outputs import Output
+from benchlog.model.runs import RUN_TEXTS, Metric, NewRun, Proof, Run, Spread
 from benchlog.model.validation import typed
 
 _PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS, "variant")

@@ -9,13 +9,13 @@ from sqlite3 import Row
 from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
 from benchlog.model import secrets
-from benchlog.model.measurements.kernels import Inspection, KernelTable
-from benchlog.model.measurements.metrics import Metric, Proof, RawMetric
-from benchlog.model.measurements.profiles import Profile
-from benchlog.model.measurements.redaction import redacted
-from benchlog.model.measurements.runs import NewRun
+from benchlog.model.kernels import Inspection, KernelTable
+from benchlog.model.machine_names import python_name
 from benchlog.model.plain import plain
-from benchlog.model.pytest_names import CALL_TIME, is_test, python_name
+from benchlog.model.profiles import Profile
+from benchlog.model.pytest_names import CALL_TIME, is_test
+from benchlog.model.redaction import redacted
+from benchlog.model.runs import Metric, NewRun, Proof, RawMetric
 from benchlog.store.database import Store
 from benchlog.store.tables import bulk_writer, curve_chunks, detail_places, rows, sample_chunks, variants
 

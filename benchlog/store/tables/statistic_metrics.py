@@ -5,10 +5,9 @@ from sqlite3 import Row
 
 from benchlog.analysis import sample_statistics
 from benchlog.config.settings import Config, Rule
-from benchlog.model.measurements.metrics import WITH_DEVICE, Metric
-from benchlog.model.measurements.runs import Run
-from benchlog.model.measurements.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
 from benchlog.model.pytest_names import CALL_TIME, is_test
+from benchlog.model.runs import WITH_DEVICE, Metric, Run
+from benchlog.model.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
 from benchlog.store import database
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import rows, run_writer, sample_chunks

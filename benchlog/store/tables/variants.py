@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from benchlog.model import benchmark_names
-from benchlog.model.measurements.runs import Run, is_setting
+from benchlog.model.runs import Run, is_setting
 from benchlog.store.database import Store, transaction, tuples
 
 RECORDED_NAME = "substr(benchmark, 1, length(benchmark) - length(variant))"

@@ -11,7 +11,7 @@ from benchlog.analysis.causes.call_graphs import overlay
 from benchlog.analysis.causes.function_causes import with_functions
 from benchlog.judging.profile_causes import is_enough
 from benchlog.model.explanations import Diff, Explanation
-from benchlog.model.measurements.profiles import stacks
+from benchlog.model.profiles import stacks
 from tests.support.profiles import STEADY, explained, function, profile, touching
 
 

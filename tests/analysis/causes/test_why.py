@@ -4,9 +4,8 @@ import pytest
 
 from benchlog.analysis.causes.kernel_changes import kernel_changes
 from benchlog.analysis.causes.phase_causes import explain
-from benchlog.model.measurements.kernels import Kernel, KernelTable
-from benchlog.model.measurements.metrics import Metric, Spread
-from benchlog.model.measurements.runs import Run
+from benchlog.model.kernels import Kernel, KernelTable
+from benchlog.model.runs import Metric, Run, Spread
 
 
 def kernel(id, seconds=1.0, **fields):

@@ -10,7 +10,7 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import source
 from benchlog.importers.formats import jsonl
 from benchlog.importers.source import open_source
-from benchlog.model.measurements.export import lines
+from benchlog.model.export import lines
 from benchlog.store import run_reader
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from benchlog.errors import BenchlogError
-from benchlog.model.measurements import units
+from benchlog.model import units
 from tests.importers import samples
 from tests.support.imports import RECORDED, failed, figures, imported, notes, values
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchlog.model.measurements import units
+from benchlog.model import units
 from tests.importers import samples
 from tests.support.imports import RECORDED, figures, imported, metrics
 

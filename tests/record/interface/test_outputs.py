@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchlog.model.measurements import outputs
-from benchlog.model.measurements.outputs import Output
+from benchlog.model import outputs
+from benchlog.model.outputs import Output
 from benchlog.model.plain import plain
 from benchlog.model.validation import typed
 from benchlog.record.interface.outputs import _Calls, _summarize

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from benchlog.config.settings import Config
-from benchlog.model.measurements.outlines import outline_of
-from benchlog.model.measurements.runs import Curve
+from benchlog.model.outlines import outline_of
+from benchlog.model.runs import Curve
 from benchlog.store import database, run_reader
 from benchlog.store.ingest import intake
 from benchlog.store.tables import curve_chunks

@@ -9,8 +9,7 @@ import numpy
 
 from benchlog.analysis.sample_statistics import quantiles
 from benchlog.importers import source
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import Run
+from benchlog.model.runs import Metric, Run
 from benchlog.store import database, run_reader
 from benchlog.store.run_reader import Selection
 from benchlog.store.tables import run_writer

@@ -3,7 +3,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.model.measurements.outlines import thin
+from benchlog.model.outlines import thin
 
 
 @given(st.lists(st.floats(), min_size=1, max_size=300), st.integers(2, 40))

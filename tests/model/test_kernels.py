@@ -1,4 +1,4 @@
-from benchlog.model.measurements.kernels import Inspection, Kernel, KernelTable, with_lines
+from benchlog.model.kernels import Inspection, Kernel, KernelTable, with_lines
 
 
 def inspection(name, ids):

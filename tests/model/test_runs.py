@@ -1,6 +1,6 @@
 import pytest
 
-from benchlog.model.measurements.metrics import Metric
+from benchlog.model.runs import Metric
 
 
 def test_events_say_what_they_measure_and_it_survives_an_export(project):

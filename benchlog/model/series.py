@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple, Protocol, TypeVar
 
-from benchlog.model.measurements import units
-from benchlog.model.measurements.metrics import Better, Metric
-from benchlog.model.measurements.runs import Run, Status
+from benchlog.model import units
+from benchlog.model.runs import Better, Metric, Run, Status
 
 SITTING_GAP = 1800
 """Seconds between two runs of a commit, outside CI and suites, from which they count as separate sittings."""

@@ -5,8 +5,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from benchlog.model import secrets
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import RUN_TEXTS, Run
+from benchlog.model.runs import RUN_TEXTS, Metric, Run
 
 R = TypeVar("R", bound=Run[Any])
 _texts_of_run = attrgetter(*RUN_TEXTS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlog.model.measurements import units
+from benchlog.model import units
 from tests.support.commits import line
 
 

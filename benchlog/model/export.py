@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
-from benchlog.model.measurements.metrics import Metric, Spread
-from benchlog.model.measurements.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Run
 from benchlog.model.plain import plain
+from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Metric, Run, Spread
 
 Line = dict[str, Any]
 _ATTACHMENTS = ("kernel_tables", "inspections", "profiles")

@@ -7,7 +7,7 @@ from array import array
 from dataclasses import astuple, replace
 from typing import Any, NamedTuple, TypeVar
 
-from benchlog.model.measurements.metrics import Metric, RawMetric, Spread
+from benchlog.model.runs import Metric, RawMetric, Spread
 
 M = TypeVar("M", bound=Metric | RawMetric)
 _SECONDS = {

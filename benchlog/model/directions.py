@@ -7,8 +7,8 @@ a word could go either way, since a wrong direction turns a regression into an i
 import functools
 import re
 
-from benchlog.model.measurements import statistics, units
-from benchlog.model.measurements.metrics import Better, infer_event_and_kind
+from benchlog.model import statistics, units
+from benchlog.model.runs import Better, infer_event_and_kind
 
 
 def _any_of(words: str) -> re.Pattern[str]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlog.model.measurements import directions
+from benchlog.model import directions
 
 UNITS = {
     "higher": ["tokens/s/gpu", "images/sec/GPU", "TFLOPS/GPU", "tok/s per device", "req/min", "MS/s", "GB/s", "fps"],

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from benchlog.model.measurements import directions
-from benchlog.model.measurements.metrics import Metric
-from benchlog.model.measurements.runs import CHARTS, Curve, Run
+from benchlog.model import directions
 from benchlog.model.plain import Bounds, number
+from benchlog.model.runs import CHARTS, Curve, Metric, Run
 
 MOST_POINTS = 2000
 """Of one track, as it is drawn."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from benchlog.model.measurements.metrics import Better
+from benchlog.model.runs import Better
 
 Statistic = Literal["p99", "p95", "p5", "p1", "mean", "min", "max", "last", "sum"]
 TIME_TO_TARGET = "time_to_target"
