@@ -7,8 +7,8 @@ from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from benchlog.api import suite_runs
-from benchlog.api.bisection import bisect
+from benchlog.api import measuring
+from benchlog.api.measuring import bisect
 from benchlog.cli import check_command, options
 from benchlog.cli.output import print_json, print_lines, print_table, say
 from benchlog.errors import BenchlogError
@@ -45,7 +45,7 @@ def add_run_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--rounds",
         type=options.whole_number,
-        default=suite_runs.USUAL_ROUNDS,
+        default=measuring.USUAL_ROUNDS,
         metavar="N",
         help="the most pairs for --against",
     )
@@ -67,20 +67,20 @@ def run_run(arguments: Namespace) -> int:
         raise BenchlogError("--strict is for a verdict of --against, and --commits takes no --budget; leave it out.")
     if arguments.commits is not None or arguments.every is not None:
         return _commits(workspace, arguments)
-    suite = suite_runs.prepare(workspace, arguments.only, arguments.seed, arguments.resume, arguments.count)
+    suite = measuring.prepare(workspace, arguments.only, arguments.seed, arguments.resume, arguments.count)
     if arguments.dry_run:
         return _list(workspace, suite, arguments)
     if arguments.against:
         return _against(workspace, arguments)
     slack = _slack(workspace, arguments)
-    report, signal = suite_runs.run(workspace, suite, arguments.budget)
+    report, signal = measuring.run(workspace, suite, arguments.budget)
     _show_report(report, arguments)
     check_command.add_to_job_summary(suite_text.as_markdown(report))
     return 128 + signal if signal else _conclude_report(workspace, report, slack)
 
 
 def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
-    planned = suite_runs.planned(workspace, suite)
+    planned = measuring.planned(workspace, suite)
     if arguments.json:
         print_json({"seed": suite.seed, "benchmarks": list(map(asdict, planned))})
         return 0
@@ -97,7 +97,7 @@ def _list(workspace: Workspace, suite: SuiteRun, arguments: Namespace) -> int:
 
 def _against(workspace: Workspace, arguments: Namespace) -> int:
     with check_command.shown_if_interrupted(arguments):
-        check = suite_runs.run_against(
+        check = measuring.run_against(
             workspace,
             arguments.against,
             arguments.only,
@@ -112,7 +112,7 @@ def _against(workspace: Workspace, arguments: Namespace) -> int:
 def _commits(workspace: Workspace, arguments: Namespace) -> int:
     if not arguments.commits or arguments.every == 0:
         raise BenchlogError('write it like "benchlog run --commits v1.0..main --every 5".')
-    filled = suite_runs.run_commits(
+    filled = measuring.run_commits(
         workspace,
         arguments.commits,
         arguments.every or 1,
@@ -159,7 +159,7 @@ def _slack(workspace: Workspace, arguments: Namespace) -> "Slack | None":
 
 def run_report(arguments: Namespace) -> int:
     workspace = Workspace.find(arguments.config)
-    slack, report = _slack(workspace, arguments), suite_runs.report(workspace, arguments.id)
+    slack, report = _slack(workspace, arguments), measuring.report(workspace, arguments.id)
     _show_report(report, arguments)
     return _conclude_report(workspace, report, slack)
 
@@ -174,7 +174,7 @@ def _show_report(report: Report, arguments: Namespace) -> None:
 def _conclude_report(workspace: Workspace, report: Report, slack: "Slack | None") -> int:
     """Send the report, and give the exit status. Runs that could not be judged have not passed."""
     if slack:
-        suite_runs.tell_slack(workspace, report, slack.post)
+        measuring.tell_slack(workspace, report, slack.post)
         slack.add_images(report)
         say("sent the report to Slack.")
     if report.problem:
@@ -200,7 +200,7 @@ def run_time(arguments: Namespace) -> int:
     usual = os.environ.get("BENCHMARK_LOG", "").strip() or " ".join([os.path.basename(command[0]), *command[1:]])
     name, workspace = arguments.name or storable(usual[:_LONGEST_NAME]), Workspace.find()
     output = sys.stderr.fileno() if arguments.json else None
-    status, timed = suite_runs.time_command(
+    status, timed = measuring.time_command(
         workspace, name, command, arguments.warmup, arguments.repeats, output, arguments.count
     )
     if timed and arguments.json:
@@ -223,7 +223,7 @@ def add_ab_options(parser: ArgumentParser) -> None:
 
 def run_ab(arguments: Namespace) -> int:
     with check_command.shown_if_interrupted(arguments):
-        check = suite_runs.compare_commands(Workspace.find(), arguments.a, arguments.b, arguments.budget)
+        check = measuring.compare_commands(Workspace.find(), arguments.a, arguments.b, arguments.budget)
     return check_command.conclude(check, arguments)
 
 

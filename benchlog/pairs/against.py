@@ -18,7 +18,7 @@ from benchlog.model.notes import Reason
 from benchlog.model.runs import MOST_PAIRS
 from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Base, Check, CheckInterrupted, Result
-from benchlog.pairs import identical, kept_runs, package_search, shared_inputs, side_profiles
+from benchlog.pairs import identical, package_search, pair, shared_inputs, side_profiles
 from benchlog.pairs.bases import Looked, Matching, NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.pair import look_at, one_after_the_other
@@ -217,7 +217,7 @@ class _Comparison:
         return lineage.up_to(sources, ref, self._commit)
 
     def _keep(self, round_: Round) -> Round:
-        kept_runs.keep(self._context, round_.without_negligible(), self._workspace, self._identity)
+        pair.keep(self._context, round_.without_negligible(), self._workspace, self._identity)
         return Round(round_.before, [replace(run, **self._identity) for run in round_.after])
 
 

@@ -1,22 +1,31 @@
 """Opens the base so that both sides run the same benchmark, and says why a benchmark has no such pair of sides."""
 
-from collections.abc import Callable, Iterator, Sequence
+import ast
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
 
 from benchlog.config import config_loader
 from benchlog.errors import BenchlogError
 from benchlog.judging.paired_series import PairedTest
 from benchlog.judging.series_cases import by_series
 from benchlog.model import asv_names
-from benchlog.pairs import benchmark_files
-from benchlog.pairs.behaviour import Behaviour
+from benchlog.model.pytest_names import is_test
+from benchlog.model.text import listed
 from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at
+from benchlog.pairs.player import Behaviour
 from benchlog.sides.commit_checkout import copy_from_working_tree
 from benchlog.sides.pool import Borrowing, Sides
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError, LeakError
 from benchlog.sides.tasks import Task
+
+_FILE_OF_TESTS = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
+_FOLDER_OF_TESTS = re.compile(r"_*(tests?|testing|bench(es|marks?)?|perf(ormance)?)_*", re.I)
+_BENCHMARK = re.compile(r"test|bench|(time|timeraw|mem|peakmem|track)_")
+
 
 _FAILS = "it fails at the base"
 
@@ -106,12 +115,12 @@ class Matching:
             self._files = list(base.borrowed)
         else:
             names = {run.benchmark for run in self._head[1].runs}
-            self._files = benchmark_files.of_pytest(names, base.checkout.differing | head.differing)
+            self._files = files_of_tests(names, base.checkout.differing | head.differing)
             copy_from_working_tree(head.root, base.checkout.root, self._files)
             base.borrowed = sorted({*base.borrowed, *self._files})
         self._old_texts = {name: text for name in self._files if (text := git.file_at(self._commit, name)) is not None}
         new_texts = {name: (head.root / name).read_bytes() for name in self._files if (head.root / name).is_file()}
-        self.remark = benchmark_files.changes(self._old_texts, new_texts)
+        self.remark = changed_benchmarks(self._old_texts, new_texts)
 
     def _with_its_own_benchmarks(self) -> Looked:
         """Return the base with its own version of the files that it has. The command may name the others."""
@@ -190,3 +199,50 @@ def _is_in_its_suite(base: Side) -> bool:
     with suppress(BenchlogError):
         return base.task.variant.entry in config_loader.load(path.parent, {"BENCHLOG_CONFIG": str(path)}).benchmarks
     return True
+
+
+def files_of_tests(benchmarks: Collection[str], files: Collection[str]) -> list[str]:
+    """Return those of the files that belong to these tests: files of tests, and all in a folder of tests."""
+    own = {PurePosixPath(name.partition("::")[0]) for name in benchmarks if is_test(name)}
+    folders = {folder for path in own for folder in path.parents if _FOLDER_OF_TESTS.fullmatch(folder.name)}
+
+    def belongs(path: PurePosixPath) -> bool:
+        # A test's name begins at pytest's root, which may lie below the repository's.
+        is_inside = any(f"/{folder}/" in f"/{path}" for folder in folders)
+        return is_inside or bool(_FILE_OF_TESTS.fullmatch(path.name)) or any(f"/{path}".endswith(f"/{f}") for f in own)
+
+    return sorted(name for name in files if own and belongs(PurePosixPath(name)))
+
+
+def changed_benchmarks(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> str:
+    """List the benchmarks that were added, edited, moved and removed, given the two versions of the files that differ.
+
+    A file is listed itself if none of its benchmarks accounts for its change.
+    """
+    old, new = _benchmarks(before), _benchmarks(after)
+    added, removed = new.keys() - old.keys(), old.keys() - new.keys()
+    moved = []
+    for name in sorted(added):
+        if source := next((other for other in sorted(removed) if old[other] == new[name]), None):
+            moved.append(f"{source} to {name}")
+            added.remove(name)
+            removed.remove(source)
+    edited = [name for name in old.keys() & new.keys() if old[name] != new[name]]
+    explained = {name.partition("::")[0] for name in [*edited, *old.keys() ^ new.keys()]}
+    edited += [file for file in before if file not in explained and before[file] != after.get(file)]
+    groups = {"added": added, "edited": edited, "moved": moved, "removed": removed}
+    return "; ".join(f"{word} {listed(sorted(names), 10)}" for word, names in groups.items() if names)
+
+
+def _benchmarks(files: Mapping[str, bytes]) -> dict[str, str]:
+    """Return the code of each benchmark, without its name, its layout and its comments."""
+    found = {}
+    for file, text in files.items():
+        with suppress(SyntaxError, ValueError):
+            for top in ast.parse(text).body if file.endswith(".py") else ():
+                prefix, nodes = (f"{top.name}::", top.body) if isinstance(top, ast.ClassDef) else ("", [top])
+                for node in nodes:
+                    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and _BENCHMARK.match(node.name):
+                        parts = [node.args, *node.decorator_list, *node.body]
+                        found[f"{file}::{prefix}{node.name}"] = "".join(map(ast.dump, parts))
+    return found

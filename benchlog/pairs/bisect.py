@@ -16,9 +16,8 @@ from benchlog.model.series import SeriesKey
 from benchlog.model.text import counted, matches, percent, sentence, short
 from benchlog.model.verdicts import Bisection
 from benchlog.pairs import package_search, search
-from benchlog.pairs.bisect_session import Session
 from benchlog.pairs.plan import Command, Plan
-from benchlog.pairs.search import Found
+from benchlog.pairs.search import Found, Session
 from benchlog.process.execution import Interruption
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.sides.tasks import Task

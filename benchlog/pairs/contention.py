@@ -12,7 +12,7 @@ from statistics import fmean, quantiles
 
 from benchlog.judging.paired_series import Round
 from benchlog.model.runs import Metric, Run
-from benchlog.pairs.behaviour import Behaviour, TurnUsage
+from benchlog.pairs.player import Behaviour, TurnUsage
 
 # These are choices.
 _NOTABLE = 0.1  # Of the time that the threads ran: both their waiting, and the CPU time of other programs.

@@ -9,7 +9,7 @@ import psutil
 from benchlog.model import statistics
 from benchlog.model.metric_names import DATA_WAIT, SUMMED
 from benchlog.model.runs import COMMAND, Metric, PairMethod, Run
-from benchlog.pairs.behaviour import OUTSIDE, Behaviour, Steps, Usage
+from benchlog.pairs.player import OUTSIDE, Behaviour, Steps, Usage
 from benchlog.process import activity
 
 # These are choices. Each is a share of a side's time, or of its turns.

@@ -11,8 +11,8 @@ from benchlog.model import progress
 from benchlog.model.runs import PackageChange
 from benchlog.model.text import counted
 from benchlog.pairs import search
-from benchlog.pairs.bisect_session import Session
 from benchlog.pairs.engine import OutOfTimeError
+from benchlog.pairs.search import Session
 from benchlog.sides.environment import declarations
 from benchlog.sides.environment.environments import PYTHON
 from benchlog.sides.pool import Sides

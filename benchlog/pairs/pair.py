@@ -1,28 +1,30 @@
-"""Runs one pair of processes, and a side's first execution."""
+"""Runs a side's first execution and one pair of processes, and keeps the runs of a pair."""
 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
+from typing import Any
 
 from benchlog.judging.paired_series import Round
+from benchlog.model.pytest_names import is_test
 from benchlog.model.runs import Run
 from benchlog.pairs import turns
-from benchlog.pairs.behaviour import Behaviour
 from benchlog.pairs.methods import Look
-from benchlog.pairs.player import Player
+from benchlog.pairs.player import Behaviour, Player
 from benchlog.pairs.turns import Rules
 from benchlog.process import activity
 from benchlog.process.execution import Interruption
 from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.sides.side import Side
+from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotRunError
 from benchlog.stages.service import free_port
-
-# Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
-_LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
-_PORTS_OF_RANKS = ("MASTER_PORT", "PET_MASTER_PORT")  # torchrun reads the second.
+from benchlog.store import run_reader
+from benchlog.store.database import transaction
+from benchlog.store.tables import launches, run_writer
+from benchlog.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -108,3 +110,27 @@ def _variables(env: Mapping[str, str], player: Player) -> dict[str, str]:
         {} if any(name in os.environ for name in _PORTS_OF_RANKS) else dict.fromkeys(_PORTS_OF_RANKS, str(free_port()))
     )
     return {**ports, **env, turns.VARIABLE: player.address}
+
+
+def keep(context: SideContext, round_: Round, into: Workspace, head_identity: Mapping[str, Any] | None = None) -> Round:
+    """Store the runs with the metrics that they have here. `head_identity` replaces fields of the later side's."""
+    round_ = Round(round_.before, [replace(run, **head_identity or {}) for run in round_.after])
+    has_tests = any(is_test(run.benchmark) for run in round_.after)
+    with context.scratch.reading() as scratch, into.writing() as store, transaction(store):
+        for run in (run for runs in round_ for run in runs if run.metrics):
+            if has_tests and not is_test(run.benchmark):
+                continue  # A pair's pytest session is shortened, so its own time is not that of its history.
+            run_writer.add(store, _with_samples(run, run_reader.by_id(scratch, run.id, with_samples=True)))
+            launches.copy(scratch, store, run.id)
+    return round_
+
+
+def _with_samples(run: Run, whole: Run) -> Run:
+    names = {metric.name for metric in run.metrics}
+    metrics = tuple(metric for metric in whole.metrics if metric.name in names)
+    return replace(run, metrics=metrics, curves=whole.curves, inspections=whole.inspections)
+
+
+# Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
+_LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
+_PORTS_OF_RANKS = ("MASTER_PORT", "PET_MASTER_PORT")  # torchrun reads the second.

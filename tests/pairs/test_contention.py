@@ -4,8 +4,8 @@ import pytest
 
 from benchlog.judging.paired_series import Round
 from benchlog.model.runs import Metric, Run
-from benchlog.pairs.behaviour import Behaviour, TurnUsage
 from benchlog.pairs.contention import without_other_programs
+from benchlog.pairs.player import Behaviour, TurnUsage
 
 
 def side(name, turns, ended=0.0):

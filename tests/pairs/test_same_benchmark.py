@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchlog.pairs import benchmark_files
+from benchlog.pairs import bases
 from tests.pytest_plugin.test_plugin import PYTEST
 from tests.pytest_plugin.test_proving import QUIET
 
@@ -83,13 +83,11 @@ class Sizes:
 
 def test_the_files_of_tests_are_told_from_the_code_that_they_measure():
     files = ["lib.py", "pkg/core.py", "pkg/tests/data.json", "conftest.py", "test_other.py", "tests/helper.py"]
-    assert benchmark_files.of_pytest(["pkg/tests/speed.py::test_a"], files) == sorted(
-        {*files} - {*files[:2], files[-1]}
-    )
-    assert benchmark_files.of_pytest(["gpt2"], files) == []
+    assert bases.files_of_tests(["pkg/tests/speed.py::test_a"], files) == sorted({*files} - {*files[:2], files[-1]})
+    assert bases.files_of_tests(["gpt2"], files) == []
 
 
 def test_added_and_removed_benchmarks_are_listed_and_so_is_any_other_edit():
     before = {"a.py": b"def test_old(): 1", "b.py": b"N = 1\ndef test_same(): N"}
     after = {"a.py": b"def test_new(): 2", "b.py": b"N = 2\ndef test_same(): N"}
-    assert benchmark_files.changes(before, after) == "added a.py::test_new; edited b.py; removed a.py::test_old"
+    assert bases.changed_benchmarks(before, after) == "added a.py::test_new; edited b.py; removed a.py::test_old"

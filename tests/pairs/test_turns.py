@@ -15,9 +15,8 @@ import pytest
 
 from benchlog.model.runs import Metric, Run
 from benchlog.pairs import turns
-from benchlog.pairs.behaviour import Behaviour, Steps, Usage
 from benchlog.pairs.methods import Look, Methods
-from benchlog.pairs.player import Player
+from benchlog.pairs.player import Behaviour, Player, Steps, Usage
 from benchlog.process import activity
 from benchlog.process.execution import Interruption, execute
 from benchlog.record.state import recorder, turn_client
