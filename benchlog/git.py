@@ -3,11 +3,13 @@
 import os
 import re
 import subprocess
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
+from benchlog.model.explanations import Diff
 from benchlog.model.runs import MAIN_REFS
 
 MOST_ANCESTORS = 20_000
@@ -17,6 +19,7 @@ _LONGEST_QUESTION, _LONGEST_FETCH = 60, 300
 _BRANCHES = ("refs/heads/", "refs/remotes/origin/")
 _SOURCES = [f"*.{end}" for end in ("py", "pyx", "pxi", "c", "h", "cc", "cpp", "cxx", "hpp", "rs")]
 _PATCH = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--unified=0", "--no-prefix")
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
 @dataclass(frozen=True)
@@ -158,9 +161,10 @@ class Git:
 
     # Files. Names are relative to the repository's root.
 
-    def source_patch(self, *commits: str) -> str:
+    def changed_lines(self, *commits: str) -> Diff:
         """Return the change in source files between two commits, or between one and the working tree."""
-        return self._ask("-c", "core.quotePath=false", "diff", *_PATCH, "--end-of-options", *commits, "--", *_SOURCES)
+        question = ("-c", "core.quotePath=false", "diff", *_PATCH, "--end-of-options", *commits, "--", *_SOURCES)
+        return parse_patch(self._ask(*question))
 
     def differing_files(self, commit: str) -> list[str]:
         """List the tracked files that are not the same in the working tree as at the commit."""
@@ -257,3 +261,28 @@ class Git:
 
 def _without_prefix(ref: str) -> str:
     return ref.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/").removeprefix("refs/tags/")
+
+
+def parse_patch(patch: str) -> Diff:
+    """Read which lines a patch changes. Blank lines and comments are left out, since they change no function."""
+    lines: dict[str, dict[str, list[int]]] = {"-": defaultdict(list), "+": defaultdict(list)}
+    renamed = {}
+    files = {"-": "", "+": ""}
+    numbers: dict[str, int] = {}  # Of the next line on each side. It is empty in a file's header.
+    for line in patch.split("\n"):
+        sign = line[:1]
+        if line.startswith("diff "):
+            numbers = {}
+        elif hunk := _HUNK.match(line):
+            numbers = {"-": int(hunk[1]), "+": int(hunk[2])}
+        elif sign in numbers:
+            if (text := line[1:].strip()) and not text.startswith(("#", "//")):
+                lines[sign][files[sign]].append(numbers[sign])
+            numbers[sign] += 1
+        elif line.startswith(("--- ", "+++ ")):
+            files[sign] = line[4:].removesuffix("\t")
+        elif line.startswith("rename from "):
+            files["-"] = line.removeprefix("rename from ")
+        elif line.startswith("rename to "):
+            renamed[files["-"]] = line.removeprefix("rename to ")
+    return Diff(dict(lines["-"]), dict(lines["+"]), renamed)

@@ -13,7 +13,6 @@ from benchlog.judging import (
     lineage,
     missing_series,
     pair_evidence,
-    pipeline,
     renames,
     rule_mistakes,
     series_cases,
@@ -93,7 +92,7 @@ def examine(
     cases = {case.key: case for case in of_job if selection.has_series(case.run)}
     rule_mistakes.refuse_wrong_directions(sources.config, cases.values())
     evidence, reasons = _evidence(sources, commit, cases, of_job, base_range, is_base_named=bool(base))
-    results = [pipeline.judge(sources, measured) for measured in evidence]
+    results = [verdict.judge(sources, measured) for measured in evidence]
     reasons += _stale_baselines(evidence, results)
 
     # What a guessed base reported may have been added after the commit's branch had left it.

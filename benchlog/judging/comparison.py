@@ -16,10 +16,10 @@ from benchlog.judging import (
     job_controls,
     lineage,
     pair_evidence,
-    pipeline,
     renames,
     series_cases,
     significance,
+    verdict,
 )
 from benchlog.judging.series_cases import Case, Measurement, values_of
 from benchlog.judging.significance import Tested
@@ -171,7 +171,7 @@ def _compared(
     old, new = values_of(case.before), values_of(case.measurements)
     before, after = middle(old), middle(new)
     evidence = _evidence(sources, case, series, noise, controls)
-    result = pipeline.judge(sources, evidence, always_explain=_is_phase(case))
+    result = verdict.judge(sources, evidence, always_explain=_is_phase(case))
     commits = values(by_commit(noise)[-series_cases.MOST_HISTORY :])
     interval = ratio_interval(old, new, commits) if _ratio(after, before) else None
     if result.verdict in ("regressed", "improved") and interval and interval[0] <= 1 <= interval[1]:

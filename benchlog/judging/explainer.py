@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchlog.analysis.causes import phase_causes, stragglers
+from benchlog.analysis.causes import phase_causes
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.analysis.scale import middle
 from benchlog.judging import profile_causes
@@ -112,7 +112,7 @@ def _of_block(
     explanation = profile_causes.with_service(sources, explanation, own, f"{event}_wall", whole, sides, has_moved)
     if "WORLD_SIZE" in case.run.knobs and has_moved is not False:
         curves = (run_reader.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in sides)
-        explanation = stragglers.with_straggler(explanation, event, *curves)
+        explanation = phase_causes.with_straggler(explanation, event, *curves)
     return explanation
 
 

@@ -1,16 +1,94 @@
 """Uses the rest of each job as a control: takes out of a series what it shares with the other benchmarks."""
 
+import functools
 import math
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import median
+from itertools import pairwise
+from operator import sub
+from statistics import fmean, median
 
-from benchlog.analysis import shared_changes
-from benchlog.analysis.shared_changes import Job
+from benchlog.analysis.levels import SHORTEST_LEVEL, robust_noise
 from benchlog.judging.series_cases import Case, points_of
 from benchlog.model.series import Point, SeriesKey
 from benchlog.model.verdicts import LARGE_CHANGE
+
+Job = Hashable
+Track = Mapping[Job, float]
+"""A series' cost in each job, oldest job first."""
+
+PARTNERS = 5
+"""Three follow a series a little better, but raise more false alarms. Eight catch fewer slowdowns."""
+MIN_PARTNERS = 3
+"""With three, one that really changed cannot move their median."""
+RECENT_JOBS = 40
+"""How far back it looks to choose them. Twenty were too few to tell a partner from a coincidence."""
+MIN_JOBS = 10
+"""With fewer, some series would follow by chance."""
+MOST_CANDIDATES = 60
+"""Of other series, for each series. It only bounds the time that a large suite takes."""
+
+
+@dataclass(frozen=True)
+class Moves:
+    """How a series' cost moved from each recent job to the next. That hardly feels a change of level."""
+
+    steps: tuple[tuple[Job, Job], ...]
+    sizes: list[float]
+
+
+def moves(track: Track) -> Moves:
+    jobs, costs = list(track)[-RECENT_JOBS:], list(track.values())[-RECENT_JOBS:]
+    return Moves(_shared(tuple(pairwise(jobs))), list(map(sub, costs[1:], costs)))
+
+
+@functools.lru_cache(maxsize=64)
+def _shared(steps: tuple[tuple[Job, Job], ...]) -> tuple[tuple[Job, Job], ...]:
+    """Return one object for equal steps. Most series of a suite have the same, which is then seen at once."""
+    return steps
+
+
+def mismatch(own: Moves, other: Moves) -> float | None:
+    """Return how far apart two series' moves are on average, or None if they share too few jobs."""
+    if own.steps is other.steps:
+        gaps = list(map(sub, own.sizes, other.sizes))
+    else:
+        others = dict(zip(other.steps, other.sizes, strict=True))
+        gaps = [size - others[step] for step, size in zip(own.steps, own.sizes, strict=True) if step in others]
+    return sum(map(abs, gaps)) / len(gaps) if len(gaps) >= max(MIN_JOBS - 1, len(own.steps) / 2) else None
+
+
+def job_effects(own: Track, partners: Sequence[Track], jobs: Iterable[Job]) -> dict[Job, float]:
+    """Return, for each of the jobs in which enough partners ran, how much worse than usual they were.
+
+    `own` has only the series' history, and each partner also has the jobs that are being judged.
+    """
+    recent = list(own)[-RECENT_JOBS:]
+    usual = median([own[job] for job in recent])
+    offsets = [usual + median([partner[job] - own[job] for job in recent if job in partner]) for partner in partners]
+    shifted, effects = list(zip(partners, offsets, strict=True)), {}
+    for job in jobs:
+        costs = [partner[job] - offset for partner, offset in shifted if job in partner]
+        if len(costs) >= MIN_PARTNERS:
+            effects[job] = median(costs)
+    return effects
+
+
+def is_plainly_usual(own: Track, present: Track, effects: Track) -> bool:
+    """Say whether the present jobs are well within the noise once the effects are out. A test would only agree."""
+    past = [own[job] - effects[job] for job in list(own)[-RECENT_JOBS:] if job in effects]
+    if len(past) < RECENT_JOBS // 2:
+        return False
+    level = min(median(past), median(past[-SHORTEST_LEVEL:]), past[-1] + (noise := robust_noise(past)))
+    return max(cost - effects[job] for job, cost in present.items()) - level < min(2 * noise, LARGE_CHANGE)
+
+
+def is_quieter(own: Track, effects: Track) -> bool:
+    """Say whether the series moves less from job to job once the effects are taken out."""
+    gap = mismatch(moves(own), moves({job: effects[job] for job in own if job in effects}))
+    return gap is not None and gap < fmean(map(abs, moves(own).sizes))
+
 
 NEARLY_ALL = 0.75
 """The share of a job's benchmarks that must be slower, by a third of the median or more, for all to have moved."""
@@ -44,7 +122,7 @@ class _Tracks:
     past: dict[Job, float]
     whole: dict[Job, float]
     """With the jobs that are being judged."""
-    moves: shared_changes.Moves
+    moves: Moves
 
 
 class Controls:
@@ -69,8 +147,8 @@ class Controls:
             return None
         series, place = self._by_machine[key.machine], self._places[key]
         # Neighbours by name are the likeliest to be alike.
-        start = max(min(place - shared_changes.MOST_CANDIDATES // 2, len(series) - shared_changes.MOST_CANDIDATES), 0)
-        return _control(series[place], series[start : start + shared_changes.MOST_CANDIDATES], only_to_convict)
+        start = max(min(place - MOST_CANDIDATES // 2, len(series) - MOST_CANDIDATES), 0)
+        return _control(series[place], series[start : start + MOST_CANDIDATES], only_to_convict)
 
 
 def _jobs(points: Iterable[Point]) -> list[Job]:
@@ -92,27 +170,27 @@ def _tracks(case: Case) -> _Tracks | None:
     points = [*case.history, *points_of(case.measurements)]
     values = [point.value for point in points]
     is_apart = case.is_warmup_cost or case.is_total or case.metric.output
-    if is_apart or len(case.history) < shared_changes.MIN_JOBS or min(values) <= 0:
+    if is_apart or len(case.history) < MIN_JOBS or min(values) <= 0:
         return None
     sign = 1 if case.metric.better == "lower" else -1
     costs = list(zip(_jobs(points), [sign * cost for cost in map(math.log, values)], strict=True))
     past = dict(costs[: len(case.history)])
-    moves = shared_changes.moves(past)
+    own = moves(past)
     # A count that never moves has no noise to take out, and says nothing of the machine.
-    return _Tracks(case, past, dict(costs), moves) if any(moves.sizes) else None
+    return _Tracks(case, past, dict(costs), own) if any(own.sizes) else None
 
 
 def _control(own: _Tracks, candidates: Sequence[_Tracks], only_to_convict: bool) -> Control | None:
     partners = [partner.whole for partner in _partners(own, candidates)]
     case, jobs = own.case, list(own.whole)
     past, present = jobs[: len(case.history)], jobs[len(case.history) :]
-    effects = shared_changes.job_effects(own.past, partners, [*past[-shared_changes.RECENT_JOBS :], *present])
+    effects = job_effects(own.past, partners, [*past[-RECENT_JOBS:], *present])
     if not all(job in effects for job in present):
         return None
-    if only_to_convict and shared_changes.is_plainly_usual(own.past, {job: own.whole[job] for job in present}, effects):
+    if only_to_convict and is_plainly_usual(own.past, {job: own.whole[job] for job in present}, effects):
         return None
-    effects |= shared_changes.job_effects(own.past, partners, past[: -shared_changes.RECENT_JOBS])
-    if not shared_changes.is_quieter(own.past, effects):
+    effects |= job_effects(own.past, partners, past[:-RECENT_JOBS])
+    if not is_quieter(own.past, effects):
         return None
 
     sign = 1 if case.metric.better == "lower" else -1
@@ -146,13 +224,12 @@ def _partners(own: _Tracks, candidates: Sequence[_Tracks]) -> list[_Tracks]:
     scored = [
         (gap, place)
         for place, other in enumerate(candidates)
-        if other.case.key.benchmark != own.case.key.benchmark
-        and (gap := shared_changes.mismatch(own.moves, other.moves)) is not None
+        if other.case.key.benchmark != own.case.key.benchmark and (gap := mismatch(own.moves, other.moves)) is not None
     ]
     best: dict[str, _Tracks] = {}
     for _, place in sorted(scored):
         best.setdefault(candidates[place].case.key.benchmark, candidates[place])
-    return list(best.values())[: shared_changes.PARTNERS]
+    return list(best.values())[:PARTNERS]
 
 
 def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[SeriesKey]) -> list[SharedSlowdown]:
@@ -169,7 +246,7 @@ def moved_together(slowdowns: Mapping[SeriesKey, float], unusual: Container[Seri
         sizes = [own[key] for key in worst.values()]
         size, is_unusual = median(sizes), 2 * sum(key in unusual for key in worst.values()) > len(worst)
         moved = sum(other > size / 3 for other in sizes)
-        is_everything = len(worst) >= shared_changes.MIN_PARTNERS and moved >= NEARLY_ALL * len(worst)
+        is_everything = len(worst) >= MIN_PARTNERS and moved >= NEARLY_ALL * len(worst)
         if is_everything and (is_unusual or size >= LARGE_CHANGE):
             slower = [key for key in own if own[key] > size / 3] if is_unusual or size >= ALWAYS_SUSPECT else []
             shared.append(SharedSlowdown(machine, size, len(worst), slower))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from benchlog.judging import job_controls, pipeline, renames, series_cases, significance, tails, verdict
+from benchlog.judging import job_controls, renames, series_cases, significance, tails, verdict
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
@@ -84,7 +84,7 @@ def judge(
         case = next(series_cases.cases_of(sources, key, own, history_of(key)))
         tested = significance.against_history(case, len(judged) + len(recorded), job_controls.Controls([]))
         is_waiting = case.run.status == "running" and key.benchmark in unfinished
-        results.append(pipeline.judge(sources, Measured(case, tested, is_waiting=is_waiting)))
+        results.append(verdict.judge(sources, Measured(case, tested, is_waiting=is_waiting)))
 
     present, skipped = renames.with_other_names(sources, {*judged, *recorded}, job), 0
     ran = {run.benchmark for run in job}

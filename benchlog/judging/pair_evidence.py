@@ -7,7 +7,7 @@ from dataclasses import replace
 from benchlog.analysis import pair_ratios
 from benchlog.analysis.history_judgement import Judgement
 from benchlog.analysis.scale import middle
-from benchlog.judging import output_evidence, series_cases, significance
+from benchlog.judging import series_cases, significance
 from benchlog.judging.series_cases import Case
 from benchlog.judging.significance import Tested
 from benchlog.model.notes import Kind, Reason
@@ -24,7 +24,7 @@ def without_history(case: Case) -> Tested:
 def by_pairs(case: Case, proof: Proof) -> Tested | None:
     """Test the proof's pairs by themselves. Return None if it has none."""
     if case.metric.output:
-        if not proof.outputs or (found := output_evidence.by_sides(proof.outputs)) is None:
+        if not proof.outputs or (found := significance.by_sides(proof.outputs)) is None:
             return None
         how = Reason.of("pairs", pairs=len(proof.outputs), base=proof.base, method=proof.method)
         return Tested(found[0], len(proof.outputs), (*found[1], how), "output", method=proof.method)

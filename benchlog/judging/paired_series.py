@@ -7,7 +7,7 @@ from statistics import quantiles
 from typing import NamedTuple
 
 from benchlog.analysis import pair_ratios
-from benchlog.judging import output_evidence, pair_evidence, pipeline, series_cases, verdict
+from benchlog.judging import pair_evidence, series_cases, significance, verdict
 from benchlog.judging.series_cases import Case
 from benchlog.judging.significance import Tested
 from benchlog.judging.sources import Sources
@@ -275,7 +275,7 @@ class PairedTest:
             case = replace(next(own for own in cases if own.key == case.key), history=case.history)
         *earlier, (run, metric) = case.measurements
         case = replace(case, measurements=[*earlier, (run, replace(metric, proof=self.proof()))])
-        return pipeline.judge(sources, verdict.Measured(case, self.history, self.proof()))
+        return verdict.judge(sources, verdict.Measured(case, self.history, self.proof()))
 
     @property
     def _error_rate(self) -> float:
@@ -298,7 +298,7 @@ class PairedTest:
             return True
         judgement, rule = self.tested.judgement, self.case.rule
         if self.case.metric.output:
-            return judgement.verdict == "regressed" and len(self.rounds) < output_evidence.RUNS
+            return judgement.verdict == "regressed" and len(self.rounds) < significance.OUTPUT_RUNS
         if self.case.is_count or judgement.verdict != "unchanged":
             return False
         if self.is_two_sided and 1 + judgement.at_least < 1 / (1 + judgement.tolerance):

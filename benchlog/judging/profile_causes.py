@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from benchlog.analysis.causes import function_causes, phase_causes
-from benchlog.judging import changed_lines
 from benchlog.judging.series_cases import by_series
 from benchlog.judging.sources import Sources
 from benchlog.model import statistics
@@ -137,7 +136,7 @@ def with_profiles(
         if kind not in found or not start.size:
             return start
         base, old, new = found[kind]
-        diff = changed_lines.between(sources, base, sides[1][-1])
+        diff = _changed_lines(sources, base, sides[1][-1])
         if kind in ("memory", "imports"):
             return (function_causes.with_lines if kind == "memory" else function_causes.with_modules)(
                 start, old, new, diff
@@ -169,7 +168,7 @@ def with_service(
     for base, old, new in _profiles(sources, metric, *sides):
         if new.language != "service" or not start.size:
             continue
-        diff = changed_lines.between(sources, base, sides[1][-1])
+        diff = _changed_lines(sources, base, sides[1][-1])
         served = function_causes.with_functions(start, whole, old, new, diff, has_moved)
         if not served.functions:
             continue
@@ -178,6 +177,15 @@ def with_service(
         if evidence > any(function.touched for function in of_client.functions[:1]):
             return served
     return of_client
+
+
+def _changed_lines(sources: Sources, base: str, run: Run) -> Diff:
+    """Return what changed in source files from a commit to a run's code. It is empty if git lacks either of them."""
+    if not (base and run.commit):
+        return Diff()
+    is_working_tree = run.dirty and sources.working_tree() == (run.commit, run.edits)
+    commits = (base,) if is_working_tree else (base, run.commit)
+    return sources.once(("diff", commits), lambda: sources.git.changed_lines(*commits))
 
 
 def _says_more(sampled: FunctionChange, traced: Explanation, profile: Profile) -> bool:

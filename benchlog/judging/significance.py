@@ -2,17 +2,70 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
-from benchlog.analysis import history_judgement, jumps
+from benchlog.analysis import change_points, history_judgement
 from benchlog.analysis.history_judgement import Criteria, Judgement
 from benchlog.analysis.scale import middle
-from benchlog.judging import output_evidence
 from benchlog.judging.job_controls import Control, Controls
 from benchlog.judging.series_cases import MOST_HISTORY, Case, points_of, sittings, values_of
-from benchlog.model.notes import Reason
+from benchlog.model import outputs
+from benchlog.model.notes import Kind, Reason
+from benchlog.model.outputs import Output
 from benchlog.model.runs import COMMAND, PairMethod, mean_the_same
 from benchlog.model.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
+
+OUTPUT_RUNS = 3
+"""Of each side, that must agree among themselves before a difference between the sides fails a check."""
+_MOST_COMPARED = 5
+
+Finding = tuple[Judgement, tuple[Reason, ...]]
+
+
+def by_runs(case: Case) -> Finding:
+    """Compare the commit's runs with those of the last commit that has the output."""
+    news = [metric.output for _, metric in case.measurements[-_MOST_COMPARED:] if metric.output]
+    olds = [metric.output for _, metric in case.before[-_MOST_COMPARED:] if metric.output] or case.base_outputs
+    judgement, reasons = _compared(olds, news)
+    if judgement.verdict == "regressed" or (reasons and not _variation(news)):
+        # That the base did not repeat then does not say that it would not now, so both sides are run again.
+        return replace(judgement, suspect=True), reasons
+    return judgement, reasons
+
+
+def by_sides(pairs: Sequence[tuple[Output, Output]]) -> Finding | None:
+    """Compare what both sides gave. Return None for a difference that has not been seen twice."""
+    olds, news = zip(*pairs, strict=True)
+    judgement, reasons = _compared(olds, news)
+    return None if judgement.verdict == "regressed" and len(pairs) < 2 else (judgement, reasons)
+
+
+def _compared(olds: Sequence[Output], news: Sequence[Output]) -> Finding:
+    new = news[-1]
+    judgement = Judgement("new", new.value)
+    if olds:
+        judgement = Judgement("unchanged", new.value, olds[-1].value, relative(new.value, olds[-1].value), history=1)
+    if varied := _variation(news):
+        return replace(judgement, verdict="unchanged"), (_reason("output varies", *varied),)
+    if not olds or all(outputs.is_same(old, new) for old in olds):
+        return judgement, ()
+    if varied := _variation(olds):
+        return judgement, (_reason("output varies", *varied),)
+    return replace(judgement, verdict="regressed"), (_reason("output differs", olds[-1], new),)
+
+
+def _variation(runs: Sequence[Output]) -> tuple[Output, Output] | None:
+    return next((two for two in combinations(runs, 2) if not outputs.is_same(*two)), None)
+
+
+def _reason(kind: Kind, old: Output, new: Output) -> Reason:
+    """Return the reason, with the first thing in which the outputs differ and its figure on both sides."""
+    keys = ("kind", "calls", "shape", "size", "not_finite", "not_finite_places")
+    what = next((key for key in keys if getattr(old, key) != getattr(new, key)), "value" if new.is_number else "digest")
+    before, after = (getattr(output, what) for output in (old, new))
+    about = {"of": new.kind, "distance": outputs.distance(old, new), "rtol": new.rtol, "atol": new.atol}
+    return Reason.of(kind, what=what, before=before, after=after, **about)
 
 
 @dataclass(frozen=True)
@@ -60,7 +113,7 @@ def _with_control(case: Case, criteria: Criteria, plain: Tested, controls: Contr
 
 
 def by_output(case: Case) -> Tested:
-    judgement, reasons = output_evidence.by_runs(case)
+    judgement, reasons = by_runs(case)
     return Tested(judgement, len(case.measurements), reasons, "output")
 
 
@@ -181,7 +234,7 @@ def comparable_history(history: Sequence[Point], method: str) -> tuple[list[list
     if len(commits) < MIN_HISTORY <= sum(map(len, commits)):
         reasons.append(Reason.of("runs stand for commits", commits=len(commits)))
         commits = [[point] for runs in commits for point in runs]
-    return values(jumps.after_last_jumps(commits[-MOST_HISTORY:])), tuple(reasons)
+    return values(change_points.after_last_jumps(commits[-MOST_HISTORY:])), tuple(reasons)
 
 
 def _are_apart(first: float, second: float, share: float) -> bool:

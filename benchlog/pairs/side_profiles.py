@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchlog.judging import changed_lines
 from benchlog.judging.paired_series import PairedTest
 from benchlog.judging.profile_causes import (
     Wanted,
@@ -151,7 +150,7 @@ def _python_diff(before: Side, after: Side) -> Diff:
     old, new = before.checkout, after.checkout
     if old.compiled_sources or new.compiled_sources or old.root == new.root:
         return Diff()
-    return changed_lines.parse(git_in(new.root).source_patch(old.commit))
+    return git_in(new.root).changed_lines(old.commit)
 
 
 def _imports(before: Side, after: Side, _: str, old: Profile, new: Profile) -> tuple[Profile, Profile] | None:

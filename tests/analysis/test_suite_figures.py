@@ -6,7 +6,7 @@ import pytest
 
 from benchlog.analysis.history_judgement import Criteria
 from benchlog.analysis.pair_ratios import judge_pairs
-from benchlog.analysis.score import scores
+from benchlog.judging.suite_scores import scores
 from benchlog.model.series import CommitOrder, Point
 
 

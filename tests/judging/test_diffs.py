@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.judging import changed_lines
+from benchlog.git import parse_patch
 from benchlog.workspace import git_in
 
 
@@ -17,12 +17,12 @@ def test_lines_and_renames_are_read_and_comments_are_not_changes(project):
     project.git("mv", "old é name.py", "new.py")
     project.write("new.py", "# A comment.\n\n" + body.replace("line_5 = 5\n", "").replace("= 9", "= 90"))
     project.write("text.py", 'a = """\n++ y\n"""\n')
-    diff = changed_lines.parse(git_in(project.folder).source_patch("HEAD"))
+    diff = git_in(project.folder).changed_lines("HEAD")
     assert diff.renamed == {"old é name.py": "new.py"}
     assert (diff.removed, diff.added) == ({"old é name.py": [5, 9], "text.py": [2]}, {"new.py": [10], "text.py": [2]})
 
 
 @given(st.lists(st.sampled_from(["diff --git", "@@ -1 +2,3 @@", "--- a", "+++ b", "+x", "-", "rename to c", "@@", ""])))
 def test_any_text_is_read(lines):
-    diff = changed_lines.parse("\n".join(lines))
+    diff = parse_patch("\n".join(lines))
     assert sum(map(len, diff.added.values())) <= lines.count("+x") + lines.count("+++ b")

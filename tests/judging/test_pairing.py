@@ -6,9 +6,9 @@ from statistics import median
 
 import pytest
 
-from benchlog.analysis import bisection_odds, pair_ratios
+from benchlog.analysis import pair_ratios
 from benchlog.config.settings import Rule
-from benchlog.judging import blind_spots, pair_evidence, paired_series
+from benchlog.judging import bisection_steps, blind_spots, pair_evidence, paired_series
 from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.judging.series_cases import Case
 from benchlog.model.runs import Metric, Run
@@ -127,10 +127,10 @@ def test_a_wrong_step_of_a_bisection_costs_a_few_pairs(wrong_step):
     costs = []
     for culprit in range(64):
         steps = []
-        while max(chances := bisection_odds.of_pairs([0.0] * 64, steps, 0.1, False)) < 0.9:
-            place = bisection_odds.best_place(chances, range(63))
+        while max(chances := bisection_steps.of_pairs([0.0] * 64, steps, 0.1, False)) < 0.9:
+            place = bisection_steps.best_place(chances, range(63))
             steps.append(
-                bisection_odds.Comparison(-1, place, [0.1 * ((place >= culprit) != (len(steps) == wrong_step))])
+                bisection_steps.Comparison(-1, place, [0.1 * ((place >= culprit) != (len(steps) == wrong_step))])
             )
         costs.append(len(steps) if chances.index(max(chances)) == culprit else math.inf)
     assert median(costs) <= (8 if wrong_step is None else 13) and sum(map(math.isinf, costs)) <= 2

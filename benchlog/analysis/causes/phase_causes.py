@@ -4,7 +4,7 @@ What a step is made of (its kernels, their calls and sizes, the JIT, the knobs) 
 change in that is always named. Time does vary, so a cause that shows only in time is named only beyond doubt.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -12,9 +12,9 @@ from benchlog.analysis.causes.kernel_changes import GRAPHS, kernel_changes
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.model.explanations import Cause, Difference, Explanation, KernelChange
 from benchlog.model.kernels import KernelTable
-from benchlog.model.metric_names import IN_EVERY_STEP, PHASES, RECOMPILATIONS, RECOMPILED
+from benchlog.model.metric_names import BY_RANK, IN_EVERY_STEP, LATENESS, PHASES, RECOMPILATIONS, RECOMPILED
 from benchlog.model.pytest_names import CALL, CALL_TIME
-from benchlog.model.runs import TIMED_KINDS, Metric, MetricKind, Run
+from benchlog.model.runs import TIMED_KINDS, Curve, Metric, MetricKind, Run
 
 WARMUP = "warm-up"
 _INNER_PHASES = {"load_weights": "load", "step": "step"}
@@ -319,3 +319,42 @@ def _with_shares(cause: Cause, total: float) -> Cause:
 
 def _share(seconds: float | None, total: float) -> float | None:
     return seconds / total if seconds is not None and total else None
+
+
+def with_straggler(why: Explanation, event: str, before: Sequence[Curve], after: Sequence[Curve]) -> Explanation:
+    """Return the explanation with the rank that the others wait for, if there is one.
+
+    The curves are those by rank of one run of each side. A side that was pulled from InfluxDB has none.
+    """
+    if not why.seconds or why.seconds < 0:
+        return why
+    old, new = _behind(event, before), _behind(event, after)
+    rank = max(new, key=lambda rank: new[rank] - old.get(rank, 0), default=None)
+    if rank is None or new[rank] - max(old.get(rank, 0), 0) < MIN_SHARE_OF_CHANGE * why.seconds:
+        return why
+    added = min(new[rank] - max(old.get(rank, 0), 0), why.seconds)
+    cause = Cause("straggler", added, added / why.seconds, rank, old.get(rank, 0.0), new[rank])
+    # The other causes say what became slower on that rank, so they count the same time.
+    return replace(why, causes=(cause, *why.causes), unexplained=min(why.unexplained, why.seconds - added, key=abs))
+
+
+def _behind(event: str, curves: Sequence[Curve]) -> dict[str, float]:
+    """Return by how much each rank's step is longer than the others', or it comes later to the step's collectives."""
+    steps = [curve for curve in curves if curve.title == f"{BY_RANK}{event}_wall"]
+    arrivals = [curve for curve in curves if curve.title == LATENESS]
+    longer = _excess(steps, median)
+    if not steps or not arrivals:
+        return longer
+    # A rank may be late for only one of a step's collectives, and then on time for the rest.
+    share = min(len(steps[0].values) / len(arrivals[0].values), 1) / 2
+    later = _excess(arrivals, lambda values: sorted(values, reverse=True)[int(share * len(values))])
+    # A rank that waits for a late one takes longer itself, so lateness decides where there is any.
+    return later if max(later.values()) > max(longer.values()) / 2 else longer
+
+
+def _excess(curves: Sequence[Curve], typical: Callable[[Sequence[float]], float]) -> dict[str, float]:
+    settled = {curve.series: typical(curve.values[len(curve.values) // 2 :]) for curve in curves if curve.values}
+    return {
+        rank: value - median([other for name, other in settled.items() if name != rank] or [value])
+        for rank, value in settled.items()
+    }
