@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from benchlog.config import value_readers
-from benchlog.config.field_types import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.config.suite_settings import Benchmark, Suite
+from benchlog.config.value_readers import ANY_CASE, Convert, Count, Number, OneOrMore, Section, Text, parsed_by
 from benchlog.model.benchmark_names import with_parents
 from benchlog.model.machine_names import hardware_of
 from benchlog.model.runs import Better, StatedBetter

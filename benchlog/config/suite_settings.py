@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, ClassVar, Literal
 
 from benchlog.config import value_readers
-from benchlog.config.field_types import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
+from benchlog.config.value_readers import ANY_CASE, Count, OneOrMore, Section, Text, parsed_by
 from benchlog.model.runs import StatedBetter
 
 Duration = Annotated[float, parsed_by(value_readers.duration)]

@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from benchlog.config.field_types import UnknownKeyError
 from benchlog.config.settings import Config
+from benchlog.config.value_readers import UnknownKeyError
 from benchlog.config.yaml_document import Document
 from benchlog.errors import BenchlogError
 

@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 import yaml
 
-from benchlog.config.field_types import Null
 from benchlog.config.text_files import text_of
+from benchlog.config.value_readers import Null
 from benchlog.errors import BenchlogError
 
 MAX_VALUES = 100_000
