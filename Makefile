@@ -51,8 +51,8 @@ quick:
 	$(BIN)/python -m pytest -n auto -m quick $(TESTS)
 
 # The tests that depend on the interpreter, on the newest Python. NEWEST=3.12 takes another.
-BY_INTERPRETER := tests/record/test_clocks.py tests/record/interface/test_events.py tests/record/journal/test_processes.py \
-	tests/probes/python/test_functions.py tests/probes/python/test_threads.py tests/probes/tinygrad/test_context.py \
+BY_INTERPRETER := tests/record/test_clocks.py tests/record/test_events.py tests/record/journal/test_processes.py \
+	tests/probes/test_python_functions.py tests/probes/test_python_threads.py tests/probes/tinygrad/test_context.py \
 	tests/pytest_plugin/test_plugin.py tests/pairs/test_naming.py tests/pairs/test_turns.py
 test-newest: servers $(OTHER)/ready $(CLANG)
 	$(OTHER)/bin/python -m pytest -n 3 $(BY_INTERPRETER)

@@ -4,11 +4,11 @@ from benchlog.api.history import History
 from benchlog.inspecting import inspect
 from benchlog.probes.registry import attach as _attach_probes
 from benchlog.record import __version__ as __version__
-from benchlog.record.interface.events import KernelTimeEvent, WallTimeEvent
-from benchlog.record.interface.outputs import log_output
-from benchlog.record.interface.values import BENCHMARK_LOG, log_event_instant, log_graph, set_knob
+from benchlog.record.events import KernelTimeEvent, WallTimeEvent
 from benchlog.record.names import BenchEvent, InstantBenchEvent
-from benchlog.record.state.recorder import clear_events, new_run, write_events
+from benchlog.record.outputs import log_output
+from benchlog.record.recorder import clear_events, new_run, write_events
+from benchlog.record.values import BENCHMARK_LOG, log_event_instant, log_graph, set_knob
 
 __all__ = [
     "BENCHMARK_LOG",

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class _Inspect:
         self._open: list[ExitStack] = []
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
-        from benchlog.record.interface.block_decorator import decorate
+        from benchlog.record.block_decorator import decorate
 
         code = _code_of(function)
         return decorate(lambda: _Inspect(self._show, code), function)

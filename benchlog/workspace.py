@@ -14,10 +14,10 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
 from benchlog.judging.sources import Sources
-from benchlog.record.identity.git_commands import environment
-from benchlog.record.identity.run_identity import default_branch, identity_in
+from benchlog.record.git_commands import environment
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
+from benchlog.record.run_identity import default_branch, identity_in
 from benchlog.store import backups, temporary_folders
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
 from benchlog.store.ingest.intake import take_in

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlog.record.identity.machine import machine_name
+from benchlog.record.machine import machine_name
 
 
 class Targets:

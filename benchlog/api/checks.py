@@ -19,7 +19,7 @@ from benchlog.model.runs import MAIN_REFS, PARTIAL
 from benchlog.model.series import SeriesKey
 from benchlog.model.text import listed
 from benchlog.model.verdicts import Change, Check, CheckInterrupted, CommitChanges, Comparison
-from benchlog.record.identity.run_identity import default_branch, is_in_ci_job
+from benchlog.record.run_identity import default_branch, is_in_ci_job
 from benchlog.store import series_history
 from benchlog.store.database import Store
 from benchlog.store.run_reader import Selection

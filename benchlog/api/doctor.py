@@ -23,8 +23,8 @@ from benchlog.influx.push import rejection_message
 from benchlog.model.metric_names import COMPILE, LOWER, SCHEDULE
 from benchlog.model.runs import Run
 from benchlog.model.text import counted
-from benchlog.record.identity.run_identity import identify
 from benchlog.record.journal import folders, process_tree
+from benchlog.record.run_identity import identify
 from benchlog.stages import instruction_counts
 from benchlog.store import outbox, run_reader
 from benchlog.store.database import open_store, transaction

@@ -15,7 +15,7 @@ from benchlog.model.runs import UNKNOWN
 from benchlog.model.series import SeriesKey, slowdown
 from benchlog.model.text import option, shell_word, short, yaml_text
 from benchlog.model.verdicts import TOLERANCE, Check, NextSteps, Result
-from benchlog.record.identity.launch import SECRET_MARK, this_host
+from benchlog.record.launch import SECRET_MARK, this_host
 from benchlog.store.tables import launches
 from benchlog.store.tables.launches import Launch
 

@@ -14,9 +14,9 @@ import torch
 from benchlog.callbacks.training import STEP, Training, draw, hook
 from benchlog.model import secrets
 from benchlog.model.metric_names import CHECKPOINT, EVALUATION, SAMPLE_RATE
-from benchlog.record.interface.values import set_knob
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
+from benchlog.record.values import set_knob
 
 # Lightning is published under two names, and each one's Trainer refuses the other's callbacks.
 if "lightning" not in sys.modules and ("pytorch_lightning" in sys.modules or not importlib.util.find_spec("lightning")):

@@ -17,11 +17,11 @@ import torch
 
 from benchlog.model.metric_names import DATA_LOADING, DATA_WAIT, PEAK_MEMORY, SAMPLE_RATE, TOKEN_RATE
 from benchlog.record.clock import perf_counter
-from benchlog.record.interface.events import WallTimeEvent
-from benchlog.record.interface.values import log_event_instant, log_graph
+from benchlog.record.events import WallTimeEvent
 from benchlog.record.names import BenchEvent
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
+from benchlog.record.values import log_event_instant, log_graph
 
 STEP = BenchEvent.STEP.value
 _FEWEST_STEPS_OF_RATE = 4

@@ -10,8 +10,8 @@ from transformers import TrainerCallback
 
 from benchlog.callbacks.training import STEP, Training, draw, hook
 from benchlog.model.metric_names import CHECKPOINT, EVALUATION, PREFIX, TOKEN_RATE
-from benchlog.record.interface.values import set_knob
 from benchlog.record.problems import tell
+from benchlog.record.values import set_knob
 
 # A fixed list, since a folder, a run's name or a seed that differs each time would make each run a variant of its own.
 _KNOBS = (

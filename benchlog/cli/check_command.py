@@ -14,7 +14,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
 from benchlog.model.text import storable
 from benchlog.model.verdicts import Check, CheckInterrupted
-from benchlog.record.identity.run_identity import github_event, pull_request_number
+from benchlog.record.run_identity import github_event, pull_request_number
 from benchlog.report import markdown, verdict_text
 from benchlog.report.github import PullRequest, put_comment
 from benchlog.workspace import Workspace

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from benchlog import BENCHMARK_LOG, inspect
-from benchlog.record.interface.values import log_chart
+from benchlog.record.values import log_chart
 
 __all__ = ["tinyboard_inspector", "tinyboard_log_graph"]
 _CHARTS = {"area": "area", "scatter": "scatter", "bar": "bar", "column": "bar", "histogram": "bar", "pie": "pie"}

@@ -16,7 +16,7 @@ from benchlog.pairs.player import Behaviour, Player
 from benchlog.pairs.turns import Rules
 from benchlog.process import activity
 from benchlog.process.execution import Interruption
-from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.sides.side import Side
 from benchlog.sides.side_context import SideContext
 from benchlog.sides.side_errors import CannotRunError

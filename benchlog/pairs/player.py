@@ -1,6 +1,6 @@
 """One side while it runs in a pair: its processes, their requests for a turn, and what it was seen to do.
 
-The side's end of this is `record/state/turn_client.py`, which has the messages.
+The side's end of this is `record/turn_client.py`, which has the messages.
 """
 
 import json
@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 
 from benchlog.process import activity
 from benchlog.process.execution import Ending
-from benchlog.record.state.turn_client import Ask, Turn
+from benchlog.record.turn_client import Ask, Turn
 
 OUTSIDE = ""
 """Stands for a benchmark in the time before a program's first block."""

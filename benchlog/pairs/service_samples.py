@@ -1,4 +1,4 @@
-"""Makes profiles of a service from the samples that `probes/python/service_stacks.py` took in it.
+"""Makes profiles of a service from the samples that `probes/service_stacks.py` took in it.
 
 A metric that times a block gets what the service did while its typical blocks were open, and its tail what it did
 during the slowest of them. A figure that is logged for each request gets what it did since the figure before. Any

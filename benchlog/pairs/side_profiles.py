@@ -23,7 +23,7 @@ from benchlog.model.profiles import ROOT, Profile, ProfileKind, typical
 from benchlog.model.pytest_names import CALL
 from benchlog.model.runs import Run
 from benchlog.pairs import import_times, service_samples, stack_samples
-from benchlog.probes.pytorch.phase_times import WITH_LOADER
+from benchlog.probes.pytorch import WITH_LOADER
 from benchlog.sides.commit_checkout import Files
 from benchlog.sides.side import Side
 from benchlog.sides.side_errors import CannotRunError

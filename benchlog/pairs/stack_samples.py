@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, SampledStack
 from benchlog.model.pytest_names import LOOP_FILE
-from benchlog.probes.python import places
+from benchlog.probes import places
 from benchlog.sides.commit_checkout import Files
 
 RATE = 300
@@ -186,6 +186,6 @@ def _is_working(frames: Sequence[Frame], is_in_block: bool) -> bool:
     python = [frame for frame in frames if frame.is_python]
     if any(_WAITING.search(frame.name) for frame in frames if not frame.is_python):
         return False
-    if any(frame.path.endswith("/benchlog/record/state/recorder.py") for frame in python):
+    if any(frame.path.endswith("/benchlog/record/recorder.py") for frame in python):
         return False
     return not _WAITING_FILES.search(python[-1].path) if python else is_in_block

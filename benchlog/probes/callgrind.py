@@ -12,10 +12,10 @@ from collections.abc import Iterable
 
 from benchlog.model.plain import plain
 from benchlog.model.profiles import ROOT, Call, Function, Profile
-from benchlog.record.identity.git_commands import OWN_MARK
+from benchlog.record.git_commands import OWN_MARK
+from benchlog.record.observed_block import Step
 from benchlog.record.problems import tell
-from benchlog.record.state.observed_block import Step
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 _MOST_DUMPS_KEPT = 64
 _MOST_FUNCTIONS = 300

@@ -8,8 +8,8 @@ import sys
 import weakref
 from collections.abc import Sequence
 
+from benchlog.record.observed_block import Step
 from benchlog.record.problems import tell
-from benchlog.record.state.observed_block import Step
 
 EVENT = (0, 1)
 """PERF_TYPE_HARDWARE and PERF_COUNT_HW_INSTRUCTIONS."""

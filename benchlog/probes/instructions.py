@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchlog.probes.callgrind import CallgrindCounter
 from benchlog.probes.cpu_counter import CpuCounter
-from benchlog.record.state.block_observer import InstructionCounter
+from benchlog.record.block_observer import InstructionCounter
 
 # The C library and numpy choose their routines by these. A CPU's other flags change with its microcode and kernel.
 _INSTRUCTION_SETS = re.compile(rb"\b(?:s?sse\d\w*|avx\w*|amx\w*|fma|f16c|bmi\d|popcnt|erms|fsrm|asimd\w*|sve\w*)\b")

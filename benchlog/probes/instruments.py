@@ -8,12 +8,12 @@ from collections.abc import Callable
 from benchlog.record import probe
 from benchlog.record.kernel_steps import Spans
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from benchlog.record.state.block_observer import InstructionCounter, Instrument, Observer
-    from benchlog.record.state.observed_block import Keep, Step
+    from benchlog.record.block_observer import InstructionCounter, Instrument, Observer
+    from benchlog.record.observed_block import Keep, Step
 
 
 _without_kernels: set[tuple[str, str]] = set()
@@ -24,7 +24,7 @@ def observer() -> Observer | None:
     profile, memory, counter = map(_setting, ("BENCHLOG_PROFILE", "BENCHLOG_MEMORY", "BENCHLOG_COUNTING"))
     if not (profile or memory or counter):
         return None
-    from benchlog.record.state.block_observer import EVERY_EVENT, Instrument, Observer
+    from benchlog.record.block_observer import EVERY_EVENT, Instrument, Observer
 
     # Each is imported only if it is wanted, since under valgrind an import takes seconds.
     opened, instruments = None, []
@@ -37,7 +37,7 @@ def observer() -> Observer | None:
     if profile == EVERY_EVENT and not counter:
         instruments.append(Instrument("BENCHLOG_PROFILE", profile, _watch_kernels, _may_have_kernels))
     if memory and not counter:
-        from benchlog.probes.python import peak_memory
+        from benchlog.probes import peak_memory
 
         instruments.append(Instrument("BENCHLOG_MEMORY", memory, peak_memory.start))
     return Observer(instruments, opened)
@@ -50,13 +50,13 @@ def _setting(name: str) -> str:
 
 def _profiler(wanted: str, counter: InstructionCounter | None) -> Instrument:
     """Return the profiler of time, unless the explanation of a proven regression has asked for another."""
-    from benchlog.probes.python.functions import Profiler
-    from benchlog.record.state.block_observer import Instrument
+    from benchlog.probes.python_functions import Profiler
+    from benchlog.record.block_observer import Instrument
 
     if (kind := os.environ.get("BENCHLOG_PROFILE_OF")) == "memory":
-        from benchlog.probes.python import allocations
+        from benchlog.probes import python_memory
 
-        return Instrument("BENCHLOG_PROFILE", wanted, allocations.start, most_steps=5)
+        return Instrument("BENCHLOG_PROFILE", wanted, python_memory.start, most_steps=5)
     if kind == "tail":
         return Instrument("BENCHLOG_PROFILE", wanted, Profiler(counter, of_tail=True).start, most_steps=5000)
     return Instrument("BENCHLOG_PROFILE", wanted, Profiler(counter).start)

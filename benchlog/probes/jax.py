@@ -8,7 +8,7 @@ from typing import Any
 
 from benchlog.model.metric_names import JAX_COMPILE, JAX_RECOMPILATIONS, RECOMPILED
 from benchlog.record import probe
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 _COMPILING = "/jax/core/compile/"
 _COMPILED, _CACHE_MISS = f"{_COMPILING}backend_compile_duration", "/jax/compilation_cache/cache_misses"

@@ -14,7 +14,7 @@ from benchlog.probes import instruments
 from benchlog.probes.import_hook import when_loaded
 from benchlog.record import probe
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 PROBES = (
     # The library's module, a name that it has once it is fully imported, and the module of its probe.

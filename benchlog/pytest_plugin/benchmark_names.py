@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from benchlog.model.benchmark_names import present_name
-from benchlog.record.identity.git_commands import git
+from benchlog.record.git_commands import git
 from benchlog.record.journal import folders
 
 

@@ -13,7 +13,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model.runs import Status
 from benchlog.model.verdicts import CheckInterrupted
 from benchlog.record.journal.open_run import run_id
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 from benchlog.report import pytest_table, verdict_text
 from benchlog.workspace import Workspace
 

@@ -12,8 +12,8 @@ import pytest
 from benchlog.model.pytest_names import CALL, PEAK_MEMORY
 from benchlog.pytest_plugin import import_costs, round_settings
 from benchlog.pytest_plugin.stats import Metadata, Stats
+from benchlog.record.call_timer import TEST_TIME, Call, Measurement, Pedantic, finish, take_turn
 from benchlog.record.clock import perf_counter
-from benchlog.record.interface.call_timer import TEST_TIME, Call, Measurement, Pedantic, finish, take_turn
 
 
 class BenchmarkFixture:

@@ -9,11 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.model.pytest_names import IMPORT, IMPORT_TIME, OWN_LINES, PEAK_MEMORY, is_negligible
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.record.clock import perf_counter
-from benchlog.record.interface.call_timer import TEST_TIME
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 _MOST_MODULES = 5
 _MOST_TRIES, _ENOUGH_SECONDS, _TIMEOUT = 3, 0.15, 120

@@ -11,8 +11,8 @@ from typing import Any
 
 import pytest
 
+from benchlog.record.call_timer import TEST_TIME, Settings
 from benchlog.record.clock import perf_counter
-from benchlog.record.interface.call_timer import TEST_TIME, Settings
 from benchlog.record.journal import folders
 
 MARKERS = ("benchmark", "codspeed_benchmark")

@@ -19,9 +19,9 @@ from benchlog.pytest_plugin.benchmark_names import Names
 from benchlog.pytest_plugin.fixture import BenchmarkFixture
 from benchlog.pytest_plugin.round_settings import MARKERS, ignored_options, refused_options
 from benchlog.record import clock
-from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.record.journal.open_run import OpenRun, TestStatus
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 _FIXTURE = pytest.StashKey[BenchmarkFixture]()
 _OUTCOMES = pytest.StashKey[set[str]]()

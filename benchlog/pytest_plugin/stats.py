@@ -12,9 +12,9 @@ from typing import Any
 
 import pytest
 
-from benchlog.record.identity import machine
-from benchlog.record.identity.run_identity import identify
+from benchlog.record import machine
 from benchlog.record.journal import folders
+from benchlog.record.run_identity import identify
 
 _ABOUT = ("group", "name", "fullname", "params", "param", "extra_info")
 _VERSION = "5.3.1"

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.process import confinement
-from benchlog.record.identity import git_commands
+from benchlog.record import git_commands
 from benchlog.sides import built_files
 from benchlog.sides.untracked import Copier
 from benchlog.store.temporary_folders import remove_tree

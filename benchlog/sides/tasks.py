@@ -13,7 +13,7 @@ from pathlib import Path
 from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.pytest_names import is_test
-from benchlog.record.identity import launch as launching
+from benchlog.record import launch as launching
 from benchlog.sides.edits import Edits
 from benchlog.stages.stage_runner import is_environment, relocated
 from benchlog.stages.suite_variants import Variant

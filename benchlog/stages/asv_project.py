@@ -22,7 +22,7 @@ from benchlog.model import asv_names
 from benchlog.model.text import listed, matches
 from benchlog.process import interpreter
 from benchlog.process.interpreter import Interpreter
-from benchlog.record.identity import machine
+from benchlog.record import machine
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.store import listings

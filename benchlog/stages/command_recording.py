@@ -16,13 +16,13 @@ from benchlog.model.runs import COMMAND, Status
 from benchlog.model.suites import State
 from benchlog.process.execution import Ending
 from benchlog.process.telemetry import Watch
-from benchlog.record.interface.values import sign
 from benchlog.record.journal import delivery
 from benchlog.record.journal.channel import Channel
 from benchlog.record.journal.open_run import OpenRun
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Writer
 from benchlog.record.problems import tell
+from benchlog.record.values import sign
 from benchlog.stages.instruction_counts import CommandCount
 from benchlog.store.ingest import intake
 from benchlog.workspace import Workspace

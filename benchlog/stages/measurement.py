@@ -9,7 +9,7 @@ from benchlog.importers.patterns import Matcher
 from benchlog.model import secrets
 from benchlog.model.suites import Outcome, Stage
 from benchlog.process.execution import Ending, Interruption
-from benchlog.record.identity import launch, run_identity
+from benchlog.record import launch, run_identity
 from benchlog.record.journal import process_tree
 from benchlog.stages import instruction_counts, service
 from benchlog.stages.command_recording import MOST_SAMPLES, Recording
@@ -20,7 +20,7 @@ _Signature = tuple[int, int, int] | None
 
 
 ENOUGH = "BENCHLOG_ENOUGH"
-"""Says after how many samples the command is to be ended. `record/state/early_end.py` reads it."""
+"""Says after how many samples the command is to be ended. `record/early_end.py` reads it."""
 _ENOUGH_FILE = "BENCHLOG_ENOUGH_FILE"
 _NOT_FOR_SERVICE = ("BENCHLOG_PROFILE",)
 

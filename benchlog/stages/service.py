@@ -19,7 +19,7 @@ from benchlog.stages.stage_runner import StageRunner, shell
 
 PORT = "BENCHLOG_PORT"
 SAMPLES = "BENCHLOG_SERVICE_SAMPLES"
-"""Names a folder if the service is to be profiled. `probes/python/service_stacks.py` writes there."""
+"""Names a folder if the service is to be profiled. `probes/service_stacks.py` writes there."""
 _PORTS = range(12_000, 32_000)
 _PAUSE, _LONGEST_ANSWER, _WAIT_FOR_SAMPLERS = 0.02, 2.0, 2.0
 

@@ -15,7 +15,7 @@ from benchlog.model.suites import Outcome, Stage
 from benchlog.process.confinement import Confinement
 from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.process.logs import Log, cause_in, shorten_oldest
-from benchlog.record.identity import git_commands
+from benchlog.record import git_commands
 from benchlog.record.journal import process_tree
 from benchlog.stages import instruction_counts, setups
 from benchlog.stages.suite_history import SuiteHistory

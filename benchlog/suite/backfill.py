@@ -10,7 +10,7 @@ from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.suites import Backfill, Filled
 from benchlog.model.text import listed, short
 from benchlog.process.execution import Interruption
-from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.sides.pool import Sides
 from benchlog.sides.side_context import open_context
 from benchlog.sides.side_errors import CannotRunError

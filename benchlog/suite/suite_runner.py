@@ -11,7 +11,7 @@ from benchlog.model import progress, secrets
 from benchlog.model.suites import Outcome, Stage, SuiteRun
 from benchlog.model.text import counted, listed, short
 from benchlog.process.execution import Interruption
-from benchlog.record.identity.run_identity import identify
+from benchlog.record.run_identity import identify
 from benchlog.sides.pool import Sides
 from benchlog.sides.side_context import open_context
 from benchlog.sides.side_errors import CannotRunError

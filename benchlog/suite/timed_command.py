@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from benchlog.errors import BenchlogError
 from benchlog.process.execution import Ending, Interruption, execute, interruptible
-from benchlog.record.identity import launch
+from benchlog.record import launch
 from benchlog.record.journal import folders, process_tree
 from benchlog.record.problems import tell
 from benchlog.stages.command_recording import Recording

@@ -72,9 +72,7 @@ def test_threads_children_and_figures_of_one_moment_are_each_there_once(project,
             "own = [threading.Thread(target=work) for _ in 'ab']; [t.start() for t in own]; [t.join() for t in own]",
         )
         order(program, "[log_event_instant('rate', n) for n in range(300)]; child.wait()")
-        order(
-            program, "from benchlog.record.state.recorder import recorder as r; import time; now = time.perf_counter()"
-        )
+        order(program, "from benchlog.record.recorder import recorder as r; import time; now = time.perf_counter()")
         order(program, "r.sample(r.event_channel('a', 'wall'), now, 9.0)")
         eventually(lambda: influx.values("bench", "a_wall"))
         order(program, "r.sample(r.event_channel('b', 'wall'), now, 1.0)")

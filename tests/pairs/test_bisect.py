@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from benchlog.record.identity.machine import machine_name
+from benchlog.record.machine import machine_name
 from tests.support import library
 from tests.support.processes import wait_for
 from tests.support.project import one_line

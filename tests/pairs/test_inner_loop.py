@@ -7,7 +7,7 @@ import sys
 import pexpect
 import pytest
 
-from benchlog.record.identity import run_identity
+from benchlog.record import run_identity
 from tests.support import library
 from tests.support.library import COMMAND
 

@@ -19,7 +19,7 @@ from benchlog.pairs.methods import Look, Methods
 from benchlog.pairs.player import Behaviour, Player, Steps, Usage
 from benchlog.process import activity
 from benchlog.process.execution import Interruption, execute
-from benchlog.record.state import recorder, turn_client
+from benchlog.record import recorder, turn_client
 from tests.support.processes import wait_for
 
 PROGRAM = """

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from benchlog.record.identity.machine import machine_name
+from benchlog.record.machine import machine_name
 from tests.support.project import REPOSITORY
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]

@@ -19,9 +19,9 @@ from benchlog.compat.asv import children, one_benchmark
 from benchlog.compat.asv.one_benchmark import CACHE_FILE, DONE, SKIPPED
 from benchlog.model import asv_names
 from benchlog.model.text import matches
-from benchlog.record.interface.call_timer import TEST_TIME
+from benchlog.record.call_timer import TEST_TIME
 from benchlog.record.journal.open_run import TestStatus
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 _PATIENCE_IN_PAIR = 3  # A side also waits for the other's turns.
 
@@ -38,7 +38,7 @@ def main() -> None:
         sys.exit(f"the suite's folder {arguments.folder} does not exist; check benchmark_dir")
     os.chdir(os.environ["ASV_CONF_DIR"])
     if recorder.turns_address:
-        import_module("benchlog.record.state.turn_client")  # Or each child would.
+        import_module("benchlog.record.turn_client")  # Or each child would.
     # `check` and `bisect` name the benchmarks in question.
     only = set(json.loads(os.environ.get("BENCHLOG_ONLY") or "[]"))
     benchmarks = _named(root, only) if only else _all(root)

@@ -16,7 +16,7 @@ from benchlog.compat.asv.timed_samples import Timing
 from benchlog.model import asv_names, units
 from benchlog.model.metric_names import SUMMED
 from benchlog.record.clock import perf_counter
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 DONE, SKIPPED = 80, 81
 """Exit statuses. A benchmark that calls `os._exit(0)` has not been measured."""

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from benchlog.record import probe
+from benchlog.record import call_timer, probe
+from benchlog.record.call_timer import TEST_TIME, Call, Measurement, Pedantic, Settings, own_time
 from benchlog.record.clock import perf_counter
-from benchlog.record.interface import call_timer
-from benchlog.record.interface.call_timer import TEST_TIME, Call, Measurement, Pedantic, Settings, own_time
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 # In a side of a pair:
 _SAMPLE_SECONDS = 0.001

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchlog.record import probe
-from benchlog.record.interface.values import BENCHMARK_LOG, Label
 from benchlog.record.kernel_steps import KernelStep
+from benchlog.record.values import BENCHMARK_LOG, Label
 
 if TYPE_CHECKING:
     from benchlog.probes.tinygrad.kernel_timer import KernelTimer

@@ -10,7 +10,7 @@ from benchlog.model.metric_names import COMPILE, LOWER, SCHEDULE
 from benchlog.probes.import_hook import when_loaded
 from benchlog.record.clock import perf_counter
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 Timing = tuple[str, float, bool]
 """A metric, its seconds, and whether they are of a kernel that the disk cache did not have."""

@@ -6,7 +6,7 @@ from operator import length_hint
 
 from benchlog.record import probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.journal import journal_file
+from benchlog.record.journal import writer
 from benchlog.record.journal.open_run import OpenRun
 from benchlog.record.journal.sample_buffer import SampleBuffer
 from benchlog.record.journal.writer import Note
@@ -60,7 +60,7 @@ class Channel:
         self.abandon_buffer()
         # Under a debugger, another thread can be stopped between taking a row and filling it.
         if self._frame is not None and (not _thread._count() or all(self.buffer.times[:taken])):
-            journal_file.seal(self._frame)
+            writer.seal(self._frame)
         self._frame = None
 
     def _declare(self) -> None:
@@ -87,5 +87,5 @@ class Channel:
         else:
             length = min(2 * length, _MAX_BUFFER_SAMPLES)
         self._frame = self.run.writer.frame(self._number, 8 * self._columns * length)
-        self.buffer = SampleBuffer(self, journal_file.payload(self._frame), self._columns)
+        self.buffer = SampleBuffer(self, writer.payload(self._frame), self._columns)
         self._opened = now

@@ -7,12 +7,11 @@ import uuid
 from collections.abc import Mapping
 from typing import Literal
 
-from benchlog.record import __version__, clock, probe
-from benchlog.record.identity import launch
-from benchlog.record.identity.run_identity import identify, identity_in
+from benchlog.record import __version__, clock, launch, probe
 from benchlog.record.journal import rank_launch
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Note, Writer
+from benchlog.record.run_identity import identify, identity_in
 
 TestStatus = Literal["ok", "failed", "interrupted", "discarded"]
 """A skipped test is "discarded", and leaves no run."""

@@ -1,15 +1,126 @@
 """Writes this process's journal to the store's folder. If that fails it uses a spare folder, and then memory."""
 
+import contextlib
+import mmap
 import os
+import struct
+import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from benchlog.record import clock
-from benchlog.record.identity import launch
+from benchlog.model import secrets
+from benchlog.record import clock, launch
 from benchlog.record.journal import folders
-from benchlog.record.journal.journal_file import Journal
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.problems import tell
+
+_FILE_HEADER = b"benchlog journal" + struct.pack("<Q", 1)
+_FRAME = struct.Struct("<4sIII")  # Mark, number, channel and length; then their checksum and the payload's.
+_FRAME_HEADER_SIZE = _FRAME.size + 8
+_MARK = b"\xb7BLF"
+_NOTES_CHANNEL = 0
+_SMALLEST_SEGMENT = 1 << 16
+_LARGEST_SEGMENT = 1 << 20
+
+
+class Journal:
+    """An append-only file in `folder`, or the same bytes in memory where there is no folder.
+
+    The methods that add to it raise OSError when the disk is full.
+    """
+
+    def __init__(self, folder: str | None, name: str) -> None:
+        self.name = name
+        self._path = None if folder is None else os.path.join(folder, name)
+        self._size = self._frames = 0
+        self._free = memoryview(b"")
+        self._in_memory: list[mmap.mmap] = []
+        self._descriptors: list[int] = []
+        if self._path is None:
+            self._take(len(_FILE_HEADER))[:] = _FILE_HEADER
+        else:
+            self._create(self._path)
+
+    def _create(self, path: str) -> None:
+        import fcntl
+
+        # To a reader, an unlocked journal means that its process has died. So lock the file before naming it.
+        unnamed = f"{path}.new"
+        try:
+            self._descriptors.append(os.open(unnamed, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666))
+            # The lock has a descriptor of its own, since mmap duplicates the other and would keep the lock alive.
+            self._descriptors.append(os.open(unnamed, os.O_RDWR))
+            fcntl.flock(self._descriptors[1], fcntl.LOCK_EX)
+            self._take(len(_FILE_HEADER))[:] = _FILE_HEADER
+            os.rename(unnamed, path)
+        except OSError:
+            self.close()
+            with contextlib.suppress(OSError):
+                os.unlink(unnamed)
+            raise
+
+    def note(self, note: dict[str, object]) -> None:
+        """Add a note. All text of a recorded run passes here, so its secrets are hidden here."""
+        text = secrets.redactor(os.environ).as_json(note).encode()
+        text += b" " * (-len(text) % 8)
+        frame = self.frame(_NOTES_CHANNEL, len(text))
+        payload(frame)[:] = text
+        seal(frame)
+
+    def frame(self, channel: int, length: int) -> memoryview:
+        """Add a frame whose payload is zeros, for the caller to fill in and seal."""
+        frame = self._take(_FRAME_HEADER_SIZE + length)
+        self._frames += 1
+        header = _FRAME.pack(_MARK, self._frames, channel, length)
+        frame[: _FRAME.size + 4] = header + zlib.crc32(header).to_bytes(4, "little")
+        return frame
+
+    def _take(self, length: int) -> memoryview:
+        if length > len(self._free):
+            self._grow(length)
+        taken, self._free = self._free[:length], self._free[length:]
+        return taken
+
+    def _grow(self, needed: int) -> None:
+        length = max(min(self._size, _LARGEST_SEGMENT), (needed // _SMALLEST_SEGMENT + 1) * _SMALLEST_SEGMENT)
+        if self._path is None:
+            self._in_memory.append(segment := mmap.mmap(-1, length))
+        else:
+            self._reserve(length)
+            segment = mmap.mmap(self._descriptors[0], length, offset=self._size)
+        self._free = memoryview(segment)
+        self._size += length
+
+    def _reserve(self, length: int) -> None:
+        """Write the blocks for real: touching a mapped page that has no room on disk is a SIGBUS."""
+        file, written = self._descriptors[0], 0
+        try:
+            while written < length:
+                written += os.pwrite(file, bytes(length - written), self._size + written)
+        except OSError:
+            os.ftruncate(file, self._size)
+            raise
+
+    def unsaved(self) -> bytes:
+        """Return the journal's content if it never had a file or the file was deleted. Otherwise nothing."""
+        if self._path is None:
+            return b"".join(segment[:] for segment in self._in_memory)
+        return b"" if os.path.exists(self._path) else os.pread(self._descriptors[0], self._size, 0)
+
+    def close(self) -> None:
+        while self._descriptors:
+            with contextlib.suppress(OSError):
+                os.close(self._descriptors.pop())
+
+
+def payload(frame: memoryview) -> memoryview:
+    return frame[_FRAME_HEADER_SIZE:]
+
+
+def seal(frame: memoryview) -> None:
+    """Add the payload's checksum. A process that is killed leaves its last frames without one."""
+    frame[_FRAME.size + 4 : _FRAME_HEADER_SIZE] = zlib.crc32(payload(frame)).to_bytes(4, "little")
+
 
 STORAGE = "storage"
 """The topic of the one line about a folder that cannot be written."""

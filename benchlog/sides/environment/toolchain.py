@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchlog.record.identity import machine
+from benchlog.record import machine
 
 _PROGRAMS = "cc c++ gcc g++ clang gfortran nvcc rustc ld cmake meson swig"
 _VARIABLES = re.compile(

@@ -137,7 +137,7 @@ def _probe(name: str) -> ModuleType:
     """
     sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 4)))
     try:
-        return import_module(f"benchlog.probes.python.{name}")
+        return import_module(f"benchlog.probes.{name}")
     finally:
         sys.path.pop()
 

@@ -1,6 +1,6 @@
 """Reads a journal, however its process ended, and keeps what is sound of a damaged one.
 
-`record/journal/journal_file.py` writes the newest format; this must go on reading every released one.
+`record/journal/writer.py` writes the newest format; this must go on reading every released one.
 """
 
 import json

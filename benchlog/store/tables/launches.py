@@ -9,7 +9,7 @@ from benchlog.store.database import Store
 
 @dataclass(frozen=True)
 class Launch:
-    """What `record/identity/launch.py` noted: a command, or a variant of the suite, or why there is neither."""
+    """What `record/launch.py` noted: a command, or a variant of the suite, or why there is neither."""
 
     host: str
     command: Sequence[str] = ()

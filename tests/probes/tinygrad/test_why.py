@@ -13,7 +13,7 @@ from tests.support.project import REPOSITORY, Project
 EXAMPLE = (REPOSITORY / "examples/digits.py").read_text()
 SIMULATED_CLOCK = """
 import os, random
-import benchlog.record.interface.events
+import benchlog.record.events
 from tinygrad import GlobalCounters
 
 class Clock:
@@ -25,7 +25,7 @@ class Clock:
         Clock.python_seconds += Clock.noise.uniform(0.001, 0.002) * float(os.environ.get("PYTHON_SLOWDOWN", 1))
         return Clock.python_seconds + GlobalCounters.time_sum_s
 
-benchlog.record.interface.events.perf_counter = Clock.read
+benchlog.record.events.perf_counter = Clock.read
 for method in (benchlog.WallTimeEvent.__enter__, benchlog.WallTimeEvent.__exit__):
     method.__defaults__ = (Clock.read,)
 """

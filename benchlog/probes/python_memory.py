@@ -11,10 +11,10 @@ from collections.abc import Callable
 
 from benchlog.model.plain import plain
 from benchlog.model.profiles import ROOT, Call, Function, Profile
-from benchlog.probes.python import places
+from benchlog.probes import places
 from benchlog.record.clock import perf_counter
-from benchlog.record.state.observed_block import Keep, Step
-from benchlog.record.state.recorder import recorder
+from benchlog.record.observed_block import Keep, Step
+from benchlog.record.recorder import recorder
 
 _FRAMES = 10  # Enough to get from most libraries back to the project's own line.
 _MOST_LINES = 200

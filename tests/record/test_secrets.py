@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from benchlog.model import secrets
-from benchlog.record.identity import launch
+from benchlog.record import launch
 
 VALUE = 'made/up "value"+0123'
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from benchlog.record.identity.machine import machine_name
+from benchlog.record.machine import machine_name
 from tests.support.project import one_line
 
 SAMPLE = "log_event_instant('n', 1)"

@@ -16,7 +16,7 @@ from contextlib import suppress
 from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
-from benchlog.probes.python import places
+from benchlog.probes import places
 from benchlog.record.clock import now_ns, perf_counter
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)

@@ -18,7 +18,7 @@ from benchlog.model.pytest_names import CALL, CALL_TIME, LOOP_FILE
 from benchlog.record import probe
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal.channel import Channel
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 TEST_TIME = "BENCHLOG_TEST_TIME"
 """In a side of a pair, the seconds of rounds that each function gets."""

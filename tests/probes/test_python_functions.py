@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchlog.probes.python.functions import _built_in_name
+from benchlog.probes.python_functions import _built_in_name
 from tests.support.project import one_line
 
 # Its clock moves only when it says so, and by far more under an instrument. So a disturbed sample shows.

@@ -11,7 +11,7 @@ from benchlog.record.journal.sample_buffer import OFF, SampleBuffer
 from benchlog.record.kernel_steps import KernelStep, Spans
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder, wall_buffers
+from benchlog.record.recorder import recorder, wall_buffers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class _Block:
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
         """Use the event as a decorator: each call is a block."""
-        from benchlog.record.interface.block_decorator import decorate
+        from benchlog.record.block_decorator import decorate
 
         return decorate(lambda: self._copy(type(self)), function)
 

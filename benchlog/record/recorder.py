@@ -9,27 +9,25 @@ from _thread import RLock
 from collections.abc import Callable, Container
 
 from benchlog.model.metric_names import PHASES
-from benchlog.record import probe
+from benchlog.record import benchmark_name, exit_status, probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.identity import benchmark_name
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.sample_buffer import OFF, Pauses, SampleBuffer
 from benchlog.record.kernel_steps import KernelWatch
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
-from benchlog.record.state import exit_status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal, TypeVar
 
     from benchlog.model.runs import Status
+    from benchlog.record.early_end import EarlyEnd
     from benchlog.record.journal.channel import Channel
     from benchlog.record.journal.open_run import OpenRun
     from benchlog.record.journal.writer import Writer
-    from benchlog.record.state.early_end import EarlyEnd
-    from benchlog.record.state.observed_block import BlockObserver
-    from benchlog.record.state.turn_client import Turns
+    from benchlog.record.observed_block import BlockObserver
+    from benchlog.record.turn_client import Turns
 
     T = TypeVar("T")
     ChannelKind = Literal["metric", "curve", "not finite", "calls", "arrivals"]
@@ -62,7 +60,7 @@ class Recorder:
         self.turns: Turns | None = None
         self._early_end: EarlyEnd | None = None
         if flag := os.environ.get("BENCHLOG_ENOUGH_FILE"):
-            from benchlog.record.state.early_end import EarlyEnd
+            from benchlog.record.early_end import EarlyEnd
 
             self._early_end = EarlyEnd(os.environ["BENCHLOG_ENOUGH"], flag)
             self._pauses = Pauses()  # So that each sample comes to `sample`, and is counted.
@@ -259,7 +257,7 @@ class Recorder:
     def _join_pair(self) -> Turns:
         if self.turns is None:
             from benchlog.record.journal import rank_launch
-            from benchlog.record.state.turn_client import Turns
+            from benchlog.record.turn_client import Turns
 
             rank = rank_launch.of(os.environ)
             self.turns = Turns(self.turns_address, rank.local_size if rank else 1)
@@ -456,7 +454,7 @@ class Recorder:
                     self.hand_off("ok", is_exit=False)
                 finally:
                     if self.tree is not None:
-                        from benchlog.record.identity.run_identity import identify
+                        from benchlog.record.run_identity import identify
 
                         identify.cache_clear()
                         self.tree = self.tree.following()
@@ -473,7 +471,7 @@ class Recorder:
                 self._write_totals()
             if tree is None or (self._writer is None and not tree.journals()):
                 return
-            from benchlog.record.identity import dependencies
+            from benchlog.record import dependencies
             from benchlog.record.journal import delivery
 
             if status is not None and is_exit and tree.is_root_process():

@@ -6,9 +6,9 @@ import sys
 import tokenize
 from types import CodeType
 
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
-PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 """Begins the path of each of benchlog's own files."""
 
 

@@ -4,9 +4,9 @@ import tracemalloc
 from collections.abc import Callable
 
 from benchlog.record.clock import perf_counter
+from benchlog.record.observed_block import Keep, Step
 from benchlog.record.problems import tell
-from benchlog.record.state.observed_block import Keep, Step
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 
 def start(step: Step) -> Callable[[], Keep] | None:

@@ -7,7 +7,7 @@ import sys
 
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from benchlog.model import outputs
 from benchlog.model.outputs import Output
 from benchlog.model.plain import plain
 from benchlog.model.validation import typed
-from benchlog.record.interface.outputs import _Calls, _summarize
+from benchlog.record.outputs import _Calls, _summarize
 from tests.support.project import one_line
 
 X = np.random.default_rng(0).normal(size=(600, 500)).astype("float32")

@@ -15,9 +15,9 @@ from typing import Protocol
 from benchlog.record.clock import perf_counter
 from benchlog.record.journal.channel import Channel
 from benchlog.record.journal.sample_buffer import SampleBuffer
+from benchlog.record.observed_block import Keep, ObservedBlock, Step
 from benchlog.record.problems import tell
-from benchlog.record.state.observed_block import Keep, ObservedBlock, Step
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 EVERY_EVENT = "1"
 # After how many samples a step is watched. Where warm-up ends is known only later, so they reach far into a long run.

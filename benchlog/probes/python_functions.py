@@ -25,14 +25,14 @@ from benchlog.model.profiles import (
     costliest,
 )
 from benchlog.model.runs import COMMAND
+from benchlog.probes import places
 from benchlog.probes.cpu_counter import CpuCounter
-from benchlog.probes.python import places
-from benchlog.probes.python.threads import WAITS, Edge, Tracer
+from benchlog.probes.python_threads import WAITS, Edge, Tracer
+from benchlog.record.block_observer import InstructionCounter
 from benchlog.record.clock import perf_counter
+from benchlog.record.observed_block import Keep, Step
 from benchlog.record.problems import tell
-from benchlog.record.state.block_observer import InstructionCounter
-from benchlog.record.state.observed_block import Keep, Step
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 _KEPT_STEPS = 5
 _WARMUP_STEPS = 3
@@ -42,7 +42,7 @@ _COLLECTION = Function("garbage collection", "gc")
 _WRAPPERS = {
     f"{places.PACKAGE}{name}.py"
     for name in (
-        *("record/interface/block_decorator", "record/interface/call_timer", "probes/pytorch/phase_times"),
+        *("record/block_decorator", "record/call_timer", "probes/pytorch"),
         *("probes/tinygrad/hooks", "probes/tinygrad/phase_times"),
     )
 }

@@ -7,7 +7,7 @@ from unittest.mock import Mock, call
 import pytest
 
 from benchlog.probes.pytorch import TorchProbe
-from benchlog.probes.pytorch.operators import Operators
+from benchlog.probes.pytorch_operators import Operators
 from benchlog.store import run_reader
 from benchlog.store.database import open_store
 from tests.support.project import REPOSITORY, Project, one_line
@@ -107,7 +107,7 @@ def test_nested_blocks_share_the_profiler_and_its_cost_is_in_no_wall_time(projec
     """Reading a profile is made to take a second, which no load on the machine can be mistaken for."""
     code = """
         import time, torch
-        from benchlog.probes.pytorch.operators import Operators
+        from benchlog.probes.pytorch_operators import Operators
         read = Operators.read
         Operators.read = lambda *arguments: time.sleep(1) or read(*arguments)
         x = torch.ones(8, 8)

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from benchlog.record.identity.git_commands import git
-from benchlog.record.identity.machine import machine_name
+from benchlog.record.git_commands import git
+from benchlog.record.machine import machine_name
 
 # GitHub's variable, then GitLab's, then Buildkite's.
 _CI_VARIABLES = {

@@ -8,7 +8,7 @@ from enum import Enum
 from benchlog.record.clock import perf_counter
 from benchlog.record.names import InstantBenchEvent, name_of
 from benchlog.record.problems import tell
-from benchlog.record.state.recorder import recorder
+from benchlog.record.recorder import recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

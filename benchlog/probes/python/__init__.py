@@ -1,1 +1,0 @@
-"""Profiles Python itself: its functions, threads and memory."""

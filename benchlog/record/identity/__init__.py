@@ -1,1 +1,0 @@
-"""Finds out what a run is: its benchmark, commit, machine, knobs, command and dependencies."""
