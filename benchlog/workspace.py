@@ -20,7 +20,7 @@ from benchlog.record.problems import tell
 from benchlog.record.run_identity import default_branch, identity_in
 from benchlog.store import backups, temporary_folders
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
-from benchlog.store.ingest.intake import take_in
+from benchlog.store.intake import take_in
 from benchlog.store.tables import statistic_metrics, variants
 
 

@@ -21,9 +21,8 @@ from benchlog.influx import server_settings
 from benchlog.model.outlines import LiveRun
 from benchlog.record.journal import delivery
 from benchlog.record.problems import tell
-from benchlog.store import database
-from benchlog.store.ingest import intake
-from benchlog.store.ingest.live_runs import LiveRuns
+from benchlog.store import database, intake
+from benchlog.store.live_runs import LiveRuns
 from benchlog.store.tables import variants
 from benchlog.workspace import Workspace
 

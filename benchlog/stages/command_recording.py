@@ -24,7 +24,7 @@ from benchlog.record.journal.writer import Writer
 from benchlog.record.problems import tell
 from benchlog.record.values import sign
 from benchlog.stages.instruction_counts import CommandCount
-from benchlog.store.ingest import intake
+from benchlog.store import intake
 from benchlog.workspace import Workspace
 
 MOST_SAMPLES = 500_000

@@ -16,9 +16,8 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.text import counted
 from benchlog.record.journal import folders
-from benchlog.store import backups, outbox
+from benchlog.store import backups, intake, outbox
 from benchlog.store.database import Store, is_in_bulk_write, open_store, patience
-from benchlog.store.ingest import intake
 
 _SHARE_FOR_STORING = 0.7  # Of the time left, if there is a server to deliver to afterwards.
 _SMALL_BACKLOG_POINTS = 50_000  # So many of other programs' samples are delivered in about a quarter of a second.

@@ -17,10 +17,9 @@ from benchlog.influx.client import Deadline, Server
 from benchlog.influx.live_sender import Sender
 from benchlog.influx.push import push
 from benchlog.record.journal import folders
-from benchlog.store import outbox, run_reader
+from benchlog.store import intake, outbox, run_reader
 from benchlog.store.database import open_store
-from benchlog.store.ingest import intake
-from benchlog.store.ingest.live_runs import LiveRuns
+from benchlog.store.live_runs import LiveRuns
 
 _PERIOD_SECONDS = 2.0
 _ANSWER_SECONDS = 10.0

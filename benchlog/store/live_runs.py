@@ -13,7 +13,7 @@ from typing import Any
 from benchlog.config.settings import Config
 from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey
 from benchlog.model.runs import Curve, Metric
-from benchlog.store.ingest import assembly, attachments, intake, journal_reader
+from benchlog.store import assembly, intake, journal_reader
 from benchlog.store.tables import run_writer
 
 # A metric with more samples than this is summarised again only when it has grown by 5%, to keep the board quick.
@@ -141,8 +141,8 @@ class _GrowingRun:
         """Return the kernel tables and the inspections, which are made anew only after a snapshot or a new warm-up."""
         state = (len(notes), [summary.warmup for summary in self._summaries.values()])
         if state != self._attachments[0]:
-            inspections = attachments.inspections(notes)
-            tables = attachments.tables(notes, self._summaries.values(), inspections)
+            inspections = assembly.inspections(notes)
+            tables = assembly.tables(notes, self._summaries.values(), inspections)
             self._attachments = state, {"kernel_tables": tuple(tables), "inspections": tuple(inspections)}
         return self._attachments[1]
 

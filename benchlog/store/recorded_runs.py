@@ -9,8 +9,8 @@ from dataclasses import replace
 from benchlog.config.settings import Config
 from benchlog.model.outputs import Output
 from benchlog.model.runs import OUTPUT, Curve, Metric, Run, Status
+from benchlog.store import assembly, journal_reader
 from benchlog.store.database import Store
-from benchlog.store.ingest import assembly, attachments, journal_reader
 from benchlog.store.tables import (
     curve_chunks,
     detail_places,
@@ -134,9 +134,9 @@ def _summarize(store: Store, run_key: int, notes: list[journal_reader.Note], run
 
 def _store_attachments(store: Store, run: int, notes: list[journal_reader.Note]) -> None:
     metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
-    inspections = attachments.inspections(notes)
-    tables = attachments.tables(notes, metrics, inspections)
-    made: list[run_writer.Attachment] = [*inspections, *tables, *attachments.profiles(notes, metrics)]
+    inspections = assembly.inspections(notes)
+    tables = assembly.tables(notes, metrics, inspections)
+    made: list[run_writer.Attachment] = [*inspections, *tables, *assembly.profiles(notes, metrics)]
     for attachment in made:
         run_writer.put_attachment(store, run, attachment, overwrite=True)
 

@@ -14,8 +14,8 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.runs import Status
 from benchlog.model.text import counted
+from benchlog.store import journal_reader, recorded_runs
 from benchlog.store.database import Store, transaction
-from benchlog.store.ingest import journal_reader, recorded_runs
 from benchlog.store.tables import curve_chunks, detail_places, variants
 
 SMALL_BACKLOG_BYTES = 2 << 20

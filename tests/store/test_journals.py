@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
-from benchlog.store.ingest import assembly, journal_reader
+from benchlog.store import assembly, journal_reader
 from tests.support.project import Project, one_line
 
 KILLED = """
@@ -66,8 +66,8 @@ def test_a_newer_journal_is_left_for_a_newer_benchlog(project):
 
 def test_a_crash_between_storing_a_journal_and_removing_it_doubles_nothing(project, monkeypatch):
     from benchlog.config.settings import Config
+    from benchlog.store import intake
     from benchlog.store.database import open_store
-    from benchlog.store.ingest import intake
 
     path = killed(project)
     monkeypatch.setattr(intake, "_retire", lambda *arguments: [])

@@ -14,8 +14,7 @@ import pytest
 from benchlog.config.settings import Config
 from benchlog.model.outlines import outline_of
 from benchlog.model.runs import Curve
-from benchlog.store import database, run_reader
-from benchlog.store.ingest import intake
+from benchlog.store import database, intake, run_reader
 from benchlog.store.tables import curve_chunks
 from tests.support.board import ask, eventually, serving
 from tests.support.project import Project, one_line

@@ -1,1 +1,0 @@
-"""Makes runs from journals."""
