@@ -18,9 +18,8 @@ from benchlog.record.git_commands import environment
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
 from benchlog.record.run_identity import default_branch, identity_in
-from benchlog.store import backups, temporary_folders
+from benchlog.store import intake, temporary_folders
 from benchlog.store.database import WAIT_SECONDS, Store, cache_for_reading, copy_into, open_store, patience, set_wait
-from benchlog.store.intake import take_in
 from benchlog.store.tables import statistic_metrics, variants
 
 
@@ -105,19 +104,19 @@ class Workspace:
             raise BenchlogError(f"cannot write to {self.folder} ({error.strerror}); {cure}.") from None
         temporary_folders.remove_abandoned(self.folder, self.forget_worktrees)
         with open_store(self.folder, wait) as store:
-            backups.restore(store, kept := folders.backup_folder(str(self.folder)), journals)
+            intake.restore_backups(store, kept := folders.backup_folder(str(self.folder)), journals)
             self._take_in(store, borrow=False)
             set_wait(store, WAIT_SECONDS)
             yield store
             variants.bring_up_to_date(store)
-            backups.release(store, kept, journals)
+            intake.release_backups(store, kept, journals)
 
     @contextmanager
     def reading(self, create: bool = False) -> Iterator[Store]:
         """Open the store; or, if its folder is missing, full, read-only or busy, a copy in memory with its journals."""
         with ExitStack() as stack:
             store = failure = None
-            if create or self.folder.exists() or backups.waiting(folders.backup_folder(str(self.folder))):
+            if create or self.folder.exists() or intake.backups_in(folders.backup_folder(str(self.folder))):
                 try:
                     store = stack.enter_context(self.writing(patience(self.folder, WAIT_SECONDS)))
                 except BenchlogError as error:
@@ -131,6 +130,6 @@ class Workspace:
 
     def _take_in(self, store: Store, borrow: bool) -> None:
         journals = self.journal_folders()
-        for problem in take_in(store, journals, self.config, borrow=borrow, most_bytes=self.most_journal_bytes):
+        for problem in intake.take_in(store, journals, self.config, borrow=borrow, most_bytes=self.most_journal_bytes):
             tell(problem)
         statistic_metrics.bring_up_to_date(store, self.config)

@@ -3,7 +3,6 @@
 import math
 import os
 import subprocess
-import sys
 import threading
 import time
 import zlib
@@ -150,9 +149,8 @@ class _Backlog:
         if (size := intake.size_of(new)) <= intake.SMALL_BACKLOG_BYTES:
             return set()
         tell(f"storing {size / 1e6:.0f} MB of waiting journals. Their runs appear on the board as that goes on.")
-        places = [self._workspace.root, self._workspace.folder]
         self._process = subprocess.Popen(
-            [sys.executable, delivery.PROGRAM, "backlog", *places],
+            delivery.command("backlog", str(self._workspace.root), str(self._workspace.folder)),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             env=delivery.environment(os.environ),

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchlog.influx import documents, layout, points, sent_devices, updates
-from benchlog.influx.client import RejectedError, Server
+from benchlog.influx.client import Deadline, RejectedError, Server
 from benchlog.influx.documents import Contents, Record
+from benchlog.influx.server_settings import Settings
 from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
+from benchlog.model.runs import Run
 
 _MOST_POINTS = 20_000
 """Of one run in one call of `send`. It bounds the work of a program that records faster than that, and of a backlog."""
+ANSWER_SECONDS = 10.0
 _LINES_AT_ONCE = 5000
 _HEARTBEAT_SECONDS = documents.SILENT_SECONDS / 4
 
@@ -29,13 +32,15 @@ class _Sent:
 
 
 class Sender:
-    def __init__(self, server: Server, devices_file: Path) -> None:
-        self._server, self._devices_file = server, devices_file
+    def __init__(self, settings: Settings, devices_file: Path) -> None:
+        self._deadline = Deadline(ANSWER_SECONDS, renews=True)
+        self._server, self._devices_file = Server(settings, self._deadline), devices_file
         self._sent: dict[str, _Sent] = {}
         self.devices: sent_devices.Devices = {}
 
     def send(self, runs: Iterable[LiveRun]) -> None:
         """Send the runs' new points and their records. After a ServerError, the next call sends the same again."""
+        self._deadline.progress()
         lines, now_sent, times = [], {}, []
         for live in runs:
             before = self._sent.get(live.run.id)
@@ -55,6 +60,12 @@ class Sender:
             with contextlib.suppress(RejectedError):  # The delivery at the exit finds such lines, and reports them.
                 self._server.write(lines[start : start + _LINES_AT_ONCE])
         self._sent |= now_sent
+
+    def forget_devices(self, delivered: Iterable[Run]) -> None:
+        """Remove the file of devices, unless a later `push --all` would need it."""
+        final = {run.id: run.device for run in delivered}
+        if all(device == final.get(id) for id, own in self.devices.items() for device, _ in own):
+            self._devices_file.unlink(missing_ok=True)
 
     def _new_points(self, live: LiveRun, counts: dict[TrackKey, int]) -> Iterator[str]:
         """Yield their lines, and add them to `counts`."""

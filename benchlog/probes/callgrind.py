@@ -36,7 +36,7 @@ def options(folder: str) -> list[str]:
         f"--log-file={escaped}/%p.log",
         "--vgdb=no",
         "--trace-children=yes",
-        f"--trace-children-skip-by-arg={OWN_MARK},*/benchlog/api/delivery",
+        f"--trace-children-skip-by-arg={OWN_MARK}",
         "--dump-before=getpgid",
         "--dump-before=fork",  # Or the child would report its parent's instructions a second time.
         "--dump-line=no",

@@ -7,6 +7,7 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +15,14 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.model.runs import Status
 from benchlog.model.text import counted
-from benchlog.store import journal_reader, recorded_runs
+from benchlog.store import journal_reader, outbox, recorded_runs
 from benchlog.store.database import Store, transaction
 from benchlog.store.tables import curve_chunks, detail_places, variants
 
 SMALL_BACKLOG_BYTES = 2 << 20
 """Journals of this size in all are taken in within about a quarter of a second."""
 _PIECE_BYTES = 8 << 20  # Half a million samples.
+_BACKUP_SECONDS_WITHOUT_SERVER = 7 * 86400
 _WORST_FIRST: tuple[Status | None, ...] = ("running", "failed", None, "interrupted", "ok")
 
 
@@ -57,7 +59,7 @@ def take_in(
 
 def waiting(folders: Iterable[Path]) -> dict[str, list[Path]]:
     """Return the journals of each process tree in which no process records any longer, by the tree's id."""
-    trees = _journals_by_tree(folders)
+    trees = journals_by_tree(folders)
     return {tree_id: paths for tree_id, paths in trees.items() if not any(map(is_locked, paths))}
 
 
@@ -83,10 +85,10 @@ def take_own_tree(
     Its `unsaved` journals have no file. The options are those of `take_in`.
     """
     problems: list[str] = []
-    return _take(store, _journals_by_tree(folders)[tree_id], config, unsaved, problems, borrow, until), problems
+    return _take(store, journals_by_tree(folders)[tree_id], config, unsaved, problems, borrow, until), problems
 
 
-def _journals_by_tree(folders: Iterable[Path]) -> dict[str, list[Path]]:
+def journals_by_tree(folders: Iterable[Path]) -> dict[str, list[Path]]:
     trees: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(path for folder in folders for path in folder.glob("*.journal")):
         trees[tree_id_of(path)].append(path)
@@ -282,3 +284,31 @@ def _retire(source: _JournalFile, is_damaged: bool, sound_samples: int) -> list[
         return []  # Another process was first.
     kept = counted(sound_samples, "sound sample")
     return [f"a journal is torn or corrupt; kept its {kept}. The file is now {aside}; check the disk and delete it."]
+
+
+def backups_in(folder: str | None) -> list[Path]:
+    return sorted(Path(folder).glob("*.journal")) if folder else []
+
+
+def restore_backups(store: Store, folder: str | None, journals: Path) -> None:
+    """Bring back the journals of runs that were deleted with their store before InfluxDB had taken them."""
+    for backup in backups_in(folder):
+        if not _is_taken(store, backup):
+            with suppress(OSError):  # It is still there, or another process was first.
+                os.link(backup, journals / backup.name)
+
+
+def release_backups(store: Store, folder: str | None, journals: Path) -> None:
+    """Remove the backups whose runs the server has. Where there is no server, a week's are kept."""
+    if not (backups := backups_in(folder)):
+        return
+    is_delivered, has_server = outbox.has_delivered_all(store), outbox.has_server(store)
+    for backup in backups:
+        with suppress(OSError):
+            is_old = not has_server and backup.stat().st_mtime < time.time() - _BACKUP_SECONDS_WITHOUT_SERVER
+            if (is_delivered or is_old) and _is_taken(store, backup) and not (journals / backup.name).exists():
+                backup.unlink()
+
+
+def _is_taken(store: Store, backup: Path) -> bool:
+    return store.execute("SELECT 1 FROM journals WHERE name = ?", (backup.name,)).fetchone() is not None

@@ -1,4 +1,4 @@
-"""Starts the processes that deliver, at the exit and while the program runs. Their code is in `api/delivery/`.
+"""Starts the processes that deliver, at the exit and while the program runs. Their code is in `api/delivery.py`.
 
 That keeps SQLite and the network out of the measured program, and it is the one way to bound a stuck
 name look-up at exit, where Python may refuse to start a thread.
@@ -11,7 +11,9 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
+import benchlog
 from benchlog.record import clock
+from benchlog.record.git_commands import OWN_MARK
 from benchlog.record.journal import folders, process_tree
 from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import STORAGE, Writer
@@ -19,7 +21,8 @@ from benchlog.record.problems import tell, was_told
 
 DEFAULT_DEADLINE = 10.0
 _GRACE_SECONDS = 1.0  # Time after the deadline in which the other process can say why it gave up.
-PROGRAM = os.path.abspath(os.path.join(__file__, os.pardir, os.pardir, os.pardir, "api", "delivery"))
+# The program may have found benchlog by changing `sys.path`, so the first argument says where it is.
+_START = "import sys; sys.path.append(sys.argv.pop(1)); from benchlog.api.delivery import main; main()"
 _SAMPLES_ARE_KEPT = 'Samples are kept; run "benchlog push".'
 
 
@@ -59,7 +62,7 @@ def send(tree: ProcessTree, unsaved: dict[str, bytes]) -> None:
     }
     try:
         finished = subprocess.run(
-            [sys.executable, PROGRAM, "exit"],
+            command("exit"),
             input=b"".join([json.dumps(order).encode(), b"\n", *unsaved.values()]),
             capture_output=True,
             timeout=seconds + _GRACE_SECONDS,
@@ -88,10 +91,9 @@ def start_live_sender(tree: ProcessTree, env: Mapping[str, str]) -> None:
         os.makedirs(folder := folders.live_folder(tree.folder), exist_ok=True)
         os.close(os.open(os.path.join(folder, tree.id), os.O_CREAT | os.O_EXCL, 0o666))
         # Through a shell that leaves at once, it is no child of the program and holds none of its pipes.
-        command = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, PROGRAM, "live", tree.id, tree.root, tree.folder]
         nowhere = subprocess.DEVNULL
         subprocess.run(
-            command,
+            ["/bin/sh", "-c", '"$@" &', "sh", *command("live", tree.id, tree.root, tree.folder)],
             stdin=nowhere,
             stdout=nowhere,
             stderr=nowhere,
@@ -107,6 +109,11 @@ def start_live_sender(tree: ProcessTree, env: Mapping[str, str]) -> None:
 
 def _has_interpreter() -> bool:
     return bool(sys.executable) and not getattr(sys, "frozen", False)
+
+
+def command(*arguments: str) -> list[str]:
+    """Return the command line of one of these processes. The mark keeps valgrind out of it."""
+    return [sys.executable, "-P", "-X", OWN_MARK, "-c", _START, os.path.dirname(benchlog.__path__[0]), *arguments]
 
 
 def environment(env: Mapping[str, str]) -> dict[str, str]:
