@@ -18,7 +18,7 @@ from waitress.server import create_server
 
 from benchlog.api.store_view import Browser
 from benchlog.api.store_watcher import Watcher
-from benchlog.board import assets, compare_views, history_views, run_views, track_views, verdict_views
+from benchlog.board import assets, compare_views, history_views, run_views, verdict_views
 from benchlog.board.answers import Json, as_text
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
@@ -42,7 +42,7 @@ _LIVE: tuple[Callable[..., Json], ...] = (
     run_views.run,
     run_views.news,
     run_views.all_news,
-    track_views.zoomed,
+    run_views.zoomed,
 )
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Cache-Control": "no-cache"}
 _THREADS = 16  # A request that waits for InfluxDB or for a verdict holds one.

@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 
 from benchlog.api.run_search import FIELDS
 from benchlog.api.store_view import Browser
-from benchlog.board import assets, compare_views, history_views, run_views, site_catalogue, track_views, verdict_views
+from benchlog.board import assets, compare_views, history_views, run_views, site_catalogue, verdict_views
 from benchlog.board.answers import Json
 from benchlog.board.site_data import Answer, DataFiles, Publication, ask
 from benchlog.errors import BenchlogError
@@ -225,7 +225,7 @@ def _run_pages(browser: Browser, ids: Iterable[str]) -> list[Answer]:
         page, answer = ask(browser, run_views.run, id)
         long = (curve for curve in page.get("curves", ()) if curve["count"] > len(curve["x"]))
         calls = [(id, curve["title"], curve["series"], curve["chart"]) for curve in long]
-        answers += [answer, *_answers(browser, track_views.finer, calls)]
+        answers += [answer, *_answers(browser, run_views.finer, calls)]
     return answers
 
 

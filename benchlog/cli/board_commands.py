@@ -26,7 +26,7 @@ def add_serve_options(parser: ArgumentParser) -> None:
 def run_serve(arguments: Namespace) -> int:
     from benchlog.api.store_watcher import Watcher  # These load Flask and requests, which `site` does without.
     from benchlog.board import server
-    from benchlog.grafana.grafana_api import is_plain_address
+    from benchlog.grafana.server import is_plain_address
 
     workspace, host = Workspace.find(), arguments.host or "0.0.0.0"
     password, grafana = os.environ.get("BENCHLOG_BOARD_PASSWORD", "").strip(), os.environ.get("GRAFANA_URL", "").strip()

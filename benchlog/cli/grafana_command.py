@@ -8,11 +8,11 @@ from benchlog.api.dashboard_source import influx_settings
 from benchlog.cli import options
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
-from benchlog.grafana import install, stack_files
-from benchlog.grafana.grafana_api import Grafana, is_plain_address
+from benchlog.grafana import server, stack_files
+from benchlog.grafana.server import Grafana, is_plain_address
 from benchlog.model.text import counted
 
-_DONE: dict[install.Action, str] = {"create": "Created", "update": "Updated", "keep": "Kept"}
+_DONE: dict[server.Action, str] = {"create": "Created", "update": "Updated", "keep": "Kept"}
 
 
 def add_grafana_options(parser: ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def _options(arguments: Namespace) -> stack_files.Options:
 
 
 def _pull(arguments: Namespace) -> int:
-    written = [str(path) for path in install.pull_saved(Grafana(os.environ, arguments.url), arguments.folder)]
+    written = [str(path) for path in server.pull_saved(Grafana(os.environ, arguments.url), arguments.folder)]
     if arguments.json:
         print_json({"written": written})
     else:
@@ -79,11 +79,11 @@ def _push(arguments: Namespace) -> int:
     host = {"INFLUXDB_HOST": arguments.influxdb_url} if arguments.influxdb_url else {}
     steps = []
     if arguments.folder:
-        work = install.push_saved(grafana, arguments.folder, dry_run=arguments.dry_run)
+        work = server.push_saved(grafana, arguments.folder, dry_run=arguments.dry_run)
         url = f"{grafana.url}/dashboards"
     else:
         influx = influx_settings({**os.environ, **host})
-        work = install.install(grafana, influx, _options(arguments), dry_run=arguments.dry_run)
+        work = server.install(grafana, influx, _options(arguments), dry_run=arguments.dry_run)
         url = f"{grafana.url}/d/benchlog-status"
     for action, what in work:
         steps.append({"action": action, "what": what})

@@ -26,7 +26,7 @@ def run_changes(arguments: Namespace) -> int:
         return _by_commit(arguments)
     grafana = None
     if arguments.annotate:
-        from benchlog.grafana.grafana_api import Grafana  # Only this option needs the dashboards' code.
+        from benchlog.grafana.server import Grafana  # Only this option needs the dashboards' code.
 
         grafana = Grafana(os.environ)
     changes = History().changes(**options.series(arguments), ref=arguments.ref, since=arguments.since)

@@ -11,7 +11,7 @@ from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model import export
 from benchlog.model.text import amount, counted
-from benchlog.report import speedscope, spreadsheet
+from benchlog.report import export_formats
 from benchlog.report.run_text import describe
 from benchlog.workspace import Workspace
 
@@ -60,9 +60,9 @@ def run_export(arguments: Namespace) -> int:
     if arguments.format == "csv":
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        spreadsheet.write(stream(*asked, samples=arguments.samples), sys.stdout, with_samples=arguments.samples)
+        export_formats.write(stream(*asked, samples=arguments.samples), sys.stdout, with_samples=arguments.samples)
     elif arguments.format == "speedscope":
-        print_json(speedscope.document(stream(*asked, samples=arguments.samples)))
+        print_json(export_formats.document(stream(*asked, samples=arguments.samples)))
     else:
         for text in exported(*asked, samples=arguments.samples):
             print(text, end="")

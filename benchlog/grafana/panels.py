@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from benchlog.grafana import styles
-from benchlog.grafana.influxql_queries import DATASOURCE, Json
+from benchlog.grafana.queries import DATASOURCE, Json
 
 GRAFANA_VERSION = "13.2.3"
 TAG = "benchlog"

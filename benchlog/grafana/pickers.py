@@ -4,7 +4,7 @@ Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a q
 """
 
 from benchlog.api.dashboard_source import SUMMARY, VERDICTS
-from benchlog.grafana.influxql_queries import DATASOURCE, Json, chosen, columns, select, select_from
+from benchlog.grafana.queries import DATASOURCE, Json, chosen, columns, select, select_from
 from benchlog.model import runs
 
 MAIN_REFS = list(runs.MAIN_REFS)

@@ -11,17 +11,17 @@ from pathlib import Path
 import yaml
 
 from benchlog.errors import BenchlogError
-from benchlog.grafana.dashboards import (
+from benchlog.grafana import (
     alert_rules,
     benchmark_dashboard,
     compare_dashboard,
     curves_dashboard,
-    overview_dashboard,
-    run_dashboard,
+    history_dashboards,
+    run_dashboards,
     status_dashboard,
 )
-from benchlog.grafana.influxql_queries import Json, datasource
 from benchlog.grafana.panels import TAG
+from benchlog.grafana.queries import Json, datasource
 
 _ARCHIVE = "benchlog-source.zip"
 _PROJECT = """[build-system]
@@ -60,9 +60,9 @@ def dashboards(options: Options = Options()) -> list[Json]:
         module.dashboard()
         for module in (
             status_dashboard,
-            overview_dashboard,
+            history_dashboards,
             benchmark_dashboard,
-            run_dashboard,
+            run_dashboards,
             compare_dashboard,
             curves_dashboard,
         )

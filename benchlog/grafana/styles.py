@@ -1,7 +1,7 @@
 """How fields look: units, colours and links. All are overrides, since a default unit would also format a hash."""
 
 from benchlog.grafana import transforms
-from benchlog.grafana.influxql_queries import Json
+from benchlog.grafana.queries import Json
 
 UNITS = {"s": "s", "B": "bytes", "%": "percent", "GFLOPS": "gflops"}
 """Grafana's unit for each of benchlog's. It scales `s` to ms and µs."""

@@ -1,6 +1,6 @@
 """Steps that Grafana applies to a query's result. They find a field by its display name."""
 
-from benchlog.grafana.influxql_queries import Json
+from benchlog.grafana.queries import Json
 
 
 def _step(id: str, **options: object) -> Json:

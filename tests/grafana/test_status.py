@@ -4,7 +4,7 @@ import pytest
 
 from benchlog import History
 from benchlog.model.verdicts import State
-from tests.grafana.dashboards.test_queries import column, firing, nightly, opened
+from tests.grafana.test_queries import column, firing, nightly, opened
 from tests.pytest_plugin.test_plugin import PYTEST
 from tests.pytest_plugin.test_proving import QUIET
 from tests.support import history, library

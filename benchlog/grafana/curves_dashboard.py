@@ -2,7 +2,7 @@
 
 from benchlog.api.dashboard_source import CURVES
 from benchlog.grafana import panels, pickers, styles, transforms
-from benchlog.grafana.influxql_queries import Json, as_table, chosen, columns, select
+from benchlog.grafana.queries import Json, as_table, chosen, columns, select
 
 MOST_POINTS = 5000
 

@@ -1,8 +1,8 @@
 """The Compare dashboard: two refs or commits, every benchmark, the worst change first."""
 
 from benchlog.grafana import panels, pickers, styles, transforms
-from benchlog.grafana.influxql_queries import IN_SECONDS, IS_OK, Json, as_table, chosen, select
 from benchlog.grafana.panels import panel
+from benchlog.grafana.queries import IN_SECONDS, IS_OK, Json, as_table, chosen, select
 
 _SERIES = ("benchmark", "metric", "device", "machine")
 _SIDES = ("before", "after")

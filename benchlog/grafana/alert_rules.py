@@ -1,9 +1,9 @@
 """Alert rules for Grafana's file provisioning. They watch the main ref, and go to the default contact point."""
 
 from benchlog.api.dashboard_source import VERDICTS
-from benchlog.grafana.influxql_queries import DATASOURCE, IS_OK, Json, as_lines, columns, select, select_from
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.pickers import MAIN_REFS
+from benchlog.grafana.queries import DATASOURCE, IS_OK, Json, as_lines, columns, select, select_from
 from benchlog.model.metric_names import PHASES
 
 WINDOW_DAYS = 14

@@ -2,8 +2,8 @@
 
 from benchlog.api.dashboard_source import VERDICTS
 from benchlog.grafana import panels, pickers, styles, transforms
-from benchlog.grafana.dashboards.alert_rules import ON_MAIN, SILENT_DAYS
-from benchlog.grafana.influxql_queries import IS_OK, Json, as_table, chosen, columns, select, select_from
+from benchlog.grafana.alert_rules import ON_MAIN, SILENT_DAYS
+from benchlog.grafana.queries import IS_OK, Json, as_table, chosen, columns, select, select_from
 
 _BENCHMARK = ("ref", "benchmark", "device", "machine")
 _SERIES = (*_BENCHMARK, "metric")

@@ -1,8 +1,8 @@
 """The Benchmark dashboard: every metric of one benchmark over time."""
 
 from benchlog.grafana import panels, pickers, styles, transforms
-from benchlog.grafana.influxql_queries import IS_OK, Json, as_lines, as_table, chosen, columns, select
 from benchlog.grafana.panels import panel
+from benchlog.grafana.queries import IS_OK, Json, as_lines, as_table, chosen, columns, select
 
 _RUNS = chosen("benchmark", "ref", "device", "knobs")
 _LINE = "$tag_device on $tag_machine"

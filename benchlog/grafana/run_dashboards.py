@@ -2,8 +2,8 @@
 
 from benchlog.api.dashboard_source import KERNELS, TELEMETRY
 from benchlog.grafana import panels, pickers, styles, transforms
-from benchlog.grafana.influxql_queries import IN_SECONDS, Json, as_table, chosen, columns, select
 from benchlog.grafana.panels import panel
+from benchlog.grafana.queries import IN_SECONDS, Json, as_table, chosen, columns, select
 
 MOST_SAMPLES = 20_000
 _READINGS = ("use (%)", "load", "memory (GiB)", "clock (MHz)", "temperature (°C)", "power (W)")

@@ -1,8 +1,8 @@
 """The Overview dashboard: a card for each benchmark, over its last runs."""
 
 from benchlog.grafana import panels, pickers, styles, transforms
-from benchlog.grafana.influxql_queries import IS_OK, Json, as_table, chosen, columns, select, select_from
 from benchlog.grafana.panels import panel
+from benchlog.grafana.queries import IS_OK, Json, as_table, chosen, columns, select, select_from
 
 _PREVIOUS, _FIRST = "from the previous run", "from the first run"
 # From a variable, since each further field makes the cards' queries a seventh slower.

@@ -1,1 +1,0 @@
-"""A module for each dashboard, and the alert rules."""
