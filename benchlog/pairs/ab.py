@@ -23,10 +23,8 @@ from benchlog.pairs.trial import Trial
 from benchlog.process import confinement
 from benchlog.process.execution import Interruption
 from benchlog.sides.commit_checkout import Checkout
-from benchlog.sides.side import Side
-from benchlog.sides.side_context import SideContext, open_context
-from benchlog.sides.side_errors import CannotRunError
-from benchlog.sides.tasks import Task
+from benchlog.sides.side import Side, SideContext, open_context
+from benchlog.sides.tasks import CannotRunError, Task
 from benchlog.workspace import Workspace
 
 A, B = "A", "B"

@@ -26,9 +26,8 @@ from benchlog.pairs.plan import Command, Plan
 from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.pool import Sides
-from benchlog.sides.side_context import SideContext
-from benchlog.sides.side_errors import CannotBuildError, CannotRunError, LeakError
-from benchlog.sides.tasks import Task
+from benchlog.sides.side import SideContext
+from benchlog.sides.tasks import CannotBuildError, CannotRunError, LeakError, Task
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.series_history import HistoryRange

@@ -19,8 +19,7 @@ from benchlog.pairs.player import Behaviour
 from benchlog.sides.commit_checkout import copy_from_working_tree
 from benchlog.sides.pool import Borrowing, Sides
 from benchlog.sides.side import Side
-from benchlog.sides.side_errors import CannotRunError, LeakError
-from benchlog.sides.tasks import Task
+from benchlog.sides.tasks import CannotRunError, LeakError, Task
 
 _FILE_OF_TESTS = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 _FOLDER_OF_TESTS = re.compile(r"_*(tests?|testing|bench(es|marks?)?|perf(ormance)?)_*", re.I)

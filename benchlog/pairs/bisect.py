@@ -19,8 +19,7 @@ from benchlog.pairs import package_search, search
 from benchlog.pairs.plan import Command, Plan
 from benchlog.pairs.search import Found, Session
 from benchlog.process.execution import Interruption
-from benchlog.sides.side_errors import CannotRunError
-from benchlog.sides.tasks import Task
+from benchlog.sides.tasks import CannotRunError, Task
 from benchlog.store.run_reader import Selection
 from benchlog.workspace import Workspace
 

@@ -25,8 +25,7 @@ from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.loaded_files import recorded_in_python
 from benchlog.sides.pool import Sides
-from benchlog.sides.side import Side
-from benchlog.sides.side_context import SideContext
+from benchlog.sides.side import Side, SideContext
 from benchlog.sides.tasks import Task
 from benchlog.store.database import transaction
 from benchlog.store.tables import launches, run_writer

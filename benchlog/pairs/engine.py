@@ -13,7 +13,7 @@ from benchlog.judging.paired_series import PairedTest
 from benchlog.model import progress
 from benchlog.model.text import counted, percent
 from benchlog.pairs.trial import Trial
-from benchlog.sides.side_errors import CannotRunError
+from benchlog.sides.tasks import CannotRunError
 
 OUT_OF_TIME = "the time ran out; give a larger --budget"
 _TESTS_FOR_FREE = 30  # Starting pytest takes as long as measuring so many tests, so a pair is filled up to them.

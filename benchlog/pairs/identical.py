@@ -19,8 +19,7 @@ from benchlog.sides.edits import UNREADABLE, Edits
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.loaded_files import Audit, Use
 from benchlog.sides.side import Side
-from benchlog.sides.side_errors import CannotRunError
-from benchlog.sides.tasks import Task
+from benchlog.sides.tasks import CannotRunError, Task
 
 _MOST_RETRIES = 2
 _LARGEST_SCRIPT = 1 << 20

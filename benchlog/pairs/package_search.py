@@ -17,7 +17,7 @@ from benchlog.sides.environment import declarations
 from benchlog.sides.environment.environments import PYTHON
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side
-from benchlog.sides.side_errors import CannotRunError
+from benchlog.sides.tasks import CannotRunError
 
 _BASE, _CODE = "the base", "the commit's own code"
 _MOST_SEARCHES = 3

@@ -28,7 +28,7 @@ from benchlog.pairs.engine import as_budget
 from benchlog.pairs.first_steps import FirstSteps
 from benchlog.process.execution import Interruption
 from benchlog.sides import tasks
-from benchlog.sides.side_context import SideContext, open_context
+from benchlog.sides.side import SideContext, open_context
 from benchlog.sides.tasks import NoCommandError, Task
 from benchlog.stages import instruction_counts, suite_variants
 from benchlog.stages.suite_variants import Variant

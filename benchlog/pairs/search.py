@@ -21,10 +21,8 @@ from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at, one_after_the_other
 from benchlog.pairs.trial import Trial
 from benchlog.sides.pool import Sides
-from benchlog.sides.side import Side
-from benchlog.sides.side_context import SideContext
-from benchlog.sides.side_errors import CannotRunError
-from benchlog.sides.tasks import Task
+from benchlog.sides.side import Side, SideContext
+from benchlog.sides.tasks import CannotRunError, Task
 from benchlog.store import run_reader
 from benchlog.workspace import Workspace
 

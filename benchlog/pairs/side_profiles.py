@@ -26,7 +26,7 @@ from benchlog.pairs import import_times, service_samples, stack_samples
 from benchlog.probes.pytorch import WITH_LOADER
 from benchlog.sides.commit_checkout import Files
 from benchlog.sides.side import Side
-from benchlog.sides.side_errors import CannotRunError
+from benchlog.sides.tasks import CannotRunError
 from benchlog.stages import service
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer

@@ -1,6 +1,7 @@
 """Checks a commit out into a temporary folder, with its submodules, LFS files and the user's untracked files."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,10 +15,106 @@ from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.process import confinement
 from benchlog.record import git_commands
-from benchlog.sides import built_files
-from benchlog.sides.untracked import Copier
+from benchlog.stages.stage_runner import is_environment
 from benchlog.store.temporary_folders import remove_tree
 from benchlog.workspace import Workspace, git_in
+
+LIBRARY_SUFFIXES = (".so", ".pyd", ".dylib")
+_BUILT_SUFFIXES = (*LIBRARY_SUFFIXES, ".o", ".a", ".class", ".jar")
+_BUILD_FOLDERS = ("build", "target", "dist")
+_COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|cuh?|pyx|pxd|pxi|rs|go|zig|f|f90|mm?|java)$")
+_BUILD_FILES = ("setup.py", "CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock", "go.mod")
+_EXECUTABLE_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+
+
+def is_compiled_source(name: str) -> bool:
+    return bool(_COMPILED_SOURCE.search(name)) or Path(name).name in _BUILD_FILES
+
+
+def is_built(path: Path) -> bool:
+    if path.is_dir():
+        return path.name in _BUILD_FOLDERS
+    if path.name.endswith(_BUILT_SUFFIXES) or ".so." in path.name:
+        return True
+    if path.suffix in (".c", ".cpp") and any(path.with_suffix(suffix).exists() for suffix in (".pyx", ".py")):
+        return True  # Cython's output.
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in _EXECUTABLE_STARTS
+
+
+MOST_BYTES, MOST_FILES = 4 << 30, 200_000
+_LEFT_OUT = ("__pycache__", ".git", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".tox", ".nox", ".benchlog")
+_OF_THE_SYSTEM = ("/dev", "/proc", "/sys")
+
+
+class Copier:
+    """Copies files. It leaves a link to one of the user's only where the kernel will stop writes through it."""
+
+    def __init__(self, workspace: Workspace, root: Path, without_built: bool) -> None:
+        self._workspace, self._root, self._without_built = workspace, root, without_built
+        self._own = workspace.root.resolve()
+        self._bytes_left, self._files_left = MOST_BYTES, MOST_FILES
+        self.unbuilt: list[str] = []
+        """The built files that were left out."""
+        self.too_large: list[str] = []
+        """Those that could be neither copied nor linked."""
+        self.places = {self._own: root}
+        """The checkout's place for the working tree, and for each file or folder outside it that a link leads to."""
+        self.environments: list[Path] = []
+
+    def add(self, source: Path) -> None:
+        with suppress(OSError, RuntimeError):  # It is unreadable, a loop or gone. A benchmark that needs it says so.
+            self._add(source)
+
+    def add_link(self, link: Path, place: Path) -> None:
+        """Make a link of the checkout lead to the side's own copy of a place, or to one that it cannot change."""
+        if any(map(is_environment, (place, *place.parents))) or any(map(place.is_relative_to, _OF_THE_SYSTEM)):
+            link.symlink_to(place)
+        elif place.is_relative_to(self._own):
+            link.symlink_to(self._root / place.relative_to(self._own))
+        elif place.is_relative_to(self._root):
+            link.symlink_to(place)
+        elif self.places.setdefault(place, link) != link or confinement.can_watch():
+            link.symlink_to(place if confinement.can_watch() else self.places[place])
+        else:
+            self._copy(place, link)
+
+    def _add(self, source: Path) -> None:
+        target = self._root / source.relative_to(self._workspace.root)
+        is_free = not (target.is_symlink() or target.is_file())
+        if is_free and target.parent.resolve().is_relative_to(self._root):  # Else the commit has its own there.
+            self._copy(source, target)
+
+    def _copy(self, source: Path, target: Path) -> None:
+        name = str(target.relative_to(self._root))
+        if is_environment(source):
+            self.environments.append(source)
+            return
+        if source.name in _LEFT_OUT or source == self._workspace.folder or target.is_symlink() or target.is_file():
+            return
+        if self._without_built and is_built(source):
+            self.unbuilt.append(name)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink():
+            self.add_link(target, source.resolve())
+        elif source.is_dir() and (self._files_left > 0 or target.is_dir()):
+            target.mkdir(exist_ok=True)
+            for inner in source.iterdir():
+                with suppress(OSError, RuntimeError):
+                    self._copy(inner, target / inner.name)
+        elif target.exists() or not (source.is_file() or source.is_dir()):
+            return  # A socket or a pipe.
+        elif self._files_left > 0 and (size := source.stat().st_size) <= self._bytes_left:
+            self._bytes_left, self._files_left = self._bytes_left - size, self._files_left - 1
+            shutil.copy2(source, target)
+        elif confinement.can_watch() or confinement.can_deny():
+            target.symlink_to(source)
+        else:
+            self.too_large.append(name)
+
 
 _POINTER = b"version https://git-lfs.github.com/spec/"
 _LONGEST_DOWNLOAD = 600
@@ -83,7 +180,7 @@ class Checkout:
     @property
     def compiled_sources(self) -> list[str]:
         """The differing files that take a build to have any effect."""
-        return sorted(filter(built_files.is_compiled_source, self.differing))
+        return sorted(filter(is_compiled_source, self.differing))
 
 
 @contextmanager
@@ -132,7 +229,7 @@ def copy_from_working_tree(own: Path, root: Path, files: Collection[str]) -> Non
 
 def has_built_files(checkout: Checkout) -> bool:
     untracked = git_in(checkout.root).untracked()
-    return any(built_files.is_built(checkout.root / name) for name in untracked)
+    return any(is_built(checkout.root / name) for name in untracked)
 
 
 def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Checkout) -> Iterator[Path]:

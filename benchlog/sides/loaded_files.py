@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 from benchlog.model.runs import Run
 from benchlog.process.confinement import Watch
-from benchlog.sides.built_files import LIBRARY_SUFFIXES
-from benchlog.sides.commit_checkout import Checkout
+from benchlog.sides.commit_checkout import LIBRARY_SUFFIXES, Checkout
 
 _HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
 _BYTE_CODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*\.pyc$")

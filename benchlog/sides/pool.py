@@ -9,10 +9,9 @@ from benchlog.model.text import short
 from benchlog.sides.commit_checkout import Checkout, checked_out, copy_from_working_tree
 from benchlog.sides.environment.dependency_changes import WORKING_TREE
 from benchlog.sides.environment.environments import Environment
-from benchlog.sides.side import Side
-from benchlog.sides.side_context import SideContext
+from benchlog.sides.side import Side, SideContext
 from benchlog.sides.tasks import Task
-from benchlog.stages import setups
+from benchlog.stages import stage_runner
 
 Borrowing = Literal["no benchmarks", "nothing", "absent scripts", "changed scripts"]
 """What a side takes from the working tree, so that a benchmark can run against a library that is older than itself.
@@ -60,7 +59,7 @@ class Sides(ExitStack):
         about, context = task.variant.about, self._context
         setup = ""
         if self._builds is None and about.setup:
-            setup = repr((about.setup, about.env, setups.variables(task.variant)))
+            setup = repr((about.setup, about.env, stage_runner.setup_variables(task.variant)))
         if task.variant.asv:
             setup = task.variant.name  # Each environment has a build of its own.
         builds = bool(self._builds or setup or context.environments.to_build(task))

@@ -1,12 +1,14 @@
 """Runs one task at one commit, once it has made sure that it is that commit's code that runs."""
 
 import json
+import math
 import os
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from benchlog.model.machine_names import hardware_of, python_name
@@ -17,20 +19,81 @@ from benchlog.model.suites import Outcome
 from benchlog.model.text import short
 from benchlog.process.confinement import Confinement, Watch, can_watch
 from benchlog.process.execution import Ending, Interruption
-from benchlog.sides import asv_environment, loaded_files, outside_servers
+from benchlog.record import __version__
+from benchlog.sides import loaded_files, outside_servers
 from benchlog.sides.commit_checkout import Checkout, has_built_files
-from benchlog.sides.environment import venvs
-from benchlog.sides.environment.environments import Environment
+from benchlog.sides.environment import asv_environment
+from benchlog.sides.environment import environments as venvs
+from benchlog.sides.environment.dependency_changes import Changes
+from benchlog.sides.environment.environments import Environment, Environments
 from benchlog.sides.loaded_files import Audit
-from benchlog.sides.side_context import SideContext
-from benchlog.sides.side_errors import CannotRunError, LeakError
-from benchlog.sides.tasks import Task
+from benchlog.sides.tasks import CannotRunError, LeakError, Task
 from benchlog.stages import service
 from benchlog.stages.measurement import Measurement, measure
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant, slug
 from benchlog.store import run_reader
 from benchlog.workspace import Workspace
+
+_PACKAGE = Path(__file__).parents[1]
+_FOR_ASV = ("asv_runner", "pympler")
+
+
+@dataclass(frozen=True)
+class SideContext:
+    workspace: Workspace
+    """The user's."""
+    folder: Path
+    """Temporary. It holds the checkouts and their environments."""
+    scratch: Workspace
+    """The user's with a temporary store, for runs that are not to enter any history."""
+    environments: Environments
+    recorder: Path
+    """A folder for PYTHONPATH with benchlog and what runs an asv suite, for an environment that lacks them."""
+    logs: Path
+    interruption: Interruption
+    deadline: float
+    """On the monotonic clock."""
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether the deadline has passed, so that a command which was stopped is not to blame."""
+        return time.monotonic() >= self.deadline
+
+
+@contextmanager
+def open_context(
+    workspace: Workspace,
+    logs: Path,
+    interruption: Interruption,
+    compared: Sequence[str],
+    ranges: Sequence[str] = (),
+    deadline: float = math.inf,
+) -> Iterator[SideContext]:
+    """Make the temporary folder and store that a command's sides share.
+
+    `compared` are the commits that its sides will have. Any others lie in the `ranges`, such as good..bad.
+    """
+    with workspace.temporary_folder() as folder:
+        scratch = replace(workspace, folder=folder / "runs")
+        scratch.folder.mkdir()
+        environments = Environments(workspace, folder, Changes(workspace.root, compared, ranges))
+        yield SideContext(workspace, folder, scratch, environments, _recorder_in(folder), logs, interruption, deadline)
+
+
+def _recorder_in(folder: Path) -> Path:
+    recorder = folder / "recorder"
+    (metadata := recorder / f"benchlog-{__version__}.dist-info").mkdir(parents=True)
+    (recorder / "benchlog").symlink_to(_PACKAGE)
+    (recorder / "_benchlog_pytest.py").symlink_to(_PACKAGE / "pytest_plugin/entry.py")
+    for name in _FOR_ASV:
+        if (spec := find_spec(name)) and spec.origin:
+            (recorder / name).symlink_to(Path(spec.origin).parent)
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: benchlog\nVersion: {__version__}\n")
+    (metadata / "entry_points.txt").write_text("[pytest11]\nbenchlog = _benchlog_pytest\n")
+    return recorder
+
 
 _PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 _AUDIT, _TRACE, _PROFILE = "BENCHLOG_WITNESS", "BENCHLOG_TRACE", "BENCHLOG_PROFILE"
@@ -76,7 +139,7 @@ class Side:
         """Install and build what that commit declares. Raises CannotBuildError if that cannot be done."""
         runner = self._runner({}, folder=self.checkout.root)
         if self.task.variant.asv:
-            return asv_environment.make(self.context, self.checkout, declared_by, self._users_task, runner)
+            return asv_environment.make(self.context.environments, self.checkout, declared_by, self._users_task, runner)
         return self.context.environments.make(self.checkout, declared_by, self._users_task, runner)
 
     def variation(self, label: str, environment: Environment) -> "Side":

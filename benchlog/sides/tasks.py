@@ -13,11 +13,29 @@ from pathlib import Path
 from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model.pytest_names import is_test
+from benchlog.model.suites import State
 from benchlog.record import launch as launching
 from benchlog.sides.edits import Edits
 from benchlog.stages.stage_runner import is_environment, relocated
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.tables.launches import Launch
+
+
+class CannotRunError(BenchlogError):
+    """A stage failed at this commit. The message names the stage and its log."""
+
+    def __init__(self, commit: str, message: str, state: State = "failed", side: object = None) -> None:
+        super().__init__(message)
+        self.commit, self.state, self.side = commit, state, side
+
+
+class LeakError(CannotRunError):
+    """Raised when a side ran, but not this commit's code."""
+
+
+class CannotBuildError(CannotRunError):
+    """Its packages could not be installed, or its extensions not built."""
+
 
 PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
 """Such as .venv/bin/pytest, in a shell command."""

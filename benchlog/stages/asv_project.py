@@ -70,7 +70,7 @@ class AsvSuite:
         options = ["--timeout", str(self.config.default_benchmark_timeout)]
         options += ["--spawn"] * (self.config.launch_method == "spawn")
         return shlex.join(
-            ["python", "-P", "-m", "benchlog.compat.asv", *options, "--", self.config.benchmark_dir, *self.only]
+            ["python", "-P", "-m", "benchlog.compat.asv_suite", *options, "--", self.config.benchmark_dir, *self.only]
         )
 
     @property

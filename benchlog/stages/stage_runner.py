@@ -1,5 +1,9 @@
 """Runs the stages of benchmarks in one checkout."""
 
+import contextlib
+import glob
+import hashlib
+import json
 import math
 import os
 import re
@@ -17,10 +21,75 @@ from benchlog.process.execution import Ending, Interruption, allowed_cpus, execu
 from benchlog.process.logs import Log, cause_in, shorten_oldest
 from benchlog.record import git_commands
 from benchlog.record.journal import process_tree
-from benchlog.stages import instruction_counts, setups
+from benchlog.stages import instruction_counts
 from benchlog.stages.suite_history import SuiteHistory
-from benchlog.stages.suite_variants import Variant
+from benchlog.stages.suite_variants import Variant, slug
 from benchlog.workspace import Workspace
+
+_READ_UP_TO = 16 << 20  # A larger file is known by its size and time.
+
+
+def setup_variables(variant: Variant) -> dict[str, str]:
+    """Return the variables for a variant's set-up.
+
+    A set-up gets only the matrix's variables that its command names, so the other variants can share it.
+    """
+    return {name: value for name, value in variant.chosen.items() if re.search(rf"\b{name}\b", variant.about.setup)}
+
+
+class Setups:
+    """Each benchmark has one stamp, of its last set-up, since another variant's may have overwritten the same files."""
+
+    def __init__(self, stamps: Path, folder: Path, env: dict[str, str]) -> None:
+        self._stamps, self._folder, self._env = stamps, folder, env
+        self._done_now: set[str] = set()
+
+    def is_kept(self, variant: Variant) -> bool:
+        if variant.about.rerun_setup and variant.entry not in self._done_now:
+            return False
+        try:
+            return (self._stamps / slug(variant.entry)).read_text() == self._digest(variant)
+        except OSError:
+            return False
+
+    def note(self, variant: Variant, *, is_good: bool) -> None:
+        self._done_now.add(variant.entry)
+        with contextlib.suppress(OSError):
+            self._stamps.mkdir(parents=True, exist_ok=True)
+            (self._stamps / slug(variant.entry)).write_text(self._digest(variant) if is_good else "")
+
+    def _digest(self, variant: Variant) -> str:
+        # A store that a CI cache has restored is on another machine, where nothing is set up.
+        if not (marker := self._stamps / ".here").exists():
+            marker.touch()
+        settings = [
+            marker.stat().st_ctime_ns,
+            str(self._folder),
+            variant.about.setup,
+            self._env | dict(variant.about.env) | setup_variables(variant),
+        ]
+        inputs = [(str(path), _content(path)) for path in sorted(set(self._inputs(variant)))]
+        return hashlib.sha256(json.dumps([settings, inputs], sort_keys=True).encode()).hexdigest()
+
+    def _inputs(self, variant: Variant) -> Iterator[Path]:
+        """Yield the files that a set-up depends on.
+
+        Files that the command names count too, so that one it made is made again once it has gone.
+        """
+        words = re.findall(r"[\w./+-]+", variant.about.setup)
+        yield from (self._folder / word for word in words if os.path.isfile(self._folder / word))
+        for pattern in variant.about.setup_inputs:
+            for name in glob.glob(pattern, root_dir=self._folder, recursive=True):
+                paths = [self._folder / name, *(self._folder / name).rglob("*")]
+                yield from (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
+
+
+def _content(path: Path) -> str:
+    facts = path.stat()
+    if facts.st_size > _READ_UP_TO:
+        return f"{facts.st_size} {facts.st_mtime_ns}"
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
 
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, instruction_counts.VARIABLE, "BENCHLOG_TURNS")
 _LONGEST_REMARK = 200
@@ -70,7 +139,7 @@ class StageRunner:
         self.env = self._common_variables(unset) | dict(env)
         # A set-up may install into the side's own environment, so its stamp lasts only as long as that does.
         stamps = workspace.folder if root == workspace.root else programs or root.parent
-        self._setups = setups.Setups(stamps / "setups", self.folder, dict(workspace.config.suite.env))
+        self._setups = Setups(stamps / "setups", self.folder, dict(workspace.config.suite.env))
 
     def _common_variables(self, unset: Sequence[str]) -> dict[str, str]:
         """Return our own environment, changed so that a command works in this checkout and records where it should."""
@@ -133,7 +202,7 @@ class StageRunner:
 
     def stage(self, variant: Variant, name: str, outcome: Outcome, env: Mapping[str, str] | None = None) -> str | None:
         """Run a stage that is not measured, and give its output, or None if it did not end well."""
-        chosen = setups.variables(variant) if name == "setup" else variant.chosen
+        chosen = setup_variables(variant) if name == "setup" else variant.chosen
         command, log = shell(getattr(variant.about, name)), f"{variant.slug}/{name}.log"
         stage, _, printed = self.command(
             name, command, log, self.env_of(variant, chosen) | dict(env or {}), variant.about.timeout

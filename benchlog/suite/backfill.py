@@ -12,9 +12,8 @@ from benchlog.model.text import listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.call_timer import TEST_TIME
 from benchlog.sides.pool import Sides
-from benchlog.sides.side_context import open_context
-from benchlog.sides.side_errors import CannotRunError
-from benchlog.sides.tasks import Task
+from benchlog.sides.side import open_context
+from benchlog.sides.tasks import CannotRunError, Task
 from benchlog.stages import instruction_counts
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant

@@ -11,7 +11,7 @@ from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Outcome, PairedSpeed, SpeedUp, SuiteRun
 from benchlog.pairs import ab, plan
 from benchlog.sides.tasks import Task
-from benchlog.stages import setups
+from benchlog.stages import stage_runner
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.stages.suite_variants import Variant
 from benchlog.store import listings, run_reader
@@ -59,7 +59,7 @@ def _seconds_of_run(outcome: Outcome) -> float:
 
 
 def _measure(runner: StageRunner, baseline: Variant, variant: Variant, outcome: Outcome, seconds: float) -> PairedSpeed:
-    if setups.variables(baseline) != setups.variables(variant):
+    if stage_runner.setup_variables(baseline) != stage_runner.setup_variables(variant):
         raise BenchlogError("the two have different set-ups, which one working tree cannot hold at once")
     if any(name in variant.about.commands for name in ("BENCHLOG_VARIANT", "BENCHMARK_LOG")):
         raise BenchlogError("its command uses the variant's name, which both sides of a pair share")

@@ -13,9 +13,8 @@ from benchlog.model.text import counted, listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.run_identity import identify
 from benchlog.sides.pool import Sides
-from benchlog.sides.side_context import open_context
-from benchlog.sides.side_errors import CannotRunError
-from benchlog.sides.tasks import Task
+from benchlog.sides.side import open_context
+from benchlog.sides.tasks import CannotRunError, Task
 from benchlog.stages import suite_variants
 from benchlog.stages.measurement import measure
 from benchlog.stages.stage_runner import StageRunner

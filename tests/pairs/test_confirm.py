@@ -240,7 +240,7 @@ def test_a_budget_that_ends_during_a_pair_keeps_the_pairs_before_it(project):
     library.commit(project, 1)
     project.execute(COMMAND)
     check = f"""
-        import os, sys, benchlog.cli, benchlog.sides.side_context as context
+        import os, sys, benchlog.cli, benchlog.sides.side as context
         context.SideContext.is_out_of_time = property(lambda _: {is_late})
         sys.exit(benchlog.cli.main(["check"]))
     """

@@ -39,10 +39,10 @@ for route, p in {writes!r}:
 # The limit for copies is 4 GiB. This lowers it, so that the folder "large" is past it.
 CHECK = """
 import sys
-from benchlog.sides import untracked
+from benchlog.sides import commit_checkout
 from benchlog.cli import main
 from tests.support import few_pairs
-untracked.MOST_BYTES = 1000
+commit_checkout.MOST_BYTES = 1000
 few_pairs.allow()
 sys.exit(main(["check", "--confirm", "--strict", "--json"]))
 """

@@ -5,28 +5,104 @@ Where the commits differ in none of these, a side runs in the user's own environ
 
 import os
 import re
+import shlex
+import subprocess
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib.metadata import Distribution
 from pathlib import Path
 
+from benchlog.errors import BenchlogError
 from benchlog.process import interpreter
 from benchlog.process.interpreter import Interpreter, origin_of
 from benchlog.sides import tasks
-from benchlog.sides.built_files import LIBRARY_SUFFIXES
-from benchlog.sides.commit_checkout import Checkout
-from benchlog.sides.environment import builds, changed_pins, venvs
+from benchlog.sides.commit_checkout import LIBRARY_SUFFIXES, Checkout
+from benchlog.sides.environment import builds, changed_pins
 from benchlog.sides.environment.builds import Project
 from benchlog.sides.environment.declarations import PYTHON_VERSION
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.package_installer import Installer, Package
 from benchlog.sides.environment.uv import Uv
-from benchlog.sides.side_errors import CannotBuildError
-from benchlog.sides.tasks import Task
+from benchlog.sides.tasks import CannotBuildError, Task
 from benchlog.stages.stage_runner import StageRunner
 from benchlog.store.cache import Cache
 from benchlog.workspace import Workspace
+
+PATH_VARIABLE = "BENCHLOG_SIDE_PATH"
+"""The folders that benchlog puts on PYTHONPATH, for a Python that ignores that variable."""
+_FIRST_LINE = (
+    f"import os, sys; sys.path[:0] = [folder for folder in os.environ.get({PATH_VARIABLE!r}, '').split(os.pathsep)"
+    " if folder and folder not in sys.path]"
+)
+# Both sh and Python can run this. A first line that names Python could hold no space, and only 127 characters.
+_SCRIPT = """#!/bin/sh
+'''exec' {python} "$0" "$@"
+' '''
+import runpy
+runpy.run_path({script}, run_name="__main__")
+"""
+
+
+def _make_venv(
+    folder: Path, python: Interpreter, users: Interpreter, packages: Sequence[Path], hidden: Container[str]
+) -> tuple[Path, ...]:
+    """Make it in `folder`, and return the folders that must come before the user's own PYTHONPATH.
+
+    `packages` are folders whose contents outrank the user's. `hidden` are the user's .pth files that must not run.
+    """
+    done = subprocess.run([python.executable, "-I", "-m", "venv", "--without-pip", folder], capture_output=True)
+    if done.returncode:
+        raise BenchlogError(f"{python.executable} cannot make a virtual environment; install its venv module.")
+    # One folder for all, since each one on sys.path slows every import. It lies outside, so that pip leaves it alone.
+    (merged := folder.with_name(f"{folder.name}-packages")).mkdir()
+    for package in packages:
+        _link_contents(package, merged)
+    site, lines = next(folder.glob("lib/*/site-packages")), [_FIRST_LINE]
+    for lower in (merged, *map(Path, users.site_folders)):
+        lines.append(f"import sys; {str(lower)!a} in sys.path or sys.path.append({str(lower)!a})")
+        for hook in sorted(lower.glob("[!.]*.pth")):
+            if hook.name not in hidden:
+                lines.append(f"import site; site.addpackage({str(lower)!a}, {hook.name!a}, None)")
+    (site / "~benchlog_side.pth").write_text("\n".join(lines) + "\n")  # It sorts after those that a set-up installs.
+    for script in (merged / "bin").glob("*"):
+        _add_script(script, folder / "bin", is_outside_path=True)
+    for script in Path(users.scripts).glob("*"):
+        _add_script(script, folder / "bin", is_outside_path=False)
+    return site, merged
+
+
+def _link_contents(source: Path, target: Path) -> None:
+    """Link each entry of one folder into another. Folders of the same name, such as namespace packages, are joined."""
+    for entry in source.iterdir():
+        place = target / entry.name
+        if entry.name == "__pycache__":
+            continue
+        if not place.exists():
+            place.symlink_to(entry)
+        elif place.is_dir() and entry.is_dir():
+            if place.is_symlink():
+                first = place.readlink()
+                place.unlink()
+                place.mkdir()
+                _link_contents(first, place)
+            _link_contents(entry, place)
+
+
+def _add_script(script: Path, folder: Path, is_outside_path: bool) -> None:
+    """Make a program such as pytest or pip run on the side's Python, and not on the one that its first line names."""
+    target = folder / script.name
+    with suppress(OSError), script.open("rb") as file:
+        start = file.read(1024)
+        if target.exists() or script.name.lower().startswith(("activate", "python")):
+            return
+        if start.startswith(b"#!") and (b"python" in start.partition(b"\n")[0] or b"'''exec'" in start):
+            target.write_text(_SCRIPT.format(python=shlex.quote(str(folder / "python")), script=ascii(str(script))))
+            target.chmod(0o755)
+        elif is_outside_path:
+            target.symlink_to(script)
+
 
 PYTHON = "python"
 _IGNORES_PYTHONPATH = re.compile(r"python[\d.]*'? +(-\w+ +)*-[a-zA-Z]*[IE]")
@@ -77,7 +153,7 @@ class Environment:
 class Environments:
     def __init__(self, workspace: Workspace, folder: Path, changes: Changes) -> None:
         """Virtual environments are made inside `folder`, which its owner removes."""
-        self._workspace, self.folder, self.changes = workspace, folder, changes
+        self.workspace, self.folder, self.changes = workspace, folder, changes
         self.cache = Cache(workspace.folder)
         self._interpreters: dict[tuple[str, str], Interpreter | None] = {}
         self._projects: list[Project] | None = None
@@ -92,7 +168,7 @@ class Environments:
 
     def to_build(self, task: Task) -> list[Project]:
         """List the projects whose extensions each side must build for itself."""
-        root, changes = self._workspace.root, self.changes
+        root, changes = self.workspace.root, self.changes
         has_other_python = any(name.endswith(PYTHON_VERSION) for name in changes.declaring_files(self._place(task)))
         return [
             project
@@ -133,7 +209,7 @@ class Environments:
         self, commit: str, task: Task, users: Interpreter, runner: StageRunner, checkout: Checkout
     ) -> tuple[Environment, Uv]:
         """Find the commit's Python and install its packages. Also return a uv with the commit's index options."""
-        root = self._workspace.root
+        root = self.workspace.root
         python = self._python_of(commit, task, users, Uv(runner, checkout.commit, (), root))
         needs = self.changes.needs(commit, self._place(task), python.markers, users)
         uv = Uv(runner, checkout.commit, needs.options, root)
@@ -167,7 +243,7 @@ class Environments:
             return environment
         python, folder = environment.python or users, Path(tempfile.mkdtemp(dir=self.folder, prefix=""))
         layers = [package.folder for package in environment.packages.values() if package.folder]
-        python_path = venvs.make(folder, python, users, layers, environment.hidden)
+        python_path = _make_venv(folder, python, users, layers, environment.hidden)
         return replace(environment, users=users, python=python, folder=folder, python_path=python_path)
 
     def mixed(self, head: Environment, base: Environment, from_base: Collection[str]) -> Environment:
@@ -197,7 +273,7 @@ class Environments:
 
     def _used_projects(self, task: Task) -> list[tuple[Project, Distribution | None]]:
         """List the projects whose extensions the user has built, each with its installed package if it has one."""
-        root = self._workspace.root
+        root = self.workspace.root
         if self._projects is None:
             self._projects = builds.projects(root, self.changes.files)
         if not self._projects or self._makes_its_own(task):
@@ -217,15 +293,15 @@ class Environments:
         return {str(file) for file in installed.files or () if file.suffix == ".pth"} if installed else set()
 
     def _task_folder(self, task: Task) -> Path:
-        return task.folder or self._workspace.config_path.parent
+        return task.folder or self.workspace.config_path.parent
 
     def _place(self, task: Task) -> str:
         """Return the folder in which the task runs, from the root."""
-        folder, root = self._task_folder(task), self._workspace.root
+        folder, root = self._task_folder(task), self.workspace.root
         return str(folder.relative_to(root)) if folder.is_relative_to(root) else "."
 
     def _env_of(self, task: Task) -> dict[str, str]:
-        return {**os.environ, **self._workspace.config.suite.env, **task.env, **task.variant.about.env}
+        return {**os.environ, **self.workspace.config.suite.env, **task.env, **task.variant.about.env}
 
 
 def _has_extensions(project: Project, installed: Distribution | None) -> bool:

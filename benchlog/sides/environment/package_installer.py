@@ -16,7 +16,7 @@ from packaging.version import InvalidVersion
 from benchlog.process.interpreter import Interpreter, installed_in, origin_of
 from benchlog.sides.environment.dependency_changes import Needs, applies
 from benchlog.sides.environment.uv import Uv
-from benchlog.sides.side_errors import CannotBuildError
+from benchlog.sides.tasks import CannotBuildError
 from benchlog.store.cache import Cache
 
 

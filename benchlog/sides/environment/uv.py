@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.model.text import short
-from benchlog.sides.side_errors import CannotBuildError
+from benchlog.sides.tasks import CannotBuildError
 from benchlog.stages.stage_runner import StageRunner
 
 IN_CHECKOUT = "checkout:/"

@@ -18,14 +18,12 @@ from benchlog.errors import BenchlogError
 from benchlog.model.text import short
 from benchlog.record.problems import tell
 from benchlog.sides.commit_checkout import Checkout
-from benchlog.sides.environment import builds, toolchain
+from benchlog.sides.environment import builds
 from benchlog.sides.environment.builds import Project
-from benchlog.sides.environment.environments import Environment
+from benchlog.sides.environment.environments import Environment, Environments
 from benchlog.sides.environment.package_installer import Installer, requirements_of
 from benchlog.sides.environment.uv import Uv
-from benchlog.sides.side_context import SideContext
-from benchlog.sides.side_errors import CannotBuildError
-from benchlog.sides.tasks import Task
+from benchlog.sides.tasks import CannotBuildError, Task
 from benchlog.stages.asv_project import AsvSuite
 from benchlog.stages.stage_runner import StageRunner, shell
 
@@ -80,24 +78,30 @@ def _wheel_in(folder: Path, project: str) -> Path | None:
 _BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.
 
 
-def make(context: SideContext, checkout: Checkout, commit: str, task: Task, runner: StageRunner) -> Environment:
+def make(environments: Environments, checkout: Checkout, commit: str, task: Task, runner: StageRunner) -> Environment:
     """Return the environment of the suite in this checkout, whose files are those of `commit`."""
     assert task.variant.asv
-    return _Maker(context, checkout, commit, task, task.variant.asv, runner).make()
+    return _Maker(environments, checkout, commit, task, task.variant.asv, runner).make()
 
 
 class _Maker:
     def __init__(
-        self, context: SideContext, checkout: Checkout, commit: str, task: Task, suite: AsvSuite, runner: StageRunner
+        self,
+        environments: Environments,
+        checkout: Checkout,
+        commit: str,
+        task: Task,
+        suite: AsvSuite,
+        runner: StageRunner,
     ) -> None:
-        self._context, self._root, self._suite, self._runner = context, checkout.root, suite, runner
-        self._environments, self._commit = context.environments, checkout.commit
-        if (python := context.environments.users_python(task)) is None:
+        self._root, self._suite, self._runner = checkout.root, suite, runner
+        self._environments, self._commit = environments, checkout.commit
+        if (python := environments.users_python(task)) is None:
             raise CannotBuildError(checkout.commit, f"{suite.python} does not start; install it again")
         self._python = python
-        self._needs = context.environments.changes.needs(commit, str(suite.file.parent), python.markers)
-        self._uv = Uv(runner, checkout.commit, self._needs.options, context.workspace.root)
-        self._installer = Installer(self._uv, context.environments.cache, python, python)
+        self._needs = environments.changes.needs(commit, str(suite.file.parent), python.markers)
+        self._uv = Uv(runner, checkout.commit, self._needs.options, environments.workspace.root)
+        self._installer = Installer(self._uv, environments.cache, python, python)
         self._project = builds.project_in(checkout.root, suite.project_folder)
         self._made: Environment | None = None
 
@@ -133,7 +137,9 @@ class _Maker:
     def _environment(self) -> Environment:
         """Return a virtual environment with the packages so far. It is a new one whenever some were added."""
         if self._made is None or self._made.packages != self._installer.packages:
-            installed = self._project.installed(self._context.workspace.root, self._python) if self._project else None
+            installed = (
+                self._project.installed(self._environments.workspace.root, self._python) if self._project else None
+            )
             unknown = [f"{name} differs, and benchlog cannot install from it" for name in self._needs.not_understood]
             wanted = Environment(
                 self._python,
@@ -147,7 +153,7 @@ class _Maker:
 
     def _settings(self) -> object:
         """Return what besides the sources a build depends on."""
-        tools = toolchain.describe(self._root, self._runner.env, self._project.metadata if self._project else "")
+        tools = builds.describe_toolchain(self._root, self._runner.env, self._project.metadata if self._project else "")
         return sorted(self._suite.entry.build_variables.items()), tools
 
     def _in_place(self, project: Project) -> Environment:
@@ -172,7 +178,7 @@ class _Maker:
             self._installer.require(requirement)
 
     def _by_its_commands(self) -> Environment:
-        config, wheels = self._suite.config, Path(tempfile.mkdtemp(dir=self._context.folder))
+        config, wheels = self._suite.config, Path(tempfile.mkdtemp(dir=self._environments.folder))
         for text in (*_BUILD_TOOLS, *(self._project.build_requirements if self._project else ())):
             with suppress(CannotBuildError, InvalidRequirement):  # A command that needs it says so.
                 self._installer.require(Requirement(text))

@@ -15,8 +15,8 @@ from typing import Any
 
 from asv_runner import discovery
 
-from benchlog.compat.asv import children, one_benchmark
-from benchlog.compat.asv.one_benchmark import CACHE_FILE, DONE, SKIPPED
+from benchlog.compat import asv_benchmark
+from benchlog.compat.asv_benchmark import CACHE_FILE, DONE, SKIPPED
 from benchlog.model import asv_names
 from benchlog.model.text import matches
 from benchlog.record.call_timer import TEST_TIME
@@ -45,7 +45,7 @@ def main() -> None:
     found = {benchmark.name: benchmark for benchmark in benchmarks}
     runner, count = _Runner(root, arguments.timeout, arguments.spawn), 0
     for _, benchmark in sorted(found.items()):
-        for name in one_benchmark.names_of(benchmark):
+        for name in asv_benchmark.names_of(benchmark):
             is_wanted = name in only if only else _is_selected(name, benchmark.name, arguments.patterns)
             if is_wanted:
                 runner.run(name, benchmark)
@@ -90,7 +90,7 @@ def _note(name: str, version: str, status: TestStatus) -> None:
 class _Runner:
     def __init__(self, root: str, timeout: float, spawns: bool) -> None:
         self._root, self._timeout = root, timeout
-        self._forks = not spawns and children.is_forking_safe()
+        self._forks = not spawns and asv_benchmark.is_forking_safe()
         self._broken_caches: set[str] = set()
 
     def run(self, name: str, benchmark: Any) -> None:
@@ -105,7 +105,7 @@ class _Runner:
             if not folder:
                 return "failed"
             for _ in range(rounds):
-                ending = self._in_child(benchmark, one_benchmark.MEASURE, name, folder, benchmark.timeout)
+                ending = self._in_child(benchmark, asv_benchmark.MEASURE, name, folder, benchmark.timeout)
                 if ending != DONE:
                     return "discarded" if ending == SKIPPED else "failed"
         return "ok"
@@ -117,7 +117,7 @@ class _Runner:
         if not (folder / CACHE_FILE).exists() and key not in self._broken_caches:
             folder.mkdir(parents=True, exist_ok=True)
             timeout = benchmark.setup_cache_timeout or benchmark.timeout
-            if self._in_child(benchmark, one_benchmark.SETUP_CACHE, "", str(folder), timeout) != DONE:
+            if self._in_child(benchmark, asv_benchmark.SETUP_CACHE, "", str(folder), timeout) != DONE:
                 self._broken_caches.add(key)
         return "" if key in self._broken_caches else str(folder)
 
@@ -125,9 +125,9 @@ class _Runner:
         seconds = (timeout or self._timeout) * (_PATIENCE_IN_PAIR if recorder.turns_address else 1)
         # A peak of memory is that of the whole process, which must then have imported only the benchmark's module.
         if self._forks and asv_names.kind_of(benchmark.name) != "peakmem":
-            return children.run(lambda: one_benchmark.run(benchmark, job, name), folder, seconds)
-        command = [sys.executable, "-P", "-m", one_benchmark.__name__, self._root, benchmark.name, job, name]
-        return children.run(lambda: children.become(command), folder, seconds)
+            return asv_benchmark.run_in_child(lambda: asv_benchmark.run(benchmark, job, name), folder, seconds)
+        command = [sys.executable, "-P", "-m", asv_benchmark.__name__, self._root, benchmark.name, job, name]
+        return asv_benchmark.run_in_child(lambda: asv_benchmark.become(command), folder, seconds)
 
 
 if __name__ == "__main__":
