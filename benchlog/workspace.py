@@ -46,11 +46,10 @@ class Workspace:
         return cls(Path(root), Path(folders.store_folder(os.environ, root)), settings, path)
 
     @classmethod
-    def at_root(cls, root: str, folder: str) -> "Workspace":
+    def at_root(cls, root: str | Path, folder: str | Path) -> "Workspace":
         """Return the workspace of a process that may have changed its working directory since it began to record."""
-        return cls(
-            Path(root), Path(folder), config_loader.load(Path(root), os.environ), Path(root, config_loader.FILE_NAME)
-        )
+        config = config_loader.load(Path(root), os.environ)
+        return cls(Path(root), Path(folder), config, Path(root, config_loader.FILE_NAME))
 
     @classmethod
     def at(cls, given: str | os.PathLike[str]) -> "Workspace":
@@ -62,10 +61,8 @@ class Workspace:
         if not place.is_dir():
             raise BenchlogError(f"{place} is not a folder; name a repository or a store's folder.")
         if (place / ".benchlog").is_dir() or (place / ".git").exists():
-            root, folder = place, place / ".benchlog"
-        else:
-            root, folder = place.parent if place.name == ".benchlog" else Path(folders.repository_root()), place
-        return cls(root, folder, config_loader.load(root, os.environ), root / config_loader.FILE_NAME)
+            return cls.at_root(place, place / ".benchlog")
+        return cls.at_root(place.parent if place.name == ".benchlog" else folders.repository_root(), place)
 
     def checkout(self) -> dict[str, Any]:
         """Return the commit, ref, edits and so on that a run would get now."""

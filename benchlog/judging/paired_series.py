@@ -125,7 +125,8 @@ class PairedTest:
             return 0.0
         if (size := slowdown(self.change, self.case.metric.better)) is not None:
             return size
-        return math.inf if (self._estimate.value > 0) == (self.case.metric.better == "lower") else -1.0  # It left 0.
+        has_left_zero_for_the_worse = (self._estimate.value > 0) == (self.case.metric.better == "lower")
+        return math.inf if has_left_zero_for_the_worse else -1.0
 
     @property
     def bounds(self) -> tuple[float, float] | None:
@@ -177,6 +178,10 @@ class PairedTest:
         return self.is_judged and self.tested.judgement.verdict == "regressed"
 
     @property
+    def is_cleared(self) -> bool:
+        return self.is_judged and not self.is_regression
+
+    @property
     def has_moved(self) -> bool:
         """Whether it is proven to be slower or faster."""
         is_figure = bool(self.rounds) and not self.case.metric.output
@@ -212,10 +217,11 @@ class PairedTest:
         self._weigh()
 
     def interrupt(self) -> None:
-        """End an open test at Ctrl-C. It is never cleared, since its blind spots have not been looked for."""
-        if self.is_judged:
-            self.start_again(self.method)
-        self.stop(INTERRUPTED)
+        """End it at Ctrl-C, if it is open. It is never cleared, since its blind spots have not been looked for."""
+        if self.is_open and self.is_judged:
+            self.give_up(INTERRUPTED)
+        elif self.is_open:
+            self.stop(INTERRUPTED)
 
     def give_up(self, reason: str) -> None:
         """Leave the series unproven, whatever its pairs show."""
@@ -308,3 +314,9 @@ class PairedTest:
         is_faster = judgement.at_most < 0 and self.slowdown < -judgement.tolerance
         is_early = len(self.rounds) < 2 * pair_ratios.first_look(self._error_rate)
         return is_early and (is_faster or (is_slower and not is_tolerated))
+
+
+def moved(tests: Sequence[PairedTest]) -> list[PairedTest]:
+    """List those that are proven to be slower or faster: the regressions first, and the largest change first."""
+    proven = [test for test in tests if test.has_moved]
+    return sorted(proven, key=lambda test: (not test.is_regression, -abs(test.slowdown)))

@@ -9,7 +9,7 @@ from random import Random
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
 from benchlog.judging import series_cases
-from benchlog.judging.paired_series import PairedTest, Round
+from benchlog.judging.paired_series import PairedTest, Round, moved
 from benchlog.model import progress
 from benchlog.model.notes import Reason
 from benchlog.model.pytest_names import is_test
@@ -37,8 +37,8 @@ def compare(workspace: Workspace, a: Task, b: Task, deadline: float, interruptio
     with trial_of(workspace, a, b, logs, deadline, interruption) as trial:
         try:
             settle(trial)
-            if moved := sorted((test for test in trial.tests if test.has_moved), key=lambda test: -abs(test.slowdown)):
-                side_profiles.profile_rounds(trial.head.context.scratch, trial.base, trial.head, moved)
+            if proven := moved(trial.tests):
+                side_profiles.profile_rounds(trial.head.context.scratch, trial.base, trial.head, proven)
         except KeyboardInterrupt:
             for test in trial.open_tests:
                 test.interrupt()
@@ -71,16 +71,17 @@ def trial_of(
         places = _common_places(Round(looks[0].runs, looks[1].runs))
         for side in sides:
             side.places = places
-        base, head = ((s, replace(look, runs=s.as_side(look.runs))) for s, look in zip(sides, looks, strict=True))
+        base, head = (replace(look, runs=side.as_side(look.runs)) for side, look in zip(sides, looks, strict=True))
         trial = Trial(base, head, Random())
-        for test in _tests(context, Round(base[1].runs, head[1].runs), is_wanted):
+        for test in _tests(context, trial.alone, is_wanted):
             trial.add(test)
         yield trial
 
 
 def settle(trial: Trial, label: str = "") -> None:
     """Run pairs until each series is settled or the time is up. Raises BenchlogError if a command fails."""
-    (engine := Engine(deadline=trial.head.context.deadline, label=label)).settle([trial])
+    engine = Engine(deadline=trial.head.context.deadline, label=label)
+    engine.settle([trial])
     if engine.failure and not engine.is_out_of_time:
         raise BenchlogError(f"{engine.failure}.")
 

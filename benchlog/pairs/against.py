@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import lineage, pair_evidence, series_cases, verdict
-from benchlog.judging.paired_series import INTERRUPTED, PairedTest, Round
+from benchlog.judging.paired_series import INTERRUPTED, PairedTest, Round, moved
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Unmeasured
 from benchlog.model import progress
@@ -18,9 +18,10 @@ from benchlog.model.notes import Reason
 from benchlog.model.runs import MOST_PAIRS
 from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Base, Check, CheckInterrupted, Result
-from benchlog.pairs import identical, package_search, pair, shared_inputs, side_profiles
-from benchlog.pairs.bases import Looked, Matching, NotAtBaseError
+from benchlog.pairs import identical, package_search, pair, side_profiles
+from benchlog.pairs.bases import Matching, NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
+from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at, one_after_the_other
 from benchlog.pairs.plan import Command, Plan
 from benchlog.pairs.trial import Trial
@@ -30,7 +31,6 @@ from benchlog.sides.side import SideContext
 from benchlog.sides.tasks import CannotBuildError, CannotRunError, LeakError, Task
 from benchlog.stages.suite_history import SuiteHistory, new_id
 from benchlog.stages.suite_variants import Variant
-from benchlog.store.series_history import HistoryRange
 from benchlog.store.tables.variants import name_for
 from benchlog.workspace import Workspace
 
@@ -77,19 +77,12 @@ def compare(
 
 class _Comparison:
     def __init__(
-        self,
-        context: SideContext,
-        sides: Sides,
-        base: Base,
-        variants: int,
-        most_pairs: int,
-        random: Random,
+        self, context: SideContext, sides: Sides, base: Base, variants: int, most_pairs: int, random: Random
     ) -> None:
         self._context, self._sides, self._variants, self._most_pairs = context, sides, variants, most_pairs
         self._random, self._workspace = random, context.workspace
         self._ref, self._commit = base.ref, base.commit or ""
         checkout = context.workspace.checkout()
-        self._changed_input = cache(shared_inputs.change_in)
         self.remarks: list[str] = []
         self._identity = {name: checkout[name] for name in _IDENTITY}
 
@@ -115,8 +108,7 @@ class _Comparison:
         task = identical.with_edits(task, self._context.environments.changes, self._commit, "")
         open_head = partial(self._sides.open, git.commit("HEAD"), task, with_edits=True)
         try:
-            side = open_head("head")
-            head = side, look_at(side)
+            head = look_at(open_head("head"))
         except CannotBuildError as error:
             return unmeasured(error, "cannot be measured")
         except CannotRunError as error:
@@ -134,12 +126,12 @@ class _Comparison:
         try:
             return self._measure(matching, base, head, deadline)
         except CannotRunError as error:
-            return unmeasured(error, "absent" if error.side is head[0] else "cannot be measured")
+            return unmeasured(error, "absent" if error.side is head.side else "cannot be measured")
 
-    def _measure(self, matching: Matching, base: Looked, head: Looked, deadline: float) -> list[Result]:
-        first = Round(base[1].runs, head[1].runs)
-        if is_counted := head[0].task.variant.is_counted:  # Only a counted execution tells which counts there are.
-            first = self._keep(one_after_the_other(base[0], head[0], {}, self._random))
+    def _measure(self, matching: Matching, base: Look, head: Look, deadline: float) -> list[Result]:
+        first = Round(base.runs, head.runs)
+        if is_counted := head.side.task.variant.is_counted:  # Only a counted execution tells which counts there are.
+            first = self._keep(one_after_the_other(base.side, head.side, {}, self._random))
         with self._workspace.reading() as store:
             tests, results = self._tests(self._workspace.sources(store), first.without_negligible())
         trials, same = [], []
@@ -151,18 +143,21 @@ class _Comparison:
                     test.add(first)
             _shorten_muted(trial)
             found = identical.among(served, trial.base, trial.head)
-            if found and not self._changed_input(trial.base, trial.head):
+            if found and not trial.changed_input:
                 same += found
         for test in same:
             test.most_pairs = 1  # For its figures, which the store is to have.
         try:
-            (engine := Engine(self._on_settled, deadline)).settle(trials)
-            if engine.failure and not engine.is_out_of_time and engine.failure.side is head[0]:
+            engine = Engine(_doubt_cleared, deadline)
+            engine.settle(trials)
+            if engine.failure and not engine.is_out_of_time and engine.failure.side is head.side:
                 raise engine.failure
             for trial in trials:
-                self._explain(trial)
+                if proven := moved(trial.tests):
+                    package_search.name_packages(trial.base, trial.head, proven)
+                    side_profiles.profile_rounds(self._workspace, trial.base, trial.head, proven)
         except KeyboardInterrupt:
-            for test in (test for test in tests if test.is_open):
+            for test in tests:
                 test.interrupt()
         for test in same:
             if test.rounds:
@@ -171,22 +166,13 @@ class _Comparison:
             sources = self._workspace.sources(store)
             return results + [test.result(sources) for test in tests]
 
-    def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
-        cleared = [test for test in tests if test.is_judged and not test.is_regression]
-        if cleared and (changed_input := self._changed_input(trial.base, trial.head)):
-            for test in cleared:
-                test.give_up(changed_input)
-
-    def _explain(self, trial: Trial) -> None:
-        if moved := sorted((test for test in trial.tests if test.has_moved), key=lambda test: -test.slowdown):
-            package_search.name_packages(trial.base, trial.head, moved)
-            side_profiles.profile_rounds(self._workspace, trial.base, trial.head, moved)
-
     def _tests(self, sources: Sources, first: Round) -> tuple[list[PairedTest], list[Result]]:
         """Return a test of each series that the working tree reports, and a result for each that it lacks."""
         olds = series_cases.by_series(first.before)
         news = series_cases.by_series(replace(run, **self._identity) for run in first.after)
-        span, own_ids = self._history(sources), {run.id for runs in first for run in runs}
+        # The base's history is for the rules that look at it. A name such as HEAD~1 is a place on the main ref.
+        span = lineage.up_to(sources, sources.git.branch_name(self._ref) or lineage.main_ref(sources), self._commit)
+        own_ids = {run.id for runs in first for run in runs}
         cases: list[series_cases.Case] = []
         for key, measurements in news.items():
             stored = key._replace(benchmark=name_for(sources.store, measurements[-1][0]))
@@ -199,10 +185,8 @@ class _Comparison:
             for key, own in olds.items()
             if key not in news
         ]
-        at_base, fails = (
-            {key.benchmark for key in olds},
-            Reason.of("cannot run", problem="it fails, and the base has no value either"),
-        )
+        at_base = {key.benchmark for key in olds}
+        fails = Reason.of("cannot run", problem="it fails, and the base has no value either")
         lacking += [
             Unmeasured(SeriesKey(run.benchmark, "", run.device, run.machine), fails, state="cannot be measured")
             for run in first.after
@@ -210,14 +194,16 @@ class _Comparison:
         ]
         return tests, [verdict.decide(evidence, sources.config.rule(*evidence.key)) for evidence in lacking]
 
-    def _history(self, sources: Sources) -> HistoryRange | None:
-        """Return the base's, for the rules that look at it. A name such as HEAD~1 is a place on the main ref."""
-        ref = sources.git.branch_name(self._ref) or lineage.main_ref(sources)
-        return lineage.up_to(sources, ref, self._commit)
-
     def _keep(self, round_: Round) -> Round:
-        pair.keep(self._context, round_.without_negligible(), self._workspace, self._identity)
-        return Round(round_.before, [replace(run, **self._identity) for run in round_.after])
+        round_ = Round(round_.before, [replace(run, **self._identity) for run in round_.after])
+        pair.keep(self._context, round_.without_negligible(), self._workspace)
+        return round_
+
+
+def _doubt_cleared(trial: Trial, tests: list[PairedTest]) -> None:
+    for test in tests:
+        if test.is_cleared and trial.changed_input:
+            test.give_up(trial.changed_input)
 
 
 def _shorten_muted(trial: Trial) -> None:

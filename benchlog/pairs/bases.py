@@ -28,9 +28,6 @@ _BENCHMARK = re.compile(r"test|bench|(time|timeraw|mem|peakmem|track)_")
 
 _FAILS = "it fails at the base"
 
-Looked = tuple[Side, Look]
-"""A side after its first execution."""
-
 
 class NotAtBaseError(CannotRunError):
     """The base does not have the benchmark, and cannot run this commit's either."""
@@ -44,7 +41,7 @@ class Matching:
     """
 
     def __init__(
-        self, sides: Sides, commit: str, task: Task, head: Looked, open_head: Callable[[str], Side], ref: str | None
+        self, sides: Sides, commit: str, task: Task, head: Look, open_head: Callable[[str], Side], ref: str | None
     ) -> None:
         """`open_head` makes another side like the head, in a checkout of the name that it is given."""
         self._sides, self._commit, self._task, self._ref = sides, commit, task, ref
@@ -55,45 +52,45 @@ class Matching:
         self.remark = ""
         """What the commit has changed in the benchmarks, if anything."""
 
-    def open_base(self, may_borrow: bool) -> Looked:
+    def open_base(self, may_borrow: bool) -> Look:
         """Return the base with this commit's benchmarks. It reports nothing if it cannot run those."""
         base = self._open("base", "absent scripts" if may_borrow else "nothing")
         self._take_benchmarks(base)
         try:
-            return base, look_at(base)
+            return look_at(base)
         except CannotRunError as error:
             if not _is_failure(error):
                 raise
             if self._old_texts:
-                return base, Look([], Behaviour())
+                return Look(base, [], Behaviour())
             if self._task.variant.asv or not (may_borrow or self._files):
                 raise
             if base.borrowed or not _is_in_its_suite(base):
                 raise NotAtBaseError(self._commit, f"the base does not have it, and cannot run it: {error}") from None
             if not (other := self._open("base", "changed scripts")).borrowed:
                 raise
-            return other, look_at(other)
+            return look_at(other)
 
     def pairs_of_sides(
-        self, base: Looked, tests: Sequence[PairedTest], may_borrow: bool
-    ) -> Iterator[tuple[Looked, Looked, list[PairedTest]]]:
+        self, base: Look, tests: Sequence[PairedTest], may_borrow: bool
+    ) -> Iterator[tuple[Look, Look, list[PairedTest]]]:
         """Yield each base and head with the tests that they serve. End the other tests, as new or as unproven."""
         head, left = self._head, [test for test in tests if test.is_open]
-        served = reported(base[1], left)
-        yield base, head, _noted(served, _borrowed_note(base[0]))
+        served = reported(base, left)
+        yield base, head, _noted(served, _borrowed_note(base.side))
         left = [test for test in left if test not in served]
         if left and self._old_texts:
             base = self._with_its_own_benchmarks()
-            if known := reported(base[1], left):
-                head = self._with_old_benchmarks(base[0])
-                served = reported(head[1], known)
+            if known := reported(base, left):
+                head = self._with_old_benchmarks(base.side)
+                served = reported(head, known)
                 yield base, head, _noted(served, "both sides ran the base's version of it")
                 for test in set(known) - set(served):
                     test.give_up("no version of it runs on both sides; change it apart from the code that it measures")
                 left = [test for test in left if test not in known]
-        elif left and may_borrow and not base[0].borrowed and (other := self._with_our_scripts()):
-            served = reported(other[1], left)
-            yield other, head, _noted(served, _borrowed_note(other[0]))
+        elif left and may_borrow and not base.side.borrowed and (other := self._with_our_scripts()):
+            served = reported(other, left)
+            yield other, head, _noted(served, _borrowed_note(other.side))
             left = [test for test in left if test not in served]
         for test in left:
             # Asked for a benchmark that it lacks, an asv suite reports a failure.
@@ -109,11 +106,11 @@ class Matching:
 
     def _take_benchmarks(self, base: Side) -> None:
         """Give the base this commit's files of benchmarks. An asv side has taken them already."""
-        head, git = self._head[0].checkout, base.context.workspace.git()
+        head, git = self._head.side.checkout, base.context.workspace.git()
         if self._task.variant.asv:
             self._files = list(base.borrowed)
         else:
-            names = {run.benchmark for run in self._head[1].runs}
+            names = {run.benchmark for run in self._head.runs}
             self._files = files_of_tests(names, base.checkout.differing | head.differing)
             copy_from_working_tree(head.root, base.checkout.root, self._files)
             base.borrowed = sorted({*base.borrowed, *self._files})
@@ -121,26 +118,26 @@ class Matching:
         new_texts = {name: (head.root / name).read_bytes() for name in self._files if (head.root / name).is_file()}
         self.remark = changed_benchmarks(self._old_texts, new_texts)
 
-    def _with_its_own_benchmarks(self) -> Looked:
+    def _with_its_own_benchmarks(self) -> Look:
         """Return the base with its own version of the files that it has. The command may name the others."""
         base = self._open("base-own", "no benchmarks")
         absent = [name for name in self._files if name not in self._old_texts and not name.endswith("conftest.py")]
-        copy_from_working_tree(self._head[0].checkout.root, base.checkout.root, absent)
+        copy_from_working_tree(self._head.side.checkout.root, base.checkout.root, absent)
         base.borrowed = sorted({*base.borrowed, *absent})
-        return base, look_at(base)
+        return look_at(base)
 
-    def _with_old_benchmarks(self, base: Side) -> Looked:
+    def _with_old_benchmarks(self, base: Side) -> Look:
         head = self._open_head("head-old")
         copy_from_working_tree(base.checkout.root, head.checkout.root, self._old_texts)
         with _unless_it_fails():
-            return head, look_at(head)
-        return head, Look([], Behaviour())
+            return look_at(head)
+        return Look(head, [], Behaviour())
 
-    def _with_our_scripts(self) -> Looked | None:
+    def _with_our_scripts(self) -> Look | None:
         """Return the base with the working tree's version of the files that the command names, if any differs."""
         with _unless_it_fails():
             if (base := self._open("base", "changed scripts")).borrowed:
-                return base, look_at(base)
+                return look_at(base)
         return None
 
 
@@ -165,10 +162,10 @@ def _unless_it_fails() -> Iterator[None]:
             raise
 
 
-def _fails_by_itself(base: Looked, benchmark: str) -> bool:
+def _fails_by_itself(base: Look, benchmark: str) -> bool:
     """Say whether the base failed to run a benchmark of its own. One that it has borrowed may be too new for it."""
-    side, look = base
-    failed = {run.benchmark for run in look.runs if run.status != "ok"}
+    side = base.side
+    failed = {run.benchmark for run in base.runs if run.status != "ok"}
     if side.task.variant.asv:
         return not side.borrowed and not failed.isdisjoint([benchmark, asv_names.IMPORT])
     return benchmark in failed and not any(name.endswith(benchmark.partition("::")[0]) for name in side.borrowed)
@@ -183,8 +180,7 @@ def _noted(tests: list[PairedTest], note: str) -> list[PairedTest]:
 def _borrowed_note(base: Side) -> str:
     if not base.borrowed:
         return ""
-    more = f" and {len(base.borrowed) - 1} more" if base.borrowed[1:] else ""
-    return f"the base ran this commit's {base.borrowed[0]}{more} against its own library"
+    return f"the base ran this commit's {listed(list(base.borrowed), 1)} against its own library"
 
 
 def _is_in_its_suite(base: Side) -> bool:

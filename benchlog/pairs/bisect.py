@@ -178,11 +178,16 @@ class _Search:
         # A commit counts as slow from half of the ends' difference on, so a smaller slowdown may lie before it.
         if found.before != good and Slowdown.of(found.test).size < _MOST_OF_THE_CHANGE * ends.size:
             found = self._within(good, found.before) or found
-        return (len(found.candidates) == 1 and self._inside_merge(good, found.candidates[0])) or found
+        if len(found.candidates) > 1:
+            return found
+        return self._inside_merge(good, found.candidates[0]) or found
 
     def _within(self, good: str, bad: str) -> Found | None:
-        ends = self._regression(good, bad)
-        return self._first_slow(good, bad, Slowdown.of(ends)) if ends else None
+        try:
+            (ends,) = self._session.compare(good, bad, self._is_wanted)
+        except CannotRunError:
+            return None
+        return self._first_slow(good, bad, Slowdown.of(ends)) if ends.is_regression else None
 
     def _inside_merge(self, good: str, merge: str) -> Found | None:
         """Return the slow commit of a branch that was merged here, or None if no branch is slow by itself."""
@@ -194,13 +199,6 @@ class _Search:
             if start not in ("", tip) and (culprit := self._within(start, tip)):
                 return culprit
         return None
-
-    def _regression(self, before: str, after: str) -> PairedTest | None:
-        try:
-            (test,) = self._session.compare(before, after, self._is_wanted)
-        except CannotRunError:
-            return None
-        return test if test.is_regression else None
 
     def _is_wanted(self, key: SeriesKey) -> bool:
         if self._followed:

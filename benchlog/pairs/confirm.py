@@ -1,6 +1,5 @@
 """`check`: measures the series in doubt at the base and at the commit, and stores what that proves."""
 
-import functools
 import shutil
 import time
 from collections.abc import Mapping, Sequence
@@ -11,11 +10,11 @@ from random import Random
 
 from benchlog.errors import BenchlogError
 from benchlog.judging import blind_spots
-from benchlog.judging.paired_series import PairedTest, Round
+from benchlog.judging.paired_series import PairedTest, moved
 from benchlog.judging.profile_causes import Wanted
 from benchlog.model import benchmark_names, progress
 from benchlog.model.text import short
-from benchlog.pairs import bases, identical, package_search, shared_inputs, side_profiles
+from benchlog.pairs import bases, identical, package_search, side_profiles
 from benchlog.pairs.bases import NotAtBaseError
 from benchlog.pairs.engine import OUT_OF_TIME, Engine
 from benchlog.pairs.methods import Look
@@ -28,7 +27,7 @@ from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side, SideContext
 from benchlog.sides.tasks import Task
 from benchlog.store.database import transaction
-from benchlog.store.tables import launches, run_writer
+from benchlog.store.tables import run_writer
 from benchlog.workspace import Workspace
 
 _MOST_PROFILED = 20
@@ -50,7 +49,7 @@ def confirm(workspace: Workspace, planned: Confirmation, interruption: Interrupt
                 _Confirmer(context, sides, planned).run(plan.commands)
         if interruption:
             tests = [test for command in (*planned.timed.commands, *planned.counted.commands) for test in command.tests]
-            for test in (test for test in tests if test.is_open):
+            for test in tests:
                 test.interrupt()
             _store(workspace, tests)
             return
@@ -72,18 +71,14 @@ class _Confirmer:
         self._engine = Engine(self._on_settled, context.deadline)
         self._random = Random()
         self._profiled: set[tuple[Side, Wanted]] = set()
-        self._changed_input = functools.cache(self._find_changed_input)
 
     def run(self, commands: Sequence[Command]) -> None:
         """Look once at each command, and then spend the rest on what is still in doubt."""
         trials: list[Trial] = []
         for number, command in enumerate(commands, 1):
             follows_first_steps = command.part is None and any(earlier.part for earlier in commands[:number])
-            if (
-                command.slowness
-                or follows_first_steps
-                or self._engine.seconds_left < self._engine.seconds_needed(trials)
-            ):
+            is_time_short = self._engine.seconds_left < self._engine.seconds_needed(trials)
+            if command.slowness or follows_first_steps or is_time_short:
                 self._engine.settle(trials)  # One more look could leave no time to prove what looks slower.
             setting = {knob: value for knob, value in self._planned.settings[command.tests[0]].items() if value}
             name = command.task.variant.name + benchmark_names.suffix(setting)
@@ -120,12 +115,11 @@ class _Confirmer:
         if command.part is None and any(map(identical.may_be, command.tests)):
             task = identical.with_edits(task, self._context.environments.changes, command.base, command.head)
         open_head = partial(self._sides.open, run.commit, task, with_edits=run.dirty)
-        side = open_head("head")
-        head = side, look_at(side)
-        for test in set(command.tests) - set(bases.reported(head[1], command.tests)):
+        head = look_at(open_head("head"))
+        for test in set(command.tests) - set(bases.reported(head, command.tests)):
             test.give_up("running its command again does not give it")
         for test in self._left_over(command, trials):
-            if other := _other_setting(task, head[1], test, self._planned.settings[test]):
+            if other := _other_setting(task, head, test, self._planned.settings[test]):
                 test.give_up(f"running its command again gives {other}")
         if not (tests := self._left_over(command, trials)):
             return
@@ -135,37 +129,33 @@ class _Confirmer:
         first_base = matching.open_base(may_borrow)
         self._planned.remarks.append(matching.remark)
         for base, own_head, served in matching.pairs_of_sides(first_base, tests, may_borrow):
-            trials.append(trial := Trial(base, own_head, self._random, part=command.part))
+            trial = Trial(base, own_head, self._random, part=command.part, recorded_at=command.recorded_at)
+            trials.append(trial)
             for test in served:
-                test.notes.append(_lost(task))
+                if lost := ", ".join(task.lost_variables[:5]):
+                    test.notes.append(f"it ran again without {lost}; name in BENCHLOG_KNOBS any that it needs")
                 trial.add(test)
-            changed, first = self._context.environments.changes.files, Round(base[1].runs, own_head[1].runs)
+            changed = self._context.environments.changes.files
             for test in identical.among(served, trial.base, trial.head):
                 recorded = self._planned.recorded_bases.get(test)
-                shared = blind_spots.shared_difference(replace(test, rounds=[first]), recorded, changed)
-                if not (shared or self._changed_input(trial)):
+                shared = blind_spots.shared_difference(replace(test, rounds=[trial.alone]), recorded, changed)
+                if not (shared or trial.changed_input):
                     test.mark_identical()
 
     def _left_over(self, command: Command, trials: Sequence[Trial]) -> list[PairedTest]:
         taken = {test for trial in trials for test in trial.tests}
         return [test for test in command.tests if test.is_open and test not in taken]
 
-    def _find_changed_input(self, trial: Trial) -> str:
-        run = trial.tests[0].case.run
-        with self._context.workspace.reading() as store:
-            launch = launches.of_run(store, run.id)
-        return shared_inputs.change_in(trial.base, trial.head, (launch and launch.started) or run.time)
-
     def _on_settled(self, trial: Trial, tests: list[PairedTest]) -> None:
         changed, has_lost = self._context.environments.changes.files, bool(trial.head.task.lost_variables)
-        if cleared := [test for test in tests if test.is_judged and not test.is_regression]:
-            changed_input, is_edited = self._changed_input(trial), bool(trial.base.borrowed)
-            for test in cleared:
+        is_edited = bool(trial.base.borrowed)
+        for test in tests:
+            if test.is_cleared:
                 shared = blind_spots.shared_difference(test, self._planned.recorded_bases.get(test), changed)
-                if doubt := shared or changed_input or blind_spots.unlike_its_run(test, has_lost, is_edited):
+                if doubt := shared or trial.changed_input or blind_spots.unlike_its_run(test, has_lost, is_edited):
                     test.give_up(doubt)
         _store(self._context.workspace, tests)
-        if proven := sorted((test for test in tests if test.has_moved), key=lambda test: -test.slowdown):
+        if proven := moved(tests):
             package_search.name_packages(trial.base, trial.head, proven)
             _store(self._context.workspace, [test for test in proven if test.packages])
             side_profiles.profile_with_base(trial.base, trial.head, proven[:_MOST_PROFILED], self._profiled)
@@ -179,9 +169,3 @@ def _other_setting(task: Task, look: Look, test: PairedTest, setting: Mapping[st
         if knobs.get(name, "") not in (value, task.env.get(name)):
             return f"{name}={knobs[name]}" if name in knobs else f"no {name}"
     return ""
-
-
-def _lost(task: Task) -> str:
-    if not task.lost_variables:
-        return ""
-    return f"it ran again without {', '.join(task.lost_variables[:5])}; name in BENCHLOG_KNOBS any that it needs"

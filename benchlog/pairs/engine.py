@@ -89,7 +89,7 @@ class Engine:
         """Pass on tests that have had their last pair. None is cleared by sides that could not have shown it."""
         for test in settled:
             test.notes.append(trial.reason_for_whole_processes(test))
-            if test.is_judged and not test.is_regression and trial.blind_spot:
+            if test.is_cleared and trial.blind_spot:
                 test.give_up(trial.blind_spot)
         proven = [test for test in settled if test.has_moved and self._label is not None]
         for test in proven[:_MOST_ANNOUNCED]:

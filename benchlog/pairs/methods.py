@@ -9,8 +9,9 @@ import psutil
 from benchlog.model import statistics
 from benchlog.model.metric_names import DATA_WAIT, SUMMED
 from benchlog.model.runs import COMMAND, Metric, PairMethod, Run
-from benchlog.pairs.player import OUTSIDE, Behaviour, Steps, Usage
+from benchlog.pairs.player import Behaviour, Steps, Usage
 from benchlog.process import activity
+from benchlog.sides.side import Side
 
 # These are choices. Each is a share of a side's time, or of its turns.
 _MOST_PARALLEL = 0.05
@@ -37,9 +38,9 @@ class Choice(NamedTuple):
 class Look:
     """A side's first execution, which ran alone and is not timed."""
 
+    side: Side
     runs: list[Run]
     behaviour: Behaviour
-    has_service: bool = False
 
     def blocks_at_once(self, benchmark: str) -> float:
         """Return how many blocks of one event were open on average, for the event that had the most."""
@@ -59,17 +60,14 @@ class Look:
 class Methods:
     """Knows what two sides have shown of themselves: first alone, and then in each pair."""
 
-    def __init__(self, base: Look, head: Look, unsafe: dict[str, str]) -> None:
-        """Prepare to choose, from each side's first execution.
-
-        `unsafe` has the reason for each benchmark that must not take turns. What is learnt is added to it.
-        """
+    def __init__(self, base: Look, head: Look, unsafe: list[str]) -> None:
+        """`unsafe` has the reasons why the sides must not run together. What is learnt is added to it."""
         self._alone, self._head = (base.behaviour, head.behaviour), head
         self._unsafe = unsafe
         self._metrics = {(run.benchmark, metric.name): metric for run in head.runs for metric in run.metrics}
         self._sleeps = False
         if obstacle := _obstacle(base, head):
-            self._unsafe[OUTSIDE] = obstacle
+            self._unsafe.append(obstacle)
 
     @property
     def patience(self) -> float:
@@ -82,9 +80,8 @@ class Methods:
         """The benchmarks that use one core at a time and no GPU, on both sides."""
         return {
             name
-            for name in self._benchmarks()
+            for name in self._bound_by_cores()
             if all(_is_serial(side.usage[name]) and not side.steps[name].overlap for side in self._alone)
-            and not (self._uses_gpu() or self._gains_by_waiting(name))
         }
 
     @functools.cached_property
@@ -93,22 +90,17 @@ class Methods:
 
         On a quiet machine its helpers would fit on another core, so the time that it waits for a core can be left out.
         """
-        return {
-            name
-            for name in self._benchmarks()
-            if all(_is_led_by_one_thread(side.steps[name]) for side in self._alone)
-            and not (self._uses_gpu() or self._gains_by_waiting(name))
-        }
+        base, head = (side.steps for side in self._alone)
+        return {name for name in self._bound_by_cores() if _has_leader(base[name]) and _has_leader(head[name])}
 
     @functools.cached_property
     def spread(self) -> set[str]:
         """The other benchmarks that keep cores busy, with one step at a time: with busy helpers, or with ranks."""
         return {
             name
-            for name in self._benchmarks() - self.pinned - self.led_by_one_thread
+            for name in self._bound_by_cores() - self.pinned - self.led_by_one_thread
             if all(side.steps[name].cpu > _SHORTEST_COUNTED for side in self._alone)
             and round(self._head.blocks_at_once(name)) == 1
-            and not (self._uses_gpu() or self._gains_by_waiting(name))
         }
 
     @functools.cached_property
@@ -131,6 +123,10 @@ class Methods:
     def _benchmarks(self) -> set[str]:
         return {benchmark for side in self._alone for benchmark, _ in side.blocks}
 
+    def _bound_by_cores(self) -> set[str]:
+        """Return the benchmarks that wait neither for a GPU nor for timers or input."""
+        return {name for name in self._benchmarks() if not (self._uses_gpu() or self._gains_by_waiting(name))}
+
     def _uses_gpu(self) -> bool:
         return any(activity.GPU in side.held for side in self._alone)
 
@@ -147,8 +143,8 @@ class Methods:
         metric = self._metrics.get((benchmark, source), metric)
         if metric.kind == "instructions" or metric.output:
             return Choice(PairMethod.WHOLE_PROCESSES)
-        if reason := self._unsafe.get(OUTSIDE):
-            return Choice(PairMethod.WHOLE_PROCESSES, reason)
+        if self._unsafe:
+            return Choice(PairMethod.WHOLE_PROCESSES, self._unsafe[-1])
         if metric.event == COMMAND:
             return self._of_command()
         if metric.unit != "B" and not self._is_timed_by_us(benchmark, metric):
@@ -162,7 +158,7 @@ class Methods:
     def learn(self, behaviours: list[Behaviour], problem: str, shared_a_core: bool) -> None:
         """Take in what the sides did when they ran together, and the problem that ended that pair, if one did."""
         if problem:
-            self._unsafe[OUTSIDE] = problem
+            self._unsafe.append(problem)
         self._sleeps |= shared_a_core and any(_sleeps(side.total) for side in behaviours)
 
     def _of_command(self) -> Choice:
@@ -171,7 +167,7 @@ class Methods:
             return Choice(PairMethod.WHOLE_PROCESSES, _TIMERS_GO_ON)
         if any(total.active < _SHORTEST_WATCHED for total in totals):
             reason = "it is too short to tell its CPU time from its wall time"
-        elif self._uses_gpu() or self._head.has_service:
+        elif self._uses_gpu() or self._head.side.task.variant.about.service:
             reason = "a GPU or a service does a part of its work"
         elif self._sleeps or any(map(_sleeps, totals)):
             reason = "it sleeps or waits for input and output"
@@ -184,10 +180,7 @@ class Methods:
         return Choice(PairMethod.WHOLE_PROCESSES, reason)
 
     def _is_timed_by_us(self, benchmark: str, metric: Metric) -> bool:
-        """Say whether benchlog's own clock timed the metric.
-
-        Only benchlog's own clocks are known to leave the waiting out.
-        """
+        """Say whether benchlog's own clock timed the metric. No other is known to leave the waiting out."""
         if metric.name in (*SUMMED, DATA_WAIT):
             return all(any(name == benchmark for name, _ in side.blocks) for side in self._alone)
         block = f"{metric.event}_{'kernel' if metric.kind in _OF_KERNEL_BLOCKS else 'wall'}"
@@ -213,7 +206,7 @@ def _has_helpers(steps: Steps) -> bool:
     return steps.overlap or steps.turns_with_helpers > _MOST_WITH_HELPERS * steps.turns
 
 
-def _is_led_by_one_thread(steps: Steps) -> bool:
+def _has_leader(steps: Steps) -> bool:
     return not steps.overlap and steps.cpu > _SHORTEST_COUNTED and steps.own_cpu > _LEADING_SHARE * steps.cpu
 
 

@@ -15,7 +15,6 @@ from benchlog.pairs.engine import OutOfTimeError
 from benchlog.pairs.search import Session
 from benchlog.sides.environment import declarations
 from benchlog.sides.environment.environments import PYTHON
-from benchlog.sides.pool import Sides
 from benchlog.sides.side import Side
 from benchlog.sides.tasks import CannotRunError
 
@@ -53,7 +52,7 @@ def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str]) -> s
         return ""  # Such environments cannot be mixed.
     context = head.context
 
-    def open_side(_: Sides, step: str) -> Side:
+    def open_side(step: str) -> Side:
         """Return the head's code with the updates up to this one, and the base's versions of those after it."""
         if step == _BASE:
             return base.variation(step, base.environment)
@@ -73,14 +72,9 @@ def _culprit(base: Side, head: Side, test: PairedTest, suspects: list[str]) -> s
 
 
 def _has_other_code(base: Side, head: Side) -> bool:
-    files = base.checkout.differing | head.checkout.differing
-    return base.environment.is_built or any(
-        not declarations.declares(name) and _differs(base, head, name) for name in files
-    )
+    def content(side: Side, name: str) -> bytes | None:
+        path = side.checkout.root / name
+        return path.read_bytes() if path.is_file() else None
 
-
-def _differs(base: Side, head: Side, name: str) -> bool:
-    old, new = (
-        path.read_bytes() if path.is_file() else None for path in (s.checkout.root / name for s in (base, head))
-    )
-    return old != new
+    files = [name for name in base.checkout.differing | head.checkout.differing if not declarations.declares(name)]
+    return base.environment.is_built or any(content(base, name) != content(head, name) for name in files)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
-from typing import Any
 
 from benchlog.judging.paired_series import Round
 from benchlog.model.pytest_names import is_test
@@ -24,6 +23,10 @@ from benchlog.store import run_reader
 from benchlog.store.database import transaction
 from benchlog.store.tables import launches, run_writer
 from benchlog.workspace import Workspace
+
+# Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
+_LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
+_PORTS_OF_RANKS = ("MASTER_PORT", "PET_MASTER_PORT")  # torchrun reads the second.
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def look_at(side: Side) -> Look:
 
     runs = side.prepare(run)
     behaviour.held |= side.audit.claimed
-    return Look(runs, behaviour, side.task.variant.about.service is not None)
+    return Look(side, runs, behaviour)
 
 
 def one_after_the_other(base: Side, head: Side, env: Mapping[str, str], random: Random) -> Round:
@@ -105,31 +108,20 @@ def together(
 
 def _variables(env: Mapping[str, str], player: Player) -> dict[str, str]:
     """Add where the side asks for turns, and a port for its ranks to meet at, which would else be 29500 on both."""
-    ports = (
-        {} if any(name in os.environ for name in _PORTS_OF_RANKS) else dict.fromkeys(_PORTS_OF_RANKS, str(free_port()))
-    )
+    ports = {}
+    if os.environ.keys().isdisjoint(_PORTS_OF_RANKS):
+        ports = dict.fromkeys(_PORTS_OF_RANKS, str(free_port()))
     return {**ports, **env, turns.VARIABLE: player.address}
 
 
-def keep(context: SideContext, round_: Round, into: Workspace, head_identity: Mapping[str, Any] | None = None) -> Round:
-    """Store the runs with the metrics that they have here. `head_identity` replaces fields of the later side's."""
-    round_ = Round(round_.before, [replace(run, **head_identity or {}) for run in round_.after])
+def keep(context: SideContext, round_: Round, into: Workspace) -> None:
+    """Copy the runs from the temporary store into one that lasts, with the metrics that they have here."""
     has_tests = any(is_test(run.benchmark) for run in round_.after)
     with context.scratch.reading() as scratch, into.writing() as store, transaction(store):
         for run in (run for runs in round_ for run in runs if run.metrics):
             if has_tests and not is_test(run.benchmark):
                 continue  # A pair's pytest session is shortened, so its own time is not that of its history.
-            run_writer.add(store, _with_samples(run, run_reader.by_id(scratch, run.id, with_samples=True)))
+            whole, names = run_reader.by_id(scratch, run.id, with_samples=True), {metric.name for metric in run.metrics}
+            metrics = tuple(metric for metric in whole.metrics if metric.name in names)
+            run_writer.add(store, replace(run, metrics=metrics, curves=whole.curves, inspections=whole.inspections))
             launches.copy(scratch, store, run.id)
-    return round_
-
-
-def _with_samples(run: Run, whole: Run) -> Run:
-    names = {metric.name for metric in run.metrics}
-    metrics = tuple(metric for metric in whole.metrics if metric.name in names)
-    return replace(run, metrics=metrics, curves=whole.curves, inspections=whole.inspections)
-
-
-# Seconds of rounds for each test in one process. The evidence is in pairs of processes, so more would buy little.
-_LEAST_TEST_TIME, _MOST_TEST_TIME, _TIME_OF_ALL_TESTS = 0.02, 0.15, 0.6
-_PORTS_OF_RANKS = ("MASTER_PORT", "PET_MASTER_PORT")  # torchrun reads the second.

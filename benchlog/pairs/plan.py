@@ -57,6 +57,8 @@ class Command:
     """0 for the quick tests of a task. Each step up is for tests that take four times as long."""
     part: FirstSteps | None = None
     """Set if its tests need only the first steps of a long job. The task then ends after those."""
+    recorded_at: float = math.inf
+    """When the run that it repeats was started."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,9 @@ class _Planner:
             if part := self._part_for(test, plan.budget):
                 task = replace(task, env={**task.env, **part.env})
             if test.base:
-                self._require_fit(case, part, plan.budget)
+                seconds = part.seconds if part else self._seconds_of(case.run, plan.budget / _FEWEST_EXECUTIONS)
+                # A program may have a clock of its own, by which it took longer than has passed since it began.
+                require_fit(min(seconds, 2 * abs(time.time() - case.run.time)), plan.budget)
         except NoCommandError:
             return  # Its history judges it.
         except BenchlogError as error:
@@ -147,7 +151,8 @@ class _Planner:
         wanted = (task, test.base, slowness)
         command = next((each for each in plan.commands if (each.task, each.base, each.slowness) == wanted), None)
         if command is None:
-            command = Command(task, test.base, "" if case.run.dirty else case.run.commit, slowness=slowness, part=part)
+            head = "" if case.run.dirty else case.run.commit
+            command = Command(task, test.base, head, [], slowness, part, self._start_of(case.run))
             plan.commands.append(command)
         command.tests.append(test)
 
@@ -158,19 +163,15 @@ class _Planner:
             self._parts[run.id] = None
             if any(metric.kind in TIMED_KINDS and metric.n * metric.value > seconds for metric in run.metrics):
                 (whole,) = run_reader.with_ids(self._sources.store, [run.id], with_samples=True)
-                launch = launches.of_run(self._sources.store, run.id)
-                starting = max(run.time - launch.started, 0.0) if launch and launch.started else 0.0
-                self._parts[run.id] = first_steps.of(
-                    whole.as_recorded(), seconds, starting, budget / _FEWEST_EXECUTIONS
-                )
+                starting, longest = max(run.time - self._start_of(run), 0.0), budget / _FEWEST_EXECUTIONS
+                self._parts[run.id] = first_steps.of(whole.as_recorded(), seconds, starting, longest)
         part = self._parts[run.id]
         return part if part and part.serves(test) else None
 
-    def _require_fit(self, case: Case, part: FirstSteps | None, budget: float) -> None:
-        """Refuse a series whose run was so long that even the fewest pairs would not fit the budget."""
-        # A program may have a clock of its own, by which it took longer than has passed since it began.
-        seconds = part.seconds if part else self._seconds_of(case.run, budget / _FEWEST_EXECUTIONS)
-        require_fit(min(seconds, 2 * abs(time.time() - case.run.time)), budget)
+    def _start_of(self, run: Run) -> float:
+        """Return when the run's process was started, or else its first block."""
+        launch = launches.of_run(self._sources.store, run.id)
+        return (launch and launch.started) or run.time
 
     def _seconds_of(self, run: Run, enough: float) -> float:
         """Return the least time that repeating a run takes. It is worked out only if it may be over `enough`."""

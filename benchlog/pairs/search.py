@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
 from benchlog.config.settings import Config, Rule
@@ -14,8 +15,7 @@ from benchlog.model import progress
 from benchlog.model.explanations import Explanation
 from benchlog.model.series import SeriesKey
 from benchlog.model.text import short
-from benchlog.pairs import pair as kept_runs
-from benchlog.pairs import side_profiles
+from benchlog.pairs import pair, side_profiles
 from benchlog.pairs.engine import Engine, OutOfTimeError
 from benchlog.pairs.methods import Look
 from benchlog.pairs.pair import look_at, one_after_the_other
@@ -39,17 +39,9 @@ class Session(ExitStack):
     """
 
     def __init__(
-        self,
-        context: SideContext,
-        kept: Workspace,
-        task: Task,
-        open_side: Callable[[Sides, str], Side] | None = None,
+        self, context: SideContext, kept: Workspace, task: Task, open_side: Callable[[str], Side] | None = None
     ) -> None:
-        """Prepare a bisection's measurements.
-
-        With `open_side`, the things that it compares are whatever that makes sides of, and not commits.
-        It then shows no progress.
-        """
+        """With `open_side`, it compares whatever that makes sides of, and not commits, and shows no progress."""
         super().__init__()
         # Of the team's rules only min_change and tolerance bear on whether two commits differ.
         rules = (
@@ -57,16 +49,14 @@ class Session(ExitStack):
             for r in kept.config.rules
         )
         self._context, self._kept = context, replace(kept, config=Config(rules=tuple(rules)))
-        self._task, self._random, self._is_shown = task, Random(), open_side is None
-        self._open_side = open_side or (
-            lambda sides, commit: sides.open(commit, self._task, borrowing="absent scripts")
-        )
+        self._task, self._random = task, Random()
+        self._open_side, self._is_shown = open_side, open_side is None
         self.is_counted = task.variant.is_counted
         self._path = kept.folder / "rounds.json"
-        self._open: dict[str, tuple[Side, Look, Sides]] = {}
+        self._open: dict[str, tuple[Look, Sides]] = {}
         self._all_sides: list[Side] = []
         self._earlier_executions = 0
-        self._unsafe: dict[str, str] = {}
+        self._unsafe: list[str] = []
         self.rounds: dict[tuple[str, str], list[Round]] = {}
         """By the earlier commit and the later one."""
         self.unmeasurable: dict[str, str] = {}
@@ -106,7 +96,7 @@ class Session(ExitStack):
             progress.step(f"measuring {status}")
 
     def sides_of(self, before: str, after: str) -> tuple[Side, Side]:
-        return self._side(before)[0], self._side(after)[0]
+        return self._look(before).side, self._look(after).side
 
     def explain(self, before: str, after: str, regressed: PairedTest) -> Explanation | None:
         with suppress(CannotRunError):
@@ -127,16 +117,17 @@ class Session(ExitStack):
 
     def _trial(self, before: str, after: str, is_wanted: IsWanted) -> Trial:
         def keep(round_: Round) -> Round:
-            self.rounds.setdefault((before, after), []).append(kept_runs.keep(self._context, round_, self._kept))
+            pair.keep(self._context, round_, self._kept)
+            self.rounds.setdefault((before, after), []).append(round_)
             self._save()
             return round_
 
-        base, head = self._side(before), self._side(after)
-        first = Round(base[1].runs, head[1].runs)
+        base, head = self._look(before), self._look(after)
+        first = Round(base.runs, head.runs)
         if self.is_counted:  # Only a counted execution tells which counts there are.
             try:
                 known = self.rounds.get((before, after))
-                first = known[0] if known else keep(one_after_the_other(base[0], head[0], {}, self._random))
+                first = known[0] if known else keep(one_after_the_other(base.side, head.side, {}, self._random))
             except CannotRunError as error:
                 raise self._give_up(error.commit, str(error)) from None
         olds, news = (series_cases.by_series(runs) for runs in first)
@@ -158,25 +149,26 @@ class Session(ExitStack):
         self.unmeasurable[commit] = reason
         return CannotRunError(commit, reason)
 
-    def _side(self, commit: str) -> tuple[Side, Look]:
+    def _look(self, commit: str) -> Look:
         if commit in self.unmeasurable:
             raise CannotRunError(commit, self.unmeasurable[commit])
         if commit not in self._open:
             if len(self._open) >= _MOST_CHECKOUTS:
-                self._open.pop(next(iter(self._open)))[2].close()
+                self._open.pop(next(iter(self._open)))[1].close()
             sides = self.enter_context(Sides(self._context))
+            open_side = self._open_side or partial(sides.open, task=self._task, borrowing="absent scripts")
             try:
-                self._all_sides.append(side := self._open_side(sides, commit))
-                self._open[commit] = side, look_at(side), sides
+                self._all_sides.append(open_side(commit))
+                self._open[commit] = look_at(self._all_sides[-1]), sides
             except CannotRunError as error:
                 sides.close()
                 raise self._give_up(commit, str(error)) from None
         self._open[commit] = self._open.pop(commit)  # The one that was used last goes to the end.
-        return self._open[commit][:2]
+        return self._open[commit][0]
 
     def _save(self) -> None:
         ids = {
-            " ".join(commits): [[[run.id for run in side] for side in pair] for pair in rounds]
+            " ".join(commits): [[[run.id for run in side] for side in round_] for round_ in rounds]
             for commits, rounds in self.rounds.items()
         }
         unfinished = self._path.with_suffix(".new")
@@ -190,7 +182,7 @@ class Session(ExitStack):
                 for name, rounds in saved["rounds"].items():
                     before, after = name.split()
                     self.rounds[before, after] = [
-                        Round(*(list(run_reader.with_ids(store, side)) for side in pair)) for pair in rounds
+                        Round(*(list(run_reader.with_ids(store, side)) for side in round_)) for round_ in rounds
                     ]
                 self._earlier_executions = int(saved["executions"])
                 self.say(f"resuming, with {sum(map(len, self.rounds.values())):,} pairs already measured")

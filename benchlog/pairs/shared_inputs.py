@@ -4,7 +4,6 @@ Both sides get one command, one set of variables and packages, and one copy of t
 Makefile or a generator shapes those before a side starts. Such files are read as plain text, whatever their format.
 """
 
-import math
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from benchlog.config import config_loader
+from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.sides.environment.dependency_changes import WORKING_TREE
 from benchlog.sides.side import Side
@@ -29,7 +29,7 @@ _LARGEST_FILE = 1 << 20  # A larger one is data.
 _CURE = "record the base as it was set up, or put that into a script which each side runs"
 
 
-def change_in(base: Side, head: Side, recorded_at: float = math.inf) -> str:
+def change_in(base: Side, head: Side, recorded_at: float) -> str:
     """Say what the commit has changed that both sides had to share, or return "".
 
     `recorded_at` is the start of the run that the pairs repeat.
@@ -54,12 +54,8 @@ class _Search:
         if self._task.command or self._config not in self._changed or not path.exists():
             return ""
         with suppress(BenchlogError, KeyError):  # The base then has no such benchmark.
-            old, new = (
-                (about.run, about.setup, about.cpus, {**config.suite.env, **about.env})
-                for config in (config_loader.load(path.parent, {"BENCHLOG_CONFIG": str(path)}), self._workspace.config)
-                for about in [config.benchmarks[variant.entry]]
-            )
-            if old != new:
+            at_base = config_loader.load(path.parent, {"BENCHLOG_CONFIG": str(path)})
+            if _how_it_runs(at_base, variant.entry) != _how_it_runs(self._workspace.config, variant.entry):
                 return f"{self._config} changes how {variant.entry} runs, and both sides ran the new way; {_CURE}"
         return ""
 
@@ -90,8 +86,7 @@ class _Search:
             return "how the benchmark is started"
         if arguments & (_words(new - old) - _words(old - new)) - {"-m", "pytest"}:
             return "the command's arguments"
-        installed = (_names(filter(_INSTALLS.search, own)) for own in (old, new))
-        dropped = next(installed) - next(installed)
+        dropped = _names(filter(_INSTALLS.search, old)) - _names(filter(_INSTALLS.search, new))
         return f"what is installed ({min(dropped)})" if dropped else ""
 
     def _was_started_elsewhere(self) -> bool:
@@ -126,7 +121,8 @@ class _Search:
             if _RUNS_NOTHING.search(maker) or PurePosixPath(maker).name.startswith("test_") or maker == self._config:
                 continue
             old, new = self._statements(maker)
-            for part in ([each] for each in old | new) if _HAS_MANY_JOBS.search(maker) else [old | new]:
+            jobs = [{each} for each in old | new] if _HAS_MANY_JOBS.search(maker) else [old | new]
+            for part in jobs:
                 words = _parts_of_paths(part)
                 for path in (paths[word] for word in sorted(words & paths.keys())):
                     if maker in self._opened and shared[path] < recorded_at:
@@ -142,6 +138,11 @@ class _Search:
         """Return a file's lines at the base and now, less comments. A continued line or a rule of make is one."""
         old, new = (self._changes.content(commit, name) or b"" for commit in (self._base.checkout.commit, WORKING_TREE))
         return _statements_of(old), _statements_of(new)
+
+
+def _how_it_runs(config: Config, benchmark: str) -> tuple[object, ...]:
+    about = config.benchmarks[benchmark]
+    return about.run, about.setup, about.cpus, {**config.suite.env, **about.env}
 
 
 def _opened_by(side: Side) -> set[str]:

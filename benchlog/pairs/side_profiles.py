@@ -190,12 +190,10 @@ def _sampled(before: Side, after: Side, benchmark: str, old: Profile, new: Profi
             steps[side] += timed.n
             seconds[side] += timed.value
         # A test's function is called for a fixed time, and not a fixed number of times.
-        each = {
-            side: seconds[side] / executions / (gathered.count or 1)
-            if new.event == CALL
-            else 1 / stack_samples.RATE / steps[side]
-            for side, gathered in samples.items()
-        }
+        if new.event == CALL:
+            each = {side: seconds[side] / executions / (samples[side].count or 1) for side in samples}
+        else:
+            each = {side: 1 / stack_samples.RATE / steps[side] for side in samples}
         earlier, later = (samples[side].profile(new.event, each[side]) for side in (before, after))
         if not (earlier and later and has_unseen_work(later, new)) or time.monotonic() > until:
             break

@@ -171,9 +171,8 @@ def _after_fork(frames: list[Frame]) -> list[Frame]:
     """Leave out the frames that a forked worker has from its parent."""
     starts = (depth for depth, frame in enumerate(frames) if frame.path.endswith("multiprocessing/popen_fork.py"))
     start = max(starts, default=0)
-    return (
-        frames[start + 1 :] if any(frame.name.endswith("_bootstrap") for frame in frames[start:]) and start else frames
-    )
+    is_worker = start and any(frame.name.endswith("_bootstrap") for frame in frames[start:])
+    return frames[start + 1 :] if is_worker else frames
 
 
 def _is_preparing(frames: Sequence[Frame]) -> bool:

@@ -1,6 +1,9 @@
 """A trial is one command on two sides. It runs their pairs, each by the method that its series allow."""
 
+import functools
+import math
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
@@ -9,12 +12,11 @@ from benchlog.judging.paired_series import PairedTest, Round
 from benchlog.judging.series_cases import by_series
 from benchlog.model.metric_names import SUMMED
 from benchlog.model.runs import COMMAND, Metric, PairMethod, Run
-from benchlog.pairs import contention, first_steps, pair
+from benchlog.pairs import contention, first_steps, pair, shared_inputs
 from benchlog.pairs.first_steps import FirstSteps
 from benchlog.pairs.methods import OWN_FIGURE, Look, Methods
 from benchlog.pairs.turns import Rules
 from benchlog.process.execution import allowed_cpus
-from benchlog.sides.side import Side
 
 _MOST_ABSENCES = 3
 _LARGE_RATIO = 1.25
@@ -23,29 +25,29 @@ _LARGE_RATIO = 1.25
 class Trial:
     def __init__(
         self,
-        base: tuple[Side, Look],
-        head: tuple[Side, Look],
+        base: Look,
+        head: Look,
         random: Random,
         on_round: Callable[[Round], Round] = lambda round_: round_,
-        unsafe: dict[str, str] | None = None,
+        unsafe: list[str] | None = None,
         part: FirstSteps | None = None,
+        recorded_at: float = math.inf,
     ) -> None:
         """Prepare the pairs of two sides that have each run once.
 
-        `on_round` gets each pair's runs, with only the metrics that its method measures rightly.
-
-        Trials of one task can share `unsafe`, so that what one has learnt costs the others no pair. `part` is
-        given if the task itself ends early. Otherwise the head's first execution shows which pairs may.
+        `on_round` gets each pair's runs, with only the metrics that its method measures rightly. Trials of one task
+        can share `unsafe`, so that what one has learnt costs the others no pair. `part` is given if the task itself
+        ends early. `recorded_at` is the start of the run that the pairs repeat.
         """
-        (self.base, base_look), (self.head, head_look) = base, head
+        self.base, self.head = base.side, head.side
         self.tests: list[PairedTest] = []
-        self._alone = Round(base_look.runs, head_look.runs)
-        self._methods = Methods(base_look, head_look, {} if unsafe is None else unsafe)
-        self._random, self._on_round = random, on_round
-        self._absences: dict[PairedTest, int] = {}
-        possible = (first_steps.of(run, starting=head_look.behaviour.starting) for run in head_look.runs)
+        self.alone = Round(base.runs, head.runs)
+        self._methods = Methods(base, head, [] if unsafe is None else unsafe)
+        self._random, self._on_round, self._recorded_at = random, on_round, recorded_at
+        self._absences: Counter[PairedTest] = Counter()
+        possible = (first_steps.of(run, starting=head.behaviour.starting) for run in head.runs)
         self._parts = [part] if part else list(filter(None, possible))
-        self._latest = [head_look.behaviour]
+        self._latest = [head.behaviour]
 
     def add(self, test: PairedTest) -> None:
         self.tests.append(test)
@@ -70,11 +72,16 @@ class Trial:
         """Why its pairs may not show a slowdown that is there, or ""."""
         return self.base.blind_spot or self.head.blind_spot
 
+    @functools.cached_property
+    def changed_input(self) -> str:
+        """What the commit has changed that both sides had to share, or ""."""
+        return shared_inputs.change_in(self.base, self.head, self._recorded_at)
+
     def measure(self, tests: Sequence[PairedTest]) -> None:
         """Run one pair for as many of these tests as one method can serve. Raises CannotRunError if a side fails."""
         outputs = [test for test in self.open_tests if test.case.metric.output and not test.rounds]
         for test in outputs:  # The sides' first executions are an output's first pair.
-            test.add(self._alone)
+            test.add(self.alone)
         if not (tests := [test for test in tests if test not in outputs]):
             return
         # The most urgent test decides, so that a noisy step does not keep the others from their whole jobs.
@@ -135,7 +142,7 @@ class Trial:
         """Return whether it is a figure of the program's own, such as a loss, that came out as it did with no turns."""
         if self._methods.of(test.key.benchmark, test.case.metric).reason != OWN_FIGURE:
             return False
-        now, alone = round_.metrics(test.key), self._alone.metrics(test.key)
+        now, alone = round_.metrics(test.key), self.alone.metrics(test.key)
         if now is None or alone is None:
             return False
         return [metric.value for metric in now] == [metric.value for metric in alone]
@@ -162,10 +169,10 @@ class Trial:
             if test.key in reported:
                 test.add(round_)
                 own = self._part_for(test)
-                if own and test.is_judged and not test.is_regression and (doubt := own.doubt(test)):
+                if own and test.is_cleared and (doubt := own.doubt(test)):
                     test.give_up(doubt)
             else:
-                self._absences[test] = self._absences.get(test, 0) + 1
+                self._absences[test] += 1
                 if self._absences[test] >= _MOST_ABSENCES:
                     test.stop("it is not reported by both sides each time")
 

@@ -161,8 +161,8 @@ def test_an_ordinary_recording_loads_nothing_for_turns(project):
 def test_two_sides_are_not_alive_at_once_without_the_memory(monkeypatch, of_gpu, share_of_memory, reason):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1e9))
     run = Run("id", "b", 0, 0, metrics=(Metric("command_total_memory", share_of_memory * 1e9, "B"),))
-    look = Look([run], Behaviour(blocks={("b", "step_wall")}, held={activity.GPU}, gpu_memory=of_gpu))
-    choice = Methods(look, look, {}).of("b", Metric("step_wall", 1))
+    look = Look(None, [run], Behaviour(blocks={("b", "step_wall")}, held={activity.GPU}, gpu_memory=of_gpu))
+    choice = Methods(look, look, []).of("b", Metric("step_wall", 1))
     if reason:
         assert choice.method == "whole processes" and reason in choice.reason
     else:
@@ -179,8 +179,8 @@ def test_two_sides_are_not_alive_at_once_without_the_memory(monkeypatch, of_gpu,
     ],
 )
 def test_the_wait_for_a_core_is_left_out_only_where_helpers_neither_do_much_nor_sleep(steps, is_left_out, blocks):
-    look = Look([], Behaviour(blocks={("b", "step_wall")}, steps={"b": steps}))
-    methods = Methods(look, look, {})
+    look = Look(None, [], Behaviour(blocks={("b", "step_wall")}, steps={"b": steps}))
+    methods = Methods(look, look, [])
     assert ("b" in methods.led_by_one_thread, methods.blocks_in_turn.get("b")) == (is_left_out, blocks)
 
 
