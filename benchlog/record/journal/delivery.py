@@ -11,7 +11,6 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
-import benchlog
 from benchlog.record import clock
 from benchlog.record.git_commands import OWN_MARK
 from benchlog.record.journal import folders, process_tree
@@ -113,7 +112,8 @@ def _has_interpreter() -> bool:
 
 def command(*arguments: str) -> list[str]:
     """Return the command line of one of these processes. The mark keeps valgrind out of it."""
-    return [sys.executable, "-P", "-X", OWN_MARK, "-c", _START, os.path.dirname(benchlog.__path__[0]), *arguments]
+    found_in = os.path.dirname(sys.modules["benchlog"].__path__[0])
+    return [sys.executable, "-P", "-X", OWN_MARK, "-c", _START, found_in, *arguments]
 
 
 def environment(env: Mapping[str, str]) -> dict[str, str]:
