@@ -11,6 +11,7 @@ from benchlog.errors import BenchlogError
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
+_TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels; check its indentation and aliases"
 Location = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
 _ADDED_UP = ("rules", "renamed")
@@ -35,10 +36,6 @@ class Document:
 
     def _compose(self, text: str) -> yaml.Node | None:
         try:
-            depth = 0
-            for event in yaml.parse(text, Loader=yaml.SafeLoader):  # Composing recurses, so the depth comes first.
-                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-                self._check_depth(depth, event)
             root: yaml.Node | None = yaml.compose(text, Loader=yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             cure = "indent with spaces" if "\\t" in str(error.problem) else "check its indentation and quotes"
@@ -46,6 +43,8 @@ class Document:
                 cure = "put quotes around a pattern that begins with *"
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise self._error(line, f"{error.problem}; {cure}") from None
+        except RecursionError:
+            raise BenchlogError(f"{self._path}: {_TOO_DEEP}.") from None
         except yaml.YAMLError:
             raise BenchlogError(f"{self._path} holds control characters; save it as plain text.") from None
         return root
@@ -83,16 +82,13 @@ class Document:
         return merged | own
 
     def _visit(self, node: yaml.Node, depth: int) -> None:
-        self._check_depth(depth, node)
+        if depth > MAX_DEPTH:
+            self._refuse(node, _TOO_DEEP)
         self._visits += 1
         if self._visits > MAX_VALUES:
             self._refuse(node, f"with its aliases expanded it has over {MAX_VALUES:,} values; use fewer aliases")
 
-    def _check_depth(self, depth: int, where: yaml.Node | yaml.Event) -> None:
-        if depth > MAX_DEPTH:
-            self._refuse(where, f"it nests deeper than {MAX_DEPTH} levels; check its indentation and aliases")
-
-    def _refuse(self, where: yaml.Node | yaml.Event, problem: str) -> NoReturn:
+    def _refuse(self, where: yaml.Node, problem: str) -> NoReturn:
         raise self._error(_line(where), problem)
 
     def _error(self, line: int, problem: str) -> BenchlogError:
@@ -103,5 +99,5 @@ def _are_alike(first: yaml.Node, second: yaml.Node) -> bool:
     return isinstance(first, yaml.CollectionNode) and type(first) is type(second)
 
 
-def _line(where: yaml.Node | yaml.Event) -> int:
-    return where.start_mark.line + 1 if where.start_mark else 1
+def _line(node: yaml.Node) -> int:
+    return node.start_mark.line + 1
