@@ -1,5 +1,6 @@
 """Imports files of results into the store."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -9,6 +10,7 @@ from benchlog.errors import BenchlogError
 from benchlog.importers import detection
 from benchlog.importers.reader import Given as Given
 from benchlog.importers.source import files_in, open_source
+from benchlog.judging.sources import collected_later
 from benchlog.model import progress
 from benchlog.model.redaction import redacted
 from benchlog.model.runs import MAIN_REFS, NewRun
@@ -67,7 +69,8 @@ def _completed(workspace: Workspace, given: Given) -> Given:
     if not patterns and given.name and given.format in ("", "log"):
         patterns = workspace.config.about(given.name).patterns
     usual_ref = workspace.config.base or git.default_branch() or MAIN_REFS[0]
-    return replace(given, fields=fields, patterns=patterns, usual_ref=usual_ref, machine_alias=workspace.config.machine)
+    alias = functools.cache(workspace.config.machine)
+    return replace(given, fields=fields, patterns=patterns, usual_ref=usual_ref, machine_alias=alias)
 
 
 def _import(
@@ -84,7 +87,7 @@ def _import(
             yield run
 
     try:
-        with open_source(path) as source:
+        with open_source(path) as source, collected_later():
             source.given = given
             if on_run:
                 added = bulk_writer.Added(_shown(runs(), on_run), 0)

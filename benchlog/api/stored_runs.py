@@ -9,7 +9,7 @@ from typing import Any
 from benchlog.api.arguments import When, moment
 from benchlog.errors import BenchlogError
 from benchlog.model import export
-from benchlog.model.redaction import redacted
+from benchlog.model.redaction import all_redacted
 from benchlog.model.runs import Run
 from benchlog.store import outbox, removal, run_reader
 from benchlog.store.removal import Pruned as Pruned
@@ -31,11 +31,11 @@ class Listing:
 def stream(
     workspace: Workspace, selection: Selection, since: When = 0, last: int | None = None, samples: bool = False
 ) -> Iterator[Run]:
-    """Yield the selected runs, oldest first and one at a time, so that a large store need not fit in memory."""
+    """Yield the selected runs, oldest first and a few at a time, so that a large store need not fit in memory."""
     with workspace.reading() as store:
-        yield from map(
-            redacted, run_reader.find(store, selection, since=moment(since), last=last, with_samples=samples)
-        )
+        runs = run_reader.find(store, selection, since=moment(since), last=last, with_samples=samples)
+        while some := list(islice(runs, 1 if samples else 200)):
+            yield from all_redacted(some)
 
 
 def exported(workspace: Workspace, selection: Selection, since: When, samples: bool) -> Iterator[str]:
@@ -47,7 +47,7 @@ def exported(workspace: Workspace, selection: Selection, since: When, samples: b
 
 def latest(workspace: Workspace, selection: Selection, last: int, samples: bool) -> Listing:
     with workspace.reading() as store:
-        runs = list(map(redacted, run_reader.find(store, selection, last=last, with_samples=samples)))
+        runs = all_redacted(list(run_reader.find(store, selection, last=last, with_samples=samples)))
         return Listing(runs, run_reader.count(store, selection), run_reader.count(store, Selection()), workspace.folder)
 
 

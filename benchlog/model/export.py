@@ -9,67 +9,81 @@ from operator import attrgetter
 from typing import Any
 
 from benchlog.model.plain import plain
-from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Metric, Run, Spread
+from benchlog.model.runs import EXPORT_FORMAT, RUN_TEXTS, Curve, Metric, Run
 
 Line = dict[str, Any]
-_ATTACHMENTS = ("kernel_tables", "inspections", "profiles")
-_texts_of = attrgetter(*RUN_TEXTS)
+_JOB_KEYS = (*RUN_TEXTS, "time", "commit_time", "status", "dirty")
+_METHOD_KEYS = ("n", "warmup", "method", "warmup_cost", "caveat", "event", "kind")
+_job_of, _kind_of = attrgetter(*_JOB_KEYS), attrgetter("name", "unit", "better", *_METHOD_KEYS)
 _as_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
+def _members(values: Line) -> str:
+    """Write keys and values as they go on from others in a JSON object."""
+    return f", {_as_json(values)[1:-1]}"
+
+
+@functools.lru_cache(maxsize=256)
+def _job(values: tuple[Any, ...]) -> str:
+    """Write what the runs of one job share. Encoding takes most of an export's time, so it is done once for them."""
+    about = dict(zip(_JOB_KEYS, values, strict=True))
+    return _members(about | {"time": iso(about["time"]), "commit_time": iso(about["commit_time"])})
+
+
+@functools.lru_cache(maxsize=4096)
+def _around_value(values: tuple[Any, ...]) -> tuple[str, str]:
+    """Write what stands before and after a metric's value, which the metrics of a series mostly share."""
+    name, unit, better, *rest = values
+    before = {"metric": name, "unit": unit, "better": better}
+    return _members(before), _members(dict(zip(_METHOD_KEYS, rest, strict=True)))
+
+
 def text(run: Run) -> str:
-    """Return the run's lines as they stand in the file."""
-    return "".join([f"{_as_json(line)}\n" for line in lines(run)])
+    """Write all that the run was loaded with. What belongs to no one metric rides on the first line."""
+    start = f'{{"format": {EXPORT_FORMAT}, "id": {_as_json(run.id)}, "benchmark": {_as_json(run.benchmark)}'
+    settings = ', "knobs": {}, "versions": {}'
+    if run.knobs or run.versions:
+        settings = _members({"knobs": dict(run.knobs), "versions": dict(run.versions)})
+    about = _job(_job_of(run)) + settings
+    if run.variant:
+        about += _members({"variant": run.variant})
+    extras = ""
+    if run.curves:
+        extras = _members({"curves": [_curve_line(run, curve) for curve in run.curves]})
+    if run.kernel_tables or run.inspections or run.profiles:
+        attached = {"kernel_tables": run.kernel_tables, "inspections": run.inspections, "profiles": run.profiles}
+        extras += _members({name: plain(content) for name, content in attached.items() if content})
+    written = ""
+    for metric in run.metrics:
+        written += f"{start}{_metric_text(run, metric)}{about}{extras}}}\n"
+        extras = ""
+    return written or f"{start}{about}{extras}}}\n"
 
 
 def lines(run: Run) -> Iterator[Line]:
-    """Yield all that the run was loaded with. What belongs to no one metric rides on the first line."""
-    about: Line = dict(zip(RUN_TEXTS, _texts_of(run), strict=False))
-    about.update(time=iso(run.time), commit_time=iso(run.commit_time), status=run.status, dirty=run.dirty)
-    about.update(knobs=dict(run.knobs), versions=dict(run.versions))
-    if run.variant:
-        about["variant"] = run.variant
-    extras = {name: plain(content) for name in _ATTACHMENTS if (content := getattr(run, name))}
-    if run.curves:
-        extras = {"curves": [_curve_line(run, curve) for curve in run.curves], **extras}
-    for part in [_metric_line(run, metric) for metric in run.metrics] or [{}]:
-        yield {"format": EXPORT_FORMAT, "id": run.id, "benchmark": run.benchmark, **part, **about, **extras}
-        extras = {}
+    return map(json.loads, text(run).splitlines())
 
 
-@functools.lru_cache(maxsize=16)
 def iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
 
 
-def _metric_line(run: Run, metric: Metric) -> Line:
-    line: Line = {
-        "metric": metric.name,
-        "unit": metric.unit,
-        "better": metric.better,
-        "value": metric.value,
-        "n": metric.n,
-        "warmup": metric.warmup,
-        "method": metric.method,
-        "warmup_cost": metric.warmup_cost,
-        "caveat": metric.caveat,
-        "event": metric.event,
-        "kind": metric.kind,
-        "spread": _spread(metric.spread),
-    }
+def _metric_text(run: Run, metric: Metric) -> str:
+    before, after = _around_value(_kind_of(metric))
+    written = f'{before}, "value": {float(metric.value)!r}{after}'
+    if spread := metric.spread:
+        written += _members({"spread": {"min": spread.min, "p25": spread.p25, "p75": spread.p75, "max": spread.max}})
+    else:
+        written += ', "spread": null'
     if metric.proof:
-        line["proof"] = plain(metric.proof)
+        written += _members({"proof": plain(metric.proof)})
     if metric.output:
-        line["output"] = plain(metric.output)
+        written += _members({"output": plain(metric.output)})
     if metric.samples:
         # Offsets, since tools that read JSON numbers as floats would round whole nanoseconds since 1970.
         start = run.time_ns
-        line |= {"samples": list(metric.samples), "offsets_ns": [time_ns - start for time_ns in metric.times_ns]}
-    return line
-
-
-def _spread(spread: Spread | None) -> Line | None:
-    return {"min": spread.min, "p25": spread.p25, "p75": spread.p75, "max": spread.max} if spread else None
+        written += _members({"samples": list(metric.samples), "offsets_ns": [ns - start for ns in metric.times_ns]})
+    return written
 
 
 def _curve_line(run: Run, curve: Curve) -> Line:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.outputs import Output
@@ -92,8 +92,16 @@ class Proof:
     """For an output, what stands in for `pairs`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Metric:
+class _Copyable:
+    def changed(self, changes: dict[str, Any]) -> Self:
+        """Do as `dataclasses.replace`, in a tenth of the time, for a million runs. `__post_init__` does not run."""
+        copy = object.__new__(type(self))
+        object.__setattr__(copy, "__dict__", self.__dict__ | changes)
+        return copy
+
+
+@dataclass(frozen=True)
+class Metric(_Copyable):
     """One measured thing in a run. `samples` is empty where only the summary is at hand."""
 
     name: str
@@ -237,7 +245,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Run(Generic[MetricT]):
+class Run(_Copyable, Generic[MetricT]):
     """One execution of one benchmark. Times are seconds since 1970, to the microsecond."""
 
     id: str
@@ -294,13 +302,6 @@ class Run(Generic[MetricT]):
     def as_recorded(self) -> "Run[MetricT]":
         """Return the run under the name by which its program and InfluxDB know it."""
         return self.changed({"benchmark": self.recorded_name, "variant": ""}) if self.variant else self
-
-    def changed(self, changes: Mapping[str, Any]) -> "Run[MetricT]":
-        """Do as `dataclasses.replace`, in a tenth of the time, for an import of a million runs."""
-        copy, values = object.__new__(Run), self.__dict__.copy()
-        values.update(changes)
-        object.__setattr__(copy, "__dict__", values)
-        return copy
 
 
 NewRun = Run[Metric | RawMetric]

@@ -12,8 +12,10 @@ from itertools import chain, groupby
 from typing import Any
 
 from benchlog.errors import BenchlogError
+from benchlog.model import secrets
+from benchlog.model.redaction import all_redacted
 from benchlog.model.runs import Metric, NewRun
-from benchlog.store.database import AMONG, Store, bulk_write, let_others_in, transaction, tuples
+from benchlog.store.database import Store, bulk_write, let_others_in, transaction, tuples
 from benchlog.store.tables import rows, variants
 
 _TRANSACTION_SECONDS = 0.4
@@ -70,12 +72,14 @@ def add_all(store: Store, runs: Iterable[NewRun], add_one: AddOne) -> Added:
     import tempfile
 
     batches = new = total = 0
+    store.execute("PRAGMA cache_size = -40000")  # KiB. Ids are random, so their index is used all over.
     with tempfile.TemporaryFile() as staged:
         for batch in _batches(runs):
-            total += _count_ids(store, batch)
-            pickle.dump([_stretch(list(some), is_summary) for is_summary, some in groupby(batch, _is_summary)], staged)
-            batches += 1
-        store.execute("PRAGMA cache_size = -40000")  # KiB. Ids are random, so their index is written all over.
+            ids = list(dict.fromkeys([run.id for run in batch]))
+            total += len(ids)
+            if lacking := all_redacted(_lacking(store, batch, ids)):
+                pickle.dump([_stretch(list(some), kind) for kind, some in groupby(lacking, _is_summary)], staged)
+                batches += 1
         staged.seek(0)
         waiting = (pickle.load(staged) for _ in range(batches))
         with bulk_write(store):
@@ -107,14 +111,22 @@ def _batches(runs: Iterable[NewRun]) -> Iterator[list[NewRun]]:
         yield batch
 
 
-def _count_ids(store: Store, batch: list[NewRun]) -> int:
-    """Count the runs, and refuse one whose id belongs to another benchmark."""
-    query = f"SELECT id, {variants.RECORDED_NAME} FROM runs WHERE id {AMONG}"
-    owners = dict(tuples(store, query, [json.dumps([run.id for run in batch])]))
+def _lacking(store: Store, batch: list[NewRun], ids: list[str]) -> list[NewRun]:
+    """Return the runs that may add to the store, and refuse one whose id belongs to another benchmark."""
+    query = f"""SELECT runs.id, {variants.RECORDED_NAME}, name FROM json_each(?) AS asked
+        CROSS JOIN runs ON runs.id = asked.value LEFT JOIN metrics ON metrics.run = runs.key"""
+    stored = set(tuples(store, query, [json.dumps(ids)]))
+    owners = {id: benchmark for id, benchmark, _ in stored}
+    lacking = []
     for run in batch:
+        is_known = run.id in owners and _is_summary(run)
         if owners.setdefault(run.id, run.benchmark) != run.benchmark:
-            raise taken_id_error(run.id, owners[run.id], run.benchmark)
-    return len(owners)
+            check_owner(run, owners[run.id])
+        for metric in run.metrics:
+            is_known = is_known and (run.id, run.benchmark, metric.name) in stored
+        if not is_known:
+            lacking.append(run)
+    return lacking
 
 
 def _is_summary(run: NewRun) -> bool:
@@ -151,5 +163,8 @@ def _last_key(store: Store, table: str) -> int:
     return int(store.execute(f"SELECT coalesce(max(key), 0) FROM {table}").fetchone()[0])
 
 
-def taken_id_error(id: str, owner: str, benchmark: str) -> BenchlogError:
-    return BenchlogError(f'the id {id} belongs to "{owner}"; give "{benchmark}" another.')
+def check_owner(run: NewRun, owner: str) -> None:
+    """Refuse a run whose id belongs to the benchmark `owner`, if that is another. Either name may hold a secret."""
+    owner, own = map(secrets.of_process().text, (owner, run.recorded_name))
+    if owner != own:
+        raise BenchlogError(f'the id {run.id} belongs to "{owner}"; give "{own}" another.')

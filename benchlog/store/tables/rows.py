@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from sqlite3 import Row
 from typing import Any
 
@@ -13,30 +13,25 @@ from benchlog.model.outputs import Output
 from benchlog.model.runs import RUN_TEXTS, Metric, NewRun, Proof, Run, Spread
 from benchlog.model.validation import typed
 
-_PLAIN_RUN_COLUMNS = ("id", "benchmark", "time", "commit_time", "status", *RUN_TEXTS, "variant")
-_PLAIN_METRIC_COLUMNS = (
-    "name",
-    "value",
-    "unit",
-    "better",
-    "n",
-    "warmup",
-    "method",
-    "warmup_cost",
-    "caveat",
-    "event",
-    "kind",
-)
+_OWN_COLUMNS = ("id", "benchmark", "time", "commit_time")
+_PLAIN_RUN_COLUMNS = (*_OWN_COLUMNS, "status", *RUN_TEXTS, "variant")
+_KIND_COLUMNS = ("name", "unit", "better", "n", "warmup", "method", "caveat", "event", "kind")
+_PLAIN_METRIC_COLUMNS = (*_KIND_COLUMNS, "value", "warmup_cost")
 _SPREAD_COLUMNS = ("min", "p25", "p75", "max")
 RUN_COLUMNS = (*_PLAIN_RUN_COLUMNS, "dirty", "knobs", "versions")
 METRIC_COLUMNS = (*_PLAIN_METRIC_COLUMNS, *_SPREAD_COLUMNS, "output", "proof", "is_cleared")
+
+# Many rows agree in these columns. Fetched as one JSON text, they are turned into a run or a metric once for them all.
+# No float is among them, since SQLite's JSON would round it.
+_SHARED_BY_RUNS = RUN_COLUMNS[len(_OWN_COLUMNS) :]
+_SHARED_BY_METRICS = (*_KIND_COLUMNS, "output", "proof")
+RUN_SELECT = f"id, benchmark, time, commit_time, json_array({', '.join(map(json.dumps, _SHARED_BY_RUNS))})"
+METRIC_SELECT = f"value, warmup_cost, min, p25, p75, max, json_array({', '.join(_SHARED_BY_METRICS)})"
 
 # These run for each of a million rows.
 _of_run, _of_metric, _of_spread = (
     attrgetter(*names) for names in (_PLAIN_RUN_COLUMNS, _PLAIN_METRIC_COLUMNS, _SPREAD_COLUMNS)
 )
-_run_in, _metric_in = itemgetter(*RUN_COLUMNS), itemgetter(*METRIC_COLUMNS[:-1])
-RUN_SELECT, METRIC_SELECT = (", ".join(f'"{name}"' for name in names) for names in (RUN_COLUMNS, METRIC_COLUMNS[:-1]))
 _BLANK_RUN: Run = Run("", "", 0, 0)
 
 
@@ -70,33 +65,46 @@ def proof_row(proof: Proof | None) -> dict[str, object]:
     return {"proof": json.dumps(asdict(proof)) if proof else None, "is_cleared": bool(proof and proof.is_cleared)}
 
 
-def run_from(row: Row, metrics: tuple[Metric, ...] = (), **parts: Any) -> Run:
-    return run_from_values(_run_in(row), metrics, **parts)
+def run_from(row: Row | Mapping[str, Any], metrics: tuple[Metric, ...] = (), **parts: Any) -> Run:
+    parts |= {name: row[name] for name in _PLAIN_RUN_COLUMNS}
+    parts.update(knobs=dict(_parsed(row["knobs"])), versions=dict(_parsed(row["versions"])))
+    return _BLANK_RUN.changed({**parts, "dirty": bool(row["dirty"]), "metrics": metrics})
 
 
-def run_from_values(values: Sequence[Any], metrics: tuple[Metric, ...], **parts: Any) -> Run:
-    """Make a run from the values of RUN_SELECT. They are quicker to fetch and to take apart than a row with names."""
-    dirty, knobs, versions = values[-3:]
-    parts.update(zip(_PLAIN_RUN_COLUMNS, values, strict=False), dirty=bool(dirty), metrics=metrics)
-    parts.update(knobs=dict(_parsed(knobs)), versions=dict(_parsed(versions)))
-    return _BLANK_RUN.changed(parts)
+def metric_from(row: Row | Mapping[str, Any], **parts: Any) -> Metric:
+    if row["min"] is not None:
+        parts["spread"] = Spread(*(row[name] for name in _SPREAD_COLUMNS))
+    if row["proof"]:
+        parts["proof"] = typed(Proof, json.loads(row["proof"]))
+    if row["output"]:
+        parts["output"] = typed(Output, json.loads(row["output"]))
+    return Metric(**{name: row[name] for name in _PLAIN_METRIC_COLUMNS}, **parts)
 
 
-def metric_from(row: Row, **parts: Any) -> Metric:
-    return metric_from_values(_metric_in(row), **parts)
+def run_from_values(values: Sequence[Any], metrics: tuple[Metric, ...]) -> Run:
+    """Make a run from the values of RUN_SELECT."""
+    id, benchmark, time, commit_time, shared = values
+    run = _run_with(shared)
+    own = {"id": id, "benchmark": benchmark, "time": time, "commit_time": commit_time, "metrics": metrics}
+    own["knobs"], own["versions"] = {**run.knobs}, {**run.versions}
+    return run.changed(own)
 
 
-def metric_from_values(values: Sequence[Any], **parts: Any) -> Metric:
+def metric_from_values(values: Sequence[Any]) -> Metric:
     """Make a metric from the values of METRIC_SELECT."""
-    name, value, unit, better, n, warmup, method, warmup_cost, caveat, event, kind, *spread, output, proof = values
-    if proof:
-        parts["proof"] = typed(Proof, json.loads(proof))
-    if output:
-        parts["output"] = typed(Output, json.loads(output))
-    return Metric(
-        name, value, unit, better, n, warmup, method, None if spread[0] is None else Spread(*spread), warmup_cost,
-        caveat, event=event, kind=kind, **parts,
-    )  # fmt: skip
+    value, warmup_cost, lowest, p25, p75, highest, shared = values
+    spread = None if lowest is None else Spread(lowest, p25, p75, highest)
+    return _metric_with(shared).changed({"value": value, "warmup_cost": warmup_cost, "spread": spread})
+
+
+@functools.lru_cache(maxsize=256)
+def _run_with(shared: str) -> Run:
+    return run_from(dict.fromkeys(RUN_COLUMNS) | dict(zip(_SHARED_BY_RUNS, json.loads(shared), strict=True)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _metric_with(shared: str) -> Metric:
+    return metric_from(dict.fromkeys(METRIC_COLUMNS) | dict(zip(_SHARED_BY_METRICS, json.loads(shared), strict=True)))
 
 
 def _as_text(settings: Mapping[str, str]) -> str:

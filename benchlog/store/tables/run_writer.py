@@ -8,7 +8,6 @@ from sqlite3 import Row
 
 from benchlog.analysis.warmup import summarize
 from benchlog.config.settings import Config
-from benchlog.model import secrets
 from benchlog.model.kernels import Inspection, KernelTable
 from benchlog.model.machine_names import python_name
 from benchlog.model.plain import plain
@@ -24,8 +23,7 @@ Attachment = KernelTable | Inspection | Profile
 
 def add_all(store: Store, runs: Iterable[NewRun], config: Config | None = None) -> bulk_writer.Added:
     """Add all of the runs or, if reading them raises, none. Several in a row may be parts of one run."""
-    placed = map(_on_its_python, map(redacted, runs))
-    added = bulk_writer.add_all(store, placed, functools.partial(add, store, config=config))
+    added = bulk_writer.add_all(store, map(_on_its_python, runs), functools.partial(add, store, config=config))
     variants.bring_up_to_date(store)
     return added
 
@@ -38,8 +36,8 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     run = redacted(run)
     query = f"SELECT key, {variants.RECORDED_NAME} AS benchmark FROM runs WHERE id = ?"
     known = store.execute(query, (run.id,)).fetchone()
-    if known and secrets.of_process().text(known["benchmark"]) != run.recorded_name:
-        raise bulk_writer.taken_id_error(run.id, known["benchmark"], run.benchmark)
+    if known:
+        bulk_writer.check_owner(run, known["benchmark"])
     key = known["key"] if known else put_run(store, _on_its_python(run))
     changed = not known
     if delivered and not known:
