@@ -96,9 +96,10 @@ class _Completer:
 
         The order of the steps is fixed: an id derives from the options, but not from a default ref or time.
         """
-        given = self._source.given
+        given, run = self._source.given, as_read
         row = self._row if self._format.keeps_row_order else 0
-        run = _with_options(as_read, given, self._format)
+        if given.fields or given.name or given.better or run.commit_time == UNDATED:
+            run = _with_options(run, given, self._format)
         if not run.commit:
             missing.add("commit")
         if not run.ref:
@@ -177,8 +178,6 @@ def _is_same(stored: NewRun, read: NewRun) -> bool:
 
 def _with_options(run: NewRun, given: Given, file_format: Format) -> NewRun:
     start, commit_time = _times(run, given)
-    if start == run.time and commit_time == run.commit_time and not (given.fields or given.name or given.better):
-        return run
     changes = {**given.fields, "time": start, "commit_time": commit_time}
     if given.name and not file_format.applies_given_name:
         changes["benchmark"] = f"{given.name}/{run.benchmark}"
@@ -188,18 +187,12 @@ def _with_options(run: NewRun, given: Given, file_format: Format) -> NewRun:
 
 
 def _times(run: NewRun, given: Given) -> tuple[float, float]:
-    """Return the run's start and its commit's time, after the user's options.
-
-    Each stands in for the other if needed.
-    """
+    """Return the run's start and its commit's time, after the options. Each stands in for the other if needed."""
     given_commit_time = given.fields.get("commit_time")
-    if "time" in given.fields:
-        start = given.fields["time"]
-    elif run.time == UNDATED and given_commit_time:
-        start = given_commit_time
-    else:
-        start = run.time
+    start = given.fields.get("time", run.time)
     if given_commit_time:
+        if start == UNDATED:
+            start = given_commit_time
         return start, given_commit_time
     is_other_commit = given.fields.get("commit", run.commit) != run.commit
     copied_the_replaced_start = "time" in given.fields and run.commit_time == run.time

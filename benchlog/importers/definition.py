@@ -23,8 +23,9 @@ class InHistory(NamedTuple):
     """What stands there in place of the run's metrics of these names."""
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
+    """A run, with what is needed to find its series and its id."""
+
     run: NewRun
     setting: str = ""
     """Such as "cpu8" or "py3.11". It joins the machine's name. The run has it among its knobs or versions too."""
@@ -71,10 +72,6 @@ class Format:
     """Reads one JSON document. A file may hold several, with other output around them."""
     recognizes_json: Callable[[Any], bool] | None = None
     """It need not check types: raising one of `SHAPE_ERRORS` counts as false."""
-    is_side_file: Callable[[Any, Source], bool] | None = None
-    """Recognizes a JSON file that the tool writes beside its results. Such a file is skipped without an error."""
-    reads_patterns: bool = False
-    """Whether `--pattern` selects this format."""
     applies_given_name: bool = False
     """Whether the reader applies `--name` itself. Otherwise that name becomes a prefix of each benchmark."""
     keeps_row_order: bool = False

@@ -9,7 +9,7 @@ from benchlog.importers import registry
 from benchlog.importers.completion import completed
 from benchlog.importers.definition import SHAPE_ERRORS, Format, Found, passes
 from benchlog.importers.fields import BadValueError
-from benchlog.importers.formats import jsonl
+from benchlog.importers.formats import asv, jsonl, log_lines
 from benchlog.importers.series_matching import Stored
 from benchlog.importers.source import Source
 from benchlog.model.runs import NewRun
@@ -26,9 +26,9 @@ def read(source: Source, stored: Stored | None = None) -> Iterator[NewRun]:
     """
     try:
         runs = _detect_and_read(source)
-        if source.format:  # A side file has no format and no runs.
-            source.guesses_direction = _named(source.format).guesses_direction
-            yield from completed(runs, source, _named(source.format), stored)
+        if file_format := _named(source.format):  # A side file has no format and no runs.
+            source.guesses_direction = file_format.guesses_direction
+            yield from completed(runs, source, file_format, stored)
     except BadValueError as error:
         raise source.error(f"it holds the value {str(error.value)[:40]!r}; {error}") from None
     except ValueError as error:
@@ -43,16 +43,8 @@ def read(source: Source, stored: Stored | None = None) -> Iterator[NewRun]:
         ) from None
 
 
-def _named(name: str) -> Format:
-    return {file_format.name: file_format for file_format in registry.FORMATS}[name]
-
-
-def _chosen_by_user(source: Source) -> Format | None:
-    if source.given.format:
-        return _named(source.given.format)
-    if source.given.patterns:
-        return next(file_format for file_format in registry.FORMATS if file_format.reads_patterns)
-    return None
+def _named(name: str) -> Format | None:
+    return next((file_format for file_format in registry.FORMATS if file_format.name == name), None)
 
 
 def _detect_and_read(source: Source) -> Iterator[Found]:
@@ -62,67 +54,56 @@ def _detect_and_read(source: Source) -> Iterator[Found]:
         raise source.error("it is not text; import what the tool wrote, or save a spreadsheet as CSV")
     if not start:
         source.note("it is empty")
-    chosen = _chosen_by_user(source)
-    if source.is_large and not source.given.patterns and _ONE_DOCUMENT.match(start):
+    chosen = _named(source.given.format)
+    if source.given.patterns:
+        chosen = chosen or log_lines.FORMAT
+    elif source.is_large and _ONE_DOCUMENT.match(start):
         next(source.embedded_json(), None)  # It refuses the file, which the other formats would take long to do.
-    runs = _read_recognized_file(source, chosen)
-    json_error = None
-    if runs is None:
-        try:
-            runs = _read_json(source, chosen)
-        except BenchlogError as error:
-            if source.is_large and source.looks_like_json() and not chosen:
-                raise
-            json_error = error  # The file may still be a log with a line that only looks like JSON.
-    if runs is None:
-        runs = _read_printed_text(source, chosen)
-    if runs is None:
-        source.format = ""
-        source.refuse_past_limits()
-        raise _no_results_error(source, chosen, json_error)
-    return runs
-
-
-def _candidates(chosen: Format | None) -> list[Format]:
-    return [chosen] if chosen else registry.FORMATS
-
-
-def _read_recognized_file(source: Source, chosen: Format | None) -> Iterator[Found] | None:
-    for file_format in _candidates(chosen):
+    for file_format in [chosen] if chosen else registry.FORMATS:
         if file_format.read_file and file_format.recognizes_file and (chosen or file_format.recognizes_file(source)):
             source.format = file_format.name
             return file_format.read_file(source)
-    return None
+    json_error = None
+    try:
+        if (runs := _read_json(source, chosen)) is not None:
+            return runs
+    except BenchlogError as error:
+        if source.is_large and source.looks_like_json() and not chosen:
+            raise
+        json_error = error  # The file may still be a log with a line that only looks like JSON.
+    if printed := _read_printed_text(source, chosen):
+        return iter(printed)
+    source.refuse_past_limits()
+    if source.given.patterns:
+        metrics = ", ".join(source.given.patterns)
+        raise source.error(f"no line matches the pattern of {metrics}; check it against the log")
+    what = f"results in the format {chosen.name}" if chosen else "results in a format that benchlog knows"
+    raise json_error or source.error(
+        f'it holds no {what}; name its --format or, for a log, give a --pattern such as "step_wall=step in {{}} ms"'
+    )
 
 
 def _read_json(source: Source, chosen: Format | None) -> Iterator[Found] | None:
     if chosen and not chosen.read_json:
         return None
-    side_file_tests = [file_format.is_side_file for file_format in registry.FORMATS if file_format.is_side_file]
     readers: list[Iterator[Found]] = []
     for document in source.embedded_json():
-        if any(is_side_file(document, source) for is_side_file in side_file_tests):
+        if asv.is_side_file(document, source):
             return chain(*readers)
-        file_format = chosen or _format_of_json(document)
+        fitting = (each for each in registry.FORMATS if each.recognizes_json and passes(each.recognizes_json, document))
+        file_format = chosen or next(fitting, None)
         if file_format and file_format.read_json:
             source.format = file_format.name
             readers.append(file_format.read_json(document, source))
     return chain(*readers) if readers else None
 
 
-def _format_of_json(document: object) -> Format | None:
-    for file_format in registry.FORMATS:
-        if file_format.recognizes_json and passes(file_format.recognizes_json, document):
-            return file_format
-    return None
-
-
-def _read_printed_text(source: Source, chosen: Format | None) -> Iterator[Found] | None:
+def _read_printed_text(source: Source, chosen: Format | None) -> list[Found]:
     """Try the formats of printed text.
 
     One log may hold the output of several tools. A format with no marks is tried only if none of those is there.
     """
-    printed = [file_format for file_format in _candidates(chosen) if not file_format.recognizes_file]
+    printed = [chosen] if chosen else [each for each in registry.FORMATS if not each.recognizes_file]
     held = source.marks_in({mark for file_format in printed for mark in file_format.marks})
     runs: list[Found] = []
     first_name = ""
@@ -136,14 +117,4 @@ def _read_printed_text(source: Source, chosen: Format | None) -> Iterator[Found]
                 runs += own
                 first_name = first_name or file_format.name
     source.format = first_name
-    return iter(runs) if runs else None
-
-
-def _no_results_error(source: Source, chosen: Format | None, json_error: BenchlogError | None) -> BenchlogError:
-    if source.given.patterns:
-        metrics = ", ".join(source.given.patterns)
-        return source.error(f"no line matches the pattern of {metrics}; check it against the log")
-    what = f"results in the format {chosen.name}" if chosen else "results in a format that benchlog knows"
-    return json_error or source.error(
-        f'it holds no {what}; name its --format or, for a log, give a --pattern such as "step_wall=step in {{}} ms"'
-    )
+    return runs

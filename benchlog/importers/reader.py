@@ -1,5 +1,6 @@
 """What every reader of a foreign format shares: what the user said, and how to make a run."""
 
+import functools
 import hashlib
 import json
 import math
@@ -13,9 +14,8 @@ from benchlog.config.suite_settings import Pattern
 from benchlog.importers import fields
 from benchlog.importers.fields import DateOrder
 from benchlog.model import directions, units
-from benchlog.model.runs import RUN_TEXTS, UNKNOWN, Better, Metric, NewRun, RawMetric, Run, values_of
+from benchlog.model.runs import RUN_TEXTS, UNKNOWN, Better, Metric, NewRun, RawMetric, Run, Status
 
-_as_json = json.JSONEncoder(check_circular=False).encode
 UNDATED = -1.0
 """The time of a run whose file gives none."""
 WALL = "wall_time"
@@ -25,17 +25,27 @@ _THROWAWAY_HOST = re.compile(r"fv-az|runner|pkrvm|ip-\d|[0-9a-f]{12}$|localhost|
 def derived_id(run: NewRun, *, is_dated: bool = True) -> str:
     """Give an imported run an id that depends on its content alone, so that importing it again adds nothing.
 
-    Never change this recipe: a file that is in a store already would then be added a second time.
+    Never change this recipe: a file that is in a store already would then be added a second time. What is hashed is a
+    JSON list, written piece by piece since that takes half the time. For finite numbers, JSON is the same as `repr`.
     """
-    content = [
-        [run.benchmark, run.status, run.device, run.machine, run.commit, run.ref, run.run, run.attempt],
-        [run.time, run.commit_time] if is_dated else [],
-        sorted(run.knobs.items()),
-        [[metric.name, metric.unit, list(metric.samples) or values_of(metric)[0]] for metric in run.metrics],
-        [[curve.title, curve.series, list(curve.values)] for curve in run.curves],
-    ]
-    digits = hashlib.sha256(_as_json(content).encode()).hexdigest()
+    about = _items(run.status, run.device, run.machine, run.commit, run.ref, run.run, run.attempt)
+    times = _items(run.time, run.commit_time) if is_dated else ""
+    knobs = json.dumps(sorted(run.knobs.items())) if run.knobs else "[]"
+    metrics = []
+    for metric in run.metrics:
+        figures = metric.value if isinstance(metric, Metric) and not metric.samples else list(metric.samples)
+        metrics.append(f"[{_items(metric.name, metric.unit)}, {figures!r}]")
+    curves = "[]"
+    if run.curves:
+        curves = json.dumps([[curve.title, curve.series, list(curve.values)] for curve in run.curves])
+    content = f"[[{_items(run.benchmark)}, {about}], [{times}], {knobs}, [{', '.join(metrics)}], {curves}]"
+    digits = hashlib.sha256(content.encode()).hexdigest()
     return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}"
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _items(*values: str | float) -> str:
+    return json.dumps(values)[1:-1]
 
 
 @dataclass(frozen=True)
@@ -63,20 +73,10 @@ def run(benchmark: object, metrics: Iterable[Metric | RawMetric | None], **about
     """Make a run; one with no metric has failed. `about` has other fields of `Run`, and empty ones are ignored."""
     name = benchmark_name(benchmark)
     present = tuple(filter(None, metrics))
-    about = {
-        key: fields.text(field_value) if key in RUN_TEXTS else field_value
-        for key, field_value in about.items()
-        if field_value
-    }
-    defaults: dict[str, Any] = {
-        "id": "",
-        "benchmark": name,
-        "status": "ok" if present else "failed",
-        "metrics": present,
-        "time": about.get("commit_time", UNDATED),
-        "commit_time": UNDATED,
-    }
-    return Run(**defaults | about)
+    stated = {key: given for key, given in about.items() if given}
+    stated |= {key: fields.text(stated[key]) for key in RUN_TEXTS if key in stated}
+    status: Status = "ok" if present else "failed"
+    return Run("", name, stated.get("commit_time", UNDATED), UNDATED, status, metrics=present).changed(stated)
 
 
 def benchmark_name(written: object) -> str:

@@ -118,10 +118,8 @@ class Placer:
 
     def _has_baseline(self, home: _Home, run: NewRun) -> bool:
         wanted = {metric.name for metric in run.metrics[:1]}
-        alike = (
-            stored for stored in self._stored.recent(*home) if wanted <= {metric.name for metric in stored.metrics}
-        )
-        return sum(1 for _ in alike) >= _ENOUGH_RUNS
+        names = [{metric.name for metric in stored.metrics} for stored in self._stored.recent(*home)]
+        return sum(wanted <= own for own in names) >= _ENOUGH_RUNS
 
     def _fits(self, home: _Home, run: NewRun) -> bool:
         """Say whether the series exists, and none of its recent runs has another value for a setting of this run."""
@@ -160,13 +158,12 @@ class Placer:
 
 
 def _settings_of(run: NewRun) -> list[tuple[str, str]]:
-    python = python_name(run.versions)
-    return [*run.knobs.items(), *([("python", python)] if python else [])]
+    settings = list(run.knobs.items())
+    if python := python_name(run.versions):
+        settings.append(("python", python))
+    return settings
 
 
 def _may_be_of_history(run: Run) -> bool:
-    """Say whether the run may come from a history of results.
-
-    A `data.js` dates both the run and its commit. A tool's own file seldom does.
-    """
+    """Say whether the run may be of a `data.js`, which dates both the run and its commit. Other files seldom do."""
     return run.time != run.commit_time or _MEASURED_ON in run.knobs

@@ -4,7 +4,6 @@ Each way of reading it starts from the top, and keeps to the limits of size.
 """
 
 import gzip
-import io
 import json
 import os
 import re
@@ -17,7 +16,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, TextIO
 
 from benchlog.config.text_files import open_text
 from benchlog.errors import BenchlogError
@@ -36,7 +35,6 @@ MAX_SAMPLES = 2_000_000
 _LONGEST_PRINTED_LINE = 2000
 _MOST_NOTES, _MOST_SKIPS = 40, 100
 
-_UNNAMED = 'it names no benchmark, so that is "imported"; see --name'
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")
 _DECODER = json.JSONDecoder()
 _STAMP = re.compile(
@@ -50,7 +48,6 @@ MAX_EXPANSION = 200
 """How far a gzip file may expand once it is past MAX_DOCUMENT. Results expand about 10 times, and a bomb 1,000."""
 ARCHIVED_RUNS = "runs.jsonl"
 """The first file in the archive of a suite run."""
-_CHUNK_BYTES = 1 << 20
 _NEVER_RESULTS = {".html", ".css", ".md", ".png", ".svg", ".jpg", ".ico", ".pdf", ".py", ".yaml", ".yml", ".toml"}
 
 
@@ -75,9 +72,7 @@ class _Keys(dict[str, Any]):
 class Source:
     """One input file. Its reader adds to `notes` whatever the user should know about how the file was read."""
 
-    def __init__(
-        self, name: str, text: "io.TextIOWrapper[IO[bytes]]", size: int, path: Path | None, modified: float
-    ) -> None:
+    def __init__(self, name: str, text: TextIO, size: int, path: Path | None, modified: float) -> None:
         self.name, self.path, self.modified = name, path, min(max(modified, 0), fields.LATEST - 1)
         self.given, self.format = Given(), ""
         self.notes: list[str] = []
@@ -90,7 +85,7 @@ class Source:
     @property
     def stem(self) -> str:
         if self.path is None:
-            self.note(_UNNAMED)
+            self.note('it names no benchmark, so that is "imported"; see --name')
             return "imported"
         return fields.text(Path(self.path.name.removesuffix(".gz")).stem)
 
@@ -143,21 +138,22 @@ class Source:
         where = self.name if line is None else f"{self.name}, line {line}"
         return BenchlogError(f"{where}: {problem}. Nothing of it was imported.")
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self) -> Iterator[str]:
         self._text.seek(0)
         number = 0
         while line := self._text.readline(MAX_DOCUMENT + 1):
             number += 1
-            if len(line) > MAX_DOCUMENT and line.startswith(OWN_LINE):
-                line += "" if line.endswith("\n") else self._text.readline()
-            elif len(line) > MAX_DOCUMENT:
-                raise self.error(f"the line is over the limit of {MAX_DOCUMENT >> 20} MiB; split it", number)
-            yield number, line
+            if len(line) > MAX_DOCUMENT:
+                if not line.startswith(OWN_LINE):
+                    raise self.error(f"the line is over the limit of {MAX_DOCUMENT >> 20} MiB; split it", number)
+                if not line.endswith("\n"):
+                    line += self._text.readline()
+            yield line
 
     def printed_lines(self) -> Iterator[str]:
         """Yield the lines as a tool printed them: without colours, or the time that GitHub puts before each."""
         self._stamp, self._samples = "", 0
-        for _, raw in self.lines():
+        for raw in self.lines():
             line = without_colours(raw[:_LONGEST_PRINTED_LINE]).replace("\0", "").replace("\u00a0", " ")
             if stamped := _STAMP.match(line):
                 self._stamp, line = stamped[1], line[stamped.end() :]
@@ -171,28 +167,25 @@ class Source:
             raise self.error(
                 f"it is over the limit of {MAX_DOCUMENT >> 20} MiB for all but CSV, JSON Lines and logs; split it"
             )
-        text = _STAMP.sub("", text) if "Z " in text else text
+        if "Z " in text:
+            text = _STAMP.sub("", text)
         self._check_containers(text)
         decoder, at, skipped = json.JSONDecoder(object_hook=_Keys), 0, 0
         while match := _EMBEDDED.search(text, at):
             try:
                 document, at = decoder.raw_decode(text, match.start("start"))
             except (RecursionError, ValueError) as error:
-                if (
-                    match["indent"]
-                    and isinstance(error, json.JSONDecodeError)
-                    and (skipped := skipped + 1) < _MOST_SKIPS
-                ):
-                    at = max(error.pos, match.end())  # Programs indent much that only looks like JSON.
-                    continue
-                raise self._not_json(error, getattr(error, "lineno", None)) from None
-            yield document
+                skipped += 1
+                if not (match["indent"] and isinstance(error, json.JSONDecodeError) and skipped < _MOST_SKIPS):
+                    raise self._not_json(error, getattr(error, "lineno", None)) from None
+                at = max(error.pos, match.end())  # Programs indent much that only looks like JSON.
+            else:
+                yield document
 
     def _check_containers(self, text: str) -> None:
         if text.count("[") + text.count("{") > MAX_CONTAINERS:
-            raise self.error(
-                f"it is over the limit of {MAX_CONTAINERS:,} lists and objects in one JSON value; split it"
-            )
+            limit = f"{MAX_CONTAINERS:,} lists and objects in one JSON value"
+            raise self.error(f"it is over the limit of {limit}; split it")
 
     def _not_json(self, error: Exception, line: int | None) -> BenchlogError:
         if isinstance(error, json.JSONDecodeError):
@@ -217,7 +210,7 @@ class Source:
         """Yield each JSON value with the line on which it starts. One may span lines, as `jq` and editors write it."""
         pending: list[str] = []
         first = size = try_at = 0
-        for number, line in self.lines():
+        for number, line in enumerate(self.lines(), 1):
             if not pending:
                 if _BLANK.fullmatch(line):
                     continue
@@ -245,9 +238,8 @@ class Source:
             except json.JSONDecodeError as error:
                 if not is_last and not text[error.pos :].strip():
                     return documents, text[start:], line
-                raise self._not_json(
-                    error, line + text.count("\n", start, min(error.pos, len(text.rstrip())))
-                ) from None
+                fault = min(error.pos, len(text.rstrip()))
+                raise self._not_json(error, line + text.count("\n", start, fault)) from None
             except (RecursionError, ValueError) as error:
                 raise self._not_json(error, line) from None
             documents.append((line, document))
@@ -279,7 +271,10 @@ def open_source(path: str) -> Iterator[Source]:
         with ExitStack() as stack:
             raw: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             status = os.fstat(raw.fileno())
-            if not (is_file := stat.S_ISREG(status.st_mode) and path != "-"):
+            file, modified = None, time.time()
+            if stat.S_ISREG(status.st_mode) and path != "-":
+                file, modified = Path(path), status.st_mtime
+            else:
                 raw, pipe = stack.enter_context(tempfile.TemporaryFile()), raw
                 raw.writelines(_chunks(name, pipe))
             if (size := raw.seek(0, os.SEEK_END)) > MAX_TOTAL:
@@ -289,8 +284,7 @@ def open_source(path: str) -> Iterator[Source]:
                 size = sum(map(len, _chunks(name, raw, is_gzip=True)))
             if _start(raw)[257:262] == b"ustar":
                 raw, size = _archived_runs(name, stack.enter_context(tarfile.open(fileobj=raw, mode="r:")))
-            text = open_text(raw)
-            yield Source(name, text, size, Path(path) if is_file else None, status.st_mtime if is_file else time.time())
+            yield Source(name, open_text(raw), size, file, modified)
     except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError):
         raise BenchlogError(f"{name} is a gzip file that is cut short or damaged; fetch it again.") from None
     except OSError as error:
@@ -306,7 +300,7 @@ def _start(raw: Any) -> bytes:
 
 def _chunks(name: str, raw: Any, *, is_gzip: bool = False) -> Iterator[bytes]:
     size = 0
-    while chunk := raw.read(_CHUNK_BYTES):
+    while chunk := raw.read(1 << 20):
         if (size := size + len(chunk)) > MAX_TOTAL:
             raise _too_large(name)
         if is_gzip and size > MAX_DOCUMENT and size > MAX_EXPANSION * raw.fileobj.tell():

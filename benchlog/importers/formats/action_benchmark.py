@@ -37,7 +37,7 @@ def recognizes_custom(document: Any) -> bool:
 def read_custom(document: Any, source: Source) -> Iterator[Reading]:
     for reading in _readings(document, "", "", source):
         kept = {metric.name: metric for metric in reading.run.metrics}
-        yield replace(reading, in_history=(InHistory(reading.run.benchmark, kept),))
+        yield reading._replace(in_history=(InHistory(reading.run.benchmark, kept),))
 
 
 def recognizes_history(document: Any) -> bool:
@@ -50,6 +50,7 @@ def read_history(document: Any, source: Source) -> Iterator[Reading]:
         commits = Counter(fields.text(entry["commit"]["id"]) for entry in entries)
         if len(commits) > 1 and 2 * sum(count > 1 for count in commits.values()) > len(commits):
             source.note(f'most commits have several entries in "{suite}", which count as re-runs if they look alike')
+        prefix = "" if suite == _UNNAMED_SUITE else f"{suite}/"
         for entry in entries:
             commit, tool = entry["commit"], entry.get("tool", "")
             about = {
@@ -60,22 +61,16 @@ def read_history(document: Any, source: Source) -> Iterator[Reading]:
             }
             if tool in _DIRECTIONS:
                 source.stated_directions.add(HISTORY_METRIC)
-            readings = _readings(
-                entry["benches"], "" if suite == _UNNAMED_SUITE else f"{suite}/", tool, source, **about
-            )
-            if pull_request := _PULL_REQUEST.search(commit.get("url") or ""):
+            pull_request = _PULL_REQUEST.search(commit.get("url") or "")
+            if pull_request:
                 source.note("it puts the entries of pull requests on refs of their own, such as 7/merge")
-                readings = (_on_pull_request(reading, pull_request[1]) for reading in readings)
-            yield from readings
-
-
-def _on_pull_request(reading: Reading, number: str) -> Reading:
-    """Date a run of a pull request.
-
-    The action dates such a commit by when its repository was last changed. The run's own time is nearer.
-    """
-    run = replace(reading.run, ref=f"{number}/merge", commit_time=reading.run.time)
-    return replace(reading, run=run, id_source=reading.id_source or reading.run)
+            for reading in _readings(entry["benches"], prefix, tool, source, **about):
+                if pull_request:
+                    # The action dates such a commit by when its repository last changed. The run's time is nearer.
+                    run = replace(reading.run, ref=f"{pull_request[1]}/merge", commit_time=reading.run.time)
+                    yield reading._replace(run=run, id_source=reading.id_source or reading.run)
+                else:
+                    yield reading
 
 
 def _readings(benches: Any, prefix: str, tool: str, source: Source, **about: Any) -> Iterator[Reading]:

@@ -15,7 +15,6 @@ from benchlog.importers.source import MAX_DOCUMENT, Source
 from benchlog.model import asv_names
 from benchlog.model.runs import NewRun
 
-SIDE_FILES = ("benchmarks.json", "machine.json")
 _MAX_PARAMETER_SETS = 100_000
 
 
@@ -24,25 +23,16 @@ def recognizes(document: Any) -> bool:
 
 
 def is_side_file(document: Any, source: Source) -> bool:
-    """Say whether the document is one of asv's side files.
-
-    A side file describes the benchmarks or a machine, and holds no results.
-    """
-    is_named = source.path is not None and source.path.name in SIDE_FILES
-    return (
-        is_named
-        and isinstance(document, dict)
-        and isinstance(document.get("version"), int)
-        and "results" not in document
-    )
+    """Say whether the document describes the benchmarks or a machine. It holds no results, and is skipped."""
+    if source.path is None or source.path.name not in ("benchmarks.json", "machine.json"):
+        return False
+    return isinstance(document, dict) and isinstance(document.get("version"), int) and "results" not in document
 
 
 def read(document: Any, source: Source) -> Iterator[NewRun]:
-    if fields.count(document.get("version", 1)) > 2:
-        raise ValueError(
-            f"it has version {document['version']} of asv's format, and benchlog reads 1 and 2; upgrade benchlog"
-        )
-    about = {
+    if (version := fields.count(document.get("version", 1))) > 2:
+        raise ValueError(f"it has version {version} of asv's format, and benchlog reads 1 and 2; upgrade benchlog")
+    about: dict[str, Any] = {
         "commit": fields.text(document["commit_hash"]),
         "commit_time": reader.moment(document.get("date")),
         "machine": fields.text((document.get("params") or {}).get("machine", "")),
@@ -61,12 +51,9 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
         count = math.prod(map(len, choices))
         if count > _MAX_PARAMETER_SETS or (results is not None and len(results) != count):
             raise ValueError(f"{name} has {count:,} sets of parameters and another number of results; run asv update")
-        about_benchmark = {
-            "time": reader.moment(entry.get("started_at")),
-            "versions": {asv_names.VERSION: asv_names.short_version(fields.text(entry["version"]))}
-            if entry.get("version")
-            else {},
-        }
+        about["time"] = reader.moment(entry.get("started_at"))
+        code = entry.get("version")
+        about["versions"] = {asv_names.VERSION: asv_names.short_version(fields.text(code))} if code else {}
         for place, parameters in enumerate(product(*choices)):
             result = results[place] if results else None
             metric = None
@@ -75,14 +62,11 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             if result is not None:
                 samples = (entry.get("samples") or [None] * count)[place] or ()
                 metric = reader.summary(asv_names.metric_of(name), result, unit, samples)
-            yield reader.run(asv_names.benchmark_name(name, parameters), [metric], **about, **about_benchmark)
+            yield reader.run(asv_names.benchmark_name(name, parameters), [metric], **about)
 
 
 def _of_version_1(document: Any, name: str) -> dict[str, Any]:
-    """Read a benchmark's entry in version 1 of the format.
-
-    A benchmark with no parameters may have a bare number for its entry, or for its result.
-    """
+    """Read a benchmark's entry in version 1. With no parameters, the entry or its result may be a bare number."""
     stored = document["results"][name]
     entry = dict(stored) if isinstance(stored, dict) else {"result": stored}
     if entry.get("result") is not None and not isinstance(entry["result"], list):
@@ -94,10 +78,7 @@ def _of_version_1(document: Any, name: str) -> dict[str, Any]:
 
 
 def _declared_units(source: Source) -> dict[str, str]:
-    """Read the units from benchmarks.json, one folder above the results.
-
-    Only `track_` benchmarks depend on that file.
-    """
+    """Read the units from benchmarks.json, one folder above the results. Only `track_` benchmarks need them."""
     folders = source.path.resolve().parents if source.path else ()
     return _units_in(folders[1] / "benchmarks.json") if len(folders) > 1 else {}
 
@@ -113,4 +94,4 @@ def _units_in(path: Path) -> dict[str, str]:
         return {}
 
 
-FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, is_side_file=is_side_file, guesses_direction=True)
+FORMAT = Format("asv", recognizes_json=recognizes, read_json=read, guesses_direction=True)

@@ -18,16 +18,13 @@ def recognizes(document: Any) -> bool:
 
 
 def _variants(given: Any) -> list[tuple[Any, Any]]:
-    return (
-        [(entry.get("parameters"), entry["measures"]) for entry in given] if isinstance(given, list) else [({}, given)]
-    )
+    if isinstance(given, list):
+        return [(entry.get("parameters"), entry["measures"]) for entry in given]
+    return [({}, given)]
 
 
 def read(document: Any, source: Source) -> Iterator[NewRun]:
-    """Yield a run for each benchmark of the document.
-
-    Only Bencher's built-in measures have a known unit. The bounds are not samples.
-    """
+    """Yield a run for each benchmark. Only the built-in measures have a known unit, and bounds are not samples."""
     for name, given in document.items():
         for parameters, measures in _variants(given):
             metrics = []

@@ -30,9 +30,8 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
     names: set[str] = set()
     for entry in document["Benchmarks"]:
         job = _JOB.search(fields.text(entry.get("DisplayInfo") or ""))
-        knobs = {
-            key: value for key, value in _SETTING.findall(job[1] if job else "") if not OF_MEASURING.fullmatch(key)
-        }
+        settings = _SETTING.findall(job[1]) if job else []
+        knobs = {key: value for key, value in settings if not OF_MEASURING.fullmatch(key)}
         plain = fields.text(entry.get("FullName") or _full_name(entry))
         if (name := with_parameters(plain, knobs)) in names:
             source.note(f"{name} comes several times, with jobs that differ only in how they measure")
@@ -53,13 +52,12 @@ def _metrics(entry: Any) -> Iterator[Metric]:
         return
     yield reader.summary(reader.WALL, stats["Mean"], "ns", stats.get("OriginalValues") or (), stats.get("N", 1))
     memory = entry.get("Memory") or {}
-    if memory.get("BytesAllocatedPerOperation") is not None and fields.count(memory.get("TotalOperations", 0)):
-        yield reader.value("memory", memory["BytesAllocatedPerOperation"], "B")
+    allocated = memory.get("BytesAllocatedPerOperation")
+    if allocated is not None and (operations := fields.count(memory.get("TotalOperations", 0))):
+        yield reader.value("memory", allocated, "B")
         for generation in range(3):
             # As the tool's own table has it. The plain count depends on how many operations it chose to run.
-            share = fields.number(memory.get(f"Gen{generation}Collections", 0)) / fields.count(
-                memory["TotalOperations"]
-            )
+            share = fields.number(memory.get(f"Gen{generation}Collections", 0)) / operations
             yield collections(generation, 1000 * share)
 
 

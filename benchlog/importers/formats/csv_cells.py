@@ -3,14 +3,14 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from benchlog.importers import fields
 from benchlog.importers.source import Source
 from benchlog.model import units
 
+T = TypeVar("T")
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
 _FIGURE = re.compile(r"([-+]?[\d.,]{0,40}\d[.,]?(?:[eE][-+]?\d{1,3})?) ?(\D.{0,30})?")
 _PLAIN = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,20})?")
@@ -31,14 +31,7 @@ _SYNONYMS: dict[str, dict[str, object]] = {
 }
 
 
-class Column(NamedTuple):
-    place: int
-    name: str
-    unit: str | None
-
-
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     """A file's decimal mark, and its order of day and month. Each is None if the file does not show it."""
 
     decimal: str | None
@@ -47,19 +40,30 @@ class Spelling:
 
 def spelling(source: Source, delimiter: str, numbers: Iterable[str], dates: Iterable[str]) -> Spelling:
     """Work out the file's spelling from those cells that can be read in only one way."""
-    digits = [match[1] for cell in numbers if (match := _figure(cell))]
-    marks = {mark for number in digits if (mark := _decimal_mark(number))}
-    decimal: str | None = source.given.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    digits = [match[1] for match in map(_figure, numbers) if match]
+    marks = set(filter(None, map(_decimal_mark, digits)))
+    decimal: str | None = source.given.decimal or _only(marks)
     used = {mark for number in digits for mark in ".," if mark in number}
     # With no such cell, the delimiter hints at the locale. Only a lone comma between commas or tabs stays in doubt.
     if decimal is None and not marks and used and (delimiter == ";" or "." in used):
         decimal = "," if delimiter == ";" and "," in used else "."
         if delimiter == ";" or len(used) > 1:
-            source.note(
-                f'it takes 1{decimal}234 for a number with decimals; --decimal "{_OTHER_MARK[decimal]}" makes it 1234'
-            )
-    orders = {order for cell in dates if (order := fields.date_order(cell))}
-    return Spelling(decimal, source.given.dates or (orders.pop() if len(orders) == 1 else None))
+            other = _OTHER_MARK[decimal]
+            source.note(f'it takes 1{decimal}234 for a number with decimals; --decimal "{other}" makes it 1234')
+    orders = set(filter(None, map(fields.date_order, dates)))
+    return Spelling(decimal, source.given.dates or _only(orders))
+
+
+def _only(choices: set[T]) -> T | None:
+    return next(iter(choices)) if len(choices) == 1 else None
+
+
+def read(title: str, cell: str, reader: Callable[[str], T]) -> T:
+    """Read a cell, and name its column in any error."""
+    try:
+        return reader(cell)
+    except ValueError as error:
+        raise ValueError(f'{title} is "{cell[:40]}"; {error}') from None
 
 
 def is_missing(cell: str) -> bool:
@@ -70,10 +74,16 @@ def is_numeric(cell: str) -> bool:
     return _figure(cell) is not None
 
 
-def figure(cell: str, decimal: str | None) -> tuple[float, str | None]:
-    """Return the number, and its unit if one follows."""
-    if decimal == "." and _PLAIN.fullmatch(cell):
+def figure(title: str, cell: str, decimal: str | None) -> tuple[float, str | None] | None:
+    """Return a cell's number, and its unit if one follows. It is None for a missing figure."""
+    if (decimal == "." or cell.isdecimal()) and _PLAIN.fullmatch(cell):
         return float(cell), None
+    if is_missing(cell):
+        return None
+    return read(title, cell, lambda text: _number_and_unit(text, decimal))
+
+
+def _number_and_unit(cell: str, decimal: str | None) -> tuple[float, str | None]:
     if (match := _figure(cell)) is None:
         raise ValueError("write a number, or leave the cell empty")
     digits, own_mark = match[1], _decimal_mark(match[1])

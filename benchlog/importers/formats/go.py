@@ -46,13 +46,9 @@ def figures(text: str) -> list[_Figure]:
     parsed: list[_Figure] = []
     for number, unit in _FIGURE.findall(text):
         is_time = unit.endswith("/op") and units.unit(unit).name == "s"
-        has_time = any(metric == reader.WALL for metric, _, _ in parsed)
-        if is_time and not has_time:
+        metric = unit if is_time else _METRICS.get(unit, unit)
+        if is_time and all(earlier != reader.WALL for earlier, _, _ in parsed):
             metric = reader.WALL
-        elif is_time:
-            metric = unit
-        else:
-            metric = _METRICS.get(unit, unit)
         parsed.append((metric, patterns.number(number), unit))
     return parsed
 
@@ -108,7 +104,6 @@ class _Output:
             elif end := _END.match(line):
                 self._end_package(end[2], has_failed=end[1] == "FAIL")
             elif outcome := _OUTCOME.search(line):
-                self._name = "" if self._name.startswith(outcome[2]) and not self._candidate else self._name
                 self._end_benchmark()
                 if outcome[1] == "FAIL":
                     self._fail(outcome[2])
@@ -197,7 +192,9 @@ def _readings(package: _Package, directions: dict[str, Better], time: float | No
     for full_name, printed in package.results.items():
         base, procs = split.get(full_name) or _without_procs([full_name])[full_name]
         count = procs or (usual_procs if not printed else "") or "1"  # Go leaves it out of some failures.
-        names = [base, f"{base}[cpu={count}]"][:: -1 if len(procs_of.get(base, ())) > 1 else 1]
+        names = [base, f"{base}[cpu={count}]"]
+        if len(procs_of.get(base, ())) > 1:
+            names.reverse()
         samples: dict[tuple[str, str, Better | None], list[float]] = {}
         for (metric, unit), numbers in printed.items():
             known = units.as_given(unit)
@@ -219,19 +216,18 @@ def _without_procs(names: list[str]) -> dict[str, tuple[str, str]]:
     A name with no slash is a function's name, which cannot contain a dash. So its ending must be GOMAXPROCS.
     The result has each name's base and its GOMAXPROCS, or "" if the name has none.
     """
-    parts = {name: (match[1], match[2]) if (match := _PROCS.fullmatch(name)) else (name, "") for name in names}
+    parts = {name: (name, "") for name in names}
+    parts |= {match[0]: (match[1], match[2]) for match in map(_PROCS.fullmatch, names) if match}
     endings = {procs for _, procs in parts.values()}
-    function_endings = {procs for name, (_, procs) in parts.items() if "/" not in name}
-    go_endings = function_endings or {
-        ending for ending in endings if len(endings) == 1 and int(ending or 0) <= _MAX_PROCS
-    }
+    go_endings = {procs for name, (_, procs) in parts.items() if "/" not in name}
+    if not go_endings and len(endings) == 1:
+        go_endings = {ending for ending in endings if int(ending or 0) <= _MAX_PROCS}
     return {name: (name, "") for name in names} | {name: part for name, part in parts.items() if part[1] in go_endings}
 
 
+def recognizes_events(source: Source) -> bool:
+    return bool(_EVENT.search(source.start()))
+
+
 FORMAT = Format("go", read_file=read, marks=("Benchmark",), guesses_direction=True)
-JSON_FORMAT = Format(
-    "go-json",
-    recognizes_file=lambda source: bool(_EVENT.search(source.start())),
-    read_file=read_events,
-    guesses_direction=True,
-)
+JSON_FORMAT = Format("go-json", recognizes_file=recognizes_events, read_file=read_events, guesses_direction=True)

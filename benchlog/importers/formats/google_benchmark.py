@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,14 +15,8 @@ from benchlog.model.runs import Metric, RawMetric
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.S)
 _TIMES = {"real_time": reader.WALL, "cpu_time": "cpu_time"}
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
-_NOT_COUNTERS = {
-    "family_index",
-    "per_family_instance_index",
-    "repetitions",
-    "repetition_index",
-    "threads",
-    "iterations",
-}
+_INDEXES = ("family_index", "per_family_instance_index", "repetition_index")
+_NOT_COUNTERS = {*_TIMES, *_INDEXES, "repetitions", "threads", "iterations"}
 
 
 def recognizes(document: Any) -> bool:
@@ -32,7 +27,9 @@ def recognizes(document: Any) -> bool:
 
 def read(document: Any, source: Source) -> Iterator[Reading]:
     context = document.get("context") or {}
-    about = {"time": _date(context.get("date")), "machine": reader.host(context.get("host_name")), "device": "CPU"}
+    about: dict[str, Any] = {"machine": reader.host(context.get("host_name")), "device": "CPU"}
+    with suppress(ValueError):  # Old versions write the locale's own form, which may not say which is the day.
+        about["time"] = reader.moment(context.get("date"))
     cpus = str(fields.count(context["num_cpus"])) if context.get("num_cpus") else ""
     rows: dict[str, dict[str, list[Any]]] = {}
     for entry in document["benchmarks"]:
@@ -77,45 +74,30 @@ def _name_and_kind(entry: Any) -> tuple[str, str]:
 
 
 def _metrics(entries: list[Any]) -> Iterator[RawMetric | None]:
-    if unknown_units := [
-        entry["time_unit"] for entry in entries if units.unit(entry.get("time_unit", "ns")).name != "s"
-    ]:
-        raise ValueError(f'time_unit is "{unknown_units[0][:40]}"; write ns, us, ms or s')
+    for entry in entries:
+        if _unit(entry).name != "s":
+            raise ValueError(f'time_unit is "{entry["time_unit"][:40]}"; write ns, us, ms or s')
     for key, name in _TIMES.items():
-        times = (
-            (units.unit(entry.get("time_unit", "ns")), entry[key])
-            for entry in entries
-            if key in entry or name == reader.WALL
-        )
-        yield reader.samples(name, [unit.of(fields.number(time)) for unit, time in times], "s")
+        timed = [entry for entry in entries if key in entry or name == reader.WALL]
+        yield reader.samples(name, [_unit(entry).of(fields.number(entry[key])) for entry in timed], "s")
     for key in dict.fromkeys(key for entry in entries for key in entry):
-        if key.lower() not in _NOT_COUNTERS and key.lower() not in _TIMES:
+        if key.lower() not in _NOT_COUNTERS:
             numbers = [entry[key] for entry in entries if reader.is_number(entry.get(key))]
             is_rate = bool(numbers) and all(_is_count_over_time(entry, key) for entry in entries)
             yield reader.samples(key, numbers, _RATES.get(key, ""), "higher" if is_rate else None)
 
 
-def _is_count_over_time(entry: Any, key: str) -> bool:
-    """Say whether a counter is a rate.
+def _unit(entry: Any) -> units.Unit:
+    return units.unit(entry.get("time_unit", "ns"))
 
-    The file does not mark a rate counter. But its figure, times the time that passed, is a whole number.
-    """
+
+def _is_count_over_time(entry: Any, key: str) -> bool:
+    """Say whether a counter is a rate, which the file does not mark: times the time that passed, it is whole."""
     if not reader.is_number(rate := entry.get(key)) or not rate % 1 or not reader.is_number(entry.get("iterations")):
         return False
-    scale = units.unit(entry.get("time_unit", "ns")).scale
+    scale = _unit(entry).scale
     counts = (rate * fields.number(entry.get(time, 0)) * scale * n for time in _TIMES for n in (1, entry["iterations"]))
     return any(1 <= count < 1e11 and abs(count - round(count)) <= count * 2e-15 for count in counts)
-
-
-def _date(text: object) -> float | None:
-    """Read the file's date, if that can be done.
-
-    Old versions write the locale's own form, which may not say which is the day.
-    """
-    try:
-        return reader.moment(text)
-    except ValueError:
-        return None
 
 
 FORMAT = Format("google-benchmark", recognizes_json=recognizes, read_json=read, guesses_direction=True)

@@ -20,9 +20,9 @@ _Metrics = list[Metric | RawMetric | None]
 def recognizes(document: Any) -> bool:
     keys = ("mean", "median", "times", "measurements", "summary")
     results = document["results"]
-    return isinstance(results, list) and all(
-        "command" in entry and any(key in entry for key in keys) for entry in results
-    )
+    if not isinstance(results, list):
+        return False
+    return all("command" in entry and any(key in entry for key in keys) for entry in results)
 
 
 def read(document: Any, source: Source) -> Iterator[Reading]:
@@ -38,16 +38,14 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
         metrics, codes = _of_version_2(entry) if is_version_2 else _of_version_1(entry)
         if 0 in codes and any(code != 0 for code in codes):
             source.note(f"it leaves out the executions of {name} that failed")
-        knobs = {
-            fields.text(key): fields.text(given["value"] if isinstance(given, dict) else given)
-            for key, given in (entry.get("parameters") or {}).items()
-        }
+        knobs = {}
+        for key, given in (entry.get("parameters") or {}).items():
+            knobs[fields.text(key)] = fields.text(given["value"] if isinstance(given, dict) else given)
         run = reader.run(with_parameters(name, knobs), metrics, knobs=knobs, device="CPU", time=started)
+        plain = replace(run, benchmark=name.strip() or run.benchmark)
         if uses[name] > 1:
             yield Reading(run)
-            continue
-        plain = replace(run, benchmark=name.strip() or run.benchmark)
-        if all(value in name for value in knobs.values()):
+        elif all(value in name for value in knobs.values()):
             yield Reading(plain, other_names=(run.benchmark,))
         else:  # A parameter is in --prepare or --setup alone.
             yield Reading(run, other_names=(plain.benchmark,), id_source=plain)
@@ -74,9 +72,8 @@ def _of_version_2(entry: Any) -> tuple[_Metrics, list[float | None]]:
                 figures.setdefault(key, []).append((figure["value"], figure.get("unit")))
     if not codes:
         for key, stats in entry["summary"].items():
-            figures[key] = [
-                (stats["mean" if key in _CPU_TIMES or "median" not in stats else "median"], stats.get("unit"))
-            ]
+            statistic = "mean" if key in _CPU_TIMES or "median" not in stats else "median"
+            figures[key] = [(stats[statistic], stats.get("unit"))]
     metrics: dict[str, RawMetric | None] = {}
     for key, own in figures.items():
         unit = units.unit(fields.text(own[0][1] or ("s" if key.startswith("time_") else "")))

@@ -70,9 +70,9 @@ def _secondary(entry: Any, modes: Counter[str], source: Source) -> Iterator[Metr
         if name.startswith("gc.") and not name.endswith(".norm"):
             source.note("of JMH's figures on garbage it keeps those for each operation; the rest rise with the speed")
         elif result["score"] != "NaN":
-            yield reader.value(
-                f"{name} ({entry['mode']})" if modes[key] > 1 else name, result["score"], result["scoreUnit"]
-            )
+            if modes[key] > 1:
+                name += f" ({entry['mode']})"
+            yield reader.value(name, result["score"], result["scoreUnit"])
 
 
 FORMAT = Format("jmh", recognizes_json=recognizes, read_json=read, guesses_direction=True)

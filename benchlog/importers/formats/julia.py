@@ -6,6 +6,7 @@ from typing import Any
 from benchlog.importers import fields, reader
 from benchlog.importers.definition import Format, Reading, as_value
 from benchlog.importers.source import Source
+from benchlog.model.runs import Metric, RawMetric
 
 
 def recognizes(document: Any) -> bool:
@@ -15,7 +16,9 @@ def recognizes(document: Any) -> bool:
 def read(document: Any, source: Source) -> Iterator[Reading]:
     julia = ".".join(fields.text(document[0].get("Julia", "")).split(".")[:2])
     saved = document[1]
-    waiting = [([str(place + 1)] if len(saved) > 1 else [], entry) for place, entry in enumerate(saved)][::-1]
+    waiting = [([str(number)], entry) for number, entry in enumerate(saved, 1)][::-1]
+    if len(waiting) == 1:
+        waiting[0][0].clear()  # What was saved alone needs no number in its name.
     while waiting:
         path, tagged = waiting.pop()
         kind, content = tagged[0], tagged[1]
@@ -24,18 +27,15 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
             continue
         if kind not in ("Trial", "TrialEstimate"):
             raise ValueError(f"it holds a {str(kind)[:40]}, which is no result; save what run or median returns")
-        is_raw = kind == "Trial"
-        time = (
-            reader.samples(reader.WALL, content["times"], "ns")
-            if is_raw
-            else reader.value(reader.WALL, content["time"], "ns")
-        )
-        memory = [
-            reader.value("memory", content["memory"], "B"),
-            reader.value("allocations", content["allocs"], "allocs"),
-        ]
+        metrics: list[Metric | RawMetric | None] = []
+        if kind == "Trial":
+            metrics.append(reader.samples(reader.WALL, content["times"], "ns"))
+        else:
+            metrics.append(reader.value(reader.WALL, content["time"], "ns"))
+        metrics.append(reader.value("memory", content["memory"], "B"))
+        metrics.append(reader.value("allocations", content["allocs"], "allocs"))
         knobs = {"julia": julia} if julia else {}
-        run = reader.run("/".join(path) or source.stem, [time, *memory], knobs=knobs, device="CPU")
+        run = reader.run("/".join(path) or source.stem, metrics, knobs=knobs, device="CPU")
         yield Reading(run, julia and f"julia{julia}", in_history=as_value(run))
 
 

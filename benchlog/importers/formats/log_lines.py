@@ -81,4 +81,4 @@ def read(source: Source) -> Iterator[NewRun]:
         yield reader.run(name, metrics, time=part.time, commit=commit)
 
 
-FORMAT = Format("log", read_file=read, reads_patterns=True, applies_given_name=True)
+FORMAT = Format("log", read_file=read, applies_given_name=True)

@@ -1,7 +1,7 @@
 """Reads the text that `cargo bench` prints, from libtest and from criterion."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from benchlog.importers import patterns, reader
@@ -18,12 +18,13 @@ _BINARY = re.compile(r"\s*Running .*?([\w-]+)-[0-9a-f]{16}")
 _BEGUN = re.compile(r"Benchmarking (.*?)(?:: (?:Warming up|Collecting|Analyzing).*)?")
 _PANIC = re.compile(r"thread '.*panicked at|\(signal: \d")
 _RATE = re.compile(r"([KMGT]?)(i?)(B|elem)/s")
+_Metrics = dict[str, Metric | RawMetric]
 
 
 def read(source: Source) -> Iterator[Reading]:
-    benchmarks: dict[tuple[str, str], dict[str, Metric | RawMetric]] = {}
+    benchmarks: dict[tuple[str, str], _Metrics] = defaultdict(dict)
     binary = test = begun = previous_line = ""
-    current: dict[str, Metric | RawMetric] = {}
+    current: _Metrics = {}
     has_unplaced_panic = has_failure = False
     for line in source.printed_lines():
         rest = line
@@ -33,7 +34,7 @@ def read(source: Source) -> Iterator[Reading]:
         if running := _BINARY.match(line):
             binary, test, begun = running[1], "", ""
         elif test and (bench := _BENCH.search(rest)):
-            current = _add(benchmarks, (test, binary), patterns.number(bench[1]), bench[2])
+            current = _add(benchmarks[test, binary], patterns.number(bench[1]), bench[2])
             if bench[3]:
                 current["throughput"] = _rate(patterns.number(bench[3]), bench[4])
             test = begun = ""
@@ -48,8 +49,9 @@ def read(source: Source) -> Iterator[Reading]:
             # The middle figure is the estimate, and the others are its bounds. A long name has a line of its own.
             if estimate[1] == "time":
                 name = line[: estimate.start()].strip() or previous_line
-                name = begun if begun and name.endswith(begun) else name  # It may follow the benchmark's own output.
-                current, begun = _add(benchmarks, (name, binary), patterns.number(estimate[3]), estimate[4]), ""
+                if begun and name.endswith(begun):  # It may follow the benchmark's own output.
+                    name = begun
+                current, begun = _add(benchmarks[name, binary], patterns.number(estimate[3]), estimate[4]), ""
             else:
                 current["throughput"] = _rate(patterns.number(estimate[3]), estimate[4])
         elif starting := _BEGUN.fullmatch(line.strip()):
@@ -68,11 +70,8 @@ def read(source: Source) -> Iterator[Reading]:
             yield Reading(run, other_names=(long_name,), in_history=as_value(run))
 
 
-def _add(
-    benchmarks: dict[tuple[str, str], dict[str, Metric | RawMetric]], key: tuple[str, str], number: float, unit: str
-) -> dict[str, Metric | RawMetric]:
+def _add(metrics: _Metrics, number: float, unit: str) -> _Metrics:
     """Add a result to a benchmark's metrics. A benchmark that comes again has another sample."""
-    metrics = benchmarks.setdefault(key, {})
     new = reader.value(reader.WALL if units.unit(unit).name == "s" else unit, number, unit)
     if old := metrics.get(new.name):
         metrics[new.name] = reader.samples(new.name, [*values_of(old), new.value], new.unit) or new
@@ -82,10 +81,7 @@ def _add(
 
 
 def _rate(number: float, unit: str) -> Metric:
-    """Make the metric of a throughput.
-
-    criterion picks a prefix to suit each figure. Bytes become MB/s, as libtest has them.
-    """
+    """Make the metric of a throughput, less the prefix that criterion picks. Bytes become MB/s, as in libtest."""
     if match := _RATE.fullmatch(unit):
         prefix, is_binary, counted = match.groups()
         base = 1024 if is_binary else 1000

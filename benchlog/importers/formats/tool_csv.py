@@ -6,8 +6,7 @@ Each is put into the shape of its tool's JSON and given to that reader, so both 
 import csv
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any
 
 from benchlog.importers import reader
@@ -39,12 +38,7 @@ class _Row(dict[str, str]):
     decimal: str | None = "."
 
     def figure(self, title: str) -> tuple[float, str | None] | None:
-        if csv_cells.is_missing(cell := self.get(title, "")):
-            return None
-        try:
-            return csv_cells.figure(cell, self.decimal)
-        except ValueError as error:
-            raise ValueError(f'{title} is "{cell[:40]}"; {error}') from None
+        return csv_cells.figure(title, self.get(title, ""), self.decimal)
 
     def numbers(self, titles: Any) -> dict[str, float]:
         return {title: figure[0] for title in titles if (figure := self.figure(title.lower()))}
@@ -75,15 +69,12 @@ def _jmh(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Readin
 def _google(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Reading]:
     texts = ("name", "time_unit", "label", "error_occurred", "error_message")
     numeric = [title for title in titles if title.lower() not in texts]
-    entries = [
-        {
-            "name": row["name"],
-            "time_unit": row["time_unit"],
-            "error_occurred": row.get("error_occurred", "").lower() == "true",
-        }
-        | {title.lower() if title.lower().endswith("_time") else title: n for title, n in row.numbers(numeric).items()}
-        for row in rows
-    ]
+    numeric = [title.lower() if title.lower().endswith("_time") else title for title in numeric]
+    entries: list[dict[str, Any]] = []
+    for row in rows:
+        has_failed = row.get("error_occurred", "").lower() == "true"
+        entries.append({"name": row["name"], "time_unit": row["time_unit"], "error_occurred": has_failed})
+        entries[-1].update(row.numbers(numeric))
     cpus = _CPUS.search(source.start()[:5000])
     return google_benchmark.read({"context": {"num_cpus": cpus and cpus[1]}, "benchmarks": entries}, source)
 
@@ -114,7 +105,9 @@ def _dotnet(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Rea
     lowered = [title.lower() for title in titles]
     before = titles[lowered.index("method") + 1 : lowered.index("mean")]
     plain = [title.lower().replace(" ", "") for title in before]
-    count = plain.index(_DOTNET_LAST_SETTING) + 1 if _DOTNET_LAST_SETTING in plain else plain[:1].count("job")
+    count = plain[:1].count("job")
+    if _DOTNET_LAST_SETTING in plain:
+        count = plain.index(_DOTNET_LAST_SETTING) + 1
     varied = [title for title in before[:count] if len({row[title.lower()] for row in rows}) > 1]
     settings = [title for title in varied if not benchmark_dotnet.OF_MEASURING.fullmatch(title)]
     seen: set[tuple[str, str | None]] = set()
@@ -123,7 +116,8 @@ def _dotnet(rows: list[_Row], titles: list[str], source: Source) -> Iterator[Rea
         owner = [row.get("namespace"), row.get("type")] if "type" in row else [class_name]
         name = ".".join(filter(None, [*owner, row["method"].strip("'")]))
         given = [title for title in before[count:] if title != "Categories" and row[title.lower()] not in ("?", "")]
-        name += f"({', '.join(f'{title}: {row[title.lower()]}' for title in given)})" if given else ""
+        if given:
+            name += f"({', '.join(f'{title}: {row[title.lower()]}' for title in given)})"
         knobs = {title: row[title.lower()] for title in settings}
         run = reader.run(with_parameters(name, knobs), _dotnet_metrics(row), knobs=knobs, device="CPU")
         if (run.benchmark, job := row.get("job")) in seen:
@@ -167,14 +161,12 @@ def _reader_for(titles: set[str]) -> _Read | None:
 
 
 def _header(source: Source) -> tuple[_Read, str, int] | None:
-    for number, line in islice(source.lines(), _HEADER_WITHIN):
+    for number, line in enumerate(islice(source.lines(), _HEADER_WITHIN), 1):
         if len(line) >= csv.field_size_limit():
             continue
         for delimiter in ",;\t":
-            cells = next(
-                csv.reader([line.replace("\0", "")], delimiter=delimiter, skipinitialspace=delimiter != "\t"), []
-            )
-            if read := _reader_for({csv_layout.column_at(0, cell).name.lower() for cell in cells}):
+            titles = next(csv_layout.records([line.replace("\0", "")], delimiter), [])
+            if read := _reader_for({csv_layout.name_and_unit(title)[0].lower() for title in titles}):
                 return read, delimiter, number
     return None
 
@@ -193,32 +185,28 @@ def read(source: Source) -> Iterator[Reading]:
     if source.is_large:
         raise ValueError(f"it is over the limit of {MAX_DOCUMENT >> 20} MiB for a tool's own CSV; split it")
     read_tool, delimiter, first_line = header
-    (_, written), *numbered = csv_layout.rows(source, delimiter, first_line)
-    columns = [csv_layout.column_at(place, title) for place, title in enumerate(written)]
+    written, *table = (cells for _, cells in csv_layout.rows(source, delimiter, first_line))
+    columns = list(map(csv_layout.name_and_unit, written))
+    keys = [name.lower() for name, _ in columns]
+    stated_units = {f"{name.lower()} unit": unit for name, unit in columns if unit}
     rows = []
-    for number, cells in numbered:
-        if any(cells[len(written) :]):
-            raise source.error(
-                "it has more cells than the header; put quotes around one that holds the delimiter", number
-            )
-        is_total = cells[0].rstrip(":") in ("Total", "TOTAL", "Grand Total") and "" in cells[: len(written)]
-        if cells != written and any(cells[1:]) and (cells[0] or columns[0].name.lower() not in _NAMES) and not is_total:
-            row = _Row(zip_longest((column.name.lower() for column in columns), cells[: len(written)], fillvalue=""))
-            rows.append(row)
-            row.update({f"{column.name.lower()} unit": column.unit for column in columns if column.unit})
+    for cells in table:
+        is_total = cells[0].rstrip(":") in ("Total", "TOTAL", "Grand Total") and "" in cells
+        if any(cells[1:]) and (cells[0] or keys[0] not in _NAMES) and not is_total:
+            rows.append(_Row(dict(zip(keys, cells, strict=True)) | stated_units))
     figures = (row.get(title, "") for row in rows for title in ("score", "real_time", "mean", "median", "allocated"))
     spelling = csv_cells.spelling(source, delimiter, figures, (row.get("date", "") for row in rows))
     groups: dict[tuple[str, ...], list[_Row]] = {}
     for row in rows:
         row.decimal = spelling.decimal or ("." if read_tool is _dotnet else None)
         groups.setdefault(tuple(row.get(title, "") for title in _ADDED_BY_USERS), []).append(row)
-    titles = [column.name for column in columns if column.name and column.name.lower() not in _ADDED_BY_USERS]
+    titles = [name for name, _ in columns if name and name.lower() not in _ADDED_BY_USERS]
     for cells_added, group in groups.items():
         added: dict[str, Any] = {title: cell for title, cell in zip(_ADDED_BY_USERS, cells_added, strict=True) if cell}
         if moment := f"{added.pop('date', '')} {added.pop('time', '')}".strip():
             added["time"] = csv_cells.moment(moment, spelling.dates)
         for reading in read_tool(group, titles, source):
-            yield replace(reading, run=reading.run.changed(added), id_source=None)
+            yield reading._replace(run=reading.run.changed(added), id_source=None)
 
 
 FORMAT = Format("tool-csv", recognizes_file=recognizes, read_file=read, guesses_direction=True)

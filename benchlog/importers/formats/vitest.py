@@ -20,7 +20,8 @@ def read(document: Any, source: Source) -> Iterator[NewRun]:
             metrics = []
             if entry.get("mean") is not None:
                 metrics.append(reader.summary(reader.WALL, entry["mean"], "ms", n=entry.get("sampleCount", 1)))
-                metrics += [reader.value("throughput", entry["hz"], "ops/s")] if "hz" in entry else []
+                if "hz" in entry:
+                    metrics.append(reader.value("throughput", entry["hz"], "ops/s"))
             name = " > ".join(filter(None, map(fields.text, (group.get("fullName", ""), entry["name"]))))
             yield reader.run(name, metrics, device="CPU")
 
