@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 from benchlog.analysis.causes import phase_causes
+from benchlog.analysis.causes.phase_causes import Sides
 from benchlog.analysis.causes.run_differences import differences
 from benchlog.analysis.scale import middle
 from benchlog.judging import profile_causes
-from benchlog.judging.profile_causes import Wanted
-from benchlog.judging.series_cases import Case, sittings, values_of
+from benchlog.judging.profile_causes import Wanted, with_profiles
+from benchlog.judging.series_cases import Case, Measurement, sittings, values_of
 from benchlog.judging.sources import Sources
 from benchlog.model import statistics
 from benchlog.model.explanations import Cause, Explanation
 from benchlog.model.kernels import with_lines
 from benchlog.model.metric_names import BY_RANK
 from benchlog.model.runs import Metric, PackageChange, Run
-from benchlog.model.series import Point, by_commit
+from benchlog.model.series import by_commit
 from benchlog.model.verdicts import Change, Result
 from benchlog.store import run_reader, series_history
 from benchlog.store.database import Store
@@ -25,9 +26,9 @@ _MOST_RUNS = 5  # Of each side, against history. Their median is steady enough, 
 
 def explain(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
     """Say why the series differs. `has_moved` says whether that stands out of its noise, or is None if unknown."""
-    explanation = _of_its_phase(sources, case, result, has_moved)
     proof = case.metric.proof if result.evidence in ("paired", "count") else None
     packages = proof.packages if proof else _moved_packages(sources.store, case)
+    explanation = _of_its_phase(sources, case, result, packages, has_moved)
     if explanation is None and packages and has_moved:
         added = (result.value or 0) - (result.baseline or 0) if case.metric.unit == "s" else 0.0
         causes = () if proof else tuple(map(_as_cause, packages))
@@ -50,102 +51,89 @@ def _as_cause(package: PackageChange) -> Cause:
 
 def _moved_packages(store: Store, case: Case) -> tuple[PackageChange, ...]:
     """List what has another version than in the run before, which on a night with no new commit is of this one."""
-    earlier = [run for run, _ in case.before[-1:]] or list(
-        run_reader.with_ids(store, [p.run_id for p in case.history[-1:]])
-    )
-    if not case.before and len(own := sittings(case.measurements)) > 1:
-        earlier.insert(0, own[-2][-1][0])
+    earlier = [run for run, _ in case.before[-1:]]
+    if not earlier:
+        earlier = [sitting[-1][0] for sitting in sittings(case.measurements)[-2:-1]]
+        earlier += run_reader.with_ids(store, [point.run_id for point in case.history[-1:]])
     for run in earlier:
         if moved := [found for found in differences(run, case.run) if found.kind == "version"]:
             return tuple(PackageChange(found.name, found.before, found.after) for found in moved)
     return ()
 
 
-def _of_its_phase(sources: Sources, case: Case, result: Result, has_moved: bool | None) -> Explanation | None:
+def _of_its_phase(
+    sources: Sources, case: Case, result: Result, packages: tuple[PackageChange, ...], has_moved: bool | None
+) -> Explanation | None:
     """Explain the block that the series is of. Where that has not moved with it, explain the series by itself."""
-    event, wanted = phase_causes.event_of(case.metric, case.run), profile_causes.wanted_for(case.metric, case.run)
-    if event is None and wanted is None:
-        return None
-    if not (sides := _sides(sources.store, case, result))[0]:
+    metric = case.metric
+    event, wanted = phase_causes.event_of(metric, case.run), profile_causes.wanted_for(metric, case.run)
+    if (event is None and wanted is None) or not (sides := _sides(sources.store, case, result)).before:
         return None
     sources.explained.update((run.id, run.commit) for runs in sides for run in runs)
     if case.is_warmup_cost:
-        return None if event is None else phase_causes.explain_warmup(event, *sides)
-    is_of_block = (
-        event is not None and not statistics.split(case.metric.name)[1] and not (wanted and wanted.kind == "memory")
-    )
-    of_block = _of_block(sources, case, event, sides, has_moved) if event is not None and is_of_block else None
-    is_explained = of_block and (case.metric.kind or any(cause.kind != "version" for cause in of_block.causes))
-    if is_explained or wanted is None:
+        return None if event is None else phase_causes.explain_warmup(event, sides)
+    of_block = None
+    if event is not None and not statistics.split(metric.name)[1] and not (wanted and wanted.kind == "memory"):
+        # That a number of kernels or a size has moved does not make a change of time clear.
+        is_clear = has_moved if case.is_count or metric.unit not in ("", "B") else None
+        of_block = _of_block(sources, case, event, sides, packages, is_clear)
+    if wanted is None or (of_block and (metric.kind or any(cause.kind != "version" for cause in of_block.causes))):
         return of_block
-    whole = _whole(case, result)
-    explanation = phase_causes.explain_total(case.metric.name, *sides) if case.is_total else None
-    if not case.is_total and has_moved:
-        explanation = phase_causes.of_metric(case.metric.name, case.metric.unit, whole[1] - whole[0], *sides)
-    if explanation is None:
+    if result.baseline is None or result.value is None:
+        whole = middle(values_of(case.before or case.measurements)), middle(values_of(case.measurements))
+    else:
+        whole = result.baseline, result.value
+    why = None
+    if case.is_total:
+        why = phase_causes.explain_total(metric.name, sides)
+    elif has_moved:
+        why = phase_causes.begin(sides, metric.name, whole[1] - whole[0], metric.unit)
+    if why is None:
         return of_block
-    own = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
-    explanation = profile_causes.with_service(sources, explanation, own, case.metric.name, whole, sides, has_moved)
-    return explanation if explanation.causes or event is not None else None
-
-
-def _whole(case: Case, result: Result) -> tuple[float, float]:
-    """Return the series' figure before and after."""
-    if result.baseline is not None and result.value is not None:
-        return result.baseline, result.value
-    return middle(values_of(case.before or case.measurements)), middle(values_of(case.measurements))
+    why = with_profiles(sources, replace(why, packages=packages), wanted, metric.name, whole, sides, has_moved)
+    return why if why.causes or event is not None else None
 
 
 def _of_block(
-    sources: Sources, case: Case, event: str, sides: tuple[list[Run], list[Run]], has_moved: bool | None
+    sources: Sources, case: Case, event: str, sides: Sides, packages: tuple[PackageChange, ...], is_clear: bool | None
 ) -> Explanation | None:
-    if case.is_count:
-        explanation = phase_causes.explain_count(event, *sides)
-    else:
-        # That a number of kernels or a size has moved does not make a change of time clear.
-        has_moved = None if case.metric.unit in ("", "B") else has_moved
-        explanation = phase_causes.explain(event, *sides, has_moved)
-    if explanation is None or (whole := phase_causes.whole_of(event, *sides)) is None:
-        return explanation
+    why = phase_causes.explain_count(event, sides) if case.is_count else phase_causes.explain(event, sides, is_clear)
+    if why is None or (whole := sides.whole(event)) is None:
+        return why
     wanted = Wanted(case.run.benchmark, event, "python")
-    own = profile_causes.with_profiles(sources, explanation, wanted, whole, sides, has_moved)
-    explanation = profile_causes.with_service(sources, explanation, own, f"{event}_wall", whole, sides, has_moved)
-    if "WORLD_SIZE" in case.run.knobs and has_moved is not False:
+    why = with_profiles(sources, replace(why, packages=packages), wanted, f"{event}_wall", whole, sides, is_clear)
+    if "WORLD_SIZE" in case.run.knobs and is_clear is not False:
         curves = (run_reader.curves_of(sources.store, runs[-1].id, BY_RANK) for runs in sides)
-        explanation = phase_causes.with_straggler(explanation, event, *curves)
-    return explanation
+        why = phase_causes.with_straggler(why, event, *curves)
+    return why
 
 
 def explain_change(sources: Sources, change: Change) -> Explanation | None:
     """Explain a change of level: the runs around it say what differs, and the levels say by how much."""
-    before, after = (
-        [
-            (_at_level(run, change.metric, level), replace(metric, value=level))
-            for run in run_reader.with_ids(sources.store, ids)
-            for metric in run.metrics
-            if metric.name == change.metric
-        ]
-        for ids, level in zip(change.nearest_ids, (change.before, change.after), strict=True)
-    )
+    before: list[Measurement] = []
+    after: list[Measurement] = []
+    for side, ids, level in zip((before, after), change.nearest_ids, (change.before, change.after), strict=True):
+        for run in run_reader.with_ids(sources.store, ids):
+            metrics = tuple(replace(m, value=level) if m.name == change.metric else m for m in run.metrics)
+            side.extend((replace(run, metrics=metrics), metric) for metric in metrics if metric.name == change.metric)
     if not before or not after:
         return None
     case = Case(change.key, sources.config.rule(*change.key), after, [], before)
     return explain(sources, case, Result(*change.key, "regressed" if change.is_worse else "improved"), True)
 
 
-def _at_level(run: Run, name: str, level: float) -> Run:
-    return replace(run, metrics=tuple(replace(m, value=level) if m.name == name else m for m in run.metrics))
-
-
-def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Run]]:
+def _sides(store: Store, case: Case, result: Result) -> Sides:
     before, after = [run for run, _ in case.before], [run for run, _ in case.measurements]
     if not before:
         at_level = 1 if result.evidence == "count" else min(max(result.history, 1), _BASELINE_COMMITS)
         recent = [point for runs in by_commit(case.history)[-at_level:] for point in runs]
-        ids = [point.run_id for point in _without_spikes(recent, result)]
+        if result.baseline is not None and result.value is not None and result.verdict in ("regressed", "improved"):
+            # A spike, which is nearer to the judged value than to the baseline, would hide what differs between those.
+            recent = [p for p in recent if abs(p.value - result.baseline) <= abs(p.value - result.value)] or recent
+        ids = [point.run_id for point in recent]
         before, after = list(run_reader.with_ids(store, ids[-_MOST_RUNS:])), after[-_MOST_RUNS:]
     if result.evidence not in ("paired", "count") or case.run.kernel_tables or case.is_warmup_cost:
-        return _with_lines(store, before), _with_lines(store, after)
+        return Sides(_with_lines(store, before), _with_lines(store, after))
     proof = case.metric.proof
     if proof and proof.pairs and result.baseline == middle([old for old, _ in proof.pairs]):
         before = [replace(run, commit=proof.base) for run in before or [case.run]]  # The base may have no run.
@@ -156,17 +144,7 @@ def _sides(store: Store, case: Case, result: Result) -> tuple[list[Run], list[Ru
         # A rate is explained by its block, which took as much longer as the rate fell.
         before = _with_value(before, block, block.value * result.value / result.baseline)
         after = _with_value(after, block, block.value)
-    return before, after
-
-
-def _without_spikes(points: list[Point], result: Result) -> list[Point]:
-    """Leave spikes out of the baseline's runs.
-
-    A run that is nearer to the judged value than to the baseline would hide what differs between those two.
-    """
-    if result.baseline is None or result.value is None or result.verdict not in ("regressed", "improved"):
-        return points
-    return [p for p in points if abs(p.value - result.baseline) <= abs(p.value - result.value)] or points
+    return Sides(before, after)
 
 
 def _with_value(runs: list[Run], metric: Metric, value: float | None) -> list[Run]:

@@ -12,6 +12,8 @@ from benchlog.config import config_loader
 from benchlog.config.settings import Config, Rule
 from benchlog.errors import BenchlogError
 from benchlog.git import Git
+from benchlog.model.explanations import Diff
+from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.store.database import Store
 
@@ -52,6 +54,14 @@ class Sources:
             self.answers[question] = work()
         answer: T = self.answers[question]
         return answer
+
+    def changed_lines(self, base: str, run: Run) -> Diff:
+        """Return what changed in source files from a commit to a run's code. It is empty if git lacks either."""
+        if not (base and run.commit):
+            return Diff()
+        is_working_tree = run.dirty and self.working_tree() == (run.commit, run.edits)
+        commits = (base,) if is_working_tree else (base, run.commit)
+        return self.once(("diff", commits), lambda: self.git.changed_lines(*commits))
 
     def accepted_once(self, key: SeriesKey, base: str, commit: str) -> float | None:
         """Return the largest `accept_once` for the series among the rules that were added between two commits."""

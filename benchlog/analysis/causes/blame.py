@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from benchlog.analysis.causes.call_graphs import Edge, Graph, Node, callers_of
+from benchlog.analysis.causes.call_graphs import Edge, Graph, Node
 from benchlog.model.profiles import ROOT, Call
 
 # A function's rank is what it can be blamed for, times these. Each is a choice; `benchmarks/naming.py` tries them.
@@ -63,19 +63,20 @@ class Blame:
     """
 
     def __init__(self, graph: Graph, noise: Noise, sign: int) -> None:
-        self._graph, self._noise, self._sign = graph, noise, sign
-        self._callers = callers_of(graph)
-        callers = {node: self._callers[node] for node in range(len(graph.nodes))}
+        self.graph, self._noise, self._sign = graph, noise, sign
+        self._callers: dict[int, list[Edge]] = {node: [] for node in range(len(graph.nodes))}
+        for edge in graph.edges:
+            self._callers[edge[1]].append(edge)
         self.calls = {
             node: (sum(graph.edges[edge][0].count for edge in edges), sum(graph.edges[edge][1].count for edge in edges))
-            for node, edges in callers.items()
+            for node, edges in self._callers.items()
         }
         """Of each node, before and after."""
         self.items = self._with_overhead_moved(self._items())
 
     def suspects(self) -> list[Suspect]:
         """List the functions that may have caused the difference, the likeliest first."""
-        nodes, smallest = self._graph.nodes, _NEGLIGIBLE * sum(map(abs, self.items.values()))
+        nodes, smallest = self.graph.nodes, _NEGLIGIBLE * sum(map(abs, self.items.values()))
         items = {item: cost for item, cost in self.items.items() if abs(cost) > smallest}
         claims: dict[int, dict[Item, float]] = defaultdict(dict)
         ranks: dict[int, dict[Item, float]] = defaultdict(dict)
@@ -90,11 +91,11 @@ class Blame:
     def _items(self) -> dict[Item, float]:
         items: dict[Item, float] = defaultdict(float)
         rising: dict[Edge, float] = {}
-        for edge, (old, new) in self._graph.edges.items():
+        for edge, (old, new) in self.graph.edges.items():
             if old.count and new.count:
                 items[Item(edge, False)] = self._sign * min(old.count, new.count) * self._change_of_one_call(edge)
             # The calls that one side has and the other lacks, at what they cost on that side.
-            each = new.own / self._graph.speed / new.count if new.count > old.count else old.own / max(old.count, 1)
+            each = new.own / self.graph.speed / new.count if new.count > old.count else old.own / max(old.count, 1)
             rising[edge] = self._sign * (new.count - old.count) * each
         for _ in range(_MOST_LEVELS):
             passed: dict[int, float] = defaultdict(float)
@@ -102,12 +103,10 @@ class Blame:
                 inherited = cost * self._share_from_caller(edge)
                 items[Item(edge, True)] += cost - inherited
                 passed[edge[0]] += inherited
-            rising = {
-                edge: cost * share
-                for node, cost in passed.items()
-                if cost
-                for edge, share in self._sources_of_calls(node)
-            }
+            rising = {}
+            for node, cost in passed.items():
+                if cost:
+                    rising |= {edge: cost * share for edge, share in self._sources_of_calls(node)}
         for edge, cost in rising.items():  # What a recursion has not let go of.
             items[Item(edge, True)] += cost
         return {item: cost for item, cost in items.items() if cost}
@@ -117,7 +116,7 @@ class Blame:
 
         Making a call costs the caller's own time too. That part belongs with the added calls.
         """
-        edges = self._graph.edges
+        edges = self.graph.edges
         sides = (call for pair in edges.values() for call in pair)
         cheapest = min((call.own / call.count for call in sides if call.count >= _MANY_CALLS), default=0.0)
         for item in [item for item in items if item.is_from_count and items[item] > 0]:
@@ -132,7 +131,7 @@ class Blame:
 
     def _change_of_one_call(self, edge: Edge) -> float:
         """Return how much more one call costs, or zero if noise or another speed of the machine can account for it."""
-        graph, (old, new) = self._graph, self._graph.edges[edge]
+        graph, (old, new) = self.graph, self.graph.edges[edge]
         before, after = old.own / old.count, new.own / new.count
         change, as_timed = after / graph.speed - before, after - before
         if self._noise.has_real_times and abs(as_timed) < _SAME_WAIT * before:
@@ -145,7 +144,7 @@ class Blame:
 
     def _share_from_caller(self, edge: Edge) -> float:
         """Return how much of the change in a call's count follows from the change in its caller's."""
-        old, new = self._graph.edges[edge]
+        old, new = self.graph.edges[edge]
         before, after = self.calls[edge[0]]
         if before == after or old.count == new.count:
             return 0.0
@@ -159,12 +158,12 @@ class Blame:
         """Return the edges into a node whose counts moved as its own did, each with its share of that."""
         before, after = self.calls[node]
         direction = 1 if after > before else -1
-        moves = {edge: direction * _added_count(*self._graph.edges[edge]) for edge in self._callers[node]}
+        moves = {edge: direction * _added_count(*self.graph.edges[edge]) for edge in self._callers[node]}
         return _shares({edge: move for edge, move in moves.items() if edge[0] != node and move > 0} or moves)
 
     def _claims(self, items: Mapping[Item, float]) -> Iterator[tuple[int, Item, float, float]]:
         """Yield each node that can be blamed for an item, with how much of it, and the weight of that in its rank."""
-        nodes = self._graph.nodes
+        nodes = self.graph.nodes
         gained: dict[int, float] = defaultdict(float)
         net: dict[int, float] = defaultdict(float)
         for item, cost in items.items():
@@ -187,7 +186,7 @@ class Blame:
 
     def _owner(self, item: Item) -> int:
         caller, callee = item.edge
-        return caller if item.is_from_count or not self._graph.nodes[callee].can_be_named else callee
+        return caller if item.is_from_count or not self.graph.nodes[callee].can_be_named else callee
 
     def _nearest(self, start: int, is_target: Callable[[Node], bool]) -> dict[int, float]:
         """Return the first targets on the ways up from a node, each with its share. The ways that grew count most."""
@@ -196,7 +195,7 @@ class Blame:
         for _ in range(_MOST_LEVELS):
             above: dict[int, float] = defaultdict(float)
             for node, share in level.items():
-                if is_target(self._graph.nodes[node]):
+                if is_target(self.graph.nodes[node]):
                     reached[node] += share
                 elif node != ROOT and share > _NEGLIGIBLE:
                     for edge, part in self._ways_up(node):
@@ -206,8 +205,8 @@ class Blame:
         return reached
 
     def _ways_up(self, node: int) -> list[tuple[Edge, float]]:
-        calls = {edge: self._graph.edges[edge] for edge in self._callers[node] if edge[0] != node}
-        growth = {edge: self._sign * (new.total / self._graph.speed - old.total) for edge, (old, new) in calls.items()}
+        calls = {edge: self.graph.edges[edge] for edge in self._callers[node] if edge[0] != node}
+        growth = {edge: self._sign * (new.total / self.graph.speed - old.total) for edge, (old, new) in calls.items()}
         return _shares(growth) or _shares({edge: old.total + new.total for edge, (old, new) in calls.items()})
 
 

@@ -1,6 +1,5 @@
 """Lays two profiles over each other, as one graph with both sides' figures, and takes the machine's speed out."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -43,6 +42,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Graph:
+    before: Profile
+    after: Profile
     nodes: Sequence[Node]
     edges: dict[Edge, tuple[Call, Call]]
     """Before and after, as the profiles have them. Only their figures count: their indexes are each profile's own."""
@@ -85,8 +86,9 @@ def overlay(before: Profile, after: Profile, diff: Diff, ratio: float) -> Graph:
         speed = median(ratios)
     elif after.unit == "share":
         speed = 1 / ratio
-    frames = _frames(nodes, _stacks(before, in_before, SMALLEST_BOX / 4), _stacks(after, in_after, SMALLEST_BOX), speed)
-    return Graph(nodes, edges, speed, len(ratios), tuple(frames))
+    old_stacks = {tuple(in_before[at] for at in own): cost for own, cost in stacks(before, SMALLEST_BOX / 4).items()}
+    new_stacks = {tuple(in_after[at] for at in own): cost for own, cost in stacks(after, SMALLEST_BOX).items()}
+    return Graph(before, after, nodes, edges, speed, len(ratios), tuple(_frames(nodes, old_stacks, new_stacks, speed)))
 
 
 def _is_of_the_loop(nodes: Sequence[Node], caller: int, callee: int) -> bool:
@@ -119,10 +121,6 @@ def _pairs(before: Profile, after: Profile, diff: Diff) -> Iterator[tuple[Functi
     yield from name_matches.pairs(olds, news, likenesses)
 
 
-def _stacks(profile: Profile, nodes: Sequence[int], smallest_share: float) -> dict[Stack, float]:
-    return {tuple(nodes[index] for index in stack): cost for stack, cost in stacks(profile, smallest_share).items()}
-
-
 def _frames(nodes: Sequence[Node], old: dict[Stack, float], new: dict[Stack, float], speed: float) -> Iterator[Frame]:
     """Yield the stacks of `after`, as shares of the step `before`."""
     if not (whole := old.get((ROOT,))):
@@ -131,11 +129,3 @@ def _frames(nodes: Sequence[Node], old: dict[Stack, float], new: dict[Stack, flo
         node = nodes[stack[-1]]
         before, after = (round(figure / whole, 5) for figure in (old.get(stack, 0.0), cost / speed))
         yield Frame(len(stack) - 1, node.function.name, node.function.place, before, after, node.is_touched)
-
-
-def callers_of(graph: Graph) -> dict[int, list[Edge]]:
-    """Return the edges into each node."""
-    edges: dict[int, list[Edge]] = defaultdict(list)
-    for edge in graph.edges:
-        edges[edge[1]].append(edge)
-    return edges

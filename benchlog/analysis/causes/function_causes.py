@@ -4,12 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from benchlog.analysis.causes import call_graphs, name_matches
 from benchlog.analysis.causes.blame import Blame, Item, Noise, Suspect
 from benchlog.analysis.causes.call_graphs import Graph
-from benchlog.analysis.causes.phase_causes import MIN_OWN_CHANGE, MIN_SHARE_OF_CHANGE
+from benchlog.analysis.causes.phase_causes import MIN_OWN_CHANGE, MIN_SHARE_OF_CHANGE, Figures
 from benchlog.model.explanations import Cause, Diff, Explanation, FunctionChange
 from benchlog.model.profiles import ROOT, Function, Profile
 
@@ -21,15 +22,17 @@ _UNCLEAR_OWN_CHANGE = 0.5
 _UNCLEAR_SHARE_OF_STEP = 0.05
 """And the function must then have moved the whole step by this share."""
 _SMALL_CHANGE, _MOST_BY_TIMES = 0.25, 1.25
+_PLAIN_RATIO, _PLAIN_SHARE = 1.25, 0.75
+_SHARE_OF_ADDED_CALLS = 0.2  # A backward pass is one call of compiled code, and takes most of a layer's time.
 _PYTHON_CAUSES = ("python", "phase")
 
 
 def with_functions(
-    why: Explanation, whole: tuple[float, float], before: Profile, after: Profile, diff: Diff, is_clear: bool | None
+    why: Explanation, whole: Figures, before: Profile, after: Profile, diff: Diff, is_clear: bool | None
 ) -> Explanation:
     """Return the explanation with the functions that caused the change.
 
-    `whole` is the metric before and after. `is_clear` says whether that change stands out of the noise.
+    `whole` is the metric's figures. `is_clear` says whether their change stands out of the noise.
     """
     total = whole[1] - whole[0]
     of_kernels = sum(cause.seconds or 0 for cause in why.causes if cause.kind not in _PYTHON_CAUSES)
@@ -37,56 +40,81 @@ def with_functions(
         return why
     if of_kernels / total > 1 - MIN_SHARE_OF_CHANGE:  # To a profiler, a slower kernel is a slower call that runs it.
         return why
-    sign = 1 if total > 0 else -1
     graph = call_graphs.overlay(before, after, diff, whole[1] / whole[0])
-    blame = Blame(graph, noise := _noise(after, is_clear), sign)
-    if is_clear and (size := abs(total) / whole[0]) < _SMALL_CHANGE and _is_drowned(blame, size * before.total):
-        blame = Blame(graph, replace(noise, usual=math.inf), sign)
-    is_same_unit = after.unit == why.unit
-    # The profiler makes each call dearer, so a profile may show more of a difference than there is.
-    scale = 1.0 if is_same_unit else whole[0] / before.total
-    suspects = blame.suspects()
-    shown = scale * max([sum(blame.items.values()), *(suspect.cost for suspect in suspects)])
-    scale *= abs(total) / max(shown, abs(total))
-    smallest = max(MIN_SHARE_OF_CHANGE * abs(total), 0 if is_clear else _UNCLEAR_SHARE_OF_STEP * whole[0])
-    if not any(suspect.cost * scale >= smallest for suspect in suspects):
+    listed, separate = _blamed(graph, whole, why.unit, why.size, is_clear)
+    if not listed:
         return replace(why, frames=graph.frames)
-
-    has_counts = after.language not in ("sampled", "service")
-
-    def described(suspect: Suspect) -> FunctionChange:
-        return _described(graph, blame, suspect, sign * scale * suspect.cost, why, not is_same_unit, has_counts)
-
-    # Whatever is large enough to be a cause comes before a smaller suspect, touched or not.
-    suspects.sort(key=lambda suspect: suspect.cost * scale < smallest)
-    listed = [suspect for suspect in suspects if suspect.cost * scale >= _MIN_LISTED_SHARE * abs(total)]
-    separate = list(map(described, _separate(suspects, smallest / scale)))
-    causes = [Cause("function", change.seconds, change.share, change.name, function=change) for change in separate]
     # A cause in Python's overhead or in a phase may count the same time, in which the functions then say where.
-    is_overlapping = any(cause.kind in _PYTHON_CAUSES for cause in why.causes)
-    left = (total - of_kernels if is_overlapping else why.unexplained) - sum(
-        change.share * total for change in separate
-    )
+    left = why.unexplained
+    if any(cause.kind in _PYTHON_CAUSES for cause in why.causes):
+        left = total - of_kernels
+    left -= sum(change.share * total for change in separate)
     versions = [cause for cause in why.causes if cause.kind == "version"]
     return replace(
         why,
-        causes=(*(cause for cause in why.causes if cause.kind != "version"), *causes, *versions),
+        causes=(*(cause for cause in why.causes if cause.kind != "version"), *map(_as_cause, separate), *versions),
         unexplained=min(left, why.unexplained, key=abs),
-        functions=tuple(map(described, listed[:_MOST_LISTED])),
+        functions=tuple(listed),
         frames=graph.frames,
         is_cut=bool(before.cutoff or after.cutoff),
     )
 
 
-def by_calls_alone(before: Profile, after: Profile, diff: Diff, slowdown: float) -> tuple[Function, float] | None:
-    """Return the likeliest cause if each call cost the same on both sides, and its share of the slowdown."""
-    if not slowdown or not before.total:
-        return None
+def _blamed(
+    graph: Graph, whole: Figures, unit: str, size: float, is_clear: bool | None
+) -> tuple[list[FunctionChange], list[FunctionChange]]:
+    """Return the functions to list, and those that are causes, which share no part of the change. Both may be empty.
+
+    `size` is the change that their shares are of, in that unit.
+    """
+    total, sign = abs(whole[1] - whole[0]), 1 if whole[1] > whole[0] else -1
+    noise = _noise(graph.after, is_clear)
+    blame = Blame(graph, noise, sign)
+    if is_clear and total / whole[0] < _SMALL_CHANGE and _is_drowned(blame, total / whole[0] * graph.before.total):
+        blame = Blame(graph, replace(noise, usual=math.inf), sign)
+    # The profiler makes each call dearer, so a profile may show more of a difference than there is.
+    scale = 1.0 if graph.after.unit == unit else whole[0] / graph.before.total
+    suspects = blame.suspects()
+    shown = scale * max([sum(blame.items.values()), *(suspect.cost for suspect in suspects)])
+    scale *= total / max(shown, total)
+    smallest = max(MIN_SHARE_OF_CHANGE * total, 0 if is_clear else _UNCLEAR_SHARE_OF_STEP * whole[0])
+    if not any(suspect.cost * scale >= smallest for suspect in suspects):
+        return [], []
+    # Whatever is large enough to be a cause comes before a smaller suspect, touched or not.
+    suspects.sort(key=lambda suspect: suspect.cost * scale < smallest)
+    listed = [suspect for suspect in suspects if suspect.cost * scale >= _MIN_LISTED_SHARE * total]
+    describe = partial(_described, blame, sign * scale, unit, size)
+    return list(map(describe, listed[:_MOST_LISTED])), list(map(describe, _separate(suspects, smallest / scale)))
+
+
+def is_plain(before: Profile, after: Profile, diff: Diff, slowdown: float) -> bool:
+    """Say whether two profiles of real times leave no doubt about the cause of a proven slowdown.
+
+    They do if the cause is a change in the number of calls, which has no noise. They also do if the change is large and
+    most of it lies in a function that the diff touches.
+    """
+    if min(before.total, after.total) <= 0:
+        return False
     graph = call_graphs.overlay(before, after, diff, 1 + slowdown)
-    suspects = Blame(graph, Noise(math.inf, math.inf, has_real_times=False), 1 if slowdown > 0 else -1).suspects()
-    if not suspects:
-        return None
-    return graph.nodes[suspects[0].node].function, suspects[0].cost / (abs(slowdown) * before.total)
+
+    def first_cause(total: float) -> FunctionChange | None:
+        """Return the function that an explanation would name first, if the block now took that long."""
+        if total <= 0 or total == before.total:
+            return None
+        listed, _ = _blamed(graph, (before.total, total), "s", total - before.total, True)
+        return listed[0] if listed else None
+
+    if found := first_cause(before.total * (1 + slowdown)):
+        by_calls_alone = Blame(graph, Noise(math.inf, math.inf, has_real_times=False), 1 if slowdown > 0 else -1)
+        for suspect in by_calls_alone.suspects()[:1]:
+            function, share = graph.nodes[suspect.node].function, suspect.cost / (abs(slowdown) * before.total)
+            if (function.file, function.name) == (found.file, found.name) and share >= _SHARE_OF_ADDED_CALLS:
+                return found.touched or function.is_project
+    low, high = sorted((before.total, after.total))
+    if high < _PLAIN_RATIO * low or (after.total > before.total) != (slowdown > 0):
+        return False
+    found = first_cause(after.total)
+    return found is not None and found.touched and found.share >= _PLAIN_SHARE
 
 
 def _is_drowned(blame: Blame, change: float) -> bool:
@@ -117,9 +145,9 @@ def _separate(suspects: Sequence[Suspect], smallest: float) -> Iterator[Suspect]
                 taken[item] += cost
 
 
-def _described(
-    graph: Graph, blame: Blame, suspect: Suspect, added: float, why: Explanation, is_estimate: bool, has_counts: bool
-) -> FunctionChange:
+def _described(blame: Blame, scale: float, unit: str, size: float, suspect: Suspect) -> FunctionChange:
+    graph, added = blame.graph, scale * suspect.cost
+    is_estimate, has_counts = graph.after.unit != unit, graph.after.language not in ("sampled", "service")
     node, (before, after) = graph.nodes[suspect.node], blame.calls[suspect.node]
     by_callee: dict[int, float] = defaultdict(float)
     for item, cost in suspect.items.items():
@@ -132,12 +160,12 @@ def _described(
         name=node.function.name,
         file=node.function.file,
         line=node.function.line,
-        seconds=added if why.unit == "s" else None,
+        seconds=added if unit == "s" else None,
         calls=after - before if has_counts else 0,
-        share=added / why.size,
+        share=added / size,
         touched=node.is_touched,
         mostly_in=callee_name if is_elsewhere else "",
-        instructions=None if why.unit == "s" else rounded,
+        instructions=None if unit == "s" else rounded,
         is_estimate=is_estimate,
     )
 
@@ -171,12 +199,9 @@ def with_modules(why: Explanation, before: Profile, after: Profile, diff: Diff) 
     changes = []
     for module, seconds in added.items():
         newly_by = "the program" if importers[module] == block else importers[module].name
-        about = (seconds, 0, seconds / why.size, diff.touches(module, module))
-        changes.append(
-            FunctionChange(
-                module.name, module.file, module.line, *about, imported_by="" if module.name in olds else newly_by
-            )
-        )
+        is_touched = diff.touches(module, module)
+        change = FunctionChange(module.name, module.file, module.line, seconds, 0, seconds / why.size, is_touched)
+        changes.append(change if module.name in olds else replace(change, imported_by=newly_by))
     return _with_changes(why, changes)
 
 
@@ -189,17 +214,14 @@ def _own_costs(profile: Profile) -> dict[Function, float]:
 
 
 def _with_changes(why: Explanation, changes: Sequence[FunctionChange]) -> Explanation:
-    listed = sorted(
-        (change for change in changes if change.share >= _MIN_LISTED_SHARE), key=lambda change: -change.share
-    )
+    listed = [change for change in changes if change.share >= _MIN_LISTED_SHARE]
+    listed.sort(key=lambda change: -change.share)
     if not (large := [change for change in listed if change.share >= MIN_SHARE_OF_CHANGE]):
         return why
     # They were measured in other runs than the change was, and are scaled down to it if they show more.
     scale = 1 / max(sum(change.share for change in large), 1)
     listed = [_scaled(change, scale) for change in listed[:_MOST_LISTED]]
-    causes = [
-        Cause("function", change.seconds, change.share, change.name, function=change) for change in listed[: len(large)]
-    ]
+    causes = list(map(_as_cause, listed[: len(large)]))
     return replace(
         why,
         causes=(*causes, *(cause for cause in why.causes if not cause.function)),
@@ -211,3 +233,7 @@ def _with_changes(why: Explanation, changes: Sequence[FunctionChange]) -> Explan
 def _scaled(change: FunctionChange, scale: float) -> FunctionChange:
     seconds, size = (figure and figure * scale for figure in (change.seconds, change.bytes))
     return replace(change, seconds=seconds, bytes=size, share=change.share * scale)
+
+
+def _as_cause(change: FunctionChange) -> Cause:
+    return Cause("function", change.seconds, change.share, change.name, function=change)

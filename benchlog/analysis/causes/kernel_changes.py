@@ -1,8 +1,8 @@
 """Pairs the kernels of two tables, though their names shift with shapes and optimisations."""
 
 import difflib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from benchlog.analysis.causes import name_matches
 from benchlog.model.explanations import How, KernelChange
@@ -25,49 +25,46 @@ _LIKENESSES: tuple[Callable[[Kernel], object], ...] = (
 )
 
 
-@dataclass(frozen=True)
-class _Side:
-    table: KernelTable
-    rows: Sequence[Kernel]
-    """With the graphs opened, and times that allow for overlap."""
-
-
 def kernel_changes(before: KernelTable, after: KernelTable) -> list[KernelChange]:
     """List the kernels that differ between two tables, the one that added most time first."""
     # A table of an earlier release does not say what is in its graphs, and then neither side's are opened.
     can_open = all(table.graphed or not any(row.kind == "graph" for row in table.kernels) for table in (before, after))
-    old_side, new_side = (_Side(table, _rows(table, can_open)) for table in (before, after))
-    has_devices = any(len(devices_of(side.rows)) > 1 for side in (old_side, new_side))
+    sides = _rows(before, can_open), _rows(after, can_open)
+    has_devices = any(len(devices_of(rows)) > 1 for rows in sides)
+    olds, news = ([kernel for kernel in rows if kernel.kind != "rest"] for rows in sides)
     changes = []
-    for old, new in _pairs(old_side, new_side):
-        sides = ((old, before), (new, after))
-        (old_calls, old_flops), (new_calls, new_flops) = (
-            (kernel.calls / table.steps, kernel.flops / table.steps) if kernel else (0, 0) for kernel, table in sides
-        )
-        calls, flops = (old_calls, new_calls), (old_flops, new_flops)
+    for old, new in name_matches.pairs(olds, news, _LIKENESSES):  # Both tables are in the order of running.
         named = new or old
         assert named is not None
+        if (not new and _may_be_unlisted(named, before, after)) or (not old and _may_be_unlisted(named, after, before)):
+            continue
+        calls, flops, seconds = zip(_of_one_step(old, before), _of_one_step(new, after), strict=True)
         change = KernelChange(
             name=named.name,
             name_before=old.name if old else "",
             how=_how(old, new, calls, flops),
             calls=calls,
-            seconds=(old.typical if old else 0.0, new.typical if new else 0.0),
+            seconds=seconds,
             flops=flops,
             line=named.line or (old.line if old else ""),
             device=named.device if has_devices else "",
-            is_graphed=any(kernel and not kernel.seconds and table.graphed for kernel, table in sides),
+            is_graphed=any(row and not row.seconds and table.graphed for row, table in ((old, before), (new, after))),
         )
         if old and new and change.how == "recompiled":
-            options = (old.options, new.options) if "" != old.options != new.options != "" else ("", "")
-            change = replace(
-                change, options=options, source_diff=_diff(before.code.get(old.id), after.code.get(new.id))
-            )
+            change = replace(change, source_diff=_diff(before.code.get(old.id), after.code.get(new.id)))
+            if old.options and new.options and old.options != new.options:
+                change = replace(change, options=(old.options, new.options))
         changes.append(change)
     return sorted(changes, key=lambda change: -change.added)
 
 
+def _of_one_step(kernel: Kernel | None, table: KernelTable) -> tuple[float, float, float]:
+    """Return a kernel's calls, FLOPs and seconds."""
+    return (kernel.calls / table.steps, kernel.flops / table.steps, kernel.typical) if kernel else (0, 0, 0.0)
+
+
 def _rows(table: KernelTable, open_graphs: bool) -> list[Kernel]:
+    """Return the table's kernels, with times that allow for overlap."""
     rows = list(table.kernels)
     if open_graphs and (graphs := [row for row in rows if row.kind == "graph"]):
         id = " ".join(sorted(graph.id for graph in graphs))
@@ -101,24 +98,13 @@ def _how(old: Kernel | None, new: Kernel | None, calls: tuple[float, float], flo
     return "recompiled"
 
 
-def _pairs(before: _Side, after: _Side) -> Iterator[tuple[Kernel | None, Kernel | None]]:
-    olds, news = ([kernel for kernel in side.rows if kernel.kind != "rest"] for side in (before, after))
-    for old, new in name_matches.pairs(olds, news, _LIKENESSES):  # Both tables are in the order of running.
-        if (
-            (old and new)
-            or (old and _would_be_listed(old, before.table, after.table))
-            or (new and _would_be_listed(new, after.table, before.table))
-        ):
-            yield old, new
-
-
-def _would_be_listed(kernel: Kernel, own: KernelTable, other: KernelTable) -> bool:
-    """Say whether a table would list the kernel if it had run.
+def _may_be_unlisted(kernel: Kernel, own: KernelTable, other: KernelTable) -> bool:
+    """Say whether the other table may lack the kernel although it ran.
 
     A table from InfluxDB has only its costliest kernels, so a cheap one that it lacks may be among the rest.
     """
     rows, cost = (other.kernels, "seconds") if kernel.seconds else (other.graphed, "flops")
     if all(row.kind != "rest" for row in rows):
-        return True
+        return False
     cheapest = min((getattr(row, cost) for row in rows if row.kind != "rest"), default=float("inf"))
-    return bool(getattr(kernel, cost) / own.steps > 2 * cheapest / other.steps)
+    return bool(getattr(kernel, cost) / own.steps <= 2 * cheapest / other.steps)

@@ -7,10 +7,11 @@ change in that is always named. Time does vary, so a cause that shows only in ti
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
+from typing import NamedTuple
 
 from benchlog.analysis.causes.kernel_changes import GRAPHS, kernel_changes
 from benchlog.analysis.causes.run_differences import differences
-from benchlog.model.explanations import Cause, Difference, Explanation, KernelChange
+from benchlog.model.explanations import Cause, CauseKind, Explanation, KernelChange
 from benchlog.model.kernels import KernelTable
 from benchlog.model.metric_names import BY_RANK, IN_EVERY_STEP, LATENESS, PHASES, RECOMPILATIONS, RECOMPILED
 from benchlog.model.pytest_names import CALL, CALL_TIME
@@ -32,6 +33,29 @@ _TOTAL_FACTOR = 1.5  # A slower machine moves a total along with everything else
 _RESIZED_FACTOR = 1.1  # Optimisations alone shift the count of FLOPs a little.
 
 
+Figures = tuple[float, float]
+"""Before and after."""
+
+
+class Sides(NamedTuple):
+    """The runs of one benchmark on each side of a change, oldest first."""
+
+    before: Sequence[Run]
+    after: Sequence[Run]
+
+    def values(self, event: str, kind: MetricKind) -> Figures | None:
+        old, new = ([metric.value for metric in _metrics(event, kind, runs)] for runs in self)
+        return (median(old), median(new)) if old and new else None
+
+    def totals(self, name: str) -> Figures | None:
+        old, new = ([metric.value for run in runs for metric in run.metrics if metric.name == name] for runs in self)
+        return (median(old), median(new)) if old and new else None
+
+    def whole(self, event: str) -> Figures | None:
+        """Return the figure that a profile of the event breaks down."""
+        return self.values(event, "instructions") or self.values(event, "wall")
+
+
 def event_of(metric: Metric, run: Run) -> str | None:
     """Return the timed event behind a metric.
 
@@ -47,13 +71,33 @@ def event_of(metric: Metric, run: Run) -> str | None:
     return max(namesakes, key=len, default="step" if "step" in timed else None)
 
 
-def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: bool | None) -> Explanation | None:
+def begin(sides: Sides, phase: str, added: float, unit: str = "s", measured: Sequence[Cause] = ()) -> Explanation:
+    """Return an explanation with the `measured` causes, and with what the two sides ran with. Profiles can add more.
+
+    Another machine or knob is behind whatever was measured, so it comes first. A version may be, and often changes
+    for nothing, so it comes last.
+    """
+    run, first, last = sides.after[-1], [], []
+    for setting in differences(sides.before[-1], run):
+        cause = Cause(setting.kind, name=setting.name, before=setting.before, after=setting.after)
+        if cause.kind == "version":
+            last.append(cause)
+        elif cause.name not in _IDLE_KNOBS:
+            first.append(cause)
+    unexplained = added - sum(cause.seconds or 0 for cause in measured)
+    why = Explanation(run.benchmark, run.device, phase, added, None, None, (*first, *measured, *last), unexplained, {})
+    if unit == "B":
+        return replace(why, seconds=None, bytes=added)
+    return replace(why, seconds=None, instructions=added) if unit == "instructions" else why
+
+
+def explain(event: str, sides: Sides, is_clear: bool | None) -> Explanation | None:
     """Explain the change in an event's time.
 
     `is_clear` says whether the event's change stands out of the noise between runs; None if that is unknown.
     """
-    old, new = _table(event, before), _table(event, after)
-    wall, kernel = _values(event, "wall", before, after), _kernel_time(event, before, after, old, new)
+    old, new = (_table(event, runs) for runs in sides)
+    wall, kernel = sides.values(event, "wall"), _kernel_time(event, sides, old, new)
     if (whole := wall or kernel) is None:
         return None
     total = whole[1] - whole[0]
@@ -61,88 +105,66 @@ def explain(event: str, before: Sequence[Run], after: Sequence[Run], is_clear: b
     if python and min(python) < 0:  # The block did not wait for its kernels, so the rest of its time is not known.
         python = None
     changes = kernel_changes(old, new) if old and new else []
-    phases = _phases(before, after)
+    has_graphs = any(row.kind == "graph" for table in (old, new) if table for row in table.kernels)
+    phases, run = _phases(sides), sides.after[-1]
 
     measured = list(_structural(changes))
-    python_seconds = python[1] - python[0] if python else None
+    python_seconds = python and python[1] - python[0]
     if old and new and abs(old.jit_share - new.jit_share) > 0.5:
-        if _has_graphs(old, new):
+        if has_graphs:
             measured = []  # Without the JIT, graphs fall apart into kernels; that is no cause of its own.
         measured.append(Cause("jit", python_seconds, before=_jit_state(old), after=_jit_state(new)))
-    elif python and _stands_out(python, whole, is_clear) and (is_clear or _is_own_doing(event, before, after, python)):
-        measured.append(Cause("python", python_seconds, before=python[0], after=python[1]))
+    elif python and _stands_out(python, whole, is_clear) and (is_clear or _is_own_doing(event, sides, python)):
+        measured.append(_moved("python", python))
     measured += _same_code(changes, whole, is_clear)
     if kernel and not changes and _stands_out(kernel, whole, is_clear):
-        measured.append(Cause("kernel time", kernel[1] - kernel[0], before=kernel[0], after=kernel[1]))
-    blocks, of_run = _blocks(event, after[-1]), list(_recompilations(before, after))
-    has_inner_phases = event not in (*_INNER_PHASES, CALL) and (blocks == 1 or not _has_totals(after[-1]))
+        measured.append(_moved("kernel time", kernel))
+    blocks, of_run = _blocks(event, run), list(_recompilations(sides))
+    has_totals = any(metric.name in PHASES for metric in run.metrics)
+    has_inner_phases = event not in (*_INNER_PHASES, CALL) and (blocks == 1 or not has_totals)
     outside_python = sum(cause.seconds or 0 for cause in measured if cause.kind != "python")
     if is_clear and not kernel and has_inner_phases:
         # These totals are a part of the load and the warm-up, so only one of the two views is given.
-        of_totals = list(_total_causes(PHASES, before, after, total * blocks))
-        measured += of_totals or _phase_causes(phases, after[-1], total)
+        measured += list(_total_causes(PHASES, sides, total * blocks)) or _phase_causes(phases, run, total)
     elif is_clear and outside_python / (total or 1) < 0.5:
         # They are totals of the run, with no telling how much fell in these blocks.
         names = PHASES if blocks == 1 else IN_EVERY_STEP
-        of_run += [replace(cause, seconds=None) for cause in _total_causes(names, before, after, total * blocks)]
-    measured.sort(key=lambda cause: -(cause.seconds or 0) * (1 if total >= 0 else -1))
+        of_run += [replace(cause, seconds=None) for cause in _total_causes(names, sides, total * blocks)]
+    measured.sort(key=lambda cause: cause.seconds or 0, reverse=total >= 0)
 
-    settings = differences(before[-1], after[-1]) if measured or is_clear else ()
-    return Explanation(
-        benchmark=after[-1].benchmark,
-        device=after[-1].device,
-        phase=_INNER_PHASES.get(event, event),
-        seconds=total,
+    causes = [*of_run, *(_with_shares(cause, total) for cause in measured)]
+    why = begin(sides, _INNER_PHASES.get(event, event), total, measured=causes)
+    return replace(
+        why,
         kernel_seconds=kernel and kernel[1] - kernel[0],
         python_seconds=python_seconds,
-        causes=_ranked([*of_run, *(_with_shares(cause, total) for cause in measured)], settings),
-        unexplained=total - sum(cause.seconds or 0 for cause in measured),
+        causes=why.causes if measured or is_clear else tuple(of_run),
         phases=phases,
-        has_graphs=_has_graphs(old, new),
+        has_graphs=has_graphs,
     )
 
 
-def explain_total(metric: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
+def explain_total(metric: str, sides: Sides) -> Explanation | None:
     """Explain the change in a total, such as the time of compiling."""
-    if (totals := _totals(metric, before, after)) is None:
+    if (totals := sides.totals(metric)) is None:
         return None
-    run, added = after[-1], totals[1] - totals[0]
-    cause = Cause("phase", added, 1.0, PHASES[metric], *totals)
-    causes = _ranked([cause], differences(before[-1], after[-1]))
-    return Explanation(run.benchmark, run.device, PHASES[metric], added, None, None, causes, 0.0, {})
+    added = totals[1] - totals[0]
+    return begin(sides, PHASES[metric], added, measured=[Cause("phase", added, 1.0, PHASES[metric], *totals)])
 
 
-def of_metric(name: str, unit: str, added: float, before: Sequence[Run], after: Sequence[Run]) -> Explanation:
-    """Begin the explanation of a time or a size that is not a block's usual time. Only profiles can say more."""
-    run, causes = after[-1], _ranked([], differences(before[-1], after[-1]))
-    seconds, size = (None, added) if unit == "B" else (added, None)
-    return Explanation(run.benchmark, run.device, name, seconds, None, None, causes, added, {}, bytes=size)
+def explain_count(event: str, sides: Sides) -> Explanation | None:
+    """Begin the explanation of a change in an event's instructions."""
+    counts = sides.whole(event)
+    return counts and begin(sides, _INNER_PHASES.get(event, event), counts[1] - counts[0], "instructions")
 
 
-def explain_count(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation | None:
-    """Explain the change in an event's instructions.
-
-    Only profiles can say more of a count than what the two sides ran with.
-    """
-    if (counts := whole_of(event, before, after)) is None:
-        return None
-    run, added = after[-1], counts[1] - counts[0]
-    causes = _ranked([], differences(before[-1], after[-1]))
-    phase = _INNER_PHASES.get(event, event)
-    return Explanation(run.benchmark, run.device, phase, None, None, None, causes, added, {}, instructions=added)
+def explain_warmup(event: str, sides: Sides) -> Explanation:
+    old, new = _warmup_costs(event, sides)
+    return replace(begin(sides, WARMUP, new - old), phases=_phases(sides))
 
 
-def whole_of(event: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
-    """Return the figure that a profile of the event breaks down, before and after."""
-    return _values(event, "instructions", before, after) or _values(event, "wall", before, after)
-
-
-def explain_warmup(event: str, before: Sequence[Run], after: Sequence[Run]) -> Explanation:
-    old, new = _warmup_cost(event, before), _warmup_cost(event, after)
-    causes = _ranked([], differences(before[-1], after[-1]))
-    return Explanation(
-        after[-1].benchmark, after[-1].device, WARMUP, new - old, None, None, causes, new - old, _phases(before, after)
-    )
+def _moved(kind: CauseKind, seconds: Figures, name: str = "") -> Cause:
+    return Cause(kind, seconds[1] - seconds[0], name=name, before=seconds[0], after=seconds[1])
 
 
 def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
@@ -165,24 +187,23 @@ def _structural(changes: list[KernelChange]) -> Iterator[Cause]:
         yield cause
 
 
-def _same_code(changes: list[KernelChange], whole: tuple[float, float], is_clear: bool | None) -> list[Cause]:
+def _same_code(changes: list[KernelChange], whole: Figures, is_clear: bool | None) -> list[Cause]:
     same = [change for change in changes if change.how == "same" and not change.is_graphed]
     if not is_clear:
         # One kernel against the others, which a busy machine would slow alike.
         usual = median([change.seconds[1] / change.seconds[0] for change in same if change.seconds[0]] or [1])
-        same = [change for change in same if abs(change.added) > BUSY_MACHINE_STALL * max(1, *change.calls)]
-        same = [
-            change for change in same if _stands_out((change.seconds[0] * usual, change.seconds[1]), whole, is_clear)
-        ]
+        same = [each for each in same if abs(each.added) > BUSY_MACHINE_STALL * max(1, *each.calls)]
+        same = [each for each in same if _stands_out((each.seconds[0] * usual, each.seconds[1]), whole, is_clear)]
     seconds = (sum(change.seconds[0] for change in same), sum(change.seconds[1] for change in same))
     if not same or not _stands_out(seconds, whole, is_clear):
         return []
-    cause = Cause("slower", seconds[1] - seconds[0], before=seconds[0], after=seconds[1], kernels=tuple(same))
-    return [cause if seconds[1] > seconds[0] else replace(cause, kind="faster", kernels=cause.kernels[::-1])]
+    if seconds[1] > seconds[0]:
+        return [replace(_moved("slower", seconds), kernels=tuple(same))]
+    return [replace(_moved("faster", seconds), kernels=tuple(reversed(same)))]
 
 
-def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear: bool | None) -> bool:
-    """Say whether a part of a phase moved by enough to be named. Each pair is before and after."""
+def _stands_out(part: Figures, whole: Figures, is_clear: bool | None) -> bool:
+    """Say whether a part of a phase moved by enough to be named."""
     added, total = part[1] - part[0], whole[1] - whole[0]
     if max(part) > BUSY_MACHINE_FACTOR * min(part) and abs(added) > MIN_OWN_CHANGE / 2 * whole[0]:
         return True
@@ -191,12 +212,12 @@ def _stands_out(part: tuple[float, float], whole: tuple[float, float], is_clear:
     return added / total >= MIN_SHARE_OF_CHANGE and abs(added) > MIN_OWN_CHANGE * abs(part[0])
 
 
-def _is_own_doing(event: str, before: Sequence[Run], after: Sequence[Run], python: tuple[float, float]) -> bool:
+def _is_own_doing(event: str, sides: Sides, python: Figures) -> bool:
     """Say whether the program, and not a busy machine, added Python time.
 
     A busy machine either stalls the kernels along with Python, or lets some steps through untouched.
     """
-    kernels = _values(event, "kernel", before, after) or (0, 0)
+    kernels = sides.values(event, "kernel") or (0, 0)
     if max(kernels) > 2 * min(kernels) and abs(python[1] - python[0]) < BUSY_MACHINE_STALL:
         return False
 
@@ -206,57 +227,40 @@ def _is_own_doing(event: str, before: Sequence[Run], after: Sequence[Run], pytho
             return min(table.typical for run in runs for table in run.kernel_tables if table.event == event)
         return min(metric.spread.min if metric.spread else metric.value for metric in metrics)
 
-    old, new = (quickest(runs, "wall") - quickest(runs, "kernel") for runs in (before, after))
+    old, new = (quickest(runs, "wall") - quickest(runs, "kernel") for runs in sides)
     return (new - old) / (python[1] - python[0]) > 0.5
 
 
-def _kernel_time(
-    event: str, before: Sequence[Run], after: Sequence[Run], old: KernelTable | None, new: KernelTable | None
-) -> tuple[float, float] | None:
-    """Return for how long any device was running a kernel, before and after.
-
-    Without a KernelTimeEvent, it is from the tables' few steps.
-    """
-    summed = _values(event, "kernel", before, after) or (old and new and (old.typical, new.typical))
+def _kernel_time(event: str, sides: Sides, old: KernelTable | None, new: KernelTable | None) -> Figures | None:
+    """Return for how long any device was running a kernel. With no KernelTimeEvent, the tables' few steps say so."""
+    summed = sides.values(event, "kernel") or (old and new and (old.typical, new.typical))
     if not summed:
         return None
     return max(summed[0] - (old.overlap if old else 0), 0), max(summed[1] - (new.overlap if new else 0), 0)
 
 
-def _recompilations(before: Sequence[Run], after: Sequence[Run]) -> Iterator[Cause]:
+def _recompilations(sides: Sides) -> Iterator[Cause]:
     for metric, compiler in RECOMPILATIONS.items():
-        if (counts := _totals(metric, before, after)) and counts[0] != counts[1]:
-            function = (after if counts[1] > counts[0] else before)[-1].knobs.get(RECOMPILED)
+        if (counts := sides.totals(metric)) and counts[0] != counts[1]:
+            with_more = sides.after if counts[1] > counts[0] else sides.before
+            function = with_more[-1].knobs.get(RECOMPILED)
             name = f"{compiler}'s recompilations" + (f", most of them of {function}," if function else "")
             yield Cause("recompilations", name=name, before=counts[0], after=counts[1])
 
 
-def _total_causes(metrics: Iterable[str], before: Sequence[Run], after: Sequence[Run], total: float) -> Iterator[Cause]:
+def _total_causes(metrics: Iterable[str], sides: Sides, total: float) -> Iterator[Cause]:
     for metric in metrics:
-        if (totals := _totals(metric, before, after)) and total:
+        if (totals := sides.totals(metric)) and total:
             added = totals[1] - totals[0]
             if added / total >= MIN_SHARE_OF_CHANGE and max(totals) > _TOTAL_FACTOR * min(totals):
-                yield Cause(
-                    "phase", added, name=f"{PHASES[metric]} in the whole run", before=totals[0], after=totals[1]
-                )
-
-
-def _totals(name: str, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
-    old, new = (
-        [metric.value for run in runs for metric in run.metrics if metric.name == name] for runs in (before, after)
-    )
-    return (median(old), median(new)) if old and new else None
-
-
-def _has_totals(run: Run) -> bool:
-    return any(metric.name in PHASES for metric in run.metrics)
+                yield _moved("phase", totals, f"{PHASES[metric]} in the whole run")
 
 
 def _blocks(event: str, run: Run) -> int:
     return next((metric.n for metric in _metrics(event, "wall", [run])), 1)
 
 
-def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float) -> Iterator[Cause]:
+def _phase_causes(phases: dict[str, Figures], run: Run, total: float) -> Iterator[Cause]:
     steps = _blocks("step", run)
     for name, (old, new) in phases.items():
         added = (new - old) * (steps if name == "step" else 1)
@@ -264,20 +268,9 @@ def _phase_causes(phases: dict[str, tuple[float, float]], run: Run, total: float
             yield Cause("phase", added, name=name, before=old, after=new)
 
 
-def _ranked(measured: list[Cause], settings: Iterable[Difference]) -> tuple[Cause, ...]:
-    """Put the causes in order, the likeliest first.
-
-    Another machine or knob is behind whatever was measured. A version may be, and often changes for nothing.
-    """
-    named = [Cause(setting.kind, name=setting.name, before=setting.before, after=setting.after) for setting in settings]
-    first = [cause for cause in named if cause.kind != "version" and cause.name not in _IDLE_KNOBS]
-    return (*first, *measured, *(cause for cause in named if cause.kind == "version"))
-
-
-def _phases(before: Sequence[Run], after: Sequence[Run]) -> dict[str, tuple[float, float]]:
-    step = _values("step", "wall", before, after)
-    warmup = step and (_warmup_cost("step", before), _warmup_cost("step", after))
-    phases = {"load": _values("load_weights", "wall", before, after), WARMUP: warmup, "step": step}
+def _phases(sides: Sides) -> dict[str, Figures]:
+    step = sides.values("step", "wall")
+    phases = {"load": sides.values("load_weights", "wall"), WARMUP: step and _warmup_costs("step", sides), "step": step}
     return {name: values for name, values in phases.items() if values}
 
 
@@ -286,13 +279,9 @@ def _metrics(event: str, kind: MetricKind, runs: Sequence[Run]) -> list[Metric]:
     return [m for run in runs for m in run.metrics if (m.event, m.kind) == (event, kind) or m.name == alias]
 
 
-def _values(event: str, kind: MetricKind, before: Sequence[Run], after: Sequence[Run]) -> tuple[float, float] | None:
-    old, new = ([metric.value for metric in _metrics(event, kind, runs)] for runs in (before, after))
-    return (median(old), median(new)) if old and new else None
-
-
-def _warmup_cost(event: str, runs: Sequence[Run]) -> float:
-    return median([metric.warmup_cost or 0 for metric in _metrics(event, "wall", runs)] or [0])
+def _warmup_costs(event: str, sides: Sides) -> Figures:
+    old, new = (median([metric.warmup_cost or 0 for metric in _metrics(event, "wall", runs)] or [0]) for runs in sides)
+    return old, new
 
 
 def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
@@ -304,10 +293,6 @@ def _table(event: str, runs: Sequence[Run]) -> KernelTable | None:
 
 def _jit_state(table: KernelTable) -> str:
     return "on" if table.jit_share > 0.5 else "off"
-
-
-def _has_graphs(*tables: KernelTable | None) -> bool:
-    return any(kernel.kind == "graph" for table in tables if table for kernel in table.kernels)
 
 
 def _with_shares(cause: Cause, total: float) -> Cause:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from benchlog.analysis.causes.kernel_changes import kernel_changes
-from benchlog.analysis.causes.phase_causes import explain
+from benchlog.analysis.causes.phase_causes import Sides, explain
 from benchlog.model.kernels import Kernel, KernelTable
 from benchlog.model.runs import Metric, Run, Spread
 
@@ -20,7 +20,7 @@ def run(*kernels, python=1.0, others=(), **fields):
 
 
 def kinds(before, after, is_clear, event="step"):
-    return [cause.kind for cause in explain(event, before, after, is_clear).causes]
+    return [cause.kind for cause in explain(event, Sides(before, after), is_clear).causes]
 
 
 def test_kernels_are_paired_though_their_names_shift():
@@ -65,7 +65,8 @@ def test_a_stalled_kernel_or_slow_steps_among_quick_ones_are_no_cause():
 
 
 def test_one_kernel_that_is_far_slower_than_the_others_is_named_with_its_share():
-    why = explain("step", run(*map(kernel, "abc")), run(kernel("a", 5), kernel("b"), kernel("c"), python=2), None)
+    sides = Sides(run(*map(kernel, "abc")), run(kernel("a", 5), kernel("b"), kernel("c"), python=2))
+    why = explain("step", sides, None)
     (cause,) = why.causes
     assert ([each.name for each in cause.kernels], cause.share, why.unexplained) == (["a"], pytest.approx(0.8), 1)
 
@@ -81,5 +82,5 @@ def test_a_whole_run_is_explained_by_its_phases():
         (found,) = run(kernel("a"), others=(Metric("load_weights_wall", load), Metric("full_wall", 20 + load + warmup)))
         return [replace(found, metrics=(replace(found.metrics[0], warmup_cost=warmup), *found.metrics[1:]))]
 
-    causes = explain("full", full(1, 5), full(4, 15), True).causes
+    causes = explain("full", Sides(full(1, 5), full(4, 15)), True).causes
     assert [(cause.name, cause.seconds) for cause in causes] == [("warm-up", 10), ("load", 3)]
