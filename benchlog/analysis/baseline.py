@@ -47,22 +47,18 @@ class Baseline:
 
     def error(self, runs: int) -> float:
         """Return the standard deviation of the distance from the estimated level to the median of so many runs."""
-        return self.sigma * math.sqrt(rerun_variance(runs) + 1 / self.weight)
+        return self.sigma * math.sqrt(_rerun_variance(runs) + 1 / self.weight)
 
     def margin(self, runs: int, p_value: float) -> float:
         """Return the distance that noise alone exceeds, in one direction, with that probability."""
         return upper_quantile(p_value, self.freedom) * self.error(runs)
 
-    def moved_to(self, commits: Sequence[float]) -> "Baseline":
-        """Return the same noise around the level of these commits."""
-        return replace(self, level=median(commits), commits=len(commits), weight=len(commits))
-
     def moved_to_runs(self, runs: Sequence[float]) -> "Baseline":
         """Return the same noise around the runs of one commit."""
-        return replace(self, level=median(runs), commits=1, weight=1 / rerun_variance(len(runs)))
+        return replace(self, level=median(runs), commits=1, weight=1 / _rerun_variance(len(runs)))
 
 
-def rerun_variance(runs: int) -> float:
+def _rerun_variance(runs: int) -> float:
     """Return the variance of the median of a commit's runs, in units of one run's variance."""
     # The median of one or two values is their mean. Of more, it varies about pi / 2 times as much as the mean.
     independent = (1 if runs <= 2 else math.pi / 2) / runs
@@ -108,12 +104,15 @@ def estimate_from_reruns(*sides: Sequence[float]) -> Baseline | None:
     freedom = sum(map(len, sides)) - len(sides)
     if freedom < 2:
         return None
-    squares = sum(residual * residual for runs in sides for residual in _less(runs, fmean(runs)))
-    return Baseline(0, math.sqrt(squares / freedom), 1, 1, freedom)
+    return Baseline(0, math.sqrt(sum(map(_squared_error, sides)) / freedom), 1, 1, freedom)
 
 
 def _less(costs: Sequence[float], centre: float) -> list[float]:
     return [cost - centre for cost in costs]
+
+
+def _squared_error(costs: Sequence[float]) -> float:
+    return sum(residual * residual for residual in _less(costs, fmean(costs)))
 
 
 def _largest_noise(residuals: list[float]) -> float:
@@ -142,10 +141,6 @@ def _variance_between_reruns(commits: Sequence[Sequence[float]]) -> float:
     """Return the variance of one run that the medians of re-run commits no longer show."""
     if max(map(len, commits)) == 1:
         return 0.0
-    variances = [
-        sum(residual * residual for residual in _less(runs, fmean(runs))) / (len(runs) - 1)
-        for runs in commits
-        if len(runs) > 1
-    ]
+    variances = [_squared_error(runs) / (len(runs) - 1) for runs in commits if len(runs) > 1]
     # One spike cannot move the median of the variances. For three runs that median is ln 2 times their mean.
     return median(variances) / math.log(2) * (1 - fmean(1 / len(runs) for runs in commits))

@@ -5,7 +5,7 @@ A constant that is marked "tuned" was chosen with `benchmarks/verdicts.py` and `
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from statistics import median
 
@@ -18,6 +18,8 @@ from benchlog.model.verdicts import CONFIDENCE, LARGE_CHANGE, MIN_HISTORY, TOLER
 
 DEFAULT_MIN_CHANGE = 0.01
 """A choice and not a measurement: few teams act on less than 1%. The rule `min_change` replaces it."""
+COUNT_MIN_CHANGE = 0.005
+"""A choice: well above what addresses and paths move a count by. The rule `min_change` replaces it."""
 MIN_CHANGE_OF_TOTAL, MIN_SECONDS_OF_TOTAL = 0.1, 0.05
 """Choices too. A compiler's phase is measured once in a run, with its imports and first calls, so it varies more."""
 PROCESS_START_NOISE = {"s": 0.002, "B": 1 << 20}
@@ -25,48 +27,6 @@ PROCESS_START_NOISE = {"s": 0.002, "B": 1 << 20}
 _TIMER_TICKS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
 _MEASURED_UNITS = ("s", "ms", "us", "µs", "ns", "B")
 _ROUNDING = 1e-12  # 0.1 + 0.2 is not 0.3 in floating point.
-
-
-def effective_min_change(
-    values: Sequence[float],
-    level: float,
-    unit: str,
-    *,
-    chosen: float | None = None,
-    default: float = DEFAULT_MIN_CHANGE,
-    is_command: bool = False,
-) -> float:
-    """Return the share of `level` up to which nothing has happened.
-
-    `chosen` is the team's `min_change`, if it has one.
-    """
-    shares = [_ROUNDING, _last_digit(values, level) if unit == "s" else 0]
-    if chosen is not None:
-        shares.append(chosen)
-    elif not is_count(values, unit):
-        shares.append(default)
-        if is_command and level:
-            shares.append(PROCESS_START_NOISE.get(unit, 0) / abs(level))
-    return max(shares)
-
-
-def is_count(values: Sequence[float], unit: str) -> bool:
-    """Say whether the values are whole numbers of things, such as kernels, for which any move is a change."""
-    return unit not in _MEASURED_UNITS and "/" not in unit and not any(value % 1 for value in values)
-
-
-def _last_digit(values: Sequence[float], level: float) -> float:
-    """Return the smallest step that the values' rounding lets one trust.
-
-    A timer that reads 212 ms and then 213 ms may only have rounded the other way, so it takes two ticks.
-    """
-    for tick in _TIMER_TICKS:
-        if all(abs(math.remainder(value, tick)) < tick * 1e-6 for value in values):
-            # Below ten ticks, one tick is over 10%: too much to ignore, and 1 ms is more likely exact than rounded.
-            return 1.5 * tick / abs(level) if round(abs(level) / tick, 0) >= 10 else 0
-    return 0
-
-
 SERIES_P_VALUE = 0.0012
 """How often noise alone may make one series regress. Tuned."""
 CHECK_P_VALUE = 0.014
@@ -111,11 +71,29 @@ class Criteria:
         return Scale.of(values, self.better, MIN_SECONDS_OF_TOTAL if self.is_total else 0.0)
 
     def smallest_change(self, values: Sequence[float], level: float, default: float = DEFAULT_MIN_CHANGE) -> float:
+        """Return the share of `level` up to which nothing has happened."""
+        least = max(_ROUNDING, _last_digit(values, level) if self.unit == "s" else 0)
+        if self.min_change is not None:
+            return max(least, self.min_change)
+        if self.unit not in _MEASURED_UNITS and "/" not in self.unit and not any(value % 1 for value in values):
+            return least  # For whole numbers of things, such as kernels, any move is a change.
         if self.is_total and level:
             default = max(MIN_CHANGE_OF_TOTAL, MIN_SECONDS_OF_TOTAL / abs(level))
-        return effective_min_change(
-            values, level, self.unit, chosen=self.min_change, default=default, is_command=self.is_command
-        )
+        if self.is_command and level:
+            default = max(default, PROCESS_START_NOISE.get(self.unit, 0) / abs(level))
+        return max(least, default)
+
+
+def _last_digit(values: Sequence[float], level: float) -> float:
+    """Return the smallest step that the values' rounding lets one trust.
+
+    A timer that reads 212 ms and then 213 ms may only have rounded the other way, so it takes two ticks.
+    """
+    for tick in _TIMER_TICKS:
+        if all(abs(math.remainder(value, tick)) < tick * 1e-6 for value in values):
+            # Below ten ticks, one tick is over 10%: too much to ignore, and 1 ms is more likely exact than rounded.
+            return 1.5 * tick / abs(level) if round(abs(level) / tick, 0) >= 10 else 0
+    return 0
 
 
 @dataclass(frozen=True)
@@ -147,8 +125,6 @@ class Judgement:
     """The bounds on the slowdown."""
     tolerance: float = 0.0
     """The slowdown that a pass must rule out. It is never under `min_change`."""
-    margin: float = 0.0
-    """Against a history, the share by which the 95% interval reaches past the ratio to the baseline."""
 
     @property
     def at_least(self) -> float:
@@ -169,9 +145,10 @@ def judge(history: Sequence[Sequence[float]], runs: Sequence[float], criteria: C
 
     `history` has the values of each earlier commit, oldest first.
     """
+    middles = [middle(commit) for commit in history]
     if len(history) < MIN_HISTORY:
-        return _without_verdict([middle(commit) for commit in history], runs, len(history))
-    scale = criteria.scale([middle(commit) for commit in history])
+        return _without_verdict(middles, runs, len(history))
+    scale = criteria.scale(middles)
     costs = scale.costs_by_commit(history)
     if reverted := _reverted(costs):
         history = [commit for at, commit in enumerate(history) if at not in reverted]
@@ -199,7 +176,7 @@ def ratio_interval(
     if min(*before, *after) <= 0 or (noise := _noise(scale, before, after, history)) is None:
         return None
     margin = noise.moved_to_runs(scale.costs(before)).margin(len(after), (1 - CONFIDENCE) / 2)
-    ratios, cost = Scale(1.0, is_logarithmic=True, worse_sign=1), scale.cost(middle(after))
+    ratios, cost = replace(scale, reference=1.0), scale.cost(middle(after))
     return ratios.value(cost - margin), ratios.value(cost + margin)
 
 
@@ -271,7 +248,6 @@ def _test(
         is_unusual=is_unusual,
         threshold=scale.share(threshold, baseline.level) or 0.0,
         min_change=min_change,
-        margin=math.expm1(min(reach, 700)),
         interval=(at_least, at_most),
         tolerance=max(criteria.tolerance, min_change),
     )
@@ -296,15 +272,11 @@ def _present_level(history: Sequence[Sequence[float]], cost: float, p_value: flo
             continue
         old = estimate(history[:-recent])
         if min(abs(commit - old.level) for commit in last) > old.margin(1, p_value):
-            new = old.moved_to(last)
+            new = replace(old, level=median(last), commits=recent, weight=recent)
             past_new = cost - new.level if new.level > old.level else new.level - cost
             is_nearer = abs(cost - new.level) < abs(cost - old.level)
             return new if is_nearer and past_new >= -new.margin(1, p_value) else old
     return estimate(history)
-
-
-COUNT_MIN_CHANGE = 0.005
-"""A choice: well above what addresses and paths move a count by. The rule `min_change` replaces it."""
 
 
 def judge_count(before: Sequence[float], after: Sequence[float], min_change: float | None) -> Judgement:
@@ -315,7 +287,11 @@ def judge_count(before: Sequence[float], after: Sequence[float], min_change: flo
     if not before:
         return Judgement("new", middle(after))
     baseline, value = middle(before), middle(after)
-    change, threshold = relative(value, baseline), _threshold(before, after, min_change)
+    change = relative(value, baseline)
+    if min_change is None:
+        min_change = COUNT_MIN_CHANGE
+    # A program that does other work each time shows that in its re-runs, and a change must then be beyond them.
+    threshold = max(min_change, *(relative(max(runs), min(runs)) or 0.0 for runs in (before, after)))
     verdict: Verdict = "unchanged"
     if change is None or abs(change) > threshold:
         verdict = "regressed" if value > baseline else "improved"
@@ -328,14 +304,5 @@ def judge_count(before: Sequence[float], after: Sequence[float], min_change: flo
         history=1,
         suspect=verdict == "regressed",
         threshold=threshold,
-        min_change=COUNT_MIN_CHANGE if min_change is None else min_change,
+        min_change=min_change,
     )
-
-
-def _threshold(before: Sequence[float], after: Sequence[float], min_change: float | None) -> float:
-    """Return the smallest change in a count that matters.
-
-    A program that does other work each time shows that in its re-runs, and a change must then be beyond them.
-    """
-    spreads = (relative(max(runs), min(runs)) or 0.0 for runs in (before, after))
-    return max(COUNT_MIN_CHANGE if min_change is None else min_change, *spreads)

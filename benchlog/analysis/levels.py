@@ -37,8 +37,12 @@ VARIANCE_PRIOR_COMMITS = 10
 """A level's variance is drawn toward that of the whole series, as if by this many commits. Tuned."""
 STEP_SIGMAS = 3.5
 """The standard errors by which two levels must differ. Otherwise only the noise has changed there. Tuned."""
+BUMP_SIGMAS = 7.0
+"""How far a bump of three commits lies from those around it. One of two lies twice as far. Tuned."""
+COMMITS_FOR_EACH_BUMP = 20
+"""Reverts are rare. A series with more bumps than one in so many commits has slow spells of its machine."""
 _MEDIAN_WINDOW = 2 * SHORTEST_LEVEL - 1  # The shortest level is a majority of it, and so survives.
-_SETTLE_REACH = 3 * SHORTEST_LEVEL
+_SETTLE_REACH = 3 * SHORTEST_LEVEL  # How far a boundary may move when its neighbour has gone.
 _TRIMMED_SHARE = 0.15
 _TRIMMED_RMS = 0.73 * math.sqrt(2)  # Of the smallest 85% of the differences of two standard normal values.
 
@@ -63,13 +67,17 @@ def robust_noise(costs: Sequence[float], fewest_dropped: int = 1) -> float:
     return math.sqrt(sum(map(mul, kept, kept)) / len(kept)) / _TRIMMED_RMS + 1e-7
 
 
+def _price(commits: int) -> float:
+    return STEP_PENALTY * math.log(max(commits, SHORTEST_FOR_PENALTY))
+
+
 def _is_plainly_one_level(costs: Sequence[float], sigma: float) -> bool:
     """Say whether no stretch stands out by nearly enough to pay for its boundaries. It saves the search its time."""
     count, mean = len(costs), sum(costs) / len(costs)
     if max(max(costs) - mean, mean - min(costs)) > 5 * sigma:
         return False  # A spike could cancel a level in these sums.
     sums = [0.0, *accumulate([cost - mean for cost in costs])]
-    price = STEP_PENALTY * math.log(max(count, SHORTEST_FOR_PENALTY)) * sigma**2
+    price = _price(count) * sigma**2
     splits = range(SHORTEST_LEVEL, count - SHORTEST_LEVEL + 1)
     if max([sums[at] ** 2 / (at * (count - at)) for at in splits]) * count > 0.6 * price:
         return False
@@ -118,9 +126,10 @@ class _Sums:
         ends = self.values[start] + self.values[end - 1]
         return self._lagged[end - 1] - self._lagged[start] + mean * ends - (end - start + 1) * mean * mean
 
-    def best_split(self, start: int, end: int) -> int:
-        splits = range(start + SHORTEST_LEVEL, end - SHORTEST_LEVEL + 1)
-        return max(splits, key=lambda split: self.gain(start, split, end))
+    def best_split(self, start: int, split: int, end: int, reach: int) -> int:
+        """Return the best place for a boundary, within reach of where it is."""
+        first, last = max(split - reach, start + SHORTEST_LEVEL), min(split + reach, end - SHORTEST_LEVEL)
+        return max(range(first, last + 1), key=lambda place: self.gain(start, place, end))
 
 
 def _merged(sums: _Sums, least_gain: float) -> list[int]:
@@ -148,7 +157,7 @@ def _merged(sums: _Sums, least_gain: float) -> list[int]:
                     heapq.heappush(heap, entry(neighbour))
     bounds = sorted(left)
     for index in range(1, len(bounds) - 1):
-        bounds[index] = sums.best_split(bounds[index - 1], bounds[index + 1])
+        bounds[index] = sums.best_split(bounds[index - 1], bounds[index], bounds[index + 1], count)
     return bounds
 
 
@@ -178,11 +187,7 @@ def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
         misfits, correlations = zip(*fits, strict=True)
         misfit, rho = sum(misfits), min(max(sum(correlations), 0), MAX_AUTOCORRELATION)
         # What a first-order autoregression leaves unexplained, against the price of the boundaries.
-        score = (
-            misfit
-            + count * math.log(1 - rho * rho)
-            + STEP_PENALTY * math.log(max(count, SHORTEST_FOR_PENALTY)) * len(worths)
-        )
+        score = misfit + count * math.log(1 - rho * rho) + _price(count) * len(worths)
         if score <= best_score:
             best, best_score = list(bounds), score
         if not worths:
@@ -190,18 +195,11 @@ def _best_subset(sums: _Sums, bounds: list[int], sigma: float) -> list[int]:
         weakest = worths.index(min(worths))
         del bounds[weakest + 1], worths[weakest], fits[weakest]
         for index in range(max(weakest - 1, 0), min(weakest + 1, len(worths))):
-            _settle(sums, bounds, index + 1)
+            bounds[index + 1] = sums.best_split(bounds[index], bounds[index + 1], bounds[index + 2], _SETTLE_REACH)
         for index in range(max(weakest - 1, 0), min(weakest + 2, len(fits))):
             fits[index] = fit(*bounds[index : index + 2])
         for index in range(max(weakest - 2, 0), min(weakest + 2, len(worths))):
             worths[index] = worth(index)
-
-
-def _settle(sums: _Sums, bounds: list[int], index: int) -> None:
-    """Move a boundary to the best place nearby, now that its neighbour has gone."""
-    start, split, end = bounds[index - 1 : index + 2]
-    first, last = max(split - _SETTLE_REACH, start + SHORTEST_LEVEL), min(split + _SETTLE_REACH, end - SHORTEST_LEVEL)
-    bounds[index] = max(range(first, last + 1), key=lambda place: sums.gain(start, place, end))
 
 
 def _distinct(sums: _Sums, bounds: list[int], costs: Sequence[float], min_step: float) -> list[int]:
@@ -236,12 +234,6 @@ def _placed(costs: Sequence[float], bounds: list[int], sigma: float) -> list[int
     return placed
 
 
-BUMP_SIGMAS = 7.0
-"""How far a bump of three commits lies from those around it. One of two lies twice as far. Tuned."""
-COMMITS_FOR_EACH_BUMP = 20
-"""Reverts are rare. A series with more bumps than one in so many commits has slow spells of its machine."""
-
-
 def find_bumps(costs: Sequence[float], min_step: float = 0.0) -> list[range]:
     """Return the indexes of each bump's commits. It takes a cost for each commit.
 
@@ -267,7 +259,11 @@ def find_bumps(costs: Sequence[float], min_step: float = 0.0) -> list[range]:
     bumps = [bump for bump in heights if len(bump) > 1]
     if not bumps or len(bumps) > 1 + len(costs) // COMMITS_FOR_EACH_BUMP:
         return []
-    spikes = _spikes(costs, {at for bump in bumps for at in bump})
+    spikes, in_bumps = [], {at for bump in bumps for at in bump}
+    for at in range(1, len(costs) - 1):
+        over_neighbours = costs[at] - costs[at - 1], costs[at] - costs[at + 1]
+        if math.prod(over_neighbours) > 0 and at not in in_bumps:
+            spikes.append(min(over_neighbours, key=abs))
     edges = {edge for bump in bumps for edge in (bump.start, bump.stop)}
     largest_other_jump = max((abs(costs[at] - costs[at - 1]) for at in jumps if at not in edges), default=0)
 
@@ -276,13 +272,3 @@ def find_bumps(costs: Sequence[float], min_step: float = 0.0) -> list[range]:
         return not is_like_a_spike and (len(bump) > 2 or largest_other_jump < abs(heights[bump]) / 2)
 
     return list(filter(is_unlike_the_rest, bumps))
-
-
-def _spikes(costs: Sequence[float], in_bumps: set[int]) -> list[float]:
-    """Return by how much each other commit stands out from both of its neighbours."""
-    rises = [after - before for before, after in pairwise(costs)]
-    return [
-        min(rise, -fall, key=abs)
-        for at, (rise, fall) in enumerate(pairwise(rises), 1)
-        if rise * fall < 0 and at not in in_bumps
-    ]

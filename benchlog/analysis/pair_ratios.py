@@ -28,6 +28,12 @@ _SHARE_OF_REST = 0.3
 NO_LOOK = 1e-100
 """The risk between two looks, which no number of pairs here can reach."""
 _RANK_LOOKS = (11, 15, 20, 27, 36, 49, 66, 89, 120, 162, 240)
+_FLOOR_OF_TOLERANCE = 0.4
+"""The smallest change that pairs report, as a share of the tolerance: 2% by default, and the bound must be past half
+of that. Two checkouts of one commit differ a little for good, in their paths and in where their files lie."""
+_NOTABLE_GAP = 0.02
+FEWEST_PAIRS = 3
+_POWER_FACTOR = 1.3  # The margin is 2.8 standard errors or so, and 0.84 more catch a change four times in five.
 
 
 def first_look(error_rate: float) -> int:
@@ -53,14 +59,6 @@ def clearing_risks(pairs: int) -> tuple[float, float]:
     A pass needs no correction for the number of series, since every one of them must be cleared.
     """
     return 0.007 if pairs <= 6 else 0.0025, 0.001 if pairs in _RANK_LOOKS else NO_LOOK
-
-
-_FLOOR_OF_TOLERANCE = 0.4
-"""The smallest change that pairs report, as a share of the tolerance: 2% by default, and the bound must be past half
-of that. Two checkouts of one commit differ a little for good, in their paths and in where their files lie."""
-_NOTABLE_GAP = 0.02
-FEWEST_PAIRS = 3
-_POWER_FACTOR = 1.3  # The margin is 2.8 standard errors or so, and 0.84 more catch a change four times in five.
 
 
 def judge_pairs(pairs: Sequence[tuple[float, float]], criteria: Criteria, p_value: float) -> Judgement:
@@ -143,8 +141,12 @@ def _interval(differences: Sequence[float], means: Sequence[float], p_value: flo
     signs = critical_sign_count(len(differences), p_value / 2)
     # Where the sign test needs every pair to agree, it adds nothing to the other, which then takes all the risk.
     ranks = critical_rank_sum(len(differences), p_value / 2 if signs else p_value)
-    low, high = (-math.inf, math.inf) if ranks is None else (means[ranks], means[-1 - ranks])
-    return (max(low, differences[signs]), min(high, differences[-1 - signs])) if signs else (low, high)
+    low, high = -math.inf, math.inf
+    if ranks is not None:
+        low, high = means[ranks], means[-1 - ranks]
+    if signs:
+        low, high = max(low, differences[signs]), min(high, differences[-1 - signs])
+    return low, high
 
 
 @functools.cache

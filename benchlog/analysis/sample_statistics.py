@@ -1,15 +1,15 @@
-"""Works out the statistics of a run's samples, and notices a tail that has moved while the median has not."""
+"""Works out the statistics of a run's samples."""
 
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, islice
 
 from benchlog.model.runs import Better
 from benchlog.model.statistics import PERCENTILES, samples_needed
 
+_SETTLED_SHARE = 0.8  # Of the samples that a percentile needs. The warm-up may take the rest.
 _MOST_SORTED = 500_000
 _GUIDE, _MARGIN, _PIECE = 50_000, 600, 4096  # A share of the guide is off by at most 112 places, as one sigma.
 
@@ -49,11 +49,6 @@ def _by_brackets(samples: Sequence[float], ranks: Sequence[int]) -> dict[int, fl
     return found
 
 
-_SETTLED_SHARE = 0.8  # Of the samples that a percentile needs. The warm-up may take the rest.
-TAIL_FACTORS = {"p99": 2.0, "p95": 1.5, "mean": 1.2}
-"""By how much each must pass the worst of the earlier runs to be pointed out. Choices: tails are noisy."""
-
-
 def of_samples(statistic: str, samples: Sequence[float], warmup: int) -> float | None:
     """Return the statistic of the samples after the warm-up, or None if they are too few."""
     settled, needed = samples[warmup:], samples_needed(statistic)
@@ -74,28 +69,3 @@ def first_as_good(samples: Sequence[float], target: float, better: Better) -> in
     """Return the position of the first sample that is as good as the target."""
     sign = 1 if better != "higher" else -1
     return next((at for at, sample in enumerate(samples) if sign * sample <= sign * target), None)
-
-
-def tail_of(samples: Sequence[float], warmup: int) -> dict[str, float]:
-    """Return those of the figures in TAIL_FACTORS that the samples are enough for."""
-    figures = {statistic: of_samples(statistic, samples, warmup) for statistic in TAIL_FACTORS}
-    return {statistic: figure for statistic, figure in figures.items() if figure is not None}
-
-
-@dataclass(frozen=True)
-class MovedTail:
-    statistic: str
-    before: float
-    """The worst of the earlier runs."""
-    after: float
-
-
-def moved_tail(now: dict[str, float], earlier: Sequence[dict[str, float]], growth: float) -> MovedTail | None:
-    """Return the figure that has most clearly grown by more than the median, which grew by the factor `growth`."""
-    moved = []
-    for statistic, figure in now.items():
-        if earlier and all(statistic in tail for tail in earlier):
-            worst = max(tail[statistic] for tail in earlier)
-            if 0 < worst * max(growth, 1) * TAIL_FACTORS[statistic] < figure:
-                moved.append(MovedTail(statistic, worst, figure))
-    return max(moved, key=lambda tail: tail.after / tail.before, default=None)

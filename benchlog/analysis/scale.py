@@ -60,8 +60,8 @@ class Scale:
     def value(self, cost: float) -> float:
         if self.is_logarithmic:
             factor = math.exp(min(self.worse_sign * cost, _LARGEST_LOG))
-            return finite(self.reference * factor + self.offset * (factor - 1))
-        return finite(self.reference + self.worse_sign * cost * (abs(self.reference) or 1))
+            return _finite(self.reference * factor + self.offset * (factor - 1))
+        return _finite(self.reference + self.worse_sign * cost * (abs(self.reference) or 1))
 
     def distance(self, share: float, level: float) -> float:
         """Return the cost of being worse than the cost `level` by a share of its value."""
@@ -102,5 +102,5 @@ def medians(commits: Sequence[Sequence[float]]) -> list[float]:
     return [runs[0] if len(runs) == 1 else median(runs) for runs in commits]
 
 
-def finite(number: float) -> float:
+def _finite(number: float) -> float:
     return number if math.isfinite(number) else math.copysign(sys.float_info.max, number)

@@ -5,5 +5,5 @@
 3. `verdict.decide` weighs that evidence, applies the team's rules, and says whether the series passes.
 4. `explainer.py` names the cause of a regression.
 
-`pipeline.judge` runs the last two. `comparison.py` and `paired_series.py` gather evidence for it in their own ways.
+`verdict.judge` runs the last two. `comparison.py` and `paired_series.py` gather evidence for it in their own ways.
 """

@@ -1,4 +1,9 @@
-"""Chooses the series that a bisection follows, and the commit that it measures next."""
+"""Chooses the series that a bisection follows, and the commit that it measures next.
+
+It keeps a belief about which commit is the first slow one. Each pair of two commits is evidence on whether that commit
+lies between them, and Bayes' rule weighs it. The next pair goes to the median of the belief. That is Horstein's
+probabilistic bisection: a pair that misleads moves the belief a little, and the next ones move it back.
+"""
 
 import math
 from bisect import bisect_left
@@ -16,6 +21,11 @@ from benchlog.model.series import SeriesKey
 from benchlog.store import series_history
 from benchlog.store.run_reader import Selection
 
+_SURE_ENOUGH = 0.9
+"""The belief in one commit at which it is tested against its parent. A wrong one costs only that test."""
+_SMALLEST_STEP = 0.02  # Of a history, as pairs could prove it.
+_RULED_OUT = -30.0
+_LARGEST_SIZE = 10.0  # Stands for a value that has left 0.
 _MOST_ODDS = math.log(20)
 """One pair can be a spike, so it counts for no more than 20 to 1."""
 _MOST_ODDS_OF_COUNT = math.log(1e6)
@@ -36,82 +46,6 @@ class Comparison:
     """Of each pair, as logarithms. Above 0, the later commit was slower."""
 
 
-def of_pairs(prior: Sequence[float], comparisons: Sequence[Comparison], size: float, is_exact: bool) -> list[float]:
-    """Return each commit's probability of being the first slow one, for a slowdown of that logarithmic size.
-
-    The `prior` has the logarithm of each commit's weight.
-    """
-    weights, most = list(prior), _MOST_ODDS_OF_COUNT if is_exact else _MOST_ODDS
-    sigma = size / 100 if is_exact else noise(comparisons, size)
-    for comparison in comparisons:
-        odds = sum(_odds(difference, size, sigma, most) for difference in comparison.differences)
-        for place in range(comparison.before + 1, comparison.after + 1):
-            weights[place] += odds
-    top = max(weights)
-    shares = [math.exp(weight - top) for weight in weights]
-    total = sum(shares)
-    return [share / total for share in shares]
-
-
-def of_history(costs: Sequence[float | None]) -> tuple[list[float], float] | None:
-    """Return a prior and the slowdown's size, from the stored cost of the good end and of each commit after it.
-
-    A commit with no run has None. The result is None if the costs show no step up.
-    """
-    known = [cost for cost in costs if cost is not None]
-    if len(known) < 2:
-        return None
-    split = min(range(1, len(known)), key=lambda at: _spread(known[:at]) + _spread(known[at:]))
-    fast, slow = median(known[:split]), median(known[split:])
-    if (size := slow - fast) <= 0:
-        return None
-    residuals = [abs(cost - (fast if at < split else slow)) for at, cost in enumerate(known)]
-    sigma = _with_usual_noise(residuals, len(known) - 2, max(_USUAL_NOISE * size, _USUAL_NOISE_OF_RUNS))
-    if size < 2 * sigma:
-        return None
-    # If a commit is the first slow one, it and all after it are slow.
-    odds = [0.0 if cost is None else _odds(cost - fast, size, sigma, _MOST_ODDS) for cost in costs[1:]]
-    weights = list(accumulate(reversed(odds)))[::-1]
-    top = max(weights)
-    return [max(weight - top, -_MOST_ODDS_OF_HISTORY) for weight in weights], size
-
-
-def best_place(probabilities: Sequence[float], measurable: Sequence[int]) -> int:
-    """Return the one of these places at which it is most in doubt whether the commit is slow yet."""
-    is_slow = list(accumulate(probabilities))
-    return min(measurable, key=lambda place: abs(is_slow[place] - 0.5))
-
-
-def _odds(difference: float, size: float, sigma: float, most: float) -> float:
-    """Return the logarithm of how much likelier the difference is with the slowdown than without, in normal noise."""
-    return max(min(size * (difference - size / 2) / sigma**2, most), -most)
-
-
-def noise(comparisons: Sequence[Comparison], size: float) -> float:
-    """Estimate the standard deviation of one pair's difference."""
-    repeated = [comparison.differences for comparison in comparisons if len(comparison.differences) > 2]
-    residuals = [abs(each - median(differences)) for differences in repeated for each in differences]
-    return _with_usual_noise(residuals, len(residuals) - len(repeated), _USUAL_NOISE * size)
-
-
-def _with_usual_noise(residuals: Sequence[float], freedom: int, usual: float) -> float:
-    """Estimate the standard deviation, with the usual one counting as two values more."""
-    seen = _MEDIAN_TO_SIGMA * median(residuals) if residuals else 0.0
-    return math.sqrt((freedom * seen**2 + 2 * usual**2) / (freedom + 2))
-
-
-def _spread(costs: Sequence[float]) -> float:
-    level = median(costs)
-    return sum(abs(cost - level) for cost in costs)
-
-
-_SURE_ENOUGH = 0.9
-"""The belief in one commit at which it is tested against its parent. A wrong one costs only that test."""
-_SMALLEST_STEP = 0.02  # Of a history, as pairs could prove it.
-_RULED_OUT = -30.0
-_LARGEST_SIZE = 10.0  # Stands for a value that has left 0.
-
-
 @dataclass(frozen=True)
 class Slowdown:
     """How a series differs between the ends of a range."""
@@ -121,7 +55,7 @@ class Slowdown:
     size: float
     """The logarithm of the factor by which its cost grew."""
     prior: Sequence[float] = ()
-    """Where stored runs put the first slow commit, as `belief.of_pairs` takes it."""
+    """Where stored runs put the first slow commit, as `of_pairs` takes it."""
 
     @classmethod
     def of(cls, test: PairedTest) -> "Slowdown":
@@ -155,7 +89,7 @@ def stored_slowdown(
     for key, by_commit in values.items():
         better = metrics[key].better
         costs = [_cost(by_commit[commit], better) if commit in by_commit else None for commit in commits]
-        if (step := of_history(costs)) and step[1] > _SMALLEST_STEP:
+        if (step := _of_history(costs)) and step[1] > _SMALLEST_STEP:
             found.append(Slowdown(key, better, step[1], step[0]))
     return max(found, key=lambda each: (metrics[each.key].event != COMMAND, each.size), default=None)
 
@@ -182,7 +116,7 @@ class Range:
         size = self._slowdown.size
         self._probabilities = of_pairs(self._prior, comparisons, size, self._is_counted)
         self._measurable = [place for place, commit in enumerate(self._commits[:-1]) if commit not in unmeasurable]
-        self.most_pairs_of_step = 1 if self._is_counted else 6 + 30 * (noise(comparisons, size) / size) ** 2
+        self.most_pairs_of_step = 1 if self._is_counted else 6 + 30 * (_noise(comparisons, size) / size) ** 2
 
     def likely_answer(self) -> tuple[str, list[str]] | None:
         """Return the last fast commit and those after it up to the first that runs, once the belief is sure enough."""
@@ -214,3 +148,72 @@ class Range:
 
 def _cost(value: float, better: Better) -> float:
     return math.log(max(value, 1e-30)) * (1 if better != "higher" else -1)
+
+
+def of_pairs(prior: Sequence[float], comparisons: Sequence[Comparison], size: float, is_exact: bool) -> list[float]:
+    """Return each commit's probability of being the first slow one, for a slowdown of that logarithmic size.
+
+    The `prior` has the logarithm of each commit's weight.
+    """
+    weights, most = list(prior), _MOST_ODDS_OF_COUNT if is_exact else _MOST_ODDS
+    sigma = size / 100 if is_exact else _noise(comparisons, size)
+    for comparison in comparisons:
+        odds = sum(_odds(difference, size, sigma, most) for difference in comparison.differences)
+        for place in range(comparison.before + 1, comparison.after + 1):
+            weights[place] += odds
+    top = max(weights)
+    shares = [math.exp(weight - top) for weight in weights]
+    total = sum(shares)
+    return [share / total for share in shares]
+
+
+def _of_history(costs: Sequence[float | None]) -> tuple[list[float], float] | None:
+    """Return a prior and the slowdown's size, from the stored cost of the good end and of each commit after it.
+
+    A commit with no run has None. The result is None if the costs show no step up.
+    """
+    known = [cost for cost in costs if cost is not None]
+    if len(known) < 2:
+        return None
+    split = min(range(1, len(known)), key=lambda at: _spread(known[:at]) + _spread(known[at:]))
+    fast, slow = median(known[:split]), median(known[split:])
+    if (size := slow - fast) <= 0:
+        return None
+    residuals = [abs(cost - (fast if at < split else slow)) for at, cost in enumerate(known)]
+    sigma = _with_usual_noise(residuals, len(known) - 2, max(_USUAL_NOISE * size, _USUAL_NOISE_OF_RUNS))
+    if size < 2 * sigma:
+        return None
+    # If a commit is the first slow one, it and all after it are slow.
+    odds = [0.0 if cost is None else _odds(cost - fast, size, sigma, _MOST_ODDS) for cost in costs[1:]]
+    weights = list(accumulate(reversed(odds)))[::-1]
+    top = max(weights)
+    return [max(weight - top, -_MOST_ODDS_OF_HISTORY) for weight in weights], size
+
+
+def best_place(probabilities: Sequence[float], measurable: Sequence[int]) -> int:
+    """Return the one of these places at which it is most in doubt whether the commit is slow yet."""
+    is_slow = list(accumulate(probabilities))
+    return min(measurable, key=lambda place: abs(is_slow[place] - 0.5))
+
+
+def _odds(difference: float, size: float, sigma: float, most: float) -> float:
+    """Return the logarithm of how much likelier the difference is with the slowdown than without, in normal noise."""
+    return max(min(size * (difference - size / 2) / sigma**2, most), -most)
+
+
+def _noise(comparisons: Sequence[Comparison], size: float) -> float:
+    """Estimate the standard deviation of one pair's difference."""
+    repeated = [comparison.differences for comparison in comparisons if len(comparison.differences) > 2]
+    residuals = [abs(each - median(differences)) for differences in repeated for each in differences]
+    return _with_usual_noise(residuals, len(residuals) - len(repeated), _USUAL_NOISE * size)
+
+
+def _with_usual_noise(residuals: Sequence[float], freedom: int, usual: float) -> float:
+    """Estimate the standard deviation, with the usual one counting as two values more."""
+    seen = _MEDIAN_TO_SIGMA * median(residuals) if residuals else 0.0
+    return math.sqrt((freedom * seen**2 + 2 * usual**2) / (freedom + 2))
+
+
+def _spread(costs: Sequence[float]) -> float:
+    level = median(costs)
+    return sum(abs(cost - level) for cost in costs)

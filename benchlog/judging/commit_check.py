@@ -107,7 +107,10 @@ def examine(
         raise NoRunsError(f"{what} no runs to check; run the benchmarks with BENCHMARK_LOG set, or give --commit.")
 
     keys = [case.key for case in of_job] + [result.key for result in absent]
-    reasons += [*_about_evidence(results), *of_absent, *rule_mistakes.idle_rules(sources, keys)]
+    reasons += pair_evidence.summary(results)
+    if any(result.evidence == "count" and result.verdict != "new" for result in results):
+        reasons.append(Reason.of("counts"))
+    reasons += [*of_absent, *rule_mistakes.idle_rules(sources, keys)]
     if machines := sorted({result.machine for result in results if result.waiting}):
         reasons.append(Reason.of("waiting", machines=machines))
     if all(result.verdict == "new" or result.waiting for result in results):
@@ -117,14 +120,6 @@ def examine(
     whole = Check(results, commit, judged_base, tuple(reasons), is_dirty, renames.likely(results))
     nominated = {measured.case.key: verdict.by_history(measured) for measured in evidence}
     return Examination(whole, cases, nominated, base_range)
-
-
-def _about_evidence(results: list[Result]) -> list[Reason]:
-    """Return what the check as a whole says of its pairs and its counts."""
-    reasons = list(pair_evidence.summary(results))
-    if any(result.evidence == "count" and result.verdict != "new" for result in results):
-        reasons.append(Reason.of("counts"))
-    return reasons
 
 
 def _history_reader(
@@ -167,37 +162,37 @@ def _evidence(
     tested = {key: significance.against_history(case, len(cases), controls) for key, case in cases.items()}
     plain = {key: test.uncontrolled for key, test in tested.items() if test.uncontrolled and not cases[key].rule.mute}
     slowdowns = {key: slowdown(judgement.change, cases[key].metric.better) or 0 for key, judgement in plain.items()}
-    slow_jobs = job_controls.moved_together(
-        slowdowns, {key for key, judgement in plain.items() if judgement.is_unusual}
-    )
-    in_slow_jobs = {key for shared in slow_jobs for key in shared.suspects}
+    all_moved, in_slow_jobs = job_controls.slow_jobs(slowdowns, {key for key in plain if plain[key].is_unusual})
 
     reasons = [base.assumed] if base.assumed else []
     if base.is_own_branch:
         reasons.append(Reason.of("own branch", ref=base.span.ref))
     # After pairs, they have told whether it was the machine, or each series says why not.
     if not any(case.metric.proof for case in cases.values()):
-        for shared in slow_jobs:
-            facts = {"benchmarks": shared.benchmarks, "machine": shared.machine, "size": shared.size}
-            reasons.append(Reason.of("all moved", is_usual=not shared.suspects, **facts))
+        reasons += all_moved
 
-    # A base that the user named sets aside what was proven against another.
-    named_base = base.named or (base.span.last if is_base_named and base.span.last != commit else "")
+    base_commit = base.named or (base.span.last if base.span.last != commit else "")
     evidence = []
     for key, case in cases.items():
-        measured = Measured(case, tested[key], pair_evidence.stored_proof(case, named_base), key in in_slow_jobs)
-        if (base_commit := base.named or base.span.last) and (base.named or base_commit != commit):
-            measured = replace(measured, reaches_base=any(point.commit == base_commit for point in case.history[::-1]))
-        if tested[key].judgement.suspect or tested[key].judgement.verdict == "improved" or key in in_slow_jobs:
-            measured = replace(measured, is_repeatable=_is_repeatable(sources, case.run))
+        judgement = tested[key].judgement
+        # A base that the user named sets aside what was proven against another.
+        proof = pair_evidence.stored_proof(case, base_commit if is_base_named else "")
+        is_notable = judgement.suspect or judgement.verdict == "improved" or key in in_slow_jobs
+        measured = Measured(
+            case,
+            tested[key],
+            proof,
+            is_in_slow_job=key in in_slow_jobs,
+            unmeasured_commits=_unmeasured_commits(sources, case, commit, base),
+            reaches_base=not base_commit or any(point.commit == base_commit for point in reversed(case.history)),
+            is_repeatable=not is_notable or _is_repeatable(sources, case.run),
+        )
         if base.assumed:
             measured = replace(measured, guessed_base="shallow clone" if sources.git.is_shallow() else "without git")
-        if unmeasured := _unmeasured_commits(sources, case, commit, base):
-            measured = replace(measured, unmeasured_commits=unmeasured)
-        if tested[key].judgement.verdict in ("unchanged", "improved") and (tail := tails.moved(sources, case)):
+        if judgement.verdict in ("unchanged", "improved") and (tail := tails.moved(sources, case)):
             measured = replace(measured, remarks=(tail,))
         if base.named and case.rule.accept:
-            steps = accepted_steps.since_base(sources, case, base.named, measured.proof, len(cases))
+            steps = accepted_steps.since_base(sources, case, base.named, proof, len(cases))
             measured = replace(measured, accepted_steps=steps)
         evidence.append(measured)
     return evidence, reasons
@@ -205,11 +200,9 @@ def _evidence(
 
 def _is_repeatable(sources: Sources, run: Run) -> bool:
     """Say whether this store or benchlog.yaml has a command for the run, and git its commit."""
-    launch = launches.of_run(sources.store, run.id)
-    if launch:
+    has_command = run.benchmark.partition("[")[0] in sources.config.benchmarks
+    if launch := launches.of_run(sources.store, run.id):
         has_command = bool(launch.command or launch.variant)
-    else:
-        has_command = run.benchmark.partition("[")[0] in sources.config.benchmarks
     return has_command and bool(sources.git.commit(run.commit))
 
 
@@ -252,9 +245,7 @@ def _why_nothing_was_judged(
 def in_doubt(examined: Examination) -> list[Case]:
     """List the series that neither pass nor are proven to fail: suspects first, and then those with no history."""
     results = [result for result in examined.check.results if result.key in examined.cases]
-    doubtful = [
-        result for result in results if not (result.passed_by or _is_proven(examined.cases[result.key], result))
-    ]
+    doubtful = [each for each in results if not (each.passed_by or _is_proven(examined.cases[each.key], each))]
     doubtful.sort(key=lambda result: (not result.suspect, result.verdict != "new"))
     return [examined.cases[result.key] for result in doubtful]
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean, median
 
@@ -62,12 +62,12 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
     cases: list[tuple[Case, list[Point]]] = []
     for old_key, new_key in matched:
         earlier = series_cases.history_of(sources, old_key, leading_up, after_ids) if leading_up else []
-        noise = [point for point in earlier if point.run_id not in before_ids]
-        if len({point.commit for point in noise}) < ENOUGH_FOR_NOISE:
-            noise = series_cases.history_of(sources, old_key, main, before_ids | after_ids)
-        own = series_cases.cases_of(sources, new_key, new[new_key], earlier, old[old_key])
-        for_noise = series_cases.cases_of(sources, new_key, new[new_key], noise, old[old_key])
-        cases += [(case, other.history) for case, other in zip(own, for_noise, strict=True)]
+        own = for_noise = list(series_cases.cases_of(sources, new_key, new[new_key], earlier, old[old_key]))
+        if len({point.commit for point in earlier if point.run_id not in before_ids}) < ENOUGH_FOR_NOISE:
+            on_main = series_cases.history_of(sources, old_key, main, before_ids | after_ids)
+            for_noise = list(series_cases.cases_of(sources, new_key, new[new_key], on_main, old[old_key]))
+        for case, other in zip(own, for_noise, strict=True):
+            cases.append((case, [point for point in other.history if point.run_id not in before_ids]))
     others = _other_benchmarks(sources, after_name, new, leading_up) if selection != Selection() else []
     controls = job_controls.Controls([*(case for case, _ in cases), *others])
     results = [_compared(sources, case, len(cases), noise, controls) for case, noise in cases]
@@ -76,17 +76,19 @@ def compare(sources: Sources, before_name: str, after_name: str, selection: Sele
     for old_key, new_key in matched:
         (old_run, _), (new_run, _) = old[old_key][-1], new[new_key][-1]
         last_runs[old_run.id, new_run.id] = old_run, new_run
-    phases, for_mean = [], []
+    phases = []
+    costs: dict[str, list[float]] = {}
     for result, (case, _) in zip(results, cases, strict=True):
         if _is_phase(case) and result.why:
             phases.append(result.why)
-        if not (case.is_warmup_cost or case.is_total) and _ended_well([*case.before, *case.measurements]):
-            for_mean.append(result)
+        is_apart = case.is_warmup_cost or case.is_total or not _ended_well([*case.before, *case.measurements])
+        if result.cost is not None and not is_apart:
+            costs.setdefault(result.benchmark, []).append(result.cost)
     return Comparison(
         before=before[0].commit,
         after=after[0].commit,
         results=sorted(results, key=lambda result: (result.outcome != "worse", -(result.cost or 1), result.key)),
-        geometric_mean=_mean_cost(for_mean),
+        geometric_mean=geometric_mean(map(geometric_mean, costs.values())) if costs else None,
         differences=list(dict.fromkeys(item for runs in last_runs.values() for item in differences(*runs))),
         why=sorted(phases, key=lambda why: (not why.causes, -abs(why.size))),
         only_before=sorted(set(old) - {key for key, _ in matched}),
@@ -102,14 +104,11 @@ def _renamed(sources: Sources, runs: Sequence[Run]) -> Iterator[Run]:
 
 
 def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
-    """Return the `ok` runs of a commit, a ref, a CI run or a run id.
-
-    For a benchmark with none, what its others recorded.
-    """
+    """Return the `ok` runs of a commit, a ref, a CI run or a run id, and the others of a benchmark that has none."""
     ids = series_history.beginning_with(sources.store, "id", name) if name else []
-    commit, number = _numbered(sources, name) if ids != [name] else (None, "")
-    if commit is None and name and ids != [name]:
-        commit = lineage.find_commit(sources, name)
+    commit, number = None, ""
+    if name and ids != [name]:
+        commit, number = _numbered(sources, name) or (lineage.find_commit(sources, name), "")
     if commit is not None:
         stored = series_history.runs_of(sources.store, commit, selection)
         named = (run for run in stored if (run.run == number if number else commit or run.ref == name))
@@ -125,13 +124,13 @@ def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
     return usable
 
 
-def _numbered(sources: Sources, name: str) -> tuple[str | None, str]:
+def _numbered(sources: Sources, name: str) -> tuple[str, str] | None:
     """Return the commit and the number of the CI run that a name such as 119 or #119 stands for, if it does."""
     match = _RUN_NUMBER.fullmatch(name)
     if not match or series_history.has_ref(sources.store, name):
-        return None, ""
+        return None
     if not (commits := series_history.commits_of_run(sources.store, match[2])):
-        return None, ""
+        return None
     if len(commits) > 1:
         raise BenchlogError(f"the runs numbered {match[2]} are of several commits; name a commit or a run's id.")
     is_also_hash = not match[1] and len(name) >= _SHORTEST_HASH
@@ -227,13 +226,10 @@ def _ratio(after: float, before: float) -> float | None:
 
 def _interval_of(judgement: Judgement, better: Better) -> tuple[float, float] | None:
     """Return the interval around the ratio of a judgement's value to its baseline."""
-    if judgement.interval:
-        low, high = (1 + slowdown for slowdown in judgement.interval)
-        if not 0 < low <= high < math.inf:
-            return None
-        return (low, high) if better == "lower" else (1 / high, 1 / low)
-    ratio = _ratio(judgement.value, judgement.baseline or 0)
-    return (ratio / (1 + judgement.margin), ratio * (1 + judgement.margin)) if ratio and judgement.margin else None
+    low, high = 1 + judgement.at_least, 1 + judgement.at_most
+    if not 0 < low <= high < math.inf:
+        return None
+    return (low, high) if better == "lower" else (1 / high, 1 / low)
 
 
 def _is_phase(case: Case) -> bool:
@@ -252,34 +248,25 @@ def _matches(
     Of those that are left, it pairs two that differ only in the machine, then in the device too, then in the
     variant of a `separated` benchmark, and with `any_name` in the benchmark, wherever each side has just one such.
     """
-    shared_parts: list[tuple[str, ...]] = [
-        ("benchmark", "metric", "device", "machine"),
-        ("benchmark", "metric", "device"),
-        ("benchmark", "metric"),
-        ("family", "metric", "device"),
+    likenesses: list[Callable[[SeriesKey], tuple[str, ...]]] = [
+        lambda key: key,
+        lambda key: (key.benchmark, key.metric, key.device),
+        lambda key: (key.benchmark, key.metric),
+        lambda key: (renames.family_of(key.benchmark, separated), key.metric, key.device),
     ]
     if any_name:
-        shared_parts.append(("metric",))
+        likenesses.append(lambda key: (key.metric,))
     unmatched = [set(old), set(new)]
-    for parts in shared_parts:
+    for likeness in likenesses:
         groups: dict[tuple[str, ...], tuple[list[SeriesKey], list[SeriesKey]]] = {}
         for index, keys in enumerate(unmatched):
             for key in sorted(keys):
-                own = key._asdict() | {"family": renames.family_of(key.benchmark, separated)}
-                groups.setdefault(tuple(own[part] for part in parts), ([], []))[index].append(key)
+                groups.setdefault(likeness(key), ([], []))[index].append(key)
         for olds, news in groups.values():
             if len(olds) == len(news) == 1:
                 unmatched[0].remove(olds[0])
                 unmatched[1].remove(news[0])
                 yield olds[0], news[0]
-
-
-def _mean_cost(results: Iterable[ComparedSeries]) -> float | None:
-    costs: dict[str, list[float]] = {}
-    for result in results:
-        if result.cost is not None:
-            costs.setdefault(result.benchmark, []).append(result.cost)
-    return geometric_mean(map(geometric_mean, costs.values())) if costs else None
 
 
 def _warmup_cost(measurements: Sequence[Measurement]) -> float | None:

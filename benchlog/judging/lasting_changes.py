@@ -25,31 +25,27 @@ from benchlog.model.verdicts import STATES, Change, ChangeState, CommitChanges, 
 from benchlog.store import run_reader, series_history
 from benchlog.store.run_reader import Selection
 
+FIXED_SHARE = 0.75
+"""A regression is fixed once its series has won back this much of it. A choice: levels are estimates, too."""
+
 
 def of_ref(sources: Sources, ref: str, selection: Selection) -> list[Change]:
     """Return the changes of the selected series, oldest first."""
-    span = lineage.whole_ref(sources, ref)
-    changes = [
-        change for key in series_history.keys(sources.store, selection, span) for change in of_series(sources, ref, key)
-    ]
-    return [
-        replace(change, bisect=bisect_command(change))
-        if change.is_worse and sources.git.count_between(change.previous_commit, change.commit) > 1
-        else change
-        for change in span.order.sorted(changes)
-    ]
+    span, changes = lineage.whole_ref(sources, ref), []
+    for key in series_history.keys(sources.store, selection, span):
+        for change in _of_series(sources, ref, key):
+            has_gap = change.is_worse and sources.git.count_between(change.previous_commit, change.commit) > 1
+            changes.append(replace(change, bisect=_bisect_command(change)) if has_gap else change)
+    return span.order.sorted(changes)
 
 
-def bisect_command(change: Change) -> str:
+def _bisect_command(change: Change) -> str:
     command = shlex.join(["benchlog", "bisect", short(change.previous_commit), short(change.commit)])
     return f"{command} {option('--only', change.benchmark)} {option('--metric', change.metric)}"
 
 
-def of_series(sources: Sources, ref: str, key: SeriesKey, *, with_recent: bool = False) -> list[Change]:
-    """List a series' changes of level.
-
-    A muted series has none. `with_recent` adds one that has lasted for only two or three commits.
-    """
+def _of_series(sources: Sources, ref: str, key: SeriesKey, *, with_recent: bool = False) -> list[Change]:
+    """List a series' changes of level, unless it is muted. `with_recent` adds one of only two or three commits."""
     rule, span = sources.config.rule(*key), lineage.whole_ref(sources, ref)
     if rule.mute or not (points := series_history.points(sources.store, key, span, None)):
         return []
@@ -81,13 +77,9 @@ def _with_direction(change: Change, better: Better) -> Change:
     return replace(change, better=better, note="; ".join(filter(None, [change.note, *cure])))
 
 
-FIXED_SHARE = 0.75
-"""A regression is fixed once its series has won back this much of it. A choice: levels are estimates, too."""
-
-
 def with_states(sources: Sources, ref: str, key: SeriesKey) -> list[TrackedChange]:
     """List a series' changes with their states, oldest first."""
-    found = of_series(sources, ref, key, with_recent=True)
+    found = _of_series(sources, ref, key, with_recent=True)
     return [_tracked(sources, change, found[place + 1 :]) for place, change in enumerate(found)]
 
 
@@ -125,9 +117,8 @@ def _fix(change: Change, later: Sequence[Change]) -> Change | None:
 
 def _is_accepted(sources: Sources, change: Change, first: Run, rule: Rule) -> bool:
     """Say whether a rule accepts the change. A rule may name any commit of the range, as a bisection finds it."""
-    if (bound := rule.accept_up_to) is not None and (
-        change.after <= bound if change.better != "higher" else change.after >= bound
-    ):
+    sign = -1 if change.better == "higher" else 1
+    if rule.accept_up_to is not None and sign * change.after <= sign * rule.accept_up_to:
         return True
     once = sources.accepted_once(change.key, change.previous_commit, change.commit)
     if is_within(once, change.change, change.better):
@@ -177,10 +168,8 @@ def _lies_within(sources: Sources, earlier: Change, later: Change) -> bool:
 
 def _entry(sources: Sources, group: list[TrackedChange]) -> CommitChanges:
     first = group[0]
-    starts = run_reader.with_ids(
-        sources.store, {change.previous_id for change in group if change.commit == first.commit}
-    )
-    previous = max(starts, key=lambda run: (run.commit_time, run.time)).commit
+    starts = {change.previous_id for change in group if change.commit == first.commit}
+    previous = max(run_reader.with_ids(sources.store, starts), key=lambda run: (run.commit_time, run.time)).commit
     worst_first = sorted(group, key=lambda change: (STATES.index(change.state), -_size(change), change.key))
     worse = {change.benchmark: change for change in reversed(worst_first) if change.is_worse and change.commit}
     to_act_on = [change for change in worst_first if worse.get(change.benchmark) is change]
@@ -193,7 +182,7 @@ def _entry(sources: Sources, group: list[TrackedChange]) -> CommitChanges:
         state=state,
         fixed_by=list(dict.fromkeys(change.fixed_by for change in group if change.fixed_by and state == "fixed")),
         changes=worst_first,
-        bisect=[bisect_command(change) for change in to_act_on if change.previous_commit not in ("", change.commit)],
+        bisect=[_bisect_command(change) for change in to_act_on if change.previous_commit not in ("", change.commit)],
         accept=_accept_rules([change for change in worst_first if change.is_worse and change.commit]),
     )
 

@@ -1,10 +1,14 @@
-"""Works out which commit is meant, and which history it should be judged against."""
+"""Works out which commit is meant, and which history it should be judged against.
+
+A history is of a commit's ancestors. A ref stands in only for commits that git cannot place.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from benchlog.errors import BenchlogError
 from benchlog.git import Ancestry
@@ -22,148 +26,6 @@ _SHORT_HASH = re.compile(r"[0-9a-f]{7,39}")
 _RECENT_COMMITS = 300  # Further back than this, a backdated commit is found only by reading a series whole.
 _EARLIEST: Place = (-math.inf, -math.inf)
 _LATEST: Place = (math.inf, math.inf)
-
-
-def stored_commits(sources: Sources) -> dict[str, StoredCommit]:
-    return sources.once("commits", lambda: series_history.commits(sources.store))
-
-
-def of_tips(sources: Sources, span: HistoryRange, tips: Sequence[str]) -> HistoryRange:
-    """Return the range with the tips' ancestors, under any ref, and with no commit that is known not to be one.
-
-    A commit that is `outside` the range already stays outside.
-    """
-    if not (ancestry := sources.git.ancestry(tips)).parents:
-        return span
-    stored = stored_commits(sources)
-    ordered = _with_short_hashes(_oldest_first(ancestry, tips), stored)
-    measured = [commit for commit in ordered if commit in stored]
-    inside = [commit for commit in measured if commit not in span.outside]
-    horizon = _horizon(ancestry, stored)
-    oldest = min((stored[commit].place for commit in measured), default=_LATEST)
-    span = replace(span, earlier_ref=_earlier_ref(span.ref, stored, horizon, oldest))
-    refs = {span.ref, span.earlier_ref}
-
-    known = set(measured)
-    others = [commit for commit, about in stored.items() if commit not in known and not refs.isdisjoint(about.refs)]
-    newest = max(sources.git.time(tip) or 0 for tip in tips)
-    strangers = _not_ancestors(sources, [commit for commit in others if stored[commit].place > horizon], oldest, newest)
-    latest = max((stored[commit].place[0] for commit in inside), default=-math.inf)
-    return replace(
-        span,
-        until=max(span.until, (latest, math.inf)),
-        outside=span.outside | strangers,
-        elsewhere=frozenset(commit for commit in inside if not refs.issuperset(stored[commit].refs)),
-        order=CommitOrder({commit: position for position, commit in enumerate(inside)}),
-        parallel=frozenset(_parallel(ancestry, tips[0], stored)),
-        backdated_times=_backdated(stored[commit].place[0] for commit in inside[-_RECENT_COMMITS:]),
-    )
-
-
-def _horizon(ancestry: Ancestry, stored: Mapping[str, StoredCommit]) -> Place:
-    """Return the place up to which a commit may be an ancestor that git has not listed, as in a shallow clone."""
-    cuts = [stored[commit].place if commit in stored else (time, math.inf) for commit, time in ancestry.cut_at.items()]
-    cuts += [stored[parent].place for cut in ancestry.cut_at for parent in ancestry.parents[cut] if parent in stored]
-    return max(cuts, default=_EARLIEST)
-
-
-def _earlier_ref(ref: str, stored: Mapping[str, StoredCommit], horizon: Place, oldest: Place) -> str | None:
-    """Return the ref that stands in before git's history begins, if `ref` is too young for that.
-
-    It may have been renamed, or have left another ref. `oldest` is the place of the first ancestor that has runs.
-    """
-    is_cut = horizon > _EARLIEST
-    before = horizon if is_cut else oldest
-    counts = Counter(own for about in stored.values() if about.place < before for own in about.refs)
-    if before == _LATEST or counts[ref] >= MIN_HISTORY:
-        return None
-    for other, commits in counts.most_common(1):
-        if other != ref and (other in MAIN_REFS or (is_cut and commits >= MIN_HISTORY)):
-            return other
-    return None
-
-
-def _not_ancestors(sources: Sources, commits: Sequence[str], oldest: Place, newest: float) -> frozenset[str]:
-    """Return those of the commits, none of which git lists as an ancestor, that it would have listed if they were.
-
-    A fresh clone lacks the commits that a force-push has dropped. They give themselves away by their dates, which lie
-    among those of ancestors that have runs. An older commit may be from before the history was rewritten or imported,
-    and a newer one may not have been fetched yet.
-    """
-    stored = stored_commits(sources)
-    hashes = list(filter(_FULL_HASH.fullmatch, commits))
-    dropped = {commit for commit in hashes if oldest < stored[commit].place <= (newest, math.inf)}
-    return frozenset(dropped | sources.git.present(commit for commit in hashes if commit not in dropped))
-
-
-def _oldest_first(ancestry: Ancestry, tips: Sequence[str]) -> list[str]:
-    """Order the commits with no child before its parent, and a merged branch right after the commit that it left.
-
-    So the last commits before a merge are those of the main line, which holds the present level of a series.
-    """
-    ordered: list[str] = []
-    seen: set[str] = set()
-    stack = [(tip, False) for tip in tips]
-    while stack:
-        commit, are_parents_done = stack.pop()
-        if are_parents_done:
-            ordered.append(commit)
-        elif commit not in seen:
-            seen.add(commit)
-            stack.append((commit, True))
-            stack += [(parent, False) for parent in ancestry.parents.get(commit, ())]
-    return ordered
-
-
-def _with_short_hashes(commits: list[str], stored: Iterable[str]) -> list[str]:
-    """Add the abbreviations that imported runs have, each after its commit."""
-    if not (short := set(filter(_SHORT_HASH.fullmatch, stored))):
-        return commits
-    lengths = sorted(set(map(len, short)))
-    return [name for commit in commits for name in (commit, *(commit[:n] for n in lengths if commit[:n] in short))]
-
-
-def _parallel(ancestry: Ancestry, tip: str, measured: Container[str]) -> list[str]:
-    """List the measured commits of merged branches that do not descend from the last measured one on the main line."""
-    main_line = []
-    while tip in ancestry.parents:
-        main_line.append(tip)
-        tip = next(iter(ancestry.parents[tip]), "")
-    # For each commit: how many measured commits of the main line are among it and its ancestors.
-    reached: dict[str, int] = {}
-    parallel, so_far = [], 0
-    for commit in reversed(main_line):
-        for merged in _merged_by(ancestry, commit, reached):
-            reached[merged] = max((reached.get(parent, 0) for parent in ancestry.parents[merged]), default=0)
-            if merged in measured and reached[merged] < so_far:
-                parallel.append(merged)
-        so_far += commit in measured
-        reached[commit] = so_far
-    return parallel
-
-
-def _merged_by(ancestry: Ancestry, merge: str, earlier: Mapping[str, int]) -> list[str]:
-    """List the commits that a merge brings to the main line, parents first."""
-    if len(ancestry.parents[merge]) < 2:
-        return []
-    new: dict[str, Sequence[str]] = {}
-    stack = list(ancestry.parents[merge][1:])
-    while stack:
-        if (commit := stack.pop()) in ancestry.parents and commit not in earlier and commit not in new:
-            new[commit] = ancestry.parents[commit]
-            stack += new[commit]
-    return [commit for commit in _oldest_first(Ancestry(new, {}), ancestry.parents[merge][1:]) if commit in new]
-
-
-def _backdated(times: Iterable[float]) -> tuple[float, ...]:
-    latest, backdated = -math.inf, set()
-    for time in times:
-        if time < latest:
-            backdated.add(time)
-        latest = max(latest, time)
-    return tuple(backdated)
-
-
 _COMMITS_BEFORE_BRANCH = 100
 
 
@@ -204,7 +66,7 @@ def whole_ref(sources: Sources, ref: str) -> HistoryRange:
         on_main = _of_ref(sources, main).order.positions
         if len(shared := [commit for commit in span.order.positions if commit in on_main]) <= _COMMITS_BEFORE_BRANCH:
             return span
-        stored, kept = stored_commits(sources), span.order.positions.keys() - shared[:-_COMMITS_BEFORE_BRANCH]
+        stored, kept = _stored_commits(sources), span.order.positions.keys() - shared[:-_COMMITS_BEFORE_BRANCH]
         return replace(span, since=min(stored[commit].place[0] for commit in kept))
 
     return sources.once(("whole", ref), work)
@@ -222,7 +84,7 @@ def _of_ref(sources: Sources, ref: str) -> HistoryRange:
         tips, head = _tips(sources, ref), sources.git.detached_head()
         if head and ref and any(run.ref == ref for run in series_history.runs_of(sources.store, head)):
             tips = list(dict.fromkeys([head, *tips])) if tips or ref in (*MAIN_REFS, sources.config.base) else []
-        return of_tips(sources, on_ref(sources, ref), tips)
+        return _with_ancestors(sources, on_ref(sources, ref), tips)
 
     return sources.once(("ref", ref), work)
 
@@ -295,7 +157,7 @@ def up_to(sources: Sources, ref: str, last: str, excluded: str = "") -> HistoryR
     if committed is None:
         return stored and replace(span, until=stored)
     span = replace(span, until=(stored[0] if stored else committed, math.inf))
-    return sources.once((ref, last, excluded), lambda: of_tips(sources, span, [sources.git.commit(last)]))
+    return sources.once((ref, last, excluded), lambda: _with_ancestors(sources, span, [sources.git.commit(last)]))
 
 
 def _on_long_lived_branch(sources: Sources, run: Run, fork: str) -> BaseRange | None:
@@ -306,7 +168,7 @@ def _on_long_lived_branch(sources: Sources, run: Run, fork: str) -> BaseRange | 
     """
     if not fork:
         return None
-    stored = stored_commits(sources)
+    stored = _stored_commits(sources)
     earlier = [commit for commit in sources.git.commits_in(f"{fork}..{run.commit}")[1:] if commit in stored]
     recorded = [(commit, ref) for commit in earlier for ref in stored[commit].refs]
     counts = Counter(ref for _, ref in recorded)
@@ -326,7 +188,7 @@ def _without_fork(sources: Sources, commit: str, run: Run | None, ref: str, is_c
     place = series_history.place_of(sources.store, commit) if commit else None
     until = place or (git.time(commit) or math.inf, math.inf)
     span = replace(on_ref(sources, ref), until=until, outside=frozenset([commit] if commit else []))
-    span = of_tips(sources, span, list(filter(None, [git.commit(commit)])))
+    span = _with_ancestors(sources, span, list(filter(None, [git.commit(commit)])))
     if run is None or run.ref == ref:
         return BaseRange(span)
     if not is_chosen and span.order.positions and not git.is_shallow():
@@ -339,7 +201,7 @@ def _fork_by_runs(sources: Sources, commit: str, base_ref: str, own_ref: str | N
     """Return the last ancestor that ran under the base's ref, or not under `own_ref`. git lacks the base's tip."""
     if not (known := sources.git.commit(commit)):
         return ""
-    stored = stored_commits(sources)
+    stored = _stored_commits(sources)
     for ancestor in sources.git.ancestry([known]).parents:
         refs = stored[ancestor].refs if ancestor in stored else []
         if base_ref in refs or (refs and own_ref is not None and own_ref not in refs):
@@ -372,3 +234,136 @@ def _base_ref(sources: Sources, name: str, is_named: bool) -> tuple[str, list[st
 def _tips(sources: Sources, ref: str) -> list[str]:
     git = sources.git
     return git.tips(ref) or (git.tips(git.renamed_to(ref)) if ref else [])
+
+
+def _stored_commits(sources: Sources) -> dict[str, StoredCommit]:
+    return sources.once("commits", lambda: series_history.commits(sources.store))
+
+
+def _with_ancestors(sources: Sources, span: HistoryRange, tips: Sequence[str]) -> HistoryRange:
+    """Return the range with the tips' ancestors, under any ref, and with no commit that is known not to be one.
+
+    A commit that is `outside` the range already stays outside.
+    """
+    if not (ancestry := sources.git.ancestry(tips)).parents:
+        return span
+    stored = _stored_commits(sources)
+    ordered = _with_short_hashes(_oldest_first(ancestry, tips), stored)
+    measured = [commit for commit in ordered if commit in stored]
+    inside = [commit for commit in measured if commit not in span.outside]
+    horizon = _horizon(ancestry, stored)
+    oldest = min((stored[commit].place for commit in measured), default=_LATEST)
+    span = replace(span, earlier_ref=_earlier_ref(span.ref, stored, horizon, oldest))
+    refs = {span.ref, span.earlier_ref}
+
+    known = set(measured)
+    others = [commit for commit, about in stored.items() if commit not in known and not refs.isdisjoint(about.refs)]
+    newest = max(sources.git.time(tip) or 0 for tip in tips)
+    strangers = _not_ancestors(sources, [commit for commit in others if stored[commit].place > horizon], oldest, newest)
+    latest = max((stored[commit].place[0] for commit in inside), default=-math.inf)
+    times = [stored[commit].place[0] for commit in inside[-_RECENT_COMMITS:]]
+    backdated = {time for time, so_far in zip(times, accumulate(times, max), strict=True) if time < so_far}
+    return replace(
+        span,
+        until=max(span.until, (latest, math.inf)),
+        outside=span.outside | strangers,
+        elsewhere=frozenset(commit for commit in inside if not refs.issuperset(stored[commit].refs)),
+        order=CommitOrder({commit: position for position, commit in enumerate(inside)}),
+        parallel=frozenset(_parallel(ancestry, tips[0], stored)),
+        backdated_times=tuple(backdated),
+    )
+
+
+def _horizon(ancestry: Ancestry, stored: Mapping[str, StoredCommit]) -> Place:
+    """Return the place up to which a commit may be an ancestor that git has not listed, as in a shallow clone."""
+    cuts = [stored[commit].place if commit in stored else (time, math.inf) for commit, time in ancestry.cut_at.items()]
+    cuts += [stored[parent].place for cut in ancestry.cut_at for parent in ancestry.parents[cut] if parent in stored]
+    return max(cuts, default=_EARLIEST)
+
+
+def _earlier_ref(ref: str, stored: Mapping[str, StoredCommit], horizon: Place, oldest: Place) -> str | None:
+    """Return the ref that stands in before git's history begins, if `ref` is too young for that.
+
+    It may have been renamed, or have left another ref. `oldest` is the place of the first ancestor that has runs.
+    """
+    is_cut = horizon > _EARLIEST
+    before = horizon if is_cut else oldest
+    counts = Counter(own for about in stored.values() if about.place < before for own in about.refs)
+    if before == _LATEST or counts[ref] >= MIN_HISTORY:
+        return None
+    for other, commits in counts.most_common(1):
+        if other != ref and (other in MAIN_REFS or (is_cut and commits >= MIN_HISTORY)):
+            return other
+    return None
+
+
+def _not_ancestors(sources: Sources, commits: Sequence[str], oldest: Place, newest: float) -> frozenset[str]:
+    """Return those of the commits, none of which git lists as an ancestor, that it would have listed if they were.
+
+    A fresh clone lacks the commits that a force-push has dropped. They give themselves away by their dates, which lie
+    among those of ancestors that have runs. An older commit may be from before the history was rewritten or imported,
+    and a newer one may not have been fetched yet.
+    """
+    stored = _stored_commits(sources)
+    hashes = list(filter(_FULL_HASH.fullmatch, commits))
+    dropped = {commit for commit in hashes if oldest < stored[commit].place <= (newest, math.inf)}
+    return frozenset(dropped | sources.git.present(commit for commit in hashes if commit not in dropped))
+
+
+def _oldest_first(ancestry: Ancestry, tips: Sequence[str]) -> list[str]:
+    """Order the commits with no child before its parent, and a merged branch right after the commit that it left.
+
+    So the last commits before a merge are those of the main line, which holds the present level of a series.
+    """
+    ordered: list[str] = []
+    seen: set[str] = set()
+    stack = [(tip, False) for tip in tips]
+    while stack:
+        commit, are_parents_done = stack.pop()
+        if are_parents_done:
+            ordered.append(commit)
+        elif commit not in seen:
+            seen.add(commit)
+            stack.append((commit, True))
+            stack += [(parent, False) for parent in ancestry.parents.get(commit, ())]
+    return ordered
+
+
+def _with_short_hashes(commits: list[str], stored: Iterable[str]) -> list[str]:
+    """Add the abbreviations that imported runs have, each after its commit."""
+    if not (short := set(filter(_SHORT_HASH.fullmatch, stored))):
+        return commits
+    lengths = sorted(set(map(len, short)))
+    return [name for commit in commits for name in (commit, *(commit[:n] for n in lengths if commit[:n] in short))]
+
+
+def _parallel(ancestry: Ancestry, tip: str, measured: Container[str]) -> list[str]:
+    """List the measured commits of merged branches that do not descend from the last measured one on the main line."""
+    main_line = []
+    while tip in ancestry.parents:
+        main_line.append(tip)
+        tip = next(iter(ancestry.parents[tip]), "")
+    # For each commit: how many measured commits of the main line are among it and its ancestors.
+    reached: dict[str, int] = {}
+    parallel, so_far = [], 0
+    for commit in reversed(main_line):
+        for merged in _merged_by(ancestry, commit, reached):
+            reached[merged] = max((reached.get(parent, 0) for parent in ancestry.parents[merged]), default=0)
+            if merged in measured and reached[merged] < so_far:
+                parallel.append(merged)
+        so_far += commit in measured
+        reached[commit] = so_far
+    return parallel
+
+
+def _merged_by(ancestry: Ancestry, merge: str, earlier: Mapping[str, int]) -> list[str]:
+    """List the commits that a merge brings to the main line, parents first."""
+    if len(ancestry.parents[merge]) < 2:
+        return []
+    new: dict[str, Sequence[str]] = {}
+    stack = list(ancestry.parents[merge][1:])
+    while stack:
+        if (commit := stack.pop()) in ancestry.parents and commit not in earlier and commit not in new:
+            new[commit] = ancestry.parents[commit]
+            stack += new[commit]
+    return [commit for commit in _oldest_first(Ancestry(new, {}), ancestry.parents[merge][1:]) if commit in new]

@@ -1,18 +1,20 @@
-"""Judges what a commit's job has not delivered: runs that did not end well, and series that did not report."""
+"""Judges what a commit's job has not delivered: runs that did not end well, and series or statistics with no value."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from benchlog.judging import job_controls, renames, series_cases, significance, tails, verdict
+from benchlog.judging import job_controls, renames, series_cases, significance, verdict
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.judging.verdict import Measured, Unmeasured
 from benchlog.model import statistics
 from benchlog.model.machine_names import hardware_of
+from benchlog.model.metric_names import SUMMED
 from benchlog.model.notes import Reason
-from benchlog.model.pytest_names import is_side_figure
-from benchlog.model.runs import Run, Status
+from benchlog.model.pytest_names import CALL_TIME, is_side_figure, is_test
+from benchlog.model.runs import COMMAND, Run, Status
 from benchlog.model.series import Point, SeriesKey
+from benchlog.model.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET, samples_needed
 from benchlog.model.verdicts import Result
 from benchlog.store import series_history
 from benchlog.store.run_reader import Selection
@@ -88,15 +90,16 @@ def judge(
 
     present, skipped = renames.with_other_names(sources, {*judged, *recorded}, job), 0
     ran = {run.benchmark for run in job}
-    explained = _not_finite(sources, runs, present) | tails.absent_statistics(sources, runs)
-    statuses, unsaid = _statuses(recent, present, bad_runs), []
+    explained = _not_finite(sources, runs, present) | _absent_statistics(sources, runs)
+    statuses = _statuses(recent, present, bad_runs)
+    unsaid: dict[str, tuple[Reason, list[str]]] = {}
     for key, why in explained.items():
         rule, is_expected = sources.config.rule(*key), statuses.pop(key, None) is not None
         if why.kind == "not finite" or is_expected or rule.limit is not None:
             state: verdict.Absence = "not finite" if why.kind == "not finite" else "absent"
             results.append(verdict.decide(Unmeasured(key, why, history_of(key), state=state), rule))
         else:
-            unsaid.append((key, why))
+            unsaid.setdefault(why.kind, (why, []))[1].append(f"{key.benchmark} {key.metric}")
     for key, status in statuses.items():
         if is_side_figure(key.benchmark, key.metric) or _is_no_longer_asked_for(sources, key, recent, judged):
             continue
@@ -112,11 +115,7 @@ def judge(
         evidence = Unmeasured(key, reason, history_of(key), status, "waiting" if is_waiting else "absent")
         results.append(verdict.decide(evidence, sources.config.rule(*key)))
     reasons = [Reason.of("partial", series=skipped)] if skipped else []
-    for kind in dict.fromkeys(why.kind for _, why in unsaid):
-        keys, whys = zip(*(pair for pair in unsaid if pair[1].kind == kind), strict=True)
-        reasons.append(
-            Reason.of("absent statistics", series=[f"{key.benchmark} {key.metric}" for key in keys], why=whys[0])
-        )
+    reasons += [Reason.of("absent statistics", series=names, why=why) for why, names in unsaid.values()]
     return results, reasons
 
 
@@ -141,7 +140,7 @@ def _is_no_longer_asked_for(
     if not statistic or not any(key._replace(metric=metric) in keys for keys in recent):
         return False
     rule = sources.config.rule(*key._replace(metric=metric))
-    if statistic == statistics.TIME_TO_TARGET:
+    if statistic == TIME_TO_TARGET:
         return rule.target is None
     measured = judged.get(key._replace(metric=metric))
     return statistic not in rule.statistics_for(measured.direction if measured else "unknown")
@@ -161,3 +160,36 @@ def _statuses(
             statuses[SeriesKey(run.benchmark, "", run.device, run.machine)] = run.status
         statuses |= dict.fromkeys((key for key in own if key not in present), run.status)
     return statuses
+
+
+def _absent_statistics(sources: Sources, runs: Sequence[Run]) -> dict[SeriesKey, Reason]:
+    """Return the reason for each statistic that the rules ask for, and that none of the runs has."""
+    if not sources.config.asks_for_statistics:
+        return {}
+    runs = [run for run in runs if run.status == "ok"]
+    present = {(run.benchmark, metric.name, run.device, run.machine) for run in runs for metric in run.metrics}
+    reasons = {}
+    for run in runs:
+        for name, why in _asked(sources, run):
+            reasons[SeriesKey(run.benchmark, name, run.device, run.machine)] = why
+    return {key: why for key, why in reasons.items() if key not in present}
+
+
+def _asked(sources: Sources, run: Run) -> Iterator[tuple[str, Reason]]:
+    """Yield each statistic that the rules ask of the run, with what would explain its absence."""
+    for metric in run.metrics:
+        rule = sources.config.rule(run.benchmark, metric.name, run.device, run.machine)
+        # A rule for all metrics is not meant for those that only ever have one figure.
+        is_single = metric.event == COMMAND or metric.name in SUMMED or (metric.spread is None and metric.n == 1)
+        if (is_single or is_side_figure(run.benchmark, metric.name)) and rule.metric != metric.name:
+            continue
+        for statistic in rule.statistics_for(metric.better):
+            why, needed = Reason.of("no samples"), samples_needed(statistic)
+            is_of_calls = statistic in OF_SINGLE_CALLS and metric.name == CALL_TIME and is_test(run.benchmark)
+            if statistic == "last" and (what := run.not_finite.get(metric.name)) and what.is_last:
+                why = Reason.of("not finite", metric=metric.name, what=str(what))
+            elif metric.n - metric.warmup < needed and not is_of_calls:
+                why = Reason.of("too few samples", samples=metric.n - metric.warmup, needed=needed)
+            yield f"{metric.name}.{statistic}", why
+        if rule.target is not None:
+            yield f"{metric.name}.{TIME_TO_TARGET}", Reason.of("target not reached", target=rule.target)

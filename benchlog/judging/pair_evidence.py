@@ -24,16 +24,18 @@ def without_history(case: Case) -> Tested:
 def by_pairs(case: Case, proof: Proof) -> Tested | None:
     """Test the proof's pairs by themselves. Return None if it has none."""
     if case.metric.output:
-        if not proof.outputs or (found := significance.by_sides(proof.outputs)) is None:
+        if not proof.outputs:
             return None
+        judgement, reasons = significance.compare_outputs(*zip(*proof.outputs, strict=True))
+        if judgement.verdict == "regressed" and len(proof.outputs) < 2:
+            return None  # A difference must be seen twice.
         how = Reason.of("pairs", pairs=len(proof.outputs), base=proof.base, method=proof.method)
-        return Tested(found[0], len(proof.outputs), (*found[1], how), "output", method=proof.method)
+        return Tested(judgement, len(proof.outputs), (*reasons, how), "output", method=proof.method)
     pairs = proof.warmup_cost_pairs if case.is_warmup_cost else proof.pairs
     if not pairs:
         return None
     if case.is_count:
-        tested = significance.by_count(case, *zip(*pairs, strict=True))
-        return replace(tested, reasons=(*tested.reasons, Reason.of("counted", base=proof.base)))
+        return significance.by_count(case, *zip(*pairs, strict=True)).noting(Reason.of("counted", base=proof.base))
     judgement = pair_ratios.judge_pairs(pairs, significance.criteria_of(case, 1), proof.p_value)
     reason = Reason.of("pairs", pairs=len(pairs), base=proof.base, method=proof.method)
     return Tested(judgement, len(pairs), (reason,), "paired", method=proof.method)

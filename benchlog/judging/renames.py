@@ -15,6 +15,9 @@ from benchlog.store import listings, series_history
 from benchlog.store.series_history import HistoryRange
 from benchlog.store.tables import launches
 
+_LIKE_NAME, _LIKE_VALUE = 0.6, 0.25
+_MOST_COMPARED = 10_000  # Pairs of names.
+
 
 def family_of(name: str, separated: Collection[str]) -> str:
     """Return the benchmark that a name is a variant of, if it is among the `separated` ones, and else the name."""
@@ -42,10 +45,6 @@ def successors(reported: Sequence[Collection[SeriesKey]], separated: Collection[
     return found
 
 
-_LIKE_NAME, _LIKE_VALUE = 0.6, 0.25
-_MOST_COMPARED = 10_000  # Pairs of names.
-
-
 def former_names(sources: Sources) -> dict[str, list[str]]:
     """Return, for each benchmark that `renamed` gives a history, the names that this is stored under."""
 
@@ -63,9 +62,8 @@ def with_other_names(sources: Sources, keys: set[SeriesKey], runs: Iterable[Run]
     """Add to the runs' series each other name that the base may have them under."""
     renamed, packages = sources.config.renamed, packages_of(runs)
     present = {key._replace(benchmark=present_name(key.benchmark, renamed)) for key in keys if renamed}
-    return (
-        keys | present | {_without_package(key, packages[key.benchmark]) for key in keys if key.benchmark in packages}
-    )
+    bare = {_without_package(key, packages[key.benchmark]) for key in keys if key.benchmark in packages}
+    return keys | present | bare
 
 
 def packages_of(runs: Iterable[Run]) -> dict[str, str]:

@@ -123,9 +123,7 @@ def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Co
 
 
 def _without_cleared(points: list[Point]) -> list[Point]:
-    """Leave out the runs that pairs have cleared.
-
-    A spike that `check` has cleared says nothing of its commit.
+    """Leave out the runs that pairs have cleared, since such a spike says nothing of its commit.
 
     If commit after commit is cleared, the machine itself has become slower, and those runs are its new level.
     """
@@ -150,9 +148,8 @@ def cases_of(
     alike = [point for point in earlier if mean_the_same(point.method, method)]
     measurements = [pair for pair in measurements if mean_the_same(pair[1].method, method)]
     if version := measurements[-1][0].versions.get(asv_names.VERSION):
-        outdated = series_history.with_other_version(
-            sources.store, [point.run_id for point in alike], asv_names.VERSION, version
-        )
+        ids = [point.run_id for point in alike]
+        outdated = series_history.with_other_version(sources.store, ids, asv_names.VERSION, version)
         alike = [point for point in alike if point.run_id not in outdated]
     if {point.unit for point in alike} != {unit}:
         alike = [point for point in in_unit(alike, unit) if point.unit == unit]

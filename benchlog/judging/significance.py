@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 from benchlog.analysis import change_points, history_judgement
 from benchlog.analysis.history_judgement import Criteria, Judgement
@@ -17,55 +18,8 @@ from benchlog.model.series import Point, by_commit, relative, slowdown, values
 from benchlog.model.verdicts import LARGE_CHANGE, MIN_HISTORY, Evidence
 
 OUTPUT_RUNS = 3
-"""Of each side, that must agree among themselves before a difference between the sides fails a check."""
+"""Of each side, that must agree among themselves before a difference in an output fails a check."""
 _MOST_COMPARED = 5
-
-Finding = tuple[Judgement, tuple[Reason, ...]]
-
-
-def by_runs(case: Case) -> Finding:
-    """Compare the commit's runs with those of the last commit that has the output."""
-    news = [metric.output for _, metric in case.measurements[-_MOST_COMPARED:] if metric.output]
-    olds = [metric.output for _, metric in case.before[-_MOST_COMPARED:] if metric.output] or case.base_outputs
-    judgement, reasons = _compared(olds, news)
-    if judgement.verdict == "regressed" or (reasons and not _variation(news)):
-        # That the base did not repeat then does not say that it would not now, so both sides are run again.
-        return replace(judgement, suspect=True), reasons
-    return judgement, reasons
-
-
-def by_sides(pairs: Sequence[tuple[Output, Output]]) -> Finding | None:
-    """Compare what both sides gave. Return None for a difference that has not been seen twice."""
-    olds, news = zip(*pairs, strict=True)
-    judgement, reasons = _compared(olds, news)
-    return None if judgement.verdict == "regressed" and len(pairs) < 2 else (judgement, reasons)
-
-
-def _compared(olds: Sequence[Output], news: Sequence[Output]) -> Finding:
-    new = news[-1]
-    judgement = Judgement("new", new.value)
-    if olds:
-        judgement = Judgement("unchanged", new.value, olds[-1].value, relative(new.value, olds[-1].value), history=1)
-    if varied := _variation(news):
-        return replace(judgement, verdict="unchanged"), (_reason("output varies", *varied),)
-    if not olds or all(outputs.is_same(old, new) for old in olds):
-        return judgement, ()
-    if varied := _variation(olds):
-        return judgement, (_reason("output varies", *varied),)
-    return replace(judgement, verdict="regressed"), (_reason("output differs", olds[-1], new),)
-
-
-def _variation(runs: Sequence[Output]) -> tuple[Output, Output] | None:
-    return next((two for two in combinations(runs, 2) if not outputs.is_same(*two)), None)
-
-
-def _reason(kind: Kind, old: Output, new: Output) -> Reason:
-    """Return the reason, with the first thing in which the outputs differ and its figure on both sides."""
-    keys = ("kind", "calls", "shape", "size", "not_finite", "not_finite_places")
-    what = next((key for key in keys if getattr(old, key) != getattr(new, key)), "value" if new.is_number else "digest")
-    before, after = (getattr(output, what) for output in (old, new))
-    about = {"of": new.kind, "distance": outputs.distance(old, new), "rtol": new.rtol, "atol": new.atol}
-    return Reason.of(kind, what=what, before=before, after=after, **about)
 
 
 @dataclass(frozen=True)
@@ -80,6 +34,10 @@ class Tested:
     method: PairMethod | None = None
     is_unproven: bool = False
 
+    def noting(self, reason: Reason, **changes: Any) -> "Tested":
+        """Return it with one more reason, and with those fields of its judgement changed."""
+        return replace(self, judgement=replace(self.judgement, **changes), reasons=(*self.reasons, reason))
+
 
 def criteria_of(case: Case, series: int) -> Criteria:
     is_command = case.metric.event == COMMAND or case.is_side_figure
@@ -91,7 +49,7 @@ def criteria_of(case: Case, series: int) -> Criteria:
 def against_history(case: Case, series: int, controls: Controls) -> Tested:
     """Test the series as it is, and again with the effect of its jobs taken out."""
     if case.metric.output:
-        return by_output(case)
+        return _by_output(case)
     if case.is_count:
         return by_count(case, next(reversed(values(by_commit(case.history))), []), values_of(case.measurements))
     criteria = criteria_of(case, series)
@@ -101,37 +59,25 @@ def against_history(case: Case, series: int, controls: Controls) -> Tested:
 def _with_control(case: Case, criteria: Criteria, plain: Tested, controls: Controls) -> Tested:
     if plain.judgement.verdict == "new":
         return plain
-    plain = replace(plain, uncontrolled=plain.judgement)
-    if _is_plainly_unchanged(own := plain.judgement, case):
-        return plain
-    has_nothing_to_excuse = own.verdict == "unchanged" and not own.suspect and abs(own.change or 0) < LARGE_CHANGE
+    own = plain.judgement
+    plain = replace(plain, uncontrolled=own)
+    is_calm, size = own.verdict == "unchanged" and not own.suspect, slowdown(own.change, case.metric.better)
+    if is_calm and size is not None and -LARGE_CHANGE < size <= own.min_change:
+        return plain  # No control can alter that, since it convicts only a value that is slower as it is.
+    has_nothing_to_excuse = is_calm and abs(own.change or 0) < LARGE_CHANGE
     if (control := controls.of(case.key, only_to_convict=has_nothing_to_excuse and not own.is_unusual)) is None:
         return plain
     # The timer's last digit no longer shows in values that have been scaled, so the floor is passed on.
-    controlled = _of_sittings(control.case, replace(criteria, min_change=plain.judgement.min_change)).judgement
+    controlled = _of_sittings(control.case, replace(criteria, min_change=own.min_change)).judgement
     return plain if controlled.verdict == "new" else _reconciled(plain, controlled, control)
-
-
-def by_output(case: Case) -> Tested:
-    judgement, reasons = by_runs(case)
-    return Tested(judgement, len(case.measurements), reasons, "output")
 
 
 def by_count(case: Case, before: Sequence[float], after: Sequence[float]) -> Tested:
     judgement = history_judgement.judge_count(before, after, case.rule.min_change)
-    is_unsteady = judgement.threshold > judgement.min_change
-    reasons = (Reason.of("unsteady count", spread=judgement.threshold),)
-    return Tested(judgement, len(after), reasons if is_unsteady else (), "count")
-
-
-def _is_plainly_unchanged(own: Judgement, case: Case) -> bool:
-    """Say whether the series is unchanged beyond doubt.
-
-    Then no control can alter the result, since it convicts only a value that is slower as it is.
-    """
-    size = slowdown(own.change, case.metric.better)
-    is_small = size is not None and -LARGE_CHANGE < size <= own.min_change
-    return is_small and own.verdict == "unchanged" and not own.suspect
+    tested = Tested(judgement, len(after), evidence="count")
+    if judgement.threshold > judgement.min_change:
+        return tested.noting(Reason.of("unsteady count", spread=judgement.threshold))
+    return tested
 
 
 def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Tested:
@@ -154,30 +100,26 @@ def _reconciled(plain: Tested, controlled: Judgement, control: Control) -> Teste
             baseline=own.value * (controlled.baseline or 0) / controlled.value,
             unclear=own.unclear,
         )
-        return replace(
-            plain, judgement=judgement, reasons=(*plain.reasons, Reason.of("job moved", effect=control.effect))
-        )
+        return replace(plain, judgement=judgement).noting(Reason.of("job moved", effect=control.effect))
     is_improved = own.verdict == "improved" and (controlled.verdict == "improved" or control.is_faster_than_ever)
     judgement = replace(own, verdict="improved" if is_improved else "unchanged", suspect=own.suspect and own.is_unusual)
     change = own.change or 0
-    is_shared = control.effect * change > change**2 / 2 and (own.is_unusual or abs(change) >= LARGE_CHANGE)
-    shared = [Reason.of("job moved too", effect=control.effect)] if is_shared else []
-    return replace(plain, judgement=judgement, reasons=(*plain.reasons, *shared))
+    if control.effect * change > change**2 / 2 and (own.is_unusual or abs(change) >= LARGE_CHANGE):
+        plain = plain.noting(Reason.of("job moved too", effect=control.effect))
+    return replace(plain, judgement=judgement)
 
 
 def _of_sittings(case: Case, criteria: Criteria) -> Tested:
-    """Test all of a commit's runs.
-
-    Re-runs of a commit are evidence on that commit, so they are tested together.
+    """Test all of a commit's runs together, since each is evidence on that commit.
 
     A nightly job can run one commit for weeks, and a slowdown on the last night must not drown in the earlier ones. So
     the latest sitting is tested alone if it is clearly apart from several earlier ones.
     """
-    commits, reasons = comparable_history(case.history, case.metric.method)
+    commits, reasons = _comparable_history(case.history, case.metric.method)
     *earlier_sittings, latest = sittings(case.measurements)
     earlier = [measurement for sitting in earlier_sittings for measurement in sitting]
     if len(commits) < MIN_HISTORY <= len(case.history) + len(earlier):
-        commits, reasons = comparable_history([*case.history, *points_of(earlier)], case.metric.method)
+        commits, reasons = _comparable_history([*case.history, *points_of(earlier)], case.metric.method)
         if len(commits) >= MIN_HISTORY:
             return Tested(history_judgement.judge(commits, values_of(latest), criteria), len(latest), reasons)
     together = history_judgement.judge(commits, values_of(case.measurements), criteria)
@@ -196,7 +138,7 @@ def between_sides(case: Case, series: int, noise: Sequence[Point], controls: Con
     """
     before, after = values_of(case.before), values_of(case.measurements)
     if case.metric.output:
-        return by_output(case)
+        return _by_output(case)
     if case.is_count:
         return by_count(case, before, after)
     methods = case.before[-1][1].method, case.metric.method
@@ -221,7 +163,7 @@ def between_values(
     return Tested(history_judgement.judge_sides(before, after, commits, criteria_of(case, series)), len(after))
 
 
-def comparable_history(history: Sequence[Point], method: str) -> tuple[list[list[float]], tuple[Reason, ...]]:
+def _comparable_history(history: Sequence[Point], method: str) -> tuple[list[list[float]], tuple[Reason, ...]]:
     """Return the values of each commit, and the reasons why any were left out or mixed."""
     commits, reasons = by_commit(history), []
     if others := sorted({point.method for point in history} - {method}):
@@ -240,3 +182,42 @@ def comparable_history(history: Sequence[Point], method: str) -> tuple[list[list
 def _are_apart(first: float, second: float, share: float) -> bool:
     change = relative(max(first, second), min(first, second))
     return change is None or change > share
+
+
+def _by_output(case: Case) -> Tested:
+    """Compare an output of the commit's runs with that of the last commit that has it."""
+    news = [metric.output for _, metric in case.measurements[-_MOST_COMPARED:] if metric.output]
+    olds = [metric.output for _, metric in case.before[-_MOST_COMPARED:] if metric.output] or case.base_outputs
+    judgement, reasons = compare_outputs(olds, news)
+    if judgement.verdict == "regressed" or (reasons and not _variation(news)):
+        # That the base did not repeat then does not say that it would not now, so both sides are run again.
+        judgement = replace(judgement, suspect=True)
+    return Tested(judgement, len(case.measurements), reasons, "output")
+
+
+def compare_outputs(olds: Sequence[Output], news: Sequence[Output]) -> tuple[Judgement, tuple[Reason, ...]]:
+    """Say whether an output is the same, differs, or does not repeat. It has no noise to test."""
+    new = news[-1]
+    judgement = Judgement("new", new.value)
+    if olds:
+        judgement = Judgement("unchanged", new.value, olds[-1].value, relative(new.value, olds[-1].value), history=1)
+    if varied := _variation(news):
+        return replace(judgement, verdict="unchanged"), (_reason("output varies", *varied),)
+    if not olds or all(outputs.is_same(old, new) for old in olds):
+        return judgement, ()
+    if varied := _variation(olds):
+        return judgement, (_reason("output varies", *varied),)
+    return replace(judgement, verdict="regressed"), (_reason("output differs", olds[-1], new),)
+
+
+def _variation(runs: Sequence[Output]) -> tuple[Output, Output] | None:
+    return next((two for two in combinations(runs, 2) if not outputs.is_same(*two)), None)
+
+
+def _reason(kind: Kind, old: Output, new: Output) -> Reason:
+    """Return the reason, with the first thing in which the outputs differ and its figure on both sides."""
+    keys = ("kind", "calls", "shape", "size", "not_finite", "not_finite_places")
+    what = next((key for key in keys if getattr(old, key) != getattr(new, key)), "value" if new.is_number else "digest")
+    before, after = (getattr(output, what) for output in (old, new))
+    about = {"of": new.kind, "distance": outputs.distance(old, new), "rtol": new.rtol, "atol": new.atol}
+    return Reason.of(kind, what=what, before=before, after=after, **about)

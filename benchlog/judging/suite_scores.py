@@ -1,4 +1,4 @@
-"""Works out a suite's score, and its variants' speed-ups, from the store's series."""
+"""Works out a suite's score, which is one figure for its speed over time, and its variants' speed-ups."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,11 @@ from benchlog.store.series_history import HistoryRange
 
 START = 100.0
 _SILENT_COMMITS = 5  # Commits for which a silent series still weighs in, at its last value.
-_Code = tuple[str, bool]
+_MOST_RUNS = 2000
+Code = tuple[str, str]
+"""A commit, and the digest of the uncommitted edits to it."""
+_Work = tuple[str, bool]
+"""A commit, and whether it has uncommitted edits."""
 
 
 @dataclass(frozen=True)
@@ -34,75 +38,6 @@ class _Chain:
         moves = [speed - self.last[number][1] for number, speed in speeds.items() if number in self.last]
         last = {**self.last, **{number: (self.length, speed) for number, speed in speeds.items()}}
         return _Chain(self.level + sum(moves) / max(len(moves) + len(silent), 1), self.length + 1, last, silent)
-
-
-def scores(all_series: Iterable[Sequence[Point]], order: CommitOrder, names: Sequence[str] = ()) -> list[Score]:
-    """Return a chained geometric mean, in which higher is faster.
-
-    At each commit it moves by the mean of how each series has moved since its own last value. So one that joins, fails
-    or leaves moves nothing, and one that comes back brings only its own change. `names` are those of the series.
-
-    The score of uncommitted work goes on from the one before it. That of a commit goes on from the last commit's.
-    """
-    speeds: dict[_Code, dict[int, float]] = {}
-    firsts: dict[_Code, Point] = {}
-    for number, points in enumerate(all_series):
-        deciding = committed_if_any(points)
-        for name, group in _by_code(p for p in points if p.value > 0 and p.unit == deciding[-1].unit).items():
-            first = group[0]
-            sign = -1 if first.better == "lower" else 1
-            value = median(point.value for point in group) if group[1:] else first.value
-            speeds.setdefault(name, {})[number] = sign * math.log(value)
-            if name not in firsts or first.time < firsts[name].time:
-                firsts[name] = first
-    history = []
-    chain = committed = _Chain()
-    for first in _committed_first(order.sorted(firsts.values())):
-        now = speeds[first.commit or first.run_id, first.dirty]
-        earlier = chain if first.dirty else committed
-        chain = earlier.extended(now)
-        if not first.dirty:
-            committed = chain
-        unchanged = tuple(names[number] for number in chain.silent) if names else ()
-        figure = START * math.exp(min(chain.level, 100))
-        change = math.expm1(min(chain.level - earlier.level, 100)) if earlier.length else None
-        history.append(Score(first.commit, first.commit_time, figure, len(now), unchanged, first.dirty, change))
-    return history
-
-
-def committed_if_any(points: Sequence[Point]) -> Sequence[Point]:
-    """Return the points that decide a series' unit and direction. An edit that changes those may yet be undone."""
-    return [point for point in points if not point.dirty] or points
-
-
-def speed_up(variant: Sequence[Point], baseline: Sequence[Point]) -> tuple[Point, float, float] | None:
-    """Return a point of the variant, its value and the baseline's, for the last code that both ran."""
-    bases = {(runs[0].commit, runs[0].dirty): runs for runs in _by_code(baseline).values()}
-    for runs in reversed(_by_code(variant).values()):
-        if base_runs := bases.get((runs[0].commit, runs[0].dirty)):
-            value, base = (median(point.value for point in side) for side in (runs, base_runs))
-            if min(value, base) > 0:
-                return runs[-1], value, base
-    return None
-
-
-def _by_code(points: Iterable[Point]) -> dict[_Code, list[Point]]:
-    """Group the points by their commit, with those of uncommitted work apart."""
-    groups: dict[_Code, list[Point]] = {}
-    for point in points:
-        groups.setdefault((point.commit or point.run_id, point.dirty), []).append(point)
-    return groups
-
-
-def _committed_first(firsts: Sequence[Point]) -> list[Point]:
-    """Put a commit before its edits, whichever ran first."""
-    places = {first.commit or first.run_id: place for place, first in enumerate(firsts)}
-    return sorted(firsts, key=lambda first: (places[first.commit or first.run_id], first.dirty))
-
-
-_MOST_RUNS = 2000
-Code = tuple[str, str]
-"""A commit, and the digest of the uncommitted edits to it."""
 
 
 def main_series(sources: Sources, ref: str) -> list[SeriesKey]:
@@ -138,7 +73,7 @@ def scores_and_speed_ups(
 def _directed_points(sources: Sources, key: SeriesKey, span: HistoryRange) -> list[Point]:
     """Return a series' points, all with its direction. One whose direction is unknown has no part in a score."""
     points = series_history.points(sources.store, key, span, _MOST_RUNS)
-    better = direction([point.better for point in committed_if_any(points)], sources.config.rule(*key).better)
+    better = direction([point.better for point in _committed_if_any(points)], sources.config.rule(*key).better)
     if better == "unknown":
         return []
     return [point if point.better == better else point._replace(better=better) for point in points]
@@ -170,9 +105,68 @@ def _speed_ups(sources: Sources, series: dict[SeriesKey, list[Point]], latest: C
         if not (base := max(bases, key=lambda other: other.device == key.device, default=None)):
             continue
         just_run = [point for point in points if (point.commit, point.edits) == latest]
-        if shared := speed_up(just_run, series[base]) or speed_up(points, series[base]):
+        if shared := _last_shared(just_run, series[base]) or _last_shared(points, series[base]):
             point, value, base_value = shared
             factor = base_value / value if point.better == "lower" else value / base_value
             names = (key.benchmark, base.benchmark, key.metric, key.machine)
             compared.append(SpeedUp(*names, point.commit, value, point.unit, factor, base_value, point.dirty))
     return compared
+
+
+def scores(all_series: Iterable[Sequence[Point]], order: CommitOrder, names: Sequence[str] = ()) -> list[Score]:
+    """Return a chained geometric mean, in which higher is faster.
+
+    At each commit it moves by the mean of how each series has moved since its own last value. So one that joins, fails
+    or leaves moves nothing, and one that comes back brings only its own change. `names` are those of the series.
+
+    The score of uncommitted work goes on from the one before it. That of a commit goes on from the last commit's.
+    """
+    speeds: dict[_Work, dict[int, float]] = {}
+    firsts: dict[_Work, Point] = {}
+    for number, points in enumerate(all_series):
+        deciding = _committed_if_any(points)
+        for name, group in _by_code(p for p in points if p.value > 0 and p.unit == deciding[-1].unit).items():
+            first = group[0]
+            sign = -1 if first.better == "lower" else 1
+            value = median(point.value for point in group) if group[1:] else first.value
+            speeds.setdefault(name, {})[number] = sign * math.log(value)
+            if name not in firsts or first.time < firsts[name].time:
+                firsts[name] = first
+    history = []
+    chain = committed = _Chain()
+    places = {first.commit or first.run_id: place for place, first in enumerate(order.sorted(firsts.values()))}
+    for name in sorted(firsts, key=lambda name: (places[name[0]], name[1])):  # A commit comes before its edits.
+        first, now = firsts[name], speeds[name]
+        earlier = chain if first.dirty else committed
+        chain = earlier.extended(now)
+        if not first.dirty:
+            committed = chain
+        unchanged = tuple(names[number] for number in chain.silent) if names else ()
+        figure = START * math.exp(min(chain.level, 100))
+        change = math.expm1(min(chain.level - earlier.level, 100)) if earlier.length else None
+        history.append(Score(first.commit, first.commit_time, figure, len(now), unchanged, first.dirty, change))
+    return history
+
+
+def _committed_if_any(points: Sequence[Point]) -> Sequence[Point]:
+    """Return the points that decide a series' unit and direction. An edit that changes those may yet be undone."""
+    return [point for point in points if not point.dirty] or points
+
+
+def _last_shared(variant: Sequence[Point], baseline: Sequence[Point]) -> tuple[Point, float, float] | None:
+    """Return a point of the variant, its value and the baseline's, for the last code that both ran."""
+    bases = {(runs[0].commit, runs[0].dirty): runs for runs in _by_code(baseline).values()}
+    for runs in reversed(_by_code(variant).values()):
+        if base_runs := bases.get((runs[0].commit, runs[0].dirty)):
+            value, base = (median(point.value for point in side) for side in (runs, base_runs))
+            if min(value, base) > 0:
+                return runs[-1], value, base
+    return None
+
+
+def _by_code(points: Iterable[Point]) -> dict[_Work, list[Point]]:
+    """Group the points by their commit, with those of uncommitted work apart."""
+    groups: dict[_Work, list[Point]] = {}
+    for point in points:
+        groups.setdefault((point.commit or point.run_id, point.dirty), []).append(point)
+    return groups

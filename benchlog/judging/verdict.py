@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from statistics import fmean, pstdev
-from typing import Literal
+from typing import Any, Literal
 
 from benchlog.analysis.history_judgement import Judgement
 from benchlog.analysis.scale import middle
@@ -30,6 +30,7 @@ Absence = Literal["absent", "waiting", "not at the base", "cannot be measured", 
 """Why a series has no value to judge."""
 _EXACT = ("limit", "output")
 """The evidence that needs no direction."""
+_FEW_SAMPLES = 3  # With more, the compiling is in the warm-up and not in the value.
 _FROM_JUDGEMENT = ("verdict", "value", "baseline", "change", "detectable", "more_runs", "history", "suspect", "unclear")
 
 
@@ -75,12 +76,15 @@ class Measured:
         tested = by_history(self)
         if self.proof:
             tested = by_pairs(self.case, tested, self.proof)
-        if tested.judgement.verdict == "new" and self.case.unlike:
-            return replace(tested, reasons=(*tested.reasons, Reason.of("few like totals")))
-        if _is_only_compiling(tested, self.added_compiling):
-            # It stays a suspect, since the compiling may have hidden a slowdown or come from a broken cache.
-            return _only_suspect(tested, Reason.of("colder cache", added=self.added_compiling))
-        return tested
+        judgement, added = tested.judgement, self.added_compiling
+        if judgement.verdict == "new" and self.case.unlike:
+            return tested.noting(Reason.of("few like totals"))
+        if judgement.verdict != "regressed" or tested.evidence != "history" or added is None:
+            return tested
+        if judgement.value - added > (judgement.baseline or 0) * (1 + judgement.threshold):
+            return tested
+        # A cold cache accounts for it. It stays a suspect, since compiling may hide a slowdown, or the cache be broken.
+        return tested.noting(Reason.of("colder cache", added=added), verdict="unchanged", suspect=True)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,23 @@ class Unmeasured:
     status: Status = "ok"
     """That of a run which did not end well, if one is to blame."""
     state: Absence = "absent"
+
+
+def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False) -> Result:
+    """Complete the evidence, decide, and explain a regression or a proven speed-up, or with `always_explain` any."""
+    case = evidence.case
+    if evidence.history.judgement.verdict == "regressed" and not case.metric.output:
+        evidence = replace(evidence, added_compiling=_added_compiling(sources, case))
+    if case.rule.accept_once is not None:
+        evidence = replace(evidence, accepted_once=sources.accepted_once(case.key, evidence.base, case.run.commit))
+    result = decide(evidence, case.rule)
+    is_proven_faster = result.verdict == "improved" and evidence.proof is not None and not result.unproven
+    if case.metric.output or not (result.verdict == "regressed" or is_proven_faster or always_explain):
+        return result
+    by_numbers = evidence.by_numbers.judgement.verdict
+    has_moved = result.verdict == "regressed" or by_numbers in ("regressed", "improved")
+    is_known = has_moved or by_numbers != "new"
+    return replace(result, why=explainer.explain(sources, case, result, has_moved if is_known else None))
 
 
 def decide(evidence: Measured | Unmeasured, rule: Rule) -> Result:
@@ -153,39 +174,25 @@ def by_history(evidence: Measured) -> Tested:
     is_past_all = case.metric.output or all(gap is None or gap > judgement.min_change for gap in gaps)
     if evidence.guessed_base == "without git" and is_past_all:
         return tested
-    return _only_suspect(tested, Reason.of("guessed base"))
+    return tested.noting(Reason.of("guessed base"), verdict="unchanged", suspect=True)
 
 
 def by_pairs(case: Case, history: Tested, proof: Proof) -> Tested:
     """Return what the pairs say if they settle the series, and else what its history says, marked as unproven."""
     unconfirmed = Reason.of("not confirmed", note=proof.note)
     if proof.is_new:
-        return replace(history, reasons=(*history.reasons, unconfirmed))
+        return history.noting(unconfirmed)
     if proof.is_identical:
         same = Judgement("unchanged", history.judgement.value, history.judgement.baseline, history.judgement.change)
         return Tested(same, history.runs, (Reason.of("identical", base=proof.base),), "identical")
     if pairs := pair_evidence.by_pairs(case, proof):
         judgement = pairs.judgement
         if case.is_count or case.metric.output or judgement.verdict != "unchanged" or judgement.is_ruled_out:
-            about = [Reason.of("about the pairs", note=proof.note)] if proof.note else []
-            return replace(pairs, reasons=(*pairs.reasons, *about))
+            return pairs.noting(Reason.of("about the pairs", note=proof.note)) if proof.note else pairs
         shown: dict[str, object] = {"pairs": pairs.reasons[0], "change": judgement.change, "bound": judgement.tolerance}
         shown["bounds"] = pair_evidence.bounds_of(judgement, case)
         unconfirmed = Reason.of("not ruled out", note=proof.note, **shown)
-    return replace(history, reasons=(*history.reasons, unconfirmed), is_unproven=True)
-
-
-def _is_only_compiling(tested: Tested, added: float | None) -> bool:
-    """Say whether a regression against the history would be none without the seconds that a cold cache has added."""
-    judgement = tested.judgement
-    if judgement.verdict != "regressed" or tested.evidence != "history" or added is None:
-        return False
-    return judgement.value - added <= (judgement.baseline or 0) * (1 + judgement.threshold)
-
-
-def _only_suspect(tested: Tested, reason: Reason) -> Tested:
-    judgement = replace(tested.judgement, verdict="unchanged", suspect=True)
-    return replace(tested, judgement=judgement, reasons=(*tested.reasons, reason))
+    return replace(history.noting(unconfirmed), is_unproven=True)
 
 
 def _of_unmeasured(evidence: Unmeasured, rule: Rule) -> Result:
@@ -232,16 +239,14 @@ def _of_measured(evidence: Measured, rule: Rule) -> Result:
         return replace(result, verdict="missing", state=state, reasons=(), more_runs=0, suspect=False, unclear=False)
     if not case.has_direction and result.verdict in ("regressed", "improved") and result.evidence not in _EXACT:
         state = State.UNPROVEN if result.unproven else State.CHANGED
-        return replace(_noting(result, Reason.of("unknown direction")), verdict="unchanged", state=state)
+        return _noting(result, Reason.of("unknown direction"), verdict="unchanged", state=state)
     return result
 
 
 def is_within(accepted: float | None, change: float | None, better: Better) -> bool:
     """Say whether a change is no larger than a rule's `accept_once`. Only "any" covers one that has no size."""
-    if accepted is None:
-        return False
     size = slowdown(change, better)
-    return accepted >= (float("inf") if size is None else size)
+    return accepted is not None and accepted >= (float("inf") if size is None else size)
 
 
 def _by_rules(result: Result, evidence: Measured, rule: Rule) -> Result:
@@ -259,8 +264,10 @@ def _by_rules(result: Result, evidence: Measured, rule: Rule) -> Result:
     if rule.limit is None:
         return result
     ends_not_finite = not_finite is not None and not_finite.is_last
-    fastest = _best_sample(case) if rule.limit_on == "fastest" and not ends_not_finite else None
-    limited = result if fastest is None else replace(result, value=fastest)
+    fastest, limited = None, result
+    if rule.limit_on == "fastest" and not ends_not_finite:
+        fastest = _best_sample(case)
+        limited = replace(result, value=fastest)
     if ends_not_finite or _is_worse_than(limited, rule.limit):
         past = Reason.of("past limit", limit=rule.limit, unit=result.unit, fastest=fastest)
         return replace(_settled(result, "regressed", past), evidence="limit")
@@ -310,8 +317,9 @@ def _with_advice(result: Result, evidence: Measured) -> Result:
 def _best_sample(case: Case) -> float:
     """Return the best sample of the latest sitting, so that an earlier night's does not pass a commit for good."""
     metrics = [metric for _, metric in sittings(case.measurements)[-1]]
-    spreads = [() if case.is_warmup_cost or not metric.spread else astuple(metric.spread) for metric in metrics]
-    figures = [figure for metric, spread in zip(metrics, spreads, strict=True) for figure in (metric.value, *spread)]
+    figures = [metric.value for metric in metrics]
+    if not case.is_warmup_cost:
+        figures += [figure for metric in metrics if metric.spread for figure in astuple(metric.spread)]
     return max(figures) if case.direction == "higher" else min(figures)
 
 
@@ -349,13 +357,11 @@ def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
     """Say why a value that moved is `unchanged` all the same, and what would settle it."""
     if result.evidence == "identical" or not (result.suspect or result.more_runs or _is_large(result)):
         return result
-    if result.evidence == "paired" and case.tolerance > LARGE_CHANGE and _size(result) < case.tolerance:
-        return result
     size = _size(result)
+    if result.evidence == "paired" and case.tolerance > LARGE_CHANGE and size < case.tolerance:
+        return result
     if _is_large(result) and size <= (case.rule.min_change or 0):
-        return replace(
-            _noting(result, Reason.of("within min_change", share=case.rule.min_change)), state=State.ACCEPTED
-        )
+        return _noting(result, Reason.of("within min_change", share=case.rule.min_change), state=State.ACCEPTED)
     if case.is_total and size <= judgement.min_change:
         return _noting(result, Reason.of("too short"))
     if _is_large(result) and size <= judgement.min_change:
@@ -368,7 +374,7 @@ def _with_doubt(result: Result, case: Case, judgement: Judgement) -> Result:
         cure = Reason.of("runs disagree")
     else:
         cure = Reason.of("confirm")
-    return replace(_noting(result, cure), state=State.INCONCLUSIVE)
+    return _noting(result, cure, state=State.INCONCLUSIVE)
 
 
 def _size(result: Result) -> float:
@@ -390,8 +396,8 @@ def _is_worse_than(result: Result, bound: float) -> bool:
     return result.value < bound if result.better == "higher" else result.value > bound
 
 
-def _noting(result: Result, reason: Reason) -> Result:
-    return replace(result, reasons=(*result.reasons, reason))
+def _noting(result: Result, reason: Reason, **changes: Any) -> Result:
+    return replace(result, reasons=(*result.reasons, reason), **changes)
 
 
 def _settled(result: Result, verdict: Verdict, reason: Reason, state: State = State.PLAIN) -> Result:
@@ -400,10 +406,7 @@ def _settled(result: Result, verdict: Verdict, reason: Reason, state: State = St
     return replace(noted, verdict=verdict, state=state, more_runs=0, suspect=verdict == "regressed", unclear=False)
 
 
-_FEW_SAMPLES = 3  # With more, the compiling is in the warm-up and not in the value.
-
-
-def added_seconds(sources: Sources, case: Case) -> float | None:
+def _added_compiling(sources: Sources, case: Case) -> float | None:
     """Return the time by which the run compiled longer than the one before, if it compiled more kernels."""
     holds_compiling = case.is_warmup_cost or (case.metric.n <= _FEW_SAMPLES and case.metric.kind in ("wall", "cpu"))
     if not holds_compiling or not (case.before or case.history) or not _compiling(case.run)[0]:
@@ -416,20 +419,3 @@ def added_seconds(sources: Sources, case: Case) -> float | None:
 def _compiling(run: Run) -> tuple[int, float]:
     cached = [metric for metric in run.metrics if metric.name in CACHED_ON_DISK]
     return sum(metric.n for metric in cached), sum(metric.value for metric in cached)
-
-
-def judge(sources: Sources, evidence: Measured, *, always_explain: bool = False) -> Result:
-    """Return the verdict. Regressions and proven speed-ups are explained, and with `always_explain` all."""
-    case = evidence.case
-    if evidence.history.judgement.verdict == "regressed" and not case.metric.output:
-        evidence = replace(evidence, added_compiling=added_seconds(sources, case))
-    if case.rule.accept_once is not None:
-        evidence = replace(evidence, accepted_once=sources.accepted_once(case.key, evidence.base, case.run.commit))
-    result = decide(evidence, case.rule)
-    is_proven_faster = result.verdict == "improved" and evidence.proof is not None and not result.unproven
-    if case.metric.output or not (result.verdict == "regressed" or is_proven_faster or always_explain):
-        return result
-    by_numbers = evidence.by_numbers.judgement.verdict
-    has_moved = result.verdict == "regressed" or by_numbers in ("regressed", "improved")
-    is_known = has_moved or by_numbers != "new"
-    return replace(result, why=explainer.explain(sources, case, result, has_moved if is_known else None))
