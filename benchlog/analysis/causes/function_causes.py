@@ -1,6 +1,7 @@
 """Adds to an explanation the functions, the allocating lines or the imports behind it, from a profile of each side."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -184,7 +185,10 @@ def with_lines(why: Explanation, before: Profile, after: Profile, diff: Diff) ->
 
 
 def with_modules(why: Explanation, before: Profile, after: Profile, diff: Diff) -> Explanation:
-    """Return it with the modules that take longer to import. A new one counts with all the new ones under it."""
+    """Return it with the modules that take longer to import. A new one counts with all the new ones under it.
+
+    `-X importtime` also counts waiting for a core, so a module that is the same on both sides is never named.
+    """
     olds = {module.name: cost for module, cost in _own_costs(before).items()}
     news = _own_costs(after)
     ratios = [cost / olds[module.name] for module, cost in news.items() if olds.get(module.name)]
@@ -196,13 +200,29 @@ def with_modules(why: Explanation, before: Profile, after: Profile, diff: Diff) 
         while top.name not in olds and (importer := importers[top]).name not in olds and importer not in {block, *seen}:
             seen.add(top := importer)
         added[top] += cost / speed - olds.get(module.name, 0)
-    changes = []
+    changes, updated = [], _updated_packages(why, after, diff)
     for module, seconds in added.items():
         newly_by = "the program" if importers[module] == block else importers[module].name
         is_touched = diff.touches(module, module)
         change = FunctionChange(module.name, module.file, module.line, seconds, 0, seconds / why.size, is_touched)
-        changes.append(change if module.name in olds else replace(change, imported_by=newly_by))
+        if module.name not in olds:
+            changes.append(replace(change, imported_by=newly_by))
+        elif is_touched or module.name.partition(".")[0] in updated:
+            changes.append(change)
     return _with_changes(why, changes)
+
+
+def _updated_packages(why: Explanation, imports: Profile, diff: Diff) -> set[str]:
+    """Return the top-level names of the imported packages that may differ between the sides, apart from the diff."""
+    names = {package.name.lower().replace("-", "_") for package in why.packages}
+    imported = {module.name.partition(".")[0] for module in imports.functions}
+    if "python" in names:
+        return imported
+    # A package may be imported under another name, as PyYAML is. A compiled module has no file that a diff touches.
+    if names <= imported and all(file.endswith(".py") for file in (*diff.added, *diff.removed)):
+        return names
+    outside = {module.name.partition(".")[0] for module in imports.functions if not module.is_project}
+    return outside - sys.stdlib_module_names
 
 
 def _own_costs(profile: Profile) -> dict[Function, float]:

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from benchlog.analysis.causes.blame import Blame, Noise
 from benchlog.analysis.causes.call_graphs import overlay
-from benchlog.analysis.causes.function_causes import with_functions
+from benchlog.analysis.causes.function_causes import with_functions, with_modules
 from benchlog.judging.profile_causes import is_enough
 from benchlog.model.explanations import Diff, Explanation
-from benchlog.model.profiles import stacks
+from benchlog.model.profiles import Function, stacks
+from benchlog.model.runs import PackageChange
 from tests.support.profiles import STEADY, explained, function, profile, touching
 
 
@@ -152,3 +153,27 @@ def test_added_calls_are_named_although_a_busy_machine_moved_the_times_far_more(
     whole = (before.total, before.total + 0.00625)
     start = Explanation("", "", "step", 0.00625, None, None, (), 0.00625, {})
     assert names(with_functions(start, whole, before, after, touching("load"), True))[0] == "load"
+
+
+@pytest.mark.parametrize(
+    ("edited", "updated", "expected"),
+    [
+        ("", "", ["fresh"]),
+        ("own.py", "", ["own", "fresh"]),
+        ("", "numpy", ["numpy.fft", "fresh"]),
+        ("", "PyYAML", ["numpy.fft", "yaml", "fresh"]),
+        ("speedups.c", "", ["numpy.fft", "yaml", "fresh"]),
+        ("", "python", ["typing", "own", "numpy.fft", "yaml", "fresh"]),
+    ],
+)
+def test_a_module_that_waited_for_a_core_is_named_only_if_it_may_have_changed(edited, updated, expected):
+    def module(name):
+        return Function(name, "own.py", 1, 99, is_project=True) if name == "own" else Function(name)
+
+    slower = {"typing": 0.09, "own": 0.08, "numpy.fft": 0.07, "yaml": 0.06}
+    before = profile(STEADY | {f"block>{name}": (1, 0.001) for name in slower}, describe=module)
+    calls = {f"block>{name}": (1, seconds) for name, seconds in (slower | {"fresh": 0.05}).items()}
+    packages = (PackageChange(updated, "1", "2"),) if updated else ()
+    start = Explanation("", "", "import", 0.05, None, None, (), 0.05, {}, packages=packages)
+    diff = Diff(added={edited: [1]} if edited else {})
+    assert names(with_modules(start, before, profile(STEADY | calls, describe=module), diff)) == expected
