@@ -19,6 +19,7 @@ _LONGEST_QUESTION, _LONGEST_FETCH = 60, 300
 _BRANCHES = ("refs/heads/", "refs/remotes/origin/")
 _SOURCES = [f"*.{end}" for end in ("py", "pyx", "pxi", "c", "h", "cc", "cpp", "cxx", "hpp", "rs")]
 _PATCH = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--unified=0", "--no-prefix")
+_CHANGING = ("--no-merges", "--full-history", "--no-show-signature", "--format=%H", "-z", "--end-of-options")
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
@@ -109,6 +110,11 @@ class Git:
         """List the commits of a range such as v1.0..main, newest first."""
         options = (f"--max-count={most}", *(["--first-parent"] if first_parents else []))
         return self._ask("rev-list", *options, "--end-of-options", commits, "--").split()
+
+    def commits_changing(self, last: str, earlier: Sequence[str], ignored_file: str) -> list[str]:
+        """List the commits up to `last` that the earlier ones lack, but for merges and edits of that file alone."""
+        paths = [".", f":(exclude,literal){ignored_file}"] if ignored_file else ["."]
+        return self._names("log", *_CHANGING, last, *(f"^{commit}" for commit in earlier), "--", *paths)
 
     def is_shallow(self) -> bool:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"

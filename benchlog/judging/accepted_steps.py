@@ -10,54 +10,92 @@ from benchlog.analysis.scale import middle
 from benchlog.judging import lineage, significance
 from benchlog.judging.series_cases import Case, values_of
 from benchlog.judging.sources import Sources
-from benchlog.model.runs import Proof, mean_the_same
+from benchlog.model.runs import Proof, Run, mean_the_same
 from benchlog.model.series import Point, by_commit, in_unit, slowdown, values
+from benchlog.model.text import short
 from benchlog.store import series_history
 
 Values = Sequence[float]
-Path = list[tuple[str, Values]]
-"""Commits with their values, oldest first."""
 
 
 @dataclass(frozen=True)
 class AcceptedSteps:
-    commits: tuple[str, ...]
+    commits: Sequence[str]
     """The first commit that was measured at or after each accepted one."""
     is_worse_without: bool
-    """Whether the other commits between the sides made the series worse too."""
+    """Whether the other commits between the sides made the series worse too, or may have."""
+    mixed_with: str = ""
+    """A change that no rule accepts, if no run lies between it and an accepted commit."""
 
 
 def between_sides(sources: Sources, case: Case, series: int, noise: Sequence[Point]) -> AcceptedSteps | None:
-    """Return the accepted steps between a comparison's sides, if the first is of an ancestor of the second."""
+    """Return the accepted steps between a comparison's sides, if the first is of an ancestor of the second.
+
+    As in `changes`, a rule may name any commit of the range in which a level changed.
+    """
     first, points = case.before[-1][0].commit, _points_up_to(sources, case)
-    if not first or first not in {point.commit for point in points}:
+    if not first or first not in {point.commit for point in points} or case.is_warmup_cost:
         return None
-    return _steps(sources, case, _path(case, first, values_of(case.before), points), case.rule.accept, series, noise)
+    commits, runs = _path(case, first, values_of(case.before), points)
+    if not (steps := _accepted_places(sources, commits, case.rule.accept)):
+        return None
+    return AcceptedSteps([commits[step] for step in steps], _is_worse_without(case, runs, steps, series, noise))
 
 
-def since_base(sources: Sources, case: Case, base: str, proof: Proof | None, series: int) -> AcceptedSteps | None:
-    """Return the accepted steps between the commit that `--base` named and the one that is judged."""
+def since_base(sources: Sources, case: Case, base: str, proof: Proof | None, series: int) -> AcceptedSteps:
+    """Return the accepted steps between the commit that `--base` named and the one that is judged.
+
+    A step from one measured commit to the next is excused only if all the changes in it are accepted. Otherwise there
+    is no telling whose slowdown it is.
+    """
     spanned = sources.git.commits_in(f"{base}..{case.run.commit}")
-    accepted = [name for name in case.rule.accept if any(commit.startswith(name) for commit in spanned)]
-    if not accepted or case.metric.output:  # An output's values do not show whether other commits changed it too.
-        return None
+    if not (accepted := [commit for commit in spanned if commit.startswith(case.rule.accept)]):
+        return AcceptedSteps((), is_worse_without=True)
     at_base = [point.value for point in case.history if point.commit == base]
     if not at_base and proof:
         at_base = [before for before, _ in proof.pairs]
-    if not at_base:
-        return None
+    # An output's values do not show how much each commit changed it.
+    has_values = bool(at_base) and not (case.metric.output or case.is_warmup_cost)
     inside = set(spanned)
-    points = [point for point in _points_up_to(sources, case) if point.commit in inside]
-    return _steps(sources, case, _path(case, base, at_base, points), accepted, series, case.history)
+    points = [point for point in _points_up_to(sources, case) if point.commit in inside and has_values]
+    commits, runs = _path(case, base, at_base, points)
+
+    steps, mixed_with = [], ""
+    for step in _accepted_places(sources, commits, accepted):
+        other = _other_commit(sources, base, commits[step - 1], commits[step], accepted)
+        if not other and step == len(commits) - 1 and _has_edited_code(sources, case.run):
+            other = "the uncommitted edits"
+        if other:
+            mixed_with = other
+        else:
+            steps.append(step)
+    is_worse = not steps or (has_values and _is_worse_without(case, runs, steps, series, case.history))
+    return AcceptedSteps([commits[step] for step in steps], is_worse, mixed_with)
 
 
-def _steps(
-    sources: Sources, case: Case, path: Path, accepted: Sequence[str], series: int, noise: Sequence[Point]
-) -> AcceptedSteps | None:
-    """Find the accepted steps on a path, and test the rest.
+def _other_commit(sources: Sources, base: str, first: str, last: str, accepted: Sequence[str]) -> str:
+    """Name a commit after `first` and up to `last` that is not accepted, or return "".
 
-    The rest is worse if a stretch between those steps is, and no other stretch has made up for it.
+    An accepted merge stands for the commits that it brings. A change of benchlog.yaml alone, which is how a commit
+    gets accepted, is none.
     """
+    git = sources.git
+    excused = {own for commit in accepted for own in git.commits_in(f"{commit}^..{commit}")}
+    question = (last, (base, first), sources.config_file)
+    changing = sources.once(("changing", question), lambda: git.commits_changing(*question))
+    others = [commit for commit in changing if commit not in excused]
+    return short(others[-1]) if others else ""
+
+
+def _has_edited_code(sources: Sources, run: Run) -> bool:
+    """Say whether the run may be of uncommitted edits to more than benchlog.yaml."""
+    if not run.dirty or sources.working_tree() != (run.commit, run.edits):
+        return run.dirty
+    return sources.once("edited files", lambda: sources.git.differing_files(run.commit)) != [sources.config_file]
+
+
+def _is_worse_without(case: Case, runs: list[Values], steps: list[int], series: int, noise: Sequence[Point]) -> bool:
+    """Say whether a stretch between the accepted steps is worse, and no other stretch has made up for it."""
 
     def is_worse(old: Values, new: Values) -> bool:
         judgement = significance.between_values(case, old, new, series, noise).judgement
@@ -65,15 +103,13 @@ def _steps(
             return (slowdown(judgement.change, case.metric.better) or 0) > case.tolerance
         return judgement.verdict == "regressed"
 
-    commits, runs = zip(*path, strict=True)
-    if case.is_warmup_cost or not (steps := _accepted_places(sources, commits, accepted)):
-        return None
     stretches = [(first, after - 1) for first, after in pairwise([0, *steps, len(runs)]) if first < after - 1]
-    is_worse_without = any(is_worse(runs[first], runs[last]) for first, last in stretches)
-    if is_worse_without and all(middle(own) > 0 for own in runs):
-        factor = math.prod(middle(runs[step]) / middle(runs[step - 1]) for step in steps)
-        is_worse_without = is_worse([value * factor for value in runs[0]], runs[-1])
-    return AcceptedSteps(tuple(commits[step] for step in steps), is_worse_without)
+    if not any(is_worse(runs[first], runs[last]) for first, last in stretches):
+        return False
+    if any(middle(own) <= 0 for own in runs):
+        return True
+    factor = math.prod(middle(runs[step]) / middle(runs[step - 1]) for step in steps)
+    return is_worse([value * factor for value in runs[0]], runs[-1])
 
 
 def _points_up_to(sources: Sources, case: Case) -> list[Point]:
@@ -85,8 +121,8 @@ def _points_up_to(sources: Sources, case: Case) -> list[Point]:
     return [point for point in points if point.commit in sides or point.commit not in span.parallel]
 
 
-def _path(case: Case, first: str, at_first: Values, points: Sequence[Point]) -> Path:
-    """List the commit `first`, the measured commits after it among the points, and the judged one."""
+def _path(case: Case, first: str, at_first: Values, points: Sequence[Point]) -> tuple[list[str], list[Values]]:
+    """List the commit `first`, the measured commits after it among the points and the judged one, and their values."""
     start, last = next((at for at, point in enumerate(points) if point.commit == first), 0), case.run
     between = by_commit(
         point
@@ -97,8 +133,8 @@ def _path(case: Case, first: str, at_first: Values, points: Sequence[Point]) -> 
         and point.unit == case.metric.unit
         and mean_the_same(point.method, case.metric.method)
     )
-    measured = zip((own[0].commit for own in between), values(between), strict=True)
-    return [(first, at_first), *measured, (last.commit, values_of(case.measurements))]
+    commits = [first, *(own[0].commit for own in between), last.commit]
+    return commits, [at_first, *values(between), values_of(case.measurements)]
 
 
 def _accepted_places(sources: Sources, commits: Sequence[str], accepted: Sequence[str]) -> list[int]:

@@ -257,7 +257,9 @@ def _by_rules(result: Result, evidence: Measured, rule: Rule) -> Result:
     if result.verdict == "regressed" or result.suspect:
         if _is_accepted(result, evidence, rule):
             result = _settled(result, "unchanged", Reason.of("accepted"), State.ACCEPTED)
-        elif steps := evidence.accepted_steps:
+        elif (steps := evidence.accepted_steps) and steps.mixed_with:
+            result = _noting(result, Reason.of("not told from accepted", other=steps.mixed_with))
+        elif steps and steps.commits:
             result = _noting(result, Reason.of("partly accepted", commits=steps.commits))
     if not_finite := case.run.not_finite.get(case.key.metric):
         result = _noting(result, Reason.of("not finite", metric=case.key.metric, what=str(not_finite)))

@@ -19,7 +19,7 @@ Kind = Literal[
     # its output
     "output differs", "output varies",
     # the rules
-    "accepted", "partly accepted", "past limit", "muted", "high sd", "within min_change",
+    "accepted", "partly accepted", "not told from accepted", "past limit", "muted", "high sd", "within min_change",
     # what would settle it
     "second run", "too short", "coarse timer", "more pairs", "more runs", "runs disagree", "confirm",
     # its runs
@@ -162,6 +162,10 @@ _WORDS: dict[Kind, Callable[..., str]] = {
     "accepted": lambda: "a regression that benchlog.yaml accepts",
     "partly accepted": lambda commits: (
         f"worse even without the change at {listed([short(commit) for commit in commits], 3)}, which is accepted"
+    ),
+    "not told from accepted": lambda other: (
+        f"no run tells the accepted commit from {other}, which may be slower too; "
+        "run the benchmark at the accepted commit and at its parent, or accept both"
     ),
     "past limit": _past_limit,
     "muted": lambda verdict: "muted" if verdict == "unchanged" else f"muted, or it would be {verdict}",

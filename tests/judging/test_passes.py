@@ -86,3 +86,42 @@ def test_in_the_action_the_advice_names_its_key(project):
     printed = project.benchlog("check", "--budget", "0.1s", status=2).stdout
     for text in (printed, (project.folder / "summary.md").read_text()):
         assert "give a `budget` of" in text and "--budget" not in text
+
+
+def accepting(project, commit):
+    project.write("benchlog.yaml", f"rules: [{{accept: '{commit[:8]}'}}]")
+    project.git("add", "benchlog.yaml")
+    return project.commit("accept it")
+
+
+@pytest.mark.parametrize("is_accepted_first", [True, False])
+def test_a_slowdown_that_no_run_tells_from_an_accepted_one_does_not_pass_with_it(project, is_accepted_first):
+    base = library.with_history(project)
+    commits = [library.commit(project, 1.5), library.commit(project, 2.0)]
+    accepted, other = commits if is_accepted_first else commits[::-1]
+    project.write("benchlog.yaml", f"rules: [{{accept: '{accepted[:8]}'}}]")
+    result = checked(project, "--base", base, "--no-confirm", status=1)
+    assert f"no run tells the accepted commit from {other[:8]}" in " ".join(result["notes"])
+    project.write("benchlog.yaml", f"rules: [{{accept: {commits}}}]")
+    assert project.json("check", "--base", base)["results"][0]["accepted"]
+
+
+def test_an_accepted_merge_needs_no_run_if_only_its_rule_follows_and_covers_no_later_edit(project):
+    base = library.with_history(project)
+    project.git("checkout", "-b", "feature")
+    for seconds in (1.2, 1.5):
+        library.commit(project, seconds)
+    project.git("checkout", "main")
+    project.git("merge", "--no-ff", "-m", "merge", "feature")
+    accepting(project, project.git("rev-parse", "HEAD"))
+    assert checked(project, "--base", base)["accepted"]
+    project.write("library.py", "SECONDS = 2")
+    assert "which is accepted" in " ".join(checked(project, "--base", base, "--no-confirm", status=1)["notes"])
+
+
+def test_an_accepted_commit_does_not_cover_uncommitted_edits_of_it(project):
+    base = library.with_history(project)
+    project.write("benchlog.yaml", f"rules: [{{accept: '{library.commit(project, 1.5)[:8]}'}}]")
+    project.write("library.py", "SECONDS = 2")
+    result = checked(project, "--base", base, "--no-confirm", status=1)
+    assert "from the uncommitted edits" in " ".join(result["notes"])
