@@ -15,6 +15,7 @@ from benchlog.model.text import amount, counted, place, printable, short, storab
 from benchlog.report.terminal import table
 from benchlog.workspace import Workspace
 
+_FORMAT_HELP = f"in place of what the content suggests: {', '.join(sorted(file_import.FORMATS))}"
 _MOST_SERIES, _SHOWN = 10_000, 30
 _HEADER = ("benchmark", "metric", ">runs", ">samples", ">last value", "better", "last commit", "its time", "on")
 
@@ -34,14 +35,14 @@ class _Series:
     commit_time: float = 0.0
 
 
-class Understood:
+class _Understood:
+    """Sums up what `--dry-run` read, in little memory however long the files are."""
+
     def __init__(self) -> None:
-        self.failed = 0
         self._series: dict[tuple[str, ...], _Series] = {}
 
     def add(self, run: NewRun) -> None:
         """Take in one run. The last value is the plain median, before any warm-up is found."""
-        self.failed += run.status != "ok"
         for metric in run.metrics:
             key = (run.benchmark, metric.name, run.device, run.machine)
             if key in self._series or len(self._series) < _MOST_SERIES:
@@ -58,17 +59,16 @@ class Understood:
 
     def for_terminal(self) -> str:
         rows = [_cells(series) for series in list(self._series.values())[:_SHOWN]]
-        more = [f"  and {counted(len(self._series) - _SHOWN, 'more series')}"] if len(self._series) > _SHOWN else []
-        return "\n".join([table(_HEADER, rows, "  "), *more]) if rows else ""
+        text = table(_HEADER, rows, "  ") if rows else ""
+        if len(self._series) > _SHOWN:
+            text += f"\n  and {counted(len(self._series) - _SHOWN, 'more series')}"
+        return text
 
 
 def _cells(series: _Series) -> list[str]:
     counts = [f"{series.runs:,}", f"{series.samples:,}" if series.samples else ""]
     last = [amount(series.value, series.unit), series.better, short(series.commit), when(series.commit_time)]
     return [series.benchmark, series.metric, *counts, *last, place(series.device, series.machine)]
-
-
-_FORMAT_HELP = f"in place of what the content suggests: {', '.join(sorted(file_import.FORMATS))}"
 
 
 def add_import_options(parser: ArgumentParser) -> None:
@@ -112,16 +112,17 @@ def run_import(arguments: Namespace) -> int:
         patterns=dict(arguments.pattern),
         fields={name: value for name, value in fields.items() if value},
     )
-    understood = Understood()
+    understood = _Understood()
     on_run = understood.add if arguments.dry_run else None
     files: list[Imported | Refused] = []
     for path, of_path in file_import.import_paths(Workspace.find(), arguments.paths, given, on_run):
         files += of_path
         _tell("standard input" if path == "-" else path, of_path, arguments)
     if arguments.json:
-        print_json(
-            {"files": list(map(asdict, files))} | ({"series": understood.as_json()} if arguments.dry_run else {})
-        )
+        document = {"files": list(map(asdict, files))}
+        if arguments.dry_run:
+            document["series"] = understood.as_json()
+        print_json(document)
     elif arguments.dry_run:
         print(understood.for_terminal())
     return 2 if any(isinstance(file, Refused) for file in files) else 0
@@ -137,9 +138,8 @@ def _tell(name: str, files: list[Imported | Refused], arguments: Namespace) -> N
         say(f"{name}: {note}.")
     if imported and not arguments.json:
         added, known = sum(file.added for file in imported), sum(file.known for file in imported)
-        if formats := dict.fromkeys(
-            file.format for file in imported if file.format not in ("", file_import.OWN_FORMAT)
-        ):
+        formats = dict.fromkeys(file.format for file in imported if file.format not in ("", file_import.OWN_FORMAT))
+        if formats:
             name = f"{name} ({', '.join(formats)})"
         done = "understood, and none stored" if arguments.dry_run else "imported"
         already = f"; {known:,} already here" if known else ""

@@ -95,9 +95,8 @@ def load(path: Path) -> AsvConfig:
         list(config.choices(["3"], with_included=True))
     except pydantic.ValidationError as error:
         first = error.errors()[0]
-        raise BenchlogError(
-            f"{path}: {next(iter(first['loc']), 'its content')} is wrong ({first['msg']}); mend it."
-        ) from None
+        key = next(iter(first["loc"]), "its content")
+        raise BenchlogError(f"{path}: {key} is wrong ({first['msg']}); mend it.") from None
     except (ValueError, RecursionError, re.error) as error:
         raise BenchlogError(f"{path} cannot be read ({str(error).removeprefix('<string>:')}); mend it.") from None
     return config

@@ -31,19 +31,14 @@ def load_for_storing(root: Path, env: Mapping[str, str]) -> Config:
     from benchlog.config.yaml_document import Document
 
     written = Document(*file).data
+    plain_keys = vars(Rule()).keys() - {"statistics", "target"}
     with contextlib.suppress(AttributeError, TypeError):
         machines, rules = written.get("machines", {}), written.get("rules", [])
         warmups = [{key: rule[key] for key in _WARMUP_KEYS if key in rule} for rule in rules if "warmup" in rule]
         texts = [*machines.values(), *(value for rule in warmups for value in rule.values())]
-        are_keys_known = written.keys() <= vars(Config()).keys() and all(
-            rule.keys() <= vars(Rule()).keys() for rule in rules
-        )
-        if (
-            are_keys_known
-            and not any("statistics" in rule or "target" in rule for rule in rules)
-            and all(type(text) is str for text in texts)
-            and all(_COUNT.fullmatch(rule["warmup"]) for rule in warmups)
-        ):
+        are_keys_known = written.keys() <= vars(Config()).keys() and all(rule.keys() <= plain_keys for rule in rules)
+        are_texts = all(type(text) is str for text in texts)
+        if are_keys_known and are_texts and all(_COUNT.fullmatch(rule["warmup"]) for rule in warmups):
             return Config(machines, rules=tuple(replace(Rule(**rule), warmup=int(rule["warmup"])) for rule in warmups))
     return parse(*file)
 

@@ -117,12 +117,9 @@ class Config(Section):
     """Dates that the board counts down to, by title."""
 
     def __post_init__(self) -> None:
-        if odd := [
-            name
-            for name, benchmark in self.benchmarks.items()
-            if benchmark.run and not (name.strip() == name != "" and name.isprintable())
-        ]:
-            raise ValueError(f"{odd[0]!r} cannot name a benchmark; use printable text with no space at its ends")
+        for name, benchmark in self.benchmarks.items():
+            if benchmark.run and (not name or name != name.strip() or not name.isprintable()):
+                raise ValueError(f"{name!r} cannot name a benchmark; use printable text with no space at its ends")
         for old, new in self.renamed.items():
             if not new or ("*" in old and old.count("*") != new.count("*")):
                 raise ValueError(
@@ -138,8 +135,9 @@ class Config(Section):
         if (key := self.entry(name)) is None:
             return Benchmark()
         entry = self.benchmarks[key]
-        title = entry.title and f"{entry.title} {name.removeprefix(key)}".strip() if name.startswith(key) else ""
-        return replace(entry, title=title)
+        if entry.title and name.startswith(key):
+            return replace(entry, title=f"{entry.title} {name.removeprefix(key)}".strip())
+        return replace(entry, title="")
 
     def place(self, name: str) -> int:
         """Return the position of a benchmark's entry in the file, which is after all of them if it has none."""

@@ -117,6 +117,10 @@ def is_number(raw: object) -> bool:
     return isinstance(raw, int | float) and not isinstance(raw, bool) and math.isfinite(raw)
 
 
+def as_list(raw: Any) -> list[Any]:
+    return raw if isinstance(raw, list) else [raw]
+
+
 def moment(raw: object) -> float | None:
     return fields.moment(raw) if raw else None
 

@@ -3,7 +3,6 @@
 from benchlog.importers.formats import (
     action_benchmark,
     asv,
-    asv_log,
     bencher,
     benchmark_dotnet,
     catch2,
@@ -49,7 +48,7 @@ FORMATS = [
     rust.FORMAT,
     iai.FORMAT,
     catch2.FORMAT,
-    asv_log.FORMAT,
+    asv.LOG_FORMAT,
     *one_line.FORMATS,
     log_lines.FORMAT,
 ]

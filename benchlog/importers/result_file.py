@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
-from benchlog.importers import detection, fields, patterns
+from benchlog.importers import detection, fields, patterns, reader
 from benchlog.importers.patterns import Sample
 from benchlog.importers.source import open_source
 from benchlog.model import directions, units
@@ -45,7 +45,7 @@ def _samples(document: object) -> Iterator[Sample]:
         about = given if isinstance(given, dict) else {"value": given}
         values = about.get("samples", about.get("value"))
         default_unit = fields.text(about.get("unit", usual_unit(name)))
-        for value in values if isinstance(values, list) else [values]:
+        for value in reader.as_list(values):
             match = _WITH_UNIT.fullmatch(fields.text(value) if isinstance(value, str) else "")
             unit = units.unit(match[2] if match and match[2] else default_unit)
             try:

@@ -88,7 +88,8 @@ def _readings(benches: Any, prefix: str, tool: str, source: Source, **about: Any
         knobs = {name: value for name, value in settings if name != "python"}
         versions = {name: value for name, value in settings if name == "python"}
         suffix = "+".join(_SUFFIXES[name] + value for name, value in settings)
-        for name, run in (runs(group) if len(groups) > 1 or tool == "benchmarkluau" else together).items():
+        own = runs(group) if len(groups) > 1 or tool == "benchmarkluau" else together
+        for name, run in own.items():
             if tool not in ("go", "googlecpp") and any(metric.samples for metric in run.metrics):
                 source.note(f"{run.benchmark} comes several times in one list, and those are taken as its samples")
             changed = replace(run, knobs=knobs, versions=versions) if settings else run

@@ -171,11 +171,4 @@ class _RowReader:
         return csv_cells.read(self._layout.roles[role].name, cell, read) if cell else ""
 
 
-FORMAT = Format(
-    "csv",
-    recognizes_file=recognizes,
-    read_file=read,
-    applies_given_name=True,
-    keeps_row_order=True,
-    guesses_direction=True,
-)
+FORMAT = Format("csv", recognizes_file=recognizes, read_file=read, applies_given_name=True, keeps_row_order=True)

@@ -66,8 +66,7 @@ def read_events(source: Source) -> Iterator[Reading]:
     """
     texts: dict[str, list[str]] = {}
     started = None
-    listed = (document if isinstance(document, list) else [document] for document in source.embedded_json())
-    for event in chain.from_iterable(listed):
+    for event in chain.from_iterable(map(reader.as_list, source.embedded_json())):
         if isinstance(event, dict) and event.get("Action") == "output":
             texts.setdefault(fields.text(event.get("Package", "")), []).append(event["Output"])
             started = started or reader.moment(event.get("Time"))

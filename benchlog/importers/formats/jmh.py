@@ -36,7 +36,9 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
         knobs = reader.texts(first.get("params")) | {"threads": reader.parameter(first.get("threads", 1))}
         run = reader.run(name, [*scores.values(), *others.values()], knobs=knobs | ({"java": java} if java else {}))
         # github-action-benchmark names a metric after its unit where a benchmark has several.
-        kept = {key: replace(m, name=m.unit if len(scores) > 1 else HISTORY_METRIC) for key, m in scores.items()}
+        kept = {key: replace(score, name=HISTORY_METRIC) for key, score in scores.items()}
+        if len(scores) > 1:
+            kept = {key: replace(score, name=score.unit) for key, score in scores.items()}
         written = json.dumps(first.get("params"), separators=(",", ":"), ensure_ascii=False)
         kept_name = first["benchmark"] + (f" ( {written} )" if first.get("params") else "")
         yield Reading(run, java and f"java{java}", in_history=(InHistory(fields.text(kept_name), kept),))

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, get_args
 from benchlog.errors import BenchlogError
 from benchlog.importers import fields
 from benchlog.importers.definition import Format, passes
-from benchlog.importers.reader import derived_id
+from benchlog.importers.reader import as_list, derived_id
 from benchlog.importers.source import OWN_LINE, Source
 from benchlog.model import directions
 from benchlog.model.kernels import Inspection, KernelTable
@@ -46,13 +46,13 @@ Line = dict[str, Any]
 Text = Callable[[object], str]
 _KINDS = get_args(MetricKind)
 _NESTED_KEYS = {"samples", "spread", "knobs", "versions", "curves", "kernel_tables", "inspections", "profiles"}
+_kernel_tables = partial(typed, tuple[KernelTable, ...])
+_inspections = partial(typed, tuple[Inspection, ...])
+_profiles = partial(typed, tuple[Profile, ...])
 
 
 def recognizes(source: Source) -> bool:
-    """Say whether the file is benchlog's JSON Lines.
-
-    An empty file or list also counts, since that is the export of an empty store.
-    """
+    """Say whether the file is benchlog's JSON Lines. An empty file or list is the export of an empty store."""
     start = source.start()
     if not start or start.startswith(OWN_LINE):
         return True
@@ -63,9 +63,7 @@ def recognizes(source: Source) -> bool:
     except BenchlogError:
         # The first line is broken. If it begins like one of ours, `read` gives the best error.
         return bool(re.match(r'\{[^{\[]*"(benchmark|metric)"', start))
-    if isinstance(first, list):
-        return not first or passes(_has_own_keys, first[0])
-    return passes(_has_own_keys, first)
+    return first == [] or passes(_has_own_keys, as_list(first)[0])
 
 
 def _has_own_keys(line: Line) -> bool:
@@ -81,7 +79,7 @@ def _has_own_keys(line: Line) -> bool:
 
 def read(source: Source) -> Iterator[NewRun]:
     for number, document in source.json_documents():
-        for line in document if isinstance(document, list) else [document]:
+        for line in as_list(document):
             try:
                 yield run_from(line)
             except ValueError as error:
@@ -105,9 +103,10 @@ def run_from(line: object) -> NewRun:
     has_no_figure = is_exported and not line.keys() & {"value", "samples"}
     text = _stored_text if is_exported else fields.text
     needs_no_metric = has_profiles or has_no_figure or line.keys() & {"curves", "inspections"}
-    for needed in ("benchmark",) if needs_no_metric else ("benchmark", "metric"):
-        if needed not in line:
-            raise ValueError(f'it has no "{needed}"; add that key')
+    if "benchmark" not in line:
+        raise ValueError('it has no "benchmark"; add that key')
+    if "metric" not in line and not needs_no_metric:
+        raise ValueError('it has no "metric"; add that key')
     commit_time = _get(line, "commit_time", _moment, None)
     started = _get(line, "time", _moment, round(time.time(), 6) if commit_time is None else commit_time)
     status: Status = _get(line, "status", _one_of("ok", "failed", "interrupted", "running"), "ok")
@@ -125,9 +124,9 @@ def run_from(line: object) -> NewRun:
         knobs=_get(line, "knobs", partial(_texts, text), {}),
         versions=_get(line, "versions", partial(_texts, text), {}),
         curves=_get(line, "curves", partial(_curves, text, started), ()),
-        kernel_tables=_get(line, "kernel_tables", _list_of(KernelTable), ()),
-        inspections=_get(line, "inspections", _list_of(Inspection), ()),
-        profiles=_get(line, "profiles", _list_of(Profile), ()) if has_profiles else (),
+        kernel_tables=_get(line, "kernel_tables", _kernel_tables, ()),
+        inspections=_get(line, "inspections", _inspections, ()),
+        profiles=_get(line, "profiles", _profiles, ()) if has_profiles else (),
         **{name: _get(line, name, text, "") for name in RUN_TEXTS if name in line},
     )
     if run.id:
@@ -151,34 +150,29 @@ def _metric(line: Line, started: float, text: Text) -> Metric | RawMetric:
     warmup = _get(line, "warmup", fields.count, None)
     times = _get(line, "offsets_ns", lambda offsets: _times(offsets, started, len(samples)), array("q"))
     shared: dict[str, Any] = {"samples": samples, "unit": unit, "better": better, "times_ns": times}
-    # A user's file may have these keys with meanings of its own.
+    # A user's file may have the keys event, kind, proof and output with meanings of its own.
     event, kind = line.get("event", ""), line.get("kind", "")
     if kind in _KINDS and (name == f"{event}_{kind}" or (name, event) == (CALL_TIME, CALL)):
         shared |= {"event": str(event), "kind": kind}
     if "value" in line:
-        value = _get(line, "value", fields.number, 0.0)
-        n = _get(line, "n", fields.count, len(samples) or 1)
+        if isinstance(line.get("proof"), dict):
+            shared["proof"] = _get(line, "proof", partial(typed, Proof), None)
+        if isinstance(line.get("output"), dict) and line.get("method") == OUTPUT:
+            shared["output"] = _get(line, "output", partial(typed, Output), None)
         return Metric(
             name,
-            value,
+            _get(line, "value", fields.number, 0.0),
             **shared,
-            n=n,
+            n=_get(line, "n", fields.count, len(samples) or 1),
             warmup=warmup or 0,
             method=_get(line, "method", fields.text, GIVEN),
             spread=_get(line, "spread", _spread, None),
             warmup_cost=_get(line, "warmup_cost", fields.number, None),
             caveat=_get(line, "caveat", _one_of("few samples", "drifts", "never settled", "device not awaited"), ""),
-            proof=_get(line, "proof", partial(typed, Proof), None) if isinstance(line.get("proof"), dict) else None,
-            output=_get(line, "output", partial(typed, Output), None) if _has_output(line) else None,
         )
     if not samples:
         raise ValueError('it has neither "value" nor "samples"; add one of them')
     return RawMetric(name, warmup=warmup, **shared)
-
-
-def _has_output(line: Line) -> bool:
-    """Say whether its key "output" is benchlog's. A user's file may have one with a meaning of its own."""
-    return isinstance(line.get("output"), dict) and line.get("method") == OUTPUT
 
 
 def _get(line: Line, key: str, read: Callable[[Any], T], default: T) -> T:
@@ -199,10 +193,6 @@ def _one_of(*choices: str) -> Callable[[object], Any]:
         return word
 
     return read
-
-
-def _list_of(kind: type[T]) -> Callable[[object], tuple[T, ...]]:
-    return lambda value: typed(tuple[kind, ...], value)  # type: ignore[valid-type]
 
 
 def _moment(value: object) -> float:

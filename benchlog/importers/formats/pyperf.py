@@ -1,7 +1,6 @@
 """Reads pyperf's and pyperformance's JSON."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from benchlog.importers import fields, reader
@@ -25,21 +24,22 @@ def read(document: Any, source: Source) -> Iterator[Reading]:
         model = metadata.get("cpu_model_name")
         # A run that only calibrates has warm-ups and no values.
         if metric := reader.samples(name, [value for run in entry["runs"] for value in run.get("values", ())], unit):
+            versions = {"python": fields.text(metadata["python_version"])} if "python_version" in metadata else {}
+            if metadata.get("python_implementation") == "pypy":
+                versions["pypy"] = ""
+            if "--disable-gil" in str(metadata.get("python_config_args")):
+                versions["free-threading"] = "1"
             run = reader.run(
                 metadata["name"],
                 [metric],
                 time=reader.moment(metadata.get("date") or metadata.get("start_date")),
-                commit=fields.text(metadata.get("commit_id", "")),
+                commit=metadata.get("commit_id"),
                 commit_time=reader.moment(metadata.get("commit_date")),
-                ref=fields.text(metadata.get("commit_branch", "")),
+                ref=metadata.get("commit_branch"),
                 device="CPU",
                 machine=cpu_name(model, metadata.get("cpu_count")) if model else reader.host(metadata.get("hostname")),
-                versions={"python": fields.text(metadata["python_version"])} if "python_version" in metadata else {},
+                versions=versions,
             )
-            if metadata.get("python_implementation") == "pypy":
-                run = replace(run, versions={**run.versions, "pypy": ""})
-            if "--disable-gil" in str(metadata.get("python_config_args")):
-                run = replace(run, versions={**run.versions, "free-threading": "1"})
             yield Reading(run, python_name(run.versions))
         else:
             source.note(f"it leaves out {fields.text(metadata['name'])}, which has no values")

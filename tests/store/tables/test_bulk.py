@@ -88,3 +88,12 @@ def test_a_run_that_is_here_gains_only_the_metrics_that_it_lacks():
         added = run_writer.add_all(store, [run("a", x=9), run("b", x=9, y=2), run("c", x=3), run("c", y=4)])
         assert (added.new, added.known) == (2, 1)
         assert list(run_reader.find(store, Selection())) == [run("a", x=1), run("b", x=1, y=2), run("c", x=3, y=4)]
+
+
+def test_a_secret_in_one_run_of_a_batch_is_hidden_and_the_run_is_known_again():
+    runs = [Run(str(n), f"b{n}", 1e9, 1e9, metrics=(Metric("m", 1),)) for n in range(3)]
+    runs[1] = runs[1].changed({"benchmark": "get https://me:hunter22@example.com"})
+    with database.open_store(None) as store:
+        assert [run_writer.add_all(store, runs).new for _ in range(2)] == [3, 0]
+        names = [run.benchmark for run in run_reader.find(store, Selection())]
+    assert names == ["b0", "get https://***@example.com", "b2"]
