@@ -31,57 +31,67 @@ class AcceptedSteps:
 def between_sides(sources: Sources, case: Case, series: int, noise: Sequence[Point]) -> AcceptedSteps | None:
     """Return the accepted steps between a comparison's sides, if the first is of an ancestor of the second.
 
-    As in `changes`, a rule may name any commit of the range in which a level changed.
+    A rule that names a measured commit accepts the step that `changes` shows at it.
     """
     first, points = case.before[-1][0].commit, _points_up_to(sources, case)
     if not first or first not in {point.commit for point in points} or case.is_warmup_cost:
         return None
     commits, runs = _path(case, first, values_of(case.before), points)
-    if not (steps := _accepted_places(sources, commits, case.rule.accept)):
+    steps, mixed_with = _accepted_steps(sources, case, commits, trusted=case.rule.accept)
+    if not (steps or mixed_with):
         return None
-    return AcceptedSteps([commits[step] for step in steps], _is_worse_without(case, runs, steps, series, noise))
+    is_worse = not steps or _is_worse_without(case, runs, steps, series, noise)
+    return AcceptedSteps([commits[step] for step in steps], is_worse, mixed_with)
 
 
 def since_base(sources: Sources, case: Case, base: str, proof: Proof | None, series: int) -> AcceptedSteps:
-    """Return the accepted steps between the commit that `--base` named and the one that is judged.
-
-    A step from one measured commit to the next is excused only if all the changes in it are accepted. Otherwise there
-    is no telling whose slowdown it is.
-    """
-    spanned = sources.git.commits_in(f"{base}..{case.run.commit}")
-    if not (accepted := [commit for commit in spanned if commit.startswith(case.rule.accept)]):
+    """Return the accepted steps between the commit that `--base` named and the one that is judged."""
+    spanned = set(sources.git.commits_in(f"{base}..{case.run.commit}"))
+    if not any(commit.startswith(case.rule.accept) for commit in spanned):
         return AcceptedSteps((), is_worse_without=True)
     at_base = [point.value for point in case.history if point.commit == base]
     if not at_base and proof:
         at_base = [before for before, _ in proof.pairs]
     # An output's values do not show how much each commit changed it.
     has_values = bool(at_base) and not (case.metric.output or case.is_warmup_cost)
-    inside = set(spanned)
-    points = [point for point in _points_up_to(sources, case) if point.commit in inside and has_values]
+    points = [point for point in _points_up_to(sources, case) if has_values and point.commit in spanned]
     commits, runs = _path(case, base, at_base, points)
-
-    steps, mixed_with = [], ""
-    for step in _accepted_places(sources, commits, accepted):
-        other = _other_commit(sources, base, commits[step - 1], commits[step], accepted)
-        if not other and step == len(commits) - 1 and _has_edited_code(sources, case.run):
-            other = "the uncommitted edits"
-        if other:
-            mixed_with = other
-        else:
-            steps.append(step)
+    steps, mixed_with = _accepted_steps(sources, case, commits)
     is_worse = not steps or (has_values and _is_worse_without(case, runs, steps, series, case.history))
     return AcceptedSteps([commits[step] for step in steps], is_worse, mixed_with)
 
 
-def _other_commit(sources: Sources, base: str, first: str, last: str, accepted: Sequence[str]) -> str:
-    """Name a commit after `first` and up to `last` that is not accepted, or return "".
+def _accepted_steps(
+    sources: Sources, case: Case, commits: Sequence[str], trusted: tuple[str, ...] = ()
+) -> tuple[list[int], str]:
+    """Return the places of the steps that are excused, and a change that keeps another step from being so.
+
+    A step from one measured commit to the next is excused only if all the changes in it are accepted, or if it ends at
+    a `trusted` commit. Otherwise there is no telling whose slowdown it is.
+    """
+    steps, mixed_with = [], ""
+    for step in _accepted_places(sources, commits, case.rule.accept):
+        other = ""
+        if not commits[step].startswith(trusted):
+            other = _other_commit(sources, commits[step], (commits[0], commits[step - 1]), case.rule.accept)
+            if not other and step == len(commits) - 1 and _has_edited_code(sources, case.run):
+                other = "the uncommitted edits"
+        if other:
+            mixed_with = other
+        else:
+            steps.append(step)
+    return steps, mixed_with
+
+
+def _other_commit(sources: Sources, last: str, earlier: Sequence[str], accepted: Sequence[str]) -> str:
+    """Name a commit up to `last` that the earlier ones lack and that is not accepted, or return "".
 
     An accepted merge stands for the commits that it brings. A change of benchlog.yaml alone, which is how a commit
-    gets accepted, is none.
+    gets accepted, does not count.
     """
     git = sources.git
-    excused = {own for commit in accepted for own in git.commits_in(f"{commit}^..{commit}")}
-    question = (last, (base, first), sources.config_file)
+    excused = {commit for name in accepted for commit in git.commits_in(f"{name}^..{name}")}
+    question = (last, tuple(filter(git.commit, earlier)), sources.config_file)
     changing = sources.once(("changing", question), lambda: git.commits_changing(*question))
     others = [commit for commit in changing if commit not in excused]
     return short(others[-1]) if others else ""

@@ -145,7 +145,7 @@ def cases_of(
     """Yield the series' own case, and that of its warm-up's cost if a rule asks for it."""
     unit = measurements[-1][1].unit
     method = measurements[-1][1].method
-    alike = [point for point in earlier if mean_the_same(point.method, method)]
+    alike = [point for point in earlier if point.method == method or mean_the_same(point.method, method)]
     measurements = [pair for pair in measurements if mean_the_same(pair[1].method, method)]
     if version := measurements[-1][0].versions.get(asv_names.VERSION):
         ids = [point.run_id for point in alike]

@@ -88,12 +88,6 @@ def test_in_the_action_the_advice_names_its_key(project):
         assert "give a `budget` of" in text and "--budget" not in text
 
 
-def accepting(project, commit):
-    project.write("benchlog.yaml", f"rules: [{{accept: '{commit[:8]}'}}]")
-    project.git("add", "benchlog.yaml")
-    return project.commit("accept it")
-
-
 @pytest.mark.parametrize("is_accepted_first", [True, False])
 def test_a_slowdown_that_no_run_tells_from_an_accepted_one_does_not_pass_with_it(project, is_accepted_first):
     base = library.with_history(project)
@@ -113,7 +107,9 @@ def test_an_accepted_merge_needs_no_run_if_only_its_rule_follows_and_covers_no_l
         library.commit(project, seconds)
     project.git("checkout", "main")
     project.git("merge", "--no-ff", "-m", "merge", "feature")
-    accepting(project, project.git("rev-parse", "HEAD"))
+    project.write("benchlog.yaml", f"rules: [{{accept: '{project.git('rev-parse', 'HEAD')[:8]}'}}]")
+    project.git("add", "benchlog.yaml")
+    project.commit("accept it")
     assert checked(project, "--base", base)["accepted"]
     project.write("library.py", "SECONDS = 2")
     assert "which is accepted" in " ".join(checked(project, "--base", base, "--no-confirm", status=1)["notes"])

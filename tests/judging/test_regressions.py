@@ -3,6 +3,7 @@
 import pytest
 
 from benchlog import History
+from tests.support import library
 from tests.support.commits import line, lines, noisy
 
 
@@ -116,3 +117,13 @@ def test_a_comparison_that_spans_an_accepted_commit_is_worse_only_by_the_others(
     assert result.label == label
     assert label != "accepted" or not (result.more_runs or result.reason("second run"))
     assert bool(result.reason("partly accepted")) == (label == "worse" and sides[0] < accepted[0])
+
+
+def test_a_comparison_gives_no_step_to_an_accepted_commit_that_has_no_run_beside_another_change(project):
+    commits = [library.commit(project, 1) for _ in range(9)]
+    measured = commits[:7] + commits[8:]
+    project.load(each | {"commit": commit} for each, commit in zip(steps((7, 1), (1, 2)), measured, strict=True))
+    for accepted, label in ((commits[7], "worse"), (commits[8], "accepted")):
+        project.write("benchlog.yaml", f"rules: [{{accept: '{accepted[:8]}'}}]")
+        (result,) = History(project.folder).compare(commits[6], commits[8]).results
+        assert (result.label, bool(result.reason("not told from accepted"))) == (label, label == "worse")
