@@ -9,8 +9,8 @@ from statistics import median
 from urllib.parse import urlencode
 
 from benchlog.influx import server_settings
-from benchlog.influx.client import Deadline
 from benchlog.influx.push import push
+from benchlog.model.http import Deadline
 from benchlog.model.runs import NewRun, RawMetric, Run
 from benchlog.store.database import open_store
 from benchlog.store.tables import run_writer

@@ -87,7 +87,7 @@ def test_what_is_recorded_imported_pulled_or_printed_is_redacted_and_source_stay
     project.load(imported(f"imported {TOKEN}"))
     project.benchlog("import", project.write("runs.csv", f"benchmark,date,time\ncsv {TOKEN},2026-01-02,1.5\n"))
     pushed = Run("pulled", f"pulled {TOKEN}", 1.7e9, 1.7e9, ref="main", knobs={"MODEL": MODEL})
-    influx.write(layout.summary_line(pushed, Metric("step_wall", 1.0)))
+    influx.write(layout.summary_line(pushed, Metric("step_wall", 1.0), layout.summary_time_ns(pushed)))
     project.benchlog("pull", **influx.env)
     influx.query("DROP SERIES FROM benchlog_summary")
     entry = {"run": 'echo "$HF_TOKEN $MODEL"; false', "matrix": {"MODEL": [MODEL]}}

@@ -1,8 +1,7 @@
 """What the dashboards need to know of InfluxDB: the names of the measurements, and how to reach the server."""
 
-from benchlog.influx.line_names import CURVES, KERNELS, SUMMARY, TELEMETRY
+from benchlog.influx.line_names import CURVES, KERNELS, SUMMARY, TELEMETRY, VERDICTS
 from benchlog.influx.server_settings import Settings
 from benchlog.influx.server_settings import required as influx_settings
-from benchlog.influx.verdicts import VERDICTS
 
 __all__ = ["CURVES", "KERNELS", "SUMMARY", "TELEMETRY", "VERDICTS", "Settings", "influx_settings"]

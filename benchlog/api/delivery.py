@@ -97,7 +97,8 @@ def _tell_of_backlog(store: Store, journals: list[Path]) -> None:
 
 def _deliver(store: Store, order: _Order, own_ids: list[str], is_kept: bool = True) -> bool:
     """Push the program's own runs and a small backlog, and say whether InfluxDB has taken them."""
-    from benchlog.influx import client, push, server_settings
+    from benchlog.influx import push, server_settings
+    from benchlog.model.http import Deadline
 
     outbox.note_server(store)
     try:
@@ -105,7 +106,7 @@ def _deliver(store: Store, order: _Order, own_ids: list[str], is_kept: bool = Tr
         if order.is_deferred and is_kept:
             return False
         left_out = outbox.beyond(store, _SMALL_BACKLOG_POINTS, own_ids) if server.pushes_samples else set()
-        problem = push.push(store, server, client.Deadline(order.seconds_left()), left_out).problem
+        problem = push.push(store, server, Deadline(order.seconds_left()), left_out).problem
     except BenchlogError as error:
         problem = f'{error} The run is kept for "benchlog push".'
     if problem and is_kept:
@@ -119,7 +120,8 @@ def _while_running(tree_id: str, root: str, folder: str) -> None:
     This outlives the program, to deliver a run that was killed or that ended during an outage. Nobody reads what it
     prints: the program's exit reports any problem.
     """
-    from benchlog.influx import client, live_sender, push, server_settings
+    from benchlog.influx import live_sender, push, server_settings
+    from benchlog.model.http import Deadline
     from benchlog.store.live_runs import LiveRuns
 
     marker, config = Path(folders.live_folder(folder), tree_id), _config(root)
@@ -140,7 +142,7 @@ def _while_running(tree_id: str, root: str, folder: str) -> None:
             with suppress(BenchlogError), open_store(Path(folder)) as store:
                 intake.take_in(store, journals := _journal_folders(folder), config)
                 if outbox.count_waiting(store):
-                    push.push(store, server, client.Deadline(live_sender.ANSWER_SECONDS, renews=True))
+                    push.push(store, server, Deadline(live_sender.ANSWER_SECONDS, renews=True))
                 if not outbox.count_waiting(store) and tree_id not in intake.journals_by_tree(journals):
                     sender.forget_devices(run_reader.with_ids(store, sender.devices))
                     break

@@ -27,7 +27,7 @@ from benchlog.record.journal import folders, process_tree
 from benchlog.record.run_identity import identify
 from benchlog.stages import instruction_counts
 from benchlog.store import outbox, run_reader
-from benchlog.store.database import open_store, transaction
+from benchlog.store.database import cell, open_store, put_fact, transaction
 from benchlog.workspace import Workspace
 
 _TRIAL = "import benchlog\nwith benchlog.WallTimeEvent('trial'): pass"
@@ -147,12 +147,12 @@ def _store() -> Iterator[Finding]:
         workspace = Workspace.find()
     with workspace.writing() as store:
         with transaction(store):
-            store.execute("INSERT OR REPLACE INTO facts VALUES ('checked', ?)", (time.time(),))
-        if (verdict := store.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            put_fact(store, "checked", time.time())
+        if (verdict := cell(store, "PRAGMA quick_check(1)")) != "ok":
             raise BenchlogError(f'{workspace.folder} is damaged ({verdict}); move it away and run "benchlog pull".')
         runs, waiting = run_reader.count(store, run_reader.Selection()), outbox.count_waiting(store)
         rejected, reason = outbox.rejections(store)
-        (benchmarks,) = store.execute("SELECT count(DISTINCT benchmark) FROM runs").fetchone()
+        benchmarks = cell(store, "SELECT count(DISTINCT benchmark) FROM runs")
     free = shutil.disk_usage(workspace.folder).free / 1e9
     yield Finding("ok", "store", f"{workspace.folder} holds {counted(runs, 'run')}, with {free:.1f} GB free.")
     for damaged in (path for folder in workspace.journal_folders() for path in folder.glob("*.damaged")):

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from benchlog.influx import fetch, server_settings
 from benchlog.influx import pull as pulling
 from benchlog.influx import push as pushing
-from benchlog.influx.client import Deadline, Server
+from benchlog.influx.client import Server
 from benchlog.influx.pull import Pulled
 from benchlog.influx.tinygrad_rows import backfill
 from benchlog.judging import lineage
+from benchlog.model.http import Deadline
 from benchlog.model.runs import MAIN_REFS
 from benchlog.record.journal.delivery import DEFAULT_DEADLINE, deadline_seconds
 from benchlog.store import outbox, series_history
@@ -78,12 +79,11 @@ def pull(workspace: Workspace, server: Server, tags: Mapping[str, str], since: f
     with workspace.writing() as store:
         ancestors = list(git.ancestry(git.tips(tags.get("ref", ""))).parents)[:_PULLED_ANCESTORS]
         pulled = pulling.pull(store, server, tags, since, ancestors=ancestors)
-        if not whole:
-            return pulled
-        for id in pulled.ids:
-            if detail_places.unfetched(store, [id]):
+        if whole:
+            for id in detail_places.unfetched(store, pulled.ids):
                 fetch.for_pages(store, server, id)
-            fetch.whole_tracks(store, server, id)
+            for id in pulled.ids:
+                fetch.whole_tracks(store, server, id)
         return pulled
 
 
@@ -107,9 +107,9 @@ def pull_baseline(store: Store, workspace: Workspace, base: str, commit: str) ->
     """Add the commit's runs from other jobs, its ancestors' runs, and the end of each ref that may be its base."""
     server, git, base_ref = connect(), workspace.git(), workspace.checkout()["base_ref"]
     commit = git.commit(commit) or commit
-    pulling.pull_commit(store, server, commit, since=git.time(commit) or 0)
     runs = []
     if commit:
+        pulling.pull_commit(store, server, commit, since=git.time(commit) or 0)
         runs = list(series_history.runs_of(store, lineage.find_commit(workspace.sources(store), commit) or ""))
     named = (base.removeprefix("origin/"), base_ref, workspace.config.base, git.default_branch())
     refs = {*named, *MAIN_REFS, *(ref for run in runs for ref in (run.base_ref, run.ref))} - {""}

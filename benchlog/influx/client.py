@@ -5,30 +5,24 @@ read no proxy variables, and hide the answer's text.
 """
 
 import base64
-import functools
 import gzip
 import json
 import re
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote_plus
 
 from benchlog.errors import BenchlogError
 from benchlog.influx.server_settings import Settings
+from benchlog.model.http import TIMED_OUT, UNREACHABLE, Answer, Deadline, Session, with_retries
 
-T = TypeVar("T")
-_NO_SUCH_ENDPOINT = "404 page not found"
-# A failed request is tried again after each of these pauses. A pause that the server asks for with Retry-After
-# does not use one up, so only _MAX_TRIES and the deadline limit those tries.
-_BACKOFF_SECONDS = (0.1, 0.2, 0.4, 0.8, 1.6)
-_MAX_TRIES = 30
-_UNREACHABLE, _TIMED_OUT = 0, -1
-"""The statuses of an `Answer` that stands for none."""
+Row = dict[str, Any]
+DAY = 86400 * 10**9
+LAST_TIME = 2**63 - 2
+NARROWEST_WINDOW = 600 * 10**9
+"""InfluxDB 3 Core keeps a file for each ten minutes that have data, and by default refuses a query over 432 of them."""
 _LONGEST_REASON = 2000
 # InfluxDB 3 Core, and then Cloud Serverless.
 _TOO_WIDE = re.compile(r"file limit|parquet files|would process more than \d+ partitions", re.I)
@@ -46,116 +40,6 @@ _COLUMN_ADVICE = (
     "each metric takes a column of its benchmark's table, so raise the limit on columns, "
     "spread the metrics over several benchmarks, or set BENCHLOG_PUSH_SAMPLES=0"
 )
-
-
-def in_background(call: Callable[[], T]) -> Future[T]:
-    """Run a call in a thread that cannot hold up the exit, as an executor's can."""
-    outcome: Future[T] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return outcome
-
-
-class Deadline:
-    """A deadline `seconds` from now. If it `renews`, each answer from the server sets it anew."""
-
-    def __init__(self, seconds: float, *, renews: bool = False) -> None:
-        self.seconds = seconds
-        self._renews = renews
-        self.until = time.monotonic() + seconds
-
-    def left(self) -> float:
-        return self.until - time.monotonic()
-
-    def progress(self) -> None:
-        if self._renews:
-            self.until = time.monotonic() + self.seconds
-
-
-def retry_after(header: str | None) -> float | None:
-    """Return the seconds that a Retry-After header asks for, given as a number or as a date."""
-    from urllib3 import Retry, exceptions
-
-    try:
-        return Retry().parse_retry_after(header or "")
-    except (exceptions.InvalidHeader, ValueError, OverflowError):
-        return None
-
-
-@dataclass(frozen=True)
-class Answer:
-    """A response, or the reason why there was none."""
-
-    status: int
-    text: str
-    is_html: bool = False
-    wait: float | None = None
-
-
-class Transport:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._has_v2_endpoint = True
-
-    def write(self, lines: bytes, scheme: str, seconds: float) -> Answer:
-        """Write to the endpoint that all versions from 1.8 on have, or to that of 1.x if the server lacks it."""
-        body, settings = gzip.compress(lines, compresslevel=1), self._settings
-        headers = {"Content-Type": "text/plain; charset=utf-8", "Content-Encoding": "gzip"}
-        if self._has_v2_endpoint:
-            query = {"org": settings.org, "bucket": settings.database, "precision": "ns"}
-            answer = self._send("POST", "/api/v2/write", scheme, headers, params=query, data=body, timeout=seconds)
-            if answer.status != 404 or answer.text.strip() != _NO_SUCH_ENDPOINT:
-                return answer
-            self._has_v2_endpoint = False
-        query = {"db": settings.database, "precision": "n"}
-        return self._send("POST", "/write", scheme, headers, params=query, data=body, timeout=seconds)
-
-    def query(self, influxql: str, scheme: str, seconds_to_connect: float) -> Answer:
-        """Ask for the answer in chunks, a JSON document on each line.
-
-        1.x cuts any other answer at its max-row-limit, and does not mark a cut that falls between two series.
-        """
-        query = {"db": self._settings.database, "epoch": "ns", "q": influxql}
-        timeout = (seconds_to_connect, self._settings.query_seconds + 1)
-        headers = {"Accept": "application/json"}
-        answer = self._send("GET", "/query", scheme, headers, params=query | {"chunked": "true"}, timeout=timeout)
-        if answer.status == 200 and not answer.text:  # No chunk at all does not say that there are no rows.
-            return self._send("GET", "/query", scheme, headers, params=query, timeout=timeout)
-        return answer
-
-    def _send(self, method: str, path: str, scheme: str, headers: dict[str, str], **options: Any) -> Answer:
-        import requests
-
-        from benchlog.model.http import session_options
-
-        login = {"Authorization": self._settings.authorization(scheme)} if self._settings.token else {}
-        try:
-            response = self._session.request(
-                method, self._settings.url + path, headers=headers | login, **options, **session_options()
-            )
-        except (requests.RequestException, OSError) as error:
-            return Answer(_UNREACHABLE, _root_cause(error))
-        text = response.content.decode(errors="replace")
-        is_html = "html" in response.headers.get("Content-Type", "") or text.lstrip().startswith("<")
-        return Answer(response.status_code, text, is_html, retry_after(response.headers.get("Retry-After")))
-
-    @functools.cached_property
-    def _session(self) -> Any:
-        import requests
-
-        return requests.Session()
-
-
-def _root_cause(error: BaseException) -> str:
-    while (earlier := error.__cause__ or error.__context__) is not None:
-        error = earlier
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
 class ServerError(BenchlogError):
@@ -190,21 +74,34 @@ class TooWideError(ServerError):
     """The server would answer for a shorter range of time."""
 
 
+def between(start: int, end: int) -> str:
+    return f"time >= {start} AND time < {end}"
+
+
 class Server:
     def __init__(self, settings: Settings, deadline: Deadline) -> None:
         self.settings = settings
-        self._deadline, self._transport = deadline, Transport(settings)
+        self._deadline, self._session = deadline, Session()
         self._scheme = settings.schemes[0]
+        self._has_v2_endpoint = True
         self._name = f"InfluxDB at {settings.address}"
 
     def write(self, lines: list[str]) -> None:
-        body = "\n".join(lines).encode()
-        answer = self._request(
-            lambda scheme, seconds: self._transport.write(body, scheme, seconds), self._deadline.left
-        )
+        """Write to the endpoint that all versions from 1.8 on have, or to that of 1.x if the server lacks it."""
+        body = gzip.compress("\n".join(lines).encode(), compresslevel=1)
+        headers = {"Content-Type": "text/plain; charset=utf-8", "Content-Encoding": "gzip"}
+
+        def post(path: str, **params: str) -> Answer:
+            return self._request("POST", path, headers, self._deadline.left, params=params, data=body)
+
+        if self._has_v2_endpoint:
+            answer = post("/api/v2/write", org=self.settings.org, bucket=self.settings.database, precision="ns")
+            self._has_v2_endpoint = (answer.status, answer.text.strip()) != (404, "404 page not found")
+        if not self._has_v2_endpoint:
+            answer = post("/write", db=self.settings.database, precision="n")
         if answer.status == 204 or (answer.status == 200 and not answer.text and not answer.is_html):
             return
-        if answer.status == _TIMED_OUT:
+        if answer.status == TIMED_OUT:
             raise ServerError(f"{self._name} gave no answer in time", "check the server, or raise BENCHLOG_DEADLINE")
         failure = self._explain(answer)
         has_bad_lines = answer.status in (400, 422) and not answer.is_html and not self._is_server_fault(answer)
@@ -212,12 +109,24 @@ class Server:
             raise RejectedError(failure.cause, failure.cure, self._reason(answer), answer.status)
         raise failure
 
-    def query(self, influxql: str) -> list[dict[str, Any]]:
-        """Return all the rows of one InfluxQL statement, with their tags, and times in nanoseconds."""
-        limit, to_connect = self.settings.query_seconds, self._deadline.seconds / 2
+    def query(self, influxql: str) -> list[Row]:
+        """Return all the rows of one InfluxQL statement, with their tags, and times in nanoseconds.
+
+        It asks for chunks, a JSON document on each line. 1.x cuts any other answer at its max-row-limit, and does not
+        mark a cut that falls between two series.
+        """
+        limit, headers = self.settings.query_seconds, {"Accept": "application/json"}
+
+        def get(**params: str) -> Answer:
+            params |= {"db": self.settings.database, "epoch": "ns", "q": influxql}
+            timeout = (self._deadline.seconds / 2, limit + 1)  # To connect, and to read.
+            return self._request("GET", "/query", headers, lambda: limit, params=params, timeout=timeout)
+
         self._deadline.progress()
-        answer = self._request(lambda scheme, _: self._transport.query(influxql, scheme, to_connect), lambda: limit)
-        if answer.status == _TIMED_OUT:
+        answer = get(chunked="true")
+        if answer.status == 200 and not answer.text:  # No chunk at all does not say that there are no rows.
+            answer = get()
+        if answer.status == TIMED_OUT:
             cure = "check the server's load, or raise BENCHLOG_QUERY_TIMEOUT"
             raise ServerError(f"{self._name} took a query, and had not answered it after {limit:g} s", cure)
         try:
@@ -245,39 +154,59 @@ class Server:
             raise ServerError(failure.cause, f"{failure.cure}; {mapping}")
         raise failure
 
-    def _request(self, send: Callable[[str, float], Answer], time_limit: Callable[[], float]) -> Answer:
-        # urllib3's Retry knows no deadline, and cannot read the text that tells a passing 400 from bad lines.
-        backoff = iter(_BACKOFF_SECONDS)
-        for _ in range(_MAX_TRIES):
-            answer = self._attempt(send, scheme := self._scheme, time_limit())
-            if answer.status == 401 and self.settings.token and scheme != self.settings.schemes[-1]:
-                self._scheme = self.settings.schemes[-1]
-                continue
-            may_pass = answer.status in (_UNREACHABLE, 408, 429) or self._is_server_fault(answer)
-            if not may_pass or _TOO_WIDE.search(answer.text[:_LONGEST_REASON]):
-                self._deadline.progress()
-                break
-            pause = next(backoff, None) if answer.wait is None else max(answer.wait, _BACKOFF_SECONDS[0])
-            if pause is None or pause + _BACKOFF_SECONDS[0] >= self._deadline.left():
-                break
-            time.sleep(pause)
-        return answer
+    def pages(self, select: str, where: str, size: int, start: int, until: int = LAST_TIME) -> Iterator[list[Row]]:
+        """Yield rows in order of time, about `size` at once, from windows of time that the server will answer for.
 
-    def _attempt(self, send: Callable[[str, float], Answer], scheme: str, seconds: float) -> Answer:
-        """Make one request, in a thread: a socket's time-out limits neither a DNS look-up nor a very slow answer."""
-        if seconds <= 0:
-            raise ServerError(f"the deadline passed before {self._name} had it all", "raise BENCHLOG_DEADLINE")
-        try:
-            return in_background(lambda: send(scheme, seconds + 1)).result(seconds)
-        except TimeoutError:
-            return Answer(_TIMED_OUT, "")
+        `where` is empty, or begins with AND. It pages by time, since OFFSET rereads every earlier row and rows of one
+        time come in no fixed order.
+        """
+        start, present = max(start, 0), min(time.time_ns() + DAY, until)
+        end = start
+        while start < until:
+            if end == start:
+                end = present if start < present else until
+            try:
+                rows = self.query(f"{select} WHERE {between(start, end)}{where} ORDER BY time LIMIT {size}")
+            except TooWideError:
+                if end - start <= NARROWEST_WINDOW:
+                    raise
+                end = start + (end - start) // 2
+                continue
+            if len(rows) == size:  # The page may end among the rows of one time.
+                last = rows[-1]["time"]
+                end = last + 1
+                rows = [row for row in rows if row["time"] < last]
+                rows += self.query(f"{select} WHERE {between(last, end)}{where}")
+            if rows:
+                yield rows
+            start = end
+
+    def _request(
+        self, method: str, path: str, headers: dict[str, str], time_limit: Callable[[], float], **options: Any
+    ) -> Answer:
+        def send() -> Answer:
+            if (seconds := time_limit()) <= 0:
+                raise ServerError(f"the deadline passed before {self._name} had it all", "raise BENCHLOG_DEADLINE")
+            url, scheme = self.settings.url + path, self._scheme
+            login = {"Authorization": self.settings.authorization(scheme)} if self.settings.token else {}
+            answer = self._session.request(method, url, seconds, headers=headers | login, **options)
+            if answer.status == 401 and login and scheme != self.settings.schemes[-1]:
+                self._scheme = self.settings.schemes[-1]
+                return send()
+            return answer
+
+        return with_retries(send, self._may_pass, self._deadline)
+
+    def _may_pass(self, answer: Answer) -> bool:
+        is_down_or_busy = answer.status in (UNREACHABLE, 408, 429) or self._is_server_fault(answer)
+        return is_down_or_busy and not _TOO_WIDE.search(answer.text[:_LONGEST_REASON])
 
     def _is_server_fault(self, answer: Answer) -> bool:
         return answer.status >= 500 or (answer.status == 400 and bool(_PASSING_FAULT.match(self._reason(answer))))
 
     def _explain(self, answer: Answer) -> ServerError:
         name, status, reason = self._name, answer.status, self._reason(answer)
-        if status == _UNREACHABLE:
+        if status == UNREACHABLE:
             return ServerError(f"cannot reach {name} ({reason})", "check INFLUXDB_HOST and the server")
         if status in (401, 403):
             refusal = "refused the token" if self.settings.token else "needs a token"
@@ -311,11 +240,8 @@ class Server:
         text = "" if answer.is_html else answer.text
         try:
             parsed = json.loads(text)
-            # InfluxDB 3 gives the reason for a partial write beside each line.
-            details = (
-                [line["error_message"] for line in parsed["data"][:1]] if isinstance(parsed.get("data"), list) else []
-            )
-            text = ": ".join(map(str, [parsed.get("error") or parsed["message"], *details]))
+            text = str(parsed.get("error") or parsed["message"])
+            text += f": {parsed['data'][0]['error_message']}"  # InfluxDB 3 gives a reason beside each bad line.
         except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
             pass
         if token := self.settings.token:

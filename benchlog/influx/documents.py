@@ -10,7 +10,7 @@ import hashlib
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +29,7 @@ _PIECE = 48_000  # Characters. A string field holds 64 KiB.
 _LARGEST = 256 << 20  # Bytes of JSON.
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
 RECORD, CONTENTS, LIVE_RECORD, LIVE_CONTENTS = "record", "contents", "live record", "live contents"
+_OF_RUN = (*RUN_TEXTS, "time", "commit_time", "status", "dirty")
 SILENT_SECONDS = 20.0
 """A live run counts as interrupted once nothing has come of it for so long."""
 
@@ -69,11 +70,6 @@ class Document:
             )
 
 
-def named(*wanted: str) -> str:
-    """Return the condition in InfluxQL that a row belongs to a document with one of these names."""
-    return f"({' OR '.join(line_names.equals('document', name) for name in wanted)})"
-
-
 def from_rows(rows: Iterable[Mapping[str, Any]]) -> Iterator[Document]:
     """Yield each whole document. One that is still being written over is left out."""
     pieces: dict[tuple[Any, ...], dict[object, dict[str, Any]]] = defaultdict(dict)
@@ -93,9 +89,9 @@ def from_rows(rows: Iterable[Mapping[str, Any]]) -> Iterator[Document]:
 
 @dataclass(frozen=True)
 class Record:
-    run: Run
+    run: Run[Metric]
     """It has no samples or curves, and metrics only if it was sent live."""
-    outlines: Sequence[Outline]
+    outlines: tuple[Outline, ...]
     """Without their points."""
     duration: float | None
     has_inspections: bool
@@ -128,26 +124,26 @@ class Contents:
     outlines: tuple[Outline, ...] = ()
     """With their points."""
 
-    def without_source(self) -> "Contents":
-        """Return them without the text of inspected lines, and without the kernels' generated code."""
+
+def contents_lines(name: str, run: Run, contents: Contents, time_ns: int, with_source: bool) -> tuple[str, list[str]]:
+    """Return the digest and the lines of a run's contents. Its source is inspected lines and kernels' code."""
+    if contents == Contents():
+        return "", []
+    if not with_source:
         inspections = tuple(
             replace(inspection, lines=tuple(replace(line, text="") for line in inspection.lines), code={})
-            for inspection in self.inspections
+            for inspection in contents.inspections
         )
-        tables = tuple(replace(table, code={}) for table in self.kernel_tables)
-        return replace(self, inspections=inspections, kernel_tables=tables)
-
-
-def contents_document(run: Run, contents: Contents, time_ns: int, is_live: bool) -> Document | None:
-    if contents == Contents():
-        return None
-    return Document.of(LIVE_CONTENTS if is_live else CONTENTS, run.benchmark, run.id, time_ns, plain(contents))
+        tables = tuple(replace(table, code={}) for table in contents.kernel_tables)
+        contents = replace(contents, inspections=inspections, kernel_tables=tables)
+    document = Document.of(name, run.benchmark, run.id, time_ns, plain(contents))
+    return document.digest, list(document.lines())
 
 
 def record_document(record: Record, time_ns: int) -> Document:
     run = record.run
     content = {
-        **{name: getattr(run, name) for name in (*RUN_TEXTS, "time", "commit_time", "status", "dirty")},
+        **{name: getattr(run, name) for name in _OF_RUN},
         "knobs": dict(run.knobs),
         "versions": dict(run.versions),
         "metrics": [plain(replace(metric, samples=(), times_ns=())) for metric in run.metrics],
@@ -169,29 +165,11 @@ def latest(documents: Iterable[Document]) -> Iterator[Record]:
     return (max(own, key=lambda record: (record.has_ended, record.is_live)) for own in by_id.values())
 
 
-def contents_from(document: Document) -> Contents:
-    """Return what the document holds. Raises LookupError, TypeError or ValueError for one that is not benchlog's."""
-    return typed(Contents, document.content())
-
-
 def _record_from(document: Document) -> Record:
     data = document.content()
-    about = {name: data[name] for name in (*RUN_TEXTS, "status", "dirty", "knobs", "versions", "metrics")}
-    times = {name: _seconds(data[name]) for name in ("time", "commit_time")}
-    return Record(
-        typed(Run[Metric], about | times | {"id": document.id, "benchmark": document.benchmark}),
-        typed(tuple[Outline, ...], data["outlines"]),
-        None if data["duration"] is None else _seconds(data["duration"]),
-        bool(data["has_inspections"]),
-        str(data["contents"]),
-        str(data["edition"]),
-        float(data["sent"]),
-        document.digest,
-        document.time_ns,
-    )
-
-
-def _seconds(value: Any) -> float:
-    if not -1e11 < float(value) < 1e11:
+    run = {name: data[name] for name in (*_OF_RUN, "knobs", "versions", "metrics")}
+    run |= {"id": document.id, "benchmark": document.benchmark}
+    record = typed(Record, data | {"run": run, "digest": document.digest, "time_ns": document.time_ns})
+    if not all(abs(seconds) < 1e11 for seconds in (record.run.time, record.run.commit_time, record.duration or 0)):
         raise ValueError("it is no time")
-    return float(value)
+    return record

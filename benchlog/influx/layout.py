@@ -1,9 +1,10 @@
-"""How runs lie in InfluxDB: a line for each sample, and a summary row for each metric. See docs/influxdb.md."""
+"""How runs lie in InfluxDB: a line for each sample or point, and a summary for each metric. See docs/influxdb.md."""
 
 import hashlib
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import count
 from typing import Any, get_args
@@ -15,10 +16,12 @@ from benchlog.model.kernels import KernelTable
 from benchlog.model.outputs import Output
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile, ProfileKind
-from benchlog.model.runs import COMMAND, MACHINE, RUN_TEXTS, Metric, Proof, Run, Spread
+from benchlog.model.runs import COMMAND, MACHINE, RUN_TEXTS, Curve, Metric, Proof, Run, Spread
 from benchlog.model.validation import typed
 
 FORMAT = 1
+_CURVES_FORMAT = 1
+_UPDATES_FORMAT = 1
 _SUMMARY_TAGS = ("device", "machine", "ref")
 _SAMPLE_TAGS = ("device", "commit", "ref", "run", "attempt", "id")
 _METRIC_FIELDS = ("unit", "better", "n", "warmup", "method", "caveat")
@@ -27,75 +30,112 @@ _KERNELS_IN_SUMMARY = 60  # Within the 64 KiB that a string field may have.
 _KERNELS_FOR_GRAFANA = 20
 _CALLS_IN_SUMMARY = 150
 _LONGEST_PROFILE = 50_000  # Characters, which leaves room in a string field for escaping them.
-_PROFILE_FIELDS = {
-    (is_of_base, kind): f"{'base_' * is_of_base}{f'{kind}_' * (kind != 'python')}profile"
-    for is_of_base in (False, True)
-    for kind in get_args(ProfileKind)
-}
+_PROFILE_FIELDS = {kind: f"{kind}_profile" for kind in get_args(ProfileKind)} | {"python": "profile"}
 _LONGEST_RUN_NUMBER = 15  # Digits that survive JavaScript's floats in Grafana.
 
 
+Devices = Sequence[tuple[str, int]]
+"""Each device under which a run's samples were sent live, with the time of the last that was sent under it."""
+
+
 def sample_lines(
-    run: Run, metric: str, first: int, times_ns: Sequence[int], values: Sequence[float], *, index_tag: bool = False
+    run: Run,
+    metric: str,
+    first: int,
+    times_ns: Sequence[int],
+    values: Sequence[float],
+    sent_under: Devices = (),
+    index_tag: bool = False,
 ) -> list[str]:
-    series = line_names.measurement(run.benchmark) + line_names.tags(
-        {name: getattr(run, name) for name in _SAMPLE_TAGS}
-    )
+    """Return a line for each sample, from position `first` on.
+
+    A program may open a device after its first samples were sent live. Those keep the tag that they were `sent_under`,
+    or they would not overwrite their rows.
+    """
+    tags = {name: getattr(run, name) for name in _SAMPLE_TAGS}
     key, rest = line_names.field(metric), f",x={line_names.string(run.run)},position="
-    rows = zip(count(first), times_ns, values)
-    if index_tag:
-        return [f"{series},index={at} {key}={value!r}{rest}{at}i {time}" for at, time, value in rows]
-    start = f"{series} {key}="
-    return [f"{start}{value!r}{rest}{at}i {time}" for at, time, value in rows]
+    lines: list[str] = []
+    for device, last_ns in [*sent_under, (run.device, 2**63)]:
+        series = line_names.measurement(run.benchmark) + line_names.tags(tags | {"device": device})
+        part = slice(len(lines), bisect_right(times_ns, last_ns, len(lines)))
+        rows = zip(count(first + len(lines)), times_ns[part], values[part])
+        if index_tag:
+            lines += [f"{series},index={at} {key}={value!r}{rest}{at}i {time}" for at, time, value in rows]
+        else:
+            start = f"{series} {key}="
+            lines += [f"{start}{value!r}{rest}{at}i {time}" for at, time, value in rows]
+    return lines
 
 
-def summary_line(run: Run, metric: Metric, time_ns: int | None = None) -> str:
+def curve_lines(run: Run, curve: Curve, positions: range) -> list[str]:
+    """Return a line for each point. A curve that has no times is given some, a nanosecond apart."""
+    tags = {"benchmark": run.benchmark, "id": run.id, "run": run.run, "title": curve.title, "series": curve.series}
+    start, start_ns = f"{line_names.CURVES}{line_names.tags(tags)} format={_CURVES_FORMAT}i,position=", run.time_ns
+    lines = []
+    for at in positions:
+        value = float(curve.values[at])
+        figure = f"value={value!r}" if math.isfinite(value) else f'gap="{value}"'
+        time_ns = start_ns + at
+        if curve.times_ns:
+            time_ns = curve.times_ns[at]
+            figure += f",seconds={(time_ns - start_ns) / 1e9:.6f}"
+        lines.append(f"{start}{at}i,step={float(curve.steps[at])!r},{figure} {time_ns}")
+    return lines
+
+
+def update_line(times_ns: Collection[int], is_live: bool) -> str:
+    """Return the line that tells a board the timestamps of the runs that are being written.
+
+    A run's rows have the time of its start, which may be long ago. This row gets its time from the server as it
+    arrives, so the runners' clocks and the board's need not agree.
+    """
+    fields = f"format={_UPDATES_FORMAT}i,earliest={min(times_ns)}i,latest={max(times_ns)}i,live={_field(is_live)}"
+    return f"{line_names.UPDATES} {fields}"
+
+
+def summary_line(run: Run, metric: Metric, time_ns: int) -> str:
     tags = {"benchmark": run.benchmark, "metric": metric.name} | {name: getattr(run, name) for name in _SUMMARY_TAGS}
     fields = {
         "format": FORMAT,
         "id": run.id,
         "value": float(metric.value),
         **{name: getattr(metric, name) for name in _METRIC_FIELDS},
-        **({name: float(value) for name, value in asdict(metric.spread).items()} if metric.spread else {}),
         "worse_sign": _WORSE_SIGNS[metric.better],
         "checked_direction": True,  # In a row without it, "lower" may be only a default.
         "warmup_cost": metric.warmup_cost,
         **{name: getattr(run, name) for name in RUN_TEXTS if name not in _SUMMARY_TAGS},
-        "run_number": int(run.run) if run.run.isdecimal() and len(run.run) <= _LONGEST_RUN_NUMBER else None,
         "start_time": float(run.time),
         "commit_time": float(run.commit_time),
         "status": run.status,
         "dirty": run.dirty,
         "knobs": json.dumps(dict(run.knobs), sort_keys=True),
         "versions": json.dumps(dict(run.versions), sort_keys=True),
-        "proof": json.dumps(asdict(metric.proof)) if metric.proof else None,
-        "output": json.dumps(asdict(metric.output)) if metric.output else None,
-        "kernels": next((json.dumps(plain(table.top(_KERNELS_IN_SUMMARY))) for table in _tables(run, metric)), None),
         **dict(_profile_fields(run, metric)),
     }
-    return line(line_names.SUMMARY, tags, fields, time_ns or summary_time_ns(run))
+    if run.run.isdecimal() and len(run.run) <= _LONGEST_RUN_NUMBER:
+        fields["run_number"] = int(run.run)
+    if metric.spread:
+        fields |= {name: float(value) for name, value in asdict(metric.spread).items()}
+    for name, part in (("proof", metric.proof), ("output", metric.output)):
+        if part:
+            fields[name] = json.dumps(asdict(part))
+    if tables := _tables(run, metric):
+        fields["kernels"] = json.dumps(plain(tables[0].top(_KERNELS_IN_SUMMARY)))
+    return line(line_names.SUMMARY, tags, fields, time_ns)
 
 
-def kernel_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterator[str]:
-    """Yield the slowest kernels of a kernel time, for Grafana.
-
-    The rank is the tag, so that new kernels add no series.
-    """
+def kernel_lines(run: Run, metric: Metric, time_ns: int) -> Iterator[str]:
+    """Yield the slowest kernels of a kernel time, for Grafana. The rank is the tag, so new kernels add no series."""
+    tags = {name: getattr(run, name) for name in ("benchmark", "device", "machine")}
     for table in _tables(run, metric):
         rows = sorted(table.top(_KERNELS_FOR_GRAFANA).slowest_first(), key=lambda kernel: kernel.kind == "rest")
         for rank, kernel in enumerate(rows, 1):
-            tags = {name: getattr(run, name) for name in ("benchmark", "device", "machine")}
             fields = {"format": FORMAT, "id": run.id, "kernel": kernel.name, "kind": kernel.kind, "line": kernel.line}
             fields |= {key: float(getattr(kernel, key)) / table.steps for key in ("calls", "seconds", "flops", "bytes")}
-            yield line(
-                line_names.KERNELS,
-                tags | {"event": table.event, "rank": f"{rank:02}"},
-                fields,
-                time_ns or summary_time_ns(run),
-            )
+            yield line(line_names.KERNELS, tags | {"event": table.event, "rank": f"{rank:02}"}, fields, time_ns)
 
 
-def telemetry_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Iterator[str]:
+def telemetry_lines(run: Run, metric: Metric, time_ns: int) -> Iterator[str]:
     """Yield the machine's readings, which go with the wall time of the command that they were taken around."""
     if (metric.event, metric.kind) != (COMMAND, "wall"):
         return
@@ -105,34 +145,28 @@ def telemetry_lines(run: Run, metric: Metric, time_ns: int | None = None) -> Ite
         for seconds, value in zip(curve.steps, curve.values, strict=True):
             if math.isfinite(value) and 0 <= seconds < 1e8:
                 fields = {"format": FORMAT, "id": run.id, "seconds": seconds, "value": value}
-                yield line(
-                    line_names.TELEMETRY,
-                    tags,
-                    fields,
-                    (time_ns or summary_time_ns(run)) + round(seconds * 1000) * 1_000_000,
-                )
+                yield line(line_names.TELEMETRY, tags, fields, time_ns + round(seconds * 1000) * 1_000_000)
 
 
 def _profile_fields(run: Run, metric: Metric) -> Iterator[tuple[str, str]]:
-    """Yield a summary's fields that hold profiles.
+    """Yield a summary's fields that hold profiles, each cut to its costliest calls.
 
-    An event's profiles go with its wall time or its count, each cut to its costliest calls. A service's
-    go with the metric that they are named after.
+    An event's profiles go with its wall time or its count. A service's go with the metric that they are named after.
     """
     for profile in run.profiles:
-        is_of_event = profile.event == metric.event and metric.kind in ("wall", "instructions")
-        if profile.event == metric.name if profile.language == "service" else is_of_event:
+        if profile.language == "service":
+            belongs = profile.event == metric.name
+        else:
+            belongs = profile.event == metric.event and metric.kind in ("wall", "instructions")
+        if belongs:
             counts = range(_CALLS_IN_SUMMARY, 0, -10)
             texts = (json.dumps(plain(profile.top(count)), separators=(",", ":")) for count in counts)
             if text := next((text for text in texts if len(text) <= _LONGEST_PROFILE), ""):
-                yield _PROFILE_FIELDS[bool(profile.base), profile.language], text
+                yield ("base_" if profile.base else "") + _PROFILE_FIELDS[profile.language], text
 
 
 def _tables(run: Run, metric: Metric) -> list[KernelTable]:
-    """Return the kernel tables that go with a metric.
-
-    A table goes with its event's kernel time, or with its wall time if BENCHLOG_PROFILE made it.
-    """
+    """Return the tables that go with an event's kernel time, or with its wall time if BENCHLOG_PROFILE made them."""
     tables = (table for table in run.kernel_tables if table.event == metric.event)
     return [table for table in tables if metric.kind == ("wall" if table.is_sampled else "kernel")]
 
@@ -158,15 +192,14 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
     columns = originals(row)
     if columns["format"] > FORMAT:
         raise BenchlogError(f"InfluxDB holds summaries of format {columns['format']}, from a newer benchlog; upgrade.")
-    metric = Metric(
-        name=columns["metric"],
-        value=float(columns["value"]),
-        **{name: columns[name] for name in _METRIC_FIELDS if name in columns},
-        spread=Spread(*(float(columns[name]) for name in ("min", "p25", "p75", "max"))) if "min" in columns else None,
-        warmup_cost=columns.get("warmup_cost"),
-        proof=typed(Proof, json.loads(columns["proof"])) if "proof" in columns else None,
-        output=typed(Output, json.loads(columns["output"])) if "output" in columns else None,
-    )
+    parts = {name: columns[name] for name in (*_METRIC_FIELDS, "warmup_cost") if name in columns}
+    if "min" in columns:
+        parts["spread"] = Spread(*(float(columns[name]) for name in ("min", "p25", "p75", "max")))
+    for name, kind in (("proof", Proof), ("output", Output)):
+        if name in columns:
+            parts[name] = typed(kind, json.loads(columns[name]))
+    profiles = [columns.get(side + name) for side in ("", "base_") for name in _PROFILE_FIELDS.values()]
+    metric = Metric(columns["metric"], float(columns["value"]), **parts)
     if "checked_direction" not in columns:
         metric = replace(metric, better=directions.corrected(metric.name, metric.unit, metric.better))
     return Run(
@@ -180,9 +213,7 @@ def run_from_summary(row: Mapping[str, Any]) -> Run:
         versions=json.loads(columns["versions"]),
         metrics=(metric,),
         kernel_tables=(typed(KernelTable, json.loads(columns["kernels"])),) if "kernels" in columns else (),
-        profiles=tuple(
-            typed(Profile, json.loads(columns[name])) for name in _PROFILE_FIELDS.values() if name in columns
-        ),
+        profiles=tuple(typed(Profile, json.loads(text)) for text in profiles if text),
         **{name: columns[name] for name in RUN_TEXTS if name in columns},
     )
 

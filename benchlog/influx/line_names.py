@@ -12,6 +12,7 @@ TELEMETRY = f"{SUMMARY}_machine"
 CURVES = f"{SUMMARY}_curves"
 DOCUMENTS = f"{SUMMARY}_documents"
 UPDATES = f"{SUMMARY}_updates"
+VERDICTS = f"{SUMMARY}_verdicts"
 
 _RESERVED_FIELDS = {"time", "device", "commit", "ref", "run", "attempt", "id", "index", "x", "position"}
 _CODE = "(?:[01][0-9A-F]|2[35]|5[CF]|6[1-9A-F]|7[0-9AF])"
@@ -47,10 +48,7 @@ def field(metric: str) -> str:
 
 
 def tags(values: dict[str, str]) -> str:
-    """Write tags in line protocol, each with its leading comma.
-
-    InfluxDB refuses an empty one, so those are left out.
-    """
+    """Write tags in line protocol, each with its leading comma. InfluxDB refuses empty ones, so those are left out."""
     return "".join(f",{key}={_escaped(stored_tag(text), ', =')}" for key, text in sorted(values.items()) if text)
 
 
@@ -70,9 +68,13 @@ def query_name(stored: str) -> str:
     return '"' + _escaped(stored, '\\"') + '"'
 
 
-def equals(tag: str, text: str) -> str:
-    """Return the condition in InfluxQL that a tag has this text of the user's."""
-    return f'"{tag}" = {query_string(stored_tag(text))}'
+def equals(tag: str, *texts: str) -> str:
+    """Return the condition in InfluxQL that a tag has one of these texts of the user's."""
+    return "(" + " OR ".join(f'"{tag}" = {query_string(stored_tag(text))}' for text in texts) + ")"
+
+
+def differs(tag: str, text: str) -> str:
+    return f'"{tag}" != {query_string(stored_tag(text))}'
 
 
 def _stored_key(text: str, is_reserved: bool) -> str:

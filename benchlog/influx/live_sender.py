@@ -1,26 +1,28 @@
 """Sends what is new of the runs that are under way. Each point has the line that the exit will send again."""
 
 import contextlib
+import json
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from benchlog.influx import documents, layout, points, sent_devices, updates
-from benchlog.influx.client import Deadline, RejectedError, Server
+from benchlog.influx import documents, layout
+from benchlog.influx.client import RejectedError, Server
 from benchlog.influx.documents import Contents, Record
 from benchlog.influx.server_settings import Settings
+from benchlog.model.http import Deadline
 from benchlog.model.outlines import SAMPLES, LiveRun, Outline, TrackKey, key_of
 from benchlog.model.runs import Run
 
+ANSWER_SECONDS = 10.0
 _MOST_POINTS = 20_000
 """Of one run in one call of `send`. It bounds the work of a program that records faster than that, and of a backlog."""
-ANSWER_SECONDS = 10.0
 _LINES_AT_ONCE = 5000
 _HEARTBEAT_SECONDS = documents.SILENT_SECONDS / 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Sent:
     """What the server has of one run."""
 
@@ -34,28 +36,31 @@ class _Sent:
 class Sender:
     def __init__(self, settings: Settings, devices_file: Path) -> None:
         self._deadline = Deadline(ANSWER_SECONDS, renews=True)
-        self._server, self._devices_file = Server(settings, self._deadline), devices_file
+        self._settings, self._server = settings, Server(settings, self._deadline)
         self._sent: dict[str, _Sent] = {}
-        self.devices: sent_devices.Devices = {}
+        self._devices_file = devices_file
+        self.devices: dict[str, list[tuple[str, int]]] = {}
+        """The `layout.Devices` of each run, by its id. A push reads them from the file."""
 
     def send(self, runs: Iterable[LiveRun]) -> None:
         """Send the runs' new points and their records. After a ServerError, the next call sends the same again."""
-        self._deadline.progress()
         lines, now_sent, times = [], {}, []
         for live in runs:
             before = self._sent.get(live.run.id)
             if before is None or before.edition != live.edition:
                 before = _Sent(live.edition)
-            counts = dict(before.counts)
-            added = list(self._new_points(live, counts)) if self._server.settings.pushes_samples else []
-            if added or time.monotonic() > before.time + _HEARTBEAT_SECONDS or not before.time:
-                times.append(time_ns := layout.summary_time_ns(live.run))
-                now_sent[live.run.id], of_documents = self._documents(live, replace(before, counts=counts), time_ns)
-                lines += added + of_documents
+            sent = replace(before, counts=dict(before.counts), time=time.monotonic())
+            added = list(self._new_points(live, sent.counts)) if self._settings.pushes_samples else []
+            if added or sent.time > before.time + _HEARTBEAT_SECONDS or not before.time:
+                times.append(layout.summary_time_ns(live.run))
+                lines += [*added, *self._documents(live, sent, times[-1])]
+                now_sent[live.run.id] = sent
         if not lines:
             return
-        sent_devices.write(self._devices_file, self.devices)
-        lines.append(updates.line(times, is_live=True))
+        self._devices_file.with_suffix(".new").write_text(json.dumps(self.devices))
+        self._devices_file.with_suffix(".new").replace(self._devices_file)
+        lines.append(layout.update_line(times, is_live=True))
+        self._deadline.progress()
         for start in range(0, len(lines), _LINES_AT_ONCE):
             with contextlib.suppress(RejectedError):  # The delivery at the exit finds such lines, and reports them.
                 self._server.write(lines[start : start + _LINES_AT_ONCE])
@@ -78,36 +83,33 @@ class Sender:
         new = {key: range(counts.get(key, 0), length)[:share] for key, length in lengths.items()}
         counts |= {key: positions.stop for key, positions in new.items() if positions}
         for curve in run.curves:
-            yield from points.curve_lines(run, curve, new[key_of(curve)])
+            yield from layout.curve_lines(run, curve, new[key_of(curve)])
         for metric in metrics:
             if positions := new[metric.name, "", SAMPLES]:
                 part = slice(positions.start, positions.stop)
                 times, values = metric.times_ns[part], metric.samples[part]
-                sent_devices.note(self.devices, run, max(times))
-                index_tag = self._server.settings.index_tag
-                yield from sent_devices.sample_lines(
-                    self.devices, run, metric.name, positions.start, times, values, index_tag
-                )
+                devices, index_tag = self._note_device(run, max(times)), self._settings.index_tag
+                yield from layout.sample_lines(run, metric.name, part.start, times, values, devices, index_tag)
 
-    def _documents(self, live: LiveRun, sent: _Sent, time_ns: int) -> tuple[_Sent, list[str]]:
-        """Return what the server will have, and the lines of the run's record and of its contents if they are new."""
-        run = live.run
-        lines: list[str] = []
+    def _note_device(self, run: Run, last_ns: int) -> layout.Devices:
+        """Note that the run's samples up to a time are about to be sent."""
+        own = self.devices.setdefault(run.id, [])
+        if not own or last_ns > own[-1][1]:
+            if own and own[-1][0] == run.device:
+                own.pop()
+            own.append((run.device, last_ns))
+        return own
+
+    def _documents(self, live: LiveRun, sent: _Sent, time_ns: int) -> Iterator[str]:
+        """Yield the lines of the run's contents if they are new, which it notes in `sent`, and of its record."""
+        run, with_source = live.run, self._settings.pushes_source
         if (contents := Contents(run.kernel_tables, run.inspections)) != sent.contents:
-            shared = contents if self._server.settings.pushes_source else contents.without_source()
-            document = documents.contents_document(run, shared, time_ns, is_live=True)
-            sent = replace(sent, contents=contents, digest=document.digest if document else "")
-            lines += document.lines() if document else ()
+            sent.contents = contents
+            sent.digest, lines = documents.contents_lines(documents.LIVE_CONTENTS, run, contents, time_ns, with_source)
+            yield from lines
         known = {outline.key: outline for outline in live.outlines}
-        outlines = [replace(known.get(key) or Outline(*key), count=count) for key, count in sent.counts.items()]
+        outlines = tuple(replace(known.get(key) or Outline(*key), count=count) for key, count in sent.counts.items())
         metrics = tuple(replace(own, n=sent.counts.get((own.name, "", SAMPLES), own.n)) for own in run.metrics)
-        record = Record(
-            replace(run, metrics=metrics),
-            outlines,
-            live.duration,
-            bool(run.inspections),
-            sent.digest,
-            sent.edition,
-            time.time(),
-        )
-        return replace(sent, time=time.monotonic()), [*lines, *documents.record_document(record, time_ns).lines()]
+        run = replace(run, metrics=metrics)
+        record = Record(run, outlines, live.duration, bool(run.inspections), sent.digest, sent.edition, time.time())
+        yield from documents.record_document(record, time_ns).lines()

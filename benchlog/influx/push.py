@@ -1,16 +1,18 @@
 """Delivers what waits in the store, a chunk at a time, and notes each chunk as the server takes it."""
 
+import json
 from collections import Counter, deque
 from collections.abc import Container, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import count
 
-from benchlog.influx import documents, layout, points, sent_devices, updates
-from benchlog.influx.client import Deadline, RejectedError, Rejection, Server, ServerError, in_background
+from benchlog.influx import documents, layout
+from benchlog.influx.client import RejectedError, Rejection, Server, ServerError
 from benchlog.influx.documents import Contents, Record
 from benchlog.influx.server_settings import Settings
 from benchlog.model import secrets
+from benchlog.model.http import Deadline, in_background
 from benchlog.model.kernels import Inspection
 from benchlog.model.outlines import MOST_POINTS, TrackKey
 from benchlog.model.runs import MACHINE, Metric
@@ -28,11 +30,10 @@ _MAX_REJECTIONS = 40  # Requests spent on finding one metric's bad lines: enough
 
 @dataclass(frozen=True)
 class Delivery:
-    """Counts of runs. Those that are `waiting` go with the next push; `rejected` ones were set aside by this one."""
+    """Counts of runs. Those that are `waiting` go with the next push."""
 
     delivered: int = 0
     waiting: int = 0
-    rejected: int = 0
     problem: str = ""
 
 
@@ -61,35 +62,21 @@ def push(store: Store, settings: Settings, deadline: Deadline, left_out: Contain
     with outbox.sole_sender(store, deadline.until) as is_alone:
         if not outbox.count_waiting(store):
             return Delivery()
-        if not is_alone:
-            return _outcome(store, _Tally(), ServerError("another process is still pushing", "wait for it"))
-        _separate_timestamps(store)
-        sender = _Sender(store, Server(settings, deadline), left_out)
+        sender, failure = _Sender(store, Server(settings, deadline)), None
         try:
-            sender.send_all()
+            if not is_alone:
+                raise ServerError("another process is still pushing", "wait for it")
+            _separate_timestamps(store)
+            sender.send_all(left_out)
         except ServerError as error:
-            return _outcome(store, sender.tally, error)
-        return _outcome(store, sender.tally, None)
-
-
-@dataclass
-class _Tally:
-    delivered: set[str] = field(default_factory=set)
-    rejected: set[str] = field(default_factory=set)
-    reason: str = ""
-
-
-def _outcome(store: Store, tally: _Tally, error: ServerError | None) -> Delivery:
-    waiting, problem = outbox.count_waiting(store), ""
-    if error is not None:
-        verb = "is" if waiting == 1 else "are"
-        kept = f"{counted(waiting, 'run')} {verb} kept"
-        problem = f'{error.cause}. {kept}; {error.cure} and run "benchlog push".'
-    elif tally.rejected:
-        problem = rejection_message(len(tally.rejected), tally.reason)
-    return Delivery(
-        len(tally.delivered - tally.rejected - outbox.waiting_ids(store)), waiting, len(tally.rejected), problem
-    )
+            failure = error
+        waiting, problem = outbox.waiting_ids(store), ""
+    if failure:
+        kept = f"{counted(len(waiting), 'run')} {'is' if len(waiting) == 1 else 'are'} kept"
+        problem = f'{failure.cause}. {kept}; {failure.cure} and run "benchlog push".'
+    elif sender.rejected:
+        problem = rejection_message(len(sender.rejected), sender.reason)
+    return Delivery(len(sender.delivered - sender.rejected - waiting), len(waiting), problem)
 
 
 def rejection_message(runs: int, reason: str) -> str:
@@ -100,82 +87,81 @@ def rejection_message(runs: int, reason: str) -> str:
 
 
 class _Sender:
-    def __init__(self, store: Store, server: Server, left_out: Container[int]) -> None:
-        self._store, self._server, self._left_out = store, server, left_out
+    def __init__(self, store: Store, server: Server) -> None:
+        self._store, self._server, self._settings = store, server, server.settings
         self._limit = CHUNK_BYTES
         self._rejections: Counter[tuple[bool, int]] = Counter()
         self._has_taken_any = False
-        path = path_of(store)
-        self._devices = sent_devices.read(path.with_name("live")) if path else {}
-        self.tally = _Tally()
+        self._devices: dict[str, layout.Devices] = {}
+        if path := path_of(store):
+            for file in path.with_name("live").glob("*.devices"):  # `live_sender.py` writes them.
+                self._devices |= json.loads(file.read_bytes())
+        self.delivered: set[str] = set()
+        self.rejected: set[str] = set()
+        self.reason = ""
 
-    def send_all(self) -> None:
-        """Send all that waits.
-
-        Chunks are formatted and sent while the server works on the last, and are noted in order.
-        """
+    def send_all(self, left_out: Container[int]) -> None:
+        """Send all that waits. Chunks are formatted and sent while the server works on the last, and noted in order."""
         under_way: deque[tuple[list[_Piece], Future[None]]] = deque()
-        for chunk in self._chunks():
+        for chunk in self._chunks(left_out):
             # Overlap only once the server has shown that it works, and never let a summary overtake its samples.
             may_overlap = self._has_taken_any and all(piece.first is not None for piece in chunk)
-            allowed_under_way = 1 if may_overlap else 0
-            while len(under_way) > allowed_under_way:
+            while len(under_way) > int(may_overlap):
                 self._finish(*under_way.popleft())
             under_way.append((chunk, self._start(chunk)))
         while under_way:
             self._finish(*under_way.popleft())
 
-    def _chunks(self) -> Iterator[list[_Piece]]:
+    def _chunks(self, left_out: Container[int]) -> Iterator[list[_Piece]]:
         chunk: list[_Piece] = []
         size = 0
-        for piece in self._pieces():
-            if chunk and size + piece.size() > self._limit:
-                yield chunk
-                chunk, size = [], 0
-            chunk.append(piece)
-            size += piece.size()
+        for parcel in outbox.waiting(self._store, left_out, layout.summary_time_ns):
+            pieces = self._of_metric(parcel, parcel.metric) if parcel.metric else self._of_details(parcel)
+            for piece in pieces:
+                if chunk and size + piece.size() > self._limit:
+                    yield chunk
+                    chunk, size = [], 0
+                chunk.append(piece)
+                size += piece.size()
         if chunk:
             yield chunk
 
-    def _pieces(self) -> Iterator[_Piece]:
-        for parcel in outbox.waiting(self._store, self._left_out):
-            pieces = self._of_metric(parcel, parcel.metric) if parcel.metric else self._of_details(parcel)
-            for piece in pieces:
-                if piece.first is None:
-                    yield piece
-                else:
-                    yield from piece.split(max(len(piece.lines) * self._limit // piece.size(), 1))
+    def _within_limit(self, piece: _Piece) -> list[_Piece]:
+        return piece.split(max(len(piece.lines) * self._limit // piece.size(), 1))
 
     def _of_metric(self, parcel: Parcel, metric: Metric) -> Iterator[_Piece]:
-        """Yield the pieces of one metric.
-
-        A metric's summary follows its samples, so a dashboard never links to samples that are not there.
-        """
-        settings = self._server.settings
-        if settings.pushes_samples:
-            for chunk in sample_chunks.chunks(self._store, parcel.key, parcel.sent):
-                lines = sent_devices.sample_lines(self._devices, parcel.run, metric.name, *chunk, settings.index_tag)
-                yield _Piece(parcel, list(lines), chunk[0])
+        """Yield a metric's samples and then its summary, so that a dashboard never links to samples that are absent."""
+        run, devices = parcel.run, self._devices.get(parcel.run.id, ())
+        if self._settings.pushes_samples:
+            for first, times, values in sample_chunks.chunks(self._store, parcel.key, parcel.sent):
+                lines = layout.sample_lines(run, metric.name, first, times, values, devices, self._settings.index_tag)
+                yield from self._within_limit(_Piece(parcel, lines, first))
         for extras in (layout.kernel_lines, layout.telemetry_lines):
-            yield from (_Piece(parcel, [line]) for line in extras(parcel.run, metric, parcel.time_ns))
-        yield _Piece(parcel, [layout.summary_line(parcel.run, metric, parcel.time_ns)], is_last=True)
+            yield from (_Piece(parcel, [line]) for line in extras(run, metric, parcel.time_ns))
+        yield _Piece(parcel, [layout.summary_line(run, metric, parcel.time_ns)], is_last=True)
 
     def _of_details(self, parcel: Parcel) -> Iterator[_Piece]:
-        """Yield the pieces of a run's details.
+        """Yield a run's contents, then its record, which announces them, and then its curves.
 
-        The documents go first. They have each curve's outline, which is all that a page needs at first.
+        The documents have each curve's outline, which is all that a page needs at first.
         """
-        settings = self._server.settings
-        yield from (_Piece(parcel, [line]) for line in _document_lines(self._store, parcel, settings))
-        if settings.pushes_samples:
-            yield from _curve_pieces(self._store, parcel)
+        store, run, key, time_ns = self._store, parcel.run, parcel.key, parcel.time_ns
+        outlines = tuple(curve_chunks.outlines(store, key, longer_than=MOST_POINTS))
+        contents = Contents(run.kernel_tables, run_reader.attached(store, key, Inspection), run.profiles, outlines)
+        with_source, duration = self._settings.pushes_source, detail_places.durations(store, [key]).get(key)
+        digest, lines = documents.contents_lines(documents.CONTENTS, run, contents, time_ns, with_source)
+        record = Record(run, outlines, duration, bool(contents.inspections), digest)
+        lines += documents.record_document(record, time_ns).lines()
+        yield from (_Piece(parcel, [line]) for line in lines)
+        if self._settings.pushes_samples:
+            for piece in _curve_pieces(store, parcel):
+                yield from self._within_limit(piece)
         yield _Piece(parcel, [], is_last=True)
 
     def _start(self, chunk: list[_Piece]) -> Future[None]:
         lines = [line for piece in chunk for line in piece.lines]
-        announced = {piece.parcel.run.id: piece.parcel for piece in chunk if piece.first is None}.values()
-        if times := [parcel.time_ns or layout.summary_time_ns(parcel.run) for parcel in announced]:
-            lines.append(updates.line(times, is_live=False))
+        if times := {piece.parcel.time_ns for piece in chunk if piece.first is None}:
+            lines.append(layout.update_line(times, is_live=False))
         return in_background(lambda: self._server.write(lines))
 
     def _finish(self, chunk: list[_Piece], request: Future[None]) -> None:
@@ -209,33 +195,13 @@ class _Sender:
             for piece in chunk:
                 if piece.is_last:
                     outbox.mark_delivered(self._store, piece.parcel)
-                    self.tally.delivered.add(piece.parcel.run.id)
-                elif piece.curve and piece.first is not None:
-                    outbox.mark_points(self._store, piece.parcel, piece.curve, piece.first + len(piece.lines))
+                    self.delivered.add(piece.parcel.run.id)
                 elif piece.first is not None:
-                    outbox.mark_samples(self._store, piece.parcel, piece.first + len(piece.lines))
+                    outbox.mark_sent(self._store, piece.parcel, piece.curve, piece.first + len(piece.lines))
                 if rejection:
                     outbox.mark_rejected(self._store, piece.parcel, rejection)
-                    self.tally.rejected.add(piece.parcel.run.id)
-                    self.tally.reason = rejection
-
-
-def _document_lines(store: Store, parcel: Parcel, settings: Settings) -> Iterator[str]:
-    """Yield the run's contents and then its record, which announces them."""
-    run, time_ns = parcel.run, parcel.time_ns or layout.summary_time_ns(parcel.run)
-    outlines = tuple(curve_chunks.outlines(store, parcel.key, longer_than=MOST_POINTS))
-    contents = Contents(run.kernel_tables, run_reader.attached(store, parcel.key, Inspection), run.profiles, outlines)
-    shared = contents if settings.pushes_source else contents.without_source()
-    if document := documents.contents_document(run, shared, time_ns, is_live=False):
-        yield from document.lines()
-    record = Record(
-        replace(run, metrics=()),
-        outlines,
-        detail_places.durations(store, [parcel.key]).get(parcel.key),
-        bool(contents.inspections),
-        document.digest if document else "",
-    )
-    yield from documents.record_document(record, time_ns).lines()
+                    self.rejected.add(piece.parcel.run.id)
+                    self.reason = rejection
 
 
 def _curve_pieces(store: Store, parcel: Parcel) -> Iterator[_Piece]:
@@ -245,14 +211,13 @@ def _curve_pieces(store: Store, parcel: Parcel) -> Iterator[_Piece]:
         # The machine's readings are in the contents, and have a measurement of their own for Grafana.
         if outline.title.startswith(MACHINE) and outline.count <= MOST_POINTS:
             continue
-        if (start := sent.get(outline.key, 0)) < outline.count and (
-            curve := curve_chunks.track(store, parcel.key, outline.key)
-        ):
+        start = sent.get(outline.key, 0)
+        if start < outline.count and (curve := curve_chunks.track(store, parcel.key, outline.key)):
             redact = secrets.of_process().text
             curve = replace(curve, title=redact(curve.title), series=redact(curve.series))
             for first in range(start, len(curve.values), _POINTS_AT_ONCE):
-                positions = range(first, min(first + _POINTS_AT_ONCE, len(curve.values)))
-                yield _Piece(parcel, points.curve_lines(parcel.run, curve, positions), first, curve=outline.key)
+                positions = range(first, len(curve.values))[:_POINTS_AT_ONCE]
+                yield _Piece(parcel, layout.curve_lines(parcel.run, curve, positions), first, curve=outline.key)
 
 
 def _separate_timestamps(store: Store) -> None:

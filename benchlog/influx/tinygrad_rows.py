@@ -8,8 +8,8 @@ from typing import Any
 
 from benchlog.config.settings import Config
 from benchlog.influx import line_names
-from benchlog.influx.client import Server
-from benchlog.influx.pull import Pulled, pages
+from benchlog.influx.client import Row, Server
+from benchlog.influx.pull import Pulled
 from benchlog.model import directions, progress
 from benchlog.model.runs import UNKNOWN, NewRun, RawMetric, Run, usual_unit
 from benchlog.store import outbox
@@ -36,13 +36,13 @@ def backfill(
     where = """ AND "index" != ''""" + "".join(
         f' AND "{tag}" = {line_names.query_string(wanted[tag])}' for tag in ("device", "ref") if wanted.get(tag)
     )
-    listed = [
-        row["name"] for row in server.query("SHOW MEASUREMENTS") if not row["name"].startswith(line_names.SUMMARY)
-    ]
     seen = added = 0
     commit_time = functools.cache(commit_time)
-    for benchmark in (name for name in listed if wanted.get("benchmark") in (None, "", name)):
-        for rows in pages(server, benchmark, where, int(since * 1e9), _PAGE_ROWS):
+    for benchmark in (row["name"] for row in server.query("SHOW MEASUREMENTS")):
+        if benchmark.startswith(line_names.SUMMARY) or wanted.get("benchmark") not in (None, "", benchmark):
+            continue
+        select = f"SELECT * FROM {line_names.query_name(benchmark)}"
+        for rows in server.pages(select, where, _PAGE_ROWS, int(since * 1e9)):
             runs = list(_runs(benchmark, rows, wanted.get("machine") or UNKNOWN, commit_time))
             with transaction(store):
                 for run in runs:
@@ -56,7 +56,7 @@ def backfill(
 
 
 def _runs(
-    benchmark: str, rows: list[dict[str, Any]], machine: str, commit_time: Callable[[str], float | None]
+    benchmark: str, rows: list[Row], machine: str, commit_time: Callable[[str], float | None]
 ) -> Iterator[NewRun]:
     """Group rows into runs by their timestamp, since tinygrad gives each kind of event a different `id`."""
     runs_by_key: dict[tuple[Any, ...], dict[str, list[tuple[int, float]]]] = {}

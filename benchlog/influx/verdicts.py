@@ -14,7 +14,6 @@ from benchlog.model.text import amount, short
 from benchlog.model.verdicts import Check, Result
 
 FORMAT = 1
-VERDICTS = f"{line_names.SUMMARY}_verdicts"
 _LINES_IN_REQUEST = 1000
 _LONGEST_TEXT = 1000
 
@@ -51,11 +50,10 @@ def lines(check: Check, origin: Origin, now_ns: int) -> Iterator[str]:
     for result in check.results:
         if result.waiting:
             continue
-        tags, fields = secrets.of_process().value(
-            (result.key._asdict() | {"ref": origin.ref}, shared | _fields(result))
-        )
+        tags = secrets.of_process().value(result.key._asdict() | {"ref": origin.ref})
+        fields = secrets.of_process().value(shared | _fields(result))
         # A missing series is a nanosecond later, so that a benchmark's last row says whether any of it is missing.
-        yield layout.line(VERDICTS, tags, fields, now_ns + (result.verdict == "missing"))
+        yield layout.line(line_names.VERDICTS, tags, fields, now_ns + (result.verdict == "missing"))
 
 
 def _fields(result: Result) -> dict[str, object]:

@@ -6,13 +6,13 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from benchlog.errors import BenchlogError
 from benchlog.model import directions, secrets
-from benchlog.store.migrations import INDEXES, MIGRATIONS
+from benchlog.store.migrations import MIGRATIONS
 
 Store = sqlite3.Connection
 FILE_NAME = "store.sqlite"
@@ -24,16 +24,14 @@ _BULK_LOCK = "bulk.lock"
 _POLL_SECONDS = 0.002
 
 
-@contextmanager
-def open_store(folder: Path | None, wait: float = WAIT_SECONDS) -> Iterator[Store]:
+def open_store(folder: Path | None, wait: float = WAIT_SECONDS) -> AbstractContextManager[Store]:
     """Give the store in `folder`, which must exist, or an empty one in memory.
 
     It uses SQLite's rollback journal and not WAL, so that it is one file that a CI cache can carry, a network
     share can lock and a read-only folder can serve.
     """
     path = ":memory:" if folder is None else str(folder / FILE_NAME)
-    with _connected(path, path, wait) as store:
-        yield store
+    return _connected(path, path, wait)
 
 
 @contextmanager
@@ -75,8 +73,6 @@ def _connected(address: str, path: str, wait: float, is_read_only: bool = False)
             store.execute("PRAGMA foreign_keys = ON")
             store.execute(f"PRAGMA query_only = {is_read_only}")
             _migrate(store, path)
-            if not is_read_only:
-                _update_indexes(store)
             yield store
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise
@@ -116,7 +112,7 @@ def _begin(store: Store) -> None:
 
     SQLite's own waiting sleeps for a tenth of a second at a time, and would miss the pauses of a bulk write.
     """
-    wait = store.execute("PRAGMA busy_timeout").fetchone()[0] / 1000
+    wait = cell(store, "PRAGMA busy_timeout") / 1000
     until = time.monotonic() + wait
     set_wait(store, 0)
     try:
@@ -137,6 +133,17 @@ def tuples(store: Store, query: str, values: Sequence[object] = ()) -> sqlite3.C
     cursor = store.cursor()
     cursor.row_factory = None
     return cursor.execute(query, values)
+
+
+def column(store: Store, query: str, *values: object) -> list[Any]:
+    """Return the first column of a query's rows."""
+    return [row[0] for row in tuples(store, query, values)]
+
+
+def cell(store: Store, query: str, *values: object) -> Any:
+    """Return the first column of a query's first row, or None if it has no rows."""
+    row = store.execute(query, values).fetchone()
+    return row[0] if row else None
 
 
 def set_wait(store: Store, seconds: float) -> None:
@@ -160,13 +167,18 @@ def bulk_write(store: Store) -> Iterator[None]:
         yield
 
 
-def is_in_bulk_write(folder: Path) -> bool:
+def is_locked(path: Path, tried_lock: int = fcntl.LOCK_SH) -> bool:
+    """Say whether a process holds a lock on the file that rules out this one."""
     try:
-        with (folder / _BULK_LOCK).open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with path.open("rb") as file:
+            fcntl.flock(file, tried_lock | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
+
+
+def is_in_bulk_write(folder: Path) -> bool:
+    return is_locked(folder / _BULK_LOCK, fcntl.LOCK_EX)
 
 
 def patience(folder: Path, seconds: float) -> float:
@@ -193,17 +205,8 @@ def _redacted(settings: str) -> str:
     return settings if hidden == parsed else json.dumps(hidden, sort_keys=True)
 
 
-def _update_indexes(store: Store) -> None:
-    stored = dict(tuples(store, "SELECT name, sql FROM sqlite_master WHERE type = 'index'").fetchall())
-    if outdated := {name: statement for name, statement in INDEXES.items() if stored.get(name) != statement}:
-        with suppress(sqlite3.OperationalError), transaction(store):  # A full or read-only store does without them.
-            for name, statement in outdated.items():
-                store.execute(f"DROP INDEX IF EXISTS {name}")
-                store.execute(statement)
-
-
 def _version(store: Store, path: str) -> int:
-    version: int = store.execute("PRAGMA user_version").fetchone()[0]
+    version: int = cell(store, "PRAGMA user_version")
     if version > len(MIGRATIONS):
         raise BenchlogError(f"the store {path} has format {version}, from a newer benchlog; upgrade benchlog.")
     return version
@@ -220,8 +223,7 @@ def _cure(error: sqlite3.DatabaseError) -> str:
 
 def get_fact(store: Store, name: str) -> Any:
     """Return a small value that belongs to the store as a whole, or None if it has never been put."""
-    row = store.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-    return json.loads(row[0]) if row else None
+    return json.loads(cell(store, "SELECT value FROM facts WHERE name = ?", name) or "null")
 
 
 def put_fact(store: Store, name: str, value: object) -> None:

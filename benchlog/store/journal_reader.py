@@ -1,4 +1,4 @@
-"""Reads a journal, however its process ended, and keeps what is sound of a damaged one.
+"""Reads a journal, while it grows or however its process ended, and keeps what is sound of a damaged one.
 
 `record/journal/writer.py` writes the newest format; this must go on reading every released one.
 """
@@ -6,6 +6,7 @@
 import json
 import math
 import mmap
+import os
 import struct
 import zlib
 from array import array
@@ -13,6 +14,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from benchlog.errors import BenchlogError
@@ -26,7 +28,6 @@ Data = bytes | mmap.mmap
 _SIGNATURE = b"benchlog journal"
 _FORMAT = 1
 HEADER = _SIGNATURE + struct.pack("<Q", _FORMAT)
-FIRST_FRAME = len(HEADER)
 FRAME = struct.Struct("<4sIIIII")
 MARK = b"\xb7BLF"
 _SEGMENT_BYTES = 1 << 16
@@ -49,8 +50,8 @@ class Track:
     def columns(self) -> int:
         return 3 if self.note["kind"] == "curve" else 2
 
-    def keep(self, count: int) -> None:
-        del self.times[count:], self.values[count:], self.steps[count:]
+    def since(self, first: int) -> "Track":
+        return Track(self.note, self.times[first:], self.values[first:], self.steps[first:])
 
 
 @dataclass
@@ -65,6 +66,15 @@ class Contents:
     def of_kind(self, kind: str) -> list[Note]:
         return [note for note in self.notes if note["kind"] == kind]
 
+    def add_note(self, payload: bytes) -> str:
+        """Add a note whose checksum has passed, so that it is as the writer made it. Return its kind."""
+        self.notes.append(note := json.loads(payload, object_hook=_storable_note))
+        if "channel" in note:
+            self.tracks[note["channel"]] = Track(note)
+        elif note["kind"] == "clear":
+            self.notes = [earlier for earlier in self.notes if earlier["kind"] != "attachment"]
+        return str(note["kind"])
+
 
 class Reader:
     """Finds a journal's notes and buffers once, and then reads the samples piece by piece.
@@ -74,7 +84,7 @@ class Reader:
 
     def __init__(self, data: Data, *, to_checkpoint: bool = False) -> None:
         has_signature = data[: len(_SIGNATURE)] == _SIGNATURE
-        version = int.from_bytes(data[len(_SIGNATURE) : FIRST_FRAME], "little")
+        version = int.from_bytes(data[len(_SIGNATURE) : len(HEADER)], "little")
         if has_signature and _FORMAT < version < 256:
             raise BenchlogError(f"has format {version}, from a newer benchlog; upgrade benchlog")
         is_whole = has_signature and version == _FORMAT and not len(data) % _SEGMENT_BYTES
@@ -83,7 +93,7 @@ class Reader:
         """The journal without its samples."""
         self._starts, self._ends = array("q"), array("q")  # Of the buffers' frames.
         kept = 0
-        for start, end, channel, payload_sum in _frames(data, found):
+        for start, end, channel, payload_sum in _frames(data, found, len(HEADER), 1):
             if channel in found.tracks:
                 self._starts.append(start)
                 self._ends.append(end)
@@ -91,12 +101,10 @@ class Reader:
                 found.is_damaged = True
             elif payload_sum != zlib.crc32(payload := data[start + FRAME.size : end]):
                 found.is_damaged |= bool(payload_sum)
-            else:  # The checksum has passed, so this is a note as the writer made it.
-                take_note(found, note := json.loads(payload, object_hook=storable_note), {})
-                if note["kind"] == "clear":
-                    del self._starts[kept:], self._ends[kept:]
-                elif note["kind"] in ("checkpoint", "end"):
-                    found.read_to, kept = end, len(self._starts)
+            elif (kind := found.add_note(payload)) == "clear":
+                del self._starts[kept:], self._ends[kept:]
+            elif kind in ("checkpoint", "end"):
+                found.read_to, kept = end, len(self._starts)
         if to_checkpoint:
             del self._starts[kept:], self._ends[kept:]
         else:
@@ -124,34 +132,74 @@ class Reader:
             rows[channel].append(payload)
         _release(data)
         for channel in list(rows):
-            is_sound = take_rows(tracks[channel], b"".join(rows.pop(channel)), is_sealed=channel not in unsealed)
+            is_sound = _take_rows(tracks[channel], b"".join(rows.pop(channel)), is_sealed=channel not in unsealed)
             contents.is_damaged |= not is_sound
         return contents
 
 
-def take_note(contents: Contents, note: Note, kept_counts: dict[int, int]) -> None:
-    """Apply a note, and update `kept_counts`: how many of each channel's samples a "clear" can no longer remove."""
-    contents.notes.append(note)
-    if "channel" in note:
-        contents.tracks[note["channel"]] = Track(note)
-    elif note["kind"] == "clear":
-        _truncate_tracks(contents, kept_counts)
-        contents.notes = [earlier for earlier in contents.notes if earlier["kind"] != "attachment"]
-    elif note["kind"] in ("checkpoint", "end"):
-        kept_counts.update({number: len(track.times) for number, track in contents.tracks.items()})
+class Follower:
+    """Reads a growing journal up to the first incomplete frame, which is nearly always still being written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.contents = Contents()
+        self.clearings = 0
+        self._offset, self._frames = len(HEADER), 0
+        self._unfilled: dict[int, tuple[int, int]] = {}
+        """By channel, the start and end of the part of its last buffer that is still to be filled."""
+        self._kept: dict[int, int] = {}
+        """By channel, how many samples a "clear" can no longer remove."""
+
+    def catch_up(self) -> None:
+        """Read what is new in the journal. Raises OSError if the file has gone."""
+        with self.path.open("rb", buffering=0) as file:
+            if file.read(len(HEADER)) == HEADER:
+                self._read_frames(file.fileno())
+                self._read_rows(file.fileno(), *self._unfilled)
+
+    def _read_frames(self, file: int) -> None:
+        offset, passed = self._offset, Contents()
+        data = os.pread(file, max(os.fstat(file).st_size - offset, 0), offset)
+        for start, end, channel, payload_sum in _frames(data, passed, 0, self._frames + 1):
+            if passed.is_damaged:
+                return
+            if channel in self.contents.tracks:
+                self._read_rows(file, channel)
+                self._unfilled[channel] = (offset + start + FRAME.size, offset + end)
+            elif not channel and payload_sum == zlib.crc32(payload := data[start + FRAME.size : end]):
+                self._obey(file, self.contents.add_note(payload))
+            else:
+                return
+            self._offset, self._frames = offset + end, self._frames + 1
+
+    def _obey(self, file: int, kind_of_note: str) -> None:
+        if kind_of_note not in ("clear", "checkpoint", "end"):
+            return
+        self._read_rows(file, *self._unfilled)
+        self._unfilled.clear()
+        self.clearings += kind_of_note == "clear"
+        for channel, track in self.contents.tracks.items():
+            if kind_of_note == "clear":
+                kept = self._kept.get(channel, 0)
+                del track.times[kept:], track.values[kept:], track.steps[kept:]
+            self._kept[channel] = len(track.times)
+
+    def _read_rows(self, file: int, *channels: int) -> None:
+        for channel in self._unfilled.keys() & channels:
+            (start, end), track = self._unfilled[channel], self.contents.tracks[channel]
+            rows, width = os.pread(file, end - start, start), 8 * track.columns
+            times = memoryview(rows)[: len(rows) - len(rows) % width].cast("d")[:: track.columns].tolist()
+            filled = width * (times.index(0) if 0 in times else len(times))
+            _take_rows(track, rows[:filled])
+            self._unfilled[channel] = (start + filled, end)
 
 
-def _truncate_tracks(contents: Contents, counts: dict[int, int]) -> None:
-    for number, track in contents.tracks.items():
-        track.keep(counts.get(number, 0))
-
-
-def _frames(data: Data, contents: Contents) -> Iterator[tuple[int, int, int, int]]:
+def _frames(data: Data, contents: Contents, at: int, expected: int) -> Iterator[tuple[int, int, int, int]]:
     """Yield the start, end, channel and payload's checksum of each frame whose header is sound.
 
-    Between frames a sound journal has only zeros.
+    It begins `at` an offset, with the `expected` frame's number. Between frames a sound journal has only zeros.
     """
-    at, expected, released = FIRST_FRAME, 1, 0
+    released = 0
     while 0 <= (start := data.find(MARK, at)) <= len(data) - FRAME.size:
         _, number, channel, length, header_sum, payload_sum = FRAME.unpack_from(data, start)
         if header_sum != zlib.crc32(data[start : start + 16]):
@@ -180,7 +228,7 @@ def _is_zeros(part: bytes) -> bool:
     return part == bytes(len(part))
 
 
-def take_rows(track: Track, payload: bytes, is_sealed: bool = False) -> bool:
+def _take_rows(track: Track, payload: bytes, is_sealed: bool = False) -> bool:
     """Add the filled rows of buffers to the track, and say whether all were sound.
 
     Rows that are sealed have passed a checksum, and need only be checked for being empty.
@@ -217,16 +265,14 @@ def take_rows(track: Track, payload: bytes, is_sealed: bool = False) -> bool:
 
 def raw_metric(note: Note, samples: Sequence[float]) -> RawMetric:
     """Return the metric that a channel's note declares. Only an event's note says what it measures."""
-    event, kind = note.get("event", ""), note.get("measures", "")
-    warmup = int(note["warmup"]) if "warmup" in note else None
     return RawMetric(
         note["name"],
         samples,
         note["unit"],
         direction_of(note),
-        warmup,
-        event=event,
-        kind=kind,
+        warmup=int(note["warmup"]) if "warmup" in note else None,
+        event=note.get("event", ""),
+        kind=note.get("measures", ""),
         is_awaited=note.get("awaited", False),
         misses_device=note.get("misses_device", False),
     )
@@ -240,5 +286,5 @@ def direction_of(note: Note) -> Better:
     return directions.corrected(note["name"], note["unit"], better)
 
 
-def storable_note(note: Note) -> Note:
+def _storable_note(note: Note) -> Note:
     return {key: storable(value) if isinstance(value, str) else value for key, value in note.items()}

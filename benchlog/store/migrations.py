@@ -91,6 +91,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """INSERT INTO details (run, revision, is_pulled)
             SELECT run, max(sent_revision < revision), NOT max(stored) FROM metrics GROUP BY run
             HAVING max(stored) OR (NOT max(sent_revision < revision) AND run NOT IN (SELECT run FROM curves))""",
+        "DROP INDEX runs_by_series",
+        "CREATE INDEX runs_by_series ON runs (benchmark, device, machine, commit_time, time, ref)",
+        "DROP INDEX runs_by_commit",
+        'CREATE INDEX runs_by_commit ON runs ("commit", ref)',
     ),
     (
         # A curve is kept in chunks, so that adding to it rewrites nothing. `tables/curve_chunks.py` describes them.
@@ -120,9 +124,3 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
     ("ALTER TABLE metrics ADD COLUMN output TEXT",),  # An `outputs.Output` as JSON.
 )
-
-INDEXES = {
-    "runs_by_series": "CREATE INDEX runs_by_series ON runs (benchmark, device, machine, commit_time, time, ref)",
-    "runs_by_commit": 'CREATE INDEX runs_by_commit ON runs ("commit", ref)',
-}
-"""These replace the indexes of the same names. Only speed depends on them, so the format's version does not change."""

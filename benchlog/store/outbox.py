@@ -3,7 +3,7 @@
 import fcntl
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -14,11 +14,10 @@ from benchlog.model.profiles import Profile
 from benchlog.model.redaction import redacted
 from benchlog.model.runs import MACHINE, Metric, Run
 from benchlog.store import database, run_reader
-from benchlog.store.database import Store, path_of
+from benchlog.store.database import Store, cell, column, path_of
 from benchlog.store.tables import curve_chunks, rows, variants
 
 _WAITING = "sent_revision < revision"
-_TABLES = ("metrics", "details")
 _WAITING_RUNS = f"(SELECT run FROM metrics WHERE {_WAITING} UNION SELECT run FROM details WHERE {_WAITING})"
 _REJECTED = """(SELECT run, rejection, rejection_told FROM metrics WHERE rejection IS NOT NULL
     UNION ALL SELECT run, rejection, rejection_told FROM details WHERE rejection IS NOT NULL)"""
@@ -37,8 +36,8 @@ class Parcel:
     sent: int
     """How many of the metric's samples the server has."""
     revision: int
-    time_ns: int | None = None
-    """Of its summary, if that is not the usual one."""
+    time_ns: int
+    """The timestamp of the run's summaries and documents."""
 
     @property
     def row(self) -> str:
@@ -46,25 +45,24 @@ class Parcel:
         return "UPDATE metrics SET {} WHERE key = ?" if self.metric else "UPDATE details SET {} WHERE run = ?"
 
 
-def waiting(store: Store, left_out: Container[int] = ()) -> Iterator[Parcel]:
+def waiting(store: Store, left_out: Container[int], usual_time: Callable[[Run], int]) -> Iterator[Parcel]:
     """Yield what InfluxDB has yet to take, but for the runs whose keys are `left_out`.
 
     The newest runs come first, so that a backlog cannot use up the deadline of the run that has just ended.
     """
     query = f"SELECT key FROM runs WHERE key IN {_WAITING_RUNS} ORDER BY time DESC"
-    for key in [key for (key,) in store.execute(query) if key not in left_out]:
-        details = store.execute(f"SELECT revision FROM details WHERE run = ? AND {_WAITING}", (key,)).fetchone()
-        if row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone():
+    for key in column(store, query):
+        revision = cell(store, f"SELECT revision FROM details WHERE run = ? AND {_WAITING}", key)
+        if key not in left_out and (row := store.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone()):
             tables, profiles = run_reader.attached(store, key, KernelTable), run_reader.attached(store, key, Profile)
-            run = rows.run_from(
-                row, kernel_tables=tables, curves=curve_chunks.of_run(store, key, f"{MACHINE}*"), profiles=profiles
-            ).as_recorded()
-            run, moved = redacted(run), moved_time(store, key)
+            readings = curve_chunks.of_run(store, key, f"{MACHINE}*")
+            run = redacted(rows.run_from(row, kernel_tables=tables, curves=readings, profiles=profiles).as_recorded())
+            time_ns = moved_time(store, key) or usual_time(run)
             for own in store.execute(f"SELECT * FROM metrics WHERE run = ? AND {_WAITING}", (key,)).fetchall():
                 metric = secrets.of_process().value(rows.metric_from(own))
-                yield Parcel(own["key"], run, metric, own["sent"], own["revision"], moved)
-            if details:
-                yield Parcel(key, run, None, 0, details["revision"], moved)
+                yield Parcel(own["key"], run, metric, own["sent"], own["revision"], time_ns)
+            if revision:
+                yield Parcel(key, run, None, 0, revision, time_ns)
 
 
 def beyond(store: Store, most_points: int, own_ids: Container[str]) -> set[int]:
@@ -87,7 +85,7 @@ def beyond(store: Store, most_points: int, own_ids: Container[str]) -> set[int]:
 
 def moved_time(store: Store, run: int) -> int | None:
     """Return the timestamp of the run's summaries, if that is not the usual one."""
-    moved: int | None = store.execute("SELECT max(time_ns) FROM summary_times WHERE run = ?", (run,)).fetchone()[0]
+    moved: int | None = cell(store, "SELECT time_ns FROM summary_times WHERE run = ?", run)
     return moved
 
 
@@ -113,9 +111,8 @@ def started_together(store: Store) -> Iterator[list[tuple[str, int, int | None]]
         benchmarks[round(start * 1e6) // 1000].add(benchmark)
     for millisecond, names in benchmarks.items():
         groups = defaultdict(list)
-        for benchmark, id, start, moved in store.execute(
-            near, ((millisecond - 0.01) / 1e3, (millisecond + 1.01) / 1e3)
-        ):
+        around = ((millisecond - 0.01) / 1e3, (millisecond + 1.01) / 1e3)
+        for benchmark, id, start, moved in store.execute(near, around):
             if benchmark in names and round(start * 1e6) // 1000 == millisecond:
                 groups[benchmark].append((id, round(start * 1e6) * 1000, moved))
         yield from (group for group in groups.values() if len(group) > 1)
@@ -132,24 +129,24 @@ def queue_summaries(store: Store, run_ids: list[str]) -> None:
 
 
 def has_delivered_all(store: Store) -> bool:
-    return has_server(store) and store.execute(f"SELECT 1 FROM {UNDELIVERED} LIMIT 1").fetchone() is None
+    return has_server(store) and not cell(store, f"SELECT 1 FROM {UNDELIVERED} LIMIT 1")
 
 
 def count_waiting(store: Store) -> int:
-    return int(store.execute(f"SELECT count(*) FROM {_WAITING_RUNS}").fetchone()[0])
+    return int(cell(store, f"SELECT count(*) FROM {_WAITING_RUNS}"))
 
 
 def waiting_ids(store: Store) -> set[str]:
-    return {id for (id,) in store.execute(f"SELECT id FROM runs WHERE key IN {_WAITING_RUNS}")}
+    return set(column(store, f"SELECT id FROM runs WHERE key IN {_WAITING_RUNS}"))
 
 
-def mark_samples(store: Store, parcel: Parcel, up_to: int) -> None:
-    store.execute("UPDATE metrics SET sent = max(sent, ?) WHERE key = ?", (up_to, parcel.key))
-
-
-def mark_points(store: Store, parcel: Parcel, curve: TrackKey, up_to: int) -> None:
-    query = "UPDATE outlines SET sent = max(sent, ?) WHERE run = ? AND title = ? AND series = ? AND chart = ?"
-    store.execute(query, (up_to, parcel.key, *curve))
+def mark_sent(store: Store, parcel: Parcel, curve: TrackKey | None, count: int) -> None:
+    """Note that the server has so many points of one of the parcel's curves, or else samples of its metric."""
+    if curve:
+        query = "UPDATE outlines SET sent = max(sent, ?) WHERE run = ? AND title = ? AND series = ? AND chart = ?"
+        store.execute(query, (count, parcel.key, *curve))
+    else:
+        store.execute(parcel.row.format("sent = max(sent, ?)"), (count, parcel.key))
 
 
 def mark_all_samples(store: Store, run_id: str) -> None:
@@ -167,14 +164,13 @@ def mark_rejected(store: Store, parcel: Parcel, reason: str) -> None:
 def rejections(store: Store, *, untold: bool = False) -> tuple[int, str]:
     """Return how many runs have lines that the server refused, and its reason for the latest."""
     where = "NOT rejection_told" if untold else "TRUE"
-    count, reason, _ = store.execute(
-        f"SELECT count(DISTINCT run), rejection, max(run) FROM {_REJECTED} WHERE {where}"
-    ).fetchone()
+    query = f"SELECT count(DISTINCT run), rejection, max(run) FROM {_REJECTED} WHERE {where}"
+    count, reason, _ = store.execute(query).fetchone()
     return count, reason or ""
 
 
 def mark_rejections_told(store: Store) -> None:
-    for table in _TABLES:
+    for table in ("metrics", "details"):
         store.execute(f"UPDATE {table} SET rejection_told = TRUE WHERE rejection IS NOT NULL")
 
 

@@ -3,14 +3,14 @@
 import functools
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
 from benchlog.config.settings import Config
 from benchlog.model.outputs import Output
 from benchlog.model.runs import OUTPUT, Curve, Metric, Run, Status
-from benchlog.store import assembly, journal_reader
-from benchlog.store.database import Store
+from benchlog.store import assembly
+from benchlog.store.database import Store, cell
+from benchlog.store.journal_reader import Contents, Note, Track, raw_metric
 from benchlog.store.tables import (
     curve_chunks,
     detail_places,
@@ -22,9 +22,7 @@ from benchlog.store.tables import (
 )
 
 
-def store_runs(
-    store: Store, journals: list[journal_reader.Contents], status: Status, config: Config, has_more: bool
-) -> list[str]:
+def store_runs(store: Store, journals: list[Contents], status: Status, config: Config, has_more: bool) -> list[str]:
     """Store the runs, and return their ids.
 
     With `has_more`, this is not the last piece, and the summaries wait for that. The caller brings the curves'
@@ -35,12 +33,10 @@ def store_runs(
     started = next((note["launch"] for contents in journals for note in contents.of_kind("launch")), None)
     for recording in assembly.recordings(journals, status):
         run = recording.on_machine(config.machine)
-        row = store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone()
-        if row and detail_places.is_pulled(store, row["key"]) and detail_places.digest(store, row["key"]):
-            # It is the server's copy of what was sent live. The journals have all of that.
-            store.execute("DELETE FROM runs WHERE key = ?", (row["key"],))
-            row = None
-        if row:
+        pulled_key, digest = detail_places.pulled(store, run.id)
+        if digest:  # It is the server's copy of what was sent live. The journals have all of that.
+            store.execute("DELETE FROM runs WHERE key = ?", (pulled_key,))
+        if row := store.execute("SELECT * FROM runs WHERE id = ?", (run.id,)).fetchone():
             # Keep the fields that InfluxDB may already have as tags, or later samples would go to another series.
             known = rows.run_from(row)
             run = replace(
@@ -55,7 +51,7 @@ def store_runs(
             )
             if run != known:
                 store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ?", (row["key"],))
-        elif _is_empty(recording) and run.status in ("ok", "running"):
+        elif recording.is_empty and run.status in ("ok", "running"):
             continue
         key = run_writer.put_run(store, run)
         ids.append(run.id)
@@ -63,7 +59,7 @@ def store_runs(
             launches.put(store, key, started)
         _store_metrics(store, key, recording.metrics, run, config, is_in_order=len(journals) == 1)
         if row and not has_more:
-            _summarize(store, key, [track.note for track in _tracks_of(journals, run.id)], run, config)
+            _summarize(store, key, journals, run, config)
         if not has_more:
             statistic_metrics.add_to_run(store, key, config, recording.single_calls)
         _store_curves(store, key, recording.curves)
@@ -73,16 +69,8 @@ def store_runs(
     return ids
 
 
-def _is_empty(recording: assembly.RecordedRun) -> bool:
-    return not (recording.metrics or recording.curves or recording.attachments or recording.run.not_finite)
-
-
-def _tracks_of(journals: list[journal_reader.Contents], run_id: str) -> Iterator[journal_reader.Track]:
-    return (track for contents in journals for track in contents.tracks.values() if track.note["run"] == run_id)
-
-
 def _store_metrics(
-    store: Store, run_key: int, tracks: list[journal_reader.Track], run: Run, config: Config, is_in_order: bool
+    store: Store, run_key: int, tracks: list[Track], run: Run, config: Config, is_in_order: bool
 ) -> None:
     """Add the tracks' samples to a run's metrics.
 
@@ -98,19 +86,19 @@ def _store_metrics(
     notes = {track.note["name"]: track.note for track in reversed(tracks)}
     for name, (times, values) in assembly.timed_samples(tracks, used).items():
         if name not in known:
-            metric = run_writer.summarized(run, journal_reader.raw_metric(notes[name], values), config)
+            metric = run_writer.summarized(run, raw_metric(notes[name], values), config)
             known[name] = run_writer.put_metric(store, run_key, metric)
         sample_chunks.append(store, known[name], times, values)
 
 
-def _store_curves(store: Store, run_key: int, tracks: list[journal_reader.Track]) -> None:
+def _store_curves(store: Store, run_key: int, tracks: list[Track]) -> None:
     """Add the tracks' points to a run's curves."""
-    grouped: dict[tuple[str, str], list[journal_reader.Track]] = defaultdict(list)
+    grouped: dict[tuple[str, str], list[Track]] = defaultdict(list)
     for track in tracks:
         grouped[track.note["name"], track.note["series"]].append(track)
     for names, group in grouped.items():
-        first, last_step = group[0], curve_chunks.last_step(store, run_key, *names)
-        chart = assembly.chart_of(first)
+        first, chart = group[0], assembly.key_of(group[0])[2]
+        *_, last_step = curve_chunks.end_of(store, run_key, *names)
         if len(group) == 1:
             points = Curve(*names, assembly.steps_after(last_step, first.steps), first.values, chart=chart)
             curve_chunks.append(store, run_key, points, first.times, first.note["clock_ns"])
@@ -120,19 +108,18 @@ def _store_curves(store: Store, run_key: int, tracks: list[journal_reader.Track]
             curve_chunks.append(store, run_key, points)
 
 
-def _summarize(store: Store, run_key: int, notes: list[journal_reader.Note], run: Run, config: Config) -> None:
+def _summarize(store: Store, run_key: int, journals: list[Contents], run: Run, config: Config) -> None:
     """Sum up each metric that has more samples than its summary is of."""
-    by_name = {note["name"]: note for note in reversed(notes) if note["kind"] == "metric"}
+    notes = [note for contents in journals for note in contents.of_kind("metric") if note["run"] == run.id]
+    by_name = {note["name"]: note for note in reversed(notes)}
     query = "SELECT name, key, stored FROM metrics WHERE run = ? AND stored > 0 AND stored != n"
     for name, key, stored in store.execute(query, (run_key,)).fetchall():
         if name in by_name:
-            values = sample_chunks.StoredValues(store, key, range(stored))[:]
-            run_writer.put_metric(
-                store, run_key, run_writer.summarized(run, journal_reader.raw_metric(by_name[name], values), config)
-            )
+            raw = raw_metric(by_name[name], sample_chunks.values_of(store, key, stored))
+            run_writer.put_metric(store, run_key, run_writer.summarized(run, raw, config))
 
 
-def _store_attachments(store: Store, run: int, notes: list[journal_reader.Note]) -> None:
+def _store_attachments(store: Store, run: int, notes: list[Note]) -> None:
     metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
     inspections = assembly.inspections(notes)
     tables = assembly.tables(notes, metrics, inspections)
@@ -141,7 +128,7 @@ def _store_attachments(store: Store, run: int, notes: list[journal_reader.Note])
         run_writer.put_attachment(store, run, attachment, overwrite=True)
 
 
-def _store_outputs(store: Store, run: int, notes: list[journal_reader.Note]) -> None:
+def _store_outputs(store: Store, run: int, notes: list[Note]) -> None:
     """Store each output as a metric. One that has the name of a metric with samples gets ".output" after it."""
     latest: dict[str, dict[int, Output]] = defaultdict(dict)
     for note in notes:
@@ -152,6 +139,6 @@ def _store_outputs(store: Store, run: int, notes: list[journal_reader.Note]) -> 
             latest[note["name"]][note["data"]["process"]] = Output(**fields | tuples)
     for name, of_processes in latest.items():
         output = functools.reduce(Output.joined, sorted(of_processes.values(), key=lambda own: (own.kind, own.shape)))
-        is_taken = store.execute("SELECT 1 FROM metrics WHERE run = ? AND name = ? AND stored", (run, name)).fetchone()
+        is_taken = cell(store, "SELECT stored FROM metrics WHERE run = ? AND name = ?", run, name)
         metric = Metric(name + ".output" * bool(is_taken), output.value, "", "unknown", method=OUTPUT, output=output)
         run_writer.put_metric(store, run, metric)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from benchlog.store.database import Store, transaction
 from benchlog.store.outbox import UNDELIVERED
 from benchlog.store.run_reader import Selection
+from benchlog.store.tables import detail_places
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,11 @@ def prune(
     store: Store,
     selection: Selection,
     *,
-    before: float | None = None,
-    keep: int = 0,
-    samples_only: bool = False,
-    spare_undelivered: bool = True,
-    dry_run: bool = False,
+    before: float | None,
+    keep: int,
+    samples_only: bool,
+    spare_undelivered: bool,
+    dry_run: bool,
 ) -> Pruned:
     """Remove the selected runs that began `before` a time, or only their samples.
 
@@ -39,23 +40,21 @@ def prune(
         WHERE age > ? AND time < ? AND status != 'running' AND {has_samples if samples_only else "TRUE"}"""
     with transaction(store):
         matching = store.execute(query, (*values, keep, float("inf") if before is None else before)).fetchall()
-        keys = [(key,) for key, is_undelivered in matching if not (is_undelivered and spare_undelivered)]
+        keys = [key for key, is_undelivered in matching if not (is_undelivered and spare_undelivered)]
         if not dry_run:
-            statements = _DELETE_SAMPLES if samples_only else _DELETE_RUN
-            for statement in statements:
-                store.executemany(statement, keys)
+            for key in keys:
+                _remove(store, key, samples_only)
     if keys and not dry_run:
         with contextlib.suppress(sqlite3.OperationalError):  # With no room for a copy, the space is still reused.
             store.execute("VACUUM")
     return Pruned(len(keys), len(matching) - len(keys))
 
 
-_DELETE_RUN = ("DELETE FROM runs WHERE key = ?",)
-_DELETE_SAMPLES = (
-    "DELETE FROM samples WHERE metric IN (SELECT key FROM metrics WHERE run = ?)",
-    "UPDATE metrics SET stored = 0, sent = 0 WHERE run = ?",
-    "DELETE FROM curves WHERE run = ?",
-    "DELETE FROM outlines WHERE run = ?",
-    "INSERT OR REPLACE INTO details (run, is_pulled) VALUES (?, TRUE)",  # Only the server has them now.
-    "DELETE FROM attachments WHERE run = ? AND kind IN ('Inspection', 'Profile')",
-)
+def _remove(store: Store, run: int, samples_only: bool) -> None:
+    if not samples_only:
+        store.execute("DELETE FROM runs WHERE key = ?", (run,))
+        return
+    detail_places.forget_fetched(store, run)
+    detail_places.mark_pulled(store, run)  # Only the server has them now.
+    store.execute("DELETE FROM outlines WHERE run = ?", (run,))
+    store.execute("DELETE FROM attachments WHERE run = ? AND kind IN ('Inspection', 'Profile')", (run,))

@@ -12,13 +12,14 @@ from benchlog.model.kernels import Inspection
 from benchlog.model.runs import Run
 from benchlog.model.series import CommitOrder, Dated, Point, SeriesKey, in_unit
 from benchlog.store import run_reader
-from benchlog.store.database import Store, tuples
+from benchlog.store.database import AMONG, Store, cell, column, tuples
 from benchlog.store.run_reader import Selection
 
 Place = tuple[float, float]
 """A commit's time, and then the start of its first run, which orders the commits of one second."""
 MOST_RUNS = 200
 """Of one series, for a baseline."""
+_RECENT_RUNS = 20_000
 _POINT = """id, "commit", commit_time, time, dirty, value, unit, better, method, warmup_cost, event,
     trim(runs.run || ' ' || attempt || ' ' || suite_run), is_cleared, edits"""
 _POINT_OF_ROW: Callable[[Any], Point] = partial(tuple.__new__, Point)  # A check makes 100,000 of them.
@@ -87,10 +88,13 @@ class StoredCommit(NamedTuple):
     """Those that its runs were recorded under."""
 
 
-class _Stamp(NamedTuple):
+class Stamp(NamedTuple):
+    """What places a run in history."""
+
     commit: str
     commit_time: float
     time: float
+    id: str = ""
 
 
 def commits(store: Store) -> dict[str, StoredCommit]:
@@ -137,16 +141,15 @@ def points(store: Store, key: SeriesKey, span: HistoryRange, most: int | None = 
     query = f"""
         SELECT {_POINT} FROM runs INDEXED BY runs_by_series CROSS JOIN metrics ON metrics.run = runs.key
         WHERE benchmark = ? AND name = ? AND device = ? AND machine = ? AND status = 'ok'"""
-    stored = newest_rows(
-        store, span, query, [(name, *key[1:]) for name in span.names(key.benchmark)], _POINT_OF_ROW, most
-    )
+    choices = [(name, *key[1:]) for name in span.names(key.benchmark)]
+    stored = newest_rows(store, span, query, choices, _POINT_OF_ROW, most)
     return in_unit(stored, stored[-1].unit) if len({point.unit for point in stored}) > 1 else stored
 
 
 def with_other_version(store: Store, ids: Sequence[str], name: str, version: str) -> set[str]:
     """Return those of the runs that have another version of that name."""
-    query = "SELECT id FROM runs WHERE id IN (SELECT value FROM json_each(?)) AND json_extract(versions, ?) != ?"
-    return {id for (id,) in store.execute(query, (json.dumps(ids), f'$."{name}"', version))}
+    query = f"SELECT id FROM runs WHERE id {AMONG} AND json_extract(versions, ?) != ?"
+    return set(column(store, query, json.dumps(ids), f'$."{name}"', version))
 
 
 def failed_runs(store: Store, benchmark: str, span: HistoryRange) -> int:
@@ -154,7 +157,7 @@ def failed_runs(store: Store, benchmark: str, span: HistoryRange) -> int:
     in_range, values = span.condition
     query = f"""SELECT count(*) FROM runs INDEXED BY runs_by_series
         WHERE benchmark = ? AND status IN ('failed', 'interrupted') AND {in_range}"""
-    return int(store.execute(query, (benchmark, *values)).fetchone()[0])
+    return int(cell(store, query, benchmark, *values))
 
 
 def recent_commits(store: Store, span: HistoryRange, most: int, selection: Selection | None = None) -> list[str]:
@@ -168,30 +171,28 @@ def recent_commits(store: Store, span: HistoryRange, most: int, selection: Selec
 def newest(store: Store, span: HistoryRange) -> Run | None:
     """Return the last run of the range's last commit."""
     in_range, values = span.condition
+    query = f'SELECT * FROM runs INDEXED BY runs_by_commit WHERE "commit" = ? AND {in_range} {_NEWEST_FIRST} LIMIT 1'
     for stamp in _last_commits(store, span, 1, "TRUE", []):
-        query = (
-            f'SELECT * FROM runs INDEXED BY runs_by_commit WHERE "commit" = ? AND {in_range} {_NEWEST_FIRST} LIMIT 1'
-        )
         return run_reader.whole_run(store, store.execute(query, (stamp.commit, *values)).fetchone())
     return None
 
 
-def _last_commits(store: Store, span: HistoryRange, most: int, where: str, values: Sequence[object]) -> list[_Stamp]:
+def _last_commits(store: Store, span: HistoryRange, most: int, where: str, values: Sequence[object]) -> list[Stamp]:
     """Return the last of those that git has placed, together with the last on the ref by the clock."""
     in_range, range_values = span.condition
     select = 'SELECT "commit", commit_time, time FROM runs INDEXED BY'
-    found: dict[str, _Stamp] = {}
+    found: dict[str, Stamp] = {}
     for commit in reversed(list(span.order.positions)):
         if len(found) == most:
             break
         query = f'{select} runs_by_commit WHERE "commit" = ? AND {where} AND {in_range} LIMIT 1'
         if row := store.execute(query, (commit, *values, *range_values)).fetchone():
-            found[commit] = _Stamp(*row)
+            found[commit] = Stamp(*row)
     on_ref = f"{select} runs_by_ref WHERE ref = ? AND {where} AND {in_range} {_NEWEST_FIRST}"
     for ref in {span.ref, span.earlier_ref} - {None}:
-        by_clock: dict[str, _Stamp] = {}
+        by_clock: dict[str, Stamp] = {}
         for row in tuples(store, on_ref, (ref, *values, *range_values)):
-            by_clock.setdefault(row[0], _Stamp(*row))
+            by_clock.setdefault(row[0], Stamp(*row))
             if len(by_clock) == most:
                 break
         found = by_clock | found
@@ -226,15 +227,15 @@ def keys(store: Store, selection: Selection, span: HistoryRange) -> list[SeriesK
     return sorted(found)
 
 
-def recent_keys(store: Store, runs: int = 20_000) -> list[SeriesKey]:
+def recent_keys(store: Store) -> list[SeriesKey]:
     """List the series of the runs that began last, on any ref."""
     query = """SELECT DISTINCT benchmark, name, device, machine
         FROM (SELECT * FROM runs ORDER BY time DESC LIMIT ?) AS recent CROSS JOIN metrics ON metrics.run = recent.key"""
-    return list(map(SeriesKey._make, tuples(store, query, (runs,))))
+    return list(map(SeriesKey._make, tuples(store, query, (_RECENT_RUNS,))))
 
 
 def has_ref(store: Store, ref: str) -> bool:
-    return store.execute("SELECT 1 FROM runs WHERE ref = ? LIMIT 1", (ref,)).fetchone() is not None
+    return bool(cell(store, "SELECT 1 FROM runs WHERE ref = ? LIMIT 1", ref))
 
 
 def busiest_ref(store: Store) -> str | None:
@@ -263,8 +264,7 @@ def beginning_with(store: Store, column: str, start: str) -> list[str]:
 
 def commits_of_run(store: Store, number: str) -> list[str]:
     """List the commits of the runs that have this CI run number. Two workflows can each have such a run."""
-    query = """SELECT DISTINCT "commit" FROM runs WHERE run = ? AND run != '' LIMIT 2"""
-    return [commit for (commit,) in store.execute(query, (number,))]
+    return column(store, """SELECT DISTINCT "commit" FROM runs WHERE run = ? AND run != '' LIMIT 2""", number)
 
 
 def merge_commit_of(store: Store, head: str) -> str | None:
@@ -288,5 +288,5 @@ def place_of(store: Store, commit: str) -> Place | None:
 
 
 def inspections_of(store: Store, commit: str) -> list[Inspection]:
-    runs = store.execute('SELECT key FROM runs WHERE "commit" = ? ORDER BY time', (commit,)).fetchall()
-    return [inspection for (key,) in runs for inspection in run_reader.attached(store, key, Inspection)]
+    runs = column(store, 'SELECT key FROM runs WHERE "commit" = ? ORDER BY time', commit)
+    return [inspection for key in runs for inspection in run_reader.attached(store, key, Inspection)]

@@ -29,7 +29,8 @@ def folder(store: Path, forget: Forget) -> Iterator[Path]:
         try:
             yield made
         finally:
-            _remove(made, forget)
+            remove_tree(made)
+            forget(made)
             path.unlink(missing_ok=True)
 
 
@@ -41,7 +42,8 @@ def remove_abandoned(store: Path, forget: Forget) -> None:
                 continue  # Its owner is about to lock it.
             # A store can come from a CI cache, so a note alone is no reason to remove anything.
             if (made := Path(os.fsdecode(text))).name == path.name and (made / _MARK).exists():
-                _remove(made, forget)
+                remove_tree(made)
+                forget(made)
             path.unlink()
 
 
@@ -54,8 +56,3 @@ def remove_tree(top: Path) -> None:
                 if not inner.is_symlink():
                     inner.chmod(stat.S_IRWXU)
     shutil.rmtree(top, ignore_errors=True)
-
-
-def _remove(made: Path, forget: Forget) -> None:
-    remove_tree(made)
-    forget(made)

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.influx import documents, points, server_settings
-from benchlog.influx.client import Deadline, Server
+from benchlog.influx import documents, fetch, layout, server_settings
+from benchlog.influx.client import Server
 from benchlog.influx.documents import Document
+from benchlog.model.http import Deadline
 from benchlog.model.kernels import Inspection, Kernel, KernelTable, Operation, SourceLine
 from benchlog.model.outlines import key_of
 from benchlog.model.plain import plain
@@ -120,8 +121,8 @@ def test_any_curve_comes_back_from_a_real_server(influx, title, series, values):
     run = Run(f"{zlib.crc32(repr((title, series, values)).encode())}", "bench", 1e9, 1e9)
     curve = Curve(title, series, [step / 2 for step in range(len(values))], values)
     server = Server(server_settings.required(influx.env), Deadline(60))
-    server.write(points.curve_lines(run, curve, range(len(values))))
-    read = points.read(server, run, key_of(curve), range(len(values)))
+    server.write(layout.curve_lines(run, curve, range(len(values))))
+    read = fetch.points(server, run, key_of(curve), range(len(values)))
     assert (list(read.steps), read.times_ns) == (curve.steps, ())
     assert all(a == b or (math.isnan(a) and math.isnan(b)) for a, b in zip(read.values, values, strict=True))
 
@@ -139,7 +140,7 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
     max_leaves=4,
 )
-SOUND = documents.record_document(documents.Record(Run("id", "b", 1, 1), [], None, False, ""), 5).content()
+SOUND = documents.record_document(documents.Record(Run("id", "b", 1, 1), (), None, False, ""), 5).content()
 
 
 @given(st.dictionaries(st.sampled_from(sorted(SOUND)), JSON, max_size=2))

@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from benchlog.influx.client import retry_after
+from benchlog.model.http import retry_after
 from tests.support import faults, influxd
 from tests.support.project import one_line
 

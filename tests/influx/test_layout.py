@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
 from benchlog.influx import line_names, server_settings
-from benchlog.influx.client import Deadline, Server
+from benchlog.influx.client import Server
 from benchlog.influx.pull import pull
 from benchlog.influx.push import push
+from benchlog.model.http import Deadline
 from benchlog.model.runs import Metric, RawMetric, Run
 from benchlog.store import run_reader
 from benchlog.store.database import open_store
@@ -115,14 +116,15 @@ def test_runs_that_start_together_on_two_machines_or_one_are_all_kept(store, inf
 
 
 @pytest.mark.parametrize("page", [1, 7, 1000])
-def test_pull_pages_through_rows_that_share_a_time(store, influx, page):
+def test_pull_pages_through_rows_that_share_a_time(store, influx, page, monkeypatch):
+    monkeypatch.setattr("benchlog.influx.pull.PAGE", page)
     metrics = tuple(Metric(name, 1.0) for name in "abcde")
     runs = [Run(f"r{n}", f"bench{n % 2}", 1e9 + n * 86400, 1e9, metrics=metrics) for n in range(12)]
     run_writer.add_all(store, runs)
     deliver(store, influx)
-    found = pulled(influx, page=page)
+    found = pulled(influx)
     assert [replace(run, metrics=tuple(sorted(run.metrics, key=lambda m: m.name))) for run in found] == runs
-    assert len(pulled(influx, {"benchmark": "bench1"}, since=1e9 + 6 * 86400, page=page)) == 3
+    assert len(pulled(influx, {"benchmark": "bench1"}, since=1e9 + 6 * 86400)) == 3
 
 
 def test_pull_fills_an_empty_store_once_and_sends_nothing_back(project, influx, faulty):

@@ -9,7 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from benchlog.influx import layout, server_settings
-from benchlog.influx.client import Deadline, Server
+from benchlog.influx.client import Server
+from benchlog.model.http import Deadline
 from tests.support import faults, influxd
 from tests.support.commits import line
 from tests.support.project import one_line

@@ -55,7 +55,7 @@ def test_what_an_earlier_release_stored_or_pushed_is_corrected(project):
     row |= {"status": "ok", "dirty": False, "knobs": "{}", "versions": "{}"}
     pulled = [layout.run_from_summary(row | {"metric": name, "better": better}) for name, better in old.items()]
     assert {run.metrics[0].name: run.metrics[0].better for run in pulled} == expected
-    assert "worse_sign=0.0" in layout.summary_line(Run("a", "b", 1, 1), Metric("widgets", 1, "", "unknown"))
+    assert "worse_sign=0.0" in layout.summary_line(Run("a", "b", 1, 1), Metric("widgets", 1, "", "unknown"), 1)
 
 
 @pytest.mark.parametrize(("factor", "if_higher"), [(0.3, "regressed"), (3, "improved")])

@@ -3,8 +3,9 @@
 import time
 
 from benchlog.influx import server_settings, verdicts
-from benchlog.influx.client import Deadline, Server
+from benchlog.influx.client import Server
 from benchlog.influx.push import push
+from benchlog.model.http import Deadline
 from benchlog.model.kernels import Kernel, KernelTable
 from benchlog.model.runs import MACHINE, Curve, Metric, RawMetric, Run
 from benchlog.model.verdicts import Base, Check, Result

@@ -19,7 +19,7 @@ from benchlog.model.outlines import MOST_POINTS, SAMPLES, Outline, TrackKey, out
 from benchlog.model.plain import plain
 from benchlog.model.runs import Curve
 from benchlog.model.validation import typed
-from benchlog.store.database import AMONG, Store, tuples
+from benchlog.store.database import AMONG, Store, cell, column, tuples
 from benchlog.store.tables import sample_chunks
 
 _OF_CURVE = "FROM curves WHERE run = ? AND title = ? AND series = ?"
@@ -43,8 +43,8 @@ def append(store: Store, run: int, points: Curve, seconds: Sequence[float] = (),
 
     Their times are their own, or else `seconds` on a clock that began at `clock_ns`.
     """
-    query = f"SELECT {_END}, chart {_OF_CURVE} ORDER BY first DESC LIMIT 1"
-    first, chart = store.execute(query, (run, points.title, points.series)).fetchone() or (0, points.chart)
+    first, chart, _ = end_of(store, run, points.title, points.series)
+    chart = chart or points.chart
     if isinstance(points.steps, range) and points.steps.start == first:
         points = replace(points, steps=())
     times = sample_chunks.pack("q", points.times_ns) if clock_ns is None else sample_chunks.pack("d", seconds)
@@ -59,17 +59,13 @@ def _put_chunk(store: Store, run: int, points: Curve, first: int, times: bytes, 
     store.execute("INSERT INTO curves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def length(store: Store, run: int, title: str, series: str) -> int:
-    row = store.execute(f"SELECT {_END} {_OF_CURVE} ORDER BY first DESC LIMIT 1", (run, title, series)).fetchone()
-    return int(row[0]) if row else 0
-
-
-def last_step(store: Store, run: int, title: str, series: str) -> float | None:
-    query = f"SELECT {_END}, steps {_OF_CURVE} ORDER BY first DESC LIMIT 1"
-    end, steps = store.execute(query, (run, title, series)).fetchone() or (0, b"")
-    if not end:
-        return None
-    return float(sample_chunks.unpack("d", steps[-8:])[0] if steps else end - 1)
+def end_of(store: Store, run: int, title: str, series: str) -> tuple[int, str, float | None]:
+    """Return a curve's number of points, its chart and its last step."""
+    query = f"SELECT {_END}, chart, substr(steps, -8) {_OF_CURVE} ORDER BY first DESC LIMIT 1"
+    count, chart, step = store.execute(query, (run, title, series)).fetchone() or (0, "", b"")
+    if not count:
+        return 0, chart, None
+    return count, chart, float(sample_chunks.unpack("d", step)[0] if step else count - 1)
 
 
 def with_outdated_outline(store: Store, run_ids: Sequence[str]) -> list[tuple[int, str, str]]:
@@ -88,7 +84,7 @@ def count_unsent(store: Store, run: int) -> int:
     query = f"""SELECT total(points) FROM (
         SELECT max({_END}) - coalesce((SELECT sent FROM outlines AS own WHERE {_OWN_OUTLINE}), 0) AS points
         FROM curves WHERE run = ? GROUP BY title, series)"""
-    return int(store.execute(query, (run,)).fetchone()[0])
+    return int(cell(store, query, run))
 
 
 def present_outline(store: Store, run: int, title: str, series: str) -> tuple[Outline, int | None]:
@@ -128,8 +124,7 @@ def track(store: Store, run: int, key: TrackKey) -> Curve | None:
         row = store.execute("SELECT key, stored FROM metrics WHERE run = ? AND name = ?", (run, title)).fetchone()
         if not row or not row["stored"]:
             return None
-        positions = range(row["stored"])
-        return Curve(title, "", positions, sample_chunks.StoredValues(store, row["key"], positions)[:], chart=SAMPLES)
+        return Curve(title, "", range(row["stored"]), sample_chunks.values_of(store, *row), chart=SAMPLES)
     chunks = _chunks(store, run, title, series)
     return _curve_from(chunks) if chunks else None
 
@@ -137,11 +132,10 @@ def track(store: Store, run: int, key: TrackKey) -> Curve | None:
 def outlines(store: Store, run: int, longer_than: float = 0) -> list[Outline]:
     """Return those of all a run's curves, and of its metrics that have more samples than that, with their points."""
     query = "SELECT coalesce(whole, brief) FROM outlines WHERE run = ?"
-    found = [typed(Outline, json.loads(text)) for (text,) in tuples(store, query, (run,)).fetchall()]
+    found = [typed(Outline, json.loads(text)) for text in column(store, query, run)]
     found += [outline for _, outline in _of_old_curves(store, [run])]
     by_key = {outline.key: outline for outline in found}
-    query = "SELECT name FROM metrics WHERE run = ? AND stored > ?"
-    for (name,) in tuples(store, query, (run, longer_than)).fetchall():
+    for name in column(store, "SELECT name FROM metrics WHERE run = ? AND stored > ?", run, longer_than):
         if own := track(store, run, key := (name, "", SAMPLES)):
             by_key[key] = outline_of(own, 0)
     return [by_key[key] for key in sorted(by_key)]
@@ -150,7 +144,7 @@ def outlines(store: Store, run: int, longer_than: float = 0) -> list[Outline]:
 def count_long(store: Store) -> int:
     """Return how many curves have more points than their outlines."""
     query = f"SELECT count(*) FROM curves WHERE first <= ?1 AND {_END} > ?1"
-    return int(store.execute(query, (MOST_POINTS,)).fetchone()[0])
+    return int(cell(store, query, MOST_POINTS))
 
 
 def briefs(store: Store, runs: Sequence[int]) -> Iterator[tuple[int, Outline]]:
@@ -235,4 +229,4 @@ def rising(times: Iterable[int], after: int = 0) -> Iterator[int]:
 
 
 def _start_ns(store: Store, run: int) -> int:
-    return int(round(store.execute("SELECT time FROM runs WHERE key = ?", (run,)).fetchone()[0] * 1e6) * 1000)
+    return int(round(cell(store, "SELECT time FROM runs WHERE key = ?", run) * 1e6) * 1000)

@@ -7,7 +7,7 @@ samples, until they are fetched.
 import json
 from collections.abc import Collection, Sequence
 
-from benchlog.store.database import AMONG, Store, tuples
+from benchlog.store.database import AMONG, Store, cell, column, tuples
 from benchlog.store.tables import sample_chunks
 
 _SHORTEST_DURATION_NS = 10_000  # Samples that were imported with no times were given some, a nanosecond apart.
@@ -21,16 +21,17 @@ def queue(store: Store, run: int) -> None:
 
 
 def is_pulled(store: Store, run: int) -> bool:
-    return store.execute("SELECT 1 FROM details WHERE run = ? AND is_pulled", (run,)).fetchone() is not None
+    return bool(cell(store, "SELECT is_pulled FROM details WHERE run = ?", run))
 
 
 def mark_pulled(store: Store, run: int) -> None:
     store.execute("INSERT OR REPLACE INTO details (run, is_pulled) VALUES (?, TRUE)", (run,))
 
 
-def digest(store: Store, run: int) -> str:
-    """Return that of the server's record of a pulled run, or "" if none has come."""
-    return str(store.execute("SELECT digest FROM details WHERE run = ?", (run,)).fetchone()[0])
+def pulled(store: Store, id: str) -> tuple[int | None, str]:
+    """Return a pulled run's key, or else None, and the digest of the server's record, or "" if none has come."""
+    query = "SELECT key, digest FROM runs JOIN details ON details.run = key WHERE id = ? AND is_pulled"
+    return tuples(store, query, (id,)).fetchone() or (None, "")
 
 
 def note_record(store: Store, run: int, digest: str, duration: float | None, has_inspections: bool) -> None:
@@ -39,7 +40,7 @@ def note_record(store: Store, run: int, digest: str, duration: float | None, has
 
 
 def forget_fetched(store: Store, run: int) -> None:
-    """Remove the points of a pulled run, of which the server now has more."""
+    """Remove a run's samples and curves, so that they are fetched anew."""
     for statement in (
         "DELETE FROM samples WHERE metric IN (SELECT key FROM metrics WHERE run = ?)",
         "UPDATE metrics SET stored = 0, sent = 0 WHERE run = ?",
@@ -58,7 +59,7 @@ def unfetched(store: Store, ids: Collection[str], inspected_at: Collection[str] 
     """Return the ids of those pulled runs whose details are not here, and of any that inspected one of the commits."""
     pending = "SELECT id FROM runs CROSS JOIN details ON details.run = runs.key WHERE is_pulled AND NOT is_fetched"
     query = f'{pending} AND id {AMONG} UNION {pending} AND has_inspections AND "commit" {AMONG}'
-    return [id for (id,) in tuples(store, query, (json.dumps(list(ids)), json.dumps(list(inspected_at))))]
+    return column(store, query, json.dumps(list(ids)), json.dumps(list(inspected_at)))
 
 
 def durations(store: Store, runs: Sequence[int]) -> dict[int, float]:

@@ -4,7 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 
-from benchlog.store.database import Store
+from benchlog.store.database import AMONG, Store, cell, column
+
+_WITH_RUNS = "FROM launches JOIN runs ON launches.run = runs.key"
 
 
 @dataclass(frozen=True)
@@ -34,27 +36,24 @@ def put(store: Store, run: int, launch: Mapping[str, object]) -> None:
 def copy(source: Store, target: Store, id: str) -> None:
     """Give a run the launch that it has in a temporary store of this machine."""
     if launch := of_run(source, id):
-        put(target, target.execute("SELECT key FROM runs WHERE id = ?", (id,)).fetchone()[0], asdict(launch))
+        put(target, cell(target, "SELECT key FROM runs WHERE id = ?", id), asdict(launch))
 
 
 def of_run(store: Store, id: str) -> Launch | None:
-    row = store.execute("SELECT data FROM launches JOIN runs ON launches.run = runs.key WHERE id = ?", (id,)).fetchone()
-    return _launch(row[0]) if row else None
+    return _last(store, "id", id)
+
+
+def latest(store: Store, benchmark: str) -> Launch | None:
+    return _last(store, "benchmark", benchmark)
 
 
 def recorded_here(store: Store, ids: Sequence[str]) -> set[str]:
     """Return the ids of those runs that this store recorded itself, and did not import or pull."""
-    query = """SELECT id FROM runs JOIN launches ON launches.run = runs.key
-        WHERE id IN (SELECT value FROM json_each(?))"""
-    return {id for (id,) in store.execute(query, (json.dumps(list(ids)),))}
+    return set(column(store, f"SELECT id {_WITH_RUNS} WHERE id {AMONG}", json.dumps(list(ids))))
 
 
-def latest(store: Store, benchmark: str) -> Launch | None:
-    query = "SELECT data FROM launches JOIN runs ON launches.run = runs.key WHERE benchmark = ? ORDER BY time DESC"
-    row = store.execute(f"{query} LIMIT 1", (benchmark,)).fetchone()
-    return _launch(row[0]) if row else None
-
-
-def _launch(data: str) -> Launch:
+def _last(store: Store, name: str, value: str) -> Launch | None:
+    if not (data := cell(store, f"SELECT data {_WITH_RUNS} WHERE {name} = ? ORDER BY time DESC LIMIT 1", value)):
+        return None
     noted = json.loads(data)
     return Launch(**{known.name: noted[known.name] for known in fields(Launch) if known.name in noted})

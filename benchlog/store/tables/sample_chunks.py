@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from benchlog.store.database import Store
+from benchlog.store.database import Store, cell, column
 
 CHUNK = 4096
 _MOST_LOADED = 100_000
@@ -27,23 +27,19 @@ def unpack(code: str, blob: bytes) -> "array[Any]":
 
 
 def append(store: Store, metric: int, times_ns: Sequence[int], values: Sequence[float]) -> None:
-    stored = store.execute("SELECT stored FROM metrics WHERE key = ?", (metric,)).fetchone()[0]
-    store.executemany(
-        "INSERT INTO samples VALUES (?, ?, ?, ?)",
-        (
-            (metric, stored + at, pack("q", times_ns[at : at + CHUNK]), pack("d", values[at : at + CHUNK]))
-            for at in range(0, len(values), CHUNK)
-        ),
-    )
+    stored = cell(store, "SELECT stored FROM metrics WHERE key = ?", metric)
+    for at in range(0, len(values), CHUNK):
+        row = (metric, stored + at, pack("q", times_ns[at : at + CHUNK]), pack("d", values[at : at + CHUNK]))
+        store.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", row)
     store.execute("UPDATE metrics SET stored = ? WHERE key = ?", (stored + len(values), metric))
 
 
 def put_fetched(store: Store, run: int, name: str, times_ns: Sequence[int], values: Sequence[float]) -> None:
     """Give a bare summary the samples that the server has of it."""
     query = "SELECT key FROM metrics WHERE run = ? AND name = ? AND NOT stored AND n = ?"
-    if row := store.execute(query, (run, name, len(values))).fetchone():
-        append(store, row["key"], times_ns, values)
-        store.execute("UPDATE metrics SET sent = stored WHERE key = ?", (row["key"],))
+    if metric := cell(store, query, run, name, len(values)):
+        append(store, metric, times_ns, values)
+        store.execute("UPDATE metrics SET sent = stored WHERE key = ?", (metric,))
 
 
 def chunks(store: Store, metric: int, start: int = 0) -> Iterator[tuple[int, "array[int]", "array[float]"]]:
@@ -69,7 +65,12 @@ def of_metric(store: Store, run_id: str, name: str) -> Sequence[float]:
     """Return the values of a run's metric. There are none if only its summary is here."""
     query = "SELECT metrics.key, stored FROM runs JOIN metrics ON metrics.run = runs.key WHERE id = ? AND name = ?"
     row = store.execute(query, (run_id, name)).fetchone()
-    values: Sequence[float] = StoredValues(store, row[0], range(row[1]))[:] if row and row[1] else ()
+    return values_of(store, *row) if row else ()
+
+
+def values_of(store: Store, metric: int, count: int) -> Sequence[float]:
+    """Return a metric's first values. Very many are read from the store as they are needed."""
+    values: Sequence[float] = StoredValues(store, metric, range(count))[:]
     return values
 
 
@@ -79,7 +80,7 @@ def times_between(store: Store, run: int, first: int, last: int, *, is_in_order:
     If each metric's times are in order, only its last chunks are read.
     """
     found: set[int] = set()
-    for (metric,) in store.execute("SELECT key FROM metrics WHERE run = ?", (run,)).fetchall():
+    for metric in column(store, "SELECT key FROM metrics WHERE run = ?", run):
         for (blob,) in store.execute("SELECT times_ns FROM samples WHERE metric = ? ORDER BY first DESC", (metric,)):
             times = unpack("q", blob)  # Within a chunk they rise.
             if times[-1] >= first and times[0] <= last:

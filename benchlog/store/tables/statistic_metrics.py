@@ -9,7 +9,7 @@ from benchlog.model.pytest_names import CALL_TIME, is_test
 from benchlog.model.runs import WITH_DEVICE, Metric, Run
 from benchlog.model.statistics import OF_SINGLE_CALLS, TIME_TO_TARGET
 from benchlog.store import database
-from benchlog.store.database import Store, transaction
+from benchlog.store.database import Store, cell, column, transaction
 from benchlog.store.tables import rows, run_writer, sample_chunks
 
 _RUNS_IN_TRANSACTION = 500
@@ -22,10 +22,9 @@ def bring_up_to_date(store: Store, config: Config) -> None:
     rules = [repr(rule) for rule in config.rules if rule.asks_for_statistics or rule.better]
     done = database.get_fact(store, "statistics") or {}
     last_done = done["metric"] if done.get("rules") == rules else 0
-    if last_done == (last := store.execute("SELECT coalesce(max(key), 0) FROM metrics").fetchone()[0]):
+    if last_done == (last := cell(store, "SELECT coalesce(max(key), 0) FROM metrics")):
         return
-    query = "SELECT DISTINCT run FROM metrics WHERE key > ? AND key <= ? AND stored > 0"
-    keys = [key for (key,) in store.execute(query, (last_done, last))]
+    keys = column(store, "SELECT DISTINCT run FROM metrics WHERE key > ? AND key <= ? AND stored > 0", last_done, last)
     for start in range(0, len(keys), _RUNS_IN_TRANSACTION):
         with transaction(store):
             for key in keys[start : start + _RUNS_IN_TRANSACTION]:
@@ -43,14 +42,10 @@ def add_to_run(store: Store, key: int, config: Config, single_calls: Sequence[fl
     for name, row in stored.items():
         if not row["stored"]:
             continue
-        for metric in _of_metric(
-            store, run, row, config.rule(run.benchmark, name, run.device, run.machine), single_calls
-        ):
-            old = stored.get(metric.name)
-            if not old or (
-                not old["stored"]
-                and (old["value"], old["method"], old["better"]) != (metric.value, metric.method, metric.better)
-            ):
+        rule = config.rule(run.benchmark, name, run.device, run.machine)
+        for metric in _of_metric(store, run, row, rule, single_calls):
+            old, now = stored.get(metric.name), (metric.value, metric.method, metric.better)
+            if not old or (not old["stored"] and (old["value"], old["method"], old["better"]) != now):
                 run_writer.put_metric(store, key, metric)
         if _ends_not_finite(run, name):  # An earlier write_events() may have given one.
             store.execute("DELETE FROM metrics WHERE run = ? AND name = ? AND NOT stored", (key, f"{name}.last"))
@@ -74,10 +69,7 @@ def _of_metric(store: Store, run: Run, row: Row, rule: Rule, single_calls: Seque
                 method = statistic + WITH_DEVICE * method.endswith(WITH_DEVICE)
             yield Metric(f"{name}.{statistic}", value, row["unit"], better, method=method)
     if rule.target is not None and (at := sample_statistics.first_as_good(values, rule.target, better)) is not None:
-        time_ns = next(sample_chunks.chunks(store, row["key"], at))[1][0]
+        passed_ns = next(sample_chunks.chunks(store, row["key"], at))[1][0] - run.time_ns
         # Samples that were imported with no times were given some, a nanosecond apart.
-        if (
-            time_ns - run.time_ns
-            > store.execute("SELECT sum(stored) FROM metrics WHERE run = ?", (row["run"],)).fetchone()[0]
-        ):
-            yield Metric(f"{name}.{TIME_TO_TARGET}", (time_ns - run.time_ns) / 1e9, method=f"time-to-{rule.target:g}")
+        if passed_ns > cell(store, "SELECT sum(stored) FROM metrics WHERE run = ?", row["run"]):
+            yield Metric(f"{name}.{TIME_TO_TARGET}", passed_ns / 1e9, method=f"time-to-{rule.target:g}")
