@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from benchlog.api.run_search import Finder
-from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.judging import commit_check, comparison, explainer, lasting_changes, lineage, suite_scores, tails
 from benchlog.judging.sources import Sources
@@ -22,6 +20,9 @@ from benchlog.model.suites import Score, SpeedUp
 from benchlog.model.verdicts import Change, Check, CommitChanges, Comparison, TrackedChange
 from benchlog.store import database, listings, run_reader, series_history
 from benchlog.store.run_reader import Selection
+from benchlog.store.run_search import FIELDS as FIELDS
+from benchlog.store.run_search import NAME_COLUMNS as NAME_COLUMNS
+from benchlog.store.run_search import Finder
 from benchlog.store.tables import curve_chunks, detail_places
 from benchlog.workspace import Workspace
 
@@ -61,7 +62,7 @@ class Browser:
         self._sources = replace(
             sources, git=git, answers=self.memo.get("answers", dict), explained=self.memo.get("explained", set)
         )
-        self._store = sources.store
+        self._store, self.config = sources.store, sources.config
         self.finder = Finder(self._store, self.config, self.names)
 
     @contextmanager
@@ -73,10 +74,6 @@ class Browser:
         path = database.path_of(self._store)
         with database.read_only(path.parent) if path else nullcontext(self._store) as store:
             yield Browser(replace(self._sources, store=store), self.live, self.memo)
-
-    @property
-    def config(self) -> Config:
-        return self._sources.config
 
     def main_ref(self) -> str:
         return lineage.main_ref(self._sources)
@@ -102,9 +99,8 @@ class Browser:
 
     def named_commits(self, refs: Iterable[str]) -> dict[str, str]:
         """Return the commit that a comparison takes for each of these refs, and for each tag that has runs."""
-        tags = {
-            name: own for name, own in self._sources.git.tags().items() if series_history.place_of(self._store, own)
-        }
+        all_tags = self._sources.git.tags()
+        tags = {name: commit for name, commit in all_tags.items() if series_history.place_of(self._store, commit)}
         return tags | {ref: own for ref in refs if ref and (own := lineage.find_commit(self._sources, ref))}
 
     def run_numbers(self, commit: str) -> list[str]:
@@ -152,18 +148,15 @@ class Browser:
             raise BenchlogError(f'no one run has the id "{id}"; it may have been pruned, or be in another store.')
         run, key = self.bare_run(ids[0]), run_reader.key_of(self._store, ids[0]) or 0
         self.lacking.update((id, None) for id in detail_places.unfetched(self._store, ids))
-        inspections, profiles = (
-            run_reader.attached(self._store, key, Inspection),
-            run_reader.attached(self._store, key, Profile),
-        )
+        inspections = run_reader.attached(self._store, key, Inspection)
+        profiles = run_reader.attached(self._store, key, Profile)
         return replace(run, inspections=inspections, profiles=profiles), curve_chunks.outlines(self._store, key)
 
     def track(self, id: str, key: TrackKey) -> Curve | None:
         """Return all points of a curve or of a metric, or None if they are not here."""
         if live := self.live.get(id):
-            return next(
-                (own for own in (*live.run.curves, *map(as_track, live.run.metrics)) if key_of(own) == key), None
-            )
+            tracks = (*live.run.curves, *map(as_track, live.run.metrics))
+            return next((track for track in tracks if key_of(track) == key), None)
         if (found := curve_chunks.track(self._store, run_reader.key_of(self._store, id) or 0, key)) is None:
             self.lacking.add((id, key))
         return found
@@ -173,10 +166,8 @@ class Browser:
         explained = self._sources.explained.copy()
         if not explained:
             return []
-        ids = detail_places.unfetched(
-            self._store, [id for id, _ in explained], [commit for _, commit in explained if commit]
-        )
-        if not ids:
+        commits = [commit for _, commit in explained if commit]
+        if not (ids := detail_places.unfetched(self._store, [id for id, _ in explained], commits)):
             self._sources.explained.difference_update(explained)
         return ids
 
