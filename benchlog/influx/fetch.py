@@ -110,14 +110,15 @@ def points(server: Server, run: Run, key: TrackKey, positions: range, since_ns: 
     else:
         select = f'SELECT "position", "step", "value", "gap", "seconds" FROM "{line_names.CURVES}"'
         where += f" AND {line_names.equals('title', title)} AND {line_names.equals('series', series)}"
-    steps, values = (array("d", bytes(8 * len(positions))) for _ in range(2))
-    times, is_there, has_times = array("q", bytes(8 * len(positions))), bytearray(len(positions)), True
+    zeros = bytes(8 * len(positions))
+    steps, values, times = array("d", zeros), array("d", zeros), array("q", zeros)
+    is_there, has_times = bytearray(len(positions)), True
     for rows in server.pages(select, where, _PAGE, since_ns or run.time_ns - DAY):
         for row in rows:
             at = row["position"] - positions.start
-            value = row["value"]
-            values[at] = float(row.get("gap") or "nan") if value is None else value
-            steps[at], times[at], is_there[at] = row.get("step", row["position"]), row["time"], 1
+            values[at] = float(row.get("gap") or "nan") if row["value"] is None else row["value"]
+            steps[at] = row["position"] if chart == SAMPLES else row["step"]
+            times[at], is_there[at] = row["time"], 1
         has_times = has_times and rows[-1].get("seconds", 0) is not None
         if len(rows) < _PAGE and 0 not in is_there:
             break
