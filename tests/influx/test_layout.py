@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchlog.errors import BenchlogError
@@ -82,28 +82,33 @@ def test_every_spelling_can_be_reversed(text):
 
 
 RESERVED = st.sampled_from(["time", "x", "position", "id", "device", "run", "index", "benchlog_summary", "_field"])
+NAMES = st.tuples(AWKWARD | RESERVED, AWKWARD | RESERVED, AWKWARD, AWKWARD)
 
 
-@given(benchmark=AWKWARD | RESERVED, metric=AWKWARD | RESERVED, ref=AWKWARD, text=AWKWARD)
-def test_any_name_comes_back_from_a_real_server(influx, benchmark, metric, ref, text):
-    number = next(_IDS)
-    metrics = (RawMetric(metric, [1.5, 1.25, 1e-300], unit=text),)
-    run = Run(f"id{number}", benchmark, 1e9 + number, 5.0, ref=ref, run=text, commit=text, knobs={text: text})
+@settings(max_examples=16)
+@given(st.lists(NAMES, min_size=10, max_size=10, unique=True))
+def test_any_name_comes_back_from_a_real_server(influx, names):
+    runs = []
+    for benchmark, metric, ref, text in names:
+        number, metrics = next(_IDS), (RawMetric(metric, [1.5, 1.25, 1e-300], unit=text),)
+        run = Run(f"id{number}", benchmark, 1e9 + number, 5.0, ref=ref, run=text, commit=text, knobs={text: text})
+        runs.append(replace(run, metrics=metrics))
     with open_store(None) as store:
-        run_writer.add_all(store, [replace(run, metrics=metrics)])
+        run_writer.add_all(store, runs)
         deliver(store, influx)
-        expected = list(run_reader.find(store, run_reader.Selection()))
-    assert pulled(influx, {"benchmark": benchmark, "ref": ref}, since=run.time) == expected
-    quoted = line_names.stored_measurement(benchmark).replace("\\", "\\\\").replace('"', '\\"')
-    rows = influx.query(f'SELECT * FROM "{quoted}" WHERE time >= {run.time_ns}')
-    rows = [
-        {line_names.original(k): v for k, v in row.items() if k == line_names.stored_field(metric)} | {0: row}
-        for row in rows
-    ]
-    assert [row[metric] for row in rows] == [1.5, 1.25, 1e-300]
-    assert {tuple(line_names.original(row[0][key]) for key in ("ref", "x", "commit")) for row in rows} == {
-        (ref, text, text)
-    }
+        stored = list(run_reader.find(store, run_reader.Selection()))
+    assert pulled(influx, since=runs[0].time) == stored
+    for run, (benchmark, metric, ref, text) in zip(runs, names, strict=True):
+        where = f"{line_names.equals('benchmark', benchmark)} AND {line_names.equals('ref', ref)}"
+        quoted = line_names.stored_measurement(benchmark).replace("\\", "\\\\").replace('"', '\\"')
+        within = f"time >= {run.time_ns} AND time < {run.time_ns + 10**9}"
+        (summary,) = influx.query(f"SELECT id FROM benchlog_summary WHERE {where} AND {within}")
+        assert summary["id"] == run.id
+        rows = influx.query(f'SELECT * FROM "{quoted}" WHERE {within}')
+        assert [row[line_names.stored_field(metric)] for row in rows] == [1.5, 1.25, 1e-300]
+        tags = {tuple(line_names.original(row[key]) for key in ("ref", "x", "commit")) for row in rows}
+        assert tags == {(ref, text, text)}
+    assert pulled(influx, {"benchmark": benchmark, "ref": ref}, since=run.time) == stored[-1:]
 
 
 def test_runs_that_start_together_on_two_machines_or_one_are_all_kept(store, influx):
