@@ -1,1 +1,1 @@
-"""Stand-ins for the modules that benchlog replaces in tinygrad's `extra/` folder."""
+"""Stand-ins for the modules that benchlog replaces in tinygrad's `extra/` folder, and for asv's runner."""

@@ -4,13 +4,10 @@ import math
 import os
 import pickle
 import re
-import signal
 import sys
 import time
 import traceback
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -25,68 +22,10 @@ from benchlog.record.call_timer import TEST_TIME, Call, Measurement, Pedantic, S
 from benchlog.record.clock import perf_counter
 from benchlog.record.recorder import recorder
 
-
-def run_in_child(work: Callable[[], int], folder: str, timeout: float) -> int:
-    """Return the status that `work` returns, or another if it raises, crashes or takes too long."""
-    child = _fork()
-    if not child:
-        os.setpgid(0, 0)
-        os.chdir(folder)
-        leave(work)
-
-    def stop(*_: object) -> None:
-        print(f"It timed out after {timeout:g} s.", file=sys.stderr)
-        _kill_group(child)
-
-    earlier = signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, timeout)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, earlier)
-    _kill_group(child)  # What it has left running would slow the next one.
-    return status
-
-
-def leave(work: Callable[[], int]) -> NoReturn:
-    """End this process with the status that `work` returns, and without the parent's exit handlers."""
-    status = 1
-    try:
-        status = work()
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(status)
-
-
-def become(command: Sequence[str]) -> NoReturn:
-    """Run a command in place of this process. A shell starts it, or it would inherit this one's peak of memory."""
-    os.execv("/bin/sh", ["sh", "-c", '"$@"; exit $?', "sh", *command])
-
-
-def is_forking_safe() -> bool:
-    """Say whether the suite's imports have left no threads, whose locks and pools a forked child could not use."""
-    if sys.platform != "linux":
-        return False
-    run_in_child(
-        lambda: 0, os.curdir, 10
-    )  # A library that is ready for forks, such as OpenBLAS, ends its threads at one.
-    names = []
-    for thread in Path("/proc/self/task").iterdir():
-        with suppress(OSError):
-            names.append((thread / "comm").read_text())
-    return sum(not name.startswith("jemalloc") for name in names) == 1
-
-
-def _fork() -> int:
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of threads, on Python 3.12.
-        return os.fork()
-
-
-def _kill_group(leader: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
-
-
+DONE, SKIPPED = 80, 81
+"""Exit statuses. A benchmark that calls `os._exit(0)` has not been measured."""
+MEASURE, SETUP_CACHE = "measure", "setup_cache"
+CACHE_FILE = "cache.pickle"
 # In a side of a pair:
 _SAMPLE_SECONDS = 0.001
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 1000
@@ -94,6 +33,76 @@ _LONGEST_OVERRUN = 5  # It takes the fewest samples only as long as that needs n
 # Under a profiler:
 _PROFILING_SECONDS = 0.5
 _FEWEST_ROUNDS, _MOST_PROFILED_ROUNDS, _MOST_SAMPLED_ROUNDS = 6, 25, 300
+
+
+def names_of(benchmark: Any) -> list[str]:
+    """Name the benchmark with each combination of its parameters, in the same way in every checkout and process."""
+    columns = []
+    for texts in benchmark.params:
+        steady = [_steady(str(text)) for text in texts]
+        columns.append(column := steady.copy())
+        for at, text in enumerate(steady):
+            if steady.count(text) > 1:  # As asv numbers parameters that read the same.
+                column[at] = f"{text} ({steady[:at].count(text)})"
+    return [asv_names.benchmark_name(benchmark.name, parameters) for parameters in product(*columns)]
+
+
+def _steady(text: str) -> str:
+    """Take out of a parameter's text the place of the checkout and its environment, addresses, and a set's order."""
+    folder = Path(os.environ["ASV_CONF_DIR"])
+    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+    for place in filter(None, (os.environ.get("ASV_ENV_DIR"), root)):
+        text = text.replace(f"{place}/", "").replace(str(place), ".")
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+    return re.sub(r"\{([^{}():]+)\}", lambda found: f"{{{', '.join(sorted(found[1].split(', ')))}}}", text)
+
+
+def run(benchmark: Any, job: str, name: str) -> int:
+    """Do one job of a benchmark, and return the exit status.
+
+    `job` is MEASURE or SETUP_CACHE. `name` is the benchmark's with its parameters.
+    """
+    recorder.relabel(name)
+    if job == SETUP_CACHE:
+        Path(CACHE_FILE).write_bytes(pickle.dumps(benchmark.do_setup_cache()))
+        return DONE
+    packages = _packages()
+    if benchmark.params:
+        benchmark.set_param_idx(names_of(benchmark).index(name))  # A set has another order in each process.
+    benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()) if benchmark.setup_cache_key else None)
+    is_skipped = benchmark.do_setup()
+    try:
+        is_skipped = is_skipped or not _measure(benchmark)
+    except NotImplementedError as error:
+        if type(error).__name__ != "SkipNotImplemented":
+            raise
+        is_skipped = True
+    finally:
+        benchmark.do_teardown()
+    recorder.drop_totals(SUMMED)  # A compiler's total would depend on how often the function was called.
+    if recorder.observer or _packages() != packages:  # Else the parent's hand-off, for all its runs at once, will do.
+        recorder.hand_off("ok")
+    return SKIPPED if is_skipped else DONE
+
+
+def _packages() -> set[str]:
+    return {name.partition(".")[0] for name in list(sys.modules)} - sys.stdlib_module_names
+
+
+def _measure(benchmark: Any) -> bool:
+    """Record the benchmark's samples. Return False if it gave NaN, by which it skips itself."""
+    if hasattr(benchmark, "benchmark_timing"):
+        Timing(benchmark).record()
+        return True
+    value = float(benchmark.do_run())
+    if math.isnan(value):
+        return False
+    if math.isinf(value):
+        raise ValueError(f"{benchmark.name} gave {value}, which is no measurement")
+    unit = units.as_given(asv_names.unit_of(benchmark.name, benchmark.unit))
+    if channel := recorder.channel("metric", asv_names.metric_of(benchmark.name), unit=unit.name, better="lower"):
+        recorder.sample(channel, perf_counter(), unit.of(value))
+    return True
 
 
 class Timing:
@@ -200,80 +209,15 @@ def _wall_time(timer: Any, number: int) -> float:
     return max(float(timer.timeit(number)), perf_counter() - started)
 
 
-DONE, SKIPPED = 80, 81
-"""Exit statuses. A benchmark that calls `os._exit(0)` has not been measured."""
-MEASURE, SETUP_CACHE = "measure", "setup_cache"
-CACHE_FILE = "cache.pickle"
-
-
-def names_of(benchmark: Any) -> list[str]:
-    """Name the benchmark with each combination of its parameters, in the same way in every checkout and process."""
-    columns = []
-    for texts in benchmark.params:
-        steady = [_steady(str(text)) for text in texts]
-        columns.append(column := steady.copy())
-        for at, text in enumerate(steady):
-            if steady.count(text) > 1:  # As asv numbers parameters that read the same.
-                column[at] = f"{text} ({steady[:at].count(text)})"
-    return [asv_names.benchmark_name(benchmark.name, parameters) for parameters in product(*columns)]
-
-
-def _steady(text: str) -> str:
-    """Take out of a parameter's text the place of the checkout and its environment, addresses, and a set's order."""
-    folder = Path(os.environ["ASV_CONF_DIR"])
-    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
-    for place in filter(None, (os.environ.get("ASV_ENV_DIR"), root)):
-        text = text.replace(f"{place}/", "").replace(str(place), ".")
-    text = re.sub(r" at 0x[0-9a-fA-F]+", "", text)
-    return re.sub(r"\{([^{}():]+)\}", lambda found: f"{{{', '.join(sorted(found[1].split(', ')))}}}", text)
-
-
-def run(benchmark: Any, job: str, name: str) -> int:
-    """Do one job of a benchmark, and return the exit status.
-
-    `job` is MEASURE or SETUP_CACHE. `name` is the benchmark's with its parameters.
-    """
-    recorder.relabel(name)
-    if job == SETUP_CACHE:
-        Path(CACHE_FILE).write_bytes(pickle.dumps(benchmark.do_setup_cache()))
-        return DONE
-    packages = _packages()
-    if benchmark.params:
-        benchmark.set_param_idx(names_of(benchmark).index(name))  # A set has another order in each process.
-    benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()) if benchmark.setup_cache_key else None)
-    is_skipped = benchmark.do_setup()
+def leave(work: Callable[[], int]) -> NoReturn:
+    """End this process with the status that `work` returns, and without the parent's exit handlers."""
+    status = 1
     try:
-        is_skipped = is_skipped or not _measure(benchmark)
-    except NotImplementedError as error:
-        if type(error).__name__ != "SkipNotImplemented":
-            raise
-        is_skipped = True
+        status = work()
+    except BaseException:
+        traceback.print_exc()
     finally:
-        benchmark.do_teardown()
-    recorder.drop_totals(SUMMED)  # A compiler's total would depend on how often the function was called.
-    if recorder.observer or _packages() != packages:  # Else the parent's hand-off, for all its runs at once, will do.
-        recorder.hand_off("ok")
-    return SKIPPED if is_skipped else DONE
-
-
-def _packages() -> set[str]:
-    return {name.partition(".")[0] for name in list(sys.modules)} - sys.stdlib_module_names
-
-
-def _measure(benchmark: Any) -> bool:
-    """Record the benchmark's samples. Return False if it gave NaN, by which it skips itself."""
-    if hasattr(benchmark, "benchmark_timing"):
-        Timing(benchmark).record()
-        return True
-    value = float(benchmark.do_run())
-    if math.isnan(value):
-        return False
-    if math.isinf(value):
-        raise ValueError(f"{benchmark.name} gave {value}, which is no measurement")
-    unit = units.as_given(asv_names.unit_of(benchmark.name, benchmark.unit))
-    if channel := recorder.channel("metric", asv_names.metric_of(benchmark.name), unit=unit.name, better="lower"):
-        recorder.sample(channel, perf_counter(), unit.of(value))
-    return True
+        os._exit(status)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,20 @@
-"""Goes through an asv suite, with a process for each round of each benchmark and set of parameters."""
+"""Goes through an asv suite, with a process for each round of each benchmark and set of parameters.
+
+It runs inside a side. `asv_project.py` has the command, and asv-runner the conventions.
+"""
 
 import argparse
 import hashlib
 import io
 import json
 import os
+import signal
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -90,7 +96,7 @@ def _note(name: str, version: str, status: TestStatus) -> None:
 class _Runner:
     def __init__(self, root: str, timeout: float, spawns: bool) -> None:
         self._root, self._timeout = root, timeout
-        self._forks = not spawns and asv_benchmark.is_forking_safe()
+        self._forks = not spawns and _is_forking_safe()
         self._broken_caches: set[str] = set()
 
     def run(self, name: str, benchmark: Any) -> None:
@@ -125,9 +131,52 @@ class _Runner:
         seconds = (timeout or self._timeout) * (_PATIENCE_IN_PAIR if recorder.turns_address else 1)
         # A peak of memory is that of the whole process, which must then have imported only the benchmark's module.
         if self._forks and asv_names.kind_of(benchmark.name) != "peakmem":
-            return asv_benchmark.run_in_child(lambda: asv_benchmark.run(benchmark, job, name), folder, seconds)
+            return _run_in_child(lambda: asv_benchmark.run(benchmark, job, name), folder, seconds)
         command = [sys.executable, "-P", "-m", asv_benchmark.__name__, self._root, benchmark.name, job, name]
-        return asv_benchmark.run_in_child(lambda: asv_benchmark.become(command), folder, seconds)
+        # A shell starts it, or it would inherit this process's peak of memory.
+        in_shell = ["sh", "-c", '"$@"; exit $?', "sh", *command]
+        return _run_in_child(lambda: os.execv("/bin/sh", in_shell), folder, seconds)
+
+
+def _run_in_child(work: Callable[[], int], folder: str, timeout: float) -> int:
+    """Return the status that `work` returns, or another if it raises, crashes or takes too long."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of threads, on Python 3.12.
+        child = os.fork()
+    if not child:
+        os.setpgid(0, 0)
+        os.chdir(folder)
+        asv_benchmark.leave(work)
+
+    def stop(*_: object) -> None:
+        print(f"It timed out after {timeout:g} s.", file=sys.stderr)
+        _kill_group(child)
+
+    earlier = signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, timeout)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, earlier)
+    _kill_group(child)  # What it has left running would slow the next one.
+    return status
+
+
+def _is_forking_safe() -> bool:
+    """Say whether the suite's imports have left no threads, whose locks and pools a forked child could not use."""
+    if sys.platform != "linux":
+        return False
+    _run_in_child(
+        lambda: 0, os.curdir, 10
+    )  # A library that is ready for forks, such as OpenBLAS, ends its threads at one.
+    names = []
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):
+            names.append((thread / "comm").read_text())
+    return sum(not name.startswith("jemalloc") for name in names) == 1
+
+
+def _kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import marshal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
@@ -37,23 +36,18 @@ def can_deny() -> bool:
     return "landlock" in _abilities()
 
 
-@dataclass(frozen=True)
-class Confinement:
-    rules: Path
-    """The file that `write_rules` has made."""
-    log: Path
-    """`system_calls.py` describes its entries."""
-    watch: Watch
+def option(rules: Path, log: str, watch: Watch) -> str:
+    """Return the supervisor's option for confining a command in the nearest way that this system has, or "".
 
-    def option(self) -> str:
-        """Return it for the supervisor, in the nearest way that this system has, or "" if it has none."""
-        if can_deny() and (self.watch is Watch.NOTHING or not can_watch()):
-            watch = Watch.NOTHING
-        elif can_watch():
-            watch = Watch.WRITES if self.watch is Watch.NOTHING else self.watch
-        else:
-            return ""
-        return "\n".join([watch.value, str(self.rules), str(self.log)])
+    `rules` is the file that `write_rules` has made. `system_calls.py` describes the entries of the `log`.
+    """
+    if not (can_watch() or can_deny()):
+        return ""
+    if not can_watch():
+        watch = Watch.NOTHING
+    elif watch is Watch.NOTHING and not can_deny():
+        watch = Watch.WRITES
+    return "\n".join([watch.value, str(rules), log])
 
 
 def write_rules(file: Path, checkout: Path, places: Mapping[Path, Path], exempt: Sequence[Path]) -> None:

@@ -1,6 +1,7 @@
 """Runs a command under the supervisor, and says how it ended."""
 
 import contextlib
+import math
 import os
 import select
 import signal
@@ -15,58 +16,12 @@ from pathlib import Path
 import psutil
 
 from benchlog.model.suites import State
-from benchlog.process.confinement import SUPERVISOR, Confinement
-
-_SHORTEST_INTERVAL = 0.05
-_REST_FACTOR = 50  # After a look it rests for this many times as long, so it takes 2% of a core.
-_GROWTH = 1.05
-
-
-class MemoryWatch:
-    """Call `look` at any time. It does nothing until its next look is due."""
-
-    def __init__(self, parent: int) -> None:
-        """Prepare to follow a command's memory. The command's processes are the descendants of `parent`."""
-        self.peak = 0
-        self._parent = parent
-        self._resident_at_last_sum = 0
-        self._next_look = self._next_sum = time.monotonic() + _SHORTEST_INTERVAL
-
-    def seconds_to_next_look(self) -> float:
-        return max(self._next_look - time.monotonic(), 0)
-
-    def look(self) -> None:
-        if self.seconds_to_next_look():
-            return
-        started = time.thread_time()
-        processes: list[psutil.Process] = []
-        with contextlib.suppress(psutil.Error):
-            processes = psutil.Process(self._parent).children(recursive=True)
-        # The peak of a single process is known exactly when it ends.
-        resident = _sum(processes, is_shared_out=False) if len(processes) > 1 else 0
-        self._next_look = time.monotonic() + max(_REST_FACTOR * (time.thread_time() - started), _SHORTEST_INTERVAL)
-        # Forked workers each count their shared pages as resident. Sharing those out is slow, so it waits for a reason.
-        has_grown = resident > _GROWTH * self._resident_at_last_sum
-        if resident > self.peak and (has_grown or time.monotonic() > self._next_sum):
-            started = time.thread_time()
-            self.peak = max(self.peak, _sum(processes, is_shared_out=True))
-            self._resident_at_last_sum = resident
-            self._next_sum = time.monotonic() + _REST_FACTOR * (time.thread_time() - started)
-
-
-def _sum(processes: list[psutil.Process], is_shared_out: bool) -> int:
-    """Add up the processes' memory.
-
-    Only Linux can share pages out among the processes that hold them, as the proportional set size.
-    """
-    total = 0
-    for process in processes:
-        with contextlib.suppress(psutil.Error):  # It has just ended, or belongs to another user.
-            total += process.memory_full_info().pss if is_shared_out and psutil.LINUX else process.memory_info().rss
-    return total
-
+from benchlog.process.confinement import SUPERVISOR
 
 _CHUNK = 1 << 16
+_SHORTEST_INTERVAL = 0.05  # Seconds between two looks at the memory.
+_REST_FACTOR = 50  # After a look it rests for this many times as long, so it takes 2% of a core.
+_GROWTH = 1.05
 
 
 class Interruption:
@@ -82,25 +37,17 @@ class Interruption:
     def __bool__(self) -> bool:
         return bool(self.signal or self._outer or (self._file and self._file.exists()))
 
-    def set(self) -> None:
-        self.signal = signal.SIGTERM
+    def set(self, number: int = signal.SIGTERM, _frame: object = None) -> None:
+        self.signal = number
 
 
 @contextmanager
 def interruptible() -> Iterator[Interruption]:
-    interruption = Interruption()
-    if threading.current_thread() is not threading.main_thread():  # Signals are not this thread's to catch.
-        yield interruption
-        return
-    numbers = [
-        number
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if signal.getsignal(number) != signal.SIG_IGN
-    ]
-    old = {
-        watched: signal.signal(watched, lambda number, _: setattr(interruption, "signal", number))
-        for watched in numbers
-    }
+    interruption, old = Interruption(), {}
+    if threading.current_thread() is threading.main_thread():  # Signals are not another thread's to catch.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                old[number] = signal.signal(number, interruption.set)
     try:
         yield interruption
     finally:
@@ -148,27 +95,22 @@ def execute(
     output: Callable[[bytes], None] | int | None = None,
     on_start: Callable[[int], None] | None = None,
     watches_memory: bool = False,
-    confinement: Confinement | None = None,
+    confinement: str = "",
 ) -> Ending:
     """Run a command, and return how it ended.
 
     With a function for `output`, the command is contained: it has no terminal, and its whole tree ends with it.
 
     Otherwise it runs as if from the shell, with its standard output on that descriptor, if one is given. `on_start`
-    gets the supervisor's pid.
+    gets the supervisor's pid. `confinement` is from `confinement.option`.
     """
     contains = callable(output)
-    (orders, give_order), (hear, report) = os.pipe(), os.pipe()
-    options = [
-        str(orders),
-        str(report),
-        "1" * contains,
-        ",".join(map(str, cpus)),
-        confinement.option() if confinement else "",
-    ]
+    orders, give_order = os.pipe()
+    hear, report = os.pipe()
+    options = [str(orders), str(report), "1" * contains, ",".join(map(str, cpus)), confinement]
     began = time.monotonic()
     stopped_as: State | None = None
-    with open(give_order, "wb") as order, open(hear, "rb", buffering=0) as reports:
+    with open(give_order, "wb") as order, open(hear, "rb"):
         try:
             supervisor = subprocess.Popen(
                 [*SUPERVISOR, *options, *command],
@@ -188,26 +130,35 @@ def execute(
         with supervisor:
             if on_start:
                 on_start(supervisor.pid)
-            printed = [supervisor.stdout.fileno()] if supervisor.stdout else []
-            memory = MemoryWatch(supervisor.pid) if watches_memory else None
-            # It sleeps on the output and on the supervisor's exit, and wakes only to look at the clock or the memory.
-            with _exit_of(supervisor) as exits:
-                while supervisor.poll() is None:
-                    if stopped_as is None and (interruption or time.monotonic() - began > timeout):
-                        stopped_as = "interrupted" if interruption else "timed out"
-                        if contains or not _got_ctrl_c_too(interruption):
-                            order.close()
-                    pause = 0.25 if exits else 0.02
-                    if memory:
-                        memory.look()
-                        pause = min(pause, memory.seconds_to_next_look())
-                    if set(select.select([*printed, *exits], [], [], pause)[0]) & set(printed):
-                        printed *= _pass_on(printed[0], output)
-            while printed and select.select(printed, [], [], 0)[0] and _pass_on(printed[0], output):
+            reported, memory = bytearray(), _MemoryWatch(supervisor.pid, watches_memory)
+            readers: dict[int, Callable[[bytes], None]] = {hear: reported.extend}
+            if supervisor.stdout and callable(output):
+                readers[supervisor.stdout.fileno()] = output
+            # The supervisor's report ends when it does. Until then this wakes only to look at the clock or the memory.
+            while hear in readers:
+                if stopped_as is None and (interruption or time.monotonic() - began > timeout):
+                    stopped_as = "interrupted" if interruption else "timed out"
+                    if contains or not _got_ctrl_c_too(interruption):
+                        order.close()
+                memory.look()
+                _read_ready(readers, min(0.25, memory.seconds_to_next_look()))
+            while _read_ready(readers, 0):
                 pass
-        facts = {name: float(value) for name, value in (fact.split(b"=") for fact in reports.read(4096).split())}
-    ending = _ending(facts, "interrupted" if interruption else stopped_as, timeout, time.monotonic() - began)
-    return replace(ending, total_memory=memory.peak) if memory else ending
+    if interruption:
+        stopped_as = "interrupted"
+    facts = {name: float(value) for name, value in (fact.split("=") for fact in reported.decode().split())}
+    return replace(_ending(facts, stopped_as, timeout, time.monotonic() - began), total_memory=memory.peak)
+
+
+def _read_ready(readers: dict[int, Callable[[bytes], None]], seconds: float) -> bool:
+    """Give each descriptor's function what has arrived, and forget one that has ended. Return whether any was ready."""
+    ready = select.select(list(readers), [], [], seconds)[0]
+    for descriptor in ready:
+        if chunk := os.read(descriptor, _CHUNK):
+            readers[descriptor](chunk)
+        else:
+            del readers[descriptor]
+    return bool(ready)
 
 
 def _got_ctrl_c_too(interruption: Interruption) -> bool:
@@ -222,53 +173,69 @@ def _got_ctrl_c_too(interruption: Interruption) -> bool:
         return False
 
 
-@contextmanager
-def _exit_of(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
-    """Give a descriptor that is ready when the process has ended, where the system has such a thing."""
-    try:
-        descriptors = [os.pidfd_open(process.pid)]
-    except (AttributeError, OSError):
-        descriptors = []
-    try:
-        yield descriptors
-    finally:
-        for descriptor in descriptors:
-            os.close(descriptor)
-
-
-def _pass_on(descriptor: int, output: object) -> bool:
-    """Pass on what the command has printed, and return False at the end."""
-    assert callable(output)
-    if chunk := os.read(descriptor, _CHUNK):
-        output(chunk)
-    return bool(chunk)
-
-
-def _ending(facts: dict[bytes, float], stopped_as: State | None, timeout: float, waited: float) -> Ending:
-    if b"errno" in facts:
-        number = int(facts[b"errno"])
+def _ending(facts: dict[str, float], stopped_as: State | None, timeout: float, waited: float) -> Ending:
+    if "errno" in facts:
+        number = int(facts["errno"])
         return Ending("failed", 127 if number == 2 else 126, f"it could not be started ({os.strerror(number)})", 0)
-    if b"end" not in facts or b"start" not in facts:
+    if "end" not in facts or "start" not in facts:
         return Ending(stopped_as or "failed", 128 + signal.SIGKILL, "it was killed", waited)
-    status, orphans = int(facts[b"status"]), int(facts[b"orphans"])
-    notes = []
+    status, notes = int(facts["status"]), []
     if stopped_as == "timed out":
         notes.append(f"after {timeout:g} s")
-    elif status and not stopped_as:
-        number = -status if status < 0 else status - 128
-        name = signal.strsignal(number) if 0 < number < 32 else None
+    elif not stopped_as:
         if status < 0:
-            notes.append(f"killed: {name}")
-        else:
-            notes.append(f"exit status {status}, {name}" if name else f"exit status {status}")
-    if orphans and not stopped_as:
-        notes.append(f"ended {orphans} process{'es' * (orphans > 1)} that it left behind")
-    return Ending(
-        state=stopped_as or ("failed" if status else "ok"),
-        status=status if status >= 0 else 128 - status,
-        note="; ".join(notes),
-        seconds=facts[b"end"] - facts[b"start"],
-        cpu=facts[b"cpu"],
-        peak_memory=facts[b"peak"],
-        all_cpu=facts[b"all_cpu"],
-    )
+            notes.append(f"killed: {signal.strsignal(-status)}")
+        elif 128 < status < 160:
+            notes.append(f"exit status {status}, {signal.strsignal(status - 128)}")
+        elif status:
+            notes.append(f"exit status {status}")
+        if orphans := int(facts["orphans"]):
+            notes.append(f"ended {orphans} process{'es' * (orphans > 1)} that it left behind")
+    state = stopped_as or ("failed" if status else "ok")
+    if status < 0:
+        status = 128 - status
+    seconds = facts["end"] - facts["start"]
+    return Ending(state, status, "; ".join(notes), seconds, facts["cpu"], facts["peak"], facts["all_cpu"])
+
+
+class _MemoryWatch:
+    """Follows the memory of all the descendants of a process together. `look` does nothing until a look is due."""
+
+    def __init__(self, parent: int, is_wanted: bool) -> None:
+        self.peak = 0
+        self._parent = parent
+        self._resident_at_last_sum = 0
+        self._next_look = self._next_sum = time.monotonic() + _SHORTEST_INTERVAL if is_wanted else math.inf
+
+    def seconds_to_next_look(self) -> float:
+        return max(self._next_look - time.monotonic(), 0)
+
+    def look(self) -> None:
+        if self.seconds_to_next_look():
+            return
+        started = time.thread_time()
+        processes: list[psutil.Process] = []
+        with contextlib.suppress(psutil.Error):
+            processes = psutil.Process(self._parent).children(recursive=True)
+        # The peak of a single process is known exactly when it ends.
+        resident = _sum(processes, is_shared_out=False) if len(processes) > 1 else 0
+        self._next_look = time.monotonic() + max(_REST_FACTOR * (time.thread_time() - started), _SHORTEST_INTERVAL)
+        # Forked workers each count their shared pages as resident. Sharing those out is slow, so it waits for a reason.
+        has_grown = resident > _GROWTH * self._resident_at_last_sum
+        if resident > self.peak and (has_grown or time.monotonic() > self._next_sum):
+            started = time.thread_time()
+            self.peak = max(self.peak, _sum(processes, is_shared_out=True))
+            self._resident_at_last_sum = resident
+            self._next_sum = time.monotonic() + _REST_FACTOR * (time.thread_time() - started)
+
+
+def _sum(processes: list[psutil.Process], is_shared_out: bool) -> int:
+    """Add up the processes' memory.
+
+    Only Linux can share pages out among the processes that hold them, as the proportional set size.
+    """
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):  # It has just ended, or belongs to another user.
+            total += process.memory_full_info().pss if is_shared_out and psutil.LINUX else process.memory_info().rss
+    return total

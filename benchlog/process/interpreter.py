@@ -58,8 +58,10 @@ def installed_in(folders: Sequence[str]) -> dict[str, Distribution]:
     """Return the packages by their normalised names. Of two of one name, Python finds the first."""
     found: dict[str, Distribution] = {}
     for package in distributions(path=list(folders)):
-        if name := package.metadata.get("Name"):  # type: ignore[attr-defined, unused-ignore]
-            found.setdefault(canonicalize_name(name), package)
+        # `package.name` parses all of the metadata, which takes 1 ms for each package.
+        metadata = package.read_text("METADATA") or package.read_text("PKG-INFO") or package.read_text("")
+        if name := re.search(r"^Name: *(\S+)", metadata or "", re.M):
+            found.setdefault(canonicalize_name(name[1]), package)
     return found
 
 

@@ -37,7 +37,8 @@ class Log:
     def __init__(self, path: Path, env: Mapping[str, str], on_lines: Callable[[str], None] | None = None) -> None:
         self._path, self._on_lines = path, on_lines
         self._env = {name: value for value, name in secrets.in_environment(env).items()}
-        self._unfinished, self._tail, self._size = b"", bytearray(), 0
+        self._unfinished = self._end = b""
+        self._written = self._left_out = 0
         self._held: deque[bytes] = deque()
         """The latest output past the head. Most of it will be left out, so secrets are looked for only at the end."""
         self._held_size = 0
@@ -57,44 +58,40 @@ class Log:
     def close(self) -> str:
         """Close the log, and return the last of the output as text."""
         self._take(self._unfinished)
-        while self._held:
-            self._keep(self._held.popleft())
-        rest = self._tail[max(len(self._tail) - min(self._size - HEAD, TAIL), 0) :] if self._size > HEAD else b""
-        if (left_out := self._size - HEAD - len(rest)) > 0:
-            self._append(f"\n[benchlog left out {left_out:,} bytes]\n".encode())
-        self._append(bytes(rest))
-        return without_colours(self._tail[-8192:].decode(errors="replace")).strip()
+        rest = self._hidden(b"".join(self._held))
+        if left_out := self._left_out + max(len(rest) - TAIL, 0):
+            self._write(f"\n[benchlog left out {left_out:,} bytes]\n".encode())
+        self._write(rest[-TAIL:])
+        return without_colours(self._end.decode(errors="replace")).strip()
 
     @property
     def is_large(self) -> bool:
-        return self._size > _SHORTENED
+        return self._written > _SHORTENED
 
     def _take(self, lines: bytes) -> None:
         if self._on_lines:
             self._on_lines(lines.decode(errors="replace"))
-        if self._size < HEAD:
-            self._keep(lines)
+        if room := HEAD - self._written:
+            lines = self._hidden(lines)
+            self._write(lines[:room])
+            lines = lines[room:]
+        if not lines:
             return
         self._held.append(lines)
         self._held_size += len(lines)
         while self._held_size - len(self._held[0]) >= TAIL:
-            left_out = len(self._held.popleft())
-            self._held_size -= left_out
-            self._size += left_out
-            self._tail.clear()
+            size = len(self._held.popleft())
+            self._held_size -= size
+            self._left_out += size
 
-    def _keep(self, lines: bytes) -> None:
-        lines = secrets.hide(lines.decode(errors="surrogateescape"), self._env).encode(errors="surrogateescape")
-        if self._size < HEAD:
-            self._append(lines[: HEAD - self._size])
-        self._size += len(lines)
-        self._tail += lines
-        if len(self._tail) > 2 * TAIL:
-            del self._tail[:-TAIL]
+    def _hidden(self, lines: bytes) -> bytes:
+        return secrets.hide(lines.decode(errors="surrogateescape"), self._env).encode(errors="surrogateescape")
 
-    def _append(self, content: bytes) -> None:
+    def _write(self, lines: bytes) -> None:
+        self._written += len(lines)
+        self._end = (self._end + lines)[-8192:]
         with contextlib.suppress(OSError), self._path.open("ab") as file:
-            file.write(content)
+            file.write(lines)
 
 
 def shorten_oldest(folder: Path) -> None:

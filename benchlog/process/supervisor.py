@@ -27,9 +27,7 @@ def main() -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: None)  # The runner decides what a signal means.
     if contains and sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        _switch_on(_SET_CHILD_SUBREAPER)
     guard = _Guard(*confinement.split("\n")) if confinement else None
     if not (child := os.fork()):
         _become(command, report, bool(contains), cpus, guard)
@@ -66,7 +64,7 @@ class _Guard:
         """Confine the child, which calls this, and send its parent the descriptor on which to answer its calls."""
         import _socket
 
-        _give_up_privileges()
+        _switch_on(_SET_NO_NEW_PRIVILEGES)  # Linux lets a process confine itself only if it forgoes sudo.
         if self._watch == "nothing":
             self._files.forbid_writing()
             return
@@ -85,11 +83,10 @@ class _Guard:
                 _thread.start_new_thread(watcher.serve, ())
 
 
-def _give_up_privileges() -> None:
-    """Forgo sudo and the like, which Linux asks of a process before it may confine itself."""
+def _switch_on(option: int) -> None:
     import ctypes
 
-    ctypes.CDLL(None).prctl(_SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+    ctypes.CDLL(None).prctl(option, 1, 0, 0, 0)
 
 
 def _print_abilities() -> None:
@@ -97,7 +94,7 @@ def _print_abilities() -> None:
     import user_files
 
     print("landlock" * user_files.has_landlock(), flush=True)
-    _give_up_privileges()
+    _switch_on(_SET_NO_NEW_PRIVILEGES)
     system_calls.install_filter(with_reads=False)
     print("seccomp", flush=True)
     os._exit(0)

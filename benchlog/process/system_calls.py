@@ -98,12 +98,12 @@ class Call:
         """Return each path by its argument's position, made absolute, and whether its last link is followed."""
         paths = {}
         for index, letter in enumerate(self.shape):
-            if letter in "pPf":
-                start = (
-                    self.arguments[index - (letter != "f")] if letter == "f" or "d" in self.shape else _CURRENT_FOLDER
-                )
-                follows = letter != "P" and not self.argument("l") & _NO_FOLLOW
-                paths[index] = self.absolute("" if letter == "f" else self.text(index), start), follows
+            if letter == "f":
+                paths[index] = self.absolute("", self.arguments[index]), True
+            elif letter in "pP":
+                start = self.arguments[index - 1] if "d" in self.shape else _CURRENT_FOLDER
+                follows = letter == "p" and not self.argument("l") & _NO_FOLLOW
+                paths[index] = self.absolute(self.text(index), start), follows
         return paths
 
     def absolute(self, path: str, start: int = _CURRENT_FOLDER) -> str:

@@ -1,23 +1,25 @@
-"""Watches the machine from the runner, and says whether it was fit to measure on."""
+"""Watches the machine from the runner, and says whether it was fit to measure on.
+
+GPUs are read through NVIDIA's and AMD's own tools. That was written from their output formats, and not on hardware.
+"""
 
 import contextlib
 import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import psutil
 
 from benchlog.model.runs import MACHINE
 from benchlog.probes import nvml
-from benchlog.probes.nvml import SLOWED
 from benchlog.process.execution import allowed_cpus
 
 _TIMEOUT = 10
@@ -29,6 +31,8 @@ _NVIDIA = {
     "power.draw": (_POWER, 1),
     "temperature.gpu": (_HEAT, 1),
 }
+_AS_CSV = "--format=csv,noheader,nounits"
+_AMD_OPTIONS = "--showuse --showclocks --showmeminfo vram --showpower --showtemp --json"
 _AMD = {  # The keys' names vary with the card and the version.
     r"GPU use": (_USE, 1),
     r"sclk clock speed": (_CLOCK, 1),
@@ -36,68 +40,10 @@ _AMD = {  # The keys' names vary with the card and the version.
     r"(Average|Current Socket) Graphics Package Power": (_POWER, 1),
     r"Temperature \(Sensor (edge|junction)": (_HEAT, 1),
 }
-
-
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    readings: dict[str, float]
-    is_throttled: bool = False
-
-
-def read_gpus() -> list[Gpu]:
-    return [*_nvidia(), *_amd()]
-
-
-def _nvidia() -> Iterator[Gpu]:
-    query = f"--query-gpu=index,{','.join(_NVIDIA)},clocks_throttle_reasons.active"
-    for line in _ask("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines():
-        if len(cells := line.split(",")) == len(_NVIDIA) + 2:
-            readings = {
-                name: _number(cell) / size for (name, size), cell in zip(_NVIDIA.values(), cells[1:], strict=False)
-            }
-            reasons = re.fullmatch(r"0x[0-9a-fA-F]+", cells[-1].strip())
-            yield Gpu(f"NVIDIA {cells[0].strip()}", _known(readings), bool(reasons and int(reasons[0], 16) & SLOWED))
-
-
-def _amd() -> Iterator[Gpu]:
-    printed = _ask(
-        "rocm-smi", "--showuse", "--showclocks", "--showmeminfo", "vram", "--showpower", "--showtemp", "--json"
-    )
-    try:
-        cards = json.loads(printed[printed.find("{") :])
-    except ValueError:
-        return
-    for card, facts in cards.items() if isinstance(cards, dict) else ():
-        if card.startswith("card") and isinstance(facts, dict):
-            readings: dict[str, float] = {}
-            for pattern, (name, size) in _AMD.items():
-                numbers = (_number(str(value)) / size for key, value in facts.items() if re.match(pattern, key))
-                readings[name] = next(filter(math.isfinite, numbers), math.nan)
-            yield Gpu(f"AMD {card.removeprefix('card')}", _known(readings))
-
-
-def _ask(*command: str) -> str:
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT)
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    return done.stdout.decode(errors="replace")
-
-
-def _number(text: str) -> float:
-    """Read a number from text such as `45.0`, `(1500Mhz)` or `[N/A]`."""
-    match = re.search(r"\d+(\.\d+)?", text)
-    return float(match[0]) if match else math.nan
-
-
-def _known(readings: dict[str, float]) -> dict[str, float]:
-    return {name: value for name, value in readings.items() if math.isfinite(value)}
-
-
 _BUSY_SHARE = 0.25  # Of the CPUs that the command may use.
 _BUSY_SECONDS = 0.2  # The kernel counts in ticks, so less than this may be rounding.
 _THROTTLED_SHARE = 0.05
+_CPU_CHIPS = ("coretemp", "k10temp", "zenpower", "cpu_thermal")
 _CGROUP = Path("/sys/fs/cgroup/cpu.stat")
 
 
@@ -114,20 +60,19 @@ class Watch:
         self._cpus = set(cpus) or allowed_cpus()
         self._is_slowed = self._shares_gpu = False
         self._start = time.monotonic()
-        self._last = (self._start, 0.0)
-        self._read(is_first=True)
-        self._began = (time.monotonic(), self._busy_seconds(), time.process_time(), *_throttling())
-        self._last = self._began[:2]
+        self._last = (self._start, self._busy_seconds())
+        self._read(0)
+        self._began = self._counts()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._keep_reading, args=(interval,), daemon=True)
         self._thread.start()
 
     def stop(self, own_cpu: float) -> str:
         """Stop watching. Return the conditions, such as "busy and throttled". `own_cpu` is what the commands took."""
-        now = (time.monotonic(), self._busy_seconds(), time.process_time(), *_throttling())
+        now = self._counts()
         self._stopped.set()
         self._thread.join()
-        self._read()
+        self._read(time.monotonic() - self._start)
         wall, busy, runner, heat_events, held_back = (new - old for new, old in zip(now, self._began, strict=True))
         is_busy = busy - own_cpu - runner > max(_BUSY_SHARE * self._count() * wall, _BUSY_SECONDS)
         is_throttled = self._is_slowed or heat_events > 0 or held_back > _THROTTLED_SHARE * wall
@@ -136,38 +81,46 @@ class Watch:
 
     def _keep_reading(self, interval: float) -> None:
         while not self._stopped.wait(interval):
-            self._read()
+            self._read(time.monotonic() - self._start)
 
-    def _read(self, is_first: bool = False) -> None:
-        now, busy = time.monotonic(), self._busy_seconds()
-
+    def _read(self, seconds: float) -> None:
         def note(title: str, name: str, value: float) -> None:
-            self._record(f"{MACHINE}{title}", name, 0 if is_first else round(now - self._start, 3), value)
+            if math.isfinite(value):
+                self._record(f"{MACHINE}{title}", name, round(seconds, 3), value)
 
-        if not is_first and now - self._last[0] > 0.05:
-            note("use (%)", "CPU", min(100 * (busy - self._last[1]) / (now - self._last[0]) / self._count(), 100))
+        now, busy = time.monotonic(), self._busy_seconds()
+        if seconds and now - self._last[0] > 0.05:
+            note(_USE, "CPU", min(100 * (busy - self._last[1]) / (now - self._last[0]) / self._count(), 100))
         self._last = (now, busy)
         note("load", "1 minute", os.getloadavg()[0])
         memory = psutil.virtual_memory()
-        note("memory (GiB)", "RAM", (memory.total - memory.available) / 2**30)
+        note(_MEMORY, "RAM", (memory.total - memory.available) / 2**30)
         # A virtual machine has no sensors, and not every system has these functions.
         with contextlib.suppress(Exception):
             if (clock := psutil.cpu_freq()) and clock.current:
-                note("clock (MHz)", "CPU", clock.current)
+                note(_CLOCK, "CPU", clock.current)
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
             chips = psutil.sensors_temperatures()
-            sensors = [
-                sensor for chip in ("coretemp", "k10temp", "zenpower", "cpu_thermal") for sensor in chips.get(chip, ())
-            ]
-            note("temperature (°C)", "CPU", max(sensor.current for sensor in sensors))
+            sensors = [sensor for chip in _CPU_CHIPS for sensor in chips.get(chip, ())]
+            note(_HEAT, "CPU", max(sensor.current for sensor in sensors))
             self._is_slowed |= any(sensor.critical and sensor.current >= sensor.critical - 2 for sensor in sensors)
         if of_nvidia := nvml.read():
             own = {process.pid for process in psutil.Process().children(recursive=True)}
             self._shares_gpu |= nvml.SHARED in nvml.conditions(of_nvidia, own.__contains__)
-        for gpu in read_gpus():
-            self._is_slowed |= gpu.is_throttled
-            for title, value in gpu.readings.items():
-                note(title, gpu.name, value)
+        query = f"--query-gpu=index,{','.join(_NVIDIA)},clocks_throttle_reasons.active"
+        for index, *cells in (line.split(",") for line in _ask("nvidia-smi", query, _AS_CSV).splitlines()):
+            if len(cells) == len(_NVIDIA) + 1:
+                for (title, size), cell in zip(_NVIDIA.values(), cells, strict=False):
+                    note(title, f"NVIDIA {index}", _number(cell) / size)
+                if reasons := re.search(r"0x[0-9a-fA-F]+", cells[-1]):
+                    self._is_slowed |= bool(int(reasons[0], 16) & nvml.SLOWED)
+        for card, facts in _amd_cards().items():
+            for pattern, (title, size) in _AMD.items():
+                numbers = (_number(str(value)) / size for key, value in facts.items() if re.match(pattern, key))
+                note(title, f"AMD {card.removeprefix('card')}", next(filter(math.isfinite, numbers), math.nan))
+
+    def _counts(self) -> tuple[float, ...]:
+        return time.monotonic(), self._busy_seconds(), time.process_time(), *_throttling()
 
     def _count(self) -> int:
         return len(self._cpus) or os.cpu_count() or 1
@@ -189,3 +142,24 @@ def _throttling() -> tuple[float, float]:
     with contextlib.suppress(OSError, ValueError):
         held_back = int(dict(map(str.split, _CGROUP.read_text().splitlines())).get("throttled_usec", 0)) / 1e6
     return events, held_back
+
+
+def _amd_cards() -> dict[str, dict[str, object]]:
+    printed = _ask("rocm-smi", *_AMD_OPTIONS.split())
+    with contextlib.suppress(ValueError):
+        cards = json.loads(printed[printed.index("{") :])
+        return {card: facts for card, facts in cards.items() if card.startswith("card") and isinstance(facts, dict)}
+    return {}
+
+
+def _ask(*command: str) -> str:
+    if shutil.which(command[0]):  # Most machines lack the tool, and looking for it is quicker than failing to start it.
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            return subprocess.run(command, input="", capture_output=True, errors="replace", timeout=_TIMEOUT).stdout
+    return ""
+
+
+def _number(text: str) -> float:
+    """Read a number from text such as `45.0`, `(1500Mhz)` or `[N/A]`."""
+    match = re.search(r"\d+(\.\d+)?", text)
+    return float(match[0]) if match else math.nan

@@ -49,9 +49,8 @@ class UserFiles:
             if step in self._places and is_within(whole := os.path.normpath(os.path.join(step, *rest[::-1])), step):
                 if any(is_within(whole, folder) for folder in self._exempt if is_within(folder, step)):
                     return None
-                if not any(
-                    is_within(whole, other) for other in self._places if other != step and is_within(other, step)
-                ):
+                inner = (other for other in self._places if other != step and is_within(other, step))
+                if not any(is_within(whole, other) for other in inner):
                     return self._places[step] + whole.removeprefix(step)
             if (rest or follows_link) and os.path.islink(step):
                 target, links = os.readlink(step), links + 1
@@ -102,9 +101,12 @@ class UserFiles:
             while folders:
                 folder = folders.pop()
                 for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():
-                    if (path := os.path.join(folder, name)) not in self._places:
-                        is_above = any(is_within(place, path) for place in self._places) and os.path.isdir(path)
-                        (folders.append if is_above else self._writable.add)(path)
+                    if (path := os.path.join(folder, name)) in self._places:
+                        continue
+                    if any(is_within(place, path) for place in self._places) and os.path.isdir(path):
+                        folders.append(path)
+                    else:
+                        self._writable.add(path)
         return self._writable
 
 

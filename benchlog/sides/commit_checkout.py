@@ -25,137 +25,11 @@ _BUILD_FOLDERS = ("build", "target", "dist")
 _COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|cuh?|pyx|pxd|pxi|rs|go|zig|f|f90|mm?|java)$")
 _BUILD_FILES = ("setup.py", "CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock", "go.mod")
 _EXECUTABLE_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
-
-
-def is_compiled_source(name: str) -> bool:
-    return bool(_COMPILED_SOURCE.search(name)) or Path(name).name in _BUILD_FILES
-
-
-def is_built(path: Path) -> bool:
-    if path.is_dir():
-        return path.name in _BUILD_FOLDERS
-    if path.name.endswith(_BUILT_SUFFIXES) or ".so." in path.name:
-        return True
-    if path.suffix in (".c", ".cpp") and any(path.with_suffix(suffix).exists() for suffix in (".pyx", ".py")):
-        return True  # Cython's output.
-    if not (path.is_file() and os.access(path, os.X_OK)):
-        return False
-    with path.open("rb") as file:
-        return file.read(4) in _EXECUTABLE_STARTS
-
-
 MOST_BYTES, MOST_FILES = 4 << 30, 200_000
 _LEFT_OUT = ("__pycache__", ".git", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".tox", ".nox", ".benchlog")
 _OF_THE_SYSTEM = ("/dev", "/proc", "/sys")
-
-
-class Copier:
-    """Copies files. It leaves a link to one of the user's only where the kernel will stop writes through it."""
-
-    def __init__(self, workspace: Workspace, root: Path, without_built: bool) -> None:
-        self._workspace, self._root, self._without_built = workspace, root, without_built
-        self._own = workspace.root.resolve()
-        self._bytes_left, self._files_left = MOST_BYTES, MOST_FILES
-        self.unbuilt: list[str] = []
-        """The built files that were left out."""
-        self.too_large: list[str] = []
-        """Those that could be neither copied nor linked."""
-        self.places = {self._own: root}
-        """The checkout's place for the working tree, and for each file or folder outside it that a link leads to."""
-        self.environments: list[Path] = []
-
-    def add(self, source: Path) -> None:
-        with suppress(OSError, RuntimeError):  # It is unreadable, a loop or gone. A benchmark that needs it says so.
-            self._add(source)
-
-    def add_link(self, link: Path, place: Path) -> None:
-        """Make a link of the checkout lead to the side's own copy of a place, or to one that it cannot change."""
-        if any(map(is_environment, (place, *place.parents))) or any(map(place.is_relative_to, _OF_THE_SYSTEM)):
-            link.symlink_to(place)
-        elif place.is_relative_to(self._own):
-            link.symlink_to(self._root / place.relative_to(self._own))
-        elif place.is_relative_to(self._root):
-            link.symlink_to(place)
-        elif self.places.setdefault(place, link) != link or confinement.can_watch():
-            link.symlink_to(place if confinement.can_watch() else self.places[place])
-        else:
-            self._copy(place, link)
-
-    def _add(self, source: Path) -> None:
-        target = self._root / source.relative_to(self._workspace.root)
-        is_free = not (target.is_symlink() or target.is_file())
-        if is_free and target.parent.resolve().is_relative_to(self._root):  # Else the commit has its own there.
-            self._copy(source, target)
-
-    def _copy(self, source: Path, target: Path) -> None:
-        name = str(target.relative_to(self._root))
-        if is_environment(source):
-            self.environments.append(source)
-            return
-        if source.name in _LEFT_OUT or source == self._workspace.folder or target.is_symlink() or target.is_file():
-            return
-        if self._without_built and is_built(source):
-            self.unbuilt.append(name)
-            return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_symlink():
-            self.add_link(target, source.resolve())
-        elif source.is_dir() and (self._files_left > 0 or target.is_dir()):
-            target.mkdir(exist_ok=True)
-            for inner in source.iterdir():
-                with suppress(OSError, RuntimeError):
-                    self._copy(inner, target / inner.name)
-        elif target.exists() or not (source.is_file() or source.is_dir()):
-            return  # A socket or a pipe.
-        elif self._files_left > 0 and (size := source.stat().st_size) <= self._bytes_left:
-            self._bytes_left, self._files_left = self._bytes_left - size, self._files_left - 1
-            shutil.copy2(source, target)
-        elif confinement.can_watch() or confinement.can_deny():
-            target.symlink_to(source)
-        else:
-            self.too_large.append(name)
-
-
 _POINTER = b"version https://git-lfs.github.com/spec/"
 _LONGEST_DOWNLOAD = 600
-
-
-def _fill_lfs_files(own: Path, root: Path, differing: Collection[str]) -> Iterator[Path]:
-    """Replace each pointer, unless the user too has only a pointer. Yield those whose data could not be had.
-
-    `own` is the user's folder of the repository, and `differing` are the files that are not the same there.
-    """
-    for name in git_in(root).lfs_files():
-        source, target = own / name, root / name
-        if not _is_pointer(target) or _is_pointer(source):
-            continue
-        if name not in differing and source.is_file():
-            shutil.copyfile(source, target)
-        elif not _download(own, name, target):
-            yield target
-
-
-def _download(own: Path, name: str, target: Path) -> bool:
-    """Have git-lfs write the data, from its own store or else from the remote. Return whether it did."""
-    pointer = target.read_bytes()
-    env = git_commands.environment(str(own)) | {"GIT_LFS_SKIP_SMUDGE": "0", "GIT_TERMINAL_PROMPT": "0"}
-    command, status = ["git", "-C", str(own), "lfs", "smudge", "--", name], 1
-    with target.open("wb") as file, suppress(subprocess.TimeoutExpired):
-        status = subprocess.run(
-            command, input=pointer, stdout=file, stderr=subprocess.DEVNULL, env=env, timeout=_LONGEST_DOWNLOAD
-        ).returncode
-    if status:
-        target.write_bytes(pointer)
-    return not _is_pointer(target)
-
-
-def _is_pointer(path: Path) -> bool:
-    if path.is_symlink() or not os.path.isfile(path):
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_POINTER)) == _POINTER
-
-
 _SUBMODULE, _LINK = "160000", "120000"
 
 
@@ -182,28 +56,26 @@ class Checkout:
         """The differing files that take a build to have any effect."""
         return sorted(filter(is_compiled_source, self.differing))
 
+    def has_built_files(self) -> bool:
+        return any(is_built(self.root / name) for name in git_in(self.root).untracked())
+
 
 @contextmanager
 def checked_out(
     workspace: Workspace, commit: str, inside: Path, *, with_edits: bool = False, builds: bool = False
 ) -> Iterator[Checkout]:
-    """Check a commit out into a temporary folder.
-
-    `builds` says that the built files will be made anew.
-    """
+    """Check a commit out into a temporary folder. `builds` says that the built files will be made anew."""
     folder = Path(tempfile.mkdtemp(dir=inside, prefix=""))
     root = folder / workspace.root.name
     try:
         _run_git(workspace.root, "worktree", "add", "--detach", str(root), commit)
         checkout = Checkout(root, commit)
         repositories = list(_complete(workspace.root, root, commit, with_edits, checkout))
-        copier = Copier(workspace, root, without_built=builds or bool(checkout.compiled_sources))
+        copier = _Copier(workspace, checkout, without_built=builds or bool(checkout.compiled_sources))
         for own in repositories:
             _mend_links(root / own.relative_to(workspace.root), own, copier)
             for name in git_in(own).untracked():
                 copier.add(own / name)
-        checkout.unbuilt.extend(copier.unbuilt)
-        checkout.too_large.extend(copier.too_large)
         exempt = [inside, workspace.folder, workspace.root / ".git", *copier.environments]
         confinement.write_rules(checkout.rules, root, copier.places, exempt)
         yield checkout
@@ -225,11 +97,6 @@ def copy_from_working_tree(own: Path, root: Path, files: Collection[str]) -> Non
                 shutil.rmtree(target)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, target, follow_symlinks=False)
-
-
-def has_built_files(checkout: Checkout) -> bool:
-    untracked = git_in(checkout.root).untracked()
-    return any(is_built(checkout.root / name) for name in untracked)
 
 
 def _complete(own: Path, root: Path, commit: str, with_edits: bool, checkout: Checkout) -> Iterator[Path]:
@@ -273,7 +140,7 @@ def _fetch_submodule(root: Path, name: str) -> None:
         _run_git(root, "-c", "submodule.active=.", "submodule", "update", "--recursive", "--", name)
 
 
-def _mend_links(root: Path, own: Path, copier: Copier) -> None:
+def _mend_links(root: Path, own: Path, copier: "_Copier") -> None:
     """Make each tracked link that leaves a repository's checkout lead where it does from the user's folder, safely."""
     for entry in git_in(root).index_entries():
         name = entry.partition("\t")[2]
@@ -292,6 +159,124 @@ def _run_git(root: Path, *arguments: str) -> None:
     if done.returncode:
         cause = " ".join(secrets.hide(done.stderr.decode(errors="replace"), env).split()[-40:])
         raise BenchlogError(f"git {arguments[0]} failed ({cause}); check the repository, and the space in TMPDIR.")
+
+
+def is_compiled_source(name: str) -> bool:
+    return bool(_COMPILED_SOURCE.search(name)) or Path(name).name in _BUILD_FILES
+
+
+def is_built(path: Path) -> bool:
+    if path.is_dir():
+        return path.name in _BUILD_FOLDERS
+    if path.name.endswith(_BUILT_SUFFIXES) or ".so." in path.name:
+        return True
+    if path.suffix in (".c", ".cpp") and any(path.with_suffix(suffix).exists() for suffix in (".pyx", ".py")):
+        return True  # Cython's output.
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in _EXECUTABLE_STARTS
+
+
+class _Copier:
+    """Gives a checkout the user's untracked files, so that a benchmark finds its data and cannot harm it.
+
+    It leaves a link to one of the user's files only where the kernel will stop writes through it.
+    """
+
+    def __init__(self, workspace: Workspace, checkout: Checkout, without_built: bool) -> None:
+        self._workspace, self._checkout, self._without_built = workspace, checkout, without_built
+        self._own, self._root = workspace.root.resolve(), checkout.root
+        self._bytes_left, self._files_left = MOST_BYTES, MOST_FILES
+        self.places = {self._own: checkout.root}
+        """The checkout's place for the working tree, and for each file or folder outside it that a link leads to."""
+        self.environments: list[Path] = []
+
+    def add(self, source: Path) -> None:
+        target = self._root / source.relative_to(self._workspace.root)
+        with suppress(OSError, RuntimeError):  # It is unreadable, a loop or gone. A benchmark that needs it says so.
+            if target.parent.resolve().is_relative_to(self._root):  # Else the commit has a link there.
+                self._copy(source, target)
+
+    def add_link(self, link: Path, place: Path) -> None:
+        """Make a link of the checkout lead to the side's own copy of a place, or to one that it cannot change."""
+        if any(map(is_environment, (place, *place.parents))) or any(map(place.is_relative_to, _OF_THE_SYSTEM)):
+            link.symlink_to(place)
+        elif place.is_relative_to(self._own):
+            link.symlink_to(self._root / place.relative_to(self._own))
+        elif place.is_relative_to(self._root):
+            link.symlink_to(place)
+        elif confinement.can_watch():
+            self.places.setdefault(place, link)
+            link.symlink_to(place)
+        elif self.places.setdefault(place, link) != link:
+            link.symlink_to(self.places[place])
+        else:
+            self._copy(place, link)
+
+    def _copy(self, source: Path, target: Path) -> None:
+        name = str(target.relative_to(self._root))
+        if is_environment(source):
+            self.environments.append(source)
+            return
+        if source.name in _LEFT_OUT or source == self._workspace.folder or target.is_symlink() or target.is_file():
+            return
+        if self._without_built and is_built(source):
+            self._checkout.unbuilt.append(name)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink():
+            self.add_link(target, source.resolve())
+        elif source.is_dir() and (self._files_left > 0 or target.is_dir()):
+            target.mkdir(exist_ok=True)
+            for inner in source.iterdir():
+                with suppress(OSError, RuntimeError):
+                    self._copy(inner, target / inner.name)
+        elif target.exists() or not (source.is_file() or source.is_dir()):
+            return  # A socket or a pipe.
+        elif self._files_left > 0 and (size := source.stat().st_size) <= self._bytes_left:
+            self._bytes_left, self._files_left = self._bytes_left - size, self._files_left - 1
+            shutil.copy2(source, target)
+        elif confinement.can_watch() or confinement.can_deny():
+            target.symlink_to(source)
+        else:
+            self._checkout.too_large.append(name)
+
+
+def _fill_lfs_files(own: Path, root: Path, differing: Collection[str]) -> Iterator[Path]:
+    """Replace each pointer, unless the user too has only a pointer. Yield those whose data could not be had.
+
+    `own` is the user's folder of the repository, and `differing` are the files that are not the same there.
+    """
+    for name in git_in(root).lfs_files():
+        source, target = own / name, root / name
+        if not _is_pointer(target) or _is_pointer(source):
+            continue
+        if name not in differing and source.is_file():
+            shutil.copyfile(source, target)
+        elif not _download(own, name, target):
+            yield target
+
+
+def _download(own: Path, name: str, target: Path) -> bool:
+    """Have git-lfs write the data, from its own store or else from the remote. Return whether it did."""
+    pointer = target.read_bytes()
+    env = git_commands.environment(str(own)) | {"GIT_LFS_SKIP_SMUDGE": "0", "GIT_TERMINAL_PROMPT": "0"}
+    command, status = ["git", "-C", str(own), "lfs", "smudge", "--", name], 1
+    with target.open("wb") as file, suppress(subprocess.TimeoutExpired):
+        status = subprocess.run(
+            command, input=pointer, stdout=file, stderr=subprocess.DEVNULL, env=env, timeout=_LONGEST_DOWNLOAD
+        ).returncode
+    if status:
+        target.write_bytes(pointer)
+    return not _is_pointer(target)
+
+
+def _is_pointer(path: Path) -> bool:
+    if path.is_symlink() or not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_POINTER)) == _POINTER
 
 
 class Files:

@@ -39,10 +39,8 @@ class Edits:
     """The edits of the Python files that differ between two commits."""
 
     def __init__(self, files: Collection[str], versions_of: Callable[[str], list[bytes | None]]) -> None:
-        self._files, self._versions_of = (
-            {name for name in files if name.endswith((".py", "pyproject.toml", "tox.ini", "setup.cfg"))},
-            versions_of,
-        )
+        self._files = {name for name in files if name.endswith((".py", "pyproject.toml", "tox.ini", "setup.cfg"))}
+        self._versions_of = versions_of
         self.of = functools.cache(self._of)
 
     def _of(self, name: str) -> Edit:

@@ -2,10 +2,9 @@
 
 import filecmp
 import functools
-import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import distributions
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 from benchlog.model.runs import Run
 from benchlog.process.confinement import Watch
+from benchlog.process.interpreter import origin_of
 from benchlog.sides.commit_checkout import LIBRARY_SUFFIXES, Checkout
 
 _HARMLESS = re.compile(r"__pycache__|\.pyc|^/dev/(null|std|fd|tty)|^/proc/")
@@ -76,11 +76,19 @@ class Audit:
 def read(log: Path, traced: Path | None = None, started: float = 0.0) -> Audit:
     """Read the log of an execution. `traced` is its checkout, if it ran with `startup/sitecustomize.py` tracing."""
     audit, trace = Audit(is_traced=traced is not None, started=started), []
-    for entry in map(os.fsdecode, filter(None, log.read_bytes().split(b"\0") if log.exists() else ())):
+    real_folder = functools.cache(os.path.realpath)
+
+    def real_path(name: str) -> str:
+        """Do what `realpath` does, but once for each folder, since a program opens thousands of files in a few."""
+        path = os.path.join(real_folder(os.path.dirname(name)), os.path.basename(name))
+        return os.path.realpath(path) if os.path.islink(path) else os.path.normpath(path)
+
+    entries = os.fsdecode(log.read_bytes()) if log.exists() else ""
+    for entry in filter(None, entries.split("\0")):
         kind, _, name = entry.partition(" ")
         with suppress(ValueError, RuntimeError, OSError):
             if kind == "loaded":
-                audit.loaded.add(Path(source_from_cache(name) if "__pycache__" in name else name).resolve())
+                audit.loaded.add(Path(real_path(source_from_cache(name) if "__pycache__" in name else name)))
             elif kind == "called":
                 audit.called.add(name)
             elif kind in _TRACED:
@@ -90,13 +98,12 @@ def read(log: Path, traced: Path | None = None, started: float = 0.0) -> Audit:
             elif not (_HARMLESS.search(name) or os.path.isdir(name)):  # A folder is opened for a nameless file in it.
                 audit.claimed.add(name)
     if traced:
-        _add_uses(audit, [entry for entry in trace if len(entry) == 3], traced)
+        _add_uses(audit, [entry for entry in trace if len(entry) == 3], traced, real_path)
     return audit
 
 
-def _add_uses(audit: Audit, trace: list[tuple[str, ...]], root: Path) -> None:
+def _add_uses(audit: Audit, trace: list[tuple[str, ...]], root: Path, real_path: Callable[[str], str]) -> None:
     benchmark, written, uses = "", set(), dict[tuple[str, str], set[Use]]()
-    real_folder = functools.cache(os.path.realpath)
     for kind, thread, name in trace:
         if kind == "benchmark":
             benchmark = os.fsdecode(bytes.fromhex(name))
@@ -107,8 +114,7 @@ def _add_uses(audit: Audit, trace: list[tuple[str, ...]], root: Path) -> None:
             written.add(os.path.normpath(name))
         elif (path := os.path.normpath(name)) not in written:
             if not path.startswith(f"{root}/") or "/../" in name:  # A link may lead into the checkout.
-                path = os.path.join(real_folder(os.path.dirname(name)), os.path.basename(name))
-                path = os.path.realpath(path) if os.path.islink(path) else os.path.normpath(path)
+                path = real_path(name)
             if kind == "read":
                 audit.read.add(Path(path))
             if f"{path}/".startswith(f"{root}/"):
@@ -132,7 +138,9 @@ def find(checkout: Checkout, user_root: Path, loaded: set[Path], is_built: bool)
         cure = f'run "git lfs fetch origin {checkout.commit}"'
         yield Leak(f"it read a pointer of Git LFS in place of {pointer.relative_to(checkout.root)}; {cure}")
     user_root = user_root.resolve()
-    outside = {path for path in loaded if not path.is_relative_to(checkout.root)}
+    names = {os.path.basename(name) for name in checkout.differing}
+    suspects = (path for path in loaded if path.name in names or path.name.endswith(LIBRARY_SUFFIXES))
+    outside = {path for path in suspects if not path.is_relative_to(checkout.root)}
     by_name: dict[str, list[Path]] = {}
     for path in outside:
         by_name.setdefault(path.name, []).append(path)
@@ -147,8 +155,9 @@ def find(checkout: Checkout, user_root: Path, loaded: set[Path], is_built: bool)
             elif is_same_module and (path in installed or _is_copy(path, own)):
                 yield Leak(f"it loaded the installed copy of {name}", import_root)
     for source in checkout.compiled_sources[:1]:
+        unbuilt = [user_root / name for name in checkout.unbuilt]
         libraries = [path for path in outside if path.name.endswith(LIBRARY_SUFFIXES)]
-        stale = [path.name for path in libraries if path in installed or _is_unbuilt(path, user_root, checkout)]
+        stale = [path.name for path in libraries if path in installed or any(map(path.is_relative_to, unbuilt))]
         if not is_built:
             left_out = (name for name in checkout.unbuilt if name.endswith(LIBRARY_SUFFIXES))
             stale += [name for name in left_out if not (checkout.root / name).exists()]
@@ -169,16 +178,11 @@ def _is_copy(path: Path, own: Path) -> bool:
     return path.is_file() and own.is_file() and own.stat().st_size > 0 and filecmp.cmp(path, own, shallow=False)
 
 
-def _is_unbuilt(library: Path, user_root: Path, checkout: Checkout) -> bool:
-    return any(library.is_relative_to(user_root / name) for name in checkout.unbuilt)
-
-
 def _installed_from(root: Path, loaded: set[Path]) -> set[Path]:
     """Return the files that pip installed from the repository, or from a wheel that lies in it."""
     folders = {str(folder) for path in loaded for folder in path.parents if folder.name.endswith("-packages")}
     files = set()
     for package in distributions(path=sorted(folders)):
-        with suppress(ValueError, LookupError, TypeError):
-            if f"{json.loads(package.read_text('direct_url.json') or '')['url']}/".startswith(f"{root.as_uri()}/"):
-                files |= {Path(str(file.locate())).resolve() for file in package.files or ()}
+        if f"{origin_of(package)[0]}/".startswith(f"{root.as_uri()}/"):
+            files |= {Path(str(file.locate())).resolve() for file in package.files or ()}
     return files

@@ -22,9 +22,7 @@ An asv suite is taken in any case, unless it is "no benchmarks".
 
 class Sides(ExitStack):
     def __init__(self, context: SideContext, *, builds: bool | None = None) -> None:
-        """Prepare to make sides.
-
-        Tasks with different set-ups get checkouts of their own, since they may write the same files.
+        """Tasks with different set-ups get checkouts of their own, since they may write the same files.
 
         A caller that finishes one task before it begins the next can have them share, by saying whether any `builds`.
         """

@@ -17,26 +17,34 @@ from benchlog.model.pytest_names import is_test
 from benchlog.model.runs import Run
 from benchlog.model.suites import Outcome
 from benchlog.model.text import short
-from benchlog.process.confinement import Confinement, Watch, can_watch
+from benchlog.process import confinement
+from benchlog.process.confinement import Watch, can_watch
 from benchlog.process.execution import Ending, Interruption
 from benchlog.record import __version__
 from benchlog.sides import loaded_files, outside_servers
-from benchlog.sides.commit_checkout import Checkout, has_built_files
-from benchlog.sides.environment import asv_environment
-from benchlog.sides.environment import environments as venvs
+from benchlog.sides.commit_checkout import Checkout
+from benchlog.sides.environment.asv_environment import AsvEnvironment
 from benchlog.sides.environment.dependency_changes import Changes
-from benchlog.sides.environment.environments import Environment, Environments
+from benchlog.sides.environment.environments import PATH_VARIABLE, Environment, Environments
 from benchlog.sides.loaded_files import Audit
 from benchlog.sides.tasks import CannotRunError, LeakError, Task
 from benchlog.stages import service
 from benchlog.stages.measurement import Measurement, measure
-from benchlog.stages.stage_runner import StageRunner
+from benchlog.stages.stage_runner import StageRunner, relocated
 from benchlog.stages.suite_variants import Variant, slug
 from benchlog.store import run_reader
 from benchlog.workspace import Workspace
 
 _PACKAGE = Path(__file__).parents[1]
 _FOR_ASV = ("asv_runner", "pympler")
+_PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+_AUDIT, _TRACE, _PROFILE = "BENCHLOG_WITNESS", "BENCHLOG_TRACE", "BENCHLOG_PROFILE"
+# uv would bring the environment that these name into step with the checkout.
+_OF_USERS_ENVIRONMENT = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "TOX_WORK_DIR")
+_FOR_TOX = "testenv.pass_env+=BENCHLOG_*,BENCHMARK_LOG,PYTHONPATH,PYTHONHASHSEED,GITHUB_*"
+
+Execution = Callable[[Mapping[str, str]], list[Run]]
+"""Runs a side once, with the variables that it is given."""
 
 
 @dataclass(frozen=True)
@@ -95,26 +103,13 @@ def _recorder_in(folder: Path) -> Path:
     return recorder
 
 
-_PULL_REQUEST = ("GITHUB_EVENT_PATH", "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
-_AUDIT, _TRACE, _PROFILE = "BENCHLOG_WITNESS", "BENCHLOG_TRACE", "BENCHLOG_PROFILE"
-# uv would bring the environment that these name into step with the checkout.
-_OF_USERS_ENVIRONMENT = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "TOX_WORK_DIR")
-_FOR_TOX = "testenv.pass_env+=BENCHLOG_*,BENCHMARK_LOG,PYTHONPATH,PYTHONHASHSEED,GITHUB_*"
-
-Execution = Callable[[Mapping[str, str]], list[Run]]
-"""Runs a side once, with the variables that it is given."""
-
-
 class Side:
     """One commit as it really runs: its checkout, its environment and its build."""
 
     def __init__(
         self, context: SideContext, checkout: Checkout, task: Task, name: str, ref: str | None, borrowed: Sequence[str]
     ) -> None:
-        """Make a side that has no environment yet.
-
-        `name` is the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref.
-        """
+        """`name` is the folder of its logs. With a `ref`, its runs are of the checkout's commit on that ref."""
         self.context, self.checkout = context, checkout
         self.environment = Environment()
         self.label = checkout.commit
@@ -137,10 +132,10 @@ class Side:
 
     def make_environment(self, declared_by: str) -> Environment:
         """Install and build what that commit declares. Raises CannotBuildError if that cannot be done."""
-        runner = self._runner({}, folder=self.checkout.root)
+        environments, runner = self.context.environments, replace(self._runner({}), folder=self.checkout.root)
         if self.task.variant.asv:
-            return asv_environment.make(self.context.environments, self.checkout, declared_by, self._users_task, runner)
-        return self.context.environments.make(self.checkout, declared_by, self._users_task, runner)
+            return AsvEnvironment(environments, self.checkout, declared_by, self._users_task, runner).make()
+        return environments.make(self.checkout, declared_by, self._users_task, runner)
 
     def variation(self, label: str, environment: Environment) -> "Side":
         """Return a side of the same checkout in another environment."""
@@ -154,7 +149,7 @@ class Side:
         """Why it may not run all that its commit has changed, or ""."""
         sources = self.checkout.compiled_sources
         may_be_built = self.audit.ran_python or self.task.variant.about.setup or self.environment.is_its_own
-        if sources and not may_be_built and not has_built_files(self.checkout):
+        if sources and not may_be_built and not self.checkout.has_built_files():
             return f"{sources[0]} differs and was not built; give the benchmark a setup"
         if self.checkout.too_large:
             return f"{self.checkout.too_large[0]} is too large to copy, and this system cannot protect a link to it"
@@ -274,7 +269,8 @@ class Side:
     def begin(self, env: Mapping[str, str], stop: Interruption) -> Measurement:
         """Make ready for an execution that the caller starts, and that `stop` can end. `runs_of` finishes it."""
         self.executions += 1
-        return Measurement(self._runner(env, stop), self._variant(_needs_startup(env)).counted(False), self._outcome)
+        runner = replace(self._runner(env), interruption=stop)
+        return Measurement(runner, self._variant(_needs_startup(env)).counted(False), self._outcome)
 
     def runs_of(self, measurement: Measurement, ending: Ending) -> list[Run]:
         return self._runs(measurement.finish(ending), self.context.scratch, with_samples=True)
@@ -325,13 +321,7 @@ class Side:
         task = self.task.with_programs(users_folder, self.environment.programs_in_place_of)
         return (task.with_startup(loaded_files.WITHOUT_SITE) if with_startup else task).variant
 
-    def _runner(
-        self,
-        env: Mapping[str, str],
-        stop: Interruption | None = None,
-        is_kept: bool = False,
-        folder: Path | None = None,
-    ) -> StageRunner:
+    def _runner(self, env: Mapping[str, str], is_kept: bool = False) -> StageRunner:
         context, root, environment = self.context, self.checkout.root, self.environment
         python_path = [*(root / name for name in self._import_roots()), *environment.python_path, context.recorder]
         if _needs_startup(env):
@@ -339,24 +329,22 @@ class Side:
         unset = list(self.task.unset)
         if environment.is_its_own:
             unset += _OF_USERS_ENVIRONMENT
-        confined = Confinement(self.checkout.rules, Path(os.devnull), self._watch)
-        if _AUDIT in env:
-            confined = replace(confined, log=Path(env[_AUDIT]), watch=Watch.EVERYTHING)
+        watch = Watch.EVERYTHING if _AUDIT in env else self._watch
+        workspace = context.workspace
         return StageRunner(
-            context.workspace,
+            workspace,
             root,
+            self.task.folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root)),
             self._logs,
-            context.interruption if stop is None else stop,
-            {**self.task.env, **self._identity, **self._own_variables(python_path), **env},
-            suite_run=context.logs.name,
-            records_into=context.workspace if is_kept else context.scratch,
-            folder=folder or self.task.folder,
+            context.logs,
+            context.interruption,
+            records_into=workspace if is_kept else context.scratch,
+            changed_variables={**self.task.env, **self._identity, **self._own_variables(python_path), **env},
             unset=unset,
             python_path=python_path,
             programs=environment.folder and environment.folder / "bin",
             deadline=context.deadline,
-            all_logs=context.logs,
-            confinement=confined,
+            confinement=confinement.option(self.checkout.rules, env.get(_AUDIT, os.devnull), watch),
         )
 
     def _own_variables(self, python_path: Sequence[Path]) -> dict[str, str]:
@@ -372,7 +360,7 @@ class Side:
             variables["ASV_ENV_DIR"] = str(environment.folder or "")
         if environment.folder:
             variables["VIRTUAL_ENV"] = variables["UV_PROJECT_ENVIRONMENT"] = str(environment.folder)
-            variables[venvs.PATH_VARIABLE] = os.pathsep.join(map(str, python_path))
+            variables[PATH_VARIABLE] = os.pathsep.join(map(str, python_path))
         elif environment.is_its_own:
             variables["TOX_OVERRIDE"] = ";".join(filter(None, [os.environ.get("TOX_OVERRIDE"), _FOR_TOX]))
         return variables

@@ -1,4 +1,7 @@
-"""What can be measured at any commit: a benchmark of the suite, or a command. These are all that benchlog runs."""
+"""What can be measured at any commit: a benchmark of the suite, or a command. These are all that benchlog runs.
+
+The errors here are the ways in which a task can fail at a commit.
+"""
 
 import json
 import os
@@ -7,8 +10,10 @@ import shlex
 import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
@@ -19,6 +24,17 @@ from benchlog.sides.edits import Edits
 from benchlog.stages.stage_runner import is_environment, relocated
 from benchlog.stages.suite_variants import Variant
 from benchlog.store.tables.launches import Launch
+
+PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
+"""Such as .venv/bin/pytest, in a shell command."""
+_WITHOUT_SITE = re.compile(r"\bpython[\d.]*'?(?=(?: +-[bBdEiIOPqsSuv]+)* +-[bBdEiIOPqsuv]*S)(?: +-[bBdEiIOPqsSuv]+\b)+")
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+_LONGEST_VARIABLE = 100_000
+_COUNTED_KNOBS = ("DEVICES", "WORLD_SIZE")  # benchlog counts these; the user does not set them.
+# A shell, a CI step or benchlog itself sets these anew each time, and no benchmark means anything by them.
+_INCIDENTAL = re.compile(
+    r"(GITHUB|RUNNER|ACTIONS|INPUT|INFLUXDB|BENCHLOG|SSH|TERM|LC|XDG|PYTEST|MAKE|MFLAGS|UV|VIRTUAL_ENV).*|_.*|(OLD)?PWD|SHLVL"
+)
 
 
 class CannotRunError(BenchlogError):
@@ -35,18 +51,6 @@ class LeakError(CannotRunError):
 
 class CannotBuildError(CannotRunError):
     """Its packages could not be installed, or its extensions not built."""
-
-
-PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")
-"""Such as .venv/bin/pytest, in a shell command."""
-_WITHOUT_SITE = re.compile(r"\bpython[\d.]*'?(?=(?: +-[bBdEiIOPqsSuv]+)* +-[bBdEiIOPqsuv]*S)(?: +-[bBdEiIOPqsSuv]+\b)+")
-_PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
-_LONGEST_VARIABLE = 100_000
-_COUNTED_KNOBS = ("DEVICES", "WORLD_SIZE")  # benchlog counts these; the user does not set them.
-# A shell, a CI step or benchlog itself sets these anew each time, and no benchmark means anything by them.
-_INCIDENTAL = re.compile(
-    r"(GITHUB|RUNNER|ACTIONS|INPUT|INFLUXDB|BENCHLOG|SSH|TERM|LC|XDG|PYTEST|MAKE|MFLAGS|UV|VIRTUAL_ENV).*|_.*|(OLD)?PWD|SHLVL"
-)
 
 
 class NoCommandError(BenchlogError):
@@ -86,22 +90,23 @@ class Task:
                 return str(replacement(path))
             return word
 
-        def in_text(text: str) -> str:
-            return PROGRAM_PATH.sub(
-                lambda path: shlex.quote(new) if (new := replaced(path[0])) != path[0] else new, text
-            )
+        def quoted(path: re.Match[str]) -> str:
+            new = replaced(path[0])
+            return new if new == path[0] else shlex.quote(new)
 
+        in_text = partial(PROGRAM_PATH.sub, quoted)
         about = self.variant.about
         run = shlex.join(map(replaced, self.command)) if self.command else in_text(about.run)
-        about = replace(about, run=run, setup=in_text(about.setup), analysis=in_text(about.analysis))
-        if about.service:
-            about = replace(about, service=replace(about.service, run=in_text(about.service.run)))
-        return replace(self, variant=replace(self.variant, about=about))
+        service = about.service and replace(about.service, run=in_text(about.service.run))
+        return self._with(run=run, setup=in_text(about.setup), analysis=in_text(about.analysis), service=service)
+
+    def _with(self, **settings: Any) -> "Task":
+        return replace(self, variant=replace(self.variant, about=replace(self.variant.about, **settings)))
 
     def with_startup(self, script: Path) -> "Task":
         """Return it with that script run first by each `python -S`, which loads no sitecustomize."""
         run = _WITHOUT_SITE.sub(lambda start: f"{start[0]} {shlex.quote(str(script))}", self.variant.about.run)
-        return replace(self, variant=replace(self.variant, about=replace(self.variant.about, run=run)))
+        return self._with(run=run)
 
     def counted(self, is_counted: bool) -> "Task":
         return replace(self, variant=self.variant.counted(is_counted))
@@ -128,14 +133,9 @@ class Task:
         if not self.command:
             return self
         words = [relocated(word, user_root, root) for word in self.command]
-        about = replace(self.variant.about, run=shlex.join(words))
-        return replace(
-            self,
-            command=words,
-            variant=replace(self.variant, about=about),
-            folder=self.folder and Path(relocated(str(self.folder), user_root, root)),
-            env={name: relocated(value, user_root, root) for name, value in self.env.items()},
-        )
+        folder = self.folder and Path(relocated(str(self.folder), user_root, root))
+        env = {name: relocated(value, user_root, root) for name, value in self.env.items()}
+        return replace(self._with(run=shlex.join(words)), command=words, folder=folder, env=env)
 
     def named_files(self, user_root: Path, suite_folder: Path) -> list[str]:
         """List the files of the working tree that its command names, as paths or `-m` modules: mostly its scripts."""
@@ -143,11 +143,8 @@ class Task:
         modules = [module.replace(".", "/") for flag, module in pairwise(words) if flag == "-m"]
         names = [*words, *(f"{module}{end}" for module in modules for end in (".py", "/__main__.py"))]
         paths = (Path(os.path.abspath((self.folder or suite_folder) / name)) for name in names)
-        return [
-            str(path.relative_to(user_root))
-            for path in paths
-            if path.is_relative_to(user_root) and os.path.isfile(path)
-        ]
+        files = filter(os.path.isfile, paths)
+        return [str(path.relative_to(user_root)) for path in files if path.is_relative_to(user_root)]
 
 
 def program_of(task: Task, folder: Path, env: Mapping[str, str]) -> str | None:

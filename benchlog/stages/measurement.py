@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
@@ -13,16 +14,13 @@ from benchlog.record import launch, run_identity
 from benchlog.record.journal import process_tree
 from benchlog.stages import instruction_counts, service
 from benchlog.stages.command_recording import MOST_SAMPLES, Recording
+from benchlog.stages.instruction_counts import Counting
 from benchlog.stages.stage_runner import StageRunner, shell
 from benchlog.stages.suite_variants import Variant
-
-_Signature = tuple[int, int, int] | None
-
 
 ENOUGH = "BENCHLOG_ENOUGH"
 """Says after how many samples the command is to be ended. `record/early_end.py` reads it."""
 _ENOUGH_FILE = "BENCHLOG_ENOUGH_FILE"
-_NOT_FOR_SERVICE = ("BENCHLOG_PROFILE",)
 
 
 def measure(runner: StageRunner, variant: Variant, outcome: Outcome, under: Sequence[str] = ()) -> bool:
@@ -39,11 +37,7 @@ class Measurement:
     """One run in two steps, so that the two sides of a pair can execute at the same time."""
 
     def __init__(
-        self,
-        runner: StageRunner,
-        variant: Variant,
-        outcome: Outcome,
-        counter: instruction_counts.Counting | None = None,
+        self, runner: StageRunner, variant: Variant, outcome: Outcome, counter: Counting | None = None
     ) -> None:
         self._runner, self._variant, self._outcome, self._counter = runner, variant, outcome, counter
         about = variant.about
@@ -83,36 +77,26 @@ class Measurement:
         timeout = sides * (about.timeout or self._runner.workspace.config.suite.timeout)
         if under and self._enough:  # A profiler must outlive the early end, to write what it has.
             under = ["bash", "-c", 'trap "" TERM; exec "$@"', "-", *under, "env", "--default-signal=TERM"]
-        command = [*under, *shell(about.run)]
+        start = partial(self._runner.command, "run", cpus=cpus, on_start=on_start, watches_memory=not self._counter)
 
         def run() -> tuple[Stage, Ending]:
-            stage, ending, _ = self._runner.command(
-                "run",
-                self._counter.start(command) if self._counter else command,
-                f"{self._variant.slug}/run-{self._number}.log",
-                {name: value for name, value in self._env.items() if name != service.SAMPLES},
-                timeout,
-                cpus=cpus,
-                on_lines=self._take_lines,
-                on_start=on_start,
-                watches_memory=not self._counter,
-                interruption=Interruption(self._runner.interruption, self._enough) if self._enough else None,
-            )
-            if self._enough and self._enough.exists() and not self._runner.interruption:
+            command: Sequence[str] = [*under, *shell(about.run)]
+            if self._counter:
+                command = self._counter.start(command)
+            env = {name: value for name, value in self._env.items() if name != service.SAMPLES}
+            stop = Interruption(self._runner.interruption, self._enough)
+            stage, ending, _ = start(command, self._log("run"), env, timeout, stop, on_lines=self._take_lines)
+            if self._has_had_enough() and not self._runner.interruption:
                 return replace(stage, state="ok", note=""), replace(ending, state="ok", status=0, note="")
             return stage, ending
 
         if about.service is None:
             stage, ending = run()
         else:
-            log = f"{self._variant.slug}/service-{self._number}.log"
-            env = {name: value for name, value in self._env.items() if name not in _NOT_FOR_SERVICE}
-            served = replace(about.service, timeout=sides * about.service.timeout)
-            with service.RunningService(self._runner, served, env, log, cpus, timeout, on_start) as running:
-                if failure := running.wait_until_ready():
-                    stage, ending = failure, Ending(failure.state, 1, failure.note, 0)
-                else:
-                    stage, ending = running.finish(*run())
+            served, log = replace(about.service, timeout=sides * about.service.timeout), self._log("service")
+            env = {name: value for name, value in self._env.items() if name != "BENCHLOG_PROFILE"}
+            start_service = partial(start, shell(served.run), log, env, served.timeout + 2 * timeout)
+            stage, ending = service.serve(served, env, log, self._runner.interruption, start_service, run)
         self._outcome.stages.append(stage)
         return ending
 
@@ -126,17 +110,17 @@ class Measurement:
             except BenchlogError as error:
                 stages[-1].state, stages[-1].note = "failed", str(error).removesuffix(".")
         recording.stop_watching()
-        is_whole = not (self._enough and self._enough.exists())  # A job that was ended early has left no results.
+        is_whole = not self._has_had_enough()  # A job that was ended early has left no results.
         if stages[-1].state == "ok" and self._variant.about.analysis and is_whole:
             stages.append(self._analyse())
-        problem = secrets.hide(_take_results(recording, self._variant, self._result, self._earlier_result), self._env)
+        problem = secrets.hide(self._take_results(), self._env)
         if stages[-1].state == "ok" and problem and is_whole:
             stages.append(replace(stages[-1], name="analysis", state="failed", seconds=0, note=problem))
         last = stages[-1]
         if recording.samples > MOST_SAMPLES:
             last.note = f"only its first {MOST_SAMPLES:,} samples are kept. {last.note}".strip()
         try:
-            self._outcome.runs += recording.finish(last.state, suite_run=self._runner.suite_run)
+            self._outcome.runs += recording.finish(last.state, suite_run=self._runner.all_logs.name)
         except BenchlogError as error:
             stages.append(Stage("analysis", "failed", note=f"{error} The run is kept in its journal"))
         is_good = stages[-1].state == "ok"
@@ -148,8 +132,14 @@ class Measurement:
         self._recording.stop_watching()
         self._recording.finish("interrupted")
 
+    def _log(self, stage: str) -> str:
+        return f"{self._variant.slug}/{stage}-{self._number}.log"
+
+    def _has_had_enough(self) -> bool:
+        return bool(self._enough and self._enough.exists())
+
     def _analyse(self) -> Stage:
-        about, log = self._variant.about, f"{self._variant.slug}/analysis-{self._number}.log"
+        about, log = self._variant.about, self._log("analysis")
         command = shell(about.analysis)
         return self._runner.command("analysis", command, log, self._env, about.timeout, on_lines=self._take_lines)[0]
 
@@ -158,31 +148,28 @@ class Measurement:
             for sample in self._matcher.samples(lines):
                 self._recording.add(sample)
 
+    def _take_results(self) -> str:
+        """Take in the results, and return what is wrong with them, such as that a promised one is absent."""
+        about = self._variant.about
+        if _signature(self._result) not in (None, self._earlier_result):
+            from benchlog.importers import result_file  # It loads every importer, a tenth of a check's start-up.
 
-def _signature(path: Path) -> _Signature:
+            try:
+                for sample in result_file.samples(self._result):
+                    self._recording.add(sample)
+            except BenchlogError as error:
+                return str(error).removesuffix(".")
+        elif about.result:
+            return f"it did not write {about.result}; check the command, or take out result"
+        if unmatched := [metric for metric in about.patterns if metric not in self._recording.metrics]:
+            return f"no line of its output matches the pattern of {', '.join(unmatched)}"
+        return ""
+
+
+def _signature(path: Path) -> tuple[int, int, int] | None:
     """Return what tells a file that this run wrote from one that an earlier run left."""
     try:
         status = path.stat()
     except OSError:
         return None
     return status.st_ino, status.st_ctime_ns, status.st_size
-
-
-def _take_results(recording: Recording, variant: Variant, path: Path, earlier: _Signature) -> str:
-    """Take in the results, and return what is wrong with them, if anything.
-
-    One that was promised and is absent is a failure.
-    """
-    if _signature(path) not in (None, earlier):
-        from benchlog.importers import result_file  # It loads every importer, a tenth of a check's start-up.
-
-        try:
-            for sample in result_file.samples(path):
-                recording.add(sample)
-        except BenchlogError as error:
-            return str(error).removesuffix(".")
-    elif variant.about.result:
-        return f"it did not write {variant.about.result}; check the command, or take out result"
-    if unmatched := [metric for metric in variant.about.patterns if metric not in recording.metrics]:
-        return f"no line of its output matches the pattern of {', '.join(unmatched)}"
-    return ""

@@ -1,6 +1,5 @@
 """Runs the stages of benchmarks in one checkout."""
 
-import contextlib
 import glob
 import hashlib
 import json
@@ -10,13 +9,14 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model import progress
 from benchlog.model.suites import Outcome, Stage
-from benchlog.process.confinement import Confinement
 from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.process.logs import Log, cause_in, shorten_oldest
 from benchlog.record import git_commands
@@ -26,73 +26,9 @@ from benchlog.stages.suite_history import SuiteHistory
 from benchlog.stages.suite_variants import Variant, slug
 from benchlog.workspace import Workspace
 
-_READ_UP_TO = 16 << 20  # A larger file is known by its size and time.
-
-
-def setup_variables(variant: Variant) -> dict[str, str]:
-    """Return the variables for a variant's set-up.
-
-    A set-up gets only the matrix's variables that its command names, so the other variants can share it.
-    """
-    return {name: value for name, value in variant.chosen.items() if re.search(rf"\b{name}\b", variant.about.setup)}
-
-
-class Setups:
-    """Each benchmark has one stamp, of its last set-up, since another variant's may have overwritten the same files."""
-
-    def __init__(self, stamps: Path, folder: Path, env: dict[str, str]) -> None:
-        self._stamps, self._folder, self._env = stamps, folder, env
-        self._done_now: set[str] = set()
-
-    def is_kept(self, variant: Variant) -> bool:
-        if variant.about.rerun_setup and variant.entry not in self._done_now:
-            return False
-        try:
-            return (self._stamps / slug(variant.entry)).read_text() == self._digest(variant)
-        except OSError:
-            return False
-
-    def note(self, variant: Variant, *, is_good: bool) -> None:
-        self._done_now.add(variant.entry)
-        with contextlib.suppress(OSError):
-            self._stamps.mkdir(parents=True, exist_ok=True)
-            (self._stamps / slug(variant.entry)).write_text(self._digest(variant) if is_good else "")
-
-    def _digest(self, variant: Variant) -> str:
-        # A store that a CI cache has restored is on another machine, where nothing is set up.
-        if not (marker := self._stamps / ".here").exists():
-            marker.touch()
-        settings = [
-            marker.stat().st_ctime_ns,
-            str(self._folder),
-            variant.about.setup,
-            self._env | dict(variant.about.env) | setup_variables(variant),
-        ]
-        inputs = [(str(path), _content(path)) for path in sorted(set(self._inputs(variant)))]
-        return hashlib.sha256(json.dumps([settings, inputs], sort_keys=True).encode()).hexdigest()
-
-    def _inputs(self, variant: Variant) -> Iterator[Path]:
-        """Yield the files that a set-up depends on.
-
-        Files that the command names count too, so that one it made is made again once it has gone.
-        """
-        words = re.findall(r"[\w./+-]+", variant.about.setup)
-        yield from (self._folder / word for word in words if os.path.isfile(self._folder / word))
-        for pattern in variant.about.setup_inputs:
-            for name in glob.glob(pattern, root_dir=self._folder, recursive=True):
-                paths = [self._folder / name, *(self._folder / name).rglob("*")]
-                yield from (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
-
-
-def _content(path: Path) -> str:
-    facts = path.stat()
-    if facts.st_size > _READ_UP_TO:
-        return f"{facts.st_size} {facts.st_mtime_ns}"
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, instruction_counts.VARIABLE, "BENCHLOG_TURNS")
 _LONGEST_REMARK = 200
+_READ_UP_TO = 16 << 20  # A larger input of a set-up is known by its size and time.
 
 
 def shell(command: str) -> list[str]:
@@ -100,52 +36,40 @@ def shell(command: str) -> list[str]:
     return ["bash", "-e", "-o", "pipefail", "-c", command]
 
 
+def setup_variables(variant: Variant) -> dict[str, str]:
+    """Return the matrix's variables that a set-up names. It gets no others, so that other variants can share it."""
+    return {name: value for name, value in variant.chosen.items() if re.search(rf"\b{name}\b", variant.about.setup)}
+
+
+@dataclass
 class StageRunner:
-    """Runs commands in one checkout.
+    workspace: Workspace
+    root: Path
+    """The checkout."""
+    folder: Path
+    """Where its commands run."""
+    kept: Path
+    """The folder for their logs and output."""
+    all_logs: Path
+    """The folder of the suite run, whose logs share one limit of size."""
+    interruption: Interruption
+    records_into: Workspace
+    changed_variables: Mapping[str, str] = field(default_factory=dict)
+    unset: Sequence[str] = ()
+    python_path: Sequence[Path] = ()
+    """It goes before PYTHONPATH, as `programs` does before PATH."""
+    programs: Path | None = None
+    deadline: float = math.inf
+    """No command goes on past this time of the monotonic clock."""
+    confinement: str = ""
+    _set_up_now: set[str] = field(default_factory=set)
 
-    `root` is the checkout, `kept` the folder for logs and output, and `env` what the checkout changes in ours.
-    """
-
-    def __init__(
-        self,
-        workspace: Workspace,
-        root: Path,
-        kept: Path,
-        interruption: Interruption,
-        env: Mapping[str, str],
-        suite_run: str,
-        *,
-        records_into: Workspace | None = None,
-        folder: Path | None = None,
-        unset: Sequence[str] = (),
-        python_path: Sequence[Path] = (),
-        programs: Path | None = None,
-        deadline: float = math.inf,
-        all_logs: Path | None = None,
-        confinement: Confinement | None = None,
-    ) -> None:
-        """Prepare to run commands in a checkout.
-
-        Commands run in `folder`, by default the config's, and none goes on past the monotonic `deadline`.
-
-        `all_logs` is the folder whose logs share one limit of size. By default it is `kept`.
-        `python_path` goes before PYTHONPATH, and `programs` before PATH.
-        """
-        self._all_logs, self._programs, self._confinement = all_logs or kept, programs, confinement
-        self.workspace, self.root, self.kept, self.interruption = workspace, root, kept, interruption
-        self.records_into = records_into or workspace
-        self.folder = folder or Path(relocated(str(workspace.config_path.parent), workspace.root, root))
-        self.suite_run, self._python_path, self._deadline = suite_run, python_path, deadline
-        self.env = self._common_variables(unset) | dict(env)
-        # A set-up may install into the side's own environment, so its stamp lasts only as long as that does.
-        stamps = workspace.folder if root == workspace.root else programs or root.parent
-        self._setups = Setups(stamps / "setups", self.folder, dict(workspace.config.suite.env))
-
-    def _common_variables(self, unset: Sequence[str]) -> dict[str, str]:
-        """Return our own environment, changed so that a command works in this checkout and records where it should."""
+    @cached_property
+    def env(self) -> dict[str, str]:
+        """Our own environment, changed so that a command works in this checkout and records where it should."""
         workspace = self.workspace
         is_other_checkout = self.root != workspace.root
-        left_out = {*_SWITCHES, *unset}
+        left_out = {*_SWITCHES, *self.unset}
         if is_other_checkout:
             left_out.update(git_commands.REPOSITORY_VARIABLES)
         if self.records_into.folder != workspace.folder:
@@ -156,7 +80,7 @@ class StageRunner:
         env["PYTHONUNBUFFERED"] = "1"  # Or what a program printed before its timeout would die with it.
         if is_other_checkout and "GITHUB_WORKSPACE" in os.environ:
             env["GITHUB_WORKSPACE"] = str(self.root)
-        return env | dict(workspace.config.suite.env)
+        return {**env, **workspace.config.suite.env, **self.changed_variables}
 
     def command(
         self,
@@ -165,12 +89,12 @@ class StageRunner:
         log: str,
         env: Mapping[str, str],
         timeout: float | None,
+        interruption: Interruption | None = None,
         *,
         cpus: Sequence[int] = (),
         on_lines: Callable[[str], None] | None = None,
         on_start: Callable[[int], None] | None = None,
         watches_memory: bool = False,
-        interruption: Interruption | None = None,
     ) -> tuple[Stage, Ending, str]:
         """Run a command, and return its stage, how it ended, and the end of its output.
 
@@ -178,7 +102,7 @@ class StageRunner:
         """
         output = Log(self.kept / log, env, on_lines)
         timeout = timeout or self.workspace.config.suite.timeout
-        if (left := max(self._deadline - time.monotonic(), 0)) < timeout:
+        if (left := max(self.deadline - time.monotonic(), 0)) < timeout:
             timeout = math.ceil(10 * left) / 10  # Upwards, so that the deadline has passed when it ends a command.
         ending = execute(
             command,
@@ -190,11 +114,11 @@ class StageRunner:
             output=output,
             on_start=on_start,
             watches_memory=watches_memory,
-            confinement=self._confinement,
+            confinement=self.confinement,
         )
         printed = output.close()
         if output.is_large:
-            shorten_oldest(self._all_logs)
+            shorten_oldest(self.all_logs)
         notes = [ending.note]
         if printed and ending.state == "failed":
             notes.append(cause_in(printed)[:_LONGEST_REMARK])
@@ -204,9 +128,8 @@ class StageRunner:
         """Run a stage that is not measured, and give its output, or None if it did not end well."""
         chosen = setup_variables(variant) if name == "setup" else variant.chosen
         command, log = shell(getattr(variant.about, name)), f"{variant.slug}/{name}.log"
-        stage, _, printed = self.command(
-            name, command, log, self.env_of(variant, chosen) | dict(env or {}), variant.about.timeout
-        )
+        env = {**self.env_of(variant, chosen), **(env or {})}
+        stage, _, printed = self.command(name, command, log, env, variant.about.timeout)
         outcome.stages.append(stage)
         return printed if stage.state == "ok" else None
 
@@ -219,15 +142,46 @@ class StageRunner:
             return False
         if variant.about.precheck and self.stage(variant, "precheck", outcome) is None:
             return False
-        if not variant.about.setup:
-            return True
-        if self._setups.is_kept(variant):
-            outcome.stages.append(Stage("setup", "kept"))
-            return True
-        self._setups.note(variant, is_good=False)
-        is_good = self.stage(variant, "setup", outcome) is not None
-        self._setups.note(variant, is_good=is_good)
-        return is_good
+        return not variant.about.setup or self._set_up(variant, outcome)
+
+    def _set_up(self, variant: Variant, outcome: Outcome) -> bool:
+        """Run the set-up, unless its stamp shows that the last one is still good.
+
+        Each benchmark has one stamp, since another variant's set-up may have overwritten the same files.
+        """
+        stamps = self.workspace.folder
+        if self.root != self.workspace.root:  # It may install into the side's environment, and lasts only as long.
+            stamps = self.programs or self.root.parent
+        stamp = stamps / "setups" / slug(variant.entry)
+        with suppress(OSError):
+            may_be_kept = variant.entry in self._set_up_now or not variant.about.rerun_setup
+            if may_be_kept and stamp.read_text() == self._digest_of_setup(variant, stamp):
+                outcome.stages.append(Stage("setup", "kept"))
+                return True
+            stamp.unlink()
+        self._set_up_now.add(variant.entry)
+        if self.stage(variant, "setup", outcome) is None:
+            return False
+        with suppress(OSError):
+            stamp.parent.mkdir(parents=True, exist_ok=True)
+            stamp.write_text(self._digest_of_setup(variant, stamp))
+        return True
+
+    def _digest_of_setup(self, variant: Variant, stamp: Path) -> str:
+        about = variant.about
+        # A store that a CI cache has restored is on another machine, where nothing is set up.
+        if not (marker := stamp.with_name(".here")).exists():
+            marker.touch()
+        env = {**self.workspace.config.suite.env, **about.env, **setup_variables(variant)}
+        # Files that the command names count too, so that one it made is made again once it has gone.
+        paths = {self.folder / word for word in re.findall(r"[\w./+-]+", about.setup)}
+        for pattern in about.setup_inputs:
+            for name in glob.glob(pattern, root_dir=self.folder, recursive=True):
+                paths |= {self.folder / name, *(self.folder / name).rglob("*")}
+        files = sorted(path for path in paths if os.path.isfile(path) and "__pycache__" not in path.parts)
+        settings = [marker.stat().st_ctime_ns, str(self.folder), about.setup, env]
+        inputs = [(str(path), _content(path)) for path in files]
+        return hashlib.sha256(json.dumps([settings, inputs], sort_keys=True).encode()).hexdigest()
 
     def output_of(self, variant: Variant) -> Path:
         (folder := self.kept / variant.slug / "output").mkdir(parents=True, exist_ok=True)
@@ -235,12 +189,19 @@ class StageRunner:
 
     def env_of(self, variant: Variant, chosen: Mapping[str, str]) -> dict[str, str]:
         env = {**self.env, **variant.about.env, **chosen, "BENCHLOG_OUTPUT": str(self.output_of(variant))}
-        if self._programs:
-            env["PATH"] = f"{self._programs}{os.pathsep}{env.get('PATH', os.defpath)}"
-        if self._python_path:
+        if self.programs:
+            env["PATH"] = f"{self.programs}{os.pathsep}{env.get('PATH', os.defpath)}"
+        if self.python_path:
             own = relocated(env.get("PYTHONPATH", ""), self.workspace.root, self.root)
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._python_path), own]))
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self.python_path), own]))
         return env
+
+
+def _content(path: Path) -> str:
+    facts = path.stat()
+    if facts.st_size > _READ_UP_TO:
+        return f"{facts.st_size} {facts.st_mtime_ns}"
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @contextmanager

@@ -60,7 +60,8 @@ def resume(workspace: Workspace) -> SuiteRun:
 def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, budget: float | None) -> None:
     """Run what is still to do. `budget` is the seconds for the pairs of all speed-ups."""
     history = SuiteHistory(workspace.folder)
-    runner = StageRunner(workspace, workspace.root, history.folder_of(suite.id), interruption, {}, suite.id)
+    kept = history.folder_of(suite.id)
+    runner = StageRunner(workspace, workspace.root, workspace.config_path.parent, kept, kept, interruption, workspace)
     variants = {
         variant.name: variant.counted(suite.is_counted) for variant in suite_variants.variants(workspace, suite.only)
     }
@@ -77,7 +78,9 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, budge
         progress.step(f"{place} ...")
         if variant.asv:
             outcome.runs = []  # A resumed suite runs all of them again.
-        is_good = _run_asv(runner, variant, outcome) if variant.asv else runner.prepare(variant, outcome)
+            is_good = _run_asv(runner, variant, outcome)
+        else:
+            is_good = runner.prepare(variant, outcome)
         while is_good and outcome.repeats < variant.about.repeats:
             is_good = measure(runner, variant, outcome)
             history.save(suite)
@@ -88,12 +91,9 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, budge
     speed_ups.measure_ready(runner, suite, variants, budget)  # Those that an interruption has left.
     # Only now, so that nothing but benchmarks has the machine while any is left.
     for outcome in suite.outcomes:
-        if (
-            outcome.state == "ok"
-            and outcome.benchmark in variants
-            and not (interruption or variants[outcome.benchmark].asv)
-        ):
-            presentation.present(runner, variants[outcome.benchmark], outcome)
+        known = variants.get(outcome.benchmark)
+        if outcome.state == "ok" and known and not known.asv and not interruption:
+            presentation.present(runner, known, outcome)
     history.save(suite)
     if not interruption:
         after_steps.run_steps(runner, suite)

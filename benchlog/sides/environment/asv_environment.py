@@ -6,7 +6,7 @@ import shlex
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import Distribution, PathDistribution
@@ -15,98 +15,40 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from benchlog.errors import BenchlogError
+from benchlog.model.suites import State
 from benchlog.model.text import short
 from benchlog.record.problems import tell
 from benchlog.sides.commit_checkout import Checkout
 from benchlog.sides.environment import builds
 from benchlog.sides.environment.builds import Project
-from benchlog.sides.environment.environments import Environment, Environments
+from benchlog.sides.environment.environments import Environment, Environments, hooks_of
 from benchlog.sides.environment.package_installer import Installer, requirements_of
 from benchlog.sides.environment.uv import Uv
 from benchlog.sides.tasks import CannotBuildError, Task
-from benchlog.stages.asv_project import AsvSuite
 from benchlog.stages.stage_runner import StageRunner, shell
 
 _SETTING = re.compile(r"([A-Za-z_]\w*|in-dir|return-code)=(.*)", re.S)
-
-
-def _as_list(commands: Sequence[str] | str) -> list[str]:
-    return [commands] if isinstance(commands, str) else list(commands)
-
-
-def _run_commands(
-    runner: StageRunner, key: str, commands: Sequence[str] | str, env: Mapping[str, str], timeout: float
-) -> None:
-    """Run the commands of that key. `env` has asv's variables, which the commands name as in {build_dir}."""
-    commit, env = env["ASV_COMMIT"], {name: value for name, value in env.items() if name != "PYTHONPATH"}
-    env["PATH"] = f"{env['ASV_ENV_DIR']}/bin{os.pathsep}{env.get('PATH', os.defpath)}"
-    env |= {"VIRTUAL_ENV": env["ASV_ENV_DIR"], "PIP_USER": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-    for number, command in enumerate(_as_list(commands), 1):
-        words, settings = _words(command, env), {}
-        while words and (setting := _SETTING.fullmatch(words[0])):
-            settings[setting[1]], words = setting[2], words[1:]
-        folder, statuses = settings.pop("in-dir", env["ASV_BUILD_DIR"]), settings.pop("return-code", "0").split(",")
-        text, log = f"cd {shlex.quote(folder)} && exec {shlex.join(words)}", f"{key}-{number}.log"
-        stage, ending, _ = runner.command("build", shell(text), log, env | settings, timeout)
-        if runner.interruption:
-            raise KeyboardInterrupt
-        if stage.state == "timed out" or not {"any", str(ending.status)} & set(statuses):
-            message = f"asv's {key} failed for {short(commit)}: {stage.note or stage.state}; see {runner.kept / log}"
-            raise CannotBuildError(commit, message, "timed out" if stage.state == "timed out" else "failed")
-
-
-def _words(command: str, env: Mapping[str, str]) -> list[str]:
-    places = {name.removeprefix("ASV_").lower(): value for name, value in env.items() if name.startswith("ASV_")}
-    if wheel := _wheel_in(Path(env["ASV_BUILD_CACHE_DIR"]), env["ASV_PROJECT"]):
-        places["wheel_file"] = str(wheel)
-    try:
-        return [word.format(**places) for word in shlex.split(command)]
-    except KeyError as error:
-        message = f"asv's command {command!r} names {{{error.args[0]}}}, which has no value there; mend asv.conf.json"
-        raise CannotBuildError(env["ASV_COMMIT"], message) from None
-    except (ValueError, IndexError, AttributeError) as error:
-        raise BenchlogError(f"asv's command {command!r} cannot be read ({error}); mend asv.conf.json.") from None
-
-
-def _wheel_in(folder: Path, project: str) -> Path | None:
-    """Return the project's wheel. `pip wheel` may have left those of its dependencies beside it."""
-    wheels, start = list(folder.glob("*.whl")), re.sub(r"[-.]", "_", project).lower() + "-"
-    own = wheels if len(wheels) == 1 else [wheel for wheel in wheels if wheel.name.lower().startswith(start)]
-    return own[0] if len(own) == 1 else None
-
-
 _BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.
 
 
-def make(environments: Environments, checkout: Checkout, commit: str, task: Task, runner: StageRunner) -> Environment:
-    """Return the environment of the suite in this checkout, whose files are those of `commit`."""
-    assert task.variant.asv
-    return _Maker(environments, checkout, commit, task, task.variant.asv, runner).make()
-
-
-class _Maker:
+class AsvEnvironment:
     def __init__(
-        self,
-        environments: Environments,
-        checkout: Checkout,
-        commit: str,
-        task: Task,
-        suite: AsvSuite,
-        runner: StageRunner,
+        self, environments: Environments, checkout: Checkout, commit: str, task: Task, runner: StageRunner
     ) -> None:
-        self._root, self._suite, self._runner = checkout.root, suite, runner
-        self._environments, self._commit = environments, checkout.commit
+        """Install what `commit` declares for the task's suite in this checkout. `make` does the rest."""
+        assert task.variant.asv
+        self._environments, self._suite, self._runner = environments, task.variant.asv, runner
+        self._root, self._commit = checkout.root, checkout.commit
         if (python := environments.users_python(task)) is None:
-            raise CannotBuildError(checkout.commit, f"{suite.python} does not start; install it again")
-        self._python = python
-        self._needs = environments.changes.needs(commit, str(suite.file.parent), python.markers)
-        self._uv = Uv(runner, checkout.commit, self._needs.options, environments.workspace.root)
+            raise CannotBuildError(checkout.commit, f"{self._suite.python} does not start; install it again")
+        needs = environments.changes.needs(commit, str(self._suite.file.parent), python.markers)
+        self._python, self._uv = python, Uv(runner, checkout.commit, needs.options)
         self._installer = Installer(self._uv, environments.cache, python, python)
-        self._project = builds.project_in(checkout.root, suite.project_folder)
+        self._installer.install(needs, ())
+        self._project = builds.project_in(checkout.root, self._suite.project_folder)
         self._made: Environment | None = None
 
     def make(self) -> Environment:
-        self._installer.install(self._needs, ())
         for name, version in self._suite.entry.requirements.items():
             self._add_of_matrix(name, version)
         config = self._suite.config
@@ -126,28 +68,19 @@ class _Maker:
             if version and self._suite.is_on_other_python:
                 tell(f"{problem} cannot be installed for this Python, so that pin is dropped.", once=problem)
                 self._add_of_matrix(name, "")
-                return
-            if version:
+            elif version:
                 raise CannotBuildError(self._commit, f"{problem} cannot be met: {error}") from None
-            tell(
-                f"{problem} is left out, since it could not be installed; install it yourself if it is needed.",
-                once=problem,
-            )
+            else:
+                cure = "install it yourself if it is needed"
+                tell(f"{problem} is left out, since it could not be installed; {cure}.", once=problem)
 
     def _environment(self) -> Environment:
         """Return a virtual environment with the packages so far. It is a new one whenever some were added."""
-        if self._made is None or self._made.packages != self._installer.packages:
-            installed = (
-                self._project.installed(self._environments.workspace.root, self._python) if self._project else None
-            )
-            unknown = [f"{name} differs, and benchlog cannot install from it" for name in self._needs.not_understood]
-            wanted = Environment(
-                self._python,
-                self._python,
-                dict(self._installer.packages),
-                hidden=frozenset(self._environments.hooks_of(installed)),
-                blind_spots=(*unknown, *self._installer.problems),
-            )
+        python, installer = self._python, self._installer
+        if self._made is None or self._made.packages != installer.packages:
+            installed = self._project.installed(self._environments.workspace.root, python) if self._project else None
+            hidden, problems = hooks_of([installed]), tuple(installer.problems)
+            wanted = Environment(python, python, dict(installer.packages), hidden=hidden, blind_spots=problems)
             self._made = self._environments.with_own_folder(wanted)
         return self._made
 
@@ -158,11 +91,9 @@ class _Maker:
 
     def _in_place(self, project: Project) -> Environment:
         """Do what asv's usual commands do, but build again only if the extensions' sources or the metadata differ."""
-        python, cache = self._environments.seen_from(self._environment()), self._environments.cache
+        python, settings = self._environment().own_python(), (self._settings(), project.metadata)
         try:
-            built = builds.unpacked_wheel(
-                project, self._root, python, self._uv, cache, (self._settings(), project.metadata)
-            )
+            built = builds.unpacked_wheel(project, self._root, python, self._uv, self._environments.cache, settings)
         except CannotBuildError as error:
             if project.compiles:
                 raise
@@ -188,7 +119,7 @@ class _Maker:
         elif wheel := _wheel_in(wheels, config.project):
             folders = (entry for entry in zipfile.Path(wheel).iterdir() if entry.name.endswith(".dist-info"))
             self._add_dependencies(PathDistribution(next(folders)))
-            python = str(self._environments.seen_from(self._environment()).executable)
+            python = self._environment().own_python().executable
             options = ["--no-deps", "--reinstall", "--no-cache", "--python", python, str(wheel)]
             self._uv.run("install the project", "install.log", "pip", "install", *options)
         environment = self._environment()
@@ -201,27 +132,16 @@ class _Maker:
         project = self._project or Project(self._suite.project_folder, "", "", (), ())
         files = [name for name in builds.sources(project, self._root) if not self._suite.is_its_file(name)]
         versions = sorted((name, package.version) for name, package in self._installer.packages.items())
-        key = (
-            "asv",
-            commands,
-            self._python.kind,
-            versions,
-            self._settings(),
-            project.metadata,
-            builds.digest_of(self._root, files),
-            self._commit * ("{commit}" in str(commands)),
-        )
+        made_with = (commands, self._python.kind, versions, self._settings(), project.metadata)
+        key = ("asv", *made_with, builds.digest_of(self._root, files), self._commit * ("{commit}" in str(commands)))
         if found := cache.find(key):
             shutil.copytree(found, wheels, dirs_exist_ok=True)
             return
         if commands is not None:
             self._run("build_command", commands, wheels)
         elif self._project:
-            python = self._environments.seen_from(self._environment()).executable
-            options = ["--python", python, "--out-dir", str(wheels), *self._uv.index_options]
-            self._uv.run(
-                "build the project", "build.log", "build", "--wheel", str(self._root / project.folder), *options
-            )
+            python = self._environment().own_python().executable
+            self._uv.build_wheel("the project", self._root / project.folder, python, wheels)
 
         def keep(folder: Path) -> object:
             shutil.copytree(wheels, folder, dirs_exist_ok=True)
@@ -231,5 +151,43 @@ class _Maker:
             cache.add(keep)
 
     def _run(self, key: str, commands: list[str] | str, wheels: Path) -> None:
-        env = self._runner.env | {"ASV_ENV_DIR": str(self._environment().folder), "ASV_BUILD_CACHE_DIR": str(wheels)}
-        _run_commands(self._runner, key, commands, env, self._suite.config.install_timeout)
+        """Run the commands of that key. They name asv's variables as in {build_dir}."""
+        runner, folder = self._runner, str(self._environment().folder)
+        env = {name: value for name, value in runner.env.items() if name != "PYTHONPATH"}
+        env["PATH"] = f"{folder}/bin{os.pathsep}{env.get('PATH', os.defpath)}"
+        env |= {"ASV_ENV_DIR": folder, "ASV_BUILD_CACHE_DIR": str(wheels)}
+        env |= {"VIRTUAL_ENV": folder, "PIP_USER": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        for number, command in enumerate([commands] if isinstance(commands, str) else commands, 1):
+            words, settings = _words(command, env), {}
+            while words and (setting := _SETTING.fullmatch(words[0])):
+                settings[setting[1]], words = setting[2], words[1:]
+            text = f"cd {shlex.quote(settings.pop('in-dir', env['ASV_BUILD_DIR']))} && exec {shlex.join(words)}"
+            statuses, log = settings.pop("return-code", "0").split(","), f"{key}-{number}.log"
+            timeout = self._suite.config.install_timeout
+            stage, ending, _ = runner.command("build", shell(text), log, env | settings, timeout)
+            if runner.interruption:
+                raise KeyboardInterrupt
+            if stage.state == "timed out" or not {"any", str(ending.status)} & set(statuses):
+                cause = f"{stage.note or stage.state}; see {runner.kept / log}"
+                state: State = "timed out" if stage.state == "timed out" else "failed"
+                raise CannotBuildError(self._commit, f"asv's {key} failed for {short(self._commit)}: {cause}", state)
+
+
+def _words(command: str, env: Mapping[str, str]) -> list[str]:
+    places = {name.removeprefix("ASV_").lower(): value for name, value in env.items() if name.startswith("ASV_")}
+    if wheel := _wheel_in(Path(env["ASV_BUILD_CACHE_DIR"]), env["ASV_PROJECT"]):
+        places["wheel_file"] = str(wheel)
+    try:
+        return [word.format(**places) for word in shlex.split(command)]
+    except KeyError as error:
+        message = f"asv's command {command!r} names {{{error.args[0]}}}, which has no value there; mend asv.conf.json"
+        raise CannotBuildError(env["ASV_COMMIT"], message) from None
+    except (ValueError, IndexError, AttributeError) as error:
+        raise BenchlogError(f"asv's command {command!r} cannot be read ({error}); mend asv.conf.json.") from None
+
+
+def _wheel_in(folder: Path, project: str) -> Path | None:
+    """Return the project's wheel. `pip wheel` may have left those of its dependencies beside it."""
+    wheels, start = list(folder.glob("*.whl")), re.sub(r"[-.]", "_", project).lower() + "-"
+    own = wheels if len(wheels) == 1 else [wheel for wheel in wheels if wheel.name.lower().startswith(start)]
+    return own[0] if len(own) == 1 else None

@@ -35,28 +35,6 @@ _VARIABLES = re.compile(
     r"|(CMAKE|CARGO|RUSTUP|MESON|SKBUILD|MATURIN|NVCC|CUDA|TORCH_CUDA|CYTHON)_\w+"
 )
 _SYSTEM_PACKAGES = Path("/var/lib/dpkg/status")  # It has the versions of the headers and libraries.
-
-
-def describe_toolchain(root: Path, env: Mapping[str, str], build_files: str) -> object:
-    """Return a part of a cache's key. `build_files` is the text of those that may read variables of their own."""
-    named = set(re.findall(r"""(?:environ|getenv|env)(?:\.get)?\W+["'](\w+)""", build_files))
-    variables = sorted(item for item in env.items() if item[0] in named or _VARIABLES.fullmatch(item[0]))
-    chosen = [word for name in ("CC", "CXX", "FC") for word in env.get(name, "").split()]
-    versions = [_version(name, root, env) for name in (*_PROGRAMS.split(), *chosen)]
-    system = hashlib.sha256(_SYSTEM_PACKAGES.read_bytes()).hexdigest() if os.access(_SYSTEM_PACKAGES, os.R_OK) else ""
-    return variables, versions, system, machine.cpu_model()[0]  # The CPU is for -march=native.
-
-
-def _version(name: str, root: Path, env: Mapping[str, str]) -> bytes:
-    if not (program := shutil.which(name, path=env.get("PATH"))):
-        return b""
-    try:  # In the checkout, where rustup finds the project's own choice.
-        command = [program, "--version"]
-        return subprocess.run(command, cwd=root, env=env, input=b"", capture_output=True, timeout=60).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return os.urandom(16)  # No cached build is known to be by this one.
-
-
 _METADATA = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPILES = re.compile(
     r"mesonpy|scikit.build|maturin|cython|ext.modules|Extension\(|mypyc\b|pybind11|cffi_modules|setuptools.rust", re.I
@@ -66,7 +44,7 @@ _OTHER_INPUT = re.compile(
     r"\.(cmake|mk|tp|src|ipp|tpp|def|S|asm)$|\.(pyx|pxi|pxd|c|h|cpp|py)\.in$|(^|/)(Makefile|meson[._]options(\.txt)?"
     r"|setup\.cfg|pyproject\.toml|\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|_?(setup|build)\w*\.py|\w+_build\.py)$"
 )
-_TOOLS_THAT_BUILD_NOTHING = "ruff mypy pyright pytest coverage black isort codespell towncrier tox uv cibuildwheel"
+_OTHER_TOOLS = "ruff mypy pyright pytest coverage black isort codespell towncrier tox uv cibuildwheel"  # None builds.
 
 
 @dataclass(frozen=True)
@@ -84,15 +62,9 @@ class Project:
 
     def is_input(self, name: str) -> bool:
         path = PurePosixPath(name)
-        if not path.is_relative_to(self.folder) and not is_compiled_source(name):
-            return False
+        is_named = bool(_OTHER_INPUT.search(name)) or name in self.compiled_modules
         is_of_backend = any(path.is_relative_to(folder) for folder in self.backend_folders)
-        return (
-            is_compiled_source(name)
-            or bool(_OTHER_INPUT.search(name))
-            or is_of_backend
-            or name in self.compiled_modules
-        )
+        return is_compiled_source(name) or (path.is_relative_to(self.folder) and (is_named or is_of_backend))
 
     def installed(self, user_root: Path, python: Interpreter) -> Distribution | None:
         """Return the user's package that was installed from this folder, or else has the project's name."""
@@ -106,7 +78,7 @@ class Project:
     def has_changed(self, user_root: Path, changes: Changes) -> bool:
         """Return whether the commits under comparison would not all build the same extensions."""
         for name in changes.files:
-            if name.endswith("pyproject.toml") and not changes.has_ranges:
+            if name.endswith("pyproject.toml") and not changes.ranges:
                 if self.is_input(name) and len({_build_settings(text) for text in changes.versions_of(name)}) > 1:
                     return True
             elif self.is_input(name) or (user_root / name / ".git").exists():
@@ -147,18 +119,6 @@ def project_in(root: Path, folder: PurePosixPath) -> Project | None:
     return Project(folder, canonicalize_name(name), "\n".join(texts), backends, tuple(system.get("requires", ())))
 
 
-def libraries_in_place(user_root: Path, folder: PurePosixPath) -> list[str]:
-    """List the extension modules that the user has built into the project's own folders."""
-    untracked = git_in(user_root).untracked(str(folder))
-    return [name for name in untracked if name.endswith(LIBRARY_SUFFIXES)]
-
-
-def build(project: Project, root: Path, python: Interpreter, uv: Uv, cache: Cache, env: Mapping[str, str]) -> list[str]:
-    """Build the project unless the cache has that, put it in place, and return the folders to import from."""
-    settings = describe_toolchain(root, env, project.metadata)
-    return put_wheel_in_place(unpacked_wheel(project, root, python, uv, cache, settings), root, project)
-
-
 def sources(project: Project, root: Path) -> list[str]:
     """List the checkout's files that a build can depend on."""
     tracked = [name for name in git_in(root).tracked_files(with_submodules=True) if (root / name).is_file()]
@@ -181,8 +141,7 @@ def unpacked_wheel(project: Project, root: Path, python: Interpreter, uv: Uv, ca
         (wheels := folder / "wheels").mkdir()
         (wheels / "pins.txt").write_text("\n".join(pins))
         options = ["--build-constraints", str(wheels / "pins.txt")] if is_isolated else ["--no-build-isolation"]
-        options += ["--python", python.executable, "--out-dir", str(wheels), *uv.index_options]
-        uv.run("build the extensions", "build.log", "build", "--wheel", str(root / project.folder), *options)
+        uv.build_wheel("the extensions", root / project.folder, python.executable, wheels, *options)
         with zipfile.ZipFile(next(wheels.glob("*.whl"))) as wheel:
             wheel.extractall(folder)
         shutil.rmtree(wheels)
@@ -215,7 +174,7 @@ def put_in_place(files: Mapping[str, Path], root: Path, project: Project, tracke
         top = PurePosixPath(name).parts[0]
         if top.endswith((".dist-info", ".data")):
             continue
-        home = homes.setdefault(top, homes.get(top) or _home_of(top, project, tracked))
+        home = homes[top] = homes.get(top) or _home_of(top, project, tracked)
         if str(home / name) not in tracked:
             (target := root / home / name).parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)
@@ -282,14 +241,14 @@ def digest_of(root: Path, files: Iterable[str]) -> str:
 def _build_settings(content: bytes | None) -> str:
     """Return what of a pyproject.toml can change an extension."""
     document = _document(text_of(content))
-    tools = {
-        name: own for name, own in document.get("tool", {}).items() if name not in _TOOLS_THAT_BUILD_NOTHING.split()
-    }
+    tools = {name: own for name, own in document.get("tool", {}).items() if name not in _OTHER_TOOLS.split()}
     return ascii((document.get("build-system"), tools))
 
 
 def _compiled_modules(user_root: Path, folder: PurePosixPath) -> frozenset[str]:
-    libraries = map(PurePosixPath, libraries_in_place(user_root, folder))
+    """Return the Python files that the user has built into extension modules, in the project's own folders."""
+    untracked = git_in(user_root).untracked(str(folder))
+    libraries = (PurePosixPath(name) for name in untracked if name.endswith(LIBRARY_SUFFIXES))
     return frozenset(str(path.with_name(f"{path.name.partition('.')[0]}.py")) for path in libraries)
 
 
@@ -305,3 +264,23 @@ def _text(path: Path) -> str:
         return text_of(path.read_bytes())
     except OSError:
         return ""
+
+
+def describe_toolchain(root: Path, env: Mapping[str, str], build_files: str) -> object:
+    """Return a part of a cache's key. `build_files` is the text of those that may read variables of their own."""
+    named = set(re.findall(r"""(?:environ|getenv|env)(?:\.get)?\W+["'](\w+)""", build_files))
+    variables = sorted(item for item in env.items() if item[0] in named or _VARIABLES.fullmatch(item[0]))
+    chosen = [word for name in ("CC", "CXX", "FC") for word in env.get(name, "").split()]
+    versions = [_version(name, root, env) for name in (*_PROGRAMS.split(), *chosen)]
+    system = hashlib.sha256(_SYSTEM_PACKAGES.read_bytes()).hexdigest() if os.access(_SYSTEM_PACKAGES, os.R_OK) else ""
+    return variables, versions, system, machine.cpu_model()[0]  # The CPU is for -march=native.
+
+
+def _version(name: str, root: Path, env: Mapping[str, str]) -> bytes:
+    if not (program := shutil.which(name, path=env.get("PATH"))):
+        return b""
+    try:  # In the checkout, where rustup finds the project's own choice.
+        command = [program, "--version"]
+        return subprocess.run(command, cwd=root, env=env, input=b"", capture_output=True, timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return os.urandom(16)  # No cached build is known to be by this one.

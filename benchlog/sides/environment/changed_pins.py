@@ -31,7 +31,8 @@ _MOST_BYTES = 8 * 2**20
 
 def unapplied(changes: Changes, root: Path, folder: str, loaded: Collection[Path]) -> str:
     """Say which changed pin of the checkout at `root` is not met by a package that it `loaded`, or return ""."""
-    places = sorted({str(parent) for path in loaded for parent in path.parents})
+    folders = {path.parent for path in loaded}
+    places = sorted({str(place) for folder in folders for place in (folder, *folder.parents)})
     for file in changes.files_for(folder):
         if _NOT_OF_THE_PROGRAM.search(file) or changes.is_lock_or_requirements(file):
             continue
@@ -55,7 +56,9 @@ def unapplied(changes: Changes, root: Path, folder: str, loaded: Collection[Path
 
 
 def _text(content: bytes | None) -> str:
-    return content.decode(errors="replace") if content and len(content) < _MOST_BYTES and b"\0" not in content else ""
+    if not content or len(content) >= _MOST_BYTES or b"\0" in content:
+        return ""
+    return content.decode(errors="replace")
 
 
 def _pins(text: str, file: str) -> set[tuple[str, str]]:

@@ -29,19 +29,14 @@ class Needs:
     dropped: set[str] = field(default_factory=set)
     """Those that the working tree no longer declares, so that the user need not have them."""
     options: list[tuple[str, str]] = field(default_factory=list)
-    not_understood: list[str] = field(default_factory=list)
-    """The files that differ in a way that cannot be acted on."""
-    unread: list[str] = field(default_factory=list)
-    """Why a lock that differs could not be read."""
+    problems: list[str] = field(default_factory=list)
+    """Of the files that differ in a way that cannot be acted on."""
 
 
 class Changes:
     def __init__(self, root: Path, compared: Sequence[str], ranges: Sequence[str] = ()) -> None:
-        """Prepare to compare what the commits declare.
-
-        `compared` are the commits that the sides will have. Any others lie in the `ranges`, such as good..bad.
-        """
-        self._root, self._compared, self._ranges = root, compared, ranges
+        """`compared` are the commits that the sides will have. Any others lie in the `ranges`, such as good..bad."""
+        self._root, self._compared, self.ranges = root, compared, ranges
         self.content = functools.cache(self._content)
         self._exported: dict[object, dict[frozenset[str], Declared]] = {}
 
@@ -49,17 +44,13 @@ class Changes:
     def files(self) -> set[str]:
         """The tracked files that are not the same in the working tree and at all of those commits."""
         changed = {name for commit in self._compared for name in git_in(self._root).differing_files(commit)}
-        for commits in self._ranges:
+        for commits in self.ranges:
             changed.update(git_in(self._root).files_changed_in(commits))
         return changed
 
     def versions_of(self, name: str) -> list[bytes | None]:
         """Return the file's content in the working tree and at each compared commit. A range's may be others still."""
         return [self.content(commit, name) for commit in (WORKING_TREE, *self._compared)]
-
-    @property
-    def has_ranges(self) -> bool:
-        return bool(self._ranges)
 
     def files_for(self, folder: str) -> list[str]:
         """List the files that differ, less those of docs and examples unless the command runs in such a `folder`."""
@@ -100,7 +91,7 @@ class Changes:
             now, *others = (self._declared(other, name, users) for other in (WORKING_TREE, *self._compared))
             if problem := next((each.problem for each in (own, now, *others) if each.problem), ""):
                 if (pins := locks.updated_versions(self.content(commit, name), self.versions_of(name))) is None:
-                    needs.unread.append(f"{name} differs and could not be read: {problem}")
+                    needs.problems.append(f"{name} differs and could not be read: {problem}")
                 for pin in map(Requirement, pins or ()):
                     needs.requirements.setdefault(canonicalize_name(pin.name), []).append(pin)
                 continue
@@ -114,7 +105,7 @@ class Changes:
             needs.options += own.options
             is_covered = has_lock and name.endswith("pyproject.toml")
             if not is_covered and any(other.not_understood != own.not_understood for other in (now, *others)):
-                needs.not_understood.append(name)
+                needs.problems.append(f"{name} differs, and benchlog cannot install from it")
         return needs
 
     def _read(self, commit: str, name: str) -> dict[frozenset[str], Declared]:

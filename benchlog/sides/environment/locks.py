@@ -51,10 +51,9 @@ def export(name: str, content_of: Callable[[str], bytes | None]) -> dict[Choice,
                 indexes += f"{'--extra-index-url' if '://' in index else '--find-links'} {index}\n"
         exports = {choice: indexes + _export([*command, *sorted(choice)], folder) for choice in choices}
     # The user may have a mirror of the usual index.
-    unwanted = rf"(?m)^-.*://pypi\.org/.*|(\S+ @ )?(file://)?{re.escape(str(folder))}/"
-    return {
-        choice: re.sub(unwanted, lambda m: "" if m[0][0] == "-" else "./", each) for choice, each in exports.items()
-    }
+    exports = {choice: re.sub(r"(?m)^-.*://pypi\.org/.*", "", each) for choice, each in exports.items()}
+    in_copy = rf"(\S+ @ )?(file://)?{re.escape(str(folder))}/"
+    return {choice: re.sub(in_copy, "./", each) for choice, each in exports.items()}
 
 
 def _choices(uv_lock: str) -> Iterator[Choice]:
@@ -110,23 +109,22 @@ def updated_versions(own: bytes | None, others: Sequence[bytes | None]) -> list[
 
     Return None unless the only differences are versions of packages from an index.
     """
+    pins: list[dict[str, str]] = []
     try:
         locks = [tomllib.loads(text_of(text))["package"] for text in (own, *others)]
-        differing = [[entry for entry in lock if not all(entry in other for other in locks)] for lock in locks]
-        kept = [
-            [each for each in entries if not {"virtual", "editable"} & {*each.get("source", ())}]
-            for entries in differing
-        ]
-        pins = [{entry["name"]: entry["version"] for entry in entries} for entries in kept]
+        for lock in locks:
+            pins.append({})
+            for entry in lock:
+                source = set(entry.get("source", ()))
+                if all(entry in other for other in locks) or source & {"virtual", "editable"}:
+                    continue
+                if source - {"registry"} or entry["name"] in pins[-1]:
+                    return None
+                pins[-1][entry["name"]] = entry["version"]
     except (ValueError, LookupError, TypeError):
         return None
-    is_from_index = all({*entry.get("source", ())} <= {"registry"} for entries in kept for entry in entries)
-    is_one_each = all(
-        len(entries) == len(each) and each.keys() == pins[0].keys() for entries, each in zip(kept, pins, strict=True)
-    )
-    is_updated = pins[0] and all(any(each.get(name) != version for each in pins) for name, version in pins[0].items())
-    return (
-        [f"{name}=={version}" for name, version in pins[0].items()]
-        if is_from_index and is_one_each and is_updated
-        else None
-    )
+    if not pins[0] or any(each.keys() != pins[0].keys() for each in pins):
+        return None
+    if any(all(each[name] == version for each in pins) for name, version in pins[0].items()):
+        return None  # Something else of that package differs.
+    return [f"{name}=={version}" for name, version in pins[0].items()]

@@ -32,16 +32,16 @@ class Installer:
     """Installs one side's packages. `users` is the user's Python, and `python` the side's, which is mostly the same."""
 
     def __init__(self, uv: Uv, cache: Cache, users: Interpreter, python: Interpreter) -> None:
-        self._uv, self._cache, self._users, self._python = uv, cache, users, python
+        self.uv, self._cache, self.users, self.python = uv, cache, users, python
         self.packages: dict[str, Package] = {}
         self.problems: list[str] = []
         """What could not be read or installed, and may or may not be needed."""
 
     def install(self, needs: Needs, loaded: Collection[str]) -> None:
         """Give the side what it needs. `loaded` are the packages that its task is known to load, if any are known."""
-        self.problems += needs.unread
+        self.problems += needs.problems
         for name, wanted in sorted(needs.requirements.items()):
-            own = self._users.packages.get(name)
+            own = self.users.packages.get(name)
             self.packages[name] = Package(own.version if own else "")
             if not wanted or (own and satisfies(own.version, wanted)):
                 continue
@@ -49,45 +49,36 @@ class Installer:
                 self._add(name, wanted)
             elif name in needs.dropped:  # Else it is of an extra or a group that the user has not installed.
                 self._try_to_add(name, wanted)
-        if self._python.kind != self._users.kind:
+        if self.python.kind != self.users.kind:
             self._add_for_other_python(loaded)
-        self._add_their_requirements()
+        for package in list(self.packages.values()):
+            if package.folder:
+                self._add_requirements_of(package.folder)
 
     def require(self, requirement: Requirement) -> None:
         """Install a package and what it requires, unless the side has a version that will do."""
         name = canonicalize_name(requirement.name)
-        own = self.packages[name] if name in self.packages else self._users.packages.get(name)
-        if applies(requirement, self._python.markers) and not (
-            own and own.version and satisfies(own.version, [requirement])
-        ):
-            self._add(name, [requirement])
-            self._add_their_requirements()
+        own = self.packages.get(name) or self.users.packages.get(name)
+        is_met = own and own.version and satisfies(own.version, [requirement])
+        if not is_met and applies(requirement, self.python.markers):
+            self._add_requirements_of(self._add(name, [requirement]))
+
+    def _has_own(self, name: str) -> bool:
+        return name in self.packages and self.packages[name].folder is not None
 
     def _add_for_other_python(self, loaded: Collection[str]) -> None:
         """Install the user's compiled packages again, at the same versions. Pure Python runs as it is."""
-        for name, own in self._users.packages.items():
-            is_installed = name in self.packages and self.packages[name].folder
-            if (
-                _is_for_one_python(own)
-                and not is_installed
-                and not origin_of(own)[0]
-                and (name in loaded or not loaded)
-            ):
+        for name, own in self.users.packages.items():
+            is_wanted = (name in loaded or not loaded) and not self._has_own(name)
+            if is_wanted and _is_for_one_python(own) and not origin_of(own)[0]:
                 self._try_to_add(name, [Requirement(f"{name}=={own.version}")])
 
-    def _add_their_requirements(self) -> None:
-        """Add what the installed packages require, where the user's own versions will not do."""
-        waiting = [package.folder for package in self.packages.values() if package.folder]
-        while waiting:
-            for installed in installed_in([str(waiting.pop())]).values():
-                for requirement in requirements_of(installed):
-                    name = canonicalize_name(requirement.name)
-                    own = self._users.packages.get(name)
-                    is_installed = name in self.packages and self.packages[name].folder
-                    if is_installed or not applies(requirement, self._python.markers):
-                        continue
-                    if own is None or not satisfies(own.version, [requirement]):
-                        waiting.append(self._add(name, [requirement]))
+    def _add_requirements_of(self, folder: Path) -> None:
+        """Add what an installed package requires, where the user's own versions will not do."""
+        for installed in installed_in([str(folder)]).values():
+            for requirement in requirements_of(installed):
+                if not self._has_own(canonicalize_name(requirement.name)):
+                    self.require(requirement)
 
     def _try_to_add(self, name: str, wanted: Sequence[Requirement]) -> None:
         try:
@@ -98,23 +89,23 @@ class Installer:
     def _add(self, name: str, wanted: Sequence[Requirement]) -> Path:
         address = next((requirement.url for requirement in wanted if requirement.url), None)
         versions = SpecifierSet(",".join(str(requirement.specifier) for requirement in wanted))
-        text = f"{name} @ {self._uv.located(address)}" if address else f"{name}{versions}"
-        key = ("package", name, _content_of(text) or text, self._python.kind, self._uv.sources)
+        text = f"{name} @ {self.uv.located(address)}" if address else f"{name}{versions}"
+        key = ("package", name, _content_of(text) or text, self.python.kind, self.uv.sources)
 
         def install(folder: Path) -> object:
             # In a file, since an address can hold a login.
             (listing := folder / "requirement.txt").write_text(text)
-            options = ["--no-deps", "--link-mode=copy", "--python", self._python.executable, *self._uv.index_options]
+            options = ["--no-deps", "--link-mode=copy", "--python", self.python.executable, *self.uv.index_options]
             what, log = f"install {name}{'' if address else versions}", f"environment/{name}.log"
-            self._uv.run(what, log, "pip", "install", "--target", str(folder), "-r", str(listing), *options)
+            self.uv.run(what, log, "pip", "install", "--target", str(folder), "-r", str(listing), *options)
             listing.unlink()
             return key
 
         folder = self._cache.find(key) or self._cache.add(install)
         version = installed_in([str(folder)])[name].version
-        self.packages[name] = Package(
-            f"{version} ({address.rpartition('@')[2][:8]})" if "git+" in text and address else version, folder
-        )
+        if address and "git+" in address:
+            version += f" ({address.rpartition('@')[2][:8]})"
+        self.packages[name] = Package(version, folder)
         return folder
 
 

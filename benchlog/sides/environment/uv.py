@@ -26,24 +26,21 @@ _LONGEST_BUILD = 4 * 3600
 
 
 class Uv:
-    def __init__(self, runner: StageRunner, commit: str, options: Sequence[tuple[str, str]], user_root: Path) -> None:
-        """Prepare to run uv for one commit.
-
-        `options` are pip's, from the commit's own files. The commands run in the runner's checkout.
-        """
-        self._runner, self._commit, self._user_root = runner, commit, user_root
+    def __init__(self, runner: StageRunner, commit: str, options: Sequence[tuple[str, str]]) -> None:
+        """`options` are pip's, from the commit's own files. The commands run in the runner's checkout."""
+        self._runner, self._commit = runner, commit
         located = [(option, self.located(value)) for option, value in options]
         self._env, self.index_options = settings_for(runner.env, located)
-        self.sources = [self._env.get(name, "") for name in (*_OWN_INDEXES, "UV_FIND_LINKS")]
+        sources = (self._env.get(name, "") for name in (*_OWN_INDEXES, "UV_FIND_LINKS"))
+        self.sources = [source.replace(str(runner.root), "") for source in sources]
         """Where packages come from. It may hold logins, and is only for a digest."""
-        self.sources = [source.replace(str(runner.root), "") for source in self.sources]
 
     def located(self, text: str) -> str:
         """Return the text with a real address for a place that was given from the repository's root."""
         before, is_inside, name = text.partition(IN_CHECKOUT)
         if not is_inside:
             return text
-        root = self._user_root if name.startswith("..") else self._runner.root
+        root = self._runner.workspace.root if name.startswith("..") else self._runner.root
         return before + Path(os.path.normpath(root / name)).as_uri()
 
     def run(self, what: str, log: str, *arguments: str) -> None:
@@ -57,17 +54,19 @@ class Uv:
         if self._runner.interruption:
             raise KeyboardInterrupt
         if stage.state != "ok":
-            cause = (
-                " ".join(printed[max(printed.rfind("error:"), 0) :].split())[:240]
-                if stage.state == "failed"
-                else stage.state
-            )
+            error = " ".join(printed[max(printed.rfind("error:"), 0) :].split())[:240]
+            cause = error if stage.state == "failed" else stage.state
             raise CannotBuildError(self._commit, f"{at}: {cause}; see {self._runner.kept / log}", stage.state)
+
+    def build_wheel(self, what: str, project: Path, python: str, wheels: Path, *options: str) -> None:
+        arguments = [str(project), "--python", python, "--out-dir", str(wheels), *options, *self.index_options]
+        self.run(f"build {what}", "build.log", "build", "--wheel", *arguments)
 
 
 def settings_for(env: Mapping[str, str], options: Sequence[tuple[str, str]] = ()) -> tuple[dict[str, str], list[str]]:
     """Return the variables and options with which uv finds packages where pip would, given these options of pip."""
-    settings, env = {} if any(name in env for name in _OWN_INDEXES) else _pip_settings(env), dict(env)
+    env = dict(env)
+    settings = {} if any(name in env for name in _OWN_INDEXES) else _pip_settings(env)
     for option, value in options:
         name = option.removeprefix("--")
         is_list = name in ("extra-index-url", "find-links")
@@ -85,16 +84,12 @@ def settings_for(env: Mapping[str, str], options: Sequence[tuple[str, str]] = ()
 def _pip_settings(env: Mapping[str, str]) -> dict[str, str]:
     """Return what pip would use, from its files in their order and then its variables."""
     home = Path(env.get("HOME", "/"))
-    folders = [*env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep), env.get("XDG_CONFIG_HOME", home / ".config")]
-    files = [
-        *(Path(folder, "pip/pip.conf") for folder in folders[:-1]),
-        *(Path("/etc/pip.conf"), home / ".pip/pip.conf", Path(folders[-1], "pip/pip.conf")),
-        *(
-            Path(env[name], tail)
-            for name, tail in (("VIRTUAL_ENV", "pip.conf"), ("PIP_CONFIG_FILE", ""))
-            if name in env
-        ),
-    ]
+    files = [Path(folder, "pip/pip.conf") for folder in env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)]
+    files += [Path("/etc/pip.conf"), home / ".pip/pip.conf"]
+    files.append(Path(env.get("XDG_CONFIG_HOME", home / ".config"), "pip/pip.conf"))
+    for name, tail in (("VIRTUAL_ENV", "pip.conf"), ("PIP_CONFIG_FILE", "")):
+        if name in env:
+            files.append(Path(env[name], tail))
     parser, settings = configparser.ConfigParser(interpolation=None), {}
     with suppress(configparser.Error, ValueError):
         parser.read([] if env.get("PIP_CONFIG_FILE") == os.devnull else files)
