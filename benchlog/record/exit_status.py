@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import gc
 import sys
+from collections.abc import Callable
+
+from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from benchlog.model.runs import Status
 
+_METH_VARARGS = 1
 _final_exit: list[SystemExit] = []
 
 
@@ -36,18 +42,51 @@ def watch() -> None:
 
 def _replace_sys_exit() -> None:
     """Make `sys.exit` create its exception. On Python 3.11 it passes on the bare status, and no `code` is read."""
-    original = sys.exit
+    # More references than an unused function of `sys` has mean that the program holds this one. `sys.exit(main())`
+    # does while `main` runs, and so does `from sys import exit`.
+    is_held = sys.getrefcount(sys.exit) > sys.getrefcount(sys.getdlopenflags)
+    original: Callable[[Any], object] = sys.exit
 
     def exit(status: object = None, /) -> None:
         try:
-            original(status)  # type: ignore[arg-type]
+            original(status)
         except SystemExit:  # Catching it creates the object.
             raise
 
     exit.__doc__, exit.__module__, exit.__qualname__ = original.__doc__, "sys", "exit"
-    for module in (sys, sys.modules.get("__main__")):
-        if getattr(module, "exit", None) is original:
-            vars(module)["exit"] = exit
+    if is_held and type(original) is type(len):
+        try:
+            original = _redirect(original, exit)
+        except (ImportError, AttributeError):
+            tell("without ctypes, sys.exit(main()) hides the exit status; import benchlog at the top of the script.")
+    vars(sys)["exit"] = exit
+
+
+def _redirect(built_in: object, function: object) -> Any:
+    """Make a built-in function call `function` from now on, and return one that does what the built-in did.
+
+    It makes a second built-in, whose C function calls `function`, and exchanges the contents of the two objects.
+    """
+    import ctypes
+
+    class MethodDefinition(ctypes.Structure):  # CPython's PyMethodDef.
+        _fields_ = (
+            ("name", ctypes.c_char_p),
+            ("function", ctypes.c_void_p),
+            ("flags", ctypes.c_int),
+            ("doc", ctypes.c_char_p),
+        )
+
+    python = ctypes.PyDLL(None)
+    definition = MethodDefinition(b"exit", ctypes.cast(python.PyObject_CallObject, ctypes.c_void_p), _METH_VARARGS)
+    python.Py_IncRef(ctypes.py_object(definition))  # The built-in points into it for as long as Python runs.
+    python.PyCFunction_NewEx.restype = ctypes.py_object
+    other = python.PyCFunction_NewEx(ctypes.byref(definition), ctypes.py_object(function), ctypes.py_object("sys"))
+    header = object.__basicsize__
+    contents = ctypes.c_char * (type(other).__basicsize__ - header)
+    first, second = (contents.from_address(id(each) + header) for each in (built_in, other))
+    first.raw, second.raw = second.raw, first.raw
+    return other
 
 
 def of_program() -> Status:

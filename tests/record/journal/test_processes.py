@@ -72,6 +72,23 @@ def test_a_run_fails_if_and_only_if_the_exit_status_says_so(project, ending, exi
     assert project.metrics()["n"]["status"] == status
 
 
+@pytest.mark.parametrize(
+    ("result", "exit_status", "status"), [("3", 3, "failed"), ("'wrong'", 1, "failed"), ("", 0, "ok")]
+)
+def test_the_status_shows_though_sys_exit_was_looked_up_before_benchlog_was_imported(
+    project, result, exit_status, status
+):
+    code = f"""
+        def main():
+            import benchlog
+            benchlog.log_event_instant("n", 1)
+            return {result}
+        sys.exit(main())
+    """
+    assert project.python(code, exit_status, "import sys\n").stderr == ("wrong\n" if exit_status == 1 else "")
+    assert project.metrics()["n"]["status"] == status
+
+
 def test_a_kill_in_full_flight_keeps_every_block_that_ended(project):
     code = "for n in range(10**8):\n    record([n])\n    if n % 20_000 == 0: print(n, flush=True)"
     with project.start(project.script(code, RECORD)) as process:
