@@ -42,6 +42,8 @@ class BenchlogCallback(Callback):  # type: ignore[misc]
         self._count_tokens = tokens or _size_of_input_ids
         self._training = Training()
         self._global_step = 0
+        self._share = 1.0
+        """The part of each batch that this rank counts. Tensor parallelism gives several ranks the same batch."""
         self._drawn: dict[str, object] = {}
 
     @hook
@@ -50,6 +52,8 @@ class BenchlogCallback(Callback):  # type: ignore[misc]
         loader = trainer.train_dataloader
         self._training.start(pl_module.device, getattr(loader, "num_workers", 0))
         self._global_step = trainer.global_step
+        if sampler := trainer.distributed_sampler_kwargs:
+            self._share = sampler["num_replicas"] / trainer.world_size
         knobs: dict[str, object] = {"model": type(pl_module).__name__}
         knobs |= {name: getattr(trainer, name) for name in _TRAINER_KNOBS}
         knobs |= {name: getattr(loader, name, None) for name in ("batch_size", "num_workers")}
@@ -127,7 +131,7 @@ class BenchlogCallback(Callback):  # type: ignore[misc]
         samples = next((len(tensor) for tensor in _tensors(batch) if tensor.ndim), 0)
         if not samples:
             tell(f"{SAMPLE_RATE} is absent, since a {type(batch).__name__} has no tensor to count.", once=SAMPLE_RATE)
-        self._training.count(samples, float(self._count_tokens(batch)))
+        self._training.count(self._share * samples, self._share * float(self._count_tokens(batch)))
 
     def _draw(self, trainer: Any) -> None:
         logged = dict(trainer.logged_metrics)  # Every rank must ask, since that may combine their figures.

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from accelerate.state import AcceleratorState
 from transformers import TrainerCallback
 
 from benchlog.callbacks.training import STEP, Training, draw, hook
@@ -43,6 +44,7 @@ class BenchlogCallback(TrainerCallback):  # type: ignore[misc]
         self._training = Training()
         self._token_hook: Any = None
         self._tokens = 0.0
+        self._ranks_of_sample = self._ranks_of_token = 1
 
     @hook
     def on_train_begin(self, args: Any, state: Any, control: Any, *, model: Any, **_: Any) -> None:
@@ -51,6 +53,7 @@ class BenchlogCallback(TrainerCallback):  # type: ignore[misc]
             if (value := getattr(args, name, None)) is not None:
                 set_knob(name, value)
         set_knob("model", _name_of(model))
+        self._ranks_of_sample, self._ranks_of_token = _ranks_that_share(args)
         self._tokens = _tokens_so_far(args, state)
         if self._token_hook is None and not _trainer_counts_tokens(args):
             self._token_hook = model.register_forward_pre_hook(_count_tokens, with_kwargs=True)
@@ -62,12 +65,15 @@ class BenchlogCallback(TrainerCallback):  # type: ignore[misc]
 
     @hook
     def on_substep_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._training.count(state.train_batch_size, 0)
+        self._training.count(state.train_batch_size / self._ranks_of_sample, 0)
 
     @hook
     def on_step_end(self, args: Any, state: Any, control: Any, *, train_dataloader: Any, **_: Any) -> None:
         earlier, self._tokens = self._tokens, _tokens_so_far(args, state)
-        self._training.count(_size_of_last_batch(args, state, train_dataloader), self._tokens - earlier)
+        samples = state.train_batch_size
+        if args.world_size == self._ranks_of_sample:  # Ranks with different batches fill up the last one.
+            samples = _size_of_last_batch(args, state, train_dataloader)
+        self._training.count(samples / self._ranks_of_sample, (self._tokens - earlier) / self._ranks_of_token)
         self._training.end_step()
         self._begin_what_is_due(control)
 
@@ -124,6 +130,19 @@ def _name_of(model: Any) -> str:
     return name if name and not os.path.exists(name) else type(model).__name__
 
 
+def _ranks_that_share(args: Any) -> tuple[int, int]:
+    """Return how many ranks get each sample, and how many get each token.
+
+    Tensor parallelism gives its ranks the same batch. Context and sequence parallelism give each a part of each sample.
+    """
+    if config := getattr(AcceleratorState(), "parallelism_config", None):
+        return config.non_data_parallel_size, config.tp_size
+    if deepspeed := getattr(args, "hf_deepspeed_config", None):
+        ranks = deepspeed.get_value("tensor_parallel.autotp_size") or 1
+        return ranks, ranks
+    return 1, 1
+
+
 def _trainer_counts_tokens(args: Any) -> bool:
     return args.include_num_input_tokens_seen not in ("no", False)
 
@@ -135,10 +154,10 @@ def _tokens_so_far(args: Any, state: Any) -> float:
 
 
 def _size_of_last_batch(args: Any, state: Any, loader: Any) -> int:
-    """Return the samples in a step's last batch. An epoch's last is short, unless it is dropped or ranks fill it up."""
+    """Return the samples in a step's last batch. An epoch's last is short, unless it is dropped."""
     size: int = state.train_batch_size
     ends_epoch = float(state.epoch).is_integer()
-    if ends_epoch and args.world_size == 1 and not args.dataloader_drop_last:
+    if ends_epoch and not args.dataloader_drop_last:
         dataset = getattr(loader, "dataset", None)
         if dataset is not None and not isinstance(dataset, torch.utils.data.IterableDataset):
             return len(dataset) % size or size

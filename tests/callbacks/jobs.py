@@ -6,9 +6,11 @@ Each part of a job sleeps for a known time. An epoch has 18 samples of 5 tokens,
 import copy
 import io
 import json
+import multiprocessing
 import os
 import time
 
+import accelerate
 import lightning
 import torch
 import transformers
@@ -77,6 +79,9 @@ class Module(lightning.LightningModule):
     def on_save_checkpoint(self, checkpoint):
         time.sleep(PAUSE)
 
+    def configure_model(self):
+        """ModelParallelStrategy wants this hook. The model stays whole, which changes no batch."""
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), self.hparams.lr)
 
@@ -94,6 +99,40 @@ def fit(resume=None, tokens=None, **settings):
     trainer.fit(Module(sizes={"hidden": 2}), *loaders, ckpt_path=resume)
     assert "save_checkpoint" not in vars(trainer)
     return trainer
+
+
+def tensor_parallel(job):
+    """Run a job as two ranks that get the same batches, in forks of this process."""
+
+    def run(rank):
+        ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+        os.environ.update(ranks, TORCHELASTIC_RUN_ID="none")
+        torch.distributed.init_process_group("gloo", f"file://{meeting}", world_size=2, rank=int(rank))
+        job()
+        torch.distributed.barrier()
+
+    meeting = os.path.abspath(benchlog.BENCHMARK_LOG.value.replace(" ", "-"))
+    processes = [multiprocessing.get_context("fork").Process(target=run, args=[rank]) for rank in "01"]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+        assert process.exitcode == 0
+
+
+class SaysItIsSplit(transformers.TrainerCallback):
+    def on_init_end(self, args, state, control, model, **_):
+        model.tp_size = 2  # The model stays whole, which changes no batch.
+
+
+def hugging_face_rank():
+    accelerate.Accelerator.multi_device = True  # Or it would refuse tensor parallelism on a CPU.
+    hugging_face(SaysItIsSplit(), parallelism_config=accelerate.ParallelismConfig(tp_size=2))
+
+
+def lightning_rank():
+    strategy = lightning.pytorch.strategies.ModelParallelStrategy(data_parallel_size=1, tensor_parallel_size=2)
+    fit(devices=2, strategy=strategy, limit_val_batches=0, enable_checkpointing=False)
 
 
 def main():
@@ -118,6 +157,10 @@ def main():
 
     label.value = "lightning ranks"
     fit(devices=2, strategy="ddp_fork", limit_val_batches=0, enable_checkpointing=False)
+    label.value = "hf tensor parallel"
+    tensor_parallel(hugging_face_rank)
+    label.value = "lightning tensor parallel"
+    tensor_parallel(lightning_rank)
     with open("own.json", "w") as file:
         json.dump(own, file)
 

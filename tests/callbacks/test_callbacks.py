@@ -114,6 +114,14 @@ def test_ranks_make_one_run_whose_throughput_is_their_sum(jobs):
     assert 36 <= counted(run, "samples_per_second", 4) + 1e-6 < 72  # A step is its slowest rank's.
 
 
+@pytest.mark.parametrize("name", ["hf", "lightning"])
+def test_a_batch_that_ranks_share_is_counted_once(jobs, name):
+    run = jobs.runs[f"{name} tensor parallel"]
+    assert run["step_wall"]["n"] == 6 and run["step_wall"]["knobs"]["WORLD_SIZE"] == "2"
+    assert 26 <= counted(run, "samples_per_second", 4) + 1e-6 < 52  # A step is its slowest rank's.
+    assert run["tokens_per_second"]["value"] == pytest.approx(5 * run["samples_per_second"]["value"])
+
+
 def test_a_failure_in_the_callback_is_one_line_and_training_goes_on(jobs):
     assert len(jobs.told) == 1 and "ZeroDivisionError" in jobs.told[0]
     assert jobs.runs["lightning miscounted"]["step_wall"]["n"] == 3
