@@ -6,9 +6,8 @@ from benchlog.probes.registry import attach as _attach_probes
 from benchlog.record import __version__ as __version__
 from benchlog.record.events import KernelTimeEvent, WallTimeEvent
 from benchlog.record.names import BenchEvent, InstantBenchEvent
-from benchlog.record.outputs import log_output
 from benchlog.record.recorder import clear_events, new_run, write_events
-from benchlog.record.values import BENCHMARK_LOG, log_event_instant, log_graph, set_knob
+from benchlog.record.values import BENCHMARK_LOG, log_event_instant, log_graph, log_output, set_knob
 
 __all__ = [
     "BENCHMARK_LOG",

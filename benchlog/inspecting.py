@@ -56,7 +56,7 @@ class _Inspect:
                 atexit.register(_show_all)
             _to_show[inspector] = None
         label = recorder.label
-        stack.callback(recorder.attach, label, "inspection", inspector.place, lambda: inspector, _is_time_to_save)
+        stack.callback(recorder.attach, label, "inspection", inspector.place, lambda: inspector)
         recorder.disturb(+1)
         stack.callback(recorder.disturb, -1)
         stack.enter_context(inspector.watching())
@@ -79,14 +79,6 @@ def inspect(function: Callable[..., Any] | None = None, *, show: bool = True) ->
     block that is inside it or around it.
     """
     return _Inspect(show) if function is None else _Inspect(show)(function)
-
-
-def _is_time_to_save(inspector: Inspector) -> bool:
-    """Say whether to write the inspection into the journal now.
-
-    An inspection is saved after 1, 2, 4... calls, in case the process is killed before its exit.
-    """
-    return inspector.steps.bit_count() == 1
 
 
 def _inspector(code: CodeType, line: int) -> Inspector:

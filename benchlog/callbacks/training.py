@@ -7,7 +7,6 @@ DataLoader's own calls, so none includes the wait for a pair's turn.
 
 import functools
 import math
-import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -139,7 +138,7 @@ class Training:
         if block is None or block.event != STEP:
             return
         self._block, self._step = None, _Work()
-        is_profiled = recorder.observer and recorder.observer.is_watching
+        is_profiled = recorder.is_profiling
         data_wait, seconds = step.data_wait + self._loading(), block.stop()
         if is_profiled:
             return
@@ -151,7 +150,7 @@ class Training:
         window.seconds += seconds
         if window.steps == self._steps_of_rate:
             self._record_rates()
-            if "BENCHLOG_ENOUGH" in os.environ:  # A pair ends this job early, so `finish` is never called.
+            if recorder.early_end:  # A pair ends this job early, so `finish` is never called.
                 log_event_instant(PEAK_MEMORY, self._peak_memory(), "B", "lower")
 
     def draw_memory(self, step: int) -> None:

@@ -12,8 +12,8 @@ from collections.abc import Iterable
 
 from benchlog.model.plain import plain
 from benchlog.model.profiles import ROOT, Call, Function, Profile
+from benchlog.record.block_observer import Step
 from benchlog.record.git_commands import OWN_MARK
-from benchlog.record.observed_block import Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
@@ -67,8 +67,7 @@ class CallgrindCounter:
     def note_block(self, step: Step, start: int) -> None:
         if self._recent and self._recent[0][0] <= start:
             dumps = [dump for before, dump in self._recent if before >= start]
-            name = step.event
-            recorder.attach(step.benchmark, "native", name, lambda: _LastBlock(name), lambda last: last.set(dumps))
+            recorder.attach(step.benchmark, "native", step.event, _LastBlock, step.event, dumps)
 
     def _add(self, dumps: list[bytes]) -> None:
         for dump in dumps or [b""]:
@@ -96,14 +95,11 @@ class CallgrindCounter:
 class _LastBlock:
     """The dumps of an event's last block. They are read only at the hand-off, since under valgrind that is slow."""
 
-    def __init__(self, event: str) -> None:
-        self._event, self._steps = event, 0
-        self._dumps: list[bytes] = []
+    _steps = 0
 
-    def set(self, dumps: list[bytes]) -> bool:
-        self._dumps = dumps
+    def add(self, event: str, dumps: list[bytes]) -> None:
+        self._event, self._dumps = event, dumps
         self._steps += 1
-        return False
 
     def snapshot(self) -> dict[str, object]:
         return snapshot_of(self._event, self._dumps, self._steps)

@@ -8,7 +8,7 @@ import sys
 import weakref
 from collections.abc import Sequence
 
-from benchlog.record.observed_block import Step
+from benchlog.record.block_observer import Step
 from benchlog.record.problems import tell
 
 EVENT = (0, 1)

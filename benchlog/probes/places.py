@@ -17,15 +17,14 @@ def relative(filename: str) -> tuple[str, bool]:
     """Return the name of a file of this process, and whether it is the project's."""
     if filename.startswith("<"):
         return filename, False
-    path, root = os.path.realpath(filename), os.path.realpath(recorder.tree.root) if recorder.tree else ""
-    prefixes = [os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)]
-    is_installed = "-packages" + os.sep in path or any(
-        _is_in(path, prefix) and _is_in(prefix, root) for prefix in prefixes
-    )
-    if root and _is_in(path, root) and not is_installed:
-        return os.path.relpath(path, root), True
+    path = os.path.realpath(filename)
+    if recorder.tree and _is_in(path, root := os.path.realpath(recorder.tree.root)):
+        prefixes = map(os.path.realpath, (sys.prefix, sys.base_prefix))
+        is_of_python = any(_is_in(path, prefix) and _is_in(prefix, root) for prefix in prefixes)
+        if not is_of_python and f"-packages{os.sep}" not in path:
+            return os.path.relpath(path, root), True
     folders = [folder for folder in map(os.path.realpath, sys.path) if _is_in(path, folder)]
-    return os.path.relpath(path, max(folders, key=len)) if folders else os.path.basename(path), False
+    return os.path.relpath(path, max(folders, key=len, default=os.path.dirname(path))), False
 
 
 def _is_in(path: str, folder: str) -> bool:

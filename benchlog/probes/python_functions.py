@@ -1,4 +1,4 @@
-"""Profiles the Python functions that a block calls, with cProfile and, for other threads, `threads.py`."""
+"""Profiles the Python functions that a block calls, with cProfile and, for other threads, `python_threads.py`."""
 
 import _thread
 import cProfile
@@ -14,23 +14,12 @@ from types import CodeType, FrameType
 from typing import Any
 
 from benchlog.model.plain import plain
-from benchlog.model.profiles import (
-    MOST_CALLS,
-    ROOT,
-    Call,
-    Function,
-    Profile,
-    ProfileKind,
-    ProfileUnit,
-    costliest,
-)
+from benchlog.model.profiles import MOST_CALLS, ROOT, Call, Function, Profile, ProfileKind, ProfileUnit, costliest
 from benchlog.model.runs import COMMAND
 from benchlog.probes import places
-from benchlog.probes.cpu_counter import CpuCounter
 from benchlog.probes.python_threads import WAITS, Edge, Tracer
-from benchlog.record.block_observer import InstructionCounter
+from benchlog.record.block_observer import InstructionCounter, Step, Stop
 from benchlog.record.clock import perf_counter
-from benchlog.record.observed_block import Keep, Step
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
@@ -39,13 +28,7 @@ _WARMUP_STEPS = 3
 _MIXES_THREADS = sys.version_info >= (3, 12)
 _COLLECTION = Function("garbage collection", "gc")
 # These call the program's own functions, which would be lost from the profile if they were left out.
-_WRAPPERS = {
-    f"{places.PACKAGE}{name}.py"
-    for name in (
-        *("record/block_decorator", "record/call_timer", "probes/pytorch"),
-        *("probes/tinygrad/hooks", "probes/tinygrad/phase_times"),
-    )
-}
+_WRAPPERS = ("block_decorator.py", "call_timer.py", "pytorch.py", "tinygrad/hooks.py", "tinygrad/phase_times.py")
 # What benchlog itself calls between starting the profiler and the block's first line.
 _AT_THE_EDGES = ("_thread.RLock.__exit__", "time.perf_counter")
 _METHOD = re.compile(r"<method '(.+)' of '(.+)' objects>")
@@ -72,47 +55,43 @@ class Profiler:
         """Prepare to profile blocks. With `of_tail` it keeps the slowest steps, and not the last."""
         self._clock: Callable[[], float] = perf_counter
         self._unit: ProfileUnit = "share" if counter else "s"
-        if isinstance(counter, CpuCounter):
-            self._clock, self._unit = counter.read, "instructions"
+        if read := getattr(counter, "read", None):  # Only the CPU's own counter can be read at each call.
+            self._clock, self._unit = read, "instructions"
         self._of_tail = of_tail
         self._may_have_threads = True
         """Until a step has shown that the program starts none."""
 
-    def start(self, step: Step) -> Callable[[], Keep] | None:
-        if sys.getprofile() is not None or _is_monitored():
+    def start(self, step: Step) -> Stop | None:
+        monitoring = getattr(sys, "monitoring", None)  # From Python 3.12 on, another cProfile shows only there.
+        if sys.getprofile() is not None or (monitoring and monitoring.get_tool(monitoring.PROFILER_ID)):
             tell("no profile is taken, since another profiler is running. Times are kept.", once="profiler")
             return None
         is_traced = _MIXES_THREADS and self._unit == "s" and (self._may_have_threads or _thread._count() > 0)
         profiler = cProfile.Profile() if self._clock is perf_counter else cProfile.Profile(self._clock, 1.0)
         frame = _users_frame() if step.event != COMMAND else None
-        first_instruction, collections = frame.f_lasti if frame else 0, _Collections()
+        first_instruction = frame.f_lasti if frame else 0
+        collections = _Collections()
         if self._of_tail:
             gc.callbacks.append(collections.note)
 
-        def stop() -> Keep:
+        def stop(is_kept: bool) -> None:
             profiler.disable()
             tracer.stop()
             cost = self._clock() - started - tracer.own_overhead
             if self._of_tail:
                 gc.callbacks.remove(collections.note)
             self._may_have_threads = tracer.has_seen_others
-            if _MIXES_THREADS and tracer.has_seen_others and not is_traced:
-                return lambda: None
+            if not is_kept or (_MIXES_THREADS and tracer.has_seen_others and not is_traced):
+                return
             root = _block(frame, first_instruction) if frame else Function(step.event)
             taken = _Taken(step, self._unit, profiler.getstats(), tracer, cost, root, collections.seconds)
             steps = _SlowestSteps if self._of_tail else _Steps
-            return lambda: recorder.attach(step.benchmark, "profile", step.event, steps, lambda kept: kept.add(taken))
+            recorder.attach(step.benchmark, "profile", step.event, steps, taken)
 
         started, tracer = self._clock(), Tracer(with_own=is_traced)
         if not is_traced:
             profiler.enable()
         return stop
-
-
-def _is_monitored() -> bool:
-    """Say whether another cProfile is running, on Python 3.12 or later."""
-    monitoring = getattr(sys, "monitoring", None)
-    return bool(monitoring and monitoring.get_tool(monitoring.PROFILER_ID))
 
 
 class _Collections:
@@ -136,10 +115,9 @@ class _Steps:
         self._taken: list[_Taken] = []
         self._count = 0
 
-    def add(self, taken: _Taken) -> bool:
+    def add(self, taken: _Taken) -> None:
         self._taken = [*self._taken, taken][-_KEPT_STEPS:]
         self._count += 1
-        return False
 
     def snapshot(self) -> dict[str, object]:
         profiles = [(taken.step.position, replace(_profile(taken), language=self.kind)) for taken in self._taken]
@@ -151,11 +129,10 @@ class _SlowestSteps(_Steps):
 
     kind = "tail"
 
-    def add(self, taken: _Taken) -> bool:
+    def add(self, taken: _Taken) -> None:
         self._count += 1
         earlier = self._taken if self._count > _WARMUP_STEPS + 1 else []
         self._taken = sorted([*earlier, taken], key=lambda each: each.cost)[-_KEPT_STEPS:]
-        return False
 
     def snapshot(self) -> dict[str, object]:
         self._taken = self._taken[-max(self._count // 100, 1) :]
@@ -187,7 +164,7 @@ def _profile(taken: _Taken) -> Profile:
         return indexes.setdefault(_function(code), len(indexes) + 1)
 
     own_edges = [*_edges(taken.entries), *taken.tracer.edges(of_own=True)]
-    in_functions = sum(edge[3] for edge in own_edges)
+    in_functions = sum(edge.own for edge in own_edges)
     edges = _with_workers(own_edges, list(taken.tracer.edges(of_own=False))) if taken.unit == "s" else own_edges
     for caller, callee, *figures in _with_collections(edges, taken.collections):
         is_at_edge = caller is None and figures[0] == 1 and _function(callee).name in _AT_THE_EDGES
@@ -195,9 +172,9 @@ def _profile(taken: _Taken) -> Profile:
             row = rows[ROOT if caller is None else index_of(caller), index_of(callee)]
             row[:] = [known + max(figure, 0) for known, figure in zip(row, figures, strict=True)]
     rows[ROOT, ROOT] = [taken.step.calls, max(taken.cost - in_functions, 0), taken.cost]
-    scale, repeats = 1 / (taken.cost if taken.unit == "share" else taken.step.calls), taken.step.calls
+    divisor = taken.cost if taken.unit == "share" else taken.step.calls
     calls = [
-        Call(*pair, max(round(count / repeats), 1), own * scale, total * scale)
+        Call(*pair, max(round(count / taken.step.calls), 1), own / divisor, total / divisor)
         for pair, (count, own, total) in rows.items()
     ]
     functions, kept, cutoff = costliest([taken.root, *indexes], _reachable(calls), MOST_CALLS)
@@ -206,32 +183,30 @@ def _profile(taken: _Taken) -> Profile:
 
 def _with_workers(own: Sequence[Edge], workers: Sequence[Edge]) -> list[Edge]:
     """Put the other threads' work under the call in which this thread waited, and in the place of that waiting."""
-    waits = [edge for edge in own if isinstance(edge[1], str) and WAITS.search(_function(edge[1]).name)]
-    waited, worked = (sum(edge[3] for edge in edges) for edges in (waits, workers))
+    waits = [edge for edge in own if isinstance(edge.callee, str) and WAITS.search(_function(edge.callee).name)]
+    waited, worked = (sum(edge.own for edge in edges) for edges in (waits, workers))
     if not waited or worked <= 0:
         return list(own)
-    weight, longest_wait = min(waited / worked, 1), max(waits, key=lambda edge: edge[3])[1]
+    weight, longest_wait = min(waited / worked, 1), max(waits, key=lambda edge: edge.own).callee
     idle = 1 - weight * worked / waited
-    edges = [(*edge[:3], edge[3] * idle, edge[4]) if edge in waits else edge for edge in own]
-    return edges + [
-        (caller or longest_wait, callee, count, own_cost * weight, total * weight)
-        for caller, callee, count, own_cost, total in workers
-    ]
+    edges = [edge._replace(own=edge.own * idle) if edge in waits else edge for edge in own]
+    for caller, callee, count, own_cost, total in workers:
+        edges.append(Edge(caller or longest_wait, callee, count, own_cost * weight, total * weight))
+    return edges
 
 
 def _with_collections(edges: Sequence[Edge], seconds: Mapping[CodeType, float]) -> Iterator[Edge]:
     """Make garbage collection a function of the block, and take it out of those that it interrupted."""
-    if not seconds or any(_function(edge[1]).name == "gc.collect" for edge in edges):
+    if not seconds or any(_function(edge.callee).name == "gc.collect" for edge in edges):
         yield from edges
         return
-    left = dict(seconds)
-    for caller, callee, count, own, total in sorted(edges, key=lambda edge: -edge[3]):
+    left: dict[object, float] = defaultdict(float, seconds.items())
+    for caller, callee, count, own, total in sorted(edges, key=lambda edge: -edge.own):
         owner = caller if isinstance(callee, str) else callee
-        taken = min(left.get(owner, 0.0), own) if isinstance(owner, CodeType) else 0.0
-        if taken:
-            left[owner] -= taken  # type: ignore[index]
-        yield caller, callee, count, own - taken, total - taken
-    yield None, _COLLECTION.name, 1, sum(seconds.values()), sum(seconds.values())
+        taken = min(left[owner], own)
+        left[owner] -= taken
+        yield Edge(caller, callee, count, own - taken, total - taken)
+    yield Edge(None, _COLLECTION.name, 1, sum(seconds.values()), sum(seconds.values()))
 
 
 def _edges(entries: Sequence[Any]) -> Iterator[Edge]:
@@ -241,16 +216,17 @@ def _edges(entries: Sequence[Any]) -> Iterator[Edge]:
     total: dict[object, float] = defaultdict(float)
     for entry in entries:
         for call in entry.calls or ():
-            yield entry.code, call.code, call.callcount, call.inlinetime, call.totaltime
+            yield Edge(entry.code, call.code, call.callcount, call.inlinetime, call.totaltime)
             counts[_identity(call.code)] += call.callcount
             own[_identity(call.code)] += call.inlinetime
             # In a function's own total, a recursive call is already a part of the outer one.
-            total[_identity(call.code)] += 0 if entry.reccallcount else call.totaltime
+            if not entry.reccallcount:
+                total[_identity(call.code)] += call.totaltime
     for entry in entries:
         key = _identity(entry.code)
         if (count := entry.callcount - counts[key]) > 0:
             own_cost = entry.inlinetime - own[key]
-            yield None, entry.code, count, own_cost, max(entry.totaltime - total[key], own_cost)
+            yield Edge(None, entry.code, count, own_cost, max(entry.totaltime - total[key], own_cost))
 
 
 def _identity(code: CodeType | str) -> object:
@@ -270,9 +246,8 @@ def _reachable(calls: Sequence[Call]) -> list[Call]:
 
 
 def _is_ours(code: CodeType | str | None) -> bool:
-    return (
-        isinstance(code, CodeType) and code.co_filename.startswith(places.PACKAGE) and code.co_filename not in _WRAPPERS
-    )
+    file = getattr(code, "co_filename", "")
+    return file.startswith(places.PACKAGE) and not file.endswith(_WRAPPERS)
 
 
 def _function(code: CodeType | str) -> Function:

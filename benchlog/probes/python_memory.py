@@ -1,4 +1,4 @@
-"""Profiles which lines have allocated the memory that a block holds at its peak, with tracemalloc."""
+"""Measures with tracemalloc the most memory that a block holds at once, and which lines have allocated it."""
 
 import functools
 import linecache
@@ -7,18 +7,35 @@ import threading
 import tracemalloc
 import zlib
 from collections import Counter
-from collections.abc import Callable
 
 from benchlog.model.plain import plain
 from benchlog.model.profiles import ROOT, Call, Function, Profile
 from benchlog.probes import places
+from benchlog.record.block_observer import Step, Stop
 from benchlog.record.clock import perf_counter
-from benchlog.record.observed_block import Keep, Step
+from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
 _FRAMES = 10  # Enough to get from most libraries back to the project's own line.
 _MOST_LINES = 200
 _SMALLEST_GROWTH = 4096
+
+
+def measure_peak(step: Step) -> Stop | None:
+    """Start measuring the block's `<event>_python_memory`."""
+    if tracemalloc.is_tracing():
+        tell("Python's memory is not measured, since the program uses tracemalloc itself.", once="tracemalloc")
+        return None
+
+    def stop(is_kept: bool) -> None:
+        _, peak = tracemalloc.get_traced_memory()
+        is_kept = is_kept and tracemalloc.is_tracing()  # The program may have stopped it.
+        tracemalloc.stop()
+        if is_kept and (channel := recorder.event_channel(step.event, "python_memory", step.benchmark, "B")):
+            recorder.sample(channel, perf_counter(), peak)
+
+    tracemalloc.start()
+    return stop
 
 
 class _Peak:
@@ -42,29 +59,26 @@ class _Peak:
 
 
 class _LastStep:
-    def __init__(self) -> None:
-        self._profile: Profile | None = None
-
-    def put(self, profile: Profile) -> bool:
+    def add(self, profile: Profile) -> None:
         self._profile = profile
-        return False
 
     def snapshot(self) -> dict[str, object]:
         return {"steps": 1, "last": [{"position": 0, "profile": plain(self._profile)}]}
 
 
-def start(step: Step) -> Callable[[], Keep] | None:
+def profile(step: Step) -> Stop | None:
+    """Start a profile of the lines that have allocated what the block holds at its peak."""
     if tracemalloc.is_tracing() or sys.getprofile() is not None:
         return None
     peak = _Peak()
 
-    def stop() -> Keep:
+    def stop(is_kept: bool) -> None:
         sys.setprofile(None)
         threading.setprofile(None)
         peak.look_last()
         tracemalloc.stop()
-        profile = _profile(step.event, peak.snapshot)
-        return lambda: recorder.attach(step.benchmark, "profile", step.event, _LastStep, lambda kept: kept.put(profile))
+        if is_kept and peak.snapshot:
+            recorder.attach(step.benchmark, "profile", step.event, _LastStep, _profile(step.event, peak.snapshot))
 
     tracemalloc.start(_FRAMES)
     threading.setprofile(peak.look)
@@ -72,9 +86,9 @@ def start(step: Step) -> Callable[[], Keep] | None:
     return stop
 
 
-def _profile(event: str, snapshot: tracemalloc.Snapshot | None) -> Profile:
+def _profile(event: str, snapshot: tracemalloc.Snapshot) -> Profile:
     sizes: Counter[tuple[str, int]] = Counter()
-    for statistic in snapshot.statistics("traceback") if snapshot else ():
+    for statistic in snapshot.statistics("traceback"):
         frames = [frame for frame in reversed(statistic.traceback) if not frame.filename.startswith("<")]
         if frames and not frames[0].filename.startswith(places.PACKAGE):
             frame = next((frame for frame in frames if places.relative(frame.filename)[1]), frames[0])

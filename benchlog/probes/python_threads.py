@@ -12,23 +12,31 @@ from _thread import get_ident
 from collections import Counter
 from collections.abc import Iterator
 from types import CodeType, FrameType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchlog.record.clock import perf_counter
 
 Code = CodeType | str
 """A Python function, or a built-in's name."""
-Edge = tuple[Code | None, Code, int, float, float]
-"""Caller, callee, count, own cost and total cost. What a thread's first frame calls has no caller."""
 WAITS = re.compile(r"(\.acquire|Handle\.join|SimpleQueue\.get|poll\.poll|select\.select|kqueue\.control)$")
 """Matches the built-ins in which a thread waits for another."""
+
+
+class Edge(NamedTuple):
+    """One function's calls of another, and their cost. What a thread's first frame calls has no caller."""
+
+    caller: Code | None
+    callee: Code
+    calls: int
+    own: float
+    total: float
 
 
 class _Thread:
     def __init__(self, is_own: bool) -> None:
         self.stack: list[list[Any]] = []
         """For each open call: its key, when it began, and the time in its callees."""
-        self.rows: dict[tuple[object, object], list[float]] = {}
+        self.rows: dict[tuple[Any, Any], list[float]] = {}
         self.open_calls: Counter[object] = Counter()
         self.left_out = 0.0
         """The seconds of the profiler itself, and those in which a worker had nothing to do."""
@@ -37,18 +45,16 @@ class _Thread:
     def leave(self, now: float) -> None:
         key, began, inside = self.stack.pop()
         total = now - self.left_out - began
-        if (
-            isinstance(key, str)
-            and not self._is_own
-            and (WAITS.search(key) or (self._is_daemon and key == "time.sleep"))
-        ):
+        is_idle = isinstance(key, str) and (WAITS.search(key) or (self._is_daemon and key == "time.sleep"))
+        if is_idle and not self._is_own:
             self.left_out += total
             total = inside = 0.0
         row = self.rows.setdefault((self.stack[-1][0] if self.stack else None, key), [0, 0.0, 0.0])
         self.open_calls[key] -= 1
         row[0] += 1
         row[1] += total - inside
-        row[2] += 0 if self.open_calls[key] else total  # A recursive call is a part of the outer one.
+        if not self.open_calls[key]:  # A recursive call is a part of the outer one.
+            row[2] += total
         if self.stack:
             self.stack[-1][2] += total
 
@@ -91,9 +97,9 @@ class Tracer:
     def edges(self, *, of_own: bool) -> Iterator[Edge]:
         """Yield those of this thread, or those of all the others."""
         for id, thread in list(self._threads.items()):
-            for keys, (count, own, total) in list(thread.rows.items()) if (id == self._own_id) == of_own else ():
-                caller, callee = (self._codes.get(key, key) for key in keys)
-                yield caller, callee, int(count), own, total  # type: ignore[misc]
+            if (id == self._own_id) == of_own:
+                for (caller, callee), (calls, own, total) in list(thread.rows.items()):
+                    yield Edge(self._codes.get(caller, caller), self._codes.get(callee, callee), int(calls), own, total)
 
     def take(self, frame: FrameType, event: str, argument: Any, now: float) -> None:
         if (thread := self._threads.get(id_ := get_ident())) is None:

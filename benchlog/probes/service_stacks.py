@@ -92,7 +92,9 @@ def _awaiting(awaitable: object) -> Iterator[FrameType]:
     """Yield the frames of a suspended task, from the outermost. One that is running has a thread's stack instead."""
     while awaitable is not None:
         if isinstance(awaitable, CoroutineType):
-            frame, awaitable = None if awaitable.cr_running else awaitable.cr_frame, awaitable.cr_await
+            if awaitable.cr_running:
+                return
+            frame, awaitable = awaitable.cr_frame, awaitable.cr_await
         elif isinstance(awaitable, AsyncGeneratorType):
             frame, awaitable = awaitable.ag_frame, awaitable.ag_await
         elif isinstance(awaitable, GeneratorType):

@@ -1,7 +1,8 @@
 """All that runs inside a measured program. Standard library only.
 
-A program calls `interface/`. The recorder in `state/` routes each sample into the `journal/`, in a run that `identity/`
-describes. `device_waits.py` waits for a device, through the methods of `probe.py`, which `probes/` implements.
+A program calls `events.py` and `values.py`. `recorder.py` routes each sample into the `journal/`, in a run that
+`run_identity.py` describes. `device_waits.py` waits for a device, through the methods of `probe.py`, which `probes/`
+implements.
 
 `import benchlog` has 20 ms, so modules that load with it leave out `typing`, `dataclasses`, `json` and `re`.
 The rest load when the first block is recorded, before its clock starts.

@@ -142,12 +142,15 @@ class Measurement:
     async def pedantic(self, call: Call, plan: Pedantic) -> None:
         self.iterations = plan.iterations
         rounds = min(plan.rounds, _COUNTED_ROUNDS + 1) if self._is_counting else plan.rounds
+        keeps_calls = self._settings.times_single_calls and plan.iterations == 1 and not self._observer
         for done in range(-plan.warmup_rounds, rounds):
             own = await _set_up(call, plan)
-            await (self._round(own, plan.iterations) if done >= 0 else self._timed(own, plan.iterations))
-            is_single_call = done >= 0 and plan.iterations == 1 and not self._observer
-            if is_single_call and self._settings.times_single_calls and (calls := recorder.channel("calls", CALL_TIME)):
-                recorder.sample(calls, perf_counter(), self.samples[-1])
+            if done < 0:
+                await self._timed(own, plan.iterations)
+            else:
+                await self._round(own, plan.iterations)
+                if keeps_calls and (calls := recorder.channel("calls", CALL_TIME)):
+                    recorder.sample(calls, perf_counter(), self.samples[-1])
             if plan.teardown:
                 await _awaited(plan.teardown(*own.args, **own.kwargs))
 
@@ -161,9 +164,9 @@ class Measurement:
                 recorder.sample(self._channel, perf_counter(), seconds / calls)
             return None
         loop, arguments = self._loop(call)
-        watched_calls = (
-            _ROUNDS_IN_PROFILE * calls if calls > 1 and self._is_calibrated and not _wants_single_calls() else 1
-        )
+        watched_calls = 1
+        if calls > 1 and self._is_calibrated and not _wants_single_calls():
+            watched_calls = _ROUNDS_IN_PROFILE * calls
         collects = gc.isenabled()
         if self._settings.disable_gc:
             gc.disable()
@@ -266,8 +269,10 @@ async def _set_up(call: Call, plan: Pedantic) -> Call:
     if not plan.setup:
         return call
     # pytest-codspeed passes the arguments to `setup`, and pytest-benchmark passes none.
-    takes_arguments = bool(call.args or call.kwargs) and bool(inspect.signature(plan.setup).parameters)
-    made = await _awaited(plan.setup(*call.args, **call.kwargs) if takes_arguments else plan.setup())
+    if (call.args or call.kwargs) and inspect.signature(plan.setup).parameters:
+        made = await _awaited(plan.setup(*call.args, **call.kwargs))
+    else:
+        made = await _awaited(plan.setup())
     if made and (call.args or call.kwargs):
         raise TypeError("give the arguments either to pedantic or as the result of setup, and not both")
     return Call(call.function, made[0], made[1], call.is_async) if made else call

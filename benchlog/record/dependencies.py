@@ -4,31 +4,34 @@ import marshal
 import os
 import re
 import sys
+from collections.abc import Iterator
 
 from benchlog.record.problems import tell
 
 _HEADER_BYTES = 16
-
-
 _LIBRARY = re.compile(r" (/\S*/(lib[^/\s]*?\.so)[.\d]*)$", re.M)
 
 
 def loaded(root: str) -> dict[str, str]:
     """Return the version of each by its name. A package that is run from the repository is the commit's own code."""
     homes: dict[str, set[str]] = {}
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if type(module) is type(sys) else None
-        if isinstance(file, str):
-            top = name.partition(".")[0]
-            home, _, rest = file.rpartition(f"{os.sep}{name.replace('.', os.sep)}")
-            if home and rest:
-                homes.setdefault(home, set()).add(top)
+    for name, file, _ in _modules():
+        home, _, rest = file.rpartition(f"{os.sep}{name.replace('.', os.sep)}")
+        if home and rest:
+            homes.setdefault(home, set()).add(name.partition(".")[0])
     versions = _libraries(root)
     for home, modules in homes.items():
         versions |= _packages(home, modules)
     for own in ("benchlog", os.environ.get("ASV_PROJECT", "")):  # An asv suite installs the commit's own code.
         versions.pop(_normal_name(own), None)
     return versions
+
+
+def _modules() -> Iterator[tuple[str, str, object]]:
+    """Yield each loaded module's name, file and file of byte code. Asking a module for an attribute may run code."""
+    for name, module in list(sys.modules.items()):
+        if type(module) is type(sys) and isinstance(file := vars(module).get("__file__"), str):
+            yield name, file, vars(module).get("__cached__")
 
 
 def _normal_name(package: str) -> str:
@@ -84,12 +87,9 @@ def warn_of_stale_bytecode(root: str) -> None:
     Python knows a source file by its size and the second in which it was written. A script that checks out commit after
     commit can change a file within that second, and the run is then of the earlier commit's code.
     """
-    for module in list(sys.modules.values()):
-        attributes = vars(module) if type(module) is type(sys) else {}
-        source, cached = attributes.get("__file__"), attributes.get("__cached__")
-        if not (isinstance(source, str) and isinstance(cached, str) and source.startswith(root)):
-            continue
-        if "site-packages" not in source and _is_stale(source, cached):
+    for _, source, cached in _modules():
+        is_projects = source.startswith(root) and "site-packages" not in source
+        if is_projects and isinstance(cached, str) and _is_stale(source, cached):
             tell(
                 f"Python ran stale byte code of {os.path.relpath(source, root)}, so this run is of its earlier "
                 f"version. The run is kept; delete {os.path.dirname(cached)} and run again."

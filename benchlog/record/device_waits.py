@@ -7,8 +7,8 @@ Two kinds of block cannot simply wait. A *part*, such as "forward" inside "step"
 of the device, and slow the step. So parts wait only in some steps. And a block of a thread that queues nothing, such
 as a data loader's, would be charged for the work of the thread that does.
 
-Three cases need no decision, and always wait: `sync=True`, in `interface/events.py`; the rounds of a pytest benchmark,
-in `interface/call_timer.py`; and the block that itself opens the device, in the recorder's `_end_on_device`.
+Three cases need no decision, and always wait: `sync=True`, in `events.py`; the rounds of a pytest benchmark,
+in `call_timer.py`; and the block that itself opens the device, in the recorder's `_end_on_device`.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from contextvars import ContextVar
 
 from benchlog.record import probe
 from benchlog.record.clock import perf_counter
+from benchlog.record.machine import system_file
 from benchlog.record.names import BenchEvent
 from benchlog.record.problems import tell
 
@@ -64,7 +65,9 @@ class DeviceBlock:
     def __init__(self, benchmark: str, name: str, has_own_waits: bool) -> None:
         """`has_own_waits` is for an event with `sync=True`, which waits at both ends by itself."""
         self._name, self._event = name, _events[benchmark, name]
-        self._around = around if (around := _innermost.get()) and around._is_open else None
+        self._around = _innermost.get()
+        if self._around and not self._around._is_open:
+            self._around = None
         self._step: DeviceBlock | None = self._find_step()
         self._is_open, self._has_own_waits = True, has_own_waits
         self._repeats: dict[str, int] = defaultdict(int)
@@ -73,7 +76,7 @@ class DeviceBlock:
         self._times_parts = event.blocks in _ALWAYS_TIMED or event.lost <= _MOST_LOST * event.seconds
         self._is_traced = probe.current.is_tracing()
         is_known_to_queue = name == _STEP or (event.leaves_work and event.busy_waits > 2)
-        self._is_on_trial = not (is_known_to_queue or _is_main_thread())
+        self._is_on_trial = not is_known_to_queue and threading.get_ident() != threading.main_thread().ident
         self._waits = not (self._is_traced or has_own_waits) and (self._step is None or self._step._times_parts)
         if self._is_on_trial and event.waits >= _TRIALS:
             self._waits = False
@@ -92,8 +95,9 @@ class DeviceBlock:
             around._event.is_loop = around._name != _STEP
         if around._event.is_loop:
             return None
-        is_step = around._event.blocks > 0 or around._name == _STEP
-        return around._step or (around if is_step else None)
+        if around._event.blocks > 0 or around._name == _STEP:
+            return around._step or around
+        return around._step
 
     def end(self, seconds: float, has_raised: bool) -> tuple[float, bool]:
         """End a block that took the host so long. Return the time then waited for it, and whether it is a sample."""
@@ -151,20 +155,10 @@ class DeviceBlock:
         self._ahead -= lost
 
 
-def _is_main_thread() -> bool:
-    return threading.get_ident() == threading.main_thread().ident
-
-
 def _time_of_other_threads() -> list[int] | None:
     """Return the CPU time of each other Python thread, or None where the system does not tell it."""
-    if sys.platform != "linux":
+    others = [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
+    statistics = [system_file(f"/proc/self/task/{thread.native_id}/schedstat") for thread in others]
+    if sys.platform != "linux" or not all(statistics):
         return None
-    times = []
-    for thread in threading.enumerate():
-        if thread is not threading.current_thread():
-            try:
-                with open(f"/proc/self/task/{thread.native_id}/schedstat", "rb") as file:
-                    times.append(int(file.read().split()[0]))
-            except (OSError, ValueError, IndexError):
-                return None
-    return times
+    return [int(each.split()[0]) for each in statistics]

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 
 from benchlog.record import probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.journal.sample_buffer import OFF, SampleBuffer
+from benchlog.record.journal.channel import OFF, Channel, SampleBuffer
 from benchlog.record.kernel_steps import KernelStep, Spans
 from benchlog.record.names import name_of
 from benchlog.record.problems import tell
@@ -17,8 +17,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from enum import Enum
     from typing import Any, ParamSpec, Self, TypeVar
-
-    from benchlog.record.journal.channel import Channel
 
     P = ParamSpec("P")
     R = TypeVar("R")
@@ -191,7 +189,7 @@ class KernelTimeEvent(_Block):
     give no wall sample, and the others have the `time` NaN.
     """
 
-    __slots__ = ("_channel", "_is_open", "_position", "_started", "_stop")
+    __slots__ = ("_channel", "_is_open", "_position", "_probe", "_started", "_stop")
     _stop: Callable[[], KernelStep | str] | None  # None if the block's kernels are not timed.
     _position: int | None  # Among its event's blocks, if only some of them are timed.
 
@@ -204,71 +202,61 @@ class KernelTimeEvent(_Block):
         if self._mode or self._is_open:
             return self._enter_twin()
         self._is_open = True
-        self._channel = recorder.event_channel(name_of(self.event), "kernel")
+        name, self._probe = name_of(self.event), probe.current.of_kernels()
+        self._channel = recorder.event_channel(name, "kernel")
         if recorder.turns_address:
-            recorder.take_turn(f"{name_of(self.event)}_kernel")
+            recorder.take_turn(f"{name}_kernel")
         self._started, self._stop, self._position = perf_counter(), None, None
-        if self._channel and (first := probe.current.first_watched_blocks()) and recorder.wall_channels():
-            self._position = recorder.kernel_watch.begin(self._channel.run.benchmark, name_of(self.event), first)
+        if self._channel and (first := self._probe.first_watched_blocks()) and recorder.wall_channels():
+            self._position = recorder.kernel_watch.begin(self._channel.run.benchmark, name, first)
             if self._position is None:
                 recorder.note_pause(perf_counter() - self._started)
                 return self
-        self._stop = probe.current.time_kernels(name_of(self.event))
-        if probe.current.is_slow:
+        self._stop = self._probe.time_kernels(name)
+        if self._probe.is_slow:
             recorder.note_pause(perf_counter() - self._started)
         return self
 
     def __exit__(self, error_type: object, error: object, traceback: object) -> None:
         if self._mode and self._exit_twin(error_type):
             return
-        if self._stop is None:
-            self.time, self._is_open = float("nan"), False
+        self.time = float("nan")
+        if self._stop:
+            if self._probe.is_slow:
+                probe.current.synchronize()  # The device's own work belongs to the blocks around this one.
+            stopping, measured = perf_counter(), self._stop()
+            if not isinstance(measured, str):
+                self.time = measured.seconds
+            if self._channel and error_type is None:
+                self._record(self._channel, measured)
+            if self._probe.is_slow:
+                recorder.note_pause(perf_counter() - stopping)
+            if self._position is not None:
+                recorder.kernel_watch.end()
+        self._is_open = False
+
+    def _record(self, channel: Channel, step: KernelStep | str) -> None:
+        """Record the block's kernels in the run in which it began, which `channel` belongs to."""
+        event, label = name_of(self.event), channel.run.benchmark
+        if isinstance(step, str):
+            tell(f"{event}_kernel is absent: {step}. Other metrics are kept.", once=step)
             return
-        if probe.current.is_slow:
-            probe.current.synchronize()  # The device's own work belongs to the blocks around this one.
-            stopping = perf_counter()
-            self._finish(self._stop(), error_type)
-            recorder.note_pause(perf_counter() - stopping)
-        else:
-            self._finish(self._stop(), error_type)
-        if self._position is not None:
-            recorder.kernel_watch.end()
+        if not recorder.takes(channel, self._started):
+            return
+        recorder.sample(channel, now := perf_counter(), step.seconds)
+        figures = (step.calls, step.peak_memory, step.flops / step.seconds / 1e9)
+        for (kind, unit, better), value in zip(_KERNEL_FIGURES, figures, strict=True):
+            # A block that only copies has no rate, some devices' memory is not counted, and a count may be NaN.
+            if value > 0:
+                if (beside := channel.companions.get(kind)) is None:
+                    beside = channel.companions[kind] = recorder.event_channel(event, kind, label, unit, better)
+                if beside:
+                    recorder.sample(beside, now, value)
+        if step.reported:
+            recorder.attach(label, "kernels", event, Spans, step, self._position)
 
     def _has_own_block(self) -> bool:
         return self._is_open
 
-    def _finish(self, measured: KernelStep | str, error_type: object) -> None:
-        channel = self._channel
-        self.time = float("nan") if isinstance(measured, str) else measured.seconds
-        self._is_open = False
-        if channel is None or error_type is not None:
-            return
-        if isinstance(measured, str):
-            tell(f"{name_of(self.event)}_kernel is absent: {measured}. Other metrics are kept.", once=measured)
-        else:
-            _record_kernels(name_of(self.event), channel, self._started, measured, self._position)
-
     def _copy(self, kind: type[Any] | None = None) -> Any:
         return (kind or KernelTimeEvent)(self.event)
-
-
-def _record_kernels(event: str, channel: Channel, started: float, step: KernelStep, position: int | None) -> None:
-    """Record a block's kernels.
-
-    `channel` belongs to the metric `<event>_kernel`, in the run in which the block began. `position` is the
-    block's among those of its event, if not all of them are timed.
-    """
-    if not recorder.takes(channel, started):
-        return
-    now, label = perf_counter(), channel.run.benchmark
-    recorder.sample(channel, now, step.seconds)
-    figures = (step.calls, step.peak_memory, step.flops / step.seconds / 1e9)
-    for (kind, unit, better), value in zip(_KERNEL_FIGURES, figures, strict=True):
-        # A block that only copies has no rate, some devices' memory is not counted, and a count may be NaN.
-        if value > 0:
-            if (beside := channel.companions.get(kind)) is None:
-                beside = channel.companions[kind] = recorder.event_channel(event, kind, label, unit, better)
-            if beside:
-                recorder.sample(beside, now, value)
-    if step.reported:
-        recorder.attach(label, "kernels", event, Spans, lambda spans: spans.add(step, position))

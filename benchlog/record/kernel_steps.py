@@ -30,7 +30,7 @@ Rows = dict[Program, list[float]]
 class Launch:
     """One call of a program, less its time. A probe reuses the object when a JIT replays the call."""
 
-    __slots__ = ("bytes", "flops", "inner", "is_replayed", "program")
+    __slots__ = ("bytes", "estimates", "flops", "inner", "is_replayed", "program")
 
     def __init__(
         self, program: Program, flops: float, bytes: float, is_replayed: bool = False, inner: Sequence[Launch] = ()
@@ -38,6 +38,8 @@ class Launch:
         self.program, self.flops, self.bytes, self.is_replayed = program, flops, bytes, is_replayed
         self.inner = inner
         """The kernels of a graph, which have no times of their own."""
+        self.estimates: Any = None
+        """The library's formulas for its size, if that depends on a variable, such as the position in a text."""
 
 
 class Totals:
@@ -120,7 +122,8 @@ def _calls_and_flops(launches: tuple[Launch, ...]) -> tuple[float, float]:
 class _Span:
     """Sums consecutive steps. While they repeat the same launches, as under a JIT, only their times are added up."""
 
-    def __init__(self) -> None:
+    def __init__(self, position: int) -> None:
+        self.position = position
         self.steps, self.overlap, self._totals = 0, 0.0, Totals()
         self._launches: list[Launch] = []
         self._times: list[float] = []
@@ -154,7 +157,6 @@ class Spans:
     def __init__(self) -> None:
         self.steps = 0
         self._spans: list[_Span] = []
-        self._positions: list[int] = []
 
     def add(self, step: KernelStep, position: int | None = None) -> bool:
         """Add a step. Return whether it began one of the longer spans, which is when the caller saves a snapshot.
@@ -164,8 +166,7 @@ class Spans:
         is_power_of_two = self.steps.bit_count() == 1
         is_new = self.steps < _SINGLE_STEPS or (is_power_of_two and len(self._spans) < _MAX_SPANS)
         if is_new:
-            self._spans.append(_Span())
-            self._positions.append(self.steps if position is None else position)
+            self._spans.append(_Span(self.steps if position is None else position))
         self._spans[-1].add(step)
         self.steps += 1
         return is_new and self.steps > _SINGLE_STEPS
@@ -177,10 +178,10 @@ class Spans:
             return {str(numbers.setdefault(program, len(numbers))): row for program, row in rows.items()}
 
         spans = []
-        for span, position in zip(self._spans, self._positions, strict=True):
+        for span in self._spans:
             totals = span.totals()
-            about = {"steps": span.steps, "position": position, "overlap": span.overlap, "replayed": totals.replayed}
-            spans.append(about | {"rows": numbered(totals.rows), "graphed": numbered(totals.graphed)})
+            sums = {"replayed": totals.replayed, "rows": numbered(totals.rows), "graphed": numbered(totals.graphed)}
+            spans.append({"steps": span.steps, "position": span.position, "overlap": span.overlap, **sums})
         programs = [about | {"key": str(number)} for number, about in enumerate(describe(numbers))]
         return {"steps": self.steps, "programs": programs, "spans": spans, "code": _sources(self._spans[-1].totals())}
 
@@ -236,5 +237,6 @@ class KernelWatch:
 
     def has_slowed(self, started: float, ended: float) -> bool:
         """Say whether a block of wall time was slowed by the timing of kernels."""
-        overlap = (ended if self._open else min(ended, self._ended)) - max(started, self._started)
+        watched_until = ended if self._open else min(ended, self._ended)
+        overlap = watched_until - max(started, self._started)
         return overlap > _MOST_OVERLAP * (ended - started)

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from benchlog.model import secrets
 from benchlog.record import clock, probe
+from benchlog.record.machine import system_file
 from benchlog.record.problems import tell
 
 _TUNING_KNOBS = "DEBUG BEAM JITBEAM JIT NOOPT IMAGE FLOAT16 DEFAULT_FLOAT PTX BS STEPS WINO TC PROFILE SCACHE CCACHE"
@@ -49,11 +50,7 @@ _SETTINGS = (
 
 def this_host() -> str:
     """Return a name that tells this computer from one of the same model, to which a CI cache may bring the store."""
-    try:
-        with open("/etc/machine-id", "rb") as file:
-            machine_id = file.read()
-    except OSError:
-        machine_id = b""
+    machine_id = system_file("/etc/machine-id")
     return f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}{zlib.crc32(machine_id):08x}"
 
 
@@ -70,13 +67,9 @@ def of_this_process(folder: str, env: Mapping[str, str]) -> dict[str, object]:
 
 def _set_by_the_program(env: Mapping[str, str]) -> set[str]:
     """Return the variables that this process did not start with, where the system tells. It will set them again."""
-    try:
-        with open("/proc/self/environ", "rb") as file:
-            given = {entry.partition("=")[0] for entry in os.fsdecode(file.read()).split("\0")}
-    except OSError:
-        return set()
+    given = {entry.partition("=")[0] for entry in os.fsdecode(system_file("/proc/self/environ")).split("\0")}
     if "PATH" not in given:
-        return set()  # A program that sets its title overwrites the list.
+        return set()  # There is no such list, or the program has overwritten it by setting its title.
     return env.keys() - given - set(_SETTINGS.split())
 
 
@@ -107,11 +100,9 @@ def of_command(
 
 def _start_of_process() -> float:
     """Return the date at which this process began, rounded up past the kernel's tick. It is 0 if that is not known."""
-    try:
-        with open("/proc/self/stat", "rb") as file:
-            ticks = int(file.read().rpartition(b")")[2].split()[19]) + 1
-    except OSError:
+    if not (status := system_file("/proc/self/stat")):
         return 0
+    ticks = int(status.rpartition(b")")[2].split()[19]) + 1
     return clock.now() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
 
 

@@ -43,8 +43,13 @@ def _gpus(system: str) -> list[str]:
 
 
 def _read(folder: str, name: str) -> str:
+    return system_file(os.path.join(folder, name)).decode(errors="replace").strip()
+
+
+def system_file(path: str) -> bytes:
+    """Return the content of a file such as those in /proc, or nothing if this system lacks it."""
     try:  # Not with pathlib, which would add 4 ms to a program's first block.
-        with open(os.path.join(folder, name), errors="replace") as file:
-            return file.read().strip()
+        with open(path, "rb") as file:
+            return file.read()
     except OSError:
-        return ""
+        return b""

@@ -1,51 +1,23 @@
-"""Records what a program has worked out, as a summary that a later commit's can be compared with."""
+"""Sums up what a program gives to `log_output`, so that a later commit's output can be compared with it."""
 
-from __future__ import annotations
-
+import hashlib
+import math
 import os
 import sys
+from array import array
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from benchlog.record.names import name_of
-from benchlog.record.problems import tell
-from benchlog.record.recorder import recorder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from benchlog.model.outputs import Output
+from benchlog.model.outputs import LARGEST, SKETCH_SIZE, Output
+from benchlog.model.plain import plain
 
 _RTOL, _RTOL_OF_16_BITS = 1e-4, 2e-2
 _CHUNK = 1 << 18  # Elements at a time, so that a large array takes little more memory.
 _LARGEST_WHOLE = 2**53  # A float holds whole numbers up to this one.
 
 
-def log_output(name: str, value: object, rtol: float | None = None, atol: float = 0.0) -> None:
-    """Record a result that must equal the base's: a number, text, bytes, or a list, array or tensor.
-
-    Text and bytes must be exactly the same. Numbers may move either way by `rtol` of their size, plus `atol`. By
-    default `rtol` is 0 for whole numbers, 2e-2 for floats of 16 bits, and else 1e-4. Only a summary is kept.
-    Calls with one name add up to one output, but for a call that repeats the one before.
-    """
-    if not recorder.label:
-        return
-    name = name_of(name)
-    try:
-        if not (0 <= atol < 1e90 and (rtol is None or 0 <= rtol < 1e90)):
-            raise ValueError("rtol and atol must be numbers of 0 or more")
-        summary = _summarize(value, rtol, atol)
-    except Exception as error:  # A tensor library may raise anything.
-        tell(
-            f"the output {name} is left out ({str(error)[:120]}). "
-            "Pass a number, text, bytes, a list, an array or a tensor.",
-            once=f"output {name}",
-        )
-        return
-    recorder.attach(recorder.label, "output", name, _Calls, lambda calls: calls.add(summary))
-
-
-class _Calls:
+class Calls:
     """Adds up one process's calls. Each gets a weight and a place of its own, so that their order counts."""
 
     def __init__(self) -> None:
@@ -54,8 +26,6 @@ class _Calls:
 
     def add(self, call: Output) -> bool:
         """Take in a call, and say whether to write the summary now. The exit writes it in any case."""
-        from dataclasses import replace
-
         if call == self._last:
             return False
         self._last = call
@@ -71,14 +41,10 @@ class _Calls:
         return number.bit_count() == 1
 
     def snapshot(self) -> dict[str, object]:
-        from benchlog.model.plain import plain
-
         return {"process": os.getpid(), "output": plain(self._whole)}
 
 
-def _summarize(value: Any, rtol: float | None, atol: float) -> Output:
-    from benchlog.model.outputs import Output
-
+def summarize(value: Any, rtol: float | None, atol: float) -> Output:
     if isinstance(value, str):
         return Output("text", len(value), _digest(value.encode(errors="surrogatepass")))
     if isinstance(value, bytes | bytearray | memoryview):
@@ -89,12 +55,12 @@ def _summarize(value: Any, rtol: float | None, atol: float) -> Output:
         shape, is_whole = tuple(value.shape), value.dtype.kind in "biu"
         is_too_large = is_whole and value.size and max(-int(value.min()), int(value.max())) > _LARGEST_WHOLE
         if value.dtype.kind in "USO" or is_too_large:
-            return _summarize(value.tolist(), rtol, atol)
+            return summarize(value.tolist(), rtol, atol)
     else:
         shape, value = _shape(value), list(_leaves(value))
         is_whole = all(isinstance(leaf, int) for leaf in value)
         if any(isinstance(leaf, str | bytes) or (is_whole and abs(leaf) > _LARGEST_WHOLE) for leaf in value):
-            return _summarize(repr([shape, *value]), rtol, atol)
+            return summarize(repr([shape, *value]), rtol, atol)
     if rtol is None and is_whole:
         rtol = 0.0
     elif rtol is None:
@@ -144,17 +110,13 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 def _of_numbers(values: Any, shape: tuple[int, ...], rtol: float, atol: float) -> Output:
     """Sum up a list or an array. Element `i` goes into the sum `i % sums`, and there are fewer sums than elements."""
-    import hashlib
-    import math
-
-    from benchlog.model.outputs import LARGEST, SKETCH_SIZE, Output
-
-    is_list = isinstance(values, list)
-    flat = values if is_list else values.reshape(-1)
+    flat, of_chunk = values, _of_list
+    if not isinstance(values, list):
+        flat, of_chunk = values.reshape(-1), _of_array
     sums, sketch = min(SKETCH_SIZE, max(len(flat) // 2, 1)), [0.0] * SKETCH_SIZE
     digest, squares, odd, places, ends = hashlib.sha256(), 0.0, 0, 0, list[float]()
     for start in range(0, len(flat), _CHUNK):
-        chunk = (_of_list if is_list else _of_array)(flat[start : start + _CHUNK], start, sums, LARGEST)
+        chunk = of_chunk(flat[start : start + _CHUNK], start, sums)
         digest.update(chunk["content"])
         squares, odd, places = squares + chunk["squares"], odd + chunk["odd"], places + chunk["places"]
         sketch[:sums] = map(sum, zip(sketch, chunk["sums"], strict=False))
@@ -166,13 +128,10 @@ def _of_numbers(values: Any, shape: tuple[int, ...], rtol: float, atol: float) -
     return Output("numbers", *about, math.sqrt(squares), low, high, tuple(sketch))
 
 
-def _of_list(values: list[Any], start: int, sums: int, largest: float) -> dict[str, Any]:
-    from array import array
-    from math import isfinite
-
-    odd = [(place, value) for place, value in enumerate(values, start) if not isfinite(value)]
-    exact = array("d", (value + 0.0 if isfinite(value) else 0.0 for value in values))
-    bounded, totals = [min(max(value, -largest), largest) for value in exact], [0.0] * sums
+def _of_list(values: Any, start: int, sums: int) -> dict[str, Any]:
+    odd = [(place, value) for place, value in enumerate(values, start) if not math.isfinite(value)]
+    exact = array("d", (value + 0.0 if math.isfinite(value) else 0.0 for value in values))
+    bounded, totals = [min(max(value, -LARGEST), LARGEST) for value in exact], [0.0] * sums
     for place, value in enumerate(bounded, start):
         totals[place % sums] += _weight(_mixed(place)) * value
     return {
@@ -185,14 +144,14 @@ def _of_list(values: list[Any], start: int, sums: int, largest: float) -> dict[s
     }
 
 
-def _of_array(values: Any, start: int, sums: int, largest: float) -> dict[str, Any]:
+def _of_array(values: Any, start: int, sums: int) -> dict[str, Any]:
     """Do as `_of_list`, with the numpy that the program has loaded."""
     numpy = sys.modules["numpy"]
     with numpy.errstate(all="ignore"):
         values, places = values.astype("float64"), numpy.arange(start, start + len(values), dtype="uint64")
         is_odd, mixed = ~numpy.isfinite(values), _mixed(places)
         exact = numpy.where(is_odd, 0.0, values) + 0.0
-        bounded, odd = exact.clip(-largest, largest), values[is_odd]
+        bounded, odd = exact.clip(-LARGEST, LARGEST), values[is_odd]
         return {
             "content": exact.tobytes(),
             "squares": float((bounded * bounded).sum()),
@@ -217,6 +176,4 @@ def _weight(bits: Any) -> Any:
 
 
 def _digest(content: bytes) -> str:
-    import hashlib
-
     return hashlib.sha256(content).hexdigest()[:32]

@@ -65,11 +65,8 @@ class Probe:
         return lambda: "neither tinygrad nor PyTorch is loaded; import it before the block, or use WallTimeEvent"
 
 
-class LoadedProbes(Probe):
-    """Stands for the probes of all the libraries that are loaded.
-
-    With two, the kernels are the first's that has a device.
-    """
+class LoadedProbes:
+    """Asks the probes of all the libraries that are loaded."""
 
     def __init__(self) -> None:
         self._loaded: list[Probe] = []
@@ -85,21 +82,18 @@ class LoadedProbes(Probe):
         self._awaited.append(probe)
         self._timing = [own for own in self._loaded if type(own).time_kernels is not Probe.time_kernels]
 
-    @property
-    def is_slow(self) -> bool:  # type: ignore[override]
-        return self._in_use().is_slow
-
-    def _in_use(self) -> Probe:
-        """Return the probe whose kernels are timed."""
+    def of_kernels(self) -> Probe:
+        """Return the probe whose kernels are timed. Of two, it is the first that has a device."""
         if len(self._timing) == 1:
             return self._timing[0]
         return next((probe for probe in self._timing if probe.device()), Probe())
 
     def device(self) -> str:
         """Return the device that does the work. A program of JAX often loads its data with PyTorch, on the CPU."""
-        device = self._in_use().device()
+        if (device := self.of_kernels().device()) not in ("", "CPU"):
+            return device
         others = (probe.device() for probe in self._loaded if probe not in self._timing)
-        return next(filter(None, others), device) if device in ("", "CPU") else device
+        return next(filter(None, others), device)
 
     def has_queue(self) -> bool:
         self._has_queue = self._has_queue or any(probe.has_queue() for probe in self._awaited)
@@ -112,9 +106,6 @@ class LoadedProbes(Probe):
         """Stop waiting for the parent's devices. A child lacks their threads, so a wait would never end."""
         self._awaited = [probe for probe in self._awaited if not probe.has_queue()]
         self._has_queue = False
-
-    def first_watched_blocks(self) -> tuple[int, ...]:
-        return self._in_use().first_watched_blocks()
 
     def knobs(self, names: Iterable[str]) -> dict[str, str | None]:
         return {name: value for probe in self._loaded for name, value in probe.knobs(names).items()}
@@ -151,9 +142,6 @@ class LoadedProbes(Probe):
                 once=module,
             )
         return bool(missed) or self._has_failed_to_wait
-
-    def time_kernels(self, event: str = "", step: KernelStep | None = None) -> Callable[[], KernelStep | str]:
-        return self._in_use().time_kernels(event, step)
 
 
 current = LoadedProbes()

@@ -3,39 +3,60 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import os
 import sys
-from _thread import RLock
+from _thread import RLock, _local
 from collections.abc import Callable, Container
 
 from benchlog.model.metric_names import PHASES
-from benchlog.record import benchmark_name, exit_status, probe
+from benchlog.record import exit_status, probe
 from benchlog.record.clock import perf_counter
-from benchlog.record.journal.process_tree import ProcessTree
-from benchlog.record.journal.sample_buffer import OFF, Pauses, SampleBuffer
+from benchlog.record.journal.channel import OFF, Channel, SampleBuffer
+from benchlog.record.journal.process_tree import ProcessTree, rank_of
 from benchlog.record.kernel_steps import KernelWatch
-from benchlog.record.names import name_of
+from benchlog.record.names import benchmark_name, name_of, watch_benchmark_name
 from benchlog.record.problems import tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal, TypeVar
+    from typing import Any, Literal, ParamSpec, TypeVar
 
     from benchlog.model.runs import Status
+    from benchlog.record.block_observer import Observer
     from benchlog.record.early_end import EarlyEnd
-    from benchlog.record.journal.channel import Channel
     from benchlog.record.journal.open_run import OpenRun
     from benchlog.record.journal.writer import Writer
-    from benchlog.record.observed_block import BlockObserver
     from benchlog.record.turn_client import Turns
 
-    T = TypeVar("T")
+    P = ParamSpec("P")
+    R = TypeVar("R")
     ChannelKind = Literal["metric", "curve", "not finite", "calls", "arrivals"]
 
 _MAX_CACHED_EVENTS_WHILE_OFF = 64
 
 wall_buffers: dict[object, SampleBuffer] = {}
 """The open buffers of the current label by event: the one look-up that a WallTimeEvent makes."""
+
+
+def _never_raises(method: Callable[P, R]) -> Callable[P, R | None]:
+    """Make a method tell the user of an exception, and return None."""
+
+    @functools.wraps(method)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R | None:
+        try:
+            return method(*args, **kwargs)
+        except Exception as error:
+            _tell_broken(error)
+            return None
+
+    return guarded
+
+
+class _Pauses(_local):
+    """How long each thread has spent in benchlog's own work, or waiting for a turn."""
+
+    seconds = 0.0
 
 
 class Recorder:
@@ -50,20 +71,21 @@ class Recorder:
         self._disturbed_until = 0.0
         self._last_new_run = 0.0
         self._lock = RLock()
-        self.make_observer: Callable[[], BlockObserver | None] = lambda: None
+        self.make_observer: Callable[[], Observer | None] = lambda: None
         """Asked at the first block of each run. `probes` replaces it."""
-        self.observer: BlockObserver | None = None
+        self.observer: Observer | None = None
         self.on_new_run: Callable[[OpenRun], None] = lambda _: None
-        self._pauses: Pauses | None = None
+        self._pauses: _Pauses | None = None
         self.turns_address = os.environ.get("BENCHLOG_TURNS", "")
         """Where to ask for turns. It is set only in a side of a pair."""
         self.turns: Turns | None = None
-        self._early_end: EarlyEnd | None = None
+        self.early_end: EarlyEnd | None = None
+        """Set in a side of a pair that is to run only its first steps."""
         if flag := os.environ.get("BENCHLOG_ENOUGH_FILE"):
             from benchlog.record.early_end import EarlyEnd
 
-            self._early_end = EarlyEnd(os.environ["BENCHLOG_ENOUGH"], flag)
-            self._pauses = Pauses()  # So that each sample comes to `sample`, and is counted.
+            self.early_end = EarlyEnd(os.environ["BENCHLOG_ENOUGH"], flag)
+            self._pauses = _Pauses()  # So that each sample comes to `sample`, and is counted.
         self._reset()
 
     def _reset(self) -> None:
@@ -81,8 +103,8 @@ class Recorder:
 
     def start(self) -> None:
         """Begin under the environment's name, unless a parent process has passed on its own label."""
-        label = self._name_in_environment = benchmark_name.benchmark_name()
-        benchmark_name.watch(self._on_environment_write)
+        label = self._name_in_environment = benchmark_name()
+        watch_benchmark_name(self._on_environment_write)
         if inherited := ProcessTree.inherited():
             self.tree, label = inherited
             self._watch_process()
@@ -109,7 +131,7 @@ class Recorder:
         if not self._is_environment_stale:
             return False
         self._is_environment_stale = False
-        previous_name, self._name_in_environment = self._name_in_environment, benchmark_name.benchmark_name()
+        previous_name, self._name_in_environment = self._name_in_environment, benchmark_name()
         return self._name_in_environment != previous_name
 
     def relabel(self, label: str) -> None:
@@ -131,16 +153,10 @@ class Recorder:
                 self.tree = ProcessTree.for_working_directory()
                 self._watch_process()
             if label and self.tree and self.tree.rank and self.tree.is_root_process():
-                self._announce_rank(self.tree)
+                # Its journal tells the other ranks that it is running, before it has a sample.
+                _never_raises(self._open)(self.tree)
             if self.tree is not None:
                 self.tree.pass_on(label)
-
-    def _announce_rank(self, tree: ProcessTree) -> None:
-        """Open a rank's journal early. Its journal tells the other ranks that it is running, before it has a sample."""
-        try:
-            self._open(tree)
-        except Exception as error:
-            _tell_broken(error)
 
     def channel(self, kind: ChannelKind, name: str, label: str = "", **details: str) -> Channel | None:
         """Return the channel of a metric or curve under `label` or the current one, or None while recording is off."""
@@ -151,16 +167,10 @@ class Recorder:
             return known
         if self.observer and self.observer.is_counting and details.get("measures") != "instructions":
             return None  # Writing another figure would add instructions to the blocks around it.
-        try:
-            with self._lock:
-                if key not in self._channels:
-                    from benchlog.record.journal.channel import Channel
-
-                    self._channels[key] = Channel(self._run(label), {"kind": kind, "name": name, **details})
-                return self._channels[key]
-        except Exception as error:
-            _tell_broken(error)
-            return None
+        with self._lock:
+            if key not in self._channels and (run := self.run(label, create=True)):
+                self._channels[key] = Channel(run, {"kind": kind, "name": name, **details})
+            return self._channels.get(key)
 
     def event_channel(
         self, event: str, kind: str, label: str = "", unit: str = "s", better: str = "lower"
@@ -168,30 +178,30 @@ class Recorder:
         """Return the channel of one thing that an event measures, such as the wall time of "step"."""
         return self.channel("metric", f"{event}_{kind}", label, event=event, measures=kind, unit=unit, better=better)
 
-    def _run(self, label: str) -> OpenRun:
-        if label not in self._runs:
-            from benchlog.record.journal.open_run import OpenRun
-
-            assert self.tree is not None
-            self._runs[label] = OpenRun(self._open(self.tree), self.tree, label)
-            self.on_new_run(self._runs[label])
-        return self._runs[label]
-
+    @_never_raises
     def run(self, label: str, *, create: bool = False) -> OpenRun | None:
         """Return the label's run, if it has begun or is to begin now."""
-        try:
-            with self._lock:
-                return self._run(label) if create else self._runs.get(label)
-        except Exception as error:
-            _tell_broken(error)
-            return None
+        with self._lock:
+            if create and self.tree and label not in self._runs:
+                from benchlog.record.journal.open_run import OpenRun
 
-    def observing(self) -> BlockObserver | None:
+                self._runs[label] = OpenRun(self._open(self.tree), self.tree, label)
+                self.on_new_run(self._runs[label])
+            return self._runs.get(label)
+
+    def observing(self) -> Observer | None:
         """Return the observer, if the user has asked for profiles, memory or counts."""
-        if self.label and not self._has_asked_for_observer:
+        if not self.label:
+            return None
+        if not self._has_asked_for_observer:
             self._has_asked_for_observer = True
             self.observer = self.make_observer()
-        return self.observer if self.label else None
+        return self.observer
+
+    @property
+    def is_profiling(self) -> bool:
+        """Whether an instrument, such as the profiler, is slowing a block now."""
+        return bool(self.observer and self.observer.watched)
 
     def wall_buffer(self, event: object, sync: bool | None) -> SampleBuffer:
         """Begin a WallTimeEvent whose buffer is not in `wall_buffers`, and return the buffer."""
@@ -227,11 +237,13 @@ class Recorder:
         channel = self.event_channel(name_of(event), "wall")
         if channel and (self._pauses or probe.current.has_queue()):
             wall_buffers.clear()
-            return SampleBuffer(channel, memoryview(b""))
-        buffer = channel.buffer if channel else OFF
-        if channel or len(wall_buffers) < _MAX_CACHED_EVENTS_WHILE_OFF:
-            wall_buffers[event] = buffer
-        return buffer
+            return SampleBuffer(channel)
+        if channel:
+            wall_buffers[event] = channel.buffer
+            return channel.buffer
+        if len(wall_buffers) < _MAX_CACHED_EVENTS_WHILE_OFF:
+            wall_buffers[event] = OFF
+        return OFF
 
     def has_wall_sample(self) -> bool:
         """Say whether a timed block or call of the current benchmark has ended."""
@@ -242,26 +254,21 @@ class Recorder:
             label = self.label
             return [channel for key, channel in self._channels.items() if key[0] == label and channel.is_wall_time]
 
+    @_never_raises
     def take_turn(self, block: str) -> None:
         """Let the other side of the pair run, if it is its turn. The wait counts in no block that is open."""
-        if not (label := self.label) or (self.observer and self.observer.is_watching):
-            return
-        try:
-            with self._lock:
-                self._run(label)  # The first one asks git, which is no part of a turn.
-                turns = self._join_pair()
-            self._add_pause(turns.begin(label, block))
-        except Exception as error:
-            _tell_broken(error)
+        # Beginning the run asks git, which is no part of a turn.
+        if (label := self.label) and not self.is_profiling and self.run(label, create=True):
+            self._add_pause(self._join_pair().begin(label, block))
 
     def _join_pair(self) -> Turns:
-        if self.turns is None:
-            from benchlog.record.journal import rank_launch
-            from benchlog.record.turn_client import Turns
+        with self._lock:
+            if self.turns is None:
+                from benchlog.record.turn_client import Turns
 
-            rank = rank_launch.of(os.environ)
-            self.turns = Turns(self.turns_address, rank.local_size if rank else 1)
-        return self.turns
+                rank = rank_of(os.environ)
+                self.turns = Turns(self.turns_address, rank.local_size if rank else 1)
+            return self.turns
 
     def delays(self) -> float:
         """Return how long this thread has waited for a core so far, in a pair that leaves that out. Else 0."""
@@ -274,11 +281,15 @@ class Recorder:
     def _add_pause(self, seconds: float) -> None:
         with self._lock:
             if self._pauses is None:
-                self._pauses = Pauses()
+                self._pauses = _Pauses()
                 wall_buffers.clear()
-                for channel in self._channels.values():
-                    channel.close_buffer()
+                self._close_buffers()
             self._pauses.seconds += seconds
+
+    def _close_buffers(self) -> None:
+        """Make each open block end in `end_block`, and later samples follow in the journal what is written next."""
+        for channel in self._channels.values():
+            channel.close_buffer()
 
     def end_block(
         self,
@@ -309,7 +320,7 @@ class Recorder:
                 is_sample = False
             with self._lock:
                 if self.observer and type(buffer) is not SampleBuffer:
-                    self.observer.end(buffer, now, seconds, not is_sample)
+                    self.observer.end(buffer, now, seconds, is_sample and self.takes(channel, buffer.opened))
                 elif is_sample and self.takes(channel, started):
                     self.sample(channel, now, seconds)
                     if not (self.observer or self._pauses or buffer.device_block):
@@ -326,7 +337,7 @@ class Recorder:
     ) -> tuple[float, bool]:
         """Wait for a block's queued work. Return how long that took, and whether the block is a sample."""
         if buffer.device_block:
-            return buffer.device_block.end(seconds, has_raised)  # type: ignore[no-any-return]
+            return buffer.device_block.end(seconds, has_raised)
         if sync is None and not has_raised and self._has_queue():  # The block itself has opened the device.
             started = perf_counter()
             probe.current.synchronize()
@@ -349,9 +360,9 @@ class Recorder:
             with self._lock:
                 if channel.run.writer is self._writer:  # Otherwise the channel's run has ended.
                     channel.add(now, value, step)
-                    if self._early_end and self._early_end.is_reached(channel.run.benchmark, channel.metric):
+                    if self.early_end and self.early_end.is_reached(channel.run.benchmark, channel.metric):
                         self.hand_off("ok")
-                        self._early_end.end()
+                        self.early_end.end()
         except Exception as error:
             _tell_broken(error)
 
@@ -367,7 +378,7 @@ class Recorder:
                 part: object = None
                 if is_own_sample:
                     part = object()
-                elif metric in PHASES and (self._inspections or (self.observer and self.observer.is_watching)):
+                elif metric in PHASES and (self._inspections or self.is_profiling):
                     part = "slowed"
                 parts = self._totals.setdefault((label, metric), {None: 0.0})
                 parts[part] = parts.get(part, 0.0) + seconds
@@ -397,28 +408,25 @@ class Recorder:
                         self.sample(channel, perf_counter(), seconds)
 
     def disturb(self, change: int) -> None:
-        """Note that an inspection begins (+1) or ends (-1). Closing the buffers makes each open block call `takes`."""
+        """Note that an inspection begins (+1) or ends (-1)."""
         with self._lock:
             self._inspections += change
             self._disturbed_until = perf_counter()
-            for channel in self._channels.values():
-                channel.close_buffer()
+            self._close_buffers()
 
-    def attach(self, label: str, what: str, name: str, make: Callable[[], T], update: Callable[[T], bool]) -> None:
-        """Update a kernel table, a profile or an inspection of the run, which `make` creates on first use.
+    @_never_raises
+    def attach(self, label: str, what: str, name: str, make: Callable[[], Any], *added: object) -> None:
+        """Add to a kernel table, a profile, an output or an inspection of the run, which `make` creates on first use.
 
-        Its `snapshot()` goes into the journal at each hand-off, and whenever `update` returns true.
+        Its `snapshot()` goes into the journal at each hand-off, and whenever its `add(*added)` returns true.
         """
-        try:
-            with self._lock:
-                if label:
-                    self._run(label)
-                    if (key := (label, what, name)) not in self._attachments:
-                        self._attachments[key] = make()
-                    if update(self._attachments[key]):
-                        self._save(key)
-        except Exception as error:
-            _tell_broken(error)
+        with self._lock:
+            if (key := (label, what, name)) not in self._attachments:
+                if not (label and self.run(label, create=True)):
+                    return
+                self._attachments[key] = make()
+            if self._attachments[key].add(*added):
+                self._save(key)
 
     def has_attachment(self, label: str, what: str, name: str) -> bool:
         return (label, what, name) in self._attachments
@@ -428,41 +436,33 @@ class Recorder:
         run, data = self._runs[label], self._attachments[key].snapshot()
         run.writer.note({"kind": "attachment", "id": run.id, "what": what, "name": name, "data": data})
 
+    @_never_raises
     def clear(self) -> None:
-        try:
-            with self._lock:
-                self._totals = {}
-                if self._writer is not None:
-                    self._attachments.clear()
-                    self._mark(self._writer, {"kind": "clear"})
-        except Exception as error:
-            _tell_broken(error)
+        with self._lock:
+            self._totals = {}
+            if self._writer is not None:
+                self._attachments.clear()
+                self._close_buffers()
+                self._writer.note({"kind": "clear"})
 
-    def _mark(self, writer: Writer, note: dict[str, object]) -> None:
-        """Write a note after all samples so far. Closing the buffers makes later samples follow it in the file."""
-        for channel in self._channels.values():
-            channel.close_buffer()
-        writer.note(note)
-
+    @_never_raises
     def new_run(self, name: str | None) -> None:
         """End this process's runs. Run ids derive from the process tree's id, so a new tree gives new runs."""
-        try:
-            # Other threads wait meanwhile, so that none records into a run that has ended.
-            with self._lock:
-                label = self.label if name is None else str(name)
-                try:
-                    self.hand_off("ok", is_exit=False)
-                finally:
-                    if self.tree is not None:
-                        from benchlog.record.run_identity import identify
+        # Other threads wait meanwhile, so that none records into a run that has ended.
+        with self._lock:
+            label = self.label if name is None else str(name)
+            try:
+                self.hand_off("ok", is_exit=False)
+            finally:
+                if self.tree is not None:
+                    from benchlog.record.run_identity import identify
 
-                        identify.cache_clear()
-                        self.tree = self.tree.following()
-                    self._last_new_run = perf_counter()
-                    self.relabel(label)
-        except Exception as error:
-            _tell_broken(error)
+                    identify.cache_clear()
+                    self.tree = self.tree.following()
+                self._last_new_run = perf_counter()
+                self.relabel(label)
 
+    @_never_raises
     def hand_off(self, status: Status | None, *, is_exit: bool = True) -> None:
         """Have the process tree's journals stored and delivered. A `status` ends this process's recording first."""
         tree = self.tree
@@ -483,10 +483,11 @@ class Recorder:
                 loaded = dependencies.loaded(tree.root) if self._runs else {}
                 for run in self._runs.values():
                     run.note_dependencies(loaded)
+                self._close_buffers()
                 if status is not None and tree.is_root_process():
-                    self._mark(writer, {"kind": "end", "status": status})
+                    writer.note({"kind": "end", "status": status})
                 else:
-                    self._mark(writer, {"kind": "checkpoint"})
+                    writer.note({"kind": "checkpoint"})
                 unsaved = delivery.unsaved(writer)
                 if status is not None:
                     writer.close()
@@ -497,8 +498,6 @@ class Recorder:
             if not is_exit:
                 raise  # The program is still running, and the interrupt is meant for it.
             tell('delivery was interrupted. Samples are kept; run "benchlog push".')
-        except Exception as error:
-            _tell_broken(error)
 
     def _open(self, tree: ProcessTree) -> Writer:
         if self._writer is None:
@@ -531,10 +530,7 @@ class Recorder:
         self._reset()
 
     def _finish_with_multiprocessing_child(self) -> None:
-        """Have a child of `multiprocessing` end its recording.
-
-        A child of `multiprocessing` may leave through os._exit, past every atexit handler.
-        """
+        """Have a child of `multiprocessing` end its recording. It may leave through os._exit, past `atexit`."""
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing is not None and multiprocessing.parent_process() is not None:
             _after_multiprocessing(lambda: self.hand_off(exit_status.of_error(sys.exc_info()[1])))

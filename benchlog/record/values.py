@@ -1,4 +1,4 @@
-"""Records what the program states itself: its benchmark's name, samples of a metric, points of a curve, and knobs."""
+"""Records what the program states itself: its benchmark's name, samples, points of curves, knobs and outputs."""
 
 from __future__ import annotations
 
@@ -93,11 +93,12 @@ def log_chart(title: str, values: Mapping[str, object], step: float | None, char
     if not isinstance(values, Mapping):
         tell(f'log_graph({title!r}) takes a dict such as {{"loss": 0.3}}; nothing is kept.', once=f"graph {title}")
         return
-    position = None if step is None else _number(f"the step of {title}", step)
+    if step is None or (position := _number(f"the step of {title}", step)) is None:
+        position = _NO_STEP
     for series, value in values.items():
         number = _number(f"{title}/{series}", value)
         if number is not None and (channel := recorder.channel("curve", title, series=name_of(series), chart=chart)):
-            recorder.sample(channel, perf_counter(), number, _NO_STEP if position is None else position)
+            recorder.sample(channel, perf_counter(), number, position)
 
 
 def set_knob(name: str, value: object) -> None:
@@ -126,6 +127,32 @@ def set_knob(name: str, value: object) -> None:
             run.set_knob(name, text)
     except Exception as error:  # A value's own `__str__` may raise anything.
         tell(f"the knob {name} is not recorded ({error!r}). Pass text or a number.", once=name)
+
+
+def log_output(name: str, value: object, rtol: float | None = None, atol: float = 0.0) -> None:
+    """Record a result that must equal the base's: a number, text, bytes, or a list, array or tensor.
+
+    Text and bytes must be exactly the same. Numbers may move either way by `rtol` of their size, plus `atol`. By
+    default `rtol` is 0 for whole numbers, 2e-2 for floats of 16 bits, and else 1e-4. Only a summary is kept.
+    Calls with one name add up to one output, but for a call that repeats the one before.
+    """
+    if not recorder.label:
+        return
+    from benchlog.record import outputs
+
+    name = name_of(name)
+    try:
+        if not (0 <= atol < 1e90 and (rtol is None or 0 <= rtol < 1e90)):
+            raise ValueError("rtol and atol must be numbers of 0 or more")
+        summary = outputs.summarize(value, rtol, atol)
+    except Exception as error:  # A tensor library may raise anything.
+        tell(
+            f"the output {name} is left out ({str(error)[:120]}). "
+            "Pass a number, text, bytes, a list, an array or a tensor.",
+            once=f"output {name}",
+        )
+        return
+    recorder.attach(recorder.label, "output", name, outputs.Calls, summary)
 
 
 def sign(number: float) -> float:

@@ -12,16 +12,16 @@ from benchlog.model import outputs
 from benchlog.model.outputs import Output
 from benchlog.model.plain import plain
 from benchlog.model.validation import typed
-from benchlog.record.outputs import _Calls, _summarize
+from benchlog.record.outputs import Calls, summarize
 from tests.support.project import one_line
 
 X = np.random.default_rng(0).normal(size=(600, 500)).astype("float32")
 
 
 def kept(*values, rtol=None, atol=0.0):
-    calls = _Calls()
+    calls = Calls()
     for value in values:
-        calls.add(_summarize(value, rtol, atol))
+        calls.add(summarize(value, rtol, atol))
     return typed(Output, json.loads(json.dumps(calls.snapshot()["output"], allow_nan=False)))
 
 

@@ -66,10 +66,7 @@ def _parameters(function: Any) -> tuple[str, ...]:
 
 
 def _waiting(realize: Any) -> Iterator[Replacement]:
-    """Yield the replacements that make tinygrad wait for each kernel.
-
-    tinygrad takes a kernel's time only if it waits for it.
-    """
+    """Yield the replacements that make tinygrad wait for each kernel, without which it takes no time."""
     context = realize.ExecContext
     for field in ("wait", "update_stats"):
         context.__dataclass_fields__[field]
@@ -84,10 +81,7 @@ def _waiting(realize: Any) -> Iterator[Replacement]:
     compile_queue: Any = getattr(realize, "hcq_compile", None)
 
     def timed_queue(*args: Any, **kwargs: Any) -> Any:
-        """Make a queue that takes times.
-
-        With HCQ2=1 a queue takes its kernels' times only if it was compiled to, which its third argument says.
-        """
+        """Compile a queue of HCQ2=1 so that it takes its kernels' times, which its third argument asks for."""
         if open_steps.get() and len(args) == 3 and args[2] is False:
             args = (*args[:2], True)
         return compile_queue(*args, **kwargs)
@@ -110,7 +104,7 @@ class _Replayed:
 
     def keep(self, key: object, call: Any, launches: list[Launch]) -> list[Launch]:
         if launches and launches[0].is_replayed:
-            kept = self._varying if any(map(programs.varies, launches)) else self.constant
+            kept = self._varying if any(launch.estimates for launch in launches) else self.constant
             kept[key] = launches
             weakref.finalize(call, kept.pop, key, None).atexit = False
         return launches
@@ -131,7 +125,7 @@ def _stats_with_times(realize: Any, watch: Watch) -> list[Replacement]:
                 realize.Device[device].synchronize()
             times = [float(realize.perf_counter_us() - started) * 1e-6 / len(launches) for _ in launches]
         if len(times) != len(launches) or None in times:
-            _note_untimed()
+            _report(listeners(), launches, None, 0)
             return times
         overlap = 0.0
         if len({launch.program.device for launch in launches}) > 1:
@@ -162,10 +156,7 @@ def _stats_with_times(realize: Any, watch: Watch) -> list[Replacement]:
 
 
 def _stats_around_calls(realize: Any, watch: Watch) -> list[Replacement]:
-    """Hook tinygrad 0.13, where `track_stats` is a context manager around the call on each device.
-
-    It yields a list for the time.
-    """
+    """Hook tinygrad 0.13, where `track_stats` is around the call on each device, and yields a list for the time."""
     track_stats, counters, replayed = realize.track_stats, realize.GlobalCounters, _Replayed()
 
     @contextmanager
@@ -218,16 +209,11 @@ def _items(realize: Any, watch: Watch) -> list[Replacement]:
 
 
 def _report(steps: Sequence[KernelStep], launches: list[Launch], seconds: float | None, memory: int) -> None:
-    if seconds is None:
-        _note_untimed()
-        return
     for step in steps:
-        step.add(launches, (seconds,), memory)
-
-
-def _note_untimed() -> None:
-    for step in open_steps.get():
-        step.is_whole = False
+        if seconds is None:
+            step.is_whole = False
+        else:
+            step.add(launches, (seconds,), memory)
 
 
 def _overlap(launches: Sequence[Launch], times: Sequence[float], elapsed: float) -> float:

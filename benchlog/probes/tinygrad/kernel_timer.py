@@ -20,8 +20,6 @@ from benchlog.record.problems import tell
 Reading = tuple[float, int, int]
 """Seconds, calls and FLOPs."""
 _TIMING_LEVEL = 2
-
-
 _UNTIMED = "the device gave no time for its kernels; run a TinyJit's first two calls inside a KernelTimeEvent too"
 
 
@@ -47,15 +45,12 @@ class KernelTimer:
 
         def stop() -> KernelStep | str:
             self._hold(-1)
-            steps = open_steps.get()
-            open_steps.set(
-                tuple(other for other in steps if other.is_open and other is not counted) if steps[1:] else ()
-            )
+            counted.is_open = False
+            open_steps.set(tuple([other for other in open_steps.get() if other.is_open]))
             seconds, calls, flops = self._counters.read()
             totals = (seconds - before[0], calls - before[1], flops - before[2])
             if self.has_hooks:
                 self._check(counted, totals if shared_calls == self._watch.shared_calls else None)
-            counted.is_open = False
             if had_hooks and not counted.is_whole:
                 return _UNTIMED
             return _outcome(counted, counted.reported) if self.has_hooks else _from_totals(*totals)
@@ -63,10 +58,7 @@ class KernelTimer:
         return stop
 
     def _check(self, step: KernelStep, totals: Reading | None) -> None:
-        """Check a step against tinygrad's own counters.
-
-        `totals` is None if other threads or tasks have added to them.
-        """
+        """Check a step against tinygrad's counters. `totals` is None if other threads or tasks have added to them."""
         try:
             step.close()
         except Exception as error:
@@ -180,14 +172,10 @@ class _TimingLevel:
     def __lt__(self, level: int) -> bool:
         return not self >= level
 
-    def __le__(self, level: int) -> bool:
-        return not self > level
-
     def __eq__(self, level: object) -> bool:
         return bool(self._debug.value == level)
 
-    def __hash__(self) -> int:
-        return id(self)
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         return bool(self._debug)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from benchlog.model.metric_names import COMPILE, LOWER, SCHEDULE
-from benchlog.probes.import_hook import when_loaded
+from benchlog.probes.registry import when_loaded
 from benchlog.record.clock import perf_counter
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
@@ -58,14 +58,10 @@ def _install() -> None:
     if COMPILE in _unseen:
         _unseen.add(LOWER)  # It would include the compiler's time.
     # A search for optimisations is cached on disk as compiled code is, and tinygrad imports it only for BEAM.
-    when_loaded(_SEARCH, "beam_search", _wrap_search)
+    when_loaded(_SEARCH, "beam_search", functools.partial(_wrap, COMPILE, _SEARCH, "", "beam_search"))
     realize: Any = sys.modules.get("tinygrad.engine.realize")
     if get_pool := getattr(realize, "get_worker_pool", None):
         realize.get_worker_pool = lambda *args, **kwargs: (pool := get_pool(*args, **kwargs)) and _TimedPool(pool)
-
-
-def _wrap_search() -> None:
-    _wrap(COMPILE, _SEARCH, "", "beam_search")
 
 
 def _wrap(metric: str, module: str, class_name: str, name: str) -> bool:
@@ -73,7 +69,7 @@ def _wrap(metric: str, module: str, class_name: str, name: str) -> bool:
     owner = getattr(sys.modules.get(module), class_name, None) if class_name else sys.modules.get(module)
     function = getattr(owner, name, None)
     if not hasattr(function, "__code__") or hasattr(function, "benchlog_metric"):
-        return function is not None and hasattr(function, "benchlog_metric")
+        return hasattr(function, "benchlog_metric")
     timed = _timed(metric, name, function)
     if class_name:
         setattr(owner, name, timed)

@@ -66,28 +66,16 @@ def _launch(
     program: Program, device: str, estimates: Any, variables: Mapping[Any, int], is_replayed: bool, inner: list[Launch]
 ) -> Launch:
     flops, moved = (engine().sym_infer(figure, variables) for figure in (estimates.ops, estimates.mem))
-    is_constant = type(estimates.ops) is type(estimates.mem) is int and not any(map(varies, inner))
-    launch = (Launch if is_constant else _Varying)(
-        program._replace(device=_without_path(device)), flops, moved, is_replayed, inner
-    )
-    if isinstance(launch, _Varying):
+    is_constant = type(estimates.ops) is type(estimates.mem) is int and not any(each.estimates for each in inner)
+    launch = Launch(program._replace(device=_without_path(device)), flops, moved, is_replayed, inner)
+    if not is_constant:
         launch.estimates = estimates
     return launch
 
 
-class _Varying(Launch):
-    """Its size depends on a variable, such as the position in a text."""
-
-    __slots__ = ("estimates",)
-    estimates: Any
-
-
-def varies(launch: Launch) -> bool:
-    return isinstance(launch, _Varying)
-
-
 def with_variables(launch: Launch, variables: Mapping[Any, int]) -> Launch:
-    if not isinstance(launch, _Varying):
+    """Return a replayed launch, with the size that these variables give it."""
+    if launch.estimates is None:
         return launch
     flops, moved = (engine().sym_infer(figure, variables) for figure in (launch.estimates.ops, launch.estimates.mem))
     return Launch(launch.program, flops, moved, True, [with_variables(inner, variables) for inner in launch.inner])
@@ -139,10 +127,7 @@ def _code(program: Any) -> str:
 
 
 def _no_source(root: Any) -> str:
-    """Return what stands in for a kernel's source.
-
-    The NULL device generates none, so the kernel's own key stands in.
-    """
+    """Return the kernel's own key, in place of the source that the NULL device does not generate."""
     return f"// no source: {root.key.hex()[:16]}"
 
 

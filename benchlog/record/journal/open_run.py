@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from benchlog.record import __version__, clock, launch, probe
-from benchlog.record.journal import rank_launch
-from benchlog.record.journal.process_tree import ProcessTree
+from benchlog.record.journal.process_tree import ProcessTree, Rank, rank_of
 from benchlog.record.journal.writer import Note, Writer
 from benchlog.record.run_identity import identify, identity_in
 
@@ -34,11 +33,16 @@ class OpenRun:
 
         When the run measures another command and not this process, `env` is that command's environment.
         """
+        began = round(clock.now(), 6)
         self.id = run_id(tree, benchmark)
         self.benchmark = benchmark
         self.writer = writer
-        self._env = os.environ if env is None else env
-        self.rank = rank_launch.of(os.environ) if env is None else None
+        if env is None:
+            self._env: Mapping[str, str] = os.environ
+            self.rank, identity = rank_of(os.environ), identify(tree.root)
+        else:
+            self._env = env
+            self.rank, identity = None, identity_in(tree.root, env)
         self._knob_names = launch.knob_names(self._env)
         self._device = self._env.get("BENCHLOG_DEVICE", "").strip()
         self.knobs: dict[str, str] = {}
@@ -46,9 +50,7 @@ class OpenRun:
         self._seen: list[Note] = []
         self.is_over = False
         """Whether only totals are still to come. The device and knobs in force by then may be another run's."""
-        note = {"kind": "run", "id": self.id, "benchmark": benchmark, "time": round(clock.now(), 6)}
-        identity = identify(tree.root) if env is None else identity_in(tree.root, env)
-        writer.declare(note | {"identity": identity})
+        self._declare("run", benchmark=benchmark, time=began, identity=identity)
         if counting := self._env.get("BENCHLOG_COUNTING"):
             self.note_counter(counting.partition(":")[0])
         self.observe()
@@ -58,60 +60,63 @@ class OpenRun:
         self.observed = clock.perf_counter()
         if self.is_over:
             return
+        knobs = launch.knobs_in_force(self._knob_names, self._env)
+        if self.rank:
+            knobs["WORLD_SIZE"] = str(self.rank.world_size)
         state: Note = {
             "device": self._device or probe.current.device(),
-            "knobs": launch.knobs_in_force(self._knob_names, self._env)
-            | ({"WORLD_SIZE": str(self.rank.world_size)} if self.rank else {})
-            | self.knobs,
-            "versions": _versions(_LIBRARIES if self._env is os.environ else ()),
+            "knobs": knobs | self.knobs,
+            "versions": self._versions(),
         }
         if conditions := probe.current.conditions():
             state["conditions"] = " and ".join(sorted(conditions))
-        self._declare({"kind": "state", "id": self.id, **state})
+        self._declare_once("state", **state)
 
     def set_knob(self, name: str, value: str) -> None:
         if self.knobs.get(name) != value:
             self.knobs[name] = value
-            self.writer.declare({"kind": "state", "id": self.id, "device": "", "knobs": {name: value}, "versions": {}})
+            self._declare("state", device="", knobs={name: value}, versions={})
 
     def note_rank(self, number: int, world_size: int) -> None:
         """Make this process a rank, whose launcher has not said so in the usual variables. Lightning's does not."""
         if self.rank is None and world_size > 1:
-            self.rank = rank_launch.Rank("", number, world_size, world_size)
+            self.rank = Rank("", number, world_size, world_size)
             self.observe()
 
     def note_dependencies(self, versions: Mapping[str, str]) -> None:
         """Add the packages and libraries that the process has loaded. A library's own word on its version stays."""
-        known = _versions(_LIBRARIES)
+        known = self._versions()
         added = {name: version for name, version in versions.items() if name not in known}
-        self._declare({"kind": "state", "id": self.id, "device": "", "knobs": {}, "versions": known | added})
+        self._declare_once("state", device="", knobs={}, versions=known | added)
 
     def note_counter(self, name: str) -> None:
         """Mark the run as one that counts instructions. The store then keeps none of its times."""
-        self._declare({"kind": "counter", "id": self.id, "name": name})
+        self._declare_once("counter", name=name)
 
     def note_test(self, status: TestStatus, knobs: Mapping[str, str]) -> None:
         """Mark the run as a test's, which has a status of its own. The last such note counts."""
-        self.writer.declare({"kind": "test", "id": self.id, "status": status, "knobs": dict(knobs)})
+        self._declare("test", status=status, knobs=dict(knobs))
 
     def note_new_attempt(self) -> None:
         """Withdraw what all processes have recorded of this test so far."""
-        self.writer.declare({"kind": "test", "id": self.id, "status": "interrupted", "knobs": {}, "since": clock.now()})
+        self._declare("test", status="interrupted", knobs={}, since=clock.now())
 
-    def _declare(self, note: Note) -> None:
-        if note not in self._seen:
-            self._seen.append(note)
-            self.writer.declare(note)
+    def _declare(self, kind: str, **fields: object) -> None:
+        self.writer.declare({"kind": kind, "id": self.id, **fields})
 
+    def _declare_once(self, kind: str, **fields: object) -> None:
+        if fields not in self._seen:
+            self._seen.append(fields)
+            self._declare(kind, **fields)
 
-def _versions(libraries: tuple[str, ...]) -> dict[str, str]:
-    """Return the versions in this process. What a runner has loaded says nothing of its command's libraries."""
-    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
-    return {
-        "python": platform.python_version(),
-        "benchlog": __version__,
-        **({"pypy": ".".join(map(str, sys.implementation.version[:3]))} if sys.implementation.name == "pypy" else {}),
-        **({"free-threading": "1"} if "t" in getattr(sys, "abiflags", "") else {}),
-        **{name: str(version) for name, version in loaded.items() if version},
-        **probe.current.versions(),
-    }
+    def _versions(self) -> dict[str, str]:
+        versions = {"python": platform.python_version(), "benchlog": __version__}
+        if sys.implementation.name == "pypy":
+            versions["pypy"] = ".".join(map(str, sys.implementation.version[:3]))
+        if "t" in getattr(sys, "abiflags", ""):
+            versions["free-threading"] = "1"
+        if self._env is os.environ:  # What a runner has loaded says nothing of its command's libraries.
+            for name in _LIBRARIES:
+                if version := getattr(sys.modules.get(name), "__version__", None):
+                    versions[name] = str(version)
+        return versions | probe.current.versions()

@@ -1,4 +1,8 @@
-"""Writes this process's journal to the store's folder. If that fails it uses a spare folder, and then memory."""
+"""Writes a process's journal: a memory-mapped file whose pages the kernel keeps when the process dies.
+
+It goes into the store's folder, or if that fails into a spare folder, and then into memory. The format is in
+docs/architecture.md, and `journal_reader.py` of the store reads it.
+"""
 
 import contextlib
 import mmap
@@ -21,6 +25,20 @@ _MARK = b"\xb7BLF"
 _NOTES_CHANNEL = 0
 _SMALLEST_SEGMENT = 1 << 16
 _LARGEST_SEGMENT = 1 << 20
+STORAGE = "storage"
+"""The topic of the one line about a folder that cannot be written."""
+
+Note = dict[str, object]
+T = TypeVar("T")
+
+
+class Frame:
+    def __init__(self, room: memoryview) -> None:
+        self._checksum, self.payload = room[_FRAME.size + 4 : _FRAME_HEADER_SIZE], room[_FRAME_HEADER_SIZE:]
+
+    def seal(self) -> None:
+        """Add the payload's checksum. A process that is killed leaves its last frames without one."""
+        self._checksum[:] = zlib.crc32(self.payload).to_bytes(4, "little")
 
 
 class Journal:
@@ -42,7 +60,7 @@ class Journal:
             self._create(self._path)
 
     def _create(self, path: str) -> None:
-        import fcntl
+        import fcntl  # Windows has none, and must be able to import the pytest plugin.
 
         # To a reader, an unlocked journal means that its process has died. So lock the file before naming it.
         unnamed = f"{path}.new"
@@ -59,21 +77,21 @@ class Journal:
                 os.unlink(unnamed)
             raise
 
-    def note(self, note: dict[str, object]) -> None:
+    def note(self, note: Note) -> None:
         """Add a note. All text of a recorded run passes here, so its secrets are hidden here."""
         text = secrets.redactor(os.environ).as_json(note).encode()
         text += b" " * (-len(text) % 8)
         frame = self.frame(_NOTES_CHANNEL, len(text))
-        payload(frame)[:] = text
-        seal(frame)
+        frame.payload[:] = text
+        frame.seal()
 
-    def frame(self, channel: int, length: int) -> memoryview:
+    def frame(self, channel: int, length: int) -> Frame:
         """Add a frame whose payload is zeros, for the caller to fill in and seal."""
-        frame = self._take(_FRAME_HEADER_SIZE + length)
+        room = self._take(_FRAME_HEADER_SIZE + length)
         self._frames += 1
         header = _FRAME.pack(_MARK, self._frames, channel, length)
-        frame[: _FRAME.size + 4] = header + zlib.crc32(header).to_bytes(4, "little")
-        return frame
+        room[: _FRAME.size + 4] = header + zlib.crc32(header).to_bytes(4, "little")
+        return Frame(room)
 
     def _take(self, length: int) -> memoryview:
         if length > len(self._free):
@@ -113,29 +131,13 @@ class Journal:
                 os.close(self._descriptors.pop())
 
 
-def payload(frame: memoryview) -> memoryview:
-    return frame[_FRAME_HEADER_SIZE:]
-
-
-def seal(frame: memoryview) -> None:
-    """Add the payload's checksum. A process that is killed leaves its last frames without one."""
-    frame[_FRAME.size + 4 : _FRAME_HEADER_SIZE] = zlib.crc32(payload(frame)).to_bytes(4, "little")
-
-
-STORAGE = "storage"
-"""The topic of the one line about a folder that cannot be written."""
-
-Note = dict[str, object]
-T = TypeVar("T")
-
-
 class Writer:
     """Owns the journals of one process. There is more than one only after a disk has filled up."""
 
     def __init__(self, tree: ProcessTree) -> None:
         self.journals: list[Journal] = []
         self._tree = tree
-        self._places: list[Callable[[], str | None]] = [self._store_place, self._spare_place, lambda: None]
+        self._places = [tree.folder, folders.spare_folder(tree.folder), None]
         self._clock_ns = clock.now_ns() - int(clock.perf_counter() * 1e9)
         self._channels = 0
         # The journal's format calls the root process "head".
@@ -166,7 +168,7 @@ class Writer:
     def note(self, note: Note) -> None:
         self._write(lambda journal: journal.note(note))
 
-    def frame(self, channel: int, length: int) -> memoryview:
+    def frame(self, channel: int, length: int) -> Frame:
         return self._write(lambda journal: journal.frame(channel, length))
 
     def close(self) -> None:
@@ -184,7 +186,7 @@ class Writer:
         while True:
             place = self._places.pop(0)
             try:
-                folder = place()
+                folder = place and self._prepare(place)
                 name = f"{self._tree.id}-{clock.now_ns()}-{os.getpid()}.journal"
                 self.journals.append(journal := Journal(folder, name))
                 if folder:
@@ -204,12 +206,9 @@ class Writer:
                 once=STORAGE,
             )
 
-    def _store_place(self) -> str:
-        return folders.prepare(self._tree.folder)
-
-    def _spare_place(self) -> str:
-        spare = folders.spare_folder(self._tree.folder)
-        os.makedirs(spare, mode=0o700, exist_ok=True)
-        if not folders.is_private(spare):
-            raise PermissionError(spare)
-        return folders.prepare(spare)
+    def _prepare(self, place: str) -> str:
+        if place != self._tree.folder:
+            os.makedirs(place, mode=0o700, exist_ok=True)
+            if not folders.is_private(place):
+                raise PermissionError(place)
+        return folders.prepare(place)

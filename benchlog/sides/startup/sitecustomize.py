@@ -152,6 +152,6 @@ elif "BENCHLOG_WITNESS" in os.environ:
 if __name__ == "sitecustomize":
     _run_the_one_that_this_hides()
 if os.environ.get("BENCHLOG_PROFILE") == "command" and sys.version_info >= (3, 11):
-    _probe("whole_process").profile()
+    _probe("instruments").profile_whole_process()
 if "BENCHLOG_SERVICE_SAMPLES" in os.environ and sys.version_info >= (3, 11):
     _probe("service_stacks").start(os.environ["BENCHLOG_SERVICE_SAMPLES"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlog.record.journal import rank_launch
+from benchlog.record.journal.process_tree import rank_of
 
 PROGRAM = """
 import os, sys
@@ -77,4 +77,4 @@ def test_a_rank_whose_steps_are_longer_is_the_straggler(project):
 )
 def test_slurms_list_of_tasks_gives_those_of_this_node(counts, node, here):
     env = {"SLURM_PROCID": "0", "SLURM_NTASKS": "50", "SLURM_STEP_ID": "0", "SLURM_NODEID": node}
-    assert rank_launch.of(env | {"SLURM_STEP_TASKS_PER_NODE": counts}).local_size == here
+    assert rank_of(env | {"SLURM_STEP_TASKS_PER_NODE": counts}).local_size == here
