@@ -104,7 +104,7 @@ def _measure(workspace: Workspace, planned: "Confirmation") -> bool:
     """
     from benchlog.pairs import confirm
     from benchlog.process.execution import interruptible
-    from benchlog.stages import stage_runner
+    from benchlog.sides import stage_runner
 
     has_commands = bool(planned.timed.commands or planned.counted.commands)
     if not (has_commands or planned.impossible):

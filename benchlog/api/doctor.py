@@ -23,9 +23,9 @@ from benchlog.influx.push import rejection_message
 from benchlog.model.metric_names import COMPILE, LOWER, SCHEDULE
 from benchlog.model.runs import Run
 from benchlog.model.text import counted
+from benchlog.process import instruction_counts
 from benchlog.record.journal import folders, process_tree
 from benchlog.record.run_identity import identify
-from benchlog.stages import instruction_counts
 from benchlog.store import outbox, run_reader
 from benchlog.store.database import cell, open_store, put_fact, transaction
 from benchlog.workspace import Workspace

@@ -18,15 +18,15 @@ from benchlog.model.verdicts import Bisection, Check
 from benchlog.pairs import ab, against, plan
 from benchlog.pairs import bisect as bisecting
 from benchlog.pairs.bisect import Question
+from benchlog.process import instruction_counts
 from benchlog.process.execution import interruptible
 from benchlog.record.journal import folders
 from benchlog.record.problems import tell
-from benchlog.sides import tasks
+from benchlog.sides import stage_runner, suite_variants, tasks
 from benchlog.sides.tasks import Task
-from benchlog.stages import instruction_counts, stage_runner, suite_variants
-from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store import run_reader
 from benchlog.store.run_reader import Selection
+from benchlog.store.suite_history import SuiteHistory
 from benchlog.store.tables import launches
 from benchlog.store.tables.variants import setting_of
 from benchlog.suite import backfill, suite_report, suite_runner, timed_command

@@ -7,7 +7,7 @@ from benchlog.api import checks
 from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.model.verdicts import Check
-from benchlog.stages.instruction_counts import counting
+from benchlog.process.instruction_counts import counting
 from benchlog.store import run_reader
 from benchlog.store.run_reader import Selection
 from benchlog.workspace import Workspace

@@ -92,8 +92,8 @@ def prune(
 
 def prune_cache(workspace: Workspace, older_than: float | None, dry_run: bool) -> int:
     """Remove the cached packages and builds, or those last used before that time. Return their bytes."""
-    from benchlog.stages.suite_history import SuiteHistory
     from benchlog.store.cache import Cache
+    from benchlog.store.suite_history import SuiteHistory
 
     cache, used_before = Cache(workspace.folder), float("inf") if older_than is None else older_than
     if not (size := cache.remove(used_before, dry_run=True)) or dry_run:

@@ -28,9 +28,9 @@ from benchlog.pairs.trial import Trial
 from benchlog.process.execution import Interruption
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import SideContext
+from benchlog.sides.suite_variants import Variant
 from benchlog.sides.tasks import CannotBuildError, CannotRunError, LeakError, Task
-from benchlog.stages.suite_history import SuiteHistory, new_id
-from benchlog.stages.suite_variants import Variant
+from benchlog.store.suite_history import SuiteHistory, new_id
 from benchlog.store.tables.variants import name_for
 from benchlog.workspace import Workspace
 

@@ -11,7 +11,7 @@ from benchlog.judging.paired_series import PairedTest
 from benchlog.model.metric_names import DATA_WAIT, PEAK_MEMORY
 from benchlog.model.runs import COMMAND, TIMED_KINDS, Metric, Run
 from benchlog.model.series import relative, slowdown
-from benchlog.stages.measurement import ENOUGH
+from benchlog.sides.measurement import ENOUGH
 
 # These are choices.
 SECONDS = 5.0

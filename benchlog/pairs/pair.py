@@ -16,9 +16,9 @@ from benchlog.pairs.turns import Rules
 from benchlog.process import activity
 from benchlog.process.execution import Interruption
 from benchlog.record.call_timer import TEST_TIME
+from benchlog.sides.service import free_port
 from benchlog.sides.side import Side, SideContext
 from benchlog.sides.tasks import CannotRunError
-from benchlog.stages.service import free_port
 from benchlog.store import run_reader
 from benchlog.store.database import transaction
 from benchlog.store.tables import launches, run_writer

@@ -26,12 +26,12 @@ from benchlog.model.text import amount, counted, listed, short
 from benchlog.pairs import first_steps
 from benchlog.pairs.engine import as_budget
 from benchlog.pairs.first_steps import FirstSteps
+from benchlog.process import instruction_counts
 from benchlog.process.execution import Interruption
-from benchlog.sides import tasks
+from benchlog.sides import suite_variants, tasks
 from benchlog.sides.side import SideContext, open_context
+from benchlog.sides.suite_variants import Variant
 from benchlog.sides.tasks import NoCommandError, Task
-from benchlog.stages import instruction_counts, suite_variants
-from benchlog.stages.suite_variants import Variant
 from benchlog.store import run_reader
 from benchlog.store.tables import launches, variants
 from benchlog.workspace import Workspace

@@ -15,7 +15,7 @@ from benchlog.config.settings import Config
 from benchlog.errors import BenchlogError
 from benchlog.sides.environment.dependency_changes import WORKING_TREE
 from benchlog.sides.side import Side
-from benchlog.stages.stage_runner import relocated
+from benchlog.sides.stage_runner import relocated
 
 _RUNS_NOTHING = re.compile(r"\.(md|rst|html|ipynb|lock)$|(^|/)(\.\w*ignore|\.gitattributes|MANIFEST\.in|README[^/]*)$")
 _HAS_MANY_JOBS = re.compile(r"\.(ya?ml|toml|ini|cfg|mk)$|([Mm]ake|[Jj]ust|Jenkins)file$|package\.json$")

@@ -24,10 +24,10 @@ from benchlog.model.pytest_names import CALL
 from benchlog.model.runs import Run
 from benchlog.pairs import import_times, service_samples, stack_samples
 from benchlog.probes.pytorch import WITH_LOADER
+from benchlog.sides import service
 from benchlog.sides.commit_checkout import Files
 from benchlog.sides.side import Side
 from benchlog.sides.tasks import CannotRunError
-from benchlog.stages import service
 from benchlog.store.database import transaction
 from benchlog.store.tables import run_writer
 from benchlog.workspace import Workspace, git_in

@@ -15,7 +15,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.process import confinement
 from benchlog.record import git_commands
-from benchlog.stages.stage_runner import is_environment
+from benchlog.sides.stage_runner import is_environment
 from benchlog.store.temporary_folders import remove_tree
 from benchlog.workspace import Workspace, git_in
 

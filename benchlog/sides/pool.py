@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 from benchlog.model.text import short
+from benchlog.sides import stage_runner
 from benchlog.sides.commit_checkout import Checkout, checked_out, copy_from_working_tree
 from benchlog.sides.environment.dependency_changes import WORKING_TREE
 from benchlog.sides.environment.environments import Environment
 from benchlog.sides.side import Side, SideContext
 from benchlog.sides.tasks import Task
-from benchlog.stages import stage_runner
 
 Borrowing = Literal["no benchmarks", "nothing", "absent scripts", "changed scripts"]
 """What a side takes from the working tree, so that a benchmark can run against a library that is older than itself.

@@ -21,17 +21,16 @@ from benchlog.process import confinement
 from benchlog.process.confinement import Watch, can_watch
 from benchlog.process.execution import Ending, Interruption
 from benchlog.record import __version__
-from benchlog.sides import loaded_files, outside_servers
+from benchlog.sides import loaded_files, outside_servers, service
 from benchlog.sides.commit_checkout import Checkout
 from benchlog.sides.environment.asv_environment import AsvEnvironment
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.environments import PATH_VARIABLE, Environment, Environments
 from benchlog.sides.loaded_files import Audit
+from benchlog.sides.measurement import Measurement, measure
+from benchlog.sides.stage_runner import StageRunner, relocated
+from benchlog.sides.suite_variants import Variant, slug
 from benchlog.sides.tasks import CannotRunError, LeakError, Task
-from benchlog.stages import service
-from benchlog.stages.measurement import Measurement, measure
-from benchlog.stages.stage_runner import StageRunner, relocated
-from benchlog.stages.suite_variants import Variant, slug
 from benchlog.store import run_reader
 from benchlog.workspace import Workspace
 

@@ -21,8 +21,8 @@ from benchlog.model.pytest_names import is_test
 from benchlog.model.suites import State
 from benchlog.record import launch as launching
 from benchlog.sides.edits import Edits
-from benchlog.stages.stage_runner import is_environment, relocated
-from benchlog.stages.suite_variants import Variant
+from benchlog.sides.stage_runner import is_environment, relocated
+from benchlog.sides.suite_variants import Variant
 from benchlog.store.tables.launches import Launch
 
 PROGRAM_PATH = re.compile(r"(?<![\w./~+$}-])[\w./~+-]*/bin/[\w.+-]+(?![\w./+-])")

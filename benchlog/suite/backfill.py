@@ -9,15 +9,15 @@ from benchlog.model import asv_names, progress
 from benchlog.model.runs import MAIN_REFS, Run
 from benchlog.model.suites import Backfill, Filled
 from benchlog.model.text import listed, short
+from benchlog.process import instruction_counts
 from benchlog.process.execution import Interruption
 from benchlog.record.call_timer import TEST_TIME
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import open_context
+from benchlog.sides.suite_variants import Variant
 from benchlog.sides.tasks import CannotRunError, Task
-from benchlog.stages import instruction_counts
-from benchlog.stages.suite_history import SuiteHistory, new_id
-from benchlog.stages.suite_variants import Variant
 from benchlog.store import series_history
+from benchlog.store.suite_history import SuiteHistory, new_id
 from benchlog.workspace import Workspace
 
 MOST_COMMITS = 10_000

@@ -10,10 +10,10 @@ from benchlog.model import progress
 from benchlog.model.series import SeriesKey
 from benchlog.model.suites import Outcome, PairedSpeed, SpeedUp, SuiteRun
 from benchlog.pairs import ab, plan
+from benchlog.sides import stage_runner
+from benchlog.sides.stage_runner import StageRunner
+from benchlog.sides.suite_variants import Variant
 from benchlog.sides.tasks import Task
-from benchlog.stages import stage_runner
-from benchlog.stages.stage_runner import StageRunner
-from benchlog.stages.suite_variants import Variant
 from benchlog.store import listings, run_reader
 
 _BUDGET = 60.0

@@ -9,9 +9,9 @@ from benchlog.judging.sources import Sources
 from benchlog.model.runs import COMMAND, Run
 from benchlog.model.suites import Entry, Report, SuiteRun
 from benchlog.model.verdicts import Result
-from benchlog.stages.suite_history import SuiteHistory
 from benchlog.store import run_reader
 from benchlog.store.run_reader import Selection
+from benchlog.store.suite_history import SuiteHistory
 from benchlog.suite.speed_ups import with_pairs
 from benchlog.workspace import Workspace
 

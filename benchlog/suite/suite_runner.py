@@ -12,16 +12,16 @@ from benchlog.model.suites import Outcome, Stage, SuiteRun
 from benchlog.model.text import counted, listed, short
 from benchlog.process.execution import Interruption
 from benchlog.record.run_identity import identify
+from benchlog.sides import suite_variants
+from benchlog.sides.measurement import measure
 from benchlog.sides.pool import Sides
 from benchlog.sides.side import open_context
+from benchlog.sides.stage_runner import StageRunner
+from benchlog.sides.suite_variants import Variant
 from benchlog.sides.tasks import CannotRunError, Task
-from benchlog.stages import suite_variants
-from benchlog.stages.measurement import measure
-from benchlog.stages.stage_runner import StageRunner
-from benchlog.stages.suite_history import SuiteHistory, new_id
-from benchlog.stages.suite_variants import Variant
 from benchlog.store import run_reader
-from benchlog.suite import after_steps, presentation, speed_ups
+from benchlog.store.suite_history import SuiteHistory, new_id
+from benchlog.suite import after_steps, speed_ups
 from benchlog.workspace import Workspace
 
 TERMINAL = "terminal"
@@ -93,7 +93,7 @@ def run(workspace: Workspace, suite: SuiteRun, interruption: Interruption, budge
     for outcome in suite.outcomes:
         known = variants.get(outcome.benchmark)
         if outcome.state == "ok" and known and not known.asv and not interruption:
-            presentation.present(runner, known, outcome)
+            after_steps.present(runner, known, outcome)
     history.save(suite)
     if not interruption:
         after_steps.run_steps(runner, suite)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 
 from benchlog.errors import BenchlogError
+from benchlog.process.command_recording import Recording
 from benchlog.process.execution import Ending, Interruption, execute, interruptible
+from benchlog.process.instruction_counts import Counting, counting
 from benchlog.record import launch
 from benchlog.record.journal import folders, process_tree
 from benchlog.record.problems import tell
-from benchlog.stages.command_recording import Recording
-from benchlog.stages.instruction_counts import Counting, counting
 from benchlog.workspace import Workspace
 
 

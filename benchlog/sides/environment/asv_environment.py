@@ -24,8 +24,8 @@ from benchlog.sides.environment.builds import Project
 from benchlog.sides.environment.environments import Environment, Environments, hooks_of
 from benchlog.sides.environment.package_installer import Installer, requirements_of
 from benchlog.sides.environment.uv import Uv
+from benchlog.sides.stage_runner import StageRunner, shell
 from benchlog.sides.tasks import CannotBuildError, Task
-from benchlog.stages.stage_runner import StageRunner, shell
 
 _SETTING = re.compile(r"([A-Za-z_]\w*|in-dir|return-code)=(.*)", re.S)
 _BUILD_TOOLS = ("pip", "wheel", "setuptools", "build")  # asv's environments have them, so its commands count on them.

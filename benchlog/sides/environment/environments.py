@@ -25,8 +25,8 @@ from benchlog.sides.environment.declarations import PYTHON_VERSION
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.package_installer import Installer, Package
 from benchlog.sides.environment.uv import Uv
+from benchlog.sides.stage_runner import StageRunner
 from benchlog.sides.tasks import CannotBuildError, Task
-from benchlog.stages.stage_runner import StageRunner
 from benchlog.store.cache import Cache
 from benchlog.workspace import Workspace
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchlog.model.text import short
+from benchlog.sides.stage_runner import StageRunner
 from benchlog.sides.tasks import CannotBuildError
-from benchlog.stages.stage_runner import StageRunner
 
 IN_CHECKOUT = "checkout:/"
 """Begins the address of a wheel or a folder of wheels that lies in the repository."""

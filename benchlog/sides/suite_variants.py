@@ -11,8 +11,8 @@ from benchlog.config.suite_settings import Benchmark
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.model.text import matches
-from benchlog.stages import asv_project
-from benchlog.stages.asv_project import AsvSuite
+from benchlog.sides import asv_project
+from benchlog.sides.asv_project import AsvSuite
 from benchlog.workspace import Workspace
 
 _LONGEST_ASV_SUITE = 7 * 86400  # Each of its benchmarks has a timeout of its own.

@@ -9,14 +9,15 @@ from benchlog.errors import BenchlogError
 from benchlog.importers.patterns import Matcher
 from benchlog.model import secrets
 from benchlog.model.suites import Outcome, Stage
+from benchlog.process import instruction_counts
+from benchlog.process.command_recording import MOST_SAMPLES, Recording
 from benchlog.process.execution import Ending, Interruption
+from benchlog.process.instruction_counts import Counting
 from benchlog.record import launch, run_identity
 from benchlog.record.journal import process_tree
-from benchlog.stages import instruction_counts, service
-from benchlog.stages.command_recording import MOST_SAMPLES, Recording
-from benchlog.stages.instruction_counts import Counting
-from benchlog.stages.stage_runner import StageRunner, shell
-from benchlog.stages.suite_variants import Variant
+from benchlog.sides import service
+from benchlog.sides.stage_runner import StageRunner, shell
+from benchlog.sides.suite_variants import Variant
 
 ENOUGH = "BENCHLOG_ENOUGH"
 """Says after how many samples the command is to be ended. `record/early_end.py` reads it."""

@@ -15,6 +15,7 @@ from benchlog.importers.patterns import Sample
 from benchlog.model.runs import COMMAND, Status
 from benchlog.model.suites import State
 from benchlog.process.execution import Ending
+from benchlog.process.instruction_counts import CommandCount
 from benchlog.process.telemetry import Watch
 from benchlog.record.journal import delivery
 from benchlog.record.journal.channel import Channel
@@ -23,7 +24,6 @@ from benchlog.record.journal.process_tree import ProcessTree
 from benchlog.record.journal.writer import Writer
 from benchlog.record.problems import tell
 from benchlog.record.values import sign
-from benchlog.stages.instruction_counts import CommandCount
 from benchlog.store import intake
 from benchlog.workspace import Workspace
 

@@ -5,7 +5,7 @@ import socket
 import psutil
 import pytest
 
-from benchlog.stages.service import free_port
+from benchlog.sides.service import free_port
 
 SERVER = """
 import http.server, os, time

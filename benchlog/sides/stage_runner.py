@@ -17,13 +17,13 @@ from pathlib import Path
 from benchlog.errors import BenchlogError
 from benchlog.model import progress
 from benchlog.model.suites import Outcome, Stage
+from benchlog.process import instruction_counts
 from benchlog.process.execution import Ending, Interruption, allowed_cpus, execute
 from benchlog.process.logs import Log, cause_in, shorten_oldest
 from benchlog.record import git_commands
 from benchlog.record.journal import process_tree
-from benchlog.stages import instruction_counts
-from benchlog.stages.suite_history import SuiteHistory
-from benchlog.stages.suite_variants import Variant, slug
+from benchlog.sides.suite_variants import Variant, slug
+from benchlog.store.suite_history import SuiteHistory
 from benchlog.workspace import Workspace
 
 _SWITCHES = ("BENCHMARK_LOG", "TINYBOARD", process_tree.VARIABLE, instruction_counts.VARIABLE, "BENCHLOG_TURNS")
