@@ -65,9 +65,8 @@ def for_pages(store: Store, server: Server, id: str) -> None:
     with transaction(store):
         if detail_places.pulled(store, id) != (key, digest):
             return  # A newer record has come meanwhile.
-        attachments: list[run_writer.Attachment] = [*contents.kernel_tables, *contents.inspections, *contents.profiles]
-        for attachment in attachments:
-            run_writer.put_attachment(store, key, attachment, overwrite=True)
+        for attachments in (contents.kernel_tables, contents.inspections, contents.profiles):
+            run_writer.put_attachments(store, key, attachments, overwrite=True)
         for outline in contents.outlines:
             curve_chunks.put_outline(store, key, outline)
         for outline, track in tracks:

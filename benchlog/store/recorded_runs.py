@@ -123,9 +123,7 @@ def _store_attachments(store: Store, run: int, notes: list[Note]) -> None:
     metrics = [rows.metric_from(row) for row in store.execute("SELECT * FROM metrics WHERE run = ?", (run,))]
     inspections = assembly.inspections(notes)
     tables = assembly.tables(notes, metrics, inspections)
-    made: list[run_writer.Attachment] = [*inspections, *tables, *assembly.profiles(notes, metrics)]
-    for attachment in made:
-        run_writer.put_attachment(store, run, attachment, overwrite=True)
+    run_writer.put_attachments(store, run, [*inspections, *tables, *assembly.profiles(notes, metrics)], overwrite=True)
 
 
 def _store_outputs(store: Store, run: int, notes: list[Note]) -> None:

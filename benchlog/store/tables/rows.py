@@ -50,19 +50,12 @@ def metric_values(metric: Metric) -> tuple[Any, ...]:
     """Return a metric's row, in the order of METRIC_COLUMNS."""
     spread = _of_spread(metric.spread) if metric.spread else (None,) * len(_SPREAD_COLUMNS)
     output = metric.output and json.dumps(asdict(metric.output))
-    return (*_of_metric(metric), *spread, output, *(proof_row(metric.proof).values() if metric.proof else (None, 0)))
+    proof = proof_values(metric.proof) if metric.proof else (None, 0)
+    return (*_of_metric(metric), *spread, output, *proof)
 
 
-def run_row(run: NewRun) -> dict[str, object]:
-    return dict(zip(RUN_COLUMNS, run_values(run), strict=True))
-
-
-def metric_row(metric: Metric) -> dict[str, object]:
-    return dict(zip(METRIC_COLUMNS, metric_values(metric), strict=True))
-
-
-def proof_row(proof: Proof | None) -> dict[str, object]:
-    return {"proof": json.dumps(asdict(proof)) if proof else None, "is_cleared": bool(proof and proof.is_cleared)}
+def proof_values(proof: Proof) -> tuple[str, bool]:
+    return json.dumps(asdict(proof)), proof.is_cleared
 
 
 def run_from(row: Row | Mapping[str, Any], metrics: tuple[Metric, ...] = (), **parts: Any) -> Run:

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from sqlite3 import Row
 
@@ -15,7 +15,7 @@ from benchlog.model.profiles import Profile
 from benchlog.model.pytest_names import CALL_TIME, is_test
 from benchlog.model.redaction import redacted
 from benchlog.model.runs import Metric, NewRun, Proof, RawMetric
-from benchlog.store.database import Store
+from benchlog.store.database import Store, cell, column
 from benchlog.store.tables import bulk_writer, curve_chunks, detail_places, rows, sample_chunks, variants
 
 Attachment = KernelTable | Inspection | Profile
@@ -62,8 +62,7 @@ def add(store: Store, run: NewRun, *, delivered: bool = False, config: Config | 
     for curve in run.curves:
         changed |= curve_chunks.put(store, key, curve, overwrite=False)
     attachments: list[Attachment] = [*run.kernel_tables, *run.inspections, *run.profiles]
-    for attachment in attachments:
-        changed |= put_attachment(store, key, attachment, overwrite=False)
+    changed |= put_attachments(store, key, attachments, overwrite=False)
     if changed and not delivered and (run.curves or attachments or any(metric.samples for metric in run.metrics)):
         detail_places.queue(store, key)
     if known and delivered and run.status != "running":
@@ -108,56 +107,63 @@ def summarized(run: NewRun, raw: RawMetric, config: Config | None) -> Metric:
     return summarize(raw)
 
 
+def _upsert(table: str, columns: Sequence[str], unique: str, *more_updates: str) -> str:
+    names = [f'"{name}"' for name in columns]
+    updates = ", ".join([*(f"{name} = excluded.{name}" for name in names), *more_updates])
+    return f"""INSERT INTO {table} ({", ".join(names)}) VALUES ({", ".join("?" * len(names))})
+        ON CONFLICT ({unique}) DO UPDATE SET {updates} RETURNING key"""
+
+
+_WAITS_AGAIN = "revision = revision + 1, sent_revision = (revision + 1) * excluded.sent_revision"
+_PUT_RUN = _upsert("runs", rows.RUN_COLUMNS, "id")
+_PUT_METRIC = _upsert("metrics", ("run", "sent_revision", *rows.METRIC_COLUMNS), "run, name", _WAITS_AGAIN)
+
+
 def put_run(store: Store, run: NewRun) -> int:
-    key = _put(store, "runs", rows.run_row(run.as_recorded()), "id")
+    (key,) = column(store, _PUT_RUN, *rows.run_values(run.as_recorded()))
     variants.note_change(store, key, key)
-    return key
+    return int(key)
 
 
 def put_metric(store: Store, run: int, metric: Metric, *, delivered: bool = False) -> int:
     """Write a metric's summary, which then waits for delivery unless it came from the server."""
-    row = {"run": run, **rows.metric_row(metric), "sent_revision": int(delivered)}
-    waits = "revision = revision + 1, sent_revision = (revision + 1) * excluded.sent_revision"
-    return _put(store, "metrics", row, "run, name", waits)
+    (key,) = column(store, _PUT_METRIC, run, int(delivered), *rows.metric_values(metric))
+    return int(key)
 
 
 def put_proof(store: Store, run_id: str, metric: str, proof: Proof, *, delivered: bool = False) -> None:
-    """Store what a metric's pairs have shown.
-
-    The metric's summary then waits for delivery again, unless the proof came from the server.
-    """
-    query = """UPDATE metrics SET proof = :proof, is_cleared = :is_cleared, revision = revision + :is_news
-        WHERE run = (SELECT key FROM runs WHERE id = :id) AND name = :name"""
-    store.execute(query, rows.proof_row(proof) | {"id": run_id, "name": metric, "is_news": not delivered})
+    """Store what a metric's pairs have shown. Its summary then waits for delivery, unless it is `delivered`."""
+    query = """UPDATE metrics SET proof = ?, is_cleared = ?, revision = revision + ?
+        WHERE run = (SELECT key FROM runs WHERE id = ?) AND name = ?"""
+    store.execute(query, (*rows.proof_values(proof), not delivered, run_id, metric))
 
 
 def put_profile(store: Store, run_id: str, profile: Profile) -> None:
-    """Store a profile of a run that is already here.
+    """Store a profile of a run that is already here. The summaries of its event then wait for delivery again."""
+    if key := cell(store, "SELECT key FROM runs WHERE id = ?", run_id):
+        put_attachments(store, key, [profile], overwrite=True)
+        store.execute("UPDATE metrics SET revision = revision + 1 WHERE run = ? AND event = ?", (key, profile.event))
+        if not detail_places.is_pulled(store, key):
+            detail_places.queue(store, key)
 
-    The summaries of the profile's event then wait for delivery again.
+
+def put_attachments(store: Store, run: int, attachments: Iterable[Attachment], *, overwrite: bool) -> bool:
+    """Store kernel tables, profiles and inspections, and say whether that changed the store.
+
+    Without `overwrite` each still takes the place of a shorter one, such as a table cut to its top kernels.
     """
-    if row := store.execute("SELECT key FROM runs WHERE id = ?", (run_id,)).fetchone():
-        put_attachment(store, row["key"], profile, overwrite=True)
-        query = "UPDATE metrics SET revision = revision + 1 WHERE run = ? AND event = ?"
-        store.execute(query, (row["key"], profile.event))
-        if not detail_places.is_pulled(store, row["key"]):
-            detail_places.queue(store, row["key"])
-
-
-def put_attachment(store: Store, run: int, attachment: Attachment, *, overwrite: bool) -> bool:
-    """Store a kernel table, a profile or an inspection.
-
-    Without `overwrite` it still takes the place of a shorter one, such as a table cut to its top kernels.
-    """
-    if isinstance(attachment, Profile):
-        name = json.dumps([attachment.event, attachment.language, bool(attachment.base)])
-    else:
-        name = attachment.event if isinstance(attachment, KernelTable) else _inspection_name(store, run, attachment)
     query = """INSERT INTO attachments VALUES (?, ?, ?, ?)
         ON CONFLICT DO UPDATE SET data = excluded.data WHERE ? OR length(excluded.data) > length(data)"""
-    return bool(
-        store.execute(query, (run, type(attachment).__name__, name, json.dumps(plain(attachment)), overwrite)).rowcount
-    )
+    before = store.total_changes
+    for attachment in attachments:
+        if isinstance(attachment, Profile):
+            name = json.dumps([attachment.event, attachment.language, bool(attachment.base)])
+        elif isinstance(attachment, KernelTable):
+            name = attachment.event
+        else:
+            name = _inspection_name(store, run, attachment)
+        store.execute(query, (run, type(attachment).__name__, name, json.dumps(plain(attachment)), overwrite))
+    return store.total_changes > before
 
 
 def _inspection_name(store: Store, run: int, inspection: Inspection) -> str:
@@ -174,25 +180,7 @@ def _inspection_name(store: Store, run: int, inspection: Inspection) -> str:
     return name
 
 
-def _put(store: Store, table: str, row: dict[str, object], unique: str, also: str = "") -> int:
-    key: int = store.execute(_upsert(table, tuple(row), unique, also), tuple(row.values())).fetchall()[0][0]
-    return key
-
-
-@functools.cache
-def _upsert(table: str, columns: tuple[str, ...], unique: str, also: str) -> str:
-    names = [f'"{column}"' for column in columns]
-    updates = [f"{name} = excluded.{name}" for name in names] + ([also] if also else [])
-    return (
-        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
-        f"ON CONFLICT ({unique}) DO UPDATE SET {', '.join(updates)} RETURNING key"
-    )
-
-
 def _invented_times(store: Store, key: int, run: NewRun, count: int) -> range:
-    """Return times for samples that have none.
-
-    Samples that came without times follow the run's start, a nanosecond apart across all its metrics.
-    """
-    first = run.time_ns + store.execute("SELECT sum(stored) FROM metrics WHERE run = ?", (key,)).fetchone()[0]
+    """Return times for samples that have none: from the run's start, a nanosecond apart across all its metrics."""
+    first = run.time_ns + cell(store, "SELECT sum(stored) FROM metrics WHERE run = ?", key)
     return range(first, first + count)

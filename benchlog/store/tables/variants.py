@@ -44,11 +44,9 @@ def bring_up_to_date(store: Store) -> None:
     if not store.execute("SELECT 1 FROM changed_commits LIMIT 1").fetchone():
         return
     with transaction(store):
-        known = separating_knobs(store)
         grown = set()
         for benchmark, knob in set(_differing_knobs(store)):
-            if knob not in known.get(benchmark, ()):
-                store.execute("INSERT INTO variant_knobs VALUES (?, ?)", (benchmark, knob))
+            if store.execute("INSERT OR IGNORE INTO variant_knobs VALUES (?, ?)", (benchmark, knob)).rowcount:
                 grown.add(benchmark)
         known = separating_knobs(store)
         select = f"SELECT key, {RECORDED_NAME}, variant, knobs FROM runs"
