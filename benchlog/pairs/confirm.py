@@ -112,7 +112,7 @@ class _Confirmer:
         if recorded_in_python([run]):
             task = replace(task, loaded_packages=run.versions)
         # A job that ends early does not show all the code that it runs.
-        if command.part is None and any(map(identical.may_be, command.tests)):
+        if command.part is None:
             task = identical.with_edits(task, self._context.environments.changes, command.base, command.head)
         open_head = partial(self._sides.open, run.commit, task, with_edits=run.dirty)
         head = look_at(open_head("head"))

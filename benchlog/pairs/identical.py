@@ -61,7 +61,8 @@ def _are_set_up_alike(base: Side, head: Side) -> bool:
     packages = {"python", *base.environment.packages, *head.environment.packages}
     setup = head.task.variant.about.setup
     return not (
-        any(side.blind_spot or side.checkout.compiled_sources or not side.audit.is_traced for side in (base, head))
+        base.blind_spot(head)
+        or any(side.checkout.compiled_sources or not side.audit.is_traced for side in (base, head))
         or any(environment.is_built for environment in environments)
         or any(base.environment.version_of(name) != head.environment.version_of(name) for name in packages)
         or any(PurePosixPath(name).name in setup for name in base.checkout.differing)

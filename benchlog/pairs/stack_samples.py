@@ -30,7 +30,7 @@ _WAITING_FILES = re.compile(r"/lib/python[\d.t]+/(threading|queue|selectors|subp
 _WAITING = re.compile(
     r"nanosleep|time_sleep|pysleep|take_gil|pthread_cond|futex|PyThread_acquire|sem_(timed|clock)?wait"
 )
-_PREPARING = re.compile(r"importlib\._bootstrap|/_pytest/|/benchlog/compat/asv/")
+_PREPARING = re.compile(r"importlib\._bootstrap|/_pytest/|/benchlog/compat/asv_")
 _OURS = re.compile(r"/benchlog/(record|probes|pytest_plugin|model|compat)/")
 _INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib/python[\d.t]+)/")
 

@@ -67,10 +67,10 @@ class Trial:
     def open_tests(self) -> list[PairedTest]:
         return [test for test in self.tests if test.is_open]
 
-    @property
+    @functools.cached_property
     def blind_spot(self) -> str:
         """Why its pairs may not show a slowdown that is there, or ""."""
-        return self.base.blind_spot or self.head.blind_spot
+        return self.base.blind_spot(self.head)
 
     @functools.cached_property
     def changed_input(self) -> str:

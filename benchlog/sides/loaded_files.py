@@ -152,7 +152,7 @@ def find(checkout: Checkout, user_root: Path, loaded: set[Path], is_built: bool)
             is_same_module = import_root is not None and path.match(str(Path(name).relative_to(import_root)))
             if path == own:
                 yield Leak(f"it loaded {name} from the working tree", import_root)
-            elif is_same_module and (path in installed or _is_copy(path, own)):
+            elif is_same_module and (path in installed or is_copy(path, own)):
                 yield Leak(f"it loaded the installed copy of {name}", import_root)
     for source in checkout.compiled_sources[:1]:
         unbuilt = [user_root / name for name in checkout.unbuilt]
@@ -174,7 +174,7 @@ def _import_root(module: Path, root: Path) -> str:
     return str(folder.relative_to(root))
 
 
-def _is_copy(path: Path, own: Path) -> bool:
+def is_copy(path: Path, own: Path) -> bool:
     return path.is_file() and own.is_file() and own.stat().st_size > 0 and filecmp.cmp(path, own, shallow=False)
 
 

@@ -23,10 +23,11 @@ from benchlog.process.execution import Ending, Interruption
 from benchlog.record import __version__
 from benchlog.sides import loaded_files, outside_servers, service
 from benchlog.sides.commit_checkout import Checkout
+from benchlog.sides.edits import Edit, Edits
 from benchlog.sides.environment.asv_environment import AsvEnvironment
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.environments import PATH_VARIABLE, Environment, Environments
-from benchlog.sides.loaded_files import Audit
+from benchlog.sides.loaded_files import Audit, Use
 from benchlog.sides.measurement import Measurement, measure
 from benchlog.sides.stage_runner import StageRunner, relocated
 from benchlog.sides.suite_variants import Variant, slug
@@ -118,7 +119,7 @@ class Side:
         self.executions = 0
         self.audit = Audit()
         """What its first execution touched."""
-        self._outside_server = ""
+        self._outside_servers: dict[str, outside_servers.Code] = {}
         self._watch = Watch.WRITES
         self._logs, self._users_task = context.logs / name, task
         self._whole_task = self.task = task.at(context.workspace.root, checkout.root)
@@ -143,17 +144,52 @@ class Side:
         side._watch = self._watch
         return side
 
-    @property
-    def blind_spot(self) -> str:
-        """Why it may not run all that its commit has changed, or ""."""
+    def blind_spot(self, head: "Side") -> str:
+        """Say why pairs of this base and that head may not show a slowdown that is there, or return ""."""
+        if problem := self._own_blind_spot() or head._own_blind_spot():
+            return problem
+        servers = self._outside_servers | head._outside_servers
+        if not servers or self.context.environments.changes.ranges or not (unrun := self._change_not_run(head)):
+            return ""
+        own_service = head.audit.loaded if head.task.variant.about.service else ()
+        return outside_servers.problem_with(servers, unrun, head.checkout.root, own_service)
+
+    def _change_not_run(self, head: "Side") -> str:
+        """Return a source file whose code differs between the sides, and of whose changes neither ran any, or ""."""
+
+        def versions_of(name: str) -> list[bytes | None]:
+            paths = (side.checkout.root / name for side in (self, head))
+            return [path.read_bytes() if path.is_file() else None for path in paths]
+
+        files = sorted(filter(outside_servers.is_source, self.checkout.differing | head.checkout.differing))
+        edits = Edits(files, versions_of)
+        for name in files:
+            old, new = versions_of(name)
+            edit = edits.of(name)
+            is_changed = new and new != old and (edit.at_import or edit.functions)
+            if is_changed and not (self._has_run(name, edit) or head._has_run(name, edit)):
+                return name
+        return ""
+
+    def _has_run(self, name: str, edit: Edit) -> bool:
+        """Say whether it ran an edited function of a file. Where that is not known, loading or building it will do."""
+        if self.audit.is_traced and self.has_marks and not edit.at_import:
+            return any(Use("ran", name) in uses for uses in self.audit.uses.values())
+        setup, own = self.task.variant.about.setup, self.checkout.root / name
+        if own.name in setup or (name in self.checkout.compiled_sources and (setup or self.environment.is_built)):
+            return True
+        return any(path.name == own.name and loaded_files.is_copy(path, own) for path in self.audit.loaded)
+
+    def _own_blind_spot(self) -> str:
+        """Say why it may not run all that its commit has changed, or return ""."""
         sources = self.checkout.compiled_sources
         may_be_built = self.audit.ran_python or self.task.variant.about.setup or self.environment.is_its_own
         if sources and not may_be_built and not self.checkout.has_built_files():
             return f"{sources[0]} differs and was not built; give the benchmark a setup"
         if self.checkout.too_large:
             return f"{self.checkout.too_large[0]} is too large to copy, and this system cannot protect a link to it"
-        if self._outside_server:
-            return self._outside_server
+        if problem := outside_servers.problem(self._outside_servers):
+            return problem
         if "unseen" in self.audit.remarks and self.checkout.differing:
             return "one of its programs cannot be watched, so there is no telling whose files it read"
         return next(iter(self.environment.blind_spots), self._unapplied_pin)
@@ -181,7 +217,7 @@ class Side:
                 self._watch = audit.needed_watch
                 if self.checkout.differing:
                     root, is_compiled = self.context.workspace.root, bool(self.checkout.compiled_sources)
-                    self._outside_server = outside_servers.problem(audit.called, root, is_compiled)
+                    self._outside_servers = outside_servers.find(audit.called, root, is_compiled)
                 self._unapplied_pin = self.context.environments.unapplied_pin(
                     self.checkout, self._users_task, audit.loaded
                 )

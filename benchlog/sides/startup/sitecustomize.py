@@ -54,6 +54,8 @@ def _audit(event: str, arguments: tuple[object, ...]) -> None:
             _note(address, "claimed")
         elif address[1:] and address[1]:
             _write("claimed", f"port {address[1]}")
+    elif event == "socket.connect" and isinstance(address := arguments[1], tuple) and address[1:]:
+        _write("called", f"{address[0] or 'localhost'} {address[1]}")
 
 
 def _note_modules() -> None:
