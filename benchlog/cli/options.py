@@ -6,40 +6,43 @@ from functools import partial
 from typing import Any
 
 from benchlog.api import arguments as times
-from benchlog.api.stored_runs import Selection
 from benchlog.errors import BenchlogError
 from benchlog.model.text import storable
 
+SERIES = ("benchmark", "device", "machine")
+
+
+def add_flag(parser: _ActionsContainer, name: str, help: str) -> None:
+    parser.add_argument(name, action="store_true", help=help)
+
+
+def add_text(parser: _ActionsContainer, name: str, help: str, metavar: str | None = None) -> None:
+    parser.add_argument(name, type=storable, default="", metavar=metavar, help=help)
+
+
+def add_number(parser: ArgumentParser, name: str, default: int | None, help: str) -> None:
+    parser.add_argument(name, type=whole_number, default=default, metavar="N", help=help)
+
 
 def add_json(parser: _ActionsContainer) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON, and nothing else, on standard output")
+    add_flag(parser, "--json", "print JSON, and nothing else, on standard output")
 
 
 def add_formats(parser: ArgumentParser) -> None:
     formats = parser.add_mutually_exclusive_group()
     add_json(formats)
-    formats.add_argument("--markdown", action="store_true", help="print Markdown")
+    add_flag(formats, "--markdown", "print Markdown")
 
 
-def add_series(parser: ArgumentParser, *fields: str) -> None:
+def add_series(parser: ArgumentParser) -> None:
     parser.add_argument("benchmark", nargs="?", type=storable, default="", help="only this one; * and ? match others")
-    for field in fields:
-        parser.add_argument(f"--{field}", type=storable, default="", help=f"only runs with this {field}")
+    add_text(parser, "--device", "only runs with this device")
+    add_text(parser, "--machine", "only runs with this machine")
 
 
-def add_selection(parser: ArgumentParser) -> None:
-    add_series(parser, "device", "machine", "ref")
-    parser.add_argument("--commit", type=storable, default="", help="only runs of the commit that begins so")
-    parser.add_argument("--id", type=storable, default="", help="only the run whose id begins so")
-
-
-def selection(arguments: Namespace) -> Selection:
-    return Selection(**{field: getattr(arguments, field, "") for field in Selection.__dataclass_fields__})
-
-
-def series(arguments: Namespace) -> dict[str, Any]:
-    """Return the keywords that `add_series` with a device and a machine gives to `History`."""
-    return {field: getattr(arguments, field) for field in ("benchmark", "device", "machine")}
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """Return these options as keywords. The library's parameters have the options' names."""
+    return {name: getattr(arguments, name) for name in names}
 
 
 def whole_number(text: str) -> int:
@@ -63,7 +66,7 @@ def add_since(parser: ArgumentParser) -> None:
 
 
 def add_count(parser: ArgumentParser) -> None:
-    parser.add_argument("--count", action="store_true", help="count instructions, in place of times")
+    add_flag(parser, "--count", "count instructions, in place of times")
 
 
 def add_budget(parser: ArgumentParser, words: str) -> None:

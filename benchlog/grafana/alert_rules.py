@@ -3,7 +3,7 @@
 from benchlog.api.dashboard_source import VERDICTS
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.pickers import MAIN_REFS
-from benchlog.grafana.queries import DATASOURCE, IS_OK, Json, as_lines, columns, select, select_from
+from benchlog.grafana.queries import DATASOURCE, IS_OK, SERIES, Json, as_table, columns, select
 from benchlog.model.metric_names import PHASES
 
 WINDOW_DAYS = 14
@@ -15,26 +15,24 @@ _EXPRESSIONS = {"type": "__expr__", "uid": "__expr__"}
 _SERIES_LABELS = "{{ $labels.benchmark }} on {{ $labels.device }}, {{ $labels.machine }}"
 
 
-def provisioning() -> Json:
-    group = {"orgId": 1, "name": TAG, "folder": TAG, "interval": "10m", "rules": [_proven(), _worse(), _silent()]}
-    return {"apiVersion": 1, "groups": [group]}
+def group() -> Json:
+    return {"orgId": 1, "name": TAG, "folder": TAG, "interval": "10m", "rules": [_proven(), _worse(), _silent()]}
 
 
 def _proven() -> Json:
-    series = ("benchmark", "metric", "device", "machine")
-    latest = select('max("rank"), "proven"', ON_MAIN, by=series, source=columns(VERDICTS))
+    latest = select('max("rank"), "proven"', ON_MAIN, by=SERIES, source=columns(VERDICTS))
     return _rule(
         "proven",
         "A regression is proven",
         f"{{{{ $labels.metric }}}} of {_SERIES_LABELS} has regressed. The Status dashboard says by how much, and why.",
-        {"proven": select_from(latest, '"proven"', by=series)},
+        {"proven": select('"proven"', by=SERIES, source=f"({latest})")},
         "$proven > 0",
     )
 
 
 def _worse() -> Json:
     def each_series(what: str) -> str:
-        return select(what, ON_MAIN, IS_OK, _NO_TOTAL, by=("benchmark", "metric", "device", "machine"))
+        return select(what, ON_MAIN, IS_OK, _NO_TOTAL, by=SERIES)
 
     return _rule(
         "worse",
@@ -44,8 +42,10 @@ def _worse() -> Json:
             "worse": each_series('(last("value") / median("value") - 1) * last("worse_sign")'),
             "noise": each_series('(percentile("value", 75) - percentile("value", 25)) / median("value")'),
             "runs": each_series('count("value")'),
+            # A query cannot group by a field, and a median over several variants is that of none of them.
+            "variants": each_series('count(distinct("settings"))'),
         },
-        "$worse > 0.2 && $worse > 4 * $noise && $runs >= 8",
+        "$worse > 0.2 && $worse > 4 * $noise && $runs >= 8 && $variants == 1",
     )
 
 
@@ -68,7 +68,7 @@ def _rule(uid: str, title: str, summary: str, queries: dict[str, str], condition
     """
     data = []
     for name, influxql in queries.items():
-        data.append(_node(f"{name}_query", DATASOURCE, as_lines(influxql, "")))
+        data.append(_node(f"{name}_query", DATASOURCE, as_table(influxql, name) | {"resultFormat": "time_series"}))
         data.append(_node(name, _EXPRESSIONS, {"type": "reduce", "reducer": "last", "expression": f"{name}_query"}))
     data.append(_node("fires", _EXPRESSIONS, {"type": "math", "expression": condition}))
     return {

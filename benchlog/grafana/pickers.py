@@ -3,13 +3,15 @@
 Each asks only for the dashboard's time range, since InfluxDB 3 Core refuses a query that reads too many files.
 """
 
+from typing import Any
+
 from benchlog.api.dashboard_source import SUMMARY, VERDICTS
-from benchlog.grafana.queries import DATASOURCE, Json, chosen, columns, select, select_from
+from benchlog.grafana.queries import DATASOURCE, Json, chosen, columns, select
 from benchlog.model import runs
 
 MAIN_REFS = list(runs.MAIN_REFS)
 _ALL = ["$__all"]
-_SEVERAL = {"multi": True, "includeAll": True, "current": {"text": ["All"], "value": _ALL}}
+_HIDDEN = {"hide": 2, "skipUrlSync": True}
 _ON_NEW_TIME_RANGE = 2
 
 
@@ -22,28 +24,15 @@ def tag(
     return _query(name or key, influxql, label) | {"sort": 7, "current": _current(default)}
 
 
-def tags(
-    key: str,
-    *,
-    given: tuple[str, ...] = (),
-    default: list[str] = _ALL,
-    repeats: bool = False,
-    label: str = "",
-    source: str = SUMMARY,
-) -> Json:
-    """Make a picker of several values of a tag.
-
-    Grafana keeps those of `default` that exist, and else takes All.
+def tags(key: str, *, default: list[str] = _ALL, repeats: bool = False, **of_tag: Any) -> Json:
+    """Make a picker of several values of a tag. Grafana keeps those of `default` that exist, and else takes All.
 
     All also matches rows without the tag, unless panels repeat over the variable and need each name.
     """
-    everything = {} if repeats else {"allValue": ".*"}
-    return tag(key, given=given, label=label, source=source) | {
-        "multi": True,
-        "includeAll": True,
-        "current": _current(default),
-        **everything,
-    }
+    picker = tag(key, **of_tag) | _several(default)
+    if not repeats:
+        picker["allValue"] = ".*"
+    return picker
 
 
 def field(key: str, *, given: tuple[str, ...], newest: int, label: str = "") -> Json:
@@ -54,19 +43,13 @@ def field(key: str, *, given: tuple[str, ...], newest: int, label: str = "") -> 
 
 def hidden(key: str, *, given: tuple[str, ...], pattern: str) -> Json:
     """Make a variable of a field's newest value, if a pattern shows that it is safe in a query or JSON."""
-    return field(key, given=given, newest=1) | {"hide": 2, "regex": f"/^{pattern}$/", "skipUrlSync": True}
-
-
-def knobs(*given: str) -> Json:
-    """Make a picker of the settings that runs had. Summaries keep one name for all variants of a benchmark."""
-    influxql = select('distinct("knobs")', *chosen(*given))
-    return _query("knobs", influxql, "") | _SEVERAL | {"sort": 7, "allValue": ".*"}
+    return field(key, given=given, newest=1) | _HIDDEN | {"regex": f"/^{pattern}$/"}
 
 
 def latest_commits() -> Json:
     """Make the hidden variable `ref_commit`, which stands for the latest checked commit of each chosen ref."""
     latest = select('max("rank"), "ref_commit"', *chosen("ref"), by=("ref",), source=columns(VERDICTS))
-    return _query("ref_commit", select_from(latest, '"ref_commit"'), "") | _SEVERAL | {"hide": 2, "skipUrlSync": True}
+    return _query("ref_commit", select('"ref_commit"', source=f"({latest})"), "") | _several(_ALL) | _HIDDEN
 
 
 def unit(*given: str) -> Json:
@@ -95,6 +78,10 @@ def _query(name: str, influxql: str, label: str) -> Json:
         "refresh": _ON_NEW_TIME_RANGE,
         "allowCustomValue": True,
     }
+
+
+def _several(default: list[str]) -> Json:
+    return {"multi": True, "includeAll": True, "current": _current(default)}
 
 
 def _current(value: str | list[str]) -> Json:

@@ -9,13 +9,12 @@ Json = dict[str, Any]
 DATASOURCE = {"type": "influxdb", "uid": "benchlog"}
 IS_OK = "\"status\" = 'ok'"
 IN_SECONDS = "\"unit\" = 's'"
+NOT_IN_SECONDS = "\"unit\" != 's'"
+SERIES = ("benchmark", "metric", "device", "machine")
 
 
 def datasource(url: str, database: str, authorization: str) -> Json:
-    """Describe the data source.
-
-    InfluxQL with an Authorization header is the one form that serves InfluxDB 1, 2 and 3.
-    """
+    """Describe the data source. InfluxQL with an Authorization header alone serves InfluxDB 1, 2 and 3."""
     header = {"httpHeaderName1": "Authorization"} if authorization else {}
     return DATASOURCE | {
         "name": "benchlog",
@@ -27,10 +26,7 @@ def datasource(url: str, database: str, authorization: str) -> Json:
 
 
 def chosen(*keys: str) -> list[str]:
-    """Return the conditions that each key match the variable of that name.
-
-    Only Grafana's regex format escapes every name.
-    """
+    """Return the conditions that each key match the variable of that name. Only a regex escapes every name."""
     return [f'"{key}" =~ /^${{{key}:regex}}$/' for key in keys]
 
 
@@ -39,7 +35,10 @@ def columns(*names: str) -> str:
 
 
 def select(what: str, *conditions: str, by: tuple[str, ...] = (), newest: object = None, source: str = "") -> str:
-    """Write a query of the summaries in the dashboard's time range, or of only the `newest` of each group."""
+    """Write a query of the dashboard's time range, or of only the `newest` rows of each group in it.
+
+    `source` is another measurement than the summaries, or a subquery in parentheses.
+    """
     influxql = f"SELECT {what} FROM {source or columns(SUMMARY)} WHERE {' AND '.join(['$timeFilter', *conditions])}"
     if by:
         influxql += f" GROUP BY {columns(*by)}"
@@ -48,14 +47,5 @@ def select(what: str, *conditions: str, by: tuple[str, ...] = (), newest: object
     return influxql
 
 
-def select_from(inner: str, what: str, *conditions: str, by: tuple[str, ...] = ()) -> str:
-    """Write a query of the rows that another query returns."""
-    return select(what, *conditions, by=by, source=f"({inner})")
-
-
-def as_table(influxql: str, name: str = "A") -> Json:
+def as_table(influxql: str, name: str) -> Json:
     return {"refId": name, "datasource": DATASOURCE, "rawQuery": True, "query": influxql, "resultFormat": "table"}
-
-
-def as_lines(influxql: str, legend: str, name: str = "A") -> Json:
-    return as_table(influxql, name) | {"resultFormat": "time_series", "alias": legend}

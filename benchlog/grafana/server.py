@@ -1,11 +1,13 @@
-"""Reaches an existing Grafana through grafana-client, and explains its refusals."""
+"""Installs benchlog's dashboards on an existing Grafana, or saves and restores its own. Each can be run again.
+
+A saved file is a dashboard's own JSON, named by its uid, in a folder that is named after its folder in Grafana.
+"""
 
 import hashlib
 import html
 import json
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +19,11 @@ from benchlog.grafana.panels import TAG
 from benchlog.grafana.queries import DATASOURCE, Json, datasource
 from benchlog.grafana.stack_files import Options, dashboards
 
+Step = tuple[Literal["create", "update", "keep"], str]
+"""What was done, and the thing's name."""
 _TIMEOUT_SECONDS = 30
+_PAGE = 1000
+_LARGEST = 32 << 20
 _CURES = {
     401: "it refused the token; set GRAFANA_TOKEN to a service account's token that has not expired",
     403: "the token may not do that; give its service account the Admin role, which data sources need",
@@ -27,44 +33,49 @@ _CURES = {
 
 
 class Grafana:
-    def __init__(self, env: Mapping[str, str], url: str = "") -> None:
+    """Reaches the server through grafana-client, and explains its refusals. In a dry run it only reads."""
+
+    def __init__(self, env: Mapping[str, str], url: str = "", dry_run: bool = False) -> None:
+        self.dry_run = dry_run
         self.url = (url or env.get("GRAFANA_URL", "")).strip().rstrip("/")
-        self._token = env.get("GRAFANA_TOKEN", "").strip()
+        token = env.get("GRAFANA_TOKEN", "").strip()
         if not is_plain_address(self.url):
-            raise BenchlogError(
-                "Grafana's address is missing or odd; set GRAFANA_URL like https://grafana.example.com."
-            )
-        if not self._token or not (self._token.isascii() and self._token.isprintable()):
+            raise BenchlogError("Grafana's address is missing or odd; set GRAFANA_URL like https://grafana.example.")
+        if not token or not (token.isascii() and token.isprintable()):
             raise BenchlogError("GRAFANA_TOKEN is missing or holds a line break; set it to a service account's token.")
         try:
             from grafana_client import GrafanaApi
         except ImportError:
             raise BenchlogError('this needs grafana-client; in a clone of benchlog: pip install ".[grafana]"') from None
-        self.api: Any = GrafanaApi.from_url(f"{self.url}/", credential=self._token, timeout=_TIMEOUT_SECONDS)
-        self._secrets = [self._token, env.get("INFLUXDB_TOKEN", "").strip()]
+        self.api: Any = GrafanaApi.from_url(f"{self.url}/", credential=token, timeout=_TIMEOUT_SECONDS)
+        self._secrets = [token, env.get("INFLUXDB_TOKEN", "").strip()]
 
-    def call(self, doing: str, request: Callable[[], Any], *, absent: tuple[int, ...] = ()) -> Any:
-        """Return Grafana's answer, or None if its status is one of `absent`. `doing` names the action in errors."""
+    def call(self, doing: str, request: Callable[..., Any], *args: Any, absent: int = -1, **kwargs: Any) -> Any:
+        """Return Grafana's answer, or None if its status is `absent`. `doing` names the action in errors."""
         try:
-            answer = request()
+            answer = request(*args, **kwargs)
         except Exception as error:  # grafana-client lets its HTTP library's errors through.
             status = getattr(error, "status_code", 0)
-            if status in absent:
+            if status == absent:
                 return None
             raise BenchlogError(f"Grafana at {self.url} could not {doing}: {self._explain(status, error)}.") from None
         if not isinstance(answer, dict | list):
             raise BenchlogError(f"{self.url} answered with a web page, not as Grafana's API does; check GRAFANA_URL.")
         return answer
 
+    def change(self, doing: str, request: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        if not self.dry_run:
+            self.call(doing, request, *args, **kwargs)
+
     def annotate(self, benchmark: str, time: float, text: str, identity: str) -> bool:
         """Mark a moment on the time charts, and say whether it was new. A tag made from `identity` finds it again."""
         identity_tag = f"{TAG}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
         api = self.api.annotations
-        if self.call("list annotations", partial(api.find_annotations, tags=[identity_tag])):
+        if self.call("list annotations", api.find_annotations, tags=[identity_tag]):
             return False
         moment, tags = int(time * 1000), [TAG, benchmark, identity_tag]
         note = {"time_from": moment, "time_to": moment, "tags": tags, "text": html.escape(text)}
-        self.call("add an annotation", partial(api.add_annotation, **note))
+        self.change("add an annotation", api.add_annotation, **note)
         return True
 
     def _explain(self, status: int, error: Exception) -> str:
@@ -87,34 +98,26 @@ def is_plain_address(url: str) -> bool:
         return False
 
 
-Action = Literal["create", "update", "keep"]
-_PAGE = 1000
-_LARGEST = 32 << 20
-
-
-def install(
-    grafana: Grafana, influx: Settings, options: Options, *, dry_run: bool = False
-) -> Iterator[tuple[Action, str]]:
-    """Install the folder, the data source and the dashboards.
-
-    As each step ends, yield what was done, and the thing's name. A dry run only reads.
-    """
-    api, uid = grafana.api, DATASOURCE["uid"]
-    action, folder = _folder_named(grafana, TAG, dry_run=dry_run)
-    yield action, f"the folder {TAG}"
+def install(grafana: Grafana, influx: Settings, options: Options) -> Iterator[Step]:
+    """Install the folder, the data source and the dashboards, and yield each step as it ends."""
+    api, uid = grafana.api.datasource, DATASOURCE["uid"]
+    step, folder = _folder_named(grafana, TAG)
+    yield step
 
     source = datasource(influx.url, influx.database, influx.authorization(influx.schemes[0]))
-    known = grafana.call("read the data source", partial(api.datasource.get_datasource_by_uid, uid), absent=(404,))
-    if not dry_run:
-        save = partial(api.datasource.update_datasource_by_uid, uid) if known else api.datasource.create_datasource
-        grafana.call("save the data source", partial(save, source))
-    yield "update" if known else "create", f"the data source {uid}, for {influx.url}"
+    what = f"the data source {uid}, for {influx.url}"
+    if grafana.call("read the data source", api.get_datasource_by_uid, uid, absent=404):
+        grafana.change("save the data source", api.update_datasource_by_uid, uid, source)
+        yield "update", what
+    else:
+        grafana.change("save the data source", api.create_datasource, source)
+        yield "create", what
 
     for dashboard in dashboards(options):
-        yield _save_dashboard(grafana, dashboard, folder, dry_run=dry_run)
+        yield _save_dashboard(grafana, dashboard, folder)
 
-    if not dry_run:
-        health = grafana.call("test the data source", partial(api.datasource.health, uid), absent=(400,))
+    if not grafana.dry_run:
+        health = grafana.call("test the data source", api.health, uid, absent=400)
         if health is None or health.get("status") != "OK":
             raise BenchlogError(
                 f"all is installed, but Grafana cannot query InfluxDB at {influx.url}; give --influxdb-url the address "
@@ -122,33 +125,29 @@ def install(
             )
 
 
-def _folder_named(grafana: Grafana, title: str, *, dry_run: bool) -> tuple[Action, str]:
-    """Create the folder unless it is there. Return "create" or "keep", and its uid."""
+def _folder_named(grafana: Grafana, title: str) -> tuple[Step, str]:
+    """Create the folder unless it is there. Return the step, and the folder's uid."""
     # Listing, since asking for a folder that is not there can be answered with 403.
     for entry in grafana.call("list its folders", grafana.api.folder.get_all_folders):
         if title in (entry["uid"], entry["title"]):
-            return "keep", entry["uid"]
+            return ("keep", f"the folder {title}"), entry["uid"]
     uid = TAG if title == TAG else f"{TAG}-{zlib.crc32(title.encode(errors='replace')):08x}"
-    if not dry_run:
-        grafana.call("create the folder", partial(grafana.api.folder.create_folder, title, uid=uid))
-    return "create", uid
+    grafana.change("create the folder", grafana.api.folder.create_folder, title, uid=uid)
+    return ("create", f"the folder {title}"), uid
 
 
-def _save_dashboard(grafana: Grafana, dashboard: Json, folder_uid: str, *, dry_run: bool) -> tuple[Action, str]:
-    api, what = grafana.api, f"the dashboard {dashboard['title']}"
-    known = grafana.call(f"read {what}", partial(api.dashboard.get_dashboard, dashboard["uid"]), absent=(404,))
-    if not dry_run:
-        body = {"dashboard": dashboard, "folderUid": folder_uid, "overwrite": True, "message": "benchlog"}
-        grafana.call(f"save {what}", partial(api.dashboard.update_dashboard, body))
+def _save_dashboard(grafana: Grafana, dashboard: Json, folder_uid: str) -> Step:
+    api, what = grafana.api.dashboard, f"the dashboard {dashboard['title']}"
+    known = grafana.call(f"read {what}", api.get_dashboard, dashboard["uid"], absent=404)
+    body = {"dashboard": dashboard, "folderUid": folder_uid, "overwrite": True, "message": "benchlog"}
+    grafana.change(f"save {what}", api.update_dashboard, body)
     return "update" if known else "create", what
 
 
 def pull_saved(grafana: Grafana, folder: Path) -> Iterator[Path]:
     """Write each dashboard that the token can see, and yield its path."""
     for entry in _listed(grafana):
-        found = grafana.call(
-            f"read the dashboard {entry['title']}", partial(grafana.api.dashboard.get_dashboard, entry["uid"])
-        )
+        found = grafana.call(f"read the dashboard {entry['title']}", grafana.api.dashboard.get_dashboard, entry["uid"])
         path = folder / _file_name(entry.get("folderTitle", "")) / f"{_file_name(entry['uid'])}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         # The id and the version are one server's own, and would only make the files differ.
@@ -159,24 +158,24 @@ def pull_saved(grafana: Grafana, folder: Path) -> Iterator[Path]:
         yield path
 
 
-def push_saved(grafana: Grafana, folder: Path, *, dry_run: bool) -> Iterator[tuple[Action, str]]:
-    """Restore the dashboards, and yield the steps as `install` does. Nothing is sent unless all files can be read."""
-    paths = sorted([*folder.glob("*.json"), *folder.glob("*/*.json")])
-    if not paths:
+def push_saved(grafana: Grafana, folder: Path) -> Iterator[Step]:
+    """Restore the dashboards, and yield each step as it ends. Nothing is sent unless all files can be read."""
+    saved = {path: _read(path) for path in sorted([*folder.glob("*.json"), *folder.glob("*/*.json")])}
+    if not saved:
         raise BenchlogError(f'{folder} has no dashboards; name a folder that "benchlog grafana pull" has written.')
-    uids: dict[Path, str] = {folder: ""}
-    for path, dashboard in [(path, _read(path)) for path in paths]:
+    uids = {folder: ""}
+    for path, dashboard in saved.items():
         if path.parent not in uids:
-            title = unquote(path.parent.name)
-            action, uids[path.parent] = _folder_named(grafana, title, dry_run=dry_run)
-            yield action, f"the folder {title}"
-        yield _save_dashboard(grafana, dashboard | {"id": None}, uids[path.parent], dry_run=dry_run)
+            step, uids[path.parent] = _folder_named(grafana, unquote(path.parent.name))
+            yield step
+        yield _save_dashboard(grafana, dashboard | {"id": None}, uids[path.parent])
 
 
 def _listed(grafana: Grafana) -> Iterator[Json]:
+    search = grafana.api.search.search_dashboards
     for page in count(1):
-        search = partial(grafana.api.search.search_dashboards, type_="dash-db", limit=_PAGE, page=page)
-        yield from (found := grafana.call("list its dashboards", search))
+        found = grafana.call("list its dashboards", search, type_="dash-db", limit=_PAGE, page=page)
+        yield from found
         if len(found) < _PAGE:
             return
 

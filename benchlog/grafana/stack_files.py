@@ -11,15 +11,7 @@ from pathlib import Path
 import yaml
 
 from benchlog.errors import BenchlogError
-from benchlog.grafana import (
-    alert_rules,
-    benchmark_dashboard,
-    compare_dashboard,
-    curves_dashboard,
-    history_dashboards,
-    run_dashboards,
-    status_dashboard,
-)
+from benchlog.grafana import alert_rules, history_dashboards, run_dashboards, status_dashboard
 from benchlog.grafana.panels import TAG
 from benchlog.grafana.queries import Json, datasource
 
@@ -34,17 +26,16 @@ version = {version}
 dependencies = {dependencies}
 scripts = {{benchlog = "benchlog.cli:main"}}
 """
-
-
 BOARD_URL = "http://localhost:6226"
 _BOARD_PAGES = {
-    "Status": "",
-    "Overview": "",
-    "Benchmark": "benchmark?name=${benchmark:percentencode}",
-    "Run": "run?id=${id:percentencode}",
-    "Compare": "compare?before=${before:percentencode}&after=${after:percentencode}",
-    "Curves": "runs?show=${id:csv}",
+    status_dashboard.status: "",
+    history_dashboards.overview: "",
+    history_dashboards.benchmark: "benchmark?name=${benchmark:percentencode}",
+    run_dashboards.run: "run?id=${id:percentencode}",
+    history_dashboards.compare: "compare?before=${before:percentencode}&after=${after:percentencode}",
+    run_dashboards.curves: "runs?show=${id:csv}",
 }
+"""What makes each dashboard, and the same view on the board."""
 
 
 @dataclass(frozen=True)
@@ -56,22 +47,14 @@ class Options:
 
 def dashboards(options: Options = Options()) -> list[Json]:
     """Return them, each with a link to the same view on the board."""
-    made = [
-        module.dashboard()
-        for module in (
-            status_dashboard,
-            history_dashboards,
-            benchmark_dashboard,
-            run_dashboards,
-            compare_dashboard,
-            curves_dashboard,
-        )
-    ]
-    for dashboard in made:
-        url = f"{options.board_url.rstrip('/')}/#/{_BOARD_PAGES[dashboard['title']]}"
+    made = []
+    for make, page in _BOARD_PAGES.items():
+        dashboard = make()
+        url = f"{options.board_url.rstrip('/')}/#/{page}"
         dashboard["links"].append({"type": "link", "title": "Open in the board", "url": url, "targetBlank": True})
         if options.days:
             dashboard["time"]["from"] = f"now-{options.days}d"
+        made.append(dashboard)
     return made
 
 
@@ -80,20 +63,22 @@ def contents(options: Options = Options()) -> dict[str, str]:
     influx = datasource("http://influxdb:8086", "${INFLUXDB_DATABASE}", "Token ${INFLUXDB_TOKEN}")
     provider = {"name": TAG, "folder": TAG, "type": "file", "options": {"path": "/etc/benchlog/dashboards"}}
     provisioning = {
-        "datasources": {"apiVersion": 1, "datasources": [influx | {"isDefault": True}]},
-        "dashboards": {"apiVersion": 1, "providers": [provider]},
-        "alerting": alert_rules.provisioning(),
+        "datasources": {"datasources": [influx | {"isDefault": True}]},
+        "dashboards": {"providers": [provider]},
+        "alerting": {"groups": [alert_rules.group()]},
     }
     stack = files(__package__) / "stack"
-    return {
+    texts = {
         "docker-compose.yml": (stack / "docker-compose.yml").read_text("utf-8"),
         ".env.example": (stack / "env.example").read_text("utf-8"),
-        **{
-            f"dashboards/{board['title'].lower()}.json": json.dumps(board, indent=2) + "\n"
-            for board in dashboards(options)
-        },
-        **{f"dashboards/provisioning/{kind}/{TAG}.yaml": _yaml(document) for kind, document in provisioning.items()},
     }
+    for dashboard in dashboards(options):
+        texts[f"dashboards/{dashboard['title'].lower()}.json"] = json.dumps(dashboard, indent=2) + "\n"
+    for kind, document in provisioning.items():
+        # Through JSON, so that dicts which the code shares do not come out as anchors.
+        body = yaml.safe_dump({"apiVersion": 1} | json.loads(json.dumps(document)), sort_keys=False, width=120)
+        texts[f"dashboards/provisioning/{kind}/{TAG}.yaml"] = f'# Written by "benchlog grafana init".\n{body}'
+    return texts
 
 
 def write(folder: Path, options: Options, *, force: bool = False) -> list[str]:
@@ -102,9 +87,8 @@ def write(folder: Path, options: Options, *, force: bool = False) -> list[str]:
     if not (folder / "benchlog/__init__.py").exists():  # Compose builds the board's image from a clone, or from this.
         wanted[_ARCHIVE] = _source_archive()
     present = {name: (folder / name).read_bytes() for name in wanted if (folder / name).exists()}
-    if not force and (
-        differing := [name for name, content in present.items() if content != wanted[name] and name != _ARCHIVE]
-    ):
+    differing = [name for name, content in present.items() if content != wanted[name] and name != _ARCHIVE]
+    if differing and not force:
         raise BenchlogError(
             f"{folder} has its own {', '.join(differing)}. Nothing was written; choose another folder, or add --force."
         )
@@ -113,12 +97,6 @@ def write(folder: Path, options: Options, *, force: bool = False) -> list[str]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(wanted[name])
     return changed
-
-
-def _yaml(document: Json) -> str:
-    # Through JSON, so that dicts which the code shares do not come out as anchors.
-    body = yaml.safe_dump(json.loads(json.dumps(document)), sort_keys=False, width=120)
-    return f'# Written by "benchlog grafana init".\n{body}'
 
 
 def _source_archive() -> bytes:

@@ -1,129 +1,86 @@
 """The Status dashboard, Grafana's first screen: what regressed, failed or went silent."""
 
 from benchlog.api.dashboard_source import VERDICTS
-from benchlog.grafana import panels, pickers, styles, transforms
+from benchlog.grafana import panels, pickers, transforms
 from benchlog.grafana.alert_rules import ON_MAIN, SILENT_DAYS
-from benchlog.grafana.queries import IS_OK, Json, as_table, chosen, columns, select, select_from
+from benchlog.grafana.panels import Panel
+from benchlog.grafana.queries import IS_OK, SERIES, Json, chosen, columns, select
 
-_BENCHMARK = ("ref", "benchmark", "device", "machine")
-_SERIES = (*_BENCHMARK, "metric")
-_NO_CHECK = 'No check in this time range: run "benchlog check" with INFLUXDB_HOST set'
-_COMMIT = [styles.named("commit", links=[styles.commit_link()]), styles.hidden_column("repository")]
+_NONE_AMONG_RUNS = "None among the runs of this time range"
 
 
-def dashboard() -> Json:
-    return panels.dashboard(
-        "Status",
-        "What regressed on the latest checked commit of each ref, and which benchmarks failed or went silent.",
-        [pickers.tags("ref"), pickers.latest_commits()],
-        [_regressed(), _refs(), _missing(), _failed_runs(), _silent()],
-        since="30d",
-    ) | {"refresh": "5m"}
+def status() -> Json:
+    about = "What regressed on the latest checked commit of each ref, and which benchmarks failed or went silent."
+    variables = [pickers.tags("ref"), pickers.latest_commits()]
+    shown = [_regressed(), _refs(), _missing(), _failed_runs(), _silent()]
+    return panels.dashboard("Status", about, variables, shown, since="30d") | {"refresh": "5m"}
 
 
-def _latest(*fields: str, by: tuple[str, ...]) -> str:
-    """Write a query of the last verdict of each group, on the latest checked commit of its ref."""
+def _latest(*fields: str, by: tuple[str, ...] = ("ref", *SERIES)) -> str:
+    """Write a subquery of the last verdict of each group, on the latest checked commit of its ref."""
     what = f'last("commit") AS "commit", {columns("repository", *fields)}'
-    return select(what, *chosen("ref_commit"), by=by, source=columns(VERDICTS))
-
-
-def _table(
-    title: str, description: str, influxql: str, empty: str, width: int, steps: list[Json], overrides: list[Json]
-) -> Json:
-    return panels.panel(
-        "table",
-        title,
-        [as_table(influxql)],
-        size=(width, 7),
-        description=description,
-        steps=steps,
-        # A table shows `noValue` both when it has no rows and in each empty cell, so the cells get their own.
-        overrides=[styles.style("byRegexp", "/.*/", {"noValue": "-"}), *overrides],
-        defaults={"noValue": empty},
-    )
+    return f"({select(what, *chosen('ref_commit'), by=by, source=columns(VERDICTS))})"
 
 
 def _regressed() -> Json:
     fields = ("change", "baseline_text", "value_text", "evidence", "why", "notes", "base")
-    shown = ("ref", "commit", "benchmark", "metric", *fields, "device", "machine", "repository")
-    latest = _latest("regressed", *fields, by=_SERIES)
-    return _table(
-        "Regressed on the latest commit",
+    what = columns("commit", "repository", *fields)
+    query = select(what, '"regressed" = 1', by=("ref", *SERIES), source=_latest("regressed", *fields))
+    about = (
         'From "benchlog check". The evidence "paired" means that the commit and its base were measured side by side; '
-        '"history" means that the value was only compared with earlier commits.',
-        select_from(latest, columns("commit", "repository", *fields), '"regressed" = 1', by=_SERIES),
-        "No regression in the checks that are listed below",
-        24,
-        [transforms.shorten("commit"), *transforms.keep(*shown)],
-        [
-            *_COMMIT,
-            styles.change("change"),
-            styles.named("baseline_text", displayName="baseline"),
-            styles.named("value_text", displayName="value"),
-            *(styles.named(name, custom__wrapText=True, custom__minWidth=300) for name in ("why", "notes")),
-        ],
+        '"history" means that the value was only compared with earlier commits.'
     )
+    panel = Panel("Regressed on the latest commit", (24, 7), query, about=about)
+    panel.percent("change")
+    panel.style("baseline_text", displayName="baseline")
+    panel.style("value_text", displayName="value")
+    panel.style("why", "notes", custom__wrapText=True, custom__minWidth=300)
+    shown = ("ref", "commit", "benchmark", "metric", *fields, "device", "machine")
+    return panel.table(*shown, empty="No regression in the checks that are listed below")
 
 
 def _refs() -> Json:
     counts = ("regressed", "missing", "not_judged")
     sums = ", ".join(f'sum("{name}") AS "{name}"' for name in counts)
     what = f'last("commit") AS "commit", last("repository") AS "repository", count("commit") AS "series", {sums}'
-    return _table(
-        "Latest check of each ref",
-        "Numbers of series. One is not judged if it is new, unproven, or moved in a direction that is not known.",
-        select_from(_latest(*counts, by=_SERIES), what, by=("ref",)),
-        _NO_CHECK,
-        12,
-        [
-            transforms.shorten("commit"),
-            transforms.sort_by("regressed", descending=True),
-            *transforms.keep("ref", "commit", *counts, "series", "repository"),
-        ],
-        [*_COMMIT, *map(styles.orange_above_zero, counts), styles.named("not_judged", displayName="not judged")],
-    )
+    about = "Numbers of series. One is not judged if it is new, unproven, or moved in a direction that is not known."
+    panel = Panel("Latest check of each ref", (12, 7), select(what, by=("ref",), source=_latest(*counts)), about=about)
+    panel.transform(transforms.sort_by("regressed", descending=True))
+    panel.colour(*counts, steps=[("text", None), ("orange", 1)])
+    panel.style("not_judged", displayName="not judged")
+    empty = 'No check in this time range: run "benchlog check" with INFLUXDB_HOST set'
+    return panel.table("ref", "commit", *counts, "series", empty=empty)
 
 
 def _missing() -> Json:
-    latest = _latest("missing", "label", "notes", by=_BENCHMARK)
-    return _table(
-        "Failed or missing on the latest commit",
-        'From "benchlog check": benchmarks that failed, were killed, or did not report all that they usually do.',
-        select_from(latest, columns("commit", "repository", "label", "notes"), '"missing" = 1', by=_BENCHMARK),
-        "None in the checks that are listed here",
-        12,
-        [
-            transforms.shorten("commit"),
-            *transforms.keep("ref", "commit", "benchmark", "label", "notes", "device", "machine", "repository"),
-        ],
-        [*_COMMIT, styles.named("label", displayName="state")],
-    )
+    group = ("ref", "benchmark", "device", "machine")
+    latest = _latest("missing", "label", "notes", by=group)
+    query = select(columns("commit", "repository", "label", "notes"), '"missing" = 1', by=group, source=latest)
+    about = 'From "benchlog check": benchmarks that failed, were killed, or did not report all that they usually do.'
+    panel = Panel("Failed or missing on the latest commit", (12, 7), query, about=about)
+    panel.style("label", displayName="state")
+    shown = ("ref", "commit", "benchmark", "label", "notes", "device", "machine")
+    return panel.table(*shown, empty="None in the checks that are listed here")
 
 
 def _failed_runs() -> Json:
     group = ("ref", "benchmark", "device")
     latest = select('last("status") AS "status", "commit", "repository"', *chosen("ref"), by=group)
-    return _table(
-        "Last run did not end well",
-        "From the runs, so it needs no check. A run that ended before its first sample is not listed here.",
-        select_from(latest, columns("status", "commit", "repository"), "\"status\" != 'ok'", by=group),
-        "None among the runs of this time range",
-        12,
-        [transforms.shorten("commit"), *transforms.keep(*group, "status", "commit", "Time", "repository")],
-        [*_COMMIT, styles.named("Time", unit="dateTimeFromNow", displayName="began")],
-    )
+    query = select(columns("status", "commit", "repository"), "\"status\" != 'ok'", by=group, source=f"({latest})")
+    about = "From the runs, so it needs no check. A run that ended before its first sample is not listed here."
+    panel = Panel("Last run did not end well", (12, 7), query, about=about)
+    panel.style("Time", unit="dateTimeFromNow", displayName="began")
+    return panel.table(*group, "status", "commit", "Time", empty=_NONE_AMONG_RUNS)
 
 
 def _silent() -> Json:
     group = ("benchmark", "device")
     latest = select('last("start_time") AS "started", "commit", "repository"', ON_MAIN, IS_OK, by=group)
     is_old = f'"started" < ${{__to:raw}} / 1000 - {SILENT_DAYS * 86400}'
-    return _table(
-        "Gone silent",
-        f"Benchmarks that had an ok run on the main ref in this time range, and none in the last {SILENT_DAYS} days.",
-        select_from(latest, columns("started", "commit", "repository"), is_old, by=group),
-        "None among the runs of this time range",
-        12,
-        [transforms.shorten("commit"), *transforms.keep(*group, "Time", "commit", "repository")],
-        [*_COMMIT, styles.named("Time", unit="dateTimeFromNow", displayName="last ok run")],
+    query = select(columns("started", "commit", "repository"), is_old, by=group, source=f"({latest})")
+    about = (
+        f"Benchmarks that had an ok run on the main ref in this time range, and none in the last {SILENT_DAYS} days."
     )
+    panel = Panel("Gone silent", (12, 7), query, about=about)
+    panel.style("Time", unit="dateTimeFromNow", displayName="last ok run")
+    return panel.table(*group, "Time", "commit", empty=_NONE_AMONG_RUNS)

@@ -16,7 +16,7 @@ from benchlog.model.kernels import KernelTable
 from benchlog.model.outputs import Output
 from benchlog.model.plain import plain
 from benchlog.model.profiles import Profile, ProfileKind
-from benchlog.model.runs import COMMAND, MACHINE, RUN_TEXTS, Curve, Metric, Proof, Run, Spread
+from benchlog.model.runs import COMMAND, MACHINE, RUN_TEXTS, Curve, Metric, Proof, Run, Spread, is_setting
 from benchlog.model.validation import typed
 
 FORMAT = 1
@@ -109,6 +109,8 @@ def summary_line(run: Run, metric: Metric, time_ns: int) -> str:
         "status": run.status,
         "dirty": run.dirty,
         "knobs": json.dumps(dict(run.knobs), sort_keys=True),
+        # What tells variants apart in Grafana, which cannot leave out the notes among the knobs.
+        "settings": json.dumps({name: value for name, value in run.knobs.items() if is_setting(name)}, sort_keys=True),
         "versions": json.dumps(dict(run.versions), sort_keys=True),
         **dict(_profile_fields(run, metric)),
     }

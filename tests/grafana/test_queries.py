@@ -62,11 +62,12 @@ def test_benchmark(team):
     steps = STEPS[AWKWARD, "CPU", "box-a"]
     steps = [*steps[:3], *steps[4:], steps[3]]  # By the time at which they ran.
     both = shown["Wall against kernel time"]
-    assert column(both, "value", metric="step_wall") == column(shown["step_wall"], "median") == steps
-    assert column(both, "value", metric="step_kernel") == column(shown["step_kernel"], "p75") == [s / 2 for s in steps]
-    assert sorted(column(shown["Load time"], "value")) == sorted(column(shown["load_weights_wall"], "median"))
+    assert column(both, "value", metric="step_wall") == column(shown["step_wall"], "median (s)") == steps
+    assert column(both, "value", metric="step_kernel") == [step / 2 for step in steps]
+    assert column(shown["step_kernel"], "p75 (s)") == [step / 2 for step in steps]
+    assert column(shown["Load time"], "value") == column(shown["load_weights_wall"], "median (s)")
     assert sorted(column(shown["Load time"], "value")) == list(range(2, 14))
-    assert column(shown["Load time"], "warmup_cost") == pytest.approx([5] * 12)
+    assert column(shown["Warm-up"], "warmup_cost") == pytest.approx([5] * 12)
     assert column(shown["GFLOPS"], "value") == column(shown["gflops"], "median") == [10 / step for step in steps]
     assert set(column(shown["Runs"], "commit")) == {history.commit(n) for n in range(12)}
     assert "failed" in column(opened(team, "benchmark", benchmark="gpt2")[1]["Runs"], "status")
@@ -150,6 +151,29 @@ def test_the_alert_of_a_worse_series_knows_direction_and_noise_and_closes(influx
     history.write(influx, [run for name, steps in cases.items() for run in nightly(name, steps)])
     expected = {(AWKWARD, "CPU", "box", metric) for metric in ("step_wall", "step_kernel", "gflops")}
     assert firing(influx, "benchlog-worse") == expected
+
+
+def test_the_alert_of_a_worse_series_takes_no_median_over_variants(influx):
+    def with_knobs(name, steps, knobs):
+        return [run.changed({"knobs": knobs(n)}) for n, run in enumerate(nightly(name, steps))]
+
+    variants = with_knobs("variants", [1] * 9 + [8], lambda n: {"BS": "8" if n == 9 else "1"})
+    noted = with_knobs("noted", [1] * 9 + [8], lambda n: {"BS": "1", "pytest.extra_info.seed": str(n)})
+    history.write(influx, variants + noted)
+    assert {benchmark for benchmark, *_ in firing(influx, "benchlog-worse")} == {"noted"}
+
+
+def test_rows_say_which_variant_they_are_of(influx):
+    knobs = [{"BS": "1", "pytest.extra_info.seed": "7"}, {"BS": "8"}]
+    history.write(influx, [history.run("llm", "CPU", "box", 0, n + 1, id=f"{n}", knobs=knobs[n]) for n in (0, 1)])
+    for name, title, field in (
+        ("overview", "llm", "value"),
+        ("benchmark", "step_wall", "median (s)"),
+        ("benchmark", "Latest values", "value"),
+        ("compare", "Times", "after"),
+    ):
+        rows = [row for row in opened(influx, name)[1][title] if row.get("metric", "step_wall") == "step_wall"]
+        assert [column(rows, field, settings=f'{{"BS": "{size}"}}') for size in (1, 8)] == [[1], [2]], title
 
 
 def test_the_alert_of_a_silent_benchmark_fires_and_closes(influx):

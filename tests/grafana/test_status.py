@@ -91,15 +91,6 @@ def test_failed_and_silent_benchmarks_are_shown_with_no_check(influx):
     assert column(shown["Last run did not end well"], "benchmark") == ["broken"]
 
 
-def test_the_picker_of_knobs_separates_variants(influx):
-    runs = [history.run("llm", "CPU", "box", 0, size, id=f"BS{size}", knobs={"BS": str(size)}) for size in (1, 8)]
-    history.write(influx, runs)
-    assert sorted(column(opened(influx, "benchmark")[1]["step_wall"], "median")) == [1, 8]
-    for name, title, field in (("benchmark", "step_wall", "median"), ("compare", "Times", "after")):
-        rows = opened(influx, name, knobs=['{"BS": "8"}'])[1][title]
-        assert column(rows, field, metric="step_wall") == [8]
-
-
 def test_against_delivers_its_verdicts_and_not_a_failed_commands_output(project, influx):
     project.write("benchlog.yaml", "benchmarks: {broken: {run: sh work.sh}}")
     project.git("init", "-b", "main")

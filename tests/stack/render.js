@@ -4,10 +4,10 @@ import { CustomVariable, EmbeddedScene, SceneCanvasText, SceneVariableSet, scene
 import { lastValueFrom, map } from 'rxjs';
 
 // Grafana's app, and not its libraries, holds this one transformation. This stand-in does what its source does
-// with the options that we pass: a frame for each set of values, which become labels.
+// with the options that we pass: a frame for each set of values in the first frame, which become labels.
 const partitionByValues = {
   id: data.DataTransformerID.partitionByValues,
-  operator: (options) => map((frames) => frames.flatMap((frame) => partition(frame, options.fields))),
+  operator: (options) => map((frames) => frames.slice(0, 1).flatMap((frame) => partition(frame, options.fields))),
 };
 
 function partition(frame, names) {

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from benchlog.influx import layout
 from benchlog.model.notes import Reason
 from benchlog.model.runs import Metric
 from tests.support import dashboards, history
@@ -29,31 +30,22 @@ def page():
         yield page
 
 
-def field(name, values, title=None, **more):
+def field(name, values):
     kinds = {str: "string", bool: "boolean"}
     kind = "time" if name == "Time" else kinds.get(type(next((v for v in values if v is not None), 0)), "number")
-    config = {} if name == "Time" else {"displayNameFromDS": title or name}
-    return {"name": name, "type": kind, "values": values, "config": config, **more}
+    config = {} if name == "Time" else {"displayNameFromDS": name}
+    return {"name": name, "type": kind, "values": values, "config": config}
 
 
 def frames(target, series):
-    if target["resultFormat"] == "table":
-        rows = [
-            {"Time": row[0] // 10**6} | each.get("tags", {}) | dict(zip(each["columns"][1:], row[1:], strict=True))
-            for each in series
-            for row in each["values"]
-        ]
-        fields = [field(name, [row[name] for row in rows]) for name in (rows[0] if rows else ())]
-        return [{"refId": target["refId"], "name": series[0]["name"], "fields": fields}] if rows else []
-    found = []
-    for each in series:
-        times, *columns = map(list, zip(*each["values"], strict=True))
-        for name, values in zip(each["columns"][1:], columns, strict=True):
-            words = {"$col": name} | {f"$tag_{key}": value for key, value in each["tags"].items()}
-            title = re.sub(r"\$\w+", lambda match, words=words: words[match[0]], target["alias"])
-            fields = [field("Time", [t // 10**6 for t in times]), field("Value", values, title, labels=each["tags"])]
-            found.append({"refId": target["refId"], "name": title, "fields": fields})
-    return found
+    assert target["resultFormat"] == "table"
+    rows = [
+        {"Time": row[0] // 10**6} | each.get("tags", {}) | dict(zip(each["columns"][1:], row[1:], strict=True))
+        for each in series
+        for row in each["values"]
+    ]
+    fields = [field(name, [row[name] for row in rows]) for name in (rows[0] if rows else ())]
+    return [{"refId": target["refId"], "name": series[0]["name"], "fields": fields}] if rows else []
 
 
 def opened(page, influx, name, **picked):
@@ -78,6 +70,10 @@ def opened(page, influx, name, **picked):
             given += frames(target, influx.series(query))
         shown[title] = page.evaluate("render", {"panel": panel, "frames": given, "values": plain})
     return shown
+
+
+def line_name(device, machine, knobs='{"BEAM": "2"}'):
+    return f"{device} on {machine}, knobs {knobs}"
 
 
 def by_name(frame):
@@ -111,7 +107,7 @@ def test_an_empty_database_breaks_no_transformation(page, influx, name):
 def test_the_overviews_changes_equal_those_computed_here(page, team):
     shown = opened(page, team, "overview")
     for (benchmark, device, machine), steps in STEPS.items():
-        (line,) = (f for f in map(by_name, shown[benchmark]) if f["value"]["title"] == f"{device} on {machine}")
+        (line,) = (f for f in map(by_name, shown[benchmark]) if f["value"]["title"] == line_name(device, machine))
         previous = [0, *(steps[n] / steps[n - 1] - 1 for n in range(1, len(steps)))]
         assert line["run"]["texts"] == [str(100 + n) for n in range(12)]
         assert line["value"]["values"] == pytest.approx(steps)
@@ -123,8 +119,8 @@ def test_the_overviews_changes_equal_those_computed_here(page, team):
 def test_the_overviews_hover_has_units_and_links(page, team):
     shown = opened(page, team, "overview")
     last = {by_name(frame)["value"]["title"]: rows(frame)[-1] for frame in shown["gpt2"]}
-    assert list(last["CPU on box-a"].values())[:5] == ["111", "300 ms", DIGITS[:10], "49.3%", "50.0%"]
-    assert last["AMD on box-a"]["AMD on box-a"] == "20.1 µs"
+    assert list(last[line_name("CPU", "box-a")].values())[:5] == ["111", "300 ms", DIGITS[:10], "49.3%", "50.0%"]
+    assert last[line_name("AMD", "box-a")][line_name("AMD", "box-a")] == "20.1 µs"
     commit, run = by_name(shown[AWKWARD][0])["value"]["links"][-1]
     assert commit == f"{REPOSITORY_URL}/commit/{DIGITS[:10]}"
     assert parse_qs(urlsplit(run).query) == {"var-benchmark": [AWKWARD], "var-id": ["26-CPU-box-a-11"]}
@@ -136,12 +132,13 @@ def test_the_overviews_hover_has_units_and_links(page, team):
 
 def test_benchmark_and_run_have_the_right_units(page, team):
     shown = opened(page, team, "benchmark", benchmark=AWKWARD)
-    firsts = {title: {frame[1]["title"]: frame[1]["texts"][0] for frame in found} for title, found in shown.items()}
-    assert firsts["Wall against kernel time"] == {
-        "step_wall, CPU on box-a": "1.50 s",
-        "step_kernel, CPU on box-a": "750 ms",
+    firsts = {
+        title: {each["title"]: each["texts"][0] for frame in found for each in frame[1:]}
+        for title, found in shown.items()
     }
-    assert firsts["step_kernel"]["CPU on box-a: p75"] == "750 ms" and firsts["gflops"]["CPU on box-a: median"] == "6.67"
+    line = line_name("CPU", "box-a")
+    assert firsts["Wall against kernel time"] == {f"step_wall, {line}": "1.50 s", f"step_kernel, {line}": "750 ms"}
+    assert firsts["step_kernel"][f"{line}: p75 (s)"] == "750 ms" and firsts["gflops"][f"{line}: median"] == "6.67"
     assert [row["run"] for row in rows(shown["Runs"][0])] == ["103", *(str(n) for n in range(111, 99, -1) if n != 103)]
 
     shown = opened(page, team, "run", benchmark=AWKWARD, id=history.run(AWKWARD, "CPU", "box-a", 11, 1).id)
@@ -216,6 +213,33 @@ def test_a_caveat_stands_beside_its_value_and_an_unknown_direction_is_not_ranked
     assert not any(map(rows, shown["Other metrics"]))
     (unknown,) = rows(shown["Not known which way is better"][0])
     assert (unknown["metric"], unknown["change"]) == ("widgets", "100.0%")
+
+
+def test_variants_are_never_pooled_nor_are_older_rows(page, influx):
+    def run(n, size):
+        step = size * (1.5 if (n, size) == (2, 1) else 1)
+        knobs = {"BS": str(size)} | ({"pytest.extra_info.seed": str(n)} if n else {})
+        return history.run("llm", "CPU", "box", n, step, id=f"{n}-{size}", knobs=knobs)
+
+    for size in (1, 8):  # As 9d99de5 wrote them.
+        old = run(0, size)
+        line = layout.summary_line(old, Metric("step_wall", float(size)), layout.summary_time_ns(old))
+        influx.write(re.sub(r',settings="{.*?}"', "", line, count=1))
+    assert [row.get("settings") for row in influx.query('SELECT "settings", "id" FROM benchlog_summary')] == [None] * 2
+    history.write(influx, [run(n, size) for n in (1, 2) for size in (1, 8)])
+    expected = {line_name("CPU", "box", '{"BS": "1"}'): [1, 1, 1.5], line_name("CPU", "box", '{"BS": "8"}'): [8, 8, 8]}
+    card = map(by_name, opened(page, influx, "overview")["llm"])
+    assert {line["value"]["title"]: line["value"]["values"] for line in card} == expected
+
+    shown = opened(page, influx, "benchmark")
+    medians = [by_name(frame)["median (s)"] for frame in shown["step_wall"]]
+    assert {line["title"].removesuffix(": median (s)"): line["values"] for line in medians} == expected
+    latest = {row["variant"]: row["value"] for row in rows(shown["Latest values"][0]) if row["metric"] == "step_wall"}
+    assert latest == {'{"BS": "1"}': "1.50", '{"BS": "8"}': "8"}
+
+    (times,) = opened(page, influx, "compare", before=history.commit(0), after="main")["Times"]
+    changes = [(row["variant"], row["after"], row["change"]) for row in rows(times)]
+    assert changes == [('{"BS": "1"}', "1.50 s", "50.0%"), ('{"BS": "8"}', "8 s", "0.0%")]
 
 
 def test_each_curve_has_a_line_with_a_name_of_its_own(page, project, influx):

@@ -25,7 +25,6 @@ groups:
           =~ /^(main|master)$/ GROUP BY "benchmark", "metric", "device", "machine") WHERE $timeFilter GROUP BY "benchmark",
           "metric", "device", "machine"
         resultFormat: time_series
-        alias: ''
     - refId: proven
       datasourceUid: __expr__
       relativeTimeRange:
@@ -79,7 +78,6 @@ groups:
           AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'jax_compile' AND "metric" !=
           'torch_data_loading' GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
-        alias: ''
     - refId: worse
       datasourceUid: __expr__
       relativeTimeRange:
@@ -109,7 +107,6 @@ groups:
           != 'tinygrad_lower' AND "metric" != 'tinygrad_compile' AND "metric" != 'torch_compile' AND "metric" != 'jax_compile'
           AND "metric" != 'torch_data_loading' GROUP BY "benchmark", "metric", "device", "machine"
         resultFormat: time_series
-        alias: ''
     - refId: noise
       datasourceUid: __expr__
       relativeTimeRange:
@@ -139,7 +136,6 @@ groups:
           "metric" != 'torch_compile' AND "metric" != 'jax_compile' AND "metric" != 'torch_data_loading' GROUP BY "benchmark",
           "metric", "device", "machine"
         resultFormat: time_series
-        alias: ''
     - refId: runs
       datasourceUid: __expr__
       relativeTimeRange:
@@ -153,6 +149,35 @@ groups:
         datasource:
           type: __expr__
           uid: __expr__
+    - refId: variants_query
+      datasourceUid: benchlog
+      relativeTimeRange:
+        from: 1209600
+        to: 0
+      model:
+        refId: variants_query
+        datasource:
+          type: influxdb
+          uid: benchlog
+        rawQuery: true
+        query: SELECT count(distinct("settings")) FROM "benchlog_summary" WHERE $timeFilter AND "ref" =~ /^(main|master)$/
+          AND "status" = 'ok' AND "metric" != 'tinygrad_schedule' AND "metric" != 'tinygrad_lower' AND "metric" != 'tinygrad_compile'
+          AND "metric" != 'torch_compile' AND "metric" != 'jax_compile' AND "metric" != 'torch_data_loading' GROUP BY "benchmark",
+          "metric", "device", "machine"
+        resultFormat: time_series
+    - refId: variants
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 1209600
+        to: 0
+      model:
+        type: reduce
+        reducer: last
+        expression: variants_query
+        refId: variants
+        datasource:
+          type: __expr__
+          uid: __expr__
     - refId: fires
       datasourceUid: __expr__
       relativeTimeRange:
@@ -160,7 +185,7 @@ groups:
         to: 0
       model:
         type: math
-        expression: $worse > 0.2 && $worse > 4 * $noise && $runs >= 8
+        expression: $worse > 0.2 && $worse > 4 * $noise && $runs >= 8 && $variants == 1
         refId: fires
         datasource:
           type: __expr__
@@ -191,7 +216,6 @@ groups:
         query: SELECT moving_average(count("value"), 96) FROM "benchlog_summary" WHERE $timeFilter AND "ref" =~ /^(main|master)$/
           AND "status" = 'ok' GROUP BY time(1h), "benchmark", "device" fill(0)
         resultFormat: time_series
-        alias: ''
     - refId: recent
       datasourceUid: __expr__
       relativeTimeRange:
