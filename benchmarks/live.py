@@ -16,7 +16,7 @@ from playwright.sync_api import Browser
 from benchmarks.harness import Targets, scratch
 from tests.influx.test_live import live, senders
 from tests.support import influxd
-from tests.support.board import ask, eventually, order, serving
+from tests.support.board import ask, eventually, listed_runs, order, serving
 from tests.support.browser import chromium
 from tests.support.faults import Faulty, reset
 from tests.support.project import REPOSITORY, Project
@@ -144,9 +144,9 @@ def load(browser: Browser, folder: Path, database: influxd.Database, targets: Ta
     earlier.benchlog("push")
     with serving(desk) as board, ExitStack() as stack:
         eventually(lambda: not ask(board, "stamp")["freshness"]["is_catching_up"])
-        id = ask(board, "runs")["runs"][0]["id"]
+        id = listed_runs(board)[0]["id"]
         ref = ask(board, "board")["refs"][0]
-        views = [("overview", ref), ("benchmark", ref, "model-0"), ("runs",), ("run", id)]
+        views = [("overview", ref), ("benchmark", ref, "model-0"), ("search", "", "1", ""), ("run", id)]
 
         def answer_times() -> list[float]:
             times: list[list[float]] = [[] for _ in views]
@@ -159,8 +159,8 @@ def load(browser: Browser, folder: Path, database: influxd.Database, targets: Ta
         idle = answer_times()
         for _ in range(RUNNERS):
             stack.enter_context(training(machine(folder, database)))
-        eventually(lambda: sum(run["status"] == "running" for run in ask(board, "runs")["runs"]) == RUNNERS)
-        running = [run["id"] for run in ask(board, "runs")["runs"] if run["status"] == "running"]
+        eventually(lambda: sum(run["status"] == "running" for run in listed_runs(board)) == RUNNERS)
+        running = [run["id"] for run in listed_runs(board) if run["status"] == "running"]
         for address in ["runs", "", *(f"run?id={id}" for id in running)][:PAGES]:
             stack.enter_context(browser.new_page()).goto(f"{board.url}#/{address}")
         time.sleep(15)

@@ -13,7 +13,7 @@ from statistics import median
 from benchlog.record.journal.delivery import DEFAULT_DEADLINE
 from benchmarks.harness import Targets, python, scratch
 from tests.support import influxd
-from tests.support.board import Tab, ask, drawn, eventually, serving
+from tests.support.board import Tab, drawn, eventually, listed_runs, serving
 from tests.support.browser import chromium
 from tests.support.project import Project
 
@@ -47,7 +47,7 @@ def delay_of_next_program(after: Path, alone: Path, **env: str) -> float:
 
 
 def long_run_id(server: object) -> str:
-    return next((run["id"] for run in ask(server, "runs")["runs"] if run["benchmark"] == "long"), "")
+    return next((run["id"] for run in listed_runs(server) if run["benchmark"] == "long"), "")
 
 
 def measure(steps: int, targets: Targets) -> None:
@@ -74,7 +74,7 @@ def measure(steps: int, targets: Targets) -> None:
         for project, words in ((alone, "with no journal waiting"), (killed, "with its journal waiting")):
             start = time.perf_counter()
             with serving(project) as server:
-                ask(server, "runs")
+                listed_runs(server)
                 print(f"  the board starts and lists runs in {time.perf_counter() - start:.2f} s {words}")
                 eventually(lambda store=project.store: not any(store.glob("journals/*")), seconds=300)
         print(f"  it is in the store {time.perf_counter() - start:.1f} s after the board's start")

@@ -1,6 +1,7 @@
 """What the views share. A view gives a page's data as JSON, and both the server and the static site call it."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from benchlog.model import secrets
@@ -15,7 +16,11 @@ def as_text(data: Json) -> str:
     return secrets.of_process().as_json(data, _compact)
 
 
+def picked(value: object, names: Iterable[str]) -> Json:
+    return {name: getattr(value, name) for name in names}
+
+
 def brief(run: Run) -> Json:
     """Return the fields that identify a run."""
     names = ("id", "benchmark", "status", "time", "device", "machine", "commit", "ref", "run", "dirty", "repository")
-    return {name: getattr(run, name) for name in names}
+    return picked(run, names)

@@ -8,21 +8,31 @@ from itertools import pairwise
 
 from benchlog.api.store_view import Browser
 from benchlog.board import verdict_views
-from benchlog.board.answers import Json, brief
+from benchlog.board.answers import Json, brief, picked
 from benchlog.errors import BenchlogError
 from benchlog.model import statistics
 from benchlog.model.explanations import Explanation
 from benchlog.model.plain import plain
+from benchlog.model.series import SeriesKey
 from benchlog.model.text import counted, sentence
 from benchlog.model.verdicts import OUTCOMES, OfSeries, Result
-from benchlog.report import change_text, comparison_text
+from benchlog.report import history_text
 
 _BINS, _MOST_SHOWN = 40, 4
-
-
-_COMPARED = ("verdict", "outcome", "label", "before", "after", "unit", "better", "ratio", "interval")
+_COMPARED = (
+    *SeriesKey._fields,
+    "verdict",
+    "outcome",
+    "label",
+    "before",
+    "after",
+    "unit",
+    "better",
+    "ratio",
+    "interval",
+)
 _FIRST_LABELS = ("worse", "failed", "interrupted", "running", "unproven", "changed", "inconclusive")
-_LAST_LABELS = ("accepted", "muted", "better", "unknown", "same")
+_LABELS = (*_FIRST_LABELS, "any other", "accepted", "muted", "better", "unknown", "same")
 
 
 def compare(browser: Browser, before: str, after: str) -> Json:
@@ -31,14 +41,9 @@ def compare(browser: Browser, before: str, after: str) -> Json:
     shown = [why for why in compared.why if why.causes or (why.frames and is_changed)]
     return {
         "sides": [brief(side[-1]) | {"runs": len(side)} for side in map(browser.side, (before, after))],
-        **_table(
-            result.key._asdict()
-            | {name: getattr(result, name) for name in _COMPARED}
-            | {"note": comparison_text.note(result)}
-            for result in compared.results
-        ),
+        **_table(picked(result, _COMPARED) | {"note": history_text.note(result)} for result in compared.results),
         "distributions": _distributions(browser, compared.results),
-        "remarks": comparison_text.remarks(replace(compared, why=[])),
+        "remarks": history_text.remarks(replace(compared, why=[])),
         "why": _explanations((result, result.why) for result in compared.results if result.why in shown),
     }
 
@@ -78,16 +83,15 @@ def levels(browser: Browser, ref: str, id: str, metric: str) -> Json:
             brief(after) | {"level": f"the level of {new}, from"},
         ],
         **_table([_row(change, change.label, change.before, change.after, change.unit, change.better, change.note)]),
-        "remarks": [sentence(f"the evidence: {change_text.evidence(change)}")],
+        "remarks": [sentence(f"the evidence: {history_text.evidence(change)}")],
         "why": _explanations([(change, browser.explain(change))]),
     }
 
 
 def _table(rows: Iterable[Json]) -> Json:
     """Return the rows with the worst first, and their count, as in "2 worse, 1 accepted, 9 same"."""
-    places = {label: place for place, label in enumerate(_FIRST_LABELS, -len(_FIRST_LABELS))}
-    places |= {label: place for place, label in enumerate(_LAST_LABELS, 1)}
-    ordered = sorted(rows, key=lambda row: places.get(row["label"], 0))
+    places = {label: place for place, label in enumerate(_LABELS)}
+    ordered = sorted(rows, key=lambda row: places.get(row["label"], places["any other"]))
     counts = Counter(row["label"] for row in ordered)
     words = {"unknown": "of unknown noise"}
     tally = ", ".join(f"{count:,} {words.get(label, label)}" for label, count in counts.items())

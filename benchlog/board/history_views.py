@@ -3,22 +3,19 @@
 from collections import Counter
 from dataclasses import asdict
 from itertools import pairwise
-from operator import attrgetter
 
 from benchlog.api.store_view import Browser
 from benchlog.board import verdict_views
-from benchlog.board.answers import Json, brief
+from benchlog.board.answers import Json, brief, picked
 from benchlog.errors import BenchlogError
 from benchlog.model import units
 from benchlog.model.series import ChartPoint, SeriesKey, direction
-from benchlog.model.verdicts import Change
 
 CARD_RUNS = 300
 PAGE_RUNS = 2000
 _MOST_REFS = 50
 _RECENT_RUNS = 20
 _POINT = ("id", "run", "time", "status", "dirty", "conditions", "value", "p25", "p75")
-_of_point = attrgetter(*_POINT)
 
 
 def board(browser: Browser) -> Json:
@@ -37,14 +34,11 @@ def board(browser: Browser) -> Json:
 def overview(browser: Browser, ref: str) -> Json:
     newest, check = browser.newest(ref), browser.last_check(ref)
     marks = verdict_views.marks(browser, check) if check else {}
-    cards: list[Json] = [
-        {"name": name, "mark": marks.get(name)} | _labels(browser, name) for name in browser.benchmarks(ref)
-    ]
-    cards.sort(key=lambda card: browser.config.place(card["name"]))
+    names = sorted(browser.benchmarks(ref), key=browser.config.place)
     return {
         "newest": newest and brief(newest),
         "lacks_commit": bool(newest and newest.commit and not browser.knows_commit(newest.commit)),
-        "cards": cards,
+        "cards": [{"name": name, "mark": marks.get(name)} | _labels(browser, name) for name in names],
         "check": check and verdict_views.of_check(check),
     }
 
@@ -92,7 +86,7 @@ def benchmark(browser: Browser, ref: str, name: str) -> Json:
     check = browser.last_check(ref)
     return _labels(browser, name) | {
         "charts": [_chart(browser, ref, name, metric, PAGE_RUNS) for metric in metrics],
-        "check": check and verdict_views.of_benchmark(check, name),
+        "check": check and verdict_views.of_check(check, name),
         "changes": list(map(verdict_views.of_change, browser.order(ref).sorted(browser.changes(ref, name))[::-1])),
     }
 
@@ -122,28 +116,15 @@ def _chart(browser: Browser, ref: str, name: str, metric: str, most: int) -> Jso
     slotted = {key: _slotted(points, places, unit) for key, points in series.items()}
     slots = sorted({slot for by_slot in slotted.values() for slot in by_slot})[-most:]
     numbers = {slot: number for number, slot in enumerate(slots)}
-    lines = []
+    lines, settled = [], [change for change in browser.changes(ref, name) if change.is_settled]
     for key, by_slot in slotted.items():
-        drawn = [
-            dict(zip(("slot", *_POINT), (numbers[slot], *_of_point(by_slot[slot])), strict=True))
-            for slot in sorted(by_slot.keys() & numbers)
-        ]
+        drawn = [picked(by_slot[slot], _POINT) | {"slot": numbers[slot]} for slot in sorted(by_slot.keys() & numbers)]
+        changes = [verdict_views.of_change(change) for change in settled if change.key == key]
         if drawn:
-            changes = [
-                _change(change) for change in browser.changes(ref, name) if change.key == key and change.is_settled
-            ]
             lines.append({"device": key.device, "machine": key.machine, "points": drawn, "changes": changes})
-    firsts = list(commits.values())
-    return {
-        "metric": metric,
-        "unit": unit,
-        "better": better,
-        "slots": [
-            {"commit": first.commit, "commit_time": first.commit_time, "repository": first.repository}
-            for first in (firsts[place] for place, _ in slots)
-        ],
-        "lines": lines,
-    }
+    firsts = [picked(first, ("commit", "commit_time", "repository")) for first in commits.values()]
+    about_slots = [firsts[place] for place, _ in slots]
+    return {"metric": metric, "unit": unit, "better": better, "slots": about_slots, "lines": lines}
 
 
 def _slotted(points: list[ChartPoint], places: dict[str, int], unit: str) -> dict[tuple[int, int], ChartPoint]:
@@ -151,19 +132,14 @@ def _slotted(points: list[ChartPoint], places: dict[str, int], unit: str) -> dic
     runs: Counter[int] = Counter()
     slotted = {}
     for point in points:
-        if point.unit in (None, unit) or units.factor(point.unit or "", unit):
-            place = places[point.commit or point.id]
-            runs[place] += 1
-            slotted[place, runs[place]] = point if point.unit in (None, unit) else _converted(point, unit)
+        shown = point
+        if point.unit is not None and point.unit != unit:
+            if not units.factor(point.unit, unit):
+                continue
+            figures = (point.value, point.p25, point.p75)
+            value, p25, p75 = (figure and units.converted(figure, point.unit, unit) for figure in figures)
+            shown = point._replace(value=value, p25=p25, p75=p75, unit=unit)
+        place = places[point.commit or point.id]
+        runs[place] += 1
+        slotted[place, runs[place]] = shown
     return slotted
-
-
-def _converted(point: ChartPoint, unit: str) -> ChartPoint:
-    figures = (point.value, point.p25, point.p75)
-    value, p25, p75 = (figure and units.converted(figure, point.unit or "", unit) for figure in figures)
-    return point._replace(value=value, p25=p25, p75=p75, unit=unit)
-
-
-def _change(change: Change) -> Json:
-    fields = ("id", "metric", "commit", "before", "after", "change", "label")
-    return {field: getattr(change, field) for field in fields} | {"previous": change.previous_id}

@@ -36,11 +36,9 @@ _STORED: tuple[Callable[..., Json], ...] = (
     compare_views.comparisons,
 )
 _LIVE: tuple[Callable[..., Json], ...] = (
-    run_views.runs,
     run_views.running,
     run_views.search,
     run_views.run,
-    run_views.news,
     run_views.all_news,
     run_views.zoomed,
 )

@@ -7,10 +7,10 @@ The sheets are numbered from the oldest, and the parts are cut at words that a h
 """
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, combinations, groupby, pairwise, zip_longest
 from operator import itemgetter
+from typing import Any, NamedTuple
 
 from benchlog.api.run_search import FIELDS, NAME_COLUMNS
 from benchlog.api.store_view import Browser
@@ -22,14 +22,11 @@ from benchlog.model.verdicts import Change
 Pair = tuple[str, str]
 _MOST_SERIES, _MOST_PAIRS = 6000, 300
 _RECENT = 10
-
-
 SHEET_RUNS = 500
 _PART_WORDS = 2000
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(NamedTuple):
     answer: Answer
     names: set[str]
     """Its runs' benchmarks, devices, machines, refs, statuses, knobs, curves and days."""
@@ -59,30 +56,17 @@ def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
     )
 
 
-def index(browser: Browser, keys: Sequence[int]) -> tuple[list[str], list[Answer]]:
-    """Return the first word of each part, and the parts. Each word is followed by the numbers of its sheets."""
+def index(browser: Browser, keys: Sequence[int]) -> dict[str, Answer]:
+    """Return the parts, each by its first word. Each word is followed by the numbers of its sheets."""
     sheets = {key: place // SHEET_RUNS for place, key in enumerate(reversed(keys))}
     # Python and JavaScript agree on the order of ASCII.
     words = ((word, sheets[key]) for word, key in browser.finder.identifiers() if key in sheets and word.isascii())
-    firsts, parts = [], []
-    for part in _parts(words):
-        firsts.append(str(part[0][0]))
-        parts.append(Answer.of("index", [firsts[-1]], {"words": part}))
-    return firsts, parts
-
-
-def _parts(words: Iterator[tuple[str, int]]) -> Iterator[list[list[object]]]:
-    rows: Iterator[list[object]] = (
-        [word, *sorted(set(map(itemgetter(1), own)))] for word, own in groupby(words, itemgetter(0))
-    )
-    part: list[list[object]] = []
-    for row in rows:
-        if part and zlib.crc32(str(row[0]).encode()) % _PART_WORDS == 0:
-            yield part
-            part = []
-        part.append(row)
-    if part:
-        yield part
+    parts: list[list[list[Any]]] = []
+    for word, own in groupby(words, itemgetter(0)):
+        if not parts or zlib.crc32(word.encode()) % _PART_WORDS == 0:
+            parts.append([])
+        parts[-1].append([word, *sorted({sheet for _, sheet in own})])
+    return {part[0][0]: Answer.of("index", [part[0][0]], {"words": part}) for part in parts}
 
 
 def affordable(browser: Browser) -> int:

@@ -9,7 +9,7 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from benchlog.board.answers import Json, as_text
 from benchlog.errors import BenchlogError
 
 _TOP_FOLDERS = "home Users root tmp var opt mnt media data srv usr nix private scratch raid builds workspace __w"
+_DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
 _HAS_SOURCE = ('"source_diff":["', '"code":{"', '"inspections":[{')
 
 
@@ -41,11 +42,6 @@ class Publication:
             text = as_text(json.loads(text, object_hook=_without_source))
         return self._folder.sub(_short_folder, text)
 
-    def of_key(self, key: str) -> str:
-        """Return an answer's key as a page spells it, from the names that it was given."""
-        view, *arguments = key.split("\n")
-        return "\n".join([view, *json.loads(self.of_answer(as_text({"arguments": arguments})))["arguments"]])
-
 
 def _short_folder(match: re.Match[str]) -> str:
     """Make a path start at the repository's root. Any other folder becomes a digest, so that two stay apart."""
@@ -63,18 +59,14 @@ def _without_source(part: Json) -> Json:
     return part
 
 
-_DATA_FILE = re.compile(r"[a-z]+-\d+\.js")
-
-
 class Answer(NamedTuple):
     view: str
-    key: str
+    arguments: Sequence[str]
     text: str
 
     @classmethod
-    def of(cls, view: str, arguments: Iterable[str], data: Json) -> "Answer":
-        key = "\n".join([view, *arguments])
-        return cls(view, key, as_text(data))
+    def of(cls, view: str, arguments: Sequence[str], data: Json) -> "Answer":
+        return cls(view, arguments, as_text(data))
 
 
 def ask(browser: Browser, view: Callable[..., Json], *arguments: str) -> tuple[Json, Answer]:
@@ -93,7 +85,7 @@ class DataFiles:
         self.counts: dict[str, int] = {}
         """How many files each view has."""
 
-    def make_room(self, view: str, answers: int = 1, each_file: int = 1) -> None:
+    def make_room(self, view: str, answers: int, each_file: int = 1) -> None:
         count = max(math.ceil(answers / each_file), 1)
         # A new count moves every answer to another file, so a large one changes seldom.
         self.counts[view] = count if count <= 8 else 1 << (count - 1).bit_length()
@@ -101,10 +93,19 @@ class DataFiles:
             (self._folder / f"{view}-{number}.new").write_text("")
 
     def put(self, *answers: Answer) -> None:
-        for view, stored_key, text in answers:
-            key = self._publication.of_key(stored_key)
+        for view, arguments, text in answers:
+            # A page asks with the names that it was given, which may have lost a folder or a secret.
+            published = json.loads(self._publication.of_answer(as_text({"arguments": arguments})))
+            key = "\n".join([view, *published["arguments"]])
             with open(f"{self._folder}/{view}-{zlib.adler32(key.encode()) % self.counts[view]}.new", "a") as file:
                 file.write(f"benchlogData({json.dumps(key)}, {json.dumps(self._publication.of_answer(text))});\n")
+
+    def put_all(self, view: str, answers: Sequence[Answer], each_file: int = 1) -> None:
+        self.make_room(view, len(answers), each_file)
+        self.put(*answers)
+
+    def put_one(self, view: str, data: Json) -> None:
+        self.put_all(view, [Answer.of(view, [], data)])
 
     def earlier_verdicts(self) -> Iterator[tuple[float, str, str]]:
         """Yield the time, commit and benchmark of each verdict in the files that are about to be replaced."""

@@ -5,45 +5,34 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from benchlog.api.store_view import Browser
-from benchlog.board.answers import Json
-from benchlog.model.verdicts import Check, CommitChanges, Result, TrackedChange
-from benchlog.report import change_text, verdict_text
+from benchlog.board.answers import Json, picked
+from benchlog.model.verdicts import Check, Result, TrackedChange
+from benchlog.report import history_text, verdict_text
 
 _RESULT = ("verdict", "label", "status", "value", "baseline", "change", "unit", "notes", "against")
 _CHANGE = ("id", "commit", "repository", "before", "after", "change", "unit", "outcome", "label", "state", "fixed_by")
 _ENTRY = ("commit", "previous_commit", "commit_time", "commits_in_range", "state", "fixed_by", "bisect", "accept")
 
 
-def of_check(check: Check) -> Json:
-    # With no baseline, the page has its own words for the last note.
-    return _verdicts(check, _silent_machines(check)) | {
-        "notes": check.notes if check.has_baseline else check.notes[:-1]
-    }
-
-
-def of_benchmark(check: Check, name: str) -> Json | None:
-    """Return the part of a check that is about one benchmark, if any is."""
-    if not (results := [result for result in check.results if result.benchmark == name]):
-        return None
-    return _verdicts(replace(check, results=results), _silent_machines(check)) | {"notes": []}
-
-
-def _verdicts(check: Check, silent: set[str]) -> Json:
-    """Return a check for a page, less the results that call for no attention.
+def of_check(check: Check, benchmark: str = "") -> Json | None:
+    """Return a check for a page, or its part about one benchmark, less the results that call for no attention.
 
     Those of a machine that has not reported at all are only counted.
     """
+    silent, notes = _silent_machines(check), check.notes
+    if benchmark:
+        check, notes = replace(check, results=[own for own in check.results if own.benchmark == benchmark]), []
+        if not check.results:
+            return None
     shown = _listed(check, silent)
     counted = Counter((r.label, r.machine) for r in check.results if r.machine in silent and not r.muted)
-    return {
-        "commit": check.commit,
+    return picked(check, ("commit", "fails", "has_baseline")) | {
         "headline": _headline(check, shown, bool(counted)),
-        "fails": check.fails,
         "tally": verdict_text.tally(check),
         "subject": verdict_text.subject(check),
-        "has_baseline": check.has_baseline,
         "results": list(map(_result, shown)),
         "silent": [(label, machine, count) for (label, machine), count in sorted(counted.items())],
+        "notes": notes if check.has_baseline else notes[:-1],  # With no baseline, the page has its own words for that.
     }
 
 
@@ -91,24 +80,12 @@ def _silent_machines(check: Check) -> set[str]:
 
 def _result(result: Result) -> Json:
     why = result.why.summary if result.why and result.why.causes else None
-    return (
-        result.key._asdict()
-        | {name: getattr(result, name) for name in _RESULT}
-        | {"why": why, "section": _section(result)}
-    )
+    return result.key._asdict() | picked(result, _RESULT) | {"why": why, "section": _section(result)}
 
 
 def of_change(change: TrackedChange) -> Json:
-    return (
-        change.key._asdict()
-        | {name: getattr(change, name) for name in _CHANGE}
-        | {
-            "previous": change.previous_id,
-            "evidence": change_text.evidence(change),
-            "cause": change.cause,
-            "note": change.note,
-        }
-    )
+    words = {"evidence": history_text.evidence(change), "cause": change.cause, "note": change.note}
+    return change.key._asdict() | picked(change, _CHANGE) | words | {"previous": change.previous_id}
 
 
 def regressions(browser: Browser, ref: str) -> Json:
@@ -117,8 +94,7 @@ def regressions(browser: Browser, ref: str) -> Json:
 
 def listing(browser: Browser, ref: str, changes: Iterable[TrackedChange]) -> Json:
     """List the changes by commit, newest first."""
-    return {"entries": list(map(_entry, reversed(browser.by_commit(ref, changes))))}
-
-
-def _entry(entry: CommitChanges) -> Json:
-    return {name: getattr(entry, name) for name in _ENTRY} | {"changes": list(map(of_change, entry.changes))}
+    entries = []
+    for entry in reversed(browser.by_commit(ref, changes)):
+        entries.append(picked(entry, _ENTRY) | {"changes": list(map(of_change, entry.changes))})
+    return {"entries": entries}

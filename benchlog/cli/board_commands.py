@@ -7,7 +7,7 @@ from pathlib import Path
 from benchlog.api.store_view import browse
 from benchlog.board import site_writer
 from benchlog.board.site_data import Publication
-from benchlog.cli import options
+from benchlog.cli.options import add_flag, add_number
 from benchlog.errors import BenchlogError
 from benchlog.model import secrets
 from benchlog.model.text import counted
@@ -16,11 +16,9 @@ from benchlog.workspace import Workspace
 
 def add_serve_options(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
-    parser.add_argument("--port", type=options.whole_number, default=6226, help="0 picks a free one (6226)")
-    parser.add_argument(
-        "--allow-host", action="append", default=[], metavar="NAME", help="another name that the board goes by"
-    )
-    parser.add_argument("--no-pull", action="store_true", help="do not keep up to date from INFLUXDB_HOST")
+    add_number(parser, "--port", 6226, "0 picks a free one (6226)")
+    parser.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="another name of the board")
+    add_flag(parser, "--no-pull", "do not keep up to date from INFLUXDB_HOST")
 
 
 def run_serve(arguments: Namespace) -> int:
@@ -52,13 +50,8 @@ def run_serve(arguments: Namespace) -> int:
 
 def add_site_options(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR")
-    parser.add_argument(
-        "--runs",
-        type=options.whole_number,
-        default=site_writer.RUNS,
-        metavar="N",
-        help=f"how many runs of each series keep their samples, curves and kernels ({site_writer.RUNS})",
-    )
+    kept = f"how many runs of each series keep their samples, curves and kernels ({site_writer.RUNS})"
+    add_number(parser, "--runs", site_writer.RUNS, kept)
 
 
 def run_site(arguments: Namespace) -> int:

@@ -9,67 +9,50 @@ from contextlib import contextmanager
 from benchlog.api import checks
 from benchlog.api.history import History
 from benchlog.cli import options
+from benchlog.cli.options import add_flag, add_text
 from benchlog.cli.output import print_json, say
 from benchlog.errors import BenchlogError
 from benchlog.model.plain import plain
-from benchlog.model.text import storable
 from benchlog.model.verdicts import Check, CheckInterrupted
 from benchlog.record.run_identity import github_event, pull_request_number
 from benchlog.report import markdown, verdict_text
-from benchlog.report.github import PullRequest, put_comment
 from benchlog.workspace import Workspace
+
+_OF_CHECK = ("commit", "base", "no_pull", "confirm", "budget", "wait", "partial")
 
 
 def add_check_options(parser: ArgumentParser) -> None:
-    options.add_series(parser, "device", "machine")
-    parser.add_argument("--commit", type=storable, default="", help="the commit to judge (the checked-out one)")
-    parser.add_argument(
-        "--base", type=storable, default="", metavar="REF", help="the ref or commit to judge it against"
-    )
-    parser.add_argument("--no-pull", action="store_true", help="use the local store even if INFLUXDB_HOST is set")
-    parser.add_argument("--require-baseline", action="store_true", help="exit with 2 if no series has enough history")
-    parser.add_argument(
-        "--confirm",
-        action=BooleanOptionalAction,
-        default=True,
-        help="measure what the history leaves in doubt against the base (the default)",
-    )
+    options.add_series(parser)
+    add_text(parser, "--commit", "the commit to judge (the checked-out one)")
+    add_text(parser, "--base", "the ref or commit to judge it against", "REF")
+    add_flag(parser, "--no-pull", "use the local store even if INFLUXDB_HOST is set")
+    add_flag(parser, "--require-baseline", "exit with 2 if no series has enough history")
+    doubtful = "measure what the history leaves in doubt against the base (the default)"
+    parser.add_argument("--confirm", action=BooleanOptionalAction, default=True, help=doubtful)
     options.add_budget(parser, "the longest that confirming takes (10min)")
     parser.add_argument("--wait", type=options.duration, metavar="TIME", help="give other jobs that long to report")
-    parser.add_argument(
-        "--partial", action="store_true", help="only some benchmarks were run; the rest are not missing"
-    )
+    add_flag(parser, "--partial", "only some benchmarks were run; the rest are not missing")
     add_strict(parser)
     add_comment(parser)
     options.add_formats(parser)
 
 
 def add_strict(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--strict", action=BooleanOptionalAction, help="exit with 2 if any series is left unproven (the default)"
-    )
+    parser.add_argument("--strict", action=BooleanOptionalAction, help="exit with 2 if a series is unproven (default)")
 
 
 def add_comment(parser: ArgumentParser) -> None:
-    parser.add_argument("--comment", action="store_true", help="keep a comment on the pull request up to date")
+    add_flag(parser, "--comment", "keep a comment on the pull request up to date")
     parser.add_argument("--comment-key", default="", metavar="KEY", help="tells apart the comments of several jobs")
 
 
 def run_check(arguments: Namespace) -> int:
     try:
         with shown_if_interrupted(arguments):
-            check = History().check(
-                **options.series(arguments),
-                commit=arguments.commit,
-                base=arguments.base,
-                no_pull=arguments.no_pull,
-                confirm=arguments.confirm,
-                budget=arguments.budget,
-                wait=arguments.wait,
-                partial=arguments.partial,
-            )
+            check = History().check(**options.given(arguments, *options.SERIES, *_OF_CHECK))
     except BenchlogError as error:
-        _publish(arguments, *[markdown.of_error(str(error))] * 2)
+        words = markdown.of_error(str(error))
+        _publish(arguments, words, words)
         raise
     checks.deliver(Workspace.find(), check)
     return conclude(check, arguments, arguments.require_baseline)
@@ -129,16 +112,12 @@ def add_to_job_summary(text: str) -> None:
 
 
 def _comment(text: str, key: str) -> None:
-    env = os.environ
-    by_ref = re.fullmatch(r"(\d+)/merge", env.get("GITHUB_REF_NAME", ""))
-    number = pull_request_number(github_event(env)) or (by_ref[1] if by_ref else "")
-    token, repository = env.get("GITHUB_TOKEN", "").strip(), env.get("GITHUB_REPOSITORY", "")
+    from benchlog.report.github import Comments  # It loads requests.
+
+    by_ref = re.fullmatch(r"(\d+)/merge", os.environ.get("GITHUB_REF_NAME", ""))
+    number = pull_request_number(github_event(os.environ)) or (by_ref[1] if by_ref else "")
     try:
-        if not number.isdecimal() or not repository:
-            raise BenchlogError("this is not a pull request's job.")
-        if not token or not (token.isascii() and token.isprintable()):
-            raise BenchlogError("GITHUB_TOKEN is not set to a token.")
-        api = env.get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
-        put_comment(PullRequest(api, repository, int(number), token), text, key)
+        Comments(os.environ, number).put(text, key)
     except BenchlogError as error:
-        say(f"no comment was written: {error}{' The verdict is in the job summary.' * ('GITHUB_STEP_SUMMARY' in env)}")
+        instead = " The verdict is in the job summary." if "GITHUB_STEP_SUMMARY" in os.environ else ""
+        say(f"no comment was written: {error}{instead}")

@@ -6,16 +6,17 @@ from dataclasses import asdict
 from benchlog.api import push_and_pull
 from benchlog.api.doctor import findings
 from benchlog.cli import options
+from benchlog.cli.options import add_flag, add_text
 from benchlog.cli.output import print_json, say
-from benchlog.model.text import counted, printable, storable
+from benchlog.model.text import counted, printable
 from benchlog.workspace import Workspace
 
 _TAGS = ("benchmark", "device", "machine", "ref")
 
 
 def add_push_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--rejected", action="store_true", help="also send the lines that the server rejected")
-    parser.add_argument("--all", action="store_true", help="send every run again, as to a new server")
+    add_flag(parser, "--rejected", "also send the lines that the server rejected")
+    add_flag(parser, "--all", "send every run again, as to a new server")
     options.add_json(parser)
 
 
@@ -34,18 +35,16 @@ def run_push(arguments: Namespace) -> int:
 
 def add_pull_options(parser: ArgumentParser) -> None:
     for tag in _TAGS:
-        parser.add_argument(f"--{tag}", type=storable, default="", help=f"only runs with exactly this {tag}")
+        add_text(parser, f"--{tag}", f"only runs with exactly this {tag}")
     options.add_since(parser)
-    parser.add_argument(
-        "--backfill", action="store_true", help="make runs and summaries of the rows of tinygrad's bench_log.py"
-    )
-    parser.add_argument("--samples", action="store_true", help="with every sample, curve, profile and inspection")
+    add_flag(parser, "--backfill", "make runs and summaries of the rows of tinygrad's bench_log.py")
+    add_flag(parser, "--samples", "with every sample, curve, profile and inspection")
     options.add_json(parser)
 
 
 def run_pull(arguments: Namespace) -> int:
     server, workspace, problem = push_and_pull.connect(), Workspace.find(), ""
-    tags = {tag: getattr(arguments, tag) for tag in _TAGS}
+    tags = options.given(arguments, *_TAGS)
     if arguments.backfill:
         pulled, problem = push_and_pull.pull_old_rows(workspace, server, tags, arguments.since)
     else:

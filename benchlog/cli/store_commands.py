@@ -5,8 +5,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from benchlog.api.stored_runs import Pruned, exported, latest, prune, prune_cache, stream
+from benchlog.api.stored_runs import Pruned, Selection, exported, latest, prune, prune_cache, stream
 from benchlog.cli import options
+from benchlog.cli.options import add_flag, add_number, add_text
 from benchlog.cli.output import print_json
 from benchlog.errors import BenchlogError
 from benchlog.model import export
@@ -16,17 +17,28 @@ from benchlog.report.run_text import describe
 from benchlog.workspace import Workspace
 
 
+def _add_selection(parser: ArgumentParser) -> None:
+    options.add_series(parser)
+    add_text(parser, "--ref", "only runs with this ref")
+    add_text(parser, "--commit", "only runs of the commit that begins so")
+    add_text(parser, "--id", "only the run whose id begins so")
+
+
+def _selection(arguments: Namespace) -> Selection:
+    return Selection(**options.given(arguments, *options.SERIES, "ref", "commit", "id"))
+
+
 def add_show_options(parser: ArgumentParser) -> None:
-    options.add_selection(parser)
-    parser.add_argument("--last", type=options.whole_number, default=20, metavar="N", help="how many runs (20)")
-    parser.add_argument("--full", action="store_true", help="with all kernels and annotated source, as --id shows")
-    parser.add_argument("--code", action="store_true", help="in full, and with inspected kernels' generated source")
+    _add_selection(parser)
+    add_number(parser, "--last", 20, "how many runs (20)")
+    add_flag(parser, "--full", "with all kernels and annotated source, as --id shows")
+    add_flag(parser, "--code", "in full, and with inspected kernels' generated source")
     options.add_json(parser)
 
 
 def run_show(arguments: Namespace) -> int:
     in_full = bool(arguments.id) or arguments.full or arguments.code
-    listing = latest(Workspace.find(), options.selection(arguments), arguments.last, samples=in_full)
+    listing = latest(Workspace.find(), _selection(arguments), arguments.last, samples=in_full)
     if arguments.json:
         print_json([line for shown in listing.runs for line in export.lines(shown)])
     elif not listing.stored:
@@ -42,27 +54,23 @@ def run_show(arguments: Namespace) -> int:
 
 
 def add_export_options(parser: ArgumentParser) -> None:
-    options.add_selection(parser)
-    parser.add_argument("--samples", action="store_true", help="with every sample and curve")
+    _add_selection(parser)
+    add_flag(parser, "--samples", "with every sample and curve")
     options.add_since(parser)
     formats = parser.add_mutually_exclusive_group()
-    formats.add_argument(
-        "--format",
-        choices=("jsonl", "csv", "speedscope"),
-        default="jsonl",
-        help="csv is for a spreadsheet, and speedscope has the profiles",
-    )
+    uses = "csv is for a spreadsheet, and speedscope has the profiles"
+    formats.add_argument("--format", choices=("jsonl", "csv", "speedscope"), default="jsonl", help=uses)
     options.add_json(formats)
 
 
 def run_export(arguments: Namespace) -> int:
-    asked = (Workspace.find(), options.selection(arguments), arguments.since)
+    asked = (Workspace.find(), _selection(arguments), arguments.since)
     if arguments.format == "csv":
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        export_formats.write(stream(*asked, samples=arguments.samples), sys.stdout, with_samples=arguments.samples)
+        export_formats.write_csv(stream(*asked, samples=arguments.samples), sys.stdout, arguments.samples)
     elif arguments.format == "speedscope":
-        print_json(export_formats.document(stream(*asked, samples=arguments.samples)))
+        print_json(export_formats.speedscope(stream(*asked, samples=arguments.samples)))
     else:
         for text in exported(*asked, samples=arguments.samples):
             print(text, end="")
@@ -70,13 +78,13 @@ def run_export(arguments: Namespace) -> int:
 
 
 def add_prune_options(parser: ArgumentParser) -> None:
-    options.add_selection(parser)
+    _add_selection(parser)
     parser.add_argument("--older-than", type=options.moment, metavar="WHEN", help="a date, or an age like 90d")
-    parser.add_argument("--keep", type=options.whole_number, metavar="N", help="spare the newest N of each kind")
-    parser.add_argument("--samples-only", action="store_true", help="remove samples and curves, and keep the values")
-    parser.add_argument("--cache", action="store_true", help="empty the cache of other commits' packages and builds")
-    parser.add_argument("--force", action="store_true", help="also runs that InfluxDB has not taken")
-    parser.add_argument("--dry-run", action="store_true", help="only count")
+    add_number(parser, "--keep", None, "spare the newest N of each kind")
+    add_flag(parser, "--samples-only", "remove samples and curves, and keep the values")
+    add_flag(parser, "--cache", "empty the cache of other commits' packages and builds")
+    add_flag(parser, "--force", "also runs that InfluxDB has not taken")
+    add_flag(parser, "--dry-run", "only count")
     options.add_json(parser)
 
 
@@ -86,8 +94,8 @@ def run_prune(arguments: Namespace) -> int:
         raise BenchlogError("prune needs to know what to remove; give --older-than 90d, --keep 100, --id or --cache.")
     workspace, pruned, freed = Workspace.find(), Pruned(0, 0), 0
     if has_runs:
-        chosen = {name: getattr(arguments, name) for name in ("older_than", "samples_only", "force", "dry_run")}
-        pruned = prune(workspace, options.selection(arguments), keep=arguments.keep or 0, **chosen)
+        chosen = options.given(arguments, "older_than", "samples_only", "force", "dry_run")
+        pruned = prune(workspace, _selection(arguments), keep=arguments.keep or 0, **chosen)
     if arguments.cache or arguments.older_than is not None:
         freed = prune_cache(workspace, None if arguments.cache else arguments.older_than, arguments.dry_run)
     if arguments.json:

@@ -1,6 +1,6 @@
 """Puts an explanation, and the answer of a bisection, into lines for the terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from benchlog.model.explanations import Explanation, KernelChange
 from benchlog.model.metric_names import PHASES
@@ -10,6 +10,7 @@ from benchlog.model.verdicts import Bisection
 from benchlog.report.kernel_text import GRAPH_ADVICE
 
 _MOST_KERNELS = 5
+_MOST_COMMITS = 20
 _MOST_DIFF_LINES = 16
 _MOST_OTHER_FUNCTIONS = 3
 _ROUNDING = 1e-9
@@ -40,7 +41,9 @@ def _kernel_lines(kernels: Sequence[KernelChange], whole: float) -> Iterator[str
         if any(change.options):
             yield "         optimisations: {} -> {}".format(*change.options)
         if place == 0:
-            yield from (f"         | {line}" for line in _diff(change.source_diff))
+            yield from (f"         | {line}" for line in change.source_diff[:_MOST_DIFF_LINES])
+            if len(change.source_diff) > _MOST_DIFF_LINES:
+                yield "         | ... --json and the board have more"
     if len(kernels) > _MOST_KERNELS:
         yield f"       and {len(kernels) - _MOST_KERNELS} more"
 
@@ -81,38 +84,28 @@ def _kernel(change: KernelChange, total: float) -> str:
     return f"{change.name}{change.device and ' on '}{change.device}{was}: {how}{calls}, {size}{change.place}"
 
 
-def _diff(lines: Sequence[str]) -> Sequence[str]:
-    if len(lines) <= _MOST_DIFF_LINES:
-        return lines
-    return [*lines[:_MOST_DIFF_LINES], "... --json and the board have more"]
-
-
 def _size(part: float, total: float, unit: str = "s") -> str:
-    return signed(part if abs(part) > abs(total) * _ROUNDING else 0, unit) + (
-        f" ({part / total:z.0%})" if total else ""
-    )
+    size = signed(part if abs(part) > abs(total) * _ROUNDING else 0, unit)
+    return f"{size} ({part / total:z.0%})" if total else size
 
 
-def in_words(answer: Bisection, subjects: Mapping[str, str], merge_subject: str) -> list[str]:
-    """Return the lines that give a bisection's answer.
-
-    `subjects` has the first line of the message of each candidate that is to be listed.
-    """
+def of_bisection(answer: Bisection, subject_of: Callable[[str], str]) -> list[str]:
+    """Return the lines that give a bisection's answer. `subject_of` gives the first line of a commit's message."""
     change = f"{answer.benchmark} {answer.metric} {percent(answer.change)}"
     pairs = counted(answer.pairs, "pair")
     if answer.commit:
-        lines = [f"{short(answer.commit)} is the first slow commit: {subjects[answer.commit]}"]
+        lines = [f"{short(answer.commit)} is the first slow commit: {subject_of(answer.commit)}"]
         how = f" {HOW_PAIRS_RAN[answer.method]}" if answer.method else ""
         lines.append(f"  {change} against its parent, proven by {pairs}{how}.")
     elif answer.candidates:
         lines = [f"The first slow commit is among these {len(answer.candidates):,} ({change} across them, by {pairs}):"]
-        lines += [f"  {short(commit)} {subject}" for commit, subject in subjects.items()]
-        if len(answer.candidates) > len(subjects):
-            lines.append(f"  and {len(answer.candidates) - len(subjects):,} more")
+        lines += [f"  {short(commit)} {subject_of(commit)}" for commit in answer.candidates[:_MOST_COMMITS]]
+        if len(answer.candidates) > _MOST_COMMITS:
+            lines.append(f"  and {len(answer.candidates) - _MOST_COMMITS:,} more")
     else:
         lines = [f"No commit is proven to have slowed {answer.benchmark} {answer.metric}."]
     if answer.merge:
-        lines.append(f"  It came in with the merge {short(answer.merge)}: {merge_subject}")
+        lines.append(f"  It came in with the merge {short(answer.merge)}: {subject_of(answer.merge)}")
     if answer.why:
         lines += ["", *in_full(answer.why, is_confirmed=True)]
     return [*lines, "", *answer.notes, f"It ran the benchmark {counted(answer.executions, 'time')}."]

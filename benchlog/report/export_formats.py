@@ -1,4 +1,4 @@
-"""Writes runs' profiles in speedscope's file format (https://www.speedscope.app/file-format-schema.json)."""
+"""Writes runs for other programs: as a CSV for a spreadsheet, or as profiles for speedscope."""
 
 import csv
 from collections.abc import Iterable
@@ -12,53 +12,19 @@ from benchlog.model.text import short
 
 _METRIC = ("value", "unit", "better", "n", "warmup")
 _RUN = ("commit", "ref", "device", "machine", "status", "dirty", "run", "attempt", "repository", "id")
-
-
-def write(runs: Iterable[Run], file: IO[str], *, with_samples: bool = False) -> None:
-    file.write("\ufeff")  # Without it Excel does not take the file for UTF-8.
-    writer = csv.writer(file)
-    writer.writerow(
-        ["benchmark", "metric", *_METRIC, "time", "commit_time", *_RUN, *["position", "sample"] * with_samples]
-    )
-    for run in runs:
-        about = [_time(run.time), _time(run.commit_time), *(getattr(run, name) for name in _RUN)]
-        for metric in run.metrics:
-            row = list(map(_cell, [run.benchmark, metric.name, *(getattr(metric, name) for name in _METRIC), *about]))
-            ends: Iterable[Iterable[object]] = (
-                enumerate(metric.samples) if metric.samples else [("", "") * with_samples]
-            )
-            writer.writerows([*row, *end] for end in ends)
-
-
-def _time(seconds: float) -> str:
-    """Write a time in UTC, and in the form that spreadsheets take for a date."""
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")
-
-
-def _cell(value: object) -> object:
-    """Return a value for a cell.
-
-    An apostrophe keeps text from being run as a formula. `benchlog import` takes it off again.
-    """
-    is_risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@'")) or value.startswith(("\t", "\r")))
-    return f"'{value}" if is_risky else value
-
-
-MOST_PROFILES = 200
+_MOST_PROFILES = 200
 _SMALLEST_SHARE = 1e-4
 
 
-def document(runs: Iterable[Run]) -> dict[str, Any]:
+def speedscope(runs: Iterable[Run]) -> dict[str, Any]:
     """Return the runs' profiles as speedscope's JSON. It opens at the newest profile."""
     frames: dict[Function, int] = {}
     profiles = []
     for run in runs:
         for profile in sorted(run.profiles, key=lambda profile: not profile.base):
             profiles.append(_profile(run, profile, frames))
-            if len(profiles) > MOST_PROFILES:
-                raise BenchlogError(
-                    f"these runs have over {MOST_PROFILES} profiles; narrow them with --commit or --id."
-                )
+        if len(profiles) > _MOST_PROFILES:
+            raise BenchlogError(f"these runs have over {_MOST_PROFILES} profiles; narrow them with --commit or --id.")
     if not profiles:
         raise BenchlogError("none of these runs has a profile; record one with BENCHLOG_PROFILE=1.")
     return {
@@ -92,3 +58,29 @@ def _profile(run: Run, profile: Profile, frames: dict[Function, int]) -> dict[st
 
 def _frame(function: Function) -> dict[str, Any]:
     return {key: value for key in ("name", "file", "line") if (value := getattr(function, key))}
+
+
+def write_csv(runs: Iterable[Run], file: IO[str], with_samples: bool) -> None:
+    """Write a row for each metric of each run, or for each sample."""
+    file.write("\ufeff")  # Without it Excel does not take the file for UTF-8.
+    writer = csv.writer(file)
+    of_sample = ["position", "sample"] if with_samples else []
+    writer.writerow(["benchmark", "metric", *_METRIC, "time", "commit_time", *_RUN, *of_sample])
+    for run in runs:
+        about = [_time(run.time), _time(run.commit_time), *(getattr(run, name) for name in _RUN)]
+        for metric in run.metrics:
+            row = list(map(_cell, [run.benchmark, metric.name, *(getattr(metric, name) for name in _METRIC), *about]))
+            writer.writerows([*row, *sample] for sample in enumerate(metric.samples))
+            if not metric.samples:
+                writer.writerow(row + [""] * len(of_sample))
+
+
+def _time(seconds: float) -> str:
+    """Write a time in UTC, and in the form that spreadsheets take for a date."""
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def _cell(value: object) -> object:
+    """Put an apostrophe before text that would be run as a formula. `benchlog import` takes it off again."""
+    is_risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@'")) or value.startswith(("\t", "\r")))
+    return f"'{value}" if is_risky else value

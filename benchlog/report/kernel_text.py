@@ -22,18 +22,16 @@ def kernel_table(measured: KernelTable, most: int | None = None) -> str:
         title += f", of which {amount(measured.overlap, 's')} overlap on {len(devices_of(measured.kernels))} devices"
     lines = [title, _table(rows, {}, measured.steps, whole, "    ")]
     if measured.warmup_kernels:
-        calls, seconds = (
-            sum(getattr(kernel, key) for kernel in measured.warmup_kernels) for key in ("calls", "seconds")
-        )
+        calls = sum(kernel.calls for kernel in measured.warmup_kernels)
+        seconds = sum(kernel.seconds for kernel in measured.warmup_kernels)
         steps = counted(measured.warmup_steps, "step")
         lines.append(f"    apart: {steps} of warm-up, {calls:,.0f} calls, {amount(seconds, 's')}")
     return "\n".join(lines + _graph_advice(measured.kernels))
 
 
 def annotated_source(inspection: Inspection, *, with_code: bool = False) -> str:
-    labels = {
-        id: f"k{number}" for number, id in enumerate(dict.fromkeys(kernel.id for kernel in inspection.kernels), 1)
-    }
+    ids = dict.fromkeys(kernel.id for kernel in inspection.kernels)
+    labels = {id: f"k{number}" for number, id in enumerate(ids, 1)}
     shared = {id for id in labels if sum(id in line.kernels for line in inspection.lines) > 1}
     whole, calls = sum(kernel.seconds for kernel in inspection.kernels), max(inspection.calls, 1)
     mean = f"the mean of {counted(inspection.calls, 'call')}: {amount(whole / calls, 's')} in kernels"
@@ -61,26 +59,18 @@ def annotated_source(inspection: Inspection, *, with_code: bool = False) -> str:
 
 def _table(kernels: Sequence[Kernel], labels: Mapping[str, str], steps: int, whole: float, indent: str) -> str:
     has_devices = len(devices_of(kernels)) > 1
-    rows = [_row(labels.get(kernel.id, ""), kernel, steps, whole, has_devices) for kernel in kernels]
+    rows = []
+    for kernel in kernels:
+        names = [labels.get(kernel.id, ""), kernel.name, kernel.device if has_devices else ""]
+        share = f"{kernel.seconds / whole:.1%}" if whole else ""
+        costs = [amount(kernel.calls / steps, ""), amount(kernel.seconds / steps, "s"), share]
+        rates = [_billions(kernel.flops, kernel.seconds), _billions(kernel.bytes, kernel.seconds)]
+        rows.append([*names, *costs, *rates, kernel.line])
     return table(_HEADER, rows, indent)
 
 
-def _row(label: str, kernel: Kernel, steps: int, whole: float, has_devices: bool) -> list[str]:
-    def rate(count: float) -> str:
-        return amount(count / kernel.seconds / 1e9, "") if count and kernel.seconds else ""
-
-    time, share = amount(kernel.seconds / steps, "s"), f"{kernel.seconds / whole:.1%}" if whole else ""
-    return [
-        label,
-        kernel.name,
-        kernel.device if has_devices else "",
-        amount(kernel.calls / steps, ""),
-        time,
-        share,
-        rate(kernel.flops),
-        rate(kernel.bytes),
-        kernel.line,
-    ]
+def _billions(count: float, seconds: float) -> str:
+    return amount(count / seconds / 1e9, "") if count and seconds else ""
 
 
 def _graph_advice(kernels: tuple[Kernel, ...]) -> list[str]:

@@ -5,7 +5,7 @@ What fails comes first, one entry for each cause, and then what to do. The rest 
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from benchlog.model import notes, secrets
 from benchlog.model.text import printable, sentence
@@ -18,7 +18,8 @@ SUMMARY_LIMIT = 900_000
 _MOST_ENTRIES = 20
 _LONGEST_NAME = _LONGEST_CELL = 500
 _HEADER = ("verdict", "benchmark", "metric", "on", ">before", ">after", ">change", "note")
-_NAME_COLUMNS = (1, 2, 3)
+_OF_NAMES = ("benchmark", "metric", "on", "commit", "after", "command")
+"""The headings of the columns that hold users' names."""
 _SAID_BY_ENTRIES = ("proven", "cleared", "left unproven")
 _MEANINGS = {
     "regressed": ("🔺", "got worse"),
@@ -67,27 +68,34 @@ def _with_names(words: str) -> str:
     return "".join(code(part) if place % 2 else text(part) for place, part in enumerate(parts))
 
 
-def safe(cells: Sequence[str], names: Sequence[int]) -> list[str]:
-    return [
-        code(cell, in_table=True) if column in names else text(_cut(cell), in_table=True)
-        for column, cell in enumerate(cells)
-    ]
-
-
 def _cut(words: str) -> str:
     return secrets.of_process().text(words)[:_LONGEST_CELL]
 
 
-def table(header: Sequence[str], rows: Sequence[str]) -> str:
-    rule = ["---:" if title.startswith(">") else "---" for title in header]
-    return "\n".join([row([title.lstrip(">") for title in header]), row(rule), *rows])
+def lines(parts: Iterable[str | terminal.Table | terminal.Advice]) -> Iterator[str]:
+    for part in parts:
+        if isinstance(part, terminal.Advice):
+            yield f"\n{_advice(part)}"
+        elif isinstance(part, terminal.Table):
+            yield _table(part.header, [_row(part.header, cells) for cells in part.rows])
+        else:
+            yield part and f"{text(part)}  "
 
 
-def row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def _table(header: Sequence[str], rows: Sequence[str]) -> str:
+    titles = " | ".join(title.lstrip(">") for title in header)
+    rule = " | ".join("---:" if title.startswith(">") else "---" for title in header)
+    return "\n".join([f"| {titles} |", f"| {rule} |", *rows])
 
 
-def of_advice(piece: terminal.Advice) -> str:
+def _row(header: Sequence[str], cells: Sequence[str]) -> str:
+    safe = []
+    for title, cell in zip(header, cells, strict=True):
+        safe.append(code(cell, in_table=True) if title in _OF_NAMES else text(_cut(cell), in_table=True))
+    return f"| {' | '.join(safe)} |"
+
+
+def _advice(piece: terminal.Advice) -> str:
     """Write its lines as a block of code, in which nothing needs escaping."""
     lines = "\n".join(piece.lines)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", lines)), default=0))
@@ -102,12 +110,11 @@ def of_check(check: Check, limit: int = COMMENT_LIMIT) -> str:
     about = notes.for_newcomers(reason for reason in check.reasons if reason.kind not in _SAID_BY_ENTRIES)
     ending = [f"> {text(line)}" for line in about]
     if pieces := verdict_text.advice_on(check):
-        ending += ["#### What to do", *map(of_advice, pieces)]
+        ending += ["#### What to do", *map(_advice, pieces)]
     room = limit - len("".join([*parts, *ending]).encode()) - 1000  # For the tables' headings, the fold and the end.
     told: set[tuple[str, ...]] = set()
-    for entry in verdict_text.by_cause(result for result in check.results if result.needs_action or result.why)[
-        :_MOST_ENTRIES
-    ]:
+    entries = verdict_text.by_cause(result for result in check.results if result.needs_action or result.why)
+    for entry in entries[:_MOST_ENTRIES]:
         words = _entry(entry)
         if len(words.encode()) < room / 2:
             room -= len(words.encode()) + 2
@@ -134,7 +141,7 @@ def _entry(entry: verdict_text.Entry) -> str:
     lines = [f"{mark} **{code(result.benchmark)} {meaning}**{what and ': '}{what}".strip()]
     if result.why and result.why.causes:
         lines.append(f"- Likely cause, in {_with_names(_cut(result.why.summary))}")
-    if remarks := "; ".join(filter(None, notes.for_newcomers(result.reasons))):
+    if remarks := _note(result):
         lines.append(f"- {text(sentence(_cut(remarks)))}")
     if entry.others:
         lines.append(f"- And with it: {verdict_text.others_of(entry, code)}")
@@ -146,25 +153,29 @@ def _tables(results: Sequence[Result], room: int) -> list[str]:
     shown: dict[bool, list[str]] = {True: [], False: []}
     left_out: Counter[str] = Counter()
     for result in sorted(results, key=lambda result: not verdict_text.is_notable(result)):
-        line = _row(result)
+        line = _row(_HEADER, _cells(result))
         room -= len(line.encode()) + 1
         if room < 0:
             left_out[result.label] += 1
         else:
             shown[verdict_text.is_notable(result)].append(line)
-    parts = [table(_HEADER, shown[True])] if shown[True] else []
+    parts = [_table(_HEADER, shown[True])] if shown[True] else []
     if shown[False]:
         are_all_unchanged = all(result.label == "unchanged" or verdict_text.is_notable(result) for result in results)
         title = f"{len(shown[False]):,} {'unchanged' if are_all_unchanged else 'more that did not regress'}"
-        parts.append(f"<details><summary>{title}</summary>\n\n{table(_HEADER, shown[False])}\n\n</details>")
+        parts.append(f"<details><summary>{title}</summary>\n\n{_table(_HEADER, shown[False])}\n\n</details>")
     if left_out:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in left_out.items())
         parts.append(f"Left out for lack of room: {counts}. `benchlog check --json` lists all.")
     return parts
 
 
-def _row(result: Result) -> str:
-    shown = verdict_text.row(result)
-    note = "; ".join(filter(None, notes.for_newcomers(result.reasons)))
-    verdict, *rest = safe([*shown[:4], shown.baseline, shown.value, shown.change, note], _NAME_COLUMNS)
-    return row([f"{_MEANINGS[verdict][0]} {verdict}" if verdict in _MEANINGS else verdict, *rest])
+def _cells(result: Result) -> list[str]:
+    shown, verdict = verdict_text.row(result), result.label
+    if verdict in _MEANINGS:
+        verdict = f"{_MEANINGS[verdict][0]} {verdict}"
+    return [verdict, *shown[1:4], shown.baseline, shown.value, shown.change, _note(result)]
+
+
+def _note(result: Result) -> str:
+    return "; ".join(filter(None, notes.for_newcomers(result.reasons)))

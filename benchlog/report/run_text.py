@@ -9,6 +9,8 @@ from benchlog.report.kernel_text import annotated_source, kernel_table
 from benchlog.report.terminal import table
 
 _MOST_FUNCTIONS = 10
+_TOP_KERNELS = 5
+_HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")
 _TITLES = {
     "python": "functions",
     "native": "compiled functions",
@@ -20,23 +22,19 @@ _TITLES = {
 }
 
 
-def function_table(profile: Profile) -> str:
+def _function_table(profile: Profile) -> str:
     """Return the functions whose own code costs most."""
     own: dict[int, float] = defaultdict(float)
     calls: Counter[int] = Counter()
     for call in profile.calls:
         own[call.callee] += call.own
         calls[call.callee] += call.count
-    rows = [
-        [
-            profile.functions[index].name,
-            f"{calls[index]:,}" if profile.language in ("python", "tail") else "",
-            "" if profile.unit == "share" else amount(own[index], profile.unit),
-            f"{own[index] / (profile.total or 1):.1%}",
-            profile.functions[index].place,
-        ]
-        for index in sorted(own, key=lambda index: -own[index])[:_MOST_FUNCTIONS]
-    ]
+    rows = []
+    for index in sorted(own, key=lambda index: -own[index])[:_MOST_FUNCTIONS]:
+        count = f"{calls[index]:,}" if profile.language in ("python", "tail") else ""
+        cost = "" if profile.unit == "share" else amount(own[index], profile.unit)
+        function = profile.functions[index]
+        rows.append([function.name, count, cost, f"{own[index] / (profile.total or 1):.1%}", function.place])
     taken = counted(profile.steps, "sample" if profile.language in ("sampled", "service") else "profiled block")
     heading = f"  {title(profile)}, from {taken}"
     return f"{printable(heading)}\n{table(('function', '>calls', '>own cost', '>share', 'where'), rows, '    ')}"
@@ -45,10 +43,6 @@ def function_table(profile: Profile) -> str:
 def title(profile: Profile) -> str:
     side = f" at the base {short(profile.base)}" if profile.base else ""
     return f"{_TITLES[profile.language]} of {profile.event}{side}"
-
-
-_TOP_KERNELS = 5
-_HEADER = ("metric", ">value", ">spread", ">samples", ">warm-up", ">its cost", "note")
 
 
 def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, with_code: bool = False) -> str:
@@ -67,27 +61,19 @@ def describe(run: Run, *, in_full: bool = False, with_kernels: bool = False, wit
             lines.append(f"  {title}: {' '.join(f'{name}={value}' for name, value in sorted(values.items()))}")
     lines = [printable(line) for line in lines]
     lines.append(table(_HEADER, [_row(metric) for metric in run.metrics], "    ") if run.metrics else "    no metrics")
-    lines += [
-        kernel_table(kernels, None if in_full else _TOP_KERNELS)
-        for kernels in run.kernel_tables
-        if in_full or with_kernels
-    ]
     if in_full:
-        lines += map(function_table, run.profiles)
+        lines += map(kernel_table, run.kernel_tables)
+        lines += map(_function_table, run.profiles)
         lines += [f"\n{annotated_source(inspection, with_code=with_code)}" for inspection in run.inspections]
-        lines += [
-            printable(f"  curve {curve.title}/{curve.series}: {len(curve.values):,} points") for curve in run.curves
-        ]
+        for curve in run.curves:
+            lines.append(printable(f"  curve {curve.title}/{curve.series}: {len(curve.values):,} points"))
+    elif with_kernels:
+        lines += [kernel_table(kernels, _TOP_KERNELS) for kernels in run.kernel_tables]
     return "\n".join(lines)
 
 
 def _row(metric: Metric) -> list[str]:
-    return [
-        metric.name,
-        amount(metric.value, metric.unit),
-        scatter(metric),
-        f"{metric.n:,}",
-        f"{metric.warmup:,}" if metric.warmup else "",
-        "" if metric.warmup_cost is None else amount(metric.warmup_cost, "s"),
-        metric.shown_caveat,
-    ]
+    figures = [amount(metric.value, metric.unit), scatter(metric), f"{metric.n:,}"]
+    warmup = f"{metric.warmup:,}" if metric.warmup else ""
+    cost = "" if metric.warmup_cost is None else amount(metric.warmup_cost, "s")
+    return [metric.name, *figures, warmup, cost, metric.shown_caveat]

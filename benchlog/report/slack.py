@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http.client import HTTPException
+from itertools import chain
 from typing import Any
 
 from slack_sdk import WebClient, WebhookClient
@@ -30,65 +31,6 @@ _MOST_MESSAGES = 10
 _LONGEST_TEXT = 500
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b", "`": "ˋ"}
 _FUNCTION_NAME, _AS_CODE = re.compile(r"(?<= )ˋ([\w.&;]+)ˋ"), r"`\1`"  # As an explanation has it, after `text`.
-
-
-def text(words: str, most: int = _LONGEST_TEXT) -> str:
-    """Escape text and cut it to at most so many characters, between escapes and not within one."""
-    escaped = "".join(_ESCAPES.get(letter, letter) for letter in printable(words[: most + 1]))
-    return escaped if len(escaped) <= most else re.sub(r"&\w*$", "", escaped[: most - 1]) + "…"
-
-
-def messages(report: Report) -> list[Message]:
-    headline = text(suite_text.headline(report), _HEADER)
-    pages: list[list[Message]] = [[{"type": "header", "text": {"type": "plain_text", "text": headline}}]]
-    for words in _packed(
-        [text(suite_text.subject(report))], *(_lines(*section) for section in suite_text.sections(report))
-    ):
-        if (
-            len(pages[-1]) >= _BLOCKS - 1
-            or sum(len(block["text"]["text"]) for block in pages[-1]) + len(words) > _MESSAGE
-        ):
-            pages.append([])
-        pages[-1].append(_section(words))
-    if len(pages) > _MOST_MESSAGES:
-        pages[_MOST_MESSAGES - 1].append(_section("The rest is left out; `benchlog report` prints it all."))
-    return [{"text": headline, "blocks": blocks} for blocks in pages[:_MOST_MESSAGES]]
-
-
-def _section(words: str) -> Message:
-    return {"type": "section", "text": {"type": "mrkdwn", "text": words, "verbatim": True}}
-
-
-def _lines(title: str, items: list[Item]) -> list[str]:
-    lines = [f"*{title}*"]
-    for item in items:
-        lines.append(" ".join([f"• `{text(item.name)}`", text(item.words), *map(_ping, item.pings[:20])]).rstrip())
-        lines += [f"      {_FUNCTION_NAME.sub(_AS_CODE, text(detail))}" for detail in item.details if detail.strip()]
-    return lines
-
-
-def _packed(*groups: list[str]) -> Iterator[str]:
-    for lines in groups:
-        block = lines[0]
-        for line in lines[1:]:
-            if len(block) + 1 + len(line) > _SECTION:
-                yield block
-                block = line
-            else:
-                block += f"\n{line}"
-        yield block
-
-
-def _ping(owner: str) -> str:
-    """Write a mention of an owner. Slack pings only by id. A name is shown as it is."""
-    name = owner.strip("<@!> ")
-    if re.fullmatch(r"[UW][A-Z0-9]{2,20}", name):
-        return f"<@{name}>"
-    if re.fullmatch(r"S[A-Z0-9]{2,20}", name):
-        return f"<!subteam^{name}>"
-    return f"<!{name}>" if name in ("here", "channel") else text(owner, 60)
-
-
 MOST_IMAGES = 30
 _IMAGES_AT_ONCE = 10
 _LARGEST_IMAGE = 10 << 20
@@ -100,6 +42,52 @@ _CURES = {
     "missing_scope": "give the bot chat:write and files:write",
     **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "account_inactive"), _TOKEN_CURE),
 }
+
+
+def text(words: str, most: int = _LONGEST_TEXT) -> str:
+    """Escape text and cut it to at most so many characters, between escapes and not within one."""
+    escaped = "".join(_ESCAPES.get(letter, letter) for letter in printable(words[: most + 1]))
+    return escaped if len(escaped) <= most else re.sub(r"&\w*$", "", escaped[: most - 1]) + "…"
+
+
+def messages(report: Report) -> list[Message]:
+    headline = text(suite_text.headline(report), _HEADER)
+    pages: list[list[Message]] = [[{"type": "header", "text": {"type": "plain_text", "text": headline}}]]
+    blocks = [text(suite_text.subject(report))]
+    for title, items in suite_text.sections(report):
+        blocks.append(f"*{title}*")
+        for line in chain.from_iterable(map(_lines, items)):
+            if len(blocks[-1]) + 1 + len(line) > _SECTION:
+                blocks.append(line)
+            else:
+                blocks[-1] += f"\n{line}"
+    for words in blocks:
+        size = sum(len(block["text"]["text"]) for block in pages[-1])
+        if len(pages[-1]) >= _BLOCKS - 1 or size + len(words) > _MESSAGE:
+            pages.append([])
+        pages[-1].append(_section(words))
+    if len(pages) > _MOST_MESSAGES:
+        pages[_MOST_MESSAGES - 1].append(_section("The rest is left out; `benchlog report` prints it all."))
+    return [{"text": headline, "blocks": page} for page in pages[:_MOST_MESSAGES]]
+
+
+def _section(words: str) -> Message:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": words, "verbatim": True}}
+
+
+def _lines(item: Item) -> list[str]:
+    first = " ".join([f"• `{text(item.name)}`", text(item.words), *map(_ping, item.pings[:20])]).rstrip()
+    return [first, *(f"      {_FUNCTION_NAME.sub(_AS_CODE, text(line))}" for line in item.details if line.strip())]
+
+
+def _ping(owner: str) -> str:
+    """Write a mention of an owner. Slack pings only by id. A name is shown as it is."""
+    name = owner.strip("<@!> ")
+    if re.fullmatch(r"[UW][A-Z0-9]{2,20}", name):
+        return f"<@{name}>"
+    if re.fullmatch(r"S[A-Z0-9]{2,20}", name):
+        return f"<!subteam^{name}>"
+    return f"<!{name}>" if name in ("here", "channel") else text(owner, 60)
 
 
 class _PatientWithinReason(RateLimitErrorRetryHandler):
@@ -136,6 +124,8 @@ class Slack:
 
     def add_images(self, report: Report) -> None:
         """Add the charts, after `post`. Those of benchmarks that regressed come first."""
+        if not self._bot:
+            return
         entries = sorted(report.entries, key=lambda entry: not any(result.fails for result in entry.results))
         paths = [(entry.title, report.folder / name) for entry in entries for name in entry.outcome.images]
         files = [
@@ -144,10 +134,9 @@ class Slack:
             if path.is_file() and 0 < path.stat().st_size <= _LARGEST_IMAGE
         ][:MOST_IMAGES]
         for at in range(0, len(files), _IMAGES_AT_ONCE):
+            some = files[at : at + _IMAGES_AT_ONCE]
             with _explained("the charts", _TOKEN_CURE):
-                if self._bot:
-                    some = files[at : at + _IMAGES_AT_ONCE]
-                    self._bot.files_upload_v2(file_uploads=some, channel=self._channel, thread_ts=self._thread)
+                self._bot.files_upload_v2(file_uploads=some, channel=self._channel, thread_ts=self._thread)
 
 
 @contextmanager

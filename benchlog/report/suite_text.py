@@ -1,4 +1,4 @@
-"""Puts a suite run's report into words, once, for the terminal, Markdown and Slack."""
+"""Puts a suite's runs into words, once, for the terminal, Markdown and Slack."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,11 @@ from typing import Any
 
 from benchlog.model.plain import plain
 from benchlog.model.series import relative
-from benchlog.model.suites import FAILURES, Alert, Entry, PairedSpeed, Report, Score, SpeedUp, Stage, SuiteRun
+from benchlog.model.suites import FAILURES, Alert, Backfill, Entry, PairedSpeed, Report, Score, SpeedUp, Stage, SuiteRun
 from benchlog.model.text import amount, counted, percent, printable, short, when
 from benchlog.model.verdicts import Result
 from benchlog.report import markdown, verdict_text
+from benchlog.report.terminal import Table
 
 _MOST_RESULTS = 8  # Of one benchmark.
 _STATES = {"ok": "succeeded", "timed out": "failed", "interrupted": "interrupted"}
@@ -29,9 +30,8 @@ class Item:
 def headline(report: Report) -> str:
     states = Counter(_STATES.get(entry.outcome.state, entry.outcome.state) for entry in report.entries)
     counts = [f"{count:,} {state}" for state, count in sorted(states.items(), key=lambda pair: pair[0] != "succeeded")]
-    new = len(report.alerts.new)
-    if new:
-        counts.append(counted(new, "new alert"))
+    if report.alerts.new:
+        counts.append(counted(len(report.alerts.new), "new alert"))
     return f"{report.title}: {', '.join(counts)}"
 
 
@@ -67,10 +67,8 @@ def sections(report: Report) -> list[tuple[str, list[Item]]]:
         "New alerts": alerted(report.alerts.new, pings=True),
         "Resolved": alerted(report.alerts.resolved, pings=False),
         "Succeeded": list(map(_succeeded, having("ok"))),
-        "Score": _score(report.scores),
-        "Speed-ups": [
-            _speed_up(speed_up, report.suite) for speed_up in report.speed_ups if speed_up.variant != speed_up.baseline
-        ],
+        "Score": list(map(_score, report.scores[-1:])),
+        "Speed-ups": [_speed_up(each, report.suite) for each in report.speed_ups if each.variant != each.baseline],
         "Still open": [Item(f"{alert.benchmark} {alert.metric}", _since(alert)) for alert in report.alerts.still],
         "Could not be summed up": faults("summary"),
         "Could not be charted": faults("visualization"),
@@ -118,22 +116,16 @@ def _alert(alert: Alert, owners: Sequence[str]) -> Item:
 
 
 def _since(alert: Alert) -> str:
-    return (
-        f"{alert.kind} {percent(relative(alert.value, alert.baseline))}{alert.commit and f' at {short(alert.commit)}'}"
-    )
+    words = f"{alert.kind} {percent(relative(alert.value, alert.baseline))}"
+    return f"{words} at {short(alert.commit)}" if alert.commit else words
 
 
-def _score(scores: Sequence[Score]) -> list[Item]:
-    change = scores[-1].change if scores else None
-    move = "" if change is None else f"{percent(change)} since the last score; "
-    return [
-        Item(
-            f"{last.score:.1f}",
-            f"{'of uncommitted changes; ' * last.dirty}{move}it began at 100, and higher is faster",
-            [f"with no value, and so counted as unchanged: {', '.join(last.unchanged)}"] if last.unchanged else [],
-        )
-        for last in scores[-1:]
-    ]
+def _score(last: Score) -> Item:
+    parts = ["of uncommitted changes"] if last.dirty else []
+    if last.change is not None:
+        parts.append(f"{percent(last.change)} since the last score")
+    details = [f"with no value, and so counted as unchanged: {', '.join(last.unchanged)}"] if last.unchanged else []
+    return Item(f"{last.score:.1f}", "; ".join([*parts, "it began at 100, and higher is faster"]), details)
 
 
 def _speed_up(speed_up: SpeedUp, suite: SuiteRun) -> Item:
@@ -172,10 +164,8 @@ def for_terminal(report: Report) -> str:
         lines += ["", title]
         for item in items:
             owners = f" (owners: {', '.join(item.pings)})" if item.pings else ""
-            lines += [
-                f"  {item.name}{item.words and ': '}{item.words}{owners}",
-                *(f"      {detail}" for detail in item.details),
-            ]
+            lines.append(f"  {item.name}{item.words and ': '}{item.words}{owners}")
+            lines += [f"      {detail}" for detail in item.details]
     return "\n".join(map(printable, lines))
 
 
@@ -204,3 +194,14 @@ def as_json(report: Report) -> dict[str, Any]:
         "speed_ups": list(map(asdict, report.speed_ups)),
         "steps": list(map(asdict, report.suite.steps)),
     }
+
+
+def of_commits(filled: Backfill) -> Iterator[Table | str]:
+    """Yield what `run --commits` left undone or failed at, and a count of all."""
+    listed = [entry for entry in filled.entries if entry.state in ("not run", "failed")]
+    if rows := [[short(entry.commit), entry.benchmark, entry.state, entry.note] for entry in listed]:
+        yield Table(("commit", "benchmark", "state", "note"), rows)
+    states = Counter(entry.state for entry in filled.entries)
+    counts = ", ".join(f"{count:,} {state}" for state, count in states.items())
+    commits = counted(len({entry.commit for entry in filled.entries}), "commit")
+    yield f"{commits} of {filled.ref}, in the order of --seed {filled.seed}: {counts}."

@@ -1,7 +1,7 @@
 """Lays out tables, and advice that has something to paste."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from benchlog.model.text import printable
@@ -15,20 +15,26 @@ class Advice:
     """They are quoted already, and are shown exactly as they are."""
 
 
-def for_terminal(advice: Iterable[Advice]) -> list[str]:
-    """Return the lines to print. YAML is not indented, since that would change its meaning."""
-    lines: list[str] = []
-    for each in advice:
-        indent = "" if each.language == "yaml" else "  "
-        lines += ["", printable(each.words), *(indent + line for line in each.lines)]
-    return lines
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def lines(parts: Iterable[str | Table | Advice]) -> Iterator[str]:
+    """Yield the lines to print. YAML is not indented, since that would change its meaning."""
+    for part in parts:
+        if isinstance(part, Advice):
+            indent = "" if part.language == "yaml" else "  "
+            yield from ["", printable(part.words), *(indent + line for line in part.lines)]
+        elif isinstance(part, Table):
+            yield table(part.header, part.rows)
+        else:
+            yield printable(part)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], indent: str = "") -> str:
-    """Lay out rows in columns.
-
-    A heading that begins with `>` puts its column to the right. Columns with nothing in them are left out.
-    """
+    """Lay out rows in columns, less the empty ones. A heading that begins with `>` puts its column to the right."""
     from tabulate import tabulate  # Not at the top: its import takes 35 ms, which `--json` does without.
 
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
@@ -13,12 +12,17 @@ from benchlog.model.verdicts import Check, Result
 from benchlog.report import explanation_text, terminal
 from benchlog.report.terminal import table
 
+HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
+_WARNINGS = ("tail moved", "not finite", "output varies")
+_QUIET_ROWS = 20
+_MOST_OTHERS = 20
+_MOST_ADVISED, _LONGEST_ADVICE, _MOST_ADVICE = 30, 2000, 4000  # Lines, and the size of one and of all.
 
-@dataclass
-class Entry:
+
+class Entry(NamedTuple):
     lead: Result
     """The result that says most of the cause."""
-    others: list[Result] = field(default_factory=list)
+    others: list[Result]
 
 
 def by_cause(results: Iterable[Result]) -> list[Entry]:
@@ -36,11 +40,11 @@ def by_cause(results: Iterable[Result]) -> list[Entry]:
         elif result.label in ("regressed", "improved") or result.fails:
             key = _named_cause(result) or in_benchmark.get(_benchmark(result), _benchmark(result))
         groups.setdefault((result.label, key), []).append(result)
-    leads = [max(group, key=_how_telling) for group in groups.values()]
-    return [
-        Entry(lead, [result for result in group if result is not lead])
-        for lead, group in zip(leads, groups.values(), strict=True)
-    ]
+    entries = []
+    for group in groups.values():
+        lead = max(group, key=_how_telling)
+        entries.append(Entry(lead, [result for result in group if result is not lead]))
+    return entries
 
 
 def _benchmark(result: Result) -> Hashable:
@@ -64,13 +68,6 @@ def _named_cause(result: Result) -> Hashable:
 def _how_telling(result: Result) -> tuple[bool, bool, bool]:
     is_of_block = infer_event_and_kind(result.metric)[0] != COMMAND
     return bool(_named_cause(result)), bool(result.why and result.why.causes), is_of_block
-
-
-HEADER = ("verdict", "benchmark", "metric", "on", ">value", ">baseline", ">change", ">detectable", "note")
-_WARNINGS = ("tail moved", "not finite", "output varies")
-_QUIET_ROWS = 20
-_MOST_OTHERS = 20
-_MOST_ADVISED, _LONGEST_ADVICE, _MOST_ADVICE = 30, 2000, 4000  # Lines, and the size of one and of all.
 
 
 class Row(NamedTuple):
@@ -188,28 +185,17 @@ def is_notable(result: Result) -> bool:
 
 
 def row(result: Result) -> Row:
-    if result.evidence == "output":  # Its value is only a norm or a length. The note says how far it has moved.
-        result = replace(result, value=None, baseline=None, change=None)
-    value, baseline = (
-        "" if number is None else amount(number, result.unit) for number in (result.value, result.baseline)
-    )
-    return Row(
-        label=result.label,
-        benchmark=result.benchmark,
-        metric=result.metric,
-        place=place(result.device, result.machine),
-        value=value,
-        baseline=baseline,
-        change=percent(result.change),
-        detectable=_detectable(result.detectable),
-        note="; ".join(result.notes),
-    )
-
-
-def _detectable(share: float | None) -> str:
-    if share is None:
-        return ""
-    return "any" if share < 5e-4 else percent(share).removeprefix("+")
+    value = baseline = change = detectable = ""
+    if result.evidence != "output":  # Its value is only a norm or a length. The note says how far it has moved.
+        change = percent(result.change)
+        if result.value is not None:
+            value = amount(result.value, result.unit)
+        if result.baseline is not None:
+            baseline = amount(result.baseline, result.unit)
+    if result.detectable is not None:
+        detectable = "any" if result.detectable < 5e-4 else percent(result.detectable).removeprefix("+")
+    series = (result.benchmark, result.metric, place(result.device, result.machine))
+    return Row(result.label, *series, value, baseline, change, detectable, "; ".join(result.notes))
 
 
 def others_of(entry: Entry, name: Callable[[str], str] = str) -> str:
@@ -246,4 +232,4 @@ def for_terminal(check: Check) -> str:
         lines += ["", *map(printable, explanation_text.in_full(explanation, is_confirmed))]
     if check.notes:
         lines += ["", *map(printable, check.notes)]
-    return "\n".join([*lines, *terminal.for_terminal(advice_on(check))])
+    return "\n".join([*lines, *terminal.lines(advice_on(check))])

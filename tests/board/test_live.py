@@ -1,12 +1,13 @@
 """The board follows real processes."""
 
+import json
 import math
 import sys
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.board import OBEDIENT, Tab, ask, drawn, eventually, order, plotted, serving
+from tests.support.board import OBEDIENT, Tab, ask, drawn, eventually, listed_runs, order, plotted, serving
 from tests.support.project import REPOSITORY
 
 pytestmark = pytest.mark.xdist_group("board live")
@@ -61,13 +62,13 @@ def test_points_and_gaps_arrive_and_the_page_carries_on_after_the_run_is_stored(
 def test_an_update_holds_only_what_is_new_and_a_long_curve_keeps_its_spike(project):
     with serving(project) as server, project.start(project.script(OBEDIENT)) as program:
         order(program, "for n in range(50_000): log_graph('t', {'loss': {31_337: 9, 40_001: float('nan')}.get(n, 1)})")
-        (listed,) = ask(server, "runs")["runs"]
+        (listed,) = listed_runs(server)
         run = ask(server, "run", listed["id"])
         (curve,) = run["curves"]
         assert len(curve["x"]) < 2100 and (curve["x"][0], curve["x"][-1]) == (0, 49_999)
         assert {x: y for x, y in zip(curve["x"], curve["y"], strict=True) if y != 1} == {31_337: 9, 40_001: "NaN"}
         order(program, "log_graph('t', {'loss': 5, 'other': 6}); log_event_instant('rate', 2)")
-        news = ask(server, "news", run["id"], run["edition"], "0,50000")
+        (news,) = ask(server, "all_news", json.dumps([[run["id"], run["edition"], "0,50000"]]))["runs"]
         assert [(each["x"], each["y"]) for each in news["curves"]] == [([50_000], [5]), ([0], [6])]
         assert [each["y"] for each in news["samples"]] == [[2]]
         program.kill()
@@ -81,7 +82,7 @@ def test_children_and_write_events_add_to_the_one_live_run(project):
     with serving(project) as server, project.start(project.script(OBEDIENT)) as program:
         for code in ("log_event_instant(1, 1); write_events()", child, "log_event_instant(1, 3)"):
             order(program, code)
-            (listed,) = ask(server, "runs")["runs"]
+            (listed,) = listed_runs(server)
         run = ask(server, "run", listed["id"])
         assert (run["status"], run["samples"][0]["y"]) == ("running", [1, 2, 3])
 

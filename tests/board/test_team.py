@@ -12,7 +12,7 @@ from benchlog.board import assets
 from benchlog.board import server as board
 from benchlog.workspace import Workspace
 from tests.influx.test_live import live
-from tests.support.board import Tab, ask, drawn, eventually, order, plotted, serving
+from tests.support.board import Tab, ask, drawn, eventually, listed_runs, order, plotted, serving
 from tests.support.commits import lines
 from tests.support.faults import answering
 from tests.support.project import Project
@@ -86,9 +86,9 @@ def test_it_catches_up_with_old_runs_that_came_while_it_was_off_unless_told_not_
         project.benchlog("push", **influx.env)
         with serving(desk, **influx.env) as server:
             eventually(lambda server=server: not ask(server, "stamp")["freshness"]["is_catching_up"])
-            assert len(ask(server, "runs")["runs"]) == count and ask(server, "overview", "main")["lacks_commit"]
+            assert len(listed_runs(server)) == count and ask(server, "overview", "main")["lacks_commit"]
     with serving(Project(tmp_path / "other"), "--no-pull", **influx.env) as server:
-        assert ask(server, "stamp")["freshness"] is None and ask(server, "runs")["runs"] == []
+        assert ask(server, "stamp")["freshness"] is None and listed_runs(server) == []
 
 
 def test_with_a_password_no_route_answers_without_it(project):
@@ -123,5 +123,5 @@ def test_with_a_password_no_route_answers_without_it(project):
         refused = [answer(path, login) for path in paths for login in wrong]
         refused += [answer(path, "", method) for path in paths for method in ("HEAD", "OPTIONS", "POST")]
         assert {(each.status, each.headers["WWW-Authenticate"][:5]) for each in refused} == {(401, "Basic")}
-        taken = [answer(path, basic(f"anyone:{PASSWORD}")) for path in ("/", "/api/stamp", "/api/runs")]
+        taken = [answer(path, basic(f"anyone:{PASSWORD}")) for path in ("/", "/api/stamp", "/api/running")]
         assert {(each.status, each.headers["Server"]) for each in taken} == {(200, "waitress")}

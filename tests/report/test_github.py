@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from benchlog.model.text import printable
 from benchlog.report import markdown
+from benchlog.report.terminal import Table
 from tests.support import library
 from tests.support.commits import line, lines, noisy
 from tests.support.github_api import TOKEN, GitHubApi
@@ -94,7 +95,7 @@ def test_names_stay_text_and_ping_nobody(project, github):
 
 @given(st.lists(st.sampled_from([*"`|\\ *_<>&@#[]():/!~$\nw.a", "www.", "http://"]), max_size=12).map("".join))
 def test_any_text_renders_as_itself(name):
-    page = rendered(markdown.table(["a", "b"], [markdown.row(markdown.safe([f"a{name}", f"a{name}a"], [0]))]))
+    page = rendered(*markdown.lines([Table(["benchmark", "note"], [[f"a{name}", f"a{name}a"]])]))
     as_name, as_prose = re.findall("<td>(.*?)</td>", page)
     assert html.unescape(as_name) == f"<code>a{printable(name)}</code>"
     assert not re.search(r"[<@]|#\w", re.sub("<code>.*?</code>", "", as_prose))

@@ -30,6 +30,10 @@ def ask(server, view, *arguments):
         return json.load(answer)
 
 
+def listed_runs(server):
+    return ask(server, "search", "", "1", "")["runs"]
+
+
 def eventually(get, is_right=bool, seconds=60):
     """Return the first value that is right."""
     until = time.monotonic() + seconds
