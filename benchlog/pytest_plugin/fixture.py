@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -101,37 +102,30 @@ class _Memory:
     """Records by how much the process's peak of resident memory exceeds what it held when this was made."""
 
     def __init__(self) -> None:
-        self._held, self._peak = self._read()
+        self._held, self._peak = _held_and_peak()
         if self._peak > self._held + 2**20 and "BENCHLOG_COUNTING" not in os.environ:
-            self._reset_peak()
-            self._held, self._peak = self._read()
+            with contextlib.suppress(OSError):
+                # `benchlog time` reads the peak of a process and its children at the exit. A spawned child takes over
+                # its parent's peak, so this one keeps it for that reading.
+                os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", ":"], {}), 0)
+                Path("/proc/self/clear_refs").write_text("5")  # The earlier peak would hide this test's.
+            self._held, self._peak = _held_and_peak()
 
     def record(self) -> None:
-        peak = self._read()[1]
+        peak = _held_and_peak()[1]
         size = max(peak - self._held, 4096)
         # If the peak could not be reset, a side still records an upper bound for the other side to be compared with.
         if peak and (peak > self._peak or TEST_TIME in os.environ) and import_costs.is_wanted(PEAK_MEMORY, size):
             import_costs.add_sample(PEAK_MEMORY, CALL, size)
 
-    @staticmethod
-    def _reset_peak() -> None:
-        """Make the kernel forget an earlier peak, which would hide this test's."""
-        with contextlib.suppress(OSError):
-            # `benchlog time` reads the peak of a process and its children at the exit. A spawned child takes over its
-            # parent's peak, so this one keeps it for that reading.
-            os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", ":"], {}), 0)
-            with open("/proc/self/clear_refs", "w") as file:
-                file.write("5")
 
-    @staticmethod
-    def _read() -> tuple[int, int]:
-        """Return the bytes that the process holds and the most that it has held, or zeros if this is not Linux."""
-        try:
-            with open("/proc/self/status", "rb") as status:
-                sizes = dict(re.findall(rb"Vm(RSS|HWM):\s*(\d+)", status.read()))
-            return 1024 * int(sizes[b"RSS"]), 1024 * int(sizes[b"HWM"])
-        except (OSError, KeyError):
-            return 0, 0
+def _held_and_peak() -> tuple[int, int]:
+    """Return the bytes that the process holds and the most that it has held, or zeros if this is not Linux."""
+    try:
+        sizes = dict(re.findall(rb"Vm(RSS|HWM):\s*(\d+)", Path("/proc/self/status").read_bytes()))
+        return 1024 * int(sizes[b"RSS"]), 1024 * int(sizes[b"HWM"])
+    except (OSError, KeyError):
+        return 0, 0
 
 
 def _run(measuring: Coroutine[Any, Any, Any], is_async: bool) -> Any:

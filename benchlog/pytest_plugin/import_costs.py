@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -55,26 +55,22 @@ def of_project(test_files: Collection[Path]) -> list[str]:
 
     If there are too many, packages come before single files.
     """
-    names = _own_modules(Path(folders.repository_root()).resolve(), test_files)
+    root = Path(folders.repository_root()).resolve()
+    names = [name for name, module in list(sys.modules.items()) if _is_own(name, module, root, test_files)]
     return sorted(names, key=lambda name: ("__path__" not in vars(sys.modules[name]), name))[:_MOST_MODULES]
 
 
-def _own_modules(root: Path, test_files: Collection[Path]) -> Iterator[str]:
-    for name, module in list(sys.modules.items()):
-        if "." in name or name in sys.stdlib_module_names or name == "__main__" or _OF_TESTS.fullmatch(name):
-            continue
-        spec = vars(module).get("__spec__") if type(module) is type(sys) else None
-        if not (spec and spec.name == name and spec.has_location):
-            continue
-        path = Path(spec.origin).resolve()
-        if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):  # It may be there by "pip install .".
-            is_own = any((folder / name / "__init__.py").is_file() for folder in (root, root / "src"))
-        elif path.is_relative_to(root) and path not in test_files:
-            is_own = not any(map(_OF_TESTS.fullmatch, path.relative_to(root).parent.parts))
-        else:
-            is_own = False
-        if is_own:
-            yield name
+def _is_own(name: str, module: object, root: Path, test_files: Collection[Path]) -> bool:
+    if "." in name or name in sys.stdlib_module_names or name == "__main__" or _OF_TESTS.fullmatch(name):
+        return False
+    spec = vars(module).get("__spec__") if type(module) is type(sys) else None
+    if not (spec and spec.name == name and spec.has_location):
+        return False
+    path = Path(spec.origin).resolve()
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):  # It may be there by "pip install .".
+        return any((folder / name / "__init__.py").is_file() for folder in (root, root / "src"))
+    is_inside = path.is_relative_to(root) and path not in test_files
+    return is_inside and not any(map(_OF_TESTS.fullmatch, path.relative_to(root).parent.parts))
 
 
 def can_find(module: str) -> bool:

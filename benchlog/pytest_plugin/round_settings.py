@@ -65,7 +65,12 @@ def of_test(item: pytest.Item) -> Settings:
         group=given.get("group"),
         times_single_calls=_may_ask_for_statistics(),
     )
-    return _shortened(settings, float(os.environ[TEST_TIME])) if TEST_TIME in os.environ else settings
+    if TEST_TIME not in os.environ:
+        return settings
+    # In one side of a pair, more processes tell more than more rounds do.
+    seconds = min(float(os.environ[TEST_TIME]), max_time)
+    min_time, warmup_time = min(settings.min_time, usual.min_time), min(settings.warmup_time, seconds)
+    return replace(settings, min_time=min_time, max_time=seconds, min_rounds=1, warmup_time=warmup_time)
 
 
 @functools.cache
@@ -80,15 +85,3 @@ def _timer(given: Any) -> Callable[[], float]:
     """Return the function that an option or a marker names. The usual one is read as benchlog reads it."""
     timer = pkgutil.resolve_name(given) if isinstance(given, str) else getattr(given, "target", given)
     return perf_counter if timer is perf_counter.func else timer
-
-
-def _shortened(settings: Settings, seconds: float) -> Settings:
-    """Return the settings for one side of a pair, where more processes tell more than more rounds do."""
-    seconds = min(seconds, settings.max_time)
-    return replace(
-        settings,
-        min_time=min(settings.min_time, Settings().min_time),
-        max_time=seconds,
-        min_rounds=1,
-        warmup_time=min(settings.warmup_time, seconds),
-    )

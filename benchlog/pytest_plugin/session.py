@@ -4,8 +4,7 @@ import functools
 import inspect
 import json
 import os
-import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -62,29 +61,22 @@ class Session:
             return None
         from benchlog.pytest_plugin import first_process
 
-        return first_process.count(
-            [sys.executable, "-m", "pytest", *config.invocation_params.args], self._started, config
-        )
+        return first_process.count(self._started, config)
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in MARKERS:
             config.addinivalue_line("markers", f"{name}: a benchmark; the whole test, unless it uses the fixture")
 
     def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
-        if (
-            not self._only
-            or self._names.renamed
-            or not collection_path.is_file()
-            or collection_path.name == "__init__.py"
-            or not all(map(import_costs.can_find, self._modules))  # Collecting a test puts its folder on the path.
-        ):
+        """Skip the files that have no test in question."""
+        if not self._only or self._names.renamed or not collection_path.is_file() or collection_path.stem == "__init__":
+            return None
+        if not all(map(import_costs.can_find, self._modules)):  # Collecting a test puts its folder on the path.
             return None
         return None if any(Path(name.partition("::")[0]).name == collection_path.name for name in self._only) else True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(
-        self, config: pytest.Config, items: list[pytest.Item]
-    ) -> Generator[None, None, None]:
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Iterator[None]:
         """Keep the tests that are wanted. A side runs those that it is asked for, whatever their shard."""
         collected = list(items)
         yield
