@@ -53,7 +53,8 @@ class Session:
     def request(self, method: str, url: str, seconds: float, **options: Any) -> Answer:
         """Make one request, in a thread: a socket's time-out limits neither a DNS look-up nor a very slow answer."""
         options.setdefault("timeout", seconds + 1)
-        options |= session_options()
+        options["allow_redirects"] = False  # A token goes only to the address that it was given for.
+        options["verify"] = ssl.get_default_verify_paths().cafile or True  # The system's, or SSL_CERT_FILE.
         try:
             response = in_background(lambda: self._requests.request(method, url, **options)).result(seconds)
         except TimeoutError:
@@ -69,15 +70,9 @@ class Session:
     def _requests(self) -> Any:
         import requests  # It is slow to import, and most commands make no request.
 
-        return requests.Session()
-
-
-def session_options() -> dict[str, Any]:
-    return {
-        "allow_redirects": False,  # A token goes only to the address that it was given for.
-        "auth": lambda request: request,  # Or a login from ~/.netrc would take the token's place.
-        "verify": ssl.get_default_verify_paths().cafile or True,  # The system's, or SSL_CERT_FILE.
-    }
+        session = requests.Session()
+        session.auth = lambda request: request  # Or a login from ~/.netrc would take the token's place.
+        return session
 
 
 def with_retries(send: Callable[[], Answer], may_pass: Callable[[Answer], bool], deadline: Deadline) -> Answer:

@@ -1,19 +1,19 @@
 """Keeps one comment on a pull request up to date, through GitHub's REST API."""
 
 import hashlib
+import json
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
-import requests
-
 from benchlog.errors import BenchlogError
-from benchlog.model.http import session_options
+from benchlog.model.http import Answer, Deadline, Session, with_retries
 
 _PAGE = 100
-_LONGEST_WAIT = 60
-_TRIES = 3
+_ANSWER_SECONDS, _RETRY_SECONDS = 30, 130
+_UNSTATED_WAIT = 60  # GitHub asks for a minute's pause after a 429 that names none.
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28", "User-Agent": "benchlog"}
 _CURES = {
     401: "set GITHUB_TOKEN to a token that has not expired",
@@ -33,6 +33,7 @@ class Comments:
             raise BenchlogError("GITHUB_TOKEN is not set to a token.")
         self._api = env.get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
         self._issues, self._number = f"repos/{repository}/issues", int(number)
+        self._session = Session()
 
     def put(self, body: str, key: str) -> None:
         """Update the comment that an earlier call with this `key` wrote, or write it."""
@@ -61,30 +62,37 @@ class Comments:
 
     def _request(self, method: str, path: str, body: dict[str, str] | None = None) -> Any:
         url, headers = f"{self._api}/{path}", _HEADERS | {"Authorization": f"Bearer {self._token}"}
-        for attempt in range(1, _TRIES + 1):
+
+        def send() -> Answer:
+            answer = self._session.request(method, url, _ANSWER_SECONDS, json=body, headers=headers)
+            return replace(answer, wait=_rate_limit_wait(answer))
+
+        def may_pass(answer: Answer) -> bool:
+            # A POST that failed may yet have made a comment.
+            return answer.wait is not None or (answer.status >= 500 and method != "POST")
+
+        answer = with_retries(send, may_pass, Deadline(_RETRY_SECONDS))
+        if answer.status >= 300:
+            cure = _CURES.get(answer.status, "try later")
+            if answer.wait is not None:
+                cure = "its rate limit is used up, so try later"
+            raise BenchlogError(f"GitHub refused the comment ({answer.status}); {cure}.")
+        cause = answer.text
+        if answer.status >= 200:
             try:
-                response = requests.request(method, url, json=body, headers=headers, timeout=30, **session_options())
-                if (status := response.status_code) < 300:
-                    return response.json()
-            except (OSError, ValueError) as error:
-                cause = type(error).__name__
-                raise BenchlogError(f"cannot reach GitHub at {self._api} ({cause}); try later.") from None
-            wait = _wait(status, response.headers, method)
-            if wait is None or wait > _LONGEST_WAIT or attempt == _TRIES:
-                break
-            time.sleep(wait)
-        is_limited = wait is not None and status < 500
-        cure = "its rate limit is used up, so try later" if is_limited else _CURES.get(status, "try later")
-        raise BenchlogError(f"GitHub refused the comment ({status}); {cure}.")
+                return json.loads(answer.text)
+            except ValueError:
+                cause = "its answer is not JSON"
+        raise BenchlogError(f"cannot reach GitHub at {self._api} ({cause}); try later.")
 
 
-def _wait(status: int, headers: Mapping[str, str], method: str) -> float | None:
-    """Return the seconds until it is worth trying again, or None if it is not."""
-    after, reset = (headers.get(name, "") for name in ("Retry-After", "X-RateLimit-Reset"))
-    if status in (403, 429) and after.isdecimal():
-        return float(after)
-    if status in (403, 429) and headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
+def _rate_limit_wait(answer: Answer) -> float | None:
+    """Return the seconds until GitHub's rate limit ends, or None if the answer is not about it."""
+    if answer.status not in (403, 429):
+        return None
+    if answer.wait is not None:
+        return answer.wait
+    reset = answer.headers.get("X-RateLimit-Reset", "")
+    if answer.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
         return max(int(reset) - time.time(), 0) + 1
-    if status == 429:
-        return _LONGEST_WAIT
-    return 1 if status >= 500 and method != "POST" else None  # A POST that failed may yet have made a comment.
+    return _UNSTATED_WAIT if answer.status == 429 else None

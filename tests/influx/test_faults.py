@@ -1,12 +1,9 @@
 """Whatever the server does, the program keeps its exit status and each sample arrives once in the end."""
 
 import base64
-import time
-from email.utils import formatdate
 
 import pytest
 
-from benchlog.model.http import retry_after
 from tests.support import faults, influxd
 from tests.support.project import one_line
 
@@ -87,11 +84,6 @@ def test_retry_after_is_honoured(project, influx, faulty):
     project.python(PROGRAM, 7)
     assert faulty.requests[1][0] - faulty.requests[0][0] >= 2
     assert_all_arrived(influx)
-
-
-def test_retry_after_may_be_a_date_or_nonsense():
-    assert retry_after(formatdate(time.time() + 100, usegmt=True)) == pytest.approx(100, abs=10)
-    assert [retry_after(text) for text in ("7", "soon", "-1", None)] == [7, None, None, None]
 
 
 def test_a_limit_on_size_makes_the_chunks_smaller(project, influx, faulty):

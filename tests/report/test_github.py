@@ -52,6 +52,14 @@ def test_one_comment_is_updated_in_place_however_many_others_there_are(project, 
     assert len(github.comments) == 232
 
 
+@pytest.mark.parametrize(("failing", "comments"), [("GET", 1), ("POST", 0)])
+def test_a_passing_fault_is_retried_unless_it_may_have_made_a_comment(project, github, failing, comments):
+    faults = [(502, {})]
+    github.fault = lambda method, path: method == failing and faults and faults.pop()
+    said = project.benchlog("check", "--comment", status=1).stderr
+    assert len(github.comments) == comments and ("(502)" in said) == (failing == "POST")
+
+
 def test_a_short_rate_limit_is_waited_out(project, github):
     github.fault = lambda method, path: len(github.calls) == 1 and (403, {}, {"Retry-After": "1"})
     assert project.benchlog("check", "--comment", status=1).stderr == "" and len(github.comments) == 1
