@@ -6,7 +6,7 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -25,6 +25,7 @@ else:
     from lightning.pytorch import Callback
 
 _TRAINER_KNOBS = ("accumulate_grad_batches", "precision", "gradient_clip_val", "max_epochs", "max_steps")
+_MAPPINGS = (dict, Mapping)  # Testing for the abstract class is slow, and most batches are dicts.
 _NO_SETTING = re.compile(
     r"(^|_)(seed|dir|folder|file|path|ckpt|resume|port|url|date|timestamp|(run|job|exp|experiment)(_name|_id)?)$", re.I
 )
@@ -69,12 +70,12 @@ class BenchlogCallback(Callback):  # type: ignore[misc]
     @hook
     def on_train_batch_end(self, trainer: Any, pl_module: Any, outputs: object, batch: Any, batch_idx: int) -> None:
         self._count(batch)
-        if pl_module.automatic_optimization and trainer.global_step == self._global_step:
+        earlier, self._global_step = self._global_step, trainer.global_step
+        if self._global_step == earlier and pl_module.automatic_optimization:
             return  # Gradients are being accumulated.
-        self._global_step = trainer.global_step
         self._training.end_step()
         self._training.begin(STEP)
-        if trainer.log_every_n_steps and trainer.global_step % trainer.log_every_n_steps == 0:
+        if trainer.log_every_n_steps and self._global_step % trainer.log_every_n_steps == 0:
             self._draw(trainer)
 
     @hook
@@ -128,8 +129,7 @@ class BenchlogCallback(Callback):  # type: ignore[misc]
 
     @hook
     def _count(self, batch: Any) -> None:
-        samples = next((len(tensor) for tensor in _tensors(batch) if tensor.ndim), 0)
-        if not samples:
+        if not (samples := _samples_in(batch)):
             tell(f"{SAMPLE_RATE} is absent, since a {type(batch).__name__} has no tensor to count.", once=SAMPLE_RATE)
         self._training.count(self._share * samples, self._share * float(self._count_tokens(batch)))
 
@@ -144,21 +144,23 @@ class BenchlogCallback(Callback):  # type: ignore[misc]
 
 
 def _size_of_input_ids(batch: Any) -> int:
-    if isinstance(batch, Mapping) and torch.is_tensor(batch.get("input_ids")):
-        return int(batch["input_ids"].numel())
+    if isinstance(batch, _MAPPINGS) and isinstance(ids := batch.get("input_ids"), torch.Tensor):
+        return int(ids.numel())
     return 0
 
 
-def _tensors(batch: Any) -> Iterator[Any]:
-    if torch.is_tensor(batch):
-        yield batch
-    elif isinstance(batch, Mapping):
-        yield from _tensors(list(batch.values()))
+def _samples_in(batch: Any) -> int:
+    """Return the length of the batch's first tensor that has one, or 0."""
+    if isinstance(batch, torch.Tensor):
+        return batch.shape[0] if batch.ndim else 0
+    parts: Iterable[Any] = ()
+    if isinstance(batch, list | tuple):
+        parts = batch
+    elif isinstance(batch, _MAPPINGS):
+        parts = batch.values()
     elif dataclasses.is_dataclass(batch):
-        yield from _tensors([getattr(batch, field.name) for field in dataclasses.fields(batch)])
-    elif isinstance(batch, list | tuple):
-        for part in batch:
-            yield from _tensors(part)
+        parts = [getattr(batch, field.name) for field in dataclasses.fields(batch)]
+    return next(filter(None, map(_samples_in, parts)), 0)
 
 
 def _settings(hyperparameters: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -142,7 +142,7 @@ class Training:
         data_wait, seconds = step.data_wait + self._loading(), block.stop()
         if is_profiled:
             return
-        if recorder.total(DATA_LOADING):  # Otherwise the batches do not come from a DataLoader.
+        if data_wait or self._loading_at_start:  # Otherwise the batches do not come from a DataLoader.
             log_event_instant(DATA_WAIT, data_wait, "s", "lower")
         window.steps += 1
         window.samples += step.samples

@@ -33,7 +33,8 @@ def knobs_in_force(names: list[str], env: Mapping[str, str]) -> dict[str, str]:
 
     The library's own value wins, since `Context` changes it and not the environment.
     """
-    values = {name: env.get(name) for name in names} | probe.current.knobs(names)
+    given = set(env)  # Asking `os.environ` for each name that it lacks would take several times as long.
+    values = {name: env[name] for name in names if name in given} | probe.current.knobs(names)
     # The journal hides this process's secrets. A command that benchlog starts may have been given others.
     redact = str if env is os.environ else secrets.redactor(env).text
     return {name: redact(value) for name, value in values.items() if value}
