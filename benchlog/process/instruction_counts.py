@@ -13,8 +13,8 @@ from pathlib import Path
 
 from benchlog.errors import BenchlogError
 from benchlog.model.runs import COMMAND
-from benchlog.probes import callgrind, cpu_counter
-from benchlog.probes.instructions import CPU_COUNTERS, HAS_BLOCKS, counter_name
+from benchlog.probes import callgrind
+from benchlog.probes.instructions import CPU_COUNTERS, HAS_BLOCKS, CpuCounter, counter_name, has_cpu_counter
 
 VARIABLE = "BENCHLOG_COUNTING"
 SLOWDOWN = 40
@@ -39,7 +39,7 @@ def tool() -> str:
     wanted = os.environ.get("BENCHLOG_COUNTER", "").strip()
     if wanted not in ("", "cpu", "valgrind"):
         raise BenchlogError(f'BENCHLOG_COUNTER is "{wanted}"; write cpu or valgrind, or leave it unset.')
-    if wanted != "valgrind" and cpu_counter.is_available():
+    if wanted != "valgrind" and has_cpu_counter():
         return CPU_COUNTERS
     if wanted == "cpu":
         cure = "set kernel.perf_event_paranoid to 2 or less, or unset BENCHLOG_COUNTER to use valgrind"
@@ -69,7 +69,7 @@ class Counting:
 
     def __init__(self, tool: str, folder: Path) -> None:
         self._tool, self._folder = tool, folder
-        self._counter: cpu_counter.CpuCounter | None = None
+        self._counter: CpuCounter | None = None
         # The order of a set, and so the work of a program, follows from the hashes of its strings.
         self.env = {VARIABLE: f"{tool}:{folder}", "PYTHONHASHSEED": "0"}
 
@@ -78,7 +78,7 @@ class Counting:
         for path in self._folder.iterdir():
             path.unlink()
         if self._tool == CPU_COUNTERS:
-            self._counter = cpu_counter.CpuCounter.of_commands()
+            self._counter = CpuCounter.of_commands()
             return command
         return [shutil.which("valgrind") or "valgrind", *callgrind.options(str(self._folder)), "--", *command]
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlog.probes import callgrind, cpu_counter
+from benchlog.probes import callgrind, instructions
 from benchlog.probes.instructions import counter_name
 from tests.support.project import one_line
 
@@ -30,7 +30,7 @@ print("hash", hash("seed"), "took", step.time)
 """
 LIBRARY = "def item():\n    return sum(range(100))\ndef step():\n    for _ in range({}):\n        item()\n"
 # This machine may have no counter of instructions. Every Linux has one of CPU time, which is read in the same way.
-CPU_TIME_AS_INSTRUCTIONS = "import benchlog.probes.cpu_counter as cpu; cpu.EVENT = (1, 1)\n"
+CPU_TIME_AS_INSTRUCTIONS = "import benchlog.probes.instructions as cpu; cpu.EVENT = (1, 1)\n"
 
 
 @pytest.fixture
@@ -135,8 +135,8 @@ def can_read_counters():
     """As the test's own process finds, with no part of benchlog but the call itself."""
     try:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(cpu_counter, "EVENT", (1, 1))
-            os.close(cpu_counter._open(0, cpu_counter._INHERIT | cpu_counter._INHERIT_THREADS_ONLY))
+            patch.setattr(instructions, "EVENT", (1, 1))
+            os.close(instructions._open(0, instructions._INHERIT | instructions._INHERIT_THREADS_ONLY))
     except OSError:
         return False
     return True
