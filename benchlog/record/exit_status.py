@@ -66,8 +66,13 @@ def _redirect(built_in: object, function: object) -> Any:
     """Make a built-in function call `function` from now on, and return one that does what the built-in did.
 
     It makes a second built-in, whose C function calls `function`, and exchanges the contents of the two objects.
+    Only Python 3.11 gets here, so their layout is fixed.
     """
     import ctypes
+    import weakref
+
+    if weakref.getweakrefcount(built_in):  # The list of those is among the contents, and must stay with its object.
+        return built_in
 
     class MethodDefinition(ctypes.Structure):  # CPython's PyMethodDef.
         _fields_ = (
