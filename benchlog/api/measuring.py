@@ -209,11 +209,9 @@ def bisect(
 def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[tasks.Task, str]:
     """Return what to run, and the benchmark to follow or "" for any that it records."""
     if command:
-        name = (
-            ("" if is_test(only) else only)
-            or os.environ.get("BENCHMARK_LOG", "").strip()
-            or os.path.basename(command[0])
-        )
+        name = os.environ.get("BENCHMARK_LOG", "").strip() or os.path.basename(command[0])
+        if only and not is_test(only):
+            name = only
         return tasks.of_command(name, command, Path(folders.working_directory())), only
     variants = suite_variants.variants(workspace) if suite_variants.has_suite(workspace) else []
     with workspace.reading() as store:
@@ -224,9 +222,9 @@ def _task(workspace: Workspace, only: str, command: Sequence[str]) -> tuple[task
         return tasks.of_launch(launch, last.recorded_name, lambda: variants).with_knobs(setting), last.recorded_name
     if variants and variants[0].asv and not (launch and launch.command):
         return _of_asv(workspace, only, launch.variant if launch else ""), ""
-    chosen = (
-        [variant for variant in variants if variant.is_named_by(only)] if only else [v for v in variants if v.is_active]
-    )
+    chosen = [variant for variant in variants if variant.is_active]
+    if only:
+        chosen = [variant for variant in variants if variant.is_named_by(only)]
     if len(chosen) == 1:
         return tasks.Task(chosen[0]), ""
     if chosen or not only:
