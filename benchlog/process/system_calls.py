@@ -268,12 +268,12 @@ class Watcher:
         return places
 
     def _places_to_read(self, paths: dict[int, tuple[str, bool]]) -> dict[int, str]:
-        places = {index: self._files.own_place(*path) for index, path in paths.items()} if self._redirected else {}
-        return {
-            index: place
-            for index, place in places.items()
-            if place and any(is_within(place, written) for written in self._redirected)
-        }
+        places = {}
+        for index, path in paths.items():
+            place = self._redirected and self._files.own_place(*path)
+            if place and any(is_within(place, written) for written in self._redirected):
+                places[index] = place
+        return places
 
     def _carry_out(self, call: Call, paths: dict[int, str]) -> int:
         """Make the call here, with other paths, and hand over what it gives."""
@@ -303,23 +303,23 @@ class Watcher:
 
 def _is_git(thread: int) -> bool:
     """Say whether a thread is git's. That reads every file of a new checkout, to tell a run whether it is dirty."""
-    try:
-        with open(f"/proc/{thread}/comm", "rb") as file:
-            return file.read() == b"git\n"
-    except OSError:
-        return False
+    return _fact_of(thread, "comm") == "git\n"
 
 
 def _asks_for_the_commit(thread: int) -> bool:
     """Say whether a thread is git's, and only tells a tool such as benchlog or pytest-benchmark what is checked out."""
-    try:
-        with open(f"/proc/{thread}/cmdline", "rb") as file:
-            program, *words = os.fsdecode(file.read()).split("\0")
-    except OSError:
-        return False
+    program, *words = _fact_of(thread, "cmdline").split("\0")
     names_a_file = any(":" in word and word[0] not in "-:" for word in words)  # As in "git show HEAD:data".
     is_question = "benchlog.own=1" in words or not (_GIT_QUESTIONS.isdisjoint(words) or names_a_file)
     return os.path.basename(program) == "git" and is_question
+
+
+def _fact_of(thread: int, name: str) -> str:
+    try:
+        with open(f"/proc/{thread}/{name}", "rb", buffering=0) as file:
+            return os.fsdecode(file.read())
+    except OSError:
+        return ""
 
 
 def _has_hung_up(listener: int) -> bool:

@@ -68,10 +68,10 @@ class AsvSuite:
     @property
     def command(self) -> str:
         options = ["--timeout", str(self.config.default_benchmark_timeout)]
-        options += ["--spawn"] * (self.config.launch_method == "spawn")
-        return shlex.join(
-            ["python", "-P", "-m", "benchlog.compat.asv_suite", *options, "--", self.config.benchmark_dir, *self.only]
-        )
+        if self.config.launch_method == "spawn":
+            options.append("--spawn")
+        arguments = [*options, "--", self.config.benchmark_dir, *self.only]
+        return f"python -P -m benchlog.compat.asv_suite {shlex.join(arguments)}"
 
     @property
     def run_variables(self) -> dict[str, str]:
@@ -96,9 +96,8 @@ class AsvSuite:
         A suite whose folder is the project or its package cannot be told from the code that it measures.
         """
         folder = self.benchmark_folder
-        is_the_code = self.project_folder.is_relative_to(folder) or canonicalize_name(folder.name) == canonicalize_name(
-            self.config.project
-        )
+        is_the_package = canonicalize_name(folder.name) == canonicalize_name(self.config.project)
+        is_the_code = is_the_package or self.project_folder.is_relative_to(folder)
         return name == str(self.file) or (not is_the_code and PurePosixPath(name).is_relative_to(folder))
 
     def selects(self, benchmark: str) -> bool:
@@ -116,9 +115,8 @@ def config_file(workspace: Workspace) -> Path | None:
     files = (PurePosixPath(name) for name in (*git.tracked_files(), *git.unignored_files()))
     found = sorted((path for path in files if path.name in FILE_NAMES), key=lambda path: len(path.parts))
     if found[1:] and len(found[0].parts) == len(found[1].parts):
-        raise BenchlogError(
-            f"there are several asv suites, such as {found[0]} and {found[1]}; run this in one's folder."
-        )
+        cure = "run this in one's folder"
+        raise BenchlogError(f"there are several asv suites, such as {found[0]} and {found[1]}; {cure}.")
     return root / found[0] if found else None
 
 
@@ -218,15 +216,13 @@ def _machine(workspace: Workspace, results: Path, stored: Sequence[str]) -> str:
     if host in names or len(names) == 1:
         name = host if host in names else names[0]
         return str(known[name].get("machine", name))
-    described = {
-        str(about["machine"]): about for about in map(_read_json, results.glob("*/machine.json")) if "machine" in about
-    }
+    files = map(_read_json, results.glob("*/machine.json"))
+    described = {str(about["machine"]): about for about in files if "machine" in about}
     if host in (*described, *stored):
         return host
     own = (machine.cpu_model()[0].split(), str(os.cpu_count()))
-    alike = [
-        name for name, about in described.items() if (str(about.get("cpu")).split(), str(about.get("num_cpu"))) == own
-    ]
+    cpus = {name: (str(about.get("cpu")).split(), str(about.get("num_cpu"))) for name, about in described.items()}
+    alike = [name for name, cpu in cpus.items() if cpu == own]
     return alike[0] if len(alike) == 1 else str(workspace.checkout()["machine"])
 
 

@@ -75,16 +75,8 @@ def _ref(workspace: Workspace, commits: str) -> str:
     return main if is_on_main or not current else current
 
 
-def fill(
-    workspace: Workspace,
-    variants: Sequence[Variant],
-    planned: Backfill,
-    interruption: Interruption,
-) -> None:
-    """Run the entries that the store lacks.
-
-    Each entry's state says how it went. A commit that does not run stops nothing.
-    """
+def fill(workspace: Workspace, variants: Sequence[Variant], planned: Backfill, interruption: Interruption) -> None:
+    """Run the entries that the store lacks, and set the state of each. A commit that does not run stops nothing."""
     by_name, history = {variant.name: variant for variant in variants}, SuiteHistory(workspace.folder)
     waiting: dict[str, list[Filled]] = {}
     for entry in planned.entries:
@@ -107,8 +99,8 @@ def _fill_entry(sides: Sides, entry: Filled, task: Task, ref: str) -> None:
         side = sides.open(entry.commit, task, ref=ref, borrowing="absent scripts")
         side.prepare(lambda env: side.measure({**env, TEST_TIME: "0"}, is_counted=False))
         for _ in range(entry.runs):
-            failed = [run.benchmark for run in side.measure({}, is_kept=True) if run.status != "ok"]
-            entry.note = f"{listed(failed, 3)} failed" if failed else entry.note
+            if failed := [run.benchmark for run in side.measure({}, is_kept=True) if run.status != "ok"]:
+                entry.note = f"{listed(failed, 3)} failed"
         entry.state = "failed" if entry.note else "ok"
     except CannotRunError as error:
         entry.state, entry.note = "failed", str(error)

@@ -8,7 +8,7 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import lineage
 from benchlog.model import progress
 from benchlog.model.series import SeriesKey
-from benchlog.model.suites import Outcome, PairedSpeed, SpeedUp, SuiteRun
+from benchlog.model.suites import Outcome, PairedSpeed, SuiteRun
 from benchlog.pairs import ab, plan
 from benchlog.sides import stage_runner
 from benchlog.sides.stage_runner import StageRunner
@@ -44,14 +44,6 @@ def measure_ready(runner: StageRunner, suite: SuiteRun, variants: Mapping[str, V
             good[name].against_baseline = PairedSpeed(problem=str(error).removesuffix("."))
         except KeyboardInterrupt:
             return  # The runner knows, and a resumed suite measures it.
-
-
-def with_pairs(speed_up: SpeedUp, suite: SuiteRun) -> SpeedUp:
-    """Return a speed-up with what this suite run's pairs have shown of it."""
-    paired = next((each.against_baseline for each in suite.outcomes if each.benchmark == speed_up.variant), None)
-    if paired is None or paired.metric not in ("", speed_up.metric):
-        return speed_up
-    return replace(speed_up, paired=paired, factor=paired.factor or speed_up.factor)
 
 
 def _seconds_of_run(outcome: Outcome) -> float:

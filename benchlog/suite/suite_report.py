@@ -7,12 +7,11 @@ from benchlog.errors import BenchlogError
 from benchlog.judging import alerts, commit_check, suite_scores
 from benchlog.judging.sources import Sources
 from benchlog.model.runs import COMMAND, Run
-from benchlog.model.suites import Entry, Report, SuiteRun
+from benchlog.model.suites import Entry, Report, SpeedUp, SuiteRun
 from benchlog.model.verdicts import Result
 from benchlog.store import run_reader
 from benchlog.store.run_reader import Selection
 from benchlog.store.suite_history import SuiteHistory
-from benchlog.suite.speed_ups import with_pairs
 from benchlog.workspace import Workspace
 
 
@@ -26,13 +25,12 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
             results = _results(sources, succeeded)
         except BenchlogError as error:
             results, problem = [], str(error)
-        ref, machines = succeeded[-1].ref if succeeded else "", {run.machine for run in succeeded}
-        main_series = (
-            [key for key in suite_scores.main_series(sources, ref) if key.machine in machines] if succeeded else []
-        )
-        by_machine, speed_ups = suite_scores.scores_and_speed_ups(
-            sources, ref, main_series, (suite.commit, suite.edits)
-        )
+        ref, main_series = "", []
+        if succeeded:
+            ref, machines = succeeded[-1].ref, {run.machine for run in succeeded}
+            main_series = [key for key in suite_scores.main_series(sources, ref) if key.machine in machines]
+        code = (suite.commit, suite.edits)
+        by_machine, speed_ups = suite_scores.scores_and_speed_ups(sources, ref, main_series, code)
         scores = next(iter(by_machine.values()), [])
     of_commands = {metric.name for run in succeeded for metric in run.metrics if metric.event == COMMAND}
     entries = []
@@ -51,9 +49,17 @@ def gather(workspace: Workspace, suite: SuiteRun) -> Report:
         entries=entries,
         alerts=alerts.follow(suite.earlier_alerts, results, suite.commit, config),
         scores=scores,
-        speed_ups=[with_pairs(speed_up, suite) for speed_up in speed_ups if speed_up.variant in runs],
+        speed_ups=[_with_pairs(speed_up, suite) for speed_up in speed_ups if speed_up.variant in runs],
         problem=problem,
     )
+
+
+def _with_pairs(speed_up: SpeedUp, suite: SuiteRun) -> SpeedUp:
+    """Return a speed-up with what this suite run's pairs have shown of it."""
+    paired = next((each.against_baseline for each in suite.outcomes if each.benchmark == speed_up.variant), None)
+    if paired is None or paired.metric not in ("", speed_up.metric):
+        return speed_up
+    return replace(speed_up, paired=paired, factor=paired.factor or speed_up.factor)
 
 
 def _results(sources: Sources, runs: Sequence[Run]) -> list[Result]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from benchlog.errors import BenchlogError
 from benchlog.process.command_recording import Recording
-from benchlog.process.execution import Ending, Interruption, execute, interruptible
-from benchlog.process.instruction_counts import Counting, counting
+from benchlog.process.execution import Ending, execute, interruptible
+from benchlog.process.instruction_counts import counting
 from benchlog.record import launch
 from benchlog.record.journal import folders, process_tree
 from benchlog.record.problems import tell
@@ -22,10 +22,7 @@ def time_command(
     output: int | None = None,
     count: bool = False,
 ) -> tuple[Ending, str | None]:
-    """Time the command.
-
-    Return how its last execution ended, which is the first that failed, and the run's id if it is stored.
-    """
+    """Return how the last execution ended, which is the first that failed, and the run's id if it is stored."""
     env = {variable: value for variable, value in os.environ.items() if variable != process_tree.VARIABLE}
     started = launch.of_command(command, folders.working_directory(), env) | {"name": name}
     with counting(count) as counter, interruptible() as interruption:
@@ -36,7 +33,14 @@ def time_command(
             elif number < warmup:  # It only fills caches, which it does much faster uncounted.
                 ending = execute(command, env | {"BENCHMARK_LOG": ""}, interruption, output=output)
             else:
-                ending = _count(recording, counter, name, command, env, interruption, output)
+                counted = env | counter.env
+                counted[process_tree.VARIABLE] = recording.tree.variable(name, counted)  # Its blocks join the run.
+                ending = execute(counter.start(command), counted, interruption, output=output)
+                try:
+                    if ending.state == "ok":
+                        recording.add_count(counter.finish(command, counted, None))
+                except BenchlogError as error:
+                    tell(f"{name}: {error}")
             recording.add_ending(ending)
             if ending.state != "ok":
                 break
@@ -47,23 +51,3 @@ def time_command(
             tell(f"{error} The run is kept in its journal.")
             ids = []
     return ending, next(iter(ids), None)
-
-
-def _count(
-    recording: Recording,
-    counter: Counting,
-    name: str,
-    command: Sequence[str],
-    env: dict[str, str],
-    interruption: Interruption,
-    output: int | None,
-) -> Ending:
-    """Count the instructions of one execution. The program's blocks join the run."""
-    env = env | counter.env
-    env[process_tree.VARIABLE] = recording.tree.variable(name, env)
-    ending = execute(counter.start(command), env, interruption, output=output)
-    try:
-        recording.add_count(counter.finish(command, env, None) if ending.state == "ok" else None)
-    except BenchlogError as error:
-        tell(f"{name}: {error}")
-    return ending

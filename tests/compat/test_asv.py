@@ -9,6 +9,7 @@ from asv import environment as real_environment
 
 from benchlog.config import asv_conf
 from tests.support import wheels
+from tests.support.few_pairs import NO_PROFILES
 from tests.support.project import one_line
 
 PYTHON = f"{sys.version_info[0]}.{sys.version_info[1]}"
@@ -118,6 +119,7 @@ def test_against_confirm_and_bisect_prove_it_with_the_working_trees_benchmarks(p
         "more.track_too_new": "new",
     }
     assert "turns" in results[0]["method"] and results[0]["why"]["functions"][0]["file"] == "library.py"
+    project.has_few_pairs, project.env[NO_PROFILES] = True, "1"  # From here on every figure is exact.
     assert project.json("bisect", good, "HEAD", "--only", "real.track_parsed", status=None)["commit"] == slow
 
     project.write("bench/benchmarks/staged.py", "")

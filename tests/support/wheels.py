@@ -2,9 +2,8 @@
 
 import hashlib
 import shutil
-import subprocess
-import sys
 import sysconfig
+import venv
 import zipfile
 from pathlib import Path
 
@@ -17,7 +16,7 @@ class Index:
         self.venv = project.folder.parent / "venv"
         self.python = str(self.venv / "bin/python")
         self.folder.mkdir()
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", self.venv], check=True)
+        venv.create(self.venv, symlinks=True)
         self.site = next(self.venv.glob("lib/*/site-packages"))
         (self.site / "ours.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n")
         project.env |= {"PATH": f"{self.venv}/bin:{project.env['PATH']}", "UV_CACHE_DIR": f"{self.folder}-cache"}

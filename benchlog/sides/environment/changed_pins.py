@@ -1,5 +1,6 @@
 """Finds a changed pin that a side does not meet, in any file: a Dockerfile, a workflow, a list of packages."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -31,8 +32,6 @@ _MOST_BYTES = 8 * 2**20
 
 def unapplied(changes: Changes, root: Path, folder: str, loaded: Collection[Path]) -> str:
     """Say which changed pin of the checkout at `root` is not met by a package that it `loaded`, or return ""."""
-    folders = {path.parent for path in loaded}
-    places = sorted({str(place) for folder in folders for place in (folder, *folder.parents)})
     for file in changes.files_for(folder):
         if _NOT_OF_THE_PROGRAM.search(file) or changes.is_lock_or_requirements(file):
             continue
@@ -41,7 +40,7 @@ def unapplied(changes: Changes, root: Path, folder: str, loaded: Collection[Path
         moved = {(name, pin) for other in others for name, pin in own ^ other}
         for name in sorted({name for name, _ in moved} - changes.packages_read_from(file)):
             pins = [pin for each, pin in moved if each == name]
-            for version in _loaded_versions(name, places, loaded):
+            for version in _loaded_versions(name, loaded):
                 if any(each == name for each, _ in own):
                     is_unapplied = any((name, pin) in own and not _meets(version, pin) for pin in pins)
                 else:  # This commit leaves the version open, and yet has the one that another commit chose.
@@ -84,7 +83,9 @@ def _meets(version: str, pin: str) -> bool:
     return False
 
 
-def _loaded_versions(name: str, places: list[str], loaded: Collection[Path]) -> Iterator[str]:
+def _loaded_versions(name: str, loaded: Collection[Path]) -> Iterator[str]:
+    folders = map(Path, set(map(os.path.dirname, loaded)))
+    places = sorted({str(place) for folder in folders for place in (folder, *folder.parents)})
     for package in distributions(name=name, path=places):
         if any(path.is_relative_to(top) for top in _top_level(package, name) for path in loaded):
             yield package.version

@@ -36,6 +36,7 @@ def test_code_that_compares_or_assigns_pins_nothing():
     ("before", "after", "status"),
     [("dep==1.0", "dep==2.0", 2), ("dep", "dep==2.0", 2), ("dep>=1.0", "dep>=2.0", 0), ("idle==1.0", "idle==2.0", 0)],
 )
+@pytest.mark.usefixtures("few_pairs")
 def test_only_an_unmet_pin_of_a_loaded_package_blocks_a_pass(project, before, after, status):
     index = Index(project)
     for name in ("dep", "idle"):

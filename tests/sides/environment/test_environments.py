@@ -8,6 +8,7 @@ import pytest
 
 from benchlog.store import cache
 from tests.support import library
+from tests.support.few_pairs import NO_PROFILES
 from tests.support.wheels import Index, fingerprint
 
 pytestmark = pytest.mark.usefixtures("few_pairs")
@@ -35,6 +36,7 @@ def confirmed(project, status, **env):
 
 
 def test_a_slower_update_is_proven_and_named_and_nothing_of_the_users_changes(project, index):
+    del project.env[NO_PROFILES]
     bump(index, "2.0")
     before = fingerprint(index.venv, project.folder)
     result = confirmed(project, 1)
