@@ -6,6 +6,7 @@ in s, neighbouring commits count for less where they are correlated, and re-runs
 A constant that is marked "tuned" was chosen with `benchmarks/verdicts.py` and `benchmarks/real_histories.py`.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,9 @@ GROSS_SPIKE = math.log(2)
 """A spike of over twice the level is an accident, such as a cold cache, and says nothing of the usual noise."""
 ENOUGH_FOR_NOISE = 30
 """A level of fewer commits borrows the noise of earlier levels. With 30, Student's t is within 10% of the normal."""
+
+# A site judges many pairs of commits against the same few histories, and the search is most of each test's time.
+_steps_of = functools.lru_cache(maxsize=2048)(find_steps)
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ def estimate(commits: Sequence[Sequence[float]]) -> Baseline:
     A commit counts once however often it ran.
     """
     costs = medians(commits)
-    levels = [costs[start:end] for start, end in pairwise([0, *find_steps(costs), len(costs)])]
+    levels = [costs[start:end] for start, end in pairwise([0, *_steps_of(tuple(costs)), len(costs)])]
     residuals: list[list[float]] = []  # Of each level that is used, the present one first.
     for level in reversed(levels):
         if sum(map(len, residuals)) < ENOUGH_FOR_NOISE:

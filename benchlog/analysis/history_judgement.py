@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from statistics import median
+from statistics import median, median_low
 
 from benchlog.analysis.baseline import ENOUGH_FOR_NOISE, Baseline, estimate, estimate_from_reruns
 from benchlog.analysis.levels import SHORTEST_LEVEL, find_bumps, robust_noise
@@ -184,6 +184,10 @@ def _noise(
     scale: Scale, before: Sequence[float], after: Sequence[float], history: Sequence[Sequence[float]]
 ) -> Baseline | None:
     if len(history) >= MIN_HISTORY:
+        # Logarithms have the same noise about any reference. With that of `judge`, one search for steps serves both.
+        reference = median_low(map(middle, history))
+        if scale.is_logarithmic and reference > 0:
+            scale = replace(scale, reference=reference)
         costs = scale.costs_by_commit(history)
         reverted = _reverted(costs)
         return estimate([commit for at, commit in enumerate(costs) if at not in reverted])

@@ -221,13 +221,13 @@ class Browser:
         return run
 
     def samples_of_both(
-        self, ids: Sequence[str], metric: str, *, only_if_tails_differ: bool
+        self, runs: Sequence[Run], metric: str, *, only_if_tails_differ: bool
     ) -> tuple[str, list[Sequence[float]]]:
-        return tails.samples_of_both(self._sources, ids, metric, only_if_tails_differ=only_if_tails_differ)
+        return tails.samples_of_both(self._sources, runs, metric, only_if_tails_differ=only_if_tails_differ)
 
     def side(self, name: str) -> list[Run]:
         """Return the runs that a comparison takes for a commit, a ref or a run's id."""
-        return self.memo.get(("side", name), lambda: comparison.side(self._sources, name, Selection()))
+        return comparison.side(self._sources, name, Selection())
 
     def compare(self, before: str, after: str) -> Comparison:
         return comparison.compare(self._sources, before, after, Selection())

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from benchlog.api.store_view import Browser
 from benchlog.board import verdict_views
@@ -13,6 +13,7 @@ from benchlog.errors import BenchlogError
 from benchlog.model import statistics
 from benchlog.model.explanations import Explanation
 from benchlog.model.plain import plain
+from benchlog.model.runs import Run
 from benchlog.model.series import SeriesKey
 from benchlog.model.text import counted, sentence
 from benchlog.model.verdicts import OUTCOMES, OfSeries, Result
@@ -37,12 +38,13 @@ _LABELS = (*_FIRST_LABELS, "any other", "accepted", "muted", "better", "unknown"
 
 def compare(browser: Browser, before: str, after: str) -> Json:
     compared = browser.compare(before, after)
+    sides = [browser.side(before), browser.side(after)]
     is_changed = any(result.outcome != "same" for result in compared.results)
     shown = [why for why in compared.why if why.causes or (why.frames and is_changed)]
     return {
-        "sides": [brief(side[-1]) | {"runs": len(side)} for side in map(browser.side, (before, after))],
+        "sides": [brief(side[-1]) | {"runs": len(side)} for side in sides],
         **_table(picked(result, _COMPARED) | {"note": history_text.note(result)} for result in compared.results),
-        "distributions": _distributions(browser, compared.results),
+        "distributions": _distributions(browser, compared.results, chain(*sides)),
         "remarks": history_text.remarks(replace(compared, why=[])),
         "why": _explanations((result, result.why) for result in compared.results if result.why in shown),
     }
@@ -59,7 +61,7 @@ def baseline(browser: Browser, commit: str, benchmark: str) -> Json:
     return {
         "sides": [brief(before) | {"level": "the baseline, up to"}, brief(after) | {"runs": results[0].runs}],
         **_table(map(_judged, results)),
-        "distributions": _distributions(browser, results),
+        "distributions": _distributions(browser, results, [before, after]),
         "remarks": ["The baseline is the level of the earlier commits, as benchlog check takes it."],
         "why": _explanations((result, result.why) for result in results if verdict_views.is_shown(result)),
     }
@@ -126,9 +128,10 @@ def comparisons(browser: Browser) -> Json:
     return {"pairs": pairs}
 
 
-def _distributions(browser: Browser, results: Iterable[Result]) -> list[Json]:
+def _distributions(browser: Browser, results: Iterable[Result], at_hand: Iterable[Run]) -> list[Json]:
     """Return both sides' samples as histograms, for each series with a changed statistic or a moved tail."""
     shown: dict[object, Json] = {}
+    by_id = {run.id: run for run in at_hand}
     for result in results:
         metric, statistic = statistics.split(result.metric)
         key = result.key._replace(metric=metric)
@@ -138,7 +141,8 @@ def _distributions(browser: Browser, results: Iterable[Result]) -> list[Json]:
             continue
         if not is_wanted and result.unit != "s":
             continue
-        unit, sides = browser.samples_of_both(result.against, metric, only_if_tails_differ=not is_wanted)
+        runs = [by_id.get(id) or browser.bare_run(id) for id in result.against]
+        unit, sides = browser.samples_of_both(runs, metric, only_if_tails_differ=not is_wanted)
         if sides and (histograms := _histograms(sides)):
             shown[key] = key._asdict() | {"unit": unit} | histograms
     return list(shown.values())

@@ -22,6 +22,7 @@ from benchlog.model.verdicts import Change
 Pair = tuple[str, str]
 _MOST_SERIES, _MOST_PAIRS = 6000, 300
 _RECENT = 10
+_DAY = 86400
 SHEET_RUNS = 500
 _PART_WORDS = 2000
 
@@ -45,7 +46,9 @@ def sheet(browser: Browser, number: int, keys: Sequence[int]) -> Sheet:
     names = {name for column in NAME_COLUMNS for name in map(itemgetter(FIELDS.index(column)), entries)}
     names |= {f"{name}={value}" for entry in entries for name, value in entry[FIELDS.index("knobs")].items()}
     names |= {f"{title} {series}" for entry in entries for title, series, *_ in entry[FIELDS.index("curves")]}
-    names |= {when(entry[FIELDS.index("time")])[:10] for entry in entries}
+    names |= {
+        when(day * _DAY)[:10] for day in {time // _DAY for time in map(itemgetter(FIELDS.index("time")), entries)}
+    }
     has_details, figures = FIELDS.index("has_details"), FIELDS.index("figures")
     detailed = [entry for entry in entries if entry[has_details]]
     return Sheet(
@@ -78,7 +81,7 @@ def affordable(browser: Browser) -> int:
 def chosen_pairs(browser: Browser, named: Mapping[str, str], changes: Iterable[Change]) -> list[Pair]:
     """List the pairs that people open, the older side first. `named` has the commit of each tag and ref.
 
-    Where there are too many, each kind keeps its newest.
+    Where there are too many, each kind keeps its newest. They come in the order of their older sides.
     """
     main = browser.main_ref()
     newest = browser.newest(main)  # Its runs may all have failed.
@@ -97,7 +100,8 @@ def chosen_pairs(browser: Browser, named: Mapping[str, str], changes: Iterable[C
     ]
     offered = [(pair["before"], pair["after"]) for pair in compare_views.comparisons(browser)["pairs"]]
     others = (pair for pair in chain(*zip_longest(*kinds)) if pair and all(pair) and pair[0] != pair[1])
-    return list(dict.fromkeys([*offered, *others]))[: affordable(browser)]
+    chosen = list(dict.fromkeys([*offered, *others]))[: affordable(browser)]
+    return sorted(chosen, key=lambda pair: places.get(pair[0], -1))
 
 
 def _by_run_number(browser: Browser, commit: str) -> list[str]:

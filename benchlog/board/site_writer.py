@@ -1,6 +1,7 @@
 """Writes the board as static files, which work under any path and from `file://`."""
 
 import fcntl
+import gc
 import json
 import multiprocessing
 import os
@@ -31,7 +32,7 @@ RUNS = 300
 _COMPARED_RUNS = 10
 _EACH_FILE = 20
 _REJUDGED_COMMITS = 10
-_MOST_PROCESSES = 8
+_PROCESSES = min(os.cpu_count() or 1, 8)
 _OURS = b'<meta name="generator" content="benchlog"'
 _inherited: Browser  # In a worker.
 
@@ -63,8 +64,7 @@ class _Writer:
     def __init__(self, browser: Browser, files: DataFiles) -> None:
         self._browser, self._files = browser, files
         # The workers are forked at their first task, and so begin with all that the browser has worked out by then.
-        processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
-        self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (browser,))
+        self._pool = ProcessPoolExecutor(_PROCESSES, multiprocessing.get_context("fork"), _begin, (browser,))
 
     def write(self, runs: int) -> None:
         browser, files = self._browser, self._files
@@ -150,7 +150,9 @@ class _Writer:
 
     def _put_comparisons(self, of_commits: list[Pair], of_runs: list[Pair]) -> None:
         self._files.make_room("compare", len(of_commits) * 4 + len(of_runs), _EACH_FILE)
-        calls = [(compare_views.compare, some) for some in (*_cut(of_commits, 1), *_cut(of_runs, _EACH_FILE))]
+        # Neighbours go to one worker, which then searches each history only once.
+        groups = [*_cut(of_commits, len(of_commits) // _PROCESSES + 1), *_cut(of_runs, _EACH_FILE)]
+        calls = [(compare_views.compare, some) for some in groups]
         for answers in self._spread(_answers, calls, "groups of comparisons"):
             self._files.put(*answers)
 
@@ -177,6 +179,7 @@ def _begin(browser: Browser) -> None:
     """Set a worker up. It must end when its parent does, or it would wait for ever and hold the site's lock."""
     global _inherited  # noqa: PLW0603
     _inherited = browser
+    gc.set_threshold(100_000)  # The points hold no cycles, and the collector would go through them again and again.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent reports it.
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
 

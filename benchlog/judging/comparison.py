@@ -105,6 +105,10 @@ def _renamed(sources: Sources, runs: Sequence[Run]) -> Iterator[Run]:
 
 def side(sources: Sources, name: str, selection: Selection) -> list[Run]:
     """Return the `ok` runs of a commit, a ref, a CI run or a run id, and the others of a benchmark that has none."""
+    return sources.once(("side", name, selection), lambda: _read_side(sources, name, selection))
+
+
+def _read_side(sources: Sources, name: str, selection: Selection) -> list[Run]:
     ids = series_history.beginning_with(sources.store, "id", name) if name else []
     commit, number = None, ""
     if name and ids != [name]:

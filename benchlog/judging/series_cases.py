@@ -111,11 +111,11 @@ def history_of(sources: Sources, key: SeriesKey, span: HistoryRange, without: Co
     """Return a series' points in the range, as far back as a test looks, less the runs whose ids are in `without`."""
 
     def read(most: int | None) -> list[Point]:
-        return [point for point in series_history.points(sources.store, key, span, most) if point.run_id not in without]
+        return [point for point in sources.points(key, span, most) if point.run_id not in without]
 
     if sources.config.rule(*key).high_sd is not None:
         return _without_cleared(read(None))
-    points = read(MOST_HISTORY)
+    points = read(MOST_HISTORY + 1)  # A comparison takes the noise from those before the last.
     commits = {point.commit for point in points if point.method == points[-1].method and not point.is_cleared}
     if len(commits) == len(points):
         return points  # Each commit has one run, and each run counts.

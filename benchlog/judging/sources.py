@@ -14,8 +14,10 @@ from benchlog.errors import BenchlogError
 from benchlog.git import Git
 from benchlog.model.explanations import Diff
 from benchlog.model.runs import Run
-from benchlog.model.series import SeriesKey
+from benchlog.model.series import Point, SeriesKey
+from benchlog.store import series_history
 from benchlog.store.database import Store
+from benchlog.store.series_history import HistoryRange
 
 
 @contextmanager
@@ -54,6 +56,17 @@ class Sources:
             self.answers[question] = work()
         answer: T = self.answers[question]
         return answer
+
+    def points(self, key: SeriesKey, span: HistoryRange, most: int | None) -> list[Point]:
+        """Return a series' last points. Those of the latest range are kept, since a site asks for it in many pairs."""
+        latest, kept = self.answers.get("points", (None, {}))
+        if span != latest:
+            kept = {}
+            self.answers["points"] = span, kept
+        if (key, most) not in kept:
+            kept[key, most] = series_history.points(self.store, key, span, most)
+        points: list[Point] = kept[key, most]
+        return points
 
     def changed_lines(self, base: str, run: Run) -> Diff:
         """Return what changed in source files from a commit to a run's code. It is empty if git lacks either."""

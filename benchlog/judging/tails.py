@@ -6,7 +6,7 @@ from benchlog.analysis import sample_statistics
 from benchlog.judging.series_cases import Case
 from benchlog.judging.sources import Sources
 from benchlog.model.notes import Reason
-from benchlog.model.runs import Metric
+from benchlog.model.runs import Metric, Run
 from benchlog.model.verdicts import MIN_HISTORY
 from benchlog.store import run_reader
 from benchlog.store.tables import sample_chunks
@@ -42,10 +42,10 @@ def _grown(now: dict[str, float], earlier: Sequence[dict[str, float]], growth: f
 
 
 def samples_of_both(
-    sources: Sources, ids: Sequence[str], name: str, *, only_if_tails_differ: bool
+    sources: Sources, runs: Sequence[Run], name: str, *, only_if_tails_differ: bool
 ) -> tuple[str, list[Sequence[float]]]:
     """Return a metric's unit, and its samples after the warm-up in two runs. There are none unless both have them."""
-    runs = run_reader.with_ids(sources.store, ids)
+    ids = [run.id for run in runs]
     metrics = [metric for run in runs for metric in run.metrics if metric.name == name]
     if len(metrics) != 2 or metrics[0].unit != metrics[1].unit:
         return "", []
