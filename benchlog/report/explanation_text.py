@@ -21,7 +21,8 @@ def in_full(why: Explanation, is_confirmed: bool = False) -> list[str]:
     """Return the lines. Once a check `is_confirmed`, they no longer advise that."""
     split = ""
     if why.kernel_seconds is not None and why.python_seconds is not None:
-        split = f" (kernels {signed(why.kernel_seconds, 's')}, Python {signed(why.python_seconds, 's')})"
+        kernels, python = (_signed(part, why.size) for part in (why.kernel_seconds, why.python_seconds))
+        split = f" (kernels {kernels}, Python {python})"
     size = f" {signed(why.size, why.unit)}" if why.size else ""
     lines = [f"Why {why.benchmark} on {why.device} differs: {why.phase}{size}{split}"]
     for number, cause in enumerate(why.causes, 1):
@@ -84,8 +85,12 @@ def _kernel(change: KernelChange, total: float) -> str:
     return f"{change.name}{change.device and ' on '}{change.device}{was}: {how}{calls}, {size}{change.place}"
 
 
+def _signed(part: float, total: float, unit: str = "s") -> str:
+    return signed(part if abs(part) > abs(total) * _ROUNDING else 0, unit)
+
+
 def _size(part: float, total: float, unit: str = "s") -> str:
-    size = signed(part if abs(part) > abs(total) * _ROUNDING else 0, unit)
+    size = _signed(part, total, unit)
     return f"{size} ({part / total:z.0%})" if total else size
 
 

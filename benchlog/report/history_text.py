@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from benchlog.model.runs import UNKNOWN
 from benchlog.model.text import amount, counted, listed, percent, place, short, when
 from benchlog.model.verdicts import CONFIDENCE, Change, CommitChanges, ComparedSeries, Comparison, TrackedChange
 from benchlog.report import explanation_text
@@ -114,7 +115,7 @@ def remarks(comparison: Comparison) -> list[str]:
         moved = (f"{each.name} {each.before or 'unset'} to {each.after or 'unset'}" for each in comparison.differences)
         lines.append(f"Differs: {'; '.join(moved)}.")
     for side, keys in (("before", comparison.only_before), ("after", comparison.only_after)):
-        if names := [f"{key.benchmark} {key.metric} on {key.machine}" for key in keys]:
+        if names := [f"{key.benchmark} {key.metric} on {key.machine}".removesuffix(f" on {UNKNOWN}") for key in keys]:
             lines.append(f"Only {side}: {listed(names, _MOST_NAMED)}.")
     for explanation in comparison.why:
         if explanation.causes:

@@ -4,13 +4,12 @@ import json
 import sqlite3
 import sys
 from contextlib import closing
-from urllib.request import urlopen
 
 import pytest
 
 from benchlog.store.migrations import MIGRATIONS
 from tests.support import library
-from tests.support.board import serving
+from tests.support.board import listed_runs, serving
 from tests.support.commits import line, noisy
 from tests.support.library import BENCH, COMMAND
 
@@ -44,8 +43,7 @@ def test_every_command_and_the_board_keep_the_settings_apart(project):
     assert names(project, "gpt2[BS=1]") == {"gpt2[BS=1]"}
     with serving(project) as server:
         project.python("log_event_instant('step_wall', 1)", BENCHMARK_LOG="gpt2", BS="64")
-        with urlopen(f"{server.url}api/runs") as answer:
-            listed = json.dumps(json.load(answer))
+        listed = json.dumps(listed_runs(server))
     assert all(f'"{name}"' in listed for name in [*expected, "gpt2[BS=64]"]) and '"gpt2"' not in listed
 
 

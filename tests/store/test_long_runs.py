@@ -16,7 +16,7 @@ from benchlog.model.outlines import outline_of
 from benchlog.model.runs import Curve
 from benchlog.store import database, intake, run_reader
 from benchlog.store.tables import curve_chunks
-from tests.support.board import ask, eventually, serving
+from tests.support.board import ask, eventually, listed_runs, serving
 from tests.support.project import Project, one_line
 
 STEPS = 40_000
@@ -109,10 +109,10 @@ def test_the_board_answers_before_a_large_journal_is_stored(project, waiting):
     with database.open_store(project.store) as store:
         store.execute("BEGIN IMMEDIATE")  # Nothing can be stored until this ends.
         with serving(project) as server:
-            assert ask(server, "runs")["runs"] == []
+            assert listed_runs(server) == []
             store.execute("ROLLBACK")
             eventually(lambda: not any(waiting.iterdir()))
-            (listed,) = ask(server, "runs")["runs"]
+            (listed,) = listed_runs(server)
             assert [curve["count"] for curve in ask(server, "run", listed["id"])["curves"]] == [STEPS] * 3
 
 

@@ -12,10 +12,11 @@ const LISTED_KERNELS = 8;
 export function explanation(why) {
   const unit = why.seconds !== null ? "s" : why.instructions !== null ? "instructions" : "B";
   const size = why.seconds ?? why.instructions ?? why.bytes;
-  const split =
-    why.python_seconds !== null && ` Kernels ${signed(why.kernel_seconds)}, Python ${signed(why.python_seconds)}.`;
+  const isRounding = (part) => Math.abs(part) <= Math.abs(size) * 1e-9;
+  const [kernels, python] = [why.kernel_seconds, why.python_seconds].map((part) => (isRounding(part) ? 0 : part));
+  const split = why.python_seconds !== null && ` Kernels ${signed(kernels)}, Python ${signed(python)}.`;
   const key = [why.benchmark, why.phase, placeOf(why)].join();
-  const rest = Math.abs(why.unexplained) > Math.abs(size) * 1e-9 ? signed(why.unexplained, unit) : "nothing";
+  const rest = isRounding(why.unexplained) ? "nothing" : signed(why.unexplained, unit);
   return el(
     "section.panel.why",
     { "data-key": key },

@@ -88,7 +88,7 @@ function sideForm(before, after, refs) {
       value: setting(`typed.${id}`) ?? value,
       required: true,
       list: "refs",
-      placeholder: "commit, ref, run number or id",
+      placeholder: "commit, ref or run",
       oninput: (event) => remember({ [`typed.${id}`]: event.target.value }),
     });
   const inputs = [input("before", before), input("after", after)];
@@ -150,9 +150,14 @@ function seriesTable(rows, ref, sortSetting) {
       cell: (row) => row.label && row.label !== "unknown" && badge(row.label, "", row.after - row.before),
     },
     { title: "Change", isNumber: true, cell: (row) => el("strong", percent(change(row))), order: change },
-    { title: "Benchmark", cell: (row) => benchmarkLink(row.benchmark, ref), order: (row) => titleOf(row.benchmark) },
-    { title: "Metric", cell: (row) => row.metric, order: (row) => row.metric },
-    { title: "On", cell: placeOf, order: placeOf },
+    {
+      title: "Benchmark",
+      kind: "names",
+      cell: (row) => benchmarkLink(row.benchmark, ref),
+      order: (row) => titleOf(row.benchmark),
+    },
+    { title: "Metric", kind: "names", cell: (row) => row.metric, order: (row) => row.metric },
+    { title: "On", kind: "names", cell: placeOf, order: placeOf },
     number(
       "Ratio",
       (row) => row.ratio && ratio(row.ratio),

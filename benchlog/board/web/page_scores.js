@@ -39,6 +39,10 @@ function edited({ dirty }) {
   return dirty ? " with uncommitted changes" : "";
 }
 
+function on(machine) {
+  return machine === "unknown" ? "" : ` on ${machine}`;
+}
+
 function scoreChart(machine, scores) {
   const tell = (index) => [
     el("strong", scores[index].score.toFixed(1)),
@@ -70,7 +74,7 @@ function scoreChart(machine, scores) {
   }));
   return panel(
     null,
-    el("h2", scores.at(-1).score.toFixed(1), el("span.quiet", ` on ${machine}${edited(scores.at(-1))}`)),
+    el("h2", scores.at(-1).score.toFixed(1), el("span.quiet", `${on(machine)}${edited(scores.at(-1))}`)),
     plot.element,
   );
 }
@@ -104,7 +108,7 @@ function speedChart(variants, ref) {
     );
   return panel(
     `Against ${titleOf(baseline)}`,
-    el("p.quiet", `${metric} on ${machine}${commit && ` at ${short(commit)}`}${edited(last)}; longer is faster`),
+    el("p.quiet", `${metric}${on(machine)}${commit && ` at ${short(commit)}`}${edited(last)}; longer is faster`),
     el("div.speeds", rows),
     earlier.map(stale),
   );

@@ -40,7 +40,11 @@ export function namesOf(runs) {
   const hasTitles = new Set(runs.map((run) => run.benchmark)).size > 1;
   const byKnobs = (run) => {
     const own = knobs.filter((name) => knobOf(run, name) !== null).map((name) => `${name}=${run.knobs[name]}`);
-    return own.length ? `${hasTitles ? `${titleOf(run.benchmark)}, ` : ""}${own.join(" ")}` : runName(run);
+    if (!own.length) return runName(run);
+    if (!hasTitles) return own.join(" ");
+    const title = titleOf(run.benchmark);
+    const inTitle = title.split(/[[,\]]/); // A variant's name has its knobs.
+    return [title, own.filter((knob) => !inTitle.includes(knob)).join(" ")].filter(Boolean).join(", ");
   };
   const isTaken = (run) => runs.some((other) => other !== run && byKnobs(other) === byKnobs(run));
   return new Map(runs.map((run) => [run.id, `${byKnobs(run)}${isTaken(run) ? ` (${short(run.id)})` : ""}`]));
