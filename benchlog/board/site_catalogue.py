@@ -12,8 +12,7 @@ from itertools import chain, combinations, groupby, pairwise, zip_longest
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from benchlog.api.run_search import FIELDS, NAME_COLUMNS
-from benchlog.api.store_view import Browser
+from benchlog.api.store_view import FIELDS, NAME_COLUMNS, Browser
 from benchlog.board import compare_views
 from benchlog.board.site_data import Answer
 from benchlog.model.text import when

@@ -16,8 +16,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from benchlog.api.run_search import FIELDS
-from benchlog.api.store_view import Browser
+from benchlog.api.store_view import FIELDS, Browser
 from benchlog.board import assets, compare_views, history_views, run_views, site_catalogue, verdict_views
 from benchlog.board.answers import Json
 from benchlog.board.site_catalogue import SHEET_RUNS, Pair
