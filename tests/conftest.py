@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from benchlog.store.database import open_store
 from tests.support import history, influxd
 from tests.support.faults import Faulty
+from tests.support.few_pairs import NO_PROFILES
 from tests.support.project import Project
 
 settings.register_profile(
@@ -50,6 +51,12 @@ def project(tmp_path):
 def few_pairs(project):
     """The project's commands prove a slowdown with three pairs. See `support/few_pairs.py`."""
     project.has_few_pairs = True
+
+
+@pytest.fixture
+def no_profiles(project):
+    """The project's commands do not look for a slowdown's cause."""
+    project.env[NO_PROFILES] = "1"
 
 
 @pytest.fixture

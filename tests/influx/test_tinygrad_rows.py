@@ -28,4 +28,4 @@ def test_old_rows_become_runs_and_summaries_and_stay_as_they_were(project, influ
     assert (old["step_wall"]["samples"], old["step_wall"]["warmup"], old["gflops"]["better"]) == (steps, 1, "higher")
     assert [old["gflops"][key] for key in ("run", "ref", "commit_time")] == ["41", "master", "2026-01-02T03:04:05Z"]
     summaries = influx.query("SELECT value FROM benchlog_summary WHERE machine = 'tinybox' AND metric = 'step_wall'")
-    assert [row["value"] for row in summaries] == [1.005, 2, 3]
+    assert sorted(row["value"] for row in summaries) == [1.005, 2, 3]  # Two may be of one millisecond.

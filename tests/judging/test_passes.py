@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import library
 
-pytestmark = pytest.mark.usefixtures("few_pairs")
+pytestmark = pytest.mark.usefixtures("few_pairs", "no_profiles")
 
 
 def checked(project, *options, status=0):

@@ -155,7 +155,7 @@ def slower_at_one(project):
 
 
 @pytest.mark.parametrize("in_suite", [False, True])
-def test_each_variant_is_confirmed_with_its_own_knobs(project, few_pairs, in_suite):
+def test_each_variant_is_confirmed_with_its_own_knobs(project, few_pairs, no_profiles, in_suite):
     slower_at_one(project)
     if in_suite:
         project.write("benchlog.yaml", f"benchmarks: {{bench: {{run: {sys.executable} bench.py}}}}")
@@ -188,7 +188,7 @@ def test_pairs_of_another_setting_prove_nothing(project):
     assert "running its command again gives BS=8" in notes["bench[BS=1]"]
 
 
-def test_bisect_follows_the_variant_that_is_named(project):
+def test_bisect_follows_the_variant_that_is_named(project, few_pairs, no_profiles):
     base = slower_at_one(project)
     for size in ("1", "8"):
         project.execute(COMMAND, BS=size)

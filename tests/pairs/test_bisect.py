@@ -6,9 +6,11 @@ import pytest
 
 from benchlog.record.machine import machine_name
 from tests.support import library
+from tests.support.few_pairs import NO_PROFILES
 from tests.support.processes import wait_for
 from tests.support.project import one_line
 
+pytestmark = pytest.mark.usefixtures("no_profiles")
 BENCHMARK = {"run": "sh cost.sh", "patterns": {"step_wall": "step in {}"}}
 STEP = ("--metric", "step_wall")
 
@@ -77,6 +79,7 @@ def test_it_goes_on_after_an_interruption(project, commits):
 
 
 def test_it_takes_any_command(project):
+    del project.env[NO_PROFILES]
     made = [library.commit(project, seconds) for seconds in (1, 2, 2)]
     printed = project.benchlog("bisect", made[0], made[-1], *STEP, "--", *library.COMMAND).stdout
     assert printed.startswith(f"{made[1][:8]} is the first slow commit")

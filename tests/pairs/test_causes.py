@@ -17,6 +17,7 @@ STEPS = "import benchlog, work\nfor at in range({}):\n    with benchlog.WallTime
 
 def proven(project, before, after, metric, setup=None, **rule):
     """Return the explanation of `run --against`, with every other metric muted."""
+    project.has_few_pairs = True
     entry = {"run": f"{sys.executable} bench.py"} | ({"setup": setup} if setup else {})
     rules = [{"mute": True}, {"metric": metric, "mute": False}, *([rule] if rule else [])]
     project.write("benchlog.yaml", json.dumps({"benchmarks": {"b": entry}, "rules": rules}))

@@ -10,8 +10,11 @@ import pytest
 
 from benchlog import History
 from tests.support import library
+from tests.support.few_pairs import NO_PROFILES
 from tests.support.library import BENCH, COMMAND
 from tests.support.project import one_line
+
+pytestmark = pytest.mark.usefixtures("no_profiles")
 
 
 def confirmed(project, *options, status=0, **env):
@@ -20,6 +23,7 @@ def confirmed(project, *options, status=0, **env):
 
 
 def test_a_slowdown_is_proven_and_the_proof_goes_with_the_run(project, influx, tmp_path):
+    del project.env[NO_PROFILES]
     base = library.with_history(project)
     library.commit(project, 1.2)
     project.execute(COMMAND)
@@ -73,6 +77,7 @@ def test_noise_as_large_as_the_tolerance_costs_pairs_and_changes_no_verdict(
     assert result["change"] == pytest.approx(seconds - 1, abs=0.015)
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_a_first_pull_request_gets_a_verdict_with_its_knobs_its_data_and_no_secret_stored(project):
     text = "import os, sys; assert sys.argv[1] == os.environ['API_TOKEN']\n"
     text += "SECONDS = {} * int(os.environ['BEAM']) * int(open('data/n').read())"
@@ -111,6 +116,7 @@ def test_only_a_command_that_was_recorded_on_this_machine_is_run(project):
 
 
 @pytest.mark.parametrize("folder", ["src", "python/packages"])
+@pytest.mark.usefixtures("few_pairs")
 def test_the_base_runs_its_own_code_though_the_working_tree_is_installed_as_editable(project, tmp_path, folder):
     (tmp_path / "site").mkdir()
     (tmp_path / "site/editable.pth").write_text(str(project.folder / folder))
@@ -132,6 +138,7 @@ def test_a_program_that_insists_on_the_working_tree_proves_nothing(project):
     assert result["evidence"] == "history" and "it loaded library.py from the working tree" in result["note"]
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_an_extension_proves_nothing_until_a_setup_builds_it(project):
     build = "cc -shared -fPIC -o cost.so cost.c"
     library.commit(project, 0, text="import ctypes; SECONDS = ctypes.CDLL('./cost.so').cost()")
@@ -152,6 +159,7 @@ def test_an_extension_proves_nothing_until_a_setup_builds_it(project):
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("SECONDS", "regressed"), ("ADDED", "new")])
+@pytest.mark.usefixtures("few_pairs")
 def test_an_added_benchmark_runs_against_the_bases_library_if_it_can(project, name, verdict):
     library.commit(project, 1)
     project.write("added.py", BENCH.replace("SECONDS", name))
@@ -205,6 +213,7 @@ def test_strict_fails_on_one_unproven_series_and_a_regression_comes_first(projec
     project.benchlog("check", "--strict", status=1)
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_a_series_whose_history_could_hide_five_percent_is_measured(project):
     made = [library.commit(project, 1.0) for _ in range(8)]
     library.commit(project, 1.05)
@@ -217,6 +226,7 @@ def test_a_series_whose_history_could_hide_five_percent_is_measured(project):
 
 
 @pytest.mark.parametrize("recorded_on", ["sibling", "work"])
+@pytest.mark.usefixtures("few_pairs")
 def test_the_base_is_the_default_branch_though_only_other_branches_have_runs(project, recorded_on):
     base = library.commit(project, 1)
     project.git("checkout", "-b", recorded_on)

@@ -5,9 +5,11 @@ import sys
 
 import pytest
 
+from tests.pytest_plugin.test_proving import QUIET
 from tests.support.edits import HARMLESS, SLOWER, SLOWER_FOR_ALL, files_of, module
 from tests.support.library import BENCH, COMMAND, commit, with_history
 
+pytestmark = pytest.mark.usefixtures("no_profiles")
 # The pairs of what differs are not in question here, and the fewest will do.
 RULES = json.dumps({"rules": [{"tolerance": "100000%"}]})
 TEST = "def test_{0}(benchmark):\n    import {0}\n    benchmark.pedantic({0}.work)\n"
@@ -32,6 +34,7 @@ def commit_both(project, edits, shared):
 def evidence_of_tests(project, edits, **shared):
     tests = {"test_all.py": "".join(map(TEST.format, edits)), "benchlog.yaml": RULES}
     commit_both(project, edits, tests | shared)
+    project.env |= QUIET
     project.execute([sys.executable, "-m", "pytest", "--benchlog"], BENCHMARK_LOG=None)
     results = project.json("check", status=None, BENCHMARK_LOG=None)["results"]
     return {r["benchmark"].partition("::test_")[2]: r["evidence"] for r in results if r["metric"] == "wall_time"}

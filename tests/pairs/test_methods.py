@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import influxd
 
+pytestmark = pytest.mark.usefixtures("few_pairs", "no_profiles")
 SPIN = """
 import os, sys, threading, time
 from benchlog import *

@@ -7,7 +7,7 @@ import pytest
 from tests.support.library import BENCH
 from tests.support.wheels import Index
 
-pytestmark = pytest.mark.usefixtures("few_pairs")
+pytestmark = pytest.mark.usefixtures("few_pairs", "no_profiles")
 WORKFLOW = ".github/workflows/bench.yml"
 STEPS = "steps:\n- uses: actions/checkout@v4\n- run: pip install {}\n- run: {}\n- run: benchlog check\n"
 RUN = "python bench.py"

@@ -8,7 +8,7 @@ from benchlog.pairs import bases
 from tests.pytest_plugin.test_plugin import PYTEST
 from tests.pytest_plugin.test_proving import QUIET
 
-pytestmark = pytest.mark.usefixtures("few_pairs")
+pytestmark = pytest.mark.usefixtures("few_pairs", "no_profiles")
 HEADER = """import library, pytest
 now = [0.0]
 def work(times): now[0] += times * library.COST / 1000

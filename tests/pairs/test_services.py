@@ -68,6 +68,7 @@ for _ in range(6):
 
 
 def test_the_function_in_a_fastapi_server_is_named_for_the_median_the_tail_and_the_first_token(project, suite):
+    project.has_few_pairs = True
     project.git("init", "-b", "main")
     project.write("client.py", CLIENT)
     suite(

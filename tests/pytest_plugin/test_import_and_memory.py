@@ -54,7 +54,7 @@ def test_large_figures_are_recorded_and_small_ones_are_not_missing(project):
 def test_a_heavier_import_and_a_higher_peak_each_fail_the_gate_once(project):
     commit(project)
     commit(project, seconds=0.1, table=30, peak=60)
-    printed = project.execute([*PYTEST, "--benchlog-confirm"], status=1).stdout
+    printed = project.execute([*PYTEST, "-p", "tests.support.few_pairs", "--benchlog-confirm"], status=1).stdout
     results = project.json("check", "--no-confirm", status=1)["results"]
     assert {(result["benchmark"], result["metric"]) for result in results if result["verdict"] == "regressed"} == {
         ("import::shop", "import_wall"),

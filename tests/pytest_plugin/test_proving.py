@@ -18,6 +18,7 @@ def test_other(benchmark):
     benchmark(int)
 """
 QUIET = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "_benchlog_pytest", "BENCHMARK_LOG": None}
+QUIET["PYTEST_ADDOPTS"] = "-p no:unraisableexception"
 
 
 def commit(project, items):
@@ -27,7 +28,7 @@ def commit(project, items):
     return project.commit()
 
 
-def test_confirm_and_bisect_run_only_the_test_in_question_and_name_the_function(project, tmp_path):
+def test_confirm_and_bisect_run_only_the_test_in_question_and_name_the_function(project, tmp_path, few_pairs):
     project.env |= QUIET | {"TALLY": str(tmp_path / "tally")}
     project.git("init", "-b", "main")
     good, slow = commit(project, 100), commit(project, 2000)

@@ -57,7 +57,7 @@ def paste(project, comment):
         file.writelines(f"{code}\n" for code in blocks(comment, "yaml"))
 
 
-def test_a_slowdown_is_reproduced_by_its_command_and_accepted_for_that_change_alone(project, few_pairs):
+def test_a_slowdown_is_reproduced_by_its_command_and_accepted_for_that_change_alone(project, few_pairs, no_profiles):
     project.env |= {"BENCHMARK_LOG": "it's @a:b:c #1", "API_TOKEN": "s3cret-s3cret", "BEAM": "2"}
     project.write("benchlog.yaml", "rules:\n- min_change: 2%\n")
     library.commit(project, 1.0)
@@ -130,7 +130,7 @@ def test_tests_with_one_cause_are_one_entry_and_pytests_advice_is_for_pytest(pro
     assert blocks(comment, "sh")[0].startswith("(cd ./pkg && python -m pytest --benchlog-confirm")
 
 
-def test_a_suites_failure_is_one_entry_and_the_summary_agrees_with_the_rows(project):
+def test_a_suites_failure_is_one_entry_and_the_summary_agrees_with_the_rows(project, few_pairs):
     project.write("benchlog.yaml", "benchmarks: {b: {run: python eval.py}}\nrules: [{metric: command_*, mute: true}]\n")
     script = "import benchlog\nfor name in ('loss', 'val_loss'): benchlog.log_event_instant(name, {})"
     for loss in (3, 4):

@@ -44,6 +44,7 @@ from benchlog.cli import main
 from tests.support import few_pairs
 commit_checkout.MOST_BYTES = 1000
 few_pairs.allow()
+few_pairs.skip_profiles()
 sys.exit(main(["check", "--confirm", "--strict", "--json"]))
 """
 

@@ -1,19 +1,20 @@
-"""Lets three pairs prove a slowdown, in place of eight. It is also a plugin, for a gate that pytest runs.
-
-It is for tests of what each side runs, whose every figure is exact. Any noise would now give false alarms.
-"""
+"""Shortens the measuring of tests that are about something else. It is also a plugin, for a gate that pytest runs."""
 
 import os
 
 NO_PROFILES = "TESTS_NO_PROFILES"
-"""With this set, a proven slowdown is not profiled either, which takes six more executions."""
 
 
 def allow():
+    """Let three pairs prove a slowdown, in place of eight. An unchanged series with noise would now raise alarms."""
     from benchlog.judging import paired_series  # The sides of a pair load this plugin too, and need none of that.
 
     assert paired_series.ERROR_RATE < 0.25
     paired_series.ERROR_RATE = 0.25
+
+
+def skip_profiles():
+    """If NO_PROFILES is set, do not profile a proven slowdown, which takes six more executions."""
     if os.environ.get(NO_PROFILES):
         from benchlog.pairs import side_profiles
 
@@ -24,3 +25,4 @@ def allow():
 def pytest_configure(config):
     if config.option.benchlog_confirm:
         allow()
+        skip_profiles()

@@ -23,7 +23,8 @@ _context.set_forkserver_preload(["pytest", "tests.support.preloaded"])
 
 
 def can_run(arguments, env):
-    is_usual = env.get("LANG") == os.environ.get("LANG") and not any(name.startswith(_READ_AT_START) for name in env)
+    names = env.keys() - {"PYTHONPATH"}  # The tests set that one for the measured programs alone.
+    is_usual = env.get("LANG") == os.environ.get("LANG") and not any(name.startswith(_READ_AT_START) for name in names)
     return is_usual and bool(arguments) and arguments[0] in COMMANDS
 
 
@@ -50,6 +51,7 @@ def _main(arguments, folder, env, paths, has_few_pairs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
+    few_pairs.skip_profiles()
     tempfile.tempdir = None
     with open(0) as sys.stdin:
         sys.exit(cli.main(arguments))

@@ -15,7 +15,7 @@ for package in (api, config, importers, suite):
 names = [name for name in names if not name.endswith("__main__")]
 if find_spec("matplotlib"):  # The environments of the other Pythons lack it.
     names += ["matplotlib.figure", "matplotlib.backends.backend_agg"]
-for name in [*names, "requests", "pynvml"]:
+for name in [*names, "requests", "pynvml", "tabulate"]:
     import_module(name)
 validation.adapter()
 gc.freeze()  # Or each child's first collection would copy all of this memory.
