@@ -61,7 +61,7 @@ class Edits:
         with ExitStack() as restoring:
             for name in sorted(self._files):
                 path, edit = root / name, self.of(name)
-                if edit.functions and not edit.at_import and path.is_file() and path.resolve() == path:
+                if edit.functions and path.is_file() and path.resolve() == path:
                     source = path.read_bytes()
                     restoring.callback(path.write_bytes, source)
                     path.write_bytes(_with_marks(source, edit.functions, f"/benchlog-note/ran {path}"))
@@ -152,6 +152,6 @@ def _with_marks(source: bytes, names: Collection[str], note: str) -> bytes:
     tree = ast.parse(source)
     for name, function in functions_in(tree):
         if name in names:
-            function.body.insert(_is_text(function.body[0]), ast.parse(_MARK.format(note)).body[0])
+            function.body.insert(_is_text(function.body[0]), ast.parse(_MARK.format(f"{note}/{name}")).body[0])
     shebang = source.partition(b"\n")[0] + b"\n" if source.startswith(b"#!") else b""
     return shebang + ast.unparse(tree).encode()

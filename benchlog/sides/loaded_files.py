@@ -39,6 +39,7 @@ class Use(NamedTuple):
     kind: str
     """It was "imported", "read" or "looked" at, or one of its marked functions "ran". A folder is read to list it."""
     name: str
+    """Its path. That of a function is like `library.py/Model.forward`."""
 
 
 @dataclass(frozen=True)

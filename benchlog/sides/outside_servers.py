@@ -33,6 +33,7 @@ _PROXY = re.compile(r"nginx|haproxy|envoy|caddy|traefik|httpd|apache|varnish|squ
 _INTERPRETER = re.compile(r"(python|pypy|node|deno|bun|ruby|perl|php|java|dotnet|julia|lua|beam)", re.IGNORECASE)
 _IMPORT_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
 _SOURCE = re.compile(r"\.(py|pyx|[cm]?[jt]s|rb|php|lua|jl|exs?|java|kt|scala|cs|go|rs|zig|c|cc|cpp|cu|h|hpp|sql)$")
+_SETTINGS = re.compile(r"\.(ya?ml|toml|json|ini|cfg|env)$")
 _BESIDE_THE_PROGRAM = re.compile(r"(^|/)((docs?|tests?|\.\w+)/|test_|(conftest|setup|noxfile)\.py$)|[._]test\.\w+$")
 _WORDS_OF_SERVERS = (
     *("http.server", "socketserver", "create_server(", "start_server(", ".listen(", "start_response", "uvicorn"),
@@ -88,20 +89,37 @@ def problem(servers: Mapping[str, Code]) -> str:
     return ""
 
 
-def problem_with(servers: Mapping[str, Code], unrun: str, root: Path, own_service: Collection[Path]) -> str:
-    """Return why they prove nothing of a commit that changes the file `unrun`, whose changes no side ran, or "".
+def suspect(servers: Mapping[str, Code], has_server: bool) -> str:
+    """Return the name of a server that may run a change which no side ran, or "".
 
-    A server that is likely another's counts only if the checkout at `root` has the code of a server, apart from the
-    files of the side's `own_service`. Else a job that asks a model hub would be unproven at most commits.
+    One that is likely another's counts only if the repository has a server. Else a job that asks a model hub would be
+    unproven at most commits.
     """
     suspects = [name for name, code in servers.items() if code is Code.ANYONES]
-    if not suspects:
-        serving = filter(is_source, git_in(root).files_with(_WORDS_OF_SERVERS))
-        if all(root / name in own_service for name in serving):
-            return ""
-    server = (suspects or list(servers))[0]
+    if has_server:
+        suspects += servers
+    return next(iter(suspects), "")
+
+
+def problem_with(server: str, unrun: str) -> str:
     cure = f"if that server is this repository's, {_CURE}; if not, call it in a `setup`, or record the base's history"
     return f"the change to {unrun} ran on neither side, and may run in the server that both call at {server}; {cure}"
+
+
+def has_code_of_server(root: Path, own_service: Collection[Path]) -> bool:
+    """Say whether a checkout has the code of a server, apart from the files of the side's `own_service`."""
+    serving = filter(is_source, git_in(root).files_with(_WORDS_OF_SERVERS))
+    return any(root / name not in own_service for name in serving)
+
+
+def settings_among(files: Collection[str], root: Path) -> Iterator[str]:
+    """Yield the files that may configure a server: by their kind, or since the repository's code names them."""
+    for name in sorted(files):
+        if _BESIDE_THE_PROGRAM.search(name):
+            continue
+        is_named = _SETTINGS.search(name) and any(map(is_source, git_in(root).files_with([os.path.basename(name)])))
+        if is_named or name.endswith((".conf", ".pbtxt", "Caddyfile")):
+            yield name
 
 
 def is_source(name: str) -> bool:

@@ -23,7 +23,7 @@ from benchlog.process.execution import Ending, Interruption
 from benchlog.record import __version__
 from benchlog.sides import loaded_files, outside_servers, service
 from benchlog.sides.commit_checkout import Checkout
-from benchlog.sides.edits import Edit, Edits
+from benchlog.sides.edits import Edits
 from benchlog.sides.environment.asv_environment import AsvEnvironment
 from benchlog.sides.environment.dependency_changes import Changes
 from benchlog.sides.environment.environments import PATH_VARIABLE, Environment, Environments
@@ -149,32 +149,49 @@ class Side:
         if problem := self._own_blind_spot() or head._own_blind_spot():
             return problem
         servers = self._outside_servers | head._outside_servers
-        if not servers or self.context.environments.changes.ranges or not (unrun := self._change_not_run(head)):
+        if not servers or self.context.environments.changes.ranges:
             return ""
         own_service = head.audit.loaded if head.task.variant.about.service else ()
-        return outside_servers.problem_with(servers, unrun, head.checkout.root, own_service)
+        has_server = outside_servers.has_code_of_server(head.checkout.root, own_service)
+        server = outside_servers.suspect(servers, has_server)
+        unrun = server and self._change_not_run(head, has_server)
+        return unrun and outside_servers.problem_with(server, unrun)
 
-    def _change_not_run(self, head: "Side") -> str:
-        """Return a source file whose code differs between the sides, and of whose changes neither ran any, or ""."""
+    def _change_not_run(self, head: "Side", has_server: bool) -> str:
+        """Return a file with a change that neither side ran, or "".
+
+        If the repository has a server, its settings count too, and each edited function must have run.
+        """
 
         def versions_of(name: str) -> list[bytes | None]:
             paths = (side.checkout.root / name for side in (self, head))
             return [path.read_bytes() if path.is_file() else None for path in paths]
 
-        files = sorted(filter(outside_servers.is_source, self.checkout.differing | head.checkout.differing))
+        differing = self.checkout.differing | head.checkout.differing
+        files = sorted(filter(outside_servers.is_source, differing))
+        if has_server:
+            files += outside_servers.settings_among(differing, head.checkout.root)
         edits = Edits(files, versions_of)
         for name in files:
             old, new = versions_of(name)
+            if not new or new == old:
+                continue
             edit = edits.of(name)
-            is_changed = new and new != old and (edit.at_import or edit.functions)
-            if is_changed and not (self._has_run(name, edit) or head._has_run(name, edit)):
+            ran = [self._has_run(name, each) or head._has_run(name, each) for each in edit.functions]
+            if edit.at_import:
+                ran.append(self._has_loaded(name) or head._has_loaded(name))
+            if not all(ran) and (has_server or not any(ran)):
                 return name
         return ""
 
-    def _has_run(self, name: str, edit: Edit) -> bool:
-        """Say whether it ran an edited function of a file. Where that is not known, loading or building it will do."""
-        if self.audit.is_traced and self.has_marks and not edit.at_import:
-            return any(Use("ran", name) in uses for uses in self.audit.uses.values())
+    def _has_run(self, name: str, function: str) -> bool:
+        """Say whether it ran an edited function of a file. Where that is not known, loading the file will do."""
+        if self.audit.is_traced and self.has_marks:
+            return any(Use("ran", f"{name}/{function}") in uses for uses in self.audit.uses.values())
+        return self._has_loaded(name)
+
+    def _has_loaded(self, name: str) -> bool:
+        """Say whether it opened a file, or built it."""
         setup, own = self.task.variant.about.setup, self.checkout.root / name
         if own.name in setup or (name in self.checkout.compiled_sources and (setup or self.environment.is_built)):
             return True

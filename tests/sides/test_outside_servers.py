@@ -89,7 +89,7 @@ def test_another_host_is_judged_by_its_address(tmp_path, monkeypatch):
         "192.0.2.1 port 3128": Code.LIKELY_OTHERS,
         "192.31.196.1 port 443": Code.LIKELY_OTHERS,
     }
-    assert "api.py" in outside_servers.problem_with({"192.0.2.1 port 8000": Code.ANYONES}, "api.py", tmp_path, ())
+    assert outside_servers.suspect({"hub": Code.LIKELY_OTHERS, "private": Code.ANYONES}, has_server=False) == "private"
 
 
 def test_a_program_that_may_pass_calls_on_to_a_server_of_the_tree_is_a_suspect(tmp_path):
@@ -106,7 +106,7 @@ socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
 benchlog.log_event_instant("latency", library.train(), unit="s")
 """
 LIBRARY = "def train():\n    return 0.005 + 0 * {}\ndef answer():\n    return {}\n"
-SERVER = {"server.py": "import http.server, library"}
+SERVER = {"server.py": "import http.server, library; SETTINGS = 'workers.yaml'", "workers.yaml": "count: 8"}
 
 
 @pytest.mark.parametrize(
@@ -114,10 +114,12 @@ SERVER = {"server.py": "import http.server, library"}
     [
         (SERVER, {"server.py": "import http.server, time"}, "server.py", "seccomp"),
         (SERVER, {"library.py": LIBRARY.format(1, 2)}, "library.py", ""),
-        (SERVER, {"library.py": LIBRARY.format(2, 1), "tests/test_it.py": "A = 1", "NEWS": "new"}, "", ""),
+        (SERVER, {"library.py": "import time\n" + LIBRARY.format(2, 2)}, "library.py", ""),
+        (SERVER, {"workers.yaml": "count: 1"}, "workers.yaml", ""),
+        (SERVER, {"library.py": LIBRARY.format(2, 1), "tests/test_it.py": "A = 1", "mkdocs.yml": "a: 1"}, "", ""),
         ({"tests/test_it.py": "import http.server"}, {"plots.py": "A = 1"}, "", ""),
     ],
-    ids=["the server's file", "its function in a shared file", "code that the sides ran", "no server of its own"],
+    ids=["its file", "its function", "its function beside one that ran", "its settings", "code that ran", "no server"],
 )
 def test_a_change_that_only_an_outside_server_may_run_is_not_cleared(project, tmp_path, files, changes, unrun, lacks):
     """Nothing ties this server to the repository. It could be a proxy, a deployed copy or a model hub."""
