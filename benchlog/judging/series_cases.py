@@ -13,7 +13,7 @@ from benchlog.model import asv_names, statistics, units
 from benchlog.model.metric_names import PHASES
 from benchlog.model.outputs import Output
 from benchlog.model.pytest_names import is_side_figure
-from benchlog.model.runs import UNKNOWN, Better, Metric, Run, is_instruction_count, mean_the_same
+from benchlog.model.runs import COMMAND, UNKNOWN, Better, Metric, Run, is_instruction_count, mean_the_same
 from benchlog.model.series import SITTING_GAP, Point, SeriesKey, by_commit, direction, in_unit
 from benchlog.model.verdicts import MIN_HISTORY, TOLERANCE, TOLERANCE_OF_TAILS
 from benchlog.store import run_reader, series_history
@@ -156,6 +156,9 @@ def cases_of(
     before = _in_unit(before, unit)
     runs, runs_before = ([run for run, _ in side] for side in (measurements, before))
     rule = training_figures.rule_for(sources.store, sources.config.rule(*key), key.metric, runs, runs_before, alike)
+    if key.metric == f"{COMMAND}_cpu" and sources.config.about(key.benchmark).service:
+        # It is the client's alone, and varies so much beside a busy server that 30 pairs did not rule out 5%.
+        rule = replace(rule, tolerance=rule.tolerance or TOLERANCE_OF_TAILS)
     case = _with_direction(Case(key, rule, measurements, alike, before))
     if case.metric.output:
         rule = replace(case.rule, limit=None, accept_up_to=None, high_sd=None)  # Those are about a value.

@@ -105,7 +105,7 @@ def ruled_out(check: Check, noun: str = "series") -> str:
     words = f"ruled out: a slowdown of {usual} in {count:,} of {len(check.results):,} {noun}"
     if others:
         largest = next(size for size in reversed(sizes) if size != usual)
-        words += f", and of {largest} in {sum(count for _, count in others):,}"
+        words += f", and of {'up to ' if others[1:] else ''}{largest} in {sum(count for _, count in others):,}"
     return f"{words}; {untouched}" if untouched else words
 
 

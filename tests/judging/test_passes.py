@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import library
+from tests.support.commits import line
 
 pytestmark = pytest.mark.usefixtures("few_pairs", "no_profiles")
 
@@ -19,6 +20,27 @@ def test_a_quiet_history_passes_a_commit_and_the_first_line_says_what_it_ruled_o
     result = checked(project)
     assert (result["passed_by"], result["tolerance"], result["evidence"]) == ("history", 0.05, "history")
     assert project.benchlog("check").stdout.partition("\n")[0].endswith("ruled out: a slowdown of 5% in 1 of 1 series")
+
+
+def test_only_the_cpu_time_of_a_services_client_has_a_wider_tolerance(project, suite):
+    benchmarks = {"api": {"run": "client", "service": "server"}, "zip": "gzip"}
+    suite(benchmarks, rules=[{"benchmark": "zip", "metric": "command_wall", "tolerance": "10%"}])
+    project.git("init", "-b", "main")
+    for number in range(8):
+        commit = project.commit(str(number))
+        project.load(
+            line(number, 1.2345, benchmark=name, metric=metric, commit=commit)
+            for name in benchmarks
+            for metric in ("command_cpu", "command_wall")
+        )
+    results = project.json("check", "--no-confirm")["results"]
+    assert {(result["benchmark"], result["metric"]): result["tolerance"] for result in results} == {
+        ("api", "command_cpu"): 0.2,
+        ("api", "command_wall"): 0.05,
+        ("zip", "command_cpu"): 0.05,
+        ("zip", "command_wall"): 0.1,
+    }
+    assert "5% in 2 of 4 series, and of up to 20% in 2" in project.benchlog("check", "--no-confirm").stdout
 
 
 def test_a_history_that_ends_before_the_base_hides_no_slowdown(project):
