@@ -133,6 +133,8 @@ class OperatorTimer:
             self._give_up(f"the block itself began to use {device}, too late for torch.profiler")
             return
         profile = self._operators.read(profiler.function_events, device)
+        if device == "CPU":
+            profile.added_memory = _peak_of_cpu(profiler.kineto_results.experimental_event_tree())
         for step in self._steps:
             step.add(profile.launches, profile.times, self._allocated + profile.added_memory)
             step.overlap += profile.overlap
@@ -246,7 +248,7 @@ class Profile:
     times: list[float] = field(default_factory=list)
     overlap: float = 0.0
     added_memory: int = 0
-    """The most bytes that the block had allocated and not freed, between two operators."""
+    """The most bytes that the block had allocated and not freed. On a GPU it is read between two operators."""
     has_unplaced: bool = False
 
 
@@ -282,8 +284,7 @@ class Operators:
             profile.launches.append(Launch(self._program(name, "", f"{device}:{index}"), 0, 0))
             profile.times.append(microseconds / 1e6)
         profile.overlap = _overlap(on_gpu)
-        memory = "self_cpu_memory_usage" if device == "CPU" else "self_device_memory_usage"
-        changes = (getattr(event, memory) for event in sorted(events, key=lambda event: event.time_range.end))
+        changes = (event.self_device_memory_usage for event in sorted(events, key=lambda event: event.time_range.end))
         profile.added_memory = max(accumulate(changes, initial=0))
         return profile
 
@@ -296,6 +297,27 @@ class Operators:
             title = f"{name[:120]} {shapes}".strip()
             self._programs[key] = Program(id, title, kind, title, name, device, line=Places())
         return self._programs[key]
+
+
+def _peak_of_cpu(roots: Sequence[Any]) -> int:
+    """Return the most bytes that a block had allocated on the CPU and not freed.
+
+    Only the profiler's tree of events has addresses. They are needed since it also reports the freeing of an older
+    tensor, with a wrong size, if that lies where one of an earlier profile did.
+    """
+    events = list(roots)
+    for event in events:
+        events += event.children
+    sizes: dict[int, int] = {}
+    total = peak = 0
+    for event in sorted(events, key=lambda event: event.start_time_ns):
+        if event.name == "[memory]" and (change := event.extra_fields).device.type == "cpu":
+            total -= sizes.pop(change.ptr, 0)
+            if change.alloc_size > 0:
+                sizes[change.ptr] = change.alloc_size
+                total += change.alloc_size
+            peak = max(peak, total)
+    return peak
 
 
 def _operators(events: Sequence[Any]) -> Iterator[tuple[Any, str, str]]:

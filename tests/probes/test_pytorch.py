@@ -103,6 +103,19 @@ def test_what_torch_compile_runs_while_it_traces_is_no_kernel(trained):
     assert lines["step_peak_memory"]["value"] >= 32 * 32 * 4 and lines["step_kernel"]["device"] == "CPU"
 
 
+def test_a_blocks_memory_on_the_cpu_is_what_it_allocated_whatever_it_frees(project):
+    code = """
+        import torch
+        for _ in range(3):
+            with KernelTimeEvent("step"):
+                kept = None
+                torch.ones(3000).sum()
+                kept = torch.ones(1000)
+    """
+    project.python(code)
+    assert project.metrics()["step_peak_memory"]["samples"] == [4 * 3000 + 4] * 3
+
+
 def test_nested_blocks_share_the_profiler_and_its_cost_is_in_no_wall_time(project):
     """Reading a profile is made to take a second, which no load on the machine can be mistaken for."""
     code = """
