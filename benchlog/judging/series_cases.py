@@ -71,7 +71,14 @@ class Case:
     @property
     def tolerance(self) -> float:
         is_tail = statistics.split(self.metric.name)[1] in statistics.OF_SINGLE_CALLS or self.is_warmup_cost
-        return self.rule.tolerance or (TOLERANCE_OF_TAILS if is_tail or self.is_side_figure else TOLERANCE)
+        is_rough = is_tail or self.is_side_figure or self._is_of_few_blocks_on_cpu()
+        return self.rule.tolerance or (TOLERANCE_OF_TAILS if is_rough else TOLERANCE)
+
+    def _is_of_few_blocks_on_cpu(self) -> bool:
+        """Say whether it is a kernel figure of a few watched blocks, beside a wall time of all the other blocks."""
+        if self.metric.kind not in ("kernel", "gflops") or self.run.device != "CPU":
+            return False
+        return any(own.name == f"{self.metric.event}_wall" and own.n > self.metric.n for own in self.run.metrics)
 
     @property
     def is_side_figure(self) -> bool:

@@ -43,6 +43,17 @@ def test_only_the_cpu_time_of_a_services_client_has_a_wider_tolerance(project, s
     assert "5% in 2 of 4 series, and of up to 20% in 2" in project.benchlog("check", "--no-confirm").stdout
 
 
+@pytest.mark.parametrize(("device", "watched", "tolerance"), [("CPU", 4, 0.2), ("CPU", 96, 0.05), ("CUDA", 4, 0.05)])
+def test_kernel_times_of_a_few_blocks_on_the_cpu_have_a_wider_tolerance(project, device, watched, tolerance):
+    project.git("init", "-b", "main")
+    for number in range(8):
+        about = {"commit": project.commit(str(number)), "id": f"run{number}", "device": device}
+        counts = {"step_wall": 96, "step_kernel": watched}
+        project.load(line(number, 1.2345, metric=metric, n=n, **about) for metric, n in counts.items())
+    tolerances = {result["metric"]: result["tolerance"] for result in project.json("check", "--no-confirm")["results"]}
+    assert tolerances == {"step_wall": 0.05, "step_kernel": tolerance}
+
+
 def test_a_history_that_ends_before_the_base_hides_no_slowdown(project):
     library.with_history(project)
     library.commit(project, 0.5)
