@@ -20,6 +20,7 @@ from benchlog.probes import places
 from benchlog.probes.python_threads import WAITS, Edge, Tracer
 from benchlog.record.block_observer import InstructionCounter, Step, Stop
 from benchlog.record.clock import perf_counter
+from benchlog.record.machine import system_file
 from benchlog.record.problems import tell
 from benchlog.record.recorder import recorder
 
@@ -48,6 +49,8 @@ class _Taken:
     root: Function
     collections: Mapping[CodeType, float]
     """The seconds of garbage collection, by the function that it interrupted."""
+    delay: float
+    """The seconds of `cost` in which its thread waited for a core. It is read only for a tail."""
 
 
 class Profiler:
@@ -73,18 +76,20 @@ class Profiler:
         collections = _Collections()
         if self._of_tail:
             gc.callbacks.append(collections.note)
+        earlier_delays = self._delays()
 
         def stop(is_kept: bool) -> None:
             profiler.disable()
             tracer.stop()
             cost = self._clock() - started - tracer.own_overhead
+            delay = self._delays() - earlier_delays
             if self._of_tail:
                 gc.callbacks.remove(collections.note)
             self._may_have_threads = tracer.has_seen_others
             if not is_kept or (_MIXES_THREADS and tracer.has_seen_others and not is_traced):
                 return
             root = _block(frame, first_instruction) if frame else Function(step.event)
-            taken = _Taken(step, self._unit, profiler.getstats(), tracer, cost, root, collections.seconds)
+            taken = _Taken(step, self._unit, profiler.getstats(), tracer, cost, root, collections.seconds, delay)
             steps = _SlowestSteps if self._of_tail else _Steps
             recorder.attach(step.benchmark, "profile", step.event, steps, taken)
 
@@ -92,6 +97,11 @@ class Profiler:
         if not is_traced:
             profiler.enable()
         return stop
+
+    def _delays(self) -> float:
+        """Return how long this thread has waited for a core since it began, or 0 if that is not needed or not known."""
+        figures = system_file("/proc/thread-self/schedstat").split() if self._of_tail and self._unit == "s" else []
+        return int(figures[1]) / 1e9 if figures else 0.0
 
 
 class _Collections:
@@ -125,14 +135,17 @@ class _Steps:
 
 
 class _SlowestSteps(_Steps):
-    """The slowest one in a hundred of an event's steps. The first few are the warm-up."""
+    """The slowest one in a hundred of an event's steps. The first few are the warm-up.
+
+    Waiting for a core does not count, or on a busy machine they would be those that other programs interrupted.
+    """
 
     kind = "tail"
 
     def add(self, taken: _Taken) -> None:
         self._count += 1
         earlier = self._taken if self._count > _WARMUP_STEPS + 1 else []
-        self._taken = sorted([*earlier, taken], key=lambda each: each.cost)[-_KEPT_STEPS:]
+        self._taken = sorted([*earlier, taken], key=lambda each: each.cost - each.delay)[-_KEPT_STEPS:]
 
     def snapshot(self) -> dict[str, object]:
         self._taken = self._taken[-max(self._count // 100, 1) :]

@@ -144,6 +144,34 @@ def test_a_named_event_is_watched_in_its_only_block(project, tmp_path):
     assert project.export(BENCHLOG_DIR=str(tmp_path / "other")) == [line]
 
 
+def test_a_step_that_only_waited_for_a_core_is_not_taken_for_the_tail(project):
+    program = """
+        import os, time
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        def flush():
+            time.sleep(0.2)
+        def spin(until):
+            while time.monotonic() < until:
+                sum(range(10_000))
+        def share_the_core_with_seven():
+            until = time.monotonic() + 0.4
+            for _ in range(7):
+                if not os.fork():
+                    spin(until)
+                    os._exit(0)
+            spin(until)
+        for step in range(20):
+            with WallTimeEvent("step"):
+                if step == 8:
+                    flush()
+                if step == 12:
+                    share_the_core_with_seven()
+        """
+    project.python(program, BENCHLOG_PROFILE="step", BENCHLOG_PROFILE_OF="tail")
+    (line,) = project.export()
+    assert {callee for _, callee in calls_of(line["profiles"][0])} == {"<module>", "flush", "time.sleep"}
+
+
 @pytest.mark.parametrize(
     ("label", "name"),
     [
